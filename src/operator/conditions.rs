@@ -178,8 +178,8 @@ fn lagging(view: View, revision: &Revision) -> Option<Fault> {
     let (lag, most) = (view.lag(revision)?, view.pipeline.spec.cutover.max_lag());
     let backlog =
         view.of(revision).backlog.map_or(String::new(), |backlog| format!(", with {backlog} messages waiting"));
-    let cause =
-        obstacle(view, revision).map_or("Check the indexers' pods, or raise consumers.".into(), |fault| fault.message);
+    let advice = "Check the indexers' pods. If the database and the search engine have room, raise consumers.";
+    let cause = obstacle(view, revision).map_or(advice.into(), |fault| fault.message);
     (lag >= most.0).then(|| {
         Fault::passing(
             "Lagging",
