@@ -15,6 +15,8 @@ use crate::harness::*;
 
 const POLL: Duration = Duration::from_millis(100);
 const LONGEST: Duration = Duration::from_secs(3 * 3600);
+/// With the writer stopped and nothing arriving for this long, the changes that are left count as lost.
+const LOST_AFTER: Duration = Duration::from_secs(120);
 
 pub fn row(measure: &str, value: impl std::fmt::Display) {
     println!("| {measure} | {value} |");
@@ -38,6 +40,8 @@ pub struct Catalog<'a> {
     /// Counts the documents whose categories hold a word.
     pub category_field: &'a str,
     pub has_nested_variants: bool,
+    /// A peer's lost change is a figure. One of ours fails the run.
+    pub is_peer: bool,
 }
 
 impl<'a> Catalog<'a> {
@@ -51,6 +55,7 @@ impl<'a> Catalog<'a> {
             round: Cell::new(1000),
             category_field: "category_path",
             has_nested_variants: false,
+            is_peer: false,
         }
     }
 
@@ -168,8 +173,8 @@ impl<'a> Catalog<'a> {
                     waiting.lock().insert(id.to_string(), Instant::now());
                 }
             });
-            let start = Instant::now();
-            while !writer.is_finished() || !waiting.lock().is_empty() {
+            let (start, mut last_arrival) = (Instant::now(), Instant::now());
+            while !writer.is_finished() || (!waiting.lock().is_empty() && last_arrival.elapsed() < LOST_AFTER) {
                 let began = Instant::now();
                 stop.fetch_or(is_over() || start.elapsed() > LONGEST, Relaxed);
                 let ids: Vec<_> = waiting.lock().keys().take(10_000).cloned().collect();
@@ -181,13 +186,15 @@ impl<'a> Catalog<'a> {
                     lags.extend(
                         waiting.lock().remove(hit["_id"].as_str().unwrap()).map(|committed| committed.elapsed()),
                     );
+                    last_arrival = Instant::now();
                 }
-                assert!(start.elapsed() < 2 * LONGEST, "changes never arrived");
                 std::thread::sleep(POLL.saturating_sub(began.elapsed()));
             }
         });
+        let lost = waiting.lock().len();
+        assert!(self.is_peer || lost == 0, "{lost} changes never arrived");
         lags.sort();
         let at = |percent: usize| lags[(lags.len() - 1) * percent / 100].as_secs_f64();
-        row(measure, format!("p50 {:.2} s, p99 {:.2} s, of {} changes", at(50), at(99), lags.len()));
+        row(measure, format!("p50 {:.2} s, p99 {:.2} s, of {} changes; {lost} lost", at(50), at(99), lags.len()));
     }
 }

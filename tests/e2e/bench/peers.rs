@@ -26,7 +26,7 @@ fn program(name: &str) -> Command {
 }
 
 fn measure(mut catalog: Catalog, pattern: &str, peer: Process, is_following: impl FnMut() -> bool) {
-    catalog.category_field = "category.name";
+    (catalog.category_field, catalog.is_peer) = ("category.name", true);
     catalog.load(pattern);
     eventually("the peer to follow changes", is_following);
     (0..2).for_each(|_| _ = catalog.drain());
@@ -53,8 +53,9 @@ fn flusso() {
     std::fs::write(folder.path().join("catalog.schema.yml"), include_str!("peers/flusso.yml")).unwrap();
     let mut catalog = Catalog::new(&rig.db, &index, 200_000);
     catalog.has_nested_variants = true;
-    // It makes its slot only after its backfill, and misses what changes in between.
-    let is_following = || rig.db.number("select count(*) from pg_replication_slots where active") == 1;
+    // It makes its slot and publication only after its backfill, and misses what changes in between.
+    // A slot is already active while it is being made.
+    let is_following = || rig.db.number("select count(*) from pg_stat_replication where state = 'streaming'") == 1;
     measure(
         catalog,
         &format!("{index}*"),
