@@ -37,8 +37,6 @@ pub struct Catalog<'a> {
     pub documents: u64,
     /// Each round of changes sets a price, or a name, that no earlier one did.
     round: Cell<u64>,
-    /// Counts the documents whose categories hold a word.
-    pub category_field: &'a str,
     pub has_nested_variants: bool,
     /// A peer's lost change is a figure. One of ours fails the run.
     pub is_peer: bool,
@@ -47,16 +45,7 @@ pub struct Catalog<'a> {
 impl<'a> Catalog<'a> {
     pub fn new(db: &'a Db, index: &'a str, products: u64) -> Self {
         let documents = products - products / 50;
-        Self {
-            db,
-            index,
-            products,
-            documents,
-            round: Cell::new(1000),
-            category_field: "category_path",
-            has_nested_variants: false,
-            is_peer: false,
-        }
+        Self { db, index, products, documents, round: Cell::new(1000), has_nested_variants: false, is_peer: false }
     }
 
     fn next_round(&self) -> u64 {
@@ -146,12 +135,12 @@ impl<'a> Catalog<'a> {
         let affected = self
             .db
             .number(&format!("select count(*) from products where status = 'active' and category_id in ({below})"));
-        // An indexer that has only a product's own category gets as many documents to rewrite.
-        let renamed = if self.category_field == "category_path" { "2" } else { below };
+        // A peer may have only a product's own category. This gives it as many documents to rewrite.
+        let (field, renamed) = if self.is_peer { ("category.name", below) } else { ("category_path", "2") };
         self.db.run(&format!("update categories set name = '{name}' where id in ({renamed})"));
         let mut took = None;
         self.lag("Lag beside a fan-out", 50, || {
-            if search::count(self.index, json!({"match": {self.category_field: name}})) == Some(affected) {
+            if search::count(self.index, json!({"match": {field: name}})) == Some(affected) {
                 took.get_or_insert(start.elapsed());
             }
             took.is_some() && start.elapsed() > Duration::from_secs(5)

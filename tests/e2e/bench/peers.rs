@@ -26,7 +26,7 @@ fn program(name: &str) -> Command {
 }
 
 fn measure(mut catalog: Catalog, pattern: &str, peer: Process, is_following: impl FnMut() -> bool) {
-    (catalog.category_field, catalog.is_peer) = ("category.name", true);
+    catalog.is_peer = true;
     catalog.load(pattern);
     eventually("the peer to follow changes", is_following);
     (0..2).for_each(|_| _ = catalog.drain());
