@@ -2,28 +2,49 @@
 
 use std::{error::Error, fmt::Display};
 
+use serde::{Deserialize, Serialize};
+
+use crate::api::Reason;
+
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
 /// Faults reach status, events and logs, so a message holds no credential and no row contents.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 #[error("{message}")]
+#[serde(from = "StoredFault", into = "StoredFault")]
 pub struct Fault {
-    /// Part of the API: each one has an entry in docs/runbook.md.
-    pub reason: String,
+    pub reason: Reason,
     pub message: String,
-    /// Whether trying again is not enough.
-    pub needs_person: bool,
 }
 
 impl Fault {
-    /// Something that may pass by itself.
-    pub fn passing(reason: &str, message: impl Display) -> Self {
-        Self { reason: reason.into(), message: message.to_string(), needs_person: false }
+    pub fn new(reason: Reason, message: impl Display) -> Self {
+        Self { reason, message: message.to_string() }
     }
+}
 
-    /// Something that stays until a person mends it.
-    pub fn lasting(reason: &str, message: impl Display) -> Self {
-        Self { needs_person: true, ..Self::passing(reason, message) }
+/// A fault as pulses hold it. Two reasons can share a name, and `needs_person` tells them apart.
+#[derive(Serialize, Deserialize)]
+struct StoredFault {
+    reason: String,
+    message: String,
+    needs_person: bool,
+}
+
+impl From<Fault> for StoredFault {
+    fn from(Fault { reason, message }: Fault) -> Self {
+        Self { reason: reason.to_string(), message, needs_person: reason.needs_person() }
+    }
+}
+
+impl From<StoredFault> for Fault {
+    fn from(stored: StoredFault) -> Self {
+        let named = Reason::ALL.iter().filter(|reason| reason.as_str() == stored.reason);
+        match named.min_by_key(|reason| reason.needs_person() != stored.needs_person) {
+            Some(&reason) => Self::new(reason, stored.message),
+            // An indexer of another release may know reasons that this one does not.
+            None => Self::new(Reason::IndexersUnavailable, format!("{}: {}", stored.reason, stored.message)),
+        }
     }
 }
 
@@ -42,9 +63,33 @@ impl From<kube::Error> for Fault {
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) => {
-                Self::lasting("KubernetesRefused", format!("Kubernetes refused a request: {}", status.message))
+                Self::new(Reason::KubernetesRefused, format!("Kubernetes refused a request: {}", status.message))
             }
-            other => Self::passing("KubernetesUnavailable", format!("Kubernetes: {}", with_causes(&other))),
+            other => Self::new(Reason::KubernetesUnavailable, format!("Kubernetes: {}", with_causes(&other))),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_reason_survives_being_stored() {
+        for &reason in Reason::ALL {
+            let fault = Fault::new(reason, "why");
+            let stored = json!({"reason": reason.as_str(), "message": "why", "needs_person": reason.needs_person()});
+            assert_eq!(json!(fault), stored);
+            assert_eq!(serde_json::from_value::<Fault>(stored).unwrap(), fault);
+        }
+    }
+
+    #[test]
+    fn an_unknown_reason_is_still_a_fault() {
+        let stored = json!({"reason": "Novel", "message": "why", "needs_person": true});
+        let fault: Fault = serde_json::from_value(stored).unwrap();
+        assert_eq!(fault, Fault::new(Reason::IndexersUnavailable, "Novel: why"));
     }
 }

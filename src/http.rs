@@ -11,7 +11,7 @@ use reqwest::{
 };
 
 use crate::{
-    api::{BasicAuth, Tls},
+    api::{BasicAuth, Reason, Tls},
     fault::{Fault, Result, with_causes},
     secrets::Secrets,
     tls,
@@ -54,7 +54,7 @@ impl Http {
         let mut headers = HeaderMap::new();
         if let Some(authorization) = authorization {
             let unfit = |_| {
-                Fault::lasting("SecretMissing", "An API key holds a line break. Store its encoded form on one line.")
+                Fault::new(Reason::SecretMissing, "An API key holds a line break. Store its encoded form on one line.")
             };
             let mut value = HeaderValue::try_from(authorization).map_err(unfit)?;
             value.set_sensitive(true);

@@ -7,6 +7,7 @@ pub mod fault;
 mod http;
 pub mod indexer;
 pub mod operator;
+pub mod protocol;
 pub mod search;
 pub mod secrets;
 mod serve;

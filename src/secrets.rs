@@ -7,7 +7,7 @@ use kube::Api;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
-    api::{SecretRef, digest},
+    api::{Reason, SecretRef, digest},
     fault::{Fault, Result},
 };
 
@@ -52,7 +52,10 @@ impl Secrets {
         let SecretRef { secret, key } = reference;
         let value = self.values.get(reference).ok_or_else(|| {
             let fix = format!("kubectl create secret generic {secret} --from-literal={key}=...");
-            Fault::lasting("SecretMissing", format!("Secret {secret} is missing or has no key {key}. Create it: {fix}"))
+            Fault::new(
+                Reason::SecretMissing,
+                format!("Secret {secret} is missing or has no key {key}. Create it: {fix}"),
+            )
         })?;
         Ok(value.expose_secret().trim_end_matches(['\r', '\n']))
     }

@@ -3,10 +3,16 @@
 use native_tls::{Certificate, Identity, TlsConnector, TlsConnectorBuilder};
 use openssl::{pkey::PKey, x509::X509};
 
-use crate::fault::{Fault, Result};
+use crate::{
+    api::Reason,
+    fault::{Fault, Result},
+};
 
 pub fn invalid(cause: impl std::fmt::Display) -> Fault {
-    Fault::lasting("InvalidCertificate", format!("A certificate or key cannot be read ({cause}). Give it as PEM text."))
+    Fault::new(
+        Reason::InvalidCertificate,
+        format!("A certificate or key cannot be read ({cause}). Give it as PEM text."),
+    )
 }
 
 /// Each certificate of a bundle, as PEM.

@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::IndexPipeline;
+use super::spec::IndexPipeline;
 
 pub fn crd_yaml() -> String {
     let mut crd = json!(IndexPipeline::crd());

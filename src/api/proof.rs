@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Object, Span, any_object};
+use super::{
+    schema::{INDEX_NAME, Object, any_object},
+    units::Span,
+};
 
 /// What verification checks besides every field of every document.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -115,7 +118,7 @@ pub struct Accepted {
 #[serde(rename_all = "camelCase")]
 pub struct ReplaceIndex {
     /// The name of the copy that is made before the index is replaced.
-    #[schemars(length(max = 255), regex(pattern = super::INDEX_NAME))]
+    #[schemars(length(max = 255), regex(pattern = INDEX_NAME))]
     pub keep_as: String,
 }
 

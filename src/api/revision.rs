@@ -3,7 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Entry, Object, Shape, Spec, digest, drop_nulls};
+use super::{
+    names::digest,
+    schema::{Object, drop_nulls},
+    spec::Spec,
+    tables::{Entry, Shape},
+};
 
 /// Prefixes of the settings that both engines change on an open index.
 const DYNAMIC_SETTINGS: &[&str] = &[
@@ -102,7 +107,7 @@ impl Definition {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::IndexPipeline;
+    use crate::api::spec::IndexPipeline;
 
     fn revision(change: impl FnOnce(&mut Spec)) -> String {
         let mut pipeline: IndexPipeline =

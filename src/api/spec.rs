@@ -3,31 +3,17 @@
 use std::collections::BTreeMap;
 
 use kube::{CustomResource, ResourceExt};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::*;
-
-pub type Object = serde_json::Map<String, serde_json::Value>;
-
-/// To Kubernetes an optional field is absent, not null.
-pub fn drop_nulls(value: &mut serde_json::Value) {
-    if let Some(members) = value.as_object_mut() {
-        members.retain(|_, value| !value.is_null());
-        members.values_mut().for_each(drop_nulls);
-    }
-    value.as_array_mut().into_iter().flatten().for_each(drop_nulls);
-}
-
-pub(super) const INDEX_NAME: &str = r#"^[^-_+.A-Z\\/*?"<>|\s,#:][^A-Z\\/*?"<>|\s,#:]*$"#;
-
-pub(super) fn any_object(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
-}
-
-fn any_objects(generator: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "array", "items": any_object(generator)})
-}
+use super::{
+    connections::{Connect, Kafka, Search, SecretRef, Source},
+    names::{Names, annotation},
+    proof::{Backfill, Cutover, Sweep, Verification},
+    schema::{INDEX_NAME, Object, any_object, any_objects},
+    status::Status,
+    tables::{Entry, MAX_ENTRIES},
+};
 
 /// The tables, the index that is kept equal to them, and the services between.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

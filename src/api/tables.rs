@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Span;
+use super::units::Span;
 
 pub const MAX_ENTRIES: usize = 64;
 pub const MAX_DEPTH: usize = 16;

@@ -12,7 +12,8 @@ use kube::{
 
 use crate::{
     api::{IndexPipeline, Status},
-    operator::{self, state::State},
+    operator,
+    protocol::state::State,
 };
 
 #[derive(clap::Args)]

@@ -7,9 +7,10 @@ use kube::Api;
 
 use super::{
     cluster::{self, Target},
+    document::build,
+    engine::EngineOptions,
     output::{out, table},
 };
-use super::{document::build, engine::EngineOptions};
 use crate::{
     document::{
         assemble::Layout,
@@ -17,7 +18,7 @@ use crate::{
         key::Key,
     },
     secrets::Secrets,
-    source::{Database, Uri},
+    source::postgres::{database::Database, uri::Uri},
     verify::compare::Comparison,
 };
 

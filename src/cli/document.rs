@@ -9,7 +9,11 @@ use crate::{
         assemble::{self, Layout},
         key::Key,
     },
-    source::{Database, ReadError, read_batch},
+    source::postgres::{
+        database::Database,
+        queries,
+        reader::{ReadError, read_batch},
+    },
 };
 
 /// One document's id and JSON, as the source has it now.
@@ -25,7 +29,7 @@ pub async fn build(database: &Database, layout: &Layout, id: &str) -> Result<Opt
         )
     })?;
     let read = database.read(&plan.search_path, plan.tables.iter().map(|table| &table.name)).await?;
-    let batch = match read_batch(&read, layout, &[key], 2 * MAX_DOCUMENT_BYTES).await {
+    let batch = match read_batch(&read, layout, &queries::all(&layout.plan), &[key], 2 * MAX_DOCUMENT_BYTES).await {
         Ok(batch) => batch,
         Err(ReadError::TooLarge) => bail!("document {id} cannot be built: {}", assemble::too_large()),
         Err(ReadError::BadRow(said)) => bail!("document {id} cannot be built: {said}"),

@@ -7,11 +7,11 @@ use anyhow::Result;
 use super::{offline::DatabaseOptions, output::out};
 use crate::{
     api::MAX_ENTRIES,
-    document::{
+    source::postgres::{
         catalog::{ForeignKey, Table},
+        inspect,
         sql::list,
     },
-    source::inspect,
 };
 
 #[derive(clap::Args)]

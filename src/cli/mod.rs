@@ -19,7 +19,10 @@ use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 use self::{cluster::Target, output::out};
-use crate::{api, api::annotation, indexer, operator};
+use crate::{
+    api::{self, annotation},
+    indexer, operator,
+};
 
 /// Keeps a search index equal to PostgreSQL tables, and proves that it is. Also runs as `kubectl indexpipe`.
 #[derive(Parser)]

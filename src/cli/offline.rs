@@ -12,14 +12,17 @@ use super::{
 };
 use crate::{
     api::IndexPipeline,
-    document::{assemble::Layout, fields, fitness, json, planner::Draft},
+    document::{assemble::Layout, fields, json},
     operator,
-    source::{
-        Database, Uri,
+    source::postgres::{
         audit::{self, Audit},
-        inspect,
+        database::Database,
+        fitness, inspect,
+        planner::Draft,
+        queries,
         script::Script,
         server::Server,
+        uri::Uri,
     },
 };
 
@@ -188,7 +191,7 @@ pub async fn sql(options: SqlOptions, namespace: Option<&str>) -> Result<()> {
             .publication
             .clone()
             .unwrap_or_else(|| format!("{}_dba", audit::publication_name(postgres, &names)));
-        let existing = crate::source::publication::Publication::read(&database, &publication).await?;
+        let existing = crate::source::postgres::publication::Publication::read(&database, &publication).await?;
         let script = Script {
             draft: &draft,
             tables: &audit.tables,
@@ -239,9 +242,8 @@ pub async fn preview(options: PreviewOptions, namespace: Option<&str>) -> Result
         )
     };
     let (id, document) = document::build(&database, &layout, &options.id).await?.ok_or_else(absent)?;
-    let queries = layout
-        .queries
-        .iter()
+    let queries = queries::all(&layout.plan)
+        .into_iter()
         .map(|query| serde_json::json!({"entry": layout.plan.nodes[query.node].name, "sql": query.sql}));
     let queries = if options.queries {
         format!(",\"queries\":{}", queries.collect::<serde_json::Value>())

@@ -3,14 +3,14 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::engine::EngineOptions;
 use super::{
     cluster::{self, Target},
+    engine::EngineOptions,
     output::{number, out, table},
     status::Format,
 };
 use crate::{
-    indexer::contract::Rejection,
+    protocol::records::Rejection,
     search::ledger::{Kind, Ledger},
 };
 

@@ -8,7 +8,7 @@ use super::{
     cluster::{self, Target},
     output::{Colour, IN_PROGRESS, NEEDS_PERSON, number, out, paint, table},
 };
-use crate::api::{Condition, IndexPipeline, IndexStatus, Progress, Status};
+use crate::api::{Class, Condition, IndexPipeline, IndexStatus, Progress, Reason, Status};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -35,10 +35,8 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
         let status = located.status();
         let is_current = Some(status.observed_generation) == located.pipeline.metadata.generation;
         let holds = |kind| is_current && status.condition(kind).is_some_and(Condition::is_true);
-        let waits = is_current
-            && status
-                .condition("Ready")
-                .is_some_and(|ready| ["AwaitingApproval", "Pinned", "Suspended", "Paused"].contains(&&*ready.reason));
+        let reason = status.condition("Ready").and_then(|ready| Reason::parse(&ready.reason));
+        let waits = is_current && reason.is_some_and(waits_for_a_person);
         let is_last = !options.watch || holds("Ready") || holds("Stalled") || waits;
         let text = match options.output {
             Format::Json => {
@@ -63,6 +61,10 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
         tokio::time::sleep(Duration::from_millis(500)).await;
         located.reload().await?;
     }
+}
+
+fn waits_for_a_person(reason: Reason) -> bool {
+    reason == Reason::AwaitingApproval || reason.class() == Class::Held
 }
 
 fn bar(progress: &Progress) -> String {

@@ -1,4 +1,4 @@
-//! Puts documents together from the rows of `queries`. A row that many documents share is held once.
+//! Puts documents together from plain rows. A row that many documents share is held once.
 
 use std::{collections::HashMap, ops::Range};
 
@@ -6,7 +6,6 @@ use super::{
     fields, json,
     key::Key,
     plan::{Output, Plan},
-    queries::{self, Query},
     types::{Kind, Type},
 };
 use crate::api::{MAX_DOCUMENT_BYTES, MAX_LIST_LENGTH, Shape};
@@ -18,7 +17,6 @@ const OVERHEAD_BYTES: usize = 32;
 /// What is the same for every batch of a plan.
 pub struct Layout {
     pub plan: Plan,
-    pub queries: Vec<Query>,
     nodes: Vec<NodeLayout>,
 }
 
@@ -48,7 +46,7 @@ impl Layout {
                 .flat_map(|name| [label(name), b"null,".into()].concat())
                 .collect(),
         });
-        Self { nodes: nodes.collect(), queries: queries::all(&plan), plan }
+        Self { nodes: nodes.collect(), plan }
     }
 }
 
@@ -110,47 +108,59 @@ impl<'a> Batch<'a> {
         keys.into_iter().map(|(key, _)| key).collect()
     }
 
-    pub fn push<'c>(&mut self, query: &Query, position: i64, mut cells: impl Iterator<Item = Option<&'c str>>) {
-        let (plan, index) = (&self.layout.plan, query.node);
-        let (node, layout) = (&plan.nodes[index], &self.layout.nodes[index]);
-        let slot = (position as u32).checked_sub(1).unwrap_or(NO_KEY);
+    /// Takes a row that matched the key at `position`, counted from 1. The rows of one key come together.
+    ///
+    /// The cells are: for the root, those of `Root::read`; the node's fields or its value; the keys of its children.
+    pub fn push_row<'c>(&mut self, index: usize, position: i64, mut cells: impl Iterator<Item = Option<&'c str>>) {
+        let plan = &self.layout.plan;
+        let node = &plan.nodes[index];
+        let layout = &self.layout.nodes[index];
         if index == 0 {
             let Some(root) = Root::read(plan, &mut cells) else { return };
             self.roots.push(root);
         }
         let rows = &mut self.nodes[index];
         let start = rows.text.len();
-        let (outputs, labels) = if query.aggregates {
-            (&node.aggregates, &layout.aggregate_labels)
-        } else {
-            (&node.fields, &layout.field_labels)
-        };
-        for (output, label) in outputs.iter().zip(labels) {
-            rows.text.extend(label);
-            write_value(&mut rows.text, &output.ty, cells.next().flatten());
-            rows.text.push(b',');
-        }
-        if let (Some(value), false) = (&node.value, query.aggregates) {
+        write_outputs(&mut rows.text, &node.fields, &layout.field_labels, &mut cells);
+        if let Some(value) = &node.value {
             write_value(&mut rows.text, &value.ty, cells.next().flatten());
         }
         let text = start as u32..rows.text.len() as u32;
         self.bytes += text.len() + OVERHEAD_BYTES;
-        if query.aggregates {
-            rows.aggregates.insert(slot, text);
-            return;
-        }
         let row = rows.rows.len() as u32;
         rows.rows.push(text);
-        if let Some(group) = rows.groups.get_mut(slot as usize) {
-            *group = if group.start == group.end { row } else { group.start }..row + 1;
+        if let Some(group) = rows.groups.get_mut(slot_of(position) as usize) {
+            if group.start == group.end {
+                group.start = row;
+            }
+            group.end = row + 1;
         }
         for &child in &layout.children {
-            let key = Key::new(cells.by_ref().take(queries::key_columns(plan, child).len()));
+            let key = Key::new(cells.by_ref().take(plan.key_columns(child).len()));
             let keys = &mut self.nodes[child].keys;
             let next = keys.len() as u32;
-            let slot = key.map_or(NO_KEY, |key| *keys.entry(key).or_insert(next));
+            let slot = match key {
+                Some(key) => *keys.entry(key).or_insert(next),
+                None => NO_KEY,
+            };
             self.nodes[index].child_slots.push(slot);
         }
+    }
+
+    /// Takes the aggregates of the key at `position`. Those at position 0 stand for any key that has no rows.
+    pub fn push_aggregates<'c>(
+        &mut self,
+        index: usize,
+        position: i64,
+        mut cells: impl Iterator<Item = Option<&'c str>>,
+    ) {
+        let outputs = &self.layout.plan.nodes[index].aggregates;
+        let rows = &mut self.nodes[index];
+        let start = rows.text.len();
+        write_outputs(&mut rows.text, outputs, &self.layout.nodes[index].aggregate_labels, &mut cells);
+        let text = start as u32..rows.text.len() as u32;
+        self.bytes += text.len() + OVERHEAD_BYTES;
+        rows.aggregates.insert(slot_of(position), text);
     }
 
     /// The document of `roots[root]`, or the limit that it passes.
@@ -225,6 +235,23 @@ pub fn too_large() -> String {
 impl NodeRows {
     fn slice(&self, range: &Range<u32>) -> &[u8] {
         &self.text[range.start as usize..range.end as usize]
+    }
+}
+
+fn slot_of(position: i64) -> u32 {
+    (position as u32).checked_sub(1).unwrap_or(NO_KEY)
+}
+
+fn write_outputs<'c>(
+    json: &mut Vec<u8>,
+    outputs: &[Output],
+    labels: &[Vec<u8>],
+    cells: &mut impl Iterator<Item = Option<&'c str>>,
+) {
+    for (output, label) in outputs.iter().zip(labels) {
+        json.extend(label);
+        write_value(json, &output.ty, cells.next().flatten());
+        json.push(b',');
     }
 }
 

@@ -117,10 +117,11 @@ fn overlay(mapping: &mut Value, given: &Object) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::document::types::Kind;
 
     #[test]
     fn given_mappings_replace_leaves_and_keep_their_siblings() {
-        let text = Type::builtin("text").mapping();
+        let text = Type { sql: String::new(), kind: Kind::Text, array: false }.mapping();
         let mut mapping = json!({"properties": {"a": text, "list": {"properties": {"b": text, "c": text}}}});
         let given = json!({"dynamic": false, "properties": {
             "a": {"type": "keyword"}, "list": {"type": "nested"}, "list.b": {"type": "long"}}});

@@ -73,13 +73,23 @@ pub fn id_problem(id: &str) -> Option<String> {
     }
 }
 
+/// Keys above `after`, up to and including `until`. `None` leaves that side open.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KeyRange {
+    pub after: Option<Key>,
+    pub until: Option<Key>,
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::document::types::Type;
 
-    fn columns(ty: &str, count: usize) -> Vec<Column> {
-        vec![Column { name: "c".into(), declared: ty.into(), ty: Type::builtin(ty) }; count]
+    fn columns(kind: Kind, count: usize) -> Vec<Column> {
+        vec![
+            Column { name: "c".into(), declared: String::new(), ty: Type { sql: String::new(), kind, array: false } };
+            count
+        ]
     }
 
     #[test]
@@ -91,15 +101,15 @@ mod tests {
             let part =
                 |_| Some((0..random.usize(..4)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>());
             let key = Key::new((0..width).map(part)).unwrap();
-            assert_eq!(Key::from_id(&key.id(), &columns("text", width)), Some(key));
+            assert_eq!(Key::from_id(&key.id(), &columns(Kind::Text, width)), Some(key));
         }
     }
 
     #[test]
     fn an_id_that_we_would_not_write_is_no_key() {
-        assert_eq!(Key::from_id("abc", &columns("int8", 1)), None);
-        assert_eq!(Key::from_id(r#"["a", "b"]"#, &columns("text", 2)), None);
-        assert_eq!(Key::from_id(r#"["a"]"#, &columns("text", 2)), None);
+        assert_eq!(Key::from_id("abc", &columns(Kind::Integer, 1)), None);
+        assert_eq!(Key::from_id(r#"["a", "b"]"#, &columns(Kind::Text, 2)), None);
+        assert_eq!(Key::from_id(r#"["a"]"#, &columns(Kind::Text, 2)), None);
         assert_eq!(Key::new([Some("a"), None]), None);
     }
 }

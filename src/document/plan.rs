@@ -1,10 +1,13 @@
 //! A spec resolved against a database. It is stored with its revision, so its JSON is a stored format.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use serde::{Deserialize, Serialize};
 
-use super::{catalog::TableName, sql, types::Type};
+use super::types::Type;
 use crate::api::{Shape, Span};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +21,18 @@ pub struct Plan {
     pub retention: Option<Expiry>,
     pub clocks: Vec<Clock>,
     pub tables: Vec<TableUse>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct TableName {
+    pub schema: String,
+    pub name: String,
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.schema, self.name)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,17 +102,6 @@ pub struct Clock {
     pub initial: Option<Column>,
 }
 
-impl Clock {
-    /// Its name among the recorded times, the same in every revision.
-    pub fn name(&self) -> String {
-        format!("{}.{}", self.table.sql(), sql::identifier(&self.column.name))
-    }
-
-    pub fn store(schema: &str) -> TableName {
-        TableName { schema: schema.into(), name: "changed_at".into() }
-    }
-}
-
 /// All that a plan needs of one table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TableUse {
@@ -131,6 +135,11 @@ impl Plan {
     pub fn shows_rows(&self, index: usize) -> bool {
         let node = &self.nodes[index];
         node.value.is_some() || !node.fields.is_empty() || self.visible_children(index).count() > 0
+    }
+
+    /// The columns whose values select a node's rows.
+    pub fn key_columns(&self, index: usize) -> &[Column] {
+        if index == 0 { &self.id } else { &self.nodes[index].parent_join().other }
     }
 
     pub fn table(&self, name: &TableName) -> Option<&TableUse> {

@@ -2,15 +2,15 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use super::Indexer;
+use super::context::Indexer;
 use crate::{
-    api::MAX_DOCUMENT_BYTES,
+    api::{MAX_DOCUMENT_BYTES, Reason},
     document::{
         assemble::{self, Batch, Root},
         key::{self, Key},
     },
     fault::Result,
-    source::{ReadError, ticket::Ticket},
+    source::postgres::{reader::ReadError, ticket::Ticket},
 };
 
 pub const MAX_BATCH: usize = 16_384;
@@ -76,7 +76,7 @@ impl<'a> Builder<'a> {
 
     /// Builds as many from the front of the queue as fit. The first attempt uses `ticket`, if there is one.
     pub async fn next(&mut self, queue: &mut VecDeque<Key>, mut ticket: Option<Ticket>) -> Result<Documents<'a>> {
-        let Indexer { reader, layout, health, .. } = self.indexer;
+        let Indexer { reader, layout, queries, health, .. } = self.indexer;
         loop {
             let count = self.size.min(queue.len());
             let ids = &queue.make_contiguous()[..count];
@@ -86,12 +86,12 @@ impl<'a> Builder<'a> {
             };
             // One document alone gets room for rows of which it shows only some.
             let budget = if count == 1 { 2 * MAX_DOCUMENT_BYTES } else { BATCH_BYTES };
-            let read = reader.snapshot(&layout.plan, &ticket).await?.batch(layout, ids, budget).await;
-            health.queries.inc_by(layout.queries.len() as u64);
+            let read = reader.snapshot(&layout.plan, &ticket).await?.batch(layout, queries, ids, budget).await;
+            health.queries.inc_by(queries.len() as u64);
             let batch = match read {
                 Ok(batch) => Ok(batch),
                 Err(ReadError::Fault(fault)) => {
-                    if fault.reason == "SourceSlow" {
+                    if fault.reason == Reason::SourceSlow {
                         self.shrink(count);
                     }
                     return Err(fault);

@@ -6,22 +6,22 @@ use futures::TryStreamExt;
 use tokio::sync::mpsc::Sender;
 
 use super::{
-    Indexer,
-    contract::Work,
+    context::Indexer,
     health::Lane,
     writer::{Purpose, Writer},
 };
 use crate::{
-    document::{key::Key, watch::Leads},
+    document::key::Key,
     fault::Result,
-    source::{
-        ReadError, clocks,
+    protocol::work::Work,
+    source::postgres::{
+        affected::Leads,
+        clocks,
+        event::{self, Event},
+        reader::ReadError,
         ticket::{Ticket, Visibility},
     },
-    stream::{
-        Delivery, Inbox,
-        event::{self, Event},
-    },
+    stream::{Delivery, Inbox},
 };
 
 const MAX_EVENTS: usize = 4000;

@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use serde::{Deserialize, Serialize};
-
 use super::{
-    Indexer,
     builder::Built,
-    contract::{Found, Rules},
+    context::Indexer,
     writer::{Purpose, Writer},
 };
 use crate::{
     document::key::Key,
     fault::Result,
+    protocol::{
+        records::{Found, Stamp, Suspect},
+        work::Rules,
+    },
     search::{bulk::Bulk, read::Stored},
     verify::{
         compare::{self, Comparison},
@@ -25,20 +26,6 @@ const CHUNK_BYTES: usize = 1 << 20;
 const BLIND_CHUNK: usize = 200;
 /// When so many of one range differ in the live index, it differs by design, and a change in flight hardly counts.
 const WHOLESALE: usize = 1000;
-
-/// Tells whether a document has been written since.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Stamp {
-    Sequence(i64),
-    /// The version of the delete that the engine remembers, or 0.
-    Deleted(u64),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Suspect {
-    pub finding: Finding,
-    pub stamp: Stamp,
-}
 
 pub struct Comparer<'a, 'w> {
     pub(super) indexer: &'a Indexer,

@@ -2,14 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::{
-    comparer::{Comparer, Stamp, Suspect},
-    contract::Rejection,
-    writer::Purpose,
-};
+use super::{comparer::Comparer, writer::Purpose};
 use crate::{
+    api::Reason,
     document::key::Key,
     fault::{Fault, Result},
+    protocol::records::{Rejection, Stamp, Suspect},
     search::{bulk::Bulk, ledger::Kind},
     verify::tally::{Difference, Finding, Side},
 };
@@ -19,7 +17,7 @@ const CHUNK: usize = 2000;
 pub async fn settle(comparer: &mut Comparer<'_, '_>, step: &str) -> Result<()> {
     let suspects = comparer.indexer.ledger.get::<Vec<Suspect>>(Kind::Suspects, &[step]).await?.pop().flatten();
     let suspects =
-        suspects.ok_or_else(|| Fault::passing("SearchUnavailable", "The ledger has lost a step's suspects."))?;
+        suspects.ok_or_else(|| Fault::new(Reason::SearchUnavailable, "The ledger has lost a step's suspects."))?;
     for side in [Side::Own, Side::Live] {
         let of_side: Vec<_> = suspects.iter().filter(|suspect| suspect.finding.side == side).collect();
         for chunk in of_side.chunks(CHUNK) {

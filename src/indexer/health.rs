@@ -1,8 +1,7 @@
-//! What an indexer tells the outside: metrics, and a pulse with its troubles and its lag.
+//! An indexer's metrics, troubles and lag.
 
 use std::{
     collections::BTreeMap,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -12,14 +11,12 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::{Indexer, contract::Pulse};
-use crate::{api::Names, fault::Fault, search::ledger::Kind, source::ticket::Ticket, verify::lag::Lags};
+use crate::{api::Names, fault::Fault, source::postgres::ticket::Ticket, verify::lag::Lags};
 
 /// A shorter trouble is routine, and stays out of status.
 const WORTH_TELLING: Duration = Duration::from_secs(5);
 /// Longer than any one attempt. A fault that has not come again by then was about work that has been given up.
 const FORGOTTEN: Duration = Duration::from_secs(70);
-const LAG_WINDOW: Duration = Duration::from_secs(300);
 const LAG_BUCKETS: [f64; 13] = [0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 1800.0];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,7 +91,7 @@ impl Health {
             let mut troubles = self.troubles.lock();
             let known = troubles.get(&lane).filter(|known| known.last.elapsed() < FORGOTTEN);
             if known.is_none_or(|known| known.fault != fault) {
-                tracing::warn!(?lane, reason = fault.reason, "{fault}");
+                tracing::warn!(?lane, reason = fault.reason.as_str(), "{fault}");
             }
             let since = known.map_or_else(Instant::now, |known| known.since);
             troubles.insert(lane, Trouble { since, last: Instant::now(), fault });
@@ -110,30 +107,12 @@ impl Health {
         }
     }
 
-    fn trouble(&self) -> Option<Fault> {
+    pub fn trouble(&self) -> Option<Fault> {
         // Changes are never given up, so their trouble lasts through the next attempt, which may hang.
         let is_lasting = |(lane, trouble): &(&Lane, &Trouble)| {
             let until = if **lane == Lane::Changes { Instant::now() } else { trouble.last };
             until - trouble.since > WORTH_TELLING && trouble.last.elapsed() < FORGOTTEN
         };
         self.troubles.lock().iter().find(is_lasting).map(|(_, trouble)| trouble.fault.clone())
-    }
-}
-
-/// Writes the pulse when it has changed, and often enough in any case to show that the indexer is alive.
-pub(super) async fn report(indexer: Arc<Indexer>, pod: String) {
-    let (mut earlier, mut window) = (Lags::default(), Instant::now());
-    let mut sent: Option<(Instant, Pulse)> = None;
-    loop {
-        if window.elapsed() > LAG_WINDOW {
-            (earlier, window) = (std::mem::take(&mut *indexer.health.lags.lock()), Instant::now());
-        }
-        let mut pulse = Pulse { trouble: indexer.health.trouble(), lags: earlier.clone() };
-        pulse.lags.merge(&indexer.health.lags.lock());
-        if sent.as_ref().is_none_or(|(at, sent)| *sent != pulse || at.elapsed() > Duration::from_secs(10)) {
-            let written = indexer.ledger.entries().put(Kind::Pulse, &pod, None, None, &pulse).write(false).await;
-            sent = written.ok().map(|()| (Instant::now(), pulse));
-        }
-        tokio::time::sleep(Duration::from_secs(2)).await;
     }
 }

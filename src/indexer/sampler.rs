@@ -7,7 +7,7 @@ use std::{
 
 use tokio::sync::mpsc::Receiver;
 
-use super::Indexer;
+use super::context::Indexer;
 use crate::{fault::Result, search::read::Stored, verify::compare::Comparison};
 
 const WATCH_FOR: Duration = Duration::from_secs(10);

@@ -3,18 +3,21 @@
 use std::sync::Arc;
 
 use super::{
-    Indexer,
     builder::MAX_BATCH,
     comparer::Comparer,
     confirm,
-    contract::{Outcome, Rejection, Rules, Step, Work},
+    context::Indexer,
     health::Lane,
     writer::{Purpose, Writer},
 };
 use crate::{
     fault::Result,
+    protocol::{
+        records::{Outcome, Rejection},
+        work::{Rules, Step, Work},
+    },
     search::ledger::Kind,
-    source::ranges,
+    source::postgres::ranges,
     stream::{Delivery, Inbox},
 };
 

@@ -8,20 +8,21 @@ use std::{
 use futures::{StreamExt, stream::FuturesUnordered};
 
 use super::{
-    Indexer,
     builder::{Builder, Built, Documents},
-    contract::Rejection,
+    context::Indexer,
     health::Lane,
     pace::{self, Pace},
 };
 use crate::{
+    api::Reason,
     document::key::{self, Key},
     fault::{Fault, Result},
+    protocol::records::Rejection,
     search::{
         bulk::{Bulk, BulkError, Item},
         ledger::Kind,
     },
-    source::ticket::Ticket,
+    source::postgres::ticket::Ticket,
 };
 
 /// A 413 for less than this is a broken proxy, not a large document.
@@ -111,7 +112,7 @@ impl<'a> Writer<'a> {
                 let message = format!(
                     "Reading and writing a batch took over {LATE:?}, so it is done again. Check the load on the database and the search engine."
                 );
-                results.fault.get_or_insert(Fault::passing("TimedOut", message));
+                results.fault.get_or_insert(Fault::new(Reason::TimedOut, message));
             } else if self.lane == Lane::Work && documents.ticket.taken.elapsed() > LATE / 3 {
                 // A batch of twice the size might be late.
                 self.builder.limit(size);
@@ -182,7 +183,7 @@ impl<'a> Writer<'a> {
             Some(Err(BulkError::Fault(fault))) => vec![Item::Failed(fault); ids.len()],
             Some(Err(BulkError::TooLarge)) if bytes <= SMALLEST_LIMIT => {
                 let message = "The search engine answers 413 to small requests. Raise http.max_content_length, or its proxy's limit.";
-                vec![Item::Failed(Fault::passing("SearchUnavailable", message)); ids.len()]
+                vec![Item::Failed(Fault::new(Reason::SearchUnavailable, message)); ids.len()]
             }
             Some(Err(BulkError::TooLarge)) if ids.len() == 1 => {
                 vec![Item::Rejected(format!("at {bytes} bytes it is more than the search engine takes in one request"))]

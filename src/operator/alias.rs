@@ -9,10 +9,11 @@ use super::{
     schedule,
     seen::{Part, View},
     services::Services,
-    state::{Phase, Revision, Task},
 };
 use crate::{
+    api::Reason,
     fault::{Fault, Result},
+    protocol::state::{Phase, Revision, Task},
     search::{Engine, indices::IndexInfo},
 };
 
@@ -28,7 +29,7 @@ fn evidence<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
     };
     // A request, a sweep or new checks call the last result into question. A rollback does not wait for those.
     let is_asked = view.state.requests.get(crate::api::annotation::VERIFY).map(|request| request.seen_at);
-    let is_in_doubt = |proof: &super::state::Proof| {
+    let is_in_doubt = |proof: &crate::protocol::state::Proof| {
         is_asked > Some(proof.report.started_at)
             || proof.settings != schedule::verification_settings(view)
             || candidate.run.as_ref().is_some_and(|run| run.task == Task::Sweep)
@@ -54,7 +55,7 @@ fn evidence<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
 
 /// A pin never leads to an index that has not passed the gate.
 fn pinned_index(view: View, pin: &str) -> Result<String> {
-    let invalid = |problem: &str| Err(Fault::lasting("InvalidPin", format!("The pin names {pin}, which {problem}.")));
+    let invalid = |problem: &str| Err(Fault::new(Reason::InvalidPin, format!("The pin names {pin}, which {problem}.")));
     match view.state.revision(pin).or(view.revision_of(pin)) {
         Some(revision) if revision.retiring => invalid("is being removed. Remove the pin, and revert the spec"),
         Some(revision) if !revision.has_served => {
@@ -73,8 +74,8 @@ async fn checked_copy(engine: &Engine, index: &str, copy: &str) -> Result<()> {
     engine.refresh(copy).await?;
     let (original, copied) = (engine.count(index).await?, engine.count(copy).await?);
     let incomplete = || {
-        Fault::passing(
-            "CopyIncomplete",
+        Fault::new(
+            Reason::CopyIncomplete,
             format!("{copy} has {copied} of the {original} documents of {index}. It is made again."),
         )
     };
@@ -199,8 +200,8 @@ impl Reconciler {
     async fn replace_concrete_index(&mut self, engine: &Engine, target: &str) -> Result<()> {
         let (index, pipeline) = (self.names.alias.clone(), self.pipeline.clone());
         let no_copy = || {
-            Fault::lasting(
-                "AliasIsIndex",
+            Fault::new(
+                Reason::AliasIsIndex,
                 format!("{index} is an index, not an alias. Set cutover.replaceIndex.keepAs."),
             )
         };

@@ -2,19 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use super::{
-    reconciler::Reconciler,
-    services::Services,
-    state::{Reset, Revision},
-};
+use super::{reconciler::Reconciler, services::Services};
 use crate::{
-    api::ByteSize,
+    api::{ByteSize, Reason},
     fault::{Fault, Result},
-    source::{audit, slot},
-    stream::{
-        connect::{Activity, Connector},
-        debezium::{self, Config, Failure},
+    protocol::state::{Reset, Revision},
+    source::postgres::{
+        audit,
+        debezium::{self, Failure},
+        slot,
     },
+    stream::connect::{Activity, Config, Connector},
 };
 
 const RESTART_FAILED_AFTER: Duration = Duration::from_secs(8);
@@ -128,8 +126,8 @@ impl Reconciler {
         if let Some(reset) = self.state.capture.reset {
             self.save().await?;
             if !connector.remove(Some(config).filter(|_| self.state.capture.may_have_offsets)).await? {
-                return Err(Fault::passing(
-                    "ConnectorResetting",
+                return Err(Fault::new(
+                    Reason::ConnectorResetting,
                     "The connector is being stopped, so that its offsets can be removed.",
                 ));
             }
@@ -163,8 +161,8 @@ impl Reconciler {
         self.watch_for_a_remade_slot(connector).await?;
         let Some(observed) = observed.filter(|observed| observed.config == *config || !self.acts()) else {
             if !self.acts() {
-                return Err(Fault::passing(
-                    "ConnectorStopped",
+                return Err(Fault::new(
+                    Reason::ConnectorStopped,
                     "The connector is missing. Unset suspend to have it restored.",
                 ));
             }
@@ -193,7 +191,7 @@ impl Reconciler {
                 return connector.resume(config).await;
             }
             Activity::Halted => {
-                Some(Fault::passing("ConnectorStopped", "The connector is paused. Unset suspend to have it resumed."))
+                Some(Fault::new(Reason::ConnectorStopped, "The connector is paused. Unset suspend to have it resumed."))
             }
             Activity::Failed { trace } => {
                 match debezium::failure(&trace) {
@@ -212,8 +210,8 @@ impl Reconciler {
                     _ => {}
                 }
                 let (name, exceptions) = (self.names.connector(), debezium::exceptions(&trace));
-                Some(Fault::passing(
-                    "ConnectorFailed",
+                Some(Fault::new(
+                    Reason::ConnectorFailed,
                     format!(
                         "Connector {name} failed ({exceptions}), and is being restarted. Kafka Connect's log has the cause."
                     ),

@@ -1,18 +1,19 @@
 //! Deleting a pipeline. Each service is tried whatever the others do, and the slot above all.
 
-use super::{reconciler::Reconciler, services::Services, state::Revision};
+use super::{reconciler::Reconciler, services::Services};
 use crate::{
-    api::{DeletionPolicy, annotation},
+    api::{DeletionPolicy, Reason, annotation},
     fault::{Fault, Result},
+    protocol::state::Revision,
     search::Engine,
-    source::{clocks, publication, slot},
+    source::postgres::{clocks, publication, slot},
 };
 
 /// A wait that lasts longer is a blockage.
 const OVERDUE: std::time::Duration = std::time::Duration::from_secs(180);
 
 fn waiting(what: &str) -> Fault {
-    Fault::passing("Deleting", format!("Waiting for {what}."))
+    Fault::new(Reason::Deleting, format!("Waiting for {what}."))
 }
 
 impl Reconciler {
@@ -28,7 +29,7 @@ impl Reconciler {
             _ if self.state.revisions.is_empty() && !self.state.capture.begun && self.services.is_some() => {}
             None => left.push((
                 format!("anything named {connector} or {postgres}"),
-                Fault::passing("KubernetesUnavailable", "The state cannot be read."),
+                Fault::new(Reason::KubernetesUnavailable, "The state cannot be read."),
             )),
             Some(services) => {
                 let indexers = self.remove_all_indexers().await;
@@ -54,9 +55,9 @@ impl Reconciler {
         let is_overdue =
             self.pipeline.metadata.deletion_timestamp.as_ref().is_some_and(|time| self.view().since(time.0) > OVERDUE);
         let remains = left.iter().map(|(what, _)| what.as_str()).collect::<Vec<_>>().join("; ");
-        match left.iter().map(|(_, fault)| fault).min_by_key(|fault| fault.reason == "Deleting") {
+        match left.iter().map(|(_, fault)| fault).min_by_key(|fault| fault.reason == Reason::Deleting) {
             None => {}
-            Some(fault) if fault.reason == "Deleting" && !self.is_abandoned() && !is_overdue => {
+            Some(fault) if fault.reason == Reason::Deleting && !self.is_abandoned() && !is_overdue => {
                 return Err(fault.clone());
             }
             Some(_) if self.is_abandoned() => {
@@ -69,7 +70,7 @@ impl Reconciler {
             }
             Some(fault) => {
                 let fix = format!("To leave them behind, annotate the pipeline with {}=true.", annotation::ABANDON);
-                return Err(Fault::lasting("DeletionBlocked", format!("Cannot remove: {remains}. {fault} {fix}")));
+                return Err(Fault::new(Reason::DeletionBlocked, format!("Cannot remove: {remains}. {fault} {fix}")));
             }
         }
         self.set_finalizer(false).await

@@ -7,11 +7,11 @@ use kube::Resource;
 use super::{
     gate::Hold,
     seen::{Part, View},
-    state::{Phase, Revision, Task},
 };
 use crate::{
-    api::{ByteSize, Condition, Span},
+    api::{ByteSize, Condition, Reason, Span},
     fault::Fault,
+    protocol::state::{Phase, Revision, Task},
 };
 
 /// A marker that takes longer means that the stream has stopped.
@@ -41,9 +41,15 @@ impl Verdict {
 
 pub fn judge(view: View, previous: &[Condition]) -> Vec<Condition> {
     let ready = ready(view);
-    let kstatus = ready.fault().filter(|fault| !matches!(&*fault.reason, "Suspended" | "Pinned" | "Paused"));
-    let kstatus = kstatus
-        .map(|fault| (if fault.needs_person { "Stalled" } else { "Reconciling" }, "True", fault.reason, fault.message));
+    let kstatus = ready.fault().filter(|fault| !matches!(fault.reason.as_str(), "Suspended" | "Pinned" | "Paused"));
+    let kstatus = kstatus.map(|fault| {
+        (
+            if fault.reason.needs_person() { "Stalled" } else { "Reconciling" },
+            "True",
+            fault.reason.to_string(),
+            fault.message,
+        )
+    });
     let verdicts = [
         ("Ready", ready),
         ("Serving", serving(view)),
@@ -55,8 +61,8 @@ pub fn judge(view: View, previous: &[Condition]) -> Vec<Condition> {
     ];
     let all = verdicts.into_iter().map(|(kind, verdict)| match verdict {
         Verdict::True(reason, message) => (kind, "True", reason.to_owned(), message),
-        Verdict::False(fault) => (kind, "False", fault.reason, fault.message),
-        Verdict::Unknown(fault) => (kind, "Unknown", fault.reason, fault.message),
+        Verdict::False(fault) => (kind, "False", fault.reason.to_string(), fault.message),
+        Verdict::Unknown(fault) => (kind, "Unknown", fault.reason.to_string(), fault.message),
     });
     let condition = |(kind, status, reason, message): (&str, &str, String, String)| {
         let unchanged = previous.iter().find(|known| known.kind == kind && known.status == status);
@@ -78,7 +84,7 @@ fn fault(view: View, parts: &[Part]) -> Option<Fault> {
 }
 
 fn pending() -> Fault {
-    Fault::passing("Pending", "No revision is running yet. See Ready.")
+    Fault::new(Reason::Pending, "No revision is running yet. See Ready.")
 }
 
 /// The revision that Fresh and Verified are about: the live one, or the first while there is none.
@@ -90,7 +96,7 @@ fn source_valid(view: View) -> Verdict {
     let captured = view.state.revisions.iter().filter(|revision| revision.is_captured());
     let unfit = captured.into_iter().find_map(|revision| view.of(revision).unfit);
     match fault(view, &[Part::Source, Part::Spec]).or(unfit).or_else(|| fault(view, &[Part::Publication])) {
-        Some(fault) if fault.needs_person => Verdict::False(fault),
+        Some(fault) if fault.reason.needs_person() => Verdict::False(fault),
         Some(fault) => Verdict::Unknown(fault),
         None if view.state.revisions.is_empty() => Verdict::Unknown(pending()),
         None => Verdict::True("Valid", "Tables, columns, replica identities and privileges fit.".into()),
@@ -104,17 +110,17 @@ fn capturing(view: View) -> Verdict {
     let explained = fault(view, &[Part::Slot, Part::Connector]).filter(|_| is_starting || silence > EXPLAINED_SILENCE);
     let silent = (silence > SILENCE).then(|| {
         let advice = "Unless a large transaction is passing through, look in Kafka Connect's log for connector";
-        Fault::passing(
-            "MarkersMissing",
+        Fault::new(
+            Reason::MarkersMissing,
             format!("No marker has reached Kafka for {}. {advice} {}.", Span::rounded(silence), view.names.connector()),
         )
     });
     let unconfirmed = view.unconfirmed_for().map(|time| {
 let advice = "Check that every partition of the changes topic takes writes, and that Connect's offset.flush.interval.ms is 60000 or less.";
-Fault::passing("ChangesUnconfirmed", format!("Markers arrive, but the connector has confirmed nothing for {}. {advice}", Span::rounded(time)))
+Fault::new(Reason::ChangesUnconfirmed, format!("Markers arrive, but the connector has confirmed nothing for {}. {advice}", Span::rounded(time)))
 });
     let starting = is_starting.then(|| match view.state.capture.begun {
-        true => Fault::passing("ConnectorStarting", "Waiting for a marker to come through the connector."),
+        true => Fault::new(Reason::ConnectorStarting, "Waiting for a marker to come through the connector."),
         false => pending(),
     });
     Verdict::unless(
@@ -131,8 +137,8 @@ fn slot_healthy(view: View) -> Verdict {
     let (name, budget) = (view.names.in_postgres(), view.pipeline.spec.source.postgres.wal_budget());
     let Some(slot) = view.seen.slot.as_ref().filter(|slot| !slot.lost) else {
         return match view.state.revisions.iter().any(Revision::is_running) {
-            true => Verdict::False(Fault::passing(
-                "SlotLost",
+            true => Verdict::False(Fault::new(
+                Reason::SlotLost,
                 format!(
                     "Slot {name} is gone or invalid. A new one is made once Kafka Connect answers, and a sweep follows."
                 ),
@@ -147,9 +153,9 @@ fn slot_healthy(view: View) -> Verdict {
     let advice =
         "See Capturing, and look for a long transaction. source.postgres.slot.dropOverBudget can protect the disk.";
     match slot.retained_bytes {
-        bytes if bytes >= budget.0 => Verdict::False(Fault::lasting("OverBudget", format!("{retained} {advice}"))),
-        _ if slot.unreserved => Verdict::False(Fault::lasting(
-            "OverBudget",
+        bytes if bytes >= budget.0 => Verdict::False(Fault::new(Reason::OverBudget, format!("{retained} {advice}"))),
+        _ if slot.unreserved => Verdict::False(Fault::new(
+            Reason::OverBudget,
             format!("{retained} That passes max_slot_wal_keep_size, so the next checkpoint loses it. See Capturing."),
         )),
         bytes if bytes >= budget.0 / 5 * 4 => Verdict::True("NearBudget", format!("{retained} {advice}")),
@@ -162,9 +168,9 @@ fn obstacle(view: View, revision: &Revision) -> Option<Fault> {
     let seen = view.of(revision);
     let replaced = revision
         .obsolete
-        .then(|| Fault::passing("SourceReplaced", "The database is another one, so a new revision is being built."));
+        .then(|| Fault::new(Reason::SourceReplaced, "The database is another one, so a new revision is being built."));
     let paused = (view.pipeline.spec.consumers == 0)
-        .then(|| Fault::passing("Paused", "consumers is 0, so nothing is indexed. Raise it to resume."));
+        .then(|| Fault::new(Reason::Paused, "consumers is 0, so nothing is indexed. Raise it to resume."));
     (replaced.or(fault(view, &[Part::Source])).or(seen.unfit))
         .or(fault(view, &[Part::Search]))
         .or(seen.index_fault)
@@ -181,8 +187,8 @@ fn lagging(view: View, revision: &Revision) -> Option<Fault> {
     let advice = "Check the indexers' pods. If the database and the search engine have room, raise consumers.";
     let cause = obstacle(view, revision).map_or(advice.into(), |fault| fault.message);
     (lag >= most.0).then(|| {
-        Fault::passing(
-            "Lagging",
+        Fault::new(
+            Reason::Lagging,
             format!("Revision {} is {} behind{backlog}; maxLag is {most}. {cause}", revision.id, Span::rounded(lag)),
         )
     })
@@ -195,7 +201,7 @@ fn fresh(view: View) -> Verdict {
             "UpToDate",
             format!("Changes are searchable within {}.", view.pipeline.spec.cutover.max_lag()),
         ),
-        None => Verdict::False(Fault::passing("NotLoaded", "The backfill has not finished.")),
+        None => Verdict::False(Fault::new(Reason::NotLoaded, "The backfill has not finished.")),
     }
 }
 
@@ -208,12 +214,12 @@ fn serving(view: View) -> Verdict {
             format!("{alias} points at {index}, which is kept current."),
         ),
         _ if view.seen.faults.contains_key(&Part::Search) => Verdict::unless(fault(view, &[Part::Search]), "", ""),
-        (Some(index), None) => Verdict::False(Fault::passing(
-            "ForeignIndex",
+        (Some(index), None) => Verdict::False(Fault::new(
+            Reason::ForeignIndex,
             format!("Readers of {alias} get {index}, which this pipeline does not keep current."),
         )),
-        (None, _) => Verdict::False(Fault::passing(
-            "NoAlias",
+        (None, _) => Verdict::False(Fault::new(
+            Reason::NoAlias,
             format!("{alias} points at nothing until an index is whole. See Ready."),
         )),
     }
@@ -221,8 +227,8 @@ fn serving(view: View) -> Verdict {
 
 fn differences(revision: &str, missing: i64, extra: i64, mismatched: i64) -> Fault {
     let fix = "`indexpipe report` lists them; `indexpipe sweep` repairs them.";
-    Fault::lasting(
-        "VerificationFailed",
+    Fault::new(
+        Reason::VerificationFailed,
         format!(
             "Revision {revision} differs from the source: {missing} missing, {extra} extra, {mismatched} mismatched. {fix}"
         ),
@@ -230,22 +236,22 @@ fn differences(revision: &str, missing: i64, extra: i64, mismatched: i64) -> Fau
 }
 
 fn failed_checks(names: &[String]) -> Fault {
-    Fault::lasting(
-        "CheckFailed",
+    Fault::new(
+        Reason::CheckFailed,
         format!("Checks failed or could not run: {}. `indexpipe report` gives their counts.", names.join(", ")),
     )
 }
 
 fn rejected(count: i64) -> Fault {
-    Fault::lasting(
-        "DocumentsRejected",
+    Fault::new(
+        Reason::DocumentsRejected,
         format!("{count} documents are set aside. `indexpipe rejected` says why; correct the rows or the mapping."),
     )
 }
 
 fn gap(view: View) -> Fault {
     let cause = view.state.gap.as_ref().map_or("", |gap| &gap.cause);
-    Fault::passing("GapOpen", format!("Changes may have been lost: {cause}. A sweep is putting that right."))
+    Fault::new(Reason::GapOpen, format!("Changes may have been lost: {cause}. A sweep is putting that right."))
 }
 
 fn verified(view: View) -> Verdict {
@@ -262,12 +268,12 @@ fn verified_revision(view: View, revision: &Revision) -> Verdict {
     let (id, set_aside) = (&revision.id, view.of(revision).rejected);
     match &revision.proof {
         _ if revision.gap_until.is_some() => Verdict::False(gap(view)),
-        None => Verdict::Unknown(Fault::passing(
-            "NotYetVerified",
+        None => Verdict::Unknown(Fault::new(
+            Reason::NotYetVerified,
             format!("Revision {id} has not been compared with the source yet."),
         )),
-        Some(proof) if proof.void => Verdict::False(Fault::passing(
-            "Repaired",
+        Some(proof) if proof.void => Verdict::False(Fault::new(
+            Reason::Repaired,
             format!("A sweep repaired revision {id}, which is being compared again."),
         )),
         Some(proof) => {
@@ -291,11 +297,11 @@ fn held(view: View, revision: &Revision, hold: &Hold) -> Fault {
     let progress =
         super::status::progress(view, revision).map_or(String::new(), |progress| format!(": {}%", progress.percent));
     match hold {
-        Hold::Backfill => Fault::passing("Backfilling", format!("Loading revision {id}{progress}.")),
+        Hold::Backfill => Fault::new(Reason::Backfilling, format!("Loading revision {id}{progress}.")),
         Hold::Gap => gap(view),
-        Hold::Unproved => Fault::passing("Verifying", format!("Comparing revision {id} with the source{progress}.")),
+        Hold::Unproved => Fault::new(Reason::Verifying, format!("Comparing revision {id} with the source{progress}.")),
         Hold::FinalProof => {
-            Fault::passing("Verifying", format!("Comparing revision {id} once more before the cut-over{progress}."))
+            Fault::new(Reason::Verifying, format!("Comparing revision {id} once more before the cut-over{progress}."))
         }
         // A sweep or a new comparison is already dealing with it.
         Hold::Differences { .. } | Hold::Checks(_)
@@ -309,16 +315,16 @@ fn held(view: View, revision: &Revision, hold: &Hold) -> Fault {
         Hold::Approval { causes, soak_left } => {
             let soak = soak_left.map_or(String::new(), |left| format!(" The soak also has {left} to go."));
             let fix = format!("Read `indexpipe report`, then set cutover.approve: {id}.");
-            Fault::passing(
-                "AwaitingApproval",
+            Fault::new(
+                Reason::AwaitingApproval,
                 format!("Revision {id} equals the source, and waits because {}. {fix}{soak}", causes.join("; and ")),
             )
         }
         Hold::Soak { left } => {
-            Fault::passing("Soaking", format!("Revision {id} equals the source. Its soak has {left} to go."))
+            Fault::new(Reason::Soaking, format!("Revision {id} equals the source. Its soak has {left} to go."))
         }
         Hold::Lag => lagging(view, revision)
-            .unwrap_or_else(|| Fault::passing("CatchingUp", format!("Waiting for revision {id} to catch up."))),
+            .unwrap_or_else(|| Fault::new(Reason::CatchingUp, format!("Waiting for revision {id} to catch up."))),
     }
 }
 
@@ -326,17 +332,17 @@ fn ready(view: View) -> Verdict {
     if view.pipeline.meta().deletion_timestamp.is_some() {
         return Verdict::False(
             fault(view, &[Part::Deletion, Part::Kubernetes])
-                .unwrap_or(Fault::passing("Deleting", "Removing what the pipeline made.")),
+                .unwrap_or(Fault::new(Reason::Deleting, "Removing what the pipeline made.")),
         );
     }
     let blocked = fault(view, &[Part::Kubernetes, Part::Claim, Part::Source, Part::Spec, Part::Search]);
     let suspended = (view.pipeline.spec.suspend == Some(true))
-        .then(|| Fault::passing("Suspended", "The spec is not carried out while suspend is true."));
+        .then(|| Fault::new(Reason::Suspended, "The spec is not carried out while suspend is true."));
     let Some(desired) = view.desired() else {
         return Verdict::False(
             blocked
                 .or(suspended)
-                .unwrap_or(Fault::passing("Pending", format!("Planning revision {}.", view.seen.desired))),
+                .unwrap_or(Fault::new(Reason::Pending, format!("Planning revision {}.", view.seen.desired))),
         );
     };
     let stuck = blocked.or(view.of(desired).unfit).or(view.of(desired).index_fault);
@@ -348,8 +354,8 @@ fn ready(view: View) -> Verdict {
     let pinned =
         view.pipeline.pin().filter(|_| !view.seen.hold.as_ref().is_some_and(|hold| matches!(hold, Hold::Backfill)));
     let pinned = pinned.map(|pin| {
-        Fault::passing(
-            "Pinned",
+        Fault::new(
+            Reason::Pinned,
             format!("The alias is pinned to {pin}. Remove the pin to let revision {} through.", desired.id),
         )
     });

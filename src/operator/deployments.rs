@@ -3,8 +3,12 @@
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::ConfigMap};
 use kube::api::{Patch, PatchParams};
 
-use super::{manifests, reconciler::Reconciler, services::Services, state::Phase};
-use crate::fault::{Fault, Result};
+use super::{manifests, reconciler::Reconciler, services::Services};
+use crate::{
+    api::Reason,
+    fault::{Fault, Result},
+    protocol::state::Phase,
+};
 
 /// How long a Deployment may be without a ready pod before status says so.
 const STARTUP: std::time::Duration = std::time::Duration::from_secs(30);
@@ -53,8 +57,8 @@ impl Reconciler {
                 status.conditions.iter().flatten().rfind(is_stuck).filter(|_| status.ready_replicas.unwrap_or(0) == 0);
             let trouble = stuck.map(|condition| {
                 let said = condition.message.as_deref().unwrap_or_default();
-                Fault::passing(
-                    "IndexersUnavailable",
+                Fault::new(
+                    Reason::IndexersUnavailable,
                     format!("Deployment {name} has no ready pod: {said} Describe its pods."),
                 )
             });

@@ -10,15 +10,12 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{
-    reconciler::Reconciler,
-    services::Services,
-    state::{Phase, Reset},
-};
+use super::{reconciler::Reconciler, services::Services};
 use crate::{
     fault::Result,
-    source::ticket::{self, Ticket},
-    stream::{Cluster, Group, MarkerReader, Offsets, event::Marker},
+    protocol::state::{Phase, Reset},
+    source::postgres::ticket::{self, Ticket},
+    stream::{Cluster, Group, Marker, MarkerReader, Offsets},
 };
 
 const MAX_REMEMBERED: usize = 256;

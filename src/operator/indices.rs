@@ -2,14 +2,11 @@
 
 use serde_json::Value;
 
-use super::{
-    reconciler::Reconciler,
-    services::Services,
-    state::{Phase, Task},
-};
+use super::{reconciler::Reconciler, services::Services};
 use crate::{
-    api::{Object, split_settings},
+    api::{Object, Reason, split_settings},
     fault::{Fault, Result},
+    protocol::state::{Phase, Task},
     search::{Engine, indices::owned_by, ledger},
 };
 
@@ -54,14 +51,14 @@ impl Reconciler {
         let rivals = self.context.claims.rivals(&self.pipeline, &owners);
         self.seen.rivals = rivals.iter().map(|(rival, _)| rival.clone()).collect();
         if let Some((winner, _)) = rivals.iter().find(|(_, wins)| *wins) {
-            return Err(Fault::lasting(
-                "AliasConflict",
+            return Err(Fault::new(
+                Reason::AliasConflict,
                 format!("Pipeline {winner} has the alias {alias}. Delete one of the two."),
             ));
         }
         if behind.len() > 1 && self.state.held.is_none() {
-            return Err(Fault::lasting(
-                "AliasConflict",
+            return Err(Fault::new(
+                Reason::AliasConflict,
                 format!("The alias {alias} is on several indices ({}). Leave it on one.", behind.join(", ")),
             ));
         }
@@ -78,7 +75,7 @@ impl Reconciler {
             }
             Some(_) => return Ok(()),
         };
-        Err(Fault::lasting("AliasIsIndex", format!("{alias} is an index, not an alias. {problem}")))
+        Err(Fault::new(Reason::AliasIsIndex, format!("{alias} is an index, not an alias. {problem}")))
     }
 
     pub(super) async fn ensure_indices(&mut self, services: &Services) -> Result<()> {
@@ -139,8 +136,8 @@ impl Reconciler {
         let Some(info) = self.seen.indices.0.get(&index).cloned() else { return self.create_index(engine, at).await };
         if info.owner() != Some(&owner) {
             let fix = "Delete it, or build under another name with `indexpipe rebuild`.";
-            return Err(Fault::lasting(
-                "NameTaken",
+            return Err(Fault::new(
+                Reason::NameTaken,
                 format!("Index {index} was not made by this pipeline, so it is left alone. {fix}"),
             ));
         }
@@ -163,8 +160,8 @@ impl Reconciler {
                 (Phase::Joining, engine.sequence_numbers(&index).await?.iter().any(|highest| *highest >= 0));
         }
         match BLOCKS.iter().find(|block| info.settings.get(**block).is_some_and(|value| value == "true")) {
-            Some(block) => Err(Fault::passing(
-                "IndexBlocked",
+            Some(block) => Err(Fault::new(
+                Reason::IndexBlocked,
                 format!("{index} is blocked or closed ({block}). Lift that, or free disk space."),
             )),
             None => Ok(()),

@@ -1,7 +1,7 @@
 //! Specs that the CRD lets through and the operator cannot serve. Pure.
 
 use crate::{
-    api::{Index, Span, split_settings},
+    api::{Index, Reason, Span, split_settings},
     document::{fields, plan::Plan},
     fault::Fault,
 };
@@ -13,7 +13,7 @@ pub fn size_problem(plan: &Plan, index: &Index) -> Option<Fault> {
     let stored =
         serde_json::json!([plan, fields::mappings(plan, &index.mappings.clone().unwrap_or_default()), index.settings]);
     let message = format!("The plan and its mappings pass {MAX_PLAN_BYTES} bytes. Index fewer columns.");
-    (stored.to_string().len() > MAX_PLAN_BYTES).then(|| Fault::lasting("InvalidSpec", message))
+    (stored.to_string().len() > MAX_PLAN_BYTES).then(|| Fault::new(Reason::InvalidSpec, message))
 }
 
 /// Settings under which the rules do not hold.
@@ -49,6 +49,6 @@ pub fn setting_problems(index: &Index) -> Vec<Fault> {
     ]
     .into_iter()
     .filter(|(applies, _)| *applies)
-    .map(|(_, message)| Fault::lasting("InvalidSpec", message))
+    .map(|(_, message)| Fault::new(Reason::InvalidSpec, message))
     .collect()
 }

@@ -6,14 +6,14 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde_json::{Value, json};
 
-use super::{
-    Options,
-    state::{self, Revision, State},
-};
+use super::Options;
 use crate::{
-    api::{IndexPipeline, Names, Postgres, digest},
+    api::{IndexPipeline, Names, Postgres, Reason, digest},
     fault::{Fault, Result},
-    indexer::contract::{self, Config},
+    protocol::{
+        indexer_config::{FORMAT, IndexerConfig},
+        state::{self, Revision, State},
+    },
 };
 
 const PLAN_FOLDER: &str = "/etc/indexpipe/plan";
@@ -55,12 +55,12 @@ pub fn check_owner(pipeline: &IndexPipeline, kind: &str, existing: &ObjectMeta) 
     match existing.owner_references.iter().flatten().find(|owner| owner.controller == Some(true)) {
         Some(owner) if Some(&owner.uid) == pipeline.meta().uid.as_ref() => Ok(()),
         None if is_labelled => Ok(()),
-        Some(_) if is_labelled => Err(Fault::passing(
-            "NameTaken",
+        Some(_) if is_labelled => Err(Fault::new(
+            Reason::NameNotYetFree,
             format!("{kind} {name} belongs to a former pipeline, and is about to be collected."),
         )),
-        _ => Err(Fault::lasting(
-            "NameTaken",
+        _ => Err(Fault::new(
+            Reason::NameTaken,
             format!("{kind} {name} belongs to something else. Remove it, or rename the pipeline."),
         )),
     }
@@ -79,8 +79,8 @@ pub fn state(pipeline: &IndexPipeline, state: &State) -> ConfigMap {
 pub fn plan(pipeline: &IndexPipeline, revision: &Revision) -> ConfigMap {
     let (names, spec) = (pipeline.names(), &pipeline.spec);
     let metadata = metadata(pipeline, names.child(&revision.id), indexer_labels(&names, &revision.id));
-    let config = Config {
-        format: contract::FORMAT,
+    let config = IndexerConfig {
+        format: FORMAT,
         names,
         revision: revision.id.clone(),
         system_id: revision.system_id.clone(),

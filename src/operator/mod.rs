@@ -25,7 +25,6 @@ mod seen;
 mod services;
 mod source;
 mod stages;
-pub mod state;
 mod status;
 mod store;
 mod supervisor;

@@ -10,10 +10,11 @@ use kube::{
 };
 use serde_json::json;
 
-use super::{reconciler::Reconciler, state::Revision, status};
+use super::{reconciler::Reconciler, status};
 use crate::{
     api::{Condition, IndexPipeline, Status, drop_nulls},
     fault::Result,
+    protocol::state::Revision,
 };
 
 /// How often live figures alone are worth a write.
@@ -116,7 +117,7 @@ pub async fn unreadable(client: Client, object: InvalidObject) {
         ..Status::default()
     };
     if let Err(fault) = write(client, &object.metadata, &status).await {
-        tracing::warn!(reason = fault.reason, "cannot write status: {fault}");
+        tracing::warn!(reason = fault.reason.as_str(), "cannot write status: {fault}");
     }
 }
 

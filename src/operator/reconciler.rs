@@ -19,13 +19,13 @@ use super::{
     publish::Publisher,
     seen::{Part, Seen, View},
     services::Services,
-    state::{Phase, State},
     store::Store,
     supervisor,
 };
 use crate::{
-    api::{IndexPipeline, Names},
+    api::{IndexPipeline, Names, Reason},
     fault::{Fault, Result},
+    protocol::state::{Phase, State},
 };
 
 pub const FINALIZER: &str = "indexpipe.dev/cleanup";
@@ -56,7 +56,7 @@ macro_rules! part {
     ($self:ident, $part:ident, $seconds:expr, $work:expr) => {{
         let result = tokio::time::timeout(Duration::from_secs($seconds), Box::pin($work)).await;
         let late = || {
-            Fault::passing("TimedOut", format!("{:?}: no answer in {} s. Check that service.", Part::$part, $seconds))
+            Fault::new(Reason::TimedOut, format!("{:?}: no answer in {} s. Check that service.", Part::$part, $seconds))
         };
         $self.note(Part::$part, result.unwrap_or_else(|_| Err(late())))
     }};
@@ -140,7 +140,7 @@ impl Reconciler {
             return true;
         };
         if self.seen.faults.get(&part) != Some(&fault) {
-            tracing::warn!(?part, reason = fault.reason, "{fault}");
+            tracing::warn!(?part, reason = fault.reason.as_str(), "{fault}");
         }
         self.seen.faults.insert(part, fault);
         false
@@ -172,7 +172,7 @@ impl Reconciler {
             }
         }
         if let Ok(Err(fault)) = tokio::time::timeout(Duration::from_secs(30), self.publish()).await {
-            tracing::warn!(reason = fault.reason, "cannot write status: {fault}");
+            tracing::warn!(reason = fault.reason.as_str(), "cannot write status: {fault}");
         }
         if self.store.is_stale || !is_prepared { AT_REST } else { self.pause() }
     }
@@ -259,7 +259,7 @@ impl Reconciler {
                 .revisions
                 .iter()
                 .any(|revision| revision.retiring || (revision.phase < Phase::Loading && !revision.obsolete));
-        let is_blocked = !self.acts() || self.seen.faults.values().any(|fault| fault.reason != "Deleting");
+        let is_blocked = !self.acts() || self.seen.faults.values().any(|fault| fault.reason != Reason::Deleting);
         if is_settling && !is_blocked { SETTING_UP } else { AT_REST }
     }
 

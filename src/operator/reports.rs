@@ -4,10 +4,14 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{reconciler::Reconciler, services::Services, state::Task};
+use super::{reconciler::Reconciler, services::Services};
 use crate::{
     fault::Result,
-    indexer::contract::{GapNote, Pulse, Rejection, Work},
+    protocol::{
+        records::{GapNote, Pulse, Rejection},
+        state::Task,
+        work::Work,
+    },
     search::ledger::{self, Kind, Ledger},
     verify::lag::Lags,
 };

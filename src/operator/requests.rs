@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 
-use super::{reconciler::Reconciler, schedule, state::Request};
-use crate::api::annotation;
+use super::{reconciler::Reconciler, schedule};
+use crate::{api::annotation, protocol::state::Request};
 
 impl Reconciler {
     pub(super) fn take_requests(&mut self) {

@@ -4,15 +4,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{
-    reconciler::Reconciler,
-    services::Services,
-    state::{Phase, Proof, Run, Stage, Task},
-};
+use super::{reconciler::Reconciler, services::Services};
 use crate::{
     api::SweepStatus,
     fault::Result,
-    source::clocks,
+    protocol::state::{Phase, Proof, Run, Stage, Task},
+    source::postgres::clocks,
     verify::{
         report::{LagSummary, Report},
         tally::Tally,

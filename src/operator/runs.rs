@@ -4,17 +4,15 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{
-    gate::Hold,
-    reconciler::Reconciler,
-    schedule,
-    services::Services,
-    state::{Run, Stage, Task},
-};
+use super::{gate::Hold, reconciler::Reconciler, schedule, services::Services};
 use crate::{
     api::digest,
     fault::Result,
-    indexer::contract::{Outcome, Rules, Step, Work},
+    protocol::{
+        records::Outcome,
+        state::{Run, Stage, Task},
+        work::{Rules, Step, Work},
+    },
     search::ledger::{Kind, Ledger},
     verify::tally::Tally,
 };

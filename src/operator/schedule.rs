@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use super::{
-    gate::Hold,
-    seen::View,
-    state::{Phase, Revision, Task},
+use super::{gate::Hold, seen::View};
+use crate::{
+    api::{Reason, Span, annotation, digest},
+    protocol::state::{Phase, Revision, Task},
 };
-use crate::api::{Span, annotation, digest};
 
 /// Each one costs a set of indexers, and room in the state.
 const MAX_FORMER_REVISIONS: usize = 2;
@@ -97,9 +96,9 @@ pub fn unwanted(view: View) -> Vec<String> {
     let has_successor = view.desired().is_some_and(|desired| desired.phase > Phase::Planned);
     // A migration has removed what it reads, so it cannot be kept current and is no way back.
     let is_outdated = |revision: &Revision| {
-        view.of(revision)
-            .unfit
-            .is_some_and(|unfit| ["UnknownTable", "UnknownColumn", "ColumnRetyped"].contains(&&*unfit.reason))
+        view.of(revision).unfit.is_some_and(|unfit| {
+            [Reason::UnknownTable, Reason::UnknownColumn, Reason::ColumnRetyped].contains(&unfit.reason)
+        })
     };
     let is_unwanted = |(rank, revision): &(usize, &Revision)| match revision.left_at {
         _ if revision.obsolete || revision.phase == Phase::Planned => true,

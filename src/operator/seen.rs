@@ -4,15 +4,13 @@ use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{
-    gate::Hold,
-    state::{Revision, State},
-};
+use super::gate::Hold;
 use crate::{
     api::{IndexPipeline, Names, Span, split_settings},
     fault::Fault,
+    protocol::state::{Revision, State},
     search::indices::Indices,
-    source::{server::Server, slot::Slot},
+    source::postgres::{server::Server, slot::Slot},
     verify::lag::Lags,
 };
 

@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 
 use super::Context;
 use crate::{
-    api::{IndexPipeline, Kafka, digest},
+    api::{IndexPipeline, Kafka, Reason, digest},
     fault::{Fault, Result},
     search::Engine,
     secrets::Secrets,
-    source::{Database, Uri},
+    source::postgres::{database::Database, uri::Uri},
     stream::{
         Admin, Cluster, Outbox,
         connect::{Connector, RestConnector, StrimziConnector},
@@ -101,7 +101,7 @@ impl Services {
                 .await;
                 found.map(|strimzi| Connector::Strimzi(Box::new(strimzi)))
             }
-            _ => Err(Fault::lasting("InvalidSpec", "Give connect.url, or connect.strimzi with connect.password.")),
+            _ => Err(Fault::new(Reason::InvalidSpec, "Give connect.url, or connect.strimzi with connect.password.")),
         };
         let (source, broker, engine) =
             (source(), context.brokers.get(&spec.kafka, &secrets), Engine::new(&spec.search, &secrets));

@@ -7,18 +7,13 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{
-    limits,
-    reconciler::Reconciler,
-    seen::Part,
-    services::Services,
-    state::{Phase, Reset, Revision},
-};
+use super::{limits, reconciler::Reconciler, seen::Part, services::Services};
 use crate::{
     api::Definition,
-    document::{fields, fitness},
+    document::fields,
     fault::{Fault, Result},
-    source::{audit::Audit, clocks, inspect, publication, server::Server},
+    protocol::state::{Phase, Reset, Revision},
+    source::postgres::{audit::Audit, clocks, fitness, inspect, publication, server::Server},
 };
 
 /// Planning makes temporary views, so a spec that keeps failing is not tried at every pass.

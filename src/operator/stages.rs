@@ -5,16 +5,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{
-    reconciler::Reconciler,
-    services::Services,
-    state::{Run, ShardScan, Stage, Task},
-};
+use super::{reconciler::Reconciler, services::Services};
 use crate::{
-    api::Check,
+    api::{Check, Reason},
     fault::{Fault, Result},
-    indexer::contract::Step,
-    source::{clocks, ranges, ticket},
+    protocol::{
+        state::{Run, ShardScan, Stage, Task},
+        work::Step,
+    },
+    source::postgres::{clocks, ranges, ticket},
     verify::{report::CheckSample, tally::Side},
 };
 
@@ -56,7 +55,7 @@ impl Reconciler {
                     let message = format!(
                         "{open} older transactions must end before the tables are read. Look for them in pg_stat_activity."
                     );
-                    return Err(Fault::passing("WaitingForTransactions", message));
+                    return Err(Fault::new(Reason::WaitingForTransactions, message));
                 }
             },
             Stage::Clocks { clock, .. } if clock == plan.clocks.len() => Stage::Ranges { after: None },

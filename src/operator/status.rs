@@ -5,12 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kube::Resource;
 
-use super::{
-    conditions, manifests,
-    seen::View,
-    state::{Revision, Stage, Task},
+use super::{conditions, manifests, seen::View};
+use crate::{
+    api::*,
+    protocol::state::{Revision, Stage, Task},
 };
-use crate::api::*;
 
 pub fn to_the_second(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second()).unwrap_or(time)
@@ -196,7 +195,7 @@ pub fn steady_part(status: &Status) -> Status {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{operator::state::ShardScan, verify::tally::Side};
+    use crate::{protocol::state::ShardScan, verify::tally::Side};
 
     #[test]
     fn progress_goes_on_through_the_search_for_extra_documents() {

@@ -5,13 +5,11 @@ use std::time::Instant;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 
-use super::{
-    manifests,
-    state::{FORMAT, KEY, State},
-};
+use super::manifests;
 use crate::{
-    api::IndexPipeline,
+    api::{IndexPipeline, Reason},
     fault::{Fault, Result},
+    protocol::state::{FORMAT, KEY, State},
 };
 
 pub struct Store {
@@ -30,7 +28,7 @@ pub fn parse(stored: &ConfigMap) -> Result<State> {
     state.ok_or_else(|| {
         let name = stored.metadata.name.as_deref().unwrap_or_default();
         let fix = "Run the release that wrote it, or delete it to have the index adopted and swept.";
-        Fault::lasting("StateUnreadable", format!("ConfigMap {name} is damaged or from a later release. {fix}"))
+        Fault::new(Reason::StateUnreadable, format!("ConfigMap {name} is damaged or from a later release. {fix}"))
     })
 }
 
@@ -58,8 +56,8 @@ impl Store {
 
     pub async fn save(&mut self, pipeline: &IndexPipeline, state: &State) -> Result<()> {
         if self.is_stale {
-            return Err(Fault::passing(
-                "KubernetesUnavailable",
+            return Err(Fault::new(
+                Reason::KubernetesUnavailable,
                 "The pipeline's state could not be saved, and must be read again.",
             ));
         }

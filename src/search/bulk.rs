@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Engine, client::EngineError};
+use super::client::{Engine, EngineError};
 use crate::{
     fault::{Fault, Result},
     http::segment,

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    api::Search,
+    api::{Reason, Search},
     fault::{Fault, Result},
     http::{self, Http, Response},
     secrets::Secrets,
@@ -46,26 +46,26 @@ impl Engine {
     }
 
     pub(super) fn unavailable(&self, cause: impl std::fmt::Display) -> Fault {
-        Fault::passing(
-            "SearchUnavailable",
+        Fault::new(
+            Reason::SearchUnavailable,
             format!("The search engine at {}: {cause}. Check its health, and search.url.", self.http.url),
         )
     }
 
     pub(super) fn failure(&self, status: u16, kind: &str, said: &str) -> Fault {
         match (status, kind) {
-            (_, "cluster_block_exception" | "index_closed_exception") => Fault::passing(
-                "IndexBlocked",
+            (_, "cluster_block_exception" | "index_closed_exception") => Fault::new(
+                Reason::IndexBlocked,
                 format!("The search engine blocks the index ({said}). Lift the block, or free disk space."),
             ),
-            (401 | 403, _) => Fault::lasting(
-                "SearchLoginFailed",
+            (401 | 403, _) => Fault::new(
+                Reason::SearchLoginFailed,
                 format!(
                     "The search engine answers {status}. Check search.basicAuth or search.apiKey, and that user's privileges."
                 ),
             ),
-            (400, _) => Fault::lasting(
-                "SearchRefused",
+            (400, _) => Fault::new(
+                Reason::SearchRefused,
                 format!("The search engine refuses a request: {said}. Correct the spec."),
             ),
             _ => self.unavailable(format!("it answers {status} {said}").trim_end()),

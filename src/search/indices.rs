@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Engine;
+use super::client::Engine;
 use crate::{api::Object, fault::Result, http::segment};
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{Engine, bulk::Bulk, indices::owned_by};
+use super::{bulk::Bulk, client::Engine, indices::owned_by};
 use crate::{
     api::{Names, digest},
     fault::Result,

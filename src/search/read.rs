@@ -4,8 +4,9 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::Engine;
+use super::client::Engine;
 use crate::{
+    api::Reason,
     fault::{Fault, Result},
     http::segment,
 };
@@ -56,8 +57,8 @@ impl Engine {
             return Err(self.unavailable(format!("{index} is missing, or a shard of it is away")));
         }
         if with_source && docs.iter().any(|doc| doc.found == Some(true) && doc.source.is_none()) {
-            return Err(Fault::lasting(
-                "SearchRefused",
+            return Err(Fault::new(
+                Reason::SearchRefused,
                 format!("{index} keeps no _source, so it cannot be compared. Enable _source."),
             ));
         }

@@ -19,7 +19,7 @@ use rdkafka::{
 };
 
 use crate::{
-    api::Kafka,
+    api::{Kafka, Reason},
     fault::{Fault, Result},
     secrets::Secrets,
 };
@@ -55,8 +55,8 @@ impl ConsumerContext for Context {}
 impl Context {
     pub(super) fn fault(&self, error: impl std::fmt::Display) -> Fault {
         let cause = self.0.lock().clone().map_or(String::new(), |cause| format!(" (last connection error: {cause})"));
-        Fault::passing(
-            "KafkaUnavailable",
+        Fault::new(
+            Reason::KafkaUnavailable,
             format!("Kafka: {error}{cause}. Check the brokers, and the spec's kafka settings."),
         )
     }
@@ -112,7 +112,7 @@ impl Cluster {
             } else {
                 error.to_string()
             };
-            Fault::lasting("KafkaRefused", format!("Kafka: {cause}. Correct kafka.tls or kafka.sasl."))
+            Fault::new(Reason::KafkaRefused, format!("Kafka: {cause}. Correct kafka.tls or kafka.sasl."))
         })
     }
 }

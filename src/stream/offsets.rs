@@ -11,9 +11,8 @@ use rdkafka::{
 use tokio::task::block_in_place;
 
 use super::{
-    debezium::CONFIG_HEADER,
-    event::{self, Marker},
     kafka::{Cluster, Context, DEADLINE},
+    marker::{self, CONFIG_HEADER, Marker},
 };
 use crate::fault::Result;
 
@@ -119,7 +118,7 @@ impl MarkerReader {
         let messages = std::iter::from_fn(|| self.0.poll(Duration::ZERO)).flatten();
         let marker = |message: rdkafka::message::BorrowedMessage| {
             let header = message.headers()?.iter().find(|header| header.key == CONFIG_HEADER)?;
-            event::marker(message.payload()?, header.value?)
+            marker::parse(message.payload()?, header.value?)
         };
         messages.filter_map(marker).collect()
     }

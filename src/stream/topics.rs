@@ -10,7 +10,10 @@ use rdkafka::{
 use tokio::task::block_in_place;
 
 use super::kafka::{Cluster, Context, DEADLINE};
-use crate::fault::{Fault, Result};
+use crate::{
+    api::Reason,
+    fault::{Fault, Result},
+};
 
 pub struct Admin {
     client: AdminClient<Context>,
@@ -60,8 +63,8 @@ impl Admin {
                 | Code::GroupAuthorizationFailed
                 | Code::ClusterAuthorizationFailed
                 | Code::TopicDeletionDisabled),
-            ) => Err(Fault::lasting(
-                "KafkaRefused",
+            ) => Err(Fault::new(
+                Reason::KafkaRefused,
                 format!("Kafka refuses {name}: {code}. Correct the spec's kafka settings, or the ACLs."),
             )),
             Some(code) => Err(self.context.fault(format!("{name}: {code}"))),

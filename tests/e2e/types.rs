@@ -209,7 +209,7 @@ fn what_changes_rows_without_an_event_opens_a_gap() {
 
 #[test]
 fn ranges_stay_even_with_uuid_keys_and_with_holes_in_the_ids() {
-    use indexpipe::source::{Database, Uri, inspect, ranges};
+    use indexpipe::source::postgres::{database::Database, inspect, ranges, uri::Uri};
 
     let rig = Rig::new();
     let database = Database::new(&Uri::parse(&rig.db.uri, None).unwrap(), 1, "tests").unwrap();

@@ -1,0 +1,80 @@
+//! The reasons of conditions. They are part of the API: each one has an entry in docs/runbook.md.
+
+use std::fmt;
+
+/// What a reason asks of whoever reads it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// The condition holds.
+    Healthy,
+    /// Work is under way, and nothing is wrong.
+    Waiting,
+    /// The user has asked for the pipeline to stand still.
+    Held,
+    /// A fault that may pass by itself.
+    Transient,
+    /// A fault that stays until a person fixes it.
+    NeedsPerson,
+}
+
+/// `Variant as Other` is published under the name `Other`, and differs from it in its class.
+macro_rules! reasons {
+    (@name $variant:ident) => { stringify!($variant) };
+    (@name $variant:ident $name:ident) => { stringify!($name) };
+    ($($class:ident: $($variant:ident $(as $name:ident)?),+;)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Reason {
+            $($($variant,)+)+
+        }
+
+        impl Reason {
+            pub const ALL: &[Self] = &[$($(Self::$variant,)+)+];
+
+            pub fn class(self) -> Class {
+                match self {
+                    $($(Self::$variant)|+ => Class::$class,)+
+                }
+            }
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $($(Self::$variant => reasons!(@name $variant $($name)?),)+)+
+                }
+            }
+        }
+    };
+}
+
+reasons! {
+    Healthy: Serving, KeptCurrent, Valid, MarkersArriving, WithinBudget, NearBudget, UpToDate, EqualToSource;
+    Waiting: Pending, Backfilling, NotLoaded, NotYetVerified, Verifying, AwaitingApproval, Soaking, CatchingUp, NoAlias,
+        ForeignIndex, GapOpen, Repaired, ConnectorStarting, ConnectorResetting, WaitingForTransactions, Deleting;
+    Held: Suspended, Pinned, Paused;
+    NeedsPerson: VerificationFailed, CheckFailed, DocumentsRejected, InvalidPin, InvalidSpec, UnknownTable,
+        UnknownColumn, ColumnRetyped, UnsupportedTable, NoKey, UnsupportedKey, InvalidJoin, JoinNotUnique,
+        InvalidExpression, FieldCollision, ReplicaIdentity, RowSecurity, PublicationInvalid, InvalidUri,
+        SourceLoginFailed, UnsupportedServer, NotPrimary, WalLevel, PermissionDenied, SourceRefused, OverBudget,
+        ConnectRefused, KafkaRefused, SearchLoginFailed, SearchRefused, AliasConflict, AliasIsIndex, SecretMissing,
+        InvalidCertificate, NameTaken, StateUnreadable, KubernetesRefused, DeletionBlocked;
+    Transient: Lagging, SourceUnavailable, TableLocked, SourceSlow, SourceReplaced, CommitNotVisible, ReplicaBehind,
+        ReplicaUnavailable, SlotLost, MarkersMissing, ChangesUnconfirmed, ConnectorStopped, ConnectorFailed,
+        ConnectUnavailable, ConnectorInvalid as ConnectRefused, KafkaUnavailable, SearchUnavailable, IndexBlocked,
+        CopyIncomplete, IndexersUnavailable, NameNotYetFree as NameTaken, KubernetesUnavailable, TimedOut;
+}
+
+impl Reason {
+    /// The reason that is published under this name.
+    pub fn parse(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|reason| reason.as_str() == name)
+    }
+
+    pub fn needs_person(self) -> bool {
+        self.class() == Class::NeedsPerson
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}

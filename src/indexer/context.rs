@@ -1,0 +1,77 @@
+//! What an indexer's loops share.
+
+use tokio_util::sync::CancellationToken;
+
+use super::health::Health;
+use crate::{
+    document::assemble::Layout,
+    fault::Result,
+    protocol::{indexer_config::IndexerConfig, records::GapNote},
+    search::{
+        Engine,
+        ledger::{Kind, Ledger},
+    },
+    secrets::Secrets,
+    source::postgres::{
+        database::Database,
+        lookup::{self, Route},
+        queries::{self, Query},
+        reader::Reader,
+        uri::Uri,
+    },
+    stream::{Cluster, Outbox},
+};
+
+pub(super) struct Indexer {
+    pub config: IndexerConfig,
+    pub layout: Layout,
+    pub queries: Vec<Query>,
+    pub routes: Vec<Route>,
+    pub reader: Reader,
+    pub engine: Engine,
+    pub ledger: Ledger,
+    pub outbox: Outbox,
+    pub health: Health,
+    pub index: String,
+    pub write_alias: String,
+    pub shutdown: CancellationToken,
+}
+
+impl Indexer {
+    pub fn new(
+        config: IndexerConfig,
+        secrets: &Secrets,
+        cluster: &Cluster,
+        health: Health,
+        shutdown: CancellationToken,
+    ) -> Result<Self> {
+        let postgres = &config.postgres;
+        let (ca, connections) =
+            (secrets.get_optional(&postgres.ca)?, postgres.connections_per_indexer.unwrap_or(2) as usize);
+        let open = |uri: Uri| Database::new(&uri, connections, "indexpipe-indexer");
+        let primary = open(Uri::parse(secrets.get(&postgres.uri)?, ca)?.preferring_primary())?;
+        let replica = secrets.get_optional(&postgres.replica_uri)?.map(|uri| open(Uri::parse(uri, ca)?)).transpose()?;
+        let engine = Engine::new(&config.search, secrets)?;
+        Ok(Self {
+            layout: Layout::new(config.plan.clone()),
+            queries: queries::all(&config.plan),
+            routes: lookup::routes(&config.plan),
+            reader: Reader::new(primary, replica, postgres.replica_fallback == Some(true), config.system_id.clone()),
+            ledger: Ledger::new(&engine, &config.names, &config.revision),
+            outbox: Outbox::new(cluster)?,
+            index: config.names.index(&config.revision),
+            write_alias: config.names.write_alias(&config.revision),
+            engine,
+            health,
+            shutdown,
+            config,
+        })
+    }
+
+    /// Rule 5. It is durable before the offsets that led to it are committed.
+    pub async fn report_gap(&self, cause: &str) -> Result<()> {
+        tracing::warn!(cause, "changes may have been lost");
+        let note = GapNote { noticed_at: jiff::Timestamp::now(), cause: cause.into() };
+        self.ledger.entries().put(Kind::Gap, "", None, None, &note).write(false).await
+    }
+}

@@ -1,0 +1,29 @@
+//! Tells the operator that an indexer is alive, with its troubles and its lag.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::context::Indexer;
+use crate::{protocol::records::Pulse, search::ledger::Kind, verify::lag::Lags};
+
+const LAG_WINDOW: Duration = Duration::from_secs(300);
+
+/// Writes the pulse when it has changed, and often enough in any case to show that the indexer is alive.
+pub(super) async fn run(indexer: Arc<Indexer>, pod: String) {
+    let (mut earlier, mut window) = (Lags::default(), Instant::now());
+    let mut sent: Option<(Instant, Pulse)> = None;
+    loop {
+        if window.elapsed() > LAG_WINDOW {
+            (earlier, window) = (std::mem::take(&mut *indexer.health.lags.lock()), Instant::now());
+        }
+        let mut pulse = Pulse { trouble: indexer.health.trouble(), lags: earlier.clone() };
+        pulse.lags.merge(&indexer.health.lags.lock());
+        if sent.as_ref().is_none_or(|(at, sent)| *sent != pulse || at.elapsed() > Duration::from_secs(10)) {
+            let written = indexer.ledger.entries().put(Kind::Pulse, &pod, None, None, &pulse).write(false).await;
+            sent = written.ok().map(|()| (Instant::now(), pulse));
+        }
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
+}

@@ -1,0 +1,24 @@
+//! The plan ConfigMap, which the operator writes and indexers mount.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    api::{Kafka, Names, Postgres, Search},
+    document::plan::Plan,
+};
+
+pub const FORMAT: u32 = 1;
+
+/// The file that an indexer starts from. It names Secrets and holds none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IndexerConfig {
+    pub format: u32,
+    pub names: Names,
+    pub revision: String,
+    pub system_id: String,
+    pub postgres: Postgres,
+    pub kafka: Kafka,
+    pub search: Search,
+    pub refresh_on_write: bool,
+    pub plan: Plan,
+}

@@ -1,0 +1,62 @@
+//! What indexers write to the ledger.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    document::key::Key,
+    fault::Fault,
+    verify::{
+        lag::Lags,
+        tally::{Finding, Side, Tally},
+    },
+};
+
+/// For each index, how many of the source's documents it held at the first look.
+pub type Found = BTreeMap<Side, i64>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    /// Root rows read, filtered ones included.
+    pub rows: i64,
+    pub tally: Tally,
+    pub found: Found,
+    pub has_suspects: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rejection {
+    pub key: Key,
+    /// May quote the document.
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GapNote {
+    /// Tells it from the note before.
+    pub noticed_at: jiff::Timestamp,
+    pub cause: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pulse {
+    /// What has kept the indexer from working for a while.
+    pub trouble: Option<Fault>,
+    /// Of the last five to ten minutes.
+    pub lags: Lags,
+}
+
+/// Tells whether a document has been written since.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Stamp {
+    Sequence(i64),
+    /// The version of the delete that the engine remembers, or 0.
+    Deleted(u64),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Suspect {
+    pub finding: Finding,
+    pub stamp: Stamp,
+}

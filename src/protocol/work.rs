@@ -1,0 +1,61 @@
+//! The work topic.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    api::{CountBy, digest},
+    document::key::{Key, KeyRange},
+    verify::tally::Side,
+};
+
+/// A message of the work topic.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Work {
+    /// Part of a wide fan-out.
+    Index {
+        ids: Vec<Key>,
+        committed_micros: i64,
+    },
+    /// Try the rejected documents again.
+    Retry,
+    Step {
+        run: String,
+        step: Step,
+        rules: Rules,
+    },
+}
+
+/// A piece of a backfill, a verification or a sweep.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Step {
+    Load(KeyRange),
+    /// From the source to the indices: finds what is missing or mismatched.
+    Compare(KeyRange),
+    /// From an index to the source: finds what is extra, and with `values` what is mismatched.
+    Scan {
+        side: Side,
+        shard: usize,
+        after: i64,
+        until: i64,
+        values: bool,
+    },
+    /// Settles the suspects of the step with this id.
+    Confirm(String),
+}
+
+impl Step {
+    pub fn id(&self, run: &str) -> String {
+        digest(&(run, self), 16)
+    }
+}
+
+/// The same for every step of a run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rules {
+    pub repair: bool,
+    pub live_index: Option<String>,
+    pub ignore: Vec<String>,
+    pub count_by: Option<CountBy>,
+    /// Retention is judged as at this time, in seconds since 1970.
+    pub as_of: i64,
+}

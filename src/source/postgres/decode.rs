@@ -1,0 +1,73 @@
+//! Turns a value as Debezium encodes it, under the connector settings of `debezium`, into PostgreSQL input.
+
+use crate::document::types::Kind;
+
+/// Stands for a large value that an update left alone.
+const UNAVAILABLE: &str = "__debezium_unavailable_value";
+const UNAVAILABLE_AS_HEX: &str = "5f5f646562657a69756d5f756e617661696c61626c655f76616c7565";
+
+pub fn is_unavailable(json: &str) -> bool {
+    [UNAVAILABLE, UNAVAILABLE_AS_HEX].contains(&json.trim_matches('"'))
+}
+
+/// `Ok(None)` is SQL null.
+pub fn to_postgres(json: &str, kind: Kind) -> Result<Option<String>, Unreadable> {
+    let text = match json.as_bytes().first() {
+        Some(b'n') => return Ok(None),
+        Some(b'"') => serde_json::from_str(json).map_err(|_| Unreadable)?,
+        Some(b'{' | b'[') | None => return Err(Unreadable),
+        Some(_) => json.to_owned(),
+    };
+    Ok(Some(match kind {
+        _ if text.contains('\0') => return Err(Unreadable),
+        Kind::Integer => text.parse::<i64>().map_err(|_| Unreadable)?.to_string(),
+        Kind::Number => text.replace("POSITIVE_", "").replace("NEGATIVE_", "-"),
+        Kind::Bytes => format!("\\x{text}"),
+        Kind::Date => date(&text).ok_or(Unreadable)?,
+        _ => text,
+    }))
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Unreadable;
+
+/// Another value that an event spells the same way.
+pub fn twin(input: &str, kind: Kind) -> Option<String> {
+    (kind == Kind::Time && input.chars().all(|c| "0:.Z".contains(c))).then(|| "24:00".into())
+}
+
+/// ISO years have a sign and a year 0, and Debezium's infinities are years beyond PostgreSQL's range.
+fn date(text: &str) -> Option<String> {
+    if text.ends_with("infinity") {
+        return Some(text.into());
+    }
+    let (year, rest) = text.split_at(text.get(1..)?.find('-')? + 1);
+    Some(match year.parse::<i64>().ok()? {
+        5_874_898.. => "infinity".into(),
+        ..-4713 => "-infinity".into(),
+        year @ ..=0 => format!("{:04}{rest} BC", 1 - year),
+        year => format!("{year:04}{rest}"),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_become_postgres_input() {
+        for (json, kind, input) in [
+            ("9007199254740993", Kind::Integer, "9007199254740993"),
+            ("\"NEGATIVE_INFINITY\"", Kind::Number, "-INFINITY"),
+            ("\"00ff\"", Kind::Bytes, "\\x00ff"),
+            ("\"-0043-03-15Z\"", Kind::Date, "0044-03-15Z BC"),
+            ("\"+12345-01-01T00:00:00Z\"", Kind::Date, "12345-01-01T00:00:00Z"),
+            ("\"+292278994-08-16T23:00:00Z\"", Kind::Date, "infinity"),
+            ("\"null\"", Kind::Text, "null"),
+        ] {
+            assert_eq!(to_postgres(json, kind), Ok(Some(input.into())));
+        }
+        assert_eq!(to_postgres("null", Kind::Text), Ok(None));
+        assert_eq!(to_postgres("\"x\"", Kind::Integer), Err(Unreadable));
+    }
+}

@@ -1,0 +1,89 @@
+//! Debezium's JSON.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::document::plan::TableName;
+
+pub type Row<'a> = BTreeMap<String, &'a RawValue>;
+
+/// An insert, update or delete.
+pub struct Change<'a> {
+    pub table: TableName,
+    /// An update has none when the replica identity's columns stayed as they were.
+    pub before: Option<Row<'a>>,
+    pub after: Option<Row<'a>>,
+    pub is_update: bool,
+    pub committed_micros: i64,
+}
+
+pub enum Event<'a> {
+    Change {
+        change: Change<'a>,
+        transaction: Option<u32>,
+    },
+    Truncate(TableName),
+    /// A tombstone, a heartbeat or a logical message.
+    Nothing,
+    /// It may have been a change.
+    Unreadable,
+}
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    op: char,
+    #[serde(borrow)]
+    before: Option<Row<'a>>,
+    #[serde(borrow)]
+    after: Option<Row<'a>>,
+    source: Source,
+}
+
+#[derive(Deserialize)]
+struct Source {
+    schema: String,
+    table: String,
+    #[serde(rename = "txId")]
+    transaction: Option<u64>,
+    ts_us: i64,
+}
+
+pub fn decode(payload: &[u8]) -> Event<'_> {
+    if payload.is_empty() {
+        return Event::Nothing;
+    }
+    let Ok(Envelope { op, before, after, source }) = serde_json::from_slice(payload) else { return Event::Unreadable };
+    let table = TableName { schema: source.schema, name: source.table };
+    match (op, before.is_some(), after.is_some()) {
+        ('t', ..) => Event::Truncate(table),
+        ('m', ..) => Event::Nothing,
+        ('c' | 'r' | 'u', _, true) | ('d', true, false) => Event::Change {
+            change: Change { table, before, after, is_update: op == 'u', committed_micros: source.ts_us },
+            transaction: source.transaction.map(|xid| xid as u32),
+        },
+        _ => Event::Unreadable,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_not_an_event_is_never_taken_for_one() {
+        let source = r#""source":{"schema":"s","table":"t","txId":5,"ts_us":1}"#;
+        for payload in [
+            "junk".into(),
+            "{}".into(),
+            "[1]".into(),
+            format!(r#"{{"op":"d",{source}}}"#),
+            format!(r#"{{"op":"x",{source}}}"#),
+        ] {
+            assert!(matches!(decode(payload.as_bytes()), Event::Unreadable), "{payload}");
+        }
+        let insert = format!(r#"{{"op":"c","before":null,"after":{{"id":1}},{source}}}"#);
+        assert!(matches!(decode(insert.as_bytes()), Event::Change { transaction: Some(5), .. }));
+    }
+}

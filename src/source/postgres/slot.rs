@@ -1,0 +1,73 @@
+//! The replication slot.
+
+use serde::Deserialize;
+
+use super::{
+    database::{Database, Read},
+    server::Server,
+    sql::literal,
+};
+use crate::{
+    api::Reason,
+    fault::{Fault, Result},
+};
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Slot {
+    pub retained_bytes: u64,
+    /// PostgreSQL has removed WAL that it needs.
+    pub lost: bool,
+    /// The next checkpoint may do so.
+    pub unreserved: bool,
+    pub failover: bool,
+    /// Kafka has acknowledged every change up to this position.
+    pub confirmed: Option<String>,
+    /// The process that streams from it.
+    pub reader: Option<i32>,
+    pub in_this_database: bool,
+}
+
+pub async fn read(database: &Database, name: &str) -> Result<Option<Slot>> {
+    let query = "select json_build_object(
+        'retained_bytes', greatest(pg_current_wal_lsn() - restart_lsn, 0),
+        'lost', coalesce(wal_status = 'lost', false) or to_jsonb(s) ->> 'invalidation_reason' is not null,
+        'unreserved', coalesce(wal_status = 'unreserved', false),
+        'confirmed', confirmed_flush_lsn,
+        'failover', coalesce((to_jsonb(s) ->> 'failover')::bool, false),
+        'reader', active_pid,
+        'in_this_database', coalesce(database = current_database(), false))
+        from pg_replication_slots s where slot_name = $1::text";
+    Ok(database.json(query, &[&name]).await?.pop())
+}
+
+pub fn has_failover_slots(server: &Server) -> bool {
+    server.version >= 170_000
+}
+
+/// PostgreSQL first waits for every open writing transaction to end.
+pub async fn create(database: &Database, server: &Server, name: &str) -> Result<()> {
+    let failover = if has_failover_slots(server) { ", failover => true" } else { "" };
+    let statements = format!(
+        "begin; set local lock_timeout = 0; set local statement_timeout = '10s'; \
+         select pg_create_logical_replication_slot({}, 'pgoutput'{failover})",
+        literal(name)
+    );
+    let created = Read::open(database.client().await?, &statements).await.map_err(|fault| match fault.reason {
+        Reason::SourceSlow => Fault::new(
+            Reason::WaitingForTransactions,
+            "The slot cannot be made until older transactions end. Look for a long one in pg_stat_activity.",
+        ),
+        _ => fault,
+    });
+    created?.close("commit").await
+}
+
+/// Ends the connection that streams from it, which is the pipeline's own connector.
+pub async fn remove(database: &Database, name: &str) -> Result<()> {
+    let slot = format!("from pg_replication_slots where slot_name = {}", literal(name));
+    database
+        .execute(&format!(
+            "select pg_terminate_backend(active_pid, 5000) {slot}; select pg_drop_replication_slot(slot_name) {slot}"
+        ))
+        .await
+}

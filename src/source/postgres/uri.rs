@@ -1,0 +1,201 @@
+//! libpq URIs, with the TLS parameters that tokio-postgres does not read.
+
+use std::{sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
+use postgres_native_tls::MakeTlsConnector;
+use tokio_postgres::{
+    Config,
+    config::{Host, SslMode, TargetSessionAttrs},
+};
+
+use crate::{
+    api::Reason,
+    fault::{Fault, Result, with_causes},
+    tls,
+};
+
+const SSL_MODES: [&str; 6] = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
+
+/// Has no `Debug`, since it holds the password.
+#[derive(Clone)]
+pub struct Uri {
+    config: Config,
+    pub ssl_mode: &'static str,
+    /// PEM.
+    ca: Option<String>,
+    /// The one of those that last vouched for the primary.
+    authority: Arc<Mutex<Option<String>>>,
+}
+
+fn invalid(cause: &str) -> Fault {
+    let form = "postgresql://user:password@host:5432/database, with special characters percent-encoded";
+    Fault::new(Reason::InvalidUri, format!("The database URI {cause}. Write it as {form}."))
+}
+
+impl Uri {
+    /// `ca` stands in for `sslrootcert`: the URI's path would have to exist in every pod.
+    pub fn parse(text: &str, ca: Option<&str>) -> Result<Self> {
+        let text = text.trim();
+        if !text.starts_with("postgresql://") && !text.starts_with("postgres://") {
+            return Err(invalid("does not begin with postgresql://"));
+        }
+        let after_login = text.find('@').unwrap_or(0);
+        let (base, query) = text.split_at(text[after_login..].find('?').map_or(text.len(), |at| after_login + at));
+        if base.matches('@').count() > 1 {
+            return Err(invalid("has more than one @"));
+        }
+        let (mut ssl_mode, mut root_file, mut others) = ("prefer", None, Vec::new());
+        for parameter in query.trim_start_matches('?').split('&').filter(|parameter| !parameter.is_empty()) {
+            match parameter.split_once('=') {
+                Some(("sslmode", mode)) => {
+                    ssl_mode = SSL_MODES
+                        .iter()
+                        .find(|known| **known == mode)
+                        .ok_or_else(|| invalid("has an unknown sslmode"))?;
+                }
+                Some(("sslrootcert", path)) => root_file = Some(percent_decode_str(path).decode_utf8_lossy()),
+                Some(("ssl", "true")) => ssl_mode = "require",
+                _ => others.push(parameter),
+            }
+        }
+        let parsed = format!("{base}?{}", others.join("&")).trim_end_matches('?').parse::<Config>();
+        let mut config = parsed.map_err(|error| invalid(&format!("cannot be read ({})", with_causes(&error))))?;
+        if config.get_user().is_none() || config.get_hosts().is_empty() {
+            return Err(invalid("lacks a user or a host"));
+        }
+        if ca.is_none() && root_file.as_deref() == Some("system") {
+            ssl_mode = "verify-full";
+        } else if ca.is_none() && root_file.is_some() {
+            let fix = "Put that certificate in a Secret and name it in source.postgres.ca, or pass --ca.";
+            return Err(Fault::new(Reason::InvalidUri, format!("The database URI names a file in sslrootcert. {fix}")));
+        } else if ca.is_some() && matches!(ssl_mode, "allow" | "prefer" | "require") {
+            ssl_mode = "verify-ca";
+        }
+        config.ssl_mode(match ssl_mode {
+            "disable" => SslMode::Disable,
+            "allow" | "prefer" => SslMode::Prefer,
+            _ => SslMode::Require,
+        });
+        config.connect_timeout(Duration::from_secs(5)).tcp_user_timeout(Duration::from_secs(30));
+        config.keepalives_idle(Duration::from_secs(10)).keepalives_interval(Duration::from_secs(5));
+        Ok(Self { config, ssl_mode, ca: ca.map(Into::into), authority: Arc::default() })
+    }
+
+    pub fn user(&self) -> &str {
+        self.config.get_user().unwrap_or_default()
+    }
+
+    pub fn password(&self) -> Option<String> {
+        self.config.get_password().map(|password| String::from_utf8_lossy(password).into_owned())
+    }
+
+    pub fn database(&self) -> &str {
+        self.config.get_dbname().unwrap_or(self.user())
+    }
+
+    pub fn addresses(&self) -> Vec<(String, u16)> {
+        let ports = self.config.get_ports();
+        let address = |(at, host): (usize, &Host)| {
+            let name = match host {
+                Host::Tcp(name) => name.clone(),
+                Host::Unix(path) => path.display().to_string(),
+            };
+            (name, ports.get(at).or(ports.first()).copied().unwrap_or(5432))
+        };
+        self.config.get_hosts().iter().enumerate().map(address).collect()
+    }
+
+    /// Among several hosts, takes the one that accepts writes.
+    pub fn preferring_primary(mut self) -> Self {
+        if self.config.get_hosts().len() > 1 {
+            self.config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        }
+        self
+    }
+
+    /// Debezium takes one host, so among several it is given the one that accepts writes.
+    pub async fn primary_address(&self) -> Result<(String, u16)> {
+        let mut addresses = self.addresses();
+        let last = addresses.pop().unwrap_or_default();
+        for (host, port) in addresses {
+            let mut single = Config::new();
+            single
+                .host(&host)
+                .port(port)
+                .user(self.user())
+                .dbname(self.database())
+                .ssl_mode(self.config.get_ssl_mode());
+            single.password(self.password().unwrap_or_default()).connect_timeout(Duration::from_secs(5));
+            if single.target_session_attrs(TargetSessionAttrs::ReadWrite).connect(self.tls()?).await.is_ok() {
+                return Ok((host, port));
+            }
+        }
+        Ok(last)
+    }
+
+    /// Debezium takes one certificate, so from a bundle it is given the one that vouches for the server.
+    pub async fn authority(&self, is_in_doubt: bool) -> Result<Option<String>> {
+        let mut candidates = self.ca.as_deref().map(tls::certificates).transpose()?.unwrap_or_default();
+        let known = self.authority.lock().clone();
+        if candidates.len() < 2 || (known.is_some() && !is_in_doubt) {
+            return Ok(known.or(candidates.pop()));
+        }
+        candidates.sort_by_key(|candidate| Some(candidate) != known.as_ref());
+        for candidate in candidates {
+            let single = Self { ca: Some(candidate), ..self.clone() };
+            if self.config.connect(single.tls()?).await.is_ok() {
+                self.authority.lock().clone_from(&single.ca);
+                return Ok(single.ca);
+            }
+        }
+        let fix = "Give the server its intermediate certificates, or set database.sslrootcert in connect.config.";
+        Err(Fault::new(
+            Reason::InvalidCertificate,
+            format!("No one certificate of source.postgres.ca vouches for the server. {fix}"),
+        ))
+    }
+
+    pub(super) fn config(&self) -> Config {
+        self.config.clone()
+    }
+
+    pub(super) fn tls(&self) -> Result<MakeTlsConnector> {
+        let mut builder = tls::connector(self.ca.as_deref(), None)?;
+        builder.danger_accept_invalid_certs(!self.ssl_mode.starts_with("verify"));
+        builder.danger_accept_invalid_hostnames(self.ssl_mode != "verify-full");
+        // A plain connection has no use for the system's authorities, which take a megabyte to load.
+        if !self.ssl_mode.starts_with("verify") {
+            builder.disable_built_in_roots(true);
+        }
+        Ok(MakeTlsConnector::new(builder.build().map_err(tls::invalid)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn uris_work_as_people_paste_them() {
+        let uri =
+            Uri::parse(" postgres://app:p%40ss%2F?w@a:1,b/shop?sslmode=verify-full&sslrootcert=/x\r\n", Some("pem"))
+                .unwrap();
+        assert_eq!((uri.user(), uri.password().unwrap().as_str(), uri.database()), ("app", "p@ss/?w", "shop"));
+        assert_eq!((uri.addresses(), uri.ssl_mode), (vec![("a".into(), 1), ("b".into(), 5432)], "verify-full"));
+    }
+
+    #[test]
+    fn a_refusal_never_quotes_the_password() {
+        for text in [
+            "mysql://u:hunter2@h/d",
+            "postgres://u:hun@ter2@h/d",
+            "postgres://u:hunter2@h:x/d",
+            "postgres://u:hunter2@h/d?sslmode=on",
+        ] {
+            let fault = Uri::parse(text, None).err().unwrap();
+            assert!(fault.reason == Reason::InvalidUri && !fault.message.contains("ter2"), "{fault}");
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The connector, through Kafka Connect's REST API.
+
+use std::time::Duration;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{
+    config::{Config, PASSWORD},
+    observed::{Activity, Observed},
+};
+use crate::{
+    api::{Connect, Reason},
+    fault::{Fault, Result},
+    http::{self, Http},
+    secrets::Secrets,
+};
+
+pub struct RestConnector {
+    http: Http,
+    name: String,
+}
+
+impl RestConnector {
+    pub fn new(url: &str, spec: &Connect, name: &str, secrets: &Secrets) -> Result<Self> {
+        let authorization = spec.basic_auth.as_ref().map(|auth| http::basic(auth, secrets)).transpose()?;
+        Ok(Self {
+            http: Http::new(url, spec.tls.as_ref(), authorization, secrets, Duration::from_secs(20))?,
+            name: name.into(),
+        })
+    }
+
+    /// `None` if there is no such connector.
+    pub(super) async fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Option<Value>> {
+        self.send(method, &format!("/connectors/{}{path}", self.name), body).await
+    }
+
+    async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Option<Value>> {
+        let url = &self.http.url;
+        let unavailable = |cause| {
+            Fault::new(
+                Reason::ConnectUnavailable,
+                format!("Kafka Connect at {url}: {cause}. Check the workers, and connect.url."),
+            )
+        };
+        let response = self.http.send_json(method, path, body).await.map_err(unavailable)?;
+        let answer: Value = serde_json::from_slice(&response.body).unwrap_or_default();
+        let mut said = answer["message"].as_str().unwrap_or_default().replace('\n', " ");
+        let password = body.and_then(|body| body.get("config").unwrap_or(body)[PASSWORD].as_str());
+        if let Some(password) = password.filter(|password| !password.is_empty()) {
+            said = said.replace(password, "***");
+        }
+        let said: String = said.split(" You can also find").next().unwrap_or_default().chars().take(400).collect();
+        match response.status {
+            200..300 => Ok(Some(answer)),
+            // Until it has started, Connect answers 404 to everything.
+            404 if said.contains(&self.name) => Ok(None),
+            401 | 403 => Err(Fault::new(
+                Reason::ConnectRefused,
+                format!("Kafka Connect answers {}. Check connect.basicAuth.", response.status),
+            )),
+            _ if said.contains("Failed to find any class") => Err(Fault::new(
+                Reason::ConnectRefused,
+                "Kafka Connect has no Debezium PostgreSQL connector. Add 3.7 or later to its plugin.path.",
+            )),
+            400 => Err(Fault::new(
+                Reason::ConnectorInvalid,
+                format!("Kafka Connect: {said}. Check that its workers can log in to PostgreSQL."),
+            )),
+            status => Err(unavailable(format!("it answers {status} {said}"))),
+        }
+    }
+
+    pub(super) async fn observe(&self) -> Result<Option<Observed>> {
+        let Some(config) = self.call(Method::GET, "/config", None).await? else { return Ok(None) };
+        let mut config: Config = serde_json::from_value(config).unwrap_or_default();
+        config.remove("name");
+        let status = self.call(Method::GET, "/status", None).await?;
+        Ok(Some(Observed { config, activity: status.map_or(Activity::Running, |status| Activity::of(&status)) }))
+    }
+
+    pub(super) async fn configure(&self, config: &Config) -> Result<()> {
+        self.call(Method::PUT, "/config", Some(&json!(config))).await.map(drop)
+    }
+
+    /// Connect keeps a deleted connector's offsets, and removes them only for one that exists and is stopped.
+    pub(super) async fn remove(&self, orphaned: Option<&Config>) -> Result<bool> {
+        match (self.call(Method::GET, "/config", None).await?, orphaned) {
+            (None, None) => return Ok(true),
+            (None, Some(config)) => {
+                let stopped = json!({"name": self.name, "config": config, "initial_state": "STOPPED"});
+                self.send(Method::POST, "/connectors", Some(&stopped)).await?
+            }
+            (Some(_), _) => self.call(Method::PUT, "/stop", None).await?,
+        };
+        for _ in 0..20 {
+            let status = self.call(Method::GET, "/status", None).await?.unwrap_or_default();
+            if status["connector"]["state"] == "STOPPED" && status["tasks"].as_array().is_some_and(Vec::is_empty) {
+                self.call(Method::DELETE, "/offsets", None).await?;
+                self.call(Method::DELETE, "", None).await?;
+                return Ok(true);
+            }
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+        Ok(false)
+    }
+}
