@@ -12,7 +12,7 @@ RELEASE := $(if $(filter release,$(PROFILE)),--release)
 
 SCRIPTS = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.sh' ':!tests/stack/*/*.sh'))
 
-.PHONY: up down test test-chart chaos bench bench-peers scale demo crds clippy lint
+.PHONY: up down test test-fast test-chart chaos bench bench-peers scale demo crds clippy lint
 .NOTPARALLEL:
 
 # Built without the tests, the dependencies would get other features and be compiled twice.
@@ -24,8 +24,13 @@ up:
 down:
 	$(STACK) down
 
-test: test-chart up
-	$(WITH_STACK) RUST_TEST_THREADS=4 cargo test --locked
+test: test-fast test-chart up
+	$(WITH_STACK) RUST_TEST_THREADS=4 cargo test --locked $(E2E)
+
+# All that needs no service but PostgreSQL. Takes SEED and SCHEMAS.
+test-fast:
+	@$(STACK) check-build
+	$(STACK) with-postgres cargo test --locked --no-fail-fast --lib --test layout --test postgres
 
 test-chart:
 	$(STACK) exec tests/chart/run.sh

@@ -6,6 +6,8 @@ mod chaos;
 mod chart;
 mod claims;
 mod commands;
+#[path = "../common/mod.rs"]
+mod common;
 mod faults;
 mod harness;
 mod live;

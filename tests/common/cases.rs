@@ -1,0 +1,57 @@
+//! Situations that broke other indexers, from `cases.yaml`.
+
+use serde::Deserialize;
+
+use super::scenario::Scenario;
+
+/// Its `expected` gives only the documents.
+#[derive(Deserialize)]
+struct Case {
+    id: Option<String>,
+    #[serde(flatten)]
+    scenario: Scenario,
+}
+
+pub fn all() -> Vec<Scenario> {
+    let cases: Vec<Case> = serde_yaml::from_str(include_str!("cases.yaml")).unwrap();
+    let with_ids = |Case { id, scenario }| {
+        let id = id.as_deref().unwrap_or("d ->> 'id'");
+        let expected = format!("select {id} as id, d as document from ({}) t (d)", scenario.expected);
+        Scenario { expected, ..scenario }
+    };
+    cases.into_iter().map(with_ids).collect()
+}
+
+pub fn named(start: &str) -> Scenario {
+    all().into_iter().find(|case| case.name.starts_with(start)).unwrap()
+}
+
+/// Makes a test of each case, which gives its scenario to `$play`.
+macro_rules! test_each_case {
+    ($play:path) => {
+        $crate::common::cases::test_each_case! { $play;
+            children_move_and_cascade: "children move",
+            one_table_in_several_places: "one table",
+            a_tree_regrafted_and_made_a_cycle: "a tree",
+            a_junction_with_no_primary_key: "a junction",
+            a_join_on_an_ordinary_column: "a join on",
+            awkward_names: "awkward names",
+            uuid_and_enum_keys: "uuid and enum",
+            composite_ids_that_collide_when_joined: "composite ids",
+            partitions: "a row moves",
+            a_large_value_left_alone: "a large value",
+            truncate: "truncate",
+            numbers_and_dates_at_their_edges: "numbers and dates",
+        }
+    };
+    ($play:path; $($test:ident: $name:literal,)*) => {
+        $(#[test] fn $test() { $play($crate::common::cases::named($name)) })*
+
+        #[test]
+        fn every_case_is_a_test() {
+            assert_eq!($crate::common::cases::all().len(), [$($name),*].len());
+        }
+    };
+}
+
+pub(crate) use test_each_case;

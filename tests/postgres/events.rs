@@ -1,0 +1,35 @@
+//! Stands in for Debezium: triggers record each changed row as an event.
+
+use indexpipe::{document::plan::Plan, source::postgres::sql::literal};
+use tokio_postgres::Client;
+
+const RECORDER: &str = "create schema capture;
+    create table capture.events (position serial, event text);
+    create function capture.record() returns trigger language plpgsql as $$ begin
+        insert into capture.events (event) values (json_build_object(
+            'op', case tg_op when 'INSERT' then 'c' when 'UPDATE' then 'u' else 'd' end,
+            'before', to_json(old), 'after', to_json(new),
+            'source', json_build_object('schema', tg_argv[0], 'table', tg_argv[1], 'ts_us', 0)));
+        return null;
+    end $$";
+
+/// A partition's rows come under the name of the whole table, as they do from the publication.
+pub async fn record(client: &Client, plan: &Plan) {
+    client.batch_execute(RECORDER).await.unwrap();
+    for table in &plan.tables {
+        let trigger = format!(
+            "create trigger record after insert or update or delete on {} \
+             for each row execute function capture.record({}, {})",
+            table.name.sql(),
+            literal(&table.name.schema),
+            literal(&table.name.name)
+        );
+        client.batch_execute(&trigger).await.unwrap();
+    }
+}
+
+/// The events since the last call.
+pub async fn take(client: &Client) -> Vec<String> {
+    let query = "with taken as (delete from capture.events returning *) select event from taken order by position";
+    client.query(query, &[]).await.unwrap().iter().map(|row| row.get(0)).collect()
+}
