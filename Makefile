@@ -12,7 +12,7 @@ RELEASE := $(if $(filter release,$(PROFILE)),--release)
 
 SCRIPTS = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.sh' ':!tests/stack/*/*.sh'))
 
-.PHONY: up down test test-fast test-chart chaos bench bench-peers scale demo crds clippy lint
+.PHONY: up down test test-fast test-chart sim sim-bugs chaos upgrade bench bench-peers scale demo crds clippy lint
 .NOTPARALLEL:
 
 # Built without the tests, the dependencies would get other features and be compiled twice.
@@ -36,7 +36,11 @@ test-chart:
 	$(STACK) exec tests/chart/run.sh
 
 chaos: up
-	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) --skip bench::
+	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) --skip bench:: --skip upgrade::
+
+# From the last release to the working tree. The first run builds that release.
+upgrade: up
+	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) upgrade::
 
 # From a fresh stack, whose JVMs are set for speed. scale takes PRODUCTS, CONSUMERS and CLAIMS.
 bench: MEASURES := bench::catalog bench::small_pipelines

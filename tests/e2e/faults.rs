@@ -124,7 +124,6 @@ fn a_backfill_sends_a_slow_engine_small_requests() {
 }
 
 #[test]
-#[ignore = "make chaos"]
 fn bad_documents_are_set_aside_and_a_corrected_row_clears_its_entry() {
     let rig = Rig::new().schema(
         "create table t (id text primary key, n text, extra jsonb, divisor int default 1, copies int default 0)",

@@ -1,6 +1,7 @@
 //! The slow faults, and those that take down a shared service. `make chaos` runs them one by one.
 
 mod mix;
+mod operator;
 mod services;
 mod source;
 

@@ -8,36 +8,6 @@ fn private(settings: &[&str]) -> Rig {
 
 #[test]
 #[ignore = "make chaos"]
-fn it_crashes_and_its_standby_is_promoted() {
-    let rig = private(&[]).with_replica().with(json!({"source": {"postgres": {"replicaFallback": true}}}));
-    let mut rig = rig.started();
-    let writers = steady_writes(&rig, 500);
-    writers.wait_for_more(40);
-    rig.server.control("crash");
-    says(&rig, "Serving", &["SourceUnavailable"]);
-    rig.server.control("start");
-    writers.wait_for_more(40);
-    drop(writers);
-    mentions(&rig.recovered().gap.unwrap().cause, &["crashed"]);
-
-    // The index gets changes that the new primary never had.
-    let (live, standby) = (rig.live(), rig.standby.take().unwrap());
-    standby.control("stop");
-    for _ in 0..3 {
-        rig.step("update products set name = 'lost ' || random(); delete from products where id < 10");
-    }
-    rig.server.control("crash");
-    standby.control("start");
-    standby.control("promote");
-    (rig.db, rig.server) = (standby.open(&rig.database), standby);
-    rig.secret("db", json!({"uri": rig.db.uri}));
-    rig.step("update products set name = 'promoted' where id = 1");
-    rig.recovered();
-    assert_eq!(rig.live(), live, "a failover needs a sweep, not a rebuild");
-}
-
-#[test]
-#[ignore = "make chaos"]
 fn it_is_restored_from_a_dump() {
     let mut rig = private(&[]).started();
     let (live, dump) = (rig.live(), run("pg_dump", &[&rig.db.uri], "").ok());

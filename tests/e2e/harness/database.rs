@@ -136,6 +136,30 @@ impl Db {
         self.psql(&format!("\\set {variable} {size}\n{}", files.concat()));
     }
 
+    /// Slots and publications.
+    pub fn published(&self) -> i64 {
+        self.number("select count(*) from pg_publication") + self.slots()
+    }
+
+    pub fn slots(&self) -> i64 {
+        self.number("select count(*) from pg_replication_slots where database = current_database()")
+    }
+
+    pub fn is_slot_read(&self) -> bool {
+        self.text("select active from pg_replication_slots where database = current_database()") == "t"
+    }
+
+    /// Makes a role the owner of the database and its tables.
+    pub fn hand_to(&self, role: &str) {
+        let database = self.text("select current_database()");
+        self.run(&format!("alter database {database} owner to {role}"));
+        for table in self.run(
+            "select oid::regclass from pg_class where relkind in ('r', 'p') and oid >= 16384 and relpersistence = 'p'",
+        ) {
+            self.run(&format!("alter table {table} owner to {role}"));
+        }
+    }
+
     pub fn full_identities(&self) {
         let tables = "select oid::regclass from pg_class where relkind in ('r', 'p') and oid >= 16384 \
                       and relpersistence = 'p' and relreplident = 'd'";

@@ -3,6 +3,7 @@
 pub mod catalog;
 mod database;
 pub mod kafka;
+mod outage;
 mod pods;
 mod proxy;
 mod rig;
@@ -16,6 +17,7 @@ use std::{
 };
 
 pub use database::{Db, Server};
+pub use outage::{Outage, Scenario, share_an_outage, start_operator};
 pub use pods::{Pod, megabytes, operator};
 pub use proxy::{Proxy, Reply};
 pub use rig::Rig;
@@ -24,6 +26,11 @@ pub use serde_json::json;
 pub use writers::Writers;
 
 pub const PATIENCE: Duration = Duration::from_secs(180);
+
+/// How long to wait for the product. The variable PATIENCE overrides it, in seconds.
+pub fn patience() -> Duration {
+    Duration::from_secs(setting("PATIENCE", PATIENCE.as_secs()))
+}
 
 pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 
@@ -60,7 +67,7 @@ pub fn within<T>(patience: Duration, what: &str, mut attempt: impl FnMut() -> Re
 
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    within(PATIENCE, what, || holds().then_some(()).ok_or("false".into()));
+    within(patience(), what, || holds().then_some(()).ok_or("false".into()));
 }
 
 pub struct Ran {

@@ -27,6 +27,8 @@ impl Request {
 pub enum Reply {
     Pass,
     Refuse(u16),
+    /// Answers 200 with this, and passes nothing on.
+    Answer(Value),
     /// Answers 200 with this status and error type for every item, and writes nothing.
     FailItems(u16, &'static str),
     /// Lets the request land, and never answers.
@@ -64,6 +66,7 @@ impl Proxy {
             counter.fetch_add(u64::from(!matches!(reply, Reply::Pass)), Relaxed);
             match reply {
                 Reply::Refuse(status) => return (StatusCode::from_u16(status).unwrap(), Vec::new()),
+                Reply::Answer(body) => return (StatusCode::OK, body.to_string().into_bytes()),
                 Reply::FailItems(status, kind) => return (StatusCode::OK, failed_items(&request.body, status, kind)),
                 Reply::Delay(pause) => tokio::time::sleep(pause).await,
                 Reply::Pass | Reply::Swallow => {}

@@ -1,6 +1,6 @@
 //! One test's namespace, database and pipeline.
 
-use std::{any::Any, collections::BTreeSet};
+use std::{any::Any, collections::BTreeSet, rc::Rc};
 
 use indexpipe::api::{Condition, IndexPipeline, Names, Status};
 use k8s_openapi::api::core::v1::{Event, Namespace, Secret};
@@ -15,7 +15,7 @@ use super::*;
 pub(super) static KUBE: LazyLock<kube::Client> = LazyLock::new(|| block(kube::Client::try_default()).unwrap());
 
 /// Every rig holds this for reading, so a test that must be alone with the stack takes it for writing.
-static STACK: RwLock<()> = RwLock::new(());
+pub(super) static STACK: RwLock<()> = RwLock::new(());
 
 pub struct Rig {
     pub namespace: String,
@@ -31,7 +31,7 @@ pub struct Rig {
     pub server: Server,
     pub standby: Option<Server>,
     pub proxies: Vec<Proxy>,
-    _turn: Box<dyn Any>,
+    turn: Rc<dyn Any>,
 }
 
 impl Rig {
@@ -40,15 +40,20 @@ impl Rig {
     }
 
     pub fn on(server: Server) -> Self {
-        Self::create(server, Box::new(STACK.read_recursive()))
+        Self::create(server, Rc::new(STACK.read_recursive()))
     }
 
     /// Waits until no other test has a pipeline, and keeps it so.
     pub fn alone() -> Self {
-        Self::create(Server::shared(), Box::new(STACK.write()))
+        Self::create(Server::shared(), Rc::new(STACK.write()))
     }
 
-    fn create(server: Server, _turn: Box<dyn Any>) -> Self {
+    /// Another rig for the same test, even if that is alone.
+    pub fn neighbour(&self) -> Self {
+        Self::create(Server::shared(), self.turn.clone())
+    }
+
+    pub(super) fn create(server: Server, turn: Rc<dyn Any>) -> Self {
         let test = std::thread::current().name().unwrap_or("t").split("::").next().unwrap().replace('_', "-");
         let namespace = format!("{test}-{:06x}", fastrand::u32(..1 << 24));
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
@@ -78,7 +83,7 @@ impl Rig {
             server,
             standby: None,
             proxies: Vec::new(),
-            _turn,
+            turn,
         };
         rig.secret("db", json!({"uri": rig.db.uri}));
         rig
@@ -108,6 +113,39 @@ impl Rig {
         self.db.full_identities();
         (self.spec["tables"], self.expected) = (yaml(tables), expected.into());
         self
+    }
+
+    /// One small table, reached as a role that is no superuser.
+    pub fn items(self, rows: u32) -> Self {
+        let tables = "[{name: item, table: items, columns: [id, name, price]}]";
+        let expected =
+            "select id::text, jsonb_build_object('id', id, 'name', name, 'price', price) as document from items";
+        self.schema(&items_schema(rows), tables, expected).unprivileged()
+    }
+
+    /// Logs in as a role that owns the tables so far and may replicate, and has no other privilege.
+    pub fn unprivileged(self) -> Self {
+        self.db.run(&format!("create role {} login replication password 'unprivileged'", self.database));
+        self.db.hand_to(&self.database);
+        self.point_at(&self.db);
+        self
+    }
+
+    /// Sets the Secret, so that the role of `unprivileged` logs in to this database.
+    pub fn point_at(&self, db: &Db) {
+        let (_, address) = db.uri.split_once('@').unwrap();
+        self.secret("db", json!({"uri": format!("postgresql://{}:unprivileged@{address}", self.database)}));
+    }
+
+    /// Another database on the same server, with the schema and the owner of `items`.
+    pub fn other_items(&self, rows: u32) -> Db {
+        let name = format!("{}_other", self.database);
+        self.db.run(&format!("create database {name}"));
+        let other = self.server.open(&name);
+        other.run(&items_schema(rows));
+        other.full_identities();
+        other.hand_to(&self.database);
+        other
     }
 
     /// Merges into the spec, before it is applied.
@@ -223,7 +261,7 @@ impl Rig {
     /// well-formed.
     #[track_caller]
     pub fn until(&self, what: &str, holds: impl Fn(&Status) -> bool) -> Status {
-        let patience = Duration::from_secs(setting("PATIENCE", PATIENCE.as_secs()));
+        let patience = patience();
         let (mut reached, mut advanced) = (BTreeSet::new(), Instant::now());
         within(4 * patience, what, || {
             assert!(advanced.elapsed() < patience, "waited {patience:?} for {what}; see the status below");
@@ -274,14 +312,14 @@ impl Rig {
 
     #[track_caller]
     pub fn equal_in(&self, index: &str) -> i64 {
-        within(PATIENCE, "the index to equal the source", || search::compare(index, &self.db, &self.expected))
+        within(patience(), "the index to equal the source", || search::compare(index, &self.db, &self.expected))
     }
 
     /// Runs SQL, and waits until the whole index is right again.
     #[track_caller]
     pub fn step(&self, sql: &str) {
         self.db.run(sql);
-        within(PATIENCE, sql, || search::compare(&self.alias, &self.db, &self.expected));
+        within(patience(), sql, || search::compare(&self.alias, &self.db, &self.expected));
     }
 
     pub fn live(&self) -> String {
@@ -316,7 +354,7 @@ impl Rig {
 
     /// Slots and publications in its database.
     pub fn published(&self) -> i64 {
-        self.db.number("select (select count(*) from pg_publication) + (select count(*) from pg_replication_slots where database = current_database())")
+        self.db.published()
     }
 
     pub fn delete(&self) {
@@ -327,6 +365,27 @@ impl Rig {
     pub fn wait_until_gone(&self) {
         eventually("the pipeline to go", || self.pipeline().is_none());
     }
+
+    pub fn has_connector(&self) -> bool {
+        connect("GET", &format!("/connectors/{}/config", self.names().connector()), "").0 == 200
+    }
+
+    /// Waits until the pipeline is gone, and checks that it has left nothing in PostgreSQL, Kafka Connect or Kafka.
+    #[track_caller]
+    pub fn ends_clean(&self) {
+        self.wait_until_gone();
+        assert!(!self.has_connector(), "the connector is left");
+        assert_eq!(self.published(), 0, "a slot or a publication is left");
+        // A broker lists a deleted topic for a moment longer.
+        eventually("the topics to go", || kafka::topics(&self.names().connector()).is_empty());
+    }
+}
+
+fn items_schema(rows: u32) -> String {
+    format!(
+        "create table items (id int primary key, name text, price int, weight text, created_at timestamptz default '2020-01-01');
+         insert into items select n, 'item ' || n, n, n::text from generate_series(1, {rows}) n"
+    )
 }
 
 fn follows_kstatus(status: &Status) {
@@ -358,14 +417,21 @@ impl Drop for Rig {
         self.indexers().iter().for_each(|pod| pod.signal("CONT"));
         self.delete();
         let start = Instant::now();
-        while self.pipeline().is_some() && start.elapsed() < PATIENCE / 2 {
+        while self.pipeline().is_some() && start.elapsed() < patience() / 2 {
             std::thread::sleep(Duration::from_millis(200));
         }
         if self.pipeline().is_some() {
             self.kubectl(&["annotate", "ixp", &self.name, "indexpipe.dev/abandon=true"]);
             assert!(std::thread::panicking(), "the deletion is stuck: {:?}", self.status().condition("Ready"));
         }
-        self.server.open("postgres").try_rows(&format!("drop database {} with (force)", self.database)).ok();
+        if std::thread::panicking() {
+            // A connector that is left would retry without end, and slow the other tests.
+            http("DELETE", &format!("{}/connectors/{}", env("CONNECT_URL"), self.names().connector()), "");
+        }
+        let server = self.server.open("postgres");
+        server.try_rows(&format!("drop database {} with (force)", self.database)).ok();
+        server.try_rows(&format!("drop database if exists {}_other with (force)", self.database)).ok();
+        server.try_rows(&format!("drop role if exists {}", self.database)).ok();
         // The empty namespace stays until `make down`: deleting one keeps the API server busy for seconds.
     }
 }

@@ -1,5 +1,7 @@
 //! The search engine, and the comparison of a whole index with SQL. None of it uses the product's code.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -24,6 +26,25 @@ pub fn behind(alias: &str) -> Vec<String> {
     let (status, text) = send("GET", &format!("_alias/{alias}"), "");
     let found: serde_json::Map<String, Value> = serde_json::from_str(&text).unwrap();
     found.keys().filter(|_| status == 200).cloned().collect()
+}
+
+/// Watches an alias until told to stop. Gives each set of indices behind it that differed from the one before.
+pub fn watch_alias(alias: &str) -> impl FnOnce() -> Vec<Vec<String>> + use<> {
+    let alias = alias.to_owned();
+    let (stop, stopped) = mpsc::channel::<()>();
+    let thread = std::thread::spawn(move || {
+        let mut seen = vec![behind(&alias)];
+        while stopped.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+            seen.push(behind(&alias));
+        }
+        seen.push(behind(&alias));
+        seen.dedup();
+        seen
+    });
+    move || {
+        drop(stop);
+        thread.join().unwrap()
+    }
 }
 
 /// Real-time. Null if there is none.

@@ -28,6 +28,7 @@ write_env() {
     export_line KAFKA_SASL_USER "$KAFKA_SASL_USER"
     export_line KAFKA_SASL_PASSWORD "$(secret kafka)"
     export_line CONNECT_URL "http://127.0.0.1:$CONNECT_PORT"
+    export_line OTHER_CONNECT_URL "http://127.0.0.1:$OTHER_CONNECT_PORT"
     export_line SEARCH_URL "http://127.0.0.1:$SEARCH_PORT"
     export_line SEARCH_ENGINE "$SEARCH_ENGINE"
   } >"$ENV_FILE.new"

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Starts and stops services. Each has a function start_NAME, which returns when it is ready.
 
-SERVICES=(etcd apiserver controllers pods postgres standby kafka connect search)
+SERVICES=(etcd apiserver controllers pods postgres standby kafka connect search other_connect)
 
 lock_stack() {
   open_cache
@@ -76,7 +76,7 @@ tear_down() {
 show_status() {
   local name
   for name in "${SERVICES[@]}"; do
-    printf '%-12s %s\n' "$name" "$(pid_of "$name" || echo stopped)"
+    printf '%-14s %s\n' "$name" "$(pid_of "$name" || echo stopped)"
   done
 }
 

@@ -32,12 +32,18 @@ start_kafka() {
   done
 }
 
-start_connect() {
-  if ! is_running connect; then
-    require_ports connect "$CONNECT_PORT"
-    render connect.properties >"$STACK_RUN/connect.properties"
-    spawn connect "${KAFKA_JAVA[@]}" -Xmx1536m \
-      org.apache.kafka.connect.cli.ConnectDistributed "$STACK_RUN/connect.properties"
+# start_worker NAME PORT: a Connect cluster of one worker, whose group and topics bear that name.
+start_worker() {
+  local WORKER_GROUP=$1 WORKER_PORT=$2
+  if ! is_running "$WORKER_GROUP"; then
+    require_ports "$WORKER_GROUP" "$WORKER_PORT"
+    render connect.properties >"$STACK_RUN/$WORKER_GROUP.properties"
+    spawn "$WORKER_GROUP" "${KAFKA_JAVA[@]}" -Xmx1536m \
+      org.apache.kafka.connect.cli.ConnectDistributed "$STACK_RUN/$WORKER_GROUP.properties"
   fi
-  await connect http_ok "http://127.0.0.1:$CONNECT_PORT/health"
+  await "$WORKER_GROUP" http_ok "http://127.0.0.1:$WORKER_PORT/health"
 }
+
+start_connect() { start_worker connect "$CONNECT_PORT"; }
+
+start_other_connect() { start_worker other_connect "$OTHER_CONNECT_PORT"; }

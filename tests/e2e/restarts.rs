@@ -1,9 +1,21 @@
-//! Tests that kill or replace the operator. Each needs the stack to itself, and their name makes them run last.
+//! Tests that kill or replace the operator. Each needs the stack to itself.
 
-use crate::{harness::*, revisions::reader};
+use crate::{deletion, harness::*, restores, revisions::reader};
 
 #[test]
-#[ignore = "make chaos"]
+fn the_operator_comes_back_to_lost_state_and_to_deletions() {
+    let scenarios: [Scenario; 6] = [
+        ("the state is lost", restores::the_state_is_lost),
+        ("the state is an older copy", restores::the_state_is_an_older_copy),
+        ("the state is junk", restores::the_state_is_junk),
+        ("the state and the pipeline are deleted", deletion::of_the_state_and_the_pipeline),
+        ("the Secret and the pipeline are deleted", deletion::of_the_secret_and_the_pipeline),
+        ("the namespace is deleted", deletion::of_the_namespace),
+    ];
+    share_an_outage(&scenarios, start_operator);
+}
+
+#[test]
 fn the_operator_can_be_killed_at_each_stage() {
     let rig = Rig::alone()
         .workload("catalog", 4000)
@@ -30,7 +42,6 @@ fn the_operator_can_be_killed_at_each_stage() {
 }
 
 #[test]
-#[ignore = "make chaos"]
 fn an_operator_killed_around_the_swap_leaves_the_alias_on_one_index() {
     let rig = Rig::alone().workload("catalog", 100).proxied().started();
     let finish_reading = reader(&rig.alias);

@@ -1,0 +1,133 @@
+//! Another database behind the Secret, and state that is lost, old or damaged.
+//! The functions that take an `Outage` are run from `restarts`.
+
+use indexpipe::api::Status;
+
+use crate::{edits::add_a_column, harness::*};
+
+fn has_reason(status: &Status, kind: &str, reason: &str) -> bool {
+    status.condition(kind).is_some_and(|condition| condition.reason == reason)
+}
+
+/// The operator has done all that it will do about the other database.
+fn waits_for_a_person(status: &Status) -> bool {
+    let is_waiting = has_reason(status, "Ready", "AwaitingApproval") || status.condition("Stalled").is_some();
+    is_waiting && has_reason(status, "Serving", "SourceReplaced")
+}
+
+#[test]
+fn another_database_leaves_the_live_index_alone_until_the_first_is_back() {
+    let rig = Rig::new().items(500).started();
+    rig.patch(json!({"cutover": {"policy": "Manual"}}));
+    let live = rig.live();
+    let finish_watching = search::watch_alias(&rig.alias);
+    let other = rig.other_items(3);
+
+    rig.point_at(&other);
+    let status = rig.until("SourceReplaced", |status| has_reason(status, "Serving", "SourceReplaced"));
+    assert!(!status.condition("Serving").unwrap().is_true());
+    assert!(!status.condition("Verified").unwrap().is_true());
+    rig.until("a wait for a person", waits_for_a_person);
+    assert_eq!(rig.equal(), 500);
+
+    rig.db.run("update items set name = 'meanwhile' where id <= 10; delete from items where id > 490");
+    rig.point_at(&rig.db);
+    rig.recovered();
+    rig.step("update items set name = 'later' where id = 1");
+    assert_eq!(finish_watching(), [[live]]);
+    eventually("the other database to be left clean", || other.published() == 0);
+}
+
+#[test]
+fn a_pod_on_the_former_database_proves_nothing() {
+    let rig = Rig::new().items(500).started();
+    rig.patch(json!({"cutover": {"policy": "Manual"}}));
+    let before = rig.recovered();
+    let live = before.live.unwrap();
+    let revision = live.revision.unwrap();
+    let proved_at = before.verification.unwrap().finished_at;
+    let deployment = format!("deployment/{}", rig.names().child(&revision));
+    rig.kubectl(&["rollout", "pause", &deployment]).ok();
+
+    // The pod would find its 500 documents equal to a source that has 3 rows by now.
+    let assert_no_new_proof = |status: &Status| {
+        if let Some(proof) = status.verification.as_ref().filter(|proof| proof.revision == revision) {
+            assert_eq!(proof.finished_at, proved_at, "a false proof: {proof:?}");
+        }
+        if let Some(sweep) = &status.sweep {
+            assert_ne!(sweep.revision, revision, "a false sweep: {sweep:?}");
+        }
+    };
+    rig.point_at(&rig.other_items(3));
+    rig.until("SourceReplaced", |status| {
+        assert_no_new_proof(status);
+        has_reason(status, "Serving", "SourceReplaced")
+    });
+    rig.cli(&["sweep"]).ok();
+    rig.until("a wait for a person", |status| {
+        assert_no_new_proof(status);
+        waits_for_a_person(status)
+    });
+    assert_eq!(rig.equal(), 500);
+
+    rig.point_at(&rig.db);
+    rig.kubectl(&["rollout", "resume", &deployment]).ok();
+    assert_eq!(rig.recovered().live.unwrap().index, live.index);
+    assert_eq!(rig.request("verify").verification.unwrap().checked, 500);
+}
+
+fn read_state(rig: &Rig) -> String {
+    rig.kubectl(&["get", "configmap", &rig.names().state(), "-o", r"jsonpath={.data.state\.json}"]).ok()
+}
+
+fn write_state(rig: &Rig, state: &str) {
+    let patch = json!({"data": {"state.json": state}}).to_string();
+    rig.kubectl(&["patch", "configmap", &rig.names().state(), "--type=merge", "-p", &patch]).ok();
+}
+
+pub fn delete_state(rig: &Rig) {
+    rig.kubectl(&["delete", "configmap", &rig.names().state()]).ok();
+}
+
+#[track_caller]
+fn works_again(rig: &Rig) {
+    // The former operator's status still stands, and only an echo shows that this one has written it.
+    rig.request("verify");
+    rig.step("update items set name = 'later' where id <= 5");
+    rig.recovered();
+}
+
+pub fn the_state_is_lost(rig: Rig, outage: Outage) {
+    let rig = rig.items(20).started();
+    let live = rig.live();
+    let finish_watching = search::watch_alias(&rig.alias);
+    outage.during(|| delete_state(&rig));
+    works_again(&rig);
+    assert_eq!(finish_watching(), [[live]]);
+    rig.delete();
+    rig.ends_clean();
+}
+
+pub fn the_state_is_an_older_copy(rig: Rig, outage: Outage) {
+    let mut rig = rig.items(20).started();
+    let older = read_state(&rig);
+    let live = add_a_column(&mut rig);
+    let finish_watching = search::watch_alias(&rig.alias);
+    outage.during(|| write_state(&rig, &older));
+    works_again(&rig);
+    assert_eq!(finish_watching(), [[live]]);
+    rig.delete();
+    rig.ends_clean();
+}
+
+pub fn the_state_is_junk(rig: Rig, outage: Outage) {
+    let rig = rig.items(20).started();
+    let live = rig.live();
+    let finish_watching = search::watch_alias(&rig.alias);
+    outage.during(|| write_state(&rig, "junk"));
+    mentions(&rig.reason("Ready", "StateUnreadable"), &[&rig.names().state()]);
+    assert!(!rig.status().condition("Ready").unwrap().is_true());
+    delete_state(&rig);
+    works_again(&rig);
+    assert_eq!(finish_watching(), [[live]]);
+}
