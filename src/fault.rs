@@ -4,7 +4,7 @@ use std::{error::Error, fmt::Display};
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::Reason;
+use crate::api::{Class, Reason};
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
@@ -20,6 +20,21 @@ pub struct Fault {
 impl Fault {
     pub fn new(reason: Reason, message: impl Display) -> Self {
         Self { reason, message: message.to_string() }
+    }
+
+    /// Status shows a wait in a fault's form, but nothing is wrong.
+    pub fn is_a_wait(&self) -> bool {
+        self.reason.class() == Class::Waiting
+    }
+
+    /// The first problem's reason, with the words of the first few.
+    pub fn summary(problems: &[Self]) -> Option<Self> {
+        let reason = problems.first()?.reason;
+        let mut lines: Vec<_> = problems.iter().take(4).map(|problem| problem.message.clone()).collect();
+        if problems.len() > lines.len() {
+            lines.push(format!("({} more: `indexpipe check` lists all)", problems.len() - lines.len()));
+        }
+        Some(Self::new(reason, lines.join("\n")))
     }
 }
 

@@ -47,6 +47,17 @@ impl Secrets {
         Ok(Self { values: references.map(read).collect::<std::io::Result<_>>()?, salt: String::new() })
     }
 
+    pub fn insert(&mut self, reference: &SecretRef, value: String) {
+        self.values.insert(reference.clone(), value.into());
+    }
+
+    /// Adds the values that only `earlier` has.
+    pub fn fill_from(&mut self, earlier: &Self) {
+        for (reference, value) in &earlier.values {
+            self.values.entry(reference.clone()).or_insert_with(|| value.clone());
+        }
+    }
+
     /// A Secret made from a file or by `echo` ends in a newline that nobody means.
     pub fn get(&self, reference: &SecretRef) -> Result<&str> {
         let SecretRef { secret, key } = reference;

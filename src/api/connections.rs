@@ -174,6 +174,15 @@ pub struct Connect {
 }
 
 impl Connect {
+    /// Strimzi has one resource for the connector, whichever cluster it is labelled for.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        self.address() == other.address()
+    }
+
+    pub fn address(&self) -> &str {
+        self.url.as_deref().map_or("Strimzi", |url| url.trim_end_matches('/'))
+    }
+
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
         tls_secrets(&self.tls).chain(self.basic_auth.iter().map(|auth| &auth.password))
     }

@@ -1,5 +1,7 @@
 //! The name of everything that a pipeline makes. These are stored formats: a change orphans what exists.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 pub mod annotation {
@@ -8,60 +10,84 @@ pub mod annotation {
     pub const REBUILD: &str = "indexpipe.dev/rebuild";
     pub const PIN: &str = "indexpipe.dev/pin";
     pub const ABANDON: &str = "indexpipe.dev/abandon";
+
+    /// The one-off requests.
+    pub const REQUESTS: [&str; 3] = [REBUILD, SWEEP, VERIFY];
+
+    /// The key under which `status.requests` echoes one.
+    pub fn name(annotation: &str) -> &str {
+        annotation.rsplit('/').next().unwrap_or(annotation)
+    }
 }
 
 /// The first `length` hex digits of the SHA-256 of a value's JSON.
 pub fn digest(value: &impl Serialize, length: usize) -> String {
     let hash = openssl::sha::sha256(&serde_json::to_vec(value).expect("maps have text keys"));
-    hash.iter().map(|byte| format!("{byte:02x}")).collect::<String>()[..length].to_owned()
+    let digit = |at: usize| b"0123456789abcdef"[usize::from(hash[at / 2] >> (4 - at % 2 * 4) & 0xf)];
+    (0..length).map(digit).map(char::from).collect()
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "StoredNames")]
 pub struct Names {
     pub namespace: String,
     pub name: String,
     pub alias: String,
+    /// Of every name outside Kubernetes.
+    #[serde(skip_serializing)]
+    prefix: String,
+}
+
+#[derive(Deserialize)]
+struct StoredNames {
+    namespace: String,
+    name: String,
+    alias: String,
+}
+
+impl From<StoredNames> for Names {
+    fn from(stored: StoredNames) -> Self {
+        Self::new(&stored.namespace, &stored.name, &stored.alias)
+    }
 }
 
 impl Names {
     pub fn new(namespace: &str, name: &str, alias: &str) -> Self {
-        Self { namespace: namespace.into(), name: name.into(), alias: alias.into() }
+        let readable: String = format!("{namespace}-{name}").chars().take(40).collect();
+        // The hash tells `a-b/c` from `a/b-c`, and long names from each other.
+        let hash = digest(&format!("{namespace}/{name}"), 8);
+        let prefix = format!("indexpipe-{readable}-{hash}").replace('.', "-");
+        Self { namespace: namespace.into(), name: name.into(), alias: alias.into(), prefix }
     }
 
     pub fn owner(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
     }
 
-    /// The hash tells `a-b/c` from `a/b-c`, and long names from each other.
-    fn outside(&self, separator: &str) -> String {
-        let readable: String = format!("{}-{}", self.namespace, self.name).chars().take(40).collect();
-        format!("indexpipe-{readable}-{}", digest(&self.owner(), 8)).replace(['-', '.'], separator)
-    }
-
     /// The slot, the operator's own publication, and the schema that holds `changedAt`.
     pub fn in_postgres(&self) -> String {
-        self.outside("_")
+        self.prefix.replace('-', "_")
     }
 
     /// The connector, and the prefix of the topics and consumer groups.
     pub fn connector(&self) -> String {
-        self.outside("-")
+        self.prefix.clone()
     }
 
     pub fn changes_topic(&self) -> String {
-        format!("{}.changes", self.connector())
+        format!("{}.changes", self.prefix)
     }
 
     pub fn markers_topic(&self) -> String {
-        format!("{}.markers", self.connector())
+        format!("{}.markers", self.prefix)
     }
 
     pub fn work_topic(&self, revision: &str) -> String {
-        format!("{}.{revision}.work", self.connector())
+        format!("{}.{revision}.work", self.prefix)
     }
 
     pub fn changes_group(&self, revision: &str) -> String {
-        format!("{}.{revision}.changes", self.connector())
+        format!("{}.{revision}.changes", self.prefix)
     }
 
     pub fn work_group(&self, revision: &str) -> String {
@@ -72,9 +98,14 @@ impl Names {
         format!("{}-{revision}", self.alias)
     }
 
+    /// The revision whose index would have this name.
+    pub fn revision_of<'a>(&self, index: &'a str) -> Option<&'a str> {
+        index.strip_prefix(&self.alias)?.strip_prefix('-')
+    }
+
     /// Indexers write through this alias, so they can never write to an index that took the place of ours.
     pub fn write_alias(&self, revision: &str) -> String {
-        format!("{}-{revision}", self.connector())
+        format!("{}-{revision}", self.prefix)
     }
 
     pub fn shadow_alias(&self) -> String {
@@ -82,11 +113,11 @@ impl Names {
     }
 
     pub fn ledger_index(&self) -> String {
-        format!("{}-ledger-1", self.connector())
+        format!("{}-ledger-1", self.prefix)
     }
 
     pub fn ledger_alias(&self) -> String {
-        format!("{}-ledger", self.connector())
+        format!("{}-ledger", self.prefix)
     }
 
     /// The pipeline's name, cut to fit a label with a revision after it.
@@ -95,6 +126,11 @@ impl Names {
             Some(start) => format!("{}-{}", start.trim_end_matches(['-', '.']), digest(&self.name, 8)),
             None => self.name.clone(),
         }
+    }
+
+    /// The labels that select a revision's pods.
+    pub fn selector(&self, revision: &str) -> BTreeMap<String, String> {
+        [("indexpipe.dev/pipeline".into(), self.label()), ("indexpipe.dev/revision".into(), revision.into())].into()
     }
 
     /// A revision's Deployment, and the ConfigMap with its plan.

@@ -139,6 +139,10 @@ impl Spec {
     pub fn indexer_secrets(&self) -> impl Iterator<Item = &SecretRef> {
         self.source.postgres.secrets().chain(self.kafka.secrets()).chain(self.search.secrets())
     }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
+        self.indexer_secrets().chain(self.connect.secrets())
+    }
 }
 
 impl IndexPipeline {
@@ -148,6 +152,29 @@ impl IndexPipeline {
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations().get(key).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.spec.suspend == Some(true)
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        self.is_deleting() && self.annotation(annotation::ABANDON) == Some("true")
+    }
+
+    pub fn generation(&self) -> i64 {
+        self.metadata.generation.unwrap_or(0)
+    }
+
+    /// Whether the two agree in all that a user can ask through.
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        self.generation() == other.generation()
+            && self.annotations() == other.annotations()
+            && self.is_deleting() == other.is_deleting()
     }
 
     /// The annotation wins, so that an emergency rollback outlasts a GitOps sync.

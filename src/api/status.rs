@@ -33,12 +33,14 @@ pub struct Status {
     pub gap: Option<GapStatus>,
     /// The replication slot.
     pub slot: Option<SlotStatus>,
-    /// Things that work but should be mended, such as a join column with no index.
+    /// Things that work but should be fixed, such as a join column with no index.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// The value of each request annotation (verify, sweep, rebuild) that has been carried out.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub requests: BTreeMap<String, String>,
+    /// The version of the operator's stored state that this status describes.
+    pub state_epoch: Option<i64>,
     /// Indexer pods of the revision that selector selects.
     pub consumers: Option<i32>,
     /// The label selector of those pods, for autoscalers.
@@ -48,6 +50,11 @@ pub struct Status {
 impl Status {
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    /// The live, shadow and previous revisions.
+    pub fn revisions(&self) -> impl Iterator<Item = &str> {
+        [&self.live, &self.shadow, &self.previous].into_iter().flatten().filter_map(|index| index.revision.as_deref())
     }
 }
 

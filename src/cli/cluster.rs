@@ -1,6 +1,9 @@
 //! Finding a pipeline in a cluster.
 
-use std::path::PathBuf;
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -12,9 +15,14 @@ use kube::{
 
 use crate::{
     api::{IndexPipeline, Status},
-    operator,
-    protocol::state::State,
+    protocol::{migration, state::State},
 };
+
+/// How long a command waits for status to catch up before it gives up.
+const CATCH_UP: Duration = Duration::from_secs(10);
+/// The operator writes status just after it saves its state.
+const STATUS_FOLLOWS_STATE: Duration = Duration::from_secs(3);
+const POLL_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Kubernetes")]
@@ -43,7 +51,7 @@ pub struct Located {
 }
 
 impl Options {
-    pub async fn client(&self) -> Result<Client> {
+    pub async fn config(&self) -> Result<Config> {
         let choice = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         let mut config = match (&self.kubeconfig, &self.context) {
             (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &choice).await?,
@@ -52,12 +60,14 @@ impl Options {
                 Config::infer().await.context("no cluster is configured; set KUBECONFIG, or pass --kubeconfig")?
             }
         };
-        self.namespace.iter().for_each(|namespace| config.default_namespace.clone_from(namespace));
-        Ok(Client::try_from(config)?)
+        if let Some(namespace) = &self.namespace {
+            config.default_namespace.clone_from(namespace);
+        }
+        Ok(config)
     }
 
     pub async fn locate(&self, target: &Target) -> Result<Located> {
-        let client = self.client().await?;
+        let client = Client::try_from(self.config().await?)?;
         let (api, namespace) = (Api::<IndexPipeline>::default_namespaced(client.clone()), client.default_namespace());
         let mut found =
             match &target.name {
@@ -97,11 +107,59 @@ impl Located {
         Ok(())
     }
 
+    async fn stored_state(&self) -> kube::Result<Option<ConfigMap>> {
+        Api::default_namespaced(self.client.clone()).get_opt(&self.pipeline.names().state()).await
+    }
+
     pub async fn state(&self) -> Result<State> {
-        let stored =
-            Api::<ConfigMap>::default_namespaced(self.client.clone()).get_opt(&self.pipeline.names().state()).await?;
-        Ok(operator::parse_state(
+        let stored = self.stored_state().await?;
+        Ok(migration::read_state(
             &stored.context("the operator has not begun on this pipeline; see `indexpipe status`")?,
         )?)
+    }
+
+    /// `None` for one who may not read ConfigMaps, and then has only the generation to go by.
+    async fn state_if_readable(&self) -> Result<Option<State>> {
+        match self.stored_state().await {
+            Err(kube::Error::Api(refusal)) if refusal.is_forbidden() => Ok(None),
+            stored => Ok(stored?.and_then(|stored| migration::read_state(&stored).ok())),
+        }
+    }
+
+    /// Reloads the pipeline, and says whether its status describes the latest spec and the operator's latest state.
+    pub async fn is_status_current(&mut self) -> Result<bool> {
+        let epoch = self.state_if_readable().await?.map_or(0, |state| state.epoch);
+        let start = Instant::now();
+        loop {
+            self.reload().await?;
+            let status = self.status();
+            if status.state_epoch.is_none_or(|described| described.unsigned_abs() >= epoch) {
+                return Ok(status.observed_generation == self.pipeline.generation());
+            }
+            if start.elapsed() > STATUS_FOLLOWS_STATE {
+                return Ok(false);
+            }
+            tokio::time::sleep(POLL_EVERY).await;
+        }
+    }
+
+    /// For a command that acts on what status says.
+    pub async fn current_status(&mut self) -> Result<Status> {
+        let start = Instant::now();
+        loop {
+            // The alias may have moved already, which status tells only once the operator has seen it.
+            let is_cutting_over = self.pipeline.pin().is_none()
+                && self.state_if_readable().await?.is_some_and(|state| state.moving_to.is_some());
+            if !is_cutting_over && self.is_status_current().await? {
+                return Ok(self.status());
+            }
+            if start.elapsed() > CATCH_UP {
+                bail!(
+                    "the pipeline's status is out of date, so nothing was changed; check that the operator runs, and \
+                     read Ready and the events in `kubectl describe`"
+                );
+            }
+            tokio::time::sleep(POLL_EVERY).await;
+        }
     }
 }

@@ -123,7 +123,7 @@ async fn dispatch(Cli { kubernetes, command }: Cli) -> anyhow::Result<ExitCode> 
             out(String::from_utf8(script)?);
         }
         Command::Crd => out(api::crd_yaml()),
-        Command::Operator(options) => operator::run(kubernetes.client().await?, namespace, options).await?,
+        Command::Operator(options) => operator::run(kubernetes.config().await?, namespace, options).await?,
         Command::Indexer { plan, secrets, listen, pod } => indexer::run(&plan, &secrets, pod, &listen).await?,
     }
     Ok(ExitCode::SUCCESS)

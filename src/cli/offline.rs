@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::IndexPipeline,
     document::{assemble::Layout, fields, json},
-    operator,
+    operator::decide::limits,
     source::postgres::{
         audit::{self, Audit},
         database::Database,
@@ -88,8 +88,8 @@ async fn plan(database: &Database, found: &Found) -> Result<(Draft, Vec<String>)
     let unknown =
         found.unknown_keys.iter().map(|key| format!("{key} is no key of an IndexPipeline; correct or remove it"));
     let refused =
-        operator::setting_problems(&spec.index).into_iter().chain(draft.problems.clone()).map(|fault| fault.message);
-    let size = draft.problems.is_empty().then(|| operator::size_problem(&draft.plan, &spec.index)).flatten();
+        limits::setting_problems(&spec.index).into_iter().chain(draft.problems.clone()).map(|fault| fault.message);
+    let size = draft.problems.is_empty().then(|| limits::size_problem(&draft.plan, &spec.index)).flatten();
     let problems = unknown.chain(refused).chain(size.map(|fault| fault.message)).collect();
     Ok((draft, problems))
 }

@@ -22,9 +22,9 @@ pub struct Options {
 
 pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> Result<ExitCode> {
     let (mut located, value) = (kubernetes.locate(&options.target).await?, format!("{:.3}", jiff::Timestamp::now()));
-    let request = key.rsplit('/').next().unwrap_or(key);
+    let request = annotation::name(key);
     ensure!(
-        located.pipeline.spec.suspend != Some(true),
+        !located.pipeline.is_suspended(),
         "the pipeline is suspended, so it would not {request}; unset spec.suspend"
     );
     ensure!(
@@ -72,11 +72,7 @@ pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> 
 
 pub async fn promote(kubernetes: &cluster::Options, target: Target) -> Result<()> {
     let mut located = kubernetes.locate(&target).await?;
-    let (status, metadata) = (located.status(), located.pipeline.metadata.clone());
-    ensure!(
-        Some(status.observed_generation) == metadata.generation,
-        "the operator has not seen the latest spec; try again in a moment"
-    );
+    let status = located.current_status().await?;
     ensure!(located.pipeline.spec.cutover.pin.is_none(), "spec.cutover.pin holds the alias; remove it first");
     let Some(revision) = status.shadow.and_then(|shadow| shadow.revision) else {
         ensure!(located.pipeline.pin().is_some(), "there is no shadow to promote");
@@ -84,13 +80,14 @@ pub async fn promote(kubernetes: &cluster::Options, target: Target) -> Result<()
         out("Lifted the pin. There is no shadow, so the alias stays where it is.");
         return Ok(());
     };
+    let lifted = if located.pipeline.pin().is_some() { "Lifted the pin. " } else { "" };
     located
         .patch(
             json!({"metadata": {"annotations": {annotation::PIN: null}}, "spec": {"cutover": {"approve": revision}}}),
         )
         .await?;
     out(format!(
-        "Approved {revision}. The alias moves when the rest of the gate is open.\nIn Git, that is:\n  spec:\n    cutover:\n      approve: {revision}"
+        "{lifted}Approved {revision}. The alias moves when the rest of the gate is open.\nIn Git, that is:\n  spec:\n    cutover:\n      approve: {revision}"
     ));
     Ok(())
 }
@@ -112,11 +109,15 @@ pub async fn rollback(kubernetes: &cluster::Options, options: RollbackOptions) -
             "the alias is already pinned to {pin}; name another index with --to, or lift the pin with `indexpipe promote`"
         );
     }
-    let previous = located.status().previous.map(|previous| previous.revision.unwrap_or(previous.index));
-    let pin = options
-        .to
-        .or(previous)
-        .context("no earlier index is kept; name one with --to, or revert the spec to build it again")?;
+    let pin = match options.to {
+        Some(named) => named,
+        None => {
+            let previous = located.current_status().await?.previous;
+            let previous = previous
+                .context("no earlier index is kept; name one with --to, or revert the spec to build it again")?;
+            previous.revision.unwrap_or(previous.index)
+        }
+    };
     located.patch(json!({"metadata": {"annotations": {annotation::PIN: pin}}})).await?;
     out(format!(
         "Pinned the alias to {pin} with the annotation {}; `indexpipe promote` lifts it.\nIn Git, revert the change, or set:\n  spec:\n    cutover:\n      pin: {pin}",

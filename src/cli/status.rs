@@ -32,8 +32,8 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     let (mut located, mut shown) = (kubernetes.locate(&options.target).await?, String::new());
     let redraws = options.watch && options.output == Format::Text && std::io::stdout().is_terminal();
     loop {
+        let is_current = located.is_status_current().await?;
         let status = located.status();
-        let is_current = Some(status.observed_generation) == located.pipeline.metadata.generation;
         let holds = |kind| is_current && status.condition(kind).is_some_and(Condition::is_true);
         let reason = status.condition("Ready").and_then(|ready| Reason::parse(&ready.reason));
         let waits = is_current && reason.is_some_and(waits_for_a_person);
@@ -59,7 +59,6 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
             });
         }
         tokio::time::sleep(Duration::from_millis(500)).await;
-        located.reload().await?;
     }
 }
 
@@ -93,7 +92,7 @@ fn line(status: &Status) -> String {
 fn whole(pipeline: &IndexPipeline, status: &Status, is_current: bool) -> String {
     let mut lines = vec![format!("Pipeline {}, alias {}\n", pipeline.names().owner(), pipeline.spec.index.alias)];
     if !is_current {
-        lines.push(paint(Colour::Yellow, "The operator has not seen the latest spec yet.\n"));
+        lines.push(paint(Colour::Yellow, "This status is out of date: the operator has yet to write the latest.\n"));
     }
     for condition in status.conditions.iter().filter(|condition| !matches!(&*condition.kind, "Reconciling" | "Stalled"))
     {

@@ -15,7 +15,7 @@ use crate::{
     fault::Result,
     protocol::work::Work,
     source::postgres::{
-        affected::Leads,
+        affected::AffectedKeys,
         clocks,
         event::{self, Event},
         reader::ReadError,
@@ -32,8 +32,8 @@ const BYTES_PER_ITEM: usize = 128 << 10;
 
 /// What a delivery asks for.
 #[derive(Default)]
-struct Digest {
-    leads: Leads,
+struct EventBatch {
+    affected: AffectedKeys,
     transactions: Vec<u32>,
     committed_micros: Vec<i64>,
     gap: Option<String>,
@@ -42,79 +42,82 @@ struct Digest {
 pub(super) async fn run(indexer: Arc<Indexer>, mut inbox: Inbox, samples: Sender<String>) {
     let mut writer = Writer::new(&indexer, Lane::Changes);
     while let Some(delivery) = indexer.shutdown.run_until_cancelled(inbox.receive(MAX_EVENTS)).await {
-        let digest = digest(&indexer, delivery);
+        let batch = decode_batch(&indexer, delivery);
         let (ids, ticket) = loop {
-            match locate(&indexer, &digest).await {
+            match locate(&indexer, &batch).await {
                 Ok(located) => break located,
                 Err(fault) => indexer.health.back_off(Lane::Changes, fault).await,
             }
         };
         let sample = ids.first().map(Key::id);
         if let Some(ticket) = writer.sync(ids, ticket, Purpose::Change).await {
-            indexer.health.indexed(&digest.committed_micros, &ticket);
+            indexer.health.indexed(&batch.committed_micros, &ticket);
         }
         inbox.done();
         indexer.health.recovered(Lane::Changes);
         // While the sampler is busy, samples are dropped.
-        sample.map(|id| samples.try_reserve().map(|permit| permit.send(id)));
+        if let Some(id) = sample {
+            samples.try_send(id).ok();
+        }
     }
 }
 
-fn digest(indexer: &Indexer, delivery: Delivery) -> Digest {
-    let (plan, mut digest) = (&indexer.layout.plan, Digest::default());
+fn decode_batch(indexer: &Indexer, delivery: Delivery) -> EventBatch {
+    let plan = &indexer.layout.plan;
+    let mut batch = EventBatch::default();
     if delivery.follows_loss {
-        digest.gap = Some("Kafka removed change events before they were read".into());
+        batch.gap = Some("Kafka removed change events before they were read".into());
     }
     for payload in &delivery.payloads {
         match event::decode(payload) {
-            Event::Change { change, transaction } => match digest.leads.follow(plan, &indexer.routes, &change) {
+            Event::Change { change, transaction } => match batch.affected.follow(plan, &indexer.routes, &change) {
                 Ok(true) => {
-                    digest.transactions.extend(transaction);
-                    digest.committed_micros.push(change.committed_micros);
+                    batch.transactions.extend(transaction);
+                    batch.committed_micros.push(change.committed_micros);
                 }
                 Ok(false) => drop(indexer.health.skipped.inc()),
-                Err(cause) => digest.gap = Some(cause),
+                Err(cause) => batch.gap = Some(cause),
             },
             Event::Truncate(table) if plan.table(&table).is_some() => {
-                digest.gap = Some(format!("{table} was truncated"))
+                batch.gap = Some(format!("{table} was truncated"))
             }
-            Event::Unreadable => digest.gap = Some("the changes topic held a message that is no change event".into()),
+            Event::Unreadable => batch.gap = Some("the changes topic held a message that is no change event".into()),
             Event::Truncate(_) | Event::Nothing => {}
         }
     }
     indexer.health.events.inc_by(delivery.payloads.len() as u64);
-    digest.transactions.sort_unstable();
-    digest.transactions.dedup();
-    digest
+    batch.transactions.sort_unstable();
+    batch.transactions.dedup();
+    batch
 }
 
 /// Gives the ids to build now, and a ticket that has seen their changes. All else is durable when it returns.
-async fn locate(indexer: &Indexer, digest: &Digest) -> Result<(Vec<Key>, Option<Ticket>)> {
-    if let Some(cause) = &digest.gap {
+async fn locate(indexer: &Indexer, batch: &EventBatch) -> Result<(Vec<Key>, Option<Ticket>)> {
+    if let Some(cause) = &batch.gap {
         indexer.report_gap(cause).await?;
     }
-    if digest.committed_micros.is_empty() {
+    if batch.committed_micros.is_empty() {
         return Ok((Vec::new(), None));
     }
     let (plan, reader) = (&indexer.layout.plan, &indexer.reader);
-    let mut ticket = reader.ticket(&digest.transactions).await?;
-    if digest.transactions.iter().any(|&xid| ticket.sees(xid) == Visibility::Future) {
+    let mut ticket = reader.ticket(&batch.transactions).await?;
+    if batch.transactions.iter().any(|&xid| ticket.sees(xid) == Visibility::Future) {
         indexer.report_gap("an event named a transaction that this database has not begun").await?;
     }
-    for (clock, ticks) in &digest.leads.ticks {
+    for (clock, ticks) in &batch.affected.ticks {
         clocks::record(&reader.primary, plan, &indexer.config.names.in_postgres(), &plan.clocks[*clock], ticks).await?;
     }
-    if !digest.leads.ticks.is_empty() {
+    if !batch.affected.ticks.is_empty() {
         ticket = reader.ticket(&[]).await?;
     }
     let mut ids = BTreeSet::new();
-    for (route, keys) in &digest.leads.keys {
+    for (route, keys) in &batch.affected.keys {
         let (route, keys) = (&indexer.routes[*route], keys.iter().cloned().collect::<Vec<_>>());
         let Some(query) = route.sql.as_ref().filter(|_| !keys.is_empty()) else {
             ids.extend(keys);
             continue;
         };
-        let oldest = digest.committed_micros.iter().copied().min().unwrap_or_default();
+        let oldest = batch.committed_micros.iter().copied().min().unwrap_or_default();
         match look_up(indexer, query, route.columns.len(), &keys, &ticket, oldest).await {
             Ok(found) => ids.extend(found),
             Err(ReadError::Fault(fault)) => return Err(fault),

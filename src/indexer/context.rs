@@ -6,7 +6,7 @@ use super::health::Health;
 use crate::{
     document::assemble::Layout,
     fault::Result,
-    protocol::{indexer_config::IndexerConfig, records::GapNote},
+    protocol::{indexer_config::IndexerConfig, records::GapNote, work},
     search::{
         Engine,
         ledger::{Kind, Ledger},
@@ -34,6 +34,8 @@ pub(super) struct Indexer {
     pub health: Health,
     pub index: String,
     pub write_alias: String,
+    /// See `work::connection`.
+    pub connection: String,
     pub shutdown: CancellationToken,
 }
 
@@ -49,18 +51,23 @@ impl Indexer {
         let (ca, connections) =
             (secrets.get_optional(&postgres.ca)?, postgres.connections_per_indexer.unwrap_or(2) as usize);
         let open = |uri: Uri| Database::new(&uri, connections, "indexpipe-indexer");
-        let primary = open(Uri::parse(secrets.get(&postgres.uri)?, ca)?.preferring_primary())?;
-        let replica = secrets.get_optional(&postgres.replica_uri)?.map(|uri| open(Uri::parse(uri, ca)?)).transpose()?;
+        let primary = Uri::parse(secrets.get(&postgres.uri)?, ca)?.preferring_primary();
+        let replica = secrets.get_optional(&postgres.replica_uri)?.map(|uri| Uri::parse(uri, ca)).transpose()?;
+        let replica_place = replica.as_ref().map(Uri::place);
+        let connection = work::connection(&primary.place(), replica_place.as_deref(), &config.search.url);
+        let primary = open(primary)?;
+        let replica = replica.map(open).transpose()?;
         let engine = Engine::new(&config.search, secrets)?;
         Ok(Self {
             layout: Layout::new(config.plan.clone()),
             queries: queries::all(&config.plan),
             routes: lookup::routes(&config.plan),
-            reader: Reader::new(primary, replica, postgres.replica_fallback == Some(true), config.system_id.clone()),
+            reader: Reader::new(primary, replica, postgres.replica_fallback == Some(true), config.source.clone()),
             ledger: Ledger::new(&engine, &config.names, &config.revision),
             outbox: Outbox::new(cluster)?,
             index: config.names.index(&config.revision),
             write_alias: config.names.write_alias(&config.revision),
+            connection,
             engine,
             health,
             shutdown,

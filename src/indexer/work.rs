@@ -89,8 +89,7 @@ async fn take_step(indexer: &Indexer, writer: &mut Writer<'_>, run: &str, step: 
     if !suspects.is_empty() {
         entries.put(Kind::Suspects, &id, Some(run), None, &suspects).write(false).await?;
     }
-    entries
-        .put(Kind::Outcome, &id, Some(run), None, &Outcome { rows, tally, found, has_suspects: !suspects.is_empty() })
-        .write(false)
-        .await
+    let connection = indexer.connection.clone();
+    let outcome = Outcome { rows, tally, found, has_suspects: !suspects.is_empty(), connection };
+    entries.put(Kind::Outcome, &id, Some(run), None, &outcome).write(false).await
 }

@@ -1,78 +1,63 @@
-//! Keeps the state in a ConfigMap. Each write names the version that it replaces, which fences out a deposed leader.
+//! When the state is read and saved. Each write names the version that it replaces, which fences out a deposed leader.
 
-use std::time::Instant;
+use std::time::Duration;
 
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::Api;
+use jiff::Timestamp;
 
-use super::manifests;
-use crate::{
-    api::{IndexPipeline, Reason},
-    fault::{Fault, Result},
-    protocol::state::{FORMAT, KEY, State},
-};
+use super::services::{Services, Stored};
+use crate::{api::IndexPipeline, fault::Result, protocol::state::State};
 
+/// How long progress alone may go unsaved.
+const DURING_A_RUN: Duration = Duration::from_secs(1);
+const AT_REST: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
 pub struct Store {
-    api: Api<ConfigMap>,
-    saved: State,
+    /// What we last read or wrote.
+    saved: Option<State>,
+    saved_at: Timestamp,
     /// `None` while there is no ConfigMap.
     version: Option<String>,
-    pub saved_at: Instant,
-    /// Someone else has written it, or a write's outcome is unknown.
-    pub is_stale: bool,
-}
-
-pub fn parse(stored: &ConfigMap) -> Result<State> {
-    let text = stored.data.as_ref().and_then(|data| data.get(KEY));
-    let state = text.and_then(|text| serde_json::from_str::<State>(text).ok()).filter(|state| state.format == FORMAT);
-    state.ok_or_else(|| {
-        let name = stored.metadata.name.as_deref().unwrap_or_default();
-        let fix = "Run the release that wrote it, or delete it to have the index adopted and swept.";
-        Fault::new(Reason::StateUnreadable, format!("ConfigMap {name} is damaged or from a later release. {fix}"))
-    })
+    /// Someone has deleted it, or put an earlier state in its place.
+    is_overwritten: bool,
 }
 
 impl Store {
-    pub fn new(api: Api<ConfigMap>) -> Self {
-        Self { api, saved: State::default(), version: None, saved_at: Instant::now(), is_stale: true }
-    }
-
-    /// Takes up what is stored if that is not what we last wrote. If nothing is, `state` stands and is written again.
-    pub async fn refresh(&mut self, pipeline: &IndexPipeline, state: &mut State) -> Result<()> {
-        match self.api.get_opt(&pipeline.names().state()).await? {
-            None => (self.version, self.saved) = (None, State::default()),
-            Some(stored) if stored.metadata.resource_version != self.version => {
-                manifests::check_owner(pipeline, "ConfigMap", &stored.metadata)?;
-                self.saved = parse(&stored)?;
-                self.version = stored.metadata.resource_version;
-                state.clone_from(&self.saved);
+    /// Gives the stored state if it is later than any that we have saved.
+    pub async fn refresh(&mut self, services: &impl Services, pipeline: &IndexPipeline) -> Result<Option<State>> {
+        match services.read_state(pipeline, self.version.as_deref()).await? {
+            Stored::Unchanged => {}
+            Stored::Missing => {
+                self.version = None;
+                self.is_overwritten = self.saved.is_some();
             }
-            Some(_) => {}
+            Stored::Changed { version, state } => {
+                self.version = Some(version);
+                self.is_overwritten = self.saved.as_ref().is_some_and(|saved| state.epoch <= saved.epoch);
+                if !self.is_overwritten {
+                    self.saved = Some(*state);
+                    return Ok(self.saved.clone());
+                }
+            }
         }
-        state.format = FORMAT;
-        self.is_stale = false;
-        Ok(())
+        Ok(None)
     }
 
-    pub async fn save(&mut self, pipeline: &IndexPipeline, state: &State) -> Result<()> {
-        if self.is_stale {
-            return Err(Fault::new(
-                Reason::KubernetesUnavailable,
-                "The pipeline's state could not be saved, and must be read again.",
-            ));
-        }
-        if *state == self.saved {
+    pub async fn save(&mut self, services: &impl Services, pipeline: &IndexPipeline, state: &State) -> Result<()> {
+        let now = services.now();
+        if !self.is_due(state, now) {
             return Ok(());
         }
-        let mut object = manifests::state(pipeline, state);
-        object.metadata.resource_version.clone_from(&self.version);
-        self.is_stale = true;
-        let written = match &self.version {
-            Some(_) => self.api.replace(&pipeline.names().state(), &Default::default(), &object).await?,
-            None => self.api.create(&Default::default(), &object).await?,
-        };
-        self.version = written.metadata.resource_version;
-        (self.saved, self.saved_at, self.is_stale) = (state.clone(), Instant::now(), false);
+        self.version = Some(services.write_state(pipeline, self.version.as_deref(), state).await?);
+        self.saved = Some(state.clone());
+        self.saved_at = now;
+        self.is_overwritten = false;
         Ok(())
+    }
+
+    fn is_due(&self, state: &State, now: Timestamp) -> bool {
+        let Some(saved) = &self.saved else { return state.epoch > 0 };
+        let patience = if state.has_run() { DURING_A_RUN } else { AT_REST };
+        self.is_overwritten || state.epoch != saved.epoch || (self.saved_at + patience <= now && state != saved)
     }
 }

@@ -2,12 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::source_id::SourceId;
 use crate::{
     api::{Kafka, Names, Postgres, Search},
     document::plan::Plan,
 };
 
 pub const FORMAT: u32 = 1;
+/// The ConfigMap's key.
+pub const KEY: &str = "plan.json";
 
 /// The file that an indexer starts from. It names Secrets and holds none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,7 +18,8 @@ pub struct IndexerConfig {
     pub format: u32,
     pub names: Names,
     pub revision: String,
-    pub system_id: String,
+    #[serde(flatten)]
+    pub source: SourceId,
     pub postgres: Postgres,
     pub kafka: Kafka,
     pub search: Search,

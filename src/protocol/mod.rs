@@ -1,6 +1,9 @@
-//! All that is stored, or sent between processes. A release must read what the one before it wrote.
+//! All that is stored, or sent between processes. A release must read what every earlier one wrote.
 
+pub mod fingerprint;
 pub mod indexer_config;
+pub mod migration;
 pub mod records;
+pub mod source_id;
 pub mod state;
 pub mod work;

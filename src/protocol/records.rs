@@ -23,6 +23,9 @@ pub struct Outcome {
     pub tally: Tally,
     pub found: Found,
     pub has_suspects: bool,
+    /// The `work::connection` of the pod that took the step. Empty in format 1.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub connection: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

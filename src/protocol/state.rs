@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::{
     records::Found,
+    source_id::SourceId,
     work::{Rules, Step},
 };
 use crate::{
-    api::{GapStatus, Object, SweepStatus},
+    api::{Connect, GapStatus, Object, SweepStatus},
     document::{key::Key, plan::Plan},
     verify::{
         report::{CheckSample, Report},
@@ -19,7 +20,7 @@ use crate::{
     },
 };
 
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 /// The ConfigMap's key.
 pub const KEY: &str = "state.json";
 
@@ -27,12 +28,19 @@ pub const KEY: &str = "state.json";
 #[serde(default)]
 pub struct State {
     pub format: u32,
+    /// Rises with every change but for progress. Status and the ledger repeat it, which shows up an older copy.
+    pub epoch: u64,
+    /// The highest epoch that the ledger may hold.
+    pub ledger_epoch: u64,
+    /// It was once rebuilt from what existed, so it cannot vouch for what was never made.
+    pub was_recovered: bool,
     pub rebuilds: u32,
     pub revisions: Vec<Revision>,
     /// The index that we last put the alias on, and keep it on.
     pub held: Option<String>,
     /// Set just before the alias moves, so that a restart can tell our own move from drift.
     pub moving_to: Option<String>,
+    pub moving_from: Option<String>,
     pub previous: Option<String>,
     /// The copy of a concrete index that we have begun to make.
     pub copy: Option<String>,
@@ -59,18 +67,29 @@ pub struct Request {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Capture {
-    /// Whether anything may have been made in PostgreSQL, Kafka or Connect.
-    pub begun: bool,
+    /// The database that the URI leads to, once anything of ours can be there.
+    pub source: Option<SourceId>,
+    /// Databases that may still have our slot or publication.
+    pub former_sources: Vec<Former<SourceId>>,
+    /// The Kafka Connect that last answered.
+    pub connect: Option<Connect>,
+    /// Those that may still run our connector.
+    pub former_connects: Vec<Former<Connect>>,
+    /// Until it has, no topic can have been made.
+    pub has_kafka_answered: bool,
     /// The OID of the publication that the slot was made after.
     pub publication: Option<u32>,
-    pub has_slot: bool,
-    pub has_connector: bool,
-    /// Kafka Connect has taken the connector, and keeps its offsets even if it is deleted.
-    pub may_have_offsets: bool,
     pub reset: Option<Reset>,
     pub keys_only: bool,
     /// Raised when a topic is replaced, which restarts the indexers.
     pub topic_epoch: u32,
+}
+
+/// A place that the spec no longer names.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Former<T> {
+    pub place: T,
+    pub since: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -92,27 +111,41 @@ pub enum Phase {
     Loaded,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Rejoin {
+    /// The topic holds another database's events, which it must skip.
+    FromTheEnd,
+    FromItsOffsets,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Revision {
     pub id: String,
     pub plan: Plan,
+    /// Null after a recovery, until the spec asks for this revision.
     pub mappings: Value,
     pub static_settings: Object,
     /// The dynamic settings that we have set, so that one which leaves the spec is unset.
     pub dynamic_settings: Vec<String>,
-    pub system_id: String,
+    #[serde(flatten)]
+    pub source: SourceId,
     pub warnings: Vec<String>,
     pub phase: Phase,
     /// Its index was there already, and may hold anything.
     pub adopted: bool,
-    /// Its versions do not compare with this database's tickets.
+    /// It can never be kept current again.
     pub obsolete: bool,
+    /// Set while the URI leads to another database, to the highest version that its own had issued.
+    pub detached_at_version: Option<u64>,
+    /// Set while it waits for a connector that covers it again.
+    pub rejoin: Option<Rejoin>,
     pub retiring: bool,
     pub has_served: bool,
     pub left_at: Option<Timestamp>,
-    /// Values that must not change, each under the words for its change.
-    pub facts: BTreeMap<String, String>,
+    /// Values that must not change, by `Subject::key`.
+    #[serde(alias = "facts")]
+    pub fingerprints: BTreeMap<String, String>,
     /// The number of the sweep that will close its open gap.
     pub gap_until: Option<u64>,
     /// The number of the sweep for its latest gap, open or not.
@@ -212,57 +245,96 @@ pub struct ShardScan {
     pub spread: i64,
 }
 
+impl Request {
+    pub fn is_open(&self) -> bool {
+        self.done.as_ref() != Some(&self.value)
+    }
+}
+
 impl Revision {
+    /// Whether its index is left as it is.
+    pub fn is_frozen(&self) -> bool {
+        self.obsolete || self.detached_at_version.is_some()
+    }
+
+    /// Whether it is being built or kept current.
+    pub fn is_active(&self) -> bool {
+        !self.is_frozen() && !self.retiring
+    }
+
     /// Whether the publication and the connector must cover it.
     pub fn is_captured(&self) -> bool {
-        self.phase >= Phase::Joining && !self.obsolete && !self.retiring
+        self.is_active() && self.phase >= Phase::Joining
+    }
+
+    /// Whether it relies on every change coming through.
+    pub fn has_joined(&self) -> bool {
+        self.is_active() && self.phase >= Phase::Loading
     }
 
     /// Whether its indexers run.
     pub fn is_running(&self) -> bool {
-        self.is_captured() && self.phase >= Phase::Loading
+        self.has_joined() && self.rejoin != Some(Rejoin::FromTheEnd)
     }
 
-    pub fn valid_report(&self) -> Option<&Report> {
-        self.proof.as_ref().filter(|proof| !proof.void).map(|proof| &proof.report)
+    /// Whether a marker tells how current it is.
+    pub fn is_following(&self) -> bool {
+        self.has_joined() && self.rejoin.is_none()
+    }
+
+    /// Whether it waits for a marker from a connector that covers it.
+    pub fn is_joining(&self) -> bool {
+        self.is_captured() && !self.is_following()
+    }
+
+    /// A revision that was recovered from its index alone has none.
+    pub fn has_plan(&self) -> bool {
+        !self.plan.nodes.is_empty()
+    }
+
+    pub fn valid_proof(&self) -> Option<&Proof> {
+        self.proof.as_ref().filter(|proof| !proof.void)
     }
 }
 
 impl State {
+    pub fn empty() -> Self {
+        Self { format: FORMAT, ..Self::default() }
+    }
+
     pub fn revision(&self, id: &str) -> Option<&Revision> {
         self.revisions.iter().find(|revision| revision.id == id)
     }
 
-    pub fn has_open_gap(&self) -> bool {
-        self.revisions.iter().any(|revision| revision.is_running() && revision.gap_until.is_some())
+    pub fn captured(&self) -> impl Iterator<Item = &Revision> {
+        self.revisions.iter().filter(|revision| revision.is_captured())
     }
 
-    /// Rule 5: sweeps every running revision, and voids all earlier proof. Says whether this is news.
-    pub fn open_gap(&mut self, cause: &str, now: Timestamp) -> bool {
-        if !self.revisions.iter().any(Revision::is_running) {
+    pub fn joined(&self) -> impl Iterator<Item = &Revision> {
+        self.revisions.iter().filter(|revision| revision.has_joined())
+    }
+
+    pub fn has_open_gap(&self) -> bool {
+        self.joined().any(|revision| revision.gap_until.is_some())
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.revisions.iter().any(|revision| revision.run.is_some())
+    }
+
+    /// Progress is what may be lost in a crash, at the cost of repeating it.
+    pub fn differs_beyond_progress(&self, earlier: &Self) -> bool {
+        if self == earlier {
             return false;
         }
-        let is_news = !self.has_open_gap() || self.gap.as_ref().is_none_or(|gap| gap.cause != cause);
-        if is_news {
-            let count = self.gap.as_ref().map_or(0, |gap| gap.count) + 1;
-            self.gap = Some(GapStatus { count, cause: cause.into(), opened_at: now, open: true });
+        let mut rewound = self.clone();
+        rewound.highest_version = earlier.highest_version;
+        for (revision, earlier) in rewound.revisions.iter_mut().zip(&earlier.revisions) {
+            revision.current_as_of = earlier.current_as_of;
+            if revision.run.as_ref().map(|run| &run.id) == earlier.run.as_ref().map(|run| &run.id) {
+                revision.run.clone_from(&earlier.run);
+            }
         }
-        self.sweeps += 1;
-        for revision in self.revisions.iter_mut().filter(|revision| revision.is_running()) {
-            (revision.gap_until, revision.last_gap) = (Some(self.sweeps), self.sweeps);
-            revision.clean_since = None;
-            revision.proof.iter_mut().for_each(|proof| proof.void = true);
-            // A backfill or a sweep still does good, and to restart it at each gap could starve it.
-            revision.run.take_if(|run| matches!(run.task, Task::Verify | Task::Soak));
-        }
-        is_news
-    }
-
-    /// Nothing that was built can be kept current any more.
-    pub fn start_over(&mut self) {
-        self.rebuilds += 1;
-        self.highest_version = 0;
-        self.capture.reset = Some(Reset::OffsetsAndSlot);
-        self.revisions.iter_mut().for_each(|revision| (revision.obsolete, revision.run) = (true, None));
+        rewound != *earlier
     }
 }

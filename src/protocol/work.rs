@@ -49,6 +49,11 @@ impl Step {
     }
 }
 
+/// Stands for the places that a process reads from and writes to. It takes in no secret.
+pub fn connection(primary: &str, replica: Option<&str>, search_url: &str) -> String {
+    digest(&(primary, replica, search_url.trim_end_matches('/')), 12)
+}
+
 /// The same for every step of a run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rules {

@@ -7,14 +7,19 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::client::Engine;
-use crate::{api::Object, fault::Result, http::segment};
+use crate::{
+    api::{Names, Object},
+    fault::Result,
+    http::segment,
+    protocol::source_id::SourceId,
+};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct IndexInfo {
     #[serde(default)]
     pub aliases: Object,
     #[serde(default)]
-    mappings: Value,
+    pub mappings: Value,
     /// With flat keys.
     #[serde(default)]
     pub settings: Object,
@@ -26,8 +31,17 @@ impl IndexInfo {
         self.mappings["_meta"]["indexpipe"]["owner"].as_str()
     }
 
-    pub fn system_id(&self) -> Option<&str> {
-        self.mappings["_meta"]["indexpipe"]["systemId"].as_str()
+    /// The database that it was built from.
+    pub fn source(&self) -> SourceId {
+        let mark = &self.mappings["_meta"]["indexpipe"];
+        SourceId {
+            system_id: mark["systemId"].as_str().unwrap_or_default().into(),
+            database: mark["database"].as_u64().and_then(|oid| oid.try_into().ok()),
+        }
+    }
+
+    pub fn is_set(&self, setting: &str) -> bool {
+        self.settings.get(setting).is_some_and(|value| value == "true")
     }
 
     pub fn uuid(&self) -> &str {
@@ -36,11 +50,13 @@ impl IndexInfo {
 }
 
 /// Marks mappings so that the index can later be told from one that someone else made.
-pub fn owned_by(mut mappings: Value, owner: &str, system_id: Option<&str>) -> Value {
+pub fn owned_by(mut mappings: Value, owner: &str, source: Option<&SourceId>) -> Value {
     if !mappings["_meta"].is_object() {
         mappings["_meta"] = json!({});
     }
-    mappings["_meta"]["indexpipe"] = json!({"owner": owner, "systemId": system_id});
+    let system_id = source.map(|source| &source.system_id);
+    let database = source.and_then(|source| source.database);
+    mappings["_meta"]["indexpipe"] = json!({"owner": owner, "systemId": system_id, "database": database});
     mappings
 }
 
@@ -48,6 +64,18 @@ pub fn owned_by(mut mappings: Value, owner: &str, system_id: Option<&str>) -> Va
 pub struct Indices(pub BTreeMap<String, IndexInfo>);
 
 impl Indices {
+    pub fn get(&self, name: &str) -> Option<&IndexInfo> {
+        self.0.get(name)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn has_ledger(&self, names: &Names) -> bool {
+        self.behind(&names.ledger_alias()) == [names.ledger_index()]
+    }
+
     pub fn behind(&self, alias: &str) -> Vec<&str> {
         self.0.iter().filter(|(_, info)| info.aliases.contains_key(alias)).map(|(name, _)| name.as_str()).collect()
     }

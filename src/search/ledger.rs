@@ -9,6 +9,8 @@ use crate::{
     fault::Result,
 };
 
+const NO_REVISION: &str = "";
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
     /// A document that is set aside, by its id.
@@ -21,6 +23,8 @@ pub enum Kind {
     Outcome,
     /// The differences that it has yet to confirm.
     Suspects,
+    /// The epoch of the operator's state. It belongs to no revision.
+    Epoch,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -123,9 +127,21 @@ pub async fn create(engine: &Engine, names: &Names) -> Result<()> {
     engine.create_index(&names.ledger_index(), &settings, &mappings, &names.ledger_alias()).await
 }
 
+/// 0 if none was recorded.
+pub async fn epoch(engine: &Engine, names: &Names) -> Result<u64> {
+    let mut records = Ledger::new(engine, names, NO_REVISION).get(Kind::Epoch, &[""]).await?;
+    Ok(records.pop().flatten().unwrap_or(0))
+}
+
+/// The epoch is the record's version too, so a late write cannot lower it.
+pub async fn record_epoch(engine: &Engine, names: &Names, epoch: u64) -> Result<()> {
+    Ledger::new(engine, names, NO_REVISION).entries().put(Kind::Epoch, "", None, Some(epoch), &epoch).write(false).await
+}
+
 /// Removes some of the records of ended runs, revisions and pods. Says whether there were any.
 pub async fn tidy(engine: &Engine, names: &Names, revisions: &[&str], runs: &[&str]) -> Result<bool> {
     let an_hour_ago = jiff::Timestamp::now().as_millisecond() - 3_600_000;
+    let revisions = [revisions, &[NO_REVISION]].concat();
     let ended = json!([
         {"bool": {"must_not": {"terms": {"revision": revisions}}}},
         {"bool": {"filter": {"exists": {"field": "run"}}, "must_not": {"terms": {"run": runs}}}},

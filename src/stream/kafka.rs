@@ -18,6 +18,7 @@ use rdkafka::{
     types::RDKafkaErrorCode,
 };
 
+use super::blocking::Blocking;
 use crate::{
     api::{Kafka, Reason},
     fault::{Fault, Result},
@@ -119,7 +120,7 @@ impl Cluster {
 
 /// Writes work items to a topic's partitions in turn.
 pub struct Outbox {
-    producer: FutureProducer<Context>,
+    producer: Blocking<FutureProducer<Context>>,
     context: Context,
     turn: AtomicU32,
 }
@@ -128,7 +129,7 @@ impl Outbox {
     pub fn new(cluster: &Cluster) -> Result<Self> {
         let settings =
             [("acks", "all"), ("linger.ms", "0"), ("compression.type", "lz4"), ("message.timeout.ms", "10000")];
-        let producer = cluster.client(cluster.context.clone(), &settings)?;
+        let producer = Blocking::new(cluster.client(cluster.context.clone(), &settings)?);
         Ok(Self { producer, context: cluster.context.clone(), turn: AtomicU32::new(0) })
     }
 

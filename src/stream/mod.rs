@@ -1,5 +1,6 @@
 //! Kafka and Kafka Connect.
 
+mod blocking;
 pub mod connect;
 mod inbox;
 mod kafka;
@@ -7,8 +8,9 @@ mod marker;
 mod offsets;
 mod topics;
 
+pub use blocking::unblock;
 pub use inbox::{Delivery, Inbox};
 pub use kafka::{Cluster, Outbox};
 pub use marker::{CONFIG_HEADER, Marker};
 pub use offsets::{Group, MarkerReader, Offsets};
-pub use topics::{Admin, TopicChange, TopicSpec};
+pub use topics::{Admin, TopicSpec, TopicState};

@@ -6,11 +6,12 @@ use rdkafka::{
     Message, Offset, TopicPartitionList,
     consumer::{BaseConsumer, CommitMode, Consumer},
     error::KafkaResult,
-    message::Headers,
+    message::{BorrowedMessage, Headers},
+    types::RDKafkaErrorCode as Code,
 };
-use tokio::task::block_in_place;
 
 use super::{
+    blocking::{Blocking, unblock},
     kafka::{Cluster, Context, DEADLINE},
     marker::{self, CONFIG_HEADER, Marker},
 };
@@ -58,68 +59,102 @@ fn numbers(list: TopicPartitionList) -> KafkaResult<Vec<i64>> {
     list.elements().iter().map(|element| element.error().map(|()| number(element.offset()))).collect()
 }
 
-/// A consumer group, seen by a client that never joins it.
+fn read(client: &Observer, topic: &str, partitions: i32) -> KafkaResult<Offsets> {
+    let each = |offset| list(topic, std::iter::repeat_n(offset, partitions as usize));
+    let start = numbers(client.offsets_for_times(each(Offset::Beginning)?, DEADLINE)?)?;
+    let committed = numbers(client.committed_offsets(each(Offset::Invalid)?, DEADLINE)?)?;
+    let end = numbers(client.offsets_for_times(each(Offset::End)?, DEADLINE)?)?;
+    Ok(Offsets { start, committed, end })
+}
+
+/// A consumer that never joins its group.
+type Observer = BaseConsumer<Context>;
+
+/// A poll that meets a log line comes back as empty as one that meets nothing, and an outage queues many lines.
+const EMPTY_POLLS: usize = 200;
+
+/// The messages that wait, without the errors among them.
+fn queued(client: &Observer) -> impl Iterator<Item = BorrowedMessage<'_>> {
+    std::iter::from_fn(|| (0..EMPTY_POLLS).find_map(|_| client.poll(Duration::ZERO))).flatten()
+}
+
+async fn observer(cluster: &Cluster, group: &str) -> Result<Blocking<Observer>> {
+    let cluster = cluster.clone();
+    let group = group.to_owned();
+    unblock(move || {
+        let settings = [
+            ("group.id", group.as_str()),
+            ("enable.auto.commit", "false"),
+            ("session.timeout.ms", "10000"),
+            ("auto.offset.reset", "earliest"),
+        ];
+        cluster.client(cluster.context.clone(), &settings).map(Blocking::new)
+    })
+    .await
+}
+
+/// A consumer group, seen from outside.
 pub struct Group {
-    client: BaseConsumer<Context>,
+    client: Blocking<Observer>,
     topic: String,
 }
 
 impl Group {
-    pub fn new(cluster: &Cluster, group: &str, topic: &str) -> Result<Self> {
-        let settings = [("group.id", group), ("enable.auto.commit", "false"), ("session.timeout.ms", "10000")];
-        Ok(Self { client: cluster.client(cluster.context.clone(), &settings)?, topic: topic.into() })
+    pub async fn new(cluster: &Cluster, group: &str, topic: &str) -> Result<Self> {
+        Ok(Self { client: observer(cluster, group).await?, topic: topic.into() })
     }
 
-    fn blocking<T>(&self, call: impl FnOnce() -> KafkaResult<T>) -> Result<T> {
-        let result = block_in_place(call);
-        // Errors queue up until they are polled for.
-        while self.client.poll(Duration::ZERO).is_some() {}
-        result.map_err(|error| self.client.context().fault(error))
+    async fn call<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&Observer, &str) -> KafkaResult<T> + Send + 'static,
+    ) -> Result<T> {
+        let topic = self.topic.clone();
+        let call = move |client: &Observer| {
+            let result = call(client, &topic);
+            // Errors queue up until they are polled for.
+            queued(client).for_each(drop);
+            result.map_err(|error| client.context().fault(error))
+        };
+        self.client.call(call).await
     }
 
-    pub fn offsets(&self, partitions: i32) -> Result<Offsets> {
-        let each = |offset| list(&self.topic, std::iter::repeat_n(offset, partitions as usize));
-        self.blocking(|| {
-            let start = numbers(self.client.offsets_for_times(each(Offset::Beginning)?, DEADLINE)?)?;
-            let committed = numbers(self.client.committed_offsets(each(Offset::Invalid)?, DEADLINE)?)?;
-            Ok(Offsets {
-                start,
-                committed,
-                end: numbers(self.client.offsets_for_times(each(Offset::End)?, DEADLINE)?)?,
-            })
+    pub async fn offsets(&self, partitions: i32) -> Result<Offsets> {
+        self.call(move |client, topic| read(client, topic, partitions)).await
+    }
+
+    /// Makes the group start from now. False while it has members.
+    pub async fn skip_to_end(&self, partitions: i32) -> Result<bool> {
+        self.call(move |client, topic| {
+            let ends = read(client, topic, partitions)?.end;
+            match client.commit(&list(topic, ends.into_iter().map(Offset::Offset))?, CommitMode::Sync) {
+                Err(error) if error.rdkafka_error_code() == Some(Code::UnknownMemberId) => Ok(false),
+                result => result.map(|()| true),
+            }
         })
-    }
-
-    /// Makes a group with no members start from now.
-    pub fn skip_to_end(&self, partitions: i32) -> Result<()> {
-        let ends = self.offsets(partitions)?.end;
-        self.blocking(|| {
-            self.client.commit(&list(&self.topic, ends.into_iter().map(Offset::Offset))?, CommitMode::Sync)
-        })
+        .await
     }
 }
 
 /// Follows the markers topic from its present end.
-pub struct MarkerReader(BaseConsumer<Context>);
+pub struct MarkerReader(Blocking<Observer>);
 
 impl MarkerReader {
-    pub fn new(cluster: &Cluster, topic: &str) -> Result<Self> {
-        let settings = [("group.id", topic), ("enable.auto.commit", "false"), ("auto.offset.reset", "earliest")];
-        let client: BaseConsumer<Context> = cluster.client(cluster.context.clone(), &settings)?;
-        let assigned = block_in_place(|| {
-            let (_, end) = client.fetch_watermarks(topic, 0, DEADLINE)?;
-            client.assign(&list(topic, [Offset::Offset(end)])?)
-        });
-        assigned.map_err(|error| cluster.context.fault(error))?;
+    pub async fn new(cluster: &Cluster, topic: &str) -> Result<Self> {
+        let client = observer(cluster, topic).await?;
+        let topic = topic.to_owned();
+        let assign = move |client: &Observer| {
+            let (_, end) = client.fetch_watermarks(&topic, 0, DEADLINE)?;
+            client.assign(&list(&topic, [Offset::Offset(end)])?)
+        };
+        client.call(assign).await.map_err(|error| cluster.context.fault(error))?;
         Ok(Self(client))
     }
 
     pub fn arrived(&self) -> Vec<Marker> {
-        let messages = std::iter::from_fn(|| self.0.poll(Duration::ZERO)).flatten();
-        let marker = |message: rdkafka::message::BorrowedMessage| {
+        let marker = |message: BorrowedMessage| {
             let header = message.headers()?.iter().find(|header| header.key == CONFIG_HEADER)?;
             marker::parse(message.payload()?, header.value?)
         };
-        messages.filter_map(marker).collect()
+        queued(&self.0).filter_map(marker).collect()
     }
 }

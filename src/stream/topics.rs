@@ -1,25 +1,29 @@
-//! Creating, mending and removing topics and consumer groups.
+//! Creating, altering and removing topics and consumer groups.
 
 use rdkafka::{
     admin::{
-        AdminClient, AdminOptions, AlterConfig, ConfigSource, NewPartitions, NewTopic, ResourceSpecifier,
+        AdminClient, AdminOptions, AlterConfig, ConfigEntry, ConfigSource, NewPartitions, NewTopic, ResourceSpecifier,
         TopicReplication,
     },
+    error::KafkaError,
     types::RDKafkaErrorCode as Code,
 };
-use tokio::task::block_in_place;
 
-use super::kafka::{Cluster, Context, DEADLINE};
+use super::{
+    blocking::Blocking,
+    kafka::{Cluster, Context, DEADLINE},
+};
 use crate::{
     api::Reason,
     fault::{Fault, Result},
 };
 
 pub struct Admin {
-    client: AdminClient<Context>,
+    client: Blocking<AdminClient<Context>>,
     context: Context,
 }
 
+#[derive(Clone, Debug, PartialEq)]
 pub struct TopicSpec {
     pub name: String,
     pub partitions: i32,
@@ -29,11 +33,17 @@ pub struct TopicSpec {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum TopicChange {
-    None,
-    Grown,
-    /// It was missing, or had other settings, as when a broker has made it anew by itself.
-    Replaced,
+pub struct TopicState {
+    pub partitions: i32,
+    /// False when, say, a broker has made it anew by itself.
+    pub has_settings: bool,
+}
+
+fn has_settings(topic: &TopicSpec, entries: &[ConfigEntry]) -> bool {
+    let holds = |(key, value): &(&str, String)| {
+        entries.iter().any(|entry| entry.name == *key && entry.value.as_ref() == Some(value))
+    };
+    entries.is_empty() || topic.settings.iter().all(holds)
 }
 
 fn options() -> AdminOptions {
@@ -42,7 +52,8 @@ fn options() -> AdminOptions {
 
 impl Admin {
     pub fn new(cluster: &Cluster) -> Result<Self> {
-        Ok(Self { client: cluster.client(cluster.context.clone(), &[])?, context: cluster.context.clone() })
+        let client = Blocking::new(cluster.client(cluster.context.clone(), &[])?);
+        Ok(Self { client, context: cluster.context.clone() })
     }
 
     fn check<T, N>(
@@ -71,56 +82,70 @@ impl Admin {
         }
     }
 
-    fn partitions(&self, topic: &str) -> Result<Option<i32>> {
-        let metadata = block_in_place(|| self.client.inner().fetch_metadata(Some(topic), DEADLINE));
-        let metadata = metadata.map_err(|error| self.context.fault(error))?;
-        let found = metadata.topics().first().ok_or_else(|| self.context.fault("no metadata"))?;
-        match found.error().map(Code::from) {
-            None => Ok(Some(found.partitions().len() as i32)),
+    /// Each topic's name, partitions and error; of one topic, or of all that we may see.
+    async fn metadata(&self, topic: Option<&str>) -> Result<Vec<(String, i32, Option<Code>)>> {
+        let topic = topic.map(str::to_owned);
+        let fetch = move |client: &AdminClient<Context>| {
+            let metadata = client.inner().fetch_metadata(topic.as_deref(), DEADLINE)?;
+            let topics = metadata.topics().iter();
+            Ok(topics
+                .map(|topic| (topic.name().into(), topic.partitions().len() as i32, topic.error().map(Code::from)))
+                .collect())
+        };
+        self.client.call(fetch).await.map_err(|error: KafkaError| self.context.fault(error))
+    }
+
+    async fn partitions(&self, topic: &str) -> Result<Option<i32>> {
+        let found = self.metadata(Some(topic)).await?.pop();
+        let (_, partitions, error) = found.ok_or_else(|| self.context.fault("no metadata"))?;
+        match error {
+            None => Ok(Some(partitions)),
             Some(Code::UnknownTopicOrPartition) => Ok(None),
             Some(code) => self.check::<(), _>(topic, Ok(vec![Err(((), code))]), &[]).map(|()| None),
         }
     }
 
-    /// Gives the number of partitions, which may be more than was asked for. Without `mend` it only looks.
-    pub async fn ensure(&self, topic: &TopicSpec, mend: bool) -> Result<(i32, TopicChange)> {
+    async fn settings(&self, topic: &str) -> Result<Vec<ConfigEntry>> {
+        let described = self.client.describe_configs([&ResourceSpecifier::Topic(topic)], &options()).await;
+        let described = described.map_err(|error| self.context.fault(error))?;
+        Ok(described.into_iter().flatten().flat_map(|resource| resource.entries).collect())
+    }
+
+    pub async fn topics(&self, prefix: &str) -> Result<Vec<String>> {
+        let names = self.metadata(None).await?.into_iter().map(|(name, ..)| name);
+        Ok(names.filter(|name| name.starts_with(prefix)).collect())
+    }
+
+    /// `None` if it does not exist.
+    pub async fn describe(&self, topic: &TopicSpec) -> Result<Option<TopicState>> {
+        let Some(partitions) = self.partitions(&topic.name).await? else { return Ok(None) };
+        let has_settings = has_settings(topic, &self.settings(&topic.name).await?);
+        Ok(Some(TopicState { partitions, has_settings }))
+    }
+
+    /// It keeps more partitions than were asked for.
+    pub async fn ensure(&self, topic: &TopicSpec) -> Result<()> {
         let name = &topic.name;
-        let Some(partitions) = self.partitions(name)? else {
+        let Some(partitions) = self.partitions(name).await? else {
             let new = NewTopic::new(name, topic.partitions, TopicReplication::Fixed(topic.replicas.unwrap_or(-1)));
             let new = topic.settings.iter().fold(new, |new, (key, value)| new.set(key, value));
-            if mend {
-                self.check(name, self.client.create_topics([&new], &options()).await, &[])?;
-            }
-            return Ok((topic.partitions, TopicChange::Replaced));
+            let created = self.client.create_topics([&new], &options()).await;
+            return self.check(name, created, &[Code::TopicAlreadyExists]);
         };
-        let resource = ResourceSpecifier::Topic(name);
-        let described =
-            self.client.describe_configs([&resource], &options()).await.map_err(|error| self.context.fault(error))?;
-        let entries: Vec<_> = described.into_iter().flatten().flat_map(|resource| resource.entries).collect();
-        let holds = |(key, value): &(&str, String)| {
-            entries.iter().any(|entry| entry.name == *key && entry.value.as_ref() == Some(value))
-        };
-        let change = match (entries.is_empty() || topic.settings.iter().all(holds), partitions < topic.partitions) {
-            (false, _) => TopicChange::Replaced,
-            (true, true) => TopicChange::Grown,
-            (true, false) => TopicChange::None,
-        };
-        if !mend {
-            return Ok((partitions, change));
-        }
         if partitions < topic.partitions {
             let more = NewPartitions::new(name, topic.partitions as usize);
             self.check(name, self.client.create_partitions([&more], &options()).await, &[])?;
         }
-        if change == TopicChange::Replaced {
-            // The call replaces all of a topic's own settings, so the others are sent again.
-            let own = entries.iter().filter(|entry| entry.source == ConfigSource::DynamicTopic);
-            let own = own.filter_map(|entry| Some((entry.name.as_str(), entry.value.as_deref()?)));
-            let all = own.chain(topic.settings.iter().map(|(key, value)| (*key, value.as_str())));
-            let altered = AlterConfig { specifier: resource, entries: all.collect() };
-            self.check(name, self.client.alter_configs([&altered], &options()).await, &[])?;
+        let entries = self.settings(name).await?;
+        if has_settings(topic, &entries) {
+            return Ok(());
         }
-        Ok((partitions.max(topic.partitions), change))
+        // The call replaces all of a topic's own settings, so the others are sent again.
+        let own = entries.iter().filter(|entry| entry.source == ConfigSource::DynamicTopic);
+        let own = own.filter_map(|entry| Some((entry.name.as_str(), entry.value.as_deref()?)));
+        let all = own.chain(topic.settings.iter().map(|(key, value)| (*key, value.as_str())));
+        let altered = AlterConfig { specifier: ResourceSpecifier::Topic(name), entries: all.collect() };
+        self.check(name, self.client.alter_configs([&altered], &options()).await, &[])
     }
 
     pub async fn remove_topic(&self, name: &str) -> Result<()> {

@@ -272,3 +272,20 @@ tests:
               runbook_url: https://example.com/runbook#driftrepaired
       - {eval_time: 65m, alertname: IndexpipeDriftRepaired, exp_alerts: *DriftRepaired}
       - {eval_time: 75m, alertname: IndexpipeDriftRepaired, exp_alerts: []}
+
+  - name: status writes that keep failing, and one that failed once
+    interval: 1m
+    input_series:
+      - series: indexpipe_status_write_failures_total{job="ops/indexpipe-operator", pipeline="shop/products"}
+        values: 0+12x30
+      - series: indexpipe_status_write_failures_total{job="ops/indexpipe-operator", pipeline="shop/once"}
+        values: 0 1x30
+    alert_rule_test:
+      - {eval_time: 5m, alertname: IndexpipeStatusNotWritten, exp_alerts: []}
+      - eval_time: 12m
+        alertname: IndexpipeStatusNotWritten
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, pipeline: shop/products}
+            exp_annotations:
+              summary: "The status of shop/products cannot be written, so it is out of date."
+              runbook_url: https://example.com/runbook#statusnotwritten

@@ -259,6 +259,16 @@ fn a_pipeline_whose_connector_was_never_made_is_deleted_at_once() {
 }
 
 #[test]
+fn a_pipeline_that_never_reached_kafka_is_deleted_without_it() {
+    let rig = Rig::new().items(1).with(json!({"kafka": {"bootstrapServers": "127.0.0.1:1"}}));
+    rig.apply();
+    rig.reason("Capturing", "KafkaUnavailable");
+    rig.delete();
+    rig.wait_until_gone();
+    assert_eq!(rig.published(), 0);
+}
+
+#[test]
 fn the_databases_own_output_settings_change_nothing() {
     let rig = Rig::new().schema(
         "create table t (k bytea, i interval, at timestamptz, f float8, primary key (k, i))",

@@ -129,7 +129,12 @@ fn a_suspended_pipeline_keeps_indexing_and_changes_nothing() {
 
 #[test]
 fn a_pipeline_applied_again_adopts_its_retained_index() {
-    let mut rig = Rig::catalog(100).with(json!({"deletionPolicy": "Retain"})).started();
+    let policy = json!({"deletionPolicy": "Retain", "cutover": {"rollbackWindow": "1s"}});
+    let mut rig = Rig::catalog(100).with(policy).started();
+    // The new pipeline is not told of this rebuild, which changes the index's name.
+    let first = rig.live();
+    rig.request("rebuild");
+    eventually("the first index to go", || !search::exists(&first));
     let live = rig.live();
     rig.delete();
     rig.wait_until_gone();

@@ -24,6 +24,7 @@ mod restarts;
 mod restores;
 mod revisions;
 mod secured;
+mod statuses;
 mod strimzi;
 mod types;
 mod upgrade;

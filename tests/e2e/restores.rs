@@ -70,10 +70,28 @@ fn a_pod_on_the_former_database_proves_nothing() {
     });
     assert_eq!(rig.equal(), 500);
 
+    eventually("its pod to be stopped", || rig.kubectl(&["get", &deployment]).code == 1);
+
     rig.point_at(&rig.db);
-    rig.kubectl(&["rollout", "resume", &deployment]).ok();
     assert_eq!(rig.recovered().live.unwrap().index, live.index);
     assert_eq!(rig.request("verify").verification.unwrap().checked, 500);
+}
+
+#[test]
+fn no_step_counts_that_a_pod_on_former_settings_took() {
+    let rig = Rig::new().items(20).started();
+    let before = rig.recovered();
+    let deployment = format!("deployment/{}", rig.names().child(&before.live.unwrap().revision.unwrap()));
+    rig.kubectl(&["rollout", "pause", &deployment]).ok();
+    rig.patch(json!({"search": {"url": env("SEARCH_URL").replace("127.0.0.1", "localhost")}}));
+    rig.cli(&["verify"]).ok();
+    let is_told =
+        |status: &Status| status.warnings.iter().any(|warning| warning.contains("former connection settings"));
+    assert_eq!(rig.until("the warning", is_told).verification, before.verification);
+
+    rig.kubectl(&["rollout", "resume", &deployment]).ok();
+    let after = rig.until("the new proof", |status| status.requests.contains_key("verify"));
+    assert_eq!(after.verification.unwrap().checked, 20);
 }
 
 fn read_state(rig: &Rig) -> String {

@@ -11,7 +11,7 @@ use indexpipe::{
         plan::Plan,
     },
     source::postgres::{
-        affected::Leads,
+        affected::AffectedKeys,
         database::Database,
         event::{self, Event},
         fitness, inspect,
@@ -42,12 +42,12 @@ impl Pipeline {
         let plan = draft.plan;
         let tables = inspect::tables(&database, plan.tables.iter().map(|table| &table.name)).await.unwrap();
         assert_eq!(fitness::problems(&plan, &tables, "tester"), []);
-        let system_id = ticket::take(&database, &[]).await.unwrap().system_id;
+        let source = ticket::take(&database, &[]).await.unwrap().source;
         Self {
             queries: queries::all(&plan),
             routes: lookup::routes(&plan),
             layout: Layout::new(plan),
-            reader: Reader::new(database, None, false, system_id),
+            reader: Reader::new(database, None, false, source),
         }
     }
 
@@ -76,7 +76,7 @@ impl Pipeline {
 
     /// The ids that an indexer would build again for these events.
     pub async fn affected_ids(&self, events: &[String]) -> BTreeSet<Key> {
-        let mut affected = Leads::default();
+        let mut affected = AffectedKeys::default();
         for payload in events {
             let Event::Change { change, .. } = event::decode(payload.as_bytes()) else {
                 panic!("no change: {payload}")

@@ -108,3 +108,11 @@
   annotations:
     summary: "A sweep repaired documents of {{ $labels.pipeline }}, and no gap explains why."
     runbook_url: "#driftrepaired"
+
+- alert: IndexpipeStatusNotWritten
+  expr: sum by (pipeline) (increase(indexpipe_status_write_failures_total{job="JOB-operator"}[5m])) > 0
+  for: 10m
+  labels: {severity: warning}
+  annotations:
+    summary: "The status of {{ $labels.pipeline }} cannot be written, so it is out of date."
+    runbook_url: "#statusnotwritten"

@@ -1229,6 +1229,10 @@ spec:
                 - retainedWal
                 - walBudget
                 type: object
+              stateEpoch:
+                description: The version of the operator's stored state that this status describes.
+                format: int64
+                type: integer
               sweep:
                 description: The last finished sweep.
                 properties:
@@ -1343,7 +1347,7 @@ spec:
                 - revision
                 type: object
               warnings:
-                description: Things that work but should be mended, such as a join column with no index.
+                description: Things that work but should be fixed, such as a join column with no index.
                 items:
                   type: string
                 type: array

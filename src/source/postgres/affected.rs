@@ -22,14 +22,14 @@ pub struct Tick {
 
 /// Where a batch of changes says to look.
 #[derive(Debug, Default)]
-pub struct Leads {
+pub struct AffectedKeys {
     /// By position among the routes.
     pub keys: BTreeMap<usize, BTreeSet<Key>>,
     /// By position among the plan's clocks, the latest for each row.
     pub ticks: BTreeMap<usize, BTreeMap<Key, Tick>>,
 }
 
-impl Leads {
+impl AffectedKeys {
     /// Says whether the change can matter. An error means that it may, and that its documents cannot be found.
     pub fn follow(&mut self, plan: &Plan, routes: &[Route], change: &Change) -> Result<bool, String> {
         let Some(used) = plan.table(&change.table) else { return Ok(false) };

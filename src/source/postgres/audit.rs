@@ -1,9 +1,7 @@
 //! All that keeps a plan from running on the database as it is now. The operator and `indexpipe check` share it.
 
-use std::collections::BTreeMap;
-
 use super::{
-    catalog::Table,
+    catalog::{Leaf, Table},
     database::Database,
     fitness, inspect,
     publication::{self, Publication},
@@ -11,8 +9,9 @@ use super::{
 };
 use crate::{
     api::{Names, Postgres, digest},
-    document::plan::Plan,
+    document::{plan::Plan, types::Kind},
     fault::{Fault, Result},
+    protocol::fingerprint::Subject,
 };
 
 pub fn publication_name(postgres: &Postgres, names: &Names) -> String {
@@ -47,40 +46,32 @@ impl Audit {
         problems
     }
 
-    /// Rule 5: values that change when rows do without an event, each under the words for that change.
-    pub fn facts(&self, server: &Server, plan: &Plan) -> BTreeMap<String, String> {
-        let mut facts = BTreeMap::from([("PostgreSQL restarted or crashed".into(), server.started.clone())]);
+    /// Rule 5: values that change when rows do without an event. They are stored, so their form must not change.
+    pub fn fingerprints(&self, server: &Server, plan: &Plan) -> Vec<(Subject, String)> {
+        let mut fingerprints = vec![(Subject::ServerStart, server.started.clone())];
         for used in &plan.tables {
             let Some(table) = self.tables.iter().find(|table| table.name == used.name) else { continue };
-            let name = &table.name;
-            let each_leaf = |part: fn(&crate::source::postgres::catalog::Leaf) -> String| {
-                digest(&table.leaves.iter().map(part).collect::<Vec<_>>(), 12)
-            };
-            let stamp = self.publication.as_ref().and_then(|publication| publication.stamp(name));
+            let name = || table.name.to_string();
+            let each_leaf = |part: fn(&Leaf) -> String| digest(&table.leaves.iter().map(part).collect::<Vec<_>>(), 12);
+            let identity = |leaf: &Leaf| format!("{}{}", leaf.full_identity, leaf.identity.join(","));
+            let stamp = self.publication.as_ref().and_then(|publication| publication.stamp(&table.name));
             let columns: Vec<_> = used.columns.keys().filter_map(|column| table.column(column)).collect();
-            facts.extend([
-                (
-                    format!("{name} or its partitions were replaced, attached or detached"),
-                    format!("{}/{}", table.oid, each_leaf(|leaf| leaf.oid.to_string())),
-                ),
-                (format!("{name} was truncated or rewritten"), each_leaf(|leaf| leaf.file.to_string())),
-                (
-                    format!("the replica identity of {name} changed"),
-                    each_leaf(|leaf| format!("{}{}", leaf.full_identity, leaf.identity.join(","))),
-                ),
-                (format!("the publication of {name} was altered"), stamp.unwrap_or_default().into()),
-                (
-                    format!("a column of {name} was replaced"),
-                    digest(&columns.iter().map(|column| column.number).collect::<Vec<_>>(), 12),
-                ),
+            let numbers: Vec<_> = columns.iter().map(|column| column.number).collect();
+            fingerprints.extend([
+                (Subject::Table(name()), format!("{}/{}", table.oid, each_leaf(|leaf| leaf.oid.to_string()))),
+                (Subject::TableStorage(name()), each_leaf(|leaf| leaf.file.to_string())),
+                (Subject::ReplicaIdentity(name()), each_leaf(identity)),
+                (Subject::Publication(name()), stamp.unwrap_or_default().into()),
+                (Subject::Columns(name()), digest(&numbers, 12)),
             ]);
-            for (key, label) in columns.iter().flat_map(|column| &column.labels) {
-                facts.insert(format!("enum label or attribute {key} was renamed"), digest(label, 8));
+            for (oid, label) in columns.iter().flat_map(|column| &column.labels) {
+                fingerprints.push((Subject::Label(oid.clone()), digest(label, 8)));
             }
-            for column in columns.iter().filter(|column| column.ty.kind == crate::document::types::Kind::Structured) {
-                facts.insert(format!("the type of {name}.{} was altered", column.name), digest(&column.labels, 12));
+            for column in columns.iter().filter(|column| column.ty.kind == Kind::Structured) {
+                let subject = Subject::CompositeType(format!("{}.{}", table.name, column.name));
+                fingerprints.push((subject, digest(&column.labels, 12)));
             }
         }
-        facts
+        fingerprints
     }
 }

@@ -16,12 +16,20 @@ use crate::{
     fault::Result,
 };
 
-/// `observed_at` is the commit time of the latest event. It keeps replays out, and is null until there is one.
-/// Says whether the table had to be made.
-pub async fn ensure(database: &Database, schema: &str) -> Result<bool> {
+/// Whether the schema exists, and whether the table does.
+async fn presence(database: &Database, schema: &str) -> Result<(bool, bool)> {
     let query = "select json_build_array(to_regnamespace($1) is not null, \
         exists (select from pg_class where relnamespace = to_regnamespace($1) and relname = 'changed_at'))";
-    let (has_schema, has_table): (bool, bool) = database.json(query, &[&schema]).await?.remove(0);
+    Ok(database.json(query, &[&schema]).await?.remove(0))
+}
+
+pub async fn exist(database: &Database, schema: &str) -> Result<bool> {
+    Ok(presence(database, schema).await?.1)
+}
+
+/// `observed_at` is the commit time of the latest event. It keeps replays out, and is null until there is one.
+pub async fn ensure(database: &Database, schema: &str) -> Result<()> {
+    let (has_schema, has_table) = presence(database, schema).await?;
     if !has_schema {
         database.execute(&format!("create schema {}", identifier(schema))).await?;
     }
@@ -33,7 +41,7 @@ pub async fn ensure(database: &Database, schema: &str) -> Result<bool> {
             .execute(&format!("create table {table} ({columns}); create index on {table} (clock) where estimated"))
             .await?;
     }
-    Ok(!has_table)
+    Ok(())
 }
 
 /// The schema may be a DBA's, and then stays.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
 use crate::{
     api::{Names, digest},
     document::plan::TableUse,
@@ -13,21 +15,28 @@ use crate::{
 
 /// Names a file on the workers, in place of the certificate that we would send.
 pub const OWN_TRUST: &str = "database.sslrootcert";
+const CERTIFICATE: &str = "driver.sslfactoryarg";
 const DIGEST: &str = "transforms.stamp.value.literal";
+
+/// How the connector reaches the primary. Has no `Debug`, since it holds the password.
+#[derive(Clone, Default)]
+pub struct Login {
+    pub host: String,
+    pub port: u16,
+    pub database: String,
+    pub user: String,
+    /// The password, or a config provider's placeholder for it.
+    pub password: String,
+    /// Changes with the password, which restarts a connector that has only a placeholder.
+    pub credentials: String,
+    pub ssl_mode: &'static str,
+    /// One certificate: the driver reads no more.
+    pub ca: Option<String>,
+}
 
 pub struct Settings<'a> {
     pub names: &'a Names,
-    pub host: &'a str,
-    pub port: u16,
-    pub database: &'a str,
-    pub user: &'a str,
-    /// The password, or a config provider's placeholder for it.
-    pub password: &'a str,
-    /// Changes with the password, which restarts a connector that has only a placeholder.
-    pub credentials: &'a str,
-    pub ssl_mode: &'a str,
-    /// One certificate: the driver reads no more.
-    pub ca: Option<&'a str>,
+    pub login: &'a Login,
     pub publication: &'a str,
     pub tables: Vec<&'a TableUse>,
     /// Leave out the columns that only serve to skip an update.
@@ -46,7 +55,8 @@ fn exactly(text: &str) -> String {
 }
 
 pub fn config(settings: &Settings) -> Config {
-    let (names, prefix) = (settings.names, settings.names.connector());
+    let Settings { names, login, .. } = settings;
+    let prefix = names.connector();
     let (mut tables, mut columns) = (BTreeSet::new(), BTreeSet::new());
     for table in &settings.tables {
         tables.insert(exactly(&table.name.to_string()));
@@ -61,11 +71,11 @@ pub fn config(settings: &Settings) -> Config {
     let json = "org.apache.kafka.connect.json.JsonConverter";
     let entries = [
         (CLASS, "io.debezium.connector.postgresql.PostgresConnector"),
-        ("database.hostname", settings.host),
-        ("database.port", &settings.port.to_string()),
-        ("database.dbname", settings.database),
-        ("database.user", settings.user),
-        ("database.sslmode", if settings.ssl_mode == "allow" { "prefer" } else { settings.ssl_mode }),
+        ("database.hostname", &login.host),
+        ("database.port", &login.port.to_string()),
+        ("database.dbname", &login.database),
+        ("database.user", &login.user),
+        ("database.sslmode", if login.ssl_mode == "allow" { "prefer" } else { login.ssl_mode }),
         ("plugin.name", "pgoutput"),
         ("slot.name", &names.in_postgres()),
         ("publication.name", settings.publication),
@@ -121,18 +131,18 @@ pub fn config(settings: &Settings) -> Config {
     ];
     let mut config: Config = entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
     let has_own_trust = settings.overrides.is_some_and(|overrides| overrides.contains_key(OWN_TRUST));
-    if let Some(ca) = settings.ca {
+    if let Some(ca) = &login.ca {
         // The one way to give the driver a certificate that is not a file on the worker.
         config.insert("database.sslfactory".into(), "org.postgresql.ssl.SingleCertValidatingFactory".into());
-        config.insert("driver.sslfactoryarg".into(), ca.trim().into());
-    } else if settings.ssl_mode.starts_with("verify") && !has_own_trust {
+        config.insert(CERTIFICATE.into(), ca.trim().into());
+    } else if login.ssl_mode.starts_with("verify") && !has_own_trust {
         config.insert("database.sslfactory".into(), "org.postgresql.ssl.DefaultJavaSSLFactory".into());
     }
     config.extend(settings.overrides.cloned().unwrap_or_default());
     // With less, Kafka can lose a change that Debezium has moved past.
     config.insert("producer.override.acks".into(), "all".into());
-    config.insert(DIGEST.into(), format!("c{}", digest(&(&config, settings.credentials), 12)));
-    config.insert(PASSWORD.into(), settings.password.into());
+    config.insert(DIGEST.into(), format!("c{}", digest(&(&config, &login.credentials), 12)));
+    config.insert(PASSWORD.into(), login.password.clone());
     config
 }
 
@@ -140,30 +150,53 @@ pub fn digest_of(config: &Config) -> &str {
     config.get(DIGEST).map_or("", String::as_str)
 }
 
+/// The URI and the certificate with which a connector logs in, unless its password is a placeholder.
+pub fn uri_of(config: &Config) -> Option<(String, Option<String>)> {
+    let encoded = |key: &str| Some(utf8_percent_encode(config.get(key)?, NON_ALPHANUMERIC).to_string());
+    if config.get(PASSWORD)?.starts_with("${") {
+        return None;
+    }
+    let uri = format!(
+        "postgresql://{}:{}@{}:{}/{}?sslmode={}",
+        encoded("database.user")?,
+        encoded(PASSWORD)?,
+        encoded("database.hostname")?,
+        config.get("database.port")?,
+        encoded("database.dbname")?,
+        config.get("database.sslmode")?,
+    );
+    Some((uri, config.get(CERTIFICATE).cloned()))
+}
+
 /// Why a task failed, by its stack trace.
 #[derive(Debug, PartialEq)]
 pub enum Failure {
-    /// The stored offset lies before what the slot still has.
+    /// The stored offset lies before what the slot still has, or before the publication was made.
     PositionLost,
     /// A value is too large for Kafka, or Debezium cannot convert it.
     UnfitValue,
+    /// Any connector on the worker can have used up its heap, so this says nothing of our values.
+    OutOfMemory,
     Other,
 }
 
 pub fn failure(trace: &str) -> Failure {
     let mentions = |signs: &[&str]| signs.iter().any(|sign| trace.contains(sign));
-    if mentions(&[
+    let predates_publication = |line: &str| line.contains("publication \"") && line.contains("\" does not exist");
+    if mentions(&["OutOfMemoryError"]) {
+        Failure::OutOfMemory
+    } else if mentions(&[
         "no longer available on the server",
         "can no longer get changes",
         "can no longer access replication slot",
-    ]) {
+    ]) || trace.lines().any(predates_publication)
+    {
         Failure::PositionLost
     } else if mentions(&[
         "RecordTooLargeException",
         "Failed to properly convert",
         "errors.DataException",
         "PostgresChangeRecordEmitter",
-        "OutOfMemoryError",
     ]) {
         Failure::UnfitValue
     } else {
@@ -188,6 +221,13 @@ mod tests {
     #[test]
     fn a_name_cannot_end_a_list_or_start_a_placeholder() {
         assert_eq!(exactly("s.a,b${é"), r"s\.a\x{2c}b\x{24}\x{7b}\x{e9}");
+    }
+
+    #[test]
+    fn a_worker_without_memory_says_nothing_of_our_values() {
+        let unfit = "ConnectException\n\tat io.debezium.connector.postgresql.PostgresChangeRecordEmitter";
+        assert_eq!(failure(unfit), Failure::UnfitValue);
+        assert_eq!(failure(&format!("{unfit}\nCaused by: java.lang.OutOfMemoryError")), Failure::OutOfMemory);
     }
 
     #[test]

@@ -31,6 +31,12 @@ struct Published {
     columns: Option<Vec<String>>,
 }
 
+impl Published {
+    fn is_whole(&self) -> bool {
+        !self.filtered && self.columns.is_none()
+    }
+}
+
 impl Publication {
     pub async fn read(database: &Database, name: &str) -> Result<Option<Self>> {
         // `to_jsonb` reads the columns that PostgreSQL 14 lacks as null.
@@ -54,6 +60,15 @@ impl Publication {
 
     fn find(&self, table: &TableName) -> Option<&Published> {
         self.tables.iter().find(|published| published.name == *table)
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &TableName> {
+        self.tables.iter().map(|published| &published.name)
+    }
+
+    /// Whether it passes on every operation, row and column of its tables.
+    pub fn is_whole(&self) -> bool {
+        self.all_operations && self.via_root && self.tables.iter().all(Published::is_whole)
     }
 
     pub fn stamp(&self, table: &TableName) -> Option<&str> {
@@ -123,13 +138,13 @@ pub fn ownership_problems(
     )]
 }
 
-/// One table a statement, so that we never hold one lock while we wait for another. Says whether anything changed.
+/// One table a statement, so that we never hold one lock while we wait for another.
 pub async fn ensure(
     database: &Database,
     name: &str,
     existing: Option<&Publication>,
     wanted: &BTreeSet<TableName>,
-) -> Result<bool> {
+) -> Result<()> {
     let name = identifier(name);
     let mut statements = Vec::new();
     match existing {
@@ -137,14 +152,13 @@ pub async fn ensure(
         None => statements.push(format!("create publication {name} with ({OPTIONS})")),
         Some(known) if !(known.all_operations && known.via_root) => {
             // Its list names partitions while via_root is off, so the tables wait for the next look.
-            database.execute(&format!("alter publication {name} set ({OPTIONS})")).await?;
-            return Ok(true);
+            return database.execute(&format!("alter publication {name} set ({OPTIONS})")).await;
         }
         Some(_) => {}
     }
     let listed = existing.map_or(&[][..], |known| &known.tables);
     let (kept, dropped): (Vec<_>, Vec<_>) =
-        listed.iter().partition(|table| wanted.contains(&table.name) && !table.filtered && table.columns.is_none());
+        listed.iter().partition(|table| wanted.contains(&table.name) && table.is_whole());
     statements.extend(dropped.iter().map(|table| format!("alter publication {name} drop table {}", table.name.sql())));
     let added = wanted.iter().filter(|table| !kept.iter().any(|kept| kept.name == **table));
     // Long enough to make an autovacuum yield. This lock blocks no reader or writer while it waits.
@@ -154,7 +168,11 @@ pub async fn ensure(
     for statement in &statements {
         database.execute(statement).await?;
     }
-    Ok(!statements.is_empty())
+    Ok(())
+}
+
+pub async fn withdraw(database: &Database, name: &str, table: &TableName) -> Result<()> {
+    database.execute(&format!("alter publication {} drop table {}", identifier(name), table.sql())).await
 }
 
 pub async fn remove(database: &Database, name: &str) -> Result<()> {

@@ -24,6 +24,7 @@ use crate::{
         plan::{Column, Plan},
     },
     fault::{Fault, Result},
+    protocol::source_id::SourceId,
 };
 
 /// With a fallback, how long to wait for the replica, and then how long to leave it alone.
@@ -35,7 +36,7 @@ pub struct Reader {
     replica: Option<Database>,
     fallback: bool,
     fell_back: Mutex<Option<Instant>>,
-    system_id: String,
+    source: SourceId,
 }
 
 #[derive(Debug)]
@@ -63,13 +64,13 @@ impl From<Fault> for ReadError {
 }
 
 impl Reader {
-    pub fn new(primary: Database, replica: Option<Database>, fallback: bool, system_id: String) -> Self {
-        Self { primary, replica, fallback, fell_back: Mutex::default(), system_id }
+    pub fn new(primary: Database, replica: Option<Database>, fallback: bool, source: SourceId) -> Self {
+        Self { primary, replica, fallback, fell_back: Mutex::default(), source }
     }
 
     pub async fn ticket(&self, transactions: &[u32]) -> Result<Ticket> {
         let ticket = ticket::take(&self.primary, transactions).await?;
-        if ticket.system_id != self.system_id {
+        if !ticket.source.is(&self.source) {
             return Err(Fault::new(
                 Reason::SourceReplaced,
                 "The database is another one, so a new revision must be built.",
@@ -112,7 +113,8 @@ async fn replayed(replica: &Database, ticket: &Ticket, patience: Duration) -> Re
         Fault::new(reason, format!("{what} To read the primary meanwhile, set source.postgres.replicaFallback."))
     };
     let away = |cause: Fault| fault(Reason::ReplicaUnavailable, &format!("The replica: {cause}"));
-    let query = "select pg_is_in_recovery() and (select system_identifier::text from pg_control_system()) = $2,
+    let query = "select pg_is_in_recovery() and (select system_identifier::text from pg_control_system()) = $2
+            and (select oid from pg_database where datname = current_database()) = $4,
         coalesce(pg_last_wal_replay_lsn() >= $1::text::pg_lsn, false) and $3 = greatest(
             (select timeline_id from pg_control_checkpoint()),
             (select min_recovery_end_timeline from pg_control_recovery()),
@@ -121,7 +123,8 @@ async fn replayed(replica: &Database, ticket: &Ticket, patience: Duration) -> Re
     let statement = client.prepare_cached(query).await.map_err(|error| away(error.into()))?;
     let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
     loop {
-        let row = client.query_one(&statement, &[&ticket.lsn, &ticket.system_id, &(ticket.timeline as i32)]).await;
+        let SourceId { system_id, database } = &ticket.source;
+        let row = client.query_one(&statement, &[&ticket.lsn, system_id, &(ticket.timeline as i32), database]).await;
         match row.map(|row| (row.get(0), row.get(1))).map_err(|error| away(error.into()))? {
             (true, true) => return Ok(client),
             (false, _) => {
@@ -129,7 +132,7 @@ async fn replayed(replica: &Database, ticket: &Ticket, patience: Duration) -> Re
                 drop(Object::take(client));
                 return Err(fault(
                     Reason::ReplicaUnavailable,
-                    "replicaUri does not lead to a standby of this primary. Correct or remove it.",
+                    "replicaUri does not lead to the same database on a standby of this primary. Correct or remove it.",
                 ));
             }
             _ if start.elapsed() > patience => {

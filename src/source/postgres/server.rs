@@ -6,6 +6,7 @@ use super::{database::Database, sql::identifier};
 use crate::{
     api::Reason,
     fault::{Fault, Result},
+    protocol::source_id::SourceId,
 };
 
 #[derive(Clone, Debug, Deserialize)]
@@ -13,7 +14,9 @@ pub struct Server {
     pub version: i32,
     pub role: String,
     pub database: String,
-    pub system_id: String,
+    pub id: SourceId,
+    /// Higher than the version of any ticket that it has issued. 0 on a standby.
+    pub next_version: u64,
     /// Changes at a restart, and when the statistics are thrown away after a crash.
     pub started: String,
     pub can_create: bool,
@@ -30,7 +33,12 @@ impl Server {
             'version', current_setting('server_version_num')::int,
             'role', current_user,
             'database', current_database(),
-            'system_id', (select system_identifier::text from pg_control_system()),
+            'id', json_build_object(
+                'system_id', (select system_identifier::text from pg_control_system()),
+                'database', (select oid::int8 from pg_database where datname = current_database())),
+            'next_version', case when pg_is_in_recovery() then 0 else
+                (('x' || left(pg_walfile_name(pg_current_wal_insert_lsn()), 8))::bit(32)::int8 << 48)
+                | pg_snapshot_xmax(pg_current_snapshot())::text::int8 end,
             'started', concat(pg_postmaster_start_time(), (select stats_reset from pg_stat_archiver)),
             'can_create', has_database_privilege(current_database(), 'create'),
             'keeps_unlimited_wal', coalesce(current_setting('max_slot_wal_keep_size', true), '-1') = '-1',

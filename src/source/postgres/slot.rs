@@ -7,12 +7,9 @@ use super::{
     server::Server,
     sql::literal,
 };
-use crate::{
-    api::Reason,
-    fault::{Fault, Result},
-};
+use crate::{api::Reason, fault::Result};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 pub struct Slot {
     pub retained_bytes: u64,
     /// PostgreSQL has removed WAL that it needs.
@@ -24,7 +21,8 @@ pub struct Slot {
     pub confirmed: Option<String>,
     /// The process that streams from it.
     pub reader: Option<i32>,
-    pub in_this_database: bool,
+    /// The OID of its database. A name is unique across the server.
+    pub database: Option<u32>,
 }
 
 pub async fn read(database: &Database, name: &str) -> Result<Option<Slot>> {
@@ -35,7 +33,7 @@ pub async fn read(database: &Database, name: &str) -> Result<Option<Slot>> {
         'confirmed', confirmed_flush_lsn,
         'failover', coalesce((to_jsonb(s) ->> 'failover')::bool, false),
         'reader', active_pid,
-        'in_this_database', coalesce(database = current_database(), false))
+        'database', datoid::int8)
         from pg_replication_slots s where slot_name = $1::text";
     Ok(database.json(query, &[&name]).await?.pop())
 }
@@ -44,22 +42,19 @@ pub fn has_failover_slots(server: &Server) -> bool {
     server.version >= 170_000
 }
 
-/// PostgreSQL first waits for every open writing transaction to end.
-pub async fn create(database: &Database, server: &Server, name: &str) -> Result<()> {
-    let failover = if has_failover_slots(server) { ", failover => true" } else { "" };
+/// PostgreSQL first waits for every open writing transaction to end. False if they have not.
+pub async fn create(database: &Database, has_failover_slots: bool, name: &str) -> Result<bool> {
+    let failover = if has_failover_slots { ", failover => true" } else { "" };
     let statements = format!(
         "begin; set local lock_timeout = 0; set local statement_timeout = '10s'; \
          select pg_create_logical_replication_slot({}, 'pgoutput'{failover})",
         literal(name)
     );
-    let created = Read::open(database.client().await?, &statements).await.map_err(|fault| match fault.reason {
-        Reason::SourceSlow => Fault::new(
-            Reason::WaitingForTransactions,
-            "The slot cannot be made until older transactions end. Look for a long one in pg_stat_activity.",
-        ),
-        _ => fault,
-    });
-    created?.close("commit").await
+    match Read::open(database.client().await?, &statements).await {
+        Ok(created) => created.close("commit").await.map(|()| true),
+        Err(fault) if fault.reason == Reason::SourceSlow => Ok(false),
+        Err(fault) => Err(fault),
+    }
 }
 
 /// Ends the connection that streams from it, which is the pipeline's own connector.

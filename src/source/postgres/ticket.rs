@@ -8,6 +8,7 @@ use super::database::Database;
 use crate::{
     api::Reason,
     fault::{Fault, Result},
+    protocol::source_id::SourceId,
 };
 
 const TICKET_PREFIX: &str = "indexpipe.ticket";
@@ -19,7 +20,7 @@ pub struct Ticket {
     pub xid: u64,
     pub timeline: u32,
     pub lsn: String,
-    pub system_id: String,
+    pub source: SourceId,
     /// The database's clock, which also stamps events.
     pub micros: i64,
     /// Transactions below `xmax` had ended when the ticket was taken, but for those in `running`.
@@ -35,6 +36,10 @@ pub enum Visibility {
     NotYet,
     /// This database has not begun that transaction: the event is from another history.
     Future,
+}
+
+pub fn timeline_of(version: u64) -> u64 {
+    version >> 48
 }
 
 impl Ticket {
@@ -60,7 +65,9 @@ pub async fn emit(database: &Database, prefix: &str, content: &str) -> Result<Ti
         select json_build_object(
             'xid', xid::text::int8, 'lsn', lsn,
             'timeline', ('x' || left(pg_walfile_name(lsn), 8))::bit(32)::int,
-            'system_id', (select system_identifier::text from pg_control_system()),
+            'source', json_build_object(
+                'system_id', (select system_identifier::text from pg_control_system()),
+                'database', (select oid::int8 from pg_database where datname = current_database())),
             'micros', (extract(epoch from clock_timestamp()) * 1000000)::int8,
             'xmax', pg_snapshot_xmax(seen)::text::int8,
             'running', array(select pg_snapshot_xip(seen)::text::int8))
@@ -103,7 +110,7 @@ mod tests {
             xid,
             timeline: 2,
             lsn: String::new(),
-            system_id: String::new(),
+            source: SourceId::default(),
             micros: 0,
             xmax,
             running,

@@ -107,6 +107,11 @@ impl Uri {
         self.config.get_hosts().iter().enumerate().map(address).collect()
     }
 
+    /// Where it leads and as whom, without the password.
+    pub fn place(&self) -> String {
+        serde_json::json!([self.addresses(), self.database(), self.user()]).to_string()
+    }
+
     /// Among several hosts, takes the one that accepts writes.
     pub fn preferring_primary(mut self) -> Self {
         if self.config.get_hosts().len() > 1 {

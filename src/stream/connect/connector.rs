@@ -2,7 +2,7 @@
 
 use reqwest::Method;
 
-use super::{config::Config, observed::Observed, rest::RestConnector, strimzi::StrimziConnector};
+use super::{config::Config, rest::RestConnector, state::ConnectorState, strimzi::StrimziConnector};
 use crate::fault::Result;
 
 pub enum Connector {
@@ -11,7 +11,7 @@ pub enum Connector {
 }
 
 impl Connector {
-    pub async fn observe(&self) -> Result<Option<Observed>> {
+    pub async fn observe(&self) -> Result<Option<ConnectorState>> {
         match self {
             Self::Rest(rest) => rest.observe().await,
             Self::Strimzi(strimzi) => strimzi.observe().await,

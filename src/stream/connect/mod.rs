@@ -2,12 +2,12 @@
 
 mod config;
 mod connector;
-mod observed;
 mod rest;
+mod state;
 mod strimzi;
 
 pub use config::{CLASS, Config, PASSWORD};
 pub use connector::Connector;
-pub use observed::{Activity, Observed};
 pub use rest::RestConnector;
+pub use state::{Activity, ConnectorState};
 pub use strimzi::StrimziConnector;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     config::{Config, PASSWORD},
-    observed::{Activity, Observed},
+    state::{Activity, ConnectorState},
 };
 use crate::{
     api::{Connect, Reason},
@@ -71,12 +71,12 @@ impl RestConnector {
         }
     }
 
-    pub(super) async fn observe(&self) -> Result<Option<Observed>> {
+    pub(super) async fn observe(&self) -> Result<Option<ConnectorState>> {
         let Some(config) = self.call(Method::GET, "/config", None).await? else { return Ok(None) };
         let mut config: Config = serde_json::from_value(config).unwrap_or_default();
         config.remove("name");
         let status = self.call(Method::GET, "/status", None).await?;
-        Ok(Some(Observed { config, activity: status.map_or(Activity::Running, |status| Activity::of(&status)) }))
+        Ok(Some(ConnectorState { config, activity: status.map_or(Activity::Running, |status| Activity::of(&status)) }))
     }
 
     pub(super) async fn configure(&self, config: &Config) -> Result<()> {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{
     config::{CLASS, Config},
-    observed::{Activity, Observed},
+    state::{Activity, ConnectorState},
 };
 use crate::{
     api::Reason,
@@ -17,6 +17,7 @@ use crate::{
 };
 
 const GROUP: &str = "kafka.strimzi.io";
+const CLUSTER: &str = "strimzi.io/cluster";
 const OFFSETS: &str = "strimzi.io/connector-offsets";
 /// Ours: the reset was asked for, so Strimzi's annotation being gone means that it is done.
 const RESET_ASKED: &str = "indexpipe.dev/offsets-reset";
@@ -55,7 +56,7 @@ impl StrimziConnector {
         Ok(Self { api, resource, name: name.into(), cluster: cluster.into(), owner })
     }
 
-    pub(super) async fn observe(&self) -> Result<Option<Observed>> {
+    pub(super) async fn observe(&self) -> Result<Option<ConnectorState>> {
         let Some(object) = self.api.get_opt(&self.name).await? else { return Ok(None) };
         if object.owner_references().iter().any(|owner| owner.controller == Some(true) && owner.name != self.owner.name)
         {
@@ -67,6 +68,10 @@ impl StrimziConnector {
         let (spec, status) = (&object.data["spec"], &object.data["status"]);
         let mut config: Config = serde_json::from_value(spec["config"].clone()).unwrap_or_default();
         config.insert(CLASS.into(), spec["class"].as_str().unwrap_or_default().into());
+        // One that is labelled for another cluster has, as far as ours knows, no configuration.
+        if object.labels().get(CLUSTER) != Some(&self.cluster) {
+            config.clear();
+        }
         let is_current = status["observedGeneration"].as_i64() == object.metadata.generation;
         let not_ready =
             status["conditions"].as_array().into_iter().flatten().find(|condition| condition["type"] == "NotReady");
@@ -78,7 +83,7 @@ impl StrimziConnector {
             },
             activity => activity,
         };
-        Ok(Some(Observed { config, activity }))
+        Ok(Some(ConnectorState { config, activity }))
     }
 
     pub(super) async fn apply(&self, config: &Config) -> Result<()> {
@@ -89,7 +94,7 @@ impl StrimziConnector {
     async fn write(&self, config: &Config, state: &str) -> Result<()> {
         let mut config = config.clone();
         let class = config.remove(CLASS);
-        let labels = json!({"strimzi.io/cluster": self.cluster, "app.kubernetes.io/managed-by": "indexpipe"});
+        let labels = json!({CLUSTER: self.cluster, "app.kubernetes.io/managed-by": "indexpipe"});
         let object = json!({
             "apiVersion": self.resource.api_version,
             "kind": self.resource.kind,

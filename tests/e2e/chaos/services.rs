@@ -17,8 +17,20 @@ fn each_service_is_killed_and_comes_back() {
         says(&rig, kind, reasons);
         stack(&["start", service]);
         drop(writers);
+        if service == "kafka" {
+            markers_are_seen_as_they_come(&rig);
+        }
         rig.recovered();
     }
+}
+
+/// Status must not say that markers are missing while they pile up in their topic.
+fn markers_are_seen_as_they_come(rig: &Rig) {
+    let markers = || kafka::written(&rig.names().markers_topic());
+    rig.equal();
+    let before = markers();
+    rig.holds(&["Capturing"]);
+    assert!(markers() - before < 20, "{} markers went unseen", markers() - before);
 }
 
 #[test]
@@ -32,9 +44,12 @@ fn a_frozen_indexer_cannot_undo_a_delete() {
     rig.db.run("update products set name = 'old'");
     eventually("both to hold a batch", || pods.iter().all(|pod| pod.metric("indexpipe_retries_total") > 0.0));
     pods[0].signal("STOP");
+    let frozen_at = std::time::Instant::now();
     proxy.heal();
     rig.step("delete from products where id <= 50");
     rig.request("verify");
+    // No gc_deletes that a spec may set lets the engine forget sooner, and an indexer relies on that.
+    eventually("its batch to be late", || frozen_at.elapsed().as_secs() > 30);
     pods[0].signal("CONT");
     let written = pods[0].metric("indexpipe_documents_written_total");
     eventually("it to finish its batch", || {

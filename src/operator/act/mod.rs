@@ -1,0 +1,9 @@
+//! Carrying out a decision: the executor, and what each action means in each service.
+
+pub mod connect;
+pub mod executor;
+pub mod kafka;
+pub mod kubernetes;
+pub mod runs;
+pub mod search;
+pub mod source;

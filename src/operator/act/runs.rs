@@ -1,0 +1,123 @@
+//! What a run asks of the source and the engine.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use crate::{
+    api::Check,
+    document::{
+        key::{Key, KeyRange},
+        plan::Plan,
+    },
+    fault::Result,
+    operator::{
+        model::{Query, Reply, RunAction, Survey, View},
+        runtime::clients::Clients,
+    },
+    search::Engine,
+    source::postgres::{clocks, database::Database, ranges, ticket, uri::Uri},
+    verify::report::CheckSample,
+};
+
+pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> Result<Reply> {
+    let (database, engine) = (clients.database()?, clients.engine()?);
+    let plan = &view.revision(&action.revision).plan;
+    let index = view.names.index(&action.revision);
+    let schema = view.names.in_postgres();
+    Ok(match &action.query {
+        Query::OpenTransactions { before } => Reply::OpenTransactions(ticket::open_before(database, *before).await?),
+        Query::AlignClocks { clock, after, rows, seed } => {
+            let clock = &plan.clocks[*clock];
+            let range = ranges::next(database, plan, &clock.table, &clock.key, after.clone(), *rows).await?;
+            clocks::align(database, plan, &schema, clock, &range, *seed).await?;
+            Reply::Ranges(vec![range])
+        }
+        Query::CutRanges { after, rows, count } => {
+            Reply::Ranges(cut(database, plan, after.clone(), *rows, *count).await?)
+        }
+        Query::SequenceNumbers(indices) => {
+            let mut numbers = BTreeMap::new();
+            for (side, index) in indices {
+                numbers.insert(*side, engine.sequence_numbers(index).await?);
+            }
+            Reply::SequenceNumbers(numbers)
+        }
+        Query::Survey(indices) => {
+            let mut surveys = BTreeMap::new();
+            for (side, index) in indices {
+                surveys.insert(*side, survey(engine, index).await?);
+            }
+            Reply::Surveys(surveys)
+        }
+        Query::Sample(checks) => {
+            let work = sample(engine.clone(), clients.uri()?.clone(), index, plan.search_path.clone(), checks.clone());
+            clients.jobs.reply(format!("checks of {}", action.run), work).await?
+        }
+        Query::Totals { counts_writes, counts_clocks } => Reply::Totals {
+            writes: if *counts_writes { writes(engine, &index).await? } else { 0 },
+            estimated_clocks: if *counts_clocks { clocks::estimated(database, &schema).await? } else { 0 },
+        },
+    })
+}
+
+async fn cut(
+    database: &Database,
+    plan: &Plan,
+    mut after: Option<Key>,
+    rows: usize,
+    count: usize,
+) -> Result<Vec<KeyRange>> {
+    let mut cut = Vec::new();
+    while cut.len() < count {
+        let range = ranges::next(database, plan, &plan.nodes[0].table, &plan.range_key, after, rows).await?;
+        after = range.until.clone();
+        cut.push(range);
+        if after.is_none() {
+            break;
+        }
+    }
+    Ok(cut)
+}
+
+async fn survey(engine: &Engine, index: &str) -> Result<Survey> {
+    // The refresh comes second, so that everything up to these numbers can be found.
+    let sequence_numbers = engine.sequence_numbers(index).await?;
+    engine.refresh(index).await?;
+    let documents = engine.count(index).await?;
+    let is_quiet = engine.sequence_numbers(index).await? == sequence_numbers;
+    Ok(Survey { sequence_numbers, documents, is_quiet })
+}
+
+async fn writes(engine: &Engine, index: &str) -> Result<i64> {
+    Ok(engine.sequence_numbers(index).await?.iter().sum())
+}
+
+/// The user's SQL gets a connection of its own, so that it holds up nothing else.
+async fn sample(engine: Engine, uri: Uri, index: String, search_path: String, checks: Vec<Check>) -> Result<Reply> {
+    let writes_before = if checks.is_empty() { 0 } else { writes(&engine, &index).await? };
+    engine.refresh(&index).await?;
+    let mut samples = Vec::new();
+    for check in checks {
+        let counts = counts(&engine, &uri, &index, &search_path, &check).await.map_err(|fault| fault.message);
+        samples.push(CheckSample { name: check.name, min_hits: check.min_hits.unwrap_or(0), counts });
+    }
+    Ok(Reply::Samples { samples, writes_before })
+}
+
+async fn counts(
+    engine: &Engine,
+    uri: &Uri,
+    index: &str,
+    search_path: &str,
+    check: &Check,
+) -> Result<(i64, Option<i64>)> {
+    let mut search = check.search.clone().map_or(json!({"size": 0}), Into::into);
+    if let Some(query) = &check.query {
+        search["query"] = query.clone().into();
+    }
+    let hits = engine.matches(index, search).await?;
+    let Some(statement) = &check.sql else { return Ok((hits, None)) };
+    let rows = Database::new(uri, 1, "indexpipe-operator")?.count(search_path, statement).await?;
+    Ok((hits, Some(rows)))
+}

@@ -1,0 +1,128 @@
+//! Actions in the search engine.
+
+use serde_json::json;
+
+use crate::{
+    api::{Names, Object, Reason},
+    fault::{Fault, Result},
+    operator::model::{Reply, SearchAction, View},
+    protocol::state::Revision,
+    search::{Engine, indices::owned_by, ledger},
+};
+
+pub async fn perform(engine: &Engine, view: View<'_>, action: &SearchAction) -> Result<Reply> {
+    let names = view.names;
+    match action {
+        SearchAction::CreateLedger => {
+            remove_ledger(engine, names).await?;
+            ledger::create(engine, names).await?;
+        }
+        SearchAction::RecordEpoch => ledger::record_epoch(engine, names, view.state.ledger_epoch).await?,
+        SearchAction::TidyLedger => return tidy_ledger(engine, view).await,
+        SearchAction::RemoveLedger => remove_ledger(engine, names).await?,
+        SearchAction::CreateIndex { revision, settings } => {
+            create_index(engine, names, view.revision(revision), settings).await?;
+        }
+        SearchAction::AddWriteAlias(revision) => {
+            let alias = names.write_alias(revision);
+            free_name(engine, &alias).await?;
+            engine.move_alias(&alias, &[], Some(&names.index(revision))).await?;
+        }
+        SearchAction::Configure { index, settings } => engine.set(index, &settings.clone().into()).await?,
+        SearchAction::MoveAlias { from, to } => {
+            engine.refresh(to).await?;
+            engine.move_alias(&names.alias, &borrowed(from), Some(to)).await?;
+        }
+        SearchAction::MoveShadowAlias { from, to } => {
+            engine.move_alias(&names.shadow_alias(), &borrowed(from), to.as_deref()).await?;
+        }
+        SearchAction::CopyIndex { copy, replaces_a_copy, was_blocked } => {
+            if *replaces_a_copy {
+                engine.delete_index(copy).await?;
+            }
+            let copied = copy_and_check(engine, &names.alias, copy).await;
+            if copied.is_err() && !was_blocked {
+                engine.set(&names.alias, &json!({"index.blocks.write": null})).await?;
+            }
+            copied?;
+        }
+        SearchAction::ReplaceIndex { to } => {
+            engine.refresh(to).await?;
+            let swapped = engine.replace_index_with_alias(&names.alias, to).await;
+            swapped.map_err(|fault| {
+                Fault::new(fault.reason, format!("{fault} Meanwhile {} takes no writes.", names.alias))
+            })?;
+        }
+        SearchAction::ReleaseIndex { revision, delete } => release_index(engine, names, revision, *delete).await?,
+    }
+    Ok(Reply::Done)
+}
+
+fn borrowed(names: &[String]) -> Vec<&str> {
+    names.iter().map(String::as_str).collect()
+}
+
+/// A delete that names a missing alias makes the engine create an index of that name.
+async fn free_name(engine: &Engine, alias: &str) -> Result<()> {
+    if engine.indices(&[alias.into()]).await?.has(alias) {
+        engine.delete_index(alias).await?;
+    }
+    Ok(())
+}
+
+async fn remove_ledger(engine: &Engine, names: &Names) -> Result<()> {
+    engine.delete_index(&names.ledger_index()).await?;
+    free_name(engine, &names.ledger_alias()).await
+}
+
+async fn tidy_ledger(engine: &Engine, view: View<'_>) -> Result<Reply> {
+    let revisions = &view.state.revisions;
+    let ids: Vec<_> = revisions.iter().map(|revision| revision.id.as_str()).collect();
+    let runs: Vec<_> = revisions.iter().filter_map(|revision| Some(revision.run.as_ref()?.id.as_str())).collect();
+    let found_some = ledger::tidy(engine, view.names, &ids, &runs).await?;
+    Ok(Reply::done_if(!found_some))
+}
+
+async fn create_index(engine: &Engine, names: &Names, revision: &Revision, settings: &Object) -> Result<()> {
+    let index = names.index(&revision.id);
+    let write_alias = names.write_alias(&revision.id);
+    let mappings = owned_by(revision.mappings.clone(), &names.owner(), Some(&revision.source));
+    free_name(engine, &write_alias).await?;
+    engine.create_index(&index, settings, &mappings, &write_alias).await?;
+    // An index template can put the readers' alias on every new index.
+    if !engine.indices(std::slice::from_ref(&index)).await?.behind(&names.alias).is_empty() {
+        engine.move_alias(&names.alias, &[&index], None).await?;
+    }
+    Ok(())
+}
+
+async fn copy_and_check(engine: &Engine, index: &str, copy: &str) -> Result<()> {
+    engine.block_writes(index).await?;
+    engine.clone_index(index, copy).await?;
+    engine.refresh(index).await?;
+    engine.refresh(copy).await?;
+    let original = engine.count(index).await?;
+    let copied = engine.count(copy).await?;
+    if original != copied {
+        let message = format!("{copy} has {copied} of the {original} documents of {index}. It is made again.");
+        return Err(Fault::new(Reason::CopyIncomplete, message));
+    }
+    Ok(())
+}
+
+/// An index that we did not make is left alone.
+async fn release_index(engine: &Engine, names: &Names, revision: &str, delete: bool) -> Result<()> {
+    let index = names.index(revision);
+    let write_alias = names.write_alias(revision);
+    free_name(engine, &write_alias).await?;
+    let found = engine.indices(std::slice::from_ref(&index)).await?;
+    let Some(info) = found.get(&index).filter(|info| info.owner() == Some(&names.owner())) else { return Ok(()) };
+    if delete {
+        return engine.delete_index(&index).await;
+    }
+    // The write alias goes last, since it marks the index as one that is still in use.
+    for alias in [names.shadow_alias(), write_alias].iter().filter(|alias| info.aliases.contains_key(*alias)) {
+        engine.move_alias(alias, &[&index], None).await?;
+    }
+    Ok(())
+}

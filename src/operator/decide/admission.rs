@@ -1,0 +1,129 @@
+//! Which revision the spec asks for, and its planning.
+
+use std::time::Duration;
+
+use super::{life, limits, pass::Pass};
+use crate::{
+    api::Definition,
+    document::fields,
+    fault::Fault,
+    operator::model::{Action, Area, Desired, Refusal, Reply, SourceAction},
+    protocol::state::Revision,
+};
+
+/// Planning makes temporary views, so a spec that keeps failing is not tried at every pass.
+const REPLAN_AFTER: Duration = Duration::from_secs(9);
+
+/// How many rebuilds past the stored count are tried, to find the revision that the spec names.
+const MAX_LOST_REBUILDS: u32 = 256;
+
+/// The highest count under which the spec names such a revision.
+pub fn lost_rebuilds(pass: &Pass, is_sought: impl Fn(&str) -> bool) -> Option<u32> {
+    let mut definition = definition(pass);
+    (0..=pass.state.rebuilds + MAX_LOST_REBUILDS).rev().find(|&rebuilds| {
+        definition.rebuilds = rebuilds;
+        is_sought(&definition.revision())
+    })
+}
+
+/// A pipeline that is applied again takes over the index that it retained, even if that came from a rebuild.
+fn find_retained_index(pass: &mut Pass) {
+    let Some(search) = pass.observed.search.fresh() else { return };
+    let Some(live) = pass.view().live_index_in(&search.indices) else { return };
+    let is_ours = search.indices.get(live).is_some_and(|info| info.owner() == Some(&pass.names.owner()));
+    let Some(retained) = pass.names.revision_of(live) else { return };
+    if is_ours && retained != pass.memory.desired.id && pass.view().strays(&search.indices).is_empty() {
+        pass.state.rebuilds = lost_rebuilds(pass, |id| id == retained).unwrap_or(pass.state.rebuilds);
+        name_desired(pass);
+    }
+}
+
+fn definition(pass: &Pass) -> Definition {
+    Definition::of(&pass.pipeline.spec, pass.state.rebuilds)
+}
+
+/// A frozen revision cannot be built on, so the same spec then names a new one.
+pub fn name_desired(pass: &mut Pass) {
+    loop {
+        let inputs = Some((pass.pipeline.generation(), pass.state.rebuilds));
+        if pass.memory.desired.inputs != inputs {
+            set_desired(pass, definition(pass).revision());
+            pass.memory.desired.inputs = inputs;
+        }
+        if !pass.state.revision(&pass.memory.desired.id).is_some_and(Revision::is_frozen) {
+            return;
+        }
+        pass.state.rebuilds += 1;
+    }
+}
+
+fn set_desired(pass: &mut Pass, id: String) {
+    if pass.memory.desired.id == id {
+        return;
+    }
+    pass.memory.desired = Desired { id, since: pass.now, inputs: None };
+    pass.memory.hold = None;
+    pass.memory.refusal = None;
+    pass.note_progress();
+}
+
+pub fn take_replies(pass: &mut Pass) {
+    for (command, reply) in &pass.observed.performed {
+        let Action::Source(SourceAction::Plan(id)) = &command.action else { continue };
+        if *id != pass.memory.desired.id {
+            continue;
+        }
+        let refusal = match reply {
+            Ok(Reply::Planned(planned)) => {
+                let problem = limits::size_problem(&planned.plan, &pass.pipeline.spec.index);
+                if problem.is_none() {
+                    life::admit(pass, definition(pass), planned);
+                }
+                problem
+            }
+            Ok(_) => None,
+            Err(fault) => Some(fault.clone()),
+        };
+        let generation = pass.pipeline.generation();
+        pass.memory.refusal = refusal.map(|fault| Refusal { fault, generation, at: pass.now });
+    }
+}
+
+pub fn decide(pass: &mut Pass) {
+    if let Some(problem) = Fault::summary(&limits::setting_problems(&pass.pipeline.spec.index)) {
+        return pass.find(Area::Spec, problem);
+    }
+    if pass.state.revisions.is_empty() {
+        find_retained_index(pass);
+    }
+    let id = pass.memory.desired.id.clone();
+    if let Some(at) = pass.position(&id) {
+        return restore_mappings(pass, at);
+    }
+    // Nothing would clear a refusal.
+    if pass.pipeline.is_suspended() {
+        return;
+    }
+    pass.memory.refusal.take_if(|refusal| refusal.generation != pass.pipeline.generation());
+    if let Some(refusal) = pass.memory.refusal.clone() {
+        pass.find(Area::Spec, refusal.fault);
+        if pass.view().since(refusal.at) < REPLAN_AFTER {
+            return;
+        }
+    }
+    if pass.view().fault(&[Area::Source, Area::Search, Area::Claim]).is_none() {
+        pass.act(Area::Spec, SourceAction::Plan(id));
+        pass.look_again();
+    }
+}
+
+/// A recovered revision has only its plan. The rest follows from the spec that names it.
+fn restore_mappings(pass: &mut Pass, at: usize) {
+    if !pass.state.revisions[at].mappings.is_null() {
+        return;
+    }
+    let definition = definition(pass);
+    let revision = &mut pass.state.revisions[at];
+    revision.mappings = fields::mappings(&revision.plan, &definition.mappings);
+    revision.static_settings = definition.settings;
+}

@@ -1,0 +1,160 @@
+//! The connector: there, configured as the revisions need, and running.
+
+use std::time::Duration;
+
+use super::{formers, gaps, pass::Pass, reset, topics};
+use crate::{
+    api::Reason,
+    fault::Fault,
+    operator::model::{Area, ConnectAction, Event, Reply, SourceAction, View, WantedConfig},
+    protocol::state::{Reset, Revision},
+    source::postgres::{
+        audit,
+        debezium::{self, Failure, Login},
+        slot::Slot,
+    },
+    stream::connect::{Activity, Config},
+};
+
+const RESTART_FAILED_AFTER: Duration = Duration::from_secs(8);
+/// A task that says RUNNING and has no connection to the slot for this long is stuck.
+const RESTART_SILENT_AFTER: Duration = Duration::from_secs(45);
+
+pub fn config<'a>(view: View, login: &Login, revisions: impl Iterator<Item = &'a Revision>) -> Config {
+    let spec = view.spec();
+    debezium::config(&debezium::Settings {
+        names: view.names,
+        login,
+        publication: &audit::publication_name(&spec.source.postgres, view.names),
+        tables: revisions.flat_map(|revision| &revision.plan.tables).collect(),
+        keys_only: view.state.capture.keys_only,
+        low_latency: spec.index.refresh_on_write == Some(true),
+        max_message_bytes: spec.kafka.max_message_bytes(),
+        overrides: spec.connect.config.as_ref(),
+    })
+}
+
+pub fn decide(pass: &mut Pass) {
+    let Some(found) = pass.observed.connector.fresh() else { return };
+    formers::follow_connect(pass, found.is_some());
+    let Some(source) = pass.observed.source.fresh() else { return };
+    // The publication comes before the slot, and the topics before the connector, or a broker might make them.
+    if pass.state.captured().next().is_none() || source.publication.is_none() || !topics::are_ready(pass.view()) {
+        return;
+    }
+    let config = match &source.login {
+        Ok(login) => config(pass.view(), login, pass.state.captured()),
+        Err(fault) => return pass.find(Area::Connector, fault.clone()),
+    };
+    if let Some(reset) = pass.state.capture.reset {
+        return reset::drive(pass, reset, config, found.is_some());
+    }
+    let Some(slot) = &source.slot else { return pass.change(Area::Connector, SourceAction::CreateSlot) };
+    remember_wanted(pass, &config);
+    match found {
+        Some(found) if found.config == config || pass.pipeline.is_suspended() => {
+            watch_reader(pass, slot);
+            keep_running(pass, &found.activity, slot, config);
+        }
+        None if pass.pipeline.is_suspended() => {
+            let message = "The connector is missing. Unset suspend to have it restored.";
+            pass.find(Area::Connector, Fault::new(Reason::ConnectorStopped, message));
+        }
+        _ => {
+            pass.memory.connector.touched_at = Some(pass.now);
+            pass.note_progress();
+            pass.change(Area::Connector, ConnectAction::Configure(config));
+        }
+    }
+}
+
+fn remember_wanted(pass: &mut Pass, config: &Config) {
+    let digest = debezium::digest_of(config).to_owned();
+    let same = pass.memory.connector.wanted.as_ref().filter(|wanted| wanted.digest == digest);
+    let since = same.map_or(pass.now, |wanted| wanted.since);
+    let revisions = pass.state.captured().map(|revision| revision.id.clone()).collect();
+    pass.memory.connector.wanted = Some(WantedConfig { digest, revisions, since });
+}
+
+fn keep_running(pass: &mut Pass, activity: &Activity, slot: &Slot, config: Config) {
+    match activity {
+        Activity::Running => {
+            let is_stuck = slot.reader.is_none() && pass.view().silence() > RESTART_SILENT_AFTER;
+            if is_stuck && has_rested(pass, RESTART_SILENT_AFTER) {
+                restart(pass);
+            }
+        }
+        Activity::Halted if pass.pipeline.is_suspended() => {
+            let message = "The connector is paused. Unset suspend to have it resumed.";
+            pass.find(Area::Connector, Fault::new(Reason::ConnectorStopped, message));
+        }
+        Activity::Halted => {
+            let message = "The connector was paused or stopped. To pause a pipeline, set consumers: 0.";
+            pass.tell(Event::normal("ConnectorResumed", message));
+            pass.act(Area::Connector, ConnectAction::Resume(config));
+        }
+        Activity::Failed { trace } => handle_failure(pass, trace),
+    }
+}
+
+fn handle_failure(pass: &mut Pass, trace: &str) {
+    let failure = debezium::failure(trace);
+    let advice = match failure {
+        Failure::OutOfMemory => "Give Kafka Connect's workers a larger heap.",
+        _ => "Kafka Connect's log has the cause.",
+    };
+    let exceptions = debezium::exceptions(trace);
+    let message =
+        format!("Connector {} failed ({exceptions}), and is being restarted. {advice}", pass.names.connector());
+    pass.find(Area::Connector, Fault::new(Reason::ConnectorFailed, message));
+    if pass.pipeline.is_suspended() {
+        return;
+    }
+    if failure == Failure::UnfitValue && !pass.state.capture.keys_only {
+        pass.state.capture.keys_only = true;
+        let message = "A value could not pass through Kafka, so events now carry keys only, and no update is skipped.";
+        pass.tell(Event::normal("EventsSlimmed", message));
+        // The configuration can stay the same, and then only a restart shows whether the value is a key.
+        restart(pass);
+        return pass.look_again();
+    }
+    // Just after a change, the failure that Connect reports may be the former task's.
+    if !has_rested(pass, RESTART_FAILED_AFTER) {
+        return;
+    }
+    let cause = match failure {
+        Failure::PositionLost => "the connector's position is no longer in the slot",
+        // The value is in the WAL for good, so the only way on is past it.
+        Failure::UnfitValue => "a change could not pass through the connector",
+        Failure::OutOfMemory | Failure::Other => return restart(pass),
+    };
+    gaps::open(pass, cause);
+    reset::begin(pass, Reset::OffsetsAndSlot);
+}
+
+fn has_rested(pass: &Pass, pause: Duration) -> bool {
+    pass.view().is_older(pass.memory.connector.touched_at, pause)
+}
+
+fn restart(pass: &mut Pass) {
+    pass.memory.connector.touched_at = Some(pass.now);
+    pass.act(Area::Connector, ConnectAction::Restart);
+}
+
+/// Before PostgreSQL 17 our slot bears no mark, and a connector with no offsets would remake a lost one in silence.
+fn watch_reader(pass: &mut Pass, slot: &Slot) {
+    let (Some(reader), false) = (slot.reader, slot.failover) else { return };
+    if *pass.memory.connector.reader.get_or_insert(reader) != reader {
+        pass.change(Area::Connector, ConnectAction::AskForOffsets);
+    }
+}
+
+pub fn take_replies(pass: &mut Pass) {
+    for (_, reply) in pass.replies() {
+        let Reply::HasOffsets(has_offsets) = reply else { continue };
+        pass.memory.connector.reader = None;
+        if *has_offsets != Some(true) {
+            gaps::open(pass, "the connector reconnected with no stored position");
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! Deleting a pipeline. Each service is tried whatever the others do, but a slot keeps its reader until it can go.
+
+use std::time::Duration;
+
+use super::{connector, formers, pass::Pass};
+use crate::{
+    api::{DeletionPolicy, Reason, annotation},
+    fault::Fault,
+    operator::model::{
+        Action, Area, Command, ConnectAction, Event, KafkaAction, KubernetesAction, Part, SearchAction, SourceAction,
+        View,
+    },
+    protocol::state::Phase,
+};
+
+/// A wait that lasts longer is a blockage.
+const OVERDUE: Duration = Duration::from_secs(180);
+/// How long an abandoned deletion still waits for what is making headway.
+const LAST_CHANCE: Duration = Duration::from_secs(30);
+
+/// In the order in which they are named.
+const PARTS: [Part; 5] = [Part::Indexers, Part::Connector, Part::Source, Part::Kafka, Part::Search];
+
+enum Removal {
+    Done,
+    Next(Vec<Action>),
+    /// It waits for another part.
+    After(Part),
+    Blocked(Fault),
+}
+
+pub fn decide(pass: &mut Pass) {
+    take_replies(pass);
+    let indices = pass.observed.search.last().map(|search| &search.indices);
+    let revisions = pass.view().known_revisions(indices);
+    let has_seen_deployments = revisions == pass.view().known_revisions(None);
+    pass.memory.removal.revisions = revisions;
+    if !has_begun(pass.view()) {
+        return pass.act(Area::Deletion, KubernetesAction::RemoveFinalizer);
+    }
+    let mut left = Vec::new();
+    for part in PARTS {
+        let area = Area::Removal(part);
+        let removal = match part {
+            _ if pass.memory.removal.done.contains(&part) => Removal::Done,
+            Part::Indexers if !has_seen_deployments => Removal::Next(Vec::new()),
+            Part::Indexers => indexers(pass.view()),
+            Part::Connector => connector(pass.view()),
+            Part::Source => source(pass.view(), &left),
+            Part::Kafka => kafka(pass.view()),
+            Part::Search => search(pass.view()),
+        };
+        match removal {
+            Removal::Done => drop(pass.memory.removal.done.insert(part)),
+            Removal::Next(actions) => {
+                left.push((part, failure(pass.view(), &area)));
+                actions.into_iter().for_each(|action| pass.change(area.clone(), action));
+            }
+            Removal::After(other) => left.push((part, fault_of(&left, other).cloned())),
+            Removal::Blocked(fault) => left.push((part, Some(fault))),
+        }
+    }
+    let formers = leave_formers(pass);
+    conclude(pass, &left, &formers);
+}
+
+/// A part that is still there, and the fault that keeps it, unless it only needs time.
+type Left = (Part, Option<Fault>);
+
+fn fault_of(left: &[Left], part: Part) -> Option<&Fault> {
+    left.iter().find(|(known, _)| *known == part)?.1.as_ref()
+}
+
+fn failure(view: View, area: &Area) -> Option<Fault> {
+    view.observed.setbacks.get(area).filter(|setback| !setback.is_a_wait()).cloned()
+}
+
+fn is_done(view: View, part: Part) -> bool {
+    view.memory.removal.done.contains(&part)
+}
+
+fn take_replies(pass: &mut Pass) {
+    // A connector that was still there may have made the slot again.
+    if pass.has_finished(&Area::Removal(Part::Source)) && are_connectors_gone(pass.view()) {
+        pass.memory.removal.done.insert(Part::Source);
+    }
+    for part in [Part::Connector, Part::Kafka, Part::Search] {
+        if pass.has_finished(&Area::Removal(part)) {
+            pass.memory.removal.done.insert(part);
+        }
+    }
+    formers::take_replies(pass);
+}
+
+/// A former cluster that cannot be reached is named at the end, and holds up nothing.
+fn are_connectors_gone(view: View) -> bool {
+    let has_failed = |command: &Command| failure(view, &command.area).is_some();
+    is_done(view, Part::Connector) && formers::leaving_connects(view).iter().all(has_failed)
+}
+
+/// A pipeline that never got as far as a plan goes at once, even if its services cannot be reached.
+fn has_begun(view: View) -> bool {
+    let observed = view.observed;
+    let capture = &view.state.capture;
+    !view.memory.removal.revisions.is_empty()
+        || !view.memory.removal.done.is_empty()
+        || capture.source.is_some()
+        || !capture.former_sources.is_empty()
+        || observed.connector.last().is_some_and(Option::is_some)
+        || view.slot().is_some()
+        || observed.search.last().is_some_and(|search| search.indices.has(&view.names.ledger_index()))
+}
+
+/// Whether the state can vouch that no revision has joined the stream.
+fn has_never_joined(view: View) -> bool {
+    let is_early = |id: &String| view.state.revision(id).is_some_and(|revision| revision.phase <= Phase::Joining);
+    !view.is_state_behind(view.observed.ledger.fresh())
+        && !view.state.was_recovered
+        && !view.state.revisions.is_empty()
+        && view.memory.removal.revisions.iter().all(is_early)
+}
+
+fn indexers(view: View) -> Removal {
+    let Some(deployments) = view.observed.deployments.fresh() else { return unseen(view, Area::Deployments) };
+    let ours = deployments.iter().filter(|(_, indexers)| indexers.conflict.is_none());
+    let stops: Vec<Action> = ours.map(|(id, _)| KubernetesAction::StopIndexers(id.clone()).into()).collect();
+    if stops.is_empty() { Removal::Done } else { Removal::Next(stops) }
+}
+
+fn unseen(view: View, area: Area) -> Removal {
+    view.observed.blindness(&area).cloned().map_or(Removal::Next(Vec::new()), Removal::Blocked)
+}
+
+fn connector(view: View) -> Removal {
+    let Some(found) = view.observed.connector.fresh() else {
+        let never_answered = view.state.capture.connect.is_none() && has_never_joined(view);
+        return if never_answered { Removal::Done } else { unseen(view, Area::Connector) };
+    };
+    // The offsets of a connector that is gone can be removed only under a configuration that Connect takes.
+    let last_failure = failure(view, &Area::Removal(Part::Connector)).map(|fault| fault.reason);
+    if found.is_none() && matches!(last_failure, Some(Reason::ConnectorInvalid | Reason::ConnectRefused)) {
+        return Removal::Done;
+    }
+    let Some(source) = view.observed.source.fresh() else {
+        let Some(fault) = view.observed.source.fault() else { return Removal::Next(Vec::new()) };
+        let message = format!("{fault} The connector is kept meanwhile, so that the slot has a reader.");
+        return Removal::Blocked(Fault::new(fault.reason, message));
+    };
+    let login = source.login.as_ref().ok();
+    let config = login.map(|login| connector::config(view, login, view.state.revisions.iter()));
+    Removal::Next(vec![ConnectAction::Remove(config).into()])
+}
+
+/// The slot goes even while Kafka Connect is away, since it is the one thing that can fill a disk.
+fn source(view: View, left: &[Left]) -> Removal {
+    if view.observed.source.fresh().is_none() {
+        return unseen(view, Area::Source);
+    }
+    if !are_connectors_gone(view) && fault_of(left, Part::Connector).is_none() {
+        return Removal::After(Part::Connector);
+    }
+    let mut actions = vec![SourceAction::DropSlot, SourceAction::DropPublication];
+    if view.spec().deletion_policy == Some(DeletionPolicy::Delete) {
+        actions.push(SourceAction::DropClocks);
+    }
+    Removal::Next(actions.into_iter().map(Into::into).collect())
+}
+
+fn kafka(view: View) -> Removal {
+    let never_answered = !view.state.capture.has_kafka_answered && has_never_joined(view);
+    if never_answered && failure(view, &Area::Removal(Part::Kafka)).is_some() {
+        return Removal::Done;
+    }
+    if let Some(user) = [Part::Connector, Part::Indexers].into_iter().find(|part| !is_done(view, *part)) {
+        return Removal::After(user);
+    }
+    let revisions = view.memory.removal.revisions.iter().cloned().map(KafkaAction::RemoveRevision);
+    Removal::Next(revisions.chain([KafkaAction::RemoveTopics]).map(Into::into).collect())
+}
+
+fn search(view: View) -> Removal {
+    if view.observed.search.fresh().is_none() {
+        return unseen(view, Area::Search);
+    }
+    if !is_done(view, Part::Indexers) {
+        return Removal::After(Part::Indexers);
+    }
+    // The ledger may be the only sign that the state knows too little of the other parts.
+    if view.is_state_behind(view.observed.ledger.fresh()) && !is_done(view, Part::Kafka) {
+        return Removal::After(Part::Kafka);
+    }
+    let delete = view.spec().deletion_policy == Some(DeletionPolicy::Delete);
+    let release = |id: &String| SearchAction::ReleaseIndex { revision: id.clone(), delete };
+    let releases = view.memory.removal.revisions.iter().map(release);
+    Removal::Next(releases.chain([SearchAction::RemoveLedger]).map(Into::into).collect())
+}
+
+/// Gives each former place that is left, and whether it has been tried in vain.
+fn leave_formers(pass: &mut Pass) -> Vec<(String, bool)> {
+    if let Some(found) = pass.observed.connector.fresh() {
+        formers::follow_connect(pass, found.is_some());
+    }
+    if let Some(source) = pass.observed.source.fresh()
+        && let Some(earlier) = formers::follow_source(pass, source)
+    {
+        formers::add_source(pass, earlier);
+    }
+    let view = pass.view();
+    let mut commands = formers::leaving_connects(view);
+    let waiting = formers::leaving_sources(view);
+    let mut left = Vec::new();
+    for Command { area, .. } in commands.iter().chain(&waiting) {
+        if let Area::Former(what) = area {
+            left.push((what.clone(), failure(view, area).is_some()));
+        }
+    }
+    if are_connectors_gone(view) {
+        commands.extend(waiting);
+    }
+    for Command { area, action } in commands {
+        pass.act(area, action);
+    }
+    left
+}
+
+fn describe(view: View, part: Part) -> String {
+    let names = view.names;
+    match part {
+        Part::Indexers => "the indexers".into(),
+        Part::Connector => format!("connector {} and its offsets", names.connector()),
+        Part::Source if view.observed.source.fresh().is_some_and(|source| source.slot.is_none()) => {
+            format!("slot {}, if the connector makes it again", names.in_postgres())
+        }
+        Part::Source => format!("slot and publication {}", names.in_postgres()),
+        Part::Kafka => format!("topics and groups {}.*", names.connector()),
+        Part::Search => format!("index {}", names.ledger_index()),
+    }
+}
+
+fn conclude(pass: &mut Pass, left: &[Left], formers: &[(String, bool)]) {
+    let mut remains: Vec<_> = left.iter().map(|(part, _)| describe(pass.view(), *part)).collect();
+    remains.extend(formers.iter().map(|(what, _)| what.clone()));
+    let remains = remains.join("; ");
+    let has_tried_all =
+        left.iter().all(|(_, fault)| fault.is_some()) && formers.iter().all(|(_, has_failed)| *has_failed);
+    let mut may_go = left.is_empty() && has_tried_all;
+    if pass.pipeline.is_abandoned() {
+        let abandoned_at = *pass.memory.removal.abandoned_at.get_or_insert(pass.now);
+        let is_stuck = !left.is_empty() && left.iter().all(|(_, fault)| fault.is_some());
+        may_go |= is_stuck || pass.view().since(abandoned_at) > LAST_CHANCE;
+    }
+    if !may_go {
+        return pass.find(Area::Deletion, obstacle(pass.view(), left, &remains));
+    }
+    if !remains.is_empty() && !pass.memory.removal.has_told {
+        pass.memory.removal.has_told = true;
+        let message = format!("Left behind: {remains}. A slot that is left keeps WAL until it is dropped.");
+        pass.tell(Event::warning("DeletionAbandoned", message));
+        // The actions of this pass get their turn first.
+        return pass.look_again();
+    }
+    pass.act(Area::Deletion, KubernetesAction::RemoveFinalizer);
+}
+
+fn obstacle(view: View, left: &[Left], remains: &str) -> Fault {
+    let deleted_at = view.pipeline.metadata.deletion_timestamp.as_ref().map(|time| time.0);
+    let cause = match left.iter().find_map(|(_, fault)| fault.as_ref()) {
+        Some(fault) => &fault.message,
+        None if view.is_older(deleted_at, OVERDUE) => "It is taking too long.",
+        None => return Fault::new(Reason::Deleting, format!("Removing: {remains}.")),
+    };
+    let fix = format!("To leave them behind, annotate the pipeline with {}=true.", annotation::ABANDON);
+    Fault::new(Reason::DeletionBlocked, format!("Cannot remove: {remains}. {cause} {fix}"))
+}

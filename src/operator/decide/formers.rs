@@ -1,0 +1,96 @@
+//! A database or a Kafka Connect that the spec no longer names may still have our slot or connector.
+
+use std::time::Duration;
+
+use super::pass::Pass;
+use crate::{
+    api::Connect,
+    operator::model::{Action, Area, Command, ConnectAction, SourceAction, SourceLook, View},
+    protocol::{source_id::SourceId, state::Former},
+};
+
+/// One that cannot be reached for this long is taken to be gone.
+const FORGET_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// Gives the database that has just been left, if anything of ours can be there.
+pub(super) fn follow_source(pass: &mut Pass, source: &SourceLook) -> Option<SourceId> {
+    let has_slot = source.slot.as_ref().is_some_and(|slot| slot.database == source.id.database);
+    let has_revision = pass.state.revisions.iter().any(|revision| revision.source.is(&source.id));
+    let capture = &mut pass.state.capture;
+    let left = capture.source.take_if(|earlier| !earlier.is(&source.id));
+    let is_a_return = capture.former_sources.iter().any(|former| former.place.is(&source.id));
+    capture.former_sources.retain(|former| !former.place.is(&source.id));
+    if has_slot || has_revision || is_a_return {
+        capture.source = Some(source.id.clone());
+    }
+    left
+}
+
+pub(super) fn add_source(pass: &mut Pass, place: SourceId) {
+    let formers = &mut pass.state.capture.former_sources;
+    if !formers.iter().any(|former| former.place.is(&place)) {
+        formers.push(Former { place, since: pass.now });
+    }
+}
+
+/// A new URL is not followed until it has answered, so that a mistyped one costs nothing.
+pub(super) fn follow_connect(pass: &mut Pass, has_our_connector: bool) {
+    let connect = &pass.pipeline.spec.connect;
+    let capture = &mut pass.state.capture;
+    let is_a_return = capture.former_connects.iter().any(|former| former.place.is_same_place(connect));
+    capture.former_connects.retain(|former| !former.place.is_same_place(connect));
+    let Some(earlier) = capture.connect.replace(connect.clone()) else { return };
+    let is_another_url_of_it = has_our_connector && !is_a_return && earlier.url.is_some() && connect.url.is_some();
+    if !earlier.is_same_place(connect) && !is_another_url_of_it {
+        capture.former_connects.push(Former { place: earlier, since: pass.now });
+    }
+}
+
+fn leave_source(view: View, source: &SourceId) -> Command {
+    let what = format!("any slot or publication {} in the former database, {source}", view.names.in_postgres());
+    Command { area: Area::Former(what), action: SourceAction::Leave(source.clone()).into() }
+}
+
+fn leave_connect(view: View, connect: &Connect) -> Command {
+    let what = format!("connector {} in the former Kafka Connect, {}", view.names.connector(), connect.address());
+    Command { area: Area::Former(what), action: ConnectAction::Leave(Box::new(connect.clone())).into() }
+}
+
+pub fn leaving_sources(view: View) -> Vec<Command> {
+    view.state.capture.former_sources.iter().map(|former| leave_source(view, &former.place)).collect()
+}
+
+pub fn leaving_connects(view: View) -> Vec<Command> {
+    view.state.capture.former_connects.iter().map(|former| leave_connect(view, &former.place)).collect()
+}
+
+pub(super) fn take_replies(pass: &mut Pass) {
+    for action in pass.done() {
+        let capture = &mut pass.state.capture;
+        match action {
+            Action::Source(SourceAction::Leave(left)) => capture.former_sources.retain(|former| former.place != *left),
+            Action::Connect(ConnectAction::Leave(left)) => {
+                capture.former_connects.retain(|former| former.place != **left)
+            }
+            _ => {}
+        }
+    }
+}
+
+pub(super) fn decide(pass: &mut Pass) {
+    let oldest = pass.now - FORGET_AFTER;
+    pass.state.capture.former_sources.retain(|former| former.since > oldest);
+    pass.state.capture.former_connects.retain(|former| former.since > oldest);
+    // Until the spec's own has answered, it may be one of these under another name.
+    let mut commands = Vec::new();
+    if pass.observed.connector.fresh().is_some() {
+        commands.extend(leaving_connects(pass.view()));
+    }
+    // Until the reset, the connector still reads the former database, and would make the slot again.
+    if pass.observed.source.fresh().is_some() && pass.state.capture.reset.is_none() {
+        commands.extend(leaving_sources(pass.view()));
+    }
+    for Command { area, action } in commands {
+        pass.act(area, action);
+    }
+}

@@ -1,0 +1,28 @@
+//! Rule 6: never hurt the source. These decisions need the spec and PostgreSQL, and nothing else.
+
+use crate::{
+    api::IndexPipeline,
+    operator::model::{GuardLook, GuardOrders, Protection},
+};
+
+pub fn orders(pipeline: &IndexPipeline) -> GuardOrders {
+    if pipeline.is_suspended() {
+        return GuardOrders::default();
+    }
+    let postgres = &pipeline.spec.source.postgres;
+    GuardOrders {
+        withdraws_tables: postgres.publication.is_none(),
+        drops_slot_above: postgres.drops_slot_over_budget().then(|| postgres.wal_budget().0),
+    }
+}
+
+pub fn protections(orders: &GuardOrders, look: &GuardLook) -> Vec<Protection> {
+    let mut protections = Vec::new();
+    if orders.withdraws_tables {
+        protections.extend(look.unsafe_tables.iter().cloned().map(Protection::Withdraw));
+    }
+    if orders.drops_slot_above.is_some_and(|budget| look.retained_bytes > Some(budget)) {
+        protections.push(Protection::DropSlot);
+    }
+    protections
+}

@@ -1,0 +1,127 @@
+//! Each revision's index, its write alias and its settings.
+
+use serde_json::Value;
+
+use super::{gaps, life, limits, pass::Pass};
+use crate::{
+    api::{Object, Reason, split_settings},
+    fault::Fault,
+    operator::model::{Action, Area, SearchAction, SearchLook, View},
+    protocol::{
+        fingerprint::Subject,
+        state::{Phase, Revision},
+    },
+    search::indices::IndexInfo,
+};
+
+const REFRESH: &str = "index.refresh_interval";
+const BLOCKS: [&str; 4] = [
+    "index.blocks.write",
+    "index.blocks.read_only",
+    "index.blocks.read_only_allow_delete",
+    "index.verified_before_close",
+];
+
+pub fn decide(pass: &mut Pass) {
+    let Some(search) = pass.observed.search.fresh() else { return };
+    for at in pass.positions(Revision::is_active) {
+        let id = pass.state.revisions[at].id.clone();
+        if let Err(fault) = keep_index(pass, at, search) {
+            pass.find(Area::Index(id), fault);
+        }
+    }
+}
+
+fn keep_index(pass: &mut Pass, at: usize, search: &SearchLook) -> Result<(), Fault> {
+    let id = pass.state.revisions[at].id.clone();
+    let index = pass.names.index(&id);
+    let found = search.indices.get(&index);
+    let own = found.filter(|info| info.owner() == Some(&pass.names.owner()));
+    gaps::track_absence(pass, &[at], &Subject::MissingIndex(index.clone()), own.is_none());
+    let Some(info) = own else {
+        life::index_lost(pass, at);
+        return Err(if found.is_some() { name_taken(&index) } else { create(pass, at) });
+    };
+    if !info.source().is(&pass.state.revisions[at].source) {
+        life::make_obsolete(&mut pass.state.revisions[at]);
+        pass.look_again();
+        return Ok(());
+    }
+    let lacks_write_alias = !info.aliases.contains_key(&pass.names.write_alias(&id));
+    gaps::track_absence(pass, &[at], &Subject::MissingWriteAlias(index.clone()), lacks_write_alias);
+    if lacks_write_alias {
+        pass.change(Area::Index(id.clone()), SearchAction::AddWriteAlias(id.clone()));
+    }
+    gaps::compare(pass, at, &[(Subject::Index(index.clone()), info.uuid().into())]);
+    if pass.state.revisions[at].phase == Phase::Planned {
+        // One that was admitted since the look has not been asked about.
+        let Some(&is_written) = search.written.get(&id) else { return Ok(()) };
+        life::index_made(pass, at, is_written);
+    }
+    if let Some(block) = BLOCKS.iter().find(|block| info.is_set(block)) {
+        let message = format!("{index} is blocked or closed ({block}). Lift that, or free disk space.");
+        return Err(Fault::new(Reason::IndexBlocked, message));
+    }
+    keep_settings(pass, at, info);
+    Ok(())
+}
+
+fn name_taken(index: &str) -> Fault {
+    let fix = "Delete it, or build under another name with `indexpipe rebuild`.";
+    Fault::new(Reason::NameTaken, format!("Index {index} was not made by this pipeline, so it is left alone. {fix}"))
+}
+
+/// Gives what to say meanwhile.
+fn create(pass: &mut Pass, at: usize) -> Fault {
+    let mut settings = dynamic_settings(pass.view(), &pass.state.revisions[at]);
+    let revision = &mut pass.state.revisions[at];
+    let id = revision.id.clone();
+    if revision.mappings.is_null() {
+        life::make_obsolete(revision);
+    } else {
+        revision.dynamic_settings = settings.keys().cloned().collect();
+        settings.extend(revision.static_settings.clone());
+        pass.change(Area::Index(id.clone()), SearchAction::CreateIndex { revision: id.clone(), settings });
+    }
+    Fault::new(Reason::Pending, format!("Index {} has yet to be made.", pass.names.index(&id)))
+}
+
+fn dynamic_settings(view: View, revision: &Revision) -> Object {
+    let (_, mut settings) = split_settings(view.spec().index.settings.as_ref());
+    // Left unset, an index that nobody searches stops refreshing.
+    settings.entry(REFRESH).or_insert("1s".into());
+    // Beside a live index, one huge refresh at the end of the load would hold up that index's own.
+    if revision.phase < Phase::Loaded && view.live_index().is_none() {
+        settings.insert(REFRESH.into(), "-1".into());
+    }
+    settings
+}
+
+fn keep_settings(pass: &mut Pass, at: usize, info: &IndexInfo) {
+    if !limits::setting_problems(&pass.pipeline.spec.index).is_empty() {
+        return;
+    }
+    let wanted = dynamic_settings(pass.view(), &pass.state.revisions[at]);
+    let revision = &mut pass.state.revisions[at];
+    let index = pass.names.index(&revision.id);
+    // One that has left the spec is remembered until it has left the index.
+    let is_left_over = |key: &&String| !wanted.contains_key(*key) && info.settings.contains_key(*key);
+    let left_over: Vec<_> = revision.dynamic_settings.iter().filter(is_left_over).cloned().collect();
+    revision.dynamic_settings = wanted.keys().chain(&left_over).cloned().collect();
+    let mut changes: Object = wanted.into_iter().filter(|(key, value)| info.settings.get(key) != Some(value)).collect();
+    changes.extend(left_over.into_iter().map(|key| (key, Value::Null)));
+    // On its own, so that a setting which the engine refuses cannot keep refresh off.
+    let refresh: Object = changes.remove_entry(REFRESH).into_iter().collect();
+    for settings in [refresh, changes].into_iter().filter(|settings| !settings.is_empty()) {
+        pass.change(Area::Settings, SearchAction::Configure { index: index.clone(), settings });
+    }
+}
+
+/// Some settings, such as `number_of_replicas`, still show after they were unset.
+pub fn take_replies(pass: &mut Pass) {
+    for action in pass.done() {
+        let Action::Search(SearchAction::Configure { index, settings }) = action else { continue };
+        let Some(at) = pass.names.revision_of(index).and_then(|id| pass.position(id)) else { continue };
+        pass.state.revisions[at].dynamic_settings.retain(|key| settings.get(key) != Some(&Value::Null));
+    }
+}

@@ -1,0 +1,67 @@
+//! Specs that the CRD lets through and the operator cannot serve.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    api::{Index, Reason, Span, split_settings},
+    document::{fields, plan::Plan},
+    fault::Fault,
+};
+
+/// Several plans must fit in one ConfigMap.
+const MAX_PLAN_BYTES: usize = 180_000;
+
+pub fn size_problem(plan: &Plan, index: &Index) -> Option<Fault> {
+    let stored = json!([plan, fields::mappings(plan, &index.mappings.clone().unwrap_or_default()), index.settings]);
+    let message = format!("The plan and its mappings pass {MAX_PLAN_BYTES} bytes. Index fewer columns.");
+    (stored.to_string().len() > MAX_PLAN_BYTES).then(|| Fault::new(Reason::InvalidSpec, message))
+}
+
+/// Settings under which the rules do not hold.
+pub fn setting_problems(index: &Index) -> Vec<Fault> {
+    let (fixed, dynamic) = split_settings(index.settings.as_ref());
+    let is_below = |key, least| {
+        let is_enough = |value: &Value| Span::deserialize(value).is_ok_and(|span| span >= least);
+        dynamic.get(key).is_some_and(|value| !is_enough(value))
+    };
+    let names_a_pipeline = |key| dynamic.get(key).is_some_and(|name| name != "_none");
+    let mapping = |key| index.mappings.as_ref().and_then(|mappings| mappings.get(key));
+    let problems = [
+        (
+            is_below("index.refresh_interval", Span::default()),
+            "index.settings: refresh_interval must be a duration such as 1s, or changes are never searchable.",
+        ),
+        (
+            is_below("index.gc_deletes", Span::seconds(60)),
+            "index.settings: gc_deletes must be 60s or more, or a late write can undo a delete.",
+        ),
+        (
+            fixed.keys().any(|key| key.starts_with("index.blocks.")),
+            "index.settings: a block would stop the indexers. Remove it.",
+        ),
+        (
+            mapping("_source").is_some_and(|source| *source != json!({"enabled": true})),
+            "index.mappings: verification reads _source as it was sent. Remove _source.",
+        ),
+        (
+            fixed.get("index.mapping.source.mode").is_some_and(|mode| mode != "stored"),
+            "index.settings: verification reads _source as it was sent. Remove mapping.source.mode.",
+        ),
+        (
+            fixed.contains_key("index.disable_sequence_numbers"),
+            "index.settings: verification reads sequence numbers. Remove disable_sequence_numbers.",
+        ),
+        (
+            names_a_pipeline("index.default_pipeline") || names_a_pipeline("index.final_pipeline"),
+            "index.settings: an ingest pipeline makes the index differ from the source. \
+             Use SQL expressions in its place.",
+        ),
+        (
+            mapping("_routing").is_some_and(|routing| routing["required"] == true),
+            "index.mappings: custom routing is not supported. Remove _routing.",
+        ),
+    ];
+    let applying = problems.into_iter().filter(|(applies, _)| *applies);
+    applying.map(|(_, message)| Fault::new(Reason::InvalidSpec, message)).collect()
+}

@@ -1,0 +1,36 @@
+//! `(spec, state, observations, now) -> (state, actions)`. Nothing here does I/O or reads a clock.
+
+mod admission;
+mod alias;
+mod connector;
+mod decision;
+mod deletion;
+mod deployments;
+pub mod formers;
+mod gaps;
+mod gate;
+pub mod guard;
+mod indices;
+mod ledger;
+mod life;
+pub mod limits;
+pub mod pace;
+mod pass;
+mod proof;
+mod recovery;
+mod requests;
+mod reset;
+mod retirement;
+mod runs;
+mod schedule;
+mod slot;
+mod source;
+mod stages;
+pub mod stream;
+#[cfg(test)]
+mod tests;
+pub mod topics;
+pub mod tracker;
+
+pub use decision::decide;
+pub use pass::Decision;

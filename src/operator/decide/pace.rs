@@ -1,0 +1,74 @@
+//! When to look next, and how deep.
+
+use std::time::Duration;
+
+use crate::{
+    fault::Fault,
+    operator::model::{Area, Depth, Hold, NextLook, Reply, View},
+    protocol::state::{Phase, Revision},
+};
+
+pub const AT_REST: Duration = Duration::from_secs(5);
+const SETTING_UP: Duration = Duration::from_secs(1);
+const WAITING: Duration = Duration::from_millis(500);
+const BUSY: Duration = Duration::from_millis(120);
+/// Work that has not moved on for this long is no longer followed closely.
+const STALLED_AFTER: Duration = Duration::from_secs(10);
+
+pub fn depth(view: View) -> Depth {
+    let is_asked = view.memory.next_look == NextLook::FullAtOnce || view.pipeline.is_deleting();
+    if is_asked || until_full_look(view).is_zero() { Depth::Full } else { Depth::Quick }
+}
+
+pub fn pause(view: View) -> Duration {
+    let until_full = until_full_look(view).max(BUSY);
+    let mut performed = view.observed.performed.iter().filter(|(command, _)| slows(&command.area));
+    let is_unfinished = performed.any(|(_, reply)| matches!(reply, Err(_) | Ok(Reply::Pending)));
+    if view.memory.next_look != NextLook::WhenDue && !view.pipeline.is_suspended() {
+        return if is_unfinished { SETTING_UP } else { Duration::ZERO };
+    }
+    if view.pipeline.is_deleting() || is_blocked(view) {
+        until_full
+    } else if is_working(view) && view.since(view.memory.progressed_at) < STALLED_AFTER {
+        BUSY
+    } else if is_working(view) || is_marker_on_its_way(view) {
+        until_full.min(WAITING)
+    } else {
+        until_full
+    }
+}
+
+/// Whether something waits for the next marker.
+pub fn is_working(view: View) -> bool {
+    view.state.has_run()
+        || view.state.revisions.iter().any(Revision::is_joining)
+        || view.memory.hold.as_ref().is_some_and(Hold::passes_soon)
+}
+
+fn is_marker_on_its_way(view: View) -> bool {
+    view.markers().is_some_and(|markers| markers.silent_since.is_some())
+        || view.memory.followers.values().any(|follower| !follower.checkpoints.is_empty())
+}
+
+fn until_full_look(view: View) -> Duration {
+    let Some(looked_at) = view.observed.looked_at else { return Duration::ZERO };
+    let is_changing = |revision: &Revision| {
+        revision.retiring || revision.is_joining() || (revision.is_active() && revision.phase == Phase::Planned)
+    };
+    let is_settling = view.state.capture.reset.is_some() || view.state.revisions.iter().any(is_changing);
+    let is_hindered = is_blocked(view) || view.memory.findings.values().any(|finding| !finding.is_a_wait());
+    let is_moving = view.pipeline.is_deleting() || (is_settling && !view.pipeline.is_suspended());
+    let interval = if is_moving && !is_hindered { SETTING_UP } else { AT_REST };
+    interval.saturating_sub(view.since(looked_at))
+}
+
+/// A former place can be away for days, and nothing waits for it.
+fn slows(area: &Area) -> bool {
+    !matches!(area, Area::Former(_))
+}
+
+fn is_blocked(view: View) -> bool {
+    let looks = [Area::Source, Area::Topics, Area::Offsets, Area::Search, Area::Ledger, Area::Deployments];
+    let is_failure = |(area, setback): (&Area, &Fault)| slows(area) && !setback.is_a_wait();
+    looks.iter().any(|area| view.observed.blindness(area).is_some()) || view.observed.setbacks.iter().any(is_failure)
+}

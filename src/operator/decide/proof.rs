@@ -1,0 +1,116 @@
+//! What a run that has ended leaves behind: a loaded index, a report, a closed gap.
+
+use std::time::Duration;
+
+use super::{life, pass::Pass, source};
+use crate::{
+    api::SweepStatus,
+    operator::model::{Event, Reply, View},
+    protocol::state::{Proof, Revision, Run, Stage, Task},
+    verify::{
+        report::{CheckResult, LagSummary, Report},
+        tally::Tally,
+    },
+};
+
+/// Says whether the run has ended.
+pub fn try_to_finish(pass: &mut Pass, at: usize, run: &Run, reply: Option<&Reply>) -> bool {
+    if run.task == Task::Backfill && matches!(reply, Some(Reply::Samples { .. } | Reply::Totals { .. })) {
+        life::loaded(pass, at, run.rows);
+        return true;
+    }
+    let Stage::Checking { samples, writes_before, .. } = &run.stage else { return false };
+    let Some(&Reply::Totals { writes, estimated_clocks }) = reply else { return false };
+    if !pass.is_full() || pass.observed.ledger.fresh().is_none() {
+        return false;
+    }
+    let checks = samples.iter().map(|sample| sample.judge(writes - writes_before)).collect();
+    let report = report(pass.view(), &pass.state.revisions[at], run, checks);
+    if run.task == Task::Sweep {
+        record_sweep(pass, at, run, estimated_clocks);
+    }
+    record_proof(&mut pass.state.revisions[at], run, report);
+    if run.tally.versions_ahead {
+        source::start_over(pass, "the index holds versions that are ahead of its tickets");
+    }
+    true
+}
+
+fn report(view: View, revision: &Revision, run: &Run, checks: Vec<CheckResult>) -> Report {
+    let refreshes_on_write = view.spec().index.refresh_on_write == Some(true);
+    let refresh = if refreshes_on_write { Duration::ZERO } else { view.refresh_interval() };
+    let lags = view.news(revision).map(|news| news.lags.clone()).unwrap_or_default();
+    Report {
+        revision: revision.id.clone(),
+        index: view.names.index(&revision.id),
+        live_index: run.rules.live_index.clone(),
+        started_at: run.started_at,
+        finished_at: view.now,
+        tally: run.tally.clone(),
+        rejected: view.rejected(revision),
+        checks,
+        lag: LagSummary::of(&lags, refresh, view.lag(revision)),
+        rechecked: 0,
+    }
+}
+
+fn record_sweep(pass: &mut Pass, at: usize, run: &Run, estimated_clocks: i64) {
+    let revision = &mut pass.state.revisions[at];
+    revision.swept = run.sweeps;
+    revision.gap_until.take_if(|until| *until <= run.sweeps);
+    let follows_a_gap = run.sweeps <= revision.last_gap;
+    let own = &run.tally.own;
+    let sweep = SweepStatus {
+        revision: revision.id.clone(),
+        finished_at: pass.now,
+        checked: run.tally.checked,
+        repaired: own.total(),
+        missing: own.missing.count,
+        extra: own.extra.count,
+        mismatched: own.mismatched.count,
+        expired: run.tally.expired,
+        estimated_clocks,
+    };
+    let SweepStatus { checked, missing, extra, mismatched, repaired, .. } = sweep;
+    let found = format!(
+        "Swept {}: {checked} checked; repaired {missing} missing, {extra} extra and {mismatched} mismatched.",
+        pass.names.index(&sweep.revision)
+    );
+    pass.tell(match repaired > 0 && !follows_a_gap {
+        true => Event::warning(
+            "DriftRepaired",
+            format!("{found} No gap explains this: find what else writes to the index."),
+        ),
+        false => Event::normal("SweepFinished", found),
+    });
+    pass.memory.repaired += repaired.unsigned_abs();
+    pass.state.last_swept_at = Some(pass.now);
+    // A shadow's clean sweep must not hide that the live index had drifted.
+    let says_more = |last: &SweepStatus| last.finished_at >= run.started_at && last.repaired > repaired;
+    if !pass.state.last_sweep.as_ref().is_some_and(says_more) {
+        pass.state.last_sweep = Some(sweep);
+    }
+}
+
+fn record_proof(revision: &mut Revision, run: &Run, report: Report) {
+    let now = report.finished_at;
+    let mut proof = match (run.task, revision.proof.take()) {
+        (Task::Soak, Some(mut proof)) => {
+            proof.report.rechecked += run.tally.checked;
+            proof.report.tally.merge(&Tally { checked: 0, ..run.tally.clone() });
+            proof.report.lag = report.lag;
+            proof
+        }
+        _ => Proof { report, settings: run.settings.clone(), ..Proof::default() },
+    };
+    proof.sequence_numbers.clone_from(&run.sequence_numbers);
+    proof.rechecked_at = now;
+    let has_repaired = run.task == Task::Sweep && run.tally.own.total() > 0;
+    proof.void = revision.gap_until.is_some() || has_repaired;
+    let is_clean = proof.report.is_clean() && !proof.void;
+    revision.clean_since = is_clean.then(|| revision.clean_since.unwrap_or(now));
+    if run.is_final_proof {
+        revision.owes_final_proof = false;
+    }
+    revision.proof = Some(proof);
+}

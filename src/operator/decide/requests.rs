@@ -1,0 +1,36 @@
+//! One-off requests, and the periodic sweep.
+
+use super::{pass::Pass, schedule};
+use crate::{api::annotation, protocol::state::Request};
+
+pub fn take(pass: &mut Pass) {
+    pass.state.last_swept_at.get_or_insert(pass.now);
+    if schedule::is_sweep_due(pass.view()) {
+        pass.state.sweeps += 1;
+    }
+    if pass.pipeline.is_suspended() {
+        return;
+    }
+    for key in annotation::REQUESTS {
+        let Some(value) = pass.pipeline.annotation(key) else { continue };
+        let known = pass.state.requests.get(key);
+        if known.is_some_and(|known| known.value == value) {
+            continue;
+        }
+        let done = known.and_then(|known| known.done.clone());
+        pass.state.requests.insert(key.into(), Request { value: value.into(), seen_at: pass.now, done });
+        pass.note_progress();
+        match key {
+            // On a new pipeline it must not change the revision, or one restored from Git would not find its index.
+            annotation::REBUILD if !pass.state.revisions.is_empty() => pass.state.rebuilds += 1,
+            annotation::SWEEP => pass.state.sweeps += 1,
+            _ => {}
+        }
+    }
+}
+
+pub fn finish(pass: &mut Pass) {
+    for key in schedule::finished_requests(pass.view()) {
+        pass.state.requests.entry(key).and_modify(|request| request.done = Some(request.value.clone()));
+    }
+}

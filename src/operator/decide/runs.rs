@@ -1,0 +1,203 @@
+//! Drives a backfill, a verification or a sweep: a few steps at a time go to the indexers, and their outcomes come back.
+
+use std::time::Duration;
+
+use super::{
+    ledger,
+    pass::Pass,
+    proof, schedule,
+    stages::{self, Need},
+};
+use crate::{
+    api::{Reason, digest},
+    fault::Fault,
+    operator::model::{Action, Area, Hold, KafkaAction, NextLook, Query, Reply, RunAction, View},
+    protocol::{
+        state::{Revision, Run, Stage, Task},
+        work::{Rules, Step, Work},
+    },
+};
+
+/// Reading pauses while this many steps wait for the stream to catch up.
+const MAX_SUSPECT_STEPS: usize = 100;
+/// A pod with other settings would take the step again at once, so it is not sent at every pass.
+const RESEND_DISCOUNTED_AFTER: Duration = Duration::from_secs(5);
+/// How long a run waits for older transactions before status says so.
+const QUIET_WAIT: Duration = Duration::from_secs(15);
+
+pub fn decide(pass: &mut Pass) {
+    for at in pass.positions(Revision::is_following) {
+        if can_run(pass.view(), &pass.state.revisions[at]) {
+            advance(pass, at);
+        }
+    }
+}
+
+fn can_run(view: View, revision: &Revision) -> bool {
+    revision.is_following()
+        && !view.pipeline.is_suspended()
+        && view.state.capture.reset.is_none()
+        && view.observed.source.fresh().is_some_and(|source| source.fits.contains_key(&revision.id))
+        && view.unfit(revision).is_none()
+        && view.index_fault(revision).is_none()
+        && view.offsets(revision).is_some()
+        && ledger::exists(view)
+}
+
+fn advance(pass: &mut Pass, at: usize) {
+    let before = pass.state.revisions[at].run.take();
+    let (view, revision) = (pass.view(), &pass.state.revisions[at]);
+    let live = schedule::live_index_beside(view, revision);
+    let ongoing = before.clone().filter(|run| run.rules.live_index.is_none() || run.rules.live_index == live);
+    let Some(mut run) = ongoing.or_else(|| begin(view, revision)) else { return };
+    let id = revision.id.clone();
+    let mut steps = collect_outcomes(pass, at, &mut run);
+    let reply = reply_to(pass, &run);
+    if proof::try_to_finish(pass, at, &run, reply) {
+        return pass.look_again();
+    }
+    if let Some(reply) = reply {
+        note_wait(pass, &id, &run, reply);
+        let new_steps = stages::take_reply(&pass.state.revisions[at], &mut run, reply, pass.now);
+        run.pending.extend(new_steps.iter().cloned());
+        steps.extend(new_steps);
+    }
+    let query = fill_window(pass.view(), &pass.state.revisions[at], &mut run, &mut steps);
+    for step in steps {
+        let work = Work::Step { run: run.id.clone(), step, rules: run.rules.clone() };
+        pass.act(Area::Run(id.clone()), KafkaAction::Send { revision: id.clone(), work });
+    }
+    let has_moved_on = before.as_ref() != Some(&run);
+    if has_moved_on {
+        pass.note_progress();
+    }
+    if let Some(query) = query {
+        let next_look = match query {
+            // A report needs all that a full look can tell of gaps and rejected documents.
+            Query::Totals { .. } => NextLook::FullAtOnce,
+            _ if has_moved_on => NextLook::QuickAtOnce,
+            _ => NextLook::WhenDue,
+        };
+        pass.memory.next_look = pass.memory.next_look.max(next_look);
+        pass.act(Area::Run(id.clone()), RunAction { revision: id, run: run.id.clone(), query });
+    }
+    pass.state.revisions[at].run = Some(run);
+}
+
+fn begin(view: View, revision: &Revision) -> Option<Run> {
+    let task = schedule::next_task(view, revision)?;
+    let verification = &view.spec().verification;
+    let mut rules = Rules {
+        repair: task == Task::Sweep,
+        ignore: verification.ignore_fields.clone(),
+        as_of: view.now.as_second(),
+        ..Rules::default()
+    };
+    let is_whole = matches!(task, Task::Verify | Task::Sweep);
+    if is_whole {
+        rules.live_index = schedule::live_index_beside(view, revision);
+        rules.count_by.clone_from(&verification.count_by);
+    }
+    let root = view.observed.source.fresh()?.tables.get(&revision.plan.nodes[0].table);
+    Some(Run {
+        id: digest(&(&revision.id, view.now), 12),
+        task,
+        started_at: view.now,
+        rules,
+        settings: schedule::verification_settings(view),
+        sweeps: view.state.sweeps,
+        is_final_proof: is_whole && view.memory.hold == Some(Hold::FinalProof),
+        stage: Stage::CatchingUp,
+        pending: Vec::new(),
+        suspects: Vec::new(),
+        next_step_at: view.now,
+        rows: 0,
+        estimated_rows: root.map_or(0, |root| root.estimated_rows),
+        tally: Default::default(),
+        found: Default::default(),
+        numbers_at_start: Default::default(),
+        sequence_numbers: Vec::new(),
+    })
+}
+
+fn reply_to<'a>(pass: &Pass<'a>, run: &Run) -> Option<&'a Reply> {
+    let is_its_own = |action: &Action| matches!(action, Action::Run(asked) if asked.run == run.id);
+    pass.replies().find(|(action, _)| is_its_own(action)).map(|(_, reply)| reply)
+}
+
+fn note_wait(pass: &mut Pass, revision: &str, run: &Run, reply: &Reply) {
+    if let Reply::OpenTransactions(open @ 1..) = reply
+        && pass.view().since(run.started_at) > QUIET_WAIT
+    {
+        let message = format!(
+            "{open} older transactions must end before the tables are read. Look for them in pg_stat_activity."
+        );
+        pass.find(Area::Run(revision.into()), Fault::new(Reason::WaitingForTransactions, message));
+    }
+}
+
+/// Gives the steps to send again: one with no outcome, when nothing waits on the topic, was lost or given up.
+fn collect_outcomes(pass: &mut Pass, at: usize, run: &mut Run) -> Vec<Step> {
+    let Some(outcomes) = pass.observed.outcomes.fresh() else { return Vec::new() };
+    let mut has_discounted = false;
+    for step in std::mem::take(&mut run.pending) {
+        let id = step.id(&run.id);
+        match outcomes.get(&id) {
+            Some(outcome) if Some(&outcome.connection) == pass.observed.connection.as_ref() => {
+                run.rows += outcome.rows;
+                run.tally.merge(&outcome.tally);
+                for (side, found) in &outcome.found {
+                    *run.found.entry(*side).or_default() += found;
+                }
+                if outcome.has_suspects {
+                    run.suspects.push((id, pass.now));
+                }
+            }
+            other => {
+                has_discounted |= other.is_some();
+                run.pending.push(step);
+            }
+        }
+    }
+    let id = pass.state.revisions[at].id.clone();
+    if has_discounted {
+        pass.find(Area::Run(id.clone()), outdated_pod(&pass.names.child(&id)));
+    }
+    let view = pass.view();
+    let resent_at = view.memory.followers.get(&id).and_then(|follower| follower.resent_at);
+    let is_too_soon = has_discounted && !view.is_older(resent_at, RESEND_DISCOUNTED_AFTER);
+    if is_too_soon || run.pending.is_empty() || !view.is_work_idle(&pass.state.revisions[at]) {
+        return Vec::new();
+    }
+    pass.memory.followers.entry(id).or_default().resent_at = Some(pass.now);
+    run.pending.clone()
+}
+
+fn outdated_pod(deployment: &str) -> Fault {
+    let message = format!(
+        "A pod of Deployment {deployment} has former connection settings, so its steps do not count. Let the \
+         Deployment's rollout finish."
+    );
+    Fault::new(Reason::IndexersUnavailable, message)
+}
+
+/// Adds steps until the window is full, or the run needs an answer to go on.
+fn fill_window(view: View, revision: &Revision, run: &mut Run, steps: &mut Vec<Step>) -> Option<Query> {
+    let window = (2 * view.spec().consumers as usize).clamp(2, 64);
+    while run.pending.len() < window {
+        let settled = run.suspects.iter().position(|(_, found_at)| view.has_caught_up(revision, *found_at));
+        let need = match settled {
+            Some(position) => Need::Step(Step::Confirm(run.suspects.remove(position).0)),
+            None if run.suspects.len() >= MAX_SUSPECT_STEPS || run.next_step_at > view.now => return None,
+            None => stages::next(view, revision, run, window - run.pending.len())?,
+        };
+        match need {
+            Need::Answer(query) => return Some(query),
+            Need::Step(step) => {
+                run.pending.push(step.clone());
+                steps.push(step);
+            }
+        }
+    }
+    None
+}

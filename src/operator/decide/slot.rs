@@ -1,0 +1,77 @@
+//! Whether the slot is still the one that the stream began with.
+
+use std::time::Duration;
+
+use super::{gaps, pass::Pass, reset};
+use crate::{
+    api::ByteSize,
+    operator::model::{Event, SourceLook, View},
+    protocol::state::Reset,
+};
+
+/// A longer silence explains by itself why nothing is confirmed.
+const SILENT_AFTER: Duration = Duration::from_secs(45);
+
+pub fn decide(pass: &mut Pass) {
+    take_guards_report(pass);
+    let Some(source) = pass.observed.source.fresh() else { return };
+    watch_confirmations(pass, source);
+    if pass.state.captured().next().is_none() {
+        return;
+    }
+    if let Some(cause) = damage(pass.view(), source)
+        && pass.state.capture.reset != Some(Reset::OffsetsAndSlot)
+    {
+        gaps::open(pass, cause);
+        reset::begin(pass, Reset::OffsetsAndSlot);
+    }
+    pass.state.capture.publication = source.publication.as_ref().map(|publication| publication.oid);
+}
+
+fn take_guards_report(pass: &mut Pass) {
+    let report = &pass.observed.guard;
+    if report.slots_dropped <= pass.memory.stream.slots_dropped {
+        return;
+    }
+    pass.memory.stream.slots_dropped = report.slots_dropped;
+    gaps::open(pass, "the slot passed its WAL budget and was dropped");
+    reset::begin(pass, Reset::OffsetsAndSlot);
+    let message = format!(
+        "Dropped slot {}, which retained {} of WAL. Find out why the connector fell behind.",
+        pass.names.in_postgres(),
+        ByteSize::whole_mebibytes(report.dropped_bytes)
+    );
+    pass.tell(Event::warning("SlotDropped", message));
+}
+
+fn watch_confirmations(pass: &mut Pass, source: &SourceLook) {
+    let confirmed = source.slot.as_ref().and_then(|slot| slot.confirmed.clone());
+    if confirmed != pass.memory.stream.confirmed || pass.view().silence() > SILENT_AFTER {
+        pass.memory.stream.unconfirmed_since = None;
+    }
+    pass.memory.stream.confirmed = confirmed;
+}
+
+/// Why the slot and the connector must be made anew.
+fn damage(view: View, source: &SourceLook) -> Option<&'static str> {
+    let Some(slot) = &source.slot else {
+        let has_connector = view.observed.connector.fresh().is_some_and(Option::is_some);
+        let was_in_use = has_connector || view.state.joined().next().is_some();
+        return was_in_use.then_some("the replication slot was lost");
+    };
+    let publication = source.publication.as_ref().map(|publication| publication.oid);
+    let is_publication_younger =
+        publication.is_none() || view.state.capture.publication.is_some_and(|known| Some(known) != publication);
+    // Debezium makes a missing slot by itself, and without this flag.
+    let lacks_our_mark = source.has_failover_slots && !slot.failover;
+    if slot.lost {
+        Some("PostgreSQL invalidated the replication slot")
+    } else if slot.database != source.id.database || lacks_our_mark {
+        Some("the replication slot was replaced")
+    } else if is_publication_younger {
+        // A slot cannot be decoded through a publication that is younger than its position.
+        Some("the publication was replaced")
+    } else {
+        None
+    }
+}

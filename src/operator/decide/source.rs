@@ -1,0 +1,157 @@
+//! The database: whether it is the same one, whether it still fits each plan, and what it publishes.
+
+use std::collections::BTreeSet;
+
+use super::{formers, gaps, life, pass::Pass, reset};
+use crate::{
+    api::Definition,
+    operator::model::{Area, Event, SourceAction, SourceLook},
+    protocol::{
+        fingerprint::Subject,
+        source_id::SourceId,
+        state::{Reset, Revision},
+    },
+    source::postgres::ticket::timeline_of,
+};
+
+pub fn decide(pass: &mut Pass) {
+    let Some(source) = pass.observed.source.fresh() else { return };
+    record_database(pass, source);
+    follow_uri(pass, source);
+    reattach_revisions(pass, source);
+    check_history(pass, source);
+    audit(pass, source);
+    keep_publication(pass, source);
+}
+
+/// Format 1 did not record the OID. The slot has it, even if the URI has changed since.
+fn record_database(pass: &mut Pass, source: &SourceLook) {
+    let database = source.slot.as_ref().and_then(|slot| slot.database).or(source.id.database);
+    for revision in &mut pass.state.revisions {
+        if revision.source.database.is_none() && revision.source.system_id == source.id.system_id {
+            revision.source.database = database;
+        }
+    }
+}
+
+/// When the URI leads to another database, what was built is left as it is.
+fn follow_uri(pass: &mut Pass, source: &SourceLook) {
+    let strangers = pass.positions(|revision| revision.is_active() && !revision.source.is(&source.id));
+    let mut left: Vec<SourceId> = formers::follow_source(pass, source).into_iter().collect();
+    left.extend(strangers.iter().map(|&at| pass.state.revisions[at].source.clone()));
+    if left.is_empty() {
+        return;
+    }
+    if !strangers.is_empty() {
+        let message = format!(
+            "The database is another one: {}. Readers move to an index of it once that passes the gate. If that is a \
+             mistake, put the former URI back.",
+            source.id
+        );
+        pass.tell(Event::warning("SourceReplaced", message));
+    }
+    for at in strangers {
+        life::detach(pass, at);
+    }
+    for former in left {
+        formers::add_source(pass, former);
+    }
+    pass.state.capture.publication = None;
+    pass.state.highest_version = 0;
+    reset::begin(pass, Reset::OffsetsAndSlot);
+}
+
+fn reattach_revisions(pass: &mut Pass, source: &SourceLook) {
+    let is_back = |revision: &Revision| {
+        revision.detached_at_version.is_some() && !revision.obsolete && revision.source.is(&source.id)
+    };
+    let returned = pass.positions(is_back);
+    if returned.is_empty() {
+        return;
+    }
+    for at in returned {
+        let revision = &mut pass.state.revisions[at];
+        match revision.detached_at_version >= Some(source.next_version) {
+            true => life::make_obsolete(revision),
+            false => life::reattach(revision),
+        }
+    }
+    gaps::open(pass, "the URI led to another database for a time");
+    // The count was raised for the other database's sake.
+    let names_an_active_one = |rebuilds: &u32| {
+        let id = Definition::of(&pass.pipeline.spec, *rebuilds).revision();
+        pass.state.revision(&id).is_some_and(Revision::is_active)
+    };
+    pass.state.rebuilds = (0..=pass.state.rebuilds).rev().find(names_an_active_one).unwrap_or(pass.state.rebuilds);
+    pass.look_again();
+}
+
+/// Versions only compare within one history, so a database that has gone back in time is another one.
+fn check_history(pass: &mut Pass, source: &SourceLook) {
+    let ticket = pass.view().markers().and_then(|markers| markers.last_ticket.as_ref());
+    let by_ticket = ticket.filter(|ticket| ticket.source.is(&source.id)).map_or(0, |ticket| ticket.version);
+    let stored = pass.state.highest_version;
+    let highest = stored.max(by_ticket);
+    let is_of_former_timeline = |version| version > 0 && timeline_of(version) != timeline_of(source.next_version);
+    if highest >= source.next_version {
+        start_over(pass, "its transaction ids have gone back");
+    } else if is_of_former_timeline(stored) || is_of_former_timeline(by_ticket) {
+        // The connector's position may lie beyond the point where the new timeline forked.
+        gaps::open(pass, "the primary failed over");
+        reset::begin(pass, Reset::Offsets);
+        pass.state.highest_version = timeline_of(source.next_version) << 48;
+    } else {
+        pass.state.highest_version = highest;
+    }
+}
+
+/// Nothing that was built from this database can be kept current any more.
+pub fn start_over(pass: &mut Pass, evidence: &str) {
+    for revision in pass.state.revisions.iter_mut().filter(|revision| !revision.is_frozen()) {
+        life::make_obsolete(revision);
+    }
+    pass.state.highest_version = 0;
+    reset::begin(pass, Reset::OffsetsAndSlot);
+    let message = format!("The database is another one: {evidence}. Building a new revision.");
+    pass.tell(Event::warning("SourceReplaced", message));
+}
+
+fn audit(pass: &mut Pass, source: &SourceLook) {
+    for at in pass.positions(Revision::is_captured) {
+        let Some(fit) = source.fits.get(&pass.state.revisions[at].id) else { continue };
+        let mut fingerprints = fit.fingerprints.clone();
+        fingerprints.push((Subject::Fitness, fit.problem.is_none().to_string()));
+        gaps::compare(pass, at, &fingerprints);
+        for used in &mut pass.state.revisions[at].plan.tables {
+            if let Some(table) = source.tables.get(&used.name) {
+                used.full_identity = table.has_full_identity;
+            }
+        }
+    }
+}
+
+fn keep_publication(pass: &mut Pass, source: &SourceLook) {
+    let has_seen_all = pass.state.captured().all(|revision| source.fits.contains_key(&revision.id));
+    if pass.state.captured().next().is_none() || !has_seen_all {
+        return;
+    }
+    let with_clocks = pass.positions(|revision| revision.is_captured() && !revision.plan.clocks.is_empty());
+    gaps::track_absence(pass, &with_clocks, &Subject::MissingClocks, !source.has_clocks);
+    if !with_clocks.is_empty() && !source.has_clocks {
+        pass.change(Area::Publication, SourceAction::CreateClocks);
+    }
+    if pass.pipeline.spec.source.postgres.publication.is_some() {
+        return;
+    }
+    // Rule 6: a table whose updates would fail is not published.
+    let is_safe = |table: &&_| source.tables.get(*table).is_some_and(|table| table.is_safe_to_publish);
+    let used = pass.state.captured().flat_map(|revision| &revision.plan.tables).map(|table| &table.name);
+    let wanted: BTreeSet<_> = used.filter(is_safe).cloned().collect();
+    let is_right = match &source.publication {
+        Some(publication) => publication.is_whole && publication.tables == wanted,
+        None => wanted.is_empty(),
+    };
+    if !is_right {
+        pass.change(Area::Publication, SourceAction::Publish(wanted));
+    }
+}

@@ -1,0 +1,188 @@
+//! The stages of a run, and what each one calls for.
+
+use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
+
+use jiff::Timestamp;
+
+use crate::{
+    document::key::{Key, KeyRange},
+    operator::model::{Query, Reply, Survey, View},
+    protocol::{
+        state::{Revision, Run, ShardScan, Stage, Task},
+        work::Step,
+    },
+    verify::tally::Side,
+};
+
+/// Large ranges take few queries; several for each consumer spread a small table.
+const RANGE_ROWS: RangeInclusive<i64> = 1000..=12_000;
+const DEFAULT_ROWS_PER_SECOND: i32 = 100_000;
+/// How much idle time the throttle lets a run make up for.
+const BURST: Duration = Duration::from_millis(250);
+
+pub enum Need {
+    Step(Step),
+    Answer(Query),
+}
+
+/// Moves the run's stage on as far as it can. `None` while it waits. `room` is how many more steps may be sent.
+pub fn next(view: View, revision: &Revision, run: &mut Run, room: usize) -> Option<Need> {
+    loop {
+        let query = match run.stage.clone() {
+            Stage::CatchingUp => {
+                run.stage = first_stage(view, revision, run)?;
+                continue;
+            }
+            Stage::AwaitingTransactions { before } => Query::OpenTransactions { before },
+            Stage::Clocks { clock, .. } if clock == revision.plan.clocks.len() => {
+                run.stage = Stage::Ranges { after: None };
+                continue;
+            }
+            Stage::Clocks { clock, after } => Query::AlignClocks {
+                clock,
+                after,
+                rows: take_rows(view, run) as usize,
+                seed: run.task == Task::Backfill,
+            },
+            Stage::Ranges { .. } if run.task != Task::Backfill && run.numbers_at_start.is_empty() => {
+                Query::SequenceNumbers(compared_indices(view, revision, run))
+            }
+            Stage::Ranges { after } => cut_ranges(view, run, after, room),
+            Stage::LastRanges if run.pending.is_empty() => Query::Survey(compared_indices(view, revision, run)),
+            Stage::Scans(scans) if scans.is_empty() => {
+                run.stage = Stage::Draining;
+                continue;
+            }
+            Stage::Scans(scans) => return next_scan(view, run, scans).map(Need::Step),
+            Stage::Draining if run.pending.is_empty() && run.suspects.is_empty() => sample(view, revision, run),
+            Stage::Checking { samples, taken_at, .. } => {
+                let is_ready = samples.is_empty() || view.has_caught_up(revision, taken_at);
+                if !is_ready || view.observed.ledger.fresh().is_none() {
+                    return None;
+                }
+                let counts_clocks = run.task == Task::Sweep && !revision.plan.clocks.is_empty();
+                Query::Totals { counts_writes: !samples.is_empty(), counts_clocks }
+            }
+            Stage::LastRanges | Stage::Draining => return None,
+        };
+        return Some(Need::Answer(query));
+    }
+}
+
+/// Gives the steps that the reply calls for.
+pub fn take_reply(revision: &Revision, run: &mut Run, reply: &Reply, now: Timestamp) -> Vec<Step> {
+    match (&run.stage, reply) {
+        (Stage::AwaitingTransactions { .. }, Reply::OpenTransactions(0)) => {
+            run.stage = Stage::Clocks { clock: 0, after: None };
+        }
+        (&Stage::Clocks { clock, .. }, Reply::Ranges(ranges)) => {
+            run.stage = match end_of(ranges) {
+                None => Stage::Clocks { clock: clock + 1, after: None },
+                after => Stage::Clocks { clock, after },
+            };
+        }
+        (Stage::Ranges { .. }, Reply::SequenceNumbers(numbers)) => run.numbers_at_start.clone_from(numbers),
+        (Stage::Ranges { .. }, Reply::Ranges(ranges)) => {
+            let is_backfill = run.task == Task::Backfill;
+            run.stage = match end_of(ranges) {
+                None if is_backfill => Stage::Draining,
+                None => Stage::LastRanges,
+                after => Stage::Ranges { after },
+            };
+            return ranges.iter().cloned().map(if is_backfill { Step::Load } else { Step::Compare }).collect();
+        }
+        (Stage::LastRanges, Reply::Surveys(surveys)) => plan_scans(revision, run, surveys),
+        (Stage::Draining, Reply::Samples { samples, writes_before }) => {
+            run.stage = Stage::Checking { samples: samples.clone(), writes_before: *writes_before, taken_at: now };
+        }
+        _ => {}
+    }
+    Vec::new()
+}
+
+fn end_of(ranges: &[KeyRange]) -> Option<Key> {
+    ranges.last()?.until.clone()
+}
+
+fn first_stage(view: View, revision: &Revision, run: &Run) -> Option<Stage> {
+    if !view.has_caught_up(revision, run.started_at) {
+        return None;
+    }
+    Some(match run.task {
+        Task::Soak => Stage::LastRanges,
+        Task::Verify => Stage::Ranges { after: None },
+        Task::Sweep if revision.gap_until.is_none() => Stage::Clocks { clock: 0, after: None },
+        Task::Sweep | Task::Backfill => {
+            Stage::AwaitingTransactions { before: view.markers()?.last_ticket.as_ref()?.xid }
+        }
+    })
+}
+
+/// Gives the rows that the next step may cover, and charges them to the throttle.
+fn take_rows(view: View, run: &mut Run) -> i64 {
+    let spec = view.spec();
+    let given = if run.task == Task::Backfill { spec.backfill.rows_per_second } else { spec.sweep.rows_per_second };
+    let rate = i64::from(given.unwrap_or(DEFAULT_ROWS_PER_SECOND).max(1));
+    let share = run.estimated_rows / (2 * i64::from(spec.consumers.max(1)));
+    let rows = share.clamp(*RANGE_ROWS.start(), *RANGE_ROWS.end()).min(rate);
+    run.next_step_at = run.next_step_at.max(view.now - BURST) + Duration::from_secs_f64(rows as f64 / rate as f64);
+    rows
+}
+
+fn cut_ranges(view: View, run: &mut Run, after: Option<Key>, room: usize) -> Query {
+    let rows = take_rows(view, run) as usize;
+    let mut count = 1;
+    while count < room && run.next_step_at <= view.now {
+        take_rows(view, run);
+        count += 1;
+    }
+    Query::CutRanges { after, rows, count }
+}
+
+fn compared_indices(view: View, revision: &Revision, run: &Run) -> BTreeMap<Side, String> {
+    let mut indices = BTreeMap::from([(Side::Own, view.names.index(&revision.id))]);
+    indices.extend(run.rules.live_index.clone().map(|index| (Side::Live, index)));
+    indices
+}
+
+fn plan_scans(revision: &Revision, run: &mut Run, surveys: &BTreeMap<Side, Survey>) {
+    let covered = match &revision.proof {
+        Some(proof) if run.task == Task::Soak => &proof.sequence_numbers[..],
+        _ => &[],
+    };
+    let mut scans = Vec::new();
+    for (&side, Survey { sequence_numbers: highest, documents, is_quiet }) in surveys {
+        if side == Side::Own {
+            run.sequence_numbers.clone_from(highest);
+        }
+        // An index that nobody has written to, and whose every document was found, has none extra.
+        let is_unwritten = *is_quiet && run.numbers_at_start.get(&side) == Some(highest);
+        if is_unwritten && run.found.get(&side) == Some(documents) {
+            continue;
+        }
+        let spread = if covered.is_empty() { highest.iter().sum::<i64>() / (*documents).max(1) } else { 1 };
+        for (shard, &until) in highest.iter().enumerate() {
+            let after = covered.get(shard).copied().unwrap_or(-1);
+            if after < until {
+                scans.push(ShardScan { side, shard, after, until, spread: spread.max(1) });
+            }
+        }
+    }
+    run.stage = Stage::Scans(scans);
+}
+
+fn next_scan(view: View, run: &mut Run, mut scans: Vec<ShardScan>) -> Option<Step> {
+    let scan = scans.pop()?;
+    let ShardScan { side, shard, after, spread, .. } = scan;
+    let until = scan.until.min(after.saturating_add(take_rows(view, run).saturating_mul(spread)));
+    if until < scan.until {
+        scans.push(ShardScan { after: until, ..scan });
+    }
+    run.stage = Stage::Scans(scans);
+    Some(Step::Scan { side, shard, after, until, values: run.task == Task::Soak })
+}
+
+fn sample(view: View, revision: &Revision, run: &Run) -> Query {
+    let has_checks = matches!(run.task, Task::Verify | Task::Sweep) && revision.id == view.memory.desired.id;
+    Query::Sample(if has_checks { view.spec().verification.checks.clone() } else { Vec::new() })
+}

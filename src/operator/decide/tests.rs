@@ -1,0 +1,165 @@
+//! Single decisions. `tests/sim` plays whole histories.
+
+use std::time::Duration;
+
+use super::{decision::decide, pace, pass::Decision, schedule};
+use crate::{
+    api::{Policy, Reason, Span, annotation},
+    fault::Fault,
+    operator::model::{
+        Area, Depth, Hold,
+        example::{Example, FORMER, LIVE, source},
+    },
+    protocol::{
+        records::Outcome,
+        state::{Phase, Reset, Stage, Task},
+        work::Step,
+    },
+};
+
+fn next_task(disturb: impl FnOnce(&mut Example)) -> Option<Task> {
+    let mut example = Example::healthy();
+    disturb(&mut example);
+    let view = example.view();
+    schedule::next_task(view, view.desired().unwrap())
+}
+
+#[test]
+fn a_backfill_comes_before_a_sweep_and_a_sweep_before_a_verification() {
+    let owes_all = |example: &mut Example| {
+        example.known.state.sweeps += 1;
+        example.revision(LIVE).proof = None;
+    };
+    assert_eq!(next_task(|_| ()), None);
+    assert_eq!(next_task(|example| example.revision(LIVE).proof = None), Some(Task::Verify));
+    assert_eq!(next_task(owes_all), Some(Task::Sweep));
+    let is_loading = |example: &mut Example| {
+        owes_all(example);
+        example.revision(LIVE).phase = Phase::Loading;
+    };
+    assert_eq!(next_task(is_loading), Some(Task::Backfill));
+}
+
+#[test]
+fn a_request_or_new_settings_call_for_a_new_proof() {
+    let asks = |example: &mut Example| {
+        example.known.state.requests.get_mut(annotation::VERIFY).unwrap().seen_at = example.now;
+    };
+    assert_eq!(next_task(asks), Some(Task::Verify));
+    assert_eq!(next_task(|example| example.spec().verification.ignore_fields.push("note".into())), Some(Task::Verify));
+}
+
+#[test]
+fn a_soaking_shadow_is_compared_again_and_then_proved_once_more() {
+    let waits = |hold: Hold| {
+        move |example: &mut Example| {
+            example.spec().cutover.soak = Some(Span::seconds(3600));
+            example.known.memory.desired.id = FORMER.into();
+            example.known.memory.hold = Some(hold);
+        }
+    };
+    assert_eq!(next_task(waits(Hold::Soak { left: Span::seconds(1) })), Some(Task::Soak));
+    assert_eq!(next_task(waits(Hold::FinalProof)), Some(Task::Verify));
+}
+
+#[test]
+fn the_periodic_sweep_waits_for_its_time_and_for_the_last_one() {
+    let mut example = Example::healthy();
+    for (every, is_due) in [(0, false), (20, true), (3600, false)] {
+        example.spec().sweep.every = Some(Span::seconds(every));
+        assert_eq!(schedule::is_sweep_due(example.view()), is_due, "every {every} s");
+    }
+    example.spec().sweep.every = Some(Span::seconds(20));
+    example.known.state.sweeps += 1;
+    assert!(!schedule::is_sweep_due(example.view()));
+}
+
+#[test]
+fn a_former_revision_goes_after_its_window_unless_it_is_pinned() {
+    let mut example = Example::healthy();
+    assert_eq!(schedule::unwanted(example.view()), [""; 0]);
+    example.now += Duration::from_secs(24 * 3600);
+    assert_eq!(schedule::unwanted(example.view()), [FORMER]);
+    example.spec().cutover.pin = Some(FORMER.into());
+    assert_eq!(schedule::unwanted(example.view()), [""; 0]);
+}
+
+#[test]
+fn a_former_revision_goes_at_once_when_a_migration_has_outrun_it() {
+    let mut example = Example::healthy();
+    let dropped = Some(Fault::new(Reason::UnknownColumn, "why"));
+    example.look(|_, full| source(full).fits.get_mut(FORMER).unwrap().problem = dropped);
+    assert_eq!(schedule::unwanted(example.view()), [FORMER]);
+}
+
+#[test]
+fn a_pipeline_at_rest_is_looked_at_every_five_seconds() {
+    let mut example = Example::healthy();
+    assert_eq!((pace::pause(example.view()), pace::depth(example.view())), (pace::AT_REST, Depth::Quick));
+    example.now += pace::AT_REST;
+    assert_eq!(pace::depth(example.view()), Depth::Full);
+}
+
+#[test]
+fn only_a_return_within_one_database_is_spared_approval() {
+    for (database, is_held) in [(1, false), (2, true)] {
+        let mut example = Example::healthy();
+        example.spec().cutover.policy = Some(Policy::Manual);
+        example.spec().tables[0].columns.as_mut().unwrap().pop();
+        example.revision(LIVE).source.database = Some(database);
+        example.revision(LIVE).detached_at_version = (database == 2).then_some(1);
+        example.revision(FORMER).proof.as_mut().unwrap().settings = schedule::verification_settings(example.view());
+        let documents = [LIVE, FORMER].map(|id| (example.known.names.index(id), 10));
+        example.look(|_, full| full.search.as_mut().unwrap().as_mut().unwrap().documents = documents.into());
+        let Decision { memory, .. } = decide(example.view());
+        assert_eq!(memory.desired.id, FORMER);
+        assert_eq!(matches!(memory.hold, Some(Hold::Approval { .. })), is_held, "{:?}", memory.hold);
+    }
+}
+
+fn take(example: &mut Example, decision: Decision) {
+    example.known.state = decision.state;
+    example.known.memory = decision.memory;
+}
+
+#[test]
+fn a_state_of_format_1_opens_no_gap_and_names_the_same_revision() {
+    let example = Example::healthy();
+    let Decision { state, memory, events, .. } = decide(example.view());
+    assert_eq!((memory.desired.id.as_str(), state.capture.reset, events), (LIVE, None, Vec::new()));
+    assert!(
+        state.revisions.iter().all(|revision| revision.valid_proof().is_some() && revision.source.database == Some(1))
+    );
+}
+
+#[test]
+fn a_uri_that_changed_during_an_upgrade_is_told_by_the_slot() {
+    let mut example = Example::healthy();
+    example.look(|_, full| source(full).id.database = Some(2));
+    let Decision { state, memory, .. } = decide(example.view());
+    assert!(state.revisions.iter().all(|revision| revision.is_frozen()));
+    assert_eq!(state.capture.reset, Some(Reset::OffsetsAndSlot));
+    assert!(state.revision(&memory.desired.id).is_none());
+}
+
+#[test]
+fn a_step_counts_only_if_a_pod_on_the_present_settings_took_it() {
+    let mut example = Example::healthy();
+    example.revision(LIVE).proof = None;
+    let decision = decide(example.view());
+    take(&mut example, decision);
+    let step = Step::Confirm("step".into());
+    let run = example.revision(LIVE).run.as_mut().unwrap();
+    run.stage = Stage::Draining;
+    run.pending = vec![step.clone()];
+    let id = step.id(&run.id);
+    // A pod of format 1 does not say.
+    for (connection, counts) in [("former", false), ("", false), ("present", true)] {
+        let outcome = Outcome { rows: 5, connection: connection.into(), ..Outcome::default() };
+        example.look(|look, _| look.outcomes = Some(Ok([(id.clone(), outcome)].into())));
+        let Decision { state, memory, .. } = decide(example.view());
+        let run = state.revision(LIVE).unwrap().run.as_ref().unwrap();
+        assert_eq!((run.rows == 5, run.pending.is_empty()), (counts, counts));
+        assert_eq!(memory.findings.contains_key(&Area::Run(LIVE.into())), !counts);
+    }
+}

@@ -1,0 +1,241 @@
+//! All that the operator can do, and the replies. A bare `String` is a revision's id.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::area::Area;
+use crate::{
+    api::{Check, Connect, Object, Reason},
+    document::{
+        key::{Key, KeyRange},
+        plan::{Plan, TableName},
+    },
+    fault::Fault,
+    protocol::{source_id::SourceId, work::Work},
+    stream::{TopicSpec, connect::Config},
+    verify::{report::CheckSample, tally::Side},
+};
+
+/// Has no `Debug`, since a connector's configuration can hold the password.
+#[derive(Clone, PartialEq)]
+pub struct Command {
+    pub area: Area,
+    pub action: Action,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Action {
+    Source(SourceAction),
+    Connect(ConnectAction),
+    Kafka(KafkaAction),
+    Search(SearchAction),
+    Kubernetes(KubernetesAction),
+    Run(RunAction),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum SourceAction {
+    /// Replies `Planned`.
+    Plan(String),
+    CreateClocks,
+    /// Makes our publication hold just these.
+    Publish(BTreeSet<TableName>),
+    /// Pending while older transactions are open.
+    CreateSlot,
+    DropSlot,
+    DropPublication,
+    DropClocks,
+    /// Removes our slot and publication from a former database.
+    Leave(SourceId),
+}
+
+#[derive(Clone, PartialEq)]
+pub enum ConnectAction {
+    Configure(Config),
+    Resume(Config),
+    Restart,
+    /// Replies `HasOffsets`.
+    AskForOffsets,
+    /// With a configuration, also the offsets of a connector that is gone already. Pending while it stops.
+    Remove(Option<Config>),
+    /// Removes our connector from a former cluster.
+    Leave(Box<Connect>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum KafkaAction {
+    EnsureTopic(TopicSpec),
+    /// Pending while the revision's group has members.
+    SkipToEnd {
+        revision: String,
+        partitions: i32,
+    },
+    Send {
+        revision: String,
+        work: Work,
+    },
+    /// Its groups and work topic. Pending while a group has members.
+    RemoveRevision(String),
+    RemoveTopics,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum SearchAction {
+    CreateLedger,
+    RecordEpoch,
+    /// Pending while there may be more to remove.
+    TidyLedger,
+    RemoveLedger,
+    CreateIndex {
+        revision: String,
+        settings: Object,
+    },
+    AddWriteAlias(String),
+    Configure {
+        index: String,
+        settings: Object,
+    },
+    /// Fails unless the readers' alias is still on every index of `from`.
+    MoveAlias {
+        from: Vec<String>,
+        to: String,
+    },
+    MoveShadowAlias {
+        from: Vec<String>,
+        to: Option<String>,
+    },
+    /// Blocks writes to the concrete index that has the alias's name, copies it, and checks the copy.
+    CopyIndex {
+        copy: String,
+        replaces_a_copy: bool,
+        was_blocked: bool,
+    },
+    /// Deletes that concrete index, and makes its name an alias.
+    ReplaceIndex {
+        to: String,
+    },
+    /// Deletes a revision's index, or keeps it without our private aliases.
+    ReleaseIndex {
+        revision: String,
+        delete: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum KubernetesAction {
+    /// Pending if the stored spec is newer than the one that the decision saw.
+    ConfirmSpec,
+    RunIndexers(String),
+    StopIndexers(String),
+    RemovePlan(String),
+    RemoveFinalizer,
+}
+
+/// What a run needs of the source and the engine in order to go on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunAction {
+    pub revision: String,
+    pub run: String,
+    pub query: Query,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Query {
+    /// Replies `OpenTransactions`.
+    OpenTransactions { before: u64 },
+    /// Replies `Ranges`, with the one that it has aligned.
+    AlignClocks { clock: usize, after: Option<Key>, rows: usize, seed: bool },
+    /// Replies `Ranges`, with fewer if the table ends.
+    CutRanges { after: Option<Key>, rows: usize, count: usize },
+    /// Replies `SequenceNumbers`.
+    SequenceNumbers(BTreeMap<Side, String>),
+    /// Replies `Surveys`.
+    Survey(BTreeMap<Side, String>),
+    /// Refreshes the index and replies `Samples`. Pending while the checks run, for however long.
+    Sample(Vec<Check>),
+    /// Replies `Totals`.
+    Totals { counts_writes: bool, counts_clocks: bool },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reply {
+    Done,
+    /// Not finished, and nothing is wrong.
+    Pending,
+    Planned(Box<Planned>),
+    /// `None` if Connect does not tell.
+    HasOffsets(Option<bool>),
+    OpenTransactions(i64),
+    Ranges(Vec<KeyRange>),
+    SequenceNumbers(BTreeMap<Side, Vec<i64>>),
+    Surveys(BTreeMap<Side, Survey>),
+    Samples {
+        samples: Vec<CheckSample>,
+        writes_before: i64,
+    },
+    Totals {
+        writes: i64,
+        estimated_clocks: i64,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Planned {
+    pub plan: Plan,
+    pub warnings: Vec<String>,
+    pub source: SourceId,
+}
+
+/// An index just after a refresh.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Survey {
+    /// Each shard's highest, before the refresh.
+    pub sequence_numbers: Vec<i64>,
+    pub documents: i64,
+    /// It took no write while it was surveyed.
+    pub is_quiet: bool,
+}
+
+impl Action {
+    /// What to tell the user while it is pending, if anything.
+    pub fn wait(&self) -> Option<Fault> {
+        let (reason, message) = match self {
+            Self::Source(SourceAction::CreateSlot) => (
+                Reason::WaitingForTransactions,
+                "The slot cannot be made until older transactions end. Look for a long one in pg_stat_activity.",
+            ),
+            Self::Connect(ConnectAction::Remove(_)) => {
+                (Reason::ConnectorResetting, "The connector is being stopped, so that its offsets can be removed.")
+            }
+            Self::Kafka(KafkaAction::SkipToEnd { .. }) => {
+                (Reason::ConnectorStarting, "Waiting for former indexers to leave their consumer group.")
+            }
+            _ => return None,
+        };
+        Some(Fault::new(reason, message))
+    }
+}
+
+impl Reply {
+    pub fn done_if(is_done: bool) -> Self {
+        if is_done { Self::Done } else { Self::Pending }
+    }
+}
+
+macro_rules! actions {
+    ($($variant:ident($action:ty)),+) => {
+        $(impl From<$action> for Action {
+            fn from(action: $action) -> Self {
+                Self::$variant(action)
+            }
+        })+
+    };
+}
+
+actions!(
+    Source(SourceAction),
+    Connect(ConnectAction),
+    Kafka(KafkaAction),
+    Search(SearchAction),
+    Kubernetes(KubernetesAction),
+    Run(RunAction)
+);

@@ -1,0 +1,37 @@
+//! Why the gate is closed.
+
+use crate::api::Span;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hold {
+    Backfill,
+    Gap,
+    Unproved,
+    Differences {
+        missing: i64,
+        extra: i64,
+        mismatched: i64,
+    },
+    Checks(Vec<String>),
+    Rejected(i64),
+    Approval {
+        causes: Vec<String>,
+        soak_left: Option<Span>,
+    },
+    Soak {
+        left: Span,
+    },
+    /// What was proved before a wait is proved again after it.
+    FinalProof,
+    Lag,
+}
+
+impl Hold {
+    pub fn is_a_wait(&self) -> bool {
+        matches!(self, Self::Approval { .. } | Self::Soak { .. })
+    }
+
+    pub fn passes_soon(&self) -> bool {
+        matches!(self, Self::Unproved | Self::FinalProof | Self::Lag)
+    }
+}

@@ -1,0 +1,150 @@
+//! What one look at the services finds. Maps of revisions are by id.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::tasks::{GuardReport, MarkerReport};
+use crate::{
+    document::plan::{Plan, TableName},
+    fault::{Fault, Result},
+    protocol::{
+        fingerprint::Subject,
+        records::{GapNote, Outcome},
+        source_id::SourceId,
+    },
+    search::indices::Indices,
+    source::postgres::{debezium::Login, slot::Slot},
+    stream::{Offsets, TopicState, connect::ConnectorState},
+    verify::lag::Lags,
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Depth {
+    /// Only what shows the progress of the stream and the runs.
+    Quick,
+    #[default]
+    Full,
+}
+
+/// `None` where there was no cause to look.
+pub type Sight<T> = Option<Result<T>>;
+
+/// The markers are read before all else, and the offsets before the outcomes and the ledger. What a marker or an
+/// offset shows to be done is then in those.
+#[derive(Default)]
+pub struct Look {
+    pub markers: MarkerReport,
+    pub guard: GuardReport,
+    pub offsets: Sight<BTreeMap<String, GroupOffsets>>,
+    /// By the step's id.
+    pub outcomes: Sight<BTreeMap<String, Outcome>>,
+    pub full: Option<FullLook>,
+}
+
+#[derive(Default)]
+pub struct FullLook {
+    pub source: Sight<SourceLook>,
+    /// By name; `None` for one that is missing.
+    pub topics: Sight<BTreeMap<String, Option<TopicState>>>,
+    pub connector: Sight<Option<ConnectorState>>,
+    pub search: Sight<SearchLook>,
+    pub ledger: Sight<LedgerLook>,
+    /// The Deployments that exist.
+    pub deployments: Sight<BTreeMap<String, Indexers>>,
+    /// The plan ConfigMaps that a recovery could use.
+    pub plans: Sight<BTreeMap<String, StoredPlan>>,
+    /// Our `work::connection`, unless a Secret is missing.
+    pub connection: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct GroupOffsets {
+    pub changes: Offsets,
+    /// Read after `changes`.
+    pub work: Offsets,
+}
+
+pub struct SourceLook {
+    pub id: SourceId,
+    /// Higher than the version of any ticket that this database has issued.
+    pub next_version: u64,
+    pub has_failover_slots: bool,
+    pub keeps_unlimited_wal: bool,
+    pub slot: Option<Slot>,
+    pub publication: Option<PublicationLook>,
+    /// Those of the captured revisions' tables that exist.
+    pub tables: BTreeMap<TableName, TableLook>,
+    pub has_clocks: bool,
+    /// For each revision that was captured.
+    pub fits: BTreeMap<String, Fit>,
+    pub login: Result<Login>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PublicationLook {
+    pub oid: u32,
+    pub tables: BTreeSet<TableName>,
+    /// It passes on every operation, row and column of those.
+    pub is_whole: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct TableLook {
+    pub is_safe_to_publish: bool,
+    pub has_full_identity: bool,
+    pub estimated_rows: i64,
+}
+
+/// How the source stands towards one plan.
+#[derive(Clone, Debug)]
+pub struct Fit {
+    pub problem: Option<Fault>,
+    pub fingerprints: Vec<(Subject, String)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SearchLook {
+    pub indices: Indices,
+    /// By index.
+    pub documents: BTreeMap<String, i64>,
+    /// For each planned revision that has an index, whether that has been written to.
+    pub written: BTreeMap<String, bool>,
+    pub rivals: Vec<Rival>,
+}
+
+/// Another pipeline that names the same alias.
+#[derive(Clone, Debug)]
+pub struct Rival {
+    pub owner: String,
+    pub wins: bool,
+}
+
+/// Empty if there is no ledger.
+#[derive(Clone, Debug, Default)]
+pub struct LedgerLook {
+    pub epoch: u64,
+    pub revisions: BTreeMap<String, IndexerNews>,
+}
+
+/// What a revision's indexers have written down.
+#[derive(Clone, Debug, Default)]
+pub struct IndexerNews {
+    pub gap: Option<GapNote>,
+    pub rejected: i64,
+    pub lags: Lags,
+    pub trouble: Option<Fault>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Indexers {
+    pub pods: i32,
+    /// Why no pod is ready.
+    pub trouble: Option<Fault>,
+    /// Set if the Deployment is not ours.
+    pub conflict: Option<Fault>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredPlan {
+    pub plan: Plan,
+    pub source: SourceId,
+}

@@ -1,0 +1,136 @@
+//! What one decision leaves for the next. It is lost at a restart, which costs only time.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use jiff::Timestamp;
+
+use super::{
+    action::Command,
+    area::{Area, Part},
+    hold::Hold,
+};
+use crate::fault::Fault;
+
+#[derive(Clone, Default)]
+pub struct Memory {
+    pub desired: Desired,
+    /// Why the desired revision is not live.
+    pub hold: Option<Hold>,
+    /// What the last decisions found wrong, or are waiting for.
+    pub findings: BTreeMap<Area, Fault>,
+    pub refusal: Option<Refusal>,
+    pub connector: ConnectorMemory,
+    pub stream: StreamMemory,
+    /// By revision.
+    pub followers: BTreeMap<String, Follower>,
+    pub upkeep: Upkeep,
+    pub removal: Removal,
+    /// Documents that sweeps have put right.
+    pub repaired: u64,
+    /// When something last moved on.
+    pub progressed_at: Timestamp,
+    pub next_look: NextLook,
+    /// The changes that the last full decision asked for.
+    pub last_changes: Vec<Command>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum NextLook {
+    #[default]
+    WhenDue,
+    QuickAtOnce,
+    FullAtOnce,
+}
+
+/// The revision that the spec asks for.
+#[derive(Clone, Debug, Default)]
+pub struct Desired {
+    pub id: String,
+    pub since: Timestamp,
+    /// The generation and the rebuild counter that `id` was worked out from.
+    pub inputs: Option<(i64, u32)>,
+}
+
+/// Why the desired revision could not be planned.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub fault: Fault,
+    pub generation: i64,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ConnectorMemory {
+    pub wanted: Option<WantedConfig>,
+    /// When it was last configured or restarted.
+    pub touched_at: Option<Timestamp>,
+    /// The process that was last seen to read the slot.
+    pub reader: Option<i32>,
+    /// The reset under way has removed it, with its offsets.
+    pub is_removed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct WantedConfig {
+    pub digest: String,
+    /// Those that it covers.
+    pub revisions: Vec<String>,
+    pub since: Timestamp,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct StreamMemory {
+    /// See `MarkerOrders`.
+    pub generation: u64,
+    /// The counts of the markers' and the guard's reports that have been dealt with.
+    pub losses: u64,
+    pub slots_dropped: u64,
+    pub last_arrival: Option<Timestamp>,
+    /// The slot's confirmed position, and when the first marker arrived after it last moved.
+    pub confirmed: Option<String>,
+    pub unconfirmed_since: Option<Timestamp>,
+}
+
+/// How far a revision has come through the stream.
+#[derive(Clone, Debug, Default)]
+pub struct Follower {
+    pub checkpoints: VecDeque<Checkpoint>,
+    /// The last marker that became a checkpoint.
+    pub last_marker: Option<Timestamp>,
+    /// The last one that is through.
+    pub current_as_of: Option<Timestamp>,
+    /// Each topic's last end offsets, which never go back.
+    pub changes_end: Vec<i64>,
+    pub work_end: Vec<i64>,
+    /// When a step with no outcome that counts was last sent again.
+    pub resent_at: Option<Timestamp>,
+}
+
+/// A marker that has arrived, and the offsets that must be committed before it is through.
+#[derive(Clone, Debug)]
+pub struct Checkpoint {
+    pub sent_at: Timestamp,
+    pub changes: Vec<i64>,
+    /// Known once `changes` are committed.
+    pub work: Option<Vec<i64>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Upkeep {
+    pub tidied_at: Option<Timestamp>,
+    pub retried_at: Option<Timestamp>,
+    /// The number of rejected documents, and since when it has stood still.
+    pub rejected: i64,
+    pub rejected_since: Timestamp,
+}
+
+/// How far a deletion has come.
+#[derive(Clone, Debug, Default)]
+pub struct Removal {
+    /// Every revision of which a trace has been seen.
+    pub revisions: BTreeSet<String>,
+    pub done: BTreeSet<Part>,
+    pub abandoned_at: Option<Timestamp>,
+    /// The event that names what is left behind has been raised.
+    pub has_told: bool,
+}

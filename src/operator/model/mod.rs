@@ -1,0 +1,25 @@
+//! The plain values that pass between observing, deciding, acting and status.
+
+mod action;
+mod area;
+mod event;
+#[cfg(test)]
+pub mod example;
+mod hold;
+mod knowledge;
+mod look;
+mod memory;
+mod observed;
+mod tasks;
+mod view;
+
+pub use action::*;
+pub use area::{Area, Part};
+pub use event::Event;
+pub use hold::Hold;
+pub use knowledge::Knowledge;
+pub use look::*;
+pub use memory::*;
+pub use observed::{Observed, Seen};
+pub use tasks::*;
+pub use view::View;

@@ -1,0 +1,79 @@
+//! The order of a look. Services are asked side by side, each under a deadline.
+
+use std::time::Duration;
+
+use super::{kafka, kubernetes, search, source};
+use crate::{
+    operator::{
+        model::{FullLook, Look, Sight, View},
+        runtime::{clients::Clients, context::Context, deadline::within},
+    },
+    stream::connect::ConnectorState,
+};
+
+const DEADLINE: Duration = Duration::from_secs(30);
+
+pub async fn quick_look(clients: &Clients, view: View<'_>) -> Look {
+    let mut look = Look::default();
+    if let Some(topics) = view.observed.topics.fresh() {
+        look.offsets = Some(within(DEADLINE, "Kafka", kafka::offsets(clients, view, topics)).await);
+    }
+    if view.observed.search.fresh().is_some() {
+        look.outcomes = Some(within(DEADLINE, "The search engine", search::outcomes(clients, view)).await);
+    }
+    look
+}
+
+pub async fn full_look(context: &Context, clients: &Clients, view: View<'_>) -> Look {
+    let (mut look, source, connector, deployments) = tokio::join!(
+        Box::pin(kafka_then_search(context, clients, view)),
+        Box::pin(within(DEADLINE, "PostgreSQL", source::look(clients, view))),
+        connector(clients, view),
+        Box::pin(within(DEADLINE, "Kubernetes", kubernetes::deployments(context, view))),
+    );
+    let full = look.full.get_or_insert_default();
+    full.source = Some(source);
+    full.connector = connector;
+    full.deployments = Some(deployments);
+    full.connection.clone_from(&clients.connection);
+    look
+}
+
+async fn kafka_then_search(context: &Context, clients: &Clients, view: View<'_>) -> Look {
+    let mut look = Look::default();
+    let mut full = FullLook::default();
+    if view.state.captured().next().is_some() && !view.pipeline.is_deleting() {
+        let topics = within(DEADLINE, "Kafka", kafka::topics(clients, view)).await;
+        if let Ok(topics) = &topics {
+            look.offsets = Some(within(DEADLINE, "Kafka", kafka::offsets(clients, view, topics)).await);
+        }
+        full.topics = Some(topics);
+    }
+    let found = within(DEADLINE, "The search engine", search::look(context, clients, view)).await;
+    let ledger = match &found {
+        Ok(found) => within(DEADLINE, "The search engine", search::ledger(clients, view, &found.indices)).await,
+        Err(fault) => Err(fault.clone()),
+    };
+    if let (Ok(found), Ok(ledger)) = (&found, &ledger) {
+        if found.indices.has_ledger(view.names) {
+            look.outcomes = Some(within(DEADLINE, "The search engine", search::outcomes(clients, view)).await);
+        }
+        if view.is_state_behind(Some(ledger)) || !view.strays(&found.indices).is_empty() {
+            full.plans = Some(within(DEADLINE, "Kubernetes", kubernetes::plans(context, view, &found.indices)).await);
+        }
+    }
+    full.search = Some(found);
+    full.ledger = Some(ledger);
+    look.full = Some(full);
+    look
+}
+
+/// Changes flow while Connect's API hangs, so once it has failed it is asked in the background.
+async fn connector(clients: &Clients, view: View<'_>) -> Sight<Option<ConnectorState>> {
+    if view.state.revisions.is_empty() && !view.pipeline.is_deleting() {
+        return None;
+    }
+    let connector = clients.connector().cloned();
+    let ask = within(DEADLINE, "Kafka Connect", async move { connector?.observe().await });
+    clients.connector_looks.poll(String::new(), 2 * DEADLINE, ask).await
+}

@@ -1,0 +1,99 @@
+//! The search engine, with the ledger.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    fault::Result,
+    operator::{
+        model::{IndexerNews, LedgerLook, SearchLook, View},
+        runtime::{clients::Clients, context::Context},
+    },
+    protocol::{
+        records::{GapNote, Outcome, Pulse, Rejection},
+        state::Phase,
+    },
+    search::{
+        indices::Indices,
+        ledger::{self, Kind, Ledger},
+    },
+};
+
+/// A pulse that is older is from a pod that has gone.
+const PULSE_MILLIS: i64 = 25_000;
+const MAX_PULSES: usize = 512;
+
+fn names_of_interest(view: View) -> Vec<String> {
+    let names = view.names;
+    let mut wanted = vec![names.alias.clone(), names.shadow_alias(), names.ledger_index(), names.ledger_alias()];
+    wanted.push(names.write_alias("r*"));
+    wanted.push(names.index(&view.memory.desired.id));
+    wanted.extend(view.known_revisions(None).iter().map(|id| names.index(id)));
+    wanted.extend(view.state.held.iter().chain(&view.state.copy).cloned());
+    wanted.extend(view.spec().cutover.replace_index.iter().map(|replace| replace.keep_as.clone()));
+    let is_plain_name = |pin: &&str| !pin.contains(['*', ',']) && !pin.starts_with(['_', '-', '<']);
+    wanted.extend(view.pipeline.pin().filter(is_plain_name).map(Into::into));
+    wanted
+}
+
+pub async fn look(context: &Context, clients: &Clients, view: View<'_>) -> Result<SearchLook> {
+    let engine = clients.engine()?;
+    let indices = engine.indices(&names_of_interest(view)).await?;
+    let mut look = SearchLook::default();
+    let owners: Vec<_> =
+        indices.behind(&view.names.alias).iter().filter_map(|index| indices.get(index)?.owner()).collect();
+    look.rivals = context.claims.rivals(view.pipeline, &owners);
+    for revision in view.state.revisions.iter().filter(|revision| revision.phase == Phase::Planned) {
+        let index = view.names.index(&revision.id);
+        if indices.has(&index) {
+            // One whose shards are away stays Planned, and hides nothing else.
+            let Ok(numbers) = engine.sequence_numbers(&index).await else { continue };
+            look.written.insert(revision.id.clone(), numbers.iter().any(|highest| *highest >= 0));
+        }
+    }
+    let mut counted: BTreeSet<_> = view.state.revisions.iter().map(|revision| view.names.index(&revision.id)).collect();
+    counted.extend(view.live_index_in(&indices).map(Into::into));
+    for index in counted.into_iter().filter(|index| indices.has(index)) {
+        if let Ok(documents) = engine.count(&index).await {
+            look.documents.insert(index, documents);
+        }
+    }
+    look.indices = indices;
+    Ok(look)
+}
+
+pub async fn ledger(clients: &Clients, view: View<'_>, indices: &Indices) -> Result<LedgerLook> {
+    let engine = clients.engine()?;
+    if !indices.has_ledger(view.names) {
+        return Ok(LedgerLook::default());
+    }
+    let mut look = LedgerLook { epoch: ledger::epoch(engine, view.names).await?, revisions: BTreeMap::new() };
+    for revision in view.state.joined() {
+        let ledger = Ledger::new(engine, view.names, &revision.id);
+        look.revisions.insert(revision.id.clone(), news(&ledger, view).await?);
+    }
+    Ok(look)
+}
+
+async fn news(ledger: &Ledger, view: View<'_>) -> Result<IndexerNews> {
+    let gap = ledger.get::<GapNote>(Kind::Gap, &[""]).await?.pop().flatten();
+    let (rejected, _) = ledger.list::<Rejection>(Kind::Rejected, 0, 0).await?;
+    let (_, pulses) = ledger.list::<Pulse>(Kind::Pulse, view.now.as_millisecond() - PULSE_MILLIS, MAX_PULSES).await?;
+    let mut news = IndexerNews { gap, rejected, ..IndexerNews::default() };
+    for pulse in pulses {
+        news.lags.merge(&pulse.lags);
+        news.trouble = pulse.trouble.or(news.trouble);
+    }
+    Ok(news)
+}
+
+pub async fn outcomes(clients: &Clients, view: View<'_>) -> Result<BTreeMap<String, Outcome>> {
+    let mut found = BTreeMap::new();
+    for revision in &view.state.revisions {
+        let Some(run) = revision.run.as_ref().filter(|run| !run.pending.is_empty()) else { continue };
+        let ids: Vec<_> = run.pending.iter().map(|step| step.id(&run.id)).collect();
+        let ledger = Ledger::new(clients.engine()?, view.names, &revision.id);
+        let outcomes = ledger.get(Kind::Outcome, &ids.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+        found.extend(ids.into_iter().zip(outcomes).filter_map(|(id, outcome)| Some((id, outcome?))));
+    }
+    Ok(found)
+}

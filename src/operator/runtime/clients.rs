@@ -1,0 +1,199 @@
+//! A pipeline's clients. Each is made on its own, so that one bad setting leaves the others working.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use kube::{Client, Resource};
+use parking_lot::Mutex;
+
+use super::{brokers::Broker, context::Context, jobs::Jobs};
+use crate::{
+    api::{Connect, IndexPipeline, Reason, digest},
+    fault::{Fault, Result},
+    operator::model::{Reply, View},
+    protocol::{source_id::SourceId, work},
+    search::Engine,
+    secrets::Secrets,
+    source::postgres::{database::Database, uri::Uri},
+    stream::{
+        Group,
+        connect::{Connector, ConnectorState, RestConnector, StrimziConnector},
+    },
+};
+
+/// How many former databases' URIs are kept, to clean up there.
+const MAX_KNOWN_URIS: usize = 8;
+
+struct Source {
+    uri: Uri,
+    database: Database,
+    /// For the guard and the markers, which a slow statement of a pass must not hold up.
+    for_tasks: Database,
+}
+
+pub struct Groups {
+    pub changes: Group,
+    pub work: Group,
+}
+
+pub struct Clients {
+    fingerprint: String,
+    pub secrets: Secrets,
+    /// See `work::connection`.
+    pub connection: Option<String>,
+    source: Result<Source>,
+    broker: Result<Arc<Broker>>,
+    connector: Result<Arc<Connector>>,
+    engine: Result<Engine>,
+    /// By revision and the stream's generation, since a client does not get over a topic that was replaced.
+    groups: Mutex<BTreeMap<(String, u64), Arc<Groups>>>,
+    known_uris: Mutex<Vec<(SourceId, Uri)>>,
+    pub jobs: Jobs<Reply>,
+    pub connector_looks: Jobs<Option<ConnectorState>>,
+}
+
+impl Default for Clients {
+    fn default() -> Self {
+        let unmade = Fault::new(Reason::KubernetesUnavailable, "The pipeline's Secrets could not be read.");
+        Self {
+            fingerprint: String::new(),
+            secrets: Secrets::default(),
+            connection: None,
+            source: Err(unmade.clone()),
+            broker: Err(unmade.clone()),
+            connector: Err(unmade.clone()),
+            engine: Err(unmade),
+            groups: Mutex::default(),
+            known_uris: Mutex::default(),
+            jobs: Jobs::default(),
+            connector_looks: Jobs::default(),
+        }
+    }
+}
+
+impl Clients {
+    /// Leaves them as they are while the settings and Secrets are.
+    pub async fn update(&mut self, context: &Context, pipeline: &IndexPipeline, secrets: Secrets) {
+        let spec = &pipeline.spec;
+        let values = secrets.fingerprint(spec.secrets());
+        let fingerprint =
+            digest(&(&spec.source, &spec.kafka, &spec.connect, &spec.search, values, pipeline.is_deleting()), 32);
+        // Strimzi may have been installed since.
+        if fingerprint != self.fingerprint || (self.connector.is_err() && spec.connect.strimzi.is_some()) {
+            self.connector = connector(&context.client, pipeline, &spec.connect, &secrets).await.map(Arc::new);
+            self.connector_looks = Jobs::default();
+        }
+        self.jobs.prune();
+        if fingerprint == self.fingerprint {
+            return;
+        }
+        self.source = source(pipeline, &secrets);
+        self.connection = connection(pipeline, &secrets).ok();
+        self.broker = context.brokers.get(&spec.kafka, &secrets).await;
+        self.engine = Engine::new(&spec.search, &secrets);
+        self.groups = Mutex::default();
+        self.jobs = Jobs::default();
+        self.secrets = secrets;
+        self.fingerprint = fingerprint;
+    }
+
+    fn source(&self) -> Result<&Source> {
+        self.source.as_ref().map_err(Fault::clone)
+    }
+
+    pub fn uri(&self) -> Result<&Uri> {
+        Ok(&self.source()?.uri)
+    }
+
+    pub fn database(&self) -> Result<&Database> {
+        Ok(&self.source()?.database)
+    }
+
+    pub fn database_for_tasks(&self) -> Result<&Database> {
+        Ok(&self.source()?.for_tasks)
+    }
+
+    pub fn broker(&self) -> Result<&Arc<Broker>> {
+        self.broker.as_ref().map_err(Fault::clone)
+    }
+
+    pub fn connector(&self) -> Result<&Arc<Connector>> {
+        self.connector.as_ref().map_err(Fault::clone)
+    }
+
+    pub fn engine(&self) -> Result<&Engine> {
+        self.engine.as_ref().map_err(Fault::clone)
+    }
+
+    pub async fn groups(&self, view: View<'_>, revision: &str) -> Result<Arc<Groups>> {
+        let key = (revision.to_owned(), view.memory.stream.generation);
+        if let Some(groups) = self.groups.lock().get(&key) {
+            return Ok(groups.clone());
+        }
+        let (cluster, names) = (&self.broker()?.cluster, view.names);
+        let groups = Arc::new(Groups {
+            changes: Group::new(cluster, &names.changes_group(revision), &names.changes_topic()).await?,
+            work: Group::new(cluster, &names.work_group(revision), &names.work_topic(revision)).await?,
+        });
+        self.groups.lock().insert(key, groups.clone());
+        Ok(groups)
+    }
+
+    pub fn close_unused_groups(&self, view: View) {
+        let is_used = |id: &str| view.state.captured().any(|revision| revision.id == id);
+        self.groups.lock().retain(|(id, generation), _| is_used(id) && *generation == view.memory.stream.generation);
+    }
+
+    /// Notes that the present URI leads to this database.
+    pub fn remember_uri(&self, id: &SourceId) {
+        let Ok(uri) = self.uri() else { return };
+        let mut known = self.known_uris.lock();
+        known.retain(|(known, _)| known != id);
+        known.insert(0, (id.clone(), uri.clone()));
+        known.truncate(MAX_KNOWN_URIS);
+    }
+
+    pub fn former_uri(&self, id: &SourceId) -> Option<Uri> {
+        self.known_uris.lock().iter().find(|(known, _)| known.is(id)).map(|(_, uri)| uri.clone())
+    }
+}
+
+fn uris(pipeline: &IndexPipeline, secrets: &Secrets) -> Result<(Uri, Option<Uri>)> {
+    let postgres = &pipeline.spec.source.postgres;
+    let ca = secrets.get_optional(&postgres.ca)?;
+    let primary = Uri::parse(secrets.get(&postgres.uri)?, ca)?.preferring_primary();
+    if pipeline.is_deleting() {
+        return Ok((primary, None));
+    }
+    let replica = secrets.get_optional(&postgres.replica_uri)?.map(|uri| Uri::parse(uri, ca)).transpose()?;
+    Ok((primary, replica))
+}
+
+fn source(pipeline: &IndexPipeline, secrets: &Secrets) -> Result<Source> {
+    let (uri, _) = uris(pipeline, secrets)?;
+    let open = || Database::new(&uri, 1, "indexpipe-operator");
+    Ok(Source { database: open()?, for_tasks: open()?, uri })
+}
+
+fn connection(pipeline: &IndexPipeline, secrets: &Secrets) -> Result<String> {
+    let (primary, replica) = uris(pipeline, secrets)?;
+    let replica = replica.as_ref().map(Uri::place);
+    Ok(work::connection(&primary.place(), replica.as_deref(), &pipeline.spec.search.url))
+}
+
+pub async fn connector(
+    client: &Client,
+    pipeline: &IndexPipeline,
+    spec: &Connect,
+    secrets: &Secrets,
+) -> Result<Connector> {
+    let names = pipeline.names();
+    match (&spec.url, &spec.strimzi, pipeline.controller_owner_ref(&())) {
+        (Some(url), ..) => RestConnector::new(url, spec, &names.connector(), secrets).map(Connector::Rest),
+        (_, Some(strimzi), Some(owner)) if spec.password.is_some() => {
+            let name = names.connector();
+            let found = StrimziConnector::discover(client, &names.namespace, &name, &strimzi.cluster, owner).await?;
+            Ok(Connector::Strimzi(Box::new(found)))
+        }
+        _ => Err(Fault::new(Reason::InvalidSpec, "Give connect.url, or connect.strimzi with connect.password.")),
+    }
+}

@@ -1,0 +1,21 @@
+//! What all pipelines share.
+
+use k8s_openapi::NamespaceResourceScope;
+use kube::{Api, Client, Resource};
+
+use super::{brokers::Brokers, claims::Claims, metrics::Metrics, options::Options};
+use crate::api::Names;
+
+pub struct Context {
+    pub client: Client,
+    pub options: Options,
+    pub claims: Claims,
+    pub metrics: Metrics,
+    pub brokers: Brokers,
+}
+
+impl Context {
+    pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self, names: &Names) -> Api<K> {
+        Api::namespaced(self.client.clone(), &names.namespace)
+    }
+}

@@ -1,0 +1,20 @@
+//! The process around the passes: the watch, the Lease, clients and metrics.
+
+pub mod brokers;
+mod claims;
+pub mod clients;
+pub mod context;
+mod credentials;
+pub mod deadline;
+mod jobs;
+mod lease;
+pub mod manifests;
+mod metrics;
+mod options;
+mod process;
+mod supervisor;
+mod tasks;
+mod worker;
+
+pub use options::Options;
+pub use process::run;

@@ -1,0 +1,39 @@
+//! The operator's process, from the election to its exit.
+
+use std::sync::Arc;
+
+use anyhow::bail;
+use kube::{Client, Config};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    context::Context,
+    lease::{self, Election},
+    metrics::Metrics,
+    options::Options,
+    supervisor,
+};
+use crate::serve;
+
+/// Watches one namespace, or all.
+pub async fn run(config: Config, namespace: Option<&str>, options: Options) -> anyhow::Result<()> {
+    let shutdown = serve::shutdown()?;
+    let client = Client::try_from(config.clone())?;
+    let (metrics, registry) = Metrics::new();
+    serve::probes_and_metrics(&options.listen, registry).await?;
+    let resign = CancellationToken::new();
+    let Election { won, mut ended } = lease::contend(config, options.clone(), resign.clone())?;
+    if let Some(Ok(())) = shutdown.run_until_cancelled(won).await {
+        tracing::info!("leading");
+        metrics.leader.set(1);
+        let context = Context { client, options, metrics, claims: Default::default(), brokers: Default::default() };
+        tokio::select! {
+            () = supervisor::run(Arc::new(context), namespace) => bail!("the watch on pipelines ended"),
+            lost = &mut ended => return lost?,
+            () = shutdown.cancelled() => {}
+        }
+    }
+    // The pipelines' tasks have been stopped by now.
+    resign.cancel();
+    ended.await?
+}

@@ -1,0 +1,83 @@
+//! The conditions that are published, in the form that kstatus reads.
+
+use jiff::Timestamp;
+
+use super::{
+    health,
+    readiness::ready,
+    verdict::{Truth, Verdict},
+};
+use crate::{
+    api::{Class, Condition, Reason},
+    fault::Fault,
+    operator::model::{Area, View},
+};
+
+/// For which of the previous conditions there is no better evidence yet.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Grace {
+    /// The operator has just started, and its first marker has yet to come through.
+    pub is_warming_up: bool,
+    /// The state cannot be read or saved, but could be a moment ago.
+    pub had_state_lately: bool,
+}
+
+type Judge = fn(View) -> Verdict;
+
+const BESIDE_READY: [(&str, Judge); 6] = [
+    ("Serving", health::serving),
+    ("SourceValid", health::source_valid),
+    ("Capturing", health::capturing),
+    ("SlotHealthy", health::slot_healthy),
+    ("Fresh", health::fresh),
+    ("Verified", health::verified),
+];
+
+pub fn to_the_second(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
+pub fn judge(view: View, previous: &[Condition], grace: Grace) -> Vec<Condition> {
+    let earlier = |kind: &str| previous.iter().find(|condition| condition.kind == kind);
+    let warmed = |kind: &str, verdict: Verdict| {
+        let awaits_a_marker = matches!(verdict.reason, Reason::ConnectorStarting | Reason::Lagging);
+        match earlier(kind).and_then(Verdict::of) {
+            Some(earlier) if grace.is_warming_up && awaits_a_marker => earlier,
+            _ => verdict,
+        }
+    };
+    // The wait for a marker can hide that the alias has gone astray.
+    let was_ready = earlier("Ready").is_some_and(Condition::is_true);
+    let ready = if was_ready == view.serves_desired() { warmed("Ready", ready(view)) } else { ready(view) };
+    let mut verdicts = vec![("Ready", ready.clone())];
+    for (kind, judge) in BESIDE_READY {
+        let verdict = match (view.fault(&[Area::State]), earlier(kind).and_then(Verdict::of)) {
+            // A slot can fill a disk for as long as a deletion is blocked.
+            (None, _) if view.pipeline.is_deleting() && (kind != "SlotHealthy" || view.slot().is_none()) => {
+                Verdict::unknown(Fault::new(Reason::Deleting, "The pipeline is being deleted. See Ready."))
+            }
+            (None, _) => warmed(kind, judge(view)),
+            (Some(_), Some(earlier)) if grace.had_state_lately => earlier,
+            (Some(fault), _) => Verdict::unknown(fault.clone()),
+        };
+        verdicts.push((kind, verdict));
+    }
+    let kstatus = match ready.reason.class() {
+        Class::Healthy | Class::Held => None,
+        Class::Waiting | Class::Transient => Some("Reconciling"),
+        Class::NeedsPerson => Some("Stalled"),
+    };
+    verdicts.extend(kstatus.map(|kind| (kind, Verdict { truth: Truth::True, ..ready })));
+    let condition = |(kind, verdict): (&str, Verdict)| {
+        let unchanged = earlier(kind).filter(|earlier| earlier.status == verdict.truth.as_str());
+        Condition {
+            kind: kind.into(),
+            status: verdict.truth.as_str().into(),
+            reason: verdict.reason.to_string(),
+            message: verdict.message,
+            last_transition_time: unchanged.map_or(to_the_second(view.now), |earlier| earlier.last_transition_time),
+            observed_generation: view.pipeline.generation(),
+        }
+    };
+    verdicts.into_iter().map(condition).collect()
+}

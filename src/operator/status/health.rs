@@ -1,0 +1,252 @@
+//! The conditions beside Ready.
+
+use std::time::Duration;
+
+use super::verdict::{Truth, Verdict};
+use crate::{
+    api::{ByteSize, Reason, Span},
+    fault::Fault,
+    operator::model::{Area, View},
+    protocol::state::{Phase, Revision},
+};
+
+/// A marker that takes longer means that the stream has stopped.
+const SILENCE: Duration = Duration::from_secs(20);
+/// The same, when there is a known fault to explain it.
+const EXPLAINED_SILENCE: Duration = Duration::from_secs(2);
+
+pub fn fault(view: View, areas: &[Area]) -> Option<Fault> {
+    view.fault(areas).cloned()
+}
+
+fn pending() -> Fault {
+    Fault::new(Reason::Pending, "No revision is running yet. See Ready.")
+}
+
+fn starting() -> Fault {
+    Fault::new(Reason::ConnectorStarting, "Waiting for a marker to come through the connector.")
+}
+
+pub fn source_valid(view: View) -> Verdict {
+    let unfit = view.state.captured().find_map(|revision| view.unfit(revision));
+    let problem = view.fault(&[Area::Source, Area::Spec]).or(unfit).or(view.fault(&[Area::Publication]));
+    match problem.cloned() {
+        Some(fault) if fault.reason.needs_person() => Verdict::fails(fault),
+        Some(fault) => Verdict::unknown(fault),
+        None if view.state.revisions.is_empty() => Verdict::unknown(pending()),
+        None => Verdict::holds(Reason::Valid, "Tables, columns, replica identities and privileges fit."),
+    }
+}
+
+pub fn capturing(view: View) -> Verdict {
+    Verdict::unless(capture_fault(view), Reason::MarkersArriving, "Markers reach Kafka.")
+}
+
+fn capture_fault(view: View) -> Option<Fault> {
+    if let Some(blocked) = fault(view, &[Area::Source, Area::Topics, Area::Markers, Area::Offsets]) {
+        return Some(blocked);
+    }
+    let is_starting = view.markers().is_none_or(|markers| markers.last_arrival.is_none());
+    let silence = view.silence();
+    if let Some(cause) = fault(view, &[Area::Connector])
+        && (is_starting || silence > EXPLAINED_SILENCE)
+    {
+        return Some(cause);
+    }
+    if silence > SILENCE {
+        let message = format!(
+            "No marker has reached Kafka for {}. Unless a large transaction is passing through, look in Kafka \
+             Connect's log for connector {}.",
+            Span::rounded(silence),
+            view.names.connector()
+        );
+        return Some(Fault::new(Reason::MarkersMissing, message));
+    }
+    if let Some(time) = view.unconfirmed_for() {
+        let message = format!(
+            "Markers arrive, but the connector has confirmed nothing for {}. Check that every partition of the changes \
+             topic takes writes, and that Connect's offset.flush.interval.ms is 60000 or less.",
+            Span::rounded(time)
+        );
+        return Some(Fault::new(Reason::ChangesUnconfirmed, message));
+    }
+    if view.state.captured().next().is_none() {
+        return Some(pending());
+    }
+    is_starting.then(starting)
+}
+
+pub fn slot_healthy(view: View) -> Verdict {
+    if let Some(fault) = fault(view, &[Area::Source]) {
+        return Verdict::unknown(fault);
+    }
+    let name = view.names.in_postgres();
+    let Some(slot) = view.slot().filter(|slot| !slot.lost) else {
+        if view.state.joined().next().is_none() {
+            return Verdict::unknown(pending());
+        }
+        let message = format!(
+            "Slot {name} is gone or invalid. A new one is made once Kafka Connect answers, and a sweep follows."
+        );
+        return Verdict::fails(Fault::new(Reason::SlotLost, message));
+    };
+    let budget = view.spec().source.postgres.wal_budget();
+    let retained = ByteSize::whole_mebibytes(slot.retained_bytes);
+    let figures = format!("Slot {name} retains {retained} of WAL; its budget is {budget}.");
+    let advice =
+        "See Capturing, and look for a long transaction. source.postgres.slot.dropOverBudget can protect the disk.";
+    if slot.retained_bytes >= budget.0 {
+        Verdict::fails(Fault::new(Reason::OverBudget, format!("{figures} {advice}")))
+    } else if slot.unreserved {
+        let doom = "That passes max_slot_wal_keep_size, so the next checkpoint loses it. See Capturing.";
+        Verdict::fails(Fault::new(Reason::OverBudget, format!("{figures} {doom}")))
+    } else if slot.retained_bytes >= budget.0 / 5 * 4 {
+        Verdict::holds(Reason::NearBudget, format!("{figures} {advice}"))
+    } else {
+        Verdict::holds(Reason::WithinBudget, format!("Slot {name} is within its budget of {budget}."))
+    }
+}
+
+fn foreign(view: View, index: &str) -> Fault {
+    let message = format!("Readers of {} get {index}, which this pipeline does not keep current.", view.names.alias);
+    Fault::new(Reason::ForeignIndex, message)
+}
+
+/// Why a revision's index is left as it is.
+fn frozen(view: View, revision: &Revision) -> Option<Fault> {
+    if !revision.is_frozen() && !revision.retiring {
+        return None;
+    }
+    let index = view.names.index(&revision.id);
+    if revision.retiring || !revision.has_plan() {
+        return Some(foreign(view, &index));
+    }
+    let way_back = if revision.obsolete { "" } else { " If that is a mistake, put the former URI back." };
+    let message =
+        format!("The database is another one, so {index} is left as it is and a new revision is built.{way_back}");
+    Some(Fault::new(Reason::SourceReplaced, message))
+}
+
+/// What keeps changes from reaching a revision's index.
+pub fn obstacle(view: View, revision: &Revision) -> Option<Fault> {
+    let paused = || Fault::new(Reason::Paused, "consumers is 0, so nothing is indexed. Raise it to resume.");
+    frozen(view, revision)
+        .or_else(|| fault(view, &[Area::Source]))
+        .or_else(|| view.unfit(revision).cloned())
+        .or_else(|| fault(view, &[Area::Search]))
+        .or_else(|| view.index_fault(revision).cloned())
+        .or_else(|| capturing(view).fault())
+        .or_else(|| revision.is_joining().then(starting))
+        .or_else(|| (view.spec().consumers == 0).then(paused))
+        .or_else(|| view.indexers(&revision.id)?.trouble.clone())
+        .or_else(|| view.news(revision)?.trouble.clone())
+}
+
+pub fn serving(view: View) -> Verdict {
+    let alias = &view.names.alias;
+    if let (Some(index), Some(live)) = (view.live_index(), view.live()) {
+        let message = format!("{alias} points at {index}, which is kept current.");
+        return Verdict::unless(obstacle(view, live), Reason::KeptCurrent, message);
+    }
+    let nothing =
+        || Fault::new(Reason::NoAlias, format!("{alias} points at nothing until an index is whole. See Ready."));
+    let unserved = view.live_index().map_or_else(nothing, |index| foreign(view, index));
+    Verdict::fails(fault(view, &[Area::Search]).unwrap_or(unserved))
+}
+
+/// The revision that Fresh and Verified are about: the live one, or the first while there is none.
+fn subject(view: View<'_>) -> Option<&Revision> {
+    view.live().or(view.desired())
+}
+
+pub fn lagging(view: View, revision: &Revision) -> Option<Fault> {
+    let most = view.spec().cutover.max_lag();
+    let lag = Span::rounded(view.lag(revision).filter(|lag| *lag >= most.0)?);
+    let backlog = view.backlog(revision).map_or(String::new(), |backlog| format!(", with {backlog} messages waiting"));
+    let advice = "Check the indexers' pods. If the database and the search engine have room, raise consumers.";
+    let cause = obstacle(view, revision).map_or(advice.into(), |fault| fault.message);
+    Some(Fault::new(
+        Reason::Lagging,
+        format!("Revision {} is {lag} behind{backlog}; maxLag is {most}. {cause}", revision.id),
+    ))
+}
+
+pub fn fresh(view: View) -> Verdict {
+    let not_loaded = Fault::new(Reason::NotLoaded, "The backfill has not finished.");
+    let Some(revision) = subject(view) else { return Verdict::fails(not_loaded) };
+    let fault = match frozen(view, revision) {
+        Some(frozen) => Some(frozen),
+        None if revision.phase < Phase::Loaded => Some(not_loaded),
+        None if view.lag(revision).is_none() => Some(starting()),
+        None => lagging(view, revision),
+    };
+    Verdict::unless(
+        fault,
+        Reason::UpToDate,
+        format!("Changes are searchable within {}.", view.spec().cutover.max_lag()),
+    )
+}
+
+pub fn differences(revision: &str, missing: i64, extra: i64, mismatched: i64) -> Fault {
+    let message = format!(
+        "Revision {revision} differs from the source: {missing} missing, {extra} extra, {mismatched} mismatched. \
+         `indexpipe report` lists them; `indexpipe sweep` repairs them."
+    );
+    Fault::new(Reason::VerificationFailed, message)
+}
+
+pub fn failed_checks(names: &[String]) -> Fault {
+    let message =
+        format!("Checks failed or could not run: {}. `indexpipe report` gives their counts.", names.join(", "));
+    Fault::new(Reason::CheckFailed, message)
+}
+
+pub fn rejected(count: i64) -> Fault {
+    let message =
+        format!("{count} documents are set aside. `indexpipe rejected` says why; correct the rows or the mapping.");
+    Fault::new(Reason::DocumentsRejected, message)
+}
+
+pub fn gap(view: View) -> Fault {
+    let cause = view.state.gap.as_ref().map_or("", |gap| &gap.cause);
+    let cure = match view.pipeline.is_suspended() {
+        true => "Unset suspend to have a sweep put that right.",
+        false => "A sweep is putting that right.",
+    };
+    Fault::new(Reason::GapOpen, format!("Changes may have been lost: {cause}. {cure}"))
+}
+
+pub fn verified(view: View) -> Verdict {
+    let Some(subject) = subject(view) else { return Verdict::unknown(pending()) };
+    let verdict = verified_revision(view, subject);
+    // As with `status.verification`, the last comparison is the shadow's once it has had one.
+    match view.candidate().filter(|candidate| candidate.proof.is_some()) {
+        Some(shadow) if verdict.truth == Truth::True => verified_revision(view, shadow),
+        _ => verdict,
+    }
+}
+
+fn verified_revision(view: View, revision: &Revision) -> Verdict {
+    let id = &revision.id;
+    if let Some(fault) = frozen(view, revision).or_else(|| revision.gap_until.map(|_| gap(view))) {
+        return Verdict::fails(fault);
+    }
+    let Some(proof) = &revision.proof else {
+        let message = format!("Revision {id} has not been compared with the source yet.");
+        return Verdict::unknown(Fault::new(Reason::NotYetVerified, message));
+    };
+    let (report, own) = (&proof.report, &proof.report.tally.own);
+    let fault = if proof.void {
+        Fault::new(Reason::Repaired, format!("A sweep repaired revision {id}, which is being compared again."))
+    } else if own.total() > 0 {
+        differences(id, own.missing.count, own.extra.count, own.mismatched.count)
+    } else if !report.is_clean() {
+        failed_checks(&report.failed_checks())
+    } else if view.rejected(revision) > 0 {
+        rejected(view.rejected(revision))
+    } else {
+        let message = format!("All {} documents of revision {id} equal the source.", report.tally.checked);
+        return Verdict::holds(Reason::EqualToSource, message);
+    };
+    Verdict::fails(fault)
+}

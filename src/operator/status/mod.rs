@@ -1,0 +1,17 @@
+//! Conditions, the rest of status, and events. All is pure but the publisher.
+
+mod conditions;
+mod fields;
+mod health;
+mod progress;
+mod publisher;
+mod readiness;
+#[cfg(test)]
+mod tests;
+mod transitions;
+mod verdict;
+mod warnings;
+
+pub use conditions::Grace;
+pub use fields::{of, unreadable};
+pub use publisher::Publisher;

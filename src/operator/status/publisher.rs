@@ -1,0 +1,105 @@
+//! Writes status when it is worth a write, and sends events.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{
+    conditions::Grace,
+    fields::{self, steady_part},
+    transitions,
+};
+use crate::{
+    api::{Condition, IndexPipeline, Status},
+    fault::Fault,
+    operator::{
+        model::{Area, Event, View},
+        services::{Counts, Services},
+    },
+};
+
+/// How often live figures alone are worth a write.
+const WHILE_WORKING: Duration = Duration::from_secs(1);
+const WHILE_IDLE: Duration = Duration::from_secs(14);
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// See `Grace`.
+const WARM_UP: Duration = Duration::from_secs(10);
+const WITHOUT_STATE: Duration = Duration::from_secs(15);
+
+pub struct Publisher {
+    written: Status,
+    written_at: Timestamp,
+    /// Set while writes fail.
+    failed_at: Option<Timestamp>,
+    failures: u64,
+    warming_since: Option<Timestamp>,
+    had_state_at: Option<Timestamp>,
+}
+
+impl Publisher {
+    pub fn new(pipeline: &IndexPipeline, now: Timestamp) -> Self {
+        let written = pipeline.status.clone().unwrap_or_default();
+        let was_capturing = written.condition("Capturing").is_some_and(Condition::is_true);
+        let warming_since = was_capturing.then_some(now);
+        Self { written, written_at: now, failed_at: None, failures: 0, warming_since, had_state_at: None }
+    }
+
+    pub async fn publish(&mut self, services: &impl Services, view: View<'_>, mut events: Vec<Event>) {
+        let grace = self.grace(view);
+        let status = fields::of(view, &self.written, grace);
+        if self.is_due(view, &status) {
+            match services.write_status(view.pipeline, &status).await {
+                Ok(()) => {
+                    events.extend(transitions::events(&self.written, &status));
+                    self.written = status.clone();
+                    self.written_at = view.now;
+                    self.failed_at = None;
+                }
+                Err(fault) => events.extend(self.note_failure(&fault, view.now)),
+            }
+        }
+        let counts = Counts { repaired: view.memory.repaired, status_write_failures: self.failures };
+        services.measure(view.pipeline, &status, counts);
+        for event in events {
+            services.send_event(view.pipeline, &event).await;
+        }
+    }
+
+    fn grace(&mut self, view: View) -> Grace {
+        let has_news =
+            self.written.observed_generation != view.pipeline.generation() || view.state.capture.reset.is_some();
+        let is_warm = view.state.joined().all(|revision| view.current_as_of(revision).is_some());
+        if has_news || is_warm || view.is_older(self.warming_since, WARM_UP) {
+            self.warming_since = None;
+        }
+        if view.fault(&[Area::State]).is_none() {
+            self.had_state_at = Some(view.now);
+        }
+        Grace {
+            is_warming_up: self.warming_since.is_some(),
+            had_state_lately: !view.is_older(self.had_state_at, WITHOUT_STATE),
+        }
+    }
+
+    fn is_due(&self, view: View, status: &Status) -> bool {
+        // A write that failed may have landed, so what is stored is not known.
+        if let Some(failed_at) = self.failed_at {
+            return view.since(failed_at) >= RETRY_AFTER;
+        }
+        let was_wiped = view.pipeline.status.as_ref().is_none_or(|stored| stored.conditions.is_empty());
+        let interval = if view.state.has_run() { WHILE_WORKING } else { WHILE_IDLE };
+        if view.since(self.written_at) > interval {
+            return was_wiped || *status != self.written;
+        }
+        steady_part(status) != steady_part(&self.written)
+    }
+
+    /// Gives an event for the first of a series.
+    fn note_failure(&mut self, fault: &Fault, now: Timestamp) -> Option<Event> {
+        self.failures += 1;
+        let is_first = self.failed_at.replace(now).is_none();
+        is_first.then(|| {
+            Event::warning("StatusNotWritten", format!("Status is out of date until it can be written. {fault}"))
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! What need not make a condition false, and must not go unsaid.
+
+use crate::operator::{
+    decide::formers,
+    model::{Area, View},
+};
+
+pub fn warnings(view: View) -> Vec<String> {
+    let mut warnings = view.desired().or(view.live()).map(|revision| revision.warnings.clone()).unwrap_or_default();
+    warnings.extend(about_the_spec(view));
+    warnings.extend(about_former_places(view));
+    warnings.extend(about_the_concrete_index(view));
+    let mut quiet = vec![Area::Connector, Area::Ledger, Area::Upkeep, Area::Retirement, Area::Guard];
+    quiet.extend(view.state.revisions.iter().map(|revision| Area::Run(revision.id.clone())));
+    let told = [view.fault(&[Area::Source]), view.fault(&[Area::Search])];
+    for area in quiet {
+        if let Some(fault) = view.fault(&[area]).filter(|fault| !told.contains(&Some(fault))) {
+            warnings.push(fault.message.clone());
+        }
+    }
+    warnings.dedup();
+    warnings
+}
+
+fn about_the_spec(view: View) -> Vec<String> {
+    let spec = view.spec();
+    let mut warnings = Vec::new();
+    let keeps_unlimited_wal = view.observed.source.last().is_some_and(|source| source.keeps_unlimited_wal);
+    if keeps_unlimited_wal && !spec.source.postgres.drops_slot_over_budget() {
+        let fix = "Set it, or set source.postgres.slot.dropOverBudget.";
+        warnings.push(format!(
+            "max_slot_wal_keep_size is unlimited, so a stopped connector can fill the primary's disk. {fix}"
+        ));
+    }
+    if spec.consumers > spec.kafka.partitions() {
+        warnings.push(format!("Only {} consumers can be busy. Raise kafka.partitions.", spec.kafka.partitions()));
+    }
+    for rival in view.observed.search.last().iter().flat_map(|search| &search.rivals) {
+        warnings.push(format!("Pipeline {} names the same alias. Delete one of the two.", rival.owner));
+    }
+    warnings
+}
+
+fn about_former_places(view: View) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for command in [formers::leaving_connects(view), formers::leaving_sources(view)].concat() {
+        let Area::Former(what) = &command.area else { continue };
+        warnings.push(match view.observed.setbacks.get(&command.area) {
+            Some(fault) => format!("Cannot remove {what}. {fault} If it is still there, remove it by hand."),
+            None => format!("Yet to be removed: {what}."),
+        });
+    }
+    warnings
+}
+
+fn about_the_concrete_index(view: View) -> Option<String> {
+    let alias = &view.names.alias;
+    let is_blocked = view.observed.search.last()?.indices.get(alias)?.is_set("index.blocks.write");
+    (is_blocked && view.state.copy.is_some())
+        .then(|| format!("Index {alias} takes no writes, since it has been copied and is to be replaced."))
+}

@@ -1,0 +1,67 @@
+//! Opens a stored state of any released format.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+
+use super::{
+    fingerprint::Subject,
+    state::{FORMAT, KEY, State},
+};
+use crate::{
+    api::Reason,
+    fault::{Fault, Result},
+};
+
+pub fn read_state(stored: &ConfigMap) -> Result<State> {
+    let text = stored.data.as_ref().and_then(|data| data.get(KEY));
+    text.and_then(|text| open_state(text)).ok_or_else(|| {
+        let name = stored.metadata.name.as_deref().unwrap_or_default();
+        let fix = "Run the release that wrote it, or delete it to have it rebuilt from what exists.";
+        Fault::new(Reason::StateUnreadable, format!("ConfigMap {name} is damaged or from a later release. {fix}"))
+    })
+}
+
+/// `None` if the text is damaged, or from a later release.
+pub fn open_state(text: &str) -> Option<State> {
+    let mut state: State = serde_json::from_str(text).ok()?;
+    if state.format == 1 {
+        from_format_1(&mut state);
+    }
+    (state.format == FORMAT).then_some(state)
+}
+
+/// Format 2 added fields that have defaults, dropped what is now observed, and gave fingerprints stable keys.
+fn from_format_1(state: &mut State) {
+    state.format = 2;
+    for revision in &mut state.revisions {
+        let by_sentence = std::mem::take(&mut revision.fingerprints);
+        for (sentence, value) in by_sentence {
+            let key = subject_in_format_1(&sentence).map_or(sentence, |subject| subject.key());
+            revision.fingerprints.insert(key, value);
+        }
+    }
+}
+
+/// These sentences were format 1's keys, so they stay as they are when a message is reworded.
+fn subject_in_format_1(sentence: &str) -> Option<Subject> {
+    type Named = fn(String) -> Subject;
+    let named: [(&str, &str, Named); 8] = [
+        ("", " or its partitions were replaced, attached or detached", Subject::Table),
+        ("", " was truncated or rewritten", Subject::TableStorage),
+        ("the replica identity of ", " changed", Subject::ReplicaIdentity),
+        ("the publication of ", " was altered", Subject::Publication),
+        ("a column of ", " was replaced", Subject::Columns),
+        ("enum label or attribute ", " was renamed", Subject::Label),
+        ("the type of ", " was altered", Subject::CompositeType),
+        ("", " was replaced", Subject::Index),
+    ];
+    match sentence {
+        "PostgreSQL restarted or crashed" => Some(Subject::ServerStart),
+        "the source did not fit the plan for a time" => Some(Subject::Fitness),
+        "Kafka removed messages before they were read" => Some(Subject::Retention),
+        "an indexer noticed a gap" => Some(Subject::GapNote),
+        _ => named.iter().find_map(|(before, after, subject)| {
+            let name = sentence.strip_prefix(before)?.strip_suffix(after)?;
+            Some(subject(name.into()))
+        }),
+    }
+}
