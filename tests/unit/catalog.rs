@@ -1,0 +1,72 @@
+//! A small shop's catalog, as the planner gets it from PostgreSQL.
+
+use indexpipe::{
+    api::Entry,
+    document::{plan::Plan, types::Type},
+    source::postgres::{
+        catalog::{Analysis, Catalog, Table},
+        expression,
+        planner::{self, Draft},
+    },
+};
+use serde_json::json;
+
+/// A column whose name ends in `id` is an integer, and the others are text. `references` gives each foreign key's
+/// column and target. Only the primary key has an index.
+fn table(oid: u32, name: &str, columns: &[&str], references: &[(&str, u32)]) -> Table {
+    let column = |(number, name): (usize, &&str)| {
+        let ty = if name.ends_with("id") { "int4" } else { "text" };
+        let base = json!({"schema": "pg_catalog", "name": ty, "class": "b", "array": false, "json_cast": false});
+        json!({"name": name, "number": number, "declared": ty, "ty": base, "not_null": *name == "id", "generated": "",
+            "deterministic_collation": true, "labels": {}})
+    };
+    let foreign_key =
+        |(column, target): &(&str, u32)| json!({"columns": [column], "target": target, "target_columns": ["id"]});
+    let primary_key = columns.contains(&"id").then(|| json!({"columns": ["id"], "unique": true, "primary": true}));
+    let table = json!({
+        "oid": oid, "name": {"schema": "public", "name": name}, "kind": "r",
+        "columns": columns.iter().enumerate().map(column).collect::<Vec<_>>(),
+        "indexes": primary_key.as_slice(),
+        "foreign_keys": references.iter().map(foreign_key).collect::<Vec<_>>(),
+        "leaves": [], "partition_of": [], "has_inheritors": false, "has_row_security": false, "hides_rows": false,
+        "readable": true, "owned": true, "estimated_rows": 0,
+    });
+    serde_json::from_value(table).unwrap()
+}
+
+fn catalog() -> Catalog {
+    let tables = [
+        table(1, "brands", &["id", "name"], &[]),
+        table(2, "products", &["id", "name", "brand_id", "it's \"odd\""], &[("brand_id", 1)]),
+        table(3, "variants", &["id", "sku", "product_id"], &[("product_id", 2)]),
+        table(4, "notes", &["body", "product_id"], &[("product_id", 2)]),
+        table(5, "links", &["id", "from_id", "to_id"], &[("from_id", 2), ("to_id", 2)]),
+    ];
+    let mut catalog = Catalog::default();
+    for (table, text, ty, columns) in [
+        ("brands", "name", "text", &["name"][..]),
+        ("variants", "sku", "text", &["sku"]),
+        ("variants", "sku <> ''", "bool", &["sku"]),
+        ("variants", "count(*)", "int8", &[]),
+    ] {
+        let columns = columns.iter().map(|column| column.to_string()).collect();
+        let analysis = Analysis { ty: Type::builtin(ty), columns, is_aggregate: text == "count(*)" };
+        catalog.expressions.insert((table.into(), expression::parse(text).unwrap().sql), Ok(analysis));
+    }
+    catalog.tables = tables.into_iter().map(|table| (table.name.name.clone(), Ok(table))).collect();
+    catalog
+}
+
+pub const PRODUCT: &str = "{name: product, table: products, columns: [id, name]}";
+
+pub fn draft(entries: &[&str]) -> Draft {
+    let entries: Vec<Entry> = entries.iter().map(|entry| serde_yaml::from_str(entry).unwrap()).collect();
+    planner::plan(&entries, &catalog(), None)
+}
+
+#[track_caller]
+pub fn plan(entries: &[&str]) -> Plan {
+    let draft = draft(entries);
+    assert_eq!(draft.problems, []);
+    draft.plan
+}

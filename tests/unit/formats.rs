@@ -1,0 +1,125 @@
+//! All that a release has stored opens whole.
+
+use std::collections::BTreeMap;
+
+use indexpipe::{
+    api::{Definition, IndexPipeline, drop_nulls},
+    protocol::{
+        indexer_config::{self, IndexerConfig},
+        migration::open_state,
+        records::{GapNote, Outcome, Pulse, Rejection, Suspect},
+        work::Work,
+    },
+    search::indices::Indices,
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+const STATES: [&str; 4] = ["state-backfill", "state-verifying", "state-approval", "state-live"];
+
+fn fixture(name: &str) -> Value {
+    let path = format!("{}/src/protocol/fixtures/format-1/{name}.json", env!("CARGO_MANIFEST_DIR"));
+    serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
+}
+
+/// Every value of `stored` is in `opened`, which may have more members.
+#[track_caller]
+fn assert_kept(stored: &Value, opened: &Value, path: &str) {
+    match (stored, opened) {
+        (Value::Object(members), _) => {
+            members.iter().for_each(|(key, member)| assert_kept(member, &opened[key], &format!("{path}.{key}")));
+        }
+        (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
+            items.iter().zip(others).for_each(|(item, other)| assert_kept(item, other, path));
+        }
+        _ => assert_eq!(stored, opened, "{path}"),
+    }
+}
+
+#[track_caller]
+fn opens<T: Serialize + DeserializeOwned>(stored: &Value) -> T {
+    let opened: T = serde_json::from_value(stored.clone()).unwrap();
+    assert_kept(stored, &json!(opened), "");
+    opened
+}
+
+#[test]
+fn a_state_keeps_all_but_what_is_now_observed() {
+    for name in STATES {
+        let mut stored = fixture(name);
+        let state = open_state(&stored.to_string()).unwrap();
+        for (stored, opened) in stored["revisions"].as_array_mut().unwrap().iter_mut().zip(&state.revisions) {
+            let facts = stored.as_object_mut().unwrap().remove("facts").unwrap();
+            assert_eq!(facts.as_object().unwrap().len(), opened.fingerprints.len());
+            assert!(opened.fingerprints.keys().all(|key| !key.contains(' ')), "{:?}", opened.fingerprints);
+        }
+        for observed in ["begun", "has_slot", "has_connector", "may_have_offsets"] {
+            stored["capture"].as_object_mut().unwrap().remove(observed);
+        }
+        stored["format"] = 2.into();
+        assert_kept(&stored, &json!(state), name);
+        assert_eq!(open_state(&json!(state).to_string()), Some(state));
+    }
+}
+
+#[test]
+fn each_fingerprint_gets_its_stable_key() {
+    let stored = fixture("state-live");
+    let state = open_state(&stored.to_string()).unwrap();
+    let facts: BTreeMap<String, String> = serde_json::from_value(stored["revisions"][1]["facts"].clone()).unwrap();
+    let label = facts.keys().find_map(|key| key.strip_prefix("enum label or attribute ")?.strip_suffix(" was renamed"));
+    let (label, index) = (label.unwrap(), state.held.as_ref().unwrap());
+    for (sentence, key) in [
+        ("PostgreSQL restarted or crashed", "server-start"),
+        ("public.items or its partitions were replaced, attached or detached", "table:public.items"),
+        ("public.items was truncated or rewritten", "table-storage:public.items"),
+        ("the replica identity of public.items changed", "replica-identity:public.items"),
+        ("the publication of public.items was altered", "publication:public.items"),
+        ("a column of public.items was replaced", "columns:public.items"),
+        (&format!("enum label or attribute {label} was renamed"), &format!("label:{label}")),
+        ("the type of public.items.size was altered", "composite-type:public.items.size"),
+        ("the source did not fit the plan for a time", "fitness"),
+        ("Kafka removed messages before they were read", "retention"),
+        (&format!("{index} was replaced"), &format!("index:{index}")),
+        ("an indexer noticed a gap", "gap-note"),
+    ] {
+        assert_eq!(state.revisions[1].fingerprints.get(key), Some(&facts[sentence]), "{sentence}");
+    }
+}
+
+#[test]
+fn junk_and_later_formats_are_refused() {
+    for text in ["junk", "{}", r#"{"format": 3}"#] {
+        assert_eq!(open_state(text), None);
+    }
+}
+
+#[test]
+fn the_resource_its_plan_and_its_index_still_belong_together() {
+    let mut stored = fixture("pipeline");
+    drop_nulls(&mut stored);
+    let pipeline: IndexPipeline = opens(&stored);
+    let config: IndexerConfig = opens(&fixture("plan"));
+    assert_eq!((config.format, &config.names), (indexer_config::FORMAT, &pipeline.names()));
+    assert_eq!(Definition::of(&pipeline.spec, 0).revision(), config.revision);
+    let indices = Indices(serde_json::from_value(fixture("index")).unwrap());
+    let index = indices.get(&config.names.index(&config.revision)).unwrap();
+    assert!(index.aliases.contains_key(&config.names.write_alias(&config.revision)));
+    assert_eq!((index.owner(), index.source()), (Some(config.names.owner().as_str()), config.source));
+}
+
+#[test]
+fn work_items_and_the_ledger_open() {
+    opens::<Vec<Work>>(&fixture("work"));
+    for entry in fixture("ledger").as_array().unwrap() {
+        let body = &entry["_source"]["body"];
+        match entry["_source"]["kind"].as_str().unwrap() {
+            "Gap" => drop(opens::<GapNote>(body)),
+            "Outcome" => drop(opens::<Outcome>(body)),
+            "Pulse" => drop(opens::<Pulse>(body)),
+            "Rejected" => drop(opens::<Rejection>(body)),
+            "Suspects" => drop(opens::<Vec<Suspect>>(body)),
+            other => panic!("{other}"),
+        }
+    }
+}
