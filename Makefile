@@ -27,10 +27,18 @@ down:
 test: test-fast test-chart up
 	$(WITH_STACK) RUST_TEST_THREADS=4 cargo test --locked $(E2E)
 
-# All that needs no service but PostgreSQL. Takes SEED and SCHEMAS.
+# All that needs no service but PostgreSQL. Takes SEED, SCHEMAS and HISTORIES.
 test-fast:
 	@$(STACK) check-build
-	$(STACK) with-postgres cargo test --locked --no-fail-fast --lib --test layout --test postgres
+	$(STACK) with-postgres cargo test --locked --no-fail-fast --lib --test unit --test layout --test postgres --test sim
+
+# Only our own crate is optimized, so the dependencies need no second build.
+HISTORIES ?= 100000
+sim:
+	HISTORIES=$(HISTORIES) cargo test --locked --config profile.dev.package.indexpipe.opt-level=2 --test sim -- --nocapture
+
+sim-bugs:
+	tests/sim/plant_bugs.py
 
 test-chart:
 	$(STACK) exec tests/chart/run.sh
@@ -69,5 +77,5 @@ clippy:
 lint: clippy
 	cargo fmt --check
 	$(STACK) exec shellcheck --external-sources --check-sourced --source-path=SCRIPTDIR $(STACK) .ci/run $(SCRIPTS)
-	$(STACK) exec mypy --strict --cache-dir=/dev/null tests/stack/podrunner
+	$(STACK) exec mypy --strict --cache-dir=/dev/null tests/stack/podrunner tests/sim/plant_bugs.py
 	$(STACK) exec helm lint --strict charts/indexpipe

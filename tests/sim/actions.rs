@@ -1,0 +1,274 @@
+//! What each action does to the world.
+
+use indexpipe::{
+    api::{Object, Reason},
+    document::key::KeyRange,
+    fault::Result,
+    operator::model::*,
+    protocol::state::Revision,
+    search::indices::{IndexInfo, owned_by},
+    verify::tally::Side,
+};
+
+use crate::{
+    flow, indexers, invariants,
+    looks::{reach, reach_connect},
+    process::{Process, unless},
+    spec::{Document, Table},
+    world::{Connector, Index, Message, Pod, Publication, ROWS, World},
+};
+
+const RANGE_ROWS: usize = 3;
+
+pub fn describe(action: &Action) -> String {
+    match action {
+        Action::Source(action) => format!("{action:?}"),
+        Action::Kafka(action) => format!("{action:?}"),
+        Action::Search(action) => format!("{action:?}"),
+        Action::Kubernetes(action) => format!("{action:?}"),
+        Action::Run(action) => format!("{} {:?}", action.revision, action.query),
+        Action::Connect(ConnectAction::Configure(_)) => "configure the connector".into(),
+        Action::Connect(ConnectAction::Remove(_)) => "remove the connector".into(),
+        Action::Connect(ConnectAction::Leave(_)) => "remove the former connector".into(),
+        Action::Connect(_) => "restart or resume the connector".into(),
+    }
+}
+
+pub fn perform(world: &mut World, process: &Process, view: View, action: &Action) -> Result<Reply> {
+    match action {
+        Action::Source(action) => in_source(world, process, action),
+        Action::Connect(action) => in_connect(world, process, view, action),
+        Action::Kafka(action) => in_kafka(world, action),
+        Action::Search(action) => in_search(world, view, action),
+        Action::Kubernetes(action) => in_kubernetes(world, process, view, action),
+        Action::Run(action) => for_run(world, process, action),
+    }
+}
+
+fn in_source(world: &mut World, process: &Process, action: &SourceAction) -> Result<Reply> {
+    if let SourceAction::Leave(former) = action {
+        return leave_database(world, process, former.database.unwrap() as usize);
+    }
+    let at = reach(world, process)?;
+    match action {
+        SourceAction::Plan(_) => {
+            let document = world.kubernetes.document;
+            unless(document.names_an_unknown_table, Reason::UnknownTable)?;
+            unless(
+                document.has_tags && world.databases[at].lacks_identity[Table::Tags as usize],
+                Reason::ReplicaIdentity,
+            )?;
+            let planned = Planned { plan: document.plan(), warnings: Vec::new(), source: World::source_id(at) };
+            return Ok(Reply::Planned(Box::new(planned)));
+        }
+        SourceAction::Publish(tables) => {
+            let number = world.next();
+            let publication =
+                world.databases[at].publication.get_or_insert(Publication { oid: number, stamps: [None; 2] });
+            for table in Table::BOTH {
+                let stamp = &mut publication.stamps[table as usize];
+                *stamp = tables.contains(&table.name()).then(|| stamp.unwrap_or(number));
+            }
+        }
+        SourceAction::CreateSlot if world.server(at).has_long_transaction => return Ok(Reply::Pending),
+        SourceAction::CreateSlot => {
+            unless(world.server(at).slot.is_some(), Reason::SourceRefused)?;
+            flow::new_slot(world, at, true);
+        }
+        SourceAction::DropSlot => world.server(at).slot = None,
+        SourceAction::DropPublication => world.databases[at].publication = None,
+        SourceAction::CreateClocks | SourceAction::DropClocks | SourceAction::Leave(_) => {}
+    }
+    Ok(Reply::Done)
+}
+
+fn leave_database(world: &mut World, process: &Process, at: usize) -> Result<Reply> {
+    unless(!process.known_databases.contains(&at), Reason::SecretMissing)?;
+    unless(world.server(at).is_down, Reason::SourceUnavailable)?;
+    world.server(at).slot.take_if(|slot| slot.database == at);
+    world.databases[at].publication = None;
+    Ok(Reply::Done)
+}
+
+fn in_connect(world: &mut World, process: &Process, view: View, action: &ConnectAction) -> Result<Reply> {
+    let place = if let ConnectAction::Leave(former) = action { former } else { &view.spec().connect };
+    let cluster = reach_connect(world, place.address())?;
+    if matches!(action, ConnectAction::Remove(_)) {
+        invariants::of_removing_the_connector(world, process);
+    }
+    let is_slow = world.one_in(4);
+    let connect = &mut world.connects[cluster];
+    match (action, &mut connect.connector) {
+        (ConnectAction::Configure(config), connector) => {
+            let is_paused = connector.as_ref().is_some_and(|connector| connector.is_paused);
+            *connector = Some(Connector { config: config.clone(), is_paused, failure: None });
+        }
+        (ConnectAction::Resume(_), Some(connector)) => connector.is_paused = false,
+        (ConnectAction::Restart, Some(connector)) => connector.failure = None,
+        (ConnectAction::Remove(_) | ConnectAction::Leave(_), Some(connector)) if is_slow => {
+            connector.is_paused = true;
+            return Ok(Reply::Pending);
+        }
+        (ConnectAction::Remove(Some(_)), _) | (ConnectAction::Remove(_) | ConnectAction::Leave(_), Some(_)) => {
+            connect.connector = None;
+            connect.offsets = None;
+        }
+        (ConnectAction::AskForOffsets, _) => return Ok(Reply::HasOffsets(Some(connect.offsets.is_some()))),
+        (_, None) => {}
+    }
+    Ok(Reply::Done)
+}
+
+fn in_kafka(world: &mut World, action: &KafkaAction) -> Result<Reply> {
+    unless(world.kafka.is_down, Reason::KafkaUnavailable)?;
+    let names = world.names.clone();
+    match action {
+        KafkaAction::EnsureTopic(topic) => {
+            world.kafka.topics.entry(topic.name.clone()).or_default().has_settings = true
+        }
+        KafkaAction::SkipToEnd { revision, .. } | KafkaAction::RemoveRevision(revision)
+            if world.kubernetes.pods.contains_key(revision) =>
+        {
+            return Ok(Reply::Pending);
+        }
+        KafkaAction::SkipToEnd { revision, .. } => {
+            let topic = world.kafka.topics.get(&names.changes_topic());
+            unless(topic.is_none(), Reason::KafkaUnavailable)?;
+            world.kafka.committed.insert(names.changes_group(revision), topic.unwrap().messages.len());
+        }
+        KafkaAction::Send { revision, work } => {
+            let topic = world.kafka.topics.get_mut(&names.work_topic(revision));
+            unless(topic.is_none(), Reason::KafkaUnavailable)?;
+            topic.unwrap().messages.push(Message::Work(work.clone()));
+        }
+        KafkaAction::RemoveRevision(revision) => {
+            world.kafka.committed.remove(&names.changes_group(revision));
+            world.delete_topic(&names.work_topic(revision));
+        }
+        KafkaAction::RemoveTopics => world.kafka = Default::default(),
+    }
+    Ok(Reply::Done)
+}
+
+fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<Reply> {
+    unless(world.engine.is_down, Reason::SearchUnavailable)?;
+    let names = world.names.clone();
+    match action {
+        SearchAction::CreateLedger => {
+            world.delete_index(&names.ledger_index());
+            world.engine.indices.insert(names.ledger_index(), Index::default());
+            world.put_alias(&names.ledger_alias(), Some(&names.ledger_index()));
+        }
+        SearchAction::RecordEpoch => {
+            unless(!world.has_ledger(), Reason::SearchUnavailable)?;
+            world.engine.ledger.epoch = world.engine.ledger.epoch.max(view.state.ledger_epoch);
+        }
+        SearchAction::TidyLedger => world.engine.ledger.gaps.retain(|id, _| view.state.revision(id).is_some()),
+        SearchAction::RemoveLedger => world.delete_index(&names.ledger_index()),
+        SearchAction::CreateIndex { revision, settings } => create_index(world, view.revision(revision), settings),
+        SearchAction::AddWriteAlias(revision) => {
+            world.put_alias(&names.write_alias(revision), Some(&names.index(revision)))
+        }
+        SearchAction::Configure { index, settings } => {
+            world.engine.indices.get_mut(index).unwrap().info.settings.extend(settings.clone());
+        }
+        SearchAction::MoveAlias { from, to } => {
+            assert_eq!(*from, world.behind(&names.alias), "the alias was moved on an old look");
+            invariants::of_moving_readers(world, to);
+            world.put_alias(&names.alias, Some(to));
+            world.witness.served.insert(to.clone());
+            world.witness.is_alias_displaced = false;
+            world.witness.disturbed_at = world.now;
+        }
+        SearchAction::MoveShadowAlias { to, .. } => world.put_alias(&names.shadow_alias(), to.as_deref()),
+        SearchAction::ReleaseIndex { revision, delete: true } => {
+            invariants::of_deleting_an_index(world, &names.index(revision));
+            world.delete_index(&names.index(revision));
+            world.witness.served.remove(&names.index(revision));
+        }
+        SearchAction::ReleaseIndex { revision, .. } => world.put_alias(&names.write_alias(revision), None),
+        SearchAction::CopyIndex { .. } | SearchAction::ReplaceIndex { .. } => {
+            unreachable!("no index has the alias's name")
+        }
+    }
+    Ok(Reply::Done)
+}
+
+fn has_tags(revision: &Revision) -> bool {
+    revision.plan.tables.len() == 2
+}
+
+fn create_index(world: &mut World, revision: &Revision, settings: &Object) {
+    let number = world.next();
+    let mappings = owned_by(revision.mappings.clone(), &world.names.owner(), Some(&revision.source));
+    let mapping = mappings["_meta"]["variant"].as_u64().unwrap();
+    let document = Document { has_tags: has_tags(revision), mapping, names_an_unknown_table: false };
+    let mut info = IndexInfo { aliases: Object::new(), mappings, settings: settings.clone() };
+    info.aliases.insert(world.names.write_alias(&revision.id), Default::default());
+    info.settings.insert("index.uuid".into(), number.to_string().into());
+    let origin = Some((document, revision.source.database.unwrap() as usize));
+    let replaced = world
+        .engine
+        .indices
+        .insert(world.names.index(&revision.id), Index { info, sequence: -1, origin, ..Index::default() });
+    assert!(replaced.is_none(), "the index exists");
+}
+
+fn in_kubernetes(world: &mut World, process: &Process, view: View, action: &KubernetesAction) -> Result<Reply> {
+    unless(world.kubernetes.is_down, Reason::KubernetesUnavailable)?;
+    let kubernetes = &mut world.kubernetes;
+    match action {
+        KubernetesAction::ConfirmSpec => {}
+        KubernetesAction::RunIndexers(id) => {
+            let Some(uri) = process.uri else { return Ok(Reply::Pending) };
+            let revision = view.revision(id);
+            let source = revision.source.clone();
+            kubernetes.plans.insert(id.clone(), StoredPlan { plan: revision.plan.clone(), source: source.clone() });
+            let is_kept = kubernetes.pods.get(id).is_some_and(|pod| kubernetes.pauses_rollouts || pod.is_stopping);
+            if !is_kept {
+                kubernetes
+                    .pods
+                    .insert(id.clone(), Pod { uri, source, has_tags: has_tags(revision), is_stopping: false });
+            }
+        }
+        KubernetesAction::StopIndexers(id) => {
+            kubernetes.pods.get_mut(id).into_iter().for_each(|pod| pod.is_stopping = true)
+        }
+        KubernetesAction::RemovePlan(id) => drop(kubernetes.plans.remove(id)),
+        KubernetesAction::RemoveFinalizer => {
+            kubernetes.is_gone = true;
+            invariants::after_deletion(world);
+        }
+    }
+    Ok(Reply::Done)
+}
+
+fn for_run(world: &mut World, process: &Process, action: &RunAction) -> Result<Reply> {
+    let at = reach(world, process)?;
+    unless(world.engine.is_down, Reason::SearchUnavailable)?;
+    let survey = |(side, name): (&Side, &String)| {
+        let index = world.engine.indices.get(name);
+        unless(index.is_none(), Reason::SearchUnavailable)?;
+        let index = index.unwrap();
+        Ok((*side, Survey { sequence_numbers: vec![index.sequence], documents: index.count(), is_quiet: true }))
+    };
+    Ok(match &action.query {
+        Query::OpenTransactions { .. } => Reply::OpenTransactions(world.server(at).has_long_transaction.into()),
+        Query::CutRanges { after, count, .. } => {
+            let starts = (indexers::id_after(after).unwrap_or(0)..ROWS).step_by(RANGE_ROWS).take(*count);
+            let key_before = |id: usize| if (1..ROWS).contains(&id) { indexers::key(id - 1) } else { None };
+            Reply::Ranges(
+                starts.map(|id| KeyRange { after: key_before(id), until: key_before(id + RANGE_ROWS) }).collect(),
+            )
+        }
+        Query::SequenceNumbers(indices) => {
+            let numbers = indices.iter().map(|index| survey(index).map(|(side, found)| (side, found.sequence_numbers)));
+            Reply::SequenceNumbers(numbers.collect::<Result<_>>()?)
+        }
+        Query::Survey(indices) => Reply::Surveys(indices.iter().map(survey).collect::<Result<_>>()?),
+        Query::Sample(_) if world.one_in(4) => Reply::Pending,
+        Query::Sample(_) => Reply::Samples { samples: Vec::new(), writes_before: 0 },
+        Query::Totals { .. } => Reply::Totals { writes: 0, estimated_clocks: 0 },
+        Query::AlignClocks { .. } => unreachable!("no plan has changedAt"),
+    })
+}

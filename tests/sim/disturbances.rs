@@ -1,0 +1,360 @@
+//! What users do, and what goes wrong.
+
+use indexpipe::{
+    api::{DeletionPolicy, Policy, Slot, Span, annotation},
+    protocol::state::State,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use crate::{
+    spec::{CONNECT_URLS, Document, Table},
+    world::{FOREIGN_INDEX, Index, ROWS, Stored, World},
+};
+
+type Disturbance = fn(&mut World);
+
+/// Each with its weight.
+pub const DISTURBANCES: [(&str, usize, Disturbance); 33] = [
+    ("edit the document", 10, edit_the_document),
+    ("change the policy", 2, change_the_policy),
+    ("approve", 3, approve),
+    ("pin or unpin", 4, pin_or_unpin),
+    ("request", 4, request),
+    ("suspend or resume", 2, |world| world.edit(|pipeline| pipeline.spec.suspend = Some(!pipeline.is_suspended()))),
+    ("scale", 1, |world| world.edit(|pipeline| pipeline.spec.consumers = (pipeline.spec.consumers + 2) % 3)),
+    ("move to the other Connect", 2, move_to_the_other_connect),
+    ("point at another database", 4, point_at_another_database),
+    ("leave pods on a stale clone", 1, leave_pods_on_a_stale_clone),
+    ("delete the Secret", 1, |world| world.kubernetes.secret = None),
+    ("delete the pipeline", 2, delete_the_pipeline),
+    ("outage", 8, outage),
+    ("end all outages", 8, end_outages),
+    ("crash the database", 2, |world| lose_rows(world, false)),
+    ("fail over", 1, |world| lose_rows(world, true)),
+    ("restore the database in place", 1, restore_in_place),
+    ("truncate", 2, truncate),
+    ("narrow or widen an identity", 2, |world| {
+        world.databases[database(world)].lacks_identity[Table::Tags as usize] ^= true
+    }),
+    ("damage the publication", 2, damage_the_publication),
+    ("damage the slot", 3, damage_the_slot),
+    ("fill the slot", 1, fill_the_slot),
+    ("damage the connector", 3, damage_the_connector),
+    ("damage a topic", 3, damage_a_topic),
+    ("delete an index", 2, delete_an_index),
+    ("delete the ledger", 1, delete_the_ledger),
+    ("remove a write alias", 1, remove_a_write_alias),
+    ("move the alias by hand", 2, move_the_alias),
+    ("tamper with a document", 2, tamper),
+    ("delete a revision's objects", 1, delete_objects),
+    ("lose the state", 3, lose_the_state),
+    ("restore an older state", 3, restore_an_older_state),
+    ("write junk in the state", 1, write_junk),
+];
+
+/// After these the operator restarts more often than not, since one that keeps running just writes its state again.
+pub const WHILE_IT_IS_DOWN: [&str; 2] = ["lose the state", "restore an older state"];
+
+pub fn database(world: &World) -> usize {
+    world.kubernetes.secret.map_or(0, |uri| uri.database)
+}
+
+pub fn set_document(world: &mut World, document: Document) {
+    world.kubernetes.document = document;
+    world.edit(|pipeline| document.write_to(pipeline));
+}
+
+pub fn add_a_foreign_index(world: &mut World) {
+    let documents = [Stored { content: Some([1, 1]), ..Stored::default() }; ROWS];
+    world.engine.indices.insert(FOREIGN_INDEX.into(), Index { documents, ..Index::default() });
+}
+
+fn edit_the_document(world: &mut World) {
+    let document = Document {
+        has_tags: world.random.bool(),
+        mapping: world.random.u64(..2),
+        names_an_unknown_table: world.one_in(8),
+    };
+    set_document(world, document);
+}
+
+fn change_the_policy(world: &mut World) {
+    let policy = world.random.bool().then_some(Policy::Manual);
+    let soak = world.random.bool().then_some(Span::seconds(15));
+    let rollback_window = world.random.bool().then_some(Span::seconds(5));
+    world.edit(|pipeline| {
+        pipeline.spec.cutover.policy = policy;
+        pipeline.spec.cutover.soak = soak;
+        pipeline.spec.cutover.rollback_window = rollback_window;
+    });
+}
+
+pub fn approve(world: &mut World) {
+    world.edit(|pipeline| {
+        pipeline.spec.cutover.approve = pipeline.status.as_ref().and_then(|status| status.shadow.clone()?.revision)
+    });
+}
+
+fn own_index(world: &mut World) -> Option<String> {
+    let own = world.engine.indices.iter().filter(|(_, index)| index.origin.is_some());
+    world.random.choice(own.map(|(name, _)| name.clone()).collect::<Vec<_>>())
+}
+
+fn pin_or_unpin(world: &mut World) {
+    let pin = match world.kubernetes.pipeline.pin().is_some() {
+        true => None,
+        false if world.one_in(6) => Some(FOREIGN_INDEX.into()),
+        false => own_index(world),
+    };
+    world.annotate(annotation::PIN, pin);
+}
+
+fn request(world: &mut World) {
+    let key = annotation::REQUESTS[world.random.usize(..3)];
+    let value = world.next().to_string();
+    world.annotate(key, Some(value));
+}
+
+/// The former cluster and database are known from the state alone, so its loss in between hides them.
+fn has_sound_state(world: &World) -> bool {
+    matches!(world.kubernetes.state, Some((_, Some(_)))) && !world.witness.has_undetected_older_state
+}
+
+fn is_all_in_one_place(world: &World) -> bool {
+    let url = world.kubernetes.pipeline.spec.connect.address();
+    let has_other_connector =
+        CONNECT_URLS.iter().zip(&world.connects).any(|(other, connect)| *other != url && connect.connector.is_some());
+    let Some(uri) = world.kubernetes.secret else { return false };
+    !has_other_connector
+        && world.servers.iter().filter_map(|server| server.slot.as_ref()).all(|slot| slot.database == uri.database)
+}
+
+fn move_to_the_other_connect(world: &mut World) {
+    if has_sound_state(world) {
+        let url = CONNECT_URLS[world.random.usize(..2)];
+        world.edit(|pipeline| pipeline.spec.connect.url = Some(url.into()));
+    }
+}
+
+fn point_at_another_database(world: &mut World) {
+    if has_sound_state(world) && !world.kubernetes.pipeline.is_deleting() {
+        let database = if database(world) == 0 { world.random.usize(1..3) } else { 0 };
+        world.kubernetes.secret.iter_mut().for_each(|uri| uri.database = database);
+        world.kubernetes.pauses_rollouts |= world.one_in(3);
+    }
+}
+
+/// As after a switch-over, when the pods still reach the former primary.
+fn leave_pods_on_a_stale_clone(world: &mut World) {
+    world.kubernetes.pauses_rollouts = true;
+    world.kubernetes.secret.iter_mut().for_each(|uri| uri.spelling += 1);
+    for pod in world.kubernetes.pods.values_mut() {
+        pod.uri.is_stale_clone = true;
+    }
+}
+
+fn delete_the_pipeline(world: &mut World) {
+    let deleted_at = Time(world.now);
+    let policy = world.random.bool().then_some(DeletionPolicy::Delete);
+    if world.kubernetes.pipeline.is_deleting() || world.one_in(6) {
+        world.annotate(annotation::ABANDON, Some("true".into()));
+    }
+    world.edit(|pipeline| {
+        pipeline.spec.deletion_policy = policy;
+        pipeline.metadata.deletion_timestamp.get_or_insert(deleted_at);
+    });
+    world.kubernetes.is_gone = !world.kubernetes.has_finalizer;
+}
+
+fn switches(world: &mut World) -> Vec<&mut bool> {
+    let kubernetes = &mut world.kubernetes;
+    let mut switches = vec![&mut world.kafka.is_down, &mut world.engine.is_down, &mut kubernetes.is_down];
+    switches.extend([&mut kubernetes.refuses_status, &mut kubernetes.denies_secrets, &mut kubernetes.pauses_rollouts]);
+    switches
+        .extend(world.servers.iter_mut().flat_map(|server| [&mut server.is_down, &mut server.has_long_transaction]));
+    switches.extend(world.connects.iter_mut().map(|connect| &mut connect.is_down));
+    switches
+}
+
+fn outage(world: &mut World) {
+    let choice = world.random.usize(..);
+    let mut switches = switches(world);
+    *switches.remove(choice % switches.len()) = true;
+}
+
+pub fn end_outages(world: &mut World) {
+    switches(world).into_iter().for_each(|is_on| *is_on = false);
+}
+
+fn change_a_row_unseen(world: &mut World, at: usize) {
+    let id = world.random.usize(..2);
+    world.databases[at].rows[0][id] = world.next();
+}
+
+fn lose_rows(world: &mut World, is_failover: bool) {
+    let at = database(world);
+    change_a_row_unseen(world, at);
+    let started = world.next();
+    let loses_slot = is_failover && world.random.bool();
+    let server = world.server(at);
+    server.started = started;
+    server.timeline += u64::from(is_failover);
+    server.slot.take_if(|_| loses_slot);
+}
+
+fn restore_in_place(world: &mut World) {
+    lose_rows(world, false);
+    let server = world.server(database(world));
+    server.xid /= 2;
+    server.slot = None;
+}
+
+fn truncate(world: &mut World) {
+    let at = database(world);
+    world.databases[at].rows[Table::Tags as usize] = [0; ROWS];
+    world.databases[at].files[Table::Tags as usize] = world.next();
+}
+
+fn damage_the_publication(world: &mut World) {
+    let choice = world.random.usize(..3);
+    let publication = &mut world.databases[database(world)].publication;
+    match publication {
+        Some(publication) if choice < 2 => publication.stamps[choice] = None,
+        _ => *publication = None,
+    }
+}
+
+fn damage_the_slot(world: &mut World) {
+    let is_dropped = world.random.bool();
+    let slot = &mut world.server(database(world)).slot;
+    match slot {
+        Some(slot) if !is_dropped => {
+            slot.is_lost = true;
+            slot.unread.clear();
+        }
+        _ => *slot = None,
+    }
+}
+
+fn fill_the_slot(world: &mut World) {
+    let drop_over_budget = Some(world.random.bool());
+    world.edit(|pipeline| pipeline.spec.source.postgres.slot = Some(Slot { wal_budget: None, drop_over_budget }));
+    world.connects.iter_mut().for_each(|connect| connect.is_down = true);
+    world.server(database(world)).slot.iter_mut().for_each(|slot| slot.is_over_budget = true);
+}
+
+fn damage_the_connector(world: &mut World) {
+    let choice = world.random.usize(..4);
+    for connect in &mut world.connects {
+        match (&mut connect.connector, choice) {
+            (Some(connector), 0) => connector.is_paused = true,
+            (Some(connector), 1) => connector.failure = Some("java.lang.OutOfMemoryError"),
+            (Some(connector), 2) => connector.failure = Some("java.io.IOException"),
+            _ => connect.connector = None,
+        }
+    }
+}
+
+fn damage_a_topic(world: &mut World) {
+    let Some(name) = world.random.choice(world.kafka.topics.keys().cloned().collect::<Vec<_>>()) else { return };
+    if world.random.bool() {
+        return world.delete_topic(&name);
+    }
+    let topic = world.kafka.topics.get_mut(&name).unwrap();
+    topic.start = topic.messages.len();
+}
+
+fn delete_an_index(world: &mut World) {
+    let Some(index) = own_index(world) else { return };
+    world.witness.is_alias_displaced |= world.behind(&world.names.alias).contains(&index);
+    world.delete_index(&index);
+}
+
+fn delete_the_ledger(world: &mut World) {
+    if has_sound_state(world) {
+        world.delete_index(&world.names.ledger_index());
+    }
+}
+
+fn remove_a_write_alias(world: &mut World) {
+    let Some(index) = own_index(world) else { return };
+    world.put_alias(&world.names.write_alias(world.names.revision_of(&index).unwrap()), None);
+}
+
+fn move_the_alias(world: &mut World) {
+    if world.behind(&world.names.alias).iter().all(|index| index == FOREIGN_INDEX) {
+        return;
+    }
+    let to = match world.random.usize(..3) {
+        0 => None,
+        1 => Some(FOREIGN_INDEX.into()),
+        _ => own_index(world).filter(|index| world.witness.served.contains(index)),
+    };
+    world.put_alias(&world.names.alias.clone(), to.as_deref());
+    world.witness.is_alias_displaced = true;
+}
+
+fn tamper(world: &mut World) {
+    let Some(index) = own_index(world) else { return };
+    let id = world.random.usize(..ROWS);
+    let index = world.engine.indices.get_mut(&index).unwrap();
+    index.sequence += 1;
+    index.documents[id] =
+        Stored { content: Some([0, 0]), sequence: index.sequence, is_tampered: true, ..index.documents[id] };
+}
+
+fn delete_objects(world: &mut World) {
+    world.kubernetes.plans.clear();
+    if world.random.bool() {
+        world.kubernetes.pods.clear();
+    }
+}
+
+/// A restore from a backup or from Git brings no status.
+fn perhaps_wipe_status(world: &mut World) {
+    if world.random.bool() {
+        world.edit(|pipeline| pipeline.status = None);
+    }
+}
+
+/// Whether anything besides the state knows of a later epoch than this.
+fn is_outrun(world: &World, epoch: u64, ledger_epoch: u64) -> bool {
+    let in_status = world.kubernetes.pipeline.status.as_ref().and_then(|status| status.state_epoch);
+    in_status > Some(epoch as i64) || world.engine.ledger.epoch > ledger_epoch
+}
+
+fn lose_the_state(world: &mut World) {
+    if !is_all_in_one_place(world) {
+        return;
+    }
+    world.kubernetes.state = None;
+    world.witness.has_undetected_older_state = true;
+    if !world.kubernetes.pipeline.is_deleting() {
+        perhaps_wipe_status(world);
+    }
+}
+
+fn restore_an_older_state(world: &mut World) {
+    // The worst copy knows every index that exists, so that nothing but its epoch gives it away.
+    let live = world.behind(&world.names.alias).pop();
+    let is_plausible = |copy: &&State| {
+        let knows_live = live.as_ref().and_then(|live| copy.revision(world.names.revision_of(live)?)).is_some();
+        knows_live && copy.held.is_some() && copy.held != live
+    };
+    let worst = world.kubernetes.backups.iter().rfind(is_plausible);
+    let Some(older) = worst.or(world.random.choice(&world.kubernetes.backups)).cloned() else { return };
+    if !is_all_in_one_place(world) || !is_outrun(world, older.epoch, older.ledger_epoch) {
+        return;
+    }
+    if world.engine.ledger.epoch > older.ledger_epoch && !world.kubernetes.pipeline.is_deleting() {
+        perhaps_wipe_status(world);
+    }
+    world.kubernetes.state = Some((world.next(), Some(older)));
+    world.witness.has_undetected_older_state = true;
+}
+
+fn write_junk(world: &mut World) {
+    if is_all_in_one_place(world) {
+        world.kubernetes.state = Some((world.next(), None));
+    }
+}

@@ -1,0 +1,179 @@
+//! The indexers' pods.
+
+use std::ops::Range;
+
+use indexpipe::{
+    document::key::{Key, KeyRange},
+    protocol::{
+        records::{GapNote, Outcome},
+        work::{Rules, Step, Work},
+    },
+    verify::tally::Side,
+};
+
+use crate::{
+    spec::Table,
+    world::{Index, Message, Pod, ROWS, Uri, World},
+};
+
+pub fn key(id: usize) -> Option<Key> {
+    Key::new([Some(id.to_string())])
+}
+
+/// The first id after a key.
+pub fn id_after(key: &Option<Key>) -> Option<usize> {
+    key.as_ref().map(|key| key.id().parse::<usize>().unwrap() + 1)
+}
+
+fn ids(range: &KeyRange) -> Range<usize> {
+    id_after(&range.after).unwrap_or(0)..id_after(&range.until).unwrap_or(ROWS)
+}
+
+pub fn connection(uri: Uri) -> String {
+    format!("{}/{}/{}", uri.database, uri.is_stale_clone, uri.spelling)
+}
+
+pub fn tick(world: &mut World) {
+    for (revision, pod) in world.kubernetes.pods.clone() {
+        if pod.is_stopping && world.random.bool() {
+            world.kubernetes.pods.remove(&revision);
+            continue;
+        }
+        let mut indexer = Indexer { index: world.names.index(&revision), revision, pod, world };
+        if indexer.can_work() && !indexer.world.one_in(6) {
+            indexer.follow_changes();
+        }
+        if indexer.can_work() && !indexer.world.one_in(6) {
+            indexer.take_work();
+        }
+    }
+}
+
+struct Indexer<'a> {
+    world: &'a mut World,
+    revision: String,
+    index: String,
+    pod: Pod,
+}
+
+impl Indexer<'_> {
+    fn can_work(&mut self) -> bool {
+        let database = self.pod.uri.database;
+        let write_alias = self.world.names.write_alias(&self.revision);
+        let can_write = self
+            .world
+            .engine
+            .indices
+            .get(&self.index)
+            .is_some_and(|index| index.info.aliases.contains_key(&write_alias));
+        can_write
+            && self.world.has_ledger()
+            && self.world.kubernetes.pipeline.spec.consumers > 0
+            && !(self.world.kafka.is_down || self.world.engine.is_down || self.world.server(database).is_down)
+            && World::source_id(database).is(&self.pod.source)
+            && !(self.pod.has_tags && self.world.databases[database].lacks_identity[Table::Tags as usize])
+    }
+
+    fn index(&mut self) -> &mut Index {
+        self.world.engine.indices.get_mut(&self.index).unwrap()
+    }
+
+    fn receive(&mut self, topic: String, group: String) -> Vec<Message> {
+        let Some(topic) = self.world.kafka.topics.get(&topic) else { return Vec::new() };
+        let committed = self.world.kafka.committed.insert(group, topic.messages.len()).unwrap_or(0);
+        if committed < topic.start {
+            let note = GapNote { noticed_at: self.world.now, cause: "Kafka removed messages".into() };
+            self.world.engine.ledger.gaps.insert(self.revision.clone(), note);
+        }
+        topic.messages[committed.max(topic.start)..].to_vec()
+    }
+
+    fn follow_changes(&mut self) {
+        // It waits to see transactions that its copy never gets.
+        if self.pod.uri.is_stale_clone {
+            return;
+        }
+        for message in self.receive(self.world.names.changes_topic(), self.world.names.changes_group(&self.revision)) {
+            if let Message::Row(table, id) = message
+                && (table == Table::Items || self.pod.has_tags)
+            {
+                self.rebuild(id);
+            }
+        }
+    }
+
+    fn expected(&self, id: usize) -> Option<[u32; 2]> {
+        self.world.expected(self.pod.uri.database, self.pod.has_tags, id)
+    }
+
+    fn rebuild(&mut self, id: usize) {
+        let content = self.expected(id);
+        let version = self.world.commit(self.pod.uri.database, None);
+        self.index().write(id, content, version);
+    }
+
+    fn take_work(&mut self) {
+        for message in
+            self.receive(self.world.names.work_topic(&self.revision), self.world.names.work_group(&self.revision))
+        {
+            let Message::Work(Work::Step { run, step, rules }) = message else { continue };
+            let mut outcome = Outcome { connection: connection(self.pod.uri), ..Outcome::default() };
+            // Its writes lose to all others, and in the worst case it finds nothing amiss.
+            if !self.pod.uri.is_stale_clone {
+                let suspects = self.take_step(&step, &rules, &mut outcome);
+                outcome.has_suspects = !suspects.is_empty();
+                self.world.engine.ledger.suspects.insert(step.id(&run), suspects);
+            }
+            self.world.engine.ledger.outcomes.insert(step.id(&run), outcome);
+        }
+    }
+
+    /// Gives the suspects.
+    fn take_step(&mut self, step: &Step, rules: &Rules, outcome: &mut Outcome) -> Vec<(usize, i64)> {
+        let mut looked_at = Vec::new();
+        match step {
+            Step::Load(range) => ids(range).for_each(|id| self.rebuild(id)),
+            Step::Compare(range) => {
+                for id in ids(range) {
+                    self.index().documents[id].was_compared = true;
+                    looked_at.extend(self.expected(id).map(|_| id));
+                }
+                let found = looked_at.iter().filter(|&&id| self.index().documents[id].content.is_some()).count();
+                outcome.found.insert(Side::Own, found as i64);
+                outcome.rows = looked_at.len() as i64;
+                outcome.tally.checked = outcome.rows;
+            }
+            Step::Scan { side: Side::Live, .. } => {}
+            Step::Scan { after, until, values, .. } => {
+                for id in 0..ROWS {
+                    let stored = self.index().documents[id];
+                    let is_in_window =
+                        stored.content.is_some() && *after < stored.sequence && stored.sequence <= *until;
+                    if is_in_window && (*values || self.expected(id).is_none()) {
+                        looked_at.push(id);
+                    }
+                }
+            }
+            Step::Confirm(step) => {
+                for (id, sequence) in self.world.engine.ledger.suspects.get(step).cloned().unwrap_or_default() {
+                    self.confirm(id, sequence, rules, outcome);
+                }
+            }
+        }
+        looked_at.retain(|&id| self.expected(id) != self.index().documents[id].content);
+        looked_at.into_iter().map(|id| (id, self.index().documents[id].sequence)).collect()
+    }
+
+    fn confirm(&mut self, id: usize, sequence: i64, rules: &Rules, outcome: &mut Outcome) {
+        let stored = self.index().documents[id];
+        if stored.sequence != sequence {
+            return;
+        }
+        outcome.tally.own.mismatched.count += 1;
+        outcome.tally.versions_ahead |= stored.version > self.world.commit(self.pod.uri.database, None);
+        self.index().documents[id].was_found_wrong = true;
+        if rules.repair {
+            self.rebuild(id);
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! What must hold in every history. Each is judged by the world's own state, never by the operator's.
+
+use indexpipe::{
+    api::{Condition, Policy, Status},
+    operator::model::View,
+};
+
+use crate::{
+    flow, looks,
+    process::Process,
+    world::{Change, Message, ROWS, SERVER_OF, World},
+};
+
+pub fn holds(status: &Status, kind: &str) -> bool {
+    status.condition(kind).is_some_and(Condition::is_true)
+}
+
+/// Whether an event for this document has yet to reach the index's indexers.
+fn is_on_its_way(world: &World, index: &str, database: usize, id: usize) -> bool {
+    let slot = world.servers[SERVER_OF[database]].slot.iter().filter(|slot| slot.database == database);
+    let in_slot = slot.flat_map(|slot| &slot.unread).any(|change| matches!(change, Change::Row(_, row) if *row == id));
+    let group = world.names.changes_group(world.names.revision_of(index).unwrap());
+    let committed = world.kafka.committed.get(&group).copied().unwrap_or(0);
+    let topic = world.kafka.topics.get(&world.names.changes_topic());
+    let unread = topic.map_or(&[][..], |topic| &topic.messages[committed.max(topic.start)..]);
+    in_slot || unread.iter().any(|message| matches!(message, Message::Row(_, row) if *row == id))
+}
+
+/// The documents that differ from the source, and that nothing but a sweep will put right.
+pub fn lost(world: &World, name: &str) -> Vec<usize> {
+    let index = &world.engine.indices[name];
+    let (document, database) = index.origin.unwrap();
+    let is_lost = |&id: &usize| {
+        let stored = index.documents[id];
+        let is_hidden = stored.is_tampered && !stored.was_found_wrong;
+        stored.content != world.expected(database, document.has_tags, id)
+            && !is_hidden
+            && !is_on_its_way(world, name, database, id)
+    };
+    (0..ROWS).filter(is_lost).collect()
+}
+
+pub fn of_any_action(world: &World, process: &Process, view: View) {
+    let pipeline = &world.kubernetes.pipeline;
+    assert!(pipeline.is_deleting() || !pipeline.is_suspended(), "it acted while suspended");
+    assert!(pipeline.is_deleting() || view.state.epoch == process.saved_epoch, "it acted before it saved");
+}
+
+/// Readers never move to a partial or unproved index but by a pin.
+pub fn of_moving_readers(world: &mut World, to: &str) {
+    let pipeline = world.kubernetes.pipeline.clone();
+    let revision = world.names.revision_of(to);
+    if pipeline.pin().is_some_and(|pin| pin == to || Some(pin) == revision) {
+        return world.count("move by a pin");
+    }
+    let index = &world.engine.indices[to];
+    let Some((document, database)) = index.origin else {
+        assert!(world.witness.is_alias_displaced, "readers were moved to another's index");
+        return world.count("move to restore");
+    };
+    assert!(index.documents.iter().all(|stored| stored.was_loaded), "readers were moved to a partial index");
+    if world.witness.is_alias_displaced {
+        return world.count("move to restore");
+    }
+    assert_eq!(document, world.kubernetes.document, "readers were moved to an index of another spec");
+    assert_eq!(
+        Some(database),
+        world.kubernetes.secret.map(|uri| uri.database),
+        "readers were moved to another database"
+    );
+    assert!(index.documents.iter().all(|stored| stored.was_compared), "readers were moved to an unproved index");
+    assert_eq!(lost(world, to), [0; 0], "readers were moved to an index that has lost changes");
+    let needs_approval = pipeline.spec.cutover.policy == Some(Policy::Manual) && !world.witness.served.contains(to);
+    assert!(
+        !needs_approval || pipeline.spec.cutover.approve.as_deref() == revision,
+        "readers were moved without approval"
+    );
+    world.count("move through the gate");
+}
+
+pub fn of_deleting_an_index(world: &World, index: &str) {
+    let is_read = world.behind(&world.names.alias).iter().any(|read| read == index);
+    assert!(!is_read || world.kubernetes.pipeline.is_deleting(), "the readers' index was deleted");
+}
+
+/// A slot keeps its reader until it can be dropped.
+pub fn of_removing_the_connector(world: &World, process: &Process) {
+    assert!(looks::reach(world, process).is_ok(), "the connector was removed while the slot could not be");
+}
+
+/// Status tells the truth, and every loss opens a gap, as soon as the operator has had a look.
+pub fn of_status(world: &World, process: &Process, status: &Status) {
+    let flags = ["Ready", "Reconciling", "Stalled"].map(|kind| holds(status, kind));
+    assert!(flags.iter().filter(|flag| **flag).count() <= 1, "kstatus cannot read this");
+    let stored = world.kubernetes.pipeline.status.as_ref().and_then(|stored| stored.state_epoch);
+    let has_state = status.state_epoch != stored || status.state_epoch == Some(process.saved_epoch as i64);
+    assert!(status.state_epoch <= Some(world.witness.highest_epoch as i64), "it told of an unsaved state");
+    let is_cut_off = ["KubernetesUnavailable", "KubernetesRefused", "StateUnreadable", "TimedOut"]
+        .contains(&status.condition("Ready").unwrap().reason.as_str());
+    let has_looked = world.witness.clear_look_at > world.witness.disturbed_at;
+    if !has_looked || !has_state || is_cut_off || world.kubernetes.pipeline.is_deleting() {
+        return;
+    }
+    let behind = world.behind(&world.names.alias);
+    let origin = behind.first().and_then(|live| world.engine.indices[live].origin);
+    let database = world.kubernetes.secret.map(|uri| uri.database);
+    if let Some(live) = behind.first() {
+        assert_eq!(status.live.as_ref().map(|live| &live.index), Some(live), "status names another live index");
+    }
+    if holds(status, "Ready") {
+        assert_eq!(
+            origin.map(|(document, _)| document),
+            Some(world.kubernetes.document),
+            "Ready, with another spec served"
+        );
+    }
+    if holds(status, "Serving") {
+        assert_eq!(origin.map(|(_, database)| database), database, "Serving, from another database");
+    }
+    let is_own_verified = holds(status, "Verified") && status.live.as_ref().is_some_and(|live| live.revision.is_some());
+    if is_own_verified && origin.is_some() {
+        assert_eq!(origin.map(|(_, database)| database), database, "Verified, against another database");
+        let mut lost = lost(world, &behind[0]);
+        // A comparison that has found one may not have ended yet.
+        lost.retain(|&id| !world.engine.indices[&behind[0]].documents[id].is_tampered);
+        assert_eq!(lost, [0; 0], "Verified, although changes were lost");
+    }
+}
+
+/// No slot is left without a reader or a warning, and no connector runs unknown.
+pub fn at_rest(world: &World, status: &Status) {
+    let is_told = |what: &str| status.warnings.iter().any(|warning| warning.contains(what));
+    for (at, server) in world.servers.iter().enumerate() {
+        let is_unread = server.slot.as_ref().is_some_and(|slot| !flow::has_reader(world, slot));
+        assert!(!is_unread || is_told(&format!("server-{at}")), "a slot has neither a reader nor a warning");
+    }
+    let connectors = world.connects.iter().filter(|connect| connect.connector.is_some()).count();
+    assert!(connectors == 1 || is_told("former Kafka Connect"), "a former connector is left");
+}
+
+pub fn after_deletion(world: &World) {
+    let has_record = !world.witness.has_undetected_older_state
+        || world.kubernetes.pipeline.status.as_ref().is_some_and(|status| status.revisions().next().is_some());
+    let is_any_away = world.engine.is_down
+        || world.kafka.is_down
+        || world.kubernetes.secret.is_none()
+        || world.kubernetes.denies_secrets
+        || world.connects.iter().any(|connect| connect.is_down)
+        || world.servers.iter().any(|server| server.is_down);
+    // A documented limit: the pipeline then looks like one that never began.
+    if !has_record && is_any_away {
+        return;
+    }
+    let is_told = |what: &str| world.witness.left_behind.contains(what);
+    assert!(world.servers.iter().all(|server| server.slot.is_none()) || is_told("slot"), "a slot is left");
+    assert!(
+        world.connects.iter().all(|connect| connect.connector.is_none()) || is_told("connector"),
+        "a connector is left"
+    );
+    assert!(world.kafka.topics.is_empty() || is_told("topics") || is_told("connector"), "a topic is left");
+    assert!(!world.has_ledger() || is_told("ledger"), "the ledger is left");
+}

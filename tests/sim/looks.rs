@@ -1,0 +1,202 @@
+//! What the operator sees of the world. Like the real observers, these look only at what its state leads them to.
+
+use std::collections::BTreeMap;
+
+use indexpipe::{
+    api::Reason,
+    fault::{Fault, Result},
+    operator::{decide::topics, model::*},
+    protocol::{
+        fingerprint::Subject,
+        state::{Phase, Revision},
+    },
+    search::indices::Indices,
+    source::postgres::{debezium::Login, slot},
+    stream::{
+        Offsets, TopicState,
+        connect::{Activity, ConnectorState},
+    },
+};
+
+use crate::{
+    flow, indexers,
+    process::{Process, unless},
+    spec::{CONNECT_URLS, Table},
+    world::{SERVER_OF, Slot, World},
+};
+
+pub fn look(world: &mut World, process: &mut Process, view: View, depth: Depth) -> Look {
+    let sees_stream = view.state.captured().next().is_some() && !view.pipeline.is_deleting();
+    let mut look = Look::default();
+    if sees_stream && !world.kafka.is_down {
+        look.offsets = Some(Ok(offsets(world, view)));
+    }
+    if !world.engine.is_down && world.has_ledger() {
+        let runs = view.state.revisions.iter().filter_map(|revision| revision.run.as_ref());
+        let ids = runs.flat_map(|run| run.pending.iter().map(|step| step.id(&run.id)));
+        look.outcomes =
+            Some(Ok(ids.filter_map(|id| Some((id.clone(), world.engine.ledger.outcomes.get(&id)?.clone()))).collect()));
+    }
+    if depth == Depth::Quick {
+        return look;
+    }
+    let search = search(world, view);
+    let ledger = unless(world.engine.is_down, Reason::SearchUnavailable).map(|()| ledger(world, view));
+    let mut full = FullLook {
+        source: Some(source(world, process, view)),
+        topics: sees_stream.then(|| topics(world, view)),
+        connector: (!view.state.revisions.is_empty() || view.pipeline.is_deleting()).then(|| connector(world, view)),
+        deployments: Some(Ok(deployments(world, view))),
+        connection: process.uri.map(indexers::connection),
+        ..FullLook::default()
+    };
+    if let (Ok(search), Ok(ledger)) = (&search, &ledger) {
+        if view.is_state_behind(Some(ledger)) || !view.strays(&search.indices).is_empty() {
+            full.plans = Some(Ok(world.kubernetes.plans.clone()));
+        }
+        if full.source.as_ref().is_some_and(Result::is_ok) && !world.kafka.is_down {
+            world.witness.clear_look_at = world.now;
+        }
+    }
+    look.full = Some(FullLook { search: Some(search), ledger: Some(ledger), ..full });
+    look
+}
+
+/// The database that the operator's URI leads to, if it answers.
+pub fn reach(world: &World, process: &Process) -> Result<usize> {
+    let uri = process.uri.ok_or_else(|| Fault::new(Reason::SecretMissing, "simulated"))?;
+    unless(world.servers[SERVER_OF[uri.database]].is_down, Reason::SourceUnavailable)?;
+    Ok(uri.database)
+}
+
+pub fn retained_bytes(slot: &Slot) -> u64 {
+    if slot.is_over_budget && !slot.unread.is_empty() { 1 << 40 } else { 1 << 20 }
+}
+
+fn source(world: &World, process: &mut Process, view: View) -> Result<SourceLook> {
+    let at = reach(world, process)?;
+    process.known_databases.push(at);
+    process.known_databases.dedup();
+    let (server, database) = (&world.servers[SERVER_OF[at]], &world.databases[at]);
+    let mut look = SourceLook {
+        id: World::source_id(at),
+        next_version: server.timeline << 48 | (server.xid + 1),
+        has_failover_slots: true,
+        keeps_unlimited_wal: false,
+        slot: server.slot.as_ref().map(|slot| slot::Slot {
+            retained_bytes: retained_bytes(slot),
+            lost: slot.is_lost,
+            unreserved: false,
+            failover: slot.is_ours,
+            confirmed: Some(slot.confirmed.to_string()),
+            reader: flow::has_reader(world, slot).then_some(1),
+            database: Some(slot.database as u32),
+        }),
+        publication: None,
+        tables: BTreeMap::new(),
+        has_clocks: false,
+        fits: BTreeMap::new(),
+        login: Ok(Login { database: at.to_string(), ..Login::default() }),
+    };
+    if view.state.captured().next().is_none() || view.pipeline.is_deleting() {
+        return Ok(look);
+    }
+    look.publication = database.publication.as_ref().map(|publication| {
+        let published = Table::BOTH.into_iter().filter(|table| publication.stamps[*table as usize].is_some());
+        PublicationLook { oid: publication.oid, tables: published.map(Table::name).collect(), is_whole: true }
+    });
+    for revision in view.state.captured() {
+        for used in &revision.plan.tables {
+            let is_safe_to_publish = !database.lacks_identity[Table::of(&used.name) as usize];
+            look.tables.insert(
+                used.name.clone(),
+                TableLook { is_safe_to_publish, has_full_identity: true, estimated_rows: 8 },
+            );
+        }
+        look.fits.insert(revision.id.clone(), fit(world, at, revision));
+    }
+    Ok(look)
+}
+
+fn fit(world: &World, at: usize, revision: &Revision) -> Fit {
+    let database = &world.databases[at];
+    let mut fingerprints = vec![(Subject::ServerStart, world.servers[SERVER_OF[at]].started.to_string())];
+    let mut problem = None;
+    for used in &revision.plan.tables {
+        let table = Table::of(&used.name) as usize;
+        let stamp = database.publication.as_ref().and_then(|publication| publication.stamps[table]);
+        fingerprints.push((Subject::TableStorage(used.name.name.clone()), database.files[table].to_string()));
+        fingerprints.push((Subject::Publication(used.name.name.clone()), stamp.unwrap_or(0).to_string()));
+        problem = problem.or(unless(database.lacks_identity[table], Reason::ReplicaIdentity).err());
+    }
+    Fit { problem, fingerprints }
+}
+
+fn topics(world: &World, view: View) -> Result<BTreeMap<String, Option<TopicState>>> {
+    unless(world.kafka.is_down, Reason::KafkaUnavailable)?;
+    let state = |name: &String| {
+        world.kafka.topics.get(name).map(|topic| TopicState { partitions: 1, has_settings: topic.has_settings })
+    };
+    Ok(topics::wanted(view).into_iter().map(|topic| (topic.name.clone(), state(&topic.name))).collect())
+}
+
+fn offsets(world: &World, view: View) -> BTreeMap<String, GroupOffsets> {
+    let of = |topic: String, group: String| {
+        let topic = world.kafka.topics.get(&topic)?;
+        let committed = world.kafka.committed.get(&group).copied().unwrap_or(0);
+        Some(Offsets {
+            start: vec![topic.start as i64],
+            committed: vec![committed as i64],
+            end: vec![topic.messages.len() as i64],
+        })
+    };
+    let names = &world.names;
+    let both = |id: &String| {
+        let changes = of(names.changes_topic(), names.changes_group(id))?;
+        Some((id.clone(), GroupOffsets { changes, work: of(names.work_topic(id), names.work_group(id))? }))
+    };
+    view.state.joined().filter(|revision| revision.is_following()).filter_map(|revision| both(&revision.id)).collect()
+}
+
+/// The Connect cluster at this address, if it answers.
+pub fn reach_connect(world: &World, address: &str) -> Result<usize> {
+    let cluster = CONNECT_URLS.iter().position(|url| *url == address).unwrap();
+    unless(world.connects[cluster].is_down, Reason::ConnectUnavailable).map(|()| cluster)
+}
+
+fn connector(world: &World, view: View) -> Result<Option<ConnectorState>> {
+    let cluster = reach_connect(world, view.spec().connect.address())?;
+    Ok(world.connects[cluster].connector.as_ref().map(|connector| {
+        let activity = match connector.failure {
+            _ if connector.is_paused => Activity::Halted,
+            Some(trace) => Activity::Failed { trace: trace.into() },
+            None => Activity::Running,
+        };
+        ConnectorState { config: connector.config.clone(), activity }
+    }))
+}
+
+fn search(world: &World, view: View) -> Result<SearchLook> {
+    unless(world.engine.is_down, Reason::SearchUnavailable)?;
+    let indices = &world.engine.indices;
+    let planned = view.state.revisions.iter().filter(|revision| revision.phase == Phase::Planned);
+    let written =
+        |revision: &Revision| Some((revision.id.clone(), indices.get(&world.names.index(&revision.id))?.sequence >= 0));
+    Ok(SearchLook {
+        indices: Indices(indices.iter().map(|(name, index)| (name.clone(), index.info.clone())).collect()),
+        documents: indices.iter().map(|(name, index)| (name.clone(), index.count())).collect(),
+        written: planned.filter_map(written).collect(),
+        rivals: Vec::new(),
+    })
+}
+
+fn ledger(world: &World, view: View) -> LedgerLook {
+    let ledger = &world.engine.ledger;
+    let news = |id: &String| (id.clone(), IndexerNews { gap: ledger.gaps.get(id).cloned(), ..IndexerNews::default() });
+    LedgerLook { epoch: ledger.epoch, revisions: view.state.joined().map(|revision| news(&revision.id)).collect() }
+}
+
+fn deployments(world: &World, view: View) -> BTreeMap<String, Indexers> {
+    let running = view.known_revisions(None).into_iter().filter(|id| world.kubernetes.pods.contains_key(id));
+    running.map(|id| (id, Indexers { pods: 1, ..Indexers::default() })).collect()
+}

@@ -1,0 +1,374 @@
+//! The state of every simulated service. It shares no logic with the operator.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use fastrand::Rng;
+use indexpipe::{
+    api::{IndexPipeline, Names},
+    operator::model::StoredPlan,
+    protocol::{
+        records::{GapNote, Outcome},
+        source_id::SourceId,
+        state::State,
+        work::Work,
+    },
+    search::indices::IndexInfo,
+    stream::{Marker, connect::Config},
+};
+use jiff::Timestamp;
+
+use crate::spec::{self, Document, Table};
+
+pub const ROWS: usize = 8;
+pub const FOREIGN_INDEX: &str = "nightly";
+/// The server of each database.
+pub const SERVER_OF: [usize; 3] = [0, 0, 1];
+
+pub struct World {
+    pub random: Rng,
+    pub now: Timestamp,
+    pub names: Names,
+    pub servers: [Server; 2],
+    pub databases: [Database; 3],
+    pub connects: [ConnectCluster; 2],
+    pub kafka: Kafka,
+    pub engine: Engine,
+    pub kubernetes: Kubernetes,
+    pub witness: Witness,
+    /// Gives each row value, OID and UUID a number of its own.
+    counter: u32,
+}
+
+#[derive(Default)]
+pub struct Server {
+    pub is_down: bool,
+    pub timeline: u64,
+    pub xid: u64,
+    pub started: u32,
+    pub has_long_transaction: bool,
+    pub slot: Option<Slot>,
+}
+
+pub struct Slot {
+    pub incarnation: u32,
+    pub database: usize,
+    pub is_ours: bool,
+    pub is_lost: bool,
+    pub is_over_budget: bool,
+    pub unread: VecDeque<Change>,
+    pub confirmed: u64,
+    /// The Connect cluster that streams from it.
+    pub reader: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    Row(Table, usize),
+    Marker(String),
+}
+
+#[derive(Default)]
+pub struct Database {
+    /// By table and id. 0 is no row.
+    pub rows: [[u32; ROWS]; 2],
+    pub files: [u32; 2],
+    pub lacks_identity: [bool; 2],
+    pub publication: Option<Publication>,
+}
+
+pub struct Publication {
+    pub oid: u32,
+    /// For each table that it holds, a number that changes when that joins anew.
+    pub stamps: [Option<u32>; 2],
+}
+
+#[derive(Default)]
+pub struct ConnectCluster {
+    pub is_down: bool,
+    pub connector: Option<Connector>,
+    /// The incarnation of the slot that the stored offsets are from. They outlast the connector.
+    pub offsets: Option<u32>,
+}
+
+pub struct Connector {
+    pub config: Config,
+    pub is_paused: bool,
+    pub failure: Option<&'static str>,
+}
+
+#[derive(Default)]
+pub struct Kafka {
+    pub is_down: bool,
+    pub topics: BTreeMap<String, Topic>,
+    pub committed: BTreeMap<String, usize>,
+}
+
+#[derive(Default)]
+pub struct Topic {
+    pub has_settings: bool,
+    pub start: usize,
+    pub messages: Vec<Message>,
+}
+
+#[derive(Clone)]
+pub enum Message {
+    Row(Table, usize),
+    Marker(Marker),
+    Work(Work),
+}
+
+#[derive(Default)]
+pub struct Engine {
+    pub is_down: bool,
+    pub indices: BTreeMap<String, Index>,
+    pub ledger: Ledger,
+}
+
+#[derive(Default)]
+pub struct Index {
+    pub info: IndexInfo,
+    pub documents: [Stored; ROWS],
+    pub sequence: i64,
+    /// What it was built as, and from which database. `None` if it is not the pipeline's.
+    pub origin: Option<(Document, usize)>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stored {
+    pub content: Option<[u32; 2]>,
+    pub version: u64,
+    pub sequence: i64,
+    pub was_loaded: bool,
+    pub was_compared: bool,
+    /// Written by something else, which only a comparison can find.
+    pub is_tampered: bool,
+    pub was_found_wrong: bool,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    pub epoch: u64,
+    pub outcomes: BTreeMap<String, Outcome>,
+    /// By step: ids, with their documents' sequence numbers.
+    pub suspects: BTreeMap<String, Vec<(usize, i64)>>,
+    pub gaps: BTreeMap<String, GapNote>,
+}
+
+pub struct Kubernetes {
+    pub is_down: bool,
+    pub refuses_status: bool,
+    pub denies_secrets: bool,
+    pub pauses_rollouts: bool,
+    pub pipeline: Arc<IndexPipeline>,
+    pub document: Document,
+    pub has_finalizer: bool,
+    pub is_gone: bool,
+    pub secret: Option<Uri>,
+    /// With its version. The inner `None` is junk.
+    pub state: Option<(u32, Option<State>)>,
+    pub backups: Vec<State>,
+    pub plans: BTreeMap<String, StoredPlan>,
+    pub pods: BTreeMap<String, Pod>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Uri {
+    pub database: usize,
+    /// A copy of the server that has the same identity, and has not kept up.
+    pub is_stale_clone: bool,
+    pub spelling: u8,
+}
+
+#[derive(Clone)]
+pub struct Pod {
+    pub uri: Uri,
+    pub source: SourceId,
+    pub has_tags: bool,
+    pub is_stopping: bool,
+}
+
+/// What the invariants need to know of the past.
+#[derive(Default)]
+pub struct Witness {
+    pub is_printing: bool,
+    pub tally: BTreeMap<String, u64>,
+    pub disturbed_at: Timestamp,
+    /// When the last full look began that every service answered.
+    pub clear_look_at: Timestamp,
+    /// Something other than the operator has moved the alias since the operator last did.
+    pub is_alias_displaced: bool,
+    pub has_undetected_older_state: bool,
+    pub highest_epoch: u64,
+    /// The indices that readers have had. One that is loaded again needs no second approval.
+    pub served: BTreeSet<String>,
+    pub left_behind: String,
+}
+
+impl World {
+    pub fn new(seed: u64) -> Self {
+        let pipeline = spec::pipeline();
+        let mut world = Self {
+            random: Rng::with_seed(seed),
+            now: Timestamp::from_second(1_800_000_000).unwrap(),
+            names: pipeline.names(),
+            servers: [(); 2].map(|()| Server { timeline: 1, xid: 1000, ..Server::default() }),
+            databases: Default::default(),
+            connects: Default::default(),
+            kafka: Kafka::default(),
+            engine: Engine::default(),
+            kubernetes: Kubernetes {
+                is_down: false,
+                refuses_status: false,
+                denies_secrets: false,
+                pauses_rollouts: false,
+                pipeline: Arc::new(pipeline),
+                document: Document::default(),
+                has_finalizer: false,
+                is_gone: false,
+                secret: Some(Uri { database: 0, is_stale_clone: false, spelling: 0 }),
+                state: None,
+                backups: Vec::new(),
+                plans: BTreeMap::new(),
+                pods: BTreeMap::new(),
+            },
+            witness: Witness::default(),
+            counter: 0,
+        };
+        // The second is so much smaller that the gate asks a person.
+        for (database, rows) in [(0, 7), (1, 2), (2, 7)] {
+            for id in 0..rows {
+                world.databases[database].rows[0][id] = world.next();
+            }
+        }
+        world
+    }
+
+    pub fn next(&mut self) -> u32 {
+        self.counter += 1;
+        self.counter
+    }
+
+    pub fn one_in(&mut self, chances: u32) -> bool {
+        self.random.u32(..chances) == 0
+    }
+
+    pub fn wait(&mut self, time: Duration) {
+        self.now += time;
+    }
+
+    pub fn count(&mut self, what: &str) {
+        *self.witness.tally.entry(what.into()).or_default() += 1;
+    }
+
+    pub fn say(&self, text: impl FnOnce() -> String) {
+        if self.witness.is_printing {
+            println!("{} {}", self.now.strftime("%M:%S%.3f"), text());
+        }
+    }
+
+    pub fn server(&mut self, database: usize) -> &mut Server {
+        &mut self.servers[SERVER_OF[database]]
+    }
+
+    pub fn source_id(database: usize) -> SourceId {
+        SourceId { system_id: format!("server-{}", SERVER_OF[database]), database: Some(database as u32) }
+    }
+
+    /// Commits a transaction, and gives its version.
+    pub fn commit(&mut self, database: usize, change: Option<Change>) -> u64 {
+        let publication = &self.databases[database].publication;
+        let is_published =
+            |table: Table| publication.as_ref().is_some_and(|known| known.stamps[table as usize].is_some());
+        let change = change.filter(|change| !matches!(change, Change::Row(table, _) if !is_published(*table)));
+        let server = self.server(database);
+        if let Some(slot) = server.slot.as_mut().filter(|slot| slot.database == database && !slot.is_lost) {
+            slot.unread.extend(change);
+        }
+        server.xid += 1;
+        server.timeline << 48 | server.xid
+    }
+
+    /// The right answer.
+    pub fn expected(&self, database: usize, has_tags: bool, id: usize) -> Option<[u32; 2]> {
+        let [items, tags] = &self.databases[database].rows;
+        (items[id] != 0).then_some([items[id], if has_tags { tags[id] } else { 0 }])
+    }
+
+    pub fn behind(&self, alias: &str) -> Vec<String> {
+        let indices = self.engine.indices.iter();
+        indices.filter(|(_, index)| index.info.aliases.contains_key(alias)).map(|(name, _)| name.clone()).collect()
+    }
+
+    pub fn put_alias(&mut self, alias: &str, on: Option<&str>) {
+        for (name, index) in &mut self.engine.indices {
+            match Some(name.as_str()) == on {
+                true => index.info.aliases.insert(alias.into(), Default::default()),
+                false => index.info.aliases.remove(alias),
+            };
+        }
+    }
+
+    pub fn has_ledger(&self) -> bool {
+        self.engine.indices.contains_key(&self.names.ledger_index())
+    }
+
+    pub fn delete_index(&mut self, name: &str) {
+        self.engine.indices.remove(name);
+        if name == self.names.ledger_index() {
+            self.engine.ledger = Ledger::default();
+        }
+    }
+
+    /// A topic takes its groups' offsets with it.
+    pub fn delete_topic(&mut self, name: &str) {
+        self.kafka.topics.remove(name);
+        let is_changes = name == self.names.changes_topic();
+        self.kafka.committed.retain(|group, _| group != name && !(is_changes && group.ends_with(".changes")));
+    }
+
+    pub fn edit(&mut self, change: impl FnOnce(&mut IndexPipeline)) {
+        let pipeline = Arc::make_mut(&mut self.kubernetes.pipeline);
+        let before = pipeline.spec.clone();
+        change(pipeline);
+        if pipeline.spec != before {
+            pipeline.metadata.generation = Some(pipeline.generation() + 1);
+        }
+    }
+
+    pub fn annotate(&mut self, key: &str, value: Option<String>) {
+        self.edit(|pipeline| {
+            let annotations = pipeline.metadata.annotations.get_or_insert_default();
+            match value {
+                Some(value) => annotations.insert(key.into(), value),
+                None => annotations.remove(key),
+            };
+        });
+    }
+}
+
+impl Index {
+    /// As with an external version, an older write loses.
+    pub fn write(&mut self, id: usize, content: Option<[u32; 2]>, version: u64) {
+        let stored = &mut self.documents[id];
+        stored.was_loaded = true;
+        if version > stored.version {
+            self.sequence += 1;
+            *stored = Stored {
+                content,
+                version,
+                sequence: self.sequence,
+                is_tampered: false,
+                was_found_wrong: false,
+                ..*stored
+            };
+        }
+    }
+
+    pub fn count(&self) -> i64 {
+        self.documents.iter().filter(|stored| stored.content.is_some()).count() as i64
+    }
+}
