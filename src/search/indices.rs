@@ -68,6 +68,11 @@ impl Indices {
         self.0.get(name)
     }
 
+    /// The index of that name, if this pipeline made it.
+    pub fn own(&self, name: &str, names: &Names) -> Option<&IndexInfo> {
+        self.get(name).filter(|info| info.owner() == Some(&names.owner()))
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }

@@ -116,7 +116,7 @@ async fn release_index(engine: &Engine, names: &Names, revision: &str, delete: b
     let write_alias = names.write_alias(revision);
     free_name(engine, &write_alias).await?;
     let found = engine.indices(std::slice::from_ref(&index)).await?;
-    let Some(info) = found.get(&index).filter(|info| info.owner() == Some(&names.owner())) else { return Ok(()) };
+    let Some(info) = found.own(&index, names) else { return Ok(()) };
     if delete {
         return engine.delete_index(&index).await;
     }

@@ -30,7 +30,7 @@ pub fn lost_rebuilds(pass: &Pass, is_sought: impl Fn(&str) -> bool) -> Option<u3
 fn find_retained_index(pass: &mut Pass) {
     let Some(search) = pass.observed.search.fresh() else { return };
     let Some(live) = pass.view().live_index_in(&search.indices) else { return };
-    let is_ours = search.indices.get(live).is_some_and(|info| info.owner() == Some(&pass.names.owner()));
+    let is_ours = search.indices.own(live, pass.names).is_some();
     let Some(retained) = pass.names.revision_of(live) else { return };
     if is_ours && retained != pass.memory.desired.id && pass.view().strays(&search.indices).is_empty() {
         pass.state.rebuilds = lost_rebuilds(pass, |id| id == retained).unwrap_or(pass.state.rebuilds);

@@ -232,8 +232,7 @@ fn replace_concrete_index(pass: &mut Pass, indices: &Indices, to: &str) -> Optio
 
 fn point_shadow_alias(pass: &mut Pass, indices: &Indices) {
     let alias = pass.names.shadow_alias();
-    let owner = pass.names.owner();
-    let is_ours = |index: &String| indices.get(index).is_some_and(|info| info.owner() == Some(&owner));
+    let is_ours = |index: &String| indices.own(index, pass.names).is_some();
     let to = pass.view().candidate().map(|candidate| pass.names.index(&candidate.id)).filter(is_ours);
     let from: Vec<String> = indices.behind(&alias).into_iter().map(Into::into).collect();
     let is_free = !indices.has(&alias) && from.iter().all(is_ours);

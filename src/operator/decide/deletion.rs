@@ -241,9 +241,7 @@ fn conclude(pass: &mut Pass, left: &[Left], formers: &[(String, bool)]) {
     let mut remains: Vec<_> = left.iter().map(|(part, _)| describe(pass.view(), *part)).collect();
     remains.extend(formers.iter().map(|(what, _)| what.clone()));
     let remains = remains.join("; ");
-    let has_tried_all =
-        left.iter().all(|(_, fault)| fault.is_some()) && formers.iter().all(|(_, has_failed)| *has_failed);
-    let mut may_go = left.is_empty() && has_tried_all;
+    let mut may_go = left.is_empty() && formers.iter().all(|(_, has_failed)| *has_failed);
     if pass.pipeline.is_abandoned() {
         let abandoned_at = *pass.memory.removal.abandoned_at.get_or_insert(pass.now);
         let is_stuck = !left.is_empty() && left.iter().all(|(_, fault)| fault.is_some());

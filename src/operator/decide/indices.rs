@@ -36,7 +36,7 @@ fn keep_index(pass: &mut Pass, at: usize, search: &SearchLook) -> Result<(), Fau
     let id = pass.state.revisions[at].id.clone();
     let index = pass.names.index(&id);
     let found = search.indices.get(&index);
-    let own = found.filter(|info| info.owner() == Some(&pass.names.owner()));
+    let own = search.indices.own(&index, pass.names);
     gaps::track_absence(pass, &[at], &Subject::MissingIndex(index.clone()), own.is_none());
     let Some(info) = own else {
         life::index_lost(pass, at);

@@ -66,7 +66,7 @@ fn recover_alias(pass: &mut Pass, indices: &Indices, status: &Status) {
         _ => live_in_status.filter(|live| behind.contains(live)),
     };
     // Another's index is not held until we have moved the alias to it.
-    let is_ours = |index: &&str| indices.get(index).is_some_and(|info| info.owner() == Some(&pass.names.owner()));
+    let is_ours = |index: &&str| indices.own(index, pass.names).is_some();
     pass.state.held = held.filter(is_ours).map(Into::into);
     pass.state.moving_to = None;
     pass.state.moving_from = None;
@@ -106,10 +106,7 @@ fn recover_revisions(pass: &mut Pass, indices: &Indices, status: &Status) {
 fn recover_source(pass: &mut Pass, indices: &Indices, desired: &str) {
     let mut revisions: Vec<_> = pass.state.revisions.iter().collect();
     revisions.sort_by_key(|revision| (revision.id != desired, !revision.has_plan()));
-    let source = |revision: &&Revision| {
-        let info = indices.get(&pass.names.index(&revision.id))?;
-        (info.owner() == Some(&pass.names.owner())).then(|| info.source())
-    };
+    let source = |revision: &&Revision| Some(indices.own(&pass.names.index(&revision.id), pass.names)?.source());
     if let Some(source) = revisions.iter().find_map(source) {
         pass.state.capture.source.get_or_insert(source);
     }

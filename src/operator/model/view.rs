@@ -15,7 +15,7 @@ use crate::{
     api::{IndexPipeline, Names, Span, Spec, split_settings},
     fault::Fault,
     protocol::state::{Revision, State},
-    search::indices::{IndexInfo, Indices},
+    search::indices::Indices,
     source::postgres::slot::Slot,
 };
 
@@ -72,13 +72,12 @@ impl<'a> View<'a> {
 
     /// The revisions whose index has its write alias, which it keeps from its making to its removal.
     fn revisions_in(self, indices: &Indices) -> BTreeSet<String> {
-        let revision = |(index, info): (&String, &IndexInfo)| {
+        let revision = |index: &String| {
             let id = self.names.revision_of(index)?;
-            let is_ours =
-                info.aliases.contains_key(&self.names.write_alias(id)) && info.owner() == Some(&self.names.owner());
-            is_ours.then(|| id.to_owned())
+            let info = indices.own(index, self.names)?;
+            info.aliases.contains_key(&self.names.write_alias(id)).then(|| id.to_owned())
         };
-        indices.0.iter().filter_map(revision).collect()
+        indices.0.keys().filter_map(revision).collect()
     }
 
     /// Every revision that the state, the status or these indices know of.

@@ -135,7 +135,7 @@ pub fn obstacle(view: View, revision: &Revision) -> Option<Fault> {
         .or_else(|| view.unfit(revision).cloned())
         .or_else(|| fault(view, &[Area::Search]))
         .or_else(|| view.index_fault(revision).cloned())
-        .or_else(|| capturing(view).fault())
+        .or_else(|| capture_fault(view))
         .or_else(|| revision.is_joining().then(starting))
         .or_else(|| (view.spec().consumers == 0).then(paused))
         .or_else(|| view.indexers(&revision.id)?.trouble.clone())

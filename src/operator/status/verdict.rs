@@ -52,8 +52,4 @@ impl Verdict {
         let truth = truths.into_iter().find(|truth| truth.as_str() == condition.status)?;
         Some(Self { truth, reason: Reason::parse(&condition.reason)?, message: condition.message.clone() })
     }
-
-    pub fn fault(self) -> Option<Fault> {
-        (self.truth != Truth::True).then_some(Fault { reason: self.reason, message: self.message })
-    }
 }
