@@ -12,7 +12,7 @@ RELEASE := $(if $(filter release,$(PROFILE)),--release)
 
 SCRIPTS = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.sh' ':!tests/stack/*/*.sh'))
 
-.PHONY: up down test test-fast test-chart sim sim-bugs chaos upgrade bench bench-peers scale demo crds clippy lint
+.PHONY: up down test test-fast test-chart sim sim-bugs migrations chaos upgrade bench bench-peers scale demo crds clippy lint
 .NOTPARALLEL:
 
 # Built without the tests, the dependencies would get other features and be compiled twice.
@@ -42,6 +42,11 @@ sim-bugs:
 
 test-chart:
 	$(STACK) exec tests/chart/run.sh
+
+STEPS ?= 2000
+PIPELINES ?= 8
+migrations: up
+	$(WITH_STACK) STEPS=$(STEPS) PIPELINES=$(PIPELINES) cargo test --locked $(E2E) random_migrations::
 
 chaos: up
 	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) --skip bench:: --skip upgrade::

@@ -77,13 +77,32 @@ impl Http {
         path: &str,
         body: Option<(&'static str, Vec<u8>)>,
     ) -> Result<Response, String> {
+        let response = self.send_within(method, path, body, usize::MAX).await?;
+        Ok(response.expect("no answer is that large"))
+    }
+
+    /// `None` if the answer's body passes `limit`. The rest is then not received.
+    pub async fn send_within(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<(&'static str, Vec<u8>)>,
+        limit: usize,
+    ) -> Result<Option<Response>, String> {
         let mut request = self.client.request(method, format!("{}{path}", self.url));
         if let Some((content_type, body)) = body {
             request = request.header(CONTENT_TYPE, content_type).body(body);
         }
         let describe = |error: reqwest::Error| with_causes(&error.without_url());
-        let response = request.send().await.map_err(describe)?;
-        Ok(Response { status: response.status().as_u16(), body: response.bytes().await.map_err(describe)? })
+        let mut response = request.send().await.map_err(describe)?;
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(describe)? {
+            if body.len() + chunk.len() > limit {
+                return Ok(None);
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Some(Response { status: response.status().as_u16(), body: body.into() }))
     }
 
     pub async fn send_json(

@@ -3,13 +3,22 @@
 use std::sync::Arc;
 
 use anyhow::Context;
-use axum::{Router, http::header::CONTENT_TYPE, routing::get};
+use axum::{
+    Router,
+    http::{StatusCode, header::CONTENT_TYPE},
+    routing::get,
+};
 use prometheus_client::{encoding::text::encode, registry::Registry};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 /// `address` is `host:port`. The host may be in brackets, since a pod's address can be of either family.
-pub async fn probes_and_metrics(address: &str, registry: Registry) -> anyhow::Result<()> {
+/// The liveness probe fails while `stuck` says what is stuck.
+pub async fn probes_and_metrics(
+    address: &str,
+    registry: Registry,
+    stuck: impl Fn() -> Option<String> + Clone + Send + Sync + 'static,
+) -> anyhow::Result<()> {
     let (host, port) = address.rsplit_once(':').context("--listen must be host:port")?;
     let listener = tokio::net::TcpListener::bind((
         host.trim_matches(['[', ']']),
@@ -22,8 +31,15 @@ pub async fn probes_and_metrics(address: &str, registry: Registry) -> anyhow::Re
         encode(&mut text, &registry).expect("memory takes any write");
         ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
     };
-    let ok = get(|| async { "ok" });
-    let routes = Router::new().route("/healthz", ok.clone()).route("/readyz", ok).route("/metrics", get(metrics));
+    let liveness = move || async move {
+        let Some(what) = stuck() else { return (StatusCode::OK, "ok".to_owned()) };
+        tracing::error!("{what}, so the liveness probe fails");
+        (StatusCode::SERVICE_UNAVAILABLE, what)
+    };
+    let routes = Router::new()
+        .route("/healthz", get(liveness))
+        .route("/readyz", get(|| async { "ok" }))
+        .route("/metrics", get(metrics));
     tokio::spawn(axum::serve(listener, routes).into_future());
     Ok(())
 }

@@ -6,6 +6,10 @@ use serde_json::{Value, json};
 use super::spec::IndexPipeline;
 
 pub fn crd_yaml() -> String {
+    serde_yaml::to_string(&crd()).expect("JSON is YAML")
+}
+
+pub(super) fn crd() -> Value {
     let mut crd = json!(IndexPipeline::crd());
     let version = &mut crd["spec"]["versions"][0];
     let ready = |field| format!(".status.conditions[?(@.type==\"Ready\")].{field}");
@@ -27,7 +31,7 @@ pub fn crd_yaml() -> String {
     properties["status"]["default"] = json!({"observedGeneration": -1});
     bound(&mut properties["spec"]);
     plain_optionals(properties);
-    serde_yaml::to_string(&crd).expect("JSON is YAML")
+    crd
 }
 
 fn subschemas(schema: &mut Value) -> Vec<&mut Value> {

@@ -11,6 +11,7 @@ mod spec;
 mod status;
 mod tables;
 mod units;
+pub mod validation;
 
 pub use connections::*;
 pub use crd::crd_yaml;

@@ -51,7 +51,7 @@ reasons! {
         ForeignIndex, GapOpen, Repaired, ConnectorStarting, ConnectorResetting, WaitingForTransactions, Deleting;
     Held: Suspended, Pinned, Paused;
     NeedsPerson: VerificationFailed, CheckFailed, DocumentsRejected, InvalidPin, InvalidSpec, UnknownTable,
-        UnknownColumn, ColumnRetyped, UnsupportedTable, NoKey, UnsupportedKey, InvalidJoin, JoinNotUnique,
+        UnknownColumn, ColumnRetyped, PlanOutdated, UnsupportedTable, NoKey, UnsupportedKey, InvalidJoin, JoinNotUnique,
         InvalidExpression, FieldCollision, ReplicaIdentity, RowSecurity, PublicationInvalid, InvalidUri,
         SourceLoginFailed, UnsupportedServer, NotPrimary, WalLevel, PermissionDenied, SourceRefused, OverBudget,
         ConnectRefused, KafkaRefused, SearchLoginFailed, SearchRefused, AliasConflict, AliasIsIndex, SecretMissing,

@@ -135,6 +135,11 @@ pub enum DeletionPolicy {
 }
 
 impl Spec {
+    /// The engine's URL and the alias, which no two pipelines may share.
+    pub fn alias_claim(&self) -> (String, String) {
+        (self.search.url.trim_end_matches('/').to_lowercase(), self.index.alias.clone())
+    }
+
     /// The Secrets that indexers mount. Kafka Connect's are the operator's alone.
     pub fn indexer_secrets(&self) -> impl Iterator<Item = &SecretRef> {
         self.source.postgres.secrets().chain(self.kafka.secrets()).chain(self.search.secrets())

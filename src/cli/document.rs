@@ -10,9 +10,9 @@ use crate::{
         key::Key,
     },
     source::postgres::{
-        database::Database,
+        database::{Database, STATEMENT_LIMIT},
         queries,
-        reader::{ReadError, read_batch},
+        snapshot::{ReadError, Snapshot},
     },
 };
 
@@ -29,13 +29,14 @@ pub async fn build(database: &Database, layout: &Layout, id: &str) -> Result<Opt
         )
     })?;
     let read = database.read(&plan.search_path, plan.tables.iter().map(|table| &table.name)).await?;
-    let batch = match read_batch(&read, layout, &queries::all(&layout.plan), &[key], 2 * MAX_DOCUMENT_BYTES).await {
+    let (snapshot, queries) = (Snapshot::new(read, STATEMENT_LIMIT), queries::all(plan));
+    let batch = match snapshot.batch(layout, &queries, &[key], 2 * MAX_DOCUMENT_BYTES).await {
         Ok(batch) => batch,
         Err(ReadError::TooLarge) => bail!("document {id} cannot be built: {}", assemble::too_large()),
+        Err(ReadError::TooSlow) => bail!("document {id} cannot be built: {}", assemble::too_slow(STATEMENT_LIMIT)),
         Err(ReadError::BadRow(said)) => bail!("document {id} cannot be built: {said}"),
         Err(ReadError::Fault(fault)) => return Err(fault.into()),
     };
-    read.end().await?;
     let Some(root) = batch.roots.first().filter(|root| !root.has_expired(plan, jiff::Timestamp::now().as_second()))
     else {
         return Ok(None);

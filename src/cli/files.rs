@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_yaml::Value;
 
+use super::yaml;
 use crate::api::IndexPipeline;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -32,6 +33,7 @@ pub fn read(path: &Path, namespace: Option<&str>) -> Result<Vec<Result<Found>>> 
     );
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_malformed, "{name} is not UTF-8; save it as UTF-8");
+    yaml::check_limits(&text).with_context(|| format!("{name} is refused"))?;
     let mut found = parse(&text).with_context(|| format!("{name} is not valid YAML"))?;
     ensure!(!found.is_empty(), "{name} holds no object of kind IndexPipeline; `indexpipe init` writes one");
     for Found { pipeline, .. } in found.iter_mut().flatten() {

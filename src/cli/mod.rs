@@ -1,5 +1,6 @@
 //! The command line.
 
+mod check;
 mod cluster;
 mod diff;
 mod document;
@@ -12,6 +13,7 @@ mod rejected;
 mod report;
 mod requests;
 mod status;
+mod yaml;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -39,7 +41,7 @@ enum Command {
     /// Print a commented starter spec from a table's foreign keys
     Init(init::Options),
     /// Check a file's pipelines against a database; exits 1 if there is a problem
-    Check(offline::CheckOptions),
+    Check(check::CheckOptions),
     /// Print the DBA's script: role, grants, indexes, replica identities, publication
     Sql(offline::SqlOptions),
     /// Print one document and its mapping, as a file's pipeline would build them
@@ -104,7 +106,7 @@ pub async fn run() -> ExitCode {
 async fn dispatch(Cli { kubernetes, command }: Cli) -> anyhow::Result<ExitCode> {
     let namespace = kubernetes.namespace.as_deref();
     match command {
-        Command::Check(options) => return offline::check(options, namespace).await,
+        Command::Check(options) => return check::check(options, namespace).await,
         Command::Status(options) => return status::run(&kubernetes, options).await,
         Command::Report(options) => return report::run(&kubernetes, options).await,
         Command::Init(options) => init::run(options).await?,

@@ -1,6 +1,6 @@
 //! The commands that need a database and no cluster.
 
-use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use kube::ResourceExt;
@@ -8,19 +8,20 @@ use kube::ResourceExt;
 use super::{
     document,
     files::{self, Found},
-    output::{Colour, out, paint},
+    output::out,
 };
 use crate::{
-    api::IndexPipeline,
+    api::{IndexPipeline, validation},
     document::{assemble::Layout, fields, json},
     operator::decide::limits,
     source::postgres::{
         audit::{self, Audit},
         database::Database,
-        fitness, inspect,
+        inspect,
         planner::Draft,
+        publication::Publication,
         queries,
-        script::Script,
+        script::{Role, Script},
         server::Server,
         uri::Uri,
     },
@@ -48,7 +49,7 @@ impl DatabaseOptions {
 }
 
 #[derive(clap::Args)]
-struct FileOptions {
+pub(super) struct FileOptions {
     /// A YAML file with one or more pipelines; - is standard input
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     file: PathBuf,
@@ -56,11 +57,11 @@ struct FileOptions {
     #[arg(long)]
     name: Option<String>,
     #[command(flatten)]
-    database: DatabaseOptions,
+    pub database: DatabaseOptions,
 }
 
 impl FileOptions {
-    fn read(&self, namespace: Option<&str>) -> Result<Vec<Result<Found>>> {
+    pub fn read(&self, namespace: Option<&str>) -> Result<Vec<Result<Found>>> {
         let mut found = files::read(&self.file, namespace)?;
         if let Some(name) = &self.name {
             found.retain(|found| found.as_ref().map_or(true, |found| found.pipeline.name_any() == *name));
@@ -82,7 +83,7 @@ impl FileOptions {
     }
 }
 
-async fn plan(database: &Database, found: &Found) -> Result<(Draft, Vec<String>)> {
+pub(super) async fn plan(database: &Database, found: &Found) -> Result<(Draft, Vec<String>)> {
     let spec = &found.pipeline.spec;
     let draft = inspect::draft(database, &spec.tables, None).await?;
     let unknown =
@@ -90,85 +91,12 @@ async fn plan(database: &Database, found: &Found) -> Result<(Draft, Vec<String>)
     let refused =
         limits::setting_problems(&spec.index).into_iter().chain(draft.problems.clone()).map(|fault| fault.message);
     let size = draft.problems.is_empty().then(|| limits::size_problem(&draft.plan, &spec.index)).flatten();
-    let problems = unknown.chain(refused).chain(size.map(|fault| fault.message)).collect();
+    let problems = unknown
+        .chain(validation::problems(&found.pipeline))
+        .chain(refused)
+        .chain(size.map(|fault| fault.message))
+        .collect();
     Ok((draft, problems))
-}
-
-#[derive(clap::Args)]
-pub struct CheckOptions {
-    #[command(flatten)]
-    input: FileOptions,
-    /// Check the tables only, not the server, the role's replication rights or the publication; for a CI database
-    #[arg(long)]
-    schema_only: bool,
-    /// A file of the columns' types as they were. A column that now has another type is a problem
-    #[arg(long, value_name = "FILE")]
-    types: Option<PathBuf>,
-    /// Write that file in place of reading it
-    #[arg(long, requires = "types")]
-    write_types: bool,
-}
-
-pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<ExitCode> {
-    let (found, database) = (options.input.read(namespace)?, options.input.database.open()?);
-    let server = Server::read(&database).await?;
-    let recorded: BTreeMap<String, String> = match options.types.as_ref().filter(|_| !options.write_types) {
-        Some(path) => serde_yaml::from_slice(
-            &std::fs::read(path).with_context(|| format!("cannot read {}; --write-types makes it", path.display()))?,
-        )?,
-        None => BTreeMap::new(),
-    };
-    let (mut types, mut count) = (BTreeMap::new(), 0);
-    let mut report = |problems: Vec<String>, prefix: &str| {
-        count += problems.len();
-        problems.iter().for_each(|problem| out(format!("{} {prefix}{problem}", paint(Colour::Red, "error:"))));
-    };
-    if !options.schema_only {
-        report(server.problems().into_iter().map(|fault| format!("{fault} (--schema-only skips this)")).collect(), "");
-    }
-    for found in found {
-        let Ok(found) = found.map_err(|error| report(vec![format!("{error:#}")], "")) else { continue };
-        let (pipeline, name) = (&found.pipeline, found.pipeline.name_any());
-        let (draft, mut problems) = plan(&database, &found).await?;
-        let audit = Audit::read(&database, &pipeline.spec.source.postgres, &pipeline.names(), &[&draft.plan]).await?;
-        let unfit = if options.schema_only {
-            fitness::problems(&draft.plan, &audit.tables, &server.role)
-        } else {
-            audit.problems(&server, &draft.plan)
-        };
-        problems.extend(unfit.into_iter().map(|fault| fault.message));
-        for (table, column) in
-            draft.plan.tables.iter().flat_map(|table| table.columns.values().map(move |column| (table, column)))
-        {
-            let (path, now) = (format!("{}.{}", table.name, column.name), &column.declared);
-            let fix = "the pipeline stops until `indexpipe rebuild`; if that is meant, run check with --write-types";
-            problems.extend(
-                recorded
-                    .get(&path)
-                    .filter(|was| *was != now)
-                    .map(|was| format!("Entry {}: {path} changed from {was} to {now}, so {fix}", table.entry)),
-            );
-            types.insert(path, now.clone());
-        }
-        draft
-            .warnings()
-            .iter()
-            .for_each(|warning| out(format!("{} {name}: {warning}", paint(Colour::Yellow, "warning:"))));
-        if problems.is_empty() {
-            out(format!(
-                "{} {name}: {} entries over {} tables",
-                paint(Colour::Green, "ok:"),
-                draft.plan.nodes.len(),
-                draft.plan.tables.len()
-            ));
-        }
-        report(problems, &format!("{name}: "));
-    }
-    if let Some(path) = options.types.filter(|_| options.write_types && count == 0) {
-        std::fs::write(&path, serde_yaml::to_string(&types)?)
-            .with_context(|| format!("cannot write {}", path.display()))?;
-    }
-    Ok(if count == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 #[derive(clap::Args)]
@@ -183,6 +111,7 @@ pub struct SqlOptions {
 pub async fn sql(options: SqlOptions, namespace: Option<&str>) -> Result<()> {
     let database = options.input.database.open()?;
     let server = Server::read(&database).await?;
+    let role = Role::read(&database, &options.role).await?;
     for (pipeline, draft) in options.input.planned(&database, namespace).await? {
         let (names, postgres) = (pipeline.names(), &pipeline.spec.source.postgres);
         let audit = Audit::read(&database, postgres, &names, &[&draft.plan]).await?;
@@ -191,20 +120,20 @@ pub async fn sql(options: SqlOptions, namespace: Option<&str>) -> Result<()> {
             .publication
             .clone()
             .unwrap_or_else(|| format!("{}_dba", audit::publication_name(postgres, &names)));
-        let existing = crate::source::postgres::publication::Publication::read(&database, &publication).await?;
+        let existing = Publication::read(&database, &publication).await?;
         let script = Script {
             draft: &draft,
-            tables: &audit.tables,
+            audit: &audit,
             database: &server.database,
-            role: &options.role,
+            role: &role,
             publication: &publication,
             existing: existing.as_ref(),
             clock_schema: &names.in_postgres(),
         };
+        let script = script.render().map_err(|obstacle| anyhow!("{}: {obstacle}", pipeline.name_any()))?;
+        let owner = names.owner();
         out(format!(
-            "-- For pipeline {:?}. Its spec must say source.postgres.publication: {publication:?}\n{}",
-            names.owner(),
-            script.render()
+            "-- For pipeline {owner:?}. Its spec must say source.postgres.publication: {publication:?}\n{script}"
         ));
     }
     Ok(())

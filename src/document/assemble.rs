@@ -1,6 +1,6 @@
 //! Puts documents together from plain rows. A row that many documents share is held once.
 
-use std::{collections::HashMap, ops::Range};
+use std::{collections::HashMap, ops::Range, time::Duration};
 
 use super::{
     fields, json,
@@ -85,18 +85,40 @@ struct NodeRows {
     /// For each row and each child, the child's slot.
     child_slots: Vec<u32>,
     text: Vec<u8>,
+    /// For each slot whose rows cannot be read, why.
+    failures: HashMap<u32, String>,
 }
 
 pub struct Batch<'a> {
     layout: &'a Layout,
     nodes: Vec<NodeRows>,
     pub roots: Vec<Root>,
+    /// The ids whose own rows cannot be read, and why.
+    pub failed_roots: HashMap<Key, String>,
     pub bytes: usize,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(layout: &'a Layout) -> Self {
-        Self { layout, nodes: layout.nodes.iter().map(|_| NodeRows::default()).collect(), roots: Vec::new(), bytes: 0 }
+        Self {
+            layout,
+            nodes: layout.nodes.iter().map(|_| NodeRows::default()).collect(),
+            roots: Vec::new(),
+            failed_roots: HashMap::new(),
+            bytes: 0,
+        }
+    }
+
+    /// Notes that the rows of the key at `slot` cannot be read. Each document that needs them is rejected.
+    pub fn push_failure(&mut self, index: usize, slot: usize, key: &Key, reason: String) {
+        match index {
+            0 => self.failed_roots.insert(key.clone(), reason),
+            _ => self.nodes[index].failures.insert(slot as u32, reason),
+        };
+    }
+
+    pub fn has_failures(&self) -> bool {
+        !self.failed_roots.is_empty() || self.nodes.iter().any(|node| !node.failures.is_empty())
     }
 
     /// The keys to query a node with, in the order of their slots.
@@ -192,6 +214,9 @@ impl<'a> Batch<'a> {
 
     fn write_child(&self, json: &mut Vec<u8>, index: usize, slot: u32) -> Result<(), String> {
         let (node, layout, rows) = (&self.layout.plan.nodes[index], &self.layout.nodes[index], &self.nodes[index]);
+        if let Some(reason) = rows.failures.get(&slot) {
+            return Err(reason.clone());
+        }
         let mut group = rows.groups.get(slot as usize).cloned().unwrap_or_default();
         match node.shape {
             _ if !layout.shows_rows => {}
@@ -232,6 +257,10 @@ pub fn too_large() -> String {
     format!("it is over {} MiB; leave out a column, or give a list a limit", MAX_DOCUMENT_BYTES >> 20)
 }
 
+pub fn too_slow(limit: Duration) -> String {
+    format!("it takes over {} s to read; index its join columns, or simplify its expressions", limit.as_secs())
+}
+
 impl NodeRows {
     fn slice(&self, range: &Range<u32>) -> &[u8] {
         &self.text[range.start as usize..range.end as usize]
@@ -261,15 +290,30 @@ fn close(json: &mut Vec<u8>, bracket: u8) {
 }
 
 fn write_value(json: &mut Vec<u8>, ty: &Type, cell: Option<&str>) {
-    const NOT_FINITE: [&str; 5] = ["\"NaN\"", "\"Infinity\"", "\"-Infinity\"", "\"infinity\"", "\"-infinity\""];
+    const NOT_FINITE: [&str; 3] = ["\"NaN\"", "\"Infinity\"", "\"-Infinity\""];
     let Some(text) = cell else { return json.extend(b"null") };
     match ty.kind {
         Kind::Text if !ty.array => serde_json::to_writer(json, text).expect("memory takes any write"),
         Kind::Number if !ty.array && text.ends_with(['N', 'y']) => json.extend(b"null"),
-        Kind::Number | Kind::Date if text.contains(['N', 'y']) => {
+        Kind::Date => write_dates(json, text),
+        Kind::Number if text.contains(['N', 'y']) => {
             json.extend(NOT_FINITE.iter().fold(text.to_owned(), |text, word| text.replace(word, "null")).bytes());
         }
         Kind::Json | Kind::Structured => json.extend(json::on_one_line(text).bytes()),
         _ => json.extend(text.as_bytes()),
+    }
+}
+
+/// `text` is one date or an array of them. The engines take the years 1 to 9999, and any other becomes null.
+fn write_dates(json: &mut Vec<u8>, text: &str) {
+    for (at, piece) in text.split('"').enumerate() {
+        let is_date = at % 2 == 1;
+        if !is_date {
+            json.extend(piece.bytes());
+        } else if piece.find('-') == Some(4) && !piece.ends_with("BC") {
+            json.extend([b"\"", piece.as_bytes(), b"\""].concat());
+        } else {
+            json.extend(b"null");
+        }
     }
 }

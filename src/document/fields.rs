@@ -87,6 +87,40 @@ pub fn mappings(plan: &Plan, given: &Object) -> Value {
     mapping
 }
 
+/// Whether the path is a field of the document, or lies within one whose content is free, such as JSON.
+pub fn has_path(plan: &Plan, path: &str) -> bool {
+    let inferred = mappings(plan, &Object::new());
+    let mut mapping = &inferred;
+    for part in path.split('.') {
+        if mapping["enabled"] == false {
+            return true;
+        }
+        mapping = &mapping["properties"][part];
+    }
+    !mapping.is_null()
+}
+
+/// The paths of the given mappings that are meant for a field of the document. An alias, or the target of a
+/// `copy_to`, is not.
+pub fn mapped_paths(given: &Object) -> Vec<String> {
+    let (mut paths, mut copies) = (Vec::new(), Vec::new());
+    let mut objects = vec![(String::new(), given)];
+    while let Some((prefix, object)) = objects.pop() {
+        for (name, field) in object.get("properties").and_then(Value::as_object).into_iter().flatten() {
+            let path = format!("{prefix}{name}");
+            let targets = field["copy_to"].as_array().map_or(std::slice::from_ref(&field["copy_to"]), Vec::as_slice);
+            copies.extend(targets.iter().filter_map(Value::as_str));
+            match field.as_object() {
+                Some(inner) if inner.contains_key("properties") => objects.push((format!("{path}."), inner)),
+                _ if field["type"] == "alias" || field["type"] == "constant_keyword" => {}
+                _ => paths.push(path),
+            }
+        }
+    }
+    paths.retain(|path| !copies.contains(&path.as_str()));
+    paths
+}
+
 fn property<'a>(mapping: &'a mut Value, path: &str) -> &'a mut Value {
     path.split('.').fold(mapping, |mapping, part| {
         if !mapping.is_object() || !(mapping["properties"].is_object() || mapping["properties"].is_null()) {

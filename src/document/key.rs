@@ -86,10 +86,7 @@ mod tests {
     use crate::document::types::Type;
 
     fn columns(kind: Kind, count: usize) -> Vec<Column> {
-        vec![
-            Column { name: "c".into(), declared: String::new(), ty: Type { sql: String::new(), kind, array: false } };
-            count
-        ]
+        vec![Column::new("c", Type { sql: String::new(), kind, array: false }); count]
     }
 
     #[test]

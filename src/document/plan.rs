@@ -41,6 +41,16 @@ pub struct Column {
     /// The type that it was declared with, to notice a change.
     pub declared: String,
     pub ty: Type,
+    /// Set in a join whose two sides have collations that PostgreSQL will not choose between.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub collation: Option<String>,
+}
+
+impl Column {
+    /// One that is in no table.
+    pub fn new(name: &str, ty: Type) -> Self {
+        Self { name: name.into(), declared: String::new(), ty, collation: None }
+    }
 }
 
 /// Equal columns of two tables, pair by pair.

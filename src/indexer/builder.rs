@@ -1,65 +1,68 @@
-//! Rule 1's one builder, in batches that fit in memory and that one bad row cannot spoil.
+//! Rule 1's one builder, in batches that fit in memory and that no bad or slow row can spoil.
 
-use std::collections::{HashSet, VecDeque};
+use std::{
+    collections::{HashSet, VecDeque},
+    time::{Duration, Instant},
+};
 
-use super::context::Indexer;
+use super::{context::Indexer, health::Lane};
 use crate::{
-    api::{MAX_DOCUMENT_BYTES, Reason},
+    api::MAX_DOCUMENT_BYTES,
     document::{
         assemble::{self, Batch, Root},
         key::{self, Key},
     },
     fault::Result,
-    source::postgres::{reader::ReadError, ticket::Ticket},
+    protocol::records::Rejection,
+    search::ledger::Kind,
+    source::postgres::{
+        snapshot::{self, ReadError},
+        ticket::Ticket,
+    },
 };
 
 pub const MAX_BATCH: usize = 16_384;
 const BATCH_BYTES: usize = 20 << 20;
+/// A document that takes longer to read could not be written before its ticket is late.
+pub const DOCUMENT_LIMIT: Duration = Duration::from_secs(28);
+const BATCH_LIMIT: Duration = Duration::from_secs(15);
+/// For changes, which nothing may hold up, and for the search for a slow document.
+const SHORT_LIMIT: Duration = Duration::from_secs(5);
+/// Each attempt that holds a slow document costs its whole limit, so few and small parts are best.
+const PARTS_WHEN_SLOW: usize = 8;
 
 pub enum Built {
     Document(Vec<u8>),
     /// No row, a filtered one, or one past its retention.
     Absent,
-    Rejected(String),
+    Rejected(Rejection),
 }
 
 /// The documents of some ids, as of a ticket.
 pub struct Documents<'a> {
     pub ticket: Ticket,
+    /// Those that `batch` was read for.
     ids: Vec<Key>,
-    /// The error is why the one id in `ids` cannot be built.
-    batch: Result<Batch<'a>, String>,
+    batch: Batch<'a>,
+    /// Others, which could not be read at all.
+    unread: Vec<Rejection>,
 }
 
 pub struct Builder<'a> {
     indexer: &'a Indexer,
+    lane: Lane,
     size: usize,
-}
-
-impl Indexer {
-    /// The roots among `ids`. A row whose filter fails with an error counts as there: it is a rejected document.
-    pub(super) async fn present(&self, ids: Vec<Key>) -> Result<Vec<Root>> {
-        let (plan, mut roots, mut parts) = (&self.layout.plan, Vec::new(), vec![ids]);
-        while let Some(mut ids) = parts.pop().filter(|ids| !ids.is_empty()) {
-            let snapshot = self.reader.snapshot(plan, &self.reader.ticket(&[]).await?).await?;
-            self.health.queries.inc();
-            match snapshot.present(plan, &ids).await {
-                Ok(found) => roots.extend(found),
-                Err(ReadError::Fault(fault)) => return Err(fault),
-                Err(_) if ids.len() > 1 => parts.extend([ids.split_off(ids.len() / 2), ids]),
-                Err(_) if self.reader.primary.can_hold(&plan.id, &ids[0]).await? => {
-                    roots.push(Root { key: ids.remove(0), dated: None })
-                }
-                Err(_) => {}
-            }
-        }
-        Ok(roots)
-    }
+    /// The last batch had rows that make a query fail, and so may the next.
+    sifts: bool,
+    /// How many ids at the front of the queue were together too slow.
+    suspects: usize,
+    /// What one document may take on its own.
+    pub document_limit: Duration,
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(indexer: &'a Indexer) -> Self {
-        Self { indexer, size: MAX_BATCH }
+    pub(super) fn new(indexer: &'a Indexer, lane: Lane) -> Self {
+        Self { indexer, lane, size: MAX_BATCH, sifts: false, suspects: 0, document_limit: DOCUMENT_LIMIT }
     }
 
     pub fn size(&self) -> usize {
@@ -74,10 +77,20 @@ impl<'a> Builder<'a> {
         self.size = too_many.div_ceil(2).max(1);
     }
 
+    fn time_limit(&self, count: usize) -> Duration {
+        match self.lane {
+            Lane::Work if count == 1 && self.suspects <= 1 => self.document_limit,
+            Lane::Work if self.suspects == 0 => BATCH_LIMIT,
+            _ => SHORT_LIMIT,
+        }
+    }
+
     /// Builds as many from the front of the queue as fit. The first attempt uses `ticket`, if there is one.
     pub async fn next(&mut self, queue: &mut VecDeque<Key>, mut ticket: Option<Ticket>) -> Result<Documents<'a>> {
         let Indexer { reader, layout, queries, health, .. } = self.indexer;
         loop {
+            health.beat(self.lane);
+            self.suspects = self.suspects.min(queue.len());
             let count = self.size.min(queue.len());
             let ids = &queue.make_contiguous()[..count];
             let ticket = match ticket.take() {
@@ -86,32 +99,106 @@ impl<'a> Builder<'a> {
             };
             // One document alone gets room for rows of which it shows only some.
             let budget = if count == 1 { 2 * MAX_DOCUMENT_BYTES } else { BATCH_BYTES };
-            let read = reader.snapshot(&layout.plan, &ticket).await?.batch(layout, queries, ids, budget).await;
+            let (limit, start) = (self.time_limit(count), Instant::now());
+            let snapshot = reader.snapshot(&layout.plan, &ticket, limit).await?;
+            let read = snapshot.sifting(self.sifts).batch(layout, queries, ids, budget).await;
             health.queries.inc_by(queries.len() as u64);
-            let batch = match read {
-                Ok(batch) => Ok(batch),
-                Err(ReadError::Fault(fault)) => {
-                    if fault.reason == Reason::SourceSlow {
-                        self.shrink(count);
-                    }
-                    return Err(fault);
+            let unread = match read {
+                Ok(batch) => {
+                    self.adapt(count, &batch, start.elapsed() < limit / 3);
+                    return Ok(Documents { ticket, ids: queue.drain(..count).collect(), batch, unread: Vec::new() });
                 }
+                Err(ReadError::Fault(fault)) => return Err(fault),
+                Err(ReadError::TooSlow) => self.set_aside_slow(queue, count, &ticket).await?,
+                Err(ReadError::BadRow(_)) if !self.sifts => {
+                    self.sifts = true;
+                    continue;
+                }
+                // A filter can fail on a row that the plan for many keys visits, and the plan for one does not.
                 Err(_) if count > 1 => {
                     self.shrink(count);
                     continue;
                 }
-                Err(ReadError::TooLarge) => Err(assemble::too_large()),
-                Err(ReadError::BadRow(said)) if reader.primary.can_hold(&layout.plan.id, &ids[0]).await? => {
-                    Err(format!("PostgreSQL cannot compute it: {said}"))
-                }
-                Err(ReadError::BadRow(_)) => Ok(Batch::new(layout)),
+                Err(ReadError::TooLarge) => reject_first(queue, assemble::too_large()),
+                Err(ReadError::BadRow(said)) => reject_first(queue, snapshot::cannot_compute(&said)),
             };
-            if count == self.size && batch.as_ref().is_ok_and(|batch| batch.bytes < BATCH_BYTES / 3) {
-                self.size = (2 * count).min(MAX_BATCH);
-            }
-            return Ok(Documents { ticket, ids: queue.drain(..count).collect(), batch });
+            return Ok(Documents { ticket, ids: Vec::new(), batch: Batch::new(layout), unread });
         }
     }
+
+    fn adapt(&mut self, count: usize, batch: &Batch, was_quick: bool) {
+        self.sifts = batch.has_failures();
+        self.suspects = self.suspects.saturating_sub(count);
+        if count == self.size && self.suspects == 0 && was_quick && batch.bytes < BATCH_BYTES / 3 {
+            self.size = (2 * count).min(MAX_BATCH);
+        }
+    }
+
+    /// The first `count` were too slow together. Takes from the queue those that are rejected, or left to the work loop.
+    async fn set_aside_slow(
+        &mut self,
+        queue: &mut VecDeque<Key>,
+        count: usize,
+        ticket: &Ticket,
+    ) -> Result<Vec<Rejection>> {
+        if self.time_limit(count) == DOCUMENT_LIMIT {
+            self.suspects = 0;
+            let mut rejected = reject_first(queue, assemble::too_slow(DOCUMENT_LIMIT));
+            rejected[0].timed_out_at = Some(jiff::Timestamp::now());
+            return Ok(rejected);
+        }
+        let ids: Vec<_> = queue.iter().take(count).map(Key::id).collect();
+        let listed = self
+            .indexer
+            .ledger
+            .get::<Rejection>(Kind::Rejected, &Vec::from_iter(ids.iter().map(String::as_str)))
+            .await?;
+        let known: Vec<_> = listed.into_iter().flatten().filter(|rejection| rejection.timed_out_at.is_some()).collect();
+        if !known.is_empty() {
+            let keys: HashSet<_> = known.iter().map(|rejection| &rejection.key).collect();
+            queue.retain(|id| !keys.contains(id));
+        } else if self.lane == Lane::Changes {
+            self.indexer.defer(&queue.make_contiguous()[..count], ticket.micros).await?;
+            queue.drain(..count);
+            self.size = (self.size / 2).max(1);
+        } else if count == 1 && self.suspects > 1 {
+            // The others need not wait while it has its whole time.
+            self.suspects -= 1;
+            queue.rotate_left(1);
+        } else {
+            self.suspects = self.suspects.max(count);
+            self.size = count.div_ceil(PARTS_WHEN_SLOW);
+            self.document_limit = DOCUMENT_LIMIT;
+        }
+        Ok(known)
+    }
+
+    /// The roots among `ids`. A row whose filter fails, or takes too long, counts as there: it is a rejected document.
+    pub async fn present(&self, ids: Vec<Key>) -> Result<Vec<Root>> {
+        let Indexer { reader, layout, health, .. } = self.indexer;
+        let (mut roots, mut parts, mut sifts) = (Vec::new(), vec![ids], false);
+        while let Some(mut ids) = parts.pop().filter(|ids| !ids.is_empty()) {
+            health.beat(self.lane);
+            let limit = if ids.len() == 1 { DOCUMENT_LIMIT } else { BATCH_LIMIT };
+            let snapshot = reader.snapshot(&layout.plan, &reader.ticket(&[]).await?, limit).await?;
+            health.queries.inc();
+            match snapshot.sifting(sifts).present(&layout.plan, &ids).await {
+                Ok(found) => roots.extend(found),
+                Err(ReadError::Fault(fault)) => return Err(fault),
+                Err(ReadError::BadRow(_)) if !sifts => {
+                    sifts = true;
+                    parts.push(ids);
+                }
+                Err(_) if ids.len() > 1 => parts.extend(ids.chunks(ids.len().div_ceil(PARTS_WHEN_SLOW)).map(Vec::from)),
+                Err(_) => roots.push(Root { key: ids.remove(0), dated: None }),
+            }
+        }
+        Ok(roots)
+    }
+}
+
+fn reject_first(queue: &mut VecDeque<Key>, reason: String) -> Vec<Rejection> {
+    queue.pop_front().map(|key| Rejection::new(key, reason)).into_iter().collect()
 }
 
 impl Documents<'_> {
@@ -125,22 +212,23 @@ impl Documents<'_> {
         indexer: &'s Indexer,
         as_of: i64,
     ) -> Box<dyn Iterator<Item = (&'s Key, Built)> + Send + 's> {
-        let batch = match &self.batch {
-            Ok(batch) => batch,
-            Err(reason) => return Box::new(self.ids.iter().map(|id| (id, Built::Rejected(reason.clone())))),
-        };
+        let batch = &self.batch;
+        let rejected = |key: &Key, reason: String| Built::Rejected(Rejection::new(key.clone(), reason));
         let mut seen = HashSet::new();
-        let kept = batch
-            .roots
-            .iter()
-            .enumerate()
-            .filter(|(_, root)| !root.has_expired(&indexer.layout.plan, as_of) && seen.insert(&root.key));
-        let kept: Vec<_> = kept.collect();
-        let absent: Vec<_> = self.ids.iter().filter(|id| !seen.contains(id)).collect();
-        let found = kept.into_iter().map(|(position, root)| {
+        let mut kept = Vec::new();
+        for (position, root) in batch.roots.iter().enumerate() {
+            if !root.has_expired(&indexer.layout.plan, as_of) && seen.insert(&root.key) {
+                kept.push((position, root));
+            }
+        }
+        let found = kept.into_iter().map(move |(position, root)| {
             let document = key::id_problem(&root.key.id()).map_or_else(|| batch.document(position), Err);
-            (&root.key, document.map_or_else(Built::Rejected, Built::Document))
+            (&root.key, document.map_or_else(|reason| rejected(&root.key, reason), Built::Document))
         });
-        Box::new(found.chain(absent.into_iter().map(|id| (id, Built::Absent))))
+        let others = self.ids.iter().filter(move |id| !seen.contains(id)).map(move |id| {
+            (id, batch.failed_roots.get(id).map_or(Built::Absent, |reason| rejected(id, reason.clone())))
+        });
+        let unread = self.unread.iter().map(|rejection| (&rejection.key, Built::Rejected(rejection.clone())));
+        Box::new(found.chain(others).chain(unread))
     }
 }

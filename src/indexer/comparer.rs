@@ -5,27 +5,30 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use super::{
     builder::Built,
     context::Indexer,
+    health::Lane,
     writer::{Purpose, Writer},
 };
 use crate::{
-    document::key::Key,
+    document::key::{Key, KeyRange},
     fault::Result,
     protocol::{
         records::{Found, Stamp, Suspect},
         work::Rules,
     },
-    search::{bulk::Bulk, read::Stored},
+    search::{bulk::Bulk, pager::Pager, read::Stored},
+    source::postgres::ranges,
     verify::{
         compare::{self, Comparison},
-        tally::{Difference, Finding, Side, Tally},
+        tally::{Difference, Finding, OTHERS, Side, Tally},
     },
 };
 
 const CHUNK_BYTES: usize = 1 << 20;
-/// For documents whose size is not known.
-const BLIND_CHUNK: usize = 200;
 /// When so many of one range differ in the live index, it differs by design, and a change in flight hardly counts.
 const WHOLESALE: usize = 1000;
+/// Past this, a step's further suspects count under `OTHERS` in place of their own fields.
+const MAX_PATH_BYTES: usize = 6 << 20;
+const BYTES_PER_PATH: usize = 64;
 
 pub struct Comparer<'a, 'w> {
     pub(super) indexer: &'a Indexer,
@@ -34,14 +37,30 @@ pub struct Comparer<'a, 'w> {
     pub tally: Tally,
     pub found: Found,
     pub suspects: Vec<Suspect>,
+    pagers: BTreeMap<Side, Pager>,
+    /// What the suspects' field paths take.
+    path_bytes: usize,
 }
 
-/// Ids that deserve a second look, each with its document's size.
-type Candidates = Vec<(String, usize)>;
+#[derive(Default)]
+struct FirstLook {
+    differing: BTreeMap<Side, Vec<String>>,
+    /// Counts only if those ids get no second look.
+    in_live: Tally,
+}
 
 impl<'a, 'w> Comparer<'a, 'w> {
     pub(super) fn new(indexer: &'a Indexer, writer: &'a mut Writer<'w>, rules: &'a Rules) -> Self {
-        Self { indexer, writer, rules, tally: Tally::default(), found: Found::new(), suspects: Vec::new() }
+        Self {
+            indexer,
+            writer,
+            rules,
+            tally: Tally::default(),
+            found: Found::new(),
+            suspects: Vec::new(),
+            pagers: BTreeMap::new(),
+            path_bytes: 0,
+        }
     }
 
     pub fn index(&self, side: Side) -> &'a str {
@@ -74,7 +93,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
 
     /// The first look reads the source first, which takes the fewest queries.
     pub async fn compare(&mut self, ids: Vec<Key>) -> Result<()> {
-        let (mut queue, mut found, mut rejected) = (VecDeque::from(ids), Vec::new(), Vec::new());
+        let (mut queue, mut found, mut rejected) = (VecDeque::from(ids), FirstLook::default(), Vec::new());
         while !queue.is_empty() {
             let documents = self.writer.builder.next(&mut queue, None).await?;
             let (mut chunk, mut bytes) = (Vec::new(), 0);
@@ -84,7 +103,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
                         bytes += json.len() + 100;
                         chunk.push((key.id(), String::from_utf8(json).expect("it is made of text")));
                     }
-                    Built::Rejected(_) => rejected.push(key.clone()),
+                    Built::Rejected(rejection) => rejected.push(rejection.key),
                     Built::Absent => {}
                 }
                 if bytes > CHUNK_BYTES {
@@ -96,28 +115,47 @@ impl<'a, 'w> Comparer<'a, 'w> {
         }
         // This only makes sure that they are on the list.
         self.writer.sync(rejected, None, Purpose::Change).await;
-        for side in [Side::Own, Side::Live] {
-            let found: Vec<_> = found.iter().filter(|(finding, _)| finding.side == side).collect();
-            if side == Side::Live && found.len() > WHOLESALE {
-                found.iter().for_each(|(finding, _)| self.tally.record(finding));
+        for (side, ids) in found.differing {
+            if side == Side::Live && ids.len() > WHOLESALE {
+                self.tally.merge(&found.in_live);
             } else {
-                self.second_look(side, found.iter().map(|(finding, size)| (finding.id.clone(), *size)).collect())
-                    .await?;
+                self.second_look(side, &Vec::from_iter(ids.iter().map(String::as_str))).await?;
             }
         }
         Ok(())
     }
 
-    async fn first_look(&mut self, documents: &[(String, String)], found: &mut Vec<(Finding, usize)>) -> Result<()> {
+    /// Rows that share an id have one document between them, which no comparison of documents can show.
+    pub async fn count_ids(&mut self, range: &KeyRange) -> Result<()> {
+        let surplus = ranges::without_own_id(&self.indexer.reader.primary, &self.indexer.layout.plan, range).await?;
+        self.tally.record_rows_without_id(&surplus);
+        Ok(())
+    }
+
+    /// The stored documents of the first few ids.
+    async fn page(&mut self, side: Side, ids: &[&str]) -> Result<Vec<Option<Stored>>> {
+        self.indexer.health.beat(Lane::Work);
+        let index = self.index(side);
+        self.pagers.entry(side).or_default().next(&self.indexer.engine, index, ids).await
+    }
+
+    async fn first_look(&mut self, documents: &[(String, String)], found: &mut FirstLook) -> Result<()> {
         let ids: Vec<_> = documents.iter().map(|(id, _)| id.as_str()).collect();
         for side in [Some(Side::Own), self.rules.live_index.as_ref().map(|_| Side::Live)].into_iter().flatten() {
-            let stored = self.indexer.engine.get(self.index(side), &ids, true).await?;
-            *self.found.entry(side).or_default() += stored.iter().flatten().count() as i64;
-            for ((id, json), stored) in documents.iter().zip(stored) {
-                found.extend(
-                    self.finding(side, id, Some(json), stored.as_ref().map(Stored::json))
-                        .map(|finding| (finding, json.len())),
-                );
+            let mut done = 0;
+            while done < ids.len() {
+                let stored = self.page(side, &ids[done..]).await?;
+                *self.found.entry(side).or_default() += stored.iter().flatten().count() as i64;
+                for ((id, json), stored) in documents[done..].iter().zip(&stored) {
+                    let Some(finding) = self.finding(side, id, Some(json), stored.as_ref().map(Stored::json)) else {
+                        continue;
+                    };
+                    if side == Side::Live {
+                        found.in_live.record(&finding);
+                    }
+                    found.differing.entry(side).or_default().push(finding.id);
+                }
+                done += stored.len();
             }
         }
         for (_, json) in documents {
@@ -127,32 +165,53 @@ impl<'a, 'w> Comparer<'a, 'w> {
     }
 
     /// Reads the index, then the source. If they differ, a change is on its way, or the index is wrong.
-    async fn second_look(&mut self, side: Side, candidates: Candidates) -> Result<()> {
-        let mut bytes = 0;
-        let is_same_chunk = |_: &(String, usize), (_, size): &(String, usize)| {
-            bytes = if bytes > CHUNK_BYTES { 0 } else { bytes + size + 100 };
-            bytes > 0
-        };
-        for chunk in candidates.chunk_by(is_same_chunk).collect::<Vec<_>>() {
-            let ids: Vec<_> = chunk.iter().map(|(id, _)| id.as_str()).collect();
-            let stored = self.stamped(side, &ids, true).await?;
-            let mut source = self.source_documents(&ids).await?;
-            for (id, (stamp, stored)) in ids.into_iter().zip(stored) {
-                let source = match source.remove(id) {
-                    Some(Built::Rejected(_)) => continue,
-                    Some(Built::Document(json)) => String::from_utf8(json).ok(),
-                    _ => None,
-                };
-                let finding = self.finding(side, id, source.as_deref(), stored.as_ref().map(Stored::json));
-                self.suspects.extend(finding.map(|finding| Suspect { finding, stamp }));
+    async fn second_look(&mut self, side: Side, mut ids: &[&str]) -> Result<()> {
+        while !ids.is_empty() {
+            let stored = self.page(side, ids).await?;
+            let page;
+            (page, ids) = ids.split_at(stored.len());
+            let mut unseen: BTreeMap<_, _> =
+                page.iter().copied().zip(self.stamped(side, page, stored).await?).collect();
+            let mut queue = VecDeque::from(self.keys(page));
+            while !queue.is_empty() {
+                let documents = self.writer.builder.next(&mut queue, None).await?;
+                for (key, built) in documents.each(self.indexer, self.rules.as_of) {
+                    let id = key.id();
+                    match built {
+                        Built::Document(json) => {
+                            let Some(stored) = unseen.remove(id.as_str()) else { continue };
+                            self.suspect(side, &id, str::from_utf8(&json).ok(), stored);
+                        }
+                        Built::Rejected(_) => drop(unseen.remove(id.as_str())),
+                        Built::Absent => {}
+                    }
+                }
+            }
+            for (id, stored) in unseen {
+                self.suspect(side, id, None, stored);
             }
         }
         Ok(())
     }
 
-    pub async fn stamped(&self, side: Side, ids: &[&str], with_source: bool) -> Result<Vec<(Stamp, Option<Stored>)>> {
+    fn suspect(&mut self, side: Side, id: &str, source: Option<&str>, (stamp, stored): (Stamp, Option<Stored>)) {
+        let Some(mut finding) = self.finding(side, id, source, stored.as_ref().map(Stored::json)) else { return };
+        if let Difference::Values(paths) = &mut finding.difference {
+            self.path_bytes += paths.iter().map(|path| path.len() + BYTES_PER_PATH).sum::<usize>();
+            if self.path_bytes > MAX_PATH_BYTES {
+                *paths = [OTHERS.into()].into();
+            }
+        }
+        self.suspects.push(Suspect { finding, stamp });
+    }
+
+    pub async fn stamped(
+        &self,
+        side: Side,
+        ids: &[&str],
+        stored: Vec<Option<Stored>>,
+    ) -> Result<Vec<(Stamp, Option<Stored>)>> {
         let Indexer { engine, write_alias, .. } = self.indexer;
-        let stored = engine.get(self.index(side), ids, with_source).await?;
         // A probe is a write of sorts, so the live index gets none.
         let probed = ids.iter().zip(&stored).filter(|(_, stored)| stored.is_none() && side == Side::Own);
         let probed: Vec<_> = probed.map(|(id, _)| *id).collect();
@@ -166,15 +225,6 @@ impl<'a, 'w> Comparer<'a, 'w> {
 
     pub fn keys(&self, ids: &[&str]) -> Vec<Key> {
         ids.iter().filter_map(|id| Key::from_id(id, &self.indexer.layout.plan.id)).collect()
-    }
-
-    async fn source_documents(&mut self, ids: &[&str]) -> Result<BTreeMap<String, Built>> {
-        let (mut queue, mut source) = (VecDeque::from(self.keys(ids)), BTreeMap::new());
-        while !queue.is_empty() {
-            let documents = self.writer.builder.next(&mut queue, None).await?;
-            source.extend(documents.each(self.indexer, self.rules.as_of).map(|(key, built)| (key.id(), built)));
-        }
-        Ok(source)
     }
 
     /// Goes through the ids that an index holds, to find those that it should not.
@@ -200,23 +250,23 @@ impl<'a, 'w> Comparer<'a, 'w> {
             }
             indexer.engine.bulk_all(&indexer.write_alias, routed, false).await?;
             let ids: Vec<_> = hits.iter().filter(|hit| hit.routing.is_none()).map(|hit| hit.id.as_str()).collect();
-            let roots = indexer.present(self.keys(&ids)).await?;
+            let roots = self.writer.builder.present(self.keys(&ids)).await?;
             let is_expired: HashMap<_, _> = roots
                 .iter()
                 .map(|root| (root.key.id(), root.has_expired(&indexer.layout.plan, self.rules.as_of)))
                 .collect();
-            let (mut kept, mut expired, mut candidates) = (Vec::new(), Vec::new(), Candidates::new());
+            let (mut kept, mut expired, mut candidates) = (Vec::new(), Vec::new(), Vec::new());
             for id in ids {
                 match is_expired.get(id) {
                     Some(false) => kept.push(id),
                     Some(true) if side == Side::Own => expired.push(id),
-                    _ => candidates.push((id.into(), CHUNK_BYTES / BLIND_CHUNK)),
+                    _ => candidates.push(id),
                 }
             }
             self.tally.expired += expired.len() as i64;
             let expired = self.keys(&expired);
             self.writer.sync(expired, None, Purpose::Change).await;
-            self.second_look(side, candidates).await?;
+            self.second_look(side, &candidates).await?;
             if values {
                 self.compare(self.keys(&kept)).await?;
             }

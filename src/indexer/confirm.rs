@@ -43,7 +43,8 @@ async fn confirmed<'s>(
 ) -> Result<Vec<&'s Finding>> {
     let indexer = comparer.indexer;
     let all: Vec<_> = suspects.iter().map(|suspect| &suspect.finding).collect();
-    let now = comparer.stamped(side, &ids(&all), false).await?;
+    let stored = indexer.engine.get(comparer.index(side), &ids(&all), false).await?;
+    let now = comparer.stamped(side, &ids(&all), stored).await?;
     let ticket = indexer.reader.ticket(&[]).await?;
     let is_ahead = now.iter().filter_map(|(_, stored)| stored.as_ref()).any(|stored| stored.version > ticket.version());
     comparer.tally.versions_ahead |= is_ahead && side == Side::Own;
@@ -56,7 +57,7 @@ async fn confirmed<'s>(
 
     let missing: Vec<_> =
         findings.iter().copied().filter(|finding| finding.difference == Difference::Missing).collect();
-    let roots = indexer.present(comparer.keys(&ids(&missing))).await?;
+    let roots = comparer.writer.builder.present(comparer.keys(&ids(&missing))).await?;
     let kept = roots.iter().filter(|root| !root.has_expired(&indexer.layout.plan, ticket.micros / 1_000_000));
     let still_there: HashSet<_> = kept.map(|root| root.key.id()).collect();
     findings.retain(|finding| finding.difference != Difference::Missing || still_there.contains(&finding.id));

@@ -2,11 +2,15 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::health::Health;
+use super::health::{Health, Lane};
 use crate::{
-    document::assemble::Layout,
+    document::{assemble::Layout, key::Key},
     fault::Result,
-    protocol::{indexer_config::IndexerConfig, records::GapNote, work},
+    protocol::{
+        indexer_config::IndexerConfig,
+        records::GapNote,
+        work::{self, Work},
+    },
     search::{
         Engine,
         ledger::{Kind, Ledger},
@@ -21,6 +25,9 @@ use crate::{
     },
     stream::{Cluster, Outbox},
 };
+
+const IDS_PER_ITEM: usize = 2000;
+const BYTES_PER_ITEM: usize = 128 << 10;
 
 pub(super) struct Indexer {
     pub config: IndexerConfig,
@@ -73,6 +80,18 @@ impl Indexer {
             shutdown,
             config,
         })
+    }
+
+    /// Leaves these ids to a work loop.
+    pub async fn defer(&self, ids: &[Key], committed_micros: i64) -> Result<()> {
+        let topic = self.config.names.work_topic(&self.config.revision);
+        let longest = ids.iter().map(Key::size).max().unwrap_or(0);
+        for ids in ids.chunks((BYTES_PER_ITEM / longest.max(1)).clamp(1, IDS_PER_ITEM)) {
+            let work = Work::Index { ids: ids.into(), committed_micros };
+            self.outbox.send(&topic, self.config.kafka.partitions(), &work).await?;
+            self.health.beat(Lane::Changes);
+        }
+        Ok(())
     }
 
     /// Rule 5. It is durable before the offsets that led to it are committed.

@@ -11,12 +11,19 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use crate::{api::Names, fault::Fault, source::postgres::ticket::Ticket, verify::lag::Lags};
+use crate::{
+    api::Names,
+    fault::{Fault, Result},
+    source::postgres::ticket::Ticket,
+    verify::lag::Lags,
+};
 
 /// A shorter trouble is routine, and stays out of status.
 const WORTH_TELLING: Duration = Duration::from_secs(5);
 /// Longer than any one attempt. A fault that has not come again by then was about work that has been given up.
 const FORGOTTEN: Duration = Duration::from_secs(70);
+/// Every call has a shorter deadline, so a loop that has not come round for this long never will.
+const STUCK: Duration = Duration::from_secs(240);
 const LAG_BUCKETS: [f64; 13] = [0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 1800.0];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +47,8 @@ pub struct Health {
     retries: Counter,
     lag: Histogram,
     troubles: Mutex<BTreeMap<Lane, Trouble>>,
+    /// When each loop that has work in hand last came round.
+    beats: Mutex<BTreeMap<Lane, Instant>>,
     pub lags: Mutex<Lags>,
 }
 
@@ -70,6 +79,7 @@ impl Health {
             retries: counter("retries", "Times that work was put off because of a fault"),
             lag,
             troubles: Mutex::default(),
+            beats: Mutex::default(),
             lags: Mutex::default(),
         };
         (health, registry)
@@ -82,6 +92,33 @@ impl Health {
             let lag = Duration::from_micros(ticket.micros.saturating_sub(*committed).max(0) as u64) + since_ticket;
             self.lag.observe(lag.as_secs_f64());
             lags.commit_to_index.record(lag);
+        }
+    }
+
+    pub fn beat(&self, lane: Lane) {
+        self.beats.lock().insert(lane, Instant::now());
+    }
+
+    /// The loop waits for work, which may take any time.
+    pub fn rest(&self, lane: Lane) {
+        self.beats.lock().remove(&lane);
+    }
+
+    /// A loop that retries through an outage is alive: a restart would not help it.
+    pub fn stuck(&self, now: Instant) -> Option<String> {
+        let beats = self.beats.lock();
+        let (lane, _) = beats.iter().find(|(_, beat)| now.saturating_duration_since(**beat) > STUCK)?;
+        Some(format!("the {lane:?} loop has not moved for {} s", STUCK.as_secs()))
+    }
+
+    /// Tries until it succeeds.
+    pub async fn persist<T, F: Future<Output = Result<T>>>(&self, lane: Lane, attempt: impl Fn() -> F) -> T {
+        loop {
+            self.beat(lane);
+            match attempt().await {
+                Ok(value) => return value,
+                Err(fault) => self.back_off(lane, fault).await,
+            }
         }
     }
 
@@ -98,6 +135,7 @@ impl Health {
             since
         };
         self.retries.inc();
+        self.beat(lane);
         tokio::time::sleep((since.elapsed() / 2).clamp(Duration::from_millis(50), Duration::from_secs(3))).await;
     }
 
@@ -114,5 +152,27 @@ impl Health {
             until - trouble.since > WORTH_TELLING && trouble.last.elapsed() < FORGOTTEN
         };
         self.troubles.lock().iter().find(is_lasting).map(|(_, trouble)| trouble.fault.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_probe_fails_for_a_stuck_loop_and_not_for_an_idle_one() {
+        let (health, registry) = Health::new(&Names::new("n", "p", "a"), "r");
+        let (health, later) = (Arc::new(health), Instant::now() + 2 * STUCK);
+        let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let probed = health.clone();
+        crate::serve::probes_and_metrics(&address, registry, move || probed.stuck(later)).await.unwrap();
+        let probe = async || reqwest::get(format!("http://{address}/healthz")).await.unwrap().status().as_u16();
+        health.beat(Lane::Changes);
+        assert_eq!(health.stuck(Instant::now()), None);
+        assert_eq!(probe().await, 503);
+        health.rest(Lane::Changes);
+        assert_eq!(probe().await, 200);
     }
 }

@@ -5,14 +5,20 @@ mod changes;
 mod comparer;
 mod confirm;
 mod context;
+mod events;
 mod health;
 mod pace;
+mod partitions;
 mod pulse;
 mod sampler;
 mod work;
 mod writer;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, ensure};
 use tokio::task::JoinSet;
@@ -40,12 +46,14 @@ pub async fn run(config: &Path, secrets: &Path, pod: String, listen: &str) -> an
     let work = Inbox::new(&cluster, &names.work_group(revision), &names.work_topic(revision))?;
     let (health, registry) = Health::new(names, revision);
     let indexer = Arc::new(Indexer::new(config, &secrets, &cluster, health, shutdown.clone())?);
-    serve::probes_and_metrics(listen, registry).await?;
+    let probed = indexer.clone();
+    serve::probes_and_metrics(listen, registry, move || probed.health.stuck(Instant::now())).await?;
     tracing::info!(index = indexer.index, "indexing");
 
     let (samples, sampled) = tokio::sync::mpsc::channel(1);
     tokio::spawn(sampler::run(indexer.clone(), sampled));
     tokio::spawn(pulse::run(indexer.clone(), pod));
+    tokio::spawn(partitions::run(indexer.clone()));
     let mut loops = JoinSet::new();
     loops.spawn(changes::run(indexer.clone(), changes, samples));
     loops.spawn(work::run(indexer, work));

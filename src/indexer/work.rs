@@ -1,9 +1,12 @@
 //! The loop over the revision's work topic.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{
-    builder::MAX_BATCH,
+    builder::{DOCUMENT_LIMIT, MAX_BATCH},
     comparer::Comparer,
     confirm,
     context::Indexer,
@@ -11,9 +14,9 @@ use super::{
     writer::{Purpose, Writer},
 };
 use crate::{
-    fault::Result,
+    fault::{Fault, Result},
     protocol::{
-        records::{Outcome, Rejection},
+        records::{Failure, Outcome, Rejection},
         work::{Rules, Step, Work},
     },
     search::ledger::Kind,
@@ -22,10 +25,17 @@ use crate::{
 };
 
 const RETRIES_AT_ONCE: usize = 2000;
+const WHOLE_TRY_EVERY: Duration = Duration::from_secs(600);
+const BRIEF_TRY: Duration = Duration::from_secs(2);
+/// After this long, a retry takes up no further slow document.
+const FOR_SLOW_ONES: Duration = Duration::from_secs(5);
 
 pub(super) async fn run(indexer: Arc<Indexer>, mut inbox: Inbox) {
     let mut writer = Writer::new(&indexer, Lane::Work);
-    while let Some(delivery) = indexer.shutdown.run_until_cancelled(inbox.receive(1)).await {
+    loop {
+        indexer.health.rest(Lane::Work);
+        let Some(delivery) = indexer.shutdown.run_until_cancelled(inbox.receive(1)).await else { return };
+        indexer.health.beat(Lane::Work);
         while let Err(fault) = handle(&indexer, &mut writer, &delivery).await {
             indexer.health.back_off(Lane::Work, fault).await;
             // The operator sends a step again if it still wants it. One that it has given up, perhaps because the
@@ -50,11 +60,13 @@ async fn handle(indexer: &Indexer, writer: &mut Writer<'_>, delivery: &Delivery)
                     indexer.health.indexed(&[committed_micros], &ticket);
                 }
             }
-            Ok(Work::Retry) => {
-                let (_, rejected) = indexer.ledger.list::<Rejection>(Kind::Rejected, 0, RETRIES_AT_ONCE).await?;
-                writer.sync(rejected.into_iter().map(|rejection| rejection.key).collect(), None, Purpose::Retry).await;
+            Ok(Work::Retry) => retry(indexer, writer).await?,
+            Ok(Work::Step { run, step, rules }) => {
+                if let Err(fault) = take_step(indexer, writer, &run, &step, &rules).await {
+                    record_failure(indexer, &run, &step, &fault).await?;
+                    return Err(fault);
+                }
             }
-            Ok(Work::Step { run, step, rules }) => take_step(indexer, writer, &run, &step, &rules).await?,
             Err(_) => indexer.report_gap("the work topic held a message that is no work item").await?,
         }
     }
@@ -62,11 +74,41 @@ async fn handle(indexer: &Indexer, writer: &mut Writer<'_>, delivery: &Delivery)
     Ok(())
 }
 
+/// A slow document gets all its time only now and then, since that holds up this loop and a database session.
+async fn retry(indexer: &Indexer, writer: &mut Writer<'_>) -> Result<()> {
+    let (_, rejected) = indexer.ledger.list::<Rejection>(Kind::Rejected, 0, RETRIES_AT_ONCE).await?;
+    let (slow, others): (Vec<_>, Vec<_>) = rejected.into_iter().partition(|rejection| rejection.timed_out_at.is_some());
+    writer.sync(others.into_iter().map(|rejection| rejection.key).collect(), None, Purpose::Retry).await;
+    let start = Instant::now();
+    for rejection in slow.into_iter().take_while(|_| start.elapsed() < FOR_SLOW_ONES) {
+        let is_due = rejection.timed_out_at.is_some_and(|at| at + WHOLE_TRY_EVERY < jiff::Timestamp::now());
+        writer.builder.document_limit = if is_due { DOCUMENT_LIMIT } else { BRIEF_TRY };
+        writer.sync(vec![rejection.key], None, Purpose::Retry).await;
+    }
+    writer.builder.document_limit = DOCUMENT_LIMIT;
+    Ok(())
+}
+
+/// A step may go to another pod each time, so only the ledger can count its failures.
+async fn record_failure(indexer: &Indexer, run: &str, step: &Step, fault: &Fault) -> Result<()> {
+    let id = step.id(run);
+    let attempts = match indexer.ledger.get::<Outcome>(Kind::Outcome, &[&id]).await?.pop().flatten() {
+        Some(Outcome { failure: Some(failure), .. }) => failure.attempts + 1,
+        Some(done) if done.connection == indexer.connection => return Ok(()),
+        _ => 1,
+    };
+    let outcome = Outcome { failure: Some(Failure { fault: fault.clone(), attempts }), ..Outcome::default() };
+    indexer.ledger.entries().put(Kind::Outcome, &id, Some(run), None, &outcome).write(false).await
+}
+
 async fn take_step(indexer: &Indexer, writer: &mut Writer<'_>, run: &str, step: &Step, rules: &Rules) -> Result<()> {
     let mut comparer = Comparer::new(indexer, writer, rules);
     let mut rows = 0;
     match step {
         Step::Load(range) | Step::Compare(range) => {
+            if matches!(step, Step::Compare(_)) {
+                comparer.count_ids(range).await?;
+            }
             let mut rest = Some(range.clone());
             while let Some(range) = rest {
                 let ids;
@@ -90,6 +132,6 @@ async fn take_step(indexer: &Indexer, writer: &mut Writer<'_>, run: &str, step: 
         entries.put(Kind::Suspects, &id, Some(run), None, &suspects).write(false).await?;
     }
     let connection = indexer.connection.clone();
-    let outcome = Outcome { rows, tally, found, has_suspects: !suspects.is_empty(), connection };
+    let outcome = Outcome { rows, tally, found, has_suspects: !suspects.is_empty(), connection, failure: None };
     entries.put(Kind::Outcome, &id, Some(run), None, &outcome).write(false).await
 }

@@ -68,7 +68,7 @@ struct Results {
 
 impl<'a> Writer<'a> {
     pub(super) fn new(indexer: &'a Indexer, lane: Lane) -> Self {
-        Self { indexer, lane, builder: Builder::new(indexer), most_bytes: pace::MOST, pace: Pace::default() }
+        Self { indexer, lane, builder: Builder::new(indexer, lane), most_bytes: pace::MOST, pace: Pace::default() }
     }
 
     /// Changes are what the pace makes room for, so they are not held to it.
@@ -107,13 +107,14 @@ impl<'a> Writer<'a> {
             if !again.is_empty() && purpose == Purpose::Load {
                 purpose = Purpose::Change;
             }
-            if documents.ticket.taken.elapsed() > LATE {
+            let took = if documents.len() == 0 { Duration::ZERO } else { documents.ticket.taken.elapsed() };
+            if took > LATE {
                 self.builder.shrink(documents.len());
                 let message = format!(
                     "Reading and writing a batch took over {LATE:?}, so it is done again. Check the load on the database and the search engine."
                 );
                 results.fault.get_or_insert(Fault::new(Reason::TimedOut, message));
-            } else if self.lane == Lane::Work && documents.ticket.taken.elapsed() > LATE / 3 {
+            } else if self.lane == Lane::Work && took > LATE / 3 {
                 // A batch of twice the size might be late.
                 self.builder.limit(size);
             }
@@ -159,8 +160,8 @@ impl<'a> Writer<'a> {
                     results.settled.push(key.clone());
                     continue;
                 }
-                Built::Rejected(reason) => {
-                    results.rejected.push(Rejection { key: key.clone(), reason });
+                Built::Rejected(rejection) => {
+                    results.rejected.push(rejection);
                     continue;
                 }
             }
@@ -175,6 +176,7 @@ impl<'a> Writer<'a> {
 
     fn settle(&mut self, request: Request, ticket: &Ticket, results: &mut Results) {
         let Request { ids, bytes, took, answer } = request;
+        self.indexer.health.beat(self.lane);
         if answer.is_some() {
             self.pace.observe(bytes, took);
         }
@@ -200,7 +202,7 @@ impl<'a> Writer<'a> {
                     self.indexer.health.written.inc();
                     results.settled.push(key);
                 }
-                Item::Rejected(reason) => results.rejected.push(Rejection { key, reason }),
+                Item::Rejected(reason) => results.rejected.push(Rejection::new(key, reason)),
                 Item::Failed(fault) => {
                     results.again.push(key);
                     results.fault = Some(fault);

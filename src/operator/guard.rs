@@ -1,6 +1,6 @@
 //! The source guard. It has a task to itself, so it protects the primary whatever else hangs.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use tokio::sync::watch;
 
@@ -11,12 +11,7 @@ use super::{
 };
 use crate::{
     fault::Result,
-    source::postgres::{
-        database::Database,
-        fitness, inspect,
-        publication::{self, Publication},
-        slot,
-    },
+    source::postgres::{database::Database, identity, inspect, publication::Publication, publishing, slot},
 };
 
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -51,7 +46,8 @@ async fn protect(
     // A table that is locked must not keep the others, or the slot, from their turn.
     for protection in protections(orders, &look) {
         let done = match &protection {
-            Protection::Withdraw(table) => publication::withdraw(database, name, table).await,
+            Protection::Withdraw(table) => publishing::withdraw(database, name, table).await,
+            Protection::SendGenerated => publishing::send_generated(database, name).await,
             Protection::DropSlot => slot::remove(database, name).await,
         };
         if done.is_ok() {
@@ -69,15 +65,17 @@ async fn protect(
 }
 
 async fn look(database: &Database, name: &str, orders: &GuardOrders) -> Result<GuardLook> {
-    let mut look = GuardLook { retained_bytes: None, unsafe_tables: BTreeSet::new() };
+    let mut look = GuardLook::default();
     if orders.drops_slot_above.is_some() {
         look.retained_bytes = slot::read(database, name).await?.map(|slot| slot.retained_bytes);
     }
     if orders.withdraws_tables
         && let Some(publication) = Publication::read(database, name).await?
+        && publication.sends_updates
     {
         let tables = inspect::tables(database, publication.tables().collect::<Vec<_>>()).await?;
-        let unsafe_tables = tables.into_iter().filter(|table| !fitness::is_safe_to_publish(table));
+        look.lacks_generated = tables.iter().any(|table| publication.lacks_generated(table));
+        let unsafe_tables = tables.into_iter().filter(|table| !identity::is_safe_to_publish(table));
         look.unsafe_tables = unsafe_tables.map(|table| table.name).collect();
     }
     Ok(look)

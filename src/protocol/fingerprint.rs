@@ -1,5 +1,36 @@
 //! Rule 5: the things that are fingerprinted, because a change in them can lose changes.
 
+use serde::Deserialize;
+
+use crate::api::digest;
+
+/// A catalog row, or several, as far as it tells of a change.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Stamp {
+    pub definition: String,
+    /// Changes with every write, so it shows a change that was undone.
+    pub version: Option<String>,
+    /// A grant is a write too, and the only one that is harmless.
+    pub grants: Option<String>,
+}
+
+impl Stamp {
+    /// The stored form. It begins with the definition as it is, since that alone was once stored.
+    pub fn fingerprint(&self) -> String {
+        format!("{}|{}|{}", self.definition, digest(&self.version, 8), digest(&self.grants, 8))
+    }
+}
+
+pub fn has_changed(earlier: &str, now: &str) -> bool {
+    let (earlier, now): (Vec<_>, Vec<_>) = (earlier.split('|').collect(), now.split('|').collect());
+    match (&earlier[..], &now[..]) {
+        ([definition, version, grants], [new_definition, new_version, new_grants]) => {
+            definition != new_definition || (version != new_version && grants == new_grants)
+        }
+        _ => earlier[0] != now[0],
+    }
+}
+
 /// A payload is the name of the table, column, topic or index.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Subject {
@@ -9,6 +40,15 @@ pub enum Subject {
     ReplicaIdentity(String),
     Publication(String),
     Columns(String),
+    TableDefinition(String),
+    ColumnDefinitions(String),
+    /// Which of a table's columns in use are NOT NULL.
+    Nullability(String),
+    Schema(String),
+    /// A function, operator, type, collation or text search object, as PostgreSQL names it.
+    Definition(String),
+    /// Which of those the plan rests on.
+    Dependencies,
     /// An enum's label or a composite's attribute, by an OID that outlasts a rename.
     Label(String),
     CompositeType(String),
@@ -33,6 +73,12 @@ impl Subject {
             Self::ReplicaIdentity(table) => format!("replica-identity:{table}"),
             Self::Publication(table) => format!("publication:{table}"),
             Self::Columns(table) => format!("columns:{table}"),
+            Self::TableDefinition(table) => format!("table-definition:{table}"),
+            Self::ColumnDefinitions(table) => format!("column-definitions:{table}"),
+            Self::Nullability(table) => format!("nullability:{table}"),
+            Self::Schema(schema) => format!("schema:{schema}"),
+            Self::Definition(object) => format!("definition:{object}"),
+            Self::Dependencies => "dependencies".into(),
             Self::Label(oid) => format!("label:{oid}"),
             Self::CompositeType(column) => format!("composite-type:{column}"),
             Self::Fitness => "fitness".into(),
@@ -56,6 +102,12 @@ impl Subject {
             Self::ReplicaIdentity(table) => format!("the replica identity of {table} changed"),
             Self::Publication(table) => format!("the publication of {table} was altered"),
             Self::Columns(table) => format!("a column of {table} was replaced"),
+            Self::TableDefinition(table) => format!("{table} was renamed or altered"),
+            Self::ColumnDefinitions(table) => format!("a column of {table} that is in use was altered"),
+            Self::Nullability(table) => format!("NOT NULL was set or dropped on a column of {table}"),
+            Self::Schema(schema) => format!("schema {schema} was renamed or altered"),
+            Self::Definition(object) => format!("{object} was redefined"),
+            Self::Dependencies => "an expression or a column now rests on another function or type".into(),
             Self::Label(oid) => format!("enum label or attribute {oid} was renamed"),
             Self::CompositeType(column) => format!("the type of {column} was altered"),
             Self::Fitness => "the source did not fit the plan for a time".into(),
@@ -68,5 +120,30 @@ impl Subject {
             Self::MissingLedger => "the ledger index was deleted".into(),
             Self::GapNote => "an indexer noticed a gap".into(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stamp(definition: &str, version: &str, grants: &str) -> String {
+        Stamp { definition: definition.into(), version: Some(version.into()), grants: Some(grants.into()) }
+            .fingerprint()
+    }
+
+    #[test]
+    fn only_a_grant_excuses_a_write() {
+        let earlier = stamp("d", "1", "g");
+        assert!(!has_changed(&earlier, &earlier));
+        assert!(!has_changed(&earlier, &stamp("d", "2", "more")));
+        assert!(has_changed(&earlier, &stamp("d", "2", "g")));
+        assert!(has_changed(&earlier, &stamp("other", "2", "more")));
+    }
+
+    #[test]
+    fn a_value_from_an_earlier_release_is_a_definition() {
+        assert!(!has_changed("d", &stamp("d", "1", "g")));
+        assert!(has_changed("d", &stamp("other", "1", "g")));
     }
 }

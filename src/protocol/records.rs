@@ -26,6 +26,15 @@ pub struct Outcome {
     /// The `work::connection` of the pod that took the step. Empty in format 1.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub connection: String,
+    /// Set if the step is yet to succeed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub fault: Fault,
+    pub attempts: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +42,15 @@ pub struct Rejection {
     pub key: Key,
     /// May quote the document.
     pub reason: String,
+    /// When it was last given all the time that a document may take, and did not finish.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timed_out_at: Option<jiff::Timestamp>,
+}
+
+impl Rejection {
+    pub fn new(key: Key, reason: String) -> Self {
+        Self { key, reason, timed_out_at: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -106,9 +106,8 @@ impl Ledger {
         limit: usize,
     ) -> Result<(i64, Vec<T>)> {
         let filters = json!([{"term": {"kind": kind}}, {"term": {"revision": self.revision}}, {"range": {"at": {"gte": since_millis}}}]);
-        let search =
-            json!({"size": limit, "track_total_hits": true, "query": {"bool": {"filter": filters}}, "sort": ["at"]});
-        let answer = self.engine.search(&self.alias, &search).await?;
+        let search = json!({"track_total_hits": true, "query": {"bool": {"filter": filters}}, "sort": ["at"]});
+        let answer = self.engine.search_some(&self.alias, search, limit).await?;
         let bodies = hits(&answer).filter_map(|hit| T::deserialize(&hit["_source"]["body"]).ok());
         Ok((answer["hits"]["total"]["value"].as_i64().unwrap_or(0), bodies.collect()))
     }
@@ -148,7 +147,7 @@ pub async fn tidy(engine: &Engine, names: &Names, revisions: &[&str], runs: &[&s
         {"bool": {"filter": [{"term": {"kind": Kind::Pulse}}, {"range": {"at": {"lt": an_hour_ago}}}]}},
     ]);
     let answer = engine
-        .search(&names.ledger_alias(), &json!({"size": 5000, "_source": false, "query": {"bool": {"should": ended}}}))
+        .search_some(&names.ledger_alias(), json!({"_source": false, "query": {"bool": {"should": ended}}}), 5000)
         .await?;
     let mut deletes = Bulk::default();
     hits(&answer).filter_map(|hit| hit["_id"].as_str()).for_each(|id| deletes.delete(id, None));

@@ -4,6 +4,7 @@ pub mod bulk;
 mod client;
 pub mod indices;
 pub mod ledger;
+pub mod pager;
 pub mod read;
 
 pub use client::Engine;

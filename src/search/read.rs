@@ -8,7 +8,7 @@ use super::client::Engine;
 use crate::{
     api::Reason,
     fault::{Fault, Result},
-    http::segment,
+    http::{Response, segment},
 };
 
 const PAGE: usize = 5000;
@@ -41,18 +41,41 @@ pub struct Hit {
     sort: (i64,),
 }
 
+/// The limit that a refusal names. Both engines word it alike.
+fn result_window(refusal: &str) -> Option<usize> {
+    let (_, rest) = refusal.split_once("from + size must be less than or equal to: [")?;
+    rest.split_once(']')?.0.parse().ok()
+}
+
 impl Engine {
     /// Real-time: it needs no refresh.
     pub async fn get(&self, index: &str, ids: &[&str], with_source: bool) -> Result<Vec<Option<Stored>>> {
+        Ok(self.get_within(index, ids, with_source, usize::MAX).await?.expect("no answer is that large"))
+    }
+
+    /// `None` if the answer passes `limit` bytes.
+    pub(super) async fn get_within(
+        &self,
+        index: &str,
+        ids: &[&str],
+        with_source: bool,
+        limit: usize,
+    ) -> Result<Option<Vec<Option<Stored>>>> {
         #[derive(Deserialize)]
         struct Answer {
             docs: Vec<Stored>,
         }
         if ids.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Some(Vec::new()));
         }
         let path = format!("/{}/_mget?_source={with_source}", segment(index));
-        let Answer { docs } = self.parse(&self.request(Method::POST, &path, Some(&json!({"ids": ids}))).await?)?;
+        let body = ("application/json", json!({"ids": ids}).to_string().into_bytes());
+        let sent = self.http.send_within(Method::POST, &path, Some(body), limit).await;
+        let Some(response) = sent.map_err(|cause| self.unavailable(cause))? else { return Ok(None) };
+        if response.status >= 300 {
+            return Err(self.refusal(&response));
+        }
+        let Answer { docs } = self.parse(&response)?;
         if docs.len() != ids.len() || docs.iter().any(|doc| doc.found.is_none()) {
             return Err(self.unavailable(format!("{index} is missing, or a shard of it is away")));
         }
@@ -62,7 +85,7 @@ impl Engine {
                 format!("{index} keeps no _source, so it cannot be compared. Enable _source."),
             ));
         }
-        Ok(docs.into_iter().map(|doc| (doc.found == Some(true)).then_some(doc)).collect())
+        Ok(Some(docs.into_iter().map(|doc| (doc.found == Some(true)).then_some(doc)).collect()))
     }
 
     /// A page of the ids last written within a span of one shard's sequence numbers, and where the next page starts.
@@ -80,14 +103,31 @@ impl Engine {
             hits: T,
         }
         let query = json!({"bool": {"filter": {"range": {"_seq_no": {"gt": after, "lte": until}}}}});
-        let body =
-            json!({"size": PAGE, "_source": false, "track_total_hits": false, "query": query, "sort": ["_seq_no"]});
+        let body = json!({"_source": false, "track_total_hits": false, "query": query, "sort": ["_seq_no"]});
         let options = "allow_partial_search_results=false&filter_path=hits.hits._id,hits.hits._routing,hits.hits.sort";
         let path = format!("/{}/_search?preference=_shards:{shard}&{options}", segment(index));
-        let hits =
-            self.parse::<Nested<Nested<Vec<Hit>>>>(&self.request(Method::POST, &path, Some(&body)).await?)?.hits.hits;
-        let next = hits.last().filter(|_| hits.len() == PAGE).map(|last| last.sort.0);
+        let (response, size) = self.search_up_to(&path, body, PAGE).await?;
+        let hits = self.parse::<Nested<Nested<Vec<Hit>>>>(&response)?.hits.hits;
+        let next = hits.last().filter(|_| hits.len() == size).map(|last| last.sort.0);
         Ok((hits, next))
+    }
+
+    /// Asks for `most` hits, or for as many as the index's `max_result_window` allows, and says how many that was.
+    async fn search_up_to(&self, path: &str, mut body: Value, most: usize) -> Result<(Response, usize)> {
+        let mut size = most;
+        loop {
+            body["size"] = size.into();
+            match self.request(Method::POST, path, Some(&body)).await {
+                Ok(response) => return Ok((response, size)),
+                Err(fault) => size = result_window(&fault.message).filter(|window| *window < size).ok_or(fault)?,
+            }
+        }
+    }
+
+    /// A search for which fewer hits than `most` will do.
+    pub(super) async fn search_some(&self, index: &str, body: Value, most: usize) -> Result<Value> {
+        let path = format!("/{}/_search?allow_partial_search_results=false", segment(index));
+        self.parse(&self.search_up_to(&path, body, most).await?.0)
     }
 
     pub async fn search(&self, index: &str, body: &Value) -> Result<Value> {

@@ -90,6 +90,13 @@ pub struct Tally {
     pub expired: i64,
     /// A stored version is above any ticket of this database, so writes no longer take.
     pub versions_ahead: bool,
+    /// Rows whose id is null, or another row's too. They are among `own.missing`.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub rows_without_id: i64,
+}
+
+fn is_zero(count: &i64) -> bool {
+    *count == 0
 }
 
 fn bounded<'a, T: Default>(map: &'a mut BTreeMap<String, T>, key: &str, most: usize) -> &'a mut T {
@@ -126,7 +133,13 @@ impl Tally {
         }
     }
 
+    pub fn record_rows_without_id(&mut self, rows: &Count) {
+        self.rows_without_id += rows.count;
+        self.own.missing.add(rows.count, &rows.examples);
+    }
+
     pub fn merge(&mut self, other: &Self) {
+        self.rows_without_id += other.rows_without_id;
         self.checked += other.checked;
         self.expired += other.expired;
         self.versions_ahead |= other.versions_ahead;

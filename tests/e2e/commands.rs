@@ -28,6 +28,13 @@ fn an_expression_that_could_go_stale_or_break_out_is_refused() {
         ("age(at)", "age()"),
         ("current_date", "clock"),
         ("at > 'today'", "clock"),
+        ("('no' || 'w')::timestamptz", "clock"),
+        ("coalesce(name, lower('NO') || 'w')::date", "clock"),
+        (r"E'no\x77'::timestamptz", "clock"),
+        ("('[now,' || name)::tstzrange", "clock"),
+        ("name collate \"C\" < name collate \"POSIX\"", "collation"),
+        ("grouping(id)", "PostgreSQL"),
+        ("xmlelement(name a, name)", "cannot judge"),
         ("random()", "random()"),
         ("current_user", "session"),
         ("current_setting('a.b')", "current_setting()"),
@@ -56,6 +63,13 @@ fn an_expression_that_could_go_stale_or_break_out_is_refused() {
         "array_to_string(tags, ',')",
         "id || name -- comment",
         "pure(id)",
+        "name::timestamptz",
+        "tags::date[]",
+        "(name || ' 00:00')::timestamp",
+        "case when id in (1, 2) then greatest(id, 3) else nullif(id, 4) end",
+        "(id, name) > (1, 'a') and name is distinct from tags[1] and (id > 1) is not false",
+        "json_value(name::jsonb, '$.a') || json_object('a': id)::text",
+        "row(id, array[id])::text collate \"C\"",
     ] {
         verdict(harmless).ok();
     }
@@ -67,7 +81,7 @@ fn check_names_every_problem_at_once() {
     rig.db.run(
         "create table keyless (p_id int references p);
          create table deferred (id int primary key deferrable references p);
-         create table generated (id int primary key references p, g int generated always as (id) stored);
+         create table generated (id int primary key references p, g int generated always as (id) virtual);
          alter table generated replica identity full;
          create unlogged table unlogged (id int primary key);
          create table parts (id int primary key, p_id int references p) partition by hash (id);

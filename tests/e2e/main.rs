@@ -1,10 +1,13 @@
 //! Tests on the real stack. `make test` starts it and runs them.
 
 mod bench;
+mod blockages;
 mod cases;
 mod chaos;
 mod chart;
+mod checks;
 mod claims;
+mod clocks;
 mod commands;
 #[path = "../common/mod.rs"]
 mod common;
@@ -16,9 +19,11 @@ mod faults;
 mod harness;
 mod isolation;
 mod live;
+mod migrations;
 mod mistakes;
 mod proof;
 mod races;
+mod random_migrations;
 mod random_schemas;
 mod restarts;
 mod restores;

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::TryStreamExt;
 use indexpipe::{
-    api::Entry,
+    api::{Entry, Names},
     document::{
         assemble::Layout,
         key::{Key, KeyRange},
@@ -12,13 +11,16 @@ use indexpipe::{
     },
     source::postgres::{
         affected::AffectedKeys,
-        database::Database,
+        audit::Audit,
+        database::{Database, STATEMENT_LIMIT},
         event::{self, Event},
         fitness, inspect,
         lookup::{self, Route},
         queries::{self, Query},
         ranges,
-        reader::{Reader, Snapshot},
+        reader::Reader,
+        replan,
+        snapshot::Snapshot,
         ticket,
         uri::Uri,
     },
@@ -40,8 +42,11 @@ impl Pipeline {
         let draft = inspect::draft(&database, entries, None).await.unwrap();
         assert_eq!(draft.problems, []);
         let plan = draft.plan;
-        let tables = inspect::tables(&database, plan.tables.iter().map(|table| &table.name)).await.unwrap();
-        assert_eq!(fitness::problems(&plan, &tables, "tester"), []);
+        let postgres = serde_json::from_str(r#"{"uri": {"secret": "db", "key": "uri"}}"#).unwrap();
+        let audit = Audit::read(&database, &postgres, &Names::new("n", "p", "a"), &[&plan]).await.unwrap();
+        assert_eq!(fitness::problems(&plan, &audit.tables, "tester"), []);
+        let again = inspect::draft(&database, &replan::entries(&plan, "clocks"), None).await.unwrap();
+        assert_eq!(replan::reconcile(&plan, &again, &audit).as_ref(), Ok(&plan), "the plan's own spec gives another");
         let source = ticket::take(&database, &[]).await.unwrap().source;
         Self {
             queries: queries::all(&plan),
@@ -57,7 +62,7 @@ impl Pipeline {
 
     async fn snapshot(&self) -> Snapshot {
         let ticket = self.reader.ticket(&[]).await.unwrap();
-        self.reader.snapshot(self.plan(), &ticket).await.unwrap()
+        self.reader.snapshot(self.plan(), &ticket, STATEMENT_LIMIT).await.unwrap()
     }
 
     /// The ids that a backfill would go through.
@@ -78,9 +83,7 @@ impl Pipeline {
     pub async fn affected_ids(&self, events: &[String]) -> BTreeSet<Key> {
         let mut affected = AffectedKeys::default();
         for payload in events {
-            let Event::Change { change, .. } = event::decode(payload.as_bytes()) else {
-                panic!("no change: {payload}")
-            };
+            let Event::Change(change) = event::decode(payload.as_bytes()) else { panic!("no change: {payload}") };
             affected.follow(self.plan(), &self.routes, &change).unwrap();
         }
         let mut ids = BTreeSet::new();
@@ -91,16 +94,19 @@ impl Pipeline {
                 ids.extend(keys);
                 continue;
             };
-            let found = snapshot.look_up(query, route.columns.len(), &Vec::from_iter(keys)).await.unwrap();
-            ids.extend(found.try_collect::<Vec<_>>().await.unwrap());
+            let mut found = snapshot.look_up(query, &route.columns, &Vec::from_iter(keys)).await.unwrap();
+            while let Some(id) = found.next().await.unwrap() {
+                ids.insert(id);
+            }
         }
         snapshot.end().await.unwrap();
         ids
     }
 
     /// The JSON of those that exist, by id.
-    pub async fn documents(&self, ids: &[Key]) -> BTreeMap<String, String> {
-        let batch = self.snapshot().await.batch(&self.layout, &self.queries, ids, usize::MAX).await.unwrap();
+    pub async fn documents(&self, ids: &[Key], sifts: bool) -> BTreeMap<String, String> {
+        let batch =
+            self.snapshot().await.sifting(sifts).batch(&self.layout, &self.queries, ids, usize::MAX).await.unwrap();
         let mut documents = BTreeMap::new();
         for (position, root) in batch.roots.iter().enumerate() {
             let json = String::from_utf8(batch.document(position).unwrap()).unwrap();

@@ -14,6 +14,9 @@ use crate::{
 /// By id, as `jsonb` spells them.
 type Documents = BTreeMap<String, String>;
 
+/// Documents are then read as they are after a bad row, so that every schema goes that way too.
+const THE_START: &str = "the start";
+
 const FULL_IDENTITIES: &str = "do $$ declare name regclass; begin
         for name in select oid from pg_class where relkind in ('r', 'p') and relowner = current_user::regrole loop
             execute format('alter table %s replica identity full', name);
@@ -51,7 +54,7 @@ async fn play_in(uri: &str, scenario: &Scenario) {
     // Ids stay here once their rows are gone, and must then give no document.
     let mut known_ids = pipeline.all_ids().await;
     let mut before = expected(&client, &statement).await;
-    check_documents(&client, &pipeline, &known_ids, &before, "the start").await;
+    check_documents(&client, &pipeline, &known_ids, &before, THE_START).await;
     for step in &scenario.steps {
         let sql = step.sql();
         client.batch_execute(sql).await.unwrap();
@@ -81,7 +84,7 @@ fn missed<'a>(before: &'a Documents, after: &'a Documents, affected: &BTreeSet<K
 
 async fn check_documents(client: &Client, pipeline: &Pipeline, ids: &BTreeSet<Key>, expected: &Documents, step: &str) {
     let ids: Vec<_> = ids.iter().cloned().collect();
-    let built = as_jsonb(client, pipeline.documents(&ids).await).await;
+    let built = as_jsonb(client, pipeline.documents(&ids, step == THE_START).await).await;
     for id in built.keys().chain(expected.keys()) {
         assert_eq!(built.get(id), expected.get(id), "document {id} after `{step}`");
     }

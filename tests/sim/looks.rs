@@ -129,7 +129,7 @@ fn fit(world: &World, at: usize, revision: &Revision) -> Fit {
         fingerprints.push((Subject::Publication(used.name.name.clone()), stamp.unwrap_or(0).to_string()));
         problem = problem.or(unless(database.lacks_identity[table], Reason::ReplicaIdentity).err());
     }
-    Fit { problem, fingerprints }
+    Fit { problem, fingerprints, ..Fit::default() }
 }
 
 fn topics(world: &World, view: View) -> Result<BTreeMap<String, Option<TopicState>>> {

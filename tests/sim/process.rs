@@ -65,12 +65,15 @@ impl Process {
             is_published && found.lacks_identity[*table as usize]
         };
         let unsafe_tables = Table::BOTH.into_iter().filter(is_unsafe).map(Table::name).collect();
-        for protection in guard::protections(&self.guard_orders, &GuardLook { retained_bytes, unsafe_tables }) {
+        for protection in
+            guard::protections(&self.guard_orders, &GuardLook { retained_bytes, unsafe_tables, lacks_generated: false })
+        {
             world.witness.disturbed_at = world.now;
             match protection {
                 Protection::Withdraw(table) => {
                     world.databases[database].publication.as_mut().unwrap().stamps[Table::of(&table) as usize] = None;
                 }
+                Protection::SendGenerated => unreachable!("no simulated table has a generated column"),
                 Protection::DropSlot => {
                     world.server(database).slot = None;
                     self.guard.slots_dropped += 1;

@@ -14,11 +14,12 @@ use serde_json::json;
 /// A column whose name ends in `id` is an integer, and the others are text. `references` gives each foreign key's
 /// column and target. Only the primary key has an index.
 fn table(oid: u32, name: &str, columns: &[&str], references: &[(&str, u32)]) -> Table {
+    let stamp = json!({"definition": ""});
     let column = |(number, name): (usize, &&str)| {
         let ty = if name.ends_with("id") { "int4" } else { "text" };
         let base = json!({"schema": "pg_catalog", "name": ty, "class": "b", "array": false, "json_cast": false});
         json!({"name": name, "number": number, "declared": ty, "ty": base, "not_null": *name == "id", "generated": "",
-            "deterministic_collation": true, "labels": {}})
+            "deterministic_collation": true, "labels": {}, "type_oid": 0, "readable": true, "stamp": stamp})
     };
     let foreign_key =
         |(column, target): &(&str, u32)| json!({"columns": [column], "target": target, "target_columns": ["id"]});
@@ -29,7 +30,8 @@ fn table(oid: u32, name: &str, columns: &[&str], references: &[(&str, u32)]) -> 
         "indexes": primary_key.as_slice(),
         "foreign_keys": references.iter().map(foreign_key).collect::<Vec<_>>(),
         "leaves": [], "partition_of": [], "has_inheritors": false, "has_row_security": false, "hides_rows": false,
-        "readable": true, "owned": true, "estimated_rows": 0,
+        "is_schema_usable": true, "owned": true, "estimated_rows": 0, "is_itself_full": false, "checks_generated": true,
+        "publishers": [], "branches": [], "stamp": stamp, "schema_stamp": stamp, "attachments": "",
     });
     serde_json::from_value(table).unwrap()
 }
@@ -50,7 +52,13 @@ fn catalog() -> Catalog {
         ("variants", "count(*)", "int8", &[]),
     ] {
         let columns = columns.iter().map(|column| column.to_string()).collect();
-        let analysis = Analysis { ty: Type::builtin(ty), columns, is_aggregate: text == "count(*)" };
+        let analysis = Analysis {
+            ty: Type::builtin(ty),
+            columns,
+            is_aggregate: text == "count(*)",
+            terms: Vec::new(),
+            objects: Vec::new(),
+        };
         catalog.expressions.insert((table.into(), expression::parse(text).unwrap().sql), Ok(analysis));
     }
     catalog.tables = tables.into_iter().map(|table| (table.name.name.clone(), Ok(table))).collect();

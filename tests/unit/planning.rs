@@ -37,10 +37,16 @@ fn the_key_breaks_ties_in_any_order() {
 }
 
 #[test]
-fn a_join_with_no_index_is_a_warning_with_its_statement() {
-    let warnings = draft(&[PRODUCT, "{name: v, table: variants, shape: List, value: sku}"]).warnings();
-    let [warning] = &warnings[..] else { panic!("{warnings:?}") };
-    assert!(warning.ends_with(r#"CREATE INDEX CONCURRENTLY ON "public"."variants" ("product_id");"#), "{warning}");
+fn a_join_with_no_index_is_noted() {
+    let missing = draft(&[PRODUCT, "{name: v, table: variants, shape: List, value: sku}"]).missing_indexes;
+    let missing: Vec<_> = missing.iter().map(|(table, columns)| format!("{table} {}", columns.join(", "))).collect();
+    assert_eq!(missing, ["public.variants product_id"]);
+}
+
+#[test]
+fn a_list_with_no_key_is_ordered_by_what_it_shows() {
+    let plan = plan(&[PRODUCT, "{name: n, table: notes, shape: List, columns: [body]}"]);
+    assert_eq!(plan.nodes[1].order, [r#"coalesce("body")"#, r#"coalesce("body")::text collate "C""#]);
 }
 
 #[test]
@@ -49,7 +55,7 @@ fn each_mistake_is_refused_with_its_own_reason() {
         ("{name: e, table: brands, columns: [nmae]}", Reason::UnknownColumn, "use one of: id, name"),
         ("{name: e, table: variants, columns: [sku]}", Reason::JoinNotUnique, "add orderBy"),
         ("{name: e, table: links, shape: List, columns: [id]}", Reason::InvalidJoin, "join"),
-        ("{name: e, table: notes, shape: List, columns: [body]}", Reason::NoKey, "add a primary key"),
+        ("{name: e, table: notes, shape: List, changedAt: {at: {column: body}}}", Reason::NoKey, "add a primary key"),
         ("{name: e, table: brands, as: name, value: name}", Reason::FieldCollision, "name"),
         ("{name: e, table: brands}", Reason::InvalidSpec, "adds nothing"),
         ("{name: e, table: variants, aggregates: {n: sku}}", Reason::InvalidExpression, "is no aggregate"),

@@ -9,14 +9,7 @@ use crate::{
     },
     protocol::source_id::SourceId,
     source::postgres::{
-        audit::Audit,
-        clocks,
-        database::Database,
-        inspect,
-        publication::{self, Publication},
-        server::Server,
-        slot,
-        uri::Uri,
+        advice, audit::Audit, clocks, database::Database, identity, inspect, publishing, server::Server, slot, uri::Uri,
     },
 };
 
@@ -28,15 +21,18 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &SourceAction) -
         SourceAction::Plan(_) => return plan(clients.database()?, view).await,
         SourceAction::CreateClocks => clocks::ensure(clients.database()?, &name).await?,
         SourceAction::Publish(tables) => {
-            let existing = Publication::read(clients.database()?, &name).await?;
-            publication::ensure(clients.database()?, &name, existing.as_ref(), tables).await?;
+            let database = clients.database()?;
+            let mut found = inspect::tables(database, tables).await?;
+            // One may have lost its replica identity since the look.
+            found.retain(identity::is_safe_to_publish);
+            publishing::ensure(database, &name, &found).await?;
         }
         SourceAction::CreateSlot => {
             let has_failover_slots = view.observed.source.last().is_some_and(|source| source.has_failover_slots);
             return slot::create(clients.database()?, has_failover_slots, &name).await.map(Reply::done_if);
         }
         SourceAction::DropSlot => slot::remove(clients.database()?, &name).await?,
-        SourceAction::DropPublication if has_own_publication => publication::remove(clients.database()?, &name).await?,
+        SourceAction::DropPublication if has_own_publication => publishing::remove(clients.database()?, &name).await?,
         SourceAction::DropPublication => {}
         SourceAction::DropClocks => clocks::remove(clients.database()?, &name).await?,
         SourceAction::Leave(former) => {
@@ -55,7 +51,8 @@ async fn plan(database: &Database, view: View<'_>) -> Result<Reply> {
     if let Some(fault) = Fault::summary(&[draft.problems.clone(), audit.problems(&server, &draft.plan)].concat()) {
         return Err(fault);
     }
-    Ok(Reply::Planned(Box::new(Planned { warnings: draft.warnings(), plan: draft.plan, source: server.id })))
+    let warnings = advice::warnings(&draft, &audit, &server, view.spec());
+    Ok(Reply::Planned(Box::new(Planned { warnings, plan: draft.plan, source: server.id })))
 }
 
 async fn leave(uri: Option<Uri>, former: SourceId, names: Names, has_own_publication: bool) -> Result<Reply> {
@@ -72,7 +69,7 @@ async fn leave(uri: Option<Uri>, former: SourceId, names: Names, has_own_publica
         slot::remove(&database, &name).await?;
     }
     if has_own_publication {
-        publication::remove(&database, &name).await?;
+        publishing::remove(&database, &name).await?;
     }
     Ok(Reply::Done)
 }

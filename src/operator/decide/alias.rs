@@ -94,7 +94,7 @@ fn judge_candidate(pass: &mut Pass) -> bool {
         return false;
     };
     let hold = gate::decide(&evidence(view, candidate), &view.spec().cutover).err();
-    let is_sound = view.unfit(candidate).is_none() && view.index_fault(candidate).is_none();
+    let is_sound = view.unproved_fit(candidate).is_none() && view.index_fault(candidate).is_none();
     let is_open = hold.is_none() && is_sound && view.pipeline.pin().is_none() && view.fault(&GAP_SOURCES).is_none();
     if hold.as_ref().is_some_and(Hold::is_a_wait)
         && let Some(at) = pass.position(&candidate.id)

@@ -13,20 +13,25 @@ use crate::{
         debezium::{self, Failure, Login},
         slot::Slot,
     },
-    stream::connect::{Activity, Config},
+    stream::connect::{Activity, Config, ConnectorState},
 };
 
 const RESTART_FAILED_AFTER: Duration = Duration::from_secs(8);
 /// A task that says RUNNING and has no connection to the slot for this long is stuck.
 const RESTART_SILENT_AFTER: Duration = Duration::from_secs(45);
+/// By then, such a task may be retrying one change.
+const RETRYING_AFTER: Duration = Duration::from_secs(15);
 
 pub fn config<'a>(view: View, login: &Login, revisions: impl Iterator<Item = &'a Revision>) -> Config {
     let spec = view.spec();
+    let plans: Vec<_> = revisions.map(|revision| &revision.plan).collect();
     debezium::config(&debezium::Settings {
         names: view.names,
         login,
         publication: &audit::publication_name(&spec.source.postgres, view.names),
-        tables: revisions.flat_map(|revision| &revision.plan.tables).collect(),
+        tables: plans.iter().flat_map(|plan| &plan.tables).collect(),
+        has_clocks: plans.iter().any(|plan| !plan.clocks.is_empty()),
+        fails_fast: view.memory.connector.fails_fast_after.is_some(),
         keys_only: view.state.capture.keys_only,
         low_latency: spec.index.refresh_on_write == Some(true),
         max_message_bytes: spec.kafka.max_message_bytes(),
@@ -42,6 +47,7 @@ pub fn decide(pass: &mut Pass) {
     if pass.state.captured().next().is_none() || source.publication.is_none() || !topics::are_ready(pass.view()) {
         return;
     }
+    watch_retries(pass, source.slot.as_ref(), found.as_ref());
     let config = match &source.login {
         Ok(login) => config(pass.view(), login, pass.state.captured()),
         Err(fault) => return pass.find(Area::Connector, fault.clone()),
@@ -62,9 +68,24 @@ pub fn decide(pass: &mut Pass) {
         }
         _ => {
             pass.memory.connector.touched_at = Some(pass.now);
+            pass.memory.connector.is_outdated = false;
             pass.note_progress();
             pass.change(Area::Connector, ConnectAction::Configure(config));
         }
+    }
+}
+
+/// Debezium retries some errors without end, and shows none of them. Told not to, it fails with the cause. It goes back
+/// to retrying once a marker is through, since that is what rides out an outage while the operator is away.
+fn watch_retries(pass: &mut Pass, slot: Option<&Slot>, found: Option<&ConnectorState>) {
+    let is_running = found.is_some_and(|found| found.activity == Activity::Running);
+    let is_unread = slot.is_some_and(|slot| slot.reader.is_none());
+    let is_silent = pass.view().silence() > RETRYING_AFTER && has_rested(pass, RETRYING_AFTER);
+    let last_arrival = pass.memory.stream.last_arrival.unwrap_or_default();
+    let after = &mut pass.memory.connector.fails_fast_after;
+    after.take_if(|after| *after < last_arrival);
+    if is_running && is_unread && is_silent {
+        after.get_or_insert(last_arrival);
     }
 }
 
@@ -80,7 +101,7 @@ fn keep_running(pass: &mut Pass, activity: &Activity, slot: &Slot, config: Confi
     match activity {
         Activity::Running => {
             let is_stuck = slot.reader.is_none() && pass.view().silence() > RESTART_SILENT_AFTER;
-            if is_stuck && has_rested(pass, RESTART_SILENT_AFTER) {
+            if pass.memory.connector.is_outdated || (is_stuck && has_rested(pass, RESTART_SILENT_AFTER)) {
                 restart(pass);
             }
         }
@@ -138,6 +159,7 @@ fn has_rested(pass: &Pass, pause: Duration) -> bool {
 
 fn restart(pass: &mut Pass) {
     pass.memory.connector.touched_at = Some(pass.now);
+    pass.memory.connector.is_outdated = false;
     pass.act(Area::Connector, ConnectAction::Restart);
 }
 

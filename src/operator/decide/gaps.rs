@@ -5,14 +5,19 @@ use crate::{
     api::GapStatus,
     operator::model::Event,
     protocol::{
-        fingerprint::Subject,
+        fingerprint::{self, Subject},
         state::{Revision, Task},
     },
 };
 
 /// Calls for a sweep of every revision that relies on the stream, and voids its earlier proof.
 pub fn open(pass: &mut Pass, cause: &str) {
-    if pass.state.joined().next().is_none() {
+    open_in(pass, &pass.positions(Revision::has_joined), cause);
+}
+
+/// The same for a loss that can have touched only these revisions.
+pub fn open_in(pass: &mut Pass, positions: &[usize], cause: &str) {
+    if positions.is_empty() {
         return;
     }
     let is_known = pass.state.has_open_gap() && pass.state.gap.as_ref().is_some_and(|gap| gap.cause == cause);
@@ -21,13 +26,28 @@ pub fn open(pass: &mut Pass, cause: &str) {
         pass.state.gap = Some(GapStatus { count, cause: cause.into(), opened_at: pass.now, open: true });
         pass.tell(Event::normal("GapOpened", format!("Changes may have been lost: {cause}. A sweep follows.")));
     }
-    pass.state.sweeps += 1;
-    for revision in pass.state.revisions.iter_mut().filter(|revision| revision.has_joined()) {
-        revision.gap_until = Some(pass.state.sweeps);
-        revision.last_gap = pass.state.sweeps;
+    let (last, sweep) = (pass.state.sweeps, pass.state.sweeps + 1);
+    pass.state.sweeps = sweep;
+    for (at, revision) in pass.state.revisions.iter_mut().enumerate() {
+        if !positions.contains(&at) {
+            spare(revision, last, sweep);
+            continue;
+        }
+        revision.gap_until = Some(sweep);
+        revision.last_gap = sweep;
         void_proof(revision);
         // A backfill or a sweep still does good, and to restart it at each gap could starve it.
         revision.run.take_if(|run| matches!(run.task, Task::Verify | Task::Soak));
+    }
+}
+
+/// Whatever has counted for the last sweep counts for this one too.
+fn spare(revision: &mut Revision, last: u64, sweep: u64) {
+    let in_run = revision.run.as_mut().map(|run| &mut run.sweeps);
+    for number in [Some(&mut revision.swept), Some(&mut revision.last_gap), in_run].into_iter().flatten() {
+        if *number == last {
+            *number = sweep;
+        }
     }
 }
 
@@ -45,22 +65,23 @@ pub fn void_proof(revision: &mut Revision) {
     }
 }
 
-/// Stores a revision's fingerprints, and opens a gap if one has changed.
-pub fn compare(pass: &mut Pass, at: usize, fingerprints: &[(Subject, String)]) {
+/// Stores a revision's fingerprints, and opens a gap in it if any has changed. Gives those.
+pub fn compare<'a>(pass: &mut Pass, at: usize, fingerprints: &'a [(Subject, String)]) -> Vec<&'a Subject> {
     let revision = &mut pass.state.revisions[at];
-    let mut first_changed = None;
+    let mut changed = Vec::new();
     for (subject, value) in fingerprints {
         let earlier = revision.fingerprints.insert(subject.key(), value.clone());
-        if earlier.is_some_and(|earlier| earlier != *value) {
-            first_changed.get_or_insert(subject);
+        if earlier.is_some_and(|earlier| fingerprint::has_changed(&earlier, value)) {
+            changed.push(subject);
         }
     }
     // One that is joining is loaded or swept afterwards in any case.
-    if let Some(subject) = first_changed
+    if let Some(subject) = changed.first()
         && revision.is_following()
     {
-        open(pass, &subject.change());
+        open_in(pass, &[at], &subject.change());
     }
+    changed
 }
 
 /// Stores a sign of loss, and says whether it is a new one.

@@ -20,6 +20,7 @@ pub fn protections(orders: &GuardOrders, look: &GuardLook) -> Vec<Protection> {
     let mut protections = Vec::new();
     if orders.withdraws_tables {
         protections.extend(look.unsafe_tables.iter().cloned().map(Protection::Withdraw));
+        protections.extend(look.lacks_generated.then_some(Protection::SendGenerated));
     }
     if orders.drops_slot_above.is_some_and(|budget| look.retained_bytes > Some(budget)) {
         protections.push(Protection::DropSlot);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{gaps, pass::Pass};
+use super::{gaps, pass::Pass, schedule};
 use crate::{
     operator::model::{Action, Area, KafkaAction, LedgerLook, SearchAction, View},
     protocol::{
@@ -57,10 +57,13 @@ pub fn record_epoch(pass: &mut Pass) {
 
 fn take_gap_notes(pass: &mut Pass, ledger: &LedgerLook) {
     for at in pass.positions(Revision::has_joined) {
+        if schedule::is_left_behind(pass.view(), &pass.state.revisions[at]) {
+            continue;
+        }
         let revision = &mut pass.state.revisions[at];
         let Some(note) = ledger.revisions.get(&revision.id).and_then(|news| news.gap.as_ref()) else { continue };
         if gaps::is_new_sign(revision, &Subject::GapNote, note.noticed_at.to_string()) {
-            gaps::open(pass, &note.cause);
+            gaps::open_in(pass, &[at], &note.cause);
         }
     }
 }

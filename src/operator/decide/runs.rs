@@ -13,6 +13,7 @@ use crate::{
     fault::Fault,
     operator::model::{Action, Area, Hold, KafkaAction, NextLook, Query, Reply, RunAction, View},
     protocol::{
+        records::{Failure, Outcome},
         state::{Revision, Run, Stage, Task},
         work::{Rules, Step, Work},
     },
@@ -22,6 +23,8 @@ use crate::{
 const MAX_SUSPECT_STEPS: usize = 100;
 /// A pod with other settings would take the step again at once, so it is not sent at every pass.
 const RESEND_DISCOUNTED_AFTER: Duration = Duration::from_secs(5);
+/// Fewer failures of one step are routine.
+const ATTEMPTS_TO_TELL: u32 = 3;
 /// How long a run waits for older transactions before status says so.
 const QUIET_WAIT: Duration = Duration::from_secs(15);
 
@@ -38,7 +41,7 @@ fn can_run(view: View, revision: &Revision) -> bool {
         && !view.pipeline.is_suspended()
         && view.state.capture.reset.is_none()
         && view.observed.source.fresh().is_some_and(|source| source.fits.contains_key(&revision.id))
-        && view.unfit(revision).is_none()
+        && view.unproved_fit(revision).is_none()
         && view.index_fault(revision).is_none()
         && view.offsets(revision).is_some()
         && ledger::exists(view)
@@ -130,7 +133,7 @@ fn note_wait(pass: &mut Pass, revision: &str, run: &Run, reply: &Reply) {
         && pass.view().since(run.started_at) > QUIET_WAIT
     {
         let message = format!(
-            "{open} older transactions must end before the tables are read. Look for them in pg_stat_activity."
+            "{open} older transactions must end before the tables are read. Look for them in pg_stat_activity and pg_prepared_xacts."
         );
         pass.find(Area::Run(revision.into()), Fault::new(Reason::WaitingForTransactions, message));
     }
@@ -139,10 +142,14 @@ fn note_wait(pass: &mut Pass, revision: &str, run: &Run, reply: &Reply) {
 /// Gives the steps to send again: one with no outcome, when nothing waits on the topic, was lost or given up.
 fn collect_outcomes(pass: &mut Pass, at: usize, run: &mut Run) -> Vec<Step> {
     let Some(outcomes) = pass.observed.outcomes.fresh() else { return Vec::new() };
-    let mut has_discounted = false;
+    let (mut has_discounted, mut failure) = (false, None);
     for step in std::mem::take(&mut run.pending) {
         let id = step.id(&run.id);
         match outcomes.get(&id) {
+            Some(Outcome { failure: Some(failed), .. }) => {
+                failure = failure.or(Some(failed).filter(|failed| failed.attempts >= ATTEMPTS_TO_TELL));
+                run.pending.push(step);
+            }
             Some(outcome) if Some(&outcome.connection) == pass.observed.connection.as_ref() => {
                 run.rows += outcome.rows;
                 run.tally.merge(&outcome.tally);
@@ -160,6 +167,10 @@ fn collect_outcomes(pass: &mut Pass, at: usize, run: &mut Run) -> Vec<Step> {
         }
     }
     let id = pass.state.revisions[at].id.clone();
+    if let Some(Failure { fault, .. }) = failure {
+        let message = format!("A step of the {} of revision {id} keeps failing. {fault}", task_name(run.task));
+        pass.find(Area::Run(id.clone()), Fault::new(fault.reason, message));
+    }
     if has_discounted {
         pass.find(Area::Run(id.clone()), outdated_pod(&pass.names.child(&id)));
     }
@@ -171,6 +182,14 @@ fn collect_outcomes(pass: &mut Pass, at: usize, run: &mut Run) -> Vec<Step> {
     }
     pass.memory.followers.entry(id).or_default().resent_at = Some(pass.now);
     run.pending.clone()
+}
+
+fn task_name(task: Task) -> &'static str {
+    match task {
+        Task::Backfill => "backfill",
+        Task::Sweep => "sweep",
+        Task::Verify | Task::Soak => "verification",
+    }
 }
 
 fn outdated_pod(deployment: &str) -> Fault {

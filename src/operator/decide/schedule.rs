@@ -13,6 +13,18 @@ const MAX_FORMER_REVISIONS: usize = 2;
 const RECHECK_EVERY: Duration = Duration::from_secs(10);
 const RETRY_CHECKS_AFTER: Duration = Duration::from_secs(30);
 
+/// What a migration does to a plan, as opposed to what a grant or a replica identity puts right.
+const OUTRUN: [Reason; 8] = [
+    Reason::UnknownTable,
+    Reason::UnknownColumn,
+    Reason::ColumnRetyped,
+    Reason::PlanOutdated,
+    Reason::NoKey,
+    Reason::InvalidJoin,
+    Reason::JoinNotUnique,
+    Reason::InvalidExpression,
+];
+
 fn are_all_swept(view: View) -> bool {
     view.state.joined().all(|revision| revision.swept >= view.state.sweeps)
 }
@@ -92,16 +104,21 @@ fn is_needed(view: View, revision: &Revision) -> bool {
     in_use.contains(&Some(&index)) || is_pinned || revision.id == view.memory.desired.id
 }
 
-/// A migration has removed what it reads, so it cannot be kept current and is no way back.
+/// A migration has removed or changed what it reads, so it cannot be kept current and is no way back.
 fn is_outrun(view: View, revision: &Revision) -> bool {
-    let reason = view.unfit(revision).map(|unfit| unfit.reason);
-    matches!(reason, Some(Reason::UnknownTable | Reason::UnknownColumn | Reason::ColumnRetyped))
+    view.unfit(revision).is_some_and(|unfit| OUTRUN.contains(&unfit.reason))
 }
 
 /// One that has only lost its plan is not kept current, but can still be pinned.
 fn is_beyond_use(view: View, revision: &Revision) -> bool {
     let can_be_pinned = revision.has_served && view.documents(&view.names.index(&revision.id)).is_some();
     revision.obsolete && (revision.has_plan() || !can_be_pinned)
+}
+
+/// Whether it is about to be removed for a migration that readers never notice.
+pub fn is_left_behind(view: View, revision: &Revision) -> bool {
+    let has_sound_live = view.live().is_some_and(|live| !is_outrun(view, live));
+    revision.left_at.is_some() && !is_needed(view, revision) && is_outrun(view, revision) && has_sound_live
 }
 
 /// The revisions to remove. A spec that cannot be built abandons nothing: it may be a slip, about to be put right.
@@ -113,7 +130,7 @@ pub fn unwanted(view: View) -> Vec<String> {
     let has_successor = view.desired().is_some_and(|desired| desired.phase > Phase::Planned);
     let is_unwanted = |rank: usize, revision: &Revision| match revision.left_at {
         _ if is_beyond_use(view, revision) || revision.phase == Phase::Planned => true,
-        Some(_) if is_outrun(view, revision) && view.live().is_some_and(|live| !is_outrun(view, live)) => true,
+        Some(_) if is_left_behind(view, revision) => true,
         Some(left_at) => view.since(left_at) >= window || rank >= MAX_FORMER_REVISIONS,
         None => has_successor,
     };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{formers, gaps, life, pass::Pass, reset};
+use super::{formers, gaps, life, pass::Pass, reset, schedule};
 use crate::{
     api::Definition,
     operator::model::{Area, Event, SourceAction, SourceLook},
@@ -118,11 +118,27 @@ pub fn start_over(pass: &mut Pass, evidence: &str) {
 
 fn audit(pass: &mut Pass, source: &SourceLook) {
     for at in pass.positions(Revision::is_captured) {
-        let Some(fit) = source.fits.get(&pass.state.revisions[at].id) else { continue };
+        let revision = &pass.state.revisions[at];
+        let Some(fit) = source.fits.get(&revision.id) else { continue };
+        // Should it stay after all, its fingerprints are still the old ones, and open the gap then.
+        if schedule::is_left_behind(pass.view(), revision) {
+            continue;
+        }
         let mut fingerprints = fit.fingerprints.clone();
-        fingerprints.push((Subject::Fitness, fit.problem.is_none().to_string()));
-        gaps::compare(pass, at, &fingerprints);
-        for used in &mut pass.state.revisions[at].plan.tables {
+        if fit.unchecked.is_none() {
+            fingerprints.push((Subject::Fitness, fit.problem.is_none().to_string()));
+        }
+        let changed = gaps::compare(pass, at, &fingerprints);
+        // Debezium may have read the catalog just before the change showed, and would go on hiding nulls.
+        if changed.iter().any(|subject| matches!(subject, Subject::Nullability(_))) {
+            pass.memory.connector.is_outdated = true;
+        }
+        let revision = &mut pass.state.revisions[at];
+        if let Some((plan, warnings)) = &fit.replanned {
+            revision.plan.clone_from(plan);
+            revision.warnings.clone_from(warnings);
+        }
+        for used in &mut revision.plan.tables {
             if let Some(table) = source.tables.get(&used.name) {
                 used.full_identity = table.has_full_identity;
             }

@@ -106,7 +106,7 @@ impl Example {
             publication: Some(PublicationLook { oid, tables: Default::default(), is_whole: true }),
             tables: Default::default(),
             has_clocks: true,
-            fits: [LIVE, FORMER].map(|id| (id.into(), Fit { problem: None, fingerprints: Vec::new() })).into(),
+            fits: [LIVE, FORMER].map(|id| (id.into(), Fit::default())).into(),
             login: Ok(Login::default()),
         }
     }

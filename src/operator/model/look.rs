@@ -95,9 +95,13 @@ pub struct TableLook {
 }
 
 /// How the source stands towards one plan.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Fit {
     pub problem: Option<Fault>,
+    /// Why its spec could not be planned again. Nothing is known to be lost, and nothing can be proved.
+    pub unchecked: Option<Fault>,
+    /// The plan as it is made now, if its documents are the same, and its warnings.
+    pub replanned: Option<(Plan, Vec<String>)>,
     pub fingerprints: Vec<(Subject, String)>,
 }
 

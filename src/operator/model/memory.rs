@@ -68,6 +68,10 @@ pub struct ConnectorMemory {
     pub reader: Option<i32>,
     /// The reset under way has removed it, with its offsets.
     pub is_removed: bool,
+    /// It must read the catalog again.
+    pub is_outdated: bool,
+    /// Set while it is told not to retry, to the last marker that had arrived before.
+    pub fails_fast_after: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug)]

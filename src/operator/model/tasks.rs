@@ -19,11 +19,14 @@ pub struct GuardLook {
     pub retained_bytes: Option<u64>,
     /// Published tables in which the application's updates would fail.
     pub unsafe_tables: BTreeSet<TableName>,
+    /// Some table's would, for a stored generated column that the publication leaves out.
+    pub lacks_generated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Protection {
     Withdraw(TableName),
+    SendGenerated,
     DropSlot,
 }
 

@@ -146,6 +146,12 @@ impl<'a> View<'a> {
         self.observed.source.last()?.fits.get(&revision.id)?.problem.as_ref().filter(|_| revision.is_captured())
     }
 
+    /// The same, or why that is not known.
+    pub fn unproved_fit(self, revision: &Revision) -> Option<&'a Fault> {
+        let fit = self.observed.source.last()?.fits.get(&revision.id).filter(|_| revision.is_captured())?;
+        fit.problem.as_ref().or(fit.unchecked.as_ref())
+    }
+
     pub fn index_fault(self, revision: &Revision) -> Option<&'a Fault> {
         self.fault(&[Area::Index(revision.id.clone())])
     }

@@ -3,19 +3,23 @@
 use std::time::Duration;
 
 use crate::{
-    api::Reason,
+    api::Definition,
     fault::{Fault, Result},
     operator::{
         model::{Fit, PublicationLook, SourceLook, TableLook, View},
         runtime::clients::Clients,
     },
+    protocol::state::Revision,
     source::postgres::{
+        advice,
         audit::Audit,
         clocks,
+        database::Database,
         debezium::{self, Login},
-        fitness,
+        identity, replan,
         server::Server,
         slot,
+        watch::{Sighting, Watch, Watched},
     },
 };
 
@@ -25,11 +29,7 @@ const DOUBT_CERTIFICATE_AFTER: Duration = Duration::from_secs(45);
 pub async fn look(clients: &Clients, view: View<'_>) -> Result<SourceLook> {
     let database = clients.database()?;
     let server = Server::read(database).await?;
-    let mut problems = server.problems();
-    // A deletion needs only to be able to drop the slot.
-    if view.pipeline.is_deleting() {
-        problems.retain(|problem| matches!(problem.reason, Reason::NotPrimary | Reason::PermissionDenied));
-    }
+    let problems = if view.pipeline.is_deleting() { server.problems_for_deletion() } else { server.problems() };
     if let Some(fault) = Fault::summary(&problems) {
         return Err(fault);
     }
@@ -66,18 +66,44 @@ async fn audit(clients: &Clients, view: View<'_>, server: &Server, look: &mut So
     });
     for table in &audit.tables {
         let found = TableLook {
-            is_safe_to_publish: fitness::is_safe_to_publish(table),
+            is_safe_to_publish: identity::is_safe_to_publish(table),
             has_full_identity: table.has_full_identity(),
             estimated_rows: table.estimated_rows,
         };
         look.tables.insert(table.name.clone(), found);
     }
+    let mut watches = clients.watches.lock().await;
+    watches.retain(|id, _| view.state.captured().any(|revision| revision.id == *id));
     for revision in view.state.captured() {
-        let problem = Fault::summary(&audit.problems(server, &revision.plan));
-        look.fits
-            .insert(revision.id.clone(), Fit { problem, fingerprints: audit.fingerprints(server, &revision.plan) });
+        let watch = watches.entry(revision.id.clone()).or_default();
+        look.fits.insert(revision.id.clone(), fit(database, view, server, &audit, revision, watch).await?);
     }
     Ok(())
+}
+
+async fn fit(
+    database: &Database,
+    view: View<'_>,
+    server: &Server,
+    audit: &Audit,
+    revision: &Revision,
+    watch: &mut Watch,
+) -> Result<Fit> {
+    let problem = Fault::summary(&audit.problems(server, &revision.plan));
+    let is_declared = Definition::of(view.spec(), view.state.rebuilds).revision() == revision.id;
+    let entries = is_declared.then_some(&view.spec().tables[..]);
+    let watched = Watched { plan: &revision.plan, entries, clock_schema: &view.names.in_postgres() };
+    let Sighting { fingerprints, draft } = watch.look(database, server, audit, watched, problem.is_none()).await?;
+    let mut fit = Fit { problem, fingerprints, ..Fit::default() };
+    match draft {
+        Some(Ok(draft)) => match replan::reconcile(&revision.plan, draft, audit) {
+            Ok(plan) => fit.replanned = Some((plan, advice::warnings(draft, audit, server, view.spec()))),
+            Err(problem) => fit.problem = Some(problem),
+        },
+        Some(Err(fault)) => fit.unchecked = Some(fault),
+        None => {}
+    }
+    Ok(fit)
 }
 
 async fn login(clients: &Clients, view: View<'_>) -> Result<Login> {

@@ -24,12 +24,13 @@ pub struct Claims(Mutex<BTreeMap<String, Claim>>);
 impl Claims {
     pub fn note(&self, pipeline: &IndexPipeline) {
         let indices = pipeline.status.iter().flat_map(|status| [&status.live, &status.shadow]).flatten();
+        let (url, alias) = pipeline.spec.alias_claim();
         let claim = Claim {
             has_not_begun: indices.into_iter().all(|index| index.revision.is_none()),
             created: pipeline.creation_timestamp().map(|time| time.0),
             owner: pipeline.names().owner(),
-            alias: pipeline.spec.index.alias.clone(),
-            url: pipeline.spec.search.url.trim_end_matches('/').to_lowercase(),
+            alias,
+            url,
         };
         self.0.lock().insert(pipeline.uid().unwrap_or_default(), claim);
     }

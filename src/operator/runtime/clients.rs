@@ -13,7 +13,7 @@ use crate::{
     protocol::{source_id::SourceId, work},
     search::Engine,
     secrets::Secrets,
-    source::postgres::{database::Database, uri::Uri},
+    source::postgres::{database::Database, uri::Uri, watch::Watch},
     stream::{
         Group,
         connect::{Connector, ConnectorState, RestConnector, StrimziConnector},
@@ -47,6 +47,8 @@ pub struct Clients {
     /// By revision and the stream's generation, since a client does not get over a topic that was replaced.
     groups: Mutex<BTreeMap<(String, u64), Arc<Groups>>>,
     known_uris: Mutex<Vec<(SourceId, Uri)>>,
+    /// By revision.
+    pub watches: tokio::sync::Mutex<BTreeMap<String, Watch>>,
     pub jobs: Jobs<Reply>,
     pub connector_looks: Jobs<Option<ConnectorState>>,
 }
@@ -64,6 +66,7 @@ impl Default for Clients {
             engine: Err(unmade),
             groups: Mutex::default(),
             known_uris: Mutex::default(),
+            watches: Default::default(),
             jobs: Jobs::default(),
             connector_looks: Jobs::default(),
         }
@@ -91,6 +94,7 @@ impl Clients {
         self.broker = context.brokers.get(&spec.kafka, &secrets).await;
         self.engine = Engine::new(&spec.search, &secrets);
         self.groups = Mutex::default();
+        self.watches = Default::default();
         self.jobs = Jobs::default();
         self.secrets = secrets;
         self.fingerprint = fingerprint;

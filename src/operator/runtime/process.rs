@@ -20,7 +20,7 @@ pub async fn run(config: Config, namespace: Option<&str>, options: Options) -> a
     let shutdown = serve::shutdown()?;
     let client = Client::try_from(config.clone())?;
     let (metrics, registry) = Metrics::new();
-    serve::probes_and_metrics(&options.listen, registry).await?;
+    serve::probes_and_metrics(&options.listen, registry, || None).await?;
     let resign = CancellationToken::new();
     let Election { won, mut ended } = lease::contend(config, options.clone(), resign.clone())?;
     if let Some(Ok(())) = shutdown.run_until_cancelled(won).await {

@@ -28,7 +28,7 @@ fn starting() -> Fault {
 }
 
 pub fn source_valid(view: View) -> Verdict {
-    let unfit = view.state.captured().find_map(|revision| view.unfit(revision));
+    let unfit = view.state.captured().find_map(|revision| view.unproved_fit(revision));
     let problem = view.fault(&[Area::Source, Area::Spec]).or(unfit).or(view.fault(&[Area::Publication]));
     match problem.cloned() {
         Some(fault) if fault.reason.needs_person() => Verdict::fails(fault),
@@ -195,6 +195,15 @@ pub fn differences(revision: &str, missing: i64, extra: i64, mismatched: i64) ->
     Fault::new(Reason::VerificationFailed, message)
 }
 
+pub fn rows_without_id(revision: &Revision, count: i64) -> Fault {
+    let message = format!(
+        "{count} rows of {} have no document in revision {}, since their id is null or another row's too. \
+         `indexpipe report` lists them as missing. Remove them, and REINDEX the key that let them in.",
+        revision.plan.nodes[0].table, revision.id
+    );
+    Fault::new(Reason::VerificationFailed, message)
+}
+
 pub fn failed_checks(names: &[String]) -> Fault {
     let message =
         format!("Checks failed or could not run: {}. `indexpipe report` gives their counts.", names.join(", "));
@@ -207,11 +216,15 @@ pub fn rejected(count: i64) -> Fault {
     Fault::new(Reason::DocumentsRejected, message)
 }
 
-pub fn gap(view: View) -> Fault {
+pub fn gap(view: View, revision: &Revision) -> Fault {
     let cause = view.state.gap.as_ref().map_or("", |gap| &gap.cause);
-    let cure = match view.pipeline.is_suspended() {
-        true => "Unset suspend to have a sweep put that right.",
-        false => "A sweep is putting that right.",
+    let in_the_way = obstacle(view, revision)
+        .or_else(|| view.unproved_fit(revision).cloned())
+        .or_else(|| fault(view, &[Area::Run(revision.id.clone())]));
+    let cure = match in_the_way {
+        _ if view.pipeline.is_suspended() => "Unset suspend to have a sweep put that right.".into(),
+        Some(fault) => format!("No sweep can put that right yet. {fault}"),
+        None => "A sweep is putting that right.".into(),
     };
     Fault::new(Reason::GapOpen, format!("Changes may have been lost: {cause}. {cure}"))
 }
@@ -226,10 +239,25 @@ pub fn verified(view: View) -> Verdict {
     }
 }
 
+/// Coarse, since each change of a message is a write to Kubernetes.
+fn age(time: Duration) -> String {
+    match time.as_secs() / 60 {
+        0 => "under a minute".into(),
+        minutes @ ..10 => format!("{minutes}m"),
+        minutes @ ..60 => format!("{}m", minutes / 10 * 10),
+        minutes @ ..2880 => format!("{}h", minutes / 60),
+        minutes => format!("{}d", minutes / 1440),
+    }
+}
+
 fn verified_revision(view: View, revision: &Revision) -> Verdict {
     let id = &revision.id;
-    if let Some(fault) = frozen(view, revision).or_else(|| revision.gap_until.map(|_| gap(view))) {
+    if let Some(fault) = frozen(view, revision).or_else(|| revision.gap_until.map(|_| gap(view, revision))) {
         return Verdict::fails(fault);
+    }
+    if let Some(cause) = view.unproved_fit(revision) {
+        let message = format!("Revision {id} cannot be vouched for until SourceValid is true. {cause}");
+        return Verdict::unknown(Fault::new(cause.reason, message));
     }
     let Some(proof) = &revision.proof else {
         let message = format!("Revision {id} has not been compared with the source yet.");
@@ -238,6 +266,8 @@ fn verified_revision(view: View, revision: &Revision) -> Verdict {
     let (report, own) = (&proof.report, &proof.report.tally.own);
     let fault = if proof.void {
         Fault::new(Reason::Repaired, format!("A sweep repaired revision {id}, which is being compared again."))
+    } else if report.tally.rows_without_id > 0 {
+        rows_without_id(revision, report.tally.rows_without_id)
     } else if own.total() > 0 {
         differences(id, own.missing.count, own.extra.count, own.mismatched.count)
     } else if !report.is_clean() {
@@ -245,7 +275,8 @@ fn verified_revision(view: View, revision: &Revision) -> Verdict {
     } else if view.rejected(revision) > 0 {
         rejected(view.rejected(revision))
     } else {
-        let message = format!("All {} documents of revision {id} equal the source.", report.tally.checked);
+        let (checked, age) = (report.tally.checked, age(view.since(report.finished_at)));
+        let message = format!("All {checked} documents of revision {id} equal the source, as compared {age} ago.");
         return Verdict::holds(Reason::EqualToSource, message);
     };
     Verdict::fails(fault)

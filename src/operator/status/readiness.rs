@@ -49,6 +49,7 @@ fn judge(view: View) -> Verdict {
         .or_else(|| suspended(view))
         .or(undone)
         .or_else(|| obstacle(view, desired))
+        .or_else(|| view.unproved_fit(desired).cloned())
         .or_else(|| pinned(view, desired))
         // Stalled indexers show as a run that gets nowhere; the lag says why.
         .or_else(|| lagging(view, desired))
@@ -75,13 +76,18 @@ fn held(view: View, revision: &Revision, hold: &Hold) -> Fault {
     let is_sweeping = revision.run.as_ref().is_some_and(|run| run.task == Task::Sweep);
     match hold {
         Hold::Backfill => Fault::new(Reason::Backfilling, format!("Loading revision {id}{progress}.")),
-        Hold::Gap => health::gap(view),
+        Hold::Gap => health::gap(view, revision),
         Hold::Unproved => Fault::new(Reason::Verifying, format!("Comparing revision {id} with the source{progress}.")),
         Hold::FinalProof => {
             Fault::new(Reason::Verifying, format!("Comparing revision {id} once more before the cut-over{progress}."))
         }
         Hold::Differences { .. } | Hold::Checks(_) if is_sweeping => held(view, revision, &Hold::Unproved),
-        Hold::Differences { missing, extra, mismatched } => health::differences(id, *missing, *extra, *mismatched),
+        Hold::Differences { missing, extra, mismatched } => {
+            match revision.proof.as_ref().map_or(0, |proof| proof.report.tally.rows_without_id) {
+                0 => health::differences(id, *missing, *extra, *mismatched),
+                count => health::rows_without_id(revision, count),
+            }
+        }
         Hold::Checks(names) => health::failed_checks(names),
         Hold::Rejected(count) => health::rejected(*count),
         Hold::Approval { causes, soak_left } => {

@@ -42,9 +42,13 @@ fn an_outage_is_reconciling_and_a_mistake_is_stalled() {
     shows("Ready=SearchUnavailable Serving=SearchUnavailable Reconciling=SearchUnavailable", |example| {
         example.look(|_, full| full.search = Some(Err(fault(Reason::SearchUnavailable))));
     });
-    shows("Ready=UnknownColumn Serving=UnknownColumn SourceValid=UnknownColumn Stalled=UnknownColumn", |example| {
-        example.look(|_, full| source(full).fits.get_mut(LIVE).unwrap().problem = Some(fault(Reason::UnknownColumn)));
-    });
+    shows(
+        "Ready=UnknownColumn Serving=UnknownColumn SourceValid=UnknownColumn Verified=UnknownColumn Stalled=UnknownColumn",
+        |example| {
+            example
+                .look(|_, full| source(full).fits.get_mut(LIVE).unwrap().problem = Some(fault(Reason::UnknownColumn)));
+        },
+    );
 }
 
 #[test]

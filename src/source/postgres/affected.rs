@@ -5,62 +5,106 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     decode::{self, Unreadable},
     event::{Change, Row},
+    hindsight::{self, Trust},
     lookup::Route,
+    ticks::{Happening, Move, Tick, Ticks},
 };
 use crate::document::{
     key::Key,
-    plan::{Column, Plan, TableUse},
+    plan::{Clock, Column, Plan, TableName, TableUse},
 };
-
-/// A new value of a `changedAt` column, or the end of its row.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Tick {
-    pub value: Option<String>,
-    pub deleted: bool,
-    pub committed_micros: i64,
-}
 
 /// Where a batch of changes says to look.
 #[derive(Debug, Default)]
 pub struct AffectedKeys {
     /// By position among the routes.
     pub keys: BTreeMap<usize, BTreeSet<Key>>,
-    /// By position among the plan's clocks, the latest for each row.
-    pub ticks: BTreeMap<usize, BTreeMap<Key, Tick>>,
+    /// By position among the plan's clocks.
+    pub ticks: BTreeMap<usize, Ticks>,
+    /// To be held against the catalog before the batch counts as done.
+    pub trusted: BTreeMap<TableName, Trust>,
+    /// Tables whose old and new values are not compared.
+    distrusted: BTreeSet<TableName>,
 }
 
 impl AffectedKeys {
+    pub fn distrusting(distrusted: BTreeSet<TableName>) -> Self {
+        Self { distrusted, ..Self::default() }
+    }
+
     /// Says whether the change can matter. An error means that it may, and that its documents cannot be found.
     pub fn follow(&mut self, plan: &Plan, routes: &[Route], change: &Change) -> Result<bool, String> {
         let Some(used) = plan.table(&change.table) else { return Ok(false) };
-        if leaves_alone(used, change) {
+        if !self.distrusted.contains(&change.table) && leaves_alone(used, change) {
+            self.trust(change).has_compared = true;
             return Ok(false);
         }
         let unreadable = |Unreadable| format!("an event of {} had a key that was absent or unreadable", change.table);
         for (position, route) in routes.iter().enumerate().filter(|(_, route)| route.table == change.table) {
             for row in change.before.iter().chain(&change.after) {
-                let key = key(change, row, &route.columns).map_err(unreadable)?;
-                self.keys
-                    .entry(position)
-                    .or_default()
-                    .extend(key.map_or(Vec::new(), |key| with_twins(key, &route.columns)));
+                let keys = self.keys.entry(position).or_default();
+                if let Some(key) = key(change, row, &route.columns).map_err(unreadable)? {
+                    keys.extend(with_twins(key, &route.columns));
+                }
             }
         }
         for (position, clock) in plan.clocks.iter().enumerate().filter(|(_, clock)| clock.table == change.table) {
-            let Some(row) = change.after.as_ref().or(change.before.as_ref()) else { continue };
-            let new = value(change, row, &clock.column);
-            let old = change.before.as_ref().map(|before| value(change, before, &clock.column));
-            if change.is_update && old.is_none_or(|old| old == new) {
-                continue;
-            }
-            let Some(key) = key(change, row, &clock.key).map_err(unreadable)? else { continue };
-            let (deleted, committed_micros) = (change.after.is_none(), change.committed_micros);
-            let ticks = self.ticks.entry(position).or_default();
-            if ticks.get(&key).is_none_or(|known| known.committed_micros <= committed_micros) {
-                ticks.insert(key, Tick { value: new.map_err(unreadable)?, deleted, committed_micros });
-            }
+            self.follow_clock(position, clock, used, change).map_err(unreadable)?;
+        }
+        if used.full_identity {
+            self.note_old_values(used, routes, change);
         }
         Ok(true)
+    }
+
+    fn trust(&mut self, change: &Change) -> &mut Trust {
+        let trust = self.trusted.entry(change.table.clone()).or_default();
+        trust.transactions.extend(change.transaction);
+        trust
+    }
+
+    fn note_old_values(&mut self, used: &TableUse, routes: &[Route], change: &Change) {
+        match (&change.before, &change.after) {
+            (None, _) if change.is_update => self.trust(change).blank.extend(used.identity.iter().cloned()),
+            (Some(before), None) => {
+                let trust = self.trust(change);
+                for column in routes.iter().filter(|route| route.table == used.name).flat_map(|route| &route.columns) {
+                    let is_blank = before.get(&column.name).is_none_or(|json| hindsight::is_blank(json.get()));
+                    let columns = if is_blank { &mut trust.blank } else { &mut trust.deleted };
+                    columns.insert(column.name.clone());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn follow_clock(&mut self, at: usize, clock: &Clock, used: &TableUse, change: &Change) -> Result<(), Unreadable> {
+        let key_of = |row: &Option<Row>| row.as_ref().map_or(Ok(None), |row| key(change, row, &clock.key));
+        let value_of = |row: &Option<Row>| row.as_ref().map(|row| value(change, row, &clock.column));
+        if change.is_update && change.before.is_none() {
+            return Ok(());
+        }
+        let committed_micros = change.committed_micros;
+        let (old_key, new_key) = (key_of(&change.before)?, key_of(&change.after)?);
+        if let Some(old_key) = old_key.clone().filter(|old_key| Some(old_key) != new_key.as_ref()) {
+            let ticks = self.ticks.entry(at).or_default();
+            // Debezium's own key may be another index than the clock's.
+            if let Some(to) = new_key.clone().or(key_of(&change.new_key).unwrap_or_default()) {
+                ticks.moved(old_key.clone(), Move { to, committed_micros });
+            }
+            ticks.tick(old_key, Tick { happening: Happening::Deleted, value: None, committed_micros });
+        }
+        let (Some(key), Some(value)) = (new_key, value_of(&change.after)) else { return Ok(()) };
+        let mut happening = Happening::Changed;
+        if old_key.as_ref() == Some(&key) && value_of(&change.before).as_ref() == Some(&value) {
+            if !self.distrusted.contains(&change.table) {
+                self.trust(change).has_compared |= used.full_identity;
+                return Ok(());
+            }
+            happening = Happening::MayHaveChanged;
+        }
+        self.ticks.entry(at).or_default().tick(key, Tick { happening, value: value?, committed_micros });
+        Ok(())
     }
 }
 
@@ -68,7 +112,7 @@ impl AffectedKeys {
 fn leaves_alone(used: &TableUse, change: &Change) -> bool {
     let (Some(before), Some(after), true) = (&change.before, &change.after, used.full_identity) else { return false };
     used.columns.values().all(|column| match (before.get(&column.name), after.get(&column.name)) {
-        (Some(old), Some(new)) => column.ty.is_exact_in_events() && old.get() == new.get(),
+        (Some(old), Some(new)) => old.get() == new.get() && decode::is_exact(new.get(), &column.ty),
         _ => false,
     })
 }

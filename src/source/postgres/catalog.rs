@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::types::BaseType;
+use super::{node_tree::Node, types::BaseType};
 use crate::{
     document::{
         plan::{Column, TableName},
         types::Type,
     },
     fault::Result,
+    protocol::fingerprint::Stamp,
 };
 
 #[derive(Debug, Default)]
@@ -27,7 +28,14 @@ pub struct Analysis {
     pub ty: Type,
     pub columns: Vec<String>,
     pub is_aggregate: bool,
+    /// See `Node::terms`.
+    pub terms: Vec<String>,
+    /// The functions, operators, types and so on that it names, but for those that cannot be changed.
+    pub objects: Vec<Object>,
 }
+
+/// The OIDs of a catalog, and of a row in it.
+pub type Object = (u32, u32);
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Table {
@@ -46,7 +54,19 @@ pub struct Table {
     pub has_row_security: bool,
     /// Whether row security applies to our role.
     pub hides_rows: bool,
-    pub readable: bool,
+    pub is_schema_usable: bool,
+    /// Whether it has REPLICA IDENTITY FULL, whatever its partitions have.
+    pub is_itself_full: bool,
+    /// Whether the server refuses updates while a generated column of the replica identity goes unpublished.
+    pub checks_generated: bool,
+    /// The publications that send its updates or deletes.
+    pub publishers: Vec<Publisher>,
+    /// The partitioned tables above its leaves, itself among them.
+    pub branches: Vec<Branch>,
+    pub stamp: Stamp,
+    pub schema_stamp: Stamp,
+    /// Changes when a partition is attached, even one that was there before.
+    pub attachments: String,
     pub owned: bool,
     pub estimated_rows: i64,
 }
@@ -58,7 +78,13 @@ pub struct TableColumn {
     pub declared: String,
     #[serde(deserialize_with = "base_type")]
     pub ty: Type,
+    pub type_oid: u32,
+    /// Unless it has the database's, or none.
+    pub collation: Option<Collation>,
+    /// Not while that is still to be validated.
     pub not_null: bool,
+    pub readable: bool,
+    pub stamp: Stamp,
     /// `pg_attribute.attgenerated`: empty, `s` or `v`.
     pub generated: String,
     pub deterministic_collation: bool,
@@ -66,19 +92,41 @@ pub struct TableColumn {
     pub labels: BTreeMap<String, String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Collation {
+    pub oid: u32,
+    pub sql: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Publisher {
+    pub name: String,
+    pub has_column_list: bool,
+    pub sends_generated: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Branch {
+    pub oid: u32,
+    pub name: TableName,
+    pub parent: Option<u32>,
+}
+
 fn base_type<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Type, D::Error> {
     BaseType::deserialize(deserializer).map(Type::from)
 }
 
-/// A valid index on plain columns that covers every row.
-#[derive(Clone, Debug, Deserialize)]
+/// A valid index on plain columns.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TableIndex {
     pub columns: Vec<String>,
     pub unique: bool,
     pub primary: bool,
+    /// The `pg_node_tree` of a partial index's condition.
+    pub predicate: Option<String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ForeignKey {
     pub columns: Vec<String>,
     pub target: u32,
@@ -89,15 +137,16 @@ pub struct ForeignKey {
 pub struct Leaf {
     pub oid: u32,
     pub name: TableName,
+    pub parent: Option<u32>,
     pub file: u32,
     pub logged: bool,
     pub full_identity: bool,
     /// Empty when there is no usable identity.
     pub identity: Vec<String>,
-    /// Whether publishing it would need its generated columns, which PostgreSQL 18 checks at each update.
-    pub generated_in_identity: bool,
-    /// Whether REPLICA IDENTITY FULL would avoid that.
-    pub full_is_safe: bool,
+    /// Changes when the identity's index is replaced, or leaves that role for a time.
+    pub identity_version: String,
+    pub index_count: u64,
+    pub invalid_indexes: Vec<String>,
 }
 
 impl Table {
@@ -107,7 +156,7 @@ impl Table {
 
     /// The primary key, or else the narrowest unique index on NOT NULL columns.
     pub fn key(&self) -> Option<&[String]> {
-        let keys = self.indexes.iter().filter(|index| index.unique && self.is_not_null(&index.columns));
+        let keys = self.whole_indexes().filter(|index| index.unique && self.is_not_null(&index.columns));
         keys.min_by_key(|index| (!index.primary, index.columns.len(), &index.columns)).map(|index| &index.columns[..])
     }
 
@@ -116,11 +165,27 @@ impl Table {
     }
 
     pub fn unique_index_within(&self, names: &[String]) -> Option<&TableIndex> {
-        self.indexes.iter().find(|index| index.unique && index.columns.iter().all(|name| names.contains(name)))
+        self.whole_indexes().find(|index| index.is_unique_within(names))
+    }
+
+    /// Whether the columns are unique among the rows that meet all of these terms.
+    pub fn is_unique_where(&self, names: &[String], terms: &[String]) -> bool {
+        let is_met = |predicate: &str| {
+            Node::parse(predicate).is_some_and(|node| node.terms().iter().all(|term| terms.contains(term)))
+        };
+        self.indexes.iter().any(|index| index.is_unique_within(names) && index.predicate.as_deref().is_none_or(is_met))
+    }
+
+    fn whole_indexes(&self) -> impl Iterator<Item = &TableIndex> {
+        self.indexes.iter().filter(|index| index.predicate.is_none())
+    }
+
+    pub fn primary_key(&self) -> &[String] {
+        self.indexes.iter().find(|index| index.primary).map_or(&[], |index| &index.columns)
     }
 
     pub fn is_indexed_by(&self, names: &[String]) -> bool {
-        self.indexes.iter().any(|index| index.columns.first().is_some_and(|first| names.contains(first)))
+        self.whole_indexes().any(|index| index.columns.first().is_some_and(|first| names.contains(first)))
     }
 
     pub fn has_full_identity(&self) -> bool {
@@ -128,8 +193,14 @@ impl Table {
     }
 }
 
+impl TableIndex {
+    fn is_unique_within(&self, names: &[String]) -> bool {
+        self.unique && self.columns.iter().all(|name| names.contains(name))
+    }
+}
+
 impl From<&TableColumn> for Column {
     fn from(column: &TableColumn) -> Self {
-        Self { name: column.name.clone(), declared: column.declared.clone(), ty: column.ty.clone() }
+        Self { name: column.name.clone(), declared: column.declared.clone(), ty: column.ty.clone(), collation: None }
     }
 }

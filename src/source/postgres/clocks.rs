@@ -1,20 +1,21 @@
 //! The table behind `changedAt`: the one value that none of the user's tables holds.
 
-use std::collections::BTreeMap;
-
 use super::{
-    affected::Tick,
-    database::{Database, Read, parameters},
+    database::{Database, Read, lock_by_select, parameters},
     sql::{self, identifier},
 };
 use crate::{
     document::{
-        key::{Key, KeyRange},
-        plan::{Clock, Column, Plan},
-        types::Type,
+        key::KeyRange,
+        plan::{Clock, Plan, TableName},
     },
     fault::Result,
 };
+
+/// The table that says which column each clock watches, by numbers that outlast a rename.
+fn columns_table(schema: &str) -> String {
+    format!("{}.clock_columns", identifier(schema))
+}
 
 /// Whether the schema exists, and whether the table does.
 async fn presence(database: &Database, schema: &str) -> Result<(bool, bool)> {
@@ -46,7 +47,9 @@ pub async fn ensure(database: &Database, schema: &str) -> Result<()> {
 
 /// The schema may be a DBA's, and then stays.
 pub async fn remove(database: &Database, schema: &str) -> Result<()> {
-    database.execute(&format!("drop table if exists {}", Clock::store(schema).sql())).await?;
+    database
+        .execute(&format!("drop table if exists {}, {}", Clock::store(schema).sql(), columns_table(schema)))
+        .await?;
     let query = "select to_json(pg_has_role(nspowner, 'usage')) from pg_namespace where nspname = $1::text";
     if database.json::<bool>(query, &[&schema]).await? == [true] {
         database.execute(&format!("drop schema {}", identifier(schema))).await?;
@@ -55,54 +58,93 @@ pub async fn remove(database: &Database, schema: &str) -> Result<()> {
 }
 
 /// Waiting for another writer of our own table is harmless.
-async fn writing(database: &Database, search_path: &str) -> Result<Read> {
+pub(super) async fn writing(database: &Database, search_path: &str) -> Result<Read> {
     Read::open(
         database.client().await?,
-        &format!("begin; set local lock_timeout = '5s'; set local search_path = {search_path}"),
+        &format!("begin; set local lock_timeout = '5s'; set local plan_cache_mode = force_custom_plan; set local search_path = {search_path}"),
     )
     .await
 }
 
-/// Never moves an observed time backwards, so replays and a second revision change nothing.
-pub async fn record(
-    database: &Database,
-    plan: &Plan,
-    schema: &str,
-    clock: &Clock,
-    ticks: &BTreeMap<Key, Tick>,
-) -> Result<()> {
-    let extra = |ty| Column { name: String::new(), declared: String::new(), ty: Type::builtin(ty) };
-    let columns = [&clock.key[..], &[clock.column.clone(), extra("int8"), extra("bool")]].concat();
-    let owned = |array: Vec<&str>| array.into_iter().map(|part| Some(part.to_owned())).collect();
-    let mut arrays: Vec<Vec<Option<String>>> =
-        Key::transpose(ticks.keys(), clock.key.len()).into_iter().map(owned).collect();
-    arrays.push(ticks.values().map(|tick| tick.value.clone()).collect());
-    arrays.push(ticks.values().map(|tick| Some(tick.committed_micros.to_string())).collect());
-    arrays.push(ticks.values().map(|tick| Some(tick.deleted.to_string())).collect());
-    let (store, name, keys) =
-        (Clock::store(schema).sql(), sql::literal(&clock.name()), sql::aliases("k", clock.key.len()));
-    let key = sql::list((1..=clock.key.len()).map(|n| format!("\"ip:k{n}\"::text")));
-    let statement = format!(
-        "with ticks as (
-            select array[{key}] as key, value::text, timestamptz 'epoch' + micros * interval '1 microsecond' as at, deleted
-            from {} given ({keys}, value, micros, deleted)),
-        forgotten as (
-            delete from {store} c using ticks
-            where deleted and c.clock = {name} and c.key = ticks.key and coalesce(c.observed_at < at, true))
-        insert into {store} as c select {name}, key, value, at, at, false from ticks where not deleted order by key
-        on conflict (clock, key) do update
-        set value = excluded.value, changed_at = excluded.changed_at, observed_at = excluded.observed_at, estimated = false
-        where c.observed_at is null or c.observed_at < excluded.observed_at
-            or (c.observed_at = excluded.observed_at and not c.estimated)",
-        sql::unnest(&columns)
-    );
+/// Waiting for a user's table is not: that could deadlock a migration.
+pub(super) fn lock_to_write(table: &TableName) -> String {
+    format!("{}; set local lock_timeout = '5s'", lock_by_select(&[table]))
+}
+
+/// Notes each clock's column and key by their numbers, so that its times can be found after a rename or a new key.
+pub async fn register(database: &Database, plan: &Plan, schema: &str) -> Result<()> {
+    let table = columns_table(schema);
     let write = writing(database, &plan.search_path).await?;
-    write.execute(&write.prepare_cached(&statement).await?, &parameters(&arrays)).await?;
+    let columns = "relation oid, number int2, clock text, key int2[], primary key (relation, number, clock, key)";
+    // Two processes that make a table at once would collide.
+    let turn = format!("select pg_advisory_xact_lock(hashtextextended({}, 0))", sql::literal(&table));
+    write.batch_execute(&format!("{turn}; create table if not exists {table} ({columns})")).await?;
+    let insert = format!(
+        "insert into {table} select * from (
+            select attrelid, attnum, $3, array(
+                select attnum from unnest($4::text[]) with ordinality k (name, position)
+                join pg_attribute on attrelid = a.attrelid and attname = name order by position) as key
+            from pg_attribute a where attrelid = to_regclass($1) and attname = $2::text) found
+        where cardinality(key) = cardinality($4) on conflict do nothing"
+    );
+    for clock in &plan.clocks {
+        write.query(&insert, &[&clock.table.sql(), &clock.column.name, &clock.name(), &key_names(clock)]).await?;
+    }
     write.close("commit").await
 }
 
-/// Restarts each clock whose row holds another value than the recorded one. With `seed`, a row that has no clock
-/// takes its `initial` column. An event that is still on its way overrides either.
+fn key_names(clock: &Clock) -> Vec<String> {
+    clock.key.iter().map(|column| column.name.clone()).collect()
+}
+
+/// The clocks that watched this one's column under another name or key, each with its key's present names.
+async fn formers(write: &Read, schema: &str, clock: &Clock) -> Result<Vec<(String, Vec<String>)>> {
+    let query = format!(
+        "select json_build_array(clock, names) from {} join pg_attribute a on attrelid = relation and attnum = number,
+            lateral (select array(
+                select attname from unnest(key) with ordinality k (part, position)
+                join pg_attribute on attrelid = relation and attnum = part
+                where has_column_privilege(attrelid, attnum, 'select') order by position) as names) present
+        where relation = to_regclass($1) and a.attname = $2::text and cardinality(names) = cardinality(key)",
+        columns_table(schema)
+    );
+    let mut formers: Vec<_> = write.json(&query, &[&clock.table.sql(), &clock.column.name]).await?;
+    formers.retain(|former| *former != (clock.name(), key_names(clock)));
+    Ok(formers)
+}
+
+fn stored_key(names: &[String]) -> String {
+    let parts = names.iter().map(|name| format!("{}::text collate \"default\"", identifier(name)));
+    format!("array[{}] collate \"default\"", sql::list(parts))
+}
+
+/// Copies what those clocks recorded for a range of rows, where it is later than our own.
+async fn inherit(write: &Read, schema: &str, clock: &Clock, range: &KeyRange) -> Result<()> {
+    let (store, name) = (Clock::store(schema).sql(), sql::literal(&clock.name()));
+    let (clause, values) = range.clause(&clock.key);
+    for (former_name, former_key) in formers(write, schema, clock).await? {
+        let statement = format!(
+            "insert into {store} as c
+            select {name}, now.key, value, changed_at, observed_at, estimated
+            from (select {} as key, {} as former_key from {}{clause}) now,
+                lateral (select * from {store} where clock = {} and key = former_key limit 1) former
+            order by now.key
+            on conflict (clock, key) do update
+            set value = excluded.value, changed_at = excluded.changed_at, observed_at = excluded.observed_at,
+                estimated = excluded.estimated
+            where excluded.changed_at > coalesce(c.changed_at, '-infinity')",
+            stored_key(&key_names(clock)),
+            stored_key(&former_key),
+            clock.table.sql(),
+            sql::literal(&former_name),
+        );
+        write.query(&statement, &parameters(&values)).await?;
+    }
+    Ok(())
+}
+
+/// Restarts each clock whose row holds another value than the recorded one. With `seed`, a row that has no clock,
+/// even under a former name or key, takes its `initial` column. An event that is still on its way overrides either.
 pub async fn align(
     database: &Database,
     plan: &Plan,
@@ -118,7 +160,7 @@ pub async fn align(
         "insert into {store} as c
         select {name}, now.key, now.value, case when {seed} and known.key is null then now.initial else now() end,
             known.observed_at, not ({seed} and known.key is null)
-        from (select array[{}] collate \"default\" as key, {}::text collate \"default\" as value, {initial}::timestamptz as initial
+        from (select {} as key, {}::text collate \"default\" as value, {initial}::timestamptz as initial
               from {table}{clause}) now
         left join lateral (select * from {store} where clock = {name} and key = now.key limit 1) known on true
         where known.key is null or known.value is distinct from now.value
@@ -126,12 +168,18 @@ pub async fn align(
         on conflict (clock, key) do update
         set value = excluded.value, changed_at = excluded.changed_at, estimated = excluded.estimated
         where c.observed_at is not distinct from excluded.observed_at",
-        sql::list(clock.key.iter().map(|column| format!("{}::text collate \"default\"", identifier(&column.name)))),
+        stored_key(&key_names(clock)),
         identifier(&clock.column.name),
     );
+    if seed {
+        register(database, plan, schema).await?;
+    }
     let write = writing(database, &plan.search_path).await?;
-    write.batch_execute(&format!("lock table {table} in access share mode nowait")).await?;
-    write.execute(&statement, &parameters(&values)).await?;
+    write.batch_execute(&lock_to_write(&clock.table)).await?;
+    if seed {
+        inherit(&write, schema, clock, range).await?;
+    }
+    write.query(&statement, &parameters(&values)).await?;
     write.close("commit").await
 }
 

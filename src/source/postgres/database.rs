@@ -1,15 +1,27 @@
 //! Connections whose settings are pinned, and read transactions that cannot get in a migration's way.
 
-use std::{ops::Deref, time::Duration};
+use std::{
+    ops::Deref,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
-use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError, Runtime};
-use tokio_postgres::{error::SqlState, types::ToSql};
+use deadpool_postgres::{Hook, HookError, Manager, Pool, PoolError, Runtime};
+use serde::de::DeserializeOwned;
+use tokio_postgres::types::ToSql;
 
-use super::{sql, uri::Uri};
+use super::{
+    connection::{Connection, Parameters, unavailable},
+    sql,
+    uri::Uri,
+};
 use crate::{
     api::Reason,
     document::plan::TableName,
-    fault::{Fault, Result, with_causes},
+    fault::{Fault, Result},
 };
 
 /// The first group decides how values look. The timeouts bound what a stalled indexer can hold.
@@ -18,16 +30,25 @@ const SESSION: &str = "set timezone = 'UTC'; set datestyle = 'ISO, MDY'; set int
     set lc_time = 'C'; set standard_conforming_strings = on; \
     set statement_timeout = '60s'; set lock_timeout = '100ms'; set idle_in_transaction_session_timeout = '15s'; \
     set synchronous_commit = local; set default_transaction_isolation = 'read committed'; set row_security = off; \
-    set client_min_messages = error; set jit = off; set max_parallel_workers_per_gather = 0; set plan_cache_mode = force_custom_plan; \
+    set client_min_messages = error; set jit = off; set max_parallel_workers_per_gather = 0; set plan_cache_mode = auto; \
     select set_config(name, 'off', false) from pg_settings where name = 'enable_presorted_aggregate'";
 
 /// Left to itself, the planner scans a mid-sized table whole for each batch of keys, which makes a backfill quadratic.
 const BY_INDEX: &str =
     "set local enable_seqscan = off; set local enable_mergejoin = off; set local random_page_cost = 1.1";
 
+/// The session's `statement_timeout`.
+pub const STATEMENT_LIMIT: Duration = Duration::from_secs(60);
+/// How long we wait for an answer that takes the server no time, or past the time at which it must give up.
+pub(super) const PROMPTLY: Duration = Duration::from_secs(15);
+const CONNECT_WITHIN: Duration = Duration::from_secs(10);
+const WAIT_FOR_POOL: Duration = Duration::from_secs(90);
+
 #[derive(Clone)]
 pub struct Database {
     pool: Pool,
+    /// Set once LOCK has been refused, as it is to a role that may read only some columns.
+    locks_by_select: Arc<AtomicBool>,
 }
 
 impl Database {
@@ -35,22 +56,90 @@ impl Database {
         let mut config = uri.config();
         config.application_name(application);
         let pin_settings = Hook::async_fn(|client: &mut deadpool_postgres::ClientWrapper, _| {
-            Box::pin(async move { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
+            Box::pin(async move {
+                let answer = tokio::time::timeout(PROMPTLY, client.batch_execute(SESSION)).await;
+                answer.map_err(|_| HookError::message("no answer came"))?.map_err(HookError::Backend)
+            })
         });
-        let pool = Pool::builder(Manager::new(config, uri.tls()?)).max_size(connections).post_create(pin_settings);
-        let pool = pool.runtime(Runtime::Tokio1).create_timeout(Some(Duration::from_secs(10))).build();
-        Ok(Self { pool: pool.expect("the pool has a runtime") })
+        let pool = Pool::builder(Manager::new(config, uri.tls()?))
+            .max_size(connections)
+            .post_create(pin_settings)
+            .runtime(Runtime::Tokio1)
+            .create_timeout(Some(CONNECT_WITHIN))
+            .wait_timeout(Some(WAIT_FOR_POOL))
+            .build();
+        Ok(Self { pool: pool.expect("the pool has a runtime"), locks_by_select: Arc::default() })
     }
 
-    pub(super) async fn client(&self) -> Result<Object> {
-        self.pool.get().await.map_err(|error| match error {
+    pub(super) async fn client(&self) -> Result<Connection> {
+        let client = self.pool.get().await.map_err(|error| match error {
             PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => error.into(),
             other => unavailable(&other.to_string()),
-        })
+        })?;
+        Ok(Connection::new(client, STATEMENT_LIMIT + PROMPTLY))
+    }
+
+    /// For statements that take the server no time.
+    pub(super) async fn prompt_client(&self) -> Result<Connection> {
+        let mut client = self.client().await?;
+        client.set_patience(PROMPTLY);
+        Ok(client)
     }
 
     pub async fn read(&self, search_path: &str, tables: impl IntoIterator<Item = &TableName>) -> Result<Read> {
-        Read::begin(self.client().await?, search_path, tables).await
+        let tables: Vec<_> = tables.into_iter().collect();
+        self.read_on(self.client().await?, search_path, &tables, STATEMENT_LIMIT).await
+    }
+
+    /// The lock comes before the snapshot, or a table that is being rewritten would look empty. Never waiting for it
+    /// keeps us out of every deadlock. `limit` is for each statement.
+    pub(super) async fn read_on(
+        &self,
+        mut client: Connection,
+        search_path: &str,
+        tables: &[&TableName],
+        limit: Duration,
+    ) -> Result<Read> {
+        client.set_patience(PROMPTLY);
+        let begin = format!(
+            "begin isolation level repeatable read read only; set local search_path = {search_path}; \
+             set local statement_timeout = {}; {BY_INDEX}",
+            limit.as_millis()
+        );
+        let mut read = Read::of(client);
+        let locked = match tables {
+            [] => read.batch_execute(&begin).await.map_err(Fault::from),
+            _ => self.begin_with_locks(&read, &begin, tables).await,
+        };
+        if let Err(fault) = locked {
+            return read.fail(fault).await;
+        }
+        read.connection.set_patience(limit + PROMPTLY);
+        Ok(read)
+    }
+
+    async fn begin_with_locks(&self, read: &Read, begin: &str, tables: &[&TableName]) -> Result<()> {
+        let names: Vec<_> = tables.iter().map(|table| table.sql()).collect();
+        if !self.locks_by_select.load(Ordering::Relaxed) {
+            let lock = format!("{begin}; lock table {} in access share mode nowait", sql::list(&names));
+            match read.batch_execute(&lock).await.map_err(Fault::from) {
+                Err(fault) if fault.reason == Reason::PermissionDenied => {}
+                result => return result,
+            }
+            self.locks_by_select.store(true, Ordering::Relaxed);
+            read.batch_execute("rollback").await?;
+        }
+        read.batch_execute(&format!("{begin}; {}", lock_by_select(tables))).await?;
+        // A select takes its snapshot before its lock, and a rewrite can commit in between.
+        let query = "select to_json(exists (
+            select from unnest($1::text[]::regclass[]) whole,
+                lateral (select whole as relid union select relid from pg_partition_tree(whole)) part
+            left join pg_class c on c.oid = part.relid
+            where c.oid is null or c.relfilenode <> pg_relation_filenode(part.relid)))";
+        if read.json::<bool>(query, &[&names]).await? == [true] {
+            return Err(Fault::new(Reason::TableLocked, "A table was rewritten as a read began, so it is read again."));
+        }
+        Ok(())
     }
 
     pub(super) async fn execute(&self, statements: &str) -> Result<()> {
@@ -58,34 +147,24 @@ impl Database {
     }
 
     /// Runs a query whose rows are each one JSON value.
-    pub(super) async fn json<T: serde::de::DeserializeOwned>(
-        &self,
-        query: &str,
-        parameters: &[&(dyn ToSql + Sync)],
-    ) -> Result<Vec<T>> {
-        json_rows(&self.client().await?, query, parameters).await
+    pub(super) async fn json<T: DeserializeOwned>(&self, query: &str, parameters: &Parameters<'_>) -> Result<Vec<T>> {
+        Ok(self.client().await?.json(query, parameters).await?)
     }
 
     /// A check's own statement, which must give one number.
     pub async fn count(&self, search_path: &str, statement: &str) -> Result<i64> {
         let read = self.read(search_path, []).await?;
         read.batch_execute("set local enable_seqscan to default; set local enable_mergejoin to default").await?;
-        let row = read.query_one(&format!("select ({}\n)::int8", statement.trim().trim_end_matches(';')), &[]).await?;
+        let rows = read.query(&format!("select ({}\n)::int8", statement.trim().trim_end_matches(';')), &[]).await?;
         read.end().await?;
-        Ok(row.get::<_, Option<i64>>(0).unwrap_or(0))
+        Ok(rows[0].get::<_, Option<i64>>(0).unwrap_or(0))
     }
 }
 
-pub(super) async fn json_rows<T: serde::de::DeserializeOwned>(
-    client: &Object,
-    query: &str,
-    parameters: &[&(dyn ToSql + Sync)],
-) -> Result<Vec<T>> {
-    let rows = client.query(&client.prepare_cached(query).await?, parameters).await?;
-    Ok(rows
-        .iter()
-        .map(|row| Ok(row.try_get::<_, tokio_postgres::types::Json<T>>(0)?.0))
-        .collect::<Result<_, tokio_postgres::Error>>()?)
+/// Does what LOCK NOWAIT does, for a role that may read any one column of each table. Leaves `lock_timeout` low.
+pub(super) fn lock_by_select(tables: &[&TableName]) -> String {
+    let selects: String = tables.iter().map(|table| format!("; select from {} limit 0", table.sql())).collect();
+    format!("set local lock_timeout = '1ms'{selects}")
 }
 
 pub(super) fn parameters<T: ToSql + Sync>(values: &[T]) -> Vec<&(dyn ToSql + Sync)> {
@@ -93,30 +172,30 @@ pub(super) fn parameters<T: ToSql + Sync>(values: &[T]) -> Vec<&(dyn ToSql + Syn
 }
 
 /// An open transaction. Dropped without `end`, it closes its connection, so none goes back to the pool half-way.
-pub struct Read(Option<Object>);
+pub struct Read {
+    connection: Connection,
+    has_ended: bool,
+}
 
 impl Read {
-    pub(super) async fn open(client: Object, statements: &str) -> Result<Self> {
-        let read = Self(Some(client));
-        if let Err(error) = read.batch_execute(statements).await {
-            read.end().await?;
-            return Err(error.into());
-        }
-        Ok(read)
+    fn of(connection: Connection) -> Self {
+        Self { connection, has_ended: false }
     }
 
-    /// The lock comes before the snapshot, or a table that is being rewritten would look empty. NOWAIT keeps us out
-    /// of every deadlock.
-    pub(super) async fn begin(
-        client: Object,
-        search_path: &str,
-        tables: impl IntoIterator<Item = &TableName>,
-    ) -> Result<Self> {
-        let tables = sql::list(tables.into_iter().map(TableName::sql));
-        let lock =
-            if tables.is_empty() { String::new() } else { format!("lock table {tables} in access share mode nowait") };
-        let begin = "begin isolation level repeatable read read only";
-        Self::open(client, &format!("{begin}; set local search_path = {search_path}; {BY_INDEX}; {lock}")).await
+    pub(super) async fn open(client: Connection, statements: &str) -> Result<Self> {
+        let read = Self::of(client);
+        match read.batch_execute(statements).await {
+            Ok(()) => Ok(read),
+            Err(error) => read.fail(error.into()).await,
+        }
+    }
+
+    /// Keeps the connection, if the server is answering.
+    async fn fail<T>(self, fault: Fault) -> Result<T> {
+        if fault.reason != Reason::SourceUnavailable {
+            self.end().await?;
+        }
+        Err(fault)
     }
 
     pub async fn end(self) -> Result<()> {
@@ -125,66 +204,23 @@ impl Read {
 
     pub(super) async fn close(mut self, statement: &str) -> Result<()> {
         self.batch_execute(statement).await?;
-        self.0 = None;
+        self.has_ended = true;
         Ok(())
     }
 }
 
 impl Deref for Read {
-    type Target = Object;
+    type Target = Connection;
 
-    fn deref(&self) -> &Object {
-        self.0.as_ref().expect("present until the transaction ends")
+    fn deref(&self) -> &Connection {
+        &self.connection
     }
 }
 
 impl Drop for Read {
     fn drop(&mut self) {
-        drop(self.0.take().map(Object::take));
-    }
-}
-
-/// Whether one row's values caused the error. Such a message may quote them.
-pub(super) fn is_about_a_row(error: &tokio_postgres::Error) -> bool {
-    error.code().is_some_and(|state| ["21", "22", "23", "2F", "38", "39", "54", "P0"].contains(&&state.code()[..2]))
-}
-
-fn unavailable(cause: &str) -> Fault {
-    Fault::new(
-        Reason::SourceUnavailable,
-        format!("PostgreSQL: {cause}. Check that the server is up and that the URI leads to it."),
-    )
-}
-
-impl From<tokio_postgres::Error> for Fault {
-    fn from(error: tokio_postgres::Error) -> Self {
-        let Some(refusal) = error.as_db_error() else { return unavailable(&with_causes(&error)) };
-        let (state, said) = (refusal.code(), refusal.message());
-        match *state {
-            SqlState::INVALID_PASSWORD
-            | SqlState::INVALID_AUTHORIZATION_SPECIFICATION
-            | SqlState::INVALID_CATALOG_NAME => {
-                Self::new(Reason::SourceLoginFailed, format!("PostgreSQL: {said}. Correct the URI in its Secret."))
-            }
-            SqlState::INSUFFICIENT_PRIVILEGE => {
-                Self::new(Reason::PermissionDenied, format!("PostgreSQL: {said}. `indexpipe sql` prints the grants."))
-            }
-            SqlState::LOCK_NOT_AVAILABLE => Self::new(
-                Reason::TableLocked,
-                format!("PostgreSQL: {said}. Work resumes when the other transaction ends."),
-            ),
-            SqlState::QUERY_CANCELED => Self::new(
-                Reason::SourceSlow,
-                format!("PostgreSQL: {said}. Look for a long transaction, or a join with no index."),
-            ),
-            _ if is_about_a_row(&error) => {
-                Self::new(Reason::SourceRefused, format!("PostgreSQL: error {} on a value.", state.code()))
-            }
-            _ if state.code().starts_with("42") => Self::new(
-                Reason::SourceRefused,
-                format!("PostgreSQL: {said}. Run `indexpipe check` against this database."),
-            ),
-            _ => unavailable(said),
+        if !self.has_ended {
+            self.connection.discard();
         }
     }
 }

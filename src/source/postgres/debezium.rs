@@ -39,10 +39,13 @@ pub struct Settings<'a> {
     pub login: &'a Login,
     pub publication: &'a str,
     pub tables: Vec<&'a TableUse>,
+    pub has_clocks: bool,
     /// Leave out the columns that only serve to skip an update.
     pub keys_only: bool,
     /// Polls more often, which costs the worker CPU while nothing changes.
     pub low_latency: bool,
+    /// Has the task fail, and so show its error, where Debezium would retry without end.
+    pub fails_fast: bool,
     pub max_message_bytes: u64,
     pub overrides: Option<&'a Config>,
 }
@@ -130,6 +133,20 @@ pub fn config(settings: &Settings) -> Config {
         ("transforms.stamp.header", CONFIG_HEADER),
     ];
     let mut config: Config = entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+    if settings.fails_fast {
+        config.insert("errors.max.retries".into(), "0".into());
+    }
+    if settings.has_clocks {
+        // A change of key comes as a delete and an insert, and only a header links the two.
+        let new_key = [
+            ("transforms", "changes,markers,stamp,key"),
+            ("transforms.key.type", "io.debezium.transforms.HeaderToValue"),
+            ("transforms.key.headers", "__debezium.newkey"),
+            ("transforms.key.fields", "new_key"),
+            ("transforms.key.operation", "move"),
+        ];
+        config.extend(new_key.map(|(key, value)| (key.into(), value.into())));
+    }
     let has_own_trust = settings.overrides.is_some_and(|overrides| overrides.contains_key(OWN_TRUST));
     if let Some(ca) = &login.ca {
         // The one way to give the driver a certificate that is not a file on the worker.
@@ -173,12 +190,24 @@ pub fn uri_of(config: &Config) -> Option<(String, Option<String>)> {
 pub enum Failure {
     /// The stored offset lies before what the slot still has, or before the publication was made.
     PositionLost,
-    /// A value is too large for Kafka, or Debezium cannot convert it.
+    /// A change is too large for Kafka, or Debezium cannot parse or convert it.
     UnfitValue,
     /// Any connector on the worker can have used up its heap, so this says nothing of our values.
     OutOfMemory,
     Other,
 }
+
+/// Whatever is thrown below these will be thrown again for the same change, unless it is a lost connection.
+const HANDLING_A_CHANGE: [&str; 3] =
+    ["PgOutputMessageDecoder", "PostgresChangeRecordEmitter", "EventDispatcher.dispatchDataChangeEvent"];
+const LOST_CONNECTION: [&str; 6] = [
+    "java.net.",
+    "EOFException",
+    "FATAL:",
+    "connection has been closed",
+    "InterruptedException",
+    "DatabaseHeartbeatImpl",
+];
 
 pub fn failure(trace: &str) -> Failure {
     let mentions = |signs: &[&str]| signs.iter().any(|sign| trace.contains(sign));
@@ -192,12 +221,9 @@ pub fn failure(trace: &str) -> Failure {
     ]) || trace.lines().any(predates_publication)
     {
         Failure::PositionLost
-    } else if mentions(&[
-        "RecordTooLargeException",
-        "Failed to properly convert",
-        "errors.DataException",
-        "PostgresChangeRecordEmitter",
-    ]) {
+    } else if mentions(&["RecordTooLargeException", "Failed to properly convert", "errors.DataException"])
+        || (mentions(&HANDLING_A_CHANGE) && !mentions(&LOST_CONNECTION))
+    {
         Failure::UnfitValue
     } else {
         Failure::Other
@@ -228,6 +254,14 @@ mod tests {
         let unfit = "ConnectException\n\tat io.debezium.connector.postgresql.PostgresChangeRecordEmitter";
         assert_eq!(failure(unfit), Failure::UnfitValue);
         assert_eq!(failure(&format!("{unfit}\nCaused by: java.lang.OutOfMemoryError")), Failure::OutOfMemory);
+    }
+
+    #[test]
+    fn any_error_in_decoding_is_the_changes_but_a_lost_connection() {
+        let decoding =
+            "NumberFormatException\n\tat io.debezium.connector.postgresql.connection.pgoutput.PgOutputMessageDecoder";
+        assert_eq!(failure(decoding), Failure::UnfitValue);
+        assert_eq!(failure(&format!("{decoding}\nCaused by: java.net.SocketException")), Failure::Other);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Turns a value as Debezium encodes it, under the connector settings of `debezium`, into PostgreSQL input.
 
-use crate::document::types::Kind;
+use crate::document::types::{Kind, Type};
 
 /// Stands for a large value that an update left alone.
 const UNAVAILABLE: &str = "__debezium_unavailable_value";
@@ -8,6 +8,11 @@ const UNAVAILABLE_AS_HEX: &str = "5f5f646562657a69756d5f756e617661696c61626c655f
 
 pub fn is_unavailable(json: &str) -> bool {
     [UNAVAILABLE, UNAVAILABLE_AS_HEX].contains(&json.trim_matches('"'))
+}
+
+/// Whether only one value of the type is spelt so.
+pub fn is_exact(json: &str, ty: &Type) -> bool {
+    ty.is_exact_in_events() && !is_unavailable(json)
 }
 
 /// `Ok(None)` is SQL null.

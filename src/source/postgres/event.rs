@@ -15,15 +15,15 @@ pub struct Change<'a> {
     /// An update has none when the replica identity's columns stayed as they were.
     pub before: Option<Row<'a>>,
     pub after: Option<Row<'a>>,
+    /// Set on a delete that is the first half of a change of key.
+    pub new_key: Option<Row<'a>>,
     pub is_update: bool,
+    pub transaction: Option<u32>,
     pub committed_micros: i64,
 }
 
 pub enum Event<'a> {
-    Change {
-        change: Change<'a>,
-        transaction: Option<u32>,
-    },
+    Change(Change<'a>),
     Truncate(TableName),
     /// A tombstone, a heartbeat or a logical message.
     Nothing,
@@ -38,6 +38,8 @@ struct Envelope<'a> {
     before: Option<Row<'a>>,
     #[serde(borrow)]
     after: Option<Row<'a>>,
+    #[serde(borrow)]
+    new_key: Option<Row<'a>>,
     source: Source,
 }
 
@@ -54,15 +56,22 @@ pub fn decode(payload: &[u8]) -> Event<'_> {
     if payload.is_empty() {
         return Event::Nothing;
     }
-    let Ok(Envelope { op, before, after, source }) = serde_json::from_slice(payload) else { return Event::Unreadable };
+    let Ok(Envelope { op, before, after, new_key, source }) = serde_json::from_slice(payload) else {
+        return Event::Unreadable;
+    };
     let table = TableName { schema: source.schema, name: source.table };
     match (op, before.is_some(), after.is_some()) {
         ('t', ..) => Event::Truncate(table),
         ('m', ..) => Event::Nothing,
-        ('c' | 'r' | 'u', _, true) | ('d', true, false) => Event::Change {
-            change: Change { table, before, after, is_update: op == 'u', committed_micros: source.ts_us },
+        ('c' | 'r' | 'u', _, true) | ('d', true, false) => Event::Change(Change {
+            table,
+            before,
+            after,
+            new_key,
+            is_update: op == 'u',
             transaction: source.transaction.map(|xid| xid as u32),
-        },
+            committed_micros: source.ts_us,
+        }),
         _ => Event::Unreadable,
     }
 }
@@ -84,6 +93,6 @@ mod tests {
             assert!(matches!(decode(payload.as_bytes()), Event::Unreadable), "{payload}");
         }
         let insert = format!(r#"{{"op":"c","before":null,"after":{{"id":1}},{source}}}"#);
-        assert!(matches!(decode(insert.as_bytes()), Event::Change { transaction: Some(5), .. }));
+        assert!(matches!(decode(insert.as_bytes()), Event::Change(Change { transaction: Some(5), .. })));
     }
 }

@@ -8,6 +8,8 @@ pub struct Expression {
     pub sql: String,
     /// The contents of its string literals.
     pub literals: Vec<String>,
+    /// An `E'...'` or `U&'...'` literal may hold letters that `literals` does not show.
+    pub has_escaped_letters: bool,
 }
 
 fn is_word(c: char) -> bool {
@@ -28,6 +30,12 @@ fn quoted_length(text: &str, backslashes: bool) -> Option<usize> {
     }
 }
 
+fn escapes_a_letter(literal: &str) -> bool {
+    let single = literal.replace("\\\\", "");
+    let mut escapes = single.split('\\').skip(1);
+    escapes.any(|after| after.starts_with(|c: char| c.is_ascii_alphanumeric() && !"bfnrt".contains(c)))
+}
+
 fn comment_length(text: &str) -> Option<usize> {
     let (mut depth, mut at) = (1, 2);
     while depth > 0 {
@@ -45,6 +53,7 @@ pub fn parse(text: &str) -> Result<Expression, String> {
     const UNCLOSED: &str = "has a quote or comment that is never closed; close it";
     const NOT_ONE: &str = "is more than one expression, or its brackets do not match; write a single expression";
     let (mut sql, mut literals, mut depth, mut rest) = (String::new(), Vec::new(), 0_u32, text);
+    let mut has_escaped_letters = false;
     while let Some(first) = rest.chars().next() {
         // Line breaks go too: across one, PostgreSQL would join two literals under the first one's escaping.
         let blank = match first {
@@ -62,7 +71,10 @@ pub fn parse(text: &str) -> Result<Expression, String> {
             '\'' | 'e' | 'E' if first == '\'' || rest[1..].starts_with('\'') => {
                 let start = usize::from(first != '\'');
                 let length = start + quoted_length(&rest[start..], start == 1).ok_or(UNCLOSED)?;
-                literals.push(rest[start + 1..length - 1].to_owned());
+                let literal = &rest[start + 1..length - 1];
+                has_escaped_letters |=
+                    sql.ends_with("U&") || sql.ends_with("u&") || (start == 1 && escapes_a_letter(literal));
+                literals.push(literal.to_owned());
                 length
             }
             '$' => {
@@ -94,7 +106,7 @@ pub fn parse(text: &str) -> Result<Expression, String> {
     match sql.trim() {
         "" => Err("is empty; write an expression, or remove the key".into()),
         _ if depth > 0 => Err(NOT_ONE.into()),
-        sql => Ok(Expression { sql: format!("({sql})"), literals }),
+        sql => Ok(Expression { sql: format!("({sql})"), literals, has_escaped_letters }),
     }
 }
 

@@ -1,7 +1,10 @@
 //! Whether the tables, as they are now, can be published, followed and read as a plan needs.
 
+use std::collections::BTreeSet;
+
 use super::{
     catalog::{Leaf, Table},
+    identity, remedy,
     sql::{self, identifier},
 };
 use crate::{
@@ -9,6 +12,9 @@ use crate::{
     document::plan::{Plan, TableUse},
     fault::Fault,
 };
+
+pub const SAFE_ORDER: &str = " The safe order to replace a primary key is CREATE UNIQUE INDEX CONCURRENTLY first, \
+    and then one ALTER TABLE with both DROP CONSTRAINT and ADD PRIMARY KEY USING INDEX.";
 
 pub fn problems(plan: &Plan, tables: &[Table], role: &str) -> Vec<Fault> {
     let mut problems = Vec::new();
@@ -25,36 +31,54 @@ pub fn problems(plan: &Plan, tables: &[Table], role: &str) -> Vec<Fault> {
     problems
 }
 
-/// Whether the application's updates and deletes still work once the table is in a publication.
-pub fn is_safe_to_publish(table: &Table) -> bool {
-    let is_safe =
-        |leaf: &Leaf| leaf.logged && !leaf.generated_in_identity && (leaf.full_identity || !leaf.identity.is_empty());
-    table.leaves.iter().all(is_safe)
+/// One problem for all the partitions that share it.
+fn identity_problem(used: &TableUse, table: &Table) -> Option<String> {
+    let unfit: Vec<_> = table.leaves.iter().filter(|leaf| leaf.logged && !identity::fits(used, table, leaf)).collect();
+    let breaking = unfit.iter().find(|leaf| identity::breaks_updates(table, leaf));
+    let leaf = breaking.or(unfit.first())?;
+    let would_fail = "so publishing it would make the application's updates fail";
+    let (problem, advice) = if breaking.is_none() {
+        let lacking = used.identity.iter().filter(|name| !leaf.identity.contains(name));
+        (format!("lacks {}, so a change would not say which document it left", sql::list(lacking)), "")
+    } else if leaf.full_identity || !leaf.identity.is_empty() {
+        (format!("includes a virtual generated column, {would_fail}"), "")
+    } else {
+        (format!("is missing (no primary key, a deferrable one, or a dropped index), {would_fail}"), SAFE_ORDER)
+    };
+    let fix = match remedy::for_identity(used, table) {
+        Ok(remedy) => remedy.advice(),
+        Err(obstacle) => obstacle,
+    };
+    Some(format!("the replica identity of {} {problem}.{advice} {fix}", some_of(table, leaf, unfit.len())))
 }
 
-pub fn identity_fits(used: &TableUse, leaf: &Leaf) -> bool {
-    let holds_all = !leaf.identity.is_empty() && used.identity.iter().all(|name| leaf.identity.contains(name));
-    !leaf.generated_in_identity && (leaf.full_identity || holds_all)
-}
-
-/// FULL is simplest, but with a generated column it makes PostgreSQL 18 refuse updates.
-pub fn identity_fix(used: &TableUse, table: &Table, leaf: &Leaf) -> String {
-    let name = leaf.name.sql();
-    if leaf.full_is_safe {
-        return format!("ALTER TABLE {name} REPLICA IDENTITY FULL;");
+fn some_of(table: &Table, leaf: &Leaf, count: usize) -> String {
+    match count {
+        1 => leaf.name.to_string(),
+        _ => format!("{count} partitions of {}, such as {},", table.name, leaf.name),
     }
-    let mut columns = table.key().unwrap_or_default().to_vec();
-    columns.extend(used.identity.iter().filter(|name| !columns.contains(name)).cloned().collect::<Vec<_>>());
-    let index = identifier(&format!("indexpipe_identity_{}", crate::api::digest(&(&leaf.name, &columns), 8)));
-    let nullable: Vec<_> = columns.iter().filter(|&name| !table.is_not_null(std::slice::from_ref(name))).collect();
-    let not_null =
-        nullable.iter().map(|column| format!("ALTER TABLE {name} ALTER {} SET NOT NULL; ", identifier(column)));
-    format!(
-        "{}CREATE UNIQUE INDEX CONCURRENTLY IF NOT EXISTS {index} ON {name} ({}); \
-         ALTER TABLE {name} REPLICA IDENTITY USING INDEX {index};",
-        not_null.collect::<String>(),
-        sql::identifiers(&columns)
-    )
+}
+
+fn privilege_problem(plan: &Plan, used: &TableUse, table: &Table, role: &str) -> Option<String> {
+    let clocks = plan.clocks.iter().filter(|clock| clock.table == table.name);
+    let needed = used.columns.values().chain(clocks.filter_map(|clock| clock.initial.as_ref()));
+    let is_readable = |name: &&String| table.column(name).is_none_or(|column| column.readable);
+    let lacking: BTreeSet<_> = needed.map(|column| &column.name).filter(|name| !is_readable(name)).collect();
+    if lacking.is_empty() && table.is_schema_usable {
+        return None;
+    }
+    let (name, schema) = (&table.name, identifier(&table.name.schema));
+    let mut grants = Vec::new();
+    if !table.is_schema_usable {
+        grants.push(format!("GRANT USAGE ON SCHEMA {schema} TO {role};"));
+    }
+    if !lacking.is_empty() {
+        // Whoever granted single columns meant to keep the others from it.
+        let has_some = table.columns.iter().any(|column| column.readable);
+        let columns = if has_some { format!(" ({})", sql::identifiers(lacking)) } else { String::new() };
+        grants.push(format!("GRANT SELECT{columns} ON {} TO {role};", name.sql()));
+    }
+    Some(format!("role {role} cannot read {name}. Run: {}", grants.join(" ")))
 }
 
 fn table_problems(plan: &Plan, used: &TableUse, table: &Table, role: &str) -> Vec<(Reason, String)> {
@@ -76,36 +100,16 @@ fn table_problems(plan: &Plan, used: &TableUse, table: &Table, role: &str) -> Ve
             Some(_) => {}
         }
     }
-    for leaf in &table.leaves {
-        let problem = if !leaf.logged {
-            let problem = format!(
-                "{} writes no WAL. If it is unlogged, run: ALTER TABLE {} SET LOGGED;",
-                leaf.name,
-                leaf.name.sql()
-            );
-            problems.push((Reason::UnsupportedTable, problem));
-            continue;
-        } else if identity_fits(used, leaf) {
-            continue;
-        } else if leaf.generated_in_identity {
-            "includes a generated column, so publishing it would make the application's updates fail".into()
-        } else if leaf.identity.is_empty() {
-            "is missing (no primary key, a deferrable one, or a dropped index), so publishing it would make the \
-             application's updates fail"
-                .into()
-        } else {
-            let lacking = used.identity.iter().filter(|name| !leaf.identity.contains(name));
-            format!("lacks {}, so a change would not say which document it left", sql::list(lacking))
-        };
-        let fix = identity_fix(used, table, leaf);
-        problems
-            .push((Reason::ReplicaIdentity, format!("the replica identity of {} {problem}. Run: {fix}", leaf.name)));
+    let unlogged: Vec<_> = table.leaves.iter().filter(|leaf| !leaf.logged).collect();
+    if let Some(leaf) = unlogged.first() {
+        let problem = format!(
+            "{} writes no WAL. If it is unlogged, use ALTER TABLE ... SET LOGGED, which blocks it while it is rewritten",
+            some_of(table, leaf, unlogged.len())
+        );
+        problems.push((Reason::UnsupportedTable, problem));
     }
-    if !table.readable {
-        let (schema, table) = (identifier(&name.schema), name.sql());
-        let fix = format!("GRANT USAGE ON SCHEMA {schema} TO {role}; GRANT SELECT ON {table} TO {role};");
-        problems.push((Reason::PermissionDenied, format!("role {role} cannot read {name}. Run: {fix}")));
-    }
+    problems.extend(identity_problem(used, table).map(|problem| (Reason::ReplicaIdentity, problem)));
+    problems.extend(privilege_problem(plan, used, table, &role).map(|problem| (Reason::PermissionDenied, problem)));
     if table.hides_rows {
         let problem = format!("row-level security on {name} hides rows, which would look deleted");
         problems.push((Reason::RowSecurity, format!("{problem}. Run: ALTER ROLE {role} BYPASSRLS;")));

@@ -1,10 +1,12 @@
 //! Reads the catalog, and has PostgreSQL parse a spec's expressions.
 
 use serde::Deserialize;
+use tokio_postgres::error::SqlState;
 
 use super::{
-    catalog::{Analysis, Catalog, Table},
-    database::{Database, Read, json_rows},
+    catalog::{Analysis, Catalog, Object, Table},
+    connection::CallError,
+    database::{Database, Read},
     expression::{self, Expression},
     parse_tree::{Function, Tree},
     planner::{self, Draft},
@@ -73,9 +75,21 @@ pub async fn resolve(database: &Database, written: &str) -> Result<Result<Table>
 
 /// Plans a spec, and has PostgreSQL prepare the result, which finds joins and orders that the types do not allow.
 pub async fn draft(database: &Database, entries: &[Entry], clock_schema: Option<&str>) -> Result<Draft> {
-    let catalog = catalog(database, entries).await?;
+    draft_on_path(database, entries, clock_schema, search_path(database).await?).await
+}
+
+/// Expressions are parsed on this search path.
+pub(super) async fn draft_on_path(
+    database: &Database,
+    entries: &[Entry],
+    clock_schema: Option<&str>,
+    search_path: String,
+) -> Result<Draft> {
+    let catalog = catalog(database, entries, search_path).await?;
     let mut draft = planner::plan(entries, &catalog, clock_schema);
-    if draft.problems.is_empty() && catalog.tables.values().flatten().all(|table| table.readable) {
+    if draft.problems.is_empty()
+        && catalog.tables.values().flatten().all(|table| table.is_schema_usable && !table.hides_rows)
+    {
         draft.problems = unpreparable(database, &planner::plan(entries, &catalog, None).plan).await?;
     }
     Ok(draft)
@@ -96,20 +110,24 @@ async fn unpreparable(database: &Database, plan: &Plan) -> Result<Vec<Fault>> {
 }
 
 /// What PostgreSQL holds against a statement, as opposed to a failure of the server.
-fn complaint(error: tokio_postgres::Error) -> Result<String> {
-    let is_the_statements = |code: &str| ["0A", "22", "3F", "42", "54"].contains(&&code[..2]) && code != "42501";
-    match error.as_db_error().filter(|refusal| is_the_statements(refusal.code().code())) {
+fn complaint(error: CallError) -> Result<String> {
+    let is_the_statements =
+        error.is_in(&["0A", "22", "3F", "42", "54"]) && !error.is(&SqlState::INSUFFICIENT_PRIVILEGE);
+    match error.refusal().filter(|_| is_the_statements) {
         Some(refusal) => Ok(refusal.message().into()),
         None => Err(error.into()),
     }
 }
 
-async fn catalog(database: &Database, entries: &[Entry]) -> Result<Catalog> {
+async fn search_path(database: &Database) -> Result<String> {
     // An extension's operators, such as citext's `=`, are found only through the path.
     let query = "select to_json(current_schemas(false) || array(select distinct nspname from pg_extension \
         join pg_namespace n on n.oid = extnamespace where nspname <> 'pg_catalog' order by 1))";
     let schemas: Vec<Vec<String>> = database.json(query, &[]).await?;
-    let search_path = sql::identifiers(["pg_catalog".to_owned()].into_iter().chain(schemas.into_iter().flatten()));
+    Ok(sql::identifiers(["pg_catalog".to_owned()].into_iter().chain(schemas.into_iter().flatten())))
+}
+
+async fn catalog(database: &Database, entries: &[Entry], search_path: String) -> Result<Catalog> {
     let mut catalog = Catalog { search_path, ..Catalog::default() };
     let entries = &entries[..entries.len().min(crate::api::MAX_ENTRIES)];
     for written in entries
@@ -141,6 +159,7 @@ async fn analyse(
         oid: u32,
         tree: String,
         definition: String,
+        objects: Vec<Object>,
     }
     let scratch =
         Read::open(database.client().await?, &format!("begin read write; set local search_path = {search_path}"))
@@ -150,7 +169,7 @@ async fn analyse(
         expression.sql,
         table.name.sql()
     );
-    if let Err(error) = scratch.execute(&create, &[]).await {
+    if let Err(error) = scratch.query(&create, &[]).await {
         scratch.end().await?;
         return Ok(Err(format!(
             "is refused by PostgreSQL: {}; it can use only the columns of {}",
@@ -158,19 +177,32 @@ async fn analyse(
             table.name
         )));
     }
-    let query = "select json_build_object('oid', ev_class::int8, 'tree', ev_action::text, 'definition', pg_get_viewdef(ev_class)) \
-        from pg_rewrite where ev_class = to_regclass('pg_temp.indexpipe_probe')";
-    let view: View = json_rows(&scratch, query, &[]).await?.remove(0);
-    let described: Table = json_rows(&scratch, TABLES, &[&vec![view.oid]]).await?.remove(0);
-    let tree = Tree::new(&view.tree);
-    let query = "select json_build_object('name', proname, 'builtin', pronamespace = 'pg_catalog'::regnamespace, \
-        'volatility', provolatile::text) from pg_proc where oid = any($1::oid[]) order by proname";
-    let functions: Vec<Function> = json_rows(&scratch, query, &[&tree.functions()]).await?;
+    let query = "select json_build_object('oid', ev_class::int8, 'tree', ev_action::text, 'definition', pg_get_viewdef(ev_class), \
+        'objects', array(select json_build_array(refclassid::int8, refobjid::int8) from pg_depend \
+            where classid = 'pg_rewrite'::regclass and objid = r.oid and refclassid <> 'pg_class'::regclass)) \
+        from pg_rewrite r where ev_class = to_regclass('pg_temp.indexpipe_probe')";
+    let view: View = scratch.json(query, &[]).await?.remove(0);
+    let described: Table = scratch.json(TABLES, &[&vec![view.oid]]).await?.remove(0);
+    let Some(tree) = Tree::new(&view.tree) else {
+        return Ok(Err("has a form that indexpipe cannot judge; write it another way".into()));
+    };
+    // A comparison of rows names its operators, and not their functions.
+    let query = "select json_build_object('oid', oid::int8, 'name', proname, 'builtin', pronamespace = 'pg_catalog'::regnamespace, \
+        'volatility', provolatile::text) from pg_proc where oid = any($1::oid[] || array( \
+            select oprcode::oid from pg_operator where oid = any($2::oid[]))) order by proname";
+    let operators: Vec<_> = view.objects.iter().map(|(_, oid)| oid).collect();
+    let functions: Vec<Function> = scratch.json(query, &[&tree.functions(), &operators]).await?;
     scratch.end().await?;
     if let Some(objection) = tree.objection(expression, &view.definition, &functions) {
         return Ok(Err(objection));
     }
     let used = table.columns.iter().filter(|column| tree.column_numbers().any(|number| number == column.number));
     let columns = used.map(|column| column.name.clone()).collect();
-    Ok(Ok(Analysis { ty: described.columns[0].ty.clone(), columns, is_aggregate: tree.is_aggregate() }))
+    Ok(Ok(Analysis {
+        ty: described.columns[0].ty.clone(),
+        columns,
+        is_aggregate: tree.is_aggregate(),
+        terms: tree.terms(),
+        objects: view.objects,
+    }))
 }

@@ -1,6 +1,6 @@
 //! The statements that lead from changed rows, up through their parents, to document ids. They ignore `where`.
 
-use super::sql::{self, aliases, names};
+use super::sql::{self, aliases, collated, names};
 use crate::document::plan::{Column, Join, Plan, TableName};
 
 /// One way in which a table's rows reach documents.
@@ -41,11 +41,19 @@ pub fn routes(plan: &Plan) -> Vec<Route> {
             None => routes.push(to_parent(index, &node.table, &node.join)),
         }
         if let Some(step) = &node.ancestors {
-            let just_below = format!("({}) in ({})", names(&step.other), given(&step.own));
+            let just_below = format!("({}) in ({})", collated(&step.other), given(&step.own));
             routes.push(route(&step.own, own_links(plan, index, &just_below)));
         }
     }
     routes
+}
+
+impl Route {
+    /// Selects the route's values in the rows that have the given values of `key`.
+    pub fn values_by(&self, key: &[Column]) -> String {
+        let (values, table) = (sql::texts(&self.columns), self.table.sql());
+        format!("select {values} from {table} where ({}) in (select * from {})", names(key), sql::unnest(key))
+    }
 }
 
 /// Selects the join values of a node's rows that meet `condition`, and of all rows that have them as ancestors.
@@ -57,7 +65,7 @@ fn own_links(plan: &Plan, index: usize, condition: &str) -> String {
     format!(
         "with recursive \"ip:below\"({at}, {links}) as (select {id}, {own} from {table} where {condition} \
          union select {id}, {own} from \"ip:below\" join {table} on ({}) = ({at})) select {links} from \"ip:below\"",
-        names(&step.other)
+        collated(&step.other)
     )
 }
 
@@ -66,7 +74,7 @@ fn from_own_link(plan: &Plan, index: usize, links: String) -> String {
     let node = &plan.nodes[index];
     let links = match &node.through {
         Some(junction) => {
-            let (near, far) = (names(&junction.join.own), names(&node.join.other));
+            let (near, far) = (names(&junction.join.own), collated(&node.join.other));
             format!("select {near} from {} where ({far}) in ({links})", junction.table.sql())
         }
         None => links,
@@ -77,7 +85,7 @@ fn from_own_link(plan: &Plan, index: usize, links: String) -> String {
 /// `links` selects values to match with the parent's columns.
 fn from_parent_link(plan: &Plan, index: usize, links: String) -> String {
     let node = &plan.nodes[index];
-    let condition = format!("({}) in ({links})", names(&node.parent_join().other));
+    let condition = format!("({}) in ({links})", collated(&node.parent_join().other));
     match node.parent {
         None | Some(0) => {
             format!("select {} from {} where {condition}", sql::texts(&plan.id), plan.nodes[0].table.sql())

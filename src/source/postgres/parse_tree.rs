@@ -1,6 +1,6 @@
 //! Judges an expression by PostgreSQL's own parse of it: could its value change while the row does not?
 
-use super::expression::Expression;
+use super::{expression::Expression, node_tree::Node};
 
 /// STABLE only because of settings that indexpipe pins, or of types' output functions. Listed in docs/reference.md.
 const HARMLESS: &str = "anytextcat array_to_json array_to_string concat concat_ws convert_from convert_to date \
@@ -11,76 +11,151 @@ const HARMLESS: &str = "anytextcat array_to_json array_to_string concat concat_w
 /// The operators between dates, timestamps and intervals.
 const HARMLESS_PREFIXES: [&str; 4] = ["date_", "timestamp_", "timestamptz_", "interval_pl_"];
 const CLOCK_WORDS: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
-const DATE_TYPE_OIDS: [&str; 5] = ["1082", "1083", "1114", "1184", "1266"];
+/// Dates and times, their ranges, and arrays of those. Their input functions read `now` as the time.
+const DATE_TYPE_OIDS: &str = "1082 1083 1114 1184 1266 1182 1183 1115 1185 1270 3908 3910 3912 3909 3911 3913 \
+    4533 4534 4535 6152 6153 6155";
+const TEXT_TYPE_OIDS: [&str; 3] = ["25", "1042", "1043"];
+/// The nodes whose value follows from their children and from the functions that they name. Any other is refused.
+const KNOWN_NODES: &str = "AGGREF ARRAYCOERCEEXPR ARRAYEXPR BOOLEANTEST BOOLEXPR CASE CASEEXPR CASETESTEXPR CASEWHEN \
+    COALESCE COALESCEEXPR COERCETODOMAIN COERCEVIAIO COLLATE COLLATEEXPR CONST DISTINCTEXPR FIELDSELECT FUNCEXPR \
+    JSONBEHAVIOR JSONCONSTRUCTOREXPR JSONEXPR JSONFORMAT JSONISPREDICATE JSONRETURNING JSONVALUEEXPR MINMAX MINMAXEXPR \
+    NAMEDARGEXPR NULLIFEXPR NULLTEST OPEXPR RELABELTYPE ROW ROWCOMPARE ROWCOMPAREEXPR ROWEXPR SCALARARRAYOPEXPR \
+    SORTGROUPCLAUSE SUBSCRIPTINGREF TARGETENTRY VAR WHEN ARRAY";
+const TYPE_FIELDS: [&str; 6] =
+    [":vartype", ":opresulttype", ":funcresulttype", ":resulttype", ":casetype", ":coalescetype"];
 
 #[derive(serde::Deserialize)]
 pub struct Function {
+    pub oid: u32,
     pub name: String,
     pub builtin: bool,
     /// `pg_proc.provolatile`.
     pub volatility: char,
 }
 
-/// The `pg_node_tree` of a view that selects just the expression.
-pub struct Tree<'a>(Vec<&'a str>);
+/// The parse of a view that selects just the expression.
+pub struct Tree<'a>(Node<'a>);
 
 impl<'a> Tree<'a> {
-    pub fn new(text: &'a str) -> Self {
-        // Brackets and spaces inside names come escaped.
-        let mut escaped = false;
-        let is_boundary = |c: char| {
-            let boundary = !escaped && matches!(c, ' ' | '(' | ')' | '}');
-            escaped = !escaped && c == '\\';
-            boundary
-        };
-        Self(text.split(is_boundary).filter(|token| !token.is_empty()).collect())
+    pub fn new(text: &'a str) -> Option<Self> {
+        Node::parse(text).map(Self)
     }
 
-    fn values(&self, field: &'static str) -> impl Iterator<Item = &'a str> + '_ {
-        self.0.windows(2).filter(move |pair| pair[0] == field).map(|pair| pair[1])
+    fn expressions(&self) -> impl Iterator<Item = &Node<'a>> {
+        self.0.children_in(":targetList").flat_map(Node::children)
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = &Node<'a>> {
+        self.expressions().flat_map(Node::all)
+    }
+
+    fn has(&self, tag: &str) -> bool {
+        self.nodes().any(|node| node.tag == tag)
     }
 
     pub fn functions(&self) -> Vec<u32> {
-        let oids = [":funcid", ":opfuncid", ":aggfnoid"].into_iter().flat_map(|field| self.values(field));
-        oids.filter_map(|oid| oid.parse().ok()).collect()
+        self.nodes().filter_map(function_of).collect()
     }
 
     pub fn column_numbers(&self) -> impl Iterator<Item = i32> + '_ {
-        self.values(":varattno").filter_map(|number| number.parse().ok())
+        self.nodes().filter_map(|node| node.value(":varattno")?.parse().ok())
     }
 
     pub fn is_aggregate(&self) -> bool {
-        self.0.contains(&"{AGGREF")
+        self.has("AGGREF")
+    }
+
+    pub fn terms(&self) -> Vec<String> {
+        self.expressions().flat_map(Node::terms).collect()
     }
 
     /// `deparsed` is the view's definition as PostgreSQL prints it.
     pub fn objection(&self, expression: &Expression, deparsed: &str, functions: &[Function]) -> Option<String> {
         let stale = |what: &str, fix: &str| Some(format!("{what}, so it would go stale unseen; {fix}"));
         let use_a_column = "store the value in a column, or use retention for an age limit";
-        if self.0.contains(&"{SUBLINK") {
+        if self.has("SUBLINK") {
             return stale("has a subquery", "add the other table as an entry");
         }
-        if self.0.contains(&"{WINDOWFUNC") {
+        if self.has("WINDOWFUNC") {
             return stale("has a window function, which reads other rows", "use aggregates, or orderBy with limit");
         }
-        if self.values(":hasTargetSRFs").any(|value| value == "true") {
+        if self.0.value(":hasTargetSRFs") == Some("true") {
             return Some("returns a set of rows; use a function that returns an array".into());
         }
         if self.column_numbers().any(|number| number <= 0) {
             return stale("reads a whole row or a system column", "name the columns");
         }
-        // `'today'::date` is a constant by the time that it is parsed: the word is then gone.
-        let in_literals: usize = expression.literals.iter().map(|literal| clock_words(literal)).sum();
-        let parsed_late =
-            self.0.contains(&"{COERCEVIAIO") && self.values(":resulttype").any(|oid| DATE_TYPE_OIDS.contains(&oid));
-        let in_deparsed: usize = deparsed.split('\'').skip(1).step_by(2).map(clock_words).sum();
-        if self.0.contains(&"{SQLVALUEFUNCTION") || in_literals > in_deparsed || (in_literals > 0 && parsed_late) {
+        if self.has("SQLVALUEFUNCTION") || self.names_the_clock(expression, deparsed) {
             return stale("reads the clock or the session", use_a_column);
         }
-        let function = functions.iter().find(|function| !function.is_harmless())?;
-        let fix = if function.builtin { use_a_column } else { "if it reads only its arguments, declare it IMMUTABLE" };
-        stale(&format!("calls {}(), whose result can change while the row does not", function.name), fix)
+        if self.may_spell_the_clock(expression) {
+            let what =
+                "makes a date from computed or escaped text, which can be a word such as now that reads the clock";
+            return stale(what, "write the date as a plain literal");
+        }
+        if let Some(function) = functions.iter().find(|function| !function.is_harmless()) {
+            let fix =
+                if function.builtin { use_a_column } else { "if it reads only its arguments, declare it IMMUTABLE" };
+            return stale(&format!("calls {}(), whose result can change while the row does not", function.name), fix);
+        }
+        if self.nodes().any(|node| lacks_collation(node, functions)) {
+            return Some("mixes two collations, and PostgreSQL will not choose one; add COLLATE to one side".into());
+        }
+        let unknown = self.nodes().find(|node| !is_among(node.tag, KNOWN_NODES))?;
+        let fix = "if it reads only the row, wrap it in a function that is declared IMMUTABLE";
+        Some(format!("has a construct that indexpipe cannot judge ({}); {fix}", unknown.tag))
     }
+
+    /// `'today'::date` is a constant by the time that it is parsed: the word is then gone.
+    fn names_the_clock(&self, expression: &Expression, deparsed: &str) -> bool {
+        let in_literals: usize = expression.literals.iter().map(|literal| clock_words(literal)).sum();
+        let in_deparsed: usize = deparsed.split('\'').skip(1).step_by(2).map(clock_words).sum();
+        in_literals > in_deparsed || (in_literals > 0 && self.nodes().any(parses_a_date))
+    }
+
+    fn may_spell_the_clock(&self, expression: &Expression) -> bool {
+        let is_date = |node: &Node| node.value(":consttype").is_some_and(|oid| is_among(oid, DATE_TYPE_OIDS));
+        let mut late = self.nodes().filter(|node| parses_a_date(node));
+        let has_date = self.nodes().any(|node| is_date(node) || parses_a_date(node));
+        let is_computed_text = |node: &&Node| function_of(node).is_some() && !reads_the_row(node) && may_be_text(node);
+        (expression.has_escaped_letters && has_date) || late.any(|cast| cast.all().iter().any(is_computed_text))
+    }
+}
+
+fn is_among(word: &str, words: &str) -> bool {
+    words.split_whitespace().any(|known| known == word)
+}
+
+fn function_of(node: &Node) -> Option<u32> {
+    node.first_value(&[":funcid", ":opfuncid", ":aggfnoid"])?.parse().ok()
+}
+
+fn reads_the_row(node: &Node) -> bool {
+    node.all().iter().any(|node| ["VAR", "CASETESTEXPR", "AGGREF"].contains(&node.tag))
+}
+
+fn may_be_text(node: &Node) -> bool {
+    node.first_value(&TYPE_FIELDS).is_some_and(|oid| TEXT_TYPE_OIDS.contains(&oid))
+}
+
+/// Whether it turns text into a date each time that the query runs.
+fn parses_a_date(node: &Node) -> bool {
+    let ty = match node.tag {
+        "COERCEVIAIO" => node.value(":resulttype"),
+        "JSONEXPR" => node.children_in(":returning").find_map(|returning| returning.value(":typid")),
+        _ => None,
+    };
+    ty.is_some_and(|oid| is_among(oid, DATE_TYPE_OIDS))
+}
+
+/// PostgreSQL accepts such a call, and fails for each row when it runs.
+fn lacks_collation(node: &Node, functions: &[Function]) -> bool {
+    let function = functions.iter().find(|function| Some(function.oid) == function_of(node));
+    let needs_none =
+        function.is_some_and(|function| !function.builtin || function.name == "textcat" || function.is_listed());
+    let is_collatable =
+        |argument: &Node| may_be_text(argument) || argument.value(":varcollid").is_some_and(|oid| oid != "0");
+    node.value(":inputcollid") == Some("0") && !needs_none && node.children_in(":args").any(is_collatable)
 }
 
 fn clock_words(text: &str) -> usize {
@@ -89,9 +164,11 @@ fn clock_words(text: &str) -> usize {
 }
 
 impl Function {
+    fn is_listed(&self) -> bool {
+        is_among(&self.name, HARMLESS) || HARMLESS_PREFIXES.iter().any(|prefix| self.name.starts_with(prefix))
+    }
+
     fn is_harmless(&self) -> bool {
-        let listed = HARMLESS.split_whitespace().any(|name| name == self.name)
-            || HARMLESS_PREFIXES.iter().any(|prefix| self.name.starts_with(prefix));
-        self.volatility == 'i' || (self.volatility == 's' && self.builtin && listed)
+        self.volatility == 'i' || (self.volatility == 's' && self.builtin && self.is_listed())
     }
 }

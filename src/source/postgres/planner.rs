@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    catalog::{Analysis, Catalog, Table},
-    expression, joins,
+    catalog::{Analysis, Catalog, Object, Table},
+    expression, joins, queries,
     sql::{self, identifier},
 };
 use crate::{
@@ -23,20 +23,12 @@ use crate::{
 pub struct Draft {
     pub plan: Plan,
     pub problems: Vec<Fault>,
-    /// Join columns that lack an index, and the statement that makes one.
-    pub missing_indexes: BTreeMap<(TableName, Vec<String>), String>,
-}
-
-impl Draft {
-    pub fn warnings(&self) -> Vec<String> {
-        let warn = |((table, columns), fix): (&(TableName, Vec<String>), &String)| {
-            format!(
-                "{table} is joined by {}, which has no index, so each change may scan it. Run: {fix}",
-                columns.join(", ")
-            )
-        };
-        self.missing_indexes.iter().map(warn).collect()
-    }
+    /// Join columns that lack an index.
+    pub missing_indexes: BTreeSet<(TableName, Vec<String>)>,
+    /// The nodes of which a parent row has at most one row, so that their order makes no difference.
+    pub single_nodes: BTreeSet<usize>,
+    /// What its expressions name.
+    pub objects: BTreeSet<Object>,
 }
 
 /// Without `clock_schema`, as in a preview before the pipeline exists, `changedAt` shows its initial value.
@@ -68,6 +60,9 @@ pub fn plan(entries: &[Entry], catalog: &Catalog, clock_schema: Option<&str>) ->
     for (index, (entry, many)) in needs_order.into_iter().enumerate() {
         planner.entry = &entry.name;
         planner.check_rows(index, entry, many, entries);
+        if !many {
+            planner.draft.single_nodes.insert(index);
+        }
     }
     for (entry, problem) in fields::collisions(&planner.draft.plan) {
         planner.draft.problems.push(Fault::new(Reason::FieldCollision, format!("Entry {entry}: {problem}")));
@@ -135,7 +130,7 @@ impl<'a> Planner<'a> {
 
     /// Marks columns whose values are taken from events.
     fn follow(&mut self, table: &Table, columns: &[Column]) {
-        for Column { name, declared, ty } in columns {
+        for Column { name, declared, ty, .. } in columns {
             if table.column(name).is_some_and(|column| !column.generated.is_empty()) {
                 let problem = "is generated, and events do not carry it; use the columns that it is made from";
                 self.refuse(Reason::UnsupportedKey, format!("{}.{name} {problem}", table.name));
@@ -167,24 +162,29 @@ impl<'a> Planner<'a> {
     ) -> Option<Join> {
         let (own_names, other_names) = self.accept(joins::pairs(own, other, given, key))?;
         let (ours, theirs) = (self.columns(own, &own_names), self.columns(other, &other_names));
-        let join = Join { own: ours?, other: theirs? };
-        for (ours, theirs) in own_names.iter().zip(&other_names) {
-            let (a, b) = (own.column(ours)?, other.column(theirs)?);
-            if a.deterministic_collation != b.deterministic_collation || a.ty.array || b.ty.array {
+        let mut join = Join { own: ours?, other: theirs? };
+        for (ours, theirs) in join.own.iter_mut().zip(&mut join.other) {
+            let (a, b) = (own.column(&ours.name)?, other.column(&theirs.name)?);
+            let agree = a.collation == b.collation || (a.deterministic_collation && b.deterministic_collation);
+            if !agree || a.ty.array || b.ty.array {
                 let problem =
                     "a join needs two single values that agree on what is equal; give them one type and collation";
                 self.refuse(
                     Reason::InvalidJoin,
-                    format!("{}.{ours} cannot join {}.{theirs}: {problem}", own.name, other.name),
+                    format!("{}.{} cannot join {}.{}: {problem}", own.name, a.name, other.name, b.name),
                 );
+            }
+            if let (Some(a), Some(b)) = (&a.collation, &b.collation)
+                && a != b
+            {
+                ours.collation = Some(a.sql.clone());
+                theirs.collation = Some(b.sql.clone());
             }
         }
         self.follow(own, &join.own);
         for (table, names) in [(own, own_names), (other, other_names)] {
             if !table.is_indexed_by(&names) {
-                let concurrently = if table.kind == 'p' { "" } else { " CONCURRENTLY" };
-                let fix = format!("CREATE INDEX{concurrently} ON {} ({});", table.name.sql(), sql::identifiers(&names));
-                self.draft.missing_indexes.insert((table.name.clone(), names), fix);
+                self.draft.missing_indexes.insert((table.name.clone(), names));
             }
         }
         Some(join)
@@ -203,6 +203,7 @@ impl<'a> Planner<'a> {
         let refusal = |problem| Fault::new(Reason::InvalidExpression, format!("{key} `{}` {problem}", text.trim()));
         let (sql, analysis) = self.accept(checked.map_err(refusal))?;
         self.columns(catalog.tables[written].as_ref().ok()?, &analysis.columns);
+        self.draft.objects.extend(&analysis.objects);
         Some((sql, analysis))
     }
 
@@ -278,7 +279,7 @@ impl<'a> Planner<'a> {
         self.follow(table, &clock.key);
         self.follow(table, std::slice::from_ref(&clock.column));
         let sql = match (self.clock_schema, &clock.initial) {
-            (Some(schema), _) => super::queries::recorded_time(&clock, schema),
+            (Some(schema), _) => queries::recorded_time(&clock, schema),
             (None, Some(initial)) => format!("{}::timestamptz", identifier(&initial.name)),
             (None, None) => "null::timestamptz".into(),
         };
@@ -328,23 +329,29 @@ impl<'a> Planner<'a> {
         Some((node, unique.unwrap_or(true)))
     }
 
+    /// Whether the join finds at most one row of the table among those that pass `filter`.
+    fn is_unique(&self, written: &str, join: &Join, filter: Option<&String>) -> bool {
+        let analysis = filter.and_then(|sql| self.catalog.expressions[&(written.into(), sql.clone())].as_ref().ok());
+        let terms = analysis.map_or(&[][..], |analysis| &analysis.terms);
+        self.catalog.tables[written].as_ref().is_ok_and(|table| table.is_unique_where(&column_names(&join.own), terms))
+    }
+
     fn link(&mut self, node: &mut Node, entry: &Entry, table: &Table, parent: &Entry) -> Option<bool> {
-        let is_unique = |table: &Table, join: &Join| table.unique_index_within(&column_names(&join.own)).is_some();
         let mut other = self.catalog.tables[&parent.table].as_ref().ok()?;
         let mut unique = true;
         if let Some(through) = &entry.through {
             let junction = self.table(&through.table)?;
             let filter = self.filter(&through.table, through.filter.as_ref());
             let join = self.join(junction, other, through.join.as_ref(), "through.join")?;
-            unique = is_unique(junction, &join);
+            unique = self.is_unique(&through.table, &join, filter.as_ref());
             node.through = Some(Junction { table: junction.name.clone(), join, filter });
             other = junction;
         }
         node.join = self.join(table, other, entry.join.as_ref(), "join")?;
-        unique &= is_unique(table, &node.join);
+        unique &= self.is_unique(&entry.table, &node.join, node.filter.as_ref());
         if entry.ancestors.is_some() {
             let step = self.join(table, table, entry.ancestors.as_ref(), "ancestors")?;
-            if !unique || !is_unique(table, &step) {
+            if !unique || !self.is_unique(&entry.table, &step, None) {
                 let fix = "join by a unique key, and write {key: column that points at the row above}";
                 self.refuse(Reason::InvalidJoin, format!("ancestors needs one row at each step; {fix}"));
             }
@@ -382,8 +389,10 @@ impl<'a> Planner<'a> {
                 format!("its join can match several rows, and its shape holds one; {fix}"),
             );
         }
-        if let (true, Ok(table)) = (shows_rows && many, &self.catalog.tables[&entry.table]) {
-            self.key(table);
+        let has_key = self.catalog.tables[&entry.table].as_ref().is_ok_and(|table| table.key().is_some());
+        if shows_rows && many && !has_key {
+            let order = queries::order_by_values(&self.draft.plan, index);
+            self.draft.plan.nodes[index].order.extend(order);
         }
     }
 }

@@ -1,38 +1,56 @@
-//! The publication: the operator's own is kept in shape, a DBA's is only checked.
-
-use std::collections::BTreeSet;
+//! A publication as it is, and what keeps it from serving a plan.
 
 use serde::Deserialize;
 
-use super::{catalog::Table, database::Database, server::Server, sql::identifier};
+use super::{
+    catalog::{Leaf, Table},
+    database::Database,
+    identity,
+    server::Server,
+    sql::{self, identifier},
+};
 use crate::{
     api::Reason,
     document::plan::{Plan, TableName},
     fault::{Fault, Result},
+    protocol::fingerprint::Stamp,
 };
 
-pub const OPTIONS: &str = "publish = 'insert, update, delete, truncate', publish_via_partition_root = true";
+const ALL_OPERATIONS: &str = "publish = 'insert, update, delete, truncate'";
+pub(super) const VIA_ROOT: &str = "publish_via_partition_root = true";
+pub const GENERATED: &str = "publish_generated_columns = stored";
+/// Updates and deletes are what need a replica identity. To set this takes no lock on a table.
+pub(super) const NO_UPDATES: &str = "publish = 'insert, truncate'";
+
+/// With `generated`, a stored generated column can be in a replica identity. PostgreSQL 18 knows that option.
+pub fn options(generated: bool) -> String {
+    sql::list([ALL_OPERATIONS, VIA_ROOT].into_iter().chain(generated.then_some(GENERATED)))
+}
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Publication {
     pub oid: u32,
-    all_operations: bool,
-    via_root: bool,
-    tables: Vec<Published>,
+    pub(super) all_operations: bool,
+    pub sends_updates: bool,
+    pub sends_generated: bool,
+    pub(super) via_root: bool,
+    pub(super) tables: Vec<Published>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-struct Published {
-    name: TableName,
+pub(super) struct Published {
+    pub name: TableName,
     /// Changes when the publication's options do, or when the table leaves and joins again.
     stamp: String,
+    /// The same, for a table that it takes in by its schema.
+    schema_stamp: Option<String>,
     filtered: bool,
     /// Present if it has a column list.
     columns: Option<Vec<String>>,
 }
 
 impl Published {
-    fn is_whole(&self) -> bool {
+    pub fn is_whole(&self) -> bool {
         !self.filtered && self.columns.is_none()
     }
 }
@@ -43,10 +61,16 @@ impl Publication {
         let query = "select json_build_object(
             'oid', p.oid::int8,
             'all_operations', pubinsert and pubupdate and pubdelete and pubtruncate, 'via_root', pubviaroot,
+            'sends_updates', pubupdate or pubdelete, 'sends_generated', coalesce(to_jsonb(p) ->> 'pubgencols' = 's', false),
             'tables', array(
                 select json_build_object(
                     'name', json_build_object('schema', schemaname, 'name', tablename),
                     'stamp', concat_ws('/', p.oid, p.xmin, r.oid),
+                    'schema_stamp', (
+                        select max(objid)::text from pg_depend whole join pg_depend part using (classid, objid)
+                        where classid = to_regclass('pg_catalog.pg_publication_namespace')
+                            and whole.refclassid = 'pg_publication'::regclass and whole.refobjid = p.oid
+                            and part.refclassid = 'pg_namespace'::regclass and part.refobjid = n.oid),
                     'filtered', to_jsonb(t) ->> 'rowfilter' is not null,
                     'columns', case when to_jsonb(r) ->> 'prattrs' is not null then to_jsonb(t) -> 'attnames' end)
                 from pg_publication_tables t
@@ -71,8 +95,53 @@ impl Publication {
         self.all_operations && self.via_root && self.tables.iter().all(Published::is_whole)
     }
 
-    pub fn stamp(&self, table: &TableName) -> Option<&str> {
-        self.find(table).map(|published| published.stamp.as_str())
+    pub fn has(&self, table: &TableName) -> bool {
+        self.find(table).is_some()
+    }
+
+    pub fn stamp(&self, table: &TableName) -> Option<Stamp> {
+        let Published { stamp, schema_stamp, .. } = self.find(table)?;
+        Some(Stamp { definition: stamp.clone(), version: schema_stamp.clone(), grants: None })
+    }
+
+    pub fn lacks_options(&self, tables: &[&Table]) -> bool {
+        !self.all_operations || (!self.via_root && tables.iter().any(|table| table.kind == 'p'))
+    }
+
+    /// Whether the table's updates would fail for want of `GENERATED`.
+    pub fn lacks_generated(&self, table: &Table) -> bool {
+        !self.sends_generated && identity::needs_generated(table)
+    }
+
+    /// Says so if the application's updates of a table are failing because this publication has it.
+    pub fn harm(&self, name: &str, table: &Table) -> Option<Fault> {
+        if !self.sends_updates || !self.has(&table.name) {
+            return None;
+        }
+        let (name, whole) = (identifier(name), &table.name);
+        let failing = format!("The application's updates and deletes of {whole} are failing now: publication {name}");
+        if !identity::is_safe_to_publish(table) {
+            let message = format!(
+                "{failing} has it, and it has no usable replica identity. To end that at once, run: \
+                 ALTER PUBLICATION {name} SET ({NO_UPDATES}); Its readers then miss those changes until it is put back."
+            );
+            return Some(Fault::new(Reason::ReplicaIdentity, message));
+        }
+        let fix = format!("ALTER PUBLICATION {name} SET ({GENERATED});");
+        let message = format!("{failing} leaves out a generated column of its replica identity. Run: {fix}");
+        self.lacks_generated(table).then(|| Fault::new(Reason::PublicationInvalid, message))
+    }
+
+    /// Says so while our own sends no updates at all, for the sake of a table that cannot be taken out yet.
+    pub fn pause(&self, tables: &[Table]) -> Option<Fault> {
+        let is_stuck =
+            |table: &&Table| !self.sends_updates && self.has(&table.name) && !identity::is_safe_to_publish(table);
+        let message = format!(
+            "No update or delete is published, since those of {} would fail, and a lock keeps it in the publication. \
+             They are published again once it has a replica identity, or the lock is gone.",
+            tables.iter().find(is_stuck)?.name
+        );
+        Some(Fault::new(Reason::ReplicaIdentity, message))
     }
 }
 
@@ -83,13 +152,24 @@ pub fn problems(name: &str, publication: Option<&Publication>, plan: &Plan, tabl
         return vec![fault("does not exist. `indexpipe sql` prints its statement.".into())];
     };
     let mut problems = Vec::new();
-    let is_partitioned = |table: &Table| table.kind == 'p' && plan.table(&table.name).is_some();
-    if !publication.all_operations || (!publication.via_root && tables.iter().any(is_partitioned)) {
-        problems.push(fault(format!("leaves out changes. Run: ALTER PUBLICATION {name} SET ({OPTIONS});")));
+    let quoted = identifier(name);
+    let in_plan: Vec<_> = tables.iter().filter(|table| plan.table(&table.name).is_some()).collect();
+    if publication.lacks_options(&in_plan) {
+        let fix = format!("ALTER PUBLICATION {quoted} SET ({});", options(false));
+        let is_safe = in_plan.iter().all(|table| identity::is_safe_to_publish(table));
+        let when = if is_safe { "Run" } else { "Once every table has its replica identity, run" };
+        problems.push(fault(format!("leaves out changes. {when}: {fix}")));
     }
     for used in &plan.tables {
         let Some(table) = tables.iter().find(|table| table.name == used.name) else { continue };
-        let add = format!("ALTER PUBLICATION {name} ADD TABLE {};", used.name.sql());
+        if publication.lacks_generated(table) && publication.harm(name, table).is_none() {
+            let fix = format!("ALTER PUBLICATION {quoted} SET ({GENERATED});");
+            problems.push(fault(format!(
+                "would make updates of {} fail, for its generated columns. Run: {fix}",
+                used.name
+            )));
+        }
+        let add = format!("ALTER PUBLICATION {quoted} ADD TABLE {};", used.name.sql());
         let problem = match publication.find(&used.name) {
             None => {
                 problems.push(fault(format!("lacks {}, of entry {}. Run: {add}", used.name, used.entry)));
@@ -97,11 +177,10 @@ pub fn problems(name: &str, publication: Option<&Publication>, plan: &Plan, tabl
             }
             Some(Published { filtered: true, .. }) => "has a row filter, which hides changes",
             Some(Published { columns: Some(columns), .. }) => {
-                let lacks_identity = |leaf: &crate::source::postgres::catalog::Leaf| {
-                    leaf.full_identity || leaf.identity.iter().any(|column| !columns.contains(column))
-                };
+                let lacks_identity =
+                    |leaf: &Leaf| leaf.full_identity || leaf.identity.iter().any(|column| !columns.contains(column));
                 if table.leaves.iter().any(lacks_identity) {
-                    "has a column list narrower than the replica identity, which makes the application's updates fail"
+                    "has a column list narrower than the replica identity, so the application's updates and deletes are failing now"
                 } else if used.identity.iter().any(|column| !columns.contains(column)) {
                     "has a column list without the join columns"
                 } else {
@@ -110,7 +189,7 @@ pub fn problems(name: &str, publication: Option<&Publication>, plan: &Plan, tabl
             }
             Some(_) => continue,
         };
-        let drop = format!("ALTER PUBLICATION {name} DROP TABLE {};", used.name.sql());
+        let drop = format!("ALTER PUBLICATION {quoted} DROP TABLE {};", used.name.sql());
         problems.push(fault(format!("{problem}, on {} of entry {}. Run: {drop} {add}", used.name, used.entry)));
     }
     problems
@@ -136,45 +215,4 @@ pub fn ownership_problems(
         Reason::PermissionDenied,
         format!("Role {} {lacks}, so it cannot make a publication. {fix}", server.role),
     )]
-}
-
-/// One table a statement, so that we never hold one lock while we wait for another.
-pub async fn ensure(
-    database: &Database,
-    name: &str,
-    existing: Option<&Publication>,
-    wanted: &BTreeSet<TableName>,
-) -> Result<()> {
-    let name = identifier(name);
-    let mut statements = Vec::new();
-    match existing {
-        None if wanted.is_empty() => {}
-        None => statements.push(format!("create publication {name} with ({OPTIONS})")),
-        Some(known) if !(known.all_operations && known.via_root) => {
-            // Its list names partitions while via_root is off, so the tables wait for the next look.
-            return database.execute(&format!("alter publication {name} set ({OPTIONS})")).await;
-        }
-        Some(_) => {}
-    }
-    let listed = existing.map_or(&[][..], |known| &known.tables);
-    let (kept, dropped): (Vec<_>, Vec<_>) =
-        listed.iter().partition(|table| wanted.contains(&table.name) && table.is_whole());
-    statements.extend(dropped.iter().map(|table| format!("alter publication {name} drop table {}", table.name.sql())));
-    let added = wanted.iter().filter(|table| !kept.iter().any(|kept| kept.name == **table));
-    // Long enough to make an autovacuum yield. This lock blocks no reader or writer while it waits.
-    statements.extend(
-        added.map(|table| format!("set local lock_timeout = '3s'; alter publication {name} add table {}", table.sql())),
-    );
-    for statement in &statements {
-        database.execute(statement).await?;
-    }
-    Ok(())
-}
-
-pub async fn withdraw(database: &Database, name: &str, table: &TableName) -> Result<()> {
-    database.execute(&format!("alter publication {} drop table {}", identifier(name), table.sql())).await
-}
-
-pub async fn remove(database: &Database, name: &str) -> Result<()> {
-    database.execute(&format!("drop publication if exists {}", identifier(name))).await
 }

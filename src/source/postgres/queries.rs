@@ -3,7 +3,7 @@
 //! Each result begins with the position of the key that the row matched, counted from 1.
 
 use super::sql::{self, aliases, identifier, list};
-use crate::document::plan::{Clock, Column, Output, Plan, TableName};
+use crate::document::plan::{Clock, Column, Join, Output, Plan, TableName};
 
 const POSITION: &str = "\"ip:n\"";
 
@@ -41,6 +41,17 @@ pub fn recorded_time(clock: &Clock, schema: &str) -> String {
         Clock::store(schema).sql(),
         sql::literal(&clock.name())
     )
+}
+
+/// For a table with no key: what a row shows, and then the same as text. Rows that still tie look the same.
+pub fn order_by_values(plan: &Plan, index: usize) -> Vec<String> {
+    let node = &plan.nodes[index];
+    let outputs = node.fields.iter().chain(&node.value).map(|output| (output.sql.clone(), &output.ty));
+    let keys = plan.visible_children(index).flat_map(|child| plan.key_columns(child));
+    let shown: Vec<_> = outputs.chain(keys.map(|column| (identifier(&column.name), &column.ty))).collect();
+    // Bare, a constant would be taken for a position in the select list.
+    let by_value = shown.iter().filter(|(_, ty)| ty.has_order()).map(|(sql, _)| format!("coalesce({sql})"));
+    by_value.chain(shown.iter().map(|(sql, _)| format!("coalesce({sql})::text collate \"C\""))).collect()
 }
 
 fn cell(output: &Output) -> String {
@@ -111,22 +122,24 @@ fn matching(plan: &Plan, index: usize) -> String {
     let (table, keys) = (node.table.sql(), plan.key_columns(index));
     let key_names = aliases("k", keys.len());
     let given = format!("{} with ordinality as \"ip:keys\"({key_names}, {POSITION})", sql::unnest(keys));
-    let own = sql::names(if index == 0 { &plan.id } else { &node.join.own });
+    let own = sql::collated(if index == 0 { &plan.id } else { &node.join.own });
     let joined = if let Some(junction) = &node.through {
         let (near, far) = (aliases("p", keys.len()), aliases("o", node.join.other.len()));
+        let searched = sql::collated_as((1..=keys.len()).map(|n| format!("\"ip:p{n}\"")), &junction.join.own);
         let columns = format!("{}, {}", sql::names(&junction.join.own), sql::names(&node.join.other));
         format!(
-            "{given} join ({}) as \"ip:junction\"({near}, {far}) on ({near}) = ({key_names}) join {table} on ({own}) = ({far})",
+            "{given} join ({}) as \"ip:junction\"({near}, {far}) on ({searched}) = ({key_names}) join {table} on ({own}) = ({far})",
             select(&columns, &junction.table, junction.filter.iter().cloned())
         )
     } else if let Some(step) = &node.ancestors {
         let (id, up) = (sql::names(&step.own), sql::names(&step.other));
+        let searched = sql::collated(&step.own);
         let (at, next) = (aliases("at", step.own.len()), aliases("up", step.own.len()));
         format!(
             "(with recursive \"ip:walk\"({POSITION}, \"ip:depth\", \"ip:trail\", {at}, {next}) as (\
              select {POSITION}, 0, array[row({id})::text], {id}, {up} from {given} join {table} on ({own}) = ({key_names}) \
              union all select {POSITION}, \"ip:depth\" + 1, \"ip:trail\" || row({id})::text, {id}, {up} \
-             from \"ip:walk\" join {table} on ({id}) = ({next}) where row({id})::text <> all(\"ip:trail\")) \
+             from \"ip:walk\" join {table} on ({searched}) = ({next}) where row({id})::text <> all(\"ip:trail\")) \
              select {POSITION}, \"ip:depth\", {at} from \"ip:walk\") as \"ip:line\" join {table} on ({id}) = ({at})"
         )
     } else {
@@ -140,13 +153,18 @@ fn conditions(plan: &Plan, index: usize) -> Vec<String> {
     let required = plan.children(index).filter(|&child| plan.nodes[child].required).map(|child| {
         let node = &plan.nodes[child];
         let rows = select(&sql::names(&node.join.own), &node.table, conditions(plan, child));
-        let has_row = format!("({}) in ({rows})", sql::names(&node.join.other));
+        let has_row = format!("({}) in ({rows})", seeking_own(&node.join));
         let Some(junction) = &node.through else { return has_row };
         let links =
             select(&sql::names(&junction.join.own), &junction.table, junction.filter.iter().cloned().chain([has_row]));
-        format!("({}) in ({links})", sql::names(&junction.join.other))
+        format!("({}) in ({links})", seeking_own(&junction.join))
     });
     plan.nodes[index].filter.iter().cloned().chain(required).collect()
+}
+
+/// The join's other side, under the collation that an index on its own side has.
+fn seeking_own(join: &Join) -> String {
+    sql::collated_as(join.other.iter().map(|column| identifier(&column.name)), &join.own)
 }
 
 fn select(columns: &str, table: &TableName, conditions: impl IntoIterator<Item = String>) -> String {

@@ -1,5 +1,7 @@
 //! Cuts a table into ranges of equal row counts along a unique key, whatever its type and holes.
 
+use tokio_postgres::types::Json;
+
 use super::{
     database::{Database, parameters},
     queries::where_clause,
@@ -11,6 +13,7 @@ use crate::{
         plan::{Column, Plan, TableName},
     },
     fault::Result,
+    verify::tally::Count,
 };
 
 impl KeyRange {
@@ -88,4 +91,30 @@ pub async fn ids(
         KeyRange { after: Key::new(key.iter().map(part)), until: range.until.clone() }
     });
     Ok((ids, rest))
+}
+
+/// The rows in a range of the root that have no id of their own. It rests on no constraint, and on nothing that the
+/// builder does: it counts rows against distinct ids.
+pub async fn without_own_id(database: &Database, plan: &Plan, range: &KeyRange) -> Result<Count> {
+    let root = &plan.nodes[0].table;
+    let (clause, values) = range.clause(&plan.range_key);
+    let (table, names) = (root.sql(), sql::names(&plan.id));
+    let mut rows = format!("select {names} from {table}{clause}");
+    // A null lies in no range that has a bound, so the last one takes those rows.
+    if range.after.is_some() && range.until.is_none() {
+        rows += &format!(" union all select {names} from {table} where {} is null", sql::names(&plan.range_key[..1]));
+    }
+    let parts = plan.id.iter().map(|column| format!("{}::text collate \"C\"", sql::identifier(&column.name)));
+    let query = format!(
+        "select coalesce(sum(surplus), 0)::int8, coalesce(to_json((array_agg(to_json(id)))[:5]), '[]') from (
+            select id, count(*) - (array_position(id, null) is null)::int as surplus
+            from (select array[{}] as id from ({rows}) found) ids group by id) counted
+        where surplus > 0",
+        sql::list(parts)
+    );
+    let read = database.read(&plan.search_path, [root]).await?;
+    let row = read.query(&query, &parameters(&values)).await?.remove(0);
+    read.end().await?;
+    let Json::<Vec<Vec<Option<String>>>>(ids) = row.get(1);
+    Ok(Count { count: row.get(0), examples: ids.into_iter().filter_map(Key::new).map(|key| key.id()).collect() })
 }

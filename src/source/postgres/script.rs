@@ -1,82 +1,161 @@
-//! The script that a DBA runs so that a role which owns nothing can run a pipeline.
+//! The script that a DBA runs so that a role which owns nothing can run a pipeline. The DBA need be no superuser.
 
 use std::collections::BTreeSet;
 
+use serde::Deserialize;
+
 use super::{
-    catalog::Table,
-    fitness,
+    audit::Audit,
+    database::Database,
+    identity,
     planner::Draft,
     publication::{self, Publication},
-    sql::{identifier, literal},
+    remedy::{self, Remedy},
+    server,
+    sql::{self, identifier, literal},
 };
+use crate::fault::Result;
+
+/// What the pipeline's role has already. To grant any of it again can take rights that the DBA lacks.
+#[derive(Debug, Deserialize)]
+pub struct Role {
+    name: String,
+    exists: bool,
+    can_replicate: bool,
+    bypasses_row_security: bool,
+    /// Amazon RDS has a role for that in place of the attribute.
+    is_on_rds: bool,
+    usable_schemas: Vec<String>,
+    denied_functions: Vec<String>,
+}
+
+impl Role {
+    pub async fn read(database: &Database, name: &str) -> Result<Self> {
+        let query = "select json_build_object(
+            'name', name, 'exists', r.oid is not null,
+            'can_replicate', coalesce(rolsuper or rolreplication or pg_has_role(r.oid, rds, 'member'), false),
+            'bypasses_row_security', coalesce(rolsuper or rolbypassrls, false),
+            'is_on_rds', rds is not null,
+            'usable_schemas', array(select nspname from pg_namespace n where has_schema_privilege(r.oid, n.oid, 'usage')),
+            'denied_functions', array(select p.oid::regprocedure::text from pg_proc p
+                where pronamespace = 'pg_catalog'::regnamespace and proname = any($2::text[]::name[])
+                    and not has_function_privilege(coalesce(rolname, 'public'), p.oid, 'execute') order by 1))
+            from (select $1::text as name, to_regrole('rds_replication')::oid as rds) given
+            left join pg_roles r on rolname = name";
+        Ok(database.json(query, &[&name, &&server::FUNCTIONS[..]]).await?.remove(0))
+    }
+}
 
 pub struct Script<'a> {
     pub draft: &'a Draft,
-    pub tables: &'a [Table],
+    pub audit: &'a Audit,
     pub database: &'a str,
-    pub role: &'a str,
+    pub role: &'a Role,
     pub publication: &'a str,
     pub existing: Option<&'a Publication>,
     pub clock_schema: &'a str,
 }
 
 impl Script<'_> {
-    /// Holds only what is still to be done, apart from grants, which can be repeated.
-    pub fn render(&self) -> String {
-        let (plan, role, publication) = (&self.draft.plan, identifier(self.role), identifier(self.publication));
-        let create_role = format!(
-            "BEGIN IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = {}) THEN CREATE ROLE {role} LOGIN; END IF; END",
-            literal(self.role)
-        );
-        let mut login = vec![format!("DO {};", literal(&create_role)), format!("ALTER ROLE {role} REPLICATION;")];
-        if self.tables.iter().any(|table| table.has_row_security) {
-            login.push(format!("ALTER ROLE {role} BYPASSRLS;"));
-        }
-        let mut grants = vec![format!("GRANT CONNECT, TEMPORARY ON DATABASE {} TO {role};", identifier(self.database))];
-        let schemas: BTreeSet<_> = plan.tables.iter().map(|table| &table.name.schema).collect();
-        grants.extend(schemas.iter().map(|schema| format!("GRANT USAGE ON SCHEMA {} TO {role};", identifier(schema))));
-        grants.extend(plan.tables.iter().map(|table| format!("GRANT SELECT ON {} TO {role};", table.name.sql())));
-        if !plan.clocks.is_empty() {
-            grants.push(format!("CREATE SCHEMA IF NOT EXISTS {} AUTHORIZATION {role};", identifier(self.clock_schema)));
-        }
-        let mut identities = Vec::new();
-        for table in self.tables {
-            let Some(used) = plan.table(&table.name) else { continue };
-            let unfit = table.leaves.iter().filter(|leaf| !fitness::identity_fits(used, leaf));
-            identities.extend(unfit.map(|leaf| fitness::identity_fix(used, table, leaf)));
-        }
-        let mut publish = vec![match self.existing {
-            None => format!("CREATE PUBLICATION {publication} WITH ({});", publication::OPTIONS),
-            Some(_) => format!("ALTER PUBLICATION {publication} SET ({});", publication::OPTIONS),
-        }];
-        let unpublished =
-            plan.tables.iter().filter(|table| self.existing.and_then(|known| known.stamp(&table.name)).is_none());
-        publish.extend(
-            unpublished.map(|table| format!("ALTER PUBLICATION {publication} ADD TABLE {};", table.name.sql())),
-        );
-        let indexes = self.draft.missing_indexes.values().cloned();
+    /// Holds only what is still to be done, apart from some grants. The error is what no safe statement can put right.
+    pub fn render(&self) -> Result<String, String> {
+        let Remedy { builds, changes } = self.remedy()?;
         let sections = [
             (
                 "Run with psql, outside a transaction. An error must stop it before anything is published.",
                 vec!["\\set ON_ERROR_STOP on".into()],
             ),
             (
-                "The role. Give it a password with \\password. On Amazon RDS, grant rds_replication in place of REPLICATION.",
-                login,
+                "The role. Give it a password with \\password. Only a role that has an attribute can give it.",
+                self.login(),
             ),
-            ("It reads the tables, and parses expressions in a temporary view.", grants),
-            ("Indexes on join columns.", indexes.collect()),
+            ("It reads the tables, and parses expressions in a temporary view.", self.grants()),
+            ("Indexes for joins and replica identities. They block no writer.", builds),
             (
                 "What follows takes brief locks. If it times out, print the script again and run that.",
-                vec!["SET lock_timeout = '3s';".into()],
+                vec![remedy::limit_locks()],
             ),
-            ("Events must say which document a row left.", identities),
-            ("The publication, which source.postgres.publication must name.", publish),
+            ("Partitions' indexes are joined up, and events must say which document a row left.", changes),
+            ("The publication, which source.postgres.publication must name.", self.publish()),
+            ("A later script in this session may build an index.", vec!["RESET lock_timeout;".into()]),
         ];
         let sections = sections.iter().filter(|(_, statements)| !statements.is_empty());
-        sections
-            .map(|(why, statements)| format!("-- {why}\n{}\n", statements.join("\n")))
-            .collect::<Vec<_>>()
-            .join("\n")
+        let sections: Vec<_> =
+            sections.map(|(why, statements)| format!("-- {why}\n{}\n", statements.join("\n"))).collect();
+        Ok(sections.join("\n"))
+    }
+
+    fn login(&self) -> Vec<String> {
+        let role = identifier(&self.role.name);
+        let mut statements = Vec::new();
+        if !self.role.exists {
+            let create = format!(
+                "BEGIN IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = {}) THEN CREATE ROLE {role} LOGIN; END IF; END",
+                literal(&self.role.name)
+            );
+            statements.push(format!("DO {};", sql::block(&create)));
+        }
+        match (self.role.can_replicate, self.role.is_on_rds) {
+            (true, _) => {}
+            (false, true) => statements.push(format!("GRANT rds_replication TO {role};")),
+            (false, false) => statements.push(format!("ALTER ROLE {role} REPLICATION;")),
+        }
+        if !self.role.bypasses_row_security && self.audit.tables.iter().any(|table| table.has_row_security) {
+            statements.push(format!("ALTER ROLE {role} BYPASSRLS;"));
+        }
+        statements
+    }
+
+    fn grants(&self) -> Vec<String> {
+        let (plan, role) = (&self.draft.plan, identifier(&self.role.name));
+        let mut grants = vec![format!("GRANT CONNECT, TEMPORARY ON DATABASE {} TO {role};", identifier(self.database))];
+        let schemas: BTreeSet<_> = plan.tables.iter().map(|table| &table.name.schema).collect();
+        for schema in schemas.into_iter().filter(|schema| !self.role.usable_schemas.contains(schema)) {
+            grants.push(format!("GRANT USAGE ON SCHEMA {} TO {role};", identifier(schema)));
+        }
+        grants.extend(plan.tables.iter().map(|table| format!("GRANT SELECT ON {} TO {role};", table.name.sql())));
+        if !self.role.denied_functions.is_empty() {
+            grants.push(format!("GRANT EXECUTE ON FUNCTION {} TO {role};", self.role.denied_functions.join(", ")));
+        }
+        if !plan.clocks.is_empty() && !self.role.usable_schemas.iter().any(|schema| schema == self.clock_schema) {
+            // To give the role the schema itself, the DBA would have to be a member of it.
+            let schema = identifier(self.clock_schema);
+            grants.push(format!("CREATE SCHEMA IF NOT EXISTS {schema};"));
+            grants.push(format!("GRANT USAGE, CREATE ON SCHEMA {schema} TO {role};"));
+        }
+        grants
+    }
+
+    fn remedy(&self) -> Result<Remedy, String> {
+        let mut all = Remedy::default();
+        for (used, table) in self.audit.tables_of(&self.draft.plan) {
+            for (_, columns) in self.draft.missing_indexes.iter().filter(|(name, _)| *name == table.name) {
+                all.extend(remedy::for_index(table, columns));
+            }
+            let refusal = |obstacle| format!("{} needs a wider replica identity. {obstacle}", table.name);
+            all.extend(remedy::for_identity(used, table).map_err(refusal)?);
+        }
+        Ok(all)
+    }
+
+    fn publish(&self) -> Vec<String> {
+        let name = identifier(self.publication);
+        let tables: Vec<_> = self.audit.tables_of(&self.draft.plan).map(|(_, table)| table).collect();
+        let has_generated = tables.iter().any(|table| identity::generated_columns(table).next().is_some());
+        let mut statements = Vec::new();
+        match self.existing {
+            None => {
+                let options = publication::options(tables.iter().any(|table| table.checks_generated));
+                statements.push(format!("CREATE PUBLICATION {name} WITH ({options});"));
+            }
+            Some(known) if known.lacks_options(&tables) || (has_generated && !known.sends_generated) => {
+                statements.push(format!("ALTER PUBLICATION {name} SET ({});", publication::options(has_generated)));
+            }
+            Some(_) => {}
+        }
+        for table in tables.iter().filter(|table| !self.existing.is_some_and(|known| known.has(&table.name))) {
+            statements.push(format!("ALTER PUBLICATION {name} ADD TABLE {};", table.name.sql()));
+        }
+        statements
     }
 }

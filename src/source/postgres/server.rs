@@ -9,6 +9,16 @@ use crate::{
     protocol::source_id::SourceId,
 };
 
+/// Anyone may call these, unless a DBA has revoked that.
+pub(super) const FUNCTIONS: [&str; 6] = [
+    "pg_logical_emit_message",
+    "pg_current_xact_id",
+    "pg_create_logical_replication_slot",
+    "pg_drop_replication_slot",
+    "pg_get_replication_slots",
+    "pg_current_wal_lsn",
+];
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct Server {
     pub version: i32,
@@ -21,10 +31,15 @@ pub struct Server {
     pub started: String,
     pub can_create: bool,
     pub keeps_unlimited_wal: bool,
+    pub locks_per_transaction: u64,
+    /// What the lock table is sized for, over all sessions.
+    pub locks: u64,
     wal_level: String,
     encoding: String,
     in_recovery: bool,
     can_replicate: bool,
+    /// The signatures of the functions that we call and the role may not.
+    denied_functions: Vec<String>,
 }
 
 impl Server {
@@ -42,18 +57,42 @@ impl Server {
             'started', concat(pg_postmaster_start_time(), (select stats_reset from pg_stat_archiver)),
             'can_create', has_database_privilege(current_database(), 'create'),
             'keeps_unlimited_wal', coalesce(current_setting('max_slot_wal_keep_size', true), '-1') = '-1',
+            'locks_per_transaction', current_setting('max_locks_per_transaction')::int8,
+            'locks', current_setting('max_locks_per_transaction')::int8
+                * (current_setting('max_connections')::int + current_setting('max_prepared_transactions')::int),
             'wal_level', current_setting('wal_level'),
             'encoding', current_setting('server_encoding'),
             'in_recovery', pg_is_in_recovery(),
+            'denied_functions', array(select oid::regprocedure::text from pg_proc
+                where pronamespace = 'pg_catalog'::regnamespace and proname = any($1::text[]::name[])
+                    and not has_function_privilege(oid, 'execute') and 'bytea'::regtype <> all(proargtypes) order by 1),
             'can_replicate', (select bool_or(case when rolname = current_user then rolsuper or rolreplication
                 else rolname = 'rds_replication' and pg_has_role(oid, 'member') end) from pg_roles))";
-        Ok(database.json(query, &[]).await?.remove(0))
+        Ok(database.json(query, &[&&FUNCTIONS[..]]).await?.remove(0))
     }
 
     pub fn problems(&self) -> Vec<Fault> {
+        let mut problems = self.basic_problems();
+        if !self.denied_functions.is_empty() {
+            let (role, functions) = (identifier(&self.role), self.denied_functions.join(", "));
+            let fix = format!("GRANT EXECUTE ON FUNCTION {functions} TO {role};");
+            let message = format!("Role {role} may not call what tickets, markers or the slot need. Run: {fix}");
+            problems.push(Fault::new(Reason::PermissionDenied, message));
+        }
+        problems
+    }
+
+    /// A deletion needs only to be able to drop the slot.
+    pub fn problems_for_deletion(&self) -> Vec<Fault> {
+        let mut problems = self.basic_problems();
+        problems.retain(|problem| matches!(problem.reason, Reason::NotPrimary | Reason::PermissionDenied));
+        problems
+    }
+
+    fn basic_problems(&self) -> Vec<Fault> {
         let Self { version, wal_level, encoding, .. } = self;
         let role = identifier(&self.role);
-        let wal_fix = "Run: ALTER SYSTEM SET wal_level = logical; then restart PostgreSQL.";
+        let wal_fix = "Set it in the server's configuration, or its parameter group, and restart PostgreSQL.";
         [
             (
                 *version < 140_000,

@@ -12,6 +12,11 @@ pub fn literal(text: &str) -> String {
     if quoted.contains('\\') { format!("E'{}'", quoted.replace('\\', "\\\\")) } else { format!("'{quoted}'") }
 }
 
+/// Code for a DO statement, in dollar quotes if that is safe, since they are easier to read.
+pub fn block(code: &str) -> String {
+    if code.contains('$') { literal(code) } else { format!("$${code}$$") }
+}
+
 pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     items.into_iter().map(|item| item.as_ref().to_owned()).collect::<Vec<_>>().join(", ")
 }
@@ -22,6 +27,18 @@ pub fn identifiers(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 pub fn names(columns: &[Column]) -> String {
     identifiers(columns.iter().map(|column| &column.name))
+}
+
+/// For the side of a join that is searched. Its own collation is the one that its index has.
+pub fn collated(columns: &[Column]) -> String {
+    collated_as(columns.iter().map(|column| identifier(&column.name)), columns)
+}
+
+pub fn collated_as(values: impl Iterator<Item = String>, columns: &[Column]) -> String {
+    list(values.zip(columns).map(|(value, column)| match &column.collation {
+        Some(collation) => format!("{value} collate {collation}"),
+        None => value,
+    }))
 }
 
 pub fn texts(columns: &[Column]) -> String {

@@ -1,11 +1,35 @@
--- One document::catalog::Table for each OID in $1. It takes no lock on the tables.
+-- One catalog::Table for each OID in $1. It takes no lock on the tables.
 select json_build_object(
     'oid', c.oid::int8,
     'name', json_build_object('schema', n.nspname, 'name', c.relname),
     'kind', c.relkind::text,
     'has_row_security', c.relrowsecurity,
     'hides_rows', row_security_active(c.oid),
-    'readable', has_table_privilege(c.oid, 'select') and has_schema_privilege(n.oid, 'usage'),
+    'is_schema_usable', has_schema_privilege(n.oid, 'usage'),
+    'is_itself_full', c.relreplident = 'f',
+    'checks_generated', current_setting('server_version_num')::int >= 180000,
+    -- Only what is known to be harmless is left out. Grants and added columns rewrite this row, and a rename rewrites
+    -- the row type's.
+    'stamp', json_build_object(
+        'definition', md5((to_jsonb(c) - '{relacl, relallfrozen, relallvisible, relchecks, relfilenode, relfrozenxid,
+            relhasindex, relhasrules, relhassubclass, relhastriggers, relminmxid, relnatts, reloptions, relpages,
+            relrewrite, reltablespace, reltoastrelid, reltuples, relreplident}'::text[])::text),
+        'version', (select xmin::text from pg_type where oid = c.reltype)),
+    'schema_stamp', json_build_object('definition', n.oid::text, 'version', n.xmin::text, 'grants', n.nspacl::text),
+    'attachments', stored.attachments,
+    'branches', stored.branches,
+    'publishers', array(
+        select json_build_object('name', p.pubname, 'has_column_list', listed.has_column_list,
+            'sends_generated', coalesce(to_jsonb(p) ->> 'pubgencols' = 's', false))
+        from pg_publication p, lateral (
+            select count(*) > 0 as is_listed, coalesce(bool_or(to_jsonb(r) ->> 'prattrs' is not null), false) as has_column_list
+            from pg_publication_rel r where prpubid = p.oid and prrelid = any(stored.oids)) listed
+        where (pubupdate or pubdelete) and (puballtables or is_listed or exists (
+            select from pg_depend whole join pg_depend part using (classid, objid)
+            where classid = to_regclass('pg_catalog.pg_publication_namespace')
+                and whole.refclassid = 'pg_publication'::regclass and whole.refobjid = p.oid
+                and part.refclassid = 'pg_namespace'::regclass and part.refobjid = n.oid))
+        order by p.pubname),
     'owned', pg_has_role(c.relowner, 'usage'),
     'has_inheritors', c.relkind = 'r' and exists (select from pg_inherits where inhparent = c.oid),
     'estimated_rows', stored.estimated_rows,
@@ -19,7 +43,19 @@ select json_build_object(
         select json_build_object(
             'name', a.attname,
             'number', a.attnum,
-            'not_null', a.attnotnull,
+            'not_null', a.attnotnull and not exists (
+                select from pg_constraint
+                where conrelid = c.oid and contype = 'n' and conkey[1] = a.attnum and not convalidated),
+            'readable', has_column_privilege(c.oid, a.attnum, 'select'),
+            'stamp', json_build_object(
+                'definition', concat_ws(' ', a.attname, a.atttypid, a.atttypmod, a.attcollation, a.attgenerated,
+                    (select oid from pg_attrdef where adrelid = c.oid and adnum = a.attnum and a.attgenerated <> '')),
+                'version', a.xmin::text, 'grants', a.attacl::text),
+            'type_oid', a.atttypid::int8,
+            'collation', (
+                select json_build_object('oid', k.oid::int8, 'sql', format('%I.%I', nspname, collname))
+                from pg_collation k join pg_namespace kn on kn.oid = collnamespace
+                where k.oid = a.attcollation and collprovider <> 'd'),
             'generated', a.attgenerated::text,
             'declared', format('%s.%s', dn.nspname, d.typname),
             'deterministic_collation', coalesce((select collisdeterministic from pg_collation where oid = a.attcollation), true),
@@ -54,12 +90,13 @@ select json_build_object(
         where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped
         order by a.attnum),
     'indexes', array(
-        select json_build_object('unique', i.indisunique, 'primary', i.indisprimary, 'columns', array(
+        select json_build_object('unique', i.indisunique, 'primary', i.indisprimary, 'predicate', i.indpred::text, 'columns', array(
             select attname from unnest(i.indkey) with ordinality k (number, position)
             join pg_attribute on attrelid = c.oid and attnum = k.number
             where k.position <= i.indnkeyatts order by k.position))
         from pg_index i
-        where i.indrelid = c.oid and i.indisvalid and i.indpred is null and i.indexprs is null),
+        where i.indrelid = c.oid and i.indisvalid and i.indexprs is null
+        order by i.indexrelid),
     'foreign_keys', array(
         select json_build_object('target', f.confrelid::int8,
             'columns', array(
@@ -74,22 +111,32 @@ select json_build_object(
 from pg_class c
 join pg_namespace n on n.oid = c.relnamespace
 cross join lateral (
-    with recursive parts (oid) as (
-        select c.oid
+    with recursive parts (oid, parent, attachment) as (
+        select c.oid, null::oid, null
         union all
-        select inhrelid from parts join pg_inherits on inhparent = parts.oid where c.relkind = 'p' and not inhdetachpending)
-    select coalesce(sum(greatest(l.reltuples, pg_stat_get_live_tuples(l.oid), 0)), 0)::int8 as estimated_rows,
+        select inhrelid, inhparent, i.xmin::text from parts join pg_inherits i on inhparent = parts.oid
+        where c.relkind = 'p' and not inhdetachpending)
+    select array_agg(l.oid) as oids,
+        md5(coalesce(string_agg(attachment, ' ' order by l.oid), '')) as attachments,
+        coalesce(sum(greatest(l.reltuples, pg_stat_get_live_tuples(l.oid), 0)) filter (where is_leaf), 0)::int8 as estimated_rows,
         coalesce(json_agg(json_build_object(
             'oid', l.oid::int8,
             'name', json_build_object('schema', ln.nspname, 'name', l.relname),
+            'parent', parent::int8) order by l.oid) filter (where l.relkind = 'p'), '[]') as branches,
+        coalesce(json_agg(json_build_object(
+            'oid', l.oid::int8,
+            'name', json_build_object('schema', ln.nspname, 'name', l.relname),
+            'parent', parent::int8,
+            'index_count', indexes.count,
+            'invalid_indexes', indexes.invalid,
+            'identity_version', indexes.identity_version,
             'file', l.relfilenode::int8,
             'logged', l.relkind = 'r' and l.relpersistence = 'p',
             'full_identity', l.relreplident = 'f',
-            'identity', identity.columns,
-            'generated_in_identity', generated.columns && identity.columns or (l.relreplident = 'f' and generated.columns <> '{}'),
-            'full_is_safe', generated.columns = '{}') order by l.oid), '[]') as leaves
+            'identity', identity.columns) order by l.oid) filter (where is_leaf), '[]') as leaves
     from parts
-    join pg_class l on l.oid = parts.oid and l.relkind in ('r', 'f')
+    join pg_class l on l.oid = parts.oid
+    cross join lateral (select l.relkind in ('r', 'f') as is_leaf) kind
     join pg_namespace ln on ln.oid = l.relnamespace
     cross join lateral (select array(
         select attname from pg_index i
@@ -98,9 +145,11 @@ cross join lateral (
         where i.indrelid = l.oid and i.indisvalid and i.indimmediate and k.position <= i.indnkeyatts
             and case l.relreplident when 'd' then i.indisprimary when 'i' then i.indisreplident else false end
         order by k.position) as columns) identity
-    cross join lateral (select array(
-        select attname from pg_attribute
-        where attrelid = l.oid and attgenerated <> '' and not attisdropped
-            and current_setting('server_version_num')::int >= 180000) as columns) generated
+    cross join lateral (
+        select count(*),
+            coalesce(array_agg((select relname from pg_class where oid = indexrelid)) filter (where not indisvalid), '{}') as invalid,
+            coalesce(max(concat_ws(' ', indexrelid, i.xmin))
+                filter (where case l.relreplident when 'd' then indisprimary when 'i' then indisreplident end), '') as identity_version
+        from pg_index i where indrelid = l.oid) indexes
 ) stored
 where c.oid = any($1::oid[])

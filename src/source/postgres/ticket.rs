@@ -73,7 +73,8 @@ pub async fn emit(database: &Database, prefix: &str, content: &str) -> Result<Ti
             'running', array(select pg_snapshot_xip(seen)::text::int8))
         from emitted";
     let taken = Instant::now();
-    Ok(Ticket { taken, ..database.json(query, &[&prefix, &content]).await?.remove(0) })
+    let ticket = database.prompt_client().await?.json(query, &[&prefix, &content]).await?.remove(0);
+    Ok(Ticket { taken, ..ticket })
 }
 
 /// Takes a ticket that has seen these transactions. Decoding can emit a commit that the primary does not show yet.
@@ -97,7 +98,8 @@ pub async fn take(database: &Database, transactions: &[u32]) -> Result<Ticket> {
 pub async fn open_before(database: &Database, xid: u64) -> Result<i64> {
     let query = "select to_json(count(*)) from pg_snapshot_xip(pg_current_snapshot()) running
         where running::text::int8 < $1
-        and not exists (select from pg_stat_activity where backend_xid = running::xid and datname <> current_database())";
+        and not exists (select from pg_stat_activity where backend_xid = running::xid and datname <> current_database())
+        and not exists (select from pg_prepared_xacts where transaction = running::xid and database <> current_database())";
     Ok(database.json(query, &[&(xid as i64)]).await?.remove(0))
 }
 

@@ -53,6 +53,10 @@ impl Type {
         !self.array && !matches!(self.kind, Kind::Json | Kind::Structured | Kind::Other)
     }
 
+    pub fn has_order(&self) -> bool {
+        !matches!(self.kind, Kind::Json | Kind::Structured | Kind::Other)
+    }
+
     /// Whether equal values in two events prove equal values in the table.
     pub fn is_exact_in_events(&self) -> bool {
         // Debezium turns the rows of a nested array into nulls, 24:00 into 00:00, and an infinite interval into zero.

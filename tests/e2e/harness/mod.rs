@@ -8,6 +8,7 @@ mod pods;
 mod proxy;
 mod rig;
 pub mod search;
+mod tunnel;
 mod writers;
 
 use std::{
@@ -23,6 +24,7 @@ pub use proxy::{Proxy, Reply};
 pub use rig::Rig;
 use serde_json::Value;
 pub use serde_json::json;
+pub use tunnel::Tunnel;
 pub use writers::Writers;
 
 pub const PATIENCE: Duration = Duration::from_secs(180);

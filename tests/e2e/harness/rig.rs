@@ -305,6 +305,20 @@ impl Rig {
         self.holds(&["Ready", "Serving", "SourceValid", "Capturing", "SlotHealthy", "Fresh", "Verified"])
     }
 
+    /// Has the operator look at everything now, by an edit that changes nothing, and gives the status that follows.
+    #[track_caller]
+    pub fn look(&self) -> Status {
+        self.patch(json!({"backfill": {"rowsPerSecond": fastrand::i32(100_000..)}}));
+        self.until("a look", |_| true)
+    }
+
+    /// Waits until all that has been done so far is seen, swept and proved.
+    #[track_caller]
+    pub fn settled(&self) -> Status {
+        self.look();
+        self.recovered()
+    }
+
     #[track_caller]
     pub fn equal(&self) -> i64 {
         self.equal_in(&self.alias)

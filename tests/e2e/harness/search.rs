@@ -108,7 +108,11 @@ struct Hit {
 pub fn compare(index: &str, db: &Db, expected: &str) -> Result<i64, String> {
     db.try_rows("create temp table if not exists indexed (id text, hash text); truncate indexed")?;
     let (client, mut count) = (db.client()?, 0);
-    let mut answer = send("POST", &format!("{index}/_search?scroll=2m"), json!({"size": 5000, "sort": ["_doc"]}));
+    let scroll = |size| send("POST", &format!("{index}/_search?scroll=2m"), json!({"size": size, "sort": ["_doc"]}));
+    let mut answer = scroll(5000);
+    if answer.1.contains("max_result_window") {
+        answer = scroll(100);
+    }
     loop {
         let page: Page = serde_json::from_str(&answer.1).map_err(|_| answer.1.chars().take(300).collect::<String>())?;
         if page.hits.hits.is_empty() {

@@ -1,0 +1,75 @@
+//! What the API server would refuse, for `indexpipe check`, which has none to ask.
+
+use serde_json::{Value, json};
+
+use super::{connections::Tls, crd::crd, schema::drop_nulls, spec::IndexPipeline};
+
+const NAME: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+
+pub fn problems(pipeline: &IndexPipeline) -> Vec<String> {
+    let mut problems = Vec::new();
+    let name = json!({"maxLength": 253, "pattern": NAME});
+    check(&name, &json!(pipeline.metadata.name), "metadata.name", &mut problems);
+    let mut spec = json!(pipeline.spec);
+    drop_nulls(&mut spec);
+    let schema = &crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    check(schema, &spec, "spec", &mut problems);
+    problems.extend(broken_rules(pipeline));
+    problems
+}
+
+/// The schema's own bounds, so that they are stated once.
+fn check(schema: &Value, value: &Value, path: &str, problems: &mut Vec<String>) {
+    let (size, unit, least, most) = match value {
+        Value::String(text) => (text.chars().count() as f64, " characters", "minLength", "maxLength"),
+        Value::Array(items) => (items.len() as f64, " items", "minItems", "maxItems"),
+        Value::Object(members) => (members.len() as f64, " keys", "minProperties", "maxProperties"),
+        Value::Number(number) => (number.as_f64().unwrap_or_default(), "", "minimum", "maximum"),
+        Value::Null | Value::Bool(_) => return,
+    };
+    let verb = if unit.is_empty() { "is" } else { "has" };
+    if let Some(most) = schema[most].as_f64().filter(|most| size > *most) {
+        problems.push(format!("{path} {verb} {size}{unit}; give at most {most}"));
+    }
+    if let Some(least) = schema[least].as_f64().filter(|least| size < *least) {
+        problems.push(format!("{path} {verb} {size}{unit}; give at least {least}"));
+    }
+    if let (Some(pattern), Some(text)) = (schema["pattern"].as_str(), value.as_str())
+        && !regex::Regex::new(pattern).expect("the CRD's patterns are valid").is_match(text)
+    {
+        problems.push(format!("{path} is not in a form that Kubernetes accepts; make it match {pattern}"));
+    }
+    for (position, item) in value.as_array().into_iter().flatten().enumerate() {
+        check(&schema["items"], item, &format!("{path}[{position}]"), problems);
+    }
+    for (key, member) in value.as_object().into_iter().flatten() {
+        let schema = schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]);
+        check(schema, member, &format!("{path}.{key}"), problems);
+    }
+}
+
+/// The CRD's rules in CEL, but for those on `tables`, which planning repeats.
+fn broken_rules(pipeline: &IndexPipeline) -> impl Iterator<Item = String> {
+    let (connect, search) = (&pipeline.spec.connect, &pipeline.spec.search);
+    let is_half = |tls: &Option<Tls>| tls.as_ref().is_some_and(|tls| tls.certificate.is_some() != tls.key.is_some());
+    let is_ours =
+        |key: &String| !["database.ssl", "driver.", "producer.override."].iter().any(|start| key.starts_with(start));
+    let has_strimzi = connect.strimzi.is_some();
+    let rules = [
+        (connect.url.is_some() == has_strimzi, "connect: give either url or strimzi"),
+        (has_strimzi && connect.password.is_none(), "connect: strimzi needs password, a config provider's placeholder"),
+        (
+            has_strimzi && (connect.tls.is_some() || connect.basic_auth.is_some()),
+            "connect: tls and basicAuth go with url; remove them",
+        ),
+        (
+            connect.config.iter().flat_map(|config| config.keys()).any(is_ours),
+            "connect.config: keys must begin with database.ssl, driver. or producer.override.; remove the others",
+        ),
+        (is_half(&connect.tls), "connect.tls: give both certificate and key, or neither"),
+        (is_half(&pipeline.spec.kafka.tls), "kafka.tls: give both certificate and key, or neither"),
+        (is_half(&search.tls), "search.tls: give both certificate and key, or neither"),
+        (search.basic_auth.is_some() && search.api_key.is_some(), "search: give basicAuth or apiKey, not both"),
+    ];
+    rules.into_iter().filter(|(is_broken, _)| *is_broken).map(|(_, problem)| format!("spec.{problem}"))
+}

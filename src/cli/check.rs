@@ -1,0 +1,167 @@
+//! `indexpipe check`: all that the API server and the operator would hold against a file, with no cluster.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result};
+use kube::ResourceExt;
+
+use super::{
+    files::Found,
+    offline::{self, FileOptions},
+    output::{Colour, out, paint},
+    yaml,
+};
+use crate::{
+    api::{IndexPipeline, Spec},
+    document::{fields, plan::Plan},
+    source::postgres::{advice, audit::Audit, fitness, planner::Draft, server::Server},
+};
+
+#[derive(clap::Args)]
+pub struct CheckOptions {
+    #[command(flatten)]
+    input: FileOptions,
+    /// Check the tables only, not the server, the role's replication rights or the publication; for a CI database
+    #[arg(long)]
+    schema_only: bool,
+    /// A file of the columns' types and the tables' keys as they were. One that is now another is a problem
+    #[arg(long, value_name = "FILE")]
+    types: Option<PathBuf>,
+    /// Write that file in place of reading it
+    #[arg(long, requires = "types")]
+    write_types: bool,
+}
+
+/// What a running pipeline cannot follow a change of, by the name that the `--types` file has for it.
+type Types = BTreeMap<String, String>;
+
+fn report(problems: &[String], prefix: &str) -> usize {
+    for problem in problems {
+        out(format!("{} {prefix}{problem}", paint(Colour::Red, "error:")));
+    }
+    problems.len()
+}
+
+pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<ExitCode> {
+    let all = options.input.read(namespace)?;
+    let recorded = match &options.types {
+        Some(path) if !options.write_types => read_types(path)?,
+        _ => Types::new(),
+    };
+    let database = options.input.database.open()?;
+    let server = Server::read(&database).await?;
+    let (mut types, mut count) = (Types::new(), 0);
+    if !options.schema_only {
+        let problems: Vec<_> =
+            server.problems().iter().map(|fault| format!("{fault} (--schema-only skips this)")).collect();
+        count += report(&problems, "");
+    }
+    for found in &all {
+        let found = match found {
+            Ok(found) => found,
+            Err(error) => {
+                count += report(&[format!("{error:#}")], "");
+                continue;
+            }
+        };
+        let (pipeline, name) = (&found.pipeline, found.pipeline.name_any());
+        let (draft, mut problems) = offline::plan(&database, found).await?;
+        let audit = Audit::read(&database, &pipeline.spec.source.postgres, &pipeline.names(), &[&draft.plan]).await?;
+        let unfit = match options.schema_only {
+            true => fitness::problems(&draft.plan, &audit.tables, &server.role),
+            false => audit.problems(&server, &draft.plan),
+        };
+        problems.extend(unfit.into_iter().map(|fault| fault.message));
+        problems.extend(rivals(pipeline, all.iter().flatten()));
+        for (entry, what, now) in types_in_use(&pipeline.spec, &draft, &audit) {
+            problems
+                .extend(recorded.get(&what).filter(|was| **was != now).map(|was| changed(&entry, &what, was, &now)));
+            types.insert(what, now);
+        }
+        let mut warnings = advice::warnings(&draft, &audit, &server, &pipeline.spec);
+        if draft.problems.is_empty() {
+            warnings.extend(stray_paths(&pipeline.spec, &draft.plan));
+        }
+        for warning in warnings {
+            out(format!("{} {name}: {warning}", paint(Colour::Yellow, "warning:")));
+        }
+        if problems.is_empty() {
+            let (entries, tables) = (draft.plan.nodes.len(), draft.plan.tables.len());
+            out(format!("{} {name}: {entries} entries over {tables} tables", paint(Colour::Green, "ok:")));
+        }
+        count += report(&problems, &format!("{name}: "));
+    }
+    if count > 0 {
+        return Ok(ExitCode::FAILURE);
+    }
+    if let (Some(path), true) = (&options.types, options.write_types) {
+        std::fs::write(path, serde_yaml::to_string(&types)?)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn read_types(path: &Path) -> Result<Types> {
+    let name = path.display();
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}; --write-types makes it"))?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    yaml::check_limits(&text).with_context(|| format!("{name} is refused"))?;
+    serde_yaml::from_str(&text).with_context(|| format!("{name} is no file of types; --write-types makes it"))
+}
+
+const KEY_OF: &str = "key of ";
+
+/// As `(entry, name in the file, value)`. A key counts where it gives ids, an order or a `changedAt`.
+fn types_in_use(spec: &Spec, draft: &Draft, audit: &Audit) -> Vec<(String, String, String)> {
+    let plan = &draft.plan;
+    let mut types = Vec::new();
+    for (used, table) in audit.tables_of(plan) {
+        for column in used.columns.values() {
+            types.push((used.entry.clone(), format!("{}.{}", used.name, column.name), column.declared.clone()));
+        }
+        let needs_key =
+            |at: usize| if at == 0 { spec.tables[0].id.is_none() } else { !draft.single_nodes.contains(&at) };
+        let is_keyed = (0..plan.nodes.len()).any(|at| plan.nodes[at].table == used.name && needs_key(at));
+        if is_keyed || plan.clocks.iter().any(|clock| clock.table == used.name) {
+            let key = format!("({})", table.key().unwrap_or_default().join(", "));
+            types.push((used.entry.clone(), format!("{KEY_OF}{}", used.name), key));
+        }
+    }
+    types
+}
+
+fn changed(entry: &str, what: &str, was: &str, now: &str) -> String {
+    let advice = if what.starts_with(KEY_OF) { fitness::SAFE_ORDER } else { "" };
+    format!(
+        "Entry {entry}: {what} changed from {was} to {now}, so the pipeline stops until `indexpipe rebuild`; \
+         if that is meant, run check with --write-types.{advice}"
+    )
+}
+
+fn rivals<'a>(pipeline: &IndexPipeline, all: impl Iterator<Item = &'a Found>) -> Vec<String> {
+    let owner = pipeline.names().owner();
+    let others = all.map(|found| &found.pipeline).filter(|other| other.names().owner() != owner);
+    let rivals = others.filter(|other| other.spec.alias_claim() == pipeline.spec.alias_claim());
+    let alias = &pipeline.spec.index.alias;
+    rivals
+        .map(|other| format!("pipeline {} names the alias {alias} too; give each its own", other.name_any()))
+        .collect()
+}
+
+fn stray_paths(spec: &Spec, plan: &Plan) -> Vec<String> {
+    let mapped = spec.index.mappings.as_ref().map(fields::mapped_paths).unwrap_or_default();
+    let verification = &spec.verification;
+    let paths = (mapped.iter().map(|path| ("index.mappings", path)))
+        .chain(verification.count_by.iter().map(|by| ("verification.countBy", &by.field)))
+        .chain(verification.ignore_fields.iter().map(|path| ("verification.ignoreFields", path)))
+        .chain(spec.cutover.accept.iter().map(|accepted| ("cutover.accept", &accepted.field)));
+    let describe = |(key, path): (&str, &String)| {
+        let unless = if key == "cutover.accept" { ", unless the index to take over has it" } else { "" };
+        format!("{key} names {path}, which is no field of the document. Correct or remove it{unless}.")
+    };
+    paths.filter(|(_, path)| !fields::has_path(plan, path)).map(describe).collect()
+}

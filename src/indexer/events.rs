@@ -1,0 +1,76 @@
+//! What a delivery of change events asks for.
+
+use std::collections::BTreeSet;
+
+use super::context::Indexer;
+use crate::{
+    document::plan::TableName,
+    fault::Result,
+    source::postgres::{
+        affected::AffectedKeys,
+        event::{self, Event},
+        hindsight,
+    },
+    stream::Delivery,
+};
+
+#[derive(Default)]
+pub struct EventBatch {
+    pub affected: AffectedKeys,
+    pub transactions: Vec<u32>,
+    pub committed_micros: Vec<i64>,
+    pub skipped: u64,
+    pub gap: Option<String>,
+}
+
+/// Holds what the events were trusted for against the catalog, and reads them again where that was wrong.
+pub(super) async fn read(indexer: &Indexer, delivery: &Delivery) -> Result<EventBatch> {
+    let mut batch = decode(indexer, delivery, BTreeSet::new());
+    let trusted = std::mem::take(&mut batch.affected.trusted);
+    if trusted.is_empty() {
+        return Ok(batch);
+    }
+    let histories = hindsight::read(&indexer.reader.primary, &indexer.layout.plan, &trusted).await?;
+    let (mut distrusted, mut gap) = (BTreeSet::new(), None);
+    for ((table, trust), history) in trusted.into_iter().zip(histories) {
+        if trust.has_lost_old_values(&history) {
+            gap = Some(format!("{table} may have had a narrower replica identity for a time"));
+        }
+        if trust.has_compared_wrongly(&history) {
+            distrusted.insert(table);
+        }
+    }
+    if !distrusted.is_empty() {
+        batch = decode(indexer, delivery, distrusted);
+    }
+    batch.gap = batch.gap.or(gap);
+    Ok(batch)
+}
+
+fn decode(indexer: &Indexer, delivery: &Delivery, distrusted: BTreeSet<TableName>) -> EventBatch {
+    let plan = &indexer.layout.plan;
+    let mut batch = EventBatch { affected: AffectedKeys::distrusting(distrusted), ..EventBatch::default() };
+    if delivery.follows_loss {
+        batch.gap = Some("Kafka removed change events before they were read".into());
+    }
+    for payload in &delivery.payloads {
+        match event::decode(payload) {
+            Event::Change(change) => match batch.affected.follow(plan, &indexer.routes, &change) {
+                Ok(true) => {
+                    batch.transactions.extend(change.transaction);
+                    batch.committed_micros.push(change.committed_micros);
+                }
+                Ok(false) => batch.skipped += 1,
+                Err(cause) => batch.gap = Some(cause),
+            },
+            Event::Truncate(table) if plan.table(&table).is_some() => {
+                batch.gap = Some(format!("{table} was truncated"))
+            }
+            Event::Unreadable => batch.gap = Some("the changes topic held a message that is no change event".into()),
+            Event::Truncate(_) | Event::Nothing => {}
+        }
+    }
+    batch.transactions.sort_unstable();
+    batch.transactions.dedup();
+    batch
+}

@@ -1,0 +1,49 @@
+//! What stops no pipeline today, and will hurt it or the database later.
+
+use super::{audit::Audit, identity, planner::Draft, remedy, server::Server};
+use crate::api::Spec;
+
+/// Past this share of the server's locks, a rebuild beside the application's own use can exhaust them.
+const LOCK_SHARE: u64 = 10;
+
+pub fn warnings(draft: &Draft, audit: &Audit, server: &Server, spec: &Spec) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (name, columns) in &draft.missing_indexes {
+        let Some(table) = audit.tables.iter().find(|table| table.name == *name) else { continue };
+        let (joined, fix) = (columns.join(", "), remedy::for_index(table, columns).advice());
+        warnings.push(format!("{name} is joined by {joined}, which has no index, so each change may scan it. {fix}"));
+    }
+    for (used, table) in audit.tables_of(&draft.plan) {
+        if table.kind == 'p' && identity::needs_more_than_default(used, table) {
+            let copies = match table.is_itself_full {
+                true => "pg_partman does, since the parent has it",
+                false => "pg_partman does once the parent has it, which `indexpipe sql` sets",
+            };
+            warnings.push(format!(
+                "Each new partition of {} stops the pipeline until it has REPLICA IDENTITY FULL, which PostgreSQL does \
+                 not copy to it. Set it in the transaction that makes the partition; {copies}.",
+                table.name
+            ));
+        }
+    }
+    warnings.extend(about_locks(draft, audit, server, spec));
+    warnings
+}
+
+/// Each read locks every partition of its tables, and every index of those.
+fn about_locks(draft: &Draft, audit: &Audit, server: &Server, spec: &Spec) -> Option<String> {
+    let leaves = audit.tables_of(&draft.plan).flat_map(|(_, table)| &table.leaves);
+    let for_a_read: u64 = leaves.map(|leaf| 1 + leaf.index_count).sum();
+    let loops = spec.source.postgres.connections_per_indexer.unwrap_or(2).min(2);
+    let held = for_a_read * u64::from((spec.consumers * loops).unsigned_abs());
+    if for_a_read <= server.locks_per_transaction || held * LOCK_SHARE <= server.locks {
+        return None;
+    }
+    let enough = (held * LOCK_SHARE * server.locks_per_transaction).div_ceil(server.locks);
+    Some(format!(
+        "A read locks {for_a_read} tables, partitions and indexes, so the indexers can hold {held} locks, and twice \
+         that in a rebuild. The server has room for {}, and past that any session can fail. Raise \
+         max_locks_per_transaction to {enough}, or lower consumers.",
+        server.locks
+    ))
+}

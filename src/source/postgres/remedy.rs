@@ -1,0 +1,170 @@
+//! The statements that we print for a DBA. Each is safe on a busy table, and can be run again after a failure.
+
+use super::{
+    catalog::{Leaf, Table},
+    identity, publication,
+    sql::{self, identifier, literal},
+};
+use crate::{
+    api::digest,
+    document::plan::{TableName, TableUse},
+};
+
+/// Writers queue behind a statement that waits for its lock. An autovacuum yields after one second.
+const LOCK_TIMEOUT: &str = "lock_timeout = '2s'";
+/// More tables than this are altered in a loop.
+const MOST_LISTED: usize = 4;
+/// A message with more points to the script.
+const MOST_IN_A_MESSAGE: usize = 8;
+
+#[derive(Debug, Default)]
+pub struct Remedy {
+    /// They block no writer and may wait long. A lock timeout would leave their index invalid.
+    pub builds: Vec<String>,
+    /// They block writers for a moment, so they follow `limit_locks`.
+    pub changes: Vec<String>,
+}
+
+pub fn limit_locks() -> String {
+    format!("SET {LOCK_TIMEOUT};")
+}
+
+impl Remedy {
+    pub fn extend(&mut self, other: Self) {
+        self.builds.extend(other.builds);
+        self.changes.extend(other.changes);
+    }
+
+    /// The end of a message.
+    pub fn advice(&self) -> String {
+        let mut statements = self.builds.clone();
+        // A loop sets its own limit, and commits, which it cannot do if it is sent with another statement.
+        if self.changes.iter().any(|change| !change.starts_with("DO ")) {
+            statements.push(limit_locks());
+        }
+        statements.extend(self.changes.iter().cloned());
+        match statements.len() {
+            0..=MOST_IN_A_MESSAGE => format!("Run: {}", statements.join(" ")),
+            _ => "`indexpipe sql` prints the statements.".into(),
+        }
+    }
+}
+
+fn index_name(stem: &str, table: &TableName, columns: &[String]) -> TableName {
+    TableName { schema: table.schema.clone(), name: format!("indexpipe_{stem}_{}", digest(&(table, columns), 8)) }
+}
+
+/// A build that was cut short leaves an invalid index of that name.
+fn build(kind: &str, index: &TableName, leaf: &Leaf, columns: &[String]) -> Vec<String> {
+    let mut statements = Vec::new();
+    if leaf.invalid_indexes.contains(&index.name) {
+        statements.push(format!("DROP INDEX CONCURRENTLY IF EXISTS {};", index.sql()));
+    }
+    let (name, table, columns) = (identifier(&index.name), leaf.name.sql(), sql::identifiers(columns));
+    statements.push(format!("CREATE {kind} CONCURRENTLY IF NOT EXISTS {name} ON {table} ({columns});"));
+    statements
+}
+
+/// A partitioned table cannot be indexed concurrently. Each partition can, and its index is then attached.
+pub fn for_index(table: &Table, columns: &[String]) -> Remedy {
+    let mut remedy = Remedy::default();
+    if table.kind != 'p' {
+        remedy.builds.push(format!(
+            "CREATE INDEX CONCURRENTLY ON {} ({});",
+            table.name.sql(),
+            sql::identifiers(columns)
+        ));
+        return remedy;
+    }
+    let index_of = |name| index_name("join", name, columns);
+    for leaf in &table.leaves {
+        remedy.builds.extend(build("INDEX", &index_of(&leaf.name), leaf, columns));
+    }
+    for branch in &table.branches {
+        let (index, name) = (identifier(&index_of(&branch.name).name), branch.name.sql());
+        remedy
+            .changes
+            .push(format!("CREATE INDEX IF NOT EXISTS {index} ON ONLY {name} ({});", sql::identifiers(columns)));
+    }
+    let branches = table.branches.iter().map(|branch| (&branch.name, branch.parent));
+    for (name, parent) in branches.chain(table.leaves.iter().map(|leaf| (&leaf.name, leaf.parent))) {
+        if let Some(parent) = table.branches.iter().find(|branch| Some(branch.oid) == parent) {
+            let (whole, part) = (index_of(&parent.name).sql(), index_of(name).sql());
+            remedy.changes.push(format!("ALTER INDEX {whole} ATTACH PARTITION {part};"));
+        }
+    }
+    remedy
+}
+
+/// FULL is simplest. Where it would make updates fail, an index serves. The error says why neither can.
+pub fn for_identity(used: &TableUse, table: &Table) -> Result<Remedy, String> {
+    let unfit: Vec<_> = table.leaves.iter().filter(|leaf| leaf.logged && !identity::fits(used, table, leaf)).collect();
+    let listing = table.publishers.iter().find(|publisher| publisher.has_column_list);
+    let generated: Vec<_> = identity::generated_columns(table).collect();
+    if listing.is_none() && generated.is_empty() {
+        return Ok(make_full(used, table, &unfit));
+    }
+    if unfit.is_empty() {
+        return Ok(Remedy::default());
+    }
+    if let Some(publisher) = listing {
+        let problem = "has a column list for it, so a wider identity would make the application's updates fail";
+        return Err(format!("Publication {} {problem}. Publish all its columns there first.", publisher.name));
+    }
+    let mut columns = table.key().unwrap_or_default().to_vec();
+    let more: Vec<_> = used.identity.iter().filter(|name| !columns.contains(name)).cloned().collect();
+    columns.extend(more);
+    let is_plain = generated.iter().all(|column| !columns.contains(&column.name));
+    if table.key().is_some() && table.is_not_null(&columns) && is_plain {
+        return Ok(use_index(&unfit, &columns));
+    }
+    if let Some(column) = generated.iter().find(|column| column.generated == "v") {
+        return Err(format!(
+            "REPLICA IDENTITY FULL cannot go with its virtual column {}, and an index can serve only if the table has \
+             a key and {} are NOT NULL. Make them so, or make that column STORED.",
+            column.name,
+            columns.join(", ")
+        ));
+    }
+    let mut remedy = Remedy::default();
+    for publisher in table.publishers.iter().filter(|publisher| !publisher.sends_generated) {
+        remedy.changes.push(format!(
+            "ALTER PUBLICATION {} SET ({});",
+            identifier(&publisher.name),
+            publication::GENERATED
+        ));
+    }
+    remedy.extend(make_full(used, table, &unfit));
+    Ok(remedy)
+}
+
+/// PostgreSQL gives a new partition the default identity, but pg_partman copies the parent's.
+fn make_full(used: &TableUse, table: &Table, unfit: &[&Leaf]) -> Remedy {
+    let mut names: Vec<_> = unfit.iter().map(|leaf| &leaf.name).collect();
+    if !table.is_itself_full && identity::needs_more_than_default(used, table) {
+        names.extend(table.branches.iter().map(|branch| &branch.name));
+    }
+    if names.len() <= MOST_LISTED {
+        let changes = names.iter().map(|name| format!("ALTER TABLE {} REPLICA IDENTITY FULL;", name.sql()));
+        return Remedy { builds: Vec::new(), changes: changes.collect() };
+    }
+    let each = format!(
+        "DECLARE part regclass; BEGIN FOR part IN SELECT relid FROM pg_partition_tree({}) \
+         JOIN pg_class ON oid = relid WHERE relreplident <> 'f' LOOP SET LOCAL {LOCK_TIMEOUT}; \
+         EXECUTE format('ALTER TABLE %s REPLICA IDENTITY FULL', part); COMMIT; END LOOP; END",
+        literal(&table.name.sql())
+    );
+    Remedy { builds: Vec::new(), changes: vec![format!("DO {};", sql::block(&each))] }
+}
+
+fn use_index(unfit: &[&Leaf], columns: &[String]) -> Remedy {
+    let mut remedy = Remedy::default();
+    for leaf in unfit {
+        let index = index_name("identity", &leaf.name, columns);
+        remedy.builds.extend(build("UNIQUE INDEX", &index, leaf, columns));
+        let change =
+            format!("ALTER TABLE {} REPLICA IDENTITY USING INDEX {};", leaf.name.sql(), identifier(&index.name));
+        remedy.changes.push(change);
+    }
+    remedy
+}

@@ -1,0 +1,108 @@
+//! Holds a running revision's plan against the catalog, and plans its spec again whenever that has changed.
+
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
+
+use super::{
+    audit::Audit,
+    catalog::Object,
+    database::Database,
+    definitions,
+    fingerprints::{self, Fingerprints},
+    inspect,
+    planner::Draft,
+    replan,
+    server::Server,
+};
+use crate::{
+    api::{Entry, digest},
+    document::plan::Plan,
+    fault::{Fault, Result},
+};
+
+/// What a refused spec rests on is not wholly known, so its inputs may not show the fix.
+const RETRY_REFUSAL_AFTER: Duration = Duration::from_secs(20);
+
+pub struct Watched<'a> {
+    pub plan: &'a Plan,
+    /// The resource's own, if it still describes this revision.
+    pub entries: Option<&'a [Entry]>,
+    pub clock_schema: &'a str,
+}
+
+/// Planning takes locks and makes temporary views, so its last result is kept for as long as its inputs stay.
+#[derive(Default)]
+pub struct Watch {
+    planned: Option<Planned>,
+}
+
+struct Planned {
+    inputs: String,
+    draft: Draft,
+    at: Instant,
+}
+
+impl Planned {
+    fn stands_for(&self, inputs: &str) -> bool {
+        self.inputs == inputs && (self.draft.problems.is_empty() || self.at.elapsed() < RETRY_REFUSAL_AFTER)
+    }
+}
+
+pub struct Sighting<'a> {
+    pub fingerprints: Fingerprints,
+    /// The spec as it plans now, or why that could not be found out. `None` if the stored plan does not even fit.
+    pub draft: Option<Result<&'a Draft, Fault>>,
+}
+
+impl Watch {
+    pub async fn look(
+        &mut self,
+        database: &Database,
+        server: &Server,
+        audit: &Audit,
+        watched: Watched<'_>,
+        fits: bool,
+    ) -> Result<Sighting<'_>> {
+        let Watched { plan, entries, clock_schema } = watched;
+        let mut fingerprints = fingerprints::of_tables(audit, server, plan);
+        let mut definitions = definitions::read(database, audit, plan, &self.named()).await?;
+        let mut outcome = None;
+        if fits {
+            let values = [&fingerprints[..], &fingerprints::of_definitions(&definitions)].concat();
+            let values: Vec<_> = values.iter().map(|(_, value)| value).collect();
+            let keys: Vec<_> = audit.tables_of(plan).map(|(_, table)| (&table.indexes, &table.foreign_keys)).collect();
+            let inputs = digest(&(values, keys, definitions::namesakes(database, plan).await?, entries, plan), 32);
+            outcome = Some(Ok(()));
+            if !self.planned.as_ref().is_some_and(|planned| planned.stands_for(&inputs)) {
+                let mut entries = entries.map_or_else(|| replan::entries(plan, clock_schema), <[Entry]>::to_vec);
+                replan::drop_lost_initials(&mut entries, plan, audit);
+                match inspect::draft_on_path(database, &entries, Some(clock_schema), plan.search_path.clone()).await {
+                    Ok(draft) => self.keep(inputs, draft),
+                    Err(fault) => outcome = Some(Err(fault)),
+                }
+                definitions = definitions::read(database, audit, plan, &self.named()).await?;
+            }
+        }
+        fingerprints.extend(fingerprints::of_definitions(&definitions));
+        let draft = self.planned.as_ref().map(|planned| &planned.draft);
+        if draft.is_some() {
+            fingerprints.push(fingerprints::of_dependencies(&definitions));
+        }
+        let draft = outcome.map(|outcome| outcome.map(|()| draft.expect("it has been planned")));
+        Ok(Sighting { fingerprints, draft })
+    }
+
+    fn keep(&mut self, inputs: String, mut draft: Draft) {
+        // A refused expression names nothing, and what it named before is what may be put right.
+        if !draft.problems.is_empty() {
+            draft.objects.extend(self.named());
+        }
+        self.planned = Some(Planned { inputs, draft, at: Instant::now() });
+    }
+
+    fn named(&self) -> BTreeSet<Object> {
+        self.planned.as_ref().map(|planned| planned.draft.objects.clone()).unwrap_or_default()
+    }
+}
