@@ -148,6 +148,17 @@ fn what_changes_documents_without_an_event_is_swept() {
 }
 
 #[test]
+fn a_delete_under_another_identity_is_not_missed() {
+    let rig = Rig::new().items(5);
+    rig.db.run("alter table items replica identity default, alter weight set not null; create unique index other on items (weight)");
+    let rig = rig.started();
+    rig.step(
+        "alter table items replica identity using index other; delete from items where id = 2;
+         alter table items replica identity default",
+    );
+}
+
+#[test]
 fn swapped_enum_labels_are_read_by_their_new_meaning() {
     let tables = "[{name: p, table: p, columns: [id], where: \"mood = 'calm'\"}]";
     let expected = "select id::text, jsonb_build_object('id', id) as document from p where mood = 'calm'";

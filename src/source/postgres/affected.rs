@@ -51,9 +51,7 @@ impl AffectedKeys {
         for (position, clock) in plan.clocks.iter().enumerate().filter(|(_, clock)| clock.table == change.table) {
             self.follow_clock(position, clock, used, change).map_err(unreadable)?;
         }
-        if used.full_identity {
-            self.note_old_values(used, routes, change);
-        }
+        self.note_old_values(used, routes, change);
         Ok(true)
     }
 
@@ -64,17 +62,16 @@ impl AffectedKeys {
     }
 
     fn note_old_values(&mut self, used: &TableUse, routes: &[Route], change: &Change) {
-        match (&change.before, &change.after) {
-            (None, _) if change.is_update => self.trust(change).blank.extend(used.identity.iter().cloned()),
-            (Some(before), None) => {
-                let trust = self.trust(change);
-                for column in routes.iter().filter(|route| route.table == used.name).flat_map(|route| &route.columns) {
-                    let is_blank = before.get(&column.name).is_none_or(|json| hindsight::is_blank(json.get()));
-                    let columns = if is_blank { &mut trust.blank } else { &mut trust.deleted };
-                    columns.insert(column.name.clone());
-                }
+        if change.is_update && change.before.is_none() && used.full_identity {
+            self.trust(change).lacks_old_row = true;
+        }
+        let (Some(before), None) = (&change.before, &change.after) else { return };
+        for column in routes.iter().filter(|route| route.table == used.name).flat_map(|route| &route.columns) {
+            if before.get(&column.name).is_none_or(|json| hindsight::is_blank(json.get())) {
+                self.trust(change).has_blank_key = true;
+            } else if used.full_identity {
+                self.trust(change).deleted.insert(column.name.clone());
             }
-            _ => {}
         }
     }
 

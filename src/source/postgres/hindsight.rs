@@ -18,9 +18,11 @@ pub struct Trust {
     pub transactions: BTreeSet<u32>,
     /// Some update was taken to leave a column as it was.
     pub has_compared: bool,
-    /// Columns that lead to documents, and whose old value some event lacked, or gave as null or zero.
-    pub blank: BTreeSet<String>,
-    /// Those whose old value came from a delete, and so may be the default.
+    /// Some update came with no old row, although the replica identity was to be FULL.
+    pub lacks_old_row: bool,
+    /// Some delete gave null or zero for a column that leads to documents.
+    pub has_blank_key: bool,
+    /// Such columns for which a delete gave another value, which may be the default.
     pub deleted: BTreeSet<String>,
 }
 
@@ -45,8 +47,10 @@ impl Trust {
 
     /// Whether the events may have come under a narrower replica identity, and so hide the documents that rows left.
     pub fn has_lost_old_values(&self, history: &History) -> bool {
-        let mut doubtful = self.blank.iter().chain(self.deleted.intersection(&history.defaults));
-        history.was_altered && history.has_full_identity && doubtful.any(|column| !history.primary_key.contains(column))
+        let may_be_default =
+            self.deleted.intersection(&history.defaults).any(|column| !history.primary_key.contains(column));
+        history.was_altered
+            && (self.has_blank_key || (history.has_full_identity && (self.lacks_old_row || may_be_default)))
     }
 }
 

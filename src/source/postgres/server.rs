@@ -92,7 +92,7 @@ impl Server {
     fn basic_problems(&self) -> Vec<Fault> {
         let Self { version, wal_level, encoding, .. } = self;
         let role = identifier(&self.role);
-        let wal_fix = "Set it in the server's configuration, or its parameter group, and restart PostgreSQL.";
+        let wal_fix = "Set it in the server's parameter group, or as a superuser with ALTER SYSTEM SET wal_level = logical; then restart PostgreSQL.";
         [
             (
                 *version < 140_000,

@@ -79,3 +79,48 @@ impl Ticks {
         round.moves.insert(from, moved);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The time of each row's last change.
+    type Store = BTreeMap<Key, i64>;
+
+    fn write(store: &mut Store, round: &Round) {
+        let carried: Vec<_> =
+            round.moves.iter().filter_map(|(from, to)| Some((to.to.clone(), *store.get(from)?))).collect();
+        store.extend(carried);
+        for (key, tick) in &round.ticks {
+            match tick.happening {
+                Happening::Deleted => store.remove(key),
+                _ => store.insert(key.clone(), tick.committed_micros),
+            };
+        }
+    }
+
+    #[test]
+    fn rounds_end_as_the_events_would_one_by_one() {
+        let mut random = fastrand::Rng::with_seed(12);
+        for _ in 0..2000 {
+            let (mut ticks, mut wanted) = (Ticks::default(), Store::new());
+            for committed_micros in 0..random.i64(1..30) {
+                let [key, to] = [(); 2].map(|()| Key::new([Some(random.u8(..4).to_string())]).unwrap());
+                let tick = |happening| Tick { happening, value: None, committed_micros };
+                if random.bool() {
+                    wanted.insert(key.clone(), committed_micros);
+                    ticks.tick(key, tick(Happening::Changed));
+                } else if let Some(at) = wanted.remove(&key) {
+                    if key != to && !wanted.contains_key(&to) {
+                        wanted.insert(to.clone(), at);
+                        ticks.moved(key.clone(), Move { to, committed_micros });
+                    }
+                    ticks.tick(key, tick(Happening::Deleted));
+                }
+            }
+            let mut store = Store::new();
+            ticks.rounds.iter().for_each(|round| write(&mut store, round));
+            assert_eq!(store, wanted);
+        }
+    }
+}
