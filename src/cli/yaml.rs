@@ -24,7 +24,7 @@ pub fn check_limits(text: &str) -> Result<()> {
     // The parser has a limit of its own on aliases of aliases.
     if size.is_too_large() || error.to_string().starts_with("repetition limit") {
         let most = format!("{MAX_VALUES} values or {} MiB of text", MAX_TEXT_BYTES >> 20);
-        bail!("its aliases repeat too much: spelt out, a file may hold at most {most}; use fewer, or smaller anchors");
+        bail!("with any aliases spelt out it holds too much, past {most}; use fewer aliases, or split the file");
     }
     Ok(())
 }
@@ -144,7 +144,7 @@ mod tests {
         for text in
             [wide("x".repeat(100_000)), wide(format!("[{}]", "1,".repeat(50_000))), format!("k: &a0 x\n{doubling}")]
         {
-            assert!(refusal(&text).contains("aliases repeat too much"));
+            assert!(refusal(&text).contains("holds too much"));
         }
     }
 }

@@ -26,8 +26,11 @@ const BATCH_BYTES: usize = 20 << 20;
 /// A document that takes longer to read could not be written before its ticket is late.
 pub const DOCUMENT_LIMIT: Duration = Duration::from_secs(28);
 const BATCH_LIMIT: Duration = Duration::from_secs(15);
-/// For changes, which nothing may hold up, and for the search for a slow document.
+const SMALL_BATCH: usize = 500;
+/// For changes, which nothing may hold up, and for small batches.
 const SHORT_LIMIT: Duration = Duration::from_secs(5);
+/// For the last steps of the search for a slow document.
+const PROBE_LIMIT: Duration = Duration::from_secs(2);
 /// Each attempt that holds a slow document costs its whole limit, so few and small parts are best.
 const PARTS_WHEN_SLOW: usize = 8;
 
@@ -80,7 +83,8 @@ impl<'a> Builder<'a> {
     fn time_limit(&self, count: usize) -> Duration {
         match self.lane {
             Lane::Work if count == 1 && self.suspects <= 1 => self.document_limit,
-            Lane::Work if self.suspects == 0 => BATCH_LIMIT,
+            Lane::Work if self.suspects > 0 && count <= SMALL_BATCH => PROBE_LIMIT,
+            Lane::Work if self.suspects == 0 && count > SMALL_BATCH => BATCH_LIMIT,
             _ => SHORT_LIMIT,
         }
     }

@@ -72,7 +72,12 @@ async fn locate(indexer: &Indexer, batch: &EventBatch) -> Result<(Vec<Key>, Opti
     let mut arrivals = Vec::new();
     for (clock, ticks) in &batch.affected.ticks {
         let (clock, schema) = (&plan.clocks[*clock], indexer.config.names.in_postgres());
-        arrivals.push((clock, clock_writes::record(&reader.primary, plan, &schema, clock, ticks).await?));
+        let recorded = clock_writes::record(&reader.primary, plan, &schema, clock, ticks).await;
+        if recorded.as_ref().is_err_and(|fault| fault.reason == Reason::SourceRefused) {
+            // Its tables may have been dropped.
+            clocks::register(&reader.primary, plan, &schema).await?;
+        }
+        arrivals.push((clock, recorded?));
     }
     if !arrivals.is_empty() {
         ticket = reader.ticket(&[]).await?;

@@ -94,6 +94,18 @@ fn many_partitions_give_one_error_with_one_fix_and_a_warning_of_their_locks() {
 }
 
 #[test]
+fn full_is_not_advised_for_partitions_that_it_would_break() {
+    let mut rig = Rig::new();
+    rig.db.run(
+        "create table p (id int primary key);
+         create table c (id int primary key, p_id int not null references p, g int generated always as (id) virtual)
+         partition by list (id)",
+    );
+    rig.spec["tables"] = yaml("[{name: p, table: p, columns: [id]}, {name: c, table: c, shape: List, value: id}]");
+    mentions(&rig.offline(&["check"]).ok(), &["Do not make that FULL"]);
+}
+
+#[test]
 fn the_script_runs_under_writes_as_a_dba_who_is_no_superuser() {
     let mut rig = Rig::on(Server::private(&[])).with(json!({"source": {"postgres": {"publication": "for_search"}}}));
     let address = rig.db.uri.split_once('@').unwrap().1.to_owned();

@@ -34,6 +34,11 @@ fn a_clock_follows_its_row_to_another_key_and_another_name() {
     let mut rig = rig(TABLE);
     rig.step("update t set region = 2");
     rig.step("update t set id = id + 100 where id > 20");
+    rig.step("update t set id = -id where id > 100; update t set id = 100 - id where id < 0; update t set id = id + 1000 where id > 200");
+    rig.step("update t set id = -1 where id = 5; update t set id = 5 where id = 6; update t set id = 6 where id = -1");
+    for _ in 0..5 {
+        rig.db.run("update t set id = id + 1000 where id > 100");
+    }
     tick(&rig, "update t set region = 3, status = 'paid' where id = 1", 1, r#"["1","3"]"#);
     tick(&rig, "update t set status = 'paid' where id = 2; update t set region = 3 where id = 2", 2, r#"["2","3"]"#);
     tick(&rig, "delete from t where id = 3; insert into t values (4, 9, 3, 'new')", 3, r#"["4","9"]"#);
@@ -58,9 +63,14 @@ fn a_clock_follows_its_row_to_another_key_and_another_name() {
 fn a_clock_follows_its_row_to_another_partition() {
     let rig = rig(&format!(
         "{TABLE} partition by list (region);
-         create table t1 partition of t for values in (1); create table t2 partition of t for values in (2)"
+         create table t1 partition of t for values in (1); create table t2 partition of t for values in (2);
+         create table t3 partition of t default"
     ));
     rig.step("update t set region = 2 where id > 1");
+    for region in [3, 1, 2, 4] {
+        rig.db.run(&format!("update t set region = {region} where id > 1"));
+    }
+    rig.step("update t set region = 1 where id > 1; update t set region = 2 where id > 1");
     tick(&rig, "update t set region = 2, status = 'paid' where id = 1", 1, r#"["1","2"]"#);
     assert_eq!(rig.request("sweep").sweep.map(|sweep| (sweep.repaired, sweep.estimated_clocks)), Some((0, 0)));
 }
@@ -73,4 +83,18 @@ fn a_null_that_debezium_hides_still_ticks() {
     rig.settled();
     tick(&rig, "update t set status = '' where id = 1", 1, r#"["1","1"]"#);
     rig.step("update t set token = token where id = 2");
+}
+
+#[test]
+fn a_value_that_is_only_spelt_anew_keeps_its_time() {
+    let rig = Rig::new().schema(
+        "create type state as enum ('live', 'off');
+         create table t (id int primary key, state state, price numeric(10, 1), created timestamptz);
+         insert into t values (1, 'live', 5, '2020-01-01')",
+        "[{name: t, table: t, changedAt: {a: {column: state, initial: created}, b: {column: price, initial: created}}}]",
+        "select id::text, jsonb_build_object('a', created, 'b', created) as document from t",
+    );
+    let rig = rig.unprivileged().started();
+    rig.db.run("alter table t alter price type numeric(12, 2); alter type state rename value 'live' to 'published'");
+    assert_eq!(rig.settled().sweep.unwrap().estimated_clocks, 0);
 }

@@ -10,6 +10,7 @@ const SCHEMA: &str = "
     create table twice (id int primary key, a int references p, b int references p);
     create view seen as select * from p;
     create function sneaky(int) returns text stable language sql as 'select v from c where id = $1';
+    create function since(timestamptz, timestamptz default now()) returns bool immutable language sql as 'select $1 < $2';
     create function pure(int) returns int immutable language sql as 'select $1 + 1';";
 
 fn check(rig: &mut Rig, tables: &str) -> Ran {
@@ -35,6 +36,8 @@ fn an_expression_that_could_go_stale_or_break_out_is_refused() {
         ("name collate \"C\" < name collate \"POSIX\"", "collation"),
         ("grouping(id)", "PostgreSQL"),
         ("xmlelement(name a, name)", "cannot judge"),
+        ("at::timetz at time zone 'Europe/Berlin'", "time"),
+        ("since(at)", "a default that can change"),
         ("random()", "random()"),
         ("current_user", "session"),
         ("current_setting('a.b')", "current_setting()"),
@@ -63,6 +66,7 @@ fn an_expression_that_could_go_stale_or_break_out_is_refused() {
         "array_to_string(tags, ',')",
         "id || name -- comment",
         "pure(id)",
+        "since(at, at)",
         "name::timestamptz",
         "tags::date[]",
         "(name || ' 00:00')::timestamp",

@@ -159,6 +159,17 @@ fn a_delete_under_another_identity_is_not_missed() {
 }
 
 #[test]
+fn a_text_search_configuration_that_a_row_names_is_watched() {
+    let rig = Rig::new().schema(
+        "create text search configuration mine (copy = english);
+         create table t (id int primary key, language regconfig, body text); insert into t values (1, 'mine', 'running dogs')",
+        "[{name: t, table: t, fields: {words: 'to_tsvector(language, body)'}}]",
+        "select id::text, jsonb_build_object('words', to_tsvector(language, body)) as document from t",
+    );
+    rig.unprivileged().started().step("alter text search configuration mine alter mapping for asciiword with simple");
+}
+
+#[test]
 fn swapped_enum_labels_are_read_by_their_new_meaning() {
     let tables = "[{name: p, table: p, columns: [id], where: \"mood = 'calm'\"}]";
     let expected = "select id::text, jsonb_build_object('id', id) as document from p where mood = 'calm'";

@@ -1,6 +1,6 @@
 //! What stops no pipeline today, and will hurt it or the database later.
 
-use super::{audit::Audit, identity, planner::Draft, remedy, server::Server};
+use super::{audit::Audit, catalog::Table, identity, planner::Draft, remedy, server::Server};
 use crate::api::Spec;
 
 /// Past this share of the server's locks, a rebuild beside the application's own use can exhaust them.
@@ -15,19 +15,29 @@ pub fn warnings(draft: &Draft, audit: &Audit, server: &Server, spec: &Spec) -> V
     }
     for (used, table) in audit.tables_of(&draft.plan) {
         if table.kind == 'p' && identity::needs_more_than_default(used, table) {
-            let copies = match table.is_itself_full {
-                true => "pg_partman does, since the parent has it",
-                false => "pg_partman does once the parent has it, which `indexpipe sql` sets",
-            };
-            warnings.push(format!(
-                "Each new partition of {} stops the pipeline until it has REPLICA IDENTITY FULL, which PostgreSQL does \
-                 not copy to it. Set it in the transaction that makes the partition; {copies}.",
-                table.name
-            ));
+            warnings.push(about_new_partitions(table));
         }
     }
     warnings.extend(about_locks(draft, audit, server, spec));
     warnings
+}
+
+fn about_new_partitions(table: &Table) -> String {
+    let start = format!("Each new partition of {} stops the pipeline until it has", table.name);
+    if identity::generated_columns(table).next().is_some() && (table.leaves.is_empty() || !table.has_full_identity()) {
+        return format!(
+            "{start} a wider replica identity. Do not make that FULL, which its generated columns can turn into \
+             failing updates: run what `indexpipe sql` prints after making the partition."
+        );
+    }
+    let copies = match table.is_itself_full {
+        true => "pg_partman does, since the parent has it",
+        false => "pg_partman does once the parent has it, which `indexpipe sql` sets",
+    };
+    format!(
+        "{start} REPLICA IDENTITY FULL, which PostgreSQL does not copy to it. Set it in the transaction that makes the \
+         partition; {copies}."
+    )
 }
 
 /// Each read locks every partition of its tables, and every index of those.

@@ -7,7 +7,7 @@ use super::{
     event::{Change, Row},
     hindsight::{self, Trust},
     lookup::Route,
-    ticks::{Happening, Move, Tick, Ticks},
+    ticks::{Departure, Happening, Tick, Ticks},
 };
 use crate::document::{
     key::Key,
@@ -84,12 +84,9 @@ impl AffectedKeys {
         let committed_micros = change.committed_micros;
         let (old_key, new_key) = (key_of(&change.before)?, key_of(&change.after)?);
         if let Some(old_key) = old_key.clone().filter(|old_key| Some(old_key) != new_key.as_ref()) {
-            let ticks = self.ticks.entry(at).or_default();
             // Debezium's own key may be another index than the clock's.
-            if let Some(to) = new_key.clone().or(key_of(&change.new_key).unwrap_or_default()) {
-                ticks.moved(old_key.clone(), Move { to, committed_micros });
-            }
-            ticks.tick(old_key, Tick { happening: Happening::Deleted, value: None, committed_micros });
+            let to = new_key.clone().or(key_of(&change.new_key).unwrap_or_default());
+            self.ticks.entry(at).or_default().depart(old_key, Departure { to, committed_micros, lsn: change.lsn });
         }
         let (Some(key), Some(value)) = (new_key, value_of(&change.after)) else { return Ok(()) };
         let mut happening = Happening::Changed;

@@ -37,6 +37,9 @@ pub struct Analysis {
 /// The OIDs of a catalog, and of a row in it.
 pub type Object = (u32, u32);
 
+/// The type whose values can name any text search configuration.
+pub const REGCONFIG: Object = (1247, 3734);
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct Table {
     pub oid: u32,

@@ -8,6 +8,7 @@ use crate::{
     document::{
         key::KeyRange,
         plan::{Clock, Plan, TableName},
+        types::{Kind, Type},
     },
     fault::Result,
 };
@@ -15,6 +16,11 @@ use crate::{
 /// The table that says which column each clock watches, by numbers that outlast a rename.
 fn columns_table(schema: &str) -> String {
     format!("{}.clock_columns", identifier(schema))
+}
+
+/// See `clock_moves`.
+pub(super) fn moves_table(schema: &str) -> String {
+    format!("{}.clock_moves", identifier(schema))
 }
 
 /// Whether the schema exists, and whether the table does.
@@ -47,9 +53,8 @@ pub async fn ensure(database: &Database, schema: &str) -> Result<()> {
 
 /// The schema may be a DBA's, and then stays.
 pub async fn remove(database: &Database, schema: &str) -> Result<()> {
-    database
-        .execute(&format!("drop table if exists {}, {}", Clock::store(schema).sql(), columns_table(schema)))
-        .await?;
+    let tables = sql::list([Clock::store(schema).sql(), columns_table(schema), moves_table(schema)]);
+    database.execute(&format!("drop table if exists {tables}")).await?;
     let query = "select to_json(pg_has_role(nspowner, 'usage')) from pg_namespace where nspname = $1::text";
     if database.json::<bool>(query, &[&schema]).await? == [true] {
         database.execute(&format!("drop schema {}", identifier(schema))).await?;
@@ -71,7 +76,8 @@ pub(super) fn lock_to_write(table: &TableName) -> String {
     format!("{}; set local lock_timeout = '5s'", lock_by_select(&[table]))
 }
 
-/// Notes each clock's column and key by their numbers, so that its times can be found after a rename or a new key.
+/// Makes the tables beside `changed_at`. Notes each clock's column and key by their numbers, so that
+/// its times can be found after a rename or a new key.
 pub async fn register(database: &Database, plan: &Plan, schema: &str) -> Result<()> {
     let table = columns_table(schema);
     let write = writing(database, &plan.search_path).await?;
@@ -79,6 +85,14 @@ pub async fn register(database: &Database, plan: &Plan, schema: &str) -> Result<
     // Two processes that make a table at once would collide.
     let turn = format!("select pg_advisory_xact_lock(hashtextextended({}, 0))", sql::literal(&table));
     write.batch_execute(&format!("{turn}; create table if not exists {table} ({columns})")).await?;
+    if write.json::<bool>("select to_json(to_regclass($1) is null)", &[&moves_table(schema)]).await? == [true] {
+        let columns = "clock text, old_key text[], new_key text[], at timestamptz, lsn int8, value text, \
+            changed_at timestamptz, observed_at timestamptz, estimated boolean, primary key (clock, old_key, at, lsn)";
+        let moves = moves_table(schema);
+        write
+            .batch_execute(&format!("create table {moves} ({columns}); create index on {moves} (clock, at, new_key)"))
+            .await?;
+    }
     let insert = format!(
         "insert into {table} select * from (
             select attrelid, attnum, $3, array(
@@ -143,6 +157,23 @@ async fn inherit(write: &Read, schema: &str, clock: &Clock, range: &KeyRange) ->
     Ok(())
 }
 
+/// A condition: a migration has changed how the recorded value is spelt, and not the value.
+fn is_respelt(ty: &Type) -> String {
+    match ty.kind {
+        Kind::Integer | Kind::Number => {
+            let is_number = |text| format!("{text} ~ '^-?[0-9]+([.][0-9]+)?$'");
+            format!(
+                "case when {} and {} then known.value::numeric = now.value::numeric end",
+                is_number("known.value"),
+                is_number("now.value")
+            )
+        }
+        // A label cannot be dropped, so one that is gone was renamed.
+        Kind::Enum => format!("(now.value is not null and known.value <> all(enum_range(null::{})::text[]))", ty.sql),
+        _ => "false".into(),
+    }
+}
+
 /// Restarts each clock whose row holds another value than the recorded one. With `seed`, a row that has no clock,
 /// even under a former name or key, takes its `initial` column. An event that is still on its way overrides either.
 pub async fn align(
@@ -156,10 +187,12 @@ pub async fn align(
     let (store, name, table) = (Clock::store(schema).sql(), sql::literal(&clock.name()), clock.table.sql());
     let initial = clock.initial.as_ref().filter(|_| seed).map_or("null".into(), |column| identifier(&column.name));
     let (clause, values) = range.clause(&clock.key);
+    let respelt = is_respelt(&clock.column.ty);
     let statement = format!(
         "insert into {store} as c
-        select {name}, now.key, now.value, case when {seed} and known.key is null then now.initial else now() end,
-            known.observed_at, not ({seed} and known.key is null)
+        select {name}, now.key, now.value,
+            case when {respelt} then known.changed_at when {seed} and known.key is null then now.initial else now() end,
+            known.observed_at, case when {respelt} then known.estimated else not ({seed} and known.key is null) end
         from (select {} as key, {}::text collate \"default\" as value, {initial}::timestamptz as initial
               from {table}{clause}) now
         left join lateral (select * from {store} where clock = {name} and key = now.key limit 1) known on true

@@ -4,7 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use super::{audit::Audit, catalog::Object, database::Database};
+use super::{
+    audit::Audit,
+    catalog::{Object, REGCONFIG},
+    database::Database,
+};
 use crate::{document::plan::Plan, fault::Result};
 
 /// The OIDs of those catalogs, which are the same in every version.
@@ -37,7 +41,7 @@ pub async fn read(
             objects.extend(column.collation.as_ref().map(|collation| (PG_COLLATION, collation.oid)));
         }
     }
-    objects.retain(|(_, oid)| *oid >= FIRST_CHANGEABLE);
+    objects.retain(|object| object.1 >= FIRST_CHANGEABLE || *object == REGCONFIG);
     if objects.is_empty() {
         return Ok(Vec::new());
     }

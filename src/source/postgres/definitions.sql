@@ -15,6 +15,9 @@ with recursive used (class, object) as (
         select 'pg_proc'::regclass, castfunc from pg_cast
         where class = 'pg_type'::regclass and castsource = object and casttarget = any('{json, text}'::regtype[])
         union all
+        -- A row can name any configuration.
+        select 'pg_ts_config'::regclass, oid from pg_ts_config where class = 'pg_type'::regclass and object = 'regconfig'::regtype
+        union all
         -- PostgreSQL records nothing of what a function's text names, so any word in it may be such a name.
         select named.* from pg_proc f, lateral (
             select distinct coalesce(quoted[1], lower(quoted[2]))::name as word

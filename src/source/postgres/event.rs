@@ -20,6 +20,7 @@ pub struct Change<'a> {
     pub is_update: bool,
     pub transaction: Option<u32>,
     pub committed_micros: i64,
+    pub lsn: u64,
 }
 
 pub enum Event<'a> {
@@ -50,6 +51,7 @@ struct Source {
     #[serde(rename = "txId")]
     transaction: Option<u64>,
     ts_us: i64,
+    lsn: Option<u64>,
 }
 
 pub fn decode(payload: &[u8]) -> Event<'_> {
@@ -71,6 +73,7 @@ pub fn decode(payload: &[u8]) -> Event<'_> {
             is_update: op == 'u',
             transaction: source.transaction.map(|xid| xid as u32),
             committed_micros: source.ts_us,
+            lsn: source.lsn.unwrap_or(0),
         }),
         _ => Event::Unreadable,
     }

@@ -13,7 +13,7 @@ use crate::{
     fault::Fault,
 };
 
-pub const SAFE_ORDER: &str = " The safe order to replace a primary key is CREATE UNIQUE INDEX CONCURRENTLY first, \
+pub const SAFE_ORDER: &str = " If a migration replaces the key, the safe order is CREATE UNIQUE INDEX CONCURRENTLY first, \
     and then one ALTER TABLE with both DROP CONSTRAINT and ADD PRIMARY KEY USING INDEX.";
 
 pub fn problems(plan: &Plan, tables: &[Table], role: &str) -> Vec<Fault> {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use tokio_postgres::error::SqlState;
 
 use super::{
-    catalog::{Analysis, Catalog, Object, Table},
+    catalog::{Analysis, Catalog, Object, REGCONFIG, Table},
     connection::CallError,
     database::{Database, Read},
     expression::{self, Expression},
@@ -141,6 +141,9 @@ async fn catalog(database: &Database, entries: &[Entry], search_path: String) ->
     }
     for (written, text) in entries.iter().flat_map(expression::all_in).collect::<Vec<_>>() {
         let (Ok(table), Ok(parsed)) = (&catalog.tables[written], expression::parse(text)) else { continue };
+        if catalog.expressions.contains_key(&(written.into(), parsed.sql.clone())) {
+            continue;
+        }
         let analysis = analyse(database, &catalog.search_path, table, &parsed).await?;
         catalog.expressions.insert((written.into(), parsed.sql), analysis);
     }
@@ -188,6 +191,10 @@ async fn analyse(
     };
     // A comparison of rows names its operators, and not their functions.
     let query = "select json_build_object('oid', oid::int8, 'name', proname, 'builtin', pronamespace = 'pg_catalog'::regnamespace, \
+        'gives_timetz', prorettype = 'timetz'::regtype, \
+        'arguments_with_unsteady_default', case when proargdefaults::text like '%{SQLVALUEFUNCTION%' or exists ( \
+            select from regexp_matches(pg_proc.proargdefaults::text, 'funcid ([0-9]+)', 'g') called \
+            join pg_proc f on f.oid = called[1]::oid and f.provolatile <> 'i') then pronargs end, \
         'volatility', provolatile::text) from pg_proc where oid = any($1::oid[] || array( \
             select oprcode::oid from pg_operator where oid = any($2::oid[]))) order by proname";
     let operators: Vec<_> = view.objects.iter().map(|(_, oid)| oid).collect();
@@ -196,6 +203,8 @@ async fn analyse(
     if let Some(objection) = tree.objection(expression, &view.definition, &functions) {
         return Ok(Err(objection));
     }
+    let mut objects = view.objects;
+    objects.extend(tree.parses(REGCONFIG.1).then_some(REGCONFIG));
     let used = table.columns.iter().filter(|column| tree.column_numbers().any(|number| number == column.number));
     let columns = used.map(|column| column.name.clone()).collect();
     Ok(Ok(Analysis {
@@ -203,6 +212,6 @@ async fn analyse(
         columns,
         is_aggregate: tree.is_aggregate(),
         terms: tree.terms(),
-        objects: view.objects,
+        objects,
     }))
 }

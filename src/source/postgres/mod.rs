@@ -4,6 +4,7 @@ pub mod advice;
 pub mod affected;
 pub mod audit;
 pub mod catalog;
+pub mod clock_moves;
 pub mod clock_writes;
 pub mod clocks;
 pub mod connection;

@@ -4,7 +4,8 @@ use super::{expression::Expression, node_tree::Node};
 
 /// STABLE only because of settings that indexpipe pins, or of types' output functions. Listed in docs/reference.md.
 const HARMLESS: &str = "anytextcat array_to_json array_to_string concat concat_ws convert_from convert_to date \
-    date_add date_bin date_part date_subtract date_trunc extract format json_agg json_build_array json_build_object \
+    date_add date_bin date_part date_subtract date_trunc extract format json_agg json_agg_strict jsonb_agg_strict \
+    json_object_agg_strict json_build_array json_build_object \
     json_object_agg jsonb_agg jsonb_build_array jsonb_build_object jsonb_object_agg length make_timestamptz money \
     numeric overlaps quote_literal quote_nullable row_to_json textanycat time timestamp timestamptz timezone to_char \
     to_date to_json to_jsonb to_number to_timestamp";
@@ -31,6 +32,10 @@ pub struct Function {
     pub builtin: bool,
     /// `pg_proc.provolatile`.
     pub volatility: char,
+    /// A time with a zone's name has today's offset.
+    pub gives_timetz: bool,
+    /// How many arguments it takes, if a default of one is not IMMUTABLE.
+    pub arguments_with_unsteady_default: Option<usize>,
 }
 
 /// The parse of a view that selects just the expression.
@@ -59,6 +64,11 @@ impl<'a> Tree<'a> {
 
     pub fn column_numbers(&self) -> impl Iterator<Item = i32> + '_ {
         self.nodes().filter_map(|node| node.value(":varattno")?.parse().ok())
+    }
+
+    /// Whether it turns text into a value of this type for each row.
+    pub fn parses(&self, type_oid: u32) -> bool {
+        self.nodes().any(|node| node.tag == "COERCEVIAIO" && node.value(":resulttype") == Some(&type_oid.to_string()))
     }
 
     pub fn is_aggregate(&self) -> bool {
@@ -94,9 +104,17 @@ impl<'a> Tree<'a> {
             return stale(what, "write the date as a plain literal");
         }
         if let Some(function) = functions.iter().find(|function| !function.is_harmless()) {
-            let fix =
-                if function.builtin { use_a_column } else { "if it reads only its arguments, declare it IMMUTABLE" };
+            let fix = if function.builtin {
+                use_a_column
+            } else {
+                "if it reads only its arguments, declare it IMMUTABLE, or call it from a function of yours that is"
+            };
             return stale(&format!("calls {}(), whose result can change while the row does not", function.name), fix);
+        }
+        if let Some(function) =
+            functions.iter().find(|function| self.nodes().any(|node| function.takes_default_in(node)))
+        {
+            return stale(&format!("calls {}() with a default that can change", function.name), "give every argument");
         }
         if self.nodes().any(|node| lacks_collation(node, functions)) {
             return Some("mixes two collations, and PostgreSQL will not choose one; add COLLATE to one side".into());
@@ -164,11 +182,16 @@ fn clock_words(text: &str) -> usize {
 }
 
 impl Function {
+    fn takes_default_in(&self, call: &Node) -> bool {
+        let given = call.children_in(":args").count();
+        function_of(call) == Some(self.oid) && self.arguments_with_unsteady_default.is_some_and(|all| given < all)
+    }
+
     fn is_listed(&self) -> bool {
         is_among(&self.name, HARMLESS) || HARMLESS_PREFIXES.iter().any(|prefix| self.name.starts_with(prefix))
     }
 
     fn is_harmless(&self) -> bool {
-        self.volatility == 'i' || (self.volatility == 's' && self.builtin && self.is_listed())
+        self.volatility == 'i' || (self.volatility == 's' && self.builtin && self.is_listed() && !self.gives_timetz)
     }
 }

@@ -1,6 +1,6 @@
 //! What a batch of events does to one `changedAt` clock, in an order that can be written a few statements at a time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use crate::document::key::Key;
 
@@ -20,33 +20,28 @@ pub struct Tick {
     pub committed_micros: i64,
 }
 
-/// A row that has taken another key, and takes its clock along.
+/// A row has left its key: it was deleted, or has another now.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Move {
-    pub to: Key,
+pub struct Departure {
+    /// A move to another partition does not say where to.
+    pub to: Option<Key>,
     pub committed_micros: i64,
+    /// Orders the changes of one transaction.
+    pub lsn: u64,
 }
 
-/// Its moves are written first, and then its ticks.
+/// Its departures are written first, and then its ticks.
 #[derive(Debug, Default)]
 pub struct Round {
-    /// By the old key.
-    pub moves: BTreeMap<Key, Move>,
+    /// By the key that was left.
+    pub departures: BTreeMap<Key, Departure>,
     /// The latest for each row.
     pub ticks: BTreeMap<Key, Tick>,
-    /// The new keys among `moves`.
-    arrivals: BTreeSet<Key>,
 }
 
 #[derive(Debug, Default)]
 pub struct Ticks {
     pub rounds: Vec<Round>,
-}
-
-impl Round {
-    fn touches(&self, key: &Key) -> bool {
-        self.ticks.contains_key(key) || self.moves.contains_key(key) || self.arrivals.contains(key)
-    }
 }
 
 impl Ticks {
@@ -62,65 +57,19 @@ impl Ticks {
             Some(known) if known.committed_micros > tick.committed_micros => return,
             Some(known) if tick.happening == Happening::MayHaveChanged && known.value == tick.value => return,
             Some(_) if tick.happening == Happening::MayHaveChanged => tick.happening = Happening::Changed,
-            // The row may have gone to another partition, and must take its last change along.
-            Some(_) if tick.happening == Happening::Deleted => self.rounds.push(Round::default()),
             _ => {}
         }
         self.last_round().ticks.insert(key, tick);
     }
 
-    pub fn moved(&mut self, from: Key, moved: Move) {
-        let round = self.last_round();
-        if round.touches(&from) || round.touches(&moved.to) {
+    pub fn depart(&mut self, key: Key, departure: Departure) {
+        // It must take its last change along.
+        if self.last_round().ticks.contains_key(&key) {
             self.rounds.push(Round::default());
         }
+        let tick = Tick { happening: Happening::Deleted, value: None, committed_micros: departure.committed_micros };
         let round = self.last_round();
-        round.arrivals.insert(moved.to.clone());
-        round.moves.insert(from, moved);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The time of each row's last change.
-    type Store = BTreeMap<Key, i64>;
-
-    fn write(store: &mut Store, round: &Round) {
-        let carried: Vec<_> =
-            round.moves.iter().filter_map(|(from, to)| Some((to.to.clone(), *store.get(from)?))).collect();
-        store.extend(carried);
-        for (key, tick) in &round.ticks {
-            match tick.happening {
-                Happening::Deleted => store.remove(key),
-                _ => store.insert(key.clone(), tick.committed_micros),
-            };
-        }
-    }
-
-    #[test]
-    fn rounds_end_as_the_events_would_one_by_one() {
-        let mut random = fastrand::Rng::with_seed(12);
-        for _ in 0..2000 {
-            let (mut ticks, mut wanted) = (Ticks::default(), Store::new());
-            for committed_micros in 0..random.i64(1..30) {
-                let [key, to] = [(); 2].map(|()| Key::new([Some(random.u8(..4).to_string())]).unwrap());
-                let tick = |happening| Tick { happening, value: None, committed_micros };
-                if random.bool() {
-                    wanted.insert(key.clone(), committed_micros);
-                    ticks.tick(key, tick(Happening::Changed));
-                } else if let Some(at) = wanted.remove(&key) {
-                    if key != to && !wanted.contains_key(&to) {
-                        wanted.insert(to.clone(), at);
-                        ticks.moved(key.clone(), Move { to, committed_micros });
-                    }
-                    ticks.tick(key, tick(Happening::Deleted));
-                }
-            }
-            let mut store = Store::new();
-            ticks.rounds.iter().for_each(|round| write(&mut store, round));
-            assert_eq!(store, wanted);
-        }
+        round.ticks.insert(key.clone(), tick);
+        round.departures.insert(key, departure);
     }
 }

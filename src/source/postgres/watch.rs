@@ -5,6 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use tokio::task::JoinSet;
+
 use super::{
     audit::Audit,
     catalog::Object,
@@ -17,13 +19,14 @@ use super::{
     server::Server,
 };
 use crate::{
-    api::{Entry, digest},
+    api::{Entry, Reason, digest},
     document::plan::Plan,
     fault::{Fault, Result},
 };
 
 /// What a refused spec rests on is not wholly known, so its inputs may not show the fix.
 const RETRY_REFUSAL_AFTER: Duration = Duration::from_secs(20);
+const WAIT_FOR_PLANNING: Duration = Duration::from_secs(4);
 
 pub struct Watched<'a> {
     pub plan: &'a Plan,
@@ -36,6 +39,8 @@ pub struct Watched<'a> {
 #[derive(Default)]
 pub struct Watch {
     planned: Option<Planned>,
+    /// At most one, with its inputs. A wide spec can take longer than a look may.
+    planning: JoinSet<(String, Result<Draft>)>,
 }
 
 struct Planned {
@@ -76,12 +81,14 @@ impl Watch {
             let inputs = digest(&(values, keys, definitions::namesakes(database, plan).await?, entries, plan), 32);
             outcome = Some(Ok(()));
             if !self.planned.as_ref().is_some_and(|planned| planned.stands_for(&inputs)) {
-                let mut entries = entries.map_or_else(|| replan::entries(plan, clock_schema), <[Entry]>::to_vec);
-                replan::drop_lost_initials(&mut entries, plan, audit);
-                match inspect::draft_on_path(database, &entries, Some(clock_schema), plan.search_path.clone()).await {
-                    Ok(draft) => self.keep(inputs, draft),
-                    Err(fault) => outcome = Some(Err(fault)),
+                if self.planning.is_empty() {
+                    let mut entries = entries.map_or_else(|| replan::entries(plan, clock_schema), <[Entry]>::to_vec);
+                    replan::drop_lost_initials(&mut entries, plan, audit);
+                    let planning = plan_again(database.clone(), entries, clock_schema.into(), plan.search_path.clone());
+                    let inputs = inputs.clone();
+                    self.planning.spawn(async { (inputs, planning.await) });
                 }
+                outcome = Some(self.await_planning(&inputs).await);
                 definitions = definitions::read(database, audit, plan, &self.named()).await?;
             }
         }
@@ -92,6 +99,18 @@ impl Watch {
         }
         let draft = outcome.map(|outcome| outcome.map(|()| draft.expect("it has been planned")));
         Ok(Sighting { fingerprints, draft })
+    }
+
+    /// Waits a little for the planning in progress. An error means that the last result is not for `inputs`.
+    async fn await_planning(&mut self, inputs: &str) -> Result<()> {
+        if let Ok(Some(ended)) = tokio::time::timeout(WAIT_FOR_PLANNING, self.planning.join_next()).await {
+            let (its_inputs, draft) = ended.expect("planning does not panic");
+            self.keep(its_inputs, draft?);
+        }
+        match &self.planned {
+            Some(planned) if planned.inputs == inputs => Ok(()),
+            _ => Err(Fault::new(Reason::Pending, "The spec is being planned again, to see that it still fits.")),
+        }
     }
 
     fn keep(&mut self, inputs: String, mut draft: Draft) {
@@ -105,4 +124,13 @@ impl Watch {
     fn named(&self) -> BTreeSet<Object> {
         self.planned.as_ref().map(|planned| planned.draft.objects.clone()).unwrap_or_default()
     }
+}
+
+async fn plan_again(
+    database: Database,
+    entries: Vec<Entry>,
+    clock_schema: String,
+    search_path: String,
+) -> Result<Draft> {
+    inspect::draft_on_path(&database, &entries, Some(&clock_schema), search_path).await
 }
