@@ -1,5 +1,7 @@
 //! `changedAt` through changes of key and of name.
 
+use fastrand::Rng;
+
 use crate::harness::*;
 
 /// The table `times` says when each row's status changed, by a column that is no key.
@@ -57,6 +59,25 @@ fn a_clock_follows_its_row_to_another_key_and_another_name() {
     rig.cli(&["rebuild"]).ok();
     rig.expected = rig.expected.replace("to_json(array[id::text, region::text])::text", "token::text");
     rig.recovered();
+}
+
+/// Six rows share nine keys, so a key is often taken again before its last change is read.
+#[test]
+fn clocks_follow_rows_that_change_keys_at_random() {
+    let rig = rig(TABLE);
+    let mut random = Rng::with_seed(setting("SEED", 1));
+    let mut change_of_key = || {
+        let (token, id, region) = (random.u8(1..=6), random.u8(1..=3), random.u8(1..=3));
+        let is_free = format!("not exists (select from t where (id, region) = ({id}, {region}))");
+        format!("update t set id = {id}, region = {region} where token = {token} and {is_free};")
+    };
+    for _ in 0..setting("BURSTS", 5) {
+        for statements in [1, 3, 1, 1, 6, 1, 2, 1] {
+            rig.db.run(&(0..statements).map(|_| change_of_key()).collect::<String>());
+        }
+        rig.equal();
+    }
+    assert_eq!(rig.request("sweep").sweep.map(|sweep| (sweep.repaired, sweep.estimated_clocks)), Some((0, 0)));
 }
 
 #[test]

@@ -127,6 +127,32 @@ fn small_pipelines() {
 }
 
 #[test]
+#[ignore = "make bench"]
+fn bad_rows() {
+    let rig = Rig::new().schema(
+        "create table t (id int primary key, divisor int, note int); insert into t select generate_series(0, 10000), 1",
+        "[{name: t, table: t, columns: [id, note], fields: {ratio: 100 / divisor}}]",
+        "select id::text, jsonb_build_object('id', id, 'note', note, 'ratio', 100 / divisor) as document from t",
+    );
+    let rig = rig.started();
+    let wait_behind = |note: u32, divisor: &str| {
+        rig.db.run(&format!("update t set divisor = {divisor} where id > 0"));
+        let start = Instant::now();
+        rig.db.run(&format!("update t set note = {note} where id = 0"));
+        eventually("the good change", || search::document(&rig.alias, "0")["note"] == note);
+        let took = start.elapsed();
+        rig.step("update t set divisor = 1");
+        took
+    };
+    wait_behind(0, "2");
+    for round in 1..=3 {
+        let clean = wait_behind(2 * round, "2");
+        let dirty = wait_behind(2 * round + 1, "id % 5");
+        row("A change behind 10,000 others", format!("{clean:.2?}, or {dirty:.2?} if 2,000 divide by zero"));
+    }
+}
+
+#[test]
 #[ignore = "make scale"]
 fn scale() {
     let products = setting("PRODUCTS", 620_000);
