@@ -26,7 +26,7 @@ BUGS = [
     Bug("ignores suspend", "act/executor.rs", "commands.clear();", ""),
     Bug("serves a partial index", "decide/alias.rs", "is_whole && indices.has", "indices.has"),
     Bug("passes differences", "decide/gate.rs", "own.total() > 0", "false"),
-    Bug("misses a changed fingerprint", "decide/gaps.rs", "earlier != *value", "false"),
+    Bug("misses a changed fingerprint", "decide/gaps.rs", "fingerprint::has_changed(&earlier, value)", "false"),
     Bug("believes an older state", "decide/recovery.rs", "    view.is_state_behind(view.observed.ledger.fresh()) || ", ""),
     Bug("follows another database", "decide/source.rs", "life::detach(pass, at);", ""),
     Bug("forgets a former connector", "decide/formers.rs", "!earlier.is_same_place(connect) && ", "false && "),
