@@ -124,7 +124,7 @@ fn day_nine_stays_day_nine() {
     let first = rig.live();
     rig.request("rebuild");
     rig.until("the cut-over", |status| status.live.as_ref().unwrap().index != first);
-    assert_eq!(rig.request("sweep").sweep.map(|sweep| (sweep.repaired, sweep.estimated_clocks)), Some((0, 0)));
+    rig.assert_sweep_finds_nothing();
     rig.equal();
 }
 

@@ -44,7 +44,7 @@ fn a_clock_follows_its_row_to_another_key_and_another_name() {
     tick(&rig, "update t set region = 3, status = 'paid' where id = 1", 1, r#"["1","3"]"#);
     tick(&rig, "update t set status = 'paid' where id = 2; update t set region = 3 where id = 2", 2, r#"["2","3"]"#);
     tick(&rig, "delete from t where id = 3; insert into t values (4, 9, 3, 'new')", 3, r#"["4","9"]"#);
-    assert_eq!(rig.request("sweep").sweep.map(|sweep| (sweep.repaired, sweep.estimated_clocks)), Some((0, 0)));
+    rig.assert_sweep_finds_nothing();
 
     let first = rig.live();
     rig.db.run("alter table t rename status to state");
@@ -77,7 +77,7 @@ fn clocks_follow_rows_that_change_keys_at_random() {
         }
         rig.equal();
     }
-    assert_eq!(rig.request("sweep").sweep.map(|sweep| (sweep.repaired, sweep.estimated_clocks)), Some((0, 0)));
+    rig.assert_sweep_finds_nothing();
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_clock_follows_its_row_to_another_partition() {
     }
     rig.step("update t set region = 1 where id > 1; update t set region = 2 where id > 1");
     tick(&rig, "update t set region = 2, status = 'paid' where id = 1", 1, r#"["1","2"]"#);
-    assert_eq!(rig.request("sweep").sweep.map(|sweep| (sweep.repaired, sweep.estimated_clocks)), Some((0, 0)));
+    rig.assert_sweep_finds_nothing();
 }
 
 #[test]

@@ -336,6 +336,12 @@ impl Rig {
         within(patience(), sql, || search::compare(&self.alias, &self.db, &self.expected));
     }
 
+    /// A missed change would have it repair a document, or estimate a `changedAt` time.
+    #[track_caller]
+    pub fn assert_sweep_finds_nothing(&self) {
+        assert_eq!(self.request("sweep").sweep.map(|sweep| (sweep.repaired, sweep.estimated_clocks)), Some((0, 0)));
+    }
+
     pub fn live(&self) -> String {
         self.status().live.unwrap().index
     }
