@@ -118,7 +118,8 @@ fn the_script_runs_under_writes_as_a_dba_who_is_no_superuser() {
         "create schema app; create table app.p (id int primary key, status text); insert into app.p values (1, 'a');
          create table c (id int primary key, p_id int references app.p) partition by list (id);
          create table deep partition of c for values in (7) partition by list (id);
-         create table deep_7 partition of deep for values in (7); {}
+         create table deeper partition of deep for values in (7) partition by list (id);
+         create table deeper_7 partition of deeper for values in (7); {}
          create table stored (id int primary key, p_id int references app.p, g int generated always as (id) stored);
          create table virt (id int primary key, p_id int not null references app.p, g int generated always as (id) virtual);
          create publication others for table stored;
@@ -133,16 +134,26 @@ fn the_script_runs_under_writes_as_a_dba_who_is_no_superuser() {
     let first = script();
     let blocks = |line: &&str| line.starts_with("CREATE") && line.contains("INDEX") && !line.contains("CONCURRENTLY");
     assert!(first.lines().filter(blocks).all(|line| line.contains("ON ONLY")), "{first}");
+    let mut attached = Vec::new();
+    for statement in first.lines().filter_map(|line| line.strip_prefix("ALTER INDEX ")) {
+        let (whole, part) = statement.trim_end_matches(';').split_once(" ATTACH PARTITION ").unwrap();
+        assert!(!attached.contains(&whole), "completing {whole} would lock the table above it: {first}");
+        attached.push(part);
+    }
+    assert_eq!(attached.len(), 6);
 
     let is_done = AtomicBool::new(false);
     std::thread::scope(|scope| {
         let writer = scope.spawn(|| {
             let application = dba.another();
+            let updates = ["c", "stored", "virt", "app.p"].map(|table| format!("update {table} set id = id;")).concat();
+            // An update locks c before its partitions. Drawn out, that deadlocks a statement which locks upwards.
+            let next_begins = "commit and chain; lock only c in row exclusive mode; select pg_sleep(0.05)";
+            application.run("begin");
             while !is_done.load(Ordering::Relaxed) {
-                for table in ["c", "stored", "virt", "app.p"] {
-                    application.run(&format!("update {table} set id = id"));
-                }
+                application.run(&format!("{updates} {next_begins}"));
             }
+            application.run("commit");
         });
         let ran = run("psql", &["-qX", &dba.uri], &first);
         is_done.store(true, Ordering::Relaxed);

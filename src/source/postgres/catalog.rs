@@ -64,7 +64,7 @@ pub struct Table {
     pub checks_generated: bool,
     /// The publications that send its updates or deletes.
     pub publishers: Vec<Publisher>,
-    /// The partitioned tables above its leaves, itself among them.
+    /// The partitioned tables above its leaves, from itself downwards.
     pub branches: Vec<Branch>,
     pub stamp: Stamp,
     pub schema_stamp: Stamp,

@@ -86,8 +86,11 @@ pub fn for_index(table: &Table, columns: &[String]) -> Remedy {
             .changes
             .push(format!("CREATE INDEX IF NOT EXISTS {index} ON ONLY {name} ({});", sql::identifiers(columns)));
     }
-    let branches = table.branches.iter().map(|branch| (&branch.name, branch.parent));
-    for (name, parent) in branches.chain(table.leaves.iter().map(|leaf| (&leaf.name, leaf.parent))) {
+    // From the bottom up. To complete an index that is attached already locks the table above it, while writers
+    // lock from the top down, and the two deadlock.
+    let leaves = table.leaves.iter().map(|leaf| (&leaf.name, leaf.parent));
+    let branches = table.branches.iter().rev().map(|branch| (&branch.name, branch.parent));
+    for (name, parent) in leaves.chain(branches) {
         if let Some(parent) = table.branches.iter().find(|branch| Some(branch.oid) == parent) {
             let (whole, part) = (index_of(&parent.name).sql(), index_of(name).sql());
             remedy.changes.push(format!("ALTER INDEX {whole} ATTACH PARTITION {part};"));

@@ -111,10 +111,10 @@ select json_build_object(
 from pg_class c
 join pg_namespace n on n.oid = c.relnamespace
 cross join lateral (
-    with recursive parts (oid, parent, attachment) as (
-        select c.oid, null::oid, null
+    with recursive parts (oid, parent, attachment, depth) as (
+        select c.oid, null::oid, null, 0
         union all
-        select inhrelid, inhparent, i.xmin::text from parts join pg_inherits i on inhparent = parts.oid
+        select inhrelid, inhparent, i.xmin::text, depth + 1 from parts join pg_inherits i on inhparent = parts.oid
         where c.relkind = 'p' and not inhdetachpending)
     select array_agg(l.oid) as oids,
         md5(coalesce(string_agg(attachment, ' ' order by l.oid), '')) as attachments,
@@ -122,7 +122,7 @@ cross join lateral (
         coalesce(json_agg(json_build_object(
             'oid', l.oid::int8,
             'name', json_build_object('schema', ln.nspname, 'name', l.relname),
-            'parent', parent::int8) order by l.oid) filter (where l.relkind = 'p'), '[]') as branches,
+            'parent', parent::int8) order by depth, l.oid) filter (where l.relkind = 'p'), '[]') as branches,
         coalesce(json_agg(json_build_object(
             'oid', l.oid::int8,
             'name', json_build_object('schema', ln.nspname, 'name', l.relname),
