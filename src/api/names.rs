@@ -8,11 +8,13 @@ pub mod annotation {
     pub const VERIFY: &str = "indexpipe.dev/verify";
     pub const SWEEP: &str = "indexpipe.dev/sweep";
     pub const REBUILD: &str = "indexpipe.dev/rebuild";
+    pub const REINDEX: &str = "indexpipe.dev/reindex";
+    pub const WAIT: &str = "indexpipe.dev/wait";
     pub const PIN: &str = "indexpipe.dev/pin";
     pub const ABANDON: &str = "indexpipe.dev/abandon";
 
     /// The one-off requests.
-    pub const REQUESTS: [&str; 3] = [REBUILD, SWEEP, VERIFY];
+    pub const REQUESTS: [&str; 5] = [REBUILD, SWEEP, VERIFY, REINDEX, WAIT];
 
     /// The key under which `status.requests` echoes one.
     pub fn name(annotation: &str) -> &str {

@@ -69,7 +69,7 @@ pub struct Cutover {
     /// The revision that a person has approved. It never overrides a failed proof.
     #[schemars(length(max = 63))]
     pub approve: Option<String>,
-    /// Fields in which an index that indexpipe did not build may differ without approval.
+    /// Fields and forms in which an index that indexpipe did not build may differ without approval.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub accept: Vec<Accepted>,
     /// How long a proved shadow must stay right before it takes over from a live index. Default: 0s.
@@ -105,13 +105,28 @@ pub enum Policy {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.field) || has(self.form)", "message": "give a field, a form or both"}
+]))]
 pub struct Accepted {
     /// A field's path, such as payment.escrow. It covers all below it.
     #[schemars(length(min = 1))]
-    pub field: String,
+    pub field: Option<String>,
+    /// NullOrAbsent, EmptyOrAbsent, SameInstant, NumberAsText or ListOrder: accepts that and no other difference.
+    pub form: Option<Form>,
     /// Why the difference is right.
     #[schemars(length(min = 1))]
     pub reason: String,
+}
+
+// A way in which two documents can say the same and be written differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Form {
+    NullOrAbsent,
+    EmptyOrAbsent,
+    SameInstant,
+    NumberAsText,
+    ListOrder,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -50,7 +50,7 @@ reasons! {
     Waiting: Pending, Backfilling, NotLoaded, NotYetVerified, Verifying, AwaitingApproval, Soaking, CatchingUp, NoAlias,
         ForeignIndex, GapOpen, Repaired, ConnectorStarting, ConnectorResetting, WaitingForTransactions, Deleting;
     Held: Suspended, Pinned, Paused;
-    NeedsPerson: VerificationFailed, CheckFailed, DocumentsRejected, InvalidPin, InvalidSpec, UnknownTable,
+    NeedsPerson: VerificationFailed, CheckFailed, DocumentsRejected, RoutingDiffers, InvalidPin, InvalidSpec, UnknownTable,
         UnknownColumn, ColumnRetyped, PlanOutdated, UnsupportedTable, NoKey, UnsupportedKey, InvalidJoin, JoinNotUnique,
         InvalidExpression, FieldCollision, ReplicaIdentity, RowSecurity, PublicationInvalid, InvalidUri,
         SourceLoginFailed, UnsupportedServer, NotPrimary, WalLevel, PermissionDenied, SourceRefused, OverBudget,

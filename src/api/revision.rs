@@ -88,19 +88,27 @@ impl Definition {
         }
     }
 
-    /// Absent keys and spelt-out defaults leave no trace, so neither a new field nor a tidied spec rebuilds.
     pub fn revision(&self) -> String {
+        format!("r{}", digest(&(self.plain_tables(), &self.mappings, &self.settings, self.rebuilds), 8))
+    }
+
+    /// Absent keys and spelt-out defaults leave no trace, so neither a new field nor a tidied spec rebuilds.
+    pub fn plain_tables(&self) -> Vec<Value> {
         let root = self.tables.first().map(|root| &root.name);
         let tables = self.tables.iter().cloned().map(|mut entry| {
             entry.shape.take_if(|shape| *shape == Shape::Object);
             entry.required.take_if(|required| !*required);
+            entry.hidden.take_if(|hidden| !*hidden);
+            entry.spread.take_if(|spread| spread.is_empty());
+            entry.omit.take_if(|omit| omit.is_empty());
+            entry.omit.iter_mut().for_each(|omit| omit.sort());
             entry.field.take_if(|field| *field == entry.name);
             entry.parent.take_if(|parent| Some(&*parent) == root);
             let mut entry = json!(entry);
             drop_nulls(&mut entry);
             entry
         });
-        format!("r{}", digest(&(tables.collect::<Vec<_>>(), &self.mappings, &self.settings, self.rebuilds), 8))
+        tables.collect()
     }
 }
 

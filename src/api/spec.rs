@@ -10,7 +10,7 @@ use super::{
     connections::{Connect, Kafka, Search, SecretRef, Source},
     names::{Names, annotation},
     proof::{Backfill, Cutover, Sweep, Verification},
-    schema::{INDEX_NAME, Object, any_object, any_objects},
+    schema::{INDEX_NAME, Object, any_object, any_objects, is_default},
     status::Status,
     tables::{Entry, MAX_ENTRIES},
 };
@@ -48,8 +48,8 @@ pub struct Spec {
          "message": "parent must be the name of another entry"},
         {"rule": "size(self) == 0 || !(has(self[0].parent) || has(self[0].join) || has(self[0].through) || has(self[0].ancestors) || has(self[0].value) || has(self[0].aggregates) || has(self[0].orderBy) || has(self[0].limit) || has(self[0].__as__))",
          "message": "the first entry is the root; remove its parent, join, through, ancestors, value, aggregates, orderBy, limit and as"},
-        {"rule": "self.all(e, e.name == self[0].name || !(has(e.id) || has(e.retention)))",
-         "message": "id and retention belong on the first entry"}
+        {"rule": "self.all(e, e.name == self[0].name || !(has(e.id) || has(e.retention) || has(e.idFormat) || has(e.routing) || has(e.omit)))",
+         "message": "id and retention belong on the first entry, as do idFormat, routing and omit"}
     ]))]
     pub tables: Vec<Entry>,
     pub index: Index,
@@ -73,10 +73,6 @@ fn one() -> i32 {
     1
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 /// The index that readers query.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -96,6 +92,21 @@ pub struct Index {
     pub mappings: Option<Object>,
     /// Refresh after each batch of changes: less lag, for more work in the engine. Default: false.
     pub refresh_on_write: Option<bool>,
+    /// Further aliases by name, which move with the main one. An entry for the main one gives it a filter or routing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(extend("maxProperties" = 100))]
+    pub aliases: BTreeMap<String, Alias>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Alias {
+    /// A query in the engine's DSL. Readers of the alias get only the documents that match it.
+    #[serde(default)]
+    #[schemars(schema_with = "any_object")]
+    pub filter: Option<Object>,
+    /// The route that its searches and reads go to.
+    #[schemars(length(min = 1, max = 512))]
+    pub routing: Option<String>,
 }
 
 /// Settings of the indexers' pods.

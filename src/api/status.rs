@@ -29,6 +29,8 @@ pub struct Status {
     pub verification: Option<VerificationStatus>,
     /// The last finished sweep.
     pub sweep: Option<SweepStatus>,
+    /// The last finished reindex request.
+    pub reindex: Option<ReindexStatus>,
     /// The last time that changes may have been lost.
     pub gap: Option<GapStatus>,
     /// The replication slot.
@@ -36,7 +38,7 @@ pub struct Status {
     /// Things that work but should be fixed, such as a join column with no index.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// The value of each request annotation (verify, sweep, rebuild) that has been carried out.
+    /// The value of each request annotation (verify, sweep, rebuild, reindex, wait) that has been carried out.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub requests: BTreeMap<String, String>,
     /// The version of the operator's stored state that this status describes.
@@ -146,14 +148,29 @@ pub struct VerificationStatus {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LiveDifferences {
-    /// Documents that differ in any way, the missing and extra ones included.
+    /// Documents that differ in substance, the missing and extra ones included.
     pub differing: i64,
     /// In the source, not in the live index.
     pub missing: i64,
     /// In the live index, not in the source.
     pub extra: i64,
-    /// For each field's path, the documents that differ in it.
+    /// For each field's path, the documents that differ in its substance.
     pub fields: BTreeMap<String, i64>,
+    /// For each form, such as NullOrAbsent, the documents of another indexer's index that differ in it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub forms: BTreeMap<String, i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReindexStatus {
+    /// When it ended.
+    #[schemars(with = "String")]
+    pub finished_at: Timestamp,
+    /// Documents that were built again, or removed if the source has none.
+    pub documents: i64,
+    /// Why it was not carried out in full.
+    pub error: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

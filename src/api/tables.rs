@@ -41,7 +41,8 @@ pub struct Entry {
     /// The name of the entry that this one hangs from. Default: the root.
     #[schemars(length(min = 1, max = 128))]
     pub parent: Option<String>,
-    /// `{own column: parent's column}`. Default: the one foreign key between the two tables.
+    /// `{own column: parent's column}`. Either may be an expression over its table, or an array, which means "any
+    /// of". Default: the one foreign key between the two tables.
     pub join: Option<BTreeMap<String, String>>,
     /// A junction table between the parent and this table. `join` then refers to the junction's columns.
     pub through: Option<Through>,
@@ -52,7 +53,7 @@ pub struct Entry {
     /// Columns to index under their own names.
     #[schemars(length(max = 1024), inner(length(max = 63)))]
     pub columns: Option<Vec<String>>,
-    /// `field: SQL expression` over this table's columns.
+    /// `field: SQL expression` over this table's columns, child.field of a direct child, and parent.column.
     pub fields: Option<BTreeMap<String, String>>,
     /// One SQL expression, in place of an object.
     pub value: Option<String>,
@@ -76,6 +77,26 @@ pub struct Entry {
     pub changed_at: Option<BTreeMap<String, ChangedAt>>,
     /// Root only: older rows leave the index.
     pub retention: Option<Retention>,
+    /// The entry, its aggregates and all below it add nothing to the document, and are there for expressions.
+    pub hidden: Option<bool>,
+    /// JSON fields whose members land in the object itself, in their place. A declared field wins.
+    #[schemars(length(max = 64), inner(length(max = 255)))]
+    pub spread: Option<Vec<String>>,
+    /// Root only: Nulls, EmptyLists or both. Such members are left out at any depth, but not inside JSON values.
+    #[schemars(length(max = 2))]
+    pub omit: Option<Vec<Omit>>,
+    /// Root only: a template for the document's id, such as issue_{id}. Its columns must be unique and NOT NULL.
+    #[schemars(length(min = 1, max = 512))]
+    pub id_format: Option<String>,
+    /// Root only: a template for the document's routing, such as project_{project_id}. A null means no routing.
+    #[schemars(length(min = 1, max = 512))]
+    pub routing: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Omit {
+    Nulls,
+    EmptyLists,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

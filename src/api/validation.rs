@@ -70,6 +70,10 @@ fn broken_rules(pipeline: &IndexPipeline) -> impl Iterator<Item = String> {
         (is_half(&pipeline.spec.kafka.tls), "kafka.tls: give both certificate and key, or neither"),
         (is_half(&search.tls), "search.tls: give both certificate and key, or neither"),
         (search.basic_auth.is_some() && search.api_key.is_some(), "search: give basicAuth or apiKey, not both"),
+        (
+            pipeline.spec.cutover.accept.iter().any(|accepted| accepted.field.is_none() && accepted.form.is_none()),
+            "cutover.accept: give a field, a form or both",
+        ),
     ];
     rules.into_iter().filter(|(is_broken, _)| *is_broken).map(|(_, problem)| format!("spec.{problem}"))
 }

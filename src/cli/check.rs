@@ -19,6 +19,7 @@ use crate::{
     api::{IndexPipeline, Spec},
     document::{fields, plan::Plan},
     source::postgres::{advice, audit::Audit, fitness, planner::Draft, server::Server},
+    verify::tally::ROUTING,
 };
 
 #[derive(clap::Args)]
@@ -158,10 +159,10 @@ fn stray_paths(spec: &Spec, plan: &Plan) -> Vec<String> {
     let paths = (mapped.iter().map(|path| ("index.mappings", path)))
         .chain(verification.count_by.iter().map(|by| ("verification.countBy", &by.field)))
         .chain(verification.ignore_fields.iter().map(|path| ("verification.ignoreFields", path)))
-        .chain(spec.cutover.accept.iter().map(|accepted| ("cutover.accept", &accepted.field)));
+        .chain(spec.cutover.accept.iter().filter_map(|accepted| Some(("cutover.accept", accepted.field.as_ref()?))));
     let describe = |(key, path): (&str, &String)| {
         let unless = if key == "cutover.accept" { ", unless the index to take over has it" } else { "" };
         format!("{key} names {path}, which is no field of the document. Correct or remove it{unless}.")
     };
-    paths.filter(|(_, path)| !fields::has_path(plan, path)).map(describe).collect()
+    paths.filter(|(_, path)| *path != ROUTING && !fields::has_path(plan, path)).map(describe).collect()
 }

@@ -119,7 +119,7 @@ impl Located {
     }
 
     /// `None` for one who may not read ConfigMaps, and then has only the generation to go by.
-    async fn state_if_readable(&self) -> Result<Option<State>> {
+    pub async fn state_if_readable(&self) -> Result<Option<State>> {
         match self.stored_state().await {
             Err(kube::Error::Api(refusal)) if refusal.is_forbidden() => Ok(None),
             stored => Ok(stored?.and_then(|stored| migration::read_state(&stored).ok())),

@@ -1,46 +1,159 @@
-//! Builds one document, for `preview` and `diff`.
+//! One document as the source has it now, or why it has none.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use crate::{
     api::MAX_DOCUMENT_BYTES,
     document::{
+        address::Address,
         assemble::{self, Layout},
-        key::Key,
+        key::{self, Key},
+        plan::Plan,
     },
     source::postgres::{
         database::{Database, STATEMENT_LIMIT},
+        exclusion::{self, Exclusion},
+        failing_joins::FailingJoins,
         queries,
-        snapshot::{ReadError, Snapshot},
+        snapshot::{self, ReadError, Snapshot},
     },
 };
 
-/// One document's id and JSON, as the source has it now.
-pub async fn build(database: &Database, layout: &Layout, id: &str) -> Result<Option<(String, String)>> {
-    let plan = &layout.plan;
-    let parts: Option<Vec<String>> =
-        if plan.id.len() == 1 { Some(vec![id.into()]) } else { serde_json::from_str(id).ok() };
-    let key = parts.filter(|parts| parts.len() == plan.id.len()).and_then(|parts| Key::new(parts.iter().map(Some)));
-    let key = key.with_context(|| {
-        format!(
-            "write the id as a JSON array of texts, such as {}",
-            json!(plan.id.iter().map(|column| &column.name).collect::<Vec<_>>())
-        )
-    })?;
-    let read = database.read(&plan.search_path, plan.tables.iter().map(|table| &table.name)).await?;
-    let (snapshot, queries) = (Snapshot::new(read, STATEMENT_LIMIT), queries::all(plan));
-    let batch = match snapshot.batch(layout, &queries, &[key], 2 * MAX_DOCUMENT_BYTES).await {
-        Ok(batch) => batch,
-        Err(ReadError::TooLarge) => bail!("document {id} cannot be built: {}", assemble::too_large()),
-        Err(ReadError::TooSlow) => bail!("document {id} cannot be built: {}", assemble::too_slow(STATEMENT_LIMIT)),
-        Err(ReadError::BadRow(said)) => bail!("document {id} cannot be built: {said}"),
-        Err(ReadError::Fault(fault)) => return Err(fault.into()),
-    };
-    let Some(root) = batch.roots.first().filter(|root| !root.has_expired(plan, jiff::Timestamp::now().as_second()))
-    else {
-        return Ok(None);
-    };
-    let document = batch.document(0).map_err(|limit| anyhow!("document {id} cannot be built: {limit}"))?;
-    Ok(Some((root.key.id(), String::from_utf8(document)?)))
+#[derive(Clone, Debug, PartialEq)]
+pub enum InSource {
+    Document(Address, String),
+    Absent(Absence),
+    /// With the reason.
+    Unbuildable(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Absence {
+    /// No row can have the id.
+    Impossible,
+    Excluded(Exclusion),
+    Expired,
+}
+
+impl InSource {
+    /// For commands that can do nothing with a document that cannot be built.
+    pub fn built(self, id: &str) -> Result<Result<(Address, String), Absence>> {
+        match self {
+            Self::Document(address, json) => Ok(Ok((address, json))),
+            Self::Absent(absence) => Ok(Err(absence)),
+            Self::Unbuildable(reason) => bail!("document {id} cannot be built: {reason}"),
+        }
+    }
+}
+
+impl Absence {
+    pub fn describe(self, plan: &Plan) -> String {
+        let filter = |at: usize| plan.nodes[at].filter.as_deref().unwrap_or_default();
+        match self {
+            Self::Impossible => {
+                let columns: Vec<_> = plan.id.iter().map(|column| column.name.as_str()).collect();
+                let form = plan.id_format.as_ref().map_or(columns.join(", "), |format| format.written.clone());
+                format!("no row can have that id, since ids are made from {form}")
+            }
+            Self::Excluded(Exclusion::NoRow(0)) => format!("{} has no such row", plan.nodes[0].table),
+            Self::Excluded(Exclusion::Where(0)) => {
+                format!("its row does not meet the where of entry {}: {}", plan.nodes[0].name, filter(0))
+            }
+            Self::Excluded(Exclusion::NoRow(at)) => {
+                let node = &plan.nodes[at];
+                let through = node.through.as_ref().map_or(String::new(), |junction| {
+                    let filter = junction.filter.as_ref().map(|filter| format!(" where {filter}"));
+                    format!(" through {}{}", junction.table, filter.unwrap_or_default())
+                });
+                format!("entry {} is required, and no row of {} joins{through}", node.name, node.table)
+            }
+            Self::Excluded(Exclusion::Where(at)) => {
+                format!(
+                    "entry {} is required, and none of its rows meets its where: {}",
+                    plan.nodes[at].name,
+                    filter(at)
+                )
+            }
+            Self::Expired => {
+                let expiry = plan.retention.as_ref().expect("only retention makes a row expire");
+                format!("it has expired: its {} is older than retention's {}", expiry.column.name, expiry.keep)
+            }
+        }
+    }
+}
+
+/// `None` for an id that no row can have. Spaces in a list of several columns' values do not count.
+pub fn key_of(plan: &Plan, id: &str) -> Result<Option<Key>> {
+    if plan.id.len() == 1 || plan.id_format.is_some() {
+        return Ok(plan.key_of(id));
+    }
+    let parts = serde_json::from_str::<Vec<String>>(id).ok().filter(|parts| parts.len() == plan.id.len());
+    let example = || json!(plan.id.iter().map(|column| &column.name).collect::<Vec<_>>());
+    let parts = parts.with_context(|| format!("write the id as a JSON array of texts, such as {}", example()))?;
+    Ok(Key::new(parts.iter().map(Some)))
+}
+
+/// Builds documents as an indexer would, with no ticket.
+pub struct Builder<'a> {
+    database: &'a Database,
+    pub layout: Layout,
+    failing_joins: FailingJoins,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(database: &'a Database, plan: Plan) -> Self {
+        Self { database, layout: Layout::new(plan), failing_joins: FailingJoins::default() }
+    }
+
+    pub async fn by_id(&self, id: &str) -> Result<InSource> {
+        match key_of(&self.layout.plan, id)? {
+            Some(key) => self.by_key(&key).await,
+            None => Ok(InSource::Absent(Absence::Impossible)),
+        }
+    }
+
+    pub async fn by_key(&self, key: &Key) -> Result<InSource> {
+        loop {
+            let reason = match self.read(key).await {
+                Ok(Some(found)) => return Ok(found),
+                Ok(None) => continue,
+                Err(ReadError::BadRow(_)) if self.failing_joins.find_more(self.database, &self.layout.plan).await? => {
+                    continue;
+                }
+                Err(ReadError::BadRow(said)) => snapshot::cannot_compute(&said),
+                Err(ReadError::TooLarge) => assemble::too_large(),
+                Err(ReadError::TooSlow) => assemble::too_slow(STATEMENT_LIMIT),
+                Err(ReadError::Fault(fault)) => return Err(fault.into()),
+            };
+            return Ok(InSource::Unbuildable(reason));
+        }
+    }
+
+    /// `None` if the row came between the two reads.
+    async fn read(&self, key: &Key) -> Result<Option<InSource>, ReadError> {
+        let plan = &self.layout.plan;
+        let (queries, keys) = (queries::all(plan), std::slice::from_ref(key));
+        let batch = self.snapshot().await?.batch(&self.layout, &queries, keys, 2 * MAX_DOCUMENT_BYTES).await?;
+        let Some(root) = batch.roots.first() else {
+            let snapshot = self.snapshot().await?;
+            let exclusion = exclusion::find(&snapshot, plan, key).await?;
+            snapshot.end().await?;
+            return Ok(exclusion.map(|exclusion| InSource::Absent(Absence::Excluded(exclusion))));
+        };
+        if root.has_expired(plan, jiff::Timestamp::now().as_second()) {
+            return Ok(Some(InSource::Absent(Absence::Expired)));
+        }
+        let address = plan.address_of(&root.key, &root.route);
+        Ok(Some(match key::id_problem(&address.id).map_or_else(|| batch.document(0), Err) {
+            Ok(json) => InSource::Document(address, String::from_utf8(json).expect("it is made of text")),
+            Err(reason) => InSource::Unbuildable(reason),
+        }))
+    }
+
+    async fn snapshot(&self) -> Result<Snapshot, ReadError> {
+        let plan = &self.layout.plan;
+        let read = self.database.read(&plan.search_path, plan.tables.iter().map(|table| &table.name)).await?;
+        Ok(Snapshot::new(read, STATEMENT_LIMIT, self.failing_joins.guards(plan)))
+    }
 }

@@ -2,17 +2,22 @@
 
 mod check;
 mod cluster;
+mod connections;
 mod diff;
 mod document;
-mod engine;
+mod explain;
 mod files;
 mod init;
 mod offline;
 mod output;
+mod plan;
+mod reindex;
 mod rejected;
 mod report;
 mod requests;
+mod side_by_side;
 mod status;
+mod wait;
 mod yaml;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -38,7 +43,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Print a commented starter spec from a table's foreign keys
+    /// Print a commented starter spec from a table's foreign keys, and perhaps an existing index
     Init(init::Options),
     /// Check a file's pipelines against a database; exits 1 if there is a problem
     Check(check::CheckOptions),
@@ -46,12 +51,20 @@ enum Command {
     Sql(offline::SqlOptions),
     /// Print one document and its mapping, as a file's pipeline would build them
     Preview(offline::PreviewOptions),
+    /// Show what an edited file would do: whether it rebuilds, and how fields and documents change
+    Plan(plan::Options),
     /// Show where a pipeline stands; exits 0 when Ready, 3 while in progress, 4 when Stalled
     Status(status::Options),
     /// Show the last verification; exits 4 if the index did not equal the source
     Report(report::Options),
     /// Show one document in the source, the shadow and the live index
     Diff(diff::DiffOptions),
+    /// Say why a document is absent or stale; exits 3 if it is on its way, 4 if it is rejected or wrong
+    Explain(explain::Options),
+    /// Return once all that was committed before is searchable; exits 3 on a timeout, 4 if a person is needed
+    Wait(wait::Options),
+    /// Build some documents again
+    Reindex(reindex::Options),
     /// List the documents that are set aside, with the reasons
     Rejected(rejected::RejectedOptions),
     /// Compare every document with the source, and repair nothing
@@ -109,6 +122,10 @@ async fn dispatch(Cli { kubernetes, command }: Cli) -> anyhow::Result<ExitCode> 
         Command::Check(options) => return check::check(options, namespace).await,
         Command::Status(options) => return status::run(&kubernetes, options).await,
         Command::Report(options) => return report::run(&kubernetes, options).await,
+        Command::Plan(options) => return plan::run(&kubernetes, options).await,
+        Command::Explain(options) => return explain::run(&kubernetes, options).await,
+        Command::Wait(options) => return wait::run(&kubernetes, options).await,
+        Command::Reindex(options) => return reindex::run(&kubernetes, options).await,
         Command::Init(options) => init::run(options).await?,
         Command::Sql(options) => offline::sql(options, namespace).await?,
         Command::Preview(options) => offline::preview(options, namespace).await?,

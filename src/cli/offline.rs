@@ -4,15 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use kube::ResourceExt;
+use serde_json::{Value, json};
 
 use super::{
-    document,
+    document::Builder,
     files::{self, Found},
     output::out,
 };
 use crate::{
     api::{IndexPipeline, validation},
-    document::{assemble::Layout, fields, json},
+    document::{fields, json, key::Key, types::ValueForm},
     operator::decide::limits,
     source::postgres::{
         audit::{self, Audit},
@@ -38,6 +39,10 @@ pub struct DatabaseOptions {
 }
 
 impl DatabaseOptions {
+    pub fn is_given(&self) -> bool {
+        self.db.is_some()
+    }
+
     pub fn open(&self) -> Result<Database> {
         let uri = self.db.as_ref().context("name the database with --db URI, or in DATABASE_URL")?;
         let ca = self
@@ -70,6 +75,10 @@ impl FileOptions {
         Ok(found)
     }
 
+    pub fn is_standard_input(&self) -> bool {
+        self.file.as_os_str() == "-"
+    }
+
     /// For commands that can do nothing with a spec that has a problem.
     async fn planned(&self, database: &Database, namespace: Option<&str>) -> Result<Vec<(IndexPipeline, Draft)>> {
         let mut planned = Vec::new();
@@ -85,11 +94,10 @@ impl FileOptions {
 
 pub(super) async fn plan(database: &Database, found: &Found) -> Result<(Draft, Vec<String>)> {
     let spec = &found.pipeline.spec;
-    let draft = inspect::draft(database, &spec.tables, None).await?;
+    let draft = inspect::draft(database, &spec.tables, None, ValueForm::LATEST).await?;
     let unknown =
         found.unknown_keys.iter().map(|key| format!("{key} is no key of an IndexPipeline; correct or remove it"));
-    let refused =
-        limits::setting_problems(&spec.index).into_iter().chain(draft.problems.clone()).map(|fault| fault.message);
+    let refused = limits::setting_problems(spec).into_iter().chain(draft.problems.clone()).map(|fault| fault.message);
     let size = draft.problems.is_empty().then(|| limits::size_problem(&draft.plan, &spec.index)).flatten();
     let problems = unknown
         .chain(validation::problems(&found.pipeline))
@@ -143,7 +151,7 @@ pub async fn sql(options: SqlOptions, namespace: Option<&str>) -> Result<()> {
 pub struct PreviewOptions {
     #[command(flatten)]
     input: FileOptions,
-    /// The document's id: the key's text, or a JSON array of texts for a key of several columns
+    /// The document's id. Without idFormat: the key's text, or a JSON array of texts for a key of several columns
     #[arg(long, allow_hyphen_values = true)]
     id: String,
     /// Print the queries too
@@ -162,26 +170,26 @@ pub async fn preview(options: PreviewOptions, namespace: Option<&str>) -> Result
     }
     let (pipeline, draft) = planned.remove(0);
     let mappings = fields::mappings(&draft.plan, &pipeline.spec.index.mappings.unwrap_or_default());
-    let layout = Layout::new(draft.plan);
-    let absent = || {
-        anyhow!(
-            "there is no document {}: {} has no such row, or a where or a required entry leaves it out",
-            options.id,
-            layout.plan.nodes[0].table
-        )
+    let builder = Builder::new(&database, draft.plan);
+    let plan = &builder.layout.plan;
+    // PostgreSQL reads a plain key in any spelling, such as a uuid without dashes.
+    let source = match Key::new([Some(&options.id)]).filter(|_| plan.id.len() == 1 && plan.id_format.is_none()) {
+        Some(key) => builder.by_key(&key).await?,
+        None => builder.by_id(&options.id).await?,
     };
-    let (id, document) = document::build(&database, &layout, &options.id).await?.ok_or_else(absent)?;
-    let queries = queries::all(&layout.plan)
-        .into_iter()
-        .map(|query| serde_json::json!({"entry": layout.plan.nodes[query.node].name, "sql": query.sql}));
-    let queries = if options.queries {
-        format!(",\"queries\":{}", queries.collect::<serde_json::Value>())
-    } else {
-        String::new()
-    };
-    out(json::pretty(&format!(
-        "{{\"_id\":{},\"document\":{document},\"mappings\":{mappings}{queries}}}",
-        serde_json::json!(id)
-    )));
+    let built = source.built(&options.id)?;
+    let (address, document) =
+        built.map_err(|absence| anyhow!("there is no document {}: {}", options.id, absence.describe(plan)))?;
+    let mut members = format!("\"_id\":{},\"document\":{document},\"mappings\":{mappings}", json!(address.id));
+    if plan.routing.is_some() {
+        members += &format!(",\"_routing\":{}", json!(address.route));
+    }
+    if options.queries {
+        let queries = queries::all(plan).into_iter();
+        let queries: Value =
+            queries.map(|query| json!({"entry": plan.nodes[query.node].name, "sql": query.sql})).collect();
+        members += &format!(",\"queries\":{queries}");
+    }
+    out(json::pretty(&format!("{{{members}}}")));
     Ok(())
 }

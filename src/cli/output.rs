@@ -8,6 +8,25 @@ use comfy_table::{Table, presets};
 pub const IN_PROGRESS: u8 = 3;
 pub const NEEDS_PERSON: u8 = 4;
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+/// For what may go into a pull request.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum PageFormat {
+    Text,
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+}
+
+pub fn heading(markdown: bool, level: usize, text: &str) -> String {
+    if markdown { format!("{} {text}", "#".repeat(level)) } else { text.into() }
+}
+
 /// Prints one block, with one newline after it. Output that was cut short never passes for success.
 pub fn out(text: impl AsRef<str>) {
     match writeln!(std::io::stdout(), "{}", text.as_ref().trim_end_matches('\n')) {
@@ -35,17 +54,17 @@ pub fn paint(colour: Colour, text: &str) -> String {
 }
 
 /// Ids and values are users' text: they may not move the cursor, or end a Markdown cell.
-pub fn table(markdown: bool, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub fn escape(markdown: bool, text: &str) -> String {
     let escape = |c: char| match c {
         '|' | '\\' | '<' | '*' | '`' | '[' if markdown => format!("\\{c}"),
         c if c.is_control() => c.escape_default().to_string(),
         c => c.to_string(),
     };
-    let rows = rows.into_iter().map(|row| {
-        row.iter()
-            .map(|cell| cell.chars().flat_map(|c| escape(c).chars().collect::<Vec<_>>()).collect())
-            .collect::<Vec<String>>()
-    });
+    text.chars().map(escape).collect()
+}
+
+pub fn table(markdown: bool, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let rows = rows.into_iter().map(|row| row.iter().map(|cell| escape(markdown, cell)).collect::<Vec<_>>());
     let mut table = Table::new();
     table
         .load_preset(if markdown { presets::ASCII_MARKDOWN } else { presets::NOTHING })

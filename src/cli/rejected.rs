@@ -5,9 +5,8 @@ use serde_json::json;
 
 use super::{
     cluster::{self, Target},
-    engine::EngineOptions,
-    output::{number, out, table},
-    status::Format,
+    connections::EngineOptions,
+    output::{Format, number, out, table},
 };
 use crate::{
     protocol::records::Rejection,
@@ -37,7 +36,9 @@ pub async fn rejected(kubernetes: &cluster::Options, options: RejectedOptions) -
             .await?;
         total += count;
         rows.extend(
-            listed.into_iter().map(|rejection| vec![revision.id.clone(), rejection.key.id(), rejection.reason]),
+            listed
+                .into_iter()
+                .map(|rejection| vec![revision.id.clone(), revision.plan.id_of(&rejection.key), rejection.reason]),
         );
     }
     out(match options.output {

@@ -7,24 +7,16 @@ use serde_json::{Value, json};
 
 use super::{
     cluster::{self, Target},
-    output::{NEEDS_PERSON, number, out, table},
+    output::{NEEDS_PERSON, PageFormat, escape, heading, number, out, table},
 };
 use crate::{
     api::{Accepted, Span},
-    document::fields::covers,
     verify::{
+        forms::acceptance,
         report::Report,
         tally::{Count, Differences},
     },
 };
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Text,
-    #[value(alias = "md")]
-    Markdown,
-    Json,
-}
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -32,7 +24,7 @@ pub struct Options {
     target: Target,
     /// markdown suits a pull request
     #[arg(short, long, default_value = "text")]
-    output: Format,
+    output: PageFormat,
 }
 
 pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<ExitCode> {
@@ -54,14 +46,14 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
         "shadow"
     };
     out(match options.output {
-        Format::Json => format!("{:#}", as_json(report, is_equal, proof.void)),
-        format => Page { report, accept, role, markdown: format == Format::Markdown }.render(verdict),
+        PageFormat::Json => format!("{:#}", as_json(report, is_equal, proof.void)),
+        format => Page { report, accept, role, markdown: format == PageFormat::Markdown }.render(verdict),
     });
     Ok(if is_equal { ExitCode::SUCCESS } else { NEEDS_PERSON.into() })
 }
 
 fn as_json(report: &Report, is_equal: bool, is_void: bool) -> Value {
-    let side = |index: &str, found: &Differences| json!({"index": index, "missing": found.missing, "extra": found.extra, "mismatched": found.mismatched, "fields": found.fields});
+    let side = |index: &str, found: &Differences| json!({"index": index, "missing": found.missing, "extra": found.extra, "mismatched": found.mismatched, "fields": found.fields, "forms": found.forms});
     let buckets = report.tally.buckets.iter().map(|(key, bucket)| {
         let live = report.live_index.as_ref().map(|_| bucket.source + bucket.live_surplus);
         json!({"key": key, "source": bucket.source, "own": bucket.source + bucket.own_surplus, "live": live})
@@ -78,6 +70,7 @@ fn as_json(report: &Report, is_equal: bool, is_void: bool) -> Value {
         "own": side(&report.index, &report.tally.own),
         "live": report.live_index.as_ref().map(|index| side(index, &report.tally.live)),
         "buckets": buckets.collect::<Value>(),
+        "aliasesLeft": report.aliases_left,
         "checks": report.checks,
         "lag": report.lag,
     })
@@ -92,7 +85,7 @@ struct Page<'a> {
 
 impl Page<'_> {
     fn heading(&self, level: usize, text: &str) -> String {
-        if self.markdown { format!("{} {text}", "#".repeat(level)) } else { text.into() }
+        heading(self.markdown, level, text)
     }
 
     fn render(&self, verdict: &str) -> String {
@@ -127,6 +120,15 @@ impl Page<'_> {
             table(self.markdown, &["Against the source", "Documents that differ"], values),
         ]);
         blocks.extend(self.fields());
+        if !tally.live.forms.is_empty() {
+            let note = "The live index says the same in these, in another form. They are not counted above.";
+            blocks.extend([self.heading(3, "Form"), note.into(), self.forms()]);
+        }
+        if !report.aliases_left.is_empty() {
+            let names = escape(self.markdown, &report.aliases_left.join(", "));
+            let note = format!("These stay on the live index, unless index.aliases names them: {names}.");
+            blocks.extend([self.heading(3, "Aliases"), note]);
+        }
         blocks.extend([self.heading(3, "Lag"), self.lag()]);
         if !report.checks.is_empty() {
             let checks = report
@@ -152,11 +154,7 @@ impl Page<'_> {
         let (own, live) = (&self.report.tally.own.fields, &self.report.tally.live.fields);
         let paths: BTreeSet<_> = own.keys().chain(live.keys()).collect();
         let rows = paths.iter().flat_map(|path| {
-            let accepted = self
-                .accept
-                .iter()
-                .find(|accepted| covers(&accepted.field, path))
-                .map(|accepted| accepted.reason.clone());
+            let accepted = acceptance(self.accept, path, None).map(|accepted| accepted.reason.clone());
             let sides = [(self.role, own.get(*path), None), ("live", live.get(*path), accepted)];
             sides.into_iter().filter_map(|(role, count, accepted)| {
                 Some(vec![
@@ -170,6 +168,23 @@ impl Page<'_> {
         });
         (!paths.is_empty())
             .then(|| table(self.markdown, &["Field", "Index", "Documents", "Example ids", "Accepted because"], rows))
+    }
+
+    fn forms(&self) -> String {
+        let mut rows = Vec::new();
+        for (form, found) in &self.report.tally.live.forms {
+            for (path, Count { count, examples }) in &found.fields {
+                let accepted = acceptance(self.accept, path, Some(*form)).map(|accepted| accepted.reason.clone());
+                rows.push(vec![
+                    format!("{form:?}"),
+                    path.clone(),
+                    number(*count),
+                    examples.join(", "),
+                    accepted.unwrap_or_default(),
+                ]);
+            }
+        }
+        table(self.markdown, &["Form", "Field", "Documents", "Example id", "Accepted because"], rows)
     }
 
     fn lag(&self) -> String {

@@ -6,10 +6,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::{
-    cluster::{self, Target},
+    cluster::{self, Located, Target},
     output::{NEEDS_PERSON, number, out},
 };
-use crate::api::annotation;
+use crate::api::{Status, annotation};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -20,35 +20,56 @@ pub struct Options {
     wait: bool,
 }
 
-pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> Result<ExitCode> {
-    let (mut located, value) = (kubernetes.locate(&options.target).await?, format!("{:.3}", jiff::Timestamp::now()));
+/// Sets a request's annotation, unless nothing would come of it.
+pub async fn annotate(located: &mut Located, key: &str, value: &str, will_wait: bool) -> Result<()> {
     let request = annotation::name(key);
     ensure!(
         !located.pipeline.is_suspended(),
         "the pipeline is suspended, so it would not {request}; unset spec.suspend"
     );
     ensure!(
-        !options.wait || located.pipeline.spec.consumers > 0,
+        !will_wait || located.pipeline.spec.consumers > 0,
         "consumers is 0, so the wait would not end; raise it, or leave out --wait"
     );
-    located.patch(json!({"metadata": {"annotations": {key: value}}})).await?;
-    out(format!("Asked for with the annotation {key}={value}. status.requests.{request} echoes it when done."));
-    if !options.wait {
-        return Ok(ExitCode::SUCCESS);
-    }
+    located.patch(json!({"metadata": {"annotations": {key: value}}})).await
+}
+
+pub fn receipt(key: &str, value: &str) -> String {
+    format!(
+        "Asked for with the annotation {key}={value}. status.requests.{} echoes it when done.",
+        annotation::name(key)
+    )
+}
+
+pub async fn await_echo(located: &mut Located, key: &str, value: &str) -> Result<()> {
     let mut told = None;
-    while located.status().requests.get(request) != Some(&value) {
+    while located.status().requests.get(annotation::name(key)).is_none_or(|done| done != value) {
         let stalled = located.status().condition("Stalled").map(|stalled| stalled.message.clone());
         if let Some(message) = stalled.as_ref().filter(|_| stalled != told) {
             eprintln!("Waiting, while the pipeline is stalled: {message}");
         }
         told = stalled;
-        ensure!(located.pipeline.annotation(key) == Some(&value), "another request has taken this one's place");
+        ensure!(located.pipeline.annotation(key) == Some(value), "another request has taken this one's place");
         tokio::time::sleep(Duration::from_millis(500)).await;
         located.reload().await?;
     }
+    Ok(())
+}
+
+pub fn rejected(status: &Status) -> i64 {
+    [&status.live, &status.shadow].into_iter().flatten().filter_map(|index| index.rejected).sum()
+}
+
+pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> Result<ExitCode> {
+    let (mut located, value) = (kubernetes.locate(&options.target).await?, format!("{:.3}", jiff::Timestamp::now()));
+    annotate(&mut located, key, &value, options.wait).await?;
+    out(receipt(key, &value));
+    if !options.wait {
+        return Ok(ExitCode::SUCCESS);
+    }
+    await_echo(&mut located, key, &value).await?;
     let status = located.status();
-    let rejected: i64 = [&status.live, &status.shadow].into_iter().flatten().filter_map(|index| index.rejected).sum();
+    let rejected = rejected(&status);
     match (key, status.verification, status.sweep) {
         (annotation::VERIFY, Some(found), _) => {
             out(format!(

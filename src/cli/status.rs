@@ -6,15 +6,9 @@ use anyhow::Result;
 
 use super::{
     cluster::{self, Target},
-    output::{Colour, IN_PROGRESS, NEEDS_PERSON, number, out, paint, table},
+    output::{Colour, Format, IN_PROGRESS, NEEDS_PERSON, number, out, paint, table},
 };
 use crate::api::{Class, Condition, IndexPipeline, IndexStatus, Progress, Reason, Status};
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-}
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -3,9 +3,11 @@
 use std::{collections::HashMap, ops::Range, time::Duration};
 
 use super::{
+    address::Route,
     fields, json,
     key::Key,
     plan::{Output, Plan},
+    reshape::Reshape,
     types::{Kind, Type},
 };
 use crate::api::{MAX_DOCUMENT_BYTES, MAX_LIST_LENGTH, Shape};
@@ -18,6 +20,7 @@ const OVERHEAD_BYTES: usize = 32;
 pub struct Layout {
     pub plan: Plan,
     nodes: Vec<NodeLayout>,
+    reshape: Option<Reshape>,
 }
 
 /// Labels are `"name":`, and every member ends in a comma until its object closes.
@@ -26,6 +29,8 @@ struct NodeLayout {
     field_labels: Vec<Vec<u8>>,
     aggregate_labels: Vec<Vec<u8>>,
     children: Vec<usize>,
+    /// The parts of the key by which its rows are asked for.
+    key_width: usize,
     shows_rows: bool,
     /// What a Flat entry gives when it has no row.
     nulls: Vec<u8>,
@@ -40,13 +45,14 @@ impl Layout {
             field_labels: labels(&node.fields),
             aggregate_labels: labels(&node.aggregates),
             children: plan.visible_children(index).collect(),
+            key_width: plan.key_columns(index).len() + node.parent_columns().count(),
             shows_rows: plan.shows_rows(index),
             nulls: fields::names(&plan, index)
                 .into_iter()
                 .flat_map(|name| [label(name), b"null,".into()].concat())
                 .collect(),
         });
-        Self { nodes: nodes.collect(), plan }
+        Self { nodes: nodes.collect(), reshape: Reshape::of(&plan), plan }
     }
 }
 
@@ -55,9 +61,15 @@ pub struct Root {
     pub key: Key,
     /// Its retention column, in seconds since 1970.
     pub dated: Option<f64>,
+    pub route: Route,
 }
 
 impl Root {
+    /// One whose row cannot be read.
+    pub fn unread(key: Key) -> Self {
+        Self { key, dated: None, route: None }
+    }
+
     /// `as_of` is in seconds since 1970.
     pub fn has_expired(&self, plan: &Plan, as_of: i64) -> bool {
         self.dated
@@ -68,7 +80,8 @@ impl Root {
     pub fn read<'a>(plan: &Plan, cells: &mut impl Iterator<Item = Option<&'a str>>) -> Option<Self> {
         let key = Key::new(cells.take(plan.id.len()));
         let dated = plan.retention.as_ref().and_then(|_| cells.next()??.parse().ok());
-        Some(Self { key: key?, dated })
+        let route = plan.route(cells);
+        Some(Self { key: key?, dated, route })
     }
 }
 
@@ -93,6 +106,8 @@ pub struct Batch<'a> {
     layout: &'a Layout,
     nodes: Vec<NodeRows>,
     pub roots: Vec<Root>,
+    /// In a routed plan, the rows that a filter leaves out. Their documents are deleted at their routes.
+    pub excluded: Vec<Root>,
     /// The ids whose own rows cannot be read, and why.
     pub failed_roots: HashMap<Key, String>,
     pub bytes: usize,
@@ -104,6 +119,7 @@ impl<'a> Batch<'a> {
             layout,
             nodes: layout.nodes.iter().map(|_| NodeRows::default()).collect(),
             roots: Vec::new(),
+            excluded: Vec::new(),
             failed_roots: HashMap::new(),
             bytes: 0,
         }
@@ -158,7 +174,7 @@ impl<'a> Batch<'a> {
             group.end = row + 1;
         }
         for &child in &layout.children {
-            let key = Key::new(cells.by_ref().take(plan.key_columns(child).len()));
+            let key = Key::new(cells.by_ref().take(self.layout.nodes[child].key_width));
             let keys = &mut self.nodes[child].keys;
             let next = keys.len() as u32;
             let slot = match key {
@@ -185,11 +201,14 @@ impl<'a> Batch<'a> {
         rows.aggregates.insert(slot_of(position), text);
     }
 
-    /// The document of `roots[root]`, or the limit that it passes.
+    /// The document of `roots[root]`, or why there can be none.
     pub fn document(&self, root: usize) -> Result<Vec<u8>, String> {
         let mut json = Vec::with_capacity(1024);
         self.write_row(&mut json, 0, root as u32)?;
-        Ok(json)
+        match &self.layout.reshape {
+            Some(reshape) => Ok(reshape.apply(str::from_utf8(&json).expect("it is made of text"))?.into_bytes()),
+            None => Ok(json),
+        }
     }
 
     fn write_row(&self, json: &mut Vec<u8>, index: usize, row: u32) -> Result<(), String> {

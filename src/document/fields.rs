@@ -9,24 +9,24 @@ use crate::api::{Object, Shape};
 const RESERVED: &str = "_id _index _source _routing _version _seq_no _primary_term _type _field_names _ignored \
     _nested_path _tier _doc_count _data_stream_timestamp _feature _size";
 
-enum Content<'a> {
+pub(super) enum Content<'a> {
     Value(&'a Type),
     /// The object or objects of a node.
     Rows(usize),
 }
 
-struct Member<'a> {
-    name: &'a str,
+pub(super) struct Member<'a> {
+    pub name: &'a str,
     entry: &'a str,
-    content: Content<'a>,
+    pub content: Content<'a>,
 }
 
-fn members(plan: &Plan, index: usize) -> Vec<Member<'_>> {
+pub(super) fn members(plan: &Plan, index: usize) -> Vec<Member<'_>> {
     fn outputs<'a>(outputs: &'a [super::plan::Output], entry: &'a str) -> impl Iterator<Item = Member<'a>> {
         outputs.iter().map(move |output| Member { name: &output.name, entry, content: Content::Value(&output.ty) })
     }
     let mut all: Vec<_> = outputs(&plan.nodes[index].fields, &plan.nodes[index].name).collect();
-    for child in plan.children(index) {
+    for child in plan.visible_children(index) {
         let node = &plan.nodes[child];
         all.extend(outputs(&node.aggregates, &node.name));
         if node.shape == Shape::Flat {
@@ -37,6 +37,20 @@ fn members(plan: &Plan, index: usize) -> Vec<Member<'_>> {
         }
     }
     all
+}
+
+/// The members of an object whose own members land in it. Those of its Flat entries count too.
+pub(super) fn spread(plan: &Plan, index: usize) -> Vec<&str> {
+    let flat = plan.visible_children(index).filter(|&child| plan.nodes[child].shape == Shape::Flat);
+    plan.nodes[index].spread.iter().map(String::as_str).chain(flat.flat_map(|child| spread(plan, child))).collect()
+}
+
+/// What a node's `spread` names and cannot spread.
+pub fn unspreadable(plan: &Plan, index: usize) -> impl Iterator<Item = &String> {
+    let members = members(plan, index);
+    let is_json = |member: &Member| matches!(member.content, Content::Value(ty) if ty.can_be_an_object());
+    let named = plan.nodes[index].spread.iter();
+    named.filter(move |name| !members.iter().any(|member| member.name == *name && is_json(member)))
 }
 
 pub fn names(plan: &Plan, index: usize) -> Vec<&str> {
@@ -52,7 +66,7 @@ pub fn covers(prefix: &str, path: &str) -> bool {
 pub fn collisions(plan: &Plan) -> Vec<(String, String)> {
     let mut problems = Vec::new();
     for index in (0..plan.nodes.len()).filter(|&index| plan.nodes[index].shape != Shape::Flat) {
-        let members = members(plan, index);
+        let members = if plan.nodes[index].hidden { Vec::new() } else { members(plan, index) };
         for (at, Member { name, entry, .. }) in members.iter().enumerate() {
             let earlier = members[..at].iter().find(|other| covers(other.name, name) || covers(name, other.name));
             let problem = if let Some(other) = earlier {
@@ -74,7 +88,8 @@ pub fn collisions(plan: &Plan) -> Vec<(String, String)> {
 pub fn mappings(plan: &Plan, given: &Object) -> Value {
     fn inferred(plan: &Plan, index: usize) -> Value {
         let mut mapping = json!({"properties": {}});
-        for member in members(plan, index) {
+        let spread = spread(plan, index);
+        for member in members(plan, index).into_iter().filter(|member| !spread.contains(&member.name)) {
             *property(&mut mapping, member.name) = match member.content {
                 Content::Value(ty) => ty.mapping(),
                 Content::Rows(child) => inferred(plan, child),
@@ -87,12 +102,30 @@ pub fn mappings(plan: &Plan, given: &Object) -> Value {
     mapping
 }
 
-/// Whether the path is a field of the document, or lies within one whose content is free, such as JSON.
+/// Every value of the document, by its path.
+pub fn leaves(plan: &Plan) -> Vec<(String, &Type)> {
+    let (mut leaves, mut objects) = (Vec::new(), vec![(String::new(), 0)]);
+    while let Some((prefix, index)) = objects.pop() {
+        for Member { name, content, .. } in members(plan, index) {
+            match content {
+                Content::Value(ty) => leaves.push((format!("{prefix}{name}"), ty)),
+                Content::Rows(child) => objects.push((format!("{prefix}{name}."), child)),
+            }
+        }
+    }
+    leaves
+}
+
+/// Whether the path is a field of the document, or lies within one whose content is free, such as JSON. With
+/// `spread`, any path can be.
 pub fn has_path(plan: &Plan, path: &str) -> bool {
+    if plan.nodes.iter().any(|node| !node.spread.is_empty()) {
+        return true;
+    }
     let inferred = mappings(plan, &Object::new());
     let mut mapping = &inferred;
     for part in path.split('.') {
-        if mapping["enabled"] == false {
+        if mapping["enabled"] == false || mapping["type"] == "geo_point" || mapping["type"] == "geo_shape" {
             return true;
         }
         mapping = &mapping["properties"][part];
@@ -155,7 +188,7 @@ mod tests {
 
     #[test]
     fn given_mappings_replace_leaves_and_keep_their_siblings() {
-        let text = Type { sql: String::new(), kind: Kind::Text, array: false }.mapping();
+        let text = Type { sql: String::new(), kind: Kind::Text, array: false, extension: None }.mapping();
         let mut mapping = json!({"properties": {"a": text, "list": {"properties": {"b": text, "c": text}}}});
         let given = json!({"dynamic": false, "properties": {
             "a": {"type": "keyword"}, "list": {"type": "nested"}, "list.b": {"type": "long"}}});

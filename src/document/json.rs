@@ -24,6 +24,33 @@ impl<'a> Json<'a> {
     }
 }
 
+/// A number in a form that is the same for all its spellings.
+#[derive(Debug, Default, PartialEq)]
+pub struct Decimal {
+    is_negative: bool,
+    significant: String,
+    power: i64,
+}
+
+impl Decimal {
+    /// `None` for a JSON value that is no number.
+    pub fn of(json: &str) -> Option<Self> {
+        let unsigned = json.strip_prefix('-').unwrap_or(json);
+        if !unsigned.starts_with(|c: char| c.is_ascii_digit()) {
+            return None;
+        }
+        let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let digits = format!("{whole}{fraction}");
+        let significant = digits.trim_end_matches('0');
+        let power = exponent.parse::<i64>().ok()?.checked_add(whole.len() as i64 - significant.len() as i64)?;
+        Some(match significant.trim_start_matches('0') {
+            "" => Self::default(),
+            significant => Self { is_negative: json.starts_with('-'), significant: significant.into(), power },
+        })
+    }
+}
+
 /// `json` keeps repeated keys and line breaks as typed, and a bulk request can hold neither.
 pub fn on_one_line(text: &str) -> String {
     fn write(text: &str, depth: usize) -> String {

@@ -26,6 +26,17 @@ impl Key {
         (!has_null).then_some(Self(text))
     }
 
+    /// For values of which a null counts too. `sql::nullable` makes the same parts.
+    pub fn of_nullable(values: impl IntoIterator<Item = Option<String>>) -> Self {
+        let parts: Vec<_> =
+            values.into_iter().map(|value| value.map_or(String::new(), |text| format!("={text}"))).collect();
+        Self(parts.join("\0"))
+    }
+
+    pub fn nullable_parts(&self) -> impl Iterator<Item = Option<&str>> {
+        self.parts().map(|part| part.strip_prefix('='))
+    }
+
     pub fn parts(&self) -> impl Iterator<Item = &str> {
         self.0.split('\0')
     }
@@ -34,6 +45,7 @@ impl Key {
         self.0.len()
     }
 
+    /// The document's id where the spec gives no `idFormat`. See `Plan::id_of`.
     pub fn id(&self) -> String {
         if self.0.contains('\0') {
             serde_json::json!(self.parts().collect::<Vec<_>>()).to_string()
@@ -86,7 +98,7 @@ mod tests {
     use crate::document::types::Type;
 
     fn columns(kind: Kind, count: usize) -> Vec<Column> {
-        vec![Column::new("c", Type { sql: String::new(), kind, array: false }); count]
+        vec![Column::new("c", Type { sql: String::new(), kind, array: false, extension: None }); count]
     }
 
     #[test]

@@ -1,9 +1,12 @@
 //! The plan of a document, its fields and ids, and its assembly from rows. No SQL and no I/O.
 
+pub mod address;
 pub mod assemble;
 pub mod fields;
 pub mod json;
 pub mod key;
 pub mod plan;
+pub mod reshape;
 pub mod rules;
+pub mod template;
 pub mod types;

@@ -7,8 +7,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::types::Type;
-use crate::api::{Shape, Span};
+use super::types::{Type, ValueForm};
+use crate::api::{Omit, Shape, Span, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -21,6 +21,24 @@ pub struct Plan {
     pub retention: Option<Expiry>,
     pub clocks: Vec<Clock>,
     pub tables: Vec<TableUse>,
+    /// Its columns are those of `id`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub id_format: Option<Template>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub routing: Option<Template>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub omit: Vec<Omit>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub value_form: ValueForm,
+}
+
+/// Text with columns' values in it, such as `issue_{id}`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Template {
+    pub written: String,
+    /// The text before each column, and after the last.
+    pub literals: Vec<String>,
+    pub columns: Vec<Column>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,16 +62,33 @@ pub struct Column {
     /// Set in a join whose two sides have collations that PostgreSQL will not choose between.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub collation: Option<String>,
+    /// Set for a side of a join that is an expression. `name` is then that expression as it was written.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub computed: Option<Box<Computed>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Computed {
+    pub table: TableName,
+    pub sql: String,
+    pub reads: Vec<Column>,
+    /// Whether the table can hold a row on which it fails.
+    pub can_fail: bool,
 }
 
 impl Column {
     /// One that is in no table.
     pub fn new(name: &str, ty: Type) -> Self {
-        Self { name: name.into(), declared: String::new(), ty, collation: None }
+        Self { name: name.into(), declared: String::new(), ty, collation: None, computed: None }
+    }
+
+    /// The columns of its table that its value is made from.
+    pub fn reads(&self) -> &[Column] {
+        self.computed.as_ref().map_or(std::slice::from_ref(self), |computed| &computed.reads)
     }
 }
 
-/// Equal columns of two tables, pair by pair.
+/// Equal values of two tables, pair by pair. One of them all may be an array, any element of which will do.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Join {
     pub own: Vec<Column>,
@@ -80,6 +115,36 @@ pub struct Node {
     pub order: Vec<String>,
     pub limit: Option<i32>,
     pub required: bool,
+    /// It, or an entry above it, is hidden.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hidden: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub spread: Vec<String>,
+    /// What its expressions read of other entries. Their SQL holds these as they were written.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub references: Vec<Reference>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reference {
+    /// Such as `copies.total`.
+    pub written: String,
+    pub target: Target,
+    pub ty: Type,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Target {
+    Parent(Column),
+    /// A field of a child's rows, or with an empty name their value.
+    Field {
+        child: String,
+        name: String,
+    },
+    Aggregate {
+        child: String,
+        name: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -125,7 +190,25 @@ pub struct TableUse {
     pub full_identity: bool,
 }
 
+impl Join {
+    pub fn has_array(&self) -> bool {
+        self.own.iter().chain(&self.other).any(|column| column.ty.array)
+    }
+}
+
 impl Node {
+    pub fn joins(&self) -> impl Iterator<Item = &Join> {
+        self.through.iter().map(|junction| &junction.join).chain([&self.join])
+    }
+
+    /// The parent's columns that its expressions read, each with its position among the references.
+    pub fn parent_columns(&self) -> impl Iterator<Item = (usize, &Column)> {
+        self.references.iter().enumerate().filter_map(|(at, reference)| match &reference.target {
+            Target::Parent(column) => Some((at, column)),
+            _ => None,
+        })
+    }
+
     /// The join whose `other` side is the parent.
     pub fn parent_join(&self) -> &Join {
         self.through.as_ref().map_or(&self.join, |junction| &junction.join)
@@ -137,14 +220,38 @@ impl Plan {
         (parent + 1..self.nodes.len()).filter(move |&child| self.nodes[child].parent == Some(parent))
     }
 
-    /// The children that put something in the document, as opposed to only being required.
+    /// The children that put something in the document, as opposed to being hidden or only required.
     pub fn visible_children(&self, parent: usize) -> impl Iterator<Item = usize> + '_ {
-        self.children(parent).filter(|&child| !self.nodes[child].aggregates.is_empty() || self.shows_rows(child))
+        self.children(parent).filter(|&child| self.shows_aggregates(child) || self.shows_rows(child))
+    }
+
+    pub fn shows_aggregates(&self, index: usize) -> bool {
+        !self.nodes[index].hidden && !self.nodes[index].aggregates.is_empty()
     }
 
     pub fn shows_rows(&self, index: usize) -> bool {
         let node = &self.nodes[index];
-        node.value.is_some() || !node.fields.is_empty() || self.visible_children(index).count() > 0
+        !node.hidden && (node.value.is_some() || !node.fields.is_empty() || self.visible_children(index).count() > 0)
+    }
+
+    /// Whether its parent's expressions read its rows' fields, and whether they read its aggregates.
+    pub fn is_referenced(&self, index: usize) -> (bool, bool) {
+        let node = &self.nodes[index];
+        let targets = || node.parent.iter().flat_map(|&at| &self.nodes[at].references).map(|found| &found.target);
+        (
+            targets().any(|target| matches!(target, Target::Field { child, .. } if *child == node.name)),
+            targets().any(|target| matches!(target, Target::Aggregate { child, .. } if *child == node.name)),
+        )
+    }
+
+    /// The expressions in joins on which a row of their table can fail.
+    pub fn fallible_joins(&self) -> impl Iterator<Item = &Computed> {
+        let sides = self.nodes.iter().flat_map(Node::joins).flat_map(|join| join.own.iter().chain(&join.other));
+        sides.filter_map(|side| side.computed.as_deref()).filter(|computed| computed.can_fail)
+    }
+
+    pub fn routing_columns(&self) -> &[Column] {
+        self.routing.as_ref().map_or(&[], |routing| &routing.columns)
     }
 
     /// The columns whose values select a node's rows.

@@ -52,13 +52,17 @@ fn combinations(entry: &Entry, is_root: bool) -> impl Iterator<Item = String> {
         ("orderBy", entry.order_by.is_some()),
         ("limit", entry.limit.is_some()),
         ("required", entry.required == Some(true)),
+        ("hidden", entry.hidden == Some(true)),
     ];
     let on_root = child_keys.into_iter().filter(move |(_, given)| is_root && *given);
     let has_fields = entry.columns.is_some() || entry.fields.is_some() || entry.changed_at.is_some();
     let orders_or_filters = entry.through.is_some() || entry.filter.is_some() || entry.order_by.is_some();
     let junction_join = entry.through.as_ref().and_then(|through| through.join.as_ref());
+    let has_address = entry.id_format.is_some() || entry.routing.is_some();
     let rules = [
         (!is_root && (entry.id.is_some() || entry.retention.is_some()), "id and retention belong on the first entry"),
+        (!is_root && (has_address || entry.omit.is_some()), "idFormat, routing and omit belong on the first entry"),
+        (entry.value.is_some() && entry.spread.is_some(), "value leaves no object to spread into; use fields"),
         (
             entry.value.is_some() && has_fields,
             "value stands in place of an object; remove it, or columns, fields and changedAt",

@@ -24,16 +24,57 @@ pub enum Kind {
     Other,
 }
 
+/// A type of PostGIS or pgvector, whose `to_json` is of no use to a search engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Extension {
+    Point,
+    Shape,
+    Vector,
+}
+
+/// How values are rendered. A revision keeps the form that it was built in, or an upgrade would change its documents.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ValueForm {
+    /// Every value as `to_json` gives it. What records no form has this one.
+    #[default]
+    ToJson,
+    /// PostGIS values as GeoJSON, and vectors as arrays of numbers.
+    Searchable,
+}
+
+impl ValueForm {
+    pub const LATEST: Self = Self::Searchable;
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Type {
     /// The base type's name, fit for a cast.
     pub sql: String,
     pub kind: Kind,
     pub array: bool,
+    /// Never set in the form `ToJson`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extension: Option<Extension>,
 }
 
 impl Type {
+    /// Of an array, its elements' type. Of any other, itself.
+    pub fn element(&self) -> Self {
+        Self { array: false, ..self.clone() }
+    }
+
+    pub fn can_be_an_object(&self) -> bool {
+        !self.array && self.extension.is_none() && matches!(self.kind, Kind::Json | Kind::Jsonb | Kind::Structured)
+    }
+
     pub fn mapping(&self) -> Value {
+        match self.extension {
+            Some(Extension::Point) => return json!({"type": "geo_point"}),
+            Some(Extension::Shape) => return json!({"type": "geo_shape"}),
+            // The engines name their vector types differently, and those need a dimension and a metric.
+            Some(Extension::Vector) => return json!({"type": "float", "index": false, "doc_values": false}),
+            None => {}
+        }
         match self.kind {
             Kind::Integer => json!({"type": "long"}),
             Kind::Number => json!({"type": "double"}),

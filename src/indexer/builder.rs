@@ -1,7 +1,7 @@
 //! Rule 1's one builder, in batches that fit in memory and that no bad or slow row can spoil.
 
 use std::{
-    collections::{HashSet, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     time::{Duration, Instant},
 };
 
@@ -9,8 +9,10 @@ use super::{context::Indexer, health::Lane};
 use crate::{
     api::MAX_DOCUMENT_BYTES,
     document::{
+        address::Route,
         assemble::{self, Batch, Root},
         key::{self, Key},
+        plan::Plan,
     },
     fault::Result,
     protocol::records::Rejection,
@@ -49,6 +51,10 @@ pub struct Documents<'a> {
     batch: Batch<'a>,
     /// Others, which could not be read at all.
     unread: Vec<Rejection>,
+    /// Others again, which are too slow for the loop over changes.
+    pub for_work: Vec<Key>,
+    /// Of every row that exists, in a routed plan.
+    routes: Option<HashMap<Key, Route>>,
 }
 
 pub struct Builder<'a> {
@@ -107,13 +113,18 @@ impl<'a> Builder<'a> {
             let snapshot = reader.snapshot(&layout.plan, &ticket, limit).await?;
             let read = snapshot.sifting(self.sifts).batch(layout, queries, ids, budget).await;
             health.queries.inc_by(queries.len() as u64);
+            let mut for_work = Vec::new();
+            let has_failed = matches!(&read, Err(ReadError::BadRow(_))) || read.as_ref().is_ok_and(Batch::has_failures);
+            if has_failed && self.indexer.learns_of_failing_joins().await? {
+                continue;
+            }
             let unread = match read {
                 Ok(batch) => {
                     self.adapt(count, &batch, start.elapsed() < limit / 3);
-                    return Ok(Documents { ticket, ids: queue.drain(..count).collect(), batch, unread: Vec::new() });
+                    return Ok(Documents::new(&layout.plan, ticket, queue.drain(..count).collect(), batch));
                 }
                 Err(ReadError::Fault(fault)) => return Err(fault),
-                Err(ReadError::TooSlow) => self.set_aside_slow(queue, count, &ticket).await?,
+                Err(ReadError::TooSlow) => self.set_aside_slow(queue, count, &mut for_work).await?,
                 Err(ReadError::BadRow(_)) if !self.sifts => {
                     self.sifts = true;
                     continue;
@@ -126,7 +137,11 @@ impl<'a> Builder<'a> {
                 Err(ReadError::TooLarge) => reject_first(queue, assemble::too_large()),
                 Err(ReadError::BadRow(said)) => reject_first(queue, snapshot::cannot_compute(&said)),
             };
-            return Ok(Documents { ticket, ids: Vec::new(), batch: Batch::new(layout), unread });
+            return Ok(Documents {
+                unread,
+                for_work,
+                ..Documents::new(&layout.plan, ticket, Vec::new(), Batch::new(layout))
+            });
         }
     }
 
@@ -143,7 +158,7 @@ impl<'a> Builder<'a> {
         &mut self,
         queue: &mut VecDeque<Key>,
         count: usize,
-        ticket: &Ticket,
+        for_work: &mut Vec<Key>,
     ) -> Result<Vec<Rejection>> {
         if self.time_limit(count) == DOCUMENT_LIMIT {
             self.suspects = 0;
@@ -151,19 +166,14 @@ impl<'a> Builder<'a> {
             rejected[0].timed_out_at = Some(jiff::Timestamp::now());
             return Ok(rejected);
         }
-        let ids: Vec<_> = queue.iter().take(count).map(Key::id).collect();
-        let listed = self
-            .indexer
-            .ledger
-            .get::<Rejection>(Kind::Rejected, &Vec::from_iter(ids.iter().map(String::as_str)))
-            .await?;
+        let ids: Vec<_> = queue.iter().take(count).map(|key| self.indexer.layout.plan.id_of(key)).collect();
+        let listed = self.indexer.ledger.get::<Rejection>(Kind::Rejected, &ids).await?;
         let known: Vec<_> = listed.into_iter().flatten().filter(|rejection| rejection.timed_out_at.is_some()).collect();
         if !known.is_empty() {
             let keys: HashSet<_> = known.iter().map(|rejection| &rejection.key).collect();
             queue.retain(|id| !keys.contains(id));
         } else if self.lane == Lane::Changes {
-            self.indexer.defer(&queue.make_contiguous()[..count], ticket.micros).await?;
-            queue.drain(..count);
+            for_work.extend(queue.drain(..count));
             self.size = (self.size / 2).max(1);
         } else if count == 1 && self.suspects > 1 {
             // The others need not wait while it has its whole time.
@@ -189,12 +199,13 @@ impl<'a> Builder<'a> {
             match snapshot.sifting(sifts).present(&layout.plan, &ids).await {
                 Ok(found) => roots.extend(found),
                 Err(ReadError::Fault(fault)) => return Err(fault),
+                Err(ReadError::BadRow(_)) if self.indexer.learns_of_failing_joins().await? => parts.push(ids),
                 Err(ReadError::BadRow(_)) if !sifts => {
                     sifts = true;
                     parts.push(ids);
                 }
                 Err(_) if ids.len() > 1 => parts.extend(ids.chunks(ids.len().div_ceil(PARTS_WHEN_SLOW)).map(Vec::from)),
-                Err(_) => roots.push(Root { key: ids.remove(0), dated: None }),
+                Err(_) => roots.push(Root::unread(ids.remove(0))),
             }
         }
         Ok(roots)
@@ -205,7 +216,18 @@ fn reject_first(queue: &mut VecDeque<Key>, reason: String) -> Vec<Rejection> {
     queue.pop_front().map(|key| Rejection::new(key, reason)).into_iter().collect()
 }
 
-impl Documents<'_> {
+impl<'a> Documents<'a> {
+    fn new(plan: &Plan, ticket: Ticket, ids: Vec<Key>, batch: Batch<'a>) -> Self {
+        let rows = batch.roots.iter().chain(&batch.excluded);
+        let routes = plan.routing.is_some().then(|| rows.map(|root| (root.key.clone(), root.route.clone())).collect());
+        Self { ticket, ids, batch, unread: Vec::new(), for_work: Vec::new(), routes }
+    }
+
+    /// Where its document belongs, or would belong. In a routed plan, only a row can tell.
+    pub fn route(&self, key: &Key) -> Option<&Route> {
+        self.routes.as_ref().map_or(Some(&None), |routes| routes.get(key))
+    }
+
     pub fn len(&self) -> usize {
         self.ids.len()
     }
@@ -226,7 +248,8 @@ impl Documents<'_> {
             }
         }
         let found = kept.into_iter().map(move |(position, root)| {
-            let document = key::id_problem(&root.key.id()).map_or_else(|| batch.document(position), Err);
+            let document =
+                key::id_problem(&indexer.layout.plan.id_of(&root.key)).map_or_else(|| batch.document(position), Err);
             (&root.key, document.map_or_else(|reason| rejected(&root.key, reason), Built::Document))
         });
         let others = self.ids.iter().filter(move |id| !seen.contains(id)).map(move |id| {

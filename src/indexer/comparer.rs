@@ -3,23 +3,27 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::{
-    builder::Built,
+    builder::{Built, Documents},
     context::Indexer,
     health::Lane,
     writer::{Purpose, Writer},
 };
 use crate::{
-    document::key::{Key, KeyRange},
+    document::{
+        address::{Address, Routes},
+        assemble::Root,
+        key::{Key, KeyRange},
+    },
     fault::Result,
     protocol::{
         records::{Found, Stamp, Suspect},
         work::Rules,
     },
-    search::{bulk::Bulk, pager::Pager, read::Stored},
+    search::{pager::Pager, read::Stored},
     source::postgres::ranges,
     verify::{
         compare::{self, Comparison},
-        tally::{Difference, Finding, OTHERS, Side, Tally},
+        tally::{Difference, Finding, OTHERS, ROUTING, Side, Tally},
     },
 };
 
@@ -44,9 +48,23 @@ pub struct Comparer<'a, 'w> {
 
 #[derive(Default)]
 struct FirstLook {
-    differing: BTreeMap<Side, Vec<String>>,
+    differing: BTreeMap<Side, Vec<Address>>,
     /// Counts only if those ids get no second look.
     in_live: Tally,
+}
+
+/// A document as the source has it.
+struct Wanted {
+    address: Address,
+    json: String,
+}
+
+/// What it means that a copy is under another route than its row has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Elsewhere {
+    IsExtra,
+    /// It is the live index's own copy of that document, and that index is routed otherwise.
+    IsMisrouted,
 }
 
 impl<'a, 'w> Comparer<'a, 'w> {
@@ -67,24 +85,38 @@ impl<'a, 'w> Comparer<'a, 'w> {
         self.rules.live_index.as_ref().filter(|_| side == Side::Live).unwrap_or(&self.indexer.index)
     }
 
-    fn finding(&self, side: Side, id: &str, source: Option<&str>, stored: Option<&str>) -> Option<Finding> {
-        let difference = match (source, stored) {
-            (None, None) => return None,
-            (Some(_), None) => Difference::Missing,
-            (None, Some(_)) => Difference::Extra,
+    /// `address` is where `stored` was looked for.
+    fn finding(
+        &self,
+        side: Side,
+        address: &Address,
+        source: Option<&Wanted>,
+        stored: Option<&Stored>,
+    ) -> Option<Finding> {
+        let mut finding = match (source, stored) {
+            (Some(source), None) if source.address == *address => Finding::new(side, address, Difference::Missing),
+            (_, None) => return None,
+            (None, Some(_)) => Finding::new(side, address, Difference::Extra),
             (Some(source), Some(stored)) => {
-                let paths =
-                    Comparison { ignore: &self.rules.ignore, shared_fields_only: false }.differences(source, stored);
-                Difference::Values(Some(paths).filter(|paths| !paths.is_empty())?)
+                let leniency = self.rules.leniency.as_ref().filter(|_| side == Side::Live);
+                let comparison = Comparison { ignore: &self.rules.ignore, shared_fields_only: false, leniency };
+                let mut paths = comparison.differences(&source.json, stored.json());
+                paths.substance.extend((source.address != *address).then(|| ROUTING.into()));
+                if paths.is_empty() {
+                    return None;
+                }
+                Finding { forms: paths.forms, ..Finding::new(side, address, Difference::Values(paths.substance)) }
             }
         };
-        Some(Finding {
-            id: id.into(),
-            side,
-            difference,
-            source_bucket: self.bucket(source),
-            index_bucket: self.bucket(stored),
-        })
+        finding.source_bucket = self.bucket(source.map(|source| source.json.as_str()));
+        finding.index_bucket = self.bucket(stored.map(Stored::json));
+        Some(finding)
+    }
+
+    fn wanted(&self, documents: &Documents, key: &Key, json: Vec<u8>) -> Wanted {
+        let route = documents.route(key).expect("a document has a row");
+        let json = String::from_utf8(json).expect("it is made of text");
+        Wanted { address: self.indexer.layout.plan.address_of(key, route), json }
     }
 
     fn bucket(&self, document: Option<&str>) -> Option<String> {
@@ -101,7 +133,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
                 match built {
                     Built::Document(json) => {
                         bytes += json.len() + 100;
-                        chunk.push((key.id(), String::from_utf8(json).expect("it is made of text")));
+                        chunk.push(self.wanted(&documents, key, json));
                     }
                     Built::Rejected(rejection) => rejected.push(rejection.key),
                     Built::Absent => {}
@@ -114,12 +146,12 @@ impl<'a, 'w> Comparer<'a, 'w> {
             self.first_look(&chunk, &mut found).await?;
         }
         // This only makes sure that they are on the list.
-        self.writer.sync(rejected, None, Purpose::Change).await;
-        for (side, ids) in found.differing {
-            if side == Side::Live && ids.len() > WHOLESALE {
-                self.tally.merge(&found.in_live);
-            } else {
-                self.second_look(side, &Vec::from_iter(ids.iter().map(String::as_str))).await?;
+        self.writer.sync(rejected, &Routes::new(), None, Purpose::Change).await;
+        for (side, addresses) in found.differing {
+            match side {
+                Side::Live if addresses.len() > WHOLESALE => self.tally.merge(&found.in_live),
+                Side::Live => self.second_look(side, &addresses, Elsewhere::IsMisrouted).await?,
+                Side::Own => self.second_look(side, &addresses, Elsewhere::IsExtra).await?,
             }
         }
         Ok(())
@@ -132,74 +164,106 @@ impl<'a, 'w> Comparer<'a, 'w> {
         Ok(())
     }
 
-    /// The stored documents of the first few ids.
-    async fn page(&mut self, side: Side, ids: &[&str]) -> Result<Vec<Option<Stored>>> {
+    /// The stored documents of the first few addresses.
+    async fn page(&mut self, side: Side, addresses: &[Address]) -> Result<Vec<Option<Stored>>> {
         self.indexer.health.beat(Lane::Work);
         let index = self.index(side);
-        self.pagers.entry(side).or_default().next(&self.indexer.engine, index, ids).await
+        self.pagers.entry(side).or_default().next(&self.indexer.engine, index, addresses).await
     }
 
-    async fn first_look(&mut self, documents: &[(String, String)], found: &mut FirstLook) -> Result<()> {
-        let ids: Vec<_> = documents.iter().map(|(id, _)| id.as_str()).collect();
+    /// The same, but the live index may have a document under another route. Its address is then put right.
+    async fn page_anywhere(&mut self, side: Side, addresses: &mut [Address]) -> Result<Vec<Option<Stored>>> {
+        let stored = self.page(side, addresses).await?;
+        let absent: Vec<_> = (0..stored.len()).filter(|&at| stored[at].is_none() && side == Side::Live).collect();
+        let ids: Vec<_> = absent.iter().map(|&at| addresses[at].id.as_str()).collect();
+        let copies = self.indexer.engine.copies(self.index(side), &ids).await?;
+        let mut has_moved = false;
+        for at in absent {
+            let nearest = copies.nearest(&addresses[at]);
+            has_moved |= nearest != addresses[at];
+            addresses[at] = nearest;
+        }
+        if has_moved { self.page(side, &addresses[..stored.len()]).await } else { Ok(stored) }
+    }
+
+    async fn first_look(&mut self, documents: &[Wanted], found: &mut FirstLook) -> Result<()> {
         for side in [Some(Side::Own), self.rules.live_index.as_ref().map(|_| Side::Live)].into_iter().flatten() {
+            let mut addresses: Vec<_> = documents.iter().map(|document| document.address.clone()).collect();
             let mut done = 0;
-            while done < ids.len() {
-                let stored = self.page(side, &ids[done..]).await?;
+            while done < addresses.len() {
+                let stored = self.page_anywhere(side, &mut addresses[done..]).await?;
                 *self.found.entry(side).or_default() += stored.iter().flatten().count() as i64;
-                for ((id, json), stored) in documents[done..].iter().zip(&stored) {
-                    let Some(finding) = self.finding(side, id, Some(json), stored.as_ref().map(Stored::json)) else {
+                for ((source, address), stored) in documents[done..].iter().zip(&addresses[done..]).zip(&stored) {
+                    let Some(finding) = self.finding(side, address, Some(source), stored.as_ref()) else { continue };
+                    // No change in flight explains it.
+                    if finding.is_of_form_alone() {
+                        self.tally.record(&finding);
                         continue;
-                    };
+                    }
                     if side == Side::Live {
                         found.in_live.record(&finding);
                     }
-                    found.differing.entry(side).or_default().push(finding.id);
+                    found.differing.entry(side).or_default().push(address.clone());
                 }
                 done += stored.len();
             }
         }
-        for (_, json) in documents {
-            self.tally.count(self.bucket(Some(json)).as_deref());
+        for document in documents {
+            self.tally.count(self.bucket(Some(&document.json)).as_deref());
         }
         Ok(())
     }
 
     /// Reads the index, then the source. If they differ, a change is on its way, or the index is wrong.
-    async fn second_look(&mut self, side: Side, mut ids: &[&str]) -> Result<()> {
-        while !ids.is_empty() {
-            let stored = self.page(side, ids).await?;
+    pub async fn second_look(&mut self, side: Side, mut addresses: &[Address], elsewhere: Elsewhere) -> Result<()> {
+        let plan = &self.indexer.layout.plan;
+        while !addresses.is_empty() {
+            let stored = self.page(side, addresses).await?;
             let page;
-            (page, ids) = ids.split_at(stored.len());
-            let mut unseen: BTreeMap<_, _> =
-                page.iter().copied().zip(self.stamped(side, page, stored).await?).collect();
-            let mut queue = VecDeque::from(self.keys(page));
+            (page, addresses) = addresses.split_at(stored.len());
+            let mut unseen: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+            for (address, stamped) in page.iter().zip(self.stamped(side, page, stored).await?) {
+                unseen.entry(&address.id).or_default().push((address, stamped));
+            }
+            let mut queue: VecDeque<_> = plan.routes_of(page).into_keys().collect();
             while !queue.is_empty() {
                 let documents = self.writer.builder.next(&mut queue, None).await?;
                 for (key, built) in documents.each(self.indexer, self.rules.as_of) {
-                    let id = key.id();
                     match built {
                         Built::Document(json) => {
-                            let Some(stored) = unseen.remove(id.as_str()) else { continue };
-                            self.suspect(side, &id, str::from_utf8(&json).ok(), stored);
+                            let source = self.wanted(&documents, key, json);
+                            for (address, stamped) in unseen.remove(source.address.id.as_str()).unwrap_or_default() {
+                                let is_its_copy = source.address == *address || elsewhere == Elsewhere::IsMisrouted;
+                                self.suspect(side, address, is_its_copy.then_some(&source), stamped);
+                            }
                         }
-                        Built::Rejected(_) => drop(unseen.remove(id.as_str())),
+                        Built::Rejected(_) => drop(unseen.remove(plan.id_of(key).as_str())),
                         Built::Absent => {}
                     }
                 }
             }
-            for (id, stored) in unseen {
-                self.suspect(side, id, None, stored);
+            for (address, stamped) in unseen.into_values().flatten() {
+                self.suspect(side, address, None, stamped);
             }
         }
         Ok(())
     }
 
-    fn suspect(&mut self, side: Side, id: &str, source: Option<&str>, (stamp, stored): (Stamp, Option<Stored>)) {
-        let Some(mut finding) = self.finding(side, id, source, stored.as_ref().map(Stored::json)) else { return };
-        if let Difference::Values(paths) = &mut finding.difference {
-            self.path_bytes += paths.iter().map(|path| path.len() + BYTES_PER_PATH).sum::<usize>();
-            if self.path_bytes > MAX_PATH_BYTES {
-                *paths = [OTHERS.into()].into();
+    fn suspect(
+        &mut self,
+        side: Side,
+        address: &Address,
+        source: Option<&Wanted>,
+        (stamp, stored): (Stamp, Option<Stored>),
+    ) {
+        let Some(mut finding) = self.finding(side, address, source, stored.as_ref()) else { return };
+        if let Difference::Values(substance) = &mut finding.difference {
+            for paths in finding.forms.values_mut().chain([substance]).filter(|paths| !paths.is_empty()) {
+                self.path_bytes += paths.iter().map(|path| path.len() + BYTES_PER_PATH).sum::<usize>();
+                if self.path_bytes > MAX_PATH_BYTES {
+                    paths.retain(|path| path == ROUTING);
+                    paths.insert(OTHERS.into());
+                }
             }
         }
         self.suspects.push(Suspect { finding, stamp });
@@ -208,69 +272,33 @@ impl<'a, 'w> Comparer<'a, 'w> {
     pub async fn stamped(
         &self,
         side: Side,
-        ids: &[&str],
+        addresses: &[Address],
         stored: Vec<Option<Stored>>,
     ) -> Result<Vec<(Stamp, Option<Stored>)>> {
         let Indexer { engine, write_alias, .. } = self.indexer;
         // A probe is a write of sorts, so the live index gets none.
-        let probed = ids.iter().zip(&stored).filter(|(_, stored)| stored.is_none() && side == Side::Own);
-        let probed: Vec<_> = probed.map(|(id, _)| *id).collect();
-        let versions: HashMap<_, _> = probed.iter().zip(engine.last_versions(write_alias, &probed).await?).collect();
-        let stamp = |(id, stored): (&&str, Option<Stored>)| match &stored {
+        let probed = addresses.iter().zip(&stored).filter(|(_, stored)| stored.is_none() && side == Side::Own);
+        let probed: Vec<_> = probed.map(|(address, _)| address).collect();
+        let versions = engine.last_versions(write_alias, &probed).await?;
+        let versions: BTreeMap<_, _> = probed.into_iter().zip(versions).collect();
+        let stamp = |(address, stored): (&Address, Option<Stored>)| match &stored {
             Some(document) => (Stamp::Sequence(document.sequence), stored),
-            None => (Stamp::Deleted(versions.get(id).copied().unwrap_or(0)), stored),
+            None => (Stamp::Deleted(versions.get(address).copied().unwrap_or(0)), stored),
         };
-        Ok(ids.iter().zip(stored).map(stamp).collect())
+        Ok(addresses.iter().zip(stored).map(stamp).collect())
     }
 
-    pub fn keys(&self, ids: &[&str]) -> Vec<Key> {
-        ids.iter().filter_map(|id| Key::from_id(id, &self.indexer.layout.plan.id)).collect()
+    /// The root rows that these addresses' ids have, by id.
+    pub async fn roots(&self, addresses: &[Address]) -> Result<HashMap<String, Root>> {
+        let plan = &self.indexer.layout.plan;
+        let keys = addresses.iter().filter_map(|address| plan.key_of(&address.id)).collect();
+        let roots = self.writer.builder.present(keys).await?;
+        Ok(roots.into_iter().map(|root| (plan.id_of(&root.key), root)).collect())
     }
 
-    /// Goes through the ids that an index holds, to find those that it should not.
-    pub async fn scan(&mut self, side: Side, shard: usize, after: i64, until: i64, values: bool) -> Result<()> {
-        let (indexer, mut next) = (self.indexer, Some(after));
-        while let Some(after) = next {
-            let hits;
-            (hits, next) = indexer.engine.written_between(self.index(side), shard, after, until).await?;
-            // We never route, and a routed document cannot be read by its id alone.
-            let mut routed = Bulk::default();
-            for hit in &hits {
-                let Some(routing) = &hit.routing else { continue };
-                self.tally.record(&Finding {
-                    id: hit.id.clone(),
-                    side,
-                    difference: Difference::Extra,
-                    source_bucket: None,
-                    index_bucket: None,
-                });
-                if self.rules.repair && side == Side::Own {
-                    routed.delete_routed(&hit.id, routing);
-                }
-            }
-            indexer.engine.bulk_all(&indexer.write_alias, routed, false).await?;
-            let ids: Vec<_> = hits.iter().filter(|hit| hit.routing.is_none()).map(|hit| hit.id.as_str()).collect();
-            let roots = self.writer.builder.present(self.keys(&ids)).await?;
-            let is_expired: HashMap<_, _> = roots
-                .iter()
-                .map(|root| (root.key.id(), root.has_expired(&indexer.layout.plan, self.rules.as_of)))
-                .collect();
-            let (mut kept, mut expired, mut candidates) = (Vec::new(), Vec::new(), Vec::new());
-            for id in ids {
-                match is_expired.get(id) {
-                    Some(false) => kept.push(id),
-                    Some(true) if side == Side::Own => expired.push(id),
-                    _ => candidates.push(id),
-                }
-            }
-            self.tally.expired += expired.len() as i64;
-            let expired = self.keys(&expired);
-            self.writer.sync(expired, None, Purpose::Change).await;
-            self.second_look(side, &candidates).await?;
-            if values {
-                self.compare(self.keys(&kept)).await?;
-            }
-        }
-        Ok(())
+    /// Builds their documents again, which deletes those that should not be at these addresses.
+    pub async fn rewrite(&mut self, addresses: &[Address]) {
+        let routes = self.indexer.layout.plan.routes_of(addresses);
+        self.writer.sync(routes.keys().cloned().collect(), &routes, None, Purpose::Change).await;
     }
 }

@@ -1,11 +1,9 @@
 //! Settles suspects, once every change from before they were found has been indexed.
 
-use std::collections::HashSet;
-
-use super::{comparer::Comparer, writer::Purpose};
+use super::comparer::Comparer;
 use crate::{
     api::Reason,
-    document::key::Key,
+    document::address::Address,
     fault::{Fault, Result},
     protocol::records::{Rejection, Stamp, Suspect},
     search::{bulk::Bulk, ledger::Kind},
@@ -31,8 +29,8 @@ pub async fn settle(comparer: &mut Comparer<'_, '_>, step: &str) -> Result<()> {
     Ok(())
 }
 
-fn ids<'a>(findings: &[&'a Finding]) -> Vec<&'a str> {
-    findings.iter().map(|finding| finding.id.as_str()).collect()
+fn addresses(findings: &[&Finding]) -> Vec<Address> {
+    findings.iter().map(|finding| finding.address()).collect()
 }
 
 /// A difference counts only if its document has not been written since.
@@ -41,12 +39,13 @@ async fn confirmed<'s>(
     side: Side,
     suspects: &[&'s Suspect],
 ) -> Result<Vec<&'s Finding>> {
-    let indexer = comparer.indexer;
-    let all: Vec<_> = suspects.iter().map(|suspect| &suspect.finding).collect();
-    let stored = indexer.engine.get(comparer.index(side), &ids(&all), false).await?;
-    let now = comparer.stamped(side, &ids(&all), stored).await?;
+    let (indexer, plan) = (comparer.indexer, &comparer.indexer.layout.plan);
+    let all: Vec<_> = suspects.iter().map(|suspect| suspect.finding.address()).collect();
+    let stored = indexer.engine.get(comparer.index(side), &all, false).await?;
+    let now = comparer.stamped(side, &all, stored).await?;
     let ticket = indexer.reader.ticket(&[]).await?;
-    let is_ahead = now.iter().filter_map(|(_, stored)| stored.as_ref()).any(|stored| stored.version > ticket.version());
+    let highest = plan.write_version(ticket.version());
+    let is_ahead = now.iter().filter_map(|(_, stored)| stored.as_ref()).any(|stored| stored.version > highest);
     comparer.tally.versions_ahead |= is_ahead && side == Side::Own;
     let untouched = suspects.iter().zip(&now).filter(|(suspect, (stamp, _))| match (suspect.stamp, *stamp) {
         // The engine forgets a delete after a while.
@@ -55,28 +54,31 @@ async fn confirmed<'s>(
     });
     let mut findings: Vec<_> = untouched.map(|(suspect, _)| &suspect.finding).collect();
 
-    let missing: Vec<_> =
-        findings.iter().copied().filter(|finding| finding.difference == Difference::Missing).collect();
-    let roots = comparer.writer.builder.present(comparer.keys(&ids(&missing))).await?;
-    let kept = roots.iter().filter(|root| !root.has_expired(&indexer.layout.plan, ticket.micros / 1_000_000));
-    let still_there: HashSet<_> = kept.map(|root| root.key.id()).collect();
-    findings.retain(|finding| finding.difference != Difference::Missing || still_there.contains(&finding.id));
+    let mut of_presence = findings.clone();
+    of_presence.retain(|finding| matches!(finding.difference, Difference::Missing | Difference::Extra));
+    let mut roots = comparer.roots(&addresses(&of_presence)).await?;
+    roots.retain(|_, root| !root.has_expired(plan, ticket.micros / 1_000_000));
+    let belongs_there = |finding: &Finding| roots.get(&finding.id).is_some_and(|root| root.route == finding.route);
+    findings.retain(|finding| finding.difference != Difference::Missing || belongs_there(finding));
 
     if side == Side::Own {
-        let mut rejections = indexer.ledger.get::<Rejection>(Kind::Rejected, &ids(&findings)).await?.into_iter();
-        findings.retain(|finding| rejections.next().flatten().is_none() || finding.difference == Difference::Extra);
+        let ids: Vec<_> = findings.iter().map(|finding| &finding.id).collect();
+        let mut rejections = indexer.ledger.get::<Rejection>(Kind::Rejected, &ids).await?.into_iter();
+        // Readers keep a rejected document's last copy, under whatever route it had.
+        let has_no_row =
+            |finding: &Finding| finding.difference == Difference::Extra && !roots.contains_key(&finding.id);
+        findings.retain(|finding| rejections.next().flatten().is_none() || has_no_row(finding));
     }
     Ok(findings)
 }
 
 async fn repair(comparer: &mut Comparer<'_, '_>, findings: &[&Finding]) -> Result<()> {
-    let (indexer, ids) = (comparer.indexer, ids(findings));
+    let (indexer, addresses) = (comparer.indexer, addresses(findings));
     let mut impossible = Bulk::default();
-    ids.iter()
-        .filter(|id| Key::from_id(id, &indexer.layout.plan.id).is_none())
-        .for_each(|id| impossible.delete(id, None));
+    for address in addresses.iter().filter(|address| indexer.layout.plan.key_of(&address.id).is_none()) {
+        impossible.delete(address, None);
+    }
     indexer.engine.bulk_all(&indexer.write_alias, impossible, false).await?;
-    let keys = comparer.keys(&ids);
-    comparer.writer.sync(keys, None, Purpose::Change).await;
+    comparer.rewrite(&addresses).await;
     Ok(())
 }

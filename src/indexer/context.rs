@@ -1,10 +1,11 @@
 //! What an indexer's loops share.
 
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::health::{Health, Lane};
 use crate::{
-    document::{assemble::Layout, key::Key},
+    document::{address::Routes, assemble::Layout, key::Key},
     fault::Result,
     protocol::{
         indexer_config::IndexerConfig,
@@ -18,7 +19,7 @@ use crate::{
     secrets::Secrets,
     source::postgres::{
         database::Database,
-        lookup::{self, Route},
+        lookup::{self, Lookup},
         queries::{self, Query},
         reader::Reader,
         uri::Uri,
@@ -33,7 +34,7 @@ pub(super) struct Indexer {
     pub config: IndexerConfig,
     pub layout: Layout,
     pub queries: Vec<Query>,
-    pub routes: Vec<Route>,
+    pub lookups: Vec<Lookup>,
     pub reader: Reader,
     pub engine: Engine,
     pub ledger: Ledger,
@@ -43,6 +44,8 @@ pub(super) struct Indexer {
     pub write_alias: String,
     /// See `work::connection`.
     pub connection: String,
+    /// Told when an event has had a value on which a join's expression fails.
+    pub failing_join_seen: Notify,
     pub shutdown: CancellationToken,
 }
 
@@ -68,12 +71,13 @@ impl Indexer {
         Ok(Self {
             layout: Layout::new(config.plan.clone()),
             queries: queries::all(&config.plan),
-            routes: lookup::routes(&config.plan),
+            lookups: lookup::all(&config.plan),
             reader: Reader::new(primary, replica, postgres.replica_fallback == Some(true), config.source.clone()),
             ledger: Ledger::new(&engine, &config.names, &config.revision),
             outbox: Outbox::new(cluster)?,
             index: config.names.index(&config.revision),
             write_alias: config.names.write_alias(&config.revision),
+            failing_join_seen: Notify::new(),
             connection,
             engine,
             health,
@@ -83,15 +87,25 @@ impl Indexer {
     }
 
     /// Leaves these ids to a work loop.
-    pub async fn defer(&self, ids: &[Key], committed_micros: i64) -> Result<()> {
+    pub async fn defer(&self, ids: &[Key], routes: &Routes, committed_micros: i64) -> Result<()> {
         let topic = self.config.names.work_topic(&self.config.revision);
-        let longest = ids.iter().map(Key::size).max().unwrap_or(0);
+        let size = |id: &Key| {
+            let of_routes = routes.get(id).into_iter().flatten().flatten().map(|route| id.size() + route.len());
+            id.size() + of_routes.sum::<usize>()
+        };
+        let longest = ids.iter().map(size).max().unwrap_or(0);
         for ids in ids.chunks((BYTES_PER_ITEM / longest.max(1)).clamp(1, IDS_PER_ITEM)) {
-            let work = Work::Index { ids: ids.into(), committed_micros };
+            let routes = ids.iter().filter_map(|id| Some((id.clone(), routes.get(id)?.clone()))).collect();
+            let work = Work::Index { ids: ids.into(), committed_micros, routes };
             self.outbox.send(&topic, self.config.kafka.partitions(), &work).await?;
             self.health.beat(Lane::Changes);
         }
         Ok(())
+    }
+
+    /// After a statement has failed on a row: whether that may have been a join's value which is now stepped around.
+    pub async fn learns_of_failing_joins(&self) -> Result<bool> {
+        self.reader.failing_joins.find_more(&self.reader.primary, &self.layout.plan).await
     }
 
     /// Rule 5. It is durable before the offsets that led to it are committed.

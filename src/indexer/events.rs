@@ -55,7 +55,7 @@ fn decode(indexer: &Indexer, delivery: &Delivery, distrusted: BTreeSet<TableName
     }
     for payload in &delivery.payloads {
         match event::decode(payload) {
-            Event::Change(change) => match batch.affected.follow(plan, &indexer.routes, &change) {
+            Event::Change(change) => match batch.affected.follow(plan, &indexer.lookups, &change) {
                 Ok(true) => {
                     batch.transactions.extend(change.transaction);
                     batch.committed_micros.push(change.committed_micros);

@@ -6,11 +6,14 @@ mod comparer;
 mod confirm;
 mod context;
 mod events;
+mod failing_joins;
 mod health;
 mod pace;
 mod partitions;
 mod pulse;
+mod reindex;
 mod sampler;
+mod scan;
 mod work;
 mod writer;
 
@@ -54,6 +57,7 @@ pub async fn run(config: &Path, secrets: &Path, pod: String, listen: &str) -> an
     tokio::spawn(sampler::run(indexer.clone(), sampled));
     tokio::spawn(pulse::run(indexer.clone(), pod));
     tokio::spawn(partitions::run(indexer.clone()));
+    tokio::spawn(failing_joins::run(indexer.clone()));
     let mut loops = JoinSet::new();
     loops.spawn(changes::run(indexer.clone(), changes, samples));
     loops.spawn(work::run(indexer, work));

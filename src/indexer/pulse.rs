@@ -18,7 +18,8 @@ pub(super) async fn run(indexer: Arc<Indexer>, pod: String) {
         if window.elapsed() > LAG_WINDOW {
             (earlier, window) = (std::mem::take(&mut *indexer.health.lags.lock()), Instant::now());
         }
-        let mut pulse = Pulse { trouble: indexer.health.trouble(), lags: earlier.clone() };
+        let warnings = indexer.reader.failing_joins.warnings(&indexer.layout.plan);
+        let mut pulse = Pulse { trouble: indexer.health.trouble(), lags: earlier.clone(), warnings };
         pulse.lags.merge(&indexer.health.lags.lock());
         if sent.as_ref().is_none_or(|(at, sent)| *sent != pulse || at.elapsed() > Duration::from_secs(10)) {
             let written = indexer.ledger.entries().put(Kind::Pulse, &pod, None, None, &pulse).write(false).await;

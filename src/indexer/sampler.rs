@@ -8,13 +8,18 @@ use std::{
 use tokio::sync::mpsc::Receiver;
 
 use super::context::Indexer;
-use crate::{fault::Result, search::read::Stored, verify::compare::Comparison};
+use crate::{
+    document::{address::Address, key::Key},
+    fault::Result,
+    search::read::Stored,
+    verify::{compare::Comparison, forms::Leniency},
+};
 
 const WATCH_FOR: Duration = Duration::from_secs(10);
 
-pub(super) async fn run(indexer: Arc<Indexer>, mut samples: Receiver<String>) {
-    while let Some(id) = samples.recv().await {
-        let is_shadow = watch(&indexer, &id).await.unwrap_or(false);
+pub(super) async fn run(indexer: Arc<Indexer>, mut samples: Receiver<Key>) {
+    while let Some(key) = samples.recv().await {
+        let is_shadow = watch(&indexer, &key).await.unwrap_or(false);
         tokio::time::sleep(Duration::from_secs(if is_shadow { 1 } else { 15 })).await;
         // The one that has waited meanwhile is stale.
         drop(samples.try_recv());
@@ -22,18 +27,25 @@ pub(super) async fn run(indexer: Arc<Indexer>, mut samples: Receiver<String>) {
 }
 
 /// Says whether there is another live index to compare with.
-async fn watch(indexer: &Indexer, id: &str) -> Result<bool> {
+async fn watch(indexer: &Indexer, key: &Key) -> Result<bool> {
     let (engine, alias, start) = (&indexer.engine, &indexer.config.names.alias, Instant::now());
+    let mut address = Address::unrouted(indexer.layout.plan.id_of(key));
+    if indexer.layout.plan.routing.is_some() {
+        address = engine.copies(&indexer.index, &[&address.id]).await?.nearest(&address);
+    }
+    let (addresses, leniency) = ([address], Leniency::default());
+    let comparison = Comparison { ignore: &[], shared_fields_only: true, leniency: Some(&leniency) };
     let mut is_first_look = true;
     loop {
-        let live = engine.get(alias, &[id], true).await?.pop().flatten();
-        let own = engine.get(&indexer.index, &[id], true).await?.pop().flatten();
+        let live = engine.get(alias, &addresses, true).await?.pop().flatten();
+        let own = engine.get(&indexer.index, &addresses, true).await?.pop().flatten();
         let Some(own) = own.filter(|own| live.as_ref().is_none_or(|live| live.index != own.index)) else {
             return Ok(false);
         };
-        let comparison = Comparison { ignore: &[], shared_fields_only: true };
-        let agrees =
-            live.as_ref().map(Stored::json).is_some_and(|live| comparison.differences(own.json(), live).is_empty());
+        let agrees = live
+            .as_ref()
+            .map(Stored::json)
+            .is_some_and(|live| comparison.differences(own.json(), live).substance.is_empty());
         if agrees || start.elapsed() > WATCH_FOR {
             let mut lags = indexer.health.lags.lock();
             match (agrees, is_first_look) {

@@ -11,9 +11,11 @@ use super::{
     confirm,
     context::Indexer,
     health::Lane,
+    reindex, scan,
     writer::{Purpose, Writer},
 };
 use crate::{
+    document::address::Routes,
     fault::{Fault, Result},
     protocol::{
         records::{Failure, Outcome, Rejection},
@@ -38,9 +40,11 @@ pub(super) async fn run(indexer: Arc<Indexer>, mut inbox: Inbox) {
         indexer.health.beat(Lane::Work);
         while let Err(fault) = handle(&indexer, &mut writer, &delivery).await {
             indexer.health.back_off(Lane::Work, fault).await;
-            // The operator sends a step again if it still wants it. One that it has given up, perhaps because the
+            // The operator sends a step or a reindex again if it still wants it. One that it has given up, perhaps because the
             // index to compare with is gone, must not block the partition.
-            let is_step = |payload: &Vec<u8>| matches!(serde_json::from_slice(payload), Ok(Work::Step { .. }));
+            let is_step = |payload: &Vec<u8>| {
+                matches!(serde_json::from_slice(payload), Ok(Work::Step { .. } | Work::Reindex { .. }))
+            };
             if !delivery.follows_loss && delivery.payloads.iter().all(is_step) {
                 break;
             }
@@ -55,11 +59,12 @@ async fn handle(indexer: &Indexer, writer: &mut Writer<'_>, delivery: &Delivery)
     }
     for payload in &delivery.payloads {
         match serde_json::from_slice(payload) {
-            Ok(Work::Index { ids, committed_micros }) => {
-                if let Some(ticket) = writer.sync(ids, None, Purpose::Change).await {
+            Ok(Work::Index { ids, committed_micros, routes }) => {
+                if let Some(ticket) = writer.sync(ids, &routes, None, Purpose::Change).await {
                     indexer.health.indexed(&[committed_micros], &ticket);
                 }
             }
+            Ok(Work::Reindex { request, selection }) => reindex::advance(indexer, writer, request, &selection).await?,
             Ok(Work::Retry) => retry(indexer, writer).await?,
             Ok(Work::Step { run, step, rules }) => {
                 if let Err(fault) = take_step(indexer, writer, &run, &step, &rules).await {
@@ -77,15 +82,18 @@ async fn handle(indexer: &Indexer, writer: &mut Writer<'_>, delivery: &Delivery)
 /// A slow document gets all its time only now and then, since that holds up this loop and a database session.
 async fn retry(indexer: &Indexer, writer: &mut Writer<'_>) -> Result<()> {
     let (_, rejected) = indexer.ledger.list::<Rejection>(Kind::Rejected, 0, RETRIES_AT_ONCE).await?;
+    let listed = rejected.iter().filter(|rejection| !rejection.routes.is_empty());
+    let routes: Routes = listed.map(|rejection| (rejection.key.clone(), rejection.routes.clone())).collect();
     let (slow, others): (Vec<_>, Vec<_>) = rejected.into_iter().partition(|rejection| rejection.timed_out_at.is_some());
-    writer.sync(others.into_iter().map(|rejection| rejection.key).collect(), None, Purpose::Retry).await;
+    writer.resync(others.into_iter().map(|rejection| rejection.key).collect(), routes.clone()).await?;
     let start = Instant::now();
     for rejection in slow.into_iter().take_while(|_| start.elapsed() < FOR_SLOW_ONES) {
         let is_due = rejection.timed_out_at.is_some_and(|at| at + WHOLE_TRY_EVERY < jiff::Timestamp::now());
         writer.builder.document_limit = if is_due { DOCUMENT_LIMIT } else { BRIEF_TRY };
-        writer.sync(vec![rejection.key], None, Purpose::Retry).await;
+        let tried = writer.resync(vec![rejection.key], routes.clone()).await;
+        writer.builder.document_limit = DOCUMENT_LIMIT;
+        tried?;
     }
-    writer.builder.document_limit = DOCUMENT_LIMIT;
     Ok(())
 }
 
@@ -116,13 +124,13 @@ async fn take_step(indexer: &Indexer, writer: &mut Writer<'_>, run: &str, step: 
                 indexer.health.queries.inc();
                 rows += ids.len() as i64;
                 match step {
-                    Step::Load(_) => drop(comparer.writer.sync(ids, None, Purpose::Load).await),
+                    Step::Load(_) => drop(comparer.writer.sync(ids, &Routes::new(), None, Purpose::Load).await),
                     _ => comparer.compare(ids).await?,
                 }
             }
         }
         Step::Scan { side, shard, after, until, values } => {
-            comparer.scan(*side, *shard, *after, *until, *values).await?
+            scan::scan(&mut comparer, *side, *shard, *after, *until, *values).await?
         }
         Step::Confirm(suspects) => confirm::settle(&mut comparer, suspects).await?,
     }

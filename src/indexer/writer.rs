@@ -1,7 +1,7 @@
 //! Rule 3: brings the index in line for some ids. What fails or comes late is read again, never sent again.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeSet, VecDeque},
     time::{Duration, Instant},
 };
 
@@ -15,7 +15,10 @@ use super::{
 };
 use crate::{
     api::Reason,
-    document::key::{self, Key},
+    document::{
+        address::{Address, Routes},
+        key::{self, Key},
+    },
     fault::{Fault, Result},
     protocol::records::Rejection,
     search::{
@@ -57,6 +60,12 @@ struct Request {
     answer: Option<Result<Vec<Item>, BulkError>>,
 }
 
+/// What the engine is asked to do for a key.
+enum Operation {
+    Write(Address, Vec<u8>),
+    Delete(Address),
+}
+
 /// What became of the documents of one batch.
 #[derive(Default)]
 struct Results {
@@ -76,8 +85,29 @@ impl<'a> Writer<'a> {
         if self.lane == Lane::Changes { self.most_bytes } else { self.most_bytes.min(self.pace.bytes) }
     }
 
-    /// Returns when each id is indexed, deleted or set aside. `ticket` must have seen the changes that led here.
-    pub async fn sync(&mut self, ids: Vec<Key>, mut ticket: Option<Ticket>, mut purpose: Purpose) -> Option<Ticket> {
+    /// For ids that no event has led to, and so may have a copy under any route.
+    pub async fn resync(&mut self, ids: Vec<Key>, mut routes: Routes) -> Result<()> {
+        let Indexer { engine, index, layout, .. } = self.indexer;
+        if layout.plan.routing.is_some() {
+            let names: Vec<_> = ids.iter().map(|key| layout.plan.id_of(key)).collect();
+            let copies = engine.copies(index, &Vec::from_iter(names.iter().map(String::as_str))).await?;
+            for (key, id) in ids.iter().zip(&names) {
+                routes.entry(key.clone()).or_default().extend(copies.routes(id).cloned());
+            }
+        }
+        self.sync(ids, &routes, None, Purpose::Retry).await;
+        Ok(())
+    }
+
+    /// Returns when each id is indexed, deleted or set aside, and has no other copy under its `routes`. `ticket` must
+    /// have seen the changes that led here.
+    pub async fn sync(
+        &mut self,
+        ids: Vec<Key>,
+        routes: &Routes,
+        mut ticket: Option<Ticket>,
+        mut purpose: Purpose,
+    ) -> Option<Ticket> {
         let (indexer, mut queue, mut last) = (self.indexer, VecDeque::from(ids), None);
         while !queue.is_empty() {
             let size = self.builder.size();
@@ -88,19 +118,12 @@ impl<'a> Writer<'a> {
                     continue;
                 }
             };
+            let defer = || indexer.defer(&documents.for_work, routes, documents.ticket.micros);
+            indexer.health.persist(self.lane, defer).await;
             let mut results = self.write(&documents, purpose).await;
-            let (mut entries, version) = (indexer.ledger.entries(), documents.ticket.version());
-            for rejection in &results.rejected {
-                entries.put(Kind::Rejected, &rejection.key.id(), None, Some(version), rejection);
-            }
-            results
-                .settled
-                .iter()
-                .filter(|_| purpose == Purpose::Retry)
-                .for_each(|id| entries.remove(Kind::Rejected, &id.id(), version));
-            indexer.health.rejected.inc_by(results.rejected.len() as u64);
+            self.delete_other_copies(&documents, routes, &mut results).await;
+            let fault = self.record(&mut results, routes, &documents.ticket, purpose).await.err();
             let mut again = results.again;
-            let fault = entries.write(true).await.err();
             if fault.is_some() {
                 again.extend(results.rejected.into_iter().map(|rejection| rejection.key));
             }
@@ -128,8 +151,76 @@ impl<'a> Writer<'a> {
         last
     }
 
+    /// Brings the list of rejected documents up to date.
+    async fn record(&self, results: &mut Results, routes: &Routes, ticket: &Ticket, purpose: Purpose) -> Result<()> {
+        let Indexer { ledger, layout, health, .. } = self.indexer;
+        let ids: Vec<_> = results.rejected.iter().map(|rejection| layout.plan.id_of(&rejection.key)).collect();
+        if layout.plan.routing.is_some() {
+            let listed = ledger.get::<Rejection>(Kind::Rejected, &ids).await?;
+            for (rejection, listed) in results.rejected.iter_mut().zip(listed) {
+                rejection.routes.extend(listed.into_iter().flat_map(|listed| listed.routes));
+                rejection.routes.extend(routes.get(&rejection.key).into_iter().flatten().cloned());
+            }
+        }
+        let mut entries = ledger.entries();
+        for (id, rejection) in ids.iter().zip(&results.rejected) {
+            entries.put(Kind::Rejected, id, None, Some(ticket.version()), rejection);
+        }
+        for key in results.settled.iter().filter(|_| purpose == Purpose::Retry) {
+            entries.remove(Kind::Rejected, &layout.plan.id_of(key), ticket.version());
+        }
+        health.rejected.inc_by(ids.len() as u64);
+        entries.write(true).await
+    }
+
+    /// Writes or deletes each document at its present route.
     async fn write(&mut self, documents: &Documents<'_>, purpose: Purpose) -> Results {
         let (indexer, ticket) = (self.indexer, &documents.ticket);
+        let (mut untouched, mut rejected) = (Vec::new(), Vec::new());
+        let operations = documents.each(indexer, ticket.micros / 1_000_000).filter_map(|(key, built)| {
+            let address = documents.route(key).map(|route| indexer.layout.plan.address_of(key, route));
+            match (built, address.filter(|address| key::id_problem(&address.id).is_none())) {
+                (Built::Document(json), Some(address)) => return Some((key.clone(), Operation::Write(address, json))),
+                (Built::Absent, Some(address)) if purpose != Purpose::Load => {
+                    return Some((key.clone(), Operation::Delete(address)));
+                }
+                (Built::Rejected(rejection), _) => rejected.push(rejection),
+                _ => untouched.push(key.clone()),
+            }
+            None
+        });
+        let mut results = self.send(Box::new(operations), ticket).await;
+        results.settled.append(&mut untouched);
+        results.rejected.append(&mut rejected);
+        results
+    }
+
+    /// A copy goes only once the document is at its present route, so that readers are never without it.
+    async fn delete_other_copies(&mut self, documents: &Documents<'_>, routes: &Routes, results: &mut Results) {
+        let plan = &self.indexer.layout.plan;
+        let mut deletes = Vec::new();
+        for (key, routes) in results.settled.iter().filter_map(|key| routes.get_key_value(key)) {
+            let others = routes.iter().filter(|route| documents.route(key) != Some(route));
+            let addresses = others.map(|route| plan.address_of(key, route));
+            let possible = addresses.filter(|address| key::id_problem(&address.id).is_none());
+            deletes.extend(possible.map(|address| (key.clone(), Operation::Delete(address))));
+        }
+        if deletes.is_empty() {
+            return;
+        }
+        let Results { again, fault, .. } = self.send(Box::new(deletes.into_iter()), &documents.ticket).await;
+        let again = BTreeSet::from_iter(again);
+        results.settled.retain(|key| !again.contains(key));
+        results.again.extend(again);
+        results.fault = results.fault.take().or(fault);
+    }
+
+    async fn send(
+        &mut self,
+        operations: Box<dyn Iterator<Item = (Key, Operation)> + Send + '_>,
+        ticket: &Ticket,
+    ) -> Results {
+        let (indexer, plan) = (self.indexer, &self.indexer.layout.plan);
         let refresh = indexer.config.refresh_on_write && self.lane == Lane::Changes;
         let send = async |ids: Vec<Key>, bulk: Bulk| {
             let (bytes, start) = (bulk.bytes(), Instant::now());
@@ -140,9 +231,8 @@ impl<'a> Writer<'a> {
         };
         let (mut results, mut in_flight) = (Results::default(), FuturesUnordered::new());
         let (mut ids, mut bulk) = (Vec::new(), Bulk::default());
-        for (key, built) in documents.each(indexer, ticket.micros / 1_000_000) {
-            let id = key.id();
-            let size = if let Built::Document(json) = &built { json.len() } else { 0 };
+        for (key, operation) in operations {
+            let size = if let Operation::Write(_, json) = &operation { json.len() } else { 0 };
             if !ids.is_empty() && bulk.bytes() + size > self.bulk_bytes() {
                 in_flight.push(send(std::mem::take(&mut ids), std::mem::take(&mut bulk)));
             }
@@ -151,21 +241,13 @@ impl<'a> Writer<'a> {
             {
                 self.settle(request, ticket, &mut results);
             }
-            match built {
-                Built::Document(json) => bulk.index(&id, Some(ticket.version()), &json),
-                Built::Absent if purpose != Purpose::Load && key::id_problem(&id).is_none() => {
-                    bulk.delete(&id, Some(ticket.version()))
+            match operation {
+                Operation::Write(address, json) => {
+                    bulk.index(&address, Some(plan.write_version(ticket.version())), &json)
                 }
-                Built::Absent => {
-                    results.settled.push(key.clone());
-                    continue;
-                }
-                Built::Rejected(rejection) => {
-                    results.rejected.push(rejection);
-                    continue;
-                }
+                Operation::Delete(address) => bulk.delete(&address, Some(plan.delete_version(ticket.version()))),
             }
-            ids.push(key.clone());
+            ids.push(key);
         }
         in_flight.push(send(ids, bulk));
         while let Some(request) = in_flight.next().await {

@@ -1,11 +1,12 @@
 //! What indexers write to the ledger.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    document::key::Key,
+    api::is_default,
+    document::{address::Route, key::Key},
     fault::Fault,
     verify::{
         lag::Lags,
@@ -45,11 +46,14 @@ pub struct Rejection {
     /// When it was last given all the time that a document may take, and did not finish.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timed_out_at: Option<jiff::Timestamp>,
+    /// Where it may have a copy, which goes once the document is written.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub routes: BTreeSet<Route>,
 }
 
 impl Rejection {
     pub fn new(key: Key, reason: String) -> Self {
-        Self { key, reason, timed_out_at: None }
+        Self { key, reason, timed_out_at: None, routes: BTreeSet::new() }
     }
 }
 
@@ -66,6 +70,19 @@ pub struct Pulse {
     pub trouble: Option<Fault>,
     /// Of the last five to ten minutes.
     pub lags: Lags,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
+}
+
+/// How far a revision has come with a `reindex` request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reindexed {
+    pub request: String,
+    pub after: Option<Key>,
+    pub documents: i64,
+    pub is_finished: bool,
+    /// Why it ended early.
+    pub error: Option<String>,
 }
 
 /// Tells whether a document has been written since.

@@ -1,6 +1,6 @@
 //! What the operator remembers of a pipeline. It is kept in a ConfigMap, so its JSON is a stored format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use super::{
     work::{Rules, Step},
 };
 use crate::{
-    api::{Connect, GapStatus, Object, SweepStatus},
+    api::{Connect, GapStatus, Object, ReindexStatus, SweepStatus, is_default},
     document::{key::Key, plan::Plan},
     verify::{
         report::{CheckSample, Report},
@@ -54,6 +54,14 @@ pub struct State {
     pub last_sweep: Option<SweepStatus>,
     /// By annotation.
     pub requests: BTreeMap<String, Request>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_reindex: Option<ReindexStatus>,
+    /// The aliases that we have made because the spec named them, so that one which leaves the spec is removed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub declared_aliases: BTreeSet<String>,
+    /// Others, which a rollback took along to another indexer's index. They come back with the readers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub carried_aliases: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -312,6 +320,17 @@ impl State {
 
     pub fn joined(&self) -> impl Iterator<Item = &Revision> {
         self.revisions.iter().filter(|revision| revision.has_joined())
+    }
+
+    pub fn open_request(&self, annotation: &str) -> Option<&Request> {
+        self.requests.get(annotation).filter(|request| request.is_open())
+    }
+
+    /// Notes that the value which is being carried out is done.
+    pub fn finish_request(&mut self, annotation: &str) {
+        if let Some(request) = self.requests.get_mut(annotation) {
+            request.done = Some(request.value.clone());
+        }
     }
 
     pub fn has_open_gap(&self) -> bool {

@@ -3,9 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    api::{CountBy, digest},
-    document::key::{Key, KeyRange},
-    verify::tally::Side,
+    api::{CountBy, Selection, digest, is_default},
+    document::{
+        address::Routes,
+        key::{Key, KeyRange},
+    },
+    verify::{forms::Leniency, tally::Side},
 };
 
 /// A message of the work topic.
@@ -15,6 +18,14 @@ pub enum Work {
     Index {
         ids: Vec<Key>,
         committed_micros: i64,
+        /// Where some of them may have a copy to delete.
+        #[serde(default, skip_serializing_if = "is_default")]
+        routes: Routes,
+    },
+    /// Takes a `reindex` request further, from where the ledger says that it stands.
+    Reindex {
+        request: String,
+        selection: Selection,
     },
     /// Try the rejected documents again.
     Retry,
@@ -63,4 +74,7 @@ pub struct Rules {
     pub count_by: Option<CountBy>,
     /// Retention is judged as at this time, in seconds since 1970.
     pub as_of: i64,
+    /// Set if the live index is another indexer's, whose differences are sorted into form and substance.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub leniency: Option<Leniency>,
 }

@@ -6,14 +6,16 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::client::{Engine, EngineError};
+use super::client::{Engine, EngineError, ROUTING_MISSING};
 use crate::{
+    document::address::Address,
     fault::{Fault, Result},
     http::segment,
 };
 
 /// Errors that say something about one document. Anything else is taken for an outage.
-const DOCUMENT_ERRORS: [&str; 6] = [
+const DOCUMENT_ERRORS: [&str; 7] = [
+    ROUTING_MISSING,
     "script_exception",
     "document_parsing_exception",
     "illegal_argument_exception",
@@ -47,11 +49,11 @@ pub enum BulkError {
 }
 
 impl Bulk {
-    fn action(&mut self, action: &str, id: &str, version: Option<u64>, routing: Option<&str>) {
+    fn action(&mut self, action: &str, address: &Address, version: Option<u64>) {
         let mut write = || {
             write!(self.body, "{{\"{action}\":{{\"_id\":")?;
-            serde_json::to_writer(&mut self.body, id)?;
-            if let Some(routing) = routing {
+            serde_json::to_writer(&mut self.body, &address.id)?;
+            if let Some(routing) = &address.route {
                 write!(self.body, ",\"routing\":{}", serde_json::json!(routing))?;
             }
             if let Some(version) = version {
@@ -63,18 +65,14 @@ impl Bulk {
         self.items += 1;
     }
 
-    pub fn index(&mut self, id: &str, version: Option<u64>, document: &[u8]) {
-        self.action("index", id, version, None);
+    pub fn index(&mut self, address: &Address, version: Option<u64>, document: &[u8]) {
+        self.action("index", address, version);
         self.body.extend(document);
         self.body.push(b'\n');
     }
 
-    pub fn delete(&mut self, id: &str, version: Option<u64>) {
-        self.action("delete", id, version, None);
-    }
-
-    pub fn delete_routed(&mut self, id: &str, routing: &str) {
-        self.action("delete", id, None, Some(routing));
+    pub fn delete(&mut self, address: &Address, version: Option<u64>) {
+        self.action("delete", address, version);
     }
 
     pub fn bytes(&self) -> usize {
@@ -133,6 +131,9 @@ impl Engine {
         if error.kind == "version_conflict_engine_exception" {
             let by = reason.rsplit_once("current version [").and_then(|(_, rest)| rest.split_once(']')?.0.parse().ok());
             Item::Superseded { by }
+        } else if action == "delete" && error.kind == ROUTING_MISSING {
+            // Such an index holds nothing that has no route.
+            Item::Written
         } else if action == "index"
             && result.status == 400
             && DOCUMENT_ERRORS.contains(&&*error.kind)
@@ -160,9 +161,9 @@ impl Engine {
     }
 
     /// The version of each id's last write or remembered delete, or 0. A delete with version 0 loses to all of them.
-    pub async fn last_versions(&self, alias: &str, ids: &[&str]) -> Result<Vec<u64>> {
+    pub async fn last_versions(&self, alias: &str, addresses: &[&Address]) -> Result<Vec<u64>> {
         let mut probes = Bulk::default();
-        ids.iter().for_each(|id| probes.delete(id, Some(0)));
+        addresses.iter().for_each(|address| probes.delete(address, Some(0)));
         let version = |item| if let Item::Superseded { by: Some(version) } = item { version } else { 0 };
         Ok(self.bulk_all(alias, probes, false).await?.into_iter().map(version).collect())
     }

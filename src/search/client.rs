@@ -13,6 +13,9 @@ use crate::{
     secrets::Secrets,
 };
 
+/// What an index whose mappings require routing answers to an address without a route.
+pub(super) const ROUTING_MISSING: &str = "routing_missing_exception";
+
 #[derive(Clone)]
 pub struct Engine {
     pub(super) http: Http,

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 use super::client::Engine;
 use crate::{
     api::{Names, Object},
+    document::types::ValueForm,
     fault::Result,
     http::segment,
-    protocol::source_id::SourceId,
+    protocol::{source_id::SourceId, state::Revision},
 };
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -40,6 +41,10 @@ impl IndexInfo {
         }
     }
 
+    pub fn value_form(&self) -> ValueForm {
+        ValueForm::deserialize(&self.mappings["_meta"]["indexpipe"]["valueForm"]).unwrap_or_default()
+    }
+
     pub fn is_set(&self, setting: &str) -> bool {
         self.settings.get(setting).is_some_and(|value| value == "true")
     }
@@ -58,6 +63,44 @@ pub fn owned_by(mut mappings: Value, owner: &str, source: Option<&SourceId>) -> 
     let database = source.and_then(|source| source.database);
     mappings["_meta"]["indexpipe"] = json!({"owner": owner, "systemId": system_id, "database": database});
     mappings
+}
+
+/// The same for a revision's index, with all that must be known of it when the state is lost.
+pub fn mappings_of(revision: &Revision, owner: &str) -> Value {
+    let mut mappings = owned_by(revision.mappings.clone(), owner, Some(&revision.source));
+    mappings["_meta"]["indexpipe"]["valueForm"] = json!(revision.plan.value_form);
+    mappings
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum AliasChange {
+    /// It replaces the alias's filter and routing, if the index has it already.
+    Add {
+        index: String,
+        alias: String,
+        definition: Object,
+    },
+    /// Fails unless the alias is there.
+    Remove {
+        index: String,
+        alias: String,
+    },
+    DeleteIndex(String),
+}
+
+impl AliasChange {
+    fn action(&self) -> Value {
+        match self {
+            Self::Add { index, alias, definition } => {
+                let mut add = Value::from(definition.clone());
+                add["index"] = json!(index);
+                add["alias"] = json!(alias);
+                json!({"add": add})
+            }
+            Self::Remove { index, alias } => json!({"remove": {"index": index, "alias": alias, "must_exist": true}}),
+            Self::DeleteIndex(index) => json!({"remove_index": {"index": index}}),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -94,6 +137,12 @@ impl Engine {
         self.parse(&self.request(Method::GET, &format!("/{names}?{options}"), None).await?).map(Indices)
     }
 
+    /// One index with all its mappings, by its name or an alias.
+    pub async fn describe(&self, name: &str) -> Result<Indices> {
+        let path = format!("/{}?ignore_unavailable=true&flat_settings=true", segment(name));
+        self.parse(&self.request(Method::GET, &path, None).await?).map(Indices)
+    }
+
     pub async fn create_index(&self, name: &str, settings: &Object, mappings: &Value, alias: &str) -> Result<()> {
         let body = json!({"settings": settings, "mappings": mappings, "aliases": {alias: {}}});
         self.call(Method::PUT, &format!("/{}?timeout=10s", segment(name)), Some(&body)).await.map(drop)
@@ -120,17 +169,15 @@ impl Engine {
     /// One atomic step, which fails whole unless the alias is still on every index of `from`.
     pub async fn move_alias(&self, alias: &str, from: &[&str], to: Option<&str>) -> Result<()> {
         let removals = from.iter().filter(|index| Some(**index) != to);
-        let removals = removals.map(|index| json!({"remove": {"index": index, "alias": alias, "must_exist": true}}));
-        self.alias_actions(removals.chain(to.map(|index| json!({"add": {"index": index, "alias": alias}}))).collect())
-            .await
+        let removals = removals.map(|&index| AliasChange::Remove { index: index.into(), alias: alias.into() });
+        let addition =
+            to.map(|index| AliasChange::Add { index: index.into(), alias: alias.into(), definition: Object::new() });
+        self.change_aliases(&removals.chain(addition).collect::<Vec<_>>()).await
     }
 
-    /// Deletes the index `name` and makes its name an alias of `to`, in one atomic step.
-    pub async fn replace_index_with_alias(&self, name: &str, to: &str) -> Result<()> {
-        self.alias_actions(json!([{"remove_index": {"index": name}}, {"add": {"index": to, "alias": name}}])).await
-    }
-
-    async fn alias_actions(&self, actions: Value) -> Result<()> {
+    /// All of them or none.
+    pub async fn change_aliases(&self, changes: &[AliasChange]) -> Result<()> {
+        let actions: Value = changes.iter().map(AliasChange::action).collect();
         self.call(Method::POST, "/_aliases", Some(&json!({"actions": actions}))).await.map(drop)
     }
 

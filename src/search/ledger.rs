@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{bulk::Bulk, client::Engine, indices::owned_by};
 use crate::{
     api::{Names, digest},
+    document::address::Address,
     fault::Result,
 };
 
@@ -25,6 +26,8 @@ pub enum Kind {
     Suspects,
     /// The epoch of the operator's state. It belongs to no revision.
     Epoch,
+    /// How far the last `reindex` request has come.
+    Reindex,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,12 +65,12 @@ impl Entries<'_> {
         let (revision, at) = (self.ledger.revision.clone(), jiff::Timestamp::now().as_millisecond());
         let record = serde_json::to_vec(&Record { kind, revision, run: run.map(Into::into), at, body })
             .expect("maps have text keys");
-        self.bulk.index(&self.ledger.id(kind, key), version, &record);
+        self.bulk.index(&self.ledger.address(kind, key), version, &record);
         self
     }
 
     pub fn remove(&mut self, kind: Kind, key: &str, version: u64) {
-        self.bulk.delete(&self.ledger.id(kind, key), Some(version));
+        self.bulk.delete(&self.ledger.address(kind, key), Some(version));
     }
 
     /// With `refresh`, `list` sees them at once. `get` always does.
@@ -81,17 +84,17 @@ impl Ledger {
         Self { engine: engine.clone(), alias: names.ledger_alias(), revision: revision.into() }
     }
 
-    fn id(&self, kind: Kind, key: &str) -> String {
-        digest(&(kind, &self.revision, key), 32)
+    fn address(&self, kind: Kind, key: &str) -> Address {
+        Address::unrouted(digest(&(kind, &self.revision, key), 32))
     }
 
     pub fn entries(&self) -> Entries<'_> {
         Entries { ledger: self, bulk: Bulk::default() }
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, kind: Kind, keys: &[&str]) -> Result<Vec<Option<T>>> {
-        let ids: Vec<_> = keys.iter().map(|key| self.id(kind, key)).collect();
-        let stored = self.engine.get(&self.alias, &ids.iter().map(String::as_str).collect::<Vec<_>>(), true).await?;
+    pub async fn get<T: DeserializeOwned>(&self, kind: Kind, keys: &[impl AsRef<str>]) -> Result<Vec<Option<T>>> {
+        let addresses: Vec<_> = keys.iter().map(|key| self.address(kind, key.as_ref())).collect();
+        let stored = self.engine.get(&self.alias, &addresses, true).await?;
         Ok(stored
             .into_iter()
             .map(|stored| Some(serde_json::from_str::<Record<T>>(stored?.json()).ok()?.body))
@@ -150,6 +153,6 @@ pub async fn tidy(engine: &Engine, names: &Names, revisions: &[&str], runs: &[&s
         .search_some(&names.ledger_alias(), json!({"_source": false, "query": {"bool": {"should": ended}}}), 5000)
         .await?;
     let mut deletes = Bulk::default();
-    hits(&answer).filter_map(|hit| hit["_id"].as_str()).for_each(|id| deletes.delete(id, None));
+    hits(&answer).filter_map(|hit| hit["_id"].as_str()).for_each(|id| deletes.delete(&Address::unrouted(id), None));
     Ok(!engine.bulk_all(&names.ledger_alias(), deletes, false).await?.is_empty())
 }

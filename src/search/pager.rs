@@ -1,7 +1,7 @@
 //! Fetches documents of unknown size, a page at a time, in bounded memory.
 
 use super::{client::Engine, read::Stored};
-use crate::fault::Result;
+use crate::{document::address::Address, fault::Result};
 
 /// A page is sized to hold about this much.
 const WANTED_BYTES: usize = 1 << 20;
@@ -23,12 +23,12 @@ impl Default for Pager {
 }
 
 impl Pager {
-    /// The documents of the first few ids, and of at least one.
-    pub async fn next(&mut self, engine: &Engine, index: &str, ids: &[&str]) -> Result<Vec<Option<Stored>>> {
+    /// The documents of the first few addresses, and of at least one.
+    pub async fn next(&mut self, engine: &Engine, index: &str, addresses: &[Address]) -> Result<Vec<Option<Stored>>> {
         loop {
-            let count = self.size.min(ids.len());
+            let count = self.size.min(addresses.len());
             let limit = if count > 1 { MOST_BYTES } else { usize::MAX };
-            let Some(page) = engine.get_within(index, &ids[..count], true, limit).await? else {
+            let Some(page) = engine.get_within(index, &addresses[..count], true, limit).await? else {
                 self.size = count.div_ceil(GROWTH);
                 continue;
             };

@@ -4,9 +4,10 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::client::Engine;
+use super::client::{Engine, EngineError, ROUTING_MISSING};
 use crate::{
     api::Reason,
+    document::address::{Address, Copies, Route},
     fault::{Fault, Result},
     http::{Response, segment},
 };
@@ -23,22 +24,35 @@ pub struct Stored {
     pub version: u64,
     #[serde(rename = "_source")]
     source: Option<Box<RawValue>>,
+    #[serde(rename = "_routing")]
+    pub route: Route,
     found: Option<bool>,
+    error: Option<EngineError>,
 }
 
 impl Stored {
+    fn is_an_answer(&self) -> bool {
+        self.found.is_some() || self.error.as_ref().is_some_and(|error| error.kind == ROUTING_MISSING)
+    }
+
     pub fn json(&self) -> &str {
         self.source.as_deref().map_or("null", RawValue::get)
     }
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Hit {
+struct Hit {
     #[serde(rename = "_id")]
-    pub id: String,
+    id: String,
     #[serde(rename = "_routing")]
-    pub routing: Option<String>,
+    route: Route,
     sort: (i64,),
+}
+
+#[derive(Deserialize, Default)]
+struct Nested<T> {
+    #[serde(default)]
+    hits: T,
 }
 
 /// The limit that a refusal names. Both engines word it alike.
@@ -47,17 +61,28 @@ fn result_window(refusal: &str) -> Option<usize> {
     rest.split_once(']')?.0.parse().ok()
 }
 
+fn multi_get(addresses: &[Address]) -> Value {
+    if addresses.iter().all(|address| address.route.is_none()) {
+        return json!({"ids": Vec::from_iter(addresses.iter().map(|address| &address.id))});
+    }
+    let one = |Address { id, route }: &Address| match route {
+        Some(route) => json!({"_id": id, "routing": route}),
+        None => json!({"_id": id}),
+    };
+    json!({"docs": addresses.iter().map(one).collect::<Value>()})
+}
+
 impl Engine {
-    /// Real-time: it needs no refresh.
-    pub async fn get(&self, index: &str, ids: &[&str], with_source: bool) -> Result<Vec<Option<Stored>>> {
-        Ok(self.get_within(index, ids, with_source, usize::MAX).await?.expect("no answer is that large"))
+    /// Real-time: it needs no refresh. A document that is on the same shard under another route is not found.
+    pub async fn get(&self, index: &str, addresses: &[Address], with_source: bool) -> Result<Vec<Option<Stored>>> {
+        Ok(self.get_within(index, addresses, with_source, usize::MAX).await?.expect("no answer is that large"))
     }
 
     /// `None` if the answer passes `limit` bytes.
     pub(super) async fn get_within(
         &self,
         index: &str,
-        ids: &[&str],
+        addresses: &[Address],
         with_source: bool,
         limit: usize,
     ) -> Result<Option<Vec<Option<Stored>>>> {
@@ -65,18 +90,18 @@ impl Engine {
         struct Answer {
             docs: Vec<Stored>,
         }
-        if ids.is_empty() {
+        if addresses.is_empty() {
             return Ok(Some(Vec::new()));
         }
         let path = format!("/{}/_mget?_source={with_source}", segment(index));
-        let body = ("application/json", json!({"ids": ids}).to_string().into_bytes());
+        let body = ("application/json", multi_get(addresses).to_string().into_bytes());
         let sent = self.http.send_within(Method::POST, &path, Some(body), limit).await;
         let Some(response) = sent.map_err(|cause| self.unavailable(cause))? else { return Ok(None) };
         if response.status >= 300 {
             return Err(self.refusal(&response));
         }
         let Answer { docs } = self.parse(&response)?;
-        if docs.len() != ids.len() || docs.iter().any(|doc| doc.found.is_none()) {
+        if docs.len() != addresses.len() || !docs.iter().all(Stored::is_an_answer) {
             return Err(self.unavailable(format!("{index} is missing, or a shard of it is away")));
         }
         if with_source && docs.iter().any(|doc| doc.found == Some(true) && doc.source.is_none()) {
@@ -85,10 +110,12 @@ impl Engine {
                 format!("{index} keeps no _source, so it cannot be compared. Enable _source."),
             ));
         }
-        Ok(Some(docs.into_iter().map(|doc| (doc.found == Some(true)).then_some(doc)).collect()))
+        let found =
+            |(doc, address): (Stored, &Address)| (doc.found == Some(true) && doc.route == address.route).then_some(doc);
+        Ok(Some(docs.into_iter().zip(addresses).map(found).collect()))
     }
 
-    /// A page of the ids last written within a span of one shard's sequence numbers, and where the next page starts.
+    /// A page of the addresses last written within a span of one shard's sequence numbers, and where the next page starts.
     /// Unlike a scroll, this holds nothing open in the engine, so any indexer can take it up at any time.
     pub async fn written_between(
         &self,
@@ -96,20 +123,37 @@ impl Engine {
         shard: usize,
         after: i64,
         until: i64,
-    ) -> Result<(Vec<Hit>, Option<i64>)> {
-        #[derive(Deserialize, Default)]
-        struct Nested<T> {
-            #[serde(default)]
-            hits: T,
+    ) -> Result<(Vec<Address>, Option<i64>)> {
+        let filter = json!({"range": {"_seq_no": {"gt": after, "lte": until}}});
+        let (hits, is_full) = self.hits(index, &format!("&preference=_shards:{shard}"), filter).await?;
+        let next = hits.last().filter(|_| is_full).map(|last| last.sort.0);
+        Ok((hits.into_iter().map(|Hit { id, route, .. }| Address { id, route }).collect(), next))
+    }
+
+    /// Where the index holds these ids, under any route. It is a search, so it sees only what has been refreshed.
+    pub async fn copies(&self, index: &str, ids: &[&str]) -> Result<Copies> {
+        let mut copies = Copies::default();
+        let mut parts: Vec<_> = ids.chunks(PAGE / 2).collect();
+        while let Some(part) = parts.pop() {
+            let (hits, is_full) = self.hits(index, "", json!({"ids": {"values": part}})).await?;
+            if is_full && part.len() > 1 {
+                parts.extend(part.chunks(part.len().div_ceil(2)));
+            }
+            hits.into_iter().for_each(|Hit { id, route, .. }| copies.insert(Address { id, route }));
         }
-        let query = json!({"bool": {"filter": {"range": {"_seq_no": {"gt": after, "lte": until}}}}});
+        Ok(copies)
+    }
+
+    /// One page, and whether it is full.
+    async fn hits(&self, index: &str, more_options: &str, filter: Value) -> Result<(Vec<Hit>, bool)> {
+        let query = json!({"bool": {"filter": filter}});
         let body = json!({"_source": false, "track_total_hits": false, "query": query, "sort": ["_seq_no"]});
         let options = "allow_partial_search_results=false&filter_path=hits.hits._id,hits.hits._routing,hits.hits.sort";
-        let path = format!("/{}/_search?preference=_shards:{shard}&{options}", segment(index));
+        let path = format!("/{}/_search?{options}{more_options}", segment(index));
         let (response, size) = self.search_up_to(&path, body, PAGE).await?;
         let hits = self.parse::<Nested<Nested<Vec<Hit>>>>(&response)?.hits.hits;
-        let next = hits.last().filter(|_| hits.len() == size).map(|last| last.sort.0);
-        Ok((hits, next))
+        let is_full = hits.len() == size;
+        Ok((hits, is_full))
     }
 
     /// Asks for `most` hits, or for as many as the index's `max_result_window` allows, and says how many that was.
@@ -125,7 +169,7 @@ impl Engine {
     }
 
     /// A search for which fewer hits than `most` will do.
-    pub(super) async fn search_some(&self, index: &str, body: Value, most: usize) -> Result<Value> {
+    pub async fn search_some(&self, index: &str, body: Value, most: usize) -> Result<Value> {
         let path = format!("/{}/_search?allow_partial_search_results=false", segment(index));
         self.parse(&self.search_up_to(&path, body, most).await?.0)
     }

@@ -1,31 +1,54 @@
 //! Where two documents differ. Numbers compare by value, with every digit.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::value::RawValue;
+
+use super::forms::{self, Leniency};
 use crate::{
-    api::{CountBy, Interval},
+    api::{CountBy, Form, Interval},
     document::{
         fields::covers,
-        json::{Json, MAX_NESTING},
+        json::{Decimal, Json, MAX_NESTING},
     },
 };
 
-#[derive(Clone, Copy)]
+/// The default is exact.
+#[derive(Clone, Copy, Default)]
 pub struct Comparison<'a> {
     pub ignore: &'a [String],
     /// Pass over the fields that only one side has.
     pub shared_fields_only: bool,
+    /// Without it, every difference is one of substance.
+    pub leniency: Option<&'a Leniency>,
+}
+
+/// Paths such as `items.price`, without positions in lists.
+#[derive(Debug, Default, PartialEq)]
+pub struct Paths {
+    pub substance: BTreeSet<String>,
+    pub forms: BTreeMap<Form, BTreeSet<String>>,
+}
+
+impl Paths {
+    pub fn is_empty(&self) -> bool {
+        self.substance.is_empty() && self.forms.is_empty()
+    }
+
+    fn insert(&mut self, path: &str, form: Option<Form>) {
+        let paths = form.map_or(&mut self.substance, |form| self.forms.entry(form).or_default());
+        paths.insert(path.into());
+    }
 }
 
 impl Comparison<'_> {
-    /// Paths such as `items.price`, without positions in lists.
-    pub fn differences(self, left: &str, right: &str) -> BTreeSet<String> {
-        let mut paths = BTreeSet::new();
+    pub fn differences(self, left: &str, right: &str) -> Paths {
+        let mut paths = Paths::default();
         self.visit("", Some(left), Some(right), 0, &mut paths);
         paths
     }
 
-    fn visit(self, path: &str, left: Option<&str>, right: Option<&str>, depth: usize, paths: &mut BTreeSet<String>) {
+    fn visit(self, path: &str, left: Option<&str>, right: Option<&str>, depth: usize, paths: &mut Paths) {
         if left == right || self.ignore.iter().any(|ignored| covers(ignored, path)) {
             return;
         }
@@ -35,24 +58,28 @@ impl Comparison<'_> {
                     let (left, right) =
                         (left.get(key).map(|value| value.get()), right.get(key).map(|value| value.get()));
                     if left != right {
-                        self.visit(
-                            &if depth == 0 { key.clone() } else { format!("{path}.{key}") },
-                            left,
-                            right,
-                            depth + 1,
-                            paths,
-                        );
+                        let path = if depth == 0 { key.clone() } else { format!("{path}.{key}") };
+                        self.visit(&path, left, right, depth + 1, paths);
                     }
                 }
             }
             (Some(Json::Array(left)), Some(Json::Array(right))) if left.len() == right.len() && depth < MAX_NESTING => {
-                left.iter()
-                    .zip(right)
-                    .for_each(|(left, right)| self.visit(path, Some(left.get()), Some(right.get()), depth + 1, paths));
+                self.visit_lists(path, &left, &right, depth + 1, paths);
             }
             (Some(Json::Scalar(left)), Some(Json::Scalar(right))) if same_scalar(left, right) => {}
             (None, _) | (_, None) if self.shared_fields_only => {}
-            _ => drop(paths.insert(path.into())),
+            _ => paths.insert(path, self.leniency.and_then(|_| forms::between(left, right))),
+        }
+    }
+
+    fn visit_lists(self, path: &str, left: &[&RawValue], right: &[&RawValue], depth: usize, paths: &mut Paths) {
+        let may_reorder = self.leniency.is_some_and(|leniency| leniency.may_reorder(path));
+        let partners = if may_reorder { forms::pairing(left, right) } else { (0..left.len()).collect() };
+        if !partners.is_sorted() {
+            paths.insert(path, Some(Form::ListOrder));
+        }
+        for (item, partner) in left.iter().zip(partners) {
+            self.visit(path, Some(item.get()), Some(right[partner].get()), depth, paths);
         }
     }
 }
@@ -60,25 +87,8 @@ impl Comparison<'_> {
 fn same_scalar(left: &str, right: &str) -> bool {
     let text = |json| serde_json::from_str::<String>(json).ok();
     left == right
-        || decimal(left).is_some_and(|left| Some(left) == decimal(right))
+        || Decimal::of(left).is_some_and(|left| Some(left) == Decimal::of(right))
         || text(left).is_some_and(|left| Some(left) == text(right))
-}
-
-/// A JSON number as its sign, its significant digits and their power of ten.
-fn decimal(json: &str) -> Option<(bool, String, i64)> {
-    let unsigned = json.strip_prefix('-').unwrap_or(json);
-    if !unsigned.starts_with(|c: char| c.is_ascii_digit()) {
-        return None;
-    }
-    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let digits = format!("{whole}{fraction}");
-    let significant = digits.trim_end_matches('0');
-    let power = exponent.parse::<i64>().ok()?.checked_add(whole.len() as i64 - significant.len() as i64)?;
-    Some(match significant.trim_start_matches('0') {
-        "" => (false, String::new(), 0),
-        significant => (json.starts_with('-'), significant.into(), power),
-    })
 }
 
 /// The `countBy` bucket of a document.
@@ -104,10 +114,8 @@ mod tests {
     use super::*;
 
     fn differences(left: &str, right: &str) -> Vec<String> {
-        Comparison { ignore: &["skip".into()], shared_fields_only: false }
-            .differences(left, right)
-            .into_iter()
-            .collect()
+        let comparison = Comparison { ignore: &["skip".into()], ..Comparison::default() };
+        comparison.differences(left, right).substance.into_iter().collect()
     }
 
     #[test]

@@ -24,6 +24,9 @@ pub struct Report {
     pub lag: LagSummary,
     /// Changed documents that were compared again during the soak.
     pub rechecked: i64,
+    /// The aliases of another indexer's live index that are not declared, and so stay there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases_left: Vec<String>,
 }
 
 impl Report {

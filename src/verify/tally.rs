@@ -4,11 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::{
+    api::{Form, is_default},
+    document::address::{Address, Route},
+};
+
 const MAX_EXAMPLES: usize = 5;
 const MAX_FIELDS: usize = 100;
 const MAX_BUCKETS: usize = 400;
 /// Where fields and buckets past those limits are counted.
 pub const OTHERS: &str = "(others)";
+/// The path under which a document of the live index counts when it is under another route.
+pub const ROUTING: &str = "_routing";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Side {
@@ -22,16 +29,36 @@ pub enum Side {
 pub enum Difference {
     Missing,
     Extra,
+    /// The paths that differ in substance. There are none if it differs in form alone.
     Values(BTreeSet<String>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub id: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub route: Route,
     pub side: Side,
     pub difference: Difference,
     pub source_bucket: Option<String>,
     pub index_bucket: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub forms: BTreeMap<Form, BTreeSet<String>>,
+}
+
+impl Finding {
+    pub fn new(side: Side, address: &Address, difference: Difference) -> Self {
+        let Address { id, route } = address.clone();
+        Self { id, route, side, difference, source_bucket: None, index_bucket: None, forms: BTreeMap::new() }
+    }
+
+    pub fn address(&self) -> Address {
+        Address { id: self.id.clone(), route: self.route.clone() }
+    }
+
+    pub fn is_of_form_alone(&self) -> bool {
+        matches!(&self.difference, Difference::Values(paths) if paths.is_empty())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,6 +74,22 @@ impl Count {
     }
 }
 
+/// The documents that differ in one form.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct FormCount {
+    pub documents: i64,
+    pub fields: BTreeMap<String, Count>,
+}
+
+impl FormCount {
+    /// A form is the same in every document, so one example will do.
+    fn add(&mut self, path: &str, count: i64, examples: &[String]) {
+        let field = bounded(&mut self.fields, path, MAX_FIELDS);
+        field.add(count, examples);
+        field.examples.truncate(1);
+    }
+}
+
 /// How one index differs from the source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Differences {
@@ -54,6 +97,9 @@ pub struct Differences {
     pub extra: Count,
     pub mismatched: Count,
     pub fields: BTreeMap<String, Count>,
+    /// Differences of form count here, and in nothing above.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub forms: BTreeMap<Form, FormCount>,
 }
 
 impl Differences {
@@ -67,6 +113,11 @@ impl Differences {
         self.mismatched.add(other.mismatched.count, &other.mismatched.examples);
         for (path, field) in &other.fields {
             bounded(&mut self.fields, path, MAX_FIELDS).add(field.count, &field.examples);
+        }
+        for (form, theirs) in &other.forms {
+            let ours = self.forms.entry(*form).or_default();
+            ours.documents += theirs.documents;
+            theirs.fields.iter().for_each(|(path, field)| ours.add(path, field.count, &field.examples));
         }
     }
 }
@@ -91,17 +142,13 @@ pub struct Tally {
     /// A stored version is above any ticket of this database, so writes no longer take.
     pub versions_ahead: bool,
     /// Rows whose id is null, or another row's too. They are among `own.missing`.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub rows_without_id: i64,
-}
-
-fn is_zero(count: &i64) -> bool {
-    *count == 0
 }
 
 fn bounded<'a, T: Default>(map: &'a mut BTreeMap<String, T>, key: &str, most: usize) -> &'a mut T {
     let has_room = map.len() < most + usize::from(map.contains_key(OTHERS));
-    let key = if map.contains_key(key) || has_room { key } else { OTHERS };
+    let key = if map.contains_key(key) || has_room || key == ROUTING { key } else { OTHERS };
     map.entry(key.chars().take(300).collect()).or_default()
 }
 
@@ -119,10 +166,16 @@ impl Tally {
         match &finding.difference {
             Difference::Missing => differences.missing.add(1, example),
             Difference::Extra => differences.extra.add(1, example),
+            Difference::Values(paths) if paths.is_empty() => {}
             Difference::Values(paths) => {
                 differences.mismatched.add(1, example);
                 paths.iter().for_each(|path| bounded(&mut differences.fields, path, MAX_FIELDS).add(1, example));
             }
+        }
+        for (form, paths) in &finding.forms {
+            let counted = differences.forms.entry(*form).or_default();
+            counted.documents += 1;
+            paths.iter().for_each(|path| counted.add(path, 1, example));
         }
         for (bucket, change) in [(&finding.source_bucket, -1), (&finding.index_bucket, 1)] {
             let Some(bucket) = bucket.as_ref().filter(|_| finding.source_bucket != finding.index_bucket) else {
@@ -168,13 +221,7 @@ mod tests {
                 let bucket = random.u32(..5000).to_string();
                 part.count(Some(&bucket));
                 let difference = Difference::Values([random.u32(..5000).to_string()].into());
-                part.record(&Finding {
-                    id: id.to_string(),
-                    side: Side::Own,
-                    difference,
-                    source_bucket: None,
-                    index_bucket: None,
-                });
+                part.record(&Finding::new(Side::Own, &Address::unrouted(id.to_string()), difference));
             }
             whole.merge(&part);
         }

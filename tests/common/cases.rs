@@ -1,22 +1,26 @@
-//! Situations that broke other indexers, from `cases.yaml`.
+//! Situations that broke other indexers, from `cases.yaml`, and documents of real applications, from `documents.yaml`.
 
 use serde::Deserialize;
 
 use super::scenario::Scenario;
 
-/// Its `expected` gives only the documents.
+/// Its `expected` gives only the documents. The other two are expressions over one, named `d`.
 #[derive(Deserialize)]
 struct Case {
     id: Option<String>,
+    routing: Option<String>,
     #[serde(flatten)]
     scenario: Scenario,
 }
 
 pub fn all() -> Vec<Scenario> {
-    let cases: Vec<Case> = serde_yaml::from_str(include_str!("cases.yaml")).unwrap();
-    let with_ids = |Case { id, scenario }| {
+    let cases: Vec<Case> =
+        serde_yaml::from_str(concat!(include_str!("cases.yaml"), include_str!("documents.yaml"))).unwrap();
+    let with_ids = |Case { id, routing, scenario }| {
         let id = id.as_deref().unwrap_or("d ->> 'id'");
-        let expected = format!("select {id} as id, d as document from ({}) t (d)", scenario.expected);
+        let routing = routing.as_deref().unwrap_or("null::text");
+        let expected =
+            format!("select {id} as id, {routing} as routing, d as document from ({}) t (d)", scenario.expected);
         Scenario { expected, ..scenario }
     };
     cases.into_iter().map(with_ids).collect()
@@ -42,6 +46,17 @@ macro_rules! test_each_case {
             a_large_value_left_alone: "a large value",
             truncate: "truncate",
             numbers_and_dates_at_their_edges: "numbers and dates",
+            a_sum_three_tables_down: "a sum three",
+            a_filter_over_hidden_entries: "a post that",
+            a_fallback_and_an_order_by_a_count: "a fallback",
+            a_polymorphic_owner: "an owner",
+            joins_by_expression_and_array: "joins by",
+            spread_and_omit: "a key for each",
+            routes_that_change: "issues routed",
+            routed_rows_that_a_child_excludes: "routed rows",
+            values_on_which_a_join_fails: "values on which",
+            lists_of_arrays_and_own_names: "lists of arrays",
+            stored_json_under_spread_and_omit: "stored json",
         }
     };
     ($play:path; $($test:ident: $name:literal,)*) => {

@@ -9,7 +9,11 @@ pub struct Scenario {
     pub schema: String,
     /// The spec's `tables`.
     pub tables: Value,
-    /// Gives `id` and `document` for all that the index must hold.
+    /// Merged into the spec's `index`, on the whole stack.
+    #[serde(default)]
+    #[allow(dead_code)]
+    pub index: serde_json::Map<String, Value>,
+    /// Gives `id`, `routing` and `document` for all that the index must hold.
     pub expected: String,
     pub steps: Vec<Step>,
 }

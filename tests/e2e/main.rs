@@ -14,6 +14,7 @@ mod common;
 mod connectors;
 mod deletion;
 mod edits;
+mod examples;
 mod failover;
 mod faults;
 mod harness;

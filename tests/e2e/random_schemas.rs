@@ -7,7 +7,7 @@ fn run_seed(seed: u64) {
     println!("{}", scenario.name);
     let rig = Rig::new().schema(&scenario.schema, &scenario.tables.to_string(), &scenario.expected);
     rig.db.run("set jit = off");
-    let rig = rig.with(json!({"index": {"refreshOnWrite": true}})).started();
+    let rig = rig.with(json!({"index": {"refreshOnWrite": true, "settings": {"number_of_shards": 3}}})).started();
     for step in &scenario.steps {
         rig.step(step.sql());
     }

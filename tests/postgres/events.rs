@@ -5,10 +5,15 @@ use tokio_postgres::Client;
 
 const RECORDER: &str = "create schema capture;
     create table capture.events (position serial, event text);
+    -- Debezium gives JSON as text.
+    create function capture.spell(relation oid, whole json) returns json language sql return (
+        select json_object_agg(key, case when atttypid in ('json'::regtype, 'jsonb'::regtype) and value::text <> 'null'
+            then to_json(value::text) else value end)
+        from json_each(whole) join pg_attribute on attrelid = relation and attname = key);
     create function capture.record() returns trigger language plpgsql as $$ begin
         insert into capture.events (event) values (json_build_object(
             'op', case tg_op when 'INSERT' then 'c' when 'UPDATE' then 'u' else 'd' end,
-            'before', to_json(old), 'after', to_json(new),
+            'before', capture.spell(tg_relid, to_json(old)), 'after', capture.spell(tg_relid, to_json(new)),
             'source', json_build_object('schema', tg_argv[0], 'table', tg_argv[1], 'ts_us', 0)));
         return null;
     end $$";

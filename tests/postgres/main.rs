@@ -10,6 +10,16 @@ mod cases {
     crate::common::cases::test_each_case!(crate::play::play);
 }
 
+mod examples {
+    use crate::common::{examples::test_each_example, scenario::Scenario};
+
+    fn play_each(pipelines: Vec<Scenario>) {
+        pipelines.into_iter().for_each(crate::play::play);
+    }
+
+    test_each_example!(play_each);
+}
+
 mod random_schemas {
     use crate::{common::random_schemas::scenario, play::play};
 

@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexpipe::{
     api::{Entry, Names},
     document::{
+        address::{Route, Routes},
         assemble::Layout,
         key::{Key, KeyRange},
         plan::Plan,
+        types::ValueForm,
     },
     source::postgres::{
         affected::AffectedKeys,
@@ -15,7 +17,7 @@ use indexpipe::{
         database::{Database, STATEMENT_LIMIT},
         event::{self, Event},
         fitness, inspect,
-        lookup::{self, Route},
+        lookup::{self, Lookup},
         queries::{self, Query},
         ranges,
         reader::Reader,
@@ -32,25 +34,26 @@ const IDS_PER_PAGE: usize = 4;
 pub struct Pipeline {
     layout: Layout,
     queries: Vec<Query>,
-    routes: Vec<Route>,
+    lookups: Vec<Lookup>,
     reader: Reader,
 }
 
 impl Pipeline {
     pub async fn new(uri: &str, entries: &[Entry]) -> Self {
         let database = Database::new(&Uri::parse(uri, None).unwrap(), 1, "test").unwrap();
-        let draft = inspect::draft(&database, entries, None).await.unwrap();
+        let draft = inspect::draft(&database, entries, None, ValueForm::LATEST).await.unwrap();
         assert_eq!(draft.problems, []);
         let plan = draft.plan;
         let postgres = serde_json::from_str(r#"{"uri": {"secret": "db", "key": "uri"}}"#).unwrap();
         let audit = Audit::read(&database, &postgres, &Names::new("n", "p", "a"), &[&plan]).await.unwrap();
         assert_eq!(fitness::problems(&plan, &audit.tables, "tester"), []);
-        let again = inspect::draft(&database, &replan::entries(&plan, "clocks"), None).await.unwrap();
+        let again =
+            inspect::draft(&database, &replan::entries(&plan, "clocks"), None, ValueForm::LATEST).await.unwrap();
         assert_eq!(replan::reconcile(&plan, &again, &audit).as_ref(), Ok(&plan), "the plan's own spec gives another");
         let source = ticket::take(&database, &[]).await.unwrap().source;
         Self {
             queries: queries::all(&plan),
-            routes: lookup::routes(&plan),
+            lookups: lookup::all(&plan),
             layout: Layout::new(plan),
             reader: Reader::new(database, None, false, source),
         }
@@ -61,6 +64,7 @@ impl Pipeline {
     }
 
     async fn snapshot(&self) -> Snapshot {
+        self.reader.failing_joins.refresh(&self.reader.primary, self.plan()).await.unwrap();
         let ticket = self.reader.ticket(&[]).await.unwrap();
         self.reader.snapshot(self.plan(), &ticket, STATEMENT_LIMIT).await.unwrap()
     }
@@ -79,38 +83,42 @@ impl Pipeline {
         all
     }
 
-    /// The ids that an indexer would build again for these events.
-    pub async fn affected_ids(&self, events: &[String]) -> BTreeSet<Key> {
+    /// The ids that an indexer would build again for these events, each with the routes to settle.
+    pub async fn affected(&self, events: &[String]) -> Routes {
         let mut affected = AffectedKeys::default();
         for payload in events {
             let Event::Change(change) = event::decode(payload.as_bytes()) else { panic!("no change: {payload}") };
-            affected.follow(self.plan(), &self.routes, &change).unwrap();
+            affected.follow(self.plan(), &self.lookups, &change).unwrap();
         }
-        let mut ids = BTreeSet::new();
-        let snapshot = self.snapshot().await;
+        let (mut routes, snapshot) = (Routes::new(), self.snapshot().await);
         for (position, keys) in affected.keys {
-            let route = &self.routes[position];
-            let Some(query) = &route.sql else {
-                ids.extend(keys);
+            let lookup = &self.lookups[position];
+            let (mut keys, _) = snapshot.links(lookup, Vec::from_iter(keys)).await.unwrap();
+            if lookup.is_for_routes {
+                routes.extend(self.plan().routes_in(&keys));
                 continue;
-            };
-            let mut found = snapshot.look_up(query, &route.columns, &Vec::from_iter(keys)).await.unwrap();
-            while let Some(id) = found.next().await.unwrap() {
-                ids.insert(id);
+            }
+            if let Some(query) = &lookup.sql {
+                keys = snapshot.look_up(query, &lookup.links, &keys).await.unwrap().all().await.unwrap();
+            }
+            for key in keys {
+                routes.entry(key).or_default();
             }
         }
         snapshot.end().await.unwrap();
-        ids
+        routes
     }
 
-    /// The JSON of those that exist, by id.
-    pub async fn documents(&self, ids: &[Key], sifts: bool) -> BTreeMap<String, String> {
+    /// The route and JSON of those that exist, by id.
+    pub async fn documents(&self, ids: &[Key], sifts: bool) -> BTreeMap<String, (Route, String)> {
         let batch =
             self.snapshot().await.sifting(sifts).batch(&self.layout, &self.queries, ids, usize::MAX).await.unwrap();
         let mut documents = BTreeMap::new();
         for (position, root) in batch.roots.iter().enumerate() {
             let json = String::from_utf8(batch.document(position).unwrap()).unwrap();
-            assert_eq!(documents.insert(root.key.id(), json), None, "{} was built twice", root.key.id());
+            let id = self.plan().id_of(&root.key);
+            assert_eq!(self.plan().key_of(&id).as_ref(), Some(&root.key), "{id} does not lead back to its key");
+            assert_eq!(documents.insert(id.clone(), (root.route.clone(), json)), None, "{id} was built twice");
         }
         documents
     }
@@ -118,6 +126,6 @@ impl Pipeline {
     /// The ids that a search for extra documents would leave in the index.
     pub async fn present(&self, ids: &[Key]) -> BTreeSet<String> {
         let roots = self.snapshot().await.present(self.plan(), ids).await.unwrap();
-        roots.iter().map(|root| root.key.id()).collect()
+        roots.iter().map(|root| self.plan().id_of(&root.key)).collect()
     }
 }

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use indexpipe::{api::Entry, document::key::Key};
+use indexpipe::{
+    api::Entry,
+    document::{address::Route, key::Key},
+};
 use tokio_postgres::{Client, NoTls, Statement};
 
 use crate::{
@@ -11,8 +14,8 @@ use crate::{
     pipeline::Pipeline,
 };
 
-/// By id, as `jsonb` spells them.
-type Documents = BTreeMap<String, String>;
+/// By id, with their routes, as `jsonb` spells them.
+type Documents = BTreeMap<String, (Route, String)>;
 
 /// Documents are then read as they are after a bad row, so that every schema goes that way too.
 const THE_START: &str = "the start";
@@ -49,7 +52,8 @@ async fn play_in(uri: &str, scenario: &Scenario) {
     let entries: Vec<Entry> = serde_json::from_value(scenario.tables.clone()).unwrap();
     let pipeline = Pipeline::new(uri, &entries).await;
     events::record(&client, pipeline.plan()).await;
-    let statement = client.prepare(&format!("select id, document::text from ({}) e", scenario.expected)).await.unwrap();
+    let statement =
+        client.prepare(&format!("select id, routing, document::text from ({}) e", scenario.expected)).await.unwrap();
 
     // Ids stay here once their rows are gone, and must then give no document.
     let mut known_ids = pipeline.all_ids().await;
@@ -59,7 +63,8 @@ async fn play_in(uri: &str, scenario: &Scenario) {
         let sql = step.sql();
         client.batch_execute(sql).await.unwrap();
         let after = expected(&client, &statement).await;
-        let affected = pipeline.affected_ids(&events::take(&client).await).await;
+        let affected = pipeline.affected(&events::take(&client).await).await;
+        let affected = affected.into_iter().map(|(key, routes)| (pipeline.plan().id_of(&key), routes)).collect();
         let missed = missed(&before, &after, &affected);
         match step {
             Step::Edit(_) => assert!(missed.is_empty(), "no lookup leads to {missed:?} after `{sql}`"),
@@ -72,14 +77,21 @@ async fn play_in(uri: &str, scenario: &Scenario) {
 }
 
 async fn expected(client: &Client, statement: &Statement) -> Documents {
-    client.query(statement, &[]).await.unwrap().iter().map(|row| (row.get(0), row.get(1))).collect()
+    client.query(statement, &[]).await.unwrap().iter().map(|row| (row.get(0), (row.get(1), row.get(2)))).collect()
 }
 
-/// The documents that came, went or changed, and that would not be built again.
-fn missed<'a>(before: &'a Documents, after: &'a Documents, affected: &BTreeSet<Key>) -> BTreeSet<&'a String> {
-    let affected: BTreeSet<_> = affected.iter().map(Key::id).collect();
+/// The documents that came, went or changed, and that would not be built again or would leave a copy behind.
+fn missed<'a>(
+    before: &'a Documents,
+    after: &'a Documents,
+    affected: &BTreeMap<String, BTreeSet<Route>>,
+) -> BTreeSet<&'a String> {
+    let is_settled = |id: &String| match (affected.get(id), before.get(id), after.get(id)) {
+        (Some(routes), Some((old, _)), Some((new, _))) => old == new || routes.contains(old),
+        (routes, ..) => routes.is_some(),
+    };
     let changed = before.keys().chain(after.keys()).filter(|id| before.get(*id) != after.get(*id));
-    changed.filter(|id| !affected.contains(*id)).collect()
+    changed.filter(|id| !is_settled(id)).collect()
 }
 
 async fn check_documents(client: &Client, pipeline: &Pipeline, ids: &BTreeSet<Key>, expected: &Documents, step: &str) {
@@ -93,8 +105,9 @@ async fn check_documents(client: &Client, pipeline: &Pipeline, ids: &BTreeSet<Ke
 }
 
 /// PostgreSQL respells them, since it keeps every digit of a number.
-async fn as_jsonb(client: &Client, documents: BTreeMap<String, String>) -> Documents {
-    let (ids, texts): (Vec<_>, Vec<_>) = documents.into_iter().unzip();
-    let query = "select id, document::jsonb::text from unnest($1::text[], $2::text[]) built (id, document)";
-    client.query(query, &[&ids, &texts]).await.unwrap().iter().map(|row| (row.get(0), row.get(1))).collect()
+async fn as_jsonb(client: &Client, mut documents: Documents) -> Documents {
+    let texts: Vec<_> = documents.values().map(|(_, json)| json).collect();
+    let respelt = client.query("select unnest($1::text[])::jsonb::text", &[&texts]).await.unwrap();
+    documents.values_mut().zip(respelt).for_each(|((_, json), row)| *json = row.get(0));
+    documents
 }

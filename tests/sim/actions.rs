@@ -6,7 +6,7 @@ use indexpipe::{
     fault::Result,
     operator::model::*,
     protocol::state::Revision,
-    search::indices::{IndexInfo, owned_by},
+    search::indices::{IndexInfo, mappings_of},
     verify::tally::Side,
 };
 
@@ -172,7 +172,7 @@ fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<Rep
         SearchAction::Configure { index, settings } => {
             world.engine.indices.get_mut(index).unwrap().info.settings.extend(settings.clone());
         }
-        SearchAction::MoveAlias { from, to } => {
+        SearchAction::MoveAlias { from, to, .. } => {
             assert_eq!(*from, world.behind(&names.alias), "the alias was moved on an old look");
             invariants::of_moving_readers(world, to);
             world.put_alias(&names.alias, Some(to));
@@ -187,6 +187,9 @@ fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<Rep
             world.witness.served.remove(&names.index(revision));
         }
         SearchAction::ReleaseIndex { revision, .. } => world.put_alias(&names.write_alias(revision), None),
+        SearchAction::ChangeAliases(_) | SearchAction::Refresh { .. } => {
+            unreachable!("no history has further aliases, or waits")
+        }
         SearchAction::CopyIndex { .. } | SearchAction::ReplaceIndex { .. } => {
             unreachable!("no index has the alias's name")
         }
@@ -200,7 +203,7 @@ fn has_tags(revision: &Revision) -> bool {
 
 fn create_index(world: &mut World, revision: &Revision, settings: &Object) {
     let number = world.next();
-    let mappings = owned_by(revision.mappings.clone(), &world.names.owner(), Some(&revision.source));
+    let mappings = mappings_of(revision, &world.names.owner());
     let mapping = mappings["_meta"]["variant"].as_u64().unwrap();
     let document = Document { has_tags: has_tags(revision), mapping, names_an_unknown_table: false };
     let mut info = IndexInfo { aliases: Object::new(), mappings, settings: settings.clone() };

@@ -94,5 +94,8 @@ fn root() -> Node {
         order: Vec::new(),
         limit: None,
         required: false,
+        hidden: false,
+        spread: Vec::new(),
+        references: Vec::new(),
     }
 }

@@ -8,6 +8,8 @@ dependencies:
   - openjdk=25.0.2
   - opensearch=3.5.0
   - openssl=3.6.5
+  - pgvector=0.8.1
+  - postgis=3.6.3
   - postgresql=18.6
   - python=3.11.17
   - shellcheck=0.11.0

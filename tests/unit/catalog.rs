@@ -28,6 +28,7 @@ fn table(oid: u32, name: &str, columns: &[&str], references: &[(&str, u32)]) -> 
         "oid": oid, "name": {"schema": "public", "name": name}, "kind": "r",
         "columns": columns.iter().enumerate().map(column).collect::<Vec<_>>(),
         "indexes": primary_key.as_slice(),
+        "expression_indexes": [],
         "foreign_keys": references.iter().map(foreign_key).collect::<Vec<_>>(),
         "leaves": [], "partition_of": [], "has_inheritors": false, "has_row_security": false, "hides_rows": false,
         "is_schema_usable": true, "owned": true, "estimated_rows": 0, "is_itself_full": false, "checks_generated": true,
@@ -56,6 +57,9 @@ fn catalog() -> Catalog {
             ty: Type::builtin(ty),
             columns,
             is_aggregate: text == "count(*)",
+            references: Vec::new(),
+            can_fail: false,
+            is_immutable: true,
             terms: Vec::new(),
             objects: Vec::new(),
         };

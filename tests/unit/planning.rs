@@ -39,8 +39,9 @@ fn the_key_breaks_ties_in_any_order() {
 #[test]
 fn a_join_with_no_index_is_noted() {
     let missing = draft(&[PRODUCT, "{name: v, table: variants, shape: List, value: sku}"]).missing_indexes;
-    let missing: Vec<_> = missing.iter().map(|(table, columns)| format!("{table} {}", columns.join(", "))).collect();
-    assert_eq!(missing, ["public.variants product_id"]);
+    let missing: Vec<_> =
+        missing.iter().map(|index| format!("{} {}", index.table, index.definition.as_ref().unwrap())).collect();
+    assert_eq!(missing, [r#"public.variants ("product_id")"#]);
 }
 
 #[test]

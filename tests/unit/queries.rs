@@ -42,8 +42,8 @@ fn a_name_stays_a_name() {
 #[test]
 fn a_lookup_ignores_filters_and_is_spared_where_the_event_holds_the_id() {
     let filtered = "{name: v, table: variants, shape: List, value: sku, where: \"sku <> ''\"}";
-    let routes = lookup::routes(&plan(&[PRODUCT, filtered, "{name: brand, table: brands, value: name}"]));
-    let sql = |table: &str| routes.iter().find(|route| route.table.name == table).unwrap().sql.clone();
+    let lookups = lookup::all(&plan(&[PRODUCT, filtered, "{name: brand, table: brands, value: name}"]));
+    let sql = |table: &str| lookups.iter().find(|lookup| lookup.table.name == table).unwrap().sql.clone();
     assert_eq!(sql("products"), None);
     assert!(!sql("variants").unwrap_or_default().contains("sku"));
     assert!(sql("brands").unwrap().contains(r#""brand_id""#));

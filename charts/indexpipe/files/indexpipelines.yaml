@@ -201,7 +201,7 @@ spec:
                 description: When the alias moves to a new index.
                 properties:
                   accept:
-                    description: Fields in which an index that indexpipe did not build may differ without approval.
+                    description: Fields and forms in which an index that indexpipe did not build may differ without approval.
                     items:
                       properties:
                         field:
@@ -209,15 +209,26 @@ spec:
                           maxLength: 8192
                           minLength: 1
                           type: string
+                        form:
+                          description: 'NullOrAbsent, EmptyOrAbsent, SameInstant, NumberAsText or ListOrder: accepts that and no other difference.'
+                          enum:
+                          - NullOrAbsent
+                          - EmptyOrAbsent
+                          - SameInstant
+                          - NumberAsText
+                          - ListOrder
+                          type: string
                         reason:
                           description: Why the difference is right.
                           maxLength: 8192
                           minLength: 1
                           type: string
                       required:
-                      - field
                       - reason
                       type: object
+                      x-kubernetes-validations:
+                      - message: give a field, a form or both
+                        rule: has(self.field) || has(self.form)
                     maxItems: 256
                     type: array
                   approve:
@@ -283,6 +294,22 @@ spec:
                     x-kubernetes-validations:
                     - message: the alias cannot change; make a second pipeline for the new name
                       rule: self == oldSelf
+                  aliases:
+                    additionalProperties:
+                      properties:
+                        filter:
+                          description: A query in the engine's DSL. Readers of the alias get only the documents that match it.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        routing:
+                          description: The route that its searches and reads go to.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                      type: object
+                    description: Further aliases by name, which move with the main one. An entry for the main one gives it a filter or routing.
+                    maxProperties: 100
+                    type: object
                   mappings:
                     description: Mappings that override the inferred ones, field by field.
                     type: object
@@ -747,9 +774,12 @@ spec:
                       additionalProperties:
                         maxLength: 8192
                         type: string
-                      description: '`field: SQL expression` over this table''s columns.'
+                      description: '`field: SQL expression` over this table''s columns, child.field of a direct child, and parent.column.'
                       maxProperties: 256
                       type: object
+                    hidden:
+                      description: The entry, its aggregates and all below it add nothing to the document, and are there for expressions.
+                      type: boolean
                     id:
                       description: 'Root only: unique NOT NULL columns to use as the document id. Default: the table''s key.'
                       items:
@@ -758,11 +788,18 @@ spec:
                       maxItems: 16
                       minItems: 1
                       type: array
+                    idFormat:
+                      description: 'Root only: a template for the document''s id, such as issue_{id}. Its columns must be unique and NOT NULL.'
+                      maxLength: 512
+                      minLength: 1
+                      type: string
                     join:
                       additionalProperties:
                         maxLength: 8192
                         type: string
-                      description: '`{own column: parent''s column}`. Default: the one foreign key between the two tables.'
+                      description: |-
+                        `{own column: parent's column}`. Either may be an expression over its table, or an array, which means "any
+                        of". Default: the one foreign key between the two tables.
                       maxProperties: 256
                       type: object
                     limit:
@@ -776,6 +813,15 @@ spec:
                       maxLength: 128
                       minLength: 1
                       type: string
+                    omit:
+                      description: 'Root only: Nulls, EmptyLists or both. Such members are left out at any depth, but not inside JSON values.'
+                      items:
+                        enum:
+                        - Nulls
+                        - EmptyLists
+                        type: string
+                      maxItems: 2
+                      type: array
                     orderBy:
                       description: Sort expressions, each with an optional asc, desc, nulls first or nulls last. The table's key breaks ties.
                       items:
@@ -808,6 +854,11 @@ spec:
                       - column
                       - keep
                       type: object
+                    routing:
+                      description: 'Root only: a template for the document''s routing, such as project_{project_id}. A null means no routing.'
+                      maxLength: 512
+                      minLength: 1
+                      type: string
                     shape:
                       description: 'Object (the default: one row, or null), List, or Flat (one row''s fields, in the parent).'
                       enum:
@@ -815,6 +866,13 @@ spec:
                       - List
                       - Flat
                       type: string
+                    spread:
+                      description: JSON fields whose members land in the object itself, in their place. A declared field wins.
+                      items:
+                        maxLength: 255
+                        type: string
+                      maxItems: 64
+                      type: array
                     table:
                       description: '`table` or `schema.table`, spelt as stored and without quotes.'
                       maxLength: 128
@@ -875,8 +933,8 @@ spec:
                   rule: self.all(e, !has(e.parent) || self.exists(o, o.name == e.parent && o.name != e.name))
                 - message: the first entry is the root; remove its parent, join, through, ancestors, value, aggregates, orderBy, limit and as
                   rule: size(self) == 0 || !(has(self[0].parent) || has(self[0].join) || has(self[0].through) || has(self[0].ancestors) || has(self[0].value) || has(self[0].aggregates) || has(self[0].orderBy) || has(self[0].limit) || has(self[0].__as__))
-                - message: id and retention belong on the first entry
-                  rule: self.all(e, e.name == self[0].name || !(has(e.id) || has(e.retention)))
+                - message: id and retention belong on the first entry, as do idFormat, routing and omit
+                  rule: self.all(e, e.name == self[0].name || !(has(e.id) || has(e.retention) || has(e.idFormat) || has(e.routing) || has(e.omit)))
               verification:
                 description: What verification checks besides every field of every document.
                 properties:
@@ -1139,10 +1197,27 @@ spec:
                 required:
                 - index
                 type: object
+              reindex:
+                description: The last finished reindex request.
+                properties:
+                  documents:
+                    description: Documents that were built again, or removed if the source has none.
+                    format: int64
+                    type: integer
+                  error:
+                    description: Why it was not carried out in full.
+                    type: string
+                  finishedAt:
+                    description: When it ended.
+                    type: string
+                required:
+                - documents
+                - finishedAt
+                type: object
               requests:
                 additionalProperties:
                   type: string
-                description: The value of each request annotation (verify, sweep, rebuild) that has been carried out.
+                description: The value of each request annotation (verify, sweep, rebuild, reindex, wait) that has been carried out.
                 type: object
               selector:
                 description: The label selector of those pods, for autoscalers.
@@ -1304,7 +1379,7 @@ spec:
                     description: How the live index differs, when a shadow was compared.
                     properties:
                       differing:
-                        description: Documents that differ in any way, the missing and extra ones included.
+                        description: Documents that differ in substance, the missing and extra ones included.
                         format: int64
                         type: integer
                       extra:
@@ -1315,7 +1390,13 @@ spec:
                         additionalProperties:
                           format: int64
                           type: integer
-                        description: For each field's path, the documents that differ in it.
+                        description: For each field's path, the documents that differ in its substance.
+                        type: object
+                      forms:
+                        additionalProperties:
+                          format: int64
+                          type: integer
+                        description: For each form, such as NullOrAbsent, the documents of another indexer's index that differ in it.
                         type: object
                       missing:
                         description: In the source, not in the live index.

@@ -7,7 +7,7 @@ use crate::{
     fault::{Fault, Result},
     operator::model::{Reply, SearchAction, View},
     protocol::state::Revision,
-    search::{Engine, indices::owned_by, ledger},
+    search::{Engine, indices::mappings_of, ledger},
 };
 
 pub async fn perform(engine: &Engine, view: View<'_>, action: &SearchAction) -> Result<Reply> {
@@ -29,10 +29,12 @@ pub async fn perform(engine: &Engine, view: View<'_>, action: &SearchAction) -> 
             engine.move_alias(&alias, &[], Some(&names.index(revision))).await?;
         }
         SearchAction::Configure { index, settings } => engine.set(index, &settings.clone().into()).await?,
-        SearchAction::MoveAlias { from, to } => {
+        SearchAction::MoveAlias { to, changes, .. } => {
             engine.refresh(to).await?;
-            engine.move_alias(&names.alias, &borrowed(from), Some(to)).await?;
+            engine.change_aliases(changes).await?;
         }
+        SearchAction::ChangeAliases(changes) => engine.change_aliases(changes).await?,
+        SearchAction::Refresh { index, .. } => engine.refresh(index).await?,
         SearchAction::MoveShadowAlias { from, to } => {
             engine.move_alias(&names.shadow_alias(), &borrowed(from), to.as_deref()).await?;
         }
@@ -46,9 +48,9 @@ pub async fn perform(engine: &Engine, view: View<'_>, action: &SearchAction) -> 
             }
             copied?;
         }
-        SearchAction::ReplaceIndex { to } => {
+        SearchAction::ReplaceIndex { to, changes } => {
             engine.refresh(to).await?;
-            let swapped = engine.replace_index_with_alias(&names.alias, to).await;
+            let swapped = engine.change_aliases(changes).await;
             swapped.map_err(|fault| {
                 Fault::new(fault.reason, format!("{fault} Meanwhile {} takes no writes.", names.alias))
             })?;
@@ -86,7 +88,7 @@ async fn tidy_ledger(engine: &Engine, view: View<'_>) -> Result<Reply> {
 async fn create_index(engine: &Engine, names: &Names, revision: &Revision, settings: &Object) -> Result<()> {
     let index = names.index(&revision.id);
     let write_alias = names.write_alias(&revision.id);
-    let mappings = owned_by(revision.mappings.clone(), &names.owner(), Some(&revision.source));
+    let mappings = mappings_of(revision, &names.owner());
     free_name(engine, &write_alias).await?;
     engine.create_index(&index, settings, &mappings, &write_alias).await?;
     // An index template can put the readers' alias on every new index.

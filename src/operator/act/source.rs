@@ -46,7 +46,8 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &SourceAction) -
 async fn plan(database: &Database, view: View<'_>) -> Result<Reply> {
     let definition = Definition::of(view.spec(), view.state.rebuilds);
     let server = Server::read(database).await?;
-    let draft = inspect::draft(database, &definition.tables, Some(&view.names.in_postgres())).await?;
+    let draft =
+        inspect::draft(database, &definition.tables, Some(&view.names.in_postgres()), view.value_form()).await?;
     let audit = Audit::read(database, &view.spec().source.postgres, view.names, &[&draft.plan]).await?;
     if let Some(fault) = Fault::summary(&[draft.problems.clone(), audit.problems(&server, &draft.plan)].concat()) {
         return Err(fault);

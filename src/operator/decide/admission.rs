@@ -90,7 +90,7 @@ pub fn take_replies(pass: &mut Pass) {
 }
 
 pub fn decide(pass: &mut Pass) {
-    if let Some(problem) = Fault::summary(&limits::setting_problems(&pass.pipeline.spec.index)) {
+    if let Some(problem) = Fault::summary(&limits::setting_problems(&pass.pipeline.spec)) {
         return pass.find(Area::Spec, problem);
     }
     if pass.state.revisions.is_empty() {

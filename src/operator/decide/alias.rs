@@ -1,6 +1,7 @@
 //! The alias: held where it is, or moved by a pin or through the gate.
 
 use super::{
+    further_aliases,
     gate::{self, Evidence, Live},
     life,
     pass::Pass,
@@ -15,7 +16,7 @@ use crate::{
 };
 
 /// Only a pass that has just looked for every kind of gap may open the gate.
-const GAP_SOURCES: [Area; 6] =
+pub const GAP_SOURCES: [Area; 6] =
     [Area::Source, Area::Publication, Area::Topics, Area::Markers, Area::Offsets, Area::Ledger];
 
 /// Whether the alias can ever be ours. Nothing is built until it can.
@@ -59,7 +60,8 @@ pub fn decide(pass: &mut Pass) {
     if pass.is_full() {
         recognise_move(pass, &search.indices);
     }
-    let is_open = judge_candidate(pass);
+    let conflict = further_aliases::conflict(pass.view(), &search.indices);
+    let is_open = judge_candidate(pass) && conflict.is_none();
     if pass.pipeline.is_suspended() || pass.view().fault(&[Area::Claim]).is_some() {
         return;
     }
@@ -72,6 +74,9 @@ pub fn decide(pass: &mut Pass) {
     let pinned = pass.pipeline.pin().map(|pin| pinned_index(pass.view(), &search.indices, pin));
     if let Some(Err(fault)) = &pinned {
         pass.find(Area::Alias, fault.clone());
+    }
+    if let Some(conflict) = conflict {
+        pass.find(Area::Alias, conflict);
     }
     let target = match pinned {
         Some(Ok(index)) => Some(index),
@@ -106,10 +111,12 @@ fn judge_candidate(pass: &mut Pass) -> bool {
 }
 
 fn evidence<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
+    let routing = |revision: &'a Revision| revision.plan.routing.as_ref().map(|routing| &routing.written);
     let live = match (view.live_index(), view.live()) {
         (None, _) => Live::None,
         (Some(index), Some(live)) => Live::Own {
             is_kept_current: live.has_joined() && view.unfit(live).is_none(),
+            is_routed_alike: !live.has_plan() || routing(live) == routing(candidate),
             documents: view.documents(index),
         },
         (Some(index), None) => Live::Foreign { index: index.into(), documents: view.documents(index) },
@@ -125,7 +132,8 @@ fn evidence<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
         candidate.has_served && view.live().is_none_or(|live| !live.has_plan() || live.source.is(&candidate.source));
     let proof = candidate.valid_proof().filter(|proof| is_rollback || !is_in_doubt(proof));
     let report = proof.map(|proof| &proof.report);
-    let asked_for = view.memory.desired.since;
+    // What a `wait` has found searchable must stay so.
+    let asked_for = view.memory.desired.since.max(view.memory.awaited);
     Evidence {
         revision: &candidate.id,
         is_loaded: candidate.phase == Phase::Loaded && candidate.has_joined(),
@@ -203,11 +211,14 @@ fn leave(pass: &mut Pass, index: Option<String>) {
 fn move_to(pass: &mut Pass, indices: &Indices, to: String) {
     let from: Vec<String> = indices.behind(&pass.names.alias).into_iter().map(Into::into).collect();
     if from == [to.as_str()] {
-        return;
+        return further_aliases::keep_declared(pass, indices);
     }
     let action = match indices.has(&pass.names.alias) {
         true => replace_concrete_index(pass, indices, &to),
-        false => Some(SearchAction::MoveAlias { from: from.clone(), to: to.clone() }),
+        false => {
+            let changes = further_aliases::moving(pass, indices, &from, &to);
+            Some(SearchAction::MoveAlias { from: from.clone(), to: to.clone(), changes })
+        }
     };
     let Some(action) = action else { return };
     pass.state.moving_from = from.into_iter().next();
@@ -223,7 +234,8 @@ fn replace_concrete_index(pass: &mut Pass, indices: &Indices, to: &str) -> Optio
     let replaces_a_copy = pass.state.copy.as_ref() == Some(copy);
     // Once the swap has been asked for it may still land, so its copy stays, and the block that keeps it whole.
     if replaces_a_copy && was_blocked && pass.state.is_copy_checked && indices.has(copy) {
-        return Some(SearchAction::ReplaceIndex { to: to.into() });
+        let changes = further_aliases::replacing(pass, indices, copy, to);
+        return Some(SearchAction::ReplaceIndex { to: to.into(), changes });
     }
     pass.state.copy = Some(copy.clone());
     pass.state.is_copy_checked = false;

@@ -3,7 +3,7 @@
 use super::{
     admission, alias, connector, deletion, deployments, formers, indices, ledger,
     pass::{Decision, Pass},
-    recovery, requests, reset, retirement, runs, slot, source, stream, topics,
+    recovery, reindex, requests, reset, retirement, runs, slot, source, stream, topics, wait,
 };
 use crate::{
     operator::model::{Area, View},
@@ -43,6 +43,7 @@ fn take_replies(pass: &mut Pass) {
     indices::take_replies(pass);
     alias::take_replies(pass);
     retirement::take_replies(pass);
+    wait::take_replies(pass);
 }
 
 /// Whatever can open a gap comes before the runs and the gate, which must not outrun one.
@@ -67,7 +68,9 @@ fn take_next_steps(pass: &mut Pass) {
     if pass.is_full() {
         retirement::decide(pass);
         deployments::decide(pass);
+        reindex::decide(pass);
     }
+    wait::decide(pass);
     requests::finish(pass);
 }
 

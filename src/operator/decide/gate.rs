@@ -4,15 +4,18 @@ use std::time::Duration;
 
 use crate::{
     api::{Cutover, Policy, Span},
-    document::fields::covers,
     operator::model::Hold,
-    verify::report::Report,
+    verify::{
+        forms::acceptance,
+        report::Report,
+        tally::{Differences, ROUTING},
+    },
 };
 
 #[derive(Clone, Debug)]
 pub enum Live {
     None,
-    Own { is_kept_current: bool, documents: Option<i64> },
+    Own { is_kept_current: bool, is_routed_alike: bool, documents: Option<i64> },
     Foreign { index: String, documents: Option<i64> },
 }
 
@@ -77,18 +80,23 @@ fn judge(evidence: &Evidence, report: &Report, cutover: &Cutover) -> Result<(), 
             return Err(Hold::Unproved);
         }
         let live = &report.tally.live;
+        // Readers that route would silently miss documents, which no approval can have meant.
+        if let Some(found) = live.fields.get(ROUTING).filter(|_| acceptance(&cutover.accept, ROUTING, None).is_none()) {
+            return Err(Hold::Routing { index: index.clone(), documents: found.count });
+        }
         if live.missing.count + live.extra.count > 0 {
             causes.push(format!(
                 "{index} lacks {} of the source's documents and has {} extra",
                 live.missing.count, live.extra.count
             ));
         }
-        let unaccepted =
-            live.fields.iter().filter(|(path, _)| !cutover.accept.iter().any(|accepted| covers(&accepted.field, path)));
-        let fields: Vec<_> = unaccepted.take(8).map(|(path, field)| format!("{path} ({})", field.count)).collect();
+        let fields = unaccepted(live, cutover);
         if !fields.is_empty() {
             causes.push(format!("{index} differs in {}, which cutover.accept does not list", fields.join(", ")));
         }
+    }
+    if matches!(evidence.live, Live::Own { is_routed_alike: false, .. }) {
+        causes.push("its routing is another than the live index's, so readers that route must change with it".into());
     }
     if let Live::Own { documents, .. } | Live::Foreign { documents, .. } = evidence.live {
         let (shadow, live) = evidence.documents.zip(documents).ok_or(Hold::Unproved)?;
@@ -107,6 +115,19 @@ fn judge(evidence: &Evidence, report: &Report, cutover: &Cutover) -> Result<(), 
         None if evidence.owes_final_proof => Err(Hold::FinalProof),
         None => Ok(()),
     }
+}
+
+/// The first few, with substance before form.
+fn unaccepted(live: &Differences, cutover: &Cutover) -> Vec<String> {
+    let is_open = |path: &str, form| acceptance(&cutover.accept, path, form).is_none();
+    let substance = live.fields.iter().filter(|(path, _)| is_open(path, None));
+    let mut named: Vec<_> = substance.take(8).map(|(path, field)| format!("{path} ({})", field.count)).collect();
+    for (form, found) in &live.forms {
+        if found.fields.keys().any(|path| is_open(path, Some(*form))) {
+            named.push(format!("the form {form:?} ({})", found.documents));
+        }
+    }
+    named
 }
 
 #[cfg(test)]
@@ -148,7 +169,7 @@ mod tests {
             let (report, documents) = (report(random), (!rarely(random)).then_some(100));
             let lives = [
                 Live::None,
-                Live::Own { is_kept_current: random.bool(), documents },
+                Live::Own { is_kept_current: random.bool(), is_routed_alike: true, documents },
                 Live::Foreign { index: "old".into(), documents },
             ];
             let evidence = Evidence {
@@ -169,7 +190,7 @@ mod tests {
             let cutover = Cutover {
                 policy: rarely(random).then_some(Policy::Manual),
                 approve: [None, Some("r1".into()), Some("r2".into())][random.usize(..3)].clone(),
-                accept: vec![Accepted { field: accept.into(), reason: "why".into() }],
+                accept: vec![Accepted { field: Some(accept.into()), form: None, reason: "why".into() }],
                 soak: random.bool().then_some(Span::seconds(10)),
                 max_rejected: random.bool().then_some(1),
                 ..Cutover::default()
@@ -213,7 +234,7 @@ mod tests {
             };
             let (is_foreign, live) = (matches!(evidence.live, Live::Foreign { .. }), &report.tally.live);
             let differs = live.missing.count + live.extra.count > 0
-                || (!live.fields.is_empty() && cutover.accept[0].field != "payment");
+                || (!live.fields.is_empty() && cutover.accept[0].field.as_deref() != Some("payment"));
             let shrinks = !matches!(evidence.live, Live::None) && evidence.documents <= Some(90);
             let needs_person = cutover.policy.is_some() || (is_foreign && differs) || shrinks;
             assert!(!needs_person || cutover.approve.as_deref() == Some("r1"), "{evidence:?}");

@@ -98,7 +98,7 @@ fn dynamic_settings(view: View, revision: &Revision) -> Object {
 }
 
 fn keep_settings(pass: &mut Pass, at: usize, info: &IndexInfo) {
-    if !limits::setting_problems(&pass.pipeline.spec.index).is_empty() {
+    if !limits::setting_problems(&pass.pipeline.spec).is_empty() {
         return;
     }
     let wanted = dynamic_settings(pass.view(), &pass.state.revisions[at]);

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Index, Reason, Span, split_settings},
+    api::{Index, Reason, Span, Spec, is_index_name, split_settings},
     document::{fields, plan::Plan},
     fault::Fault,
 };
@@ -19,7 +19,9 @@ pub fn size_problem(plan: &Plan, index: &Index) -> Option<Fault> {
 }
 
 /// Settings under which the rules do not hold.
-pub fn setting_problems(index: &Index) -> Vec<Fault> {
+pub fn setting_problems(spec: &Spec) -> Vec<Fault> {
+    let index = &spec.index;
+    let is_routed = spec.tables.first().is_some_and(|root| root.routing.is_some());
     let (fixed, dynamic) = split_settings(index.settings.as_ref());
     let is_below = |key, least| {
         let is_enough = |value: &Value| Span::deserialize(value).is_ok_and(|span| span >= least);
@@ -58,8 +60,21 @@ pub fn setting_problems(index: &Index) -> Vec<Fault> {
              Use SQL expressions in its place.",
         ),
         (
-            mapping("_routing").is_some_and(|routing| routing["required"] == true),
-            "index.mappings: custom routing is not supported. Remove _routing.",
+            mapping("_routing").is_some_and(|routing| routing["required"] == true) && !is_routed,
+            "index.mappings: _routing is required, and no document has a route. Give the first entry a routing, or \
+             remove _routing.",
+        ),
+        (
+            index.aliases.keys().any(|name| !is_index_name(name)),
+            "index.aliases: a name must be in lower case, with no space or any of \\/*?\"<>|,#: and no -_+. at its start.",
+        ),
+        (
+            index.aliases.contains_key(&format!("{}-shadow", index.alias)),
+            "index.aliases: the name <alias>-shadow is the operator's. Choose another.",
+        ),
+        (
+            index.aliases.values().any(|alias| alias.routing.as_ref().is_some_and(|route| route.contains(','))),
+            "index.aliases: a routing is one route. Remove the comma, or use a filter.",
         ),
     ];
     let applying = problems.into_iter().filter(|(applies, _)| *applies);

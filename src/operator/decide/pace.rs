@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::{
+    api::annotation,
     fault::Fault,
     operator::model::{Area, Depth, Hold, NextLook, Reply, View},
     protocol::state::{Phase, Revision},
@@ -43,6 +44,7 @@ pub fn is_working(view: View) -> bool {
     view.state.has_run()
         || view.state.revisions.iter().any(Revision::is_joining)
         || view.memory.hold.as_ref().is_some_and(Hold::passes_soon)
+        || (view.state.open_request(annotation::WAIT).is_some() && view.live().is_some())
 }
 
 fn is_marker_on_its_way(view: View) -> bool {
@@ -55,7 +57,9 @@ fn until_full_look(view: View) -> Duration {
     let is_changing = |revision: &Revision| {
         revision.retiring || revision.is_joining() || (revision.is_active() && revision.phase == Phase::Planned)
     };
-    let is_settling = view.state.capture.reset.is_some() || view.state.revisions.iter().any(is_changing);
+    let is_reindexing = !view.memory.reindexing.is_empty();
+    let is_settling =
+        is_reindexing || view.state.capture.reset.is_some() || view.state.revisions.iter().any(is_changing);
     let is_hindered = is_blocked(view) || view.memory.findings.values().any(|finding| !finding.is_a_wait());
     let is_moving = view.pipeline.is_deleting() || (is_settling && !view.pipeline.is_suspended());
     let interval = if is_moving && !is_hindered { SETTING_UP } else { AT_REST };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{life, pass::Pass, source};
+use super::{further_aliases, life, pass::Pass, source};
 use crate::{
     api::SweepStatus,
     operator::model::{Event, Reply, View},
@@ -40,6 +40,7 @@ fn report(view: View, revision: &Revision, run: &Run, checks: Vec<CheckResult>) 
     let refreshes_on_write = view.spec().index.refresh_on_write == Some(true);
     let refresh = if refreshes_on_write { Duration::ZERO } else { view.refresh_interval() };
     let lags = view.news(revision).map(|news| news.lags.clone()).unwrap_or_default();
+    let foreign = run.rules.live_index.as_ref().filter(|_| view.live().is_none());
     Report {
         revision: revision.id.clone(),
         index: view.names.index(&revision.id),
@@ -51,6 +52,7 @@ fn report(view: View, revision: &Revision, run: &Run, checks: Vec<CheckResult>) 
         checks,
         lag: LagSummary::of(&lags, refresh, view.lag(revision)),
         rechecked: 0,
+        aliases_left: foreign.map(|index| further_aliases::left_on(view, index)).unwrap_or_default(),
     }
 }
 

@@ -12,9 +12,17 @@ pub fn take(pass: &mut Pass) {
         return;
     }
     for key in annotation::REQUESTS {
-        let Some(value) = pass.pipeline.annotation(key) else { continue };
+        // These are never replaced: a stream of waits would not end one, and a reindex would leave documents out.
+        let is_under_way =
+            [annotation::REINDEX, annotation::WAIT].contains(&key) && pass.state.open_request(key).is_some();
+        let Some(value) = pass.pipeline.annotation(key) else {
+            if is_under_way {
+                pass.state.requests.remove(key);
+            }
+            continue;
+        };
         let known = pass.state.requests.get(key);
-        if known.is_some_and(|known| known.value == value) {
+        if is_under_way || known.is_some_and(|known| known.value == value) {
             continue;
         }
         let done = known.and_then(|known| known.done.clone());
@@ -31,6 +39,6 @@ pub fn take(pass: &mut Pass) {
 
 pub fn finish(pass: &mut Pass) {
     for key in schedule::finished_requests(pass.view()) {
-        pass.state.requests.entry(key).and_modify(|request| request.done = Some(request.value.clone()));
+        pass.state.finish_request(&key);
     }
 }

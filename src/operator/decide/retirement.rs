@@ -1,6 +1,6 @@
 //! Removing the revisions that are no longer wanted.
 
-use super::{life, pass::Pass, schedule};
+use super::{further_aliases, life, pass::Pass, schedule};
 use crate::{
     operator::model::{Action, Area, KafkaAction, KubernetesAction, SearchAction},
     protocol::state::Phase,
@@ -56,5 +56,8 @@ fn remove(pass: &mut Pass, at: usize) {
     }
     // Whoever has put the alias back on it by hand is reading it.
     let is_read = search.indices.behind(&pass.names.alias).contains(&pass.names.index(&id).as_str());
+    if !is_read {
+        further_aliases::rescue(pass, &search.indices, &pass.names.index(&id));
+    }
     pass.change(Area::Retirement, SearchAction::ReleaseIndex { revision: id, delete: !is_read });
 }

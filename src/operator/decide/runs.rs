@@ -17,6 +17,7 @@ use crate::{
         state::{Revision, Run, Stage, Task},
         work::{Rules, Step, Work},
     },
+    verify::forms::Leniency,
 };
 
 /// Reading pauses while this many steps wait for the stream to catch up.
@@ -99,6 +100,8 @@ fn begin(view: View, revision: &Revision) -> Option<Run> {
     let is_whole = matches!(task, Task::Verify | Task::Sweep);
     if is_whole {
         rules.live_index = schedule::live_index_beside(view, revision);
+        let is_foreign = rules.live_index.is_some() && view.live().is_none();
+        rules.leniency = is_foreign.then(|| Leniency::new(&revision.plan, &revision.mappings));
         rules.count_by.clone_from(&verification.count_by);
     }
     let root = view.observed.source.fresh()?.tables.get(&revision.plan.nodes[0].table);

@@ -88,10 +88,11 @@ pub fn finished_requests(view: View) -> Vec<String> {
     let is_finished = |key: &str, request: &Request| match key {
         annotation::REBUILD => view.desired().is_some_and(|desired| desired.phase == Phase::Loaded),
         annotation::SWEEP => are_all_swept(view),
-        _ => view
+        annotation::VERIFY => view
             .state
             .joined()
             .all(|revision| revision.proof.as_ref().is_some_and(|proof| proof.report.started_at >= request.seen_at)),
+        _ => false,
     };
     let finished = view.state.requests.iter().filter(|(key, request)| request.is_open() && is_finished(key, request));
     finished.map(|(key, _)| key.clone()).collect()

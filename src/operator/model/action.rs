@@ -11,6 +11,7 @@ use crate::{
     },
     fault::Fault,
     protocol::{source_id::SourceId, work::Work},
+    search::indices::AliasChange,
     stream::{TopicSpec, connect::Config},
     verify::{report::CheckSample, tally::Side},
 };
@@ -98,6 +99,15 @@ pub enum SearchAction {
     MoveAlias {
         from: Vec<String>,
         to: String,
+        /// That move, and those of the aliases which go with it.
+        changes: Vec<AliasChange>,
+    },
+    /// Leaves the readers' alias where it is.
+    ChangeAliases(Vec<AliasChange>),
+    /// Makes all that was written searchable, for the `wait` request with this value.
+    Refresh {
+        index: String,
+        request: String,
     },
     MoveShadowAlias {
         from: Vec<String>,
@@ -112,6 +122,7 @@ pub enum SearchAction {
     /// Deletes that concrete index, and makes its name an alias.
     ReplaceIndex {
         to: String,
+        changes: Vec<AliasChange>,
     },
     /// Deletes a revision's index, or keeps it without our private aliases.
     ReleaseIndex {

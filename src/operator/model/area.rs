@@ -24,6 +24,8 @@ pub enum Area {
     Ledger,
     /// Tidying the ledger, and retrying rejected documents.
     Upkeep,
+    /// `wait` and `reindex`.
+    Requests,
     Deployments,
     Run(String),
     Alias,

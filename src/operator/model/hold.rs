@@ -14,6 +14,11 @@ pub enum Hold {
     },
     Checks(Vec<String>),
     Rejected(i64),
+    /// So many documents of another indexer's live index are under other routes than the spec gives.
+    Routing {
+        index: String,
+        documents: i64,
+    },
     Approval {
         causes: Vec<String>,
         soak_left: Option<Span>,
@@ -28,7 +33,7 @@ pub enum Hold {
 
 impl Hold {
     pub fn is_a_wait(&self) -> bool {
-        matches!(self, Self::Approval { .. } | Self::Soak { .. })
+        matches!(self, Self::Routing { .. } | Self::Approval { .. } | Self::Soak { .. })
     }
 
     pub fn passes_soon(&self) -> bool {

@@ -8,7 +8,7 @@ use crate::{
     fault::{Fault, Result},
     protocol::{
         fingerprint::Subject,
-        records::{GapNote, Outcome},
+        records::{GapNote, Outcome, Reindexed},
         source_id::SourceId,
     },
     search::indices::Indices,
@@ -135,6 +135,9 @@ pub struct IndexerNews {
     pub gap: Option<GapNote>,
     pub rejected: i64,
     pub lags: Lags,
+    pub warnings: Vec<String>,
+    /// Read only while a request is open.
+    pub reindexed: Option<Reindexed>,
     pub trouble: Option<Fault>,
 }
 

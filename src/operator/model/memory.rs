@@ -9,7 +9,7 @@ use super::{
     area::{Area, Part},
     hold::Hold,
 };
-use crate::fault::Fault;
+use crate::{fault::Fault, protocol::records::Reindexed};
 
 #[derive(Clone, Default)]
 pub struct Memory {
@@ -25,6 +25,10 @@ pub struct Memory {
     pub followers: BTreeMap<String, Follower>,
     pub upkeep: Upkeep,
     pub removal: Removal,
+    /// When the last `wait` that has ended was seen.
+    pub awaited: Timestamp,
+    /// By revision: how far its reindex had come when it was last told to go on, and when that was.
+    pub reindexing: BTreeMap<String, (Option<Reindexed>, Timestamp)>,
     /// Documents that sweeps have put right.
     pub repaired: u64,
     /// When something last moved on.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
+    api::{annotation, is_index_name},
     fault::Result,
     operator::{
         model::{IndexerNews, LedgerLook, SearchLook, View},
@@ -30,6 +31,7 @@ fn names_of_interest(view: View) -> Vec<String> {
     wanted.extend(view.known_revisions(None).iter().map(|id| names.index(id)));
     wanted.extend(view.state.held.iter().chain(&view.state.copy).cloned());
     wanted.extend(view.spec().cutover.replace_index.iter().map(|replace| replace.keep_as.clone()));
+    wanted.extend(view.spec().index.aliases.keys().filter(|name| is_index_name(name)).cloned());
     let is_plain_name = |pin: &&str| !pin.contains(['*', ',']) && !pin.starts_with(['_', '-', '<']);
     wanted.extend(view.pipeline.pin().filter(is_plain_name).map(Into::into));
     wanted
@@ -82,6 +84,13 @@ async fn news(ledger: &Ledger, view: View<'_>) -> Result<IndexerNews> {
     for pulse in pulses {
         news.lags.merge(&pulse.lags);
         news.trouble = pulse.trouble.or(news.trouble);
+        // Each pod counts for itself, and one's word will do.
+        if pulse.warnings.len() >= news.warnings.len() {
+            news.warnings = pulse.warnings;
+        }
+    }
+    if view.state.open_request(annotation::REINDEX).is_some() {
+        news.reindexed = ledger.get(Kind::Reindex, &[""]).await?.pop().flatten();
     }
     Ok(news)
 }
@@ -92,7 +101,7 @@ pub async fn outcomes(clients: &Clients, view: View<'_>) -> Result<BTreeMap<Stri
         let Some(run) = revision.run.as_ref().filter(|run| !run.pending.is_empty()) else { continue };
         let ids: Vec<_> = run.pending.iter().map(|step| step.id(&run.id)).collect();
         let ledger = Ledger::new(clients.engine()?, view.names, &revision.id);
-        let outcomes = ledger.get(Kind::Outcome, &ids.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+        let outcomes = ledger.get(Kind::Outcome, &ids).await?;
         found.extend(ids.into_iter().zip(outcomes).filter_map(|(id, outcome)| Some((id, outcome?))));
     }
     Ok(found)

@@ -35,6 +35,10 @@ pub fn of(view: View, previous: &Status, grace: Grace) -> Status {
             .last_sweep
             .clone()
             .map(|sweep| SweepStatus { finished_at: to_the_second(sweep.finished_at), ..sweep }),
+        reindex: state
+            .last_reindex
+            .clone()
+            .map(|reindex| ReindexStatus { finished_at: to_the_second(reindex.finished_at), ..reindex }),
         gap: state.gap.clone().map(|gap| GapStatus {
             opened_at: to_the_second(gap.opened_at),
             open: state.has_open_gap(),
@@ -94,6 +98,7 @@ fn verification(view: View) -> Option<VerificationStatus> {
             missing: live.missing.count,
             extra: live.extra.count,
             fields: live.fields.iter().map(|(path, field)| (path.clone(), field.count)).collect(),
+            forms: live.forms.iter().map(|(form, found)| (format!("{form:?}"), found.documents)).collect(),
         }),
     })
 }

@@ -90,6 +90,14 @@ fn held(view: View, revision: &Revision, hold: &Hold) -> Fault {
         }
         Hold::Checks(names) => health::failed_checks(names),
         Hold::Rejected(count) => health::rejected(*count),
+        Hold::Routing { index, documents } => {
+            let message = format!(
+                "{index} has {documents} documents under other routes than revision {id}, so readers that route would \
+                 miss them. `indexpipe diff` shows a document's routes: give the first entry the same routing. If no \
+                 reader routes, or {index} is the one that is wrong, add the field _routing to cutover.accept."
+            );
+            Fault::new(Reason::RoutingDiffers, message)
+        }
         Hold::Approval { causes, soak_left } => {
             let causes = causes.join("; and ");
             let soak = soak_left.map_or(String::new(), |left| format!(" The soak also has {left} to go."));

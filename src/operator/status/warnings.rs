@@ -7,10 +7,12 @@ use crate::operator::{
 
 pub fn warnings(view: View) -> Vec<String> {
     let mut warnings = view.desired().or(view.live()).map(|revision| revision.warnings.clone()).unwrap_or_default();
+    let news = [view.live(), view.candidate()].into_iter().flatten().filter_map(|revision| view.news(revision));
+    warnings.extend(news.flat_map(|news| news.warnings.clone()));
     warnings.extend(about_the_spec(view));
     warnings.extend(about_former_places(view));
     warnings.extend(about_the_concrete_index(view));
-    let mut quiet = vec![Area::Connector, Area::Ledger, Area::Upkeep, Area::Retirement, Area::Guard];
+    let mut quiet = vec![Area::Connector, Area::Ledger, Area::Upkeep, Area::Requests, Area::Retirement, Area::Guard];
     quiet.extend(view.state.revisions.iter().map(|revision| Area::Run(revision.id.clone())));
     let told = [view.fault(&[Area::Source]), view.fault(&[Area::Search])];
     for area in quiet {

@@ -1,6 +1,13 @@
 //! What stops no pipeline today, and will hurt it or the database later.
 
-use super::{audit::Audit, catalog::Table, identity, planner::Draft, remedy, server::Server};
+use super::{
+    audit::Audit,
+    catalog::Table,
+    identity,
+    planner::{Draft, MissingIndex},
+    remedy,
+    server::Server,
+};
 use crate::api::Spec;
 
 /// Past this share of the server's locks, a rebuild beside the application's own use can exhaust them.
@@ -8,10 +15,9 @@ const LOCK_SHARE: u64 = 10;
 
 pub fn warnings(draft: &Draft, audit: &Audit, server: &Server, spec: &Spec) -> Vec<String> {
     let mut warnings = Vec::new();
-    for (name, columns) in &draft.missing_indexes {
-        let Some(table) = audit.tables.iter().find(|table| table.name == *name) else { continue };
-        let (joined, fix) = (columns.join(", "), remedy::for_index(table, columns).advice());
-        warnings.push(format!("{name} is joined by {joined}, which has no index, so each change may scan it. {fix}"));
+    for missing in &draft.missing_indexes {
+        let table = audit.tables.iter().find(|table| table.name == missing.table);
+        warnings.extend(table.map(|table| about_index(table, missing)));
     }
     for (used, table) in audit.tables_of(&draft.plan) {
         if table.kind == 'p' && identity::needs_more_than_default(used, table) {
@@ -20,6 +26,17 @@ pub fn warnings(draft: &Draft, audit: &Audit, server: &Server, spec: &Spec) -> V
     }
     warnings.extend(about_locks(draft, audit, server, spec));
     warnings
+}
+
+fn about_index(table: &Table, missing: &MissingIndex) -> String {
+    let (name, joined) = (&table.name, missing.joined_by.join(", "));
+    let start = format!("{name} is joined by {joined}, which has no index, so each change may scan it.");
+    let fix = remedy::for_index(table, missing).advice();
+    match (&missing.definition, missing.can_refuse_rows) {
+        (None, _) => format!("{start} PostgreSQL indexes only what is IMMUTABLE, so keep the value in a column."),
+        (_, true) => format!("{start} With one, PostgreSQL refuses any row on which the expression fails. {fix}"),
+        (_, false) => format!("{start} {fix}"),
+    }
 }
 
 fn about_new_partitions(table: &Table) -> String {

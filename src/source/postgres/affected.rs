@@ -6,7 +6,7 @@ use super::{
     decode::{self, Unreadable},
     event::{Change, Row},
     hindsight::{self, Trust},
-    lookup::Route,
+    lookup::Lookup,
     ticks::{Departure, Happening, Tick, Ticks},
 };
 use crate::document::{
@@ -17,7 +17,7 @@ use crate::document::{
 /// Where a batch of changes says to look.
 #[derive(Debug, Default)]
 pub struct AffectedKeys {
-    /// By position among the routes.
+    /// By position among the lookups.
     pub keys: BTreeMap<usize, BTreeSet<Key>>,
     /// By position among the plan's clocks.
     pub ticks: BTreeMap<usize, Ticks>,
@@ -33,25 +33,27 @@ impl AffectedKeys {
     }
 
     /// Says whether the change can matter. An error means that it may, and that its documents cannot be found.
-    pub fn follow(&mut self, plan: &Plan, routes: &[Route], change: &Change) -> Result<bool, String> {
+    pub fn follow(&mut self, plan: &Plan, lookups: &[Lookup], change: &Change) -> Result<bool, String> {
         let Some(used) = plan.table(&change.table) else { return Ok(false) };
         if !self.distrusted.contains(&change.table) && leaves_alone(used, change) {
             self.trust(change).has_compared = true;
             return Ok(false);
         }
         let unreadable = |Unreadable| format!("an event of {} had a key that was absent or unreadable", change.table);
-        for (position, route) in routes.iter().enumerate().filter(|(_, route)| route.table == change.table) {
+        for (position, lookup) in lookups.iter().enumerate().filter(|(_, lookup)| lookup.table == change.table) {
             for row in change.before.iter().chain(&change.after) {
                 let keys = self.keys.entry(position).or_default();
-                if let Some(key) = key(change, row, &route.columns).map_err(unreadable)? {
-                    keys.extend(with_twins(key, &route.columns));
+                if lookup.evaluation.is_some() {
+                    keys.insert(Key::of_nullable(values(change, row, &lookup.columns).map_err(unreadable)?));
+                } else if let Some(key) = key(change, row, &lookup.columns).map_err(unreadable)? {
+                    keys.extend(with_twins(key, &lookup.columns));
                 }
             }
         }
         for (position, clock) in plan.clocks.iter().enumerate().filter(|(_, clock)| clock.table == change.table) {
             self.follow_clock(position, clock, used, change).map_err(unreadable)?;
         }
-        self.note_old_values(used, routes, change);
+        self.note_old_values(used, lookups, change);
         Ok(true)
     }
 
@@ -61,12 +63,12 @@ impl AffectedKeys {
         trust
     }
 
-    fn note_old_values(&mut self, used: &TableUse, routes: &[Route], change: &Change) {
+    fn note_old_values(&mut self, used: &TableUse, lookups: &[Lookup], change: &Change) {
         if change.is_update && change.before.is_none() && used.full_identity {
             self.trust(change).lacks_old_row = true;
         }
         let (Some(before), None) = (&change.before, &change.after) else { return };
-        for column in routes.iter().filter(|route| route.table == used.name).flat_map(|route| &route.columns) {
+        for column in lookups.iter().filter(|lookup| lookup.table == used.name).flat_map(|lookup| &lookup.columns) {
             if before.get(&column.name).is_none_or(|json| hindsight::is_blank(json.get())) {
                 self.trust(change).has_blank_key = true;
             } else if used.full_identity {
@@ -115,13 +117,15 @@ fn value(change: &Change, row: &Row, column: &Column) -> Result<Option<String>, 
     let candidates = [Some(row), change.before.as_ref()].into_iter().flatten();
     let mut available =
         candidates.filter_map(|row| row.get(&column.name)).filter(|json| !decode::is_unavailable(json.get()));
-    row.get(&column.name)
-        .and(available.next())
-        .map_or(Err(Unreadable), |json| decode::to_postgres(json.get(), column.ty.kind))
+    row.get(&column.name).and(available.next()).map_or(Err(Unreadable), |json| decode::value(json.get(), &column.ty))
+}
+
+fn values(change: &Change, row: &Row, columns: &[Column]) -> Result<Vec<Option<String>>, Unreadable> {
+    columns.iter().map(|column| value(change, row, column)).collect()
 }
 
 fn key(change: &Change, row: &Row, columns: &[Column]) -> Result<Option<Key>, Unreadable> {
-    Ok(Key::new(columns.iter().map(|column| value(change, row, column)).collect::<Result<Vec<_>, _>>()?))
+    Ok(Key::new(values(change, row, columns)?))
 }
 
 fn with_twins(key: Key, columns: &[Column]) -> Vec<Key> {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::{node_tree::Node, types::BaseType};
 use crate::{
     document::{
-        plan::{Column, TableName},
-        types::Type,
+        plan::{Column, Reference, TableName},
+        types::{Type, ValueForm},
     },
     fault::Result,
     protocol::fingerprint::Stamp,
@@ -17,17 +17,33 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct Catalog {
     pub search_path: String,
+    pub value_form: ValueForm,
     /// By the name that the spec uses.
     pub tables: BTreeMap<String, Result<Table>>,
     /// By the table's name in the spec, and the expression's checked text.
     pub expressions: BTreeMap<(String, String), Result<Analysis, String>>,
+    /// Those that read other entries, by their own entry's name and their checked text.
+    pub linked_expressions: BTreeMap<(String, String), Result<Analysis, String>>,
+}
+
+impl Catalog {
+    /// Without an entry's name, the expression sees nothing but the table.
+    pub fn analysis(&self, entry: Option<&str>, table: &str, sql: &str) -> Option<&Result<Analysis, String>> {
+        let linked = entry.and_then(|entry| self.linked_expressions.get(&(entry.into(), sql.into())));
+        linked.or_else(|| self.expressions.get(&(table.into(), sql.into())))
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Analysis {
     pub ty: Type,
     pub columns: Vec<String>,
+    pub references: Vec<Reference>,
     pub is_aggregate: bool,
+    /// False only if it is known to give a value for every row.
+    pub can_fail: bool,
+    /// Whether PostgreSQL would take it in an index.
+    pub is_immutable: bool,
     /// See `Node::terms`.
     pub terms: Vec<String>,
     /// The functions, operators, types and so on that it names, but for those that cannot be changed.
@@ -48,6 +64,8 @@ pub struct Table {
     pub kind: char,
     pub columns: Vec<TableColumn>,
     pub indexes: Vec<TableIndex>,
+    pub expression_indexes: Vec<ExpressionIndex>,
+    /// Its own, and then those that sit on its partitions alone.
     pub foreign_keys: Vec<ForeignKey>,
     /// Where the rows are stored: the table itself, or its partitions.
     pub leaves: Vec<Leaf>,
@@ -127,6 +145,18 @@ pub struct TableIndex {
     pub primary: bool,
     /// The `pg_node_tree` of a partial index's condition.
     pub predicate: Option<String>,
+    /// GIN, which finds an array by its elements.
+    #[serde(default)]
+    pub is_inverted: bool,
+}
+
+/// A valid index on all rows that begins with an expression.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ExpressionIndex {
+    /// As a `pg_node_tree`.
+    pub expression: String,
+    /// By that expression alone.
+    pub unique: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -134,6 +164,8 @@ pub struct ForeignKey {
     pub columns: Vec<String>,
     pub target: u32,
     pub target_columns: Vec<String>,
+    #[serde(default)]
+    pub is_on_a_partition: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -191,6 +223,24 @@ impl Table {
         self.whole_indexes().any(|index| index.columns.first().is_some_and(|first| names.contains(first)))
     }
 
+    pub fn has_inverted_index(&self, name: &String) -> bool {
+        self.whole_indexes().any(|index| index.is_inverted && index.columns.contains(name))
+    }
+
+    /// `terms` are an expression's.
+    pub fn indexes_on<'a>(&'a self, terms: &'a [String]) -> impl Iterator<Item = &'a ExpressionIndex> {
+        let indexes = self.expression_indexes.iter();
+        indexes.filter(move |index| Node::parse(&index.expression).is_some_and(|node| node.terms() == terms))
+    }
+
+    /// The form `ToJson` knows no extension's types.
+    pub fn in_form(mut self, form: ValueForm) -> Self {
+        if form == ValueForm::ToJson {
+            self.columns.iter_mut().for_each(|column| column.ty.extension = None);
+        }
+        self
+    }
+
     pub fn has_full_identity(&self) -> bool {
         self.leaves.iter().all(|leaf| leaf.full_identity)
     }
@@ -202,8 +252,15 @@ impl TableIndex {
     }
 }
 
+impl TableColumn {
+    /// For a value that is passed as text, and must compare and sort as it does in its table.
+    pub fn with_collation(&self) -> Column {
+        Column { collation: self.collation.as_ref().map(|collation| collation.sql.clone()), ..self.into() }
+    }
+}
+
 impl From<&TableColumn> for Column {
     fn from(column: &TableColumn) -> Self {
-        Self { name: column.name.clone(), declared: column.declared.clone(), ty: column.ty.clone(), collation: None }
+        Self { declared: column.declared.clone(), ..Self::new(&column.name, column.ty.clone()) }
     }
 }

@@ -1,5 +1,7 @@
 //! Turns a value as Debezium encodes it, under the connector settings of `debezium`, into PostgreSQL input.
 
+use serde_json::value::RawValue;
+
 use crate::document::types::{Kind, Type};
 
 /// Stands for a large value that an update left alone.
@@ -7,7 +9,7 @@ const UNAVAILABLE: &str = "__debezium_unavailable_value";
 const UNAVAILABLE_AS_HEX: &str = "5f5f646562657a69756d5f756e617661696c61626c655f76616c7565";
 
 pub fn is_unavailable(json: &str) -> bool {
-    [UNAVAILABLE, UNAVAILABLE_AS_HEX].contains(&json.trim_matches('"'))
+    [UNAVAILABLE, UNAVAILABLE_AS_HEX].contains(&json.trim_matches(['"', '[', ']']))
 }
 
 /// Whether only one value of the type is spelt so.
@@ -16,7 +18,22 @@ pub fn is_exact(json: &str, ty: &Type) -> bool {
 }
 
 /// `Ok(None)` is SQL null.
-pub fn to_postgres(json: &str, kind: Kind) -> Result<Option<String>, Unreadable> {
+pub fn value(json: &str, ty: &Type) -> Result<Option<String>, Unreadable> {
+    if !ty.array || json == "null" {
+        return to_postgres(json, ty.kind);
+    }
+    let items: Vec<&RawValue> = serde_json::from_str(json).map_err(|_| Unreadable)?;
+    let items: Vec<_> = items.iter().map(|item| to_postgres(item.get(), ty.kind)).collect::<Result<_, _>>()?;
+    // That is how Debezium shows the rows of a nested array.
+    if !items.is_empty() && items.iter().all(Option::is_none) {
+        return Err(Unreadable);
+    }
+    let quote = |text: String| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
+    let items: Vec<_> = items.into_iter().map(|item| item.map_or("NULL".into(), quote)).collect();
+    Ok(Some(format!("{{{}}}", items.join(","))))
+}
+
+fn to_postgres(json: &str, kind: Kind) -> Result<Option<String>, Unreadable> {
     let text = match json.as_bytes().first() {
         Some(b'n') => return Ok(None),
         Some(b'"') => serde_json::from_str(json).map_err(|_| Unreadable)?,

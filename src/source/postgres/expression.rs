@@ -1,7 +1,5 @@
 //! Makes sure that a user's SQL is one expression, before it is put inside a statement.
 
-use crate::api::Entry;
-
 #[derive(Debug, PartialEq)]
 pub struct Expression {
     /// In parentheses, and without comments.
@@ -12,12 +10,12 @@ pub struct Expression {
     pub has_escaped_letters: bool,
 }
 
-fn is_word(c: char) -> bool {
+pub(super) fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_' || c == '$' || !c.is_ascii()
 }
 
 /// The length of the quoted text at the start of `text`, with both quotes.
-fn quoted_length(text: &str, backslashes: bool) -> Option<usize> {
+pub(super) fn quoted_length(text: &str, backslashes: bool) -> Option<usize> {
     let bytes = text.as_bytes();
     let mut at = 1;
     loop {
@@ -28,6 +26,12 @@ fn quoted_length(text: &str, backslashes: bool) -> Option<usize> {
             _ => at += 1,
         }
     }
+}
+
+/// The `$tag$` at the start of `text`.
+pub(super) fn dollar_tag(text: &str) -> Option<&str> {
+    let tag = &text[..text[1..].find('$')? + 2];
+    (tag.chars().all(is_word) && !tag[1..].starts_with(|c: char| c.is_ascii_digit())).then_some(tag)
 }
 
 fn escapes_a_letter(literal: &str) -> bool {
@@ -78,10 +82,7 @@ pub fn parse(text: &str) -> Result<Expression, String> {
                 length
             }
             '$' => {
-                let tag = rest[1..].find('$').map(|end| &rest[..end + 2]);
-                let tag =
-                    tag.filter(|tag| tag.chars().all(is_word) && !tag[1..].starts_with(|c: char| c.is_ascii_digit()));
-                let tag = tag.ok_or("has a parameter such as $1; write the value in its place")?;
+                let tag = dollar_tag(rest).ok_or("has a parameter such as $1; write the value in its place")?;
                 let body = rest[tag.len()..].find(tag).ok_or(UNCLOSED)?;
                 literals.push(rest[tag.len()..tag.len() + body].to_owned());
                 2 * tag.len() + body
@@ -122,17 +123,6 @@ pub fn split_direction(term: &str) -> (&str, String) {
         Some((rest, direction)) => (rest, format!(" {direction}{nulls}")),
         None => (term, nulls),
     }
-}
-
-/// Every expression of an entry, with the table that it reads.
-pub fn all_in(entry: &Entry) -> impl Iterator<Item = (&str, &str)> {
-    let own = (entry.fields.iter().chain(&entry.aggregates).flat_map(|named| named.values()))
-        .chain(&entry.value)
-        .chain(&entry.filter)
-        .map(String::as_str)
-        .chain(entry.order_by.iter().flatten().map(|term| split_direction(term).0));
-    let junction = entry.through.iter().filter_map(|through| Some((&*through.table, through.filter.as_deref()?)));
-    own.map(|text| (&*entry.table, text)).chain(junction)
 }
 
 #[cfg(test)]

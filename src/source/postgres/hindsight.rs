@@ -57,7 +57,7 @@ impl Trust {
 /// What Debezium puts in the place of a value that it lacks, if the column has no default.
 pub fn is_blank(json: &str) -> bool {
     let text = json.trim_matches('"');
-    ["null", "false"].contains(&json)
+    ["null", "false", "[]", "\"{}\""].contains(&json)
         || text.starts_with("1970-01-01")
         || text.chars().all(|c| "0.:ZPYMDTHS".contains(c))
 }

@@ -1,24 +1,24 @@
 //! Reads the catalog, and has PostgreSQL parse a spec's expressions.
 
-use serde::Deserialize;
-use tokio_postgres::error::SqlState;
-
 use super::{
-    catalog::{Analysis, Catalog, Object, REGCONFIG, Table},
-    connection::CallError,
-    database::{Database, Read},
-    expression::{self, Expression},
-    parse_tree::{Function, Tree},
+    analysis::{TABLES, analyse, complaint},
+    catalog::{Catalog, Table},
+    database::Database,
+    expression, joins, lookup,
     planner::{self, Draft},
-    queries, sql,
+    queries,
+    references::Scope,
+    sql,
 };
 use crate::{
-    api::{Entry, Reason},
-    document::plan::{Plan, TableName},
+    api::{Entry, MAX_ENTRIES, Reason},
+    document::{
+        plan::{Plan, TableName},
+        rules,
+        types::ValueForm,
+    },
     fault::{Fault, Result},
 };
-
-const TABLES: &str = include_str!("tables.sql");
 
 /// The tables that exist, of those named.
 pub async fn tables(database: &Database, names: impl IntoIterator<Item = &TableName>) -> Result<Vec<Table>> {
@@ -32,10 +32,11 @@ async fn by_oid(database: &Database, oids: Vec<u32>) -> Result<Vec<Table>> {
     database.json(TABLES, &[&oids]).await
 }
 
-/// The tables that `table` points at, and that point at it.
+/// The tables that `table` points at, and that point at it. A partition's foreign key counts as its whole table's.
 pub async fn neighbours(database: &Database, table: &Table) -> Result<Vec<Table>> {
     let query = "select to_json(oid::int8) from pg_class where not relispartition and oid in (\
-        select unnest(array[conrelid, confrelid]) from pg_constraint where contype = 'f' and $1 in (conrelid, confrelid))";
+        select unnest(array[whole, confrelid]) from pg_constraint, coalesce(pg_partition_root(conrelid)::oid, conrelid) whole \
+        where contype = 'f' and $1 in (whole, confrelid))";
     let mut tables = by_oid(database, database.json(query, &[&table.oid]).await?).await?;
     tables.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(tables)
@@ -74,8 +75,13 @@ pub async fn resolve(database: &Database, written: &str) -> Result<Result<Table>
 }
 
 /// Plans a spec, and has PostgreSQL prepare the result, which finds joins and orders that the types do not allow.
-pub async fn draft(database: &Database, entries: &[Entry], clock_schema: Option<&str>) -> Result<Draft> {
-    draft_on_path(database, entries, clock_schema, search_path(database).await?).await
+pub async fn draft(
+    database: &Database,
+    entries: &[Entry],
+    clock_schema: Option<&str>,
+    form: ValueForm,
+) -> Result<Draft> {
+    draft_on_path(database, entries, clock_schema, form, search_path(database).await?).await
 }
 
 /// Expressions are parsed on this search path.
@@ -83,9 +89,10 @@ pub(super) async fn draft_on_path(
     database: &Database,
     entries: &[Entry],
     clock_schema: Option<&str>,
+    value_form: ValueForm,
     search_path: String,
 ) -> Result<Draft> {
-    let catalog = catalog(database, entries, search_path).await?;
+    let catalog = catalog(database, entries, Catalog { search_path, value_form, ..Catalog::default() }).await?;
     let mut draft = planner::plan(entries, &catalog, clock_schema);
     if draft.problems.is_empty()
         && catalog.tables.values().flatten().all(|table| table.is_schema_usable && !table.hides_rows)
@@ -97,26 +104,22 @@ pub(super) async fn draft_on_path(
 
 async fn unpreparable(database: &Database, plan: &Plan) -> Result<Vec<Fault>> {
     let mut problems = Vec::new();
-    for query in queries::all(plan) {
+    let mut statements: Vec<_> = queries::all(plan).into_iter().map(|query| (query.node, query.sql)).collect();
+    statements.extend(lookup::all(plan).into_iter().filter_map(|lookup| Some((lookup.node, lookup.evaluation?))));
+    for (node, statement) in statements {
         let read = database.read(&plan.search_path, []).await?;
-        if let Err(error) = read.prepare(&query.sql).await {
-            let (entry, said) = (&plan.nodes[query.node].name, complaint(error)?);
-            let problem = format!("Entry {entry}: {said}; its join and orderBy need columns of types that compare");
+        if let Err(error) = read.prepare(&statement).await {
+            let (entry, said) = (&plan.nodes[node], complaint(error)?);
+            let others = if entry.references.is_empty() { "" } else { ", as do those of the entries that it reads" };
+            let problem = format!(
+                "Entry {}: {said}; its join and orderBy need columns of types that compare{others}",
+                entry.name
+            );
             problems.push(Fault::new(Reason::InvalidJoin, problem));
         }
         read.end().await?;
     }
     Ok(problems)
-}
-
-/// What PostgreSQL holds against a statement, as opposed to a failure of the server.
-fn complaint(error: CallError) -> Result<String> {
-    let is_the_statements =
-        error.is_in(&["0A", "22", "3F", "42", "54"]) && !error.is(&SqlState::INSUFFICIENT_PRIVILEGE);
-    match error.refusal().filter(|_| is_the_statements) {
-        Some(refusal) => Ok(refusal.message().into()),
-        None => Err(error.into()),
-    }
 }
 
 async fn search_path(database: &Database) -> Result<String> {
@@ -127,91 +130,74 @@ async fn search_path(database: &Database) -> Result<String> {
     Ok(sql::identifiers(["pg_catalog".to_owned()].into_iter().chain(schemas.into_iter().flatten())))
 }
 
-async fn catalog(database: &Database, entries: &[Entry], search_path: String) -> Result<Catalog> {
-    let mut catalog = Catalog { search_path, ..Catalog::default() };
-    let entries = &entries[..entries.len().min(crate::api::MAX_ENTRIES)];
-    for written in entries
-        .iter()
-        .flat_map(|entry| entry.through.iter().map(|through| &through.table).chain([&entry.table]))
-        .collect::<Vec<_>>()
-    {
-        if !catalog.tables.contains_key(written) {
-            catalog.tables.insert(written.clone(), resolve(database, written).await?);
+async fn catalog(database: &Database, entries: &[Entry], mut catalog: Catalog) -> Result<Catalog> {
+    for entry in entries.iter().take(MAX_ENTRIES) {
+        for written in entry.through.iter().map(|through| &through.table).chain([&entry.table]).collect::<Vec<_>>() {
+            if !catalog.tables.contains_key(written) {
+                let table = resolve(database, written).await?.map(|table| table.in_form(catalog.value_form));
+                catalog.tables.insert(written.clone(), table);
+            }
         }
     }
-    for (written, text) in entries.iter().flat_map(expression::all_in).collect::<Vec<_>>() {
-        let (Ok(table), Ok(parsed)) = (&catalog.tables[written], expression::parse(text)) else { continue };
-        if catalog.expressions.contains_key(&(written.into(), parsed.sql.clone())) {
-            continue;
+    let order = rules::hierarchy(entries).map(|hierarchy| hierarchy.order).unwrap_or_default();
+    // Children come first, since an expression that reads one needs its types.
+    for &(at, parent) in order.iter().rev() {
+        let (entry, parent) = (&entries[at], parent.map(|parent| &entries[parent]));
+        for (written, text) in over_one_table(&catalog, entry, parent) {
+            analyse_alone(database, &mut catalog, written, text).await?;
         }
-        let analysis = analyse(database, &catalog.search_path, table, &parsed).await?;
-        catalog.expressions.insert((written.into(), parsed.sql), analysis);
+        let children: Vec<_> =
+            order.iter().filter(|(_, above)| *above == Some(at)).map(|&(child, _)| &entries[child]).collect();
+        for text in over_entries(entry) {
+            let (Ok(table), Ok(parsed)) = (&catalog.tables[&entry.table], expression::parse(text)) else { continue };
+            let analysis = match (Scope { catalog: &catalog, table, parent, children: &children }).resolve(&parsed.sql)
+            {
+                Ok(references) if references.is_empty() => {
+                    analyse_alone(database, &mut catalog, &entry.table, text).await?;
+                    continue;
+                }
+                Ok(references) => analyse(database, &catalog, table, &parsed, references).await?,
+                Err(problem) => Err(problem),
+            };
+            catalog.linked_expressions.insert((entry.name.clone(), parsed.sql), analysis);
+        }
     }
     Ok(catalog)
 }
 
-/// A temporary view makes PostgreSQL resolve every name, cast and overload. It is rolled back and never read.
-async fn analyse(
-    database: &Database,
-    search_path: &str,
-    table: &Table,
-    expression: &Expression,
-) -> Result<Result<Analysis, String>> {
-    #[derive(Deserialize)]
-    struct View {
-        oid: u32,
-        tree: String,
-        definition: String,
-        objects: Vec<Object>,
+async fn analyse_alone(database: &Database, catalog: &mut Catalog, written: &str, text: &str) -> Result<()> {
+    let (Ok(table), Ok(parsed)) = (&catalog.tables[written], expression::parse(text)) else { return Ok(()) };
+    if catalog.analysis(None, written, &parsed.sql).is_none() {
+        let analysis = analyse(database, catalog, table, &parsed, Vec::new()).await?;
+        catalog.expressions.insert((written.into(), parsed.sql), analysis);
     }
-    let scratch =
-        Read::open(database.client().await?, &format!("begin read write; set local search_path = {search_path}"))
-            .await?;
-    let create = format!(
-        "create temporary view indexpipe_probe as select {} as value from {}",
-        expression.sql,
-        table.name.sql()
-    );
-    if let Err(error) = scratch.query(&create, &[]).await {
-        scratch.end().await?;
-        return Ok(Err(format!(
-            "is refused by PostgreSQL: {}; it can use only the columns of {}",
-            complaint(error)?,
-            table.name
-        )));
-    }
-    let query = "select json_build_object('oid', ev_class::int8, 'tree', ev_action::text, 'definition', pg_get_viewdef(ev_class), \
-        'objects', array(select json_build_array(refclassid::int8, refobjid::int8) from pg_depend \
-            where classid = 'pg_rewrite'::regclass and objid = r.oid and refclassid <> 'pg_class'::regclass)) \
-        from pg_rewrite r where ev_class = to_regclass('pg_temp.indexpipe_probe')";
-    let view: View = scratch.json(query, &[]).await?.remove(0);
-    let described: Table = scratch.json(TABLES, &[&vec![view.oid]]).await?.remove(0);
-    let Some(tree) = Tree::new(&view.tree) else {
-        return Ok(Err("has a form that indexpipe cannot judge; write it another way".into()));
+    Ok(())
+}
+
+/// The expressions of an entry that may read its parent and its children.
+fn over_entries(entry: &Entry) -> Vec<&str> {
+    let outputs = entry.fields.iter().chain(&entry.aggregates).flat_map(|named| named.values()).chain(&entry.value);
+    let order = entry.order_by.iter().flatten().map(|term| expression::split_direction(term).0);
+    outputs.chain(&entry.filter).map(String::as_str).chain(order).collect()
+}
+
+/// Those of its joins and its junction, each with the one table that it reads.
+fn over_one_table<'a>(catalog: &Catalog, entry: &'a Entry, parent: Option<&'a Entry>) -> Vec<(&'a str, &'a str)> {
+    let Some(parent) = parent else { return Vec::new() };
+    let (links, filter) = match &entry.through {
+        Some(through) => (
+            vec![(&through.join, &through.table, &parent.table), (&entry.join, &entry.table, &through.table)],
+            through.filter.as_deref().map(|filter| (through.table.as_str(), filter)),
+        ),
+        None => (vec![(&entry.join, &entry.table, &parent.table)], None),
     };
-    // A comparison of rows names its operators, and not their functions.
-    let query = "select json_build_object('oid', oid::int8, 'name', proname, 'builtin', pronamespace = 'pg_catalog'::regnamespace, \
-        'gives_timetz', prorettype = 'timetz'::regtype, \
-        'arguments_with_unsteady_default', case when proargdefaults::text like '%{SQLVALUEFUNCTION%' or exists ( \
-            select from regexp_matches(pg_proc.proargdefaults::text, 'funcid ([0-9]+)', 'g') called \
-            join pg_proc f on f.oid = called[1]::oid and f.provolatile <> 'i') then pronargs end, \
-        'volatility', provolatile::text) from pg_proc where oid = any($1::oid[] || array( \
-            select oprcode::oid from pg_operator where oid = any($2::oid[]))) order by proname";
-    let operators: Vec<_> = view.objects.iter().map(|(_, oid)| oid).collect();
-    let functions: Vec<Function> = scratch.json(query, &[&tree.functions(), &operators]).await?;
-    scratch.end().await?;
-    if let Some(objection) = tree.objection(expression, &view.definition, &functions) {
-        return Ok(Err(objection));
+    let mut found = Vec::new();
+    for (pairs, own, other) in links {
+        found.extend(pairs.iter().flatten().flat_map(|(ours, theirs)| [(&**own, &**ours), (&**other, &**theirs)]));
     }
-    let mut objects = view.objects;
-    objects.extend(tree.parses(REGCONFIG.1).then_some(REGCONFIG));
-    let used = table.columns.iter().filter(|column| tree.column_numbers().any(|number| number == column.number));
-    let columns = used.map(|column| column.name.clone()).collect();
-    Ok(Ok(Analysis {
-        ty: described.columns[0].ty.clone(),
-        columns,
-        is_aggregate: tree.is_aggregate(),
-        terms: tree.terms(),
-        objects,
-    }))
+    found.retain(|(written, side)| {
+        catalog.tables[*written].as_ref().is_ok_and(|table| joins::is_expression(table, side))
+    });
+    found.extend(filter);
+    found
 }

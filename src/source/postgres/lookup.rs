@@ -1,65 +1,155 @@
 //! The statements that lead from changed rows, up through their parents, to document ids. They ignore `where`.
 
-use super::sql::{self, aliases, collated, names};
-use crate::document::plan::{Column, Join, Plan, TableName};
+use super::{
+    arrays,
+    sql::{self, aliases, collated, each_alias, identifier, names},
+};
+use crate::document::{
+    plan::{Column, Plan, TableName},
+    types::Type,
+};
 
 /// One way in which a table's rows reach documents.
 #[derive(Debug)]
-pub struct Route {
+pub struct Lookup {
+    pub node: usize,
     pub table: TableName,
     /// The columns whose old and new values are taken from an event.
     pub columns: Vec<Column>,
-    /// Turns those values into ids. `None` when they are the ids.
+    /// Turns those values, of which a null counts too, into links. `None` when they are the links.
+    pub evaluation: Option<String>,
+    /// The values by which a row joins its parent, or the root's id.
+    pub links: Vec<Column>,
+    /// Turns links into ids. `None` when they are the ids.
     pub sql: Option<String>,
+    /// Its evaluation gives an id with the values of the routing columns, and leads nowhere else.
+    pub is_for_routes: bool,
 }
 
-pub fn routes(plan: &Plan) -> Vec<Route> {
-    let given = |columns: &[Column]| format!("select * from {}", sql::unnest(columns));
+pub fn all(plan: &Plan) -> Vec<Lookup> {
     let spelt_as_ids =
-        |columns: &[Column]| columns.iter().zip(&plan.id).all(|(c, id)| c.ty == id.ty && c.ty.has_one_spelling());
-    let to_parent = |index: usize, table: &TableName, join: &Join| {
-        let direct = plan.nodes[index].parent == Some(0) && join.other == plan.id && spelt_as_ids(&join.own);
-        let sql = (!direct).then(|| from_parent_link(plan, index, given(&join.own)));
-        Route { table: table.clone(), columns: join.own.clone(), sql }
-    };
-    let respell =
-        format!("select {} from {} as given({})", sql::texts(&plan.id), sql::unnest(&plan.id), names(&plan.id));
-    let root = plan.nodes[0].table.clone();
-    let mut routes =
-        vec![Route { table: root, columns: plan.id.clone(), sql: (!spelt_as_ids(&plan.id)).then_some(respell) }];
+        |links: &[Column]| links.iter().zip(&plan.id).all(|(link, id)| link.ty == id.ty && link.ty.has_one_spelling());
+    let mut root = Lookup::by(0, &plan.nodes[0].table, &plan.id);
+    if !spelt_as_ids(&plan.id) {
+        root.sql = Some(format!(
+            "select {} from {} as given({})",
+            sql::texts(&plan.id),
+            sql::unnest(&plan.id),
+            names(&plan.id)
+        ));
+    }
+    let mut lookups = vec![root];
+    lookups.extend(for_routes(plan));
     for (index, node) in plan.nodes.iter().enumerate().skip(1) {
-        let route = |columns: &[Column], links| Route {
-            table: node.table.clone(),
-            columns: columns.to_vec(),
-            sql: Some(from_own_link(plan, index, links)),
-        };
-        match &node.through {
-            Some(junction) => {
-                routes.push(to_parent(index, &junction.table, &junction.join));
-                routes.push(route(&node.join.own, given(&node.join.own)));
-            }
-            None => routes.push(to_parent(index, &node.table, &node.join)),
+        let join = node.parent_join();
+        let nearest = node.through.as_ref().map_or(&node.table, |junction| &junction.table);
+        let mut to_parent = Lookup::by(index, nearest, &join.own);
+        if node.parent != Some(0) || join.other != plan.id || !spelt_as_ids(&to_parent.links) {
+            to_parent.sql = Some(from_parent_link(plan, index, to_parent.given()));
+        }
+        lookups.push(to_parent);
+        if node.through.is_some() {
+            let to_junction = Lookup::by(index, &node.table, &node.join.own);
+            lookups.push(Lookup { sql: Some(from_own_link(plan, index, to_junction.given())), ..to_junction });
         }
         if let Some(step) = &node.ancestors {
-            let just_below = format!("({}) in ({})", collated(&step.other), given(&step.own));
-            routes.push(route(&step.own, own_links(plan, index, &just_below)));
+            let downwards = Lookup::by(index, &node.table, &step.own);
+            let below = own_links(plan, index, &arrays::among(&step.other, &downwards.given()));
+            lookups.push(Lookup { sql: Some(from_own_link(plan, index, below)), ..downwards });
         }
     }
-    routes
+    lookups
 }
 
-impl Route {
-    /// Selects the route's values in the rows that have the given values of `key`.
+/// PostgreSQL spells the values, so that a route from an event is the very text that a read gave.
+fn for_routes(plan: &Plan) -> Option<Lookup> {
+    let values = [&plan.id[..], &plan.routing.as_ref()?.columns].concat();
+    let (table, columns) = (&plan.nodes[0].table, distinct_reads(&values));
+    let evaluation =
+        format!("select {} from {}", sql::list(values.iter().map(sql::nullable)), as_rows(table, &columns));
+    Some(Lookup { columns, evaluation: Some(evaluation), is_for_routes: true, ..Lookup::by(0, table, &plan.id) })
+}
+
+fn distinct_reads(values: &[Column]) -> Vec<Column> {
+    let mut reads: Vec<_> = values.iter().flat_map(Column::reads).cloned().collect();
+    reads.sort_by(|a, b| a.name.cmp(&b.name));
+    reads.dedup_by(|a, b| a.name == b.name);
+    reads
+}
+
+fn as_text(columns: &[Column]) -> Vec<Column> {
+    columns.iter().map(|column| Column::new(&column.name, Type::builtin("text"))).collect()
+}
+
+/// Events' values as rows of their table, so that an expression over it can be computed.
+fn as_rows(table: &TableName, columns: &[Column]) -> String {
+    let parts = each_alias("k", columns.len());
+    let values = parts.iter().zip(columns).map(|(part, column)| sql::from_nullable(part, column));
+    format!(
+        "(select {} from {} as \"ip:keys\"({})) as {}({})",
+        sql::list(values),
+        sql::unnest(&as_text(columns)),
+        sql::list(&parts),
+        identifier(&table.name),
+        names(columns)
+    )
+}
+
+impl Lookup {
+    /// Goes as far as the links, which are the values of `side`.
+    fn by(node: usize, table: &TableName, side: &[Column]) -> Self {
+        let links = side.iter().map(|column| Column::new(&column.name, column.ty.element())).collect();
+        let mut lookup = Self {
+            node,
+            table: table.clone(),
+            columns: side.into(),
+            evaluation: None,
+            links,
+            sql: None,
+            is_for_routes: false,
+        };
+        if side.iter().any(|column| column.computed.is_some() || column.ty.array) {
+            lookup.columns = distinct_reads(side);
+            let aliases = each_alias("l", side.len());
+            lookup.evaluation = Some(format!(
+                "select {} from (select {} from {}) as \"ip:links\"({})",
+                sql::list(aliases.iter().map(|link| format!("{link}::text"))),
+                arrays::elements(side),
+                as_rows(table, &lookup.columns),
+                sql::list(&aliases)
+            ));
+        }
+        lookup
+    }
+
+    fn given(&self) -> String {
+        format!("select * from {}", sql::unnest(&self.links))
+    }
+
+    /// What the evaluation's values are passed as.
+    pub fn inputs(&self) -> Vec<Column> {
+        as_text(&self.columns)
+    }
+
+    /// Selects what an event would give, in the rows that have the given values of `key`.
     pub fn values_by(&self, key: &[Column]) -> String {
-        let (values, table) = (sql::texts(&self.columns), self.table.sql());
-        format!("select {values} from {table} where ({}) in (select * from {})", names(key), sql::unnest(key))
+        let values = match self.evaluation {
+            Some(_) => sql::list(self.columns.iter().map(sql::nullable)),
+            None => sql::texts(&self.columns),
+        };
+        format!(
+            "select {values} from {} where ({}) in (select * from {})",
+            self.table.sql(),
+            names(key),
+            sql::unnest(key)
+        )
     }
 }
 
 /// Selects the join values of a node's rows that meet `condition`, and of all rows that have them as ancestors.
 fn own_links(plan: &Plan, index: usize, condition: &str) -> String {
     let node = &plan.nodes[index];
-    let (table, own) = (node.table.sql(), names(&node.join.own));
+    let (table, own) = (node.table.sql(), arrays::elements(&node.join.own));
     let Some(step) = &node.ancestors else { return format!("select {own} from {table} where {condition}") };
     let (id, at, links) = (names(&step.own), aliases("at", step.own.len()), aliases("link", node.join.own.len()));
     format!(
@@ -74,8 +164,8 @@ fn from_own_link(plan: &Plan, index: usize, links: String) -> String {
     let node = &plan.nodes[index];
     let links = match &node.through {
         Some(junction) => {
-            let (near, far) = (names(&junction.join.own), collated(&node.join.other));
-            format!("select {near} from {} where ({far}) in ({links})", junction.table.sql())
+            let (near, far) = (arrays::elements(&junction.join.own), arrays::among(&node.join.other, &links));
+            format!("select {near} from {} where {far}", junction.table.sql())
         }
         None => links,
     };
@@ -85,7 +175,7 @@ fn from_own_link(plan: &Plan, index: usize, links: String) -> String {
 /// `links` selects values to match with the parent's columns.
 fn from_parent_link(plan: &Plan, index: usize, links: String) -> String {
     let node = &plan.nodes[index];
-    let condition = format!("({}) in ({links})", collated(&node.parent_join().other));
+    let condition = arrays::among(&node.parent_join().other, &links);
     match node.parent {
         None | Some(0) => {
             format!("select {} from {} where {condition}", sql::texts(&plan.id), plan.nodes[0].table.sql())

@@ -65,10 +65,15 @@ impl<'a> Node<'a> {
 
     /// Itself and all below it.
     pub fn all(&self) -> Vec<&Self> {
-        let mut nodes = vec![self];
+        self.all_with_depths().into_iter().map(|(_, node)| node).collect()
+    }
+
+    /// The same, each with the number of subqueries that it lies within.
+    pub fn all_with_depths(&self) -> Vec<(usize, &Self)> {
+        let mut nodes = vec![(0, self)];
         let mut next = 0;
-        while let Some(node) = nodes.get(next) {
-            nodes.extend(node.children());
+        while let Some(&(depth, node)) = nodes.get(next) {
+            nodes.extend(node.children().map(|child| (depth + usize::from(node.tag == "QUERY"), child)));
             next += 1;
         }
         nodes

@@ -8,7 +8,12 @@ const HARMLESS: &str = "anytextcat array_to_json array_to_string concat concat_w
     json_object_agg_strict json_build_array json_build_object \
     json_object_agg jsonb_agg jsonb_build_array jsonb_build_object jsonb_object_agg length make_timestamptz money \
     numeric overlaps quote_literal quote_nullable row_to_json textanycat time timestamp timestamptz timezone to_char \
-    to_date to_json to_jsonb to_number to_timestamp";
+    to_date to_json to_jsonb to_number to_timestamp generate_series json_to_record json_to_recordset jsonb_to_record \
+    jsonb_to_recordset";
+/// Functions that give a value for any arguments, of those that joins are commonly made with.
+const INFALLIBLE: &str = "btrim jsonb_extract_path_text jsonb_object_field \
+    jsonb_object_field_text left lower ltrim md5 replace right rtrim text textcat texteq upper";
+const INFALLIBLE_NODES: &str = "COALESCE COALESCEEXPR CONST FUNCEXPR NULLIFEXPR OPEXPR RELABELTYPE TARGETENTRY VAR";
 /// The operators between dates, timestamps and intervals.
 const HARMLESS_PREFIXES: [&str; 4] = ["date_", "timestamp_", "timestamptz_", "interval_pl_"];
 const CLOCK_WORDS: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
@@ -22,6 +27,12 @@ const KNOWN_NODES: &str = "AGGREF ARRAYCOERCEEXPR ARRAYEXPR BOOLEANTEST BOOLEXPR
     JSONBEHAVIOR JSONCONSTRUCTOREXPR JSONEXPR JSONFORMAT JSONISPREDICATE JSONRETURNING JSONVALUEEXPR MINMAX MINMAXEXPR \
     NAMEDARGEXPR NULLIFEXPR NULLTEST OPEXPR RELABELTYPE ROW ROWCOMPARE ROWCOMPAREEXPR ROWEXPR SCALARARRAYOPEXPR \
     SORTGROUPCLAUSE SUBSCRIPTINGREF TARGETENTRY VAR WHEN ARRAY";
+/// The same for the parts of a subquery.
+const SUBQUERY_NODES: &str = "ALIAS COMMONTABLEEXPR FROMEXPR JOINEXPR JSONTABLEPATH JSONTABLEPATHSCAN \
+    JSONTABLESIBLINGJOIN PARAM QUERY RANGETBLENTRY RANGETBLFUNCTION RANGETBLREF RTE SETOPERATIONSTMT SUBLINK TABLEFUNC \
+    WINDOWCLAUSE WINDOWFUNC";
+/// The `rtekind` of a table or a view.
+const RELATION: &str = "0";
 const TYPE_FIELDS: [&str; 6] =
     [":vartype", ":opresulttype", ":funcresulttype", ":resulttype", ":casetype", ":coalescetype"];
 
@@ -62,8 +73,32 @@ impl<'a> Tree<'a> {
         self.nodes().filter_map(function_of).collect()
     }
 
+    /// What it reads of the view's own FROM clause, as opposed to a subquery's.
+    fn variables(&self) -> impl Iterator<Item = &Node<'a>> {
+        let nodes = self.expressions().flat_map(Node::all_with_depths);
+        nodes.filter(|(depth, node)| node.value(":varlevelsup") == Some(&depth.to_string())).map(|(_, node)| node)
+    }
+
+    /// Of the table, which comes first in FROM.
     pub fn column_numbers(&self) -> impl Iterator<Item = i32> + '_ {
-        self.nodes().filter_map(|node| node.value(":varattno")?.parse().ok())
+        let table = self.0.children_in(":jointree").flat_map(Node::children).find_map(|item| item.value(":rtindex"));
+        self.variables().filter(move |node| node.value(":varno") == table).filter_map(column_number)
+    }
+
+    pub fn can_fail(&self, functions: &[Function]) -> bool {
+        let is_safe =
+            |node: &Node| is_among(node.tag, INFALLIBLE_NODES) || (node.tag == "COERCEVIAIO" && may_be_text(node));
+        !self.nodes().all(is_safe)
+            || functions.iter().any(|function| !function.builtin || !is_among(&function.name, INFALLIBLE))
+    }
+
+    /// The text of a date follows the session's settings, and no function in the tree shows that.
+    pub fn is_immutable(&self, functions: &[Function]) -> bool {
+        let is_date = |node: &&Node| node.first_value(&TYPE_FIELDS).is_some_and(|oid| is_among(oid, DATE_TYPE_OIDS));
+        let spells_a_date = |node: &Node| node.tag == "COERCEVIAIO" && node.all().iter().any(is_date);
+        functions.iter().all(|function| function.volatility == 'i')
+            && !self.has("SUBLINK")
+            && !self.nodes().any(spells_a_date)
     }
 
     /// Whether it turns text into a value of this type for each row.
@@ -72,7 +107,7 @@ impl<'a> Tree<'a> {
     }
 
     pub fn is_aggregate(&self) -> bool {
-        self.has("AGGREF")
+        self.0.value(":hasAggs") == Some("true")
     }
 
     pub fn terms(&self) -> Vec<String> {
@@ -83,16 +118,17 @@ impl<'a> Tree<'a> {
     pub fn objection(&self, expression: &Expression, deparsed: &str, functions: &[Function]) -> Option<String> {
         let stale = |what: &str, fix: &str| Some(format!("{what}, so it would go stale unseen; {fix}"));
         let use_a_column = "store the value in a column, or use retention for an age limit";
-        if self.has("SUBLINK") {
-            return stale("has a subquery", "add the other table as an entry");
+        if self.nodes().any(|node| node.value(":rtekind") == Some(RELATION)) {
+            let fix = "add that table as an entry, with hidden: true, and read it as entry.field";
+            return stale("has a subquery that reads a table", fix);
         }
-        if self.has("WINDOWFUNC") {
+        if self.0.value(":hasWindowFuncs") == Some("true") {
             return stale("has a window function, which reads other rows", "use aggregates, or orderBy with limit");
         }
         if self.0.value(":hasTargetSRFs") == Some("true") {
             return Some("returns a set of rows; use a function that returns an array".into());
         }
-        if self.column_numbers().any(|number| number <= 0) {
+        if self.variables().filter_map(column_number).any(|number| number <= 0) {
             return stale("reads a whole row or a system column", "name the columns");
         }
         if self.has("SQLVALUEFUNCTION") || self.names_the_clock(expression, deparsed) {
@@ -119,7 +155,8 @@ impl<'a> Tree<'a> {
         if self.nodes().any(|node| lacks_collation(node, functions)) {
             return Some("mixes two collations, and PostgreSQL will not choose one; add COLLATE to one side".into());
         }
-        let unknown = self.nodes().find(|node| !is_among(node.tag, KNOWN_NODES))?;
+        let unknown =
+            self.nodes().find(|node| !is_among(node.tag, KNOWN_NODES) && !is_among(node.tag, SUBQUERY_NODES))?;
         let fix = "if it reads only the row, wrap it in a function that is declared IMMUTABLE";
         Some(format!("has a construct that indexpipe cannot judge ({}); {fix}", unknown.tag))
     }
@@ -145,7 +182,11 @@ fn is_among(word: &str, words: &str) -> bool {
 }
 
 fn function_of(node: &Node) -> Option<u32> {
-    node.first_value(&[":funcid", ":opfuncid", ":aggfnoid"])?.parse().ok()
+    node.first_value(&[":funcid", ":opfuncid", ":aggfnoid", ":winfnoid"])?.parse().ok()
+}
+
+fn column_number(variable: &Node) -> Option<i32> {
+    variable.value(":varattno")?.parse().ok()
 }
 
 fn reads_the_row(node: &Node) -> bool {

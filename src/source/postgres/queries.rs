@@ -2,34 +2,47 @@
 //!
 //! Each result begins with the position of the key that the row matched, counted from 1.
 
-use super::sql::{self, aliases, identifier, list};
-use crate::document::plan::{Clock, Column, Join, Output, Plan, TableName};
-
-const POSITION: &str = "\"ip:n\"";
+use super::{
+    matching::{self, Given, POSITION},
+    references,
+    sql::{self, aliases, identifier, list},
+};
+use crate::{
+    api::Shape,
+    document::plan::{Clock, Column, Node, Output, Plan},
+};
 
 pub struct Query {
     pub node: usize,
     pub aggregates: bool,
     pub sql: String,
+    /// What the parts of its keys are passed as.
+    pub parameters: Vec<Column>,
 }
 
-/// In an order that reads every parent before its children.
+/// In an order that reads every parent before its children. A hidden entry is read inside the queries that need it.
 pub fn all(plan: &Plan) -> Vec<Query> {
     let mut queries = Vec::new();
-    for (node, entry) in plan.nodes.iter().enumerate() {
+    for node in 0..plan.nodes.len() {
+        let query = |aggregates, sql| Query { node, aggregates, sql, parameters: matching::parameters(plan, node) };
         if node == 0 || plan.shows_rows(node) {
-            queries.push(Query { node, aggregates: false, sql: rows(plan, node) });
+            queries.push(query(false, rows(plan, node)));
         }
-        if !entry.aggregates.is_empty() {
-            queries.push(Query { node, aggregates: true, sql: aggregates(plan, node) });
+        if plan.shows_aggregates(node) {
+            queries.push(query(true, aggregates(plan, node)));
         }
     }
     queries
 }
 
-/// Gives the ids of the root rows that exist and count, and nothing else.
+/// Gives the `root_cells` of the root rows that exist and count.
 pub fn present(plan: &Plan) -> String {
-    format!("select {POSITION}, {} from {}", list(root_cells(plan)), matching(plan, 0))
+    format!("select {POSITION}, {} from {}", list(root_cells(plan)), matching::rows(plan, 0, Given::Keys, ""))
+}
+
+/// The same for those that exist, whether or not they count.
+pub fn existing(plan: &Plan) -> String {
+    format!("select {POSITION}, {} from {}", list(root_cells(plan)), matching::joined(plan, 0, Given::Keys))
 }
 
 pub fn recorded_time(clock: &Clock, schema: &str) -> String {
@@ -47,39 +60,49 @@ pub fn recorded_time(clock: &Clock, schema: &str) -> String {
 pub fn order_by_values(plan: &Plan, index: usize) -> Vec<String> {
     let node = &plan.nodes[index];
     let outputs = node.fields.iter().chain(&node.value).map(|output| (output.sql.clone(), &output.ty));
-    let keys = plan.visible_children(index).flat_map(|child| plan.key_columns(child));
-    let shown: Vec<_> = outputs.chain(keys.map(|column| (identifier(&column.name), &column.ty))).collect();
+    let key_of = |child: usize| {
+        let read = plan.nodes[child].parent_columns().map(|(_, column)| column);
+        plan.key_columns(child).iter().chain(read)
+    };
+    let keys = plan.visible_children(index).flat_map(key_of);
+    let shown: Vec<_> = outputs.chain(keys.map(|column| (column.sql(), &column.ty))).collect();
     // Bare, a constant would be taken for a position in the select list.
     let by_value = shown.iter().filter(|(_, ty)| ty.has_order()).map(|(sql, _)| format!("coalesce({sql})"));
     by_value.chain(shown.iter().map(|(sql, _)| format!("coalesce({sql})::text collate \"C\""))).collect()
 }
 
-fn cell(output: &Output) -> String {
-    if output.ty.is_read_as_text() { format!("{}::text", output.sql) } else { format!("to_json({})::text", output.sql) }
+fn cell(node: &Node, output: &Output) -> String {
+    output.ty.cell(&references::bind(&node.references, &output.sql))
 }
 
 fn text_cells(columns: &[Column]) -> impl Iterator<Item = String> {
-    columns.iter().map(|column| format!("{}::text", identifier(&column.name)))
+    columns.iter().map(|column| format!("{}::text", column.sql()))
 }
 
-/// The id, then the time by which the row expires, if it does.
+/// The id, then the time by which the row expires, if it does, and the routing columns.
 fn root_cells(plan: &Plan) -> Vec<String> {
-    let age =
-        plan.retention.iter().map(|expiry| format!("extract(epoch from {})::text", identifier(&expiry.column.name)));
-    text_cells(&plan.id).chain(age).collect()
+    let age = plan.retention.iter().map(|expiry| format!("extract(epoch from {})::text", expiry.column.sql()));
+    text_cells(&plan.id).chain(age).chain(text_cells(plan.routing_columns())).collect()
+}
+
+/// The key by which a row asks for a child's rows. Parents share those only if they agree on all that the child reads.
+fn key_cells(plan: &Plan, child: usize) -> impl Iterator<Item = String> {
+    let read = plan.nodes[child].parent_columns().map(|(_, column)| sql::nullable(column));
+    text_cells(plan.key_columns(child)).chain(read)
 }
 
 /// After the position: `root_cells` for the root, the node's own values, then the keys of its children.
 fn rows(plan: &Plan, index: usize) -> String {
     let node = &plan.nodes[index];
     let mut cells = if index == 0 { root_cells(plan) } else { Vec::new() };
-    cells.extend(node.fields.iter().chain(&node.value).map(cell));
-    cells.extend(plan.visible_children(index).flat_map(|child| text_cells(plan.key_columns(child))));
+    cells.extend(node.fields.iter().chain(&node.value).map(|output| cell(node, output)));
+    cells.extend(plan.visible_children(index).flat_map(|child| key_cells(plan, child)));
     let names = aliases("c", cells.len());
     // Unaliased, `id::text` would be named id, and ORDER BY would sort the text.
     let cells = list(cells.iter().zip(1..).map(|(cell, n)| format!("{cell} as \"ip:c{n}\"")));
-    let (source, order) = (matching(plan, index), order(plan, index));
-    let picks_one = node.shape != crate::api::Shape::List && !node.order.is_empty();
+    let order = matching::order(node);
+    let source = matching::rows(plan, index, Given::Keys, &format!("{cells} {order}"));
+    let picks_one = node.shape != Shape::List && !node.order.is_empty();
     match node.limit {
         Some(limit) => format!(
             "select {POSITION}, {names} from (select {POSITION}, {cells}, \
@@ -94,83 +117,18 @@ fn rows(plan: &Plan, index: usize) -> String {
     }
 }
 
-fn order(plan: &Plan, index: usize) -> String {
-    let node = &plan.nodes[index];
-    let topmost_first = node.ancestors.iter().map(|_| "\"ip:depth\" desc");
-    list([POSITION].into_iter().chain(topmost_first).chain(node.order.iter().map(String::as_str)))
-}
-
-/// Rows go in sorted, so that `array_agg` or a sum of floats gives the same every time. Position 0 is "no rows".
+/// Position 0 is "no rows".
 fn aggregates(plan: &Plan, index: usize) -> String {
     let node = &plan.nodes[index];
-    let cells = list(node.aggregates.iter().map(cell));
-    let used = plan.table(&node.table).into_iter().flat_map(|table| table.columns.keys());
+    let cells = list(node.aggregates.iter().map(|output| cell(node, output)));
+    let placeholders = node.references.iter().enumerate().map(|(at, found)| references::placeholder(at, found));
+    let others = match list(placeholders) {
+        none if none.is_empty() => none,
+        columns => format!(", (select {columns}) as \"ip:none\""),
+    };
     format!(
-        "select {POSITION}, {cells} from (select {POSITION}, {} from {} order by {}) as {} group by {POSITION} \
-         union all select 0, {cells} from {} where false",
-        sql::identifiers(used),
-        matching(plan, index),
-        order(plan, index),
-        identifier(&node.table.name),
+        "select {POSITION}, {cells} from {} group by {POSITION} union all select 0, {cells} from {}{others} where false",
+        matching::to_aggregate(plan, index, Given::Keys, &cells),
         node.table.sql()
     )
-}
-
-/// The FROM and WHERE clauses that pair each key's position with the node's rows.
-fn matching(plan: &Plan, index: usize) -> String {
-    let node = &plan.nodes[index];
-    let (table, keys) = (node.table.sql(), plan.key_columns(index));
-    let key_names = aliases("k", keys.len());
-    let given = format!("{} with ordinality as \"ip:keys\"({key_names}, {POSITION})", sql::unnest(keys));
-    let own = sql::collated(if index == 0 { &plan.id } else { &node.join.own });
-    let joined = if let Some(junction) = &node.through {
-        let (near, far) = (aliases("p", keys.len()), aliases("o", node.join.other.len()));
-        let searched = sql::collated_as((1..=keys.len()).map(|n| format!("\"ip:p{n}\"")), &junction.join.own);
-        let columns = format!("{}, {}", sql::names(&junction.join.own), sql::names(&node.join.other));
-        format!(
-            "{given} join ({}) as \"ip:junction\"({near}, {far}) on ({searched}) = ({key_names}) join {table} on ({own}) = ({far})",
-            select(&columns, &junction.table, junction.filter.iter().cloned())
-        )
-    } else if let Some(step) = &node.ancestors {
-        let (id, up) = (sql::names(&step.own), sql::names(&step.other));
-        let searched = sql::collated(&step.own);
-        let (at, next) = (aliases("at", step.own.len()), aliases("up", step.own.len()));
-        format!(
-            "(with recursive \"ip:walk\"({POSITION}, \"ip:depth\", \"ip:trail\", {at}, {next}) as (\
-             select {POSITION}, 0, array[row({id})::text], {id}, {up} from {given} join {table} on ({own}) = ({key_names}) \
-             union all select {POSITION}, \"ip:depth\" + 1, \"ip:trail\" || row({id})::text, {id}, {up} \
-             from \"ip:walk\" join {table} on ({searched}) = ({next}) where row({id})::text <> all(\"ip:trail\")) \
-             select {POSITION}, \"ip:depth\", {at} from \"ip:walk\") as \"ip:line\" join {table} on ({id}) = ({at})"
-        )
-    } else {
-        format!("{given} join {table} on ({own}) = ({key_names})")
-    };
-    joined + &where_clause(conditions(plan, index))
-}
-
-/// `required` is part of the parent's filter, so that its limit and aggregates see only the rows that count.
-fn conditions(plan: &Plan, index: usize) -> Vec<String> {
-    let required = plan.children(index).filter(|&child| plan.nodes[child].required).map(|child| {
-        let node = &plan.nodes[child];
-        let rows = select(&sql::names(&node.join.own), &node.table, conditions(plan, child));
-        let has_row = format!("({}) in ({rows})", seeking_own(&node.join));
-        let Some(junction) = &node.through else { return has_row };
-        let links =
-            select(&sql::names(&junction.join.own), &junction.table, junction.filter.iter().cloned().chain([has_row]));
-        format!("({}) in ({links})", seeking_own(&junction.join))
-    });
-    plan.nodes[index].filter.iter().cloned().chain(required).collect()
-}
-
-/// The join's other side, under the collation that an index on its own side has.
-fn seeking_own(join: &Join) -> String {
-    sql::collated_as(join.other.iter().map(|column| identifier(&column.name)), &join.own)
-}
-
-fn select(columns: &str, table: &TableName, conditions: impl IntoIterator<Item = String>) -> String {
-    format!("select {columns} from {}{}", table.sql(), where_clause(conditions.into_iter().collect()))
-}
-
-pub fn where_clause(conditions: Vec<String>) -> String {
-    if conditions.is_empty() { String::new() } else { format!(" where {}", conditions.join(" and ")) }
 }

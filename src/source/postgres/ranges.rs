@@ -1,11 +1,11 @@
 //! Cuts a table into ranges of equal row counts along a unique key, whatever its type and holes.
 
-use tokio_postgres::types::Json;
+use tokio_postgres::{Row, types::Json};
 
 use super::{
     database::{Database, parameters},
-    queries::where_clause,
-    sql,
+    expression::Expression,
+    sql::{self, where_clause},
 };
 use crate::{
     document::{
@@ -53,11 +53,12 @@ impl Scan<'_> {
             .query(&format!("select {} from ({rows}) found", sql::texts(self.columns)), &parameters(&values))
             .await?;
         read.end().await?;
-        Ok(rows
-            .iter()
-            .filter_map(|row| Key::new((0..row.len()).map(|column| row.get::<_, Option<&str>>(column))))
-            .collect())
+        Ok(keys(&rows))
     }
+}
+
+fn keys(rows: &[Row]) -> Vec<Key> {
+    rows.iter().filter_map(|row| Key::new((0..row.len()).map(|column| row.get::<_, Option<&str>>(column)))).collect()
 }
 
 /// The range of the next `rows` rows. The last one is open at its end.
@@ -93,6 +94,18 @@ pub async fn ids(
     Ok((ids, rest))
 }
 
+/// The ids of the rows in a range of the root that meet a user's condition.
+pub async fn ids_where(database: &Database, plan: &Plan, range: &KeyRange, condition: &Expression) -> Result<Vec<Key>> {
+    let root = &plan.nodes[0].table;
+    let (clause, values) = range.clause(&plan.range_key);
+    let joiner = if clause.is_empty() { "where" } else { "and" };
+    let query = format!("select {} from {}{clause} {joiner} {}", sql::texts(&plan.id), root.sql(), condition.sql);
+    let read = database.read(&plan.search_path, [root]).await?;
+    let rows = read.query(&query, &parameters(&values)).await?;
+    read.end().await?;
+    Ok(keys(&rows))
+}
+
 /// The rows in a range of the root that have no id of their own. It rests on no constraint, and on nothing that the
 /// builder does: it counts rows against distinct ids.
 pub async fn without_own_id(database: &Database, plan: &Plan, range: &KeyRange) -> Result<Count> {
@@ -116,5 +129,8 @@ pub async fn without_own_id(database: &Database, plan: &Plan, range: &KeyRange) 
     let row = read.query(&query, &parameters(&values)).await?.remove(0);
     read.end().await?;
     let Json::<Vec<Vec<Option<String>>>>(ids) = row.get(1);
-    Ok(Count { count: row.get(0), examples: ids.into_iter().filter_map(Key::new).map(|key| key.id()).collect() })
+    Ok(Count {
+        count: row.get(0),
+        examples: ids.into_iter().filter_map(Key::new).map(|key| plan.id_of(&key)).collect(),
+    })
 }

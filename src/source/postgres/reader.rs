@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use super::{
     connection::Connection,
     database::{Database, Read, parameters},
+    failing_joins::FailingJoins,
     partitions::SeenPartitions,
     snapshot::Snapshot,
     ticket::{self, PATIENCE, Ticket},
@@ -25,6 +26,7 @@ const FALLBACK_FOR: Duration = Duration::from_secs(10);
 pub struct Reader {
     pub primary: Database,
     pub partitions: SeenPartitions,
+    pub failing_joins: FailingJoins,
     replica: Option<Database>,
     fallback: bool,
     fell_back: Mutex<Option<Instant>>,
@@ -33,7 +35,15 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(primary: Database, replica: Option<Database>, fallback: bool, source: SourceId) -> Self {
-        Self { primary, partitions: SeenPartitions::default(), replica, fallback, fell_back: Mutex::default(), source }
+        Self {
+            primary,
+            partitions: SeenPartitions::default(),
+            failing_joins: FailingJoins::default(),
+            replica,
+            fallback,
+            fell_back: Mutex::default(),
+            source,
+        }
     }
 
     pub async fn ticket(&self, transactions: &[u32]) -> Result<Ticket> {
@@ -60,7 +70,7 @@ impl Reader {
             ));
         }
         self.partitions.note(&shape.partitions);
-        Ok(Snapshot::new(read, limit))
+        Ok(Snapshot::new(read, limit, self.failing_joins.guards(plan)))
     }
 
     async fn client_as_of(&self, ticket: &Ticket) -> Result<Connection> {

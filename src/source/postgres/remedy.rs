@@ -2,7 +2,9 @@
 
 use super::{
     catalog::{Leaf, Table},
-    identity, publication,
+    identity,
+    planner::MissingIndex,
+    publication,
     sql::{self, identifier, literal},
 };
 use crate::{
@@ -55,36 +57,31 @@ fn index_name(stem: &str, table: &TableName, columns: &[String]) -> TableName {
 }
 
 /// A build that was cut short leaves an invalid index of that name.
-fn build(kind: &str, index: &TableName, leaf: &Leaf, columns: &[String]) -> Vec<String> {
+fn build(kind: &str, index: &TableName, leaf: &Leaf, definition: &str) -> Vec<String> {
     let mut statements = Vec::new();
     if leaf.invalid_indexes.contains(&index.name) {
         statements.push(format!("DROP INDEX CONCURRENTLY IF EXISTS {};", index.sql()));
     }
-    let (name, table, columns) = (identifier(&index.name), leaf.name.sql(), sql::identifiers(columns));
-    statements.push(format!("CREATE {kind} CONCURRENTLY IF NOT EXISTS {name} ON {table} ({columns});"));
+    let (name, table) = (identifier(&index.name), leaf.name.sql());
+    statements.push(format!("CREATE {kind} CONCURRENTLY IF NOT EXISTS {name} ON {table} {definition};"));
     statements
 }
 
 /// A partitioned table cannot be indexed concurrently. Each partition can, and its index is then attached.
-pub fn for_index(table: &Table, columns: &[String]) -> Remedy {
+pub fn for_index(table: &Table, missing: &MissingIndex) -> Remedy {
     let mut remedy = Remedy::default();
+    let Some(definition) = &missing.definition else { return remedy };
     if table.kind != 'p' {
-        remedy.builds.push(format!(
-            "CREATE INDEX CONCURRENTLY ON {} ({});",
-            table.name.sql(),
-            sql::identifiers(columns)
-        ));
+        remedy.builds.push(format!("CREATE INDEX CONCURRENTLY ON {} {definition};", table.name.sql()));
         return remedy;
     }
-    let index_of = |name| index_name("join", name, columns);
+    let index_of = |name| index_name("join", name, &missing.joined_by);
     for leaf in &table.leaves {
-        remedy.builds.extend(build("INDEX", &index_of(&leaf.name), leaf, columns));
+        remedy.builds.extend(build("INDEX", &index_of(&leaf.name), leaf, definition));
     }
     for branch in &table.branches {
         let (index, name) = (identifier(&index_of(&branch.name).name), branch.name.sql());
-        remedy
-            .changes
-            .push(format!("CREATE INDEX IF NOT EXISTS {index} ON ONLY {name} ({});", sql::identifiers(columns)));
+        remedy.changes.push(format!("CREATE INDEX IF NOT EXISTS {index} ON ONLY {name} {definition};"));
     }
     // From the bottom up. To complete an index that is attached already locks the table above it, while writers
     // lock from the top down, and the two deadlock.
@@ -164,7 +161,7 @@ fn use_index(unfit: &[&Leaf], columns: &[String]) -> Remedy {
     let mut remedy = Remedy::default();
     for leaf in unfit {
         let index = index_name("identity", &leaf.name, columns);
-        remedy.builds.extend(build("UNIQUE INDEX", &index, leaf, columns));
+        remedy.builds.extend(build("UNIQUE INDEX", &index, leaf, &format!("({})", sql::identifiers(columns))));
         let change =
             format!("ALTER TABLE {} REPLICA IDENTITY USING INDEX {};", leaf.name.sql(), identifier(&index.name));
         remedy.changes.push(change);

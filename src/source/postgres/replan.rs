@@ -17,6 +17,9 @@ pub fn entries(plan: &Plan, clock_schema: &str) -> Vec<Entry> {
     entries[0].id = Some(plan.id.iter().map(|column| column.name.clone()).collect());
     let retention = plan.retention.as_ref();
     entries[0].retention = retention.map(|expiry| Retention { column: expiry.column.name.clone(), keep: expiry.keep });
+    entries[0].id_format = plan.id_format.as_ref().map(|format| format.written.clone());
+    entries[0].routing = plan.routing.as_ref().map(|routing| routing.written.clone());
+    entries[0].omit = Some(plan.omit.clone());
     entries
 }
 
@@ -52,6 +55,8 @@ fn entry(plan: &Plan, node: &Node, clock_schema: &str) -> Entry {
         order_by: (!order.is_empty()).then_some(order),
         limit: node.limit,
         required: Some(node.required),
+        hidden: Some(node.hidden),
+        spread: (!node.spread.is_empty()).then(|| node.spread.clone()),
         ..Entry::default()
     };
     for output in &node.aggregates {
@@ -149,8 +154,12 @@ fn difference(was: &Node, now: &Node, is_single: bool) -> Option<String> {
         Some(format!("its table is now {}, and was {}", now.table, was.table))
     } else if joins(was) != joins(now) {
         Some(format!("a foreign key or a junction has changed, so {} is now joined otherwise", was.table))
+    } else if let Some(reference) =
+        was.references.iter().find(|before| !now.references.iter().any(|after| after.written == before.written))
+    {
+        Some(format!("{} now names a column of {}, and named another entry's value", reference.written, was.table))
     } else if let Some((before, after)) = changed.filter(|(before, after)| before.ty != after.ty) {
-        Some(format!("{} now gives {}, and gave {}", before.sql, after.ty.sql, before.ty.sql))
+        Some(format!("{} now gives {}, and gave {}", before.sql, after.ty.cast(), before.ty.cast()))
     } else if changed.is_some() || (was.order != now.order && !is_single) {
         Some(format!("the key of {}, which orders its rows and finds their changedAt, is now another", was.table))
     } else {

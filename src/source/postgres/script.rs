@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::{
     audit::Audit,
+    catalog::Table,
     database::Database,
     identity,
     planner::Draft,
@@ -72,6 +73,10 @@ impl Script<'_> {
             ("It reads the tables, and parses expressions in a temporary view.", self.grants()),
             ("Indexes for joins and replica identities. They block no writer.", builds),
             (
+                "Joins want these too. With them, PostgreSQL refuses any row on which their expressions fail.",
+                self.risky_indexes(),
+            ),
+            (
                 "What follows takes brief locks. If it times out, print the script again and run that.",
                 vec![remedy::limit_locks()],
             ),
@@ -126,12 +131,27 @@ impl Script<'_> {
         grants
     }
 
+    fn indexes(&self, table: &Table, can_refuse_rows: bool) -> Remedy {
+        let mut all = Remedy::default();
+        for missing in &self.draft.missing_indexes {
+            if missing.table == table.name && missing.can_refuse_rows == can_refuse_rows {
+                all.extend(remedy::for_index(table, missing));
+            }
+        }
+        all
+    }
+
+    /// Rule 6: whether the application's writes may be refused is not ours to decide, so these are comments.
+    fn risky_indexes(&self) -> Vec<String> {
+        let remedies = self.audit.tables_of(&self.draft.plan).map(|(_, table)| self.indexes(table, true));
+        let statements = remedies.flat_map(|remedy| [remedy.builds, remedy.changes].concat());
+        statements.map(|statement| format!("-- {}", statement.replace(['\n', '\r'], "\n-- "))).collect()
+    }
+
     fn remedy(&self) -> Result<Remedy, String> {
         let mut all = Remedy::default();
         for (used, table) in self.audit.tables_of(&self.draft.plan) {
-            for (_, columns) in self.draft.missing_indexes.iter().filter(|(name, _)| *name == table.name) {
-                all.extend(remedy::for_index(table, columns));
-            }
+            all.extend(self.indexes(table, false));
             let refusal = |obstacle| format!("{} needs a wider replica identity. {obstacle}", table.name);
             all.extend(remedy::for_identity(used, table).map_err(refusal)?);
         }

@@ -1,12 +1,17 @@
 //! What is read in one transaction: documents' rows, the roots that exist, and the ids that a change leads to.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
 
 use tokio_postgres::{Row, error::SqlState};
 
 use super::{
     connection::{CallError, Rows},
     database::Read,
+    failing_joins::Guards,
+    lookup::Lookup,
     queries::{self, Query},
     sift::{self, Failures},
 };
@@ -40,6 +45,7 @@ pub struct Snapshot {
     read: Read,
     deadline: Instant,
     sifts: bool,
+    guards: Guards,
 }
 
 fn texts(row: &Row, from: usize) -> impl Iterator<Item = Option<&str>> {
@@ -48,8 +54,8 @@ fn texts(row: &Row, from: usize) -> impl Iterator<Item = Option<&str>> {
 
 impl Snapshot {
     /// `limit` is for all that is read, and must be the transaction's limit for one statement too.
-    pub fn new(read: Read, limit: Duration) -> Self {
-        Self { read, deadline: Instant::now() + limit, sifts: false }
+    pub fn new(read: Read, limit: Duration, guards: Guards) -> Self {
+        Self { read, deadline: Instant::now() + limit, sifts: false, guards }
     }
 
     /// With `sifts`, a key whose rows make a query fail is noted and left out. That runs each query at least twice.
@@ -73,13 +79,24 @@ impl Snapshot {
         if is_timeout { ReadError::TooSlow } else { ReadError::Fault(error.into()) }
     }
 
-    /// A key that fails becomes null, which matches nothing and leaves the others their positions.
     async fn rows(&self, query: &str, columns: &[Column], keys: &[Key]) -> Result<(Rows<'_>, Failures), ReadError> {
+        self.rows_sifted(query, columns, keys, self.sifts).await
+    }
+
+    /// A key that fails becomes null, which matches nothing and leaves the others their positions.
+    async fn rows_sifted(
+        &self,
+        query: &str,
+        columns: &[Column],
+        keys: &[Key],
+        sifts: bool,
+    ) -> Result<(Rows<'_>, Failures), ReadError> {
+        let query = &self.guards.apply(query);
         if self.is_overdue() {
             return Err(ReadError::TooSlow);
         }
         let mut failures = Failures::new();
-        if self.sifts && !keys.is_empty() {
+        if sifts && !keys.is_empty() {
             let found = sift::failures(&self.read, query, columns, keys).await;
             failures = found.map_err(|error| self.judge_server(error))?;
         }
@@ -121,7 +138,7 @@ impl Snapshot {
             if keys.is_empty() && !query.aggregates {
                 continue;
             }
-            let (mut rows, failures) = self.rows(&query.sql, layout.plan.key_columns(node), keys).await?;
+            let (mut rows, failures) = self.rows(&query.sql, &query.parameters, keys).await?;
             for (position, said) in failures {
                 if let Some(said) = said {
                     batch.push_failure(node, position, &keys[position], cannot_compute(&said));
@@ -138,26 +155,42 @@ impl Snapshot {
                 }
             }
         }
+        if layout.plan.routing.is_some() {
+            let found: HashSet<_> = batch.roots.iter().map(|root| &root.key).collect();
+            let others: Vec<_> = ids.iter().filter(|id| !found.contains(id)).cloned().collect();
+            batch.excluded = self.read_roots(&layout.plan, &queries::existing(&layout.plan), &others).await?;
+        }
         if ids.len() == 1 && self.is_overdue() { Err(ReadError::TooSlow) } else { Ok(batch) }
     }
 
     /// The roots among `ids`, without their documents. A row whose filter fails counts as there.
     pub async fn present(self, plan: &Plan, ids: &[Key]) -> Result<Vec<Root>, ReadError> {
-        let roots = self.read_roots(plan, ids).await;
+        let roots = self.read_roots(plan, &queries::present(plan), ids).await;
         self.end_with(roots).await
     }
 
-    async fn read_roots(&self, plan: &Plan, ids: &[Key]) -> Result<Vec<Root>, ReadError> {
-        let (mut rows, failures) = self.rows(&queries::present(plan), &plan.id, ids).await?;
+    async fn read_roots(&self, plan: &Plan, query: &str, ids: &[Key]) -> Result<Vec<Root>, ReadError> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (mut rows, failures) = self.rows(query, &plan.id, ids).await?;
         let failed = failures.iter().filter(|(_, said)| said.is_some());
-        let mut roots: Vec<_> = failed.map(|(&at, _)| Root { key: ids[at].clone(), dated: None }).collect();
+        let mut roots: Vec<_> = failed.map(|(&at, _)| Root::unread(ids[at].clone())).collect();
         while let Some(row) = rows.next().await.map_err(|error| self.judge(error))? {
             roots.extend(Root::read(plan, &mut texts(&row, 1)));
         }
         Ok(roots)
     }
 
-    /// Streams the ids that a route's statement gives for these values.
+    /// The links of events' values, and whether the join's expression failed on some. Those lead nowhere.
+    pub async fn links(&self, lookup: &Lookup, values: Vec<Key>) -> Result<(Vec<Key>, bool), ReadError> {
+        let Some(evaluation) = &lookup.evaluation else { return Ok((values, false)) };
+        // An old row is not in the table, so it can fail even where an index vouches for those that are.
+        let (rows, failures) = self.rows_sifted(evaluation, &lookup.inputs(), &values, !lookup.is_for_routes).await?;
+        Ok((Ids { snapshot: self, rows }.all().await?, !failures.is_empty()))
+    }
+
+    /// Streams the ids that a lookup's statement gives for these values.
     pub async fn look_up(&self, query: &str, columns: &[Column], values: &[Key]) -> Result<Ids<'_>, ReadError> {
         let (rows, _) = self.rows(query, columns, values).await?;
         Ok(Ids { snapshot: self, rows })
@@ -193,5 +226,13 @@ impl Ids<'_> {
             }
         }
         Ok(None)
+    }
+
+    pub async fn all(mut self) -> Result<Vec<Key>, ReadError> {
+        let mut all = Vec::new();
+        while let Some(id) = self.next().await? {
+            all.push(id);
+        }
+        Ok(all)
     }
 }

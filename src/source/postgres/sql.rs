@@ -1,6 +1,9 @@
 //! Quoting, so that users' text stays text.
 
-use crate::document::plan::{Clock, Column, TableName};
+use crate::{
+    api::digest,
+    document::plan::{Clock, Column, Computed, TableName},
+};
 
 pub fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
@@ -21,39 +24,77 @@ pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     items.into_iter().map(|item| item.as_ref().to_owned()).collect::<Vec<_>>().join(", ")
 }
 
+pub fn where_clause(conditions: Vec<String>) -> String {
+    if conditions.is_empty() { String::new() } else { format!(" where {}", conditions.join(" and ")) }
+}
+
 pub fn identifiers(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     list(names.into_iter().map(|name| identifier(name.as_ref())))
 }
 
 pub fn names(columns: &[Column]) -> String {
-    identifiers(columns.iter().map(|column| &column.name))
+    list(columns.iter().map(Column::sql))
 }
 
 /// For the side of a join that is searched. Its own collation is the one that its index has.
 pub fn collated(columns: &[Column]) -> String {
-    collated_as(columns.iter().map(|column| identifier(&column.name)), columns)
+    collated_as(columns.iter().map(Column::sql), columns)
 }
 
 pub fn collated_as(values: impl Iterator<Item = String>, columns: &[Column]) -> String {
-    list(values.zip(columns).map(|(value, column)| match &column.collation {
-        Some(collation) => format!("{value} collate {collation}"),
-        None => value,
-    }))
+    list(values.zip(columns).map(|(value, column)| column.collate(value)))
 }
 
 pub fn texts(columns: &[Column]) -> String {
-    list(columns.iter().map(|column| format!("{}::text", identifier(&column.name))))
+    list(columns.iter().map(|column| format!("{}::text", column.sql())))
+}
+
+/// A value as a part of a key that tells null from every text. See `Key::of_nullable`.
+pub fn nullable(column: &Column) -> String {
+    format!("coalesce('=' || {}::text, '')", column.sql())
+}
+
+/// The value back from such a part.
+pub fn from_nullable(part: &str, column: &Column) -> String {
+    column.collate(format!("substr(nullif({part}, ''), 2)::{}", column.ty.cast()))
 }
 
 /// Aliases such as `"ip:k1", "ip:k2"`, which no column that a person named will shadow.
 pub fn aliases(stem: &str, count: usize) -> String {
-    list((1..=count).map(|n| format!("\"ip:{stem}{n}\"")))
+    list(each_alias(stem, count))
+}
+
+pub fn each_alias(stem: &str, count: usize) -> Vec<String> {
+    (1..=count).map(|n| format!("\"ip:{stem}{n}\"")).collect()
 }
 
 /// Keys arrive as one text array for each column, and PostgreSQL gives them their types.
 pub fn unnest(columns: &[Column]) -> String {
     let arrays = columns.iter().zip(1..).map(|(column, n)| format!("${n}::text[]::{}[]", column.ty.sql));
     format!("unnest({})", list(arrays))
+}
+
+impl Column {
+    pub fn sql(&self) -> String {
+        self.computed.as_ref().map_or_else(|| identifier(&self.name), |computed| computed.marked())
+    }
+
+    pub fn collate(&self, value: String) -> String {
+        match &self.collation {
+            Some(collation) => format!("{value} collate {collation}"),
+            None => value,
+        }
+    }
+}
+
+impl Computed {
+    /// One that can fail follows a comment, by which `failing_joins` finds it in a statement.
+    pub fn marked(&self) -> String {
+        match self.can_fail {
+            true => format!("/*ip:{}*/{}", digest(&(&self.table, &self.sql), 12), self.sql),
+            false => self.sql.clone(),
+        }
+    }
 }
 
 impl TableName {

@@ -60,14 +60,18 @@ select json_build_object(
             'declared', format('%s.%s', dn.nspname, d.typname),
             'deterministic_collation', coalesce((select collisdeterministic from pg_collation where oid = a.attcollation), true),
             'ty', (
-                with recursive chain (oid, is_array, depth) as (
-                    select a.atttypid, false, 0
+                with recursive chain (oid, is_array, depth, modifier) as (
+                    select a.atttypid, false, 0, a.atttypmod
                     union all
-                    select case when t.typtype = 'd' then t.typbasetype else t.typelem end, is_array or t.typtype <> 'd', depth + 1
+                    select case when t.typtype = 'd' then t.typbasetype else t.typelem end, is_array or t.typtype <> 'd', depth + 1,
+                        greatest(modifier, t.typtypmod)
                     from chain join pg_type t using (oid)
                     where t.typtype = 'd' or (t.typcategory = 'A' and t.typelem <> 0))
                 select json_build_object(
                     'schema', tn.nspname, 'name', t.typname, 'class', t.typtype::text, 'array', is_array,
+                    'modifier', modifier, 'extension', case when t.oid >= 16384 then (
+                        select extname from pg_depend join pg_extension e on e.oid = refobjid
+                        where classid = 'pg_type'::regclass and objid = t.oid and deptype = 'e') end,
                     'json_cast', exists (select from pg_cast where castsource = t.oid and casttarget = 'json'::regtype))
                 from chain join pg_type t using (oid) join pg_namespace tn on tn.oid = t.typnamespace
                 order by depth desc limit 1),
@@ -90,15 +94,21 @@ select json_build_object(
         where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped
         order by a.attnum),
     'indexes', array(
-        select json_build_object('unique', i.indisunique, 'primary', i.indisprimary, 'predicate', i.indpred::text, 'columns', array(
+        select json_build_object('unique', i.indisunique, 'primary', i.indisprimary, 'predicate', i.indpred::text,
+            'is_inverted', (select amname = 'gin' from pg_class x join pg_am m on m.oid = x.relam where x.oid = i.indexrelid), 'columns', array(
             select attname from unnest(i.indkey) with ordinality k (number, position)
             join pg_attribute on attrelid = c.oid and attnum = k.number
             where k.position <= i.indnkeyatts order by k.position))
         from pg_index i
         where i.indrelid = c.oid and i.indisvalid and i.indexprs is null
         order by i.indexrelid),
+    'expression_indexes', array(
+        select json_build_object('expression', i.indexprs::text, 'unique', i.indisunique and i.indnkeyatts = 1)
+        from pg_index i
+        where i.indrelid = c.oid and i.indisvalid and i.indkey[0] = 0 and i.indpred is null
+        order by i.indexrelid),
     'foreign_keys', array(
-        select json_build_object('target', f.confrelid::int8,
+        select json_build_object('target', f.confrelid::int8, 'is_on_a_partition', f.conrelid <> c.oid,
             'columns', array(
                 select attname from unnest(f.conkey) with ordinality k (number, position)
                 join pg_attribute on attrelid = f.conrelid and attnum = k.number order by k.position),
@@ -106,8 +116,8 @@ select json_build_object(
                 select attname from unnest(f.confkey) with ordinality k (number, position)
                 join pg_attribute on attrelid = f.confrelid and attnum = k.number order by k.position))
         from pg_constraint f
-        where f.conrelid = c.oid and f.contype = 'f'
-        order by f.conname))
+        where f.conrelid = any(stored.oids) and f.contype = 'f' and (f.conrelid = c.oid or f.conparentid = 0)
+        order by f.conrelid <> c.oid, f.conname))
 from pg_class c
 join pg_namespace n on n.oid = c.relnamespace
 cross join lateral (

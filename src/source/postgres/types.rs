@@ -3,10 +3,10 @@
 use serde::Deserialize;
 
 use super::sql::identifier;
-use crate::document::types::{Kind, Type};
+use crate::document::types::{Extension, Kind, Type};
 
 /// A type as the catalog describes it, with domains and arrays unwrapped.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 pub struct BaseType {
     pub schema: String,
     pub name: String,
@@ -15,6 +15,25 @@ pub struct BaseType {
     pub array: bool,
     /// Whether `to_json` goes through a cast, and so may give any JSON.
     pub json_cast: bool,
+    /// The extension that it came with.
+    pub extension: Option<String>,
+    /// `pg_attribute.atttypmod`, or that of its domain.
+    pub modifier: Option<i32>,
+}
+
+/// PostGIS keeps the kind of geometry in these bits of a column's modifier.
+const GEOMETRY_BITS: i32 = 0xfc;
+const POINT: i32 = 1 << 2;
+
+impl BaseType {
+    fn extension(&self) -> Option<Extension> {
+        let is_point = self.modifier.is_some_and(|modifier| modifier & GEOMETRY_BITS == POINT);
+        match (self.extension.as_deref()?, self.name.as_str()) {
+            ("postgis", "geometry" | "geography") => Some(if is_point { Extension::Point } else { Extension::Shape }),
+            ("vector", "vector" | "halfvec" | "sparsevec") => Some(Extension::Vector),
+            _ => None,
+        }
+    }
 }
 
 impl From<BaseType> for Type {
@@ -39,13 +58,55 @@ impl From<BaseType> for Type {
             _ if base.json_cast => Kind::Structured,
             _ => Kind::Other,
         };
-        Self { sql: format!("{}.{}", identifier(&base.schema), identifier(&base.name)), kind, array: base.array }
+        let sql = format!("{}.{}", identifier(&base.schema), identifier(&base.name));
+        Self { sql, kind, array: base.array, extension: base.extension() }
     }
 }
 
 impl Type {
     pub fn builtin(name: &str) -> Self {
-        BaseType { schema: "pg_catalog".into(), name: name.into(), class: 'b', array: false, json_cast: false }.into()
+        BaseType { schema: "pg_catalog".into(), name: name.into(), ..BaseType::default() }.into()
+    }
+
+    /// What follows `::` in a cast.
+    pub fn cast(&self) -> String {
+        let modifier = if self.extension == Some(Extension::Point) { "(point)" } else { "" };
+        format!("{}{modifier}{}", self.sql, if self.array { "[]" } else { "" })
+    }
+
+    /// SQL for the text from which the indexer makes a value's JSON.
+    pub fn cell(&self, value: &str) -> String {
+        match self.extension {
+            None if self.is_read_as_text() => format!("{value}::text"),
+            None => format!("to_json({value})::text"),
+            Some(extension) if self.array => format!(
+                "case when {value} is not null then to_json(array(select ({})::json from unnest({value}) \"ip:item\"))::text end",
+                self.extension_cell(extension, "\"ip:item\"")
+            ),
+            Some(extension) => self.extension_cell(extension, value),
+        }
+    }
+
+    fn extension_cell(&self, extension: Extension, value: &str) -> String {
+        let (schema, name) = self.sql.rsplit_once('.').expect("it has a schema");
+        match extension {
+            Extension::Vector if name == "\"sparsevec\"" => format!("{value}::{schema}.vector::text"),
+            Extension::Vector => format!("{value}::text"),
+            // The engines take longitude and latitude, and refuse an empty geometry and a `crs` member.
+            Extension::Point | Extension::Shape => format!(
+                "(select {schema}.st_asgeojson(case when {schema}.st_srid(g) in (0, 4326) then g \
+                 else {schema}.st_transform(g, 4326) end, 25, 0) \
+                 from (select {value}::{schema}.geometry) \"ip:shape\"(g) where not {schema}.st_isempty(g))"
+            ),
+        }
+    }
+
+    /// Whether an expression in a join can be given the value as an event has it.
+    pub fn can_be_input(&self) -> bool {
+        match self.array {
+            true => self.element().can_be_key(),
+            false => self.kind == Kind::Json || self.can_be_key(),
+        }
     }
 
     /// Whether the value can be recovered from an event.
@@ -69,7 +130,7 @@ impl Type {
     }
 
     /// Whether the indexer makes the JSON from plain text, which spares the database a `to_json`.
-    pub fn is_read_as_text(&self) -> bool {
+    fn is_read_as_text(&self) -> bool {
         !self.array && matches!(self.kind, Kind::Integer | Kind::Number | Kind::Boolean | Kind::Text)
     }
 }

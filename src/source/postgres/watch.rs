@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     api::{Entry, Reason, digest},
-    document::plan::Plan,
+    document::{plan::Plan, types::ValueForm},
     fault::{Fault, Result},
 };
 
@@ -77,14 +77,23 @@ impl Watch {
         if fits {
             let values = [&fingerprints[..], &fingerprints::of_definitions(&definitions)].concat();
             let values: Vec<_> = values.iter().map(|(_, value)| value).collect();
-            let keys: Vec<_> = audit.tables_of(plan).map(|(_, table)| (&table.indexes, &table.foreign_keys)).collect();
+            let keys: Vec<_> = audit
+                .tables_of(plan)
+                .map(|(_, table)| (&table.indexes, &table.expression_indexes, &table.foreign_keys))
+                .collect();
             let inputs = digest(&(values, keys, definitions::namesakes(database, plan).await?, entries, plan), 32);
             outcome = Some(Ok(()));
             if !self.planned.as_ref().is_some_and(|planned| planned.stands_for(&inputs)) {
                 if self.planning.is_empty() {
                     let mut entries = entries.map_or_else(|| replan::entries(plan, clock_schema), <[Entry]>::to_vec);
                     replan::drop_lost_initials(&mut entries, plan, audit);
-                    let planning = plan_again(database.clone(), entries, clock_schema.into(), plan.search_path.clone());
+                    let planning = plan_again(
+                        database.clone(),
+                        entries,
+                        clock_schema.into(),
+                        plan.value_form,
+                        plan.search_path.clone(),
+                    );
                     let inputs = inputs.clone();
                     self.planning.spawn(async { (inputs, planning.await) });
                 }
@@ -130,7 +139,8 @@ async fn plan_again(
     database: Database,
     entries: Vec<Entry>,
     clock_schema: String,
+    form: ValueForm,
     search_path: String,
 ) -> Result<Draft> {
-    inspect::draft_on_path(&database, &entries, Some(&clock_schema), search_path).await
+    inspect::draft_on_path(&database, &entries, Some(&clock_schema), form, search_path).await
 }

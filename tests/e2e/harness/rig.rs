@@ -133,8 +133,12 @@ impl Rig {
 
     /// Sets the Secret, so that the role of `unprivileged` logs in to this database.
     pub fn point_at(&self, db: &Db) {
+        self.secret("db", json!({"uri": self.unprivileged_uri(db)}));
+    }
+
+    pub fn unprivileged_uri(&self, db: &Db) -> String {
         let (_, address) = db.uri.split_once('@').unwrap();
-        self.secret("db", json!({"uri": format!("postgresql://{}:unprivileged@{address}", self.database)}));
+        format!("postgresql://{}:unprivileged@{address}", self.database)
     }
 
     /// Another database on the same server, with the schema and the owner of `items`.

@@ -65,10 +65,13 @@ pub fn writes(index: &str) -> i64 {
     shards.map(|(_, copies)| copies[0]["seq_no"]["max_seq_no"].as_i64().unwrap() + 1).sum()
 }
 
-/// Calls `each` with bulk bodies of 2,000 documents from a view with `id` and `document`.
+/// Calls `each` with bulk bodies of 2,000 documents from a view with `id`, `document` and perhaps `routing`.
 pub fn bulk_bodies(db: &Db, view: &str, mut each: impl FnMut(String)) {
-    let lines = "json_build_object('index', json_build_object('_id', id)) || E'\\n' || document || E'\\n'";
-    db.run(&format!("begin; declare lines cursor for select {lines} from {view}"));
+    let action = "json_strip_nulls(json_build_object('index', json_build_object('_id', id, 'routing', routing)))";
+    db.run(&format!(
+        "begin; declare lines cursor for select line from (select null::text as routing) unless_given, \
+         lateral (select {action} || E'\\n' || document || E'\\n' as line from {view}) lines"
+    ));
     std::iter::repeat_with(|| db.run("fetch 2000 from lines").concat())
         .take_while(|body| !body.is_empty())
         .for_each(&mut each);
@@ -77,7 +80,9 @@ pub fn bulk_bodies(db: &Db, view: &str, mut each: impl FnMut(String)) {
 
 /// Fills an index as a nightly job would.
 pub fn fill(index: &str, db: &Db, view: &str) {
-    call("PUT", index, json!({"settings": {"number_of_replicas": 0}}));
+    if !exists(index) {
+        call("PUT", index, json!({"settings": {"number_of_replicas": 0}}));
+    }
     bulk_bodies(db, view, |body| {
         assert_eq!(call("POST", &format!("{index}/_bulk?filter_path=errors"), body)["errors"], false)
     });
@@ -100,13 +105,16 @@ struct Hits {
 struct Hit {
     #[serde(rename = "_id")]
     id: String,
+    #[serde(rename = "_routing")]
+    routing: Option<String>,
     #[serde(rename = "_source")]
     source: Box<RawValue>,
 }
 
-/// Compares all that a search finds with a query that gives `id` and `document`. Gives the number of documents.
+/// Compares all that a search finds with a query that gives `id`, `document` and perhaps `routing`. Gives the number
+/// of documents.
 pub fn compare(index: &str, db: &Db, expected: &str) -> Result<i64, String> {
-    db.try_rows("create temp table if not exists indexed (id text, hash text); truncate indexed")?;
+    db.try_rows("create temp table if not exists indexed (id text, routing text, hash text); truncate indexed")?;
     let (client, mut count) = (db.client()?, 0);
     let scroll = |size| send("POST", &format!("{index}/_search?scroll=2m"), json!({"size": size, "sort": ["_doc"]}));
     let mut answer = scroll(5000);
@@ -120,18 +128,22 @@ pub fn compare(index: &str, db: &Db, expected: &str) -> Result<i64, String> {
             break;
         }
         let (ids, sources): (Vec<_>, Vec<_>) = page.hits.hits.iter().map(|hit| (&hit.id, hit.source.get())).unzip();
-        let insert = "insert into indexed select id, md5(source::jsonb::text) from unnest($1::text[], $2::text[]) t (id, source)";
-        count += block(client.execute(insert, &[&ids, &sources])).map_err(describe)? as i64;
+        let routes: Vec<_> = page.hits.hits.iter().map(|hit| &hit.routing).collect();
+        let insert = "insert into indexed select id, routing, md5(source::jsonb::text) \
+            from unnest($1::text[], $2::text[], $3::text[]) t (id, routing, source)";
+        count += block(client.execute(insert, &[&ids, &routes, &sources])).map_err(describe)? as i64;
         answer = send("POST", "_search/scroll", json!({"scroll": "2m", "scroll_id": page.scroll}));
     }
     let differing = db.try_rows(&format!(
-        "select id from indexed full join (select id, md5(document::text) as hash from ({expected}) e) e using (id) \
-         where indexed.hash is distinct from e.hash"
+        "select id from indexed full join (select wanted.* from (select null::text as routing) unless_given, \
+         lateral (select id, routing, md5(document::text) as hash from ({expected}) e) wanted) e using (id) \
+         where (indexed.routing, indexed.hash) is distinct from (e.routing, e.hash)"
     ))?;
     let Some(id) = differing.first() else { return Ok(count) };
     let wanted =
         db.try_rows(&format!("select left(document::text, 1500) from ({expected}) e where id = $id${id}$id$"))?;
-    let found = send("POST", &format!("{index}/_mget?filter_path=docs._source"), json!({"ids": [id]})).1;
+    let query = json!({"query": {"ids": {"values": [id]}}});
+    let found = send("POST", &format!("{index}/_search?filter_path=hits.hits._source,hits.hits._routing"), query).1;
     let found: String = found.chars().take(1500).collect();
     Err(format!(
         "{} of {count} documents differ, such as {id}\nwanted {}\nfound  {found}",

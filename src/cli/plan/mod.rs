@@ -1,0 +1,178 @@
+//! `indexpipe plan`: what applying a file would do. It changes nothing.
+
+mod edits;
+mod outcome;
+mod samples;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::{Context, Result, ensure};
+use kube::{Api, Client, ResourceExt};
+
+use self::outcome::Outcome;
+use super::{
+    cluster::{self, Located},
+    connections::SourceOptions,
+    files::{self, Found},
+    offline::{self, FileOptions},
+    output::{IN_PROGRESS, PageFormat, out},
+};
+use crate::{
+    api::{Definition, IndexPipeline, Spec},
+    document::{json, plan::Plan, types::ValueForm},
+    protocol::state::State,
+    source::postgres::{database::Database, inspect},
+};
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    input: FileOptions,
+    /// Compare with the pipelines in this file, in place of those in the cluster
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// Show this document; may be repeated
+    #[arg(long = "id", value_name = "ID", allow_hyphen_values = true)]
+    ids: Vec<String>,
+    /// Without --id, how many changed documents to show; 0 keeps rows' contents out of the output
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(0..=50))]
+    samples: u8,
+    /// Exit 3 if a pipeline would be built or rebuilt
+    #[arg(long)]
+    exit_code: bool,
+    /// markdown suits a pull request
+    #[arg(short, long, default_value = "text")]
+    output: PageFormat,
+}
+
+/// What a pipeline is held against.
+#[derive(Default)]
+struct Baseline {
+    spec: Option<Spec>,
+    /// Empty unless it comes from the cluster.
+    state: State,
+    located: Option<Located>,
+}
+
+pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<ExitCode> {
+    let namespace = kubernetes.namespace.as_deref();
+    let reads_input_twice =
+        options.input.is_standard_input() && options.from.as_ref().is_some_and(|from| from.as_os_str() == "-");
+    ensure!(!reads_input_twice, "only one of -f and --from can be standard input; name a file for the other");
+    let earlier =
+        options.from.as_ref().map(|path| files::read(path, namespace)?.into_iter().collect::<Result<Vec<_>>>());
+    let earlier = earlier.transpose()?;
+    let mut outcomes = Vec::new();
+    for found in options.input.read(namespace)? {
+        let found = found?;
+        let baseline = match &earlier {
+            Some(earlier) => in_file(earlier, &found.pipeline),
+            None => in_cluster(kubernetes, &found.pipeline)
+                .await
+                .context("cannot compare with the cluster; --from compares with a file")?,
+        };
+        let database = match &baseline.located {
+            Some(located) if !options.input.database.is_given() => SourceOptions::default().open(located).await?,
+            _ => options.input.database.open()?,
+        };
+        outcomes.push(outcome(&database, &baseline, &found, &options).await.context(found.pipeline.name_any())?);
+    }
+    out(match options.output {
+        PageFormat::Json => json::pretty(&serde_json::to_string(&outcomes)?),
+        format => {
+            Vec::from_iter(outcomes.iter().map(|outcome| outcome.render(format == PageFormat::Markdown))).join("\n\n")
+        }
+    });
+    let rebuilds = outcomes.iter().any(|outcome| outcome.rebuilds);
+    Ok(if options.exit_code && rebuilds { IN_PROGRESS.into() } else { ExitCode::SUCCESS })
+}
+
+fn in_file(earlier: &[Found], pipeline: &IndexPipeline) -> Baseline {
+    let same = earlier.iter().find(|found| found.pipeline.names().owner() == pipeline.names().owner());
+    Baseline { spec: same.map(|found| found.pipeline.spec.clone()), ..Baseline::default() }
+}
+
+async fn in_cluster(kubernetes: &cluster::Options, pipeline: &IndexPipeline) -> Result<Baseline> {
+    let mut config = kubernetes.config().await?;
+    config.default_namespace = pipeline.namespace().unwrap_or(config.default_namespace);
+    let client = Client::try_from(config)?;
+    let applied = Api::<IndexPipeline>::default_namespaced(client.clone()).get_opt(&pipeline.name_any()).await?;
+    let Some(pipeline) = applied else { return Ok(Baseline::default()) };
+    let located = Located { client, pipeline };
+    let state = located.state_if_readable().await?.unwrap_or_default();
+    Ok(Baseline { spec: Some(located.pipeline.spec.clone()), state, located: Some(located) })
+}
+
+async fn outcome(database: &Database, baseline: &Baseline, found: &Found, options: &Options) -> Result<Outcome> {
+    let (spec, state) = (&found.pipeline.spec, &baseline.state);
+    let (draft, problems) = offline::plan(database, found).await?;
+    ensure!(problems.is_empty(), "it would be refused:\n  {}", problems.join("\n  "));
+    let name = |spec: &Spec| Definition::of(spec, state.rebuilds).revision();
+    let stored = |spec: &Spec| state.revision(&name(spec)).filter(|revision| revision.is_active());
+    let revision_before = baseline.spec.as_ref().map(name);
+    let is_other = revision_before != Some(name(spec));
+    let mut outcome = Outcome {
+        pipeline: found.pipeline.name_any(),
+        revision_before,
+        revision: name(spec),
+        rebuilds: is_other && stored(spec).is_none(),
+        is_kept: is_other && stored(spec).is_some(),
+        causes: Vec::new(),
+        in_place: Vec::new(),
+        fields: Default::default(),
+        documents: Vec::new(),
+        notes: Vec::new(),
+    };
+    let mut before = None;
+    if let Some(old) = &baseline.spec {
+        ensure!(
+            old.index.alias == spec.index.alias,
+            "the alias cannot change; make a second pipeline for the new name"
+        );
+        outcome.causes = edits::causes_of_a_rebuild(old, spec);
+        outcome.in_place = edits::changes_in_place(old, spec);
+        outcome.notes = notes(old, spec);
+        let form = stored(old).map_or(ValueForm::LATEST, |revision| revision.plan.value_form);
+        match plan_in_form(database, old, form).await?.or(stored(old).map(|revision| revision.plan.clone())) {
+            Some(plan) => before = Some((old, plan)),
+            None => {
+                outcome.notes.push(
+                    "The earlier spec does not fit this database, so no fields or documents are compared.".into(),
+                );
+                return Ok(outcome);
+            }
+        }
+    }
+    let form = stored(spec).map_or(ValueForm::LATEST, |revision| revision.plan.value_form);
+    let after = if form == ValueForm::LATEST { None } else { plan_in_form(database, spec, form).await? };
+    let after = after.unwrap_or(draft.plan);
+    outcome.fields = edits::field_changes(before.as_ref().map(|(old, plan)| (*old, plan)), (spec, &after));
+    let most = if is_other { options.samples.into() } else { 0 };
+    outcome.documents =
+        samples::take(database, before.as_ref().map(|(_, plan)| plan), &after, &options.ids, most).await?;
+    if outcome.documents.is_empty() && most > 0 && before.is_some() {
+        outcome.note_unchanged_documents();
+    }
+    Ok(outcome)
+}
+
+async fn plan_in_form(database: &Database, spec: &Spec, form: ValueForm) -> Result<Option<Plan>> {
+    let draft = inspect::draft(database, &spec.tables, None, form).await?;
+    Ok(draft.problems.is_empty().then_some(draft.plan))
+}
+
+fn notes(before: &Spec, after: &Spec) -> Vec<String> {
+    let routing = |spec: &Spec| spec.tables.first().and_then(|root| root.routing.clone());
+    let notes = [
+        (
+            before.source.postgres.uri != after.source.postgres.uri,
+            "If the URI now leads to another database, that rebuilds too.",
+        ),
+        (
+            before.search.url != after.search.url,
+            "If search.url now leads to another cluster, the index is loaded again there.",
+        ),
+        (routing(before) != routing(after), "The routing changes, so the cut-over waits for cutover.approve."),
+    ];
+    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()
+}
