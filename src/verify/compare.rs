@@ -140,6 +140,58 @@ mod tests {
         }
     }
 
+    fn sorted(left: &str, right: &str) -> Paths {
+        Comparison { leniency: Some(&Leniency::default()), ..Comparison::default() }.differences(left, right)
+    }
+
+    #[test]
+    fn a_form_is_told_from_what_only_looks_like_one() {
+        use Form::*;
+        let time = r#""2026-01-02T03:04:05.5+00:00""#;
+        for (left, right, form) in [
+            (r#"{"a":null}"#, "{}", Some(NullOrAbsent)),
+            (r#"{"a":[ ]}"#, "{}", Some(EmptyOrAbsent)),
+            (r#"{"a":{}}"#, r#"{"a":null}"#, Some(EmptyOrAbsent)),
+            (r#"{"a":""}"#, "{}", None),
+            ("0", "null", None),
+            (time, r#""2026-01-02T12:04:05.500+09:00""#, Some(SameInstant)),
+            (time, r#""2026-01-02 03:04:05.5 UTC""#, Some(SameInstant)),
+            (time, r#""2026-01-02T03:04:05.500Z""#, Some(SameInstant)),
+            (time, "1767323045500", Some(SameInstant)),
+            (time, r#""2026-01-02T03:04:05Z""#, None),
+            (time, r#""2026-01-02T03:04:05.5+01:00""#, None),
+            ("1.50", r#""1.5""#, Some(NumberAsText)),
+            ("7", r#""007""#, None),
+            (r#""1.10""#, r#""1.1""#, None),
+            ("9007199254740993", r#""9007199254740992""#, None),
+            ("[1,2,2]", "[2,1,2]", Some(ListOrder)),
+            ("[1,2,2]", "[1,1,2]", None),
+            (r#"{"coordinates":[1,2]}"#, r#"{"coordinates":[2,1]}"#, None),
+        ] {
+            for paths in [sorted(left, right), sorted(right, left)] {
+                let found = (paths.substance.is_empty(), paths.forms.into_keys().next());
+                assert_eq!(found, (form.is_some(), form), "{left} {right}");
+            }
+        }
+    }
+
+    #[test]
+    fn no_form_hides_a_changed_value_or_blames_another_field() {
+        let mut random = fastrand::Rng::with_seed(11);
+        for _ in 0..2000 {
+            let items: Vec<_> = (0..random.usize(1..6)).map(|_| (random.u8(..3), random.u8(..3))).collect();
+            let ours = items.iter().map(|(id, price)| serde_json::json!({"id": id, "price": price, "note": null}));
+            let mut theirs = items.clone();
+            random.shuffle(&mut theirs);
+            let has_defect = random.bool();
+            theirs[0].1 += 10 * u8::from(has_defect);
+            let theirs = theirs.iter().map(|(id, price)| serde_json::json!({"id": id.to_string(), "price": price}));
+            let document = |items: serde_json::Value| serde_json::json!({"items": items}).to_string();
+            let paths = sorted(&document(ours.collect()), &document(theirs.collect()));
+            assert_eq!(Vec::from_iter(paths.substance), Vec::from_iter(has_defect.then_some("items.price")));
+        }
+    }
+
     #[test]
     fn numbers_are_equal_just_when_their_values_are() {
         let mut random = fastrand::Rng::with_seed(5);

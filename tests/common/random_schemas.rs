@@ -73,7 +73,8 @@ impl World {
     }
 
     fn array(&mut self) -> String {
-        let elements: Vec<_> = (0..self.random.u8(..4)).map(|at| if at == 0 { self.key() } else { self.reference() }).collect();
+        let elements: Vec<_> =
+            (0..self.random.u8(..4)).map(|at| if at == 0 { self.key() } else { self.reference() }).collect();
         if self.random.u8(..8) == 0 {
             "null".into()
         } else {

@@ -1,5 +1,6 @@
 //! Tests on the real stack. `make test` starts it and runs them.
 
+mod aliases;
 mod bench;
 mod blockages;
 mod cases;
@@ -15,13 +16,17 @@ mod connectors;
 mod deletion;
 mod edits;
 mod examples;
+mod extensions;
 mod failover;
 mod faults;
 mod harness;
 mod isolation;
+mod joins;
 mod live;
 mod migrations;
 mod mistakes;
+mod on_call;
+mod planning;
 mod proof;
 mod races;
 mod random_migrations;
@@ -29,8 +34,10 @@ mod random_schemas;
 mod restarts;
 mod restores;
 mod revisions;
+mod routing;
 mod secured;
 mod statuses;
 mod strimzi;
+mod takeovers;
 mod types;
 mod upgrade;

@@ -3,7 +3,7 @@
 use indexpipe::api::Status;
 use serde_json::Value;
 
-use crate::harness::*;
+use crate::{extensions, harness::*, restores};
 
 const RELEASE: &str = "a85c03ea157fbd7307f27aa8d2bea480a8a2cbc1";
 
@@ -11,7 +11,8 @@ const RELEASE: &str = "a85c03ea157fbd7307f27aa8d2bea480a8a2cbc1";
 #[ignore = "make upgrade"]
 fn the_working_tree_takes_over_from_the_last_release() {
     stack(&["release", RELEASE]);
-    let scenarios: [Scenario; 5] = [
+    let scenarios: [Scenario; 6] = [
+        ("vectors", vectors_keep_their_form),
         ("live", a_live_pipeline_keeps_its_clocks_and_rejections),
         ("in mid-backfill", a_backfill_goes_on),
         ("awaiting approval", an_approval_still_works),
@@ -98,6 +99,19 @@ fn a_live_pipeline_keeps_its_clocks_and_rejections(rig: Rig, outage: Outage) {
     let status = rig.recovered();
     assert_eq!(status.live.unwrap().rejected, Some(0));
     assert_eq!(status.gap, None);
+    assert_eq!(indices(&rig), before);
+}
+
+fn vectors_keep_their_form(rig: Rig, outage: Outage) {
+    let rig = extensions::vectors_as_text(rig).started();
+    let before = indices(&rig);
+    outage.during(|| restores::delete_state(&rig));
+    taken_over(&rig);
+    rig.step("insert into chunks values (2, '[3,4]')");
+    rig.recovered();
+    rig.db.run("create index on chunks (dense)");
+    rig.settled();
+    rig.assert_sweep_finds_nothing();
     assert_eq!(indices(&rig), before);
 }
 

@@ -3,6 +3,7 @@
 mod measures;
 mod peers;
 mod processes;
+mod roll_up;
 
 use std::time::Instant;
 

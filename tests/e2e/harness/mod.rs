@@ -84,6 +84,13 @@ impl Ran {
         assert_eq!(self.code, 0, "{}", self.text);
         self.text
     }
+
+    /// The output of `-o json`, once the exit code is known to be this.
+    #[track_caller]
+    pub fn json(self, code: i32) -> Value {
+        assert_eq!(self.code, code, "{}", self.text);
+        serde_json::Deserializer::from_str(&self.text).into_iter().next().unwrap().unwrap()
+    }
 }
 
 pub fn run(program: &str, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
