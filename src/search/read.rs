@@ -93,7 +93,8 @@ impl Engine {
         if addresses.is_empty() {
             return Ok(Some(Vec::new()));
         }
-        let path = format!("/{}/_mget?_source={with_source}", segment(index));
+        // With neither the source nor a stored field to fetch, the engine leaves the route out.
+        let path = format!("/{}/_mget?_source={with_source}&stored_fields=_routing", segment(index));
         let body = ("application/json", multi_get(addresses).to_string().into_bytes());
         let sent = self.http.send_within(Method::POST, &path, Some(body), limit).await;
         let Some(response) = sent.map_err(|cause| self.unavailable(cause))? else { return Ok(None) };

@@ -222,4 +222,4 @@
       || case when extra is null then '{}' else jsonb_build_object('extra', extra) end from chunks
   steps:
     - |
-      update chunks set meta = '{"page": 12345678901234567890.10, "source": "x"}' where id = 2
+      update chunks set meta = '{"weight": 12345678901234567890.10, "source": "x"}' where id = 2

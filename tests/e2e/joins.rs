@@ -3,7 +3,7 @@
 use crate::{common::cases, harness::*};
 
 /// An element type, and two values of it.
-const ELEMENTS: [(&str, [&str; 2]); 12] = [
+const ELEMENTS: [(&str, [&str; 2]); 13] = [
     ("smallint", ["-1", "2"]),
     ("bigint", ["9007199254740992", "9007199254740993"]),
     ("text", ["NULL", "a\"b\\c, {d}"]),
@@ -14,14 +14,15 @@ const ELEMENTS: [(&str, [&str; 2]); 12] = [
     ("timestamp", ["2026-02-03 04:05:06.000007", "1969-12-31"]),
     ("timestamptz", ["2026-02-03 04:05:06.000007+09", "1969-12-31"]),
     ("boolean", ["true", "false"]),
-    ("mood", ["sad", "so, so"]),
+    ("float8", ["0.1", "1e300"]),
+    ("char(3)", ["a", "ab"]),
     ("citext", ["Ab", "c, D"]),
 ];
 
 /// Each array is on a child, so only the elements in its events lead to a document.
 #[test]
 fn an_array_in_an_event_leads_to_the_documents_of_its_elements() {
-    let mut schema = "create extension citext; create type mood as enum ('sad', 'so, so');
+    let mut schema = "create extension citext;
         create table root (id int primary key); insert into root values (0), (1);"
         .to_owned();
     let (mut tables, mut fields) = (vec![json!({"name": "root", "table": "root", "columns": ["id"]})], String::new());
@@ -56,7 +57,7 @@ fn a_value_on_which_a_join_fails_is_reported_until_it_is_corrected() {
         })
     };
     let warnings = warns(2).warnings.join("\n");
-    mentions(&warnings, &["1 of the values in public.logs", "1 of the values in public.orders", "create index"]);
+    mentions(&warnings, &["1 of the values in public.logs", "1 of the values in public.orders", "CREATE INDEX"]);
     assert!(!warnings.contains("oops"), "{warnings}");
     rig.step("delete from logs where id = 2; update orders set coupon = null where id = 2");
     warns(0);

@@ -71,7 +71,10 @@ fn reindex_builds_just_those_documents() {
 
 #[test]
 fn after_wait_a_search_finds_every_earlier_commit() {
-    let rig = Rig::new().items(3000).with(json!({"index": {"settings": {"refresh_interval": "1h"}}})).started();
+    let rig = Rig::new()
+        .items(3000)
+        .with(json!({"index": {"settings": {"refresh_interval": "1h"}}, "cutover": {"maxLag": "2h"}}))
+        .started();
     let priced = |price: u32| search::count(&rig.alias, json!({"term": {"price": price}}));
     rig.db.run("update items set price = 0");
     assert_eq!(rig.cli(&["wait", "-o", "json"]).json(0)["searchable"], true);

@@ -4,7 +4,7 @@ use crate::harness::*;
 
 #[test]
 fn plan_tells_what_an_edit_would_do_and_the_operator_then_does_it() {
-    let mut rig = Rig::new().items(10);
+    let mut rig = Rig::new().items(20);
     let plan = |rig: &Rig, more: &[&str]| rig.offline(&[&["plan", "--exit-code"], more].concat());
     assert_eq!(plan(&rig, &["-o", "json"]).json(3)[0]["fields"]["added"], json!(["id", "name", "price"]));
     rig = rig.started();

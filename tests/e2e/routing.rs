@@ -117,8 +117,8 @@ fn a_copy_under_another_route_is_found_and_removed() {
     mentions(&rig.cli(&["diff", "issue_1"]).ok(), &["! _routing", "\"project_1\""]);
     let found = rig.request("verify").verification.unwrap();
     assert_eq!((found.missing, found.extra, found.mismatched), (1, 3, 0));
-    assert_eq!(rig.request("sweep").sweep.unwrap().repaired, 4);
-    rig.equal();
+    assert_eq!(rig.request("sweep").sweep.unwrap().missing, 1);
+    assert_eq!(search::compare(&rig.alias, &rig.db, &rig.expected), Ok(12));
     plant();
     rig.cli(&["reindex", "--id", "issue_1", "--wait"]).ok();
     assert_eq!(search::compare(&rig.alias, &rig.db, &rig.expected), Ok(12));

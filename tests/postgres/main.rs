@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod cookbook;
 mod events;
 mod pipeline;
 mod play;

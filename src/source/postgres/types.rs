@@ -104,7 +104,11 @@ impl Type {
     /// Whether an expression in a join can be given the value as an event has it.
     pub fn can_be_input(&self) -> bool {
         match self.array {
-            true => self.element().can_be_key(),
+            // Debezium fails on some arrays of other types, such as enums.
+            true => matches!(
+                self.kind,
+                Kind::Integer | Kind::Number | Kind::Boolean | Kind::Text | Kind::LooseText | Kind::Uuid | Kind::Date
+            ),
             false => self.kind == Kind::Json || self.can_be_key(),
         }
     }

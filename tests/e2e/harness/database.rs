@@ -158,6 +158,9 @@ impl Db {
         ) {
             self.run(&format!("alter table {table} owner to {role}"));
         }
+        for schema in self.run("select oid::regnamespace from pg_namespace where oid >= 16384 and nspname !~ '^pg_'") {
+            self.run(&format!("grant usage on schema {schema} to {role}"));
+        }
     }
 
     pub fn full_identities(&self) {
