@@ -66,3 +66,29 @@ fn a_value_on_which_a_join_fails_is_reported_until_it_is_corrected() {
     rig.step("update coupons set label = 'later'");
     assert_eq!(rig.gaps(), 0);
 }
+
+#[test]
+fn what_a_join_or_a_route_reads_must_be_in_every_event() {
+    let rig = Rig::new().schema(
+        "create table papers (id int primary key, shelf int, body text); create table events (id int primary key, data jsonb);
+         insert into papers values (1, 1), (2, 1); insert into events values (1, '{\"paper\": 1}')",
+        "[{name: paper, table: papers, routing: '{shelf}', columns: [id], fields: {size: length(body)}},
+          {name: events, table: events, join: {\"(data ->> 'paper')::int\": id}, shape: List, value: id}]",
+        "select id::text, shelf::text as routing, jsonb_build_object('id', id, 'size', length(body),
+            'events', array(select id from events where (data ->> 'paper')::int = papers.id)) as document from papers",
+    );
+    let rig = rig
+        .unprivileged()
+        .with(json!({"kafka": {"maxMessageSize": "1Mi"}, "index": {"settings": {"number_of_shards": 3}}}));
+    rig.db.run("alter table papers replica identity default; alter table events replica identity default");
+    rig.apply();
+    mentions(&rig.reason("Ready", "ReplicaIdentity"), &["shelf", "data"]);
+    rig.db.full_identities();
+    rig.recovered();
+    rig.step(
+        "update papers set body = (select string_agg(md5(n::text), '') from generate_series(1, 100000) n) where id = 1",
+    );
+    assert!(rig.events().iter().any(|event| event.contains("EventsSlimmed")));
+    rig.step("update events set data = '{\"paper\": 2}'; update papers set shelf = id + 5");
+    assert_eq!(rig.look().gap, None);
+}

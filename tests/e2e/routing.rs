@@ -31,11 +31,11 @@ fn race(shards: u32) {
         let pods = rig.wait_for_indexers(4);
         let writers = Writers::start(&rig.db, 4, 200, |random| {
             let (id, project) = (random.u32(1..=20), random.u32(..4));
-            match random.u8(..12) {
+            match random.u8(..15) {
                 0..5 => format!("update issues set project_id = nullif({project}, 0) where id = {id}"),
-                5 => format!("update issues set open = not open, project_id = {project} where id = {id}"),
+                5 => format!("update issues set open = {project} > 0, project_id = {project} where id = {id}"),
                 6 => format!("delete from issues where id = {id}"),
-                7 => format!("insert into issues values ({id}, {project}, 'again') on conflict do nothing"),
+                7..10 => format!("insert into issues values ({id}, {project}, 'again') on conflict do nothing"),
                 _ => format!("update notes set body = '{}' where id = {id}", random.u32(..)),
             }
         });

@@ -6,6 +6,7 @@ mod cookbook;
 mod events;
 mod pipeline;
 mod play;
+mod refusals;
 
 mod cases {
     crate::common::cases::test_each_case!(crate::play::play);

@@ -29,17 +29,21 @@ const FULL_IDENTITIES: &str = "do $$ declare name regclass; begin
 #[tokio::main(flavor = "current_thread")]
 pub async fn play(scenario: Scenario) {
     println!("{}", scenario.name);
+    in_a_new_database(async |uri| play_in(uri, &scenario).await).await;
+}
+
+pub async fn in_a_new_database(work: impl AsyncFnOnce(&str)) {
     let server = std::env::var("TEST_PG_URI").expect("TEST_PG_URI is not set: run `make test-fast`");
     let admin = connect(&format!("{server}/postgres")).await;
     let superuser = admin.query_one("select current_setting('is_superuser')", &[]).await.unwrap();
     assert_eq!(superuser.get::<_, &str>(0), "off", "a superuser would hide a missing privilege");
     let database = format!("test_{:016x}", fastrand::u64(..));
     admin.batch_execute(&format!("create database {database}")).await.unwrap();
-    play_in(&format!("{server}/{database}?sslmode=disable"), &scenario).await;
+    work(&format!("{server}/{database}?sslmode=disable")).await;
     admin.batch_execute(&format!("drop database {database}")).await.unwrap();
 }
 
-async fn connect(uri: &str) -> Client {
+pub async fn connect(uri: &str) -> Client {
     let (client, connection) = tokio_postgres::connect(uri, NoTls).await.unwrap();
     tokio::spawn(connection);
     client
