@@ -1210,9 +1210,14 @@ spec:
                   finishedAt:
                     description: When it ended.
                     type: string
+                  rejected:
+                    description: Those of them that are set aside.
+                    format: int64
+                    type: integer
                 required:
                 - documents
                 - finishedAt
+                - rejected
                 type: object
               requests:
                 additionalProperties:

@@ -169,6 +169,8 @@ pub struct ReindexStatus {
     pub finished_at: Timestamp,
     /// Documents that were built again, or removed if the source has none.
     pub documents: i64,
+    /// Those of them that are set aside.
+    pub rejected: i64,
     /// Why it was not carried out in full.
     pub error: Option<String>,
 }

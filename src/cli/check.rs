@@ -18,6 +18,7 @@ use super::{
 use crate::{
     api::{IndexPipeline, Spec},
     document::{fields, plan::Plan},
+    operator::decide::limits,
     source::postgres::{advice, audit::Audit, fitness, planner::Draft, server::Server},
     verify::tally::ROUTING,
 };
@@ -84,6 +85,7 @@ pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<Exi
             types.insert(what, now);
         }
         let mut warnings = advice::warnings(&draft, &audit, &server, &pipeline.spec);
+        warnings.extend([found.warnings.clone(), limits::warnings(&pipeline.spec)].concat());
         if draft.problems.is_empty() {
             warnings.extend(stray_paths(&pipeline.spec, &draft.plan));
         }

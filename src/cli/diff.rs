@@ -14,7 +14,7 @@ use crate::document::address::Address;
 #[derive(clap::Args)]
 pub struct DiffOptions {
     /// The document's id
-    #[arg(allow_negative_numbers = true)]
+    #[arg(allow_negative_numbers = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     id: String,
     #[command(flatten)]
     target: Target,

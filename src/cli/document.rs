@@ -126,8 +126,15 @@ impl<'a> Builder<'a> {
                 Err(ReadError::TooSlow) => assemble::too_slow(STATEMENT_LIMIT),
                 Err(ReadError::Fault(fault)) => return Err(fault.into()),
             };
-            return Ok(InSource::Unbuildable(reason));
+            let has_expired = self.has_expired(key).await.unwrap_or(false);
+            return Ok(if has_expired { InSource::Absent(Absence::Expired) } else { InSource::Unbuildable(reason) });
         }
+    }
+
+    async fn has_expired(&self, key: &Key) -> Result<bool, ReadError> {
+        let plan = &self.layout.plan;
+        let roots = self.snapshot().await?.present(plan, std::slice::from_ref(key)).await?;
+        Ok(roots.iter().any(|root| root.has_expired(plan, jiff::Timestamp::now().as_second())))
     }
 
     /// `None` if the row came between the two reads.

@@ -17,7 +17,7 @@ use super::{
     side_by_side::{self, Version},
 };
 use crate::{
-    api::{IndexStatus, Status},
+    api::{IndexStatus, Reason, Status},
     document::{address::Address, json},
     protocol::records::Rejection,
     search::{
@@ -38,7 +38,7 @@ const POLL_EVERY: Duration = Duration::from_millis(500);
 #[derive(clap::Args)]
 pub struct Options {
     /// The document's id
-    #[arg(allow_negative_numbers = true)]
+    #[arg(allow_negative_numbers = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     id: String,
     #[command(flatten)]
     target: Target,
@@ -61,6 +61,8 @@ enum Verdict {
     OnItsWay,
     /// It differs from the source, and no change is on its way.
     Stale,
+    /// No change reaches the index until a person acts.
+    Blocked,
 }
 
 /// A document in the source and in one index.
@@ -97,7 +99,12 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     let ledger = Ledger::new(&engine, &located.pipeline.names(), &revision.id);
     let builder = Builder::new(&database, revision.plan.clone());
     let watcher = Watcher { id: &options.id, index: &index, engine: &engine, ledger: &ledger, builder: &builder };
-    let (sighting, verdict, message) = watcher.watch(&mut located).await?;
+    let (sighting, verdict, mut message) = watcher.watch(&mut located).await?;
+    match located.status().live {
+        Some(live) if live.index == index => {}
+        Some(live) => message += &format!(" Readers get {}, which `indexpipe diff` shows beside it.", live.index),
+        None => message += " Readers get no index yet.",
+    }
 
     let rows = side_by_side::rows(&sighting.versions());
     let differing = || rows.iter().filter(|row| row.differs);
@@ -131,7 +138,7 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     Ok(match verdict {
         Verdict::Current | Verdict::NoSuchRow | Verdict::Excluded | Verdict::Expired => ExitCode::SUCCESS,
         Verdict::OnItsWay => IN_PROGRESS.into(),
-        Verdict::Rejected | Verdict::Stale => NEEDS_PERSON.into(),
+        Verdict::Rejected | Verdict::Stale | Verdict::Blocked => NEEDS_PERSON.into(),
     })
 }
 
@@ -178,7 +185,18 @@ impl Watcher<'_> {
             let status_age = status_at.map_or(STATUS_AGE, |at: Instant| STATUS_AGE.min(at.elapsed() + STATUS_DELAY));
             let lag = self.in_status(&status).and_then(|index| index.lag);
             let is_through = lag.is_some_and(|lag| unchanged_since.elapsed() > status_age + lag.0);
-            let sighting = self.look().await?;
+            let sighting = match (self.look().await, self.blockage(&status)) {
+                (Ok(sighting), Some(cause)) if self.settled(&sighting).is_none() => {
+                    let message = format!("{} {cause}", self.difference(&sighting));
+                    return Ok((sighting, Verdict::Blocked, message));
+                }
+                (Ok(Sighting { source: InSource::Unbuildable(_), .. }) | Err(_), Some(cause)) => {
+                    let copies = connections::copies(self.engine, self.index, &Address::unrouted(self.id)).await?;
+                    let sighting = Sighting { source: InSource::Unbuildable(cause.clone()), copies, rejection: None };
+                    return Ok((sighting, Verdict::Blocked, cause));
+                }
+                (sighting, _) => sighting?,
+            };
             let has_changed = known.replace(sighting.source.clone()).as_ref() != Some(&sighting.source);
             if has_changed {
                 unchanged_since = Instant::now();
@@ -249,6 +267,17 @@ impl Watcher<'_> {
         }
     }
 
+    fn is_live(&self, status: &Status) -> bool {
+        status.live.as_ref().is_some_and(|live| live.index == self.index)
+    }
+
+    /// A fault that keeps all changes from the index, and will not pass by itself.
+    fn blockage(&self, status: &Status) -> Option<String> {
+        let condition = status.condition(if self.is_live(status) { "Serving" } else { "SourceValid" })?;
+        let needs_person = Reason::parse(&condition.reason).is_some_and(Reason::needs_person);
+        needs_person.then(|| format!("No change reaches {}: {}", self.index, condition.message))
+    }
+
     /// What status gives as a cause for changes to be late.
     fn delay(&self, status: &Status, consumers: i32) -> Option<String> {
         let progress = self.in_status(status).and_then(|index| index.progress.as_ref());
@@ -261,7 +290,7 @@ impl Watcher<'_> {
         if let Some(gap) = status.gap.as_ref().filter(|gap| gap.open) {
             return Some(format!("A sweep is making up for a gap: {}.", gap.cause));
         }
-        let is_live = status.live.as_ref().is_some_and(|live| live.index == self.index);
+        let is_live = self.is_live(status);
         let kinds = ["SourceValid", "Capturing", "Fresh"].into_iter().filter(|kind| is_live || *kind != "Fresh");
         let failing = kinds.filter_map(|kind| status.condition(kind)).find(|condition| !condition.is_true())?;
         Some(format!("{} is {}: {}", failing.kind, failing.status, failing.message))

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_yaml::Value;
 
-use super::yaml;
+use super::{booleans, yaml};
 use crate::api::IndexPipeline;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -15,6 +15,8 @@ pub struct Found {
     pub pipeline: IndexPipeline,
     /// Keys that mean nothing, and are probably misspelt.
     pub unknown_keys: Vec<String>,
+    /// About words in its YAML document that kubectl reads otherwise.
+    pub warnings: Vec<String>,
 }
 
 /// `-` is standard input. Objects of other kinds are passed over.
@@ -44,8 +46,9 @@ pub fn read(path: &Path, namespace: Option<&str>) -> Result<Vec<Result<Found>>> 
 
 fn parse(text: &str) -> Result<Vec<Result<Found>>> {
     let mut found = Vec::new();
-    for document in serde_yaml::Deserializer::from_str(text) {
-        let mut value = Value::deserialize(document)?;
+    // After a syntax error the parser gives that error without end, so the values come first.
+    let values: Vec<_> = serde_yaml::Deserializer::from_str(text).map(Value::deserialize).collect::<Result<_, _>>()?;
+    for (mut value, warnings) in values.into_iter().zip(booleans::warnings(text)) {
         value.apply_merge()?;
         let objects = value["items"].as_sequence().cloned().unwrap_or_else(|| vec![value]);
         // Either sign will do, so that a slip in the other is reported and not passed over.
@@ -53,12 +56,12 @@ fn parse(text: &str) -> Result<Vec<Result<Found>>> {
             object["kind"] == "IndexPipeline"
                 || object["apiVersion"].as_str().is_some_and(|version| version.starts_with("indexpipe.dev/"))
         };
-        found.extend(objects.into_iter().filter(is_ours).map(decode));
+        found.extend(objects.into_iter().filter(is_ours).map(|object| decode(object, warnings.clone())));
     }
     Ok(found)
 }
 
-fn decode(object: Value) -> Result<Found> {
+fn decode(object: Value, warnings: Vec<String>) -> Result<Found> {
     let Some(name) = object["metadata"]["name"].as_str() else { bail!("a pipeline has no metadata.name; give it one") };
     ensure!(object["apiVersion"] == "indexpipe.dev/v1alpha1", "{name}: set apiVersion to indexpipe.dev/v1alpha1");
     ensure!(object["kind"] == "IndexPipeline", "{name}: set kind to IndexPipeline");
@@ -73,7 +76,7 @@ fn decode(object: Value) -> Result<Found> {
         spec.map_err(|error| anyhow::anyhow!("{name}: spec.{}: {}", error.path(), error.inner()))?,
     );
     pipeline.metadata.namespace = object["metadata"]["namespace"].as_str().map(Into::into);
-    Ok(Found { pipeline, unknown_keys })
+    Ok(Found { pipeline, unknown_keys, warnings })
 }
 
 #[cfg(test)]

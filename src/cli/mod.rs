@@ -1,5 +1,6 @@
 //! The command line.
 
+mod booleans;
 mod check;
 mod cluster;
 mod connections;

@@ -27,7 +27,7 @@ pub struct Options {
     /// An SQL condition on the root table's rows
     #[arg(long = "where", value_name = "SQL", group = "selection")]
     filter: Option<String>,
-    /// Return when they are searchable; exits 4 if the condition fails, or documents are set aside
+    /// Return when they are searchable; exits 4 if the condition fails, or one of them is set aside
     #[arg(long)]
     wait: bool,
     /// The format
@@ -60,13 +60,12 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     let mut needs_person = false;
     if options.wait {
         requests::await_echo(&mut located, key, &value).await?;
-        let status = located.status();
-        let rejected = requests::rejected(&status);
-        let done = status.reindex.context("the operator has not reported on it; upgrade the CRD")?;
+        let done = located.status().reindex.context("the operator has not reported on it; upgrade the CRD")?;
+        let rejected = done.rejected;
         needs_person = done.error.is_some() || rejected > 0;
         if options.output == Format::Text {
             let error = done.error.as_deref().map_or(String::new(), |error| format!(" It stopped early. {error}"));
-            out(format!("{} built again; the pipeline has {rejected} set aside.{error}", number(done.documents)));
+            out(format!("{} built again, of which {rejected} are set aside.{error}", number(done.documents)));
         }
         result["documents"] = json!(done.documents);
         result["rejected"] = json!(rejected);

@@ -9,7 +9,7 @@ use super::{
     cluster::{self, Located, Target},
     output::{NEEDS_PERSON, number, out},
 };
-use crate::api::{Status, annotation};
+use crate::api::annotation;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -56,10 +56,6 @@ pub async fn await_echo(located: &mut Located, key: &str, value: &str) -> Result
     Ok(())
 }
 
-pub fn rejected(status: &Status) -> i64 {
-    [&status.live, &status.shadow].into_iter().flatten().filter_map(|index| index.rejected).sum()
-}
-
 pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> Result<ExitCode> {
     let (mut located, value) = (kubernetes.locate(&options.target).await?, format!("{:.3}", jiff::Timestamp::now()));
     annotate(&mut located, key, &value, options.wait).await?;
@@ -69,7 +65,7 @@ pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> 
     }
     await_echo(&mut located, key, &value).await?;
     let status = located.status();
-    let rejected = rejected(&status);
+    let rejected: i64 = [&status.live, &status.shadow].into_iter().flatten().filter_map(|index| index.rejected).sum();
     match (key, status.verification, status.sweep) {
         (annotation::VERIFY, Some(found), _) => {
             out(format!(

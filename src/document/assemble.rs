@@ -106,7 +106,7 @@ pub struct Batch<'a> {
     layout: &'a Layout,
     nodes: Vec<NodeRows>,
     pub roots: Vec<Root>,
-    /// In a routed plan, the rows that a filter leaves out. Their documents are deleted at their routes.
+    /// The rows that a filter leaves out or that have failed, where their routes or their age matter.
     pub excluded: Vec<Root>,
     /// The ids whose own rows cannot be read, and why.
     pub failed_roots: HashMap<Key, String>,
@@ -257,7 +257,8 @@ impl<'a> Batch<'a> {
             Shape::List => {
                 json.extend(&layout.label);
                 json.push(b'[');
-                for row in group {
+                let drops_nulls = node.value.as_ref().is_some_and(|value| value.ty.is_geometry());
+                for row in group.filter(|&row| !drops_nulls || rows.slice(&rows.rows[row as usize]) != b"null") {
                     self.write_row(json, index, row)?;
                     json.push(b',');
                 }

@@ -63,6 +63,11 @@ impl Type {
         Self { array: false, ..self.clone() }
     }
 
+    /// The engines refuse a null in a list of these.
+    pub fn is_geometry(&self) -> bool {
+        matches!(self.extension, Some(Extension::Point | Extension::Shape))
+    }
+
     pub fn can_be_an_object(&self) -> bool {
         !self.array && self.extension.is_none() && matches!(self.kind, Kind::Json | Kind::Jsonb | Kind::Structured)
     }

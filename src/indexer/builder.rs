@@ -252,8 +252,11 @@ impl<'a> Documents<'a> {
                 key::id_problem(&indexer.layout.plan.id_of(&root.key)).map_or_else(|| batch.document(position), Err);
             (&root.key, document.map_or_else(|reason| rejected(&root.key, reason), Built::Document))
         });
+        let expired = batch.excluded.iter().filter(|root| root.has_expired(&indexer.layout.plan, as_of));
+        let expired: HashSet<_> = expired.map(|root| &root.key).collect();
         let others = self.ids.iter().filter(move |id| !seen.contains(id)).map(move |id| {
-            (id, batch.failed_roots.get(id).map_or(Built::Absent, |reason| rejected(id, reason.clone())))
+            let failure = batch.failed_roots.get(id).filter(|_| !expired.contains(id));
+            (id, failure.map_or(Built::Absent, |reason| rejected(id, reason.clone())))
         });
         let unread = self.unread.iter().map(|rejection| (&rejection.key, Built::Rejected(rejection.clone())));
         Box::new(found.chain(others).chain(unread))

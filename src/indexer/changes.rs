@@ -99,7 +99,10 @@ async fn locate(indexer: &Indexer, batch: &EventBatch) -> Result<Located> {
             follow(indexer, lookup, keys, &arrivals, &ticket, oldest)
         };
         let mut found = attempt().await;
-        while matches!(found, Err(ReadError::BadRow(_))) && indexer.learns_of_failing_joins().await? {
+        // The last attempt is for a value that another task has learnt of, or that has gone, since the one before.
+        let mut may_succeed = true;
+        while may_succeed && matches!(found, Err(ReadError::BadRow(_))) {
+            may_succeed = indexer.learns_of_failing_joins().await?;
             found = attempt().await;
         }
         match found {

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use super::{context::Indexer, writer::Writer};
 use crate::{
     api::{Reason, Selection},
-    document::{address::Routes, key::Key},
+    document::key::Key,
     fault::{Fault, Result},
-    protocol::records::Reindexed,
+    protocol::records::{Reindexed, Rejection},
     search::ledger::Kind,
     source::postgres::{expression, ranges},
 };
@@ -36,7 +36,10 @@ pub(super) async fn advance(
             found => found?,
         };
         progress.documents += keys.len() as i64;
-        writer.resync(keys, Routes::new()).await?;
+        let ids: Vec<_> = keys.iter().map(|key| indexer.layout.plan.id_of(key)).collect();
+        writer.resync(keys).await?;
+        progress.rejected +=
+            indexer.ledger.get::<Rejection>(Kind::Rejected, &ids).await?.iter().flatten().count() as i64;
         progress.is_finished = until.is_none();
         progress.after = until;
     }

@@ -82,15 +82,13 @@ async fn handle(indexer: &Indexer, writer: &mut Writer<'_>, delivery: &Delivery)
 /// A slow document gets all its time only now and then, since that holds up this loop and a database session.
 async fn retry(indexer: &Indexer, writer: &mut Writer<'_>) -> Result<()> {
     let (_, rejected) = indexer.ledger.list::<Rejection>(Kind::Rejected, 0, RETRIES_AT_ONCE).await?;
-    let listed = rejected.iter().filter(|rejection| !rejection.routes.is_empty());
-    let routes: Routes = listed.map(|rejection| (rejection.key.clone(), rejection.routes.clone())).collect();
     let (slow, others): (Vec<_>, Vec<_>) = rejected.into_iter().partition(|rejection| rejection.timed_out_at.is_some());
-    writer.resync(others.into_iter().map(|rejection| rejection.key).collect(), routes.clone()).await?;
+    writer.resync(others.into_iter().map(|rejection| rejection.key).collect()).await?;
     let start = Instant::now();
     for rejection in slow.into_iter().take_while(|_| start.elapsed() < FOR_SLOW_ONES) {
         let is_due = rejection.timed_out_at.is_some_and(|at| at + WHOLE_TRY_EVERY < jiff::Timestamp::now());
         writer.builder.document_limit = if is_due { DOCUMENT_LIMIT } else { BRIEF_TRY };
-        let tried = writer.resync(vec![rejection.key], routes.clone()).await;
+        let tried = writer.resync(vec![rejection.key]).await;
         writer.builder.document_limit = DOCUMENT_LIMIT;
         tried?;
     }

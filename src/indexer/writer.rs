@@ -86,8 +86,9 @@ impl<'a> Writer<'a> {
     }
 
     /// For ids that no event has led to, and so may have a copy under any route.
-    pub async fn resync(&mut self, ids: Vec<Key>, mut routes: Routes) -> Result<()> {
+    pub async fn resync(&mut self, ids: Vec<Key>) -> Result<()> {
         let Indexer { engine, index, layout, .. } = self.indexer;
+        let mut routes = Routes::new();
         if layout.plan.routing.is_some() {
             let names: Vec<_> = ids.iter().map(|key| layout.plan.id_of(key)).collect();
             let copies = engine.copies(index, &Vec::from_iter(names.iter().map(String::as_str))).await?;
@@ -121,8 +122,10 @@ impl<'a> Writer<'a> {
             let defer = || indexer.defer(&documents.for_work, routes, documents.ticket.micros);
             indexer.health.persist(self.lane, defer).await;
             let mut results = self.write(&documents, purpose).await;
-            self.delete_other_copies(&documents, routes, &mut results).await;
-            let fault = self.record(&mut results, routes, &documents.ticket, purpose).await.err();
+            let listed = self.listed_routes(&mut results, purpose).await;
+            self.delete_other_copies(&documents, [routes, &listed], &mut results).await;
+            results.settled.retain(|key| purpose == Purpose::Retry || listed.contains_key(key));
+            let fault = self.record(&mut results, routes, &documents.ticket).await.err();
             let mut again = results.again;
             if fault.is_some() {
                 again.extend(results.rejected.into_iter().map(|rejection| rejection.key));
@@ -151,8 +154,25 @@ impl<'a> Writer<'a> {
         last
     }
 
-    /// Brings the list of rejected documents up to date.
-    async fn record(&self, results: &mut Results, routes: &Routes, ticket: &Ticket, purpose: Purpose) -> Result<()> {
+    /// Of the settled documents that were rejected before, the routes at which readers have had them meanwhile.
+    async fn listed_routes(&self, results: &mut Results, purpose: Purpose) -> Routes {
+        let Indexer { ledger, layout, .. } = self.indexer;
+        if layout.plan.routing.is_none() || purpose == Purpose::Load {
+            return Routes::new();
+        }
+        let ids: Vec<_> = results.settled.iter().map(|key| layout.plan.id_of(key)).collect();
+        match ledger.get::<Rejection>(Kind::Rejected, &ids).await {
+            Ok(listed) => listed.into_iter().flatten().map(|rejection| (rejection.key, rejection.routes)).collect(),
+            Err(fault) => {
+                results.again.append(&mut results.settled);
+                results.fault = Some(fault);
+                Routes::new()
+            }
+        }
+    }
+
+    /// Puts the rejected documents on the list, and takes the settled ones off it.
+    async fn record(&self, results: &mut Results, routes: &Routes, ticket: &Ticket) -> Result<()> {
         let Indexer { ledger, layout, health, .. } = self.indexer;
         let ids: Vec<_> = results.rejected.iter().map(|rejection| layout.plan.id_of(&rejection.key)).collect();
         if layout.plan.routing.is_some() {
@@ -166,7 +186,7 @@ impl<'a> Writer<'a> {
         for (id, rejection) in ids.iter().zip(&results.rejected) {
             entries.put(Kind::Rejected, id, None, Some(ticket.version()), rejection);
         }
-        for key in results.settled.iter().filter(|_| purpose == Purpose::Retry) {
+        for key in &results.settled {
             entries.remove(Kind::Rejected, &layout.plan.id_of(key), ticket.version());
         }
         health.rejected.inc_by(ids.len() as u64);
@@ -196,11 +216,12 @@ impl<'a> Writer<'a> {
     }
 
     /// A copy goes only once the document is at its present route, so that readers are never without it.
-    async fn delete_other_copies(&mut self, documents: &Documents<'_>, routes: &Routes, results: &mut Results) {
+    async fn delete_other_copies(&mut self, documents: &Documents<'_>, routes: [&Routes; 2], results: &mut Results) {
         let plan = &self.indexer.layout.plan;
         let mut deletes = Vec::new();
-        for (key, routes) in results.settled.iter().filter_map(|key| routes.get_key_value(key)) {
-            let others = routes.iter().filter(|route| documents.route(key) != Some(route));
+        for key in &results.settled {
+            let known: BTreeSet<_> = routes.iter().filter_map(|routes| routes.get(key)).flatten().collect();
+            let others = known.into_iter().filter(|route| documents.route(key) != Some(route));
             let addresses = others.map(|route| plan.address_of(key, route));
             let possible = addresses.filter(|address| key::id_problem(&address.id).is_none());
             deletes.extend(possible.map(|address| (key.clone(), Operation::Delete(address))));

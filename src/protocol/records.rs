@@ -80,6 +80,7 @@ pub struct Reindexed {
     pub request: String,
     pub after: Option<Key>,
     pub documents: i64,
+    pub rejected: i64,
     pub is_finished: bool,
     /// Why it ended early.
     pub error: Option<String>,

@@ -44,6 +44,9 @@ fn every_alias_follows_the_readers_with_its_filter() {
     rig.ready();
     all_on(&second);
 
+    search::call("PUT", &format!("{first}/_alias/{cheap}"), "{}");
+    eventually("the declared alias to be on one index", || search::behind(&cheap) == [second.as_str()]);
+
     // One that is put on a former index does not go down with it.
     search::call("PUT", &format!("{first}/_alias/{late}"), cheaper_than(3));
     rig.patch(json!({"cutover": {"rollbackWindow": "0s"}, "index": {"aliases": {&cheap: cheaper_than(9)}}}));

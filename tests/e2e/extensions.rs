@@ -28,8 +28,21 @@ fn points_shapes_and_vectors_can_be_searched() {
     eventually("the point to move", || near(14.0) == Some(1));
     rig.db.run("update places set dense = '[3,2,1]' where id = 1");
     eventually("the vector to change", || search::document(&rig.alias, "1")["dense"] == json!([3, 2, 1]));
+    rig.db.run("update places set area = 'circularstring(0 0, 1 1, 2 0)' where id = 2");
+    eventually("the arc", || search::document(&rig.alias, "2")["area"]["type"] == "LineString");
     rig.assert_sweep_finds_nothing();
     assert_eq!(rig.gaps(), 0);
+}
+
+/// The engines refuse a null in a list of points.
+#[test]
+fn a_list_of_points_has_no_nulls() {
+    let all = "table: places, join: {'id * 0': 'id * 0'}, shape: List, value: spot";
+    let tables = format!("[{{name: place, table: places, fields: {{read: shown.value}}}}, {{name: shown, {all}}}]");
+    let points = json!([{"type": "Point", "coordinates": [13.5, 52.25]}]);
+    let expected =
+        format!("select id::text, '{}'::jsonb as document from places", json!({"read": points, "shown": points}));
+    Rig::new().schema(PLACES, &tables, &expected).unprivileged().started();
 }
 
 /// Vectors as the first release gave them.

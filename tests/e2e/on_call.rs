@@ -10,7 +10,7 @@ fn explain_names_each_cause() {
          insert into regions values (1, true), (2, false); insert into shops values (1, 1), (2, 2);
          insert into goods values (1, 1, true, '1', null), (2, 1, false, '1', null), (3, null, true, '1', null),
              (4, 2, true, '1', null), (5, 1, true, '1', '2001-01-01'), (6, 1, true, '1', null)",
-        "[{name: good, table: goods, where: listed, columns: [id, size], retention: {column: added, keep: 30d}},
+        "[{name: good, table: goods, where: listed, columns: [id], fields: {size: 'left(size, 9 / length(size))'}, retention: {column: added, keep: 30d}},
           {name: shop, table: shops, required: true}, {name: region, parent: shop, table: regions, required: true, where: open}]",
         "select id::text, jsonb_build_object('id', id, 'size', size) as document from goods where id in (1, 6)",
     );
@@ -32,13 +32,25 @@ fn explain_names_each_cause() {
 
     search::call("PUT", &format!("{}/_doc/1?refresh", rig.alias), json!({"id": 1, "size": "2"}));
     assert_eq!(explain("1", 4, "Stale", "reindex")["fields"], json!(["size"]));
-    rig.db.run("update goods set size = 'large' where id = 6");
+    rig.db.run("update goods set size = 'big' where id = 6");
     assert_eq!(explain("6", 4, "Rejected", "last good copy")["stored"], json!({"id": 6, "size": "1"}));
-    mentions(&rig.cli(&["explain", "6"]).text, &["Readers still get", "\"large\""]);
+    mentions(&rig.cli(&["explain", "6"]).text, &["Readers still get", "\"big\""]);
+    assert_eq!(rig.cli(&["reindex", "--id", "1", "--wait", "-o", "json"]).json(0)["rejected"], 0);
+    assert_eq!(rig.cli(&["reindex", "--id", "1", "6", "--wait", "-o", "json"]).json(4)["rejected"], 1);
+
+    // Expiry comes before an expression that fails.
+    rig.db.run("update goods set size = '', added = '2001-01-01' where id = 6");
+    rig.cli(&["wait"]).ok();
+    assert!(explain("6", 0, "Expired", "30d")["stored"].is_null());
+
     rig.patch(json!({"consumers": 0}));
     rig.wait_for_indexers(0);
     rig.db.run("update goods set listed = true");
     explain("2", 3, "OnItsWay", "consumers is 0");
+    rig.patch(json!({"consumers": 1}));
+    rig.db.run("alter table goods rename size to measure");
+    rig.reason("Stalled", "UnknownColumn");
+    explain("1", 4, "Blocked", "size was dropped or renamed");
 }
 
 #[test]

@@ -34,6 +34,14 @@ fn plan_tells_what_an_edit_would_do_and_the_operator_then_does_it() {
     // With no --db, it takes the pipeline's own.
     let back = rig.cli(&["plan", "--exit-code", "-f", first.path().to_str().unwrap()]);
     mentions(&back.ok(), &["which is kept: no rebuild"]);
+    let unquoted = rig
+        .manifest()
+        .replace(r#""label":"#, "y: ")
+        .replace(r#""alias":"#, r#""aliases":{"one":{"routing":"r"}},"alias":"#);
+    for command in ["plan", "check"] {
+        let said = run("indexpipe", &[command, "-f", "-", "--db", &rig.db.uri], &unquoted).ok();
+        mentions(&said, &["kubectl reads y as true", "alias one has a routing"]);
+    }
     rig.spec["tables"][0]["columns"] = json!(["nmae"]);
     let refused = plan(&rig, &[]);
     assert_eq!(refused.code, 1);

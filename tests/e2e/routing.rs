@@ -85,7 +85,7 @@ fn copies(rig: &Rig, id: &str) -> Option<i64> {
 #[test]
 fn a_rejected_document_keeps_its_old_copy_until_it_can_move() {
     let required = json!({"index": {"mappings": {"_routing": {"required": true}}}});
-    let rig = issues(12, 3).with(required).started();
+    let rig = issues(12, 3).with(required).proxied().started();
     rig.db.run("update issues set size = 'large', project_id = project_id + 1 where id <= 8");
     rig.db.run("update issues set project_id = null where id = 9");
     rig.until("the rejections", |status| status.live.as_ref().unwrap().rejected == Some(9));
@@ -97,8 +97,13 @@ fn a_rejected_document_keeps_its_old_copy_until_it_can_move() {
     rig.assert_sweep_finds_nothing();
     assert!((1..=9).all(|id| copies(&rig, &format!("issue_{id}")) == Some(1)));
 
+    // A retry searches for the ids. With that refused, the changes themselves must clear the old routes.
+    let is_a_retry =
+        |request: &Request| request.path.contains("_search") && request.body.windows(5).any(|word| word == b"\"ids\"");
+    rig.proxies[0].set(move |request| if is_a_retry(request) { Reply::Refuse(503) } else { Reply::Pass });
     rig.step("delete from issues where id <= 3; update issues set size = '2', project_id = coalesce(project_id, 3)");
-    rig.until("no rejections", |status| status.live.as_ref().unwrap().rejected == Some(0));
+    rig.proxies[0].heal();
+    rig.cli(&["wait"]).ok();
     rig.assert_sweep_finds_nothing();
 }
 

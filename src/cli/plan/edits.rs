@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Definition, Object, Spec, split_settings},
+    api::{Definition, Object, Spec, drop_nulls, split_settings},
     document::{fields, plan::Plan},
 };
 
@@ -74,8 +74,14 @@ pub fn causes_of_a_rebuild(before: &Spec, after: &Spec) -> Vec<String> {
 pub fn changes_in_place(before: &Spec, after: &Spec) -> Vec<String> {
     let rest = |spec: &Spec| {
         let mut rest = json!(spec);
-        rest["tables"].take();
-        rest["index"]["mappings"].take();
+        // `indexpipe promote` sets it, and applying a file that has none leaves it alone.
+        if after.cutover.approve.is_none() {
+            rest["cutover"]["approve"] = Value::Null;
+            drop_nulls(&mut rest);
+            rest.as_object_mut().expect("it is an object").retain(|_, value| *value != json!({}));
+        }
+        rest["tables"] = Value::Null;
+        rest["index"]["mappings"] = Value::Null;
         rest["index"]["settings"] = split_settings(spec.index.settings.as_ref()).1.into();
         rest
     };

@@ -20,6 +20,7 @@ use super::{
 use crate::{
     api::{Definition, IndexPipeline, Spec},
     document::{json, plan::Plan, types::ValueForm},
+    operator::decide::limits,
     protocol::state::State,
     source::postgres::{database::Database, inspect},
 };
@@ -121,7 +122,7 @@ async fn outcome(database: &Database, baseline: &Baseline, found: &Found, option
         in_place: Vec::new(),
         fields: Default::default(),
         documents: Vec::new(),
-        notes: Vec::new(),
+        notes: [found.warnings.clone(), limits::warnings(spec)].concat(),
     };
     let mut before = None;
     if let Some(old) = &baseline.spec {
@@ -131,9 +132,9 @@ async fn outcome(database: &Database, baseline: &Baseline, found: &Found, option
         );
         outcome.causes = edits::causes_of_a_rebuild(old, spec);
         outcome.in_place = edits::changes_in_place(old, spec);
-        outcome.notes = notes(old, spec);
+        outcome.notes.extend(notes(old, spec, outcome.rebuilds));
         let form = stored(old).map_or(ValueForm::LATEST, |revision| revision.plan.value_form);
-        match plan_in_form(database, old, form).await?.or(stored(old).map(|revision| revision.plan.clone())) {
+        match plan_in_form(database, old, form).await? {
             Some(plan) => before = Some((old, plan)),
             None => {
                 outcome.notes.push(
@@ -161,7 +162,7 @@ async fn plan_in_form(database: &Database, spec: &Spec, form: ValueForm) -> Resu
     Ok(draft.problems.is_empty().then_some(draft.plan))
 }
 
-fn notes(before: &Spec, after: &Spec) -> Vec<String> {
+fn notes(before: &Spec, after: &Spec, rebuilds: bool) -> Vec<String> {
     let routing = |spec: &Spec| spec.tables.first().and_then(|root| root.routing.clone());
     let notes = [
         (
@@ -172,7 +173,8 @@ fn notes(before: &Spec, after: &Spec) -> Vec<String> {
             before.search.url != after.search.url,
             "If search.url now leads to another cluster, the index is loaded again there.",
         ),
-        (routing(before) != routing(after), "The routing changes, so the cut-over waits for cutover.approve."),
+        (routing(before) != routing(after), "The routing changes, so readers that route must change with it."),
+        (routing(before) != routing(after) && rebuilds, "The cut-over waits for cutover.approve."),
     ];
     notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()
 }

@@ -89,7 +89,7 @@ pub async fn take(
         };
         let after = build(&new).await?;
         let before = match &old {
-            Some(old) => build(old).await.unwrap_or_else(|error| Built::absent(format!("{error:#}"))),
+            Some(old) => build(old).await?,
             None => Built::absent("the pipeline is new".into()),
         };
         let sample = Sample { id, before, after };

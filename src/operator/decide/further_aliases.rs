@@ -105,7 +105,7 @@ pub fn moving(pass: &mut Pass, indices: &Indices, from: &[String], to: &str) -> 
     if to == view.names.index(&view.memory.desired.id) || !wanted.contains_key(&view.names.alias) {
         apply_spec(view, indices, &mut wanted);
     }
-    for (_, definition) in wanted.iter_mut().filter(|(alias, _)| follows_readers(view, alias)) {
+    for (_, definition) in wanted.iter_mut().filter(|(alias, _)| **alias == view.names.alias) {
         definition.remove("is_write_index");
     }
     let spec_names: BTreeSet<_> = declared(view).into_keys().collect();
@@ -138,6 +138,14 @@ pub fn keep_declared(pass: &mut Pass, indices: &Indices) {
     let gone = found.keys().filter(|alias| !wanted.contains_key(*alias));
     let mut changes: Vec<_> =
         gone.map(|alias| AliasChange::Remove { index: live.into(), alias: alias.clone() }).collect();
+    // On two of our indices, an alias would give every document twice.
+    for alias in declared(view).keys().filter(|alias| wanted.contains_key(*alias)) {
+        let others = indices
+            .behind(alias)
+            .into_iter()
+            .filter(|index| *index != live && indices.own(index, view.names).is_some());
+        changes.extend(others.map(|index| AliasChange::Remove { index: index.into(), alias: alias.clone() }));
+    }
     wanted.retain(|alias, definition| found.get(alias) != Some(definition));
     changes.extend(additions(live, wanted));
     let spec_names = declared(view).into_keys();

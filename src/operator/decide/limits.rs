@@ -80,3 +80,26 @@ pub fn setting_problems(spec: &Spec) -> Vec<Fault> {
     let applying = problems.into_iter().filter(|(applies, _)| *applies);
     applying.map(|(_, message)| Fault::new(Reason::InvalidSpec, message)).collect()
 }
+
+/// What is allowed, and hardly what was meant.
+pub fn warnings(spec: &Spec) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let is_routed = spec.tables.first().is_some_and(|root| root.routing.is_some());
+    for (name, _) in spec.index.aliases.iter().filter(|(_, alias)| alias.routing.is_some() && !is_routed) {
+        warnings.push(format!(
+            "The alias {name} has a routing and the documents have none, so it finds only those of one shard. Remove \
+             its routing, or give the first entry one."
+        ));
+    }
+    for entry in &spec.tables {
+        let names = entry.fields.iter().chain(&entry.aggregates).flat_map(|named| named.keys());
+        for name in names.filter(|name| *name == "true" || *name == "false") {
+            warnings.push(format!(
+                "Entry {} has a field named {name}, which is what kubectl makes of an unquoted y, n, yes, no, on or \
+                 off. Put the name in quotes.",
+                entry.name
+            ));
+        }
+    }
+    warnings
+}

@@ -15,6 +15,8 @@ const WAITING: Duration = Duration::from_millis(500);
 const BUSY: Duration = Duration::from_millis(120);
 /// Work that has not moved on for this long is no longer followed closely.
 const STALLED_AFTER: Duration = Duration::from_secs(10);
+/// A `wait` that takes longer goes on at the pace of rest, since its caller may have left.
+const HURRIED_FOR: Duration = Duration::from_secs(60);
 
 pub fn depth(view: View) -> Depth {
     let is_asked = view.memory.next_look == NextLook::FullAtOnce || view.pipeline.is_deleting();
@@ -44,7 +46,7 @@ pub fn is_working(view: View) -> bool {
     view.state.has_run()
         || view.state.revisions.iter().any(Revision::is_joining)
         || view.memory.hold.as_ref().is_some_and(Hold::passes_soon)
-        || (view.state.open_request(annotation::WAIT).is_some() && view.live().is_some())
+        || view.state.open_request(annotation::WAIT).is_some_and(|wait| view.since(wait.seen_at) < HURRIED_FOR)
 }
 
 fn is_marker_on_its_way(view: View) -> bool {

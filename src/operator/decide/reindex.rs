@@ -17,7 +17,7 @@ pub fn decide(pass: &mut Pass) {
     let request = digest(&(&open.value, open.seen_at), 12);
     let selection = match Selection::parse(&open.value) {
         Ok(selection) => selection,
-        Err(problem) => return finish(pass, 0, Some(format!("The annotation cannot be read: {problem}."))),
+        Err(problem) => return finish(pass, 0, 0, Some(format!("The annotation cannot be read: {problem}."))),
     };
     let view = pass.view();
     if pass.pipeline.is_suspended() || pass.observed.ledger.fresh().is_none() {
@@ -31,7 +31,8 @@ pub fn decide(pass: &mut Pass) {
     if !all.is_empty() && all.iter().all(|(_, progress)| is_finished(progress)) {
         let results = || all.iter().filter_map(|(_, progress)| progress.as_ref());
         let documents = results().map(|done| done.documents).max().unwrap_or(0);
-        return finish(pass, documents, results().find_map(|done| done.error.clone()));
+        let rejected = results().map(|done| done.rejected).max().unwrap_or(0);
+        return finish(pass, documents, rejected, results().find_map(|done| done.error.clone()));
     }
     for (revision, progress) in all.into_iter().filter(|(_, progress)| !is_finished(progress)) {
         let view = pass.view();
@@ -48,12 +49,12 @@ pub fn decide(pass: &mut Pass) {
     }
 }
 
-fn finish(pass: &mut Pass, documents: i64, error: Option<String>) {
+fn finish(pass: &mut Pass, documents: i64, rejected: i64, error: Option<String>) {
     pass.tell(match &error {
         Some(error) => Event::warning("ReindexFailed", format!("Stopped after {documents} documents. {error}")),
         None => Event::normal("ReindexFinished", format!("Built {documents} documents again.")),
     });
-    pass.state.last_reindex = Some(ReindexStatus { finished_at: pass.now, documents, error });
+    pass.state.last_reindex = Some(ReindexStatus { finished_at: pass.now, documents, rejected, error });
     pass.state.finish_request(annotation::REINDEX);
     pass.memory.reindexing.clear();
 }

@@ -1,7 +1,7 @@
 //! What need not make a condition false, and must not go unsaid.
 
 use crate::operator::{
-    decide::formers,
+    decide::{formers, limits},
     model::{Area, View},
 };
 
@@ -26,7 +26,7 @@ pub fn warnings(view: View) -> Vec<String> {
 
 fn about_the_spec(view: View) -> Vec<String> {
     let spec = view.spec();
-    let mut warnings = Vec::new();
+    let mut warnings = limits::warnings(spec);
     let keeps_unlimited_wal = view.observed.source.last().is_some_and(|source| source.keeps_unlimited_wal);
     if keeps_unlimited_wal && !spec.source.postgres.drops_slot_over_budget() {
         let fix = "Set it, or set source.postgres.slot.dropOverBudget.";

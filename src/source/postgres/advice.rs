@@ -34,7 +34,9 @@ fn about_index(table: &Table, missing: &MissingIndex) -> String {
     let fix = remedy::for_index(table, missing).advice();
     match (&missing.definition, missing.can_refuse_rows) {
         (None, _) => format!("{start} PostgreSQL indexes only what is IMMUTABLE, so keep the value in a column."),
-        (_, true) => format!("{start} With one, PostgreSQL refuses any row on which the expression fails. {fix}"),
+        (_, true) => format!(
+            "{start} With one, PostgreSQL refuses any row on which the expression fails, so correct such rows first. {fix}"
+        ),
         (_, false) => format!("{start} {fix}"),
     }
 }

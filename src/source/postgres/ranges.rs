@@ -8,11 +8,12 @@ use super::{
     sql::{self, where_clause},
 };
 use crate::{
+    api::Reason,
     document::{
         key::{Key, KeyRange},
         plan::{Column, Plan, TableName},
     },
-    fault::Result,
+    fault::{Fault, Result},
     verify::tally::Count,
 };
 
@@ -101,7 +102,13 @@ pub async fn ids_where(database: &Database, plan: &Plan, range: &KeyRange, condi
     let joiner = if clause.is_empty() { "where" } else { "and" };
     let query = format!("select {} from {}{clause} {joiner} {}", sql::texts(&plan.id), root.sql(), condition.sql);
     let read = database.read(&plan.search_path, [root]).await?;
-    let rows = read.query(&query, &parameters(&values)).await?;
+    let rows = read.query(&query, &parameters(&values)).await.map_err(|error| match error.refusal() {
+        Some(refusal) if error.is_in(&["42"]) => Fault::new(
+            Reason::InvalidExpression,
+            format!("PostgreSQL refuses its where: {}. Correct it.", refusal.message()),
+        ),
+        _ => error.into(),
+    })?;
     read.end().await?;
     Ok(keys(&rows))
 }

@@ -155,7 +155,8 @@ impl Snapshot {
                 }
             }
         }
-        if layout.plan.routing.is_some() {
+        // A row that has failed may have expired, and then needs no document.
+        if layout.plan.routing.is_some() || (layout.plan.retention.is_some() && !batch.failed_roots.is_empty()) {
             let found: HashSet<_> = batch.roots.iter().map(|root| &root.key).collect();
             let others: Vec<_> = ids.iter().filter(|id| !found.contains(id)).cloned().collect();
             batch.excluded = self.read_roots(&layout.plan, &queries::existing(&layout.plan), &others).await?;

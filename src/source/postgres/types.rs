@@ -80,8 +80,10 @@ impl Type {
             None if self.is_read_as_text() => format!("{value}::text"),
             None => format!("to_json({value})::text"),
             Some(extension) if self.array => format!(
-                "case when {value} is not null then to_json(array(select ({})::json from unnest({value}) \"ip:item\"))::text end",
-                self.extension_cell(extension, "\"ip:item\"")
+                "case when {value} is not null then to_json(array(select \"ip:json\"::json \
+                 from (select {} from unnest({value}) \"ip:item\") \"ip:items\"(\"ip:json\"){}))::text end",
+                self.extension_cell(extension, "\"ip:item\""),
+                if self.is_geometry() { " where \"ip:json\" is not null" } else { "" }
             ),
             Some(extension) => self.extension_cell(extension, value),
         }
@@ -92,11 +94,11 @@ impl Type {
         match extension {
             Extension::Vector if name == "\"sparsevec\"" => format!("{value}::{schema}.vector::text"),
             Extension::Vector => format!("{value}::text"),
-            // The engines take longitude and latitude, and refuse an empty geometry and a `crs` member.
+            // The engines take longitude and latitude, and refuse curves, an empty geometry and a `crs` member.
             Extension::Point | Extension::Shape => format!(
                 "(select {schema}.st_asgeojson(case when {schema}.st_srid(g) in (0, 4326) then g \
                  else {schema}.st_transform(g, 4326) end, 25, 0) \
-                 from (select {value}::{schema}.geometry) \"ip:shape\"(g) where not {schema}.st_isempty(g))"
+                 from (select {schema}.st_forcesfs({value}::{schema}.geometry)) \"ip:shape\"(g) where not {schema}.st_isempty(g))"
             ),
         }
     }

@@ -20,7 +20,7 @@ use std::{
 pub use database::{Db, Server};
 pub use outage::{Outage, Scenario, share_an_outage, start_operator};
 pub use pods::{Pod, megabytes, operator};
-pub use proxy::{Proxy, Reply};
+pub use proxy::{Proxy, Reply, Request};
 pub use rig::Rig;
 use serde_json::Value;
 pub use serde_json::json;
