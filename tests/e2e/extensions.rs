@@ -17,13 +17,19 @@ fn points_shapes_and_vectors_can_be_searched() {
         "dense": [1, 0.5, -2], "half": [1, 2], "sparse": [0, 7, 0], "labels": {"a": "1", "b": null},
     });
     let expected = format!("select '1' as id, '{first}'::jsonb as document union select '2', '{{\"id\": 2}}'");
-    let rig = Rig::new().schema(PLACES, tables, &expected).unprivileged().started();
+    let mut rig = Rig::new().schema(PLACES, tables, &expected).unprivileged();
+    // The Elasticsearch build of the stack lacks the module with geo_shape.
+    let has_shapes = env("SEARCH_ENGINE") != "elasticsearch";
+    if !has_shapes {
+        rig.spec["index"]["mappings"] = json!({"properties": {"area": {"type": "object", "enabled": false}}});
+    }
+    let rig = rig.started();
     let near = |lon: f64| {
         search::count(&rig.alias, json!({"geo_distance": {"distance": "5km", "spot": {"lat": 52.25, "lon": lon}}}))
     };
     assert_eq!((near(13.52), near(14.0)), (Some(1), Some(0)));
     let shape = json!({"geo_shape": {"area": {"shape": {"type": "point", "coordinates": [1.5, 0.5]}}}});
-    assert_eq!(search::count(&rig.alias, shape), Some(1));
+    assert_eq!(search::count(&rig.alias, shape), has_shapes.then_some(1));
     rig.db.run("update places set spot = 'point(14 52.25)' where id = 1");
     eventually("the point to move", || near(14.0) == Some(1));
     rig.db.run("update places set dense = '[3,2,1]' where id = 1");
