@@ -151,6 +151,11 @@ impl Spec {
         (self.search.url.trim_end_matches('/').to_lowercase(), self.index.alias.clone())
     }
 
+    /// The root's template for routes.
+    pub fn routing(&self) -> Option<&str> {
+        self.tables.first()?.routing.as_deref()
+    }
+
     /// The Secrets that indexers mount. Kafka Connect's are the operator's alone.
     pub fn indexer_secrets(&self) -> impl Iterator<Item = &SecretRef> {
         self.source.postgres.secrets().chain(self.kafka.secrets()).chain(self.search.secrets())

@@ -4,15 +4,18 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
+use super::yaml::pass_over;
+
 const TRUE: [&str; 8] = ["y", "Y", "yes", "Yes", "YES", "on", "On", "ON"];
 const FALSE: [&str; 8] = ["n", "N", "no", "No", "NO", "off", "Off", "OFF"];
 
 /// For each document of a file, a warning about each such word that is not in quotes.
 pub fn warnings(text: &str) -> Vec<Vec<String>> {
+    let line_ends: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
     let warning = |word: &str| {
         // The parser tells no scalar's style, but it lends the very text, whose place shows any quote before it.
         let before = &text[..word.as_ptr().addr() - text.as_ptr().addr()];
-        let (line, value) = (before.matches('\n').count() + 1, TRUE.contains(&word));
+        let (line, value) = (line_ends.partition_point(|&end| end < before.len()) + 1, TRUE.contains(&word));
         (!before.ends_with(['"', '\'']))
             .then(|| format!("Line {line}: kubectl reads {word} as {value}. Put it in quotes."))
     };
@@ -28,12 +31,6 @@ impl<'de> Deserialize<'de> for Words<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Self::default())
     }
-}
-
-macro_rules! pass_over {
-    ($($method:ident($($ty:ty)?)),*) => {
-        $(fn $method<E>(self $(, _: $ty)?) -> Result<Self, E> { Ok(self) })*
-    };
 }
 
 impl<'de> Visitor<'de> for Words<'de> {

@@ -81,11 +81,14 @@ impl<'de> DeserializeSeed<'de> for Measure<'_> {
     }
 }
 
+/// A visitor's methods for the values that it has no use for.
 macro_rules! pass_over {
     ($($method:ident($($ty:ty)?)),*) => {
-        $(fn $method<E>(self $(, _: $ty)?) -> Result<(), E> { Ok(()) })*
+        $(fn $method<E>(self $(, _: $ty)?) -> Result<Self::Value, E> { Ok(Default::default()) })*
     };
 }
+
+pub(super) use pass_over;
 
 impl<'de> Visitor<'de> for Measure<'_> {
     type Value = ();

@@ -40,12 +40,12 @@ pub(super) async fn run(indexer: Arc<Indexer>, mut inbox: Inbox) {
         indexer.health.beat(Lane::Work);
         while let Err(fault) = handle(&indexer, &mut writer, &delivery).await {
             indexer.health.back_off(Lane::Work, fault).await;
-            // The operator sends a step or a reindex again if it still wants it. One that it has given up, perhaps because the
-            // index to compare with is gone, must not block the partition.
-            let is_step = |payload: &Vec<u8>| {
+            // The operator sends a step or a reindex again if it still wants it. One that it has given up, perhaps
+            // because the index to compare with is gone, must not block the partition.
+            let is_sent_again = |payload: &Vec<u8>| {
                 matches!(serde_json::from_slice(payload), Ok(Work::Step { .. } | Work::Reindex { .. }))
             };
-            if !delivery.follows_loss && delivery.payloads.iter().all(is_step) {
+            if !delivery.follows_loss && delivery.payloads.iter().all(is_sent_again) {
                 break;
             }
         }

@@ -163,7 +163,7 @@ async fn plan_in_form(database: &Database, spec: &Spec, form: ValueForm) -> Resu
 }
 
 fn notes(before: &Spec, after: &Spec, rebuilds: bool) -> Vec<String> {
-    let routing = |spec: &Spec| spec.tables.first().and_then(|root| root.routing.clone());
+    let is_rerouted = before.routing() != after.routing();
     let notes = [
         (
             before.source.postgres.uri != after.source.postgres.uri,
@@ -173,8 +173,8 @@ fn notes(before: &Spec, after: &Spec, rebuilds: bool) -> Vec<String> {
             before.search.url != after.search.url,
             "If search.url now leads to another cluster, the index is loaded again there.",
         ),
-        (routing(before) != routing(after), "The routing changes, so readers that route must change with it."),
-        (routing(before) != routing(after) && rebuilds, "The cut-over waits for cutover.approve."),
+        (is_rerouted, "The routing changes, so readers that route must change with it."),
+        (is_rerouted && rebuilds, "The cut-over waits for cutover.approve."),
     ];
     notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()
 }

@@ -58,12 +58,14 @@ pub fn conflict(view: View, indices: &Indices) -> Option<Fault> {
 
 fn conflict_over(view: View, indices: &Indices, alias: &str) -> Option<Fault> {
     let main = &view.names.alias;
+    if alias == main {
+        return None;
+    }
     let is_unrelated = |index: &&str| {
         let info = &indices.0[*index];
         info.owner().is_none() && !info.aliases.contains_key(main) && index != main
     };
     let problem = match indices.behind(alias).into_iter().find(is_unrelated) {
-        _ if alias == main => return None,
         Some(index) => format!("is on {index}, which {main} is not. Remove it there, or put {main} there too"),
         None if indices.has(alias) => "is an index. Give the alias another name".into(),
         None => return None,
@@ -105,8 +107,8 @@ pub fn moving(pass: &mut Pass, indices: &Indices, from: &[String], to: &str) -> 
     if to == view.names.index(&view.memory.desired.id) || !wanted.contains_key(&view.names.alias) {
         apply_spec(view, indices, &mut wanted);
     }
-    for (_, definition) in wanted.iter_mut().filter(|(alias, _)| **alias == view.names.alias) {
-        definition.remove("is_write_index");
+    if let Some(main) = wanted.get_mut(&view.names.alias) {
+        main.remove("is_write_index");
     }
     let spec_names: BTreeSet<_> = declared(view).into_keys().collect();
     if indices.own(to, view.names).is_none() {

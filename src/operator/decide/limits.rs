@@ -21,7 +21,7 @@ pub fn size_problem(plan: &Plan, index: &Index) -> Option<Fault> {
 /// Settings under which the rules do not hold.
 pub fn setting_problems(spec: &Spec) -> Vec<Fault> {
     let index = &spec.index;
-    let is_routed = spec.tables.first().is_some_and(|root| root.routing.is_some());
+    let is_routed = spec.routing().is_some();
     let (fixed, dynamic) = split_settings(index.settings.as_ref());
     let is_below = |key, least| {
         let is_enough = |value: &Value| Span::deserialize(value).is_ok_and(|span| span >= least);
@@ -84,7 +84,7 @@ pub fn setting_problems(spec: &Spec) -> Vec<Fault> {
 /// What is allowed, and hardly what was meant.
 pub fn warnings(spec: &Spec) -> Vec<String> {
     let mut warnings = Vec::new();
-    let is_routed = spec.tables.first().is_some_and(|root| root.routing.is_some());
+    let is_routed = spec.routing().is_some();
     for (name, _) in spec.index.aliases.iter().filter(|(_, alias)| alias.routing.is_some() && !is_routed) {
         warnings.push(format!(
             "The alias {name} has a routing and the documents have none, so it finds only those of one shard. Remove \
