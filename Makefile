@@ -12,7 +12,7 @@ RELEASE := $(if $(filter release,$(PROFILE)),--release)
 
 SCRIPTS = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.sh' ':!tests/stack/*/*.sh'))
 
-.PHONY: up down test test-fast test-chart sim sim-bugs migrations chaos upgrade bench bench-peers scale demo crds clippy lint
+.PHONY: up down test test-fast test-chart test-image sim sim-bugs migrations chaos upgrade bench bench-peers scale demo crds clippy lint
 .NOTPARALLEL:
 
 # Built without the tests, the dependencies would get other features and be compiled twice.
@@ -31,6 +31,7 @@ test: test-fast test-chart up
 test-fast:
 	@$(STACK) check-build
 	$(STACK) with-postgres cargo test --locked --no-fail-fast --lib --test unit --test layout --test postgres --test sim
+	POSTGRES=14 $(STACK) with-postgres cargo test --locked --test postgres
 
 # Only our own crate is optimized, so the dependencies need no second build.
 HISTORIES ?= 100000
@@ -43,13 +44,20 @@ sim-bugs:
 test-chart:
 	$(STACK) exec tests/chart/run.sh
 
+# Builds both images, and runs a pipeline with every pod started from one. Needs root.
+test-image: IMAGES := $(or $(INDEXPIPE_CACHE),/var/tmp/indexpipe-0)/images
+test-image: down
+	tests/image/build.sh $(IMAGES)
+	$(MAKE) up IMAGES=$(IMAGES)
+	$(WITH_STACK) IMAGES=$(IMAGES) cargo test --locked $(E2E) $(ONE_BY_ONE) image::; status=$$?; $(STACK) down; exit $$status
+
 STEPS ?= 2000
 PIPELINES ?= 8
 migrations: up
 	$(WITH_STACK) STEPS=$(STEPS) PIPELINES=$(PIPELINES) cargo test --locked $(E2E) random_migrations::
 
 chaos: up
-	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) --skip bench:: --skip upgrade::
+	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) --skip bench:: --skip upgrade:: --skip image::
 
 # From the last release to the working tree. The first run builds that release.
 upgrade: up
@@ -83,4 +91,5 @@ lint: clippy
 	cargo fmt --check
 	$(STACK) exec shellcheck --external-sources --check-sourced --source-path=SCRIPTDIR $(STACK) .ci/run $(SCRIPTS)
 	$(STACK) exec mypy --strict --cache-dir=/dev/null tests/stack/podrunner tests/sim/plant_bugs.py
+	$(STACK) exec actionlint
 	$(STACK) exec helm lint --strict charts/indexpipe

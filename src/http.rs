@@ -1,4 +1,4 @@
-//! An HTTP client with a deadline on every call, for Kafka Connect and the search engine.
+//! An HTTP client with a deadline on every call, which trusts only the authorities that it is given.
 
 use std::time::Duration;
 
@@ -6,12 +6,12 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{
-    Method,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue},
+    ClientBuilder, Method,
+    header::{AUTHORIZATION, HeaderMap, HeaderValue},
 };
 
 use crate::{
-    api::{BasicAuth, Reason, Tls},
+    api::{Reason, Tls},
     fault::{Fault, Result, with_causes},
     secrets::Secrets,
     tls,
@@ -28,8 +28,15 @@ pub struct Response {
     pub body: Bytes,
 }
 
-pub fn basic(auth: &BasicAuth, secrets: &Secrets) -> Result<String> {
-    Ok(format!("Basic {}", BASE64_STANDARD.encode(format!("{}:{}", auth.username, secrets.get(&auth.password)?))))
+pub fn basic(username: &str, password: &str) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}")))
+}
+
+pub fn secret_header(value: String) -> Result<HeaderValue> {
+    let unfit = |_| Fault::new(Reason::SecretMissing, "A key holds a line break. Store it on one line.");
+    let mut value = HeaderValue::try_from(value).map_err(unfit)?;
+    value.set_sensitive(true);
+    Ok(value)
 }
 
 /// One segment of a path.
@@ -51,17 +58,22 @@ impl Http {
         if url.starts_with("http:") {
             connector.disable_built_in_roots(true);
         }
+        let builder = reqwest::Client::builder().use_preconfigured_tls(connector.build().map_err(tls::invalid)?);
+        Self::build(builder, url, authorization, deadline)
+    }
+
+    /// For a pod's address, which no proxy can reach.
+    pub fn direct(url: &str, authorization: String, deadline: Duration) -> Result<Self> {
+        let builder = reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false);
+        Self::build(builder, url, Some(authorization), deadline)
+    }
+
+    fn build(builder: ClientBuilder, url: &str, authorization: Option<String>, deadline: Duration) -> Result<Self> {
         let mut headers = HeaderMap::new();
         if let Some(authorization) = authorization {
-            let unfit = |_| {
-                Fault::new(Reason::SecretMissing, "An API key holds a line break. Store its encoded form on one line.")
-            };
-            let mut value = HeaderValue::try_from(authorization).map_err(unfit)?;
-            value.set_sensitive(true);
-            headers.insert(AUTHORIZATION, value);
+            headers.insert(AUTHORIZATION, secret_header(authorization)?);
         }
-        let client = reqwest::Client::builder()
-            .tls_backend_preconfigured(connector.build().map_err(tls::invalid)?)
+        let client = builder
             .default_headers(headers)
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(Duration::from_secs(5))
@@ -71,46 +83,13 @@ impl Http {
     }
 
     /// An error is the transport's: the request may or may not have taken effect.
-    pub async fn send(
-        &self,
-        method: Method,
-        path: &str,
-        body: Option<(&'static str, Vec<u8>)>,
-    ) -> Result<Response, String> {
-        let response = self.send_within(method, path, body, usize::MAX).await?;
-        Ok(response.expect("no answer is that large"))
-    }
-
-    /// `None` if the answer's body passes `limit`. The rest is then not received.
-    pub async fn send_within(
-        &self,
-        method: Method,
-        path: &str,
-        body: Option<(&'static str, Vec<u8>)>,
-        limit: usize,
-    ) -> Result<Option<Response>, String> {
+    pub async fn send(&self, method: Method, path: &str, body: Option<&serde_json::Value>) -> Result<Response, String> {
         let mut request = self.client.request(method, format!("{}{path}", self.url));
-        if let Some((content_type, body)) = body {
-            request = request.header(CONTENT_TYPE, content_type).body(body);
+        if let Some(body) = body {
+            request = request.json(body);
         }
         let describe = |error: reqwest::Error| with_causes(&error.without_url());
-        let mut response = request.send().await.map_err(describe)?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(describe)? {
-            if body.len() + chunk.len() > limit {
-                return Ok(None);
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(Some(Response { status: response.status().as_u16(), body: body.into() }))
-    }
-
-    pub async fn send_json(
-        &self,
-        method: Method,
-        path: &str,
-        body: Option<&serde_json::Value>,
-    ) -> Result<Response, String> {
-        self.send(method, path, body.map(|body| ("application/json", body.to_string().into_bytes()))).await
+        let response = request.send().await.map_err(describe)?;
+        Ok(Response { status: response.status().as_u16(), body: response.bytes().await.map_err(describe)? })
     }
 }

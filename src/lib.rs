@@ -1,7 +1,9 @@
 //! A Kubernetes operator that keeps a search index equal to PostgreSQL tables, and proves it.
 
 pub mod api;
+mod aws;
 pub mod cli;
+pub mod connect_worker;
 pub mod document;
 pub mod fault;
 mod http;
@@ -11,6 +13,7 @@ pub mod protocol;
 pub mod search;
 pub mod secrets;
 mod serve;
+pub mod service_account;
 pub mod source;
 pub mod stream;
 mod tls;

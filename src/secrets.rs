@@ -9,6 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 use crate::{
     api::{Reason, SecretRef, digest},
     fault::{Fault, Result},
+    service_account::{ServiceAccount, TOKEN_FILE},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -16,6 +17,8 @@ pub struct Secrets {
     values: BTreeMap<SecretRef, SecretString>,
     /// Keeps a fingerprint from being looked up in a table of common passwords.
     salt: String,
+    /// For a login that names an AWS role.
+    pub account: Option<ServiceAccount>,
 }
 
 impl Secrets {
@@ -44,7 +47,11 @@ impl Secrets {
             let value = std::fs::read_to_string(folder.join(&reference.secret).join(&reference.key))?;
             Ok((reference.clone(), value.into()))
         };
-        Ok(Self { values: references.map(read).collect::<std::io::Result<_>>()?, salt: String::new() })
+        Ok(Self {
+            values: references.map(read).collect::<std::io::Result<_>>()?,
+            salt: String::new(),
+            account: Some(ServiceAccount::Mounted(folder.join(TOKEN_FILE))),
+        })
     }
 
     pub fn insert(&mut self, reference: &SecretRef, value: String) {

@@ -1,6 +1,6 @@
 //! What the operator and the indexer share as processes: probes, metrics and signals.
 
-use std::sync::Arc;
+use std::{net::Ipv4Addr, sync::Arc};
 
 use anyhow::Context;
 use axum::{
@@ -9,7 +9,10 @@ use axum::{
     routing::get,
 };
 use prometheus_client::{encoding::text::encode, registry::Registry};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
 use tokio_util::sync::CancellationToken;
 
 /// `address` is `host:port`. The host may be in brackets, since a pod's address can be of either family.
@@ -20,11 +23,9 @@ pub async fn probes_and_metrics(
     stuck: impl Fn() -> Option<String> + Clone + Send + Sync + 'static,
 ) -> anyhow::Result<()> {
     let (host, port) = address.rsplit_once(':').context("--listen must be host:port")?;
-    let listener = tokio::net::TcpListener::bind((
-        host.trim_matches(['[', ']']),
-        port.parse().context("--listen must be host:port")?,
-    ));
-    let listener = listener.await.with_context(|| format!("cannot listen on {address}"))?;
+    let port = port.parse().context("--listen must be host:port")?;
+    let listener = TcpListener::bind((host.trim_matches(['[', ']']), port)).await;
+    let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
     let registry = Arc::new(registry);
     let metrics = move || async move {
         let mut text = String::new();
@@ -40,6 +41,14 @@ pub async fn probes_and_metrics(
         .route("/healthz", get(liveness))
         .route("/readyz", get(|| async { "ok" }))
         .route("/metrics", get(metrics));
+    // `kubectl port-forward` connects to the pod's loopback address.
+    let bound = listener.local_addr()?.ip();
+    if !bound.is_loopback() && !bound.is_unspecified() {
+        match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
+            Ok(local) => drop(tokio::spawn(axum::serve(local, routes.clone()).into_future())),
+            Err(error) => tracing::warn!(%error, "cannot listen on loopback too, so port-forwarding will not work"),
+        }
+    }
     tokio::spawn(axum::serve(listener, routes).into_future());
     Ok(())
 }

@@ -1,7 +1,12 @@
 //! TLS connectors from PEM text, for PostgreSQL and HTTP.
 
 use native_tls::{Certificate, Identity, TlsConnector, TlsConnectorBuilder};
-use openssl::{pkey::PKey, x509::X509};
+use openssl::{
+    pkcs12::Pkcs12,
+    pkey::{PKey, Private},
+    stack::Stack,
+    x509::X509,
+};
 
 use crate::{
     api::Reason,
@@ -21,6 +26,26 @@ pub fn certificates(bundle: &str) -> Result<Vec<String>> {
     X509::stack_from_pem(bundle.as_bytes()).map_err(invalid)?.into_iter().map(pem).collect()
 }
 
+fn private_key(pem: &str) -> Result<PKey<Private>> {
+    PKey::private_key_from_pem_passphrase(pem.as_bytes(), b"").map_err(invalid)
+}
+
+/// A key of any PEM form, in the one that every library reads.
+pub fn pkcs8(key: &str) -> Result<String> {
+    Ok(String::from_utf8_lossy(&private_key(key)?.private_key_to_pem_pkcs8().map_err(invalid)?).into())
+}
+
+/// A client's certificate, its issuers and its key, as an archive with no password.
+pub fn pkcs12(chain: &str, key: &str) -> Result<Vec<u8>> {
+    let mut chain = X509::stack_from_pem(chain.as_bytes()).map_err(invalid)?.into_iter();
+    let certificate = chain.next().ok_or_else(|| invalid("certificate holds none"))?;
+    let mut issuers = Stack::new().map_err(invalid)?;
+    chain.try_for_each(|issuer| issuers.push(issuer)).map_err(invalid)?;
+    let key = private_key(key)?;
+    let archive = Pkcs12::builder().cert(&certificate).pkey(&key).ca(issuers).build2("");
+    archive.and_then(|archive| archive.to_der()).map_err(invalid)
+}
+
 /// With `ca`, only those authorities are trusted.
 pub fn connector(ca: Option<&str>, identity: Option<(&str, &str)>) -> Result<TlsConnectorBuilder> {
     let mut builder = TlsConnector::builder();
@@ -35,9 +60,7 @@ pub fn connector(ca: Option<&str>, identity: Option<(&str, &str)>) -> Result<Tls
         }
     }
     if let Some((certificate, key)) = identity {
-        let key = PKey::private_key_from_pem_passphrase(key.as_bytes(), b"");
-        let key = key.and_then(|key| key.private_key_to_pem_pkcs8()).map_err(invalid)?;
-        builder.identity(Identity::from_pkcs8(certificate.as_bytes(), &key).map_err(invalid)?);
+        builder.identity(Identity::from_pkcs8(certificate.as_bytes(), pkcs8(key)?.as_bytes()).map_err(invalid)?);
     }
     Ok(builder)
 }

@@ -1,4 +1,4 @@
-# Publishes the image, the chart and the binaries for a tag such as v0.1.0.
+# Publishes the images, the chart and the binaries for a tag such as v0.1.0.
 #
 # Set the repository variable REGISTRY to the host of an OCI registry. GitHub's own needs nothing
 # more; for another, also set the secrets REGISTRY_USER and REGISTRY_PASSWORD.
@@ -39,15 +39,15 @@ jobs:
     strategy:
       matrix:
         include:
-          # The oldest runners with OpenSSL 3, so that the binaries run on as many systems as they can.
-          - {arch: amd64, runner: ubuntu-22.04}
-          - {arch: arm64, runner: ubuntu-22.04-arm}
+          - {arch: amd64, runner: ubuntu-24.04}
+          - {arch: arm64, runner: ubuntu-24.04-arm}
     runs-on: ${{ matrix.runner }}
     permissions:
       contents: read
       packages: write
     env:
-      IMAGE: ${{ needs.check.outputs.image }}:${{ needs.check.outputs.version }}-${{ matrix.arch }}
+      IMAGE: ${{ needs.check.outputs.image }}
+      TAG: ${{ needs.check.outputs.version }}-${{ matrix.arch }}
       ARCHIVE: indexpipe-${{ needs.check.outputs.version }}-linux-${{ matrix.arch }}.tar.gz
     steps:
       - uses: actions/checkout@v5
@@ -56,15 +56,19 @@ jobs:
           registry: ${{ vars.REGISTRY }}
           username: ${{ secrets.REGISTRY_USER || github.actor }}
           password: ${{ secrets.REGISTRY_PASSWORD || github.token }}
-      - name: Image
+      - name: Images
         run: |
-          docker build --tag "$IMAGE" --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
-          docker run --rm --read-only "$IMAGE" --help
-          docker push "$IMAGE"
+          source="org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+          docker build --tag "$IMAGE:$TAG" --label "$source" .
+          docker build --tag "$IMAGE-connect:$TAG" --label "$source" --file Dockerfile.connect .
+          docker run --rm --read-only "$IMAGE:$TAG" --help
+          docker push "$IMAGE:$TAG"
+          docker push "$IMAGE-connect:$TAG"
+      # On Debian 12, whose C library is older than the runner's, so that the binary runs on more systems.
       - name: Binary
         run: |
-          rustup default "$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)"
-          cargo build --locked --release
+          rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+          docker run --rm --user "$(id -u)" --volume "$PWD:/src" --workdir /src "rust:$rust-bookworm" cargo build --locked --release
           ln -s indexpipe target/release/kubectl-indexpipe
           tar -czf "$ARCHIVE" LICENSE -C target/release indexpipe kubectl-indexpipe
       - uses: actions/upload-artifact@v4
@@ -93,11 +97,14 @@ jobs:
           path: dist
           pattern: binary-*
           merge-multiple: true
-      - name: Image for both architectures
-        run: docker buildx imagetools create --tag "$IMAGE:$VERSION" "$IMAGE:$VERSION"-{amd64,arm64}
+      - name: Images for both architectures
+        run: |
+          for image in "$IMAGE" "$IMAGE-connect"; do
+            docker buildx imagetools create --tag "$image:$VERSION" "$image:$VERSION"-{amd64,arm64}
+          done
       - name: Chart
         run: |
-          sed -i "s|^  repository: .*|  repository: $IMAGE|" charts/indexpipe/values.yaml
+          sed -i "s|^  repository: indexpipe$|  repository: $IMAGE|" charts/indexpipe/values.yaml
           helm package charts/indexpipe --version "$VERSION" --app-version "$VERSION" --destination dist
           helm push "dist/indexpipe-$VERSION.tgz" "oci://${IMAGE%/*}/charts"
       - name: Release

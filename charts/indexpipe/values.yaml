@@ -6,9 +6,22 @@ image:
   tag: ""
   # Wins over the tag: sha256:...
   digest: ""
+  # For indexers and Connect workers too.
   pullPolicy: IfNotPresent
 
-# As [{name: NAME}]. Indexers use them too, so each namespace with a pipeline needs its own copies.
+# Kafka Connect with Debezium, from Dockerfile.connect. It runs for each pipeline that names no Connect cluster.
+connectImage:
+  # Defaults to image.repository with -connect after it.
+  repository: ""
+  # Defaults to that of image.
+  tag: ""
+  digest: ""
+
+# Let a pipeline set indexer.serviceAccountName, .sidecars and .volumes, and name an AWS role.
+# Whoever may write a pipeline can then run code as any ServiceAccount of its namespace.
+allowServiceAccountsAndSidecars: false
+
+# As [{name: NAME}]. Indexers and workers use them too, so each namespace with a pipeline needs its own copies.
 imagePullSecrets: []
 
 # One replica acts; the others wait for its lease.
@@ -86,6 +99,9 @@ fullnameOverride: ""
 podLabels: {}
 podAnnotations: {}
 extraEnv: []
+# Further containers and volumes of the operator's pod, such as the database proxy that the pipelines use.
+sidecars: []
+volumes: []
 
 nodeSelector: {}
 tolerations: []

@@ -34,7 +34,10 @@ spec:
     plugins:
       - name: debezium-postgres
         artifacts:
-          - {type: maven, group: io.debezium, artifact: debezium-connector-postgres, version: 3.7.1.Final}
+          # debezium-connector-postgres-3.7.1.Final-plugin.tar.gz, from Debezium's releases page or your mirror.
+          - type: tgz
+            url: https://mirror.example.com/debezium-connector-postgres-3.7.1.Final-plugin.tar.gz
+            sha512sum: d118c8eb994153c9cb687ee9071d09d07b5a03aafc03f5d898bd8ffa86ba801342be30723736f8d2803ae4a708a33295335f54d9f1af99d8c348461579a85868
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

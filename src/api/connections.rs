@@ -1,22 +1,15 @@
-//! Where the four services are, and how to log in to them.
+//! Where the four services are.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::units::ByteSize;
-
-/// One key of a Secret in the pipeline's own namespace.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-pub struct SecretRef {
-    /// The Secret's name.
-    #[schemars(length(max = 253), regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
-    pub secret: String,
-    /// The key within it.
-    #[schemars(length(max = 253), regex(pattern = r"^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$"))]
-    pub key: String,
-}
+use super::{
+    logins::{Aws, BasicAuth, Sasl, SecretRef, Tls, URL_WITHOUT_LOGIN},
+    pods::Pods,
+    units::ByteSize,
+};
 
 /// The database that the documents come from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -69,35 +62,16 @@ impl Postgres {
     }
 }
 
-/// TLS settings. An empty object trusts the system's authorities.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "has(self.certificate) == has(self.key)", "message": "give both certificate and key, or neither"}
-]))]
-pub struct Tls {
-    /// PEM certificates of the authorities to trust.
-    pub ca: Option<SecretRef>,
-    /// A PEM client certificate, for mutual TLS.
-    pub certificate: Option<SecretRef>,
-    /// Its PEM private key, not encrypted.
-    pub key: Option<SecretRef>,
-}
-
 fn tls_secrets(tls: &Option<Tls>) -> impl Iterator<Item = &SecretRef> {
     tls.iter().flat_map(|tls| [&tls.ca, &tls.certificate, &tls.key]).flatten()
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct BasicAuth {
-    /// The user's name.
-    pub username: String,
-    /// The user's password.
-    pub password: SecretRef,
 }
 
 /// The Kafka cluster that Kafka Connect writes to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "!has(self.sasl) || !has(self.sasl.aws) || has(self.tls)", "message": "AWS_MSK_IAM needs TLS; add tls: {}"}
+]))]
 pub struct Kafka {
     /// Brokers as host:port, separated by commas.
     #[schemars(length(min = 1))]
@@ -112,7 +86,7 @@ pub struct Kafka {
     /// Replicas of each new topic. Default: the brokers' own.
     #[schemars(range(min = 1, max = 9))]
     pub replication_factor: Option<i32>,
-    /// The largest change event. After a larger one, events carry keys only. Default: 32Mi.
+    /// The largest change event. After a larger one, events carry keys only. Default: 32Mi, or what the brokers allow.
     pub max_message_size: Option<ByteSize>,
 }
 
@@ -121,36 +95,26 @@ impl Kafka {
         self.partitions.unwrap_or(12)
     }
 
-    pub fn max_message_bytes(&self) -> u64 {
-        self.max_message_size.map_or(32 << 20, |size| size.0.clamp(1 << 20, 64 << 20))
+    /// `allowed` is the brokers' limit, if they have refused the default.
+    pub fn max_message_bytes(&self, allowed: Option<u64>) -> u64 {
+        self.max_message_size.map_or(allowed.unwrap_or(32 << 20), |size| size.0.clamp(1 << 20, 64 << 20))
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        tls_secrets(&self.tls).chain(self.sasl.iter().map(|sasl| &sasl.password))
+        tls_secrets(&self.tls).chain(self.sasl.iter().flat_map(Sasl::secrets))
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Sasl {
-    /// PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
-    #[schemars(extend("enum" = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]))]
-    pub mechanism: String,
-    /// The user's name.
-    pub username: String,
-    /// The user's password.
-    pub password: SecretRef,
-}
-
-const URL_WITHOUT_LOGIN: &str = r"^https?://[^@\s/?#]+(/[^\s?#]*)?$";
-
-/// The Kafka Connect cluster that runs Debezium 3.7 or later.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+/// Your Kafka Connect cluster, with Debezium 3.7 or later. With neither url nor strimzi, the operator runs a worker.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "has(self.url) != has(self.strimzi)", "message": "give either url or strimzi"},
+    {"rule": "!(has(self.url) && has(self.strimzi))", "message": "give either url or strimzi"},
+    {"rule": "has(self.url) || has(self.strimzi) || !has(self.password)", "message": "password goes with url or strimzi; remove it"},
+    {"rule": "!has(self.worker) || !(has(self.url) || has(self.strimzi))", "message": "worker is for the operator's own; remove it, or url and strimzi"},
     {"rule": "!has(self.strimzi) || has(self.password)",
      "message": "strimzi needs password, a placeholder such as ${secrets:namespace/name:key}, to keep the real one out of the KafkaConnector"},
-    {"rule": "!has(self.strimzi) || !(has(self.tls) || has(self.basicAuth))", "message": "tls and basicAuth go with url; remove them"}
+    {"rule": "has(self.url) || !(has(self.tls) || has(self.basicAuth))", "message": "tls and basicAuth go with url; remove them"}
 ]))]
 pub struct Connect {
     /// Its REST API. Credentials go in basicAuth.
@@ -171,16 +135,28 @@ pub struct Connect {
         "message": "keys must begin with database.ssl, driver. or producer.override.; the operator owns the rest"
     }]))]
     pub config: Option<BTreeMap<String, String>>,
+    /// The pod of the operator's own worker.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker: Option<Pods>,
 }
 
 impl Connect {
+    /// Whether the operator runs the worker.
+    pub fn is_managed(&self) -> bool {
+        self.url.is_none() && self.strimzi.is_none()
+    }
+
     /// Strimzi has one resource for the connector, whichever cluster it is labelled for.
     pub fn is_same_place(&self, other: &Self) -> bool {
         self.address() == other.address()
     }
 
     pub fn address(&self) -> &str {
-        self.url.as_deref().map_or("Strimzi", |url| url.trim_end_matches('/'))
+        match &self.url {
+            Some(url) => url.trim_end_matches('/'),
+            None if self.is_managed() => "the pipeline's own worker",
+            None => "Strimzi",
+        }
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
@@ -199,7 +175,8 @@ pub struct Strimzi {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "!(has(self.basicAuth) && has(self.apiKey))", "message": "give basicAuth or apiKey, not both"}
+    {"rule": "!(has(self.basicAuth) && has(self.apiKey))", "message": "give basicAuth or apiKey, not both"},
+    {"rule": "!has(self.aws) || !(has(self.basicAuth) || has(self.apiKey))", "message": "aws takes the place of basicAuth and apiKey; remove them"}
 ]))]
 pub struct Search {
     /// Its REST API. Credentials go in basicAuth or apiKey.
@@ -211,10 +188,14 @@ pub struct Search {
     pub basic_auth: Option<BasicAuth>,
     /// An Elasticsearch API key, in its encoded form.
     pub api_key: Option<SecretRef>,
+    /// Sign requests with SigV4, for a domain of Amazon OpenSearch Service.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aws: Option<Aws>,
 }
 
 impl Search {
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        tls_secrets(&self.tls).chain(self.basic_auth.iter().map(|auth| &auth.password)).chain(&self.api_key)
+        let logins = self.basic_auth.iter().map(|auth| &auth.password).chain(&self.api_key);
+        tls_secrets(&self.tls).chain(logins).chain(self.aws.iter().flat_map(Aws::secrets))
     }
 }

@@ -2,7 +2,9 @@
 
 mod connections;
 mod crd;
+mod logins;
 mod names;
+mod pods;
 mod proof;
 mod reason;
 mod revision;
@@ -16,7 +18,9 @@ pub mod validation;
 
 pub use connections::*;
 pub use crd::crd_yaml;
+pub use logins::{Aws, BasicAuth, OAuth, Sasl, SecretRef, Tls};
 pub use names::{Names, annotation, digest};
+pub use pods::{IndexerPods, Pods};
 pub use proof::*;
 pub use reason::{Class, Reason};
 pub use revision::{Definition, split_settings};

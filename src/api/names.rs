@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::logins::SecretRef;
+
 pub mod annotation {
     pub const VERIFY: &str = "indexpipe.dev/verify";
     pub const SWEEP: &str = "indexpipe.dev/sweep";
@@ -84,6 +86,30 @@ impl Names {
         format!("{}.markers", self.prefix)
     }
 
+    /// Of the operator's own Connect worker: its configurations, offsets and statuses.
+    pub fn worker_topics(&self) -> [String; 3] {
+        ["configs", "offsets", "status"].map(|kind| format!("{}-{kind}", self.worker_group()))
+    }
+
+    pub fn worker_group(&self) -> String {
+        format!("{}.connect", self.prefix)
+    }
+
+    /// That worker's Deployment, ConfigMap and Secret.
+    pub fn worker(&self) -> String {
+        format!("{}-ixp-connect", self.label())
+    }
+
+    pub fn worker_selector(&self) -> BTreeMap<String, String> {
+        [("indexpipe.dev/pipeline".into(), self.label()), ("app.kubernetes.io/component".into(), "connect".into())]
+            .into()
+    }
+
+    /// Of its REST API.
+    pub fn worker_password(&self) -> SecretRef {
+        SecretRef { secret: self.worker(), key: "password".into() }
+    }
+
     pub fn work_topic(&self, revision: &str) -> String {
         format!("{}.{revision}.work", self.prefix)
     }
@@ -160,5 +186,6 @@ mod tests {
         let names = Names::new(&"n".repeat(63), &"p".repeat(253), "x");
         assert!(names.in_postgres().len() <= 63);
         assert!(names.child("r0123456789").len() <= 63);
+        assert!(names.worker().len() <= 63);
     }
 }

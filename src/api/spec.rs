@@ -7,10 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    connections::{Connect, Kafka, Search, SecretRef, Source},
+    connections::{Connect, Kafka, Search, Source},
+    logins::SecretRef,
     names::{Names, annotation},
+    pods::IndexerPods,
     proof::{Backfill, Cutover, Sweep, Verification},
-    schema::{INDEX_NAME, Object, any_object, any_objects, is_default},
+    schema::{INDEX_NAME, Object, any_object, is_default},
     status::Status,
     tables::{Entry, MAX_ENTRIES},
 };
@@ -35,6 +37,7 @@ use super::{
 pub struct Spec {
     pub source: Source,
     pub kafka: Kafka,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub connect: Connect,
     pub search: Search,
     /// Indexer replicas for each revision. 0 pauses indexing.
@@ -109,36 +112,6 @@ pub struct Alias {
     pub routing: Option<String>,
 }
 
-/// Settings of the indexers' pods.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct IndexerPods {
-    /// The container's resources. Default: requests of 100m CPU and 128Mi memory.
-    #[serde(default)]
-    #[schemars(schema_with = "any_object")]
-    pub resources: Option<Object>,
-    /// Further labels.
-    pub labels: Option<BTreeMap<String, String>>,
-    /// Further annotations.
-    pub annotations: Option<BTreeMap<String, String>>,
-    /// As in a Pod.
-    pub node_selector: Option<BTreeMap<String, String>>,
-    /// As in a Pod.
-    #[serde(default)]
-    #[schemars(schema_with = "any_objects")]
-    pub tolerations: Option<Vec<Object>>,
-    /// As in a Pod.
-    #[serde(default)]
-    #[schemars(schema_with = "any_object")]
-    pub affinity: Option<Object>,
-    /// As in a Pod.
-    #[serde(default)]
-    #[schemars(schema_with = "any_objects")]
-    pub topology_spread_constraints: Option<Vec<Object>>,
-    /// As in a Pod.
-    pub priority_class_name: Option<String>,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum DeletionPolicy {
     Retain,
@@ -159,6 +132,12 @@ impl Spec {
     /// The Secrets that indexers mount. Kafka Connect's are the operator's alone.
     pub fn indexer_secrets(&self) -> impl Iterator<Item = &SecretRef> {
         self.source.postgres.secrets().chain(self.kafka.secrets()).chain(self.search.secrets())
+    }
+
+    /// Whether a login needs a token of `indexer.serviceAccountName`.
+    pub fn names_an_aws_role(&self) -> bool {
+        let for_kafka = self.kafka.sasl.iter().flat_map(|sasl| &sasl.aws);
+        for_kafka.chain(&self.search.aws).any(|aws| aws.role_arn.is_some())
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {

@@ -26,6 +26,14 @@ fn sum_of_units(mut text: &str, units: &[(&str, u64)]) -> Option<u64> {
 pub struct Span(pub Duration);
 
 impl Span {
+    /// The search engines take one unit only.
+    pub fn as_setting(self) -> String {
+        match self.0.subsec_millis() {
+            0 => format!("{}s", self.0.as_secs()),
+            _ => format!("{}ms", self.0.as_millis()),
+        }
+    }
+
     pub const fn seconds(seconds: u64) -> Self {
         Self(Duration::from_secs(seconds))
     }

@@ -2,7 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{connections::Tls, crd::crd, schema::drop_nulls, spec::IndexPipeline};
+use super::{
+    crd::crd,
+    logins::{Aws, Sasl, Tls},
+    schema::drop_nulls,
+    spec::IndexPipeline,
+};
 
 const NAME: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
@@ -20,6 +25,9 @@ pub fn problems(pipeline: &IndexPipeline) -> Vec<String> {
 
 /// The schema's own bounds, so that they are stated once.
 fn check(schema: &Value, value: &Value, path: &str, problems: &mut Vec<String>) {
+    if let Some(choices) = schema["enum"].as_array().filter(|choices| !choices.contains(value)) {
+        problems.push(format!("{path} is {value}; give one of {}", json!(choices)));
+    }
     let (size, unit, least, most) = match value {
         Value::String(text) => (text.chars().count() as f64, " characters", "minLength", "maxLength"),
         Value::Array(items) => (items.len() as f64, " items", "minItems", "maxItems"),
@@ -55,11 +63,19 @@ fn broken_rules(pipeline: &IndexPipeline) -> impl Iterator<Item = String> {
     let is_ours =
         |key: &String| !["database.ssl", "driver.", "producer.override."].iter().any(|start| key.starts_with(start));
     let has_strimzi = connect.strimzi.is_some();
+    let sasl = pipeline.spec.kafka.sasl.as_ref();
+    let kafka_aws = sasl.and_then(|sasl| sasl.aws.as_ref());
+    let extensions = sasl.and_then(|sasl| sasl.oauth.as_ref()?.extensions.as_ref());
     let rules = [
-        (connect.url.is_some() == has_strimzi, "connect: give either url or strimzi"),
+        (connect.url.is_some() && has_strimzi, "connect: give either url or strimzi"),
+        (connect.is_managed() && connect.password.is_some(), "connect: password goes with url or strimzi; remove it"),
+        (
+            !connect.is_managed() && connect.worker.is_some(),
+            "connect: worker is for the operator's own; remove it, or url and strimzi",
+        ),
         (has_strimzi && connect.password.is_none(), "connect: strimzi needs password, a config provider's placeholder"),
         (
-            has_strimzi && (connect.tls.is_some() || connect.basic_auth.is_some()),
+            connect.url.is_none() && (connect.tls.is_some() || connect.basic_auth.is_some()),
             "connect: tls and basicAuth go with url; remove them",
         ),
         (
@@ -71,9 +87,50 @@ fn broken_rules(pipeline: &IndexPipeline) -> impl Iterator<Item = String> {
         (is_half(&search.tls), "search.tls: give both certificate and key, or neither"),
         (search.basic_auth.is_some() && search.api_key.is_some(), "search: give basicAuth or apiKey, not both"),
         (
+            search.aws.is_some() && (search.basic_auth.is_some() || search.api_key.is_some()),
+            "search: aws takes the place of basicAuth and apiKey; remove them",
+        ),
+        (
+            sasl.is_some_and(|sasl| !fits_its_mechanism(sasl)),
+            "kafka.sasl: give oauth with OAUTHBEARER, aws with AWS_MSK_IAM, or else username and password",
+        ),
+        (
+            extensions.into_iter().flatten().any(|(name, _)| !name.chars().all(|c| c.is_ascii_alphabetic())),
+            "kafka.sasl.oauth.extensions: an extension's name has letters only",
+        ),
+        (kafka_aws.is_some() && pipeline.spec.kafka.tls.is_none(), "kafka: AWS_MSK_IAM needs TLS; add tls: {}"),
+        (
+            kafka_aws.is_some_and(|aws| !is_one_identity(aws)),
+            "kafka.sasl.aws: give either accessKeyId and secretAccessKey, or roleArn",
+        ),
+        (
+            search.aws.as_ref().is_some_and(|aws| !is_one_identity(aws)),
+            "search.aws: give either accessKeyId and secretAccessKey, or roleArn",
+        ),
+        (
+            pipeline.spec.names_an_aws_role() && pipeline.spec.indexer.service_account_name.is_none(),
+            "indexer: roleArn needs serviceAccountName, the account that the role trusts",
+        ),
+        (
             pipeline.spec.cutover.accept.iter().any(|accepted| accepted.field.is_none() && accepted.form.is_none()),
             "cutover.accept: give a field, a form or both",
         ),
     ];
     rules.into_iter().filter(|(is_broken, _)| *is_broken).map(|(_, problem)| format!("spec.{problem}"))
+}
+
+fn fits_its_mechanism(sasl: &Sasl) -> bool {
+    let given = [sasl.username.is_some(), sasl.password.is_some(), sasl.oauth.is_some(), sasl.aws.is_some()];
+    match sasl.mechanism.as_str() {
+        "OAUTHBEARER" => given == [false, false, true, false],
+        "AWS_MSK_IAM" => given == [false, false, false, true],
+        _ => given == [true, true, false, false],
+    }
+}
+
+fn is_one_identity(aws: &Aws) -> bool {
+    match aws.role_arn {
+        Some(_) => aws.secrets().next().is_none(),
+        None => aws.access_key_id.is_some() && aws.secret_access_key.is_some(),
+    }
 }

@@ -19,7 +19,7 @@ use crate::{
     api::{IndexPipeline, Spec},
     document::{fields, plan::Plan},
     operator::decide::limits,
-    source::postgres::{advice, audit::Audit, fitness, planner::Draft, server::Server},
+    source::postgres::{advice, audit::Audit, calls, database::Database, fitness, planner::Draft, server::Server},
     verify::tally::ROUTING,
 };
 
@@ -30,6 +30,9 @@ pub struct CheckOptions {
     /// Check the tables only, not the server, the role's replication rights or the publication; for a CI database
     #[arg(long)]
     schema_only: bool,
+    /// The URI of the replica in source.postgres.replicaUri, to try that too
+    #[arg(long, env = "REPLICA_URL", hide_env_values = true, value_name = "URI")]
+    replica: Option<String>,
     /// A file of the columns' types and the tables' keys as they were. One that is now another is a problem
     #[arg(long, value_name = "FILE")]
     types: Option<PathBuf>,
@@ -58,8 +61,8 @@ pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<Exi
     let server = Server::read(&database).await?;
     let (mut types, mut count) = (Types::new(), 0);
     if !options.schema_only {
-        let problems: Vec<_> =
-            server.problems().iter().map(|fault| format!("{fault} (--schema-only skips this)")).collect();
+        let problems = server_problems(&options, &database, &server).await?;
+        let problems: Vec<_> = problems.iter().map(|problem| format!("{problem} (--schema-only skips this)")).collect();
         count += report(&problems, "");
     }
     for found in &all {
@@ -106,6 +109,22 @@ pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<Exi
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+async fn server_problems(options: &CheckOptions, database: &Database, server: &Server) -> Result<Vec<String>> {
+    let known: Vec<_> = server.problems().into_iter().map(|fault| fault.message).collect();
+    if !known.is_empty() {
+        return Ok(known);
+    }
+    let calls::Outcome { mut problems, warnings } = calls::try_each(database).await?;
+    for warning in warnings {
+        out(format!("{} {warning}", paint(Colour::Yellow, "warning:")));
+    }
+    if let Some(uri) = options.replica.as_ref().filter(|_| problems.is_empty()) {
+        let replica = options.input.database.open_at(uri)?;
+        problems.extend(calls::try_replica(database, &replica).await.err().map(|fault| fault.message));
+    }
+    Ok(problems)
 }
 
 fn read_types(path: &Path) -> Result<Types> {

@@ -9,6 +9,7 @@ use crate::{
     document::address::Address,
     search::{Engine, read::Stored},
     secrets::Secrets,
+    service_account::ServiceAccount,
     source::postgres::{database::Database, uri::Uri},
 };
 
@@ -22,8 +23,9 @@ pub struct EngineOptions {
 impl EngineOptions {
     pub async fn open(&self, located: &Located) -> Result<Engine> {
         let spec = &located.pipeline.spec.search;
-        let secrets =
+        let mut secrets =
             Secrets::fetch(&Api::default_namespaced(located.client.clone()), spec.secrets().collect()).await?;
+        secrets.account = ServiceAccount::of(&located.client, &located.pipeline);
         Ok(Engine::new(&Search { url: self.search_url.clone().unwrap_or(spec.url.clone()), ..spec.clone() }, &secrets)?)
     }
 }

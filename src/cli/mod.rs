@@ -29,7 +29,7 @@ use tracing_subscriber::EnvFilter;
 use self::{cluster::Target, output::out};
 use crate::{
     api::{self, annotation},
-    indexer, operator,
+    connect_worker, indexer, operator,
 };
 
 /// Keeps a search index equal to PostgreSQL tables, and proves that it is. Also runs as `kubectl indexpipe`.
@@ -66,7 +66,7 @@ enum Command {
     Wait(wait::Options),
     /// Build some documents again
     Reindex(reindex::Options),
-    /// List the documents that are set aside, with the reasons
+    /// List the rejected documents (the dead letters), with the reasons
     Rejected(rejected::RejectedOptions),
     /// Compare every document with the source, and repair nothing
     Verify(requests::Options),
@@ -84,6 +84,9 @@ enum Command {
     Crd,
     /// Run the operator, in the namespace of --namespace or else in all
     Operator(operator::Options),
+    /// Write a Connect worker's configuration; the operator starts this
+    #[command(hide = true)]
+    ConfigureWorker(connect_worker::Options),
     /// Run an indexer; the operator starts these
     Indexer {
         /// The revision's stored plan
@@ -144,6 +147,7 @@ async fn dispatch(Cli { kubernetes, command }: Cli) -> anyhow::Result<ExitCode> 
         }
         Command::Crd => out(api::crd_yaml()),
         Command::Operator(options) => operator::run(kubernetes.config().await?, namespace, options).await?,
+        Command::ConfigureWorker(options) => connect_worker::run(&options)?,
         Command::Indexer { plan, secrets, listen, pod } => indexer::run(&plan, &secrets, pod, &listen).await?,
     }
     Ok(ExitCode::SUCCESS)

@@ -44,7 +44,11 @@ impl DatabaseOptions {
     }
 
     pub fn open(&self) -> Result<Database> {
-        let uri = self.db.as_ref().context("name the database with --db URI, or in DATABASE_URL")?;
+        self.open_at(self.db.as_ref().context("name the database with --db URI, or in DATABASE_URL")?)
+    }
+
+    /// Another server under the same authority.
+    pub fn open_at(&self, uri: &str) -> Result<Database> {
         let ca = self
             .ca
             .as_ref()

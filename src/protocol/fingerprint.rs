@@ -59,6 +59,7 @@ pub enum Subject {
     Index(String),
     MissingIndex(String),
     MissingWriteAlias(String),
+    UnfitIndex(String),
     MissingLedger,
     GapNote,
 }
@@ -88,6 +89,7 @@ impl Subject {
             Self::Index(index) => format!("index:{index}"),
             Self::MissingIndex(index) => format!("missing-index:{index}"),
             Self::MissingWriteAlias(index) => format!("missing-write-alias:{index}"),
+            Self::UnfitIndex(index) => format!("unfit-index:{index}"),
             Self::MissingLedger => "missing-ledger".into(),
             Self::GapNote => "gap-note".into(),
         }
@@ -117,6 +119,7 @@ impl Subject {
             Self::Index(index) => format!("{index} was replaced"),
             Self::MissingIndex(index) => format!("{index} was deleted"),
             Self::MissingWriteAlias(index) => format!("the write alias of {index} was removed"),
+            Self::UnfitIndex(index) => format!("{index} did not keep documents as they were sent"),
             Self::MissingLedger => "the ledger index was deleted".into(),
             Self::GapNote => "an indexer noticed a gap".into(),
         }

@@ -7,3 +7,4 @@ pub mod records;
 pub mod source_id;
 pub mod state;
 pub mod work;
+pub mod worker_config;

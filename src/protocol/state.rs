@@ -91,6 +91,12 @@ pub struct Capture {
     pub keys_only: bool,
     /// Raised when a topic is replaced, which restarts the indexers.
     pub topic_epoch: u32,
+    /// The brokers' limit on a message, once they have refused the default.
+    #[serde(skip_serializing_if = "is_default")]
+    pub allowed_message_bytes: Option<u64>,
+    /// The operator may have started a Connect worker of its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_worker: bool,
 }
 
 /// A place that the spec no longer names.

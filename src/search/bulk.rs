@@ -2,11 +2,14 @@
 
 use std::{collections::BTreeMap, io::Write};
 
-use reqwest::Method;
+use elasticsearch::http::Method;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::client::{Engine, EngineError, ROUTING_MISSING};
+use super::{
+    client::{Engine, EngineError, ROUTING_MISSING},
+    transport::Request,
+};
 use crate::{
     document::address::Address,
     fault::{Fault, Result},
@@ -100,8 +103,9 @@ impl Engine {
         }
         let options = "require_alias=true&timeout=15s&filter_path=errors,items.*.status,items.*.error";
         let path = format!("/{}/_bulk?refresh={refresh}&{options}", segment(alias));
-        let sent = self.http.send(Method::POST, &path, Some(("application/x-ndjson", bulk.body))).await;
-        let response = sent.map_err(|cause| BulkError::Fault(self.unavailable(cause)))?;
+        let body = Some(bulk.body.into());
+        let request = Request { method: Method::Post, path: &path, content_type: "application/x-ndjson", body };
+        let response = self.transport.send(request).await.map_err(BulkError::Fault)?;
         match response.status {
             200 => {}
             413 => return Err(BulkError::TooLarge),

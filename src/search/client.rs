@@ -1,15 +1,19 @@
 //! Requests, and what their failures mean.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use reqwest::Method;
+use elasticsearch::http::Method;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::{
+    refusals,
+    transport::{Request, Transport},
+};
 use crate::{
     api::{Reason, Search},
     fault::{Fault, Result},
-    http::{self, Http, Response},
+    http::Response,
     secrets::Secrets,
 };
 
@@ -18,7 +22,7 @@ pub(super) const ROUTING_MISSING: &str = "routing_missing_exception";
 
 #[derive(Clone)]
 pub struct Engine {
-    pub(super) http: Http,
+    pub(super) transport: Arc<Transport>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -43,16 +47,11 @@ impl EngineError {
 
 impl Engine {
     pub fn new(spec: &Search, secrets: &Secrets) -> Result<Self> {
-        let basic = spec.basic_auth.as_ref().map(|auth| http::basic(auth, secrets)).transpose()?;
-        let authorization = basic.or(secrets.get_optional(&spec.api_key)?.map(|key| format!("ApiKey {key}")));
-        Ok(Self { http: Http::new(&spec.url, spec.tls.as_ref(), authorization, secrets, Duration::from_secs(25))? })
+        Ok(Self { transport: Arc::new(Transport::new(spec, secrets)?) })
     }
 
     pub(super) fn unavailable(&self, cause: impl std::fmt::Display) -> Fault {
-        Fault::new(
-            Reason::SearchUnavailable,
-            format!("The search engine at {}: {cause}. Check its health, and search.url.", self.http.url),
-        )
+        self.transport.unavailable(cause)
     }
 
     pub(super) fn failure(&self, status: u16, kind: &str, said: &str) -> Fault {
@@ -64,12 +63,12 @@ impl Engine {
             (401 | 403, _) => Fault::new(
                 Reason::SearchLoginFailed,
                 format!(
-                    "The search engine answers {status}. Check search.basicAuth or search.apiKey, and that user's privileges."
+                    "The search engine answers {status}. Check search.basicAuth, search.apiKey or search.aws, and that login's privileges."
                 ),
             ),
             (400, _) => Fault::new(
                 Reason::SearchRefused,
-                format!("The search engine refuses a request: {said}. Correct the spec."),
+                format!("The search engine refuses a request: {said}. {}", refusals::advice(said)),
             ),
             _ => self.unavailable(format!("it answers {status} {said}").trim_end()),
         }
@@ -87,7 +86,7 @@ impl Engine {
     }
 
     pub(super) async fn request(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Response> {
-        let response = self.http.send_json(method, path, body).await.map_err(|cause| self.unavailable(cause))?;
+        let response = self.transport.send(Request::json(method, path, body)).await?;
         if response.status < 300 { Ok(response) } else { Err(self.refusal(&response)) }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use reqwest::Method;
+use elasticsearch::http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -133,32 +133,33 @@ impl Engine {
     /// The indices that have one of these names or aliases.
     pub async fn indices(&self, names: &[String]) -> Result<Indices> {
         let names = names.iter().map(|name| segment(name)).collect::<Vec<_>>().join(",");
-        let options = "ignore_unavailable=true&flat_settings=true&filter_path=*.aliases,*.settings,*.mappings._meta";
-        self.parse(&self.request(Method::GET, &format!("/{names}?{options}"), None).await?).map(Indices)
+        let parts = "*.aliases,*.settings,*.mappings._meta,*.mappings._source,*.mappings._routing";
+        let options = format!("ignore_unavailable=true&flat_settings=true&filter_path={parts}");
+        self.parse(&self.request(Method::Get, &format!("/{names}?{options}"), None).await?).map(Indices)
     }
 
     /// One index with all its mappings, by its name or an alias.
     pub async fn describe(&self, name: &str) -> Result<Indices> {
         let path = format!("/{}?ignore_unavailable=true&flat_settings=true", segment(name));
-        self.parse(&self.request(Method::GET, &path, None).await?).map(Indices)
+        self.parse(&self.request(Method::Get, &path, None).await?).map(Indices)
     }
 
     pub async fn create_index(&self, name: &str, settings: &Object, mappings: &Value, alias: &str) -> Result<()> {
         let body = json!({"settings": settings, "mappings": mappings, "aliases": {alias: {}}});
-        self.call(Method::PUT, &format!("/{}?timeout=10s", segment(name)), Some(&body)).await.map(drop)
+        self.call(Method::Put, &format!("/{}?timeout=10s", segment(name)), Some(&body)).await.map(drop)
     }
 
     pub async fn delete_index(&self, name: &str) -> Result<()> {
-        self.call(Method::DELETE, &format!("/{}?ignore_unavailable=true", segment(name)), None).await.map(drop)
+        self.call(Method::Delete, &format!("/{}?ignore_unavailable=true", segment(name)), None).await.map(drop)
     }
 
     /// A null value restores the default.
     pub async fn set(&self, index: &str, settings: &Value) -> Result<()> {
-        self.call(Method::PUT, &format!("/{}/_settings", segment(index)), Some(settings)).await.map(drop)
+        self.call(Method::Put, &format!("/{}/_settings", segment(index)), Some(settings)).await.map(drop)
     }
 
     pub async fn refresh(&self, index: &str) -> Result<()> {
-        let answer = self.call(Method::POST, &format!("/{}/_refresh", segment(index)), None).await?;
+        let answer = self.call(Method::Post, &format!("/{}/_refresh", segment(index)), None).await?;
         if answer["_shards"]["failed"] == 0 {
             Ok(())
         } else {
@@ -178,20 +179,20 @@ impl Engine {
     /// All of them or none.
     pub async fn change_aliases(&self, changes: &[AliasChange]) -> Result<()> {
         let actions: Value = changes.iter().map(AliasChange::action).collect();
-        self.call(Method::POST, "/_aliases", Some(&json!({"actions": actions}))).await.map(drop)
+        self.call(Method::Post, "/_aliases", Some(&json!({"actions": actions}))).await.map(drop)
     }
 
     /// Returns once writes in flight have ended.
     pub async fn block_writes(&self, index: &str) -> Result<()> {
-        self.call(Method::PUT, &format!("/{}/_block/write", segment(index)), None).await.map(drop)
+        self.call(Method::Put, &format!("/{}/_block/write", segment(index)), None).await.map(drop)
     }
 
     /// Returns once the copy's shards can be read.
     pub async fn clone_index(&self, index: &str, copy: &str) -> Result<()> {
         let body = json!({"settings": {"index.blocks.write": null}});
-        self.call(Method::POST, &format!("/{}/_clone/{}?timeout=20s", segment(index), segment(copy)), Some(&body))
+        self.call(Method::Post, &format!("/{}/_clone/{}?timeout=20s", segment(index), segment(copy)), Some(&body))
             .await?;
-        self.call(Method::GET, &format!("/_cluster/health/{}?wait_for_status=yellow&timeout=20s", segment(copy)), None)
+        self.call(Method::Get, &format!("/_cluster/health/{}?wait_for_status=yellow&timeout=20s", segment(copy)), None)
             .await
             .map(drop)
     }
@@ -200,7 +201,7 @@ impl Engine {
     pub async fn sequence_numbers(&self, index: &str) -> Result<Vec<i64>> {
         let fields = "indices.*.shards.*.routing.primary,indices.*.shards.*.seq_no.max_seq_no";
         let stats = self
-            .call(Method::GET, &format!("/{}/_stats/docs?level=shards&filter_path={fields}", segment(index)), None)
+            .call(Method::Get, &format!("/{}/_stats/docs?level=shards&filter_path={fields}", segment(index)), None)
             .await?;
         let indices = self.indices(&[index.into()]).await?;
         let count = indices

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{bulk::Bulk, client::Engine, indices::owned_by};
+use super::{bulk::Bulk, client::Engine, indices::owned_by, refusals};
 use crate::{
-    api::{Names, digest},
+    api::{Names, Object, Span, digest},
     document::address::Address,
     fault::Result,
 };
@@ -120,13 +120,32 @@ fn hits(answer: &Value) -> impl Iterator<Item = &Value> {
     answer["hits"]["hits"].as_array().into_iter().flatten()
 }
 
-pub async fn create(engine: &Engine, names: &Names) -> Result<()> {
+/// `least_refresh` is the cluster's minimum, if it has one.
+pub async fn create(engine: &Engine, names: &Names, least_refresh: Option<Span>) -> Result<()> {
     let keyword = json!({"type": "keyword"});
     let fields = json!({"kind": keyword, "revision": keyword, "run": keyword, "at": {"type": "long"}, "body": {"type": "object", "enabled": false}});
     let mappings = owned_by(json!({"dynamic": false, "properties": fields}), &names.owner(), None);
-    let settings = [("number_of_shards", "1"), ("auto_expand_replicas", "0-1"), ("refresh_interval", "2s")];
-    let settings = settings.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
-    engine.create_index(&names.ledger_index(), &settings, &mappings, &names.ledger_alias()).await
+    let refresh = least_refresh.unwrap_or_default().max(Span::seconds(2));
+    let create = async |replicas| {
+        engine.create_index(&names.ledger_index(), &settings(replicas, refresh), &mappings, &names.ledger_alias()).await
+    };
+    let Err(fault) = create(1).await else { return Ok(()) };
+    match refusals::balanced_replicas(&fault.message) {
+        Some(replicas) => create(replicas).await,
+        None => Err(fault),
+    }
+}
+
+fn settings(most_replicas: u32, refresh: Span) -> Object {
+    let settings = [
+        ("number_of_shards", "1".to_owned()),
+        ("auto_expand_replicas", format!("0-{most_replicas}")),
+        ("refresh_interval", refresh.as_setting()),
+        // An index template can name these.
+        ("default_pipeline", "_none".into()),
+        ("final_pipeline", "_none".into()),
+    ];
+    settings.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
 }
 
 /// 0 if none was recorded.

@@ -6,5 +6,7 @@ pub mod indices;
 pub mod ledger;
 pub mod pager;
 pub mod read;
+pub mod refusals;
+mod transport;
 
 pub use client::Engine;

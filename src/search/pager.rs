@@ -5,7 +5,7 @@ use crate::{document::address::Address, fault::Result};
 
 /// A page is sized to hold about this much.
 const WANTED_BYTES: usize = 1 << 20;
-/// An answer that passes this is broken off, unless it is for one document.
+/// An answer that passes this is not received, unless it is for one document.
 const MOST_BYTES: usize = 4 << 20;
 /// The engine builds a whole answer in its own memory, so pages start small.
 const FIRST: usize = 64;

@@ -1,10 +1,11 @@
 //! Reading documents back. A shard that does not answer is an error, never an absent document.
 
-use reqwest::Method;
+use elasticsearch::http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
 use super::client::{Engine, EngineError, ROUTING_MISSING};
+use super::transport::Request;
 use crate::{
     api::Reason,
     document::address::{Address, Copies, Route},
@@ -95,9 +96,8 @@ impl Engine {
         }
         // With neither the source nor a stored field to fetch, the engine leaves the route out.
         let path = format!("/{}/_mget?_source={with_source}&stored_fields=_routing", segment(index));
-        let body = ("application/json", multi_get(addresses).to_string().into_bytes());
-        let sent = self.http.send_within(Method::POST, &path, Some(body), limit).await;
-        let Some(response) = sent.map_err(|cause| self.unavailable(cause))? else { return Ok(None) };
+        let request = Request::json(Method::Post, &path, Some(&multi_get(addresses)));
+        let Some(response) = self.transport.send_within(request, limit).await? else { return Ok(None) };
         if response.status >= 300 {
             return Err(self.refusal(&response));
         }
@@ -162,7 +162,7 @@ impl Engine {
         let mut size = most;
         loop {
             body["size"] = size.into();
-            match self.request(Method::POST, path, Some(&body)).await {
+            match self.request(Method::Post, path, Some(&body)).await {
                 Ok(response) => return Ok((response, size)),
                 Err(fault) => size = result_window(&fault.message).filter(|window| *window < size).ok_or(fault)?,
             }
@@ -176,7 +176,7 @@ impl Engine {
     }
 
     pub async fn search(&self, index: &str, body: &Value) -> Result<Value> {
-        self.call(Method::POST, &format!("/{}/_search?allow_partial_search_results=false", segment(index)), Some(body))
+        self.call(Method::Post, &format!("/{}/_search?allow_partial_search_results=false", segment(index)), Some(body))
             .await
     }
 

@@ -17,8 +17,8 @@ pub async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stati
 pub(super) struct Blocking<T: Send + Sync + 'static>(Option<Arc<T>>);
 
 impl<T: Send + Sync + 'static> Blocking<T> {
-    pub fn new(client: T) -> Self {
-        Self(Some(Arc::new(client)))
+    pub fn new(client: Arc<T>) -> Self {
+        Self(Some(client))
     }
 
     pub async fn call<R: Send + 'static>(&self, call: impl FnOnce(&T) -> R + Send + 'static) -> R {

@@ -2,7 +2,10 @@
 
 use std::{
     collections::BTreeMap,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use futures::FutureExt;
@@ -50,7 +53,7 @@ pub struct Delivery {
 
 /// A member of a consumer group. Dropping it commits what is done and leaves the group.
 pub struct Inbox {
-    consumer: StreamConsumer<Membership>,
+    consumer: Arc<StreamConsumer<Membership>>,
     topic: String,
     /// For each partition, the offset after the last message delivered since it was assigned.
     next: BTreeMap<i32, i64>,
@@ -75,7 +78,7 @@ impl Inbox {
             ("fetch.queue.backoff.ms", "10"),
             ("receive.message.max.bytes", "100000000"),
         ];
-        let consumer: StreamConsumer<Membership> = cluster.client(Membership::default(), &settings)?;
+        let consumer: Arc<StreamConsumer<Membership>> = cluster.client(Membership::default(), &settings)?;
         consumer.subscribe(&[topic]).map_err(|error| cluster.context.fault(error))?;
         Ok(Self { consumer, topic: topic.into(), next: BTreeMap::new() })
     }

@@ -11,16 +11,20 @@ use std::{
 use parking_lot::Mutex;
 use rdkafka::{
     ClientConfig, ClientContext,
-    config::RDKafkaLogLevel,
+    config::{FromClientConfigAndContext, RDKafkaLogLevel},
     consumer::ConsumerContext,
     error::KafkaError,
     producer::{FutureProducer, FutureRecord},
     types::RDKafkaErrorCode,
 };
 
-use super::blocking::Blocking;
+use super::{
+    blocking::Blocking,
+    msk::{self, Native},
+};
 use crate::{
-    api::{Kafka, Reason},
+    api::{Kafka, OAuth, Reason, Sasl},
+    aws::Identity,
     fault::{Fault, Result},
     secrets::Secrets,
 };
@@ -31,6 +35,7 @@ pub(super) const DEADLINE: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 pub struct Cluster {
     config: ClientConfig,
+    msk: Option<Arc<Identity>>,
     pub(super) context: Context,
 }
 
@@ -66,13 +71,7 @@ impl Context {
 impl Cluster {
     pub fn new(spec: &Kafka, secrets: &Secrets) -> Result<Self> {
         let mut config = ClientConfig::new();
-        let protocol = match (&spec.sasl, &spec.tls) {
-            (None, None) => "plaintext",
-            (None, Some(_)) => "ssl",
-            (Some(_), None) => "sasl_plaintext",
-            (Some(_), Some(_)) => "sasl_ssl",
-        };
-        config.set("bootstrap.servers", &spec.bootstrap_servers).set("security.protocol", protocol);
+        config.set("bootstrap.servers", &spec.bootstrap_servers).set("security.protocol", security_protocol(spec));
         config
             .set("client.id", "indexpipe")
             .set("allow.auto.create.topics", "false")
@@ -91,22 +90,23 @@ impl Cluster {
             }
         }
         if let Some(sasl) = &spec.sasl {
-            config.set("sasl.mechanism", &sasl.mechanism).set("sasl.username", &sasl.username);
-            config.set("sasl.password", secrets.get(&sasl.password)?);
+            set_login(&mut config, sasl, secrets)?;
         }
-        Ok(Self { config, context: Context::default() })
+        let aws = spec.sasl.as_ref().and_then(|sasl| sasl.aws.as_ref());
+        let msk = aws.map(|aws| Identity::new(aws, secrets, Reason::KafkaRefused).map(Arc::new)).transpose()?;
+        Ok(Self { config, msk, context: Context::default() })
     }
 
-    pub(super) fn client<C: ClientContext, T: rdkafka::config::FromClientConfigAndContext<C>>(
+    pub(super) fn client<C: ClientContext, T: FromClientConfigAndContext<C> + Native>(
         &self,
         context: C,
         settings: &[(&str, &str)],
-    ) -> Result<T> {
+    ) -> Result<Arc<T>> {
         let mut config = self.config.clone();
         for (key, value) in settings {
             config.set(*key, *value);
         }
-        config.create_with_context(context).map_err(|error| {
+        let client = config.create_with_context(context).map_err(|error| {
             // Its own text for a bad setting would quote the value.
             let cause = if let KafkaError::ClientConfig(_, _, key, _) = &error {
                 format!("{key} is invalid")
@@ -114,8 +114,47 @@ impl Cluster {
                 error.to_string()
             };
             Fault::new(Reason::KafkaRefused, format!("Kafka: {cause}. Correct kafka.tls or kafka.sasl."))
-        })
+        });
+        let client = Arc::new(client?);
+        if let Some(identity) = &self.msk {
+            let context = self.context.clone();
+            let report = move |fault: Fault| *context.0.lock() = Some(fault.message);
+            tokio::spawn(msk::keep_logged_in(Arc::downgrade(&client), identity.clone(), report));
+        }
+        Ok(client)
     }
+}
+
+pub fn security_protocol(spec: &Kafka) -> &'static str {
+    match (&spec.sasl, &spec.tls) {
+        (None, None) => "PLAINTEXT",
+        (None, Some(_)) => "SSL",
+        (Some(_), None) => "SASL_PLAINTEXT",
+        (Some(_), Some(_)) => "SASL_SSL",
+    }
+}
+
+fn set_login(config: &mut ClientConfig, sasl: &Sasl, secrets: &Secrets) -> Result<()> {
+    // MSK takes a signed URL as a bearer token.
+    config.set("sasl.mechanism", if sasl.aws.is_some() { "OAUTHBEARER" } else { &sasl.mechanism });
+    if let (Some(username), Some(password)) = (&sasl.username, &sasl.password) {
+        config.set("sasl.username", username).set("sasl.password", secrets.get(password)?);
+    }
+    sasl.oauth.as_ref().map_or(Ok(()), |oauth| set_oauth(config, oauth, secrets))
+}
+
+fn set_oauth(config: &mut ClientConfig, oauth: &OAuth, secrets: &Secrets) -> Result<()> {
+    config.set("sasl.oauthbearer.method", "oidc").set("sasl.oauthbearer.token.endpoint.url", &oauth.token_url);
+    config.set("sasl.oauthbearer.client.id", &oauth.client_id);
+    config.set("sasl.oauthbearer.client.secret", secrets.get(&oauth.client_secret)?);
+    if let Some(scope) = &oauth.scope {
+        config.set("sasl.oauthbearer.scope", scope);
+    }
+    let extensions: Vec<_> = oauth.extensions.iter().flatten().map(|(key, value)| format!("{key}={value}")).collect();
+    if !extensions.is_empty() {
+        config.set("sasl.oauthbearer.extensions", extensions.join(","));
+    }
+    Ok(())
 }
 
 /// Writes work items to a topic's partitions in turn.

@@ -5,12 +5,13 @@ pub mod connect;
 mod inbox;
 mod kafka;
 mod marker;
+mod msk;
 mod offsets;
 mod topics;
 
 pub use blocking::unblock;
 pub use inbox::{Delivery, Inbox};
-pub use kafka::{Cluster, Outbox};
+pub use kafka::{Cluster, Outbox, security_protocol};
 pub use marker::{CONFIG_HEADER, Marker};
 pub use offsets::{Group, MarkerReader, Offsets};
-pub use topics::{Admin, TopicSpec, TopicState};
+pub use topics::{Admin, MESSAGE_SIZE, TopicSpec, TopicState};

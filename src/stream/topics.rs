@@ -18,6 +18,10 @@ use crate::{
     fault::{Fault, Result},
 };
 
+pub const MESSAGE_SIZE: &str = "max.message.bytes";
+/// In MiB: the limits that hosted brokers are likely to have.
+const USUAL_LIMITS: [u64; 8] = [32, 20, 16, 10, 8, 4, 2, 1];
+
 pub struct Admin {
     client: Blocking<AdminClient<Context>>,
     context: Context,
@@ -125,16 +129,36 @@ impl Admin {
 
     /// It keeps more partitions than were asked for.
     pub async fn ensure(&self, topic: &TopicSpec) -> Result<()> {
+        self.ask_for(topic, &options()).await
+    }
+
+    /// For a topic that was refused: the largest message size with which it would be accepted, if that is the cause.
+    pub async fn message_limit(&self, topic: &TopicSpec) -> Option<u64> {
+        let at = topic.settings.iter().position(|(key, _)| *key == MESSAGE_SIZE)?;
+        let refused: u64 = topic.settings[at].1.parse().ok()?;
+        for bytes in USUAL_LIMITS.map(|limit| limit << 20).into_iter().filter(|bytes| *bytes < refused) {
+            let mut trial = topic.clone();
+            trial.settings[at].1 = bytes.to_string();
+            match self.ask_for(&trial, &options().validate_only(true)).await {
+                Ok(()) => return Some(bytes),
+                Err(fault) if fault.reason == Reason::KafkaRefused => {}
+                Err(_) => return None,
+            }
+        }
+        None
+    }
+
+    async fn ask_for(&self, topic: &TopicSpec, options: &AdminOptions) -> Result<()> {
         let name = &topic.name;
         let Some(partitions) = self.partitions(name).await? else {
             let new = NewTopic::new(name, topic.partitions, TopicReplication::Fixed(topic.replicas.unwrap_or(-1)));
             let new = topic.settings.iter().fold(new, |new, (key, value)| new.set(key, value));
-            let created = self.client.create_topics([&new], &options()).await;
+            let created = self.client.create_topics([&new], options).await;
             return self.check(name, created, &[Code::TopicAlreadyExists]);
         };
         if partitions < topic.partitions {
             let more = NewPartitions::new(name, topic.partitions as usize);
-            self.check(name, self.client.create_partitions([&more], &options()).await, &[])?;
+            self.check(name, self.client.create_partitions([&more], options).await, &[])?;
         }
         let entries = self.settings(name).await?;
         if has_settings(topic, &entries) {
@@ -145,7 +169,7 @@ impl Admin {
         let own = own.filter_map(|entry| Some((entry.name.as_str(), entry.value.as_deref()?)));
         let all = own.chain(topic.settings.iter().map(|(key, value)| (*key, value.as_str())));
         let altered = AlterConfig { specifier: ResourceSpecifier::Topic(name), entries: all.collect() };
-        self.check(name, self.client.alter_configs([&altered], &options()).await, &[])
+        self.check(name, self.client.alter_configs([&altered], options).await, &[])
     }
 
     pub async fn remove_topic(&self, name: &str) -> Result<()> {

@@ -48,6 +48,19 @@ test_values() {
   refused interval --set monitoring.podMonitors.interval=soon
 }
 
+# flag NAME FLAG...: the value that the operator is given.
+flag() { render "${@:2}" | pick Deployment '.spec.template.spec.containers[0].args[]' | sed -n "/^$1\$/{n;p}"; }
+
+test_pods() {
+  local tokens='.rules[] | select(.resources[0] == "serviceaccounts/token") | .verbs[]'
+  same "the worker's image" r/ixp-connect:7 "$(flag --connect-image --set image.repository=r/ixp --set-string image.tag=7)"
+  same "its own name" w:8 "$(flag --connect-image --set connectImage.repository=w --set-string connectImage.tag=8)"
+  same "the pull policy" Never "$(flag --indexer-image-pull-policy --set image.pullPolicy=Never)"
+  same "tokens by default" "" "$(render | pick ClusterRole "$tokens")"
+  same "tokens when allowed" create "$(render --set allowServiceAccountsAndSidecars=true | pick ClusterRole "$tokens")"
+  same "the operator's sidecar" proxy "$(render --set 'sidecars[0].name=proxy' | pick Deployment '.spec.template.spec.containers[1].name')"
+}
+
 test_alerts() {
   local alerts
   monitored | pick PrometheusRule .spec >"$scratch/rules.yaml"
@@ -91,7 +104,7 @@ test_health() {
   done
 }
 
-for name in values alerts dashboard metric_names health; do
+for name in values pods alerts dashboard metric_names health; do
   "test_$name"
   echo "ok $name"
 done

@@ -16,7 +16,9 @@ fn the_operator_has_no_more_rights_than_it_needs() {
     assert!(can("get", "secrets"));
     for (verb, resource) in [
         ("list", "secrets"),
-        ("create", "secrets"),
+        ("patch", "secrets"),
+        ("update", "secrets"),
+        ("delete", "secrets"),
         ("create", "pods"),
         ("delete", "indexpipelines"),
         ("update", "leases"),
@@ -60,4 +62,31 @@ fn argo_cd_reads_real_statuses_rightly() {
     rig.patch(json!({"backfill": {"rowsPerSecond": 1}, "index": {"settings": {"number_of_shards": 2}}}));
     rig.reason("Ready", "Backfilling");
     assert_eq!(health(), "Progressing");
+}
+
+#[test]
+fn the_command_line_honours_https_proxy_and_no_proxy() {
+    use std::io::{BufRead, BufReader, Write, copy};
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let proxy = format!("HTTPS_PROXY=http://{}", listener.local_addr().unwrap());
+    let rig = Rig::new();
+    let status = |no_proxy: &str| run("env", &[&proxy, no_proxy, "indexpipe", "status", "-n", &rig.namespace], "").text;
+    // Nothing answers at the proxy yet.
+    for exempt in ["127.0.0.1", "localhost, .svc,127.0.0.0/8,", "*"] {
+        mentions(&status(&format!("NO_PROXY={exempt}")), &["has no pipeline"]);
+    }
+    let tunnel = std::thread::spawn(move || {
+        let (mut outside, _) = listener.accept().unwrap();
+        let head: Vec<_> =
+            BufReader::new(&outside).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        let target = head[0].split(' ').nth(1).unwrap().to_owned();
+        assert!(target.starts_with("127.0.0.1:"));
+        let mut inside = std::net::TcpStream::connect(target).unwrap();
+        outside.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        let (mut from, mut to) = (inside.try_clone().unwrap(), outside.try_clone().unwrap());
+        std::thread::spawn(move || copy(&mut from, &mut to));
+        copy(&mut outside, &mut inside).ok();
+    });
+    mentions(&status("NO_PROXY=example.com"), &["has no pipeline"]);
+    eventually("the proxy to have been used", || tunnel.is_finished());
 }

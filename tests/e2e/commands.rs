@@ -156,6 +156,7 @@ fn init_gives_a_spec_that_checks_and_previews() {
     let rig = Rig::new().workload("claims", 20);
     let spec = run("indexpipe", &["init", "--table", "claims", "--db", &rig.db.uri], "").ok();
     mentions(&spec, &["through: {table: claim_tags", "# ancestors", "shape: List"]);
+    assert!(yaml(&spec)["spec"]["connect"].is_null());
     run("kubectl", &["-n", &rig.namespace, "apply", "--dry-run=server", "-f", "-"], &spec).ok();
     let preview = run("indexpipe", &["preview", "-f", "-", "--id", "2", "--db", &rig.db.uri], &spec).ok();
     let preview: Value = serde_json::from_str(&preview).unwrap();

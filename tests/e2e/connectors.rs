@@ -56,3 +56,30 @@ fn a_worker_that_runs_out_of_memory_only_has_the_connector_restarted() {
     assert_eq!(rig.recovered().gap, None);
     assert_eq!(config(), config_before);
 }
+
+#[test]
+fn an_old_debezium_gets_no_slot_and_a_running_one_a_warning() {
+    let rig = Rig::new().items(20).behind("connect", Proxy::to(env("CONNECT_URL")));
+    let pose_as = |proxy: &Proxy, version: &'static str| {
+        let plugins = json!([{"class": "io.debezium.connector.postgresql.PostgresConnector", "version": version}]);
+        proxy.set(
+            move |request| {
+                if request.path == "/connector-plugins" { Reply::Answer(plugins.clone()) } else { Reply::Pass }
+            },
+        );
+    };
+    pose_as(&rig.proxies[0], "3.0.8.Final");
+    rig.apply();
+    mentions(&rig.reason("Stalled", "ConnectRefused"), &["Debezium 3.0.8.Final", "3.7 or later"]);
+    assert_eq!((rig.db.slots(), rig.has_connector()), (0, false));
+    rig.proxies[0].heal();
+    rig.recovered();
+
+    let older = Proxy::to(env("CONNECT_URL"));
+    pose_as(&older, "3.4.0.Final");
+    rig.patch(json!({"connect": {"url": older.url}}));
+    rig.until("a warning", |status| status.warnings.concat().contains("Debezium 3.4.0.Final"));
+    rig.step("update items set name = 'still running'");
+    rig.delete();
+    rig.ends_clean();
+}

@@ -43,7 +43,7 @@ fn each_mistake_shows_its_fix_and_clears_when_mended() {
 fn wal_level_must_be_logical() {
     let rig = Rig::on(Server::private(&["wal_level=replica"])).workload("catalog", 100);
     rig.apply();
-    shows(&rig, "WalLevel", &["ALTER SYSTEM SET wal_level = logical"]);
+    shows(&rig, "WalLevel", &["wal_level = logical in postgresql.conf"]);
     rig.server.set("wal_level", "logical");
     rig.server.control("stop");
     rig.server.control("start");
@@ -85,6 +85,11 @@ fn the_api_server_refuses_what_the_schema_can_catch() {
     rig.kubectl(&["apply", "--dry-run=server", "-f", "-"]).ok();
     for (key, value, complaint) in [
         ("connect", json!({"strimzi": {"cluster": "c"}}), "needs password"),
+        ("connect", json!({"password": "${a:b}"}), "goes with url or strimzi"),
+        ("connect", json!({"url": "http://c", "worker": {}}), "the operator's own"),
+        ("search", json!({"url": "http://s", "aws": {"region": "eu-west-1"}}), "or roleArn"),
+        ("kafka", json!({"bootstrapServers": "k", "sasl": {"mechanism": "PLAIN"}}), "username and password"),
+        ("kafka", json!({"bootstrapServers": "k", "sasl": {"mechanism": "OAUTHBEARER"}}), "oauth with OAUTHBEARER"),
         ("search", json!({"url": "https://user:password@search"}), "spec.search.url"),
         ("cutover", json!({"soak": "7 days"}), "spec.cutover.soak"),
         ("index", json!({"alias": "Products"}), "spec.index.alias"),

@@ -5,14 +5,6 @@ use serde_json::Value;
 
 use crate::harness::*;
 
-fn key(name: &str) -> Value {
-    json!({"secret": "keys", "key": name})
-}
-
-fn pem(file: &str) -> String {
-    std::fs::read_to_string(format!("{}/{file}", env("STACK_TLS"))).unwrap()
-}
-
 fn with_keys(rig: Rig) -> Rig {
     let password = format!("{}\n", env("KAFKA_SASL_PASSWORD"));
     let other_authority = pem("client.crt");

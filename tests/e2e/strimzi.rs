@@ -8,16 +8,49 @@ use crate::harness::*;
 
 fn install(version: &str) {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let crd = json!({
-        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-        "metadata": {"name": "kafkaconnectors.kafka.strimzi.io"},
-        "spec": {
-            "group": "kafka.strimzi.io", "scope": "Namespaced", "names": {"kind": "KafkaConnector", "plural": "kafkaconnectors"},
-            "versions": [{"name": version, "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
-        },
+    for (kind, subresources) in [("KafkaConnector", json!({"status": {}})), ("KafkaConnect", json!({}))] {
+        let plural = format!("{}s", kind.to_lowercase());
+        let crd = json!({
+            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.kafka.strimzi.io")},
+            "spec": {
+                "group": "kafka.strimzi.io", "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+                "versions": [{"name": version, "served": true, "storage": true, "schema": schema, "subresources": subresources}],
+            },
+        });
+        run("kubectl", &["delete", "--ignore-not-found", "-f", "-"], crd.to_string()).ok();
+        run("kubectl", &["create", "-f", "-"], crd.to_string()).ok();
+    }
+}
+
+/// What Strimzi says before its stand-in runs: of an old Debezium, and of a connector that Connect refuses.
+fn its_refusals_reach_status(rig: &Rig, version: &str) {
+    let base = format!("/apis/kafka.strimzi.io/{version}/namespaces/{}", rig.namespace);
+    let plugins = json!([{"class": "io.debezium.connector.postgresql.PostgresConnector", "version": "3.4.0.Final"}]);
+    let cluster = json!({
+        "apiVersion": format!("kafka.strimzi.io/{version}"), "kind": "KafkaConnect",
+        "metadata": {"name": "main"}, "status": {"connectorPlugins": plugins},
     });
-    run("kubectl", &["delete", "--ignore-not-found", "-f", "-"], crd.to_string()).ok();
-    run("kubectl", &["create", "-f", "-"], crd.to_string()).ok();
+    let clusters = format!("{base}/kafkaconnects");
+    eventually("the kind to be served", || {
+        run("kubectl", &["create", "--raw", &clusters, "-f", "-"], cluster.to_string()).code == 0
+    });
+    rig.apply();
+    mentions(&rig.reason("Stalled", "ConnectRefused"), &["Debezium 3.4.0.Final"]);
+    assert_eq!(rig.db.slots(), 0);
+    run("kubectl", &["delete", "--raw", &format!("{clusters}/main")], "").ok();
+
+    let url = format!("{base}/kafkaconnectors/{}", rig.names().connector());
+    let said = "PUT /connectors/p/config returned 400 (Bad Request)";
+    eventually("Strimzi's words", || {
+        if let Ok(mut object) = serde_json::from_str::<Value>(&run("kubectl", &["get", "--raw", &url], "").text) {
+            let condition = json!({"type": "NotReady", "reason": "ConnectRestException", "message": said});
+            object["status"] =
+                json!({"observedGeneration": object["metadata"]["generation"], "conditions": [condition]});
+            run("kubectl", &["replace", "--raw", &format!("{url}/status"), "-f", "-"], object.to_string());
+        }
+        rig.status().condition("Ready").is_some_and(|ready| ready.message.contains(said))
+    });
 }
 
 /// One pass of the stand-in. Gives the resource.
@@ -56,6 +89,9 @@ fn the_connector_is_a_resource_in_the_served_version_and_holds_no_password() {
             json!({"url": null, "strimzi": {"cluster": "main"}, "password": format!("${{dir:{folder}:postgres}}")});
         let rig = Rig::catalog(20).with(json!({"connect": connect_spec}));
         let (namespace, name, stop) = (rig.namespace.clone(), rig.names().connector(), AtomicBool::new(false));
+        if version == "v1" {
+            its_refusals_reach_status(&rig, version);
+        }
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 within(2 * PATIENCE, "the test to end", || {

@@ -92,7 +92,15 @@ fn leave_database(world: &mut World, process: &Process, at: usize) -> Result<Rep
 
 fn in_connect(world: &mut World, process: &Process, view: View, action: &ConnectAction) -> Result<Reply> {
     let place = if let ConnectAction::Leave(former) = action { former } else { &view.spec().connect };
-    let cluster = reach_connect(world, place.address())?;
+    if matches!(action, ConnectAction::Leave(_)) && place.is_managed() {
+        if in_kubernetes(world, process, view, &KubernetesAction::RemoveWorker)? == Reply::Pending {
+            return Ok(Reply::Pending);
+        }
+        unless(world.kafka.is_down, Reason::KafkaUnavailable)?;
+        view.names.worker_topics().iter().for_each(|topic| world.delete_topic(topic));
+        return Ok(Reply::Done);
+    }
+    let cluster = reach_connect(world, place)?;
     if matches!(action, ConnectAction::Remove(_)) {
         invariants::of_removing_the_connector(world, process);
     }
@@ -145,7 +153,10 @@ fn in_kafka(world: &mut World, action: &KafkaAction) -> Result<Reply> {
             world.kafka.committed.remove(&names.changes_group(revision));
             world.delete_topic(&names.work_topic(revision));
         }
-        KafkaAction::RemoveTopics => world.kafka = Default::default(),
+        KafkaAction::RemoveTopics => {
+            names.worker_topics().iter().for_each(|topic| world.delete_topic(topic));
+            world.kafka = Default::default();
+        }
     }
     Ok(Reply::Done)
 }
@@ -236,6 +247,14 @@ fn in_kubernetes(world: &mut World, process: &Process, view: View, action: &Kube
         }
         KubernetesAction::StopIndexers(id) => {
             kubernetes.pods.get_mut(id).into_iter().for_each(|pod| pod.is_stopping = true)
+        }
+        KubernetesAction::RunWorker => kubernetes.has_worker = true,
+        KubernetesAction::RemoveWorker => {
+            let had_worker = std::mem::take(&mut kubernetes.has_worker);
+            if had_worker && view.pipeline.is_deleting() && view.spec().connect.is_managed() {
+                invariants::of_removing_the_connector(world, process);
+            }
+            return Ok(Reply::done_if(!had_worker));
         }
         KubernetesAction::RemovePlan(id) => drop(kubernetes.plans.remove(id)),
         KubernetesAction::RemoveFinalizer => {

@@ -121,7 +121,7 @@ fn has_sound_state(world: &World) -> bool {
 }
 
 fn is_all_in_one_place(world: &World) -> bool {
-    let url = world.kubernetes.pipeline.spec.connect.address();
+    let url = world.kubernetes.pipeline.spec.connect.url.as_deref();
     let has_other_connector =
         CONNECT_URLS.iter().zip(&world.connects).any(|(other, connect)| *other != url && connect.connector.is_some());
     let Some(uri) = world.kubernetes.secret else { return false };
@@ -131,8 +131,8 @@ fn is_all_in_one_place(world: &World) -> bool {
 
 fn move_to_the_other_connect(world: &mut World) {
     if has_sound_state(world) {
-        let url = CONNECT_URLS[world.random.usize(..2)];
-        world.edit(|pipeline| pipeline.spec.connect.url = Some(url.into()));
+        let url = CONNECT_URLS[world.random.usize(..3)];
+        world.edit(|pipeline| pipeline.spec.connect.url = url.map(Into::into));
     }
 }
 

@@ -4,7 +4,7 @@ use indexpipe::{source::postgres::debezium, stream::Marker};
 
 use crate::{
     indexers,
-    spec::Table,
+    spec::{OWN_WORKER, Table},
     world::{Change, Message, ROWS, SERVER_OF, Slot, World},
 };
 
@@ -54,6 +54,9 @@ pub fn new_slot(world: &mut World, database: usize, is_ours: bool) {
 
 /// The database that a cluster's connector is at work on.
 pub fn database_of(world: &World, cluster: usize) -> Option<usize> {
+    if cluster == OWN_WORKER && !world.kubernetes.has_worker {
+        return None;
+    }
     let connect = &world.connects[cluster];
     let connector =
         connect.connector.as_ref().filter(|connector| !connector.is_paused && connector.failure.is_none())?;

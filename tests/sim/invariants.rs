@@ -136,6 +136,8 @@ pub fn at_rest(world: &World, status: &Status) {
     }
     let connectors = world.connects.iter().filter(|connect| connect.connector.is_some()).count();
     assert!(connectors == 1 || is_told("former Kafka Connect"), "a former connector is left");
+    let wants_worker = world.kubernetes.pipeline.spec.connect.is_managed();
+    assert!(world.kubernetes.has_worker == wants_worker || is_told("own worker"), "a worker is left");
 }
 
 pub fn after_deletion(world: &World) {
@@ -154,7 +156,7 @@ pub fn after_deletion(world: &World) {
     let is_told = |what: &str| world.witness.left_behind.contains(what);
     assert!(world.servers.iter().all(|server| server.slot.is_none()) || is_told("slot"), "a slot is left");
     assert!(
-        world.connects.iter().all(|connect| connect.connector.is_none()) || is_told("connector"),
+        world.connects.iter().all(|connect| connect.connector.is_none()) || is_told("connector") || is_told("topics"),
         "a connector is left"
     );
     assert!(world.kafka.topics.is_empty() || is_told("topics") || is_told("connector"), "a topic is left");

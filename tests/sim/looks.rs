@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use indexpipe::{
+    api::Connect,
     api::Reason,
     fault::{Fault, Result},
     operator::{decide::topics, model::*},
@@ -21,7 +22,7 @@ use indexpipe::{
 use crate::{
     flow, indexers,
     process::{Process, unless},
-    spec::{CONNECT_URLS, Table},
+    spec::{CONNECT_URLS, OWN_WORKER, Table},
     world::{SERVER_OF, Slot, World},
 };
 
@@ -159,20 +160,24 @@ fn offsets(world: &World, view: View) -> BTreeMap<String, GroupOffsets> {
 }
 
 /// The Connect cluster at this address, if it answers.
-pub fn reach_connect(world: &World, address: &str) -> Result<usize> {
-    let cluster = CONNECT_URLS.iter().position(|url| *url == address).unwrap();
+pub fn reach_connect(world: &World, place: &Connect) -> Result<usize> {
+    let cluster = CONNECT_URLS.iter().position(|url| *url == place.url.as_deref()).unwrap();
+    unless(cluster == OWN_WORKER && !world.kubernetes.has_worker, Reason::ConnectorStarting)?;
     unless(world.connects[cluster].is_down, Reason::ConnectUnavailable).map(|()| cluster)
 }
 
 fn connector(world: &World, view: View) -> Result<Option<ConnectorState>> {
-    let cluster = reach_connect(world, view.spec().connect.address())?;
+    if view.pipeline.is_deleting() && view.spec().connect.is_managed() {
+        return Ok(None);
+    }
+    let cluster = reach_connect(world, &view.spec().connect)?;
     Ok(world.connects[cluster].connector.as_ref().map(|connector| {
         let activity = match connector.failure {
             _ if connector.is_paused => Activity::Halted,
             Some(trace) => Activity::Failed { trace: trace.into() },
             None => Activity::Running,
         };
-        ConnectorState { config: connector.config.clone(), activity }
+        ConnectorState { config: connector.config.clone(), activity, flaw: None }
     }))
 }
 

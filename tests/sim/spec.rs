@@ -32,7 +32,9 @@ impl Table {
     }
 }
 
-pub const CONNECT_URLS: [&str; 2] = ["http://connect-0", "http://connect-1"];
+/// The last is the operator's own worker.
+pub const CONNECT_URLS: [Option<&str>; 3] = [Some("http://connect-0"), Some("http://connect-1"), None];
+pub const OWN_WORKER: usize = 2;
 
 pub fn pipeline() -> IndexPipeline {
     let object = json!({

@@ -21,7 +21,7 @@ use indexpipe::{
 };
 use jiff::Timestamp;
 
-use crate::spec::{self, Document, Table};
+use crate::spec::{self, Document, OWN_WORKER, Table};
 
 pub const ROWS: usize = 8;
 pub const FOREIGN_INDEX: &str = "nightly";
@@ -34,7 +34,7 @@ pub struct World {
     pub names: Names,
     pub servers: [Server; 2],
     pub databases: [Database; 3],
-    pub connects: [ConnectCluster; 2],
+    pub connects: [ConnectCluster; 3],
     pub kafka: Kafka,
     pub engine: Engine,
     pub kubernetes: Kubernetes,
@@ -173,6 +173,7 @@ pub struct Kubernetes {
     pub backups: Vec<State>,
     pub plans: BTreeMap<String, StoredPlan>,
     pub pods: BTreeMap<String, Pod>,
+    pub has_worker: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -225,6 +226,7 @@ impl World {
                 refuses_status: false,
                 denies_secrets: false,
                 pauses_rollouts: false,
+                has_worker: false,
                 pipeline: Arc::new(pipeline),
                 document: Document::default(),
                 has_finalizer: false,
@@ -326,6 +328,9 @@ impl World {
     /// A topic takes its groups' offsets with it.
     pub fn delete_topic(&mut self, name: &str) {
         self.kafka.topics.remove(name);
+        let [configs, offsets, _] = self.names.worker_topics();
+        self.connects[OWN_WORKER].connector.take_if(|_| name == configs);
+        self.connects[OWN_WORKER].offsets.take_if(|_| name == offsets);
         let is_changes = name == self.names.changes_topic();
         self.kafka.committed.retain(|group, _| group != name && !(is_changes && group.ends_with(".changes")));
     }

@@ -63,7 +63,7 @@ spec:
                     type: integer
                 type: object
               connect:
-                description: The Kafka Connect cluster that runs Debezium 3.7 or later.
+                description: Your Kafka Connect cluster, with Debezium 3.7 or later. With neither url nor strimzi, the operator runs a worker.
                 properties:
                   basicAuth:
                     description: Credentials for url.
@@ -182,14 +182,69 @@ spec:
                     maxLength: 8192
                     pattern: ^https?://[^@\s/?#]+(/[^\s?#]*)?$
                     type: string
+                  worker:
+                    description: The pod of the operator's own worker.
+                    properties:
+                      affinity:
+                        description: As in a Pod.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      annotations:
+                        additionalProperties:
+                          maxLength: 8192
+                          type: string
+                        description: Further annotations.
+                        maxProperties: 256
+                        type: object
+                      labels:
+                        additionalProperties:
+                          maxLength: 8192
+                          type: string
+                        description: Further labels.
+                        maxProperties: 256
+                        type: object
+                      nodeSelector:
+                        additionalProperties:
+                          maxLength: 8192
+                          type: string
+                        description: As in a Pod.
+                        maxProperties: 256
+                        type: object
+                      priorityClassName:
+                        description: As in a Pod.
+                        maxLength: 8192
+                        type: string
+                      resources:
+                        description: The container's resources. An indexer requests 100m CPU and 128Mi by default; the worker 100m and 512Mi, up to 1Gi.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      tolerations:
+                        description: As in a Pod.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 256
+                        type: array
+                      topologySpreadConstraints:
+                        description: As in a Pod.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 256
+                        type: array
+                    type: object
                 type: object
                 x-kubernetes-validations:
                 - message: give either url or strimzi
-                  rule: has(self.url) != has(self.strimzi)
+                  rule: '!(has(self.url) && has(self.strimzi))'
+                - message: password goes with url or strimzi; remove it
+                  rule: has(self.url) || has(self.strimzi) || !has(self.password)
+                - message: worker is for the operator's own; remove it, or url and strimzi
+                  rule: '!has(self.worker) || !(has(self.url) || has(self.strimzi))'
                 - message: strimzi needs password, a placeholder such as ${secrets:namespace/name:key}, to keep the real one out of the KafkaConnector
                   rule: '!has(self.strimzi) || has(self.password)'
                 - message: tls and basicAuth go with url; remove them
-                  rule: '!has(self.strimzi) || !(has(self.tls) || has(self.basicAuth))'
+                  rule: has(self.url) || !(has(self.tls) || has(self.basicAuth))
               consumers:
                 default: 1
                 description: Indexer replicas for each revision. 0 pauses indexing.
@@ -357,9 +412,21 @@ spec:
                     maxLength: 8192
                     type: string
                   resources:
-                    description: 'The container''s resources. Default: requests of 100m CPU and 128Mi memory.'
+                    description: The container's resources. An indexer requests 100m CPU and 128Mi by default; the worker 100m and 512Mi, up to 1Gi.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    description: The ServiceAccount of the indexers and the Connect worker. The chart must allow it.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  sidecars:
+                    description: Further containers beside each indexer and the Connect worker, such as a database proxy. The chart must allow them.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 256
+                    type: array
                   tolerations:
                     description: As in a Pod.
                     items:
@@ -369,6 +436,13 @@ spec:
                     type: array
                   topologySpreadConstraints:
                     description: As in a Pod.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 256
+                    type: array
+                  volumes:
+                    description: Volumes for the sidecars, as in a Pod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -384,7 +458,7 @@ spec:
                     minLength: 1
                     type: string
                   maxMessageSize:
-                    description: 'The largest change event. After a larger one, events carry keys only. Default: 32Mi.'
+                    description: 'The largest change event. After a larger one, events carry keys only. Default: 32Mi, or what the brokers allow.'
                     maxLength: 12
                     pattern: ^[0-9]{1,7}(Ki|Mi|Gi|Ti)$
                     type: string
@@ -403,13 +477,140 @@ spec:
                   sasl:
                     description: Log in with SASL.
                     properties:
+                      aws:
+                        description: Who signs in, for AWS_MSK_IAM.
+                        properties:
+                          accessKeyId:
+                            description: An access key's id.
+                            properties:
+                              key:
+                                description: The key within it.
+                                maxLength: 253
+                                pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secret:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secret
+                            type: object
+                          region:
+                            description: The service's region, such as eu-west-1.
+                            maxLength: 32
+                            pattern: ^[a-z]+(-[a-z]+)+-[0-9]+$
+                            type: string
+                          roleArn:
+                            description: An IAM role that trusts indexer.serviceAccountName as a web identity, as with IRSA.
+                            maxLength: 2048
+                            pattern: ^arn:[-a-z]+:iam::[0-9]{12}:role/\S+$
+                            type: string
+                          secretAccessKey:
+                            description: Its secret.
+                            properties:
+                              key:
+                                description: The key within it.
+                                maxLength: 253
+                                pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secret:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secret
+                            type: object
+                          sessionToken:
+                            description: Its session token, if it is temporary.
+                            properties:
+                              key:
+                                description: The key within it.
+                                maxLength: 253
+                                pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secret:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secret
+                            type: object
+                          stsUrl:
+                            description: 'Where to assume the role, such as a VPC endpoint. Default: the region''s STS.'
+                            maxLength: 8192
+                            pattern: ^https?://[^@\s/?#]+(/[^\s?#]*)?$
+                            type: string
+                        required:
+                        - region
+                        type: object
+                        x-kubernetes-validations:
+                        - message: give either accessKeyId and secretAccessKey, or roleArn
+                          rule: 'has(self.roleArn) ? !(has(self.accessKeyId) || has(self.secretAccessKey) || has(self.sessionToken)) : has(self.accessKeyId) && has(self.secretAccessKey)'
                       mechanism:
-                        description: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
+                        description: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM.
                         enum:
                         - PLAIN
                         - SCRAM-SHA-256
                         - SCRAM-SHA-512
+                        - OAUTHBEARER
+                        - AWS_MSK_IAM
                         type: string
+                      oauth:
+                        description: Where tokens come from, for OAUTHBEARER.
+                        properties:
+                          clientId:
+                            description: The client's id.
+                            maxLength: 8192
+                            minLength: 1
+                            type: string
+                          clientSecret:
+                            description: The client's secret.
+                            properties:
+                              key:
+                                description: The key within it.
+                                maxLength: 253
+                                pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secret:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secret
+                            type: object
+                          extensions:
+                            additionalProperties:
+                              maxLength: 8192
+                              pattern: ^[^,=\s]+$
+                              type: string
+                            description: SASL extensions, such as Confluent Cloud's logicalCluster and identityPoolId.
+                            maxProperties: 16
+                            type: object
+                            x-kubernetes-validations:
+                            - message: an extension's name has letters only
+                              rule: self.all(k, k.matches('^[A-Za-z]+$'))
+                          scope:
+                            description: The scope to ask for.
+                            maxLength: 8192
+                            type: string
+                          tokenUrl:
+                            description: The identity provider's token endpoint.
+                            maxLength: 8192
+                            pattern: ^https?://[^@\s/?#]+(/[^\s?#]*)?$
+                            type: string
+                        required:
+                        - clientId
+                        - clientSecret
+                        - tokenUrl
+                        type: object
                       password:
                         description: The user's password.
                         properties:
@@ -428,14 +629,19 @@ spec:
                         - secret
                         type: object
                       username:
-                        description: The user's name.
+                        description: The user's name, for PLAIN and SCRAM.
                         maxLength: 8192
                         type: string
                     required:
                     - mechanism
-                    - password
-                    - username
                     type: object
+                    x-kubernetes-validations:
+                    - message: give oauth with OAUTHBEARER, and only then
+                      rule: has(self.oauth) == (self.mechanism == 'OAUTHBEARER')
+                    - message: give aws with AWS_MSK_IAM, and only then
+                      rule: has(self.aws) == (self.mechanism == 'AWS_MSK_IAM')
+                    - message: give username and password with PLAIN and SCRAM, and only then
+                      rule: has(self.username) == has(self.password) && has(self.password) != (has(self.oauth) || has(self.aws))
                   tls:
                     description: Connect with TLS.
                     properties:
@@ -497,6 +703,9 @@ spec:
                 required:
                 - bootstrapServers
                 type: object
+                x-kubernetes-validations:
+                - message: 'AWS_MSK_IAM needs TLS; add tls: {}'
+                  rule: '!has(self.sasl) || !has(self.sasl.aws) || has(self.tls)'
               search:
                 description: Elasticsearch 8 or 9, or OpenSearch 2.12 or later.
                 properties:
@@ -517,6 +726,81 @@ spec:
                     - key
                     - secret
                     type: object
+                  aws:
+                    description: Sign requests with SigV4, for a domain of Amazon OpenSearch Service.
+                    properties:
+                      accessKeyId:
+                        description: An access key's id.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secret:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secret
+                        type: object
+                      region:
+                        description: The service's region, such as eu-west-1.
+                        maxLength: 32
+                        pattern: ^[a-z]+(-[a-z]+)+-[0-9]+$
+                        type: string
+                      roleArn:
+                        description: An IAM role that trusts indexer.serviceAccountName as a web identity, as with IRSA.
+                        maxLength: 2048
+                        pattern: ^arn:[-a-z]+:iam::[0-9]{12}:role/\S+$
+                        type: string
+                      secretAccessKey:
+                        description: Its secret.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secret:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secret
+                        type: object
+                      sessionToken:
+                        description: Its session token, if it is temporary.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secret:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secret
+                        type: object
+                      stsUrl:
+                        description: 'Where to assume the role, such as a VPC endpoint. Default: the region''s STS.'
+                        maxLength: 8192
+                        pattern: ^https?://[^@\s/?#]+(/[^\s?#]*)?$
+                        type: string
+                    required:
+                    - region
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give either accessKeyId and secretAccessKey, or roleArn
+                      rule: 'has(self.roleArn) ? !(has(self.accessKeyId) || has(self.secretAccessKey) || has(self.sessionToken)) : has(self.accessKeyId) && has(self.secretAccessKey)'
                   basicAuth:
                     description: A user and password.
                     properties:
@@ -614,6 +898,8 @@ spec:
                 x-kubernetes-validations:
                 - message: give basicAuth or apiKey, not both
                   rule: '!(has(self.basicAuth) && has(self.apiKey))'
+                - message: aws takes the place of basicAuth and apiKey; remove them
+                  rule: '!has(self.aws) || !(has(self.basicAuth) || has(self.apiKey))'
               source:
                 description: The database that the documents come from.
                 properties:
@@ -996,7 +1282,6 @@ spec:
                     type: array
                 type: object
             required:
-            - connect
             - index
             - kafka
             - search

@@ -19,6 +19,16 @@
 {{- end -}}
 {{- end -}}
 
+{{- define "indexpipe.connectImage" -}}
+{{- $image := .Values.connectImage | default dict -}}
+{{- $repository := $image.repository | default (printf "%s-connect" .Values.image.repository) -}}
+{{- if $image.digest -}}
+{{ $repository }}@{{ $image.digest }}
+{{- else -}}
+{{ $repository }}:{{ $image.tag | default .Values.image.tag | default .Chart.AppVersion }}
+{{- end -}}
+{{- end -}}
+
 {{- define "indexpipe.selector" -}}
 app.kubernetes.io/name: indexpipe
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

@@ -32,6 +32,15 @@ spec:
             - "[$(POD_IP)]:8080"
             - --indexer-image
             - {{ include "indexpipe.image" . | quote }}
+            - --connect-image
+            - {{ include "indexpipe.connectImage" . | quote }}
+            {{- with .Values.image.pullPolicy }}
+            - --indexer-image-pull-policy
+            - {{ quote . }}
+            {{- end }}
+            {{- if .Values.allowServiceAccountsAndSidecars }}
+            - --allow-service-accounts-and-sidecars
+            {{- end }}
             - --lease
             - {{ include "indexpipe.fullname" . | quote }}
             {{- with .Values.watchNamespace }}
@@ -70,7 +79,10 @@ spec:
             timeoutSeconds: 3
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
+        {{- with .Values.sidecars }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- range $field := list "volumes" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}

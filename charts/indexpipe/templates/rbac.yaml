@@ -25,14 +25,24 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, create, update, patch, delete]
-  # Run each revision's indexers.
+  # Run each revision's indexers, and Connect workers.
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, create, patch, delete]
-  # Read the credentials that a pipeline names. No list or watch, so only by name.
+  # Find a Connect worker's address, or why it does not start.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  # Read the credentials that a pipeline names, by name only. Create the password of a worker's REST API.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get]
+    verbs: [get, create]
+  {{- if .Values.allowServiceAccountsAndSidecars }}
+  # Assume a pipeline's AWS role as that pipeline's own account.
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    verbs: [create]
+  {{- end }}
   # Record transitions; patch counts repeats.
   - apiGroups: [events.k8s.io]
     resources: [events]
@@ -41,6 +51,10 @@ rules:
   - apiGroups: [kafka.strimzi.io]
     resources: [kafkaconnectors]
     verbs: [get, create, patch, delete]
+  # Read which Debezium it has.
+  - apiGroups: [kafka.strimzi.io]
+    resources: [kafkaconnects]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

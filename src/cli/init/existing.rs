@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::starter::text;
 use crate::{
-    api::{BasicAuth, Object, Search, SecretRef, Span, Tls},
+    api::{Aws, BasicAuth, Object, Search, SecretRef, Span, Tls},
     search::{Engine, indices::IndexInfo},
     secrets::Secrets,
 };
@@ -46,6 +46,9 @@ pub struct Options {
     /// A PEM file with the authority that signed the engine's certificate
     #[arg(long, value_name = "FILE")]
     search_ca: Option<PathBuf>,
+    /// Sign for Amazon OpenSearch Service, with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN
+    #[arg(long, value_name = "REGION")]
+    aws_region: Option<String>,
 }
 
 pub struct Existing {
@@ -88,11 +91,25 @@ impl Options {
             |path: &PathBuf| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
         let ca = hold("ca", self.search_ca.as_ref().map(read).transpose()?);
         let login = std::env::var("SEARCH_USERNAME").ok().zip(hold("password", std::env::var("SEARCH_PASSWORD").ok()));
+        let mut from_environment = |name: &str| hold(name, std::env::var(name).ok());
+        let aws = self.aws_region.clone().map(|region| Aws {
+            region,
+            access_key_id: from_environment("AWS_ACCESS_KEY_ID"),
+            secret_access_key: from_environment("AWS_SECRET_ACCESS_KEY"),
+            session_token: from_environment("AWS_SESSION_TOKEN"),
+            role_arn: None,
+            sts_url: None,
+        });
+        ensure!(
+            aws.as_ref().is_none_or(|aws| aws.access_key_id.is_some() && aws.secret_access_key.is_some()),
+            "--aws-region needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        );
         let search = Search {
             url: url.into(),
             tls: Some(Tls { ca, ..Tls::default() }),
             basic_auth: login.map(|(username, password)| BasicAuth { username, password }),
             api_key: hold("api-key", std::env::var("SEARCH_API_KEY").ok()),
+            aws,
         };
         Ok(Engine::new(&search, &secrets)?)
     }

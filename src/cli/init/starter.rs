@@ -134,8 +134,7 @@ spec:
   source:
     postgres:
       uri: {{secret: {secret}, key: uri}}   # a Secret in this namespace that holds the libpq URI
-  kafka: {{bootstrapServers: \"kafka:9092\"}}   # these three are yours to fill in
-  connect: {{url: \"http://connect:8083\"}}
+  kafka: {{bootstrapServers: \"kafka:9092\"}}   # these two are yours to fill in, as hosts that every namespace can reach
   search: {{url: {search_url}}}
   consumers: 2
 

@@ -2,27 +2,42 @@
 
 use kube::{Api, Client};
 
+use super::workloads;
 use crate::{
     api::{Connect, IndexPipeline},
     fault::Result,
     operator::{
         model::{ConnectAction, Reply, View},
-        runtime::clients::{self, Clients},
+        runtime::{
+            clients::{self, Clients},
+            context::Context,
+        },
     },
     secrets::Secrets,
 };
 
-pub async fn perform(client: &Client, clients: &Clients, view: View<'_>, action: &ConnectAction) -> Result<Reply> {
+pub async fn perform(context: &Context, clients: &Clients, view: View<'_>, action: &ConnectAction) -> Result<Reply> {
     match action {
         ConnectAction::Configure(config) => clients.connector()?.configure(config).await?,
         ConnectAction::Resume(config) => clients.connector()?.resume(config).await?,
         ConnectAction::Restart => clients.connector()?.restart().await?,
         ConnectAction::AskForOffsets => return clients.connector()?.has_offsets().await.map(Reply::HasOffsets),
         ConnectAction::Remove(config) => return clients.connector()?.remove(config.as_ref()).await.map(Reply::done_if),
+        ConnectAction::Leave(former) if former.is_managed() => return leave_own_worker(context, clients, view).await,
         ConnectAction::Leave(former) => {
-            let work = leave(client.clone(), view.pipeline.clone(), (**former).clone());
+            let work = leave(context.client.clone(), view.pipeline.clone(), (**former).clone());
             return clients.jobs.reply(format!("leave {}", former.address()), work).await;
         }
+    }
+    Ok(Reply::Done)
+}
+
+async fn leave_own_worker(context: &Context, clients: &Clients, view: View<'_>) -> Result<Reply> {
+    if workloads::remove_worker(context, view).await? == Reply::Pending {
+        return Ok(Reply::Pending);
+    }
+    for topic in view.names.worker_topics() {
+        clients.broker()?.admin.remove_topic(&topic).await?;
     }
     Ok(Reply::Done)
 }

@@ -1,18 +1,20 @@
 //! Actions in Kafka.
 
 use crate::{
-    fault::Result,
+    api::{ByteSize, Reason},
+    fault::{Fault, Result},
     operator::{
         model::{KafkaAction, Reply, View},
         runtime::clients::Clients,
     },
+    stream::{Admin, TopicSpec},
 };
 
 pub async fn perform(clients: &Clients, view: View<'_>, action: &KafkaAction) -> Result<Reply> {
     let broker = clients.broker()?;
     let names = view.names;
     match action {
-        KafkaAction::EnsureTopic(topic) => broker.admin.ensure(topic).await?,
+        KafkaAction::EnsureTopic(topic) => return ensure(&broker.admin, view, topic).await,
         KafkaAction::SkipToEnd { revision, partitions } => {
             return clients.groups(view, revision).await?.changes.skip_to_end(*partitions).await.map(Reply::done_if);
         }
@@ -34,4 +36,19 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &KafkaAction) ->
         }
     }
     Ok(Reply::Done)
+}
+
+async fn ensure(admin: &Admin, view: View<'_>, topic: &TopicSpec) -> Result<Reply> {
+    let refusal = match admin.ensure(topic).await {
+        Err(fault) if fault.reason == Reason::KafkaRefused => fault,
+        other => return other.map(|()| Reply::Done),
+    };
+    let limit = admin.message_limit(topic).await.ok_or(refusal)?;
+    let Some(asked) = view.spec().kafka.max_message_size else { return Ok(Reply::MessageLimit(limit)) };
+    let message = format!(
+        "Kafka refuses messages of {asked} for {}, and takes {}. Lower kafka.maxMessageSize to that, or remove it.",
+        topic.name,
+        ByteSize(limit)
+    );
+    Err(Fault::new(Reason::KafkaRefused, message))
 }

@@ -1,6 +1,6 @@
 //! Actions in Kubernetes, and the writing of status.
 
-use k8s_openapi::api::{apps::v1::Deployment, core::v1::ConfigMap};
+use k8s_openapi::api::apps::v1::Deployment;
 use kube::{
     Api, Client, ResourceExt,
     api::{DeleteParams, ObjectMeta, Patch, PatchParams},
@@ -8,12 +8,13 @@ use kube::{
 };
 use serde_json::json;
 
+use super::workloads::{self, unless_gone};
 use crate::{
     api::{IndexPipeline, Status, drop_nulls},
     fault::Result,
     operator::{
         model::{KubernetesAction, Reply, View},
-        runtime::{clients::Clients, context::Context, manifests},
+        runtime::{clients::Clients, context::Context},
     },
 };
 
@@ -26,52 +27,21 @@ pub async fn perform(context: &Context, clients: &Clients, view: View<'_>, actio
             let stored = context.api::<IndexPipeline>(names).get(&names.name).await?;
             return Ok(Reply::done_if(stored.uid() == pipeline.uid() && stored.asks_the_same_as(pipeline)));
         }
-        KubernetesAction::RunIndexers(revision) => return run_indexers(context, clients, view, revision).await,
+        KubernetesAction::RunIndexers(revision) => {
+            return workloads::run_indexers(context, clients, view, revision).await;
+        }
         KubernetesAction::StopIndexers(revision) => {
             // In the foreground, so that it is gone only when its pods are.
             let deployments = context.api::<Deployment>(names);
             unless_gone(deployments.delete(&names.child(revision), &DeleteParams::foreground()).await)?;
         }
         KubernetesAction::RemovePlan(revision) => {
-            let plans = context.api::<ConfigMap>(names);
-            let found = plans.get_opt(&names.child(revision)).await?;
-            if found.is_some_and(|plan| manifests::check_owner(pipeline, "ConfigMap", &plan.metadata).is_ok()) {
-                unless_gone(plans.delete(&names.child(revision), &DeleteParams::default()).await)?;
-            }
+            workloads::remove_config(context, view, &names.child(revision)).await?
         }
+        KubernetesAction::RunWorker => return workloads::run_worker(context, clients, view).await,
+        KubernetesAction::RemoveWorker => return workloads::remove_worker(context, view).await,
         KubernetesAction::RemoveFinalizer => set_finalizer(context, pipeline, false).await?,
     }
-    Ok(Reply::Done)
-}
-
-fn unless_gone<T>(result: kube::Result<T>) -> Result<()> {
-    match result {
-        Err(kube::Error::Api(refusal)) if refusal.is_not_found() => Ok(()),
-        other => Ok(other.map(drop)?),
-    }
-}
-
-async fn run_indexers(context: &Context, clients: &Clients, view: View<'_>, revision: &str) -> Result<Reply> {
-    let View { pipeline, names, .. } = view;
-    // Pods that were restarted without one of their Secrets could not start.
-    if pipeline.spec.indexer_secrets().any(|reference| clients.secrets.get(reference).is_err()) {
-        return Ok(Reply::Pending);
-    }
-    let name = names.child(revision);
-    let revision = view.revision(revision);
-    let apply = PatchParams::apply("indexpipe").force();
-    let plan = manifests::plan(pipeline, revision);
-    let existing = context.api::<ConfigMap>(names).get_opt(&name).await?;
-    if let Some(existing) = &existing {
-        manifests::check_owner(pipeline, "ConfigMap", &existing.metadata)?;
-    }
-    if existing.is_none_or(|existing| existing.data != plan.data || existing.metadata.owner_references.is_none()) {
-        context.api::<ConfigMap>(names).patch(&name, &apply, &Patch::Apply(&plan)).await?;
-    }
-    let credentials = clients.secrets.fingerprint(pipeline.spec.indexer_secrets());
-    let restart_on = format!("{credentials}/{}", view.state.capture.topic_epoch);
-    let deployment = manifests::deployment(pipeline, revision, &plan, &context.options, &restart_on);
-    context.api::<Deployment>(names).patch(&name, &apply, &Patch::Apply(deployment)).await?;
     Ok(Reply::Done)
 }
 

@@ -7,3 +7,4 @@ pub mod kubernetes;
 pub mod runs;
 pub mod search;
 pub mod source;
+mod workloads;

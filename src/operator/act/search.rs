@@ -7,15 +7,23 @@ use crate::{
     fault::{Fault, Result},
     operator::model::{Reply, SearchAction, View},
     protocol::state::Revision,
-    search::{Engine, indices::mappings_of, ledger},
+    search::{Engine, indices::mappings_of, ledger, refusals},
 };
 
 pub async fn perform(engine: &Engine, view: View<'_>, action: &SearchAction) -> Result<Reply> {
+    change(engine, view, action).await.or_else(|fault| {
+        // Once the minimum is known, what falls below it is the spec's own setting.
+        let news = refusals::least_refresh_interval(&fault).filter(|least| view.memory.least_refresh != Some(*least));
+        news.map(Reply::LeastRefresh).ok_or(fault)
+    })
+}
+
+async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Result<Reply> {
     let names = view.names;
     match action {
         SearchAction::CreateLedger => {
             remove_ledger(engine, names).await?;
-            ledger::create(engine, names).await?;
+            ledger::create(engine, names, view.memory.least_refresh).await?;
         }
         SearchAction::RecordEpoch => ledger::record_epoch(engine, names, view.state.ledger_epoch).await?,
         SearchAction::TidyLedger => return tidy_ledger(engine, view).await,

@@ -34,7 +34,7 @@ pub fn config<'a>(view: View, login: &Login, revisions: impl Iterator<Item = &'a
         fails_fast: view.memory.connector.fails_fast_after.is_some(),
         keys_only: view.state.capture.keys_only,
         low_latency: spec.index.refresh_on_write == Some(true),
-        max_message_bytes: spec.kafka.max_message_bytes(),
+        max_message_bytes: view.max_message_bytes(),
         overrides: spec.connect.config.as_ref(),
     })
 }
@@ -42,6 +42,10 @@ pub fn config<'a>(view: View, login: &Login, revisions: impl Iterator<Item = &'a
 pub fn decide(pass: &mut Pass) {
     let Some(found) = pass.observed.connector.fresh() else { return };
     formers::follow_connect(pass, found.is_some());
+    // Offsets can be removed only from a connector that is stopped.
+    if found.as_ref().is_none_or(|found| found.activity == Activity::Halted) {
+        pass.memory.connector.has_confirmed = false;
+    }
     let Some(source) = pass.observed.source.fresh() else { return };
     // The publication comes before the slot, and the topics before the connector, or a broker might make them.
     if pass.state.captured().next().is_none() || source.publication.is_none() || !topics::are_ready(pass.view()) {
@@ -115,6 +119,7 @@ fn keep_running(pass: &mut Pass, activity: &Activity, slot: &Slot, config: Confi
             pass.act(Area::Connector, ConnectAction::Resume(config));
         }
         Activity::Failed { trace } => handle_failure(pass, trace),
+        Activity::Refused(fault) => pass.find(Area::Connector, fault.clone()),
     }
 }
 
@@ -175,7 +180,7 @@ pub fn take_replies(pass: &mut Pass) {
     for (_, reply) in pass.replies() {
         let Reply::HasOffsets(has_offsets) = reply else { continue };
         pass.memory.connector.reader = None;
-        if *has_offsets != Some(true) {
+        if !has_offsets.unwrap_or(pass.memory.connector.has_confirmed) {
             gaps::open(pass, "the connector reconnected with no stored position");
         }
     }

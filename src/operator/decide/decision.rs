@@ -3,7 +3,7 @@
 use super::{
     admission, alias, connector, deletion, deployments, formers, indices, ledger,
     pass::{Decision, Pass},
-    recovery, reindex, requests, reset, retirement, runs, slot, source, stream, topics, wait,
+    recovery, reindex, requests, reset, retirement, runs, slot, source, stream, topics, wait, worker,
 };
 use crate::{
     operator::model::{Area, View},
@@ -36,6 +36,7 @@ pub fn decide(view: View) -> Decision {
 fn take_replies(pass: &mut Pass) {
     admission::take_replies(pass);
     reset::take_replies(pass);
+    topics::take_replies(pass);
     connector::take_replies(pass);
     stream::take_replies(pass);
     formers::take_replies(pass);
@@ -57,6 +58,7 @@ fn take_next_steps(pass: &mut Pass) {
         ledger::decide(pass);
         indices::decide(pass);
         topics::decide(pass);
+        worker::decide(pass);
         slot::decide(pass);
         connector::decide(pass);
         formers::decide(pass);

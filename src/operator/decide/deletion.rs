@@ -146,6 +146,10 @@ fn connector(view: View) -> Removal {
         let message = format!("{fault} The connector is kept meanwhile, so that the slot has a reader.");
         return Removal::Blocked(Fault::new(fault.reason, message));
     };
+    // Its offsets go with the topics.
+    if view.spec().connect.is_managed() {
+        return Removal::Next(vec![KubernetesAction::RemoveWorker.into()]);
+    }
     let login = source.login.as_ref().ok();
     let config = login.map(|login| connector::config(view, login, view.state.revisions.iter()));
     Removal::Next(vec![ConnectAction::Remove(config).into()])
@@ -227,6 +231,7 @@ fn describe(view: View, part: Part) -> String {
     let names = view.names;
     match part {
         Part::Indexers => "the indexers".into(),
+        Part::Connector if view.spec().connect.is_managed() => format!("Connect worker {}", names.worker()),
         Part::Connector => format!("connector {} and its offsets", names.connector()),
         Part::Source if view.observed.source.fresh().is_some_and(|source| source.slot.is_none()) => {
             format!("slot {}, if the connector makes it again", names.in_postgres())

@@ -39,7 +39,14 @@ pub(super) fn follow_connect(pass: &mut Pass, has_our_connector: bool) {
     let capture = &mut pass.state.capture;
     let is_a_return = capture.former_connects.iter().any(|former| former.place.is_same_place(connect));
     capture.former_connects.retain(|former| !former.place.is_same_place(connect));
-    let Some(earlier) = capture.connect.replace(connect.clone()) else { return };
+    // Our own worker must go even if it has never answered.
+    if !connect.is_managed() && std::mem::take(&mut capture.has_worker) {
+        capture.former_connects.retain(|former| !former.place.is_managed());
+        capture.former_connects.push(Former { place: Connect::default(), since: pass.now });
+    }
+    let Some(earlier) = capture.connect.replace(connect.clone()).filter(|earlier| !earlier.is_managed()) else {
+        return;
+    };
     let is_another_url_of_it = has_our_connector && !is_a_return && earlier.url.is_some() && connect.url.is_some();
     if !earlier.is_same_place(connect) && !is_another_url_of_it {
         capture.former_connects.push(Former { place: earlier, since: pass.now });

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::{gaps, life, limits, pass::Pass};
 use crate::{
-    api::{Object, Reason, split_settings},
+    api::{Object, Reason, Span, split_settings},
     fault::Fault,
-    operator::model::{Action, Area, SearchAction, SearchLook, View},
+    operator::model::{Action, Area, Reply, SearchAction, SearchLook, View},
     protocol::{
         fingerprint::Subject,
         state::{Phase, Revision},
@@ -53,6 +53,13 @@ fn keep_index(pass: &mut Pass, at: usize, search: &SearchLook) -> Result<(), Fau
         pass.change(Area::Index(id.clone()), SearchAction::AddWriteAlias(id.clone()));
     }
     gaps::compare(pass, at, &[(Subject::Index(index.clone()), info.uuid().into())]);
+    let problem = limits::index_problem(&index, info, pass.state.revisions[at].plan.routing.is_some());
+    gaps::track_absence(pass, &[at], &Subject::UnfitIndex(index.clone()), problem.is_some());
+    if let Some(problem) = problem {
+        // The spec's settings may be what puts it right.
+        keep_settings(pass, at, info);
+        return Err(problem);
+    }
     if pass.state.revisions[at].phase == Phase::Planned {
         // One that was admitted since the look has not been asked about.
         let Some(&is_written) = search.written.get(&id) else { return Ok(()) };
@@ -89,9 +96,9 @@ fn create(pass: &mut Pass, at: usize) -> Fault {
 fn dynamic_settings(view: View, revision: &Revision) -> Object {
     let (_, mut settings) = split_settings(view.spec().index.settings.as_ref());
     // Left unset, an index that nobody searches stops refreshing.
-    settings.entry(REFRESH).or_insert("1s".into());
+    settings.entry(REFRESH).or_insert(Span(view.refresh_interval()).as_setting().into());
     // Beside a live index, one huge refresh at the end of the load would hold up that index's own.
-    if revision.phase < Phase::Loaded && view.live_index().is_none() {
+    if revision.phase < Phase::Loaded && view.live_index().is_none() && view.memory.least_refresh.is_none() {
         settings.insert(REFRESH.into(), "-1".into());
     }
     settings
@@ -117,8 +124,14 @@ fn keep_settings(pass: &mut Pass, at: usize, info: &IndexInfo) {
     }
 }
 
-/// Some settings, such as `number_of_replicas`, still show after they were unset.
 pub fn take_replies(pass: &mut Pass) {
+    for (_, reply) in pass.replies() {
+        if let Reply::LeastRefresh(least) = reply {
+            pass.memory.least_refresh = Some(*least);
+            pass.look_again();
+        }
+    }
+    // Some settings, such as `number_of_replicas`, still show after they were unset.
     for action in pass.done() {
         let Action::Search(SearchAction::Configure { index, settings }) = action else { continue };
         let Some(at) = pass.names.revision_of(index).and_then(|id| pass.position(id)) else { continue };

@@ -7,6 +7,7 @@ use crate::{
     api::{Index, Reason, Span, Spec, is_index_name, split_settings},
     document::{fields, plan::Plan},
     fault::Fault,
+    search::indices::IndexInfo,
 };
 
 /// Several plans must fit in one ConfigMap.
@@ -79,6 +80,32 @@ pub fn setting_problems(spec: &Spec) -> Vec<Fault> {
     ];
     let applying = problems.into_iter().filter(|(applies, _)| *applies);
     applying.map(|(_, message)| Fault::new(Reason::InvalidSpec, message)).collect()
+}
+
+/// The same of an index as the engine has it, since an index template adds to what the spec says.
+pub fn index_problem(index: &str, info: &IndexInfo, is_routed: bool) -> Option<Fault> {
+    let setting = |key: &str| info.settings.get(&format!("index.{key}")).and_then(Value::as_str);
+    let refused = |problem: String| Some(Fault::new(Reason::SearchRefused, format!("{index} has {problem}")));
+    for key in ["default_pipeline", "final_pipeline"] {
+        if let Some(name) = setting(key).filter(|name| *name != "_none") {
+            return refused(format!(
+                "the {key} {name}, probably from an index template. It would make documents differ from the source. \
+                 Set index.settings.{key}: _none, and use SQL expressions in its place."
+            ));
+        }
+    }
+    let source = &info.mappings["_source"];
+    let is_filtered =
+        ["includes", "excludes"].iter().any(|key| source[key].as_array().is_some_and(|paths| !paths.is_empty()));
+    let is_rebuilt = setting("mapping.source.mode").is_some_and(|mode| !mode.eq_ignore_ascii_case("stored"));
+    let problem = if source["enabled"] == false || is_filtered || is_rebuilt {
+        "a _source that is not kept as it was sent, so it cannot be verified"
+    } else if info.mappings["_routing"]["required"] == true && !is_routed {
+        "a required _routing, and no document has a route"
+    } else {
+        return None;
+    };
+    refused(format!("{problem}. Keep the index template that sets this away from it, then run `indexpipe rebuild`."))
 }
 
 /// What is allowed, and hardly what was meant.

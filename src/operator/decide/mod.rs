@@ -34,6 +34,7 @@ mod tests;
 pub mod topics;
 pub mod tracker;
 mod wait;
+mod worker;
 
 pub use decision::decide;
 pub use pass::Decision;

@@ -11,6 +11,7 @@ pub fn begin(pass: &mut Pass, reset: Reset) {
     pass.state.capture.reset = pass.state.capture.reset.max(Some(reset));
     pass.memory.connector.is_removed = false;
     pass.memory.connector.wanted = None;
+    pass.memory.connector.has_confirmed = false;
     pass.memory.connector.fails_fast_after = None;
     break_stream(pass);
     pass.look_again();

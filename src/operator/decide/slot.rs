@@ -49,6 +49,12 @@ fn watch_confirmations(pass: &mut Pass, source: &SourceLook) {
     if confirmed != pass.memory.stream.confirmed || pass.view().silence() > SILENT_AFTER {
         pass.memory.stream.unconfirmed_since = None;
     }
+    let reader = source.slot.as_ref().and_then(|slot| slot.reader);
+    let has_moved = confirmed.is_some()
+        && pass.memory.stream.confirmed.as_ref().is_some_and(|before| Some(before) != confirmed.as_ref());
+    if has_moved && reader.is_some() && reader == pass.memory.connector.reader {
+        pass.memory.connector.has_confirmed = true;
+    }
     pass.memory.stream.confirmed = confirmed;
 }
 
@@ -57,7 +63,8 @@ fn damage(view: View, source: &SourceLook) -> Option<&'static str> {
     let Some(slot) = &source.slot else {
         let has_connector = view.observed.connector.fresh().is_some_and(Option::is_some);
         let was_in_use = has_connector || view.state.joined().next().is_some();
-        return was_in_use.then_some("the replication slot was lost");
+        return was_in_use
+            .then_some("the replication slot was lost (Patroni drops one that is not in its ignore_slots)");
     };
     let publication = source.publication.as_ref().map(|publication| publication.oid);
     let is_publication_younger =

@@ -7,7 +7,7 @@ use crate::{
     api::{Policy, Reason, Span, annotation},
     fault::Fault,
     operator::model::{
-        Area, Depth, Hold,
+        Area, Command, ConnectAction, Depth, Hold, Reply,
         example::{Example, FORMER, LIVE, source},
     },
     protocol::{
@@ -161,5 +161,28 @@ fn a_step_counts_only_if_a_pod_on_the_present_settings_took_it() {
         let run = state.revision(LIVE).unwrap().run.as_ref().unwrap();
         assert_eq!((run.rows == 5, run.pending.is_empty()), (counts, counts));
         assert_eq!(memory.findings.contains_key(&Area::Run(LIVE.into())), !counts);
+    }
+}
+
+#[test]
+fn a_reconnect_costs_a_sweep_only_if_the_connector_may_have_had_no_position() {
+    for (told, positions, is_a_gap) in [
+        (None, ["0/1", "0/2"], false),
+        (None, ["0/1", "0/1"], true),
+        (Some(false), ["0/1", "0/2"], true),
+        (Some(true), ["0/1", "0/1"], false),
+    ] {
+        let mut example = Example::healthy();
+        example.known.memory.connector.reader = Some(7);
+        for position in positions {
+            example.look(|_, full| {
+                let slot = source(full).slot.as_mut().unwrap();
+                (slot.reader, slot.confirmed) = (Some(7), Some(position.into()));
+            });
+            example.known.memory = decide(example.view()).memory;
+        }
+        let asked = Command { area: Area::Connector, action: ConnectAction::AskForOffsets.into() };
+        example.known.observed.performed = vec![(asked, Ok(Reply::HasOffsets(told)))];
+        assert_eq!(decide(example.view()).state.has_open_gap(), is_a_gap, "{told:?} {positions:?}");
     }
 }

@@ -2,9 +2,10 @@
 
 use super::{gaps, pass::Pass, reset};
 use crate::{
-    operator::model::{Area, KafkaAction, View},
+    api::ByteSize,
+    operator::model::{Area, Event, KafkaAction, Reply, View},
     protocol::fingerprint::Subject,
-    stream::TopicSpec,
+    stream::{MESSAGE_SIZE, TopicSpec},
 };
 
 pub fn wanted(view: View) -> Vec<TopicSpec> {
@@ -21,10 +22,16 @@ pub fn wanted(view: View) -> Vec<TopicSpec> {
     };
     let mut topics = vec![
         topic(names.markers_topic(), 1, "retention.ms", 3_600_000),
-        topic(names.changes_topic(), kafka.partitions(), "max.message.bytes", kafka.max_message_bytes()),
+        topic(names.changes_topic(), kafka.partitions(), MESSAGE_SIZE, view.max_message_bytes()),
     ];
     for revision in view.state.captured() {
-        topics.push(topic(names.work_topic(&revision.id), kafka.partitions(), "max.message.bytes", 1_000_000));
+        topics.push(topic(names.work_topic(&revision.id), kafka.partitions(), MESSAGE_SIZE, 1_000_000));
+    }
+    if view.spec().connect.is_managed() {
+        let settings = vec![("cleanup.policy", "compact".into())];
+        let compacted =
+            |name| TopicSpec { name, partitions: 1, replicas: kafka.replication_factor, settings: settings.clone() };
+        topics.extend(names.worker_topics().map(compacted));
     }
     topics
 }
@@ -38,6 +45,16 @@ pub(super) fn partitions(view: View, topic: &str) -> Option<i32> {
 /// Whether the connector's are.
 pub(super) fn are_ready(view: View) -> bool {
     [view.names.markers_topic(), view.names.changes_topic()].iter().all(|topic| partitions(view, topic).is_some())
+}
+
+pub(super) fn take_replies(pass: &mut Pass) {
+    for (_, reply) in pass.replies() {
+        let Reply::MessageLimit(bytes) = *reply else { continue };
+        pass.state.capture.allowed_message_bytes = Some(bytes);
+        let message =
+            format!("Kafka allows messages of {}, so kafka.maxMessageSize defaults to that.", ByteSize(bytes));
+        pass.tell(Event::normal("MessageSizeLowered", message));
+    }
 }
 
 pub(super) fn decide(pass: &mut Pass) {

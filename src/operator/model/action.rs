@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::area::Area;
 use crate::{
-    api::{Check, Connect, Object, Reason},
+    api::{Check, Connect, Object, Reason, Span},
     document::{
         key::{Key, KeyRange},
         plan::{Plan, TableName},
@@ -58,7 +58,7 @@ pub enum ConnectAction {
     AskForOffsets,
     /// With a configuration, also the offsets of a connector that is gone already. Pending while it stops.
     Remove(Option<Config>),
-    /// Removes our connector from a former cluster.
+    /// Removes our connector from a former cluster, or the operator's own worker with its topics.
     Leave(Box<Connect>),
 }
 
@@ -138,6 +138,10 @@ pub enum KubernetesAction {
     RunIndexers(String),
     StopIndexers(String),
     RemovePlan(String),
+    /// The operator's own Connect worker.
+    RunWorker,
+    /// Pending until its pod has gone.
+    RemoveWorker,
     RemoveFinalizer,
 }
 
@@ -175,6 +179,10 @@ pub enum Reply {
     Planned(Box<Planned>),
     /// `None` if Connect does not tell.
     HasOffsets(Option<bool>),
+    /// Not done, since the search cluster demands this refresh interval or a longer one.
+    LeastRefresh(Span),
+    /// Not done, since the brokers allow a topic only messages of this many bytes.
+    MessageLimit(u64),
     OpenTransactions(i64),
     Ranges(Vec<KeyRange>),
     SequenceNumbers(BTreeMap<Side, Vec<i64>>),

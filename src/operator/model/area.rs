@@ -14,6 +14,8 @@ pub enum Area {
     Publication,
     /// The slot too, since the two are made and replaced together.
     Connector,
+    /// The operator's own Connect worker.
+    Worker,
     Guard,
     Topics,
     Markers,

@@ -9,7 +9,7 @@ use super::{
     area::{Area, Part},
     hold::Hold,
 };
-use crate::{fault::Fault, protocol::records::Reindexed};
+use crate::{api::Span, fault::Fault, protocol::records::Reindexed};
 
 #[derive(Clone, Default)]
 pub struct Memory {
@@ -23,6 +23,8 @@ pub struct Memory {
     pub stream: StreamMemory,
     /// By revision.
     pub followers: BTreeMap<String, Follower>,
+    /// The search cluster's minimum refresh interval, once it has refused a shorter one.
+    pub least_refresh: Option<Span>,
     pub upkeep: Upkeep,
     pub removal: Removal,
     /// When the last `wait` that has ended was seen.
@@ -70,6 +72,8 @@ pub struct ConnectorMemory {
     pub touched_at: Option<Timestamp>,
     /// The process that was last seen to read the slot.
     pub reader: Option<i32>,
+    /// It has been seen to confirm a position to the slot, which it does only after Connect has stored that.
+    pub has_confirmed: bool,
     /// The reset under way has removed it, with its offsets.
     pub is_removed: bool,
     /// It must read the catalog again.

@@ -216,10 +216,15 @@ impl<'a> View<'a> {
         self.current_as_of(revision).is_some_and(|as_of| as_of >= time)
     }
 
+    pub fn max_message_bytes(self) -> u64 {
+        self.spec().kafka.max_message_bytes(self.state.capture.allowed_message_bytes)
+    }
+
     pub fn refresh_interval(self) -> Duration {
         let (_, dynamic) = split_settings(self.spec().index.settings.as_ref());
         let given = dynamic.get("index.refresh_interval").and_then(|value| value.as_str());
-        given.and_then(|text| Span::try_from(text.to_owned()).ok()).map_or(Duration::from_secs(1), |span| span.0)
+        let default = self.memory.least_refresh.unwrap_or_default().max(Span::seconds(1));
+        given.and_then(|text| Span::try_from(text.to_owned()).ok()).unwrap_or(default).0
     }
 
     /// The most that the oldest change which is not yet searchable can have waited.

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use super::{kafka, kubernetes, search, source};
 use crate::{
+    api::Reason,
+    fault::Fault,
     operator::{
         model::{FullLook, Look, Sight, View},
         runtime::{clients::Clients, context::Context, deadline::within},
@@ -73,7 +75,22 @@ async fn connector(clients: &Clients, view: View<'_>) -> Sight<Option<ConnectorS
     if view.state.revisions.is_empty() && !view.pipeline.is_deleting() {
         return None;
     }
+    let is_deleting = view.pipeline.is_deleting();
+    // Our own worker is removed whole, whatever it runs.
+    if is_deleting && view.spec().connect.is_managed() {
+        return Some(Ok(None));
+    }
+    let is_resetting = view.state.capture.reset.is_some();
     let connector = clients.connector().cloned();
-    let ask = within(DEADLINE, "Kafka Connect", async move { connector?.observe().await });
+    let ask = within(DEADLINE, "Kafka Connect", async move {
+        let connector = connector?;
+        let found = connector.observe().await?;
+        let flaw = if is_deleting { None } else { connector.flaw().await? };
+        match (found, flaw) {
+            // No slot is made for such a cluster. A connector that is there already goes on, under a warning.
+            (None, Some(flaw)) if !is_resetting => Err(Fault::new(Reason::ConnectRefused, flaw)),
+            (found, flaw) => Ok(found.map(|found| ConnectorState { flaw, ..found })),
+        }
+    });
     clients.connector_looks.poll(String::new(), 2 * DEADLINE, ask).await
 }

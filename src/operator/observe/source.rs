@@ -9,7 +9,7 @@ use crate::{
         model::{Fit, PublicationLook, SourceLook, TableLook, View},
         runtime::clients::Clients,
     },
-    protocol::state::Revision,
+    protocol::{state::Revision, worker_config::PASSWORD_PLACEHOLDER},
     source::postgres::{
         advice,
         audit::Audit,
@@ -111,12 +111,13 @@ async fn login(clients: &Clients, view: View<'_>) -> Result<Login> {
     let (host, port) = uri.primary_address().await?;
     let has_own_trust = spec.connect.config.as_ref().is_some_and(|config| config.contains_key(debezium::OWN_TRUST));
     let ca = if has_own_trust { None } else { uri.authority(view.silence() > DOUBT_CERTIFICATE_AFTER).await? };
+    let placeholder = spec.connect.is_managed().then(|| PASSWORD_PLACEHOLDER.into()).or(spec.connect.password.clone());
     Ok(Login {
         host,
         port,
         database: uri.database().into(),
         user: uri.user().into(),
-        password: spec.connect.password.clone().or(uri.password()).unwrap_or_default(),
+        password: placeholder.or(uri.password()).unwrap_or_default(),
         credentials: clients.secrets.fingerprint([&spec.source.postgres.uri].into_iter()),
         ssl_mode: uri.ssl_mode,
         ca,

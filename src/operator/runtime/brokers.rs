@@ -11,6 +11,7 @@ use crate::{
     api::{Kafka, digest},
     fault::Result,
     secrets::Secrets,
+    service_account::ServiceAccount,
     stream::{Admin, Cluster, Outbox, unblock},
 };
 
@@ -26,7 +27,9 @@ pub struct Brokers(Mutex<BTreeMap<String, Weak<Broker>>>);
 impl Brokers {
     pub async fn get(&self, spec: &Kafka, secrets: &Secrets) -> Result<Arc<Broker>> {
         let credentials = spec.secrets().map(|reference| secrets.get(reference)).collect::<Result<Vec<_>>>()?;
-        let key = digest(&(spec, credentials), 64);
+        // One role can trust one namespace's account and not another's.
+        let account = secrets.account.as_ref().map(ServiceAccount::id);
+        let key = digest(&(spec, credentials, account), 64);
         let mut known = self.0.lock().await;
         known.retain(|_, broker| broker.strong_count() > 0);
         if let Some(broker) = known.get(&key).and_then(Weak::upgrade) {

@@ -16,7 +16,7 @@ use crate::{
     source::postgres::{database::Database, uri::Uri, watch::Watch},
     stream::{
         Group,
-        connect::{Connector, ConnectorState, RestConnector, StrimziConnector},
+        connect::{Connector, ConnectorState, ManagedConnector, RestConnector, StrimziConnector},
     },
 };
 
@@ -78,8 +78,8 @@ impl Clients {
     pub async fn update(&mut self, context: &Context, pipeline: &IndexPipeline, secrets: Secrets) {
         let spec = &pipeline.spec;
         let values = secrets.fingerprint(spec.secrets());
-        let fingerprint =
-            digest(&(&spec.source, &spec.kafka, &spec.connect, &spec.search, values, pipeline.is_deleting()), 32);
+        let services = (&spec.source, &spec.kafka, &spec.connect, &spec.search);
+        let fingerprint = digest(&(services, &spec.indexer.service_account_name, values, pipeline.is_deleting()), 32);
         // Strimzi may have been installed since.
         if fingerprint != self.fingerprint || (self.connector.is_err() && spec.connect.strimzi.is_some()) {
             self.connector = connector(&context.client, pipeline, &spec.connect, &secrets).await.map(Arc::new);
@@ -192,12 +192,15 @@ pub async fn connector(
 ) -> Result<Connector> {
     let names = pipeline.names();
     match (&spec.url, &spec.strimzi, pipeline.controller_owner_ref(&())) {
-        (Some(url), ..) => RestConnector::new(url, spec, &names.connector(), secrets).map(Connector::Rest),
+        (Some(url), ..) => {
+            RestConnector::new(url, spec, &names.connector(), secrets).map(Arc::new).map(Connector::Rest)
+        }
+        (None, None, _) => Ok(Connector::Managed(Box::new(ManagedConnector::new(client, names)))),
         (_, Some(strimzi), Some(owner)) if spec.password.is_some() => {
             let name = names.connector();
             let found = StrimziConnector::discover(client, &names.namespace, &name, &strimzi.cluster, owner).await?;
             Ok(Connector::Strimzi(Box::new(found)))
         }
-        _ => Err(Fault::new(Reason::InvalidSpec, "Give connect.url, or connect.strimzi with connect.password.")),
+        _ => Err(Fault::new(Reason::InvalidSpec, "connect.strimzi needs connect.password.")),
     }
 }

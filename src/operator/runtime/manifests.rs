@@ -1,24 +1,19 @@
-//! The Kubernetes objects that a pipeline owns.
+//! The ConfigMaps and the Secret that a pipeline owns, and how its objects are marked.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Resource, ResourceExt, api::ObjectMeta};
-use serde_json::{Value, json};
 
-use super::options::Options;
 use crate::{
-    api::{IndexPipeline, Names, Postgres, Reason, digest},
+    api::{IndexPipeline, Kafka, Names, Postgres, Reason, digest},
     fault::{Fault, Result},
     protocol::{
         indexer_config::{FORMAT, IndexerConfig, KEY as PLAN_FILE},
         state::{self, Revision, State},
+        worker_config::{self, WorkerConfig},
     },
 };
-
-const PLAN_FOLDER: &str = "/etc/indexpipe/plan";
-const SECRETS_FOLDER: &str = "/etc/indexpipe/secrets";
-const PORT: i32 = 8080;
 
 fn labels(names: &Names, component: &str) -> BTreeMap<String, String> {
     let labels =
@@ -88,72 +83,36 @@ pub fn plan(pipeline: &IndexPipeline, revision: &Revision) -> ConfigMap {
     config_map(metadata, PLAN_FILE, &config)
 }
 
-/// `restart_on` is whatever else must restart the pods when it changes.
-pub fn deployment(
-    pipeline: &IndexPipeline,
-    revision: &Revision,
-    plan: &ConfigMap,
-    options: &Options,
-    restart_on: &str,
-) -> Value {
-    let (names, pods) = (pipeline.names(), &pipeline.spec.indexer);
-    let mut keys = BTreeMap::<_, BTreeSet<_>>::new();
-    for reference in pipeline.spec.indexer_secrets() {
-        keys.entry(&reference.secret).or_default().insert(&reference.key);
+pub fn worker_labels(names: &Names) -> BTreeMap<String, String> {
+    labels(names, "connect")
+}
+
+pub fn worker_config(pipeline: &IndexPipeline) -> WorkerConfig {
+    let spec = &pipeline.spec;
+    WorkerConfig {
+        names: pipeline.names(),
+        database_uri: spec.source.postgres.uri.clone(),
+        database_ca: spec.source.postgres.ca.clone(),
+        // The rest is for the topics, and a change to it need not restart the worker.
+        kafka: Kafka { partitions: None, replication_factor: None, max_message_size: None, ..spec.kafka.clone() },
     }
-    let secrets = keys.iter().map(|(secret, keys)| {
-        let items: Vec<_> = keys.iter().map(|key| json!({"key": key, "path": format!("{secret}/{key}")})).collect();
-        json!({"secret": {"name": secret, "items": items}})
-    });
-    let mut labels = pods.labels.clone().unwrap_or_default();
-    labels.extend(indexer_labels(&names, &revision.id));
-    let mut annotations = pods.annotations.clone().unwrap_or_default();
-    annotations.insert("indexpipe.dev/inputs".into(), digest(&(&plan.data, restart_on), 16));
-    let field = |name, path| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}});
-    // glibc would keep a heap for each thread, and each would grow to the size of a batch.
-    let few_arenas = json!({"name": "MALLOC_ARENA_MAX", "value": "1"});
-    let container = json!({
-        "name": "indexer",
-        "image": options.indexer_image,
-        "command": ["indexpipe"],
-        "args": ["indexer", "--plan", format!("{PLAN_FOLDER}/{PLAN_FILE}"), "--secrets", SECRETS_FOLDER, "--listen", format!("[$(POD_IP)]:{PORT}")],
-        "env": [field("POD_IP", "status.podIP"), field("POD_NAME", "metadata.name"), few_arenas],
-        "ports": [{"name": "metrics", "containerPort": PORT}],
-        "readinessProbe": {"httpGet": {"path": "/readyz", "port": PORT}, "periodSeconds": 5},
-        "livenessProbe": {"httpGet": {"path": "/healthz", "port": PORT}, "periodSeconds": 20, "timeoutSeconds": 5},
-        "resources": pods.resources.clone().map_or(json!({"requests": {"cpu": "100m", "memory": "128Mi"}}), Value::Object),
-        "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
-        "volumeMounts": [
-            {"name": "plan", "mountPath": PLAN_FOLDER, "readOnly": true},
-            {"name": "secrets", "mountPath": SECRETS_FOLDER, "readOnly": true},
-        ],
-    });
-    let mut pod = json!({
-        "automountServiceAccountToken": false,
-        "enableServiceLinks": false,
-        "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-        "imagePullSecrets": options.indexer_image_pull_secret.iter().map(|name| json!({"name": name})).collect::<Value>(),
-        "containers": [container],
-        "volumes": [
-            {"name": "plan", "configMap": {"name": names.child(&revision.id)}},
-            {"name": "secrets", "projected": {"sources": secrets.collect::<Value>()}},
-        ],
-        "nodeSelector": pods.node_selector,
-        "tolerations": pods.tolerations,
-        "affinity": pods.affinity,
-        "topologySpreadConstraints": pods.topology_spread_constraints,
-        "priorityClassName": pods.priority_class_name,
-    });
-    pod.as_object_mut().into_iter().for_each(|pod| pod.retain(|_, value| !value.is_null() && *value != json!([])));
-    json!({
-        "apiVersion": "apps/v1",
-        "kind": "Deployment",
-        "metadata": plan.metadata,
-        "spec": {
-            "replicas": pipeline.spec.consumers,
-            "revisionHistoryLimit": 1,
-            "selector": {"matchLabels": names.selector(&revision.id)},
-            "template": {"metadata": {"labels": labels, "annotations": annotations}, "spec": pod},
-        },
-    })
+}
+
+pub fn worker(pipeline: &IndexPipeline) -> ConfigMap {
+    let names = pipeline.names();
+    config_map(metadata(pipeline, names.worker(), worker_labels(&names)), worker_config::KEY, &worker_config(pipeline))
+}
+
+/// It belongs to the worker's ConfigMap, so that it goes with the worker although the operator may delete no Secret.
+pub fn worker_password(names: &Names, owner: &ConfigMap) -> Secret {
+    let mut random = [0; 32];
+    openssl::rand::rand_bytes(&mut random).expect("the system has randomness");
+    let metadata = ObjectMeta {
+        name: Some(names.worker()),
+        labels: Some(worker_labels(names)),
+        owner_references: Some(owner.owner_ref(&()).into_iter().collect()),
+        ..ObjectMeta::default()
+    };
+    let password = [(names.worker_password().key, digest(&random, 64))];
+    Secret { metadata, immutable: Some(true), string_data: Some(password.into()), ..Secret::default() }
 }

@@ -6,6 +6,7 @@ pub mod clients;
 pub mod context;
 mod credentials;
 pub mod deadline;
+pub mod deployments;
 mod jobs;
 mod lease;
 pub mod manifests;

@@ -1,5 +1,10 @@
 //! The operator's flags.
 
+use crate::{
+    api::{Reason, Spec},
+    fault::{Fault, Result},
+};
+
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
     /// Where to serve /healthz, /readyz and /metrics
@@ -8,7 +13,16 @@ pub struct Options {
     /// The image that indexers run: the operator's own
     #[arg(long)]
     pub indexer_image: String,
-    /// A pull secret for that image, in each pipeline's namespace
+    /// The image of the Connect worker, for pipelines that name no Connect cluster
+    #[arg(long)]
+    pub connect_image: Option<String>,
+    /// The pull policy of those images
+    #[arg(long, value_parser = ["Always", "IfNotPresent", "Never"])]
+    pub indexer_image_pull_policy: Option<String>,
+    /// Let a pipeline name a ServiceAccount and add sidecars, and so run code as any account of its namespace
+    #[arg(long)]
+    pub allow_service_accounts_and_sidecars: bool,
+    /// A pull secret for those images, in each pipeline's namespace
     #[arg(long)]
     pub indexer_image_pull_secret: Vec<String>,
     /// The Lease by which replicas choose the one that acts
@@ -20,4 +34,18 @@ pub struct Options {
     /// The Lease's namespace
     #[arg(long, env = "POD_NAMESPACE")]
     pub lease_namespace: String,
+}
+
+impl Options {
+    pub fn permit(&self, spec: &Spec) -> Result<()> {
+        let problem = if spec.indexer.needs_permission() && !self.allow_service_accounts_and_sidecars {
+            "indexer.serviceAccountName, sidecars and volumes are not allowed here. Remove them, or set the chart value \
+             allowServiceAccountsAndSidecars."
+        } else if spec.connect.is_managed() && self.connect_image.is_none() {
+            "The operator has no image for a Connect worker. Start it with --connect-image, or give connect.url."
+        } else {
+            return Ok(());
+        };
+        Err(Fault::new(Reason::InvalidSpec, problem))
+    }
 }

@@ -17,11 +17,12 @@ use crate::{
     operator::{
         act,
         decide::pace,
-        model::{Action, Depth, Event, GuardOrders, Look, MarkerOrders, Reply, View},
+        model::{Action, Depth, Event, GuardOrders, Look, MarkerOrders, Reply, SourceAction, View},
         observe,
         services::{Counts, Services, Stored},
     },
     protocol::{migration, state::State},
+    service_account::ServiceAccount,
 };
 
 const KUBERNETES_DEADLINE: Duration = Duration::from_secs(30);
@@ -55,7 +56,10 @@ impl Services for Worker {
     async fn prepare(&mut self, pipeline: &IndexPipeline) -> Result<()> {
         in_kubernetes(async {
             act::kubernetes::add_finalizer(&self.context, pipeline).await?;
-            let secrets = self.credentials.read(&self.context, pipeline).await?;
+            let mut secrets = self.credentials.read(&self.context, pipeline).await?;
+            if self.context.options.allow_service_accounts_and_sidecars {
+                secrets.account = ServiceAccount::of(&self.context.client, pipeline);
+            }
             self.clients.update(&self.context, pipeline, secrets).await;
             self.tasks.equip(&self.clients);
             Ok(())
@@ -107,10 +111,14 @@ impl Services for Worker {
 
     async fn perform(&self, view: View<'_>, action: &Action) -> Result<Reply> {
         let Self { context, clients, .. } = self;
+        // Before anything is made for a spec whose pods would be refused.
+        if let Action::Source(SourceAction::Plan(_)) = action {
+            context.options.permit(view.spec())?;
+        }
         let (service, call): (_, BoxFuture<Result<Reply>>) = match action {
             Action::Source(action) => ("PostgreSQL", Box::pin(act::source::perform(clients, view, action))),
             Action::Connect(action) => {
-                ("Kafka Connect", Box::pin(act::connect::perform(&context.client, clients, view, action)))
+                ("Kafka Connect", Box::pin(act::connect::perform(context, clients, view, action)))
             }
             Action::Kafka(action) => ("Kafka", Box::pin(act::kafka::perform(clients, view, action))),
             Action::Search(action) => {

@@ -48,7 +48,7 @@ fn capture_fault(view: View) -> Option<Fault> {
     }
     let is_starting = view.markers().is_none_or(|markers| markers.last_arrival.is_none());
     let silence = view.silence();
-    if let Some(cause) = fault(view, &[Area::Connector])
+    if let Some(cause) = fault(view, &[Area::Worker, Area::Connector])
         && (is_starting || silence > EXPLAINED_SILENCE)
     {
         return Some(cause);
@@ -86,7 +86,8 @@ pub fn slot_healthy(view: View) -> Verdict {
             return Verdict::unknown(pending());
         }
         let message = format!(
-            "Slot {name} is gone or invalid. A new one is made once Kafka Connect answers, and a sweep follows."
+            "Slot {name} is gone or invalid. A new one is made once Kafka Connect answers, and a sweep follows. \
+             Patroni drops a slot that it does not know: list this one in its ignore_slots."
         );
         return Verdict::fails(Fault::new(Reason::SlotLost, message));
     };
@@ -212,7 +213,7 @@ pub fn failed_checks(names: &[String]) -> Fault {
 
 pub fn rejected(count: i64) -> Fault {
     let message =
-        format!("{count} documents are set aside. `indexpipe rejected` says why; correct the rows or the mapping.");
+        format!("{count} documents are rejected. `indexpipe rejected` says why; correct the rows or the mapping.");
     Fault::new(Reason::DocumentsRejected, message)
 }
 

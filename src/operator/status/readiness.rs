@@ -40,7 +40,7 @@ fn judge(view: View) -> Verdict {
         return Verdict::fails(suspended(view).unwrap_or(planning));
     };
     let stuck = view.unfit(desired).or(view.index_fault(desired)).cloned();
-    let undone = fault(view, &[Area::Settings, Area::Publication, Area::Deployments, Area::Alias]);
+    let undone = fault(view, &[Area::Settings, Area::Publication, Area::Deployments, Area::Worker, Area::Alias]);
     if view.serves_desired() {
         let message = format!("{} serves revision {}.", view.names.alias, desired.id);
         return Verdict::unless(stuck.or(undone).or_else(|| obstacle(view, desired)), Reason::Serving, message);

@@ -10,6 +10,7 @@ pub fn warnings(view: View) -> Vec<String> {
     let news = [view.live(), view.candidate()].into_iter().flatten().filter_map(|revision| view.news(revision));
     warnings.extend(news.flat_map(|news| news.warnings.clone()));
     warnings.extend(about_the_spec(view));
+    warnings.extend(view.observed.connector.last().and_then(|found| found.as_ref()?.flaw.clone()));
     warnings.extend(about_former_places(view));
     warnings.extend(about_the_concrete_index(view));
     let mut quiet = vec![Area::Connector, Area::Ledger, Area::Upkeep, Area::Requests, Area::Retirement, Area::Guard];

@@ -49,6 +49,8 @@ pub struct Database {
     pool: Pool,
     /// Set once LOCK has been refused, as it is to a role that may read only some columns.
     locks_by_select: Arc<AtomicBool>,
+    /// Set once `pg_walfile_name` has turned out to be missing.
+    pub(super) lacks_wal_files: Arc<AtomicBool>,
 }
 
 impl Database {
@@ -68,7 +70,11 @@ impl Database {
             .create_timeout(Some(CONNECT_WITHIN))
             .wait_timeout(Some(WAIT_FOR_POOL))
             .build();
-        Ok(Self { pool: pool.expect("the pool has a runtime"), locks_by_select: Arc::default() })
+        Ok(Self {
+            pool: pool.expect("the pool has a runtime"),
+            locks_by_select: Arc::default(),
+            lacks_wal_files: Arc::default(),
+        })
     }
 
     pub(super) async fn client(&self) -> Result<Connection> {

@@ -9,7 +9,7 @@ use crate::{
     document::plan::TableUse,
     stream::{
         CONFIG_HEADER,
-        connect::{CLASS, Config, PASSWORD},
+        connect::{CLASS, Config, DEBEZIUM, PASSWORD},
     },
 };
 
@@ -73,7 +73,7 @@ pub fn config(settings: &Settings) -> Config {
     let router = "org.apache.kafka.connect.transforms.RegexRouter";
     let json = "org.apache.kafka.connect.json.JsonConverter";
     let entries = [
-        (CLASS, "io.debezium.connector.postgresql.PostgresConnector"),
+        (CLASS, DEBEZIUM),
         ("database.hostname", &login.host),
         ("database.port", &login.port.to_string()),
         ("database.dbname", &login.database),

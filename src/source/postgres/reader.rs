@@ -9,6 +9,7 @@ use super::{
     database::{Database, Read, parameters},
     failing_joins::FailingJoins,
     partitions::SeenPartitions,
+    replica,
     snapshot::Snapshot,
     ticket::{self, PATIENCE, Ticket},
 };
@@ -76,7 +77,9 @@ impl Reader {
     async fn client_as_of(&self, ticket: &Ticket) -> Result<Connection> {
         let resting = self.fell_back.lock().is_some_and(|since| since.elapsed() < FALLBACK_FOR);
         let Some(replica) = self.replica.as_ref().filter(|_| !resting) else { return self.primary.client().await };
-        match replayed(replica, ticket, if self.fallback { FALLBACK_AFTER } else { PATIENCE }).await {
+        match replica::replayed(&self.primary, replica, ticket, if self.fallback { FALLBACK_AFTER } else { PATIENCE })
+            .await
+        {
             Err(fault) if self.fallback => {
                 tracing::warn!(reason = fault.reason.as_str(), "reading the primary in place of the replica");
                 *self.fell_back.lock() = Some(Instant::now());
@@ -84,45 +87,6 @@ impl Reader {
             }
             result => result,
         }
-    }
-}
-
-/// The wait is on the reading connection and before BEGIN, since a transaction's snapshot precedes its first result.
-async fn replayed(replica: &Database, ticket: &Ticket, patience: Duration) -> Result<Connection> {
-    let fault = |reason, what: &str| {
-        Fault::new(reason, format!("{what} To read the primary meanwhile, set source.postgres.replicaFallback."))
-    };
-    let away = |cause: Fault| fault(Reason::ReplicaUnavailable, &format!("The replica: {cause}"));
-    let query = "select pg_is_in_recovery() and (select system_identifier::text from pg_control_system()) = $2
-            and (select oid from pg_database where datname = current_database()) = $4,
-        coalesce(pg_last_wal_replay_lsn() >= $1::text::pg_lsn, false) and $3 = greatest(
-            (select timeline_id from pg_control_checkpoint()),
-            (select min_recovery_end_timeline from pg_control_recovery()),
-            (select received_tli from pg_stat_wal_receiver))";
-    let mut client = replica.prompt_client().await.map_err(away)?;
-    let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
-    loop {
-        let SourceId { system_id, database } = &ticket.source;
-        let rows = client.query_cached(query, &[&ticket.lsn, system_id, &(ticket.timeline as i32), database]).await;
-        match rows.map(|rows| (rows[0].get(0), rows[0].get(1))).map_err(|error| away(error.into()))? {
-            (true, true) => return Ok(client),
-            (false, _) => {
-                // The next connection may reach a real standby.
-                client.discard();
-                return Err(fault(
-                    Reason::ReplicaUnavailable,
-                    "replicaUri does not lead to the same database on a standby of this primary. Correct or remove it.",
-                ));
-            }
-            _ if start.elapsed() > patience => {
-                return Err(fault(
-                    Reason::ReplicaBehind,
-                    "The replica has not replayed the latest changes. Check its replication.",
-                ));
-            }
-            _ => tokio::time::sleep(pause).await,
-        }
-        pause = (pause * 2).min(Duration::from_millis(100));
     }
 }
 

@@ -10,6 +10,7 @@ use super::{
     database::Database,
     identity,
     planner::Draft,
+    provider::{self, Provider},
     publication::{self, Publication},
     remedy::{self, Remedy},
     server,
@@ -24,26 +25,26 @@ pub struct Role {
     exists: bool,
     can_replicate: bool,
     bypasses_row_security: bool,
-    /// Amazon RDS has a role for that in place of the attribute.
-    is_on_rds: bool,
+    provider: Provider,
     usable_schemas: Vec<String>,
     denied_functions: Vec<String>,
 }
 
 impl Role {
     pub async fn read(database: &Database, name: &str) -> Result<Self> {
-        let query = "select json_build_object(
+        let provider = provider::QUERY;
+        let query = format!("select json_build_object(
             'name', name, 'exists', r.oid is not null,
             'can_replicate', coalesce(rolsuper or rolreplication or pg_has_role(r.oid, rds, 'member'), false),
             'bypasses_row_security', coalesce(rolsuper or rolbypassrls, false),
-            'is_on_rds', rds is not null,
+            'provider', {provider},
             'usable_schemas', array(select nspname from pg_namespace n where has_schema_privilege(r.oid, n.oid, 'usage')),
             'denied_functions', array(select p.oid::regprocedure::text from pg_proc p
                 where pronamespace = 'pg_catalog'::regnamespace and proname = any($2::text[]::name[])
                     and not has_function_privilege(coalesce(rolname, 'public'), p.oid, 'execute') order by 1))
             from (select $1::text as name, to_regrole('rds_replication')::oid as rds) given
-            left join pg_roles r on rolname = name";
-        Ok(database.json(query, &[&name, &&server::FUNCTIONS[..]]).await?.remove(0))
+            left join pg_roles r on rolname = name");
+        Ok(database.json(&query, &[&name, &&server::FUNCTIONS[..]]).await?.remove(0))
     }
 }
 
@@ -100,10 +101,8 @@ impl Script<'_> {
             );
             statements.push(format!("DO {};", sql::block(&create)));
         }
-        match (self.role.can_replicate, self.role.is_on_rds) {
-            (true, _) => {}
-            (false, true) => statements.push(format!("GRANT rds_replication TO {role};")),
-            (false, false) => statements.push(format!("ALTER ROLE {role} REPLICATION;")),
+        if !self.role.can_replicate {
+            statements.push(self.role.provider.replication_grant(&role));
         }
         if !self.role.bypasses_row_security && self.audit.tables.iter().any(|table| table.has_row_security) {
             statements.push(format!("ALTER ROLE {role} BYPASSRLS;"));

@@ -2,7 +2,12 @@
 
 use serde::Deserialize;
 
-use super::{database::Database, sql::identifier};
+use super::{
+    database::Database,
+    provider::{self, Provider},
+    sql::identifier,
+    timeline,
+};
 use crate::{
     api::Reason,
     fault::{Fault, Result},
@@ -10,7 +15,9 @@ use crate::{
 };
 
 /// Anyone may call these, unless a DBA has revoked that.
-pub(super) const FUNCTIONS: [&str; 6] = [
+pub(super) const FUNCTIONS: [&str; 8] = [
+    "pg_control_system",
+    "pg_walfile_name",
     "pg_logical_emit_message",
     "pg_current_xact_id",
     "pg_create_logical_replication_slot",
@@ -24,8 +31,10 @@ pub struct Server {
     pub version: i32,
     pub role: String,
     pub database: String,
+    #[serde(skip)]
     pub id: SourceId,
     /// Higher than the version of any ticket that it has issued. 0 on a standby.
+    #[serde(skip)]
     pub next_version: u64,
     /// Changes at a restart, and when the statistics are thrown away after a crash.
     pub started: String,
@@ -34,6 +43,7 @@ pub struct Server {
     pub locks_per_transaction: u64,
     /// What the lock table is sized for, over all sessions.
     pub locks: u64,
+    provider: Provider,
     wal_level: String,
     encoding: String,
     in_recovery: bool,
@@ -44,16 +54,13 @@ pub struct Server {
 
 impl Server {
     pub async fn read(database: &Database) -> Result<Self> {
-        let query = "select json_build_object(
+        let provider = provider::QUERY;
+        let query = format!(
+            "select json_build_object(
+            'provider', {provider},
             'version', current_setting('server_version_num')::int,
             'role', current_user,
             'database', current_database(),
-            'id', json_build_object(
-                'system_id', (select system_identifier::text from pg_control_system()),
-                'database', (select oid::int8 from pg_database where datname = current_database())),
-            'next_version', case when pg_is_in_recovery() then 0 else
-                (('x' || left(pg_walfile_name(pg_current_wal_insert_lsn()), 8))::bit(32)::int8 << 48)
-                | pg_snapshot_xmax(pg_current_snapshot())::text::int8 end,
             'started', concat(pg_postmaster_start_time(), (select stats_reset from pg_stat_archiver)),
             'can_create', has_database_privilege(current_database(), 'create'),
             'keeps_unlimited_wal', coalesce(current_setting('max_slot_wal_keep_size', true), '-1') = '-1',
@@ -67,8 +74,26 @@ impl Server {
                 where pronamespace = 'pg_catalog'::regnamespace and proname = any($1::text[]::name[])
                     and not has_function_privilege(oid, 'execute') and 'bytea'::regtype <> all(proargtypes) order by 1),
             'can_replicate', (select bool_or(case when rolname = current_user then rolsuper or rolreplication
-                else rolname = 'rds_replication' and pg_has_role(oid, 'member') end) from pg_roles))";
-        Ok(database.json(query, &[&&FUNCTIONS[..]]).await?.remove(0))
+                else rolname = 'rds_replication' and pg_has_role(oid, 'member') end) from pg_roles))"
+        );
+        let mut server: Self = database.json(&query, &[&&FUNCTIONS[..]]).await?.remove(0);
+        match Self::position(database).await {
+            Ok(position) => (server.id, server.next_version) = position,
+            // Aurora refuses these calls until wal_level is logical, which is then the thing to report.
+            Err(_) if !server.problems().is_empty() => {}
+            Err(fault) => return Err(fault),
+        }
+        Ok(server)
+    }
+
+    async fn position(database: &Database) -> Result<(SourceId, u64)> {
+        let query = "select json_build_array(
+            json_build_object(
+                'system_id', (select system_identifier::text from pg_control_system()),
+                'database', (select oid::int8 from pg_database where datname = current_database())),
+            case when pg_is_in_recovery() then 0
+                else ({timeline} << 48) | pg_snapshot_xmax(pg_current_snapshot())::text::int8 end)";
+        timeline::query(database, query, &[]).await
     }
 
     pub fn problems(&self) -> Vec<Fault> {
@@ -92,7 +117,7 @@ impl Server {
     fn basic_problems(&self) -> Vec<Fault> {
         let Self { version, wal_level, encoding, .. } = self;
         let role = identifier(&self.role);
-        let wal_fix = "Set it in the server's parameter group, or as a superuser with ALTER SYSTEM SET wal_level = logical; then restart PostgreSQL.";
+        let wal_fix = self.provider.wal_level_fix();
         [
             (
                 *version < 140_000,
@@ -117,7 +142,7 @@ impl Server {
             (
                 !self.can_replicate,
                 Reason::PermissionDenied,
-                format!("Role {role} cannot read changes. Run: ALTER ROLE {role} REPLICATION;"),
+                format!("Role {role} cannot read changes. Run: {}", self.provider.replication_grant(&role)),
             ),
         ]
         .into_iter()

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
-use super::database::Database;
+use super::{database::Database, timeline};
 use crate::{
     api::Reason,
     fault::{Fault, Result},
@@ -19,7 +19,6 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 pub struct Ticket {
     pub xid: u64,
     pub timeline: u32,
-    pub lsn: String,
     pub source: SourceId,
     /// The database's clock, which also stamps events.
     pub micros: i64,
@@ -58,13 +57,13 @@ impl Ticket {
     }
 }
 
-/// Commits a logical message. The commit makes the id survive a crash, and the message gives an LSN.
+/// Commits a logical message. The commit makes the id survive a crash, and reach the replicas.
 pub async fn emit(database: &Database, prefix: &str, content: &str) -> Result<Ticket> {
     let query = "with claimed as materialized (select pg_current_snapshot() as seen, pg_current_xact_id() as xid),
-        emitted as materialized (select *, pg_logical_emit_message(true, $1::text, $2::text) as lsn from claimed)
+        emitted as materialized (select *, pg_logical_emit_message(true, $1::text, $2::text) from claimed)
         select json_build_object(
-            'xid', xid::text::int8, 'lsn', lsn,
-            'timeline', ('x' || left(pg_walfile_name(lsn), 8))::bit(32)::int,
+            'xid', xid::text::int8,
+            'timeline', {timeline},
             'source', json_build_object(
                 'system_id', (select system_identifier::text from pg_control_system()),
                 'database', (select oid::int8 from pg_database where datname = current_database())),
@@ -73,7 +72,7 @@ pub async fn emit(database: &Database, prefix: &str, content: &str) -> Result<Ti
             'running', array(select pg_snapshot_xip(seen)::text::int8))
         from emitted";
     let taken = Instant::now();
-    let ticket = database.prompt_client().await?.json(query, &[&prefix, &content]).await?.remove(0);
+    let ticket = timeline::query(database, query, &[&prefix, &content]).await?;
     Ok(Ticket { taken, ..ticket })
 }
 
@@ -108,16 +107,7 @@ mod tests {
     use super::*;
 
     fn ticket(xid: u64, xmax: u64, running: Vec<u64>) -> Ticket {
-        Ticket {
-            xid,
-            timeline: 2,
-            lsn: String::new(),
-            source: SourceId::default(),
-            micros: 0,
-            xmax,
-            running,
-            taken: Instant::now(),
-        }
+        Ticket { xid, timeline: 2, source: SourceId::default(), micros: 0, xmax, running, taken: Instant::now() }
     }
 
     #[test]

@@ -3,20 +3,18 @@
 use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use percent_encoding::percent_decode_str;
 use postgres_native_tls::MakeTlsConnector;
 use tokio_postgres::{
     Config,
     config::{Host, SslMode, TargetSessionAttrs},
 };
 
+use super::uri_options::{self, UriOptions};
 use crate::{
     api::Reason,
     fault::{Fault, Result, with_causes},
     tls,
 };
-
-const SSL_MODES: [&str; 6] = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
 
 /// Has no `Debug`, since it holds the password.
 #[derive(Clone)]
@@ -37,8 +35,9 @@ fn invalid(cause: &str) -> Fault {
 impl Uri {
     /// `ca` stands in for `sslrootcert`: the URI's path would have to exist in every pod.
     pub fn parse(text: &str, ca: Option<&str>) -> Result<Self> {
-        let text = text.trim();
-        if !text.starts_with("postgresql://") && !text.starts_with("postgres://") {
+        let (scheme, text) = text.trim().split_once("://").unwrap_or_default();
+        // As in jdbc:postgresql and postgresql+psycopg.
+        if !matches!(scheme.trim_start_matches("jdbc:").split('+').next(), Some("postgresql" | "postgres")) {
             return Err(invalid("does not begin with postgresql://"));
         }
         let after_login = text.find('@').unwrap_or(0);
@@ -46,22 +45,17 @@ impl Uri {
         if base.matches('@').count() > 1 {
             return Err(invalid("has more than one @"));
         }
-        let (mut ssl_mode, mut root_file, mut others) = ("prefer", None, Vec::new());
-        for parameter in query.trim_start_matches('?').split('&').filter(|parameter| !parameter.is_empty()) {
-            match parameter.split_once('=') {
-                Some(("sslmode", mode)) => {
-                    ssl_mode = SSL_MODES
-                        .iter()
-                        .find(|known| **known == mode)
-                        .ok_or_else(|| invalid("has an unknown sslmode"))?;
-                }
-                Some(("sslrootcert", path)) => root_file = Some(percent_decode_str(path).decode_utf8_lossy()),
-                Some(("ssl", "true")) => ssl_mode = "require",
-                _ => others.push(parameter),
-            }
-        }
-        let parsed = format!("{base}?{}", others.join("&")).trim_end_matches('?').parse::<Config>();
-        let mut config = parsed.map_err(|error| invalid(&format!("cannot be read ({})", with_causes(&error))))?;
+        let UriOptions { mut ssl_mode, root_certificate: root_file, rest } =
+            uri_options::parse(query.trim_start_matches('?'))
+                .map_err(|problem| Fault::new(Reason::InvalidUri, format!("The database URI {problem}.")))?;
+        let parsed = format!("postgresql://{base}?{rest}").trim_end_matches('?').parse::<Config>();
+        let mut config = parsed.map_err(|error| match with_causes(&error) {
+            cause if cause.contains("unknown option") => Fault::new(
+                Reason::InvalidUri,
+                format!("The database URI cannot be read ({cause}). Remove that option."),
+            ),
+            cause => invalid(&format!("cannot be read ({cause})")),
+        })?;
         if config.get_user().is_none() || config.get_hosts().is_empty() {
             return Err(invalid("lacks a user or a host"));
         }
@@ -189,6 +183,47 @@ mod tests {
                 .unwrap();
         assert_eq!((uri.user(), uri.password().unwrap().as_str(), uri.database()), ("app", "p@ss/?w", "shop"));
         assert_eq!((uri.addresses(), uri.ssl_mode), (vec![("a".into(), 1), ("b".into(), 5432)], "verify-full"));
+    }
+
+    #[test]
+    fn other_clients_parameters_keep_their_meaning() {
+        for (text, ssl_mode, options) in [
+            (
+                "postgres://u@h/d?schema=public&connection_limit=5&pool_timeout=2",
+                "prefer",
+                Some(r#"-c search_path="public""#),
+            ),
+            (
+                "postgres://u@h/d?options=-c%20a%3Db&schema=My%20App",
+                "prefer",
+                Some(r#"-c a=b -c search_path="My\ App""#),
+            ),
+            ("postgres://u@h/d?gssencmode=disable&sslmode=require&channel_binding=require", "require", None),
+            (
+                "jdbc:postgresql://h/d?user=u&password=p&currentSchema=a,b&ssl=true",
+                "require",
+                Some("-c search_path=a,b"),
+            ),
+            ("postgresql+psycopg://u@h/d?sslmode=verify-full&ssl=true&sslcompression=0", "verify-full", None),
+            ("postgres://u@h/d?sslmode=require&sslaccept=strict", "verify-full", None),
+        ] {
+            let uri = Uri::parse(text, None).unwrap();
+            assert_eq!((uri.user(), uri.database()), ("u", "d"));
+            assert_eq!((uri.ssl_mode, uri.config.get_options()), (ssl_mode, options), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_parameter_that_cannot_be_honoured_is_named() {
+        for (parameter, named) in [
+            ("gssencmode=require", "GSSAPI"),
+            ("pgbouncer=true", "direct address"),
+            ("sslcert=a.crt", "client certificate"),
+            ("require_auth=gss", "`require_auth`). Remove"),
+        ] {
+            let fault = Uri::parse(&format!("postgres://u@h/d?{parameter}"), None).err().unwrap();
+            assert!(fault.message.contains(named), "{fault}");
+        }
     }
 
     #[test]

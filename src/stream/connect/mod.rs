@@ -1,13 +1,16 @@
-//! The connector, through Kafka Connect's REST API or a Strimzi resource.
+//! The connector, through Kafka Connect's REST API, a Strimzi resource, or the operator's own worker.
 
 mod config;
 mod connector;
+mod managed;
 mod rest;
 mod state;
 mod strimzi;
+mod versions;
 
-pub use config::{CLASS, Config, PASSWORD};
+pub use config::{CLASS, Config, DEBEZIUM, PASSWORD};
 pub use connector::Connector;
+pub use managed::ManagedConnector;
 pub use rest::RestConnector;
 pub use state::{Activity, ConnectorState};
 pub use strimzi::StrimziConnector;

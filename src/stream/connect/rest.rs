@@ -1,33 +1,46 @@
 //! The connector, through Kafka Connect's REST API.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{
     config::{Config, PASSWORD},
     state::{Activity, ConnectorState},
+    versions,
 };
 use crate::{
-    api::{Connect, Reason},
+    api::{BasicAuth, Connect, Reason},
     fault::{Fault, Result},
     http::{self, Http},
     secrets::Secrets,
 };
 
+const DEADLINE: Duration = Duration::from_secs(20);
+const CHECK_VERSIONS_EVERY: Duration = Duration::from_secs(60);
+
 pub struct RestConnector {
     http: Http,
     name: String,
+    /// What to do when it does not answer.
+    advice: String,
+    found_fit_at: Mutex<Option<Instant>>,
 }
 
 impl RestConnector {
     pub fn new(url: &str, spec: &Connect, name: &str, secrets: &Secrets) -> Result<Self> {
-        let authorization = spec.basic_auth.as_ref().map(|auth| http::basic(auth, secrets)).transpose()?;
-        Ok(Self {
-            http: Http::new(url, spec.tls.as_ref(), authorization, secrets, Duration::from_secs(20))?,
-            name: name.into(),
-        })
+        let basic =
+            |auth: &BasicAuth| secrets.get(&auth.password).map(|password| http::basic(&auth.username, password));
+        let authorization = spec.basic_auth.as_ref().map(basic).transpose()?;
+        let http = Http::new(url, spec.tls.as_ref(), authorization, secrets, DEADLINE)?;
+        let advice = "Check the workers, and connect.url.".into();
+        Ok(Self { http, name: name.into(), advice, found_fit_at: Mutex::default() })
+    }
+
+    pub(super) fn in_pod(url: &str, authorization: String, name: String, advice: String) -> Result<Self> {
+        Ok(Self { http: Http::direct(url, authorization, DEADLINE)?, name, advice, found_fit_at: Mutex::default() })
     }
 
     /// `None` if there is no such connector.
@@ -37,13 +50,9 @@ impl RestConnector {
 
     async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Option<Value>> {
         let url = &self.http.url;
-        let unavailable = |cause| {
-            Fault::new(
-                Reason::ConnectUnavailable,
-                format!("Kafka Connect at {url}: {cause}. Check the workers, and connect.url."),
-            )
-        };
-        let response = self.http.send_json(method, path, body).await.map_err(unavailable)?;
+        let unavailable =
+            |cause| Fault::new(Reason::ConnectUnavailable, format!("Kafka Connect at {url}: {cause}. {}", self.advice));
+        let response = self.http.send(method, path, body).await.map_err(unavailable)?;
         let answer: Value = serde_json::from_slice(&response.body).unwrap_or_default();
         let mut said = answer["message"].as_str().unwrap_or_default().replace('\n', " ");
         let password = body.and_then(|body| body.get("config").unwrap_or(body)[PASSWORD].as_str());
@@ -59,10 +68,9 @@ impl RestConnector {
                 Reason::ConnectRefused,
                 format!("Kafka Connect answers {}. Check connect.basicAuth.", response.status),
             )),
-            _ if said.contains("Failed to find any class") => Err(Fault::new(
-                Reason::ConnectRefused,
-                "Kafka Connect has no Debezium PostgreSQL connector. Add 3.7 or later to its plugin.path.",
-            )),
+            _ if said.contains("Failed to find any class") => {
+                Err(Fault::new(Reason::ConnectRefused, versions::NO_DEBEZIUM))
+            }
             400 => Err(Fault::new(
                 Reason::ConnectorInvalid,
                 format!("Kafka Connect: {said}. Check that its workers can log in to PostgreSQL."),
@@ -76,7 +84,22 @@ impl RestConnector {
         let mut config: Config = serde_json::from_value(config).unwrap_or_default();
         config.remove("name");
         let status = self.call(Method::GET, "/status", None).await?;
-        Ok(Some(ConnectorState { config, activity: status.map_or(Activity::Running, |status| Activity::of(&status)) }))
+        let activity = status.map_or(Activity::Running, |status| Activity::of(&status));
+        Ok(Some(ConnectorState { config, activity, flaw: None }))
+    }
+
+    pub(super) async fn flaw(&self) -> Result<Option<String>> {
+        if self.found_fit_at.lock().is_some_and(|time| time.elapsed() < CHECK_VERSIONS_EVERY) {
+            return Ok(None);
+        }
+        let ask = async |path| match self.send(Method::GET, path, None).await {
+            // A login may be allowed connectors only.
+            Err(fault) if fault.reason == Reason::ConnectRefused => Ok(Value::Null),
+            answer => answer.map(Option::unwrap_or_default),
+        };
+        let flaw = versions::flaw(ask("/").await?["version"].as_str(), &ask("/connector-plugins").await?);
+        *self.found_fit_at.lock() = flaw.is_none().then(Instant::now);
+        Ok(flaw)
     }
 
     pub(super) async fn configure(&self, config: &Config) -> Result<()> {

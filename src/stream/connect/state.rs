@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::config::Config;
+use crate::fault::Fault;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Activity {
@@ -13,6 +14,8 @@ pub enum Activity {
     Failed {
         trace: String,
     },
+    /// Strimzi could not hand it to Connect.
+    Refused(Fault),
 }
 
 impl Activity {
@@ -32,4 +35,6 @@ impl Activity {
 pub struct ConnectorState {
     pub config: Config,
     pub activity: Activity,
+    /// Why the versions that it runs on cannot be trusted.
+    pub flaw: Option<String>,
 }

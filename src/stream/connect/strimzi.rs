@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{
     config::{CLASS, Config},
     state::{Activity, ConnectorState},
+    versions,
 };
 use crate::{
     api::Reason,
@@ -24,6 +25,7 @@ const RESET_ASKED: &str = "indexpipe.dev/offsets-reset";
 
 pub struct StrimziConnector {
     api: Api<DynamicObject>,
+    clusters: Api<DynamicObject>,
     resource: ApiResource,
     name: String,
     cluster: String,
@@ -53,7 +55,9 @@ impl StrimziConnector {
         let resource =
             ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, version.ok_or_else(missing)?, "KafkaConnector"));
         let api = Api::namespaced_with(client.clone(), namespace, &resource);
-        Ok(Self { api, resource, name: name.into(), cluster: cluster.into(), owner })
+        let of_clusters = ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, &resource.version, "KafkaConnect"));
+        let clusters = Api::namespaced_with(client.clone(), namespace, &of_clusters);
+        Ok(Self { api, clusters, resource, name: name.into(), cluster: cluster.into(), owner })
     }
 
     pub(super) async fn observe(&self) -> Result<Option<ConnectorState>> {
@@ -73,17 +77,23 @@ impl StrimziConnector {
             config.clear();
         }
         let is_current = status["observedGeneration"].as_i64() == object.metadata.generation;
-        let not_ready =
-            status["conditions"].as_array().into_iter().flatten().find(|condition| condition["type"] == "NotReady");
         let activity = match Activity::of(&status["connectorStatus"]) {
             _ if spec["state"] != "running" => Activity::Halted,
             _ if !is_current => Activity::Running,
-            Activity::Running if not_ready.is_some() => Activity::Failed {
-                trace: not_ready.and_then(|condition| condition["reason"].as_str()).unwrap_or_default().into(),
-            },
+            Activity::Running => refusal(status).map_or(Activity::Running, Activity::Refused),
             activity => activity,
         };
-        Ok(Some(ConnectorState { config, activity }))
+        Ok(Some(ConnectorState { config, activity, flaw: None }))
+    }
+
+    /// Strimzi copies Connect's list of plugins into the KafkaConnect's status.
+    pub(super) async fn flaw(&self) -> Result<Option<String>> {
+        let cluster = match self.clusters.get_opt(&self.cluster).await {
+            Ok(Some(cluster)) => cluster.data,
+            Err(kube::Error::Api(refusal)) if matches!(refusal.code, 403 | 404) => return Ok(None),
+            other => return Ok(other.map(|_| None)?),
+        };
+        Ok(versions::flaw(cluster["spec"]["version"].as_str(), &cluster["status"]["connectorPlugins"]))
     }
 
     pub(super) async fn apply(&self, config: &Config) -> Result<()> {
@@ -133,4 +143,14 @@ impl StrimziConnector {
         }
         Ok(false)
     }
+}
+
+/// The configuration holds only a placeholder for the password, so Strimzi's words can be passed on.
+fn refusal(status: &Value) -> Option<Fault> {
+    let condition = status["conditions"].as_array()?.iter().find(|condition| condition["type"] == "NotReady")?;
+    let reason = condition["reason"].as_str().unwrap_or("NotReady");
+    let said = condition["message"].as_str().unwrap_or_default().replace('\n', " ");
+    let said: String = said.trim_end_matches(['.', ' ']).chars().take(500).collect();
+    let message = format!("Strimzi reports {reason}: {said}. Describe the KafkaConnector and its KafkaConnect.");
+    Some(Fault::new(Reason::ConnectorInvalid, message))
 }

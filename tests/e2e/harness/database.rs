@@ -20,13 +20,22 @@ pub struct Server {
 
 impl Server {
     pub fn shared() -> Self {
-        let uri = env("PG_URI");
+        Self::at(env("PG_URI"))
+    }
+
+    fn at(uri: String) -> Self {
         Self { port: uri.rsplit(':').next().unwrap().parse().unwrap(), uri, folder: None }
     }
 
     /// For a test that would disturb the others.
     pub fn private(settings: &[&str]) -> Self {
         Self::create("init", settings)
+    }
+
+    /// PostgreSQL 14, under Patroni.
+    pub fn patroni() -> Self {
+        stack(&["start", "patroni"]);
+        Self::at(env("PATRONI_PG_URI"))
     }
 
     pub fn standby(&self) -> Self {
@@ -50,6 +59,12 @@ impl Server {
 
     pub fn open(&self, database: &str) -> Db {
         Db::new(&format!("{}/{database}", self.uri))
+    }
+
+    /// For the next start.
+    pub fn set_offline(&self, name: &str, value: &str) {
+        let file = format!("{}/postgresql.auto.conf", self.folder.as_ref().unwrap());
+        std::fs::write(file, format!("{name} = '{value}'\n")).unwrap();
     }
 
     pub fn set(&self, name: &str, value: &str) {

@@ -1,5 +1,6 @@
 //! A blocking front to the real stack, so that a test reads as the steps that a user takes.
 
+pub mod aws;
 pub mod catalog;
 mod database;
 pub mod kafka;
@@ -18,7 +19,7 @@ use std::{
 };
 
 pub use database::{Db, Server};
-pub use outage::{Outage, Scenario, share_an_outage, start_operator};
+pub use outage::{Outage, Scenario, share_a_setup, share_an_outage, start_operator};
 pub use pods::{Pod, megabytes, operator};
 pub use proxy::{Proxy, Reply, Request};
 pub use rig::Rig;
@@ -47,6 +48,16 @@ pub fn env(name: &str) -> String {
 /// A size or a seed that a long run may override.
 pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+/// One of the stack's certificates or keys.
+pub fn pem(file: &str) -> String {
+    std::fs::read_to_string(format!("{}/{file}", env("STACK_TLS"))).unwrap()
+}
+
+/// A reference to the Secret `keys`.
+pub fn key(name: &str) -> Value {
+    json!({"secret": "keys", "key": name})
 }
 
 pub fn yaml(text: &str) -> Value {
@@ -114,8 +125,10 @@ pub fn mentions(text: &str, parts: &[&str]) {
 
 /// Status 0 stands for no answer.
 pub fn http(method: &str, url: &str, body: impl Into<String>) -> (u16, String) {
-    static CLIENT: LazyLock<reqwest::Client> =
-        LazyLock::new(|| reqwest::Client::builder().timeout(PATIENCE).build().unwrap());
+    static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
+        let authority = reqwest::Certificate::from_pem(pem("ca.crt").as_bytes()).unwrap();
+        reqwest::Client::builder().add_root_certificate(authority).timeout(PATIENCE).build().unwrap()
+    });
     let request = CLIENT.request(method.parse().unwrap(), url).header("content-type", "application/json");
     let answer = block(async {
         let response = request.body(body.into()).send().await?;

@@ -75,3 +75,21 @@ pub fn start_operator() {
     kubectl(&["scale", "deployment/indexpipe", "--replicas=1"]);
     operator();
 }
+
+/// A name, and its steps.
+pub type Steps = (&'static str, fn(Rig));
+
+/// Runs the scenarios side by side, and alone with the stack, between `set_up(true)` and `set_up(false)`.
+pub fn share_a_setup(scenarios: &[Steps], set_up: fn(bool)) {
+    let _alone = rig::STACK.write();
+    let test = std::thread::current().name().unwrap().to_owned();
+    set_up(true);
+    let spawn = |&(name, steps): &Steps| {
+        let thread = std::thread::Builder::new().name(format!("{test}: {name}"));
+        (name, thread.spawn(move || steps(Rig::create(Server::shared(), Rc::new(())))).unwrap())
+    };
+    let threads: Vec<_> = scenarios.iter().map(spawn).collect();
+    let failed: Vec<_> = threads.into_iter().filter_map(|(name, thread)| thread.join().err().map(|_| name)).collect();
+    set_up(false);
+    assert!(failed.is_empty(), "these scenarios failed: {failed:?}");
+}

@@ -16,7 +16,7 @@ pub(super) fn list(namespace: &str, selector: &str) -> Vec<Pod> {
     let pods = block(api.list(&kube::api::ListParams::default().labels(selector))).unwrap();
     let running = |pod: k8s_openapi::api::core::v1::Pod| {
         let (name, status) = (pod.metadata.name?, pod.status.filter(|_| pod.metadata.deletion_timestamp.is_none())?);
-        status.container_statuses?.first().filter(|container| container.ready)?;
+        status.container_statuses?.iter().all(|container| container.ready).then_some(())?;
         let folder = format!("{}/pods/{namespace}/{name}", env("STACK_RUN"));
         let pid = std::fs::read_to_string(format!("{folder}/pid")).ok()?.trim().parse().ok()?;
         std::fs::exists(format!("/proc/{pid}")).unwrap().then_some(Pod { name, pid, address: status.pod_ip?, folder })
@@ -37,7 +37,12 @@ impl Pod {
     }
 
     pub fn log(&self) -> String {
-        std::fs::read_to_string(format!("{}/log", self.folder)).unwrap_or_default()
+        self.file("log")
+    }
+
+    /// As the pod runner names it.
+    pub fn file(&self, name: &str) -> String {
+        std::fs::read_to_string(format!("{}/{name}", self.folder)).unwrap_or_default()
     }
 
     pub fn megabytes(&self, field: &str) -> f64 {

@@ -12,6 +12,8 @@ use tokio::{net::TcpListener, task::JoinHandle};
 use super::*;
 
 pub struct Request {
+    pub method: String,
+    pub headers: axum::http::HeaderMap,
     pub path: String,
     pub authorization: String,
     pub body: bytes::Bytes,
@@ -29,6 +31,8 @@ pub enum Reply {
     Refuse(u16),
     /// Answers 200 with this, and passes nothing on.
     Answer(Value),
+    /// Answers with this status and text, and passes nothing on.
+    Text(u16, String),
     /// Answers 200 with this status and error type for every item, and writes nothing.
     FailItems(u16, &'static str),
     /// Lets the request land, and never answers.
@@ -60,13 +64,20 @@ impl Proxy {
             let (head, body) = incoming.into_parts();
             let header = |name| head.headers.get(name).map_or("", |value| value.to_str().unwrap()).to_owned();
             let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-            let request = Request { path: head.uri.to_string(), authorization: header("authorization"), body };
+            let request = Request {
+                method: head.method.to_string(),
+                headers: head.headers.clone(),
+                path: head.uri.to_string(),
+                authorization: header("authorization"),
+                body,
+            };
             let rule = shared_rule.lock().clone();
             let reply = rule(&request);
             counter.fetch_add(u64::from(!matches!(reply, Reply::Pass)), Relaxed);
             match reply {
                 Reply::Refuse(status) => return (StatusCode::from_u16(status).unwrap(), Vec::new()),
                 Reply::Answer(body) => return (StatusCode::OK, body.to_string().into_bytes()),
+                Reply::Text(status, text) => return (StatusCode::from_u16(status).unwrap(), text.into_bytes()),
                 Reply::FailItems(status, kind) => return (StatusCode::OK, failed_items(&request.body, status, kind)),
                 Reply::Delay(pause) => tokio::time::sleep(pause).await,
                 Reply::Pass | Reply::Swallow => {}

@@ -93,7 +93,7 @@ impl Rig {
         self.db.load(workload, size);
         let mut text = std::fs::read_to_string(format!("examples/{workload}/pipeline.yaml")).unwrap();
         // The Elasticsearch build of the stack lacks the module with that type.
-        if env("SEARCH_ENGINE") == "elasticsearch" {
+        if search::is_elasticsearch() {
             text = text.replace("scaled_float, scaling_factor: 100", "double");
         }
         let given = &yaml(&text)["spec"];
@@ -179,6 +179,11 @@ impl Rig {
         self.spec[service]["url"] = proxy.url.clone().into();
         self.proxies.push(proxy);
         self
+    }
+
+    /// With no `connect` in the spec.
+    pub fn with_own_worker(self) -> Self {
+        self.with(json!({"connect": null}))
     }
 
     pub fn proxied(self) -> Self {
@@ -358,6 +363,12 @@ impl Rig {
         pods::list(&self.namespace, "app.kubernetes.io/component=indexer")
     }
 
+    pub fn worker(&self) -> Pod {
+        within(patience(), "the Connect worker", || {
+            pods::list(&self.namespace, "app.kubernetes.io/component=connect").pop().ok_or("no pod".into())
+        })
+    }
+
     pub fn wait_for_indexers(&self, count: usize) -> Vec<Pod> {
         within(PATIENCE, "indexers", || {
             Some(self.indexers()).filter(|pods| pods.len() == count).ok_or(format!("not {count}"))
@@ -434,7 +445,7 @@ impl Drop for Rig {
                 );
             }
             eprintln!("namespace {}: {status}\n{}", self.namespace, self.events().join("\n"));
-            for pod in self.indexers() {
+            for pod in pods::list(&self.namespace, "") {
                 pod.log().lines().rev().take(3).for_each(|line| eprintln!("{}: {line}", pod.name));
             }
         }

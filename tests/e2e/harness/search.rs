@@ -1,14 +1,32 @@
 //! The search engine, and the comparison of a whole index with SQL. None of it uses the product's code.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::{
+    cell::Cell,
+    sync::mpsc::{self, RecvTimeoutError},
+};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{database::describe, *};
 
+thread_local! {
+    static VARIABLE: Cell<&'static str> = const { Cell::new("SEARCH_URL") };
+}
+
+/// Has this test call the Elasticsearch that demands logins, as its administrator.
+pub fn use_secured() {
+    static STARTED: std::sync::Once = std::sync::Once::new();
+    STARTED.call_once(|| drop(stack(&["start", "secured_search"])));
+    VARIABLE.set("SECURED_SEARCH_URL");
+}
+
+pub fn is_elasticsearch() -> bool {
+    env("SEARCH_ENGINE") == "elasticsearch" || VARIABLE.get() != "SEARCH_URL"
+}
+
 pub fn send(method: &str, path: &str, body: impl ToString) -> (u16, String) {
-    http(method, &format!("{}/{path}", env("SEARCH_URL")), body.to_string())
+    http(method, &format!("{}/{path}", env(VARIABLE.get())), body.to_string())
 }
 
 #[track_caller]

@@ -1,5 +1,6 @@
 cluster.name: stack
 node.name: stack
+node.attr.zone: a
 discovery.type: single-node
 network.host: 127.0.0.1
 http.port: @SEARCH_PORT@

@@ -6,6 +6,11 @@ CHECKERS=$CACHE/checkers-$(digest <"$STACK_SRC/checkers.yml")
 PROMTOOL=$CACHE/promtool
 KAFKA_JARS=$CACHE/kafka-$(digest <"$STACK_SRC/kafka/pom.xml")
 CONNECT_PLUGINS=$CACHE/debezium-$(digest <"$STACK_SRC/debezium/pom.xml")
+OLDEST_POSTGRES=$CACHE/postgres-$(digest <"$STACK_SRC/oldest.yml")
+PATRONI=$CACHE/patroni-$(digest <"$STACK_SRC/patroni.txt")
+BROKER_PLUGINS=$CACHE/broker-plugins-$(cat "$STACK_SRC"/kafka/*.java | digest)
+CONNECT_IMAGE=$CHECKOUT/src/connect-image
+CONNECT_HOME=$CACHE/connect-$(cat "$CONNECT_IMAGE"/{pom.xml,log4j2.properties} | digest)
 ELASTICSEARCH=$CACHE/elasticsearch-$(digest <"$STACK_SRC/elasticsearch/pom.xml")
 
 # install_once DIR COMMAND...: a marker tells a whole install from an interrupted one.
@@ -42,6 +47,19 @@ fetch_maven() {
     -DincludeScope=runtime -DoutputDirectory="$3" -DmarkersDirectory="$3/.markers"
 }
 
+# What Dockerfile.connect puts in /opt/connect.
+fetch_connect_home() {
+  quietly mvn --batch-mode --quiet --file "$CONNECT_IMAGE/pom.xml" -Dinto="$CONNECT_HOME" process-resources
+  cp "$CONNECT_IMAGE/log4j2.properties" "$CONNECT_HOME"
+}
+
+fetch_patroni() {
+  quietly "$TOOLS/bin/python" -m venv "$PATRONI"
+  quietly "$PATRONI/bin/pip" install --requirement "$STACK_SRC/patroni.txt"
+}
+
+install_oldest_postgres() { install_once "$OLDEST_POSTGRES" fetch_conda oldest.yml "$OLDEST_POSTGRES"; }
+
 # conda-forge's Prometheus lacks promtool. The system's package is only unpacked: installing it would start a server.
 fetch_promtool() {
   need apt-get "Without it, put promtool on the PATH yourself: it comes with Prometheus."
@@ -72,7 +90,9 @@ install_all() {
   install_tools
   install_once "$KAFKA_JARS" fetch_maven kafka copy-dependencies "$KAFKA_JARS"
   install_once "$CONNECT_PLUGINS" fetch_maven debezium copy-dependencies "$CONNECT_PLUGINS/postgres"
-  if [[ $SEARCH_ENGINE == elasticsearch ]]; then
-    install_once "$ELASTICSEARCH" fetch_maven elasticsearch unpack-dependencies "$ELASTICSEARCH"
-  fi
+  install_once "$BROKER_PLUGINS" quietly "$TOOLS/bin/javac" -cp "$KAFKA_JARS/*" -proc:none -d "$BROKER_PLUGINS" "$STACK_SRC"/kafka/*.java
+  install_once "$CONNECT_HOME" fetch_connect_home
+  install_once "$ELASTICSEARCH" fetch_maven elasticsearch unpack-dependencies "$ELASTICSEARCH"
+  install_oldest_postgres
+  install_once "$PATRONI" fetch_patroni
 }

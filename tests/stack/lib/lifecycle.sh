@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Starts and stops services. Each has a function start_NAME, which returns when it is ready.
 
-SERVICES=(etcd apiserver controllers pods postgres standby kafka connect search other_connect)
+SERVICES=(etcd apiserver controllers pods postgres standby kafka connect search other_connect secured_search patroni)
 
 lock_stack() {
   open_cache
@@ -22,6 +22,7 @@ prepare() {
     touch "$STACK_RUN/prepared"
   fi
   link_clients
+  write_worker_program
 }
 
 start_all() {
@@ -67,6 +68,7 @@ control_service() {
 # The data is discarded, so nothing needs a clean shutdown.
 tear_down() {
   local record
+  stop_service patroni
   for record in "$STACK_RUN"/pids/*; do
     kill_service "${record##*/}"
   done
@@ -76,13 +78,13 @@ tear_down() {
 show_status() {
   local name
   for name in "${SERVICES[@]}"; do
-    printf '%-14s %s\n' "$name" "$(pid_of "$name" || echo stopped)"
+    printf '%-15s %s\n' "$name" "$(pid_of "$name" || echo stopped)"
   done
 }
 
 show_logs() {
   local log
-  for log in "$STACK_RUN"/logs/*.log "$STACK_RUN"/pods/*/*/log; do
+  for log in "$STACK_RUN"/logs/*.log "$STACK_RUN"/pods/*/*/*log; do
     if [[ -s $log ]]; then tail --verbose --lines="$1" "$log"; fi
   done
 }

@@ -14,7 +14,20 @@ pg_name() {
 
 pg_port() { sed -n "s/^port = '\(.*\)'/\1/p" "$1/postgresql.conf" | tail -n 1; }
 
-pg_tool() { "${UNPRIVILEGED[@]}" env --ignore-environment --chdir=/ "$TOOLS/bin/$1" "${@:2}"; }
+[[ ${POSTGRES:-18} == 1[48] ]] || die "POSTGRES must be 18 or 14, not '$POSTGRES'."
+
+# The programs for a data folder that exists, or else those that POSTGRES asks for.
+pg_bin() {
+  if [[ $(cat "${1:-}/PG_VERSION" 2>/dev/null || echo "${POSTGRES:-18}") == 14 ]]; then
+    install_oldest_postgres
+    echo "$OLDEST_POSTGRES/bin"
+  else
+    echo "$TOOLS/bin"
+  fi
+}
+
+# pg_tool DIR PROGRAM [ARGUMENT...]
+pg_tool() { "${UNPRIVILEGED[@]}" env --ignore-environment --chdir=/ "$(pg_bin "$1")/$2" "${@:3}"; }
 
 # pg_set DIR NAME=VALUE...: of two lines for one setting, the later wins.
 pg_set() {
@@ -34,24 +47,25 @@ pg_new_folder() {
 
 # pg_create DIR PORT [NAME=VALUE...]
 pg_create() {
-  local dir=$1
+  local dir=$1 quick_login=(-c scram_iterations=16)
   pg_new_folder "$dir"
-  quietly pg_tool initdb --pgdata="$dir" --username=postgres --encoding=UTF8 --locale=C.UTF-8 --auth=reject --no-sync
-  # Single-user mode needs no login, so the server never listens without a password.
+  quietly pg_tool "$dir" initdb --pgdata="$dir" --username=postgres --encoding=UTF8 --locale=C.UTF-8 --auth=reject --no-sync
   # The password is random, and a debug build takes long over the usual 4,096 rounds.
-  quietly pg_tool postgres --single -F -D "$dir" -c exit_on_error=on -c scram_iterations=16 postgres \
+  if [[ $(<"$dir/PG_VERSION") == 14 ]]; then quick_login=(-c password_encryption=md5); fi
+  # Single-user mode needs no login, so the server never listens without a password.
+  quietly pg_tool "$dir" postgres --single -F -D "$dir" -c exit_on_error=on "${quick_login[@]}" postgres \
     <<<"ALTER ROLE postgres PASSWORD '$(secret postgres)'; CREATE ROLE tls_only;"
   render postgresql.conf >>"$dir/postgresql.conf"
   render pg_hba.conf >"$dir/pg_hba.conf"
   install -m 600 "$STACK_TLS"/{ca.crt,server.crt,server.key} "$dir"
   give_to_unprivileged "$dir"
-  pg_set "$dir" "port=$2" "${@:3}"
+  pg_set "$dir" "${quick_login[1]}" "port=$2" "${@:3}"
 }
 
 # pg_clone DIR PORT PRIMARY_PORT [NAME=VALUE...]
 pg_clone() {
   pg_new_folder "$1"
-  quietly pg_tool pg_basebackup --pgdata="$1" --dbname="$(pg_uri "$3")?application_name=standby" \
+  quietly pg_tool "$1" pg_basebackup --pgdata="$1" --dbname="$(pg_uri "$3")?application_name=standby" \
     --write-recovery-conf --checkpoint=fast --no-sync
   pg_set "$1" "port=$2" shared_buffers=32MB "${@:4}"
 }
@@ -62,7 +76,7 @@ pg_start() {
   port=$(pg_port "$1")
   if ! is_running "$name"; then
     require_ports "$name" "$port"
-    spawn "$name" "${UNPRIVILEGED[@]}" "$TOOLS/bin/postgres" -D "$1"
+    spawn "$name" "${UNPRIVILEGED[@]}" "$(pg_bin "$1")/postgres" -D "$1"
   fi
   await "$name" "$TOOLS/bin/pg_isready" --dbname="$(pg_uri "$port")"
 }
@@ -97,7 +111,7 @@ control_pg() {
     start) pg_start "$dir" ;;
     stop) pg_stop "$(pg_name "$dir")" ;;
     crash) pg_crash "$(pg_name "$dir")" ;;
-    promote) quietly pg_tool pg_ctl promote --wait --pgdata="$dir" ;;
+    promote) quietly pg_tool "$dir" pg_ctl promote --wait --pgdata="$dir" ;;
     *) die "Unknown action 'pg $action'. See 'stack help'." ;;
   esac
 }

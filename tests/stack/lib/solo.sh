@@ -26,7 +26,7 @@ with_postgres() {
   mkdir "$STACK_RUN"/{logs,pids}
   make_credentials
   port=$(solo_port)
-  pg_create "$STACK_RUN/postgres" "$port" fsync=off full_page_writes=off jit=off scram_iterations=16 \
+  pg_create "$STACK_RUN/postgres" "$port" fsync=off full_page_writes=off jit=off \
     shared_buffers=128MB shared_preload_libraries=
   pg_start "$STACK_RUN/postgres"
   password=$(openssl rand -hex 16)

@@ -1,13 +1,16 @@
 """Works out a container's environment and command line."""
 
 import re
+from collections.abc import Callable
 
 from .api import Json
 from .sources import ConfigError, Sources
-from .volumes import Volumes
+
+# Points each path in a text at where the process will find it.
+Rewrite = Callable[[str], str]
 
 
-def environment(container: Json, sources: Sources, volumes: Volumes) -> dict[str, str]:
+def environment(container: Json, sources: Sources, rewrite: Rewrite) -> dict[str, str]:
     env: dict[str, str] = {}
     for group in container.get("envFrom", []):
         kind = "secret" if "secretRef" in group else "configMap"
@@ -16,16 +19,16 @@ def environment(container: Json, sources: Sources, volumes: Volumes) -> dict[str
             env[group.get("prefix", "") + key] = data.decode()
     for variable in container.get("env", []):
         if "valueFrom" not in variable:
-            env[variable["name"]] = _expand(volumes.rewrite(variable.get("value", "")), env)
+            env[variable["name"]] = _expand(rewrite(variable.get("value", "")), env)
         elif (value := _look_up(variable["valueFrom"], sources)) is not None:
             env[variable["name"]] = value
     return env
 
 
-def command_line(container: Json, env: dict[str, str], volumes: Volumes) -> list[str]:
+def command_line(container: Json, env: dict[str, str], rewrite: Rewrite) -> list[str]:
     # The default is the image's entry point.
     words = container.get("command", ["indexpipe"]) + container.get("args", [])
-    return [_expand(volumes.rewrite(word), env) for word in words]
+    return [_expand(rewrite(word), env) for word in words]
 
 
 def _look_up(source: Json, sources: Sources) -> str | None:

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from .api import Api, ApiError, Json
 from .pod import PodWorker
+from .runtime import Runtimes
 
 SHUTDOWN_GRACE = 10.0
 
 
 class Node:
-    def __init__(self, api: Api, root: Path, search_path: str) -> None:
+    def __init__(self, api: Api, root: Path, runtimes: Runtimes) -> None:
         self._api = api
         self._root = root
-        self._search_path = search_path
+        self._runtimes = runtimes
         self._workers: dict[str, PodWorker] = {}
 
     def run(self, ready_file: Path) -> None:
@@ -59,7 +60,7 @@ class Node:
         worker = self._workers.get(meta["uid"])
         if worker is None:
             ip = pod["status"].get("podIP") or self._free_ip()
-            worker = PodWorker(self._api, pod, ip, self._root, self._search_path)
+            worker = PodWorker(self._api, pod, ip, self._root, self._runtimes)
         if "deletionTimestamp" in meta:
             worker.end(meta.get("deletionGracePeriodSeconds", 0))
         if meta["uid"] not in self._workers:

@@ -1,20 +1,20 @@
 """The life of one Pod, in a thread of its own."""
 
-import json
 import logging
 import math
+import os
 import shutil
-import subprocess
+import signal
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from .api import Api, ApiError, Json
-from .command import command_line, environment
 from .probe import Readiness
+from .runtime import Launch, Process, Runtimes
 from .sources import ConfigError, Sources
-from .status import Status
+from .status import ContainerStatus, Status
 from .volumes import Volumes, write_atomically
 
 # The API server deletes a Pod at once, with no grace period, unless it is bound to a node.
@@ -26,17 +26,16 @@ MAX_BACK_OFF = 5.0
 
 
 class PodWorker(threading.Thread):
-    def __init__(self, api: Api, pod: Json, ip: str, root: Path, search_path: str) -> None:
+    def __init__(self, api: Api, pod: Json, ip: str, root: Path, runtimes: Runtimes) -> None:
         namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
         super().__init__(name=f"{namespace}/{name}")
         self.ip = ip
         self._api = api
         self._pod = pod
-        self._container: Json = pod["spec"]["containers"][0]
         self._path = f"namespaces/{namespace}/pods/{name}"
         self._folder = root / namespace / name
         self._files = self._folder / pod["metadata"]["uid"]
-        self._search_path = search_path
+        self._runtimes = runtimes
         self._sources = Sources(api, pod, ip)
         self._volumes = Volumes(pod["spec"], self._sources, self._files)
         self._status = Status(api, self._path, pod, ip)
@@ -57,7 +56,8 @@ class PodWorker(threading.Thread):
     def run(self) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         self._bind()
-        self._keep_running()
+        if self._status.phase() not in ("Succeeded", "Failed"):
+            self._run_containers()
         while not self._status.publish() and not self._ending.wait(RETRY):
             pass
         self._ending.wait()
@@ -75,77 +75,76 @@ class PodWorker(threading.Thread):
                     continue
             self._pod["spec"]["nodeName"] = NODE
 
-    def _keep_running(self) -> None:
-        policy = self._pod["spec"]["restartPolicy"]
+    def _run_containers(self) -> None:
+        spec = self._pod["spec"]
+        for container, status in zip(spec.get("initContainers", []), self._status.init_containers):
+            self._keep_running(container, status, "OnFailure")
+        threads = [
+            threading.Thread(target=self._keep_running, args=(container, status, spec["restartPolicy"]))
+            for container, status in zip(spec["containers"], self._status.containers)
+        ]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+
+    def _file(self, container: Json, kind: str) -> Path:
+        """The first container has `log` and `pid`, and each other one `NAME.log` and `NAME.pid`."""
+        is_first = container is self._pod["spec"]["containers"][0]
+        return self._folder / (kind if is_first else f"{container['name']}.{kind}")
+
+    def _keep_running(self, container: Json, status: ContainerStatus, policy: str) -> None:
         back_off = RETRY
-        while not self._ending.is_set() and self._status.phase not in ("Succeeded", "Failed"):
+        while not self._ending.is_set() and status.final_code is None:
             try:
-                process = self._launch()
+                self._files.mkdir(mode=0o700, exist_ok=True)
+                self._volumes.sync()
+                launch = Launch(container, self._sources, self._volumes, self._file(container, "log"))
+                process = self._runtimes.start(launch)
             except (ConfigError, ApiError, OSError, ValueError) as error:
-                self._status.waiting("CreateContainerConfigError", str(error))
+                status.waiting("CreateContainerConfigError", str(error))
                 self._status.publish()
                 self._ending.wait(RETRY)
                 continue
             started = time.monotonic()
-            code = self._supervise(process)
-            logging.info("%s exited with %d", self.name, code)
+            code = self._supervise(container, status, process)
+            logging.info("%s: %s exited with %d", self.name, container["name"], code)
             finished = policy == "Never" or (policy == "OnFailure" and code == 0)
             ending = self._ending.is_set()
-            self._status.exited(code, for_good=not self._keep_pod and (finished or ending))
+            status.exited(code, for_good=not self._keep_pod and (finished or ending))
             if not finished and not ending:
                 crashed_early = time.monotonic() - started < MAX_BACK_OFF
                 back_off = min(back_off * 2, MAX_BACK_OFF) if crashed_early else RETRY
-                self._status.waiting("CrashLoopBackOff", f"restarting in {back_off}s")
+                status.waiting("CrashLoopBackOff", f"restarting in {back_off}s")
                 self._status.publish()
                 self._ending.wait(back_off)
 
-    def _launch(self) -> subprocess.Popen[bytes]:
-        if len(self._pod["spec"]["containers"]) > 1 or self._pod["spec"].get("initContainers"):
-            raise ConfigError("the pod runner supports one container to a Pod")
-        self._files.mkdir(mode=0o700, exist_ok=True)
-        self._volumes.sync()
-        declared = environment(self._container, self._sources, self._volumes)
-        program, *args = command_line(self._container, declared, self._volumes)
-        executable = shutil.which(program, path=self._search_path)
-        if executable is None:
-            raise ConfigError(f"{program} is not on the stack's PATH")
-        env = {"PATH": self._search_path, "HOME": str(self._files), "HOSTNAME": self._pod["metadata"]["name"]}
-        if self._volumes.wants_token:
-            kubeconfig = self._files / "kubeconfig"
-            write_atomically(kubeconfig, json.dumps(self._sources.kubeconfig()).encode())
-            env["KUBECONFIG"] = str(kubeconfig)
-        with open(self._folder / "log", "ab") as log:
-            # The parent-death signal leaves no process behind, however the runner ends.
-            return subprocess.Popen(
-                ["setpriv", "--pdeathsig=KILL", executable, *args],
-                env=env | declared,
-                cwd=self._files,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
-
-    def _supervise(self, process: subprocess.Popen[bytes]) -> int:
+    def _supervise(self, container: Json, status: ContainerStatus, process: Process) -> int:
         """Returns the exit code as a container runtime gives it."""
-        logging.info("%s started as %d on %s", self.name, process.pid, self.ip)
-        pid_file = self._folder / "pid"
-        write_atomically(pid_file, f"{process.pid}\n".encode())
-        self._status.running()
-        readiness = Readiness(self._container, self.ip)
+        child = process.child
+        logging.info("%s: %s started as %d on %s", self.name, container["name"], child.pid, self.ip)
+        pid_file, noted_pid = self._file(container, "pid"), None
+        status.running()
+        readiness = Readiness(container, self.ip)
         refresh_at = time.monotonic() + VOLUME_REFRESH
-        while process.poll() is None and not self._ending.wait(TICK):
-            self._status.set_ready(readiness.poll())
+        while child.poll() is None and not self._ending.wait(TICK):
+            if (pid := process.pid()) != noted_pid:
+                write_atomically(pid_file, f"{pid}\n".encode())
+                noted_pid = pid
+            status.ready = readiness.poll()
             self._status.publish()
             if time.monotonic() >= refresh_at:
                 refresh_at = time.monotonic() + VOLUME_REFRESH
                 # Like a kubelet, keep the old files while a source is missing.
                 with suppress(ConfigError, ApiError, OSError):
                     self._volumes.sync()
-        process.terminate()
-        while process.poll() is None and time.monotonic() < self._kill_at:
+        if child.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(process.pid(), signal.SIGTERM)
+        while child.poll() is None and time.monotonic() < self._kill_at:
             time.sleep(TICK)
-        process.kill()
-        code = process.wait()
+        child.kill()
+        code = child.wait()
         pid_file.unlink(missing_ok=True)
         return code if code >= 0 else 128 - code
 

@@ -1,6 +1,7 @@
-"""Follows a container's httpGet readiness probe."""
+"""Follows a container's httpGet or tcpSocket readiness probe."""
 
 import http.client
+import socket
 import time
 from contextlib import closing
 
@@ -18,7 +19,7 @@ class Readiness:
 
     def poll(self) -> bool:
         """Probes on every call while unready, so that tests wait no longer than they must."""
-        if "httpGet" not in self._probe:
+        if not {"httpGet", "tcpSocket"} & self._probe.keys():
             return True
         if not self._ready or time.monotonic() >= self._due:
             self._due = time.monotonic() + self._probe["periodSeconds"]
@@ -30,11 +31,14 @@ class Readiness:
         return self._ready
 
     def _passes(self) -> bool:
-        get = self._probe["httpGet"]
+        get = self._probe.get("httpGet") or self._probe["tcpSocket"]
         port = self._ports.get(get["port"], get["port"])
         if not isinstance(port, int):
             return False
         try:
+            if "tcpSocket" in self._probe:
+                socket.create_connection((self._ip, port), self._probe["timeoutSeconds"]).close()
+                return True
             with closing(http.client.HTTPConnection(self._ip, port, self._probe["timeoutSeconds"])) as link:
                 link.request("GET", get["path"])
                 return 200 <= link.getresponse().status < 400

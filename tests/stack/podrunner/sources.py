@@ -17,6 +17,8 @@ class Sources:
         self._api = api
         self._pod = pod
         self._ip = ip
+        self._tokens: dict[str | None, str] = {}
+        self.server = api.server
         self._namespace = f"namespaces/{pod['metadata']['namespace']}"
 
     def data(self, kind: str, name: str, optional: bool) -> dict[str, bytes]:
@@ -44,10 +46,15 @@ class Sources:
         section, _, name = path.partition(".")
         return str(self._pod[section].get(name, ""))
 
-    def token(self) -> str:
-        path = f"{self._namespace}/serviceaccounts/{self._pod['spec']['serviceAccountName']}/token"
-        reply = self._api.call("POST", path, {"spec": {"expirationSeconds": TOKEN_SECONDS}})
-        return str(reply["status"]["token"])
+    def token(self, audience: str | None = None) -> str:
+        if audience not in self._tokens:
+            path = f"{self._namespace}/serviceaccounts/{self._pod['spec']['serviceAccountName']}/token"
+            spec = {"expirationSeconds": TOKEN_SECONDS, "audiences": [audience] if audience else []}
+            self._tokens[audience] = self._api.call("POST", path, {"spec": spec})["status"]["token"]
+        return self._tokens[audience]
+
+    def authority(self) -> bytes:
+        return self._api.ca.read_bytes()
 
     def kubeconfig(self) -> Json:
         cluster = {"server": self._api.server, "certificate-authority": str(self._api.ca)}

@@ -4,7 +4,7 @@
 KAFKA_SASL_USER=indexpipe
 KAFKA_DIR=$STACK_RUN/kafka
 KAFKA_JAVA=(
-  "$TOOLS/bin/java" -cp "$KAFKA_JARS/*" -Djava.net.preferIPv4Stack=true -XX:+ExitOnOutOfMemoryError "${JIT[@]}"
+  "$TOOLS/bin/java" -cp "$KAFKA_JARS/*:$BROKER_PLUGINS" -Djava.net.preferIPv4Stack=true -XX:+ExitOnOutOfMemoryError "${JIT[@]}"
   --enable-native-access=ALL-UNNAMED "-Dlog4j2.configurationFile=$STACK_SRC/config/log4j2.properties"
 )
 
@@ -47,3 +47,16 @@ start_worker() {
 start_connect() { start_worker connect "$CONNECT_PORT"; }
 
 start_other_connect() { start_worker other_connect "$OTHER_CONNECT_PORT"; }
+
+kafka_acls() { "${KAFKA_JAVA[@]}" org.apache.kafka.tools.AclCommand --bootstrap-server "127.0.0.1:$KAFKA_PORT" "$@"; }
+
+# Stands in for the image of the operator's own worker: the same script and jars, on the stack's Java.
+write_worker_program() {
+  {
+    echo '#!/bin/sh'
+    export_line PATH "$TOOLS/bin:/usr/bin:/bin"
+    export_line CONNECT_HOME "$CONNECT_HOME"
+    export_line JDK_JAVA_OPTIONS "-Djava.net.preferIPv4Stack=true ${JIT[*]}"
+    echo "exec '$CONNECT_IMAGE/connect-worker.sh' \"\$@\""
+  } | install /dev/stdin "$STACK_RUN/bin/connect-worker"
+}

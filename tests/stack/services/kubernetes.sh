@@ -64,7 +64,8 @@ start_pods() {
     rm -f "$ready"
     spawn pods PYTHONPATH="$STACK_SRC" "$TOOLS/bin/python" -B -m podrunner \
       --server "$APISERVER_URL" --ca "$STACK_TLS/ca.crt" --token-file "$STACK_RUN/secrets/kubernetes" \
-      --root "$STACK_RUN/pods" --path "$STACK_RUN/bin:/usr/bin:/bin" --ready-file "$ready"
+      --root "$STACK_RUN/pods" --path "$STACK_RUN/bin:/usr/bin:/bin" --ready-file "$ready" \
+      ${IMAGES:+--images "$IMAGES"}
   fi
   await pods test -e "$ready"
 }

@@ -15,3 +15,17 @@ start_standby() {
   [[ -e $dir/PG_VERSION ]] || pg_clone "$dir" "$STANDBY_PORT" "$POSTGRES_PORT" "${SHARED_PG_SETTINGS[@]}"
   pg_start "$dir"
 }
+
+# The oldest PostgreSQL, under Patroni, which keeps its state in the stack's etcd.
+start_patroni() {
+  local PATRONI_DIR=$STACK_RUN/patroni PASSWORD
+  if ! is_running patroni; then
+    require_ports patroni "$PATRONI_PORT" "$PATRONI_POSTGRES_PORT"
+    PASSWORD=$(secret postgres)
+    install -d -m 700 "$PATRONI_DIR"
+    render patroni.yml >"$PATRONI_DIR/patroni.yml"
+    give_to_unprivileged "$PATRONI_DIR"
+    spawn patroni "${UNPRIVILEGED[@]}" "$PATRONI/bin/patroni" "$PATRONI_DIR/patroni.yml"
+  fi
+  await patroni http_ok "http://127.0.0.1:$PATRONI_PORT/primary"
+}

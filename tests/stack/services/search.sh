@@ -29,12 +29,32 @@ spawn_opensearch() {
 
 spawn_elasticsearch() {
   local home
-  install_all
   home=$(echo "$ELASTICSEARCH"/elasticsearch-*)
   configure_search "$home" 'xpack.security.enabled: false'
   spawn search ES_JAVA_HOME="$TOOLS/lib/jvm" ES_JAVA_OPTS="$SEARCH_JAVA_OPTS" \
     ES_PATH_CONF="$SEARCH_DIR/config" ES_TMPDIR="$SEARCH_DIR/tmp" \
     "${UNPRIVILEGED[@]}" "$home/bin/elasticsearch"
+}
+
+# Elasticsearch as Elastic ships it: TLS, and no call without a login.
+start_secured_search() {
+  local SEARCH_ENGINE=elasticsearch SEARCH_DIR=$STACK_RUN/secured_search home variables
+  local SEARCH_PORT=$SECURED_SEARCH_PORT SEARCH_TRANSPORT_PORT=$SECURED_SEARCH_TRANSPORT_PORT
+  home=$(echo "$ELASTICSEARCH"/elasticsearch-*)
+  variables=(ES_JAVA_HOME="$TOOLS/lib/jvm" ES_PATH_CONF="$SEARCH_DIR/config" ES_TMPDIR="$SEARCH_DIR/tmp")
+  if ! is_running secured_search; then
+    require_ports secured_search "$SEARCH_PORT" "$SEARCH_TRANSPORT_PORT"
+    install -D -t "$SEARCH_DIR/config" "$STACK_TLS"/{ca.crt,server.crt,server.key}
+    configure_search "$home" 'xpack.security.enabled: true' \
+      'xpack.security.http.ssl: {enabled: true, key: server.key, certificate: server.crt}' \
+      'xpack.security.http.ssl.client_authentication: optional' 'xpack.security.http.ssl.certificate_authorities: [ca.crt]'
+    secret search | quietly "${UNPRIVILEGED[@]}" env --chdir=/ "${variables[@]}" \
+      "$home/bin/elasticsearch-keystore" add --force --stdin bootstrap.password
+    spawn secured_search "${variables[@]}" ES_JAVA_OPTS="${SEARCH_JAVA_OPTS//2g/512m}" \
+      "${UNPRIVILEGED[@]}" "$home/bin/elasticsearch"
+  fi
+  await secured_search http_ok --user "elastic:$(secret search)" \
+    "https://localhost:$SEARCH_PORT/_cluster/health?wait_for_status=yellow&timeout=1s"
 }
 
 start_search() {

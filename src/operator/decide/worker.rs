@@ -1,0 +1,15 @@
+//! Whether the operator's own Connect worker runs. One that the spec no longer asks for is left to `formers`.
+
+use super::{pass::Pass, topics};
+use crate::operator::model::{Area, KubernetesAction};
+
+pub fn decide(pass: &mut Pass) {
+    let is_wanted = pass.pipeline.spec.connect.is_managed() && pass.state.captured().next().is_some();
+    if !is_wanted || pass.observed.topics.fresh().is_none() {
+        return;
+    }
+    pass.state.capture.has_worker = true;
+    let has_topics = pass.names.worker_topics().iter().all(|topic| topics::partitions(pass.view(), topic).is_some());
+    // A worker does not get over the loss of its topics. The next one goes on from the slot's position.
+    pass.act(Area::Worker, if has_topics { KubernetesAction::RunWorker } else { KubernetesAction::RemoveWorker });
+}

@@ -1,0 +1,72 @@
+//! The core promises on Elasticsearch with security, under just the privileges that docs/install.md lists.
+
+use serde_json::Value;
+
+use crate::harness::*;
+
+fn documented(row_start: &str) -> Vec<String> {
+    let docs = std::fs::read_to_string("docs/install.md").unwrap();
+    let row = docs.lines().find(|line| line.starts_with(row_start)).unwrap();
+    row.split('|').nth(2).unwrap().split('`').skip(1).step_by(2).map(Into::into).collect()
+}
+
+fn role(rig: &Rig) -> Value {
+    let names = [rig.alias.clone(), format!("{}-*", rig.alias), format!("indexpipe-{}-{}-*", rig.namespace, rig.name)];
+    json!({"indices": [{"names": names, "privileges": documented("| `<alias>`")}]})
+}
+
+fn secured() -> Rig {
+    search::use_secured();
+    let url = format!("https://{}", env("SECURED_SEARCH_URL").split_once('@').unwrap().1);
+    let rig = Rig::catalog(200).unprivileged().with(json!({"search": {"url": url, "tls": {"ca": key("ca")}}}));
+    rig.secret("keys", json!({"ca": pem("ca.crt")}));
+    rig
+}
+
+#[test]
+fn a_user_loads_follows_repairs_cuts_over_and_rolls_back() {
+    let rig = secured();
+    let user = rig.alias.clone();
+    let identity = json!({"certificate": key("crt"), "key": key("key")});
+    let rig =
+        rig.with(json!({"search": {"basicAuth": {"username": user, "password": key("password")}, "tls": identity}}));
+    rig.secret("keys", json!({"password": "top-secret", "crt": pem("client.crt"), "key": pem("client.key")}));
+    rig.apply();
+    rig.reason("Stalled", "SearchLoginFailed");
+    search::call("PUT", &format!("_security/role/{user}"), role(&rig));
+    search::call("PUT", &format!("_security/user/{user}"), json!({"password": "top-secret", "roles": [user]}));
+    let first = rig.recovered().live.unwrap().index;
+    rig.step("update products set name = 'secured'; delete from products where id < 5");
+
+    search::call("PUT", &format!("{first}/_doc/stray?refresh=true"), json!({}));
+    assert_eq!(rig.request("sweep").sweep.unwrap().repaired, 1);
+    rig.patch(json!({"index": {"settings": {"number_of_shards": 2}}}));
+    assert_ne!(rig.recovered().live.unwrap().index, first);
+    rig.cli(&["rollback"]).ok();
+    eventually("the former index", || search::behind(&rig.alias) == [first.clone()]);
+    rig.step("update products set name = 'rolled back'");
+    rig.delete();
+    rig.ends_clean();
+    assert!(!search::exists(&first) && !search::exists(&rig.names().ledger_index()));
+}
+
+#[test]
+fn an_api_key_replaces_a_concrete_index() {
+    let rig = secured();
+    let copy = format!("kept-{}", rig.alias);
+    search::fill(&rig.alias, &rig.db, "expected_documents");
+    let mut role = role(&rig);
+    role["cluster"] = json!(documented("| The cluster, for"));
+    role["indices"].as_array_mut().unwrap().push(json!({"names": [copy], "privileges": documented("| An index that")}));
+    let made =
+        search::call("POST", "_security/api_key", json!({"name": rig.alias, "role_descriptors": {"pipeline": role}}));
+    rig.secret("keys", json!({"api": made["encoded"]}));
+    let rig = rig.with(json!({"search": {"apiKey": key("api")}, "cutover": {"replaceIndex": {"keepAs": copy}}}));
+    rig.apply();
+    let documents = rig.recovered().live.unwrap().documents;
+    assert_eq!(
+        (search::behind(&rig.alias), search::count(&copy, json!({"match_all": {}}))),
+        (vec![rig.live()], documents)
+    );
+    rig.step("update products set name = 'keyed'");
+}
