@@ -9,6 +9,7 @@ mod document;
 mod explain;
 mod files;
 mod init;
+mod no_proxy;
 mod offline;
 mod output;
 mod plan;
@@ -105,6 +106,7 @@ enum Command {
 }
 
 pub async fn run() -> ExitCode {
+    no_proxy::tidy();
     let cli = Cli::parse();
     let is_service = matches!(cli.command, Command::Operator(_) | Command::Indexer { .. });
     if is_service {

@@ -4,7 +4,8 @@ set -eu
 folder=${1:?Usage: connect-worker FOLDER}
 cd "${CONNECT_HOME:-/opt/connect}"
 
-# Secrets go through the environment, since Connect logs its command line.
+# Secrets go through the environment, since Connect logs its command line. Java decodes it by the locale.
+export LC_ALL=C.UTF-8
 for file in "$folder"/environment/*; do
   value=$(cat "$file")
   export "${file##*/}=$value"

@@ -19,12 +19,12 @@ use rdkafka::{
 };
 
 use super::{
+    bearer::{self, Native},
     blocking::Blocking,
-    msk::{self, Native},
+    tokens::Tokens,
 };
 use crate::{
-    api::{Kafka, OAuth, Reason, Sasl},
-    aws::Identity,
+    api::{Kafka, Reason},
     fault::{Fault, Result},
     secrets::Secrets,
 };
@@ -35,7 +35,7 @@ pub(super) const DEADLINE: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 pub struct Cluster {
     config: ClientConfig,
-    msk: Option<Arc<Identity>>,
+    tokens: Option<Arc<Tokens>>,
     pub(super) context: Context,
 }
 
@@ -89,12 +89,15 @@ impl Cluster {
                 }
             }
         }
+        let mut tokens = None;
         if let Some(sasl) = &spec.sasl {
-            set_login(&mut config, sasl, secrets)?;
+            tokens = Tokens::new(sasl, secrets)?.map(Arc::new);
+            config.set("sasl.mechanism", if tokens.is_some() { "OAUTHBEARER" } else { &sasl.mechanism });
+            if let (Some(username), Some(password)) = (&sasl.username, &sasl.password) {
+                config.set("sasl.username", username).set("sasl.password", secrets.get(password)?);
+            }
         }
-        let aws = spec.sasl.as_ref().and_then(|sasl| sasl.aws.as_ref());
-        let msk = aws.map(|aws| Identity::new(aws, secrets, Reason::KafkaRefused).map(Arc::new)).transpose()?;
-        Ok(Self { config, msk, context: Context::default() })
+        Ok(Self { config, tokens, context: Context::default() })
     }
 
     pub(super) fn client<C: ClientContext, T: FromClientConfigAndContext<C> + Native>(
@@ -116,10 +119,10 @@ impl Cluster {
             Fault::new(Reason::KafkaRefused, format!("Kafka: {cause}. Correct kafka.tls or kafka.sasl."))
         });
         let client = Arc::new(client?);
-        if let Some(identity) = &self.msk {
+        if let Some(tokens) = &self.tokens {
             let context = self.context.clone();
             let report = move |fault: Fault| *context.0.lock() = Some(fault.message);
-            tokio::spawn(msk::keep_logged_in(Arc::downgrade(&client), identity.clone(), report));
+            tokio::spawn(bearer::keep_logged_in(Arc::downgrade(&client), tokens.clone(), report));
         }
         Ok(client)
     }
@@ -132,29 +135,6 @@ pub fn security_protocol(spec: &Kafka) -> &'static str {
         (Some(_), None) => "SASL_PLAINTEXT",
         (Some(_), Some(_)) => "SASL_SSL",
     }
-}
-
-fn set_login(config: &mut ClientConfig, sasl: &Sasl, secrets: &Secrets) -> Result<()> {
-    // MSK takes a signed URL as a bearer token.
-    config.set("sasl.mechanism", if sasl.aws.is_some() { "OAUTHBEARER" } else { &sasl.mechanism });
-    if let (Some(username), Some(password)) = (&sasl.username, &sasl.password) {
-        config.set("sasl.username", username).set("sasl.password", secrets.get(password)?);
-    }
-    sasl.oauth.as_ref().map_or(Ok(()), |oauth| set_oauth(config, oauth, secrets))
-}
-
-fn set_oauth(config: &mut ClientConfig, oauth: &OAuth, secrets: &Secrets) -> Result<()> {
-    config.set("sasl.oauthbearer.method", "oidc").set("sasl.oauthbearer.token.endpoint.url", &oauth.token_url);
-    config.set("sasl.oauthbearer.client.id", &oauth.client_id);
-    config.set("sasl.oauthbearer.client.secret", secrets.get(&oauth.client_secret)?);
-    if let Some(scope) = &oauth.scope {
-        config.set("sasl.oauthbearer.scope", scope);
-    }
-    let extensions: Vec<_> = oauth.extensions.iter().flatten().map(|(key, value)| format!("{key}={value}")).collect();
-    if !extensions.is_empty() {
-        config.set("sasl.oauthbearer.extensions", extensions.join(","));
-    }
-    Ok(())
 }
 
 /// Writes work items to a topic's partitions in turn.

@@ -1,12 +1,13 @@
 //! Kafka and Kafka Connect.
 
+mod bearer;
 mod blocking;
 pub mod connect;
 mod inbox;
 mod kafka;
 mod marker;
-mod msk;
 mod offsets;
+mod tokens;
 mod topics;
 
 pub use blocking::unblock;

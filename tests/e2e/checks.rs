@@ -22,7 +22,11 @@ fn check_and_the_api_server_refuse_the_same() {
         ("/index", "alias", json!("Upper"), "spec.index.alias"),
         ("", "consumers", json!(-1), "at least 0"),
         ("/connect", "config", json!({"slot.name": "mine"}), "connect.config"),
-        ("/connect", "url", Value::Null, "url or strimzi"),
+        ("/connect", "strimzi", json!({"cluster": "c"}), "url or strimzi"),
+        ("/connect", "worker", json!({}), "the operator's own"),
+        ("/kafka", "sasl", json!({"mechanism": "AWS_MSK_IAM"}), "aws with AWS_MSK_IAM"),
+        ("/kafka", "sasl", json!({"mechanism": "GSSAPI"}), "give one of"),
+        ("/search", "aws", json!({"region": "eu-west-1"}), "or roleArn"),
     ] {
         rig.spec = sound.clone();
         rig.spec.pointer_mut(pointer).unwrap()[key] = value;

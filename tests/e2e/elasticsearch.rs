@@ -18,23 +18,26 @@ fn role(rig: &Rig) -> Value {
 fn secured() -> Rig {
     search::use_secured();
     let url = format!("https://{}", env("SECURED_SEARCH_URL").split_once('@').unwrap().1);
-    let rig = Rig::catalog(200).unprivileged().with(json!({"search": {"url": url, "tls": {"ca": key("ca")}}}));
-    rig.secret("keys", json!({"ca": pem("ca.crt")}));
-    rig
+    let rig = Rig::catalog(200).unprivileged();
+    let tls = json!({"ca": key("ca"), "certificate": key("crt"), "key": key("key")});
+    let login = json!({"username": rig.alias, "password": key("password")});
+    rig.secret(
+        "keys",
+        json!({"ca": pem("ca.crt"), "crt": pem("client.crt"), "key": pem("client.key"), "password": "top-secret"}),
+    );
+    rig.with(json!({"search": {"url": url, "tls": tls, "basicAuth": login}}))
+}
+
+fn add_user(rig: &Rig, role: Value) {
+    run("tests/stack/stack", &["search-user", &rig.alias, "top-secret"], role.to_string()).ok();
 }
 
 #[test]
 fn a_user_loads_follows_repairs_cuts_over_and_rolls_back() {
     let rig = secured();
-    let user = rig.alias.clone();
-    let identity = json!({"certificate": key("crt"), "key": key("key")});
-    let rig =
-        rig.with(json!({"search": {"basicAuth": {"username": user, "password": key("password")}, "tls": identity}}));
-    rig.secret("keys", json!({"password": "top-secret", "crt": pem("client.crt"), "key": pem("client.key")}));
     rig.apply();
     rig.reason("Stalled", "SearchLoginFailed");
-    search::call("PUT", &format!("_security/role/{user}"), role(&rig));
-    search::call("PUT", &format!("_security/user/{user}"), json!({"password": "top-secret", "roles": [user]}));
+    add_user(&rig, role(&rig));
     let first = rig.recovered().live.unwrap().index;
     rig.step("update products set name = 'secured'; delete from products where id < 5");
 
@@ -51,22 +54,20 @@ fn a_user_loads_follows_repairs_cuts_over_and_rolls_back() {
 }
 
 #[test]
-fn an_api_key_replaces_a_concrete_index() {
+fn a_user_replaces_a_concrete_index() {
     let rig = secured();
     let copy = format!("kept-{}", rig.alias);
     search::fill(&rig.alias, &rig.db, "expected_documents");
     let mut role = role(&rig);
     role["cluster"] = json!(documented("| The cluster, for"));
     role["indices"].as_array_mut().unwrap().push(json!({"names": [copy], "privileges": documented("| An index that")}));
-    let made =
-        search::call("POST", "_security/api_key", json!({"name": rig.alias, "role_descriptors": {"pipeline": role}}));
-    rig.secret("keys", json!({"api": made["encoded"]}));
-    let rig = rig.with(json!({"search": {"apiKey": key("api")}, "cutover": {"replaceIndex": {"keepAs": copy}}}));
+    add_user(&rig, role);
+    let rig = rig.with(json!({"cutover": {"replaceIndex": {"keepAs": copy}}}));
     rig.apply();
     let documents = rig.recovered().live.unwrap().documents;
     assert_eq!(
         (search::behind(&rig.alias), search::count(&copy, json!({"match_all": {}}))),
         (vec![rig.live()], documents)
     );
-    rig.step("update products set name = 'keyed'");
+    rig.step("update products set name = 'replaced'");
 }

@@ -10,6 +10,15 @@ fn uri_on(server: &Server, rig: &Rig) -> String {
     rig.unprivileged_uri(&server.open(&rig.database))
 }
 
+fn configure_patroni(change: serde_json::Value) {
+    assert_eq!(http("PATCH", &format!("{}/config", env("PATRONI_URL")), change.to_string()).0, 200);
+}
+
+/// Patroni reads the server's slots again once it has made one, as it does for a standby that joins.
+fn have_patroni_look() {
+    configure_patroni(json!({"slots": {format!("standby_{}", fastrand::u32(..)): {"type": "physical"}}}));
+}
+
 #[test]
 fn on_14_patroni_drops_the_slot_until_it_is_told_to_ignore_it() {
     let rig = Rig::on(Server::patroni()).workload("catalog", 100).unprivileged().started();
@@ -22,11 +31,11 @@ fn on_14_patroni_drops_the_slot_until_it_is_told_to_ignore_it() {
         eventually("the slot to have no reader", || !rig.db.is_slot_read());
     };
     stop_connector();
+    have_patroni_look();
     mentions(&rig.reason("SlotHealthy", "SlotLost"), &["Patroni", "ignore_slots"]);
     rig.db.run("update products set name = 'unseen'");
 
-    let ignored = json!({"ignore_slots": [{"name": rig.names().in_postgres(), "type": "logical"}]});
-    assert_eq!(http("PATCH", &format!("{}/config", env("PATRONI_URL")), ignored.to_string()).0, 200);
+    configure_patroni(json!({"ignore_slots": [{"name": rig.names().in_postgres(), "type": "logical"}]}));
     rig.patch(json!({"suspend": null}));
     mentions(&rig.recovered().gap.unwrap().cause, &["ignore_slots"]);
 
@@ -35,6 +44,7 @@ fn on_14_patroni_drops_the_slot_until_it_is_told_to_ignore_it() {
     stop_connector();
     rig.db.run("update products set name = 'kept'");
     rig.db.run("select pg_create_logical_replication_slot('stranger', 'pgoutput')");
+    have_patroni_look();
     eventually("Patroni to drop a slot that it does not know", || rig.db.slots() == 1);
     rig.patch(json!({"suspend": null}));
     assert_eq!(rig.recovered().gap.unwrap().count, gaps);

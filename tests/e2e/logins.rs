@@ -26,7 +26,7 @@ fn amazons_search_and_kafka_with_access_keys() {
     rig.secret("keys", json!({"secret": format!("{}\n", aws::secret())}));
     rig.recovered();
     rig.step("update items set name = 'signed'");
-    mentions(&rig.cli(&["diff", "--id", "1"]).ok(), &["signed"]);
+    mentions(&rig.cli(&["diff", "1"]).ok(), &["agree"]);
     assert!(![rig.worker().log(), operator()[0].log()].concat().contains(&aws::secret()));
 }
 
@@ -82,7 +82,7 @@ pub fn a_role_is_assumed_as_the_pipelines_own_account(rig: Rig) {
     rig.kubectl(&["create", "serviceaccount", "trusted"]).ok();
     rig.recovered();
     rig.step("update items set name = 'assumed'");
-    mentions(&rig.cli(&["diff", "--id", "1"]).ok(), &["assumed"]);
+    mentions(&rig.cli(&["diff", "1"]).ok(), &["agree"]);
     for pod in [rig.worker(), rig.wait_for_indexers(1).remove(0)] {
         assert_eq!(pod.file("proxy.log"), "mounted");
     }

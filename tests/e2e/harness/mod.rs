@@ -127,7 +127,9 @@ pub fn mentions(text: &str, parts: &[&str]) {
 pub fn http(method: &str, url: &str, body: impl Into<String>) -> (u16, String) {
     static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
         let authority = reqwest::Certificate::from_pem(pem("ca.crt").as_bytes()).unwrap();
-        reqwest::Client::builder().add_root_certificate(authority).timeout(PATIENCE).build().unwrap()
+        let identity =
+            reqwest::Identity::from_pkcs8_pem(pem("client.crt").as_bytes(), pem("client.key").as_bytes()).unwrap();
+        reqwest::Client::builder().add_root_certificate(authority).identity(identity).timeout(PATIENCE).build().unwrap()
     });
     let request = CLIENT.request(method.parse().unwrap(), url).header("content-type", "application/json");
     let answer = block(async {

@@ -36,7 +36,7 @@ spawn_elasticsearch() {
     "${UNPRIVILEGED[@]}" "$home/bin/elasticsearch"
 }
 
-# Elasticsearch as Elastic ships it: TLS, and no call without a login.
+# Elasticsearch as Elastic ships it: TLS, and no call without a login. It demands a client certificate too.
 start_secured_search() {
   local SEARCH_ENGINE=elasticsearch SEARCH_DIR=$STACK_RUN/secured_search home variables
   local SEARCH_PORT=$SECURED_SEARCH_PORT SEARCH_TRANSPORT_PORT=$SECURED_SEARCH_TRANSPORT_PORT
@@ -45,16 +45,27 @@ start_secured_search() {
   if ! is_running secured_search; then
     require_ports secured_search "$SEARCH_PORT" "$SEARCH_TRANSPORT_PORT"
     install -D -t "$SEARCH_DIR/config" "$STACK_TLS"/{ca.crt,server.crt,server.key}
-    configure_search "$home" 'xpack.security.enabled: true' \
+    configure_search "$home" 'xpack.security.enabled: true' 'resource.reload.interval.high: 200ms' \
       'xpack.security.http.ssl: {enabled: true, key: server.key, certificate: server.crt}' \
-      'xpack.security.http.ssl.client_authentication: optional' 'xpack.security.http.ssl.certificate_authorities: [ca.crt]'
+      'xpack.security.http.ssl.client_authentication: required' 'xpack.security.http.ssl.certificate_authorities: [ca.crt]'
     secret search | quietly "${UNPRIVILEGED[@]}" env --chdir=/ "${variables[@]}" \
       "$home/bin/elasticsearch-keystore" add --force --stdin bootstrap.password
     spawn secured_search "${variables[@]}" ES_JAVA_OPTS="${SEARCH_JAVA_OPTS//2g/512m}" \
       "${UNPRIVILEGED[@]}" "$home/bin/elasticsearch"
   fi
-  await secured_search http_ok --user "elastic:$(secret search)" \
+  await secured_search http_ok --cert "$STACK_TLS/client.crt" --key "$STACK_TLS/client.key" --user "elastic:$(secret search)" \
     "https://localhost:$SEARCH_PORT/_cluster/health?wait_for_status=yellow&timeout=1s"
+}
+
+# add_search_user NAME PASSWORD, with its role as JSON on standard input. This build cannot make the index that holds
+# native users and API keys, so both go in files.
+add_search_user() {
+  local config=$STACK_RUN/secured_search/config
+  lock "$config.lock"
+  echo "$1: $(cat)" >>"$config/roles.yml"
+  give_to_unprivileged "$config"
+  quietly "${UNPRIVILEGED[@]}" env --chdir=/ ES_JAVA_HOME="$TOOLS/lib/jvm" ES_PATH_CONF="$config" \
+    "$ELASTICSEARCH"/elasticsearch-*/bin/elasticsearch-users useradd "$1" -p "$2" -r "$1"
 }
 
 start_search() {

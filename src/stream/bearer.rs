@@ -1,4 +1,4 @@
-//! Keeps a Kafka client logged in to Amazon MSK.
+//! Keeps a Kafka client logged in by OAUTHBEARER.
 //!
 //! The crate asks for a token only while a client is polled, and an admin client never is. So tokens are pushed.
 
@@ -6,7 +6,7 @@ use std::{
     ffi::CString,
     ptr,
     sync::{Arc, Weak},
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use jiff::Timestamp;
@@ -17,18 +17,15 @@ use rdkafka::{
     client::NativeClient,
     consumer::{BaseConsumer, Consumer, ConsumerContext, StreamConsumer},
     producer::{FutureProducer, Producer},
+    types::RDKafkaErrorCode,
 };
 
-use super::blocking::unblock;
-use crate::{
-    aws::{
-        Identity,
-        signing::{MSK_TOKEN_LIFE, Signer},
-    },
-    fault::Fault,
+use super::{
+    blocking::unblock,
+    tokens::{Token, Tokens},
 };
+use crate::fault::Fault;
 
-const RENEW_EVERY: Duration = Duration::from_secs(120);
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 
 pub(super) trait Native: Send + Sync + 'static {
@@ -60,10 +57,10 @@ impl<C: ConsumerContext + 'static> Native for StreamConsumer<C> {
 }
 
 /// Ends once the client has been dropped.
-pub(super) async fn keep_logged_in(client: Weak<impl Native>, identity: Arc<Identity>, report: impl Fn(Fault)) {
+pub(super) async fn keep_logged_in(client: Weak<impl Native>, tokens: Arc<Tokens>, report: impl Fn(Fault)) {
     while client.strong_count() > 0 {
-        let credentials = match identity.credentials().await {
-            Ok(credentials) => credentials,
+        let token = match tokens.current().await {
+            Ok(token) => token,
             Err(fault) => {
                 tracing::warn!("cannot log in to Kafka: {fault}");
                 report(fault);
@@ -71,31 +68,35 @@ pub(super) async fn keep_logged_in(client: Weak<impl Native>, identity: Arc<Iden
                 continue;
             }
         };
-        let token = Signer { credentials: &credentials, region: &identity.region, time: SystemTime::now() }.msk_token();
-        let expires_at = Timestamp::now() + MSK_TOKEN_LIFE;
+        let pause = Duration::try_from(token.renew_at.duration_since(Timestamp::now())).unwrap_or_default();
         let Some(client) = client.upgrade() else { return };
         // This may be the last reference, and closing a client blocks.
-        unblock(move || set_token(client.native(), token, expires_at)).await;
-        tokio::time::sleep(RENEW_EVERY).await;
+        unblock(move || set_token(client.native(), &token)).await;
+        tokio::time::sleep(pause.max(RETRY_AFTER)).await;
     }
 }
 
 #[expect(unsafe_code, reason = "the crate has no safe form of this call")]
-fn set_token(client: &NativeClient, token: String, expires_at: Timestamp) {
-    let token = CString::new(token).expect("base64 holds no NUL");
-    // SAFETY: the client and both strings outlive the call, which copies them. There are no extensions and no buffer
-    // for an error's text, and both lengths say so.
+fn set_token(client: &NativeClient, token: &Token) {
+    let c_string = |text: &String| CString::new(text.as_str()).unwrap_or_default();
+    let value = c_string(&token.value);
+    let extensions: Vec<_> =
+        token.extensions.iter().flat_map(|(name, value)| [c_string(name), c_string(value)]).collect();
+    let mut pointers: Vec<_> = extensions.iter().map(|text| text.as_ptr()).collect();
+    // SAFETY: the client and all the strings outlive the call, which copies them. Each length is that of its buffer.
     let outcome = unsafe {
         rd_kafka_oauthbearer_set_token(
             client.ptr(),
-            token.as_ptr(),
-            expires_at.as_millisecond(),
+            value.as_ptr(),
+            token.expires_at.as_millisecond(),
             c"indexpipe".as_ptr(),
-            ptr::null_mut(),
-            0,
+            pointers.as_mut_ptr(),
+            pointers.len(),
             ptr::null_mut(),
             0,
         )
     };
-    tracing::debug!(?outcome, "gave a Kafka client its token");
+    if RDKafkaErrorCode::from(outcome) != RDKafkaErrorCode::NoError {
+        tracing::warn!(?outcome, "the Kafka client refuses its token");
+    }
 }
