@@ -31,7 +31,7 @@ test: test-fast test-chart up
 test-fast:
 	@$(STACK) check-build
 	$(STACK) with-postgres cargo test --locked --no-fail-fast --lib --test unit --test layout --test postgres --test sim
-	POSTGRES=14 $(STACK) with-postgres cargo test --locked --test postgres
+	POSTGRES=14 SCHEMAS=$${SCHEMAS:-20} $(STACK) with-postgres cargo test --locked --test postgres
 
 # Only our own crate is optimized, so the dependencies need no second build.
 HISTORIES ?= 100000

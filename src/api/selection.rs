@@ -25,7 +25,7 @@ struct Written {
 }
 
 impl Selection {
-    /// The error says what is wrong with the value, and how to put it right.
+    /// The error says what is wrong with the value, and how to fix it.
     pub fn parse(value: &str) -> Result<Self, String> {
         if value.len() > MAX_BYTES {
             return Err(format!("it is over {} KiB; name fewer ids, or use where", MAX_BYTES >> 10));

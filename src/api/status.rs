@@ -94,7 +94,7 @@ pub struct IndexStatus {
     pub index: String,
     /// Documents in it.
     pub documents: Option<i64>,
-    /// Documents that are set aside; `indexpipe rejected` lists them.
+    /// Documents that are rejected; `indexpipe rejected` lists them.
     pub rejected: Option<i64>,
     /// At most this long ago, every change was searchable.
     pub lag: Option<Span>,
@@ -169,7 +169,7 @@ pub struct ReindexStatus {
     pub finished_at: Timestamp,
     /// Documents that were built again, or removed if the source has none.
     pub documents: i64,
-    /// Those of them that are set aside.
+    /// Those of them that are rejected.
     pub rejected: i64,
     /// Why it was not carried out in full.
     pub error: Option<String>,
@@ -185,7 +185,7 @@ pub struct SweepStatus {
     pub finished_at: Timestamp,
     /// Source documents compared.
     pub checked: i64,
-    /// Documents put right: the sum of the next three.
+    /// Documents repaired: the sum of the next three.
     pub repaired: i64,
     /// Documents that were missing.
     pub missing: i64,

@@ -205,7 +205,7 @@ impl Watcher<'_> {
             let delay = self.delay(&status, located.pipeline.spec.consumers);
             let judged = self.settled(&sighting).or_else(|| match delay {
                 None if is_through && !has_changed => {
-                    let fix = "`indexpipe reindex --id` puts it right, and `indexpipe sweep` any others.";
+                    let fix = "`indexpipe reindex --id` fixes it, and `indexpipe sweep` any others.";
                     Some((Verdict::Stale, format!("{} No change is on its way. {fix}", self.difference(&sighting))))
                 }
                 delay => Some((Verdict::OnItsWay, format!("{} {}", self.difference(&sighting), delay.or_else(late)?))),
@@ -232,7 +232,7 @@ impl Watcher<'_> {
         let rejected = |reason: &str| {
             let kept = if sighting.copies.is_empty() { "has no copy of it" } else { "keeps its last good copy" };
             let fix = "Correct the row or the spec, and it is tried again.";
-            (Verdict::Rejected, format!("Document {id} is set aside: {reason}. {index} {kept}. {fix}"))
+            (Verdict::Rejected, format!("Document {id} is rejected: {reason}. {index} {kept}. {fix}"))
         };
         match (&sighting.source, &sighting.rejection) {
             (InSource::Unbuildable(reason), _) => Some(rejected(reason)),

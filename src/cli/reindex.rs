@@ -27,7 +27,7 @@ pub struct Options {
     /// An SQL condition on the root table's rows
     #[arg(long = "where", value_name = "SQL", group = "selection")]
     filter: Option<String>,
-    /// Return when they are searchable; exits 4 if the condition fails, or one of them is set aside
+    /// Return when they are searchable; exits 4 if the condition fails, or one of them is rejected
     #[arg(long)]
     wait: bool,
     /// The format
@@ -65,7 +65,7 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
         needs_person = done.error.is_some() || rejected > 0;
         if options.output == Format::Text {
             let error = done.error.as_deref().map_or(String::new(), |error| format!(" It stopped early. {error}"));
-            out(format!("{} built again, of which {rejected} are set aside.{error}", number(done.documents)));
+            out(format!("{} built again, of which {rejected} are rejected.{error}", number(done.documents)));
         }
         result["documents"] = json!(done.documents);
         result["rejected"] = json!(rejected);

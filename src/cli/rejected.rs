@@ -1,4 +1,4 @@
-//! `indexpipe rejected`: the documents that are set aside.
+//! `indexpipe rejected`: the rejected documents (dead letters).
 
 use anyhow::Result;
 use serde_json::json;
@@ -48,7 +48,7 @@ pub async fn rejected(kubernetes: &cluster::Options, options: RejectedOptions) -
                 .map(|row| json!({"revision": row[0], "id": row[1], "reason": row[2]}))
                 .collect::<serde_json::Value>()
         ),
-        Format::Text if total == 0 => "No document is set aside.".into(),
+        Format::Text if total == 0 => "No document is rejected.".into(),
         Format::Text => format!(
             "{}\n\n{} of {} shown.",
             table(false, &["REVISION", "ID", "REASON"], rows.clone()),

@@ -69,7 +69,7 @@ pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> 
     match (key, status.verification, status.sweep) {
         (annotation::VERIFY, Some(found), _) => {
             out(format!(
-                "{} checked: {} missing, {} extra, {} mismatched, {rejected} set aside.",
+                "{} checked: {} missing, {} extra, {} mismatched, {rejected} rejected.",
                 number(found.checked),
                 found.missing,
                 found.extra,

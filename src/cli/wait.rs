@@ -59,7 +59,7 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     let (code, message) = match (is_searchable, rejected) {
         (true, 0) => (0, format!("Every earlier change is searchable in {alias}, after {waited}.")),
         (true, _) => {
-            let but = format!("but {rejected} documents are set aside; `indexpipe rejected` lists them");
+            let but = format!("but {rejected} documents are rejected; `indexpipe rejected` lists them");
             (NEEDS_PERSON, format!("Every earlier change has come through to {alias}, {but}."))
         }
         (false, _) => {

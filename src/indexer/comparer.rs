@@ -171,7 +171,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
         self.pagers.entry(side).or_default().next(&self.indexer.engine, index, addresses).await
     }
 
-    /// The same, but the live index may have a document under another route. Its address is then put right.
+    /// The same, but the live index may have a document under another route. Its address is then fixed.
     async fn page_anywhere(&mut self, side: Side, addresses: &mut [Address]) -> Result<Vec<Option<Stored>>> {
         let stored = self.page(side, addresses).await?;
         let absent: Vec<_> = (0..stored.len()).filter(|&at| stored[at].is_none() && side == Side::Live).collect();

@@ -74,7 +74,7 @@ impl Health {
             events: counter("events", "Change events read"),
             skipped: counter("events_skipped", "Change events that touched no column in use"),
             written: counter("documents_written", "Writes and deletes that the engine acknowledged"),
-            rejected: counter("documents_rejected", "Times that a document was set aside"),
+            rejected: counter("documents_rejected", "Times that a document was rejected"),
             queries: counter("source_queries", "Queries on the source's tables"),
             retries: counter("retries", "Times that work was put off because of a fault"),
             lag,

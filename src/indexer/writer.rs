@@ -100,7 +100,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// Returns when each id is indexed, deleted or set aside, and has no other copy under its `routes`. `ticket` must
+    /// Returns when each id is indexed, deleted or rejected, and has no other copy under its `routes`. `ticket` must
     /// have seen the changes that led here.
     pub async fn sync(
         &mut self,

@@ -14,7 +14,7 @@ const NO_REVISION: &str = "";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
-    /// A document that is set aside, by its id.
+    /// A document that is rejected, by its id.
     Rejected,
     /// The latest gap that an indexer noticed.
     Gap,

@@ -18,7 +18,7 @@ pub struct Report {
     pub started_at: Timestamp,
     pub finished_at: Timestamp,
     pub tally: Tally,
-    /// Documents that are set aside. They count as neither missing nor mismatched.
+    /// Documents that are rejected. They count as neither missing nor mismatched.
     pub rejected: i64,
     pub checks: Vec<CheckResult>,
     pub lag: LagSummary,

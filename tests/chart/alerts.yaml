@@ -241,7 +241,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, pipeline: shop/products, role: live}
             exp_annotations:
-              summary: "Documents set aside from the live index of shop/products: 3."
+              summary: "Documents rejected from the live index of shop/products: 3."
               runbook_url: https://example.com/runbook#documentsrejected
 
   - name: repairs with no gap; not after a long gap, or one too short to be scraped

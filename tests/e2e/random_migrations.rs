@@ -82,7 +82,7 @@ const HARMFUL: [&str; 17] = [
      alter publication {publication} add table teams",
 ];
 
-/// What the pipeline cannot follow, and what puts it right.
+/// What the pipeline cannot follow, and what fixes it.
 const STALLING: [(&str, &str); 5] = [
     ("alter table items rename note to x", "alter table items rename x to note"),
     ("alter type state rename value 'gone' to 'x'", "alter type state rename value 'x' to 'gone'"),

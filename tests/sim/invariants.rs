@@ -26,7 +26,7 @@ fn is_on_its_way(world: &World, index: &str, database: usize, id: usize) -> bool
     in_slot || unread.iter().any(|message| matches!(message, Message::Row(_, row) if *row == id))
 }
 
-/// The documents that differ from the source, and that nothing but a sweep will put right.
+/// The documents that differ from the source, and that nothing but a sweep will fix.
 pub fn lost(world: &World, name: &str) -> Vec<usize> {
     let index = &world.engine.indices[name];
     let (document, database) = index.origin.unwrap();

@@ -95,7 +95,7 @@
   for: 15m
   labels: {severity: warning}
   annotations:
-    summary: "Documents set aside from the {{ $labels.role }} index of {{ $labels.pipeline }}: {{ $value }}."
+    summary: "Documents rejected from the {{ $labels.role }} index of {{ $labels.pipeline }}: {{ $value }}."
     runbook_url: "#documentsrejected"
 
 # Repairs after a gap are expected. A short gap can open and close between two scrapes, so its count matters too.

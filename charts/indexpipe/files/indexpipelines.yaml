@@ -1407,7 +1407,7 @@ spec:
                     - total
                     type: object
                   rejected:
-                    description: Documents that are set aside; `indexpipe rejected` lists them.
+                    description: Documents that are rejected; `indexpipe rejected` lists them.
                     format: int64
                     type: integer
                   revision:
@@ -1473,7 +1473,7 @@ spec:
                     - total
                     type: object
                   rejected:
-                    description: Documents that are set aside; `indexpipe rejected` lists them.
+                    description: Documents that are rejected; `indexpipe rejected` lists them.
                     format: int64
                     type: integer
                   revision:
@@ -1496,7 +1496,7 @@ spec:
                     description: When it ended.
                     type: string
                   rejected:
-                    description: Those of them that are set aside.
+                    description: Those of them that are rejected.
                     format: int64
                     type: integer
                 required:
@@ -1564,7 +1564,7 @@ spec:
                     - total
                     type: object
                   rejected:
-                    description: Documents that are set aside; `indexpipe rejected` lists them.
+                    description: Documents that are rejected; `indexpipe rejected` lists them.
                     format: int64
                     type: integer
                   revision:
@@ -1629,7 +1629,7 @@ spec:
                     format: int64
                     type: integer
                   repaired:
-                    description: 'Documents put right: the sum of the next three.'
+                    description: 'Documents repaired: the sum of the next three.'
                     format: int64
                     type: integer
                   revision:

@@ -114,7 +114,7 @@ impl Starter {
             "  index:\n    alias: {}   # what readers query; mappings follow from the column types\n",
             text(&name)
         );
-        Self { name, search_url: "http://search:9200".into(), entries: Vec::new(), rest }
+        Self { name, search_url: "http://search.data.svc:9200".into(), entries: Vec::new(), rest }
     }
 
     pub fn render(&self) -> String {
@@ -134,7 +134,7 @@ spec:
   source:
     postgres:
       uri: {{secret: {secret}, key: uri}}   # a Secret in this namespace that holds the libpq URI
-  kafka: {{bootstrapServers: \"kafka:9092\"}}   # these two are yours to fill in, as hosts that every namespace can reach
+  kafka: {{bootstrapServers: \"kafka.data.svc:9092\"}}   # fill in these two, each host with its namespace
   search: {{url: {search_url}}}
   consumers: 2
 

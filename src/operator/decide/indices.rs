@@ -56,7 +56,7 @@ fn keep_index(pass: &mut Pass, at: usize, search: &SearchLook) -> Result<(), Fau
     let problem = limits::index_problem(&index, info, pass.state.revisions[at].plan.routing.is_some());
     gaps::track_absence(pass, &[at], &Subject::UnfitIndex(index.clone()), problem.is_some());
     if let Some(problem) = problem {
-        // The spec's settings may be what puts it right.
+        // The spec's settings may be what fixes it.
         keep_settings(pass, at, info);
         return Err(problem);
     }

@@ -122,7 +122,7 @@ pub fn is_left_behind(view: View, revision: &Revision) -> bool {
     revision.left_at.is_some() && !is_needed(view, revision) && is_outrun(view, revision) && has_sound_live
 }
 
-/// The revisions to remove. A spec that cannot be built abandons nothing: it may be a slip, about to be put right.
+/// The revisions to remove. A spec that cannot be built abandons nothing: it may be a slip, about to be fixed.
 pub fn unwanted(view: View) -> Vec<String> {
     let mut spare: Vec<_> =
         view.state.revisions.iter().filter(|revision| !revision.retiring && !is_needed(view, revision)).collect();

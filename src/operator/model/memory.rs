@@ -31,7 +31,7 @@ pub struct Memory {
     pub awaited: Timestamp,
     /// By revision: how far its reindex had come when it was last told to go on, and when that was.
     pub reindexing: BTreeMap<String, (Option<Reindexed>, Timestamp)>,
-    /// Documents that sweeps have put right.
+    /// Documents that sweeps have repaired.
     pub repaired: u64,
     /// When something last moved on.
     pub progressed_at: Timestamp,

@@ -107,7 +107,7 @@ const GAUGES: [(&str, &str, Samples); 11] = [
         by_role(latest, |index| Some(index.backlog? as f64))
     }),
     ("documents", "Documents in the index", |latest| by_role(latest, |index| Some(index.documents? as f64))),
-    ("rejected_documents", "Documents that are set aside", |latest| {
+    ("rejected_documents", "Documents that are rejected", |latest| {
         by_role(latest, |index| Some(index.rejected? as f64))
     }),
     ("progress_ratio", "How far the backfill, verification or sweep has come", |latest| {
@@ -129,7 +129,7 @@ const COUNTERS: [(&str, &str, Samples); 3] = [
     ("gaps", "Times that changes may have been lost", |latest| {
         one(Some(latest.status.gap.as_ref().map_or(0, |gap| gap.count) as f64))
     }),
-    ("documents_repaired", "Documents that sweeps have put right", |latest| one(Some(latest.counts.repaired as f64))),
+    ("documents_repaired", "Documents that sweeps have repaired", |latest| one(Some(latest.counts.repaired as f64))),
     ("status_write_failures", "Times that the API server did not take the status", |latest| {
         one(Some(latest.counts.status_write_failures as f64))
     }),

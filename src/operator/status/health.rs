@@ -223,9 +223,9 @@ pub fn gap(view: View, revision: &Revision) -> Fault {
         .or_else(|| view.unproved_fit(revision).cloned())
         .or_else(|| fault(view, &[Area::Run(revision.id.clone())]));
     let cure = match in_the_way {
-        _ if view.pipeline.is_suspended() => "Unset suspend to have a sweep put that right.".into(),
-        Some(fault) => format!("No sweep can put that right yet. {fault}"),
-        None => "A sweep is putting that right.".into(),
+        _ if view.pipeline.is_suspended() => "Unset suspend to have a sweep fix that.".into(),
+        Some(fault) => format!("No sweep can fix that yet. {fault}"),
+        None => "A sweep is fixing that.".into(),
     };
     Fault::new(Reason::GapOpen, format!("Changes may have been lost: {cause}. {cure}"))
 }

@@ -22,10 +22,7 @@ pub fn ready(view: View) -> Verdict {
         Class::Waiting | Class::Transient if view.pipeline.is_suspended() => {
             let is_a_wait = verdict.reason.class() == Class::Waiting;
             let reason = if is_a_wait { Reason::Suspended } else { verdict.reason };
-            Verdict::fails(Fault::new(
-                reason,
-                format!("{} Nothing is put right while suspend is true.", verdict.message),
-            ))
+            Verdict::fails(Fault::new(reason, format!("{} Nothing is fixed while suspend is true.", verdict.message)))
         }
         _ => verdict,
     }

@@ -38,6 +38,7 @@ impl Provider {
     pub fn replication_grant(self, role: &str) -> String {
         match self {
             Self::Amazon => format!("GRANT rds_replication TO {role};"),
+            Self::Supabase => format!("ALTER ROLE {role} REPLICATION; -- Before PostgreSQL 17, use the role postgres."),
             _ => format!("ALTER ROLE {role} REPLICATION;"),
         }
     }

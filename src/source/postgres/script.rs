@@ -59,7 +59,7 @@ pub struct Script<'a> {
 }
 
 impl Script<'_> {
-    /// Holds only what is still to be done, apart from some grants. The error is what no safe statement can put right.
+    /// Holds only what is still to be done, apart from some grants. The error is what no safe statement can fix.
     pub fn render(&self) -> Result<String, String> {
         let Remedy { builds, changes } = self.remedy()?;
         let sections = [

@@ -123,7 +123,7 @@ impl Watch {
     }
 
     fn keep(&mut self, inputs: String, mut draft: Draft) {
-        // A refused expression names nothing, and what it named before is what may be put right.
+        // A refused expression names nothing, and what it named before is what may be fixed.
         if !draft.problems.is_empty() {
             draft.objects.extend(self.named());
         }

@@ -78,10 +78,10 @@ def _in_image(image: Path, launch: Launch) -> subprocess.Popen[bytes]:
     for mount in launch.container.get("volumeMounts", []):
         path = mount["mountPath"]
         folder = launch.volumes.token_folder() if path == TOKEN_MOUNT else launch.volumes.folder(path)
-        # A runtime makes the mount points, too.
-        subprocess.run(["chroot", image / "rootfs", "/bin/mkdir", "-p", path], check=True)
         os.chown(folder, int(user), int(group))
-        inside = os.path.realpath(path) if path == TOKEN_MOUNT else path
+        # A runtime makes the mount points, too. In Debian, /var/run is a link that would lead out of the image.
+        inside = path.replace("/var/run/", "/run/")
+        (image / "rootfs" / inside.lstrip("/")).mkdir(parents=True, exist_ok=True)
         sandbox += ["--ro-bind" if mount.get("readOnly") else "--bind", str(folder), inside]
     as_user = [f"--reuid={user}", f"--regid={group}", "--clear-groups", "--no-new-privs"]
     return _spawn([*as_user, *sandbox, *command_line(launch.container, env, str)], env, launch)
