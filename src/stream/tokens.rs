@@ -98,7 +98,9 @@ impl Provider {
         #[derive(Deserialize)]
         struct Grant {
             access_token: String,
-            expires_in: Option<u32>,
+            /// Some providers send the number as text.
+            #[serde(default)]
+            expires_in: serde_json::Value,
         }
         let OAuth { token_url, scope, extensions, .. } = &self.spec;
         let mut form = vec![("grant_type", "client_credentials")];
@@ -111,7 +113,8 @@ impl Provider {
                 if error.is_decode() { "its answer is no grant".into() } else { with_causes(&error.without_url()) };
             Fault::new(Reason::KafkaRefused, format!("{token_url} gives no token: {cause}. Check kafka.sasl.oauth."))
         })?;
-        let life = Duration::from_secs(grant.expires_in.unwrap_or(ASSUMED_LIFE_SECONDS).into());
+        let seconds = grant.expires_in.to_string().trim_matches('"').parse();
+        let life = Duration::from_secs(seconds.unwrap_or(ASSUMED_LIFE_SECONDS).into());
         Ok(Token::new(grant.access_token, extensions.clone().unwrap_or_default(), life))
     }
 }

@@ -35,6 +35,18 @@ fn it_runs_under_the_documented_acls_guards_its_secrets_and_goes_with_its_topics
         assert_eq!(http("GET", &format!("http://{login}{}:8083/connectors", first.address), "").0, 401);
     }
 
+    let versions = || rig.kubectl(&["get", "deployments", "-o", "jsonpath={..resourceVersion}"]).ok();
+    eventually("a look to leave the Deployments alone", || {
+        let before = versions();
+        rig.look();
+        rig.look();
+        versions() == before
+    });
+    rig.secret("db", json!({"uri": rig.unprivileged_uri(&rig.db).replace(":unprivileged@", ":mistyped@")}));
+    rig.reason("Stalled", "SourceLoginFailed");
+    rig.look();
+    assert_eq!(rig.worker(), first);
+
     // The new password has all that a shell, a properties file or Connect could take for its own.
     rig.db.run(&format!("alter role {} password 'hunter2 $(x) \"\\é'", rig.database));
     let uri = rig.unprivileged_uri(&rig.db).replace(":unprivileged@", ":hunter2%20$(x)%20%22%5C%C3%A9@");

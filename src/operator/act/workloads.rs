@@ -74,8 +74,8 @@ pub async fn run_worker(context: &Context, clients: &Clients, view: View<'_>) ->
     let View { pipeline, names, .. } = view;
     context.options.permit(&pipeline.spec)?;
     let settings = manifests::worker_config(pipeline);
-    // A worker that was restarted with these could not start, and the one that runs still reads the slot.
-    if clients.uri().is_err() || settings.users_secrets().any(|reference| clients.secrets.get(reference).is_err()) {
+    // A worker that was restarted without one of its Secrets could not start.
+    if settings.users_secrets().any(|reference| clients.secrets.get(reference).is_err()) {
         return Ok(Reply::Pending);
     }
     let name = names.worker();

@@ -11,5 +11,11 @@ pub fn decide(pass: &mut Pass) {
     pass.state.capture.has_worker = true;
     let has_topics = pass.names.worker_topics().iter().all(|topic| topics::partitions(pass.view(), topic).is_some());
     // A worker does not get over the loss of its topics. The next one goes on from the slot's position.
-    pass.act(Area::Worker, if has_topics { KubernetesAction::RunWorker } else { KubernetesAction::RemoveWorker });
+    if !has_topics {
+        return pass.act(Area::Worker, KubernetesAction::RemoveWorker);
+    }
+    // A URI that does not work must not take the slot's reader away.
+    if pass.observed.source.fresh().is_some() {
+        pass.act(Area::Worker, KubernetesAction::RunWorker);
+    }
 }

@@ -40,7 +40,9 @@ impl Uri {
         if !matches!(scheme.trim_start_matches("jdbc:").split('+').next(), Some("postgresql" | "postgres")) {
             return Err(invalid("does not begin with postgresql://"));
         }
-        let after_login = text.find('@').unwrap_or(0);
+        // A password can hold a bare ?, and one that is given as a parameter a bare @.
+        let has_login_in_query = text.contains("?user=") || text.contains("&user=");
+        let after_login = if has_login_in_query { 0 } else { text.find('@').unwrap_or(0) };
         let (base, query) = text.split_at(text[after_login..].find('?').map_or(text.len(), |at| after_login + at));
         if base.matches('@').count() > 1 {
             return Err(invalid("has more than one @"));
@@ -200,7 +202,7 @@ mod tests {
             ),
             ("postgres://u@h/d?gssencmode=disable&sslmode=require&channel_binding=require", "require", None),
             (
-                "jdbc:postgresql://h/d?user=u&password=p&currentSchema=a,b&ssl=true",
+                "jdbc:postgresql://h/d?user=u&password=p@ss&currentSchema=a,b&ssl=true",
                 "require",
                 Some("-c search_path=a,b"),
             ),

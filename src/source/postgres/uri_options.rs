@@ -78,7 +78,7 @@ pub(super) fn parse(query: &str) -> Result<UriOptions, &'static str> {
             ("schema", schema) => startup.push(search_path(&sql::identifier(schema))),
             ("currentschema" | "search_path", path) => startup.push(search_path(path)),
             (name, _) if IGNORED.contains(&name) => {}
-            _ => rest.push(parameter.to_owned()),
+            _ => rest.push(parameter.replace('@', "%40")),
         }
     }
     if is_strict {

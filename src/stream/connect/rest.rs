@@ -48,11 +48,12 @@ impl RestConnector {
         self.send(method, &format!("/connectors/{}{path}", self.name), body).await
     }
 
+    fn unavailable(&self, cause: String) -> Fault {
+        Fault::new(Reason::ConnectUnavailable, format!("Kafka Connect at {}: {cause}. {}", self.http.url, self.advice))
+    }
+
     async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Option<Value>> {
-        let url = &self.http.url;
-        let unavailable =
-            |cause| Fault::new(Reason::ConnectUnavailable, format!("Kafka Connect at {url}: {cause}. {}", self.advice));
-        let response = self.http.send(method, path, body).await.map_err(unavailable)?;
+        let response = self.http.send(method, path, body).await.map_err(|cause| self.unavailable(cause))?;
         let answer: Value = serde_json::from_slice(&response.body).unwrap_or_default();
         let mut said = answer["message"].as_str().unwrap_or_default().replace('\n', " ");
         let password = body.and_then(|body| body.get("config").unwrap_or(body)[PASSWORD].as_str());
@@ -75,7 +76,7 @@ impl RestConnector {
                 Reason::ConnectorInvalid,
                 format!("Kafka Connect: {said}. Check that its workers can log in to PostgreSQL."),
             )),
-            status => Err(unavailable(format!("it answers {status} {said}"))),
+            status => Err(self.unavailable(format!("it answers {status} {said}"))),
         }
     }
 
@@ -92,10 +93,14 @@ impl RestConnector {
         if self.found_fit_at.lock().is_some_and(|time| time.elapsed() < CHECK_VERSIONS_EVERY) {
             return Ok(None);
         }
-        let ask = async |path| match self.send(Method::GET, path, None).await {
-            // A login may be allowed connectors only.
-            Err(fault) if fault.reason == Reason::ConnectRefused => Ok(Value::Null),
-            answer => answer.map(Option::unwrap_or_default),
+        let ask = async |path| {
+            let response = self.http.send(Method::GET, path, None).await.map_err(|cause| self.unavailable(cause))?;
+            match response.status {
+                200..300 => Ok(serde_json::from_slice(&response.body).unwrap_or_default()),
+                // A login or a gateway may allow connectors only.
+                300..500 => Ok(Value::Null),
+                status => Err(self.unavailable(format!("it answers {status}"))),
+            }
         };
         let flaw = versions::flaw(ask("/").await?["version"].as_str(), &ask("/connector-plugins").await?);
         *self.found_fit_at.lock() = flaw.is_none().then(Instant::now);

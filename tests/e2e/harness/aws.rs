@@ -94,7 +94,7 @@ pub fn sts(account: String) -> Proxy {
     proxy
 }
 
-/// An OAuth 2 token endpoint with one client and one scope.
+/// An OAuth 2 token endpoint with one client and one scope. Its tokens must soon be renewed.
 pub fn identity_provider(client: &str, scope: &'static str) -> Proxy {
     let wanted = format!("Basic {}", BASE64_STANDARD.encode(client));
     let proxy = Proxy::to(String::new());
@@ -106,7 +106,7 @@ pub fn identity_provider(client: &str, scope: &'static str) -> Proxy {
         let parts = [json!({"alg": "HS256"}), json!({"sub": "app", "iat": now, "exp": now + 3600})];
         let signed = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
         let signature = BASE64_URL_SAFE_NO_PAD.encode(hmac(secret().as_bytes(), &signed));
-        Reply::Answer(json!({"access_token": format!("{signed}.{signature}")}))
+        Reply::Answer(json!({"access_token": format!("{signed}.{signature}"), "expires_in": 10}))
     });
     proxy
 }

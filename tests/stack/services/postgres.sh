@@ -18,12 +18,11 @@ start_standby() {
 
 # The oldest PostgreSQL, under Patroni, which keeps its state in the stack's etcd.
 start_patroni() {
-  local PATRONI_DIR=$STACK_RUN/patroni PASSWORD
+  local PATRONI_DIR=$STACK_RUN/patroni
   if ! is_running patroni; then
     require_ports patroni "$PATRONI_PORT" "$PATRONI_POSTGRES_PORT"
-    PASSWORD=$(secret postgres)
     install -d -m 700 "$PATRONI_DIR"
-    render patroni.yml >"$PATRONI_DIR/patroni.yml"
+    PASSWORD=$(secret postgres) render patroni.yml >"$PATRONI_DIR/patroni.yml"
     give_to_unprivileged "$PATRONI_DIR"
     spawn patroni "${UNPRIVILEGED[@]}" "$PATRONI/bin/patroni" "$PATRONI_DIR/patroni.yml"
   fi
