@@ -91,7 +91,7 @@ class PodWorker(threading.Thread):
     def _file(self, container: Json, kind: str) -> Path:
         """The first container has `log` and `pid`, and each other one `NAME.log` and `NAME.pid`."""
         is_first = container is self._pod["spec"]["containers"][0]
-        return self._folder / (kind if is_first else f"{container['name']}.{kind}")
+        return Path(self._folder, kind if is_first else f"{container['name']}.{kind}")
 
     def _keep_running(self, container: Json, status: ContainerStatus, policy: str) -> None:
         back_off = RETRY
