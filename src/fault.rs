@@ -74,11 +74,19 @@ pub fn with_causes(error: &(dyn Error + 'static)) -> String {
     text
 }
 
+/// Server-side apply answers 500 to an object that does not fit its schema.
+fn is_malformed(message: &str) -> bool {
+    message.starts_with("failed to create typed patch object") || message.starts_with("failed to convert new object")
+}
+
 impl From<kube::Error> for Fault {
     fn from(error: kube::Error) -> Self {
         match error {
-            kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) => {
+            kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) || is_malformed(&status.message) => {
                 Self::new(Reason::KubernetesRefused, format!("Kubernetes refused a request: {}", status.message))
+            }
+            kube::Error::Api(status) => {
+                Self::new(Reason::KubernetesUnavailable, format!("Kubernetes: {}", status.message))
             }
             other => Self::new(Reason::KubernetesUnavailable, format!("Kubernetes: {}", with_causes(&other))),
         }

@@ -9,6 +9,7 @@ pub(super) const URL_WITHOUT_LOGIN: &str = r"^https?://[^@\s/?#]+(/[^\s?#]*)?$";
 
 /// One key of a Secret in the pipeline's own namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(expecting = "a reference such as {secret: NAME, key: KEY}")]
 pub struct SecretRef {
     /// The Secret's name.
     #[schemars(length(max = 253), regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
@@ -44,7 +45,7 @@ pub struct BasicAuth {
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "has(self.oauth) == (self.mechanism == 'OAUTHBEARER')", "message": "give oauth with OAUTHBEARER, and only then"},
     {"rule": "has(self.aws) == (self.mechanism == 'AWS_MSK_IAM')", "message": "give aws with AWS_MSK_IAM, and only then"},
-    {"rule": "has(self.username) == has(self.password) && has(self.password) != (has(self.oauth) || has(self.aws))",
+    {"rule": "has(self.username) == has(self.password) && has(self.password) != (self.mechanism in ['OAUTHBEARER', 'AWS_MSK_IAM'])",
      "message": "give username and password with PLAIN and SCRAM, and only then"}
 ]))]
 pub struct Sasl {

@@ -134,6 +134,11 @@ impl Spec {
         self.source.postgres.secrets().chain(self.kafka.secrets()).chain(self.search.secrets())
     }
 
+    pub fn pod_problems(&self) -> Vec<String> {
+        let of_worker = self.connect.worker.iter().flat_map(|worker| worker.problems("spec.connect.worker"));
+        of_worker.chain(self.indexer.problems()).collect()
+    }
+
     /// Whether a login needs a token of `indexer.serviceAccountName`.
     pub fn names_an_aws_role(&self) -> bool {
         let for_kafka = self.kafka.sasl.iter().flat_map(|sasl| &sasl.aws);

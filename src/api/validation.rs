@@ -20,6 +20,8 @@ pub fn problems(pipeline: &IndexPipeline) -> Vec<String> {
     let schema = &crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
     check(schema, &spec, "spec", &mut problems);
     problems.extend(broken_rules(pipeline));
+    problems.extend(pipeline.spec.kafka.sasl.as_ref().and_then(sasl_problem));
+    problems.extend(pipeline.spec.pod_problems());
     problems
 }
 
@@ -91,10 +93,6 @@ fn broken_rules(pipeline: &IndexPipeline) -> impl Iterator<Item = String> {
             "search: aws takes the place of basicAuth and apiKey; remove them",
         ),
         (
-            sasl.is_some_and(|sasl| !fits_its_mechanism(sasl)),
-            "kafka.sasl: give oauth with OAUTHBEARER, aws with AWS_MSK_IAM, or else username and password",
-        ),
-        (
             extensions.into_iter().flatten().any(|(name, _)| !name.chars().all(|c| c.is_ascii_alphabetic())),
             "kafka.sasl.oauth.extensions: an extension's name has letters only",
         ),
@@ -119,13 +117,14 @@ fn broken_rules(pipeline: &IndexPipeline) -> impl Iterator<Item = String> {
     rules.into_iter().filter(|(is_broken, _)| *is_broken).map(|(_, problem)| format!("spec.{problem}"))
 }
 
-fn fits_its_mechanism(sasl: &Sasl) -> bool {
+fn sasl_problem(sasl: &Sasl) -> Option<String> {
     let given = [sasl.username.is_some(), sasl.password.is_some(), sasl.oauth.is_some(), sasl.aws.is_some()];
-    match sasl.mechanism.as_str() {
-        "OAUTHBEARER" => given == [false, false, true, false],
-        "AWS_MSK_IAM" => given == [false, false, false, true],
-        _ => given == [true, true, false, false],
-    }
+    let (wanted, keys) = match sasl.mechanism.as_str() {
+        "OAUTHBEARER" => ([false, false, true, false], "oauth"),
+        "AWS_MSK_IAM" => ([false, false, false, true], "aws"),
+        _ => ([true, true, false, false], "username and password"),
+    };
+    (given != wanted).then(|| format!("spec.kafka.sasl: give {keys} with {}, and nothing else", sasl.mechanism))
 }
 
 fn is_one_identity(aws: &Aws) -> bool {

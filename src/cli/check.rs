@@ -89,6 +89,9 @@ pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<Exi
         }
         let mut warnings = advice::warnings(&draft, &audit, &server, &pipeline.spec);
         warnings.extend([found.warnings.clone(), limits::warnings(&pipeline.spec)].concat());
+        if pipeline.spec.source.postgres.replica_uri.is_some() && options.replica.is_none() && !options.schema_only {
+            warnings.push("The replica was not tried. Pass its URI with --replica.".into());
+        }
         if draft.problems.is_empty() {
             warnings.extend(stray_paths(&pipeline.spec, &draft.plan));
         }
@@ -121,7 +124,7 @@ async fn server_problems(options: &CheckOptions, database: &Database, server: &S
         out(format!("{} {warning}", paint(Colour::Yellow, "warning:")));
     }
     if let Some(uri) = options.replica.as_ref().filter(|_| problems.is_empty()) {
-        let replica = options.input.database.open_at(uri)?;
+        let replica = options.input.database.open_at(uri).context("--replica")?;
         problems.extend(calls::try_replica(database, &replica).await.err().map(|fault| fault.message));
     }
     Ok(problems)

@@ -71,16 +71,32 @@ fn decode(object: Value, warnings: Vec<String>) -> Result<Found> {
     let mut unknown_keys = Vec::new();
     let mut note = |path: serde_ignored::Path| unknown_keys.push(format!("spec.{path}").replace(".?", ""));
     let spec = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(spec, &mut note));
-    let mut pipeline = IndexPipeline::new(
-        name,
-        spec.map_err(|error| anyhow::anyhow!("{name}: spec.{}: {}", error.path(), error.inner()))?,
-    );
+    let spec =
+        spec.map_err(|error| anyhow::anyhow!("{name}: spec.{}: {}", error.path(), without_secret(error.inner())))?;
+    let mut pipeline = IndexPipeline::new(name, spec);
+    unknown_keys.extend(pipeline.spec.indexer.unknown_keys.keys().map(|key| format!("spec.indexer.{key}")));
     pipeline.metadata.namespace = object["metadata"]["namespace"].as_str().map(Into::into);
     Ok(Found { pipeline, unknown_keys, warnings })
 }
 
+/// What stands where a reference to a Secret belongs is probably the secret itself.
+fn without_secret(error: &serde_json::Error) -> String {
+    let said = error.to_string();
+    said.rfind("expected a reference").map_or(said.clone(), |at| said[at..].into())
+}
+
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_misspelt_key_of_the_indexers_is_reported() {
+        let spec = "source: {postgres: {uri: {secret: s, key: k}}}, kafka: {bootstrapServers: k}, search: {url: u}, \
+                    tables: [], index: {alias: a}, indexer: {labels: {}, sidecars: [], lables: {}}";
+        let file = format!(
+            "{{apiVersion: indexpipe.dev/v1alpha1, kind: IndexPipeline, metadata: {{name: p}}, spec: {{{spec}}}}}"
+        );
+        assert_eq!(super::parse(&file).unwrap().remove(0).unwrap().unknown_keys, ["spec.indexer.lables"]);
+    }
+
     #[test]
     fn a_misspelt_kind_is_reported_and_a_foreign_one_is_not() {
         let file = "{apiVersion: v1, kind: Secret}\n---\n{apiVersion: indexpipe.dev/v1alpha1, kind: indexpipeline, metadata: {name: p}}";

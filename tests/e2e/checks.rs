@@ -36,6 +36,16 @@ fn check_and_the_api_server_refuse_the_same() {
 }
 
 #[test]
+fn check_finds_unfit_pods_and_repeats_no_password() {
+    let indexer = json!({"resources": {"limit": {}}, "sidecars": [{"name": "x"}], "volumes": [{"name": "plan"}]});
+    let rig = Rig::new().items(1).with(json!({"indexer": indexer}));
+    mentions(&refusal(rig.offline(&["check"])), &["resources.limit ", "a name and an image", "plan is the operator's"]);
+    let rig = rig.with(json!({"search": {"basicAuth": {"username": "app", "password": "hunter2"}}}));
+    let said = refusal(rig.offline(&["check"]));
+    assert!(said.contains("{secret: NAME, key: KEY}") && !said.contains("hunter2"), "{said}");
+}
+
+#[test]
 fn check_finds_rivals_stray_paths_a_new_key_and_a_silenced_role() {
     let (rig, folder) = (Rig::new().items(1), tempfile::tempdir().unwrap());
     let check = |uri: &str, file: String| run("indexpipe", &["check", "-f", "-", "--db", uri], file);

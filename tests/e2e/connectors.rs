@@ -20,7 +20,9 @@ fn a_new_url_for_the_same_cluster_or_a_dead_one_loses_nothing() {
         rig.patch(json!({"connect": {"url": url}}));
         rig.until("the edit to be seen", |_| true);
         rig.step(&format!("update items set name = 'round {round}'"));
-        if *url != dead_url {
+        if *url == dead_url {
+            rig.until("a warning", |status| status.warnings.concat().contains(&format!("stays in {}", proxy.url)));
+        } else {
             rig.request("verify");
         }
         assert!(rig.has_connector(), "the connector is gone with {url}");

@@ -40,9 +40,8 @@ fn three_zones_and_a_least_refresh_interval(rig: Rig) {
     mentions(&rig.reason("Stalled", "SearchRefused"), &["Set index.settings.refresh_interval to 5s or more"]);
 }
 
-/// Both need the stack to themselves, so they share their turn.
-#[test]
-fn under_cluster_rules_and_a_chart_that_allows_accounts() {
+/// Both need the stack to themselves, so they share their turn. Run from `restarts`.
+pub fn under_cluster_rules_and_a_chart_that_allows_accounts() {
     share_a_setup(
         &[
             ("the rules", three_zones_and_a_least_refresh_interval),

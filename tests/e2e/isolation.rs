@@ -76,9 +76,8 @@ fn set_rules(rules: &Value) -> Ran {
     run("kubectl", &["patch", "clusterrole/indexpipe", "--type=merge", "-p", &patch], "")
 }
 
-/// RBAC cannot take a right away in one namespace only, so this needs the stack to itself.
-#[test]
-fn an_operator_that_may_not_read_secrets_says_so() {
+/// RBAC cannot take a right away in one namespace only, so this needs the stack to itself. Run from `restarts`.
+pub fn an_operator_that_may_not_read_secrets_says_so() {
     let rig = Rig::alone().items(20).started();
     let denied = SecretsDenied::new();
     rig.reason("Ready", "KubernetesRefused");

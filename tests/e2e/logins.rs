@@ -60,7 +60,7 @@ fn an_account_a_sidecar_and_a_role_are_refused_unless_the_chart_allows_them() {
     assert_eq!((rig.published(), rig.kubectl(&["get", "deployments", "-o", "name"]).ok()), (0, String::new()));
 }
 
-/// Run from `hosted_search`, under a chart that allows it.
+/// Run by `hosted_search`, under a chart that allows it.
 pub fn a_role_is_assumed_as_the_pipelines_own_account(rig: Rig) {
     let mut rig = rig.items(20);
     rig.proxies.push(aws::sts(format!("system:serviceaccount:{}:trusted", rig.namespace)));

@@ -1,6 +1,7 @@
-//! Tests that kill or replace the operator. Each needs the stack to itself.
+//! Tests that kill, replace or restrict the operator. Each needs the stack to itself.
+//! All such tests start from this file, since one that waits for its turn keeps a thread from the others.
 
-use crate::{deletion, harness::*, restores, revisions::reader};
+use crate::{deletion, harness::*, hosted_search, isolation, restores, revisions::reader};
 
 #[test]
 fn the_operator_comes_back_to_lost_state_and_to_deletions() {
@@ -87,4 +88,14 @@ fn of_two_replicas_one_acts_the_other_takes_over_and_an_upgrade_rebuilds_nothing
     rig.step("update products set name = 'upgraded'");
     let status = rig.request("verify");
     assert_eq!((rig.live(), rig.indexers(), status.shadow, status.gap), (live, indexers, None, None));
+}
+
+#[test]
+fn under_cluster_rules_and_a_chart_that_allows_accounts() {
+    hosted_search::under_cluster_rules_and_a_chart_that_allows_accounts();
+}
+
+#[test]
+fn an_operator_that_may_not_read_secrets_says_so() {
+    isolation::an_operator_that_may_not_read_secrets_says_so();
 }

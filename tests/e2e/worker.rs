@@ -42,6 +42,13 @@ fn it_runs_under_the_documented_acls_guards_its_secrets_and_goes_with_its_topics
         rig.look();
         versions() == before
     });
+    rig.patch(json!({"connect": {"worker": {"resources": {"limits": {"memory": "1GB"}}}}}));
+    mentions(&rig.reason("Stalled", "InvalidSpec"), &["connect.worker.resources.limits.memory", "1GB"]);
+    rig.patch(json!({"connect": {"worker": {"resources": null, "affinity": {"node": {}}}}}));
+    mentions(&rig.reason("Stalled", "KubernetesRefused"), &["affinity.node"]);
+    // The default, spelt out, which must leave the default memory too.
+    rig.patch(json!({"connect": {"worker": {"affinity": null, "resources": {"requests": {"cpu": "100m"}}}}}));
+    rig.ready();
     rig.secret("db", json!({"uri": rig.unprivileged_uri(&rig.db).replace(":unprivileged@", ":mistyped@")}));
     rig.reason("Stalled", "SourceLoginFailed");
     rig.look();

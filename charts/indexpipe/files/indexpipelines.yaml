@@ -641,7 +641,7 @@ spec:
                     - message: give aws with AWS_MSK_IAM, and only then
                       rule: has(self.aws) == (self.mechanism == 'AWS_MSK_IAM')
                     - message: give username and password with PLAIN and SCRAM, and only then
-                      rule: has(self.username) == has(self.password) && has(self.password) != (has(self.oauth) || has(self.aws))
+                      rule: has(self.username) == has(self.password) && has(self.password) != (self.mechanism in ['OAUTHBEARER', 'AWS_MSK_IAM'])
                   tls:
                     description: Connect with TLS.
                     properties:

@@ -53,8 +53,7 @@ impl Inputs<'_> {
     pub fn worker(&self) -> Value {
         let names = self.pipeline.names();
         let settings = self.pipeline.spec.connect.worker.clone().unwrap_or_default();
-        let default_resources = json!({"requests": {"cpu": "100m", "memory": "512Mi"}, "limits": {"memory": "1Gi"}});
-        let resources = settings.resources.clone().map_or(default_resources, Value::Object);
+        let resources = worker_resources(&settings);
         let mut mounts = mounts();
         mounts.push(json!({"name": "worker", "mountPath": WORKER_FOLDER}));
         let config = format!("{PLAN_FOLDER}/{}", worker_config::KEY);
@@ -162,6 +161,21 @@ impl Inputs<'_> {
             },
         })
     }
+}
+
+/// The JVM sizes its heap by the limit, so a spec that speaks only of CPU keeps the default memory.
+fn worker_resources(settings: &Pods) -> Value {
+    let mut resources = Value::Object(settings.resources.clone().unwrap_or_default());
+    let is_given =
+        |resources: &Value, name: &str| ["requests", "limits"].iter().any(|kind| !resources[kind][name].is_null());
+    if !is_given(&resources, "cpu") {
+        resources["requests"]["cpu"] = json!("100m");
+    }
+    if !is_given(&resources, "memory") {
+        resources["requests"]["memory"] = json!("512Mi");
+        resources["limits"]["memory"] = json!("1Gi");
+    }
+    resources
 }
 
 fn field(name: &str, path: &str) -> Value {

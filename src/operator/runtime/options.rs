@@ -38,6 +38,9 @@ pub struct Options {
 
 impl Options {
     pub fn permit(&self, spec: &Spec) -> Result<()> {
+        if let Some(problem) = spec.pod_problems().first() {
+            return Err(Fault::new(Reason::InvalidSpec, format!("{problem}.")));
+        }
         let problem = if spec.indexer.needs_permission() && !self.allow_service_accounts_and_sidecars {
             "indexer.serviceAccountName, sidecars and volumes are not allowed here. Remove them, or set the chart value \
              allowServiceAccountsAndSidecars."

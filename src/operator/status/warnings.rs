@@ -46,6 +46,10 @@ fn about_the_spec(view: View) -> Vec<String> {
 
 fn about_former_places(view: View) -> Vec<String> {
     let mut warnings = Vec::new();
+    let wanted = &view.spec().connect;
+    if let Some(present) = view.state.capture.connect.as_ref().filter(|present| !present.is_same_place(wanted)) {
+        warnings.push(format!("The connector stays in {} until {} answers.", present.address(), wanted.address()));
+    }
     for command in [formers::leaving_connects(view), formers::leaving_sources(view)].concat() {
         let Area::Former(what) = &command.area else { continue };
         warnings.push(match view.observed.setbacks.get(&command.area) {

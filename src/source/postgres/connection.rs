@@ -146,7 +146,11 @@ impl CallError {
 }
 
 pub(super) fn unavailable(cause: &str) -> Fault {
-    let fix = "Check that the server is up and that the URI leads to it.";
+    let fix = if cause.contains("certificate verify failed") {
+        "Use the host name on its certificate, and give its authority as source.postgres.ca, or --ca."
+    } else {
+        "Check that the server is up and that the URI leads to it."
+    };
     Fault::new(Reason::SourceUnavailable, format!("PostgreSQL: {cause}. {fix}"))
 }
 
@@ -169,7 +173,7 @@ impl From<CallError> for Fault {
         let (reason, fix) = match *refusal.code() {
             SqlState::INVALID_PASSWORD
             | SqlState::INVALID_AUTHORIZATION_SPECIFICATION
-            | SqlState::INVALID_CATALOG_NAME => (Reason::SourceLoginFailed, "Correct the URI in its Secret."),
+            | SqlState::INVALID_CATALOG_NAME => (Reason::SourceLoginFailed, "Correct the database URI."),
             SqlState::INSUFFICIENT_PRIVILEGE => (Reason::PermissionDenied, "`indexpipe sql` prints the grants."),
             SqlState::LOCK_NOT_AVAILABLE => (Reason::TableLocked, "Work resumes when the other transaction ends."),
             SqlState::QUERY_CANCELED => (Reason::SourceSlow, "Look for a long transaction, or a join with no index."),

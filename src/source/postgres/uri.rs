@@ -207,6 +207,7 @@ mod tests {
                 Some("-c search_path=a,b"),
             ),
             ("postgresql+psycopg://u@h/d?sslmode=verify-full&ssl=true&sslcompression=0", "verify-full", None),
+            ("postgres://u@h/d?ssl=true&sslfactory=org.postgresql.ssl.NonValidatingFactory&pool=5", "require", None),
             ("postgres://u@h/d?sslmode=require&sslaccept=strict", "verify-full", None),
         ] {
             let uri = Uri::parse(text, None).unwrap();

@@ -7,11 +7,12 @@ use super::sql;
 const SSL_MODES: [&str; 6] = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
 
 /// They tune another client, or its pool, and change neither where a connection leads nor how safe it is.
-const IGNORED: [&str; 27] = [
+const IGNORED: [&str; 32] = [
     "applicationname",
     "client_encoding",
     "connection_limit",
     "connecttimeout",
+    "encoding",
     "fallback_application_name",
     "gssdelegation",
     "gsslib",
@@ -20,10 +21,13 @@ const IGNORED: [&str; 27] = [
     "logintimeout",
     "max_connection_lifetime",
     "max_idle_connection_lifetime",
+    "pool",
     "pool_max_conns",
     "pool_min_conns",
+    "pool_size",
     "pool_timeout",
     "preparethreshold",
+    "reconnect",
     "rewritebatchedinserts",
     "socket_timeout",
     "sockettimeout",
@@ -33,6 +37,7 @@ const IGNORED: [&str; 27] = [
     "stringtype",
     "supa",
     "tcpkeepalive",
+    "timeout",
     "timezone",
     "uselibpqcompat",
 ];
@@ -59,6 +64,7 @@ pub(super) fn parse(query: &str) -> Result<UriOptions, &'static str> {
                 options.ssl_mode = known.ok_or("has an unknown sslmode. Use one of libpq's, such as verify-full")?;
             }
             ("ssl", "true" | "1" | "require") => asks_for_tls = true,
+            ("sslfactory", "org.postgresql.ssl.NonValidatingFactory") => {}
             ("sslaccept", "strict") => is_strict = true,
             ("sslrootcert", path) => options.root_certificate = Some(path.into()),
             ("sslcert" | "sslkey" | "sslidentity" | "sslpassword", _) => {
