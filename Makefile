@@ -3,6 +3,7 @@
 STACK := tests/stack/stack
 WITH_STACK := . ./.stack/env &&
 E2E := --test e2e
+CASES := cases:: examples::
 ONE_BY_ONE := -- --ignored --test-threads=1 --nocapture
 
 PEERS := $(CURDIR)/target/peers
@@ -12,7 +13,7 @@ RELEASE := $(if $(filter release,$(PROFILE)),--release)
 
 SCRIPTS = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.sh' ':!tests/stack/*/*.sh'))
 
-.PHONY: up down test test-fast test-chart test-image sim sim-bugs migrations chaos upgrade bench bench-peers scale demo crds clippy lint
+.PHONY: up down test test-fast test-cases test-chart test-image sim sim-bugs migrations chaos upgrade bench bench-peers scale demo crds clippy lint
 .NOTPARALLEL:
 
 # Built without the tests, the dependencies would get other features and be compiled twice.
@@ -25,7 +26,11 @@ down:
 	$(STACK) down
 
 test: test-fast test-chart up
-	$(WITH_STACK) RUST_TEST_THREADS=4 cargo test --locked $(E2E)
+	$(WITH_STACK) RUST_TEST_THREADS=4 cargo test --locked $(E2E) -- $(addprefix --skip ,$(CASES))
+
+# test-fast plays these against PostgreSQL. This plays them on the whole stack.
+test-cases: up
+	$(WITH_STACK) RUST_TEST_THREADS=4 cargo test --locked $(E2E) -- $(CASES)
 
 # All that needs no service but PostgreSQL. Takes SEED, SCHEMAS and HISTORIES.
 test-fast:
