@@ -173,7 +173,9 @@ impl From<CallError> for Fault {
         let (reason, fix) = match *refusal.code() {
             SqlState::INVALID_PASSWORD
             | SqlState::INVALID_AUTHORIZATION_SPECIFICATION
-            | SqlState::INVALID_CATALOG_NAME => (Reason::SourceLoginFailed, "Correct the URI, in its Secret or in --db."),
+            | SqlState::INVALID_CATALOG_NAME => {
+                (Reason::SourceLoginFailed, "Correct the URI, in its Secret or in --db.")
+            }
             SqlState::INSUFFICIENT_PRIVILEGE => (Reason::PermissionDenied, "`indexpipe sql` prints the grants."),
             SqlState::LOCK_NOT_AVAILABLE => (Reason::TableLocked, "Work resumes when the other transaction ends."),
             SqlState::QUERY_CANCELED => (Reason::SourceSlow, "Look for a long transaction, or a join with no index."),
