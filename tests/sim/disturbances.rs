@@ -125,7 +125,14 @@ fn is_all_in_one_place(world: &World) -> bool {
     let has_other_connector =
         CONNECT_URLS.iter().zip(&world.connects).any(|(other, connect)| *other != url && connect.connector.is_some());
     let Some(uri) = world.kubernetes.secret else { return false };
+    // A connector that still names a former database makes a slot there. Only an index can tell of that database.
+    let is_untold = |database: usize| {
+        let mut origins = world.engine.indices.values().filter_map(|index| index.origin);
+        database != uri.database && origins.all(|(_, origin)| origin != database)
+    };
+    let mut connectors = world.connects.iter().filter_map(|connect| connect.connector.as_ref());
     !has_other_connector
+        && !connectors.any(|connector| is_untold(connector.config["database.dbname"].parse().unwrap()))
         && world.servers.iter().filter_map(|server| server.slot.as_ref()).all(|slot| slot.database == uri.database)
 }
 

@@ -14,13 +14,12 @@ const FORGET_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// Gives the database that has just been left, if anything of ours can be there.
 pub(super) fn follow_source(pass: &mut Pass, source: &SourceLook) -> Option<SourceId> {
-    let has_slot = source.slot.as_ref().is_some_and(|slot| slot.database == source.id.database);
     let has_revision = pass.state.revisions.iter().any(|revision| revision.source.is(&source.id));
     let capture = &mut pass.state.capture;
     let left = capture.source.take_if(|earlier| !earlier.is(&source.id));
     let is_a_return = capture.former_sources.iter().any(|former| former.place.is(&source.id));
     capture.former_sources.retain(|former| !former.place.is(&source.id));
-    if has_slot || has_revision || is_a_return {
+    if source.has_slot() || has_revision || is_a_return {
         capture.source = Some(source.id.clone());
     }
     left

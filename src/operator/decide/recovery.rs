@@ -102,12 +102,13 @@ fn recover_revisions(pass: &mut Pass, indices: &Indices, status: &Status) {
     admission::name_desired(pass);
 }
 
-/// An index tells which database has the slot, and the desired revision's is the latest.
+/// An index tells which database has the slot, and the desired revision's is the latest. With no index, the slot tells.
 fn recover_source(pass: &mut Pass, indices: &Indices, desired: &str) {
     let mut revisions: Vec<_> = pass.state.revisions.iter().collect();
     revisions.sort_by_key(|revision| (revision.id != desired, !revision.has_plan()));
     let source = |revision: &&Revision| Some(indices.own(&pass.names.index(&revision.id), pass.names)?.source());
-    if let Some(source) = revisions.iter().find_map(source) {
+    let with_slot = pass.observed.source.fresh().filter(|look| look.has_slot()).map(|look| look.id.clone());
+    if let Some(source) = revisions.iter().find_map(source).or(with_slot) {
         pass.state.capture.source.get_or_insert(source);
     }
 }

@@ -143,6 +143,23 @@ fn a_uri_that_changed_during_an_upgrade_is_told_by_the_slot() {
 }
 
 #[test]
+fn a_recovery_with_no_index_learns_from_the_slot_which_database_has_it() {
+    for (slot_database, known) in [(1, Some(1)), (2, None)] {
+        let mut example = Example::healthy();
+        example.look(|_, full| {
+            source(full).slot.as_mut().unwrap().database = Some(slot_database);
+            full.search = Some(Ok(Default::default()));
+            full.plans = Some(Ok(Default::default()));
+            full.ledger.as_mut().unwrap().as_mut().unwrap().epoch = 1;
+        });
+        example.known.state = Default::default();
+        let Decision { state, .. } = decide(example.view());
+        assert!(state.was_recovered);
+        assert_eq!(state.capture.source.and_then(|source| source.database), known);
+    }
+}
+
+#[test]
 fn a_step_counts_only_if_a_pod_on_the_present_settings_took_it() {
     let mut example = Example::healthy();
     example.revision(LIVE).proof = None;

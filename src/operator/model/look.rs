@@ -79,6 +79,13 @@ pub struct SourceLook {
     pub login: Result<Login>,
 }
 
+impl SourceLook {
+    /// A slot's name is taken server-wide, so the one that was found may be another database's.
+    pub fn has_slot(&self) -> bool {
+        self.slot.as_ref().is_some_and(|slot| slot.database == self.id.database)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct PublicationLook {
     pub oid: u32,
