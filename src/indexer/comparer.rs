@@ -44,6 +44,8 @@ pub struct Comparer<'a, 'w> {
     pagers: BTreeMap<Side, Pager>,
     /// What the suspects' field paths take.
     path_bytes: usize,
+    /// Among the documents that were read from our own index.
+    highest_version: Option<u64>,
 }
 
 #[derive(Default)]
@@ -78,6 +80,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
             suspects: Vec::new(),
             pagers: BTreeMap::new(),
             path_bytes: 0,
+            highest_version: None,
         }
     }
 
@@ -164,11 +167,24 @@ impl<'a, 'w> Comparer<'a, 'w> {
         Ok(())
     }
 
+    /// A document whose version is ahead of the database takes no more writes, however equal it is today.
+    pub async fn check_versions(&mut self) -> Result<()> {
+        let Some(highest) = self.highest_version else { return Ok(()) };
+        let ticket = self.indexer.reader.ticket(&[]).await?;
+        self.tally.versions_ahead |= highest > self.indexer.layout.plan.write_version(ticket.version());
+        Ok(())
+    }
+
     /// The stored documents of the first few addresses.
     async fn page(&mut self, side: Side, addresses: &[Address]) -> Result<Vec<Option<Stored>>> {
         self.indexer.health.beat(Lane::Work);
         let index = self.index(side);
-        self.pagers.entry(side).or_default().next(&self.indexer.engine, index, addresses).await
+        let page = self.pagers.entry(side).or_default().next(&self.indexer.engine, index, addresses).await?;
+        if side == Side::Own {
+            let highest = page.iter().flatten().map(|stored| stored.version).max();
+            self.highest_version = self.highest_version.max(highest);
+        }
+        Ok(page)
     }
 
     /// The same, but the live index may have a document under another route. Its address is then fixed.

@@ -132,6 +132,7 @@ async fn take_step(indexer: &Indexer, writer: &mut Writer<'_>, run: &str, step: 
         }
         Step::Confirm(suspects) => confirm::settle(&mut comparer, suspects).await?,
     }
+    comparer.check_versions().await?;
     let (id, Comparer { tally, found, suspects, .. }) = (step.id(run), comparer);
     let mut entries = indexer.ledger.entries();
     if !suspects.is_empty() {

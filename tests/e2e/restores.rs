@@ -94,6 +94,19 @@ fn no_step_counts_that_a_pod_on_former_settings_took() {
     assert_eq!(after.verification.unwrap().checked, 20);
 }
 
+/// As after a restore of the database that the operator did not see. No later change to that row would take.
+#[test]
+fn an_equal_document_whose_version_is_ahead_of_the_database_is_not_trusted() {
+    let rig = Rig::new().items(20).started();
+    let before = rig.live();
+    let document = search::document(&before, "1");
+    let path = format!("{before}/_doc/1?version_type=external&version={}&refresh", 1_u64 << 60);
+    search::call("PUT", &path, document);
+    rig.cli(&["verify"]).ok();
+    rig.until("another index", |status| status.live.as_ref().is_some_and(|live| live.index != before));
+    rig.step("update items set name = 'later' where id = 1");
+}
+
 fn read_state(rig: &Rig) -> String {
     rig.kubectl(&["get", "configmap", &rig.names().state(), "-o", r"jsonpath={.data.state\.json}"]).ok()
 }

@@ -160,6 +160,10 @@ impl Indexer<'_> {
                 }
             }
         }
+        let stored = looked_at.iter().map(|&id| self.world.engine.indices[&self.index].documents[id]);
+        if let Some(highest) = stored.filter(|stored| stored.content.is_some()).map(|stored| stored.version).max() {
+            outcome.tally.versions_ahead |= highest > self.world.commit(self.pod.uri.database, None);
+        }
         looked_at.retain(|&id| self.expected(id) != self.index().documents[id].content);
         looked_at.into_iter().map(|id| (id, self.index().documents[id].sequence)).collect()
     }
