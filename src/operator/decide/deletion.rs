@@ -89,6 +89,10 @@ fn take_replies(pass: &mut Pass) {
             pass.memory.removal.done.insert(part);
         }
     }
+    // So may one in a former cluster that was away, and its topics too.
+    if pass.done().any(|action| matches!(action, Action::Connect(ConnectAction::Leave(_)))) {
+        pass.memory.removal.done.retain(|part| !matches!(part, Part::Source | Part::Kafka));
+    }
     formers::take_replies(pass);
 }
 
@@ -104,6 +108,7 @@ fn has_begun(view: View) -> bool {
     let capture = &view.state.capture;
     !view.memory.removal.revisions.is_empty()
         || !view.memory.removal.done.is_empty()
+        || view.is_state_behind(observed.ledger.fresh())
         || capture.source.is_some()
         || !capture.former_sources.is_empty()
         || observed.connector.last().is_some_and(Option::is_some)

@@ -1,13 +1,15 @@
 //! Single decisions. `tests/sim` plays whole histories.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{decision::decide, pace, pass::Decision, schedule};
 use crate::{
-    api::{Policy, Reason, Span, annotation},
+    api::{Policy, Reason, Span, Status, annotation},
     fault::Fault,
     operator::model::{
-        Area, Command, ConnectAction, Depth, Hold, Reply,
+        Area, Command, ConnectAction, Depth, Hold, Part, Reply,
         example::{Example, FORMER, LIVE, source},
     },
     protocol::{
@@ -156,6 +158,39 @@ fn a_recovery_with_no_index_learns_from_the_slot_which_database_has_it() {
         let Decision { state, .. } = decide(example.view());
         assert!(state.was_recovered);
         assert_eq!(state.capture.source.and_then(|source| source.database), known);
+    }
+}
+
+fn being_deleted() -> Example {
+    let mut example = Example::healthy();
+    Arc::make_mut(&mut example.known.pipeline).metadata.deletion_timestamp = Some(Time(example.now));
+    example
+}
+
+#[test]
+fn a_deletion_drops_the_slot_again_after_a_former_connect_was_back() {
+    let mut example = being_deleted();
+    example.known.memory.removal.done = [Part::Indexers, Part::Connector, Part::Source, Part::Kafka].into();
+    let action = ConnectAction::Leave(Default::default()).into();
+    example.known.observed.performed = vec![(Command { area: Area::Former(String::new()), action }, Ok(Reply::Done))];
+    let Decision { commands, .. } = decide(example.view());
+    for part in [Part::Source, Part::Kafka] {
+        assert!(commands.iter().any(|command| command.area == Area::Removal(part)), "{part:?}");
+    }
+}
+
+#[test]
+fn a_deletion_that_finds_nothing_goes_at_once_unless_the_state_was_lost() {
+    for (state_epoch, goes) in [(None, true), (Some(9), false)] {
+        let mut example = being_deleted();
+        example.look(|_, full| {
+            source(full).slot = None;
+            full.search = Some(Ok(Default::default()));
+        });
+        example.known.state = Default::default();
+        Arc::make_mut(&mut example.known.pipeline).status = Some(Status { state_epoch, ..Status::default() });
+        let Decision { commands, .. } = decide(example.view());
+        assert_eq!(commands.iter().any(|command| command.area == Area::Deletion), goes);
     }
 }
 
