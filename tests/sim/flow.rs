@@ -20,6 +20,11 @@ pub fn tick(world: &mut World) {
     indexers::tick(world);
 }
 
+/// Gives each connector a turn, so that one that has no slot afterwards was not merely slow.
+pub fn stream_all(world: &mut World) {
+    (0..world.connects.len()).for_each(|cluster| stream(world, cluster));
+}
+
 pub fn write_a_row(world: &mut World, database: usize) {
     if world.server(database).is_down {
         return;
@@ -103,4 +108,5 @@ fn stream(world: &mut World, cluster: usize) {
         slot.confirmed += 1;
         connect.offsets = Some(slot.incarnation);
     }
+    slot.is_over_budget &= !slot.unread.is_empty();
 }

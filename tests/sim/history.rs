@@ -160,8 +160,9 @@ impl History {
             if !is_current || !is_all_well(world, &status) {
                 quiet_since = world.now;
             } else if world.now > quiet_since + Duration::from_secs(12) {
-                invariants::at_rest(world, &status);
-                return assert_equal(world);
+                assert_equal(world);
+                flow::stream_all(world);
+                return invariants::at_rest(world, &status);
             }
         }
         self.world().count("deletion");
