@@ -132,7 +132,7 @@ fn is_all_in_one_place(world: &World) -> bool {
     };
     let mut connectors = world.connects.iter().filter_map(|connect| connect.connector.as_ref());
     !has_other_connector
-        && !connectors.any(|connector| is_untold(connector.config["database.dbname"].parse().unwrap()))
+        && !connectors.any(|connector| is_untold(connector.database()))
         && world.servers.iter().filter_map(|server| server.slot.as_ref()).all(|slot| slot.database == uri.database)
 }
 

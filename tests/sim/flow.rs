@@ -65,7 +65,7 @@ pub fn database_of(world: &World, cluster: usize) -> Option<usize> {
     let connect = &world.connects[cluster];
     let connector =
         connect.connector.as_ref().filter(|connector| !connector.is_paused && connector.failure.is_none())?;
-    let database: usize = connector.config["database.dbname"].parse().unwrap();
+    let database = connector.database();
     (!connect.is_down && !world.servers[SERVER_OF[database]].is_down).then_some(database)
 }
 

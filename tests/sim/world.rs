@@ -100,6 +100,12 @@ pub struct Connector {
     pub failure: Option<&'static str>,
 }
 
+impl Connector {
+    pub fn database(&self) -> usize {
+        self.config["database.dbname"].parse().unwrap()
+    }
+}
+
 #[derive(Default)]
 pub struct Kafka {
     pub is_down: bool,

@@ -73,7 +73,7 @@ fn damage(view: View, source: &SourceLook) -> Option<&'static str> {
     let lacks_our_mark = source.has_failover_slots && !slot.failover;
     if slot.lost {
         Some("PostgreSQL invalidated the replication slot")
-    } else if slot.database != source.id.database || lacks_our_mark {
+    } else if !source.has_slot() || lacks_our_mark {
         Some("the replication slot was replaced")
     } else if is_publication_younger {
         // A slot cannot be decoded through a publication that is younger than its position.
