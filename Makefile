@@ -69,7 +69,7 @@ upgrade: up
 	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) upgrade::
 
 # From a fresh stack, whose JVMs are set for speed. scale takes PRODUCTS, CONSUMERS and CLAIMS.
-bench: MEASURES := bench::catalog bench::roll_up bench::small_pipelines bench::bad_rows
+bench: MEASURES := bench::catalog bench::idle bench::roll_up bench::small_pipelines bench::bad_rows
 bench-peers: MEASURES := bench::catalog bench::peers
 scale: MEASURES := bench::scale bench::claims
 scale: export PATIENCE := 1800

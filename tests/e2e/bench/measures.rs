@@ -17,6 +17,8 @@ const POLL: Duration = Duration::from_millis(100);
 const LONGEST: Duration = Duration::from_secs(3 * 3600);
 /// With the writer stopped and nothing arriving for this long, the changes that are left count as lost.
 const LOST_AFTER: Duration = Duration::from_secs(120);
+/// The categories under the top one with id 2.
+const BELOW: &str = "select id from categories where (id - 1) / 10 in (select id from categories where parent_id = 2)";
 
 pub fn row(measure: &str, value: impl std::fmt::Display) {
     println!("| {measure} | {value} |");
@@ -123,33 +125,62 @@ impl<'a> Catalog<'a> {
         rate
     }
 
-    pub fn quiet_lag(&self) {
-        let start = Instant::now();
-        self.lag("Lag at 200 changes a second", 200, || start.elapsed() > Duration::from_secs(20));
+    /// Gives the p99, as the other measures of lag do.
+    pub fn quiet_lag(&self) -> f64 {
+        let (start, cpu) = (Instant::now(), Cpu::now());
+        let p99 = self.lag("Lag at 200 changes a second", 200, || start.elapsed() > Duration::from_secs(20));
+        if !self.is_peer {
+            let cores = cpu.seconds_in_sessions(self.db) / start.elapsed().as_secs_f64();
+            row("Cores for the pipeline's database sessions", format!("{cores:.3}; {}", cpu.since()));
+        }
+        p99
+    }
+
+    /// Renames a top category 200 times in 12 s. `backlog` gives the work items that wait.
+    pub fn hot_row(&self, backlog: impl Fn() -> i64) {
+        let (name, affected) = (format!("hot{}", self.next_round()), self.below_top_category());
+        let (start, before, mut longest) = (Instant::now(), search::writes(self.index), 0);
+        for n in (0..200).rev() {
+            self.db.run(&format!("update categories set name = '{name}-{n}' where id = 2"));
+            longest = longest.max(backlog());
+            std::thread::sleep((Duration::from_millis(60) * (200 - n)).saturating_sub(start.elapsed()));
+        }
+        let last = json!({"match": {"category_path": format!("{name}-0")}});
+        poll("the last name", POLL, || search::count(self.index, last.clone()) == Some(affected));
+        let right = start.elapsed();
+        poll("the backlog", POLL, || backlog() == 0);
+        let rewrites = (search::writes(self.index) - before) as f64 / affected as f64;
+        let times = format!("right after {right:.1?}, idle after {:.1?}", start.elapsed());
+        row(
+            "A hot row",
+            format!("{rewrites:.1} rewrites of {affected} documents; {times}; at most {longest} items waited"),
+        );
+    }
+
+    fn below_top_category(&self) -> i64 {
+        self.db.number(&format!("select count(*) from products where status = 'active' and category_id in ({BELOW})"))
     }
 
     /// Renames a top category, which holds a tenth of the products.
-    pub fn lag_beside_fan_out(&self) {
+    pub fn lag_beside_fan_out(&self) -> f64 {
         let (name, start) = (format!("renamed{}", self.next_round()), Instant::now());
-        let below = "select id from categories where (id - 1) / 10 in (select id from categories where parent_id = 2)";
-        let affected = self
-            .db
-            .number(&format!("select count(*) from products where status = 'active' and category_id in ({below})"));
+        let affected = self.below_top_category();
         // A peer may have only a product's own category. This gives it as many documents to rewrite.
-        let (field, renamed) = if self.is_peer { ("category.name", below) } else { ("category_path", "2") };
+        let (field, renamed) = if self.is_peer { ("category.name", BELOW) } else { ("category_path", "2") };
         self.db.run(&format!("update categories set name = '{name}' where id in ({renamed})"));
         let mut took = None;
-        self.lag("Lag beside a fan-out", 50, || {
+        let p99 = self.lag("Lag beside a fan-out", 50, || {
             if search::count(self.index, json!({"match": {field: name}})) == Some(affected) {
                 took.get_or_insert(start.elapsed());
             }
             took.is_some() && start.elapsed() > Duration::from_secs(5)
         });
         row("Fan-out", format!("{affected} documents in {:.1?}", took.unwrap()));
+        p99
     }
 
     /// Commit to searchable, for single-row price changes, with a search every 0.1 s.
-    pub fn lag(&self, measure: &str, per_second: u32, mut is_over: impl FnMut() -> bool) {
+    pub fn lag(&self, measure: &str, per_second: u32, mut is_over: impl FnMut() -> bool) -> f64 {
         let (price, products, db) = (self.next_round(), self.products, self.db.another());
         let (waiting, stop, mut lags) = (Mutex::new(BTreeMap::new()), AtomicBool::new(false), Vec::new());
         std::thread::scope(|scope| {
@@ -185,5 +216,6 @@ impl<'a> Catalog<'a> {
         lags.sort();
         let at = |percent: usize| lags[(lags.len() - 1) * percent / 100].as_secs_f64();
         row(measure, format!("p50 {:.2} s, p99 {:.2} s, of {} changes; {lost} lost", at(50), at(99), lags.len()));
+        at(99)
     }
 }

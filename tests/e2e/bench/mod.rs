@@ -1,5 +1,6 @@
 //! `make bench`: the figures of docs/performance.md. Every measure ends with the whole index compared to SQL.
 
+mod idle;
 mod measures;
 mod peers;
 mod processes;
@@ -40,12 +41,15 @@ fn verify(rig: &Rig, documents: u64) -> f64 {
     rate
 }
 
-fn rebuild(rig: &Rig, catalog: &Catalog) {
+/// `load_rate` is that of the first load. Gives the lag beside it.
+fn rebuild(rig: &Rig, catalog: &Catalog, load_rate: f64) -> f64 {
     let live = rig.live();
     rig.cli(&["rebuild"]).ok();
-    let start = Instant::now();
-    catalog.lag("Lag beside a rebuild", 50, || search::behind(&rig.alias) != [live.as_str()]);
-    row("Rebuild, proof and cut-over", format!("{:.0?}", start.elapsed()));
+    let (start, cpu) = (Instant::now(), processes::Cpu::now());
+    let p99 = catalog.lag("Lag beside a rebuild", 50, || search::behind(&rig.alias) != [live.as_str()]);
+    let loads = start.elapsed().as_secs_f64() * load_rate / catalog.documents as f64;
+    row("Rebuild, proof and cut-over", format!("{:.0?}, {loads:.1} times the load; {}", start.elapsed(), cpu.since()));
+    p99
 }
 
 /// Debezium alone: one transaction's events, from the first in Kafka to the last, with no indexer running.
@@ -79,21 +83,25 @@ fn catalog() {
     row("With warm JVMs", "");
     let loaded = load(&rig, &catalog);
     row("Load, of the ceiling", format!("{:.2}", loaded / ceiling));
-    row("Verification, of the load rate", format!("{:.2}", verify(&rig, catalog.documents) / loaded));
+    row("Verification, of the ceiling", format!("{:.2}", verify(&rig, catalog.documents) / ceiling));
     let writers = Writers::start(&rig.db, 1, 10, |random| {
         format!("update products set name = 'new {}' where id = 1", random.u32(..))
     });
-    row("The same while the index takes writes", format!("{:.2}", verify(&rig, catalog.documents) / loaded));
+    row("The same while the index takes writes", format!("{:.2}", verify(&rig, catalog.documents) / ceiling));
     drop(writers);
     rig.equal();
     for _ in 0..3 {
         row("Drain, of the ceiling", format!("{:.2}", catalog.drain() / ceiling));
     }
-    catalog.quiet_lag();
-    catalog.lag_beside_fan_out();
+    let quiet = catalog.quiet_lag();
+    for _ in 0..2 {
+        row("The same, of the quiet lag", format!("{:.2}", catalog.lag_beside_fan_out() / quiet));
+    }
+    let (names, revision) = (rig.names(), rig.status().live.unwrap().revision.unwrap());
+    catalog.hot_row(kafka::backlog(&names.work_group(&revision), &names.work_topic(&revision)));
     rig.equal();
     row("Indexer memory", peak(&rig.indexers()));
-    rebuild(&rig, &catalog);
+    row("The same, of the quiet lag", format!("{:.2}", rebuild(&rig, &catalog, loaded) / quiet));
 
     let before = rig.indexers();
     rig.patch(json!({"index": {"refreshOnWrite": true}}));
@@ -160,14 +168,14 @@ fn scale() {
     let rig = catalog_rig(products, setting("CONSUMERS", 2));
     let catalog = Catalog::new(&rig.db, &rig.alias, products);
     rig.apply();
-    catalog.load(&format!("{}-r*", rig.alias));
+    let loaded = catalog.load(&format!("{}-r*", rig.alias));
     let start = Instant::now();
     let found = rig.ready().verification.unwrap();
     assert_eq!(found.checked as u64, catalog.documents);
     row("Verification and gate", format!("{:.0?}", start.elapsed()));
     catalog.lag_beside_fan_out();
     row("Indexer memory", peak(&rig.indexers()));
-    rebuild(&rig, &catalog);
+    rebuild(&rig, &catalog, loaded);
     row("Memory of the new indexers, and of the operator", format!("{}, {}", peak(&rig.indexers()), peak(&operator())));
     row("Documents equal to SQL", rig.equal());
 }

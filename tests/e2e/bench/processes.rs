@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use crate::harness::Db;
+
 /// A word of the command line, and the name that it goes by.
-const KNOWN: [(&str, &str); 10] = [
+const KNOWN: [(&str, &str); 11] = [
     ("ConnectDistributed", "Connect"),
     ("kafka.Kafka", "Kafka"),
     ("search.bootstrap", "engine"),
@@ -11,10 +13,13 @@ const KNOWN: [(&str, &str); 10] = [
     ("indexpipe\0operator", "operator"),
     ("postgres: ", "PostgreSQL"),
     ("kube-", "Kubernetes"),
+    ("etcd\0", "Kubernetes"),
     ("bin/flusso", "peer"),
     ("bin/pgsync", "peer"),
     ("--nocapture", "benchmark"),
 ];
+
+pub type Seconds = BTreeMap<&'static str, f64>;
 
 /// Seconds used so far, by process id.
 pub struct Cpu(BTreeMap<String, (&'static str, f64)>);
@@ -40,13 +45,27 @@ impl Cpu {
         Self(std::fs::read_dir("/proc").unwrap().flatten().filter_map(used).collect())
     }
 
-    pub fn since(&self) -> String {
-        let mut seconds = BTreeMap::<_, f64>::new();
-        for (pid, (name, used)) in Self::now().0 {
+    fn seconds_of(&self, counts: impl Fn(&String) -> bool) -> Seconds {
+        let mut seconds = Seconds::new();
+        for (pid, (name, used)) in Self::now().0.into_iter().filter(|(pid, _)| counts(pid)) {
             *seconds.entry(name).or_default() += used - self.0.get(&pid).map_or(0.0, |(_, before)| *before);
         }
-        let parts: Vec<_> =
-            seconds.iter().filter(|(_, used)| **used >= 0.05).map(|(name, used)| format!("{name} {used:.1}")).collect();
+        seconds
+    }
+
+    pub fn seconds(&self) -> Seconds {
+        self.seconds_of(|_| true)
+    }
+
+    /// Of the sessions that the operator, the indexers and Debezium have open.
+    pub fn seconds_in_sessions(&self, db: &Db) -> f64 {
+        let pids = db.run("select pid from pg_stat_activity where application_name ~ '^(indexpipe|Debezium)'");
+        self.seconds_of(|pid| pids.contains(pid)).values().sum()
+    }
+
+    pub fn since(&self) -> String {
+        let notable = self.seconds().into_iter().filter(|(_, used)| *used >= 0.05);
+        let parts: Vec<_> = notable.map(|(name, used)| format!("{name} {used:.1}")).collect();
         format!("CPU seconds: {}", parts.join(", "))
     }
 }

@@ -27,6 +27,11 @@ impl Server {
         Self { port: uri.rsplit(':').next().unwrap().parse().unwrap(), uri, folder: None }
     }
 
+    /// The same server, for another rig. It must not outlive this one.
+    pub fn borrowed(&self) -> Self {
+        Self::at(self.uri.clone())
+    }
+
     /// For a test that would disturb the others.
     pub fn private(settings: &[&str]) -> Self {
         Self::create("init", settings)

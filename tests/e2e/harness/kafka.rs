@@ -53,6 +53,21 @@ pub fn written(topic: &str) -> i64 {
     ends.elements().iter().filter_map(|element| element.offset().to_raw()).sum()
 }
 
+/// Gives a function for the number of messages that a group has yet to commit.
+pub fn backlog(group: &str, topic: &str) -> impl Fn() -> i64 + use<> {
+    let mut config = ClientConfig::new();
+    let consumer: BaseConsumer =
+        config.set("bootstrap.servers", env("KAFKA_BOOTSTRAP")).set("group.id", group).create().unwrap();
+    let ends = everywhere(topic, Offset::End);
+    let sum = |list: TopicPartitionList| -> i64 {
+        list.elements().iter().filter_map(|element| element.offset().to_raw()).filter(|offset| *offset > 0).sum()
+    };
+    move || {
+        let committed = sum(consumer.committed_offsets(ends.clone(), PATIENCE).unwrap());
+        sum(consumer.offsets_for_times(ends.clone(), PATIENCE).unwrap()) - committed
+    }
+}
+
 pub fn messages(topic: &str) -> Vec<String> {
     let consumer: BaseConsumer = client();
     consumer.assign(&everywhere(topic, Offset::Beginning)).unwrap();
