@@ -995,6 +995,17 @@ spec:
               sweep:
                 description: The periodic comparison with the source, which repairs what it finds.
                 properties:
+                  continuous:
+                    description: Sweeps without pause, in place of every.
+                    properties:
+                      rowsPerSecond:
+                        description: The root rows a second that it compares. A verification, or a sweep for a gap or a request, is not held to it.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                    required:
+                    - rowsPerSecond
+                    type: object
                   every:
                     description: 'The time between sweeps; 0s turns the schedule off. Default: 12h.'
                     maxLength: 40
@@ -1006,6 +1017,9 @@ spec:
                     minimum: 1.0
                     type: integer
                 type: object
+                x-kubernetes-validations:
+                - message: continuous takes the place of every; remove one
+                  rule: '!(has(self.every) && has(self.continuous))'
               tables:
                 description: 'The document. The first entry is the root: one row, one document.'
                 items:
@@ -1377,6 +1391,11 @@ spec:
                     maxLength: 40
                     pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
                     type: string
+                  oldestUnchecked:
+                    description: 'With sweep.continuous: every document has been compared with the source within this time.'
+                    maxLength: 40
+                    pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
+                    type: string
                   progress:
                     description: The backfill, verification or sweep under way.
                     properties:
@@ -1440,6 +1459,11 @@ spec:
                     type: string
                   lag:
                     description: At most this long ago, every change was searchable.
+                    maxLength: 40
+                    pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
+                    type: string
+                  oldestUnchecked:
+                    description: 'With sweep.continuous: every document has been compared with the source within this time.'
                     maxLength: 40
                     pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
                     type: string
@@ -1531,6 +1555,11 @@ spec:
                     type: string
                   lag:
                     description: At most this long ago, every change was searchable.
+                    maxLength: 40
+                    pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
+                    type: string
+                  oldestUnchecked:
+                    description: 'With sweep.continuous: every document has been compared with the source within this time.'
                     maxLength: 40
                     pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
                     type: string
@@ -1690,6 +1719,10 @@ spec:
                         type: object
                       missing:
                         description: In the source, not in the live index.
+                        format: int64
+                        type: integer
+                      sampled:
+                        description: Set if these figures are of a sample, to the number of documents in it. Extra ones are then not looked for.
                         format: int64
                         type: integer
                     required:

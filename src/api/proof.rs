@@ -140,12 +140,25 @@ pub struct ReplaceIndex {
 /// The periodic comparison with the source, which repairs what it finds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "!(has(self.every) && has(self.continuous))", "message": "continuous takes the place of every; remove one"}
+]))]
 pub struct Sweep {
     /// The time between sweeps; 0s turns the schedule off. Default: 12h.
     pub every: Option<Span>,
     /// The most root rows a second that a sweep or a verification reads. Default: 100000.
     #[schemars(range(min = 1))]
     pub rows_per_second: Option<i32>,
+    /// Sweeps without pause, in place of every.
+    pub continuous: Option<Continuous>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Continuous {
+    /// The root rows a second that it compares. A verification, or a sweep for a gap or a request, is not held to it.
+    #[schemars(range(min = 1))]
+    pub rows_per_second: i32,
 }
 
 /// The first load of a revision's index.

@@ -102,6 +102,8 @@ pub struct IndexStatus {
     pub backlog: Option<i64>,
     /// The backfill, verification or sweep under way.
     pub progress: Option<Progress>,
+    /// With sweep.continuous: every document has been compared with the source within this time.
+    pub oldest_unchecked: Option<Span>,
     /// When a former revision will be removed.
     #[serde(default)]
     #[schemars(with = "Option<String>")]
@@ -159,6 +161,8 @@ pub struct LiveDifferences {
     /// For each form, such as NullOrAbsent, the documents of another indexer's index that differ in it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub forms: BTreeMap<String, i64>,
+    /// Set if these figures are of a sample, to the number of documents in it. Extra ones are then not looked for.
+    pub sampled: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -84,6 +84,10 @@ fn broken_rules(pipeline: &IndexPipeline) -> impl Iterator<Item = String> {
             connect.config.iter().flat_map(|config| config.keys()).any(is_ours),
             "connect.config: keys must begin with database.ssl, driver. or producer.override.; remove the others",
         ),
+        (
+            pipeline.spec.sweep.every.is_some() && pipeline.spec.sweep.continuous.is_some(),
+            "sweep: continuous takes the place of every; remove one",
+        ),
         (is_half(&connect.tls), "connect.tls: give both certificate and key, or neither"),
         (is_half(&pipeline.spec.kafka.tls), "kafka.tls: give both certificate and key, or neither"),
         (is_half(&search.tls), "search.tls: give both certificate and key, or neither"),

@@ -69,6 +69,7 @@ fn as_json(report: &Report, is_equal: bool, is_void: bool) -> Value {
         "rejected": report.rejected,
         "own": side(&report.index, &report.tally.own),
         "live": report.live_index.as_ref().map(|index| side(index, &report.tally.live)),
+        "liveSample": report.tally.live_sample,
         "buckets": buckets.collect::<Value>(),
         "aliasesLeft": report.aliases_left,
         "checks": report.checks,
@@ -99,6 +100,9 @@ impl Page<'_> {
         ] {
             summary.extend((count > 0).then(|| format!(" {} {what}.", number(count))));
         }
+        summary.extend(tally.live_sample.map(|sample| {
+            format!(" The live index's figures are of a sample of {}, and leave out extra documents.", number(sample))
+        }));
         let mut sides = vec![(format!("{} ({})", self.role, report.index), &tally.own)];
         sides.extend(report.live_index.iter().map(|index| (format!("live ({index})"), &tally.live)));
         let examples = |count: &Count| count.examples.join(", ");

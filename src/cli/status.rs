@@ -75,7 +75,11 @@ fn roles(status: &Status) -> impl Iterator<Item = (&'static str, &IndexStatus)> 
 
 /// For logs and pipes, where nothing can be redrawn.
 fn line(status: &Status) -> String {
-    let progress = roles(status).find_map(|(_, index)| index.progress.as_ref());
+    // A continuous sweep never ends, and must not hide what the pipeline waits for.
+    let is_routine =
+        |index: &IndexStatus, progress: &Progress| index.oldest_unchecked.is_some() && progress.task == "Sweep";
+    let progress =
+        roles(status).find_map(|(_, index)| index.progress.as_ref().filter(|progress| !is_routine(index, progress)));
     match (status.condition("Ready"), progress) {
         (_, Some(progress)) => bar(progress),
         (Some(ready), None) => format!("{}: {}", ready.reason, ready.message),
@@ -124,6 +128,9 @@ fn whole(pipeline: &IndexPipeline, status: &Status, is_current: bool) -> String 
     lines.extend(
         roles(status).filter_map(|(role, index)| Some(format!("\n {role}: {}", bar(index.progress.as_ref()?)))),
     );
+    lines.extend(roles(status).filter_map(|(role, index)| {
+        Some(format!("\n {role}: every document was compared within the last {}", index.oldest_unchecked?))
+    }));
     if let Some(sweep) = &status.sweep {
         lines.push(format!(
             "\n Last sweep: {}, {} checked, {} repaired",

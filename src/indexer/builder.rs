@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{context::Indexer, health::Lane};
+use super::{context::Indexer, timesheet::Activity};
 use crate::{
     api::MAX_DOCUMENT_BYTES,
     document::{
@@ -15,7 +15,7 @@ use crate::{
         plan::Plan,
     },
     fault::Result,
-    protocol::records::Rejection,
+    protocol::records::{Lane, Rejection},
     search::ledger::Kind,
     source::postgres::{
         snapshot::{self, ReadError},
@@ -96,7 +96,14 @@ impl<'a> Builder<'a> {
     }
 
     /// Builds as many from the front of the queue as fit. The first attempt uses `ticket`, if there is one.
-    pub async fn next(&mut self, queue: &mut VecDeque<Key>, mut ticket: Option<Ticket>) -> Result<Documents<'a>> {
+    pub async fn next(&mut self, queue: &mut VecDeque<Key>, ticket: Option<Ticket>) -> Result<Documents<'a>> {
+        let (health, lane) = (&self.indexer.health, self.lane);
+        let documents = health.during(lane, Activity::Database, self.read(queue, ticket)).await?;
+        health.built(lane, documents.len());
+        Ok(documents)
+    }
+
+    async fn read(&mut self, queue: &mut VecDeque<Key>, mut ticket: Option<Ticket>) -> Result<Documents<'a>> {
         let Indexer { reader, layout, queries, health, .. } = self.indexer;
         loop {
             health.beat(self.lane);

@@ -1,55 +1,77 @@
 //! The loop over the changes topic.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use tokio::sync::mpsc::Sender;
 
 use super::{
     context::Indexer,
     events::{self, EventBatch},
-    health::Lane,
+    fan_out::{self, FanOut},
+    repeats::{Keys, Repeats},
+    timesheet::Activity,
     writer::{Purpose, Writer},
 };
 use crate::{
     api::Reason,
-    document::{address::Routes, key::Key, plan::Clock},
+    document::{address::Routes, key::Key},
     fault::{Fault, Result},
+    protocol::records::Lane,
     source::postgres::{
         clock_writes, clocks,
-        database::STATEMENT_LIMIT,
-        lookup::Lookup,
         snapshot::ReadError,
         ticket::{Ticket, Visibility},
     },
-    stream::Inbox,
+    stream::{Inbox, Progress},
 };
 
 const MAX_EVENTS: usize = 4000;
-/// A lookup that gives this many more ids than it had keys is a wide fan-out, and goes to the work topic.
-const WIDE: usize = 500;
-const IDS_AT_ONCE: usize = 2000;
-const BYTES_AT_ONCE: usize = 128 << 10;
+const IDLE: Duration = Duration::from_secs(1);
+/// A batch costs the database nearly as much for one change as for a hundred, and no reader sees it before the next
+/// refresh. So small batches begin this far apart, unless each brings its own refresh.
+const SPACING: Duration = Duration::from_millis(150);
+const SMALL_BATCH: usize = 500;
 
-pub(super) async fn run(indexer: Arc<Indexer>, mut inbox: Inbox, samples: Sender<Key>) {
+pub(super) async fn run(indexer: Arc<Indexer>, mut inbox: Inbox, work: Progress, samples: Sender<Key>) {
     let (plan, health) = (&indexer.layout.plan, &indexer.health);
     let mut writer = Writer::new(&indexer, Lane::Changes);
     if !plan.clocks.is_empty() {
         let schema = indexer.config.names.in_postgres();
         health.persist(Lane::Changes, || clocks::register(&indexer.reader.primary, plan, &schema)).await;
     }
+    let (mut repeats, mut next_at) = (Repeats::default(), Instant::now());
     loop {
         health.rest(Lane::Changes);
-        let Some(delivery) = indexer.shutdown.run_until_cancelled(inbox.receive(MAX_EVENTS)).await else { return };
-        let batch = health.persist(Lane::Changes, || events::read(&indexer, &delivery)).await;
+        tokio::time::sleep_until(next_at.into()).await;
+        let receive = inbox.receive(MAX_EVENTS, if repeats.is_holding() { SPACING } else { IDLE });
+        let Some(delivery) = indexer.shutdown.run_until_cancelled(receive).await else { return };
+        health.wake(Lane::Changes);
+        if (1..SMALL_BATCH).contains(&delivery.payloads.len()) && !indexer.config.refresh_on_write {
+            next_at = Instant::now() + SPACING;
+        }
+        let mut batch = health.persist(Lane::Changes, || events::read(&indexer, &delivery)).await;
         health.events.inc_by(delivery.payloads.len() as u64);
         health.skipped.inc_by(batch.skipped);
         drop(delivery);
-        let Located { ids, routes, ticket } = health.persist(Lane::Changes, || locate(&indexer, &batch)).await;
+
+        let (keys, committed) = (&mut batch.affected.keys, &mut batch.committed_micros);
+        repeats.hold(keys, committed);
+        repeats.release(keys, committed, Instant::now(), |ends| work.has_passed(ends));
+        let located = health.persist(Lane::Changes, || locate(&indexer, &batch));
+        let Located { ids, routes, ticket, wide } = health.during(Lane::Changes, Activity::Database, located).await;
+        repeats.note_sent(wide, indexer.deferred.lock().clone(), Instant::now());
+
         let sample = ids.first().cloned();
         if let Some(ticket) = writer.sync(ids, &routes, ticket, Purpose::Change).await {
-            health.indexed(&batch.committed_micros, &ticket);
+            health.indexed(Lane::Changes, &batch.committed_micros, &ticket);
         }
-        inbox.done();
+        if !repeats.is_holding() {
+            inbox.done();
+        }
         health.recovered(Lane::Changes);
         // While the sampler is busy, samples are dropped.
         if let Some(id) = sample {
@@ -66,6 +88,8 @@ struct Located {
     routes: Routes,
     /// It has seen the changes.
     ticket: Option<Ticket>,
+    /// The keys whose ids have gone to the work topic.
+    wide: Keys,
 }
 
 /// All that it does not give is durable when it returns.
@@ -92,12 +116,10 @@ async fn locate(indexer: &Indexer, batch: &EventBatch) -> Result<Located> {
     if !arrivals.is_empty() {
         ticket = reader.ticket(&[]).await?;
     }
-    let (mut ids, mut routes) = (BTreeSet::new(), Routes::new());
+    let (mut ids, mut routes, mut wide) = (BTreeSet::new(), Routes::new(), Keys::new());
     for (position, lookup) in indexer.lookups.iter().enumerate() {
-        let attempt = || {
-            let keys = batch.affected.keys.get(&position).into_iter().flatten().cloned().collect();
-            follow(indexer, lookup, keys, &arrivals, &ticket, oldest)
-        };
+        let keys = || batch.affected.keys.get(&position).into_iter().flatten().cloned();
+        let attempt = || fan_out::follow(indexer, lookup, keys().collect(), &arrivals, &ticket, oldest);
         let mut found = attempt().await;
         // The last attempt is for a value that another task has learnt of, or that has gone, since the one before.
         let mut may_succeed = true;
@@ -106,8 +128,9 @@ async fn locate(indexer: &Indexer, batch: &EventBatch) -> Result<Located> {
             found = attempt().await;
         }
         match found {
-            Ok(found) if lookup.is_for_routes => routes = plan.routes_in(&found),
-            Ok(found) => ids.extend(found),
+            Ok(found) if lookup.is_for_routes => routes = plan.routes_in(&found.ids),
+            Ok(FanOut { is_wide: true, .. }) => drop(wide.insert(position, keys().collect())),
+            Ok(found) => ids.extend(found.ids),
             Err(ReadError::Fault(fault)) => return Err(fault),
             Err(ReadError::TooSlow) => {
                 let problem =
@@ -122,52 +145,5 @@ async fn locate(indexer: &Indexer, batch: &EventBatch) -> Result<Located> {
     }
     // Work items carry routes only from the writer, so these ids go through it.
     ids.extend(routes.keys().cloned());
-    Ok(Located { ids: ids.into_iter().collect(), routes, ticket: Some(ticket) })
-}
-
-/// Gives the ids of a narrow fan-out. Those of a wide one go to the work topic as they come.
-async fn follow(
-    indexer: &Indexer,
-    lookup: &Lookup,
-    mut keys: Vec<Key>,
-    arrivals: &[(&Clock, Vec<Key>)],
-    ticket: &Ticket,
-    committed_micros: i64,
-) -> Result<Vec<Key>, ReadError> {
-    let arrivals: Vec<_> =
-        arrivals.iter().filter(|(clock, rows)| clock.table == lookup.table && !rows.is_empty()).collect();
-    if arrivals.is_empty() && (keys.is_empty() || (lookup.sql.is_none() && lookup.evaluation.is_none())) {
-        return Ok(keys);
-    }
-    indexer.health.beat(Lane::Changes);
-    let snapshot = indexer.reader.snapshot(&indexer.layout.plan, ticket, STATEMENT_LIMIT).await?;
-    for (clock, rows) in arrivals {
-        keys.extend(snapshot.look_up(&lookup.values_by(&clock.key), &clock.key, rows).await?.all().await?);
-    }
-    let (keys, has_failures) = snapshot.links(lookup, keys).await?;
-    if has_failures {
-        indexer.failing_join_seen.notify_one();
-    }
-    let Some(query) = &lookup.sql else {
-        snapshot.end().await?;
-        return Ok(keys);
-    };
-    let (mut ids, mut bytes, mut is_wide) = (Vec::new(), 0, false);
-    let mut found = snapshot.look_up(query, &lookup.links, &keys).await?;
-    indexer.health.queries.inc();
-    while let Some(id) = found.next().await? {
-        bytes += id.size();
-        ids.push(id);
-        is_wide |= ids.len() > keys.len() + WIDE;
-        if (is_wide && ids.len() >= IDS_AT_ONCE) || bytes > BYTES_AT_ONCE {
-            indexer.defer(&std::mem::take(&mut ids), &Routes::new(), committed_micros).await?;
-            bytes = 0;
-        }
-    }
-    drop(found);
-    snapshot.end().await?;
-    if is_wide {
-        indexer.defer(&std::mem::take(&mut ids), &Routes::new(), committed_micros).await?;
-    }
-    Ok(ids)
+    Ok(Located { ids: ids.into_iter().collect(), routes, ticket: Some(ticket), wide })
 }

@@ -5,18 +5,18 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use super::{
     builder::{Built, Documents},
     context::Indexer,
-    health::Lane,
+    timesheet::Activity,
     writer::{Purpose, Writer},
 };
 use crate::{
     document::{
         address::{Address, Routes},
         assemble::Root,
-        key::{Key, KeyRange},
+        key::{self, Key, KeyRange},
     },
     fault::Result,
     protocol::{
-        records::{Found, Stamp, Suspect},
+        records::{Found, Lane, Stamp, Suspect},
         work::Rules,
     },
     search::{pager::Pager, read::Stored},
@@ -28,6 +28,7 @@ use crate::{
 };
 
 const CHUNK_BYTES: usize = 1 << 20;
+const IDS_AT_ONCE: usize = 2000;
 /// When so many of one range differ in the live index, it differs by design, and a change in flight hardly counts.
 const WHOLESALE: usize = 1000;
 /// Past this, a step's further suspects count under `OTHERS` in place of their own fields.
@@ -45,7 +46,7 @@ pub struct Comparer<'a, 'w> {
     /// What the suspects' field paths take.
     path_bytes: usize,
     /// Among the documents that were read from our own index.
-    highest_version: Option<u64>,
+    pub highest_version: Option<u64>,
 }
 
 #[derive(Default)]
@@ -126,8 +127,44 @@ impl<'a, 'w> Comparer<'a, 'w> {
         Some(compare::bucket(document?, self.rules.count_by.as_ref()?))
     }
 
+    /// Compares a part of a range with each index, as far as the run's rules leave that to the ranges.
+    pub async fn compare_range(&mut self, ids: Vec<Key>) -> Result<()> {
+        if let Some(one_in) = self.rules.live_one_in {
+            // Neighbours are the cheapest to fetch, and the ranges spread the sample over the table.
+            self.compare(ids[..ids.len().div_ceil(one_in)].into(), &[Side::Live]).await?;
+        }
+        if self.rules.values_by_scan {
+            let absent = self.absent(ids).await?;
+            return self.compare(absent, &[Side::Own]).await;
+        }
+        let has_live_side = self.rules.live_index.is_some() && self.rules.live_one_in.is_none();
+        self.compare(ids, if has_live_side { &[Side::Own, Side::Live] } else { &[Side::Own] }).await
+    }
+
+    /// Those that should have a document and have none. The others count as checked, since a scan will compare them.
+    async fn absent(&mut self, ids: Vec<Key>) -> Result<Vec<Key>> {
+        let Indexer { engine, index, layout, health, .. } = self.indexer;
+        let roots = health.during(Lane::Work, Activity::Database, self.writer.builder.present(ids)).await?;
+        let current = roots.into_iter().filter(|root| !root.has_expired(&layout.plan, self.rules.as_of));
+        let by_id: BTreeMap<_, _> = current.map(|root| (layout.plan.id_of(&root.key), root.key)).collect();
+        let (possible, impossible): (Vec<_>, Vec<_>) =
+            by_id.keys().cloned().partition(|id| key::id_problem(id).is_none());
+        let mut absent: Vec<_> = impossible.iter().map(|id| by_id[id].clone()).collect();
+        for ids in possible.chunks(IDS_AT_ONCE) {
+            if health.during(Lane::Work, Activity::Engine, engine.count_among(index, ids)).await? == ids.len() {
+                continue;
+            }
+            let addresses: Vec<_> = ids.iter().map(Address::unrouted).collect();
+            let stored = engine.get(index, &addresses, false).await?;
+            absent
+                .extend(ids.iter().zip(stored).filter(|(_, stored)| stored.is_none()).map(|(id, _)| by_id[id].clone()));
+        }
+        self.tally.checked += (by_id.len() - absent.len()) as i64;
+        Ok(absent)
+    }
+
     /// The first look reads the source first, which takes the fewest queries.
-    pub async fn compare(&mut self, ids: Vec<Key>) -> Result<()> {
+    pub async fn compare(&mut self, ids: Vec<Key>, sides: &[Side]) -> Result<()> {
         let (mut queue, mut found, mut rejected) = (VecDeque::from(ids), FirstLook::default(), Vec::new());
         while !queue.is_empty() {
             let documents = self.writer.builder.next(&mut queue, None).await?;
@@ -142,11 +179,11 @@ impl<'a, 'w> Comparer<'a, 'w> {
                     Built::Absent => {}
                 }
                 if bytes > CHUNK_BYTES {
-                    self.first_look(&std::mem::take(&mut chunk), &mut found).await?;
+                    self.first_look(&std::mem::take(&mut chunk), sides, &mut found).await?;
                     bytes = 0;
                 }
             }
-            self.first_look(&chunk, &mut found).await?;
+            self.first_look(&chunk, sides, &mut found).await?;
         }
         // This only makes sure that they are on the list.
         self.writer.sync(rejected, &Routes::new(), None, Purpose::Change).await;
@@ -179,7 +216,8 @@ impl<'a, 'w> Comparer<'a, 'w> {
     async fn page(&mut self, side: Side, addresses: &[Address]) -> Result<Vec<Option<Stored>>> {
         self.indexer.health.beat(Lane::Work);
         let index = self.index(side);
-        let page = self.pagers.entry(side).or_default().next(&self.indexer.engine, index, addresses).await?;
+        let page = self.pagers.entry(side).or_default().next(&self.indexer.engine, index, addresses);
+        let page = self.indexer.health.during(Lane::Work, Activity::Engine, page).await?;
         if side == Side::Own {
             let highest = page.iter().flatten().map(|stored| stored.version).max();
             self.highest_version = self.highest_version.max(highest);
@@ -202,8 +240,8 @@ impl<'a, 'w> Comparer<'a, 'w> {
         if has_moved { self.page(side, &addresses[..stored.len()]).await } else { Ok(stored) }
     }
 
-    async fn first_look(&mut self, documents: &[Wanted], found: &mut FirstLook) -> Result<()> {
-        for side in [Some(Side::Own), self.rules.live_index.as_ref().map(|_| Side::Live)].into_iter().flatten() {
+    async fn first_look(&mut self, documents: &[Wanted], sides: &[Side], found: &mut FirstLook) -> Result<()> {
+        for &side in sides {
             let mut addresses: Vec<_> = documents.iter().map(|document| document.address.clone()).collect();
             let mut done = 0;
             while done < addresses.len() {
@@ -223,6 +261,10 @@ impl<'a, 'w> Comparer<'a, 'w> {
                 }
                 done += stored.len();
             }
+        }
+        if !sides.contains(&Side::Own) {
+            *self.tally.live_sample.get_or_insert(0) += documents.len() as i64;
+            return Ok(());
         }
         for document in documents {
             self.tally.count(self.bucket(Some(&document.json)).as_deref());

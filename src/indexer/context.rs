@@ -1,15 +1,16 @@
 //! What an indexer's loops share.
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::health::{Health, Lane};
+use super::health::Health;
 use crate::{
     document::{address::Routes, assemble::Layout, key::Key},
     fault::Result,
     protocol::{
         indexer_config::IndexerConfig,
-        records::GapNote,
+        records::{GapNote, Lane},
         work::{self, Work},
     },
     search::{
@@ -24,7 +25,7 @@ use crate::{
         reader::Reader,
         uri::Uri,
     },
-    stream::{Cluster, Outbox},
+    stream::{Cluster, Ends, Outbox},
 };
 
 const IDS_PER_ITEM: usize = 2000;
@@ -39,6 +40,8 @@ pub(super) struct Indexer {
     pub engine: Engine,
     pub ledger: Ledger,
     pub outbox: Outbox,
+    /// Of all that `defer` has sent.
+    pub deferred: Mutex<Ends>,
     pub health: Health,
     pub index: String,
     pub write_alias: String,
@@ -75,6 +78,7 @@ impl Indexer {
             reader: Reader::new(primary, replica, postgres.replica_fallback == Some(true), config.source.clone()),
             ledger: Ledger::new(&engine, &config.names, &config.revision),
             outbox: Outbox::new(cluster)?,
+            deferred: Mutex::default(),
             index: config.names.index(&config.revision),
             write_alias: config.names.write_alias(&config.revision),
             failing_join_seen: Notify::new(),
@@ -86,8 +90,8 @@ impl Indexer {
         })
     }
 
-    /// Leaves these ids to a work loop.
-    pub async fn defer(&self, ids: &[Key], routes: &Routes, committed_micros: i64) -> Result<()> {
+    /// Leaves these ids to a work loop. The last two are those of `Work::Index`.
+    pub async fn defer(&self, ids: &[Key], routes: &Routes, committed_micros: i64, seen_by: Option<u64>) -> Result<()> {
         let topic = self.config.names.work_topic(&self.config.revision);
         let size = |id: &Key| {
             let of_routes = routes.get(id).into_iter().flatten().flatten().map(|route| id.size() + route.len());
@@ -96,8 +100,9 @@ impl Indexer {
         let longest = ids.iter().map(size).max().unwrap_or(0);
         for ids in ids.chunks((BYTES_PER_ITEM / longest.max(1)).clamp(1, IDS_PER_ITEM)) {
             let routes = ids.iter().filter_map(|id| Some((id.clone(), routes.get(id)?.clone()))).collect();
-            let work = Work::Index { ids: ids.into(), committed_micros, routes };
-            self.outbox.send(&topic, self.config.kafka.partitions(), &work).await?;
+            let work = Work::Index { ids: ids.into(), committed_micros, routes, seen_by };
+            let (partition, end) = self.outbox.send(&topic, self.config.kafka.partitions(), &work).await?;
+            self.deferred.lock().insert(partition, end);
             self.health.beat(Lane::Changes);
         }
         Ok(())

@@ -11,9 +11,14 @@ use prometheus_client::{
     registry::Registry,
 };
 
+use super::{
+    pace::Traffic,
+    timesheet::{Activity, Timesheet},
+};
 use crate::{
     api::Names,
     fault::{Fault, Result},
+    protocol::records::{Effort, Lane},
     source::postgres::ticket::Ticket,
     verify::lag::Lags,
 };
@@ -25,12 +30,6 @@ const FORGOTTEN: Duration = Duration::from_secs(70);
 /// Every call has a shorter deadline, so a loop that has not come round for this long never will.
 const STUCK: Duration = Duration::from_secs(240);
 const LAG_BUCKETS: [f64; 13] = [0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 1800.0];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Lane {
-    Changes,
-    Work,
-}
 
 struct Trouble {
     since: Instant,
@@ -49,6 +48,9 @@ pub struct Health {
     troubles: Mutex<BTreeMap<Lane, Trouble>>,
     /// When each loop that has work in hand last came round.
     beats: Mutex<BTreeMap<Lane, Instant>>,
+    timesheets: Mutex<BTreeMap<Lane, Timesheet>>,
+    /// When the last batch of changes was indexed, and its lag.
+    last_changes: Mutex<Option<(Instant, Duration)>>,
     pub lags: Mutex<Lags>,
 }
 
@@ -80,19 +82,29 @@ impl Health {
             lag,
             troubles: Mutex::default(),
             beats: Mutex::default(),
+            timesheets: Mutex::default(),
+            last_changes: Mutex::default(),
             lags: Mutex::default(),
         };
         (health, registry)
     }
 
     /// Commit times are by the database's clock, so the time now is taken from a ticket.
-    pub fn indexed(&self, committed_micros: &[i64], ticket: &Ticket) {
-        let (mut lags, since_ticket) = (self.lags.lock(), ticket.taken.elapsed());
+    pub fn indexed(&self, lane: Lane, committed_micros: &[i64], ticket: &Ticket) {
+        let (mut lags, since_ticket, mut longest) = (self.lags.lock(), ticket.taken.elapsed(), Duration::ZERO);
         for committed in committed_micros {
             let lag = Duration::from_micros(ticket.micros.saturating_sub(*committed).max(0) as u64) + since_ticket;
             self.lag.observe(lag.as_secs_f64());
             lags.commit_to_index.record(lag);
+            longest = longest.max(lag);
         }
+        if lane == Lane::Changes {
+            *self.last_changes.lock() = Some((Instant::now(), longest));
+        }
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        Traffic::of(self.last_changes.lock().map(|(at, lag)| (at.elapsed(), lag)))
     }
 
     pub fn beat(&self, lane: Lane) {
@@ -102,6 +114,35 @@ impl Health {
     /// The loop waits for work, which may take any time.
     pub fn rest(&self, lane: Lane) {
         self.beats.lock().remove(&lane);
+        self.switch(lane, Activity::Idle);
+    }
+
+    /// The loop has work in hand.
+    pub fn wake(&self, lane: Lane) {
+        self.beat(lane);
+        self.switch(lane, Activity::Computing);
+    }
+
+    fn switch(&self, lane: Lane, activity: Activity) -> Activity {
+        self.timesheets.lock().entry(lane).or_default().switch(activity, Instant::now())
+    }
+
+    /// Counts the time that a call takes towards an activity.
+    pub async fn during<T>(&self, lane: Lane, activity: Activity, call: impl Future<Output = T>) -> T {
+        let former = self.switch(lane, activity);
+        let answer = call.await;
+        self.switch(lane, former);
+        answer
+    }
+
+    pub fn built(&self, lane: Lane, documents: usize) {
+        self.timesheets.lock().entry(lane).or_default().documents += documents as u64;
+    }
+
+    /// Since the last call.
+    pub fn efforts(&self) -> BTreeMap<Lane, Effort> {
+        let mut sheets = self.timesheets.lock();
+        sheets.iter_mut().filter_map(|(lane, sheet)| Some((*lane, sheet.turn(Instant::now())?))).collect()
     }
 
     /// A loop that retries through an outage is alive: a restart would not help it.

@@ -7,13 +7,16 @@ mod confirm;
 mod context;
 mod events;
 mod failing_joins;
+mod fan_out;
 mod health;
 mod pace;
 mod partitions;
 mod pulse;
 mod reindex;
+mod repeats;
 mod sampler;
 mod scan;
+mod timesheet;
 mod work;
 mod writer;
 
@@ -59,7 +62,7 @@ pub async fn run(config: &Path, secrets: &Path, pod: String, listen: &str) -> an
     tokio::spawn(partitions::run(indexer.clone()));
     tokio::spawn(failing_joins::run(indexer.clone()));
     let mut loops = JoinSet::new();
-    loops.spawn(changes::run(indexer.clone(), changes, samples));
+    loops.spawn(changes::run(indexer.clone(), changes, work.progress(), samples));
     loops.spawn(work::run(indexer, work));
     // A loop ends only at shutdown, or by a panic, which must end the process.
     tokio::select! {

@@ -1,6 +1,7 @@
 //! Tells the operator that an indexer is alive, with its troubles and its lag.
 
 use std::{
+    collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -9,20 +10,36 @@ use super::context::Indexer;
 use crate::{protocol::records::Pulse, search::ledger::Kind, verify::lag::Lags};
 
 const LAG_WINDOW: Duration = Duration::from_secs(300);
+/// Long enough to hold a whole batch, in most cases.
+const EFFORT_WINDOW: Duration = Duration::from_secs(5);
+/// A write of one small record takes longer only if it has to wait its turn.
+const QUEUED: Duration = Duration::from_millis(300);
 
 /// Writes the pulse when it has changed, and often enough in any case to show that the indexer is alive.
 pub(super) async fn run(indexer: Arc<Indexer>, pod: String) {
     let (mut earlier, mut window) = (Lags::default(), Instant::now());
     let mut sent: Option<(Instant, Pulse)> = None;
+    let (mut efforts, mut efforts_at, mut was_queued) = (BTreeMap::new(), Instant::now(), false);
     loop {
+        if efforts_at.elapsed() > EFFORT_WINDOW {
+            (efforts, efforts_at) = (indexer.health.efforts(), Instant::now());
+        }
         if window.elapsed() > LAG_WINDOW {
             (earlier, window) = (std::mem::take(&mut *indexer.health.lags.lock()), Instant::now());
         }
         let warnings = indexer.reader.failing_joins.warnings(&indexer.layout.plan);
-        let mut pulse = Pulse { trouble: indexer.health.trouble(), lags: earlier.clone(), warnings };
+        let mut pulse = Pulse {
+            trouble: indexer.health.trouble(),
+            lags: earlier.clone(),
+            warnings,
+            efforts: efforts.clone(),
+            was_queued,
+        };
         pulse.lags.merge(&indexer.health.lags.lock());
         if sent.as_ref().is_none_or(|(at, sent)| *sent != pulse || at.elapsed() > Duration::from_secs(10)) {
+            let start = Instant::now();
             let written = indexer.ledger.entries().put(Kind::Pulse, &pod, None, None, &pulse).write(false).await;
+            was_queued = start.elapsed() > QUEUED;
             sent = written.ok().map(|()| (Instant::now(), pulse));
         }
         tokio::time::sleep(Duration::from_secs(2)).await;

@@ -10,15 +10,14 @@ use super::{
     comparer::Comparer,
     confirm,
     context::Indexer,
-    health::Lane,
-    reindex, scan,
+    fan_out, reindex, scan,
     writer::{Purpose, Writer},
 };
 use crate::{
     document::address::Routes,
     fault::{Fault, Result},
     protocol::{
-        records::{Failure, Outcome, Rejection},
+        records::{Failure, Lane, Outcome, Rejection},
         work::{Rules, Step, Work},
     },
     search::ledger::Kind,
@@ -26,6 +25,7 @@ use crate::{
     stream::{Delivery, Inbox},
 };
 
+const IDLE: Duration = Duration::from_secs(1);
 const RETRIES_AT_ONCE: usize = 2000;
 const WHOLE_TRY_EVERY: Duration = Duration::from_secs(600);
 const BRIEF_TRY: Duration = Duration::from_secs(2);
@@ -36,9 +36,11 @@ pub(super) async fn run(indexer: Arc<Indexer>, mut inbox: Inbox) {
     let mut writer = Writer::new(&indexer, Lane::Work);
     loop {
         indexer.health.rest(Lane::Work);
-        let Some(delivery) = indexer.shutdown.run_until_cancelled(inbox.receive(1)).await else { return };
-        indexer.health.beat(Lane::Work);
-        while let Err(fault) = handle(&indexer, &mut writer, &delivery).await {
+        let Some(delivery) = indexer.shutdown.run_until_cancelled(inbox.receive(1, IDLE)).await else { return };
+        indexer.health.wake(Lane::Work);
+        while !delivery.is_empty()
+            && let Err(fault) = handle(&indexer, &mut writer, &delivery).await
+        {
             indexer.health.back_off(Lane::Work, fault).await;
             // The operator sends a step or a reindex again if it still wants it. One that it has given up, perhaps
             // because the index to compare with is gone, must not block the partition.
@@ -59,9 +61,10 @@ async fn handle(indexer: &Indexer, writer: &mut Writer<'_>, delivery: &Delivery)
     }
     for payload in &delivery.payloads {
         match serde_json::from_slice(payload) {
-            Ok(Work::Index { ids, committed_micros, routes }) => {
+            Ok(Work::Index { ids, committed_micros, routes, seen_by }) => {
+                let ids = fan_out::undone(indexer, ids, seen_by).await?;
                 if let Some(ticket) = writer.sync(ids, &routes, None, Purpose::Change).await {
-                    indexer.health.indexed(&[committed_micros], &ticket);
+                    indexer.health.indexed(Lane::Work, &[committed_micros], &ticket);
                 }
             }
             Ok(Work::Reindex { request, selection }) => reindex::advance(indexer, writer, request, &selection).await?,
@@ -123,9 +126,12 @@ async fn take_step(indexer: &Indexer, writer: &mut Writer<'_>, run: &str, step: 
                 rows += ids.len() as i64;
                 match step {
                     Step::Load(_) => drop(comparer.writer.sync(ids, &Routes::new(), None, Purpose::Load).await),
-                    _ => comparer.compare(ids).await?,
+                    _ => comparer.compare_range(ids).await?,
                 }
             }
+        }
+        Step::Scan { shard, after, until, .. } if rules.values_by_scan => {
+            scan::compare_in_stored_order(&mut comparer, *shard, *after, *until).await?
         }
         Step::Scan { side, shard, after, until, values } => {
             scan::scan(&mut comparer, *side, *shard, *after, *until, *values).await?

@@ -10,8 +10,8 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use super::{
     builder::{Builder, Built, Documents},
     context::Indexer,
-    health::Lane,
-    pace::{self, Pace},
+    pace::{self, Pace, Traffic},
+    timesheet::Activity,
 };
 use crate::{
     api::Reason,
@@ -20,7 +20,7 @@ use crate::{
         key::{self, Key},
     },
     fault::{Fault, Result},
-    protocol::records::Rejection,
+    protocol::records::{Lane, Rejection},
     search::{
         bulk::{Bulk, BulkError, Item},
         ledger::Kind,
@@ -30,7 +30,6 @@ use crate::{
 
 /// A 413 for less than this is a broken proxy, not a large document.
 const SMALLEST_LIMIT: usize = 32 << 10;
-const IN_FLIGHT: usize = 2;
 /// Half of the least `gc_deletes`. A write that is older may land after the engine has forgotten a later delete.
 const LATE: Duration = Duration::from_secs(30);
 
@@ -85,6 +84,12 @@ impl<'a> Writer<'a> {
         if self.lane == Lane::Changes { self.most_bytes } else { self.most_bytes.min(self.pace.bytes) }
     }
 
+    /// What a batch must give way to: nothing, if it is one of changes or has little time left.
+    fn traffic(&self, ticket: &Ticket) -> Traffic {
+        let gives_way = self.lane == Lane::Work && ticket.taken.elapsed() < LATE / 3;
+        if gives_way { self.indexer.health.traffic() } else { Traffic::Quiet }
+    }
+
     /// For ids that no event has led to, and so may have a copy under any route.
     pub async fn resync(&mut self, ids: Vec<Key>) -> Result<()> {
         let Indexer { engine, index, layout, .. } = self.indexer;
@@ -119,7 +124,7 @@ impl<'a> Writer<'a> {
                     continue;
                 }
             };
-            let defer = || indexer.defer(&documents.for_work, routes, documents.ticket.micros);
+            let defer = || indexer.defer(&documents.for_work, routes, documents.ticket.micros, None);
             indexer.health.persist(self.lane, defer).await;
             let mut results = self.write(&documents, purpose).await;
             let listed = self.listed_routes(&mut results, purpose).await;
@@ -257,10 +262,14 @@ impl<'a> Writer<'a> {
             if !ids.is_empty() && bulk.bytes() + size > self.bulk_bytes() {
                 in_flight.push(send(std::mem::take(&mut ids), std::mem::take(&mut bulk)));
             }
-            while in_flight.len() >= IN_FLIGHT
-                && let Some(request) = in_flight.next().await
+            while in_flight.len() >= self.traffic(ticket).requests_at_once()
+                && let Some(request) = indexer.health.during(self.lane, Activity::Engine, in_flight.next()).await
             {
+                let pause = self.traffic(ticket).pause_after(request.took);
                 self.settle(request, ticket, &mut results);
+                if in_flight.is_empty() && !pause.is_zero() {
+                    indexer.health.during(self.lane, Activity::Engine, tokio::time::sleep(pause)).await;
+                }
             }
             match operation {
                 Operation::Write(address, json) => {
@@ -271,7 +280,7 @@ impl<'a> Writer<'a> {
             ids.push(key);
         }
         in_flight.push(send(ids, bulk));
-        while let Some(request) = in_flight.next().await {
+        while let Some(request) = indexer.health.during(self.lane, Activity::Engine, in_flight.next()).await {
             self.settle(request, ticket, &mut results);
         }
         results
@@ -281,7 +290,7 @@ impl<'a> Writer<'a> {
         let Request { ids, bytes, took, answer } = request;
         self.indexer.health.beat(self.lane);
         if answer.is_some() {
-            self.pace.observe(bytes, took);
+            self.pace.observe(bytes, took, self.traffic(ticket));
         }
         let items = match answer.filter(|answer| answer.is_err() || ticket.taken.elapsed() <= LATE) {
             Some(Ok(items)) => items,

@@ -72,6 +72,34 @@ pub struct Pulse {
     pub lags: Lags,
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
+    /// Of the last few seconds, for each loop that was busy for most of them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub efforts: BTreeMap<Lane, Effort>,
+    /// The last pulse had to wait in the engine's queue, small as it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_queued: bool,
+}
+
+/// One of an indexer's two loops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Lane {
+    Changes,
+    Work,
+}
+
+/// What a loop has spent its time on, and how many documents it has built in that time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Effort {
+    pub computing_millis: u64,
+    pub database_millis: u64,
+    pub engine_millis: u64,
+    pub documents: u64,
+}
+
+impl Effort {
+    pub fn millis(&self) -> u64 {
+        self.computing_millis + self.database_millis + self.engine_millis
+    }
 }
 
 /// How far a revision has come with a `reindex` request.

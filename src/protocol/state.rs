@@ -207,6 +207,9 @@ pub struct Run {
     /// `State::sweeps` at its start.
     pub sweeps: u64,
     pub is_final_proof: bool,
+    /// It is a round of the continuous sweep, which nothing waits for and which gives way to any other run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_continuous: bool,
     pub stage: Stage,
     /// Sent, with no outcome yet.
     pub pending: Vec<Step>,
@@ -343,8 +346,13 @@ impl State {
         self.joined().any(|revision| revision.gap_until.is_some())
     }
 
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.revisions.iter().filter_map(|revision| revision.run.as_ref())
+    }
+
+    /// One that somebody may be waiting for.
     pub fn has_run(&self) -> bool {
-        self.revisions.iter().any(|revision| revision.run.is_some())
+        self.runs().any(|run| !run.is_continuous)
     }
 
     /// Progress is what may be lost in a crash, at the cost of repeating it.

@@ -21,6 +21,9 @@ pub enum Work {
         /// Where some of them may have a copy to delete.
         #[serde(default, skip_serializing_if = "is_default")]
         routes: Routes,
+        /// The version of a ticket that has seen the change, and its `changedAt`. A document that has it needs no more.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        seen_by: Option<u64>,
     },
     /// Takes a `reindex` request further, from where the ledger says that it stands.
     Reindex {
@@ -40,7 +43,7 @@ pub enum Work {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Step {
     Load(KeyRange),
-    /// From the source to the indices: finds what is missing or mismatched.
+    /// From the source to the indices: finds what is missing, and without `values_by_scan` what is mismatched.
     Compare(KeyRange),
     /// From an index to the source: finds what is extra, and with `values` what is mismatched.
     Scan {
@@ -77,4 +80,10 @@ pub struct Rules {
     /// Set if the live index is another indexer's, whose differences are sorted into form and substance.
     #[serde(default, skip_serializing_if = "is_default")]
     pub leniency: Option<Leniency>,
+    /// The ranges only look for what is missing. The scans compare the values, reading the index in its own order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub values_by_scan: bool,
+    /// Set if only one document in so many is looked for in the live index.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub live_one_in: Option<usize>,
 }

@@ -49,6 +49,13 @@ impl IndexInfo {
         self.settings.get(setting).is_some_and(|value| value == "true")
     }
 
+    /// Whether a search may ask for fewer hits, or list fewer terms, than by default.
+    pub fn has_lowered_search_limits(&self) -> bool {
+        let value = |setting: &str| self.settings.get(setting)?.as_str()?.parse::<u32>().ok();
+        let defaults = [("index.max_result_window", 10_000), ("index.max_terms_count", 65_536)];
+        defaults.into_iter().any(|(setting, default)| value(setting).is_some_and(|value| value < default))
+    }
+
     pub fn uuid(&self) -> &str {
         self.settings.get("index.uuid").and_then(Value::as_str).unwrap_or_default()
     }

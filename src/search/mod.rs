@@ -8,5 +8,6 @@ pub mod pager;
 pub mod read;
 pub mod refusals;
 mod transport;
+pub mod window;
 
 pub use client::Engine;

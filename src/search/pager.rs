@@ -25,16 +25,28 @@ impl Default for Pager {
 impl Pager {
     /// The documents of the first few addresses, and of at least one.
     pub async fn next(&mut self, engine: &Engine, index: &str, addresses: &[Address]) -> Result<Vec<Option<Stored>>> {
+        let fetch = |count, limit| engine.get_within(index, &addresses[..count], true, limit);
+        self.fetch(addresses.len(), fetch, |stored| stored.as_ref().map_or(0, |stored| stored.json().len())).await
+    }
+
+    /// `fetch` takes a number of documents and a limit in bytes, and gives `None` if the answer passes that.
+    pub(super) async fn fetch<T, F: Future<Output = Result<Option<Vec<T>>>>>(
+        &mut self,
+        most: usize,
+        fetch: impl Fn(usize, usize) -> F,
+        bytes_of: fn(&T) -> usize,
+    ) -> Result<Vec<T>> {
         loop {
-            let count = self.size.min(addresses.len());
+            let count = self.size.min(most);
             let limit = if count > 1 { MOST_BYTES } else { usize::MAX };
-            let Some(page) = engine.get_within(index, &addresses[..count], true, limit).await? else {
+            let Some(page) = fetch(count, limit).await? else {
                 self.size = count.div_ceil(GROWTH);
                 continue;
             };
-            let bytes: usize = page.iter().flatten().map(|stored| stored.json().len()).sum();
-            let fitting = count * WANTED_BYTES / (bytes + 100 * count).max(1);
-            self.size = fitting.min(self.size.max(GROWTH * count)).clamp(1, MOST);
+            let bytes: usize = page.iter().map(|item| bytes_of(item) + 100).sum();
+            if let Some(fitting) = (page.len() * WANTED_BYTES).checked_div(bytes) {
+                self.size = fitting.min(self.size.max(GROWTH * page.len())).clamp(1, MOST);
+            }
             return Ok(page);
         }
     }

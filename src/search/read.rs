@@ -19,6 +19,8 @@ const PAGE: usize = 5000;
 pub struct Stored {
     #[serde(rename = "_index", default)]
     pub index: String,
+    #[serde(rename = "_id", default)]
+    pub id: String,
     #[serde(rename = "_seq_no", default)]
     pub sequence: i64,
     #[serde(rename = "_version", default)]
@@ -73,10 +75,41 @@ fn multi_get(addresses: &[Address]) -> Value {
     json!({"docs": addresses.iter().map(one).collect::<Value>()})
 }
 
+fn no_source(index: &str) -> Fault {
+    Fault::new(Reason::SearchRefused, format!("{index} keeps no _source, so it cannot be compared. Enable _source."))
+}
+
+fn shard_search(index: &str, shard: usize) -> String {
+    format!("/{}/_search?allow_partial_search_results=false&preference=_shards:{shard}", segment(index))
+}
+
 impl Engine {
     /// Real-time: it needs no refresh. A document that is on the same shard under another route is not found.
     pub async fn get(&self, index: &str, addresses: &[Address], with_source: bool) -> Result<Vec<Option<Stored>>> {
         Ok(self.get_within(index, addresses, with_source, usize::MAX).await?.expect("no answer is that large"))
+    }
+
+    /// The version of each unrouted id's document. Real-time, and cheap: nothing that is stored is read.
+    pub async fn versions(&self, index: &str, ids: &[String]) -> Result<Vec<Option<u64>>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let path = format!("/{}/_mget?_source=false", segment(index));
+        let response = self.request(Method::Post, &path, Some(&json!({"ids": ids}))).await?;
+        let docs = self.answers(index, &response, ids.len())?;
+        Ok(docs.into_iter().map(|doc| (doc.found == Some(true)).then_some(doc.version)).collect())
+    }
+
+    fn answers(&self, index: &str, response: &Response, count: usize) -> Result<Vec<Stored>> {
+        #[derive(Deserialize)]
+        struct Answer {
+            docs: Vec<Stored>,
+        }
+        let Answer { docs } = self.parse(response)?;
+        if docs.len() != count || !docs.iter().all(Stored::is_an_answer) {
+            return Err(self.unavailable(format!("{index} is missing, or a shard of it is away")));
+        }
+        Ok(docs)
     }
 
     /// `None` if the answer passes `limit` bytes.
@@ -87,10 +120,6 @@ impl Engine {
         with_source: bool,
         limit: usize,
     ) -> Result<Option<Vec<Option<Stored>>>> {
-        #[derive(Deserialize)]
-        struct Answer {
-            docs: Vec<Stored>,
-        }
         if addresses.is_empty() {
             return Ok(Some(Vec::new()));
         }
@@ -101,19 +130,48 @@ impl Engine {
         if response.status >= 300 {
             return Err(self.refusal(&response));
         }
-        let Answer { docs } = self.parse(&response)?;
-        if docs.len() != addresses.len() || !docs.iter().all(Stored::is_an_answer) {
-            return Err(self.unavailable(format!("{index} is missing, or a shard of it is away")));
-        }
+        let docs = self.answers(index, &response, addresses.len())?;
         if with_source && docs.iter().any(|doc| doc.found == Some(true) && doc.source.is_none()) {
-            return Err(Fault::new(
-                Reason::SearchRefused,
-                format!("{index} keeps no _source, so it cannot be compared. Enable _source."),
-            ));
+            return Err(no_source(index));
         }
         let found =
             |(doc, address): (Stored, &Address)| (doc.found == Some(true) && doc.route == address.route).then_some(doc);
         Ok(Some(docs.into_iter().zip(addresses).map(found).collect()))
+    }
+
+    /// How many of these ids have a document without a route, as of the last refresh.
+    pub async fn count_among(&self, index: &str, ids: &[String]) -> Result<usize> {
+        let query = json!({"bool": {"filter": {"terms": {"_id": ids}}, "must_not": {"exists": {"field": "_routing"}}}});
+        Ok(self.matches(index, json!({"size": 0, "query": query})).await? as usize)
+    }
+
+    pub(super) async fn count_in_shard(&self, index: &str, shard: usize, query: Value) -> Result<i64> {
+        let body = json!({"size": 0, "track_total_hits": true, "query": query});
+        self.total(&self.call(Method::Post, &shard_search(index, shard), Some(&body)).await?)
+    }
+
+    /// A query's first matches in a shard's own order. `None` if the answer passes `limit` bytes.
+    pub(super) async fn first_stored(
+        &self,
+        index: &str,
+        shard: usize,
+        query: &Value,
+        size: usize,
+        limit: usize,
+    ) -> Result<Option<Vec<Stored>>> {
+        let body = json!({
+            "query": query, "sort": ["_doc"], "size": size.min(PAGE),
+            "track_total_hits": false, "version": true, "seq_no_primary_term": true,
+        });
+        // With a `filter_path`, the engine would parse each document and write it anew.
+        let path = shard_search(index, shard);
+        let request = Request::json(Method::Post, &path, Some(&body));
+        let Some(response) = self.transport.send_within(request, limit).await? else { return Ok(None) };
+        if response.status >= 300 {
+            return Err(self.refusal(&response));
+        }
+        let hits = self.parse::<Nested<Nested<Vec<Stored>>>>(&response)?.hits.hits;
+        if hits.iter().any(|hit| hit.source.is_none()) { Err(no_source(index)) } else { Ok(Some(hits)) }
     }
 
     /// A page of the addresses last written within a span of one shard's sequence numbers, and where the next page starts.
@@ -183,8 +241,11 @@ impl Engine {
     /// How many documents a search matches.
     pub async fn matches(&self, index: &str, mut search: Value) -> Result<i64> {
         search["track_total_hits"] = true.into();
-        let total = self.search(index, &search).await?["hits"]["total"]["value"].as_i64();
-        total.ok_or_else(|| self.unavailable("it gave no total"))
+        self.total(&self.search(index, &search).await?)
+    }
+
+    fn total(&self, answer: &Value) -> Result<i64> {
+        answer["hits"]["total"]["value"].as_i64().ok_or_else(|| self.unavailable("it gave no total"))
     }
 
     pub async fn count(&self, index: &str) -> Result<i64> {

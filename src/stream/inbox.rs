@@ -3,9 +3,10 @@
 use std::{
     collections::BTreeMap,
     sync::{
-        Arc,
+        Arc, Weak,
         atomic::{AtomicBool, Ordering},
     },
+    time::Duration,
 };
 
 use futures::FutureExt;
@@ -14,6 +15,7 @@ use rdkafka::{
     config::RDKafkaLogLevel,
     consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, StreamConsumer},
     error::KafkaError,
+    topic_partition_list::TopicPartitionListElem,
 };
 use tokio::task::block_in_place;
 
@@ -21,7 +23,9 @@ use super::kafka::{Cluster, DEADLINE};
 use crate::fault::Result;
 
 const MAX_DELIVERY_BYTES: usize = 4 << 20;
-const IDLE: std::time::Duration = std::time::Duration::from_secs(1);
+
+/// By partition, the offset after some message.
+pub type Ends = BTreeMap<i32, i64>;
 
 #[derive(Default)]
 struct Membership {
@@ -51,12 +55,46 @@ pub struct Delivery {
     pub follows_loss: bool,
 }
 
+impl Delivery {
+    pub fn is_empty(&self) -> bool {
+        self.payloads.is_empty() && !self.follows_loss
+    }
+}
+
+/// How far an inbox's whole group has come.
+pub struct Progress {
+    consumer: Weak<StreamConsumer<Membership>>,
+    topic: String,
+}
+
+impl Progress {
+    /// False as well if Kafka does not say.
+    pub fn has_passed(&self, ends: &Ends) -> bool {
+        let Some(consumer) = self.consumer.upgrade() else { return false };
+        let committed = committed(&consumer, &self.topic, ends.keys().copied());
+        ends.iter().all(|(partition, end)| committed.get(partition) >= Some(end))
+    }
+}
+
+fn committed(consumer: &StreamConsumer<Membership>, topic: &str, partitions: impl IntoIterator<Item = i32>) -> Ends {
+    let mut list = TopicPartitionList::new();
+    for partition in partitions {
+        list.add_partition(topic, partition);
+    }
+    let list = block_in_place(|| consumer.committed_offsets(list, DEADLINE)).unwrap_or_default();
+    let end = |element: &TopicPartitionListElem| match element.offset() {
+        Offset::Offset(offset) => Some((element.partition(), offset)),
+        _ => None,
+    };
+    list.elements().iter().filter_map(end).collect()
+}
+
 /// A member of a consumer group. Dropping it commits what is done and leaves the group.
 pub struct Inbox {
     consumer: Arc<StreamConsumer<Membership>>,
     topic: String,
     /// For each partition, the offset after the last message delivered since it was assigned.
-    next: BTreeMap<i32, i64>,
+    next: Ends,
 }
 
 impl Inbox {
@@ -83,12 +121,16 @@ impl Inbox {
         Ok(Self { consumer, topic: topic.into(), next: BTreeMap::new() })
     }
 
-    /// Waits for one message, then takes what else is there: batches grow under load and vanish at rest.
-    pub async fn receive(&mut self, most: usize) -> Delivery {
+    pub fn progress(&self) -> Progress {
+        Progress { consumer: Arc::downgrade(&self.consumer), topic: self.topic.clone() }
+    }
+
+    /// Waits for one message, then takes what else is there. An empty delivery, after `patience`, needs its `done` too.
+    pub async fn receive(&mut self, most: usize, patience: Duration) -> Delivery {
         let (mut delivery, mut bytes) = (Delivery::default(), 0);
         while delivery.payloads.len() < most && bytes < MAX_DELIVERY_BYTES {
             let received = if delivery.payloads.is_empty() {
-                tokio::time::timeout(IDLE, self.consumer.recv()).await.ok()
+                tokio::time::timeout(patience, self.consumer.recv()).await.ok()
             } else {
                 self.consumer.recv().now_or_never()
             };
@@ -111,7 +153,6 @@ impl Inbox {
                     delivery.payloads.push(message.payload().unwrap_or_default().to_vec());
                 }
                 Some(Err(error)) => tracing::debug!(%error, "no message"),
-                None if delivery.payloads.is_empty() => self.done(),
                 None => break,
             }
         }
@@ -124,13 +165,7 @@ impl Inbox {
     }
 
     fn committed(&self, partition: i32) -> i64 {
-        let mut list = TopicPartitionList::new();
-        list.add_partition(&self.topic, partition);
-        let committed = block_in_place(|| self.consumer.committed_offsets(list, DEADLINE));
-        match committed.ok().and_then(|list| Some(list.elements().first()?.offset())) {
-            Some(Offset::Offset(offset)) => offset,
-            _ => 0,
-        }
+        committed(&self.consumer, &self.topic, [partition]).remove(&partition).unwrap_or(0)
     }
 
     /// Everything received so far is durable.

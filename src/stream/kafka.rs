@@ -152,12 +152,12 @@ impl Outbox {
         Ok(Self { producer, context: cluster.context.clone(), turn: AtomicU32::new(0) })
     }
 
-    /// Returns once the message is durable.
-    pub async fn send(&self, topic: &str, partitions: i32, message: &impl serde::Serialize) -> Result<()> {
+    /// Returns once the message is durable, with its partition and the offset after it.
+    pub async fn send(&self, topic: &str, partitions: i32, message: &impl serde::Serialize) -> Result<(i32, i64)> {
         let partition = (self.turn.fetch_add(1, Ordering::Relaxed) % partitions as u32) as i32;
         let payload = serde_json::to_vec(message).expect("maps have text keys");
         let sent =
             self.producer.send(FutureRecord::<(), _>::to(topic).partition(partition).payload(&payload), DEADLINE).await;
-        sent.map(drop).map_err(|(error, _)| self.context.fault(error))
+        sent.map(|delivery| (partition, delivery.offset + 1)).map_err(|(error, _)| self.context.fault(error))
     }
 }

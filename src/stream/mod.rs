@@ -11,7 +11,7 @@ mod tokens;
 mod topics;
 
 pub use blocking::unblock;
-pub use inbox::{Delivery, Inbox};
+pub use inbox::{Delivery, Ends, Inbox, Progress};
 pub use kafka::{Cluster, Outbox, security_protocol};
 pub use marker::{CONFIG_HEADER, Marker};
 pub use offsets::{Group, MarkerReader, Offsets};

@@ -31,8 +31,12 @@ impl Offsets {
         self.start.iter().zip(&self.committed).map(|(start, committed)| *start.max(committed))
     }
 
+    pub fn backlogs(&self) -> impl Iterator<Item = i64> {
+        self.end.iter().zip(self.done()).map(|(end, done)| (end - done).max(0))
+    }
+
     pub fn backlog(&self) -> i64 {
-        self.end.iter().zip(self.done()).map(|(end, done)| (end - done).max(0)).sum()
+        self.backlogs().sum()
     }
 
     pub fn has_passed(&self, ends: &[i64]) -> bool {

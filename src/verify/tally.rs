@@ -144,6 +144,9 @@ pub struct Tally {
     /// Rows whose id is null, or another row's too. They are among `own.missing`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rows_without_id: i64,
+    /// Set if `live` is about a sample, to its size.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub live_sample: Option<i64>,
 }
 
 fn bounded<'a, T: Default>(map: &'a mut BTreeMap<String, T>, key: &str, most: usize) -> &'a mut T {
@@ -191,9 +194,17 @@ impl Tally {
         self.own.missing.add(rows.count, &rows.examples);
     }
 
+    /// The differences that a sweep puts right, which leaves out rows that can have no document.
+    pub fn repairable(&self) -> i64 {
+        self.own.total() - self.rows_without_id
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.rows_without_id += other.rows_without_id;
         self.checked += other.checked;
+        if let Some(sample) = other.live_sample {
+            *self.live_sample.get_or_insert(0) += sample;
+        }
         self.expired += other.expired;
         self.versions_ahead |= other.versions_ahead;
         self.own.merge(&other.own);

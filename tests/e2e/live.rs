@@ -112,6 +112,14 @@ fn what_drifts_is_restored() {
     rig.step("update products set name = 'after' where id = 1");
     rig.recovered();
     assert_eq!(search::behind(&rig.alias), [live.index]);
+
+    // The operator keeps a copy of each, which an edit must outdate, even one that takes it out of the watch.
+    let deployment = format!("deployment/{child}");
+    let get = |path: &str| rig.kubectl(&["get", &deployment, "-o", &format!("jsonpath={{{path}}}")]).ok();
+    rig.kubectl(&["scale", &deployment, "--replicas=0"]).ok();
+    eventually("the replicas", || get(".spec.replicas") == "1");
+    rig.kubectl(&["label", &deployment, "app.kubernetes.io/managed-by-"]).ok();
+    eventually("the label", || get(".metadata.labels").contains("managed-by"));
 }
 
 #[test]

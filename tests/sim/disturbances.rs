@@ -1,7 +1,7 @@
 //! What users do, and what goes wrong.
 
 use indexpipe::{
-    api::{DeletionPolicy, Policy, Slot, Span, annotation},
+    api::{Continuous, DeletionPolicy, Policy, Slot, Span, annotation},
     protocol::state::State,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -14,12 +14,15 @@ use crate::{
 type Disturbance = fn(&mut World);
 
 /// Each with its weight.
-pub const DISTURBANCES: [(&str, usize, Disturbance); 33] = [
+pub const DISTURBANCES: [(&str, usize, Disturbance); 34] = [
     ("edit the document", 10, edit_the_document),
     ("change the policy", 2, change_the_policy),
     ("approve", 3, approve),
     ("pin or unpin", 4, pin_or_unpin),
     ("request", 4, request),
+    ("start or stop the continuous sweep", 3, |world| {
+        sweep_continuously(world, world.kubernetes.pipeline.spec.sweep.continuous.is_none())
+    }),
     ("suspend or resume", 2, |world| world.edit(|pipeline| pipeline.spec.suspend = Some(!pipeline.is_suspended()))),
     ("scale", 1, |world| world.edit(|pipeline| pipeline.spec.consumers = (pipeline.spec.consumers + 2) % 3)),
     ("move to the other Connect", 2, move_to_the_other_connect),
@@ -86,6 +89,13 @@ fn change_the_policy(world: &mut World) {
         pipeline.spec.cutover.policy = policy;
         pipeline.spec.cutover.soak = soak;
         pipeline.spec.cutover.rollback_window = rollback_window;
+    });
+}
+
+pub fn sweep_continuously(world: &mut World, is_on: bool) {
+    world.edit(|pipeline| {
+        pipeline.spec.sweep.continuous = is_on.then_some(Continuous { rows_per_second: 3 });
+        pipeline.spec.sweep.every = (!is_on).then_some(Span::seconds(0));
     });
 }
 

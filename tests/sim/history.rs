@@ -157,6 +157,12 @@ impl History {
             if is_current && do_as_told(world, &status, self.uri) {
                 world.witness.disturbed_at = world.now;
             }
+            // It must not keep the pipeline from Ready. Only without it does the pipeline come to rest.
+            if is_current && holds(&status, "Ready") && world.kubernetes.pipeline.spec.sweep.continuous.is_some() {
+                disturbances::sweep_continuously(world, false);
+                world.witness.disturbed_at = world.now;
+                world.count("Ready beside a continuous sweep");
+            }
             if !is_current || !is_all_well(world, &status) {
                 quiet_since = world.now;
             } else if world.now > quiet_since + Duration::from_secs(12) {

@@ -135,13 +135,16 @@ impl Indexer<'_> {
             Step::Load(range) => ids(range).for_each(|id| self.rebuild(id)),
             Step::Compare(range) => {
                 for id in ids(range) {
-                    self.index().documents[id].was_compared = true;
+                    let stored = &mut self.index().documents[id];
+                    stored.awaits_scan = rules.values_by_scan && stored.content.is_some();
+                    stored.was_compared |= !stored.awaits_scan;
                     looked_at.extend(self.expected(id).map(|_| id));
                 }
                 let found = looked_at.iter().filter(|&&id| self.index().documents[id].content.is_some()).count();
                 outcome.found.insert(Side::Own, found as i64);
                 outcome.rows = looked_at.len() as i64;
                 outcome.tally.checked = outcome.rows;
+                looked_at.retain(|&id| !rules.values_by_scan || self.index().documents[id].content.is_none());
             }
             Step::Scan { side: Side::Live, .. } => {}
             Step::Scan { after, until, values, .. } => {
@@ -150,6 +153,7 @@ impl Indexer<'_> {
                     let is_in_window =
                         stored.content.is_some() && *after < stored.sequence && stored.sequence <= *until;
                     if is_in_window && (*values || self.expected(id).is_none()) {
+                        self.index().documents[id].was_compared |= stored.awaits_scan;
                         looked_at.push(id);
                     }
                 }

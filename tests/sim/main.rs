@@ -61,12 +61,13 @@ fn first_line(panic: &(dyn std::any::Any + Send)) -> &str {
 }
 
 /// An invariant says nothing of a path that no history takes.
-const MUST_BE_REACHED: [&str; 16] = [
+const MUST_BE_REACHED: [&str; 17] = [
     "crash",
     "move by a pin",
     "move through the gate",
     "move to restore",
     "deletion",
+    "Ready beside a continuous sweep",
     "AwaitingApproval",
     "DeletionAbandoned",
     "DeletionBlocked",

@@ -24,11 +24,11 @@ rules:
   # Store each revision's plan for its indexers.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, create, update, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   # Run each revision's indexers, and Connect workers.
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [get, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   # Find a Connect worker's address, or why it does not start.
   - apiGroups: [""]
     resources: [pods]

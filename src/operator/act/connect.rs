@@ -33,7 +33,7 @@ pub async fn perform(context: &Context, clients: &Clients, view: View<'_>, actio
 }
 
 async fn leave_own_worker(context: &Context, clients: &Clients, view: View<'_>) -> Result<Reply> {
-    if workloads::remove_worker(context, view).await? == Reply::Pending {
+    if workloads::remove_worker(context, clients, view).await? == Reply::Pending {
         return Ok(Reply::Pending);
     }
     for topic in view.names.worker_topics() {

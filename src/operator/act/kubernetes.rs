@@ -1,9 +1,8 @@
 //! Actions in Kubernetes, and the writing of status.
 
-use k8s_openapi::api::apps::v1::Deployment;
 use kube::{
     Api, Client, ResourceExt,
-    api::{DeleteParams, ObjectMeta, Patch, PatchParams},
+    api::{ObjectMeta, Patch, PatchParams},
     core::DeserializeGuard,
 };
 use serde_json::json;
@@ -31,15 +30,13 @@ pub async fn perform(context: &Context, clients: &Clients, view: View<'_>, actio
             return workloads::run_indexers(context, clients, view, revision).await;
         }
         KubernetesAction::StopIndexers(revision) => {
-            // In the foreground, so that it is gone only when its pods are.
-            let deployments = context.api::<Deployment>(names);
-            unless_gone(deployments.delete(&names.child(revision), &DeleteParams::foreground()).await)?;
+            workloads::remove_deployment(context, clients, view, &names.child(revision)).await?
         }
         KubernetesAction::RemovePlan(revision) => {
-            workloads::remove_config(context, view, &names.child(revision)).await?
+            workloads::remove_config(context, clients, view, &names.child(revision)).await?
         }
         KubernetesAction::RunWorker => return workloads::run_worker(context, clients, view).await,
-        KubernetesAction::RemoveWorker => return workloads::remove_worker(context, view).await,
+        KubernetesAction::RemoveWorker => return workloads::remove_worker(context, clients, view).await,
         KubernetesAction::RemoveFinalizer => set_finalizer(context, pipeline, false).await?,
     }
     Ok(Reply::Done)

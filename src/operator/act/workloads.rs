@@ -4,11 +4,7 @@ use k8s_openapi::api::{
     apps::v1::Deployment,
     core::v1::{ConfigMap, Secret},
 };
-use kube::{
-    ResourceExt,
-    api::{DeleteParams, Patch, PatchParams},
-};
-use serde_json::Value;
+use kube::{ResourceExt, api::DeleteParams};
 
 use crate::{
     fault::Result,
@@ -25,28 +21,26 @@ pub fn unless_gone<T>(result: kube::Result<T>) -> Result<()> {
     }
 }
 
-fn as_owner() -> PatchParams {
-    PatchParams::apply("indexpipe").force()
-}
-
 /// Gives it as it is stored.
-async fn apply_config(context: &Context, view: View<'_>, config: &ConfigMap) -> Result<ConfigMap> {
-    let api = context.api::<ConfigMap>(view.names);
-    if let Some(existing) = api.get_opt(&config.name_any()).await? {
+async fn apply_config(context: &Context, clients: &Clients, view: View<'_>, config: &ConfigMap) -> Result<ConfigMap> {
+    let name = config.name_any();
+    if let Some(existing) = clients.config_maps.get(context, view.names, &name).await? {
         manifests::check_owner(view.pipeline, "ConfigMap", &existing.metadata)?;
         if existing.data == config.data && existing.metadata.owner_references.is_some() {
             return Ok(existing);
         }
     }
-    Ok(api.patch(&config.name_any(), &as_owner(), &Patch::Apply(config)).await?)
+    clients.config_maps.apply(context, view.names, &name, config).await
 }
 
-async fn apply_deployment(context: &Context, view: View<'_>, name: &str, deployment: Value) -> Result<Reply> {
-    context.api::<Deployment>(view.names).patch(name, &as_owner(), &Patch::Apply(deployment)).await?;
-    Ok(Reply::Done)
+/// In the foreground, so that it is gone only when its pods are.
+pub async fn remove_deployment(context: &Context, clients: &Clients, view: View<'_>, name: &str) -> Result<()> {
+    clients.deployments.forget(name);
+    unless_gone(context.api::<Deployment>(view.names).delete(name, &DeleteParams::foreground()).await)
 }
 
-pub async fn remove_config(context: &Context, view: View<'_>, name: &str) -> Result<()> {
+pub async fn remove_config(context: &Context, clients: &Clients, view: View<'_>, name: &str) -> Result<()> {
+    clients.config_maps.forget(name);
     let api = context.api::<ConfigMap>(view.names);
     let found = api.get_opt(name).await?;
     if found.is_some_and(|config| manifests::check_owner(view.pipeline, "ConfigMap", &config.metadata).is_ok()) {
@@ -63,11 +57,12 @@ pub async fn run_indexers(context: &Context, clients: &Clients, view: View<'_>, 
         return Ok(Reply::Pending);
     }
     let plan = manifests::plan(pipeline, view.revision(revision));
-    apply_config(context, view, &plan).await?;
+    apply_config(context, clients, view, &plan).await?;
     let credentials = clients.secrets.fingerprint(pipeline.spec.indexer_secrets());
     let restart_on = format!("{credentials}/{}", view.state.capture.topic_epoch);
     let inputs = Inputs { pipeline, options: &context.options, config: &plan, restart_on: &restart_on };
-    apply_deployment(context, view, &plan.name_any(), inputs.indexers(revision)).await
+    clients.deployments.apply(context, view.names, &plan.name_any(), &inputs.indexers(revision)).await?;
+    Ok(Reply::Done)
 }
 
 pub async fn run_worker(context: &Context, clients: &Clients, view: View<'_>) -> Result<Reply> {
@@ -79,11 +74,11 @@ pub async fn run_worker(context: &Context, clients: &Clients, view: View<'_>) ->
         return Ok(Reply::Pending);
     }
     let name = names.worker();
-    if let Some(existing) = context.api::<Deployment>(names).get_opt(&name).await? {
+    if let Some(existing) = clients.deployments.get(context, names, &name).await? {
         manifests::check_owner(pipeline, "Deployment", &existing.metadata)?;
     }
     let config = manifests::worker(pipeline);
-    let stored = apply_config(context, view, &config).await?;
+    let stored = apply_config(context, clients, view, &config).await?;
     let secrets = context.api::<Secret>(names);
     let password = match secrets.get_opt(&name).await? {
         Some(existing) => existing,
@@ -93,18 +88,17 @@ pub async fn run_worker(context: &Context, clients: &Clients, view: View<'_>) ->
     let credentials = clients.secrets.fingerprint(settings.users_secrets());
     let restart_on = format!("{credentials}/{}", password.uid().unwrap_or_default());
     let inputs = Inputs { pipeline, options: &context.options, config: &config, restart_on: &restart_on };
-    apply_deployment(context, view, &name, inputs.worker()).await
+    clients.deployments.apply(context, names, &name, &inputs.worker()).await?;
+    Ok(Reply::Done)
 }
 
-pub async fn remove_worker(context: &Context, view: View<'_>) -> Result<Reply> {
+pub async fn remove_worker(context: &Context, clients: &Clients, view: View<'_>) -> Result<Reply> {
     let name = view.names.worker();
-    let deployments = context.api::<Deployment>(view.names);
-    let found = deployments.get_opt(&name).await?;
+    let found = context.api::<Deployment>(view.names).get_opt(&name).await?;
     if found.is_some_and(|found| manifests::check_owner(view.pipeline, "Deployment", &found.metadata).is_ok()) {
-        // In the foreground, so that it is gone only when its pod is.
-        unless_gone(deployments.delete(&name, &DeleteParams::foreground()).await)?;
+        remove_deployment(context, clients, view, &name).await?;
         return Ok(Reply::Pending);
     }
-    remove_config(context, view, &name).await?;
+    remove_config(context, clients, view, &name).await?;
     Ok(Reply::Done)
 }

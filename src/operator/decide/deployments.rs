@@ -18,7 +18,7 @@ pub fn decide(pass: &mut Pass) {
         let id = pass.state.revisions[at].id.clone();
         match deployments.get(&id).and_then(|found| found.conflict.clone()) {
             Some(conflict) => pass.find(Area::Deployments, conflict),
-            // It is applied at every look, which undoes any drift.
+            // It is asked for at every look, which undoes any drift.
             None => pass.act(Area::Deployments, KubernetesAction::RunIndexers(id)),
         }
     }

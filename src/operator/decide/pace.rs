@@ -6,13 +6,14 @@ use crate::{
     api::annotation,
     fault::Fault,
     operator::model::{Area, Depth, Hold, NextLook, Reply, View},
-    protocol::state::{Phase, Revision},
+    protocol::state::{Phase, Revision, Run, Stage},
 };
 
 pub const AT_REST: Duration = Duration::from_secs(5);
 const SETTING_UP: Duration = Duration::from_secs(1);
 const WAITING: Duration = Duration::from_millis(500);
 const BUSY: Duration = Duration::from_millis(120);
+const MARKERS_WHILE_READING: Duration = Duration::from_secs(1);
 /// Work that has not moved on for this long is no longer followed closely.
 const STALLED_AFTER: Duration = Duration::from_secs(10);
 /// A `wait` that takes longer goes on at the pace of rest, since its caller may have left.
@@ -31,22 +32,38 @@ pub fn pause(view: View) -> Duration {
         return if is_unfinished { SETTING_UP } else { Duration::ZERO };
     }
     if view.pipeline.is_deleting() || is_blocked(view) {
-        until_full
-    } else if is_working(view) && view.since(view.memory.progressed_at) < STALLED_AFTER {
+        return until_full;
+    }
+    let pause = if is_working(view) && view.since(view.memory.progressed_at) < STALLED_AFTER {
         BUSY
     } else if is_working(view) || is_marker_on_its_way(view) {
         until_full.min(WAITING)
     } else {
         until_full
-    }
+    };
+    // A round of the continuous sweep is otherwise no cause to look.
+    let until_step = |run: &Run| (view.now.duration_until(run.next_step_at)).try_into().unwrap_or(WAITING).max(BUSY);
+    view.state.runs().filter(|_| !view.pipeline.is_suspended()).map(until_step).fold(pause, Duration::min)
 }
 
-/// Whether something waits for the next marker.
+/// Whether something is under way that somebody may be waiting for.
 pub fn is_working(view: View) -> bool {
-    view.state.has_run()
-        || view.state.revisions.iter().any(Revision::is_joining)
-        || view.memory.hold.as_ref().is_some_and(Hold::passes_soon)
+    view.state.has_run() || view.memory.hold.as_ref().is_some_and(Hold::passes_soon) || awaits_stream(view)
+}
+
+fn awaits_stream(view: View) -> bool {
+    view.state.revisions.iter().any(Revision::is_joining)
         || view.state.open_request(annotation::WAIT).is_some_and(|wait| view.since(wait.seen_at) < HURRIED_FOR)
+}
+
+/// Each marker costs every service something, so a run that only needs its lag kept up to date asks for few.
+pub fn wants_marker(view: View) -> bool {
+    let is_reading = |run: &Run| {
+        run.suspects.is_empty() && matches!(run.stage, Stage::Clocks { .. } | Stage::Ranges { .. } | Stage::Scans(_))
+    };
+    let only_reads = view.state.has_run() && view.state.runs().all(is_reading) && !awaits_stream(view);
+    let last = view.markers().and_then(|markers| Some(markers.last_arrival.as_ref()?.sent_at));
+    is_working(view) && (!only_reads || view.is_older(last, MARKERS_WHILE_READING))
 }
 
 fn is_marker_on_its_way(view: View) -> bool {

@@ -56,36 +56,49 @@ fn report(view: View, revision: &Revision, run: &Run, checks: Vec<CheckResult>) 
     }
 }
 
+/// For a run that is dropped half-way. What it has repaired must not go untold.
+pub fn give_up(pass: &mut Pass, at: usize, run: &Run) {
+    if run.task == Task::Sweep && run.tally.repairable() > 0 {
+        tell_of_sweep(pass, at, run);
+    }
+}
+
+fn tell_of_sweep(pass: &mut Pass, at: usize, run: &Run) {
+    let (revision, Tally { checked, own, rows_without_id, .. }) = (&pass.state.revisions[at], &run.tally);
+    let follows_a_gap = run.sweeps <= revision.last_gap && !run.is_continuous;
+    let found = format!(
+        "Swept {}: {checked} checked; repaired {} missing, {} extra and {} mismatched.",
+        pass.names.index(&revision.id),
+        own.missing.count - rows_without_id,
+        own.extra.count,
+        own.mismatched.count
+    );
+    if run.tally.repairable() > 0 && !follows_a_gap {
+        let message = format!("{found} No gap explains this: find what else writes to the index.");
+        pass.tell(Event::warning("DriftRepaired", message));
+    } else if !run.is_continuous {
+        pass.tell(Event::normal("SweepFinished", found));
+    }
+    pass.memory.repaired += run.tally.repairable().unsigned_abs();
+}
+
 fn record_sweep(pass: &mut Pass, at: usize, run: &Run, estimated_clocks: i64) {
+    tell_of_sweep(pass, at, run);
     let revision = &mut pass.state.revisions[at];
     revision.swept = run.sweeps;
     revision.gap_until.take_if(|until| *until <= run.sweeps);
-    let follows_a_gap = run.sweeps <= revision.last_gap;
-    let own = &run.tally.own;
+    let (own, repaired) = (&run.tally.own, run.tally.repairable());
     let sweep = SweepStatus {
         revision: revision.id.clone(),
         finished_at: pass.now,
         checked: run.tally.checked,
-        repaired: own.total(),
-        missing: own.missing.count,
+        repaired,
+        missing: own.missing.count - run.tally.rows_without_id,
         extra: own.extra.count,
         mismatched: own.mismatched.count,
         expired: run.tally.expired,
         estimated_clocks,
     };
-    let SweepStatus { checked, missing, extra, mismatched, repaired, .. } = sweep;
-    let found = format!(
-        "Swept {}: {checked} checked; repaired {missing} missing, {extra} extra and {mismatched} mismatched.",
-        pass.names.index(&sweep.revision)
-    );
-    pass.tell(match repaired > 0 && !follows_a_gap {
-        true => Event::warning(
-            "DriftRepaired",
-            format!("{found} No gap explains this: find what else writes to the index."),
-        ),
-        false => Event::normal("SweepFinished", found),
-    });
-    pass.memory.repaired += repaired.unsigned_abs();
     pass.state.last_swept_at = Some(pass.now);
     // A shadow's clean sweep must not hide that the live index had drifted.
     let says_more = |last: &SweepStatus| last.finished_at >= run.started_at && last.repaired > repaired;
@@ -107,7 +120,7 @@ fn record_proof(revision: &mut Revision, run: &Run, report: Report) {
     };
     proof.sequence_numbers.clone_from(&run.sequence_numbers);
     proof.rechecked_at = now;
-    let has_repaired = run.task == Task::Sweep && run.tally.own.total() > 0;
+    let has_repaired = run.task == Task::Sweep && run.tally.repairable() > 0;
     proof.void = revision.gap_until.is_some() || has_repaired;
     let is_clean = proof.report.is_clean() && !proof.void;
     revision.clean_since = is_clean.then(|| revision.clean_since.unwrap_or(now));

@@ -17,6 +17,7 @@ use crate::{
         state::{Revision, Run, Stage, Task},
         work::{Rules, Step, Work},
     },
+    search::indices::IndexInfo,
     verify::forms::Leniency,
 };
 
@@ -26,6 +27,8 @@ const MAX_SUSPECT_STEPS: usize = 100;
 const RESEND_DISCOUNTED_AFTER: Duration = Duration::from_secs(5);
 /// Fewer failures of one step are routine.
 const ATTEMPTS_TO_TELL: u32 = 3;
+/// The gate does not judge by a live index of our own, so about this many of its documents are compared.
+const LIVE_SAMPLE: i64 = 10_000;
 /// How long a run waits for older transactions before status says so.
 const QUIET_WAIT: Duration = Duration::from_secs(15);
 
@@ -50,9 +53,11 @@ fn can_run(view: View, revision: &Revision) -> bool {
 
 fn advance(pass: &mut Pass, at: usize) {
     let before = pass.state.revisions[at].run.take();
+    let mut ongoing = before.clone();
+    if let Some(run) = ongoing.take_if(|run| !goes_on(pass.view(), &pass.state.revisions[at], run)) {
+        proof::give_up(pass, at, &run);
+    }
     let (view, revision) = (pass.view(), &pass.state.revisions[at]);
-    let live = schedule::live_index_beside(view, revision);
-    let ongoing = before.clone().filter(|run| run.rules.live_index.is_none() || run.rules.live_index == live);
     let Some(mut run) = ongoing.or_else(|| begin(view, revision)) else { return };
     let id = revision.id.clone();
     let mut steps = collect_outcomes(pass, at, &mut run);
@@ -88,8 +93,22 @@ fn advance(pass: &mut Pass, at: usize) {
     pass.state.revisions[at].run = Some(run);
 }
 
+fn goes_on(view: View, revision: &Revision, run: &Run) -> bool {
+    let live = &run.rules.live_index;
+    let has_its_live_index = live.is_none() || *live == schedule::live_index_beside(view, revision);
+    let can_scan = !run.rules.values_by_scan || can_be_read_in_stored_order(view, revision);
+    has_its_live_index && can_scan && (!run.is_continuous || schedule::may_sweep_continuously(view, revision))
+}
+
+/// Only a row can tell where a routed document belongs, and the searches for this need the engine's usual limits.
+fn can_be_read_in_stored_order(view: View, revision: &Revision) -> bool {
+    let index = view.observed.search.last().and_then(|search| search.indices.get(&view.names.index(&revision.id)));
+    revision.plan.routing.is_none() && !index.is_some_and(IndexInfo::has_lowered_search_limits)
+}
+
 fn begin(view: View, revision: &Revision) -> Option<Run> {
-    let task = schedule::next_task(view, revision)?;
+    let is_continuous = schedule::is_round_due(view, revision);
+    let task = if is_continuous { Task::Sweep } else { schedule::next_task(view, revision)? };
     let verification = &view.spec().verification;
     let mut rules = Rules {
         repair: task == Task::Sweep,
@@ -103,6 +122,13 @@ fn begin(view: View, revision: &Revision) -> Option<Run> {
         let is_foreign = rules.live_index.is_some() && view.live().is_none();
         rules.leniency = is_foreign.then(|| Leniency::new(&revision.plan, &revision.mappings));
         rules.count_by.clone_from(&verification.count_by);
+        // Buckets need every document of the source, and of both indices.
+        if !is_foreign && rules.count_by.is_none() {
+            let one_in = view.documents(&view.names.index(&revision.id)).unwrap_or(0) / LIVE_SAMPLE;
+            rules.live_one_in = (rules.live_index.is_some() && one_in > 1).then_some(one_in as usize);
+            let is_alone = rules.live_index.is_none() || rules.live_one_in.is_some();
+            rules.values_by_scan = is_alone && can_be_read_in_stored_order(view, revision);
+        }
     }
     let root = view.observed.source.fresh()?.tables.get(&revision.plan.nodes[0].table);
     Some(Run {
@@ -112,7 +138,8 @@ fn begin(view: View, revision: &Revision) -> Option<Run> {
         rules,
         settings: schedule::verification_settings(view),
         sweeps: view.state.sweeps,
-        is_final_proof: is_whole && view.memory.hold == Some(Hold::FinalProof),
+        is_final_proof: is_whole && !is_continuous && view.memory.hold == Some(Hold::FinalProof),
+        is_continuous,
         stage: Stage::CatchingUp,
         pending: Vec::new(),
         suspects: Vec::new(),

@@ -11,6 +11,8 @@ use crate::{
 /// Each one costs a set of indexers, and room in the state.
 const MAX_FORMER_REVISIONS: usize = 2;
 const RECHECK_EVERY: Duration = Duration::from_secs(10);
+/// The end of each round costs a write of the state, and the user's checks.
+const SHORTEST_ROUND: Duration = Duration::from_secs(10);
 const RETRY_CHECKS_AFTER: Duration = Duration::from_secs(30);
 
 /// What a migration does to a plan, as opposed to what a grant or a replica identity puts right.
@@ -33,7 +35,7 @@ pub fn is_sweep_due(view: View) -> bool {
     let every = view.spec().sweep.every.unwrap_or(Span::seconds(12 * 3600)).0;
     let has_index = view.state.joined().any(|revision| revision.phase == Phase::Loaded);
     let is_time = view.state.last_swept_at.is_some_and(|last| view.since(last) >= every);
-    !every.is_zero() && has_index && is_time && are_all_swept(view)
+    !every.is_zero() && view.spec().sweep.continuous.is_none() && has_index && is_time && are_all_swept(view)
 }
 
 /// The index that a revision's comparisons must also look at.
@@ -67,6 +69,16 @@ pub fn next_task(view: View, revision: &Revision) -> Option<Task> {
     let soak = view.spec().cutover.soak.unwrap_or_default().0;
     let is_soaking = hold.is_some() && revision.clean_since.is_some_and(|since| view.since(since) < soak);
     (is_soaking && view.since(proof.rechecked_at) > RECHECK_EVERY).then_some(Task::Soak)
+}
+
+/// Whether the continuous sweep has the revision to itself.
+pub fn may_sweep_continuously(view: View, revision: &Revision) -> bool {
+    view.spec().sweep.continuous.is_some() && next_task(view, revision).is_none()
+}
+
+pub fn is_round_due(view: View, revision: &Revision) -> bool {
+    let last_start = revision.proof.as_ref().map(|proof| proof.report.started_at);
+    may_sweep_continuously(view, revision) && view.is_older(last_start, SHORTEST_ROUND)
 }
 
 fn is_outdated(view: View, revision: &Revision, proof: &Proof) -> bool {

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
 use jiff::Timestamp;
 
 use crate::{
+    api::Spec,
     document::key::{Key, KeyRange},
     operator::model::{Query, Reply, Survey, View},
     protocol::{
@@ -17,6 +18,8 @@ use crate::{
 /// Large ranges take few queries; several for each consumer spread a small table.
 const RANGE_ROWS: RangeInclusive<i64> = 1000..=12_000;
 const DEFAULT_ROWS_PER_SECOND: i32 = 100_000;
+/// Reading this many ids counts as reading one row with its document.
+const IDS_PER_ROW: i64 = 4;
 /// How much idle time the throttle lets a run make up for.
 const BURST: Duration = Duration::from_millis(250);
 
@@ -118,11 +121,21 @@ fn first_stage(view: View, revision: &Revision, run: &Run) -> Option<Stage> {
     })
 }
 
+fn rows_per_second(spec: &Spec, run: &Run) -> i64 {
+    let given = match &spec.sweep.continuous {
+        _ if run.task == Task::Backfill => spec.backfill.rows_per_second,
+        Some(continuous) if run.is_continuous => Some(continuous.rows_per_second),
+        _ => spec.sweep.rows_per_second,
+    };
+    let rate = i64::from(given.unwrap_or(DEFAULT_ROWS_PER_SECOND).max(1));
+    let reads_only_ids = run.rules.values_by_scan && matches!(run.stage, Stage::Ranges { .. });
+    if reads_only_ids { IDS_PER_ROW * rate } else { rate }
+}
+
 /// Gives the rows that the next step may cover, and charges them to the throttle.
 fn take_rows(view: View, run: &mut Run) -> i64 {
     let spec = view.spec();
-    let given = if run.task == Task::Backfill { spec.backfill.rows_per_second } else { spec.sweep.rows_per_second };
-    let rate = i64::from(given.unwrap_or(DEFAULT_ROWS_PER_SECOND).max(1));
+    let rate = rows_per_second(spec, run);
     let share = run.estimated_rows / (2 * i64::from(spec.consumers.max(1)));
     let rows = share.clamp(*RANGE_ROWS.start(), *RANGE_ROWS.end()).min(rate);
     run.next_step_at = run.next_step_at.max(view.now - BURST) + Duration::from_secs_f64(rows as f64 / rate as f64);
@@ -157,7 +170,8 @@ fn plan_scans(revision: &Revision, run: &mut Run, surveys: &BTreeMap<Side, Surve
         }
         // An index that nobody has written to, and whose every document was found, has none extra.
         let is_unwritten = *is_quiet && run.numbers_at_start.get(&side) == Some(highest);
-        if is_unwritten && run.found.get(&side) == Some(documents) {
+        let is_sampled = side == Side::Live && run.rules.live_one_in.is_some();
+        if is_sampled || (is_unwritten && run.found.get(&side) == Some(documents) && !run.rules.values_by_scan) {
             continue;
         }
         let spread = if covered.is_empty() { highest.iter().sum::<i64>() / (*documents).max(1) } else { 1 };
@@ -179,7 +193,7 @@ fn next_scan(view: View, run: &mut Run, mut scans: Vec<ShardScan>) -> Option<Ste
         scans.push(ShardScan { after: until, ..scan });
     }
     run.stage = Stage::Scans(scans);
-    Some(Step::Scan { side, shard, after, until, values: run.task == Task::Soak })
+    Some(Step::Scan { side, shard, after, until, values: run.task == Task::Soak || run.rules.values_by_scan })
 }
 
 fn sample(view: View, revision: &Revision, run: &Run) -> Query {

@@ -8,7 +8,7 @@ use crate::{
     fault::{Fault, Result},
     protocol::{
         fingerprint::Subject,
-        records::{GapNote, Outcome, Reindexed},
+        records::{Effort, GapNote, Lane, Outcome, Reindexed},
         source_id::SourceId,
     },
     search::indices::Indices,
@@ -145,6 +145,9 @@ pub struct IndexerNews {
     pub warnings: Vec<String>,
     /// Read only while a request is open.
     pub reindexed: Option<Reindexed>,
+    /// One for each loop that is busy.
+    pub efforts: Vec<(Lane, Effort)>,
+    pub is_engine_queueing: bool,
     pub trouble: Option<Fault>,
 }
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::api::{
-    apps::v1::{Deployment, DeploymentCondition, DeploymentStatus},
+    apps::v1::{DeploymentCondition, DeploymentStatus},
     core::v1::ConfigMap,
 };
 
@@ -12,7 +12,7 @@ use crate::{
     fault::{Fault, Result},
     operator::{
         model::{Indexers, StoredPlan, View},
-        runtime::{context::Context, manifests},
+        runtime::{clients::Clients, context::Context, manifests},
     },
     protocol::indexer_config::{self, IndexerConfig},
     search::indices::Indices,
@@ -21,11 +21,11 @@ use crate::{
 /// How long a Deployment may be without a ready pod before status says so.
 const STARTUP: Duration = Duration::from_secs(30);
 
-pub async fn deployments(context: &Context, view: View<'_>) -> Result<BTreeMap<String, Indexers>> {
+pub async fn deployments(context: &Context, clients: &Clients, view: View<'_>) -> Result<BTreeMap<String, Indexers>> {
     let mut found = BTreeMap::new();
     for id in view.known_revisions(None) {
         let name = view.names.child(&id);
-        let Some(deployment) = context.api::<Deployment>(view.names).get_opt(&name).await? else { continue };
+        let Some(deployment) = clients.deployments.get(context, view.names, &name).await? else { continue };
         let status = deployment.status.unwrap_or_default();
         let conflict = manifests::check_owner(view.pipeline, "Deployment", &deployment.metadata).err();
         found.insert(

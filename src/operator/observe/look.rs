@@ -31,7 +31,7 @@ pub async fn full_look(context: &Context, clients: &Clients, view: View<'_>) -> 
         Box::pin(kafka_then_search(context, clients, view)),
         Box::pin(within(DEADLINE, "PostgreSQL", source::look(clients, view))),
         connector(clients, view),
-        Box::pin(within(DEADLINE, "Kubernetes", kubernetes::deployments(context, view))),
+        Box::pin(within(DEADLINE, "Kubernetes", kubernetes::deployments(context, clients, view))),
     );
     let full = look.full.get_or_insert_default();
     full.source = Some(source);

@@ -84,6 +84,8 @@ async fn news(ledger: &Ledger, view: View<'_>) -> Result<IndexerNews> {
     for pulse in pulses {
         news.lags.merge(&pulse.lags);
         news.trouble = pulse.trouble.or(news.trouble);
+        news.efforts.extend(pulse.efforts);
+        news.is_engine_queueing |= pulse.was_queued;
         // Each pod counts for itself, and one's word will do.
         if pulse.warnings.len() >= news.warnings.len() {
             news.warnings = pulse.warnings;

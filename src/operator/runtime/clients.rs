@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::ConfigMap};
 use kube::{Client, Resource};
 use parking_lot::Mutex;
 
-use super::{brokers::Broker, context::Context, jobs::Jobs};
+use super::{brokers::Broker, cache::Cache, context::Context, jobs::Jobs};
 use crate::{
     api::{Connect, IndexPipeline, Reason, digest},
     fault::{Fault, Result},
@@ -49,6 +50,8 @@ pub struct Clients {
     known_uris: Mutex<Vec<(SourceId, Uri)>>,
     /// By revision.
     pub watches: tokio::sync::Mutex<BTreeMap<String, Watch>>,
+    pub config_maps: Cache<ConfigMap>,
+    pub deployments: Cache<Deployment>,
     pub jobs: Jobs<Reply>,
     pub connector_looks: Jobs<Option<ConnectorState>>,
 }
@@ -67,6 +70,8 @@ impl Default for Clients {
             groups: Mutex::default(),
             known_uris: Mutex::default(),
             watches: Default::default(),
+            config_maps: Cache::default(),
+            deployments: Cache::default(),
             jobs: Jobs::default(),
             connector_looks: Jobs::default(),
         }

@@ -3,7 +3,7 @@
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource};
 
-use super::{brokers::Brokers, claims::Claims, metrics::Metrics, options::Options};
+use super::{brokers::Brokers, claims::Claims, metrics::Metrics, options::Options, watch::Versions};
 use crate::api::Names;
 
 pub struct Context {
@@ -12,6 +12,7 @@ pub struct Context {
     pub claims: Claims,
     pub metrics: Metrics,
     pub brokers: Brokers,
+    pub versions: Versions,
 }
 
 impl Context {

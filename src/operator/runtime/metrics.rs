@@ -99,7 +99,7 @@ fn differences(latest: &Latest) -> Vec<(Labels, f64)> {
 
 type Samples = fn(&Latest) -> Vec<(Labels, f64)>;
 
-const GAUGES: [(&str, &str, Samples); 11] = [
+const GAUGES: [(&str, &str, Samples); 12] = [
     ("condition", "1 while the condition is true", conditions),
     ("lag_seconds", "The most that a change which is not yet searchable can have waited", lags),
     ("max_lag_seconds", "The spec's cutover.maxLag", |latest| one(Some(latest.max_lag_seconds))),
@@ -112,6 +112,9 @@ const GAUGES: [(&str, &str, Samples); 11] = [
     }),
     ("progress_ratio", "How far the backfill, verification or sweep has come", |latest| {
         by_role(latest, |index| Some(f64::from(index.progress.as_ref()?.percent) / 100.0))
+    }),
+    ("oldest_unchecked_seconds", "The longest that a continuous sweep has left a document uncompared", |latest| {
+        by_role(latest, |index| Some(index.oldest_unchecked?.0.as_secs_f64()))
     }),
     ("slot_retained_bytes", "WAL that the primary keeps for the slot", |latest| {
         one(latest.status.slot.as_ref().map(|slot| slot.retained_wal.0 as f64))

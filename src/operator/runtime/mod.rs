@@ -1,6 +1,7 @@
 //! The process around the passes: the watch, the Lease, clients and metrics.
 
 pub mod brokers;
+pub mod cache;
 mod claims;
 pub mod clients;
 pub mod context;
@@ -15,6 +16,7 @@ mod options;
 mod process;
 mod supervisor;
 mod tasks;
+mod watch;
 mod worker;
 
 pub use options::Options;

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::bail;
+use futures::future::join;
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::ConfigMap};
 use kube::{Client, Config};
 use tokio_util::sync::CancellationToken;
 
@@ -26,9 +28,14 @@ pub async fn run(config: Config, namespace: Option<&str>, options: Options) -> a
     if let Some(Ok(())) = shutdown.run_until_cancelled(won).await {
         tracing::info!("leading");
         metrics.leader.set(1);
-        let context = Context { client, options, metrics, claims: Default::default(), brokers: Default::default() };
+        let (claims, brokers, versions) = Default::default();
+        let context = Arc::new(Context { client, options, metrics, claims, brokers, versions });
+        let Context { client, versions, .. } = &*context;
+        let watch_owned =
+            join(versions.follow::<ConfigMap>(client, namespace), versions.follow::<Deployment>(client, namespace));
         tokio::select! {
-            () = supervisor::run(Arc::new(context), namespace) => bail!("the watch on pipelines ended"),
+            () = supervisor::run(context.clone(), namespace) => bail!("the watch on pipelines ended"),
+            _ = Box::pin(watch_owned) => bail!("the watch on their objects ended"),
             lost = &mut ended => return lost?,
             () = shutdown.cancelled() => {}
         }

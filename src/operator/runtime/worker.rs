@@ -69,7 +69,7 @@ impl Services for Worker {
 
     async fn read_state(&self, pipeline: &IndexPipeline, version: Option<&str>) -> Result<Stored> {
         let names = pipeline.names();
-        let read = async { Ok(self.context.api::<ConfigMap>(&names).get_opt(&names.state()).await?) };
+        let read = async { self.clients.config_maps.get(&self.context, &names, &names.state()).await };
         let Some(stored) = in_kubernetes(read).await? else { return Ok(Stored::Missing) };
         let stored_version = stored.resource_version().unwrap_or_default();
         if version == Some(&stored_version) {
@@ -84,6 +84,7 @@ impl Services for Worker {
         let api = self.context.api::<ConfigMap>(&names);
         let mut object = manifests::state(pipeline, state);
         object.metadata.resource_version = version.map(Into::into);
+        self.clients.config_maps.forget(&names.state());
         in_kubernetes(async {
             let written = match version {
                 Some(_) => api.replace(&names.state(), &Default::default(), &object).await?,
@@ -95,9 +96,9 @@ impl Services for Worker {
     }
 
     async fn look(&self, view: View<'_>, depth: Depth) -> Look {
-        if pace::is_working(view) {
+        if pace::wants_marker(view) {
             self.tasks.ask_for_marker();
-        } else if depth == Depth::Full {
+        } else if depth == Depth::Full && !pace::is_working(view) {
             self.tasks.await_marker().await;
         }
         let markers = self.tasks.marker_report();

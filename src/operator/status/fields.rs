@@ -10,7 +10,7 @@ use super::{
 use crate::{
     api::*,
     operator::model::{Area, View},
-    protocol::state::Request,
+    protocol::state::{Request, Revision},
 };
 
 pub fn of(view: View, previous: &Status, grace: Grace) -> Status {
@@ -73,9 +73,16 @@ fn index_status(view: View, index: &str) -> IndexStatus {
         lag: view.lag(revision).map(Span::rounded),
         backlog: view.backlog(revision),
         progress: progress(view, revision),
+        oldest_unchecked: oldest_unchecked(view, revision),
         kept_until: left_at.and_then(|left_at| left_at.checked_add(window).ok()).map(to_the_second),
         ..status
     }
+}
+
+/// A comparison reaches each document at some time after its start.
+fn oldest_unchecked(view: View, revision: &Revision) -> Option<Span> {
+    let proof = revision.proof.as_ref().filter(|_| view.spec().sweep.continuous.is_some())?;
+    Some(Span::rounded(view.since(proof.report.started_at)))
 }
 
 fn verification(view: View) -> Option<VerificationStatus> {
@@ -99,6 +106,7 @@ fn verification(view: View) -> Option<VerificationStatus> {
             extra: live.extra.count,
             fields: live.fields.iter().map(|(path, field)| (path.clone(), field.count)).collect(),
             forms: live.forms.iter().map(|(form, found)| (format!("{form:?}"), found.documents)).collect(),
+            sampled: report.tally.live_sample,
         }),
     })
 }
@@ -110,6 +118,7 @@ pub fn steady_part(status: &Status) -> Status {
     for index in [&mut status.live, &mut status.shadow, &mut status.previous].into_iter().flatten() {
         index.lag = None;
         index.backlog = None;
+        index.oldest_unchecked = index.oldest_unchecked.map(|_| Span::default());
         index.progress = index.progress.take().map(|progress| Progress {
             rows: 0,
             total: 0,

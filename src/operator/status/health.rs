@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use super::verdict::{Truth, Verdict};
+use super::{
+    bottleneck,
+    verdict::{Truth, Verdict},
+};
 use crate::{
     api::{ByteSize, Reason, Span},
     fault::Fault,
@@ -164,8 +167,7 @@ pub fn lagging(view: View, revision: &Revision) -> Option<Fault> {
     let most = view.spec().cutover.max_lag();
     let lag = Span::rounded(view.lag(revision).filter(|lag| *lag >= most.0)?);
     let backlog = view.backlog(revision).map_or(String::new(), |backlog| format!(", with {backlog} messages waiting"));
-    let advice = "Check the indexers' pods. If the database and the search engine have room, raise consumers.";
-    let cause = obstacle(view, revision).map_or(advice.into(), |fault| fault.message);
+    let cause = obstacle(view, revision).map_or_else(|| bottleneck::explain(view, revision), |fault| fault.message);
     Some(Fault::new(
         Reason::Lagging,
         format!("Revision {} is {lag} behind{backlog}; maxLag is {most}. {cause}", revision.id),

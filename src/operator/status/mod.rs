@@ -1,5 +1,6 @@
 //! Conditions, the rest of status, and events. All is pure but the publisher.
 
+mod bottleneck;
 mod conditions;
 mod fields;
 mod health;

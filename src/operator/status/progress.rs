@@ -10,9 +10,11 @@ use crate::{
 
 /// About what the search for extra documents takes of a comparison's time.
 const SCANS_SHARE: f64 = 0.3;
+/// The same where the scans compare the values too.
+const COMPARING_SCANS_SHARE: f64 = 0.8;
 
 /// The share of a run's work that is done, given the share of the source that has been read.
-fn share_done(task: Task, stage: &Stage, read: f64, documents_to_scan: i64) -> f64 {
+fn share_done(task: Task, stage: &Stage, scans_share: f64, read: f64, documents_to_scan: i64) -> f64 {
     let scanned = match stage {
         _ if task == Task::Backfill => return read,
         Stage::Scans(scans) => {
@@ -22,7 +24,7 @@ fn share_done(task: Task, stage: &Stage, read: f64, documents_to_scan: i64) -> f
         Stage::Draining | Stage::Checking { .. } => 1.0,
         _ => 0.0,
     };
-    read * (1.0 - SCANS_SHARE) + scanned * SCANS_SHARE
+    read * (1.0 - scans_share) + scanned * scans_share
 }
 
 pub fn progress(view: View, revision: &Revision) -> Option<Progress> {
@@ -33,8 +35,9 @@ pub fn progress(view: View, revision: &Revision) -> Option<Progress> {
         _ => true,
     };
     let total = if is_reading { run.estimated_rows.max(run.rows) } else { run.rows };
-    let indices = 1 + i64::from(run.rules.live_index.is_some());
-    let share = share_done(run.task, &run.stage, run.rows as f64 / total.max(1) as f64, total * indices);
+    let indices = 1 + i64::from(run.rules.live_index.is_some() && run.rules.live_one_in.is_none());
+    let scans_share = if run.rules.values_by_scan { COMPARING_SCANS_SHARE } else { SCANS_SHARE };
+    let share = share_done(run.task, &run.stage, scans_share, run.rows as f64 / total.max(1) as f64, total * indices);
     let remaining = (run.rows > 0).then(|| view.since(run.started_at).mul_f64((1.0 - share) / share));
     Some(Progress {
         task: format!("{:?}", run.task),
@@ -61,8 +64,9 @@ mod tests {
             (Stage::Scans(vec![scan(Side::Own, 1000)]), 1.0),
             (Stage::Draining, 1.0),
         ];
-        let per_mille = stages.map(|(stage, read)| (share_done(Task::Verify, &stage, read, 2000) * 1000.0).round());
+        let per_mille =
+            stages.map(|(stage, read)| (share_done(Task::Verify, &stage, SCANS_SHARE, read, 2000) * 1000.0).round());
         assert_eq!(per_mille, [350.0, 700.0, 700.0, 775.0, 925.0, 1000.0]);
-        assert_eq!(share_done(Task::Backfill, &Stage::Ranges { after: None }, 0.5, 2000), 0.5);
+        assert_eq!(share_done(Task::Backfill, &Stage::Ranges { after: None }, SCANS_SHARE, 0.5, 2000), 0.5);
     }
 }

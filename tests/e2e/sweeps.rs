@@ -1,0 +1,84 @@
+//! Comparisons that read the index in its own order, and the sweep that never ends.
+
+use std::time::Duration;
+
+use crate::harness::*;
+
+fn spoil(index: &str, id: u32) {
+    search::call("PUT", &format!("{index}/_doc/{id}"), json!({"id": id, "name": "spoilt", "price": id}));
+}
+
+#[test]
+fn every_document_is_compared_though_merges_reorder_the_index_between_pages() {
+    let rig = Rig::new().items(22_000).proxied().started();
+    let (live, mut random) = (rig.live(), fastrand::Rng::with_seed(15));
+    // Most sequence numbers then lead to no document, so a step's span holds more than one window does.
+    rig.db.run("update items set price = price + 1 where id % 5 = 0");
+    rig.equal();
+    let spoilt = random.choose_multiple(1..=22_000, 300);
+    let bulk = |id: &u32| format!("{}\n{}\n", json!({"index": {"_id": id.to_string()}}), json!({"id": id}));
+    search::call("POST", &format!("{live}/_bulk"), spoilt.iter().map(bulk).collect::<String>());
+    let absent = (1..).find(|id| !spoilt.contains(id)).unwrap();
+    search::call("DELETE", &format!("{live}/_doc/{absent}"), "");
+
+    let (pages, asked) = std::sync::mpsc::channel();
+    rig.proxies[0].set(move |request| match request.body.windows(6).any(|text| text == b"\"_doc\"") {
+        true if pages.send(()).is_ok() => Reply::Delay(Duration::from_millis(50)),
+        _ => Reply::Pass,
+    });
+    let index = live.clone();
+    let merge = std::thread::spawn(move || {
+        asked.iter().nth(1).unwrap();
+        search::call("POST", &format!("{index}/_forcemerge?max_num_segments=1"), "");
+    });
+    let found = rig.request("verify").verification.unwrap();
+    merge.join().unwrap();
+    assert_eq!((found.checked, found.missing, found.extra, found.mismatched), (22_000, 1, 0, 300));
+
+    // The gate judges the shadow whole, and only tells of the live index.
+    rig.patch(json!({"cutover": {"policy": "Manual"}}));
+    rig.request("rebuild");
+    rig.reason("Ready", "AwaitingApproval");
+    let found = rig.status().verification.unwrap();
+    let sample = found.live.unwrap();
+    assert_eq!(found.checked, 22_000);
+    assert!(
+        (10_000..12_000).contains(&sample.sampled.unwrap()) && (100..200).contains(&sample.differing),
+        "{sample:?}"
+    );
+    mentions(&rig.cli(&["report"]).ok(), &["22,000 documents compared", "a sample of 11,0"]);
+    rig.cli(&["promote"]).ok();
+    rig.recovered();
+}
+
+#[test]
+fn a_continuous_sweep_repairs_unasked_shows_its_age_and_holds_nothing_up() {
+    let rig = Rig::new().items(300).started();
+    let both = r#"{"spec": {"sweep": {"continuous": {"rowsPerSecond": 100}}}}"#;
+    mentions(
+        &rig.kubectl(&["patch", "ixp", &rig.name, "--type=merge", "-p", both]).text,
+        &["takes the place of every"],
+    );
+    assert_eq!(rig.status().live.unwrap().oldest_unchecked, None);
+
+    spoil(&rig.alias, 7);
+    search::call("DELETE", &format!("{}/_doc/8", rig.alias), "");
+    spoil(&rig.alias, 999);
+    let begun = jiff::Timestamp::now();
+    rig.patch(json!({"sweep": {"every": null, "continuous": {"rowsPerSecond": 100}}}));
+    rig.equal();
+    eventually("the warning", || rig.events().iter().any(|event| event.starts_with("Warning DriftRepaired")));
+    let age = rig.recovered().live.unwrap().oldest_unchecked.unwrap();
+    assert!(age.0 <= begun.duration_until(jiff::Timestamp::now()).unsigned_abs() + Duration::from_secs(1));
+    mentions(&rig.cli(&["status"]).ok(), &["every document was compared within the last"]);
+
+    // A round now takes five minutes, and all else goes before it.
+    rig.patch(json!({"sweep": {"continuous": {"rowsPerSecond": 1}}}));
+    rig.until("a round", |status| status.live.as_ref().unwrap().progress.is_some());
+    assert_eq!(rig.request("verify").verification.unwrap().checked, 300);
+    let former = rig.live();
+    rig.request("rebuild");
+    eventually("the cut-over", || rig.live() != former);
+    rig.recovered();
+    assert!(!rig.events().iter().any(|event| event.contains("SweepFinished")), "rounds are no news");
+}
