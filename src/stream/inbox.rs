@@ -13,7 +13,7 @@ use futures::FutureExt;
 use rdkafka::{
     ClientContext, Message, Offset, TopicPartitionList,
     config::RDKafkaLogLevel,
-    consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, StreamConsumer},
+    consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance, StreamConsumer},
     error::KafkaError,
     topic_partition_list::TopicPartitionListElem,
 };
@@ -103,11 +103,12 @@ impl Inbox {
             ("group.id", group),
             ("partition.assignment.strategy", "roundrobin"),
             ("session.timeout.ms", "10000"),
-            ("heartbeat.interval.ms", "500"),
+            ("heartbeat.interval.ms", "1000"),
             ("auto.offset.reset", "earliest"),
-            // librdkafka commits what `done` has stored, and tries again if that fails.
+            // librdkafka commits again what `done` has stored, in case its own commit has failed.
             ("enable.auto.offset.store", "false"),
-            ("auto.commit.interval.ms", "50"),
+            ("auto.commit.interval.ms", "1000"),
+            ("fetch.wait.max.ms", "1000"),
             ("topic.metadata.refresh.interval.ms", "10000"),
             // These bound memory: a fetch is compressed, and grows some tenfold.
             ("queued.max.messages.kbytes", "2048"),
@@ -178,7 +179,8 @@ impl Inbox {
         });
         let stored =
             TopicPartitionList::from_topic_map(&offsets.collect()).and_then(|list| self.consumer.store_offsets(&list));
-        if let Err(error) = stored {
+        // It sends nothing if no offset has moved.
+        if let Err(error) = stored.and_then(|()| self.consumer.commit_consumer_state(CommitMode::Async)) {
             tracing::debug!(%error, "the partitions have moved, and their new owner repeats the work");
         }
     }

@@ -91,6 +91,8 @@ async fn observer(cluster: &Cluster, group: &str) -> Result<Blocking<Observer>> 
             ("enable.auto.commit", "false"),
             ("session.timeout.ms", "10000"),
             ("auto.offset.reset", "earliest"),
+            // A fetch is answered as soon as there is a message, so this only spares the broker empty ones.
+            ("fetch.wait.max.ms", "3000"),
         ];
         cluster.client(cluster.context.clone(), &settings).map(Blocking::new)
     })

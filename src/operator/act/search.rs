@@ -10,6 +10,9 @@ use crate::{
     search::{Engine, indices::mappings_of, ledger, refusals},
 };
 
+/// With this on, an OpenSearch refresh waits up to 10 s for a merge. Elasticsearch neither waits nor knows the setting.
+const MERGE_ON_REFRESH: &str = "index.merge_on_flush.enabled";
+
 pub async fn perform(engine: &Engine, view: View<'_>, action: &SearchAction) -> Result<Reply> {
     change(engine, view, action).await.or_else(|fault| {
         // Once the minimum is known, what falls below it is the spec's own setting.
@@ -98,7 +101,14 @@ async fn create_index(engine: &Engine, names: &Names, revision: &Revision, setti
     let write_alias = names.write_alias(&revision.id);
     let mappings = mappings_of(revision, &names.owner());
     free_name(engine, &write_alias).await?;
-    engine.create_index(&index, settings, &mappings, &write_alias).await?;
+    let mut tuned = settings.clone();
+    tuned.entry(MERGE_ON_REFRESH).or_insert(false.into());
+    match engine.create_index(&index, &tuned, &mappings, &write_alias).await {
+        Err(fault) if fault.message.contains(MERGE_ON_REFRESH) => {
+            engine.create_index(&index, settings, &mappings, &write_alias).await?
+        }
+        created => created?,
+    }
     // An index template can put the readers' alias on every new index.
     if !engine.indices(std::slice::from_ref(&index)).await?.behind(&names.alias).is_empty() {
         engine.move_alias(&names.alias, &[&index], None).await?;

@@ -106,7 +106,8 @@ pub fn config(settings: &Settings) -> Config {
                 "select set_config('synchronous_commit', 'local', true), pg_logical_emit_message(true, '{prefix}', '')"
             ),
         ),
-        ("poll.interval.ms", if settings.low_latency { "4" } else { "20" }),
+        // A change waits this long up to twice, and each poll ends in a busy wait of up to 1 ms, even at rest.
+        ("poll.interval.ms", if settings.low_latency { "4" } else { "100" }),
         ("max.queue.size.in.bytes", "67108864"),
         ("retriable.restart.connector.wait.ms", "2000"),
         ("slot.retry.delay.ms", "2000"),

@@ -3,7 +3,7 @@
 use super::{
     analysis::{TABLES, analyse, complaint},
     catalog::{Catalog, Table},
-    database::Database,
+    database::{Database, Read},
     expression, joins, lookup,
     planner::{self, Draft},
     queries,
@@ -20,6 +20,10 @@ use crate::{
     fault::{Fault, Result},
 };
 
+/// Every look describes the tables. Left to itself, PostgreSQL plans that anew each time, and scans whole catalogs for it.
+const PLAN_ONCE: &str = "begin; set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off; \
+    set local enable_hashjoin = off; set local enable_mergejoin = off";
+
 /// The tables that exist, of those named.
 pub async fn tables(database: &Database, names: impl IntoIterator<Item = &TableName>) -> Result<Vec<Table>> {
     let (schemas, names): (Vec<_>, Vec<_>) = names.into_iter().map(|table| (&table.schema, &table.name)).unzip();
@@ -29,7 +33,10 @@ pub async fn tables(database: &Database, names: impl IntoIterator<Item = &TableN
 }
 
 async fn by_oid(database: &Database, oids: Vec<u32>) -> Result<Vec<Table>> {
-    database.json(TABLES, &[&oids]).await
+    let read = Read::open(database.client().await?, PLAN_ONCE).await?;
+    let tables = read.json(TABLES, &[&oids]).await?;
+    read.end().await?;
+    Ok(tables)
 }
 
 /// The tables that `table` points at, and that point at it. A partition's foreign key counts as its whole table's.

@@ -19,12 +19,10 @@ struct Use {
     api_requests: f64,
 }
 
-/// Leases are left out, since their rate is the same for any number of pipelines.
+/// The operator is the only client with a service account.
 fn api_requests() -> f64 {
-    let resources = ["indexpipelines", "configmaps", "secrets", "deployments", "pods", "events"];
     let is_counted = |line: &&str| {
-        line.starts_with("apiserver_request_total")
-            && resources.iter().any(|resource| line.contains(&format!(",resource=\"{resource}\"")))
+        line.starts_with("apiserver_flowcontrol_dispatched_requests_total{flow_schema=\"service-accounts\"")
     };
     let metrics = run("kubectl", &["get", "--raw", "/metrics"], "").ok();
     metrics.lines().filter(is_counted).map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()

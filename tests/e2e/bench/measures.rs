@@ -130,8 +130,10 @@ impl<'a> Catalog<'a> {
         let (start, cpu) = (Instant::now(), Cpu::now());
         let p99 = self.lag("Lag at 200 changes a second", 200, || start.elapsed() > Duration::from_secs(20));
         if !self.is_peer {
-            let cores = cpu.seconds_in_sessions(self.db) / start.elapsed().as_secs_f64();
-            row("Cores for the pipeline's database sessions", format!("{cores:.3}; {}", cpu.since()));
+            let cores = |application| cpu.seconds_in_sessions(self.db, application) / start.elapsed().as_secs_f64();
+            let (own, debeziums) = (cores("indexpipe"), cores("Debezium"));
+            let figures = format!("{:.3}, of which Debezium's {debeziums:.3}; {}", own + debeziums, cpu.since());
+            row("Cores for the pipeline's database sessions", figures);
         }
         p99
     }

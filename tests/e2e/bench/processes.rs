@@ -57,9 +57,9 @@ impl Cpu {
         self.seconds_of(|_| true)
     }
 
-    /// Of the sessions that the operator, the indexers and Debezium have open.
-    pub fn seconds_in_sessions(&self, db: &Db) -> f64 {
-        let pids = db.run("select pid from pg_stat_activity where application_name ~ '^(indexpipe|Debezium)'");
+    /// Of the open sessions whose application's name begins so.
+    pub fn seconds_in_sessions(&self, db: &Db, application: &str) -> f64 {
+        let pids = db.run(&format!("select pid from pg_stat_activity where application_name ^@ '{application}'"));
         self.seconds_of(|pid| pids.contains(pid)).values().sum()
     }
 
