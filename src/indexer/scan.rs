@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use openssl::sha::sha256;
+use openssl::sha::Sha256;
 
 use super::{
     builder::Built,
@@ -20,6 +20,13 @@ use crate::{
 
 /// Digests take little room, so the source can be read in large batches however large the documents are.
 type Digests = BTreeMap<Address, [u8; 32]>;
+
+/// OpenSSL's one-shot call looks the algorithm up each time, which costs more than a document's digest.
+fn sha256(bytes: &[u8]) -> [u8; 32] {
+    let mut hasher = Sha256::new();
+    hasher.update(bytes);
+    hasher.finish()
+}
 
 /// With `values`, the documents that do belong there are compared too.
 pub async fn scan(

@@ -112,7 +112,7 @@ async fn record_failure(indexer: &Indexer, run: &str, step: &Step, fault: &Fault
 
 async fn take_step(indexer: &Indexer, writer: &mut Writer<'_>, run: &str, step: &Step, rules: &Rules) -> Result<()> {
     let mut comparer = Comparer::new(indexer, writer, rules);
-    let mut rows = 0;
+    let (mut rows, start) = (0, Instant::now());
     match step {
         Step::Load(range) | Step::Compare(range) => {
             if matches!(step, Step::Compare(_)) {
@@ -146,5 +146,10 @@ async fn take_step(indexer: &Indexer, writer: &mut Writer<'_>, run: &str, step: 
     }
     let connection = indexer.connection.clone();
     let outcome = Outcome { rows, tally, found, has_suspects: !suspects.is_empty(), connection, failure: None };
-    entries.put(Kind::Outcome, &id, Some(run), None, &outcome).write(false).await
+    entries.put(Kind::Outcome, &id, Some(run), None, &outcome).write(false).await?;
+    // A load has given way between its requests.
+    if !matches!(step, Step::Load(_)) {
+        tokio::time::sleep(indexer.health.traffic().pause_after(start.elapsed())).await;
+    }
+    Ok(())
 }

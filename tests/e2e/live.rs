@@ -22,6 +22,8 @@ fn the_catalog_example_applies_unchanged_and_leaves_nothing_behind() {
     let live = rig.recovered().live.unwrap();
     assert_eq!(search::behind("products"), [format!("products-{}", live.revision.unwrap())]);
     rig.until("the count", |status| status.live.as_ref().unwrap().documents == Some(980));
+    let merges_on_refresh = search::call("GET", "products/_settings/*.merge_on_flush.enabled", "").to_string();
+    assert_eq!(merges_on_refresh.contains("false"), !search::is_elasticsearch());
     mentions(&rig.kubectl(&["get", "ixp"]).ok(), &["READY", "True", &live.index, "980"]);
     mentions(&rig.kubectl(&["describe", "ixp"]).ok(), &["BackfillFinished", "AliasMoved", "max_slot_wal_keep_size"]);
 

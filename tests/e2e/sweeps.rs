@@ -12,7 +12,7 @@ fn spoil(index: &str, id: u32) {
 fn every_document_is_compared_though_merges_reorder_the_index_between_pages() {
     let rig = Rig::new().items(22_000).proxied().started();
     let (live, mut random) = (rig.live(), fastrand::Rng::with_seed(15));
-    // Most sequence numbers then lead to no document, so a step's span holds more than one window does.
+    // This leaves holes in the index, which a merge closes.
     rig.db.run("update items set price = price + 1 where id % 5 = 0");
     rig.equal();
     let spoilt = random.choose_multiple(1..=22_000, 300);

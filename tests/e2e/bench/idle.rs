@@ -19,11 +19,10 @@ struct Use {
     api_requests: f64,
 }
 
-/// The operator is the only client with a service account.
+/// The operator is the only client that RBAC has to judge: all others are administrators.
 fn api_requests() -> f64 {
-    let is_counted = |line: &&str| {
-        line.starts_with("apiserver_flowcontrol_dispatched_requests_total{flow_schema=\"service-accounts\"")
-    };
+    let is_counted =
+        |line: &&str| line.starts_with("apiserver_authorization_decisions_total{decision=\"allowed\",name=\"rbac\"");
     let metrics = run("kubectl", &["get", "--raw", "/metrics"], "").ok();
     metrics.lines().filter(is_counted).map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
 }
