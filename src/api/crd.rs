@@ -49,6 +49,8 @@ fn subschemas(schema: &mut Value) -> Vec<&mut Value> {
 fn bound(schema: &mut Value) {
     let limit = match schema["type"].as_str() {
         Some("string") if schema.get("enum").is_none() => Some(("maxLength", 8192)),
+        // The API server takes any integer, whatever the format says.
+        Some("integer") if schema["format"] == "int32" => Some(("maximum", i32::MAX)),
         Some("array") => Some(("maxItems", 256)),
         Some("object") if schema.get("additionalProperties").is_some() => Some(("maxProperties", 256)),
         _ => None,

@@ -100,9 +100,9 @@ impl Page<'_> {
         ] {
             summary.extend((count > 0).then(|| format!(" {} {what}.", number(count))));
         }
-        summary.extend(tally.live_sample.map(|sample| {
-            format!(" The live index's figures are of a sample of {}, and leave out extra documents.", number(sample))
-        }));
+        summary.extend(
+            tally.live_sample.map(|sample| format!(" The live index's figures are of a sample of {}.", number(sample))),
+        );
         let mut sides = vec![(format!("{} ({})", self.role, report.index), &tally.own)];
         sides.extend(report.live_index.iter().map(|index| (format!("live ({index})"), &tally.live)));
         let examples = |count: &Count| count.examples.join(", ");
@@ -110,7 +110,9 @@ impl Page<'_> {
             let ids =
                 [("missing", &found.missing), ("extra", &found.extra)].into_iter().filter(|(_, count)| count.count > 0);
             let ids = ids.map(|(kind, count)| format!("{kind}: {}", examples(count))).collect::<Vec<_>>().join("; ");
-            vec![name.clone(), number(found.missing.count), number(found.extra.count), ids]
+            let is_sample = tally.live_sample.is_some() && std::ptr::eq(*found, &tally.live);
+            let extra = if is_sample { "not checked".into() } else { number(found.extra.count) };
+            vec![name.clone(), number(found.missing.count), extra, ids]
         });
         let values = sides.iter().map(|(name, found)| vec![name.clone(), number(found.mismatched.count)]);
         let mut blocks = vec![self.heading(2, &format!("Revision {} {verdict}", report.revision)), summary];

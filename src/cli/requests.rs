@@ -79,9 +79,12 @@ pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> 
                 return Ok(NEEDS_PERSON.into());
             }
         }
-        (annotation::SWEEP, _, Some(sweep)) => {
-            out(format!("{} checked, {} repaired.", number(sweep.checked), number(sweep.repaired)))
-        }
+        (annotation::SWEEP, _, Some(sweep)) => out(format!(
+            "{} checked, {} repaired. That is revision {}.",
+            number(sweep.checked),
+            number(sweep.repaired),
+            sweep.revision
+        )),
         _ => out("Done."),
     }
     Ok(ExitCode::SUCCESS)

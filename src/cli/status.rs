@@ -129,14 +129,15 @@ fn whole(pipeline: &IndexPipeline, status: &Status, is_current: bool) -> String 
         roles(status).filter_map(|(role, index)| Some(format!("\n {role}: {}", bar(index.progress.as_ref()?)))),
     );
     lines.extend(roles(status).filter_map(|(role, index)| {
-        Some(format!("\n {role}: every document was compared within the last {}", index.oldest_unchecked?))
+        Some(format!("\n {role}: the oldest unchecked range is {} old", index.oldest_unchecked?))
     }));
     if let Some(sweep) = &status.sweep {
         lines.push(format!(
-            "\n Last sweep: {}, {} checked, {} repaired",
+            "\n Last sweep: {}, {} checked, {} repaired, in revision {}",
             sweep.finished_at,
             number(sweep.checked),
-            number(sweep.repaired)
+            number(sweep.repaired),
+            sweep.revision
         ));
     }
     if let Some(gap) = &status.gap {

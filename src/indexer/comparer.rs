@@ -12,7 +12,7 @@ use crate::{
     document::{
         address::{Address, Routes},
         assemble::Root,
-        key::{self, Key, KeyRange},
+        key::{Key, KeyRange},
     },
     fault::Result,
     protocol::{
@@ -28,7 +28,6 @@ use crate::{
 };
 
 const CHUNK_BYTES: usize = 1 << 20;
-const IDS_AT_ONCE: usize = 2000;
 /// When so many of one range differ in the live index, it differs by design, and a change in flight hardly counts.
 const WHOLESALE: usize = 1000;
 /// Past this, a step's further suspects count under `OTHERS` in place of their own fields.
@@ -125,42 +124,6 @@ impl<'a, 'w> Comparer<'a, 'w> {
 
     fn bucket(&self, document: Option<&str>) -> Option<String> {
         Some(compare::bucket(document?, self.rules.count_by.as_ref()?))
-    }
-
-    /// Compares a part of a range with each index, as far as the run's rules leave that to the ranges.
-    pub async fn compare_range(&mut self, ids: Vec<Key>) -> Result<()> {
-        if let Some(one_in) = self.rules.live_one_in {
-            // Neighbours are the cheapest to fetch, and the ranges spread the sample over the table.
-            self.compare(ids[..ids.len().div_ceil(one_in)].into(), &[Side::Live]).await?;
-        }
-        if self.rules.values_by_scan {
-            let absent = self.absent(ids).await?;
-            return self.compare(absent, &[Side::Own]).await;
-        }
-        let has_live_side = self.rules.live_index.is_some() && self.rules.live_one_in.is_none();
-        self.compare(ids, if has_live_side { &[Side::Own, Side::Live] } else { &[Side::Own] }).await
-    }
-
-    /// Those that should have a document and have none. The others count as checked, since a scan will compare them.
-    async fn absent(&mut self, ids: Vec<Key>) -> Result<Vec<Key>> {
-        let Indexer { engine, index, layout, health, .. } = self.indexer;
-        let roots = health.during(Lane::Work, Activity::Database, self.writer.builder.present(ids)).await?;
-        let current = roots.into_iter().filter(|root| !root.has_expired(&layout.plan, self.rules.as_of));
-        let by_id: BTreeMap<_, _> = current.map(|root| (layout.plan.id_of(&root.key), root.key)).collect();
-        let (possible, impossible): (Vec<_>, Vec<_>) =
-            by_id.keys().cloned().partition(|id| key::id_problem(id).is_none());
-        let mut absent: Vec<_> = impossible.iter().map(|id| by_id[id].clone()).collect();
-        for ids in possible.chunks(IDS_AT_ONCE) {
-            if health.during(Lane::Work, Activity::Engine, engine.count_among(index, ids)).await? == ids.len() {
-                continue;
-            }
-            let addresses: Vec<_> = ids.iter().map(Address::unrouted).collect();
-            let stored = engine.get(index, &addresses, false).await?;
-            absent
-                .extend(ids.iter().zip(stored).filter(|(_, stored)| stored.is_none()).map(|(id, _)| by_id[id].clone()));
-        }
-        self.tally.checked += (by_id.len() - absent.len()) as i64;
-        Ok(absent)
     }
 
     /// The first look reads the source first, which takes the fewest queries.

@@ -17,6 +17,7 @@ mod repeats;
 mod sampler;
 mod scan;
 mod timesheet;
+mod unscanned;
 mod work;
 mod writer;
 

@@ -21,7 +21,8 @@ pub(super) async fn run(indexer: Arc<Indexer>, pod: String) {
     let mut sent: Option<(Instant, Pulse)> = None;
     let (mut efforts, mut efforts_at, mut was_queued) = (BTreeMap::new(), Instant::now(), false);
     loop {
-        if efforts_at.elapsed() > EFFORT_WINDOW {
+        // The start of a busy time is told at once.
+        if efforts.is_empty() || efforts_at.elapsed() > EFFORT_WINDOW {
             (efforts, efforts_at) = (indexer.health.efforts(), Instant::now());
         }
         if window.elapsed() > LAG_WINDOW {

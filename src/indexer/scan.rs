@@ -72,7 +72,7 @@ pub async fn compare_in_stored_order(
         let differing = take_built(comparer, &mut digests).await?;
         comparer.second_look(Side::Own, &differing, Elsewhere::IsExtra).await?;
         let kept = sort_out(comparer, Side::Own, digests.into_keys().collect()).await?;
-        // The ranges have counted these, and they count again unless they are rejected.
+        // The ranges will count these for being there, which is undone for the rejected ones.
         comparer.tally.checked -= kept.len() as i64;
         comparer.compare(kept, &[Side::Own]).await?;
     }

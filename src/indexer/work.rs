@@ -10,11 +10,11 @@ use super::{
     comparer::Comparer,
     confirm,
     context::Indexer,
-    fan_out, reindex, scan,
+    fan_out, reindex, scan, unscanned,
     writer::{Purpose, Writer},
 };
 use crate::{
-    document::address::Routes,
+    document::{address::Routes, key::Key},
     fault::{Fault, Result},
     protocol::{
         records::{Failure, Lane, Outcome, Rejection},
@@ -23,6 +23,7 @@ use crate::{
     search::ledger::Kind,
     source::postgres::ranges,
     stream::{Delivery, Inbox},
+    verify::tally::Side,
 };
 
 const IDLE: Duration = Duration::from_secs(1);
@@ -110,6 +111,20 @@ async fn record_failure(indexer: &Indexer, run: &str, step: &Step, fault: &Fault
     indexer.ledger.entries().put(Kind::Outcome, &id, Some(run), None, &outcome).write(false).await
 }
 
+/// Compares a part of a range with each index, as far as the run's rules leave that to the ranges.
+async fn compare_range(comparer: &mut Comparer<'_, '_>, mut ids: Vec<Key>) -> Result<()> {
+    let rules = comparer.rules;
+    if let Some(one_in) = rules.live_one_in {
+        // Neighbours are the cheapest to fetch, and the ranges spread the sample over the table.
+        comparer.compare(ids[..ids.len().div_ceil(one_in)].into(), &[Side::Live]).await?;
+    }
+    if rules.values_by_scan {
+        ids = unscanned::among(comparer, ids).await?;
+    }
+    let has_live_side = rules.live_index.is_some() && rules.live_one_in.is_none();
+    comparer.compare(ids, if has_live_side { &[Side::Own, Side::Live] } else { &[Side::Own] }).await
+}
+
 async fn take_step(indexer: &Indexer, writer: &mut Writer<'_>, run: &str, step: &Step, rules: &Rules) -> Result<()> {
     let mut comparer = Comparer::new(indexer, writer, rules);
     let (mut rows, start) = (0, Instant::now());
@@ -126,7 +141,7 @@ async fn take_step(indexer: &Indexer, writer: &mut Writer<'_>, run: &str, step: 
                 rows += ids.len() as i64;
                 match step {
                     Step::Load(_) => drop(comparer.writer.sync(ids, &Routes::new(), None, Purpose::Load).await),
-                    _ => comparer.compare_range(ids).await?,
+                    _ => compare_range(&mut comparer, ids).await?,
                 }
             }
         }

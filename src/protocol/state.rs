@@ -314,6 +314,13 @@ impl Revision {
     }
 }
 
+impl Run {
+    /// So far.
+    pub fn repaired(&self) -> i64 {
+        if self.task == Task::Sweep { self.tally.repairable() } else { 0 }
+    }
+}
+
 impl State {
     pub fn empty() -> Self {
         Self { format: FORMAT, ..Self::default() }
@@ -364,7 +371,9 @@ impl State {
         rewound.highest_version = earlier.highest_version;
         for (revision, earlier) in rewound.revisions.iter_mut().zip(&earlier.revisions) {
             revision.current_as_of = earlier.current_as_of;
-            if revision.run.as_ref().map(|run| &run.id) == earlier.run.as_ref().map(|run| &run.id) {
+            // Steps' outcomes outlive a crash, so the rules that they were taken under must too.
+            if revision.run.as_ref().zip(earlier.run.as_ref()).is_some_and(|(a, b)| a.id == b.id && a.rules == b.rules)
+            {
                 revision.run.clone_from(&earlier.run);
             }
         }

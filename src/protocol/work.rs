@@ -43,7 +43,7 @@ pub enum Work {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Step {
     Load(KeyRange),
-    /// From the source to the indices: finds what is missing, and without `values_by_scan` what is mismatched.
+    /// From the source to the indices: finds what is missing or mismatched.
     Compare(KeyRange),
     /// From an index to the source: finds what is extra, and with `values` what is mismatched.
     Scan {
@@ -68,7 +68,7 @@ pub fn connection(primary: &str, replica: Option<&str>, search_url: &str) -> Str
     digest(&(primary, replica, search_url.trim_end_matches('/')), 12)
 }
 
-/// The same for every step of a run.
+/// The same for every step of a run, but for `scanned_to`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rules {
     pub repair: bool,
@@ -80,9 +80,12 @@ pub struct Rules {
     /// Set if the live index is another indexer's, whose differences are sorted into form and substance.
     #[serde(default, skip_serializing_if = "is_default")]
     pub leniency: Option<Leniency>,
-    /// The ranges only look for what is missing. The scans compare the values, reading the index in its own order.
+    /// The scans come first and compare the values, in the index's own order. The ranges compare what they have not met.
     #[serde(default, skip_serializing_if = "is_default")]
     pub values_by_scan: bool,
+    /// With `values_by_scan`, each shard's last sequence number that the scans cover. Empty until that is known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scanned_to: Vec<i64>,
     /// Set if only one document in so many is looked for in the live index.
     #[serde(default, skip_serializing_if = "is_default")]
     pub live_one_in: Option<usize>,

@@ -145,6 +145,25 @@ impl Engine {
         Ok(self.matches(index, json!({"size": 0, "query": query})).await? as usize)
     }
 
+    /// Those of at most 5,000 ids whose document is past its shard's number in `numbers`, as of the last refresh.
+    pub async fn written_since(&self, index: &str, ids: &[String], numbers: &[i64]) -> Result<Vec<String>> {
+        let later = async |options: &str, ids: &[String], number: i64| -> Result<Vec<String>> {
+            let filter = json!([{"terms": {"_id": ids}}, {"range": {"_seq_no": {"gt": number}}}]);
+            let (hits, _) = self.hits(index, options, filter).await?;
+            Ok(hits.into_iter().map(|hit| hit.id).collect())
+        };
+        // One search leaves few ids, or none, to ask each shard about.
+        let candidates = later("", ids, numbers.iter().copied().min().unwrap_or(-1)).await?;
+        if numbers.len() < 2 || candidates.is_empty() {
+            return Ok(candidates);
+        }
+        let mut written = Vec::new();
+        for (shard, number) in numbers.iter().enumerate() {
+            written.extend(later(&format!("&preference=_shards:{shard}"), &candidates, *number).await?);
+        }
+        Ok(written)
+    }
+
     pub(super) async fn count_in_shard(&self, index: &str, shard: usize, query: Value) -> Result<i64> {
         let body = json!({"size": 0, "track_total_hits": true, "query": query});
         self.total(&self.call(Method::Post, &shard_search(index, shard), Some(&body)).await?)

@@ -8,6 +8,10 @@ fn spoil(index: &str, id: u32) {
     search::call("PUT", &format!("{index}/_doc/{id}"), json!({"id": id, "name": "spoilt", "price": id}));
 }
 
+fn reads_a_page(request: &Request) -> bool {
+    request.body.windows(6).any(|text| text == b"\"_doc\"")
+}
+
 #[test]
 fn every_document_is_compared_though_merges_reorder_the_index_between_pages() {
     let rig = Rig::new().items(22_000).proxied().started();
@@ -22,7 +26,7 @@ fn every_document_is_compared_though_merges_reorder_the_index_between_pages() {
     search::call("DELETE", &format!("{live}/_doc/{absent}"), "");
 
     let (pages, asked) = std::sync::mpsc::channel();
-    rig.proxies[0].set(move |request| match request.body.windows(6).any(|text| text == b"\"_doc\"") {
+    rig.proxies[0].set(move |request| match reads_a_page(request) {
         true if pages.send(()).is_ok() => Reply::Delay(Duration::from_millis(50)),
         _ => Reply::Pass,
     });
@@ -46,9 +50,23 @@ fn every_document_is_compared_though_merges_reorder_the_index_between_pages() {
         (10_000..12_000).contains(&sample.sampled.unwrap()) && (100..200).contains(&sample.differing),
         "{sample:?}"
     );
-    mentions(&rig.cli(&["report"]).ok(), &["22,000 documents compared", "a sample of 11,0"]);
+    mentions(&rig.cli(&["report"]).ok(), &["22,000 documents compared", "a sample of 11,0", "not checked"]);
     rig.cli(&["promote"]).ok();
     rig.recovered();
+}
+
+#[test]
+fn a_document_that_is_spoilt_just_before_its_turn_does_not_slip_past_the_scan() {
+    let rig = Rig::new().items(200).proxied().with(json!({"index": {"settings": {"number_of_shards": 3}}})).started();
+    (1..=20).for_each(|id| spoil(&rig.alias, id));
+    rig.proxies[0].set(|request| if reads_a_page(request) { Reply::Refuse(503) } else { Reply::Pass });
+    rig.cli(&["verify"]).ok();
+    rig.proxies[0].wait_for_faults(1);
+    (11..=30).for_each(|id| spoil(&rig.alias, id));
+    search::call("POST", &format!("{}/_refresh", rig.alias), "");
+    rig.proxies[0].heal();
+    let found = rig.until("the result", |status| status.requests.contains_key("verify")).verification.unwrap();
+    assert_eq!((found.checked, found.missing, found.extra, found.mismatched), (200, 0, 0, 30));
 }
 
 #[test]
@@ -58,6 +76,11 @@ fn a_continuous_sweep_repairs_unasked_shows_its_age_and_holds_nothing_up() {
     mentions(
         &rig.kubectl(&["patch", "ixp", &rig.name, "--type=merge", "-p", both]).text,
         &["takes the place of every"],
+    );
+    let too_fast = r#"{"spec": {"sweep": {"every": null, "continuous": {"rowsPerSecond": 99999999999}}}}"#;
+    mentions(
+        &rig.kubectl(&["patch", "ixp", &rig.name, "--type=merge", "-p", too_fast]).text,
+        &["rowsPerSecond", "less than"],
     );
     assert_eq!(rig.status().live.unwrap().oldest_unchecked, None);
 
@@ -70,12 +93,16 @@ fn a_continuous_sweep_repairs_unasked_shows_its_age_and_holds_nothing_up() {
     eventually("the warning", || rig.events().iter().any(|event| event.starts_with("Warning DriftRepaired")));
     let age = rig.recovered().live.unwrap().oldest_unchecked.unwrap();
     assert!(age.0 <= begun.duration_until(jiff::Timestamp::now()).unsigned_abs() + Duration::from_secs(1));
-    mentions(&rig.cli(&["status"]).ok(), &["every document was compared within the last"]);
+    mentions(&rig.cli(&["status"]).ok(), &["the oldest unchecked range is"]);
 
-    // A round now takes five minutes, and all else goes before it.
+    // A round now takes five minutes. What it finds shows at once, and all else goes before it.
+    rig.patch(json!({"sweep": {"continuous": null}}));
+    rig.request("verify");
+    (1..=300).for_each(|id| spoil(&rig.alias, id));
     rig.patch(json!({"sweep": {"continuous": {"rowsPerSecond": 1}}}));
-    rig.until("a round", |status| status.live.as_ref().unwrap().progress.is_some());
-    assert_eq!(rig.request("verify").verification.unwrap().checked, 300);
+    mentions(&rig.reason("Verified", "Repaired"), &["A sweep under way"]);
+    let found = rig.request("verify").verification.unwrap();
+    assert!(found.checked == 300 && (200..300).contains(&found.mismatched), "{found:?}");
     let former = rig.live();
     rig.request("rebuild");
     eventually("the cut-over", || rig.live() != former);

@@ -13,7 +13,7 @@ use indexpipe::{
 
 use crate::{
     spec::Table,
-    world::{Index, Message, Pod, ROWS, Uri, World},
+    world::{Index, Message, Pod, ROWS, Stored, Uri, World},
 };
 
 pub fn key(id: usize) -> Option<Key> {
@@ -134,17 +134,19 @@ impl Indexer<'_> {
         match step {
             Step::Load(range) => ids(range).for_each(|id| self.rebuild(id)),
             Step::Compare(range) => {
+                let is_left_to_a_scan = |stored: &Stored| {
+                    rules.values_by_scan && stored.content.is_some() && stored.sequence <= rules.scanned_to[0]
+                };
                 for id in ids(range) {
                     let stored = &mut self.index().documents[id];
-                    stored.awaits_scan = rules.values_by_scan && stored.content.is_some();
-                    stored.was_compared |= !stored.awaits_scan;
+                    stored.was_compared |= !is_left_to_a_scan(stored);
                     looked_at.extend(self.expected(id).map(|_| id));
                 }
                 let found = looked_at.iter().filter(|&&id| self.index().documents[id].content.is_some()).count();
                 outcome.found.insert(Side::Own, found as i64);
                 outcome.rows = looked_at.len() as i64;
                 outcome.tally.checked = outcome.rows;
-                looked_at.retain(|&id| !rules.values_by_scan || self.index().documents[id].content.is_none());
+                looked_at.retain(|&id| !is_left_to_a_scan(&self.index().documents[id]));
             }
             Step::Scan { side: Side::Live, .. } => {}
             Step::Scan { after, until, values, .. } => {
@@ -153,7 +155,7 @@ impl Indexer<'_> {
                     let is_in_window =
                         stored.content.is_some() && *after < stored.sequence && stored.sequence <= *until;
                     if is_in_window && (*values || self.expected(id).is_none()) {
-                        self.index().documents[id].was_compared |= stored.awaits_scan;
+                        self.index().documents[id].was_compared |= rules.values_by_scan;
                         looked_at.push(id);
                     }
                 }

@@ -150,8 +150,6 @@ pub struct Stored {
     pub sequence: i64,
     pub was_loaded: bool,
     pub was_compared: bool,
-    /// A range has seen that it is there, and has left its values to a scan.
-    pub awaits_scan: bool,
     /// Written by something else, which only a comparison can find.
     pub is_tampered: bool,
     pub was_found_wrong: bool,
@@ -376,7 +374,6 @@ impl Index {
                 sequence: self.sequence,
                 is_tampered: false,
                 was_found_wrong: false,
-                was_compared: stored.was_compared || stored.awaits_scan,
                 ..*stored
             };
         }

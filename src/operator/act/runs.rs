@@ -41,7 +41,7 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
             for (side, index) in indices {
                 numbers.insert(*side, engine.sequence_numbers(index).await?);
             }
-            // The ranges may ask by a search which ids are there, and that must show every earlier delete.
+            // The ranges may ask by a search what is there, and that must show every earlier write on every copy.
             engine.refresh(&index).await?;
             Reply::SequenceNumbers(numbers)
         }

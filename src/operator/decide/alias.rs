@@ -125,7 +125,10 @@ fn evidence<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
     let is_in_doubt = |proof: &Proof| {
         schedule::is_asked_again(view, proof)
             || proof.settings != schedule::verification_settings(view)
-            || candidate.run.as_ref().is_some_and(|run| run.task == Task::Sweep && !run.is_continuous)
+            || candidate
+                .run
+                .as_ref()
+                .is_some_and(|run| run.task == Task::Sweep && (!run.is_continuous || run.repaired() > 0))
     };
     // A move to another database's index is no rollback, even if that one has been live before.
     let is_rollback =

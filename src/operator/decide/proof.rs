@@ -56,10 +56,13 @@ fn report(view: View, revision: &Revision, run: &Run, checks: Vec<CheckResult>) 
     }
 }
 
-/// For a run that is dropped half-way. What it has repaired must not go untold.
+/// For a run that is dropped half-way. What it has repaired must not go untold, and there may be more.
 pub fn give_up(pass: &mut Pass, at: usize, run: &Run) {
-    if run.task == Task::Sweep && run.tally.repairable() > 0 {
+    if run.repaired() > 0 {
         tell_of_sweep(pass, at, run);
+        let revision = &mut pass.state.revisions[at];
+        revision.clean_since = None;
+        revision.proof.iter_mut().for_each(|proof| proof.void = true);
     }
 }
 
@@ -102,7 +105,9 @@ fn record_sweep(pass: &mut Pass, at: usize, run: &Run, estimated_clocks: i64) {
     pass.state.last_swept_at = Some(pass.now);
     // A shadow's clean sweep must not hide that the live index had drifted.
     let says_more = |last: &SweepStatus| last.finished_at >= run.started_at && last.repaired > repaired;
-    if !pass.state.last_sweep.as_ref().is_some_and(says_more) {
+    let is_live = pass.view().live().is_some_and(|live| live.id == sweep.revision);
+    let is_news = is_live || repaired > 0 || !run.is_continuous;
+    if is_news && !pass.state.last_sweep.as_ref().is_some_and(says_more) {
         pass.state.last_sweep = Some(sweep);
     }
 }
@@ -120,8 +125,7 @@ fn record_proof(revision: &mut Revision, run: &Run, report: Report) {
     };
     proof.sequence_numbers.clone_from(&run.sequence_numbers);
     proof.rechecked_at = now;
-    let has_repaired = run.task == Task::Sweep && run.tally.repairable() > 0;
-    proof.void = revision.gap_until.is_some() || has_repaired;
+    proof.void = revision.gap_until.is_some() || run.repaired() > 0;
     let is_clean = proof.report.is_clean() && !proof.void;
     revision.clean_since = is_clean.then(|| revision.clean_since.unwrap_or(now));
     if run.is_final_proof {

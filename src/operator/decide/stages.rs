@@ -47,11 +47,22 @@ pub fn next(view: View, revision: &Revision, run: &mut Run, room: usize) -> Opti
                 rows: take_rows(view, run) as usize,
                 seed: run.task == Task::Backfill,
             },
+            Stage::Ranges { .. } if run.rules.values_by_scan && run.rules.scanned_to.is_empty() => {
+                Query::Survey(compared_indices(view, revision, run))
+            }
             Stage::Ranges { .. } if run.task != Task::Backfill && run.numbers_at_start.is_empty() => {
                 Query::SequenceNumbers(compared_indices(view, revision, run))
             }
             Stage::Ranges { after } => cut_ranges(view, run, after, room),
             Stage::LastRanges if run.pending.is_empty() => Query::Survey(compared_indices(view, revision, run)),
+            // Only once every scan has ended can the ranges tell which documents none has met.
+            Stage::Scans(scans) if scans.is_empty() && run.rules.values_by_scan => {
+                if run.pending.iter().any(|step| matches!(step, Step::Scan { .. })) {
+                    return None;
+                }
+                run.stage = Stage::Ranges { after: None };
+                continue;
+            }
             Stage::Scans(scans) if scans.is_empty() => {
                 run.stage = Stage::Draining;
                 continue;
@@ -88,13 +99,13 @@ pub fn take_reply(revision: &Revision, run: &mut Run, reply: &Reply, now: Timest
         (Stage::Ranges { .. }, Reply::Ranges(ranges)) => {
             let is_backfill = run.task == Task::Backfill;
             run.stage = match end_of(ranges) {
-                None if is_backfill => Stage::Draining,
+                None if is_backfill || run.rules.values_by_scan => Stage::Draining,
                 None => Stage::LastRanges,
                 after => Stage::Ranges { after },
             };
             return ranges.iter().cloned().map(if is_backfill { Step::Load } else { Step::Compare }).collect();
         }
-        (Stage::LastRanges, Reply::Surveys(surveys)) => plan_scans(revision, run, surveys),
+        (Stage::Ranges { .. } | Stage::LastRanges, Reply::Surveys(surveys)) => plan_scans(revision, run, surveys),
         (Stage::Draining, Reply::Samples { samples, writes_before }) => {
             run.stage = Stage::Checking { samples: samples.clone(), writes_before: *writes_before, taken_at: now };
         }
@@ -168,10 +179,13 @@ fn plan_scans(revision: &Revision, run: &mut Run, surveys: &BTreeMap<Side, Surve
         if side == Side::Own {
             run.sequence_numbers.clone_from(highest);
         }
+        if side == Side::Own && run.rules.values_by_scan {
+            run.rules.scanned_to.clone_from(highest);
+        }
         // An index that nobody has written to, and whose every document was found, has none extra.
         let is_unwritten = *is_quiet && run.numbers_at_start.get(&side) == Some(highest);
         let is_sampled = side == Side::Live && run.rules.live_one_in.is_some();
-        if is_sampled || (is_unwritten && run.found.get(&side) == Some(documents) && !run.rules.values_by_scan) {
+        if is_sampled || (is_unwritten && run.found.get(&side) == Some(documents)) {
             continue;
         }
         let spread = if covered.is_empty() { highest.iter().sum::<i64>() / (*documents).max(1) } else { 1 };

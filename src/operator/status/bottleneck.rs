@@ -15,6 +15,8 @@ use crate::{
 const SLOW_MILLIS_PER_DOCUMENT: u64 = 1;
 /// A marker normally takes a fraction of this to reach Kafka.
 const LATE_MARKER: Duration = Duration::from_secs(1);
+/// An indexer's word that it is busy takes up to this long to get here.
+const REPORTED_WITHIN: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Default)]
 pub struct Signs {
@@ -44,6 +46,8 @@ pub enum Bottleneck {
     BusyIndexers,
     /// Messages wait, and none says that it is busy.
     SilentIndexers,
+    /// The same, but it is too soon for that to mean anything.
+    NotYetKnown,
     /// No message waits anywhere.
     Refresh,
 }
@@ -80,6 +84,8 @@ impl Signs {
             Bottleneck::Engine { percent: percent(engine) }
         } else if self.waiting_partitions == 0 {
             Bottleneck::Refresh
+        } else if self.efforts.is_empty() && self.in_kafka < REPORTED_WITHIN {
+            Bottleneck::NotYetKnown
         } else if self.efforts.is_empty() {
             Bottleneck::SilentIndexers
         } else if self.waiting_partitions > self.efforts.len() && consumers < self.partitions {
@@ -127,6 +133,9 @@ pub fn explain(view: View, revision: &Revision) -> String {
              Deployment {}.",
             view.names.child(&revision.id)
         ),
+        Bottleneck::NotYetKnown => {
+            "The indexers have yet to report what they wait for. Look again in a few seconds.".into()
+        }
         Bottleneck::Refresh => format!(
             "Nothing waits. Lag counts the refresh interval, {}, and up to 5s between markers: keep cutover.maxLag above \
              their sum.",
@@ -158,6 +167,7 @@ mod tests {
             (busy(12, [500, 1500, 4000, 50_000]), 12, BusyIndexers),
             (Signs { waiting_partitions: 2, ..prompt() }, 2, BusyIndexers),
             (busy(0, [0; 4]), 2, SilentIndexers),
+            (Signs { in_kafka: Duration::from_secs(5), ..busy(0, [0; 4]) }, 2, NotYetKnown),
             (Signs::default(), 2, Refresh),
         ] {
             assert_eq!(signs.bottleneck(consumers), cause, "{signs:?}");

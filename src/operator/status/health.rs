@@ -267,7 +267,13 @@ fn verified_revision(view: View, revision: &Revision) -> Verdict {
         return Verdict::unknown(Fault::new(Reason::NotYetVerified, message));
     };
     let (report, own) = (&proof.report, &proof.report.tally.own);
-    let fault = if proof.void {
+    let repaired = revision.run.as_ref().map_or(0, |run| run.repaired());
+    let fault = if repaired > 0 {
+        Fault::new(
+            Reason::Repaired,
+            format!("A sweep under way has found drift in revision {id}, and repairs it as it goes."),
+        )
+    } else if proof.void {
         Fault::new(Reason::Repaired, format!("A sweep repaired revision {id}, which is being compared again."))
     } else if report.tally.rows_without_id > 0 {
         rows_without_id(revision, report.tally.rows_without_id)

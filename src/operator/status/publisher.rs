@@ -10,7 +10,7 @@ use super::{
     transitions,
 };
 use crate::{
-    api::{Condition, IndexPipeline, Status},
+    api::{Condition, IndexPipeline, Reason, Status},
     fault::Fault,
     operator::{
         model::{Area, Event, View},
@@ -87,7 +87,9 @@ impl Publisher {
             return view.since(failed_at) >= RETRY_AFTER;
         }
         let was_wiped = view.pipeline.status.as_ref().is_none_or(|stored| stored.conditions.is_empty());
-        let interval = if view.state.has_run() { WHILE_WORKING } else { WHILE_IDLE };
+        // The cause of a lag may come out, or change, from one look to the next.
+        let is_lagging = status.conditions.iter().any(|condition| condition.reason == Reason::Lagging.as_str());
+        let interval = if view.state.has_run() || is_lagging { WHILE_WORKING } else { WHILE_IDLE };
         if view.since(self.written_at) > interval {
             return was_wiped || *status != self.written;
         }
