@@ -59,6 +59,7 @@ spec:
                   rowsPerSecond:
                     description: 'The most root rows a second that it reads. Default: 100000.'
                     format: int32
+                    maximum: 2147483647
                     minimum: 1.0
                     type: integer
                 type: object
@@ -1001,6 +1002,7 @@ spec:
                       rowsPerSecond:
                         description: The root rows a second that it compares. A verification, or a sweep for a gap or a request, is not held to it.
                         format: int32
+                        maximum: 2147483647
                         minimum: 1.0
                         type: integer
                     required:
@@ -1014,6 +1016,7 @@ spec:
                   rowsPerSecond:
                     description: 'The most root rows a second that a sweep or a verification reads. Default: 100000.'
                     format: int32
+                    maximum: 2147483647
                     minimum: 1.0
                     type: integer
                 type: object
