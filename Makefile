@@ -75,7 +75,7 @@ scale: MEASURES := bench::scale bench::claims
 scale: export PATIENCE := 1800
 bench bench-peers scale: down
 	$(if $(filter bench-peers,$@),tests/e2e/bench/peers/install.sh $(PEERS))
-	$(MAKE) up PROFILE=release
+	$(MAKE) up PROFILE=release VOLUME_REFRESH=60
 	$(WITH_STACK) PROFILE=release PEERS=$(PEERS) cargo test --locked --release $(E2E) $(ONE_BY_ONE) $(MEASURES)
 
 demo: up

@@ -145,6 +145,12 @@ impl Engine {
         Ok(self.matches(index, json!({"size": 0, "query": query})).await? as usize)
     }
 
+    /// False if `written_since` would give nothing, whatever the ids.
+    pub async fn may_be_written_since(&self, index: &str, numbers: &[i64]) -> Result<bool> {
+        let query = json!({"range": {"_seq_no": {"gt": numbers.iter().min()}}});
+        Ok(self.matches(index, json!({"size": 0, "query": query})).await? > 0)
+    }
+
     /// Those of at most 5,000 ids whose document is past its shard's number in `numbers`, as of the last refresh.
     pub async fn written_since(&self, index: &str, ids: &[String], numbers: &[i64]) -> Result<Vec<String>> {
         let later = async |options: &str, ids: &[String], number: i64| -> Result<Vec<String>> {

@@ -12,6 +12,8 @@ const WINDOW: Duration = Duration::from_secs(60);
 /// For the JVMs to finish compiling what the start called for.
 const SETTLING: Duration = Duration::from_secs(60);
 const STARTED_AT_ONCE: usize = 5;
+/// Each slot decodes all of its server's WAL, so that cost grows with the square of this.
+const ON_ONE_SERVER: usize = 10;
 
 /// For each second of the window.
 struct Use {
@@ -41,10 +43,12 @@ fn watch() -> Use {
 #[ignore = "make bench"]
 fn pipelines_at_rest() {
     let count = setting("IDLE", 10) as usize;
-    let server = Server::private(&["max_connections=1500", "max_replication_slots=200", "max_wal_senders=200"]);
+    let server = |_| Server::private(&["max_connections=200", "max_replication_slots=20", "max_wal_senders=20"]);
+    let servers: Vec<_> = (0..count.div_ceil(ON_ONE_SERVER)).map(server).collect();
     let without = watch();
     let mut rigs = Vec::new();
     while rigs.len() < count {
+        let server = &servers[rigs.len() / ON_ONE_SERVER];
         let rig = |_| Rig::on(server.borrowed()).workload("catalog", 100).with(json!({"kafka": {"partitions": null}}));
         let more: Vec<_> = (0..STARTED_AT_ONCE.min(count - rigs.len())).map(rig).collect();
         more.iter().for_each(Rig::apply);

@@ -21,7 +21,9 @@ from .volumes import Volumes, write_atomically
 NODE = "stack"
 TICK = 0.1
 RETRY = 0.5
-VOLUME_REFRESH = 3.0
+# Tests want a changed Secret soon. Benchmarks set a kubelet's 60 s, or this polling would count as the product's.
+VOLUME_REFRESH = float(os.environ.get("VOLUME_REFRESH") or 3)
+TICK_WHEN_READY = VOLUME_REFRESH / 30
 MAX_BACK_OFF = 5.0
 
 
@@ -127,7 +129,7 @@ class PodWorker(threading.Thread):
         status.running()
         readiness = Readiness(container, self.ip)
         refresh_at = time.monotonic() + VOLUME_REFRESH
-        while child.poll() is None and not self._ending.wait(TICK):
+        while child.poll() is None and not self._ending.wait(TICK_WHEN_READY if status.ready else TICK):
             if (pid := process.pid()) != noted_pid:
                 write_atomically(pid_file, f"{pid}\n".encode())
                 noted_pid = pid

@@ -62,7 +62,7 @@ start_pods() {
   local ready=$STACK_RUN/pods.ready
   if ! is_running pods; then
     rm -f "$ready"
-    spawn pods PYTHONPATH="$STACK_SRC" "$TOOLS/bin/python" -B -m podrunner \
+    spawn pods VOLUME_REFRESH="${VOLUME_REFRESH:-}" PYTHONPATH="$STACK_SRC" "$TOOLS/bin/python" -B -m podrunner \
       --server "$APISERVER_URL" --ca "$STACK_TLS/ca.crt" --token-file "$STACK_RUN/secrets/kubernetes" \
       --root "$STACK_RUN/pods" --path "$STACK_RUN/bin:/usr/bin:/bin" --ready-file "$ready" \
       ${IMAGES:+--images "$IMAGES"}
