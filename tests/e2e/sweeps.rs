@@ -71,7 +71,16 @@ fn a_document_that_is_spoilt_just_before_its_turn_does_not_slip_past_the_scan() 
 
 #[test]
 fn a_continuous_sweep_repairs_unasked_shows_its_age_and_holds_nothing_up() {
-    let rig = Rig::new().items(300).started();
+    // The function is not what it claims, so its values can drift with no event and no write to the index.
+    let rig = Rig::new().schema(
+        "create table items (id int primary key, price int); insert into items select n, n from generate_series(1, 300) n;
+         create table tax (cents int); insert into tax values (0);
+         create function taxed(price int) returns int immutable language plpgsql as
+             $$ begin return price + (select cents from tax); end $$",
+        "[{name: item, table: items, columns: [id], fields: {price: taxed(price)}}]",
+        "select id::text, jsonb_build_object('id', id, 'price', price + cents) as document from items, tax",
+    );
+    let rig = rig.unprivileged().started();
     let both = r#"{"spec": {"sweep": {"continuous": {"rowsPerSecond": 100}}}}"#;
     mentions(
         &rig.kubectl(&["patch", "ixp", &rig.name, "--type=merge", "-p", both]).text,
@@ -98,7 +107,7 @@ fn a_continuous_sweep_repairs_unasked_shows_its_age_and_holds_nothing_up() {
     // A round now takes five minutes. What it finds shows at once, and all else goes before it.
     rig.patch(json!({"sweep": {"continuous": null}}));
     rig.request("verify");
-    (1..=300).for_each(|id| spoil(&rig.alias, id));
+    rig.db.run("update tax set cents = 1");
     rig.patch(json!({"sweep": {"continuous": {"rowsPerSecond": 1}}}));
     mentions(&rig.reason("Verified", "Repaired"), &["A sweep under way"]);
     let found = rig.request("verify").verification.unwrap();
