@@ -34,9 +34,13 @@ pub fn decide(pass: &mut Pass) {
     let indices = pass.observed.search.last().map(|search| &search.indices);
     let revisions = pass.view().known_revisions(indices);
     let has_seen_deployments = revisions == pass.view().known_revisions(None);
+    // An engine that was away may show a revision that nothing else knew of.
+    if revisions != pass.memory.removal.revisions {
+        pass.memory.removal.done.retain(|part| matches!(part, Part::Connector | Part::Source));
+    }
     pass.memory.removal.revisions = revisions;
     if !has_begun(pass.view()) {
-        return pass.act(Area::Deletion, KubernetesAction::RemoveFinalizer);
+        return go_at_once(pass);
     }
     let mut left = Vec::new();
     for part in PARTS {
@@ -114,6 +118,18 @@ fn has_begun(view: View) -> bool {
         || observed.connector.last().is_some_and(Option::is_some)
         || view.slot().is_some()
         || observed.search.last().is_some_and(|search| search.indices.has(&view.names.ledger_index()))
+}
+
+/// With no state and no other sign, topics of our name cannot be shown to be ours, so they are only named.
+fn go_at_once(pass: &mut Pass) {
+    if pass.state.epoch == 0 && !pass.memory.removal.has_told {
+        pass.memory.removal.has_told = true;
+        let topics = describe(pass.view(), Part::Kafka);
+        let message = format!("The pipeline has no saved state. Left behind, if it ever made them: {topics}.");
+        pass.tell(Event::warning("DeletionAbandoned", message));
+        return pass.look_again();
+    }
+    pass.act(Area::Deletion, KubernetesAction::RemoveFinalizer);
 }
 
 /// Whether the state can vouch that no revision has joined the stream.

@@ -26,6 +26,7 @@ pub(super) fn follow_source(pass: &mut Pass, source: &SourceLook) -> Option<Sour
 }
 
 pub(super) fn add_source(pass: &mut Pass, place: SourceId) {
+    pass.memory.cleared_sources.retain(|cleared| !cleared.is(&place));
     let formers = &mut pass.state.capture.former_sources;
     if !formers.iter().any(|former| former.place.is(&place)) {
         formers.push(Former { place, since: pass.now });
@@ -63,7 +64,11 @@ fn leave_connect(view: View, connect: &Connect) -> Command {
 }
 
 pub fn leaving_sources(view: View) -> Vec<Command> {
-    view.state.capture.former_sources.iter().map(|former| leave_source(view, &former.place)).collect()
+    let capture = &view.state.capture;
+    let can_wait =
+        |place: &SourceId| !capture.former_connects.is_empty() && view.memory.cleared_sources.contains(place);
+    let places = capture.former_sources.iter().map(|former| &former.place);
+    places.filter(|place| !can_wait(place)).map(|place| leave_source(view, place)).collect()
 }
 
 pub fn leaving_connects(view: View) -> Vec<Command> {
@@ -71,15 +76,25 @@ pub fn leaving_connects(view: View) -> Vec<Command> {
 }
 
 pub(super) fn take_replies(pass: &mut Pass) {
+    let had_former_connect = !pass.state.capture.former_connects.is_empty();
+    let mut has_left_connect = false;
     for action in pass.done() {
         let capture = &mut pass.state.capture;
         match action {
+            // A former connector may make the slot again, so the database is cleared once more after that has gone.
+            Action::Source(SourceAction::Leave(left)) if had_former_connect => {
+                pass.memory.cleared_sources.push(left.clone())
+            }
             Action::Source(SourceAction::Leave(left)) => capture.former_sources.retain(|former| former.place != *left),
             Action::Connect(ConnectAction::Leave(left)) => {
-                capture.former_connects.retain(|former| former.place != **left)
+                capture.former_connects.retain(|former| former.place != **left);
+                has_left_connect = true;
             }
             _ => {}
         }
+    }
+    if has_left_connect {
+        pass.memory.cleared_sources.clear();
     }
 }
 

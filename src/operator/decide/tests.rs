@@ -6,15 +6,16 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{decision::decide, pace, pass::Decision, schedule};
 use crate::{
-    api::{Policy, Reason, Span, Status, annotation},
+    api::{Connect, Policy, Reason, Span, Status, annotation},
     fault::Fault,
     operator::model::{
-        Area, Command, ConnectAction, Depth, Hold, Part, Reply,
+        Action, Area, Command, ConnectAction, Depth, Event, Hold, Part, Reply, SourceAction,
         example::{Example, FORMER, LIVE, source},
     },
     protocol::{
         records::Outcome,
-        state::{Phase, Reset, Stage, Task},
+        source_id::SourceId,
+        state::{Former, Phase, Reset, Stage, Task},
         work::Step,
     },
 };
@@ -170,6 +171,7 @@ fn being_deleted() -> Example {
 #[test]
 fn a_deletion_drops_the_slot_again_after_a_former_connect_was_back() {
     let mut example = being_deleted();
+    example.known.memory.removal.revisions = [LIVE, FORMER].map(String::from).into();
     example.known.memory.removal.done = [Part::Indexers, Part::Connector, Part::Source, Part::Kafka].into();
     let action = ConnectAction::Leave(Default::default()).into();
     example.known.observed.performed = vec![(Command { area: Area::Former(String::new()), action }, Ok(Reply::Done))];
@@ -189,9 +191,44 @@ fn a_deletion_that_finds_nothing_goes_at_once_unless_the_state_was_lost() {
         });
         example.known.state = Default::default();
         Arc::make_mut(&mut example.known.pipeline).status = Some(Status { state_epoch, ..Status::default() });
+        let first = decide(example.view());
+        let names_topics = |event: &Event| event.reason == "DeletionAbandoned" && event.message.contains("topics");
+        assert_eq!(first.events.iter().any(names_topics), goes);
+        take(&mut example, first);
         let Decision { commands, .. } = decide(example.view());
         assert_eq!(commands.iter().any(|command| command.area == Area::Deletion), goes);
     }
+}
+
+#[test]
+fn a_deletion_looks_for_indexers_again_when_the_engine_shows_a_revision_late() {
+    let mut example = being_deleted();
+    example.known.state = Default::default();
+    Arc::make_mut(&mut example.known.pipeline).status = None;
+    example.known.memory.removal.done = [Part::Indexers].into();
+    let Decision { memory, .. } = decide(example.view());
+    assert!(memory.removal.revisions.contains(LIVE));
+    assert!(!memory.removal.done.contains(&Part::Indexers));
+}
+
+#[test]
+fn a_former_database_is_cleared_again_once_a_former_connector_has_gone() {
+    let mut example = Example::healthy();
+    let database = SourceId { system_id: "former".into(), database: Some(9) };
+    let connect = Connect { url: Some("http://former".into()), ..Connect::default() };
+    let capture = &mut example.known.state.capture;
+    capture.former_sources.push(Former { place: database.clone(), since: example.now });
+    capture.former_connects.push(Former { place: connect.clone(), since: example.now });
+    let leave_database = Action::from(SourceAction::Leave(database));
+    let leave_connect = Action::from(ConnectAction::Leave(Box::new(connect)));
+    for (done, is_asked_next) in [(&leave_database, false), (&leave_connect, true), (&leave_database, false)] {
+        let command = Command { area: Area::Former(String::new()), action: done.clone() };
+        example.known.observed.performed = vec![(command, Ok(Reply::Done))];
+        let decision = decide(example.view());
+        assert_eq!(decision.commands.iter().any(|command| command.action == leave_database), is_asked_next);
+        take(&mut example, decision);
+    }
+    assert!(example.known.state.capture.former_sources.is_empty());
 }
 
 #[test]

@@ -9,7 +9,11 @@ use super::{
     area::{Area, Part},
     hold::Hold,
 };
-use crate::{api::Span, fault::Fault, protocol::records::Reindexed};
+use crate::{
+    api::Span,
+    fault::Fault,
+    protocol::{records::Reindexed, source_id::SourceId},
+};
 
 #[derive(Clone, Default)]
 pub struct Memory {
@@ -27,6 +31,8 @@ pub struct Memory {
     pub least_refresh: Option<Span>,
     pub upkeep: Upkeep,
     pub removal: Removal,
+    /// Former databases that were cleared while a former Kafka Connect still had our connector.
+    pub cleared_sources: Vec<SourceId>,
     /// When the last `wait` that has ended was seen.
     pub awaited: Timestamp,
     /// By revision: how far its reindex had come when it was last told to go on, and when that was.
