@@ -122,14 +122,10 @@ fn has_begun(view: View) -> bool {
 
 /// With no state and no other sign, topics of our name cannot be shown to be ours, so they are only named.
 fn go_at_once(pass: &mut Pass) {
-    if pass.state.epoch == 0 && !pass.memory.removal.has_told {
-        pass.memory.removal.has_told = true;
-        let topics = describe(pass.view(), Part::Kafka);
-        let message = format!("The pipeline has no saved state. Left behind, if it ever made them: {topics}.");
-        pass.tell(Event::warning("DeletionAbandoned", message));
-        return pass.look_again();
-    }
-    pass.act(Area::Deletion, KubernetesAction::RemoveFinalizer);
+    let topics = describe(pass.view(), Part::Kafka);
+    let warning = format!("The pipeline has no saved state. Left behind, if it ever made them: {topics}.");
+    let has_no_state = pass.state.epoch == 0;
+    let_go(pass, has_no_state.then_some(warning));
 }
 
 /// Whether the state can vouch that no revision has joined the stream.
@@ -276,9 +272,16 @@ fn conclude(pass: &mut Pass, left: &[Left], formers: &[(String, bool)]) {
     if !may_go {
         return pass.find(Area::Deletion, obstacle(pass.view(), left, &remains));
     }
-    if !remains.is_empty() && !pass.memory.removal.has_told {
+    let warning = format!("Left behind: {remains}. A slot that is left keeps WAL until it is dropped.");
+    let_go(pass, (!remains.is_empty()).then_some(warning));
+}
+
+/// Removes the finalizer, once any warning of what is left behind has been given.
+fn let_go(pass: &mut Pass, warning: Option<String>) {
+    if let Some(message) = warning
+        && !pass.memory.removal.has_told
+    {
         pass.memory.removal.has_told = true;
-        let message = format!("Left behind: {remains}. A slot that is left keeps WAL until it is dropped.");
         pass.tell(Event::warning("DeletionAbandoned", message));
         // The actions of this pass get their turn first.
         return pass.look_again();
