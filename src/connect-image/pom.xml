@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- `mvn -Dinto=FOLDER process-resources` puts the worker's jars in FOLDER/libs, and Debezium in FOLDER/plugins. -->
+<!-- `mvn -Dinto=FOLDER process-resources` puts the worker's jars in FOLDER/libs, and Debezium for PostgreSQL in FOLDER/plugins. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>dev.indexpipe</groupId>

@@ -28,7 +28,7 @@ make_credentials() {
 
   install -d -m 700 "$STACK_RUN/secrets"
   quietly openssl genrsa -out "$STACK_RUN/secrets/service-accounts.key" 2048
-  for name in postgres kafka kubernetes search; do
+  for name in postgres mysql kafka kubernetes search; do
     openssl rand -hex 16 >"$STACK_RUN/secrets/$name"
   done
 }

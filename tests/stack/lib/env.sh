@@ -7,6 +7,7 @@ link_clients() {
   for name in kubectl helm psql pgbench pg_dump pg_restore; do
     ln -sf "$TOOLS/bin/$name" "$STACK_RUN/bin/$name"
   done
+  ln -sf "$MYSQL_HOME"/bin/{mysql,mysqldump,mysqlbinlog} "$STACK_RUN/bin"
 }
 
 export_line() { echo "export $1='${2//\'/\'\\\'\'}'"; }
@@ -21,6 +22,8 @@ write_env() {
     export_line KUBECONFIG "$KUBECONFIG"
     export_line PG_URI "$(pg_uri "$POSTGRES_PORT")"
     export_line PG_REPLICA_URI "$(pg_uri "$STANDBY_PORT")"
+    export_line MYSQL_URI "$(mysql_uri "$MYSQL_PORT")"
+    export_line MYSQL_REPLICA_URI "$(mysql_uri "$MYSQL_REPLICA_PORT")"
     export_line KAFKA_BOOTSTRAP "127.0.0.1:$KAFKA_PORT"
     export_line KAFKA_TLS_BOOTSTRAP "localhost:$KAFKA_TLS_PORT"
     export_line KAFKA_MTLS_BOOTSTRAP "localhost:$KAFKA_MTLS_PORT"

@@ -5,12 +5,14 @@ TOOLS=$CACHE/tools-$(digest <"$STACK_SRC/environment.yml")
 CHECKERS=$CACHE/checkers-$(digest <"$STACK_SRC/checkers.yml")
 PROMTOOL=$CACHE/promtool
 KAFKA_JARS=$CACHE/kafka-$(digest <"$STACK_SRC/kafka/pom.xml")
-CONNECT_PLUGINS=$CACHE/debezium-$(digest <"$STACK_SRC/debezium/pom.xml")
+MYSQL_HOME=$CACHE/mysql-$(digest <"$STACK_SRC/mysql.yml")
+OLDEST_MYSQL=$CACHE/mysql-$(digest <"$STACK_SRC/oldest-mysql.yml")
 OLDEST_POSTGRES=$CACHE/postgres-$(digest <"$STACK_SRC/oldest.yml")
 PATRONI=$CACHE/patroni-$(digest <"$STACK_SRC/patroni.txt")
 BROKER_PLUGINS=$CACHE/broker-plugins-$(cat "$STACK_SRC"/kafka/*.java | digest)
 CONNECT_IMAGE=$CHECKOUT/src/connect-image
-CONNECT_HOME=$CACHE/connect-$(cat "$CONNECT_IMAGE"/{pom.xml,log4j2.properties} | digest)
+CONNECT_PLUGINS=$CACHE/debezium-$(cat "$STACK_SRC/debezium/pom.xml" "$CONNECT_IMAGE/mysql/pom.xml" | digest)
+CONNECT_HOME=$CACHE/connect-$(cat "$CONNECT_IMAGE"/{pom.xml,mysql/pom.xml,log4j2.properties} | digest)
 ELASTICSEARCH=$CACHE/elasticsearch-$(digest <"$STACK_SRC/elasticsearch/pom.xml")
 
 # install_once DIR COMMAND...: a marker tells a whole install from an interrupted one.
@@ -47,9 +49,15 @@ fetch_maven() {
     -DincludeScope=runtime -DoutputDirectory="$3" -DmarkersDirectory="$3/.markers"
 }
 
+fetch_connect_plugins() {
+  fetch_maven debezium copy-dependencies "$CONNECT_PLUGINS/postgres"
+  cp -r "$CONNECT_HOME/plugins/debezium-connector-mysql" "$CONNECT_PLUGINS/mysql"
+}
+
 # What Dockerfile.connect puts in /opt/connect.
 fetch_connect_home() {
   quietly mvn --batch-mode --quiet --file "$CONNECT_IMAGE/pom.xml" -Dinto="$CONNECT_HOME" process-resources
+  quietly mvn --batch-mode --quiet --file "$CONNECT_IMAGE/mysql/pom.xml" -Dinto="$CONNECT_HOME" process-resources
   cp "$CONNECT_IMAGE/log4j2.properties" "$CONNECT_HOME"
 }
 
@@ -57,6 +65,8 @@ fetch_patroni() {
   quietly "$TOOLS/bin/python" -m venv "$PATRONI"
   quietly "$PATRONI/bin/pip" install --requirement "$STACK_SRC/patroni.txt"
 }
+
+install_mysql() { install_once "$MYSQL_HOME" fetch_conda mysql.yml "$MYSQL_HOME"; }
 
 install_oldest_postgres() { install_once "$OLDEST_POSTGRES" fetch_conda oldest.yml "$OLDEST_POSTGRES"; }
 
@@ -89,10 +99,11 @@ exec_tool() {
 install_all() {
   install_tools
   install_once "$KAFKA_JARS" fetch_maven kafka copy-dependencies "$KAFKA_JARS"
-  install_once "$CONNECT_PLUGINS" fetch_maven debezium copy-dependencies "$CONNECT_PLUGINS/postgres"
   install_once "$BROKER_PLUGINS" quietly "$TOOLS/bin/javac" -cp "$KAFKA_JARS/*" -proc:none -d "$BROKER_PLUGINS" "$STACK_SRC"/kafka/*.java
   install_once "$CONNECT_HOME" fetch_connect_home
+  install_once "$CONNECT_PLUGINS" fetch_connect_plugins
   install_once "$ELASTICSEARCH" fetch_maven elasticsearch unpack-dependencies "$ELASTICSEARCH"
   install_oldest_postgres
+  install_mysql
   install_once "$PATRONI" fetch_patroni
 }

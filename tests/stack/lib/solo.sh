@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# A PostgreSQL for the length of one command. It shares no folder or port with the stack.
+# A database for the length of one command. It shares no folder or port with the stack.
 
 solo_port() {
   local port=$((15500 + RANDOM % 400))
@@ -7,24 +7,42 @@ solo_port() {
   echo "$port"
 }
 
-remove_solo_postgres() {
+remove_solo() {
   pg_crash postgres
+  kill_process mysql
   rm -rf "$STACK_RUN"
 }
 
-# with_postgres PROGRAM...
-with_postgres() {
-  local port password
-  (($#)) || die "with-postgres needs a program to run. See 'stack help'."
+# prepare_solo PROGRAM...
+prepare_solo() {
+  (($#)) || die "That needs a program to run. See 'stack help'."
   open_cache
   check_run_prerequisites
   install_once "$TOOLS" fetch_tools
   STACK_RUN=$(mktemp -d "$CACHE/solo-XXXXXX")
   STACK_TLS=$STACK_RUN/tls
-  trap remove_solo_postgres EXIT
+  trap remove_solo EXIT
   chmod 755 "$STACK_RUN"
   mkdir "$STACK_RUN"/{logs,pids}
   make_credentials
+}
+
+# with_mysql PROGRAM...
+with_mysql() {
+  local port
+  prepare_solo "$@"
+  install_mysql
+  port=$(solo_port)
+  mysql_create "$STACK_RUN/mysql" "$port" sync_binlog=0 innodb_flush_log_at_trx_commit=0 innodb_flush_method=nosync \
+    innodb_doublewrite=OFF innodb_file_per_table=OFF
+  mysql_start "$STACK_RUN/mysql"
+  TEST_MYSQL_URI=$(mysql_uri "$port") "$@"
+}
+
+# with_postgres PROGRAM...
+with_postgres() {
+  local port password
+  prepare_solo "$@"
   port=$(solo_port)
   pg_create "$STACK_RUN/postgres" "$port" fsync=off full_page_writes=off jit=off \
     shared_buffers=128MB shared_preload_libraries=
