@@ -32,10 +32,12 @@ test: test-fast test-chart up
 test-cases: up
 	$(WITH_STACK) RUST_TEST_THREADS=4 cargo test --locked $(E2E) -- $(CASES)
 
-# All that needs no service but PostgreSQL. Takes SEED, SCHEMAS and HISTORIES.
+# All that needs no service but the databases. Takes SEED, SCHEMAS and HISTORIES.
 test-fast:
 	@$(STACK) check-build
 	$(STACK) with-postgres cargo test --locked --no-fail-fast --lib --test unit --test layout --test postgres --test sim
+	$(STACK) with-postgres $(STACK) with-mysql cargo test --locked --test mysql
+	MYSQL=8.0 SCHEMAS=$${SCHEMAS:-10} $(STACK) with-postgres $(STACK) with-mysql cargo test --locked --test mysql
 	POSTGRES=14 SCHEMAS=$${SCHEMAS:-20} $(STACK) with-postgres cargo test --locked --test postgres
 
 # Only our own crate is optimized, so the dependencies need no second build.
@@ -69,7 +71,7 @@ upgrade: up
 	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) upgrade::
 
 # From a fresh stack, whose JVMs are set for speed. scale takes PRODUCTS, CONSUMERS and CLAIMS.
-bench: MEASURES := bench::catalog bench::idle bench::roll_up bench::small_pipelines bench::bad_rows
+bench: MEASURES := bench::catalog bench::mysql bench::idle bench::roll_up bench::small_pipelines bench::bad_rows
 bench-peers: MEASURES := bench::catalog bench::peers
 scale: MEASURES := bench::scale bench::claims
 scale: export PATIENCE := 1800

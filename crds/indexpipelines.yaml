@@ -48,7 +48,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Keeps a search index equal to PostgreSQL tables, and proves that it is.
+        description: Keeps a search index equal to PostgreSQL or MySQL tables, and proves that it is.
         properties:
           spec:
             description: The tables, the index that is kept equal to them, and the services between.
@@ -904,6 +904,72 @@ spec:
               source:
                 description: The database that the documents come from.
                 properties:
+                  mysql:
+                    description: MySQL 8.0 or 8.4, with a row-based binary log and GTIDs.
+                    properties:
+                      ca:
+                        description: The PEM certificate of the authority that signed the servers' certificates.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secret:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secret
+                        type: object
+                      connectionsPerIndexer:
+                        description: 'The most connections that one indexer opens to each server. Default: 2.'
+                        format: int32
+                        maximum: 8.0
+                        minimum: 1.0
+                        type: integer
+                      replicaFallback:
+                        description: 'Read the primary while the replica is behind or away. Default: wait for the replica.'
+                        type: boolean
+                      replicaUri:
+                        description: A replica's URI. When given, documents are read there.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secret:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secret
+                        type: object
+                      uri:
+                        description: The primary's URI, as mysql://user:password@host:3306/database. It must not lead through a connection pooler.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secret:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secret
+                        type: object
+                    required:
+                    - uri
+                    type: object
                   postgres:
                     description: PostgreSQL 14 or later, with wal_level=logical.
                     properties:
@@ -987,9 +1053,10 @@ spec:
                     required:
                     - uri
                     type: object
-                required:
-                - postgres
                 type: object
+                x-kubernetes-validations:
+                - message: give either postgres or mysql
+                  rule: has(self.postgres) != has(self.mysql)
               suspend:
                 description: Freezes the operator's changes. Indexers keep running.
                 type: boolean
@@ -1310,6 +1377,23 @@ spec:
               observedGeneration: -1
             description: What the operator last saw.
             properties:
+              binlog:
+                description: MySQL's binary log, if the server removes it after a time.
+                properties:
+                  left:
+                    description: How much longer it keeps what the connector has yet to read.
+                    maxLength: 40
+                    pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
+                    type: string
+                  retention:
+                    description: How long the server keeps it.
+                    maxLength: 40
+                    pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
+                    type: string
+                required:
+                - left
+                - retention
+                type: object
               conditions:
                 description: Ready, Serving, SourceValid, Capturing, SlotHealthy, Fresh and Verified; Reconciling or Stalled while true.
                 items:
@@ -1419,7 +1503,7 @@ spec:
                         description: Backfill, Verify or Sweep.
                         type: string
                       total:
-                        description: Root rows in all, as PostgreSQL estimates them.
+                        description: Root rows in all, as the database estimates them.
                         format: int64
                         type: integer
                     required:
@@ -1490,7 +1574,7 @@ spec:
                         description: Backfill, Verify or Sweep.
                         type: string
                       total:
-                        description: Root rows in all, as PostgreSQL estimates them.
+                        description: Root rows in all, as the database estimates them.
                         format: int64
                         type: integer
                     required:
@@ -1586,7 +1670,7 @@ spec:
                         description: Backfill, Verify or Sweep.
                         type: string
                       total:
-                        description: Root rows in all, as PostgreSQL estimates them.
+                        description: Root rows in all, as the database estimates them.
                         format: int64
                         type: integer
                     required:
@@ -1606,7 +1690,7 @@ spec:
                 - index
                 type: object
               slot:
-                description: The replication slot.
+                description: PostgreSQL's replication slot.
                 properties:
                   name:
                     description: Its name in pg_replication_slots.

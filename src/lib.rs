@@ -1,4 +1,4 @@
-//! A Kubernetes operator that keeps a search index equal to PostgreSQL tables, and proves it.
+//! A Kubernetes operator that keeps a search index equal to PostgreSQL or MySQL tables, and proves it.
 
 pub mod api;
 mod aws;

@@ -1,4 +1,4 @@
-//! TLS connectors from PEM text, for PostgreSQL and HTTP.
+//! TLS connectors from PEM text, for the databases and HTTP.
 
 use native_tls::{Certificate, Identity, TlsConnector, TlsConnectorBuilder};
 use openssl::{

@@ -1,4 +1,4 @@
-//! Where the four services are.
+//! Where Kafka, Kafka Connect and the search engine are.
 
 use std::collections::BTreeMap;
 
@@ -10,57 +10,6 @@ use super::{
     pods::Pods,
     units::ByteSize,
 };
-
-/// The database that the documents come from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Source {
-    /// PostgreSQL 14 or later, with wal_level=logical.
-    pub postgres: Postgres,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Postgres {
-    /// The primary's libpq URI. It must not lead through a transaction pooler.
-    pub uri: SecretRef,
-    /// A physical standby's libpq URI. When given, documents are read there.
-    pub replica_uri: Option<SecretRef>,
-    /// Read the primary while the replica is behind, promoted or away. Default: wait for the replica.
-    pub replica_fallback: Option<bool>,
-    /// The PEM certificate of the authority that signed the servers' certificates.
-    pub ca: Option<SecretRef>,
-    /// A publication that a DBA keeps, which is then only checked. Default: the operator makes its own.
-    #[schemars(length(max = 63), regex(pattern = r"^[a-z_][a-z0-9_]*$"))]
-    pub publication: Option<String>,
-    /// The most connections that one indexer opens to each server. Default: 2.
-    #[schemars(range(min = 1, max = 8))]
-    pub connections_per_indexer: Option<i32>,
-    /// Limits on the replication slot.
-    pub slot: Option<Slot>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Slot {
-    /// How much WAL the slot may retain before SlotHealthy turns false. Default: 10Gi.
-    pub wal_budget: Option<ByteSize>,
-    /// Drop the slot when it passes its budget, to save the primary's disk. A sweep follows. Default: false.
-    pub drop_over_budget: Option<bool>,
-}
-
-impl Postgres {
-    pub fn wal_budget(&self) -> ByteSize {
-        self.slot.as_ref().and_then(|slot| slot.wal_budget).unwrap_or(ByteSize(10 << 30))
-    }
-
-    pub fn drops_slot_over_budget(&self) -> bool {
-        self.slot.as_ref().is_some_and(|slot| slot.drop_over_budget == Some(true))
-    }
-
-    pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        [&self.uri].into_iter().chain(&self.replica_uri).chain(&self.ca)
-    }
-}
 
 fn tls_secrets(tls: &Option<Tls>) -> impl Iterator<Item = &SecretRef> {
     tls.iter().flat_map(|tls| [&tls.ca, &tls.certificate, &tls.key]).flatten()
@@ -144,6 +93,10 @@ impl Connect {
     /// Whether the operator runs the worker.
     pub fn is_managed(&self) -> bool {
         self.url.is_none() && self.strimzi.is_none()
+    }
+
+    pub fn sets(&self, key: &str) -> bool {
+        self.config.as_ref().is_some_and(|config| config.contains_key(key))
     }
 
     /// Strimzi has one resource for the connector, whichever cluster it is labelled for.

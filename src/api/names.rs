@@ -68,8 +68,8 @@ impl Names {
         format!("{}/{}", self.namespace, self.name)
     }
 
-    /// The slot, the operator's own publication, and the schema that holds `changedAt`.
-    pub fn in_postgres(&self) -> String {
+    /// The pipeline's own schema, its slot, and the operator's own publication.
+    pub fn in_database(&self) -> String {
         self.prefix.replace('-', "_")
     }
 
@@ -84,6 +84,11 @@ impl Names {
 
     pub fn markers_topic(&self) -> String {
         format!("{}.markers", self.prefix)
+    }
+
+    /// What the name of each schema history topic begins with.
+    pub fn history_topics(&self) -> String {
+        format!("{}.history-", self.prefix)
     }
 
     /// Of the operator's own Connect worker: its configurations, offsets and statuses.
@@ -177,14 +182,14 @@ mod tests {
 
     #[test]
     fn similar_pipelines_get_different_names() {
-        assert_ne!(Names::new("a-b", "c", "x").in_postgres(), Names::new("a", "b-c", "x").in_postgres());
+        assert_ne!(Names::new("a-b", "c", "x").in_database(), Names::new("a", "b-c", "x").in_database());
         assert_ne!(Names::new("a", "b.c", "x").connector(), Names::new("a", "b-c", "x").connector());
     }
 
     #[test]
     fn the_longest_names_fit() {
         let names = Names::new(&"n".repeat(63), &"p".repeat(253), "x");
-        assert!(names.in_postgres().len() <= 63);
+        assert!(names.in_database().len() <= 63);
         assert!(names.child("r0123456789").len() <= 63);
         assert!(names.worker().len() <= 63);
     }

@@ -7,12 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    connections::{Connect, Kafka, Search, Source},
+    connections::{Connect, Kafka, Search},
     logins::SecretRef,
     names::{Names, annotation},
     pods::IndexerPods,
     proof::{Backfill, Cutover, Sweep, Verification},
     schema::{INDEX_NAME, Object, any_object, is_default},
+    source::Source,
     status::Status,
     tables::{Entry, MAX_ENTRIES},
 };
@@ -26,7 +27,7 @@ use super::{
     shortname = "ixp",
     namespaced,
     status = "Status",
-    doc = "Keeps a search index equal to PostgreSQL tables, and proves that it is.",
+    doc = "Keeps a search index equal to PostgreSQL or MySQL tables, and proves that it is.",
     scale(
         spec_replicas_path = ".spec.consumers",
         status_replicas_path = ".status.consumers",
@@ -131,7 +132,7 @@ impl Spec {
 
     /// The Secrets that indexers mount. Kafka Connect's are the operator's alone.
     pub fn indexer_secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        self.source.postgres.secrets().chain(self.kafka.secrets()).chain(self.search.secrets())
+        self.source.secrets().chain(self.kafka.secrets()).chain(self.search.secrets())
     }
 
     pub fn pod_problems(&self) -> Vec<String> {

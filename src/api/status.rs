@@ -33,8 +33,11 @@ pub struct Status {
     pub reindex: Option<ReindexStatus>,
     /// The last time that changes may have been lost.
     pub gap: Option<GapStatus>,
-    /// The replication slot.
+    /// PostgreSQL's replication slot.
     pub slot: Option<SlotStatus>,
+    /// MySQL's binary log, if the server removes it after a time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub binlog: Option<BinlogStatus>,
     /// Things that work but should be fixed, such as a join column with no index.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -117,7 +120,7 @@ pub struct Progress {
     pub task: String,
     /// Root rows done.
     pub rows: i64,
-    /// Root rows in all, as PostgreSQL estimates them.
+    /// Root rows in all, as the database estimates them.
     pub total: i64,
     /// Work done, of 100. A comparison goes on after the last row, to look for extra documents.
     pub percent: i32,
@@ -226,4 +229,12 @@ pub struct SlotStatus {
     pub retained_wal: ByteSize,
     /// The most that it should keep.
     pub wal_budget: ByteSize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BinlogStatus {
+    /// How long the server keeps it.
+    pub retention: Span,
+    /// How much longer it keeps what the connector has yet to read.
+    pub left: Span,
 }

@@ -19,7 +19,7 @@ use crate::{
     api::{IndexPipeline, Spec},
     document::{fields, plan::Plan},
     operator::decide::limits,
-    source::postgres::{advice, audit::Audit, calls, database::Database, fitness, planner::Draft, server::Server},
+    source::{backend::Findings, planner::Draft, schema::Table},
     verify::tally::ROUTING,
 };
 
@@ -27,10 +27,10 @@ use crate::{
 pub struct CheckOptions {
     #[command(flatten)]
     input: FileOptions,
-    /// Check the tables only, not the server, the role's replication rights or the publication; for a CI database
+    /// Check the tables only, not the server, or what it takes to follow changes; for a CI database
     #[arg(long)]
     schema_only: bool,
-    /// The URI of the replica in source.postgres.replicaUri, to try that too
+    /// The URI of the replica in the spec's replicaUri, to try that too
     #[arg(long, env = "REPLICA_URL", hide_env_values = true, value_name = "URI")]
     replica: Option<String>,
     /// A file of the columns' types and the tables' keys as they were. One that is now another is a problem
@@ -57,11 +57,13 @@ pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<Exi
         Some(path) if !options.write_types => read_types(path)?,
         _ => Types::new(),
     };
-    let database = options.input.database.open()?;
-    let server = Server::read(&database).await?;
+    let database = options.input.database.open_with(options.replica.as_deref())?;
     let (mut types, mut count) = (Types::new(), 0);
     if !options.schema_only {
-        let problems = server_problems(&options, &database, &server).await?;
+        let Findings { problems, warnings } = database.check_server().await?;
+        for warning in warnings {
+            out(format!("{} {warning}", paint(Colour::Yellow, "warning:")));
+        }
         let problems: Vec<_> = problems.iter().map(|problem| format!("{problem} (--schema-only skips this)")).collect();
         count += report(&problems, "");
     }
@@ -75,21 +77,22 @@ pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<Exi
         };
         let (pipeline, name) = (&found.pipeline, found.pipeline.name_any());
         let (draft, mut problems) = offline::plan(&database, found).await?;
-        let audit = Audit::read(&database, &pipeline.spec.source.postgres, &pipeline.names(), &[&draft.plan]).await?;
-        let unfit = match options.schema_only {
-            true => fitness::problems(&draft.plan, &audit.tables, &server.role),
-            false => audit.problems(&server, &draft.plan),
-        };
-        problems.extend(unfit.into_iter().map(|fault| fault.message));
+        let (Findings { problems: unfit, mut warnings }, tables) =
+            database.check_plan(pipeline, &draft, options.schema_only).await?;
+        problems.extend(unfit);
         problems.extend(rivals(pipeline, all.iter().flatten()));
-        for (entry, what, now) in types_in_use(&pipeline.spec, &draft, &audit) {
-            problems
-                .extend(recorded.get(&what).filter(|was| **was != now).map(|was| changed(&entry, &what, was, &now)));
+        for (entry, what, now) in types_in_use(&pipeline.spec, &draft, &tables) {
+            problems.extend(
+                recorded
+                    .get(&what)
+                    .filter(|was| **was != now)
+                    .map(|was| changed(&entry, &what, was, &now, database.advice_on_keys())),
+            );
             types.insert(what, now);
         }
-        let mut warnings = advice::warnings(&draft, &audit, &server, &pipeline.spec);
+
         warnings.extend([found.warnings.clone(), limits::warnings(&pipeline.spec)].concat());
-        if pipeline.spec.source.postgres.replica_uri.is_some() && options.replica.is_none() && !options.schema_only {
+        if pipeline.spec.source.access().replica_uri.is_some() && options.replica.is_none() && !options.schema_only {
             warnings.push("The replica was not tried. Pass its URI with --replica.".into());
         }
         if draft.problems.is_empty() {
@@ -114,22 +117,6 @@ pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<Exi
     Ok(ExitCode::SUCCESS)
 }
 
-async fn server_problems(options: &CheckOptions, database: &Database, server: &Server) -> Result<Vec<String>> {
-    let known: Vec<_> = server.problems().into_iter().map(|fault| fault.message).collect();
-    if !known.is_empty() {
-        return Ok(known);
-    }
-    let calls::Outcome { mut problems, warnings } = calls::try_each(database).await?;
-    for warning in warnings {
-        out(format!("{} {warning}", paint(Colour::Yellow, "warning:")));
-    }
-    if let Some(uri) = options.replica.as_ref().filter(|_| problems.is_empty()) {
-        let replica = options.input.database.open_at(uri).context("--replica")?;
-        problems.extend(calls::try_replica(database, &replica).await.err().map(|fault| fault.message));
-    }
-    Ok(problems)
-}
-
 fn read_types(path: &Path) -> Result<Types> {
     let name = path.display();
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}; --write-types makes it"))?;
@@ -141,10 +128,11 @@ fn read_types(path: &Path) -> Result<Types> {
 const KEY_OF: &str = "key of ";
 
 /// As `(entry, name in the file, value)`. A key counts where it gives ids, an order or a `changedAt`.
-fn types_in_use(spec: &Spec, draft: &Draft, audit: &Audit) -> Vec<(String, String, String)> {
+fn types_in_use(spec: &Spec, draft: &Draft, tables: &[Table]) -> Vec<(String, String, String)> {
     let plan = &draft.plan;
     let mut types = Vec::new();
-    for (used, table) in audit.tables_of(plan) {
+    for used in &plan.tables {
+        let Some(table) = tables.iter().find(|table| table.name == used.name) else { continue };
         for column in used.columns.values() {
             types.push((used.entry.clone(), format!("{}.{}", used.name, column.name), column.declared.clone()));
         }
@@ -159,8 +147,8 @@ fn types_in_use(spec: &Spec, draft: &Draft, audit: &Audit) -> Vec<(String, Strin
     types
 }
 
-fn changed(entry: &str, what: &str, was: &str, now: &str) -> String {
-    let advice = if what.starts_with(KEY_OF) { fitness::SAFE_ORDER } else { "" };
+fn changed(entry: &str, what: &str, was: &str, now: &str, on_keys: &str) -> String {
+    let advice = if what.starts_with(KEY_OF) { on_keys } else { "" };
     format!(
         "Entry {entry}: {what} changed from {was} to {now}, so the pipeline stops until `indexpipe rebuild`; \
          if that is meant, run check with --write-types.{advice}"

@@ -10,7 +10,7 @@ use crate::{
     search::{Engine, read::Stored},
     secrets::Secrets,
     service_account::ServiceAccount,
-    source::postgres::{database::Database, uri::Uri},
+    source::{Database, Servers, Uri},
 };
 
 #[derive(clap::Args)]
@@ -39,11 +39,12 @@ pub struct SourceOptions {
 
 impl SourceOptions {
     pub async fn open(&self, located: &Located) -> Result<Database> {
-        let postgres = &located.pipeline.spec.source.postgres;
+        let source = &located.pipeline.spec.source;
         let secrets =
-            Secrets::fetch(&Api::default_namespaced(located.client.clone()), postgres.secrets().collect()).await?;
-        let uri = self.db.as_deref().map_or_else(|| secrets.get(&postgres.uri), Ok)?;
-        Ok(Database::new(&Uri::parse(uri, secrets.get_optional(&postgres.ca)?)?, 1, "indexpipe")?)
+            Secrets::fetch(&Api::default_namespaced(located.client.clone()), source.secrets().collect()).await?;
+        let uri = self.db.as_deref().map_or_else(|| secrets.get(source.access().uri), Ok)?;
+        let primary = Uri::parse(source.kind(), uri, secrets.get_optional(source.access().ca)?)?;
+        Ok(Servers { primary, replica: None }.open(1, "indexpipe")?)
     }
 }
 

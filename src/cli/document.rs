@@ -11,12 +11,10 @@ use crate::{
         key::{self, Key},
         plan::Plan,
     },
-    source::postgres::{
-        database::{Database, STATEMENT_LIMIT},
-        exclusion::{self, Exclusion},
-        failing_joins::FailingJoins,
-        queries,
-        snapshot::{self, ReadError, Snapshot},
+    source::{
+        Database,
+        exclusion::Exclusion,
+        snapshot::{ReadError, STATEMENT_LIMIT, Snapshot},
     },
 };
 
@@ -98,12 +96,11 @@ pub fn key_of(plan: &Plan, id: &str) -> Result<Option<Key>> {
 pub struct Builder<'a> {
     database: &'a Database,
     pub layout: Layout,
-    failing_joins: FailingJoins,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(database: &'a Database, plan: Plan) -> Self {
-        Self { database, layout: Layout::new(plan), failing_joins: FailingJoins::default() }
+        Self { database, layout: Layout::new(plan) }
     }
 
     pub async fn by_id(&self, id: &str) -> Result<InSource> {
@@ -118,10 +115,10 @@ impl<'a> Builder<'a> {
             let reason = match self.read(key).await {
                 Ok(Some(found)) => return Ok(found),
                 Ok(None) => continue,
-                Err(ReadError::BadRow(_)) if self.failing_joins.find_more(self.database, &self.layout.plan).await? => {
+                Err(ReadError::BadRow(_)) if self.database.learns_of_failing_joins(&self.layout.plan).await? => {
                     continue;
                 }
-                Err(ReadError::BadRow(said)) => snapshot::cannot_compute(&said),
+                Err(ReadError::BadRow(said)) => self.database.dialect().cannot_compute(&said),
                 Err(ReadError::TooLarge) => assemble::too_large(),
                 Err(ReadError::TooSlow) => assemble::too_slow(STATEMENT_LIMIT),
                 Err(ReadError::Fault(fault)) => return Err(fault.into()),
@@ -140,11 +137,11 @@ impl<'a> Builder<'a> {
     /// `None` if the row came between the two reads.
     async fn read(&self, key: &Key) -> Result<Option<InSource>, ReadError> {
         let plan = &self.layout.plan;
-        let (queries, keys) = (queries::all(plan), std::slice::from_ref(key));
+        let (queries, keys) = (self.database.dialect().queries(plan), std::slice::from_ref(key));
         let batch = self.snapshot().await?.batch(&self.layout, &queries, keys, 2 * MAX_DOCUMENT_BYTES).await?;
         let Some(root) = batch.roots.first() else {
-            let snapshot = self.snapshot().await?;
-            let exclusion = exclusion::find(&snapshot, plan, key).await?;
+            let mut snapshot = self.snapshot().await?;
+            let exclusion = snapshot.exclusion(plan, key).await?;
             snapshot.end().await?;
             return Ok(exclusion.map(|exclusion| InSource::Absent(Absence::Excluded(exclusion))));
         };
@@ -159,8 +156,6 @@ impl<'a> Builder<'a> {
     }
 
     async fn snapshot(&self) -> Result<Snapshot, ReadError> {
-        let plan = &self.layout.plan;
-        let read = self.database.read(&plan.search_path, plan.tables.iter().map(|table| &table.name)).await?;
-        Ok(Snapshot::new(read, STATEMENT_LIMIT, self.failing_joins.guards(plan)))
+        Ok(self.database.snapshot(&self.layout.plan, STATEMENT_LIMIT).await?)
     }
 }

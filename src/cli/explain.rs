@@ -25,7 +25,7 @@ use crate::{
         ledger::{Kind, Ledger},
         read::Stored,
     },
-    source::postgres::exclusion::Exclusion,
+    source::exclusion::Exclusion,
 };
 
 /// An operator at rest renews the lag in status at least this often, if it has changed.

@@ -33,7 +33,7 @@ use crate::{
     connect_worker, indexer, operator,
 };
 
-/// Keeps a search index equal to PostgreSQL tables, and proves that it is. Also runs as `kubectl indexpipe`.
+/// Keeps a search index equal to PostgreSQL or MySQL tables, and proves that it is. Also runs as `kubectl indexpipe`.
 #[derive(Parser)]
 #[command(name = "indexpipe", version)]
 struct Cli {

@@ -15,22 +15,12 @@ use crate::{
     api::{IndexPipeline, validation},
     document::{fields, json, key::Key, types::ValueForm},
     operator::decide::limits,
-    source::postgres::{
-        audit::{self, Audit},
-        database::Database,
-        inspect,
-        planner::Draft,
-        publication::Publication,
-        queries,
-        script::{Role, Script},
-        server::Server,
-        uri::Uri,
-    },
+    source::{Database, Servers, Uri, planner::Draft},
 };
 
 #[derive(clap::Args)]
 pub struct DatabaseOptions {
-    /// The database's libpq URI
+    /// The database's URI, as postgresql://user:password@host/database or mysql://user:password@host/database
     #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URI")]
     db: Option<String>,
     /// A PEM file with the authority that signed the database's certificate
@@ -44,16 +34,19 @@ impl DatabaseOptions {
     }
 
     pub fn open(&self) -> Result<Database> {
-        self.open_at(self.db.as_ref().context("name the database with --db URI, or in DATABASE_URL")?)
+        self.open_with(None)
     }
 
-    /// Another server under the same authority.
-    pub fn open_at(&self, uri: &str) -> Result<Database> {
-        let ca = self
-            .ca
-            .as_ref()
-            .map(|path| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display())));
-        Ok(Database::new(&Uri::parse(uri, ca.transpose()?.as_deref())?, 1, "indexpipe")?)
+    /// The replica is under the same authority.
+    pub fn open_with(&self, replica: Option<&str>) -> Result<Database> {
+        let uri = self.db.as_ref().context("name the database with --db URI, or in DATABASE_URL")?;
+        let kind = Uri::kind_of(uri).context("the database URI does not begin with postgresql:// or mysql://; write it as postgresql://user:password@host:5432/database, or mysql://user:password@host:3306/database")?;
+        let read =
+            |path: &PathBuf| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
+        let ca = self.ca.as_ref().map(read).transpose()?;
+        let primary = Uri::parse(kind, uri, ca.as_deref())?;
+        let replica = replica.map(|uri| Uri::parse(kind, uri, ca.as_deref())).transpose().context("--replica")?;
+        Ok(Servers { primary, replica }.open(1, "indexpipe")?)
     }
 }
 
@@ -98,7 +91,14 @@ impl FileOptions {
 
 pub(super) async fn plan(database: &Database, found: &Found) -> Result<(Draft, Vec<String>)> {
     let spec = &found.pipeline.spec;
-    let draft = inspect::draft(database, &spec.tables, None, ValueForm::LATEST).await?;
+    let (wanted, given) = (spec.source.kind(), database.dialect().kind());
+    ensure!(
+        wanted == given,
+        "{} has source.{}, and --db is {given}; give a URI of {wanted}, or choose another pipeline with --name",
+        found.pipeline.name_any(),
+        wanted.key()
+    );
+    let draft = database.inspection().draft(&spec.tables, None, ValueForm::LATEST).await?;
     let unknown =
         found.unknown_keys.iter().map(|key| format!("{key} is no key of an IndexPipeline; correct or remove it"));
     let refused = limits::setting_problems(spec).into_iter().chain(draft.problems.clone()).map(|fault| fault.message);
@@ -115,38 +115,16 @@ pub(super) async fn plan(database: &Database, found: &Found) -> Result<(Draft, V
 pub struct SqlOptions {
     #[command(flatten)]
     input: FileOptions,
-    /// The role that the pipeline will log in as
-    #[arg(long, default_value = "indexpipe")]
+    /// The role or user that the pipeline will log in as
+    #[arg(long, visible_alias = "user", default_value = "indexpipe")]
     role: String,
 }
 
 pub async fn sql(options: SqlOptions, namespace: Option<&str>) -> Result<()> {
     let database = options.input.database.open()?;
-    let server = Server::read(&database).await?;
-    let role = Role::read(&database, &options.role).await?;
     for (pipeline, draft) in options.input.planned(&database, namespace).await? {
-        let (names, postgres) = (pipeline.names(), &pipeline.spec.source.postgres);
-        let audit = Audit::read(&database, postgres, &names, &[&draft.plan]).await?;
-        // The name that the operator would use is the operator's to make and to drop.
-        let publication = postgres
-            .publication
-            .clone()
-            .unwrap_or_else(|| format!("{}_dba", audit::publication_name(postgres, &names)));
-        let existing = Publication::read(&database, &publication).await?;
-        let script = Script {
-            draft: &draft,
-            audit: &audit,
-            database: &server.database,
-            role: &role,
-            publication: &publication,
-            existing: existing.as_ref(),
-            clock_schema: &names.in_postgres(),
-        };
-        let script = script.render().map_err(|obstacle| anyhow!("{}: {obstacle}", pipeline.name_any()))?;
-        let owner = names.owner();
-        out(format!(
-            "-- For pipeline {owner:?}. Its spec must say source.postgres.publication: {publication:?}\n{script}"
-        ));
+        let script = database.script(&pipeline, &draft, &options.role).await?;
+        out(script.map_err(|obstacle| anyhow!("{}: {obstacle}", pipeline.name_any()))?);
     }
     Ok(())
 }
@@ -176,7 +154,7 @@ pub async fn preview(options: PreviewOptions, namespace: Option<&str>) -> Result
     let mappings = fields::mappings(&draft.plan, &pipeline.spec.index.mappings.unwrap_or_default());
     let builder = Builder::new(&database, draft.plan);
     let plan = &builder.layout.plan;
-    // PostgreSQL reads a plain key in any spelling, such as a uuid without dashes.
+    // The database reads a plain key in any spelling, such as a uuid without dashes.
     let source = match Key::new([Some(&options.id)]).filter(|_| plan.id.len() == 1 && plan.id_format.is_none()) {
         Some(key) => builder.by_key(&key).await?,
         None => builder.by_id(&options.id).await?,
@@ -189,7 +167,7 @@ pub async fn preview(options: PreviewOptions, namespace: Option<&str>) -> Result
         members += &format!(",\"_routing\":{}", json!(address.route));
     }
     if options.queries {
-        let queries = queries::all(plan).into_iter();
+        let queries = database.dialect().queries(plan).into_iter();
         let queries: Value =
             queries.map(|query| json!({"entry": plan.nodes[query.node].name, "sql": query.sql})).collect();
         members += &format!(",\"queries\":{queries}");

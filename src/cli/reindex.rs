@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{Selection, annotation},
-    source::postgres::expression,
+    source::dialect_of,
 };
 
 #[derive(clap::Args)]
@@ -40,7 +40,9 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     let at = format!("{:.3}", jiff::Timestamp::now());
     let value = match &options.filter {
         Some(filter) => {
-            expression::parse(filter).map_err(|problem| anyhow!("--where {problem}"))?;
+            dialect_of(located.pipeline.spec.source.kind())
+                .parse(filter)
+                .map_err(|problem| anyhow!("--where {problem}"))?;
             json!({"where": filter, "at": at}).to_string()
         }
         None => json!({"ids": spelt_ids(&located, &options.ids).await?, "at": at}).to_string(),

@@ -30,6 +30,29 @@ pub fn options(system: &Properties) -> String {
     system.iter().map(|(key, value)| quoted(&format!("-D{key}={value}")) + "\n").collect()
 }
 
+/// A JKS file of trusted certificates. OpenSSL's PKCS #12 lacks the mark by which Java would trust them.
+pub fn trust_store(pem: &str, password: &str) -> anyhow::Result<Vec<u8>> {
+    const MAGIC: u32 = 0xfeed_feed;
+    const VERSION: u32 = 2;
+    const TRUSTED_CERTIFICATE: u32 = 2;
+    let text = |text: &str| [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat();
+    let certificates = openssl::x509::X509::stack_from_pem(pem.as_bytes())?;
+    let mut store = [MAGIC, VERSION, certificates.len() as u32].map(u32::to_be_bytes).concat();
+    for (number, certificate) in certificates.iter().enumerate() {
+        let (der, made_at) = (certificate.to_der()?, 0_u64);
+        store.extend(TRUSTED_CERTIFICATE.to_be_bytes());
+        store.extend(text(&format!("authority-{number}")));
+        store.extend(made_at.to_be_bytes());
+        store.extend(text("X.509"));
+        store.extend((der.len() as u32).to_be_bytes());
+        store.extend(der);
+    }
+    // The format's own checksum.
+    let password: Vec<_> = password.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    store.extend(openssl::sha::sha1(&[&password[..], b"Mighty Aphrodite", &store].concat()));
+    Ok(store)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

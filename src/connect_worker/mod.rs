@@ -16,9 +16,10 @@ use anyhow::{Context, Result, ensure};
 
 use self::{java::Properties, kafka_login::KafkaLogin};
 use crate::{
-    protocol::worker_config::{REST_PORT, REST_USER, WorkerConfig},
+    api::DatabaseKind,
+    protocol::worker_config::{REST_PORT, REST_USER, TRUSTSTORE_PASSWORD, WorkerConfig},
     secrets::Secrets,
-    source::postgres::uri::Uri,
+    source::Uri,
 };
 
 #[derive(clap::Args)]
@@ -45,7 +46,8 @@ pub fn run(options: &Options) -> Result<()> {
     let secrets = Secrets::mounted(&options.secrets, references).context("cannot read a mounted Secret")?;
     let rest_password = secrets.get(&rest_password)?;
     ensure!(!rest_password.is_empty(), "Secret {} is empty; delete it", config.names.worker());
-    let uri = Uri::parse(secrets.get(&config.database_uri)?, secrets.get_optional(&config.database_ca)?)?;
+    let (uri, ca) = (secrets.get(&config.database_uri)?, secrets.get_optional(&config.database_ca)?);
+    let uri = Uri::parse(Uri::kind_of(uri).unwrap_or(DatabaseKind::Postgres), uri, ca)?;
     let KafkaLogin { client, mut environment, mut system } = KafkaLogin::new(&config.kafka, &secrets)?;
     environment.insert("DATABASE_PASSWORD".into(), uri.password().unwrap_or_default());
 
@@ -57,6 +59,12 @@ pub fn run(options: &Options) -> Result<()> {
     system.insert("java.security.auth.login.config".into(), write("rest.jaas", rest_login)?);
     write("java.options", java::options(&system))?;
     write("worker.properties", java::properties(&worker(&config, options.address, &client)))?;
+    if let Some(ca) = ca {
+        let path = folder.join("database.jks");
+        fs::write(&path, java::trust_store(ca, TRUSTSTORE_PASSWORD)?)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        environment.insert("DATABASE_TRUSTSTORE".into(), path.display().to_string());
+    }
     fs::create_dir_all(folder.join("environment"))?;
     for (name, value) in environment {
         write(&format!("environment/{name}"), value)?;
@@ -92,7 +100,7 @@ fn worker(config: &WorkerConfig, address: IpAddr, client: &Properties) -> Proper
         ("plugin.discovery", "service_load"),
         ("config.providers", "env"),
         ("config.providers.env.class", "org.apache.kafka.common.config.provider.EnvVarConfigProvider"),
-        ("config.providers.env.param.allowlist.pattern", "DATABASE_PASSWORD"),
+        ("config.providers.env.param.allowlist.pattern", "DATABASE_(PASSWORD|TRUSTSTORE)"),
     ];
     let mut properties: Properties = settings.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
     // The worker's own clients, and those that it makes for a connector.

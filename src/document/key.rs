@@ -6,7 +6,7 @@ use super::{plan::Column, types::Kind};
 
 pub const MAX_ID_BYTES: usize = 512;
 
-/// Parts are separated by NUL, which PostgreSQL text cannot hold.
+/// Parts are separated by NUL, which no dialect lets into one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Key(String);
 
@@ -59,6 +59,7 @@ impl Key {
         let parts: Vec<String> = if columns.len() == 1 { vec![id.into()] } else { serde_json::from_str(id).ok()? };
         let plausible = |(part, column): (&String, &Column)| match column.ty.kind {
             Kind::Integer => part.parse::<i64>().is_ok(),
+            Kind::Unsigned => part.parse::<u64>().is_ok(),
             Kind::Uuid => part.len() == 36,
             _ => !part.contains('\0'),
         };

@@ -30,6 +30,28 @@ pub struct Plan {
     pub omit: Vec<Omit>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub value_form: ValueForm,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cascades: Vec<Cascade>,
+}
+
+/// What a change in one table does to the plan's rows through foreign keys, in a database that does not log that.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cascade {
+    pub table: TableName,
+    /// Whether a delete sets it off, or else a change of `columns`.
+    pub on_delete: bool,
+    pub columns: Vec<String>,
+    pub leads: Vec<Lead>,
+    /// A table in which it changes rows whose documents nothing leads to.
+    pub loses: Option<TableName>,
+}
+
+/// What is known of the rows that a cascade changes in one table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lead {
+    pub table: TableName,
+    /// For some of its columns, the column of the event that has their value.
+    pub columns: BTreeMap<String, Column>,
 }
 
 /// Text with columns' values in it, such as `issue_{id}`.
@@ -59,7 +81,7 @@ pub struct Column {
     /// The type that it was declared with, to notice a change.
     pub declared: String,
     pub ty: Type,
-    /// Set in a join whose two sides have collations that PostgreSQL will not choose between.
+    /// Set in a join whose two sides have collations that the database will not choose between.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub collation: Option<String>,
     /// Set for a side of a join that is an expression. `name` is then that expression as it was written.
@@ -188,6 +210,9 @@ pub struct TableUse {
     pub identity: BTreeSet<String>,
     /// Whether events carry whole old rows. If not, Debezium makes up the rest.
     pub full_identity: bool,
+    /// Columns in which an event can spell two values alike, although their type would not.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub blurred: BTreeSet<String>,
 }
 
 impl Join {
@@ -257,6 +282,14 @@ impl Plan {
     /// The columns whose values select a node's rows.
     pub fn key_columns(&self, index: usize) -> &[Column] {
         if index == 0 { &self.id } else { &self.nodes[index].parent_join().other }
+    }
+
+    /// Without those that only set off cascades.
+    pub fn read_tables(&self) -> impl Iterator<Item = &TableUse> {
+        let reads = |node: &Node, name: &TableName| {
+            node.table == *name || node.through.as_ref().is_some_and(|junction| junction.table == *name)
+        };
+        self.tables.iter().filter(move |used| self.nodes.iter().any(|node| reads(node, &used.name)))
     }
 
     pub fn table(&self, name: &TableName) -> Option<&TableUse> {

@@ -33,6 +33,7 @@ pub fn parse(written: &str) -> Result<(Vec<String>, Vec<String>), &'static str> 
 fn alphabet(kind: Kind) -> Option<&'static str> {
     match kind {
         Kind::Integer => Some("-0123456789"),
+        Kind::Unsigned => Some("0123456789"),
         Kind::Number => Some("-+.0123456789eNaInfity"),
         Kind::Boolean => Some("truefals"),
         Kind::Uuid => Some("-0123456789abcdef"),
@@ -44,6 +45,7 @@ fn alphabet(kind: Kind) -> Option<&'static str> {
 fn can_be(column: &Column, text: &str) -> bool {
     match (column.ty.kind, alphabet(column.ty.kind)) {
         (Kind::Integer, _) => text.parse::<i64>().is_ok_and(|number| number.to_string() == text),
+        (Kind::Unsigned, _) => text.parse::<u64>().is_ok_and(|number| number.to_string() == text),
         (Kind::Uuid, _) if text.len() != UUID_LENGTH => false,
         (_, Some(alphabet)) => text.chars().all(|c| alphabet.contains(c)),
         (_, None) => !text.contains('\0'),

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     Integer,
+    /// Up to 2^64.
+    Unsigned,
     Number,
     Boolean,
     Text,
@@ -24,7 +26,7 @@ pub enum Kind {
     Other,
 }
 
-/// A type of PostGIS or pgvector, whose `to_json` is of no use to a search engine.
+/// A geometry or a vector, whose plain JSON is of no use to a search engine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Extension {
     Point,
@@ -82,6 +84,7 @@ impl Type {
         }
         match self.kind {
             Kind::Integer => json!({"type": "long"}),
+            Kind::Unsigned => json!({"type": "unsigned_long"}),
             Kind::Number => json!({"type": "double"}),
             Kind::Boolean => json!({"type": "boolean"}),
             Kind::Date => json!({"type": "date"}),

@@ -17,10 +17,7 @@ use crate::{
     fault::Result,
     protocol::records::{Lane, Rejection},
     search::ledger::Kind,
-    source::postgres::{
-        snapshot::{self, ReadError},
-        ticket::Ticket,
-    },
+    source::{snapshot::ReadError, ticket::Ticket},
 };
 
 pub const MAX_BATCH: usize = 16_384;
@@ -142,7 +139,7 @@ impl<'a> Builder<'a> {
                     continue;
                 }
                 Err(ReadError::TooLarge) => reject_first(queue, assemble::too_large()),
-                Err(ReadError::BadRow(said)) => reject_first(queue, snapshot::cannot_compute(&said)),
+                Err(ReadError::BadRow(said)) => reject_first(queue, reader.database.dialect().cannot_compute(&said)),
             };
             return Ok(Documents {
                 unread,

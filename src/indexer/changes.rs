@@ -21,11 +21,7 @@ use crate::{
     document::{address::Routes, key::Key},
     fault::{Fault, Result},
     protocol::records::Lane,
-    source::postgres::{
-        clock_writes, clocks,
-        snapshot::ReadError,
-        ticket::{Ticket, Visibility},
-    },
+    source::{snapshot::ReadError, ticket::Ticket},
     stream::{Inbox, Progress},
 };
 
@@ -40,8 +36,8 @@ pub(super) async fn run(indexer: Arc<Indexer>, mut inbox: Inbox, work: Progress,
     let (plan, health) = (&indexer.layout.plan, &indexer.health);
     let mut writer = Writer::new(&indexer, Lane::Changes);
     if !plan.clocks.is_empty() {
-        let schema = indexer.config.names.in_postgres();
-        health.persist(Lane::Changes, || clocks::register(&indexer.reader.primary, plan, &schema)).await;
+        let reader = &indexer.reader;
+        health.persist(Lane::Changes, || reader.database.register_clocks(plan, &reader.schema)).await;
     }
     let (mut repeats, mut next_at) = (Repeats::default(), Instant::now());
     loop {
@@ -100,16 +96,16 @@ async fn locate(indexer: &Indexer, batch: &EventBatch) -> Result<Located> {
     let Some(&oldest) = batch.committed_micros.iter().min() else { return Ok(Located::default()) };
     let (plan, reader) = (&indexer.layout.plan, &indexer.reader);
     let mut ticket = reader.ticket(&batch.transactions).await?;
-    if batch.transactions.iter().any(|&xid| ticket.sees(xid) == Visibility::Future) {
+    if ticket.lacks_a_transaction {
         indexer.report_gap("an event named a transaction that this database has not begun").await?;
     }
     let mut arrivals = Vec::new();
     for (clock, ticks) in &batch.affected.ticks {
-        let (clock, schema) = (&plan.clocks[*clock], indexer.config.names.in_postgres());
-        let recorded = clock_writes::record(&reader.primary, plan, &schema, clock, ticks).await;
+        let clock = &plan.clocks[*clock];
+        let recorded = reader.database.record_ticks(plan, &reader.schema, clock, ticks).await;
         if recorded.as_ref().is_err_and(|fault| fault.reason == Reason::SourceRefused) {
             // Its tables may have been dropped.
-            clocks::register(&reader.primary, plan, &schema).await?;
+            reader.database.register_clocks(plan, &reader.schema).await?;
         }
         arrivals.push((clock, recorded?));
     }
@@ -138,7 +134,7 @@ async fn locate(indexer: &Indexer, batch: &EventBatch) -> Result<Located> {
                 return Err(Fault::new(Reason::SourceSlow, format!("{problem} Look for a join with no index.")));
             }
             Err(_) => {
-                let cause = format!("an event of {} had a key that PostgreSQL cannot read", lookup.table);
+                let cause = format!("an event of {} had a key that the database cannot read", lookup.table);
                 indexer.report_gap(&cause).await?;
             }
         }

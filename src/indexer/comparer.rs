@@ -20,7 +20,6 @@ use crate::{
         work::Rules,
     },
     search::{pager::Pager, read::Stored},
-    source::postgres::ranges,
     verify::{
         compare::{self, Comparison},
         tally::{Difference, Finding, OTHERS, ROUTING, Side, Tally},
@@ -162,7 +161,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
 
     /// Rows that share an id have one document between them, which no comparison of documents can show.
     pub async fn count_ids(&mut self, range: &KeyRange) -> Result<()> {
-        let surplus = ranges::without_own_id(&self.indexer.reader.primary, &self.indexer.layout.plan, range).await?;
+        let surplus = self.indexer.reader.database.without_own_id(&self.indexer.layout.plan, range).await?;
         self.tally.record_rows_without_id(&surplus);
         Ok(())
     }
@@ -171,7 +170,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
     pub async fn check_versions(&mut self) -> Result<()> {
         let Some(highest) = self.highest_version else { return Ok(()) };
         let ticket = self.indexer.reader.ticket(&[]).await?;
-        self.tally.versions_ahead |= highest > self.indexer.layout.plan.write_version(ticket.version());
+        self.tally.versions_ahead |= highest > self.indexer.layout.plan.write_version(ticket.version);
         Ok(())
     }
 

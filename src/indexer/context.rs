@@ -11,19 +11,17 @@ use crate::{
     protocol::{
         indexer_config::IndexerConfig,
         records::{GapNote, Lane},
-        work::{self, Work},
+        work::Work,
     },
     search::{
         Engine,
         ledger::{Kind, Ledger},
     },
     secrets::Secrets,
-    source::postgres::{
-        database::Database,
-        lookup::{self, Lookup},
-        queries::{self, Query},
+    source::{
+        Servers,
         reader::Reader,
-        uri::Uri,
+        statements::{Lookup, Query},
     },
     stream::{Cluster, Ends, Outbox},
 };
@@ -60,22 +58,15 @@ impl Indexer {
         health: Health,
         shutdown: CancellationToken,
     ) -> Result<Self> {
-        let postgres = &config.postgres;
-        let (ca, connections) =
-            (secrets.get_optional(&postgres.ca)?, postgres.connections_per_indexer.unwrap_or(2) as usize);
-        let open = |uri: Uri| Database::new(&uri, connections, "indexpipe-indexer");
-        let primary = Uri::parse(secrets.get(&postgres.uri)?, ca)?.preferring_primary();
-        let replica = secrets.get_optional(&postgres.replica_uri)?.map(|uri| Uri::parse(uri, ca)).transpose()?;
-        let replica_place = replica.as_ref().map(Uri::place);
-        let connection = work::connection(&primary.place(), replica_place.as_deref(), &config.search.url);
-        let primary = open(primary)?;
-        let replica = replica.map(open).transpose()?;
+        let (access, servers) = (config.servers.access(), Servers::of(&config.servers, secrets)?);
+        let connection = servers.connection(&config.search.url);
+        let database = servers.open(access.connections_per_indexer(), "indexpipe-indexer")?;
         let engine = Engine::new(&config.search, secrets)?;
         Ok(Self {
             layout: Layout::new(config.plan.clone()),
-            queries: queries::all(&config.plan),
-            lookups: lookup::all(&config.plan),
-            reader: Reader::new(primary, replica, postgres.replica_fallback == Some(true), config.source.clone()),
+            queries: database.dialect().queries(&config.plan),
+            lookups: database.dialect().lookups(&config.plan),
+            reader: Reader::new(database, &config.names, access.falls_back(), config.source.clone()),
             ledger: Ledger::new(&engine, &config.names, &config.revision),
             outbox: Outbox::new(cluster)?,
             deferred: Mutex::default(),
@@ -110,7 +101,7 @@ impl Indexer {
 
     /// After a statement has failed on a row: whether that may have been a join's value which is now stepped around.
     pub async fn learns_of_failing_joins(&self) -> Result<bool> {
-        self.reader.failing_joins.find_more(&self.reader.primary, &self.layout.plan).await
+        self.reader.database.learns_of_failing_joins(&self.layout.plan).await
     }
 
     /// Rule 5. It is durable before the offsets that led to it are committed.

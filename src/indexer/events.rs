@@ -6,18 +6,13 @@ use super::context::Indexer;
 use crate::{
     document::plan::TableName,
     fault::Result,
-    source::postgres::{
-        affected::AffectedKeys,
-        event::{self, Event},
-        hindsight,
-    },
+    source::{affected::AffectedKeys, backend::Doubts, event::Event, ticket::Transaction},
     stream::Delivery,
 };
 
-#[derive(Default)]
 pub struct EventBatch {
     pub affected: AffectedKeys,
-    pub transactions: Vec<u32>,
+    pub transactions: Vec<Transaction>,
     pub committed_micros: Vec<i64>,
     pub skipped: u64,
     pub gap: Option<String>,
@@ -30,16 +25,7 @@ pub(super) async fn read(indexer: &Indexer, delivery: &Delivery) -> Result<Event
     if trusted.is_empty() {
         return Ok(batch);
     }
-    let histories = hindsight::read(&indexer.reader.primary, &indexer.layout.plan, &trusted).await?;
-    let (mut distrusted, mut gap) = (BTreeSet::new(), None);
-    for ((table, trust), history) in trusted.into_iter().zip(histories) {
-        if trust.has_lost_old_values(&history) {
-            gap = Some(format!("{table} may have had a narrower replica identity for a time"));
-        }
-        if trust.has_compared_wrongly(&history) {
-            distrusted.insert(table);
-        }
-    }
+    let Doubts { distrusted, gap } = indexer.reader.database.doubts(&indexer.layout.plan, &trusted).await?;
     if !distrusted.is_empty() {
         batch = decode(indexer, delivery, distrusted);
     }
@@ -48,13 +34,15 @@ pub(super) async fn read(indexer: &Indexer, delivery: &Delivery) -> Result<Event
 }
 
 fn decode(indexer: &Indexer, delivery: &Delivery, distrusted: BTreeSet<TableName>) -> EventBatch {
-    let plan = &indexer.layout.plan;
-    let mut batch = EventBatch { affected: AffectedKeys::distrusting(distrusted), ..EventBatch::default() };
+    let (plan, dialect) = (&indexer.layout.plan, indexer.reader.database.dialect());
+    let affected = AffectedKeys::new(dialect, distrusted);
+    let mut batch =
+        EventBatch { affected, transactions: Vec::new(), committed_micros: Vec::new(), skipped: 0, gap: None };
     if delivery.follows_loss {
         batch.gap = Some("Kafka removed change events before they were read".into());
     }
     for payload in &delivery.payloads {
-        match event::decode(payload) {
+        match dialect.decode(plan, payload) {
             Event::Change(change) => match batch.affected.follow(plan, &indexer.lookups, &change) {
                 Ok(true) => {
                     batch.transactions.extend(change.transaction);
@@ -66,10 +54,12 @@ fn decode(indexer: &Indexer, delivery: &Delivery, distrusted: BTreeSet<TableName
             Event::Truncate(table) if plan.table(&table).is_some() => {
                 batch.gap = Some(format!("{table} was truncated"))
             }
+            Event::Migration(cause) => batch.gap = Some(cause),
             Event::Unreadable => batch.gap = Some("the changes topic held a message that is no change event".into()),
             Event::Truncate(_) | Event::Nothing => {}
         }
     }
+    batch.gap = batch.gap.or(batch.affected.gap.take());
     batch.transactions.sort_unstable();
     batch.transactions.dedup();
     batch

@@ -20,8 +20,8 @@ pub(super) async fn run(indexer: Arc<Indexer>) {
     let mut is_due = true;
     loop {
         let start = Instant::now();
-        if is_due || !reader.failing_joins.warnings(plan).is_empty() {
-            is_due = reader.failing_joins.refresh(&reader.primary, plan).await.is_err();
+        if is_due || !reader.database.failing_joins(plan).is_empty() {
+            is_due = reader.database.refresh_failing_joins(plan).await.is_err();
         }
         tokio::time::sleep(PAUSE_FACTOR * start.elapsed()).await;
         is_due |= tokio::time::timeout(LEAST_PAUSE, indexer.failing_join_seen.notified()).await.is_ok();

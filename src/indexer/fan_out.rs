@@ -5,7 +5,11 @@ use crate::{
     document::{address::Routes, key::Key, plan::Clock},
     fault::Result,
     protocol::records::Lane,
-    source::postgres::{database::STATEMENT_LIMIT, lookup::Lookup, snapshot::ReadError, ticket::Ticket},
+    source::{
+        snapshot::{ReadError, STATEMENT_LIMIT},
+        statements::Lookup,
+        ticket::Ticket,
+    },
 };
 
 /// A lookup that gives this many more ids than it had keys is a wide fan-out, and goes to the work topic.
@@ -37,9 +41,10 @@ pub(super) async fn follow(
         return Ok(FanOut { ids: keys, is_wide: false });
     }
     indexer.health.beat(Lane::Changes);
-    let snapshot = indexer.reader.snapshot(&indexer.layout.plan, ticket, STATEMENT_LIMIT).await?;
+    let mut snapshot = indexer.reader.snapshot(&indexer.layout.plan, ticket, STATEMENT_LIMIT).await?;
     for (clock, rows) in arrivals {
-        keys.extend(snapshot.look_up(&lookup.values_by(&clock.key), &clock.key, rows).await?.all().await?);
+        let query = indexer.reader.database.dialect().values_by(lookup, &clock.key);
+        keys.extend(snapshot.look_up(&query, &clock.key, rows).await?.all().await?);
     }
     let (keys, has_failures) = snapshot.links(lookup, keys).await?;
     if has_failures {
@@ -49,8 +54,7 @@ pub(super) async fn follow(
         snapshot.end().await?;
         return Ok(FanOut { ids: keys, is_wide: false });
     };
-    let defer =
-        async |ids: Vec<Key>| indexer.defer(&ids, &Routes::new(), committed_micros, Some(ticket.version())).await;
+    let defer = async |ids: Vec<Key>| indexer.defer(&ids, &Routes::new(), committed_micros, Some(ticket.version)).await;
     let (mut ids, mut bytes, mut is_wide) = (Vec::new(), 0, false);
     let mut found = snapshot.look_up(query, &lookup.links, &keys).await?;
     indexer.health.queries.inc();

@@ -19,7 +19,7 @@ use crate::{
     api::Names,
     fault::{Fault, Result},
     protocol::records::{Effort, Lane},
-    source::postgres::ticket::Ticket,
+    source::ticket::Ticket,
     verify::lag::Lags,
 };
 

@@ -45,7 +45,7 @@ pub async fn run(config: &Path, secrets: &Path, pod: String, listen: &str) -> an
     let text = std::fs::read_to_string(config).with_context(|| format!("cannot read {}", config.display()))?;
     let config: IndexerConfig = serde_json::from_str(&text).context("the stored plan is unreadable")?;
     ensure!(config.format == FORMAT, "the stored plan has format {}; run the operator's own image", config.format);
-    let references = config.postgres.secrets().chain(config.kafka.secrets()).chain(config.search.secrets());
+    let references = config.servers.secrets().chain(config.kafka.secrets()).chain(config.search.secrets());
     let secrets = Secrets::mounted(secrets, references).context("cannot read a mounted Secret")?;
     let (cluster, shutdown) = (Cluster::new(&config.kafka, &secrets)?, serve::shutdown()?);
     let (names, revision) = (&config.names, &config.revision);

@@ -18,10 +18,10 @@ pub(super) async fn run(indexer: Arc<Indexer>) {
 
 async fn look(indexer: &Indexer) -> Result<()> {
     let reader = &indexer.reader;
-    let gone = reader.partitions.gone(&reader.primary).await?;
+    let gone = reader.database.lost_partitions().await?;
     if !gone.is_empty() {
         indexer.report_gap("a partition was detached or dropped").await?;
-        reader.partitions.forget(&gone);
+        reader.database.forget_partitions(&gone);
     }
     Ok(())
 }

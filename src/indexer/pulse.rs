@@ -28,7 +28,7 @@ pub(super) async fn run(indexer: Arc<Indexer>, pod: String) {
         if window.elapsed() > LAG_WINDOW {
             (earlier, window) = (std::mem::take(&mut *indexer.health.lags.lock()), Instant::now());
         }
-        let warnings = indexer.reader.failing_joins.warnings(&indexer.layout.plan);
+        let warnings = indexer.reader.database.failing_joins(&indexer.layout.plan);
         let mut pulse = Pulse {
             trouble: indexer.health.trouble(),
             lags: earlier.clone(),

@@ -9,7 +9,7 @@ use crate::{
     fault::{Fault, Result},
     protocol::records::{Reindexed, Rejection},
     search::ledger::Kind,
-    source::postgres::{expression, ranges},
+    source::ranges,
 };
 
 /// Other work gets its turn after this long.
@@ -51,14 +51,14 @@ pub(super) async fn advance(
 
 /// Gives the end of their range too, unless it is the last.
 async fn next_keys(indexer: &Indexer, selection: &Selection, after: Option<Key>) -> Result<(Vec<Key>, Option<Key>)> {
-    let (database, plan) = (&indexer.reader.primary, &indexer.layout.plan);
+    let (database, plan) = (&indexer.reader.database, &indexer.layout.plan);
     match selection {
         Selection::Ids(ids) => Ok((ids.iter().filter_map(|id| plan.key_of(id)).collect(), None)),
         Selection::Where(text) => {
             let refuse = |problem| Fault::new(Reason::InvalidExpression, format!("Its where {problem}."));
-            let condition = expression::parse(text).map_err(refuse)?;
+            let condition = database.dialect().parse(text).map_err(refuse)?;
             let range = ranges::next(database, plan, &plan.nodes[0].table, &plan.range_key, after, RANGE_ROWS).await?;
-            Ok((ranges::ids_where(database, plan, &range, &condition).await?, range.until))
+            Ok((database.ids_where(plan, &range, &condition).await?, range.until))
         }
     }
 }

@@ -23,7 +23,8 @@ pub async fn among(comparer: &mut Comparer<'_, '_>, ids: Vec<Key>) -> Result<Vec
     let mut keys: BTreeMap<_, _> = current.map(|root| (layout.plan.id_of(&root.key), root.key)).collect();
     let (possible, mut unscanned): (Vec<_>, Vec<_>) =
         keys.keys().cloned().partition(|id| key::id_problem(id).is_none());
-    let may_be_written = indexer.engine.may_be_written_since(&indexer.index, &rules.scanned_to).await?;
+    let may_be_written = indexer.engine.may_be_written_since(&indexer.index, &rules.scanned_to);
+    let may_be_written = health.during(Lane::Work, Activity::Engine, may_be_written).await?;
     for ids in possible.chunks(IDS_AT_ONCE) {
         if may_be_written {
             let rewritten = indexer.engine.written_since(&indexer.index, ids, &rules.scanned_to);

@@ -21,7 +21,7 @@ use crate::{
         work::{Rules, Step, Work},
     },
     search::ledger::Kind,
-    source::postgres::ranges,
+    source::ranges,
     stream::{Delivery, Inbox},
     verify::tally::Side,
 };
@@ -136,7 +136,7 @@ async fn take_step(indexer: &Indexer, writer: &mut Writer<'_>, run: &str, step: 
             let mut rest = Some(range.clone());
             while let Some(range) = rest {
                 let ids;
-                (ids, rest) = ranges::ids(&indexer.reader.primary, &indexer.layout.plan, &range, MAX_BATCH).await?;
+                (ids, rest) = ranges::ids(&indexer.reader.database, &indexer.layout.plan, &range, MAX_BATCH).await?;
                 indexer.health.queries.inc();
                 rows += ids.len() as i64;
                 match step {

@@ -25,7 +25,7 @@ use crate::{
         bulk::{Bulk, BulkError, Item},
         ledger::Kind,
     },
-    source::postgres::ticket::Ticket,
+    source::ticket::Ticket,
 };
 
 /// A 413 for less than this is a broken proxy, not a large document.
@@ -189,10 +189,10 @@ impl<'a> Writer<'a> {
         }
         let mut entries = ledger.entries();
         for (id, rejection) in ids.iter().zip(&results.rejected) {
-            entries.put(Kind::Rejected, id, None, Some(ticket.version()), rejection);
+            entries.put(Kind::Rejected, id, None, Some(ticket.version), rejection);
         }
         for key in &results.settled {
-            entries.remove(Kind::Rejected, &layout.plan.id_of(key), ticket.version());
+            entries.remove(Kind::Rejected, &layout.plan.id_of(key), ticket.version);
         }
         health.rejected.inc_by(ids.len() as u64);
         entries.write(true).await
@@ -273,9 +273,9 @@ impl<'a> Writer<'a> {
             }
             match operation {
                 Operation::Write(address, json) => {
-                    bulk.index(&address, Some(plan.write_version(ticket.version())), &json)
+                    bulk.index(&address, Some(plan.write_version(ticket.version)), &json)
                 }
-                Operation::Delete(address) => bulk.delete(&address, Some(plan.delete_version(ticket.version()))),
+                Operation::Delete(address) => bulk.delete(&address, Some(plan.delete_version(ticket.version))),
             }
             ids.push(key);
         }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     fault::Result,
-    source::postgres::{database::Database, identity, inspect, publication::Publication, publishing, slot},
+    source::{Database, backend::Slots},
 };
 
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -27,28 +27,29 @@ pub struct Assignment {
 pub async fn run(name: String, assignments: watch::Receiver<Assignment>, reports: watch::Sender<GuardReport>) {
     loop {
         let Assignment { orders, database } = assignments.borrow().clone();
-        if let Some(database) = database {
-            let fault = within(DEADLINE, "PostgreSQL", protect(&database, &name, &orders, &reports)).await.err();
-            reports.send_modify(|report| report.fault = fault);
-        }
+        let fault = match database.as_ref().and_then(|database| database.slots()) {
+            Some(slots) => within(DEADLINE, "The database", protect(slots, &name, &orders, &reports)).await.err(),
+            None => None,
+        };
+        reports.send_modify(|report| report.fault = fault);
         tokio::time::sleep(AT_REST).await;
     }
 }
 
 async fn protect(
-    database: &Database,
+    slots: &dyn Slots,
     name: &str,
     orders: &GuardOrders,
     reports: &watch::Sender<GuardReport>,
 ) -> Result<()> {
-    let look = look(database, name, orders).await?;
+    let look = look(slots, name, orders).await?;
     let mut result = Ok(());
     // A table that is locked must not keep the others, or the slot, from their turn.
     for protection in protections(orders, &look) {
         let done = match &protection {
-            Protection::Withdraw(table) => publishing::withdraw(database, name, table).await,
-            Protection::SendGenerated => publishing::send_generated(database, name).await,
-            Protection::DropSlot => slot::remove(database, name).await,
+            Protection::Withdraw(table) => slots.withdraw(name, table).await,
+            Protection::SendGenerated => slots.send_generated(name).await,
+            Protection::DropSlot => slots.drop_slot(name).await,
         };
         if done.is_ok() {
             tracing::warn!(?protection, "protected the source");
@@ -64,19 +65,15 @@ async fn protect(
     result
 }
 
-async fn look(database: &Database, name: &str, orders: &GuardOrders) -> Result<GuardLook> {
+async fn look(slots: &dyn Slots, name: &str, orders: &GuardOrders) -> Result<GuardLook> {
     let mut look = GuardLook::default();
     if orders.drops_slot_above.is_some() {
-        look.retained_bytes = slot::read(database, name).await?.map(|slot| slot.retained_bytes);
+        look.retained_bytes = slots.retained_bytes(name).await?;
     }
-    if orders.withdraws_tables
-        && let Some(publication) = Publication::read(database, name).await?
-        && publication.sends_updates
-    {
-        let tables = inspect::tables(database, publication.tables().collect::<Vec<_>>()).await?;
-        look.lacks_generated = tables.iter().any(|table| publication.lacks_generated(table));
-        let unsafe_tables = tables.into_iter().filter(|table| !identity::is_safe_to_publish(table));
-        look.unsafe_tables = unsafe_tables.map(|table| table.name).collect();
+    if orders.withdraws_tables {
+        let harms = slots.harms(name).await?;
+        look.lacks_generated = harms.lacks_generated;
+        look.unsafe_tables = harms.unsafe_tables;
     }
     Ok(look)
 }

@@ -10,12 +10,7 @@ use super::{
     model::{MarkerOrders, MarkerReport, MarkerTicket},
     runtime::{brokers::Broker, deadline::within},
 };
-use crate::{
-    api::Names,
-    fault::Result,
-    source::postgres::{database::Database, ticket},
-    stream::MarkerReader,
-};
+use crate::{api::Names, fault::Result, source::Database, stream::MarkerReader};
 
 /// A little longer than between two looks at rest, each of which asks for a marker.
 const UNASKED_EVERY: Duration = Duration::from_millis(5500);
@@ -91,8 +86,11 @@ impl Markers {
             self.tracker.forget_outstanding();
         }
         let now = Timestamp::now();
-        let ticket = ticket::emit(database, &self.names.connector(), &now.to_string()).await?;
-        self.tracker.sent(now, MarkerTicket { xid: ticket.xid, version: ticket.version(), source: ticket.source });
+        let ticket = database.mark(&self.names, &now.to_string()).await?;
+        self.tracker.sent(
+            now,
+            MarkerTicket { xid: ticket.version - ticket.first_version, version: ticket.version, source: ticket.source },
+        );
         Ok(())
     }
 }

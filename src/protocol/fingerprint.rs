@@ -52,6 +52,8 @@ pub enum Subject {
     /// An enum's label or a composite's attribute, by an OID that outlasts a rename.
     Label(String),
     CompositeType(String),
+    /// The foreign keys that change the plan's rows.
+    Cascades,
     Fitness,
     MissingClocks,
     MissingTopic(String),
@@ -82,6 +84,7 @@ impl Subject {
             Self::Dependencies => "dependencies".into(),
             Self::Label(oid) => format!("label:{oid}"),
             Self::CompositeType(column) => format!("composite-type:{column}"),
+            Self::Cascades => "cascades".into(),
             Self::Fitness => "fitness".into(),
             Self::MissingClocks => "missing-clocks".into(),
             Self::MissingTopic(topic) => format!("missing-topic:{topic}"),
@@ -112,6 +115,7 @@ impl Subject {
             Self::Dependencies => "an expression or a column now rests on another function or type".into(),
             Self::Label(_) => "a label of an enum was renamed".into(),
             Self::CompositeType(column) => format!("the type of {column} was altered"),
+            Self::Cascades => "a foreign key that cascades was added or dropped".into(),
             Self::Fitness => "the source did not fit the plan for a time".into(),
             Self::MissingClocks => "the changedAt table was dropped".into(),
             Self::MissingTopic(topic) => format!("topic {topic} was deleted or altered"),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::source_id::SourceId;
 use crate::{
-    api::{Kafka, Names, Postgres, Search},
+    api::{Kafka, Names, Search, Source},
     document::plan::Plan,
 };
 
@@ -20,7 +20,8 @@ pub struct IndexerConfig {
     pub revision: String,
     #[serde(flatten)]
     pub source: SourceId,
-    pub postgres: Postgres,
+    #[serde(flatten)]
+    pub servers: Source,
     pub kafka: Kafka,
     pub search: Search,
     pub refresh_on_write: bool,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceId {
-    /// The same for a primary and its standbys.
+    /// The same for a primary and its standbys. With no `database`, it may name that too.
     pub system_id: String,
     /// The database's OID. Format 1 did not record it.
     #[serde(skip_serializing_if = "Option::is_none")]

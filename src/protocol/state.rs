@@ -97,6 +97,23 @@ pub struct Capture {
     /// The operator may have started a Connect worker of its own.
     #[serde(skip_serializing_if = "is_default")]
     pub has_worker: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub history: Option<History>,
+}
+
+/// Where a connector notes the tables' definitions, if its log does not carry them. A new one is read from the catalog.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct History {
+    /// `None` if it is kept in the connector's memory.
+    pub topic: Option<String>,
+    /// The digest of the tables that it was begun for.
+    pub tables: String,
+    /// Its topic has been seen.
+    pub is_made: bool,
+    /// Those before it have been removed.
+    pub is_tidy: bool,
+    /// The connector has had a position, so from now on it must fail if it has none.
+    pub has_position: bool,
 }
 
 /// A place that the spec no longer names.
@@ -127,7 +144,7 @@ pub enum Phase {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Rejoin {
-    /// The topic holds another database's events, which it must skip.
+    /// The topic holds events that its plan cannot read, such as another database's, which it must skip.
     FromTheEnd,
     FromItsOffsets,
 }

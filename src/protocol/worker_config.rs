@@ -12,6 +12,10 @@ pub const REST_USER: &str = "indexpipe";
 /// Stands for the database's password in the connector's configuration, which Connect keeps in Kafka.
 pub const PASSWORD_PLACEHOLDER: &str = "${env:DATABASE_PASSWORD}";
 
+/// Likewise for the path of a Java key store with the database's authority. It holds nothing secret.
+pub const TRUSTSTORE_PLACEHOLDER: &str = "${env:DATABASE_TRUSTSTORE}";
+pub const TRUSTSTORE_PASSWORD: &str = "certificates";
+
 /// The file that the worker's pod starts from. It names Secrets and holds none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WorkerConfig {

@@ -1,3 +1,31 @@
-//! The database that the documents come from.
+//! The database that the documents come from. `dialect` and `backend` say what the rest needs of one, and `postgres`
+//! and `mysql` provide that. No other module speaks to a database.
 
+pub mod affected;
+pub mod backend;
+pub mod connector;
+pub mod dialect;
+pub mod drafting;
+pub mod event;
+pub mod exclusion;
+pub mod expression;
+mod joins;
+pub mod look;
+pub mod mysql;
+pub mod planner;
 pub mod postgres;
+pub mod qualified;
+pub mod ranges;
+pub mod reader;
+pub mod replan;
+pub mod schema;
+mod scope;
+pub mod snapshot;
+pub mod statements;
+pub mod text;
+pub mod ticket;
+pub mod ticks;
+mod uri;
+
+pub use backend::Database;
+pub use uri::{Servers, Uri, dialect_of};

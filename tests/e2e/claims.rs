@@ -4,23 +4,34 @@ use serde_json::Value;
 
 use crate::harness::*;
 
-/// `status_changed_at` starts as `modified_at`; a test that moves either keeps `status_times` in step.
 pub fn rig(claims: u64) -> Rig {
-    let mut rig = Rig::new().workload("claims", claims);
-    rig.db.run("create table status_times as select id::text, modified_at as at from claims");
-    rig.expected = with_status_times("expected_documents");
+    rig_on(Server::shared(), claims)
+}
+
+/// `status_changed_at` starts as `modified_at`; a test that moves either keeps `status_times` in step.
+pub fn rig_on(server: Server, claims: u64) -> Rig {
+    let mut rig = Rig::on(server).workload("claims", claims);
+    rig.db.run("create table status_times as select concat(id) as id, modified_at as at from claims");
+    rig.expected = with_status_times(&rig.db, "expected_documents");
     rig
 }
 
-pub fn with_status_times(view: &str) -> String {
-    format!(
-        "select id, document || jsonb_build_object('status_changed_at', at) as document from {view} left join status_times using (id)"
-    )
+pub fn with_status_times(db: &Db, view: &str) -> String {
+    let document = match db.is_mysql() {
+        true => {
+            "json_set(document, '$.status_changed_at', replace(date_format(at, '%Y-%m-%dT%T.%f+00:00'), '.000000', ''))"
+        }
+        false => "document || jsonb_build_object('status_changed_at', at)",
+    };
+    format!("select id, {document} as document from {view} left join status_times using (id)")
 }
 
 #[test]
 fn claims_stay_equal_through_changes_in_every_table() {
-    let rig = rig(200).started();
+    change_every_table(&rig(200).started());
+}
+
+pub fn change_every_table(rig: &Rig) {
     for change in [
         "update users set name = 'n', phone = null where id in (1, 4)",
         "update sellers set grade = 'bronze' where id = 2",

@@ -35,7 +35,7 @@ fn on_14_patroni_drops_the_slot_until_it_is_told_to_ignore_it() {
     mentions(&rig.reason("SlotHealthy", "SlotLost"), &["Patroni", "ignore_slots"]);
     rig.db.run("update products set name = 'unseen'");
 
-    configure_patroni(json!({"ignore_slots": [{"name": rig.names().in_postgres(), "type": "logical"}]}));
+    configure_patroni(json!({"ignore_slots": [{"name": rig.names().in_database(), "type": "logical"}]}));
     rig.patch(json!({"suspend": null}));
     mentions(&rig.recovered().gap.unwrap().cause, &["ignore_slots"]);
 

@@ -32,6 +32,9 @@ mod live;
 mod logins;
 mod migrations;
 mod mistakes;
+mod mysql;
+#[path = "../common/mysql/mod.rs"]
+mod mysql_scenarios;
 mod on_call;
 mod planning;
 mod proof;

@@ -6,13 +6,13 @@ use crate::{claims, harness::*};
 
 #[test]
 fn a_nightly_index_is_taken_over_only_when_its_differences_are_accepted() {
-    take_over_a_nightly_index(20_000);
+    take_over_a_nightly_index(Server::shared(), 20_000);
 }
 
-pub fn take_over_a_nightly_index(count: u64) {
-    let rig = claims::rig(count).with(json!({"consumers": 2}));
+pub fn take_over_a_nightly_index(server: Server, count: u64) {
+    let rig = claims::rig_on(server, count).with(json!({"consumers": 2}));
     let (nightly, planted) = (format!("{}-nightly", rig.alias), count as i64 / 5000);
-    search::fill(&nightly, &rig.db, &format!("({}) legacy", claims::with_status_times("legacy_documents")));
+    search::fill(&nightly, &rig.db, &format!("({}) legacy", claims::with_status_times(&rig.db, "legacy_documents")));
     search::call("PUT", &format!("{nightly}/_alias/{}", rig.alias), "");
     let (writes, start) = (search::writes(&nightly), std::time::Instant::now());
     rig.apply();
@@ -34,7 +34,7 @@ pub fn take_over_a_nightly_index(count: u64) {
         .unwrap()
         .iter()
         .map(|bucket| format!("{}={}", bucket["key"].as_str().unwrap(), bucket["own"]));
-    let years = rig.db.run("select extract(year from requested_at) || '=' || count(*) from claims group by extract(year from requested_at) order by 1");
+    let years = rig.db.run("select concat(y, '=', count(*)) from (select extract(year from requested_at) as y from claims) t group by y order by 1");
     assert_eq!((buckets.collect::<Vec<_>>(), &report["checks"][0]["verdict"]), (years, &json!("Passed")));
     mentions(&rig.cli(&["report"]).ok(), &["equals the source", "Presence", "Values", "Lag", "payment.escrow", "000"]);
     mentions(&rig.cli(&["report", "-o", "markdown"]).ok(), &["## Revision", "| payment.escrow"]);

@@ -2,26 +2,33 @@
 
 use std::time::Duration;
 
+use fastrand::Rng;
+
 use crate::harness::*;
 
 #[test]
 fn four_consumers_agree_on_thirty_hot_products() {
-    let rig = Rig::catalog(30).with(json!({"consumers": 4})).proxied().started();
+    race_on_hot_products(Server::shared(), catalog::edit);
+}
+
+pub fn race_on_hot_products(server: Server, edit: fn(&mut Rng, u64) -> String) {
+    let rig = Rig::on(server).workload("catalog", 30).with(json!({"consumers": 4})).proxied().started();
     rig.wait_for_indexers(4);
     // Writes overtake each other on their way to the engine.
     rig.proxies[0].on_writes(|| Reply::Delay(Duration::from_millis(fastrand::u64(..400))));
     for _ in 0..5 {
-        let writers = Writers::start(&rig.db, 4, 300, |random| catalog::edit(random, 30));
+        let writers = Writers::start(&rig.db, 4, 300, move |random| edit(random, 30));
         writers.wait_for_more(400);
         drop(writers);
         rig.equal();
     }
     // Chance rarely makes the stale write the last one, so here it is held until a newer one has had time to pass it.
-    rig.step("insert into product_variants select id * 10 + 8, id, 'late', 1, 1 from products on conflict do nothing; update products set status = 'active'");
-    for id in 1..=6 {
+    rig.step("insert into product_variants select id * 10 + 8, id, 'late', 1, 1 from products; update products set status = 'active'");
+    for id in rig.db.run("select id from products order by id limit 6") {
+        let (first, second) = (format!("first{id}"), format!("second{id}"));
         rig.proxies[0].set(move |request| {
             let body = String::from_utf8_lossy(&request.body);
-            let is_stale = body.contains(&format!("first{id}")) && !body.contains(&format!("second{id}"));
+            let is_stale = body.contains(&first) && !body.contains(&second);
             if is_stale { Reply::Delay(Duration::from_millis(1500)) } else { Reply::Pass }
         });
         let indexed = rig.metric("commit_to_index_seconds_count");

@@ -97,8 +97,25 @@ const STALLING: [(&str, &str); 5] = [
     ("alter function shown stable", "alter function shown immutable"),
 ];
 
-fn draw(random: &mut Rng, template: &str) -> String {
-    let mut sql = template.replace("{write}", random.choice(WRITES).unwrap());
+/// One database's schema and statements.
+pub struct Script {
+    pub rig: fn() -> Rig,
+    pub writes: &'static [&'static str],
+    pub harmless: &'static [&'static str],
+    pub harmful: &'static [&'static str],
+    pub stalling: &'static [(&'static str, &'static str)],
+}
+
+const POSTGRES: Script = Script {
+    rig: || Rig::new().schema(SCHEMA, TABLES, EXPECTED).unprivileged(),
+    writes: &WRITES,
+    harmless: &HARMLESS,
+    harmful: &HARMFUL,
+    stalling: &STALLING,
+};
+
+fn draw(script: &Script, random: &mut Rng, template: &str) -> String {
+    let mut sql = template.replace("{write}", random.choice(script.writes).unwrap());
     while let Some((before, rest)) = sql.split_once('<') {
         let (choices, after) = rest.split_once('>').unwrap();
         let chosen = random.choice(choices.split('|').collect::<Vec<_>>()).unwrap();
@@ -111,37 +128,37 @@ fn draw(random: &mut Rng, template: &str) -> String {
 }
 
 /// The database refuses some draws, such as a null for a column that is NOT NULL by now. Says whether it took this one.
-fn attempt(rig: &Rig, random: &mut Rng, templates: &[&str]) -> bool {
+fn attempt(script: &Script, rig: &Rig, random: &mut Rng, templates: &[&str]) -> bool {
     let template = random.choice(templates).unwrap();
-    let sql = draw(random, template).replace("{publication}", &rig.names().in_postgres());
+    let sql = draw(script, random, template).replace("{publication}", &rig.names().in_database());
     let is_taken = rig.db.try_rows(&sql).is_ok();
     println!("{} {is_taken}: {sql}", rig.namespace);
     is_taken
 }
 
-fn step(rig: &Rig, random: &mut Rng) {
+fn step(script: &Script, rig: &Rig, random: &mut Rng) {
     let kind = random.u32(..100);
     if kind < 4 {
-        let (change, repair) = random.choice(STALLING).unwrap();
+        let (change, repair) = random.choice(script.stalling).unwrap();
         println!("{}: {change}", rig.namespace);
         rig.db.run(change);
         let status = rig.look();
         let says = |kind| status.condition(kind).unwrap().status.as_str();
         assert!(says("SourceValid") == "False" && says("Verified") != "True", "after `{change}`: {status:?}");
-        attempt(rig, random, &WRITES);
+        attempt(script, rig, random, script.writes);
         rig.db.run(repair);
     } else {
         let templates = if kind < 30 {
-            &HARMFUL[..]
+            script.harmful
         } else if kind < 55 {
-            &HARMLESS[..]
+            script.harmless
         } else {
-            &WRITES[..]
+            script.writes
         };
-        while !attempt(rig, random, templates) {}
+        while !attempt(script, rig, random, templates) {}
     }
     for _ in 0..random.usize(..3) {
-        attempt(rig, random, &WRITES);
+        attempt(script, rig, random, script.writes);
     }
     // Without a look, this step and the next may fall between the same two of the operator's.
     if kind < 30 && random.u32(..4) > 0 {
@@ -150,13 +167,12 @@ fn step(rig: &Rig, random: &mut Rng) {
     rig.equal();
 }
 
-fn play(seed: u64, steps: u64) {
-    let rig = Rig::new().schema(SCHEMA, TABLES, EXPECTED).unprivileged();
-    let rig = rig.with(json!({"consumers": 1, "index": {"refreshOnWrite": true}})).started();
+fn play(script: &Script, seed: u64, steps: u64) {
+    let rig = (script.rig)().with(json!({"consumers": 1, "index": {"refreshOnWrite": true}})).started();
     println!("{}: seed {seed}", rig.namespace);
     let mut random = Rng::with_seed(seed);
     for _ in 0..steps {
-        step(&rig, &mut random);
+        step(script, &rig, &mut random);
     }
     rig.settled();
     let events = rig.events();
@@ -165,11 +181,15 @@ fn play(seed: u64, steps: u64) {
 
 #[test]
 fn the_index_comes_to_equal_sql_or_status_says_why_not() {
+    play_all(&POSTGRES, 40);
+}
+
+pub fn play_all(script: &Script, steps: u64) {
     let (first, pipelines) = (setting("SEED", 1), setting("PIPELINES", 1));
     std::thread::scope(|scope| {
         for seed in first..first + pipelines {
             let thread = std::thread::Builder::new().name("ddl".into());
-            thread.spawn_scoped(scope, move || play(seed, setting("STEPS", 40) / pipelines)).unwrap();
+            thread.spawn_scoped(scope, move || play(script, seed, setting("STEPS", steps) / pipelines)).unwrap();
         }
     });
 }

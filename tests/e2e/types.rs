@@ -209,16 +209,21 @@ fn what_changes_rows_without_an_event_opens_a_gap() {
 
 #[test]
 fn ranges_stay_even_with_uuid_keys_and_with_holes_in_the_ids() {
-    use indexpipe::source::postgres::{database::Database, inspect, ranges, uri::Uri};
+    use indexpipe::{
+        api::DatabaseKind,
+        source::{Servers, Uri, ranges},
+    };
 
     let rig = Rig::new();
-    let database = Database::new(&Uri::parse(&rig.db.uri, None).unwrap(), 1, "tests").unwrap();
+    let database = Servers { primary: Uri::parse(DatabaseKind::Postgres, &rig.db.uri, None).unwrap(), replica: None }
+        .open(1, "tests")
+        .unwrap();
     for (table, key) in [("uuids", "md5(n::text)::uuid"), ("holes", "n + (n / 7000)::numeric ^ 3 * 1e15")] {
         rig.db.run(&format!("create table {table} as select {key} as id from generate_series(1, 25000) n; alter table {table} add primary key (id)"));
         let entries: Vec<_> =
             serde_json::from_value(json!([{"name": "t", "table": table, "columns": ["id"]}])).unwrap();
         let (plan, mut after, mut sizes) =
-            (block(inspect::draft(&database, &entries, None, Default::default())).unwrap().plan, None, Vec::new());
+            (block(database.inspection().draft(&entries, None, Default::default())).unwrap().plan, None, Vec::new());
         while after.is_some() || sizes.is_empty() {
             let range =
                 block(ranges::next(&database, &plan, &plan.nodes[0].table, &plan.range_key, after, 6000)).unwrap();

@@ -1,6 +1,9 @@
 //! Stands in for Debezium: triggers record each changed row as an event.
 
-use indexpipe::{document::plan::Plan, source::postgres::sql::literal};
+use indexpipe::{
+    document::plan::Plan,
+    source::postgres::sql::{identifier, literal},
+};
 use tokio_postgres::Client;
 
 const RECORDER: &str = "create schema capture;
@@ -23,9 +26,10 @@ pub async fn record(client: &Client, plan: &Plan) {
     client.batch_execute(RECORDER).await.unwrap();
     for table in &plan.tables {
         let trigger = format!(
-            "create trigger record after insert or update or delete on {} \
+            "create trigger record after insert or update or delete on {}.{} \
              for each row execute function capture.record({}, {})",
-            table.name.sql(),
+            identifier(&table.name.schema),
+            identifier(&table.name.name),
             literal(&table.name.schema),
             literal(&table.name.name)
         );

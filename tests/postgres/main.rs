@@ -4,6 +4,7 @@
 mod common;
 mod cookbook;
 mod events;
+#[path = "../common/pipeline.rs"]
 mod pipeline;
 mod play;
 mod refusals;

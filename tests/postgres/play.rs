@@ -1,21 +1,15 @@
 //! Plays a scenario in a database of its own, and holds the product against the scenario's SQL after every step.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use indexpipe::{
-    api::Entry,
-    document::{address::Route, key::Key},
-};
+use indexpipe::document::key::Key;
 use tokio_postgres::{Client, NoTls, Statement};
 
 use crate::{
     common::scenario::{Scenario, Step},
     events,
-    pipeline::Pipeline,
+    pipeline::{Documents, Pipeline, missed},
 };
-
-/// By id, with their routes, as `jsonb` spells them.
-type Documents = BTreeMap<String, (Route, String)>;
 
 /// Documents are then read as they are after a bad row, so that every schema goes that way too.
 const THE_START: &str = "the start";
@@ -53,8 +47,8 @@ async fn play_in(uri: &str, scenario: &Scenario) {
     let client = connect(uri).await;
     client.batch_execute(&scenario.schema).await.unwrap();
     client.batch_execute(FULL_IDENTITIES).await.unwrap();
-    let entries: Vec<Entry> = serde_json::from_value(scenario.tables.clone()).unwrap();
-    let pipeline = Pipeline::new(uri, &entries).await;
+
+    let pipeline = Pipeline::new(uri, &scenario.tables).await;
     events::record(&client, pipeline.plan()).await;
     let statement =
         client.prepare(&format!("select id, routing, document::text from ({}) e", scenario.expected)).await.unwrap();
@@ -67,8 +61,8 @@ async fn play_in(uri: &str, scenario: &Scenario) {
         let sql = step.sql();
         client.batch_execute(sql).await.unwrap();
         let after = expected(&client, &statement).await;
-        let affected = pipeline.affected(&events::take(&client).await).await;
-        let affected = affected.into_iter().map(|(key, routes)| (pipeline.plan().id_of(&key), routes)).collect();
+        let (affected, gap) = pipeline.affected(&events::take(&client).await).await;
+        assert_eq!(gap, None);
         let missed = missed(&before, &after, &affected);
         match step {
             Step::Edit(_) => assert!(missed.is_empty(), "no lookup leads to {missed:?} after `{sql}`"),
@@ -82,20 +76,6 @@ async fn play_in(uri: &str, scenario: &Scenario) {
 
 async fn expected(client: &Client, statement: &Statement) -> Documents {
     client.query(statement, &[]).await.unwrap().iter().map(|row| (row.get(0), (row.get(1), row.get(2)))).collect()
-}
-
-/// The documents that came, went or changed, and that would not be built again or would leave a copy behind.
-fn missed<'a>(
-    before: &'a Documents,
-    after: &'a Documents,
-    affected: &BTreeMap<String, BTreeSet<Route>>,
-) -> BTreeSet<&'a String> {
-    let is_settled = |id: &String| match (affected.get(id), before.get(id), after.get(id)) {
-        (Some(routes), Some((old, _)), Some((new, _))) => old == new || routes.contains(old),
-        (routes, ..) => routes.is_some(),
-    };
-    let changed = before.keys().chain(after.keys()).filter(|id| before.get(*id) != after.get(*id));
-    changed.filter(|id| !is_settled(id)).collect()
 }
 
 async fn check_documents(client: &Client, pipeline: &Pipeline, ids: &BTreeSet<Key>, expected: &Documents, step: &str) {

@@ -1,12 +1,11 @@
 //! Specs that would give wrong or stale documents are refused, with a fix.
 
-use indexpipe::{
-    api::Entry,
-    document::types::ValueForm,
-    source::postgres::{database::Database, inspect, uri::Uri},
-};
+use indexpipe::{api::Entry, document::types::ValueForm};
 
-use crate::play::{connect, in_a_new_database};
+use crate::{
+    pipeline,
+    play::{connect, in_a_new_database},
+};
 
 const SCHEMA: &str = "create type mood as enum ('calm');
     create table films (id int primary key, title text, code text not null, mood mood, ids int[], unique (id, title));
@@ -45,10 +44,10 @@ async fn each_mistake_with_other_entries_ids_and_joins_names_its_fix() {
     ];
     in_a_new_database(async |uri| {
         connect(uri).await.batch_execute(SCHEMA).await.unwrap();
-        let database = Database::new(&Uri::parse(uri, None).unwrap(), 1, "test").unwrap();
+        let database = pipeline::open(uri);
         for (tables, words) in mistakes {
             let entries: Vec<Entry> = serde_yaml::from_str(&tables).unwrap();
-            let problems = inspect::draft(&database, &entries, None, ValueForm::LATEST).await.unwrap().problems;
+            let problems = database.inspection().draft(&entries, None, ValueForm::LATEST).await.unwrap().problems;
             assert!(problems.iter().any(|problem| problem.message.contains(words)), "{tables}: {problems:?}");
         }
     })

@@ -75,8 +75,9 @@ fn in_source(world: &mut World, process: &Process, action: &SourceAction) -> Res
             unless(world.server(at).slot.is_some(), Reason::SourceRefused)?;
             flow::new_slot(world, at, true);
         }
+        SourceAction::OpenTickets(_) => unreachable!("this database has slots"),
         SourceAction::DropSlot => world.server(at).slot = None,
-        SourceAction::DropPublication => world.databases[at].publication = None,
+        SourceAction::Release => world.databases[at].publication = None,
         SourceAction::CreateClocks | SourceAction::DropClocks | SourceAction::Leave(_) => {}
     }
     Ok(Reply::Done)
@@ -153,6 +154,7 @@ fn in_kafka(world: &mut World, action: &KafkaAction) -> Result<Reply> {
             world.kafka.committed.remove(&names.changes_group(revision));
             world.delete_topic(&names.work_topic(revision));
         }
+        KafkaAction::RemoveHistoriesBut(_) => unreachable!("this connector keeps no history"),
         KafkaAction::RemoveTopics => {
             names.worker_topics().iter().for_each(|topic| world.delete_topic(topic));
             world.kafka = Default::default();

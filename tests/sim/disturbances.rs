@@ -10,6 +10,7 @@ use crate::{
     spec::{CONNECT_URLS, Document, Table},
     world::{FOREIGN_INDEX, Index, ROWS, Stored, World},
 };
+use indexpipe::api::Source;
 
 type Disturbance = fn(&mut World);
 
@@ -255,7 +256,11 @@ fn damage_the_slot(world: &mut World) {
 
 fn fill_the_slot(world: &mut World) {
     let drop_over_budget = Some(world.random.bool());
-    world.edit(|pipeline| pipeline.spec.source.postgres.slot = Some(Slot { wal_budget: None, drop_over_budget }));
+    world.edit(|pipeline| {
+        if let Source::Postgres(postgres) = &mut pipeline.spec.source {
+            postgres.slot = Some(Slot { wal_budget: None, drop_over_budget });
+        }
+    });
     world.connects.iter_mut().for_each(|connect| connect.is_down = true);
     world.server(database(world)).slot.iter_mut().for_each(|slot| slot.is_over_budget = true);
 }

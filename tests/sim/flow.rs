@@ -1,6 +1,6 @@
 //! What happens by itself: the application writes, and Debezium passes that on.
 
-use indexpipe::{source::postgres::debezium, stream::Marker};
+use indexpipe::{source::connector, stream::Marker};
 
 use crate::{
     indexers,
@@ -94,7 +94,7 @@ fn stream(world: &mut World, cluster: usize) {
         let (topic, message) = match change.clone() {
             Change::Row(table, id) => (world.names.changes_topic(), Message::Row(table, id)),
             Change::Marker(content) => {
-                let marker = Marker { content, config: debezium::digest_of(config).into() };
+                let marker = Marker { content, config: connector::digest_of(config).into() };
                 (world.names.markers_topic(), Message::Marker(marker))
             }
         };

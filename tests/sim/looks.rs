@@ -12,7 +12,7 @@ use indexpipe::{
         state::{Phase, Revision},
     },
     search::indices::Indices,
-    source::postgres::{debezium::Login, slot},
+    source::{connector::Login, look},
     stream::{
         Offsets, TopicState,
         connect::{Activity, ConnectorState},
@@ -82,9 +82,11 @@ fn source(world: &World, process: &mut Process, view: View) -> Result<SourceLook
     let mut look = SourceLook {
         id: World::source_id(at),
         next_version: server.timeline << 48 | (server.xid + 1),
+        first_version: server.timeline << 48,
+        timed_log: None,
         has_failover_slots: true,
         keeps_unlimited_wal: false,
-        slot: server.slot.as_ref().map(|slot| slot::Slot {
+        slot: server.slot.as_ref().map(|slot| look::Slot {
             retained_bytes: retained_bytes(slot),
             lost: slot.is_lost,
             unreserved: false,
@@ -177,7 +179,7 @@ fn connector(world: &World, view: View) -> Result<Option<ConnectorState>> {
             Some(trace) => Activity::Failed { trace: trace.into() },
             None => Activity::Running,
         };
-        ConnectorState { config: connector.config.clone(), activity, flaw: None }
+        ConnectorState { config: connector.config.clone(), activity, flaw: None, position: None }
     }))
 }
 

@@ -73,6 +73,7 @@ impl Document {
             entry: String::new(),
             columns: Default::default(),
             identity: Default::default(),
+            blurred: Default::default(),
             full_identity: true,
         };
         Plan { nodes: vec![root()], tables: tables.map(used).collect(), ..Plan::default() }

@@ -3,17 +3,17 @@
 use indexpipe::{
     api::Entry,
     document::{plan::Plan, types::Type},
-    source::postgres::{
-        catalog::{Analysis, Catalog, Table},
-        expression,
+    source::{
         planner::{self, Draft},
+        postgres::{PostgresDialect, catalog::Table, expression},
+        schema::{Analysis, Catalog},
     },
 };
 use serde_json::json;
 
 /// A column whose name ends in `id` is an integer, and the others are text. `references` gives each foreign key's
 /// column and target. Only the primary key has an index.
-fn table(oid: u32, name: &str, columns: &[&str], references: &[(&str, u32)]) -> Table {
+fn table(oid: u32, name: &str, columns: &[&str], references: &[(&str, &str)]) -> Table {
     let stamp = json!({"definition": ""});
     let column = |(number, name): (usize, &&str)| {
         let ty = if name.ends_with("id") { "int4" } else { "text" };
@@ -21,8 +21,7 @@ fn table(oid: u32, name: &str, columns: &[&str], references: &[(&str, u32)]) -> 
         json!({"name": name, "number": number, "declared": ty, "ty": base, "not_null": *name == "id", "generated": "",
             "deterministic_collation": true, "labels": {}, "type_oid": 0, "readable": true, "stamp": stamp})
     };
-    let foreign_key =
-        |(column, target): &(&str, u32)| json!({"columns": [column], "target": target, "target_columns": ["id"]});
+    let foreign_key = |(column, target): &(&str, &str)| json!({"columns": [column], "target": {"schema": "public", "name": target}, "target_columns": ["id"]});
     let primary_key = columns.contains(&"id").then(|| json!({"columns": ["id"], "unique": true, "primary": true}));
     let table = json!({
         "oid": oid, "name": {"schema": "public", "name": name}, "kind": "r",
@@ -40,10 +39,10 @@ fn table(oid: u32, name: &str, columns: &[&str], references: &[(&str, u32)]) -> 
 fn catalog() -> Catalog {
     let tables = [
         table(1, "brands", &["id", "name"], &[]),
-        table(2, "products", &["id", "name", "brand_id", "it's \"odd\""], &[("brand_id", 1)]),
-        table(3, "variants", &["id", "sku", "product_id"], &[("product_id", 2)]),
-        table(4, "notes", &["body", "product_id"], &[("product_id", 2)]),
-        table(5, "links", &["id", "from_id", "to_id"], &[("from_id", 2), ("to_id", 2)]),
+        table(2, "products", &["id", "name", "brand_id", "it's \"odd\""], &[("brand_id", "brands")]),
+        table(3, "variants", &["id", "sku", "product_id"], &[("product_id", "products")]),
+        table(4, "notes", &["body", "product_id"], &[("product_id", "products")]),
+        table(5, "links", &["id", "from_id", "to_id"], &[("from_id", "products"), ("to_id", "products")]),
     ];
     let mut catalog = Catalog::default();
     for (table, text, ty, columns) in [
@@ -65,7 +64,7 @@ fn catalog() -> Catalog {
         };
         catalog.expressions.insert((table.into(), expression::parse(text).unwrap().sql), Ok(analysis));
     }
-    catalog.tables = tables.into_iter().map(|table| (table.name.name.clone(), Ok(table))).collect();
+    catalog.tables = tables.into_iter().map(|table| (table.name.name.clone(), Ok(table.outline()))).collect();
     catalog
 }
 
@@ -73,7 +72,7 @@ pub const PRODUCT: &str = "{name: product, table: products, columns: [id, name]}
 
 pub fn draft(entries: &[&str]) -> Draft {
     let entries: Vec<Entry> = entries.iter().map(|entry| serde_yaml::from_str(entry).unwrap()).collect();
-    planner::plan(&entries, &catalog(), None)
+    planner::plan(&PostgresDialect, &entries, &catalog(), None)
 }
 
 #[track_caller]

@@ -11,10 +11,7 @@ use super::{
 };
 use crate::{
     document::fields,
-    source::postgres::{
-        catalog::Table,
-        sql::{identifier, list},
-    },
+    source::{dialect::Dialect, schema::Table, text::list},
 };
 
 /// What stands for a row, where a field has one value for it.
@@ -51,14 +48,18 @@ fn rest_of(field: &str, relation: &Relation, root: &Table) -> Option<String> {
 }
 
 /// The lines that give these fields from a table's columns, and the fields that no column is named like.
-fn outputs<'a>(table: &Table, fields: impl Iterator<Item = &'a String>) -> (Vec<String>, Vec<&'a String>) {
+fn outputs<'a>(
+    dialect: &dyn Dialect,
+    table: &Table,
+    fields: impl Iterator<Item = &'a String>,
+) -> (Vec<String>, Vec<&'a String>) {
     let (mut same, mut renamed, mut unknown) = (Vec::new(), (Vec::new(), Vec::new()), Vec::new());
     for field in fields {
         match column_for(table, field) {
             Some(column) if column == field => same.push(text(field)),
             Some(column) => {
                 renamed.0.push(field.clone());
-                renamed.1.push(identifier(column));
+                renamed.1.push(dialect.identifier(column));
             }
             None => unknown.push(field),
         }
@@ -75,7 +76,14 @@ fn note_unknown(entry: &mut EntryText, fields: &[&String]) {
     }
 }
 
-fn entry_for(field: &String, mapping: &Value, relation: &Relation, rest: &str, name: &str) -> Option<EntryText> {
+fn entry_for(
+    dialect: &dyn Dialect,
+    field: &String,
+    mapping: &Value,
+    relation: &Relation,
+    rest: &str,
+    name: &str,
+) -> Option<EntryText> {
     let mut entry = EntryText::joining(relation, name, GUESS);
     if relation.is_a_list() && rest == "count" {
         entry.lines.push(format!("aggregates: {{{}: \"count(*)\"}}", text(field)));
@@ -86,7 +94,7 @@ fn entry_for(field: &String, mapping: &Value, relation: &Relation, rest: &str, n
     let table = relation.table;
     match mapping["properties"].as_object() {
         Some(properties) => {
-            let (lines, unknown) = outputs(table, properties.keys());
+            let (lines, unknown) = outputs(dialect, table, properties.keys());
             entry.lines.extend(Some(lines).filter(|lines| rest.is_empty() && !lines.is_empty())?);
             note_unknown(&mut entry, &unknown);
         }
@@ -97,7 +105,7 @@ fn entry_for(field: &String, mapping: &Value, relation: &Relation, rest: &str, n
                 .into_iter()
                 .chain(labels.iter().copied())
                 .find_map(|name| column_for(table, name));
-            entry.lines.push(format!("value: {}", text(&identifier(names?))));
+            entry.lines.push(format!("value: {}", text(&dialect.identifier(names?))));
         }
     }
     Some(entry)
@@ -155,7 +163,7 @@ fn addressing(existing: &Existing, root: &Table) -> Vec<String> {
 }
 
 /// Entries for the index's own fields, and for no others.
-pub fn entries(root: &Table, relations: &[Relation], existing: &Existing) -> Vec<EntryText> {
+pub fn entries(dialect: &dyn Dialect, root: &Table, relations: &[Relation], existing: &Existing) -> Vec<EntryText> {
     let mappings = existing.info.mappings.as_object().cloned().unwrap_or_default();
     let properties = &existing.info.mappings["properties"];
     let mut wanted: BTreeSet<_> =
@@ -164,7 +172,7 @@ pub fn entries(root: &Table, relations: &[Relation], existing: &Existing) -> Vec
     wanted.extend(
         existing.samples.iter().filter_map(|hit| hit["_source"].as_object()).flat_map(|source| source.keys().cloned()),
     );
-    let (lines, others) = outputs(root, wanted.iter());
+    let (lines, others) = outputs(dialect, root, wanted.iter());
     let mut first = EntryText::root(root);
     first.lines.extend(addressing(existing, root));
     if lines.is_empty() {
@@ -177,7 +185,9 @@ pub fn entries(root: &Table, relations: &[Relation], existing: &Existing) -> Vec
         let mut candidates: Vec<_> =
             relations.iter().filter_map(|relation| Some((rest_of(field, relation, root)?, relation))).collect();
         candidates.sort_by_key(|(rest, _)| rest.len());
-        match candidates.iter().find_map(|(rest, relation)| entry_for(field, &properties[field], relation, rest, &name))
+        match candidates
+            .iter()
+            .find_map(|(rest, relation)| entry_for(dialect, field, &properties[field], relation, rest, &name))
         {
             Some(entry) => entries.push(entry),
             None => unknown.push(field),

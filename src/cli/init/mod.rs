@@ -11,7 +11,6 @@ use anyhow::Result;
 
 use self::starter::Starter;
 use super::{offline::DatabaseOptions, output::out};
-use crate::source::postgres::inspect;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -26,23 +25,24 @@ pub struct Options {
 
 pub async fn run(options: Options) -> Result<()> {
     let database = options.database.open()?;
-    let root = inspect::resolve(&database, &options.table).await??;
-    let mut tables = inspect::neighbours(&database, &root).await?;
+    let (dialect, database) = (database.dialect(), database.inspection());
+    let root = database.resolve(&options.table).await??;
+    let mut tables = database.neighbours(&root.name).await?;
     for junction in tables.clone().iter().filter(|table| relations::may_be_a_junction(table, &root)) {
-        tables.extend(inspect::neighbours(&database, junction).await?);
+        tables.extend(database.neighbours(&junction.name).await?);
     }
     let mut seen = BTreeSet::new();
-    tables.retain(|table| seen.insert(table.oid));
+    tables.retain(|table| seen.insert(table.name.clone()));
     let relations = relations::of(&root, &tables);
     let starter = match options.existing.read().await? {
         Some(existing) => Starter {
-            entries: field_names::entries(&root, &relations, &existing),
+            entries: field_names::entries(dialect, &root, &relations, &existing),
             search_url: existing.url.clone(),
             rest: existing.index_section(),
             ..Starter::new(&root)
         },
         None => Starter { entries: starter::all_entries(&root, &relations), ..Starter::new(&root) },
     };
-    out(starter.render());
+    out(starter.render(dialect.kind()));
     Ok(())
 }

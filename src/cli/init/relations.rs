@@ -2,7 +2,7 @@
 
 use crate::{
     document::types::Kind,
-    source::postgres::catalog::{ForeignKey, Table},
+    source::schema::{ForeignKey, Table},
 };
 
 pub struct Relation<'a> {
@@ -66,17 +66,17 @@ fn far_keys<'a>(table: &'a Table, near: &ForeignKey) -> Vec<&'a ForeignKey> {
 }
 
 pub fn may_be_a_junction(table: &Table, root: &Table) -> bool {
-    table.foreign_keys.iter().any(|near| near.target == root.oid && !far_keys(table, near).is_empty())
+    table.foreign_keys.iter().any(|near| near.target == root.name && !far_keys(table, near).is_empty())
 }
 
 pub fn of<'a>(root: &'a Table, tables: &'a [Table]) -> Vec<Relation<'a>> {
-    let find = |oid| tables.iter().find(|table| table.oid == oid);
+    let find = |name: &_| tables.iter().find(|table| table.name == *name);
     let mut found = Vec::new();
     for key in foreign_keys(root) {
-        let Some(table) = find(key.target) else { continue };
+        let Some(table) = find(&key.target) else { continue };
         let stem =
             ["_id", "Id"].iter().find_map(|end| key.columns[0].strip_suffix(end)).filter(|stem| !stem.is_empty());
-        let link = Link::Referenced(table.foreign_keys.iter().find(|up| up.target == table.oid));
+        let link = Link::Referenced(table.foreign_keys.iter().find(|up| up.target == table.name));
         found.push(Relation {
             name: stem.unwrap_or(&table.name.name).into(),
             table,
@@ -84,11 +84,11 @@ pub fn of<'a>(root: &'a Table, tables: &'a [Table]) -> Vec<Relation<'a>> {
             link,
         });
     }
-    for table in tables.iter().filter(|table| table.oid != root.oid) {
-        for near in foreign_keys(table).into_iter().filter(|key| key.target == root.oid) {
+    for table in tables.iter().filter(|table| table.name != root.name) {
+        for near in foreign_keys(table).into_iter().filter(|key| key.target == root.name) {
             let mut shows_own_rows = true;
             for far in far_keys(table, near) {
-                let Some(target) = find(far.target) else { continue };
+                let Some(target) = find(&far.target) else { continue };
                 let (name, link) = (target.name.name.clone(), Link::Through(table, near));
                 found.push(Relation { name, table: target, join: (&far.target_columns, &far.columns), link });
                 shows_own_rows &= has_payload(table, &links(near, far));

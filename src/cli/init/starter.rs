@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::relations::{Link, Relation};
 use crate::{
-    api::MAX_ENTRIES,
-    source::postgres::{catalog::Table, sql::list},
+    api::{DatabaseKind, MAX_ENTRIES},
+    source::{schema::Table, text::list},
 };
 
 pub struct Starter {
@@ -33,7 +33,7 @@ pub fn text(name: &str) -> String {
 }
 
 fn table_name(table: &Table) -> String {
-    text(&if table.name.schema == "public" { table.name.name.clone() } else { table.name.to_string() })
+    text(&if table.is_in_default_schema { table.name.name.clone() } else { table.name.to_string() })
 }
 
 pub fn pairs(own: &[String], other: &[String]) -> String {
@@ -117,13 +117,13 @@ impl Starter {
         Self { name, search_url: "http://search.data.svc:9200".into(), entries: Vec::new(), rest }
     }
 
-    pub fn render(&self) -> String {
+    pub fn render(&self, kind: DatabaseKind) -> String {
         let entry = |EntryText { name, comment, lines }: &EntryText| {
             format!("    - name: {}   # {comment}\n      {}\n", text(name), lines.join("\n      "))
         };
         let entries = self.entries.iter().take(MAX_ENTRIES).map(entry).collect::<Vec<_>>().join("\n");
         let (name, secret) = (text(&self.name), text(&format!("{}-db", self.name)));
-        let (search_url, rest) = (json!(self.search_url), &self.rest);
+        let (search_url, rest, source) = (json!(self.search_url), &self.rest, kind.key());
         format!(
             "# A starting point: remove what search does not need, then run `indexpipe check -f` on this file.
 apiVersion: indexpipe.dev/v1alpha1
@@ -132,8 +132,8 @@ metadata:
   name: {name}
 spec:
   source:
-    postgres:
-      uri: {{secret: {secret}, key: uri}}   # a Secret in this namespace that holds the libpq URI
+    {source}:
+      uri: {{secret: {secret}, key: uri}}   # a Secret in this namespace that holds the database's URI
   kafka: {{bootstrapServers: \"kafka.data.svc:9092\"}}   # fill in these two, each host with its namespace
   search: {{url: {search_url}}}
   consumers: 2

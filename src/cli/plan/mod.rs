@@ -22,7 +22,7 @@ use crate::{
     document::{json, plan::Plan, types::ValueForm},
     operator::decide::limits,
     protocol::state::State,
-    source::postgres::{database::Database, inspect},
+    source::Database,
 };
 
 #[derive(clap::Args)]
@@ -158,7 +158,10 @@ async fn outcome(database: &Database, baseline: &Baseline, found: &Found, option
 }
 
 async fn plan_in_form(database: &Database, spec: &Spec, form: ValueForm) -> Result<Option<Plan>> {
-    let draft = inspect::draft(database, &spec.tables, None, form).await?;
+    if spec.source.kind() != database.dialect().kind() {
+        return Ok(None);
+    }
+    let draft = database.inspection().draft(&spec.tables, None, form).await?;
     Ok(draft.problems.is_empty().then_some(draft.plan))
 }
 
@@ -166,7 +169,7 @@ fn notes(before: &Spec, after: &Spec, rebuilds: bool) -> Vec<String> {
     let is_rerouted = before.routing() != after.routing();
     let notes = [
         (
-            before.source.postgres.uri != after.source.postgres.uri,
+            before.source.access().uri != after.source.access().uri,
             "If the URI now leads to another database, that rebuilds too.",
         ),
         (

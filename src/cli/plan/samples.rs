@@ -10,7 +10,7 @@ use crate::{
         side_by_side::{self, Row, Version},
     },
     document::{address::Route, key::KeyRange, plan::Plan},
-    source::postgres::{database::Database, ranges},
+    source::{Database, ranges},
 };
 
 /// So many rows are looked at to find documents that change.

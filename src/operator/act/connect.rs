@@ -21,7 +21,10 @@ pub async fn perform(context: &Context, clients: &Clients, view: View<'_>, actio
         ConnectAction::Configure(config) => clients.connector()?.configure(config).await?,
         ConnectAction::Resume(config) => clients.connector()?.resume(config).await?,
         ConnectAction::Restart => clients.connector()?.restart().await?,
-        ConnectAction::AskForOffsets => return clients.connector()?.has_offsets().await.map(Reply::HasOffsets),
+        ConnectAction::AskForOffsets => {
+            let position = clients.connector()?.position().await?;
+            return Ok(Reply::HasOffsets(position.map(|position| !position.is_empty())));
+        }
         ConnectAction::Remove(config) => return clients.connector()?.remove(config.as_ref()).await.map(Reply::done_if),
         ConnectAction::Leave(former) if former.is_managed() => return leave_own_worker(context, clients, view).await,
         ConnectAction::Leave(former) => {

@@ -29,6 +29,13 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &KafkaAction) ->
             }
             broker.admin.remove_topic(&names.work_topic(revision)).await?;
         }
+        KafkaAction::RemoveHistoriesBut(kept) => {
+            for topic in broker.admin.topics(&names.history_topics()).await? {
+                if Some(&topic) != kept.as_ref() {
+                    broker.admin.remove_topic(&topic).await?;
+                }
+            }
+        }
         KafkaAction::RemoveTopics => {
             for topic in broker.admin.topics(&format!("{}.", names.connector())).await? {
                 broker.admin.remove_topic(&topic).await?;

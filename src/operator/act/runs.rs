@@ -16,7 +16,7 @@ use crate::{
         runtime::clients::Clients,
     },
     search::Engine,
-    source::postgres::{clocks, database::Database, ranges, ticket, uri::Uri},
+    source::{Database, Servers, ranges},
     verify::report::CheckSample,
 };
 
@@ -24,13 +24,13 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
     let (database, engine) = (clients.database()?, clients.engine()?);
     let plan = &view.revision(&action.revision).plan;
     let index = view.names.index(&action.revision);
-    let schema = view.names.in_postgres();
+    let schema = view.names.in_database();
     Ok(match &action.query {
-        Query::OpenTransactions { before } => Reply::OpenTransactions(ticket::open_before(database, *before).await?),
+        Query::OpenTransactions { before } => Reply::OpenTransactions(database.open_before(*before).await?),
         Query::AlignClocks { clock, after, rows, seed } => {
             let clock = &plan.clocks[*clock];
             let range = ranges::next(database, plan, &clock.table, &clock.key, after.clone(), *rows).await?;
-            clocks::align(database, plan, &schema, clock, &range, *seed).await?;
+            database.align_clock(plan, &schema, clock, &range, *seed).await?;
             Reply::Ranges(vec![range])
         }
         Query::CutRanges { after, rows, count } => {
@@ -53,12 +53,13 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
             Reply::Surveys(surveys)
         }
         Query::Sample(checks) => {
-            let work = sample(engine.clone(), clients.uri()?.clone(), index, plan.search_path.clone(), checks.clone());
+            let work =
+                sample(engine.clone(), clients.primary()?.clone(), index, plan.search_path.clone(), checks.clone());
             clients.jobs.reply(format!("checks of {}", action.run), work).await?
         }
         Query::Totals { counts_writes, counts_clocks } => Reply::Totals {
             writes: if *counts_writes { writes(engine, &index).await? } else { 0 },
-            estimated_clocks: if *counts_clocks { clocks::estimated(database, &schema).await? } else { 0 },
+            estimated_clocks: if *counts_clocks { database.estimated_clocks(&schema).await? } else { 0 },
         },
     })
 }
@@ -96,12 +97,18 @@ async fn writes(engine: &Engine, index: &str) -> Result<i64> {
 }
 
 /// The user's SQL gets a connection of its own, so that it holds up nothing else.
-async fn sample(engine: Engine, uri: Uri, index: String, search_path: String, checks: Vec<Check>) -> Result<Reply> {
+async fn sample(
+    engine: Engine,
+    primary: Servers,
+    index: String,
+    search_path: String,
+    checks: Vec<Check>,
+) -> Result<Reply> {
     let writes_before = if checks.is_empty() { 0 } else { writes(&engine, &index).await? };
     engine.refresh(&index).await?;
     let mut samples = Vec::new();
     for check in checks {
-        let counts = counts(&engine, &uri, &index, &search_path, &check).await.map_err(|fault| fault.message);
+        let counts = counts(&engine, &primary, &index, &search_path, &check).await.map_err(|fault| fault.message);
         samples.push(CheckSample { name: check.name, min_hits: check.min_hits.unwrap_or(0), counts });
     }
     Ok(Reply::Samples { samples, writes_before })
@@ -109,7 +116,7 @@ async fn sample(engine: Engine, uri: Uri, index: String, search_path: String, ch
 
 async fn counts(
     engine: &Engine,
-    uri: &Uri,
+    primary: &Servers,
     index: &str,
     search_path: &str,
     check: &Check,
@@ -120,6 +127,6 @@ async fn counts(
     }
     let hits = engine.matches(index, search).await?;
     let Some(statement) = &check.sql else { return Ok((hits, None)) };
-    let rows = Database::new(uri, 1, "indexpipe-operator")?.count(search_path, statement).await?;
+    let rows = primary.open(1, "indexpipe-operator")?.count(search_path, statement).await?;
     Ok((hits, Some(rows)))
 }

@@ -8,10 +8,10 @@ use crate::{
     fault::Fault,
     operator::model::{Area, ConnectAction, Event, Reply, SourceAction, View, WantedConfig},
     protocol::state::{Reset, Revision},
-    source::postgres::{
-        audit,
-        debezium::{self, Failure, Login},
-        slot::Slot,
+    source::{
+        connector::{self, Failure, Login, Settings},
+        dialect_of,
+        look::Slot,
     },
     stream::connect::{Activity, Config, ConnectorState},
 };
@@ -24,18 +24,15 @@ const RETRYING_AFTER: Duration = Duration::from_secs(15);
 
 pub fn config<'a>(view: View, login: &Login, revisions: impl Iterator<Item = &'a Revision>) -> Config {
     let spec = view.spec();
-    let plans: Vec<_> = revisions.map(|revision| &revision.plan).collect();
-    debezium::config(&debezium::Settings {
+    dialect_of(spec.source.kind()).connector(&Settings {
         names: view.names,
         login,
-        publication: &audit::publication_name(&spec.source.postgres, view.names),
-        tables: plans.iter().flat_map(|plan| &plan.tables).collect(),
-        has_clocks: plans.iter().any(|plan| !plan.clocks.is_empty()),
+        spec,
+        plans: revisions.map(|revision| &revision.plan).collect(),
+        history: view.state.capture.history.as_ref(),
         fails_fast: view.memory.connector.fails_fast_after.is_some(),
         keys_only: view.state.capture.keys_only,
-        low_latency: spec.index.refresh_on_write == Some(true),
         max_message_bytes: view.max_message_bytes(),
-        overrides: spec.connect.config.as_ref(),
     })
 }
 
@@ -48,7 +45,7 @@ pub fn decide(pass: &mut Pass) {
     }
     let Some(source) = pass.observed.source.fresh() else { return };
     // The publication comes before the slot, and the topics before the connector, or a broker might make them.
-    if pass.state.captured().next().is_none() || source.publication.is_none() || !topics::are_ready(pass.view()) {
+    if pass.state.captured().next().is_none() || !source.awaits_only_a_reader() || !topics::are_ready(pass.view()) {
         return;
     }
     watch_retries(pass, source.slot.as_ref(), found.as_ref());
@@ -59,7 +56,10 @@ pub fn decide(pass: &mut Pass) {
     if let Some(reset) = pass.state.capture.reset {
         return reset::drive(pass, reset, config, found.is_some());
     }
-    let Some(slot) = &source.slot else { return pass.change(Area::Connector, SourceAction::CreateSlot) };
+    let slot = source.slot.as_ref();
+    if slot.is_none() && source.timed_log.is_none() {
+        return pass.change(Area::Connector, SourceAction::CreateSlot);
+    }
     remember_wanted(pass, &config);
     match found {
         Some(found) if found.config == config || pass.pipeline.is_suspended() => {
@@ -94,17 +94,18 @@ fn watch_retries(pass: &mut Pass, slot: Option<&Slot>, found: Option<&ConnectorS
 }
 
 fn remember_wanted(pass: &mut Pass, config: &Config) {
-    let digest = debezium::digest_of(config).to_owned();
+    let digest = connector::digest_of(config).to_owned();
     let same = pass.memory.connector.wanted.as_ref().filter(|wanted| wanted.digest == digest);
     let since = same.map_or(pass.now, |wanted| wanted.since);
     let revisions = pass.state.captured().map(|revision| revision.id.clone()).collect();
     pass.memory.connector.wanted = Some(WantedConfig { digest, revisions, since });
 }
 
-fn keep_running(pass: &mut Pass, activity: &Activity, slot: &Slot, config: Config) {
+fn keep_running(pass: &mut Pass, activity: &Activity, slot: Option<&Slot>, config: Config) {
     match activity {
         Activity::Running => {
-            let is_stuck = slot.reader.is_none() && pass.view().silence() > RESTART_SILENT_AFTER;
+            let is_stuck =
+                slot.is_some_and(|slot| slot.reader.is_none()) && pass.view().silence() > RESTART_SILENT_AFTER;
             if pass.memory.connector.is_outdated || (is_stuck && has_rested(pass, RESTART_SILENT_AFTER)) {
                 restart(pass);
             }
@@ -124,12 +125,12 @@ fn keep_running(pass: &mut Pass, activity: &Activity, slot: &Slot, config: Confi
 }
 
 fn handle_failure(pass: &mut Pass, trace: &str) {
-    let failure = debezium::failure(trace);
+    let failure = dialect_of(pass.pipeline.spec.source.kind()).failure(trace);
     let advice = match failure {
         Failure::OutOfMemory => "Give Kafka Connect's workers a larger heap.",
         _ => "Kafka Connect's log has the cause.",
     };
-    let exceptions = debezium::exceptions(trace);
+    let exceptions = connector::exceptions(trace);
     let message =
         format!("Connector {} failed ({exceptions}), and is being restarted. {advice}", pass.names.connector());
     pass.find(Area::Connector, Fault::new(Reason::ConnectorFailed, message));
@@ -149,8 +150,12 @@ fn handle_failure(pass: &mut Pass, trace: &str) {
         return;
     }
     let cause = match failure {
-        Failure::PositionLost => "the connector's position is no longer in the slot",
-        // The value is in the WAL for good, so the only way on is past it.
+        Failure::PositionLost if pass.pipeline.spec.source.has_slot() => {
+            "the connector's position is no longer in the slot"
+        }
+        Failure::PositionLost => "the connector's position was lost, or its binlog was purged",
+        Failure::SchemaLost => "the connector lost track of a table's definition",
+        // The value is in the log for good, so the only way on is past it.
         Failure::UnfitValue => "a change could not pass through the connector",
         Failure::OutOfMemory | Failure::Other => return restart(pass),
     };
@@ -168,9 +173,9 @@ fn restart(pass: &mut Pass) {
     pass.act(Area::Connector, ConnectAction::Restart);
 }
 
-/// Before PostgreSQL 17 our slot bears no mark, and a connector with no offsets would remake a lost one in silence.
-fn watch_reader(pass: &mut Pass, slot: &Slot) {
-    let (Some(reader), false) = (slot.reader, slot.failover) else { return };
+/// On a server with no failover slots ours bears no mark, and a connector with no offsets would remake a lost one in silence.
+fn watch_reader(pass: &mut Pass, slot: Option<&Slot>) {
+    let Some(&Slot { reader: Some(reader), failover: false, .. }) = slot else { return };
     if *pass.memory.connector.reader.get_or_insert(reader) != reader {
         pass.change(Area::Connector, ConnectAction::AskForOffsets);
     }

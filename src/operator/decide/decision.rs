@@ -1,7 +1,7 @@
 //! The order in which a decision takes its parts.
 
 use super::{
-    admission, alias, connector, deletion, deployments, formers, indices, ledger,
+    admission, alias, connector, deletion, deployments, formers, history, indices, ledger,
     pass::{Decision, Pass},
     recovery, reindex, requests, reset, retirement, runs, slot, source, stream, topics, wait, worker,
 };
@@ -36,6 +36,7 @@ pub fn decide(view: View) -> Decision {
 fn take_replies(pass: &mut Pass) {
     admission::take_replies(pass);
     reset::take_replies(pass);
+    history::take_replies(pass);
     topics::take_replies(pass);
     connector::take_replies(pass);
     stream::take_replies(pass);
@@ -57,6 +58,7 @@ fn take_next_steps(pass: &mut Pass) {
         admission::decide(pass);
         ledger::decide(pass);
         indices::decide(pass);
+        history::decide(pass);
         topics::decide(pass);
         worker::decide(pass);
         slot::decide(pass);

@@ -160,7 +160,8 @@ fn connector(view: View) -> Removal {
     }
     let Some(source) = view.observed.source.fresh() else {
         let Some(fault) = view.observed.source.fault() else { return Removal::Next(Vec::new()) };
-        let message = format!("{fault} The connector is kept meanwhile, so that the slot has a reader.");
+        let why = if view.spec().source.has_slot() { ", so that the slot has a reader" } else { "" };
+        let message = format!("{fault} The connector is kept meanwhile{why}.");
         return Removal::Blocked(Fault::new(fault.reason, message));
     };
     // Its offsets go with the topics.
@@ -180,7 +181,7 @@ fn source(view: View, left: &[Left]) -> Removal {
     if !are_connectors_gone(view) && fault_of(left, Part::Connector).is_none() {
         return Removal::After(Part::Connector);
     }
-    let mut actions = vec![SourceAction::DropSlot, SourceAction::DropPublication];
+    let mut actions = vec![SourceAction::DropSlot, SourceAction::Release];
     if view.spec().deletion_policy == Some(DeletionPolicy::Delete) {
         actions.push(SourceAction::DropClocks);
     }
@@ -250,10 +251,13 @@ fn describe(view: View, part: Part) -> String {
         Part::Indexers => "the indexers".into(),
         Part::Connector if view.spec().connect.is_managed() => format!("Connect worker {}", names.worker()),
         Part::Connector => format!("connector {} and its offsets", names.connector()),
-        Part::Source if view.observed.source.fresh().is_some_and(|source| source.slot.is_none()) => {
-            format!("slot {}, if the connector makes it again", names.in_postgres())
+        Part::Source if !view.spec().source.has_slot() => {
+            format!("tables ticket and marker in schema {}", names.in_database())
         }
-        Part::Source => format!("slot and publication {}", names.in_postgres()),
+        Part::Source if view.observed.source.fresh().is_some_and(|source| source.slot.is_none()) => {
+            format!("slot {}, if the connector makes it again", names.in_database())
+        }
+        Part::Source => format!("slot and publication {}", names.in_database()),
         Part::Kafka => format!("topics and groups {}.*", names.connector()),
         Part::Search => format!("index {}", names.ledger_index()),
     }
@@ -272,7 +276,9 @@ fn conclude(pass: &mut Pass, left: &[Left], formers: &[(String, bool)]) {
     if !may_go {
         return pass.find(Area::Deletion, obstacle(pass.view(), left, &remains));
     }
-    let warning = format!("Left behind: {remains}. A slot that is left keeps WAL until it is dropped.");
+    let danger =
+        if pass.pipeline.spec.source.has_slot() { " A slot that is left keeps WAL until it is dropped." } else { "" };
+    let warning = format!("Left behind: {remains}.{danger}");
     let_go(pass, (!remains.is_empty()).then_some(warning));
 }
 

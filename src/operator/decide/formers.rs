@@ -54,7 +54,13 @@ pub(super) fn follow_connect(pass: &mut Pass, has_our_connector: bool) {
 }
 
 fn leave_source(view: View, source: &SourceId) -> Command {
-    let what = format!("any slot or publication {} in the former database, {source}", view.names.in_postgres());
+    // Only a database with slots has an OID.
+    let kinds = if source.database.is_some() || view.spec().source.has_slot() {
+        "slot or publication"
+    } else {
+        "ticket table in schema"
+    };
+    let what = format!("any {kinds} {} in the former database, {source}", view.names.in_database());
     Command { area: Area::Former(what), action: SourceAction::Leave(source.clone()).into() }
 }
 

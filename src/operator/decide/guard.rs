@@ -1,4 +1,4 @@
-//! Rule 6: never hurt the source. These decisions need the spec and PostgreSQL, and nothing else.
+//! Rule 6: never hurt the source. These decisions need the spec and the database, and nothing else.
 
 use crate::{
     api::IndexPipeline,
@@ -9,10 +9,10 @@ pub fn orders(pipeline: &IndexPipeline) -> GuardOrders {
     if pipeline.is_suspended() {
         return GuardOrders::default();
     }
-    let postgres = &pipeline.spec.source.postgres;
+    let source = &pipeline.spec.source;
     GuardOrders {
-        withdraws_tables: postgres.publication.is_none(),
-        drops_slot_above: postgres.drops_slot_over_budget().then(|| postgres.wal_budget().0),
+        withdraws_tables: source.publication().is_none(),
+        drops_slot_above: source.drops_slot_over_budget().then(|| source.wal_budget().0),
     }
 }
 

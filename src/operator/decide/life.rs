@@ -6,6 +6,7 @@
 //!                                                     └───index_lost────┘
 //!
 //! from any of those:  detach ─▶ frozen ─reattach─▶ rejoining ─joined─▶ where it was
+//!                     cut_off ─▶ rejoining
 //!                     make_obsolete ─▶ frozen for good
 //!                     retire ─▶ retiring ─removed
 //! ```
@@ -119,6 +120,11 @@ pub fn detach(pass: &mut Pass, at: usize) {
 /// The URI leads to its own database again.
 pub fn reattach(revision: &mut Revision) {
     revision.detached_at_version = None;
+    cut_off(revision);
+}
+
+/// Its indexers stop, and start again once the connector covers its plan. A sweep follows.
+pub fn cut_off(revision: &mut Revision) {
     if revision.phase >= Phase::Loading {
         revision.rejoin = Some(Rejoin::FromTheEnd);
     }

@@ -11,6 +11,7 @@ mod further_aliases;
 mod gaps;
 mod gate;
 pub mod guard;
+mod history;
 mod indices;
 mod ledger;
 mod life;

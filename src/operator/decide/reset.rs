@@ -57,6 +57,7 @@ pub fn take_replies(pass: &mut Pass) {
 
 fn finish(pass: &mut Pass) {
     pass.state.capture.reset = None;
+    pass.state.capture.history = None;
     pass.memory.connector.reader = None;
     gaps::reopen(pass, "the connector was reset");
     pass.look_again();

@@ -16,7 +16,7 @@ pub fn decide(pass: &mut Pass) {
     take_guards_report(pass);
     let Some(source) = pass.observed.source.fresh() else { return };
     watch_confirmations(pass, source);
-    if pass.state.captured().next().is_none() {
+    if pass.state.captured().next().is_none() || source.timed_log.is_some() {
         return;
     }
     if let Some(cause) = damage(pass.view(), source)
@@ -38,15 +38,17 @@ fn take_guards_report(pass: &mut Pass) {
     reset::begin(pass, Reset::OffsetsAndSlot);
     let message = format!(
         "Dropped slot {}, which retained {} of WAL. Find out why the connector fell behind.",
-        pass.names.in_postgres(),
+        pass.names.in_database(),
         ByteSize::whole_mebibytes(report.dropped_bytes)
     );
     pass.tell(Event::warning("SlotDropped", message));
 }
 
 fn watch_confirmations(pass: &mut Pass, source: &SourceLook) {
-    let confirmed = source.slot.as_ref().and_then(|slot| slot.confirmed.clone());
-    if confirmed != pass.memory.stream.confirmed || pass.view().silence() > SILENT_AFTER {
+    let stored = || pass.observed.connector.fresh()?.as_ref()?.position.clone();
+    let confirmed = source.slot.as_ref().map_or_else(stored, |slot| slot.confirmed.clone());
+    let is_untold = source.timed_log.is_some() && confirmed.is_none();
+    if is_untold || confirmed != pass.memory.stream.confirmed || pass.view().silence() > SILENT_AFTER {
         pass.memory.stream.unconfirmed_since = None;
     }
     let reader = source.slot.as_ref().and_then(|slot| slot.reader);
@@ -72,7 +74,7 @@ fn damage(view: View, source: &SourceLook) -> Option<&'static str> {
     // Debezium makes a missing slot by itself, and without this flag.
     let lacks_our_mark = source.has_failover_slots && !slot.failover;
     if slot.lost {
-        Some("PostgreSQL invalidated the replication slot")
+        Some("the database invalidated the replication slot")
     } else if !source.has_slot() || lacks_our_mark {
         Some("the replication slot was replaced")
     } else if is_publication_younger {

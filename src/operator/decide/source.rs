@@ -1,8 +1,9 @@
 //! The database: whether it is the same one, whether it still fits each plan, and what it publishes.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::{formers, gaps, life, pass::Pass, reset, schedule};
+use crate::source::look::Closure;
 use crate::{
     api::Definition,
     operator::model::{Area, Event, SourceAction, SourceLook},
@@ -11,15 +12,20 @@ use crate::{
         source_id::SourceId,
         state::{Reset, Revision},
     },
-    source::postgres::ticket::timeline_of,
 };
+
+/// A failover loses seconds. A database that lacks more was restored, and readers keep what they have until the gate.
+const MOST_LOST_IN_A_FAILOVER: Duration = Duration::from_secs(900);
 
 pub fn decide(pass: &mut Pass) {
     let Some(source) = pass.observed.source.fresh() else { return };
     record_database(pass, source);
     follow_uri(pass, source);
     reattach_revisions(pass, source);
-    check_history(pass, source);
+    match source.closure() {
+        Some(closure) => reopen_tickets(pass, source, closure),
+        None => check_history(pass, source),
+    }
     audit(pass, source);
     keep_publication(pass, source);
 }
@@ -92,17 +98,37 @@ fn check_history(pass: &mut Pass, source: &SourceLook) {
     let by_ticket = ticket.filter(|ticket| ticket.source.is(&source.id)).map_or(0, |ticket| ticket.version);
     let stored = pass.state.highest_version;
     let highest = stored.max(by_ticket);
-    let is_of_former_timeline = |version| version > 0 && timeline_of(version) != timeline_of(source.next_version);
+    let is_of_former_timeline = |version| version > 0 && version < source.first_version;
     if highest >= source.next_version {
         start_over(pass, "its transaction ids have gone back");
     } else if is_of_former_timeline(stored) || is_of_former_timeline(by_ticket) {
         // The connector's position may lie beyond the point where the new timeline forked.
-        gaps::open(pass, "the primary failed over");
+        if source.timed_log.is_none() || pass.state.capture.reset.is_none() {
+            gaps::open(pass, "the primary failed over");
+        }
         reset::begin(pass, Reset::Offsets);
-        pass.state.highest_version = timeline_of(source.next_version) << 48;
+        pass.state.highest_version = source.first_version;
     } else {
         pass.state.highest_version = highest;
     }
+}
+
+/// The server may have lost its last tickets, and may use their places in the log again for other changes.
+fn reopen_tickets(pass: &mut Pass, source: &SourceLook, closure: &Closure) {
+    let is_ours = |revision: &Revision| revision.is_active() && revision.source.is(&source.id);
+    if pass.positions(is_ours).is_empty() {
+        return;
+    }
+    let indexed = pass.state.joined().filter_map(|revision| revision.current_as_of).max();
+    if closure.last_marker.is_some_and(|last| indexed > Some(last + MOST_LOST_IN_A_FAILOVER)) {
+        return start_over(pass, "it has gone back in time");
+    }
+    let has_had_tickets = closure.last_marker.is_some() || pass.state.joined().next().is_some();
+    if has_had_tickets && pass.state.capture.reset.is_none() {
+        gaps::open(pass, &closure.cause);
+        reset::begin(pass, Reset::Offsets);
+    }
+    pass.change(Area::Publication, SourceAction::OpenTickets(pass.state.highest_version));
 }
 
 /// Nothing that was built from this database can be kept current any more.
@@ -138,6 +164,9 @@ fn audit(pass: &mut Pass, source: &SourceLook) {
             revision.plan.clone_from(plan);
             revision.warnings.clone_from(warnings);
         }
+        if fit.outdates_indexers {
+            life::cut_off(revision);
+        }
         for used in &mut revision.plan.tables {
             if let Some(table) = source.tables.get(&used.name) {
                 used.full_identity = table.has_full_identity;
@@ -156,7 +185,7 @@ fn keep_publication(pass: &mut Pass, source: &SourceLook) {
     if !with_clocks.is_empty() && !source.has_clocks {
         pass.change(Area::Publication, SourceAction::CreateClocks);
     }
-    if pass.pipeline.spec.source.postgres.publication.is_some() {
+    if pass.pipeline.spec.source.publication().is_some() || source.timed_log.is_some() {
         return;
     }
     // Rule 6: a table whose updates would fail is not published.

@@ -129,9 +129,9 @@ fn join(pass: &mut Pass, at: usize) {
 
 fn is_published(view: View, revision: &Revision) -> bool {
     let Some(source) = view.observed.source.fresh() else { return false };
-    let Some(publication) = &source.publication else { return false };
+
     source.fits.get(&revision.id).is_some_and(|fit| fit.problem.is_none())
-        && revision.plan.tables.iter().all(|table| publication.tables.contains(&table.name))
+        && revision.plan.tables.iter().all(|table| source.publishes(&table.name))
         && (source.has_clocks || revision.plan.clocks.is_empty())
 }
 
@@ -139,7 +139,12 @@ fn is_published(view: View, revision: &Revision) -> bool {
 fn is_covered(view: View, revision: &Revision) -> bool {
     let Some(wanted) = &view.memory.connector.wanted else { return false };
     let Some(arrival) = view.markers().and_then(|markers| markers.last_arrival.as_ref()) else { return false };
-    wanted.revisions.contains(&revision.id) && arrival.config == wanted.digest && arrival.sent_at >= wanted.since
+    // Until then, the connector could lose its position and start from the present without a word.
+    let is_on_probation = view.state.capture.history.as_ref().is_some_and(|history| !history.has_position);
+    !is_on_probation
+        && wanted.revisions.contains(&revision.id)
+        && arrival.config == wanted.digest
+        && arrival.sent_at >= wanted.since
 }
 
 #[cfg(test)]

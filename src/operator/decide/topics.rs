@@ -27,6 +27,11 @@ pub fn wanted(view: View) -> Vec<TopicSpec> {
     for revision in view.state.captured() {
         topics.push(topic(names.work_topic(&revision.id), kafka.partitions(), MESSAGE_SIZE, 1_000_000));
     }
+    if let Some(name) = history(view) {
+        let forever = [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
+        let settings = forever.map(|(key, value)| (key, value.into())).into();
+        topics.push(TopicSpec { name, partitions: 1, replicas: kafka.replication_factor, settings });
+    }
     if view.spec().connect.is_managed() {
         let settings = vec![("cleanup.policy", "compact".into())];
         let compacted =
@@ -34,6 +39,10 @@ pub fn wanted(view: View) -> Vec<TopicSpec> {
         topics.extend(names.worker_topics().map(compacted));
     }
     topics
+}
+
+fn history(view: View) -> Option<String> {
+    view.state.capture.history.as_ref()?.topic.clone()
 }
 
 /// Of a topic that was just seen with its settings.
@@ -44,7 +53,9 @@ pub(super) fn partitions(view: View, topic: &str) -> Option<i32> {
 
 /// Whether the connector's are.
 pub(super) fn are_ready(view: View) -> bool {
-    [view.names.markers_topic(), view.names.changes_topic()].iter().all(|topic| partitions(view, topic).is_some())
+    let has_history = view.spec().source.has_slot() || view.state.capture.history.is_some();
+    let mut topics = [view.names.markers_topic(), view.names.changes_topic()].into_iter().chain(history(view));
+    has_history && topics.all(|topic| partitions(view, &topic).is_some())
 }
 
 pub(super) fn take_replies(pass: &mut Pass) {

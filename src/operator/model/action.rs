@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::area::Area;
+use crate::source::look::Planned;
 use crate::{
     api::{Check, Connect, Object, Reason, Span},
     document::{
         key::{Key, KeyRange},
-        plan::{Plan, TableName},
+        plan::TableName,
     },
     fault::Fault,
     protocol::{source_id::SourceId, work::Work},
@@ -43,9 +44,12 @@ pub enum SourceAction {
     /// Pending while older transactions are open.
     CreateSlot,
     DropSlot,
-    DropPublication,
+    /// Has the database give tickets again, all higher than this version.
+    OpenTickets(u64),
+    /// Removes our publication, or the tables for tickets and markers.
+    Release,
     DropClocks,
-    /// Removes our slot and publication from a former database.
+    /// The same, with the slot, in a former database.
     Leave(SourceId),
 }
 
@@ -76,6 +80,8 @@ pub enum KafkaAction {
     },
     /// Its groups and work topic. Pending while a group has members.
     RemoveRevision(String),
+    /// The schema history topics, but for this one.
+    RemoveHistoriesBut(Option<String>),
     RemoveTopics,
 }
 
@@ -195,13 +201,6 @@ pub enum Reply {
         writes: i64,
         estimated_clocks: i64,
     },
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Planned {
-    pub plan: Plan,
-    pub warnings: Vec<String>,
-    pub source: SourceId,
 }
 
 /// An index just after a refresh.

@@ -15,7 +15,10 @@ use crate::{
     api::{IndexPipeline, Spec},
     protocol::{migration::open_state, state::Revision},
     search::indices::{IndexInfo, Indices, owned_by},
-    source::postgres::{debezium::Login, slot::Slot},
+    source::{
+        connector::Login,
+        look::{Fit, PublicationLook, Slot, SourceLook},
+    },
     stream::{Offsets, TopicState},
 };
 
@@ -100,6 +103,8 @@ impl Example {
         SourceLook {
             id,
             next_version: state.highest_version + 1,
+            first_version: state.highest_version >> 48 << 48,
+            timed_log: None,
             has_failover_slots: false,
             keeps_unlimited_wal: false,
             slot: Some(Slot { database: Some(1), ..Slot::default() }),

@@ -1,18 +1,17 @@
 //! What one look at the services finds. Maps of revisions are by id.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::tasks::{GuardReport, MarkerReport};
 use crate::{
-    document::plan::{Plan, TableName},
+    document::plan::Plan,
     fault::{Fault, Result},
     protocol::{
-        fingerprint::Subject,
         records::{Effort, GapNote, Lane, Outcome, Reindexed},
         source_id::SourceId,
     },
     search::indices::Indices,
-    source::postgres::{debezium::Login, slot::Slot},
+    source::look::SourceLook,
     stream::{Offsets, TopicState, connect::ConnectorState},
     verify::lag::Lags,
 };
@@ -61,55 +60,6 @@ pub struct GroupOffsets {
     pub changes: Offsets,
     /// Read after `changes`.
     pub work: Offsets,
-}
-
-pub struct SourceLook {
-    pub id: SourceId,
-    /// Higher than the version of any ticket that this database has issued.
-    pub next_version: u64,
-    pub has_failover_slots: bool,
-    pub keeps_unlimited_wal: bool,
-    pub slot: Option<Slot>,
-    pub publication: Option<PublicationLook>,
-    /// Those of the captured revisions' tables that exist.
-    pub tables: BTreeMap<TableName, TableLook>,
-    pub has_clocks: bool,
-    /// For each revision that was captured.
-    pub fits: BTreeMap<String, Fit>,
-    pub login: Result<Login>,
-}
-
-impl SourceLook {
-    /// A slot's name is taken server-wide, so the one that was found may be another database's.
-    pub fn has_slot(&self) -> bool {
-        self.slot.as_ref().is_some_and(|slot| slot.database == self.id.database)
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct PublicationLook {
-    pub oid: u32,
-    pub tables: BTreeSet<TableName>,
-    /// It passes on every operation, row and column of those.
-    pub is_whole: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct TableLook {
-    pub is_safe_to_publish: bool,
-    pub has_full_identity: bool,
-    pub estimated_rows: i64,
-}
-
-/// How the source stands towards one plan.
-#[derive(Clone, Debug, Default)]
-pub struct Fit {
-    pub problem: Option<Fault>,
-    /// Why its spec could not be planned again. Nothing is known to be lost, and nothing can be proved.
-    pub unchecked: Option<Fault>,
-    /// The plan as it is made now, if its documents are the same, and its warnings.
-    pub replanned: Option<(Plan, Vec<String>)>,
-    pub fingerprints: Vec<(Subject, String)>,
 }
 
 #[derive(Clone, Debug, Default)]

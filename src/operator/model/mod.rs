@@ -23,3 +23,5 @@ pub use memory::*;
 pub use observed::{Observed, Seen};
 pub use tasks::*;
 pub use view::View;
+
+pub use crate::source::look::{Fit, Planned, PublicationLook, SourceLook, TableLook};

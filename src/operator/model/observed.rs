@@ -13,6 +13,7 @@ use super::{
 use crate::{
     fault::{Fault, Result},
     protocol::records::Outcome,
+    source::look::SourceLook,
     stream::{TopicState, connect::ConnectorState},
 };
 

@@ -17,7 +17,7 @@ use crate::{
     fault::Fault,
     protocol::state::{Revision, State},
     search::indices::Indices,
-    source::postgres::slot::Slot,
+    source::look::Slot,
 };
 
 /// Connect confirms what Kafka has acknowledged once a minute, by default.
@@ -153,6 +153,14 @@ impl<'a> View<'a> {
         self.observed.source.last()?.slot.as_ref()
     }
 
+    /// How long the source keeps its log, and how much longer it keeps what the connector has yet to read.
+    pub fn retention(self) -> Option<(Duration, Duration)> {
+        let retention = self.observed.source.last()?.timed_log.as_ref()?.retention?;
+        let indexed = self.state.joined().filter_map(|revision| revision.current_as_of).max();
+        let read_at = self.memory.stream.last_arrival.max(indexed)?;
+        Some((retention, retention.saturating_sub(self.since(read_at))))
+    }
+
     /// Why the source does not fit it.
     pub fn unfit(self, revision: &Revision) -> Option<&'a Fault> {
         self.observed.source.last()?.fits.get(&revision.id)?.problem.as_ref().filter(|_| revision.is_captured())
@@ -202,7 +210,7 @@ impl<'a> View<'a> {
         self.markers().and_then(|markers| markers.silent_since).map(|since| self.since(since)).unwrap_or_default()
     }
 
-    /// A marker can overtake changes that Kafka is not taking. Connect then confirms nothing to the slot.
+    /// A marker can overtake changes that Kafka is not taking. Connect then confirms nothing.
     pub fn unconfirmed_for(self) -> Option<Duration> {
         Some(self.since(self.memory.stream.unconfirmed_since?)).filter(|time| *time > CONFIRMED_WITHIN)
     }

@@ -10,6 +10,7 @@ use crate::{
         model::{FullLook, Look, Sight, View},
         runtime::{clients::Clients, context::Context, deadline::within},
     },
+    source::dialect_of,
     stream::connect::ConnectorState,
 };
 
@@ -29,7 +30,7 @@ pub async fn quick_look(clients: &Clients, view: View<'_>) -> Look {
 pub async fn full_look(context: &Context, clients: &Clients, view: View<'_>) -> Look {
     let (mut look, source, connector, deployments) = tokio::join!(
         Box::pin(kafka_then_search(context, clients, view)),
-        Box::pin(within(DEADLINE, "PostgreSQL", source::look(clients, view))),
+        Box::pin(within(DEADLINE, view.spec().source.kind().name(), source::look(clients, view))),
         connector(clients, view),
         Box::pin(within(DEADLINE, "Kubernetes", kubernetes::deployments(context, clients, view))),
     );
@@ -81,15 +82,17 @@ async fn connector(clients: &Clients, view: View<'_>) -> Sight<Option<ConnectorS
         return Some(Ok(None));
     }
     let is_resetting = view.state.capture.reset.is_some();
-    let connector = clients.connector().cloned();
+    let (source, connector) = (&view.spec().source, clients.connector().cloned());
+    let (class, has_slot) = (dialect_of(source.kind()).connector_class(), source.has_slot());
     let ask = within(DEADLINE, "Kafka Connect", async move {
         let connector = connector?;
         let found = connector.observe().await?;
-        let flaw = if is_deleting { None } else { connector.flaw().await? };
+        let flaw = if is_deleting { None } else { connector.flaw(class).await? };
+        let position = if has_slot || found.is_none() { None } else { connector.position().await.ok().flatten() };
         match (found, flaw) {
             // No slot is made for such a cluster. A connector that is there already goes on, under a warning.
             (None, Some(flaw)) if !is_resetting => Err(Fault::new(Reason::ConnectRefused, flaw)),
-            (found, flaw) => Ok(found.map(|found| ConnectorState { flaw, ..found })),
+            (found, flaw) => Ok(found.map(|found| ConnectorState { flaw, position, ..found })),
         }
     });
     clients.connector_looks.poll(String::new(), 2 * DEADLINE, ask).await

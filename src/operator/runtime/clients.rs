@@ -11,10 +11,10 @@ use crate::{
     api::{Connect, IndexPipeline, Reason, digest},
     fault::{Fault, Result},
     operator::model::{Reply, View},
-    protocol::{source_id::SourceId, work},
+    protocol::source_id::SourceId,
     search::Engine,
     secrets::Secrets,
-    source::postgres::{database::Database, uri::Uri, watch::Watch},
+    source::{Database, Servers},
     stream::{
         Group,
         connect::{Connector, ConnectorState, ManagedConnector, RestConnector, StrimziConnector},
@@ -25,7 +25,7 @@ use crate::{
 const MAX_KNOWN_URIS: usize = 8;
 
 struct Source {
-    uri: Uri,
+    primary: Servers,
     database: Database,
     /// For the guard and the markers, which a slow statement of a pass must not hold up.
     for_tasks: Database,
@@ -47,9 +47,7 @@ pub struct Clients {
     engine: Result<Engine>,
     /// By revision and the stream's generation, since a client does not get over a topic that was replaced.
     groups: Mutex<BTreeMap<(String, u64), Arc<Groups>>>,
-    known_uris: Mutex<Vec<(SourceId, Uri)>>,
-    /// By revision.
-    pub watches: tokio::sync::Mutex<BTreeMap<String, Watch>>,
+    known_uris: Mutex<Vec<(SourceId, Servers)>>,
     pub config_maps: Cache<ConfigMap>,
     pub deployments: Cache<Deployment>,
     pub jobs: Jobs<Reply>,
@@ -69,7 +67,7 @@ impl Default for Clients {
             engine: Err(unmade),
             groups: Mutex::default(),
             known_uris: Mutex::default(),
-            watches: Default::default(),
+
             config_maps: Cache::default(),
             deployments: Cache::default(),
             jobs: Jobs::default(),
@@ -95,11 +93,11 @@ impl Clients {
             return;
         }
         self.source = source(pipeline, &secrets);
-        self.connection = connection(pipeline, &secrets).ok();
+        self.connection = Servers::of(&spec.source, &secrets).ok().map(|servers| servers.connection(&spec.search.url));
         self.broker = context.brokers.get(&spec.kafka, &secrets).await;
         self.engine = Engine::new(&spec.search, &secrets);
         self.groups = Mutex::default();
-        self.watches = Default::default();
+
         self.jobs = Jobs::default();
         self.secrets = secrets;
         self.fingerprint = fingerprint;
@@ -109,8 +107,8 @@ impl Clients {
         self.source.as_ref().map_err(Fault::clone)
     }
 
-    pub fn uri(&self) -> Result<&Uri> {
-        Ok(&self.source()?.uri)
+    pub fn primary(&self) -> Result<&Servers> {
+        Ok(&self.source()?.primary)
     }
 
     pub fn database(&self) -> Result<&Database> {
@@ -154,39 +152,26 @@ impl Clients {
 
     /// Notes that the present URI leads to this database.
     pub fn remember_uri(&self, id: &SourceId) {
-        let Ok(uri) = self.uri() else { return };
+        let Ok(uri) = self.primary() else { return };
         let mut known = self.known_uris.lock();
         known.retain(|(known, _)| known != id);
         known.insert(0, (id.clone(), uri.clone()));
         known.truncate(MAX_KNOWN_URIS);
     }
 
-    pub fn former_uri(&self, id: &SourceId) -> Option<Uri> {
+    pub fn former_uri(&self, id: &SourceId) -> Option<Servers> {
         self.known_uris.lock().iter().find(|(known, _)| known.is(id)).map(|(_, uri)| uri.clone())
     }
 }
 
-fn uris(pipeline: &IndexPipeline, secrets: &Secrets) -> Result<(Uri, Option<Uri>)> {
-    let postgres = &pipeline.spec.source.postgres;
-    let ca = secrets.get_optional(&postgres.ca)?;
-    let primary = Uri::parse(secrets.get(&postgres.uri)?, ca)?.preferring_primary();
-    if pipeline.is_deleting() {
-        return Ok((primary, None));
-    }
-    let replica = secrets.get_optional(&postgres.replica_uri)?.map(|uri| Uri::parse(uri, ca)).transpose()?;
-    Ok((primary, replica))
-}
-
 fn source(pipeline: &IndexPipeline, secrets: &Secrets) -> Result<Source> {
-    let (uri, _) = uris(pipeline, secrets)?;
-    let open = || Database::new(&uri, 1, "indexpipe-operator");
-    Ok(Source { database: open()?, for_tasks: open()?, uri })
-}
-
-fn connection(pipeline: &IndexPipeline, secrets: &Secrets) -> Result<String> {
-    let (primary, replica) = uris(pipeline, secrets)?;
-    let replica = replica.as_ref().map(Uri::place);
-    Ok(work::connection(&primary.place(), replica.as_deref(), &pipeline.spec.search.url))
+    // Only indexers use the replica, and its URI is best refused before they start.
+    if !pipeline.is_deleting() {
+        Servers::of(&pipeline.spec.source, secrets)?;
+    }
+    let primary = Servers::primary_of(&pipeline.spec.source, secrets)?;
+    let open = || primary.open(1, "indexpipe-operator");
+    Ok(Source { database: open()?, for_tasks: open()?, primary })
 }
 
 pub async fn connector(

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{ObjectMeta, PostParams};
 
 use super::{clients, context::Context};
-use crate::{api::IndexPipeline, fault::Result, secrets::Secrets, source::postgres::debezium};
+use crate::{api::IndexPipeline, fault::Result, secrets::Secrets, source::dialect_of};
 
 #[derive(Default)]
 pub struct Credentials {
@@ -21,7 +21,7 @@ impl Credentials {
         if !pipeline.is_deleting() {
             return Ok(present);
         }
-        let has_uri = self.remembered.get(&pipeline.spec.source.postgres.uri).is_ok();
+        let has_uri = self.remembered.get(pipeline.spec.source.access().uri).is_ok();
         if !has_uri && is_namespace_ending(context, pipeline).await {
             self.borrow_connectors_login(context, pipeline).await;
         }
@@ -32,9 +32,9 @@ impl Credentials {
     async fn borrow_connectors_login(&mut self, context: &Context, pipeline: &IndexPipeline) -> Option<()> {
         let spec = &pipeline.spec;
         let connector = clients::connector(&context.client, pipeline, &spec.connect, &self.remembered).await.ok()?;
-        let (uri, certificate) = debezium::uri_of(&connector.observe().await.ok()??.config)?;
-        self.remembered.insert(&spec.source.postgres.uri, uri);
-        self.remembered.insert(spec.source.postgres.ca.as_ref()?, certificate?);
+        let (uri, certificate) = dialect_of(spec.source.kind()).uri_of(&connector.observe().await.ok()??.config)?;
+        self.remembered.insert(spec.source.access().uri, uri);
+        self.remembered.insert(spec.source.access().ca.as_ref()?, certificate?);
         Some(())
     }
 }

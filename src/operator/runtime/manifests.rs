@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 
 use crate::{
-    api::{IndexPipeline, Kafka, Names, Postgres, Reason, digest},
+    api::{IndexPipeline, Kafka, Names, Reason, digest},
     fault::{Fault, Result},
     protocol::{
         indexer_config::{FORMAT, IndexerConfig, KEY as PLAN_FILE},
@@ -74,7 +74,7 @@ pub fn plan(pipeline: &IndexPipeline, revision: &Revision) -> ConfigMap {
         names,
         revision: revision.id.clone(),
         source: revision.source.clone(),
-        postgres: Postgres { slot: None, publication: None, ..spec.source.postgres.clone() },
+        servers: spec.source.for_indexers(),
         kafka: spec.kafka.clone(),
         search: spec.search.clone(),
         refresh_on_write: spec.index.refresh_on_write == Some(true),
@@ -91,8 +91,8 @@ pub fn worker_config(pipeline: &IndexPipeline) -> WorkerConfig {
     let spec = &pipeline.spec;
     WorkerConfig {
         names: pipeline.names(),
-        database_uri: spec.source.postgres.uri.clone(),
-        database_ca: spec.source.postgres.ca.clone(),
+        database_uri: spec.source.access().uri.clone(),
+        database_ca: spec.source.access().ca.clone(),
         // The rest is for the topics, and a change to it need not restart the worker.
         kafka: Kafka { partitions: None, replication_factor: None, max_message_size: None, ..spec.kafka.clone() },
     }

@@ -99,7 +99,7 @@ fn differences(latest: &Latest) -> Vec<(Labels, f64)> {
 
 type Samples = fn(&Latest) -> Vec<(Labels, f64)>;
 
-const GAUGES: [(&str, &str, Samples); 12] = [
+const GAUGES: [(&str, &str, Samples); 13] = [
     ("condition", "1 while the condition is true", conditions),
     ("lag_seconds", "The most that a change which is not yet searchable can have waited", lags),
     ("max_lag_seconds", "The spec's cutover.maxLag", |latest| one(Some(latest.max_lag_seconds))),
@@ -121,6 +121,9 @@ const GAUGES: [(&str, &str, Samples); 12] = [
     }),
     ("slot_budget_bytes", "The most WAL that the slot should keep", |latest| {
         one(latest.status.slot.as_ref().map(|slot| slot.wal_budget.0 as f64))
+    }),
+    ("binlog_left_seconds", "How much longer MySQL keeps what the connector has yet to read", |latest| {
+        one(latest.status.binlog.as_ref().map(|binlog| binlog.left.0.as_secs_f64()))
     }),
     ("differences", "Documents that differed from the source in the last comparison", differences),
     ("gap_open", "1 while changes may have been lost and no sweep has finished", |latest| {

@@ -34,7 +34,7 @@ impl Tasks {
         let (markers, marker_assignments) = watch::channel(Default::default());
         let (report_markers, marker_reports) = watch::channel(Default::default());
         let mut running = JoinSet::new();
-        running.spawn(guard::run(names.in_postgres(), guard_assignments, report_guard).in_current_span());
+        running.spawn(guard::run(names.in_database(), guard_assignments, report_guard).in_current_span());
         running.spawn(markers::run(names, marker_assignments, report_markers).in_current_span());
         Self { running, guard, guard_reports, markers, marker_reports }
     }

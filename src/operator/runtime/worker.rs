@@ -117,7 +117,9 @@ impl Services for Worker {
             context.options.permit(view.spec())?;
         }
         let (service, call): (_, BoxFuture<Result<Reply>>) = match action {
-            Action::Source(action) => ("PostgreSQL", Box::pin(act::source::perform(clients, view, action))),
+            Action::Source(action) => {
+                (view.spec().source.kind().name(), Box::pin(act::source::perform(clients, view, action)))
+            }
             Action::Connect(action) => {
                 ("Kafka Connect", Box::pin(act::connect::perform(context, clients, view, action)))
             }
@@ -129,7 +131,7 @@ impl Services for Worker {
                 ("Kubernetes", Box::pin(act::kubernetes::perform(context, clients, view, action)))
             }
             Action::Run(action) => {
-                ("PostgreSQL or the search engine", Box::pin(act::runs::perform(clients, view, action)))
+                ("The database or the search engine", Box::pin(act::runs::perform(clients, view, action)))
             }
         };
         within(ACTION_DEADLINE, service, call).await

@@ -108,7 +108,7 @@ pub fn explain(view: View, revision: &Revision) -> String {
             Span::rounded(signs.before_kafka)
         ),
         Bottleneck::Database { percent } => format!(
-            "The bottleneck is the database: reading from PostgreSQL takes {}% of the time. Look at its load, and for a \
+            "The bottleneck is the database: reading from it takes {}% of the time. Look at its load, and for a \
              slow expression or a join with no index.",
             roughly(percent)
         ),

@@ -45,10 +45,13 @@ pub fn of(view: View, previous: &Status, grace: Grace) -> Status {
             ..gap
         }),
         slot: view.slot().map(|slot| SlotStatus {
-            name: names.in_postgres(),
+            name: names.in_database(),
             retained_wal: ByteSize::whole_mebibytes(slot.retained_bytes),
-            wal_budget: view.spec().source.postgres.wal_budget(),
+            wal_budget: view.spec().source.wal_budget(),
         }),
+        binlog: view
+            .retention()
+            .map(|(retention, left)| BinlogStatus { retention: Span::rounded(retention), left: Span::rounded(left) }),
         warnings: warnings(view),
         requests: state.requests.iter().filter_map(echo).collect(),
         state_epoch: state.epoch.try_into().ok(),
@@ -128,6 +131,7 @@ pub fn steady_part(status: &Status) -> Status {
         });
     }
     status.slot = None;
+    status.binlog = None;
     status
 }
 

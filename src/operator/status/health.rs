@@ -37,7 +37,7 @@ pub fn source_valid(view: View) -> Verdict {
         Some(fault) if fault.reason.needs_person() => Verdict::fails(fault),
         Some(fault) => Verdict::unknown(fault),
         None if view.state.revisions.is_empty() => Verdict::unknown(pending()),
-        None => Verdict::holds(Reason::Valid, "Tables, columns, replica identities and privileges fit."),
+        None => Verdict::holds(Reason::Valid, "Tables, columns, keys and privileges fit."),
     }
 }
 
@@ -83,7 +83,10 @@ pub fn slot_healthy(view: View) -> Verdict {
     if let Some(fault) = fault(view, &[Area::Source]) {
         return Verdict::unknown(fault);
     }
-    let name = view.names.in_postgres();
+    if !view.spec().source.has_slot() {
+        return within_retention(view);
+    }
+    let name = view.names.in_database();
     let Some(slot) = view.slot().filter(|slot| !slot.lost) else {
         if view.state.joined().next().is_none() {
             return Verdict::unknown(pending());
@@ -94,7 +97,7 @@ pub fn slot_healthy(view: View) -> Verdict {
         );
         return Verdict::fails(Fault::new(Reason::SlotLost, message));
     };
-    let budget = view.spec().source.postgres.wal_budget();
+    let budget = view.spec().source.wal_budget();
     let retained = ByteSize::whole_mebibytes(slot.retained_bytes);
     let figures = format!("Slot {name} retains {retained} of WAL; its budget is {budget}.");
     let advice =
@@ -108,6 +111,26 @@ pub fn slot_healthy(view: View) -> Verdict {
         Verdict::holds(Reason::NearBudget, format!("{figures} {advice}"))
     } else {
         Verdict::holds(Reason::WithinBudget, format!("Slot {name} is within its budget of {budget}."))
+    }
+}
+
+/// With no slot the source is safe, and the risk is that it removes its log before the connector has read it.
+fn within_retention(view: View) -> Verdict {
+    if view.state.joined().next().is_none() {
+        return Verdict::unknown(pending());
+    }
+    let Some((retention, left)) = view.retention() else {
+        return Verdict::holds(Reason::WithinRetention, "The binlog is not known to expire.");
+    };
+    let kept = format!("The server keeps its binlog for {}", Span::rounded(retention));
+    if left.is_zero() {
+        let message =
+            format!("{kept}, and the connector is further behind. If that is purged, a sweep follows. See Capturing.");
+        Verdict::fails(Fault::new(Reason::PastRetention, message))
+    } else if left < retention / 5 {
+        Verdict::holds(Reason::NearRetention, format!("{kept}, of which {} is left. See Capturing.", age(left)))
+    } else {
+        Verdict::holds(Reason::WithinRetention, format!("{kept}, and the connector is well within that."))
     }
 }
 

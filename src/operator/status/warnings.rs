@@ -29,12 +29,15 @@ fn about_the_spec(view: View) -> Vec<String> {
     let spec = view.spec();
     let mut warnings = limits::warnings(spec);
     let keeps_unlimited_wal = view.observed.source.last().is_some_and(|source| source.keeps_unlimited_wal);
-    if keeps_unlimited_wal && !spec.source.postgres.drops_slot_over_budget() {
+    if keeps_unlimited_wal && !spec.source.drops_slot_over_budget() {
         let fix = "Set it, or set source.postgres.slot.dropOverBudget.";
         warnings.push(format!(
             "max_slot_wal_keep_size is unlimited, so a stopped connector can fill the primary's disk. {fix}"
         ));
     }
+    warnings.extend(
+        view.observed.source.last().iter().flat_map(|source| &source.timed_log).flat_map(|log| log.warnings.clone()),
+    );
     if spec.consumers > spec.kafka.partitions() {
         warnings.push(format!("Only {} consumers can be busy. Raise kafka.partitions.", spec.kafka.partitions()));
     }

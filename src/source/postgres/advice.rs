@@ -1,14 +1,8 @@
 //! What stops no pipeline today, and will hurt it or the database later.
 
-use super::{
-    audit::Audit,
-    catalog::Table,
-    identity,
-    planner::{Draft, MissingIndex},
-    remedy,
-    server::Server,
-};
+use super::{audit::Audit, catalog::Table, identity, remedy, server::Server};
 use crate::api::Spec;
+use crate::source::planner::{Draft, MissingIndex};
 
 /// Past this share of the server's locks, a rebuild beside the application's own use can exhaust them.
 const LOCK_SHARE: u64 = 10;
@@ -63,7 +57,7 @@ fn about_new_partitions(table: &Table) -> String {
 fn about_locks(draft: &Draft, audit: &Audit, server: &Server, spec: &Spec) -> Option<String> {
     let leaves = audit.tables_of(&draft.plan).flat_map(|(_, table)| &table.leaves);
     let for_a_read: u64 = leaves.map(|leaf| 1 + leaf.index_count).sum();
-    let loops = spec.source.postgres.connections_per_indexer.unwrap_or(2).min(2);
+    let loops = spec.source.access().connections_per_indexer().min(2) as i32;
     let held = for_a_read * u64::from((spec.consumers * loops).unsigned_abs());
     if for_a_read <= server.locks_per_transaction || held * LOCK_SHARE <= server.locks {
         return None;

@@ -4,12 +4,15 @@ use serde::Deserialize;
 use tokio_postgres::error::SqlState;
 
 use super::{
-    catalog::{Analysis, Catalog, Object, REGCONFIG, Table},
+    catalog::{self, REGCONFIG},
     connection::CallError,
     database::{Database, Read},
-    expression::Expression,
     parse_tree::{Function, Tree},
     references,
+};
+use crate::source::{
+    expression::Expression,
+    schema::{Analysis, Catalog, Object, Table},
 };
 use crate::{document::plan::Reference, fault::Result};
 
@@ -64,7 +67,7 @@ pub(super) async fn analyse(
             where classid = 'pg_rewrite'::regclass and objid = r.oid and refclassid <> 'pg_class'::regclass)) \
         from pg_rewrite r where ev_class = to_regclass('pg_temp.indexpipe_probe')";
     let view: View = scratch.json(query, &[]).await?.remove(0);
-    let described: Table = scratch.json(TABLES, &[&vec![view.oid]]).await?.remove(0);
+    let described: catalog::Table = scratch.json(TABLES, &[&vec![view.oid]]).await?.remove(0);
     let Some(tree) = Tree::new(&view.tree) else {
         return Ok(Err("has a form that indexpipe cannot judge; write it another way".into()));
     };
@@ -87,7 +90,7 @@ pub(super) async fn analyse(
     let used = table.columns.iter().filter(|column| tree.column_numbers().any(|number| number == column.number));
     let columns = used.map(|column| column.name.clone()).collect();
     Ok(Ok(Analysis {
-        ty: described.in_form(catalog.value_form).columns[0].ty.clone(),
+        ty: described.outline().in_form(catalog.value_form).columns[0].ty.clone(),
         columns,
         references,
         can_fail: tree.can_fail(&functions),

@@ -7,14 +7,15 @@ use super::{
     publication::{self, Publication},
     server::Server,
 };
+use crate::source::schema;
 use crate::{
-    api::{Names, Postgres},
+    api::{Names, Source},
     document::plan::{Plan, TableUse},
     fault::{Fault, Result},
 };
 
-pub fn publication_name(postgres: &Postgres, names: &Names) -> String {
-    postgres.publication.clone().unwrap_or_else(|| names.in_postgres())
+pub fn publication_name(source: &Source, names: &Names) -> String {
+    source.publication().map_or_else(|| names.in_database(), Into::into)
 }
 
 pub struct Audit {
@@ -25,14 +26,14 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub async fn read(database: &Database, postgres: &Postgres, names: &Names, plans: &[&Plan]) -> Result<Self> {
+    pub async fn read(database: &Database, source: &Source, names: &Names, plans: &[&Plan]) -> Result<Self> {
         let tables: Vec<_> = plans.iter().flat_map(|plan| &plan.tables).map(|table| &table.name).collect();
-        let publication_name = publication_name(postgres, names);
+        let publication_name = publication_name(source, names);
         Ok(Self {
             tables: inspect::tables(database, tables).await?,
             publication: Publication::read(database, &publication_name).await?,
             publication_name,
-            is_dbas: postgres.publication.is_some(),
+            is_dbas: source.publication().is_some(),
         })
     }
 
@@ -50,6 +51,10 @@ impl Audit {
             false => publication::ownership_problems(server, self.publication.as_ref(), plan, &self.tables),
         });
         problems
+    }
+
+    pub fn outlines(&self) -> Vec<schema::Table> {
+        self.tables.iter().map(Table::outline).collect()
     }
 
     /// The plan's tables that exist, each with what the plan needs of it.

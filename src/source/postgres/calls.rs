@@ -4,14 +4,9 @@
 
 use tokio_postgres::error::SqlState;
 
-use super::{
-    connection::CallError,
-    database::Database,
-    replica,
-    ticket::{self, PATIENCE},
-    timeline,
-};
+use super::{connection::CallError, database::Database, replica, ticket, timeline};
 use crate::fault::{Fault, Result};
+use crate::source::{backend::Findings, ticket::PATIENCE};
 
 /// What each is for, and a statement that has no effect once it is rolled back.
 const CALLS: [(&str, &str); 7] = [
@@ -31,18 +26,12 @@ const SLOT: &str = "set local statement_timeout = '1s';
     select pg_drop_replication_slot(slot_name)
     from pg_create_logical_replication_slot('indexpipe_check_' || pg_backend_pid(), 'pgoutput', true)";
 
-#[derive(Default)]
-pub struct Outcome {
-    pub problems: Vec<String>,
-    pub warnings: Vec<String>,
-}
-
 fn problem(purpose: &str, said: &str) -> String {
     format!("A pipeline could not {purpose} here: {said}. Ask whoever runs the server to allow that.")
 }
 
-pub async fn try_each(database: &Database) -> Result<Outcome> {
-    let mut outcome = Outcome::default();
+pub async fn try_each(database: &Database) -> Result<Findings> {
+    let mut outcome = Findings::default();
     for (purpose, statement) in CALLS.into_iter().chain([("make its replication slot", SLOT)]) {
         let Some(error) = attempt(database, statement).await? else { continue };
         let Some(refusal) = error.refusal() else { return Err(error.into()) };

@@ -1,4 +1,4 @@
-//! What the planner needs to know about the database.
+//! A table, as the catalog describes it.
 
 use std::collections::BTreeMap;
 
@@ -6,52 +6,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{node_tree::Node, types::BaseType};
 use crate::{
-    document::{
-        plan::{Column, Reference, TableName},
-        types::{Type, ValueForm},
-    },
-    fault::Result,
+    document::{plan::TableName, types::Type},
     protocol::fingerprint::Stamp,
+    source::schema::{self, ForeignKey, Object},
 };
-
-#[derive(Debug, Default)]
-pub struct Catalog {
-    pub search_path: String,
-    pub value_form: ValueForm,
-    /// By the name that the spec uses.
-    pub tables: BTreeMap<String, Result<Table>>,
-    /// By the table's name in the spec, and the expression's checked text.
-    pub expressions: BTreeMap<(String, String), Result<Analysis, String>>,
-    /// Those that read other entries, by their own entry's name and their checked text.
-    pub linked_expressions: BTreeMap<(String, String), Result<Analysis, String>>,
-}
-
-impl Catalog {
-    /// Without an entry's name, the expression sees nothing but the table.
-    pub fn analysis(&self, entry: Option<&str>, table: &str, sql: &str) -> Option<&Result<Analysis, String>> {
-        let linked = entry.and_then(|entry| self.linked_expressions.get(&(entry.into(), sql.into())));
-        linked.or_else(|| self.expressions.get(&(table.into(), sql.into())))
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Analysis {
-    pub ty: Type,
-    pub columns: Vec<String>,
-    pub references: Vec<Reference>,
-    pub is_aggregate: bool,
-    /// False only if it is known to give a value for every row.
-    pub can_fail: bool,
-    /// Whether PostgreSQL would take it in an index.
-    pub is_immutable: bool,
-    /// See `Node::terms`.
-    pub terms: Vec<String>,
-    /// The functions, operators, types and so on that it names, but for those that cannot be changed.
-    pub objects: Vec<Object>,
-}
-
-/// The OIDs of a catalog, and of a row in it.
-pub type Object = (u32, u32);
 
 /// The type whose values can name any text search configuration.
 pub const REGCONFIG: Object = (1247, 3734);
@@ -159,15 +117,6 @@ pub struct ExpressionIndex {
     pub unique: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ForeignKey {
-    pub columns: Vec<String>,
-    pub target: u32,
-    pub target_columns: Vec<String>,
-    #[serde(default)]
-    pub is_on_a_partition: bool,
-}
-
 #[derive(Clone, Debug, Deserialize)]
 pub struct Leaf {
     pub oid: u32,
@@ -189,56 +138,34 @@ impl Table {
         self.columns.iter().find(|column| column.name == name)
     }
 
-    /// The primary key, or else the narrowest unique index on NOT NULL columns.
-    pub fn key(&self) -> Option<&[String]> {
-        let keys = self.whole_indexes().filter(|index| index.unique && self.is_not_null(&index.columns));
-        keys.min_by_key(|index| (!index.primary, index.columns.len(), &index.columns)).map(|index| &index.columns[..])
-    }
-
-    pub fn is_not_null(&self, names: &[String]) -> bool {
-        names.iter().all(|name| self.column(name).is_some_and(|column| column.not_null))
-    }
-
-    pub fn unique_index_within(&self, names: &[String]) -> Option<&TableIndex> {
-        self.whole_indexes().find(|index| index.is_unique_within(names))
-    }
-
-    /// Whether the columns are unique among the rows that meet all of these terms.
-    pub fn is_unique_where(&self, names: &[String], terms: &[String]) -> bool {
-        let is_met = |predicate: &str| {
-            Node::parse(predicate).is_some_and(|node| node.terms().iter().all(|term| terms.contains(term)))
+    /// What the planner sees of it.
+    pub fn outline(&self) -> schema::Table {
+        let terms = |tree: &str| Node::parse(tree).map(|node| node.terms());
+        let index = |index: &TableIndex| {
+            let condition = match &index.predicate {
+                Some(predicate) => terms(predicate)?,
+                None => Vec::new(),
+            };
+            let TableIndex { columns, unique, primary, is_inverted, .. } = index.clone();
+            Some(schema::TableIndex { columns, unique, primary, is_inverted, condition })
         };
-        self.indexes.iter().any(|index| index.is_unique_within(names) && index.predicate.as_deref().is_none_or(is_met))
-    }
-
-    fn whole_indexes(&self) -> impl Iterator<Item = &TableIndex> {
-        self.indexes.iter().filter(|index| index.predicate.is_none())
+        let expression_index = |index: &ExpressionIndex| {
+            Some(schema::ExpressionIndex { terms: terms(&index.expression)?, unique: index.unique })
+        };
+        schema::Table {
+            name: self.name.clone(),
+            is_in_default_schema: self.name.schema == "public",
+            is_readable: self.is_schema_usable && !self.hides_rows,
+            has_full_identity: self.has_full_identity(),
+            columns: self.columns.iter().map(TableColumn::outline).collect(),
+            indexes: self.indexes.iter().filter_map(index).collect(),
+            expression_indexes: self.expression_indexes.iter().filter_map(expression_index).collect(),
+            foreign_keys: self.foreign_keys.clone(),
+        }
     }
 
     pub fn primary_key(&self) -> &[String] {
         self.indexes.iter().find(|index| index.primary).map_or(&[], |index| &index.columns)
-    }
-
-    pub fn is_indexed_by(&self, names: &[String]) -> bool {
-        self.whole_indexes().any(|index| index.columns.first().is_some_and(|first| names.contains(first)))
-    }
-
-    pub fn has_inverted_index(&self, name: &String) -> bool {
-        self.whole_indexes().any(|index| index.is_inverted && index.columns.contains(name))
-    }
-
-    /// `terms` are an expression's.
-    pub fn indexes_on<'a>(&'a self, terms: &'a [String]) -> impl Iterator<Item = &'a ExpressionIndex> {
-        let indexes = self.expression_indexes.iter();
-        indexes.filter(move |index| Node::parse(&index.expression).is_some_and(|node| node.terms() == terms))
-    }
-
-    /// The form `ToJson` knows no extension's types.
-    pub fn in_form(mut self, form: ValueForm) -> Self {
-        if form == ValueForm::ToJson {
-            self.columns.iter_mut().for_each(|column| column.ty.extension = None);
-        }
-        self
     }
 
     pub fn has_full_identity(&self) -> bool {
@@ -246,21 +173,17 @@ impl Table {
     }
 }
 
-impl TableIndex {
-    fn is_unique_within(&self, names: &[String]) -> bool {
-        self.unique && self.columns.iter().all(|name| names.contains(name))
-    }
-}
-
 impl TableColumn {
-    /// For a value that is passed as text, and must compare and sort as it does in its table.
-    pub fn with_collation(&self) -> Column {
-        Column { collation: self.collation.as_ref().map(|collation| collation.sql.clone()), ..self.into() }
-    }
-}
-
-impl From<&TableColumn> for Column {
-    fn from(column: &TableColumn) -> Self {
-        Self { declared: column.declared.clone(), ..Self::new(&column.name, column.ty.clone()) }
+    fn outline(&self) -> schema::TableColumn {
+        schema::TableColumn {
+            name: self.name.clone(),
+            number: self.number,
+            declared: self.declared.clone(),
+            ty: self.ty.clone(),
+            collation: self.collation.as_ref().map(|collation| collation.sql.clone()),
+            deterministic_collation: self.deterministic_collation,
+            not_null: self.not_null,
+            is_in_events: self.generated.is_empty(),
+        }
     }
 }

@@ -10,8 +10,8 @@ use super::{
     clocks::{lock_to_write, moves_table},
     database::{Read, parameters},
     sql::{self, identifier},
-    ticks::{Departure, Happening, Round},
 };
+use crate::source::ticks::{Departure, Happening, Round};
 use crate::{
     document::{
         key::Key,

@@ -5,8 +5,8 @@ use super::{
     clocks::writing,
     database::{Database, Read, parameters},
     sql,
-    ticks::{Round, Ticks},
 };
+use crate::source::ticks::{Round, Ticks};
 use crate::{
     document::{
         key::Key,

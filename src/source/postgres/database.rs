@@ -18,6 +18,7 @@ use super::{
     sql,
     uri::Uri,
 };
+use crate::source::snapshot::STATEMENT_LIMIT;
 use crate::{
     api::Reason,
     document::plan::TableName,
@@ -37,8 +38,6 @@ const SESSION: &str = "set timezone = 'UTC'; set datestyle = 'ISO, MDY'; set int
 const BY_INDEX: &str =
     "set local enable_seqscan = off; set local enable_mergejoin = off; set local random_page_cost = 1.1";
 
-/// The session's `statement_timeout`.
-pub const STATEMENT_LIMIT: Duration = Duration::from_secs(60);
 /// How long we wait for an answer that takes the server no time, or past the time at which it must give up.
 pub(super) const PROMPTLY: Duration = Duration::from_secs(15);
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);

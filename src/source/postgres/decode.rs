@@ -3,6 +3,7 @@
 use serde_json::value::RawValue;
 
 use crate::document::types::{Kind, Type};
+use crate::source::event::Unreadable;
 
 /// Stands for a large value that an update left alone.
 const UNAVAILABLE: &str = "__debezium_unavailable_value";
@@ -49,9 +50,6 @@ fn to_postgres(json: &str, kind: Kind) -> Result<Option<String>, Unreadable> {
         _ => text,
     }))
 }
-
-#[derive(Debug, PartialEq)]
-pub struct Unreadable;
 
 /// Another value that an event spells the same way.
 pub fn twin(input: &str, kind: Kind) -> Option<String> {

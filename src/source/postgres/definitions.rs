@@ -4,11 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use super::{
-    audit::Audit,
-    catalog::{Object, REGCONFIG},
-    database::Database,
-};
+use super::{audit::Audit, catalog::REGCONFIG, database::Database};
+use crate::source::schema::Object;
 use crate::{document::plan::Plan, fault::Result};
 
 /// The OIDs of those catalogs, which are the same in every version.

@@ -1,36 +1,14 @@
 //! Debezium's JSON.
 
-use std::collections::BTreeMap;
-
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
-use crate::document::plan::TableName;
-
-pub type Row<'a> = BTreeMap<String, &'a RawValue>;
-
-/// An insert, update or delete.
-pub struct Change<'a> {
-    pub table: TableName,
-    /// An update has none when the replica identity's columns stayed as they were.
-    pub before: Option<Row<'a>>,
-    pub after: Option<Row<'a>>,
-    /// Set on a delete that is the first half of a change of key.
-    pub new_key: Option<Row<'a>>,
-    pub is_update: bool,
-    pub transaction: Option<u32>,
-    pub committed_micros: i64,
-    pub lsn: u64,
-}
-
-pub enum Event<'a> {
-    Change(Change<'a>),
-    Truncate(TableName),
-    /// A tombstone, a heartbeat or a logical message.
-    Nothing,
-    /// It may have been a change.
-    Unreadable,
-}
+use crate::{
+    document::plan::TableName,
+    source::{
+        event::{Change, Event, Row},
+        ticket::Transaction,
+    },
+};
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
@@ -69,9 +47,10 @@ pub fn decode(payload: &[u8]) -> Event<'_> {
             table,
             before,
             after,
+            is_rekeying: new_key.is_some(),
             new_key,
             is_update: op == 'u',
-            transaction: source.transaction.map(|xid| xid as u32),
+            transaction: source.transaction.map(|xid| Transaction::Id(xid as u32)),
             committed_micros: source.ts_us,
             lsn: source.lsn.unwrap_or(0),
         }),
@@ -96,6 +75,9 @@ mod tests {
             assert!(matches!(decode(payload.as_bytes()), Event::Unreadable), "{payload}");
         }
         let insert = format!(r#"{{"op":"c","before":null,"after":{{"id":1}},{source}}}"#);
-        assert!(matches!(decode(insert.as_bytes()), Event::Change(Change { transaction: Some(5), .. })));
+        assert!(matches!(
+            decode(insert.as_bytes()),
+            Event::Change(Change { transaction: Some(Transaction::Id(5)), .. })
+        ));
     }
 }

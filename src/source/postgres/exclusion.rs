@@ -1,19 +1,7 @@
 //! Finds out which `where` or `required` keeps a row from having a document.
 
-use super::{
-    matching::{self, Given},
-    snapshot::{ReadError, Snapshot},
-};
-use crate::document::{key::Key, plan::Plan};
-
-/// Each holds a position among the plan's nodes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Exclusion {
-    /// The root has no such row, or a required entry has none that joins.
-    NoRow(usize),
-    /// No row of the root, or of a required entry, meets its `where`.
-    Where(usize),
-}
+use super::matching::{self, Given};
+use crate::{document::plan::Plan, source::exclusion::Exclusion};
 
 /// FROM clauses that narrow a node's rows down, each with what it means if that one is the first to give none.
 fn probes(plan: &Plan, index: usize, given: Given) -> Vec<(Exclusion, String)> {
@@ -32,13 +20,7 @@ fn probes(plan: &Plan, index: usize, given: Given) -> Vec<(Exclusion, String)> {
     probes
 }
 
-/// `None` if nothing does.
-pub async fn find(snapshot: &Snapshot, plan: &Plan, key: &Key) -> Result<Option<Exclusion>, ReadError> {
-    for (exclusion, from) in probes(plan, 0, Given::Keys) {
-        let query = format!("select '' from {from} limit 1");
-        if snapshot.look_up(&query, &plan.id, std::slice::from_ref(key)).await?.all().await?.is_empty() {
-            return Ok(Some(exclusion));
-        }
-    }
-    Ok(None)
+pub fn all(plan: &Plan) -> Vec<(Exclusion, String)> {
+    let probes = probes(plan, 0, Given::Keys).into_iter();
+    probes.map(|(exclusion, from)| (exclusion, format!("select '' from {from} limit 1"))).collect()
 }

@@ -1,32 +1,6 @@
 //! Makes sure that a user's SQL is one expression, before it is put inside a statement.
 
-#[derive(Debug, PartialEq)]
-pub struct Expression {
-    /// In parentheses, and without comments.
-    pub sql: String,
-    /// The contents of its string literals.
-    pub literals: Vec<String>,
-    /// An `E'...'` or `U&'...'` literal may hold letters that `literals` does not show.
-    pub has_escaped_letters: bool,
-}
-
-pub(super) fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || c == '$' || !c.is_ascii()
-}
-
-/// The length of the quoted text at the start of `text`, with both quotes.
-pub(super) fn quoted_length(text: &str, backslashes: bool) -> Option<usize> {
-    let bytes = text.as_bytes();
-    let mut at = 1;
-    loop {
-        match *bytes.get(at)? {
-            b'\\' if backslashes => at += 2,
-            byte if byte == bytes[0] && bytes.get(at + 1) == Some(&byte) => at += 2,
-            byte if byte == bytes[0] => return Some(at + 1),
-            _ => at += 1,
-        }
-    }
-}
+use crate::source::expression::{Expression, NOT_ONE, UNCLOSED, is_word, quoted_length};
 
 /// The `$tag$` at the start of `text`.
 pub(super) fn dollar_tag(text: &str) -> Option<&str> {
@@ -54,8 +28,6 @@ fn comment_length(text: &str) -> Option<usize> {
 
 /// With balanced brackets and no comma or semicolon outside them, text cannot leave the parentheses around it.
 pub fn parse(text: &str) -> Result<Expression, String> {
-    const UNCLOSED: &str = "has a quote or comment that is never closed; close it";
-    const NOT_ONE: &str = "is more than one expression, or its brackets do not match; write a single expression";
     let (mut sql, mut literals, mut depth, mut rest) = (String::new(), Vec::new(), 0_u32, text);
     let mut has_escaped_letters = false;
     while let Some(first) = rest.chars().next() {
@@ -111,23 +83,40 @@ pub fn parse(text: &str) -> Result<Expression, String> {
     }
 }
 
-/// Splits `paid_at desc nulls last` into the expression and its direction.
-pub fn split_direction(term: &str) -> (&str, String) {
-    fn without<'a>(text: &'a str, words: &[&'static str]) -> Option<(&'a str, &'static str)> {
-        let (rest, last) = text.trim_end().rsplit_once(char::is_whitespace)?;
-        Some((rest, words.iter().find(|word| word.eq_ignore_ascii_case(last))?))
+/// `sql` has passed `parse`, so it has no comments and its quotes are closed. Each token comes with its offset.
+pub fn tokens(sql: &str) -> Vec<(usize, &str)> {
+    let (mut tokens, mut at) = (Vec::new(), 0);
+    while let Some(first) = sql[at..].chars().next() {
+        let rest = &sql[at..];
+        let length = match first {
+            '"' | '\'' => quoted_length(rest, false),
+            'e' | 'E' if rest[1..].starts_with('\'') => quoted_length(&rest[1..], true).map(|length| length + 1),
+            '$' => dollar_tag(rest).and_then(|tag| Some(2 * tag.len() + rest[tag.len()..].find(tag)?)),
+            _ if is_word(first) => rest.find(|c| !is_word(c)),
+            _ => Some(1),
+        };
+        let length = length.unwrap_or(rest.len());
+        if first != ' ' {
+            tokens.push((at, &rest[..length]));
+        }
+        at += length;
     }
-    let nulls = without(term, &["first", "last"]).and_then(|(rest, end)| Some((without(rest, &["nulls"])?.0, end)));
-    let (term, nulls) = nulls.map_or((term, String::new()), |(rest, end)| (rest, format!(" nulls {end}")));
-    match without(term, &["asc", "desc"]) {
-        Some((rest, direction)) => (rest, format!(" {direction}{nulls}")),
-        None => (term, nulls),
-    }
+    tokens
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::source::expression::split_direction;
+    use crate::source::qualified::{Qualified, qualified_names, substitute};
+
+    #[test]
+    fn only_a_name_that_stands_for_a_value_is_qualified() {
+        let sql = r#"(a.b || 'c.d' || E'\'e.f' || $$g.h$$ || s.f(1.5) || x::s.t || s.t '1' || s.t.c || "A b" . "c""d" collate s.c)"#;
+        let names: Vec<_> = qualified_names(tokens, sql).iter().map(Qualified::written).collect();
+        assert_eq!(names, ["a.b", r#""A b"."c""d""#]);
+        assert_eq!(substitute(tokens, "(a.b+a.c)", |name| (name.written() == "a.c").then(|| "x".into())), "(a.b+ x )");
+    }
 
     #[test]
     fn text_cannot_leave_its_parentheses() {

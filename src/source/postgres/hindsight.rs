@@ -7,24 +7,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::database::Database;
+use crate::source::{affected::Trust, ticket::Transaction};
 use crate::{
     document::plan::{Plan, TableName},
     fault::Result,
 };
-
-/// What a batch took on trust from one table's events.
-#[derive(Debug, Default)]
-pub struct Trust {
-    pub transactions: BTreeSet<u32>,
-    /// Some update was taken to leave a column as it was.
-    pub has_compared: bool,
-    /// Some update came with no old row, although the replica identity was to be FULL.
-    pub lacks_old_row: bool,
-    /// Some delete gave null or zero for a column that leads to documents.
-    pub has_blank_key: bool,
-    /// Such columns for which a delete gave another value, which may be the default.
-    pub deleted: BTreeSet<String>,
-}
 
 /// A table as it is now, and since the oldest of those events.
 #[derive(Debug, Deserialize)]
@@ -41,12 +28,12 @@ pub struct History {
 
 impl Trust {
     /// Whether values that are equal in the events may differ in the table.
-    pub fn has_compared_wrongly(&self, history: &History) -> bool {
+    pub(super) fn has_compared_wrongly(&self, history: &History) -> bool {
         self.has_compared && (history.may_hide_nulls || !history.has_full_identity)
     }
 
     /// Whether the events may have come under a narrower replica identity, and so hide the documents that rows left.
-    pub fn has_lost_old_values(&self, history: &History) -> bool {
+    pub(super) fn has_lost_old_values(&self, history: &History) -> bool {
         let may_be_default =
             self.deleted.intersection(&history.defaults).any(|column| !history.primary_key.contains(column));
         history.was_altered
@@ -66,7 +53,8 @@ pub fn is_blank(json: &str) -> bool {
 pub async fn read(database: &Database, plan: &Plan, trusted: &BTreeMap<TableName, Trust>) -> Result<Vec<History>> {
     let describe = |(name, trust): (&TableName, &Trust)| {
         let columns: Vec<_> = plan.table(name).iter().flat_map(|used| used.columns.keys()).collect();
-        json!({"name": name.sql(), "columns": columns, "transactions": trust.transactions})
+        let transactions: Vec<_> = trust.transactions.iter().filter_map(Transaction::id).collect();
+        json!({"name": name.sql(), "columns": columns, "transactions": transactions})
     };
     let tables: serde_json::Value = trusted.iter().map(describe).collect();
     Ok(database.prompt_client().await?.json(include_str!("hindsight.sql"), &[&tables]).await?)

@@ -8,23 +8,7 @@ use crate::document::{
     plan::{Column, Plan, TableName},
     types::Type,
 };
-
-/// One way in which a table's rows reach documents.
-#[derive(Debug)]
-pub struct Lookup {
-    pub node: usize,
-    pub table: TableName,
-    /// The columns whose old and new values are taken from an event.
-    pub columns: Vec<Column>,
-    /// Turns those values, of which a null counts too, into links. `None` when they are the links.
-    pub evaluation: Option<String>,
-    /// The values by which a row joins its parent, or the root's id.
-    pub links: Vec<Column>,
-    /// Turns links into ids. `None` when they are the ids.
-    pub sql: Option<String>,
-    /// Its evaluation gives an id with the values of the routing columns, and leads nowhere else.
-    pub is_for_routes: bool,
-}
+use crate::source::statements::{Lookup, distinct_reads};
 
 pub fn all(plan: &Plan) -> Vec<Lookup> {
     let spelt_as_ids =
@@ -67,14 +51,13 @@ fn for_routes(plan: &Plan) -> Option<Lookup> {
     let (table, columns) = (&plan.nodes[0].table, distinct_reads(&values));
     let evaluation =
         format!("select {} from {}", sql::list(values.iter().map(sql::nullable)), as_rows(table, &columns));
-    Some(Lookup { columns, evaluation: Some(evaluation), is_for_routes: true, ..Lookup::by(0, table, &plan.id) })
-}
-
-fn distinct_reads(values: &[Column]) -> Vec<Column> {
-    let mut reads: Vec<_> = values.iter().flat_map(Column::reads).cloned().collect();
-    reads.sort_by(|a, b| a.name.cmp(&b.name));
-    reads.dedup_by(|a, b| a.name == b.name);
-    reads
+    Some(Lookup {
+        inputs: as_text(&columns),
+        columns,
+        evaluation: Some(evaluation),
+        is_for_routes: true,
+        ..Lookup::by(0, table, &plan.id)
+    })
 }
 
 fn as_text(columns: &[Column]) -> Vec<Column> {
@@ -104,12 +87,14 @@ impl Lookup {
             table: table.clone(),
             columns: side.into(),
             evaluation: None,
+            inputs: Vec::new(),
             links,
             sql: None,
             is_for_routes: false,
         };
         if side.iter().any(|column| column.computed.is_some() || column.ty.array) {
             lookup.columns = distinct_reads(side);
+            lookup.inputs = as_text(&lookup.columns);
             let aliases = each_alias("l", side.len());
             lookup.evaluation = Some(format!(
                 "select {} from (select {} from {}) as \"ip:links\"({})",
@@ -126,13 +111,8 @@ impl Lookup {
         format!("select * from {}", sql::unnest(&self.links))
     }
 
-    /// What the evaluation's values are passed as.
-    pub fn inputs(&self) -> Vec<Column> {
-        as_text(&self.columns)
-    }
-
     /// Selects what an event would give, in the rows that have the given values of `key`.
-    pub fn values_by(&self, key: &[Column]) -> String {
+    pub(super) fn values_by(&self, key: &[Column]) -> String {
         let values = match self.evaluation {
             Some(_) => sql::list(self.columns.iter().map(sql::nullable)),
             None => sql::texts(&self.columns),

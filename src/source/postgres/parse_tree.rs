@@ -1,6 +1,7 @@
 //! Judges an expression by PostgreSQL's own parse of it: could its value change while the row does not?
 
-use super::{expression::Expression, node_tree::Node};
+use super::node_tree::Node;
+use crate::source::expression::Expression;
 
 /// STABLE only because of settings that indexpipe pins, or of types' output functions. Listed in docs/reference.md.
 const HARMLESS: &str = "anytextcat array_to_json array_to_string concat concat_ws convert_from convert_to date \

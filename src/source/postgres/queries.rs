@@ -7,18 +7,11 @@ use super::{
     references,
     sql::{self, aliases, identifier, list},
 };
+use crate::source::statements::Query;
 use crate::{
     api::Shape,
     document::plan::{Clock, Column, Node, Output, Plan},
 };
-
-pub struct Query {
-    pub node: usize,
-    pub aggregates: bool,
-    pub sql: String,
-    /// What the parts of its keys are passed as.
-    pub parameters: Vec<Column>,
-}
 
 /// In an order that reads every parent before its children. A hidden entry is read inside the queries that need it.
 pub fn all(plan: &Plan) -> Vec<Query> {

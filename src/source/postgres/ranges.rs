@@ -1,17 +1,17 @@
-//! Cuts a table into ranges of equal row counts along a unique key, whatever its type and holes.
+//! Reads a range of a table along a unique key.
 
 use tokio_postgres::{Row, types::Json};
 
 use super::{
     database::{Database, parameters},
-    expression::Expression,
     sql::{self, where_clause},
 };
+use crate::source::{backend::Scan, expression::Expression};
 use crate::{
     api::Reason,
     document::{
         key::{Key, KeyRange},
-        plan::{Column, Plan, TableName},
+        plan::{Column, Plan},
     },
     fault::{Fault, Result},
     verify::tally::Count,
@@ -31,68 +31,23 @@ impl KeyRange {
     }
 }
 
-struct Scan<'a> {
-    table: &'a TableName,
-    key: &'a [Column],
-    columns: &'a [Column],
-    range: &'a KeyRange,
-    window: String,
-}
-
-impl Scan<'_> {
-    async fn run(self, database: &Database, search_path: &str) -> Result<Vec<Key>> {
-        let (clause, values) = self.range.clause(self.key);
-        let order = sql::list(self.key.iter().map(|column| format!("t.{}", sql::identifier(&column.name))));
-        let rows = format!(
-            "select {} from {} t{clause} order by {order} {}",
-            sql::names(self.columns),
-            self.table.sql(),
-            self.window
-        );
-        let read = database.read(search_path, [self.table]).await?;
-        let rows = read
-            .query(&format!("select {} from ({rows}) found", sql::texts(self.columns)), &parameters(&values))
-            .await?;
-        read.end().await?;
-        Ok(keys(&rows))
-    }
+pub async fn scan(database: &Database, search_path: &str, scan: Scan<'_>) -> Result<Vec<Key>> {
+    let Scan { table, key, columns, range, offset, limit } = scan;
+    let (clause, values) = range.clause(key);
+    let order = sql::list(key.iter().map(|column| format!("t.{}", sql::identifier(&column.name))));
+    let rows = format!(
+        "select {} from {} t{clause} order by {order} offset {offset} limit {limit}",
+        sql::names(columns),
+        table.sql()
+    );
+    let read = database.read(search_path, [table]).await?;
+    let rows = read.query(&format!("select {} from ({rows}) found", sql::texts(columns)), &parameters(&values)).await?;
+    read.end().await?;
+    Ok(keys(&rows))
 }
 
 fn keys(rows: &[Row]) -> Vec<Key> {
     rows.iter().filter_map(|row| Key::new((0..row.len()).map(|column| row.get::<_, Option<&str>>(column)))).collect()
-}
-
-/// The range of the next `rows` rows. The last one is open at its end.
-pub async fn next(
-    database: &Database,
-    plan: &Plan,
-    table: &TableName,
-    key: &[Column],
-    after: Option<Key>,
-    rows: usize,
-) -> Result<KeyRange> {
-    let range = KeyRange { after, until: None };
-    let scan = Scan { table, key, columns: key, range: &range, window: format!("offset {} limit 1", rows - 1) };
-    let until = scan.run(database, &plan.search_path).await?.pop();
-    Ok(KeyRange { until, ..range })
-}
-
-/// Up to `limit` ids from the start of a range of the root, and what is left of the range.
-pub async fn ids(
-    database: &Database,
-    plan: &Plan,
-    range: &KeyRange,
-    limit: usize,
-) -> Result<(Vec<Key>, Option<KeyRange>)> {
-    let (table, key) = (&plan.nodes[0].table, &plan.range_key[..]);
-    let ids = Scan { table, key, columns: &plan.id, range, window: format!("limit {limit}") }
-        .run(database, &plan.search_path)
-        .await?;
-    let rest = ids.last().filter(|_| ids.len() == limit).map(|last| {
-        let part = |column| last.parts().nth(plan.id.iter().position(|id| id == column)?);
-        KeyRange { after: Key::new(key.iter().map(part)), until: range.until.clone() }
-    });
-    Ok((ids, rest))
 }
 
 /// The ids of the rows in a range of the root that meet a user's condition.

@@ -2,11 +2,10 @@
 
 use super::{
     catalog::{Leaf, Table},
-    identity,
-    planner::MissingIndex,
-    publication,
+    identity, publication,
     sql::{self, identifier, literal},
 };
+use crate::source::planner::MissingIndex;
 use crate::{
     api::digest,
     document::plan::{TableName, TableUse},
@@ -111,11 +110,12 @@ pub fn for_identity(used: &TableUse, table: &Table) -> Result<Remedy, String> {
         let problem = "has a column list for it, so a wider identity would make the application's updates fail";
         return Err(format!("Publication {} {problem}. Publish all its columns there first.", publisher.name));
     }
-    let mut columns = table.key().unwrap_or_default().to_vec();
+    let outline = table.outline();
+    let mut columns = outline.key().unwrap_or_default().to_vec();
     let more: Vec<_> = used.identity.iter().filter(|name| !columns.contains(name)).cloned().collect();
     columns.extend(more);
     let is_plain = generated.iter().all(|column| !columns.contains(&column.name));
-    if table.key().is_some() && table.is_not_null(&columns) && is_plain {
+    if outline.key().is_some() && outline.is_not_null(&columns) && is_plain {
         return Ok(use_index(&unfit, &columns));
     }
     if let Some(column) = generated.iter().find(|column| column.generated == "v") {

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::{connection::Connection, database::Database, ticket::Ticket};
+use super::{connection::Connection, database::Database};
+use crate::source::ticket::Ticket;
 use crate::{
     api::{Reason, digest},
     fault::{Fault, Result},
@@ -33,7 +34,7 @@ pub(super) async fn replayed(
     patience: Duration,
 ) -> Result<Connection> {
     let SourceId { system_id, database } = &ticket.source;
-    let (xid, timeline) = (ticket.xid.to_string(), ticket.timeline as i32);
+    let (xid, timeline) = ((ticket.version - ticket.first_version).to_string(), (ticket.version >> 48) as i32);
     let mut client = replica.prompt_client().await.map_err(away)?;
     let mut witness = None;
     let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
@@ -78,7 +79,7 @@ struct Witness {
 
 impl Witness {
     async fn create(primary: &Database, ticket: &Ticket) -> Result<Self> {
-        let name = format!("indexpipe_witness_{}", digest(&(ticket.version(), jiff::Timestamp::now()), 16));
+        let name = format!("indexpipe_witness_{}", digest(&(ticket.version, jiff::Timestamp::now()), 16));
         let witness = Self { name, session: primary.prompt_client().await? };
         witness.session.batch_execute(&format!("create temporary view {} as select", witness.name)).await?;
         Ok(witness)

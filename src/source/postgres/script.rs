@@ -9,7 +9,6 @@ use super::{
     catalog::Table,
     database::Database,
     identity,
-    planner::Draft,
     provider::{self, Provider},
     publication::{self, Publication},
     remedy::{self, Remedy},
@@ -17,6 +16,7 @@ use super::{
     sql::{self, identifier, literal},
 };
 use crate::fault::Result;
+use crate::source::planner::Draft;
 
 /// What the pipeline's role has already. To grant any of it again can take rights that the DBA lacks.
 #[derive(Debug, Deserialize)]

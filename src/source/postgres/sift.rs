@@ -1,16 +1,12 @@
 //! Finds the keys for which a query fails. The search runs inside the server, so it costs no round trip and no line in
 //! the server's log for each bad row.
 
-use std::collections::BTreeMap;
-
 use super::{connection::CallError, database::Read, sql};
 use crate::document::{key::Key, plan::Column};
+use crate::source::snapshot::Failures;
 
 /// The classes of SQLSTATE that tell of the server, the session or the transaction. Any other error may be a row's.
 pub(super) const NOT_A_ROWS: [&str; 11] = ["08", "25", "26", "28", "3D", "40", "53", "55", "57", "58", "72"];
-
-/// By the key's position from 0: PostgreSQL's message, or `None` if the key is no valid input for its columns.
-pub(super) type Failures = BTreeMap<usize, Option<String>>;
 
 /// An error that the query gives with no keys at all is no row's, and is returned as it is.
 pub(super) async fn failures(

@@ -1,29 +1,12 @@
 //! The replication slot.
 
-use serde::Deserialize;
-
 use super::{
     database::{Database, Read},
     server::Server,
     sql::literal,
 };
+use crate::source::look::Slot;
 use crate::{api::Reason, fault::Result};
-
-#[derive(Clone, Debug, Default, Deserialize)]
-pub struct Slot {
-    pub retained_bytes: u64,
-    /// PostgreSQL has removed WAL that it needs.
-    pub lost: bool,
-    /// The next checkpoint may do so.
-    pub unreserved: bool,
-    pub failover: bool,
-    /// Kafka has acknowledged every change up to this position.
-    pub confirmed: Option<String>,
-    /// The process that streams from it.
-    pub reader: Option<i32>,
-    /// The OID of its database. A name is unique across the server.
-    pub database: Option<u32>,
-}
 
 pub async fn read(database: &Database, name: &str) -> Result<Option<Slot>> {
     let query = "select json_build_object(

@@ -1,5 +1,6 @@
 //! Quoting, so that users' text stays text.
 
+pub use crate::source::text::{list, where_clause};
 use crate::{
     api::digest,
     document::plan::{Clock, Column, Computed, TableName},
@@ -18,14 +19,6 @@ pub fn literal(text: &str) -> String {
 /// Code for a DO statement, in dollar quotes if that is safe, since they are easier to read.
 pub fn block(code: &str) -> String {
     if code.contains('$') { literal(code) } else { format!("$${code}$$") }
-}
-
-pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    items.into_iter().map(|item| item.as_ref().to_owned()).collect::<Vec<_>>().join(", ")
-}
-
-pub fn where_clause(conditions: Vec<String>) -> String {
-    if conditions.is_empty() { String::new() } else { format!(" where {}", conditions.join(" and ")) }
 }
 
 pub fn identifiers(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -75,11 +68,11 @@ pub fn unnest(columns: &[Column]) -> String {
 }
 
 impl Column {
-    pub fn sql(&self) -> String {
+    pub(super) fn sql(&self) -> String {
         self.computed.as_ref().map_or_else(|| identifier(&self.name), |computed| computed.marked())
     }
 
-    pub fn collate(&self, value: String) -> String {
+    pub(super) fn collate(&self, value: String) -> String {
         match &self.collation {
             Some(collation) => format!("{value} collate {collation}"),
             None => value,
@@ -89,7 +82,7 @@ impl Column {
 
 impl Computed {
     /// One that can fail follows a comment, by which `failing_joins` finds it in a statement.
-    pub fn marked(&self) -> String {
+    pub(super) fn marked(&self) -> String {
         match self.can_fail {
             true => format!("/*ip:{}*/{}", digest(&(&self.table, &self.sql), 12), self.sql),
             false => self.sql.clone(),
@@ -98,18 +91,18 @@ impl Computed {
 }
 
 impl TableName {
-    pub fn sql(&self) -> String {
+    pub(super) fn sql(&self) -> String {
         format!("{}.{}", identifier(&self.schema), identifier(&self.name))
     }
 }
 
 impl Clock {
     /// Its name among the recorded times, the same in every revision.
-    pub fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         format!("{}.{}", self.table.sql(), identifier(&self.column.name))
     }
 
-    pub fn store(schema: &str) -> TableName {
+    pub(super) fn store(schema: &str) -> TableName {
         TableName { schema: schema.into(), name: "changed_at".into() }
     }
 }

@@ -108,7 +108,9 @@ select json_build_object(
         where i.indrelid = c.oid and i.indisvalid and i.indkey[0] = 0 and i.indpred is null
         order by i.indexrelid),
     'foreign_keys', array(
-        select json_build_object('target', f.confrelid::int8, 'is_on_a_partition', f.conrelid <> c.oid,
+        select json_build_object('target', (
+                                   select json_build_object('schema', tn.nspname, 'name', t.relname)
+                                   from pg_class t join pg_namespace tn on tn.oid = t.relnamespace where t.oid = f.confrelid), 'is_on_a_partition', f.conrelid <> c.oid,
             'columns', array(
                 select attname from unnest(f.conkey) with ordinality k (number, position)
                 join pg_attribute on attrelid = f.conrelid and attnum = k.number order by k.position),

@@ -1,10 +1,11 @@
-//! Rules 2 and 3: take a ticket, then read; the ticket is the version.
+//! A ticket is the id of a transaction that commits a logical message.
 
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
 use super::{database::Database, timeline};
+use crate::source::ticket::{PATIENCE, Ticket};
 use crate::{
     api::Reason,
     fault::{Fault, Result},
@@ -12,11 +13,10 @@ use crate::{
 };
 
 const TICKET_PREFIX: &str = "indexpipe.ticket";
-/// How long one attempt waits before its caller gets to report the wait.
-pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 
+/// A ticket, with the snapshot that it was drawn under.
 #[derive(Clone, Debug, Deserialize)]
-pub struct Ticket {
+pub struct Claim {
     pub xid: u64,
     pub timeline: u32,
     pub source: SourceId,
@@ -37,13 +37,25 @@ pub enum Visibility {
     Future,
 }
 
-pub fn timeline_of(version: u64) -> u64 {
-    version >> 48
+/// Of the timeline that a version lies in.
+pub fn first_version(version: u64) -> u64 {
+    version >> 48 << 48
 }
 
-impl Ticket {
+impl Claim {
     pub fn version(&self) -> u64 {
         u64::from(self.timeline) << 48 | self.xid
+    }
+
+    pub fn into_ticket(self, transactions: &[u32]) -> Ticket {
+        Ticket {
+            version: self.version(),
+            first_version: first_version(self.version()),
+            lacks_a_transaction: transactions.iter().any(|&xid| self.sees(xid) == Visibility::Future),
+            source: self.source,
+            micros: self.micros,
+            taken: self.taken,
+        }
     }
 
     /// Events carry 32 bits of a transaction's id; it is the nearest one that ends in them.
@@ -58,7 +70,7 @@ impl Ticket {
 }
 
 /// Commits a logical message. The commit makes the id survive a crash, and reach the replicas.
-pub async fn emit(database: &Database, prefix: &str, content: &str) -> Result<Ticket> {
+pub async fn emit(database: &Database, prefix: &str, content: &str) -> Result<Claim> {
     let query = "with claimed as materialized (select pg_current_snapshot() as seen, pg_current_xact_id() as xid),
         emitted as materialized (select *, pg_logical_emit_message(true, $1::text, $2::text) from claimed)
         select json_build_object(
@@ -73,7 +85,7 @@ pub async fn emit(database: &Database, prefix: &str, content: &str) -> Result<Ti
         from emitted";
     let taken = Instant::now();
     let ticket = timeline::query(database, query, &[&prefix, &content]).await?;
-    Ok(Ticket { taken, ..ticket })
+    Ok(Claim { taken, ..ticket })
 }
 
 /// Takes a ticket that has seen these transactions. Decoding can emit a commit that the primary does not show yet.
@@ -82,7 +94,7 @@ pub async fn take(database: &Database, transactions: &[u32]) -> Result<Ticket> {
     loop {
         let ticket = emit(database, TICKET_PREFIX, "").await?;
         if !transactions.iter().any(|&xid| ticket.sees(xid) == Visibility::NotYet) {
-            return Ok(ticket);
+            return Ok(ticket.into_ticket(transactions));
         }
         if start.elapsed() > PATIENCE {
             let message = "A committed transaction is not visible on the primary yet. Check its synchronous standbys.";
@@ -106,8 +118,8 @@ pub async fn open_before(database: &Database, xid: u64) -> Result<i64> {
 mod tests {
     use super::*;
 
-    fn ticket(xid: u64, xmax: u64, running: Vec<u64>) -> Ticket {
-        Ticket { xid, timeline: 2, source: SourceId::default(), micros: 0, xmax, running, taken: Instant::now() }
+    fn ticket(xid: u64, xmax: u64, running: Vec<u64>) -> Claim {
+        Claim { xid, timeline: 2, source: SourceId::default(), micros: 0, xmax, running, taken: Instant::now() }
     }
 
     #[test]
@@ -126,6 +138,6 @@ mod tests {
 
     #[test]
     fn a_later_timeline_outranks_any_ticket() {
-        assert!(Ticket { timeline: 3, ..ticket(1, 1, vec![]) }.version() > ticket((1 << 48) - 1, 1, vec![]).version());
+        assert!(Claim { timeline: 3, ..ticket(1, 1, vec![]) }.version() > ticket((1 << 48) - 1, 1, vec![]).version());
     }
 }

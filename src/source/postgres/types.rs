@@ -69,13 +69,13 @@ impl Type {
     }
 
     /// What follows `::` in a cast.
-    pub fn cast(&self) -> String {
+    pub(super) fn cast(&self) -> String {
         let modifier = if self.extension == Some(Extension::Point) { "(point)" } else { "" };
         format!("{}{modifier}{}", self.sql, if self.array { "[]" } else { "" })
     }
 
     /// SQL for the text from which the indexer makes a value's JSON.
-    pub fn cell(&self, value: &str) -> String {
+    pub(super) fn cell(&self, value: &str) -> String {
         match self.extension {
             None if self.is_read_as_text() => format!("{value}::text"),
             None => format!("to_json({value})::text"),
@@ -104,7 +104,7 @@ impl Type {
     }
 
     /// Whether an expression in a join can be given the value as an event has it.
-    pub fn can_be_input(&self) -> bool {
+    pub(super) fn can_be_input(&self) -> bool {
         match self.array {
             // Debezium fails on some arrays of other types, such as enums.
             true => matches!(
@@ -116,22 +116,22 @@ impl Type {
     }
 
     /// Whether the value can be recovered from an event.
-    pub fn can_be_key(&self) -> bool {
+    pub(super) fn can_be_key(&self) -> bool {
         !self.array && !matches!(self.kind, Kind::Json | Kind::Structured | Kind::Other)
     }
 
-    pub fn has_order(&self) -> bool {
+    pub(super) fn has_order(&self) -> bool {
         !matches!(self.kind, Kind::Json | Kind::Structured | Kind::Other)
     }
 
     /// Whether equal values in two events prove equal values in the table.
-    pub fn is_exact_in_events(&self) -> bool {
+    pub(super) fn is_exact_in_events(&self) -> bool {
         // Debezium turns the rows of a nested array into nulls, 24:00 into 00:00, and an infinite interval into zero.
         !self.array && !matches!(self.kind, Kind::Structured | Kind::Other | Kind::Interval | Kind::Time)
     }
 
     /// Whether an event spells the value just as PostgreSQL does.
-    pub fn has_one_spelling(&self) -> bool {
+    pub(super) fn has_one_spelling(&self) -> bool {
         matches!(self.kind, Kind::Integer | Kind::Text | Kind::Uuid | Kind::Enum | Kind::Boolean)
     }
 

@@ -9,31 +9,23 @@ use tokio::task::JoinSet;
 
 use super::{
     audit::Audit,
-    catalog::Object,
     database::Database,
     definitions,
+    dialect::PostgresDialect,
     fingerprints::{self, Fingerprints},
-    inspect,
-    planner::Draft,
-    replan,
+    planning,
     server::Server,
 };
 use crate::{
     api::{Entry, Reason, digest},
-    document::{plan::Plan, types::ValueForm},
+    document::types::ValueForm,
     fault::{Fault, Result},
+    source::{look::Watched, planner::Draft, replan, schema::Object},
 };
 
 /// What a refused spec rests on is not wholly known, so its inputs may not show the fix.
 const RETRY_REFUSAL_AFTER: Duration = Duration::from_secs(20);
 const WAIT_FOR_PLANNING: Duration = Duration::from_secs(4);
-
-pub struct Watched<'a> {
-    pub plan: &'a Plan,
-    /// The resource's own, if it still describes this revision.
-    pub entries: Option<&'a [Entry]>,
-    pub clock_schema: &'a str,
-}
 
 /// Planning takes locks and makes temporary views, so its last result is kept for as long as its inputs stay.
 #[derive(Default)]
@@ -67,10 +59,11 @@ impl Watch {
         database: &Database,
         server: &Server,
         audit: &Audit,
-        watched: Watched<'_>,
+        watched: &Watched<'_>,
+        clock_schema: &str,
         fits: bool,
     ) -> Result<Sighting<'_>> {
-        let Watched { plan, entries, clock_schema } = watched;
+        let Watched { plan, entries, .. } = *watched;
         let mut fingerprints = fingerprints::of_tables(audit, server, plan);
         let mut definitions = definitions::read(database, audit, plan, &self.named()).await?;
         let mut outcome = None;
@@ -85,8 +78,9 @@ impl Watch {
             outcome = Some(Ok(()));
             if !self.planned.as_ref().is_some_and(|planned| planned.stands_for(&inputs)) {
                 if self.planning.is_empty() {
-                    let mut entries = entries.map_or_else(|| replan::entries(plan, clock_schema), <[Entry]>::to_vec);
-                    replan::drop_lost_initials(&mut entries, plan, audit);
+                    let mut entries = entries
+                        .map_or_else(|| replan::entries(&PostgresDialect, plan, clock_schema), <[Entry]>::to_vec);
+                    replan::drop_lost_initials(&mut entries, plan, &audit.outlines());
                     let planning = plan_again(
                         database.clone(),
                         entries,
@@ -142,5 +136,5 @@ async fn plan_again(
     form: ValueForm,
     search_path: String,
 ) -> Result<Draft> {
-    inspect::draft_on_path(&database, &entries, Some(&clock_schema), form, search_path).await
+    planning::draft_on_path(&database, &entries, Some(&clock_schema), form, search_path).await
 }

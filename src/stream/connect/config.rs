@@ -5,5 +5,4 @@ use std::collections::BTreeMap;
 pub type Config = BTreeMap<String, String>;
 
 pub const CLASS: &str = "connector.class";
-pub const DEBEZIUM: &str = "io.debezium.connector.postgresql.PostgresConnector";
 pub const PASSWORD: &str = "database.password";

@@ -38,11 +38,11 @@ impl Connector {
     }
 
     /// Why the cluster's versions cannot be trusted.
-    pub async fn flaw(&self) -> Result<Option<String>> {
+    pub async fn flaw(&self, class: &str) -> Result<Option<String>> {
         match self {
-            Self::Rest(rest) => rest.flaw().await,
+            Self::Rest(rest) => rest.flaw(class).await,
             Self::Managed(_) => Ok(None),
-            Self::Strimzi(strimzi) => strimzi.flaw().await,
+            Self::Strimzi(strimzi) => strimzi.flaw(class).await,
         }
     }
 
@@ -67,11 +67,11 @@ impl Connector {
         }
     }
 
-    /// Whether it has a position to resume from. Strimzi does not tell.
-    pub async fn has_offsets(&self) -> Result<Option<bool>> {
+    /// Where it would resume from, which is empty if it has no position. Strimzi does not tell.
+    pub async fn position(&self) -> Result<Option<String>> {
         let Route::Rest(rest) = self.route().await? else { return Ok(None) };
-        let offsets = rest.call(Method::GET, "/offsets", None).await?;
-        Ok(Some(offsets.is_some_and(|answer| answer["offsets"].as_array().is_some_and(|offsets| !offsets.is_empty()))))
+        let answer = rest.call(Method::GET, "/offsets", None).await?.unwrap_or_default();
+        Ok(Some(answer["offsets"].as_array().into_iter().flatten().map(ToString::to_string).collect()))
     }
 
     /// Takes the connector and its offsets a step towards being gone, and says whether they are.

@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{
-    config::{Config, PASSWORD},
+    config::{CLASS, Config, PASSWORD},
     state::{Activity, ConnectorState},
     versions,
 };
@@ -56,8 +56,8 @@ impl RestConnector {
         let response = self.http.send(method, path, body).await.map_err(|cause| self.unavailable(cause))?;
         let answer: Value = serde_json::from_slice(&response.body).unwrap_or_default();
         let mut said = answer["message"].as_str().unwrap_or_default().replace('\n', " ");
-        let password = body.and_then(|body| body.get("config").unwrap_or(body)[PASSWORD].as_str());
-        if let Some(password) = password.filter(|password| !password.is_empty()) {
+        let setting = |key: &str| body.and_then(|body| body.get("config").unwrap_or(body)[key].as_str());
+        if let Some(password) = setting(PASSWORD).filter(|password| !password.is_empty()) {
             said = said.replace(password, "***");
         }
         let said: String = said.split(" You can also find").next().unwrap_or_default().chars().take(400).collect();
@@ -70,11 +70,11 @@ impl RestConnector {
                 format!("Kafka Connect answers {}. Check connect.basicAuth.", response.status),
             )),
             _ if said.contains("Failed to find any class") => {
-                Err(Fault::new(Reason::ConnectRefused, versions::NO_DEBEZIUM))
+                Err(Fault::new(Reason::ConnectRefused, versions::no_debezium(setting(CLASS).unwrap_or_default())))
             }
             400 => Err(Fault::new(
                 Reason::ConnectorInvalid,
-                format!("Kafka Connect: {said}. Check that its workers can log in to PostgreSQL."),
+                format!("Kafka Connect: {said}. Check that its workers can log in to the database."),
             )),
             status => Err(self.unavailable(format!("it answers {status} {said}"))),
         }
@@ -86,10 +86,10 @@ impl RestConnector {
         config.remove("name");
         let status = self.call(Method::GET, "/status", None).await?;
         let activity = status.map_or(Activity::Running, |status| Activity::of(&status));
-        Ok(Some(ConnectorState { config, activity, flaw: None }))
+        Ok(Some(ConnectorState { config, activity, flaw: None, position: None }))
     }
 
-    pub(super) async fn flaw(&self) -> Result<Option<String>> {
+    pub(super) async fn flaw(&self, class: &str) -> Result<Option<String>> {
         if self.found_fit_at.lock().is_some_and(|time| time.elapsed() < CHECK_VERSIONS_EVERY) {
             return Ok(None);
         }
@@ -102,7 +102,7 @@ impl RestConnector {
                 status => Err(self.unavailable(format!("it answers {status}"))),
             }
         };
-        let flaw = versions::flaw(ask("/").await?["version"].as_str(), &ask("/connector-plugins").await?);
+        let flaw = versions::flaw(ask("/").await?["version"].as_str(), &ask("/connector-plugins").await?, class);
         *self.found_fit_at.lock() = flaw.is_none().then(Instant::now);
         Ok(flaw)
     }

@@ -37,4 +37,6 @@ pub struct ConnectorState {
     pub activity: Activity,
     /// Why the versions that it runs on cannot be trusted.
     pub flaw: Option<String>,
+    /// Kafka has acknowledged every change up to here. Asked for only where no slot tells.
+    pub position: Option<String>,
 }

@@ -83,17 +83,17 @@ impl StrimziConnector {
             Activity::Running => refusal(status).map_or(Activity::Running, Activity::Refused),
             activity => activity,
         };
-        Ok(Some(ConnectorState { config, activity, flaw: None }))
+        Ok(Some(ConnectorState { config, activity, flaw: None, position: None }))
     }
 
     /// Strimzi copies Connect's list of plugins into the KafkaConnect's status.
-    pub(super) async fn flaw(&self) -> Result<Option<String>> {
+    pub(super) async fn flaw(&self, class: &str) -> Result<Option<String>> {
         let cluster = match self.clusters.get_opt(&self.cluster).await {
             Ok(Some(cluster)) => cluster.data,
             Err(kube::Error::Api(refusal)) if matches!(refusal.code, 403 | 404) => return Ok(None),
             other => return Ok(other.map(|_| None)?),
         };
-        Ok(versions::flaw(cluster["spec"]["version"].as_str(), &cluster["status"]["connectorPlugins"]))
+        Ok(versions::flaw(cluster["spec"]["version"].as_str(), &cluster["status"]["connectorPlugins"], class))
     }
 
     pub(super) async fn apply(&self, config: &Config) -> Result<()> {

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::config::DEBEZIUM;
-
-pub(super) const NO_DEBEZIUM: &str =
-    "Kafka Connect has no Debezium PostgreSQL connector. Add 3.7 or later to its plugin.path.";
 const OR_OURS: &str = "or remove connect from the spec, and the operator runs a worker.";
+
+pub(super) fn no_debezium(class: &str) -> String {
+    format!("Kafka Connect has no Debezium connector {class}. Add 3.7 or later to its plugin.path.")
+}
 
 fn major_minor(version: &str) -> Option<(u32, u32)> {
     let mut numbers = version.split('.').map(str::parse);
@@ -14,7 +14,7 @@ fn major_minor(version: &str) -> Option<(u32, u32)> {
 }
 
 /// `plugins` is Connect's list of them. What is not told passes.
-pub(super) fn flaw(connect: Option<&str>, plugins: &Value) -> Option<String> {
+pub(super) fn flaw(connect: Option<&str>, plugins: &Value, class: &str) -> Option<String> {
     let as_apache = |(major, minor)| {
         // Confluent Platform 7.7 is Apache Kafka 3.7.
         let is_confluent = connect.is_some_and(|version| version.ends_with("-ccs") || version.ends_with("-ce"));
@@ -25,10 +25,10 @@ pub(super) fn flaw(connect: Option<&str>, plugins: &Value) -> Option<String> {
             "Kafka Connect is version {version}, which cannot reset a connector's offsets. Upgrade it to 3.7 or later, {OR_OURS}"
         ));
     }
-    let installed = plugins.as_array()?.iter().filter(|plugin| plugin["class"] == DEBEZIUM);
+    let installed = plugins.as_array()?.iter().filter(|plugin| plugin["class"] == class);
     let versions = installed.map(|plugin| plugin["version"].as_str().unwrap_or_default());
     // Of several, Connect runs the latest.
-    let Some(latest) = versions.max_by_key(|version| major_minor(version)) else { return Some(NO_DEBEZIUM.into()) };
+    let Some(latest) = versions.max_by_key(|version| major_minor(version)) else { return Some(no_debezium(class)) };
     (major_minor(latest)? < (3, 7)).then(|| {
         format!("Kafka Connect has Debezium {latest}, which can lose changes at a restart. Upgrade it to 3.7 or later, {OR_OURS}")
     })
@@ -53,11 +53,11 @@ mod tests {
             ("3.6.2", &["3.7.1.Final"], Some("version 3.6.2")),
             ("7.6.0-ce", &["3.7.1.Final"], Some("version 7.6.0-ce")),
         ] {
-            let plugins = debezium.iter().map(|version| json!({"class": DEBEZIUM, "version": version})).collect();
-            let found = flaw(Some(connect), &plugins);
+            let plugins = debezium.iter().map(|version| json!({"class": "c", "version": version})).collect();
+            let found = flaw(Some(connect), &plugins, "c");
             assert_eq!(found.is_some(), named.is_some(), "{connect} {debezium:?}");
             assert!(found.unwrap_or_default().contains(named.unwrap_or_default()));
         }
-        assert_eq!(flaw(None, &Value::Null), None);
+        assert_eq!(flaw(None, &Value::Null, "c"), None);
     }
 }

@@ -116,7 +116,8 @@ impl<'a> Catalog<'a> {
         let (price, start, cpu) = (self.next_round(), Instant::now(), Cpu::now());
         for transaction in 0..500 {
             let ids: Vec<_> = (0..100).map(|n| Self::product(self.products, transaction * 100 + n) * 10 + 1).collect();
-            self.db.run(&format!("update product_variants set price = {price} where id = any(array{ids:?})"));
+            let ids = format!("{ids:?}").replace('[', "(").replace(']', ")");
+            self.db.run(&format!("update product_variants set price = {price} where id in {ids}"));
         }
 
         poll("the drain", POLL, || search::count(self.index, self.priced(price)) == Some(50_000));

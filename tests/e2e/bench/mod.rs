@@ -2,6 +2,7 @@
 
 mod idle;
 mod measures;
+mod mysql;
 mod peers;
 mod processes;
 mod roll_up;
@@ -21,6 +22,10 @@ fn catalog_rig(products: u64, consumers: u64) -> Rig {
     let rig = Rig::on(server).workload("catalog", products);
     rig.db.run("vacuum");
     rig.db.run("checkpoint");
+    tuned(rig, consumers)
+}
+
+fn tuned(rig: Rig, consumers: u64) -> Rig {
     rig.with(json!({"consumers": consumers, "kafka": {"partitions": null}, "cutover": {"rollbackWindow": "0s"}}))
 }
 
@@ -183,5 +188,5 @@ fn scale() {
 #[test]
 #[ignore = "make scale"]
 fn claims_at_full_size() {
-    proof::take_over_a_nightly_index(setting("CLAIMS", 830_000));
+    proof::take_over_a_nightly_index(Server::shared(), setting("CLAIMS", 830_000));
 }

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use crate::harness::Db;
 
 /// A word of the command line, and the name that it goes by.
-const KNOWN: [(&str, &str); 11] = [
+const KNOWN: [(&str, &str); 12] = [
     ("ConnectDistributed", "Connect"),
     ("kafka.Kafka", "Kafka"),
     ("search.bootstrap", "engine"),
     ("indexpipe\0indexer", "indexers"),
     ("indexpipe\0operator", "operator"),
     ("postgres: ", "PostgreSQL"),
+    ("mysqld\0", "MySQL"),
     ("kube-", "Kubernetes"),
     ("etcd\0", "Kubernetes"),
     ("bin/flusso", "peer"),

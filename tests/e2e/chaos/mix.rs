@@ -7,7 +7,7 @@ use super::*;
 const PRODUCTS: u64 = 2000;
 
 /// Each fault and its weight. One that takes a JVM down is rare, as it takes long to come back.
-const FAULTS: [(&str, usize); 22] = [
+const FAULTS: [(&str, usize); 16] = [
     ("kill an indexer", 6),
     ("freeze an indexer", 2),
     ("kill the operator", 4),
@@ -23,13 +23,25 @@ const FAULTS: [(&str, usize); 22] = [
     ("fail items", 4),
     ("block writes", 2),
     ("delete the index", 1),
-    ("crash postgres", 2),
+    ("crash the primary", 2),
+];
+const POSTGRES_FAULTS: [(&str, usize); 6] = [
     ("crash the replica", 2),
     ("drop the slot", 2),
     ("alter the publication", 2),
     ("rename a column", 2),
     ("narrow an identity", 2),
     ("reject a document", 2),
+];
+const MYSQL_FAULTS: [(&str, usize); 8] = [
+    ("crash the replica", 2),
+    ("rename a column", 2),
+    ("purge the binlog", 2),
+    ("delete the schema history", 2),
+    ("kill the binlog reader", 2),
+    ("swap a table", 2),
+    ("truncate a table", 1),
+    ("revoke a grant", 2),
 ];
 
 fn inject(rig: &Rig, fault: &str, random: &mut Rng, writers: &Writers) {
@@ -72,17 +84,17 @@ fn inject(rig: &Rig, fault: &str, random: &mut Rng, writers: &Writers) {
         }
         "block writes" => for_a_while(&|| block(true), &|| block(false)),
         "delete the index" => drop(search::send("DELETE", &live, "")),
-        "crash postgres" => ["crash", "start"].iter().for_each(|action| rig.server.control(action)),
+        "crash the primary" => ["crash", "start"].iter().for_each(|action| rig.server.control(action)),
         "crash the replica" => {
             let standby = rig.standby.as_ref().unwrap();
             for_a_while(&|| standby.control("crash"), &|| standby.control("start"));
         }
         "drop the slot" => sql("select pg_terminate_backend(active_pid, 5000) from pg_replication_slots; \
                                 select pg_drop_replication_slot(slot_name) from pg_replication_slots"),
-        "alter the publication" => sql(&format!("alter publication {} set table categories", names.in_postgres())),
+        "alter the publication" => sql(&format!("alter publication {} set table categories", names.in_database())),
         "rename a column" => in_sql(
-            "alter table products rename description to blurb",
-            "alter table products rename blurb to description",
+            "alter table products rename column description to blurb",
+            "alter table products rename column blurb to description",
         ),
         "narrow an identity" => in_sql(
             "alter table product_variants replica identity default",
@@ -92,6 +104,35 @@ fn inject(rig: &Rig, fault: &str, random: &mut Rng, writers: &Writers) {
             "update products set created_at = '0001-01-01 BC' where id = 1",
             "update products set created_at = now() where id = 1",
         ),
+        "purge the binlog" => {
+            connect("PUT", &format!("{connector}/stop"), "");
+            writers.wait_for_more(commits);
+            // A replica that lost its place would need a person.
+            let executed = rig.db.text("flush binary logs; select @@global.gtid_executed");
+            rig.standby.as_ref().unwrap().admin().run(&format!("select wait_for_executed_gtid_set('{executed}')"));
+            sql("purge binary logs before now() + interval 1 day");
+        }
+        "delete the schema history" => {
+            kafka::topics(&names.history_topics()).iter().for_each(|topic| kafka::delete_topic(topic))
+        }
+        "kill the binlog reader" => {
+            rig.binlog_readers().iter().for_each(|id| drop(rig.db.try_rows(&format!("kill {id}"))))
+        }
+        "swap a table" => {
+            sql("create table copy like product_variants");
+            sql("alter table copy add foreign key (product_id) references products (id) on delete cascade");
+            sql("insert ignore into copy select * from product_variants");
+            sql("rename table product_variants to former, copy to product_variants");
+            sql("drop table former");
+        }
+        "truncate a table" => in_sql(
+            "truncate product_variants",
+            "insert ignore into product_variants select id * 10 + 1, id, 'again', 1, 1 from products",
+        ),
+        "revoke a grant" => in_sql(
+            &format!("revoke select on products from {}", rig.database),
+            &format!("grant select on products to {}", rig.database),
+        ),
         other => unreachable!("{other}"),
     }
 }
@@ -99,11 +140,22 @@ fn inject(rig: &Rig, fault: &str, random: &mut Rng, writers: &Writers) {
 #[test]
 #[ignore = "make chaos"]
 fn nothing_differs_after_a_random_mix_of_faults() {
+    play(Server::private(&[]), &POSTGRES_FAULTS);
+}
+
+#[test]
+#[ignore = "make chaos"]
+fn nor_does_it_on_mysql() {
+    play(Server::private_mysql(&[]), &MYSQL_FAULTS);
+}
+
+fn play(server: Server, own_faults: &[(&'static str, usize)]) {
     let (seed, count) = (setting("SEED", 1), setting("FAULTS", 100));
-    let rig = Rig::on(Server::private(&[])).workload("catalog", PRODUCTS).with_replica().proxied();
+    let rig = Rig::on(server).workload("catalog", PRODUCTS).with_replica().proxied();
     let rig = rig.with(json!({"consumers": 2, "cutover": {"rollbackWindow": "1s"}})).started();
     let (mut random, mut writers) = (Rng::with_seed(seed), steady_writes(&rig, PRODUCTS));
-    let weighted: Vec<_> = FAULTS.iter().flat_map(|(fault, weight)| std::iter::repeat_n(*fault, *weight)).collect();
+    let weighted: Vec<_> =
+        FAULTS.iter().chain(own_faults).flat_map(|(fault, weight)| std::iter::repeat_n(*fault, *weight)).collect();
     let (mut peaks, mut live) = (Vec::new(), rig.live());
     for number in 1..=count {
         if number % 50 == 10 {

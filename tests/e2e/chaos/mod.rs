@@ -22,5 +22,6 @@ fn says(rig: &Rig, kind: &str, reasons: &[&str]) {
 }
 
 fn steady_writes(rig: &Rig, products: u64) -> Writers {
-    Writers::start(&rig.db, 2, 40, move |random| catalog::edit(random, products))
+    let edit = if rig.db.is_mysql() { catalog::edit_in_mysql } else { catalog::edit };
+    Writers::start(&rig.db, 2, 40, move |random| edit(random, products))
 }

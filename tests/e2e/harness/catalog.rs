@@ -25,3 +25,17 @@ pub fn edit(random: &mut Rng, products: u64) -> String {
         _ => format!("update product_variants set price = {n} / 100.0 where id = {}", id * 10 + 1),
     }
 }
+
+/// The same in MySQL's words, and with deletes that cascade.
+pub fn edit_in_mysql(random: &mut Rng, products: u64) -> String {
+    let id = random.u64(1..=products);
+    let insert = format!("insert ignore into products (id, category_id, name) values ({id}, 111, 'new')");
+    match random.u8(..40) {
+        0 => format!("delete from products where id = {id}"),
+        1..4 => insert,
+        _ => edit(random, products)
+            .replace("insert", "insert ignore")
+            .replace(" on conflict do nothing", "")
+            .replace("::int", ""),
+    }
+}

@@ -1,4 +1,4 @@
-//! PostgreSQL: the shared server, private ones, and connections to them.
+//! The shared database servers, private ones, and connections to them.
 
 use std::sync::{
     Arc,
@@ -23,6 +23,23 @@ impl Server {
         Self::at(env("PG_URI"))
     }
 
+    pub fn shared_mysql() -> Self {
+        Self::at(env("MYSQL_URI"))
+    }
+
+    pub fn is_mysql(&self) -> bool {
+        self.uri.starts_with("mysql:")
+    }
+
+    /// As the spec names it.
+    pub fn kind(&self) -> &'static str {
+        if self.is_mysql() { "mysql" } else { "postgres" }
+    }
+
+    fn command(&self) -> &'static str {
+        if self.is_mysql() { "mysql" } else { "pg" }
+    }
+
     fn at(uri: String) -> Self {
         Self { port: uri.rsplit(':').next().unwrap().parse().unwrap(), uri, folder: None }
     }
@@ -34,7 +51,11 @@ impl Server {
 
     /// For a test that would disturb the others.
     pub fn private(settings: &[&str]) -> Self {
-        Self::create("init", settings)
+        Self::shared().create("init", settings)
+    }
+
+    pub fn private_mysql(settings: &[&str]) -> Self {
+        Self::shared_mysql().create("init", settings)
     }
 
     /// PostgreSQL 14, under Patroni.
@@ -44,26 +65,32 @@ impl Server {
     }
 
     pub fn standby(&self) -> Self {
-        Self::create("standby", &[&self.port.to_string()])
+        self.create(if self.is_mysql() { "replica" } else { "standby" }, &[&self.port.to_string()])
     }
 
-    fn create(action: &str, arguments: &[&str]) -> Self {
+    /// Another of its kind.
+    fn create(&self, action: &str, arguments: &[&str]) -> Self {
         static NEXT: AtomicU16 = AtomicU16::new(0);
         let first = 21_000 + (std::process::id() % 50) as u16 * 200;
         let mut ports = std::iter::repeat_with(|| first + NEXT.fetch_add(1, Ordering::Relaxed));
         let port = ports.find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap();
         let folder = format!("{}/private-{port}-{}", env("STACK_RUN"), std::process::id());
-        stack(&[&["pg", action, &folder, &port.to_string()], arguments].concat());
-        Self { uri: format!("{}:{port}", env("PG_URI").rsplit_once(':').unwrap().0), port, folder: Some(folder) }
+        stack(&[&[self.command(), action, &folder, &port.to_string()], arguments].concat());
+        Self { uri: format!("{}:{port}", self.uri.rsplit_once(':').unwrap().0), port, folder: Some(folder) }
     }
 
     /// start, stop, crash or promote.
     pub fn control(&self, action: &str) {
-        stack(&["pg", action, self.folder.as_ref().expect("the shared server is left alone")]);
+        stack(&[self.command(), action, self.folder.as_ref().expect("the shared server is left alone")]);
     }
 
     pub fn open(&self, database: &str) -> Db {
         Db::new(&format!("{}/{database}", self.uri))
+    }
+
+    /// The database that every server has.
+    pub fn admin(&self) -> Db {
+        self.open(self.kind())
     }
 
     /// For the next start.
@@ -82,7 +109,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         if let Some(folder) = &self.folder {
-            run("tests/stack/stack", &["pg", "crash", folder], "");
+            run("tests/stack/stack", &[self.command(), "crash", folder], "");
             std::fs::remove_dir_all(folder).ok();
         }
     }
@@ -92,6 +119,7 @@ impl Drop for Server {
 pub struct Db {
     pub uri: String,
     client: Mutex<Option<Arc<Client>>>,
+    pub(super) session: mysql::Session,
 }
 
 pub fn describe(error: tokio_postgres::Error) -> String {
@@ -100,7 +128,11 @@ pub fn describe(error: tokio_postgres::Error) -> String {
 
 impl Db {
     pub fn new(uri: &str) -> Self {
-        Self { uri: uri.into(), client: Mutex::default() }
+        Self { uri: uri.into(), client: Mutex::default(), session: Default::default() }
+    }
+
+    pub fn is_mysql(&self) -> bool {
+        self.uri.starts_with("mysql:")
     }
 
     pub fn another(&self) -> Self {
@@ -119,6 +151,10 @@ impl Db {
 
     /// The first column of every row, as text.
     pub fn try_rows(&self, sql: &str) -> Result<Vec<String>, String> {
+        if self.is_mysql() {
+            let first = |mut row: Vec<Option<String>>| row.remove(0).unwrap_or("null".into());
+            return Ok(self.session.rows(&self.uri, sql)?.into_iter().map(first).collect());
+        }
         let messages = block(self.client()?.simple_query(sql)).map_err(describe)?;
         let first = |message: &SimpleQueryMessage| match message {
             SimpleQueryMessage::Row(row) => Some(row.get(0).unwrap_or("null").to_owned()),
@@ -152,6 +188,9 @@ impl Db {
     /// Loads a folder of `examples/`.
     pub fn load(&self, workload: &str, size: u64) {
         let variable = if workload == "catalog" { "products" } else { workload };
+        if self.is_mysql() {
+            return self.load_into_mysql(workload, variable, size);
+        }
         let files = ["schema", "data", "expected"].map(|file| format!("\\i examples/{workload}/{file}.sql\n"));
         self.psql(&format!("\\set {variable} {size}\n{}", files.concat()));
     }

@@ -4,6 +4,7 @@ pub mod aws;
 pub mod catalog;
 mod database;
 pub mod kafka;
+mod mysql;
 mod outage;
 mod pods;
 mod proxy;

@@ -60,9 +60,9 @@ impl Rig {
         let object = serde_json::from_value(json!({"metadata": {"name": namespace, "labels": labels}})).unwrap();
         block(Api::<Namespace>::all(KUBE.clone()).create(&Default::default(), &object)).unwrap();
         let database = namespace.replace('-', "_");
-        server.open("postgres").run(&format!("create database {database}"));
+        server.admin().run(&format!("create database {database}"));
         let spec = json!({
-            "source": {"postgres": {"uri": {"secret": "db", "key": "uri"}}},
+            "source": {server.kind(): {"uri": {"secret": "db", "key": "uri"}}},
             "kafka": {"bootstrapServers": env("KAFKA_BOOTSTRAP"), "partitions": 4},
             "connect": {"url": env("CONNECT_URL")},
             "search": {"url": env("SEARCH_URL")},
@@ -91,7 +91,8 @@ impl Rig {
 
     pub fn workload(mut self, workload: &str, size: u64) -> Self {
         self.db.load(workload, size);
-        let mut text = std::fs::read_to_string(format!("examples/{workload}/pipeline.yaml")).unwrap();
+        let read = |folder: &str| std::fs::read_to_string(format!("examples/{workload}/{folder}/pipeline.yaml"));
+        let mut text = read(self.server.kind()).or_else(|_| read(".")).unwrap();
         // The Elasticsearch build of the stack lacks the module with that type.
         if search::is_elasticsearch() {
             text = text.replace("scaled_float, scaling_factor: 100", "double");
@@ -100,6 +101,9 @@ impl Rig {
         self.spec["tables"] = given["tables"].clone();
         self.spec["index"]["mappings"] = given["index"]["mappings"].clone();
         self.spec["verification"] = given["verification"].clone();
+        if self.db.is_mysql() {
+            self.grant();
+        }
         self
     }
 
@@ -107,11 +111,15 @@ impl Rig {
         Self::new().workload("catalog", products)
     }
 
-    /// Gives every table of `schema` REPLICA IDENTITY FULL.
+    /// In PostgreSQL every table gets REPLICA IDENTITY FULL, and in MySQL the pipeline gets a user of its own.
     pub fn schema(mut self, schema: &str, tables: &str, expected: &str) -> Self {
         self.db.run(schema);
-        self.db.full_identities();
         (self.spec["tables"], self.expected) = (yaml(tables), expected.into());
+        if self.db.is_mysql() {
+            self.grant()
+        } else {
+            self.db.full_identities()
+        }
         self
     }
 
@@ -138,7 +146,8 @@ impl Rig {
 
     pub fn unprivileged_uri(&self, db: &Db) -> String {
         let (_, address) = db.uri.split_once('@').unwrap();
-        format!("postgresql://{}:unprivileged@{address}", self.database)
+        let (scheme, _) = db.uri.split_once(':').unwrap();
+        format!("{scheme}://{}:unprivileged@{address}", self.database)
     }
 
     /// Another database on the same server, with the schema and the owner of `items`.
@@ -169,9 +178,12 @@ impl Rig {
     /// Reads documents on a standby of the private server.
     pub fn with_replica(mut self) -> Self {
         let standby = self.server.standby();
-        self.secret("db", json!({"replicaUri": format!("{}/{}", standby.uri, self.database)}));
+        let replica = standby.open(&self.database);
+        let uri = if replica.is_mysql() { self.unprivileged_uri(&replica) } else { replica.uri };
+        self.secret("db", json!({"replicaUri": uri}));
+        let source = json!({standby.kind(): {"replicaUri": {"secret": "db", "key": "replicaUri"}}});
         self.standby = Some(standby);
-        self.with(json!({"source": {"postgres": {"replicaUri": {"secret": "db", "key": "replicaUri"}}}}))
+        self.with(json!({"source": source}))
     }
 
     /// Puts a proxy in front of `search` or `connect`.
@@ -387,9 +399,12 @@ impl Rig {
             .collect()
     }
 
-    /// Slots and publications in its database.
+    /// Slots and publications in its database, or its own schema in MySQL.
     pub fn published(&self) -> i64 {
-        self.db.published()
+        if !self.db.is_mysql() {
+            return self.db.published();
+        }
+        self.db.run(&format!("show databases like '{}'", self.names().in_database())).len() as i64
     }
 
     pub fn delete(&self) {
@@ -405,7 +420,7 @@ impl Rig {
         connect("GET", &format!("/connectors/{}/config", self.names().connector()), "").0 == 200
     }
 
-    /// Waits until the pipeline is gone, and checks that it has left nothing in PostgreSQL, Kafka Connect or Kafka.
+    /// Waits until the pipeline is gone, and checks that it has left nothing in the database, Kafka Connect or Kafka.
     #[track_caller]
     pub fn ends_clean(&self) {
         self.wait_until_gone();
@@ -463,10 +478,11 @@ impl Drop for Rig {
             // A connector that is left would retry without end, and slow the other tests.
             http("DELETE", &format!("{}/connectors/{}", env("CONNECT_URL"), self.names().connector()), "");
         }
-        let server = self.server.open("postgres");
-        server.try_rows(&format!("drop database {} with (force)", self.database)).ok();
-        server.try_rows(&format!("drop database if exists {}_other with (force)", self.database)).ok();
-        server.try_rows(&format!("drop role if exists {}", self.database)).ok();
+        let (server, name) = (self.server.admin(), &self.database);
+        let force = if server.is_mysql() { "" } else { "with (force)" };
+        server.try_rows(&format!("drop database {name} {force}")).ok();
+        server.try_rows(&format!("drop database if exists {name}_other {force}")).ok();
+        server.try_rows(&format!("drop user if exists {name}")).ok();
         // The empty namespace stays until `make down`: deleting one keeps the API server busy for seconds.
     }
 }

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{database::describe, *};
+use crate::mysql_scenarios::canonical;
 
 thread_local! {
     static VARIABLE: Cell<&'static str> = const { Cell::new("SEARCH_URL") };
@@ -85,6 +86,13 @@ pub fn writes(index: &str) -> i64 {
 
 /// Calls `each` with bulk bodies of 2,000 documents from a view with `id`, `document` and perhaps `routing`.
 pub fn bulk_bodies(db: &Db, view: &str, mut each: impl FnMut(String)) {
+    if db.is_mysql() {
+        let documents = db.documents(&format!("select * from {view}")).unwrap();
+        let line = |(id, (_, document)): (String, (Option<String>, String))| {
+            format!("{}\n{document}\n", json!({"index": {"_id": id}}))
+        };
+        return Vec::from_iter(documents.into_iter().map(line)).chunks(2000).for_each(|lines| each(lines.concat()));
+    }
     let action = "json_strip_nulls(json_build_object('index', json_build_object('_id', id, 'routing', routing)))";
     db.run(&format!(
         "begin; declare lines cursor for select line from (select null::text as routing) unless_given, \
@@ -129,11 +137,7 @@ struct Hit {
     source: Box<RawValue>,
 }
 
-/// Compares all that a search finds with a query that gives `id`, `document` and perhaps `routing`. Gives the number
-/// of documents.
-pub fn compare(index: &str, db: &Db, expected: &str) -> Result<i64, String> {
-    db.try_rows("create temp table if not exists indexed (id text, routing text, hash text); truncate indexed")?;
-    let (client, mut count) = (db.client()?, 0);
+fn each_page(index: &str, mut each: impl FnMut(Vec<Hit>) -> Result<(), String>) -> Result<(), String> {
     let scroll = |size| send("POST", &format!("{index}/_search?scroll=2m"), json!({"size": size, "sort": ["_doc"]}));
     let mut answer = scroll(5000);
     if answer.1.contains("max_result_window") {
@@ -143,15 +147,48 @@ pub fn compare(index: &str, db: &Db, expected: &str) -> Result<i64, String> {
         let page: Page = serde_json::from_str(&answer.1).map_err(|_| answer.1.chars().take(300).collect::<String>())?;
         if page.hits.hits.is_empty() {
             send("DELETE", "_search/scroll", json!({"scroll_id": page.scroll}));
-            break;
+            return Ok(());
         }
-        let (ids, sources): (Vec<_>, Vec<_>) = page.hits.hits.iter().map(|hit| (&hit.id, hit.source.get())).unzip();
-        let routes: Vec<_> = page.hits.hits.iter().map(|hit| &hit.routing).collect();
+        each(page.hits.hits)?;
+        answer = send("POST", "_search/scroll", json!({"scroll": "2m", "scroll_id": page.scroll}));
+    }
+}
+
+/// Compares all that a search finds with a query that gives `id`, `document` and perhaps `routing`. Gives the number
+/// of documents.
+pub fn compare(index: &str, db: &Db, expected: &str) -> Result<i64, String> {
+    match db.is_mysql() {
+        true => compare_with(index, &db.documents(expected)?),
+        false => compare_in_postgres(index, db, expected),
+    }
+}
+
+pub fn compare_with(index: &str, wanted: &mysql::Documents) -> Result<i64, String> {
+    let mut found = mysql::Documents::new();
+    each_page(index, |hits| {
+        for hit in hits {
+            let twin = found.insert(hit.id.clone(), (hit.routing, canonical(hit.source.get())));
+            twin.map_or(Ok(()), |_| Err(format!("document {} is in two shards", hit.id)))?;
+        }
+        Ok(())
+    })?;
+    match wanted.keys().chain(found.keys()).find(|id| wanted.get(*id) != found.get(*id)) {
+        None => Ok(found.len() as i64),
+        Some(id) => Err(format!("document {id} differs\nwanted {:?}\nfound  {:?}", wanted.get(id), found.get(id))),
+    }
+}
+
+fn compare_in_postgres(index: &str, db: &Db, expected: &str) -> Result<i64, String> {
+    db.try_rows("create temp table if not exists indexed (id text, routing text, hash text); truncate indexed")?;
+    let (client, mut count) = (db.client()?, 0);
+    each_page(index, |hits| {
+        let (ids, sources): (Vec<_>, Vec<_>) = hits.iter().map(|hit| (&hit.id, hit.source.get())).unzip();
+        let routes: Vec<_> = hits.iter().map(|hit| &hit.routing).collect();
         let insert = "insert into indexed select id, routing, md5(source::jsonb::text) \
             from unnest($1::text[], $2::text[], $3::text[]) t (id, routing, source)";
         count += block(client.execute(insert, &[&ids, &routes, &sources])).map_err(describe)? as i64;
-        answer = send("POST", "_search/scroll", json!({"scroll": "2m", "scroll_id": page.scroll}));
-    }
+        Ok(())
+    })?;
     let differing = db.try_rows(&format!(
         "select id from indexed full join (select wanted.* from (select null::text as routing) unless_given, \
          lateral (select id, routing, md5(document::text) as hash from ({expected}) e) wanted) e using (id) \

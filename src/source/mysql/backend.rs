@@ -1,0 +1,134 @@
+//! MySQL as a `Backend`: reading, and `changedAt`.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use async_trait::async_trait;
+
+use super::{
+    clocks,
+    connection::{Connection, Pool},
+    dialect::MySqlDialect,
+    expression, ranges,
+    reading::Reading,
+    replica::Replica,
+    ticket,
+    uri::Uri,
+};
+use crate::{
+    api::Reason,
+    document::{
+        key::{Key, KeyRange},
+        plan::{Clock, Plan},
+    },
+    fault::{Fault, Result},
+    source::{
+        backend::{Backend, Clocks, Inspection, Reads, Scan, Vigilance},
+        expression::Expression,
+        planner::Draft,
+        snapshot::Snapshot,
+        ticket::{Ticket, Transaction},
+        ticks::Ticks,
+    },
+    verify::tally::Count,
+};
+
+pub struct MySql {
+    pub(super) primary: Pool,
+    pub(super) replica: Option<Replica>,
+    /// By revision: its spec as it last planned, with the digest of all that this rested on.
+    pub(super) drafts: tokio::sync::Mutex<BTreeMap<String, (String, Draft)>>,
+}
+
+impl MySql {
+    pub fn new(uri: &Uri, replica: Option<&Uri>, connections: usize, application: &str) -> Self {
+        let pool = |uri| Pool::new(uri, connections, application);
+        Self { primary: pool(uri), replica: replica.map(pool).map(Replica::new), drafts: Default::default() }
+    }
+}
+
+impl Backend for MySql {
+    fn inspection(&self) -> &dyn Inspection {
+        &self.primary
+    }
+}
+
+/// Events say all that they seem to, and the log has every migration.
+impl Vigilance for MySql {}
+
+async fn snapshot_on(connection: Connection, plan: &Plan, limit: Duration) -> Result<Snapshot> {
+    Ok(Snapshot::new(&MySqlDialect, Box::new(Reading::begin(connection, plan, limit).await?), limit))
+}
+
+#[async_trait]
+impl Reads for MySql {
+    async fn ticket(&self, schema: &str, transactions: &[Transaction]) -> Result<Ticket> {
+        ticket::take(&self.primary, schema, transactions).await
+    }
+
+    async fn snapshot(&self, plan: &Plan, limit: Duration) -> Result<Snapshot> {
+        snapshot_on(self.primary.get().await?, plan, limit).await
+    }
+
+    fn has_replica(&self) -> bool {
+        self.replica.is_some()
+    }
+
+    async fn replica_snapshot(
+        &self,
+        plan: &Plan,
+        limit: Duration,
+        schema: &str,
+        ticket: &Ticket,
+        patience: Duration,
+    ) -> Result<Snapshot> {
+        let replica = self.replica.as_ref().expect("the reader has asked");
+        snapshot_on(replica.applied(schema, ticket, patience).await?, plan, limit).await
+    }
+
+    async fn scan(&self, _: &Plan, scan: Scan<'_>) -> Result<Vec<Key>> {
+        ranges::scan(&self.primary, scan).await
+    }
+
+    async fn ids_where(&self, plan: &Plan, range: &KeyRange, condition: &Expression) -> Result<Vec<Key>> {
+        ranges::ids_where(&self.primary, plan, range, condition).await
+    }
+
+    async fn without_own_id(&self, plan: &Plan, range: &KeyRange) -> Result<Count> {
+        ranges::without_own_id(&self.primary, plan, range).await
+    }
+
+    async fn count(&self, _: &str, statement: &str) -> Result<i64> {
+        let refuse = |problem| Fault::new(Reason::InvalidExpression, format!("Its sql {problem}."));
+        let query = expression::parse(&format!("({}\n)", statement.trim().trim_end_matches(';'))).map_err(refuse)?;
+        let answer = self.primary.ask(&ranges::read_only(&format!("select cast({} as signed)", query.sql))).await?;
+        Ok(answer.texts().filter_map(|[count]| count.parse::<i64>().ok()).sum())
+    }
+}
+
+#[async_trait]
+impl Clocks for MySql {
+    async fn create_clocks(&self, schema: &str) -> Result<()> {
+        clocks::create(&self.primary, schema).await
+    }
+
+    async fn drop_clocks(&self, schema: &str) -> Result<()> {
+        ticket::drop_tables(&self.primary, schema, &[clocks::TABLE]).await
+    }
+
+    /// The one table is all that they need.
+    async fn register_clocks(&self, _: &Plan, _: &str) -> Result<()> {
+        Ok(())
+    }
+
+    async fn record_ticks(&self, _: &Plan, schema: &str, clock: &Clock, ticks: &Ticks) -> Result<Vec<Key>> {
+        clocks::record(&self.primary, schema, clock, ticks).await
+    }
+
+    async fn align_clock(&self, _: &Plan, schema: &str, clock: &Clock, range: &KeyRange, seed: bool) -> Result<()> {
+        clocks::align(&self.primary, schema, clock, range, seed).await
+    }
+
+    async fn estimated_clocks(&self, schema: &str) -> Result<i64> {
+        clocks::estimated(&self.primary, schema).await
+    }
+}

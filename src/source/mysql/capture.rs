@@ -1,0 +1,258 @@
+//! MySQL for the operator: a look at it, and the tables for tickets and markers.
+
+use async_trait::async_trait;
+
+use super::{
+    backend::MySql,
+    catalog::{self, Table},
+    clocks, debezium,
+    dialect::MySqlDialect,
+    fitness,
+    server::Server,
+    ticket::{self, Counter, MARKER_TABLE},
+};
+use crate::{
+    api::{Entry, IndexPipeline, Names, Reason, Spec, digest},
+    document::{plan::Plan, types::ValueForm},
+    fault::{Fault, Result},
+    protocol::{fingerprint::Subject, source_id::SourceId},
+    source::{
+        backend::{Capture, Inspection, Slots},
+        connector::Login,
+        look::{Closure, Fit, Inquiry, Planned, SourceLook, TableLook, TimedLog, Watched},
+        planner::Draft,
+        replan,
+        ticket::Ticket,
+    },
+};
+
+impl MySql {
+    /// Before the row is made, it is that of the server on which it will be.
+    fn id(&self, server: &Server, counter: Option<&Counter>) -> SourceId {
+        ticket::source_id(counter.map_or(server.uuid(), |counter| &counter.origin), &self.primary.uri.database)
+    }
+
+    pub(super) fn login(&self, spec: &Spec) -> Result<Login> {
+        let uri = self.primary.uri.clone();
+        if uri.ca.is_some() && !spec.connect.is_managed() && !spec.connect.sets(debezium::OWN_TRUST) {
+            let message = format!(
+                "Debezium takes MySQL's authority only as a file on its workers. Name a Java key store in connect.config, as {} \
+                 with its password, or remove connect from the spec, and the operator runs a worker.",
+                debezium::OWN_TRUST
+            );
+            return Err(Fault::new(Reason::InvalidCertificate, message));
+        }
+        Ok(Login {
+            host: uri.host,
+            port: uri.port,
+            database: uri.database,
+            user: uri.user,
+            password: uri.password.unwrap_or_default(),
+            credentials: String::new(),
+            ssl_mode: uri.ssl_mode,
+            ca: uri.ca,
+        })
+    }
+
+    async fn audit(&self, inquiry: &Inquiry<'_>, server: &Server, look: &mut SourceLook) -> Result<()> {
+        let schema = inquiry.names.in_database();
+        let plans = || inquiry.revisions.iter().map(|revision| revision.plan);
+        if plans().any(|plan| !plan.clocks.is_empty()) {
+            look.has_clocks = clocks::exist(&self.primary, &schema).await?;
+        }
+        let names = plans().flat_map(|plan| &plan.tables).map(|used| used.name.clone()).collect();
+        let tables = catalog::with_cascade_sources(&self.primary, names).await?;
+        for table in &tables {
+            let found =
+                TableLook { is_safe_to_publish: true, has_full_identity: true, estimated_rows: table.estimated_rows };
+            look.tables.insert(table.outline.name.clone(), found);
+        }
+        let mut drafts = self.drafts.lock().await;
+        drafts.retain(|id, _| inquiry.revisions.iter().any(|revision| revision.id == id));
+        for revision in &inquiry.revisions {
+            let entries = entries(revision, &schema, &tables);
+            let described: Vec<_> = tables.iter().map(|table| (&table.outline, &table.details, &table.rules)).collect();
+            let inputs = digest(&(described, &entries), 32);
+            let mut fit = Fit { fingerprints: fingerprints(revision.plan, &tables), ..Fit::default() };
+            // A refusal can rest on a table that is not among the inputs.
+            if drafts.get(revision.id).is_none_or(|(known, draft)| *known != inputs || !draft.problems.is_empty()) {
+                match self.primary.draft(&entries, Some(&schema), revision.plan.value_form).await {
+                    Ok(draft) => drop(drafts.insert(revision.id.into(), (inputs, draft))),
+                    Err(fault) => fit.unchecked = Some(fault),
+                }
+            }
+            let problems = [
+                fitness::table_problems(revision.plan, &tables),
+                fitness::log_problems(server, revision.plan, &schema),
+            ];
+            fit.problem = Fault::summary(&problems.concat());
+            if fit.problem.is_none() && fit.unchecked.is_none() {
+                hold_against(&mut fit, revision.plan, &drafts[revision.id].1, &tables);
+            }
+            look.fits.insert(revision.id.into(), fit);
+        }
+        Ok(())
+    }
+}
+
+fn outlines(tables: &[Table]) -> Vec<crate::source::schema::Table> {
+    tables.iter().map(|table| table.outline.clone()).collect()
+}
+
+fn entries(revision: &Watched, schema: &str, tables: &[Table]) -> Vec<Entry> {
+    let mut entries =
+        revision.entries.map_or_else(|| replan::entries(&MySqlDialect, revision.plan, schema), <[Entry]>::to_vec);
+    replan::drop_lost_initials(&mut entries, revision.plan, &outlines(tables));
+    entries
+}
+
+/// Indexers find migrations in the log. These are for one that was kept out of it.
+fn fingerprints(plan: &Plan, tables: &[Table]) -> Vec<(Subject, String)> {
+    let mut fingerprints = Vec::new();
+    for used in plan.read_tables() {
+        let Some(table) = catalog::find(tables, &used.name) else { continue };
+        let column = |name: &String| (table.outline.column(name).map(|column| &column.ty), table.details.get(name));
+        let columns: Vec<_> = used.columns.keys().map(column).collect();
+        fingerprints.push((Subject::ColumnDefinitions(used.name.to_string()), digest(&columns, 12)));
+    }
+    fingerprints
+}
+
+fn hold_against(fit: &mut Fit, stored: &Plan, draft: &Draft, tables: &[Table]) {
+    // All that decides which documents an event leads to.
+    let reading = |plan: &Plan| {
+        let tables = plan.tables.iter().map(|used| {
+            let keys: Vec<_> = used.identity.iter().map(|name| used.columns.get(name)).collect();
+            (&used.name, (keys, &used.blurred))
+        });
+        let mut tables: Vec<_> = tables.collect();
+        tables.sort_by_key(|(name, _)| *name);
+        digest(&(&plan.cascades, tables), 32)
+    };
+    match replan::reconcile(&MySqlDialect, stored, draft, &outlines(tables)) {
+        Ok(plan) => {
+            fit.outdates_indexers = reading(stored) != reading(&plan);
+            fit.fingerprints.push((Subject::Cascades, digest(&plan.cascades, 12)));
+            fit.replanned = Some((plan, fitness::warnings(draft, tables)));
+        }
+        Err(problem) => fit.problem = Some(problem),
+    }
+}
+
+#[async_trait]
+impl Capture for MySql {
+    async fn look(&self, inquiry: Inquiry<'_>) -> Result<SourceLook> {
+        let (server, schema) = (Server::read(&self.primary).await?, inquiry.names.in_database());
+        let problems = if inquiry.is_deleting { server.problems_for_deletion() } else { server.problems() };
+        if let Some(fault) = Fault::summary(&problems) {
+            // The URI's name may lead to the new primary by the next look.
+            self.primary.close_idle();
+            return Err(fault);
+        }
+        let counter = match ticket::read(&self.primary, &schema).await {
+            Err(fault) if fault.reason == Reason::PermissionDenied => {
+                return Err(fitness::own_schema_problem(&self.primary, &server, &schema).await?.unwrap_or(fault));
+            }
+            counter => counter?,
+        };
+        let open = counter.as_ref().filter(|counter| counter.is_open);
+        let closure = Closure {
+            cause: if counter.is_some() {
+                "MySQL restarted or failed over"
+            } else {
+                "the pipeline's own schema was dropped"
+            }
+            .into(),
+            last_marker: counter.as_ref().and_then(|counter| counter.last_marker),
+        };
+        let log = TimedLog {
+            retention: server.retention(),
+            closure: open.is_none().then_some(closure),
+            warnings: server.warnings(),
+        };
+        let mut look = SourceLook {
+            id: self.id(&server, counter.as_ref()),
+            // Once it is opened, that will be above all that the operator knows of.
+            next_version: open.map_or(u64::MAX, |counter| counter.version + 1),
+            first_version: open.map_or(0, |counter| counter.first_version),
+            timed_log: Some(log),
+            has_failover_slots: false,
+            keeps_unlimited_wal: false,
+            slot: None,
+            publication: None,
+            tables: Default::default(),
+            has_clocks: false,
+            fits: Default::default(),
+            login: self.login(inquiry.spec),
+        };
+        if !inquiry.revisions.is_empty() && !inquiry.is_deleting {
+            self.audit(&inquiry, &server, &mut look).await?;
+        }
+        Ok(look)
+    }
+
+    async fn admit(&self, pipeline: &IndexPipeline, form: ValueForm) -> Result<Planned> {
+        let (server, schema) = (Server::read(&self.primary).await?, pipeline.names().in_database());
+        let draft = self.primary.draft(&pipeline.spec.tables, Some(&schema), form).await?;
+        let (unfit, tables) = self.examine(&server, pipeline, &draft.plan, false).await?;
+        if let Some(fault) = Fault::summary(&[draft.problems.clone(), unfit].concat()) {
+            return Err(fault);
+        }
+        let source = self.id(&server, ticket::read(&self.primary, &schema).await?.as_ref());
+        Ok(Planned { warnings: fitness::warnings(&draft, &tables), plan: draft.plan, source })
+    }
+
+    async fn mark(&self, names: &Names, content: &str) -> Result<Ticket> {
+        ticket::mark(&self.primary, &names.in_database(), content).await
+    }
+
+    /// A transaction enters the log when it commits, whenever it began.
+    async fn open_before(&self, _: u64) -> Result<i64> {
+        Ok(0)
+    }
+
+    async fn open_tickets(&self, schema: &str, above: u64) -> Result<()> {
+        ticket::open(&self.primary, schema, above).await
+    }
+
+    async fn release(&self, pipeline: &IndexPipeline) -> Result<()> {
+        ticket::drop_tables(&self.primary, &pipeline.names().in_database(), &["ticket", MARKER_TABLE]).await
+    }
+
+    /// On the same server, the tables are by now the new database's.
+    async fn leave(&self, pipeline: &IndexPipeline, former: &SourceId) -> Result<()> {
+        match ticket::read(&self.primary, &pipeline.names().in_database()).await? {
+            Some(counter) if ticket::source_id(&counter.origin, &counter.database).is(former) => {
+                self.release(pipeline).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn slots(&self) -> Option<&dyn Slots> {
+        None
+    }
+}
+
+impl MySql {
+    /// What keeps a new plan from running, and its tables.
+    pub(super) async fn examine(
+        &self,
+        server: &Server,
+        pipeline: &IndexPipeline,
+        plan: &Plan,
+        schema_only: bool,
+    ) -> Result<(Vec<Fault>, Vec<Table>)> {
+        let schema = pipeline.names().in_database();
+        let tables =
+            catalog::tables(&self.primary, &plan.tables.iter().map(|used| used.name.clone()).collect()).await?;
+        let mut problems = fitness::table_problems(plan, &tables);
+        if !schema_only {
+            problems.extend(fitness::log_problems(server, plan, &schema));
+            problems.extend(fitness::definition_problems(&self.primary, server, plan).await?);
+            problems.extend(fitness::own_schema_problem(&self.primary, server, &schema).await?);
+            problems.extend(self.login(&pipeline.spec).err());
+        }
+        Ok((problems, tables))
+    }
+}

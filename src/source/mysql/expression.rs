@@ -1,0 +1,165 @@
+//! Makes sure that a user's SQL is one expression, and that its value cannot change while the row does not.
+
+use super::{
+    functions,
+    tokens::{self, is_among},
+};
+use crate::source::expression::{Expression, NOT_ONE, UNCLOSED};
+
+/// They need no parentheses.
+const OF_THE_MOMENT: &str = "current_date current_time current_timestamp current_user localtime localtimestamp \
+    utc_date utc_time utc_timestamp";
+
+/// With balanced parentheses and no comma or semicolon outside them, text cannot leave the parentheses around it.
+pub fn parse(text: &str) -> Result<Expression, String> {
+    let (mut sql, mut depth, mut end) = (String::new(), 0_u32, 0);
+    for (at, token) in tokens::split(text).ok_or(UNCLOSED)? {
+        match token {
+            "(" => depth += 1,
+            ")" => depth = depth.checked_sub(1).ok_or(NOT_ONE)?,
+            ";" | "\0" => return Err(NOT_ONE.into()),
+            "," if depth == 0 => return Err(NOT_ONE.into()),
+            "?" => return Err("has a parameter, ?; write the value in its place".into()),
+            _ => {}
+        }
+        // Two dashes would begin a comment once a space follows them.
+        if at > end || (token == "-" && sql.ends_with('-')) {
+            sql.push(' ');
+        }
+        sql.push_str(token);
+        end = at + token.len();
+    }
+    match sql.trim() {
+        "" => Err("is empty; write an expression, or remove the key".into()),
+        _ if depth > 0 => Err(NOT_ONE.into()),
+        sql => Ok(Expression { sql: format!("({sql})"), literals: Vec::new(), has_escaped_letters: false }),
+    }
+}
+
+/// Completes a sentence about a checked expression.
+pub fn objection(sql: &str) -> Option<String> {
+    let stale = |what: &str, fix: &str| Some(format!("{what}, so it would go stale unseen; {fix}"));
+    let use_a_column = "store the value in a column, or use retention for an age limit";
+    let words = tokens::words(sql);
+    let word = |at: usize| words.get(at).map_or("", String::as_str);
+    for (at, token) in words.iter().enumerate().skip(1) {
+        let (is_qualified, is_called) = (word(at - 1) == ".", word(at + 1) == "(" && tokens::name(token).is_some());
+        let is_the_time = token == "unix_timestamp" && is_called && word(at + 2) == ")";
+        if token == "@" || is_the_time || (!is_qualified && is_among(token, OF_THE_MOMENT)) {
+            return stale("reads the clock or the session", use_a_column);
+        }
+        if is_called && (is_qualified || !functions::is_allowed(token)) {
+            let what =
+                format!("calls {token}(), which is no function of MySQL's that is known to read only its arguments");
+            return stale(&what, use_a_column);
+        }
+    }
+    match reach(&words) {
+        Reach::Row => None,
+        Reach::Table => stale(
+            "has a subquery that reads a table",
+            "add that table as an entry, with hidden: true, and read it as entry.field",
+        ),
+        Reach::Window => {
+            stale("has a window function, which reads other rows", "use aggregates, or orderBy with limit")
+        }
+    }
+}
+
+enum Reach {
+    Row,
+    Window,
+    Table,
+}
+
+/// Where we are within one pair of parentheses.
+#[derive(Clone, Copy, PartialEq)]
+enum Clause {
+    /// No query, so FROM is that of `extract` or `trim`.
+    None,
+    From,
+    Other,
+}
+
+/// A subquery may read `json_table` and other subqueries.
+fn reach(words: &[String]) -> Reach {
+    let (mut outer, mut clause, mut wants_a_table) = (Vec::new(), Clause::None, false);
+    for word in words.iter().map(String::as_str) {
+        if word == "table" || (wants_a_table && !is_among(word, "json_table lateral dual select (")) {
+            return Reach::Table;
+        }
+        match word {
+            "(" => outer.push(std::mem::replace(&mut clause, if wants_a_table { Clause::From } else { Clause::None })),
+            ")" => clause = outer.pop().unwrap_or(Clause::None),
+            "select" => clause = Clause::Other,
+            "from" if clause != Clause::None => clause = Clause::From,
+            "where" | "group" | "having" | "order" | "limit" if clause == Clause::From => clause = Clause::Other,
+            "over" if clause == Clause::None && outer.iter().all(|clause| *clause == Clause::None) => {
+                return Reach::Window;
+            }
+            _ => {}
+        }
+        wants_a_table =
+            clause == Clause::From && (is_among(word, "from join straight_join ,") || (word == "(" && wants_a_table));
+    }
+    Reach::Row
+}
+
+/// The names in it that may be columns, in lower case.
+pub fn names(sql: &str) -> Vec<String> {
+    let words = tokens::words(sql);
+    let is_a_value = |at: &usize| words.get(at + 1).is_none_or(|next| next != "(" && next != ".");
+    (0..words.len()).filter(is_a_value).filter_map(|at| tokens::name(&words[at])).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_cannot_leave_its_parentheses() {
+        for text in ["a, b", "1) or (1", "1; do 1", "(a", r"'a\'", "`a", "a /* b", "?", "", "# a", "\"a\\\" ) \"b\""] {
+            assert!(parse(text).is_err(), "{text}");
+        }
+        assert_eq!(parse("a --/**/1 /*! ) */ + `;)` # )\n + ');\\''").unwrap().sql, "(a - - 1 + `;)` + ');\\'')");
+    }
+
+    #[test]
+    fn what_is_accepted_reads_the_same_again() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let pieces = ["'", "\"", "`", "\\", "é", "(", ")", "/", "*", "-", " ", "#", "\n", "1", ","];
+        for _ in 0..50_000 {
+            let text: String = (0..random.usize(..9)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            if let Ok(expression) = parse(&text) {
+                assert_eq!(parse(&expression.sql).unwrap().sql, format!("({})", expression.sql), "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn only_what_follows_from_the_row_is_accepted() {
+        for (text, refusal) in [
+            ("concat_ws(' ', `now`, t.current_date, 'rand()', extract(year from d), unix_timestamp(d))", None),
+            (
+                "(select max(n) from (select n from json_table(a, '$[*]' columns (n int path '$', m int path '$')) j order by 1, n) s)",
+                None,
+            ),
+            ("NOW ()", Some("now()")),
+            ("d < current_date", Some("clock")),
+            ("unix_timestamp()", Some("clock")),
+            ("@a + @@b", Some("session")),
+            ("shop.abs(a)", Some("abs()")),
+            ("`abs`(a)", Some("`abs`()")),
+            ("sum(a) over ()", Some("window")),
+            ("(select 1 from t)", Some("reads a table")),
+            ("a in (table t)", Some("reads a table")),
+            ("(select 1 from (select 1) a, (t))", Some("reads a table")),
+            ("(select 1 from (select 1) a left join (select 2) b on true, t)", Some("reads a table")),
+            ("(select (select 1 from t) from dual)", Some("reads a table")),
+        ] {
+            let found = objection(&parse(text).unwrap().sql);
+            assert_eq!(found.is_some(), refusal.is_some(), "{text}: {found:?}");
+            assert!(found.unwrap_or_default().contains(refusal.unwrap_or_default()), "{text}");
+        }
+    }
+}

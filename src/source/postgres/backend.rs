@@ -1,0 +1,169 @@
+//! PostgreSQL as a `Backend`: reading, and `changedAt`.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use async_trait::async_trait;
+
+use super::{
+    clock_writes, clocks, connection::Connection, database::Database, dialect::PostgresDialect,
+    failing_joins::FailingJoins, hindsight, partitions::SeenPartitions, ranges, reading::Reading, replica, ticket,
+    uri::Uri, watch::Watch,
+};
+use crate::{
+    document::{
+        key::{Key, KeyRange},
+        plan::{Clock, Plan, TableName},
+    },
+    fault::Result,
+    source::{
+        affected::Trust,
+        backend::{Backend, Clocks, Doubts, Inspection, Reads, Scan, Vigilance},
+        expression::Expression,
+        snapshot::Snapshot,
+        ticket::{Ticket, Transaction},
+        ticks::Ticks,
+    },
+    verify::tally::Count,
+};
+
+pub struct Postgres {
+    pub(super) uri: Uri,
+    pub(super) primary: Database,
+    pub(super) replica: Option<Database>,
+    /// By revision.
+    pub(super) watches: tokio::sync::Mutex<BTreeMap<String, Watch>>,
+    partitions: SeenPartitions,
+    failing_joins: FailingJoins,
+}
+
+impl Postgres {
+    pub fn new(uri: &Uri, replica: Option<&Uri>, connections: usize, application: &str) -> Result<Self> {
+        Ok(Self {
+            uri: uri.clone(),
+            primary: Database::new(uri, connections, application)?,
+            replica: replica.map(|uri| Database::new(uri, connections, application)).transpose()?,
+            watches: Default::default(),
+            partitions: SeenPartitions::default(),
+            failing_joins: FailingJoins::default(),
+        })
+    }
+
+    async fn snapshot_on(&self, client: Connection, plan: &Plan, limit: Duration) -> Result<Snapshot> {
+        let reading = Reading::begin(&self.primary, client, plan, limit, self.failing_joins.guards(plan)).await?;
+        self.partitions.note(&reading.partitions);
+        Ok(Snapshot::new(&PostgresDialect, Box::new(reading), limit))
+    }
+}
+
+impl Backend for Postgres {
+    fn inspection(&self) -> &dyn Inspection {
+        &self.primary
+    }
+}
+
+#[async_trait]
+impl Reads for Postgres {
+    async fn ticket(&self, _: &str, transactions: &[Transaction]) -> Result<Ticket> {
+        let ids: Vec<_> = transactions.iter().filter_map(Transaction::id).collect();
+        ticket::take(&self.primary, &ids).await
+    }
+
+    async fn snapshot(&self, plan: &Plan, limit: Duration) -> Result<Snapshot> {
+        self.snapshot_on(self.primary.client().await?, plan, limit).await
+    }
+
+    fn has_replica(&self) -> bool {
+        self.replica.is_some()
+    }
+
+    async fn replica_snapshot(
+        &self,
+        plan: &Plan,
+        limit: Duration,
+        _: &str,
+        ticket: &Ticket,
+        patience: Duration,
+    ) -> Result<Snapshot> {
+        let replica = self.replica.as_ref().expect("the reader has asked");
+        self.snapshot_on(replica::replayed(&self.primary, replica, ticket, patience).await?, plan, limit).await
+    }
+
+    async fn scan(&self, plan: &Plan, scan: Scan<'_>) -> Result<Vec<Key>> {
+        ranges::scan(&self.primary, &plan.search_path, scan).await
+    }
+
+    async fn ids_where(&self, plan: &Plan, range: &KeyRange, condition: &Expression) -> Result<Vec<Key>> {
+        ranges::ids_where(&self.primary, plan, range, condition).await
+    }
+
+    async fn without_own_id(&self, plan: &Plan, range: &KeyRange) -> Result<Count> {
+        ranges::without_own_id(&self.primary, plan, range).await
+    }
+
+    async fn count(&self, search_path: &str, statement: &str) -> Result<i64> {
+        self.primary.count(search_path, statement).await
+    }
+}
+
+#[async_trait]
+impl Vigilance for Postgres {
+    async fn doubts(&self, plan: &Plan, trusted: &BTreeMap<TableName, Trust>) -> Result<Doubts> {
+        let mut doubts = Doubts::default();
+        for ((table, trust), history) in trusted.iter().zip(hindsight::read(&self.primary, plan, trusted).await?) {
+            if trust.has_lost_old_values(&history) {
+                doubts.gap = Some(format!("{table} may have had a narrower replica identity for a time"));
+            }
+            if trust.has_compared_wrongly(&history) {
+                doubts.distrusted.insert(table.clone());
+            }
+        }
+        Ok(doubts)
+    }
+
+    async fn lost_partitions(&self) -> Result<Vec<u32>> {
+        self.partitions.gone(&self.primary).await
+    }
+
+    fn forget_partitions(&self, partitions: &[u32]) {
+        self.partitions.forget(partitions);
+    }
+
+    async fn learns_of_failing_joins(&self, plan: &Plan) -> Result<bool> {
+        self.failing_joins.find_more(&self.primary, plan).await
+    }
+
+    async fn refresh_failing_joins(&self, plan: &Plan) -> Result<()> {
+        self.failing_joins.refresh(&self.primary, plan).await
+    }
+
+    fn failing_joins(&self, plan: &Plan) -> Vec<String> {
+        self.failing_joins.warnings(plan)
+    }
+}
+
+#[async_trait]
+impl Clocks for Postgres {
+    async fn create_clocks(&self, schema: &str) -> Result<()> {
+        clocks::ensure(&self.primary, schema).await
+    }
+
+    async fn drop_clocks(&self, schema: &str) -> Result<()> {
+        clocks::remove(&self.primary, schema).await
+    }
+
+    async fn register_clocks(&self, plan: &Plan, schema: &str) -> Result<()> {
+        clocks::register(&self.primary, plan, schema).await
+    }
+
+    async fn record_ticks(&self, plan: &Plan, schema: &str, clock: &Clock, ticks: &Ticks) -> Result<Vec<Key>> {
+        clock_writes::record(&self.primary, plan, schema, clock, ticks).await
+    }
+
+    async fn align_clock(&self, plan: &Plan, schema: &str, clock: &Clock, range: &KeyRange, seed: bool) -> Result<()> {
+        clocks::align(&self.primary, plan, schema, clock, range, seed).await
+    }
+
+    async fn estimated_clocks(&self, schema: &str) -> Result<i64> {
+        clocks::estimated(&self.primary, schema).await
+    }
+}

@@ -1,0 +1,190 @@
+//! PostgreSQL as a `Dialect`.
+
+use super::{debezium, decode, event, exclusion, expression, hindsight, lookup, queries, references, sql};
+use crate::{
+    api::DatabaseKind,
+    document::{
+        plan::{Clock, Column, Plan},
+        types::{Kind, Type},
+    },
+    source::{
+        connector::{Failure, Settings},
+        dialect::{Dialect, Events, Language, Statements},
+        event::{Event, Unreadable},
+        exclusion::Exclusion,
+        expression::Expression,
+        qualified::Tokenizer,
+        schema::Table,
+        statements::{Lookup, Query},
+    },
+    stream::connect::Config,
+};
+
+pub struct PostgresDialect;
+
+impl Dialect for PostgresDialect {
+    fn kind(&self) -> DatabaseKind {
+        DatabaseKind::Postgres
+    }
+}
+
+impl Language for PostgresDialect {
+    fn identifier(&self, name: &str) -> String {
+        sql::identifier(name)
+    }
+
+    fn parse(&self, text: &str) -> Result<Expression, String> {
+        expression::parse(text)
+    }
+
+    fn tokenizer(&self) -> Tokenizer {
+        expression::tokens
+    }
+
+    fn text_type(&self) -> Type {
+        Type::builtin("text")
+    }
+
+    fn time_type(&self) -> Type {
+        Type::builtin("timestamptz")
+    }
+
+    fn list_of(&self, ty: Type) -> Type {
+        references::list_of(ty)
+    }
+
+    fn type_name(&self, ty: &Type) -> String {
+        ty.cast()
+    }
+
+    fn is_condition(&self, ty: &Type) -> bool {
+        *ty == Type::builtin("bool")
+    }
+
+    fn looks_alike(&self, was: &Type, now: &Type) -> bool {
+        was == now
+    }
+
+    /// Names the collations where PostgreSQL would not choose.
+    fn agree(
+        &self,
+        (own, ours): (&Table, &mut Column),
+        (other, theirs): (&Table, &mut Column),
+    ) -> Result<(), &'static str> {
+        let widens = ours.ty.kind == theirs.ty.kind && matches!(ours.ty.kind, Kind::Integer | Kind::Text);
+        if (ours.ty.array || theirs.ty.array) && !widens && ours.ty.sql != theirs.ty.sql {
+            return Err("an array must be of the other side's type; cast one of them");
+        }
+        // An expression that gives text has the collation of a column that it reads.
+        let collation = |table: &Table, column: &Column| {
+            let is_text = matches!(column.ty.kind, Kind::Text | Kind::LooseText);
+            let reads = column.reads().iter().filter_map(|read| table.column(&read.name));
+            let mut collated = reads.filter(|_| is_text || column.computed.is_none());
+            collated.find_map(|read| Some((read.collation.clone()?, read.deterministic_collation)))
+        };
+        match (collation(own, ours), collation(other, theirs)) {
+            (a, b) if a == b => {}
+            (Some((_, false)), _) | (_, Some((_, false))) => {
+                return Err("a join needs two values that agree on what is equal; give them one type and collation");
+            }
+            (Some((a, _)), Some((b, _))) => (ours.collation, theirs.collation) = (Some(a), Some(b)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn index_definition(&self, parts: &[&Column]) -> Option<String> {
+        let method = if parts.first()?.ty.array { "USING gin " } else { "" };
+        let part =
+            |column: &&Column| column.computed.as_ref().map_or_else(|| column.sql(), |computed| computed.sql.clone());
+        Some(format!("{method}({})", sql::list(parts.iter().map(part))))
+    }
+
+    fn changed_at(&self, clock: &Clock, schema: Option<&str>) -> String {
+        match (schema, &clock.initial) {
+            (Some(schema), _) => queries::recorded_time(clock, schema),
+            (None, Some(initial)) => format!("{}::timestamptz", sql::identifier(&initial.name)),
+            (None, None) => "null::timestamptz".into(),
+        }
+    }
+
+    fn order_by_values(&self, plan: &Plan, node: usize) -> Vec<String> {
+        queries::order_by_values(plan, node)
+    }
+}
+
+impl Statements for PostgresDialect {
+    fn queries(&self, plan: &Plan) -> Vec<Query> {
+        queries::all(plan)
+    }
+
+    fn present(&self, plan: &Plan) -> String {
+        queries::present(plan)
+    }
+
+    fn existing(&self, plan: &Plan) -> String {
+        queries::existing(plan)
+    }
+
+    fn exclusions(&self, plan: &Plan) -> Vec<(Exclusion, String)> {
+        exclusion::all(plan)
+    }
+
+    fn lookups(&self, plan: &Plan) -> Vec<Lookup> {
+        lookup::all(plan)
+    }
+
+    fn values_by(&self, lookup: &Lookup, key: &[Column]) -> String {
+        lookup.values_by(key)
+    }
+}
+
+impl Events for PostgresDialect {
+    fn connector_class(&self) -> &'static str {
+        debezium::CONNECTOR
+    }
+
+    fn connector(&self, settings: &Settings) -> Config {
+        debezium::config(settings)
+    }
+
+    fn failure(&self, trace: &str) -> Failure {
+        debezium::failure(trace)
+    }
+
+    fn uri_of(&self, config: &Config) -> Option<(String, Option<String>)> {
+        debezium::uri_of(config)
+    }
+
+    fn decode<'a>(&self, _: &Plan, payload: &'a [u8]) -> Event<'a> {
+        event::decode(payload)
+    }
+
+    fn can_be_key(&self, ty: &Type) -> bool {
+        ty.can_be_key()
+    }
+
+    fn can_be_input(&self, ty: &Type) -> bool {
+        ty.can_be_input()
+    }
+
+    fn value(&self, json: &str, ty: &Type) -> Result<Option<String>, Unreadable> {
+        decode::value(json, ty)
+    }
+
+    fn twin(&self, value: &str, kind: Kind) -> Option<String> {
+        decode::twin(value, kind)
+    }
+
+    fn is_exact(&self, json: &str, ty: &Type) -> bool {
+        decode::is_exact(json, ty)
+    }
+
+    fn is_unavailable(&self, json: &str) -> bool {
+        decode::is_unavailable(json)
+    }
+
+    fn is_blank(&self, json: &str) -> bool {
+        hindsight::is_blank(json)
+    }
+}

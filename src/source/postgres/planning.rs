@@ -1,0 +1,68 @@
+//! PostgreSQL's `Inspection`.
+
+use async_trait::async_trait;
+
+use super::{analysis, catalog, database::Database, dialect::PostgresDialect, inspect};
+use crate::{
+    api::Entry,
+    document::{
+        plan::{Reference, TableName},
+        types::ValueForm,
+    },
+    fault::Result,
+    source::{
+        backend::Inspection,
+        dialect::Dialect,
+        drafting,
+        expression::Expression,
+        planner::{self, Draft},
+        schema::{Analysis, Catalog, Table},
+    },
+};
+
+#[async_trait]
+impl Inspection for Database {
+    fn dialect(&self) -> &'static dyn Dialect {
+        &PostgresDialect
+    }
+
+    async fn resolve(&self, written: &str) -> Result<Result<Table>> {
+        Ok(inspect::resolve(self, written).await?.map(|table| table.outline()))
+    }
+
+    async fn neighbours(&self, table: &TableName) -> Result<Vec<Table>> {
+        Ok(inspect::neighbours(self, table).await?.iter().map(catalog::Table::outline).collect())
+    }
+
+    async fn analyse(
+        &self,
+        catalog: &Catalog,
+        table: &Table,
+        expression: &Expression,
+        references: Vec<Reference>,
+    ) -> Result<Result<Analysis, String>> {
+        analysis::analyse(self, catalog, table, expression, references).await
+    }
+
+    async fn draft(&self, entries: &[Entry], schema: Option<&str>, form: ValueForm) -> Result<Draft> {
+        draft_on_path(self, entries, schema, form, inspect::search_path(self).await?).await
+    }
+}
+
+/// Expressions are parsed on this search path.
+pub(super) async fn draft_on_path(
+    database: &Database,
+    entries: &[Entry],
+    clock_schema: Option<&str>,
+    value_form: ValueForm,
+    search_path: String,
+) -> Result<Draft> {
+    let catalog =
+        drafting::catalog(database, entries, Catalog { search_path, value_form, ..Catalog::default() }).await?;
+    let mut draft = planner::plan(&PostgresDialect, entries, &catalog, clock_schema);
+    if draft.problems.is_empty() && catalog.tables.values().flatten().all(|table| table.is_readable) {
+        let without_clocks = planner::plan(&PostgresDialect, entries, &catalog, None).plan;
+        draft.problems = inspect::unpreparable(database, &without_clocks).await?;
+    }
+    Ok(draft)
+}

@@ -1,0 +1,65 @@
+//! Tickets, and what a read does to the application.
+
+use std::time::Duration;
+
+use indexpipe::{
+    api::{Names, Reason},
+    document::{assemble::Layout, key::Key, types::ValueForm},
+    source::ticket::Transaction,
+};
+use serde_json::json;
+
+use crate::{pipeline, play::Database};
+
+#[tokio::test]
+async fn no_ticket_comes_from_another_boot_until_the_epoch_is_above_all_before() {
+    let mut db = Database::new("do 0").await;
+    let (database, schema) = (pipeline::open(&db.uri), Names::new(&db.name, "p", "a").in_database());
+    assert_eq!(database.ticket(&schema, &[]).await.unwrap_err().reason, Reason::SourceUnavailable);
+    database.open_tickets(&schema, 0).await.unwrap();
+    let first = database.ticket(&schema, &[]).await.unwrap();
+    database.open_tickets(&schema, u64::MAX >> 3).await.unwrap();
+    assert_eq!(database.ticket(&schema, &[]).await.unwrap().version, first.version + 1, "it was open already");
+
+    db.run(&format!("update {schema}.ticket set boot = 'an earlier one', version = first_version")).await;
+    assert!(database.ticket(&schema, &[]).await.unwrap_err().message.contains("restarted or failed over"));
+    let lost = first.version + (9 << 31);
+    database.open_tickets(&schema, lost).await.unwrap();
+    let next = database.ticket(&schema, &[]).await.unwrap();
+    assert!(next.first_version > lost && next.version > next.first_version && next.source == first.source);
+
+    let uuid = db.column("select @@server_uuid").await.remove(0);
+    for (number, is_lacking) in [(1, false), (1_u64 << 40, true)] {
+        let seen = [Transaction::Gtid(format!("{uuid}:{number}")), Transaction::Gtid(format!("{uuid}:1"))];
+        assert_eq!(database.ticket(&schema, &seen).await.unwrap().lacks_a_transaction, is_lacking);
+    }
+}
+
+#[tokio::test]
+async fn a_bad_row_spoils_only_its_own_document_and_a_retyped_column_none() {
+    let mut db = Database::new(
+        "create table t (id int primary key, body text, n int);
+         insert into t with recursive s (n) as (select 1 union all select n + 1 from s where n < 50) select n, if(n % 20, '[1]', 'oops'), n from s",
+    )
+    .await;
+    let resource = pipeline::resource(
+        &db.uri,
+        &json!([{"name": "t", "table": "t", "columns": ["n"], "fields": {"size": "json_length(body)"}}]),
+    );
+    let database = pipeline::open(&db.uri);
+    let layout =
+        Layout::new(database.inspection().draft(&resource.spec.tables, None, ValueForm::LATEST).await.unwrap().plan);
+    let (plan, limit) = (&layout.plan, Duration::from_secs(30));
+    let ids: Vec<_> = (1..=50).filter_map(|id| Key::new([Some(id.to_string())])).collect();
+    let snapshot = database.snapshot(plan, limit).await.unwrap().sifting(true);
+    let batch = snapshot.batch(&layout, &database.dialect().queries(plan), &ids, usize::MAX).await.unwrap();
+    let mut failed: Vec<_> = batch.failed_roots.keys().map(Key::id).collect();
+    failed.sort();
+    assert_eq!((batch.roots.len(), failed), (48, vec!["20".into(), "40".into()]));
+
+    // A read that waits behind a migration gives up, and holds nothing meanwhile.
+    db.run("lock tables t write").await;
+    assert_eq!(database.snapshot(plan, limit).await.err().unwrap().reason, Reason::TableLocked);
+    db.run("unlock tables; set lock_wait_timeout = 5; alter table t modify n varchar(9)").await;
+    assert!(database.snapshot(plan, limit).await.err().unwrap().message.contains("retyped"));
+}
