@@ -13,7 +13,7 @@ RELEASE := $(if $(filter release,$(PROFILE)),--release)
 
 SCRIPTS = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.sh' ':!tests/stack/*/*.sh'))
 
-.PHONY: up down test test-fast test-cases test-chart test-image sim sim-bugs migrations chaos upgrade bench bench-peers scale demo crds clippy lint
+.PHONY: up down test test-fast test-cases test-mysql test-chart test-image sim sim-bugs migrations chaos upgrade bench bench-peers scale demo crds clippy lint
 .NOTPARALLEL:
 
 # Built without the tests, the dependencies would get other features and be compiled twice.
@@ -31,6 +31,9 @@ test: test-fast test-chart up
 # test-fast plays these against PostgreSQL. This plays them on the whole stack.
 test-cases: up
 	$(WITH_STACK) RUST_TEST_THREADS=4 cargo test --locked $(E2E) -- $(CASES)
+
+test-mysql: up
+	$(WITH_STACK) RUST_TEST_THREADS=4 cargo test --locked $(E2E) -- --include-ignored --skip bench:: mysql::
 
 # All that needs no service but the databases. Takes SEED, SCHEMAS and HISTORIES.
 test-fast:
@@ -64,7 +67,7 @@ migrations: up
 	$(WITH_STACK) STEPS=$(STEPS) PIPELINES=$(PIPELINES) cargo test --locked $(E2E) random_migrations::
 
 chaos: up
-	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) --skip bench:: --skip upgrade:: --skip image::
+	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) --skip bench:: --skip mysql:: --skip upgrade:: --skip image::
 
 # From the last release to the working tree. The first run builds that release.
 upgrade: up

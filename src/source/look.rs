@@ -126,6 +126,8 @@ pub struct TimedLog {
     pub retention: Option<Duration>,
     /// Set while it gives no tickets, as after every restart or failover.
     pub closure: Option<Closure>,
+    /// Whether the user reads it, though perhaps for another pipeline.
+    pub has_reader: bool,
     pub warnings: Vec<String>,
 }
 

@@ -11,7 +11,7 @@ use crate::{
     source::{
         connector::{self, Failure, Login, Settings},
         dialect_of,
-        look::Slot,
+        look::{Slot, SourceLook},
     },
     stream::connect::{Activity, Config, ConnectorState},
 };
@@ -21,6 +21,8 @@ const RESTART_FAILED_AFTER: Duration = Duration::from_secs(8);
 const RESTART_SILENT_AFTER: Duration = Duration::from_secs(45);
 /// By then, such a task may be retrying one change.
 const RETRYING_AFTER: Duration = Duration::from_secs(15);
+/// A task reads the tables' definitions first.
+const TIME_TO_CONNECT: Duration = Duration::from_secs(30);
 
 pub fn config<'a>(view: View, login: &Login, revisions: impl Iterator<Item = &'a Revision>) -> Config {
     let spec = view.spec();
@@ -64,7 +66,7 @@ pub fn decide(pass: &mut Pass) {
     match found {
         Some(found) if found.config == config || pass.pipeline.is_suspended() => {
             watch_reader(pass, slot);
-            keep_running(pass, &found.activity, slot, config);
+            keep_running(pass, &found.activity, source, config);
         }
         None if pass.pipeline.is_suspended() => {
             let message = "The connector is missing. Unset suspend to have it restored.";
@@ -101,12 +103,21 @@ fn remember_wanted(pass: &mut Pass, config: &Config) {
     pass.memory.connector.wanted = Some(WantedConfig { digest, revisions, since });
 }
 
-fn keep_running(pass: &mut Pass, activity: &Activity, slot: Option<&Slot>, config: Config) {
+fn is_stuck(pass: &Pass, source: &SourceLook) -> bool {
+    let has_lasted = |time| pass.view().silence() > time && has_rested(pass, time);
+    match &source.timed_log {
+        None => source.slot.as_ref().is_some_and(|slot| slot.reader.is_none()) && has_lasted(RESTART_SILENT_AFTER),
+        // The reader may be another's, or ours in a large transaction. Each wait is twice the last, so that ends.
+        Some(log) if log.has_reader => has_lasted(RESTART_SILENT_AFTER.max(pass.view().silence() / 2)),
+        // A task whose connection was closed goes on saying RUNNING.
+        Some(_) => pass.view().silence() > RETRYING_AFTER && has_rested(pass, TIME_TO_CONNECT),
+    }
+}
+
+fn keep_running(pass: &mut Pass, activity: &Activity, source: &SourceLook, config: Config) {
     match activity {
         Activity::Running => {
-            let is_stuck =
-                slot.is_some_and(|slot| slot.reader.is_none()) && pass.view().silence() > RESTART_SILENT_AFTER;
-            if pass.memory.connector.is_outdated || (is_stuck && has_rested(pass, RESTART_SILENT_AFTER)) {
+            if pass.memory.connector.is_outdated || is_stuck(pass, source) {
                 restart(pass);
             }
         }

@@ -3,21 +3,28 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use super::{formers, gaps, life, pass::Pass, reset, schedule};
-use crate::source::look::Closure;
+
 use crate::{
-    api::Definition,
+    api::{Definition, Reason},
     operator::model::{Area, Event, SourceAction, SourceLook},
     protocol::{
         fingerprint::Subject,
         source_id::SourceId,
         state::{Reset, Revision},
     },
+    source::look::Closure,
 };
 
 /// A failover loses seconds. A database that lacks more was restored, and readers keep what they have until the gate.
 const MOST_LOST_IN_A_FAILOVER: Duration = Duration::from_secs(900);
 
 pub fn decide(pass: &mut Pass) {
+    if pass.observed.source.fault().is_some_and(|fault| fault.reason == Reason::BinlogSettings) {
+        // Changes may be logged in a form that gives no event. Once it fits again, that is a change too.
+        for at in pass.positions(Revision::is_captured) {
+            gaps::compare(pass, at, &[(Subject::Fitness, false.to_string())]);
+        }
+    }
     let Some(source) = pass.observed.source.fresh() else { return };
     record_database(pass, source);
     follow_uri(pass, source);

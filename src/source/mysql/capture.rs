@@ -168,6 +168,7 @@ impl Capture for MySql {
         let log = TimedLog {
             retention: server.retention(),
             closure: open.is_none().then_some(closure),
+            has_reader: server.has_binlog_reader,
             warnings: server.warnings(),
         };
         let mut look = SourceLook {

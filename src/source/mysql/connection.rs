@@ -18,6 +18,7 @@ use crate::{
 
 /// The first group decides how values look. `group_concat` would cut its result in silence, so its limit lies past that
 /// of a document. A sort takes its memory as it needs it. The timeouts bound what a stalled indexer can hold.
+/// Turned into a join, an EXISTS over `json_table` forgets which row it reads, and is false for all.
 ///
 /// A connection cannot outlive its server's boot, so it notes once which that is.
 const SESSION: &str = "set names utf8mb4 collate utf8mb4_0900_ai_ci;
@@ -27,7 +28,7 @@ const SESSION: &str = "set names utf8mb4 collate utf8mb4_0900_ai_ci;
         sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, autocommit = 1,
         transaction_isolation = 'READ-COMMITTED', information_schema_stats_expiry = 0,
         max_execution_time = 60000, lock_wait_timeout = 1, innodb_lock_wait_timeout = 5, net_write_timeout = 30,
-        wait_timeout = 3600;
+        wait_timeout = 3600, optimizer_switch = 'semijoin=off,subquery_to_derived=off';
     set @indexpipe_boot = (
         select cast(concat_ws('/', @@server_uuid, unix_timestamp() - variable_value, hex(database())) as binary)
         from performance_schema.global_status where variable_name = 'Uptime')";

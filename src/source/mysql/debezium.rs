@@ -57,6 +57,8 @@ pub fn config(settings: &Settings) -> Config {
         ("value.converter.decimal.format", "NUMERIC"),
         // No slot shows whether a task reads, so it must fail where it would retry. The operator restarts it.
         ("errors.max.retries", "0"),
+        // It would reconnect behind the task's back, even while that only waits for Kafka.
+        ("connect.keep.alive", "false"),
         ("transforms", "markers,changes,stamp,key,oldKey"),
         ("transforms.markers.regex", &format!("{prefix}\\.{marker}|__debezium-heartbeat\\..*")),
         // Migrations come under the bare prefix.

@@ -51,8 +51,10 @@ fn link(leading: &str, found: &str, join: &Join, mut own: Vec<String>, mut other
     let spread = |side: &[Column], values: &mut [String]| {
         let at = side.iter().position(|column| column.ty.array)?;
         let (rows, element) = sql::elements(&values[at], &side[at].ty, "`ip:all`");
+        // Without the condition, MySQL can overlook that the subquery depends on the row, and compute it only once.
+        let distinct = format!("select distinct {element} as `ip:e` from {rows} where {} is not null", values[at]);
         values[at] = format!("{alias}.`ip:e`");
-        Some(format!("straight_join lateral (select distinct {element} as `ip:e` from {rows}) as {alias} on true"))
+        Some(format!("straight_join lateral ({distinct}) as {alias} on true"))
     };
     // No index finds an array by another table's value, so that table is read once for all the keys.
     if let Some(elements) = spread(&join.own, &mut own) {

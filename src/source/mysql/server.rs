@@ -52,6 +52,7 @@ pub struct Server {
     /// On RDS, if the user may read it.
     retention_hours: Option<u64>,
     has_prepared_xa: bool,
+    pub has_binlog_reader: bool,
 }
 
 /// `user@host` as GRANT takes it. With no host, from any.
@@ -68,7 +69,11 @@ impl Server {
         let [user, version] =
             connection.ask("select current_user(), version()").await?.texts().next().unwrap_or_default();
         let prepared = connection.ask("show global status like 'Com_xa_prepare'").await?;
+        let readers = "select 1 from information_schema.processlist \
+                       where command like 'Binlog Dump%' and user = substring_index(user(), '@', 1)";
+        let has_binlog_reader = !connection.ask(readers).await?.rows.is_empty();
         let mut server = Self {
+            has_binlog_reader,
             account: account(&user),
             variables: variables.texts().map(|[name, value]| (name, value)).collect(),
             lacking_privileges: Vec::new(),

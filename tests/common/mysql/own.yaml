@@ -178,3 +178,15 @@
       'any', cast(elt(1 + max(c.id > 899), 'false', 'true') as json)) from p left join c on p_id = p.id group by p.id
   steps:
     - update c set word = 'z' where id = 5
+
+- name: filters that ask a JSON array
+  schema: create table p (id int primary key, sizes json); insert into p values (1, '[1]'), (2, '[2]'), (3, '[2, 3]'), (4, null);
+  tables:
+    - name: p
+      table: p
+      where: exists (select 1 from json_table(sizes, '$[*]' columns (size int path '$')) j where size = 2)
+      columns: [id]
+    - {name: own, table: p, join: {id: id}, where: "id in (select size from json_table(sizes, '$[*]' columns (size int path '$')) j)", value: id}
+  expected: select json_object('id', id, 'own', if(id member of (sizes), id, null)) from p where 2 member of (sizes)
+  steps:
+    - update p set sizes = '[2]'

@@ -116,7 +116,8 @@ fn random_schemas_with_cascades_equal_what_postgres_makes_of_their_rows() {
             let wanted = oracle.run(&rows).iter().map(document).collect();
             within(patience(), step, || search::compare_with(&rig.alias, &wanted));
         }
-        rig.recovered();
+        rig.look();
+        rig.holds(&["Verified"]);
         rig.assert_sweep_finds_nothing();
     }
 }
