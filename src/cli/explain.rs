@@ -236,7 +236,9 @@ impl Watcher<'_> {
         };
         match (&sighting.source, &sighting.rejection) {
             (InSource::Unbuildable(reason), _) => Some(rejected(reason)),
-            (InSource::Document(..), _) if sighting.agrees() => {
+            // The database may take several spellings for one key.
+            (InSource::Document(address, _), _) if sighting.agrees() => {
+                let id = &address.id;
                 Some((Verdict::Current, format!("{index} has document {id} as the source has it.")))
             }
             (InSource::Document(..), rejection) => Some(rejected(&rejection.as_ref()?.reason)),

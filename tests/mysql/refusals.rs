@@ -37,6 +37,11 @@ async fn each_mistake_names_its_fix() {
         (field("twice(id)"), "twice()"),
         (field("(select count(*) from copies)"), "reads a table"),
         (field("id::text"), "syntax error near ::text; write it in MySQL's dialect"),
+        (field("title || '!'"), "write concat(a, b)"),
+        (field("upper(\"Title\")"), "in backticks"),
+        (field("ids ->> 'a'"), "begin it with $"),
+        (field("ids -> 'a'"), "begin it with $"),
+        (field("date '2020-01-01' + interval '1 day'"), "syntax error at its end"),
         (field("nope + 1"), "only the columns of"),
         (field("max(id)"), "move it to aggregates"),
         (child("aggregates: {n: max(id) + id}"), "every column stands inside an aggregate call"),
@@ -73,9 +78,7 @@ async fn each_missing_privilege_is_named_and_its_fix_works() {
 
     let found = findings(&database.user_for(&serde_yaml::from_str::<Value>(&tables).unwrap()).await, &tables).await;
     assert!(
-        found.starts_with("warning: Each delete in")
-            && found.contains("owners costs a sweep")
-            && found.lines().count() == 1,
+        found.starts_with("warning: Each delete in") && found.contains("owners (to ") && found.lines().count() == 1,
         "{found}"
     );
 }
@@ -87,5 +90,5 @@ async fn privileges_count_that_come_through_a_role() {
     let uri = database.user_for(&serde_yaml::from_str::<Value>(&tables).unwrap()).await;
     database.run("create user {database}_2 identified by 'unprivileged'; grant {database} to {database}_2; set default role all to {database}_2").await;
     let found = findings(&uri.replacen(":unprivileged", "_2:unprivileged", 1), &tables).await;
-    assert!(!found.contains("error") && found.contains("owners costs a sweep"), "{found}");
+    assert!(!found.contains("error") && found.contains("owners (to "), "{found}");
 }

@@ -165,7 +165,7 @@ fn handle_failure(pass: &mut Pass, trace: &str) {
             "the connector's position is no longer in the slot"
         }
         Failure::PositionLost => "the connector's position was lost, or its binlog was purged",
-        Failure::SchemaLost => "the connector lost track of a table's definition",
+        Failure::SchemaLost => "the connector could not read a migration, or lost track of a table's definition",
         // The value is in the log for good, so the only way on is past it.
         Failure::UnfitValue => "a change could not pass through the connector",
         Failure::OutOfMemory | Failure::Other => return restart(pass),

@@ -26,7 +26,9 @@ pub async fn analyse(
     parsed: &Expression,
     references: Vec<Reference>,
 ) -> Result<Result<Analysis, String>> {
-    if let Some(objection) = expression::objection(&parsed.sql) {
+    let is_a_column = |name: &str| table.columns.iter().any(|column| column.name.to_lowercase() == name);
+    let false_friend = || expression::false_friend(&parsed.sql, is_a_column);
+    if let Some(objection) = expression::objection(&parsed.sql).or_else(false_friend) {
         return Ok(Err(objection));
     }
     if references.iter().any(|found| matches!(found.target, Target::Parent(_)) && found.ty.is_geometry()) {
@@ -84,12 +86,10 @@ async fn probe(
 
 /// A syntax error quotes the rest of the probe, which is not the user's.
 fn shortened(said: &str) -> String {
-    match said.split_once("right syntax to use near '") {
-        Some((_, rest)) => format!(
-            "syntax error near {}",
-            rest.split(") from `").next().unwrap_or_default().chars().take(60).collect::<String>()
-        ),
-        None => said.into(),
+    let Some((_, rest)) = said.split_once("right syntax to use near '") else { return said.into() };
+    match rest.split(") from `").next().unwrap_or_default() {
+        "" => "syntax error at its end".into(),
+        near => format!("syntax error near {}", String::from_iter(near.chars().take(60))),
     }
 }
 

@@ -208,15 +208,17 @@ pub fn warnings(plan: &Plan) -> Vec<String> {
             updates.insert(format!("{} ({})", cascade.table, cascade.columns.join(", ")));
         }
     }
-    let about_deletes = |(table, lost): (&TableName, BTreeSet<String>)| {
-        format!(
-            "Each delete in {table} costs a sweep, since it cascades to rows of {} that MySQL does not log and nothing \
-             else leads to. If such deletes are frequent, make that foreign key RESTRICT, and have the application change \
-             those rows first.",
-            Vec::from_iter(lost).join(", ")
-        )
-    };
-    let mut warnings: Vec<_> = deletes.into_iter().map(about_deletes).collect();
+    let about =
+        |(table, lost): (&TableName, BTreeSet<String>)| format!("{table} (to {})", Vec::from_iter(lost).join(", "));
+    let mut warnings = Vec::new();
+    if !deletes.is_empty() {
+        warnings.push(format!(
+            "Each delete in these tables costs a sweep, since it cascades to rows that MySQL does not log and nothing else \
+             leads to: {}. Where such deletes are frequent, make the foreign keys that point at that table RESTRICT, and \
+             have the application change those rows first.",
+            Vec::from_iter(deletes.into_iter().map(about)).join("; ")
+        ));
+    }
     if !updates.is_empty() {
         warnings.push(format!(
             "A change of one of these keys costs a sweep, since it cascades: {}.",

@@ -49,9 +49,10 @@ pub fn objection(sql: &str) -> Option<String> {
             return stale("reads the clock or the session", use_a_column);
         }
         if is_called && (is_qualified || !functions::is_allowed(token)) {
-            let what =
-                format!("calls {token}(), which is no function of MySQL's that is known to read only its arguments");
-            return stale(&what, use_a_column);
+            return Some(format!(
+                "calls {token}(), which is not among MySQL's own functions that read only their arguments; use one of those, \
+                 or {use_a_column}"
+            ));
         }
     }
     match reach(&words) {
@@ -64,6 +65,22 @@ pub fn objection(sql: &str) -> Option<String> {
             stale("has a window function, which reads other rows", "use aggregates, or orderBy with limit")
         }
     }
+}
+
+/// PostgreSQL's spellings that MySQL takes without a word, and reads as something else. Completes a sentence too.
+pub fn false_friend(sql: &str, is_a_column: impl Fn(&str) -> bool) -> Option<String> {
+    let words = tokens::words(sql);
+    let mut tails = (0..words.len()).map(|at| Vec::from_iter(words[at..].iter().take(4).map(String::as_str)));
+    tails.find_map(|tail| match tail[..] {
+        ["|", "|", ..] => Some("has ||, which is OR in MySQL; write concat(a, b), or OR".into()),
+        ["-", ">", ">", path] | ["-", ">", path, ..] if path != ">" && path.get(1..2) != Some("$") => {
+            Some(format!("has {path} for a JSON path; begin it with $, as in '$.name'"))
+        }
+        [word, ..] if word.starts_with('"') && is_a_column(word.trim_matches('"')) => Some(format!(
+            "has {word}, which is a text in MySQL; put a column's name in backticks, and a text in single quotes"
+        )),
+        _ => None,
+    })
 }
 
 enum Reach {

@@ -144,8 +144,8 @@
     - insert into e values (3, 3), (4, 4)
     - gap: alter table e drop partition e1
     - gap: alter table e truncate partition e3
-    - create table loose (id int, region int, primary key (id, region)); insert into loose values (5, 4)
-    - gap: alter table e exchange partition e4 with table loose
+    - create table loose (id int, region int, primary key (id, region)); insert into loose values (5, 2)
+    - gap: alter table e exchange partition e2 with table loose
 
 - name: a large value that the update leaves alone
   schema: |

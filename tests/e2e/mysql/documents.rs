@@ -133,6 +133,7 @@ fn changed_at_moves_with_its_column_alone_and_outlives_a_rebuild() {
     let rig = rig.started();
     let since = |id| search::document(&rig.alias, id)["since"].as_str().unwrap_or_default().to_owned();
     rig.step("update t set note = 'edited', at = now()");
+    mentions(&rig.cli(&["explain", "A"]).ok(), &["has document a as"]);
     let before = jiff::Timestamp::now();
     rig.db.run("update t set state = 'shut' where id = 'a'");
     eventually("the clock", || !since("a").starts_with("2020"));

@@ -25,6 +25,17 @@ fn a_table_swap_and_a_truncate_are_swept_and_a_new_column_is_not() {
 
 #[test]
 #[ignore = "make test-mysql"]
+fn a_migration_that_debezium_cannot_parse_is_swept() {
+    let rig = items_on(Server::private_mysql(&[])).started();
+    swept(
+        &rig,
+        "set sql_mode = 'ANSI_QUOTES'; alter table \"items\" add \"extra\" int first; update items set name = 'x'",
+    );
+    rig.step("update items set name = 'streamed'");
+}
+
+#[test]
+#[ignore = "make test-mysql"]
 fn a_cascade_that_is_added_later_is_followed_once_its_table_is_granted() {
     let rig = items().started();
     rig.db.run(
