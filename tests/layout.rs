@@ -25,6 +25,23 @@ fn no_files_import_each_other_in_a_circle() {
 }
 
 #[test]
+fn only_one_file_imports_a_database_from_outside_its_folder() {
+    let mut sources = BTreeMap::new();
+    read_sources(&root().join("src"), &mut sources);
+    sources.remove("main.rs");
+    for folder in ["source/postgres/", "source/mysql/"] {
+        let reaches_in = |(file, imported): (String, BTreeSet<String>)| {
+            (!file.starts_with(folder) && imported.iter().any(|other| other.starts_with(folder))).then_some(file)
+        };
+        // The first only declares the module.
+        assert_eq!(
+            Vec::from_iter(graph(&sources).into_iter().filter_map(reaches_in)),
+            ["source/mod.rs", "source/uri.rs"]
+        );
+    }
+}
+
+#[test]
 fn circles_are_found_however_they_are_written() {
     let circles_with = |text: &str| {
         let sources =
