@@ -25,6 +25,7 @@ mysql_is_ready() { mysql_run "$1" <<<'select 1'; }
 
 # mysql_create DIR PORT [NAME=VALUE...]
 mysql_create() {
+  # shellcheck disable=SC2034 # render reads them.
   local MYSQL_DIR=$1 PORT=$2 home=$MYSQL_HOME
   [[ ! -d $1 || -z $(ls -A "$1") ]] || die "$1 is not empty. Choose another folder, or use 'mysql start'."
   if [[ ${MYSQL:-} == 8.0 ]]; then

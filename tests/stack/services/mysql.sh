@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# The shared MySQL primary and its replica. 
+# The shared MySQL primary and its replica.
 
-SHARED_MYSQL_SETTINGS=(innodb_buffer_pool_size=1G innodb_redo_log_capacity=512M )
+SHARED_MYSQL_SETTINGS=(innodb_buffer_pool_size=1G innodb_redo_log_capacity=512M)
 # Otherwise the replica would wait for the disk at each commit, which a PostgreSQL standby does not.
 RELAXED_MYSQL_SETTINGS=(sync_binlog=0 innodb_flush_log_at_trx_commit=2)
 
