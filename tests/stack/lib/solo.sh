@@ -34,7 +34,7 @@ with_mysql() {
   install_mysql
   port=$(solo_port)
   mysql_create "$STACK_RUN/mysql" "$port" sync_binlog=0 innodb_flush_log_at_trx_commit=0 innodb_flush_method=nosync \
-    innodb_doublewrite=OFF innodb_file_per_table=OFF
+    innodb_doublewrite=OFF
   mysql_start "$STACK_RUN/mysql"
   TEST_MYSQL_URI=$(mysql_uri "$port") "$@"
 }
