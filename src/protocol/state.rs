@@ -355,6 +355,11 @@ impl State {
         self.revisions.iter().filter(|revision| revision.has_joined())
     }
 
+    /// The latest time as of which any revision is current.
+    pub fn indexed_as_of(&self) -> Option<Timestamp> {
+        self.joined().filter_map(|revision| revision.current_as_of).max()
+    }
+
     pub fn open_request(&self, annotation: &str) -> Option<&Request> {
         self.requests.get(annotation).filter(|request| request.is_open())
     }

@@ -54,7 +54,7 @@ pub trait Language {
 }
 
 pub trait Statements {
-    /// In an order that reads every parent before its children. A hidden entry is read inside the queries that need it.
+    /// See `statements::queries`.
     fn queries(&self, plan: &Plan) -> Vec<Query>;
     /// Gives the position and the cells of `Root::read` for the root rows that exist and count.
     fn present(&self, plan: &Plan) -> String;

@@ -77,9 +77,6 @@ impl Game {
         let mut database = Database::new(&scenario.schema).await;
         let tables = serde_json::from_str(&scenario.tables.to_string().replace("{database}", &database.name)).unwrap();
         let uri = database.user_for(&tables).await;
-        if std::env::var("SHOW").is_ok() {
-            println!("{uri} {tables}");
-        }
         let pipeline = Pipeline::new(&uri, &tables).await;
         events::record(&mut database, pipeline.plan()).await;
         Self { database, tables, uri, pipeline, known_ids: BTreeSet::new(), documents: Documents::new() }

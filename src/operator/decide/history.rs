@@ -71,10 +71,7 @@ fn begin(pass: &mut Pass, tables: String) {
 }
 
 fn follow_connector(pass: &mut Pass) {
-    let arrival = pass.view().markers().and_then(|markers| markers.last_arrival.as_ref());
-    let is_through = arrival
-        .zip(pass.memory.connector.wanted.as_ref())
-        .is_some_and(|(arrival, wanted)| arrival.config == wanted.digest && arrival.sent_at >= wanted.since);
+    let is_through = pass.view().proved_config().is_some();
     let Some(history) = pass.state.capture.history.as_mut().filter(|_| is_through) else { return };
     if !history.has_position {
         history.has_position = true;

@@ -126,7 +126,7 @@ fn reopen_tickets(pass: &mut Pass, source: &SourceLook, closure: &Closure) {
     if pass.positions(is_ours).is_empty() {
         return;
     }
-    let indexed = pass.state.joined().filter_map(|revision| revision.current_as_of).max();
+    let indexed = pass.state.indexed_as_of();
     if closure.last_marker.is_some_and(|last| indexed > Some(last + MOST_LOST_IN_A_FAILOVER)) {
         return start_over(pass, "it has gone back in time");
     }

@@ -137,14 +137,9 @@ fn is_published(view: View, revision: &Revision) -> bool {
 
 /// Whether a marker has come through a connector that passes on the revision's tables.
 fn is_covered(view: View, revision: &Revision) -> bool {
-    let Some(wanted) = &view.memory.connector.wanted else { return false };
-    let Some(arrival) = view.markers().and_then(|markers| markers.last_arrival.as_ref()) else { return false };
     // Until then, the connector could lose its position and start from the present without a word.
     let is_on_probation = view.state.capture.history.as_ref().is_some_and(|history| !history.has_position);
-    !is_on_probation
-        && wanted.revisions.contains(&revision.id)
-        && arrival.config == wanted.digest
-        && arrival.sent_at >= wanted.since
+    !is_on_probation && view.proved_config().is_some_and(|wanted| wanted.revisions.contains(&revision.id))
 }
 
 #[cfg(test)]

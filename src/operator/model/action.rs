@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::area::Area;
-use crate::source::look::Planned;
 use crate::{
     api::{Check, Connect, Object, Reason, Span},
     document::{
@@ -13,6 +12,7 @@ use crate::{
     fault::Fault,
     protocol::{source_id::SourceId, work::Work},
     search::indices::AliasChange,
+    source::look::Planned,
     stream::{TopicSpec, connect::Config},
     verify::{report::CheckSample, tally::Side},
 };

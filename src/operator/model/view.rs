@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{
     area::Area,
     look::{GroupOffsets, IndexerNews, Indexers, LedgerLook},
-    memory::Memory,
+    memory::{Memory, WantedConfig},
     observed::Observed,
     tasks::MarkerReport,
 };
@@ -153,11 +153,17 @@ impl<'a> View<'a> {
         self.observed.source.last()?.slot.as_ref()
     }
 
+    /// The connector's wanted configuration, once a marker has come through under it.
+    pub fn proved_config(self) -> Option<&'a WantedConfig> {
+        let arrival = self.markers()?.last_arrival.as_ref()?;
+        let wanted = self.memory.connector.wanted.as_ref();
+        wanted.filter(|wanted| arrival.config == wanted.digest && arrival.sent_at >= wanted.since)
+    }
+
     /// How long the source keeps its log, and how much longer it keeps what the connector has yet to read.
     pub fn retention(self) -> Option<(Duration, Duration)> {
         let retention = self.observed.source.last()?.timed_log.as_ref()?.retention?;
-        let indexed = self.state.joined().filter_map(|revision| revision.current_as_of).max();
-        let read_at = self.memory.stream.last_arrival.max(indexed)?;
+        let read_at = self.memory.stream.last_arrival.max(self.state.indexed_as_of())?;
         Some((retention, retention.saturating_sub(self.since(read_at))))
     }
 

@@ -67,7 +67,6 @@ impl Default for Clients {
             engine: Err(unmade),
             groups: Mutex::default(),
             known_uris: Mutex::default(),
-
             config_maps: Cache::default(),
             deployments: Cache::default(),
             jobs: Jobs::default(),
@@ -97,7 +96,6 @@ impl Clients {
         self.broker = context.brokers.get(&spec.kafka, &secrets).await;
         self.engine = Engine::new(&spec.search, &secrets);
         self.groups = Mutex::default();
-
         self.jobs = Jobs::default();
         self.secrets = secrets;
         self.fingerprint = fingerprint;

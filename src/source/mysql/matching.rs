@@ -10,9 +10,10 @@ use super::{
 use crate::{
     api::Shape,
     document::{
-        plan::{Column, Join, Node, Output, Plan, Target},
+        plan::{Column, Join, Node, Output, Plan},
         types::Kind,
     },
+    source::statements::ChildReads,
 };
 
 /// Whose rows are to be found.
@@ -125,21 +126,7 @@ pub fn rows_where(plan: &Plan, index: usize, given: Given, reader: &str, conditi
     let mut from = joined(plan, index, given);
     for child in plan.children(index) {
         let of = &plan.nodes[child];
-        let (mut fields, mut aggregates) = (Vec::new(), Vec::new());
-        for (at, reference) in
-            node.references.iter().enumerate().filter(|(at, _)| reader.contains(&sql::reference(*at)))
-        {
-            let (list, output) = match &reference.target {
-                Target::Field { child, name } if *child == of.name => {
-                    (&mut fields, of.fields.iter().chain(&of.value).find(|output| output.name == *name))
-                }
-                Target::Aggregate { child, name } if *child == of.name => {
-                    (&mut aggregates, of.aggregates.iter().find(|output| output.name == *name))
-                }
-                _ => continue,
-            };
-            list.extend(output.map(|output| (at, output)));
-        }
+        let ChildReads { fields, aggregates } = ChildReads::of(node, of, |at| reader.contains(&sql::reference(at)));
         if !fields.is_empty() {
             from +=
                 &format!(" left join lateral ({}) as `ip:fields{child}` on true", child_fields(plan, child, &fields));

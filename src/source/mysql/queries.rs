@@ -8,21 +8,14 @@ use super::{
 use crate::{
     api::Shape,
     document::plan::{Node, Output, Plan},
-    source::{exclusion::Exclusion, statements::Query},
+    source::{
+        exclusion::Exclusion,
+        statements::{self, Query},
+    },
 };
 
 pub fn all(plan: &Plan) -> Vec<Query> {
-    let mut queries = Vec::new();
-    for node in 0..plan.nodes.len() {
-        let query = |aggregates, sql| Query { node, aggregates, sql, parameters: matching::parameters(plan, node) };
-        if node == 0 || plan.shows_rows(node) {
-            queries.push(query(false, rows(plan, node)));
-        }
-        if plan.shows_aggregates(node) {
-            queries.push(query(true, aggregates(plan, node)));
-        }
-    }
-    queries
+    statements::queries(plan, rows, aggregates, matching::parameters)
 }
 
 pub fn present(plan: &Plan) -> String {

@@ -1,8 +1,10 @@
 //! What stops no pipeline today, and will hurt it or the database later.
 
 use super::{audit::Audit, catalog::Table, identity, remedy, server::Server};
-use crate::api::Spec;
-use crate::source::planner::{Draft, MissingIndex};
+use crate::{
+    api::Spec,
+    source::planner::{Draft, MissingIndex},
+};
 
 /// Past this share of the server's locks, a rebuild beside the application's own use can exhaust them.
 const LOCK_SHARE: u64 = 10;

@@ -10,11 +10,14 @@ use super::{
     parse_tree::{Function, Tree},
     references,
 };
-use crate::source::{
-    expression::Expression,
-    schema::{Analysis, Catalog, Object, Table},
+use crate::{
+    document::plan::Reference,
+    fault::Result,
+    source::{
+        expression::Expression,
+        schema::{Analysis, Catalog, Object, Table},
+    },
 };
-use crate::{document::plan::Reference, fault::Result};
 
 pub(super) const TABLES: &str = include_str!("tables.sql");
 

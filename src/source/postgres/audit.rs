@@ -7,11 +7,11 @@ use super::{
     publication::{self, Publication},
     server::Server,
 };
-use crate::source::schema;
 use crate::{
     api::{Names, Source},
     document::plan::{Plan, TableUse},
     fault::{Fault, Result},
+    source::schema,
 };
 
 pub fn publication_name(source: &Source, names: &Names) -> String {

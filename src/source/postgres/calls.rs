@@ -5,8 +5,10 @@
 use tokio_postgres::error::SqlState;
 
 use super::{connection::CallError, database::Database, replica, ticket, timeline};
-use crate::fault::{Fault, Result};
-use crate::source::{backend::Findings, ticket::PATIENCE};
+use crate::{
+    fault::{Fault, Result},
+    source::{backend::Findings, ticket::PATIENCE},
+};
 
 /// What each is for, and a statement that has no effect once it is rolled back.
 const CALLS: [(&str, &str); 7] = [

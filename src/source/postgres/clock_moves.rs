@@ -11,7 +11,6 @@ use super::{
     database::{Read, parameters},
     sql::{self, identifier},
 };
-use crate::source::ticks::{Departure, Happening, Round};
 use crate::{
     document::{
         key::Key,
@@ -19,6 +18,7 @@ use crate::{
         types::Type,
     },
     fault::Result,
+    source::ticks::{Departure, Happening, Round},
 };
 
 pub(super) const COMMITTED: &str = "timestamptz 'epoch' + micros * interval '1 microsecond'";

@@ -6,13 +6,13 @@ use super::{
     database::{Database, Read, parameters},
     sql,
 };
-use crate::source::ticks::{Round, Ticks};
 use crate::{
     document::{
         key::Key,
         plan::{Clock, Plan},
     },
     fault::Result,
+    source::ticks::{Round, Ticks},
 };
 
 /// Never moves an observed time backwards, so replays and a second revision change nothing. Gives the keys that times

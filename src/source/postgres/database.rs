@@ -18,11 +18,11 @@ use super::{
     sql,
     uri::Uri,
 };
-use crate::source::snapshot::STATEMENT_LIMIT;
 use crate::{
     api::Reason,
     document::plan::TableName,
     fault::{Fault, Result},
+    source::snapshot::STATEMENT_LIMIT,
 };
 
 /// The first group decides how values look. The timeouts bound what a stalled indexer can hold.

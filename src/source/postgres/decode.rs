@@ -2,8 +2,10 @@
 
 use serde_json::value::RawValue;
 
-use crate::document::types::{Kind, Type};
-use crate::source::event::Unreadable;
+use crate::{
+    document::types::{Kind, Type},
+    source::event::Unreadable,
+};
 
 /// Stands for a large value that an update left alone.
 const UNAVAILABLE: &str = "__debezium_unavailable_value";

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 
 use super::{audit::Audit, catalog::REGCONFIG, database::Database};
-use crate::source::schema::Object;
-use crate::{document::plan::Plan, fault::Result};
+use crate::{document::plan::Plan, fault::Result, source::schema::Object};
 
 /// The OIDs of those catalogs, which are the same in every version.
 const PG_TYPE: u32 = 1247;

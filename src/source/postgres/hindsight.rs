@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::database::Database;
-use crate::source::{affected::Trust, ticket::Transaction};
 use crate::{
     document::plan::{Plan, TableName},
     fault::Result,
+    source::{affected::Trust, ticket::Transaction},
 };
 
 /// A table as it is now, and since the oldest of those events.

@@ -4,11 +4,13 @@ use super::{
     arrays,
     sql::{self, aliases, collated, each_alias, identifier, names},
 };
-use crate::document::{
-    plan::{Column, Plan, TableName},
-    types::Type,
+use crate::{
+    document::{
+        plan::{Column, Plan, TableName},
+        types::Type,
+    },
+    source::statements::{Lookup, distinct_reads},
 };
-use crate::source::statements::{Lookup, distinct_reads};
 
 pub fn all(plan: &Plan) -> Vec<Lookup> {
     let spelt_as_ids =

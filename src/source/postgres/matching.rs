@@ -8,9 +8,10 @@ use super::{
 use crate::{
     api::Shape,
     document::{
-        plan::{Column, Join, Node, Output, Plan, TableName, Target},
+        plan::{Column, Join, Node, Output, Plan, TableName},
         types::Type,
     },
+    source::statements::ChildReads,
 };
 
 /// Of the key that a row matched, counted from 1.
@@ -99,28 +100,14 @@ pub fn rows_where(plan: &Plan, index: usize, given: Given, reader: &str, conditi
     let reader = format!("{reader} {}", filter(node).unwrap_or_default());
     let mut from = joined(plan, index, given);
     for child in plan.children(index) {
-        let (mut fields, mut aggregates) = (Vec::new(), Vec::new());
-        for (at, reference) in
-            node.references.iter().enumerate().filter(|(at, _)| reader.contains(&references::alias(*at)))
-        {
-            let of = &plan.nodes[child];
-            let (list, name, outputs) = match &reference.target {
-                Target::Field { child, name } if *child == of.name => {
-                    (&mut fields, name, [&of.fields[..], of.value.as_slice()])
-                }
-                Target::Aggregate { child, name } if *child == of.name => {
-                    (&mut aggregates, name, [&of.aggregates[..], &[]])
-                }
-                _ => continue,
-            };
-            list.extend(outputs.into_iter().flatten().find(|output| output.name == *name).map(|output| (at, output)));
-        }
+        let of = &plan.nodes[child];
+        let ChildReads { fields, aggregates } = ChildReads::of(node, of, |at| reader.contains(&references::alias(at)));
         if !fields.is_empty() {
             from +=
                 &format!(" left join lateral ({}) as \"ip:fields{child}\" on true", child_fields(plan, child, &fields));
         }
         if !aggregates.is_empty() {
-            let cells = list(aggregates.iter().map(|(_, output)| typed(&plan.nodes[child], output)));
+            let cells = list(aggregates.iter().map(|(_, output)| typed(of, output)));
             let names = list(aggregates.iter().map(|(at, _)| references::alias(*at)));
             let rows = to_aggregate(plan, child, Given::ParentRow, &cells);
             from +=

@@ -7,25 +7,14 @@ use super::{
     references,
     sql::{self, aliases, identifier, list},
 };
-use crate::source::statements::Query;
 use crate::{
     api::Shape,
     document::plan::{Clock, Column, Node, Output, Plan},
+    source::statements::{self, Query},
 };
 
-/// In an order that reads every parent before its children. A hidden entry is read inside the queries that need it.
 pub fn all(plan: &Plan) -> Vec<Query> {
-    let mut queries = Vec::new();
-    for node in 0..plan.nodes.len() {
-        let query = |aggregates, sql| Query { node, aggregates, sql, parameters: matching::parameters(plan, node) };
-        if node == 0 || plan.shows_rows(node) {
-            queries.push(query(false, rows(plan, node)));
-        }
-        if plan.shows_aggregates(node) {
-            queries.push(query(true, aggregates(plan, node)));
-        }
-    }
-    queries
+    statements::queries(plan, rows, aggregates, matching::parameters)
 }
 
 /// Gives the `root_cells` of the root rows that exist and count.

@@ -6,7 +6,6 @@ use super::{
     database::{Database, parameters},
     sql::{self, where_clause},
 };
-use crate::source::{backend::Scan, expression::Expression};
 use crate::{
     api::Reason,
     document::{
@@ -14,6 +13,7 @@ use crate::{
         plan::{Column, Plan},
     },
     fault::{Fault, Result},
+    source::{backend::Scan, expression::Expression},
     verify::tally::Count,
 };
 

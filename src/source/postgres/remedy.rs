@@ -5,10 +5,10 @@ use super::{
     identity, publication,
     sql::{self, identifier, literal},
 };
-use crate::source::planner::MissingIndex;
 use crate::{
     api::digest,
     document::plan::{TableName, TableUse},
+    source::planner::MissingIndex,
 };
 
 /// Writers queue behind a statement that waits for its lock. An autovacuum yields after one second.

@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use super::{connection::Connection, database::Database};
-use crate::source::ticket::Ticket;
 use crate::{
     api::{Reason, digest},
     fault::{Fault, Result},
     protocol::source_id::SourceId,
+    source::ticket::Ticket,
 };
 
 /// Uses no function that needs `pg_read_all_stats`, and no WAL position, which Aurora's readers do not have.

@@ -15,8 +15,7 @@ use super::{
     server,
     sql::{self, identifier, literal},
 };
-use crate::fault::Result;
-use crate::source::planner::Draft;
+use crate::{fault::Result, source::planner::Draft};
 
 /// What the pipeline's role has already. To grant any of it again can take rights that the DBA lacks.
 #[derive(Debug, Deserialize)]

@@ -2,8 +2,10 @@
 //! the server's log for each bad row.
 
 use super::{connection::CallError, database::Read, sql};
-use crate::document::{key::Key, plan::Column};
-use crate::source::snapshot::Failures;
+use crate::{
+    document::{key::Key, plan::Column},
+    source::snapshot::Failures,
+};
 
 /// The classes of SQLSTATE that tell of the server, the session or the transaction. Any other error may be a row's.
 pub(super) const NOT_A_ROWS: [&str; 11] = ["08", "25", "26", "28", "3D", "40", "53", "55", "57", "58", "72"];

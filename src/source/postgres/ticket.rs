@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 
 use super::{database::Database, timeline};
-use crate::source::ticket::{PATIENCE, Ticket};
 use crate::{
     api::Reason,
     fault::{Fault, Result},
     protocol::source_id::SourceId,
+    source::ticket::{PATIENCE, Ticket},
 };
 
 const TICKET_PREFIX: &str = "indexpipe.ticket";
