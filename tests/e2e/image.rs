@@ -39,6 +39,21 @@ fn a_pipeline_runs_from_both_images() {
     rig.ends_clean();
 }
 
+#[test]
+#[ignore = "needs the images"]
+fn the_workers_image_follows_mysql_and_verifies_its_certificate() {
+    let rig = Rig::mysql().workload("catalog", 2000).with_own_worker();
+    let rig = rig.with(json!({"source": {"mysql": {"ca": key("ca")}}}));
+    rig.secret("keys", json!({"ca": pem("ca.crt")}));
+    rig.db.run(&format!("alter user {} require ssl", rig.database));
+    let rig = rig.started();
+    rig.step("update products set name = 'from the image' where id < 100");
+    assert_runs_from(&rig.wait_for_indexers(1)[0], "indexpipe");
+    assert_runs_from(&rig.worker(), "indexpipe-connect");
+    rig.delete();
+    rig.ends_clean();
+}
+
 /// In a network of its own, as a pod has. Port-forwarding connects to its loopback address.
 #[test]
 #[ignore = "needs the images"]
