@@ -75,6 +75,10 @@ pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> 
                 found.extra,
                 found.mismatched
             ));
+            if !found.failed_checks.is_empty() {
+                let names = found.failed_checks.join(", ");
+                out(format!("These checks did not pass: {names}. `indexpipe report` says why."));
+            }
             if found.missing + found.extra + found.mismatched + rejected > 0 || !found.failed_checks.is_empty() {
                 return Ok(NEEDS_PERSON.into());
             }

@@ -20,13 +20,13 @@ use super::{
     ticks::Ticks,
 };
 use crate::{
-    api::{Entry, IndexPipeline, Names},
+    api::{Entry, IndexPipeline, Names, Reason},
     document::{
         key::{Key, KeyRange},
         plan::{Clock, Column, Plan, Reference, TableName},
         types::ValueForm,
     },
-    fault::Result,
+    fault::{Fault, Result},
     protocol::source_id::SourceId,
     verify::tally::Count,
 };
@@ -98,6 +98,12 @@ pub trait Reads: Send + Sync {
     async fn without_own_id(&self, plan: &Plan, range: &KeyRange) -> Result<Count>;
     /// A check's own statement, which must give one number.
     async fn count(&self, search_path: &str, statement: &str) -> Result<i64>;
+}
+
+/// Neither `indexpipe check` nor `indexpipe sql` looks at a check's statement, so their usual advice would not help.
+pub fn refused_check(server: &str, said: &str) -> Fault {
+    let fix = "Correct its sql, or grant the pipeline's user what it reads.";
+    Fault::new(Reason::InvalidExpression, format!("{server}: {}. {fix}", said.trim_end_matches('.')))
 }
 
 /// What the catalog says against a batch of events.

@@ -117,10 +117,12 @@ fn stalled_consumers_a_failing_check_and_a_gap_each_block_an_approved_gate() {
 
     let check = json!({"name": "ones", "sql": "select count(*) - 1 from t", "query": {"term": {"big": 1}}});
     let broken = json!({"name": "broken", "search": {"sort": ["absent"]}});
-    rig.patch(json!({"verification": {"checks": [check, broken]}, "cutover": {"maxLag": null}}));
+    let typo = json!({"name": "typo", "sql": "select count(*) from t where bgi = 1"});
+    rig.patch(json!({"verification": {"checks": [check, broken, typo]}, "cutover": {"maxLag": null}}));
     pod.signal("CONT");
     mentions(&rig.reason("Stalled", "CheckFailed"), &["ones, broken"]);
-    mentions(&rig.cli(&["report"]).text, &["SQL counts 49, the query 50", "CouldNotCheck"]);
+    mentions(&rig.cli(&["report"]).text, &["SQL counts 49, the query 50", "CouldNotCheck", "bgi", "Correct its sql"]);
+    mentions(&rig.cli(&["verify", "--wait"]).text, &["did not pass: ones, broken, typo"]);
 
     rig.patch(json!({"verification": null, "cutover": {"approve": null}}));
     rig.reason("Ready", "AwaitingApproval");

@@ -42,6 +42,7 @@ async fn each_mistake_names_its_fix() {
         (field("ids ->> 'a'"), "begin it with $"),
         (field("ids -> 'a'"), "begin it with $"),
         (field("date '2020-01-01' + interval '1 day'"), "syntax error at its end"),
+        (field("concat(convert(title using latin1), '😀')"), "convert(column using utf8mb4)"),
         (field("nope + 1"), "only the columns of"),
         (field("max(id)"), "move it to aggregates"),
         (child("aggregates: {n: max(id) + id}"), "every column stands inside an aggregate call"),

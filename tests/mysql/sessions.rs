@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use indexpipe::{
     api::{Names, Reason},
-    document::{assemble::Layout, key::Key, types::ValueForm},
+    document::{
+        assemble::Layout,
+        key::{Key, KeyRange},
+        types::ValueForm,
+    },
     source::ticket::Transaction,
 };
 use serde_json::json;
@@ -33,6 +37,33 @@ async fn no_ticket_comes_from_another_boot_until_the_epoch_is_above_all_before()
         let seen = [Transaction::Gtid(format!("{uuid}:{number}")), Transaction::Gtid(format!("{uuid}:1"))];
         assert_eq!(database.ticket(&schema, &seen).await.unwrap().lacks_a_transaction, is_lacking);
     }
+}
+
+#[tokio::test]
+async fn a_users_own_sql_cannot_write_and_leaves_its_connection_as_it_was() {
+    let mut db = Database::new(
+        "create table t (id int primary key); insert into t values (1);
+         create function wipe() returns int deterministic begin delete from t; return 1; end",
+    )
+    .await;
+    let (database, schema) = (pipeline::open(&db.uri), Names::new(&db.name, "p", "a").in_database());
+    database.open_tickets(&schema, 0).await.unwrap();
+    let resource = pipeline::resource(&db.uri, &json!([{"name": "t", "table": "t", "columns": ["id"]}]));
+    let plan = database.inspection().draft(&resource.spec.tables, None, ValueForm::LATEST).await.unwrap().plan;
+    for (sql, is_valid) in [("id = 1", true), ("false", true), ("nope = 1", false), ("id id", false), ("wipe()", false)]
+    {
+        let condition = database.dialect().parse(sql).unwrap();
+        let found = database.ids_where(&plan, &KeyRange::default(), &condition).await;
+        database.ticket(&schema, &[]).await.unwrap();
+        let counted = database.count("", &format!("select count(*) from t where {sql}")).await;
+        database.ticket(&schema, &[]).await.unwrap();
+        for fault in [found.err(), counted.err()] {
+            assert_eq!(fault.map(|fault| fault.reason), (!is_valid).then_some(Reason::InvalidExpression), "{sql}");
+        }
+    }
+    assert_eq!(database.count("", "select 7").await.unwrap(), 7);
+    database.ticket(&schema, &[]).await.unwrap();
+    assert_eq!(db.column("select id from t").await, ["1"]);
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use super::{
     connection::{Answer, Connection, Pool},
-    error::CallError,
+    error::{CallError, MIXED_COLLATIONS},
     expression, sql, tokens, types,
 };
 use crate::{
@@ -47,6 +47,8 @@ pub async fn analyse(
                     "it can use only the columns of {}, and outside joins child.field of a direct child and parent.column",
                     table.name
                 )
+            } else if error.is_among(&MIXED_COLLATIONS) {
+                "give its texts one collation, as with convert(column using utf8mb4)".into()
             } else {
                 "write it in MySQL's dialect".into()
             };

@@ -8,6 +8,7 @@ use super::{
     clocks,
     connection::{Connection, Pool},
     dialect::MySqlDialect,
+    error::DENIED,
     expression, ranges,
     reading::Reading,
     replica::Replica,
@@ -22,7 +23,7 @@ use crate::{
     },
     fault::{Fault, Result},
     source::{
-        backend::{Backend, Clocks, Inspection, Reads, Scan, Vigilance},
+        backend::{Backend, Clocks, Inspection, Reads, Scan, Vigilance, refused_check},
         expression::Expression,
         planner::Draft,
         snapshot::Snapshot,
@@ -100,8 +101,15 @@ impl Reads for MySql {
     async fn count(&self, _: &str, statement: &str) -> Result<i64> {
         let refuse = |problem| Fault::new(Reason::InvalidExpression, format!("Its sql {problem}."));
         let query = expression::parse(&format!("({}\n)", statement.trim().trim_end_matches(';'))).map_err(refuse)?;
-        let answer = self.primary.ask(&ranges::read_only(&format!("select cast({} as signed)", query.sql))).await?;
-        Ok(answer.texts().filter_map(|[count]| count.parse::<i64>().ok()).sum())
+        match self.primary.get().await?.ask_read_only(&format!("select cast({} as signed)", query.sql)).await {
+            Ok(answer) => Ok(answer.texts().filter_map(|[count]| count.parse::<i64>().ok()).sum()),
+            Err(error) => Err(match error.refusal() {
+                Some(refusal) if error.is_about_the_statement() || error.is_among(&DENIED) => {
+                    refused_check("MySQL", &refusal.message)
+                }
+                _ => error.into(),
+            }),
+        }
     }
 }
 

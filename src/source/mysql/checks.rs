@@ -62,7 +62,7 @@ impl Checks for MySql {
         }
         let sections = [
             (
-                "The user. If it is new, this prints its password; ALTER USER gives it another.",
+                "The user. If it is new, this prints its password, to be percent-encoded in a URI; ALTER USER gives it another.",
                 vec![format!("CREATE USER IF NOT EXISTS {account} IDENTIFIED BY RANDOM PASSWORD;")],
             ),
             (

@@ -241,6 +241,15 @@ impl Connection {
         Ok(self.run(statements).await?.pop().unwrap_or_default())
     }
 
+    /// For a user's own SQL, which may call a stored function. The connection is closed if that fails.
+    pub async fn ask_read_only(mut self, query: &str) -> Result<Answer, CallError> {
+        self.is_in_transaction = true;
+        let answer = self.ask(&format!("start transaction read only; {query}")).await?;
+        self.run("rollback").await?;
+        self.is_in_transaction = false;
+        Ok(answer)
+    }
+
     /// One query's rows, as they come.
     pub async fn stream(
         &mut self,

@@ -20,8 +20,9 @@ pub const LOGIN_REFUSED: [u16; 8] = [1044, 1045, 1049, 1130, 1820, 1862, 3118, 3
 /// Those that a row's values cause, beside the SQLSTATE classes 21 and 22: in sorting, converting, and JSON paths.
 const OF_A_ROW: [u16; 10] = [1038, 1300, 1301, 1366, 1411, 1525, 3143, 3149, 3636, 3854];
 const OF_A_REGULAR_EXPRESSION: std::ops::RangeInclusive<u16> = 3684..=3700;
-/// Collations that do not mix, and misplaced aggregates. Other faults of a statement have the SQLSTATE class 42.
-const OF_A_STATEMENT: [u16; 9] = [1052, 1111, 1210, 1241, 1267, 1270, 1271, 1273, 3995];
+pub const MIXED_COLLATIONS: [u16; 3] = [1267, 1270, 1271];
+/// Such as a misplaced aggregate, or a write where only reads may be. Most have the SQLSTATE class 42 instead.
+const OF_A_STATEMENT: [u16; 7] = [1052, 1111, 1210, 1241, 1273, 1792, 3995];
 
 #[derive(Debug)]
 pub enum CallError {
@@ -52,17 +53,18 @@ impl CallError {
         self.is_among(&OF_A_ROW) || self.refusal().is_some_and(is_so)
     }
 
-    fn is_about_the_statement(&self) -> bool {
+    pub fn is_about_the_statement(&self) -> bool {
         const TOO_MANY_CONNECTIONS: [u16; 2] = [1203, 1226];
         let is_of_that_class = self.refusal().is_some_and(|refusal| refusal.state.starts_with("42"));
         self.is_among(&OF_A_STATEMENT)
+            || self.is_among(&MIXED_COLLATIONS)
             || (is_of_that_class && !self.is_among(&DENIED) && !self.is_among(&TOO_MANY_CONNECTIONS))
     }
 
     /// What MySQL holds against a statement that reads no row, as opposed to a failure of the server.
     pub fn complaint(self) -> Result<String, Fault> {
         match self.refusal().filter(|_| self.is_about_a_row() || self.is_about_the_statement()) {
-            Some(refusal) => Ok(refusal.message.clone()),
+            Some(refusal) => Ok(refusal.message.trim_end_matches('.').into()),
             None => Err(self.into()),
         }
     }
@@ -74,7 +76,7 @@ pub fn unavailable(cause: &str) -> Fault {
     } else {
         "Check that the server is up and that the URI leads to it."
     };
-    Fault::new(Reason::SourceUnavailable, format!("MySQL: {cause}. {fix}"))
+    Fault::new(Reason::SourceUnavailable, format!("MySQL: {}. {fix}", cause.trim_end_matches('.')))
 }
 
 impl From<CallError> for Fault {

@@ -73,7 +73,7 @@ pub async fn scan(pool: &Pool, scan: Scan<'_>) -> Result<Vec<Key>> {
 pub async fn ids_where(pool: &Pool, plan: &Plan, range: &KeyRange, condition: &Expression) -> Result<Vec<Key>> {
     let clause = where_clause([conditions(range, &plan.range_key), vec![condition.sql.clone()]].concat());
     let query = format!("select {} from {}{clause}", list(sql::key_texts(&plan.id)), sql::table(&plan.nodes[0].table));
-    match pool.get().await?.ask(&read_only(&query)).await {
+    match pool.get().await?.ask_read_only(&query).await {
         Ok(answer) => Ok(keys(answer)),
         Err(error) if error.is_about_a_row() => Err(error.into()),
         Err(error) => Err(Fault::new(
@@ -81,11 +81,6 @@ pub async fn ids_where(pool: &Pool, plan: &Plan, range: &KeyRange, condition: &E
             format!("MySQL refuses its where: {}. Correct it.", error.complaint()?),
         )),
     }
-}
-
-/// For a user's own SQL, which may call a stored function.
-pub fn read_only(query: &str) -> String {
-    format!("set transaction read only; {query}")
 }
 
 /// Rows come to share a unique key when they are loaded under `unique_checks = 0`.

@@ -22,7 +22,7 @@ use crate::{
     api::Reason,
     document::plan::TableName,
     fault::{Fault, Result},
-    source::snapshot::STATEMENT_LIMIT,
+    source::{backend::refused_check, snapshot::STATEMENT_LIMIT},
 };
 
 /// The first group decides how values look. The timeouts bound what a stalled indexer can hold.
@@ -160,7 +160,11 @@ impl Database {
     pub async fn count(&self, search_path: &str, statement: &str) -> Result<i64> {
         let read = self.read(search_path, []).await?;
         read.batch_execute("set local enable_seqscan to default; set local enable_mergejoin to default").await?;
-        let rows = read.query(&format!("select ({}\n)::int8", statement.trim().trim_end_matches(';')), &[]).await?;
+        let query = format!("select ({}\n)::int8", statement.trim().trim_end_matches(';'));
+        let rows = read.query(&query, &[]).await.map_err(|error| match error.refusal() {
+            Some(refusal) if error.is_in(&["25", "42"]) => refused_check("PostgreSQL", refusal.message()),
+            _ => error.into(),
+        })?;
         read.end().await?;
         Ok(rows[0].get::<_, Option<i64>>(0).unwrap_or(0))
     }
