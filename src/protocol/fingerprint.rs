@@ -10,22 +10,22 @@ pub struct Stamp {
     pub definition: String,
     /// Changes with every write, so it shows a change that was undone.
     pub version: Option<String>,
-    /// A grant is a write too, and the only one that is harmless.
-    pub grants: Option<String>,
+    /// Changes with a write that is harmless, such as a grant.
+    pub excuse: Option<String>,
 }
 
 impl Stamp {
     /// The stored form. It begins with the definition as it is, since that alone was once stored.
     pub fn fingerprint(&self) -> String {
-        format!("{}|{}|{}", self.definition, digest(&self.version, 8), digest(&self.grants, 8))
+        format!("{}|{}|{}", self.definition, digest(&self.version, 8), digest(&self.excuse, 8))
     }
 }
 
 pub fn has_changed(earlier: &str, now: &str) -> bool {
     let (earlier, now): (Vec<_>, Vec<_>) = (earlier.split('|').collect(), now.split('|').collect());
     match (&earlier[..], &now[..]) {
-        ([definition, version, grants], [new_definition, new_version, new_grants]) => {
-            definition != new_definition || (version != new_version && grants == new_grants)
+        ([definition, version, excuse], [new_definition, new_version, new_excuse]) => {
+            definition != new_definition || (version != new_version && excuse == new_excuse)
         }
         _ => earlier[0] != now[0],
     }
@@ -37,6 +37,7 @@ pub enum Subject {
     ServerStart,
     Table(String),
     TableStorage(String),
+    TableCreation(String),
     ReplicaIdentity(String),
     Publication(String),
     Columns(String),
@@ -73,6 +74,7 @@ impl Subject {
             Self::ServerStart => "server-start".into(),
             Self::Table(table) => format!("table:{table}"),
             Self::TableStorage(table) => format!("table-storage:{table}"),
+            Self::TableCreation(table) => format!("table-creation:{table}"),
             Self::ReplicaIdentity(table) => format!("replica-identity:{table}"),
             Self::Publication(table) => format!("publication:{table}"),
             Self::Columns(table) => format!("columns:{table}"),
@@ -104,6 +106,7 @@ impl Subject {
             Self::ServerStart => "PostgreSQL restarted or crashed".into(),
             Self::Table(table) => format!("{table} or its partitions were replaced, attached or detached"),
             Self::TableStorage(table) => format!("{table} was truncated or rewritten"),
+            Self::TableCreation(table) => format!("{table} was restored, replaced or rebuilt"),
             Self::ReplicaIdentity(table) => format!("the replica identity of {table} changed"),
             Self::Publication(table) => format!("the publication of {table} was altered"),
             Self::Columns(table) => format!("a column of {table} was dropped, renamed or replaced"),
@@ -135,7 +138,7 @@ mod tests {
     use super::*;
 
     fn stamp(definition: &str, version: &str, grants: &str) -> String {
-        Stamp { definition: definition.into(), version: Some(version.into()), grants: Some(grants.into()) }
+        Stamp { definition: definition.into(), version: Some(version.into()), excuse: Some(grants.into()) }
             .fingerprint()
     }
 

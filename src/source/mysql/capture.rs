@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use super::{
     backend::MySql,
     catalog::{self, Table},
-    clocks, debezium,
+    clocks, creation, debezium,
     dialect::MySqlDialect,
     fitness,
     server::Server,
@@ -61,6 +61,7 @@ impl MySql {
             look.has_clocks = clocks::exist(&self.primary, &schema).await?;
         }
         let names = plans().flat_map(|plan| &plan.tables).map(|used| used.name.clone()).collect();
+        let creations = creation::stamps(&self.primary, &names).await?;
         let tables = catalog::with_cascade_sources(&self.primary, names).await?;
         for table in &tables {
             let found =
@@ -74,6 +75,9 @@ impl MySql {
             let described: Vec<_> = tables.iter().map(|table| (&table.outline, &table.details, &table.rules)).collect();
             let inputs = digest(&(described, &entries), 32);
             let mut fit = Fit { fingerprints: fingerprints(revision.plan, &tables), ..Fit::default() };
+            let created = revision.plan.read_tables().filter_map(|used| creations.get_key_value(&used.name));
+            fit.fingerprints
+                .extend(created.map(|(name, stamp)| (Subject::TableCreation(name.to_string()), stamp.fingerprint())));
             // A refusal can rest on a table that is not among the inputs.
             if drafts.get(revision.id).is_none_or(|(known, draft)| *known != inputs || !draft.problems.is_empty()) {
                 match self.primary.draft(&entries, Some(&schema), revision.plan.value_form).await {

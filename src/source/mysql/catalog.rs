@@ -63,16 +63,20 @@ pub fn find<'a>(tables: &'a [Table], name: &TableName) -> Option<&'a Table> {
     tables.iter().find(|table| table.outline.name == *name)
 }
 
-/// The tables that exist, of those named.
-pub async fn tables(pool: &Pool, names: &BTreeSet<TableName>) -> Result<Vec<Table>> {
+/// For each schema: its name as a literal, and a condition on `table_name`.
+pub fn by_schema(names: &BTreeSet<TableName>) -> Vec<(String, String)> {
     let mut by_schema = BTreeMap::<_, Vec<_>>::new();
     // MySQL refuses to compare its names with other characters, which they cannot hold.
     for name in names.iter().filter(|name| name.to_string().chars().all(|c| c <= '\u{ffff}')) {
         by_schema.entry(literal(&name.schema)).or_default().push(literal(&name.name));
     }
+    by_schema.into_iter().map(|(schema, names)| (schema, format!("table_name in ({})", list(names)))).collect()
+}
+
+/// The tables that exist, of those named.
+pub async fn tables(pool: &Pool, names: &BTreeSet<TableName>) -> Result<Vec<Table>> {
     let mut tables = Vec::new();
-    for (schema, names) in by_schema {
-        let named = format!("table_name in ({})", list(names));
+    for (schema, named) in by_schema(names) {
         let wanted = format!("table_schema = {schema} and {named}");
         let statements = format!(
             "select table_schema, table_name, engine, table_rows from information_schema.tables where {wanted} order by 2;

@@ -8,6 +8,7 @@ mod catalog;
 mod checks;
 mod clocks;
 mod connection;
+mod creation;
 mod ddl;
 mod debezium;
 mod decode;

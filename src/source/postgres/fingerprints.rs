@@ -26,7 +26,7 @@ fn digest_of<T: Serialize>(items: impl Iterator<Item = T>) -> String {
 }
 
 fn versioned(definition: String, version: String) -> String {
-    Stamp { definition, version: Some(version), grants: None }.fingerprint()
+    Stamp { definition, version: Some(version), excuse: None }.fingerprint()
 }
 
 pub fn of_tables(audit: &Audit, server: &Server, plan: &Plan) -> Fingerprints {
@@ -60,7 +60,7 @@ fn of_columns(used: &TableUse, table: &Table) -> Fingerprints {
     let stamp = Stamp {
         definition: digest_of(columns().map(|column| &column.stamp.definition)),
         version: Some(digest_of(columns().map(|column| &column.stamp.version))),
-        grants: Some(digest_of(columns().map(|column| &column.stamp.grants))),
+        excuse: Some(digest_of(columns().map(|column| &column.stamp.excuse))),
     };
     let mut fingerprints = vec![
         (Subject::Columns(name()), digest_of(columns().map(|column| column.number))),
@@ -82,7 +82,7 @@ pub fn of_definitions(definitions: &[Definition]) -> Fingerprints {
             Some(label) => (Subject::Label(oid.to_string()), digest(label, 8)),
             None => (Subject::Definition(name.clone().unwrap_or_default()), oid.to_string()),
         };
-        let stamp = Stamp { definition, version: Some(version.clone()), grants: grants.clone() };
+        let stamp = Stamp { definition, version: Some(version.clone()), excuse: grants.clone() };
         fingerprints.push((subject, stamp.fingerprint()));
     }
     fingerprints

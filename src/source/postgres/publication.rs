@@ -101,7 +101,7 @@ impl Publication {
 
     pub fn stamp(&self, table: &TableName) -> Option<Stamp> {
         let Published { stamp, schema_stamp, .. } = self.find(table)?;
-        Some(Stamp { definition: stamp.clone(), version: schema_stamp.clone(), grants: None })
+        Some(Stamp { definition: stamp.clone(), version: schema_stamp.clone(), excuse: None })
     }
 
     pub fn lacks_options(&self, tables: &[&Table]) -> bool {

@@ -15,7 +15,7 @@ select json_build_object(
             relhasindex, relhasrules, relhassubclass, relhastriggers, relminmxid, relnatts, reloptions, relpages,
             relrewrite, reltablespace, reltoastrelid, reltuples, relreplident}'::text[])::text),
         'version', (select xmin::text from pg_type where oid = c.reltype)),
-    'schema_stamp', json_build_object('definition', n.oid::text, 'version', n.xmin::text, 'grants', n.nspacl::text),
+    'schema_stamp', json_build_object('definition', n.oid::text, 'version', n.xmin::text, 'excuse', n.nspacl::text),
     'attachments', stored.attachments,
     'branches', stored.branches,
     'publishers', array(
@@ -50,7 +50,7 @@ select json_build_object(
             'stamp', json_build_object(
                 'definition', concat_ws(' ', a.attname, a.atttypid, a.atttypmod, a.attcollation, a.attgenerated,
                     (select oid from pg_attrdef where adrelid = c.oid and adnum = a.attnum and a.attgenerated <> '')),
-                'version', a.xmin::text, 'grants', a.attacl::text),
+                'version', a.xmin::text, 'excuse', a.attacl::text),
             'type_oid', a.atttypid::int8,
             'collation', (
                 select json_build_object('oid', k.oid::int8, 'sql', format('%I.%I', nspname, collname))

@@ -24,6 +24,36 @@ fn a_table_swap_and_a_truncate_are_swept_and_a_new_column_is_not() {
 }
 
 #[test]
+fn a_dump_that_is_loaded_outside_the_binlog_is_swept_and_a_harmless_migration_is_not() {
+    let rig = items_on(Server::private_mysql(&[])).started();
+    // MySQL keeps a table's time of creation in whole seconds.
+    let wait_for_the_next_second = || {
+        let is_later = "select now() > max(create_time) from information_schema.tables where table_name = 'items'";
+        eventually("the next second", || rig.db.number(is_later) == 1);
+    };
+    for migration in [
+        "add extra int",
+        "alter extra set default 1",
+        "add check (extra > 0)",
+        "comment 'for sale'",
+        "add fulltext words (name)",
+        "alter index words invisible",
+        "row_format = compact",
+    ] {
+        wait_for_the_next_second();
+        rig.db.run(&format!("alter table items {migration}"));
+        assert_eq!(rig.settled().gap, None, "{migration}");
+    }
+
+    let dump = rig.db.mysqldump("items");
+    mentions(&dump, &["SQL_LOG_BIN= 0"]);
+    rig.step("update items set name = 'to be undone'; delete from items where id = 1");
+    wait_for_the_next_second();
+    mentions(&swept(&rig, &dump), &["items", "restored"]);
+    rig.step("update items set name = 'streamed' where id = 1");
+}
+
+#[test]
 #[ignore = "make test-mysql"]
 fn a_migration_that_debezium_cannot_parse_is_swept() {
     let rig = items_on(Server::private_mysql(&[])).started();
