@@ -53,6 +53,8 @@ mysql_start() {
   port=$(mysql_port "$1")
   if ! is_running "$name"; then
     require_ports "$name" "$port"
+    # MySQL takes a killed server for the lock's holder until that process has been reaped.
+    rm -f "$1/socket.lock"
     spawn "$name" "${UNPRIVILEGED[@]}" "$1/mysqld" --defaults-file="$1/my.cnf"
   fi
   await "$name" mysql_is_ready "$port"
