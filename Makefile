@@ -74,7 +74,7 @@ upgrade: up
 	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) upgrade::
 
 # From a fresh stack, whose JVMs are set for speed. scale takes PRODUCTS, CONSUMERS and CLAIMS.
-bench: MEASURES := bench::catalog bench::mysql bench::idle bench::roll_up bench::small_pipelines bench::bad_rows
+bench: MEASURES := bench::catalog bench::mysql bench::idle bench::roll_up bench::embeddings bench::small_pipelines bench::bad_rows
 bench-peers: MEASURES := bench::catalog bench::peers
 scale: MEASURES := bench::scale bench::claims
 scale: export PATIENCE := 1800
@@ -100,6 +100,7 @@ clippy:
 lint: clippy
 	cargo fmt --check
 	$(STACK) exec shellcheck --external-sources --check-sourced --source-path=SCRIPTDIR $(STACK) .ci/run $(SCRIPTS)
-	$(STACK) exec mypy --strict --cache-dir=/dev/null tests/stack/podrunner tests/sim/plant_bugs.py
+	$(STACK) exec mypy --strict --cache-dir=/dev/null tests/stack/podrunner tests/sim/plant_bugs.py examples/*/*.py
+	$(STACK) exec mypy --strict --cache-dir=/dev/null --ignore-missing-imports tests/stack/model/server.py
 	$(STACK) exec actionlint
 	$(STACK) exec helm lint --strict charts/indexpipe

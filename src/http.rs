@@ -25,6 +25,7 @@ pub struct Http {
 
 pub struct Response {
     pub status: u16,
+    pub headers: HeaderMap,
     pub body: Bytes,
 }
 
@@ -89,7 +90,8 @@ impl Http {
             request = request.json(body);
         }
         let describe = |error: reqwest::Error| with_causes(&error.without_url());
-        let response = request.send().await.map_err(describe)?;
-        Ok(Response { status: response.status().as_u16(), body: response.bytes().await.map_err(describe)? })
+        let mut response = request.send().await.map_err(describe)?;
+        let (status, headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
+        Ok(Response { status, headers, body: response.bytes().await.map_err(describe)? })
     }
 }

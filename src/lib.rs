@@ -5,6 +5,7 @@ mod aws;
 pub mod cli;
 pub mod connect_worker;
 pub mod document;
+mod embedding;
 pub mod fault;
 mod http;
 pub mod indexer;

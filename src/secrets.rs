@@ -54,6 +54,12 @@ impl Secrets {
         })
     }
 
+    /// The same for those of an optional volume. What is absent is reported by `get`.
+    pub fn mounted_if_there<'a>(folder: &Path, references: impl Iterator<Item = &'a SecretRef>) -> Self {
+        let is_there = |reference: &&SecretRef| folder.join(&reference.secret).join(&reference.key).exists();
+        Self::mounted(folder, references.filter(is_there)).unwrap_or_default()
+    }
+
     pub fn insert(&mut self, reference: &SecretRef, value: String) {
         self.values.insert(reference.clone(), value.into());
     }

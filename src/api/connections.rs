@@ -11,7 +11,7 @@ use super::{
     units::ByteSize,
 };
 
-fn tls_secrets(tls: &Option<Tls>) -> impl Iterator<Item = &SecretRef> {
+pub(super) fn tls_secrets(tls: &Option<Tls>) -> impl Iterator<Item = &SecretRef> {
     tls.iter().flat_map(|tls| [&tls.ca, &tls.certificate, &tls.key]).flatten()
 }
 

@@ -2,6 +2,7 @@
 
 mod connections;
 mod crd;
+mod embedding;
 mod logins;
 mod names;
 mod pods;
@@ -19,12 +20,13 @@ pub mod validation;
 
 pub use connections::*;
 pub use crd::crd_yaml;
+pub use embedding::{Embedding, Recipe};
 pub use logins::{Aws, BasicAuth, OAuth, Sasl, SecretRef, Tls};
 pub use names::{Names, annotation, digest};
 pub use pods::{IndexerPods, Pods};
 pub use proof::*;
 pub use reason::{Class, Reason};
-pub use revision::{Definition, split_settings};
+pub use revision::{Definition, INGEST_SETTINGS, split_settings};
 pub use schema::{Object, drop_nulls, is_default, is_index_name};
 pub use selection::Selection;
 pub use source::*;

@@ -153,6 +153,14 @@ impl Names {
         format!("{}-ledger", self.prefix)
     }
 
+    pub fn vector_cache_index(&self) -> String {
+        format!("{}-vectors-1", self.prefix)
+    }
+
+    pub fn vector_cache_alias(&self) -> String {
+        format!("{}-vectors", self.prefix)
+    }
+
     /// The pipeline's name, cut to fit a label with a revision after it.
     pub fn label(&self) -> String {
         match self.name.get(..40).filter(|_| self.name.len() > 50) {

@@ -48,18 +48,19 @@ macro_rules! reasons {
 reasons! {
     Healthy: Serving, KeptCurrent, Valid, MarkersArriving, WithinBudget, NearBudget, WithinRetention, NearRetention, UpToDate, EqualToSource;
     Waiting: Pending, Backfilling, NotLoaded, NotYetVerified, Verifying, AwaitingApproval, Soaking, CatchingUp, NoAlias,
-        ForeignIndex, GapOpen, Repaired, ConnectorStarting, ConnectorResetting, WaitingForTransactions, Deleting;
+        ForeignIndex, GapOpen, Repaired, ConnectorStarting, ConnectorResetting, WaitingForTransactions, AwaitingVectors,
+        Deleting;
     Held: Suspended, Pinned, Paused;
     NeedsPerson: VerificationFailed, CheckFailed, DocumentsRejected, RoutingDiffers, InvalidPin, InvalidSpec, UnknownTable,
         UnknownColumn, ColumnRetyped, PlanOutdated, UnsupportedTable, NoKey, UnsupportedKey, InvalidJoin, JoinNotUnique,
         InvalidExpression, FieldCollision, ReplicaIdentity, RowSecurity, PublicationInvalid, InvalidUri,
         SourceLoginFailed, UnsupportedServer, NotPrimary, WalLevel, BinlogSettings, PermissionDenied, SourceRefused, OverBudget,
         ConnectRefused, KafkaRefused, SearchLoginFailed, SearchRefused, AliasConflict, AliasIsIndex, SecretMissing,
-        InvalidCertificate, NameTaken, StateUnreadable, KubernetesRefused, DeletionBlocked;
+        InvalidCertificate, NameTaken, StateUnreadable, KubernetesRefused, DeletionBlocked, ModelLoginFailed, ModelRefused;
     Transient: Lagging, SourceUnavailable, TableLocked, SourceSlow, SourceReplaced, CommitNotVisible, ReplicaBehind,
         ReplicaUnavailable, SlotLost, PastRetention, MarkersMissing, ChangesUnconfirmed, ConnectorStopped, ConnectorFailed,
         ConnectUnavailable, ConnectorInvalid as ConnectRefused, KafkaUnavailable, SearchUnavailable, IndexBlocked,
-        CopyIncomplete, IndexersUnavailable, NameNotYetFree as NameTaken, KubernetesUnavailable, TimedOut;
+        CopyIncomplete, IndexersUnavailable, NameNotYetFree as NameTaken, KubernetesUnavailable, TimedOut, ModelUnavailable;
 }
 
 impl Reason {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
+    embedding::{Embedding, Recipe},
     names::digest,
     schema::{Object, drop_nulls},
     spec::Spec,
@@ -40,6 +41,9 @@ const DYNAMIC_SETTINGS: &[&str] = &[
     "write.wait_for_active_shards",
 ];
 
+/// The settings that name an ingest pipeline.
+pub const INGEST_SETTINGS: [&str; 2] = ["index.default_pipeline", "index.final_pipeline"];
+
 /// Gives `(static, dynamic)` settings as the engines report them: flat `index.` keys with text values.
 pub fn split_settings(settings: Option<&Object>) -> (Object, Object) {
     fn as_text(value: &Value) -> Value {
@@ -63,8 +67,11 @@ pub fn split_settings(settings: Option<&Object>) -> (Object, Object) {
     let (mut fixed, mut dynamic) = (Object::new(), Object::new());
     for (key, value) in flat {
         let key = key.strip_prefix("index.").unwrap_or(&key);
-        let is_dynamic = DYNAMIC_SETTINGS.iter().any(|prefix| key.starts_with(prefix));
-        if is_dynamic { &mut dynamic } else { &mut fixed }.insert(format!("index.{key}"), value);
+        let name = format!("index.{key}");
+        // The engines would take it in place, but it would not reach the documents that are there.
+        let names_a_pipeline = INGEST_SETTINGS.contains(&name.as_str()) && value != "_none";
+        let is_dynamic = DYNAMIC_SETTINGS.iter().any(|prefix| key.starts_with(prefix)) && !names_a_pipeline;
+        if is_dynamic { &mut dynamic } else { &mut fixed }.insert(name, value);
     }
     (fixed, dynamic)
 }
@@ -75,21 +82,31 @@ pub struct Definition {
     pub mappings: Object,
     /// Static settings only.
     pub settings: Object,
+    /// In the order of their fields.
+    pub embeddings: Vec<Recipe>,
     pub rebuilds: u32,
 }
 
 impl Definition {
     pub fn of(spec: &Spec, rebuilds: u32) -> Self {
+        let mut embeddings: Vec<_> = spec.embeddings.iter().map(Embedding::recipe).collect();
+        embeddings.sort();
         Self {
             tables: spec.tables.clone(),
             mappings: spec.index.mappings.clone().unwrap_or_default(),
             settings: split_settings(spec.index.settings.as_ref()).0,
+            embeddings,
             rebuilds,
         }
     }
 
     pub fn revision(&self) -> String {
-        format!("r{}", digest(&(self.plain_tables(), &self.mappings, &self.settings, self.rebuilds), 8))
+        let mut parts =
+            vec![json!(self.plain_tables()), json!(self.mappings), json!(self.settings), json!(self.rebuilds)];
+        if !self.embeddings.is_empty() {
+            parts.push(json!(self.embeddings));
+        }
+        format!("r{}", digest(&parts, 8))
     }
 
     /// Absent keys and spelt-out defaults leave no trace, so neither a new field nor a tidied spec rebuilds.
@@ -139,5 +156,28 @@ mod tests {
         assert_ne!(revision(settings(json!({"number_of_shards": 2}))), original);
         assert_ne!(revision(|spec| spec.tables[0].filter = None), original);
         assert_ne!(revision(|spec| spec.index.mappings = None), original);
+        assert_eq!(revision(settings(json!({"number_of_shards": 1, "default_pipeline": "_none"}))), original);
+        assert_ne!(revision(settings(json!({"number_of_shards": 1, "default_pipeline": "tags"}))), original);
+    }
+
+    #[test]
+    fn an_embedding_changes_the_revision_by_what_it_gives_and_not_by_where_it_is() {
+        let with = |key: &str, value: Value| {
+            let mut embedding =
+                json!({"field": "v", "input": ["name"], "url": "http://a", "model": "m", "dimensions": 8});
+            embedding[key] = value;
+            revision(|spec| spec.embeddings = vec![serde_json::from_value(embedding).unwrap()])
+        };
+        let original = with("field", json!("v"));
+        assert_eq!(original, "r471e8c4f");
+        let in_place = json!({"url": "http://b", "apiKey": {"secret": "s", "key": "k"}, "tls": {}, "batchSize": 1,
+            "textsPerSecond": 1, "maxCharacters": 8000});
+        for (key, value) in in_place.as_object().unwrap() {
+            assert_eq!(with(key, value.clone()), original, "{key}");
+        }
+        let rebuilding = json!({"field": "w", "input": ["id"], "model": "n", "dimensions": 9, "maxCharacters": 99});
+        for (key, value) in rebuilding.as_object().unwrap() {
+            assert_ne!(with(key, value.clone()), original, "{key}");
+        }
     }
 }

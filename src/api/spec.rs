@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     connections::{Connect, Kafka, Search},
+    embedding::{Embedding, MAX_EMBEDDINGS},
     logins::SecretRef,
     names::{Names, annotation},
     pods::IndexerPods,
@@ -57,6 +58,10 @@ pub struct Spec {
     ]))]
     pub tables: Vec<Entry>,
     pub index: Index,
+    /// Vectors for search by meaning. A new field, input, model, dimensions or maxCharacters builds a new revision.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = MAX_EMBEDDINGS))]
+    pub embeddings: Vec<Embedding>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub verification: Verification,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -69,7 +74,7 @@ pub struct Spec {
     pub indexer: IndexerPods,
     /// Freezes the operator's changes. Indexers keep running.
     pub suspend: Option<bool>,
-    /// Retain (the default) keeps indices and changedAt history when the pipeline is deleted. Delete removes them.
+    /// Retain (the default) keeps indices, cached vectors and changedAt history when the pipeline is deleted. Delete removes them.
     pub deletion_policy: Option<DeletionPolicy>,
 }
 
@@ -130,7 +135,7 @@ impl Spec {
         self.tables.first()?.routing.as_deref()
     }
 
-    /// The Secrets that indexers mount. Kafka Connect's are the operator's alone.
+    /// The Secrets that indexers cannot start without. Kafka Connect's are the operator's alone.
     pub fn indexer_secrets(&self) -> impl Iterator<Item = &SecretRef> {
         self.source.secrets().chain(self.kafka.secrets()).chain(self.search.secrets())
     }

@@ -103,6 +103,12 @@ pub struct IndexStatus {
     pub lag: Option<Span>,
     /// Change events and work items that wait in Kafka.
     pub backlog: Option<i64>,
+    /// With embeddings: documents that wait for a vector.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaiting_vectors: Option<i64>,
+    /// How long the first of those has waited.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vector_lag: Option<Span>,
     /// The backfill, verification or sweep under way.
     pub progress: Option<Progress>,
     /// With sweep.continuous: every document has been compared with the source within this time.

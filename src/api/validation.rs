@@ -91,6 +91,10 @@ fn broken_rules(pipeline: &IndexPipeline) -> impl Iterator<Item = String> {
         (is_half(&connect.tls), "connect.tls: give both certificate and key, or neither"),
         (is_half(&pipeline.spec.kafka.tls), "kafka.tls: give both certificate and key, or neither"),
         (is_half(&search.tls), "search.tls: give both certificate and key, or neither"),
+        (
+            pipeline.spec.embeddings.iter().any(|embedding| is_half(&embedding.tls)),
+            "embeddings.tls: give both certificate and key, or neither",
+        ),
         (search.basic_auth.is_some() && search.api_key.is_some(), "search: give basicAuth or apiKey, not both"),
         (
             search.aws.is_some() && (search.basic_auth.is_some() || search.api_key.is_some()),

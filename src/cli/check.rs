@@ -176,5 +176,11 @@ fn stray_paths(spec: &Spec, plan: &Plan) -> Vec<String> {
         let unless = if key == "cutover.accept" { ", unless the index to take over has it" } else { "" };
         format!("{key} names {path}, which is no field of the document. Correct or remove it{unless}.")
     };
-    paths.filter(|(_, path)| *path != ROUTING && !fields::has_path(plan, path)).map(describe).collect()
+    let ingested = if limits::names_an_ingest_pipeline(spec) { &verification.ignore_fields[..] } else { &[] };
+    let added: Vec<_> = spec.embeddings.iter().map(|embedding| &embedding.field).chain(ingested).collect();
+    let is_added = |path: &str| added.iter().any(|field| fields::covers(field, path));
+    paths
+        .filter(|(_, path)| *path != ROUTING && !is_added(path) && !fields::has_path(plan, path))
+        .map(describe)
+        .collect()
 }

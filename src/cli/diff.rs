@@ -9,7 +9,7 @@ use super::{
     output::{out, table},
     side_by_side::{self, Row, Version},
 };
-use crate::document::address::Address;
+use crate::{document::address::Address, search::vector_cache::VectorCache};
 
 #[derive(clap::Args)]
 pub struct DiffOptions {
@@ -39,8 +39,9 @@ pub async fn diff(kubernetes: &cluster::Options, options: DiffOptions) -> Result
         .find_map(|(_, index)| state.revision(index.revision.as_ref()?))
         .context("the pipeline has no revision yet")?;
     let database = options.source.open(&located).await?;
-    let source = Builder::new(&database, revision.plan.clone()).by_id(&options.id).await?.built(&options.id)?;
-    let (address, mut versions) = match source {
+    let mut source = Builder::new(&database, revision.plan.clone()).by_id(&options.id).await?;
+    source.add_vectors(&VectorCache::new(&engine, &located.pipeline.names()), &revision.embeddings).await?;
+    let (address, mut versions) = match source.built(&options.id)? {
         Ok((address, json)) => (address.clone(), vec![Version::new(&json, &address.route)]),
         Err(_) => (Address::unrouted(options.id), vec![Version::default()]),
     };

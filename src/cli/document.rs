@@ -4,13 +4,15 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use crate::{
-    api::MAX_DOCUMENT_BYTES,
+    api::{Embedding, MAX_DOCUMENT_BYTES},
     document::{
         address::Address,
         assemble::{self, Layout},
+        embedding::{self, Vector},
         key::{self, Key},
         plan::Plan,
     },
+    search::vector_cache::{Access, VectorCache},
     source::{
         Database,
         exclusion::Exclusion,
@@ -35,6 +37,17 @@ pub enum Absence {
 }
 
 impl InSource {
+    /// Puts in those that the cache has, and gives what is known of each.
+    pub async fn add_vectors(&mut self, cache: &VectorCache, embeddings: &[Embedding]) -> Result<Vec<Vector>> {
+        let Self::Document(_, json) = self else { return Ok(Vec::new()) };
+        let texts = [embedding::text_ids(embeddings, json)];
+        let vectors = cache.vectors_of(embeddings, &texts, Access::ReadOnly).await?.remove(0);
+        let mut bytes = std::mem::take(json).into_bytes();
+        embedding::add_vectors(&mut bytes, embeddings, &vectors);
+        *json = String::from_utf8(bytes)?;
+        Ok(vectors)
+    }
+
     /// For commands that can do nothing with a document that cannot be built.
     pub fn built(self, id: &str) -> Result<Result<(Address, String), Absence>> {
         match self {

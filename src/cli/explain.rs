@@ -18,12 +18,20 @@ use super::{
 };
 use crate::{
     api::{IndexStatus, Reason, Status},
-    document::{address::Address, json},
-    protocol::records::Rejection,
+    document::{
+        address::Address,
+        embedding::{self, Vector},
+        json,
+    },
+    protocol::{
+        records::{Rejection, Waiting},
+        state::Revision,
+    },
     search::{
         Engine,
         ledger::{Kind, Ledger},
         read::Stored,
+        vector_cache::VectorCache,
     },
     source::exclusion::Exclusion,
 };
@@ -70,6 +78,11 @@ struct Sighting {
     source: InSource,
     copies: Vec<Stored>,
     rejection: Option<Rejection>,
+    /// By embedding.
+    vectors: Vec<Vector>,
+    waiting: Option<Waiting>,
+    /// The paths that an ingest pipeline writes.
+    ignored: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -98,7 +111,16 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     let (engine, database) = (options.engine.open(&located).await?, options.source.open(&located).await?);
     let ledger = Ledger::new(&engine, &located.pipeline.names(), &revision.id);
     let builder = Builder::new(&database, revision.plan.clone());
-    let watcher = Watcher { id: &options.id, index: &index, engine: &engine, ledger: &ledger, builder: &builder };
+    let cache = VectorCache::new(&engine, &located.pipeline.names());
+    let watcher = Watcher {
+        id: &options.id,
+        index: &index,
+        revision,
+        engine: &engine,
+        ledger: &ledger,
+        cache: &cache,
+        builder: &builder,
+    };
     let (sighting, verdict, mut message) = watcher.watch(&mut located).await?;
     match located.status().live {
         Some(live) if live.index == index => {}
@@ -143,12 +165,16 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
 }
 
 impl Sighting {
+    fn new(source: InSource, copies: Vec<Stored>) -> Self {
+        Self { source, copies, rejection: None, vectors: Vec::new(), waiting: None, ignored: Vec::new() }
+    }
+
     fn versions(&self) -> [Version; 2] {
         let source = match &self.source {
             InSource::Document(address, json) => Version::new(json, &address.route),
             _ => Version::default(),
         };
-        [source, Version::stored(&self.copies)]
+        [source, Version::stored(&self.copies)].map(|version| version.without(&self.ignored))
     }
 
     fn agrees(&self) -> bool {
@@ -159,21 +185,25 @@ impl Sighting {
 struct Watcher<'a> {
     id: &'a str,
     index: &'a str,
+    revision: &'a Revision,
     engine: &'a Engine,
     ledger: &'a Ledger,
+    cache: &'a VectorCache,
     builder: &'a Builder<'a>,
 }
 
 impl Watcher<'_> {
     async fn look(&self) -> Result<Sighting> {
-        let source = self.builder.by_id(self.id).await?;
+        let mut source = self.builder.by_id(self.id).await?;
+        let vectors = source.add_vectors(self.cache, &self.revision.embeddings).await?;
         let address = match &source {
             InSource::Document(address, _) => address.clone(),
             _ => Address::unrouted(self.id),
         };
         let copies = connections::copies(self.engine, self.index, &address).await?;
         let rejection = self.ledger.get(Kind::Rejected, &[&address.id]).await?.pop().flatten();
-        Ok(Sighting { source, copies, rejection })
+        let waiting = self.ledger.get(Kind::Waiting, &[&address.id]).await?.pop().flatten();
+        Ok(Sighting { source, copies, rejection, vectors, waiting, ignored: self.revision.ingested_fields.clone() })
     }
 
     /// A difference is a change on its way until status shows that all changes from before it are in the index.
@@ -192,7 +222,7 @@ impl Watcher<'_> {
                 }
                 (Ok(Sighting { source: InSource::Unbuildable(_), .. }) | Err(_), Some(cause)) => {
                     let copies = connections::copies(self.engine, self.index, &Address::unrouted(self.id)).await?;
-                    let sighting = Sighting { source: InSource::Unbuildable(cause.clone()), copies, rejection: None };
+                    let sighting = Sighting::new(InSource::Unbuildable(cause.clone()), copies);
                     return Ok((sighting, Verdict::Blocked, cause));
                 }
                 (sighting, _) => sighting?,
@@ -203,7 +233,7 @@ impl Watcher<'_> {
             }
             let late = || (start.elapsed() > WATCH_FOR).then(|| "A change to it has yet to come through.".into());
             let delay = self.delay(&status, located.pipeline.spec.consumers);
-            let judged = self.settled(&sighting).or_else(|| match delay {
+            let judged = self.settled(&sighting).or_else(|| self.awaited(&sighting, &status)).or_else(|| match delay {
                 None if is_through && !has_changed => {
                     let fix = "`indexpipe reindex --id` fixes it, and `indexpipe sweep` any others.";
                     Some((Verdict::Stale, format!("{} No change is on its way. {fix}", self.difference(&sighting))))
@@ -236,9 +266,14 @@ impl Watcher<'_> {
         };
         match (&sighting.source, &sighting.rejection) {
             (InSource::Unbuildable(reason), _) => Some(rejected(reason)),
+            (InSource::Document(..), _) if sighting.agrees() && sighting.vectors.contains(&Vector::Unknown) => None,
             // The database may take several spellings for one key.
             (InSource::Document(address, _), _) if sighting.agrees() => {
                 let id = &address.id;
+                if let Some(reason) = embedding::refusal(&self.revision.embeddings, &sighting.vectors) {
+                    let message = format!("Document {id} is rejected: {reason}. {index} has its other fields.");
+                    return Some((Verdict::Rejected, message));
+                }
                 Some((Verdict::Current, format!("{index} has document {id} as the source has it.")))
             }
             (InSource::Document(..), rejection) => Some(rejected(&rejection.as_ref()?.reason)),
@@ -258,6 +293,18 @@ impl Watcher<'_> {
         }
     }
 
+    /// For a document in the queue for a vector.
+    fn awaited(&self, sighting: &Sighting, status: &Status) -> Option<(Verdict, String)> {
+        let since = sighting.waiting.as_ref()?.since;
+        let mut message = format!("Document {} in {} has waited for a vector since {since:.0}.", self.id, self.index);
+        let condition = status.condition(if self.is_live(status) { "Fresh" } else { "Ready" })?;
+        if self.in_status(status).is_some_and(|index| index.vector_lag.is_some()) {
+            message += &format!(" {} is {}: {}", condition.kind, condition.status, condition.message);
+        }
+        let needs_person = Reason::parse(&condition.reason).is_some_and(Reason::needs_person);
+        Some((if needs_person { Verdict::Blocked } else { Verdict::OnItsWay }, message))
+    }
+
     fn difference(&self, sighting: &Sighting) -> String {
         let Self { id, index, .. } = self;
         match &sighting.source {
@@ -265,6 +312,7 @@ impl Watcher<'_> {
                 format!("{index} still has document {id}, though {}.", absence.describe(&self.builder.layout.plan))
             }
             _ if sighting.copies.is_empty() => format!("{index} lacks document {id}."),
+            _ if sighting.agrees() => format!("Document {id} in {index} has no vector."),
             _ => format!("Document {id} in {index} differs from the source."),
         }
     }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{IndexPipeline, validation},
-    document::{fields, json, key::Key, types::ValueForm},
+    document::{embedding, fields, json, key::Key, types::ValueForm},
     operator::decide::limits,
     source::{Database, Servers, Uri, planner::Draft},
 };
@@ -102,11 +102,11 @@ pub(super) async fn plan(database: &Database, found: &Found) -> Result<(Draft, V
     let unknown =
         found.unknown_keys.iter().map(|key| format!("{key} is no key of an IndexPipeline; correct or remove it"));
     let refused = limits::setting_problems(spec).into_iter().chain(draft.problems.clone()).map(|fault| fault.message);
-    let size = draft.problems.is_empty().then(|| limits::size_problem(&draft.plan, &spec.index)).flatten();
+    let of_the_plan = if draft.problems.is_empty() { limits::plan_problems(&draft.plan, spec) } else { Vec::new() };
     let problems = unknown
         .chain(validation::problems(&found.pipeline))
         .chain(refused)
-        .chain(size.map(|fault| fault.message))
+        .chain(of_the_plan.into_iter().map(|fault| fault.message))
         .collect();
     Ok((draft, problems))
 }
@@ -151,7 +151,7 @@ pub async fn preview(options: PreviewOptions, namespace: Option<&str>) -> Result
         );
     }
     let (pipeline, draft) = planned.remove(0);
-    let mappings = fields::mappings(&draft.plan, &pipeline.spec.index.mappings.unwrap_or_default());
+    let mappings = fields::mappings(&draft.plan, &pipeline.spec.index.mappings.clone().unwrap_or_default());
     let builder = Builder::new(&database, draft.plan);
     let plan = &builder.layout.plan;
     // The database reads a plain key in any spelling, such as a uuid without dashes.
@@ -165,6 +165,10 @@ pub async fn preview(options: PreviewOptions, namespace: Option<&str>) -> Result
     let mut members = format!("\"_id\":{},\"document\":{document},\"mappings\":{mappings}", json!(address.id));
     if plan.routing.is_some() {
         members += &format!(",\"_routing\":{}", json!(address.route));
+    }
+    if !pipeline.spec.embeddings.is_empty() {
+        let texts = pipeline.spec.embeddings.iter().map(|one| (&one.field, embedding::text(one, &document)));
+        members += &format!(",\"embeddingTexts\":{}", Value::from_iter(texts));
     }
     if options.queries {
         let queries = database.dialect().queries(plan).into_iter();

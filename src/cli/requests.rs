@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::{
     cluster::{self, Located, Target},
-    output::{NEEDS_PERSON, number, out},
+    output::{IN_PROGRESS, NEEDS_PERSON, number, out},
 };
-use crate::api::annotation;
+use crate::api::{Reason, annotation};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -66,6 +66,10 @@ pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> 
     await_echo(&mut located, key, &value).await?;
     let status = located.status();
     let rejected: i64 = [&status.live, &status.shadow].into_iter().flatten().filter_map(|index| index.rejected).sum();
+    let waiting: i64 =
+        [&status.live, &status.shadow].into_iter().flatten().filter_map(|index| index.awaiting_vectors).sum();
+    let has_unchecked_vectors =
+        status.condition("Verified").is_some_and(|verified| verified.reason == Reason::AwaitingVectors.as_str());
     match (key, status.verification, status.sweep) {
         (annotation::VERIFY, Some(found), _) => {
             out(format!(
@@ -81,6 +85,10 @@ pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> 
             }
             if found.missing + found.extra + found.mismatched + rejected > 0 || !found.failed_checks.is_empty() {
                 return Ok(NEEDS_PERSON.into());
+            }
+            if has_unchecked_vectors {
+                out(format!("{waiting} documents wait for a vector, which could not be checked."));
+                return Ok(IN_PROGRESS.into());
             }
         }
         (annotation::SWEEP, _, Some(sweep)) => out(format!(

@@ -1,17 +1,25 @@
 //! Versions of one document, field by field.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
-use serde_json::json;
+use regex::Regex;
+use serde_json::{json, value::RawValue};
 
 use crate::{
     document::{
         address::Route,
-        json::{Json, MAX_NESTING},
+        fields::covers,
+        json::{Decimal, Json, MAX_NESTING},
     },
     search::read::Stored,
     verify::{compare::Comparison, tally::ROUTING},
 };
+
+/// A longer list of numbers is a vector, and is shown as one value.
+const MOST_NUMBERS_LISTED: usize = 32;
 
 /// Each value's JSON by its path, such as `items[0].price`. Empty for no document.
 #[derive(Default)]
@@ -42,12 +50,19 @@ impl Version {
         version
     }
 
+    /// Without the values at or below these paths, which have no positions in lists.
+    pub fn without(mut self, paths: &[String]) -> Self {
+        static POSITION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[\d+\]").expect("it is valid"));
+        self.0.retain(|path, _| !paths.iter().any(|ignored| covers(ignored, &POSITION.replace_all(path, ""))));
+        self
+    }
+
     fn add(&mut self, path: &str, json: &str, depth: usize) {
         match Json::of(json) {
             Json::Object(members) if !members.is_empty() && depth < MAX_NESTING => {
                 members.iter().for_each(|(key, value)| self.add(&format!("{path}.{key}"), value.get(), depth + 1));
             }
-            Json::Array(items) if !items.is_empty() && depth < MAX_NESTING => {
+            Json::Array(items) if !items.is_empty() && !is_a_vector(&items) && depth < MAX_NESTING => {
                 items
                     .iter()
                     .enumerate()
@@ -56,6 +71,10 @@ impl Version {
             _ => drop(self.0.insert(path.strip_prefix('.').unwrap_or(path).into(), json.into())),
         }
     }
+}
+
+fn is_a_vector(items: &[&RawValue]) -> bool {
+    items.len() > MOST_NUMBERS_LISTED && items.iter().all(|item| Decimal::of(item.get()).is_some())
 }
 
 pub fn rows(versions: &[Version]) -> Vec<Row> {

@@ -131,6 +131,10 @@ fn whole(pipeline: &IndexPipeline, status: &Status, is_current: bool) -> String 
     lines.extend(roles(status).filter_map(|(role, index)| {
         Some(format!("\n {role}: the oldest unchecked range is {} old", index.oldest_unchecked?))
     }));
+    lines.extend(roles(status).filter_map(|(role, index)| {
+        let (documents, age) = (number(index.awaiting_vectors?), index.vector_lag?);
+        Some(format!("\n {role}: {documents} documents wait for a vector, the first for {age}"))
+    }));
     if let Some(sweep) = &status.sweep {
         lines.push(format!(
             "\n Last sweep: {}, {} checked, {} repaired, in revision {}",

@@ -89,6 +89,9 @@ fn cause(status: &Status) -> String {
         ["Serving", "Capturing", "Fresh", "Ready", "Verified"].into_iter().filter_map(|kind| status.condition(kind));
     match conditions.into_iter().find(|condition| !condition.is_true()) {
         Some(failing) => format!("{} is {}: {}", failing.kind, failing.status, failing.message),
-        None => "Status shows no fault: check that the operator runs, or raise --timeout.".into(),
+        None => match status.live.as_ref().and_then(|live| live.awaiting_vectors) {
+            Some(documents @ 1..) => format!("{documents} documents wait for a vector. See Fresh."),
+            _ => "Status shows no fault: check that the operator runs, or raise --timeout.".into(),
+        },
     }
 }

@@ -62,6 +62,15 @@ pub fn covers(prefix: &str, path: &str) -> bool {
     path.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
+/// Why the engines would refuse a field's name.
+pub(super) fn name_problem(name: &str, is_at_the_top: bool) -> Option<&'static str> {
+    if name.split('.').any(|part| part.trim().is_empty()) {
+        return Some("has an empty part, which the search engine refuses");
+    }
+    let is_reserved = is_at_the_top && RESERVED.split_whitespace().any(|reserved| covers(reserved, name));
+    is_reserved.then_some("has a name that the search engine reserves")
+}
+
 /// Gives `(entry, problem)`.
 pub fn collisions(plan: &Plan) -> Vec<(String, String)> {
     let mut problems = Vec::new();
@@ -71,10 +80,8 @@ pub fn collisions(plan: &Plan) -> Vec<(String, String)> {
             let earlier = members[..at].iter().find(|other| covers(other.name, name) || covers(name, other.name));
             let problem = if let Some(other) = earlier {
                 format!("collides with field {} of entry {}", other.name, other.entry)
-            } else if name.split('.').any(|part| part.trim().is_empty()) {
-                "has an empty part, which the search engine refuses".into()
-            } else if index == 0 && RESERVED.split_whitespace().any(|reserved| covers(reserved, name)) {
-                "has a name that the search engine reserves".into()
+            } else if let Some(problem) = name_problem(name, index == 0) {
+                problem.into()
             } else {
                 continue;
             };
@@ -154,7 +161,20 @@ pub fn mapped_paths(given: &Object) -> Vec<String> {
     paths
 }
 
-fn property<'a>(mapping: &'a mut Value, path: &str) -> &'a mut Value {
+/// Every field of some mappings, by its path.
+pub fn mapped_fields(mappings: &Value) -> Vec<(String, &Value)> {
+    let (mut fields, mut objects) = (Vec::new(), vec![(String::new(), mappings)]);
+    while let Some((prefix, object)) = objects.pop() {
+        for (name, field) in object["properties"].as_object().into_iter().flatten() {
+            fields.push((format!("{prefix}{name}"), field));
+            objects.push((format!("{prefix}{name}."), field));
+        }
+    }
+    fields
+}
+
+/// Makes it if it is not there.
+pub fn property<'a>(mapping: &'a mut Value, path: &str) -> &'a mut Value {
     path.split('.').fold(mapping, |mapping, part| {
         if !mapping.is_object() || !(mapping["properties"].is_object() || mapping["properties"].is_null()) {
             *mapping = json!({});

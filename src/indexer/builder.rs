@@ -7,21 +7,24 @@ use std::{
 
 use super::{context::Indexer, timesheet::Activity};
 use crate::{
-    api::MAX_DOCUMENT_BYTES,
+    api::{Embedding, MAX_DOCUMENT_BYTES},
     document::{
         address::Route,
         assemble::{self, Batch, Root},
+        embedding::{self, Vector},
         key::{self, Key},
         plan::Plan,
     },
     fault::Result,
     protocol::records::{Lane, Rejection},
-    search::ledger::Kind,
+    search::{ledger::Kind, vector_cache::Access},
     source::{snapshot::ReadError, ticket::Ticket},
 };
 
 pub const MAX_BATCH: usize = 16_384;
 const BATCH_BYTES: usize = 20 << 20;
+/// A batch's vectors, at four bytes a number, take at most 3 MB.
+const BATCH_NUMBERS: usize = 768 << 10;
 /// A document that takes longer to read could not be written before its ticket is late.
 pub const DOCUMENT_LIMIT: Duration = Duration::from_secs(28);
 const BATCH_LIMIT: Duration = Duration::from_secs(15);
@@ -52,12 +55,15 @@ pub struct Documents<'a> {
     pub for_work: Vec<Key>,
     /// Of every row that exists, in a routed plan.
     routes: Option<HashMap<Key, Route>>,
+    /// Of every document, in a revision with embeddings.
+    vectors: HashMap<Key, Vec<Vector>>,
 }
 
 pub struct Builder<'a> {
     indexer: &'a Indexer,
     lane: Lane,
     size: usize,
+    most: usize,
     /// The last batch had rows that make a query fail, and so may the next.
     sifts: bool,
     /// How many ids at the front of the queue were together too slow.
@@ -68,7 +74,9 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub(super) fn new(indexer: &'a Indexer, lane: Lane) -> Self {
-        Self { indexer, lane, size: MAX_BATCH, sifts: false, suspects: 0, document_limit: DOCUMENT_LIMIT }
+        let numbers: usize = indexer.config.embeddings.iter().map(Embedding::dimensions).sum();
+        let most = MAX_BATCH.min(BATCH_NUMBERS / numbers.max(1));
+        Self { indexer, lane, size: most, most, sifts: false, suspects: 0, document_limit: DOCUMENT_LIMIT }
     }
 
     pub fn size(&self) -> usize {
@@ -85,9 +93,10 @@ impl<'a> Builder<'a> {
 
     fn time_limit(&self, count: usize) -> Duration {
         match self.lane {
-            Lane::Work if count == 1 && self.suspects <= 1 => self.document_limit,
-            Lane::Work if self.suspects > 0 && count <= SMALL_BATCH => PROBE_LIMIT,
-            Lane::Work if self.suspects == 0 && count > SMALL_BATCH => BATCH_LIMIT,
+            Lane::Changes => SHORT_LIMIT,
+            _ if count == 1 && self.suspects <= 1 => self.document_limit,
+            _ if self.suspects > 0 && count <= SMALL_BATCH => PROBE_LIMIT,
+            _ if self.suspects == 0 && count > SMALL_BATCH => BATCH_LIMIT,
             _ => SHORT_LIMIT,
         }
     }
@@ -125,7 +134,9 @@ impl<'a> Builder<'a> {
             let unread = match read {
                 Ok(batch) => {
                     self.adapt(count, &batch, start.elapsed() < limit / 3);
-                    return Ok(Documents::new(&layout.plan, ticket, queue.drain(..count).collect(), batch));
+                    let vectors = self.cached_vectors(&batch).await?;
+                    let ids = queue.drain(..count).collect();
+                    return Ok(Documents { vectors, ..Documents::new(&layout.plan, ticket, ids, batch) });
                 }
                 Err(ReadError::Fault(fault)) => return Err(fault),
                 Err(ReadError::TooSlow) => self.set_aside_slow(queue, count, &mut for_work).await?,
@@ -149,11 +160,29 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// No model is called here, on the ticket's time.
+    async fn cached_vectors(&self, batch: &Batch<'_>) -> Result<HashMap<Key, Vec<Vector>>> {
+        let Indexer { config, vector_cache, health, .. } = self.indexer;
+        if config.embeddings.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let (mut keys, mut texts) = (Vec::new(), Vec::new());
+        for (position, root) in batch.roots.iter().enumerate() {
+            let Ok(json) = batch.document(position) else { continue };
+            keys.push(root.key.clone());
+            texts.push(embedding::text_ids(&config.embeddings, str::from_utf8(&json).expect("it is made of text")));
+        }
+        let lookup = vector_cache.vectors_of(&config.embeddings, &texts, Access::Use);
+        let vectors = health.during(self.lane, Activity::Engine, lookup).await?;
+        // Of rows that share an id, the first gives the document.
+        Ok(keys.into_iter().zip(vectors).rev().collect())
+    }
+
     fn adapt(&mut self, count: usize, batch: &Batch, was_quick: bool) {
         self.sifts = batch.has_failures();
         self.suspects = self.suspects.saturating_sub(count);
         if count == self.size && self.suspects == 0 && was_quick && batch.bytes < BATCH_BYTES / 3 {
-            self.size = (2 * count).min(MAX_BATCH);
+            self.size = (2 * count).min(self.most);
         }
     }
 
@@ -224,12 +253,24 @@ impl<'a> Documents<'a> {
     fn new(plan: &Plan, ticket: Ticket, ids: Vec<Key>, batch: Batch<'a>) -> Self {
         let rows = batch.roots.iter().chain(&batch.excluded);
         let routes = plan.routing.is_some().then(|| rows.map(|root| (root.key.clone(), root.route.clone())).collect());
-        Self { ticket, ids, batch, unread: Vec::new(), for_work: Vec::new(), routes }
+        Self { ticket, ids, batch, unread: Vec::new(), for_work: Vec::new(), routes, vectors: HashMap::new() }
     }
 
     /// Where its document belongs, or would belong. In a routed plan, only a row can tell.
     pub fn route(&self, key: &Key) -> Option<&Route> {
         self.routes.as_ref().map_or(Some(&None), |routes| routes.get(key))
+    }
+
+    /// One for each embedding, or none if the key has no document.
+    pub fn vectors(&self, key: &Key) -> &[Vector] {
+        self.vectors.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    /// The documents that have a text and no vector for it.
+    pub fn lacking_vectors(&self, plan: &Plan, as_of: i64) -> impl Iterator<Item = &Key> {
+        let is_lacking = |vector: &Vector| matches!(vector, Vector::Unknown | Vector::Refused { .. });
+        let kept = self.batch.roots.iter().filter(move |root| !root.has_expired(plan, as_of));
+        kept.map(|root| &root.key).filter(move |key| self.vectors(key).iter().any(is_lacking))
     }
 
     pub fn len(&self) -> usize {
@@ -254,7 +295,11 @@ impl<'a> Documents<'a> {
         let found = kept.into_iter().map(move |(position, root)| {
             let document =
                 key::id_problem(&indexer.layout.plan.id_of(&root.key)).map_or_else(|| batch.document(position), Err);
-            (&root.key, document.map_or_else(|reason| rejected(&root.key, reason), Built::Document))
+            let with_vectors = |mut json| {
+                embedding::add_vectors(&mut json, &indexer.config.embeddings, self.vectors(&root.key));
+                Built::Document(json)
+            };
+            (&root.key, document.map_or_else(|reason| rejected(&root.key, reason), with_vectors))
         });
         let expired = batch.excluded.iter().filter(|root| root.has_expired(&indexer.layout.plan, as_of));
         let expired: HashSet<_> = expired.map(|root| &root.key).collect();

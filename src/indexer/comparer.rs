@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use super::{
     builder::{Built, Documents},
     context::Indexer,
+    queue,
     timesheet::Activity,
     writer::{Purpose, Writer},
 };
@@ -12,6 +13,7 @@ use crate::{
     document::{
         address::{Address, Routes},
         assemble::Root,
+        embedding::Vector,
         key::{Key, KeyRange},
     },
     fault::Result,
@@ -58,6 +60,8 @@ struct FirstLook {
 struct Wanted {
     address: Address,
     json: String,
+    /// The fields whose vector is not known yet. The document is in the queue for it.
+    undecided: Vec<String>,
 }
 
 /// What it means that a copy is under another route than its row has.
@@ -103,6 +107,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
                 let leniency = self.rules.leniency.as_ref().filter(|_| side == Side::Live);
                 let comparison = Comparison { ignore: &self.rules.ignore, shared_fields_only: false, leniency };
                 let mut paths = comparison.differences(&source.json, stored.json());
+                paths.substance.retain(|path| !source.undecided.contains(path));
                 paths.substance.extend((source.address != *address).then(|| ROUTING.into()));
                 if paths.is_empty() {
                     return None;
@@ -118,7 +123,17 @@ impl<'a, 'w> Comparer<'a, 'w> {
     fn wanted(&self, documents: &Documents, key: &Key, json: Vec<u8>) -> Wanted {
         let route = documents.route(key).expect("a document has a row");
         let json = String::from_utf8(json).expect("it is made of text");
-        Wanted { address: self.indexer.layout.plan.address_of(key, route), json }
+        let vectors = self.indexer.config.embeddings.iter().zip(documents.vectors(key));
+        let unknown = vectors.filter(|(_, vector)| **vector == Vector::Unknown);
+        let undecided = unknown.map(|(embedding, _)| embedding.field.clone()).collect();
+        Wanted { address: self.indexer.layout.plan.address_of(key, route), json, undecided }
+    }
+
+    /// Builds as many from the front of `ids` as fit.
+    pub async fn build(&mut self, ids: &mut VecDeque<Key>) -> Result<Documents<'w>> {
+        let documents = self.writer.builder.next(ids, None).await?;
+        queue::make_sure_of(self.indexer, &documents, self.rules.as_of).await?;
+        Ok(documents)
     }
 
     fn bucket(&self, document: Option<&str>) -> Option<String> {
@@ -129,7 +144,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
     pub async fn compare(&mut self, ids: Vec<Key>, sides: &[Side]) -> Result<()> {
         let (mut queue, mut found, mut rejected) = (VecDeque::from(ids), FirstLook::default(), Vec::new());
         while !queue.is_empty() {
-            let documents = self.writer.builder.next(&mut queue, None).await?;
+            let documents = self.build(&mut queue).await?;
             let (mut chunk, mut bytes) = (Vec::new(), 0);
             for (key, built) in documents.each(self.indexer, self.rules.as_of) {
                 match built {
@@ -247,7 +262,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
             }
             let mut queue: VecDeque<_> = plan.routes_of(page).into_keys().collect();
             while !queue.is_empty() {
-                let documents = self.writer.builder.next(&mut queue, None).await?;
+                let documents = self.build(&mut queue).await?;
                 for (key, built) in documents.each(self.indexer, self.rules.as_of) {
                     match built {
                         Built::Document(json) => {

@@ -1,6 +1,6 @@
 //! Settles suspects, once every change from before they were found has been indexed.
 
-use super::comparer::Comparer;
+use super::{comparer::Comparer, queue};
 use crate::{
     api::Reason,
     document::address::Address,
@@ -41,6 +41,8 @@ async fn confirmed<'s>(
 ) -> Result<Vec<&'s Finding>> {
     let (indexer, plan) = (comparer.indexer, &comparer.indexer.layout.plan);
     let all: Vec<_> = suspects.iter().map(|suspect| suspect.finding.address()).collect();
+    // The queue is read first: a document that has left it by then has been written since.
+    let waiting = queue::among(indexer, &Vec::from_iter(all.iter().map(|address| address.id.as_str()))).await?;
     let stored = indexer.engine.get(comparer.index(side), &all, false).await?;
     let now = comparer.stamped(side, &all, stored).await?;
     let ticket = indexer.reader.ticket(&[]).await?;
@@ -57,11 +59,16 @@ async fn confirmed<'s>(
     let mut of_presence = findings.clone();
     of_presence.retain(|finding| matches!(finding.difference, Difference::Missing | Difference::Extra));
     let mut roots = comparer.roots(&addresses(&of_presence)).await?;
-    roots.retain(|_, root| !root.has_expired(plan, ticket.micros / 1_000_000));
+    roots.retain(|_, root| !root.has_expired(plan, ticket.seconds()));
     let belongs_there = |finding: &Finding| roots.get(&finding.id).is_some_and(|root| root.route == finding.route);
     findings.retain(|finding| finding.difference != Difference::Missing || belongs_there(finding));
 
     if side == Side::Own {
+        let is_a_vector = |path: &String| indexer.config.embeddings.iter().any(|embedding| embedding.field == *path);
+        findings.retain(|finding| match &finding.difference {
+            Difference::Values(paths) => !(waiting.contains(finding.id.as_str()) && paths.iter().all(is_a_vector)),
+            _ => true,
+        });
         let ids: Vec<_> = findings.iter().map(|finding| &finding.id).collect();
         let mut rejections = indexer.ledger.get::<Rejection>(Kind::Rejected, &ids).await?.into_iter();
         // Readers keep a rejected document's last copy, under whatever route it had.

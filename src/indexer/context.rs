@@ -16,6 +16,7 @@ use crate::{
     search::{
         Engine,
         ledger::{Kind, Ledger},
+        vector_cache::VectorCache,
     },
     secrets::Secrets,
     source::{
@@ -37,6 +38,7 @@ pub(super) struct Indexer {
     pub reader: Reader,
     pub engine: Engine,
     pub ledger: Ledger,
+    pub vector_cache: VectorCache,
     pub outbox: Outbox,
     /// Of all that `defer` has sent.
     pub deferred: Mutex<Ends>,
@@ -68,6 +70,7 @@ impl Indexer {
             lookups: database.dialect().lookups(&config.plan),
             reader: Reader::new(database, &config.names, access.falls_back(), config.source.clone()),
             ledger: Ledger::new(&engine, &config.names, &config.revision),
+            vector_cache: VectorCache::new(&engine, &config.names),
             outbox: Outbox::new(cluster)?,
             deferred: Mutex::default(),
             index: config.names.index(&config.revision),

@@ -7,7 +7,7 @@ use std::{
 
 use parking_lot::Mutex;
 use prometheus_client::{
-    metrics::{counter::Counter, histogram::Histogram},
+    metrics::{counter::Counter, family::Family, histogram::Histogram},
     registry::Registry,
 };
 
@@ -16,7 +16,8 @@ use super::{
     timesheet::{Activity, Timesheet},
 };
 use crate::{
-    api::Names,
+    api::{Embedding, Names},
+    embedding::Meter,
     fault::{Fault, Result},
     protocol::records::{Effort, Lane},
     source::ticket::Ticket,
@@ -37,6 +38,8 @@ struct Trouble {
     fault: Fault,
 }
 
+type ByEmbedding = Family<[(&'static str, String); 2], Counter>;
+
 pub struct Health {
     pub events: Counter,
     pub skipped: Counter,
@@ -44,6 +47,10 @@ pub struct Health {
     pub rejected: Counter,
     pub queries: Counter,
     retries: Counter,
+    model_texts: ByEmbedding,
+    model_tokens: ByEmbedding,
+    model_failures: ByEmbedding,
+    pub model_trouble: Mutex<Option<Fault>>,
     lag: Histogram,
     troubles: Mutex<BTreeMap<Lane, Trouble>>,
     /// When each loop that has work in hand last came round.
@@ -67,6 +74,14 @@ impl Health {
             "From a change's commit until the engine acknowledged it",
             lag.clone(),
         );
+        let mut by_embedding = |name, help| {
+            let family = ByEmbedding::default();
+            registry.register(name, help, family.clone());
+            family
+        };
+        let model_texts = by_embedding("embedding_texts", "Texts for which the model gave a vector");
+        let model_tokens = by_embedding("embedding_tokens", "Tokens that the model counted in them");
+        let model_failures = by_embedding("embedding_failures", "Times that the model failed");
         let mut counter = |name, help| {
             let counter = Counter::default();
             registry.register(name, help, counter.clone());
@@ -79,6 +94,10 @@ impl Health {
             rejected: counter("documents_rejected", "Times that a document was rejected"),
             queries: counter("source_queries", "Queries on the source's tables"),
             retries: counter("retries", "Times that work was put off because of a fault"),
+            model_texts,
+            model_tokens,
+            model_failures,
+            model_trouble: Mutex::default(),
             lag,
             troubles: Mutex::default(),
             beats: Mutex::default(),
@@ -87,6 +106,17 @@ impl Health {
             lags: Mutex::default(),
         };
         (health, registry)
+    }
+
+    pub fn meter(&self, embedding: &Embedding) -> Meter {
+        let labels = [("field", embedding.field.clone()), ("model", embedding.model.clone())];
+        let labels = labels.map(|(name, value)| (name, value.replace(['"', '\\', '\n'], "_")));
+        let counter = |family: &ByEmbedding| family.get_or_create(&labels).clone();
+        Meter {
+            texts: counter(&self.model_texts),
+            tokens: counter(&self.model_tokens),
+            failures: counter(&self.model_failures),
+        }
     }
 
     /// Commit times are by the database's clock, so the time now is taken from a ticket.
@@ -142,6 +172,8 @@ impl Health {
     /// Since the last call.
     pub fn efforts(&self) -> BTreeMap<Lane, Effort> {
         let mut sheets = self.timesheets.lock();
+        // Only the other two have a part in the lag.
+        sheets.remove(&Lane::Vectors);
         sheets.iter_mut().filter_map(|(lane, sheet)| Some((*lane, sheet.turn(Instant::now())?))).collect()
     }
 

@@ -1,10 +1,11 @@
-//! One revision's indexer: a loop for changes and a loop for work, so that neither waits for the other.
+//! One revision's indexer: a loop each for changes, work and vectors, so that none waits for another.
 
 mod builder;
 mod changes;
 mod comparer;
 mod confirm;
 mod context;
+mod embedder;
 mod events;
 mod failing_joins;
 mod fan_out;
@@ -12,6 +13,7 @@ mod health;
 mod pace;
 mod partitions;
 mod pulse;
+mod queue;
 mod reindex;
 mod repeats;
 mod sampler;
@@ -41,12 +43,12 @@ use crate::{
 /// How long the batch in hand may take after SIGTERM. Past that, the next owner of its partition repeats it.
 const GRACE: Duration = Duration::from_secs(5);
 
-pub async fn run(config: &Path, secrets: &Path, pod: String, listen: &str) -> anyhow::Result<()> {
+pub async fn run(config: &Path, secrets_folder: &Path, pod: String, listen: &str) -> anyhow::Result<()> {
     let text = std::fs::read_to_string(config).with_context(|| format!("cannot read {}", config.display()))?;
     let config: IndexerConfig = serde_json::from_str(&text).context("the stored plan is unreadable")?;
     ensure!(config.format == FORMAT, "the stored plan has format {}; run the operator's own image", config.format);
     let references = config.servers.secrets().chain(config.kafka.secrets()).chain(config.search.secrets());
-    let secrets = Secrets::mounted(secrets, references).context("cannot read a mounted Secret")?;
+    let secrets = Secrets::mounted(secrets_folder, references).context("cannot read a mounted Secret")?;
     let (cluster, shutdown) = (Cluster::new(&config.kafka, &secrets)?, serve::shutdown()?);
     let (names, revision) = (&config.names, &config.revision);
     let changes = Inbox::new(&cluster, &names.changes_group(revision), &names.changes_topic())?;
@@ -63,6 +65,9 @@ pub async fn run(config: &Path, secrets: &Path, pod: String, listen: &str) -> an
     tokio::spawn(partitions::run(indexer.clone()));
     tokio::spawn(failing_joins::run(indexer.clone()));
     let mut loops = JoinSet::new();
+    if !indexer.config.embeddings.is_empty() {
+        loops.spawn(embedder::run(indexer.clone(), work.progress(), secrets_folder.to_owned()));
+    }
     loops.spawn(changes::run(indexer.clone(), changes, work.progress(), samples));
     loops.spawn(work::run(indexer, work));
     // A loop ends only at shutdown, or by a panic, which must end the process.

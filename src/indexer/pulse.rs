@@ -35,6 +35,7 @@ pub(super) async fn run(indexer: Arc<Indexer>, pod: String) {
             warnings,
             efforts: efforts.clone(),
             was_queued,
+            model_trouble: indexer.health.model_trouble.lock().clone(),
         };
         pulse.lags.merge(&indexer.health.lags.lock());
         if sent.as_ref().is_none_or(|(at, sent)| *sent != pulse || at.elapsed() > Duration::from_secs(10)) {

@@ -85,7 +85,7 @@ async fn take_built(comparer: &mut Comparer<'_, '_>, digests: &mut Digests) -> R
     let mut queue: VecDeque<_> = digests.keys().filter_map(|address| plan.key_of(&address.id)).collect();
     let mut differing = Vec::new();
     while !queue.is_empty() {
-        let documents = comparer.writer.builder.next(&mut queue, None).await?;
+        let documents = comparer.build(&mut queue).await?;
         for (key, built) in documents.each(indexer, comparer.rules.as_of) {
             let Built::Document(json) = built else { continue };
             let address = plan.address_of(key, &None);

@@ -11,12 +11,14 @@ use super::{
     builder::{Builder, Built, Documents},
     context::Indexer,
     pace::{self, Pace, Traffic},
+    queue,
     timesheet::Activity,
 };
 use crate::{
     api::Reason,
     document::{
         address::{Address, Routes},
+        embedding,
         key::{self, Key},
     },
     fault::{Fault, Result},
@@ -86,7 +88,7 @@ impl<'a> Writer<'a> {
 
     /// What a batch must give way to: nothing, if it is one of changes or has little time left.
     fn traffic(&self, ticket: &Ticket) -> Traffic {
-        let gives_way = self.lane == Lane::Work && ticket.taken.elapsed() < LATE / 3;
+        let gives_way = self.lane != Lane::Changes && ticket.taken.elapsed() < LATE / 3;
         if gives_way { self.indexer.health.traffic() } else { Traffic::Quiet }
     }
 
@@ -129,10 +131,11 @@ impl<'a> Writer<'a> {
             let mut results = self.write(&documents, purpose).await;
             let listed = self.listed_routes(&mut results, purpose).await;
             self.delete_other_copies(&documents, [routes, &listed], &mut results).await;
-            results.settled.retain(|key| purpose == Purpose::Retry || listed.contains_key(key));
-            let fault = self.record(&mut results, routes, &documents.ticket).await.err();
+            let may_be_listed = |key: &Key| purpose == Purpose::Retry || listed.contains_key(key);
+            let fault = self.record(&documents, &mut results, routes, may_be_listed).await.err();
             let mut again = results.again;
             if fault.is_some() {
+                again.extend(results.settled);
                 again.extend(results.rejected.into_iter().map(|rejection| rejection.key));
             }
             if !again.is_empty() && purpose == Purpose::Load {
@@ -145,7 +148,7 @@ impl<'a> Writer<'a> {
                     "Reading and writing a batch took over {LATE:?}, so it is done again. Check the load on the database and the search engine."
                 );
                 results.fault.get_or_insert(Fault::new(Reason::TimedOut, message));
-            } else if self.lane == Lane::Work && took > LATE / 3 {
+            } else if self.lane != Lane::Changes && took > LATE / 3 {
                 // A batch of twice the size might be late.
                 self.builder.limit(size);
             }
@@ -176,9 +179,26 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Puts the rejected documents on the list, and takes the settled ones off it.
-    async fn record(&self, results: &mut Results, routes: &Routes, ticket: &Ticket) -> Result<()> {
-        let Indexer { ledger, layout, health, .. } = self.indexer;
+    /// Puts the rejected documents on the list, and takes the settled ones off it. The same request brings the queue for
+    /// vectors in line, so that a document on its way from one to the other is never in neither.
+    async fn record(
+        &self,
+        documents: &Documents<'_>,
+        results: &mut Results,
+        routes: &Routes,
+        may_be_listed: impl Fn(&Key) -> bool,
+    ) -> Result<()> {
+        let Indexer { ledger, layout, health, config, .. } = self.indexer;
+        let (ticket, mut entries) = (&documents.ticket, ledger.entries());
+        let unwritten: Vec<_> = results.rejected.iter().map(|rejection| &rejection.key).collect();
+        queue::update(self.indexer, &mut entries, documents, &results.settled, &unwritten).await?;
+        // One whose text is refused has gone in without its vector, so that its other fields stay current.
+        for key in std::mem::take(&mut results.settled) {
+            match embedding::refusal(&config.embeddings, documents.vectors(&key)) {
+                Some(reason) => results.rejected.push(Rejection::new(key, reason)),
+                None => results.settled.push(key),
+            }
+        }
         let ids: Vec<_> = results.rejected.iter().map(|rejection| layout.plan.id_of(&rejection.key)).collect();
         if layout.plan.routing.is_some() {
             let listed = ledger.get::<Rejection>(Kind::Rejected, &ids).await?;
@@ -187,11 +207,10 @@ impl<'a> Writer<'a> {
                 rejection.routes.extend(routes.get(&rejection.key).into_iter().flatten().cloned());
             }
         }
-        let mut entries = ledger.entries();
         for (id, rejection) in ids.iter().zip(&results.rejected) {
             entries.put(Kind::Rejected, id, None, Some(ticket.version), rejection);
         }
-        for key in &results.settled {
+        for key in results.settled.iter().filter(|key| may_be_listed(key)) {
             entries.remove(Kind::Rejected, &layout.plan.id_of(key), ticket.version);
         }
         health.rejected.inc_by(ids.len() as u64);
@@ -202,7 +221,7 @@ impl<'a> Writer<'a> {
     async fn write(&mut self, documents: &Documents<'_>, purpose: Purpose) -> Results {
         let (indexer, ticket) = (self.indexer, &documents.ticket);
         let (mut untouched, mut rejected) = (Vec::new(), Vec::new());
-        let operations = documents.each(indexer, ticket.micros / 1_000_000).filter_map(|(key, built)| {
+        let operations = documents.each(indexer, ticket.seconds()).filter_map(|(key, built)| {
             let address = documents.route(key).map(|route| indexer.layout.plan.address_of(key, route));
             match (built, address.filter(|address| key::id_problem(&address.id).is_none())) {
                 (Built::Document(json), Some(address)) => return Some((key.clone(), Operation::Write(address, json))),

@@ -63,7 +63,9 @@ pub enum Subject {
     MissingIndex(String),
     MissingWriteAlias(String),
     UnfitIndex(String),
+    IngestPipelines(String),
     MissingLedger,
+    MissingVectorCache,
     GapNote,
 }
 
@@ -95,7 +97,9 @@ impl Subject {
             Self::MissingIndex(index) => format!("missing-index:{index}"),
             Self::MissingWriteAlias(index) => format!("missing-write-alias:{index}"),
             Self::UnfitIndex(index) => format!("unfit-index:{index}"),
+            Self::IngestPipelines(index) => format!("ingest-pipelines:{index}"),
             Self::MissingLedger => "missing-ledger".into(),
+            Self::MissingVectorCache => "missing-vector-cache".into(),
             Self::GapNote => "gap-note".into(),
         }
     }
@@ -127,7 +131,9 @@ impl Subject {
             Self::MissingIndex(index) => format!("{index} was deleted"),
             Self::MissingWriteAlias(index) => format!("the write alias of {index} was removed"),
             Self::UnfitIndex(index) => format!("{index} did not keep documents as they were sent"),
+            Self::IngestPipelines(index) => format!("{index} was given another ingest pipeline"),
             Self::MissingLedger => "the ledger index was deleted".into(),
+            Self::MissingVectorCache => "the vector cache was deleted".into(),
             Self::GapNote => "an indexer noticed a gap".into(),
         }
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::source_id::SourceId;
 use crate::{
-    api::{Kafka, Names, Search, Source},
+    api::{Embedding, Kafka, Names, Search, Source, is_default},
     document::plan::Plan,
 };
 
@@ -26,4 +26,6 @@ pub struct IndexerConfig {
     pub search: Search,
     pub refresh_on_write: bool,
     pub plan: Plan,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub embeddings: Vec<Embedding>,
 }

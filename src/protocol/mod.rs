@@ -1,5 +1,6 @@
 //! All that is stored, or sent between processes. A release must read what every earlier one wrote.
 
+pub mod cached;
 pub mod fingerprint;
 pub mod indexer_config;
 pub mod migration;

@@ -57,6 +57,13 @@ impl Rejection {
     }
 }
 
+/// A document in the queue for a vector.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Waiting {
+    pub key: Key,
+    pub since: jiff::Timestamp,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GapNote {
     /// Tells it from the note before.
@@ -78,13 +85,17 @@ pub struct Pulse {
     /// The last pulse had to wait in the engine's queue, small as it is.
     #[serde(default, skip_serializing_if = "is_default")]
     pub was_queued: bool,
+    /// What has kept a model from answering for a while. Changes flow all the same.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model_trouble: Option<Fault>,
 }
 
-/// One of an indexer's two loops.
+/// One of an indexer's loops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Lane {
     Changes,
     Work,
+    Vectors,
 }
 
 /// What a loop has spent its time on, and how many documents it has built in that time.

@@ -12,7 +12,7 @@ use super::{
     work::{Rules, Step},
 };
 use crate::{
-    api::{Connect, GapStatus, Object, ReindexStatus, SweepStatus, is_default},
+    api::{Connect, Embedding, GapStatus, Object, ReindexStatus, SweepStatus, is_default},
     document::{key::Key, plan::Plan},
     verify::{
         report::{CheckSample, Report},
@@ -154,6 +154,12 @@ pub enum Rejoin {
 pub struct Revision {
     pub id: String,
     pub plan: Plan,
+    /// Each with the URL and the Secrets that the spec last gave for its model.
+    #[serde(skip_serializing_if = "is_default")]
+    pub embeddings: Vec<Embedding>,
+    /// If its index has an ingest pipeline, the `ignoreFields` that the spec last gave for that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ingested_fields: Vec<String>,
     /// Null after a recovery, until the spec asks for this revision.
     pub mappings: Value,
     pub static_settings: Object,

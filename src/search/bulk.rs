@@ -74,6 +74,20 @@ impl Bulk {
         self.body.push(b'\n');
     }
 
+    /// It is superseded if the document exists.
+    pub fn create(&mut self, address: &Address, document: &[u8]) {
+        self.action("create", address, None);
+        self.body.extend(document);
+        self.body.push(b'\n');
+    }
+
+    /// It is superseded if the document has been written since it had this sequence number and primary term.
+    pub fn delete_if_unchanged(&mut self, id: &str, sequence: i64, term: i64) {
+        let action = serde_json::json!({"delete": {"_id": id, "if_seq_no": sequence, "if_primary_term": term}});
+        self.body.extend(format!("{action}\n").bytes());
+        self.items += 1;
+    }
+
     pub fn delete(&mut self, address: &Address, version: Option<u64>) {
         self.action("delete", address, version);
     }
@@ -138,6 +152,9 @@ impl Engine {
         } else if action == "delete" && error.kind == ROUTING_MISSING {
             // Such an index holds nothing that has no route.
             Item::Written
+        } else if error.kind == "fail_processor_exception" {
+            // An ingest pipeline's way to refuse a document, which the engines answer with 500.
+            Item::Rejected(error.describe())
         } else if action == "index"
             && result.status == 400
             && DOCUMENT_ERRORS.contains(&&*error.kind)
@@ -145,7 +162,7 @@ impl Engine {
         {
             Item::Rejected(error.describe())
         } else {
-            let said = if error.kind == "cluster_block_exception" { reason } else { &error.kind };
+            let said = if error.kind == "cluster_block_exception" || is_about_the_index { reason } else { &error.kind };
             Item::Failed(self.failure(result.status, &error.kind, said))
         }
     }
@@ -201,6 +218,7 @@ mod tests {
             assert!(matches!(classify("index", status, kind, reason), Item::Failed(_)), "{kind}");
         }
         assert!(matches!(classify("index", 400, "mapper_parsing_exception", ""), Item::Rejected(_)));
+        assert!(matches!(classify("index", 500, "fail_processor_exception", ""), Item::Rejected(_)));
         assert!(matches!(classify("delete", 400, "illegal_argument_exception", ""), Item::Failed(_)));
     }
 

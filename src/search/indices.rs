@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::client::Engine;
 use crate::{
-    api::{Names, Object},
+    api::{INGEST_SETTINGS, Names, Object},
     document::types::ValueForm,
     fault::Result,
     http::segment,
@@ -54,6 +54,12 @@ impl IndexInfo {
         let value = |setting: &str| self.settings.get(setting)?.as_str()?.parse::<u32>().ok();
         let defaults = [("index.max_result_window", 10_000), ("index.max_terms_count", 65_536)];
         defaults.into_iter().any(|(setting, default)| value(setting).is_some_and(|value| value < default))
+    }
+
+    /// As `(setting, name)`.
+    pub fn ingest_pipelines(&self) -> Vec<(&'static str, &str)> {
+        let named = |setting| Some((setting, self.settings.get(setting)?.as_str().filter(|name| *name != "_none")?));
+        INGEST_SETTINGS.into_iter().filter_map(named).collect()
     }
 
     pub fn uuid(&self) -> &str {
@@ -129,6 +135,10 @@ impl Indices {
 
     pub fn has_ledger(&self, names: &Names) -> bool {
         self.behind(&names.ledger_alias()) == [names.ledger_index()]
+    }
+
+    pub fn has_vector_cache(&self, names: &Names) -> bool {
+        self.behind(&names.vector_cache_alias()) == [names.vector_cache_index()]
     }
 
     pub fn behind(&self, alias: &str) -> Vec<&str> {

@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{bulk::Bulk, client::Engine, indices::owned_by, refusals};
+use super::{bulk::Bulk, client::Engine, private_index::PrivateIndex};
 use crate::{
-    api::{Names, Object, Span, digest},
+    api::{Names, Span, digest},
     document::address::Address,
     fault::Result,
+    protocol::records::Waiting,
 };
 
 const NO_REVISION: &str = "";
@@ -28,6 +29,8 @@ pub enum Kind {
     Epoch,
     /// How far the last `reindex` request has come.
     Reindex,
+    /// A document that waits for a vector, by its id.
+    Waiting,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,10 +66,19 @@ impl Entries<'_> {
         body: &impl Serialize,
     ) -> &mut Self {
         let (revision, at) = (self.ledger.revision.clone(), jiff::Timestamp::now().as_millisecond());
-        let record = serde_json::to_vec(&Record { kind, revision, run: run.map(Into::into), at, body })
-            .expect("maps have text keys");
-        self.bulk.index(&self.ledger.address(kind, key), version, &record);
+        self.add(key, version, &Record { kind, revision, run: run.map(Into::into), at, body });
         self
+    }
+
+    /// It is dated by the start of its wait, so that it keeps its place.
+    pub fn enqueue(&mut self, id: &str, version: u64, waiting: &Waiting) {
+        let (revision, at) = (self.ledger.revision.clone(), waiting.since.as_millisecond());
+        self.add(id, Some(version), &Record { kind: Kind::Waiting, revision, run: None, at, body: waiting });
+    }
+
+    fn add(&mut self, key: &str, version: Option<u64>, record: &Record<impl Serialize>) {
+        let json = serde_json::to_vec(record).expect("maps have text keys");
+        self.bulk.index(&self.ledger.address(record.kind, key), version, &json);
     }
 
     pub fn remove(&mut self, kind: Kind, key: &str, version: u64) {
@@ -108,44 +120,46 @@ impl Ledger {
         since_millis: i64,
         limit: usize,
     ) -> Result<(i64, Vec<T>)> {
-        let filters = json!([{"term": {"kind": kind}}, {"term": {"revision": self.revision}}, {"range": {"at": {"gte": since_millis}}}]);
-        let search = json!({"track_total_hits": true, "query": {"bool": {"filter": filters}}, "sort": ["at"]});
+        let search = json!({"track_total_hits": true, "query": self.query(kind, since_millis), "sort": ["at"]});
         let answer = self.engine.search_some(&self.alias, search, limit).await?;
-        let bodies = hits(&answer).filter_map(|hit| T::deserialize(&hit["_source"]["body"]).ok());
-        Ok((answer["hits"]["total"]["value"].as_i64().unwrap_or(0), bodies.collect()))
+        Ok((answer["hits"]["total"]["value"].as_i64().unwrap_or(0), bodies(&answer)))
+    }
+
+    /// The next documents that wait for a vector, oldest first. After the last, `cursor` is back at the start.
+    pub async fn queue(&self, cursor: &mut Cursor, limit: usize) -> Result<Vec<Waiting>> {
+        let mut search = json!({"query": self.query(Kind::Waiting, 0), "sort": ["at", "_seq_no"]});
+        if let Some(after) = &cursor.0 {
+            search["search_after"] = after.clone();
+        }
+        let answer = self.engine.search_some(&self.alias, search, limit).await?;
+        cursor.0 = hits(&answer).nth(limit - 1).map(|last| last["sort"].clone());
+        Ok(bodies(&answer))
+    }
+
+    fn query(&self, kind: Kind, since_millis: i64) -> Value {
+        let since = json!({"range": {"at": {"gte": since_millis}}});
+        json!({"bool": {"filter": [{"term": {"kind": kind}}, {"term": {"revision": self.revision}}, since]}})
     }
 }
 
-fn hits(answer: &Value) -> impl Iterator<Item = &Value> {
+/// A place in the queue.
+#[derive(Default)]
+pub struct Cursor(Option<Value>);
+
+fn bodies<T: DeserializeOwned>(answer: &Value) -> Vec<T> {
+    hits(answer).filter_map(|hit| T::deserialize(&hit["_source"]["body"]).ok()).collect()
+}
+
+pub(super) fn hits(answer: &Value) -> impl Iterator<Item = &Value> {
     answer["hits"]["hits"].as_array().into_iter().flatten()
 }
 
 /// `least_refresh` is the cluster's minimum, if it has one.
 pub async fn create(engine: &Engine, names: &Names, least_refresh: Option<Span>) -> Result<()> {
     let keyword = json!({"type": "keyword"});
-    let fields = json!({"kind": keyword, "revision": keyword, "run": keyword, "at": {"type": "long"}, "body": {"type": "object", "enabled": false}});
-    let mappings = owned_by(json!({"dynamic": false, "properties": fields}), &names.owner(), None);
-    let refresh = least_refresh.unwrap_or_default().max(Span::seconds(2));
-    let create = async |replicas| {
-        engine.create_index(&names.ledger_index(), &settings(replicas, refresh), &mappings, &names.ledger_alias()).await
-    };
-    let Err(fault) = create(1).await else { return Ok(()) };
-    match refusals::balanced_replicas(&fault.message) {
-        Some(replicas) => create(replicas).await,
-        None => Err(fault),
-    }
-}
-
-fn settings(most_replicas: u32, refresh: Span) -> Object {
-    let settings = [
-        ("number_of_shards", "1".to_owned()),
-        ("auto_expand_replicas", format!("0-{most_replicas}")),
-        ("refresh_interval", refresh.as_setting()),
-        // An index template can name these.
-        ("default_pipeline", "_none".into()),
-        ("final_pipeline", "_none".into()),
-    ];
-    settings.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+    let fields = json!({"kind": keyword, "revision": keyword, "run": keyword, "at": {"type": "long"}});
+    let index = PrivateIndex { name: names.ledger_index(), alias: names.ledger_alias(), owner: names.owner(), fields };
+    index.create(engine, least_refresh).await
 }
 
 /// 0 if none was recorded.

@@ -23,6 +23,8 @@ pub struct Stored {
     pub id: String,
     #[serde(rename = "_seq_no", default)]
     pub sequence: i64,
+    #[serde(rename = "_primary_term", default)]
+    pub term: i64,
     #[serde(rename = "_version", default)]
     pub version: u64,
     #[serde(rename = "_source")]

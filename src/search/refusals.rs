@@ -22,6 +22,12 @@ pub(super) fn advice(said: &str) -> String {
     if let Some(least) = demanded(said, REFRESH_RULE) {
         return format!("Set index.settings.refresh_interval to {least} or more, or remove it.");
     }
+    if said.contains("No handler for type [knn_vector]") {
+        return "On OpenSearch, install the k-NN plugin. On Elasticsearch, map the field as dense_vector.".into();
+    }
+    if said.starts_with("pipeline with id") {
+        return "Create that ingest pipeline.".into();
+    }
     match balanced_replicas(said) {
         Some(replicas) => format!("Set index.settings.number_of_replicas to {replicas}."),
         None => "Correct the spec.".into(),

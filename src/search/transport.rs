@@ -103,7 +103,8 @@ impl Transport {
         if response.content_length().is_some_and(|length| length > limit as u64) {
             return Ok(None);
         }
-        Ok(Some(Response { status, body: response.bytes().await.map_err(failed)? }))
+        let headers = response.headers().clone();
+        Ok(Some(Response { status, headers, body: response.bytes().await.map_err(failed)? }))
     }
 
     async fn check_authority(&self) -> Result<()> {

@@ -96,6 +96,8 @@ pub trait Reads: Send + Sync {
     async fn ids_where(&self, plan: &Plan, range: &KeyRange, condition: &Expression) -> Result<Vec<Key>>;
     /// The rows in a range of the root that have no id of their own. It rests on no constraint, and not on the builder.
     async fn without_own_id(&self, plan: &Plan, range: &KeyRange) -> Result<Count>;
+    /// By the database's statistics.
+    async fn estimated_rows(&self, table: &TableName) -> Result<i64>;
     /// A check's own statement, which must give one number.
     async fn count(&self, search_path: &str, statement: &str) -> Result<i64>;
 }

@@ -33,3 +33,10 @@ pub struct Ticket {
     /// It was to see a transaction that this database does not have: that event is from another history.
     pub lacks_a_transaction: bool,
 }
+
+impl Ticket {
+    /// The time by which retention is judged.
+    pub fn seconds(&self) -> i64 {
+        self.micros / 1_000_000
+    }
+}

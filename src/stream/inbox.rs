@@ -61,7 +61,7 @@ impl Delivery {
     }
 }
 
-/// How far an inbox's whole group has come.
+/// An inbox's place in its group, and how far that has come.
 pub struct Progress {
     consumer: Weak<StreamConsumer<Membership>>,
     topic: String,
@@ -73,6 +73,12 @@ impl Progress {
         let Some(consumer) = self.consumer.upgrade() else { return false };
         let committed = committed(&consumer, &self.topic, ends.keys().copied());
         ends.iter().all(|(partition, end)| committed.get(partition) >= Some(end))
+    }
+
+    /// True of one member of the group, but for a moment during a rebalance.
+    pub fn has_first_partition(&self) -> bool {
+        let assigned = self.consumer.upgrade().and_then(|consumer| block_in_place(|| consumer.assignment()).ok());
+        assigned.is_some_and(|assigned| assigned.find_partition(&self.topic, 0).is_some())
     }
 }
 

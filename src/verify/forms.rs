@@ -30,13 +30,9 @@ impl Leniency {
     pub fn new(plan: &Plan, mappings: &Value) -> Self {
         let of_extensions = fields::leaves(plan).into_iter().filter(|(_, ty)| ty.extension.is_some());
         let mut positional: Vec<_> = of_extensions.map(|(path, _)| path).collect();
-        let mut objects = vec![(String::new(), mappings)];
-        while let Some((prefix, object)) = objects.pop() {
-            for (name, field) in object["properties"].as_object().into_iter().flatten() {
-                if POSITIONAL.iter().any(|ty| field["type"] == *ty) {
-                    positional.push(format!("{prefix}{name}"));
-                }
-                objects.push((format!("{prefix}{name}."), field));
+        for (path, field) in fields::mapped_fields(mappings) {
+            if POSITIONAL.iter().any(|ty| field["type"] == *ty) {
+                positional.push(path);
             }
         }
         Self { positional }

@@ -289,3 +289,20 @@ tests:
             exp_annotations:
               summary: "The status of shop/products cannot be written, so it is out of date."
               runbook_url: https://example.com/runbook#statusnotwritten
+
+  - name: a live index whose vectors are late, and a shadow that is still getting its own
+    interval: 1m
+    input_series:
+      - series: indexpipe_vector_lag_seconds{job="ops/indexpipe-operator", pipeline="shop/products", role="live"}
+        values: 0+60x30
+      - series: indexpipe_vector_lag_seconds{job="ops/indexpipe-operator", pipeline="shop/new", role="shadow"}
+        values: 0+60x30
+    alert_rule_test:
+      - {eval_time: 14m, alertname: IndexpipeVectorsLate, exp_alerts: []}
+      - eval_time: 17m
+        alertname: IndexpipeVectorsLate
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, pipeline: shop/products}
+            exp_annotations:
+              summary: "Documents of shop/products have waited over 10 minutes for a vector."
+              runbook_url: https://example.com/runbook#awaitingvectors

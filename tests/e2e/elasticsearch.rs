@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::harness::*;
+use crate::{embeddings, extensions, harness::*};
 
 fn documented(row_start: &str) -> Vec<String> {
     let docs = std::fs::read_to_string("docs/install.md").unwrap();
@@ -17,8 +17,11 @@ fn role(rig: &Rig) -> Value {
 
 fn secured() -> Rig {
     search::use_secured();
+    log_in(Rig::catalog(200).unprivileged())
+}
+
+fn log_in(rig: Rig) -> Rig {
     let url = format!("https://{}", env("SECURED_SEARCH_URL").split_once('@').unwrap().1);
-    let rig = Rig::catalog(200).unprivileged();
     let tls = json!({"ca": key("ca"), "certificate": key("crt"), "key": key("key")});
     let login = json!({"username": rig.alias, "password": key("password")});
     rig.secret(
@@ -51,6 +54,21 @@ fn a_user_loads_follows_repairs_cuts_over_and_rolls_back() {
     rig.delete();
     rig.ends_clean();
     assert!(!search::exists(&first) && !search::exists(&rig.names().ledger_index()));
+}
+
+#[test]
+fn a_user_searches_by_meaning_and_verifies_vector_columns() {
+    search::use_secured();
+    let (model, rig) = (model::Model::new(), log_in(Rig::new()));
+    add_user(&rig, role(&rig));
+    let nearest = |rig: &Rig| {
+        let search = json!({"query": embeddings::knn(embeddings::WORDS), "_source": ["id"]});
+        search::call("POST", &format!("{}/_search", rig.alias), search)["hits"]["hits"][0]["_source"]["id"].take()
+    };
+    let rig = embeddings::find_by_meaning(embeddings::shop(rig, &model, 6), nearest);
+    let other = log_in(rig.neighbour());
+    add_user(&other, role(&other));
+    extensions::verify_vector_columns(other);
 }
 
 #[test]

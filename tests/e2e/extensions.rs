@@ -51,6 +51,40 @@ fn a_list_of_points_has_no_nulls() {
     Rig::new().schema(PLACES, &tables, &expected).unprivileged().started();
 }
 
+/// Columns that are mapped for nearest-neighbour search. One has more digits than the engines' own 32 bits.
+pub fn verify_vector_columns(rig: Rig) -> Rig {
+    let schema = "create extension vector; create table chunks (id int primary key, dense vector(2), exact float8[]);
+        insert into chunks values (1, '[0.1,2]', '{0.1234567890123,1}'), (2, null, null)";
+    let expected =
+        "select id::text, jsonb_build_object('dense', dense::text::jsonb, 'exact', exact) as document from chunks";
+    let mut rig =
+        rig.schema(schema, "[{name: chunk, table: chunks, columns: [dense, exact]}]", expected).unprivileged();
+    let mut mapping = json!({"type": "dense_vector", "dims": 2});
+    if !search::is_elasticsearch() {
+        mapping = json!({"type": "knn_vector", "dimension": 2, "method": {"name": "hnsw", "engine": "lucene"}});
+        rig.spec["index"]["settings"]["knn"] = true.into();
+    }
+    rig.spec["index"]["mappings"] = json!({"properties": {"dense": mapping, "exact": mapping}});
+
+    // The engine's default, as an index of an earlier release has it.
+    let setting =
+        if search::is_elasticsearch() { "mapping.exclude_source_vectors" } else { "knn.derived_source.enabled" };
+    rig.spec["index"]["settings"][setting] = true.into();
+    rig.apply();
+    let advice = rig.reason("Stalled", "VerificationFailed");
+    assert!(advice.contains(setting) && !advice.contains("sweep"), "{advice}");
+    rig.spec["index"]["settings"][setting].take();
+    let rig = rig.started();
+    rig.step("update chunks set (dense, exact) = ('[3,0.7]', '{0.3333333333333333,-2}')");
+    rig.assert_sweep_finds_nothing();
+    rig
+}
+
+#[test]
+fn vector_columns_verify() {
+    verify_vector_columns(Rig::new());
+}
+
 /// Vectors as the first release gave them.
 pub fn vectors_as_text(rig: Rig) -> Rig {
     let schema = "create extension vector; create table chunks (id int primary key, dense vector(2));

@@ -203,6 +203,9 @@ fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<Rep
         SearchAction::ChangeAliases(_) | SearchAction::Refresh { .. } => {
             unreachable!("no history has further aliases, or waits")
         }
+        SearchAction::CreateVectorCache | SearchAction::TidyVectorCache { .. } | SearchAction::RemoveVectorCache => {
+            unreachable!("no simulated spec has embeddings")
+        }
         SearchAction::CopyIndex { .. } | SearchAction::ReplaceIndex { .. } => {
             unreachable!("no index has the alias's name")
         }
@@ -239,7 +242,10 @@ fn in_kubernetes(world: &mut World, process: &Process, view: View, action: &Kube
             let Some(uri) = process.uri else { return Ok(Reply::Pending) };
             let revision = view.revision(id);
             let source = revision.source.clone();
-            kubernetes.plans.insert(id.clone(), StoredPlan { plan: revision.plan.clone(), source: source.clone() });
+            kubernetes.plans.insert(
+                id.clone(),
+                StoredPlan { plan: revision.plan.clone(), embeddings: Vec::new(), source: source.clone() },
+            );
             let is_kept = kubernetes.pods.get(id).is_some_and(|pod| kubernetes.pauses_rollouts || pod.is_stopping);
             if !is_kept {
                 kubernetes

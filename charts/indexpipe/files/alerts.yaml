@@ -98,6 +98,14 @@
     summary: "Documents rejected from the {{ $labels.role }} index of {{ $labels.pipeline }}: {{ $value }}."
     runbook_url: "#documentsrejected"
 
+- alert: IndexpipeVectorsLate
+  expr: max by (pipeline) (indexpipe_vector_lag_seconds{job="JOB-operator", role="live"}) > 600
+  for: 5m
+  labels: {severity: warning}
+  annotations:
+    summary: "Documents of {{ $labels.pipeline }} have waited over 10 minutes for a vector."
+    runbook_url: "#awaitingvectors"
+
 # Repairs after a gap are expected. A short gap can open and close between two scrapes, so its count matters too.
 - alert: IndexpipeDriftRepaired
   expr: |

@@ -334,11 +334,148 @@ spec:
                     type: string
                 type: object
               deletionPolicy:
-                description: Retain (the default) keeps indices and changedAt history when the pipeline is deleted. Delete removes them.
+                description: Retain (the default) keeps indices, cached vectors and changedAt history when the pipeline is deleted. Delete removes them.
                 enum:
                 - Retain
                 - Delete
                 type: string
+              embeddings:
+                description: Vectors for search by meaning. A new field, input, model, dimensions or maxCharacters builds a new revision.
+                items:
+                  description: A vector in each document, made from its text by a model. Each text is sent to the model once.
+                  properties:
+                    apiKey:
+                      description: Sent as a bearer token.
+                      properties:
+                        key:
+                          description: The key within it.
+                          maxLength: 253
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        secret:
+                          description: The Secret's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - key
+                      - secret
+                      type: object
+                    batchSize:
+                      description: 'The most texts in one request. Default: 32.'
+                      format: int32
+                      maximum: 256.0
+                      minimum: 1.0
+                      type: integer
+                    dimensions:
+                      description: The length of its vectors.
+                      format: int32
+                      maximum: 4096.0
+                      minimum: 1.0
+                      type: integer
+                    field:
+                      description: The vector's name in the document.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    input:
+                      description: Paths in the document, such as brand.name. Their values, joined by newlines, are the text.
+                      items:
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                    maxCharacters:
+                      description: 'A longer text is cut to this many characters. Default: 8000.'
+                      format: int32
+                      maximum: 32000.0
+                      minimum: 1.0
+                      type: integer
+                    model:
+                      description: The model's name there.
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    textsPerSecond:
+                      description: 'The most texts a second that a revision sends. Default: 1000.'
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 1.0
+                      type: integer
+                    tls:
+                      description: TLS settings for an https url.
+                      properties:
+                        ca:
+                          description: PEM certificates of the authorities to trust.
+                          properties:
+                            key:
+                              description: The key within it.
+                              maxLength: 253
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            secret:
+                              description: The Secret's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - key
+                          - secret
+                          type: object
+                        certificate:
+                          description: A PEM client certificate, for mutual TLS.
+                          properties:
+                            key:
+                              description: The key within it.
+                              maxLength: 253
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            secret:
+                              description: The Secret's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - key
+                          - secret
+                          type: object
+                        key:
+                          description: Its PEM private key, not encrypted.
+                          properties:
+                            key:
+                              description: The key within it.
+                              maxLength: 253
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            secret:
+                              description: The Secret's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - key
+                          - secret
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give both certificate and key, or neither
+                        rule: has(self.certificate) == has(self.key)
+                    url:
+                      description: An OpenAI-compatible endpoint, such as https://models.example.com/v1/embeddings.
+                      maxLength: 2048
+                      pattern: ^https?://[^@\s/?#]+(/[^\s?#]*)?$
+                      type: string
+                  required:
+                  - dimensions
+                  - field
+                  - input
+                  - model
+                  - url
+                  type: object
+                maxItems: 4
+                type: array
               index:
                 description: The index that readers query.
                 properties:
@@ -1459,6 +1596,10 @@ spec:
               live:
                 description: The index that the alias points at.
                 properties:
+                  awaitingVectors:
+                    description: 'With embeddings: documents that wait for a vector.'
+                    format: int64
+                    type: integer
                   backlog:
                     description: Change events and work items that wait in Kafka.
                     format: int64
@@ -1518,6 +1659,11 @@ spec:
                     type: integer
                   revision:
                     description: Absent for an index that indexpipe did not build.
+                    type: string
+                  vectorLag:
+                    description: How long the first of those has waited.
+                    maxLength: 40
+                    pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
                     type: string
                 required:
                 - index
@@ -1530,6 +1676,10 @@ spec:
               previous:
                 description: The index that was live before, to which a rollback returns.
                 properties:
+                  awaitingVectors:
+                    description: 'With embeddings: documents that wait for a vector.'
+                    format: int64
+                    type: integer
                   backlog:
                     description: Change events and work items that wait in Kafka.
                     format: int64
@@ -1589,6 +1739,11 @@ spec:
                     type: integer
                   revision:
                     description: Absent for an index that indexpipe did not build.
+                    type: string
+                  vectorLag:
+                    description: How long the first of those has waited.
+                    maxLength: 40
+                    pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
                     type: string
                 required:
                 - index
@@ -1626,6 +1781,10 @@ spec:
               shadow:
                 description: The index that is being built or proved beside it.
                 properties:
+                  awaitingVectors:
+                    description: 'With embeddings: documents that wait for a vector.'
+                    format: int64
+                    type: integer
                   backlog:
                     description: Change events and work items that wait in Kafka.
                     format: int64
@@ -1685,6 +1844,11 @@ spec:
                     type: integer
                   revision:
                     description: Absent for an index that indexpipe did not build.
+                    type: string
+                  vectorLag:
+                    description: How long the first of those has waited.
+                    maxLength: 40
+                    pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
                     type: string
                 required:
                 - index

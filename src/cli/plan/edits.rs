@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Definition, Object, Spec, drop_nulls, split_settings},
+    api::{Definition, Embedding, Object, Spec, drop_nulls, split_settings},
     document::{fields, plan::Plan},
 };
 
@@ -42,27 +42,36 @@ fn changed_paths(prefix: &str, before: &Value, after: &Value, depth: usize) -> V
     if paths.is_empty() { vec![prefix.into()] } else { paths }
 }
 
+fn changes_by_name(what: &str, old: &BTreeMap<String, Value>, new: &BTreeMap<String, Value>) -> Vec<String> {
+    let change = |name: &String| match (old.get(name), new.get(name)) {
+        (Some(old), Some(new)) if old == new => None,
+        (Some(old), Some(new)) => {
+            Some(format!("{what} {name} changes in {}", changed_paths("", old, new, 2).join(", ")))
+        }
+        (Some(_), None) => Some(format!("{what} {name} is removed")),
+        (None, _) => Some(format!("{what} {name} is added")),
+    };
+    old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(change).collect()
+}
+
+/// Those that give other vectors.
+pub fn embedding_changes(before: &Spec, after: &Spec) -> Vec<String> {
+    let by_field = |spec: &Spec| spec.embeddings.iter().map(|one| (one.field.clone(), json!(one.recipe()))).collect();
+    changes_by_name("embedding", &by_field(before), &by_field(after))
+}
+
 /// Why the second spec names another revision. Empty just when it names the same.
 pub fn causes_of_a_rebuild(before: &Spec, after: &Spec) -> Vec<String> {
+    let of_embeddings = embedding_changes(before, after);
     let (before, after) = (Definition::of(before, 0), Definition::of(after, 0));
     let by_name = |definition: &Definition| -> BTreeMap<String, Value> {
         definition.tables.iter().map(|entry| entry.name.clone()).zip(definition.plain_tables()).collect()
     };
-    let (old, new) = (by_name(&before), by_name(&after));
-    let mut causes = Vec::new();
-    for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-        match (old.get(name), new.get(name)) {
-            (Some(old), Some(new)) if old == new => {}
-            (Some(old), Some(new)) => {
-                causes.push(format!("entry {name} changes in {}", changed_paths("", old, new, 2).join(", ")))
-            }
-            (Some(_), None) => causes.push(format!("entry {name} is removed")),
-            (None, _) => causes.push(format!("entry {name} is added")),
-        }
-    }
+    let mut causes = changes_by_name("entry", &by_name(&before), &by_name(&after));
     if causes.is_empty() && before.plain_tables() != after.plain_tables() {
         causes.push("the entries are in another order".into());
     }
+    causes.extend(of_embeddings);
     let mappings = changed_paths("index.mappings", &json!(before.mappings), &json!(after.mappings), 2);
     causes.extend(mappings.iter().map(|path| format!("{path} changes")));
     let settings = changed_paths("", &json!(before.settings), &json!(after.settings), 1);
@@ -81,6 +90,15 @@ pub fn changes_in_place(before: &Spec, after: &Spec) -> Vec<String> {
             rest.as_object_mut().expect("it is an object").retain(|_, value| *value != json!({}));
         }
         rest["tables"] = Value::Null;
+        let is_kept = |one: &&Embedding| {
+            [before, after].iter().all(|spec| spec.embeddings.iter().any(|other| other.field == one.field))
+        };
+        let access = |one: &Embedding| {
+            let settings = json!({"url": one.url, "apiKey": one.api_key, "tls": one.tls,
+                "batchSize": one.batch_size(), "textsPerSecond": one.texts_per_second()});
+            (one.field.clone(), settings)
+        };
+        rest["embeddings"] = spec.embeddings.iter().filter(is_kept).map(access).collect();
         rest["index"]["mappings"] = Value::Null;
         rest["index"]["settings"] = split_settings(spec.index.settings.as_ref()).1.into();
         rest
@@ -92,7 +110,9 @@ pub fn changes_in_place(before: &Spec, after: &Spec) -> Vec<String> {
 fn mapped_fields(spec: &Spec, plan: &Plan) -> BTreeMap<String, Value> {
     let mappings = fields::mappings(plan, &spec.index.mappings.clone().unwrap_or_default());
     let mapping_of = |path: &str| path.split('.').fold(&mappings, |mapping, part| &mapping["properties"][part]).clone();
-    fields::leaves(plan).into_iter().map(|(path, _)| (path.clone(), mapping_of(&path))).collect()
+    let vectors = spec.embeddings.iter().map(|embedding| embedding.field.clone());
+    let paths = fields::leaves(plan).into_iter().map(|(path, _)| path).chain(vectors);
+    paths.map(|path| (path.clone(), mapping_of(&path))).collect()
 }
 
 pub fn field_changes(before: Option<(&Spec, &Plan)>, (spec, plan): (&Spec, &Plan)) -> FieldChanges {

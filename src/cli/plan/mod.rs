@@ -1,5 +1,6 @@
 //! `indexpipe plan`: what applying a file would do. It changes nothing.
 
+mod cost;
 mod edits;
 mod outcome;
 mod samples;
@@ -121,6 +122,7 @@ async fn outcome(database: &Database, baseline: &Baseline, found: &Found, option
         causes: Vec::new(),
         in_place: Vec::new(),
         fields: Default::default(),
+        embeddings: Vec::new(),
         documents: Vec::new(),
         notes: [found.warnings.clone(), limits::warnings(spec)].concat(),
     };
@@ -140,6 +142,9 @@ async fn outcome(database: &Database, baseline: &Baseline, found: &Found, option
                 outcome.notes.push(
                     "The earlier spec does not fit this database, so no fields or documents are compared.".into(),
                 );
+                if outcome.rebuilds {
+                    outcome.embeddings = cost::estimate(database, None, (&draft.plan, &spec.embeddings)).await?;
+                }
                 return Ok(outcome);
             }
         }
@@ -148,10 +153,15 @@ async fn outcome(database: &Database, baseline: &Baseline, found: &Found, option
     let after = if form == ValueForm::LATEST { None } else { plan_in_form(database, spec, form).await? };
     let after = after.unwrap_or(draft.plan);
     outcome.fields = edits::field_changes(before.as_ref().map(|(old, plan)| (*old, plan)), (spec, &after));
+    if outcome.rebuilds {
+        let paid = before.as_ref().map(|(old, plan)| (plan, &old.embeddings[..]));
+        outcome.embeddings = cost::estimate(database, paid, (&after, &spec.embeddings)).await?;
+    }
     let most = if is_other { options.samples.into() } else { 0 };
     outcome.documents =
         samples::take(database, before.as_ref().map(|(_, plan)| plan), &after, &options.ids, most).await?;
-    if outcome.documents.is_empty() && most > 0 && before.is_some() {
+    let keeps_vectors = before.as_ref().is_some_and(|(old, _)| edits::embedding_changes(old, spec).is_empty());
+    if outcome.documents.is_empty() && most > 0 && keeps_vectors {
         outcome.note_unchanged_documents();
     }
     Ok(outcome)

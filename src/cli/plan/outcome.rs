@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::{
+    cost::Cost,
     edits::FieldChanges,
     samples::{ROWS_TRIED, Sample},
 };
@@ -23,6 +24,9 @@ pub struct Outcome {
     pub causes: Vec<String>,
     pub in_place: Vec<String>,
     pub fields: FieldChanges,
+    /// What each would cost.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub embeddings: Vec<Cost>,
     pub documents: Vec<Sample>,
     pub notes: Vec<String>,
 }
@@ -41,12 +45,14 @@ impl Outcome {
         let FieldChanges { added, removed, remapped } = &self.fields;
         let remapped: Vec<_> =
             remapped.iter().map(|one| format!("{}: {} becomes {}", one.field, one.before, one.after)).collect();
+        let costs: Vec<_> = self.embeddings.iter().map(Cost::describe).collect();
         for (title, items) in [
             ("Why", &self.causes),
             ("Applied in place", &self.in_place),
             ("Fields added", added),
             ("Fields removed", removed),
             ("Fields mapped otherwise", &remapped),
+            ("Texts to embed", &costs),
             ("Notes", &self.notes),
         ] {
             let lines: Vec<_> = items.iter().map(|item| format!("- {}", escape(markdown, item))).collect();

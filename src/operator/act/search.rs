@@ -7,11 +7,14 @@ use crate::{
     fault::{Fault, Result},
     operator::model::{Reply, SearchAction, View},
     protocol::state::Revision,
-    search::{Engine, indices::mappings_of, ledger, refusals},
+    search::{
+        Engine,
+        creation::Attempt,
+        indices::mappings_of,
+        ledger, refusals,
+        vector_cache::{self, VectorCache},
+    },
 };
-
-/// With this on, an OpenSearch refresh waits up to 10 s for a merge. Elasticsearch neither waits nor knows the setting.
-const MERGE_ON_REFRESH: &str = "index.merge_on_flush.enabled";
 
 pub async fn perform(engine: &Engine, view: View<'_>, action: &SearchAction) -> Result<Reply> {
     change(engine, view, action).await.or_else(|fault| {
@@ -31,6 +34,12 @@ async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Resul
         SearchAction::RecordEpoch => ledger::record_epoch(engine, names, view.state.ledger_epoch).await?,
         SearchAction::TidyLedger => return tidy_ledger(engine, view).await,
         SearchAction::RemoveLedger => remove_ledger(engine, names).await?,
+        SearchAction::CreateVectorCache => create_vector_cache(engine, view).await?,
+        SearchAction::TidyVectorCache { compared_since } => {
+            let found_some = VectorCache::new(engine, names).tidy(*compared_since).await?;
+            return Ok(Reply::done_if(!found_some));
+        }
+        SearchAction::RemoveVectorCache => engine.delete_index(&names.vector_cache_index()).await?,
         SearchAction::CreateIndex { revision, settings } => {
             create_index(engine, names, view.revision(revision), settings).await?;
         }
@@ -88,6 +97,16 @@ async fn remove_ledger(engine: &Engine, names: &Names) -> Result<()> {
     free_name(engine, &names.ledger_alias()).await
 }
 
+/// One that has only lost its alias gets that back, since what it holds is paid for.
+async fn create_vector_cache(engine: &Engine, view: View<'_>) -> Result<()> {
+    let (index, alias) = (view.names.vector_cache_index(), view.names.vector_cache_alias());
+    free_name(engine, &alias).await?;
+    match engine.indices(std::slice::from_ref(&index)).await?.has(&index) {
+        true => engine.move_alias(&alias, &[], Some(&index)).await,
+        false => vector_cache::create(engine, view.names, view.memory.least_refresh).await,
+    }
+}
+
 async fn tidy_ledger(engine: &Engine, view: View<'_>) -> Result<Reply> {
     let revisions = &view.state.revisions;
     let ids: Vec<_> = revisions.iter().map(|revision| revision.id.as_str()).collect();
@@ -101,13 +120,9 @@ async fn create_index(engine: &Engine, names: &Names, revision: &Revision, setti
     let write_alias = names.write_alias(&revision.id);
     let mappings = mappings_of(revision, &names.owner());
     free_name(engine, &write_alias).await?;
-    let mut tuned = settings.clone();
-    tuned.entry(MERGE_ON_REFRESH).or_insert(false.into());
-    match engine.create_index(&index, &tuned, &mappings, &write_alias).await {
-        Err(fault) if fault.message.contains(MERGE_ON_REFRESH) => {
-            engine.create_index(&index, settings, &mappings, &write_alias).await?
-        }
-        created => created?,
+    let mut attempt = Attempt::first(settings, &mappings, &revision.embeddings);
+    while let Err(fault) = engine.create_index(&index, &attempt.settings(), &attempt.mappings(), &write_alias).await {
+        attempt = attempt.after(&fault.message).ok_or(fault)?;
     }
     // An index template can put the readers' alias on every new index.
     if !engine.indices(std::slice::from_ref(&index)).await?.behind(&names.alias).is_empty() {

@@ -61,7 +61,7 @@ pub async fn run_indexers(context: &Context, clients: &Clients, view: View<'_>, 
     let credentials = clients.secrets.fingerprint(pipeline.spec.indexer_secrets());
     let restart_on = format!("{credentials}/{}", view.state.capture.topic_epoch);
     let inputs = Inputs { pipeline, options: &context.options, config: &plan, restart_on: &restart_on };
-    clients.deployments.apply(context, view.names, &plan.name_any(), &inputs.indexers(revision)).await?;
+    clients.deployments.apply(context, view.names, &plan.name_any(), &inputs.indexers(view.revision(revision))).await?;
     Ok(Reply::Done)
 }
 

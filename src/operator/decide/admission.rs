@@ -75,7 +75,7 @@ pub fn take_replies(pass: &mut Pass) {
         }
         let refusal = match reply {
             Ok(Reply::Planned(planned)) => {
-                let problem = limits::size_problem(&planned.plan, &pass.pipeline.spec.index);
+                let problem = Fault::summary(&limits::plan_problems(&planned.plan, &pass.pipeline.spec));
                 if problem.is_none() {
                     life::admit(pass, definition(pass), planned);
                 }

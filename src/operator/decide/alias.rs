@@ -1,7 +1,7 @@
 //! The alias: held where it is, or moved by a pin or through the gate.
 
 use super::{
-    further_aliases,
+    embeddings, further_aliases,
     gate::{self, Evidence, Live},
     life,
     pass::Pass,
@@ -141,6 +141,7 @@ fn evidence<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
         revision: &candidate.id,
         is_loaded: candidate.phase == Phase::Loaded && candidate.has_joined(),
         has_open_gap: candidate.gap_until.is_some() || view.state.capture.reset.is_some(),
+        awaits_vectors: embeddings::holds_the_gate(view, candidate),
         report,
         documents: view.documents(&view.names.index(&candidate.id)),
         rejected: view.rejected(candidate),

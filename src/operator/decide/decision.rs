@@ -1,7 +1,7 @@
 //! The order in which a decision takes its parts.
 
 use super::{
-    admission, alias, connector, deletion, deployments, formers, history, indices, ledger,
+    admission, alias, connector, deletion, deployments, embeddings, formers, history, indices, ledger,
     pass::{Decision, Pass},
     recovery, reindex, requests, reset, retirement, runs, slot, source, stream, topics, wait, worker,
 };
@@ -57,6 +57,7 @@ fn take_next_steps(pass: &mut Pass) {
         alias::check_claim(pass);
         admission::decide(pass);
         ledger::decide(pass);
+        embeddings::decide(pass);
         indices::decide(pass);
         history::decide(pass);
         topics::decide(pass);

@@ -201,9 +201,7 @@ fn kafka(view: View) -> Removal {
 }
 
 fn search(view: View) -> Removal {
-    if view.observed.search.fresh().is_none() {
-        return unseen(view, Area::Search);
-    }
+    let Some(search) = view.observed.search.fresh() else { return unseen(view, Area::Search) };
     if !is_done(view, Part::Indexers) {
         return Removal::After(Part::Indexers);
     }
@@ -214,7 +212,9 @@ fn search(view: View) -> Removal {
     let delete = view.spec().deletion_policy == Some(DeletionPolicy::Delete);
     let release = |id: &String| SearchAction::ReleaseIndex { revision: id.clone(), delete };
     let releases = view.memory.removal.revisions.iter().map(release);
-    Removal::Next(releases.chain([SearchAction::RemoveLedger]).map(Into::into).collect())
+    let has_cache = search.indices.has(&view.names.vector_cache_index());
+    let cache = (delete && has_cache).then_some(SearchAction::RemoveVectorCache);
+    Removal::Next(releases.chain(cache).chain([SearchAction::RemoveLedger]).map(Into::into).collect())
 }
 
 /// Gives each former place that is left, and whether it has been tried in vain.

@@ -24,6 +24,7 @@ pub struct Evidence<'a> {
     pub revision: &'a str,
     pub is_loaded: bool,
     pub has_open_gap: bool,
+    pub awaits_vectors: bool,
     /// The last comparison, if it still stands and no newer one is due.
     pub report: Option<&'a Report>,
     pub documents: Option<i64>,
@@ -45,14 +46,12 @@ pub fn decide(evidence: &Evidence, cutover: &Cutover) -> Result<(), Hold> {
     if evidence.has_open_gap {
         return Err(Hold::Gap);
     }
+    if evidence.awaits_vectors {
+        return Err(Hold::Vectors);
+    }
     let report = evidence.report.ok_or(Hold::Unproved)?;
-    let own = &report.tally.own;
-    if own.total() > 0 {
-        return Err(Hold::Differences {
-            missing: own.missing.count,
-            extra: own.extra.count,
-            mismatched: own.mismatched.count,
-        });
+    if report.tally.own.total() > 0 {
+        return Err(Hold::Differences);
     }
     if !report.failed_checks().is_empty() {
         return Err(Hold::Checks(report.failed_checks()));
@@ -176,6 +175,7 @@ mod tests {
                 revision: "r1",
                 is_loaded: !rarely(random),
                 has_open_gap: rarely(random),
+                awaits_vectors: rarely(random),
                 report: (!rarely(random)).then_some(&report),
                 documents: Some(random.i64(85..105)),
                 rejected: random.i64(-5..3).max(0),
@@ -206,6 +206,7 @@ mod tests {
         for_random_cases(|evidence, cutover| {
             let is_proved = evidence.is_loaded
                 && !evidence.has_open_gap
+                && !evidence.awaits_vectors
                 && evidence
                     .report
                     .is_some_and(|report| report.tally.own.total() == 0 && report.checks[0].verdict == Verdict::Passed)

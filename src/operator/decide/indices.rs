@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{gaps, life, limits, pass::Pass};
 use crate::{
-    api::{Object, Reason, Span, split_settings},
+    api::{Object, Reason, Span, digest, split_settings},
     fault::Fault,
     operator::model::{Action, Area, Reply, SearchAction, SearchLook, View},
     protocol::{
@@ -53,13 +53,15 @@ fn keep_index(pass: &mut Pass, at: usize, search: &SearchLook) -> Result<(), Fau
         pass.change(Area::Index(id.clone()), SearchAction::AddWriteAlias(id.clone()));
     }
     gaps::compare(pass, at, &[(Subject::Index(index.clone()), info.uuid().into())]);
-    let problem = limits::index_problem(&index, info, pass.state.revisions[at].plan.routing.is_some());
+    note_ingested_fields(pass, at, info);
+    let problem = limits::index_problem(&index, info, &pass.state.revisions[at]);
     gaps::track_absence(pass, &[at], &Subject::UnfitIndex(index.clone()), problem.is_some());
     if let Some(problem) = problem {
         // The spec's settings may be what fixes it.
         keep_settings(pass, at, info);
         return Err(problem);
     }
+    gaps::compare(pass, at, &[(Subject::IngestPipelines(index.clone()), digest(&info.ingest_pipelines(), 8))]);
     if pass.state.revisions[at].phase == Phase::Planned {
         // One that was admitted since the look has not been asked about.
         let Some(&is_written) = search.written.get(&id) else { return Ok(()) };
@@ -71,6 +73,16 @@ fn keep_index(pass: &mut Pass, at: usize, search: &SearchLook) -> Result<(), Fau
     }
     keep_settings(pass, at, info);
     Ok(())
+}
+
+/// A former revision goes on with its pipeline, and so with its list, once the spec has dropped both.
+fn note_ingested_fields(pass: &mut Pass, at: usize, info: &IndexInfo) {
+    let revision = &mut pass.state.revisions[at];
+    if info.ingest_pipelines().is_empty() {
+        revision.ingested_fields.clear();
+    } else if revision.id == pass.memory.desired.id || revision.ingested_fields.is_empty() {
+        revision.ingested_fields.clone_from(&pass.pipeline.spec.verification.ignore_fields);
+    }
 }
 
 fn name_taken(index: &str) -> Fault {
@@ -95,6 +107,8 @@ fn create(pass: &mut Pass, at: usize) -> Fault {
 
 fn dynamic_settings(view: View, revision: &Revision) -> Object {
     let (_, mut settings) = split_settings(view.spec().index.settings.as_ref());
+    // A revision keeps the ingest pipeline that it was built with.
+    settings.retain(|key, _| !revision.static_settings.contains_key(key));
     // Left unset, an index that nobody searches stops refreshing.
     settings.entry(REFRESH).or_insert(Span(view.refresh_interval()).as_setting().into());
     // Beside a live index, one huge refresh at the end of the load would hold up that index's own.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{gaps, pass::Pass, schedule};
+use super::{embeddings, gaps, pass::Pass, schedule};
 use crate::{
     operator::model::{Action, Area, KafkaAction, LedgerLook, SearchAction, View},
     protocol::{
@@ -44,6 +44,9 @@ pub fn decide(pass: &mut Pass) {
     take_gap_notes(pass, ledger);
     retry_rejected(pass, ledger);
     if pass.view().is_older(pass.memory.upkeep.tidied_at, TIDY_EVERY) {
+        if let Some(tidying) = embeddings::tidying(pass.view()) {
+            pass.act(Area::Upkeep, tidying);
+        }
         pass.act(Area::Upkeep, SearchAction::TidyLedger);
     }
 }

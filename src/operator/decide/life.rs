@@ -29,6 +29,7 @@ pub fn admit(pass: &mut Pass, definition: Definition, planned: &Planned) {
     pass.state.revisions.push(Revision {
         id,
         plan: planned.plan.clone(),
+        embeddings: pass.pipeline.spec.embeddings.clone(),
         mappings: fields::mappings(&planned.plan, &definition.mappings),
         static_settings: definition.settings,
         source: planned.source.clone(),
@@ -43,6 +44,7 @@ pub fn admit(pass: &mut Pass, definition: Definition, planned: &Planned) {
 pub fn recover(known: Revision, stored: Option<StoredPlan>, is_live: bool) -> Revision {
     let mut revision = Revision {
         id: known.id,
+        ingested_fields: known.ingested_fields,
         mappings: known.mappings,
         static_settings: known.static_settings,
         warnings: known.warnings,
@@ -52,8 +54,9 @@ pub fn recover(known: Revision, stored: Option<StoredPlan>, is_live: bool) -> Re
         ..Revision::default()
     };
     match stored {
-        Some(StoredPlan { plan, source }) => {
+        Some(StoredPlan { plan, embeddings, source }) => {
             revision.plan = plan;
+            revision.embeddings = embeddings;
             revision.source = source;
             revision.rejoin = Some(Rejoin::FromItsOffsets);
         }

@@ -4,19 +4,29 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Index, Reason, Span, Spec, is_index_name, split_settings},
-    document::{fields, plan::Plan},
+    api::{INGEST_SETTINGS, Reason, Span, Spec, is_index_name, split_settings},
+    document::{embedding, fields, plan::Plan},
     fault::Fault,
-    search::indices::IndexInfo,
+    protocol::state::Revision,
+    search::{creation::VECTOR_SOURCE_SETTINGS, indices::IndexInfo},
 };
 
 /// Several plans must fit in one ConfigMap.
 const MAX_PLAN_BYTES: usize = 180_000;
 
-pub fn size_problem(plan: &Plan, index: &Index) -> Option<Fault> {
-    let stored = json!([plan, fields::mappings(plan, &index.mappings.clone().unwrap_or_default()), index.settings]);
-    let message = format!("The plan and its mappings pass {MAX_PLAN_BYTES} bytes. Index fewer columns.");
-    (stored.to_string().len() > MAX_PLAN_BYTES).then(|| Fault::new(Reason::InvalidSpec, message))
+/// What shows only once the spec is planned.
+pub fn plan_problems(plan: &Plan, spec: &Spec) -> Vec<Fault> {
+    let mappings = fields::mappings(plan, &spec.index.mappings.clone().unwrap_or_default());
+    let mut problems = embedding::problems(&spec.embeddings, plan, &mappings);
+    if json!([plan, mappings, spec.index.settings]).to_string().len() > MAX_PLAN_BYTES {
+        problems.push(format!("The plan and its mappings pass {MAX_PLAN_BYTES} bytes. Index fewer columns."));
+    }
+    problems.into_iter().map(|problem| Fault::new(Reason::InvalidSpec, problem)).collect()
+}
+
+pub fn names_an_ingest_pipeline(spec: &Spec) -> bool {
+    let (fixed, _) = split_settings(spec.index.settings.as_ref());
+    INGEST_SETTINGS.iter().any(|key| fixed.contains_key(*key))
 }
 
 /// Settings under which the rules do not hold.
@@ -28,7 +38,7 @@ pub fn setting_problems(spec: &Spec) -> Vec<Fault> {
         let is_enough = |value: &Value| Span::deserialize(value).is_ok_and(|span| span >= least);
         dynamic.get(key).is_some_and(|value| !is_enough(value))
     };
-    let names_a_pipeline = |key| dynamic.get(key).is_some_and(|name| name != "_none");
+    let hides_vectors = VECTOR_SOURCE_SETTINGS.iter().any(|key| fixed.get(*key).is_some_and(|value| value == "true"));
     let mapping = |key| index.mappings.as_ref().and_then(|mappings| mappings.get(key));
     let problems = [
         (
@@ -56,9 +66,14 @@ pub fn setting_problems(spec: &Spec) -> Vec<Fault> {
             "index.settings: verification reads sequence numbers. Remove disable_sequence_numbers.",
         ),
         (
-            names_a_pipeline("index.default_pipeline") || names_a_pipeline("index.final_pipeline"),
-            "index.settings: an ingest pipeline makes the index differ from the source. \
-             Use SQL expressions in its place.",
+            hides_vectors && !spec.embeddings.is_empty(),
+            "index.settings: verification reads vectors as they were sent. Remove knn.derived_source.enabled and \
+             mapping.exclude_source_vectors.",
+        ),
+        (
+            names_an_ingest_pipeline(spec) && spec.verification.ignore_fields.is_empty(),
+            "index.settings: an ingest pipeline makes the index differ from the source. List the fields that it writes \
+             in verification.ignoreFields, or use SQL expressions in its place.",
         ),
         (
             mapping("_routing").is_some_and(|routing| routing["required"] == true) && !is_routed,
@@ -83,16 +98,15 @@ pub fn setting_problems(spec: &Spec) -> Vec<Fault> {
 }
 
 /// The same of an index as the engine has it, since an index template adds to what the spec says.
-pub fn index_problem(index: &str, info: &IndexInfo, is_routed: bool) -> Option<Fault> {
+pub fn index_problem(index: &str, info: &IndexInfo, revision: &Revision) -> Option<Fault> {
     let setting = |key: &str| info.settings.get(&format!("index.{key}")).and_then(Value::as_str);
     let refused = |problem: String| Some(Fault::new(Reason::SearchRefused, format!("{index} has {problem}")));
-    for key in ["default_pipeline", "final_pipeline"] {
-        if let Some(name) = setting(key).filter(|name| *name != "_none") {
-            return refused(format!(
-                "the {key} {name}, probably from an index template. It would make documents differ from the source. \
-                 Set index.settings.{key}: _none, and use SQL expressions in its place."
-            ));
-        }
+    if let Some((key, name)) = info.ingest_pipelines().first().filter(|_| revision.ingested_fields.is_empty()) {
+        let key = key.trim_start_matches("index.");
+        return refused(format!(
+            "the {key} {name}, probably from an index template. It would make documents differ from the source. \
+             Set index.settings.{key}: _none, or list the fields that it writes in verification.ignoreFields."
+        ));
     }
     let source = &info.mappings["_source"];
     let is_filtered =
@@ -100,7 +114,7 @@ pub fn index_problem(index: &str, info: &IndexInfo, is_routed: bool) -> Option<F
     let is_rebuilt = setting("mapping.source.mode").is_some_and(|mode| !mode.eq_ignore_ascii_case("stored"));
     let problem = if source["enabled"] == false || is_filtered || is_rebuilt {
         "a _source that is not kept as it was sent, so it cannot be verified"
-    } else if info.mappings["_routing"]["required"] == true && !is_routed {
+    } else if info.mappings["_routing"]["required"] == true && revision.plan.routing.is_none() {
         "a required _routing, and no document has a route"
     } else {
         return None;

@@ -6,6 +6,7 @@ mod connector;
 mod decision;
 mod deletion;
 mod deployments;
+mod embeddings;
 pub mod formers;
 mod further_aliases;
 mod gaps;

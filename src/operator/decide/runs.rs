@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    ledger,
+    embeddings, ledger,
     pass::Pass,
     proof, schedule,
     stages::{self, Need},
@@ -109,10 +109,14 @@ fn can_be_read_in_stored_order(view: View, revision: &Revision) -> bool {
 fn begin(view: View, revision: &Revision) -> Option<Run> {
     let is_continuous = schedule::is_round_due(view, revision);
     let task = if is_continuous { Task::Sweep } else { schedule::next_task(view, revision)? };
+    if task == Task::Verify && view.is_candidate(revision) && !embeddings::has_vectors_of_its_load(view, revision) {
+        return None;
+    }
     let verification = &view.spec().verification;
+    let ingested = revision.ingested_fields.iter().filter(|path| !verification.ignore_fields.contains(path));
     let mut rules = Rules {
         repair: task == Task::Sweep,
-        ignore: verification.ignore_fields.clone(),
+        ignore: verification.ignore_fields.iter().chain(ingested).cloned().collect(),
         as_of: view.now.as_second(),
         ..Rules::default()
     };

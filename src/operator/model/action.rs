@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use super::area::Area;
 use crate::{
     api::{Check, Connect, Object, Reason, Span},
@@ -92,6 +94,12 @@ pub enum SearchAction {
     /// Pending while there may be more to remove.
     TidyLedger,
     RemoveLedger,
+    CreateVectorCache,
+    /// Every revision with embeddings has been compared whole since that time. Pending while there may be more to drop.
+    TidyVectorCache {
+        compared_since: Timestamp,
+    },
+    RemoveVectorCache,
     CreateIndex {
         revision: String,
         settings: Object,

@@ -6,12 +6,10 @@ use crate::api::Span;
 pub enum Hold {
     Backfill,
     Gap,
+    /// Documents wait for a vector.
+    Vectors,
     Unproved,
-    Differences {
-        missing: i64,
-        extra: i64,
-        mismatched: i64,
-    },
+    Differences,
     Checks(Vec<String>),
     Rejected(i64),
     /// So many documents of another indexer's live index are under other routes than the spec gives.

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+
 use super::tasks::{GuardReport, MarkerReport};
 use crate::{
+    api::Embedding,
     document::plan::Plan,
     fault::{Fault, Result},
     protocol::{
@@ -99,6 +102,16 @@ pub struct IndexerNews {
     pub efforts: Vec<(Lane, Effort)>,
     pub is_engine_queueing: bool,
     pub trouble: Option<Fault>,
+    pub queue: Option<VectorQueue>,
+    pub model_trouble: Option<Fault>,
+}
+
+/// The documents that wait for a vector, if any do.
+#[derive(Clone, Copy, Debug)]
+pub struct VectorQueue {
+    pub documents: i64,
+    /// When the first began to.
+    pub since: Timestamp,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -113,5 +126,6 @@ pub struct Indexers {
 #[derive(Clone, Debug)]
 pub struct StoredPlan {
     pub plan: Plan,
+    pub embeddings: Vec<Embedding>,
     pub source: SourceId,
 }

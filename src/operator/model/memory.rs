@@ -35,6 +35,10 @@ pub struct Memory {
     pub cleared_sources: Vec<SourceId>,
     /// When the last `wait` that has ended was seen.
     pub awaited: Timestamp,
+    /// When the `wait` that was seen at the first time had come through the stream.
+    pub wait_is_through: Option<(Timestamp, Timestamp)>,
+    /// By revision with embeddings: when it was first seen to be loaded.
+    pub loaded_at: BTreeMap<String, Timestamp>,
     /// By revision: how far its reindex had come when it was last told to go on, and when that was.
     pub reindexing: BTreeMap<String, (Option<Reindexed>, Timestamp)>,
     /// Documents that sweeps have repaired.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     area::Area,
-    look::{GroupOffsets, IndexerNews, Indexers, LedgerLook},
+    look::{GroupOffsets, IndexerNews, Indexers, LedgerLook, VectorQueue},
     memory::{Memory, WantedConfig},
     observed::Observed,
     tasks::MarkerReport,
@@ -188,6 +188,17 @@ impl<'a> View<'a> {
 
     pub fn rejected(self, revision: &Revision) -> i64 {
         self.news(revision).map_or(0, |news| news.rejected)
+    }
+
+    pub fn vector_queue(self, revision: &Revision) -> Option<VectorQueue> {
+        self.news(revision)?.queue
+    }
+
+    /// Whether every document that began to wait for a vector by this time has got it.
+    pub fn has_vectors_until(self, revision: &Revision, time: Timestamp) -> bool {
+        let has_looked_since = self.observed.looked_at > Some(time);
+        revision.embeddings.is_empty()
+            || (has_looked_since && self.vector_queue(revision).is_none_or(|queue| queue.since > time))
     }
 
     pub fn indexers(self, revision: &str) -> Option<&'a Indexers> {

@@ -57,7 +57,7 @@ pub async fn plans(context: &Context, view: View<'_>, indices: &Indices) -> Resu
     for id in view.known_revisions(Some(indices)) {
         let stored = context.api::<ConfigMap>(view.names).get_opt(&view.names.child(&id)).await?;
         if let Some(config) = stored.and_then(|stored| own_config(view, &stored)) {
-            found.insert(id, StoredPlan { plan: config.plan, source: config.source });
+            found.insert(id, StoredPlan { plan: config.plan, embeddings: config.embeddings, source: config.source });
         }
     }
     Ok(found)

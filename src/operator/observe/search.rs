@@ -6,11 +6,11 @@ use crate::{
     api::{annotation, is_index_name},
     fault::Result,
     operator::{
-        model::{IndexerNews, LedgerLook, SearchLook, View},
+        model::{IndexerNews, LedgerLook, SearchLook, VectorQueue, View},
         runtime::{clients::Clients, context::Context},
     },
     protocol::{
-        records::{GapNote, Outcome, Pulse, Rejection},
+        records::{GapNote, Outcome, Pulse, Rejection, Waiting},
         state::Phase,
     },
     search::{
@@ -26,6 +26,7 @@ const MAX_PULSES: usize = 512;
 fn names_of_interest(view: View) -> Vec<String> {
     let names = view.names;
     let mut wanted = vec![names.alias.clone(), names.shadow_alias(), names.ledger_index(), names.ledger_alias()];
+    wanted.extend([names.vector_cache_index(), names.vector_cache_alias()]);
     wanted.push(names.write_alias("r*"));
     wanted.push(names.index(&view.memory.desired.id));
     wanted.extend(view.known_revisions(None).iter().map(|id| names.index(id)));
@@ -71,9 +72,16 @@ pub async fn ledger(clients: &Clients, view: View<'_>, indices: &Indices) -> Res
     let mut look = LedgerLook { epoch: ledger::epoch(engine, view.names).await?, revisions: BTreeMap::new() };
     for revision in view.state.joined() {
         let ledger = Ledger::new(engine, view.names, &revision.id);
-        look.revisions.insert(revision.id.clone(), news(&ledger, view).await?);
+        // The queue is read first, since a document can leave it for the rejected ones.
+        let queue = if revision.embeddings.is_empty() { None } else { vector_queue(&ledger).await? };
+        look.revisions.insert(revision.id.clone(), IndexerNews { queue, ..news(&ledger, view).await? });
     }
     Ok(look)
+}
+
+async fn vector_queue(ledger: &Ledger) -> Result<Option<VectorQueue>> {
+    let (documents, oldest) = ledger.list::<Waiting>(Kind::Waiting, 0, 1).await?;
+    Ok(oldest.first().map(|oldest| VectorQueue { documents, since: oldest.since }))
 }
 
 async fn news(ledger: &Ledger, view: View<'_>) -> Result<IndexerNews> {
@@ -84,6 +92,7 @@ async fn news(ledger: &Ledger, view: View<'_>) -> Result<IndexerNews> {
     for pulse in pulses {
         news.lags.merge(&pulse.lags);
         news.trouble = pulse.trouble.or(news.trouble);
+        news.model_trouble = pulse.model_trouble.or(news.model_trouble);
         news.efforts.extend(pulse.efforts);
         news.is_engine_queueing |= pulse.was_queued;
         // Each pod counts for itself, and one's word will do.

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::{manifests, options::Options};
 use crate::{
-    api::{IndexPipeline, Pods, SecretRef, digest},
-    protocol::{indexer_config, worker_config},
+    api::{Embedding, IndexPipeline, Pods, SecretRef, digest},
+    protocol::{indexer_config, state::Revision, worker_config},
     service_account,
 };
 
@@ -29,7 +29,7 @@ pub struct Inputs<'a> {
 }
 
 impl Inputs<'_> {
-    pub fn indexers(&self, revision: &str) -> Value {
+    pub fn indexers(&self, revision: &Revision) -> Value {
         let spec = &self.pipeline.spec;
         let plan = format!("{PLAN_FOLDER}/{}", indexer_config::KEY);
         let listen = format!("[$(POD_IP)]:{METRICS_PORT}");
@@ -46,8 +46,10 @@ impl Inputs<'_> {
             "resources": spec.indexer.pods.resources.clone().map_or(default_resources, Value::Object),
             "volumeMounts": mounts(),
         }));
-        let pod = self.pod(&spec.indexer.pods, container, self.volumes(spec.indexer_secrets()));
-        self.deployment(&spec.indexer.pods, spec.consumers, self.pipeline.names().selector(revision), pod)
+        let for_models = revision.embeddings.iter().flat_map(Embedding::secrets);
+        let volumes = self.volumes(spec.indexer_secrets().collect(), for_models.collect());
+        let pod = self.pod(&spec.indexer.pods, container, volumes);
+        self.deployment(&spec.indexer.pods, spec.consumers, self.pipeline.names().selector(&revision.id), pod)
     }
 
     pub fn worker(&self) -> Value {
@@ -78,8 +80,8 @@ impl Inputs<'_> {
             "resources": resources,
             "volumeMounts": mounts,
         }));
-        let mut volumes =
-            self.volumes(manifests::worker_config(self.pipeline).users_secrets().chain([&names.worker_password()]));
+        let (worker, password) = (manifests::worker_config(self.pipeline), names.worker_password());
+        let mut volumes = self.volumes(worker.users_secrets().chain([&password]).collect(), BTreeSet::new());
         // In memory, since its files hold credentials.
         volumes.push(json!({"name": "worker", "emptyDir": {"medium": "Memory", "sizeLimit": "64Mi"}}));
         let mut pod = self.pod(&settings, connect, volumes);
@@ -98,16 +100,13 @@ impl Inputs<'_> {
         container
     }
 
-    fn volumes<'a>(&self, references: impl Iterator<Item = &'a SecretRef>) -> Vec<Value> {
-        let mut keys = BTreeMap::<_, BTreeSet<_>>::new();
-        for reference in references {
-            keys.entry(&reference.secret).or_default().insert(&reference.key);
+    /// A pod starts without the `optional` Secrets, and gets them when they come.
+    fn volumes(&self, required: BTreeSet<&SecretRef>, optional: BTreeSet<&SecretRef>) -> Vec<Value> {
+        let mut sources = projections(&required);
+        for mut source in projections(&(&optional - &required)) {
+            source["secret"]["optional"] = true.into();
+            sources.push(source);
         }
-        let source = |(secret, keys): (&String, BTreeSet<&String>)| {
-            let items: Vec<_> = keys.iter().map(|key| json!({"key": key, "path": format!("{secret}/{key}")})).collect();
-            json!({"secret": {"name": secret, "items": items}})
-        };
-        let mut sources: Vec<_> = keys.into_iter().map(source).collect();
         if self.pipeline.spec.names_an_aws_role() {
             let token = json!({"audience": service_account::AUDIENCE, "path": service_account::TOKEN_FILE});
             sources.push(json!({"serviceAccountToken": token}));
@@ -161,6 +160,14 @@ impl Inputs<'_> {
             },
         })
     }
+}
+
+fn projections(references: &BTreeSet<&SecretRef>) -> Vec<Value> {
+    let mut items = BTreeMap::<_, Vec<_>>::new();
+    for SecretRef { secret, key } in references {
+        items.entry(secret).or_default().push(json!({"key": key, "path": format!("{secret}/{key}")}));
+    }
+    items.into_iter().map(|(secret, items)| json!({"secret": {"name": secret, "items": items}})).collect()
 }
 
 /// The JVM sizes its heap by the limit, so a spec that speaks only of CPU keeps the default memory.

@@ -79,6 +79,7 @@ pub fn plan(pipeline: &IndexPipeline, revision: &Revision) -> ConfigMap {
         search: spec.search.clone(),
         refresh_on_write: spec.index.refresh_on_write == Some(true),
         plan: revision.plan.clone(),
+        embeddings: revision.embeddings.clone(),
     };
     config_map(metadata, PLAN_FILE, &config)
 }

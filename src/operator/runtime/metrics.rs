@@ -99,7 +99,7 @@ fn differences(latest: &Latest) -> Vec<(Labels, f64)> {
 
 type Samples = fn(&Latest) -> Vec<(Labels, f64)>;
 
-const GAUGES: [(&str, &str, Samples); 13] = [
+const GAUGES: [(&str, &str, Samples); 15] = [
     ("condition", "1 while the condition is true", conditions),
     ("lag_seconds", "The most that a change which is not yet searchable can have waited", lags),
     ("max_lag_seconds", "The spec's cutover.maxLag", |latest| one(Some(latest.max_lag_seconds))),
@@ -109,6 +109,12 @@ const GAUGES: [(&str, &str, Samples); 13] = [
     ("documents", "Documents in the index", |latest| by_role(latest, |index| Some(index.documents? as f64))),
     ("rejected_documents", "Documents that are rejected", |latest| {
         by_role(latest, |index| Some(index.rejected? as f64))
+    }),
+    ("documents_awaiting_vectors", "Documents that wait for a vector", |latest| {
+        by_role(latest, |index| Some(index.awaiting_vectors? as f64))
+    }),
+    ("vector_lag_seconds", "How long the first of those has waited", |latest| {
+        by_role(latest, |index| index.awaiting_vectors.map(|_| index.vector_lag.unwrap_or_default().0.as_secs_f64()))
     }),
     ("progress_ratio", "How far the backfill, verification or sweep has come", |latest| {
         by_role(latest, |index| Some(f64::from(index.progress.as_ref()?.percent) / 100.0))

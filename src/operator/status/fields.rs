@@ -70,11 +70,14 @@ fn index_status(view: View, index: &str) -> IndexStatus {
     let Some(revision) = view.revision_of(index) else { return status };
     let window = view.spec().cutover.rollback_window().0;
     let left_at = if revision.id == view.memory.desired.id { None } else { revision.left_at };
+    let (has_embeddings, queue) = (!revision.embeddings.is_empty(), view.vector_queue(revision));
     IndexStatus {
         revision: Some(revision.id.clone()),
         rejected: Some(view.rejected(revision)),
         lag: view.lag(revision).map(Span::rounded),
         backlog: view.backlog(revision),
+        awaiting_vectors: has_embeddings.then(|| queue.map_or(0, |queue| queue.documents)),
+        vector_lag: queue.map(|queue| Span::rounded(view.since(queue.since))),
         progress: progress(view, revision),
         oldest_unchecked: oldest_unchecked(view, revision),
         kept_until: left_at.and_then(|left_at| left_at.checked_add(window).ok()).map(to_the_second),
@@ -121,6 +124,8 @@ pub fn steady_part(status: &Status) -> Status {
     for index in [&mut status.live, &mut status.shadow, &mut status.previous].into_iter().flatten() {
         index.lag = None;
         index.backlog = None;
+        index.awaiting_vectors = index.awaiting_vectors.map(i64::signum);
+        index.vector_lag = None;
         index.oldest_unchecked = index.oldest_unchecked.map(|_| Span::default());
         index.progress = index.progress.take().map(|progress| Progress {
             rows: 0,

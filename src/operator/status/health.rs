@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    bottleneck,
+    bottleneck, differences, vectors,
     verdict::{Truth, Verdict},
 };
 use crate::{
@@ -204,30 +204,11 @@ pub fn fresh(view: View) -> Verdict {
         Some(frozen) => Some(frozen),
         None if revision.phase < Phase::Loaded => Some(not_loaded),
         None if view.lag(revision).is_none() => Some(starting()),
-        None => lagging(view, revision),
+        None => lagging(view, revision).or_else(|| vectors::overdue(view, revision)),
     };
-    Verdict::unless(
-        fault,
-        Reason::UpToDate,
-        format!("Changes are searchable within {}.", view.spec().cutover.max_lag()),
-    )
-}
-
-pub fn differences(revision: &str, missing: i64, extra: i64, mismatched: i64) -> Fault {
-    let message = format!(
-        "Revision {revision} differs from the source: {missing} missing, {extra} extra, {mismatched} mismatched. \
-         `indexpipe report` lists them; `indexpipe sweep` repairs them."
-    );
-    Fault::new(Reason::VerificationFailed, message)
-}
-
-pub fn rows_without_id(revision: &Revision, count: i64) -> Fault {
-    let message = format!(
-        "{count} rows of {} have no document in revision {}, since their id is null or another row's too. \
-         `indexpipe report` lists them as missing. Remove them, and REINDEX the key that let them in.",
-        revision.plan.nodes[0].table, revision.id
-    );
-    Fault::new(Reason::VerificationFailed, message)
+    let waiting = vectors::awaited(view, revision).map_or(String::new(), |fault| format!(" {fault}"));
+    let message = format!("Changes are searchable within {}.{waiting}", view.spec().cutover.max_lag());
+    Verdict::unless(fault, Reason::UpToDate, message)
 }
 
 pub fn failed_checks(names: &[String]) -> Fault {
@@ -289,7 +270,7 @@ fn verified_revision(view: View, revision: &Revision) -> Verdict {
         let message = format!("Revision {id} has not been compared with the source yet.");
         return Verdict::unknown(Fault::new(Reason::NotYetVerified, message));
     };
-    let (report, own) = (&proof.report, &proof.report.tally.own);
+    let report = &proof.report;
     let repaired = revision.run.as_ref().map_or(0, |run| run.repaired());
     let fault = if repaired > 0 {
         Fault::new(
@@ -298,10 +279,10 @@ fn verified_revision(view: View, revision: &Revision) -> Verdict {
         )
     } else if proof.void {
         Fault::new(Reason::Repaired, format!("A sweep repaired revision {id}, which is being compared again."))
-    } else if report.tally.rows_without_id > 0 {
-        rows_without_id(revision, report.tally.rows_without_id)
-    } else if own.total() > 0 {
-        differences(id, own.missing.count, own.extra.count, own.mismatched.count)
+    } else if report.tally.own.total() > 0 {
+        differences::describe(view, revision, &report.tally)
+    } else if let Some(waiting) = vectors::unchecked(view, revision) {
+        return Verdict::unknown(waiting);
     } else if !report.is_clean() {
         failed_checks(&report.failed_checks())
     } else if view.rejected(revision) > 0 {

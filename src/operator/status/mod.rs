@@ -2,6 +2,7 @@
 
 mod bottleneck;
 mod conditions;
+mod differences;
 mod fields;
 mod health;
 mod progress;
@@ -10,6 +11,7 @@ mod readiness;
 #[cfg(test)]
 mod tests;
 mod transitions;
+mod vectors;
 mod verdict;
 mod warnings;
 

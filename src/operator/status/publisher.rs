@@ -89,7 +89,8 @@ impl Publisher {
         let was_wiped = view.pipeline.status.as_ref().is_none_or(|stored| stored.conditions.is_empty());
         // The cause of a lag may come out, or change, from one look to the next.
         let is_lagging = status.conditions.iter().any(|condition| condition.reason == Reason::Lagging.as_str());
-        let interval = if view.state.has_run() || is_lagging { WHILE_WORKING } else { WHILE_IDLE };
+        let awaits_vectors = view.state.joined().any(|revision| view.vector_queue(revision).is_some());
+        let interval = if view.state.has_run() || is_lagging || awaits_vectors { WHILE_WORKING } else { WHILE_IDLE };
         if view.since(self.written_at) > interval {
             return was_wiped || *status != self.written;
         }

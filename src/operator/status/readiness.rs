@@ -1,8 +1,10 @@
 //! Ready: whether the declared spec is the one being served, and if not, the first thing in its way.
 
 use super::{
+    differences,
     health::{self, fault, lagging, obstacle},
     progress::progress,
+    vectors,
     verdict::Verdict,
 };
 use crate::{
@@ -78,13 +80,12 @@ fn held(view: View, revision: &Revision, hold: &Hold) -> Fault {
         Hold::FinalProof => {
             Fault::new(Reason::Verifying, format!("Comparing revision {id} once more before the cut-over{progress}."))
         }
-        Hold::Differences { .. } | Hold::Checks(_) if is_sweeping => held(view, revision, &Hold::Unproved),
-        Hold::Differences { missing, extra, mismatched } => {
-            match revision.proof.as_ref().map_or(0, |proof| proof.report.tally.rows_without_id) {
-                0 => health::differences(id, *missing, *extra, *mismatched),
-                count => health::rows_without_id(revision, count),
-            }
-        }
+        Hold::Vectors => vectors::awaited(view, revision).unwrap_or_else(|| held(view, revision, &Hold::Unproved)),
+        Hold::Differences | Hold::Checks(_) if is_sweeping => held(view, revision, &Hold::Unproved),
+        Hold::Differences => match &revision.proof {
+            Some(proof) => differences::describe(view, revision, &proof.report.tally),
+            None => held(view, revision, &Hold::Unproved),
+        },
         Hold::Checks(names) => health::failed_checks(names),
         Hold::Rejected(count) => health::rejected(*count),
         Hold::Routing { index, documents } => {

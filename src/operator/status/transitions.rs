@@ -33,4 +33,5 @@ fn is_alarming(status: &Status, condition: &Condition) -> bool {
     is_stalled
         || is_invalid
         || matches!(reason, Some(NearBudget | OverBudget | VerificationFailed | CheckFailed | DocumentsRejected))
+        || (condition.kind == "Fresh" && reason.is_some_and(Reason::needs_person))
 }

@@ -1,5 +1,6 @@
 //! What need not make a condition false, and must not go unsaid.
 
+use super::vectors;
 use crate::operator::{
     decide::{formers, limits},
     model::{Area, View},
@@ -9,6 +10,8 @@ pub fn warnings(view: View) -> Vec<String> {
     let mut warnings = view.desired().or(view.live()).map(|revision| revision.warnings.clone()).unwrap_or_default();
     let news = [view.live(), view.candidate()].into_iter().flatten().filter_map(|revision| view.news(revision));
     warnings.extend(news.flat_map(|news| news.warnings.clone()));
+    let model_troubles = view.state.joined().filter_map(|revision| vectors::trouble(view, revision));
+    warnings.extend(model_troubles.map(|fault| fault.message.clone()));
     warnings.extend(about_the_spec(view));
     warnings.extend(view.observed.connector.last().and_then(|found| found.as_ref()?.flaw.clone()));
     warnings.extend(about_former_places(view));

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use async_trait::async_trait;
 
 use super::{
-    clocks,
+    catalog, clocks,
     connection::{Connection, Pool},
     dialect::MySqlDialect,
     error::DENIED,
@@ -19,7 +19,7 @@ use crate::{
     api::Reason,
     document::{
         key::{Key, KeyRange},
-        plan::{Clock, Plan},
+        plan::{Clock, Plan, TableName},
     },
     fault::{Fault, Result},
     source::{
@@ -88,6 +88,13 @@ impl Reads for MySql {
 
     async fn scan(&self, _: &Plan, scan: Scan<'_>) -> Result<Vec<Key>> {
         ranges::scan(&self.primary, scan).await
+    }
+
+    async fn estimated_rows(&self, table: &TableName) -> Result<i64> {
+        Ok(catalog::tables(&self.primary, &[table.clone()].into())
+            .await?
+            .first()
+            .map_or(0, |table| table.estimated_rows))
     }
 
     async fn ids_where(&self, plan: &Plan, range: &KeyRange, condition: &Expression) -> Result<Vec<Key>> {

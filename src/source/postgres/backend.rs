@@ -6,8 +6,8 @@ use async_trait::async_trait;
 
 use super::{
     clock_writes, clocks, connection::Connection, database::Database, dialect::PostgresDialect,
-    failing_joins::FailingJoins, hindsight, partitions::SeenPartitions, ranges, reading::Reading, replica, ticket,
-    uri::Uri, watch::Watch,
+    failing_joins::FailingJoins, hindsight, inspect, partitions::SeenPartitions, ranges, reading::Reading, replica,
+    ticket, uri::Uri, watch::Watch,
 };
 use crate::{
     document::{
@@ -90,6 +90,10 @@ impl Reads for Postgres {
 
     async fn scan(&self, plan: &Plan, scan: Scan<'_>) -> Result<Vec<Key>> {
         ranges::scan(&self.primary, &plan.search_path, scan).await
+    }
+
+    async fn estimated_rows(&self, table: &TableName) -> Result<i64> {
+        Ok(inspect::tables(&self.primary, [table]).await?.first().map_or(0, |table| table.estimated_rows))
     }
 
     async fn ids_where(&self, plan: &Plan, range: &KeyRange, condition: &Expression) -> Result<Vec<Key>> {

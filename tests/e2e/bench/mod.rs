@@ -1,5 +1,6 @@
 //! `make bench`: the figures of docs/performance.md. Every measure ends with the whole index compared to SQL.
 
+mod embeddings;
 mod idle;
 mod measures;
 mod mysql;

@@ -4,6 +4,7 @@ pub mod aws;
 pub mod catalog;
 mod database;
 pub mod kafka;
+pub mod model;
 mod mysql;
 mod outage;
 mod pods;

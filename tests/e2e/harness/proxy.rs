@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use axum::http::StatusCode;
+use axum::{http::StatusCode, response::IntoResponse};
 use parking_lot::Mutex;
 use tokio::{net::TcpListener, task::JoinHandle};
 
@@ -33,6 +33,8 @@ pub enum Reply {
     Answer(Value),
     /// Answers with this status and text, and passes nothing on.
     Text(u16, String),
+    /// Answers 429, with this `Retry-After`.
+    Throttle(u64),
     /// Answers 200 with this status and error type for every item, and writes nothing.
     FailItems(u16, &'static str),
     /// Lets the request land, and never answers.
@@ -55,6 +57,10 @@ fn listen() -> (TcpListener, u16) {
     (listener, port)
 }
 
+fn answer(status: u16, body: impl Into<bytes::Bytes>) -> axum::response::Response {
+    (StatusCode::from_u16(status).unwrap(), body.into()).into_response()
+}
+
 impl Proxy {
     pub fn to(upstream: String) -> Self {
         let rule = Arc::new(Mutex::new(Arc::new(|_: &Request| Reply::Pass) as Rule));
@@ -75,10 +81,13 @@ impl Proxy {
             let reply = rule(&request);
             counter.fetch_add(u64::from(!matches!(reply, Reply::Pass)), Relaxed);
             match reply {
-                Reply::Refuse(status) => return (StatusCode::from_u16(status).unwrap(), Vec::new()),
-                Reply::Answer(body) => return (StatusCode::OK, body.to_string().into_bytes()),
-                Reply::Text(status, text) => return (StatusCode::from_u16(status).unwrap(), text.into_bytes()),
-                Reply::FailItems(status, kind) => return (StatusCode::OK, failed_items(&request.body, status, kind)),
+                Reply::Refuse(status) => return answer(status, ""),
+                Reply::Answer(body) => return answer(200, body.to_string()),
+                Reply::Text(status, text) => return answer(status, text),
+                Reply::Throttle(seconds) => {
+                    return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", seconds.to_string())]).into_response();
+                }
+                Reply::FailItems(status, kind) => return answer(200, failed_items(&request.body, status, kind)),
                 Reply::Delay(pause) => tokio::time::sleep(pause).await,
                 Reply::Pass | Reply::Swallow => {}
             }
@@ -86,11 +95,11 @@ impl Proxy {
             if !request.body.is_empty() {
                 outgoing = outgoing.header("content-type", header("content-type")).body(request.body);
             }
-            let Ok(response) = outgoing.send().await else { return (StatusCode::BAD_GATEWAY, Vec::new()) };
+            let Ok(response) = outgoing.send().await else { return answer(502, "") };
             if matches!(reply, Reply::Swallow) {
                 std::future::pending::<()>().await;
             }
-            (response.status(), response.bytes().await.unwrap_or_default().into())
+            answer(response.status().as_u16(), response.bytes().await.unwrap_or_default())
         };
         let server =
             RUNTIME.spawn(async { axum::serve(listener, axum::Router::new().fallback(handle)).await.unwrap() });

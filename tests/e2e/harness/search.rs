@@ -128,16 +128,16 @@ struct Hits {
 }
 
 #[derive(Deserialize)]
-struct Hit {
+pub struct Hit {
     #[serde(rename = "_id")]
-    id: String,
+    pub id: String,
     #[serde(rename = "_routing")]
     routing: Option<String>,
     #[serde(rename = "_source")]
-    source: Box<RawValue>,
+    pub source: Box<RawValue>,
 }
 
-fn each_page(index: &str, mut each: impl FnMut(Vec<Hit>) -> Result<(), String>) -> Result<(), String> {
+pub fn each_page(index: &str, mut each: impl FnMut(Vec<Hit>) -> Result<(), String>) -> Result<(), String> {
     let scroll = |size| send("POST", &format!("{index}/_search?scroll=2m"), json!({"size": size, "sort": ["_doc"]}));
     let mut answer = scroll(5000);
     if answer.1.contains("max_result_window") {

@@ -14,6 +14,8 @@ CONNECT_IMAGE=$CHECKOUT/src/connect-image
 CONNECT_PLUGINS=$CACHE/debezium-$(cat "$STACK_SRC/debezium/pom.xml" "$CONNECT_IMAGE/mysql/pom.xml" | digest)
 CONNECT_HOME=$CACHE/connect-$(cat "$CONNECT_IMAGE"/{pom.xml,mysql/pom.xml,log4j2.properties} | digest)
 ELASTICSEARCH=$CACHE/elasticsearch-$(digest <"$STACK_SRC/elasticsearch/pom.xml")
+OPENSEARCH=$CACHE/opensearch-$(cat "$STACK_SRC"/{environment.yml,opensearch/pom.xml} | digest)
+MODEL_HOME=$CACHE/model-$(digest <"$STACK_SRC/model/requirements.txt")
 
 # install_once DIR COMMAND...: a marker tells a whole install from an interrupted one.
 install_once() (
@@ -35,11 +37,7 @@ fetch_conda() {
   quietly micromamba create --yes --prefix "$2" --file "$STACK_SRC/$1"
 }
 
-fetch_tools() {
-  fetch_conda environment.yml "$TOOLS"
-  # The package omits this folder, and OpenSearch will not start without it.
-  mkdir -p "$TOOLS/libexec/opensearch/plugins"
-}
+fetch_tools() { fetch_conda environment.yml "$TOOLS"; }
 
 # fetch_maven PROJECT GOAL DIR
 fetch_maven() {
@@ -64,6 +62,20 @@ fetch_connect_home() {
 fetch_patroni() {
   quietly "$TOOLS/bin/python" -m venv "$PATRONI"
   quietly "$PATRONI/bin/pip" install --requirement "$STACK_SRC/patroni.txt"
+}
+
+fetch_opensearch() {
+  local plugin=$OPENSEARCH/plugins/opensearch-knn
+  cp -r "$TOOLS/libexec/opensearch" "$OPENSEARCH"
+  fetch_maven opensearch unpack-dependencies "$plugin"
+  rm -r "$plugin/.markers"
+}
+
+fetch_model() {
+  quietly "$TOOLS/bin/python" -m venv "$MODEL_HOME"
+  quietly "$MODEL_HOME/bin/pip" install --requirement "$STACK_SRC/model/requirements.txt"
+  quietly "$MODEL_HOME/bin/hf" download Xenova/all-MiniLM-L6-v2 tokenizer.json onnx/model.onnx onnx/model_quantized.onnx \
+    --local-dir "$MODEL_HOME/weights"
 }
 
 install_mysql() { install_once "$MYSQL_HOME" fetch_conda mysql.yml "$MYSQL_HOME"; }
@@ -103,6 +115,8 @@ install_all() {
   install_once "$CONNECT_HOME" fetch_connect_home
   install_once "$CONNECT_PLUGINS" fetch_connect_plugins
   install_once "$ELASTICSEARCH" fetch_maven elasticsearch unpack-dependencies "$ELASTICSEARCH"
+  install_once "$OPENSEARCH" fetch_opensearch
+  install_once "$MODEL_HOME" fetch_model
   install_oldest_postgres
   install_mysql
   install_once "$PATRONI" fetch_patroni

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Starts and stops services. Each has a function start_NAME, which returns when it is ready.
 
-SERVICES=(etcd apiserver controllers pods postgres standby mysql mysql_replica kafka connect search other_connect secured_search patroni)
+SERVICES=(etcd apiserver controllers pods postgres standby mysql mysql_replica kafka connect search model other_connect secured_search patroni)
 
 lock_stack() {
   open_cache
@@ -30,7 +30,7 @@ start_all() {
   prepare
   (start_search) & chains+=($!)
   (start_kafka; start_connect) & chains+=($!)
-  (start_postgres; start_standby) & chains+=($!)
+  (start_postgres; start_standby; start_model) & chains+=($!)
   (start_mysql; start_mysql_replica) & chains+=($!)
   (start_etcd; start_apiserver; start_pods; start_controllers) & chains+=($!)
   for chain in "${chains[@]}"; do

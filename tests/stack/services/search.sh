@@ -20,11 +20,10 @@ configure_search() {
 }
 
 spawn_opensearch() {
-  local home=$TOOLS/libexec/opensearch
-  configure_search "$home"
+  configure_search "$OPENSEARCH"
   spawn search OPENSEARCH_JAVA_HOME="$TOOLS/lib/jvm" OPENSEARCH_JAVA_OPTS="$SEARCH_JAVA_OPTS" \
     OPENSEARCH_PATH_CONF="$SEARCH_DIR/config" OPENSEARCH_TMPDIR="$SEARCH_DIR/tmp" \
-    "${UNPRIVILEGED[@]}" "$home/bin/opensearch"
+    "${UNPRIVILEGED[@]}" "$OPENSEARCH/bin/opensearch"
 }
 
 spawn_elasticsearch() {

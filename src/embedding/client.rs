@@ -1,0 +1,233 @@
+//! Asking a model for vectors, and telling a text that it refuses from a model that refuses all.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::OnceLock,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use prometheus_client::metrics::counter::Counter;
+use reqwest::{Method, header::RETRY_AFTER};
+use serde_json::json;
+
+use super::{
+    reply::{self, Reply},
+    throttle::Throttle,
+};
+use crate::{
+    api::{Embedding, Reason},
+    fault::{Fault, Result},
+    http::Http,
+    search::vector_cache::Answer,
+    secrets::Secrets,
+};
+
+const DEADLINE: Duration = Duration::from_secs(60);
+const REQUESTS_AT_ONCE: usize = 4;
+/// Bounds the answers that are in memory at once, to about 8 MB of JSON.
+const NUMBERS_AT_ONCE: usize = 300_000;
+/// Any model takes this.
+const TEST_TEXT: &str = "test";
+
+#[derive(Clone, Default)]
+pub struct Meter {
+    pub texts: Counter,
+    pub tokens: Counter,
+    pub failures: Counter,
+}
+
+struct Connection {
+    http: Http,
+    secrets: Secrets,
+}
+
+pub struct Model {
+    pub embedding: Embedding,
+    /// Its Secrets are read there as they change, so that neither a new key nor a missing one stops the indexer.
+    secrets_folder: PathBuf,
+    connection: Option<Connection>,
+    throttle: Mutex<Throttle>,
+    /// Some servers need the request to say `dimensions`, and others refuse any that does.
+    takes_dimensions: OnceLock<bool>,
+    meter: Meter,
+}
+
+/// What a server that is up says to a request.
+enum Outcome {
+    Vectors(Vec<Vec<f32>>),
+    Refused { status: u16, said: String },
+}
+
+impl Model {
+    pub fn new(embedding: Embedding, secrets_folder: &Path, meter: Meter) -> Self {
+        let batch_size = embedding.batch_size().min(NUMBERS_AT_ONCE / embedding.dimensions());
+        Self {
+            throttle: Mutex::new(Throttle::new(batch_size, embedding.texts_per_second(), Instant::now())),
+            secrets_folder: secrets_folder.into(),
+            connection: None,
+            takes_dimensions: OnceLock::new(),
+            embedding,
+            meter,
+        }
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.throttle.lock().is_paused(Instant::now())
+    }
+
+    pub fn trouble(&self) -> Option<Fault> {
+        self.throttle.lock().trouble().cloned()
+    }
+
+    /// How many requests to send side by side, and how many texts in each.
+    pub fn capacity(&self) -> (usize, usize) {
+        let throttle = self.throttle.lock();
+        let fitting = NUMBERS_AT_ONCE / (throttle.texts * self.embedding.dimensions());
+        let is_in_doubt = throttle.is_out() || self.takes_dimensions.get().is_none();
+        (if is_in_doubt { 1 } else { fitting.min(REQUESTS_AT_ONCE) }, throttle.texts)
+    }
+
+    /// Says whether it can be asked now.
+    pub fn get_ready(&mut self) -> bool {
+        if !self.is_paused()
+            && let Err(fault) = self.connect()
+        {
+            self.fail(fault, None);
+        }
+        !self.is_paused()
+    }
+
+    fn connect(&mut self) -> Result<()> {
+        let Embedding { url, tls, api_key, .. } = &self.embedding;
+        let secrets = Secrets::mounted_if_there(&self.secrets_folder, self.embedding.secrets());
+        let fingerprint = |secrets: &Secrets| secrets.fingerprint(self.embedding.secrets());
+        if self.connection.as_ref().is_some_and(|known| fingerprint(&known.secrets) == fingerprint(&secrets)) {
+            return Ok(());
+        }
+        let authorization = secrets.get_optional(api_key)?.map(|key| format!("Bearer {key}"));
+        let http = Http::new(url, tls.as_ref(), authorization, &secrets, DEADLINE)?;
+        self.connection = Some(Connection { http, secrets });
+        Ok(())
+    }
+
+    /// Gives an answer for each text, by its position, or for fewer if the model has failed meanwhile.
+    pub async fn embed(&self, texts: &[&str]) -> Vec<(usize, Answer)> {
+        let mut answers = Vec::new();
+        let mut parts = Vec::from([(0, texts)]);
+        while let Some((start, part)) = parts.pop() {
+            let outcome = match self.ask(part).await {
+                Some(Outcome::Refused { .. }) if part.len() == 1 => self.confirm_refusal(part).await,
+                outcome => outcome,
+            };
+            match outcome {
+                Some(Outcome::Vectors(vectors)) => answers.extend((start..).zip(vectors.into_iter().map(usable))),
+                Some(Outcome::Refused { status, said }) if part.len() == 1 => {
+                    answers.push((start, Answer::Refused(format!("{status} {said}").trim_end().into())));
+                }
+                Some(Outcome::Refused { .. }) => {
+                    let (left, right) = part.split_at(part.len() / 2);
+                    parts.extend([(start + left.len(), right), (start, left)]);
+                }
+                None => break,
+            }
+        }
+        answers
+    }
+
+    /// A refusal is the text's own only if it comes again just after the model has taken another.
+    async fn confirm_refusal(&self, text: &[&str]) -> Option<Outcome> {
+        let Outcome::Refused { status, said } = self.ask(&[TEST_TEXT]).await? else { return self.ask(text).await };
+        let fault = match status {
+            // Its words may quote a part of the key.
+            401 | 403 => self.fault(Reason::ModelLoginFailed, format!("it answers {status}. Check its apiKey")),
+            _ => self.fault(
+                Reason::ModelRefused,
+                format!("it refuses any text ({status} {said}). Check its model, and that its url has the whole path"),
+            ),
+        };
+        self.fail(fault, None)
+    }
+
+    /// `None` for a failure, which has been noted.
+    async fn ask(&self, texts: &[&str]) -> Option<Outcome> {
+        let known = self.takes_dimensions.get().copied();
+        let mut with_dimensions = known.unwrap_or(true);
+        let mut outcome = self.request(texts, with_dimensions).await?;
+        if known.is_none() && matches!(outcome, Outcome::Refused { .. }) {
+            with_dimensions = false;
+            outcome = self.request(texts, with_dimensions).await?;
+        }
+        if matches!(outcome, Outcome::Vectors(_)) {
+            self.takes_dimensions.get_or_init(|| with_dimensions);
+        }
+        Some(outcome)
+    }
+
+    async fn request(&self, texts: &[&str], with_dimensions: bool) -> Option<Outcome> {
+        let Connection { http, secrets } = self.connection.as_ref()?;
+        let start = self.throttle.lock().reserve(texts.len(), Instant::now());
+        tokio::time::sleep_until(start.into()).await;
+        if self.is_paused() {
+            return None;
+        }
+        let mut body = json!({"model": self.embedding.model, "input": texts});
+        if with_dimensions {
+            body["dimensions"] = self.embedding.dimensions.into();
+        }
+        let response = match http.send(Method::POST, "", Some(&body)).await {
+            Ok(response) => response,
+            Err(cause) => return self.fail(self.unavailable(cause), None),
+        };
+        match reply::read(response.status, &response.body, texts.len()) {
+            Reply::Vectors { vectors, tokens } => self.accept(vectors, tokens),
+            Reply::Refused { status, said } => {
+                let key = secrets.get_optional(&self.embedding.api_key).ok().flatten().filter(|key| !key.is_empty());
+                Some(Outcome::Refused { status, said: key.map_or(said.clone(), |key| said.replace(key, "<apiKey>")) })
+            }
+            Reply::Unavailable(cause) => {
+                let header = response.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+                self.fail(self.unavailable(cause), header.and_then(|text| reply::retry_after(text, Timestamp::now())))
+            }
+        }
+    }
+
+    fn accept(&self, vectors: Vec<Vec<f32>>, tokens: u64) -> Option<Outcome> {
+        self.meter.texts.inc_by(vectors.len() as u64);
+        self.meter.tokens.inc_by(tokens);
+        let wanted = self.embedding.dimensions();
+        if let Some(given) = vectors.iter().map(Vec::len).find(|length| *length != wanted) {
+            let problem = format!("its vectors have {given} dimensions, not {wanted}. Set dimensions: {given}");
+            return self.fail(self.fault(Reason::ModelRefused, problem), None);
+        }
+        self.throttle.lock().succeeded(Instant::now());
+        Some(Outcome::Vectors(vectors))
+    }
+
+    fn fault(&self, reason: Reason, problem: String) -> Fault {
+        Fault::new(reason, format!("Model {} at {}: {problem}.", self.embedding.model, self.embedding.url))
+    }
+
+    fn unavailable(&self, cause: String) -> Fault {
+        self.fault(Reason::ModelUnavailable, format!("{cause}. Check its health, and its url"))
+    }
+
+    fn fail(&self, fault: Fault, retry_after: Option<Duration>) -> Option<Outcome> {
+        let mut throttle = self.throttle.lock();
+        if throttle.trouble() != Some(&fault) {
+            tracing::warn!(reason = fault.reason.as_str(), "{fault}");
+        }
+        self.meter.failures.inc();
+        throttle.failed(fault, retry_after, Instant::now());
+        None
+    }
+}
+
+/// The engines would refuse the whole document for such a vector.
+fn usable(vector: Vec<f32>) -> Answer {
+    match vector.iter().all(|number| number.is_finite()) && vector.iter().any(|number| *number != 0.0) {
+        true => Answer::Vector(vector),
+        false => Answer::Refused("its vector is zero or not finite".into()),
+    }
+}

@@ -1,0 +1,235 @@
+//! An index of the pipeline's own, with the vector of each text that a model has been paid for.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
+
+use super::{
+    bulk::{Bulk, Item},
+    client::Engine,
+    ledger::hits,
+    private_index::PrivateIndex,
+    read::Stored,
+};
+use crate::{
+    api::{Embedding, Names, Span, digest},
+    document::{
+        address::Address,
+        embedding::{TextId, Vector},
+    },
+    fault::Result,
+    protocol::cached::{Cached, Claim, Horizon, Packed, Refusal},
+};
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+/// The least time for which a vector is kept once no revision holds it.
+const KEPT_UNUSED: Duration = DAY.saturating_mul(30);
+/// Noting a use costs a write, so `used_at` may be this far behind.
+const USE_NOTED_WITHIN: Duration = DAY.saturating_mul(7);
+/// A claim that is not renewed for this long is from an indexer that has gone.
+pub const CLAIM_LASTS: Duration = Duration::from_secs(15);
+/// Keeps an answer to about a megabyte.
+const NUMBERS_AT_ONCE: usize = 200_000;
+const DROPPED_AT_ONCE: usize = 5000;
+const HORIZON: &str = "horizon";
+
+/// What a model has said of a text.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Vector(Vec<f32>),
+    /// The reason may quote the text.
+    Refused(String),
+}
+
+/// Whether a lookup keeps the vectors that it finds from being dropped.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Use,
+    ReadOnly,
+}
+
+pub struct VectorCache {
+    engine: Engine,
+    alias: String,
+}
+
+/// Another server may take what this one has refused.
+fn refusal_id(embedding: &Embedding, id: &TextId) -> String {
+    format!("refusal-{}", digest(&(&embedding.url, id), 32))
+}
+
+fn claim_id(id: &TextId) -> String {
+    format!("claim-{id}")
+}
+
+fn record(body: impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(&Cached { used_at: Timestamp::now().as_second(), body }).expect("maps have text keys")
+}
+
+fn new_claim() -> Vec<u8> {
+    record(Claim { until: Timestamp::now() + CLAIM_LASTS })
+}
+
+fn read<T: DeserializeOwned>(stored: Option<&Stored>) -> Option<Cached<T>> {
+    serde_json::from_str(stored?.json()).ok()
+}
+
+/// `least_refresh` is the cluster's minimum, if it has one.
+pub async fn create(engine: &Engine, names: &Names, least_refresh: Option<Span>) -> Result<()> {
+    let (name, alias) = (names.vector_cache_index(), names.vector_cache_alias());
+    let fields = json!({"used_at": {"type": "long"}});
+    PrivateIndex { name, alias, owner: names.owner(), fields }.create(engine, least_refresh).await
+}
+
+impl VectorCache {
+    pub fn new(engine: &Engine, names: &Names) -> Self {
+        Self { engine: engine.clone(), alias: names.vector_cache_alias() }
+    }
+
+    async fn get(&self, ids: impl Iterator<Item = String>) -> Result<Vec<Option<Stored>>> {
+        self.engine.get(&self.alias, &Vec::from_iter(ids.map(Address::unrouted)), true).await
+    }
+
+    async fn write(&self, bulk: Bulk) -> Result<Vec<Item>> {
+        self.engine.bulk_all(&self.alias, bulk, false).await
+    }
+
+    /// The vectors of some documents, each given by its `text_ids`.
+    pub async fn vectors_of(
+        &self,
+        embeddings: &[Embedding],
+        documents: &[Vec<Option<TextId>>],
+        access: Access,
+    ) -> Result<Vec<Vec<Vector>>> {
+        let mut vectors = vec![Vec::new(); documents.len()];
+        for (at, embedding) in embeddings.iter().enumerate() {
+            let ids: BTreeSet<_> = documents.iter().filter_map(|ids| ids[at].as_ref()).collect();
+            let found = self.look_up(embedding, &Vec::from_iter(ids), access).await?;
+            for (ids, vectors) in documents.iter().zip(&mut vectors) {
+                vectors.push(ids[at].as_ref().map_or(Vector::NoText, |id| found[id].clone()));
+            }
+        }
+        Ok(vectors)
+    }
+
+    async fn look_up(&self, embedding: &Embedding, ids: &[&TextId], access: Access) -> Result<HashMap<TextId, Vector>> {
+        let now = Timestamp::now();
+        let (mut found, mut absent) = (HashMap::new(), Vec::new());
+        for ids in ids.chunks(NUMBERS_AT_ONCE / embedding.dimensions()) {
+            let mut uses = Bulk::default();
+            for (&id, stored) in ids.iter().zip(self.get(ids.iter().copied().cloned()).await?) {
+                let cached = read::<Packed>(stored.as_ref());
+                let Some((vector, cached)) = cached.and_then(|cached| Some((cached.body.unpack()?, cached))) else {
+                    absent.push(id);
+                    continue;
+                };
+                if access == Access::Use && cached.used_at < (now - USE_NOTED_WITHIN).as_second() {
+                    uses.index(&Address::unrouted(id), None, &record(cached.body));
+                }
+                found.insert(id.clone(), Vector::Known(vector.into()));
+            }
+            self.write(uses).await?;
+        }
+        for (&id, refusal) in absent.iter().zip(self.refusals(embedding, &absent).await?) {
+            let refused = |refusal: Refusal| Vector::Refused { is_due: refusal.is_due(now), reason: refusal.reason };
+            found.insert(id.clone(), refusal.map_or(Vector::Unknown, refused));
+        }
+        Ok(found)
+    }
+
+    async fn refusals(&self, embedding: &Embedding, ids: &[&TextId]) -> Result<Vec<Option<Refusal>>> {
+        let stored = self.get(ids.iter().map(|id| refusal_id(embedding, id))).await?;
+        Ok(stored.iter().map(|stored| Some(read(stored.as_ref())?.body)).collect())
+    }
+
+    /// Gives those that are now ours to send. All running revisions see a new text at once, and one is to pay for it.
+    pub async fn claim<'a>(&self, embedding: &Embedding, ids: &[&'a TextId]) -> Result<Vec<&'a TextId>> {
+        let mut claims = Bulk::default();
+        ids.iter().for_each(|id| claims.create(&Address::unrouted(claim_id(id)), &new_claim()));
+        let (mut won, mut lost) = (Vec::new(), Vec::new());
+        for (&id, item) in ids.iter().zip(self.write(claims).await?) {
+            if item == Item::Written { won.push(id) } else { lost.push(id) }
+        }
+        self.break_lapsed_claims(&lost).await?;
+        // Whoever had the claim before may have just finished.
+        let found = self.look_up(embedding, &won, Access::ReadOnly).await?;
+        let (open, done): (Vec<_>, Vec<_>) = won.into_iter().partition(|id| found[*id].needs_model());
+        self.release(&done).await?;
+        Ok(open)
+    }
+
+    async fn break_lapsed_claims(&self, ids: &[&TextId]) -> Result<()> {
+        let mut lapsed = Bulk::default();
+        for stored in self.get(ids.iter().copied().map(claim_id)).await?.iter().flatten() {
+            if read::<Claim>(Some(stored)).is_none_or(|claim| claim.body.until < Timestamp::now()) {
+                lapsed.delete_if_unchanged(&stored.id, stored.sequence, stored.term);
+            }
+        }
+        self.write(lapsed).await.map(drop)
+    }
+
+    pub async fn renew(&self, ids: &[&TextId]) -> Result<()> {
+        let mut claims = Bulk::default();
+        ids.iter().for_each(|id| claims.index(&Address::unrouted(claim_id(id)), None, &new_claim()));
+        self.write(claims).await.map(drop)
+    }
+
+    pub async fn release(&self, ids: &[&TextId]) -> Result<()> {
+        let mut claims = Bulk::default();
+        ids.iter().for_each(|id| claims.delete(&Address::unrouted(claim_id(id)), None));
+        self.write(claims).await.map(drop)
+    }
+
+    /// The first vector of a text stays, since a model need not give the same one twice.
+    pub async fn store(&self, embedding: &Embedding, answers: &[(&TextId, Answer)]) -> Result<()> {
+        let (mut records, now) = (Bulk::default(), Timestamp::now());
+        for (id, answer) in answers {
+            match answer {
+                Answer::Vector(vector) => records.create(&Address::unrouted(*id), &record(Packed::new(vector))),
+                Answer::Refused(reason) => {
+                    let earlier = self.refusals(embedding, &[id]).await?.pop().flatten();
+                    let first_at = earlier.map_or(now, |earlier| earlier.first_at);
+                    let refusal = Refusal { reason: reason.clone(), first_at, last_at: now };
+                    records.index(&Address::unrouted(refusal_id(embedding, id)), None, &record(refusal));
+                }
+            }
+        }
+        self.write(records).await.map(drop)
+    }
+
+    /// Drops some of what no revision has held for `KEPT_UNUSED`, and says whether there was any. Every revision must
+    /// have been compared whole since `compared_since`, which has used all that it holds.
+    pub async fn tidy(&self, compared_since: Timestamp) -> Result<bool> {
+        let now = Timestamp::now();
+        let stored = self.get([HORIZON.into()].into_iter()).await?.pop().flatten();
+        if let Some(Cached { body: horizon, .. }) = read::<Horizon>(stored.as_ref()) {
+            if now < horizon.noted_at + KEPT_UNUSED {
+                return Ok(false);
+            }
+            // The further day is for clocks that differ.
+            if self.drop_unused_since(horizon.compared_since - USE_NOTED_WITHIN - DAY).await? {
+                return Ok(true);
+            }
+        }
+        let mut next = Bulk::default();
+        next.index(&Address::unrouted(HORIZON), None, &record(Horizon { compared_since, noted_at: now }));
+        self.write(next).await.map(|_| false)
+    }
+
+    async fn drop_unused_since(&self, time: Timestamp) -> Result<bool> {
+        let query = json!({"range": {"used_at": {"lt": time.as_second()}}});
+        let search = json!({"_source": false, "seq_no_primary_term": true, "query": query});
+        let mut deletes = Bulk::default();
+        for hit in hits(&self.engine.search_some(&self.alias, search, DROPPED_AT_ONCE).await?) {
+            let number = |name: &str| hit[name].as_i64().unwrap_or_default();
+            let id = hit["_id"].as_str().unwrap_or_default();
+            deletes.delete_if_unchanged(id, number("_seq_no"), number("_primary_term"));
+        }
+        Ok(!self.engine.bulk_all(&self.alias, deletes, true).await?.is_empty())
+    }
+}

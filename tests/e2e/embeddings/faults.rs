@@ -1,0 +1,114 @@
+//! A model that is away, slow, or refuses.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use indexpipe::api::Status;
+use parking_lot::Mutex;
+
+use super::*;
+
+fn awaiting(rig: &Rig, documents: i64) -> Status {
+    rig.until("the queue", |status| status.live.as_ref().and_then(|live| live.awaiting_vectors) == Some(documents))
+}
+
+fn reprice(rig: &Rig, id: &str, price: f64) -> Value {
+    rig.db.run(&format!("update products set price = {price}"));
+    within(patience(), "the price", || {
+        Some(search::document(&rig.alias, id)).filter(|document| document["price"] == price).ok_or("the old one".into())
+    })
+}
+
+#[test]
+fn an_outage_holds_up_vectors_and_the_gate_and_nothing_else() {
+    let model = Model::new();
+    let rig = shop(Rig::new(), &model, 20).with(json!({"cutover": {"maxLag": "15s"}}));
+    rig.apply();
+    let first = rig.ready().live.unwrap().index;
+
+    model.set(|_| Reply::Swallow);
+    rig.db.run("update products set description = 'Brass telescope' where id <= 3");
+    model.proxy.wait_for_faults(1);
+    assert!(reprice(&rig, "4", 7.5)["vector"].is_array());
+    let changed = reprice(&rig, "1", 8.5);
+    assert!(changed["description"] == "Brass telescope" && changed.get("vector").is_none());
+
+    // Its claim on those texts lapses with it.
+    model.set(|_| Reply::Refuse(503));
+    rig.indexers()[0].signal("KILL");
+    mentions(&rig.reason("Fresh", "ModelUnavailable"), &["3 documents", "wait for a vector", "503"]);
+    let explained = rig.cli(&["explain", "1", "-o", "json"]).json(3);
+    assert_eq!(explained["verdict"], "OnItsWay");
+    mentions(explained["message"].as_str().unwrap(), &["waited for a vector", "503"]);
+    assert_eq!(rig.cli(&["explain", "4", "-o", "json"]).json(0)["verdict"], "Current");
+
+    // A text that is put back has its vector at once, and a document that has gone waits for none.
+    rig.db.run("update products set description = 'Stainless steel frying pan' where id = 2");
+    rig.db.run("delete from products where id = 3");
+    assert_eq!(awaiting(&rig, 1).live.unwrap().rejected, Some(0));
+    assert!(has_vector(&rig.alias, "2"));
+    let verified = rig.cli(&["verify", "--wait"]);
+    assert_eq!(verified.code, 3, "{}", verified.text);
+    mentions(&verified.text, &["0 mismatched", "1 documents wait for a vector"]);
+
+    rig.request("rebuild");
+    mentions(&rig.reason("Ready", "ModelUnavailable"), &["1 documents"]);
+    assert_eq!(search::behind(&rig.alias), [first.as_str()]);
+    model.heal();
+    assert_ne!(rig.holds(&["Ready", "Fresh", "Verified"]).live.unwrap().index, first);
+    right(&rig);
+}
+
+#[test]
+fn a_refused_text_rejects_its_document_and_a_server_that_refuses_all_rejects_none() {
+    let model = Model::new();
+    let mut rig = shop(Rig::new(), &model, 40);
+    edit(&mut rig, json!({"apiKey": {"secret": "models", "key": "apiKey"}, "maxCharacters": 80, "batchSize": 8}));
+    mentions(&rig.reason("Stalled", "SecretMissing"), &["40 documents", "Secret models"]);
+    let picky = |call: &model::Call| match () {
+        _ if call.authorization != "Bearer right-key" => Reply::Text(401, format!("Bad {}", call.authorization)),
+        _ if call.body.get("dimensions").is_some() => Reply::Text(400, "dimensions is not supported".into()),
+        _ if call.texts.iter().any(|text| text.contains("forbidden")) => Reply::Text(400, "a forbidden word".into()),
+        _ if call.texts.iter().any(|text| text.contains("crash")) => Reply::Refuse(500),
+        _ => Reply::Pass,
+    };
+    model.set(picky);
+    rig.secret("models", json!({"apiKey": "wrong-key"}));
+    mentions(&rig.reason("Stalled", "ModelLoginFailed"), &["401", "apiKey"]);
+    rig.secret("models", json!({"apiKey": "right-key\n"}));
+    rig.ready();
+
+    model.paid();
+    rig.db.run(
+        "update products set description = case id when 11 then 'forbidden' when 12 then 'crash'
+            when 13 then repeat('é', 9000) else 'new' end where id > 10",
+    );
+    rig.until("one rejected and one waiting", |status| {
+        status.live.as_ref().is_some_and(|live| (live.rejected, live.awaiting_vectors) == (Some(1), Some(1)))
+    });
+    assert!(model.paid().contains(&format!("Item 13\n{}", "é".repeat(72))));
+    assert!((13..=40).all(|id| has_vector(&rig.alias, &id.to_string())));
+    assert!(reprice(&rig, "11", 7.5).get("vector").is_none());
+    mentions(&rig.cli(&["rejected"]).text, &["11", "a forbidden word"]);
+    assert_eq!(rig.cli(&["explain", "11", "-o", "json"]).json(4)["verdict"], "Rejected");
+
+    model.set(|_| Reply::Text(400, "out of credit for right-key".into()));
+    rig.db.run("update products set description = 'newer' where id > 10");
+    mentions(&rig.reason("Fresh", "ModelRefused"), &["refuses any text", "out of credit"]);
+    rig.until("no rejection", |status| status.live.as_ref().is_some_and(|live| live.rejected == Some(0)));
+    let told = format!("{:?} {:?} {}", rig.status(), rig.events(), rig.indexers()[0].log());
+    assert!(!told.contains("-key") && !told.contains("forbidden"), "{told}");
+
+    let calls = Arc::new(Mutex::new(Vec::new()));
+    let noted = calls.clone();
+    model.set(move |call| {
+        noted.lock().push(Instant::now());
+        if noted.lock().len() == 1 { Reply::Throttle(12) } else { picky(call) }
+    });
+    right(&rig);
+    let calls = calls.lock().clone();
+    assert!(calls[1] - calls[0] >= Duration::from_secs(12));
+    rig.holds(&["Ready", "Fresh", "Verified"]);
+}
