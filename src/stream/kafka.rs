@@ -146,8 +146,14 @@ pub struct Outbox {
 
 impl Outbox {
     pub fn new(cluster: &Cluster) -> Result<Self> {
-        let settings =
-            [("acks", "all"), ("linger.ms", "0"), ("compression.type", "lz4"), ("message.timeout.ms", "10000")];
+        let settings = [
+            ("acks", "all"),
+            ("linger.ms", "0"),
+            ("compression.type", "lz4"),
+            ("message.timeout.ms", "10000"),
+            // It refuses a partition that was added since it last asked.
+            ("topic.metadata.refresh.interval.ms", "10000"),
+        ];
         let producer = Blocking::new(cluster.client(cluster.context.clone(), &settings)?);
         Ok(Self { producer, context: cluster.context.clone(), turn: AtomicU32::new(0) })
     }

@@ -42,6 +42,11 @@ fn kafka_loses_or_garbles_messages() {
     kafka::produce(&topic, b"\xff not JSON");
     swept("no change event");
 
+    // A topic that a producer has made again gets its partitions later, just like this one.
+    kafka::set_partitions(&topic, 6);
+    touch(&rig);
+    rig.settled();
+
     let losses: [(fn(&str), _); 2] = [(kafka::delete_records, "Kafka removed"), (kafka::delete_topic, "was deleted")];
     for (lose, cause) in losses {
         rig.patch(json!({"consumers": 0}));

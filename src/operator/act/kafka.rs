@@ -16,7 +16,8 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &KafkaAction) ->
     match action {
         KafkaAction::EnsureTopic(topic) => return ensure(&broker.admin, view, topic).await,
         KafkaAction::SkipToEnd { revision, partitions } => {
-            return clients.groups(view, revision).await?.changes.skip_to_end(*partitions).await.map(Reply::done_if);
+            let skipped = clients.groups(view, revision).await?.changes.skip_to_end(*partitions).await;
+            return skipped.map(Reply::done_if).inspect_err(|_| clients.close_groups(revision));
         }
         KafkaAction::Send { revision, work } => {
             broker.outbox.send(&names.work_topic(revision), view.spec().kafka.partitions(), work).await?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    fault::Result,
+    fault::{Fault, Result},
     operator::{
         decide,
         model::{GroupOffsets, View},
@@ -30,8 +30,9 @@ pub async fn offsets(clients: &Clients, view: View<'_>, topics: &Topics) -> Resu
         let Some(changes_partitions) = partitions(view.names.changes_topic()) else { continue };
         let Some(work_partitions) = partitions(view.names.work_topic(&revision.id)) else { continue };
         let groups = clients.groups(view, &revision.id).await?;
-        let changes = groups.changes.offsets(changes_partitions).await?;
-        let work = groups.work.offsets(work_partitions).await?;
+        let close = |_: &Fault| clients.close_groups(&revision.id);
+        let changes = groups.changes.offsets(changes_partitions).await.inspect_err(close)?;
+        let work = groups.work.offsets(work_partitions).await.inspect_err(close)?;
         found.insert(revision.id.clone(), GroupOffsets { changes, work });
     }
     Ok(found)

@@ -143,6 +143,11 @@ impl Clients {
         Ok(groups)
     }
 
+    /// A client keeps a topic's number of partitions for minutes, so one that has failed is made anew.
+    pub fn close_groups(&self, revision: &str) {
+        self.groups.lock().retain(|(id, _), _| id != revision);
+    }
+
     pub fn close_unused_groups(&self, view: View) {
         let is_used = |id: &str| view.state.captured().any(|revision| revision.id == id);
         self.groups.lock().retain(|(id, generation), _| is_used(id) && *generation == view.memory.stream.generation);

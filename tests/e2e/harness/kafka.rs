@@ -2,7 +2,7 @@
 
 use rdkafka::{
     ClientConfig, Offset, TopicPartitionList,
-    admin::{AdminClient, AdminOptions},
+    admin::{AdminClient, AdminOptions, NewPartitions},
     client::DefaultClientContext,
     config::FromClientConfig,
     consumer::{BaseConsumer, Consumer},
@@ -26,6 +26,11 @@ pub fn topics(prefix: &str) -> Vec<String> {
 
 pub fn delete_topic(topic: &str) {
     block(admin().delete_topics(&[topic], &AdminOptions::new())).unwrap();
+}
+
+pub fn set_partitions(topic: &str, count: usize) {
+    let results = block(admin().create_partitions(&[NewPartitions::new(topic, count)], &AdminOptions::new()));
+    results.unwrap().remove(0).unwrap();
 }
 
 pub fn produce(topic: &str, payload: &[u8]) {
