@@ -34,7 +34,9 @@ async fn watch(indexer: &Indexer, key: &Key) -> Result<bool> {
         address = engine.copies(&indexer.index, &[&address.id]).await?.nearest(&address);
     }
     let (addresses, leniency) = ([address], Leniency::default());
-    let comparison = Comparison { ignore: &[], shared_fields_only: true, leniency: Some(&leniency) };
+    // The live index may have another model's.
+    let vectors: Vec<_> = indexer.config.embeddings.iter().map(|embedding| embedding.field.clone()).collect();
+    let comparison = Comparison { ignore: &vectors, shared_fields_only: true, leniency: Some(&leniency) };
     let mut is_first_look = true;
     loop {
         let live = engine.get(alias, &addresses, true).await?.pop().flatten();

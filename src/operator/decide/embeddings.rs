@@ -39,8 +39,7 @@ fn follow_the_spec(pass: &mut Pass) {
 /// One server may know a model's name and give other dimensions than the next, so both must agree.
 fn successor<'a>(embedding: &Embedding, declared: &'a [Embedding]) -> Option<&'a Embedding> {
     let is_the_same = |other: &&Embedding| other.model == embedding.model && other.dimensions == embedding.dimensions;
-    let same_model = declared.iter().filter(is_the_same).min_by_key(|other| other.field != embedding.field);
-    same_model.or(declared.iter().find(|other| other.url == embedding.url))
+    declared.iter().filter(is_the_same).min_by_key(|other| other.field != embedding.field)
 }
 
 fn note_loads(pass: &mut Pass) {
@@ -93,6 +92,6 @@ mod tests {
             serde_json::from_value(spec).unwrap()
         };
         let follows = |model, url| successor(&embedding("m", "http://a"), &[embedding(model, url)]).is_some();
-        assert!(follows("m", "http://b") && follows("other", "http://a") && !follows("other", "http://b"));
+        assert!(follows("m", "http://b") && !follows("other", "http://a") && !follows("other", "http://b"));
     }
 }

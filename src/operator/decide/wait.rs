@@ -32,19 +32,16 @@ pub fn decide(pass: &mut Pass) {
     if !is_whole || !is_sound || !view.has_caught_up(live, request.seen_at) || pass.pipeline.is_suspended() {
         return;
     }
-    let (live, index, request) = (live.clone(), index.to_owned(), request.clone());
-    let known = pass.memory.wait_is_through.filter(|(seen_at, _)| *seen_at == request.seen_at);
-    let (_, through_at) = *pass.memory.wait_is_through.insert(known.unwrap_or((request.seen_at, pass.now)));
-    let view = pass.view();
-    if !view.has_vectors_until(&live, through_at) {
-        if known.is_none() {
-            pass.look_again();
-        }
+    // By the time that it is through, each earlier change has its vector or is in the queue.
+    let known = view.memory.wait_is_through.filter(|(seen_at, _)| *seen_at == request.seen_at);
+    let (seen_at, through_at) = known.unwrap_or((request.seen_at, view.now));
+    if !view.has_vectors_until(live, through_at) {
+        pass.memory.wait_is_through = Some((seen_at, through_at));
         return;
     }
     // Only a full look has seen every gap and rejected document from before the marker.
     if pass.is_full() {
-        let refresh = SearchAction::Refresh { index, request: request.value };
+        let refresh = SearchAction::Refresh { index: index.into(), request: request.value.clone() };
         pass.change(Area::Requests, refresh);
     } else if view.fault(&[Area::Requests]).is_none() {
         pass.look_again();

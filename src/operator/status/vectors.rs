@@ -1,11 +1,16 @@
 //! What status says of the documents that wait for a vector.
 
+use std::time::Duration;
+
 use crate::{
     api::{Reason, Span},
     fault::Fault,
     operator::model::View,
     protocol::state::Revision,
 };
+
+/// A shorter wait is a change on its way, as on any busy table.
+const ROUTINE: Duration = Duration::from_secs(10);
 
 /// With the model's own trouble and its reason, if it has some.
 pub fn awaited(view: View, revision: &Revision) -> Option<Fault> {
@@ -27,8 +32,8 @@ pub fn overdue(view: View, revision: &Revision) -> Option<Fault> {
 /// The same, if the last comparison has met some of them, whose vectors it could not check.
 pub fn unchecked(view: View, revision: &Revision) -> Option<Fault> {
     let compared_at = revision.proof.as_ref()?.report.finished_at;
-    let fault = awaited(view, revision).filter(|_| !view.has_vectors_until(revision, compared_at))?;
-    Some(Fault::new(Reason::AwaitingVectors, fault))
+    view.vector_queue(revision).filter(|queue| queue.since <= compared_at && view.since(queue.since) > ROUTINE)?;
+    Some(Fault::new(Reason::AwaitingVectors, awaited(view, revision)?))
 }
 
 /// Nothing tries a model again until a document waits for it, so a trouble counts only while one does.

@@ -112,3 +112,27 @@ fn a_refused_text_rejects_its_document_and_a_server_that_refuses_all_rejects_non
     assert!(calls[1] - calls[0] >= Duration::from_secs(12));
     rig.holds(&["Ready", "Fresh", "Verified"]);
 }
+
+#[test]
+fn a_fan_out_that_is_cut_off_between_the_index_and_the_queue_loses_no_vector() {
+    // The real model would only make this slower.
+    let stand_in = |text: &str| vec![1.0, text.len() as f32];
+    let model = Model::new();
+    model.set(move |call| {
+        let data: Value = call.texts.iter().map(|text| json!({"embedding": stand_in(text)})).collect();
+        Reply::Answer(json!({"data": data}))
+    });
+    let mut rig = shop(Rig::new().proxied(), &model, 1100);
+    edit(&mut rig, json!({"dimensions": 2}));
+    rig.ready();
+
+    let is_for_the_queue =
+        |request: &Request| request.path.contains("/_bulk") && String::from_utf8_lossy(&request.body).contains("Waiting");
+    rig.proxies[0].set(move |request| if is_for_the_queue(request) { Reply::Refuse(503) } else { Reply::Pass });
+    rig.db.run("update brands set name = 'North by northwest' where id = 1");
+    rig.proxies[0].wait_for_faults(1);
+    let indexer = rig.indexers().remove(0);
+    indexer.signal("KILL");
+    rig.proxies[0].heal();
+    right_by(&rig, &rig.alias, |texts| texts.iter().copied().map(stand_in).collect());
+}
