@@ -23,8 +23,8 @@ use crate::{
 
 pub const MAX_BATCH: usize = 16_384;
 const BATCH_BYTES: usize = 20 << 20;
-/// A batch's vectors, at four bytes a number, take at most 3 MB.
-const BATCH_NUMBERS: usize = 768 << 10;
+/// A batch's vectors, at four bytes a number, take at most 1.5 MB.
+const BATCH_NUMBERS: usize = 384 << 10;
 /// A document that takes longer to read could not be written before its ticket is late.
 pub const DOCUMENT_LIMIT: Duration = Duration::from_secs(28);
 const BATCH_LIMIT: Duration = Duration::from_secs(15);

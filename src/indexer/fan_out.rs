@@ -78,8 +78,9 @@ pub(super) async fn follow(
 /// Leaves out the documents that have been written under the ticket `seen_by`, or a later one.
 pub(super) async fn undone(indexer: &Indexer, mut ids: Vec<Key>, seen_by: Option<u64>) -> Result<Vec<Key>> {
     let Indexer { engine, index, layout, health, .. } = indexer;
-    // Only a row can tell where a routed document is.
-    let Some(seen_by) = seen_by.filter(|_| layout.plan.routing.is_none()) else { return Ok(ids) };
+    // Only a row can tell where a routed document is, and a version does not show that a vector has been asked for.
+    let can_tell = layout.plan.routing.is_none() && indexer.config.embeddings.is_empty();
+    let Some(seen_by) = seen_by.filter(|_| can_tell) else { return Ok(ids) };
     let are_done = async |keys: Vec<String>| -> Result<Vec<bool>> {
         let versions = health.during(Lane::Work, Activity::Engine, engine.versions(index, &keys)).await?;
         Ok(versions.into_iter().map(|version| version >= Some(seen_by)).collect())

@@ -78,7 +78,9 @@ struct Results {
 
 impl<'a> Writer<'a> {
     pub(super) fn new(indexer: &'a Indexer, lane: Lane) -> Self {
-        Self { indexer, lane, builder: Builder::new(indexer, lane), most_bytes: pace::MOST, pace: Pace::default() }
+        // With embeddings a third loop writes, in the same memory.
+        let most_bytes = if indexer.config.embeddings.is_empty() { pace::MOST } else { pace::MOST / 2 };
+        Self { indexer, lane, builder: Builder::new(indexer, lane), most_bytes, pace: Pace::default() }
     }
 
     /// Changes are what the pace makes room for, so they are not held to it.

@@ -33,8 +33,8 @@ const KEPT_UNUSED: Duration = DAY.saturating_mul(30);
 const USE_NOTED_WITHIN: Duration = DAY.saturating_mul(7);
 /// A claim that is not renewed for this long is from an indexer that has gone.
 pub const CLAIM_LASTS: Duration = Duration::from_secs(15);
-/// Keeps an answer to about a megabyte.
-const NUMBERS_AT_ONCE: usize = 200_000;
+/// Keeps an answer to about half a megabyte.
+const NUMBERS_AT_ONCE: usize = 100_000;
 const DROPPED_AT_ONCE: usize = 5000;
 const HORIZON: &str = "horizon";
 

@@ -73,4 +73,15 @@ fn wide_vectors() {
     assert_eq!(search::count(&rig.alias, json!({"exists": {"field": "vector"}})), Some(found.checked));
     assert!(model.paid().is_empty());
     row("Indexer memory", peak(&rig.indexers()));
+
+    // Each loop has work, in the live revision and in a shadow.
+    rig.cli(&["rebuild"]).ok();
+    rig.wait_for_indexers(2);
+    rig.db.run("update products set description = repeat(description, 20) where id % 2 = 0");
+    rig.db.run("update product_variants set price = price + 1");
+    rig.cli(&["sweep"]).ok();
+    rig.cli(&["wait", "--timeout", "20m"]).ok();
+    rig.until("the cut-over", |status| status.previous.is_some());
+    row("A rebuild and a sweep, while half get a long text", format!("{} texts", model.paid().len()));
+    row("Indexer memory", peak(&rig.indexers()));
 }

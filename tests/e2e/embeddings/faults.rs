@@ -126,8 +126,9 @@ fn a_fan_out_that_is_cut_off_between_the_index_and_the_queue_loses_no_vector() {
     edit(&mut rig, json!({"dimensions": 2}));
     rig.ready();
 
-    let is_for_the_queue =
-        |request: &Request| request.path.contains("/_bulk") && String::from_utf8_lossy(&request.body).contains("Waiting");
+    let is_for_the_queue = |request: &Request| {
+        request.path.contains("/_bulk") && String::from_utf8_lossy(&request.body).contains("Waiting")
+    };
     rig.proxies[0].set(move |request| if is_for_the_queue(request) { Reply::Refuse(503) } else { Reply::Pass });
     rig.db.run("update brands set name = 'North by northwest' where id = 1");
     rig.proxies[0].wait_for_faults(1);
