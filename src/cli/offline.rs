@@ -12,9 +12,10 @@ use super::{
     output::out,
 };
 use crate::{
-    api::{IndexPipeline, validation},
+    api::{Embedding, IndexPipeline, validation},
     document::{embedding, fields, json, key::Key, types::ValueForm},
     operator::decide::limits,
+    search::creation::{Flavour, vector_mapping},
     source::{Database, Servers, Uri, planner::Draft},
 };
 
@@ -167,8 +168,8 @@ pub async fn preview(options: PreviewOptions, namespace: Option<&str>) -> Result
         members += &format!(",\"_routing\":{}", json!(address.route));
     }
     if !pipeline.spec.embeddings.is_empty() {
-        let texts = pipeline.spec.embeddings.iter().map(|one| (&one.field, embedding::text(one, &document)));
-        members += &format!(",\"embeddingTexts\":{}", Value::from_iter(texts));
+        let embeddings = pipeline.spec.embeddings.iter().map(|one| (&one.field, describe(one, &document, &mappings)));
+        members += &format!(",\"embeddings\":{}", Value::from_iter(embeddings));
     }
     if options.queries {
         let queries = database.dialect().queries(plan).into_iter();
@@ -178,4 +179,14 @@ pub async fn preview(options: PreviewOptions, namespace: Option<&str>) -> Result
     }
     out(json::pretty(&format!("{{{members}}}")));
     Ok(())
+}
+
+/// The text that would be sent, and the field's mapping on each engine.
+fn describe(embedding: &Embedding, document: &str, mappings: &Value) -> Value {
+    let given = fields::property(&mut mappings.clone(), &embedding.field).take();
+    json!({
+        "text": embedding::text(embedding, document),
+        "opensearch": vector_mapping(Flavour::OpenSearch, embedding, &given),
+        "elasticsearch": vector_mapping(Flavour::Elasticsearch, embedding, &given),
+    })
 }

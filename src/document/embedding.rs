@@ -84,9 +84,9 @@ pub fn add_vectors(document: &mut Vec<u8>, embeddings: &[Embedding], vectors: &[
 /// Why a document is rejected, if a model has refused its text.
 pub fn refusal(embeddings: &[Embedding], vectors: &[Vector]) -> Option<String> {
     embeddings.iter().zip(vectors).find_map(|(Embedding { model, field, .. }, vector)| match vector {
-        Vector::Refused { reason, .. } => Some(format!(
-            "model {model} refuses its text ({reason}), so it has no {field}; if the text is too long, lower maxCharacters"
-        )),
+        Vector::Refused { reason, .. } => {
+            Some(format!("model {model} refuses its text ({reason}), so it has no {field}"))
+        }
         _ => None,
     })
 }
@@ -126,7 +126,7 @@ fn mapping_problem(embedding: &Embedding, mappings: &Value) -> Option<String> {
     let (_, mapping) = fields::mapped_fields(mappings).into_iter().find(|(path, _)| *path == embedding.field)?;
     let given = mapping.get("dimension").or(mapping.get("dims"))?;
     let wanted = embedding.dimensions;
-    let agrees = *given == wanted || *given == wanted.to_string();
+    let agrees = *given == wanted || given.as_str() == Some(&wanted.to_string());
     (!agrees)
         .then(|| format!("index.mappings gives it {given} dimensions, and the embedding {wanted}; make them agree"))
 }

@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::{
     reply::{self, Reply},
-    throttle::Throttle,
+    throttle::{Failure, Throttle},
 };
 use crate::{
     api::{Embedding, Reason},
@@ -28,6 +28,7 @@ const DEADLINE: Duration = Duration::from_secs(60);
 const REQUESTS_AT_ONCE: usize = 4;
 /// Bounds the answers that are in memory at once, to about 4 MB of JSON.
 const NUMBERS_AT_ONCE: usize = 150_000;
+const SERVER_ERROR: u16 = 500;
 /// Any model takes this.
 const TEST_TEXT: &str = "test";
 
@@ -94,7 +95,7 @@ impl Model {
         if !self.is_paused()
             && let Err(fault) = self.connect()
         {
-            self.fail(fault, None);
+            self.fail(fault);
         }
         !self.is_paused()
     }
@@ -118,13 +119,16 @@ impl Model {
         let mut parts = Vec::from([(0, texts)]);
         while let Some((start, part)) = parts.pop() {
             let outcome = match self.ask(part).await {
-                Some(Outcome::Refused { .. }) if part.len() == 1 => self.confirm_refusal(part).await,
+                Some(Outcome::Refused { status, .. }) if part.len() == 1 => self.confirm_refusal(part, status).await,
                 outcome => outcome,
             };
             match outcome {
                 Some(Outcome::Vectors(vectors)) => answers.extend((start..).zip(vectors.into_iter().map(usable))),
                 Some(Outcome::Refused { status, said }) if part.len() == 1 => {
-                    answers.push((start, Answer::Refused(format!("{status} {said}").trim_end().into())));
+                    let said = format!("{status} {said}");
+                    let reason =
+                        format!("it answers {}; if the text is too long, lower maxCharacters", said.trim_end());
+                    answers.push((start, Answer::Refused(reason)));
                 }
                 Some(Outcome::Refused { .. }) => {
                     let (left, right) = part.split_at(part.len() / 2);
@@ -136,18 +140,35 @@ impl Model {
         answers
     }
 
-    /// A refusal is the text's own only if it comes again just after the model has taken another.
-    async fn confirm_refusal(&self, text: &[&str]) -> Option<Outcome> {
-        let Outcome::Refused { status, said } = self.ask(&[TEST_TEXT]).await? else { return self.ask(text).await };
-        let fault = match status {
+    /// A refusal is the text's own only if it comes again just after the model has taken another. A server that fails
+    /// now and then answers 500 too, so that takes more showing.
+    async fn confirm_refusal(&self, text: &[&str], status: u16) -> Option<Outcome> {
+        let (rounds, tries) = if status == SERVER_ERROR { (5, 2) } else { (1, 1) };
+        let mut outcome = None;
+        for _ in 0..rounds {
+            if let Outcome::Refused { status, said } = self.ask(&[TEST_TEXT]).await? {
+                return self.fail(self.refuses_all(status, &said));
+            }
+            for _ in 0..tries {
+                outcome = self.ask(text).await;
+                if !matches!(outcome, Some(Outcome::Refused { .. })) {
+                    return outcome;
+                }
+            }
+        }
+        outcome
+    }
+
+    fn refuses_all(&self, status: u16, said: &str) -> Fault {
+        match status {
             // Its words may quote a part of the key.
             401 | 403 => self.fault(Reason::ModelLoginFailed, format!("it answers {status}. Check its apiKey")),
+            SERVER_ERROR => self.unavailable(format!("it answers {status}")),
             _ => self.fault(
                 Reason::ModelRefused,
                 format!("it refuses any text ({status} {said}). Check its model, and that its url has the whole path"),
             ),
-        };
-        self.fail(fault, None)
+        }
     }
 
     /// `None` for a failure, which has been noted.
@@ -155,7 +176,7 @@ impl Model {
         let known = self.takes_dimensions.get().copied();
         let mut with_dimensions = known.unwrap_or(true);
         let mut outcome = self.request(texts, with_dimensions).await?;
-        if known.is_none() && matches!(outcome, Outcome::Refused { .. }) {
+        if known.is_none() && matches!(outcome, Outcome::Refused { status, .. } if status != SERVER_ERROR) {
             with_dimensions = false;
             outcome = self.request(texts, with_dimensions).await?;
         }
@@ -167,8 +188,8 @@ impl Model {
 
     async fn request(&self, texts: &[&str], with_dimensions: bool) -> Option<Outcome> {
         let Connection { http, secrets } = self.connection.as_ref()?;
-        let start = self.throttle.lock().reserve(texts.len(), Instant::now());
-        tokio::time::sleep_until(start.into()).await;
+        let began = self.throttle.lock().reserve(texts.len(), Instant::now());
+        tokio::time::sleep_until(began.into()).await;
         if self.is_paused() {
             return None;
         }
@@ -178,7 +199,7 @@ impl Model {
         }
         let response = match http.send(Method::POST, "", Some(&body)).await {
             Ok(response) => response,
-            Err(cause) => return self.fail(self.unavailable(cause), None),
+            Err(cause) => return self.fail(Failure { fault: self.unavailable(cause), retry_after: None, began }),
         };
         match reply::read(response.status, &response.body, texts.len()) {
             Reply::Vectors { vectors, tokens } => self.accept(vectors, tokens),
@@ -188,7 +209,8 @@ impl Model {
             }
             Reply::Unavailable(cause) => {
                 let header = response.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-                self.fail(self.unavailable(cause), header.and_then(|text| reply::retry_after(text, Timestamp::now())))
+                let retry_after = header.and_then(|text| reply::retry_after(text, Timestamp::now()));
+                self.fail(Failure { fault: self.unavailable(cause), retry_after, began })
             }
         }
     }
@@ -199,7 +221,7 @@ impl Model {
         let wanted = self.embedding.dimensions();
         if let Some(given) = vectors.iter().map(Vec::len).find(|length| *length != wanted) {
             let problem = format!("its vectors have {given} dimensions, not {wanted}. Set dimensions: {given}");
-            return self.fail(self.fault(Reason::ModelRefused, problem), None);
+            return self.fail(self.fault(Reason::ModelRefused, problem));
         }
         self.throttle.lock().succeeded(Instant::now());
         Some(Outcome::Vectors(vectors))
@@ -210,16 +232,21 @@ impl Model {
     }
 
     fn unavailable(&self, cause: String) -> Fault {
+        if cause.contains("certificate verify failed") {
+            let fix = "Give its authority as the embedding's tls.ca, and use the host name on its certificate";
+            return self.fault(Reason::ModelRefused, format!("its certificate is not trusted. {fix}"));
+        }
         self.fault(Reason::ModelUnavailable, format!("{cause}. Check its health, and its url"))
     }
 
-    fn fail(&self, fault: Fault, retry_after: Option<Duration>) -> Option<Outcome> {
-        let mut throttle = self.throttle.lock();
-        if throttle.trouble() != Some(&fault) {
+    fn fail(&self, failure: impl Into<Failure>) -> Option<Outcome> {
+        let (failure, mut throttle) = (failure.into(), self.throttle.lock());
+        let fault = &failure.fault;
+        if throttle.trouble() != Some(fault) {
             tracing::warn!(reason = fault.reason.as_str(), "{fault}");
         }
         self.meter.failures.inc();
-        throttle.failed(fault, retry_after, Instant::now());
+        throttle.failed(failure, Instant::now());
         None
     }
 }

@@ -12,7 +12,8 @@ const MAX_REASON_CHARACTERS: usize = 300;
 pub enum Reply {
     /// In the order of the texts.
     Vectors { vectors: Vec<Vec<f32>>, tokens: u64 },
-    /// It may be about one text, or about any request. `said` may quote a text.
+    /// It may be about one text, or about any request. Some servers answer 500 to a text that is too long.
+    /// `said` may quote a text.
     Refused { status: u16, said: String },
     /// With a cause that quotes nothing.
     Unavailable(String),
@@ -28,7 +29,8 @@ struct Success {
 #[derive(Deserialize)]
 struct Item {
     index: Option<usize>,
-    embedding: Vec<f32>,
+    /// Some servers write NaN as null.
+    embedding: Vec<Option<f32>>,
 }
 
 pub fn read(status: u16, body: &[u8], texts: usize) -> Reply {
@@ -36,14 +38,15 @@ pub fn read(status: u16, body: &[u8], texts: usize) -> Reply {
         200 => vectors(body, texts)
             .unwrap_or_else(|| Reply::Unavailable("its answer does not have one vector for each text".into())),
         429 => Reply::Unavailable("it answers 429, for a rate limit or a quota".into()),
-        408 | 500.. => Reply::Unavailable(format!("it answers {status}")),
+        408 | 501.. => Reply::Unavailable(format!("it answers {status}")),
         _ => Reply::Refused { status, said: message(body) },
     }
 }
 
 fn vectors(body: &[u8], texts: usize) -> Option<Reply> {
     let Success { data, usage } = serde_json::from_slice(body).ok()?;
-    let numbered = data.into_iter().enumerate().map(|(at, item)| (item.index.unwrap_or(at), item.embedding));
+    let numbers = |item: Item| Vec::from_iter(item.embedding.into_iter().map(|number| number.unwrap_or(f32::NAN)));
+    let numbered = data.into_iter().enumerate().map(|(at, item)| (item.index.unwrap_or(at), numbers(item)));
     let mut numbered: Vec<_> = numbered.collect();
     numbered.sort_by_key(|(index, _)| *index);
     let (indices, vectors): (Vec<_>, Vec<_>) = numbered.into_iter().unzip();
@@ -99,7 +102,7 @@ mod tests {
 
     #[test]
     fn an_outage_is_never_a_refusal_and_quotes_nothing() {
-        for status in [200, 408, 429, 500, 502, 503, 529] {
+        for status in [200, 408, 429, 502, 503, 529] {
             let reply = read(status, b"<html>the text</html>", 1);
             assert!(matches!(&reply, Reply::Unavailable(cause) if !cause.contains("html")), "{reply:?}");
         }

@@ -10,6 +10,19 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 /// A shorter outage is routine, and stays out of status.
 const WORTH_TELLING: Duration = Duration::from_secs(5);
 
+pub struct Failure {
+    pub fault: Fault,
+    pub retry_after: Option<Duration>,
+    /// A request that times out has shown an outage for all its time.
+    pub began: Instant,
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self { fault, retry_after: None, began: Instant::now() }
+    }
+}
+
 struct Outage {
     since: Instant,
     until: Instant,
@@ -19,7 +32,7 @@ struct Outage {
 pub struct Throttle {
     texts_per_second: usize,
     most_texts: usize,
-    /// It halves when a request fails, which gets past a server that is too slow, or that fails on one text.
+    /// It halves when a request fails, which gets past a server that is too slow, or that hangs on one text.
     pub texts: usize,
     next_at: Instant,
     outage: Option<Outage>,
@@ -52,15 +65,17 @@ impl Throttle {
         self.outage.as_ref().filter(is_lasting).map(|outage| &outage.fault)
     }
 
-    pub fn failed(&mut self, fault: Fault, retry_after: Option<Duration>, now: Instant) {
-        let (since, until) = self.outage.as_ref().map_or((now, now), |outage| (outage.since, outage.until));
+    pub fn failed(&mut self, Failure { fault, retry_after, began }: Failure, now: Instant) {
+        let (since, until) = self.outage.as_ref().map_or((began, now), |outage| (outage.since, outage.until));
         let back_off = ((now - since) / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         let pause = retry_after.map_or(back_off, |asked| asked.clamp(SHORTEST_PAUSE, LONGEST_RETRY_AFTER));
+        self.texts = match retry_after {
+            _ if fault.reason.needs_person() => 1,
+            // A rate limit may count requests, so smaller ones would not help.
+            Some(_) => self.texts,
+            None => self.texts.div_ceil(2),
+        };
         self.outage = Some(Outage { since, until: until.max(now + pause), fault });
-        // A rate limit may count requests, so smaller ones would not help.
-        if retry_after.is_none() {
-            self.texts = self.texts.div_ceil(2);
-        }
     }
 
     /// An answer to a request that was already on its way does not end a pause.
@@ -104,8 +119,9 @@ mod tests {
         let (start, fault) = (Instant::now(), Fault::new(Reason::ModelUnavailable, ""));
         let at = |seconds| start + Duration::from_secs(seconds);
         let mut throttle = Throttle::new(32, 1000, start);
-        throttle.failed(fault.clone(), Some(Duration::from_secs(30)), start);
-        throttle.failed(fault, None, at(1));
+        throttle
+            .failed(Failure { fault: fault.clone(), retry_after: Some(Duration::from_secs(30)), began: start }, start);
+        throttle.failed(fault.into(), at(1));
         throttle.succeeded(at(2));
         assert!(throttle.is_paused(at(29)) && throttle.trouble().is_some() && !throttle.is_paused(at(30)));
         assert_eq!(throttle.texts, 16);

@@ -142,7 +142,7 @@ impl Embedder<'_> {
 /// Gives the texts whose answers it has put in the cache.
 async fn take_a_turn<'a>(indexer: &Indexer, model: &mut Model, texts: &'a Texts) -> Result<Vec<&'a TextId>> {
     let mut left: Vec<_> = texts.keys().collect();
-    // A text on which the server fails must not always be among the first.
+    // A text on which the server hangs must not always be among the first.
     let turn_by = jiff::Timestamp::now().subsec_microsecond() as usize % left.len().max(1);
     left.rotate_left(turn_by);
     let (mut answered, start) = (Vec::new(), Instant::now());

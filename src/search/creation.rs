@@ -34,28 +34,66 @@ pub fn keeps_vectors(index: &IndexInfo) -> bool {
     VECTOR_SOURCE_SETTINGS.iter().any(|setting| index.settings.get(*setting).is_some_and(|value| value == "false"))
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flavour {
+    OpenSearch,
+    Elasticsearch,
+}
+
+/// What the spec gives for an embedding's field goes over what is inferred, unless it names another type.
+pub fn vector_mapping(flavour: Flavour, embedding: &Embedding, given: &Value) -> Value {
+    let dimensions = embedding.dimensions;
+    let mut mapping = match flavour {
+        Flavour::OpenSearch => {
+            // It refuses a field with two spaces.
+            let space = given["space_type"].as_str().unwrap_or("cosinesimil");
+            let method = json!({"name": "hnsw", "engine": "lucene", "space_type": space});
+            json!({"type": "knn_vector", "dimension": dimensions, "method": method})
+        }
+        Flavour::Elasticsearch if given["index"] == false => json!({"type": "dense_vector", "dims": dimensions}),
+        Flavour::Elasticsearch => {
+            json!({"type": "dense_vector", "dims": dimensions, "index": true, "similarity": "cosine"})
+        }
+    };
+    if given.get("type").is_some_and(|ty| *ty != mapping["type"]) {
+        return given.clone();
+    }
+    given.as_object().into_iter().for_each(|given| merge(&mut mapping, given));
+    mapping
+}
+
+fn merge(into: &mut Value, given: &Object) {
+    for (key, value) in given {
+        match value.as_object().filter(|_| into[key].is_object()) {
+            Some(members) => merge(&mut into[key], members),
+            None => into[key] = value.clone(),
+        }
+    }
+}
+
 pub struct Attempt<'a> {
     settings: &'a Object,
     mappings: &'a Value,
     embeddings: &'a [Embedding],
-    is_for_opensearch: bool,
+    flavour: Flavour,
     /// Those of our own settings that the engine has refused.
     refused: Vec<&'static str>,
 }
 
 impl<'a> Attempt<'a> {
     pub fn first(settings: &'a Object, mappings: &'a Value, embeddings: &'a [Embedding]) -> Self {
-        Self { settings, mappings, embeddings, is_for_opensearch: true, refused: Vec::new() }
+        Self { settings, mappings, embeddings, flavour: Flavour::OpenSearch, refused: Vec::new() }
     }
 
     fn own_settings(&self) -> impl Iterator<Item = (&'static str, bool)> {
         let has_embeddings = !self.embeddings.is_empty();
         let has_vectors = has_embeddings || !vector_paths(self.mappings).is_empty();
+        let is_opensearch = self.flavour == Flavour::OpenSearch;
         let all = [
-            (MERGE_ON_REFRESH, false, self.is_for_opensearch),
-            (KNN, true, self.is_for_opensearch && has_embeddings),
-            (DERIVED_SOURCE, false, self.is_for_opensearch && has_vectors),
-            (EXCLUDE_VECTORS, false, !self.is_for_opensearch && has_vectors),
+            (MERGE_ON_REFRESH, false, is_opensearch),
+            (KNN, true, is_opensearch && has_embeddings),
+            (DERIVED_SOURCE, false, is_opensearch && has_vectors),
+            (EXCLUDE_VECTORS, false, !is_opensearch && has_vectors),
         ];
         let is_open = |key: &str| !self.settings.contains_key(key) && !self.refused.contains(&key);
         all.into_iter().filter(move |(key, _, applies)| *applies && is_open(key)).map(|(key, value, _)| (key, value))
@@ -66,42 +104,22 @@ impl<'a> Attempt<'a> {
         own.chain(self.settings.clone()).collect()
     }
 
-    /// What the spec says of an embedding's field goes over what is inferred, unless it names another type.
     pub fn mappings(&self) -> Value {
         let mut mappings = self.mappings.clone();
         for embedding in self.embeddings {
             let field = fields::property(&mut mappings, &embedding.field);
-            let mut inferred = self.inferred(embedding.dimensions);
-            if field.get("type").is_some_and(|ty| *ty != inferred["type"]) {
-                continue;
-            }
-            // OpenSearch refuses two spaces.
-            if !field["space_type"].is_null() {
-                inferred.entry("method").and_modify(|method| method["space_type"] = field["space_type"].clone());
-            }
-            if field["index"] == false {
-                inferred.remove("similarity");
-            }
-            inferred.extend(field.as_object().cloned().unwrap_or_default());
-            *field = inferred.into();
+            *field = vector_mapping(self.flavour, embedding, field);
         }
         mappings
-    }
-
-    fn inferred(&self, dimensions: i32) -> Object {
-        let mapping = match self.is_for_opensearch {
-            true => json!({"type": "knn_vector", "dimension": dimensions,
-                "method": {"name": "hnsw", "engine": "lucene", "space_type": "cosinesimil"}}),
-            false => json!({"type": "dense_vector", "dims": dimensions, "index": true, "similarity": "cosine"}),
-        };
-        serde_json::from_value(mapping).expect("it is an object")
     }
 
     /// `None` if the refusal is of something else than our own settings.
     pub fn after(mut self, refusal: &str) -> Option<Self> {
         let (refused, _) = self.own_settings().find(|(key, _)| refusal.contains(&format!("setting [{key}]")))?;
         self.refused.push(refused);
-        self.is_for_opensearch &= refused != MERGE_ON_REFRESH;
+        if refused == MERGE_ON_REFRESH {
+            self.flavour = Flavour::Elasticsearch;
+        }
         Some(self)
     }
 }
@@ -147,7 +165,8 @@ mod tests {
             json!({"type": "dense_vector", "dims": 3, "index": false})
         );
         assert_eq!(on_elasticsearch(json!({"type": "float"})), json!({"type": "float"}));
-        let (_, mapping) = made(&[MERGE_ON_REFRESH, KNN], json!({"v": {"space_type": "l2"}}));
-        assert_eq!(mapping["method"]["space_type"], "l2");
+        let given = json!({"v": {"space_type": "l2", "method": {"parameters": {"m": 24}}}});
+        let method = json!({"name": "hnsw", "engine": "lucene", "space_type": "l2", "parameters": {"m": 24}});
+        assert_eq!(made(&[MERGE_ON_REFRESH, KNN], given).1["method"], method);
     }
 }

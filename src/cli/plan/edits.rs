@@ -91,7 +91,9 @@ pub fn changes_in_place(before: &Spec, after: &Spec) -> Vec<String> {
         }
         rest["tables"] = Value::Null;
         let is_kept = |one: &&Embedding| {
-            [before, after].iter().all(|spec| spec.embeddings.iter().any(|other| other.field == one.field))
+            [before, after]
+                .iter()
+                .all(|spec| spec.embeddings.iter().any(|other| other.field == one.field && other.model == one.model))
         };
         let access = |one: &Embedding| {
             let settings = json!({"url": one.url, "apiKey": one.api_key, "tls": one.tls,
@@ -110,9 +112,13 @@ pub fn changes_in_place(before: &Spec, after: &Spec) -> Vec<String> {
 fn mapped_fields(spec: &Spec, plan: &Plan) -> BTreeMap<String, Value> {
     let mappings = fields::mappings(plan, &spec.index.mappings.clone().unwrap_or_default());
     let mapping_of = |path: &str| path.split('.').fold(&mappings, |mapping, part| &mapping["properties"][part]).clone();
-    let vectors = spec.embeddings.iter().map(|embedding| embedding.field.clone());
-    let paths = fields::leaves(plan).into_iter().map(|(path, _)| path).chain(vectors);
-    paths.map(|path| (path.clone(), mapping_of(&path))).collect()
+    let mut mapped: BTreeMap<_, _> =
+        fields::leaves(plan).into_iter().map(|(path, _)| (path.clone(), mapping_of(&path))).collect();
+    for Embedding { field, .. } in &spec.embeddings {
+        let given = Some(mapping_of(field)).filter(Value::is_object);
+        mapped.insert(field.clone(), given.unwrap_or("inferred".into()));
+    }
+    mapped
 }
 
 pub fn field_changes(before: Option<(&Spec, &Plan)>, (spec, plan): (&Spec, &Plan)) -> FieldChanges {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{INGEST_SETTINGS, Reason, Span, Spec, is_index_name, split_settings},
+    api::{Embedding, INGEST_SETTINGS, Reason, Span, Spec, is_index_name, split_settings},
     document::{embedding, fields, plan::Plan},
     fault::Fault,
     protocol::state::Revision,
@@ -131,6 +131,16 @@ pub fn warnings(spec: &Spec) -> Vec<String> {
             "The alias {name} has a routing and the documents have none, so it finds only those of one shard. Remove \
              its routing, or give the first entry one."
         ));
+    }
+    for Embedding { field, url, .. } in &spec.embeddings {
+        if spec.verification.ignore_fields.iter().any(|ignored| fields::covers(ignored, field)) {
+            warnings.push(format!(
+                "verification.ignoreFields covers {field}, so a wrong vector goes unnoticed. Remove it."
+            ));
+        }
+        if url.trim_end_matches('/').matches('/').count() == 2 || url.trim_end_matches('/').ends_with("/v1") {
+            warnings.push(format!("The url of embedding {field} is used as it is. Most end in /v1/embeddings."));
+        }
     }
     for entry in &spec.tables {
         let names = entry.fields.iter().chain(&entry.aggregates).flat_map(|named| named.keys());

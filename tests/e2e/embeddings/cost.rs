@@ -40,7 +40,7 @@ pub fn pay_once(products: u64, note: impl Fn(&str, usize)) {
     rig.db.run("update products set (name, description, brand_id) = ('Model 6', 'Wooden chess set', 1) where id = 8");
     rig.db.run("analyze");
     let first_estimate = estimate(&rig)["embeddings"][0]["texts"].as_u64().unwrap();
-    assert!(first_estimate.abs_diff(products - 2) <= products / 500, "{first_estimate}");
+    assert!(first_estimate.abs_diff(products - 2) <= products / 100, "{first_estimate}");
     rig.apply();
     let first = rig.holds(&["Ready", "Verified"]).live.unwrap().index;
     costs("The first load", products - 2);
@@ -93,6 +93,19 @@ pub fn pay_once(products: u64, note: impl Fn(&str, usize)) {
     rig.delete();
     rig.ends_clean();
     assert!(!search::exists(&rig.names().vector_cache_index()));
+}
+
+#[test]
+fn an_estimate_looks_at_the_whole_table() {
+    let rig = shop(Rig::new(), &Model::new(), 10_000);
+    rig.db.run("update products set (name, description, brand_id) = (null, null, null) where id % 10 = 0; analyze");
+    let earlier = tempfile::NamedTempFile::new().unwrap();
+    let mut halved = yaml(&rig.manifest());
+    halved["spec"]["tables"][0]["where"] = "id <= 5000".into();
+    std::fs::write(&earlier, halved.to_string()).unwrap();
+    let planned = rig.offline(&["plan", "-o", "json", "--from", earlier.path().to_str().unwrap()]).json(0);
+    let cost = &planned[0]["embeddings"][0];
+    assert_eq!([&cost["texts"], &cost["withoutText"], &cost["sampledRows"]], [4500, 1000, 2000]);
 }
 
 #[test]

@@ -1,7 +1,10 @@
 //! A model that is away, slow, or refuses.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -85,8 +88,8 @@ fn a_refused_text_rejects_its_document_and_a_server_that_refuses_all_rejects_non
         "update products set description = case id when 11 then 'forbidden' when 12 then 'crash'
             when 13 then repeat('é', 9000) else 'new' end where id > 10",
     );
-    rig.until("one rejected and one waiting", |status| {
-        status.live.as_ref().is_some_and(|live| (live.rejected, live.awaiting_vectors) == (Some(1), Some(1)))
+    rig.until("two rejected", |status| {
+        status.live.as_ref().is_some_and(|live| (live.rejected, live.awaiting_vectors) == (Some(2), Some(0)))
     });
     assert!(model.paid().contains(&format!("Item 13\n{}", "é".repeat(72))));
     assert!((13..=40).all(|id| has_vector(&rig.alias, &id.to_string())));
@@ -94,10 +97,20 @@ fn a_refused_text_rejects_its_document_and_a_server_that_refuses_all_rejects_non
     mentions(&rig.cli(&["rejected"]).text, &["11", "a forbidden word"]);
     assert_eq!(rig.cli(&["explain", "11", "-o", "json"]).json(4)["verdict"], "Rejected");
 
+    rig.db.run("update products set description = 'new' where id in (11, 12)");
+    rig.until("no rejection", |status| status.live.as_ref().is_some_and(|live| live.rejected == Some(0)));
+    let rejections = rig.metric("documents_rejected_total");
+
+    // A server that fails by turns, as two behind one address may, has refused no text.
+    let requests = AtomicU32::new(0);
+    model.set(move |call| if requests.fetch_add(1, Relaxed) % 2 == 0 { Reply::Refuse(500) } else { picky(call) });
+    rig.db.run("update products set description = 'by turns' where id > 10");
+    right(&rig);
+
     model.set(|_| Reply::Text(400, "out of credit for right-key".into()));
     rig.db.run("update products set description = 'newer' where id > 10");
     mentions(&rig.reason("Fresh", "ModelRefused"), &["refuses any text", "out of credit"]);
-    rig.until("no rejection", |status| status.live.as_ref().is_some_and(|live| live.rejected == Some(0)));
+    assert_eq!(rig.metric("documents_rejected_total"), rejections);
     let told = format!("{:?} {:?} {}", rig.status(), rig.events(), rig.indexers()[0].log());
     assert!(!told.contains("-key") && !told.contains("forbidden"), "{told}");
 
@@ -114,16 +127,21 @@ fn a_refused_text_rejects_its_document_and_a_server_that_refuses_all_rejects_non
 }
 
 #[test]
-fn a_fan_out_that_is_cut_off_between_the_index_and_the_queue_loses_no_vector() {
+fn no_vector_is_lost_to_a_bad_one_in_its_batch_or_to_a_fan_out_that_is_cut_off() {
     // The real model would only make this slower.
     let stand_in = |text: &str| vec![1.0, text.len() as f32];
     let model = Model::new();
     model.set(move |call| {
-        let data: Value = call.texts.iter().map(|text| json!({"embedding": stand_in(text)})).collect();
+        let numbers = |text: &str| if text.contains("NaN") { json!([null, 1]) } else { json!(stand_in(text)) };
+        let data: Value = call.texts.iter().map(|text| json!({"embedding": numbers(text)})).collect();
         Reply::Answer(json!({"data": data}))
     });
     let mut rig = shop(Rig::new().proxied(), &model, 1100);
+    rig.db.run("update products set description = 'NaN' where id = 9");
     edit(&mut rig, json!({"dimensions": 2}));
+    mentions(&rig.reason("Stalled", "DocumentsRejected"), &["1 documents"]);
+    assert_eq!(model.paid().len(), 1100);
+    rig.db.run("delete from products where id = 9");
     rig.ready();
 
     let is_for_the_queue = |request: &Request| {
@@ -136,4 +154,29 @@ fn a_fan_out_that_is_cut_off_between_the_index_and_the_queue_loses_no_vector() {
     indexer.signal("KILL");
     rig.proxies[0].heal();
     right_by(&rig, &rig.alias, |texts| texts.iter().copied().map(stand_in).collect());
+}
+
+#[test]
+fn two_models_fail_apart_and_the_embeddings_can_go_again() {
+    let (model, private) = (Model::new(), Proxy::to(env("MODEL_URL")).with_tls());
+    let mut rig = shop(Rig::new(), &model, 6);
+    let url = format!("{}/v1/embeddings", private.url);
+    let second = json!({"field": "of.name", "input": ["name"], "url": url, "model": model::OTHER, "dimensions": 32});
+    rig.spec["embeddings"].as_array_mut().unwrap().push(second);
+    rig.apply();
+    mentions(&rig.reason("Stalled", "ModelRefused"), &["not trusted", "tls.ca"]);
+    let index = rig.status().shadow.unwrap().index;
+    eventually("the first model's vector", || has_vector(&index, "1"));
+
+    rig.secret("keys", json!({"ca": pem("ca.crt")}));
+    rig.spec["embeddings"][1]["tls"] = json!({"ca": key("ca")});
+    rig.apply();
+    assert_eq!(rig.holds(&["Ready", "Verified"]).live.unwrap().index, index);
+    assert_eq!(search::document(&index, "1")["of.name"].as_array().map(Vec::len), Some(32));
+    assert_eq!(model.paid().len(), 6);
+
+    rig.spec["embeddings"].take();
+    rig.apply();
+    assert_eq!(rig.ready().live.unwrap().awaiting_vectors, None);
+    assert!(!has_vector(&rig.alias, "1"));
 }

@@ -122,10 +122,12 @@ fn the_example_finds_a_product_by_meaning() {
     let model = Model::new();
     let nearest =
         |rig: &Rig| run("examples/search-by-meaning/search.py", &[WORDS, &rig.alias], "").json(0)["id"].take();
-    let mut rig = find_by_meaning(shop(Rig::new(), &model, 6), nearest);
+    let tuned = json!({"index": {"mappings": {"properties": {"vector": {"method": {"parameters": {"m": 24}}}}}}});
+    let rig = shop(Rig::new(), &model, 6).with(if search::is_elasticsearch() { json!({}) } else { tuned });
+    let mut rig = find_by_meaning(rig, nearest);
 
     let preview = rig.offline(&["preview", "--id", "6"]).json(0);
-    assert_eq!(preview["embeddingTexts"], json!({"vector": "Model 6\nWooden chess set\nNorth"}));
+    assert_eq!(preview["embeddings"]["vector"]["text"], "Model 6\nWooden chess set\nNorth");
     assert!(!rig.offline(&["check"]).ok().contains("no field"));
     edit(&mut rig, json!({"field": "price", "input": ["brand", "nmae"]}));
     let problems = ["collides with the field price", "such as brand.name", "nmae is no field"];
