@@ -19,7 +19,7 @@ start_etcd() {
   local client=http://127.0.0.1:$ETCD_PORT peer=http://127.0.0.1:$ETCD_PEER_PORT
   if ! is_running etcd; then
     require_ports etcd "$ETCD_PORT" "$ETCD_PEER_PORT"
-    spawn etcd "$TOOLS/bin/etcd" --data-dir="$STACK_RUN/etcd" --logger=zap --log-level=warn \
+    spawn etcd GOGC=400 "$TOOLS/bin/etcd" --data-dir="$STACK_RUN/etcd" --logger=zap --log-level=warn \
       --listen-client-urls="$client" --advertise-client-urls="$client" \
       --listen-peer-urls="$peer" --initial-advertise-peer-urls="$peer" --initial-cluster="default=$peer"
   fi
@@ -30,7 +30,7 @@ start_apiserver() {
   local key=$STACK_RUN/secrets/service-accounts.key
   if ! is_running apiserver; then
     require_ports apiserver "$APISERVER_PORT"
-    spawn apiserver "$TOOLS/bin/kube-apiserver" \
+    spawn apiserver GOGC=400 "$TOOLS/bin/kube-apiserver" \
       --etcd-servers="http://127.0.0.1:$ETCD_PORT" \
       --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port="$APISERVER_PORT" \
       --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/16 \

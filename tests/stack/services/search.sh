@@ -20,8 +20,14 @@ configure_search() {
 }
 
 spawn_opensearch() {
+  local options=$SEARCH_JAVA_OPTS
   configure_search "$OPENSEARCH"
-  spawn search OPENSEARCH_JAVA_HOME="$TOOLS/lib/jvm" OPENSEARCH_JAVA_OPTS="$SEARCH_JAVA_OPTS" \
+  # The agent that confines plugins walks the stack at each file access. A test run needs only its classes.
+  if [[ ${PROFILE:-} != release ]]; then
+    sed -i /-javaagent/d "$SEARCH_DIR/config/jvm.options"
+    options+=" -Xbootclasspath/a:$(echo "$OPENSEARCH"/agent/opensearch-agent-bootstrap-*.jar)"
+  fi
+  spawn search OPENSEARCH_JAVA_HOME="$TOOLS/lib/jvm" OPENSEARCH_JAVA_OPTS="$options" \
     OPENSEARCH_PATH_CONF="$SEARCH_DIR/config" OPENSEARCH_TMPDIR="$SEARCH_DIR/tmp" \
     "${UNPRIVILEGED[@]}" "$OPENSEARCH/bin/opensearch"
 }
