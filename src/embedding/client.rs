@@ -143,13 +143,14 @@ impl Model {
     /// A refusal is the text's own only if it comes again just after the model has taken another. A server that fails
     /// now and then answers 500 too, so that takes more showing.
     async fn confirm_refusal(&self, text: &[&str], status: u16) -> Option<Outcome> {
-        let (rounds, tries) = if status == SERVER_ERROR { (5, 2) } else { (1, 1) };
+        let rounds = if status == SERVER_ERROR { 5 } else { 1 };
         let mut outcome = None;
         for _ in 0..rounds {
             if let Outcome::Refused { status, said } = self.ask(&[TEST_TEXT]).await? {
                 return self.fail(self.refuses_all(status, &said));
             }
-            for _ in 0..tries {
+            // Twice, since two servers behind one address may take turns.
+            for _ in 0..2 {
                 outcome = self.ask(text).await;
                 if !matches!(outcome, Some(Outcome::Refused { .. })) {
                     return outcome;

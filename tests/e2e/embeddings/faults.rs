@@ -103,7 +103,9 @@ fn a_refused_text_rejects_its_document_and_a_server_that_refuses_all_rejects_non
 
     // A server that fails by turns, as two behind one address may, has refused no text.
     let requests = AtomicU32::new(0);
-    model.set(move |call| if requests.fetch_add(1, Relaxed) % 2 == 0 { Reply::Refuse(500) } else { picky(call) });
+    model.set(
+        move |call| if requests.fetch_add(1, Relaxed).is_multiple_of(2) { Reply::Refuse(500) } else { picky(call) },
+    );
     rig.db.run("update products set description = 'by turns' where id > 10");
     right(&rig);
 
