@@ -23,7 +23,9 @@ fn generate(random: &mut Rng, name: &str, schema: &Value) -> Value {
         (Some("integer"), _) => random.u8(..).into(),
         (Some("boolean"), _) => random.bool().into(),
         _ => match name {
-            "lag" | "remaining" | "oldestUnchecked" | "retention" | "left" => format!("{}s", random.u8(..)).into(),
+            "lag" | "vectorLag" | "remaining" | "oldestUnchecked" | "retention" | "left" => {
+                format!("{}s", random.u8(..)).into()
+            }
             "retainedWal" | "walBudget" => format!("{}Mi", random.u8(..)).into(),
             "finishedAt" | "openedAt" | "keptUntil" | "lastTransitionTime" => "2026-01-02T03:04:05Z".into(),
             "selector" => "a=b".into(),
