@@ -26,8 +26,8 @@ use crate::{
 
 const DEADLINE: Duration = Duration::from_secs(60);
 const REQUESTS_AT_ONCE: usize = 4;
-/// Bounds the answers that are in memory at once, to about 4 MB of JSON.
-const NUMBERS_AT_ONCE: usize = 150_000;
+/// Bounds the answers that are in memory at once, to about 3 MB of JSON.
+const NUMBERS_AT_ONCE: usize = 100_000;
 const SERVER_ERROR: u16 = 500;
 /// Any model takes this.
 const TEST_TEXT: &str = "test";

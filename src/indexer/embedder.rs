@@ -34,7 +34,7 @@ use crate::{
 const IDLE: Duration = Duration::from_millis(500);
 const PAGE: usize = 512;
 /// A page ends early once its texts take this much.
-const PAGE_BYTES: usize = 2 << 20;
+const PAGE_BYTES: usize = 1 << 20;
 /// A page ends early after this long, so that a slow model's vectors reach the index as they come.
 const TURN: Duration = Duration::from_secs(3);
 

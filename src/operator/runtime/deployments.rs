@@ -34,12 +34,16 @@ impl Inputs<'_> {
         let plan = format!("{PLAN_FOLDER}/{}", indexer_config::KEY);
         let listen = format!("[$(POD_IP)]:{METRICS_PORT}");
         let default_resources = json!({"requests": {"cpu": "100m", "memory": "128Mi"}});
+        let mut variables = vec![field("POD_IP", "status.podIP"), field("POD_NAME", "metadata.name"), few_arenas()];
+        if !revision.embeddings.is_empty() {
+            variables.push(large_buffers_apart());
+        }
         let container = self.container(json!({
             "name": "indexer",
             "image": self.options.indexer_image,
             "command": ["indexpipe"],
             "args": ["indexer", "--plan", plan, "--secrets", SECRETS_FOLDER, "--listen", listen],
-            "env": [field("POD_IP", "status.podIP"), field("POD_NAME", "metadata.name"), few_arenas()],
+            "env": variables,
             "ports": [{"name": "metrics", "containerPort": METRICS_PORT}],
             "readinessProbe": {"httpGet": {"path": "/readyz", "port": METRICS_PORT}, "periodSeconds": 5},
             "livenessProbe": {"httpGet": {"path": "/healthz", "port": METRICS_PORT}, "periodSeconds": 20, "timeoutSeconds": 5},
@@ -192,6 +196,11 @@ fn field(name: &str, path: &str) -> Value {
 /// glibc would keep a heap for each thread, and each would grow to the size of a batch.
 fn few_arenas() -> Value {
     json!({"name": "MALLOC_ARENA_MAX", "value": "1"})
+}
+
+/// glibc would come to keep these in its heap, where three loops' requests and answers leave holes.
+fn large_buffers_apart() -> Value {
+    json!({"name": "MALLOC_MMAP_THRESHOLD_", "value": "131072"})
 }
 
 fn mounts() -> Vec<Value> {
