@@ -17,7 +17,7 @@ use super::{
     side_by_side::{self, Version},
 };
 use crate::{
-    api::{IndexStatus, Reason, Status},
+    api::{Condition, IndexStatus, Reason, Status},
     document::{
         address::Address,
         embedding::{self, Vector},
@@ -182,6 +182,10 @@ impl Sighting {
     }
 }
 
+fn needs_person(condition: &Condition) -> bool {
+    Reason::parse(&condition.reason).is_some_and(Reason::needs_person)
+}
+
 struct Watcher<'a> {
     id: &'a str,
     index: &'a str,
@@ -301,8 +305,7 @@ impl Watcher<'_> {
         if self.in_status(status).is_some_and(|index| index.vector_lag.is_some()) {
             message += &format!(" {} is {}: {}", condition.kind, condition.status, condition.message);
         }
-        let needs_person = Reason::parse(&condition.reason).is_some_and(Reason::needs_person);
-        Some((if needs_person { Verdict::Blocked } else { Verdict::OnItsWay }, message))
+        Some((if needs_person(condition) { Verdict::Blocked } else { Verdict::OnItsWay }, message))
     }
 
     fn difference(&self, sighting: &Sighting) -> String {
@@ -324,8 +327,7 @@ impl Watcher<'_> {
     /// A fault that keeps all changes from the index, and will not pass by itself.
     fn blockage(&self, status: &Status) -> Option<String> {
         let condition = status.condition(if self.is_live(status) { "Serving" } else { "SourceValid" })?;
-        let needs_person = Reason::parse(&condition.reason).is_some_and(Reason::needs_person);
-        needs_person.then(|| format!("No change reaches {}: {}", self.index, condition.message))
+        needs_person(condition).then(|| format!("No change reaches {}: {}", self.index, condition.message))
     }
 
     /// What status gives as a cause for changes to be late.

@@ -68,17 +68,19 @@ impl Bulk {
         self.items += 1;
     }
 
-    pub fn index(&mut self, address: &Address, version: Option<u64>, document: &[u8]) {
-        self.action("index", address, version);
+    fn write(&mut self, action: &str, address: &Address, version: Option<u64>, document: &[u8]) {
+        self.action(action, address, version);
         self.body.extend(document);
         self.body.push(b'\n');
     }
 
+    pub fn index(&mut self, address: &Address, version: Option<u64>, document: &[u8]) {
+        self.write("index", address, version, document);
+    }
+
     /// It is superseded if the document exists.
     pub fn create(&mut self, address: &Address, document: &[u8]) {
-        self.action("create", address, None);
-        self.body.extend(document);
-        self.body.push(b'\n');
+        self.write("create", address, None, document);
     }
 
     /// It is superseded if the document has been written since it had this sequence number and primary term.
