@@ -4,11 +4,15 @@ use std::collections::BTreeMap;
 
 use indexpipe::{
     api::{Definition, IndexPipeline, drop_nulls},
+    document::embedding,
     protocol::{
+        cached::{Cached, Claim, Packed, Refusal},
         indexer_config::{self, IndexerConfig},
         migration::open_state,
-        records::{GapNote, Outcome, Pulse, Rejection, Suspect},
+        records::{GapNote, Outcome, Pulse, Reindexed, Rejection, Suspect, Waiting},
+        state,
         work::Work,
+        worker_config::WorkerConfig,
     },
     search::indices::Indices,
 };
@@ -17,8 +21,13 @@ use serde_json::{Value, json};
 
 const STATES: [&str; 4] = ["state-backfill", "state-verifying", "state-approval", "state-live"];
 
-fn fixture(name: &str) -> Value {
-    let path = format!("{}/src/protocol/fixtures/format-1/{name}.json", env!("CARGO_MANIFEST_DIR"));
+const STATES_IN_FORMAT_2: [&str; 5] =
+    ["routed/state-backfill", "routed/state-live", "mysql/state-approval", "mysql/state-live", "embeddings/state-live"];
+/// Each has the files of one pipeline.
+const FOLDERS: [&str; 4] = ["format-1", "format-2/routed", "format-2/mysql", "format-2/embeddings"];
+
+fn fixture(folder: &str, name: &str) -> Value {
+    let path = format!("{}/src/protocol/fixtures/{folder}/{name}.json", env!("CARGO_MANIFEST_DIR"));
     serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
 }
 
@@ -46,7 +55,7 @@ fn opens<T: Serialize + DeserializeOwned>(stored: &Value) -> T {
 #[test]
 fn a_state_keeps_all_but_what_is_now_observed() {
     for name in STATES {
-        let mut stored = fixture(name);
+        let mut stored = fixture("format-1", name);
         let state = open_state(&stored.to_string()).unwrap();
         for (stored, opened) in stored["revisions"].as_array_mut().unwrap().iter_mut().zip(&state.revisions) {
             let facts = stored.as_object_mut().unwrap().remove("facts").unwrap();
@@ -56,7 +65,18 @@ fn a_state_keeps_all_but_what_is_now_observed() {
         for observed in ["begun", "has_slot", "has_connector", "may_have_offsets"] {
             stored["capture"].as_object_mut().unwrap().remove(observed);
         }
-        stored["format"] = 2.into();
+        stored["format"] = state::FORMAT.into();
+        assert_kept(&stored, &json!(state), name);
+        assert_eq!(open_state(&json!(state).to_string()), Some(state));
+    }
+}
+
+#[test]
+fn a_state_in_format_2_keeps_everything() {
+    for name in STATES_IN_FORMAT_2 {
+        let mut stored = fixture("format-2", name);
+        let state = open_state(&stored.to_string()).unwrap();
+        stored["format"] = state::FORMAT.into();
         assert_kept(&stored, &json!(state), name);
         assert_eq!(open_state(&json!(state).to_string()), Some(state));
     }
@@ -64,7 +84,7 @@ fn a_state_keeps_all_but_what_is_now_observed() {
 
 #[test]
 fn each_fingerprint_gets_its_stable_key() {
-    let stored = fixture("state-live");
+    let stored = fixture("format-1", "state-live");
     let state = open_state(&stored.to_string()).unwrap();
     let facts: BTreeMap<String, String> = serde_json::from_value(stored["revisions"][1]["facts"].clone()).unwrap();
     let label = facts.keys().find_map(|key| key.strip_prefix("enum label or attribute ")?.strip_suffix(" was renamed"));
@@ -89,37 +109,80 @@ fn each_fingerprint_gets_its_stable_key() {
 
 #[test]
 fn junk_and_later_formats_are_refused() {
-    for text in ["junk", "{}", r#"{"format": 3}"#] {
+    for text in ["junk", "{}", &json!({"format": state::FORMAT + 1}).to_string()] {
         assert_eq!(open_state(text), None);
     }
 }
 
 #[test]
 fn the_resource_its_plan_and_its_index_still_belong_together() {
-    let mut stored = fixture("pipeline");
-    drop_nulls(&mut stored);
-    let pipeline: IndexPipeline = opens(&stored);
-    let config: IndexerConfig = opens(&fixture("plan"));
-    assert_eq!((config.format, &config.names), (indexer_config::FORMAT, &pipeline.names()));
-    assert_eq!(Definition::of(&pipeline.spec, 0).revision(), config.revision);
-    let indices = Indices(serde_json::from_value(fixture("index")).unwrap());
-    let index = indices.get(&config.names.index(&config.revision)).unwrap();
-    assert!(index.aliases.contains_key(&config.names.write_alias(&config.revision)));
-    assert_eq!((index.owner(), index.source()), (Some(config.names.owner().as_str()), config.source));
+    for folder in FOLDERS {
+        let mut stored = fixture(folder, "pipeline");
+        drop_nulls(&mut stored);
+        let pipeline: IndexPipeline = opens(&stored);
+        let config: IndexerConfig = opens(&fixture(folder, "plan"));
+        assert_eq!((config.format, &config.names), (indexer_config::FORMAT, &pipeline.names()));
+        assert_eq!(Definition::of(&pipeline.spec, 0).revision(), config.revision);
+        let indices = Indices(serde_json::from_value(fixture(folder, "index")).unwrap());
+        let index = indices.get(&config.names.index(&config.revision)).unwrap();
+        assert!(index.aliases.contains_key(&config.names.write_alias(&config.revision)));
+        assert_eq!((index.owner(), index.source()), (Some(config.names.owner().as_str()), config.source));
+    }
 }
 
 #[test]
 fn work_items_and_the_ledger_open() {
-    opens::<Vec<Work>>(&fixture("work"));
-    for entry in fixture("ledger").as_array().unwrap() {
-        let body = &entry["_source"]["body"];
-        match entry["_source"]["kind"].as_str().unwrap() {
-            "Gap" => drop(opens::<GapNote>(body)),
-            "Outcome" => drop(opens::<Outcome>(body)),
-            "Pulse" => drop(opens::<Pulse>(body)),
-            "Rejected" => drop(opens::<Rejection>(body)),
-            "Suspects" => drop(opens::<Vec<Suspect>>(body)),
-            other => panic!("{other}"),
+    for folder in FOLDERS {
+        opens::<Vec<Work>>(&fixture(folder, "work"));
+        for entry in fixture(folder, "ledger").as_array().unwrap() {
+            open_ledger_record(&entry["_source"]);
         }
     }
+}
+
+fn open_ledger_record(record: &Value) {
+    let body = &record["body"];
+    match record["kind"].as_str().unwrap() {
+        "Epoch" => drop(opens::<u64>(body)),
+        "Gap" => drop(opens::<GapNote>(body)),
+        "Outcome" => drop(opens::<Outcome>(body)),
+        "Pulse" => drop(opens::<Pulse>(body)),
+        "Reindex" => drop(opens::<Reindexed>(body)),
+        "Rejected" => drop(opens::<Rejection>(body)),
+        "Suspects" => drop(opens::<Vec<Suspect>>(body)),
+        "Waiting" => drop(opens::<Waiting>(body)),
+        other => panic!("{other}"),
+    }
+}
+
+#[test]
+fn the_workers_configuration_opens() {
+    opens::<WorkerConfig>(&fixture("format-2/routed", "worker"));
+}
+
+#[test]
+fn the_vector_cache_opens() {
+    for entry in fixture("format-2/embeddings", "vector_cache").as_array().unwrap() {
+        let record = &entry["_source"];
+        let id = entry["_id"].as_str().unwrap();
+        if id.starts_with("refusal-") {
+            opens::<Cached<Refusal>>(record);
+        } else if id.starts_with("claim-") {
+            opens::<Cached<Claim>>(record);
+        } else if id == "horizon" {
+            // Nothing reads its body. It is dropped by its time of use, like any record.
+            opens::<Cached<Value>>(record);
+        } else {
+            assert_eq!(opens::<Cached<Packed>>(record).body.unpack().unwrap().len(), 384);
+        }
+    }
+}
+
+/// Another id for the same text would have every vector paid for again.
+#[test]
+fn a_text_keeps_its_id_in_the_vector_cache() {
+    let config: IndexerConfig = opens(&fixture("format-2/embeddings", "plan"));
+    let cache = fixture("format-2/embeddings", "vector_cache");
+    let claimed = embedding::text_id(&config.embeddings[0], "later\nStainless steel frying pan\nNorth");
+    assert!(cache.as_array().unwrap().iter().any(|entry| entry["_id"] == format!("claim-{claimed}")));
 }
