@@ -42,26 +42,44 @@ pub fn of_the_state_and_the_pipeline(rig: Rig, outage: Outage) {
     rig.ends_clean();
 }
 
-/// An operator that has no login cannot drop the slot, and must then leave it its reader.
 pub fn of_the_secret_and_the_pipeline(rig: Rig, outage: Outage) {
     let rig = rig.items(20).started();
     outage.during(|| {
         delete_secret(&rig);
         rig.delete();
     });
-    let is_blocked = || rig.status().condition("Ready").is_some_and(|ready| ready.reason == "DeletionBlocked");
-    eventually("the deletion to end or be blocked", || is_blocked() || rig.pipeline().is_none());
-    if rig.pipeline().is_some() {
-        assert_eq!(rig.db.slots(), 1);
-        assert!(rig.has_connector(), "the slot is left without its connector");
-        eventually("the connector to hold the slot", || rig.db.is_slot_read());
-        rig.point_at(&rig.db);
-    }
     rig.ends_clean();
 }
 
-pub fn of_the_namespace(rig: Rig, outage: Outage) {
+/// The operator's copy of the pipeline's logins.
+fn saved_logins(rig: &Rig) -> String {
+    format!("secret/indexpipe-logins-{}", rig.pipeline().unwrap().metadata.uid.unwrap())
+}
+
+fn in_the_operators_namespace(arguments: &[&str]) -> String {
+    run("kubectl", &[arguments, &["-n", "indexpipe-system", "--ignore-not-found"]].concat(), "").ok()
+}
+
+/// An operator that has no login cannot drop the slot, and must then leave it its reader.
+pub fn of_every_login_and_the_pipeline(rig: Rig, outage: Outage) {
     let rig = rig.items(20).started();
+    outage.during(|| {
+        in_the_operators_namespace(&["delete", &saved_logins(&rig)]);
+        delete_secret(&rig);
+        rig.delete();
+    });
+    rig.reason("Ready", "DeletionBlocked");
+    assert_eq!(rig.db.slots(), 1);
+    assert!(rig.has_connector(), "the slot is left without its connector");
+    eventually("the connector to hold the slot", || rig.db.is_slot_read());
+    rig.point_at(&rig.db);
+    rig.ends_clean();
+}
+
+/// The worker goes with the namespace, so nothing would read a slot that stayed.
+pub fn of_a_namespace_with_its_own_worker(rig: Rig, outage: Outage) {
+    let rig = rig.items(20).with_own_worker().started();
+    let saved = saved_logins(&rig);
     let is_going = |object| {
         let found = rig.kubectl(&["get", object, "--ignore-not-found", "-o", "json"]).ok();
         found.is_empty() || found.contains("deletionTimestamp")
@@ -72,4 +90,5 @@ pub fn of_the_namespace(rig: Rig, outage: Outage) {
     });
     rig.ends_clean();
     wait_until_the_namespace_is_gone(&rig);
+    eventually("the copy of its logins to go", || in_the_operators_namespace(&["get", &saved]).is_empty());
 }

@@ -1,17 +1,18 @@
 //! Tests that kill, replace or restrict the operator. Each needs the stack to itself.
 //! All such tests start from this file, since one that waits for its turn keeps a thread from the others.
 
-use crate::{deletion, harness::*, hosted_search, isolation, restores, revisions::reader};
+use crate::{deletion, harness::*, hosted_search, isolation, restores, revisions::reader, tenants};
 
 #[test]
 fn the_operator_comes_back_to_lost_state_and_to_deletions() {
-    let scenarios: [Scenario; 6] = [
+    let scenarios: [Scenario; 7] = [
         ("the state is lost", restores::the_state_is_lost),
         ("the state is an older copy", restores::the_state_is_an_older_copy),
         ("the state is junk", restores::the_state_is_junk),
         ("the state and the pipeline are deleted", deletion::of_the_state_and_the_pipeline),
         ("the Secret and the pipeline are deleted", deletion::of_the_secret_and_the_pipeline),
-        ("the namespace is deleted", deletion::of_the_namespace),
+        ("every login and the pipeline are deleted", deletion::of_every_login_and_the_pipeline),
+        ("the namespace is deleted", deletion::of_a_namespace_with_its_own_worker),
     ];
     share_an_outage(&scenarios, start_operator);
 }
@@ -98,4 +99,9 @@ fn under_cluster_rules_and_a_chart_that_allows_accounts() {
 #[test]
 fn an_operator_that_may_not_read_secrets_says_so() {
     isolation::an_operator_that_may_not_read_secrets_says_so();
+}
+
+#[test]
+fn only_the_namespaces_that_the_chart_names_reach_the_operators_sidecars() {
+    tenants::only_the_namespaces_that_the_chart_names_reach_the_operators_sidecars();
 }

@@ -182,3 +182,67 @@ fn two_models_fail_apart_and_the_embeddings_can_go_again() {
     assert_eq!(rig.ready().live.unwrap().awaiting_vectors, None);
     assert!(!has_vector(&rig.alias, "1"));
 }
+
+fn cut_texts(rig: &Rig) -> String {
+    rig.kubectl(&["get", "ixp/p", "-o", "jsonpath={.status.live.cutTexts}"]).ok()
+}
+
+#[test]
+fn a_text_that_is_too_long_for_the_model_is_cut_further_and_counted() {
+    const MOST: usize = 4000;
+    let model = Model::new();
+    model.set(|call| match call.texts.iter().any(|text| text.chars().count() > MOST) {
+        true => Reply::Text(400, "the input is longer than the model's context".into()),
+        false => Reply::Pass,
+    });
+    let rig = shop(Rig::new(), &model, 8);
+    rig.db.run("update products set description = repeat('雨伞很好用。', 1166) where id = 1");
+    rig.apply();
+    let status = rig.until("the first index", |status| status.live.is_some() || status.condition("Stalled").is_some());
+    assert_eq!(status.live.unwrap().rejected, Some(0));
+    let cut = model.paid().into_iter().find(|text| text.contains("雨伞")).unwrap();
+    assert!((MOST / 2..=MOST).contains(&cut.chars().count()));
+    let has_its_vector =
+        || model::numbers(&search::document(&rig.alias, "1")["vector"]) == model::vectors(model::NAME, &[&cut]).pop();
+    assert!(has_its_vector());
+    eventually("it to be counted", || cut_texts(&rig) == "1");
+    rig.assert_sweep_finds_nothing();
+    assert_eq!(model.paid(), NOTHING);
+
+    // With the cache gone, the same cut is found again.
+    search::call("DELETE", &rig.names().vector_cache_index(), "");
+    rig.until("the gap", |status| status.gap.is_some());
+    eventually("the same cut", || model.paid().contains(&cut));
+    drained(&rig);
+    assert!(has_its_vector());
+
+    rig.db.run("update products set description = 'short' where id = 1");
+    eventually("none to be counted", || cut_texts(&rig) == "0");
+}
+
+#[test]
+fn a_missing_vector_is_its_texts_fault_and_vectors_need_no_numbers() {
+    let model = Model::new();
+    let vector_of = |text: &str| vec![text.bytes().map(f32::from).sum(); 384];
+    let requests = Arc::new(AtomicU32::new(0));
+    let counted = requests.clone();
+    model.set(move |call| {
+        counted.fetch_add(1, Relaxed);
+        let answered = call.texts.iter().filter(|text| !text.contains("unheard"));
+        let data: Vec<_> = answered.map(|text| json!({"index": 0, "embedding": vector_of(text)})).collect();
+        Reply::Answer(json!({"data": data}))
+    });
+    let rig = shop(Rig::new(), &model, 200);
+    rig.apply();
+    rig.ready();
+    right_by(&rig, &rig.alias, |texts| texts.iter().map(|text| vector_of(text)).collect());
+    assert!(requests.load(Relaxed) < 20, "{requests:?} requests for 200 texts");
+
+    rig.db.run("update products set description = case id when 11 then 'unheard' else 'new' end where id <= 40");
+    rig.until("one rejected", |status| {
+        status.live.as_ref().is_some_and(|live| (live.rejected, live.awaiting_vectors) == (Some(1), Some(0)))
+    });
+    mentions(&rig.cli(&["rejected"]).ok(), &["11", "no vector"]);
+    rig.db.run("delete from products where id = 11");
+    right_by(&rig, &rig.alias, |texts| texts.iter().map(|text| vector_of(text)).collect());
+}

@@ -2,7 +2,7 @@
 
 use rdkafka::{
     ClientConfig, Offset, TopicPartitionList,
-    admin::{AdminClient, AdminOptions, NewPartitions},
+    admin::{AdminClient, AdminOptions, NewPartitions, ResourceSpecifier},
     client::DefaultClientContext,
     config::FromClientConfig,
     consumer::{BaseConsumer, Consumer},
@@ -52,10 +52,24 @@ pub fn delete_records(topic: &str) {
     block(admin().delete_records(&everywhere(topic, Offset::End), &AdminOptions::new())).unwrap();
 }
 
+fn sum_of_offsets(topic: &str, offset: Offset) -> i64 {
+    let found = client::<BaseConsumer>().offsets_for_times(everywhere(topic, offset), PATIENCE).unwrap();
+    found.elements().iter().filter_map(|element| element.offset().to_raw()).sum()
+}
+
 /// Messages ever written.
 pub fn written(topic: &str) -> i64 {
-    let ends = client::<BaseConsumer>().offsets_for_times(everywhere(topic, Offset::End), PATIENCE).unwrap();
-    ends.elements().iter().filter_map(|element| element.offset().to_raw()).sum()
+    sum_of_offsets(topic, Offset::End)
+}
+
+/// Messages that can still be read.
+pub fn kept(topic: &str) -> i64 {
+    written(topic) - sum_of_offsets(topic, Offset::Beginning)
+}
+
+pub fn setting(topic: &str, name: &str) -> String {
+    let described = block(admin().describe_configs(&[ResourceSpecifier::Topic(topic)], &AdminOptions::new()));
+    described.unwrap().remove(0).unwrap().get(name).unwrap().value.clone().unwrap()
 }
 
 /// Gives a function for the number of messages that a group has yet to commit.
@@ -73,14 +87,24 @@ pub fn backlog(group: &str, topic: &str) -> impl Fn() -> i64 + use<> {
     }
 }
 
+/// For a topic that the operator does not trim.
 pub fn messages(topic: &str) -> Vec<String> {
+    record(topic)()
+}
+
+/// Fetches a topic's messages as they come, before the operator trims them. The function gives all of them so far.
+pub fn record(topic: &str) -> impl FnOnce() -> Vec<String> + use<> {
+    let topic = topic.to_owned();
+    let missed = sum_of_offsets(&topic, Offset::Beginning);
     let consumer: BaseConsumer = client();
-    consumer.assign(&everywhere(topic, Offset::Beginning)).unwrap();
-    let next = |_| {
-        let message = consumer.poll(PATIENCE).unwrap().unwrap();
-        String::from_utf8_lossy(rdkafka::Message::payload(&message).unwrap_or_default()).into_owned()
-    };
-    (0..written(topic)).map(next).collect()
+    consumer.assign(&everywhere(&topic, Offset::Beginning)).unwrap();
+    move || {
+        let next = |_| {
+            let message = consumer.poll(PATIENCE).unwrap().unwrap();
+            String::from_utf8_lossy(rdkafka::Message::payload(&message).unwrap_or_default()).into_owned()
+        };
+        (missed..written(&topic)).map(next).collect()
+    }
 }
 
 /// As Kafka Connect writes when its workers are set to exactly-once.

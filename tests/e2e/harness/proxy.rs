@@ -6,6 +6,7 @@ use std::sync::{
 };
 
 use axum::{http::StatusCode, response::IntoResponse};
+use futures::StreamExt;
 use parking_lot::Mutex;
 use tokio::{net::TcpListener, task::JoinHandle};
 
@@ -40,6 +41,10 @@ pub enum Reply {
     /// Lets the request land, and never answers.
     Swallow,
     Delay(Duration),
+    /// Answers 307, with this address.
+    Redirect(String),
+    /// Answers 200 with a body that names no length and never ends.
+    Endless,
 }
 
 type Rule = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
@@ -88,6 +93,12 @@ impl Proxy {
                     return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", seconds.to_string())]).into_response();
                 }
                 Reply::FailItems(status, kind) => return answer(200, failed_items(&request.body, status, kind)),
+                Reply::Redirect(url) => return axum::response::Redirect::temporary(&url).into_response(),
+                Reply::Endless => {
+                    let spaces = bytes::Bytes::from(vec![b' '; 1 << 16]);
+                    let chunks = futures::stream::repeat(spaces).map(Ok::<_, std::io::Error>);
+                    return axum::body::Body::from_stream(chunks).into_response();
+                }
                 Reply::Delay(pause) => tokio::time::sleep(pause).await,
                 Reply::Pass | Reply::Swallow => {}
             }

@@ -11,6 +11,7 @@ use super::*;
 pub struct Tunnel {
     pub port: u16,
     swallowed: watch::Sender<()>,
+    upstream: watch::Sender<u16>,
     task: JoinHandle<()>,
 }
 
@@ -19,21 +20,31 @@ impl Tunnel {
         let listener = block(TcpListener::bind("127.0.0.1:0")).unwrap();
         let (port, swallowed) = (listener.local_addr().unwrap().port(), watch::Sender::new(()));
         let signal = swallowed.clone();
+        let upstream = watch::Sender::new(upstream);
+        let destination = upstream.clone();
         let task = RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((mut outside, _)) = listener.accept().await {
                 let mut swallowed = signal.subscribe();
+                let mut destination = destination.subscribe();
                 connections.spawn(async move {
-                    let mut inside = TcpStream::connect(("127.0.0.1", upstream)).await.unwrap();
+                    let port = *destination.borrow_and_update();
+                    let mut inside = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
                     tokio::select! {
                         _ = tokio::io::copy_bidirectional(&mut outside, &mut inside) => return,
+                        _ = destination.changed() => return,
                         _ = swallowed.changed() => drop(inside),
                     }
                     std::future::pending().await
                 });
             }
         });
-        Self { port, swallowed, task }
+        Self { port, swallowed, upstream, task }
+    }
+
+    /// Closes the open connections, and takes new ones to another port.
+    pub fn lead_to(&self, upstream: u16) {
+        self.upstream.send_replace(upstream);
     }
 
     pub fn swallow(&self) {

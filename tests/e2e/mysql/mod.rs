@@ -18,7 +18,7 @@ fn items_on(server: Server) -> Rig {
     Rig::on(server).schema(ITEMS, "[{name: item, table: items, columns: [id, name, price]}]", expected)
 }
 
-fn items() -> Rig {
+pub fn items() -> Rig {
     items_on(Server::shared_mysql())
 }
 
