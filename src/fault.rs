@@ -74,6 +74,14 @@ pub fn with_causes(error: &(dyn Error + 'static)) -> String {
     text
 }
 
+/// For a call to Kubernetes that has nothing left to do if its object is gone.
+pub fn unless_gone<T>(result: kube::Result<T>) -> Result<()> {
+    match result {
+        Err(kube::Error::Api(refusal)) if refusal.is_not_found() => Ok(()),
+        other => Ok(other.map(drop)?),
+    }
+}
+
 /// Server-side apply answers 500 to an object that does not fit its schema.
 fn is_malformed(message: &str) -> bool {
     message.starts_with("failed to create typed patch object") || message.starts_with("failed to convert new object")

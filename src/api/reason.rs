@@ -49,7 +49,7 @@ reasons! {
     Healthy: Serving, KeptCurrent, Valid, MarkersArriving, WithinBudget, NearBudget, WithinRetention, NearRetention, UpToDate, EqualToSource;
     Waiting: Pending, Backfilling, NotLoaded, NotYetVerified, Verifying, AwaitingApproval, Soaking, CatchingUp, NoAlias,
         ForeignIndex, GapOpen, Repaired, ConnectorStarting, ConnectorResetting, WaitingForTransactions, AwaitingVectors,
-        Deleting;
+        ComparingSource, Deleting;
     Held: Suspended, Pinned, Paused;
     NeedsPerson: VerificationFailed, CheckFailed, DocumentsRejected, RoutingDiffers, InvalidPin, InvalidSpec, UnknownTable,
         UnknownColumn, ColumnRetyped, PlanOutdated, UnsupportedTable, NoKey, UnsupportedKey, InvalidJoin, JoinNotUnique,

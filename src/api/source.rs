@@ -76,8 +76,17 @@ pub struct Postgres {
 pub struct Slot {
     /// How much WAL the slot may retain before SlotHealthy turns false. Default: 10Gi.
     pub wal_budget: Option<ByteSize>,
-    /// Drop the slot when it passes its budget, to save the primary's disk. A sweep follows. Default: false.
+    /// True drops the slot as soon as it passes its budget, and false never does. A sweep follows a drop.
+    /// Default: it is dropped if it is over its budget and not catching up.
     pub drop_over_budget: Option<bool>,
+}
+
+/// What becomes of a slot that is over its budget.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SlotPolicy {
+    Keep,
+    DropUnlessCatchingUp,
+    DropAtOnce,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -194,7 +203,11 @@ impl Source {
         self.slot().and_then(|slot| slot.wal_budget).unwrap_or(ByteSize(10 << 30))
     }
 
-    pub fn drops_slot_over_budget(&self) -> bool {
-        self.slot().is_some_and(|slot| slot.drop_over_budget == Some(true))
+    pub fn slot_policy(&self) -> SlotPolicy {
+        match self.slot().and_then(|slot| slot.drop_over_budget) {
+            None => SlotPolicy::DropUnlessCatchingUp,
+            Some(true) => SlotPolicy::DropAtOnce,
+            Some(false) => SlotPolicy::Keep,
+        }
     }
 }

@@ -118,7 +118,7 @@ impl<'a> Builder<'a> {
             let ids = &queue.make_contiguous()[..count];
             let ticket = match ticket.take() {
                 Some(ticket) => ticket,
-                None => reader.ticket(&[]).await?,
+                None => self.indexer.ticket(&[]).await?,
             };
             // One document alone gets room for rows of which it shows only some.
             let budget = if count == 1 { 2 * MAX_DOCUMENT_BYTES } else { BATCH_BYTES };
@@ -227,7 +227,7 @@ impl<'a> Builder<'a> {
         while let Some(mut ids) = parts.pop().filter(|ids| !ids.is_empty()) {
             health.beat(self.lane);
             let limit = if ids.len() == 1 { DOCUMENT_LIMIT } else { BATCH_LIMIT };
-            let snapshot = reader.snapshot(&layout.plan, &reader.ticket(&[]).await?, limit).await?;
+            let snapshot = reader.snapshot(&layout.plan, &self.indexer.ticket(&[]).await?, limit).await?;
             health.queries.inc();
             match snapshot.sifting(sifts).present(&layout.plan, &ids).await {
                 Ok(found) => roots.extend(found),

@@ -95,7 +95,7 @@ async fn locate(indexer: &Indexer, batch: &EventBatch) -> Result<Located> {
     }
     let Some(&oldest) = batch.committed_micros.iter().min() else { return Ok(Located::default()) };
     let (plan, reader) = (&indexer.layout.plan, &indexer.reader);
-    let mut ticket = reader.ticket(&batch.transactions).await?;
+    let mut ticket = indexer.ticket(&batch.transactions).await?;
     if ticket.lacks_a_transaction {
         indexer.report_gap("an event named a transaction that this database has not begun").await?;
     }
@@ -110,7 +110,7 @@ async fn locate(indexer: &Indexer, batch: &EventBatch) -> Result<Located> {
         arrivals.push((clock, recorded?));
     }
     if !arrivals.is_empty() {
-        ticket = reader.ticket(&[]).await?;
+        ticket = indexer.ticket(&[]).await?;
     }
     let (mut ids, mut routes, mut wide) = (BTreeSet::new(), Routes::new(), Keys::new());
     for (position, lookup) in indexer.lookups.iter().enumerate() {

@@ -184,7 +184,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
     /// A document whose version is ahead of the database takes no more writes, however equal it is today.
     pub async fn check_versions(&mut self) -> Result<()> {
         let Some(highest) = self.highest_version else { return Ok(()) };
-        let ticket = self.indexer.reader.ticket(&[]).await?;
+        let ticket = self.indexer.ticket(&[]).await?;
         self.tally.versions_ahead |= highest > self.indexer.layout.plan.write_version(ticket.version);
         Ok(())
     }

@@ -45,7 +45,7 @@ async fn confirmed<'s>(
     let waiting = queue::among(indexer, &Vec::from_iter(all.iter().map(|address| address.id.as_str()))).await?;
     let stored = indexer.engine.get(comparer.index(side), &all, false).await?;
     let now = comparer.stamped(side, &all, stored).await?;
-    let ticket = indexer.reader.ticket(&[]).await?;
+    let ticket = indexer.ticket(&[]).await?;
     let highest = plan.write_version(ticket.version);
     let is_ahead = now.iter().filter_map(|(_, stored)| stored.as_ref()).any(|stored| stored.version > highest);
     comparer.tally.versions_ahead |= is_ahead && side == Side::Own;

@@ -6,16 +6,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::health::Health;
 use crate::{
+    api::Reason,
     document::{address::Routes, assemble::Layout, key::Key},
-    fault::Result,
+    fault::{Fault, Result},
     protocol::{
         indexer_config::IndexerConfig,
+        lineage::Lineage,
         records::{GapNote, Lane},
         work::Work,
     },
     search::{
         Engine,
-        ledger::{Kind, Ledger},
+        ledger::{self, Kind, Ledger},
         vector_cache::VectorCache,
     },
     secrets::Secrets,
@@ -23,6 +25,7 @@ use crate::{
         Servers,
         reader::Reader,
         statements::{Lookup, Query},
+        ticket::{Ticket, Transaction},
     },
     stream::{Cluster, Ends, Outbox},
 };
@@ -47,6 +50,8 @@ pub(super) struct Indexer {
     pub write_alias: String,
     /// See `work::connection`.
     pub connection: String,
+    /// The server that the ledger last said to believe.
+    believed: Mutex<Option<Lineage>>,
     /// Told when an event has had a value on which a join's expression fails.
     pub failing_join_seen: Notify,
     pub shutdown: CancellationToken,
@@ -75,6 +80,7 @@ impl Indexer {
             deferred: Mutex::default(),
             index: config.names.index(&config.revision),
             write_alias: config.names.write_alias(&config.revision),
+            believed: Mutex::default(),
             failing_join_seen: Notify::new(),
             connection,
             engine,
@@ -82,6 +88,26 @@ impl Indexer {
             shutdown,
             config,
         })
+    }
+
+    /// A ticket that has seen these transactions. None is taken from a server that the operator has yet to compare
+    /// with the index (rule 9), so nothing from a staging copy is ever written.
+    pub async fn ticket(&self, transactions: &[Transaction]) -> Result<Ticket> {
+        let ticket = self.reader.ticket(transactions).await?;
+        if !self.believes(&ticket.lineage) {
+            let mut lineages = ledger::lineages(&self.engine, &self.config.names).await?;
+            *self.believed.lock() = lineages.remove(&self.config.revision);
+        }
+        if !self.believes(&ticket.lineage) {
+            let message = "The indexers have reached a server that the operator has not compared with the index yet, \
+                           so they hold its changes.";
+            return Err(Fault::new(Reason::ComparingSource, message));
+        }
+        Ok(ticket)
+    }
+
+    fn believes(&self, lineage: &Lineage) -> bool {
+        self.believed.lock().as_ref().is_some_and(|believed| believed.is_same_server(lineage))
     }
 
     /// Leaves these ids to a work loop. The last two are those of `Work::Index`.

@@ -5,11 +5,15 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::{
-    decide::{guard::protections, pace::AT_REST},
+    decide::{
+        guard::{SlotWatch, protections},
+        pace::AT_REST,
+    },
     model::{GuardLook, GuardOrders, GuardReport, Protection},
     runtime::deadline::within,
 };
 use crate::{
+    api::SlotPolicy,
     fault::Result,
     source::{Database, backend::Slots},
 };
@@ -25,10 +29,13 @@ pub struct Assignment {
 
 /// `name` is that of the slot and of our publication.
 pub async fn run(name: String, assignments: watch::Receiver<Assignment>, reports: watch::Sender<GuardReport>) {
+    let mut slot_watch = SlotWatch::default();
     loop {
         let Assignment { orders, database } = assignments.borrow().clone();
         let fault = match database.as_ref().and_then(|database| database.slots()) {
-            Some(slots) => within(DEADLINE, "The database", protect(slots, &name, &orders, &reports)).await.err(),
+            Some(slots) => {
+                within(DEADLINE, "The database", protect(slots, &name, &orders, &mut slot_watch, &reports)).await.err()
+            }
             None => None,
         };
         reports.send_modify(|report| report.fault = fault);
@@ -40,12 +47,13 @@ async fn protect(
     slots: &dyn Slots,
     name: &str,
     orders: &GuardOrders,
+    slot_watch: &mut SlotWatch,
     reports: &watch::Sender<GuardReport>,
 ) -> Result<()> {
     let look = look(slots, name, orders).await?;
     let mut result = Ok(());
     // A table that is locked must not keep the others, or the slot, from their turn.
-    for protection in protections(orders, &look) {
+    for protection in protections(orders, &look, slot_watch, jiff::Timestamp::now()) {
         let done = match &protection {
             Protection::Withdraw(table) => slots.withdraw(name, table).await,
             Protection::SendGenerated => slots.send_generated(name).await,
@@ -57,7 +65,7 @@ async fn protect(
         if done.is_ok() && protection == Protection::DropSlot {
             reports.send_modify(|report| {
                 report.slots_dropped += 1;
-                report.dropped_bytes = look.retained_bytes.unwrap_or(0);
+                report.dropped_bytes = look.slot.as_ref().map_or(0, |slot| slot.retained_bytes);
             });
         }
         result = result.and(done);
@@ -67,8 +75,8 @@ async fn protect(
 
 async fn look(slots: &dyn Slots, name: &str, orders: &GuardOrders) -> Result<GuardLook> {
     let mut look = GuardLook::default();
-    if orders.drops_slot_above.is_some() {
-        look.retained_bytes = slots.retained_bytes(name).await?;
+    if orders.slot_policy != SlotPolicy::Keep {
+        look.slot = slots.slot(name).await?;
     }
     if orders.withdraws_tables {
         let harms = slots.harms(name).await?;

@@ -10,7 +10,7 @@ use super::{
     model::{MarkerOrders, MarkerReport, MarkerTicket},
     runtime::{brokers::Broker, deadline::within},
 };
-use crate::{api::Names, fault::Result, source::Database, stream::MarkerReader};
+use crate::{api::Names, fault::Result, protocol::lineage::Site, source::Database, stream::MarkerReader};
 
 /// A little longer than between two looks at rest, each of which asks for a marker.
 const UNASKED_EVERY: Duration = Duration::from_millis(5500);
@@ -87,10 +87,9 @@ impl Markers {
         }
         let now = Timestamp::now();
         let ticket = database.mark(&self.names, &now.to_string()).await?;
-        self.tracker.sent(
-            now,
-            MarkerTicket { xid: ticket.version - ticket.first_version, version: ticket.version, source: ticket.source },
-        );
+        let xid = ticket.version - ticket.first_version;
+        let site = Site { id: ticket.source, lineage: ticket.lineage };
+        self.tracker.sent(now, MarkerTicket { site, xid, version: ticket.version });
         Ok(())
     }
 }

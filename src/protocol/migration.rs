@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::{
     fingerprint::Subject,
+    lineage::Lineage,
     state::{FORMAT, KEY, State},
 };
 use crate::{
@@ -26,6 +27,9 @@ pub fn open_state(text: &str) -> Option<State> {
     if state.format == 1 {
         from_format_1(&mut state);
     }
+    if state.format == 2 {
+        from_format_2(&mut state);
+    }
     (state.format == FORMAT).then_some(state)
 }
 
@@ -38,6 +42,17 @@ fn from_format_1(state: &mut State) {
             let key = subject_in_format_1(&sentence).map_or(sentence, |subject| subject.key());
             revision.fingerprints.insert(key, value);
         }
+    }
+}
+
+/// Format 3 records each revision's server. Of that, format 2 knew only PostgreSQL's timeline, which leads a version.
+fn from_format_2(state: &mut State) {
+    state.format = 3;
+    for revision in &mut state.revisions {
+        let version = revision.detached_at_version.unwrap_or(state.highest_version);
+        let is_mysql = revision.source.system_id.contains('/');
+        let timeline = if is_mysql || version == 0 { String::new() } else { (version >> 48).to_string() };
+        revision.lineage = Some(Lineage { timeline, ..Lineage::default() });
     }
 }
 

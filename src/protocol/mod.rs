@@ -3,6 +3,8 @@
 pub mod cached;
 pub mod fingerprint;
 pub mod indexer_config;
+pub mod lineage;
+pub mod logins;
 pub mod migration;
 pub mod records;
 pub mod source_id;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
+    lineage::{Lineage, Site},
     records::Found,
     source_id::SourceId,
     work::{Rules, Step},
@@ -20,7 +21,7 @@ use crate::{
     },
 };
 
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 /// The ConfigMap's key.
 pub const KEY: &str = "state.json";
 
@@ -76,9 +77,9 @@ pub struct Request {
 #[serde(default)]
 pub struct Capture {
     /// The database that the URI leads to, once anything of ours can be there.
-    pub source: Option<SourceId>,
+    pub source: Option<Site>,
     /// Databases that may still have our slot or publication.
-    pub former_sources: Vec<Former<SourceId>>,
+    pub former_sources: Vec<Former<Site>>,
     /// The Kafka Connect that last answered.
     pub connect: Option<Connect>,
     /// Those that may still run our connector.
@@ -121,6 +122,9 @@ pub struct History {
 pub struct Former<T> {
     pub place: T,
     pub since: Timestamp,
+    /// A standby has taken its place, so it is expected to be gone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_failed_over: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -167,6 +171,11 @@ pub struct Revision {
     pub dynamic_settings: Vec<String>,
     #[serde(flatten)]
     pub source: SourceId,
+    /// The server whose rows its index is known to hold. `None` if that has yet to be shown.
+    pub lineage: Option<Lineage>,
+    /// The last server with the same `source` that was found to be a stranger to it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub refused: Option<Lineage>,
     pub warnings: Vec<String>,
     pub phase: Phase,
     /// Its index was there already, and may hold anything.
@@ -292,6 +301,10 @@ impl Request {
 }
 
 impl Revision {
+    pub fn site(&self) -> Option<Site> {
+        Some(Site { id: self.source.clone(), lineage: self.lineage.clone()? })
+    }
+
     /// Whether its index is left as it is.
     pub fn is_frozen(&self) -> bool {
         self.obsolete || self.detached_at_version.is_some()
@@ -375,6 +388,11 @@ impl State {
         if let Some(request) = self.requests.get_mut(annotation) {
             request.done = Some(request.value.clone());
         }
+    }
+
+    /// By revision: the server that its indexers may take tickets from.
+    pub fn lineages(&self) -> BTreeMap<String, Lineage> {
+        self.revisions.iter().filter_map(|revision| Some((revision.id.clone(), revision.lineage.clone()?))).collect()
     }
 
     pub fn has_open_gap(&self) -> bool {

@@ -12,7 +12,7 @@ use crate::{
     document::types::ValueForm,
     fault::Result,
     http::segment,
-    protocol::{source_id::SourceId, state::Revision},
+    protocol::{lineage::Lineage, source_id::SourceId, state::Revision},
 };
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -39,6 +39,11 @@ impl IndexInfo {
             system_id: mark["systemId"].as_str().unwrap_or_default().into(),
             database: mark["database"].as_u64().and_then(|oid| oid.try_into().ok()),
         }
+    }
+
+    /// The server that it was first built from, if that was recorded.
+    pub fn lineage(&self) -> Option<Lineage> {
+        Lineage::deserialize(&self.mappings["_meta"]["indexpipe"]["lineage"]).ok()
     }
 
     pub fn value_form(&self) -> ValueForm {
@@ -82,6 +87,7 @@ pub fn owned_by(mut mappings: Value, owner: &str, source: Option<&SourceId>) -> 
 pub fn mappings_of(revision: &Revision, owner: &str) -> Value {
     let mut mappings = owned_by(revision.mappings.clone(), owner, Some(&revision.source));
     mappings["_meta"]["indexpipe"]["valueForm"] = json!(revision.plan.value_form);
+    mappings["_meta"]["indexpipe"]["lineage"] = json!(revision.lineage);
     mappings
 }
 

@@ -1,5 +1,7 @@
 //! A small index of the pipeline's own, through which indexers report to the operator. They have no API token.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -8,7 +10,7 @@ use crate::{
     api::{Names, Span, digest},
     document::address::Address,
     fault::Result,
-    protocol::records::Waiting,
+    protocol::{lineage::Lineage, records::Waiting},
 };
 
 const NO_REVISION: &str = "";
@@ -27,6 +29,8 @@ pub enum Kind {
     Suspects,
     /// The epoch of the operator's state. It belongs to no revision.
     Epoch,
+    /// The server that each revision believes. It belongs to no revision.
+    Lineages,
     /// How far the last `reindex` request has come.
     Reindex,
     /// A document that waits for a vector, by its id.
@@ -171,6 +175,23 @@ pub async fn epoch(engine: &Engine, names: &Names) -> Result<u64> {
 /// The epoch is the record's version too, so a late write cannot lower it.
 pub async fn record_epoch(engine: &Engine, names: &Names, epoch: u64) -> Result<()> {
     Ledger::new(engine, names, NO_REVISION).entries().put(Kind::Epoch, "", None, Some(epoch), &epoch).write(false).await
+}
+
+/// By revision. Empty if none were recorded.
+pub async fn lineages(engine: &Engine, names: &Names) -> Result<BTreeMap<String, Lineage>> {
+    let mut records = Ledger::new(engine, names, NO_REVISION).get(Kind::Lineages, &[""]).await?;
+    Ok(records.pop().flatten().unwrap_or_default())
+}
+
+/// `epoch` is that of the state which they come from. It is the record's version, so a late write cannot undo a newer.
+pub async fn record_lineages(
+    engine: &Engine,
+    names: &Names,
+    lineages: &BTreeMap<String, Lineage>,
+    epoch: u64,
+) -> Result<()> {
+    let ledger = Ledger::new(engine, names, NO_REVISION);
+    ledger.entries().put(Kind::Lineages, "", None, Some(epoch), lineages).write(false).await
 }
 
 /// Removes some of the records of ended runs, revisions and pods. Says whether there were any.

@@ -254,6 +254,14 @@ impl Engine {
         }
     }
 
+    /// Up to `most` ids, drawn from the whole index as of its last refresh.
+    pub async fn random_ids(&self, index: &str, most: usize) -> Result<Vec<String>> {
+        let query = json!({"function_score": {"random_score": {}}});
+        let answer = self.search_some(index, json!({"_source": false, "query": query}), most).await?;
+        let hits = answer["hits"]["hits"].as_array().into_iter().flatten();
+        Ok(hits.filter_map(|hit| hit["_id"].as_str()).map(Into::into).collect())
+    }
+
     /// A search for which fewer hits than `most` will do.
     pub async fn search_some(&self, index: &str, body: Value, most: usize) -> Result<Value> {
         let path = format!("/{}/_search?allow_partial_search_results=false", segment(index));

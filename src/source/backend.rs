@@ -12,7 +12,7 @@ use super::{
     affected::Trust,
     dialect::Dialect,
     expression::Expression,
-    look::{Inquiry, Planned, SourceLook},
+    look::{Inquiry, Planned, Slot, SourceLook},
     planner::Draft,
     schema::{Analysis, Catalog, Table},
     snapshot::Snapshot,
@@ -27,7 +27,7 @@ use crate::{
         types::ValueForm,
     },
     fault::{Fault, Result},
-    protocol::source_id::SourceId,
+    protocol::lineage::Site,
     verify::tally::Count,
 };
 
@@ -174,8 +174,8 @@ pub trait Capture: Send + Sync {
     async fn open_tickets(&self, schema: &str, above: u64) -> Result<()>;
     /// Removes what the log was followed by, but for a slot. `changedAt` stays.
     async fn release(&self, pipeline: &IndexPipeline) -> Result<()>;
-    /// The same with the slot, if this is still that database.
-    async fn leave(&self, pipeline: &IndexPipeline, former: &SourceId) -> Result<()>;
+    /// The same with the slot, if this is still that site. It never touches `present`, the one that is now in use.
+    async fn leave(&self, pipeline: &IndexPipeline, former: &Site, present: Option<&Site>) -> Result<()>;
     /// `None` for a database with a `look::TimedLog`.
     fn slots(&self) -> Option<&dyn Slots>;
 }
@@ -196,7 +196,7 @@ pub trait Slots: Send + Sync {
     /// False while older transactions are open.
     async fn create_slot(&self, name: &str, fails_over: bool) -> Result<bool>;
     async fn drop_slot(&self, name: &str) -> Result<()>;
-    async fn retained_bytes(&self, name: &str) -> Result<Option<u64>>;
+    async fn slot(&self, name: &str) -> Result<Option<Slot>>;
     async fn harms(&self, name: &str) -> Result<Harms>;
     async fn withdraw(&self, name: &str, table: &TableName) -> Result<()>;
     async fn send_generated(&self, name: &str) -> Result<()>;

@@ -73,8 +73,6 @@ pub trait Events {
     fn connector(&self, settings: &Settings) -> Config;
     /// Why a task failed, by its stack trace.
     fn failure(&self, trace: &str) -> Failure;
-    /// The URI and the certificate with which a connector logs in, unless its password is a placeholder.
-    fn uri_of(&self, config: &Config) -> Option<(String, Option<String>)>;
 
     fn decode<'a>(&self, plan: &Plan, payload: &'a [u8]) -> Event<'a>;
     /// Whether the value can be recovered from an event.

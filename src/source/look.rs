@@ -13,7 +13,11 @@ use crate::{
     api::{Entry, Names, Spec},
     document::plan::{Plan, TableName},
     fault::{Fault, Result},
-    protocol::{fingerprint::Subject, source_id::SourceId},
+    protocol::{
+        fingerprint::Subject,
+        lineage::{Lineage, Site},
+        source_id::SourceId,
+    },
 };
 
 pub struct Inquiry<'a> {
@@ -35,6 +39,7 @@ pub struct Watched<'a> {
 
 pub struct SourceLook {
     pub id: SourceId,
+    pub lineage: Lineage,
     /// Higher than the version of any ticket that this database has issued.
     pub next_version: u64,
     /// As in `Ticket`.
@@ -54,6 +59,10 @@ pub struct SourceLook {
 }
 
 impl SourceLook {
+    pub fn site(&self) -> Site {
+        Site { id: self.id.clone(), lineage: self.lineage.clone() }
+    }
+
     /// Whether the log has this table's changes.
     pub fn publishes(&self, table: &TableName) -> bool {
         self.timed_log.is_some()
@@ -143,5 +152,5 @@ pub struct Closure {
 pub struct Planned {
     pub plan: Plan,
     pub warnings: Vec<String>,
-    pub source: SourceId,
+    pub site: Site,
 }

@@ -31,8 +31,19 @@ pub async fn ids(
     range: &KeyRange,
     limit: usize,
 ) -> Result<(Vec<Key>, Option<KeyRange>)> {
+    ids_after_skipping(database, plan, range, 0, limit).await
+}
+
+/// The same, but for the range's first `offset` rows.
+pub async fn ids_after_skipping(
+    database: &Database,
+    plan: &Plan,
+    range: &KeyRange,
+    offset: usize,
+    limit: usize,
+) -> Result<(Vec<Key>, Option<KeyRange>)> {
     let (table, key) = (&plan.nodes[0].table, &plan.range_key[..]);
-    let ids = database.scan(plan, Scan { table, key, columns: &plan.id, range, offset: 0, limit }).await?;
+    let ids = database.scan(plan, Scan { table, key, columns: &plan.id, range, offset, limit }).await?;
     let rest = ids.last().filter(|_| ids.len() == limit).map(|last| {
         let part = |column| last.parts().nth(plan.id.iter().position(|id| id == column)?);
         KeyRange { after: Key::new(key.iter().map(part)), until: range.until.clone() }

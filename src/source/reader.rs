@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::{
     backend::Database,
-    snapshot::Snapshot,
+    snapshot::{Snapshot, server_changed},
     ticket::{PATIENCE, Ticket, Transaction},
 };
 use crate::{
@@ -49,7 +49,7 @@ impl Reader {
     pub async fn snapshot(&self, plan: &Plan, ticket: &Ticket, limit: Duration) -> Result<Snapshot> {
         let is_resting = self.fell_back.lock().is_some_and(|since| since.elapsed() < FALLBACK_FOR);
         if is_resting || !self.database.has_replica() {
-            return self.database.snapshot(plan, limit).await;
+            return self.snapshot_of_primary(plan, ticket, limit).await;
         }
         let patience = if self.fallback { FALLBACK_AFTER } else { PATIENCE };
         match self.database.replica_snapshot(plan, limit, &self.schema, ticket, patience).await {
@@ -58,9 +58,15 @@ impl Reader {
             {
                 tracing::warn!(reason = fault.reason.as_str(), "reading the primary in place of the replica");
                 *self.fell_back.lock() = Some(Instant::now());
-                self.database.snapshot(plan, limit).await
+                self.snapshot_of_primary(plan, ticket, limit).await
             }
             result => result,
         }
+    }
+
+    /// After a host name has been pointed elsewhere, two connections of one pool can lead to two servers.
+    async fn snapshot_of_primary(&self, plan: &Plan, ticket: &Ticket, limit: Duration) -> Result<Snapshot> {
+        let snapshot = self.database.snapshot(plan, limit).await?;
+        if snapshot.boot() == ticket.lineage.boot { Ok(snapshot) } else { Err(server_changed()) }
     }
 }

@@ -45,6 +45,14 @@ pub fn column_changed() -> Fault {
     Fault::new(Reason::SourceRefused, "A column in use was dropped, renamed or retyped. See SourceValid.")
 }
 
+/// For a read that has reached another server, or another start of it, than the call before.
+pub fn server_changed() -> Fault {
+    Fault::new(
+        Reason::SourceUnavailable,
+        "The database restarted or was replaced as a read began, so it is read again.",
+    )
+}
+
 /// The limit for a statement that has none of its own.
 pub const STATEMENT_LIMIT: Duration = Duration::from_secs(60);
 
@@ -72,6 +80,9 @@ pub type Rows<'a> = BoxStream<'a, Result<Box<dyn Row>, StatementError>>;
 /// An open read-only transaction. Dropped without `end`, it closes its connection.
 #[async_trait]
 pub trait Read: Send {
+    /// Of the server that it reads, as in `Lineage`.
+    fn boot(&self) -> &str;
+
     /// `columns` are what the keys' parts are passed as. A key that is `None` matches nothing, and keeps its position.
     async fn rows<'a>(
         &'a mut self,
@@ -114,6 +125,10 @@ impl Snapshot {
     /// With `sifts`, a key whose rows make a query fail is noted and left out. That runs each query at least twice.
     pub fn sifting(self, sifts: bool) -> Self {
         Self { sifts, ..self }
+    }
+
+    pub fn boot(&self) -> &str {
+        self.read.boot()
     }
 
     fn is_overdue(&self) -> bool {

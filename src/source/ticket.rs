@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::protocol::source_id::SourceId;
+use crate::protocol::{lineage::Lineage, source_id::SourceId};
 
 /// How long one attempt waits for a ticket or a replica, before its caller gets to report the wait.
 pub const PATIENCE: Duration = Duration::from_secs(5);
@@ -27,6 +27,7 @@ pub struct Ticket {
     /// The lowest version since the last failover. Any that was issued before is lower still, even if it was lost.
     pub first_version: u64,
     pub source: SourceId,
+    pub lineage: Lineage,
     /// The database's clock, which also stamps events.
     pub micros: i64,
     pub taken: Instant,

@@ -83,7 +83,12 @@ pub struct Servers {
 impl Servers {
     pub fn primary_of(source: &Source, secrets: &Secrets) -> Result<Self> {
         let access = source.access();
-        let primary = match Uri::parse(source.kind(), secrets.get(access.uri)?, secrets.get_optional(access.ca)?)? {
+        Self::of_primary(source.kind(), secrets.get(access.uri)?, secrets.get_optional(access.ca)?)
+    }
+
+    /// `ca` is PEM.
+    pub fn of_primary(kind: DatabaseKind, uri: &str, ca: Option<&str>) -> Result<Self> {
+        let primary = match Uri::parse(kind, uri, ca)? {
             Uri::Postgres(uri) => Uri::Postgres(Box::new(uri.preferring_primary())),
             other => other,
         };

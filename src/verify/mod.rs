@@ -1,6 +1,7 @@
 //! Comparing documents, tallying the differences, and the report of them. No I/O.
 
 pub mod compare;
+pub mod divergence;
 pub mod forms;
 pub mod lag;
 pub mod report;

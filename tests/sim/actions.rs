@@ -5,9 +5,9 @@ use indexpipe::{
     document::key::KeyRange,
     fault::Result,
     operator::model::*,
-    protocol::state::Revision,
+    protocol::{lineage::Site, state::Revision},
     search::indices::{IndexInfo, mappings_of},
-    verify::tally::Side,
+    verify::{divergence::Divergence, tally::Side},
 };
 
 use crate::{
@@ -36,7 +36,7 @@ pub fn describe(action: &Action) -> String {
 
 pub fn perform(world: &mut World, process: &Process, view: View, action: &Action) -> Result<Reply> {
     match action {
-        Action::Source(action) => in_source(world, process, action),
+        Action::Source(action) => in_source(world, process, view, action),
         Action::Connect(action) => in_connect(world, process, view, action),
         Action::Kafka(action) => in_kafka(world, action),
         Action::Search(action) => in_search(world, view, action),
@@ -45,9 +45,9 @@ pub fn perform(world: &mut World, process: &Process, view: View, action: &Action
     }
 }
 
-fn in_source(world: &mut World, process: &Process, action: &SourceAction) -> Result<Reply> {
+fn in_source(world: &mut World, process: &Process, view: View, action: &SourceAction) -> Result<Reply> {
     if let SourceAction::Leave(former) = action {
-        return leave_database(world, process, former.database.unwrap() as usize);
+        return leave_database(world, process, former);
     }
     let at = reach(world, process)?;
     match action {
@@ -58,8 +58,14 @@ fn in_source(world: &mut World, process: &Process, action: &SourceAction) -> Res
                 document.has_tags && world.databases[at].lacks_identity[Table::Tags as usize],
                 Reason::ReplicaIdentity,
             )?;
-            let planned = Planned { plan: document.plan(), warnings: Vec::new(), source: World::source_id(at) };
+            let planned = Planned { plan: document.plan(), warnings: Vec::new(), site: world.site(at) };
             return Ok(Reply::Planned(Box::new(planned)));
+        }
+        SourceAction::Compare { .. } if world.one_in(3) => return Ok(Reply::Pending),
+        SourceAction::Compare { lineage, revisions } => {
+            unless(!world.site(at).lineage.is_same_boot(lineage), Reason::SourceUnavailable)?;
+            let sampled = revisions.iter().map(|id| Ok((id.clone(), sample(world, view.revision(id), at)?)));
+            return sampled.collect::<Result<_>>().map(Reply::Compared);
         }
         SourceAction::Publish(tables) => {
             let number = world.next();
@@ -83,9 +89,26 @@ fn in_source(world: &mut World, process: &Process, action: &SourceAction) -> Res
     Ok(Reply::Done)
 }
 
-fn leave_database(world: &mut World, process: &Process, at: usize) -> Result<Reply> {
+fn sample(world: &World, revision: &Revision, database: usize) -> Result<Sampled> {
+    let index = world.names.index(&revision.id);
+    unless(world.engine.is_down || !world.engine.indices.contains_key(&index), Reason::SearchUnavailable)?;
+    let found = world.differences(&index, database, has_tags(revision), 0..ROWS);
+    Ok(Sampled::Read(Divergence {
+        source_documents: (0..ROWS).filter_map(|id| world.expected(database, false, id)).count() as i64,
+        missing_or_mismatched: found.missing.count + found.mismatched.count,
+        index_documents: world.engine.indices[&index].count(),
+        extra: found.extra.count,
+    }))
+}
+
+fn leave_database(world: &mut World, process: &Process, former: &Site) -> Result<Reply> {
+    let at = World::database_at(former);
     unless(!process.known_databases.contains(&at), Reason::SecretMissing)?;
     unless(world.server(at).is_down, Reason::SourceUnavailable)?;
+    // A failover in place puts another server at the same address.
+    if process.uri.is_some_and(|uri| uri.database == at) && !world.kubernetes.pipeline.is_deleting() {
+        return Ok(Reply::Done);
+    }
     world.server(at).slot.take_if(|slot| slot.database == at);
     world.databases[at].publication = None;
     Ok(Reply::Done)
@@ -176,6 +199,10 @@ fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<Rep
             unless(!world.has_ledger(), Reason::SearchUnavailable)?;
             world.engine.ledger.epoch = world.engine.ledger.epoch.max(view.state.ledger_epoch);
         }
+        SearchAction::RecordLineages => {
+            unless(!world.has_ledger(), Reason::SearchUnavailable)?;
+            world.engine.ledger.lineages = view.state.lineages();
+        }
         SearchAction::TidyLedger => world.engine.ledger.gaps.retain(|id, _| view.state.revision(id).is_some()),
         SearchAction::RemoveLedger => world.delete_index(&names.ledger_index()),
         SearchAction::CreateIndex { revision, settings } => create_index(world, view.revision(revision), settings),
@@ -225,7 +252,7 @@ fn create_index(world: &mut World, revision: &Revision, settings: &Object) {
     let mut info = IndexInfo { aliases: Object::new(), mappings, settings: settings.clone() };
     info.aliases.insert(world.names.write_alias(&revision.id), Default::default());
     info.settings.insert("index.uuid".into(), number.to_string().into());
-    let origin = Some((document, revision.source.database.unwrap() as usize));
+    let origin = Some((document, World::database_at(&revision.site().unwrap())));
     let replaced = world
         .engine
         .indices

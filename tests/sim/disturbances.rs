@@ -8,14 +8,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::{
     spec::{CONNECT_URLS, Document, Table},
-    world::{FOREIGN_INDEX, Index, ROWS, Stored, World},
+    world::{COPY, Database, FOREIGN_INDEX, Index, ROWS, Server, Stored, World},
 };
 use indexpipe::api::Source;
 
 type Disturbance = fn(&mut World);
 
 /// Each with its weight.
-pub const DISTURBANCES: [(&str, usize, Disturbance); 34] = [
+pub const DISTURBANCES: [(&str, usize, Disturbance); 35] = [
     ("edit the document", 10, edit_the_document),
     ("change the policy", 2, change_the_policy),
     ("approve", 3, approve),
@@ -28,6 +28,7 @@ pub const DISTURBANCES: [(&str, usize, Disturbance); 34] = [
     ("scale", 1, |world| world.edit(|pipeline| pipeline.spec.consumers = (pipeline.spec.consumers + 2) % 3)),
     ("move to the other Connect", 2, move_to_the_other_connect),
     ("point at another database", 4, point_at_another_database),
+    ("point at a copy of the database", 4, point_at_a_copy),
     ("leave pods on a stale clone", 1, leave_pods_on_a_stale_clone),
     ("delete the Secret", 1, |world| world.kubernetes.secret = None),
     ("delete the pipeline", 2, delete_the_pipeline),
@@ -42,7 +43,7 @@ pub const DISTURBANCES: [(&str, usize, Disturbance); 34] = [
     }),
     ("damage the publication", 2, damage_the_publication),
     ("damage the slot", 3, damage_the_slot),
-    ("fill the slot", 1, fill_the_slot),
+    ("fill the slot", 3, fill_the_slot),
     ("damage the connector", 3, damage_the_connector),
     ("damage a topic", 3, damage_a_topic),
     ("delete an index", 2, delete_an_index),
@@ -162,6 +163,26 @@ fn point_at_another_database(world: &mut World) {
     }
 }
 
+/// It may be a standby that is promoted, or a snapshot that is started. It may be scrubbed, as for staging.
+fn point_at_a_copy(world: &mut World) {
+    let is_in_use = world.server(COPY).started != 0;
+    if is_in_use || database(world) != 0 || !has_sound_state(world) || world.kubernetes.pipeline.is_deleting() {
+        return;
+    }
+    let original = &world.databases[0];
+    world.databases[COPY] =
+        Database { publication: original.publication.clone(), is_scrubbed: world.random.bool(), ..*original };
+    if world.databases[COPY].is_scrubbed {
+        let kept = world.random.usize(1..=ROWS);
+        world.databases[COPY].rows[0] = std::array::from_fn(|id| if id < kept { world.next() } else { 0 });
+    }
+    let timeline = world.servers[0].timeline + u64::from(!world.one_in(4));
+    let xid = world.servers[0].xid - 20 + world.random.u64(..40);
+    *world.server(COPY) = Server { timeline, xid, started: world.next(), ..Server::default() };
+    world.kubernetes.secret.iter_mut().for_each(|uri| uri.database = COPY);
+    world.kubernetes.pauses_rollouts |= world.one_in(3);
+}
+
 /// As after a switch-over, when the pods still reach the former primary.
 fn leave_pods_on_a_stale_clone(world: &mut World) {
     world.kubernetes.pauses_rollouts = true;
@@ -211,7 +232,10 @@ fn change_a_row_unseen(world: &mut World, at: usize) {
 
 fn lose_rows(world: &mut World, is_failover: bool) {
     let at = database(world);
-    change_a_row_unseen(world, at);
+    // With so few rows, one that differs is over a tenth. A failover then needs a person, so some lose none.
+    if !is_failover || world.random.bool() {
+        change_a_row_unseen(world, at);
+    }
     let started = world.next();
     let loses_slot = is_failover && world.random.bool();
     let server = world.server(at);
@@ -255,7 +279,7 @@ fn damage_the_slot(world: &mut World) {
 }
 
 fn fill_the_slot(world: &mut World) {
-    let drop_over_budget = Some(world.random.bool());
+    let drop_over_budget = world.random.choice([None, None, Some(true), Some(false)]).flatten();
     world.edit(|pipeline| {
         if let Source::Postgres(postgres) = &mut pipeline.spec.source {
             postgres.slot = Some(Slot { wal_budget: None, drop_over_budget });

@@ -66,7 +66,9 @@ impl Indexer<'_> {
             .indices
             .get(&self.index)
             .is_some_and(|index| index.info.aliases.contains_key(&write_alias));
+        let believed = self.world.engine.ledger.lineages.get(&self.revision);
         can_write
+            && believed.is_some_and(|believed| believed.is_same_server(&self.world.site(database).lineage))
             && self.world.has_ledger()
             && self.world.kubernetes.pipeline.spec.consumers > 0
             && !(self.world.kafka.is_down || self.world.engine.is_down || self.world.server(database).is_down)
@@ -144,6 +146,12 @@ impl Indexer<'_> {
                 }
                 let found = looked_at.iter().filter(|&&id| self.index().documents[id].content.is_some()).count();
                 outcome.found.insert(Side::Own, found as i64);
+                let is_own =
+                    |live: &&String| self.world.engine.indices.get(*live).is_some_and(|index| index.origin.is_some());
+                if let Some(live) = rules.live_index.as_ref().filter(is_own) {
+                    outcome.tally.live =
+                        self.world.differences(live, self.pod.uri.database, self.pod.has_tags, ids(range));
+                }
                 outcome.rows = looked_at.len() as i64;
                 outcome.tally.checked = outcome.rows;
                 looked_at.retain(|&id| !is_left_to_a_scan(&self.index().documents[id]));

@@ -1,9 +1,13 @@
 //! What must hold in every history. Each is judged by the world's own state, never by the operator's.
 
+use std::time::Duration;
+
 use indexpipe::{
-    api::{Condition, Policy, Status},
+    api::{Condition, Policy, Source, Status},
     operator::model::View,
+    protocol::state::State,
 };
+use jiff::Timestamp;
 
 use crate::{
     flow, looks,
@@ -75,7 +79,55 @@ pub fn of_moving_readers(world: &mut World, to: &str) {
         !needs_approval || pipeline.spec.cutover.approve.as_deref() == revision,
         "readers were moved without approval"
     );
+    let live = world.behind(&world.names.alias).pop().and_then(|live| world.engine.indices[&live].origin);
+    if live.is_some_and(|(_, former)| world.are_strangers(former, database)) {
+        let is_approved = pipeline.spec.cutover.approve.as_deref() == revision;
+        assert!(is_approved, "readers were moved to another database's documents without approval");
+        world.count("move to another database");
+    }
     world.count("move through the gate");
+}
+
+/// The readers' index never follows a server that has other documents. Any other index is that server's from here on.
+pub fn of_believing_a_server(world: &mut World, state: &State) {
+    for revision in state.revisions.iter().filter(|revision| revision.is_active()) {
+        let name = world.names.index(&revision.id);
+        let origin = world.engine.indices.get(&name).and_then(|index| index.origin);
+        let (Some((document, former)), Some(site)) = (origin, revision.site()) else { continue };
+        let database = World::database_at(&site);
+        if database == former || !site.id.is(&World::source_id(former)) {
+            continue;
+        }
+        let is_read = world.behind(&world.names.alias).contains(&name) && !world.witness.is_alias_displaced;
+        assert!(!is_read || !world.are_strangers(former, database), "the readers' index follows a scrubbed copy");
+        world.engine.indices.get_mut(&name).unwrap().origin = Some((document, database));
+        world.count(if is_read { "failover to a copy" } else { "a shadow follows a copy" });
+    }
+}
+
+fn drop_over_budget(world: &World) -> Option<bool> {
+    let Source::Postgres(postgres) = &world.kubernetes.pipeline.spec.source else { unreachable!() };
+    postgres.slot.as_ref()?.drop_over_budget
+}
+
+pub fn of_dropping_the_slot(world: &mut World, database: usize) {
+    assert!(world.server(database).slot.as_ref().unwrap().is_over_budget, "a slot was dropped within its budget");
+    if drop_over_budget(world).is_none() {
+        world.count("a slot dropped by default");
+    }
+}
+
+/// By default, a slot that is over its budget does not stay for long without a reader.
+pub fn of_an_unread_slot(world: &World, database: usize, is_watching: bool, seen: &mut Option<(u32, Timestamp)>) {
+    let is_guarded = is_watching && drop_over_budget(world).is_none() && !world.kubernetes.pipeline.is_suspended();
+    let slot = world.servers[SERVER_OF[database]].slot.as_ref();
+    let Some(slot) = slot.filter(|slot| is_guarded && slot.is_over_budget && !flow::has_reader(world, slot)) else {
+        *seen = None;
+        return;
+    };
+    seen.take_if(|(incarnation, since)| *incarnation != slot.incarnation || *since < world.witness.disturbed_at);
+    let (_, since) = *seen.get_or_insert((slot.incarnation, world.now));
+    assert!(world.now < since + Duration::from_secs(60), "a slot with no reader fills the disk");
 }
 
 pub fn of_deleting_an_index(world: &World, index: &str) {
@@ -130,9 +182,9 @@ pub fn of_status(world: &World, process: &Process, status: &Status) {
 /// No slot is left without a reader or a warning, and no connector runs unknown.
 pub fn at_rest(world: &World, status: &Status) {
     let is_told = |what: &str| status.warnings.iter().any(|warning| warning.contains(what));
-    for (at, server) in world.servers.iter().enumerate() {
-        let is_unread = server.slot.as_ref().is_some_and(|slot| !flow::has_reader(world, slot));
-        assert!(!is_unread || is_told(&format!("server-{at}")), "a slot has neither a reader nor a warning");
+    for slot in world.servers.iter().filter_map(|server| server.slot.as_ref()) {
+        let is_named = is_told(&World::source_id(slot.database).system_id);
+        assert!(flow::has_reader(world, slot) || is_named, "a slot has neither a reader nor a warning");
     }
     let connectors = world.connects.iter().filter(|connect| connect.connector.is_some()).count();
     assert!(connectors == 1 || is_told("former Kafka Connect"), "a former connector is left");

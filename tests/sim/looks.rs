@@ -23,7 +23,7 @@ use crate::{
     flow, indexers,
     process::{Process, unless},
     spec::{CONNECT_URLS, OWN_WORKER, Table},
-    world::{SERVER_OF, Slot, World},
+    world::{SERVER_OF, World},
 };
 
 pub fn look(world: &mut World, process: &mut Process, view: View, depth: Depth) -> Look {
@@ -70,8 +70,18 @@ pub fn reach(world: &World, process: &Process) -> Result<usize> {
     Ok(uri.database)
 }
 
-pub fn retained_bytes(slot: &Slot) -> u64 {
-    if slot.is_over_budget && !slot.unread.is_empty() { 1 << 40 } else { 1 << 20 }
+/// The one on this database's server.
+pub fn slot(world: &World, database: usize) -> Option<look::Slot> {
+    let slot = world.servers[SERVER_OF[database]].slot.as_ref()?;
+    Some(look::Slot {
+        retained_bytes: if slot.is_over_budget { 1 << 40 } else { 1 << 20 },
+        lost: slot.is_lost,
+        unreserved: false,
+        failover: slot.is_ours,
+        confirmed: Some(slot.confirmed.to_string()),
+        reader: flow::has_reader(world, slot).then_some(1),
+        database: World::source_id(slot.database).database,
+    })
 }
 
 fn source(world: &World, process: &mut Process, view: View) -> Result<SourceLook> {
@@ -81,20 +91,13 @@ fn source(world: &World, process: &mut Process, view: View) -> Result<SourceLook
     let (server, database) = (&world.servers[SERVER_OF[at]], &world.databases[at]);
     let mut look = SourceLook {
         id: World::source_id(at),
+        lineage: world.site(at).lineage,
         next_version: server.timeline << 48 | (server.xid + 1),
         first_version: server.timeline << 48,
         timed_log: None,
         has_failover_slots: true,
         keeps_unlimited_wal: false,
-        slot: server.slot.as_ref().map(|slot| look::Slot {
-            retained_bytes: retained_bytes(slot),
-            lost: slot.is_lost,
-            unreserved: false,
-            failover: slot.is_ours,
-            confirmed: Some(slot.confirmed.to_string()),
-            reader: flow::has_reader(world, slot).then_some(1),
-            database: Some(slot.database as u32),
-        }),
+        slot: slot(world, at),
         publication: None,
         tables: BTreeMap::new(),
         has_clocks: false,
@@ -200,7 +203,8 @@ fn search(world: &World, view: View) -> Result<SearchLook> {
 fn ledger(world: &World, view: View) -> LedgerLook {
     let ledger = &world.engine.ledger;
     let news = |id: &String| (id.clone(), IndexerNews { gap: ledger.gaps.get(id).cloned(), ..IndexerNews::default() });
-    LedgerLook { epoch: ledger.epoch, revisions: view.state.joined().map(|revision| news(&revision.id)).collect() }
+    let revisions = view.state.joined().map(|revision| news(&revision.id)).collect();
+    LedgerLook { epoch: ledger.epoch, lineages: ledger.lineages.clone(), revisions }
 }
 
 fn deployments(world: &World, view: View) -> BTreeMap<String, Indexers> {

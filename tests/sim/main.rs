@@ -61,7 +61,11 @@ fn first_line(panic: &(dyn std::any::Any + Send)) -> &str {
 }
 
 /// An invariant says nothing of a path that no history takes.
-const MUST_BE_REACHED: [&str; 17] = [
+const MUST_BE_REACHED: [&str; 21] = [
+    "a slot dropped by default",
+    "failover to a copy",
+    "move to another database",
+    "ComparingSource",
     "crash",
     "move by a pin",
     "move through the gate",

@@ -33,7 +33,10 @@ pub struct Process {
     pub known_databases: Vec<usize>,
     pub saved_epoch: u64,
     guard_orders: GuardOrders,
+    slot_watch: guard::SlotWatch,
     guard: GuardReport,
+    /// A slot that its guard has seen over budget and unread at every turn, by its incarnation, and since when.
+    unread_slot: Option<(u32, Timestamp)>,
     marker_orders: MarkerOrders,
     tracker: Tracker,
     markers_read: usize,
@@ -58,16 +61,15 @@ impl Process {
         let Some(Uri { database, .. }) = self.last_uri.filter(|uri| !world.server(uri.database).is_down) else {
             return;
         };
-        let retained_bytes = world.server(database).slot.as_ref().map(looks::retained_bytes);
+        let slot = looks::slot(world, database);
         let found = &mut world.databases[database];
         let is_unsafe = |table: &Table| {
             let is_published = found.publication.as_ref().is_some_and(|known| known.stamps[*table as usize].is_some());
             is_published && found.lacks_identity[*table as usize]
         };
         let unsafe_tables = Table::BOTH.into_iter().filter(is_unsafe).map(Table::name).collect();
-        for protection in
-            guard::protections(&self.guard_orders, &GuardLook { retained_bytes, unsafe_tables, lacks_generated: false })
-        {
+        let look = GuardLook { slot, unsafe_tables, lacks_generated: false };
+        for protection in guard::protections(&self.guard_orders, &look, &mut self.slot_watch, world.now) {
             world.witness.disturbed_at = world.now;
             match protection {
                 Protection::Withdraw(table) => {
@@ -75,11 +77,14 @@ impl Process {
                 }
                 Protection::SendGenerated => unreachable!("no simulated table has a generated column"),
                 Protection::DropSlot => {
+                    invariants::of_dropping_the_slot(world, database);
                     world.server(database).slot = None;
                     self.guard.slots_dropped += 1;
                 }
             }
         }
+        let is_watching = self.guard_orders != GuardOrders::default();
+        invariants::of_an_unread_slot(world, database, is_watching, &mut self.unread_slot);
     }
 
     fn send_marker(&mut self, world: &mut World) {
@@ -87,7 +92,7 @@ impl Process {
         self.tracker.report.fault = unless(world.server(database).is_down, Reason::SourceUnavailable).err();
         if self.tracker.report.fault.is_none() && self.tracker.may_send(world.now) {
             let version = world.commit(database, Some(Change::Marker(world.now.to_string())));
-            let ticket = MarkerTicket { source: World::source_id(database), xid: world.server(database).xid, version };
+            let ticket = MarkerTicket { site: world.site(database), xid: world.server(database).xid, version };
             self.tracker.sent(world.now, ticket);
         }
     }
@@ -161,6 +166,7 @@ impl Services for Simulated {
             if world.one_in(4) {
                 world.kubernetes.backups.push(state.clone());
             }
+            invariants::of_believing_a_server(world, state);
             process.saved_epoch = state.epoch;
             world.witness.highest_epoch = world.witness.highest_epoch.max(state.epoch);
             Ok(version.to_string())

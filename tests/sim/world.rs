@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
+    ops::Range,
     sync::Arc,
     time::Duration,
 };
@@ -11,6 +12,7 @@ use indexpipe::{
     api::{IndexPipeline, Names},
     operator::model::StoredPlan,
     protocol::{
+        lineage::{Lineage, Site},
         records::{GapNote, Outcome},
         source_id::SourceId,
         state::State,
@@ -18,6 +20,7 @@ use indexpipe::{
     },
     search::indices::IndexInfo,
     stream::{Marker, connect::Config},
+    verify::tally::Differences,
 };
 use jiff::Timestamp;
 
@@ -26,14 +29,16 @@ use crate::spec::{self, Document, OWN_WORKER, Table};
 pub const ROWS: usize = 8;
 pub const FOREIGN_INDEX: &str = "nightly";
 /// The server of each database.
-pub const SERVER_OF: [usize; 3] = [0, 0, 1];
+pub const SERVER_OF: [usize; 4] = [0, 0, 1, 2];
+/// The database that is a physical copy of the first, and so has its identity.
+pub const COPY: usize = 3;
 
 pub struct World {
     pub random: Rng,
     pub now: Timestamp,
     pub names: Names,
-    pub servers: [Server; 2],
-    pub databases: [Database; 3],
+    pub servers: [Server; 3],
+    pub databases: [Database; 4],
     pub connects: [ConnectCluster; 3],
     pub kafka: Kafka,
     pub engine: Engine,
@@ -78,8 +83,11 @@ pub struct Database {
     pub files: [u32; 2],
     pub lacks_identity: [bool; 2],
     pub publication: Option<Publication>,
+    /// For the copy: none of its rows is as the original has it.
+    pub is_scrubbed: bool,
 }
 
+#[derive(Clone)]
 pub struct Publication {
     pub oid: u32,
     /// For each table that it holds, a number that changes when that joins anew.
@@ -158,6 +166,7 @@ pub struct Stored {
 #[derive(Default)]
 pub struct Ledger {
     pub epoch: u64,
+    pub lineages: BTreeMap<String, Lineage>,
     pub outcomes: BTreeMap<String, Outcome>,
     /// By step: ids, with their documents' sequence numbers.
     pub suspects: BTreeMap<String, Vec<(usize, i64)>>,
@@ -222,7 +231,7 @@ impl World {
             random: Rng::with_seed(seed),
             now: Timestamp::from_second(1_800_000_000).unwrap(),
             names: pipeline.names(),
-            servers: [(); 2].map(|()| Server { timeline: 1, xid: 1000, ..Server::default() }),
+            servers: [(); 3].map(|()| Server { timeline: 1, xid: 1000, ..Server::default() }),
             databases: Default::default(),
             connects: Default::default(),
             kafka: Kafka::default(),
@@ -283,7 +292,29 @@ impl World {
     }
 
     pub fn source_id(database: usize) -> SourceId {
-        SourceId { system_id: format!("server-{}", SERVER_OF[database]), database: Some(database as u32) }
+        let original = if database == COPY { 0 } else { database };
+        SourceId { system_id: format!("server-{}", SERVER_OF[original]), database: Some(original as u32) }
+    }
+
+    pub fn site(&self, database: usize) -> Site {
+        let address = SERVER_OF[database];
+        let server = &self.servers[address];
+        let lineage = Lineage {
+            boot: format!("{address}/{}", server.started),
+            timeline: server.timeline.to_string(),
+            address: address.to_string(),
+        };
+        Site { id: Self::source_id(database), lineage }
+    }
+
+    pub fn database_at(site: &Site) -> usize {
+        if site.lineage.address == SERVER_OF[COPY].to_string() { COPY } else { site.id.database.unwrap() as usize }
+    }
+
+    /// Whether two databases have no document in common.
+    pub fn are_strangers(&self, one: usize, other: usize) -> bool {
+        let is_a_true_copy = Self::source_id(one) == Self::source_id(other) && !self.databases[COPY].is_scrubbed;
+        one != other && !is_a_true_copy
     }
 
     /// Commits a transaction, and gives its version.
@@ -304,6 +335,19 @@ impl World {
     pub fn expected(&self, database: usize, has_tags: bool, id: usize) -> Option<[u32; 2]> {
         let [items, tags] = &self.databases[database].rows;
         (items[id] != 0).then_some([items[id], if has_tags { tags[id] } else { 0 }])
+    }
+
+    /// How an index differs from a database in these ids.
+    pub fn differences(&self, index: &str, database: usize, has_tags: bool, ids: Range<usize>) -> Differences {
+        let mut found = Differences::default();
+        for id in ids {
+            match (self.expected(database, has_tags, id), self.engine.indices[index].documents[id].content) {
+                (Some(_), None) => found.missing.count += 1,
+                (None, Some(_)) => found.extra.count += 1,
+                (expected, stored) => found.mismatched.count += i64::from(expected != stored),
+            }
+        }
+        found
     }
 
     pub fn behind(&self, alias: &str) -> Vec<String> {

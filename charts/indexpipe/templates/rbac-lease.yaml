@@ -15,6 +15,15 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
+  # Keep a copy of each pipeline's logins here, so that its slot can be dropped after its namespace is deleted.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, create, patch, delete]
+  # Make its own Deployment the owner of those copies, so that uninstalling removes them.
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [{{ include "indexpipe.fullname" . }}]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -7,10 +7,10 @@ use kube::{
 };
 use serde_json::json;
 
-use super::workloads::{self, unless_gone};
+use super::workloads;
 use crate::{
     api::{IndexPipeline, Status, drop_nulls},
-    fault::Result,
+    fault::{Result, unless_gone},
     operator::{
         model::{KubernetesAction, Reply, View},
         runtime::{clients::Clients, context::Context},

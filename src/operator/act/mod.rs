@@ -5,6 +5,7 @@ pub mod executor;
 pub mod kafka;
 pub mod kubernetes;
 pub mod runs;
+mod sample;
 pub mod search;
 pub mod source;
 mod workloads;

@@ -32,6 +32,9 @@ async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Resul
             ledger::create(engine, names, view.memory.least_refresh).await?;
         }
         SearchAction::RecordEpoch => ledger::record_epoch(engine, names, view.state.ledger_epoch).await?,
+        SearchAction::RecordLineages => {
+            ledger::record_lineages(engine, names, &view.state.lineages(), view.state.ledger_epoch).await?;
+        }
         SearchAction::TidyLedger => return tidy_ledger(engine, view).await,
         SearchAction::RemoveLedger => remove_ledger(engine, names).await?,
         SearchAction::CreateVectorCache => create_vector_cache(engine, view).await?,

@@ -7,19 +7,12 @@ use k8s_openapi::api::{
 use kube::{ResourceExt, api::DeleteParams};
 
 use crate::{
-    fault::Result,
+    fault::{Result, unless_gone},
     operator::{
         model::{Reply, View},
         runtime::{clients::Clients, context::Context, deployments::Inputs, manifests},
     },
 };
-
-pub fn unless_gone<T>(result: kube::Result<T>) -> Result<()> {
-    match result {
-        Err(kube::Error::Api(refusal)) if refusal.is_not_found() => Ok(()),
-        other => Ok(other.map(drop)?),
-    }
-}
 
 /// Gives it as it is stored.
 async fn apply_config(context: &Context, clients: &Clients, view: View<'_>, config: &ConfigMap) -> Result<ConfigMap> {

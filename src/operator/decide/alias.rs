@@ -115,6 +115,8 @@ fn evidence<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
     let live = match (view.live_index(), view.live()) {
         (None, _) => Live::None,
         (Some(index), Some(live)) => Live::Own {
+            index: index.into(),
+            is_of_another_database: schedule::replaces_the_source(view, candidate),
             is_kept_current: live.has_joined() && view.unfit(live).is_none(),
             is_routed_alike: !live.has_plan() || routing(live) == routing(candidate),
             documents: view.documents(index),
@@ -130,9 +132,7 @@ fn evidence<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
                 .as_ref()
                 .is_some_and(|run| run.task == Task::Sweep && (!run.is_continuous || run.repaired() > 0))
     };
-    // A move to another database's index is no rollback, even if that one has been live before.
-    let is_rollback =
-        candidate.has_served && view.live().is_none_or(|live| !live.has_plan() || live.source.is(&candidate.source));
+    let is_rollback = schedule::is_rollback(view, candidate);
     let proof = candidate.valid_proof().filter(|proof| is_rollback || !is_in_doubt(proof));
     let report = proof.map(|proof| &proof.report);
     // What a `wait` has found searchable must stay so.

@@ -1,7 +1,7 @@
 //! The order in which a decision takes its parts.
 
 use super::{
-    admission, alias, connector, deletion, deployments, embeddings, formers, history, indices, ledger,
+    admission, alias, connector, deletion, deployments, embeddings, formers, history, indices, ledger, lineage,
     pass::{Decision, Pass},
     recovery, reindex, requests, reset, retirement, runs, slot, source, stream, topics, wait, worker,
 };
@@ -26,7 +26,12 @@ pub fn decide(view: View) -> Decision {
         recovery::recover(&mut pass);
     } else {
         take_replies(&mut pass);
-        take_next_steps(&mut pass);
+        if lineage::must_wait(&mut pass) {
+            // A pin must work meanwhile. The gate stays closed.
+            alias::decide(&mut pass);
+        } else {
+            take_next_steps(&mut pass);
+        }
     }
     raise_epoch(&mut pass, view.state);
     pass.end()
@@ -35,6 +40,7 @@ pub fn decide(view: View) -> Decision {
 /// They come first, since the look was taken after the actions that they answer.
 fn take_replies(pass: &mut Pass) {
     admission::take_replies(pass);
+    lineage::take_replies(pass);
     reset::take_replies(pass);
     history::take_replies(pass);
     topics::take_replies(pass);
@@ -91,6 +97,6 @@ fn raise_epoch(pass: &mut Pass, before: &State) {
         pass.state.ledger_epoch = pass.state.epoch;
     }
     if is_changed || pass.is_full() {
-        ledger::record_epoch(pass);
+        ledger::record_state(pass);
     }
 }

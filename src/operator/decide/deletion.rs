@@ -225,7 +225,7 @@ fn leave_formers(pass: &mut Pass) -> Vec<(String, bool)> {
     if let Some(source) = pass.observed.source.fresh()
         && let Some(earlier) = formers::follow_source(pass, source)
     {
-        formers::add_source(pass, earlier);
+        formers::add_source(pass, earlier, false);
     }
     let view = pass.view();
     let mut commands = formers::leaving_connects(view);

@@ -6,30 +6,34 @@ use super::pass::Pass;
 use crate::{
     api::Connect,
     operator::model::{Action, Area, Command, ConnectAction, SourceAction, SourceLook, View},
-    protocol::{source_id::SourceId, state::Former},
+    protocol::{
+        lineage::Site,
+        state::{Former, Revision},
+    },
 };
 
 /// One that cannot be reached for this long is taken to be gone.
 const FORGET_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// Gives the database that has just been left, if anything of ours can be there.
-pub(super) fn follow_source(pass: &mut Pass, source: &SourceLook) -> Option<SourceId> {
+pub(super) fn follow_source(pass: &mut Pass, source: &SourceLook) -> Option<Site> {
+    let site = source.site();
     let has_revision = pass.state.revisions.iter().any(|revision| revision.source.is(&source.id));
     let capture = &mut pass.state.capture;
-    let left = capture.source.take_if(|earlier| !earlier.is(&source.id));
-    let is_a_return = capture.former_sources.iter().any(|former| former.place.is(&source.id));
-    capture.former_sources.retain(|former| !former.place.is(&source.id));
+    let left = capture.source.take_if(|earlier| !earlier.is(&site));
+    let is_a_return = capture.former_sources.iter().any(|former| former.place.is(&site));
+    capture.former_sources.retain(|former| !former.place.is(&site));
     if source.has_slot() || has_revision || is_a_return {
-        capture.source = Some(source.id.clone());
+        capture.source = Some(site);
     }
     left
 }
 
-pub(super) fn add_source(pass: &mut Pass, place: SourceId) {
+pub(super) fn add_source(pass: &mut Pass, place: Site, has_failed_over: bool) {
     pass.memory.cleared_sources.retain(|cleared| !cleared.is(&place));
     let formers = &mut pass.state.capture.former_sources;
     if !formers.iter().any(|former| former.place.is(&place)) {
-        formers.push(Former { place, since: pass.now });
+        formers.push(Former { place, since: pass.now, has_failed_over });
     }
 }
 
@@ -42,20 +46,20 @@ pub(super) fn follow_connect(pass: &mut Pass, has_our_connector: bool) {
     // Our own worker must go even if it has never answered.
     if !connect.is_managed() && std::mem::take(&mut capture.has_worker) {
         capture.former_connects.retain(|former| !former.place.is_managed());
-        capture.former_connects.push(Former { place: Connect::default(), since: pass.now });
+        capture.former_connects.push(Former { place: Connect::default(), since: pass.now, has_failed_over: false });
     }
     let Some(earlier) = capture.connect.replace(connect.clone()).filter(|earlier| !earlier.is_managed()) else {
         return;
     };
     let is_another_url_of_it = has_our_connector && !is_a_return && earlier.url.is_some() && connect.url.is_some();
     if !earlier.is_same_place(connect) && !is_another_url_of_it {
-        capture.former_connects.push(Former { place: earlier, since: pass.now });
+        capture.former_connects.push(Former { place: earlier, since: pass.now, has_failed_over: false });
     }
 }
 
-fn leave_source(view: View, source: &SourceId) -> Command {
+pub fn leave_source(view: View, source: &Site) -> Command {
     // Only a database with slots has an OID.
-    let kinds = if source.database.is_some() || view.spec().source.has_slot() {
+    let kinds = if source.id.database.is_some() || view.spec().source.has_slot() {
         "slot or publication"
     } else {
         "ticket table in schema"
@@ -69,12 +73,26 @@ fn leave_connect(view: View, connect: &Connect) -> Command {
     Command { area: Area::Former(what), action: ConnectAction::Leave(Box::new(connect.clone())).into() }
 }
 
-pub fn leaving_sources(view: View) -> Vec<Command> {
+/// The former databases that are to be cleared now.
+pub fn due_sources<'a>(view: View<'a>) -> impl Iterator<Item = &'a Former<Site>> {
     let capture = &view.state.capture;
-    let can_wait =
-        |place: &SourceId| !capture.former_connects.is_empty() && view.memory.cleared_sources.contains(place);
-    let places = capture.former_sources.iter().map(|former| &former.place);
-    places.filter(|place| !can_wait(place)).map(|place| leave_source(view, place)).collect()
+    let is_due = move |former: &&Former<Site>| {
+        let awaits_connector =
+            !capture.former_connects.is_empty() && view.memory.cleared_sources.contains(&former.place);
+        !awaits_connector && !may_be_returned_to(view, &former.place)
+    };
+    capture.former_sources.iter().filter(is_due)
+}
+
+/// MySQL's ticket table costs its server nothing, and is what a frozen revision would know that server by.
+fn may_be_returned_to(view: View, place: &Site) -> bool {
+    let belongs_there = |revision: &Revision| !revision.obsolete && revision.site().is_some_and(|own| own.is(place));
+    let is_mysql = place.id.database.is_none() && !view.spec().source.has_slot();
+    is_mysql && !view.pipeline.is_deleting() && view.state.revisions.iter().any(belongs_there)
+}
+
+pub fn leaving_sources(view: View) -> Vec<Command> {
+    due_sources(view).map(|former| leave_source(view, &former.place)).collect()
 }
 
 pub fn leaving_connects(view: View) -> Vec<Command> {
@@ -91,6 +109,8 @@ pub(super) fn take_replies(pass: &mut Pass) {
             Action::Source(SourceAction::Leave(left)) if had_former_connect => {
                 pass.memory.cleared_sources.push(left.clone())
             }
+            // So may our own, until the reset has taken it from there.
+            Action::Source(SourceAction::Leave(_)) if capture.reset.is_some() && !pass.pipeline.is_deleting() => {}
             Action::Source(SourceAction::Leave(left)) => capture.former_sources.retain(|former| former.place != *left),
             Action::Connect(ConnectAction::Leave(left)) => {
                 capture.former_connects.retain(|former| former.place != **left);
@@ -113,8 +133,10 @@ pub(super) fn decide(pass: &mut Pass) {
     if pass.observed.connector.fresh().is_some() {
         commands.extend(leaving_connects(pass.view()));
     }
-    // Until the reset, the connector still reads the former database, and would make the slot again.
-    if pass.observed.source.fresh().is_some() && pass.state.capture.reset.is_none() {
+    // The reset takes the connector from the former database, where it would make the slot again. But while the reset
+    // cannot go on, that slot may have no reader, and the guard does not watch it.
+    let is_reset_stuck = pass.observed.connector.fault().is_some() || pass.state.captured().next().is_none();
+    if pass.observed.source.fresh().is_some() && (pass.state.capture.reset.is_none() || is_reset_stuck) {
         commands.extend(leaving_sources(pass.view()));
     }
     for Command { area, action } in commands {

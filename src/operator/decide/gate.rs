@@ -6,6 +6,7 @@ use crate::{
     api::{Cutover, Policy, Span},
     operator::model::Hold,
     verify::{
+        divergence::Divergence,
         forms::acceptance,
         report::Report,
         tally::{Differences, ROUTING},
@@ -15,8 +16,17 @@ use crate::{
 #[derive(Clone, Debug)]
 pub enum Live {
     None,
-    Own { is_kept_current: bool, is_routed_alike: bool, documents: Option<i64> },
-    Foreign { index: String, documents: Option<i64> },
+    Own {
+        index: String,
+        is_of_another_database: bool,
+        is_kept_current: bool,
+        is_routed_alike: bool,
+        documents: Option<i64>,
+    },
+    Foreign {
+        index: String,
+        documents: Option<i64>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -94,6 +104,16 @@ fn judge(evidence: &Evidence, report: &Report, cutover: &Cutover) -> Result<(), 
             causes.push(format!("{index} differs in {}, which cutover.accept does not list", fields.join(", ")));
         }
     }
+    if let Live::Own { index, is_of_another_database: true, documents, .. } = &evidence.live {
+        if report.live_index.as_ref() != Some(index) {
+            return Err(Hold::Unproved);
+        }
+        let divergence = Divergence::of_live_index(&report.tally, documents.ok_or(Hold::Unproved)?);
+        if divergence.is_wide() {
+            let percent = divergence.percent();
+            causes.push(format!("it is built from another database, and {percent}% of the live documents differ"));
+        }
+    }
     if matches!(evidence.live, Live::Own { is_routed_alike: false, .. }) {
         causes.push("its routing is another than the live index's, so readers that route must change with it".into());
     }
@@ -168,7 +188,13 @@ mod tests {
             let (report, documents) = (report(random), (!rarely(random)).then_some(100));
             let lives = [
                 Live::None,
-                Live::Own { is_kept_current: random.bool(), is_routed_alike: true, documents },
+                Live::Own {
+                    index: "own".into(),
+                    is_of_another_database: false,
+                    is_kept_current: random.bool(),
+                    is_routed_alike: true,
+                    documents,
+                },
                 Live::Foreign { index: "old".into(), documents },
             ];
             let evidence = Evidence {

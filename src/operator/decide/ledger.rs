@@ -51,10 +51,17 @@ pub fn decide(pass: &mut Pass) {
     }
 }
 
-pub fn record_epoch(pass: &mut Pass) {
-    let is_behind = pass.observed.ledger.fresh().is_some_and(|ledger| ledger.epoch < pass.state.ledger_epoch);
-    if is_behind && exists(pass.view()) {
+/// Brings the ledger's copies of the state's epoch and lineages up to date.
+pub fn record_state(pass: &mut Pass) {
+    let Some(ledger) = pass.observed.ledger.fresh() else { return };
+    if !exists(pass.view()) {
+        return;
+    }
+    if ledger.epoch < pass.state.ledger_epoch {
         pass.act(Area::Ledger, SearchAction::RecordEpoch);
+    }
+    if ledger.lineages != pass.state.lineages() {
+        pass.act(Area::Ledger, SearchAction::RecordLineages);
     }
 }
 

@@ -18,6 +18,7 @@ use crate::{
     operator::model::{Event, Planned, StoredPlan},
     protocol::{
         fingerprint::Subject,
+        lineage::Lineage,
         state::{Phase, Rejoin, Revision},
     },
 };
@@ -32,7 +33,8 @@ pub fn admit(pass: &mut Pass, definition: Definition, planned: &Planned) {
         embeddings: pass.pipeline.spec.embeddings.clone(),
         mappings: fields::mappings(&planned.plan, &definition.mappings),
         static_settings: definition.settings,
-        source: planned.source.clone(),
+        source: planned.site.id.clone(),
+        lineage: Some(planned.site.lineage.clone()),
         warnings: planned.warnings.clone(),
         phase: Phase::Planned,
         ..Revision::default()
@@ -65,11 +67,17 @@ pub fn recover(known: Revision, stored: Option<StoredPlan>, is_live: bool) -> Re
     revision
 }
 
-pub fn index_made(pass: &mut Pass, at: usize, has_documents: bool) {
-    let revision = &mut pass.state.revisions[at];
-    revision.phase = Phase::Joining;
-    revision.adopted = has_documents;
+pub fn index_made(pass: &mut Pass, at: usize) {
+    pass.state.revisions[at].phase = Phase::Joining;
     pass.look_again();
+}
+
+/// Its index was there already, with documents that came from this server, if that is known.
+pub fn index_adopted(pass: &mut Pass, at: usize, lineage: Option<Lineage>) {
+    index_made(pass, at);
+    let revision = &mut pass.state.revisions[at];
+    revision.adopted = true;
+    revision.lineage = lineage;
 }
 
 /// From here on, every change reaches its indexers.
@@ -113,7 +121,7 @@ pub fn left(pass: &mut Pass, at: usize) {
     pass.state.revisions[at].left_at = Some(pass.now);
 }
 
-/// The URI leads to another database than its own.
+/// The URI leads to another database than its own, or to a copy that differs.
 pub fn detach(pass: &mut Pass, at: usize) {
     let revision = &mut pass.state.revisions[at];
     revision.detached_at_version = Some(pass.state.highest_version);
@@ -121,8 +129,10 @@ pub fn detach(pass: &mut Pass, at: usize) {
 }
 
 /// The URI leads to its own database again.
-pub fn reattach(revision: &mut Revision) {
-    revision.detached_at_version = None;
+pub fn reattach(pass: &mut Pass, at: usize) {
+    let revision = &mut pass.state.revisions[at];
+    let issued = revision.detached_at_version.take().unwrap_or(0);
+    pass.state.highest_version = pass.state.highest_version.max(issued);
     cut_off(revision);
 }
 

@@ -17,6 +17,7 @@ mod indices;
 mod ledger;
 mod life;
 pub mod limits;
+mod lineage;
 pub mod pace;
 mod pass;
 mod proof;

@@ -3,8 +3,11 @@
 use super::{admission, formers, gaps, life, pass::Pass, reset};
 use crate::{
     api::{Definition, Status, annotation},
-    operator::model::{Area, Event, StoredPlan, View},
-    protocol::state::{Request, Reset, Revision},
+    operator::model::{Area, Event, SourceLook, StoredPlan, View},
+    protocol::{
+        lineage::Site,
+        state::{Request, Reset, Revision},
+    },
     search::indices::Indices,
 };
 
@@ -86,7 +89,9 @@ fn recover_revisions(pass: &mut Pass, indices: &Indices, status: &Status) {
         // A plan that the older state holds can belong to an earlier revision of the same name.
         let stored: Option<StoredPlan> = pass.observed.plans.fresh().and_then(|plans| plans.get(&known.id)).cloned();
         let is_live = pass.state.held.as_ref() == Some(&index);
-        revisions.push(life::recover(known, stored, is_live));
+        let in_ledger = pass.observed.ledger.fresh().and_then(|ledger| ledger.lineages.get(&known.id)).cloned();
+        let lineage = in_ledger.or_else(|| indices.own(&index, pass.names)?.lineage());
+        revisions.push(Revision { lineage, ..life::recover(known, stored, is_live) });
     }
     pass.state.revisions = revisions;
     let has_index = |id: &str| pass.state.revision(id).is_some() && indices.has(&pass.names.index(id));
@@ -106,10 +111,13 @@ fn recover_revisions(pass: &mut Pass, indices: &Indices, status: &Status) {
 fn recover_source(pass: &mut Pass, indices: &Indices, desired: &str) {
     let mut revisions: Vec<_> = pass.state.revisions.iter().collect();
     revisions.sort_by_key(|revision| (revision.id != desired, !revision.has_plan()));
-    let source = |revision: &&Revision| Some(indices.own(&pass.names.index(&revision.id), pass.names)?.source());
-    let with_slot = pass.observed.source.fresh().filter(|look| look.has_slot()).map(|look| look.id.clone());
-    if let Some(source) = revisions.iter().find_map(source).or(with_slot) {
-        pass.state.capture.source.get_or_insert(source);
+    let site_of = |revision: &&Revision| {
+        let id = indices.own(&pass.names.index(&revision.id), pass.names)?.source();
+        Some(Site { id, lineage: revision.lineage.clone().unwrap_or_default() })
+    };
+    let with_slot = pass.observed.source.fresh().filter(|look| look.has_slot()).map(SourceLook::site);
+    if let Some(site) = revisions.iter().find_map(site_of).or(with_slot) {
+        pass.state.capture.source.get_or_insert(site);
     }
 }
 

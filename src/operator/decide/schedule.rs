@@ -5,7 +5,10 @@ use std::{cmp::Reverse, time::Duration};
 use crate::{
     api::{Reason, Span, annotation, digest},
     operator::model::{Hold, View},
-    protocol::state::{Phase, Proof, Request, Revision, Task},
+    protocol::{
+        lineage::Site,
+        state::{Phase, Proof, Request, Revision, Task},
+    },
 };
 
 /// Each one costs a set of indexers, and room in the state.
@@ -40,10 +43,29 @@ pub fn is_sweep_due(view: View) -> bool {
 
 /// The index that a revision's comparisons must also look at.
 pub fn live_index_beside(view: View, revision: &Revision) -> Option<String> {
-    if !view.is_candidate(revision) || revision.has_served {
+    if !view.is_candidate(revision) || is_rollback(view, revision) {
         return None;
     }
     view.live_index().map(Into::into)
+}
+
+/// Whether readers would go from one database's documents to another's, were this revision to go live.
+pub fn replaces_the_source(view: View, candidate: &Revision) -> bool {
+    let Some(live) = view.live() else { return false };
+    if live.has_plan() {
+        return live.is_frozen() || !live.source.is(&candidate.source);
+    }
+    // Of a revision that was recovered without its plan, only the index tells.
+    let index = view.observed.search.last().and_then(|search| search.indices.get(&view.names.index(&live.id)));
+    index.is_some_and(|index| {
+        let built_from = Site { id: index.source(), lineage: index.lineage().unwrap_or_default() };
+        candidate.site().is_none_or(|site| !site.is(&built_from))
+    })
+}
+
+/// A move to another database's index is no rollback, even if that index has been live before.
+pub fn is_rollback(view: View, candidate: &Revision) -> bool {
+    candidate.has_served && !replaces_the_source(view, candidate)
 }
 
 pub fn verification_settings(view: View) -> String {

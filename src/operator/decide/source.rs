@@ -1,22 +1,25 @@
 //! The database: whether it is the same one, whether it still fits each plan, and what it publishes.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
-use super::{formers, gaps, life, pass::Pass, reset, schedule};
-
+use super::{
+    formers, gaps, life,
+    lineage::{self, Relation},
+    pass::Pass,
+    reset, schedule,
+};
 use crate::{
     api::{Definition, Reason},
     operator::model::{Area, Event, SourceAction, SourceLook},
     protocol::{
         fingerprint::Subject,
-        source_id::SourceId,
+        lineage::Site,
         state::{Reset, Revision},
     },
     source::look::Closure,
 };
 
-/// A failover loses seconds. A database that lacks more was restored, and readers keep what they have until the gate.
-const MOST_LOST_IN_A_FAILOVER: Duration = Duration::from_secs(900);
+const FAILED_OVER: &str = "the primary failed over";
 
 pub fn decide(pass: &mut Pass) {
     if pass.observed.source.fault().is_some_and(|fault| fault.reason == Reason::BinlogSettings) {
@@ -28,10 +31,9 @@ pub fn decide(pass: &mut Pass) {
     let Some(source) = pass.observed.source.fresh() else { return };
     record_database(pass, source);
     follow_uri(pass, source);
-    reattach_revisions(pass, source);
     match source.closure() {
         Some(closure) => reopen_tickets(pass, source, closure),
-        None => check_history(pass, source),
+        None => follow_versions(pass, source),
     }
     audit(pass, source);
     keep_publication(pass, source);
@@ -47,47 +49,89 @@ fn record_database(pass: &mut Pass, source: &SourceLook) {
     }
 }
 
-/// When the URI leads to another database, what was built is left as it is.
+/// Each revision goes on with the server behind the URI, returns to it, or is left as it is.
 fn follow_uri(pass: &mut Pass, source: &SourceLook) {
-    let strangers = pass.positions(|revision| revision.is_active() && !revision.source.is(&source.id));
-    let mut left: Vec<SourceId> = formers::follow_source(pass, source).into_iter().collect();
-    left.extend(strangers.iter().map(|&at| pass.state.revisions[at].source.clone()));
-    if left.is_empty() {
+    let mut strangers = Vec::new();
+    let mut returned = Vec::new();
+    let mut has_successor = false;
+    let mut left: Vec<Site> = formers::follow_source(pass, source).into_iter().collect();
+    for (at, relation) in lineage::relations(pass.view(), source) {
+        let revision = &mut pass.state.revisions[at];
+        if let Relation::Stranger(why) = relation {
+            if revision.source.is(&source.id) {
+                revision.refused = Some(source.lineage.clone());
+            }
+            if revision.is_active() {
+                left.extend(revision.site());
+                strangers.push((at, why));
+            }
+            continue;
+        }
+        revision.lineage = Some(source.lineage.clone());
+        revision.refused = None;
+        if revision.is_frozen() {
+            returned.push(at);
+        } else {
+            has_successor |= relation == Relation::Successor;
+        }
+    }
+    pass.memory.comparisons = None;
+
+    let is_a_failover = has_successor && strangers.is_empty() && returned.is_empty();
+    if is_a_failover {
+        fail_over(pass, source, left);
+    } else if !strangers.is_empty() || !left.is_empty() {
+        leave_database(pass, source, &strangers, left);
+    }
+    reattach_revisions(pass, &returned);
+}
+
+/// The stream goes on from the new server's slot, if it has one. A sweep follows.
+fn fail_over(pass: &mut Pass, source: &SourceLook, left: Vec<Site>) {
+    // In MySQL, the closure of the tickets does all this. Its former primary keeps no log for us.
+    if source.timed_log.is_some() {
         return;
     }
-    if !strangers.is_empty() {
-        let message = format!(
-            "The database is another one: {}. Readers move to an index of it once that passes the gate. If that is a \
-             mistake, put the former URI back.",
-            source.id
+    for former in left {
+        formers::add_source(pass, former, true);
+    }
+    gaps::open(pass, FAILED_OVER);
+    // The connector's position may lie beyond the point where the two servers parted.
+    reset::begin(pass, Reset::Offsets);
+}
+
+fn leave_database(pass: &mut Pass, source: &SourceLook, strangers: &[(usize, String)], left: Vec<Site>) {
+    if let Some((_, why)) = strangers.first() {
+        let mut message = format!(
+            "The database is another one: {why}. Readers move to an index of it once that passes the gate. If that is a \
+             mistake, put the former URI back."
         );
+        let has_lost_its_address = |former: &Site| {
+            former.lineage.address == source.lineage.address && !former.lineage.is_same_boot(&source.lineage)
+        };
+        if source.timed_log.is_none() && left.iter().any(has_lost_its_address) {
+            let slot = pass.names.in_database();
+            message += &format!(" If the former server still runs under another address, drop slot {slot} there.");
+        }
         pass.tell(Event::warning("SourceReplaced", message));
     }
-    for at in strangers {
-        life::detach(pass, at);
+    for (at, _) in strangers {
+        life::detach(pass, *at);
     }
-    for former in left {
-        formers::add_source(pass, former);
+    for former in left.into_iter().filter(|former| !former.is(&source.site())) {
+        formers::add_source(pass, former, false);
     }
     pass.state.capture.publication = None;
     pass.state.highest_version = 0;
     reset::begin(pass, Reset::OffsetsAndSlot);
 }
 
-fn reattach_revisions(pass: &mut Pass, source: &SourceLook) {
-    let is_back = |revision: &Revision| {
-        revision.detached_at_version.is_some() && !revision.obsolete && revision.source.is(&source.id)
-    };
-    let returned = pass.positions(is_back);
+fn reattach_revisions(pass: &mut Pass, returned: &[usize]) {
     if returned.is_empty() {
         return;
     }
-    for at in returned {
-        let revision = &mut pass.state.revisions[at];
-        match revision.detached_at_version >= Some(source.next_version) {
-            true => life::make_obsolete(revision),
-            false => life::reattach(revision),
-        }
+    for &at in returned {
+        life::reattach(pass, at);
     }
     gaps::open(pass, "the URI led to another database for a time");
     // The count was raised for the other database's sake.
@@ -99,24 +143,21 @@ fn reattach_revisions(pass: &mut Pass, source: &SourceLook) {
     pass.look_again();
 }
 
-/// Versions only compare within one history, so a database that has gone back in time is another one.
-fn check_history(pass: &mut Pass, source: &SourceLook) {
+/// Notes the highest version that the server has issued, by which a later one is known to have gone back in time.
+fn follow_versions(pass: &mut Pass, source: &SourceLook) {
     let ticket = pass.view().markers().and_then(|markers| markers.last_ticket.as_ref());
-    let by_ticket = ticket.filter(|ticket| ticket.source.is(&source.id)).map_or(0, |ticket| ticket.version);
+    let by_ticket = ticket.filter(|ticket| ticket.site.is(&source.site())).map_or(0, |ticket| ticket.version);
     let stored = pass.state.highest_version;
-    let highest = stored.max(by_ticket);
-    let is_of_former_timeline = |version| version > 0 && version < source.first_version;
-    if highest >= source.next_version {
-        start_over(pass, "its transaction ids have gone back");
-    } else if is_of_former_timeline(stored) || is_of_former_timeline(by_ticket) {
-        // The connector's position may lie beyond the point where the new timeline forked.
+    let is_of_former_timeline = stored > 0 && stored < source.first_version;
+    if is_of_former_timeline {
+        // Some servers show their new timeline only a while after the failover.
         if source.timed_log.is_none() || pass.state.capture.reset.is_none() {
-            gaps::open(pass, "the primary failed over");
+            gaps::open(pass, FAILED_OVER);
         }
         reset::begin(pass, Reset::Offsets);
         pass.state.highest_version = source.first_version;
     } else {
-        pass.state.highest_version = highest;
+        pass.state.highest_version = stored.max(by_ticket);
     }
 }
 
@@ -125,10 +166,6 @@ fn reopen_tickets(pass: &mut Pass, source: &SourceLook, closure: &Closure) {
     let is_ours = |revision: &Revision| revision.is_active() && revision.source.is(&source.id);
     if pass.positions(is_ours).is_empty() {
         return;
-    }
-    let indexed = pass.state.indexed_as_of();
-    if closure.last_marker.is_some_and(|last| indexed > Some(last + MOST_LOST_IN_A_FAILOVER)) {
-        return start_over(pass, "it has gone back in time");
     }
     let has_had_tickets = closure.last_marker.is_some() || pass.state.joined().next().is_some();
     if has_had_tickets && pass.state.capture.reset.is_none() {

@@ -67,7 +67,7 @@ mod tests {
         let time = |second| Timestamp::from_second(second).unwrap();
         let mut tracker = Tracker::new(0);
         for second in 0..5 {
-            tracker.sent(time(second), MarkerTicket { source: Default::default(), xid: 1, version: 1 });
+            tracker.sent(time(second), MarkerTicket { site: Default::default(), xid: 1, version: 1 });
         }
         let mut receive = |second| {
             tracker.receive(Marker { content: time(second).to_string(), config: String::new() });

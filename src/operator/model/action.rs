@@ -12,11 +12,14 @@ use crate::{
         plan::TableName,
     },
     fault::Fault,
-    protocol::{source_id::SourceId, work::Work},
+    protocol::{
+        lineage::{Lineage, Site},
+        work::Work,
+    },
     search::indices::AliasChange,
     source::look::Planned,
     stream::{TopicSpec, connect::Config},
-    verify::{report::CheckSample, tally::Side},
+    verify::{divergence::Divergence, report::CheckSample, tally::Side},
 };
 
 /// Has no `Debug`, since a connector's configuration can hold the password.
@@ -40,6 +43,11 @@ pub enum Action {
 pub enum SourceAction {
     /// Replies `Planned`.
     Plan(String),
+    /// Replies `Compared`, about samples of these revisions' indices and that server. Pending while it reads.
+    Compare {
+        lineage: Lineage,
+        revisions: Vec<String>,
+    },
     CreateClocks,
     /// Makes our publication hold just these.
     Publish(BTreeSet<TableName>),
@@ -52,7 +60,7 @@ pub enum SourceAction {
     Release,
     DropClocks,
     /// The same, with the slot, in a former database.
-    Leave(SourceId),
+    Leave(Site),
 }
 
 #[derive(Clone, PartialEq)]
@@ -91,6 +99,8 @@ pub enum KafkaAction {
 pub enum SearchAction {
     CreateLedger,
     RecordEpoch,
+    /// Tells indexers which server to take tickets from.
+    RecordLineages,
     /// Pending while there may be more to remove.
     TidyLedger,
     RemoveLedger,
@@ -191,6 +201,8 @@ pub enum Reply {
     /// Not finished, and nothing is wrong.
     Pending,
     Planned(Box<Planned>),
+    /// By revision.
+    Compared(BTreeMap<String, Sampled>),
     /// `None` if Connect does not tell.
     HasOffsets(Option<bool>),
     /// Not done, since the search cluster demands this refresh interval or a longer one.
@@ -209,6 +221,14 @@ pub enum Reply {
         writes: i64,
         estimated_clocks: i64,
     },
+}
+
+/// What came of comparing a sample of an index with a server.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sampled {
+    Read(Divergence),
+    /// The server lacks a table, a column or a grant that the documents need.
+    Unreadable,
 }
 
 /// An index just after a refresh.

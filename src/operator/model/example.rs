@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{IndexPipeline, Spec},
-    protocol::{migration::open_state, state::Revision},
+    protocol::{lineage::Lineage, migration::open_state, state::Revision},
     search::indices::{IndexInfo, Indices, owned_by},
     source::{
         connector::Login,
@@ -73,7 +73,7 @@ impl Example {
         let source = self.source();
         let markers = MarkerReport {
             last_arrival: Some(Arrival { sent_at: self.now, config: String::new() }),
-            last_ticket: Some(MarkerTicket { source: source.id.clone(), xid: 1, version: source.next_version - 1 }),
+            last_ticket: Some(MarkerTicket { site: source.site(), xid: 1, version: source.next_version - 1 }),
             ..MarkerReport::default()
         };
         let mut look = Look {
@@ -102,6 +102,7 @@ impl Example {
         let oid = state.capture.publication.unwrap();
         SourceLook {
             id,
+            lineage: Lineage { boot: "first".into(), timeline: "1".into(), address: "primary".into() },
             next_version: state.highest_version + 1,
             first_version: state.highest_version >> 48 << 48,
             timed_log: None,

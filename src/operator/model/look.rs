@@ -10,6 +10,7 @@ use crate::{
     document::plan::Plan,
     fault::{Fault, Result},
     protocol::{
+        lineage::Lineage,
         records::{Effort, GapNote, Lane, Outcome, Reindexed},
         source_id::SourceId,
     },
@@ -36,6 +37,8 @@ pub type Sight<T> = Option<Result<T>>;
 pub struct Look {
     pub markers: MarkerReport,
     pub guard: GuardReport,
+    /// Why the operator's copy of the pipeline's logins is out of date.
+    pub unsaved_logins: Option<Fault>,
     pub offsets: Sight<BTreeMap<String, GroupOffsets>>,
     /// By the step's id.
     pub outcomes: Sight<BTreeMap<String, Outcome>>,
@@ -86,6 +89,8 @@ pub struct Rival {
 #[derive(Clone, Debug, Default)]
 pub struct LedgerLook {
     pub epoch: u64,
+    /// The server that each revision's indexers believe.
+    pub lineages: BTreeMap<String, Lineage>,
     pub revisions: BTreeMap<String, IndexerNews>,
 }
 

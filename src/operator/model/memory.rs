@@ -5,14 +5,17 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use jiff::Timestamp;
 
 use super::{
-    action::Command,
+    action::{Command, Sampled},
     area::{Area, Part},
     hold::Hold,
 };
 use crate::{
     api::Span,
     fault::Fault,
-    protocol::{records::Reindexed, source_id::SourceId},
+    protocol::{
+        lineage::{Lineage, Site},
+        records::Reindexed,
+    },
 };
 
 #[derive(Clone, Default)]
@@ -32,7 +35,9 @@ pub struct Memory {
     pub upkeep: Upkeep,
     pub removal: Removal,
     /// Former databases that were cleared while a former Kafka Connect still had our connector.
-    pub cleared_sources: Vec<SourceId>,
+    pub cleared_sources: Vec<Site>,
+    /// Kept until the decision that they were asked for has been taken.
+    pub comparisons: Option<Comparisons>,
     /// When the last `wait` that has ended was seen.
     pub awaited: Timestamp,
     /// When the `wait` that was seen at the first time had come through the stream.
@@ -56,6 +61,13 @@ pub enum NextLook {
     WhenDue,
     QuickAtOnce,
     FullAtOnce,
+}
+
+/// How samples of the revisions' indices compare with one server.
+#[derive(Clone, Debug)]
+pub struct Comparisons {
+    pub lineage: Lineage,
+    pub by_revision: BTreeMap<String, Sampled>,
 }
 
 /// The revision that the spec asks for.

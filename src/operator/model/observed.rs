@@ -60,6 +60,7 @@ pub struct Observed {
     pub looked_at: Option<Timestamp>,
     pub markers: MarkerReport,
     pub guard: GuardReport,
+    pub unsaved_logins: Option<Fault>,
     pub offsets: Seen<BTreeMap<String, GroupOffsets>>,
     pub outcomes: Seen<BTreeMap<String, Outcome>>,
     pub source: Seen<SourceLook>,
@@ -80,6 +81,7 @@ impl Observed {
     pub fn update(&mut self, look: Look, now: Timestamp) {
         self.markers = look.markers;
         self.guard = look.guard;
+        self.unsaved_logins = look.unsaved_logins;
         self.offsets.update(look.offsets);
         self.outcomes.update(look.outcomes);
         self.depth = if look.full.is_some() { Depth::Full } else { Depth::Quick };

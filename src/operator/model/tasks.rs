@@ -4,19 +4,27 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::{document::plan::TableName, fault::Fault, protocol::source_id::SourceId};
+use crate::{api::SlotPolicy, document::plan::TableName, fault::Fault, protocol::lineage::Site, source::look::Slot};
 
 /// What the guard may do. The default allows nothing.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct GuardOrders {
     /// Whether the publication is ours to take tables out of.
     pub withdraws_tables: bool,
-    pub drops_slot_above: Option<u64>,
+    pub slot_policy: SlotPolicy,
+    /// In bytes.
+    pub wal_budget: u64,
+}
+
+impl Default for GuardOrders {
+    fn default() -> Self {
+        Self { withdraws_tables: false, slot_policy: SlotPolicy::Keep, wal_budget: u64::MAX }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct GuardLook {
-    pub retained_bytes: Option<u64>,
+    pub slot: Option<Slot>,
     /// Published tables in which the application's updates would fail.
     pub unsafe_tables: BTreeSet<TableName>,
     /// Some table's would, for a stored generated column that the publication leaves out.
@@ -60,7 +68,7 @@ pub struct MarkerReport {
 /// The transaction that committed a marker.
 #[derive(Clone, Debug)]
 pub struct MarkerTicket {
-    pub source: SourceId,
+    pub site: Site,
     pub xid: u64,
     pub version: u64,
 }

@@ -69,7 +69,9 @@ pub async fn ledger(clients: &Clients, view: View<'_>, indices: &Indices) -> Res
     if !indices.has_ledger(view.names) {
         return Ok(LedgerLook::default());
     }
-    let mut look = LedgerLook { epoch: ledger::epoch(engine, view.names).await?, revisions: BTreeMap::new() };
+    let epoch = ledger::epoch(engine, view.names).await?;
+    let lineages = ledger::lineages(engine, view.names).await?;
+    let mut look = LedgerLook { epoch, lineages, revisions: BTreeMap::new() };
     for revision in view.state.joined() {
         let ledger = Ledger::new(engine, view.names, &revision.id);
         // The queue is read first, since a document can leave it for the rejected ones.

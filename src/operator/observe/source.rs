@@ -32,7 +32,7 @@ pub async fn look(clients: &Clients, view: View<'_>) -> Result<SourceLook> {
         doubts_certificate: view.silence() > DOUBT_CERTIFICATE_AFTER,
     };
     let mut look = clients.database()?.look(inquiry).await?;
-    clients.remember_uri(&look.id);
+    clients.remember_uri(view, look.site());
     if let Ok(login) = &mut look.login {
         login.credentials = clients.secrets.fingerprint([spec.source.access().uri].into_iter());
         if spec.connect.is_managed() {

@@ -11,18 +11,15 @@ use crate::{
     api::{Connect, IndexPipeline, Reason, digest},
     fault::{Fault, Result},
     operator::model::{Reply, View},
-    protocol::source_id::SourceId,
+    protocol::{lineage::Site, logins::KnownDatabase},
     search::Engine,
     secrets::Secrets,
-    source::{Database, Servers},
+    source::{Database, Servers, Uri},
     stream::{
         Group,
         connect::{Connector, ConnectorState, ManagedConnector, RestConnector, StrimziConnector},
     },
 };
-
-/// How many former databases' URIs are kept, to clean up there.
-const MAX_KNOWN_URIS: usize = 8;
 
 struct Source {
     primary: Servers,
@@ -47,7 +44,8 @@ pub struct Clients {
     engine: Result<Engine>,
     /// By revision and the stream's generation, since a client does not get over a topic that was replaced.
     groups: Mutex<BTreeMap<(String, u64), Arc<Groups>>>,
-    known_uris: Mutex<Vec<(SourceId, Servers)>>,
+    /// The latest first.
+    pub known_databases: Mutex<Vec<KnownDatabase>>,
     pub config_maps: Cache<ConfigMap>,
     pub deployments: Cache<Deployment>,
     pub jobs: Jobs<Reply>,
@@ -66,7 +64,7 @@ impl Default for Clients {
             connector: Err(unmade.clone()),
             engine: Err(unmade),
             groups: Mutex::default(),
-            known_uris: Mutex::default(),
+            known_databases: Mutex::default(),
             config_maps: Cache::default(),
             deployments: Cache::default(),
             jobs: Jobs::default(),
@@ -153,17 +151,24 @@ impl Clients {
         self.groups.lock().retain(|(id, generation), _| is_used(id) && *generation == view.memory.stream.generation);
     }
 
-    /// Notes that the present URI leads to this database.
-    pub fn remember_uri(&self, id: &SourceId) {
-        let Ok(uri) = self.primary() else { return };
-        let mut known = self.known_uris.lock();
-        known.retain(|(known, _)| known != id);
-        known.insert(0, (id.clone(), uri.clone()));
-        known.truncate(MAX_KNOWN_URIS);
+    /// Notes that the present URI leads to this site, and forgets the URIs of those that have been cleared.
+    pub fn remember_uri(&self, view: View, site: Site) {
+        let access = view.spec().source.access();
+        let (Ok(uri), Ok(ca)) = (self.secrets.get(access.uri), self.secrets.get_optional(access.ca)) else { return };
+        let capture = &view.state.capture;
+        let is_still_needed = |known: &Site| {
+            let mut uncleared = capture.source.iter().chain(capture.former_sources.iter().map(|former| &former.place));
+            uncleared.any(|place| place.is(known)) || view.is_state_behind(None)
+        };
+        let mut known = self.known_databases.lock();
+        known.retain(|other| !other.site.is(&site) && is_still_needed(&other.site));
+        known.insert(0, KnownDatabase { site, uri: uri.into(), ca: ca.map(Into::into) });
     }
 
-    pub fn former_uri(&self, id: &SourceId) -> Option<Servers> {
-        self.known_uris.lock().iter().find(|(known, _)| known.is(id)).map(|(_, uri)| uri.clone())
+    pub fn former_uri(&self, site: &Site) -> Option<Servers> {
+        let known = self.known_databases.lock();
+        let KnownDatabase { uri, ca, .. } = known.iter().find(|known| known.site.is(site))?;
+        Servers::of_primary(Uri::kind_of(uri)?, uri, ca.as_deref()).ok()
     }
 }
 

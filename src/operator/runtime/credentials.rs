@@ -1,54 +1,63 @@
 //! The Secrets of a pipeline. A deletion needs them, and they are often deleted first.
 
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{ObjectMeta, PostParams};
+use kube::ResourceExt;
 
-use super::{clients, context::Context};
-use crate::{api::IndexPipeline, fault::Result, secrets::Secrets, source::dialect_of};
+use super::{clients::Clients, context::Context, saved_logins};
+use crate::{
+    api::IndexPipeline,
+    fault::{Fault, Result},
+    protocol::logins::Logins,
+    secrets::Secrets,
+};
 
 #[derive(Default)]
 pub struct Credentials {
-    /// The last value of each, in memory only.
+    /// The last value of each.
     remembered: Secrets,
+    /// What the operator's own Secret holds. `None` until that has been read.
+    saved: Option<Logins>,
+    /// Why that Secret is out of date. The pipeline runs all the same.
+    pub fault: Option<Fault>,
 }
 
 impl Credentials {
-    pub async fn read(&mut self, context: &Context, pipeline: &IndexPipeline) -> Result<Secrets> {
+    /// Gives the Secrets as they are now, or for a deletion as they last were.
+    pub async fn read(&mut self, context: &Context, pipeline: &IndexPipeline, clients: &Clients) -> Result<Secrets> {
         let present = Secrets::fetch(&context.api(&pipeline.names()), pipeline.spec.secrets().collect()).await?;
         let mut known = present.clone();
         known.fill_from(&self.remembered);
         self.remembered = known;
-        if !pipeline.is_deleting() {
-            return Ok(present);
-        }
-        let has_uri = self.remembered.get(pipeline.spec.source.access().uri).is_ok();
-        if !has_uri && is_namespace_ending(context, pipeline).await {
-            self.borrow_connectors_login(context, pipeline).await;
-        }
-        Ok(self.remembered.clone())
+        self.fault = self.keep_saved(context, pipeline, clients).await.err().map(|fault| {
+            let message = format!(
+                "The operator cannot save this pipeline's logins in its own namespace, so deleting the pipeline's \
+                 Secrets first may block its deletion. Upgrade the operator's Role with the chart. {fault}"
+            );
+            Fault::new(fault.reason, message)
+        });
+        Ok(if pipeline.is_deleting() { self.remembered.clone() } else { present })
     }
 
-    /// Nobody can put a Secret back in a namespace that is being deleted, and the slot must still go.
-    async fn borrow_connectors_login(&mut self, context: &Context, pipeline: &IndexPipeline) -> Option<()> {
-        let spec = &pipeline.spec;
-        let connector = clients::connector(&context.client, pipeline, &spec.connect, &self.remembered).await.ok()?;
-        let (uri, certificate) = dialect_of(spec.source.kind()).uri_of(&connector.observe().await.ok()??.config)?;
-        self.remembered.insert(spec.source.access().uri, uri);
-        self.remembered.insert(spec.source.access().ca.as_ref()?, certificate?);
-        Some(())
+    async fn keep_saved(&mut self, context: &Context, pipeline: &IndexPipeline, clients: &Clients) -> Result<()> {
+        if self.saved.is_none() {
+            let saved = saved_logins::read(context, &pipeline.uid().unwrap_or_default()).await?;
+            for (reference, value) in &saved.secrets {
+                if self.remembered.get(reference).is_err() {
+                    self.remembered.insert(reference, value.clone());
+                }
+            }
+            clients.known_databases.lock().extend(saved.databases.clone());
+            self.saved = Some(saved);
+        }
+        let mut logins = Logins { secrets: Vec::new(), databases: clients.known_databases.lock().clone() };
+        for reference in pipeline.spec.secrets() {
+            if let Ok(value) = self.remembered.get(reference) {
+                logins.secrets.push((reference.clone(), value.into()));
+            }
+        }
+        if self.saved.as_ref() != Some(&logins) && !pipeline.is_deleting() {
+            saved_logins::write(context, pipeline, &logins).await?;
+            self.saved = Some(logins);
+        }
+        Ok(())
     }
-}
-
-/// The operator may not read namespaces, but a trial creation is refused with that cause.
-async fn is_namespace_ending(context: &Context, pipeline: &IndexPipeline) -> bool {
-    let names = pipeline.names();
-    let trial = ConfigMap {
-        metadata: ObjectMeta { name: Some(names.state()), ..ObjectMeta::default() },
-        ..ConfigMap::default()
-    };
-    let dry_run = PostParams { dry_run: true, ..PostParams::default() };
-    let Err(kube::Error::Api(refusal)) = context.api::<ConfigMap>(&names).create(&dry_run, &trial).await else {
-        return false;
-    };
-    refusal.details.iter().flat_map(|details| &details.causes).any(|cause| cause.reason == "NamespaceTerminating")
 }

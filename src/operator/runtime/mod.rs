@@ -14,6 +14,7 @@ pub mod manifests;
 mod metrics;
 mod options;
 mod process;
+mod saved_logins;
 mod supervisor;
 mod tasks;
 mod watch;

@@ -11,11 +11,13 @@ use kube::{
 use tokio::{sync::watch, task::JoinSet};
 use tracing::Instrument;
 
-use super::{context::Context, worker::Worker};
+use super::{context::Context, deadline::within, saved_logins, worker::Worker};
 use crate::{
     api::IndexPipeline,
     operator::{act::kubernetes, reconciler::Reconciler, status},
 };
+
+const CLEAN_UP_WITHIN: Duration = Duration::from_secs(10);
 
 type Guarded = DeserializeGuard<IndexPipeline>;
 
@@ -37,7 +39,10 @@ pub async fn run(context: Arc<Context>, namespace: Option<&str>) {
         match event {
             Ok(Event::Init) => listed.clear(),
             Ok(Event::InitApply(object)) => listed.push(object),
-            Ok(Event::InitDone) => supervisor.replace_all(std::mem::take(&mut listed)),
+            Ok(Event::InitDone) => {
+                remove_stray_logins(&supervisor.context, &listed).await;
+                supervisor.replace_all(std::mem::take(&mut listed));
+            }
             Ok(Event::Apply(object)) => supervisor.apply(object),
             Ok(Event::Delete(object)) => supervisor.forget(&object.uid().unwrap_or_default()),
             Err(error) => tracing::warn!(%error, "cannot watch pipelines"),
@@ -65,6 +70,7 @@ impl Supervisor {
     fn forget(&mut self, uid: &str) {
         self.workers.remove(uid);
         self.context.claims.forget(uid);
+        self.tasks.spawn(remove_logins(self.context.clone(), uid.into()));
     }
 
     fn apply(&mut self, object: Guarded) {
@@ -91,6 +97,20 @@ impl Supervisor {
         let (sender, receiver) = watch::channel(pipeline);
         self.tasks.spawn(work(self.context.clone(), receiver).instrument(span));
         self.workers.insert(uid, sender);
+    }
+}
+
+async fn remove_stray_logins(context: &Context, listed: &[Guarded]) {
+    let uids: Vec<_> = listed.iter().filter_map(ResourceExt::uid).collect();
+    if let Err(fault) = within(CLEAN_UP_WITHIN, "Kubernetes", saved_logins::remove_all_but(context, &uids)).await {
+        tracing::warn!(reason = fault.reason.as_str(), "cannot remove the logins of former pipelines: {fault}");
+    }
+}
+
+/// If this fails, the next start of the operator removes them.
+async fn remove_logins(context: Arc<Context>, uid: String) {
+    if let Err(fault) = within(CLEAN_UP_WITHIN, "Kubernetes", saved_logins::remove(&context, &uid)).await {
+        tracing::warn!(reason = fault.reason.as_str(), "cannot remove a former pipeline's logins: {fault}");
     }
 }
 

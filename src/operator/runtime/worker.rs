@@ -56,7 +56,7 @@ impl Services for Worker {
     async fn prepare(&mut self, pipeline: &IndexPipeline) -> Result<()> {
         in_kubernetes(async {
             act::kubernetes::add_finalizer(&self.context, pipeline).await?;
-            let mut secrets = self.credentials.read(&self.context, pipeline).await?;
+            let mut secrets = self.credentials.read(&self.context, pipeline, &self.clients).await?;
             if self.context.options.allow_service_accounts_and_sidecars {
                 secrets.account = ServiceAccount::of(&self.context.client, pipeline);
             }
@@ -107,7 +107,7 @@ impl Services for Worker {
             Depth::Quick => Box::pin(observe::quick_look(&self.clients, view)).await,
             Depth::Full => Box::pin(observe::full_look(&self.context, &self.clients, view)).await,
         };
-        Look { markers, guard: self.tasks.guard_report(), ..look }
+        Look { markers, guard: self.tasks.guard_report(), unsaved_logins: self.credentials.fault.clone(), ..look }
     }
 
     async fn perform(&self, view: View<'_>, action: &Action) -> Result<Reply> {

@@ -7,7 +7,7 @@ use super::{
     verdict::{Truth, Verdict},
 };
 use crate::{
-    api::{ByteSize, Reason, Span},
+    api::{ByteSize, Reason, SlotPolicy, Span},
     fault::Fault,
     operator::model::{Area, View},
     protocol::state::{Phase, Revision},
@@ -100,8 +100,13 @@ pub fn slot_healthy(view: View) -> Verdict {
     let budget = view.spec().source.wal_budget();
     let retained = ByteSize::whole_mebibytes(slot.retained_bytes);
     let figures = format!("Slot {name} retains {retained} of WAL; its budget is {budget}.");
-    let advice =
-        "See Capturing, and look for a long transaction. source.postgres.slot.dropOverBudget can protect the disk.";
+    let outlook = match view.spec().source.slot_policy() {
+        _ if view.pipeline.is_suspended() => "Nothing protects the disk while suspend is true.",
+        SlotPolicy::Keep => "Nothing protects the disk while source.postgres.slot.dropOverBudget is false.",
+        SlotPolicy::DropUnlessCatchingUp => "Past its budget it is dropped unless it catches up, and a sweep follows.",
+        SlotPolicy::DropAtOnce => "Past its budget it is dropped, and a sweep follows.",
+    };
+    let advice = format!("{outlook} See Capturing, and look for a long transaction.");
     if slot.retained_bytes >= budget.0 {
         Verdict::fails(Fault::new(Reason::OverBudget, format!("{figures} {advice}")))
     } else if slot.unreserved {
@@ -261,6 +266,10 @@ fn verified_revision(view: View, revision: &Revision) -> Verdict {
     let id = &revision.id;
     if let Some(fault) = frozen(view, revision).or_else(|| revision.gap_until.map(|_| gap(view, revision))) {
         return Verdict::fails(fault);
+    }
+    // While a server is in doubt, the last comparison was with another one.
+    if let Some(doubt) = view.memory.findings.get(&Area::Source) {
+        return Verdict::unknown(doubt.clone());
     }
     if let Some(cause) = view.unproved_fit(revision) {
         let message = format!("Revision {id} cannot be vouched for until SourceValid is true. {cause}");

@@ -1,9 +1,12 @@
 //! What need not make a condition false, and must not go unsaid.
 
 use super::vectors;
-use crate::operator::{
-    decide::{formers, limits},
-    model::{Area, View},
+use crate::{
+    api::{Reason, SlotPolicy},
+    operator::{
+        decide::{formers, limits},
+        model::{Area, View},
+    },
 };
 
 pub fn warnings(view: View) -> Vec<String> {
@@ -15,6 +18,7 @@ pub fn warnings(view: View) -> Vec<String> {
     warnings.extend(about_the_spec(view));
     warnings.extend(view.observed.connector.last().and_then(|found| found.as_ref()?.flaw.clone()));
     warnings.extend(about_former_places(view));
+    warnings.extend(view.observed.unsaved_logins.iter().map(|fault| fault.message.clone()));
     warnings.extend(about_the_concrete_index(view));
     let mut quiet = vec![Area::Connector, Area::Ledger, Area::Upkeep, Area::Requests, Area::Retirement, Area::Guard];
     quiet.extend(view.state.revisions.iter().map(|revision| Area::Run(revision.id.clone())));
@@ -32,8 +36,8 @@ fn about_the_spec(view: View) -> Vec<String> {
     let spec = view.spec();
     let mut warnings = limits::warnings(spec);
     let keeps_unlimited_wal = view.observed.source.last().is_some_and(|source| source.keeps_unlimited_wal);
-    if keeps_unlimited_wal && !spec.source.drops_slot_over_budget() {
-        let fix = "Set it, or set source.postgres.slot.dropOverBudget.";
+    if keeps_unlimited_wal && spec.source.slot_policy() == SlotPolicy::Keep {
+        let fix = "Set it, or remove dropOverBudget: false from source.postgres.slot.";
         warnings.push(format!(
             "max_slot_wal_keep_size is unlimited, so a stopped connector can fill the primary's disk. {fix}"
         ));
@@ -56,7 +60,17 @@ fn about_former_places(view: View) -> Vec<String> {
     if let Some(present) = view.state.capture.connect.as_ref().filter(|present| !present.is_same_place(wanted)) {
         warnings.push(format!("The connector stays in {} until {} answers.", present.address(), wanted.address()));
     }
-    for command in [formers::leaving_connects(view), formers::leaving_sources(view)].concat() {
+    let mut commands = formers::leaving_connects(view);
+    for former in formers::due_sources(view) {
+        let command = formers::leave_source(view, &former.place);
+        let is_away =
+            view.observed.setbacks.get(&command.area).is_none_or(|fault| fault.reason == Reason::SourceUnavailable);
+        // A primary that has failed is expected not to answer. Should it come back, its slot is dropped then.
+        if !(former.has_failed_over && is_away) {
+            commands.push(command);
+        }
+    }
+    for command in commands {
         let Area::Former(what) = &command.area else { continue };
         warnings.push(match view.observed.setbacks.get(&command.area) {
             Some(fault) => format!("Cannot remove {what}. {fault} If it is still there, remove it by hand."),

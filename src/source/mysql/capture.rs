@@ -15,7 +15,7 @@ use crate::{
     api::{Entry, IndexPipeline, Names, Reason, Spec, digest},
     document::{plan::Plan, types::ValueForm},
     fault::{Fault, Result},
-    protocol::{fingerprint::Subject, source_id::SourceId},
+    protocol::{fingerprint::Subject, lineage::Site, source_id::SourceId},
     source::{
         backend::{Capture, Inspection, Slots},
         connector::Login,
@@ -30,6 +30,10 @@ impl MySql {
     /// Before the row is made, it is that of the server on which it will be.
     fn id(&self, server: &Server, counter: Option<&Counter>) -> SourceId {
         ticket::source_id(counter.map_or(server.uuid(), |counter| &counter.origin), &self.primary.uri.database)
+    }
+
+    fn site(&self, server: &Server, id: SourceId) -> Site {
+        Site { id, lineage: self.primary.uri.lineage(server.boot.clone()) }
     }
 
     pub(super) fn login(&self, spec: &Spec) -> Result<Login> {
@@ -177,6 +181,7 @@ impl Capture for MySql {
         };
         let mut look = SourceLook {
             id: self.id(&server, counter.as_ref()),
+            lineage: self.primary.uri.lineage(server.boot.clone()),
             // Once it is opened, that will be above all that the operator knows of.
             next_version: open.map_or(u64::MAX, |counter| counter.version + 1),
             first_version: open.map_or(0, |counter| counter.first_version),
@@ -203,8 +208,8 @@ impl Capture for MySql {
         if let Some(fault) = Fault::summary(&[draft.problems.clone(), unfit].concat()) {
             return Err(fault);
         }
-        let source = self.id(&server, ticket::read(&self.primary, &schema).await?.as_ref());
-        Ok(Planned { warnings: fitness::warnings(&draft, &tables), plan: draft.plan, source })
+        let id = self.id(&server, ticket::read(&self.primary, &schema).await?.as_ref());
+        Ok(Planned { warnings: fitness::warnings(&draft, &tables), plan: draft.plan, site: self.site(&server, id) })
     }
 
     async fn mark(&self, names: &Names, content: &str) -> Result<Ticket> {
@@ -225,13 +230,13 @@ impl Capture for MySql {
     }
 
     /// On the same server, the tables are by now the new database's.
-    async fn leave(&self, pipeline: &IndexPipeline, former: &SourceId) -> Result<()> {
-        match ticket::read(&self.primary, &pipeline.names().in_database()).await? {
-            Some(counter) if ticket::source_id(&counter.origin, &counter.database).is(former) => {
-                self.release(pipeline).await
-            }
-            _ => Ok(()),
-        }
+    async fn leave(&self, pipeline: &IndexPipeline, former: &Site, present: Option<&Site>) -> Result<()> {
+        let counter = ticket::read(&self.primary, &pipeline.names().in_database()).await?;
+        // To drop the tables on a replica would stop its replication.
+        let Some(counter) = counter.filter(|counter| counter.is_local) else { return Ok(()) };
+        let server = Server::read(&self.primary).await?;
+        let found = self.site(&server, ticket::source_id(&counter.origin, &counter.database));
+        if found.is_left_behind(former, present) { self.release(pipeline).await } else { Ok(()) }
     }
 
     fn slots(&self) -> Option<&dyn Slots> {

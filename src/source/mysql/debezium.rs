@@ -2,14 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-
 use super::{ticket::MARKER_TABLE, types};
 use crate::{
     api::digest,
     protocol::worker_config::{TRUSTSTORE_PASSWORD, TRUSTSTORE_PLACEHOLDER},
     source::connector::{self, Failure, LOST_CONNECTION, Settings, exactly},
-    stream::connect::{CLASS, Config, PASSWORD},
+    stream::connect::{CLASS, Config},
 };
 
 pub const CONNECTOR: &str = "io.debezium.connector.mysql.MySqlConnector";
@@ -31,7 +29,6 @@ pub fn config(settings: &Settings) -> Config {
     let (mut tables, mut columns) = settings.patterns(types::is_comparable);
     tables.push(marker.clone());
     columns.push(format!("{marker}\\.content"));
-    // The first is the URI's, which `uri_of` reads back.
     let schemas: BTreeSet<_> =
         settings.plans.iter().flat_map(|plan| &plan.tables).map(|table| &table.name.schema).chain([&schema]).collect();
     let databases: Vec<_> = [&login.database].into_iter().chain(schemas).map(|name| exactly(name)).collect();
@@ -93,22 +90,6 @@ pub fn config(settings: &Settings) -> Config {
         );
     }
     settings.seal(config)
-}
-
-/// `None` too for a database whose name the list had to escape.
-pub fn uri_of(config: &Config) -> Option<String> {
-    let encoded = |key: &str| Some(utf8_percent_encode(config.get(key)?, NON_ALPHANUMERIC).to_string());
-    let database = config.get("database.include.list")?.split(',').next().filter(|name| !name.contains('\\'))?;
-    if config.get(PASSWORD)?.starts_with("${") {
-        return None;
-    }
-    let (host, port, mode) =
-        (config.get("database.hostname")?, config.get("database.port")?, config.get("database.ssl.mode")?);
-    Some(format!(
-        "mysql://{}:{}@{host}:{port}/{database}?ssl-mode={mode}",
-        encoded("database.user")?,
-        encoded(PASSWORD)?
-    ))
 }
 
 const POSITION_LOST: [&str; 6] = [

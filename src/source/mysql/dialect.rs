@@ -142,10 +142,6 @@ impl Events for MySqlDialect {
         debezium::failure(trace)
     }
 
-    fn uri_of(&self, config: &Config) -> Option<(String, Option<String>)> {
-        Some((debezium::uri_of(config)?, None))
-    }
-
     fn decode<'a>(&self, plan: &Plan, payload: &'a [u8]) -> Event<'a> {
         event::decode(plan, payload)
     }

@@ -25,20 +25,24 @@ const BEGIN: &str =
     "set wait_timeout = 15; set transaction isolation level repeatable read; start transaction read only";
 const END: &str = "rollback; set wait_timeout = 3600, max_execution_time = 60000, @indexpipe_keys = null";
 
-pub struct Reading(Connection);
+pub struct Reading {
+    connection: Connection,
+    boot: String,
+}
 
 impl Reading {
     /// Selecting no rows takes each table's metadata lock, and not yet the snapshot. So no migration comes between.
     pub async fn begin(mut connection: Connection, plan: &Plan, limit: Duration) -> Result<Self> {
         let tables: Vec<_> = plan.read_tables().collect();
-        let mut statements = format!("set max_execution_time = {}; {BEGIN}", limit.as_millis());
+        let mut statements = format!("select @indexpipe_boot; set max_execution_time = {}; {BEGIN}", limit.as_millis());
         for table in &tables {
             let columns = table.columns.keys().map(|name| identifier(name)).chain(["1".into()]);
             statements += &format!("; select {} from {} limit 0", list(columns), sql::table(&table.name));
         }
         connection.patience = PROMPTLY;
         connection.is_in_transaction = true;
-        let answers = connection.run(&statements).await?;
+        let mut answers = connection.run(&statements).await?;
+        let [boot] = answers.remove(0).texts().next().unwrap_or_default();
         // A retyped column would not fail the queries; it would make wrong documents.
         for (table, answer) in tables.iter().rev().zip(answers.iter().rev()) {
             let found = answer.columns.iter().map(|column| types::of_result(column, types::DEFAULT_COLLATION));
@@ -47,12 +51,12 @@ impl Reading {
             }
         }
         connection.patience = limit + PROMPTLY;
-        Ok(Self(connection))
+        Ok(Self { connection, boot })
     }
 
     async fn start(&mut self, query: &str, passing: &str) -> Result<Rows<'_>, StatementError> {
-        self.0.run(passing).await.map_err(judge)?;
-        let rows = self.0.stream(query.into()).await.map_err(judge)?;
+        self.connection.run(passing).await.map_err(judge)?;
+        let rows = self.connection.stream(query.into()).await.map_err(judge)?;
         Ok(rows.map_ok(|cells| Box::new(cells) as Box<dyn snapshot::Row>).map_err(judge).boxed())
     }
 
@@ -74,6 +78,10 @@ fn judge(error: CallError) -> StatementError {
 
 #[async_trait]
 impl snapshot::Read for Reading {
+    fn boot(&self) -> &str {
+        &self.boot
+    }
+
     async fn rows<'a>(
         &'a mut self,
         query: &str,
@@ -101,8 +109,8 @@ impl snapshot::Read for Reading {
     }
 
     async fn end(mut self: Box<Self>) -> Result<()> {
-        self.0.run(END).await?;
-        self.0.is_in_transaction = false;
+        self.connection.run(END).await?;
+        self.connection.is_in_transaction = false;
         Ok(())
     }
 }

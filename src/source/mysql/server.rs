@@ -45,6 +45,8 @@ const RDS_RETENTION: &str = "CALL mysql.rds_set_configuration('binlog retention 
 pub struct Server {
     /// As GRANT takes it.
     pub account: String,
+    /// As in `Lineage`.
+    pub boot: String,
     variables: BTreeMap<String, String>,
     lacking_privileges: Vec<&'static str>,
     /// Its `binlog-do-db` and `binlog-ignore-db`.
@@ -66,14 +68,19 @@ impl Server {
         let names = list(SETTINGS.iter().map(|(name, ..)| name).chain(&OTHER_VARIABLES).map(|name| literal(name)));
         let mut connection = pool.get().await?;
         let variables = connection.ask(&format!("show global variables where variable_name in ({names})")).await?;
-        let [user, version] =
-            connection.ask("select current_user(), version()").await?.texts().next().unwrap_or_default();
+        let [user, version, boot] = connection
+            .ask("select current_user(), version(), @indexpipe_boot")
+            .await?
+            .texts()
+            .next()
+            .unwrap_or_default();
         let prepared = connection.ask("show global status like 'Com_xa_prepare'").await?;
         let readers = "select 1 from information_schema.processlist \
                        where command like 'Binlog Dump%' and user = substring_index(user(), '@', 1)";
         let has_binlog_reader = !connection.ask(readers).await?.rows.is_empty();
         let mut server = Self {
             has_binlog_reader,
+            boot,
             account: account(&user),
             variables: variables.texts().map(|[name, value]| (name, value)).collect(),
             lacking_privileges: Vec::new(),

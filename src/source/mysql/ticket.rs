@@ -38,6 +38,8 @@ pub struct Counter {
     /// The one that the pipeline's URI named.
     pub database: String,
     pub is_open: bool,
+    /// It was last opened on this server. If not, the row has come by replication.
+    pub is_local: bool,
     pub first_version: u64,
     pub version: u64,
     pub last_marker: Option<Timestamp>,
@@ -45,7 +47,8 @@ pub struct Counter {
 
 pub async fn read(pool: &Pool, schema: &str) -> Result<Option<Counter>> {
     let query = format!(
-        "select origin, source_database, boot = @indexpipe_boot, first_version, version, (select content from {}) from {}",
+        "select origin, source_database, boot = @indexpipe_boot, locate(@@server_uuid, cast(boot as char)) = 1,
+                first_version, version, (select content from {}) from {}",
         own_table(schema, MARKER_TABLE),
         own_table(schema, "ticket")
     );
@@ -53,10 +56,11 @@ pub async fn read(pool: &Pool, schema: &str) -> Result<Option<Counter>> {
         Err(error) if error.is_among(&NO_SUCH_TABLE) => return Ok(None),
         answer => answer?,
     };
-    Ok(answer.texts().next().map(|[origin, database, is_open, first_version, version, marker]| Counter {
+    Ok(answer.texts().next().map(|[origin, database, is_open, is_local, first_version, version, marker]| Counter {
         origin,
         database,
         is_open: is_open == "1",
+        is_local: is_local == "1",
         first_version: first_version.parse().unwrap_or(0),
         version: version.parse().unwrap_or(0),
         last_marker: marker.parse().ok(),
@@ -102,7 +106,7 @@ pub async fn take(pool: &Pool, schema: &str, transactions: &[Transaction]) -> Re
     let ticket = own_table(schema, "ticket");
     let statements = format!(
         "update {ticket} set version = last_insert_id(version + 1) where boot = @indexpipe_boot;
-         select last_insert_id(), first_version, origin, timestampdiff(microsecond, '1970-01-01', now(6)),
+         select last_insert_id(), first_version, origin, boot, timestampdiff(microsecond, '1970-01-01', now(6)),
                 gtid_subset({}, @@global.gtid_executed)
          from {ticket} where row_count() = 1",
         literal(&latest(transactions))
@@ -110,7 +114,7 @@ pub async fn take(pool: &Pool, schema: &str, transactions: &[Transaction]) -> Re
     let mut connection = pool.get().await?;
     connection.patience = PATIENCE;
     let taken = Instant::now();
-    let row: Option<[String; 5]> = match connection.ask(&statements).await {
+    let row: Option<[String; 6]> = match connection.ask(&statements).await {
         Ok(answer) => answer.texts().next(),
         Err(error) if error.is_among(&NO_SUCH_TABLE) => None,
         Err(error) if matches!(error, CallError::Silent(_)) || error.is_among(&[LOCK_WAIT_TIMEOUT]) => {
@@ -128,12 +132,13 @@ pub async fn take(pool: &Pool, schema: &str, transactions: &[Transaction]) -> Re
         pool.close_idle();
     }
     let closed = "MySQL has restarted or failed over, and gives no tickets until the operator has seen that.";
-    let [version, first_version, origin, micros, has_all] =
+    let [version, first_version, origin, boot, micros, has_all] =
         row.ok_or_else(|| Fault::new(Reason::SourceUnavailable, closed))?;
     Ok(Ticket {
         version: version.parse().expect("it is a number"),
         first_version: first_version.parse().expect("it is a number"),
         source: source_id(&origin, &pool.uri.database),
+        lineage: pool.uri.lineage(boot),
         micros: micros.parse().expect("it is a number"),
         taken,
         lacks_a_transaction: has_all != "1",

@@ -3,8 +3,9 @@
 use percent_encoding::percent_decode_str;
 
 use crate::{
-    api::Reason,
+    api::{Reason, digest},
     fault::{Fault, Result},
+    protocol::lineage::Lineage,
     tls,
 };
 
@@ -113,6 +114,12 @@ impl Uri {
             _ => return Err(refused(format!("has the option {name}, which is not supported. Remove it"))),
         }
         Ok(())
+    }
+
+    /// `boot` is the session's `@indexpipe_boot`, which begins with the server's UUID.
+    pub fn lineage(&self, boot: String) -> Lineage {
+        let uuid = boot.split('/').next().unwrap_or_default().to_owned();
+        Lineage { boot, timeline: uuid, address: digest(&(&self.host, self.port), 12) }
     }
 
     /// Where it leads and as whom, without the password.

@@ -65,7 +65,7 @@ impl Backend for Postgres {
 impl Reads for Postgres {
     async fn ticket(&self, _: &str, transactions: &[Transaction]) -> Result<Ticket> {
         let ids: Vec<_> = transactions.iter().filter_map(Transaction::id).collect();
-        ticket::take(&self.primary, &ids).await
+        ticket::take(&self.primary, &self.uri, &ids).await
     }
 
     async fn snapshot(&self, plan: &Plan, limit: Duration) -> Result<Snapshot> {

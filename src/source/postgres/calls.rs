@@ -4,7 +4,7 @@
 
 use tokio_postgres::error::SqlState;
 
-use super::{connection::CallError, database::Database, replica, ticket, timeline};
+use super::{connection::CallError, database::Database, replica, ticket, timeline, uri::Uri};
 use crate::{
     fault::{Fault, Result},
     source::{backend::Findings, ticket::PATIENCE},
@@ -59,7 +59,7 @@ async fn attempt(database: &Database, statement: &str) -> Result<Option<CallErro
 }
 
 /// Takes a ticket, and waits for the replica as an indexer would.
-pub async fn try_replica(primary: &Database, replica: &Database) -> Result<()> {
-    let ticket = ticket::take(primary, &[]).await?;
+pub async fn try_replica(primary: &Database, uri: &Uri, replica: &Database) -> Result<()> {
+    let ticket = ticket::take(primary, uri, &[]).await?;
     replica::replayed(primary, replica, &ticket, PATIENCE).await.map(drop)
 }

@@ -21,17 +21,22 @@ use crate::{
     api::{IndexPipeline, Names},
     document::{plan::TableName, types::ValueForm},
     fault::{Fault, Result},
-    protocol::source_id::SourceId,
+    protocol::lineage::Site,
     source::{
         backend::{Capture, Harms, Inspection, Slots},
         connector::Login,
-        look::{Fit, Inquiry, Planned, PublicationLook, SourceLook, TableLook, Watched},
+        look::{Fit, Inquiry, Planned, PublicationLook, Slot, SourceLook, TableLook, Watched},
         replan,
         ticket::Ticket,
     },
 };
 
 impl Postgres {
+    fn site(&self, server: &Server) -> Site {
+        let timeline = server.next_version >> 48;
+        Site { id: server.id.clone(), lineage: self.uri.lineage(server.boot.clone(), timeline) }
+    }
+
     async fn audit(&self, inquiry: &Inquiry<'_>, server: &Server, look: &mut SourceLook) -> Result<()> {
         let plans: Vec<_> = inquiry.revisions.iter().map(|revision| revision.plan).collect();
         let audit = Audit::read(&self.primary, &inquiry.spec.source, inquiry.names, &plans).await?;
@@ -112,6 +117,7 @@ impl Capture for Postgres {
         }
         let mut look = SourceLook {
             id: server.id.clone(),
+            lineage: self.site(&server).lineage,
             next_version: server.next_version,
             first_version: ticket::first_version(server.next_version),
             timed_log: None,
@@ -139,11 +145,11 @@ impl Capture for Postgres {
             return Err(fault);
         }
         let warnings = advice::warnings(&draft, &audit, &server, spec);
-        Ok(Planned { warnings, plan: draft.plan, source: server.id })
+        Ok(Planned { warnings, plan: draft.plan, site: self.site(&server) })
     }
 
     async fn mark(&self, names: &Names, content: &str) -> Result<Ticket> {
-        Ok(ticket::emit(&self.primary, &names.connector(), content).await?.into_ticket(&[]))
+        Ok(ticket::emit(&self.primary, &names.connector(), content).await?.into_ticket(&self.uri, &[]))
     }
 
     async fn open_before(&self, marker: u64) -> Result<i64> {
@@ -164,13 +170,17 @@ impl Capture for Postgres {
         publishing::remove(&self.primary, &name).await
     }
 
-    async fn leave(&self, pipeline: &IndexPipeline, former: &SourceId) -> Result<()> {
+    async fn leave(&self, pipeline: &IndexPipeline, former: &Site, present: Option<&Site>) -> Result<()> {
         let server = Server::read(&self.primary).await?;
-        // The database was replaced where it stood, and nothing of ours is left.
-        if !server.id.is(former) {
+        let name = pipeline.names().in_database();
+        // A former primary that now follows the new one goes on keeping WAL for its slot.
+        if server.in_recovery && server.id.is(&former.id) {
+            return slot::remove_from_standby(&self.primary, &name).await;
+        }
+        // Another server has taken its address, and what is there now is not the former one's.
+        if !self.site(&server).is_left_behind(former, present) {
             return Ok(());
         }
-        let name = pipeline.names().in_database();
         // On the same server, a slot of that name is by now the new database's.
         if slot::read(&self.primary, &name).await?.is_some_and(|slot| slot.database == server.id.database) {
             slot::remove(&self.primary, &name).await?;
@@ -200,8 +210,8 @@ impl Slots for Postgres {
         slot::remove(&self.primary, name).await
     }
 
-    async fn retained_bytes(&self, name: &str) -> Result<Option<u64>> {
-        Ok(slot::read(&self.primary, name).await?.map(|slot| slot.retained_bytes))
+    async fn slot(&self, name: &str) -> Result<Option<Slot>> {
+        slot::read(&self.primary, name).await
     }
 
     async fn harms(&self, name: &str) -> Result<Harms> {

@@ -33,7 +33,8 @@ impl Checks for Postgres {
         }
         let mut findings = calls::try_each(&self.primary).await?;
         if let Some(replica) = self.replica.as_ref().filter(|_| findings.problems.is_empty()) {
-            findings.problems.extend(calls::try_replica(&self.primary, replica).await.err().map(|fault| fault.message));
+            let tried = calls::try_replica(&self.primary, &self.uri, replica).await;
+            findings.problems.extend(tried.err().map(|fault| fault.message));
         }
         Ok(findings)
     }

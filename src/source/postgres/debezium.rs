@@ -1,12 +1,10 @@
 //! The connector's configuration.
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-
 use super::audit;
 use crate::{
     document::types::Type,
     source::connector::{self, Failure, LOST_CONNECTION, Settings, exactly},
-    stream::connect::{CLASS, Config, PASSWORD},
+    stream::connect::{CLASS, Config},
 };
 
 /// Names a file on the workers, in place of the certificate that we would send.
@@ -71,24 +69,6 @@ pub fn config(settings: &Settings) -> Config {
         config.insert("database.sslfactory".into(), "org.postgresql.ssl.DefaultJavaSSLFactory".into());
     }
     settings.seal(config)
-}
-
-/// The URI and the certificate with which a connector logs in, unless its password is a placeholder.
-pub fn uri_of(config: &Config) -> Option<(String, Option<String>)> {
-    let encoded = |key: &str| Some(utf8_percent_encode(config.get(key)?, NON_ALPHANUMERIC).to_string());
-    if config.get(PASSWORD)?.starts_with("${") {
-        return None;
-    }
-    let uri = format!(
-        "postgresql://{}:{}@{}:{}/{}?sslmode={}",
-        encoded("database.user")?,
-        encoded(PASSWORD)?,
-        encoded("database.hostname")?,
-        config.get("database.port")?,
-        encoded("database.dbname")?,
-        config.get("database.sslmode")?,
-    );
-    Some((uri, config.get(CERTIFICATE).cloned()))
 }
 
 /// Whatever is thrown below these will be thrown again for the same change, unless it is a lost connection.

@@ -152,10 +152,6 @@ impl Events for PostgresDialect {
         debezium::failure(trace)
     }
 
-    fn uri_of(&self, config: &Config) -> Option<(String, Option<String>)> {
-        debezium::uri_of(config)
-    }
-
     fn decode<'a>(&self, _: &Plan, payload: &'a [u8]) -> Event<'a> {
         event::decode(payload)
     }

@@ -24,6 +24,7 @@ use crate::{
 pub(super) struct Reading {
     read: Read,
     guards: Guards,
+    boot: String,
     /// The OIDs of the tables' partitions.
     pub partitions: Vec<u32>,
 }
@@ -43,7 +44,7 @@ impl Reading {
             read.end().await?;
             return Err(snapshot::column_changed());
         }
-        Ok(Self { read, guards, partitions: shape.partitions })
+        Ok(Self { read, guards, boot: shape.boot, partitions: shape.partitions })
     }
 }
 
@@ -63,6 +64,10 @@ fn judge_server(error: CallError) -> StatementError {
 
 #[async_trait]
 impl snapshot::Read for Reading {
+    fn boot(&self) -> &str {
+        &self.boot
+    }
+
     async fn rows<'a>(
         &'a mut self,
         query: &str,
@@ -110,6 +115,7 @@ struct Shape {
     /// A retyped column would not fail the queries, which cast to text; it would make wrong documents.
     has_planned_columns: bool,
     partitions: Vec<u32>,
+    boot: String,
 }
 
 impl Shape {
@@ -126,9 +132,10 @@ impl Shape {
                     select atttypid from pg_attribute where attrelid = to_regclass(planned.relation) and attname = planned.name::name))), true),
                 array(with recursive parts (oid) as (
                     select inhrelid from pg_inherits where inhparent = any($1::text[]::regclass[])
-                    union select inhrelid from parts join pg_inherits on inhparent = parts.oid) table parts)
+                    union select inhrelid from parts join pg_inherits on inhparent = parts.oid) table parts),
+                pg_postmaster_start_time()::text
             from unnest($1::text[], $2::text[], $3::text[]) planned (relation, name, type)";
         let row = read.query_cached(query, &parameters(&arrays)).await?.remove(0);
-        Ok(Self { has_planned_columns: row.get(0), partitions: row.get(1) })
+        Ok(Self { has_planned_columns: row.get(0), partitions: row.get(1), boot: row.get(2) })
     }
 }

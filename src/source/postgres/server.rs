@@ -38,6 +38,8 @@ pub struct Server {
     pub next_version: u64,
     /// Changes at a restart, and when the statistics are thrown away after a crash.
     pub started: String,
+    /// As in `Lineage`.
+    pub boot: String,
     pub can_create: bool,
     pub keeps_unlimited_wal: bool,
     pub locks_per_transaction: u64,
@@ -46,7 +48,7 @@ pub struct Server {
     provider: Provider,
     wal_level: String,
     encoding: String,
-    in_recovery: bool,
+    pub in_recovery: bool,
     can_replicate: bool,
     /// The signatures of the functions that we call and the role may not.
     denied_functions: Vec<String>,
@@ -62,6 +64,7 @@ impl Server {
             'role', current_user,
             'database', current_database(),
             'started', concat(pg_postmaster_start_time(), (select stats_reset from pg_stat_archiver)),
+            'boot', pg_postmaster_start_time()::text,
             'can_create', has_database_privilege(current_database(), 'create'),
             'keeps_unlimited_wal', coalesce(current_setting('max_slot_wal_keep_size', true), '-1') = '-1',
             'locks_per_transaction', current_setting('max_locks_per_transaction')::int8,

@@ -48,3 +48,14 @@ pub async fn remove(database: &Database, name: &str) -> Result<()> {
         ))
         .await
 }
+
+/// Leaves a slot that the standby copies from its primary, since that is the one to fail over to.
+pub async fn remove_from_standby(database: &Database, name: &str) -> Result<()> {
+    database
+        .execute(&format!(
+            "select pg_drop_replication_slot(slot_name) from pg_replication_slots s \
+             where slot_name = {} and not coalesce((to_jsonb(s) ->> 'synced')::bool, false)",
+            literal(name)
+        ))
+        .await
+}

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
-use super::{database::Database, timeline};
+use super::{database::Database, timeline, uri::Uri};
 use crate::{
     api::Reason,
     fault::{Fault, Result},
@@ -20,6 +20,8 @@ pub struct Claim {
     pub xid: u64,
     pub timeline: u32,
     pub source: SourceId,
+    /// As in `Lineage`.
+    pub boot: String,
     /// The database's clock, which also stamps events.
     pub micros: i64,
     /// Transactions below `xmax` had ended when the ticket was taken, but for those in `running`.
@@ -47,12 +49,13 @@ impl Claim {
         u64::from(self.timeline) << 48 | self.xid
     }
 
-    pub fn into_ticket(self, transactions: &[u32]) -> Ticket {
+    pub fn into_ticket(self, uri: &Uri, transactions: &[u32]) -> Ticket {
         Ticket {
             version: self.version(),
             first_version: first_version(self.version()),
             lacks_a_transaction: transactions.iter().any(|&xid| self.sees(xid) == Visibility::Future),
             source: self.source,
+            lineage: uri.lineage(self.boot, self.timeline.into()),
             micros: self.micros,
             taken: self.taken,
         }
@@ -79,6 +82,7 @@ pub async fn emit(database: &Database, prefix: &str, content: &str) -> Result<Cl
             'source', json_build_object(
                 'system_id', (select system_identifier::text from pg_control_system()),
                 'database', (select oid::int8 from pg_database where datname = current_database())),
+            'boot', pg_postmaster_start_time()::text,
             'micros', (extract(epoch from clock_timestamp()) * 1000000)::int8,
             'xmax', pg_snapshot_xmax(seen)::text::int8,
             'running', array(select pg_snapshot_xip(seen)::text::int8))
@@ -89,12 +93,12 @@ pub async fn emit(database: &Database, prefix: &str, content: &str) -> Result<Cl
 }
 
 /// Takes a ticket that has seen these transactions. Decoding can emit a commit that the primary does not show yet.
-pub async fn take(database: &Database, transactions: &[u32]) -> Result<Ticket> {
+pub async fn take(database: &Database, uri: &Uri, transactions: &[u32]) -> Result<Ticket> {
     let (start, mut pause) = (Instant::now(), Duration::from_millis(2));
     loop {
         let ticket = emit(database, TICKET_PREFIX, "").await?;
         if !transactions.iter().any(|&xid| ticket.sees(xid) == Visibility::NotYet) {
-            return Ok(ticket.into_ticket(transactions));
+            return Ok(ticket.into_ticket(uri, transactions));
         }
         if start.elapsed() > PATIENCE {
             let message = "A committed transaction is not visible on the primary yet. Check its synchronous standbys.";
@@ -119,7 +123,8 @@ mod tests {
     use super::*;
 
     fn ticket(xid: u64, xmax: u64, running: Vec<u64>) -> Claim {
-        Claim { xid, timeline: 2, source: SourceId::default(), micros: 0, xmax, running, taken: Instant::now() }
+        let source = SourceId::default();
+        Claim { xid, timeline: 2, source, boot: String::new(), micros: 0, xmax, running, taken: Instant::now() }
     }
 
     #[test]

@@ -11,8 +11,9 @@ use tokio_postgres::{
 
 use super::uri_options::{self, UriOptions};
 use crate::{
-    api::Reason,
+    api::{Reason, digest},
     fault::{Fault, Result, with_causes},
+    protocol::lineage::Lineage,
     tls,
 };
 
@@ -106,6 +107,10 @@ impl Uri {
     /// Where it leads and as whom, without the password.
     pub fn place(&self) -> String {
         serde_json::json!([self.addresses(), self.database(), self.user()]).to_string()
+    }
+
+    pub fn lineage(&self, boot: String, timeline: u64) -> Lineage {
+        Lineage { boot, timeline: timeline.to_string(), address: digest(&self.addresses(), 12) }
     }
 
     /// Among several hosts, takes the one that accepts writes.

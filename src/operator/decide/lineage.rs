@@ -1,0 +1,154 @@
+//! Rule 9: another server is compared with the index before it is believed.
+//!
+//! A promoted standby and a promoted staging copy both have the database's identity, and only their rows tell them
+//! apart. Each revision therefore records the server that it believes, and its indexers take no ticket from any other.
+
+use std::time::Duration;
+
+use super::pass::Pass;
+use crate::{
+    api::Reason,
+    fault::Fault,
+    operator::model::{Action, Area, Comparisons, Reply, Sampled, SourceAction, SourceLook, View},
+    protocol::state::{Phase, Revision},
+};
+
+/// A crash loses seconds. A server that comes back at its address with less than that was restored from a backup.
+const MOST_LOST_IN_A_CRASH: Duration = Duration::from_secs(900);
+
+/// What the server behind the URI is to one revision.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Relation {
+    /// The server that it believes already.
+    Own,
+    /// Another server with the same documents, as after a failover.
+    Successor,
+    /// It must not change the revision's index. The text says why, and completes a sentence.
+    Stranger(String),
+}
+
+/// `None` if only the documents can tell.
+fn known_relation(view: View, revision: &Revision, source: &SourceLook) -> Option<Relation> {
+    if !revision.source.is(&source.id) {
+        return Some(Relation::Stranger(source.id.to_string()));
+    }
+    // No write from such a server could replace what is in the index.
+    if highest_version(view, revision) >= source.next_version {
+        return Some(Relation::Stranger("its transaction ids have gone back".into()));
+    }
+    let believed = revision.lineage.as_ref();
+    if believed.is_some_and(|believed| believed.is_same_boot(&source.lineage)) {
+        return Some(Relation::Own);
+    }
+    if revision.refused.as_ref().is_some_and(|refused| refused.is_same_server(&source.lineage)) {
+        return Some(Relation::Stranger("it was refused before".into()));
+    }
+    let has_restarted = believed.is_some_and(|believed| believed.is_same_server(&source.lineage));
+    let was_restored = revision.has_joined() && has_lost_its_log(view, source);
+    (has_restarted && !was_restored).then_some(Relation::Own)
+}
+
+/// The highest that the revision's own server is known to have issued.
+fn highest_version(view: View, revision: &Revision) -> u64 {
+    if let Some(version) = revision.detached_at_version {
+        return version;
+    }
+    let last_ticket = view.markers().and_then(|markers| markers.last_ticket.as_ref());
+    let own_ticket = last_ticket.filter(|ticket| revision.site().is_some_and(|own| own.is(&ticket.site)));
+    own_ticket.map_or(0, |ticket| ticket.version).max(view.state.highest_version)
+}
+
+/// A backup that is started in a server's place has its address and timeline, but lacks its slot or its last markers.
+fn has_lost_its_log(view: View, source: &SourceLook) -> bool {
+    if source.timed_log.is_none() {
+        let is_known_to_be_gone = view.state.capture.reset.is_some();
+        return !source.has_slot() && !is_known_to_be_gone;
+    }
+    let last_marker = source.closure().and_then(|closure| closure.last_marker);
+    last_marker.is_some_and(|last| view.state.indexed_as_of() > Some(last + MOST_LOST_IN_A_CRASH))
+}
+
+fn can_follow_a_server(revision: &Revision) -> bool {
+    !revision.obsolete && !revision.retiring
+}
+
+/// A partial index differs from any server, so it is not compared.
+fn has_whole_index(view: View, revision: &Revision) -> bool {
+    let index = view.names.index(&revision.id);
+    let is_missing =
+        view.observed.search.fresh().is_some_and(|search| search.indices.own(&index, view.names).is_none());
+    (revision.phase == Phase::Loaded || revision.adopted) && !is_missing
+}
+
+/// The ids of the revisions whose index must be compared with this server.
+fn in_doubt(view: View, source: &SourceLook) -> Vec<String> {
+    let is_in_doubt = |revision: &&Revision| {
+        can_follow_a_server(revision)
+            && known_relation(view, revision, source).is_none()
+            && has_whole_index(view, revision)
+    };
+    view.state.revisions.iter().filter(is_in_doubt).map(|revision| revision.id.clone()).collect()
+}
+
+fn sampled<'a>(view: View<'a>, revision: &str, source: &SourceLook) -> Option<&'a Sampled> {
+    let comparisons = view.memory.comparisons.as_ref()?;
+    if !comparisons.lineage.is_same_boot(&source.lineage) {
+        return None;
+    }
+    comparisons.by_revision.get(revision)
+}
+
+pub fn take_replies(pass: &mut Pass) {
+    for (action, reply) in pass.replies() {
+        if let (Action::Source(SourceAction::Compare { lineage, .. }), Reply::Compared(by_revision)) = (action, reply) {
+            pass.memory.comparisons = Some(Comparisons { lineage: lineage.clone(), by_revision: by_revision.clone() });
+        }
+    }
+}
+
+/// Asks for the comparisons that are due. Until they are in, nothing is done in or with that server.
+pub fn must_wait(pass: &mut Pass) -> bool {
+    if !pass.is_full() {
+        return pass.memory.findings.contains_key(&Area::Source);
+    }
+    let Some(source) = pass.observed.source.fresh() else { return false };
+    let revisions = in_doubt(pass.view(), source);
+    if revisions.iter().all(|revision| sampled(pass.view(), revision, source).is_some()) {
+        return false;
+    }
+    let message = "The URI leads to another server than the index was built from, as after a failover. Changes are \
+                   held until a sample of its documents has been compared with the index.";
+    pass.find(Area::Source, Fault::new(Reason::ComparingSource, message));
+    pass.act(Area::Source, SourceAction::Compare { lineage: source.lineage.clone(), revisions });
+    pass.look_again();
+    true
+}
+
+fn relation_by_sample(sampled: &Sampled) -> Relation {
+    match sampled {
+        Sampled::Read(divergence) if divergence.is_wide() => {
+            Relation::Stranger(format!("about {}% of its documents differ from the index", divergence.percent()))
+        }
+        Sampled::Read(_) => Relation::Successor,
+        Sampled::Unreadable => Relation::Stranger("the spec's tables cannot be read in it".into()),
+    }
+}
+
+/// By position in the state. `must_wait` has to be false.
+pub fn relations(view: View, source: &SourceLook) -> Vec<(usize, Relation)> {
+    let judge = |revision: &Revision| {
+        known_relation(view, revision, source).or_else(|| sampled(view, &revision.id, source).map(relation_by_sample))
+    };
+    let followers = || view.state.revisions.iter().enumerate().filter(|(_, revision)| can_follow_a_server(revision));
+    // A revision with a partial index goes where the whole ones go. With none of those, readers have nothing to lose.
+    let of_whole_indices: Vec<_> = followers()
+        .filter(|(_, revision)| has_whole_index(view, revision))
+        .filter_map(|(_, revision)| judge(revision))
+        .collect();
+    let is_a_failover = of_whole_indices.is_empty() || of_whole_indices.contains(&Relation::Successor);
+    let with_the_others = |revision: &Revision| match is_a_failover && !revision.is_frozen() {
+        true => Relation::Successor,
+        false => Relation::Stranger("it is another server".into()),
+    };
+    followers().map(|(at, revision)| (at, judge(revision).unwrap_or_else(|| with_the_others(revision)))).collect()
+}
