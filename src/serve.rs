@@ -64,3 +64,25 @@ pub fn shutdown() -> anyhow::Result<CancellationToken> {
     });
     Ok(token)
 }
+
+/// Cancelled by a panic anywhere in the process, even in a task that nobody waits for.
+pub fn panics() -> CancellationToken {
+    let token = CancellationToken::new();
+    let on_panic = token.clone();
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        print(panic);
+        on_panic.cancel();
+    }));
+    token
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn a_panic_in_a_detached_task_is_noticed() {
+        let panicked = super::panics();
+        tokio::spawn(async { panic!("as this test intends") });
+        tokio::time::timeout(std::time::Duration::from_secs(60), panicked.cancelled()).await.unwrap();
+    }
+}

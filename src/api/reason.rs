@@ -56,7 +56,8 @@ reasons! {
         InvalidExpression, FieldCollision, ReplicaIdentity, RowSecurity, PublicationInvalid, InvalidUri,
         SourceLoginFailed, UnsupportedServer, NotPrimary, WalLevel, BinlogSettings, PermissionDenied, SourceRefused, OverBudget,
         ConnectRefused, KafkaRefused, SearchLoginFailed, SearchRefused, AliasConflict, AliasIsIndex, SecretMissing,
-        InvalidCertificate, NameTaken, StateUnreadable, KubernetesRefused, DeletionBlocked, ModelLoginFailed, ModelRefused;
+        InvalidCertificate, NameTaken, StateUnreadable, KubernetesRefused, DeletionBlocked, ModelLoginFailed, ModelRefused,
+        InternalError;
     Transient: Lagging, SourceUnavailable, TableLocked, SourceSlow, SourceReplaced, CommitNotVisible, ReplicaBehind,
         ReplicaUnavailable, SlotLost, PastRetention, MarkersMissing, ChangesUnconfirmed, ConnectorStopped, ConnectorFailed,
         ConnectUnavailable, ConnectorInvalid as ConnectRefused, KafkaUnavailable, SearchUnavailable, IndexBlocked,

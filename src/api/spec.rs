@@ -101,10 +101,19 @@ pub struct Index {
     pub mappings: Option<Object>,
     /// Refresh after each batch of changes: less lag, for more work in the engine. Default: false.
     pub refresh_on_write: Option<bool>,
+    /// What becomes of a document that cannot be brought up to date. Remove (the default) takes it out of the index until it can be built. Keep leaves its last good copy, with whatever permissions that shows.
+    pub on_reject: Option<OnReject>,
     /// Further aliases by name, which move with the main one. An entry for the main one gives it a filter or routing.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maxProperties" = 100))]
     pub aliases: BTreeMap<String, Alias>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum OnReject {
+    #[default]
+    Remove,
+    Keep,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -264,7 +264,10 @@ impl Watcher<'_> {
     fn settled(&self, sighting: &Sighting) -> Option<(Verdict, String)> {
         let Self { id, index, .. } = self;
         let rejected = |reason: &str| {
-            let kept = if sighting.copies.is_empty() { "has no copy of it" } else { "keeps its last good copy" };
+            let kept = match sighting.copies.is_empty() {
+                true => "has no copy of it meanwhile",
+                false => "keeps its last good copy",
+            };
             let fix = "Correct the row or the spec, and it is tried again.";
             (Verdict::Rejected, format!("Document {id} is rejected: {reason}. {index} {kept}. {fix}"))
         };

@@ -6,12 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use tokio::sync::mpsc::Sender;
 
 use super::{
     context::Indexer,
     events::{self, EventBatch},
-    fan_out::{self, FanOut},
+    fan_out::{self, Errand},
+    portion::Portion,
     repeats::{Keys, Repeats},
     timesheet::Activity,
     writer::{Purpose, Writer},
@@ -19,7 +21,7 @@ use super::{
 use crate::{
     api::Reason,
     document::{address::Routes, key::Key},
-    fault::{Fault, Result},
+    fault::Result,
     protocol::records::Lane,
     source::{snapshot::ReadError, ticket::Ticket},
     stream::{Inbox, Progress},
@@ -31,6 +33,8 @@ const IDLE: Duration = Duration::from_secs(1);
 /// refresh. So small batches begin this far apart, unless each brings its own refresh.
 const SPACING: Duration = Duration::from_millis(150);
 const SMALL_BATCH: usize = 500;
+/// After lookups that took longer, the writer takes a new ticket, so that it has its whole time.
+const FRESH_TICKET: Duration = Duration::from_secs(5);
 
 pub(super) async fn run(indexer: Arc<Indexer>, mut inbox: Inbox, work: Progress, samples: Sender<Key>) {
     let (plan, health) = (&indexer.layout.plan, &indexer.health);
@@ -40,6 +44,7 @@ pub(super) async fn run(indexer: Arc<Indexer>, mut inbox: Inbox, work: Progress,
         health.persist(Lane::Changes, || reader.database.register_clocks(plan, &reader.schema)).await;
     }
     let (mut repeats, mut next_at) = (Repeats::default(), Instant::now());
+    let portions: Vec<Mutex<Portion>> = indexer.lookups.iter().map(|_| Mutex::default()).collect();
     loop {
         health.rest(Lane::Changes);
         tokio::time::sleep_until(next_at.into()).await;
@@ -57,7 +62,7 @@ pub(super) async fn run(indexer: Arc<Indexer>, mut inbox: Inbox, work: Progress,
         let (keys, committed) = (&mut batch.affected.keys, &mut batch.committed_micros);
         repeats.hold(keys, committed);
         repeats.release(keys, committed, Instant::now(), |ends| work.has_passed(ends));
-        let located = health.persist(Lane::Changes, || locate(&indexer, &batch));
+        let located = health.persist(Lane::Changes, || locate(&indexer, &batch, &portions));
         let Located { ids, routes, ticket, wide } = health.during(Lane::Changes, Activity::Database, located).await;
         repeats.note_sent(wide, indexer.deferred.lock().clone(), Instant::now());
 
@@ -89,7 +94,7 @@ struct Located {
 }
 
 /// All that it does not give is durable when it returns.
-async fn locate(indexer: &Indexer, batch: &EventBatch) -> Result<Located> {
+async fn locate(indexer: &Indexer, batch: &EventBatch, portions: &[Mutex<Portion>]) -> Result<Located> {
     if let Some(cause) = &batch.gap {
         indexer.report_gap(cause).await?;
     }
@@ -113,9 +118,11 @@ async fn locate(indexer: &Indexer, batch: &EventBatch) -> Result<Located> {
         ticket = indexer.ticket(&[]).await?;
     }
     let (mut ids, mut routes, mut wide) = (BTreeSet::new(), Routes::new(), Keys::new());
+    let errand =
+        Errand { indexer, ticket: &ticket, arrivals: &arrivals, committed_micros: oldest, began: Instant::now() };
     for (position, lookup) in indexer.lookups.iter().enumerate() {
         let keys = || batch.affected.keys.get(&position).into_iter().flatten().cloned();
-        let attempt = || fan_out::follow(indexer, lookup, keys().collect(), &arrivals, &ticket, oldest);
+        let attempt = || fan_out::follow(&errand, lookup, keys().collect(), &portions[position]);
         let mut found = attempt().await;
         // The last attempt is for a value that another task has learnt of, or that has gone, since the one before.
         let mut may_succeed = true;
@@ -125,13 +132,20 @@ async fn locate(indexer: &Indexer, batch: &EventBatch) -> Result<Located> {
         }
         match found {
             Ok(found) if lookup.is_for_routes => routes = plan.routes_in(&found.ids),
-            Ok(FanOut { is_wide: true, .. }) => drop(wide.insert(position, keys().collect())),
-            Ok(found) => ids.extend(found.ids),
+            Ok(found) => {
+                if found.is_wide {
+                    wide.insert(position, keys().collect());
+                }
+                ids.extend(found.ids);
+            }
             Err(ReadError::Fault(fault)) => return Err(fault),
+            // Trying again would load the source for ever, and hold up every other change. A sweep needs no lookup.
             Err(ReadError::TooSlow) => {
-                let problem =
-                    format!("Finding the documents that a change in {} affects takes too long.", lookup.table);
-                return Err(Fault::new(Reason::SourceSlow, format!("{problem} Look for a join with no index.")));
+                let cause = format!(
+                    "finding the documents that a change in {} affects took too long; look for a join with no index",
+                    lookup.table
+                );
+                indexer.report_gap(&cause).await?;
             }
             Err(_) => {
                 let cause = format!("an event of {} had a key that the database cannot read", lookup.table);
@@ -141,5 +155,6 @@ async fn locate(indexer: &Indexer, batch: &EventBatch) -> Result<Located> {
     }
     // Work items carry routes only from the writer, so these ids go through it.
     ids.extend(routes.keys().cloned());
-    Ok(Located { ids: ids.into_iter().collect(), routes, ticket: Some(ticket), wide })
+    let is_fresh = ticket.taken.elapsed() < FRESH_TICKET;
+    Ok(Located { ids: ids.into_iter().collect(), routes, ticket: is_fresh.then_some(ticket), wide })
 }

@@ -71,7 +71,7 @@ async fn confirmed<'s>(
         });
         let ids: Vec<_> = findings.iter().map(|finding| &finding.id).collect();
         let mut rejections = indexer.ledger.get::<Rejection>(Kind::Rejected, &ids).await?.into_iter();
-        // Readers keep a rejected document's last copy, under whatever route it had.
+        // A rejected document is counted as such, whether it has left the index or `onReject: Keep` holds it there.
         let has_no_row =
             |finding: &Finding| finding.difference == Difference::Extra && !roots.contains_key(&finding.id);
         findings.retain(|finding| rejections.next().flatten().is_none() || has_no_row(finding));

@@ -1,9 +1,14 @@
 //! From a changed row to the documents that show it.
 
-use super::{context::Indexer, timesheet::Activity};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::{context::Indexer, portion::Portion, timesheet::Activity};
 use crate::{
+    api::Reason,
     document::{address::Routes, key::Key, plan::Clock},
-    fault::Result,
+    fault::{Fault, Result},
     protocol::records::Lane,
     source::{
         snapshot::{ReadError, STATEMENT_LIMIT},
@@ -14,38 +19,93 @@ use crate::{
 
 /// A lookup that gives this many more ids than it had keys is a wide fan-out, and goes to the work topic.
 const WIDE: usize = 500;
+/// For all the lookups of one batch. Past this a sweep costs less, and Kafka would soon give the partition to another.
+const BATCH_LIMIT: Duration = Duration::from_secs(600);
 const IDS_AT_ONCE: usize = 2000;
 const BYTES_AT_ONCE: usize = 128 << 10;
 /// So many of a work item's documents are asked for their versions, to tell whether asking all would pay.
 const SAMPLE: usize = 16;
 
+#[derive(Default)]
 pub struct FanOut {
     /// To be built now.
     pub ids: Vec<Key>,
-    /// Its ids have gone to the work topic.
+    /// Some of its ids have gone to the work topic.
     pub is_wide: bool,
 }
 
-/// The ids of a wide fan-out go to the work topic as they come. `ticket` must have seen the changes and their clocks.
+/// What the lookups for one batch of events share.
+pub(super) struct Errand<'a> {
+    pub indexer: &'a Indexer,
+    /// It must have seen the changes and their clocks.
+    pub ticket: &'a Ticket,
+    /// The keys that each clock's times were carried to.
+    pub arrivals: &'a [(&'a Clock, Vec<Key>)],
+    pub committed_micros: i64,
+    pub began: Instant,
+}
+
+/// Follows the keys in parts that the database can answer in time. `TooSlow` means that no split will do.
 pub(super) async fn follow(
-    indexer: &Indexer,
+    errand: &Errand<'_>,
     lookup: &Lookup,
     mut keys: Vec<Key>,
-    arrivals: &[(&Clock, Vec<Key>)],
-    ticket: &Ticket,
-    committed_micros: i64,
+    portion: &Mutex<Portion>,
 ) -> Result<FanOut, ReadError> {
-    let arrivals: Vec<_> =
-        arrivals.iter().filter(|(clock, rows)| clock.table == lookup.table && !rows.is_empty()).collect();
-    if arrivals.is_empty() && (keys.is_empty() || (lookup.sql.is_none() && lookup.evaluation.is_none())) {
+    let indexer = errand.indexer;
+    keys.extend(arrived_keys(errand, lookup).await?);
+    let mut all = FanOut::default();
+    let mut rest = keys.as_slice();
+    while !rest.is_empty() {
+        if errand.began.elapsed() > BATCH_LIMIT {
+            return Err(ReadError::TooSlow);
+        }
+        let count = portion.lock().of(rest.len());
+        let start = Instant::now();
+        match follow_part(errand, lookup, rest[..count].into()).await {
+            Ok(part) => {
+                portion.lock().note_answer(count, start.elapsed());
+                all.ids.extend(part.ids);
+                all.is_wide |= part.is_wide;
+                rest = &rest[count..];
+            }
+            Err(ReadError::TooSlow) if count > 1 => {
+                portion.lock().note_too_slow(count);
+                let message = format!(
+                    "Finding the documents that changes in {} affect is slow, so it is done in smaller parts. Look for \
+                     a join with no index.",
+                    lookup.table
+                );
+                indexer.health.back_off(Lane::Changes, Fault::new(Reason::SourceSlow, message)).await;
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(all)
+}
+
+/// The lookup's keys in the rows that a clock's times were carried to.
+async fn arrived_keys(errand: &Errand<'_>, lookup: &Lookup) -> Result<Vec<Key>, ReadError> {
+    let Indexer { reader, layout, .. } = errand.indexer;
+    let mut keys = Vec::new();
+    for (clock, rows) in errand.arrivals.iter().filter(|(clock, rows)| clock.table == lookup.table && !rows.is_empty())
+    {
+        let query = reader.database.dialect().values_by(lookup, &clock.key);
+        let mut snapshot = reader.snapshot(&layout.plan, errand.ticket, STATEMENT_LIMIT).await?;
+        keys.extend(snapshot.look_up(&query, &clock.key, rows).await?.all().await?);
+        snapshot.end().await?;
+    }
+    Ok(keys)
+}
+
+/// The ids of a wide fan-out go to the work topic as they come.
+async fn follow_part(errand: &Errand<'_>, lookup: &Lookup, keys: Vec<Key>) -> Result<FanOut, ReadError> {
+    let &Errand { indexer, ticket, committed_micros, .. } = errand;
+    if lookup.sql.is_none() && lookup.evaluation.is_none() {
         return Ok(FanOut { ids: keys, is_wide: false });
     }
     indexer.health.beat(Lane::Changes);
     let mut snapshot = indexer.reader.snapshot(&indexer.layout.plan, ticket, STATEMENT_LIMIT).await?;
-    for (clock, rows) in arrivals {
-        let query = indexer.reader.database.dialect().values_by(lookup, &clock.key);
-        keys.extend(snapshot.look_up(&query, &clock.key, rows).await?.all().await?);
-    }
     let (keys, has_failures) = snapshot.links(lookup, keys).await?;
     if has_failures {
         indexer.failing_join_seen.notify_one();

@@ -12,6 +12,7 @@ mod fan_out;
 mod health;
 mod pace;
 mod partitions;
+mod portion;
 mod pulse;
 mod queue;
 mod reindex;
@@ -29,7 +30,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use tokio::task::JoinSet;
 
 use self::{context::Indexer, health::Health};
@@ -50,6 +51,7 @@ pub async fn run(config: &Path, secrets_folder: &Path, pod: String, listen: &str
     let references = config.servers.secrets().chain(config.kafka.secrets()).chain(config.search.secrets());
     let secrets = Secrets::mounted(secrets_folder, references).context("cannot read a mounted Secret")?;
     let (cluster, shutdown) = (Cluster::new(&config.kafka, &secrets)?, serve::shutdown()?);
+    let panicked = serve::panics();
     let (names, revision) = (&config.names, &config.revision);
     let changes = Inbox::new(&cluster, &names.changes_group(revision), &names.changes_topic())?;
     let work = Inbox::new(&cluster, &names.work_group(revision), &names.work_topic(revision))?;
@@ -61,7 +63,7 @@ pub async fn run(config: &Path, secrets_folder: &Path, pod: String, listen: &str
 
     let (samples, sampled) = tokio::sync::mpsc::channel(1);
     tokio::spawn(sampler::run(indexer.clone(), sampled));
-    tokio::spawn(pulse::run(indexer.clone(), pod));
+    let pulses = tokio::spawn(pulse::run(indexer.clone(), pod.clone()));
     tokio::spawn(partitions::run(indexer.clone()));
     tokio::spawn(failing_joins::run(indexer.clone()));
     let mut loops = JoinSet::new();
@@ -69,14 +71,19 @@ pub async fn run(config: &Path, secrets_folder: &Path, pod: String, listen: &str
         loops.spawn(embedder::run(indexer.clone(), work.progress(), secrets_folder.to_owned()));
     }
     loops.spawn(changes::run(indexer.clone(), changes, work.progress(), samples));
-    loops.spawn(work::run(indexer, work));
-    // A loop ends only at shutdown, or by a panic, which must end the process.
+    loops.spawn(work::run(indexer.clone(), work));
     tokio::select! {
         () = shutdown.cancelled() => {}
-        Some(ended) = loops.join_next() => ended?,
+        // Whatever has panicked no longer does its part, so the others must not go on as if all were well.
+        () = panicked.cancelled() => {
+            pulses.abort();
+            tokio::time::timeout(GRACE, pulse::report_panic(&indexer, &pod)).await.ok();
+            bail!("a task of the indexer panicked");
+        }
     }
     let finished = tokio::time::timeout(GRACE, async { while loops.join_next().await.is_some() {} }).await;
     loops.shutdown().await;
+    tokio::time::timeout(GRACE, indexer.reader.database.end_abandoned_queries()).await.ok();
     tracing::info!(batch_finished = finished.is_ok(), "stopped");
     Ok(())
 }

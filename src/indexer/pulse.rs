@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::context::Indexer;
-use crate::{protocol::records::Pulse, search::ledger::Kind, verify::lag::Lags};
+use crate::{api::Reason, fault::Fault, protocol::records::Pulse, search::ledger::Kind, verify::lag::Lags};
 
 const LAG_WINDOW: Duration = Duration::from_secs(300);
 /// Long enough to hold a whole batch, in most cases.
@@ -45,5 +45,16 @@ pub(super) async fn run(indexer: Arc<Indexer>, pod: String) {
             sent = written.ok().map(|()| (Instant::now(), pulse));
         }
         tokio::time::sleep(Duration::from_secs(2)).await;
+    }
+}
+
+/// The last pulse of a process that is about to exit.
+pub(super) async fn report_panic(indexer: &Indexer, pod: &str) {
+    let message = format!(
+        "Indexer {pod} has met a bug of its own, and restarts. Report it, with the panic from `kubectl logs --previous`."
+    );
+    let pulse = Pulse { trouble: Some(Fault::new(Reason::InternalError, message)), ..Pulse::default() };
+    if let Err(fault) = indexer.ledger.entries().put(Kind::Pulse, pod, None, None, &pulse).write(true).await {
+        tracing::warn!("cannot report the panic: {fault}");
     }
 }

@@ -15,9 +15,9 @@ use super::{
     timesheet::Activity,
 };
 use crate::{
-    api::Reason,
+    api::{OnReject, Reason},
     document::{
-        address::{Address, Routes},
+        address::{Address, Route, Routes},
         embedding,
         key::{self, Key},
     },
@@ -76,6 +76,17 @@ struct Results {
     fault: Option<Fault>,
 }
 
+impl Results {
+    /// Takes back what was noted of these keys.
+    fn try_again(&mut self, keys: Vec<Key>, fault: Option<Fault>) {
+        let keys = BTreeSet::from_iter(keys);
+        self.settled.retain(|key| !keys.contains(key));
+        self.rejected.retain(|rejection| !keys.contains(&rejection.key));
+        self.again.extend(keys);
+        self.fault = self.fault.take().or(fault);
+    }
+}
+
 impl<'a> Writer<'a> {
     pub(super) fn new(indexer: &'a Indexer, lane: Lane) -> Self {
         // With embeddings a third loop writes, in the same memory.
@@ -96,17 +107,23 @@ impl<'a> Writer<'a> {
 
     /// For ids that no event has led to, and so may have a copy under any route.
     pub async fn resync(&mut self, ids: Vec<Key>) -> Result<()> {
+        let routes = self.stored_routes(&ids).await?;
+        self.sync(ids, &routes, None, Purpose::Retry).await;
+        Ok(())
+    }
+
+    /// The routes under which a search finds these documents. None if the plan has no routing.
+    async fn stored_routes(&self, keys: &[Key]) -> Result<Routes> {
         let Indexer { engine, index, layout, .. } = self.indexer;
         let mut routes = Routes::new();
         if layout.plan.routing.is_some() {
-            let names: Vec<_> = ids.iter().map(|key| layout.plan.id_of(key)).collect();
-            let copies = engine.copies(index, &Vec::from_iter(names.iter().map(String::as_str))).await?;
-            for (key, id) in ids.iter().zip(&names) {
+            let ids: Vec<_> = keys.iter().map(|key| layout.plan.id_of(key)).collect();
+            let copies = engine.copies(index, &Vec::from_iter(ids.iter().map(String::as_str))).await?;
+            for (key, id) in keys.iter().zip(&ids) {
                 routes.entry(key.clone()).or_default().extend(copies.routes(id).cloned());
             }
         }
-        self.sync(ids, &routes, None, Purpose::Retry).await;
-        Ok(())
+        Ok(routes)
     }
 
     /// Returns when each id is indexed, deleted or rejected, and has no other copy under its `routes`. `ticket` must
@@ -133,6 +150,9 @@ impl<'a> Writer<'a> {
             let mut results = self.write(&documents, purpose).await;
             let listed = self.listed_routes(&mut results, purpose).await;
             self.delete_other_copies(&documents, [routes, &listed], &mut results).await;
+            if indexer.config.on_reject == OnReject::Remove {
+                self.delete_rejected(&documents, routes, &mut results).await;
+            }
             let may_be_listed = |key: &Key| purpose == Purpose::Retry || listed.contains_key(key);
             let fault = self.record(&documents, &mut results, routes, may_be_listed).await.err();
             let mut again = results.again;
@@ -243,23 +263,46 @@ impl<'a> Writer<'a> {
 
     /// A copy goes only once the document is at its present route, so that readers are never without it.
     async fn delete_other_copies(&mut self, documents: &Documents<'_>, routes: [&Routes; 2], results: &mut Results) {
-        let plan = &self.indexer.layout.plan;
-        let mut deletes = Vec::new();
+        let mut copies = Vec::new();
         for key in &results.settled {
             let known: BTreeSet<_> = routes.iter().filter_map(|routes| routes.get(key)).flatten().collect();
             let others = known.into_iter().filter(|route| documents.route(key) != Some(route));
-            let addresses = others.map(|route| plan.address_of(key, route));
-            let possible = addresses.filter(|address| key::id_problem(&address.id).is_none());
-            deletes.extend(possible.map(|address| (key.clone(), Operation::Delete(address))));
+            copies.extend(others.map(|route| (key.clone(), route.clone())));
         }
-        if deletes.is_empty() {
-            return;
+        self.delete(copies, &documents.ticket, results).await;
+    }
+
+    /// Rule 9: a document that cannot be brought up to date must not go on showing its former permissions.
+    async fn delete_rejected(&mut self, documents: &Documents<'_>, routes: &Routes, results: &mut Results) {
+        let keys: Vec<_> = results.rejected.iter().map(|rejection| rejection.key.clone()).collect();
+        // A row that could not be read has not told its route, so the index is asked too.
+        let mut stored = match self.stored_routes(&keys).await {
+            Ok(stored) => stored,
+            Err(fault) => return results.try_again(keys, Some(fault)),
+        };
+        let mut copies = Vec::new();
+        for key in keys {
+            let mut known = stored.remove(&key).unwrap_or_default();
+            known.extend(documents.route(&key).cloned());
+            known.extend(routes.get(&key).into_iter().flatten().cloned());
+            copies.extend(known.into_iter().map(|route| (key.clone(), route)));
         }
-        let Results { again, fault, .. } = self.send(Box::new(deletes.into_iter()), &documents.ticket).await;
-        let again = BTreeSet::from_iter(again);
-        results.settled.retain(|key| !again.contains(key));
-        results.again.extend(again);
-        results.fault = results.fault.take().or(fault);
+        self.delete(copies, &documents.ticket, results).await;
+    }
+
+    /// Deletes these copies. A key whose delete fails is done again from the start.
+    async fn delete(&mut self, copies: Vec<(Key, Route)>, ticket: &Ticket, results: &mut Results) {
+        let mut deletes = Vec::new();
+        for (key, route) in copies {
+            let address = self.indexer.layout.plan.address_of(&key, &route);
+            if key::id_problem(&address.id).is_none() {
+                deletes.push((key, Operation::Delete(address)));
+            }
+        }
+        if !deletes.is_empty() {
+            let Results { again, fault, .. } = self.send(Box::new(deletes.into_iter()), ticket).await;
+            results.try_again(again, fault);
+        }
     }
 
     async fn send(

@@ -5,10 +5,12 @@ use std::{sync::Arc, time::Duration};
 use super::{
     act::executor::Executor,
     decide::{self, pace},
-    model::{Area, Depth, Knowledge, Memory, NextLook},
+    model::{Area, Depth, Knowledge, Memory, NextLook, StreamMemory},
     services::Services,
 };
 use crate::{api::IndexPipeline, fault::Result};
+
+const AFTER_A_PANIC: Duration = Duration::from_secs(10);
 
 pub struct Reconciler<S> {
     services: S,
@@ -44,6 +46,19 @@ impl<S: Services> Reconciler<S> {
             return pace::AT_REST;
         }
         pace::pause(self.known.view(self.services.now()))
+    }
+
+    /// For a pass that did not return. Says so in status, and gives the time until the next pass, which starts from the
+    /// stored state.
+    pub async fn recover_from_panic(&mut self) -> Duration {
+        tracing::error!("a pass panicked; starting afresh from the stored state");
+        self.services.start_afresh();
+        let StreamMemory { generation, slots_dropped, .. } = self.known.memory.stream;
+        self.known = Knowledge::new(self.known.pipeline.clone());
+        // The guard goes on counting, and the markers start over.
+        self.known.memory.stream = StreamMemory { generation: generation + 1, slots_dropped, ..Default::default() };
+        self.executor.recover_from_panic(&self.services, &self.known.pipeline).await;
+        AFTER_A_PANIC
     }
 
     fn take(&mut self, pipeline: Arc<IndexPipeline>) {

@@ -32,6 +32,9 @@ pub trait Services {
     /// Adds the finalizer, reads the Secrets and makes the clients.
     fn prepare(&mut self, pipeline: &IndexPipeline) -> impl Future<Output = Result<()>>;
 
+    /// After a panic, replaces whatever may have been left half-way. The guard goes on.
+    fn start_afresh(&mut self);
+
     fn read_state(&self, pipeline: &IndexPipeline, version: Option<&str>) -> impl Future<Output = Result<Stored>>;
 
     /// Fails unless `version` is the stored one. Gives the new version.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::source_id::SourceId;
 use crate::{
-    api::{Embedding, Kafka, Names, Search, Source, is_default},
+    api::{Embedding, Kafka, Names, OnReject, Search, Source, is_default},
     document::plan::Plan,
 };
 
@@ -25,6 +25,8 @@ pub struct IndexerConfig {
     pub kafka: Kafka,
     pub search: Search,
     pub refresh_on_write: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_reject: OnReject,
     pub plan: Plan,
     #[serde(default, skip_serializing_if = "is_default")]
     pub embeddings: Vec<Embedding>,

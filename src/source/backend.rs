@@ -100,6 +100,10 @@ pub trait Reads: Send + Sync {
     async fn estimated_rows(&self, table: &TableName) -> Result<i64>;
     /// A check's own statement, which must give one number.
     async fn count(&self, search_path: &str, statement: &str) -> Result<i64>;
+
+    /// Before the process exits: waits until the server has been told to end each query that was given up. The default
+    /// is for a server that notices a closed connection by itself.
+    async fn end_abandoned_queries(&self) {}
 }
 
 /// Neither `indexpipe check` nor `indexpipe sql` looks at a check's statement, so their usual advice would not help.

@@ -110,6 +110,8 @@ impl Inbox {
             ("partition.assignment.strategy", "roundrobin"),
             ("session.timeout.ms", "10000"),
             ("heartbeat.interval.ms", "1000"),
+            // Longer than a batch of slow lookups may take.
+            ("max.poll.interval.ms", "900000"),
             ("auto.offset.reset", "earliest"),
             // librdkafka commits again what `done` has stored, in case its own commit has failed.
             ("enable.auto.offset.store", "false"),

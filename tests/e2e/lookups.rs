@@ -2,11 +2,12 @@
 
 use crate::harness::*;
 
-/// The function is slow only in the statement that computes it for the values of events: for a brand above 1000 it
-/// takes most of a statement's time limit, and for any other under a second.
+/// The function is slow only in the statement that computes it for the values of events. For a brand above 1000 it
+/// takes most of a statement's time limit. Other brands take no time in tens, and for ever in twenties.
 const SCHEMA: &str = "
     create function slowly(int) returns int immutable language sql as $$
-        select $1 from pg_sleep(case when current_query() not like '%ip:links%' then 0 when $1 > 1000 then 55 else 0.8 end) $$;
+        select $1 from pg_sleep(case when current_query() not like '%ip:links%' then 0 when $1 > 1000 then 55
+            else 0.01 + extract(epoch from clock_timestamp() - statement_timestamp()) / 2 end) $$;
     create table brands (id int primary key, name text);
     create table products (id int primary key, brand_id int);
     insert into brands select n, 'first' from generate_series(1, 40) n;
@@ -15,10 +16,11 @@ const SCHEMA: &str = "
 #[test]
 fn a_batch_that_is_too_slow_as_a_whole_is_split_and_a_deleted_pods_query_ends() {
     let tables = "[{name: product, table: products, columns: [id]},
-        {name: brand, table: brands, join: {slowly(id): brand_id}, orderBy: id, value: name}]";
+        {name: brand, table: brands, join: {slowly(id): brand_id}, orderBy: [id], value: name}]";
     let expected = "select p.id::text, jsonb_build_object('id', p.id, 'brand', name) as document
         from products p join brands b on b.id = brand_id";
-    let rig = Rig::new().schema(SCHEMA, tables, expected).unprivileged().started();
+    let rig =
+        Rig::new().schema(SCHEMA, tables, expected).unprivileged().with(json!({"kafka": {"partitions": 1}})).started();
 
     // With no indexer running, the events come as one batch.
     rig.patch(json!({"consumers": 0}));

@@ -94,3 +94,24 @@ async fn a_bad_row_spoils_only_its_own_document_and_a_retyped_column_none() {
     db.run("unlock tables; set lock_wait_timeout = 5; alter table t modify n varchar(9)").await;
     assert!(database.snapshot(plan, limit).await.err().unwrap().message.contains("retyped"));
 }
+
+#[tokio::test]
+async fn a_query_that_is_given_up_is_ended_on_the_server() {
+    let mut db = Database::new(
+        "create table t (id int primary key);
+         insert into t with recursive s (n) as (select 1 union all select n + 1 from s where n < 1000) select n from s",
+    )
+    .await;
+    let database = pipeline::open(&db.user_for(&json!([{"name": "t", "table": "t", "columns": ["id"]}])).await);
+    let running =
+        "select time from information_schema.processlist where user = '{database}' and info like '%a.id + b.id%'";
+    let endless = database.count("", "select count(*) from t a, t b, t c, t d where a.id + b.id > c.id + d.id");
+    tokio::select! {
+        answer = endless => panic!("{answer:?}"),
+        () = async { while db.column(running).await.is_empty() {} } => {}
+    }
+    database.end_abandoned_queries().await;
+    while let Some(seconds) = db.column(running).await.pop() {
+        assert!(seconds.parse::<u32>().unwrap() < 30, "it runs on");
+    }
+}

@@ -72,10 +72,23 @@ impl History {
         (self.process, self.reconciler) = start(&self.world);
     }
 
+    /// A pass that stops half-way was in a process that died, or it panicked in one that lives on.
+    fn end_the_pass(&mut self) {
+        if !self.world().one_in(4) {
+            return self.restart();
+        }
+        self.world().say(|| "the pass panics".into());
+        self.world().count("panic");
+        let pause = self.reconciler.recover_from_panic().now_or_never().unwrap();
+        let world = &mut *self.world();
+        invariants::after_a_panic(world);
+        world.wait(pause);
+    }
+
     fn pass(&mut self) {
         let pipeline = self.world().kubernetes.pipeline.clone();
         self.world().count("pass");
-        let Some(pause) = self.reconciler.pass(pipeline).now_or_never() else { return self.restart() };
+        let Some(pause) = self.reconciler.pass(pipeline).now_or_never() else { return self.end_the_pass() };
         self.passes_at_once = if pause.is_zero() { self.passes_at_once + 1 } else { 0 };
         assert!(self.passes_at_once < MAX_PASSES_AT_ONCE, "the operator spins");
         if !pause.is_zero() {
@@ -227,7 +240,7 @@ fn do_as_told(world: &mut World, status: &Status, uri: Uri) -> bool {
             Reason::DeletionBlocked => world.kubernetes.secret = Some(uri),
             Reason::VerificationFailed => ask_for_a_sweep(world, status),
             // These are left over from an outage, or pass once the connector has caught up.
-            Reason::KubernetesRefused | Reason::OverBudget | Reason::SourceRefused => {}
+            Reason::KubernetesRefused | Reason::OverBudget | Reason::SourceRefused | Reason::InternalError => {}
             other => panic!("status asks for what nothing has caused: {other}"),
         }
     }

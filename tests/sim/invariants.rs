@@ -147,7 +147,7 @@ pub fn of_status(world: &World, process: &Process, status: &Status) {
     let stored = world.kubernetes.pipeline.status.as_ref().and_then(|stored| stored.state_epoch);
     let has_state = status.state_epoch != stored || status.state_epoch == Some(process.saved_epoch as i64);
     assert!(status.state_epoch <= Some(world.witness.highest_epoch as i64), "it told of an unsaved state");
-    let is_cut_off = ["KubernetesUnavailable", "KubernetesRefused", "StateUnreadable", "TimedOut"]
+    let is_cut_off = ["KubernetesUnavailable", "KubernetesRefused", "StateUnreadable", "TimedOut", "InternalError"]
         .contains(&status.condition("Ready").unwrap().reason.as_str());
     let has_looked = world.witness.clear_look_at > world.witness.disturbed_at;
     if !has_looked || !has_state || is_cut_off || world.kubernetes.pipeline.is_deleting() {
@@ -176,6 +176,17 @@ pub fn of_status(world: &World, process: &Process, status: &Status) {
         // A comparison that has found one may not have ended yet.
         lost.retain(|&id| !world.engine.indices[&behind[0]].documents[id].is_tampered);
         assert_eq!(lost, [0; 0], "Verified, although changes were lost");
+    }
+}
+
+/// Status vouches for nothing that the operator can no longer see to.
+pub fn after_a_panic(world: &World) {
+    let kubernetes = &world.kubernetes;
+    if let Some(status) = &kubernetes.pipeline.status
+        && !kubernetes.is_down
+        && !kubernetes.refuses_status
+    {
+        assert!(!holds(status, "Ready") && !holds(status, "Verified"), "a panic left no trace in status");
     }
 }
 

@@ -145,6 +145,12 @@ impl Services for Simulated {
         Ok(())
     }
 
+    fn start_afresh(&mut self) {
+        let process = &mut *self.process.borrow_mut();
+        process.is_dead = false;
+        process.calls_to_live = None;
+    }
+
     async fn read_state(&self, _: &IndexPipeline, version: Option<&str>) -> Result<Stored> {
         let Some((stored_version, state)) = &self.world.borrow().kubernetes.state else { return Ok(Stored::Missing) };
         if version == Some(&stored_version.to_string()) {

@@ -61,6 +61,12 @@ impl Executor {
         Ok(())
     }
 
+    pub async fn recover_from_panic(&mut self, services: &impl Services, pipeline: &IndexPipeline) {
+        self.store = Store::default();
+        self.events.clear();
+        self.publisher.report_panic(services, pipeline).await;
+    }
+
     /// Reports a pass that cannot read or save its state.
     pub async fn halt(&mut self, services: &impl Services, known: &mut Knowledge, fault: Fault) {
         let before = known.observed.setbacks.clone();

@@ -78,6 +78,7 @@ pub fn plan(pipeline: &IndexPipeline, revision: &Revision) -> ConfigMap {
         kafka: spec.kafka.clone(),
         search: spec.search.clone(),
         refresh_on_write: spec.index.refresh_on_write == Some(true),
+        on_reject: spec.index.on_reject.unwrap_or_default(),
         plan: revision.plan.clone(),
         embeddings: revision.embeddings.clone(),
     };

@@ -123,17 +123,15 @@ async fn report_unreadable(client: Client, object: InvalidObject) {
 }
 
 async fn work(context: Arc<Context>, mut pipelines: watch::Receiver<Arc<IndexPipeline>>) {
-    let start = |pipeline: Arc<IndexPipeline>| Reconciler::new(Worker::new(context.clone(), &pipeline), pipeline);
     let first = pipelines.borrow().clone();
-    let mut reconciler = start(first.clone());
+    let mut reconciler = Reconciler::new(Worker::new(context.clone(), &first), first.clone());
     loop {
         let pipeline = pipelines.borrow_and_update().clone();
-        let pass = AssertUnwindSafe(Box::pin(reconciler.pass(pipeline.clone()))).catch_unwind().await;
-        let pause = pass.unwrap_or_else(|_| {
-            tracing::error!("a pass panicked; starting afresh from the stored state");
-            reconciler = start(pipeline);
-            Duration::from_secs(10)
-        });
+        let pass = AssertUnwindSafe(Box::pin(reconciler.pass(pipeline))).catch_unwind().await;
+        let pause = match pass {
+            Ok(pause) => pause,
+            Err(_) => reconciler.recover_from_panic().await,
+        };
         if let Ok(Err(_)) = tokio::time::timeout(pause, pipelines.changed()).await {
             return context.metrics.forget(&first.uid().unwrap_or_default());
         }

@@ -20,23 +20,38 @@ const ROUND_TRIP: Duration = Duration::from_millis(600);
 
 /// They end when this is dropped.
 pub struct Tasks {
+    names: Names,
     running: JoinSet<()>,
     guard: watch::Sender<guard::Assignment>,
-    guard_reports: watch::Receiver<GuardReport>,
+    guard_reports: watch::Sender<GuardReport>,
     markers: watch::Sender<markers::Assignment>,
-    marker_reports: watch::Receiver<MarkerReport>,
+    marker_reports: watch::Sender<MarkerReport>,
 }
 
 impl Tasks {
     pub fn start(names: Names) -> Self {
-        let (guard, guard_assignments) = watch::channel(Default::default());
-        let (report_guard, guard_reports) = watch::channel(Default::default());
-        let (markers, marker_assignments) = watch::channel(Default::default());
-        let (report_markers, marker_reports) = watch::channel(Default::default());
-        let mut running = JoinSet::new();
-        running.spawn(guard::run(names.in_database(), guard_assignments, report_guard).in_current_span());
-        running.spawn(markers::run(names, marker_assignments, report_markers).in_current_span());
-        Self { running, guard, guard_reports, markers, marker_reports }
+        let mut tasks = Self {
+            names,
+            running: JoinSet::new(),
+            guard: watch::Sender::default(),
+            guard_reports: watch::Sender::default(),
+            markers: watch::Sender::default(),
+            marker_reports: watch::Sender::default(),
+        };
+        tasks.revive();
+        tasks
+    }
+
+    /// Starts both anew, unless both are running.
+    pub fn revive(&mut self) {
+        if self.running.try_join_next().is_none() && self.running.len() == 2 {
+            return;
+        }
+        let guard = guard::run(self.names.in_database(), self.guard.subscribe(), self.guard_reports.clone());
+        let markers = markers::run(self.names.clone(), self.markers.subscribe(), self.marker_reports.clone());
+        self.running = JoinSet::new();
+        self.running.spawn(guard.in_current_span());
+        self.running.spawn(markers.in_current_span());
     }
 
     /// They keep the clients that they have if there are no better ones.
@@ -71,7 +86,7 @@ impl Tasks {
         }
         let has_arrived =
             |report: &MarkerReport| report.last_arrival.as_ref().is_some_and(|arrival| arrival.sent_at >= asked_at);
-        tokio::time::timeout(ROUND_TRIP, self.marker_reports.clone().wait_for(has_arrived)).await.ok();
+        tokio::time::timeout(ROUND_TRIP, self.marker_reports.subscribe().wait_for(has_arrived)).await.ok();
     }
 
     pub fn guard_report(&self) -> GuardReport {

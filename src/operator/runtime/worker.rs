@@ -67,6 +67,11 @@ impl Services for Worker {
         .await
     }
 
+    fn start_afresh(&mut self) {
+        self.clients = Clients::default();
+        self.tasks.revive();
+    }
+
     async fn read_state(&self, pipeline: &IndexPipeline, version: Option<&str>) -> Result<Stored> {
         let names = pipeline.names();
         let read = async { self.clients.config_maps.get(&self.context, &names, &names.state()).await };

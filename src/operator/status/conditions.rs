@@ -8,7 +8,7 @@ use super::{
     verdict::{Truth, Verdict},
 };
 use crate::{
-    api::{Class, Condition, Reason},
+    api::{Class, Condition, IndexPipeline, Reason},
     fault::Fault,
     operator::model::{Area, View},
 };
@@ -49,7 +49,7 @@ pub fn judge(view: View, previous: &[Condition], grace: Grace) -> Vec<Condition>
     // The wait for a marker can hide that the alias has gone astray.
     let was_ready = earlier("Ready").is_some_and(Condition::is_true);
     let ready = if was_ready == view.serves_desired() { warmed("Ready", ready(view)) } else { ready(view) };
-    let mut verdicts = vec![("Ready", ready.clone())];
+    let mut verdicts = vec![("Ready", ready)];
     for (kind, judge) in BESIDE_READY {
         let verdict = match (view.fault(&[Area::State]), earlier(kind).and_then(Verdict::of)) {
             // A slot can fill a disk for as long as a deletion is blocked.
@@ -62,6 +62,27 @@ pub fn judge(view: View, previous: &[Condition], grace: Grace) -> Vec<Condition>
         };
         verdicts.push((kind, verdict));
     }
+    publishable(verdicts, view.pipeline, previous, view.now)
+}
+
+/// Nothing that the operator has said of the pipeline can be vouched for.
+pub fn after_a_panic(pipeline: &IndexPipeline, previous: &[Condition], now: Timestamp) -> Vec<Condition> {
+    let message = "The operator has met a bug of its own in this pipeline, and tries again. Indexers go on. \
+                   Report it, with the panic from the operator's log.";
+    let fault = Fault::new(Reason::InternalError, message);
+    let mut verdicts = vec![("Ready", Verdict::fails(fault.clone()))];
+    verdicts.extend(BESIDE_READY.map(|(kind, _)| (kind, Verdict::unknown(fault.clone()))));
+    publishable(verdicts, pipeline, previous, now)
+}
+
+/// Adds the condition that kstatus reads, and each one's time and generation. `Ready` is the first of `verdicts`.
+fn publishable(
+    mut verdicts: Vec<(&str, Verdict)>,
+    pipeline: &IndexPipeline,
+    previous: &[Condition],
+    now: Timestamp,
+) -> Vec<Condition> {
+    let ready = verdicts[0].1.clone();
     let kstatus = match ready.reason.class() {
         Class::Healthy | Class::Held => None,
         Class::Waiting | Class::Transient => Some("Reconciling"),
@@ -69,14 +90,15 @@ pub fn judge(view: View, previous: &[Condition], grace: Grace) -> Vec<Condition>
     };
     verdicts.extend(kstatus.map(|kind| (kind, Verdict { truth: Truth::True, ..ready })));
     let condition = |(kind, verdict): (&str, Verdict)| {
-        let unchanged = earlier(kind).filter(|earlier| earlier.status == verdict.truth.as_str());
+        let unchanged =
+            previous.iter().find(|earlier| earlier.kind == kind && earlier.status == verdict.truth.as_str());
         Condition {
             kind: kind.into(),
             status: verdict.truth.as_str().into(),
             reason: verdict.reason.to_string(),
             message: verdict.message,
-            last_transition_time: unchanged.map_or(to_the_second(view.now), |earlier| earlier.last_transition_time),
-            observed_generation: view.pipeline.generation(),
+            last_transition_time: unchanged.map_or(to_the_second(now), |earlier| earlier.last_transition_time),
+            observed_generation: pipeline.generation(),
         }
     };
     verdicts.into_iter().map(condition).collect()

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    conditions::Grace,
+    conditions::{self, Grace},
     fields::{self, steady_part},
     transitions,
 };
@@ -25,6 +25,8 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// See `Grace`.
 const WARM_UP: Duration = Duration::from_secs(10);
 const WITHOUT_STATE: Duration = Duration::from_secs(15);
+/// A panic is likely to come again, and `Ready` must not turn true in between.
+const AFTER_A_PANIC: Duration = Duration::from_secs(45);
 
 pub struct Publisher {
     written: Status,
@@ -34,6 +36,7 @@ pub struct Publisher {
     failures: u64,
     warming_since: Option<Timestamp>,
     had_state_at: Option<Timestamp>,
+    panicked_at: Option<Timestamp>,
 }
 
 impl Publisher {
@@ -41,28 +44,61 @@ impl Publisher {
         let written = pipeline.status.clone().unwrap_or_default();
         let was_capturing = written.condition("Capturing").is_some_and(Condition::is_true);
         let warming_since = was_capturing.then_some(now);
-        Self { written, written_at: now, failed_at: None, failures: 0, warming_since, had_state_at: None }
+        Self {
+            written,
+            written_at: now,
+            failed_at: None,
+            failures: 0,
+            warming_since,
+            had_state_at: None,
+            panicked_at: None,
+        }
     }
 
     pub async fn publish(&mut self, services: &impl Services, view: View<'_>, mut events: Vec<Event>) {
         let grace = self.grace(view);
-        let status = fields::of(view, &self.written, grace);
+        let mut status = fields::of(view, &self.written, grace);
+        if !view.is_older(self.panicked_at, AFTER_A_PANIC) {
+            status.conditions = conditions::after_a_panic(view.pipeline, &self.written.conditions, view.now);
+        }
         if self.is_due(view, &status) {
-            match services.write_status(view.pipeline, &status).await {
-                Ok(()) => {
-                    events.extend(transitions::events(&self.written, &status));
-                    self.written = status.clone();
-                    self.written_at = view.now;
-                    self.failed_at = None;
-                }
-                Err(fault) => events.extend(self.note_failure(&fault, view.now)),
-            }
+            events.extend(self.write(services, view.pipeline, &status, view.now).await);
         }
         let counts = Counts { repaired: view.memory.repaired, status_write_failures: self.failures };
         services.measure(view.pipeline, &status, counts);
         for event in events {
             services.send_event(view.pipeline, &event).await;
         }
+    }
+
+    /// It judges nothing, since the judging may be what panicked.
+    pub async fn report_panic(&mut self, services: &impl Services, pipeline: &IndexPipeline) {
+        let now = services.now();
+        self.panicked_at = Some(now);
+        let conditions = conditions::after_a_panic(pipeline, &self.written.conditions, now);
+        let status = Status { observed_generation: pipeline.generation(), conditions, ..self.written.clone() };
+        services.measure(pipeline, &status, Counts { repaired: 0, status_write_failures: self.failures });
+        for event in self.write(services, pipeline, &status, now).await {
+            services.send_event(pipeline, &event).await;
+        }
+    }
+
+    /// Gives the events that tell of the write, or of its failure.
+    async fn write(
+        &mut self,
+        services: &impl Services,
+        pipeline: &IndexPipeline,
+        status: &Status,
+        now: Timestamp,
+    ) -> Vec<Event> {
+        if let Err(fault) = services.write_status(pipeline, status).await {
+            return self.note_failure(&fault, now).into_iter().collect();
+        }
+        let events = transitions::events(&self.written, status);
+        self.written = status.clone();
+        self.written_at = now;
+        self.failed_at = None;
+        events
     }
 
     fn grace(&mut self, view: View) -> Grace {

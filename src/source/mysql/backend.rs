@@ -118,6 +118,13 @@ impl Reads for MySql {
             }),
         }
     }
+
+    async fn end_abandoned_queries(&self) {
+        self.primary.finish_kills().await;
+        if let Some(replica) = &self.replica {
+            replica.pool.finish_kills().await;
+        }
+    }
 }
 
 #[async_trait]

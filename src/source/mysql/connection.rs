@@ -5,6 +5,7 @@ use std::time::Duration;
 use deadpool::managed::{self, Metrics, Object, PoolError, RecycleError, RecycleResult};
 use futures::{Stream, stream};
 use mysql_async::{Column, Conn, DriverError, Error, OptsBuilder, Row, SslOpts, Value, prelude::Queryable};
+use tokio_util::task::TaskTracker;
 
 use super::{
     error::{CallError, LOGIN_REFUSED, unavailable},
@@ -73,12 +74,41 @@ fn cells(row: Row) -> Cells {
     row.unwrap().into_iter().map(text).collect()
 }
 
+struct Session {
+    conn: Conn,
+    /// A named lock that it holds. Unlike its id, this names no other session after a restart, or on another server.
+    lock: String,
+}
+
+#[derive(Clone)]
 struct Manager {
     uri: Uri,
     application: String,
+    kills: TaskTracker,
 }
 
 impl Manager {
+    /// MySQL runs a query to its end although its connection has been closed.
+    fn kill(&self, session: Session) {
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        let manager = self.clone();
+        let kill = async move {
+            let mut conn = manager.connect().await?;
+            let holder: Option<Option<u64>> =
+                conn.query_first(format!("select is_used_lock('{}')", session.lock)).await?;
+            if let Some(id) = holder.flatten() {
+                conn.query_drop(format!("kill connection {id}")).await?;
+            }
+            conn.disconnect().await
+        };
+        let attempt = async move {
+            if let Err(error) = within(CONNECT_WITHIN, kill).await {
+                tracing::debug!("cannot end an abandoned query: {}", Fault::from(error));
+            }
+        };
+        self.kills.spawn_on(attempt, &runtime);
+    }
+
     async fn connect(&self) -> Result<Conn, Error> {
         let Uri { host, port, user, password, database, ssl_mode, ca } = self.uri.clone();
         let plain = OptsBuilder::default()
@@ -122,10 +152,10 @@ pub fn unsupported(flaw: &str) -> Fault {
 }
 
 impl managed::Manager for Manager {
-    type Type = Conn;
+    type Type = Session;
     type Error = Fault;
 
-    async fn create(&self) -> Result<Conn> {
+    async fn create(&self) -> Result<Session> {
         let fault = |error| {
             let error = CallError::Driver(error);
             match error.refusal().filter(|_| error.is_among(&LOGIN_REFUSED)) {
@@ -142,13 +172,14 @@ impl managed::Manager for Manager {
         if let Some(flaw) = told.and_then(|(version, comment)| flaw(&version, &comment)) {
             return Err(unsupported(&flaw));
         }
-        conn.query_drop(SESSION).await.map_err(fault)?;
-        Ok(conn)
+        let lock = format!("indexpipe-{:x}", fastrand::u128(..));
+        conn.query_drop(format!("{SESSION}; do get_lock('{lock}', 0)")).await.map_err(fault)?;
+        Ok(Session { conn, lock })
     }
 
-    async fn recycle(&self, conn: &mut Conn, metrics: &Metrics) -> RecycleResult<Fault> {
+    async fn recycle(&self, session: &mut Session, metrics: &Metrics) -> RecycleResult<Fault> {
         if metrics.last_used() > TRUSTED_FOR {
-            conn.ping().await.map_err(|_| RecycleError::message("it is closed"))?;
+            session.conn.ping().await.map_err(|_| RecycleError::message("it is closed"))?;
         }
         Ok(())
     }
@@ -162,7 +193,8 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(uri: &Uri, connections: usize, application: &str) -> Self {
-        let pool = managed::Pool::builder(Manager { uri: uri.clone(), application: application.into() })
+        let manager = Manager { uri: uri.clone(), application: application.into(), kills: TaskTracker::new() };
+        let pool = managed::Pool::builder(manager)
             .max_size(connections)
             .runtime(deadpool::Runtime::Tokio1)
             .create_timeout(Some(CONNECT_WITHIN))
@@ -181,6 +213,7 @@ impl Pool {
             conn: Some(conn),
             patience: STATEMENT_LIMIT + PROMPTLY,
             is_spoilt: false,
+            must_close: false,
             is_in_transaction: false,
         })
     }
@@ -193,6 +226,13 @@ impl Pool {
         Ok(self.get().await?.ask(statements).await?)
     }
 
+    /// Waits until each query that has been given up is ended.
+    pub async fn finish_kills(&self) {
+        let kills = &self.pool.manager().kills;
+        kills.close();
+        kills.wait().await;
+    }
+
     /// The next connections may lead to another server.
     pub fn close_idle(&self) {
         self.pool.retain(|_, _| false);
@@ -202,8 +242,10 @@ impl Pool {
 pub struct Connection {
     conn: Option<Object<Manager>>,
     pub patience: Duration,
-    /// Set during a call too: one that was given up may still be answered. It is then closed, and not used again.
-    pub is_spoilt: bool,
+    /// Set during a call too: one that was given up may still be running. It is then killed, and not used again.
+    is_spoilt: bool,
+    /// It leads to the wrong server, and the next may not.
+    pub must_close: bool,
     /// So that none goes back to the pool half-way.
     pub is_in_transaction: bool,
 }
@@ -219,7 +261,7 @@ fn spoils<T>(answer: &Result<T, CallError>) -> bool {
 impl Connection {
     /// Gives an answer for each statement.
     pub async fn run(&mut self, statements: &str) -> Result<Vec<Answer>, CallError> {
-        let conn = self.conn.as_mut().expect("only `drop` takes it");
+        let conn = &mut self.conn.as_mut().expect("only `drop` takes it").conn;
         self.is_spoilt = true;
         let answers = within(self.patience, async {
             let (mut result, mut answers) = (conn.query_iter(statements).await?, Vec::new());
@@ -256,7 +298,7 @@ impl Connection {
         query: String,
     ) -> Result<impl Stream<Item = Result<Cells, CallError>> + Send, CallError> {
         let Self { conn, patience, is_spoilt, .. } = self;
-        let (conn, patience) = (conn.as_mut().expect("only `drop` takes it"), *patience);
+        let (conn, patience) = (&mut conn.as_mut().expect("only `drop` takes it").conn, *patience);
         *is_spoilt = true;
         let started = within(patience, conn.query_iter(query)).await;
         *is_spoilt = started.is_ok() || spoils(&started);
@@ -270,8 +312,16 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        if self.is_spoilt || self.is_in_transaction {
-            drop(self.conn.take().map(Object::take));
+        if !self.is_spoilt && !self.is_in_transaction && !self.must_close {
+            return;
+        }
+        let Some(pooled) = self.conn.take() else { return };
+        let pool = Object::pool(&pooled);
+        let session = Object::take(pooled);
+        if self.is_spoilt
+            && let Some(pool) = pool
+        {
+            pool.manager().kill(session);
         }
     }
 }

@@ -19,7 +19,7 @@ const VET_EVERY: Duration = Duration::from_secs(30);
 const FILTERS: [&str; 6] = ["Do_DB", "Ignore_DB", "Do_Table", "Ignore_Table", "Wild_Do_Table", "Wild_Ignore_Table"];
 
 pub struct Replica {
-    pool: Pool,
+    pub pool: Pool,
     vetted_at: Mutex<Option<Instant>>,
 }
 
@@ -100,7 +100,7 @@ impl Replica {
             pause = (pause * 2).min(Duration::from_millis(100));
         }
         // The next connection may reach another replica.
-        connection.is_spoilt = true;
+        connection.must_close = true;
         Err(behind())
     }
 

@@ -122,13 +122,13 @@ pub async fn take(pool: &Pool, schema: &str, transactions: &[Transaction]) -> Re
             return Err(Fault::new(Reason::CommitNotVisible, message));
         }
         Err(error) => {
-            connection.is_spoilt |= error.is_among(&READ_ONLY);
+            connection.must_close |= error.is_among(&READ_ONLY);
             return Err(error.into());
         }
     };
     // This may be a former primary, while the URI's name leads to the new one by now.
     if row.as_ref().is_none_or(|[.., has_all]| has_all != "1") {
-        connection.is_spoilt = true;
+        connection.must_close = true;
         pool.close_idle();
     }
     let closed = "MySQL has restarted or failed over, and gives no tickets until the operator has seen that.";

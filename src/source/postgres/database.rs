@@ -11,7 +11,7 @@ use std::{
 
 use deadpool_postgres::{Hook, HookError, Manager, Pool, PoolError, Runtime};
 use serde::de::DeserializeOwned;
-use tokio_postgres::types::ToSql;
+use tokio_postgres::{error::SqlState, types::ToSql};
 
 use super::{
     connection::{Connection, Parameters, unavailable},
@@ -34,6 +34,9 @@ const SESSION: &str = "set timezone = 'UTC'; set datestyle = 'ISO, MDY'; set int
     set client_min_messages = error; set jit = off; set max_parallel_workers_per_gather = 0; set plan_cache_mode = auto; \
     select set_config(name, 'off', false) from pg_settings where name = 'enable_presorted_aggregate'";
 
+/// Without it, a query runs to its end although its pod is gone. A server on Windows refuses it.
+const WATCH_THE_CLIENT: &str = "set client_connection_check_interval = '1s'";
+
 /// Left to itself, the planner scans a mid-sized table whole for each batch of keys, which makes a backfill quadratic.
 const BY_INDEX: &str =
     "set local enable_seqscan = off; set local enable_mergejoin = off; set local random_page_cost = 1.1";
@@ -52,13 +55,21 @@ pub struct Database {
     pub(super) lacks_wal_files: Arc<AtomicBool>,
 }
 
+async fn pin_session(client: &tokio_postgres::Client) -> Result<(), tokio_postgres::Error> {
+    client.batch_execute(SESSION).await?;
+    match client.batch_execute(WATCH_THE_CLIENT).await {
+        Err(error) if error.code() == Some(&SqlState::INVALID_PARAMETER_VALUE) => Ok(()),
+        result => result,
+    }
+}
+
 impl Database {
     pub fn new(uri: &Uri, connections: usize, application: &str) -> Result<Self> {
         let mut config = uri.config();
         config.application_name(application);
         let pin_settings = Hook::async_fn(|client: &mut deadpool_postgres::ClientWrapper, _| {
             Box::pin(async move {
-                let answer = tokio::time::timeout(PROMPTLY, client.batch_execute(SESSION)).await;
+                let answer = tokio::time::timeout(PROMPTLY, pin_session(client)).await;
                 answer.map_err(|_| HookError::message("no answer came"))?.map_err(HookError::Backend)
             })
         });
