@@ -1,4 +1,5 @@
-//! An HTTP client with a deadline on every call, which trusts only the authorities that it is given.
+//! An HTTP client with a deadline on every call and a limit on every answer. It follows no redirect, and trusts only the
+//! authorities that it is given.
 
 use std::time::Duration;
 
@@ -6,7 +7,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{
-    ClientBuilder, Method,
+    ClientBuilder, Method, RequestBuilder,
     header::{AUTHORIZATION, HeaderMap, HeaderValue},
 };
 
@@ -16,6 +17,10 @@ use crate::{
     secrets::Secrets,
     tls,
 };
+
+/// For an answer that holds no documents or vectors. The operator's memory is shared by all pipelines, and the author
+/// of any one chooses the servers that it asks.
+pub const SMALL_ANSWER: usize = 2 << 20;
 
 #[derive(Clone)]
 pub struct Http {
@@ -43,6 +48,48 @@ pub fn secret_header(value: String) -> Result<HeaderValue> {
 /// One segment of a path.
 pub fn segment(name: &str) -> String {
     utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()
+}
+
+/// A redirect could lead a request, with its login, to an address that the spec may not name.
+fn build_client(builder: ClientBuilder, deadline: Duration) -> Result<reqwest::Client> {
+    let builder = builder
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(5))
+        .pool_idle_timeout(Duration::from_secs(20))
+        .timeout(deadline);
+    builder.build().map_err(tls::invalid)
+}
+
+/// For a public service, which the system's authorities vouch for.
+pub fn public_client(deadline: Duration) -> Result<reqwest::Client> {
+    build_client(reqwest::Client::builder(), deadline)
+}
+
+/// `None` if the answer's body passes `limit`. The rest of it is then not received.
+pub async fn send_within(request: RequestBuilder, limit: usize) -> Result<Option<Response>, String> {
+    let describe = |error: reqwest::Error| with_causes(&error.without_url());
+    let mut response = request.send().await.map_err(describe)?;
+    if response.content_length().is_some_and(|length| length > limit as u64) {
+        return Ok(None);
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(describe)? {
+        if body.len() + chunk.len() > limit {
+            return Ok(None);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    let headers = std::mem::take(response.headers_mut());
+    Ok(Some(Response { status: response.status().as_u16(), headers, body: body.into() }))
+}
+
+/// An error is the transport's: the request may or may not have taken effect.
+pub async fn send(request: RequestBuilder, limit: usize) -> Result<Response, String> {
+    send_within(request, limit).await?.ok_or_else(|| too_large(limit))
+}
+
+pub fn too_large(limit: usize) -> String {
+    format!("its answer is over {} MiB", limit >> 20)
 }
 
 impl Http {
@@ -74,24 +121,20 @@ impl Http {
         if let Some(authorization) = authorization {
             headers.insert(AUTHORIZATION, secret_header(authorization)?);
         }
-        let client = builder
-            .default_headers(headers)
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(5))
-            .pool_idle_timeout(Duration::from_secs(20))
-            .timeout(deadline);
-        Ok(Self { client: client.build().map_err(tls::invalid)?, url: url.trim_end_matches('/').into() })
+        let client = build_client(builder.default_headers(headers), deadline)?;
+        Ok(Self { client, url: url.trim_end_matches('/').into() })
     }
 
-    /// An error is the transport's: the request may or may not have taken effect.
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.client.request(method, format!("{}{path}", self.url))
+    }
+
+    /// For a small answer. An error is the transport's: the request may or may not have taken effect.
     pub async fn send(&self, method: Method, path: &str, body: Option<&serde_json::Value>) -> Result<Response, String> {
-        let mut request = self.client.request(method, format!("{}{path}", self.url));
+        let mut request = self.request(method, path);
         if let Some(body) = body {
             request = request.json(body);
         }
-        let describe = |error: reqwest::Error| with_causes(&error.without_url());
-        let mut response = request.send().await.map_err(describe)?;
-        let (status, headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
-        Ok(Response { status, headers, body: response.bytes().await.map_err(describe)? })
+        send(request, SMALL_ANSWER).await
     }
 }

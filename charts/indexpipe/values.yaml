@@ -21,6 +21,11 @@ connectImage:
 # Whoever may write a pipeline can then run code as any ServiceAccount of its namespace.
 allowServiceAccountsAndSidecars: false
 
+# Let a pipeline with connect.url use config placeholders, such as ${dir:/mnt/database:password}.
+# Whoever may write a pipeline can then read every secret that the Connect cluster's config providers can.
+# With watchNamespace, they are always allowed.
+allowConnectPlaceholders: false
+
 # As [{name: NAME}]. Indexers and workers use them too, so each namespace with a pipeline needs its own copies.
 imagePullSecrets: []
 
@@ -102,6 +107,9 @@ extraEnv: []
 # Further containers and volumes of the operator's pod, such as the database proxy that the pipelines use.
 sidecars: []
 volumes: []
+# The namespaces whose pipelines may reach those sidecars, by an address on loopback or a socket's path.
+# Set it for a sidecar that something else injects, too. With watchNamespace, that namespace always may.
+sidecarNamespaces: []
 
 nodeSelector: {}
 tolerations: []

@@ -14,10 +14,11 @@ spec:
         operations: [Read]
       - resource: {type: topic, name: debezium-, patternType: prefix}
         operations: [Create, Describe, DescribeConfigs, Read, Write]
-      - resource: {type: topic, name: indexpipe-shop-, patternType: prefix}
+      - resource: {type: topic, name: indexpipe-shop-products-4b12ec12., patternType: prefix}
         operations: [Describe, Write]
 ---
-# The operator and the indexers, for every pipeline in this namespace.
+# The operator and the indexers. Each pipeline needs these two rules, with the prefix that `indexpipe check` prints.
+# A shorter prefix would match other namespaces too: indexpipe-shop- begins the names of those in shop-eu.
 apiVersion: kafka.strimzi.io/v1
 kind: KafkaUser
 metadata:
@@ -29,7 +30,7 @@ spec:
   authorization:
     type: simple
     acls:
-      - resource: {type: topic, name: indexpipe-shop-, patternType: prefix}
+      - resource: {type: topic, name: indexpipe-shop-products-4b12ec12., patternType: prefix}
         operations: [Alter, AlterConfigs, Create, Delete, Describe, DescribeConfigs, Read, Write]
-      - resource: {type: group, name: indexpipe-shop-, patternType: prefix}
+      - resource: {type: group, name: indexpipe-shop-products-4b12ec12., patternType: prefix}
         operations: [Delete, Describe, Read]

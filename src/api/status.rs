@@ -109,6 +109,9 @@ pub struct IndexStatus {
     /// How long the first of those has waited.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vector_lag: Option<Span>,
+    /// With embeddings: documents whose text is cut, at maxCharacters or further because the model refused it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cut_texts: Option<i64>,
     /// The backfill, verification or sweep under way.
     pub progress: Option<Progress>,
     /// With sweep.continuous: every document has been compared with the source within this time.

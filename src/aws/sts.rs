@@ -17,9 +17,9 @@ use aws_smithy_runtime_api::client::{
 use crate::{
     api::{Aws, Reason},
     fault::{Fault, Result, with_causes},
+    http,
     secrets::Secrets,
     service_account::ServiceAccount,
-    tls,
 };
 
 pub struct Role {
@@ -36,8 +36,7 @@ impl Role {
                            value allowServiceAccountsAndSidecars. Set both, or give access keys.";
             Fault::new(Reason::InvalidSpec, message)
         })?;
-        let http = reqwest::Client::builder().timeout(Duration::from_secs(10)).build().map_err(tls::invalid)?;
-        let connector = SharedHttpConnector::new(Reqwest(http));
+        let connector = SharedHttpConnector::new(Reqwest(http::public_client(Duration::from_secs(10))?));
         let mut config = Config::builder()
             .behavior_version(BehaviorVersion::latest())
             .region(Region::new(spec.region.clone()))
@@ -78,9 +77,13 @@ impl HttpConnector for Reqwest {
             outgoing = outgoing.header(name, value);
         }
         HttpConnectorFuture::new(async move {
-            let failed = |error: reqwest::Error| ConnectorError::io(error.into());
-            let response = outgoing.send().await.map_err(failed)?;
-            Ok(HttpResponse::new(response.status().into(), response.bytes().await.map_err(failed)?.into()))
+            let failed = |cause: String| ConnectorError::io(cause.into());
+            let response = http::send(outgoing, http::SMALL_ANSWER).await.map_err(failed)?;
+            if (300..400).contains(&response.status) {
+                return Err(failed(format!("it answers {}, and no redirect is followed", response.status)));
+            }
+            let status = response.status.try_into().map_err(|_| failed("its answer has no valid status".into()))?;
+            Ok(HttpResponse::new(status, response.body.into()))
         })
     }
 }

@@ -1,10 +1,6 @@
 //! `indexpipe check`: all that the API server and the operator would hold against a file, with no cluster.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result};
 use kube::ResourceExt;
@@ -13,13 +9,13 @@ use super::{
     files::Found,
     offline::{self, FileOptions},
     output::{Colour, out, paint},
-    yaml,
+    types_file::{self, Migration, Types},
 };
 use crate::{
     api::{IndexPipeline, Spec},
     document::{fields, plan::Plan},
     operator::decide::limits,
-    source::{backend::Findings, planner::Draft, schema::Table},
+    source::backend::Findings,
     verify::tally::ROUTING,
 };
 
@@ -33,16 +29,13 @@ pub struct CheckOptions {
     /// The URI of the replica in the spec's replicaUri, to try that too
     #[arg(long, env = "REPLICA_URL", hide_env_values = true, value_name = "URI")]
     replica: Option<String>,
-    /// A file of the columns' types and the tables' keys as they were. One that is now another is a problem
+    /// A file of the columns' types and the tables' keys as they were. One that now takes a rebuild is a problem
     #[arg(long, value_name = "FILE")]
     types: Option<PathBuf>,
     /// Write that file in place of reading it
     #[arg(long, requires = "types")]
     write_types: bool,
 }
-
-/// What a running pipeline cannot follow a change of, by the name that the `--types` file has for it.
-type Types = BTreeMap<String, String>;
 
 fn report(problems: &[String], prefix: &str) -> usize {
     for problem in problems {
@@ -54,7 +47,7 @@ fn report(problems: &[String], prefix: &str) -> usize {
 pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<ExitCode> {
     let all = options.input.read(namespace)?;
     let recorded = match &options.types {
-        Some(path) if !options.write_types => read_types(path)?,
+        Some(path) if !options.write_types => types_file::read(path)?,
         _ => Types::new(),
     };
     let database = options.input.database.open_with(options.replica.as_deref())?;
@@ -81,15 +74,12 @@ pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<Exi
             database.check_plan(pipeline, &draft, options.schema_only).await?;
         problems.extend(unfit);
         problems.extend(rivals(pipeline, all.iter().flatten()));
-        for (entry, what, now) in types_in_use(&pipeline.spec, &draft, &tables) {
-            problems.extend(
-                recorded
-                    .get(&what)
-                    .filter(|was| **was != now)
-                    .map(|was| changed(&entry, &what, was, &now, database.advice_on_keys())),
-            );
-            types.insert(what, now);
+        let migration = Migration::since(&recorded, &pipeline.spec, &draft, &tables, database.advice_on_keys());
+        problems.extend(migration.problems);
+        if let Some(note) = migration.note {
+            out(format!("note: {name}: {note}"));
         }
+        types.extend(migration.types);
 
         warnings.extend([found.warnings.clone(), limits::warnings(&pipeline.spec)].concat());
         if pipeline.spec.source.access().replica_uri.is_some() && options.replica.is_none() && !options.schema_only {
@@ -103,7 +93,9 @@ pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<Exi
         }
         if problems.is_empty() {
             let (entries, tables) = (draft.plan.nodes.len(), draft.plan.tables.len());
-            out(format!("{} {name}: {entries} entries over {tables} tables", paint(Colour::Green, "ok:")));
+            let prefix = pipeline.names().connector();
+            let ok = paint(Colour::Green, "ok:");
+            out(format!("{ok} {name}: {entries} entries over {tables} tables; its names begin with {prefix}"));
         }
         count += report(&problems, &format!("{name}: "));
     }
@@ -115,44 +107,6 @@ pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<Exi
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn read_types(path: &Path) -> Result<Types> {
-    let name = path.display();
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}; --write-types makes it"))?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    yaml::check_limits(&text).with_context(|| format!("{name} is refused"))?;
-    serde_yaml::from_str(&text).with_context(|| format!("{name} is no file of types; --write-types makes it"))
-}
-
-const KEY_OF: &str = "key of ";
-
-/// As `(entry, name in the file, value)`. A key counts where it gives ids, an order or a `changedAt`.
-fn types_in_use(spec: &Spec, draft: &Draft, tables: &[Table]) -> Vec<(String, String, String)> {
-    let plan = &draft.plan;
-    let mut types = Vec::new();
-    for used in &plan.tables {
-        let Some(table) = tables.iter().find(|table| table.name == used.name) else { continue };
-        for column in used.columns.values() {
-            types.push((used.entry.clone(), format!("{}.{}", used.name, column.name), column.declared.clone()));
-        }
-        let needs_key =
-            |at: usize| if at == 0 { spec.tables[0].id.is_none() } else { !draft.single_nodes.contains(&at) };
-        let is_keyed = (0..plan.nodes.len()).any(|at| plan.nodes[at].table == used.name && needs_key(at));
-        if is_keyed || plan.clocks.iter().any(|clock| clock.table == used.name) {
-            let key = format!("({})", table.key().unwrap_or_default().join(", "));
-            types.push((used.entry.clone(), format!("{KEY_OF}{}", used.name), key));
-        }
-    }
-    types
-}
-
-fn changed(entry: &str, what: &str, was: &str, now: &str, on_keys: &str) -> String {
-    let advice = if what.starts_with(KEY_OF) { on_keys } else { "" };
-    format!(
-        "Entry {entry}: {what} changed from {was} to {now}, so the pipeline stops until `indexpipe rebuild`; \
-         if that is meant, run check with --write-types.{advice}"
-    )
 }
 
 fn rivals<'a>(pipeline: &IndexPipeline, all: impl Iterator<Item = &'a Found>) -> Vec<String> {

@@ -19,6 +19,7 @@ mod report;
 mod requests;
 mod side_by_side;
 mod status;
+mod types_file;
 mod wait;
 mod yaml;
 

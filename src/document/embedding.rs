@@ -11,7 +11,10 @@ use super::{
 };
 use crate::api::{Embedding, digest};
 
-/// Stands for a text as it is sent, with its model and dimensions. It is the cache's key, and so a stored format.
+/// In characters. Any model takes this many, so a text that is refused at this length is refused for another reason.
+const SHORTEST_CUT: usize = 100;
+
+/// Stands for a text as it is first sent, with its model and dimensions. It is the cache's key, and so a stored format.
 pub type TextId = String;
 
 pub fn text_id(embedding: &Embedding, text: &str) -> TextId {
@@ -23,14 +26,32 @@ pub fn text_ids(embeddings: &[Embedding], document: &str) -> Vec<Option<TextId>>
     embeddings.iter().map(|embedding| Some(text_id(embedding, &text(embedding, document)?))).collect()
 }
 
-/// As it is sent. `None` if there is nothing but white space.
+/// As it is first sent. `None` if there is nothing but white space.
 pub fn text(embedding: &Embedding, document: &str) -> Option<String> {
+    let text: String = whole_text(embedding, document).chars().take(embedding.max_characters()).collect();
+    (!text.trim().is_empty()).then_some(text)
+}
+
+fn whole_text(embedding: &Embedding, document: &str) -> String {
     let mut lines = Vec::new();
     for path in &embedding.input {
         collect(document, path, 0, &mut lines);
     }
-    let text: String = lines.join("\n").chars().take(embedding.max_characters()).collect();
-    (!text.trim().is_empty()).then_some(text)
+    lines.join("\n")
+}
+
+/// What to send in turn after a model has refused a text: its start, each time a quarter shorter. Models count tokens,
+/// which characters do not tell. The cuts rest on the text alone, so a lost cache is filled with the same vectors.
+pub fn cuts(text: &str) -> impl Iterator<Item = &str> {
+    let lengths = std::iter::successors(Some(text.chars().count()), |length| Some(length * 3 / 4));
+    let lengths = lengths.skip(1).take_while(|length| *length >= SHORTEST_CUT);
+    let starts = lengths.filter_map(|length| Some(&text[..text.char_indices().nth(length)?.0]));
+    starts.take_while(|start| !start.trim().is_empty())
+}
+
+/// Whether `maxCharacters` cuts a document's text.
+pub fn is_over_the_limit(embedding: &Embedding, document: &str) -> bool {
+    whole_text(embedding, document).chars().count() > embedding.max_characters()
 }
 
 /// Adds a line for each value at a path. A name in the document can itself hold a dot.
@@ -53,7 +74,11 @@ fn collect(json: &str, path: &str, depth: usize, lines: &mut Vec<String>) {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Vector {
     NoText,
-    Known(Arc<[f32]>),
+    /// It `is_cut` if the model took only the start of the text.
+    Known {
+        numbers: Arc<[f32]>,
+        is_cut: bool,
+    },
     /// The model has yet to be asked.
     Unknown,
     /// The reason may quote the text. It `is_due` once the model is to be asked again.
@@ -64,6 +89,10 @@ pub enum Vector {
 }
 
 impl Vector {
+    pub fn is_cut(&self) -> bool {
+        matches!(self, Self::Known { is_cut: true, .. })
+    }
+
     pub fn needs_model(&self) -> bool {
         matches!(self, Self::Unknown | Self::Refused { is_due: true, .. })
     }
@@ -72,7 +101,7 @@ impl Vector {
 /// Adds those that are known to a document.
 pub fn add_vectors(document: &mut Vec<u8>, embeddings: &[Embedding], vectors: &[Vector]) {
     for (embedding, vector) in embeddings.iter().zip(vectors) {
-        let Vector::Known(numbers) = vector else { continue };
+        let Vector::Known { numbers, .. } = vector else { continue };
         // It has a text, and so a member to put the comma after.
         document.pop();
         document.extend(format!(",{}:", json!(embedding.field)).bytes());
@@ -135,6 +164,22 @@ fn mapping_problem(embedding: &Embedding, mappings: &Value) -> Option<String> {
 mod tests {
     use super::*;
 
+    #[test]
+    fn cuts_are_ever_shorter_starts_of_the_text() {
+        let mut random = fastrand::Rng::with_seed(27);
+        for _ in 0..200 {
+            let length = random.usize(..9000);
+            let text: String = (0..length).map(|_| random.choice(['a', 'é', '雨', '🌂']).unwrap()).collect();
+            let mut longer = length;
+            for cut in cuts(&text) {
+                assert!(text.starts_with(cut));
+                assert_eq!(cut.chars().count(), longer * 3 / 4);
+                longer = cut.chars().count();
+            }
+            assert!(longer * 3 / 4 < SHORTEST_CUT && longer >= SHORTEST_CUT.min(length));
+        }
+    }
+
     fn embedding(input: &[&str], max_characters: i32) -> Embedding {
         let spec = json!({"field": "v\"", "input": input, "url": "http://a", "model": "m", "dimensions": 2,
             "maxCharacters": max_characters});
@@ -179,7 +224,7 @@ mod tests {
 
             let numbers = [random.f32() - 0.5, random.f32() * 1e-9];
             let mut bytes = document.into_bytes();
-            add_vectors(&mut bytes, &embeddings, &[Vector::Known(numbers.into())]);
+            add_vectors(&mut bytes, &embeddings, &[Vector::Known { numbers: numbers.into(), is_cut: false }]);
             document = String::from_utf8(bytes).unwrap();
             let whole: Value = serde_json::from_str(&document).unwrap();
             assert_eq!(serde_json::from_value::<[f32; 2]>(whole["v\""].clone()).unwrap(), numbers);

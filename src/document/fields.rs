@@ -1,8 +1,10 @@
 //! The fields of each object in the document: their names, collisions and mappings.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
-use super::{plan::Plan, types::Type};
+use super::{dynamic, plan::Plan, types::Type};
 use crate::api::{Object, Shape};
 
 /// The engines keep these top-level names for themselves.
@@ -106,7 +108,29 @@ pub fn mappings(plan: &Plan, given: &Object) -> Value {
     }
     let mut mapping = inferred(plan, 0);
     overlay(&mut mapping, given);
+    add_dynamic_rules(plan, &mut mapping);
     mapping
+}
+
+/// For a document that can have members which its mappings do not declare.
+pub fn add_dynamic_rules(plan: &Plan, mappings: &mut Value) {
+    let is_open = |field: &Value| {
+        field["enabled"] != false && field.get("type").is_none_or(|ty| ty == "object" || ty == "nested")
+    };
+    let json_leaves: Vec<_> = leaves(plan).into_iter().filter(|(_, ty)| ty.element().can_be_an_object()).collect();
+    let has_open_json = mapped_fields(mappings)
+        .iter()
+        .any(|(path, field)| is_open(field) && json_leaves.iter().any(|(leaf, _)| leaf == path));
+    if has_open_json || plan.nodes.iter().any(|node| !node.spread.is_empty()) {
+        dynamic::add_rules(mappings);
+    }
+}
+
+/// The members that an index has mapped by their first value, each with its type. `wanted` are its revision's mappings.
+pub fn guessed<'a>(wanted: &Value, found: &'a Value) -> Vec<(String, &'a str)> {
+    let declared: BTreeSet<_> = mapped_fields(wanted).into_iter().map(|(path, _)| path).collect();
+    let typed = mapped_fields(found).into_iter().filter_map(|(path, field)| Some((path, field["type"].as_str()?)));
+    typed.filter(|(path, ty)| !declared.contains(path) && dynamic::is_a_guess(wanted, ty)).collect()
 }
 
 /// Every value of the document, by its path.

@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod assemble;
+pub mod dynamic;
 pub mod embedding;
 pub mod fields;
 pub mod json;

@@ -205,6 +205,9 @@ pub struct TableUse {
     pub name: TableName,
     /// The first entry that uses it, for messages.
     pub entry: String,
+    /// For each column that this entry does not use, the first that does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub other_entries: BTreeMap<String, String>,
     pub columns: BTreeMap<String, Column>,
     /// The columns whose old and new values events must carry.
     pub identity: BTreeSet<String>,
@@ -215,6 +218,13 @@ pub struct TableUse {
     pub blurred: BTreeSet<String>,
 }
 
+impl TableUse {
+    /// The entry to name in a message about a column.
+    pub fn entry_of(&self, column: &str) -> &str {
+        self.other_entries.get(column).unwrap_or(&self.entry)
+    }
+}
+
 impl Join {
     pub fn has_array(&self) -> bool {
         self.own.iter().chain(&self.other).any(|column| column.ty.array)
@@ -222,6 +232,10 @@ impl Join {
 }
 
 impl Node {
+    pub fn outputs(&self) -> impl Iterator<Item = &Output> {
+        self.fields.iter().chain(&self.value).chain(&self.aggregates)
+    }
+
     pub fn joins(&self) -> impl Iterator<Item = &Join> {
         self.through.iter().map(|junction| &junction.join).chain([&self.join])
     }

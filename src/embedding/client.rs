@@ -18,8 +18,9 @@ use super::{
 };
 use crate::{
     api::{Embedding, Reason},
+    document::embedding,
     fault::{Fault, Result},
-    http::Http,
+    http::{self, Http},
     search::vector_cache::Answer,
     secrets::Secrets,
 };
@@ -28,7 +29,8 @@ const DEADLINE: Duration = Duration::from_secs(60);
 const REQUESTS_AT_ONCE: usize = 4;
 /// Bounds the answers that are in memory at once, to about 3 MB of JSON.
 const NUMBERS_AT_ONCE: usize = 100_000;
-const SERVER_ERROR: u16 = 500;
+/// Leaves room for a server that ignores `dimensions`, or indents its JSON.
+const LARGEST_ANSWER: usize = 32 << 20;
 /// Any model takes this.
 const TEST_TEXT: &str = "test";
 
@@ -57,8 +59,12 @@ pub struct Model {
 
 /// What a server that is up says to a request.
 enum Outcome {
-    Vectors(Vec<Vec<f32>>),
-    Refused { status: u16, said: String },
+    /// Some texts may have none, but not all.
+    Vectors(Vec<Option<Vec<f32>>>),
+    Refused {
+        status: u16,
+        said: String,
+    },
 }
 
 impl Model {
@@ -123,12 +129,18 @@ impl Model {
                 outcome => outcome,
             };
             match outcome {
-                Some(Outcome::Vectors(vectors)) => answers.extend((start..).zip(vectors.into_iter().map(usable))),
+                Some(Outcome::Vectors(vectors)) => {
+                    for (at, vector) in (start..).zip(vectors) {
+                        match vector {
+                            Some(vector) => answers.push((at, usable(vector, false))),
+                            None => parts.push((at, &texts[at..=at])),
+                        }
+                    }
+                }
                 Some(Outcome::Refused { status, said }) if part.len() == 1 => {
-                    let said = format!("{status} {said}");
-                    let reason =
-                        format!("it answers {}; if the text is too long, lower maxCharacters", said.trim_end());
-                    answers.push((start, Answer::Refused(reason)));
+                    let reason = format!("it answers {status} {said}");
+                    let Some(answer) = self.embed_a_cut(part[0], reason.trim_end()).await else { break };
+                    answers.push((start, answer));
                 }
                 Some(Outcome::Refused { .. }) => {
                     let (left, right) = part.split_at(part.len() / 2);
@@ -140,10 +152,20 @@ impl Model {
         answers
     }
 
+    /// For a text that is refused as it is, perhaps for its length. `None` if the model has failed meanwhile.
+    async fn embed_a_cut(&self, text: &str, reason: &str) -> Option<Answer> {
+        for cut in embedding::cuts(text) {
+            if let Outcome::Vectors(mut vectors) = self.ask(&[cut]).await? {
+                return Some(usable(vectors.pop()??, true));
+            }
+        }
+        Some(Answer::Refused(reason.into()))
+    }
+
     /// A refusal is the text's own only if it comes again just after the model has taken another. A server that fails
-    /// now and then answers 500 too, so that takes more showing.
+    /// now and then may look the same, so that takes more showing.
     async fn confirm_refusal(&self, text: &[&str], status: u16) -> Option<Outcome> {
-        let rounds = if status == SERVER_ERROR { 5 } else { 1 };
+        let rounds = if may_be_a_failure(status) { 5 } else { 1 };
         let mut outcome = None;
         for _ in 0..rounds {
             if let Outcome::Refused { status, said } = self.ask(&[TEST_TEXT]).await? {
@@ -164,7 +186,8 @@ impl Model {
         match status {
             // Its words may quote a part of the key.
             401 | 403 => self.fault(Reason::ModelLoginFailed, format!("it answers {status}. Check its apiKey")),
-            SERVER_ERROR => self.unavailable(format!("it answers {status}")),
+            200 => self.unavailable("it answers 200 with no vector".into()),
+            500 => self.unavailable("it answers 500".into()),
             _ => self.fault(
                 Reason::ModelRefused,
                 format!("it refuses any text ({status} {said}). Check its model, and that its url has the whole path"),
@@ -177,7 +200,7 @@ impl Model {
         let known = self.takes_dimensions.get().copied();
         let mut with_dimensions = known.unwrap_or(true);
         let mut outcome = self.request(texts, with_dimensions).await?;
-        if known.is_none() && matches!(outcome, Outcome::Refused { status, .. } if status != SERVER_ERROR) {
+        if known.is_none() && matches!(outcome, Outcome::Refused { status, .. } if !may_be_a_failure(status)) {
             with_dimensions = false;
             outcome = self.request(texts, with_dimensions).await?;
         }
@@ -198,7 +221,7 @@ impl Model {
         if with_dimensions {
             body["dimensions"] = self.embedding.dimensions.into();
         }
-        let response = match http.send(Method::POST, "", Some(&body)).await {
+        let response = match http::send(http.request(Method::POST, "").json(&body), LARGEST_ANSWER).await {
             Ok(response) => response,
             Err(cause) => return self.fail(Failure { fault: self.unavailable(cause), retry_after: None, began }),
         };
@@ -216,11 +239,11 @@ impl Model {
         }
     }
 
-    fn accept(&self, vectors: Vec<Vec<f32>>, tokens: u64) -> Option<Outcome> {
-        self.meter.texts.inc_by(vectors.len() as u64);
+    fn accept(&self, vectors: Vec<Option<Vec<f32>>>, tokens: u64) -> Option<Outcome> {
+        self.meter.texts.inc_by(vectors.iter().flatten().count() as u64);
         self.meter.tokens.inc_by(tokens);
         let wanted = self.embedding.dimensions();
-        if let Some(given) = vectors.iter().map(Vec::len).find(|length| *length != wanted) {
+        if let Some(given) = vectors.iter().flatten().map(Vec::len).find(|length| *length != wanted) {
             let problem = format!("its vectors have {given} dimensions, not {wanted}. Set dimensions: {given}");
             return self.fail(self.fault(Reason::ModelRefused, problem));
         }
@@ -252,10 +275,15 @@ impl Model {
     }
 }
 
+/// Whether a refusal with this status can also come from a server that is unwell.
+fn may_be_a_failure(status: u16) -> bool {
+    status == 200 || status == 500
+}
+
 /// The engines would refuse the whole document for such a vector.
-fn usable(vector: Vec<f32>) -> Answer {
-    match vector.iter().all(|number| number.is_finite()) && vector.iter().any(|number| *number != 0.0) {
-        true => Answer::Vector(vector),
+fn usable(numbers: Vec<f32>, is_cut: bool) -> Answer {
+    match numbers.iter().all(|number| number.is_finite()) && numbers.iter().any(|number| *number != 0.0) {
+        true => Answer::Vector { numbers, is_cut },
         false => Answer::Refused("its vector is zero or not finite".into()),
     }
 }

@@ -10,9 +10,10 @@ const MAX_REASON_CHARACTERS: usize = 300;
 
 #[derive(Debug, PartialEq)]
 pub enum Reply {
-    /// In the order of the texts.
-    Vectors { vectors: Vec<Vec<f32>>, tokens: u64 },
-    /// It may be about one text, or about any request. Some servers answer 500 to a text that is too long.
+    /// In the order of the texts. Some texts may have none, but not all.
+    Vectors { vectors: Vec<Option<Vec<f32>>>, tokens: u64 },
+    /// It may be about one text, or about any request. Some servers answer 500 to a text that is too long, and some
+    /// answer 200 and leave it out.
     /// `said` may quote a text.
     Refused { status: u16, said: String },
     /// With a cause that quotes nothing.
@@ -30,7 +31,14 @@ struct Success {
 struct Item {
     index: Option<usize>,
     /// Some servers write NaN as null.
-    embedding: Vec<Option<f32>>,
+    embedding: Option<Vec<Option<f32>>>,
+}
+
+impl Item {
+    fn vector(self) -> Option<Vec<f32>> {
+        let numbers = self.embedding.filter(|numbers| !numbers.is_empty())?;
+        Some(numbers.into_iter().map(|number| number.unwrap_or(f32::NAN)).collect())
+    }
 }
 
 pub fn read(status: u16, body: &[u8], texts: usize) -> Reply {
@@ -44,14 +52,22 @@ pub fn read(status: u16, body: &[u8], texts: usize) -> Reply {
 }
 
 fn vectors(body: &[u8], texts: usize) -> Option<Reply> {
-    let Success { data, usage } = serde_json::from_slice(body).ok()?;
-    let numbers = |item: Item| Vec::from_iter(item.embedding.into_iter().map(|number| number.unwrap_or(f32::NAN)));
-    let numbered = data.into_iter().enumerate().map(|(at, item)| (item.index.unwrap_or(at), numbers(item)));
-    let mut numbered: Vec<_> = numbered.collect();
-    numbered.sort_by_key(|(index, _)| *index);
-    let (indices, vectors): (Vec<_>, Vec<_>) = numbered.into_iter().unzip();
+    let Success { mut data, usage } = serde_json::from_slice(body).ok()?;
+    let refused = Reply::Refused { status: 200, said: "with no vector for it".into() };
+    // The others may have been numbered anew, so a shorter answer does not tell which text it leaves out.
+    if data.len() < texts {
+        return Some(refused);
+    }
+    // Some servers do not number them, or number all 0. Their order then tells.
+    let is_numbered = data.iter().any(|item| item.index.unwrap_or(0) != 0);
+    data.sort_by_key(|item| item.index.unwrap_or(0));
+    let has_each_number = data.iter().map(|item| item.index.unwrap_or(0)).eq(0..texts);
+    if data.len() > texts || (is_numbered && !has_each_number) {
+        return None;
+    }
+    let vectors: Vec<_> = data.into_iter().map(Item::vector).collect();
     let tokens = usage["total_tokens"].as_u64().or(usage["prompt_tokens"].as_u64()).unwrap_or(0);
-    indices.into_iter().eq(0..texts).then_some(Reply::Vectors { vectors, tokens })
+    Some(if vectors.iter().any(Option::is_some) { Reply::Vectors { vectors, tokens } } else { refused })
 }
 
 /// Servers agree on the vectors, and not on where an error's words go.
@@ -94,10 +110,23 @@ mod tests {
             let data: Value = indices.iter().map(|index| json!({"index": index, "embedding": [index]})).collect();
             let body = json!({"data": data, "usage": {"total_tokens": 9}}).to_string();
             let reply = read(200, body.as_bytes(), texts);
-            let vectors = (0..texts).map(|index| vec![index as f32]).collect();
+            let vectors = (0..texts).map(|index| Some(vec![index as f32])).collect();
             assert_eq!(reply == Reply::Vectors { vectors, tokens: 9 }, is_whole, "{body}");
-            assert_eq!(matches!(reply, Reply::Unavailable(_)), !is_whole, "{body}");
+            assert_eq!(matches!(reply, Reply::Vectors { .. }), is_whole, "{body}");
         }
+    }
+
+    #[test]
+    fn a_missing_vector_is_no_outage_and_order_stands_in_for_numbers() {
+        let reply = |data: Value| read(200, json!({"data": data}).to_string().as_bytes(), 2);
+        let item = |embedding: Value| json!({"index": 0, "embedding": embedding});
+        let given = |vectors| Reply::Vectors { vectors, tokens: 0 };
+        assert_eq!(reply(json!([item(json!([2])), item(json!([1]))])), given(vec![Some(vec![2.0]), Some(vec![1.0])]));
+        for none in [json!(null), json!([])] {
+            assert_eq!(reply(json!([item(none.clone()), item(json!([1]))])), given(vec![None, Some(vec![1.0])]));
+            assert!(matches!(reply(json!([item(none.clone()), item(none)])), Reply::Refused { .. }));
+        }
+        assert!(matches!(reply(json!([item(json!([1]))])), Reply::Refused { .. }));
     }
 
     #[test]

@@ -57,6 +57,8 @@ pub struct Documents<'a> {
     routes: Option<HashMap<Key, Route>>,
     /// Of every document, in a revision with embeddings.
     vectors: HashMap<Key, Vec<Vector>>,
+    /// Those with a vector that leaves out a part of its text.
+    pub with_cut_texts: HashSet<Key>,
 }
 
 pub struct Builder<'a> {
@@ -134,9 +136,10 @@ impl<'a> Builder<'a> {
             let unread = match read {
                 Ok(batch) => {
                     self.adapt(count, &batch, start.elapsed() < limit / 3);
-                    let vectors = self.cached_vectors(&batch).await?;
-                    let ids = queue.drain(..count).collect();
-                    return Ok(Documents { vectors, ..Documents::new(&layout.plan, ticket, ids, batch) });
+                    let mut documents = Documents::new(&layout.plan, ticket, ids.into(), batch);
+                    self.find_vectors(&mut documents).await?;
+                    queue.drain(..count);
+                    return Ok(documents);
                 }
                 Err(ReadError::Fault(fault)) => return Err(fault),
                 Err(ReadError::TooSlow) => self.set_aside_slow(queue, count, &mut for_work).await?,
@@ -161,21 +164,28 @@ impl<'a> Builder<'a> {
     }
 
     /// No model is called here, on the ticket's time.
-    async fn cached_vectors(&self, batch: &Batch<'_>) -> Result<HashMap<Key, Vec<Vector>>> {
+    async fn find_vectors(&self, documents: &mut Documents<'_>) -> Result<()> {
         let Indexer { config, vector_cache, health, .. } = self.indexer;
         if config.embeddings.is_empty() {
-            return Ok(HashMap::new());
+            return Ok(());
         }
         let (mut keys, mut texts) = (Vec::new(), Vec::new());
-        for (position, root) in batch.roots.iter().enumerate() {
-            let Ok(json) = batch.document(position) else { continue };
+        for (position, root) in documents.batch.roots.iter().enumerate() {
+            let Ok(json) = documents.batch.document(position) else { continue };
+            let json = str::from_utf8(&json).expect("it is made of text");
+            if config.embeddings.iter().any(|embedding| embedding::is_over_the_limit(embedding, json)) {
+                documents.with_cut_texts.insert(root.key.clone());
+            }
             keys.push(root.key.clone());
-            texts.push(embedding::text_ids(&config.embeddings, str::from_utf8(&json).expect("it is made of text")));
+            texts.push(embedding::text_ids(&config.embeddings, json));
         }
         let lookup = vector_cache.vectors_of(&config.embeddings, &texts, Access::Use);
         let vectors = health.during(self.lane, Activity::Engine, lookup).await?;
         // Of rows that share an id, the first gives the document.
-        Ok(keys.into_iter().zip(vectors).rev().collect())
+        documents.vectors = keys.into_iter().zip(vectors).rev().collect();
+        let cut_for_the_model = documents.vectors.iter().filter(|(_, vectors)| vectors.iter().any(Vector::is_cut));
+        documents.with_cut_texts.extend(cut_for_the_model.map(|(key, _)| key.clone()));
+        Ok(())
     }
 
     fn adapt(&mut self, count: usize, batch: &Batch, was_quick: bool) {
@@ -253,7 +263,16 @@ impl<'a> Documents<'a> {
     fn new(plan: &Plan, ticket: Ticket, ids: Vec<Key>, batch: Batch<'a>) -> Self {
         let rows = batch.roots.iter().chain(&batch.excluded);
         let routes = plan.routing.is_some().then(|| rows.map(|root| (root.key.clone(), root.route.clone())).collect());
-        Self { ticket, ids, batch, unread: Vec::new(), for_work: Vec::new(), routes, vectors: HashMap::new() }
+        Self {
+            ticket,
+            ids,
+            batch,
+            unread: Vec::new(),
+            for_work: Vec::new(),
+            routes,
+            vectors: HashMap::new(),
+            with_cut_texts: HashSet::new(),
+        }
     }
 
     /// Where its document belongs, or would belong. In a routed plan, only a row can tell.

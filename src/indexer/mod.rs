@@ -5,6 +5,7 @@ mod changes;
 mod comparer;
 mod confirm;
 mod context;
+mod cut_texts;
 mod embedder;
 mod events;
 mod failing_joins;

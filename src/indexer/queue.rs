@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use super::{builder::Documents, context::Indexer};
+use super::{builder::Documents, context::Indexer, cut_texts};
 use crate::{
     document::{embedding::Vector, key::Key},
     fault::Result,
@@ -42,7 +42,7 @@ pub(super) async fn update(
             entries.remove(Kind::Waiting, &id, version);
         }
     }
-    Ok(())
+    cut_texts::update(indexer, entries, documents, &keys).await
 }
 
 /// For documents that are only compared. This is what makes up for a lost queue or a lost cache.
@@ -54,6 +54,7 @@ pub(super) async fn make_sure_of(indexer: &Indexer, documents: &Documents<'_>, a
             entries.enqueue(&id, documents.ticket.version, &Waiting { key: key.clone(), since: Timestamp::now() });
         }
     }
+    cut_texts::update(indexer, &mut entries, documents, &Vec::from_iter(&documents.with_cut_texts)).await?;
     entries.write(true).await
 }
 

@@ -6,6 +6,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::api::is_default;
+
 /// A refused text is tried again after as long as it has been refused, within these bounds.
 const SHORTEST_REFUSAL: Duration = Duration::from_secs(60);
 const LONGEST_REFUSAL: Duration = Duration::from_secs(3600);
@@ -15,6 +17,9 @@ const LONGEST_REFUSAL: Duration = Duration::from_secs(3600);
 pub struct Cached<T> {
     pub used_at: i64,
     pub body: T,
+    /// Set on a vector that stands for only the start of its text, since the model refused the whole.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_cut: bool,
 }
 
 /// A vector, as little-endian 32-bit floats in base64.
@@ -54,11 +59,11 @@ pub struct Claim {
     pub until: Timestamp,
 }
 
-/// At `noted_at`, every vector that a revision held had been used since `compared_since`.
+/// Only a comparison that began after this time shows which vectors are in use. In a cache without this record, a use
+/// may have been noted up to a week late.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Horizon {
-    pub compared_since: Timestamp,
-    pub noted_at: Timestamp,
+pub struct TidySince {
+    pub time: Timestamp,
 }
 
 #[cfg(test)]
@@ -67,7 +72,7 @@ mod tests {
 
     #[test]
     fn a_stored_vector_keeps_its_form() {
-        let record = Cached { used_at: 7, body: Packed::new(&[1.0, -0.1]) };
+        let record = Cached { used_at: 7, body: Packed::new(&[1.0, -0.1]), is_cut: false };
         let stored = r#"{"used_at":7,"body":"AACAP83MzL0="}"#;
         assert_eq!(serde_json::to_string(&record).unwrap(), stored);
         assert_eq!(serde_json::from_str::<Cached<Packed>>(stored).unwrap().body.unpack(), Some(vec![1.0, -0.1]));

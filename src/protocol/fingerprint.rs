@@ -43,6 +43,8 @@ pub enum Subject {
     Columns(String),
     TableDefinition(String),
     ColumnDefinitions(String),
+    /// Where a table's columns in use stand among its others.
+    ColumnOrder(String),
     /// Which of a table's columns in use are NOT NULL.
     Nullability(String),
     Schema(String),
@@ -82,6 +84,7 @@ impl Subject {
             Self::Columns(table) => format!("columns:{table}"),
             Self::TableDefinition(table) => format!("table-definition:{table}"),
             Self::ColumnDefinitions(table) => format!("column-definitions:{table}"),
+            Self::ColumnOrder(table) => format!("column-order:{table}"),
             Self::Nullability(table) => format!("nullability:{table}"),
             Self::Schema(schema) => format!("schema:{schema}"),
             Self::Definition(object) => format!("definition:{object}"),
@@ -116,6 +119,7 @@ impl Subject {
             Self::Columns(table) => format!("a column of {table} was dropped, renamed or replaced"),
             Self::TableDefinition(table) => format!("{table} was renamed or altered"),
             Self::ColumnDefinitions(table) => format!("a column of {table} that is in use was altered"),
+            Self::ColumnOrder(table) => format!("the columns of {table} were put in another order"),
             Self::Nullability(table) => format!("NOT NULL was set or dropped on a column of {table}"),
             Self::Schema(schema) => format!("schema {schema} was renamed or altered"),
             Self::Definition(object) => format!("{object} was redefined"),

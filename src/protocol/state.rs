@@ -90,6 +90,9 @@ pub struct Capture {
     pub publication: Option<u32>,
     pub reset: Option<Reset>,
     pub keys_only: bool,
+    /// The connector must read the catalog again, and no sweep can close a gap until it has.
+    #[serde(skip_serializing_if = "is_default")]
+    pub must_restart: bool,
     /// Raised when a topic is replaced, which restarts the indexers.
     pub topic_epoch: u32,
     /// The brokers' limit on a message, once they have refused the default.

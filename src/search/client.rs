@@ -50,6 +50,11 @@ impl Engine {
         Ok(Self { transport: Arc::new(Transport::new(spec, secrets)?) })
     }
 
+    /// One that limits every answer, and follows no redirect.
+    pub fn for_the_operator(spec: &Search, secrets: &Secrets) -> Result<Self> {
+        Ok(Self { transport: Arc::new(Transport::for_the_operator(spec, secrets)?) })
+    }
+
     pub(super) fn unavailable(&self, cause: impl std::fmt::Display) -> Fault {
         self.transport.unavailable(cause)
     }

@@ -156,7 +156,8 @@ impl Engine {
     /// The indices that have one of these names or aliases.
     pub async fn indices(&self, names: &[String]) -> Result<Indices> {
         let names = names.iter().map(|name| segment(name)).collect::<Vec<_>>().join(",");
-        let parts = "*.aliases,*.settings,*.mappings._meta,*.mappings._source,*.mappings._routing";
+        let parts =
+            "*.aliases,*.settings,*.mappings._meta,*.mappings._source,*.mappings._routing,*.mappings.dynamic_templates";
         let options = format!("ignore_unavailable=true&flat_settings=true&filter_path={parts}");
         self.parse(&self.request(Method::Get, &format!("/{names}?{options}"), None).await?).map(Indices)
     }
@@ -179,6 +180,10 @@ impl Engine {
     /// A null value restores the default.
     pub async fn set(&self, index: &str, settings: &Value) -> Result<()> {
         self.call(Method::Put, &format!("/{}/_settings", segment(index)), Some(settings)).await.map(drop)
+    }
+
+    pub async fn add_mappings(&self, index: &str, mappings: &Value) -> Result<()> {
+        self.call(Method::Put, &format!("/{}/_mapping", segment(index)), Some(mappings)).await.map(drop)
     }
 
     pub async fn refresh(&self, index: &str) -> Result<()> {

@@ -35,6 +35,8 @@ pub enum Kind {
     Reindex,
     /// A document that waits for a vector, by its id.
     Waiting,
+    /// A document whose text is cut for the model, by its id.
+    Cut,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -127,6 +129,10 @@ impl Ledger {
         let search = json!({"track_total_hits": true, "query": self.query(kind, since_millis), "sort": ["at"]});
         let answer = self.engine.search_some(&self.alias, search, limit).await?;
         Ok((answer["hits"]["total"]["value"].as_i64().unwrap_or(0), bodies(&answer)))
+    }
+
+    pub async fn count(&self, kind: Kind) -> Result<i64> {
+        Ok(self.list::<Value>(kind, 0, 0).await?.0)
     }
 
     /// The next documents that wait for a vector, oldest first. After the last, `cursor` is back at the start.

@@ -273,10 +273,11 @@ impl Engine {
             .await
     }
 
-    /// How many documents a search matches.
+    /// How many documents a search matches. Its hits and aggregations stay in the engine, however many it asks for.
     pub async fn matches(&self, index: &str, mut search: Value) -> Result<i64> {
         search["track_total_hits"] = true.into();
-        self.total(&self.search(index, &search).await?)
+        let path = format!("/{}/_search?allow_partial_search_results=false&filter_path=hits.total", segment(index));
+        self.total(&self.call(Method::Post, &path, Some(&search)).await?)
     }
 
     fn total(&self, answer: &Value) -> Result<i64> {

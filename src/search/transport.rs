@@ -1,4 +1,4 @@
-//! Sending a request through the `elasticsearch` crate, with the spec's login and a deadline.
+//! Sending a request to the search engine, with the spec's login and a deadline.
 
 use std::{
     collections::BTreeMap,
@@ -17,9 +17,10 @@ use elasticsearch::{
     },
 };
 use parking_lot::Mutex;
+use reqwest::header::LOCATION;
 
 use crate::{
-    api::{Reason, Search, digest},
+    api::{MAX_DOCUMENT_BYTES, Reason, Search, Tls, digest},
     aws::{Identity, signing::Signer},
     fault::{Fault, Result, with_causes},
     http::{self, Http, Response},
@@ -29,12 +30,21 @@ use crate::{
 
 const DEADLINE: Duration = Duration::from_secs(25);
 const CHECK_AUTHORITY_EVERY: Duration = Duration::from_secs(20);
+/// The most that the operator takes in an answer that it parses whole, and in one that holds documents.
+const OPERATORS_ANSWER: usize = 8 << 20;
+const OPERATORS_DOCUMENTS: usize = MAX_DOCUMENT_BYTES + OPERATORS_ANSWER;
 
 pub struct Transport {
     pub url: String,
-    client: Arc<Client>,
+    sender: Sender,
     login: Login,
-    authority: Option<AuthorityCheck>,
+}
+
+enum Sender {
+    /// The `elasticsearch` crate's.
+    Official { client: Arc<Client>, authority: Option<AuthorityCheck> },
+    /// For the operator, which all pipelines share. The crate can neither stop reading an answer, nor refuse a redirect.
+    Wary(Arc<Http>),
 }
 
 enum Login {
@@ -61,6 +71,10 @@ impl<'a> Request<'a> {
     pub fn json(method: Method, path: &'a str, body: Option<&serde_json::Value>) -> Self {
         Self { method, path, content_type: "application/json", body: body.map(|body| body.to_string().into()) }
     }
+
+    fn method_name(&self) -> String {
+        format!("{:?}", self.method).to_uppercase()
+    }
 }
 
 impl Transport {
@@ -68,12 +82,17 @@ impl Transport {
         let url = spec.url.trim_end_matches('/');
         let has_authority = url.starts_with("https:") && spec.tls.as_ref().is_some_and(|tls| tls.ca.is_some());
         let strict = has_authority.then(|| Http::new(url, spec.tls.as_ref(), None, secrets, DEADLINE)).transpose()?;
-        Ok(Self {
-            url: url.into(),
-            client: client(spec, secrets)?,
-            login: login(spec, secrets)?,
-            authority: strict.map(|http| AuthorityCheck { http, passed_at: Mutex::default() }),
-        })
+        let authority = strict.map(|http| AuthorityCheck { http, passed_at: Mutex::default() });
+        static KNOWN: Known<Client> = Mutex::new(BTreeMap::new());
+        let client = shared(&KNOWN, spec, secrets, || official_client(spec, secrets))?;
+        Ok(Self { url: url.into(), sender: Sender::Official { client, authority }, login: login(spec, secrets)? })
+    }
+
+    pub fn for_the_operator(spec: &Search, secrets: &Secrets) -> Result<Self> {
+        static KNOWN: Known<Http> = Mutex::new(BTreeMap::new());
+        parse_url(spec)?;
+        let http = shared(&KNOWN, spec, secrets, || Http::new(&spec.url, spec.tls.as_ref(), None, secrets, DEADLINE))?;
+        Ok(Self { url: http.url.clone(), sender: Sender::Wary(http), login: login(spec, secrets)? })
     }
 
     pub fn unavailable(&self, cause: impl std::fmt::Display) -> Fault {
@@ -83,21 +102,39 @@ impl Transport {
 
     /// After an error, the request may or may not have taken effect.
     pub async fn send(&self, request: Request<'_>) -> Result<Response> {
-        Ok(self.send_within(request, usize::MAX).await?.expect("no answer is that large"))
+        let limit = if matches!(self.sender, Sender::Wary(_)) { OPERATORS_ANSWER } else { usize::MAX };
+        self.send_within(request, limit).await?.ok_or_else(|| self.unavailable(http::too_large(limit)))
     }
 
     /// `None` if the answer says that its body passes `limit`. That is then not received.
     pub async fn send_within(&self, request: Request<'_>, limit: usize) -> Result<Option<Response>> {
-        self.check_authority().await?;
         let url = Url::parse(&format!("{}{}", self.url, request.path)).map_err(|error| self.unavailable(error))?;
         let headers = self.headers(&request, &url).await?;
+        match &self.sender {
+            Sender::Official { client, authority } => {
+                if let Some(authority) = authority {
+                    self.check(authority).await?;
+                }
+                self.send_by_the_crate(client, request, &url, headers, limit).await
+            }
+            Sender::Wary(http) => self.send_warily(http, request, headers, limit).await,
+        }
+    }
+
+    async fn send_by_the_crate(
+        &self,
+        client: &Client,
+        request: Request<'_>,
+        url: &Url,
+        headers: HeaderMap,
+        limit: usize,
+    ) -> Result<Option<Response>> {
         let failed = |error: elasticsearch::Error| self.unavailable(root_cause(&error));
-        let sent =
-            Box::pin(self.client.send(request.method, request.path, headers, None::<&()>, request.body, None)).await;
+        let sent = Box::pin(client.send(request.method, request.path, headers, None::<&()>, request.body, None)).await;
         let response = sent.map_err(failed)?;
         // The crate follows redirects, and a write that became a GET on the way would seem to have succeeded.
-        if *response.url() != url {
-            return Err(self.unavailable(format!("it redirects to {}", response.url().origin().ascii_serialization())));
+        if response.url() != url {
+            return Err(self.redirected(response.url()));
         }
         let status = response.status_code().as_u16();
         if response.content_length().is_some_and(|length| length > limit as u64) {
@@ -107,11 +144,37 @@ impl Transport {
         Ok(Some(Response { status, headers, body: response.bytes().await.map_err(failed)? }))
     }
 
-    async fn check_authority(&self) -> Result<()> {
-        let Some(check) = &self.authority else { return Ok(()) };
-        if check.passed_at.lock().is_none_or(|time| time.elapsed() > CHECK_AUTHORITY_EVERY) {
-            check.http.send(reqwest::Method::HEAD, "/", None).await.map_err(|cause| self.unavailable(cause))?;
-            *check.passed_at.lock() = Some(Instant::now());
+    async fn send_warily(
+        &self,
+        http: &Http,
+        request: Request<'_>,
+        headers: HeaderMap,
+        limit: usize,
+    ) -> Result<Option<Response>> {
+        let method = request.method_name().parse().expect("the crate has only HTTP's own methods");
+        let mut outgoing = http.request(method, request.path).headers(headers);
+        if let Some(body) = request.body {
+            outgoing = outgoing.body(body);
+        }
+        let sent = http::send_within(outgoing, limit.min(OPERATORS_DOCUMENTS)).await;
+        match sent.map_err(|cause| self.unavailable(cause))? {
+            None if limit > OPERATORS_DOCUMENTS => Err(self.unavailable(http::too_large(OPERATORS_DOCUMENTS))),
+            Some(response) if (300..400).contains(&response.status) => {
+                let location = response.headers.get(LOCATION).and_then(|value| Url::parse(value.to_str().ok()?).ok());
+                Err(location.map_or_else(|| self.unavailable("it redirects"), |location| self.redirected(&location)))
+            }
+            answer => Ok(answer),
+        }
+    }
+
+    fn redirected(&self, location: &Url) -> Fault {
+        self.unavailable(format!("it redirects to {}", location.origin().ascii_serialization()))
+    }
+
+    async fn check(&self, authority: &AuthorityCheck) -> Result<()> {
+        if authority.passed_at.lock().is_none_or(|time| time.elapsed() > CHECK_AUTHORITY_EVERY) {
+            authority.http.send(reqwest::Method::HEAD, "/", None).await.map_err(|cause| self.unavailable(cause))?;
+            *authority.passed_at.lock() = Some(Instant::now());
         }
         Ok(())
     }
@@ -127,7 +190,7 @@ impl Transport {
             Login::Aws(identity) => {
                 let credentials = identity.credentials().await?;
                 let signer = Signer { credentials: &credentials, region: &identity.region, time: SystemTime::now() };
-                let method = format!("{:?}", request.method).to_uppercase();
+                let method = request.method_name();
                 for (name, value) in signer.headers("es", &method, url, request.body.as_deref().unwrap_or_default()) {
                     headers.insert(name, http::secret_header(value)?);
                 }
@@ -155,31 +218,40 @@ fn login(spec: &Search, secrets: &Secrets) -> Result<Login> {
     http::secret_header(authorization).map(Login::Header)
 }
 
+type Known<T> = Mutex<BTreeMap<String, Weak<T>>>;
+
 /// Each client holds the system's authorities, a megabyte or more, so pipelines on one engine share theirs.
-fn client(spec: &Search, secrets: &Secrets) -> Result<Arc<Client>> {
-    static KNOWN: Mutex<BTreeMap<String, Weak<Client>>> = Mutex::new(BTreeMap::new());
-    let settings = spec.tls.clone().unwrap_or_default();
-    let ca = secrets.get_optional(&settings.ca)?;
-    let identity = secrets.get_optional(&settings.certificate)?.zip(secrets.get_optional(&settings.key)?);
-    let key = digest(&(&spec.url, ca, identity), 64);
-    let mut known = KNOWN.lock();
+fn shared<T>(known: &Known<T>, spec: &Search, secrets: &Secrets, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+    let Tls { ca, certificate, key } = spec.tls.clone().unwrap_or_default();
+    let values = [secrets.get_optional(&ca)?, secrets.get_optional(&certificate)?, secrets.get_optional(&key)?];
+    let name = digest(&(&spec.url, values), 64);
+    let mut known = known.lock();
     known.retain(|_, client| client.strong_count() > 0);
-    if let Some(client) = known.get(&key).and_then(Weak::upgrade) {
+    if let Some(client) = known.get(&name).and_then(Weak::upgrade) {
         return Ok(client);
     }
-    let url = Url::parse(spec.url.trim_end_matches('/'))
-        .map_err(|error| Fault::new(Reason::InvalidSpec, format!("search.url is no URL ({error}). Correct it.")))?;
-    let mut builder =
-        TransportBuilder::new(SingleNodeConnectionPool::new(url)).timeout(DEADLINE).enable_meta_header(false);
-    if let Some(ca) = ca {
+    let client = Arc::new(make()?);
+    known.insert(name, Arc::downgrade(&client));
+    Ok(client)
+}
+
+fn parse_url(spec: &Search) -> Result<Url> {
+    Url::parse(spec.url.trim_end_matches('/'))
+        .map_err(|error| Fault::new(Reason::InvalidSpec, format!("search.url is no URL ({error}). Correct it.")))
+}
+
+fn official_client(spec: &Search, secrets: &Secrets) -> Result<Client> {
+    let settings = spec.tls.clone().unwrap_or_default();
+    let pool = SingleNodeConnectionPool::new(parse_url(spec)?);
+    let mut builder = TransportBuilder::new(pool).timeout(DEADLINE).enable_meta_header(false);
+    if let Some(ca) = secrets.get_optional(&settings.ca)? {
         let authorities = Certificate::from_pem(tls::certificates(ca)?.concat().as_bytes()).map_err(tls::invalid)?;
         builder = builder.cert_validation(CertificateValidation::Full(authorities));
     }
+    let identity = secrets.get_optional(&settings.certificate)?.zip(secrets.get_optional(&settings.key)?);
     if let Some((certificate, key)) = identity {
         builder =
             builder.auth(Credentials::Certificate(ClientCertificate::Pkcs12(tls::pkcs12(certificate, key)?, None)));
     }
-    let client = Arc::new(builder.build().map_err(tls::invalid)?);
-    known.insert(key, Arc::downgrade(&client));
-    Ok(client)
+    builder.build().map_err(tls::invalid)
 }

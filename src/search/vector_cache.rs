@@ -23,25 +23,25 @@ use crate::{
         embedding::{TextId, Vector},
     },
     fault::Result,
-    protocol::cached::{Cached, Claim, Horizon, Packed, Refusal},
+    protocol::cached::{Cached, Claim, Packed, Refusal, TidySince},
 };
 
-const DAY: Duration = Duration::from_secs(24 * 3600);
-/// The least time for which a vector is kept once no revision holds it.
-const KEPT_UNUSED: Duration = DAY.saturating_mul(30);
-/// Noting a use costs a write, so `used_at` may be this far behind.
-const USE_NOTED_WITHIN: Duration = DAY.saturating_mul(7);
+const HOUR: Duration = Duration::from_secs(3600);
+/// Noting a use costs a write, so `used_at` may be this far behind. With a daily sweep, a vector that no document holds
+/// any more then goes within two days.
+const USE_NOTED_WITHIN: Duration = HOUR.saturating_mul(20);
 /// A claim that is not renewed for this long is from an indexer that has gone.
 pub const CLAIM_LASTS: Duration = Duration::from_secs(15);
 /// Keeps an answer to about half a megabyte.
 const NUMBERS_AT_ONCE: usize = 100_000;
 const DROPPED_AT_ONCE: usize = 5000;
-const HORIZON: &str = "horizon";
+const TIDY_SINCE: &str = "tidy-since";
 
 /// What a model has said of a text.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
-    Vector(Vec<f32>),
+    /// It `is_cut` if the model took only the start of the text.
+    Vector { numbers: Vec<f32>, is_cut: bool },
     /// The reason may quote the text.
     Refused(String),
 }
@@ -68,7 +68,11 @@ fn claim_id(id: &TextId) -> String {
 }
 
 fn record(body: impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(&Cached { used_at: Timestamp::now().as_second(), body }).expect("maps have text keys")
+    record_of_a_text(body, false)
+}
+
+fn record_of_a_text(body: impl Serialize, is_cut: bool) -> Vec<u8> {
+    serde_json::to_vec(&Cached { used_at: Timestamp::now().as_second(), body, is_cut }).expect("maps have text keys")
 }
 
 fn new_claim() -> Vec<u8> {
@@ -129,9 +133,9 @@ impl VectorCache {
                     continue;
                 };
                 if access == Access::Use && cached.used_at < (now - USE_NOTED_WITHIN).as_second() {
-                    uses.index(&Address::unrouted(id), None, &record(cached.body));
+                    uses.index(&Address::unrouted(id), None, &record_of_a_text(cached.body, cached.is_cut));
                 }
-                found.insert(id.clone(), Vector::Known(vector.into()));
+                found.insert(id.clone(), Vector::Known { numbers: vector.into(), is_cut: cached.is_cut });
             }
             self.write(uses).await?;
         }
@@ -190,7 +194,9 @@ impl VectorCache {
         let (mut records, now) = (Bulk::default(), Timestamp::now());
         for (id, answer) in answers {
             match answer {
-                Answer::Vector(vector) => records.create(&Address::unrouted(*id), &record(Packed::new(vector))),
+                Answer::Vector { numbers, is_cut } => {
+                    records.create(&Address::unrouted(*id), &record_of_a_text(Packed::new(numbers), *is_cut));
+                }
                 Answer::Refused(reason) => {
                     let earlier = self.refusals(embedding, &[id]).await?.pop().flatten();
                     let first_at = earlier.map_or(now, |earlier| earlier.first_at);
@@ -202,27 +208,27 @@ impl VectorCache {
         self.write(records).await.map(drop)
     }
 
-    /// Drops some of what no revision has held for `KEPT_UNUSED`, and says whether there was any. Every revision must
-    /// have been compared whole since `compared_since`, which has used all that it holds.
+    /// Drops some of what no revision holds, and says whether there was any. Every revision must have been compared
+    /// whole since `compared_since`, which has used all that it holds.
     pub async fn tidy(&self, compared_since: Timestamp) -> Result<bool> {
-        let now = Timestamp::now();
-        let stored = self.get([HORIZON.into()].into_iter()).await?.pop().flatten();
-        if let Some(Cached { body: horizon, .. }) = read::<Horizon>(stored.as_ref()) {
-            if now < horizon.noted_at + KEPT_UNUSED {
-                return Ok(false);
-            }
-            // The further day is for clocks that differ.
-            if self.drop_unused_since(horizon.compared_since - USE_NOTED_WITHIN - DAY).await? {
-                return Ok(true);
-            }
+        let stored = self.get([TIDY_SINCE.into()].into_iter()).await?.pop().flatten();
+        let Some(Cached { body: TidySince { time }, .. }) = read(stored.as_ref()) else {
+            // By then, every indexer runs the operator's own release.
+            let since = TidySince { time: Timestamp::now() + HOUR };
+            let mut first = Bulk::default();
+            first.index(&Address::unrouted(TIDY_SINCE), None, &record(since));
+            return self.write(first).await.map(|_| false);
+        };
+        if compared_since < time {
+            return Ok(false);
         }
-        let mut next = Bulk::default();
-        next.index(&Address::unrouted(HORIZON), None, &record(Horizon { compared_since, noted_at: now }));
-        self.write(next).await.map(|_| false)
+        // The further hour is for clocks that differ.
+        self.drop_unused_since(compared_since - USE_NOTED_WITHIN - HOUR).await
     }
 
     async fn drop_unused_since(&self, time: Timestamp) -> Result<bool> {
-        let query = json!({"range": {"used_at": {"lt": time.as_second()}}});
+        let is_unused = json!({"range": {"used_at": {"lt": time.as_second()}}});
+        let query = json!({"bool": {"filter": is_unused, "must_not": {"ids": {"values": [TIDY_SINCE]}}}});
         let search = json!({"_source": false, "seq_no_primary_term": true, "query": query});
         let mut deletes = Bulk::default();
         for hit in hits(&self.engine.search_some(&self.alias, search, DROPPED_AT_ONCE).await?) {

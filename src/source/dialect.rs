@@ -40,9 +40,6 @@ pub trait Language {
     fn list_of(&self, ty: Type) -> Type;
     fn type_name(&self, ty: &Type) -> String;
     fn is_condition(&self, ty: &Type) -> bool;
-    /// Whether a value that went from one type to the other still fits its mapping.
-    fn looks_alike(&self, was: &Type, now: &Type) -> bool;
-
     /// Whether two sides of a join can be compared, alike in both directions. Adjusts them where that takes it.
     fn agree(&self, own: (&Table, &mut Column), other: (&Table, &mut Column)) -> Result<(), &'static str>;
     /// What follows the table's name in CREATE INDEX, for an index that serves a join by these.

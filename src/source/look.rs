@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::connector::Login;
+use super::{connector::Login, retyping::Retyping};
 use crate::{
     api::{Entry, Names, Spec},
     document::plan::{Plan, TableName},
@@ -105,10 +105,12 @@ pub struct Fit {
     pub problem: Option<Fault>,
     /// Why its spec could not be planned again. Nothing is known to be lost, and nothing can be proved.
     pub unchecked: Option<Fault>,
-    /// The plan as it is made now, if its documents are the same, and its warnings.
+    /// The plan as it is made now, if the index can stay, and its warnings.
     pub replanned: Option<(Plan, Vec<String>)>,
     /// Indexers that run the stored plan may miss changes, or misread them.
     pub outdates_indexers: bool,
+    /// Set if a type under the plan has changed. One that needs a rebuild is a `problem` too.
+    pub retyping: Option<Retyping>,
     pub fingerprints: Vec<(Subject, String)>,
 }
 

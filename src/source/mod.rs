@@ -18,6 +18,7 @@ pub mod qualified;
 pub mod ranges;
 pub mod reader;
 pub mod replan;
+pub mod retyping;
 pub mod schema;
 mod scope;
 pub mod snapshot;

@@ -2,7 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{dialect::Dialect, planner::Draft, schema::Table, text::list};
+use super::{
+    dialect::Dialect,
+    look::Fit,
+    planner::Draft,
+    retyping::{self, Retyping},
+    schema::Table,
+    text::list,
+};
 use crate::{
     api::{ChangedAt, Entry, Reason, Retention, Shape, Through},
     document::plan::{Column, Join, Node, Output, Plan},
@@ -98,8 +105,26 @@ fn names(columns: &[Column]) -> String {
     list(columns.iter().map(|column| &column.name))
 }
 
-/// The plan to go on with, which differs from the stored one in nothing that a document shows. Or why there is none.
-pub fn reconcile(dialect: &dyn Dialect, stored: &Plan, draft: &Draft, tables: &[Table]) -> Result<Plan, Fault> {
+/// Holds the spec as it plans now against the stored plan, and notes the result in `fit`.
+pub fn judge(fit: &mut Fit, stored: &Plan, draft: &Draft, tables: &[Table], warnings: Vec<String>) {
+    let plan = match reconcile(stored, draft, tables) {
+        Ok(plan) => plan,
+        Err(problem) => return fit.problem = Some(problem),
+    };
+    fit.retyping = Retyping::between(stored, &plan);
+    match &fit.retyping {
+        Some(retyping) if retyping.rebuild_cause.is_some() => {
+            fit.problem = Some(Fault::new(Reason::ColumnRetyped, retyping.describe()));
+        }
+        _ => {
+            fit.outdates_indexers = retyping::outdates_indexers(stored, &plan);
+            fit.replanned = Some((plan, warnings));
+        }
+    }
+}
+
+/// The plan to go on with, which differs from the stored one at most in its types. Or why there is none.
+pub fn reconcile(stored: &Plan, draft: &Draft, tables: &[Table]) -> Result<Plan, Fault> {
     if let Some(refusal) = Fault::summary(&draft.problems) {
         return Err(refusal);
     }
@@ -107,7 +132,7 @@ pub fn reconcile(dialect: &dyn Dialect, stored: &Plan, draft: &Draft, tables: &[
         |entry: &str, what: String| Fault::new(Reason::PlanOutdated, format!("Entry {entry}: {what}; {FIX}"));
     let (plan, root) = (&draft.plan, &stored.nodes[0]);
     for (index, (was, now)) in stored.nodes.iter().zip(&plan.nodes).enumerate() {
-        if let Some(what) = difference(dialect, was, now, draft.single_nodes.contains(&index)) {
+        if let Some(what) = difference(was, now, draft.single_nodes.contains(&index)) {
             return Err(outdated(&was.name, what));
         }
     }
@@ -115,10 +140,7 @@ pub fn reconcile(dialect: &dyn Dialect, stored: &Plan, draft: &Draft, tables: &[
     let range_names: Vec<_> = stored.range_key.iter().map(|column| column.name.clone()).collect();
     let table = tables.iter().find(|table| table.name == root.table);
     let is_unique = table.is_some_and(|table| table.unique_index_within(&range_names).is_some());
-    let is_alike = |(was, now): (&Column, &Column)| {
-        was.name == now.name && was.declared == now.declared && dialect.looks_alike(&was.ty, &now.ty)
-    };
-    let has_same_id = stored.id.len() == plan.id.len() && stored.id.iter().zip(&plan.id).all(is_alike);
+    let has_same_id = stored.id.iter().map(|column| &column.name).eq(plan.id.iter().map(|column| &column.name));
     if !has_same_id || !is_unique {
         let (was, now) = if !has_same_id { (&stored.id, &plan.id) } else { (&stored.range_key, &plan.range_key) };
         let what =
@@ -144,18 +166,13 @@ fn keep_order(was: &Join, now: &mut Join) {
 }
 
 /// What a node shows, without the order of a join's pairs or their collations.
-fn difference(dialect: &dyn Dialect, was: &Node, now: &Node, is_single: bool) -> Option<String> {
+fn difference(was: &Node, now: &Node, is_single: bool) -> Option<String> {
     let joins = |node: &Node| {
         let junction = node.through.as_ref().map(|junction| (junction.table.clone(), pairs(&junction.join)));
         (pairs(&node.join), junction)
     };
-    let outputs = |node: &Node| [&node.fields[..], node.value.as_slice(), &node.aggregates].concat();
-    let (before, after) = (outputs(was), outputs(now));
-    let is_retyped = |(before, after): &(&Output, &Output)| !dialect.looks_alike(&before.ty, &after.ty);
-    let changed = before
-        .iter()
-        .zip(&after)
-        .find(|pair| is_retyped(pair) || pair.0.name != pair.1.name || pair.0.sql != pair.1.sql);
+    let has_other_outputs =
+        was.outputs().zip(now.outputs()).any(|(before, after)| before.name != after.name || before.sql != after.sql);
     if was.table != now.table {
         Some(format!("its table is now {}, and was {}", now.table, was.table))
     } else if joins(was) != joins(now) {
@@ -164,14 +181,7 @@ fn difference(dialect: &dyn Dialect, was: &Node, now: &Node, is_single: bool) ->
         was.references.iter().find(|before| !now.references.iter().any(|after| after.written == before.written))
     {
         Some(format!("{} now names a column of {}, and named another entry's value", reference.written, was.table))
-    } else if let Some((before, after)) = changed.filter(is_retyped) {
-        Some(format!(
-            "{} now gives {}, and gave {}",
-            before.sql,
-            dialect.type_name(&after.ty),
-            dialect.type_name(&before.ty)
-        ))
-    } else if changed.is_some() || (was.order != now.order && !is_single) {
+    } else if has_other_outputs || (was.order != now.order && !is_single) {
         Some(format!("the key of {}, which orders its rows and finds their changedAt, is now another", was.table))
     } else {
         None

@@ -64,6 +64,14 @@ impl Uri {
         }
     }
 
+    /// Every name and address that a connection may go to. A socket's folder begins with a slash.
+    pub fn hosts(&self) -> Vec<String> {
+        match self {
+            Self::Postgres(uri) => uri.hosts(),
+            Self::MySql(uri) => vec![uri.host.clone()],
+        }
+    }
+
     /// Where it leads and as whom, without the password.
     pub fn place(&self) -> String {
         match self {

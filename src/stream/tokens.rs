@@ -16,10 +16,9 @@ use crate::{
         Identity,
         signing::{MSK_TOKEN_LIFE, Signer},
     },
-    fault::{Fault, Result, with_causes},
+    fault::{Fault, Result},
     http,
     secrets::Secrets,
-    tls,
 };
 
 /// For a provider that does not say.
@@ -90,7 +89,7 @@ struct Provider {
 impl Provider {
     fn new(spec: &OAuth, secrets: &Secrets) -> Result<Self> {
         let authorization = http::secret_header(http::basic(&spec.client_id, secrets.get(&spec.client_secret)?))?;
-        let client = reqwest::Client::builder().timeout(Duration::from_secs(10)).build().map_err(tls::invalid)?;
+        let client = http::public_client(Duration::from_secs(10))?;
         Ok(Self { spec: spec.clone(), authorization, client })
     }
 
@@ -106,13 +105,18 @@ impl Provider {
         let mut form = vec![("grant_type", "client_credentials")];
         form.extend(scope.as_deref().map(|scope| ("scope", scope)));
         let request = self.client.post(token_url).header(AUTHORIZATION, &self.authorization).form(&form);
-        let ask = async { request.send().await?.error_for_status()?.json::<Grant>().await };
-        let grant = ask.await.map_err(|error| {
-            // A decoder's message can quote the token.
-            let cause =
-                if error.is_decode() { "its answer is no grant".into() } else { with_causes(&error.without_url()) };
+        let no_token = |cause: String| {
             Fault::new(Reason::KafkaRefused, format!("{token_url} gives no token: {cause}. Check kafka.sasl.oauth."))
-        })?;
+        };
+        let response = http::send(request, http::SMALL_ANSWER).await.map_err(no_token)?;
+        match response.status {
+            200..300 => {}
+            status @ 300..400 => return Err(no_token(format!("it answers {status}, and no redirect is followed"))),
+            status => return Err(no_token(format!("it answers {status}"))),
+        }
+        // A decoder's message can quote the token.
+        let grant: Grant =
+            serde_json::from_slice(&response.body).map_err(|_| no_token("its answer is no grant".into()))?;
         let seconds = grant.expires_in.to_string().trim_matches('"').parse();
         let life = Duration::from_secs(seconds.unwrap_or(ASSUMED_LIFE_SECONDS).into());
         Ok(Token::new(grant.access_token, extensions.clone().unwrap_or_default(), life))

@@ -1,6 +1,7 @@
 //! Creating, altering and removing topics and consumer groups.
 
 use rdkafka::{
+    Offset, TopicPartitionList,
     admin::{
         AdminClient, AdminOptions, AlterConfig, ConfigEntry, ConfigSource, NewPartitions, NewTopic, ResourceSpecifier,
         TopicReplication,
@@ -21,6 +22,8 @@ use crate::{
 pub const MESSAGE_SIZE: &str = "max.message.bytes";
 /// In MiB: the limits that hosted brokers are likely to have.
 const USUAL_LIMITS: [u64; 8] = [32, 20, 16, 10, 8, 4, 2, 1];
+/// A broker takes trimmed messages off its disk a segment at a time, and by default closes a segment after a week.
+const SEGMENT_AGE: (&str, &str) = ("segment.ms", "3600000");
 
 pub struct Admin {
     client: Blocking<AdminClient<Context>>,
@@ -164,12 +167,56 @@ impl Admin {
         if has_settings(topic, &entries) {
             return Ok(());
         }
+        let settings: Vec<_> = topic.settings.iter().map(|(key, value)| (*key, value.as_str())).collect();
+        self.alter(name, &entries, &settings, options).await
+    }
+
+    async fn alter(
+        &self,
+        topic: &str,
+        present: &[ConfigEntry],
+        settings: &[(&str, &str)],
+        options: &AdminOptions,
+    ) -> Result<()> {
         // The call replaces all of a topic's own settings, so the others are sent again.
-        let own = entries.iter().filter(|entry| entry.source == ConfigSource::DynamicTopic);
+        let own = present.iter().filter(|entry| entry.source == ConfigSource::DynamicTopic);
         let own = own.filter_map(|entry| Some((entry.name.as_str(), entry.value.as_deref()?)));
-        let all = own.chain(topic.settings.iter().map(|(key, value)| (*key, value.as_str())));
-        let altered = AlterConfig { specifier: ResourceSpecifier::Topic(name), entries: all.collect() };
-        self.check(name, self.client.alter_configs([&altered], options).await, &[])
+        let all = own.chain(settings.iter().copied());
+        let altered = AlterConfig { specifier: ResourceSpecifier::Topic(topic), entries: all.collect() };
+        self.check(topic, self.client.alter_configs([&altered], options).await, &[])
+    }
+
+    /// Removes the messages before these offsets, by partition. With none, it removes all.
+    pub async fn trim(&self, topic: &str, before: Option<&[i64]>) -> Result<()> {
+        let Some(partitions) = self.partitions(topic).await? else { return Ok(()) };
+        // Hosted brokers may not allow it, and no client can read trimmed messages either way.
+        if let Err(fault) = self.shorten_segments(topic).await {
+            tracing::debug!("cannot set {}: {fault}", SEGMENT_AGE.0);
+        }
+        let offsets = match before {
+            Some(before) => before.iter().copied().map(Offset::Offset).collect(),
+            None => vec![Offset::End; partitions as usize],
+        };
+        let mut list = TopicPartitionList::new();
+        for (partition, offset) in (0..).zip(offsets) {
+            list.add_partition_offset(topic, partition, offset).map_err(|error| self.context.fault(error))?;
+        }
+        let trimmed = self.client.delete_records(&list, &options()).await.map(|list| {
+            let codes = list.elements().into_iter().filter_map(|element| element.error().err()?.rdkafka_error_code());
+            codes.map(|code| Err::<(), _>(((), code))).collect()
+        });
+        self.check(topic, trimmed, &[])
+    }
+
+    /// A value that an administrator has given the topic stays.
+    async fn shorten_segments(&self, topic: &str) -> Result<()> {
+        let entries = self.settings(topic).await?;
+        let is_inherited =
+            |entry: &ConfigEntry| entry.name == SEGMENT_AGE.0 && entry.source != ConfigSource::DynamicTopic;
+        if entries.iter().any(is_inherited) {
+            self.alter(topic, &entries, &[SEGMENT_AGE], &options()).await?;
+        }
+        Ok(())
     }
 
     pub async fn remove_topic(&self, name: &str) -> Result<()> {

@@ -56,11 +56,7 @@ impl Pipeline {
         let plan = draft.plan;
         let again =
             inspection.draft(&replan::entries(dialect, &plan, "clocks"), None, ValueForm::LATEST).await.unwrap();
-        assert_eq!(
-            replan::reconcile(dialect, &plan, &again, &tables).as_ref(),
-            Ok(&plan),
-            "the plan's own spec gives another"
-        );
+        assert_eq!(replan::reconcile(&plan, &again, &tables).as_ref(), Ok(&plan), "the plan's own spec gives another");
         Self { queries: dialect.queries(&plan), lookups: dialect.lookups(&plan), layout: Layout::new(plan), database }
     }
 

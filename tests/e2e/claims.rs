@@ -112,6 +112,8 @@ fn day_nine_stays_day_nine() {
     let rig = rig(50);
     rig.db.run("update claims set modified_at = now() - interval '9 days'; update status_times set at = now() - interval '9 days'");
     let rig = rig.started();
+    let topic = rig.names().changes_topic();
+    let recorded = kafka::record(&topic);
     rig.step("update claims set fault_party = 'carrier', modified_at = now()");
 
     for status in ["collecting", "rejected"] {
@@ -125,8 +127,8 @@ fn day_nine_stays_day_nine() {
     assert_eq!(rig.db.text(&format!("select '{}' > max(modified_at) from claims", moved.as_str().unwrap())), "t");
     rig.step(&format!("update status_times set at = '{}' where id = '5'", moved.as_str().unwrap()));
 
-    let (topic, read) = (rig.names().changes_topic(), rig.metric("events_total"));
-    let events = kafka::messages(&topic);
+    let read = rig.metric("events_total");
+    let events = recorded();
     events.iter().rev().for_each(|event| kafka::produce(&topic, event.as_bytes()));
     eventually("the replay", || rig.metric("events_total") == read + events.len() as f64);
     rig.request("verify");

@@ -32,3 +32,20 @@ fn play(pipelines: Vec<Scenario>) {
 }
 
 test_each_example!(play);
+
+#[test]
+fn the_examples_kafka_rules_cover_its_pipeline_and_no_other_namespaces() {
+    let text = std::fs::read_to_string("examples/strimzi-cloudnativepg/users.yaml").unwrap();
+    let named = text.split("name: ").filter_map(|rest| Some(rest.split_once(", patternType: prefix")?.0));
+    let prefixes: Vec<_> = named.filter(|prefix| prefix.starts_with("indexpipe-")).collect();
+    assert_eq!(prefixes.len(), 3);
+    let names = |namespace, name| {
+        let names = indexpipe::api::Names::new(namespace, name, "products");
+        [names.changes_topic(), names.markers_topic(), names.changes_group("r1"), names.work_topic("r1")]
+    };
+    for prefix in prefixes {
+        assert!(names("shop", "products").iter().all(|name| name.starts_with(prefix)));
+        let others = [names("shop-eu", "products"), names("shop-products", "4b12ec12")].concat();
+        assert!(!others.iter().any(|name| name.starts_with(prefix)), "{prefix}");
+    }
+}

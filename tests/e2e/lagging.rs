@@ -116,9 +116,10 @@ fn a_fan_out_skips_what_a_later_ticket_wrote_and_a_repair_does_not() {
     let (names, revision) = (rig.names(), rig.status().live.unwrap().revision.unwrap());
     let (group, topic) = (names.work_group(&revision), names.work_topic(&revision));
     let backlog = kafka::backlog(&group, &topic);
+    let recorded = kafka::record(&topic);
     rig.step("update shops set name = 'second'");
     eventually("the fan-out to be committed", || backlog() == 0);
-    let items: Vec<_> = kafka::messages(&topic).into_iter().filter(|item| item.contains("seen_by")).collect();
+    let items: Vec<_> = recorded().into_iter().filter(|item| item.contains("seen_by")).collect();
     assert_eq!(items.len(), 2);
 
     // Its version is higher still, as that of any stranger's write is.

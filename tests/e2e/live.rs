@@ -60,10 +60,11 @@ fn the_catalog_example_applies_unchanged_and_leaves_nothing_behind() {
 fn an_unused_column_reaches_neither_kafka_nor_the_index() {
     let rig = Rig::catalog(100).started();
     let before = search::writes(&rig.alias);
+    let recorded = kafka::record(&rig.names().changes_topic());
     rig.db.run("update products set view_count = 424242; alter table products add column note text default 'x'");
     eventually("the events to be skipped", || rig.metric("events_skipped_total") == 100.0);
     assert_eq!(search::writes(&rig.alias), before);
-    assert!(kafka::messages(&rig.names().changes_topic()).iter().all(|event| !event.contains("view_count")));
+    assert!(recorded().iter().all(|event| !event.contains("view_count")));
     rig.step("update products set name = 'new', note = 'y' where id = 1");
     assert_eq!((search::writes(&rig.alias), rig.gaps()), (before + 1, 0));
 }

@@ -38,7 +38,7 @@ pub fn perform(world: &mut World, process: &Process, view: View, action: &Action
     match action {
         Action::Source(action) => in_source(world, process, view, action),
         Action::Connect(action) => in_connect(world, process, view, action),
-        Action::Kafka(action) => in_kafka(world, action),
+        Action::Kafka(action) => in_kafka(world, view, action),
         Action::Search(action) => in_search(world, view, action),
         Action::Kubernetes(action) => in_kubernetes(world, process, view, action),
         Action::Run(action) => for_run(world, process, action),
@@ -151,7 +151,7 @@ fn in_connect(world: &mut World, process: &Process, view: View, action: &Connect
     Ok(Reply::Done)
 }
 
-fn in_kafka(world: &mut World, action: &KafkaAction) -> Result<Reply> {
+fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Reply> {
     unless(world.kafka.is_down, Reason::KafkaUnavailable)?;
     let names = world.names.clone();
     match action {
@@ -172,6 +172,17 @@ fn in_kafka(world: &mut World, action: &KafkaAction) -> Result<Reply> {
             let topic = world.kafka.topics.get_mut(&names.work_topic(revision));
             unless(topic.is_none(), Reason::KafkaUnavailable)?;
             topic.unwrap().messages.push(Message::Work(work.clone()));
+        }
+        KafkaAction::Trim { topic, before } => {
+            let Some(end) = world.kafka.topics.get(topic).map(|topic| topic.messages.len()) else {
+                return Ok(Reply::Done);
+            };
+            let before = before.as_ref().map_or(end, |before| before[0] as usize);
+            unless(before > end, Reason::KafkaUnavailable)?;
+            invariants::of_trimming(world, view, topic, before);
+            let start = &mut world.kafka.topics.get_mut(topic).unwrap().start;
+            *start = before.max(*start);
+            world.count("a topic trimmed");
         }
         KafkaAction::RemoveRevision(revision) => {
             world.kafka.committed.remove(&names.changes_group(revision));
@@ -204,6 +215,7 @@ fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<Rep
             world.engine.ledger.lineages = view.state.lineages();
         }
         SearchAction::TidyLedger => world.engine.ledger.gaps.retain(|id, _| view.state.revision(id).is_some()),
+        SearchAction::AddMappings { .. } => unreachable!("no simulated document has undeclared members"),
         SearchAction::RemoveLedger => world.delete_index(&names.ledger_index()),
         SearchAction::CreateIndex { revision, settings } => create_index(world, view.revision(revision), settings),
         SearchAction::AddWriteAlias(revision) => {

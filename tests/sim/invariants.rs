@@ -179,6 +179,18 @@ pub fn of_status(world: &World, process: &Process, status: &Status) {
     }
 }
 
+/// No message goes that a running revision has yet to index.
+pub fn of_trimming(world: &World, view: View, topic: &str, before: usize) {
+    for revision in view.state.joined().filter(|revision| revision.is_running()) {
+        let (names, id) = (&world.names, &revision.id);
+        let groups = [(names.changes_topic(), names.changes_group(id)), (names.work_topic(id), names.work_group(id))];
+        for (_, group) in groups.iter().filter(|(read, _)| read == topic) {
+            let committed = world.kafka.committed.get(group).copied().unwrap_or(0);
+            assert!(before <= committed.max(world.kafka.topics[topic].start), "it trimmed what was unread");
+        }
+    }
+}
+
 /// Status vouches for nothing that the operator can no longer see to.
 pub fn after_a_panic(world: &World) {
     let kubernetes = &world.kubernetes;

@@ -61,7 +61,8 @@ fn first_line(panic: &(dyn std::any::Any + Send)) -> &str {
 }
 
 /// An invariant says nothing of a path that no history takes.
-const MUST_BE_REACHED: [&str; 22] = [
+const MUST_BE_REACHED: [&str; 23] = [
+    "a topic trimmed",
     "panic",
     "a slot dropped by default",
     "failover to a copy",

@@ -69,6 +69,7 @@ impl Document {
     pub fn plan(self) -> Plan {
         let tables = Table::BOTH.into_iter().filter(|table| self.has_tags || *table == Table::Items);
         let used = |table: Table| TableUse {
+            other_entries: Default::default(),
             name: table.name(),
             entry: String::new(),
             columns: Default::default(),

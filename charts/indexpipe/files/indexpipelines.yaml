@@ -507,6 +507,12 @@ spec:
                     description: Mappings that override the inferred ones, field by field.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  onReject:
+                    description: What becomes of a document that cannot be brought up to date. Remove (the default) takes it out of the index until it can be built. Keep leaves its last good copy, with whatever permissions that shows.
+                    enum:
+                    - Remove
+                    - Keep
+                    type: string
                   refreshOnWrite:
                     description: 'Refresh after each batch of changes: less lag, for more work in the engine. Default: false.'
                     type: boolean
@@ -1162,7 +1168,9 @@ spec:
                         description: Limits on the replication slot.
                         properties:
                           dropOverBudget:
-                            description: 'Drop the slot when it passes its budget, to save the primary''s disk. A sweep follows. Default: false.'
+                            description: |-
+                              True drops the slot as soon as it passes its budget, and false never does. A sweep follows a drop.
+                              Default: it is dropped if it is over its budget and not catching up.
                             type: boolean
                           walBudget:
                             description: 'How much WAL the slot may retain before SlotHealthy turns false. Default: 10Gi.'
@@ -1604,6 +1612,10 @@ spec:
                     description: Change events and work items that wait in Kafka.
                     format: int64
                     type: integer
+                  cutTexts:
+                    description: 'With embeddings: documents whose text is cut, at maxCharacters or further because the model refused it.'
+                    format: int64
+                    type: integer
                   documents:
                     description: Documents in it.
                     format: int64
@@ -1682,6 +1694,10 @@ spec:
                     type: integer
                   backlog:
                     description: Change events and work items that wait in Kafka.
+                    format: int64
+                    type: integer
+                  cutTexts:
+                    description: 'With embeddings: documents whose text is cut, at maxCharacters or further because the model refused it.'
                     format: int64
                     type: integer
                   documents:
@@ -1787,6 +1803,10 @@ spec:
                     type: integer
                   backlog:
                     description: Change events and work items that wait in Kafka.
+                    format: int64
+                    type: integer
+                  cutTexts:
+                    description: 'With embeddings: documents whose text is cut, at maxCharacters or further because the model refused it.'
                     format: int64
                     type: integer
                   documents:

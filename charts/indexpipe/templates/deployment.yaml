@@ -41,6 +41,16 @@ spec:
             {{- if .Values.allowServiceAccountsAndSidecars }}
             - --allow-service-accounts-and-sidecars
             {{- end }}
+            {{- if .Values.allowConnectPlaceholders }}
+            - --allow-connect-placeholders
+            {{- end }}
+            {{- if or .Values.sidecars .Values.sidecarNamespaces }}
+            - --refuse-loopback
+            {{- end }}
+            {{- range .Values.sidecarNamespaces }}
+            - --sidecar-namespace
+            - {{ quote . }}
+            {{- end }}
             - --lease
             - {{ include "indexpipe.fullname" . | quote }}
             {{- with .Values.watchNamespace }}

@@ -1,11 +1,11 @@
 //! The index that a pipeline is to replace: its settings, mappings and aliases, and a few documents.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::starter::text;
+use super::starter::{looks_secret, text};
 use crate::{
     api::{Aws, BasicAuth, Object, Search, SecretRef, Span, Tls},
     search::{Engine, indices::IndexInfo},
@@ -59,6 +59,8 @@ pub struct Existing {
     pub info: IndexInfo,
     /// Search hits.
     pub samples: Vec<Value>,
+    /// The paths that have been taken out of `info` and `samples`, for their names.
+    pub secret_fields: BTreeSet<String>,
 }
 
 impl Options {
@@ -77,7 +79,9 @@ impl Options {
         };
         let mut answer = engine.search_some(&index, json!({}), SAMPLES).await?;
         let samples = serde_json::from_value(answer["hits"]["hits"].take())?;
-        Ok(Some(Existing { url, name, index, info, samples }))
+        let mut existing = Existing { url, name, index, info, samples, secret_fields: BTreeSet::new() };
+        existing.leave_out_secrets();
+        Ok(Some(existing))
     }
 
     fn engine(&self, url: &str) -> Result<Engine> {
@@ -131,7 +135,32 @@ fn block(value: &Value, indent: usize, depth: usize) -> String {
     format!("\n{}", members.iter().map(member).collect::<String>())
 }
 
+/// Gives the paths that it has removed. A field alias goes with the field that it stands for.
+fn remove_secret_fields(mapping: &mut Value, prefix: &str) -> Vec<String> {
+    let Some(properties) = mapping.get_mut("properties").and_then(Value::as_object_mut) else { return Vec::new() };
+    let mut removed = Vec::new();
+    properties.retain(|name, field| {
+        let is_secret = looks_secret(name) || field["path"].as_str().is_some_and(looks_secret);
+        if is_secret {
+            removed.push(format!("{prefix}{name}"));
+        } else {
+            removed.extend(remove_secret_fields(field, &format!("{prefix}{name}.")));
+        }
+        !is_secret
+    });
+    removed
+}
+
 impl Existing {
+    /// That the former indexer sent a secret is no reason to go on.
+    fn leave_out_secrets(&mut self) {
+        self.secret_fields.extend(remove_secret_fields(&mut self.info.mappings, ""));
+        for source in self.samples.iter_mut().filter_map(|hit| hit.get_mut("_source")?.as_object_mut()) {
+            self.secret_fields.extend(source.keys().filter(|name| looks_secret(name)).cloned());
+            source.retain(|name, _| !looks_secret(name));
+        }
+    }
+
     /// The name that readers use.
     fn alias(&self) -> &str {
         let is_plain = |(name, alias): &(&String, &Value)| alias.get("filter").is_none() && !is_for_writes(name, alias);

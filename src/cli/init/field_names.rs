@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     existing::Existing,
     relations::Relation,
-    starter::{EntryText, free_name, pairs, text},
+    starter::{EntryText, free_name, looks_secret, pairs, text},
 };
 use crate::{
     document::fields,
@@ -32,7 +32,7 @@ fn singular(name: &str) -> String {
 }
 
 fn column_for<'a>(table: &'a Table, field: &str) -> Option<&'a String> {
-    let names = || table.columns.iter().map(|column| &column.name);
+    let names = || table.columns.iter().map(|column| &column.name).filter(|name| !looks_secret(name));
     names().find(|name| *name == field).or(names().find(|name| plain(name) == plain(field)))
 }
 
@@ -194,6 +194,10 @@ pub fn entries(dialect: &dyn Dialect, root: &Table, relations: &[Relation], exis
         }
     }
     note_unknown(&mut first, &unknown);
+    if !existing.secret_fields.is_empty() {
+        let names = list(existing.secret_fields.iter().map(|path| text(path)));
+        first.lines.push(format!("# These fields of the index look like secrets, and are left out: {names}"));
+    }
     entries.insert(0, first);
     entries
 }

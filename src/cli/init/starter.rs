@@ -40,9 +40,12 @@ pub fn pairs(own: &[String], other: &[String]) -> String {
     format!("{{{}}}", list(own.iter().zip(other).map(|(own, other)| format!("{}: {}", text(own), text(other)))))
 }
 
+/// Whether a column or a field of this name is likely to hold what no search should find.
+pub fn looks_secret(name: &str) -> bool {
+    ["password", "secret", "token"].iter().any(|word| name.to_lowercase().contains(word))
+}
+
 fn columns(table: &Table, without: &[String]) -> String {
-    let looks_secret =
-        |name: &str| ["password", "secret", "token"].iter().any(|word| name.to_lowercase().contains(word));
     let names = table.columns.iter().map(|column| &column.name).filter(|name| !without.contains(name));
     let (secret, plain): (Vec<_>, Vec<_>) = names.partition(|name| looks_secret(name));
     let spell = |names: Vec<&String>| list(names.into_iter().map(|name| text(name)));

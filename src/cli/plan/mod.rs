@@ -23,7 +23,7 @@ use crate::{
     document::{json, plan::Plan, types::ValueForm},
     operator::decide::limits,
     protocol::state::State,
-    source::Database,
+    source::{Database, retyping::Retyping},
 };
 
 #[derive(clap::Args)]
@@ -36,15 +36,22 @@ pub struct Options {
     /// Show this document; may be repeated
     #[arg(long = "id", value_name = "ID", allow_hyphen_values = true)]
     ids: Vec<String>,
-    /// Without --id, how many changed documents to show; 0 keeps rows' contents out of the output
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(0..=50))]
-    samples: u8,
+    /// Without --id, how many changed documents to show, with their rows' contents [default: 3, and 0 for markdown]
+    #[arg(long, value_parser = clap::value_parser!(u8).range(0..=50))]
+    samples: Option<u8>,
     /// Exit 3 if a pipeline would be built or rebuilt
     #[arg(long)]
     exit_code: bool,
     /// markdown suits a pull request
     #[arg(short, long, default_value = "text")]
     output: PageFormat,
+}
+
+impl Options {
+    /// Markdown is for a pull request, whose readers may have no right to the rows.
+    fn samples(&self) -> usize {
+        self.samples.map_or(if self.output == PageFormat::Markdown { 0 } else { 3 }, usize::from)
+    }
 }
 
 /// What a pipeline is held against.
@@ -152,17 +159,23 @@ async fn outcome(database: &Database, baseline: &Baseline, found: &Found, option
     let form = stored(spec).map_or(ValueForm::LATEST, |revision| revision.plan.value_form);
     let after = if form == ValueForm::LATEST { None } else { plan_in_form(database, spec, form).await? };
     let after = after.unwrap_or(draft.plan);
+    if let Some(retyping) = stored(spec).and_then(|revision| Retyping::between(&revision.plan, &after)) {
+        outcome.note_retyping(&retyping, Definition::of(spec, state.rebuilds + 1).revision());
+    }
     outcome.fields = edits::field_changes(before.as_ref().map(|(old, plan)| (*old, plan)), (spec, &after));
     if outcome.rebuilds {
         let paid = before.as_ref().map(|(old, plan)| (plan, &old.embeddings[..]));
         outcome.embeddings = cost::estimate(database, paid, (&after, &spec.embeddings)).await?;
     }
-    let most = if is_other { options.samples.into() } else { 0 };
+    let most = if is_other { options.samples() } else { 0 };
     outcome.documents =
         samples::take(database, before.as_ref().map(|(_, plan)| plan), &after, &options.ids, most).await?;
     let keeps_vectors = before.as_ref().is_some_and(|(old, _)| edits::embedding_changes(old, spec).is_empty());
     if outcome.documents.is_empty() && most > 0 && keeps_vectors {
         outcome.note_unchanged_documents();
+    }
+    if is_other && most == 0 && options.samples.is_none() && options.ids.is_empty() {
+        outcome.notes.push("No row's content is shown. --samples 3 shows how some rows change.".into());
     }
     Ok(outcome)
 }

@@ -7,7 +7,10 @@ use super::{
     edits::FieldChanges,
     samples::{ROWS_TRIED, Sample},
 };
-use crate::cli::output::{escape, heading, table};
+use crate::{
+    cli::output::{escape, heading, table},
+    source::retyping::Retyping,
+};
 
 const MAX_ROWS: usize = 25;
 
@@ -62,6 +65,17 @@ impl Outcome {
         }
         blocks.extend(self.documents.iter().flat_map(|sample| document(markdown, sample)));
         blocks.join("\n\n")
+    }
+
+    /// For a database whose types are not those that the running revision was planned with.
+    pub fn note_retyping(&mut self, retyping: &Retyping, next_revision: String) {
+        if retyping.rebuild_cause.is_none() {
+            return self.in_place.push(retyping.describe());
+        }
+        self.causes.push(retyping.describe());
+        self.revision = next_revision;
+        self.rebuilds = true;
+        self.is_kept = false;
     }
 
     pub fn note_unchanged_documents(&mut self) {

@@ -22,6 +22,7 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &KafkaAction) ->
         KafkaAction::Send { revision, work } => {
             broker.outbox.send(&names.work_topic(revision), view.spec().kafka.partitions(), work).await?;
         }
+        KafkaAction::Trim { topic, before } => broker.admin.trim(topic, before.as_deref()).await?,
         KafkaAction::RemoveRevision(revision) => {
             for group in [names.changes_group(revision), names.work_group(revision)] {
                 if !broker.admin.remove_group(&group).await? {

@@ -52,6 +52,7 @@ async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Resul
             engine.move_alias(&alias, &[], Some(&names.index(revision))).await?;
         }
         SearchAction::Configure { index, settings } => engine.set(index, &settings.clone().into()).await?,
+        SearchAction::AddMappings { index, mappings } => engine.add_mappings(index, mappings).await?,
         SearchAction::MoveAlias { to, changes, .. } => {
             engine.refresh(to).await?;
             engine.change_aliases(changes).await?;

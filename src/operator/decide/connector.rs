@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::{formers, gaps, pass::Pass, reset, topics};
+use super::{formers, gaps, pass::Pass, placeholders, reset, topics};
 use crate::{
     api::Reason,
     fault::Fault,
-    operator::model::{Area, ConnectAction, Event, Reply, SourceAction, View, WantedConfig},
+    operator::model::{Action, Area, ConnectAction, Event, Reply, SourceAction, View, WantedConfig},
     protocol::state::{Reset, Revision},
     source::{
         connector::{self, Failure, Login, Settings},
@@ -41,6 +41,7 @@ pub fn config<'a>(view: View, login: &Login, revisions: impl Iterator<Item = &'a
 pub fn decide(pass: &mut Pass) {
     let Some(found) = pass.observed.connector.fresh() else { return };
     formers::follow_connect(pass, found.is_some());
+    placeholders::note_running(pass);
     // Offsets can be removed only from a connector that is stopped.
     if found.as_ref().is_none_or(|found| found.activity == Activity::Halted) {
         pass.memory.connector.has_confirmed = false;
@@ -55,6 +56,13 @@ pub fn decide(pass: &mut Pass) {
         Ok(login) => config(pass.view(), login, pass.state.captured()),
         Err(fault) => return pass.find(Area::Connector, fault.clone()),
     };
+    if let Some(refusal) = placeholders::refusal(pass.view(), &config) {
+        pass.find(Area::Connector, refusal);
+        if let Some(found) = found {
+            keep_running(pass, &found.activity, source, found.config.clone());
+        }
+        return;
+    }
     if let Some(reset) = pass.state.capture.reset {
         return reset::drive(pass, reset, config, found.is_some());
     }
@@ -74,7 +82,6 @@ pub fn decide(pass: &mut Pass) {
         }
         _ => {
             pass.memory.connector.touched_at = Some(pass.now);
-            pass.memory.connector.is_outdated = false;
             pass.note_progress();
             pass.change(Area::Connector, ConnectAction::Configure(config));
         }
@@ -117,7 +124,7 @@ fn is_stuck(pass: &Pass, source: &SourceLook) -> bool {
 fn keep_running(pass: &mut Pass, activity: &Activity, source: &SourceLook, config: Config) {
     match activity {
         Activity::Running => {
-            if pass.memory.connector.is_outdated || is_stuck(pass, source) {
+            if pass.state.capture.must_restart || is_stuck(pass, source) {
                 restart(pass);
             }
         }
@@ -180,7 +187,6 @@ fn has_rested(pass: &Pass, pause: Duration) -> bool {
 
 fn restart(pass: &mut Pass) {
     pass.memory.connector.touched_at = Some(pass.now);
-    pass.memory.connector.is_outdated = false;
     pass.act(Area::Connector, ConnectAction::Restart);
 }
 
@@ -193,6 +199,11 @@ fn watch_reader(pass: &mut Pass, slot: Option<&Slot>) {
 }
 
 pub fn take_replies(pass: &mut Pass) {
+    let restarts =
+        |action: &Action| matches!(action, Action::Connect(ConnectAction::Restart | ConnectAction::Configure(_)));
+    if pass.done().any(restarts) {
+        pass.state.capture.must_restart = false;
+    }
     for (_, reply) in pass.replies() {
         let Reply::HasOffsets(has_offsets) = reply else { continue };
         pass.memory.connector.reader = None;

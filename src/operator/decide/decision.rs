@@ -3,7 +3,7 @@
 use super::{
     admission, alias, connector, deletion, deployments, embeddings, formers, history, indices, ledger, lineage,
     pass::{Decision, Pass},
-    recovery, reindex, requests, reset, retirement, runs, slot, source, stream, topics, wait, worker,
+    recovery, reindex, requests, reset, retirement, runs, slot, source, stream, topics, trimming, wait, worker,
 };
 use crate::{
     operator::model::{Area, View},
@@ -51,6 +51,7 @@ fn take_replies(pass: &mut Pass) {
     indices::take_replies(pass);
     alias::take_replies(pass);
     retirement::take_replies(pass);
+    trimming::take_replies(pass);
     wait::take_replies(pass);
 }
 
@@ -80,6 +81,7 @@ fn take_next_steps(pass: &mut Pass) {
         retirement::decide(pass);
         deployments::decide(pass);
         reindex::decide(pass);
+        trimming::decide(pass);
     }
     wait::decide(pass);
     requests::finish(pass);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{connector, formers, pass::Pass};
+use super::{connector, formers, pass::Pass, placeholders};
 use crate::{
     api::{DeletionPolicy, Reason, annotation},
     fault::Fault,
@@ -170,6 +170,8 @@ fn connector(view: View) -> Removal {
     }
     let login = source.login.as_ref().ok();
     let config = login.map(|login| connector::config(view, login, view.state.revisions.iter()));
+    // Connect tries a configuration's login even for a connector that is made only to be removed.
+    let config = config.filter(|config| placeholders::refusal(view, config).is_none());
     Removal::Next(vec![ConnectAction::Remove(config).into()])
 }
 

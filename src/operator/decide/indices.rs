@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{gaps, life, limits, pass::Pass};
 use crate::{
     api::{Object, Reason, Span, digest, split_settings},
+    document::{dynamic, fields},
     fault::Fault,
     operator::model::{Action, Area, Reply, SearchAction, SearchLook, View},
     protocol::{
@@ -76,7 +77,20 @@ fn keep_index(pass: &mut Pass, at: usize, search: &SearchLook) -> Result<(), Fau
         return Err(Fault::new(Reason::IndexBlocked, message));
     }
     keep_settings(pass, at, info);
+    keep_dynamic_rules(pass, at, info);
     Ok(())
+}
+
+/// An index that was made without them gets them in place, which helps every member that it has not met yet.
+fn keep_dynamic_rules(pass: &mut Pass, at: usize, info: &IndexInfo) {
+    let revision = &mut pass.state.revisions[at];
+    let index = pass.names.index(&revision.id);
+    if let Some(mappings) = dynamic::missing_rules(&revision.mappings, &info.mappings) {
+        pass.change(Area::Settings, SearchAction::AddMappings { index, mappings });
+    } else if !revision.mappings.is_null() {
+        // The next look then reads all the index's mappings.
+        fields::add_dynamic_rules(&revision.plan, &mut revision.mappings);
+    }
 }
 
 /// A former revision goes on with its pipeline, and so with its list, once the spec has dropped both.

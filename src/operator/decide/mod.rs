@@ -20,6 +20,7 @@ pub mod limits;
 mod lineage;
 pub mod pace;
 mod pass;
+pub mod placeholders;
 mod proof;
 mod recovery;
 mod reindex;
@@ -36,6 +37,7 @@ pub mod stream;
 mod tests;
 pub mod topics;
 pub mod tracker;
+mod trimming;
 mod wait;
 mod worker;
 

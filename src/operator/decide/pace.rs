@@ -85,9 +85,9 @@ fn until_full_look(view: View) -> Duration {
     interval.saturating_sub(view.since(looked_at))
 }
 
-/// A former place can be away for days, and nothing waits for it.
+/// A former place can be away for days, and a broker may never allow trimming. Nothing waits for either.
 fn slows(area: &Area) -> bool {
-    !matches!(area, Area::Former(_))
+    !matches!(area, Area::Former(_) | Area::Trimming)
 }
 
 fn is_blocked(view: View) -> bool {

@@ -16,7 +16,7 @@ use crate::{
         lineage::Site,
         state::{Reset, Revision},
     },
-    source::look::Closure,
+    source::{look::Closure, retyping::Retyping},
 };
 
 const FAILED_OVER: &str = "the primary failed over";
@@ -199,9 +199,11 @@ fn audit(pass: &mut Pass, source: &SourceLook) {
             fingerprints.push((Subject::Fitness, fit.problem.is_none().to_string()));
         }
         let changed = gaps::compare(pass, at, &fingerprints);
-        // Debezium may have read the catalog just before the change showed, and would go on hiding nulls.
-        if changed.iter().any(|subject| matches!(subject, Subject::Nullability(_))) {
-            pass.memory.connector.is_outdated = true;
+        for subject in changed {
+            refresh_connector(pass, subject);
+        }
+        if let Some(retyping) = &fit.retyping {
+            follow_types(pass, at, retyping);
         }
         let revision = &mut pass.state.revisions[at];
         if let Some((plan, warnings)) = &fit.replanned {
@@ -217,6 +219,35 @@ fn audit(pass: &mut Pass, source: &SourceLook) {
             }
         }
     }
+}
+
+/// Has the connector read the catalog again, after a change that it may have missed.
+fn refresh_connector(pass: &mut Pass, changed: &Subject) {
+    let capture = &mut pass.state.capture;
+    match (changed, &mut capture.history) {
+        // Debezium may have read the catalog just before the change showed, and would go on hiding nulls.
+        (Subject::Nullability(_), _) => capture.must_restart = true,
+        // It may have skipped the migration. A history that is for no tables is begun anew.
+        (Subject::ColumnDefinitions(_) | Subject::ColumnOrder(_), Some(history)) => {
+            history.tables.clear();
+            capture.must_restart = true;
+        }
+        _ => {}
+    }
+}
+
+/// A revision that the spec no longer names is not built again.
+fn follow_types(pass: &mut Pass, at: usize, retyping: &Retyping) {
+    if pass.state.revisions[at].id != pass.memory.desired.id {
+        return;
+    }
+    if retyping.rebuild_cause.is_some() {
+        if pass.pipeline.is_suspended() {
+            return;
+        }
+        pass.state.rebuilds += 1;
+    }
+    pass.tell(Event::normal("TypeChangeFollowed", retyping.describe()));
 }
 
 fn keep_publication(pass: &mut Pass, source: &SourceLook) {

@@ -119,7 +119,7 @@ fn end_of(ranges: &[KeyRange]) -> Option<Key> {
 }
 
 fn first_stage(view: View, revision: &Revision, run: &Run) -> Option<Stage> {
-    if !view.has_caught_up(revision, run.started_at) {
+    if !view.has_caught_up(revision, run.started_at) || view.state.capture.must_restart {
         return None;
     }
     Some(match run.task {

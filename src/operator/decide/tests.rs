@@ -13,6 +13,7 @@ use crate::{
         example::{Example, FORMER, LIVE, source},
     },
     protocol::{
+        lineage::Site,
         records::Outcome,
         source_id::SourceId,
         state::{Former, Phase, Reset, Stage, Task},
@@ -158,7 +159,7 @@ fn a_recovery_with_no_index_learns_from_the_slot_which_database_has_it() {
         example.known.state = Default::default();
         let Decision { state, .. } = decide(example.view());
         assert!(state.was_recovered);
-        assert_eq!(state.capture.source.and_then(|source| source.database), known);
+        assert_eq!(state.capture.source.and_then(|source| source.id.database), known);
     }
 }
 
@@ -214,11 +215,11 @@ fn a_deletion_looks_for_indexers_again_when_the_engine_shows_a_revision_late() {
 #[test]
 fn a_former_database_is_cleared_again_once_a_former_connector_has_gone() {
     let mut example = Example::healthy();
-    let database = SourceId { system_id: "former".into(), database: Some(9) };
+    let database = Site { id: SourceId { system_id: "former".into(), database: Some(9) }, ..Site::default() };
     let connect = Connect { url: Some("http://former".into()), ..Connect::default() };
     let capture = &mut example.known.state.capture;
-    capture.former_sources.push(Former { place: database.clone(), since: example.now });
-    capture.former_connects.push(Former { place: connect.clone(), since: example.now });
+    capture.former_sources.push(Former { place: database.clone(), since: example.now, has_failed_over: false });
+    capture.former_connects.push(Former { place: connect.clone(), since: example.now, has_failed_over: false });
     let leave_database = Action::from(SourceAction::Leave(database));
     let leave_connect = Action::from(ConnectAction::Leave(Box::new(connect)));
     for (done, is_asked_next) in [(&leave_database, false), (&leave_connect, true), (&leave_database, false)] {

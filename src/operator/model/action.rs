@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::area::Area;
 use crate::{
@@ -88,6 +89,11 @@ pub enum KafkaAction {
         revision: String,
         work: Work,
     },
+    /// Removes the messages before these offsets, by partition. With none, it removes all.
+    Trim {
+        topic: String,
+        before: Option<Vec<i64>>,
+    },
     /// Its groups and work topic. Pending while a group has members.
     RemoveRevision(String),
     /// The schema history topics, but for this one.
@@ -118,6 +124,10 @@ pub enum SearchAction {
     Configure {
         index: String,
         settings: Object,
+    },
+    AddMappings {
+        index: String,
+        mappings: Value,
     },
     /// Fails unless the readers' alias is still on every index of `from`.
     MoveAlias {

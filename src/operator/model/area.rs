@@ -20,6 +20,8 @@ pub enum Area {
     Topics,
     Markers,
     Offsets,
+    /// Removing events that have been indexed.
+    Trimming,
     Search,
     Index(String),
     Settings,

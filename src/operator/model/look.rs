@@ -39,6 +39,8 @@ pub struct Look {
     pub guard: GuardReport,
     /// Why the operator's copy of the pipeline's logins is out of date.
     pub unsaved_logins: Option<Fault>,
+    /// Whether the operator may send config placeholders to a `connect.url`.
+    pub allows_placeholders: bool,
     pub offsets: Sight<BTreeMap<String, GroupOffsets>>,
     /// By the step's id.
     pub outcomes: Sight<BTreeMap<String, Outcome>>,
@@ -109,6 +111,7 @@ pub struct IndexerNews {
     pub trouble: Option<Fault>,
     pub queue: Option<VectorQueue>,
     pub model_trouble: Option<Fault>,
+    pub cut_texts: i64,
 }
 
 /// The documents that wait for a vector, if any do.

@@ -16,6 +16,7 @@ use crate::{
         lineage::{Lineage, Site},
         records::Reindexed,
     },
+    stream::connect::Config,
 };
 
 #[derive(Clone, Default)]
@@ -33,6 +34,7 @@ pub struct Memory {
     /// The search cluster's minimum refresh interval, once it has refused a shorter one.
     pub least_refresh: Option<Span>,
     pub upkeep: Upkeep,
+    pub trimming: Trimming,
     pub removal: Removal,
     /// Former databases that were cleared while a former Kafka Connect still had our connector.
     pub cleared_sources: Vec<Site>,
@@ -87,7 +89,8 @@ pub struct Refusal {
     pub at: Timestamp,
 }
 
-#[derive(Clone, Debug, Default)]
+/// Has no `Debug`, since a configuration can hold the password.
+#[derive(Clone, Default)]
 pub struct ConnectorMemory {
     pub wanted: Option<WantedConfig>,
     /// When it was last configured or restarted.
@@ -98,8 +101,8 @@ pub struct ConnectorMemory {
     pub has_confirmed: bool,
     /// The reset under way has removed it, with its offsets.
     pub is_removed: bool,
-    /// It must read the catalog again.
-    pub is_outdated: bool,
+    /// Its configuration as it was last seen, if that has config placeholders.
+    pub with_placeholders: Option<Config>,
     /// Set while it is told not to retry, to the last marker that had arrived before.
     pub fails_fast_after: Option<Timestamp>,
 }
@@ -156,6 +159,15 @@ pub struct Upkeep {
     /// The number of rejected documents, and since when it has stood still.
     pub rejected: i64,
     pub rejected_since: Timestamp,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Trimming {
+    /// By topic: how far its slowest reader had come at `noted_at`.
+    pub committed: BTreeMap<String, Vec<i64>>,
+    pub noted_at: Option<Timestamp>,
+    /// Why the last attempt failed.
+    pub fault: Option<Fault>,
 }
 
 /// How far a deletion has come.

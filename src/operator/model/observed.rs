@@ -61,6 +61,7 @@ pub struct Observed {
     pub markers: MarkerReport,
     pub guard: GuardReport,
     pub unsaved_logins: Option<Fault>,
+    pub allows_placeholders: bool,
     pub offsets: Seen<BTreeMap<String, GroupOffsets>>,
     pub outcomes: Seen<BTreeMap<String, Outcome>>,
     pub source: Seen<SourceLook>,
@@ -82,6 +83,7 @@ impl Observed {
         self.markers = look.markers;
         self.guard = look.guard;
         self.unsaved_logins = look.unsaved_logins;
+        self.allows_placeholders = look.allows_placeholders;
         self.offsets.update(look.offsets);
         self.outcomes.update(look.outcomes);
         self.depth = if look.full.is_some() { Depth::Full } else { Depth::Quick };

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     api::{annotation, is_index_name},
+    document::dynamic,
     fault::Result,
     operator::{
         model::{IndexerNews, LedgerLook, SearchLook, VectorQueue, View},
         runtime::{clients::Clients, context::Context},
     },
     protocol::{
-        records::{GapNote, Outcome, Pulse, Rejection, Waiting},
+        records::{GapNote, Outcome, Pulse, Waiting},
         state::Phase,
     },
     search::{
@@ -40,7 +41,14 @@ fn names_of_interest(view: View) -> Vec<String> {
 
 pub async fn look(context: &Context, clients: &Clients, view: View<'_>) -> Result<SearchLook> {
     let engine = clients.engine()?;
-    let indices = engine.indices(&names_of_interest(view)).await?;
+    let mut indices = engine.indices(&names_of_interest(view)).await?;
+    // Only these can have members that the engine has mapped by itself.
+    for revision in view.state.revisions.iter().filter(|revision| revision.is_active()) {
+        let index = view.names.index(&revision.id);
+        if dynamic::has_rules(&revision.mappings) && indices.has(&index) {
+            indices.0.extend(engine.describe(&index).await?.0);
+        }
+    }
     let mut look = SearchLook::default();
     let owners: Vec<_> =
         indices.behind(&view.names.alias).iter().filter_map(|index| indices.get(index)?.owner()).collect();
@@ -74,9 +82,14 @@ pub async fn ledger(clients: &Clients, view: View<'_>, indices: &Indices) -> Res
     let mut look = LedgerLook { epoch, lineages, revisions: BTreeMap::new() };
     for revision in view.state.joined() {
         let ledger = Ledger::new(engine, view.names, &revision.id);
-        // The queue is read first, since a document can leave it for the rejected ones.
-        let queue = if revision.embeddings.is_empty() { None } else { vector_queue(&ledger).await? };
-        look.revisions.insert(revision.id.clone(), IndexerNews { queue, ..news(&ledger, view).await? });
+        let mut queue = None;
+        let mut cut_texts = 0;
+        if !revision.embeddings.is_empty() {
+            // The queue is read first, since a document can leave it for the rejected ones.
+            queue = vector_queue(&ledger).await?;
+            cut_texts = ledger.count(Kind::Cut).await?;
+        }
+        look.revisions.insert(revision.id.clone(), IndexerNews { queue, cut_texts, ..news(&ledger, view).await? });
     }
     Ok(look)
 }
@@ -88,7 +101,7 @@ async fn vector_queue(ledger: &Ledger) -> Result<Option<VectorQueue>> {
 
 async fn news(ledger: &Ledger, view: View<'_>) -> Result<IndexerNews> {
     let gap = ledger.get::<GapNote>(Kind::Gap, &[""]).await?.pop().flatten();
-    let (rejected, _) = ledger.list::<Rejection>(Kind::Rejected, 0, 0).await?;
+    let rejected = ledger.count(Kind::Rejected).await?;
     let (_, pulses) = ledger.list::<Pulse>(Kind::Pulse, view.now.as_millisecond() - PULSE_MILLIS, MAX_PULSES).await?;
     let mut news = IndexerNews { gap, rejected, ..IndexerNews::default() };
     for pulse in pulses {

@@ -92,7 +92,7 @@ impl Clients {
         self.source = source(pipeline, &secrets);
         self.connection = Servers::of(&spec.source, &secrets).ok().map(|servers| servers.connection(&spec.search.url));
         self.broker = context.brokers.get(&spec.kafka, &secrets).await;
-        self.engine = Engine::new(&spec.search, &secrets);
+        self.engine = Engine::for_the_operator(&spec.search, &secrets);
         self.groups = Mutex::default();
         self.jobs = Jobs::default();
         self.secrets = secrets;

@@ -10,6 +10,7 @@ pub mod deadline;
 pub mod deployments;
 mod jobs;
 mod lease;
+mod loopback;
 pub mod manifests;
 mod metrics;
 mod options;

@@ -22,6 +22,15 @@ pub struct Options {
     /// Let a pipeline name a ServiceAccount and add sidecars, and so run code as any account of its namespace
     #[arg(long)]
     pub allow_service_accounts_and_sidecars: bool,
+    /// Let pipelines send config placeholders to a connect.url, and so read what that cluster can; implied by --namespace
+    #[arg(long)]
+    pub allow_connect_placeholders: bool,
+    /// Refuse addresses that lead into the operator's own pod, where a sidecar may log in on its behalf
+    #[arg(long)]
+    pub refuse_loopback: bool,
+    /// A namespace whose pipelines may use such addresses all the same
+    #[arg(long, value_name = "NAMESPACE")]
+    pub sidecar_namespace: Vec<String>,
     /// A pull secret for those images, in each pipeline's namespace
     #[arg(long)]
     pub indexer_image_pull_secret: Vec<String>,

@@ -18,7 +18,10 @@ use super::{
 use crate::serve;
 
 /// Watches one namespace, or all.
-pub async fn run(config: Config, namespace: Option<&str>, options: Options) -> anyhow::Result<()> {
+pub async fn run(config: Config, namespace: Option<&str>, mut options: Options) -> anyhow::Result<()> {
+    // With one namespace, there is no other team to keep anything from.
+    options.allow_connect_placeholders |= namespace.is_some();
+    options.sidecar_namespace.extend(namespace.map(Into::into));
     let shutdown = serve::shutdown()?;
     let client = Client::try_from(config.clone())?;
     let (metrics, registry) = Metrics::new();

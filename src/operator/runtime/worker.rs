@@ -10,7 +10,9 @@ use kube::{
     runtime::events::{self, EventType, Recorder},
 };
 
-use super::{clients::Clients, context::Context, credentials::Credentials, deadline::within, manifests, tasks::Tasks};
+use super::{
+    clients::Clients, context::Context, credentials::Credentials, deadline::within, loopback, manifests, tasks::Tasks,
+};
 use crate::{
     api::{IndexPipeline, Status},
     fault::Result,
@@ -55,8 +57,9 @@ impl Services for Worker {
 
     async fn prepare(&mut self, pipeline: &IndexPipeline) -> Result<()> {
         in_kubernetes(async {
-            act::kubernetes::add_finalizer(&self.context, pipeline).await?;
             let mut secrets = self.credentials.read(&self.context, pipeline, &self.clients).await?;
+            loopback::permit(&self.context.options, pipeline, &secrets).await?;
+            act::kubernetes::add_finalizer(&self.context, pipeline).await?;
             if self.context.options.allow_service_accounts_and_sidecars {
                 secrets.account = ServiceAccount::of(&self.context.client, pipeline);
             }
@@ -68,7 +71,9 @@ impl Services for Worker {
     }
 
     fn start_afresh(&mut self) {
+        let known_databases = std::mem::take(&mut self.clients.known_databases);
         self.clients = Clients::default();
+        self.clients.known_databases = known_databases;
         self.tasks.revive();
     }
 
@@ -112,7 +117,14 @@ impl Services for Worker {
             Depth::Quick => Box::pin(observe::quick_look(&self.clients, view)).await,
             Depth::Full => Box::pin(observe::full_look(&self.context, &self.clients, view)).await,
         };
-        Look { markers, guard: self.tasks.guard_report(), unsaved_logins: self.credentials.fault.clone(), ..look }
+        let allows_placeholders = self.context.options.allow_connect_placeholders;
+        Look {
+            markers,
+            allows_placeholders,
+            guard: self.tasks.guard_report(),
+            unsaved_logins: self.credentials.fault.clone(),
+            ..look
+        }
     }
 
     async fn perform(&self, view: View<'_>, action: &Action) -> Result<Reply> {

@@ -78,6 +78,7 @@ fn index_status(view: View, index: &str) -> IndexStatus {
         backlog: view.backlog(revision),
         awaiting_vectors: has_embeddings.then(|| queue.map_or(0, |queue| queue.documents)),
         vector_lag: queue.map(|queue| Span::rounded(view.since(queue.since))),
+        cut_texts: has_embeddings.then(|| view.news(revision).map_or(0, |news| news.cut_texts)),
         progress: progress(view, revision),
         oldest_unchecked: oldest_unchecked(view, revision),
         kept_until: left_at.and_then(|left_at| left_at.checked_add(window).ok()).map(to_the_second),
@@ -125,6 +126,7 @@ pub fn steady_part(status: &Status) -> Status {
         index.lag = None;
         index.backlog = None;
         index.awaiting_vectors = index.awaiting_vectors.map(i64::signum);
+        index.cut_texts = index.cut_texts.map(i64::signum);
         index.vector_lag = None;
         index.oldest_unchecked = index.oldest_unchecked.map(|_| Span::default());
         index.progress = index.progress.take().map(|progress| Progress {

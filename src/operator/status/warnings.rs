@@ -3,8 +3,9 @@
 use super::vectors;
 use crate::{
     api::{Reason, SlotPolicy},
+    document::fields,
     operator::{
-        decide::{formers, limits},
+        decide::{formers, limits, placeholders},
         model::{Area, View},
     },
 };
@@ -15,10 +16,15 @@ pub fn warnings(view: View) -> Vec<String> {
     warnings.extend(news.flat_map(|news| news.warnings.clone()));
     let model_troubles = view.state.joined().filter_map(|revision| vectors::trouble(view, revision));
     warnings.extend(model_troubles.map(|fault| fault.message.clone()));
+    warnings.extend(about_guessed_mappings(view));
     warnings.extend(about_the_spec(view));
     warnings.extend(view.observed.connector.last().and_then(|found| found.as_ref()?.flaw.clone()));
+    warnings.extend(placeholders::warning(view));
     warnings.extend(about_former_places(view));
     warnings.extend(view.observed.unsaved_logins.iter().map(|fault| fault.message.clone()));
+    warnings.extend(view.memory.trimming.fault.iter().map(|fault| {
+        format!("Events that have been indexed cannot be removed from Kafka, so they stay for its retention. {fault}")
+    }));
     warnings.extend(about_the_concrete_index(view));
     let mut quiet = vec![Area::Connector, Area::Ledger, Area::Upkeep, Area::Requests, Area::Retirement, Area::Guard];
     quiet.extend(view.state.revisions.iter().map(|revision| Area::Run(revision.id.clone())));
@@ -30,6 +36,23 @@ pub fn warnings(view: View) -> Vec<String> {
     }
     warnings.dedup();
     warnings
+}
+
+/// The engines cannot change a field's type in place, and an upgrade rebuilds no index unasked.
+fn about_guessed_mappings(view: View) -> Option<String> {
+    const MOST_NAMED: usize = 10;
+    let revision = view.desired()?;
+    let index = view.names.index(&revision.id);
+    let guessed = fields::guessed(&revision.mappings, &view.observed.search.last()?.indices.get(&index)?.mappings);
+    let named: Vec<_> = guessed.iter().take(MOST_NAMED).map(|(path, ty)| format!("{path} as {ty}")).collect();
+    let others = if guessed.len() > MOST_NAMED { " and others" } else { "" };
+    (!guessed.is_empty()).then(|| {
+        format!(
+            "{index} has mapped members by their first value: {}{others}. So a number such as 2.5 may be searched as 2, \
+             and a text that is no date refused. `indexpipe rebuild` maps them as double or text.",
+            named.join(", ")
+        )
+    })
 }
 
 fn about_the_spec(view: View) -> Vec<String> {

@@ -13,9 +13,16 @@ use super::{
 };
 use crate::{
     api::{Entry, IndexPipeline, Names, Reason, Spec, digest},
-    document::{plan::Plan, types::ValueForm},
+    document::{
+        plan::{Plan, TableUse},
+        types::ValueForm,
+    },
     fault::{Fault, Result},
-    protocol::{fingerprint::Subject, lineage::Site, source_id::SourceId},
+    protocol::{
+        fingerprint::{Stamp, Subject},
+        lineage::Site,
+        source_id::SourceId,
+    },
     source::{
         backend::{Capture, Inspection, Slots},
         connector::Login,
@@ -122,8 +129,22 @@ fn fingerprints(plan: &Plan, tables: &[Table]) -> Vec<(Subject, String)> {
         let column = |name: &String| (table.outline.column(name).map(|column| &column.ty), table.details.get(name));
         let columns: Vec<_> = used.columns.keys().map(column).collect();
         fingerprints.push((Subject::ColumnDefinitions(used.name.to_string()), digest(&columns, 12)));
+        fingerprints.push((Subject::ColumnOrder(used.name.to_string()), column_order(used, table).fingerprint()));
     }
     fingerprints
+}
+
+/// Debezium skips a migration that it cannot parse, and goes on with the columns that it knew. It fails at the next row
+/// if their number has changed, and otherwise takes one column for another.
+fn column_order(used: &TableUse, table: &Table) -> Stamp {
+    let columns = &table.outline.columns;
+    let positions: Vec<_> =
+        used.columns.keys().map(|name| columns.iter().position(|column| column.name == *name)).collect();
+    Stamp {
+        definition: String::new(),
+        version: Some(format!("{positions:?}")),
+        excuse: Some(columns.len().to_string()),
+    }
 }
 
 fn hold_against(fit: &mut Fit, stored: &Plan, draft: &Draft, tables: &[Table]) {
@@ -137,13 +158,10 @@ fn hold_against(fit: &mut Fit, stored: &Plan, draft: &Draft, tables: &[Table]) {
         tables.sort_by_key(|(name, _)| *name);
         digest(&(&plan.cascades, tables), 32)
     };
-    match replan::reconcile(&MySqlDialect, stored, draft, &outlines(tables)) {
-        Ok(plan) => {
-            fit.outdates_indexers = reading(stored) != reading(&plan);
-            fit.fingerprints.push((Subject::Cascades, digest(&plan.cascades, 12)));
-            fit.replanned = Some((plan, fitness::warnings(draft, tables)));
-        }
-        Err(problem) => fit.problem = Some(problem),
+    replan::judge(fit, stored, draft, &outlines(tables), fitness::warnings(draft, tables));
+    if let Some((plan, _)) = &fit.replanned {
+        fit.outdates_indexers |= reading(stored) != reading(plan);
+        fit.fingerprints.push((Subject::Cascades, digest(&plan.cascades, 12)));
     }
 }
 

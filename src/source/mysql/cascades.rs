@@ -76,8 +76,15 @@ fn unseen(used: &TableUse, source: &TableName) -> Fault {
 fn capture(plan: &mut Plan, entry: String, source: &Table, columns: &[String]) {
     let name = &source.outline.name;
     let at = plan.tables.iter().position(|used| used.name == *name).unwrap_or_else(|| {
-        let (columns, identity, blurred) = Default::default();
-        plan.tables.push(TableUse { name: name.clone(), entry, columns, identity, full_identity: true, blurred });
+        plan.tables.push(TableUse {
+            name: name.clone(),
+            entry,
+            other_entries: Default::default(),
+            columns: Default::default(),
+            identity: Default::default(),
+            full_identity: true,
+            blurred: Default::default(),
+        });
         plan.tables.len() - 1
     });
     for column in columns.iter().filter_map(|name| source.outline.column(name)) {

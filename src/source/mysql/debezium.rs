@@ -46,6 +46,8 @@ pub fn config(settings: &Settings) -> Config {
         ("snapshot.locking.mode", "none"),
         // Other tables count too, since one may be renamed to ours.
         ("schema.history.internal.store.only.captured.databases.ddl", "true"),
+        // Any table on the server could otherwise stop the connector. The operator watches ours in the catalog.
+        ("schema.history.internal.skip.unparseable.ddl", "true"),
         ("include.schema.changes", "true"),
         // `decode` reads these forms.
         ("time.precision.mode", "adaptive_time_microseconds"),

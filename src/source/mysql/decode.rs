@@ -33,6 +33,8 @@ pub fn value(json: &str, ty: &Type) -> Result<Option<String>, Unreadable> {
         _ if ty.array => text,
         (Kind::Boolean, "1") => "true".into(),
         (Kind::Boolean, "0") => "false".into(),
+        // The log counts years from 1900, and so gives the year 0000 as that.
+        (Kind::Integer, "1900") if ty.sql == types::YEAR => "0".into(),
         (Kind::Integer | Kind::Unsigned, _) => text.parse::<i128>().map_err(|_| Unreadable)?.to_string(),
         (Kind::Date, _) => date(&text, &ty.sql).ok_or(Unreadable)?,
         // Java has no character for five of latin1's bytes.

@@ -55,15 +55,11 @@ impl Language for MySqlDialect {
     }
 
     fn type_name(&self, ty: &Type) -> String {
-        format!("{}{}", if ty.array { "a list of " } else { "" }, types::family(ty))
+        format!("{}{}", if ty.array { "a list of " } else { "" }, types::name(ty))
     }
 
     fn is_condition(&self, ty: &Type) -> bool {
         !ty.array && matches!(ty.kind, Kind::Boolean | Kind::Integer | Kind::Unsigned | Kind::Number)
-    }
-
-    fn looks_alike(&self, was: &Type, now: &Type) -> bool {
-        self.type_name(was) == self.type_name(now)
     }
 
     fn agree(&self, (_, own): (&Table, &mut Column), (_, other): (&Table, &mut Column)) -> Result<(), &'static str> {

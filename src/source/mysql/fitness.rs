@@ -86,15 +86,6 @@ pub fn table_problems(plan: &Plan, tables: &[Table]) -> Vec<Fault> {
             );
             problems.push(Fault::new(Reason::UnsupportedTable, message));
         }
-        for column in used.columns.values() {
-            if let Some(now) = table.outline.column(&column.name).filter(|now| now.declared != column.declared) {
-                let message = format!(
-                    "Entry {entry}: {name}.{} changed from {} to {}; change it back, or build anew with `indexpipe rebuild`",
-                    column.name, column.declared, now.declared
-                );
-                problems.push(Fault::new(Reason::ColumnRetyped, message));
-            }
-        }
     }
     problems
 }

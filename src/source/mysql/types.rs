@@ -13,6 +13,8 @@ pub const DEFAULT_COLLATION: &str = "utf8mb4_0900_ai_ci";
 /// Those for which Java and MySQL agree on every character.
 const CHARSETS_IN_EVENTS: [&str; 4] = ["utf8mb4_", "utf8mb3_", "latin1_", "ascii_"];
 const BINARY: u16 = 63;
+/// What a YEAR is passed as. No other column has this type.
+pub const YEAR: &str = "smallint";
 
 fn of(kind: Kind, sql: impl Into<String>) -> Type {
     Type { sql: sql.into(), kind, array: false, extension: None }
@@ -58,7 +60,7 @@ pub fn of_column(data_type: &str, column_type: &str, digits: u32, collation: &st
         "tinyint" if column_type == "tinyint(1)" => of(Kind::Boolean, "tinyint(1)"),
         "bigint" if column_type.contains("unsigned") => of(Kind::Unsigned, "bigint unsigned"),
         "tinyint" | "smallint" | "mediumint" | "int" | "bigint" => integer(),
-        "year" => of(Kind::Integer, "smallint"),
+        "year" => of(Kind::Integer, YEAR),
         "bit" => bits(digits),
         "decimal" => of(Kind::Number, format!("decimal(65,{digits})")),
         "float" | "double" => of(Kind::Number, data_type),
@@ -109,7 +111,7 @@ pub fn of_result(column: &Column, collation: &str) -> Type {
     }
 }
 
-/// A column can be widened, or given another collation, within its family. A sweep then follows, and no rebuild.
+/// What counts as its declared type. Widening a column, or giving it another collation, keeps its family.
 pub fn family(ty: &Type) -> &str {
     match ty.kind {
         Kind::Integer => "integer",
@@ -121,6 +123,19 @@ pub fn family(ty: &Type) -> &str {
         Kind::Bytes => "binary",
         _ if ty.extension == Some(Extension::Point) => "point",
         _ => ty.sql.split('(').next().unwrap_or_default(),
+    }
+}
+
+/// For a message about what a type cannot do, where its family would mislead.
+pub fn name(ty: &Type) -> String {
+    match (ty.kind, collation(ty)) {
+        (Kind::Integer | Kind::Unsigned | Kind::Boolean, _) if is_decimal(ty) => "bit".into(),
+        (Kind::Number, _) if is_decimal(ty) => "decimal".into(),
+        (Kind::Number, _) => ty.sql.clone(),
+        (Kind::Text | Kind::Enum, Some(collation)) if !ty.array && !can_be_key(ty) => {
+            format!("{} in {collation}", family(ty))
+        }
+        _ => family(ty).into(),
     }
 }
 
@@ -219,7 +234,7 @@ pub fn is_decimal(ty: &Type) -> bool {
 pub fn can_be_key(ty: &Type) -> bool {
     !ty.array
         && match ty.kind {
-            Kind::Integer | Kind::Unsigned | Kind::Boolean => ty.sql.starts_with("bigint") || ty.sql == "tinyint(1)",
+            Kind::Integer | Kind::Unsigned | Kind::Boolean => !is_decimal(ty),
             Kind::Number => is_decimal(ty),
             Kind::Text | Kind::Enum => {
                 collation(ty).is_some_and(|name| CHARSETS_IN_EVENTS.iter().any(|charset| name.starts_with(charset)))

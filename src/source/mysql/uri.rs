@@ -9,7 +9,7 @@ use crate::{
     tls,
 };
 
-/// As Debezium spells them.
+/// As Debezium spells them, the weakest first.
 const SSL_MODES: [&str; 5] = ["disabled", "preferred", "required", "verify_ca", "verify_identity"];
 /// They tune another client, or its pool, and change neither where a connection leads nor how safe it is.
 const IGNORED: &str = "allowpublickeyretrieval allowmultiqueries autoreconnect characterencoding charset collation \
@@ -43,6 +43,50 @@ fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into()
 }
 
+/// What a URI's options say of TLS. The order in which they stand makes no difference.
+#[derive(Default)]
+struct TlsOptions {
+    /// Those of `sslMode`, and of other clients' options for the same.
+    modes: Vec<&'static str>,
+    /// Those of the options that Connector/J had before `sslMode`, which it ignores beside that.
+    former_modes: Vec<&'static str>,
+    has_ssl_mode: bool,
+}
+
+impl TlsOptions {
+    /// Says whether it is an option for TLS.
+    fn take(&mut self, name: &str, value: &str) -> Result<bool> {
+        match (name, value) {
+            ("sslmode", mode) => {
+                let known = SSL_MODES.iter().find(|known| **known == mode);
+                let unknown =
+                    || refused(format!("has an unknown ssl-mode. Use one of {}", SSL_MODES.join(", ").to_uppercase()));
+                self.modes.push(known.ok_or_else(unknown)?);
+                self.has_ssl_mode = true;
+            }
+            ("tls", "true") | ("sslaccept", "strict") => self.modes.push("verify_identity"),
+            ("ssl", "true") | ("tls", "skip_verify") | ("sslaccept", "accept_invalid_certs") => {
+                self.modes.push("required");
+            }
+            ("tls", "preferred") => self.modes.push("preferred"),
+            ("ssl" | "tls", "false") => self.modes.push("disabled"),
+            ("verifyservercertificate", "true") => self.former_modes.push("verify_ca"),
+            ("usessl" | "requiressl", "true") => self.former_modes.push("required"),
+            ("usessl", "false") => self.former_modes.push("disabled"),
+            ("requiressl" | "verifyservercertificate", "false") => {}
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Of several that count, the strongest holds.
+    fn mode(&self) -> &'static str {
+        let counts =
+            |mode: &&str| self.modes.contains(mode) || (!self.has_ssl_mode && self.former_modes.contains(mode));
+        SSL_MODES.into_iter().rfind(counts).unwrap_or("preferred")
+    }
+}
+
 impl Uri {
     pub fn parse(text: &str, ca: Option<&str>) -> Result<Self> {
         let url = reqwest::Url::parse(text.trim().trim_start_matches("jdbc:"));
@@ -66,9 +110,11 @@ impl Uri {
             ssl_mode: "preferred",
             ca: ca.map(Into::into),
         };
+        let mut tls_options = TlsOptions::default();
         for (name, value) in url.query_pairs() {
-            uri.take_option(&name, &value)?;
+            uri.take_option(&name, &value, &mut tls_options)?;
         }
+        uri.ssl_mode = tls_options.mode();
         if uri.user.is_empty() || uri.host.is_empty() || uri.database.is_empty() {
             return Err(invalid("lacks a user, a host or a database"));
         }
@@ -84,33 +130,19 @@ impl Uri {
         Ok(uri)
     }
 
-    fn take_option(&mut self, name: &str, value: &str) -> Result<()> {
+    fn take_option(&mut self, name: &str, value: &str, tls_options: &mut TlsOptions) -> Result<()> {
         let plain = name.to_lowercase().replace(['-', '_'], "");
-        let choice = value.to_lowercase().replace('-', "_");
-        let at_least_required = if self.ssl_mode.starts_with("verify") { self.ssl_mode } else { "required" };
-        match (plain.as_str(), choice.as_str()) {
-            ("user", _) => self.user = value.into(),
-            ("password", _) => self.password = Some(value.into()),
-            ("sslmode", mode) => {
-                let known = SSL_MODES.iter().find(|known| **known == mode);
-                let unknown =
-                    || refused(format!("has an unknown ssl-mode. Use one of {}", SSL_MODES.join(", ").to_uppercase()));
-                self.ssl_mode = known.ok_or_else(unknown)?;
-            }
-            ("tls", "true") | ("sslaccept", "strict") => self.ssl_mode = "verify_identity",
-            ("verifyservercertificate", "true") => self.ssl_mode = "verify_ca",
-            ("ssl" | "usessl" | "requiressl", "true")
-            | ("tls", "skip_verify")
-            | ("sslaccept", "accept_invalid_certs") => {
-                self.ssl_mode = at_least_required;
-            }
-            ("ssl" | "usessl" | "tls", "false") => self.ssl_mode = "disabled",
-            ("tls", "preferred") | ("requiressl" | "verifyservercertificate", "false") => {}
-            ("sslca", _) if self.ca.is_some() => {}
-            ("sslca", _) => {
+        if tls_options.take(&plain, &value.to_lowercase().replace('-', "_"))? {
+            return Ok(());
+        }
+        match plain.as_str() {
+            "user" => self.user = value.into(),
+            "password" => self.password = Some(value.into()),
+            "sslca" if self.ca.is_some() => {}
+            "sslca" => {
                 return Err(refused("names a file in ssl-ca. Put that certificate in a Secret and name it in source.mysql.ca, or pass --ca".into()));
             }
-            (plain, _) if IGNORED.split_whitespace().any(|ignored| ignored == plain) => {}
+            plain if IGNORED.split_whitespace().any(|ignored| ignored == plain) => {}
             _ => return Err(refused(format!("has the option {name}, which is not supported. Remove it"))),
         }
         Ok(())
@@ -148,6 +180,34 @@ mod tests {
                 "{text}"
             );
             assert_eq!(uri.ssl_mode, ssl_mode, "{text}");
+        }
+    }
+
+    fn ssl_mode(options: &[&str]) -> &'static str {
+        Uri::parse(&format!("mysql://u@h/shop?{}", options.join("&")), None).unwrap().ssl_mode
+    }
+
+    #[test]
+    fn ssl_mode_wins_as_in_connector_j() {
+        assert_eq!(ssl_mode(&["sslMode=VERIFY_IDENTITY", "useSSL=false"]), "verify_identity");
+        assert_eq!(ssl_mode(&["sslMode=VERIFY_IDENTITY", "verifyServerCertificate=true"]), "verify_identity");
+        assert_eq!(ssl_mode(&["sslMode=DISABLED", "requireSSL=true"]), "disabled");
+        assert_eq!(ssl_mode(&["tls=true", "useSSL=false"]), "verify_identity");
+    }
+
+    #[test]
+    fn no_option_weakens_another_by_its_place() {
+        let all = "sslMode=DISABLED sslMode=PREFERRED ssl-mode=REQUIRED sslMode=VERIFY_CA sslMode=VERIFY_IDENTITY \
+            useSSL=true useSSL=false requireSSL=true requireSSL=false verifyServerCertificate=true \
+            verifyServerCertificate=false ssl=true ssl=false tls=true tls=false tls=preferred tls=skip-verify \
+            sslaccept=strict sslaccept=accept_invalid_certs";
+        let mut random = fastrand::Rng::with_seed(27);
+        for _ in 0..2000 {
+            let count = random.usize(2..5);
+            let mut options = random.choose_multiple(all.split_whitespace(), count);
+            let first = ssl_mode(&options);
+            random.shuffle(&mut options);
+            assert_eq!(ssl_mode(&options), first, "{options:?}");
         }
     }
 

@@ -72,6 +72,7 @@ impl<'a> Planner<'a> {
             tables.push(TableUse {
                 name: table.name.clone(),
                 entry: self.entry.into(),
+                other_entries: BTreeMap::new(),
                 columns: BTreeMap::new(),
                 identity: BTreeSet::new(),
                 full_identity: table.has_full_identity,
@@ -93,7 +94,14 @@ impl<'a> Planner<'a> {
 
     pub(super) fn column(&mut self, table: &Table, name: &str) -> Option<Column> {
         let column = self.find_column(table, name)?;
-        self.table_use(table).columns.insert(name.into(), column.clone());
+        let entry = self.entry;
+        let used = self.table_use(table);
+        let is_new = used.columns.insert(name.into(), column.clone()).is_none();
+        if used.entry == entry {
+            used.other_entries.remove(name);
+        } else if is_new {
+            used.other_entries.insert(name.into(), entry.into());
+        }
         Some(column)
     }
 
@@ -113,13 +121,14 @@ impl<'a> Planner<'a> {
         columns: &[Column],
         is_readable: fn(&dyn Dialect, &Type) -> bool,
     ) {
-        for Column { name, declared, ty, .. } in columns {
+        for Column { name, ty, .. } in columns {
             if table.column(name).is_some_and(|column| !column.is_in_events) {
                 let problem = "is generated, and events do not carry it; use the columns that it is made from";
                 self.refuse(Reason::UnsupportedKey, format!("{}.{name} {problem}", table.name));
             } else if !is_readable(self.dialect, ty) {
                 let problem = "which cannot be read back from an event; use another column";
-                self.refuse(Reason::UnsupportedKey, format!("{}.{name} has type {declared}, {problem}", table.name));
+                let ty = self.dialect.type_name(ty);
+                self.refuse(Reason::UnsupportedKey, format!("{}.{name} has type {ty}, {problem}", table.name));
             }
             self.table_use(table).identity.insert(name.clone());
         }

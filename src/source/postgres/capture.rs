@@ -8,9 +8,7 @@ use super::{
     advice,
     audit::Audit,
     backend::Postgres,
-    clocks, debezium,
-    dialect::PostgresDialect,
-    identity, inspect,
+    clocks, debezium, identity, inspect,
     publication::Publication,
     publishing,
     server::Server,
@@ -80,10 +78,10 @@ impl Postgres {
             watch.look(&self.primary, server, audit, revision, &schema, problem.is_none()).await?;
         let mut fit = Fit { problem, fingerprints, ..Fit::default() };
         match draft {
-            Some(Ok(draft)) => match replan::reconcile(&PostgresDialect, revision.plan, draft, &audit.outlines()) {
-                Ok(plan) => fit.replanned = Some((plan, advice::warnings(draft, audit, server, inquiry.spec))),
-                Err(problem) => fit.problem = Some(problem),
-            },
+            Some(Ok(draft)) => {
+                let warnings = advice::warnings(draft, audit, server, inquiry.spec);
+                replan::judge(&mut fit, revision.plan, draft, &audit.outlines(), warnings);
+            }
             Some(Err(fault)) => fit.unchecked = Some(fault),
             None => {}
         }

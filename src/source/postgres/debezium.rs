@@ -4,7 +4,7 @@ use super::audit;
 use crate::{
     document::types::Type,
     source::connector::{self, Failure, LOST_CONNECTION, Settings, exactly},
-    stream::connect::{CLASS, Config},
+    stream::connect::{CLASS, Config, PASSWORD, has_placeholder},
 };
 
 /// Names a file on the workers, in place of the certificate that we would send.
@@ -68,7 +68,17 @@ pub fn config(settings: &Settings) -> Config {
     } else if login.ssl_mode.starts_with("verify") && !settings.spec.connect.sets(OWN_TRUST) {
         config.insert("database.sslfactory".into(), "org.postgresql.ssl.DefaultJavaSSLFactory".into());
     }
-    settings.seal(config)
+    let mut config = settings.seal(config);
+    let connect = &settings.spec.connect;
+    if connect.password.is_none() && !connect.is_managed() && has_placeholder(&login.password) {
+        config.insert(PASSWORD.into(), shielded(&login.password));
+    }
+    config
+}
+
+/// The same password to SCRAM, which drops soft hyphens, and no placeholder to Kafka Connect.
+fn shielded(password: &str) -> String {
+    password.replace("${", "$\u{ad}{")
 }
 
 /// Whatever is thrown below these will be thrown again for the same change, unless it is a lost connection.

@@ -61,10 +61,6 @@ impl Language for PostgresDialect {
         *ty == Type::builtin("bool")
     }
 
-    fn looks_alike(&self, was: &Type, now: &Type) -> bool {
-        was == now
-    }
-
     /// Names the collations where PostgreSQL would not choose.
     fn agree(
         &self,

@@ -20,7 +20,10 @@ pub fn problems(plan: &Plan, tables: &[Table], role: &str) -> Vec<Fault> {
     let mut problems = Vec::new();
     for used in &plan.tables {
         let found = match tables.iter().find(|table| table.name == used.name) {
-            Some(table) => table_problems(plan, used, table, role),
+            Some(table) => {
+                problems.extend(lost_columns(used, table));
+                table_problems(plan, used, table, role)
+            }
             None => {
                 vec![(Reason::UnknownTable, format!("{} no longer exists; restore it, or correct the spec", used.name))]
             }
@@ -29,6 +32,15 @@ pub fn problems(plan: &Plan, tables: &[Table], role: &str) -> Vec<Fault> {
         problems.extend(found.into_iter().map(fault));
     }
     problems
+}
+
+fn lost_columns(used: &TableUse, table: &Table) -> Vec<Fault> {
+    let lost = used.columns.keys().filter(|name| table.column(name).is_none());
+    let fault = |name: &String| {
+        let problem = "was dropped or renamed; restore it, or correct the spec";
+        Fault::new(Reason::UnknownColumn, format!("Entry {}: {}.{name} {problem}", used.entry_of(name), used.name))
+    };
+    lost.map(fault).collect()
 }
 
 /// One problem for all the partitions that share it.
@@ -84,22 +96,6 @@ fn privilege_problem(plan: &Plan, used: &TableUse, table: &Table, role: &str) ->
 fn table_problems(plan: &Plan, used: &TableUse, table: &Table, role: &str) -> Vec<(Reason, String)> {
     let (name, role) = (&table.name, identifier(role));
     let mut problems = Vec::new();
-    for column in used.columns.values() {
-        match table.column(&column.name) {
-            None => problems.push((
-                Reason::UnknownColumn,
-                format!("{name}.{} was dropped or renamed; restore it, or correct the spec", column.name),
-            )),
-            Some(now) if now.declared != column.declared => problems.push((
-                Reason::ColumnRetyped,
-                format!(
-                    "{name}.{} changed from {} to {}; change it back, or build anew with `indexpipe rebuild`",
-                    column.name, column.declared, now.declared
-                ),
-            )),
-            Some(_) => {}
-        }
-    }
     let unlogged: Vec<_> = table.leaves.iter().filter(|leaf| !leaf.logged).collect();
     if let Some(leaf) = unlogged.first() {
         let problem = format!(

@@ -48,9 +48,8 @@ impl Uri {
         if base.matches('@').count() > 1 {
             return Err(invalid("has more than one @"));
         }
-        let UriOptions { mut ssl_mode, root_certificate: root_file, rest } =
-            uri_options::parse(query.trim_start_matches('?'))
-                .map_err(|problem| Fault::new(Reason::InvalidUri, format!("The database URI {problem}.")))?;
+        let UriOptions { mut ssl_mode, root_certificates, rest } = uri_options::parse(query.trim_start_matches('?'))
+            .map_err(|problem| Fault::new(Reason::InvalidUri, format!("The database URI {problem}.")))?;
         let parsed = format!("postgresql://{base}?{rest}").trim_end_matches('?').parse::<Config>();
         let mut config = parsed.map_err(|error| match with_causes(&error) {
             cause if cause.contains("unknown option") => Fault::new(
@@ -62,11 +61,11 @@ impl Uri {
         if config.get_user().is_none() || config.get_hosts().is_empty() {
             return Err(invalid("lacks a user or a host"));
         }
-        if ca.is_none() && root_file.as_deref() == Some("system") {
-            ssl_mode = "verify-full";
-        } else if ca.is_none() && root_file.is_some() {
+        if ca.is_none() && root_certificates.iter().any(|path| path != "system") {
             let fix = "Put that certificate in a Secret and name it in source.postgres.ca, or pass --ca.";
             return Err(Fault::new(Reason::InvalidUri, format!("The database URI names a file in sslrootcert. {fix}")));
+        } else if ca.is_none() && !root_certificates.is_empty() {
+            ssl_mode = "verify-full";
         } else if ca.is_some() && matches!(ssl_mode, "allow" | "prefer" | "require") {
             ssl_mode = "verify-ca";
         }
@@ -102,6 +101,12 @@ impl Uri {
             (name, ports.get(at).or(ports.first()).copied().unwrap_or(5432))
         };
         self.config.get_hosts().iter().enumerate().map(address).collect()
+    }
+
+    /// Every name and address that a connection may go to. A socket's folder begins with a slash.
+    pub fn hosts(&self) -> Vec<String> {
+        let names = self.addresses().into_iter().map(|(name, _)| name);
+        names.chain(self.config.get_hostaddrs().iter().map(ToString::to_string)).collect()
     }
 
     /// Where it leads and as whom, without the password.
@@ -218,6 +223,26 @@ mod tests {
             let uri = Uri::parse(text, None).unwrap();
             assert_eq!((uri.user(), uri.database()), ("u", "d"));
             assert_eq!((uri.ssl_mode, uri.config.get_options()), (ssl_mode, options), "{text}");
+        }
+    }
+
+    #[test]
+    fn no_option_weakens_another_by_its_place() {
+        let all = "sslmode=disable sslmode=allow sslmode=prefer sslmode=require sslmode=no-verify sslmode=verify-ca \
+            sslmode=verify-full ssl=true ssl=false sslaccept=strict sslaccept=accept_invalid_certs sslrootcert=system \
+            sslrootcert=a.crt channel_binding=require channel_binding=disable";
+        let safety = |options: &[&str]| {
+            let uri = Uri::parse(&format!("postgres://u@h/d?{}", options.join("&")), None).ok()?;
+            Some((uri.ssl_mode, uri.config.get_channel_binding()))
+        };
+        assert_eq!(safety(&["sslmode=verify-full", "sslmode=disable"]).unwrap().0, "verify-full");
+        let mut random = fastrand::Rng::with_seed(27);
+        for _ in 0..2000 {
+            let count = random.usize(2..5);
+            let mut options = random.choose_multiple(all.split_whitespace(), count);
+            let first = safety(&options);
+            random.shuffle(&mut options);
+            assert_eq!(safety(&options), first, "{options:?}");
         }
     }
 

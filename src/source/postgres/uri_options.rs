@@ -4,7 +4,9 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 
 use super::sql;
 
+/// The weakest first. Of several that a URI asks for, the strongest holds, whatever their order.
 const SSL_MODES: [&str; 6] = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
+const CHANNEL_BINDINGS: [&str; 3] = ["disable", "prefer", "require"];
 
 /// They tune another client, or its pool, and change neither where a connection leads nor how safe it is.
 const IGNORED: [&str; 32] = [
@@ -44,29 +46,33 @@ const IGNORED: [&str; 32] = [
 
 pub(super) struct UriOptions {
     pub ssl_mode: &'static str,
-    pub root_certificate: Option<String>,
+    pub root_certificates: Vec<String>,
     /// Those for the driver to read, or to refuse by name.
     pub rest: String,
 }
 
 /// The error completes "The database URI".
 pub(super) fn parse(query: &str) -> Result<UriOptions, &'static str> {
-    let mut options = UriOptions { ssl_mode: "prefer", root_certificate: None, rest: String::new() };
+    let mut options = UriOptions { ssl_mode: "prefer", root_certificates: Vec::new(), rest: String::new() };
     let (mut rest, mut startup) = (Vec::new(), Vec::new());
-    let (mut asks_for_tls, mut is_strict) = (false, false);
+    let mut ssl_modes = Vec::new();
+    let mut channel_bindings = Vec::new();
     for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
         let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
         let value = percent_decode_str(value).decode_utf8_lossy();
         match (name.to_lowercase().as_str(), value.as_ref()) {
-            ("sslmode", "no-verify") => options.ssl_mode = "require",
+            ("sslmode", "no-verify") | ("ssl", "true" | "1" | "require") => ssl_modes.push("require"),
             ("sslmode", mode) => {
                 let known = SSL_MODES.iter().find(|known| **known == mode);
-                options.ssl_mode = known.ok_or("has an unknown sslmode. Use one of libpq's, such as verify-full")?;
+                ssl_modes.push(known.ok_or("has an unknown sslmode. Use one of libpq's, such as verify-full")?);
             }
-            ("ssl", "true" | "1" | "require") => asks_for_tls = true,
+            ("channel_binding", binding) => {
+                let known = CHANNEL_BINDINGS.iter().find(|known| **known == binding);
+                channel_bindings.push(*known.ok_or("has an unknown channel_binding. Use disable, prefer or require")?);
+            }
             ("sslfactory", "org.postgresql.ssl.NonValidatingFactory") => {}
-            ("sslaccept", "strict") => is_strict = true,
-            ("sslrootcert", path) => options.root_certificate = Some(path.into()),
+            ("sslaccept", "strict") => ssl_modes.push("verify-full"),
+            ("sslrootcert", path) => options.root_certificates.push(path.into()),
             ("sslcert" | "sslkey" | "sslidentity" | "sslpassword", _) => {
                 return Err("names a client certificate, which is not supported. Log in with a password, and give an \
                             authority's certificate as source.postgres.ca");
@@ -87,10 +93,9 @@ pub(super) fn parse(query: &str) -> Result<UriOptions, &'static str> {
             _ => rest.push(parameter.replace('@', "%40")),
         }
     }
-    if is_strict {
-        options.ssl_mode = "verify-full";
-    } else if asks_for_tls && !options.ssl_mode.starts_with("verify") {
-        options.ssl_mode = "require";
+    options.ssl_mode = SSL_MODES.into_iter().rfind(|mode| ssl_modes.contains(mode)).unwrap_or("prefer");
+    if let Some(binding) = CHANNEL_BINDINGS.into_iter().rfind(|binding| channel_bindings.contains(binding)) {
+        rest.push(format!("channel_binding={binding}"));
     }
     if !startup.is_empty() {
         rest.push(format!("options={}", utf8_percent_encode(&startup.join(" "), NON_ALPHANUMERIC)));

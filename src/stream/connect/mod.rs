@@ -8,7 +8,7 @@ mod state;
 mod strimzi;
 mod versions;
 
-pub use config::{CLASS, Config, PASSWORD};
+pub use config::{CLASS, Config, PASSWORD, has_placeholder};
 pub use connector::Connector;
 pub use managed::ManagedConnector;
 pub use rest::RestConnector;

@@ -69,11 +69,11 @@ fn age(cache: &str, days: i64) {
 }
 
 #[test]
-fn the_cache_outlives_its_pipeline_and_drops_only_what_nothing_has_held_for_a_month() {
+fn the_cache_outlives_its_pipeline_and_drops_only_what_nothing_has_held_for_a_day() {
     let model = Model::new();
     let rig = shop(Rig::new(), &model, 6).with(json!({"deletionPolicy": "Retain"}));
     let cache = rig.names().vector_cache_index();
-    let vectors = || search::count(&cache, json!({"bool": {"must_not": {"ids": {"values": ["horizon"]}}}}));
+    let vectors = || search::count(&cache, json!({"bool": {"must_not": {"ids": {"values": ["tidy-since"]}}}}));
     let spec = serde_json::from_value(rig.spec["search"].clone()).unwrap();
     let own_cache = VectorCache::new(&Engine::new(&spec, &Secrets::default()).unwrap(), &rig.names());
     rig.apply();
@@ -84,18 +84,19 @@ fn the_cache_outlives_its_pipeline_and_drops_only_what_nothing_has_held_for_a_mo
     rig.wait_until_gone();
 
     // Nothing has used any of the seven for a year, and the products still hold six.
-    search::send("DELETE", &format!("{cache}/_doc/horizon"), "");
+    search::send("DELETE", &format!("{cache}/_doc/tidy-since"), "");
     age(&cache, 365);
     model.paid();
     let rig = rig.with(json!({"deletionPolicy": "Delete"}));
     rig.apply();
     rig.holds(&["Ready", "Verified"]);
-    eventually("the operator's horizon", || !search::document(&cache, "horizon").is_null());
-    age(&cache, 29);
+    // As after an upgrade, the first comparison may have noted only some of its uses.
+    eventually("the first tidying", || !search::document(&cache, "tidy-since").is_null());
     assert!(!block(own_cache.tidy(jiff::Timestamp::now())).unwrap());
     assert_eq!(vectors(), Some(7));
-    age(&cache, 2);
-    block(own_cache.tidy(jiff::Timestamp::now())).unwrap();
+    // All seven are a day older at the next sweep, which uses six. The operator does the rest.
+    age(&cache, 1);
+    rig.assert_sweep_finds_nothing();
     eventually("the old text's vector to go", || vectors() == Some(6));
     rig.assert_sweep_finds_nothing();
     drained(&rig);
