@@ -69,7 +69,7 @@ migrations: up
 chaos: up
 	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) --skip bench:: --skip mysql:: --skip upgrade:: --skip image::
 
-# From the last release to the working tree. The first run builds that release.
+# From each release to the working tree. The first run builds those releases.
 upgrade: up
 	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) upgrade::
 

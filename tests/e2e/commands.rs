@@ -191,14 +191,27 @@ fn a_file_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
-fn check_finds_a_retyped_column_in_a_migration() {
-    let (rig, folder) = (Rig::catalog(20), tempfile::tempdir().unwrap());
+fn check_says_whether_a_retyped_column_takes_a_rebuild() {
+    let rig = Rig::new().schema(
+        "create table users (id int primary key, name varchar(20), score int);
+         create table posts (id int primary key, author_id int, reviewer_id int)",
+        "[{name: post, table: posts, columns: [id]},
+          {name: author, table: users, join: {id: author_id}, columns: [name]},
+          {name: reviewers, table: users, join: {id: reviewer_id}, aggregates: {score: sum(score)}}]",
+        "",
+    );
+    let folder = tempfile::tempdir().unwrap();
     let types = folder.path().join("types.yaml").display().to_string();
-    rig.offline(&["check", "--types", &types, "--write-types"]).ok();
-    rig.db.run("drop view expected_documents; alter table product_variants alter price type text");
-    let refusal = rig.offline(&["check", "--schema-only", "--types", &types]);
+    let check = || rig.offline(&["check", "--schema-only", "--types", &types]);
+    rig.offline(&["check", "--schema-only", "--types", &types, "--write-types"]).ok();
+    rig.db.run("alter table users alter name type text; alter table posts alter id type bigint");
+    mentions(&check().ok(), &["Entry author: public.users.name changed", "public.posts.id changed", "in place"]);
+
+    // The sum of bigints is a numeric.
+    rig.db.run("alter table users alter score type bigint");
+    let refusal = check();
     assert_eq!(refusal.code, 1);
-    mentions(&refusal.text, &["Entry variants", "price changed from"]);
+    mentions(&refusal.text, &["Entry reviewers: public.users.score changed", "by a rebuild", "long to double"]);
 }
 
 #[test]

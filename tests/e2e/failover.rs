@@ -22,7 +22,7 @@ fn it_crashes_and_its_standby_is_promoted() {
     let (live, standby) = (rig.live(), rig.standby.take().unwrap());
     standby.control("stop");
     for _ in 0..3 {
-        rig.step("update products set name = 'lost ' || random(); delete from products where id < 10");
+        rig.step("update products set name = 'lost ' || random() where id < 8; delete from products where id < 4");
     }
     rig.server.control("crash");
     standby.control("start");

@@ -178,11 +178,19 @@ fn a_column_in_use_is_renamed_dropped_and_retyped() {
     assert_eq!(search::document(&rig.alias, "1")["a"], "x");
     rig.step("alter table t rename z to a");
 
+    // Only a suspension keeps the operator from building anew by itself.
+    let live = rig.live();
+    rig.patch(json!({"suspend": true}));
+    rig.look();
     rig.db.run("alter table t alter b type text using 'b' || b; delete from t where id = 2");
-    mentions(&rig.reason("SourceValid", "ColumnRetyped"), &["public.t.b", "indexpipe rebuild"]);
+    mentions(&rig.reason("SourceValid", "ColumnRetyped"), &["public.t.b", "rebuild", "long to text"]);
     rig.db.run("insert into t values (3, 'z', 'b3')");
-    rig.cli(&["rebuild"]).ok();
+    let planned = rig.offline(&["plan", "-o", "json"]).json(0)[0].take();
+    mentions(&planned["causes"].to_string(), &["public.t.b changed", "rebuild"]);
+    rig.patch(json!({"suspend": null}));
     rig.equal();
+    assert_eq!(json!(rig.recovered().live.unwrap().revision), planned["revision"]);
+    assert_ne!(rig.live(), live);
 
     rig.db.run("alter table t drop a; update t set b = 'last'");
     rig.reason("SourceValid", "UnknownColumn");

@@ -33,8 +33,8 @@ fn explain_names_each_cause() {
     search::call("PUT", &format!("{}/_doc/1?refresh", rig.alias), json!({"id": 1, "size": "2"}));
     assert_eq!(explain("1", 4, "Stale", "reindex")["fields"], json!(["size"]));
     rig.db.run("update goods set size = 'big' where id = 6");
-    assert_eq!(explain("6", 4, "Rejected", "last good copy")["stored"], json!({"id": 6, "size": "1"}));
-    mentions(&rig.cli(&["explain", "6"]).text, &["Readers still get", "\"big\""]);
+    assert_eq!(explain("6", 4, "Rejected", "no copy of it")["stored"], json!(null));
+    mentions(&rig.cli(&["explain", "6"]).text, &["\"big\""]);
     assert_eq!(rig.cli(&["reindex", "--id", "1", "--wait", "-o", "json"]).json(0)["rejected"], 0);
     assert_eq!(rig.cli(&["reindex", "--id", "1", "6", "--wait", "-o", "json"]).json(4)["rejected"], 1);
 

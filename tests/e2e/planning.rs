@@ -25,7 +25,7 @@ fn plan_tells_what_an_edit_would_do_and_the_operator_then_does_it() {
     );
     assert_eq!(planned["causes"], json!(["entry item changes in columns, fields.label, fields.price, where"]));
     assert_eq!(planned["documents"][0]["before"]["document"], search::document(&rig.alias, "1"));
-    let markdown = plan(&rig, &["-o", "markdown", "--from", first.path().to_str().unwrap()]).text;
+    let markdown = plan(&rig, &["-o", "markdown", "--samples", "3", "--from", first.path().to_str().unwrap()]).text;
     mentions(&markdown, &["## Pipeline p rebuilds", "### Fields removed", r#""a\|1""#, "After, there is none"]);
 
     rig.apply();

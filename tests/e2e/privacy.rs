@@ -53,6 +53,7 @@ fn a_rejected_document_leaves_the_index_unless_the_spec_says_keep() {
     wait_for_rejected(&rig, 2);
     rig.assert_sweep_finds_nothing();
     assert_eq!(search::count(&rig.alias, json!({"term": {"public": true}})), Some(4));
+    mentions(&rig.cli(&["explain", "1"]).text, &["last good copy", "Readers still get"]);
 
     // As after an upgrade: what was kept goes with no further change of its row.
     rig.patch(json!({"index": {"onReject": null}}));

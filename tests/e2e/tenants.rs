@@ -3,7 +3,7 @@
 use crate::harness::*;
 
 /// Leaves a value with the Connect cluster's config provider, and gives the placeholder for it.
-fn placeholder_for(rig: &Rig, value: &str) -> String {
+pub fn placeholder_for(rig: &Rig, value: &str) -> String {
     let folder = format!("{}/connect-secrets", env("STACK_RUN"));
     std::fs::create_dir_all(&folder).unwrap();
     std::fs::write(format!("{folder}/{}", rig.namespace), value).unwrap();

@@ -1,25 +1,50 @@
-//! The last release runs pipelines under writes, and then the working tree takes them over.
+//! Each release runs pipelines under writes, and then the working tree takes them over.
 
 use indexpipe::api::Status;
 use serde_json::Value;
 
-use crate::{extensions, harness::*, restores};
+use crate::{embeddings, extensions, harness::*, restores, tenants};
 
-const RELEASE: &str = "a85c03ea157fbd7307f27aa8d2bea480a8a2cbc1";
+const FORMAT_1: &str = "a85c03ea157fbd7307f27aa8d2bea480a8a2cbc1";
+const FORMAT_2: &str = "48039edc9d54e073be60bae3bb30d20775e90fbd";
+
+const FOR_EVERY_RELEASE: [Scenario; 5] = [
+    ("live", a_live_pipeline_keeps_its_clocks_and_rejections),
+    ("in mid-backfill", a_backfill_goes_on),
+    ("awaiting approval", an_approval_still_works),
+    ("truncated", a_truncation_opens_a_gap),
+    ("rewritten", a_rewrite_opens_a_gap),
+];
+
+fn take_over_from(release: &str, scenarios: &[Scenario]) {
+    stack(&["release", release]);
+    share_an_outage(scenarios, || drop(stack(&["operator"])));
+}
 
 #[test]
 #[ignore = "make upgrade"]
-fn the_working_tree_takes_over_from_the_last_release() {
-    stack(&["release", RELEASE]);
-    let scenarios: [Scenario; 6] = [
-        ("vectors", vectors_keep_their_form),
-        ("live", a_live_pipeline_keeps_its_clocks_and_rejections),
-        ("in mid-backfill", a_backfill_goes_on),
-        ("awaiting approval", an_approval_still_works),
-        ("truncated", a_truncation_opens_a_gap),
-        ("rewritten", a_rewrite_opens_a_gap),
+fn the_working_tree_takes_over_from_format_1() {
+    let vectors: Scenario = ("vectors", vectors_keep_their_form);
+    take_over_from(FORMAT_1, &[&FOR_EVERY_RELEASE[..], &[vectors]].concat());
+}
+
+#[test]
+#[ignore = "make upgrade"]
+fn the_working_tree_takes_over_from_format_2() {
+    take_over_from(FORMAT_2, &FOR_EVERY_RELEASE);
+}
+
+#[test]
+#[ignore = "make upgrade"]
+fn the_working_tree_takes_over_what_format_2_added() {
+    let scenarios: [Scenario; 5] = [
+        ("MySQL", mysql_goes_on_from_its_position),
+        ("routed", a_kept_copy_leaves_a_routed_index),
+        ("own worker", the_own_worker_is_replaced),
+        ("embeddings", no_text_is_paid_for_again),
+        ("spread and a placeholder", what_a_new_default_would_refuse_goes_on_under_a_warning),
     ];
-    share_an_outage(&scenarios, || drop(stack(&["operator"])));
+    take_over_from(FORMAT_2, &scenarios);
 }
 
 /// Renames items 101 to 200, and leaves the others to the scenario.
@@ -184,4 +209,77 @@ fn opens_a_gap(rig: Rig, outage: Outage, sql: &str) {
     rig.until("the gap", |status| status.gap.is_some());
     rig.recovered();
     assert_eq!(indices(&rig), before);
+}
+
+/// The upgrade changes nothing for a pipeline that is written to meanwhile.
+fn goes_on(rig: &Rig, outage: Outage, meanwhile: &str, afterwards: &str) -> Status {
+    let before = indices(rig);
+    outage.during(|| drop(rig.db.run(meanwhile)));
+    taken_over(rig);
+    rig.step(afterwards);
+    let status = rig.recovered();
+    rig.assert_sweep_finds_nothing();
+    assert_eq!((&status.gap, indices(rig)), (&None, before));
+    status
+}
+
+fn mysql_goes_on_from_its_position(rig: Rig, outage: Outage) {
+    let rig = rig.neighbour_on(Server::shared_mysql()).workload("catalog", 100).started();
+    goes_on(&rig, outage, "update products set name = 'meanwhile'", "delete from products where id < 10");
+}
+
+fn the_own_worker_is_replaced(rig: Rig, outage: Outage) {
+    let rig = rig.items(200).with_own_worker().started();
+    goes_on(&rig, outage, "update items set name = 'meanwhile'", "delete from items where id < 10");
+}
+
+fn a_kept_copy_leaves_a_routed_index(rig: Rig, outage: Outage) {
+    let rig = rig.schema(
+        "create table posts (id int primary key, team int, weight text);
+         insert into posts select n, n % 3, '1' from generate_series(1, 20) n",
+        "[{name: post, table: posts, columns: [weight], routing: '{team}'}]",
+        "select id::text, team::text as routing, jsonb_build_object('weight', weight) as document
+         from posts where weight <> 'heavy'",
+    );
+    let index = json!({"mappings": {"properties": {"weight": {"type": "long"}}}, "settings": {"number_of_shards": 3}});
+    let rig = rig.with(json!({"index": index})).started();
+    rig.db.run("update posts set weight = 'heavy', team = 7 where id = 1");
+    rig.until("the rejection", |status| status.live.as_ref().unwrap().rejected == Some(1));
+    assert_eq!(search::count(&rig.alias, json!({"match_all": {}})), Some(20));
+    let before = indices(&rig);
+    outage.during(|| drop(rig.db.run("update posts set team = 5 where id = 2")));
+    taken_over(&rig);
+    rig.equal();
+    rig.step("update posts set weight = '2'");
+    assert_eq!((rig.recovered().gap, indices(&rig)), (None, before));
+}
+
+fn no_text_is_paid_for_again(rig: Rig, outage: Outage) {
+    let model = Model::new();
+    let rig = embeddings::shop(rig, &model, 20);
+    rig.apply();
+    rig.holds(&["Ready", "Verified"]);
+    let before = indices(&rig);
+    model.paid();
+    outage.during(|| ());
+    taken_over(&rig);
+    rig.assert_sweep_finds_nothing();
+    rig.db.run("update products set description = 'Brass telescope' where id = 1");
+    embeddings::right(&rig);
+    assert_eq!(model.paid().len(), 1);
+    assert_eq!((rig.gaps(), indices(&rig)), (0, before));
+}
+
+fn what_a_new_default_would_refuse_goes_on_under_a_warning(rig: Rig, outage: Outage) {
+    let rig = rig.schema(
+        r#"create table items (id int primary key, attributes jsonb); insert into items values (1, '{"kilos": 2}')"#,
+        "[{name: item, table: items, columns: [id, attributes], spread: [attributes]}]",
+        "select id::text, jsonb_build_object('id', id) || attributes as document from items",
+    );
+    let rig = rig.unprivileged();
+    let placeholder = tenants::placeholder_for(&rig, "unprivileged");
+    let rig = rig.with(json!({"connect": {"password": placeholder}})).started();
+    let status =
+        goes_on(&rig, outage, "insert into items values (2, '{}')", r#"update items set attributes = '{"kilos": 3}'"#);
+    mentions(&status.warnings.concat(), &["kilos as long", "indexpipe rebuild", "allowConnectPlaceholders"]);
 }

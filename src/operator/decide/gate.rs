@@ -181,6 +181,42 @@ mod tests {
         report
     }
 
+    #[test]
+    fn another_databases_index_needs_approval_once_over_a_tenth_differs() {
+        for (missing, mismatched, needs_approval) in [(0, 0, false), (2, 6, false), (0, 11, true), (100, 0, true)] {
+            let mut report = Report { live_index: Some("own".into()), ..Report::default() };
+            report.tally.checked = 100;
+            report.tally.live.missing.count = missing;
+            report.tally.live.extra.count = missing;
+            report.tally.live.mismatched.count = mismatched;
+            let live = Live::Own {
+                index: "own".into(),
+                is_of_another_database: true,
+                is_kept_current: false,
+                is_routed_alike: true,
+                documents: Some(100),
+            };
+            let evidence = Evidence {
+                revision: "r1",
+                is_loaded: true,
+                has_open_gap: false,
+                awaits_vectors: false,
+                report: Some(&report),
+                documents: Some(100),
+                rejected: 0,
+                clean_for: Duration::ZERO,
+                owes_final_proof: false,
+                is_caught_up: true,
+                lag: Some(Duration::ZERO),
+                has_served: false,
+                live,
+            };
+            let unapproved = decide(&evidence, &Cutover::default());
+            assert_eq!(matches!(unapproved, Err(Hold::Approval { .. })), needs_approval, "{unapproved:?}");
+            assert_eq!(decide(&evidence, &Cutover { approve: Some("r1".into()), ..Cutover::default() }), Ok(()));
+        }
+    }
+
     fn for_random_cases(property: impl Fn(&Evidence, &Cutover)) {
         let (mut random, mut opened) = (Rng::with_seed(8), 0);
         for _ in 0..50_000 {

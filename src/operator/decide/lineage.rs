@@ -106,12 +106,23 @@ pub fn take_replies(pass: &mut Pass) {
     }
 }
 
+/// Format 1 did not record the OID. The slot has it, even if the URI has changed since.
+fn record_database(pass: &mut Pass, source: &SourceLook) {
+    let database = source.slot.as_ref().and_then(|slot| slot.database).or(source.id.database);
+    for revision in &mut pass.state.revisions {
+        if revision.source.database.is_none() && revision.source.system_id == source.id.system_id {
+            revision.source.database = database;
+        }
+    }
+}
+
 /// Asks for the comparisons that are due. Until they are in, nothing is done in or with that server.
 pub fn must_wait(pass: &mut Pass) -> bool {
     if !pass.is_full() {
         return pass.memory.findings.contains_key(&Area::Source);
     }
     let Some(source) = pass.observed.source.fresh() else { return false };
+    record_database(pass, source);
     let revisions = in_doubt(pass.view(), source);
     if revisions.iter().all(|revision| sampled(pass.view(), revision, source).is_some()) {
         return false;

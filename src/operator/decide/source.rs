@@ -29,7 +29,6 @@ pub fn decide(pass: &mut Pass) {
         }
     }
     let Some(source) = pass.observed.source.fresh() else { return };
-    record_database(pass, source);
     follow_uri(pass, source);
     match source.closure() {
         Some(closure) => reopen_tickets(pass, source, closure),
@@ -37,16 +36,6 @@ pub fn decide(pass: &mut Pass) {
     }
     audit(pass, source);
     keep_publication(pass, source);
-}
-
-/// Format 1 did not record the OID. The slot has it, even if the URI has changed since.
-fn record_database(pass: &mut Pass, source: &SourceLook) {
-    let database = source.slot.as_ref().and_then(|slot| slot.database).or(source.id.database);
-    for revision in &mut pass.state.revisions {
-        if revision.source.database.is_none() && revision.source.system_id == source.id.system_id {
-            revision.source.database = database;
-        }
-    }
 }
 
 /// Each revision goes on with the server behind the URI, returns to it, or is left as it is.

@@ -13,6 +13,7 @@ use crate::{
         example::{Example, FORMER, LIVE, source},
     },
     protocol::{
+        fingerprint::Subject,
         lineage::Site,
         records::Outcome,
         source_id::SourceId,
@@ -113,6 +114,8 @@ fn only_a_return_within_one_database_is_spared_approval() {
         example.revision(LIVE).source.database = Some(database);
         example.revision(LIVE).detached_at_version = (database == 2).then_some(1);
         example.revision(FORMER).proof.as_mut().unwrap().settings = schedule::verification_settings(example.view());
+        let live_index = (database == 2).then(|| example.known.names.index(LIVE));
+        example.revision(FORMER).proof.as_mut().unwrap().report.live_index = live_index;
         let documents = [LIVE, FORMER].map(|id| (example.known.names.index(id), 10));
         example.look(|_, full| full.search.as_mut().unwrap().as_mut().unwrap().documents = documents.into());
         let Decision { memory, .. } = decide(example.view());
@@ -274,5 +277,22 @@ fn a_reconnect_costs_a_sweep_only_if_the_connector_may_have_had_no_position() {
         let asked = Command { area: Area::Connector, action: ConnectAction::AskForOffsets.into() };
         example.known.observed.performed = vec![(asked, Ok(Reply::HasOffsets(told)))];
         assert_eq!(decide(example.view()).state.has_open_gap(), is_a_gap, "{told:?} {positions:?}");
+    }
+}
+
+#[test]
+fn a_restart_for_not_null_is_stored_and_stays_until_it_is_done() {
+    let mut example = Example::healthy();
+    let subject = Subject::Nullability("public.products".into());
+    example.revision(LIVE).fingerprints.insert(subject.key(), "before".into());
+    example.look(|_, full| source(full).fits.get_mut(LIVE).unwrap().fingerprints = vec![(subject, "after".into())]);
+    let stored = serde_json::to_string(&decide(example.view()).state).unwrap();
+    example.known.state = serde_json::from_str(&stored).unwrap();
+
+    let restart = Command { area: Area::Connector, action: ConnectAction::Restart.into() };
+    for (reply, is_still_due) in [(Err(Fault::new(Reason::ConnectUnavailable, "away")), true), (Ok(Reply::Done), false)]
+    {
+        example.known.observed.performed = vec![(restart.clone(), reply)];
+        assert_eq!(decide(example.view()).state.capture.must_restart, is_still_due);
     }
 }

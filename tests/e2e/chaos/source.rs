@@ -11,7 +11,7 @@ fn private(settings: &[&str]) -> Rig {
 fn it_is_restored_from_a_dump() {
     let mut rig = private(&[]).started();
     let (live, dump) = (rig.live(), run("pg_dump", &[&rig.db.uri], "").ok());
-    rig.step("update products set name = 'lost'; delete from products where id < 10");
+    rig.step("update products set name = 'lost' where id < 30; delete from products where id < 10");
     let restored = Server::private(&[]);
     restored.open("postgres").run(&format!("create database {}", rig.database));
     (rig.db, rig.server) = (restored.open(&rig.database), restored);
@@ -72,7 +72,6 @@ fn the_slot_advances_when_idle_keeps_a_budget_and_is_replaced_when_invalid() {
     write_other_tables(&rig);
     rig.db.run("update products set name = 'unseen'");
     says(&rig, "SlotHealthy", &["OverBudget"]);
-    rig.patch(json!({"source": {"postgres": {"slot": {"dropOverBudget": true}}}}));
     says(&rig, "SlotHealthy", &["SlotLost"]);
     write_other_tables(&rig);
     assert_eq!(retained(), 0);

@@ -50,7 +50,11 @@ impl Rig {
 
     /// Another rig for the same test, even if that is alone.
     pub fn neighbour(&self) -> Self {
-        Self::create(Server::shared(), self.turn.clone())
+        self.neighbour_on(Server::shared())
+    }
+
+    pub fn neighbour_on(&self, server: Server) -> Self {
+        Self::create(server, self.turn.clone())
     }
 
     pub(super) fn create(server: Server, turn: Rc<dyn Any>) -> Self {

@@ -20,7 +20,7 @@ fn it_crashes_and_then_fails_over_to_a_replica_that_lacks_the_last_transactions(
     let (live, replica) = (rig.live(), rig.standby.take().unwrap());
     replica.control("stop");
     for _ in 0..3 {
-        rig.step("update products set name = concat('lost ', uuid()); delete from products where id < 10");
+        rig.step("update products set name = concat('lost ', uuid()) where id < 8; delete from products where id < 4");
     }
     rig.server.control("crash");
     replica.control("start");
