@@ -255,7 +255,7 @@ fn a_kept_copy_leaves_a_routed_index(rig: Rig, outage: Outage) {
 }
 
 fn no_text_is_paid_for_again(rig: Rig, outage: Outage) {
-    let model = Model::new();
+    let model = model::Model::new();
     let rig = embeddings::shop(rig, &model, 20);
     rig.apply();
     rig.holds(&["Ready", "Verified"]);
