@@ -263,7 +263,7 @@ fn a_blocked_deletion_says_by_what_and_can_be_abandoned() {
 
 #[test]
 fn a_pipeline_whose_connector_was_never_made_is_deleted_at_once() {
-    let rig = Rig::catalog(20).with(json!({"connect": {"config": {"database.port": "1"}}}));
+    let rig = Rig::catalog(20).with(json!({"connect": {"config": {"driver.options": "-c no_such_setting=1"}}}));
     rig.apply();
     rig.reason("Capturing", "ConnectRefused");
     rig.delete();

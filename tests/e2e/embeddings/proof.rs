@@ -49,13 +49,13 @@ fn a_vector_of_another_text_is_a_mismatch_and_a_lost_cache_or_queue_is_made_up_f
 }
 
 /// Makes every record of the cache so much older.
-fn age(cache: &str, days: i64) {
+fn age(cache: &str, days: i64, is_meant: fn(&str) -> bool) {
     search::call("POST", &format!("{cache}/_refresh"), "");
     let older = |time: &Value| {
         time.as_str().unwrap().parse::<jiff::Timestamp>().unwrap() - jiff::SignedDuration::from_hours(24 * days)
     };
     let rewrite = |hits: Vec<search::Hit>| {
-        for hit in hits {
+        for hit in hits.into_iter().filter(|hit| is_meant(&hit.id)) {
             let mut record: Value = serde_json::from_str(hit.source.get()).unwrap();
             record["used_at"] = (record["used_at"].as_i64().unwrap() - days * 86_400).into();
             for time in record["body"].as_object_mut().into_iter().flat_map(|body| body.values_mut()) {
@@ -85,7 +85,7 @@ fn the_cache_outlives_its_pipeline_and_drops_only_what_nothing_has_held_for_a_da
 
     // Nothing has used any of the seven for a year, and the products still hold six.
     search::send("DELETE", &format!("{cache}/_doc/tidy-since"), "");
-    age(&cache, 365);
+    age(&cache, 365, |_| true);
     model.paid();
     let rig = rig.with(json!({"deletionPolicy": "Delete"}));
     rig.apply();
@@ -95,8 +95,9 @@ fn the_cache_outlives_its_pipeline_and_drops_only_what_nothing_has_held_for_a_da
     assert!(!block(own_cache.tidy(jiff::Timestamp::now())).unwrap());
     assert_eq!(vectors(), Some(7));
     // All seven are a day older at the next sweep, which uses six. The operator does the rest.
-    age(&cache, 1);
+    age(&cache, 1, |id| id != "tidy-since");
     rig.assert_sweep_finds_nothing();
+    age(&cache, 1, |id| id == "tidy-since");
     eventually("the old text's vector to go", || vectors() == Some(6));
     rig.assert_sweep_finds_nothing();
     drained(&rig);
