@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    ops::Range,
     sync::{
         Arc, Weak,
         atomic::{AtomicBool, Ordering},
@@ -14,8 +15,7 @@ use rdkafka::{
     ClientContext, Message, Offset, TopicPartitionList,
     config::RDKafkaLogLevel,
     consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance, StreamConsumer},
-    error::KafkaError,
-    topic_partition_list::TopicPartitionListElem,
+    error::{KafkaError, KafkaResult},
 };
 use tokio::task::block_in_place;
 
@@ -23,6 +23,8 @@ use super::kafka::{Cluster, DEADLINE};
 use crate::fault::Result;
 
 const MAX_DELIVERY_BYTES: usize = 4 << 20;
+/// At a question to Kafka, which then has about a minute to answer.
+const ATTEMPTS: u32 = 10;
 
 /// By partition, the offset after some message.
 pub type Ends = BTreeMap<i32, i64>;
@@ -71,7 +73,7 @@ impl Progress {
     /// False as well if Kafka does not say.
     pub fn has_passed(&self, ends: &Ends) -> bool {
         let Some(consumer) = self.consumer.upgrade() else { return false };
-        let committed = committed(&consumer, &self.topic, ends.keys().copied());
+        let committed = committed(&consumer, &self.topic, ends.keys().copied()).unwrap_or_default();
         ends.iter().all(|(partition, end)| committed.get(partition) >= Some(end))
     }
 
@@ -82,25 +84,58 @@ impl Progress {
     }
 }
 
-fn committed(consumer: &StreamConsumer<Membership>, topic: &str, partitions: impl IntoIterator<Item = i32>) -> Ends {
+/// A partition for which the group has committed nothing is left out.
+fn committed(
+    consumer: &StreamConsumer<Membership>,
+    topic: &str,
+    partitions: impl IntoIterator<Item = i32>,
+) -> KafkaResult<Ends> {
     let mut list = TopicPartitionList::new();
     for partition in partitions {
         list.add_partition(topic, partition);
     }
-    let list = block_in_place(|| consumer.committed_offsets(list, DEADLINE)).unwrap_or_default();
-    let end = |element: &TopicPartitionListElem| match element.offset() {
-        Offset::Offset(offset) => Some((element.partition(), offset)),
-        _ => None,
-    };
-    list.elements().iter().filter_map(end).collect()
+    let mut ends = Ends::new();
+    for element in block_in_place(|| consumer.committed_offsets(list, DEADLINE))?.elements() {
+        element.error()?;
+        if let Offset::Offset(offset) = element.offset() {
+            ends.insert(element.partition(), offset);
+        }
+    }
+    Ok(ends)
+}
+
+/// An indexer that cannot tell whether messages were lost must assume so, and that costs a sweep. So it asks again.
+fn insist<T>(ask: impl Fn() -> Option<T>) -> Option<T> {
+    (0..ATTEMPTS).find_map(|attempt| {
+        block_in_place(|| std::thread::sleep(attempt * Duration::from_millis(200)));
+        ask()
+    })
+}
+
+/// Where a message stands in its partition, and when it was written.
+#[derive(Clone, Copy, Debug)]
+struct Place {
+    offset: i64,
+    millis: Option<i64>,
+}
+
+/// For a message that is not at the `expected` offset. `kept` are the offsets that its partition has now.
+fn is_loss(expected: i64, previous: Option<Place>, place: Place, kept: Range<i64>) -> bool {
+    // Where Connect writes in transactions, their end marks take offsets too.
+    if place.offset > expected {
+        return kept.start > expected;
+    }
+    // A message that is delivered again is no loss. A topic that was replaced has later ones, and one that was cut short fewer.
+    let is_older = place.millis.is_some() && place.millis <= previous.and_then(|previous| previous.millis);
+    !is_older || kept.end < expected
 }
 
 /// A member of a consumer group. Dropping it commits what is done and leaves the group.
 pub struct Inbox {
     consumer: Arc<StreamConsumer<Membership>>,
     topic: String,
-    /// For each partition, the offset after the last message delivered since it was assigned.
-    next: Ends,
+    /// For each partition, the last message delivered since it was assigned.
+    last: BTreeMap<i32, Place>,
 }
 
 impl Inbox {
@@ -127,7 +162,7 @@ impl Inbox {
         ];
         let consumer: Arc<StreamConsumer<Membership>> = cluster.client(Membership::default(), &settings)?;
         consumer.subscribe(&[topic]).map_err(|error| cluster.context.fault(error))?;
-        Ok(Self { consumer, topic: topic.into(), next: BTreeMap::new() })
+        Ok(Self { consumer, topic: topic.into(), last: BTreeMap::new() })
     }
 
     pub fn progress(&self) -> Progress {
@@ -145,19 +180,24 @@ impl Inbox {
             };
             // After a rebalance, what was gathered is read again by whoever has its partition now.
             if self.consumer.context().rebalanced.swap(false, Ordering::Relaxed) {
-                self.next.clear();
+                self.last.clear();
                 delivery.payloads.clear();
             }
             match received {
                 Some(Ok(message)) => {
-                    let (partition, offset) = (message.partition(), message.offset());
-                    let expected = self
-                        .next
-                        .insert(partition, offset + 1)
-                        .unwrap_or_else(|| self.committed(partition).min(offset));
-                    // Where Connect writes in transactions, their end marks take offsets too.
-                    delivery.follows_loss |=
-                        offset < expected || (offset > expected && self.has_lost(partition, expected));
+                    let place = Place { offset: message.offset(), millis: message.timestamp().to_millis() };
+                    let partition = message.partition();
+                    let previous = self.last.insert(partition, place);
+                    if self.follows_loss(partition, previous, place) {
+                        tracing::warn!(
+                            topic = self.topic,
+                            partition,
+                            ?previous,
+                            ?place,
+                            "messages were removed unread"
+                        );
+                        delivery.follows_loss = true;
+                    }
                     bytes += message.payload_len();
                     delivery.payloads.push(message.payload().unwrap_or_default().to_vec());
                 }
@@ -168,13 +208,22 @@ impl Inbox {
         delivery
     }
 
-    fn has_lost(&self, partition: i32, offset: i64) -> bool {
-        let watermarks = block_in_place(|| self.consumer.fetch_watermarks(&self.topic, partition, DEADLINE));
-        !watermarks.is_ok_and(|(start, _)| start <= offset)
-    }
-
-    fn committed(&self, partition: i32) -> i64 {
-        committed(&self.consumer, &self.topic, [partition]).remove(&partition).unwrap_or(0)
+    /// `previous` is the message before it, if one was delivered since the partition was assigned.
+    fn follows_loss(&self, partition: i32, previous: Option<Place>, place: Place) -> bool {
+        let expected = match previous {
+            Some(previous) => previous.offset + 1,
+            None => {
+                let ask = || committed(&self.consumer, &self.topic, [partition]).ok();
+                let Some(committed) = insist(ask) else { return true };
+                committed.get(&partition).map_or(0, |&committed| committed.min(place.offset))
+            }
+        };
+        if place.offset == expected {
+            return false;
+        }
+        let ask = || block_in_place(|| self.consumer.fetch_watermarks(&self.topic, partition, DEADLINE)).ok();
+        let Some((start, end)) = insist(ask) else { return true };
+        is_loss(expected, previous, place, start..end)
     }
 
     /// Everything received so far is durable.
@@ -182,7 +231,8 @@ impl Inbox {
         // The position is past a transaction's end mark, which is never delivered.
         let positions = self.consumer.position().unwrap_or_default();
         let position = |partition| positions.find_partition(&self.topic, partition)?.offset().to_raw();
-        let offsets = self.next.iter().map(|(&partition, &next)| {
+        let offsets = self.last.iter().map(|(&partition, last)| {
+            let next = last.offset + 1;
             ((self.topic.clone(), partition), Offset::Offset(next.max(position(partition).unwrap_or(0))))
         });
         let stored =
@@ -191,5 +241,22 @@ impl Inbox {
         if let Err(error) = stored.and_then(|()| self.consumer.commit_consumer_state(CommitMode::Async)) {
             tracing::debug!(%error, "the partitions have moved, and their new owner repeats the work");
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_that_comes_again_is_no_loss_and_a_topic_that_was_replaced_or_cut_is() {
+        let previous = Some(Place { offset: 4, millis: Some(100) });
+        let judge = |offset, millis, kept| is_loss(5, previous, Place { offset, millis }, kept);
+        assert!(!judge(7, Some(200), 5..9), "end marks");
+        assert!(judge(7, Some(200), 7..9), "retention");
+        assert!(!judge(0, Some(50), 0..9) && !judge(4, Some(100), 4..5), "delivered again");
+        assert!(judge(0, Some(200), 0..9), "replaced");
+        assert!(judge(0, Some(50), 0..3), "cut short");
+        assert!(judge(0, None, 0..9), "not known");
     }
 }

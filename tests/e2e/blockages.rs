@@ -15,7 +15,8 @@ fn many_bad_rows_cost_few_queries_and_hold_up_no_good_one() {
          create table t (id int primary key, divisor int, kind int references kinds); create index on t (kind);
          insert into t select n, 1, 1 + (n = 7)::int from generate_series(1, 10000) n",
         "[{name: t, table: t, columns: [id], fields: {ratio: 2 / divisor}}, {name: kind, table: kinds, value: 1 / divisor}]",
-        "select id::text, jsonb_build_object('id', id, 'ratio', 2 / coalesce(nullif(divisor, 0), 1), 'kind', 1) as document from t",
+        "select id::text, jsonb_build_object('id', id, 'ratio', 2 / divisor, 'kind', 1) as document
+         from t where divisor <> 0",
     );
     let rig = rig.unprivileged().started();
     let before = rig.metric("source_queries_total");
@@ -35,7 +36,7 @@ fn a_document_that_takes_too_long_is_rejected_and_the_rest_flow() {
         "create function slowly(int) returns int immutable language sql as 'select $1 from pg_sleep($1)';
          create table t (id int primary key, name text, seconds int default 0); insert into t select generate_series(1, 6)",
         "[{name: t, table: t, columns: [id, name], fields: {took: slowly(seconds)}}]",
-        "select id::text, jsonb_build_object('id', id, 'name', case seconds when 0 then name end, 'took', 0) as document from t",
+        "select id::text, jsonb_build_object('id', id, 'name', name, 'took', 0) as document from t where seconds = 0",
     );
     let rig = rig.unprivileged().started();
     rig.step("update t set name = 'with it', seconds = 40 * (id = 2)::int");

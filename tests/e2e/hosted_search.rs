@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{harness::*, logins, tenants};
+use crate::{harness::*, logins, secured};
 
 fn set_rules(is_on: bool) {
     let rules = json!({
@@ -47,7 +47,9 @@ pub fn under_cluster_rules_and_a_chart_that_allows_accounts() {
             ("the rules", three_zones_and_a_least_refresh_interval),
             ("a role", |rig| logins::a_role_is_assumed_as_the_pipelines_own_account(in_three_zones(rig))),
             ("an account", |rig| logins::an_account_can_be_taken_away_again(in_three_zones(rig))),
-            ("a placeholder", |rig| tenants::a_placeholder_is_resolved_where_the_chart_allows_it(in_three_zones(rig))),
+            ("a placeholder", |rig| {
+                secured::postgres_with_verify_full_and_a_password_that_connect_never_sees(in_three_zones(rig))
+            }),
         ],
         |is_on| {
             set_rules(is_on);

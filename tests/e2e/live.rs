@@ -25,7 +25,7 @@ fn the_catalog_example_applies_unchanged_and_leaves_nothing_behind() {
     let merges_on_refresh = search::call("GET", "products/_settings/*.merge_on_flush.enabled", "").to_string();
     assert_eq!(merges_on_refresh.contains("false"), !search::is_elasticsearch());
     mentions(&rig.kubectl(&["get", "ixp"]).ok(), &["READY", "True", &live.index, "980"]);
-    mentions(&rig.kubectl(&["describe", "ixp"]).ok(), &["BackfillFinished", "AliasMoved", "max_slot_wal_keep_size"]);
+    mentions(&rig.kubectl(&["describe", "ixp"]).ok(), &["BackfillFinished", "AliasMoved", "Wal Budget"]);
 
     for change in [
         "update product_variants set price = 0.5 where id = 11",

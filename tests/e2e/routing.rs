@@ -83,8 +83,8 @@ fn copies(rig: &Rig, id: &str) -> Option<i64> {
 }
 
 #[test]
-fn a_rejected_document_keeps_its_old_copy_until_it_can_move() {
-    let required = json!({"index": {"mappings": {"_routing": {"required": true}}}});
+fn with_keep_a_rejected_document_has_its_old_copy_until_it_can_move() {
+    let required = json!({"index": {"onReject": "Keep", "mappings": {"_routing": {"required": true}}}});
     let rig = issues(12, 3).with(required).proxied().started();
     rig.db.run("update issues set size = 'large', project_id = project_id + 1 where id <= 8");
     rig.db.run("update issues set project_id = null where id = 9");

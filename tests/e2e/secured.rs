@@ -17,11 +17,12 @@ fn with_keys(rig: Rig) -> Rig {
     rig
 }
 
-#[test]
-fn postgres_with_verify_full_and_a_password_that_connect_never_sees() {
-    let rig = with_keys(Rig::catalog(20));
+/// It needs a chart that allows placeholders.
+pub fn postgres_with_verify_full_and_a_password_that_connect_never_sees(rig: Rig) {
+    let rig = with_keys(rig.workload("catalog", 20));
     let (role, folder) = (rig.database.clone(), format!("{}/connect-secrets", env("STACK_RUN")));
     rig.db.run(&format!("create role {role} superuser login password 'top-secret' in role tls_only"));
+    std::fs::create_dir_all(&folder).unwrap();
     std::fs::write(format!("{folder}/{role}"), "top-secret").unwrap();
     let (port, placeholder) = (rig.server.port, format!("${{dir:{folder}:{role}}}"));
     let uri =

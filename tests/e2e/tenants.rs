@@ -44,14 +44,6 @@ fn a_placeholder_needs_the_charts_permission_but_a_running_connector_goes_on() {
     mentions(&rig.status().warnings.concat(), &["allowConnectPlaceholders"]);
 }
 
-pub fn a_placeholder_is_resolved_where_the_chart_allows_it(rig: Rig) {
-    let rig = rig.items(3);
-    let placeholder = placeholder_for(&rig, "unprivileged");
-    let rig = rig.with(json!({"connect": {"password": placeholder}})).started();
-    assert_eq!(connect("GET", &config_path(&rig), "").1["database.password"], placeholder);
-    rig.step("update items set name = 'streamed'");
-}
-
 /// Makes the password of the rig's login one that the Connect cluster could resolve to another.
 fn give_a_password_like_a_placeholder(rig: &Rig) {
     let password = placeholder_for(rig, "the secret of another team");

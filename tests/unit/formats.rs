@@ -107,6 +107,20 @@ fn each_fingerprint_gets_its_stable_key() {
     }
 }
 
+/// Otherwise an upgrade would be taken for a failover, or a failover during one would pass unseen.
+#[test]
+fn a_migrated_revision_believes_the_timeline_that_it_was_on() {
+    let states =
+        STATES.map(|name| ("format-1", name)).into_iter().chain(STATES_IN_FORMAT_2.map(|name| ("format-2", name)));
+    for (folder, name) in states {
+        let state = open_state(&fixture(folder, name).to_string()).unwrap();
+        let is_unknown = name.contains("mysql") || state.highest_version == 0;
+        for revision in &state.revisions {
+            assert_eq!(revision.lineage.as_ref().unwrap().timeline, if is_unknown { "" } else { "1" }, "{name}");
+        }
+    }
+}
+
 #[test]
 fn junk_and_later_formats_are_refused() {
     for text in ["junk", "{}", &json!({"format": state::FORMAT + 1}).to_string()] {

@@ -298,7 +298,8 @@ impl Connection {
         query: String,
     ) -> Result<impl Stream<Item = Result<Cells, CallError>> + Send, CallError> {
         let Self { conn, patience, is_spoilt, .. } = self;
-        let (conn, patience) = (&mut conn.as_mut().expect("only `drop` takes it").conn, *patience);
+        let conn = &mut conn.as_mut().expect("only `drop` takes it").conn;
+        let patience = *patience;
         *is_spoilt = true;
         let started = within(patience, conn.query_iter(query)).await;
         *is_spoilt = started.is_ok() || spoils(&started);
