@@ -70,7 +70,8 @@ fn taken_over(rig: &Rig) -> Status {
         run("kubectl", &["-n", namespace, "get", "pods", "-o", path], "").ok()
     };
     let new_image = images("indexpipe-system");
-    eventually("the new indexers", || images(&rig.namespace).split(' ').all(|image| image == new_image));
+    let is_new = |image: &str| image.replace("-connect:", ":") == new_image;
+    eventually("the new indexers and worker", || images(&rig.namespace).split(' ').all(is_new));
     rig.status()
 }
 
