@@ -12,10 +12,11 @@ use super::{
     types_file::{self, Migration, Types},
 };
 use crate::{
-    api::{IndexPipeline, Spec},
+    api::{Connect, IndexPipeline, Spec},
     document::{fields, plan::Plan},
     operator::decide::limits,
     source::backend::Findings,
+    stream::connect::has_placeholder,
     verify::tally::ROUTING,
 };
 
@@ -85,6 +86,7 @@ pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<Exi
         if pipeline.spec.source.access().replica_uri.is_some() && options.replica.is_none() && !options.schema_only {
             warnings.push("The replica was not tried. Pass its URI with --replica.".into());
         }
+        warnings.extend(about_placeholders(&pipeline.spec.connect));
         if draft.problems.is_empty() {
             warnings.extend(stray_paths(&pipeline.spec, &draft.plan));
         }
@@ -107,6 +109,13 @@ pub async fn check(options: CheckOptions, namespace: Option<&str>) -> Result<Exi
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn about_placeholders(connect: &Connect) -> Option<String> {
+    let mut values = connect.config.iter().flat_map(|config| config.values()).chain(&connect.password);
+    let warning =
+        "A config placeholder with connect.url needs the chart value allowConnectPlaceholders or watchNamespace.";
+    (connect.url.is_some() && values.any(|value| has_placeholder(value))).then(|| warning.into())
 }
 
 fn rivals<'a>(pipeline: &IndexPipeline, all: impl Iterator<Item = &'a Found>) -> Vec<String> {

@@ -36,6 +36,9 @@ pub struct State {
     /// It was once rebuilt from what existed, so it cannot vouch for what was never made.
     pub was_recovered: bool,
     pub rebuilds: u32,
+    /// The highest that `rebuilds` has been, if it has gone back since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub most_rebuilds: u32,
     pub revisions: Vec<Revision>,
     /// The index that we last put the alias on, and keep it on.
     pub held: Option<String>,
@@ -367,6 +370,11 @@ impl State {
 
     pub fn revision(&self, id: &str) -> Option<&Revision> {
         self.revisions.iter().find(|revision| revision.id == id)
+    }
+
+    /// A count is never used twice. It would give the name of a former revision, and an approval of that would hold.
+    pub fn next_rebuilds(&self) -> u32 {
+        self.rebuilds.max(self.most_rebuilds) + 1
     }
 
     pub fn captured(&self) -> impl Iterator<Item = &Revision> {

@@ -46,6 +46,7 @@ impl Retyping {
 }
 
 pub fn column_change(entry: &str, column: &str, was: &str, now: &str) -> String {
+    let [was, now] = [was, now].map(|name| name.trim_start_matches("pg_catalog."));
     format!("Entry {entry}: {column} changed from {was} to {now}")
 }
 

@@ -59,6 +59,7 @@ test_pods() {
   same "tokens by default" "" "$(render | pick ClusterRole "$tokens")"
   same "tokens when allowed" create "$(render --set allowServiceAccountsAndSidecars=true | pick ClusterRole "$tokens")"
   same "the operator's sidecar" proxy "$(render --set 'sidecars[0].name=proxy' | pick Deployment '.spec.template.spec.containers[1].name')"
+  same "who may reach it" shop "$(flag --sidecar-namespace --set 'sidecarNamespaces={shop}')"
 }
 
 test_alerts() {

@@ -133,6 +133,18 @@ fn another_database_of_the_same_size_needs_approval_unless_it_has_the_same_conte
     });
     assert_eq!(search::behind(&rig.alias), [live.as_str()], "{status:?}");
 
+    // An approval that was left behind names no later revision, which may be of a third database.
+    let approved = status.shadow.unwrap().revision.unwrap();
+    rig.secret("db", json!({"uri": rig.unprivileged_uri(&rig.db)}));
+    rig.until("the shadow to go", |status| status.shadow.is_none() && has_reason(status, "Ready", "Serving"));
+    eventually("its index to go", || search::call("GET", &format!("{}-{approved}*", rig.alias), "") == json!({}));
+    rig.patch(json!({"cutover": {"approve": approved}}));
+    rig.point_at(&other);
+    let status = rig.until("a decision", |status| {
+        has_reason(status, "Ready", "AwaitingApproval") || status.live.as_ref().unwrap().index != live
+    });
+    assert_eq!(search::behind(&rig.alias), [live.as_str()], "{status:?}");
+
     // It now has what a restore would have.
     other.run("update items set id = id - 1000");
     rig.cli(&["verify"]).ok();

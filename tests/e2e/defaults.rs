@@ -95,6 +95,14 @@ fn a_statement_that_debezium_cannot_parse_stops_nothing() {
     rig.until("a gap", |status| status.gap.is_some());
     rig.recovered();
     rig.step("update items set name = 'd'; insert into items (id, name) values (2, 'e')");
+
+    let column = "n int as (json_value(doc, '$.n' returning signed default 0 on empty))";
+    rig.db.run(&format!("alter table items add doc json, add {column}"));
+    mentions(&rig.reason("SourceValid", "UnsupportedTable"), &["items.n", "COALESCE"]);
+    mentions(&rig.offline(&["check"]).text, &["error:", "items.n"]);
+    rig.db.run("alter table items modify n int as (coalesce(json_value(doc, '$.n' returning signed), 0))");
+    rig.step("update items set name = 'f'");
+    rig.recovered();
 }
 
 #[test]

@@ -42,7 +42,8 @@ pub fn pairs(own: &[String], other: &[String]) -> String {
 
 /// Whether a column or a field of this name is likely to hold what no search should find.
 pub fn looks_secret(name: &str) -> bool {
-    ["password", "secret", "token"].iter().any(|word| name.to_lowercase().contains(word))
+    let name = name.to_lowercase().replace(['_', '-'], "");
+    ["password", "passwd", "secret", "token", "apikey", "privatekey"].iter().any(|word| name.contains(word))
 }
 
 fn columns(table: &Table, without: &[String]) -> String {

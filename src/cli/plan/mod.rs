@@ -133,6 +133,9 @@ async fn outcome(database: &Database, baseline: &Baseline, found: &Found, option
         documents: Vec::new(),
         notes: [found.warnings.clone(), limits::warnings(spec)].concat(),
     };
+    if !is_other {
+        outcome.notes.extend(pending_cutover(&found.pipeline, state, &outcome.revision, &draft.plan));
+    }
     let mut before = None;
     if let Some(old) = &baseline.spec {
         ensure!(
@@ -160,7 +163,7 @@ async fn outcome(database: &Database, baseline: &Baseline, found: &Found, option
     let after = if form == ValueForm::LATEST { None } else { plan_in_form(database, spec, form).await? };
     let after = after.unwrap_or(draft.plan);
     if let Some(retyping) = stored(spec).and_then(|revision| Retyping::between(&revision.plan, &after)) {
-        outcome.note_retyping(&retyping, Definition::of(spec, state.rebuilds + 1).revision());
+        outcome.note_retyping(&retyping, Definition::of(spec, state.next_rebuilds()).revision());
     }
     outcome.fields = edits::field_changes(before.as_ref().map(|(old, plan)| (*old, plan)), (spec, &after));
     if outcome.rebuilds {
@@ -178,6 +181,18 @@ async fn outcome(database: &Database, baseline: &Baseline, found: &Found, option
         outcome.notes.push("No row's content is shown. --samples 3 shows how some rows change.".into());
     }
     Ok(outcome)
+}
+
+/// The file changes nothing, but readers do not have its revision yet, as after a column's type has changed.
+fn pending_cutover(pipeline: &IndexPipeline, state: &State, revision: &str, plan: &Plan) -> Option<String> {
+    let names = pipeline.names();
+    let live = state.revision(names.revision_of(state.held.as_deref()?)?).filter(|live| live.id != revision)?;
+    let mut note = format!("Revision {revision} has yet to replace {}, which readers get.", live.id);
+    let retyping = Retyping::between(&live.plan, plan).filter(|retyping| retyping.rebuild_cause.is_some());
+    if let Some(retyping) = retyping {
+        note += &format!(" {}", retyping.describe());
+    }
+    Some(note)
 }
 
 async fn plan_in_form(database: &Database, spec: &Spec, form: ValueForm) -> Result<Option<Plan>> {

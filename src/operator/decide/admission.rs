@@ -20,7 +20,7 @@ const MAX_LOST_REBUILDS: u32 = 256;
 /// The highest count under which the spec names such a revision.
 pub fn lost_rebuilds(pass: &Pass, is_sought: impl Fn(&str) -> bool) -> Option<u32> {
     let mut definition = definition(pass);
-    (0..=pass.state.rebuilds + MAX_LOST_REBUILDS).rev().find(|&rebuilds| {
+    (0..pass.state.next_rebuilds() + MAX_LOST_REBUILDS).rev().find(|&rebuilds| {
         definition.rebuilds = rebuilds;
         is_sought(&definition.revision())
     })
@@ -53,7 +53,7 @@ pub fn name_desired(pass: &mut Pass) {
         if !pass.state.revision(&pass.memory.desired.id).is_some_and(Revision::is_frozen) {
             return;
         }
-        pass.state.rebuilds += 1;
+        pass.state.rebuilds = pass.state.next_rebuilds();
     }
 }
 

@@ -172,13 +172,24 @@ fn handle_failure(pass: &mut Pass, trace: &str) {
             "the connector's position is no longer in the slot"
         }
         Failure::PositionLost => "the connector's position was lost, or its binlog was purged",
-        Failure::SchemaLost => "the connector could not read a migration, or lost track of a table's definition",
+        Failure::SchemaLost => &lost_definition(pass.view(), trace),
         // The value is in the log for good, so the only way on is past it.
         Failure::UnfitValue => "a change could not pass through the connector",
         Failure::OutOfMemory | Failure::Other => return restart(pass),
     };
     gaps::open(pass, cause);
     reset::begin(pass, Reset::OffsetsAndSlot);
+}
+
+/// Only a name that a plan has is taken from the trace, which can quote rows.
+fn lost_definition(view: View, trace: &str) -> String {
+    let mut tables = view.state.captured().flat_map(|revision| &revision.plan.tables);
+    let named = tables.find(|table| trace.contains(&format!("table {} ", table.name)));
+    let table = named.map_or("a table".into(), |table| table.name.to_string());
+    format!(
+        "the connector could not read a migration, or lost track of the definition of {table}. If this repeats, Kafka \
+         Connect's log has the statement that Debezium cannot parse"
+    )
 }
 
 fn has_rested(pass: &Pass, pause: Duration) -> bool {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::pass::Pass;
 use crate::{
     api::Connect,
-    operator::model::{Action, Area, Command, ConnectAction, SourceAction, SourceLook, View},
+    operator::model::{Action, Area, Command, ConnectAction, Part, SourceAction, SourceLook, View},
     protocol::{
         lineage::Site,
         state::{Former, Revision},
@@ -101,6 +101,7 @@ pub fn leaving_connects(view: View) -> Vec<Command> {
 
 pub(super) fn take_replies(pass: &mut Pass) {
     let had_former_connect = !pass.state.capture.former_connects.is_empty();
+    let is_connector_removed = pass.memory.removal.done.contains(&Part::Connector);
     let mut has_left_connect = false;
     for action in pass.done() {
         let capture = &mut pass.state.capture;
@@ -109,8 +110,8 @@ pub(super) fn take_replies(pass: &mut Pass) {
             Action::Source(SourceAction::Leave(left)) if had_former_connect => {
                 pass.memory.cleared_sources.push(left.clone())
             }
-            // So may our own, until the reset has taken it from there.
-            Action::Source(SourceAction::Leave(_)) if capture.reset.is_some() && !pass.pipeline.is_deleting() => {}
+            // So may our own, until the reset or a deletion has taken it from there.
+            Action::Source(SourceAction::Leave(_)) if capture.reset.is_some() && !is_connector_removed => {}
             Action::Source(SourceAction::Leave(left)) => capture.former_sources.retain(|former| former.place != *left),
             Action::Connect(ConnectAction::Leave(left)) => {
                 capture.former_connects.retain(|former| former.place != **left);

@@ -72,12 +72,12 @@ fn can_follow_a_server(revision: &Revision) -> bool {
     !revision.obsolete && !revision.retiring
 }
 
-/// A partial index differs from any server, so it is not compared.
+/// A partial index differs from any server, so it is not compared, unless a pin has given it to readers.
 fn has_whole_index(view: View, revision: &Revision) -> bool {
     let index = view.names.index(&revision.id);
     let is_missing =
         view.observed.search.fresh().is_some_and(|search| search.indices.own(&index, view.names).is_none());
-    (revision.phase == Phase::Loaded || revision.adopted) && !is_missing
+    (revision.phase == Phase::Loaded || revision.adopted || view.live_index() == Some(&index)) && !is_missing
 }
 
 /// The ids of the revisions whose index must be compared with this server.

@@ -116,8 +116,14 @@ fn recover_source(pass: &mut Pass, indices: &Indices, desired: &str) {
         Some(Site { id, lineage: revision.lineage.clone().unwrap_or_default() })
     };
     let with_slot = pass.observed.source.fresh().filter(|look| look.has_slot()).map(SourceLook::site);
-    if let Some(site) = revisions.iter().find_map(site_of).or(with_slot) {
+    let mut sites: Vec<_> = revisions.iter().filter_map(site_of).collect();
+    if let Some(site) = sites.first().cloned().or(with_slot) {
         pass.state.capture.source.get_or_insert(site);
+    }
+    // The lost state may have been about to clear the other indices' databases.
+    sites.retain(|site| !pass.state.capture.source.as_ref().is_some_and(|source| source.is(site)));
+    for site in sites {
+        formers::add_source(pass, site, false);
     }
 }
 

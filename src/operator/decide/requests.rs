@@ -30,7 +30,7 @@ pub fn take(pass: &mut Pass) {
         pass.note_progress();
         match key {
             // On a new pipeline it must not change the revision, or one restored from Git would not find its index.
-            annotation::REBUILD if !pass.state.revisions.is_empty() => pass.state.rebuilds += 1,
+            annotation::REBUILD if !pass.state.revisions.is_empty() => pass.state.rebuilds = pass.state.next_rebuilds(),
             annotation::SWEEP => pass.state.sweeps += 1,
             // A row that has been corrected must not be reported as rejected.
             annotation::WAIT => pass.memory.upkeep.retried_at = None,

@@ -70,6 +70,9 @@ fn follow_uri(pass: &mut Pass, source: &SourceLook) {
     if is_a_failover {
         fail_over(pass, source, left);
     } else if !strangers.is_empty() || !left.is_empty() {
+        if returned.is_empty() {
+            tell_of_a_stranger(pass, source, &strangers, &left);
+        }
         leave_database(pass, source, &strangers, left);
     }
     reattach_revisions(pass, &returned);
@@ -89,21 +92,23 @@ fn fail_over(pass: &mut Pass, source: &SourceLook, left: Vec<Site>) {
     reset::begin(pass, Reset::Offsets);
 }
 
-fn leave_database(pass: &mut Pass, source: &SourceLook, strangers: &[(usize, String)], left: Vec<Site>) {
-    if let Some((_, why)) = strangers.first() {
-        let mut message = format!(
-            "The database is another one: {why}. Readers move to an index of it once that passes the gate. If that is a \
-             mistake, put the former URI back."
-        );
-        let has_lost_its_address = |former: &Site| {
-            former.lineage.address == source.lineage.address && !former.lineage.is_same_boot(&source.lineage)
-        };
-        if source.timed_log.is_none() && left.iter().any(has_lost_its_address) {
-            let slot = pass.names.in_database();
-            message += &format!(" If the former server still runs under another address, drop slot {slot} there.");
-        }
-        pass.tell(Event::warning("SourceReplaced", message));
+fn tell_of_a_stranger(pass: &mut Pass, source: &SourceLook, strangers: &[(usize, String)], left: &[Site]) {
+    let Some((_, why)) = strangers.first() else { return };
+    let mut message = format!(
+        "The database is another one: {why}. Readers move to an index of it once that passes the gate. If that is a \
+         mistake, put the former URI back."
+    );
+    let has_lost_its_address = |former: &Site| {
+        former.lineage.address == source.lineage.address && !former.lineage.is_same_boot(&source.lineage)
+    };
+    if source.timed_log.is_none() && left.iter().any(has_lost_its_address) {
+        let slot = pass.names.in_database();
+        message += &format!(" If the former server still runs under another address, drop slot {slot} there.");
     }
+    pass.tell(Event::warning("SourceReplaced", message));
+}
+
+fn leave_database(pass: &mut Pass, source: &SourceLook, strangers: &[(usize, String)], left: Vec<Site>) {
     for (at, _) in strangers {
         life::detach(pass, *at);
     }
@@ -121,6 +126,8 @@ fn reattach_revisions(pass: &mut Pass, returned: &[usize]) {
     }
     for &at in returned {
         life::reattach(pass, at);
+        let message = format!("The URI leads to the database of revision {} again.", pass.state.revisions[at].id);
+        pass.tell(Event::normal("SourceReturned", message));
     }
     gaps::open(pass, "the URI led to another database for a time");
     // The count was raised for the other database's sake.
@@ -128,7 +135,9 @@ fn reattach_revisions(pass: &mut Pass, returned: &[usize]) {
         let id = Definition::of(&pass.pipeline.spec, *rebuilds).revision();
         pass.state.revision(&id).is_some_and(Revision::is_active)
     };
-    pass.state.rebuilds = (0..=pass.state.rebuilds).rev().find(names_an_active_one).unwrap_or(pass.state.rebuilds);
+    let most = pass.state.next_rebuilds() - 1;
+    pass.state.rebuilds = (0..=most).rev().find(names_an_active_one).unwrap_or(pass.state.rebuilds);
+    pass.state.most_rebuilds = most;
     pass.look_again();
 }
 
@@ -234,7 +243,7 @@ fn follow_types(pass: &mut Pass, at: usize, retyping: &Retyping) {
         if pass.pipeline.is_suspended() {
             return;
         }
-        pass.state.rebuilds += 1;
+        pass.state.rebuilds = pass.state.next_rebuilds();
     }
     pass.tell(Event::normal("TypeChangeFollowed", retyping.describe()));
 }
