@@ -132,6 +132,13 @@ fn has_sound_state(world: &World) -> bool {
     matches!(world.kubernetes.state, Some((_, Some(_)))) && !world.witness.has_undetected_older_state
 }
 
+/// The state is lost, and until it is rebuilt, only an index tells of a database that a connector still names.
+fn depends_on_an_index(world: &World) -> bool {
+    let database = world.kubernetes.secret.map(|uri| uri.database);
+    let mut connectors = world.connects.iter().filter_map(|connect| connect.connector.as_ref());
+    !has_sound_state(world) && connectors.any(|connector| Some(connector.database()) != database)
+}
+
 fn is_all_in_one_place(world: &World) -> bool {
     let url = world.kubernetes.pipeline.spec.connect.url.as_deref();
     let has_other_connector =
@@ -193,6 +200,9 @@ fn leave_pods_on_a_stale_clone(world: &mut World) {
 }
 
 fn delete_the_pipeline(world: &mut World) {
+    if depends_on_an_index(world) {
+        return;
+    }
     let deleted_at = Time(world.now);
     let policy = world.random.bool().then_some(DeletionPolicy::Delete);
     if world.kubernetes.pipeline.is_deleting() || world.one_in(6) {
@@ -311,6 +321,9 @@ fn damage_a_topic(world: &mut World) {
 }
 
 fn delete_an_index(world: &mut World) {
+    if depends_on_an_index(world) {
+        return;
+    }
     let Some(index) = own_index(world) else { return };
     world.witness.is_alias_displaced |= world.behind(&world.names.alias).contains(&index);
     world.delete_index(&index);

@@ -67,6 +67,21 @@ fn set_desired(pass: &mut Pass, id: String) {
     pass.note_progress();
 }
 
+/// Readers may have the new revision's index already. The server that was planned on is then not believed for a moment.
+fn adopt_live_index(pass: &mut Pass) {
+    let view = pass.view();
+    let (Some(search), Some(at)) = (view.observed.search.last(), pass.position(&view.memory.desired.id)) else {
+        return;
+    };
+    let revision = &pass.state.revisions[at];
+    let index = view.names.index(&revision.id);
+    let Some(info) = search.indices.own(&index, view.names) else { return };
+    if view.live_index() == Some(&index) && info.source().is(&revision.source) {
+        let lineage = info.lineage();
+        life::index_adopted(&mut pass.state.revisions[at], lineage);
+    }
+}
+
 pub fn take_replies(pass: &mut Pass) {
     for (command, reply) in &pass.observed.performed {
         let Action::Source(SourceAction::Plan(id)) = &command.action else { continue };
@@ -78,6 +93,7 @@ pub fn take_replies(pass: &mut Pass) {
                 let problem = Fault::summary(&limits::plan_problems(&planned.plan, &pass.pipeline.spec));
                 if problem.is_none() {
                     life::admit(pass, definition(pass), planned);
+                    adopt_live_index(pass);
                 }
                 problem
             }

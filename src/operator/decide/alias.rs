@@ -163,6 +163,10 @@ fn pinned_index(view: View, indices: &Indices, pin: &str) -> Result<String> {
             invalid("has never been live. Remove the pin, and use cutover.approve")
         }
         Some(revision) => Ok(view.names.index(&revision.id)),
+        // After a lost state, the spec's revision may have to be planned again, and its index may be partial.
+        None if pin == view.names.index(&view.memory.desired.id) && view.live_index() != Some(pin) => {
+            invalid("is yet to be built. Remove the pin, and use cutover.approve")
+        }
         None if indices.has(pin) => Ok(pin.into()),
         None => invalid("is neither a revision nor an index. Correct or remove it"),
     }

@@ -39,6 +39,10 @@ pub fn decide(pass: &mut Pass) {
         pass.memory.removal.done.retain(|part| matches!(part, Part::Connector | Part::Source));
     }
     pass.memory.removal.revisions = revisions;
+    // What has been removed so far was in another place.
+    if formers::is_back_at_one(pass.view()) {
+        pass.memory.removal.done.retain(|part| matches!(part, Part::Indexers | Part::Search));
+    }
     if !has_begun(pass.view()) {
         return go_at_once(pass);
     }

@@ -57,6 +57,14 @@ pub(super) fn follow_connect(pass: &mut Pass, has_our_connector: bool) {
     }
 }
 
+/// Whether the spec names a place again that is still listed as a former one.
+pub(super) fn is_back_at_one(view: View) -> bool {
+    let capture = &view.state.capture;
+    let site = view.observed.source.fresh().map(SourceLook::site);
+    let is_back_at_source = site.is_some_and(|site| capture.former_sources.iter().any(|former| former.place.is(&site)));
+    is_back_at_source || capture.former_connects.iter().any(|former| former.place.is_same_place(&view.spec().connect))
+}
+
 pub fn leave_source(view: View, source: &Site) -> Command {
     // Only a database with slots has an OID.
     let kinds = if source.id.database.is_some() || view.spec().source.has_slot() {

@@ -66,11 +66,11 @@ fn keep_index(pass: &mut Pass, at: usize, search: &SearchLook) -> Result<(), Fau
     if pass.state.revisions[at].phase == Phase::Planned {
         // One that was admitted since the look has not been asked about.
         let Some(&is_written) = search.written.get(&id) else { return Ok(()) };
-        if is_written {
-            life::index_adopted(pass, at, info.lineage());
-        } else {
-            life::index_made(pass, at);
+        let revision = &mut pass.state.revisions[at];
+        if is_written && !revision.adopted {
+            life::index_adopted(revision, info.lineage());
         }
+        life::index_made(pass, at);
     }
     if let Some(block) = BLOCKS.iter().find(|block| info.is_set(block)) {
         let message = format!("{index} is blocked or closed ({block}). Lift that, or free disk space.");

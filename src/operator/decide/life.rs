@@ -73,9 +73,7 @@ pub fn index_made(pass: &mut Pass, at: usize) {
 }
 
 /// Its index was there already, with documents that came from this server, if that is known.
-pub fn index_adopted(pass: &mut Pass, at: usize, lineage: Option<Lineage>) {
-    index_made(pass, at);
-    let revision = &mut pass.state.revisions[at];
+pub fn index_adopted(revision: &mut Revision, lineage: Option<Lineage>) {
     revision.adopted = true;
     revision.lineage = lineage;
 }

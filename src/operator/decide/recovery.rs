@@ -85,8 +85,8 @@ fn recover_revisions(pass: &mut Pass, indices: &Indices, status: &Status) {
     for id in ids {
         let index = pass.names.index(&id);
         let mut known = pass.state.revision(&id).cloned().unwrap_or(Revision { id, ..Revision::default() });
-        known.has_served |= [&status.live, &status.previous].into_iter().flatten().any(|served| served.index == index);
-        // A plan that the older state holds can belong to an earlier revision of the same name.
+        // What the older state holds can belong to an earlier revision of the same name: its plan, and that it served.
+        known.has_served = [&status.live, &status.previous].into_iter().flatten().any(|served| served.index == index);
         let stored: Option<StoredPlan> = pass.observed.plans.fresh().and_then(|plans| plans.get(&known.id)).cloned();
         let is_live = pass.state.held.as_ref() == Some(&index);
         let in_ledger = pass.observed.ledger.fresh().and_then(|ledger| ledger.lineages.get(&known.id)).cloned();
