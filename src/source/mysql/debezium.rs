@@ -102,8 +102,13 @@ const POSITION_LOST: [&str; 6] = [
     "purged required binary logs",
     "Could not find first log file name",
 ];
-const SCHEMA_LOST: [&str; 4] =
-    ["whose schema isn't known", "out of sync with real database schema", "ParsingException", "Error parsing"];
+const SCHEMA_LOST: [&str; 5] = [
+    "whose schema isn't known",
+    "out of sync with real database schema",
+    "internal schema size",
+    "ParsingException",
+    "Error parsing",
+];
 const UNFIT_VALUE: [&str; 3] = ["RecordTooLargeException", "Failed to properly convert", "errors.DataException"];
 
 pub fn failure(trace: &str) -> Failure {

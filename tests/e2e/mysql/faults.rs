@@ -109,8 +109,13 @@ fn another_server_gets_a_new_index() {
     other.admin().run(&format!("create database {}", rig.database));
     let former = std::mem::replace(&mut rig.db, other.open(&rig.database));
     rig.db.run(ITEMS);
+    rig.db.run("update items set name = 'moved' where id = 1");
     rig.grant();
-    rig.step("update items set name = 'moved' where id = 1");
+    mentions(&rig.reason("Ready", "AwaitingApproval"), &["another database"]);
+    assert_eq!(rig.live(), live);
+    let shadow = rig.status().shadow.unwrap().revision;
+    rig.patch(json!({"cutover": {"approve": shadow}}));
+    rig.until("the cut-over", |status| status.live.as_ref().is_some_and(|now| now.index != live));
     assert_ne!(rig.recovered().live.unwrap().index, live);
     rig.step("update items set name = 'streamed'");
     rig.delete();

@@ -54,13 +54,13 @@ fn a_dump_that_is_loaded_outside_the_binlog_is_swept_and_a_harmless_migration_is
 }
 
 #[test]
-#[ignore = "make test-mysql"]
 fn a_migration_that_debezium_cannot_parse_is_swept() {
     let rig = items_on(Server::private_mysql(&[])).started();
-    swept(
+    let cause = swept(
         &rig,
         "set sql_mode = 'ANSI_QUOTES'; alter table \"items\" add \"extra\" int first; update items set name = 'x'",
     );
+    mentions(&cause, &["could not read a migration"]);
     rig.step("update items set name = 'streamed'");
 }
 
