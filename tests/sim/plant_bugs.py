@@ -25,7 +25,7 @@ BUGS = [
     Bug("acts before it saves", "store.rs", "|| state.epoch != saved.epoch ", ""),
     Bug("ignores suspend", "act/executor.rs", "commands.clear();", ""),
     Bug("serves a partial index", "decide/alias.rs", "is_whole && indices.has", "indices.has"),
-    Bug("passes differences", "decide/gate.rs", "own.total() > 0", "false"),
+    Bug("passes differences", "decide/gate.rs", "report.tally.own.total() > 0", "false"),
     Bug("misses a changed fingerprint", "decide/gaps.rs", "fingerprint::has_changed(&earlier, value)", "false"),
     Bug("believes an older state", "decide/recovery.rs", "    view.is_state_behind(view.observed.ledger.fresh()) || ", ""),
     Bug("follows another database", "decide/source.rs", "life::detach(pass, *at);", "let _ = at;"),
