@@ -372,9 +372,13 @@ impl State {
         self.revisions.iter().find(|revision| revision.id == id)
     }
 
-    /// A count is never used twice. It would give the name of a former revision, and an approval of that would hold.
+    pub fn highest_rebuilds(&self) -> u32 {
+        self.rebuilds.max(self.most_rebuilds)
+    }
+
+    /// A count is never used twice. It would give a former revision's name, and that revision's approval would hold.
     pub fn next_rebuilds(&self) -> u32 {
-        self.rebuilds.max(self.most_rebuilds) + 1
+        self.highest_rebuilds() + 1
     }
 
     pub fn captured(&self) -> impl Iterator<Item = &Revision> {

@@ -23,7 +23,7 @@ use super::kafka::{Cluster, DEADLINE};
 use crate::fault::Result;
 
 const MAX_DELIVERY_BYTES: usize = 4 << 20;
-/// At a question to Kafka, which then has about a minute to answer.
+/// How often a question is put to Kafka. That gives it about a minute to answer.
 const ATTEMPTS: u32 = 10;
 
 /// By partition, the offset after some message.
@@ -125,7 +125,8 @@ fn is_loss(expected: i64, previous: Option<Place>, place: Place, kept: Range<i64
     if place.offset > expected {
         return kept.start > expected;
     }
-    // A message that is delivered again is no loss. A topic that was replaced has later ones, and one that was cut short fewer.
+    // The offset has gone back. That is no loss if an old message is delivered again. A newer message means that the
+    // topic was replaced, and an end before the expected offset means that it was cut short.
     let is_older = place.millis.is_some() && place.millis <= previous.and_then(|previous| previous.millis);
     !is_older || kept.end < expected
 }

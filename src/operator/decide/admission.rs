@@ -20,7 +20,7 @@ const MAX_LOST_REBUILDS: u32 = 256;
 /// The highest count under which the spec names such a revision.
 pub fn lost_rebuilds(pass: &Pass, is_sought: impl Fn(&str) -> bool) -> Option<u32> {
     let mut definition = definition(pass);
-    (0..pass.state.next_rebuilds() + MAX_LOST_REBUILDS).rev().find(|&rebuilds| {
+    (0..=pass.state.highest_rebuilds() + MAX_LOST_REBUILDS).rev().find(|&rebuilds| {
         definition.rebuilds = rebuilds;
         is_sought(&definition.revision())
     })
@@ -67,12 +67,12 @@ fn set_desired(pass: &mut Pass, id: String) {
     pass.note_progress();
 }
 
-/// Readers may have the new revision's index already. The server that was planned on is then not believed for a moment.
+/// After a lost state, readers may already have the index of the revision that was just admitted. That revision then
+/// takes its server from the index, since the server that it was planned on may be a copy.
 fn adopt_live_index(pass: &mut Pass) {
     let view = pass.view();
-    let (Some(search), Some(at)) = (view.observed.search.last(), pass.position(&view.memory.desired.id)) else {
-        return;
-    };
+    let Some(search) = view.observed.search.last() else { return };
+    let Some(at) = pass.position(&view.memory.desired.id) else { return };
     let revision = &pass.state.revisions[at];
     let index = view.names.index(&revision.id);
     let Some(info) = search.indices.own(&index, view.names) else { return };

@@ -181,7 +181,7 @@ fn handle_failure(pass: &mut Pass, trace: &str) {
     reset::begin(pass, Reset::OffsetsAndSlot);
 }
 
-/// Only a name that a plan has is taken from the trace, which can quote rows.
+/// The gap's cause. A trace can quote rows, so only the name of one of our tables is taken from it.
 fn lost_definition(view: View, trace: &str) -> String {
     let mut tables = view.state.captured().flat_map(|revision| &revision.plan.tables);
     let named = tables.find(|table| trace.contains(&format!("table {} ", table.name)));

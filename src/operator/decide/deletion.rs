@@ -39,8 +39,8 @@ pub fn decide(pass: &mut Pass) {
         pass.memory.removal.done.retain(|part| matches!(part, Part::Connector | Part::Source));
     }
     pass.memory.removal.revisions = revisions;
-    // What has been removed so far was in another place.
-    if formers::is_back_at_one(pass.view()) {
+    // The spec was edited during the deletion, so the connector, slot and topics must be looked for again.
+    if formers::is_back_at_a_former_place(pass.view()) {
         pass.memory.removal.done.retain(|part| matches!(part, Part::Indexers | Part::Search));
     }
     if !has_begun(pass.view()) {

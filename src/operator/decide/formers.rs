@@ -8,7 +8,7 @@ use crate::{
     operator::model::{Action, Area, Command, ConnectAction, Part, SourceAction, SourceLook, View},
     protocol::{
         lineage::Site,
-        state::{Former, Revision},
+        state::{Capture, Former, Revision},
     },
 };
 
@@ -21,7 +21,7 @@ pub(super) fn follow_source(pass: &mut Pass, source: &SourceLook) -> Option<Site
     let has_revision = pass.state.revisions.iter().any(|revision| revision.source.is(&source.id));
     let capture = &mut pass.state.capture;
     let left = capture.source.take_if(|earlier| !earlier.is(&site));
-    let is_a_return = capture.former_sources.iter().any(|former| former.place.is(&site));
+    let is_a_return = is_former_source(capture, &site);
     capture.former_sources.retain(|former| !former.place.is(&site));
     if source.has_slot() || has_revision || is_a_return {
         capture.source = Some(site);
@@ -31,9 +31,9 @@ pub(super) fn follow_source(pass: &mut Pass, source: &SourceLook) -> Option<Site
 
 pub(super) fn add_source(pass: &mut Pass, place: Site, has_failed_over: bool) {
     pass.memory.cleared_sources.retain(|cleared| !cleared.is(&place));
-    let formers = &mut pass.state.capture.former_sources;
-    if !formers.iter().any(|former| former.place.is(&place)) {
-        formers.push(Former { place, since: pass.now, has_failed_over });
+    let capture = &mut pass.state.capture;
+    if !is_former_source(capture, &place) {
+        capture.former_sources.push(Former { place, since: pass.now, has_failed_over });
     }
 }
 
@@ -41,7 +41,7 @@ pub(super) fn add_source(pass: &mut Pass, place: Site, has_failed_over: bool) {
 pub(super) fn follow_connect(pass: &mut Pass, has_our_connector: bool) {
     let connect = &pass.pipeline.spec.connect;
     let capture = &mut pass.state.capture;
-    let is_a_return = capture.former_connects.iter().any(|former| former.place.is_same_place(connect));
+    let is_a_return = is_former_connect(capture, connect);
     capture.former_connects.retain(|former| !former.place.is_same_place(connect));
     // Our own worker must go even if it has never answered.
     if !connect.is_managed() && std::mem::take(&mut capture.has_worker) {
@@ -58,11 +58,18 @@ pub(super) fn follow_connect(pass: &mut Pass, has_our_connector: bool) {
 }
 
 /// Whether the spec names a place again that is still listed as a former one.
-pub(super) fn is_back_at_one(view: View) -> bool {
+pub(super) fn is_back_at_a_former_place(view: View) -> bool {
     let capture = &view.state.capture;
     let site = view.observed.source.fresh().map(SourceLook::site);
-    let is_back_at_source = site.is_some_and(|site| capture.former_sources.iter().any(|former| former.place.is(&site)));
-    is_back_at_source || capture.former_connects.iter().any(|former| former.place.is_same_place(&view.spec().connect))
+    site.is_some_and(|site| is_former_source(capture, &site)) || is_former_connect(capture, &view.spec().connect)
+}
+
+fn is_former_source(capture: &Capture, site: &Site) -> bool {
+    capture.former_sources.iter().any(|former| former.place.is(site))
+}
+
+fn is_former_connect(capture: &Capture, connect: &Connect) -> bool {
+    capture.former_connects.iter().any(|former| former.place.is_same_place(connect))
 }
 
 pub fn leave_source(view: View, source: &Site) -> Command {

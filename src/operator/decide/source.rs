@@ -135,7 +135,7 @@ fn reattach_revisions(pass: &mut Pass, returned: &[usize]) {
         let id = Definition::of(&pass.pipeline.spec, *rebuilds).revision();
         pass.state.revision(&id).is_some_and(Revision::is_active)
     };
-    let most = pass.state.next_rebuilds() - 1;
+    let most = pass.state.highest_rebuilds();
     pass.state.rebuilds = (0..=most).rev().find(names_an_active_one).unwrap_or(pass.state.rebuilds);
     pass.state.most_rebuilds = most;
     pass.look_again();
