@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{Embedding, IndexPipeline, validation},
-    document::{embedding, fields, json, key::Key, types::ValueForm},
+    document::{embedding, fields, json, key::Key},
     operator::decide::limits,
     search::creation::{Flavour, vector_mapping},
     source::{Database, Servers, Uri, planner::Draft},
@@ -99,7 +99,7 @@ pub(super) async fn plan(database: &Database, found: &Found) -> Result<(Draft, V
         found.pipeline.name_any(),
         wanted.key()
     );
-    let draft = database.inspection().draft(&spec.tables, None, ValueForm::LATEST).await?;
+    let draft = database.inspection().draft(&spec.tables, None).await?;
     let unknown =
         found.unknown_keys.iter().map(|key| format!("{key} is no key of an IndexPipeline; correct or remove it"));
     let refused = limits::setting_problems(spec).into_iter().chain(draft.problems.clone()).map(|fault| fault.message);

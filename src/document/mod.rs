@@ -8,6 +8,7 @@ pub mod fields;
 pub mod json;
 pub mod key;
 pub mod plan;
+mod plan_types;
 pub mod reshape;
 pub mod rules;
 pub mod template;

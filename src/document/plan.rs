@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::types::{Type, ValueForm};
+use super::types::Type;
 use crate::api::{Omit, Shape, Span, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,8 +28,6 @@ pub struct Plan {
     pub routing: Option<Template>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub omit: Vec<Omit>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub value_form: ValueForm,
     #[serde(default, skip_serializing_if = "is_default")]
     pub cascades: Vec<Cascade>,
 }

@@ -34,27 +34,13 @@ pub enum Extension {
     Vector,
 }
 
-/// How values are rendered. A revision keeps the form that it was built in, or an upgrade would change its documents.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ValueForm {
-    /// Every value as `to_json` gives it. What records no form has this one.
-    #[default]
-    ToJson,
-    /// PostGIS values as GeoJSON, and vectors as arrays of numbers.
-    Searchable,
-}
-
-impl ValueForm {
-    pub const LATEST: Self = Self::Searchable;
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Type {
     /// The base type's name, fit for a cast.
     pub sql: String,
     pub kind: Kind,
     pub array: bool,
-    /// Never set in the form `ToJson`.
+    /// If this is set, a value is rendered for searching: a geometry as GeoJSON, and a vector as an array of numbers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extension: Option<Extension>,
 }

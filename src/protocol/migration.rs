@@ -1,6 +1,7 @@
 //! Opens a stored state of any released format.
 
 use k8s_openapi::api::core::v1::ConfigMap;
+use serde_json::Value;
 
 use super::{
     fingerprint::Subject,
@@ -9,6 +10,7 @@ use super::{
 };
 use crate::{
     api::Reason,
+    document::plan::Plan,
     fault::{Fault, Result},
 };
 
@@ -31,6 +33,27 @@ pub fn open_state(text: &str) -> Option<State> {
         from_format_2(&mut state);
     }
     (state.format == FORMAT).then_some(state)
+}
+
+/// The key and the value by which an index says that it holds geometries as GeoJSON, and vectors as arrays.
+const RENDERING_KEY: &str = "valueForm";
+const RENDERED_FOR_SEARCHING: &str = "Searchable";
+
+/// Notes in a new index's mark how its plan renders the types of PostGIS and pgvector, if it has any.
+pub fn mark_rendering(plan: &Plan, mark: &mut Value) {
+    if plan.types().iter().any(|ty| ty.extension.is_some()) {
+        mark[RENDERING_KEY] = RENDERED_FOR_SEARCHING.into();
+    }
+}
+
+/// Converts a new plan for an index that exists already, given that index's mark.
+///
+/// Format 1 rendered the types of PostGIS and pgvector as `to_json` does, and so a vector as text. A stored plan shows
+/// that in its types. If the plan is lost, only the index's mark is left to show it.
+pub fn fit_plan_to_index(plan: &mut Plan, mark: &Value) {
+    if mark[RENDERING_KEY] != RENDERED_FOR_SEARCHING {
+        plan.for_each_type(&mut |ty| ty.extension = None);
+    }
 }
 
 /// Format 2 added fields that have defaults, dropped what is now observed, and gave fingerprints stable keys.

@@ -9,10 +9,9 @@ use serde_json::{Value, json};
 use super::client::Engine;
 use crate::{
     api::{INGEST_SETTINGS, Names, Object},
-    document::types::ValueForm,
     fault::Result,
     http::segment,
-    protocol::{lineage::Lineage, source_id::SourceId, state::Revision},
+    protocol::{lineage::Lineage, migration, source_id::SourceId, state::Revision},
 };
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -46,8 +45,9 @@ impl IndexInfo {
         Lineage::deserialize(&self.mappings["_meta"]["indexpipe"]["lineage"]).ok()
     }
 
-    pub fn value_form(&self) -> ValueForm {
-        ValueForm::deserialize(&self.mappings["_meta"]["indexpipe"]["valueForm"]).unwrap_or_default()
+    /// What the pipeline that made the index has noted in its `_meta`.
+    pub fn mark(&self) -> &Value {
+        &self.mappings["_meta"]["indexpipe"]
     }
 
     pub fn is_set(&self, setting: &str) -> bool {
@@ -86,7 +86,7 @@ pub fn owned_by(mut mappings: Value, owner: &str, source: Option<&SourceId>) -> 
 /// The same for a revision's index, with all that must be known of it when the state is lost.
 pub fn mappings_of(revision: &Revision, owner: &str) -> Value {
     let mut mappings = owned_by(revision.mappings.clone(), owner, Some(&revision.source));
-    mappings["_meta"]["indexpipe"]["valueForm"] = json!(revision.plan.value_form);
+    migration::mark_rendering(&revision.plan, &mut mappings["_meta"]["indexpipe"]);
     mappings["_meta"]["indexpipe"]["lineage"] = json!(revision.lineage);
     mappings
 }

@@ -24,7 +24,6 @@ use crate::{
     document::{
         key::{Key, KeyRange},
         plan::{Clock, Column, Plan, Reference, TableName},
-        types::ValueForm,
     },
     fault::{Fault, Result},
     protocol::lineage::Site,
@@ -60,7 +59,7 @@ pub trait Inspection: Send + Sync {
         references: Vec<Reference>,
     ) -> Result<Result<Analysis, String>>;
     /// Plans a spec, and has the database try the result. Without `schema`, `changedAt` shows its initial value.
-    async fn draft(&self, entries: &[Entry], schema: Option<&str>, form: ValueForm) -> Result<Draft>;
+    async fn draft(&self, entries: &[Entry], schema: Option<&str>) -> Result<Draft>;
 }
 
 /// `columns` of some rows in a range, in the order of `key`.
@@ -169,7 +168,7 @@ pub trait Clocks: Send + Sync {
 pub trait Capture: Send + Sync {
     async fn look(&self, inquiry: Inquiry<'_>) -> Result<SourceLook>;
     /// Plans the pipeline's spec for a new revision. Fails unless the database fits it.
-    async fn admit(&self, pipeline: &IndexPipeline, form: ValueForm) -> Result<Planned>;
+    async fn admit(&self, pipeline: &IndexPipeline) -> Result<Planned>;
     /// Commits a marker.
     async fn mark(&self, names: &Names, content: &str) -> Result<Ticket>;
     /// How many transactions that began before a marker's may still commit changes that the log will lack.

@@ -12,7 +12,7 @@ pub async fn catalog(database: &dyn Inspection, entries: &[Entry], mut catalog: 
     for entry in entries.iter().take(MAX_ENTRIES) {
         for written in entry.through.iter().map(|through| &through.table).chain([&entry.table]).collect::<Vec<_>>() {
             if !catalog.tables.contains_key(written) {
-                let table = database.resolve(written).await?.map(|table| table.in_form(catalog.value_form));
+                let table = database.resolve(written).await?;
                 catalog.tables.insert(written.clone(), table);
             }
         }

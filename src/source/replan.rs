@@ -149,6 +149,7 @@ pub fn reconcile(stored: &Plan, draft: &Draft, tables: &[Table]) -> Result<Plan,
     }
     let range_key = range_names.iter().filter_map(|name| plan.id.iter().find(|column| column.name == *name));
     let mut plan = Plan { range_key: range_key.cloned().collect(), ..plan.clone() };
+    keep_rendering(stored, &mut plan);
     for (was, now) in stored.nodes.iter().zip(&mut plan.nodes) {
         keep_order(&was.join, &mut now.join);
         if let (Some(was), Some(now)) = (&was.through, &mut now.through) {
@@ -156,6 +157,17 @@ pub fn reconcile(stored: &Plan, draft: &Draft, tables: &[Table]) -> Result<Plan,
         }
     }
     Ok(plan)
+}
+
+/// A revision goes on rendering each type as its stored plan does, because its documents must not change.
+pub fn keep_rendering(stored: &Plan, plan: &mut Plan) {
+    let stored_types = stored.types();
+    plan.for_each_type(&mut |ty| {
+        let is_stored_as_plain = stored_types.iter().any(|stored| stored.sql == ty.sql && stored.extension.is_none());
+        if is_stored_as_plain {
+            ty.extension = None;
+        }
+    });
 }
 
 /// A spelt-out join lists its pairs by name, and a foreign key does not. A changed plan would restart the indexers.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     document::{
         plan::{Column, Reference, TableName},
-        types::{Type, ValueForm},
+        types::Type,
     },
     fault::Result,
 };
@@ -15,7 +15,6 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct Catalog {
     pub search_path: String,
-    pub value_form: ValueForm,
     /// By the name that the spec uses.
     pub tables: BTreeMap<String, Result<Table>>,
     /// By the table's name in the spec, and the expression's checked text.
@@ -154,14 +153,6 @@ impl Table {
     /// `terms` are an expression's.
     pub fn indexes_on<'a>(&'a self, terms: &'a [String]) -> impl Iterator<Item = &'a ExpressionIndex> {
         self.expression_indexes.iter().filter(move |index| index.terms == terms)
-    }
-
-    /// The form `ToJson` knows no extension's types.
-    pub fn in_form(mut self, form: ValueForm) -> Self {
-        if form == ValueForm::ToJson {
-            self.columns.iter_mut().for_each(|column| column.ty.extension = None);
-        }
-        self
     }
 }
 

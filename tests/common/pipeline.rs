@@ -9,7 +9,6 @@ use indexpipe::{
         assemble::Layout,
         key::{Key, KeyRange},
         plan::Plan,
-        types::ValueForm,
     },
     source::{
         Database, Servers, Uri,
@@ -49,13 +48,12 @@ impl Pipeline {
     pub async fn new(uri: &str, tables: &Value) -> Self {
         let (database, resource) = (open(uri), resource(uri, tables));
         let (dialect, inspection) = (database.dialect(), database.inspection());
-        let draft = inspection.draft(&resource.spec.tables, None, ValueForm::LATEST).await.unwrap();
+        let draft = inspection.draft(&resource.spec.tables, None).await.unwrap();
         assert_eq!(draft.problems, []);
         let (findings, tables) = database.check_plan(&resource, &draft, true).await.unwrap();
         assert_eq!(findings.problems, [""; 0]);
         let plan = draft.plan;
-        let again =
-            inspection.draft(&replan::entries(dialect, &plan, "clocks"), None, ValueForm::LATEST).await.unwrap();
+        let again = inspection.draft(&replan::entries(dialect, &plan, "clocks"), None).await.unwrap();
         assert_eq!(replan::reconcile(&plan, &again, &tables).as_ref(), Ok(&plan), "the plan's own spec gives another");
         Self { queries: dialect.queries(&plan), lookups: dialect.lookups(&plan), layout: Layout::new(plan), database }
     }

@@ -94,7 +94,7 @@ pub fn vectors_as_text(rig: Rig) -> Rig {
 }
 
 #[test]
-fn an_index_that_records_no_form_keeps_its_documents_until_the_spec_changes() {
+fn an_index_that_holds_vectors_as_text_keeps_them_so_until_it_is_rebuilt() {
     let rig = vectors_as_text(Rig::new());
     let index = rig.names().index(
         &indexpipe::api::Definition::of(&serde_json::from_value(yaml(&rig.manifest())["spec"].take()).unwrap(), 0)
@@ -112,9 +112,15 @@ fn an_index_that_records_no_form_keeps_its_documents_until_the_spec_changes() {
     search::fill(&index, &rig.db, &format!("({}) e", rig.expected));
     let rig = rig.started();
     rig.step("insert into chunks values (2, '[3,4]')");
-    rig.request("rebuild");
-    assert_ne!(rig.recovered().live.unwrap().index, index);
+    // A new index on the column has the spec planned again.
+    rig.db.run("create index on chunks (dense)");
+    rig.settled();
+    assert_eq!(rig.recovered().live.unwrap().index, index);
 
-    rig.patch(json!({"tables": yaml("[{name: chunk, table: chunks, columns: [dense]}]")}));
-    eventually("the new form", || search::document(&rig.alias, "2") == json!({"dense": [3, 4]}));
+    rig.request("rebuild");
+    eventually("an array", || search::document(&rig.alias, "2") == json!({"id": 2, "dense": [3, 4]}));
+
+    // The changelog gives this cast.
+    rig.patch(json!({"tables": yaml("[{name: chunk, table: chunks, columns: [id], fields: {dense: 'dense::text'}}]")}));
+    rig.equal();
 }

@@ -223,7 +223,7 @@ fn ranges_stay_even_with_uuid_keys_and_with_holes_in_the_ids() {
         let entries: Vec<_> =
             serde_json::from_value(json!([{"name": "t", "table": table, "columns": ["id"]}])).unwrap();
         let (plan, mut after, mut sizes) =
-            (block(database.inspection().draft(&entries, None, Default::default())).unwrap().plan, None, Vec::new());
+            (block(database.inspection().draft(&entries, None)).unwrap().plan, None, Vec::new());
         while after.is_some() || sizes.is_empty() {
             let range =
                 block(ranges::next(&database, &plan, &plan.nodes[0].table, &plan.range_key, after, 6000)).unwrap();

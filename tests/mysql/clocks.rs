@@ -5,7 +5,6 @@ use indexpipe::{
     document::{
         assemble::Layout,
         key::{Key, KeyRange},
-        types::ValueForm,
     },
     source::{
         self,
@@ -40,8 +39,7 @@ impl Clock {
         let tables = json!([{"name": "t", "table": "t", "changedAt": {"at": {"column": "price", "initial": "made"}}}]);
         let (database, schema) = (pipeline::open(&db.uri), Names::new(&db.name, "p", "a").in_database());
         let entries = pipeline::resource(&db.uri, &tables).spec.tables;
-        let layout =
-            Layout::new(database.inspection().draft(&entries, Some(&schema), ValueForm::LATEST).await.unwrap().plan);
+        let layout = Layout::new(database.inspection().draft(&entries, Some(&schema)).await.unwrap().plan);
         database.create_clocks(&schema).await.unwrap();
         let clock = Self { db, database, schema, layout };
         clock.align(true).await;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use indexpipe::document::{key::Key, types::ValueForm};
+use indexpipe::document::key::Key;
 use mysql_async::Conn;
 use serde_json::Value;
 
@@ -46,7 +46,7 @@ impl Database {
     /// Runs what `indexpipe sql` prints, and gives the URI of the user that it makes.
     pub async fn user_for(&mut self, tables: &Value) -> String {
         let (admin, resource) = (pipeline::open(&self.uri), pipeline::resource(&self.uri, tables));
-        let draft = admin.inspection().draft(&resource.spec.tables, None, ValueForm::LATEST).await.unwrap();
+        let draft = admin.inspection().draft(&resource.spec.tables, None).await.unwrap();
         assert_eq!(draft.problems, []);
         self.run(&admin.script(&resource, &draft, &self.name).await.unwrap().unwrap()).await;
         self.run("alter user {database} identified by 'unprivileged'").await;

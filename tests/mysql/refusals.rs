@@ -1,6 +1,5 @@
 //! What would give wrong or stale documents is refused, with a fix.
 
-use indexpipe::document::types::ValueForm;
 use serde_json::Value;
 
 use crate::{pipeline, play::Database};
@@ -19,7 +18,7 @@ const FILM: &str = "name: film, table: films, columns: [id]";
 /// All that `indexpipe check` would print.
 async fn findings(uri: &str, tables: &str) -> String {
     let (database, resource) = (pipeline::open(uri), pipeline::resource(uri, &serde_yaml::from_str(tables).unwrap()));
-    let draft = database.inspection().draft(&resource.spec.tables, None, ValueForm::LATEST).await.unwrap();
+    let draft = database.inspection().draft(&resource.spec.tables, None).await.unwrap();
     let (server, (plan, _)) =
         (database.check_server().await.unwrap(), database.check_plan(&resource, &draft, false).await.unwrap());
     let problems = draft.problems.into_iter().map(|fault| fault.message).chain(server.problems).chain(plan.problems);

@@ -7,7 +7,6 @@ use indexpipe::{
     document::{
         assemble::Layout,
         key::{Key, KeyRange},
-        types::ValueForm,
     },
     source::ticket::Transaction,
 };
@@ -49,7 +48,7 @@ async fn a_users_own_sql_cannot_write_and_leaves_its_connection_as_it_was() {
     let (database, schema) = (pipeline::open(&db.uri), Names::new(&db.name, "p", "a").in_database());
     database.open_tickets(&schema, 0).await.unwrap();
     let resource = pipeline::resource(&db.uri, &json!([{"name": "t", "table": "t", "columns": ["id"]}]));
-    let plan = database.inspection().draft(&resource.spec.tables, None, ValueForm::LATEST).await.unwrap().plan;
+    let plan = database.inspection().draft(&resource.spec.tables, None).await.unwrap().plan;
     for (sql, is_valid) in [("id = 1", true), ("false", true), ("nope = 1", false), ("id id", false), ("wipe()", false)]
     {
         let condition = database.dialect().parse(sql).unwrap();
@@ -78,8 +77,7 @@ async fn a_bad_row_spoils_only_its_own_document_and_a_retyped_column_none() {
         &json!([{"name": "t", "table": "t", "columns": ["n"], "fields": {"size": "json_length(body)"}}]),
     );
     let database = pipeline::open(&db.uri);
-    let layout =
-        Layout::new(database.inspection().draft(&resource.spec.tables, None, ValueForm::LATEST).await.unwrap().plan);
+    let layout = Layout::new(database.inspection().draft(&resource.spec.tables, None).await.unwrap().plan);
     let (plan, limit) = (&layout.plan, Duration::from_secs(30));
     let ids: Vec<_> = (1..=50).filter_map(|id| Key::new([Some(id.to_string())])).collect();
     let snapshot = database.snapshot(plan, limit).await.unwrap().sifting(true);

@@ -1,6 +1,6 @@
 //! Specs that would give wrong or stale documents are refused, with a fix.
 
-use indexpipe::{api::Entry, document::types::ValueForm};
+use indexpipe::api::Entry;
 
 use crate::{
     pipeline,
@@ -47,7 +47,7 @@ async fn each_mistake_with_other_entries_ids_and_joins_names_its_fix() {
         let database = pipeline::open(uri);
         for (tables, words) in mistakes {
             let entries: Vec<Entry> = serde_yaml::from_str(&tables).unwrap();
-            let problems = database.inspection().draft(&entries, None, ValueForm::LATEST).await.unwrap().problems;
+            let problems = database.inspection().draft(&entries, None).await.unwrap().problems;
             assert!(problems.iter().any(|problem| problem.message.contains(words)), "{tables}: {problems:?}");
         }
     })

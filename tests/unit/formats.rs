@@ -4,17 +4,22 @@ use std::collections::BTreeMap;
 
 use indexpipe::{
     api::{Definition, IndexPipeline, drop_nulls},
-    document::embedding,
+    document::{
+        embedding,
+        plan::Plan,
+        types::{Extension, Kind, Type},
+    },
     protocol::{
         cached::{Cached, Claim, Packed, Refusal},
         indexer_config::{self, IndexerConfig},
-        migration::open_state,
+        migration::{self, open_state},
         records::{GapNote, Outcome, Pulse, Reindexed, Rejection, Suspect, Waiting},
         state,
         work::Work,
         worker_config::WorkerConfig,
     },
     search::indices::Indices,
+    source::replan,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -36,7 +41,10 @@ fn fixture(folder: &str, name: &str) -> Value {
 fn assert_kept(stored: &Value, opened: &Value, path: &str) {
     match (stored, opened) {
         (Value::Object(members), _) => {
-            members.iter().for_each(|(key, member)| assert_kept(member, &opened[key], &format!("{path}.{key}")));
+            // A plan's types say the same as `value_form` did.
+            for (key, member) in members.iter().filter(|(key, _)| *key != "value_form") {
+                assert_kept(member, &opened[key], &format!("{path}.{key}"));
+            }
         }
         (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
             items.iter().zip(others).for_each(|(item, other)| assert_kept(item, other, path));
@@ -141,6 +149,39 @@ fn the_resource_its_plan_and_its_index_still_belong_together() {
         let index = indices.get(&config.names.index(&config.revision)).unwrap();
         assert!(index.aliases.contains_key(&config.names.write_alias(&config.revision)));
         assert_eq!((index.owner(), index.source()), (Some(config.names.owner().as_str()), config.source));
+    }
+}
+
+/// The plan of format 1's sample, in which one field has become a vector that is rendered as given.
+fn plan_with_a_vector(extension: Option<Extension>) -> Plan {
+    let mut plan: Plan = serde_json::from_value(fixture("format-1", "plan")["plan"].take()).unwrap();
+    let sql = r#""public"."vector""#.into();
+    plan.nodes[0].fields[1].ty = Type { sql, kind: Kind::Other, array: false, extension };
+    plan
+}
+
+#[test]
+fn a_revision_that_holds_vectors_as_text_keeps_them_so() {
+    let as_text = plan_with_a_vector(None);
+    let as_array = plan_with_a_vector(Some(Extension::Vector));
+    for stored in [&as_text, &as_array] {
+        let mut planned_again = as_array.clone();
+        replan::keep_rendering(stored, &mut planned_again);
+        assert_eq!(&planned_again, stored);
+
+        // The plan is lost, and only the index is left.
+        let mut mark = json!({});
+        migration::mark_rendering(stored, &mut mark);
+        let mut planned_again = as_array.clone();
+        migration::fit_plan_to_index(&mut planned_again, &mark);
+        assert_eq!(&planned_again, stored);
+    }
+
+    for (folder, expected) in [("format-1", &as_text), ("format-2/routed", &as_array)] {
+        let indices = Indices(serde_json::from_value(fixture(folder, "index")).unwrap());
+        let mut plan = as_array.clone();
+        migration::fit_plan_to_index(&mut plan, indices.0.values().next().unwrap().mark());
+        assert_eq!(&plan, expected, "{folder}");
     }
 }
 

@@ -20,10 +20,10 @@ use super::{
 };
 use crate::{
     api::{Definition, IndexPipeline, Spec},
-    document::{json, plan::Plan, types::ValueForm},
+    document::{json, plan::Plan},
     operator::decide::limits,
-    protocol::state::State,
-    source::{Database, retyping::Retyping},
+    protocol::state::{Revision, State},
+    source::{Database, replan, retyping::Retyping},
 };
 
 #[derive(clap::Args)]
@@ -145,9 +145,8 @@ async fn outcome(database: &Database, baseline: &Baseline, found: &Found, option
         outcome.causes = edits::causes_of_a_rebuild(old, spec);
         outcome.in_place = edits::changes_in_place(old, spec);
         outcome.notes.extend(notes(old, spec, outcome.rebuilds));
-        let form = stored(old).map_or(ValueForm::LATEST, |revision| revision.plan.value_form);
-        match plan_in_form(database, old, form).await? {
-            Some(plan) => before = Some((old, plan)),
+        match plan_if_it_fits(database, old).await? {
+            Some(plan) => before = Some((old, as_rendered_by(stored(old), plan))),
             None => {
                 outcome.notes.push(
                     "The earlier spec does not fit this database, so no fields or documents are compared.".into(),
@@ -159,9 +158,7 @@ async fn outcome(database: &Database, baseline: &Baseline, found: &Found, option
             }
         }
     }
-    let form = stored(spec).map_or(ValueForm::LATEST, |revision| revision.plan.value_form);
-    let after = if form == ValueForm::LATEST { None } else { plan_in_form(database, spec, form).await? };
-    let after = after.unwrap_or(draft.plan);
+    let after = as_rendered_by(stored(spec), draft.plan);
     if let Some(retyping) = stored(spec).and_then(|revision| Retyping::between(&revision.plan, &after)) {
         outcome.note_retyping(&retyping, Definition::of(spec, state.next_rebuilds()).revision());
     }
@@ -195,11 +192,19 @@ fn pending_cutover(pipeline: &IndexPipeline, state: &State, revision: &str, plan
     Some(note)
 }
 
-async fn plan_in_form(database: &Database, spec: &Spec, form: ValueForm) -> Result<Option<Plan>> {
+/// If the spec names a revision that exists, the plan renders its values as that revision does.
+fn as_rendered_by(revision: Option<&Revision>, mut plan: Plan) -> Plan {
+    if let Some(revision) = revision {
+        replan::keep_rendering(&revision.plan, &mut plan);
+    }
+    plan
+}
+
+async fn plan_if_it_fits(database: &Database, spec: &Spec) -> Result<Option<Plan>> {
     if spec.source.kind() != database.dialect().kind() {
         return Ok(None);
     }
-    let draft = database.inspection().draft(&spec.tables, None, form).await?;
+    let draft = database.inspection().draft(&spec.tables, None).await?;
     Ok(draft.problems.is_empty().then_some(draft.plan))
 }
 

@@ -26,7 +26,7 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &SourceAction) -
     let (database, name) = (clients.database()?, view.names.in_database());
     match (action, database.slots()) {
         (SourceAction::Plan(_), _) => {
-            return Ok(Reply::Planned(Box::new(database.admit(view.pipeline, view.value_form()).await?)));
+            return Ok(Reply::Planned(Box::new(database.admit(view.pipeline).await?)));
         }
         (SourceAction::Compare { lineage, revisions }, _) => return compare(clients, view, lineage, revisions).await,
         (SourceAction::CreateClocks, _) => database.create_clocks(&name).await?,

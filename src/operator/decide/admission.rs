@@ -8,7 +8,8 @@ use crate::{
     document::fields,
     fault::Fault,
     operator::model::{Action, Area, Desired, Refusal, Reply, SourceAction},
-    protocol::state::Revision,
+    protocol::{migration, state::Revision},
+    source::look::Planned,
 };
 
 /// Planning makes temporary views, so a spec that keeps failing is not tried at every pass.
@@ -82,6 +83,17 @@ fn adopt_live_index(pass: &mut Pass) {
     }
 }
 
+/// The revision's index may exist already, as after `deletionPolicy: Retain`. Its documents must then stay as they are.
+fn fitted_to_existing_index(pass: &Pass, planned: &Planned) -> Planned {
+    let mut planned = planned.clone();
+    let index = pass.names.index(&pass.memory.desired.id);
+    let existing = pass.observed.search.last().and_then(|search| search.indices.own(&index, pass.names));
+    if let Some(existing) = existing {
+        migration::fit_plan_to_index(&mut planned.plan, existing.mark());
+    }
+    planned
+}
+
 pub fn take_replies(pass: &mut Pass) {
     for (command, reply) in &pass.observed.performed {
         let Action::Source(SourceAction::Plan(id)) = &command.action else { continue };
@@ -92,7 +104,8 @@ pub fn take_replies(pass: &mut Pass) {
             Ok(Reply::Planned(planned)) => {
                 let problem = Fault::summary(&limits::plan_problems(&planned.plan, &pass.pipeline.spec));
                 if problem.is_none() {
-                    life::admit(pass, definition(pass), planned);
+                    let planned = fitted_to_existing_index(pass, planned);
+                    life::admit(pass, definition(pass), &planned);
                     adopt_live_index(pass);
                 }
                 problem

@@ -12,8 +12,7 @@ use super::{
     tasks::MarkerReport,
 };
 use crate::{
-    api::{Definition, IndexPipeline, Names, Span, Spec, split_settings},
-    document::types::ValueForm,
+    api::{IndexPipeline, Names, Span, Spec, split_settings},
     fault::Fault,
     protocol::state::{Revision, State},
     search::indices::Indices,
@@ -124,17 +123,6 @@ impl<'a> View<'a> {
     /// The desired revision, while it is not live.
     pub fn candidate(self) -> Option<&'a Revision> {
         self.desired().filter(|desired| self.live().is_none_or(|live| live.id != desired.id))
-    }
-
-    /// The form to plan the spec in. One that has been built before keeps its documents, however often it is rebuilt.
-    pub fn value_form(self) -> ValueForm {
-        let form_of = |rebuilds| {
-            let id = Definition::of(self.spec(), rebuilds).revision();
-            let planned = self.state.revision(&id).filter(|revision| revision.has_plan());
-            let index = || self.observed.search.last()?.indices.own(&self.names.index(&id), self.names);
-            planned.map(|revision| revision.plan.value_form).or_else(|| Some(index()?.value_form()))
-        };
-        (0..=self.state.rebuilds).rev().find_map(form_of).unwrap_or(ValueForm::LATEST)
     }
 
     pub fn serves_desired(self) -> bool {

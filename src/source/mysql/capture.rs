@@ -13,10 +13,7 @@ use super::{
 };
 use crate::{
     api::{Entry, IndexPipeline, Names, Reason, Spec, digest},
-    document::{
-        plan::{Plan, TableUse},
-        types::ValueForm,
-    },
+    document::plan::{Plan, TableUse},
     fault::{Fault, Result},
     protocol::{
         fingerprint::{Stamp, Subject},
@@ -91,7 +88,7 @@ impl MySql {
                 .extend(created.map(|(name, stamp)| (Subject::TableCreation(name.to_string()), stamp.fingerprint())));
             // A refusal can rest on a table that is not among the inputs.
             if drafts.get(revision.id).is_none_or(|(known, draft)| *known != inputs || !draft.problems.is_empty()) {
-                match self.primary.draft(&entries, Some(&schema), revision.plan.value_form).await {
+                match self.primary.draft(&entries, Some(&schema)).await {
                     Ok(draft) => drop(drafts.insert(revision.id.into(), (inputs, draft))),
                     Err(fault) => fit.unchecked = Some(fault),
                 }
@@ -219,9 +216,9 @@ impl Capture for MySql {
         Ok(look)
     }
 
-    async fn admit(&self, pipeline: &IndexPipeline, form: ValueForm) -> Result<Planned> {
+    async fn admit(&self, pipeline: &IndexPipeline) -> Result<Planned> {
         let (server, schema) = (Server::read(&self.primary).await?, pipeline.names().in_database());
-        let draft = self.primary.draft(&pipeline.spec.tables, Some(&schema), form).await?;
+        let draft = self.primary.draft(&pipeline.spec.tables, Some(&schema)).await?;
         let (unfit, tables) = self.examine(&server, pipeline, &draft.plan, false).await?;
         if let Some(fault) = Fault::summary(&[draft.problems.clone(), unfit].concat()) {
             return Err(fault);

@@ -13,10 +13,7 @@ use super::{
 };
 use crate::{
     api::{Entry, Reason},
-    document::{
-        plan::{Plan, Reference, TableName},
-        types::ValueForm,
-    },
+    document::plan::{Plan, Reference, TableName},
     fault::{Fault, Result},
     source::{
         backend::Inspection,
@@ -84,9 +81,8 @@ impl Inspection for Pool {
     }
 
     /// Values have had only one form here.
-    async fn draft(&self, entries: &[Entry], schema: Option<&str>, _: ValueForm) -> Result<Draft> {
-        let empty =
-            Catalog { search_path: self.uri.database.clone(), value_form: ValueForm::Searchable, ..Catalog::default() };
+    async fn draft(&self, entries: &[Entry], schema: Option<&str>) -> Result<Draft> {
+        let empty = Catalog { search_path: self.uri.database.clone(), ..Catalog::default() };
         let catalog = drafting::catalog(self, entries, empty).await?;
         let mut draft = planner::plan(&MySqlDialect, entries, &catalog, schema);
         if draft.problems.is_empty() {

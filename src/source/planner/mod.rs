@@ -29,7 +29,6 @@ pub fn plan(dialect: &dyn Dialect, entries: &[Entry], catalog: &Catalog, clock_s
     let mut planner =
         Planner { dialect, catalog, clock_schema, entry: "", references: Vec::new(), draft: Draft::default() };
     planner.draft.plan.search_path.clone_from(&catalog.search_path);
-    planner.draft.plan.value_form = catalog.value_form;
     let hierarchy = match rules::hierarchy(entries) {
         Ok(hierarchy) => hierarchy,
         Err(problem) => return Draft { problems: vec![Fault::new(Reason::InvalidSpec, problem)], ..planner.draft },

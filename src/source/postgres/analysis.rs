@@ -93,7 +93,7 @@ pub(super) async fn analyse(
     let used = table.columns.iter().filter(|column| tree.column_numbers().any(|number| number == column.number));
     let columns = used.map(|column| column.name.clone()).collect();
     Ok(Ok(Analysis {
-        ty: described.outline().in_form(catalog.value_form).columns[0].ty.clone(),
+        ty: described.outline().columns[0].ty.clone(),
         columns,
         references,
         can_fail: tree.can_fail(&functions),

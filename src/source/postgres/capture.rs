@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::{IndexPipeline, Names},
-    document::{plan::TableName, types::ValueForm},
+    document::plan::TableName,
     fault::{Fault, Result},
     protocol::lineage::Site,
     source::{
@@ -134,10 +134,10 @@ impl Capture for Postgres {
         Ok(look)
     }
 
-    async fn admit(&self, pipeline: &IndexPipeline, form: ValueForm) -> Result<Planned> {
+    async fn admit(&self, pipeline: &IndexPipeline) -> Result<Planned> {
         let (spec, names) = (&pipeline.spec, pipeline.names());
         let server = Server::read(&self.primary).await?;
-        let draft = self.primary.draft(&spec.tables, Some(&names.in_database()), form).await?;
+        let draft = self.primary.draft(&spec.tables, Some(&names.in_database())).await?;
         let audit = Audit::read(&self.primary, &spec.source, &names, &[&draft.plan]).await?;
         if let Some(fault) = Fault::summary(&[draft.problems.clone(), audit.problems(&server, &draft.plan)].concat()) {
             return Err(fault);

@@ -5,10 +5,7 @@ use async_trait::async_trait;
 use super::{analysis, catalog, database::Database, dialect::PostgresDialect, inspect};
 use crate::{
     api::Entry,
-    document::{
-        plan::{Reference, TableName},
-        types::ValueForm,
-    },
+    document::plan::{Reference, TableName},
     fault::Result,
     source::{
         backend::Inspection,
@@ -44,8 +41,8 @@ impl Inspection for Database {
         analysis::analyse(self, catalog, table, expression, references).await
     }
 
-    async fn draft(&self, entries: &[Entry], schema: Option<&str>, form: ValueForm) -> Result<Draft> {
-        draft_on_path(self, entries, schema, form, inspect::search_path(self).await?).await
+    async fn draft(&self, entries: &[Entry], schema: Option<&str>) -> Result<Draft> {
+        draft_on_path(self, entries, schema, inspect::search_path(self).await?).await
     }
 }
 
@@ -54,11 +51,9 @@ pub(super) async fn draft_on_path(
     database: &Database,
     entries: &[Entry],
     clock_schema: Option<&str>,
-    value_form: ValueForm,
     search_path: String,
 ) -> Result<Draft> {
-    let catalog =
-        drafting::catalog(database, entries, Catalog { search_path, value_form, ..Catalog::default() }).await?;
+    let catalog = drafting::catalog(database, entries, Catalog { search_path, ..Catalog::default() }).await?;
     let mut draft = planner::plan(&PostgresDialect, entries, &catalog, clock_schema);
     if draft.problems.is_empty() && catalog.tables.values().flatten().all(|table| table.is_readable) {
         let without_clocks = planner::plan(&PostgresDialect, entries, &catalog, None).plan;

@@ -18,7 +18,6 @@ use super::{
 };
 use crate::{
     api::{Entry, Reason, digest},
-    document::types::ValueForm,
     fault::{Fault, Result},
     source::{look::Watched, planner::Draft, replan, schema::Object},
 };
@@ -81,13 +80,7 @@ impl Watch {
                     let mut entries = entries
                         .map_or_else(|| replan::entries(&PostgresDialect, plan, clock_schema), <[Entry]>::to_vec);
                     replan::drop_lost_initials(&mut entries, plan, &audit.outlines());
-                    let planning = plan_again(
-                        database.clone(),
-                        entries,
-                        clock_schema.into(),
-                        plan.value_form,
-                        plan.search_path.clone(),
-                    );
+                    let planning = plan_again(database.clone(), entries, clock_schema.into(), plan.search_path.clone());
                     let inputs = inputs.clone();
                     self.planning.spawn(async { (inputs, planning.await) });
                 }
@@ -133,8 +126,7 @@ async fn plan_again(
     database: Database,
     entries: Vec<Entry>,
     clock_schema: String,
-    form: ValueForm,
     search_path: String,
 ) -> Result<Draft> {
-    planning::draft_on_path(&database, &entries, Some(&clock_schema), form, search_path).await
+    planning::draft_on_path(&database, &entries, Some(&clock_schema), search_path).await
 }
