@@ -19,7 +19,10 @@ pub struct Fault {
 
 impl Fault {
     pub fn new(reason: Reason, message: impl Display) -> Self {
-        Self { reason, message: message.to_string() }
+        Self {
+            reason,
+            message: message.to_string(),
+        }
     }
 
     /// Status shows a wait in a fault's form, but nothing is wrong.
@@ -30,9 +33,16 @@ impl Fault {
     /// The first problem's reason, with the words of the first few.
     pub fn summary(problems: &[Self]) -> Option<Self> {
         let reason = problems.first()?.reason;
-        let mut lines: Vec<_> = problems.iter().take(4).map(|problem| problem.message.clone()).collect();
+        let mut lines: Vec<_> = problems
+            .iter()
+            .take(4)
+            .map(|problem| problem.message.clone())
+            .collect();
         if problems.len() > lines.len() {
-            lines.push(format!("({} more: `indexpipe check` lists all)", problems.len() - lines.len()));
+            lines.push(format!(
+                "({} more: `indexpipe check` lists all)",
+                problems.len() - lines.len()
+            ));
         }
         Some(Self::new(reason, lines.join("\n")))
     }
@@ -48,17 +58,26 @@ struct StoredFault {
 
 impl From<Fault> for StoredFault {
     fn from(Fault { reason, message }: Fault) -> Self {
-        Self { reason: reason.to_string(), message, needs_person: reason.needs_person() }
+        Self {
+            reason: reason.to_string(),
+            message,
+            needs_person: reason.needs_person(),
+        }
     }
 }
 
 impl From<StoredFault> for Fault {
     fn from(stored: StoredFault) -> Self {
-        let named = Reason::ALL.iter().filter(|reason| reason.as_str() == stored.reason);
+        let named = Reason::ALL
+            .iter()
+            .filter(|reason| reason.as_str() == stored.reason);
         match named.min_by_key(|reason| reason.needs_person() != stored.needs_person) {
             Some(&reason) => Self::new(reason, stored.message),
             // An indexer of another release may know reasons that this one does not.
-            None => Self::new(Reason::IndexersUnavailable, format!("{}: {}", stored.reason, stored.message)),
+            None => Self::new(
+                Reason::IndexersUnavailable,
+                format!("{}: {}", stored.reason, stored.message),
+            ),
         }
     }
 }
@@ -66,7 +85,9 @@ impl From<StoredFault> for Fault {
 /// An error and its sources, since libraries keep the useful part at the bottom.
 pub fn with_causes(error: &(dyn Error + 'static)) -> String {
     let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string) {
+    for cause in
+        std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string)
+    {
         if !text.contains(&cause) {
             text = format!("{text}: {cause}");
         }
@@ -84,19 +105,29 @@ pub fn unless_gone<T>(result: kube::Result<T>) -> Result<()> {
 
 /// Server-side apply answers 500 to an object that does not fit its schema.
 fn is_malformed(message: &str) -> bool {
-    message.starts_with("failed to create typed patch object") || message.starts_with("failed to convert new object")
+    message.starts_with("failed to create typed patch object")
+        || message.starts_with("failed to convert new object")
 }
 
 impl From<kube::Error> for Fault {
     fn from(error: kube::Error) -> Self {
         match error {
-            kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) || is_malformed(&status.message) => {
-                Self::new(Reason::KubernetesRefused, format!("Kubernetes refused a request: {}", status.message))
+            kube::Error::Api(status)
+                if matches!(status.code, 400 | 403 | 422) || is_malformed(&status.message) =>
+            {
+                Self::new(
+                    Reason::KubernetesRefused,
+                    format!("Kubernetes refused a request: {}", status.message),
+                )
             }
-            kube::Error::Api(status) => {
-                Self::new(Reason::KubernetesUnavailable, format!("Kubernetes: {}", status.message))
-            }
-            other => Self::new(Reason::KubernetesUnavailable, format!("Kubernetes: {}", with_causes(&other))),
+            kube::Error::Api(status) => Self::new(
+                Reason::KubernetesUnavailable,
+                format!("Kubernetes: {}", status.message),
+            ),
+            other => Self::new(
+                Reason::KubernetesUnavailable,
+                format!("Kubernetes: {}", with_causes(&other)),
+            ),
         }
     }
 }

@@ -35,11 +35,19 @@ pub struct Response {
 }
 
 pub fn basic(username: &str, password: &str) -> String {
-    format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}")))
+    format!(
+        "Basic {}",
+        BASE64_STANDARD.encode(format!("{username}:{password}"))
+    )
 }
 
 pub fn secret_header(value: String) -> Result<HeaderValue> {
-    let unfit = |_| Fault::new(Reason::SecretMissing, "A key holds a line break. Store it on one line.");
+    let unfit = |_| {
+        Fault::new(
+            Reason::SecretMissing,
+            "A key holds a line break. Store it on one line.",
+        )
+    };
     let mut value = HeaderValue::try_from(value).map_err(unfit)?;
     value.set_sensitive(true);
     Ok(value)
@@ -66,10 +74,16 @@ pub fn public_client(deadline: Duration) -> Result<reqwest::Client> {
 }
 
 /// `None` if the answer's body passes `limit`. The rest of it is then not received.
-pub async fn send_within(request: RequestBuilder, limit: usize) -> Result<Option<Response>, String> {
+pub async fn send_within(
+    request: RequestBuilder,
+    limit: usize,
+) -> Result<Option<Response>, String> {
     let describe = |error: reqwest::Error| with_causes(&error.without_url());
     let mut response = request.send().await.map_err(describe)?;
-    if response.content_length().is_some_and(|length| length > limit as u64) {
+    if response
+        .content_length()
+        .is_some_and(|length| length > limit as u64)
+    {
         return Ok(None);
     }
     let mut body = Vec::new();
@@ -80,12 +94,18 @@ pub async fn send_within(request: RequestBuilder, limit: usize) -> Result<Option
         body.extend_from_slice(&chunk);
     }
     let headers = std::mem::take(response.headers_mut());
-    Ok(Some(Response { status: response.status().as_u16(), headers, body: body.into() }))
+    Ok(Some(Response {
+        status: response.status().as_u16(),
+        headers,
+        body: body.into(),
+    }))
 }
 
 /// An error is the transport's: the request may or may not have taken effect.
 pub async fn send(request: RequestBuilder, limit: usize) -> Result<Response, String> {
-    send_within(request, limit).await?.ok_or_else(|| too_large(limit))
+    send_within(request, limit)
+        .await?
+        .ok_or_else(|| too_large(limit))
 }
 
 pub fn too_large(limit: usize) -> String {
@@ -101,28 +121,41 @@ impl Http {
         deadline: Duration,
     ) -> Result<Self> {
         let settings = settings.cloned().unwrap_or_default();
-        let identity = secrets.get_optional(&settings.certificate)?.zip(secrets.get_optional(&settings.key)?);
+        let identity = secrets
+            .get_optional(&settings.certificate)?
+            .zip(secrets.get_optional(&settings.key)?);
         let mut connector = tls::connector(secrets.get_optional(&settings.ca)?, identity)?;
         if url.starts_with("http:") {
             connector.disable_built_in_roots(true);
         }
-        let builder = reqwest::Client::builder().use_preconfigured_tls(connector.build().map_err(tls::invalid)?);
+        let builder = reqwest::Client::builder()
+            .use_preconfigured_tls(connector.build().map_err(tls::invalid)?);
         Self::build(builder, url, authorization, deadline)
     }
 
     /// For a pod's address, which no proxy can reach.
     pub fn direct(url: &str, authorization: String, deadline: Duration) -> Result<Self> {
-        let builder = reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false);
+        let builder = reqwest::Client::builder()
+            .no_proxy()
+            .tls_built_in_root_certs(false);
         Self::build(builder, url, Some(authorization), deadline)
     }
 
-    fn build(builder: ClientBuilder, url: &str, authorization: Option<String>, deadline: Duration) -> Result<Self> {
+    fn build(
+        builder: ClientBuilder,
+        url: &str,
+        authorization: Option<String>,
+        deadline: Duration,
+    ) -> Result<Self> {
         let mut headers = HeaderMap::new();
         if let Some(authorization) = authorization {
             headers.insert(AUTHORIZATION, secret_header(authorization)?);
         }
         let client = build_client(builder.default_headers(headers), deadline)?;
-        Ok(Self { client, url: url.trim_end_matches('/').into() })
+        Ok(Self {
+            client,
+            url: url.trim_end_matches('/').into(),
+        })
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -130,7 +163,12 @@ impl Http {
     }
 
     /// For a small answer. An error is the transport's: the request may or may not have taken effect.
-    pub async fn send(&self, method: Method, path: &str, body: Option<&serde_json::Value>) -> Result<Response, String> {
+    pub async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&serde_json::Value>,
+    ) -> Result<Response, String> {
         let mut request = self.request(method, path);
         if let Some(body) = body {
             request = request.json(body);

@@ -30,21 +30,34 @@ impl Secrets {
             if !fetched.contains_key(&reference.secret) {
                 fetched.insert(&reference.secret, api.get_opt(&reference.secret).await?);
             }
-            let Some(secret) = &fetched[&reference.secret] else { continue };
+            let Some(secret) = &fetched[&reference.secret] else {
+                continue;
+            };
             if secrets.salt.is_empty() {
                 secrets.salt = secret.metadata.uid.clone().unwrap_or_default();
             }
-            if let Some(value) = secret.data.as_ref().and_then(|data| data.get(&reference.key)) {
-                secrets.values.insert(reference.clone(), String::from_utf8_lossy(&value.0).as_ref().into());
+            if let Some(value) = secret
+                .data
+                .as_ref()
+                .and_then(|data| data.get(&reference.key))
+            {
+                secrets.values.insert(
+                    reference.clone(),
+                    String::from_utf8_lossy(&value.0).as_ref().into(),
+                );
             }
         }
         Ok(secrets)
     }
 
     /// Reads Secrets that are mounted as `<folder>/<secret>/<key>`.
-    pub fn mounted<'a>(folder: &Path, references: impl Iterator<Item = &'a SecretRef>) -> std::io::Result<Self> {
+    pub fn mounted<'a>(
+        folder: &Path,
+        references: impl Iterator<Item = &'a SecretRef>,
+    ) -> std::io::Result<Self> {
         let read = |reference: &SecretRef| {
-            let value = std::fs::read_to_string(folder.join(&reference.secret).join(&reference.key))?;
+            let value =
+                std::fs::read_to_string(folder.join(&reference.secret).join(&reference.key))?;
             Ok((reference.clone(), value.into()))
         };
         Ok(Self {
@@ -55,8 +68,12 @@ impl Secrets {
     }
 
     /// The same for those of an optional volume. What is absent is reported by `get`.
-    pub fn mounted_if_there<'a>(folder: &Path, references: impl Iterator<Item = &'a SecretRef>) -> Self {
-        let is_there = |reference: &&SecretRef| folder.join(&reference.secret).join(&reference.key).exists();
+    pub fn mounted_if_there<'a>(
+        folder: &Path,
+        references: impl Iterator<Item = &'a SecretRef>,
+    ) -> Self {
+        let is_there =
+            |reference: &&SecretRef| folder.join(&reference.secret).join(&reference.key).exists();
         Self::mounted(folder, references.filter(is_there)).unwrap_or_default()
     }
 
@@ -67,7 +84,9 @@ impl Secrets {
     /// Adds the values that only `earlier` has.
     pub fn fill_from(&mut self, earlier: &Self) {
         for (reference, value) in &earlier.values {
-            self.values.entry(reference.clone()).or_insert_with(|| value.clone());
+            self.values
+                .entry(reference.clone())
+                .or_insert_with(|| value.clone());
         }
     }
 
@@ -85,11 +104,22 @@ impl Secrets {
     }
 
     pub fn get_optional(&self, reference: &Option<SecretRef>) -> Result<Option<&str>> {
-        reference.as_ref().map(|reference| self.get(reference)).transpose()
+        reference
+            .as_ref()
+            .map(|reference| self.get(reference))
+            .transpose()
     }
 
     /// Changes when one of these values does.
     pub fn fingerprint<'a>(&self, references: impl Iterator<Item = &'a SecretRef>) -> String {
-        digest(&(&self.salt, references.map(|reference| self.get(reference).ok()).collect::<Vec<_>>()), 12)
+        digest(
+            &(
+                &self.salt,
+                references
+                    .map(|reference| self.get(reference).ok())
+                    .collect::<Vec<_>>(),
+            ),
+            12,
+        )
     }
 }

@@ -22,7 +22,9 @@ pub async fn probes_and_metrics(
     registry: Registry,
     stuck: impl Fn() -> Option<String> + Clone + Send + Sync + 'static,
 ) -> anyhow::Result<()> {
-    let (host, port) = address.rsplit_once(':').context("--listen must be host:port")?;
+    let (host, port) = address
+        .rsplit_once(':')
+        .context("--listen must be host:port")?;
     let port = port.parse().context("--listen must be host:port")?;
     let listener = TcpListener::bind((host.trim_matches(['[', ']']), port)).await;
     let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
@@ -30,10 +32,18 @@ pub async fn probes_and_metrics(
     let metrics = move || async move {
         let mut text = String::new();
         encode(&mut text, &registry).expect("memory takes any write");
-        ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+        (
+            [(
+                CONTENT_TYPE,
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            )],
+            text,
+        )
     };
     let liveness = move || async move {
-        let Some(what) = stuck() else { return (StatusCode::OK, "ok".to_owned()) };
+        let Some(what) = stuck() else {
+            return (StatusCode::OK, "ok".to_owned());
+        };
         tracing::error!("{what}, so the liveness probe fails");
         (StatusCode::SERVICE_UNAVAILABLE, what)
     };
@@ -45,8 +55,12 @@ pub async fn probes_and_metrics(
     let bound = listener.local_addr()?.ip();
     if !bound.is_loopback() && !bound.is_unspecified() {
         match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
-            Ok(local) => drop(tokio::spawn(axum::serve(local, routes.clone()).into_future())),
-            Err(error) => tracing::warn!(%error, "cannot listen on loopback too, so port-forwarding will not work"),
+            Ok(local) => drop(tokio::spawn(
+                axum::serve(local, routes.clone()).into_future(),
+            )),
+            Err(error) => {
+                tracing::warn!(%error, "cannot listen on loopback too, so port-forwarding will not work")
+            }
         }
     }
     tokio::spawn(axum::serve(listener, routes).into_future());
@@ -55,7 +69,10 @@ pub async fn probes_and_metrics(
 
 /// Cancelled by SIGTERM or SIGINT.
 pub fn shutdown() -> anyhow::Result<CancellationToken> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let token = CancellationToken::new();
     let cancel = token.clone().drop_guard();
     tokio::spawn(async move {
@@ -83,6 +100,8 @@ mod tests {
     async fn a_panic_in_a_detached_task_is_noticed() {
         let panicked = super::panics();
         tokio::spawn(async { panic!("as this test intends") });
-        tokio::time::timeout(std::time::Duration::from_secs(60), panicked.cancelled()).await.unwrap();
+        tokio::time::timeout(std::time::Duration::from_secs(60), panicked.cancelled())
+            .await
+            .unwrap();
     }
 }

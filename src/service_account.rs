@@ -20,13 +20,19 @@ pub enum ServiceAccount {
     /// A pod's own token, which the kubelet renews.
     Mounted(PathBuf),
     /// The operator and the command line ask Kubernetes for one.
-    Named { api: Box<Api<Account>>, name: String },
+    Named {
+        api: Box<Api<Account>>,
+        name: String,
+    },
 }
 
 impl ServiceAccount {
     pub fn of(client: &Client, pipeline: &IndexPipeline) -> Option<Self> {
         let name = pipeline.spec.indexer.service_account_name.clone()?;
-        Some(Self::Named { api: Box::new(Api::namespaced(client.clone(), &pipeline.names().namespace)), name })
+        Some(Self::Named {
+            api: Box::new(Api::namespaced(client.clone(), &pipeline.names().namespace)),
+            name,
+        })
     }
 
     /// Differs between any two accounts.
@@ -43,12 +49,19 @@ impl ServiceAccount {
             Self::Named { api, name } => (api, name),
             Self::Mounted(file) => {
                 let token = std::fs::read_to_string(file);
-                return token.map_err(|error| missing(format!("Cannot read {}: {error}.", file.display())));
+                return token
+                    .map_err(|error| missing(format!("Cannot read {}: {error}.", file.display())));
             }
         };
         let request = json!({"spec": {"audiences": [AUDIENCE], "expirationSeconds": 600}});
-        match api.create_subresource::<_, TokenRequest>("token", name, &Default::default(), &request).await {
-            Ok(answer) => Ok(json!(answer)["status"]["token"].as_str().unwrap_or_default().into()),
+        match api
+            .create_subresource::<_, TokenRequest>("token", name, &Default::default(), &request)
+            .await
+        {
+            Ok(answer) => Ok(json!(answer)["status"]["token"]
+                .as_str()
+                .unwrap_or_default()
+                .into()),
             Err(kube::Error::Api(refusal)) if refusal.is_not_found() => Err(missing(format!(
                 "ServiceAccount {name} is missing. Create it: kubectl create serviceaccount {name}"
             ))),

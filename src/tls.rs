@@ -22,8 +22,14 @@ pub fn invalid(cause: impl std::fmt::Display) -> Fault {
 
 /// Each certificate of a bundle, as PEM.
 pub fn certificates(bundle: &str) -> Result<Vec<String>> {
-    let pem = |certificate: X509| Ok(String::from_utf8_lossy(&certificate.to_pem().map_err(invalid)?).into());
-    X509::stack_from_pem(bundle.as_bytes()).map_err(invalid)?.into_iter().map(pem).collect()
+    let pem = |certificate: X509| {
+        Ok(String::from_utf8_lossy(&certificate.to_pem().map_err(invalid)?).into())
+    };
+    X509::stack_from_pem(bundle.as_bytes())
+        .map_err(invalid)?
+        .into_iter()
+        .map(pem)
+        .collect()
 }
 
 fn private_key(pem: &str) -> Result<PKey<Private>> {
@@ -32,18 +38,35 @@ fn private_key(pem: &str) -> Result<PKey<Private>> {
 
 /// A key of any PEM form, in the one that every library reads.
 pub fn pkcs8(key: &str) -> Result<String> {
-    Ok(String::from_utf8_lossy(&private_key(key)?.private_key_to_pem_pkcs8().map_err(invalid)?).into())
+    Ok(String::from_utf8_lossy(
+        &private_key(key)?
+            .private_key_to_pem_pkcs8()
+            .map_err(invalid)?,
+    )
+    .into())
 }
 
 /// A client's certificate, its issuers and its key, as an archive with no password.
 pub fn pkcs12(chain: &str, key: &str) -> Result<Vec<u8>> {
-    let mut chain = X509::stack_from_pem(chain.as_bytes()).map_err(invalid)?.into_iter();
-    let certificate = chain.next().ok_or_else(|| invalid("certificate holds none"))?;
+    let mut chain = X509::stack_from_pem(chain.as_bytes())
+        .map_err(invalid)?
+        .into_iter();
+    let certificate = chain
+        .next()
+        .ok_or_else(|| invalid("certificate holds none"))?;
     let mut issuers = Stack::new().map_err(invalid)?;
-    chain.try_for_each(|issuer| issuers.push(issuer)).map_err(invalid)?;
+    chain
+        .try_for_each(|issuer| issuers.push(issuer))
+        .map_err(invalid)?;
     let key = private_key(key)?;
-    let archive = Pkcs12::builder().cert(&certificate).pkey(&key).ca(issuers).build2("");
-    archive.and_then(|archive| archive.to_der()).map_err(invalid)
+    let archive = Pkcs12::builder()
+        .cert(&certificate)
+        .pkey(&key)
+        .ca(issuers)
+        .build2("");
+    archive
+        .and_then(|archive| archive.to_der())
+        .map_err(invalid)
 }
 
 /// With `ca`, only those authorities are trusted.
@@ -60,7 +83,10 @@ pub fn connector(ca: Option<&str>, identity: Option<(&str, &str)>) -> Result<Tls
         }
     }
     if let Some((certificate, key)) = identity {
-        builder.identity(Identity::from_pkcs8(certificate.as_bytes(), pkcs8(key)?.as_bytes()).map_err(invalid)?);
+        builder.identity(
+            Identity::from_pkcs8(certificate.as_bytes(), pkcs8(key)?.as_bytes())
+                .map_err(invalid)?,
+        );
     }
     Ok(builder)
 }

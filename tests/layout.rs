@@ -19,9 +19,16 @@ fn no_files_import_each_other_in_a_circle() {
     read_sources(&root().join("src"), &mut sources);
     sources.remove("main.rs");
     let graph = graph(&sources);
-    assert!(graph["fault.rs"].contains("api/mod.rs"), "imports are not being found");
+    assert!(
+        graph["fault.rs"].contains("api/mod.rs"),
+        "imports are not being found"
+    );
     let circles = circles(&graph);
-    assert!(circles.is_empty(), "these files import each other:\n{}", circles.join("\n"));
+    assert!(
+        circles.is_empty(),
+        "these files import each other:\n{}",
+        circles.join("\n")
+    );
 }
 
 #[test]
@@ -31,7 +38,8 @@ fn only_one_file_imports_a_database_from_outside_its_folder() {
     sources.remove("main.rs");
     for folder in ["source/postgres/", "source/mysql/"] {
         let reaches_in = |(file, imported): (String, BTreeSet<String>)| {
-            (!file.starts_with(folder) && imported.iter().any(|other| other.starts_with(folder))).then_some(file)
+            (!file.starts_with(folder) && imported.iter().any(|other| other.starts_with(folder)))
+                .then_some(file)
         };
         // The first only declares the module.
         assert_eq!(
@@ -44,9 +52,18 @@ fn only_one_file_imports_a_database_from_outside_its_folder() {
 #[test]
 fn circles_are_found_however_they_are_written() {
     let circles_with = |text: &str| {
-        let sources =
-            [("lib.rs", "mod m;"), ("m/mod.rs", "mod a; mod b;"), ("m/a.rs", "use super::b::B;"), ("m/b.rs", text)];
-        circles(&graph(&sources.into_iter().map(|(file, text)| (file.into(), text.into())).collect()))
+        let sources = [
+            ("lib.rs", "mod m;"),
+            ("m/mod.rs", "mod a; mod b;"),
+            ("m/a.rs", "use super::b::B;"),
+            ("m/b.rs", text),
+        ];
+        circles(&graph(
+            &sources
+                .into_iter()
+                .map(|(file, text)| (file.into(), text.into()))
+                .collect(),
+        ))
     };
     for text in [
         "use super::a::A;",
@@ -58,7 +75,11 @@ fn circles_are_found_however_they_are_written() {
         assert_eq!(circles_with(text), ["m/a.rs -> m/b.rs -> m/a.rs"], "{text}");
     }
     for text in ["use super::*;", "use super::Exported;", "use crate::m;"] {
-        assert_eq!(circles_with(text), ["m/b.rs -> m/mod.rs -> m/b.rs"], "{text}");
+        assert_eq!(
+            circles_with(text),
+            ["m/b.rs -> m/mod.rs -> m/b.rs"],
+            "{text}"
+        );
     }
     for text in [
         "mod tests { fn f() {} use super::*; }",
@@ -73,13 +94,22 @@ fn circles_are_found_however_they_are_written() {
 #[test]
 fn every_reason_has_an_entry_in_the_runbook() {
     let runbook = fs::read_to_string(root().join("docs/runbook.md")).unwrap();
-    let (_, healthy) = runbook.split_once("\n## Healthy reasons\n").expect("a table of the healthy reasons");
+    let (_, healthy) = runbook
+        .split_once("\n## Healthy reasons\n")
+        .expect("a table of the healthy reasons");
     let has_entry = |reason: &&Reason| {
-        let is_in_table = reason.class() == Class::Healthy && healthy.contains(&format!("| `{reason}` |\n"));
+        let is_in_table =
+            reason.class() == Class::Healthy && healthy.contains(&format!("| `{reason}` |\n"));
         is_in_table || runbook.contains(&format!("\n### {reason}\n"))
     };
-    let missing: Vec<_> = Reason::ALL.iter().filter(|reason| !has_entry(reason)).collect();
-    assert!(missing.is_empty(), "docs/runbook.md has no entry for {missing:?}");
+    let missing: Vec<_> = Reason::ALL
+        .iter()
+        .filter(|reason| !has_entry(reason))
+        .collect();
+    assert!(
+        missing.is_empty(),
+        "docs/runbook.md has no entry for {missing:?}"
+    );
 }
 
 fn root() -> PathBuf {
@@ -92,7 +122,11 @@ fn read_sources(directory: &Path, sources: &mut BTreeMap<String, String>) {
         if path.is_dir() {
             read_sources(&path, sources);
         } else if path.extension().is_some_and(|extension| extension == "rs") {
-            let name = path.strip_prefix(root().join("src")).unwrap().display().to_string();
+            let name = path
+                .strip_prefix(root().join("src"))
+                .unwrap()
+                .display()
+                .to_string();
             sources.insert(name, fs::read_to_string(&path).unwrap());
         }
     }
@@ -100,7 +134,10 @@ fn read_sources(directory: &Path, sources: &mut BTreeMap<String, String>) {
 
 fn module_of(file: &str) -> ModulePath {
     let parts = file.trim_end_matches(".rs").split('/');
-    parts.filter(|part| !matches!(*part, "mod" | "lib")).map(String::from).collect()
+    parts
+        .filter(|part| !matches!(*part, "mod" | "lib"))
+        .map(String::from)
+        .collect()
 }
 
 fn graph(sources: &BTreeMap<String, String>) -> Graph {
@@ -143,7 +180,8 @@ fn tokens(mut text: &str) -> Vec<&str> {
 }
 
 fn after_comment_or_literal(text: &str) -> Option<&str> {
-    let after = |start: usize, end: &str| text[start..].split_once(end).map_or("", |(_, rest)| rest);
+    let after =
+        |start: usize, end: &str| text[start..].split_once(end).map_or("", |(_, rest)| rest);
     let mut chars = text.chars();
     match (chars.next()?, chars.next()?) {
         ('/', '/') => Some(after(2, "\n")),
@@ -164,7 +202,10 @@ fn after_comment_or_literal(text: &str) -> Option<&str> {
         ('r', _) | ('b', 'r') => {
             let (opening, _) = text.split_once('"')?;
             let hashes = opening.trim_start_matches('b').strip_prefix('r')?;
-            hashes.chars().all(|c| c == '#').then(|| after(opening.len() + 1, &format!("\"{hashes}")))
+            hashes
+                .chars()
+                .all(|c| c == '#')
+                .then(|| after(opening.len() + 1, &format!("\"{hashes}")))
         }
         _ => None,
     }
@@ -201,7 +242,11 @@ fn paths<'a>(mut tokens: &'a [&'a str], mut module: ModulePath) -> Vec<ModulePat
 }
 
 /// Reads `a::b` or `a::{b, c::d}` below `path`, and gives the tokens that follow it.
-fn read_tree<'a>(tokens: &'a [&'a str], mut path: ModulePath, paths: &mut Vec<ModulePath>) -> &'a [&'a str] {
+fn read_tree<'a>(
+    tokens: &'a [&'a str],
+    mut path: ModulePath,
+    paths: &mut Vec<ModulePath>,
+) -> &'a [&'a str] {
     let mut rest = &tokens[1..];
     match tokens[0] {
         "{" => {
@@ -228,11 +273,17 @@ fn read_tree<'a>(tokens: &'a [&'a str], mut path: ModulePath, paths: &mut Vec<Mo
 
 /// The shortest circle through each file, leaving out those that only add to one already named.
 fn circles(graph: &Graph) -> Vec<String> {
-    let mut shortest: Vec<_> = graph.keys().filter_map(|file| shortest_circle(graph, file)).collect();
+    let mut shortest: Vec<_> = graph
+        .keys()
+        .filter_map(|file| shortest_circle(graph, file))
+        .collect();
     shortest.sort_by_key(Vec::len);
     let mut named: Vec<Vec<&str>> = Vec::new();
     for circle in shortest {
-        if !named.iter().any(|known| known.iter().all(|file| circle.contains(file))) {
+        if !named
+            .iter()
+            .any(|known| known.iter().all(|file| circle.contains(file)))
+        {
             named.push(circle);
         }
     }

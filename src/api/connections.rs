@@ -12,7 +12,9 @@ use super::{
 };
 
 pub(super) fn tls_secrets(tls: &Option<Tls>) -> impl Iterator<Item = &SecretRef> {
-    tls.iter().flat_map(|tls| [&tls.ca, &tls.certificate, &tls.key]).flatten()
+    tls.iter()
+        .flat_map(|tls| [&tls.ca, &tls.certificate, &tls.key])
+        .flatten()
 }
 
 /// The Kafka cluster that Kafka Connect writes to.
@@ -46,7 +48,10 @@ impl Kafka {
 
     /// `allowed` is the brokers' limit, if they have refused the default.
     pub fn max_message_bytes(&self, allowed: Option<u64>) -> u64 {
-        self.max_message_size.map_or(allowed.unwrap_or(32 << 20), |size| size.0.clamp(1 << 20, 64 << 20))
+        self.max_message_size
+            .map_or(allowed.unwrap_or(32 << 20), |size| {
+                size.0.clamp(1 << 20, 64 << 20)
+            })
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
@@ -96,7 +101,9 @@ impl Connect {
     }
 
     pub fn sets(&self, key: &str) -> bool {
-        self.config.as_ref().is_some_and(|config| config.contains_key(key))
+        self.config
+            .as_ref()
+            .is_some_and(|config| config.contains_key(key))
     }
 
     /// Strimzi has one resource for the connector, whichever cluster it is labelled for.
@@ -148,7 +155,13 @@ pub struct Search {
 
 impl Search {
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        let logins = self.basic_auth.iter().map(|auth| &auth.password).chain(&self.api_key);
-        tls_secrets(&self.tls).chain(logins).chain(self.aws.iter().flat_map(Aws::secrets))
+        let logins = self
+            .basic_auth
+            .iter()
+            .map(|auth| &auth.password)
+            .chain(&self.api_key);
+        tls_secrets(&self.tls)
+            .chain(logins)
+            .chain(self.aws.iter().flat_map(Aws::secrets))
     }
 }

@@ -38,7 +38,11 @@ fn subschemas(schema: &mut Value) -> Vec<&mut Value> {
     let members = schema.as_object_mut().into_iter().flatten();
     members
         .flat_map(|(key, value)| match key.as_str() {
-            "properties" => value.as_object_mut().into_iter().flat_map(|all| all.values_mut()).collect(),
+            "properties" => value
+                .as_object_mut()
+                .into_iter()
+                .flat_map(|all| all.values_mut())
+                .collect(),
             "items" | "additionalProperties" => vec![value],
             _ => vec![],
         })
@@ -52,7 +56,9 @@ fn bound(schema: &mut Value) {
         // The API server takes any integer, whatever the format says.
         Some("integer") if schema["format"] == "int32" => Some(("maximum", i32::MAX)),
         Some("array") => Some(("maxItems", 256)),
-        Some("object") if schema.get("additionalProperties").is_some() => Some(("maxProperties", 256)),
+        Some("object") if schema.get("additionalProperties").is_some() => {
+            Some(("maxProperties", 256))
+        }
         _ => None,
     };
     if let Some((keyword, most)) = limit.filter(|(keyword, _)| schema.get(keyword).is_none()) {
@@ -65,12 +71,17 @@ fn bound(schema: &mut Value) {
 fn plain_optionals(properties: &mut Value) {
     fn visit(schema: &mut Value) {
         if let Some(members) = schema.as_object_mut() {
-            members.retain(|key, value| key != "nullable" && !(key == "default" && value.is_null()));
+            members
+                .retain(|key, value| key != "nullable" && !(key == "default" && value.is_null()));
         }
         if let Some(choices) = schema.get_mut("enum").and_then(Value::as_array_mut) {
             choices.retain(|choice| !choice.is_null());
         }
         subschemas(schema).into_iter().for_each(visit);
     }
-    properties.as_object_mut().into_iter().flat_map(|all| all.values_mut()).for_each(visit);
+    properties
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|all| all.values_mut())
+        .for_each(visit);
 }

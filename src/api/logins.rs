@@ -12,10 +12,16 @@ pub(super) const URL_WITHOUT_LOGIN: &str = r"^https?://[^@\s/?#]+(/[^\s?#]*)?$";
 #[serde(expecting = "a reference such as {secret: NAME, key: KEY}")]
 pub struct SecretRef {
     /// The Secret's name.
-    #[schemars(length(max = 253), regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    #[schemars(
+        length(max = 253),
+        regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$")
+    )]
     pub secret: String,
     /// The key within it.
-    #[schemars(length(max = 253), regex(pattern = r"^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$"))]
+    #[schemars(
+        length(max = 253),
+        regex(pattern = r"^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$")
+    )]
     pub key: String,
 }
 
@@ -67,7 +73,10 @@ pub struct Sasl {
 impl Sasl {
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
         let client_secret = self.oauth.iter().map(|oauth| &oauth.client_secret);
-        self.password.iter().chain(client_secret).chain(self.aws.iter().flat_map(Aws::secrets))
+        self.password
+            .iter()
+            .chain(client_secret)
+            .chain(self.aws.iter().flat_map(Aws::secrets))
     }
 }
 
@@ -110,7 +119,10 @@ pub struct Aws {
     /// Its session token, if it is temporary.
     pub session_token: Option<SecretRef>,
     /// An IAM role that trusts indexer.serviceAccountName as a web identity, as with IRSA.
-    #[schemars(length(max = 2048), regex(pattern = r"^arn:[-a-z]+:iam::[0-9]{12}:role/\S+$"))]
+    #[schemars(
+        length(max = 2048),
+        regex(pattern = r"^arn:[-a-z]+:iam::[0-9]{12}:role/\S+$")
+    )]
     pub role_arn: Option<String>,
     /// Where to assume the role, such as a VPC endpoint. Default: the region's STS.
     #[schemars(regex(pattern = URL_WITHOUT_LOGIN))]
@@ -119,6 +131,12 @@ pub struct Aws {
 
 impl Aws {
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        [&self.access_key_id, &self.secret_access_key, &self.session_token].into_iter().flatten()
+        [
+            &self.access_key_id,
+            &self.secret_access_key,
+            &self.session_token,
+        ]
+        .into_iter()
+        .flatten()
     }
 }

@@ -27,7 +27,8 @@ pub mod annotation {
 /// The first `length` hex digits of the SHA-256 of a value's JSON.
 pub fn digest(value: &impl Serialize, length: usize) -> String {
     let hash = openssl::sha::sha256(&serde_json::to_vec(value).expect("maps have text keys"));
-    let digit = |at: usize| b"0123456789abcdef"[usize::from(hash[at / 2] >> (4 - at % 2 * 4) & 0xf)];
+    let digit =
+        |at: usize| b"0123456789abcdef"[usize::from(hash[at / 2] >> (4 - at % 2 * 4) & 0xf)];
     (0..length).map(digit).map(char::from).collect()
 }
 
@@ -61,7 +62,12 @@ impl Names {
         // The hash tells `a-b/c` from `a/b-c`, and long names from each other.
         let hash = digest(&format!("{namespace}/{name}"), 8);
         let prefix = format!("indexpipe-{readable}-{hash}").replace('.', "-");
-        Self { namespace: namespace.into(), name: name.into(), alias: alias.into(), prefix }
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+            alias: alias.into(),
+            prefix,
+        }
     }
 
     pub fn owner(&self) -> String {
@@ -106,13 +112,19 @@ impl Names {
     }
 
     pub fn worker_selector(&self) -> BTreeMap<String, String> {
-        [("indexpipe.dev/pipeline".into(), self.label()), ("app.kubernetes.io/component".into(), "connect".into())]
-            .into()
+        [
+            ("indexpipe.dev/pipeline".into(), self.label()),
+            ("app.kubernetes.io/component".into(), "connect".into()),
+        ]
+        .into()
     }
 
     /// Of its REST API.
     pub fn worker_password(&self) -> SecretRef {
-        SecretRef { secret: self.worker(), key: "password".into() }
+        SecretRef {
+            secret: self.worker(),
+            key: "password".into(),
+        }
     }
 
     pub fn work_topic(&self, revision: &str) -> String {
@@ -164,14 +176,22 @@ impl Names {
     /// The pipeline's name, cut to fit a label with a revision after it.
     pub fn label(&self) -> String {
         match self.name.get(..40).filter(|_| self.name.len() > 50) {
-            Some(start) => format!("{}-{}", start.trim_end_matches(['-', '.']), digest(&self.name, 8)),
+            Some(start) => format!(
+                "{}-{}",
+                start.trim_end_matches(['-', '.']),
+                digest(&self.name, 8)
+            ),
             None => self.name.clone(),
         }
     }
 
     /// The labels that select a revision's pods.
     pub fn selector(&self, revision: &str) -> BTreeMap<String, String> {
-        [("indexpipe.dev/pipeline".into(), self.label()), ("indexpipe.dev/revision".into(), revision.into())].into()
+        [
+            ("indexpipe.dev/pipeline".into(), self.label()),
+            ("indexpipe.dev/revision".into(), revision.into()),
+        ]
+        .into()
     }
 
     /// A revision's Deployment, and the ConfigMap with its plan.
@@ -190,8 +210,14 @@ mod tests {
 
     #[test]
     fn similar_pipelines_get_different_names() {
-        assert_ne!(Names::new("a-b", "c", "x").in_database(), Names::new("a", "b-c", "x").in_database());
-        assert_ne!(Names::new("a", "b.c", "x").connector(), Names::new("a", "b-c", "x").connector());
+        assert_ne!(
+            Names::new("a-b", "c", "x").in_database(),
+            Names::new("a", "b-c", "x").in_database()
+        );
+        assert_ne!(
+            Names::new("a", "b.c", "x").connector(),
+            Names::new("a", "b-c", "x").connector()
+        );
     }
 
     #[test]

@@ -42,16 +42,27 @@ impl Pods {
     /// What the CRD lets through and Kubernetes would refuse. Each begins with the key's path below `path`.
     pub(super) fn problems(&self, path: &str) -> Vec<String> {
         static QUANTITY: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$").expect("it is valid")
+            Regex::new(r"^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$")
+                .expect("it is valid")
         });
         let mut problems = Vec::new();
-        for (kind, amounts) in self.resources.iter().flatten().filter(|(kind, _)| *kind != "claims") {
-            if !matches!(kind.as_str(), "requests" | "limits") || !(amounts.is_object() || amounts.is_null()) {
+        for (kind, amounts) in self
+            .resources
+            .iter()
+            .flatten()
+            .filter(|(kind, _)| *kind != "claims")
+        {
+            if !matches!(kind.as_str(), "requests" | "limits")
+                || !(amounts.is_object() || amounts.is_null())
+            {
                 problems
                     .push(format!("{path}.resources.{kind} is not understood; write it as in limits: {{memory: 1Gi}}"));
             }
             for (name, amount) in amounts.as_object().into_iter().flatten() {
-                if amount.as_str().is_some_and(|text| !QUANTITY.is_match(text.trim())) {
+                if amount
+                    .as_str()
+                    .is_some_and(|text| !QUANTITY.is_match(text.trim()))
+                {
                     problems
                         .push(format!("{path}.resources.{kind}.{name} is {amount}; write it as in 500m, 512Mi or 2Gi"));
                 }
@@ -69,7 +80,10 @@ pub struct IndexerPods {
     pub pods: Pods,
     /// The ServiceAccount of the indexers and the Connect worker. The chart must allow it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 253), regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    #[schemars(
+        length(max = 253),
+        regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$")
+    )]
     pub service_account_name: Option<String>,
     /// Further containers beside each indexer and the Connect worker, such as a database proxy. The chart must allow them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -88,17 +102,30 @@ pub struct IndexerPods {
 impl IndexerPods {
     pub(super) fn problems(&self) -> Vec<String> {
         let mut problems = self.pods.problems("spec.indexer");
-        if self.sidecars.iter().flatten().any(|sidecar| !sidecar.contains_key("name") || !sidecar.contains_key("image"))
+        if self
+            .sidecars
+            .iter()
+            .flatten()
+            .any(|sidecar| !sidecar.contains_key("name") || !sidecar.contains_key("image"))
         {
             problems.push("spec.indexer.sidecars: give each a name and an image".into());
         }
         for (key, items, taken) in [
-            ("sidecars", &self.sidecars, ["indexer", "connect", "configure"]),
+            (
+                "sidecars",
+                &self.sidecars,
+                ["indexer", "connect", "configure"],
+            ),
             ("volumes", &self.volumes, ["plan", "secrets", "worker"]),
         ] {
-            let names = items.iter().flatten().filter_map(|item| item.get("name")?.as_str());
+            let names = items
+                .iter()
+                .flatten()
+                .filter_map(|item| item.get("name")?.as_str());
             for name in names.filter(|name| taken.contains(name)) {
-                problems.push(format!("spec.indexer.{key}: the name {name} is the operator's; choose another"));
+                problems.push(format!(
+                    "spec.indexer.{key}: the name {name} is the operator's; choose another"
+                ));
             }
         }
         problems
@@ -106,6 +133,11 @@ impl IndexerPods {
 
     /// Whether they would let the pipeline's author run code of their own, or act as an account.
     pub fn needs_permission(&self) -> bool {
-        self.service_account_name.is_some() || self.sidecars.iter().chain(&self.volumes).any(|items| !items.is_empty())
+        self.service_account_name.is_some()
+            || self
+                .sidecars
+                .iter()
+                .chain(&self.volumes)
+                .any(|items| !items.is_empty())
     }
 }

@@ -120,7 +120,9 @@ pub struct Accepted {
 }
 
 // A way in which two documents can say the same and be written differently.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum Form {
     NullOrAbsent,
     EmptyOrAbsent,

@@ -67,7 +67,10 @@ reasons! {
 impl Reason {
     /// The reason that is published under this name.
     pub fn parse(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|reason| reason.as_str() == name)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|reason| reason.as_str() == name)
     }
 
     pub fn needs_person(self) -> bool {

@@ -63,14 +63,19 @@ pub fn split_settings(settings: Option<&Object>) -> (Object, Object) {
         }
     }
     let mut flat = Vec::new();
-    settings.into_iter().for_each(|settings| flatten("", settings, &mut flat));
+    settings
+        .into_iter()
+        .for_each(|settings| flatten("", settings, &mut flat));
     let (mut fixed, mut dynamic) = (Object::new(), Object::new());
     for (key, value) in flat {
         let key = key.strip_prefix("index.").unwrap_or(&key);
         let name = format!("index.{key}");
         // The engines would take it in place, but it would not reach the documents that are there.
         let names_a_pipeline = INGEST_SETTINGS.contains(&name.as_str()) && value != "_none";
-        let is_dynamic = DYNAMIC_SETTINGS.iter().any(|prefix| key.starts_with(prefix)) && !names_a_pipeline;
+        let is_dynamic = DYNAMIC_SETTINGS
+            .iter()
+            .any(|prefix| key.starts_with(prefix))
+            && !names_a_pipeline;
         if is_dynamic { &mut dynamic } else { &mut fixed }.insert(name, value);
     }
     (fixed, dynamic)
@@ -101,8 +106,12 @@ impl Definition {
     }
 
     pub fn revision(&self) -> String {
-        let mut parts =
-            vec![json!(self.plain_tables()), json!(self.mappings), json!(self.settings), json!(self.rebuilds)];
+        let mut parts = vec![
+            json!(self.plain_tables()),
+            json!(self.mappings),
+            json!(self.settings),
+            json!(self.rebuilds),
+        ];
         if !self.embeddings.is_empty() {
             parts.push(json!(self.embeddings));
         }
@@ -148,23 +157,41 @@ mod tests {
 
     #[test]
     fn only_what_changes_the_index_changes_the_revision() {
-        let settings = |value: Value| move |spec: &mut Spec| spec.index.settings = value.as_object().cloned();
+        let settings =
+            |value: Value| move |spec: &mut Spec| spec.index.settings = value.as_object().cloned();
         let original = revision(|_| ());
         assert_eq!(revision(|spec| spec.consumers = 9), original);
-        assert_eq!(revision(|spec| spec.tables[1].parent = Some("product".into())), original);
-        assert_eq!(revision(settings(json!({"index": {"number_of_shards": "1", "refresh_interval": "5s"}}))), original);
+        assert_eq!(
+            revision(|spec| spec.tables[1].parent = Some("product".into())),
+            original
+        );
+        assert_eq!(
+            revision(settings(
+                json!({"index": {"number_of_shards": "1", "refresh_interval": "5s"}})
+            )),
+            original
+        );
         assert_ne!(revision(settings(json!({"number_of_shards": 2}))), original);
         assert_ne!(revision(|spec| spec.tables[0].filter = None), original);
         assert_ne!(revision(|spec| spec.index.mappings = None), original);
-        assert_eq!(revision(settings(json!({"number_of_shards": 1, "default_pipeline": "_none"}))), original);
-        assert_ne!(revision(settings(json!({"number_of_shards": 1, "default_pipeline": "tags"}))), original);
+        assert_eq!(
+            revision(settings(
+                json!({"number_of_shards": 1, "default_pipeline": "_none"})
+            )),
+            original
+        );
+        assert_ne!(
+            revision(settings(
+                json!({"number_of_shards": 1, "default_pipeline": "tags"})
+            )),
+            original
+        );
     }
 
     #[test]
     fn an_embedding_changes_the_revision_by_what_it_gives_and_not_by_where_it_is() {
         let with = |key: &str, value: Value| {
-            let mut embedding =
-                json!({"field": "v", "input": ["name"], "url": "http://a", "model": "m", "dimensions": 8});
+            let mut embedding = json!({"field": "v", "input": ["name"], "url": "http://a", "model": "m", "dimensions": 8});
             embedding[key] = value;
             revision(|spec| spec.embeddings = vec![serde_json::from_value(embedding).unwrap()])
         };

@@ -13,7 +13,11 @@ pub fn drop_nulls(value: &mut serde_json::Value) {
         members.retain(|_, value| !value.is_null());
         members.values_mut().for_each(drop_nulls);
     }
-    value.as_array_mut().into_iter().flatten().for_each(drop_nulls);
+    value
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+        .for_each(drop_nulls);
 }
 
 /// What has its default is not written, so that a format stays as it was for those who do not use a new field.
@@ -25,7 +29,8 @@ pub(super) const INDEX_NAME: &str = r#"^[^-_+.A-Z\\/*?"<>|\s,#:][^A-Z\\/*?"<>|\s
 
 /// Whether the engines take it as the name of an index or an alias.
 pub fn is_index_name(name: &str) -> bool {
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(INDEX_NAME).expect("it is valid"));
+    static PATTERN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(INDEX_NAME).expect("it is valid"));
     name.len() <= 255 && PATTERN.is_match(name)
 }
 

@@ -44,8 +44,14 @@ impl TryFrom<SourceKeys> for Source {
 impl From<Source> for SourceKeys {
     fn from(source: Source) -> Self {
         match source {
-            Source::Postgres(postgres) => Self { postgres: Some(postgres), mysql: None },
-            Source::MySql(mysql) => Self { postgres: None, mysql: Some(mysql) },
+            Source::Postgres(postgres) => Self {
+                postgres: Some(postgres),
+                mysql: None,
+            },
+            Source::MySql(mysql) => Self {
+                postgres: None,
+                mysql: Some(mysql),
+            },
         }
     }
 }
@@ -163,26 +169,58 @@ impl Source {
     }
 
     pub fn access(&self) -> Access<'_> {
-        let (Self::Postgres(Postgres { uri, replica_uri, ca, replica_fallback, connections_per_indexer, .. })
-        | Self::MySql(MySql { uri, replica_uri, ca, replica_fallback, connections_per_indexer })) = self;
-        Access { uri, replica_uri, ca, replica_fallback, connections_per_indexer }
+        let (Self::Postgres(Postgres {
+            uri,
+            replica_uri,
+            ca,
+            replica_fallback,
+            connections_per_indexer,
+            ..
+        })
+        | Self::MySql(MySql {
+            uri,
+            replica_uri,
+            ca,
+            replica_fallback,
+            connections_per_indexer,
+        })) = self;
+        Access {
+            uri,
+            replica_uri,
+            ca,
+            replica_fallback,
+            connections_per_indexer,
+        }
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        let Access { uri, replica_uri, ca, .. } = self.access();
+        let Access {
+            uri,
+            replica_uri,
+            ca,
+            ..
+        } = self.access();
         [uri].into_iter().chain(replica_uri).chain(ca)
     }
 
     /// Without what only the operator needs, so that a change to that restarts no indexer.
     pub fn for_indexers(&self) -> Self {
         match self.clone() {
-            Self::Postgres(postgres) => Self::Postgres(Postgres { slot: None, publication: None, ..postgres }),
+            Self::Postgres(postgres) => Self::Postgres(Postgres {
+                slot: None,
+                publication: None,
+                ..postgres
+            }),
             other => other,
         }
     }
 
     fn postgres(&self) -> Option<&Postgres> {
-        if let Self::Postgres(postgres) = self { Some(postgres) } else { None }
+        if let Self::Postgres(postgres) = self {
+            Some(postgres)
+        } else {
+            None
+        }
     }
 
     /// Whether the database keeps its log for the pipeline, in a replication slot.
@@ -200,7 +238,9 @@ impl Source {
     }
 
     pub fn wal_budget(&self) -> ByteSize {
-        self.slot().and_then(|slot| slot.wal_budget).unwrap_or(ByteSize(10 << 30))
+        self.slot()
+            .and_then(|slot| slot.wal_budget)
+            .unwrap_or(ByteSize(10 << 30))
     }
 
     pub fn slot_policy(&self) -> SlotPolicy {

@@ -136,7 +136,10 @@ pub enum DeletionPolicy {
 impl Spec {
     /// The engine's URL and the alias, which no two pipelines may share.
     pub fn alias_claim(&self) -> (String, String) {
-        (self.search.url.trim_end_matches('/').to_lowercase(), self.index.alias.clone())
+        (
+            self.search.url.trim_end_matches('/').to_lowercase(),
+            self.index.alias.clone(),
+        )
     }
 
     /// The root's template for routes.
@@ -146,18 +149,27 @@ impl Spec {
 
     /// The Secrets that indexers cannot start without. Kafka Connect's are the operator's alone.
     pub fn indexer_secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        self.source.secrets().chain(self.kafka.secrets()).chain(self.search.secrets())
+        self.source
+            .secrets()
+            .chain(self.kafka.secrets())
+            .chain(self.search.secrets())
     }
 
     pub fn pod_problems(&self) -> Vec<String> {
-        let of_worker = self.connect.worker.iter().flat_map(|worker| worker.problems("spec.connect.worker"));
+        let of_worker = self
+            .connect
+            .worker
+            .iter()
+            .flat_map(|worker| worker.problems("spec.connect.worker"));
         of_worker.chain(self.indexer.problems()).collect()
     }
 
     /// Whether a login needs a token of `indexer.serviceAccountName`.
     pub fn names_an_aws_role(&self) -> bool {
         let for_kafka = self.kafka.sasl.iter().flat_map(|sasl| &sasl.aws);
-        for_kafka.chain(&self.search.aws).any(|aws| aws.role_arn.is_some())
+        for_kafka
+            .chain(&self.search.aws)
+            .any(|aws| aws.role_arn.is_some())
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
@@ -167,11 +179,18 @@ impl Spec {
 
 impl IndexPipeline {
     pub fn names(&self) -> Names {
-        Names::new(self.metadata.namespace.as_deref().unwrap_or("default"), &self.name_any(), &self.spec.index.alias)
+        Names::new(
+            self.metadata.namespace.as_deref().unwrap_or("default"),
+            &self.name_any(),
+            &self.spec.index.alias,
+        )
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations().get(key).map(String::as_str).filter(|value| !value.is_empty())
+        self.annotations()
+            .get(key)
+            .map(String::as_str)
+            .filter(|value| !value.is_empty())
     }
 
     pub fn is_suspended(&self) -> bool {
@@ -199,6 +218,11 @@ impl IndexPipeline {
 
     /// The annotation wins, so that an emergency rollback outlasts a GitOps sync.
     pub fn pin(&self) -> Option<&str> {
-        self.annotation(annotation::PIN).or(self.spec.cutover.pin.as_deref().filter(|pin| !pin.is_empty()))
+        self.annotation(annotation::PIN).or(self
+            .spec
+            .cutover
+            .pin
+            .as_deref()
+            .filter(|pin| !pin.is_empty()))
     }
 }

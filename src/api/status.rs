@@ -54,12 +54,17 @@ pub struct Status {
 
 impl Status {
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.kind == kind)
+        self.conditions
+            .iter()
+            .find(|condition| condition.kind == kind)
     }
 
     /// The live, shadow and previous revisions.
     pub fn revisions(&self) -> impl Iterator<Item = &str> {
-        [&self.live, &self.shadow, &self.previous].into_iter().flatten().filter_map(|index| index.revision.as_deref())
+        [&self.live, &self.shadow, &self.previous]
+            .into_iter()
+            .flatten()
+            .filter_map(|index| index.revision.as_deref())
     }
 }
 

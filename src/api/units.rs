@@ -5,17 +5,37 @@ use std::{borrow::Cow, fmt, time::Duration};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-const TIME_UNITS: [(&str, u64); 5] = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
-const SIZE_UNITS: [(&str, u64); 4] = [("Ti", 1 << 40), ("Gi", 1 << 30), ("Mi", 1 << 20), ("Ki", 1 << 10)];
+const TIME_UNITS: [(&str, u64); 5] = [
+    ("d", 86_400_000),
+    ("h", 3_600_000),
+    ("m", 60_000),
+    ("s", 1000),
+    ("ms", 1),
+];
+const SIZE_UNITS: [(&str, u64); 4] = [
+    ("Ti", 1 << 40),
+    ("Gi", 1 << 30),
+    ("Mi", 1 << 20),
+    ("Ki", 1 << 10),
+];
 
 /// Adds up text such as `1h30m`.
 fn sum_of_units(mut text: &str, units: &[(&str, u64)]) -> Option<u64> {
     let mut total = None;
     while !text.is_empty() {
         let (number, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
-        let (unit, rest) = rest.split_at(rest.find(|c: char| c.is_ascii_digit()).unwrap_or(rest.len()));
+        let (unit, rest) = rest.split_at(
+            rest.find(|c: char| c.is_ascii_digit())
+                .unwrap_or(rest.len()),
+        );
         let (_, size) = units.iter().find(|(name, _)| *name == unit)?;
-        total = Some(number.parse::<u64>().ok()?.checked_mul(*size)?.checked_add(total.unwrap_or(0))?);
+        total = Some(
+            number
+                .parse::<u64>()
+                .ok()?
+                .checked_mul(*size)?
+                .checked_add(total.unwrap_or(0))?,
+        );
         text = rest;
     }
     total
@@ -55,9 +75,15 @@ impl TryFrom<String> for Span {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let millis = if text == "0" { Some(0) } else { sum_of_units(&text, &TIME_UNITS) };
+        let millis = if text == "0" {
+            Some(0)
+        } else {
+            sum_of_units(&text, &TIME_UNITS)
+        };
         let span = millis.map(|millis| Self(Duration::from_millis(millis)));
-        span.ok_or_else(|| format!("{text:?} is not a duration; write one such as 500ms, 60s, 1h30m or 7d"))
+        span.ok_or_else(|| {
+            format!("{text:?} is not a duration; write one such as 500ms, 60s, 1h30m or 7d")
+        })
     }
 }
 
@@ -114,7 +140,10 @@ impl ByteSize {
 
 impl fmt::Display for ByteSize {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match SIZE_UNITS.iter().find(|(_, size)| self.0 >= *size && self.0.is_multiple_of(*size)) {
+        match SIZE_UNITS
+            .iter()
+            .find(|(_, size)| self.0 >= *size && self.0.is_multiple_of(*size))
+        {
             Some((name, size)) => write!(f, "{}{name}", self.0 / size),
             None => write!(f, "{}Mi", self.0 >> 20),
         }
@@ -148,7 +177,10 @@ mod tests {
             let span = Span(Duration::from_millis(random.u64(..10_000_000_000)));
             assert_eq!(Span::try_from(span.to_string()), Ok(span));
         }
-        assert_eq!(Span::try_from("168h".to_owned()), Ok(Span::seconds(7 * 86_400)));
+        assert_eq!(
+            Span::try_from("168h".to_owned()),
+            Ok(Span::seconds(7 * 86_400))
+        );
     }
 
     #[test]
@@ -156,7 +188,10 @@ mod tests {
         for text in ["", "60", "1.5s", "s", "5 m", "1w", "99999999999999999999s"] {
             assert!(Span::try_from(text.to_owned()).is_err(), "{text}");
         }
-        assert_eq!(ByteSize::try_from("10Gi".to_owned()), Ok(ByteSize(10 << 30)));
+        assert_eq!(
+            ByteSize::try_from("10Gi".to_owned()),
+            Ok(ByteSize(10 << 30))
+        );
         assert!(ByteSize::try_from("10GB".to_owned()).is_err());
     }
 }

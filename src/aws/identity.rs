@@ -21,23 +21,47 @@ pub struct Identity {
 
 enum Source {
     Keys(Credentials),
-    Role { role: Box<Role>, assumed: Mutex<Option<Credentials>> },
+    Role {
+        role: Box<Role>,
+        assumed: Mutex<Option<Credentials>>,
+    },
 }
 
 impl Identity {
     /// `refused` is the reason to give when AWS turns it down.
     pub fn new(spec: &Aws, secrets: &Secrets, refused: Reason) -> Result<Self> {
-        let text = |reference| secrets.get_optional(reference).map(|value| value.map(|text| text.trim().to_owned()));
-        let source = match (&spec.role_arn, text(&spec.access_key_id)?, text(&spec.secret_access_key)?) {
-            (Some(arn), ..) => {
-                Source::Role { role: Box::new(Role::new(arn, spec, secrets, refused)?), assumed: Mutex::default() }
-            }
-            (None, Some(id), Some(secret)) => {
-                Source::Keys(Credentials::new(id, secret, text(&spec.session_token)?, None, "spec"))
-            }
-            _ => return Err(Fault::new(Reason::InvalidSpec, "Give aws either both access keys, or roleArn.")),
+        let text = |reference| {
+            secrets
+                .get_optional(reference)
+                .map(|value| value.map(|text| text.trim().to_owned()))
         };
-        Ok(Self { region: spec.region.clone(), source })
+        let source = match (
+            &spec.role_arn,
+            text(&spec.access_key_id)?,
+            text(&spec.secret_access_key)?,
+        ) {
+            (Some(arn), ..) => Source::Role {
+                role: Box::new(Role::new(arn, spec, secrets, refused)?),
+                assumed: Mutex::default(),
+            },
+            (None, Some(id), Some(secret)) => Source::Keys(Credentials::new(
+                id,
+                secret,
+                text(&spec.session_token)?,
+                None,
+                "spec",
+            )),
+            _ => {
+                return Err(Fault::new(
+                    Reason::InvalidSpec,
+                    "Give aws either both access keys, or roleArn.",
+                ));
+            }
+        };
+        Ok(Self {
+            region: spec.region.clone(),
+            source,
+        })
     }
 
     pub async fn credentials(&self) -> Result<Credentials> {
@@ -46,7 +70,9 @@ impl Identity {
             Source::Role { role, assumed } => (role, assumed),
         };
         let mut assumed = assumed.lock().await;
-        let lasts = |credentials: &Credentials| credentials.expiry() > Some(SystemTime::now() + RENEW_BEFORE);
+        let lasts = |credentials: &Credentials| {
+            credentials.expiry() > Some(SystemTime::now() + RENEW_BEFORE)
+        };
         if let Some(credentials) = assumed.clone().filter(lasts) {
             return Ok(credentials);
         }

@@ -52,13 +52,18 @@ pub struct Located {
 
 impl Options {
     pub async fn config(&self) -> Result<Config> {
-        let choice = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let choice = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
         let mut config = match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &choice).await?,
-            (None, Some(_)) => Config::from_kubeconfig(&choice).await?,
-            (None, None) => {
-                Config::infer().await.context("no cluster is configured; set KUBECONFIG, or pass --kubeconfig")?
+            (Some(path), _) => {
+                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &choice).await?
             }
+            (None, Some(_)) => Config::from_kubeconfig(&choice).await?,
+            (None, None) => Config::infer()
+                .await
+                .context("no cluster is configured; set KUBECONFIG, or pass --kubeconfig")?,
         };
         if let Some(namespace) = &self.namespace {
             config.default_namespace.clone_from(namespace);
@@ -68,20 +73,34 @@ impl Options {
 
     pub async fn locate(&self, target: &Target) -> Result<Located> {
         let client = Client::try_from(self.config().await?)?;
-        let (api, namespace) = (Api::<IndexPipeline>::default_namespaced(client.clone()), client.default_namespace());
-        let mut found =
-            match &target.name {
-                Some(name) => vec![api.get_opt(name).await?.with_context(|| {
-                    format!("namespace {namespace} has no pipeline {name}; check the name, and -n")
-                })?],
-                None => api.list(&Default::default()).await.context("cannot list pipelines")?.items,
-            };
+        let (api, namespace) = (
+            Api::<IndexPipeline>::default_namespaced(client.clone()),
+            client.default_namespace(),
+        );
+        let mut found = match &target.name {
+            Some(name) => vec![api.get_opt(name).await?.with_context(|| {
+                format!("namespace {namespace} has no pipeline {name}; check the name, and -n")
+            })?],
+            None => {
+                api.list(&Default::default())
+                    .await
+                    .context("cannot list pipelines")?
+                    .items
+            }
+        };
         match found.len() {
             0 => bail!("namespace {namespace} has no pipeline; choose another with -n"),
-            1 => Ok(Located { pipeline: found.remove(0), client }),
+            1 => Ok(Located {
+                pipeline: found.remove(0),
+                client,
+            }),
             _ => bail!(
                 "name one of these pipelines: {}",
-                found.iter().map(ResourceExt::name_any).collect::<Vec<_>>().join(", ")
+                found
+                    .iter()
+                    .map(ResourceExt::name_any)
+                    .collect::<Vec<_>>()
+                    .join(", ")
             ),
         }
     }
@@ -102,20 +121,28 @@ impl Located {
     }
 
     pub async fn patch(&mut self, patch: serde_json::Value) -> Result<()> {
-        self.pipeline =
-            self.api().patch(&self.pipeline.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await?;
+        self.pipeline = self
+            .api()
+            .patch(
+                &self.pipeline.name_any(),
+                &PatchParams::default(),
+                &Patch::Merge(patch),
+            )
+            .await?;
         Ok(())
     }
 
     async fn stored_state(&self) -> kube::Result<Option<ConfigMap>> {
-        Api::default_namespaced(self.client.clone()).get_opt(&self.pipeline.names().state()).await
+        Api::default_namespaced(self.client.clone())
+            .get_opt(&self.pipeline.names().state())
+            .await
     }
 
     pub async fn state(&self) -> Result<State> {
         let stored = self.stored_state().await?;
-        Ok(migration::read_state(
-            &stored.context("the operator has not begun on this pipeline; see `indexpipe status`")?,
-        )?)
+        Ok(migration::read_state(&stored.context(
+            "the operator has not begun on this pipeline; see `indexpipe status`",
+        )?)?)
     }
 
     /// `None` for one who may not read ConfigMaps, and then has only the generation to go by.
@@ -128,12 +155,18 @@ impl Located {
 
     /// Reloads the pipeline, and says whether its status describes the latest spec and the operator's latest state.
     pub async fn is_status_current(&mut self) -> Result<bool> {
-        let epoch = self.state_if_readable().await?.map_or(0, |state| state.epoch);
+        let epoch = self
+            .state_if_readable()
+            .await?
+            .map_or(0, |state| state.epoch);
         let start = Instant::now();
         loop {
             self.reload().await?;
             let status = self.status();
-            if status.state_epoch.is_none_or(|described| described.unsigned_abs() >= epoch) {
+            if status
+                .state_epoch
+                .is_none_or(|described| described.unsigned_abs() >= epoch)
+            {
                 return Ok(status.observed_generation == self.pipeline.generation());
             }
             if start.elapsed() > STATUS_FOLLOWS_STATE {
@@ -149,7 +182,10 @@ impl Located {
         loop {
             // The alias may have moved already, which status tells only once the operator has seen it.
             let is_cutting_over = self.pipeline.pin().is_none()
-                && self.state_if_readable().await?.is_some_and(|state| state.moving_to.is_some());
+                && self
+                    .state_if_readable()
+                    .await?
+                    .is_some_and(|state| state.moving_to.is_some());
             if !is_cutting_over && self.is_status_current().await? {
                 return Ok(self.status());
             }

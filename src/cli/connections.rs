@@ -23,10 +23,19 @@ pub struct EngineOptions {
 impl EngineOptions {
     pub async fn open(&self, located: &Located) -> Result<Engine> {
         let spec = &located.pipeline.spec.search;
-        let mut secrets =
-            Secrets::fetch(&Api::default_namespaced(located.client.clone()), spec.secrets().collect()).await?;
+        let mut secrets = Secrets::fetch(
+            &Api::default_namespaced(located.client.clone()),
+            spec.secrets().collect(),
+        )
+        .await?;
         secrets.account = ServiceAccount::of(&located.client, &located.pipeline);
-        Ok(Engine::new(&Search { url: self.search_url.clone().unwrap_or(spec.url.clone()), ..spec.clone() }, &secrets)?)
+        Ok(Engine::new(
+            &Search {
+                url: self.search_url.clone().unwrap_or(spec.url.clone()),
+                ..spec.clone()
+            },
+            &secrets,
+        )?)
     }
 }
 
@@ -40,19 +49,43 @@ pub struct SourceOptions {
 impl SourceOptions {
     pub async fn open(&self, located: &Located) -> Result<Database> {
         let source = &located.pipeline.spec.source;
-        let secrets =
-            Secrets::fetch(&Api::default_namespaced(located.client.clone()), source.secrets().collect()).await?;
-        let uri = self.db.as_deref().map_or_else(|| secrets.get(source.access().uri), Ok)?;
-        let primary = Uri::parse(source.kind(), uri, secrets.get_optional(source.access().ca)?)?;
-        Ok(Servers { primary, replica: None }.open(1, "indexpipe")?)
+        let secrets = Secrets::fetch(
+            &Api::default_namespaced(located.client.clone()),
+            source.secrets().collect(),
+        )
+        .await?;
+        let uri = self
+            .db
+            .as_deref()
+            .map_or_else(|| secrets.get(source.access().uri), Ok)?;
+        let primary = Uri::parse(
+            source.kind(),
+            uri,
+            secrets.get_optional(source.access().ca)?,
+        )?;
+        Ok(Servers {
+            primary,
+            replica: None,
+        }
+        .open(1, "indexpipe")?)
     }
 }
 
 /// Every copy of a document that an index holds. One at `wanted` comes first.
 pub async fn copies(engine: &Engine, index: &str, wanted: &Address) -> Result<Vec<Stored>> {
     let found = engine.copies(index, &[&wanted.id]).await?;
-    let others = found.routes(&wanted.id).filter(|route| **route != wanted.route);
-    let others = others.map(|route| Address { id: wanted.id.clone(), route: route.clone() });
+    let others = found
+        .routes(&wanted.id)
+        .filter(|route| **route != wanted.route);
+    let others = others.map(|route| Address {
+        id: wanted.id.clone(),
+        route: route.clone(),
+    });
     let addresses: Vec<_> = [wanted.clone()].into_iter().chain(others).collect();
-    Ok(engine.get(index, &addresses, true).await?.into_iter().flatten().collect())
+    Ok(engine
+        .get(index, &addresses, true)
+        .await?
+        .into_iter()
+        .flatten()
+        .collect())
 }

@@ -104,11 +104,22 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     let mut located = kubernetes.locate(&options.target).await?;
     let (status, state) = (located.status(), located.state().await?);
     let own = |index: IndexStatus| {
-        Some((state.revision(index.revision.as_ref()?).filter(|found| found.has_plan())?, index.index))
+        Some((
+            state
+                .revision(index.revision.as_ref()?)
+                .filter(|found| found.has_plan())?,
+            index.index,
+        ))
     };
-    let (revision, index) =
-        [status.live, status.shadow].into_iter().flatten().find_map(own).context("the pipeline has no revision yet")?;
-    let (engine, database) = (options.engine.open(&located).await?, options.source.open(&located).await?);
+    let (revision, index) = [status.live, status.shadow]
+        .into_iter()
+        .flatten()
+        .find_map(own)
+        .context("the pipeline has no revision yet")?;
+    let (engine, database) = (
+        options.engine.open(&located).await?,
+        options.source.open(&located).await?,
+    );
     let ledger = Ledger::new(&engine, &located.pipeline.names(), &revision.id);
     let builder = Builder::new(&database, revision.plan.clone());
     let cache = VectorCache::new(&engine, &located.pipeline.names());
@@ -124,14 +135,21 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     let (sighting, verdict, mut message) = watcher.watch(&mut located).await?;
     match located.status().live {
         Some(live) if live.index == index => {}
-        Some(live) => message += &format!(" Readers get {}, which `indexpipe diff` shows beside it.", live.index),
+        Some(live) => {
+            message += &format!(
+                " Readers get {}, which `indexpipe diff` shows beside it.",
+                live.index
+            )
+        }
         None => message += " Readers get no index yet.",
     }
 
     let rows = side_by_side::rows(&sighting.versions());
     let differing = || rows.iter().filter(|row| row.differs);
     let entry = match sighting.source {
-        InSource::Absent(Absence::Excluded(Exclusion::NoRow(at @ 1..) | Exclusion::Where(at))) => Some(at),
+        InSource::Absent(Absence::Excluded(Exclusion::NoRow(at @ 1..) | Exclusion::Where(at))) => {
+            Some(at)
+        }
         _ => None,
     };
     let raw = |json| serde_json::from_str(json).ok();
@@ -142,23 +160,45 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
         message,
         entry: entry.map(|at| revision.plan.nodes[at].name.as_str()),
         fields: differing().map(|row| row.path.clone()).collect(),
-        source: if let InSource::Document(_, json) = &sighting.source { raw(json) } else { None },
+        source: if let InSource::Document(_, json) = &sighting.source {
+            raw(json)
+        } else {
+            None
+        },
         stored: sighting.copies.first().and_then(|copy| raw(copy.json())),
     };
     if options.output == Format::Json {
         out(json::pretty(&serde_json::to_string(&explanation)?));
     } else {
-        out(escape(false, &format!("{verdict:?}: {}", explanation.message)));
-        if let Some(copy) = sighting.copies.first().filter(|_| verdict == Verdict::Rejected) {
-            out(format!("\nReaders still get:\n{}", json::pretty(copy.json())));
+        out(escape(
+            false,
+            &format!("{verdict:?}: {}", explanation.message),
+        ));
+        if let Some(copy) = sighting
+            .copies
+            .first()
+            .filter(|_| verdict == Verdict::Rejected)
+        {
+            out(format!(
+                "\nReaders still get:\n{}",
+                json::pretty(copy.json())
+            ));
         }
-        if explanation.source.is_some() && explanation.stored.is_some() && !explanation.fields.is_empty() {
+        if explanation.source.is_some()
+            && explanation.stored.is_some()
+            && !explanation.fields.is_empty()
+        {
             let cells = differing().map(|row| row.cells(row.path.clone(), false));
-            out(format!("\n{}", table(false, &["field", "source", "index"], cells)));
+            out(format!(
+                "\n{}",
+                table(false, &["field", "source", "index"], cells)
+            ));
         }
     }
     Ok(match verdict {
-        Verdict::Current | Verdict::NoSuchRow | Verdict::Excluded | Verdict::Expired => ExitCode::SUCCESS,
+        Verdict::Current | Verdict::NoSuchRow | Verdict::Excluded | Verdict::Expired => {
+            ExitCode::SUCCESS
+        }
         Verdict::OnItsWay => IN_PROGRESS.into(),
         Verdict::Rejected | Verdict::Stale | Verdict::Blocked => NEEDS_PERSON.into(),
     })
@@ -166,7 +206,14 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
 
 impl Sighting {
     fn new(source: InSource, copies: Vec<Stored>) -> Self {
-        Self { source, copies, rejection: None, vectors: Vec::new(), waiting: None, ignored: Vec::new() }
+        Self {
+            source,
+            copies,
+            rejection: None,
+            vectors: Vec::new(),
+            waiting: None,
+            ignored: Vec::new(),
+        }
     }
 
     fn versions(&self) -> [Version; 2] {
@@ -178,7 +225,9 @@ impl Sighting {
     }
 
     fn agrees(&self) -> bool {
-        !side_by_side::rows(&self.versions()).iter().any(|row| row.differs)
+        !side_by_side::rows(&self.versions())
+            .iter()
+            .any(|row| row.differs)
     }
 }
 
@@ -199,15 +248,34 @@ struct Watcher<'a> {
 impl Watcher<'_> {
     async fn look(&self) -> Result<Sighting> {
         let mut source = self.builder.by_id(self.id).await?;
-        let vectors = source.add_vectors(self.cache, &self.revision.embeddings).await?;
+        let vectors = source
+            .add_vectors(self.cache, &self.revision.embeddings)
+            .await?;
         let address = match &source {
             InSource::Document(address, _) => address.clone(),
             _ => Address::unrouted(self.id),
         };
         let copies = connections::copies(self.engine, self.index, &address).await?;
-        let rejection = self.ledger.get(Kind::Rejected, &[&address.id]).await?.pop().flatten();
-        let waiting = self.ledger.get(Kind::Waiting, &[&address.id]).await?.pop().flatten();
-        Ok(Sighting { source, copies, rejection, vectors, waiting, ignored: self.revision.ingested_fields.clone() })
+        let rejection = self
+            .ledger
+            .get(Kind::Rejected, &[&address.id])
+            .await?
+            .pop()
+            .flatten();
+        let waiting = self
+            .ledger
+            .get(Kind::Waiting, &[&address.id])
+            .await?
+            .pop()
+            .flatten();
+        Ok(Sighting {
+            source,
+            copies,
+            rejection,
+            vectors,
+            waiting,
+            ignored: self.revision.ingested_fields.clone(),
+        })
     }
 
     /// A difference is a change on its way until status shows that all changes from before it are in the index.
@@ -216,7 +284,9 @@ impl Watcher<'_> {
         let (mut unchanged_since, mut known) = (start, None);
         let (mut status, mut status_at) = (located.status(), None);
         loop {
-            let status_age = status_at.map_or(STATUS_AGE, |at: Instant| STATUS_AGE.min(at.elapsed() + STATUS_DELAY));
+            let status_age = status_at.map_or(STATUS_AGE, |at: Instant| {
+                STATUS_AGE.min(at.elapsed() + STATUS_DELAY)
+            });
             let lag = self.in_status(&status).and_then(|index| index.lag);
             let is_through = lag.is_some_and(|lag| unchanged_since.elapsed() > status_age + lag.0);
             let sighting = match (self.look().await, self.blockage(&status)) {
@@ -224,26 +294,52 @@ impl Watcher<'_> {
                     let message = format!("{} {cause}", self.difference(&sighting));
                     return Ok((sighting, Verdict::Blocked, message));
                 }
-                (Ok(Sighting { source: InSource::Unbuildable(_), .. }) | Err(_), Some(cause)) => {
-                    let copies = connections::copies(self.engine, self.index, &Address::unrouted(self.id)).await?;
+                (
+                    Ok(Sighting {
+                        source: InSource::Unbuildable(_),
+                        ..
+                    })
+                    | Err(_),
+                    Some(cause),
+                ) => {
+                    let copies =
+                        connections::copies(self.engine, self.index, &Address::unrouted(self.id))
+                            .await?;
                     let sighting = Sighting::new(InSource::Unbuildable(cause.clone()), copies);
                     return Ok((sighting, Verdict::Blocked, cause));
                 }
                 (sighting, _) => sighting?,
             };
-            let has_changed = known.replace(sighting.source.clone()).as_ref() != Some(&sighting.source);
+            let has_changed =
+                known.replace(sighting.source.clone()).as_ref() != Some(&sighting.source);
             if has_changed {
                 unchanged_since = Instant::now();
             }
-            let late = || (start.elapsed() > WATCH_FOR).then(|| "A change to it has yet to come through.".into());
+            let late = || {
+                (start.elapsed() > WATCH_FOR)
+                    .then(|| "A change to it has yet to come through.".into())
+            };
             let delay = self.delay(&status, located.pipeline.spec.consumers);
-            let judged = self.settled(&sighting).or_else(|| self.awaited(&sighting, &status)).or_else(|| match delay {
-                None if is_through && !has_changed => {
-                    let fix = "`indexpipe reindex --id` fixes it, and `indexpipe sweep` any others.";
-                    Some((Verdict::Stale, format!("{} No change is on its way. {fix}", self.difference(&sighting))))
-                }
-                delay => Some((Verdict::OnItsWay, format!("{} {}", self.difference(&sighting), delay.or_else(late)?))),
-            });
+            let judged = self
+                .settled(&sighting)
+                .or_else(|| self.awaited(&sighting, &status))
+                .or_else(|| match delay {
+                    None if is_through && !has_changed => {
+                        let fix =
+                            "`indexpipe reindex --id` fixes it, and `indexpipe sweep` any others.";
+                        Some((
+                            Verdict::Stale,
+                            format!(
+                                "{} No change is on its way. {fix}",
+                                self.difference(&sighting)
+                            ),
+                        ))
+                    }
+                    delay => Some((
+                        Verdict::OnItsWay,
+                        format!("{} {}", self.difference(&sighting), delay.or_else(late)?),
+                    )),
+                });
             if let Some((verdict, message)) = judged {
                 return Ok((sighting, verdict, message));
             }
@@ -257,7 +353,10 @@ impl Watcher<'_> {
     }
 
     fn in_status<'s>(&self, status: &'s Status) -> Option<&'s IndexStatus> {
-        [&status.live, &status.shadow, &status.previous].into_iter().flatten().find(|index| index.index == self.index)
+        [&status.live, &status.shadow, &status.previous]
+            .into_iter()
+            .flatten()
+            .find(|index| index.index == self.index)
     }
 
     /// `None` for a difference that nothing explains yet.
@@ -269,32 +368,53 @@ impl Watcher<'_> {
                 false => "keeps its last good copy",
             };
             let fix = "Correct the row or the spec, and it is tried again.";
-            (Verdict::Rejected, format!("Document {id} is rejected: {reason}. {index} {kept}. {fix}"))
+            (
+                Verdict::Rejected,
+                format!("Document {id} is rejected: {reason}. {index} {kept}. {fix}"),
+            )
         };
         match (&sighting.source, &sighting.rejection) {
             (InSource::Unbuildable(reason), _) => Some(rejected(reason)),
-            (InSource::Document(..), _) if sighting.agrees() && sighting.vectors.contains(&Vector::Unknown) => None,
+            (InSource::Document(..), _)
+                if sighting.agrees() && sighting.vectors.contains(&Vector::Unknown) =>
+            {
+                None
+            }
             // The database may take several spellings for one key.
             (InSource::Document(address, _), _) if sighting.agrees() => {
                 let id = &address.id;
-                if let Some(reason) = embedding::refusal(&self.revision.embeddings, &sighting.vectors) {
-                    let message = format!("Document {id} is rejected: {reason}. {index} has its other fields.");
+                if let Some(reason) =
+                    embedding::refusal(&self.revision.embeddings, &sighting.vectors)
+                {
+                    let message = format!(
+                        "Document {id} is rejected: {reason}. {index} has its other fields."
+                    );
                     return Some((Verdict::Rejected, message));
                 }
-                Some((Verdict::Current, format!("{index} has document {id} as the source has it.")))
+                Some((
+                    Verdict::Current,
+                    format!("{index} has document {id} as the source has it."),
+                ))
             }
             (InSource::Document(..), rejection) => Some(rejected(&rejection.as_ref()?.reason)),
             (InSource::Absent(absence), _) => {
                 let (verdict, note) = match (absence, sighting.copies.is_empty()) {
-                    (Absence::Expired, false) => (Verdict::Expired, " Readers get it until the next sweep."),
+                    (Absence::Expired, false) => {
+                        (Verdict::Expired, " Readers get it until the next sweep.")
+                    }
                     (_, false) => return None,
                     (Absence::Expired, _) => (Verdict::Expired, ""),
-                    (Absence::Impossible | Absence::Excluded(Exclusion::NoRow(0)), _) => (Verdict::NoSuchRow, ""),
+                    (Absence::Impossible | Absence::Excluded(Exclusion::NoRow(0)), _) => {
+                        (Verdict::NoSuchRow, "")
+                    }
                     (Absence::Excluded(_), _) => (Verdict::Excluded, ""),
                 };
                 Some((
                     verdict,
-                    format!("There is no document {id}: {}.{note}", absence.describe(&self.builder.layout.plan)),
+                    format!(
+                        "There is no document {id}: {}.{note}",
+                        absence.describe(&self.builder.layout.plan)
+                    ),
                 ))
             }
         }
@@ -303,19 +423,42 @@ impl Watcher<'_> {
     /// For a document in the queue for a vector.
     fn awaited(&self, sighting: &Sighting, status: &Status) -> Option<(Verdict, String)> {
         let since = sighting.waiting.as_ref()?.since;
-        let mut message = format!("Document {} in {} has waited for a vector since {since:.0}.", self.id, self.index);
-        let condition = status.condition(if self.is_live(status) { "Fresh" } else { "Ready" })?;
-        if self.in_status(status).is_some_and(|index| index.vector_lag.is_some()) {
-            message += &format!(" {} is {}: {}", condition.kind, condition.status, condition.message);
+        let mut message = format!(
+            "Document {} in {} has waited for a vector since {since:.0}.",
+            self.id, self.index
+        );
+        let condition = status.condition(if self.is_live(status) {
+            "Fresh"
+        } else {
+            "Ready"
+        })?;
+        if self
+            .in_status(status)
+            .is_some_and(|index| index.vector_lag.is_some())
+        {
+            message += &format!(
+                " {} is {}: {}",
+                condition.kind, condition.status, condition.message
+            );
         }
-        Some((if needs_person(condition) { Verdict::Blocked } else { Verdict::OnItsWay }, message))
+        Some((
+            if needs_person(condition) {
+                Verdict::Blocked
+            } else {
+                Verdict::OnItsWay
+            },
+            message,
+        ))
     }
 
     fn difference(&self, sighting: &Sighting) -> String {
         let Self { id, index, .. } = self;
         match &sighting.source {
             InSource::Absent(absence) => {
-                format!("{index} still has document {id}, though {}.", absence.describe(&self.builder.layout.plan))
+                format!(
+                    "{index} still has document {id}, though {}.",
+                    absence.describe(&self.builder.layout.plan)
+                )
             }
             _ if sighting.copies.is_empty() => format!("{index} lacks document {id}."),
             _ if sighting.agrees() => format!("Document {id} in {index} has no vector."),
@@ -324,18 +467,28 @@ impl Watcher<'_> {
     }
 
     fn is_live(&self, status: &Status) -> bool {
-        status.live.as_ref().is_some_and(|live| live.index == self.index)
+        status
+            .live
+            .as_ref()
+            .is_some_and(|live| live.index == self.index)
     }
 
     /// A fault that keeps all changes from the index, and will not pass by itself.
     fn blockage(&self, status: &Status) -> Option<String> {
-        let condition = status.condition(if self.is_live(status) { "Serving" } else { "SourceValid" })?;
-        needs_person(condition).then(|| format!("No change reaches {}: {}", self.index, condition.message))
+        let condition = status.condition(if self.is_live(status) {
+            "Serving"
+        } else {
+            "SourceValid"
+        })?;
+        needs_person(condition)
+            .then(|| format!("No change reaches {}: {}", self.index, condition.message))
     }
 
     /// What status gives as a cause for changes to be late.
     fn delay(&self, status: &Status, consumers: i32) -> Option<String> {
-        let progress = self.in_status(status).and_then(|index| index.progress.as_ref());
+        let progress = self
+            .in_status(status)
+            .and_then(|index| index.progress.as_ref());
         if consumers == 0 {
             return Some("Indexing is paused, since consumers is 0.".into());
         }
@@ -346,8 +499,15 @@ impl Watcher<'_> {
             return Some(format!("A sweep is making up for a gap: {}.", gap.cause));
         }
         let is_live = self.is_live(status);
-        let kinds = ["SourceValid", "Capturing", "Fresh"].into_iter().filter(|kind| is_live || *kind != "Fresh");
-        let failing = kinds.filter_map(|kind| status.condition(kind)).find(|condition| !condition.is_true())?;
-        Some(format!("{} is {}: {}", failing.kind, failing.status, failing.message))
+        let kinds = ["SourceValid", "Capturing", "Fresh"]
+            .into_iter()
+            .filter(|kind| is_live || *kind != "Fresh");
+        let failing = kinds
+            .filter_map(|kind| status.condition(kind))
+            .find(|condition| !condition.is_true())?;
+        Some(format!(
+            "{} is {}: {}",
+            failing.kind, failing.status, failing.message
+        ))
     }
 }

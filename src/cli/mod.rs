@@ -112,7 +112,12 @@ pub async fn run() -> ExitCode {
     let is_service = matches!(cli.command, Command::Operator(_) | Command::Indexer { .. });
     if is_service {
         let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info"));
-        tracing_subscriber::fmt().json().flatten_event(true).with_span_list(false).with_env_filter(filter).init();
+        tracing_subscriber::fmt()
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .with_env_filter(filter)
+            .init();
     }
     dispatch(cli).await.unwrap_or_else(|error| {
         match is_service {
@@ -123,7 +128,12 @@ pub async fn run() -> ExitCode {
     })
 }
 
-async fn dispatch(Cli { kubernetes, command }: Cli) -> anyhow::Result<ExitCode> {
+async fn dispatch(
+    Cli {
+        kubernetes,
+        command,
+    }: Cli,
+) -> anyhow::Result<ExitCode> {
     let namespace = kubernetes.namespace.as_deref();
     match command {
         Command::Check(options) => return check::check(options, namespace).await,
@@ -138,9 +148,15 @@ async fn dispatch(Cli { kubernetes, command }: Cli) -> anyhow::Result<ExitCode> 
         Command::Preview(options) => offline::preview(options, namespace).await?,
         Command::Diff(options) => diff::diff(&kubernetes, options).await?,
         Command::Rejected(options) => rejected::rejected(&kubernetes, options).await?,
-        Command::Verify(options) => return requests::ask(&kubernetes, annotation::VERIFY, options).await,
-        Command::Sweep(options) => return requests::ask(&kubernetes, annotation::SWEEP, options).await,
-        Command::Rebuild(options) => return requests::ask(&kubernetes, annotation::REBUILD, options).await,
+        Command::Verify(options) => {
+            return requests::ask(&kubernetes, annotation::VERIFY, options).await;
+        }
+        Command::Sweep(options) => {
+            return requests::ask(&kubernetes, annotation::SWEEP, options).await;
+        }
+        Command::Rebuild(options) => {
+            return requests::ask(&kubernetes, annotation::REBUILD, options).await;
+        }
         Command::Promote(target) => requests::promote(&kubernetes, target).await?,
         Command::Rollback(options) => requests::rollback(&kubernetes, options).await?,
         Command::Completions { shell } => {
@@ -149,9 +165,16 @@ async fn dispatch(Cli { kubernetes, command }: Cli) -> anyhow::Result<ExitCode> 
             out(String::from_utf8(script)?);
         }
         Command::Crd => out(api::crd_yaml()),
-        Command::Operator(options) => operator::run(kubernetes.config().await?, namespace, options).await?,
+        Command::Operator(options) => {
+            operator::run(kubernetes.config().await?, namespace, options).await?
+        }
         Command::ConfigureWorker(options) => connect_worker::run(&options)?,
-        Command::Indexer { plan, secrets, listen, pod } => indexer::run(&plan, &secrets, pod, &listen).await?,
+        Command::Indexer {
+            plan,
+            secrets,
+            listen,
+            pod,
+        } => indexer::run(&plan, &secrets, pod, &listen).await?,
     }
     Ok(ExitCode::SUCCESS)
 }

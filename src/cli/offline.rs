@@ -40,13 +40,20 @@ impl DatabaseOptions {
 
     /// The replica is under the same authority.
     pub fn open_with(&self, replica: Option<&str>) -> Result<Database> {
-        let uri = self.db.as_ref().context("name the database with --db URI, or in DATABASE_URL")?;
+        let uri = self
+            .db
+            .as_ref()
+            .context("name the database with --db URI, or in DATABASE_URL")?;
         let kind = Uri::kind_of(uri).context("the database URI does not begin with postgresql:// or mysql://; write it as postgresql://user:password@host:5432/database, or mysql://user:password@host:3306/database")?;
-        let read =
-            |path: &PathBuf| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
+        let read = |path: &PathBuf| {
+            std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+        };
         let ca = self.ca.as_ref().map(read).transpose()?;
         let primary = Uri::parse(kind, uri, ca.as_deref())?;
-        let replica = replica.map(|uri| Uri::parse(kind, uri, ca.as_deref())).transpose().context("--replica")?;
+        let replica = replica
+            .map(|uri| Uri::parse(kind, uri, ca.as_deref()))
+            .transpose()
+            .context("--replica")?;
         Ok(Servers { primary, replica }.open(1, "indexpipe")?)
     }
 }
@@ -67,8 +74,16 @@ impl FileOptions {
     pub fn read(&self, namespace: Option<&str>) -> Result<Vec<Result<Found>>> {
         let mut found = files::read(&self.file, namespace)?;
         if let Some(name) = &self.name {
-            found.retain(|found| found.as_ref().map_or(true, |found| found.pipeline.name_any() == *name));
-            ensure!(!found.is_empty(), "{} has no pipeline named {name}", self.file.display());
+            found.retain(|found| {
+                found
+                    .as_ref()
+                    .map_or(true, |found| found.pipeline.name_any() == *name)
+            });
+            ensure!(
+                !found.is_empty(),
+                "{} has no pipeline named {name}",
+                self.file.display()
+            );
         }
         Ok(found)
     }
@@ -78,12 +93,21 @@ impl FileOptions {
     }
 
     /// For commands that can do nothing with a spec that has a problem.
-    async fn planned(&self, database: &Database, namespace: Option<&str>) -> Result<Vec<(IndexPipeline, Draft)>> {
+    async fn planned(
+        &self,
+        database: &Database,
+        namespace: Option<&str>,
+    ) -> Result<Vec<(IndexPipeline, Draft)>> {
         let mut planned = Vec::new();
         for found in self.read(namespace)? {
             let found = found?;
             let (draft, problems) = plan(database, &found).await?;
-            ensure!(problems.is_empty(), "{}:\n  {}", found.pipeline.name_any(), problems.join("\n  "));
+            ensure!(
+                problems.is_empty(),
+                "{}:\n  {}",
+                found.pipeline.name_any(),
+                problems.join("\n  ")
+            );
             planned.push((found.pipeline, draft));
         }
         Ok(planned)
@@ -100,10 +124,19 @@ pub(super) async fn plan(database: &Database, found: &Found) -> Result<(Draft, V
         wanted.key()
     );
     let draft = database.inspection().draft(&spec.tables, None).await?;
-    let unknown =
-        found.unknown_keys.iter().map(|key| format!("{key} is no key of an IndexPipeline; correct or remove it"));
-    let refused = limits::setting_problems(spec).into_iter().chain(draft.problems.clone()).map(|fault| fault.message);
-    let of_the_plan = if draft.problems.is_empty() { limits::plan_problems(&draft.plan, spec) } else { Vec::new() };
+    let unknown = found
+        .unknown_keys
+        .iter()
+        .map(|key| format!("{key} is no key of an IndexPipeline; correct or remove it"));
+    let refused = limits::setting_problems(spec)
+        .into_iter()
+        .chain(draft.problems.clone())
+        .map(|fault| fault.message);
+    let of_the_plan = if draft.problems.is_empty() {
+        limits::plan_problems(&draft.plan, spec)
+    } else {
+        Vec::new()
+    };
     let problems = unknown
         .chain(validation::problems(&found.pipeline))
         .chain(refused)
@@ -148,33 +181,55 @@ pub async fn preview(options: PreviewOptions, namespace: Option<&str>) -> Result
     if planned.len() > 1 {
         bail!(
             "the file has several pipelines; choose one with --name: {}",
-            planned.iter().map(|(pipeline, _)| pipeline.name_any()).collect::<Vec<_>>().join(", ")
+            planned
+                .iter()
+                .map(|(pipeline, _)| pipeline.name_any())
+                .collect::<Vec<_>>()
+                .join(", ")
         );
     }
     let (pipeline, draft) = planned.remove(0);
-    let mappings = fields::mappings(&draft.plan, &pipeline.spec.index.mappings.clone().unwrap_or_default());
+    let mappings = fields::mappings(
+        &draft.plan,
+        &pipeline.spec.index.mappings.clone().unwrap_or_default(),
+    );
     let builder = Builder::new(&database, draft.plan);
     let plan = &builder.layout.plan;
     // The database reads a plain key in any spelling, such as a uuid without dashes.
-    let source = match Key::new([Some(&options.id)]).filter(|_| plan.id.len() == 1 && plan.id_format.is_none()) {
+    let source = match Key::new([Some(&options.id)])
+        .filter(|_| plan.id.len() == 1 && plan.id_format.is_none())
+    {
         Some(key) => builder.by_key(&key).await?,
         None => builder.by_id(&options.id).await?,
     };
     let built = source.built(&options.id)?;
-    let (address, document) =
-        built.map_err(|absence| anyhow!("there is no document {}: {}", options.id, absence.describe(plan)))?;
-    let mut members = format!("\"_id\":{},\"document\":{document},\"mappings\":{mappings}", json!(address.id));
+    let (address, document) = built.map_err(|absence| {
+        anyhow!(
+            "there is no document {}: {}",
+            options.id,
+            absence.describe(plan)
+        )
+    })?;
+    let mut members = format!(
+        "\"_id\":{},\"document\":{document},\"mappings\":{mappings}",
+        json!(address.id)
+    );
     if plan.routing.is_some() {
         members += &format!(",\"_routing\":{}", json!(address.route));
     }
     if !pipeline.spec.embeddings.is_empty() {
-        let embeddings = pipeline.spec.embeddings.iter().map(|one| (&one.field, describe(one, &document, &mappings)));
+        let embeddings = pipeline
+            .spec
+            .embeddings
+            .iter()
+            .map(|one| (&one.field, describe(one, &document, &mappings)));
         members += &format!(",\"embeddings\":{}", Value::from_iter(embeddings));
     }
     if options.queries {
         let queries = database.dialect().queries(plan).into_iter();
-        let queries: Value =
-            queries.map(|query| json!({"entry": plan.nodes[query.node].name, "sql": query.sql})).collect();
+        let queries: Value = queries
+            .map(|query| json!({"entry": plan.nodes[query.node].name, "sql": query.sql}))
+            .collect();
         members += &format!(",\"queries\":{queries}");
     }
     out(json::pretty(&format!("{{{members}}}")));

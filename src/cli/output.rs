@@ -24,12 +24,20 @@ pub enum PageFormat {
 }
 
 pub fn heading(markdown: bool, level: usize, text: &str) -> String {
-    if markdown { format!("{} {text}", "#".repeat(level)) } else { text.into() }
+    if markdown {
+        format!("{} {text}", "#".repeat(level))
+    } else {
+        text.into()
+    }
 }
 
 /// Prints one block, with one newline after it. Output that was cut short never passes for success.
 pub fn out(text: impl AsRef<str>) {
-    match writeln!(std::io::stdout(), "{}", text.as_ref().trim_end_matches('\n')) {
+    match writeln!(
+        std::io::stdout(),
+        "{}",
+        text.as_ref().trim_end_matches('\n')
+    ) {
         Ok(()) => {}
         // A reader that has left, such as `head`, gets what SIGPIPE would give.
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(141),
@@ -48,9 +56,13 @@ pub enum Colour {
 }
 
 pub fn paint(colour: Colour, text: &str) -> String {
-    let is_wanted =
-        std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    if is_wanted { format!("\x1b[{}m{text}\x1b[0m", colour as u8) } else { text.into() }
+    let is_wanted = std::io::stdout().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    if is_wanted {
+        format!("\x1b[{}m{text}\x1b[0m", colour as u8)
+    } else {
+        text.into()
+    }
 }
 
 /// Ids and values are users' text: they may not move the cursor, or end a Markdown cell.
@@ -63,11 +75,23 @@ pub fn escape(markdown: bool, text: &str) -> String {
     text.chars().map(escape).collect()
 }
 
-pub fn table(markdown: bool, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let rows = rows.into_iter().map(|row| row.iter().map(|cell| escape(markdown, cell)).collect::<Vec<_>>());
+pub fn table(
+    markdown: bool,
+    header: &[&str],
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
+    let rows = rows.into_iter().map(|row| {
+        row.iter()
+            .map(|cell| escape(markdown, cell))
+            .collect::<Vec<_>>()
+    });
     let mut table = Table::new();
     table
-        .load_preset(if markdown { presets::ASCII_MARKDOWN } else { presets::NOTHING })
+        .load_preset(if markdown {
+            presets::ASCII_MARKDOWN
+        } else {
+            presets::NOTHING
+        })
         .set_header(header)
         .add_rows(rows);
     table.trim_fmt()
@@ -75,6 +99,11 @@ pub fn table(markdown: bool, header: &[&str], rows: impl IntoIterator<Item = Vec
 
 pub fn number(value: i64) -> String {
     let digits = value.unsigned_abs().to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    let groups: Vec<_> = digits
+        .as_bytes()
+        .rchunks(3)
+        .rev()
+        .map(String::from_utf8_lossy)
+        .collect();
     format!("{}{}", if value < 0 { "-" } else { "" }, groups.join(","))
 }

@@ -36,7 +36,10 @@ pub struct Options {
 }
 
 pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<ExitCode> {
-    let (key, mut located) = (annotation::REINDEX, kubernetes.locate(&options.target).await?);
+    let (key, mut located) = (
+        annotation::REINDEX,
+        kubernetes.locate(&options.target).await?,
+    );
     let at = format!("{:.3}", jiff::Timestamp::now());
     let value = match &options.filter {
         Some(filter) => {
@@ -50,7 +53,10 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     Selection::parse(&value).map_err(|problem| anyhow!("the request is refused: {problem}"))?;
     let done = located.status().requests.remove(annotation::name(key));
     ensure!(
-        located.pipeline.annotation(key).is_none_or(|earlier| Some(earlier) == done.as_deref()),
+        located
+            .pipeline
+            .annotation(key)
+            .is_none_or(|earlier| Some(earlier) == done.as_deref()),
         "an earlier reindex is under way; wait until status.requests.reindex echoes it, or cancel it by removing the \
          annotation {key}"
     );
@@ -62,12 +68,21 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     let mut needs_person = false;
     if options.wait {
         requests::await_echo(&mut located, key, &value).await?;
-        let done = located.status().reindex.context("the operator has not reported on it; upgrade the CRD")?;
+        let done = located
+            .status()
+            .reindex
+            .context("the operator has not reported on it; upgrade the CRD")?;
         let rejected = done.rejected;
         needs_person = done.error.is_some() || rejected > 0;
         if options.output == Format::Text {
-            let error = done.error.as_deref().map_or(String::new(), |error| format!(" It stopped early. {error}"));
-            out(format!("{} built again, of which {rejected} are rejected.{error}", number(done.documents)));
+            let error = done
+                .error
+                .as_deref()
+                .map_or(String::new(), |error| format!(" It stopped early. {error}"));
+            out(format!(
+                "{} built again, of which {rejected} are rejected.{error}",
+                number(done.documents)
+            ));
         }
         result["documents"] = json!(done.documents);
         result["rejected"] = json!(rejected);
@@ -76,20 +91,28 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     if options.output == Format::Json {
         out(format!("{result:#}"));
     }
-    Ok(if needs_person { NEEDS_PERSON.into() } else { ExitCode::SUCCESS })
+    Ok(if needs_person {
+        NEEDS_PERSON.into()
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 /// As the index spells them. One that no row can have is a slip, which would otherwise do nothing in silence.
 async fn spelt_ids(located: &Located, ids: &[String]) -> Result<Vec<String>> {
     let state = located.state_if_readable().await?.unwrap_or_default();
     let plans: Vec<_> = state.joined().map(|revision| &revision.plan).collect();
-    let Some(&newest) = plans.last() else { return Ok(ids.into()) };
+    let Some(&newest) = plans.last() else {
+        return Ok(ids.into());
+    };
     let spell = |id: &String| {
         if plans.iter().any(|plan| plan.key_of(id).is_some()) {
             return Ok(id.clone());
         }
         let key = document::key_of(newest, id)?;
-        Ok(newest.id_of(&key.with_context(|| format!("--id {id}: {}", Absence::Impossible.describe(newest)))?))
+        Ok(newest.id_of(
+            &key.with_context(|| format!("--id {id}: {}", Absence::Impossible.describe(newest)))?,
+        ))
     };
     ids.iter().map(spell).collect()
 }

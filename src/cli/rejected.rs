@@ -30,16 +30,24 @@ pub struct RejectedOptions {
 pub async fn rejected(kubernetes: &cluster::Options, options: RejectedOptions) -> Result<()> {
     let located = kubernetes.locate(&options.target).await?;
     let (engine, mut rows, mut total) = (options.engine.open(&located).await?, Vec::new(), 0);
-    for revision in located.state().await?.revisions.iter().filter(|revision| revision.is_running()) {
+    for revision in located
+        .state()
+        .await?
+        .revisions
+        .iter()
+        .filter(|revision| revision.is_running())
+    {
         let (count, listed) = Ledger::new(&engine, &located.pipeline.names(), &revision.id)
             .list::<Rejection>(Kind::Rejected, 0, options.limit.into())
             .await?;
         total += count;
-        rows.extend(
-            listed
-                .into_iter()
-                .map(|rejection| vec![revision.id.clone(), revision.plan.id_of(&rejection.key), rejection.reason]),
-        );
+        rows.extend(listed.into_iter().map(|rejection| {
+            vec![
+                revision.id.clone(),
+                revision.plan.id_of(&rejection.key),
+                rejection.reason,
+            ]
+        }));
     }
     out(match options.output {
         Format::Json => format!(

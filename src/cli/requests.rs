@@ -21,7 +21,12 @@ pub struct Options {
 }
 
 /// Sets a request's annotation, unless nothing would come of it.
-pub async fn annotate(located: &mut Located, key: &str, value: &str, will_wait: bool) -> Result<()> {
+pub async fn annotate(
+    located: &mut Located,
+    key: &str,
+    value: &str,
+    will_wait: bool,
+) -> Result<()> {
     let request = annotation::name(key);
     ensure!(
         !located.pipeline.is_suspended(),
@@ -31,7 +36,9 @@ pub async fn annotate(located: &mut Located, key: &str, value: &str, will_wait: 
         !will_wait || located.pipeline.spec.consumers > 0,
         "consumers is 0, so the wait would not end; raise it, or leave out --wait"
     );
-    located.patch(json!({"metadata": {"annotations": {key: value}}})).await
+    located
+        .patch(json!({"metadata": {"annotations": {key: value}}}))
+        .await
 }
 
 pub fn receipt(key: &str, value: &str) -> String {
@@ -43,13 +50,24 @@ pub fn receipt(key: &str, value: &str) -> String {
 
 pub async fn await_echo(located: &mut Located, key: &str, value: &str) -> Result<()> {
     let mut told = None;
-    while located.status().requests.get(annotation::name(key)).is_none_or(|done| done != value) {
-        let stalled = located.status().condition("Stalled").map(|stalled| stalled.message.clone());
+    while located
+        .status()
+        .requests
+        .get(annotation::name(key))
+        .is_none_or(|done| done != value)
+    {
+        let stalled = located
+            .status()
+            .condition("Stalled")
+            .map(|stalled| stalled.message.clone());
         if let Some(message) = stalled.as_ref().filter(|_| stalled != told) {
             eprintln!("Waiting, while the pipeline is stalled: {message}");
         }
         told = stalled;
-        ensure!(located.pipeline.annotation(key) == Some(value), "another request has taken this one's place");
+        ensure!(
+            located.pipeline.annotation(key) == Some(value),
+            "another request has taken this one's place"
+        );
         tokio::time::sleep(Duration::from_millis(500)).await;
         located.reload().await?;
     }
@@ -57,7 +75,10 @@ pub async fn await_echo(located: &mut Located, key: &str, value: &str) -> Result
 }
 
 pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> Result<ExitCode> {
-    let (mut located, value) = (kubernetes.locate(&options.target).await?, format!("{:.3}", jiff::Timestamp::now()));
+    let (mut located, value) = (
+        kubernetes.locate(&options.target).await?,
+        format!("{:.3}", jiff::Timestamp::now()),
+    );
     annotate(&mut located, key, &value, options.wait).await?;
     out(receipt(key, &value));
     if !options.wait {
@@ -65,11 +86,19 @@ pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> 
     }
     await_echo(&mut located, key, &value).await?;
     let status = located.status();
-    let rejected: i64 = [&status.live, &status.shadow].into_iter().flatten().filter_map(|index| index.rejected).sum();
-    let waiting: i64 =
-        [&status.live, &status.shadow].into_iter().flatten().filter_map(|index| index.awaiting_vectors).sum();
-    let has_unchecked_vectors =
-        status.condition("Verified").is_some_and(|verified| verified.reason == Reason::AwaitingVectors.as_str());
+    let rejected: i64 = [&status.live, &status.shadow]
+        .into_iter()
+        .flatten()
+        .filter_map(|index| index.rejected)
+        .sum();
+    let waiting: i64 = [&status.live, &status.shadow]
+        .into_iter()
+        .flatten()
+        .filter_map(|index| index.awaiting_vectors)
+        .sum();
+    let has_unchecked_vectors = status
+        .condition("Verified")
+        .is_some_and(|verified| verified.reason == Reason::AwaitingVectors.as_str());
     match (key, status.verification, status.sweep) {
         (annotation::VERIFY, Some(found), _) => {
             out(format!(
@@ -81,13 +110,19 @@ pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> 
             ));
             if !found.failed_checks.is_empty() {
                 let names = found.failed_checks.join(", ");
-                out(format!("These checks did not pass: {names}. `indexpipe report` says why."));
+                out(format!(
+                    "These checks did not pass: {names}. `indexpipe report` says why."
+                ));
             }
-            if found.missing + found.extra + found.mismatched + rejected > 0 || !found.failed_checks.is_empty() {
+            if found.missing + found.extra + found.mismatched + rejected > 0
+                || !found.failed_checks.is_empty()
+            {
                 return Ok(NEEDS_PERSON.into());
             }
             if has_unchecked_vectors {
-                out(format!("{waiting} documents wait for a vector, which could not be checked."));
+                out(format!(
+                    "{waiting} documents wait for a vector, which could not be checked."
+                ));
                 return Ok(IN_PROGRESS.into());
             }
         }
@@ -105,14 +140,26 @@ pub async fn ask(kubernetes: &cluster::Options, key: &str, options: Options) -> 
 pub async fn promote(kubernetes: &cluster::Options, target: Target) -> Result<()> {
     let mut located = kubernetes.locate(&target).await?;
     let status = located.current_status().await?;
-    ensure!(located.pipeline.spec.cutover.pin.is_none(), "spec.cutover.pin holds the alias; remove it first");
+    ensure!(
+        located.pipeline.spec.cutover.pin.is_none(),
+        "spec.cutover.pin holds the alias; remove it first"
+    );
     let Some(revision) = status.shadow.and_then(|shadow| shadow.revision) else {
-        ensure!(located.pipeline.pin().is_some(), "there is no shadow to promote");
-        located.patch(json!({"metadata": {"annotations": {annotation::PIN: null}}})).await?;
+        ensure!(
+            located.pipeline.pin().is_some(),
+            "there is no shadow to promote"
+        );
+        located
+            .patch(json!({"metadata": {"annotations": {annotation::PIN: null}}}))
+            .await?;
         out("Lifted the pin. There is no shadow, so the alias stays where it is.");
         return Ok(());
     };
-    let lifted = if located.pipeline.pin().is_some() { "Lifted the pin. " } else { "" };
+    let lifted = if located.pipeline.pin().is_some() {
+        "Lifted the pin. "
+    } else {
+        ""
+    };
     located
         .patch(
             json!({"metadata": {"annotations": {annotation::PIN: null}}, "spec": {"cutover": {"approve": revision}}}),
@@ -150,7 +197,9 @@ pub async fn rollback(kubernetes: &cluster::Options, options: RollbackOptions) -
             previous.revision.unwrap_or(previous.index)
         }
     };
-    located.patch(json!({"metadata": {"annotations": {annotation::PIN: pin}}})).await?;
+    located
+        .patch(json!({"metadata": {"annotations": {annotation::PIN: pin}}}))
+        .await?;
     out(format!(
         "Pinned the alias to {pin} with the annotation {}; `indexpipe promote` lifts it.\nIn Git, revert the change, or set:\n  spec:\n    cutover:\n      pin: {pin}",
         annotation::PIN

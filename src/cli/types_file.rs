@@ -21,10 +21,12 @@ pub type Types = BTreeMap<String, String>;
 
 pub fn read(path: &Path) -> Result<Types> {
     let name = path.display();
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}; --write-types makes it"))?;
+    let bytes = std::fs::read(path)
+        .with_context(|| format!("cannot read {name}; --write-types makes it"))?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     yaml::check_limits(&text).with_context(|| format!("{name} is refused"))?;
-    serde_yaml::from_str(&text).with_context(|| format!("{name} is no file of types; --write-types makes it"))
+    serde_yaml::from_str(&text)
+        .with_context(|| format!("{name} is no file of types; --write-types makes it"))
 }
 
 /// How one pipeline's tables differ from the file.
@@ -39,7 +41,13 @@ pub struct Migration {
 }
 
 impl Migration {
-    pub fn since(recorded: &Types, spec: &Spec, draft: &Draft, tables: &[Table], advice_on_keys: &str) -> Self {
+    pub fn since(
+        recorded: &Types,
+        spec: &Spec,
+        draft: &Draft,
+        tables: &[Table],
+        advice_on_keys: &str,
+    ) -> Self {
         let mut migration = Self::default();
         migration.compare_keys(recorded, spec, draft, tables, advice_on_keys);
         migration.compare_columns(recorded, spec, draft);
@@ -53,13 +61,28 @@ impl Migration {
     }
 
     /// A key counts where it gives ids, an order or a `changedAt`.
-    fn compare_keys(&mut self, recorded: &Types, spec: &Spec, draft: &Draft, tables: &[Table], advice: &str) {
+    fn compare_keys(
+        &mut self,
+        recorded: &Types,
+        spec: &Spec,
+        draft: &Draft,
+        tables: &[Table],
+        advice: &str,
+    ) {
         let plan = &draft.plan;
-        let needs_key =
-            |at: usize| if at == 0 { spec.tables[0].id.is_none() } else { !draft.single_nodes.contains(&at) };
+        let needs_key = |at: usize| {
+            if at == 0 {
+                spec.tables[0].id.is_none()
+            } else {
+                !draft.single_nodes.contains(&at)
+            }
+        };
         for used in &plan.tables {
-            let Some(table) = tables.iter().find(|table| table.name == used.name) else { continue };
-            let keyed = (0..plan.nodes.len()).find(|&at| plan.nodes[at].table == used.name && needs_key(at));
+            let Some(table) = tables.iter().find(|table| table.name == used.name) else {
+                continue;
+            };
+            let keyed = (0..plan.nodes.len())
+                .find(|&at| plan.nodes[at].table == used.name && needs_key(at));
             if keyed.is_none() && plan.clocks.iter().all(|clock| clock.table != used.name) {
                 continue;
             }
@@ -81,7 +104,12 @@ impl Migration {
             for column in used.columns.values() {
                 let what = format!("{}.{}", used.name, column.name);
                 if let Some(was) = self.note_value(recorded, &what, &column.declared) {
-                    changes.push(retyping::column_change(used.entry_of(&column.name), &what, was, &column.declared));
+                    changes.push(retyping::column_change(
+                        used.entry_of(&column.name),
+                        &what,
+                        was,
+                        &column.declared,
+                    ));
                 }
             }
         }
@@ -91,13 +119,19 @@ impl Migration {
         }
         let prefix = format!("index {}, ", spec.index.alias);
         let footprint = retyping::footprint(&draft.plan);
-        self.types.extend(footprint.iter().map(|(what, now)| (format!("{prefix}{what}"), now.clone())));
+        self.types.extend(
+            footprint
+                .iter()
+                .map(|(what, now)| (format!("{prefix}{what}"), now.clone())),
+        );
         if changes.is_empty() {
             return;
         }
         let changes = changes.join(". ");
-        let former: Footprint =
-            recorded.iter().filter_map(|(what, was)| Some((what.strip_prefix(&prefix)?.into(), was.clone()))).collect();
+        let former: Footprint = recorded
+            .iter()
+            .filter_map(|(what, was)| Some((what.strip_prefix(&prefix)?.into(), was.clone())))
+            .collect();
         if former.is_empty() {
             self.problems.push(format!(
                 "{changes}. The file does not have this index's mappings, so it cannot tell whether that takes a rebuild. \
@@ -106,7 +140,10 @@ impl Migration {
             return;
         }
         match retyping::rebuild_cause(&former, &footprint) {
-            Some(cause) => self.problems.push(format!("{changes}. {} {IF_MEANT}", retyping::consequence(Some(&cause)))),
+            Some(cause) => self.problems.push(format!(
+                "{changes}. {} {IF_MEANT}",
+                retyping::consequence(Some(&cause))
+            )),
             None => self.note = Some(format!("{changes}. {}", retyping::consequence(None))),
         }
     }

@@ -41,10 +41,22 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     let is_searchable = loop {
         if values.is_empty() || located.pipeline.annotation(annotation::WAIT).is_none() {
             let value = format!("{}-{}", jiff::Timestamp::now(), std::process::id());
-            located.patch(json!({"metadata": {"annotations": {annotation::WAIT: value}}})).await?;
+            located
+                .patch(json!({"metadata": {"annotations": {annotation::WAIT: value}}}))
+                .await?;
         }
-        values.extend(located.pipeline.annotation(annotation::WAIT).map(String::from));
-        if located.status().requests.get(annotation::name(annotation::WAIT)).is_some_and(|done| values.contains(done)) {
+        values.extend(
+            located
+                .pipeline
+                .annotation(annotation::WAIT)
+                .map(String::from),
+        );
+        if located
+            .status()
+            .requests
+            .get(annotation::name(annotation::WAIT))
+            .is_some_and(|done| values.contains(done))
+        {
             break true;
         }
         if start.elapsed() > options.timeout.0 {
@@ -54,16 +66,34 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
         located.reload().await?;
     };
     let status = located.status();
-    let rejected = status.live.as_ref().and_then(|live| live.rejected).unwrap_or(0);
-    let (alias, waited) = (&located.pipeline.spec.index.alias, Span::rounded(start.elapsed()));
+    let rejected = status
+        .live
+        .as_ref()
+        .and_then(|live| live.rejected)
+        .unwrap_or(0);
+    let (alias, waited) = (
+        &located.pipeline.spec.index.alias,
+        Span::rounded(start.elapsed()),
+    );
     let (code, message) = match (is_searchable, rejected) {
-        (true, 0) => (0, format!("Every earlier change is searchable in {alias}, after {waited}.")),
+        (true, 0) => (
+            0,
+            format!("Every earlier change is searchable in {alias}, after {waited}."),
+        ),
         (true, _) => {
-            let but = format!("but {rejected} documents are rejected; `indexpipe rejected` lists them");
-            (NEEDS_PERSON, format!("Every earlier change has come through to {alias}, {but}."))
+            let but =
+                format!("but {rejected} documents are rejected; `indexpipe rejected` lists them");
+            (
+                NEEDS_PERSON,
+                format!("Every earlier change has come through to {alias}, {but}."),
+            )
         }
         (false, _) => {
-            let code = if status.condition("Stalled").is_some() { NEEDS_PERSON } else { IN_PROGRESS };
+            let code = if status.condition("Stalled").is_some() {
+                NEEDS_PERSON
+            } else {
+                IN_PROGRESS
+            };
             (
                 code,
                 format!(
@@ -85,10 +115,17 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
 }
 
 fn cause(status: &Status) -> String {
-    let conditions =
-        ["Serving", "Capturing", "Fresh", "Ready", "Verified"].into_iter().filter_map(|kind| status.condition(kind));
-    match conditions.into_iter().find(|condition| !condition.is_true()) {
-        Some(failing) => format!("{} is {}: {}", failing.kind, failing.status, failing.message),
+    let conditions = ["Serving", "Capturing", "Fresh", "Ready", "Verified"]
+        .into_iter()
+        .filter_map(|kind| status.condition(kind));
+    match conditions
+        .into_iter()
+        .find(|condition| !condition.is_true())
+    {
+        Some(failing) => format!(
+            "{} is {}: {}",
+            failing.kind, failing.status, failing.message
+        ),
         None => match status.live.as_ref().and_then(|live| live.awaiting_vectors) {
             Some(documents @ 1..) => format!("{documents} documents wait for a vector. See Fresh."),
             _ => "Status shows no fault: check that the operator runs, or raise --timeout.".into(),

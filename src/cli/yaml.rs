@@ -3,7 +3,9 @@
 use std::{cell::Cell, fmt};
 
 use anyhow::{Result, bail, ensure};
-use serde::de::{DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor};
+use serde::de::{
+    DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor,
+};
 
 const MAX_DEPTH: usize = 100;
 /// The parser takes quadratic time over open brackets, so they are counted first, quoted or not.
@@ -17,14 +19,25 @@ pub fn check_limits(text: &str) -> Result<()> {
     ensure!(most_open_brackets(text) <= MAX_OPEN_BRACKETS, too_deep);
     let size = Size::default();
     let mut documents = serde_yaml::Deserializer::from_str(text);
-    let Err(error) = documents.try_for_each(|document| Measure { size: &size, depth: 0 }.deserialize(document)) else {
+    let Err(error) = documents.try_for_each(|document| {
+        Measure {
+            size: &size,
+            depth: 0,
+        }
+        .deserialize(document)
+    }) else {
         return Ok(());
     };
     ensure!(!size.is_too_deep.get(), too_deep);
     // The parser has a limit of its own on aliases of aliases.
     if size.is_too_large() || error.to_string().starts_with("repetition limit") {
-        let most = format!("{MAX_VALUES} values or {} MiB of text", MAX_TEXT_BYTES >> 20);
-        bail!("with any aliases spelt out it holds too much, past {most}; use fewer aliases, or split the file");
+        let most = format!(
+            "{MAX_VALUES} values or {} MiB of text",
+            MAX_TEXT_BYTES >> 20
+        );
+        bail!(
+            "with any aliases spelt out it holds too much, past {most}; use fewer aliases, or split the file"
+        );
     }
     Ok(())
 }
@@ -64,7 +77,10 @@ struct Measure<'a> {
 
 impl Measure<'_> {
     fn inner(self) -> Self {
-        Self { depth: self.depth + 1, ..self }
+        Self {
+            depth: self.depth + 1,
+            ..self
+        }
     }
 }
 
@@ -94,7 +110,12 @@ impl<'de> Visitor<'de> for Measure<'_> {
     type Value = ();
 
     pass_over!(visit_unit(), visit_none(), visit_bool(bool), visit_f64(f64));
-    pass_over!(visit_i64(i64), visit_u64(u64), visit_i128(i128), visit_u128(u128));
+    pass_over!(
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_i128(i128),
+        visit_u128(u128)
+    );
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("any value")
@@ -111,7 +132,10 @@ impl<'de> Visitor<'de> for Measure<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
-        while members.next_entry_seed(self.inner(), self.inner())?.is_some() {}
+        while members
+            .next_entry_seed(self.inner(), self.inner())?
+            .is_some()
+        {}
         Ok(())
     }
 
@@ -133,8 +157,13 @@ mod tests {
     fn nesting_is_refused_past_its_limit_in_any_style() {
         let flow = |depth| format!("{}1{}", "[".repeat(depth), "]".repeat(depth));
         check_limits(&flow(MAX_DEPTH)).unwrap();
-        for text in [flow(MAX_DEPTH + 1), flow(200_000), "{a: ".repeat(100_000), "- ".repeat(100_000), "&a [*a]".into()]
-        {
+        for text in [
+            flow(MAX_DEPTH + 1),
+            flow(200_000),
+            "{a: ".repeat(100_000),
+            "- ".repeat(100_000),
+            "&a [*a]".into(),
+        ] {
             assert!(refusal(&text).contains("100 levels"));
         }
     }
@@ -143,10 +172,14 @@ mod tests {
     fn aliases_are_refused_by_what_they_stand_for() {
         check_limits("a: &a {x: 1.5, y: !tag [null, true]}\nb: *a\nc: {<<: *a}\n---\n").unwrap();
         let wide = |anchor: String| format!("a: &a {anchor}\nb: !tag [{}]", "*a,".repeat(40_000));
-        let doubling: String = (1..40).map(|n| format!("k{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
-        for text in
-            [wide("x".repeat(100_000)), wide(format!("[{}]", "1,".repeat(50_000))), format!("k: &a0 x\n{doubling}")]
-        {
+        let doubling: String = (1..40)
+            .map(|n| format!("k{n}: &a{n} [*a{0}, *a{0}]\n", n - 1))
+            .collect();
+        for text in [
+            wide("x".repeat(100_000)),
+            wide(format!("[{}]", "1,".repeat(50_000))),
+            format!("k: &a0 x\n{doubling}"),
+        ] {
             assert!(refusal(&text).contains("holds too much"));
         }
     }

@@ -18,7 +18,10 @@ pub struct Address {
 
 impl Address {
     pub fn unrouted(id: impl Into<String>) -> Self {
-        Self { id: id.into(), route: None }
+        Self {
+            id: id.into(),
+            route: None,
+        }
     }
 }
 
@@ -38,18 +41,28 @@ impl Copies {
     /// The copy that stands for the document which belongs at `wanted`. With none, that address itself.
     pub fn nearest(&self, wanted: &Address) -> Address {
         let routes = || self.routes(&wanted.id);
-        let route = routes().find(|route| **route == wanted.route).or(routes().next());
-        Address { id: wanted.id.clone(), route: route.unwrap_or(&wanted.route).clone() }
+        let route = routes()
+            .find(|route| **route == wanted.route)
+            .or(routes().next());
+        Address {
+            id: wanted.id.clone(),
+            route: route.unwrap_or(&wanted.route).clone(),
+        }
     }
 }
 
 impl Plan {
     pub fn id_of(&self, key: &Key) -> String {
-        self.id_format.as_ref().map_or_else(|| key.id(), |format| format.fill(key.parts()))
+        self.id_format
+            .as_ref()
+            .map_or_else(|| key.id(), |format| format.fill(key.parts()))
     }
 
     pub fn address_of(&self, key: &Key, route: &Route) -> Address {
-        Address { id: self.id_of(key), route: route.clone() }
+        Address {
+            id: self.id_of(key),
+            route: route.clone(),
+        }
     }
 
     /// `None` for an id that no row can have.
@@ -77,7 +90,10 @@ impl Plan {
         for row in rows {
             let mut values = row.nullable_parts();
             if let Some(key) = Key::new(values.by_ref().take(self.id.len())) {
-                routes.entry(key).or_default().insert(self.route(&mut values));
+                routes
+                    .entry(key)
+                    .or_default()
+                    .insert(self.route(&mut values));
             }
         }
         routes
@@ -93,10 +109,18 @@ impl Plan {
 
     /// Two routes can share a shard, which keeps one version for an id. So a ticket's write outranks its deletes.
     pub fn write_version(&self, ticket: u64) -> u64 {
-        if self.routing.is_some() { 2 * ticket + 1 } else { ticket }
+        if self.routing.is_some() {
+            2 * ticket + 1
+        } else {
+            ticket
+        }
     }
 
     pub fn delete_version(&self, ticket: u64) -> u64 {
-        if self.routing.is_some() { 2 * ticket } else { ticket }
+        if self.routing.is_some() {
+            2 * ticket
+        } else {
+            ticket
+        }
     }
 }

@@ -39,20 +39,29 @@ struct NodeLayout {
 impl Layout {
     pub fn new(plan: Plan) -> Self {
         let label = |name: &str| format!("{}:", serde_json::json!(name)).into_bytes();
-        let labels = |outputs: &[Output]| outputs.iter().map(|output| label(&output.name)).collect();
-        let nodes = plan.nodes.iter().enumerate().map(|(index, node)| NodeLayout {
-            label: label(&node.field),
-            field_labels: labels(&node.fields),
-            aggregate_labels: labels(&node.aggregates),
-            children: plan.visible_children(index).collect(),
-            key_width: plan.key_columns(index).len() + node.parent_columns().count(),
-            shows_rows: plan.shows_rows(index),
-            nulls: fields::names(&plan, index)
-                .into_iter()
-                .flat_map(|name| [label(name), b"null,".into()].concat())
-                .collect(),
-        });
-        Self { nodes: nodes.collect(), reshape: Reshape::of(&plan), plan }
+        let labels =
+            |outputs: &[Output]| outputs.iter().map(|output| label(&output.name)).collect();
+        let nodes = plan
+            .nodes
+            .iter()
+            .enumerate()
+            .map(|(index, node)| NodeLayout {
+                label: label(&node.field),
+                field_labels: labels(&node.fields),
+                aggregate_labels: labels(&node.aggregates),
+                children: plan.visible_children(index).collect(),
+                key_width: plan.key_columns(index).len() + node.parent_columns().count(),
+                shows_rows: plan.shows_rows(index),
+                nulls: fields::names(&plan, index)
+                    .into_iter()
+                    .flat_map(|name| [label(name), b"null,".into()].concat())
+                    .collect(),
+            });
+        Self {
+            nodes: nodes.collect(),
+            reshape: Reshape::of(&plan),
+            plan,
+        }
     }
 }
 
@@ -67,7 +76,11 @@ pub struct Root {
 impl Root {
     /// One whose row cannot be read.
     pub fn unread(key: Key) -> Self {
-        Self { key, dated: None, route: None }
+        Self {
+            key,
+            dated: None,
+            route: None,
+        }
     }
 
     /// `as_of` is in seconds since 1970.
@@ -77,11 +90,21 @@ impl Root {
             .is_some_and(|(dated, expiry)| dated < as_of as f64 - expiry.keep.0.as_secs_f64())
     }
 
-    pub fn read<'a>(plan: &Plan, cells: &mut impl Iterator<Item = Option<&'a str>>) -> Option<Self> {
+    pub fn read<'a>(
+        plan: &Plan,
+        cells: &mut impl Iterator<Item = Option<&'a str>>,
+    ) -> Option<Self> {
         let key = Key::new(cells.take(plan.id.len()));
-        let dated = plan.retention.as_ref().and_then(|_| cells.next()??.parse().ok());
+        let dated = plan
+            .retention
+            .as_ref()
+            .and_then(|_| cells.next()??.parse().ok());
         let route = plan.route(cells);
-        Some(Self { key: key?, dated, route })
+        Some(Self {
+            key: key?,
+            dated,
+            route,
+        })
     }
 }
 
@@ -149,17 +172,29 @@ impl<'a> Batch<'a> {
     /// Takes a row that matched the key at `position`, counted from 1. The rows of one key come together.
     ///
     /// The cells are: for the root, those of `Root::read`; the node's fields or its value; the keys of its children.
-    pub fn push_row<'c>(&mut self, index: usize, position: i64, mut cells: impl Iterator<Item = Option<&'c str>>) {
+    pub fn push_row<'c>(
+        &mut self,
+        index: usize,
+        position: i64,
+        mut cells: impl Iterator<Item = Option<&'c str>>,
+    ) {
         let plan = &self.layout.plan;
         let node = &plan.nodes[index];
         let layout = &self.layout.nodes[index];
         if index == 0 {
-            let Some(root) = Root::read(plan, &mut cells) else { return };
+            let Some(root) = Root::read(plan, &mut cells) else {
+                return;
+            };
             self.roots.push(root);
         }
         let rows = &mut self.nodes[index];
         let start = rows.text.len();
-        write_outputs(&mut rows.text, &node.fields, &layout.field_labels, &mut cells);
+        write_outputs(
+            &mut rows.text,
+            &node.fields,
+            &layout.field_labels,
+            &mut cells,
+        );
         if let Some(value) = &node.value {
             write_value(&mut rows.text, &value.ty, cells.next().flatten());
         }
@@ -195,7 +230,12 @@ impl<'a> Batch<'a> {
         let outputs = &self.layout.plan.nodes[index].aggregates;
         let rows = &mut self.nodes[index];
         let start = rows.text.len();
-        write_outputs(&mut rows.text, outputs, &self.layout.nodes[index].aggregate_labels, &mut cells);
+        write_outputs(
+            &mut rows.text,
+            outputs,
+            &self.layout.nodes[index].aggregate_labels,
+            &mut cells,
+        );
         let text = start as u32..rows.text.len() as u32;
         self.bytes += text.len() + OVERHEAD_BYTES;
         rows.aggregates.insert(slot_of(position), text);
@@ -206,7 +246,9 @@ impl<'a> Batch<'a> {
         let mut json = Vec::with_capacity(1024);
         self.write_row(&mut json, 0, root as u32)?;
         match &self.layout.reshape {
-            Some(reshape) => Ok(reshape.apply(str::from_utf8(&json).expect("it is made of text"))?.into_bytes()),
+            Some(reshape) => Ok(reshape
+                .apply(str::from_utf8(&json).expect("it is made of text"))?
+                .into_bytes()),
             None => Ok(json),
         }
     }
@@ -219,20 +261,31 @@ impl<'a> Batch<'a> {
             self.write_members(json, index, row)?;
             close(json, b'}');
         }
-        if json.len() > MAX_DOCUMENT_BYTES { Err(too_large()) } else { Ok(()) }
+        if json.len() > MAX_DOCUMENT_BYTES {
+            Err(too_large())
+        } else {
+            Ok(())
+        }
     }
 
     fn write_members(&self, json: &mut Vec<u8>, index: usize, row: u32) -> Result<(), String> {
         let (rows, children) = (&self.nodes[index], &self.layout.nodes[index].children);
         json.extend(rows.slice(&rows.rows[row as usize]));
-        for (&child, &slot) in children.iter().zip(&rows.child_slots[row as usize * children.len()..]) {
+        for (&child, &slot) in children
+            .iter()
+            .zip(&rows.child_slots[row as usize * children.len()..])
+        {
             self.write_child(json, child, slot)?;
         }
         Ok(())
     }
 
     fn write_child(&self, json: &mut Vec<u8>, index: usize, slot: u32) -> Result<(), String> {
-        let (node, layout, rows) = (&self.layout.plan.nodes[index], &self.layout.nodes[index], &self.nodes[index]);
+        let (node, layout, rows) = (
+            &self.layout.plan.nodes[index],
+            &self.layout.nodes[index],
+            &self.nodes[index],
+        );
         if let Some(reason) = rows.failures.get(&slot) {
             return Err(reason.clone());
         }
@@ -252,13 +305,21 @@ impl<'a> Batch<'a> {
                 json.push(b',');
             }
             Shape::List if group.len() > MAX_LIST_LENGTH => {
-                return Err(format!("entry {} has over {MAX_LIST_LENGTH} rows; give it a limit", node.name));
+                return Err(format!(
+                    "entry {} has over {MAX_LIST_LENGTH} rows; give it a limit",
+                    node.name
+                ));
             }
             Shape::List => {
                 json.extend(&layout.label);
                 json.push(b'[');
-                let drops_nulls = node.value.as_ref().is_some_and(|value| value.ty.is_geometry());
-                for row in group.filter(|&row| !drops_nulls || rows.slice(&rows.rows[row as usize]) != b"null") {
+                let drops_nulls = node
+                    .value
+                    .as_ref()
+                    .is_some_and(|value| value.ty.is_geometry());
+                for row in group
+                    .filter(|&row| !drops_nulls || rows.slice(&rows.rows[row as usize]) != b"null")
+                {
                     self.write_row(json, index, row)?;
                     json.push(b',');
                 }
@@ -266,7 +327,11 @@ impl<'a> Batch<'a> {
                 json.push(b',');
             }
         }
-        if let Some(aggregates) = rows.aggregates.get(&slot).or_else(|| rows.aggregates.get(&NO_KEY)) {
+        if let Some(aggregates) = rows
+            .aggregates
+            .get(&slot)
+            .or_else(|| rows.aggregates.get(&NO_KEY))
+        {
             json.extend(rows.slice(aggregates));
         }
         Ok(())
@@ -274,11 +339,17 @@ impl<'a> Batch<'a> {
 }
 
 pub fn too_large() -> String {
-    format!("it is over {} MiB; leave out a column, or give a list a limit", MAX_DOCUMENT_BYTES >> 20)
+    format!(
+        "it is over {} MiB; leave out a column, or give a list a limit",
+        MAX_DOCUMENT_BYTES >> 20
+    )
 }
 
 pub fn too_slow(limit: Duration) -> String {
-    format!("it takes over {} s to read; index its join columns, or simplify its expressions", limit.as_secs())
+    format!(
+        "it takes over {} s to read; index its join columns, or simplify its expressions",
+        limit.as_secs()
+    )
 }
 
 impl NodeRows {
@@ -311,13 +382,22 @@ fn close(json: &mut Vec<u8>, bracket: u8) {
 
 fn write_value(json: &mut Vec<u8>, ty: &Type, cell: Option<&str>) {
     const NOT_FINITE: [&str; 3] = ["\"NaN\"", "\"Infinity\"", "\"-Infinity\""];
-    let Some(text) = cell else { return json.extend(b"null") };
+    let Some(text) = cell else {
+        return json.extend(b"null");
+    };
     match ty.kind {
-        Kind::Text if !ty.array => serde_json::to_writer(json, text).expect("memory takes any write"),
+        Kind::Text if !ty.array => {
+            serde_json::to_writer(json, text).expect("memory takes any write")
+        }
         Kind::Number if !ty.array && text.ends_with(['N', 'y']) => json.extend(b"null"),
         Kind::Date => write_dates(json, text),
         Kind::Number if text.contains(['N', 'y']) => {
-            json.extend(NOT_FINITE.iter().fold(text.to_owned(), |text, word| text.replace(word, "null")).bytes());
+            json.extend(
+                NOT_FINITE
+                    .iter()
+                    .fold(text.to_owned(), |text, word| text.replace(word, "null"))
+                    .bytes(),
+            );
         }
         Kind::Json | Kind::Structured => json.extend(json::on_one_line(text).bytes()),
         _ => json.extend(text.as_bytes()),

@@ -9,8 +9,12 @@ const TEMPLATES: &str = "dynamic_templates";
 const DATE_DETECTION: &str = "date_detection";
 
 fn own_templates() -> [Value; 2] {
-    let as_double = |detected: &str| json!({"match_mapping_type": detected, "mapping": {"type": "double"}});
-    [json!({"indexpipe_whole_numbers": as_double("long")}), json!({"indexpipe_fractions": as_double("double")})]
+    let as_double =
+        |detected: &str| json!({"match_mapping_type": detected, "mapping": {"type": "double"}});
+    [
+        json!({"indexpipe_whole_numbers": as_double("long")}),
+        json!({"indexpipe_fractions": as_double("double")}),
+    ]
 }
 
 fn templates(mappings: &Value) -> &[Value] {
@@ -18,7 +22,9 @@ fn templates(mappings: &Value) -> &[Value] {
 }
 
 fn is_ours(template: &Value) -> bool {
-    template.as_object().is_some_and(|named| named.keys().any(|name| name.starts_with("indexpipe_")))
+    template
+        .as_object()
+        .is_some_and(|named| named.keys().any(|name| name.starts_with("indexpipe_")))
 }
 
 pub fn has_rules(mappings: &Value) -> bool {
@@ -52,8 +58,14 @@ pub fn missing_rules(wanted: &Value, found: &Value) -> Option<Value> {
 /// Whether the engine can have given a member this type only for want of the rules.
 pub fn is_a_guess(wanted: &Value, mapped_as: &str) -> bool {
     let may_give_it = |template: &Value| {
-        let types = template.as_object().into_iter().flatten().map(|(_, rule)| &rule["mapping"]["type"]);
-        types.into_iter().any(|ty| ty == mapped_as || ty == "{dynamic_type}" || ty.is_null())
+        let types = template
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(_, rule)| &rule["mapping"]["type"]);
+        types
+            .into_iter()
+            .any(|ty| ty == mapped_as || ty == "{dynamic_type}" || ty.is_null())
     };
     let is_ruled_out = match mapped_as {
         "long" | "float" => wanted["numeric_detection"] != true,
@@ -75,9 +87,18 @@ mod tests {
         let once = mappings.clone();
         add_rules(&mut mappings);
         assert_eq!(mappings, once);
-        assert_eq!((&mappings[TEMPLATES][0], &mappings[DATE_DETECTION]), (&own, &json!(true)));
-        assert_eq!(["long", "float", "date"].map(|ty| is_a_guess(&mappings, ty)), [false, true, false]);
+        assert_eq!(
+            (&mappings[TEMPLATES][0], &mappings[DATE_DETECTION]),
+            (&own, &json!(true))
+        );
+        assert_eq!(
+            ["long", "float", "date"].map(|ty| is_a_guess(&mappings, ty)),
+            [false, true, false]
+        );
         assert_eq!(missing_rules(&mappings, &mappings), None);
-        assert_eq!(missing_rules(&mappings, &json!({TEMPLATES: [own]})), Some(mappings));
+        assert_eq!(
+            missing_rules(&mappings, &json!({TEMPLATES: [own]})),
+            Some(mappings)
+        );
     }
 }

@@ -43,10 +43,17 @@ impl Decimal {
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
         let digits = format!("{whole}{fraction}");
         let significant = digits.trim_end_matches('0');
-        let power = exponent.parse::<i64>().ok()?.checked_add(whole.len() as i64 - significant.len() as i64)?;
+        let power = exponent
+            .parse::<i64>()
+            .ok()?
+            .checked_add(whole.len() as i64 - significant.len() as i64)?;
         Some(match significant.trim_start_matches('0') {
             "" => Self::default(),
-            significant => Self { is_negative: json.starts_with('-'), significant: significant.into(), power },
+            significant => Self {
+                is_negative: json.starts_with('-'),
+                significant: significant.into(),
+                power,
+            },
         })
     }
 }
@@ -57,11 +64,16 @@ pub fn on_one_line(text: &str) -> String {
         let inner = |value: &RawValue| write(value.get(), depth + 1);
         match Json::of(text) {
             Json::Object(members) if depth < MAX_NESTING => {
-                let members = members.iter().map(|(key, value)| format!("{}:{}", serde_json::json!(key), inner(value)));
+                let members = members
+                    .iter()
+                    .map(|(key, value)| format!("{}:{}", serde_json::json!(key), inner(value)));
                 format!("{{{}}}", members.collect::<Vec<_>>().join(","))
             }
             Json::Array(items) if depth < MAX_NESTING => {
-                format!("[{}]", items.into_iter().map(inner).collect::<Vec<_>>().join(","))
+                format!(
+                    "[{}]",
+                    items.into_iter().map(inner).collect::<Vec<_>>().join(",")
+                )
             }
             _ => text.trim().replace(['\n', '\r'], " "),
         }
@@ -75,7 +87,10 @@ pub fn pretty(text: &str) -> String {
         let inner = |value: &RawValue| write(value.get(), depth + 1);
         let block = |open, lines: Vec<String>, close| {
             let indent = "  ".repeat(depth);
-            format!("{open}\n{indent}  {}\n{indent}{close}", lines.join(&format!(",\n{indent}  ")))
+            format!(
+                "{open}\n{indent}  {}\n{indent}{close}",
+                lines.join(&format!(",\n{indent}  "))
+            )
         };
         match Json::of(text) {
             Json::Object(members) if !members.is_empty() && depth < MAX_NESTING => {
@@ -96,6 +111,9 @@ mod tests {
     #[test]
     fn the_last_repeated_key_wins_and_digits_stay() {
         let text = "{\"a\": 1,\n \"b\": [12345678901234567890.10, \"x\\ny\"],\r\n \"a\": {}}";
-        assert_eq!(super::on_one_line(text), r#"{"a":{},"b":[12345678901234567890.10,"x\ny"]}"#);
+        assert_eq!(
+            super::on_one_line(text),
+            r#"{"a":{},"b":[12345678901234567890.10,"x\ny"]}"#
+        );
     }
 }

@@ -28,8 +28,10 @@ impl Key {
 
     /// For values of which a null counts too. `sql::nullable` makes the same parts.
     pub fn of_nullable(values: impl IntoIterator<Item = Option<String>>) -> Self {
-        let parts: Vec<_> =
-            values.into_iter().map(|value| value.map_or(String::new(), |text| format!("={text}"))).collect();
+        let parts: Vec<_> = values
+            .into_iter()
+            .map(|value| value.map_or(String::new(), |text| format!("={text}")))
+            .collect();
         Self(parts.join("\0"))
     }
 
@@ -56,7 +58,11 @@ impl Key {
 
     /// `None` for an id that no row can have.
     pub fn from_id(id: &str, columns: &[Column]) -> Option<Self> {
-        let parts: Vec<String> = if columns.len() == 1 { vec![id.into()] } else { serde_json::from_str(id).ok()? };
+        let parts: Vec<String> = if columns.len() == 1 {
+            vec![id.into()]
+        } else {
+            serde_json::from_str(id).ok()?
+        };
         let plausible = |(part, column): (&String, &Column)| match column.ty.kind {
             Kind::Integer => part.parse::<i64>().is_ok(),
             Kind::Unsigned => part.parse::<u64>().is_ok(),
@@ -64,14 +70,21 @@ impl Key {
             _ => !part.contains('\0'),
         };
         let key = Self::new(parts.iter().map(Some))?;
-        (parts.len() == columns.len() && parts.iter().zip(columns).all(plausible) && key.id() == id).then_some(key)
+        (parts.len() == columns.len() && parts.iter().zip(columns).all(plausible) && key.id() == id)
+            .then_some(key)
     }
 
     /// One array for each column, as `sql::unnest` takes them.
-    pub fn transpose<'a>(keys: impl IntoIterator<Item = &'a Key>, width: usize) -> Vec<Vec<&'a str>> {
+    pub fn transpose<'a>(
+        keys: impl IntoIterator<Item = &'a Key>,
+        width: usize,
+    ) -> Vec<Vec<&'a str>> {
         let mut arrays = vec![Vec::new(); width];
         for key in keys {
-            arrays.iter_mut().zip(key.parts()).for_each(|(array, part)| array.push(part));
+            arrays
+                .iter_mut()
+                .zip(key.parts())
+                .for_each(|(array, part)| array.push(part));
         }
         arrays
     }
@@ -81,7 +94,9 @@ impl Key {
 pub fn id_problem(id: &str) -> Option<String> {
     match id.len() {
         0 => Some("its id is empty".into()),
-        length if length > MAX_ID_BYTES => Some(format!("its id has {length} bytes; the limit is {MAX_ID_BYTES}")),
+        length if length > MAX_ID_BYTES => Some(format!(
+            "its id has {length} bytes; the limit is {MAX_ID_BYTES}"
+        )),
         _ => None,
     }
 }
@@ -99,7 +114,18 @@ mod tests {
     use crate::document::types::Type;
 
     fn columns(kind: Kind, count: usize) -> Vec<Column> {
-        vec![Column::new("c", Type { sql: String::new(), kind, array: false, extension: None }); count]
+        vec![
+            Column::new(
+                "c",
+                Type {
+                    sql: String::new(),
+                    kind,
+                    array: false,
+                    extension: None
+                }
+            );
+            count
+        ]
     }
 
     #[test]
@@ -108,10 +134,18 @@ mod tests {
         let pieces = [",", "\"", "\\", "[", "]", "a", "é", "\n", " ", "\",\""];
         for _ in 0..2000 {
             let width = random.usize(1..4);
-            let part =
-                |_| Some((0..random.usize(..4)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>());
+            let part = |_| {
+                Some(
+                    (0..random.usize(..4))
+                        .map(|_| pieces[random.usize(..pieces.len())])
+                        .collect::<String>(),
+                )
+            };
             let key = Key::new((0..width).map(part)).unwrap();
-            assert_eq!(Key::from_id(&key.id(), &columns(Kind::Text, width)), Some(key));
+            assert_eq!(
+                Key::from_id(&key.id(), &columns(Kind::Text, width)),
+                Some(key)
+            );
         }
     }
 

@@ -99,12 +99,20 @@ pub struct Computed {
 impl Column {
     /// One that is in no table.
     pub fn new(name: &str, ty: Type) -> Self {
-        Self { name: name.into(), declared: String::new(), ty, collation: None, computed: None }
+        Self {
+            name: name.into(),
+            declared: String::new(),
+            ty,
+            collation: None,
+            computed: None,
+        }
     }
 
     /// The columns of its table that its value is made from.
     pub fn reads(&self) -> &[Column] {
-        self.computed.as_ref().map_or(std::slice::from_ref(self), |computed| &computed.reads)
+        self.computed
+            .as_ref()
+            .map_or(std::slice::from_ref(self), |computed| &computed.reads)
     }
 }
 
@@ -225,41 +233,57 @@ impl TableUse {
 
 impl Join {
     pub fn has_array(&self) -> bool {
-        self.own.iter().chain(&self.other).any(|column| column.ty.array)
+        self.own
+            .iter()
+            .chain(&self.other)
+            .any(|column| column.ty.array)
     }
 }
 
 impl Node {
     pub fn outputs(&self) -> impl Iterator<Item = &Output> {
-        self.fields.iter().chain(&self.value).chain(&self.aggregates)
+        self.fields
+            .iter()
+            .chain(&self.value)
+            .chain(&self.aggregates)
     }
 
     pub fn joins(&self) -> impl Iterator<Item = &Join> {
-        self.through.iter().map(|junction| &junction.join).chain([&self.join])
+        self.through
+            .iter()
+            .map(|junction| &junction.join)
+            .chain([&self.join])
     }
 
     /// The parent's columns that its expressions read, each with its position among the references.
     pub fn parent_columns(&self) -> impl Iterator<Item = (usize, &Column)> {
-        self.references.iter().enumerate().filter_map(|(at, reference)| match &reference.target {
-            Target::Parent(column) => Some((at, column)),
-            _ => None,
-        })
+        self.references
+            .iter()
+            .enumerate()
+            .filter_map(|(at, reference)| match &reference.target {
+                Target::Parent(column) => Some((at, column)),
+                _ => None,
+            })
     }
 
     /// The join whose `other` side is the parent.
     pub fn parent_join(&self) -> &Join {
-        self.through.as_ref().map_or(&self.join, |junction| &junction.join)
+        self.through
+            .as_ref()
+            .map_or(&self.join, |junction| &junction.join)
     }
 }
 
 impl Plan {
     pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> + '_ {
-        (parent + 1..self.nodes.len()).filter(move |&child| self.nodes[child].parent == Some(parent))
+        (parent + 1..self.nodes.len())
+            .filter(move |&child| self.nodes[child].parent == Some(parent))
     }
 
     /// The children that put something in the document, as opposed to being hidden or only required.
     pub fn visible_children(&self, parent: usize) -> impl Iterator<Item = usize> + '_ {
-        self.children(parent).filter(|&child| self.shows_aggregates(child) || self.shows_rows(child))
+        self.children(parent)
+            .filter(|&child| self.shows_aggregates(child) || self.shows_rows(child))
     }
 
     pub fn shows_aggregates(&self, index: usize) -> bool {
@@ -268,40 +292,69 @@ impl Plan {
 
     pub fn shows_rows(&self, index: usize) -> bool {
         let node = &self.nodes[index];
-        !node.hidden && (node.value.is_some() || !node.fields.is_empty() || self.visible_children(index).count() > 0)
+        !node.hidden
+            && (node.value.is_some()
+                || !node.fields.is_empty()
+                || self.visible_children(index).count() > 0)
     }
 
     /// Whether its parent's expressions read its rows' fields, and whether they read its aggregates.
     pub fn is_referenced(&self, index: usize) -> (bool, bool) {
         let node = &self.nodes[index];
-        let targets = || node.parent.iter().flat_map(|&at| &self.nodes[at].references).map(|found| &found.target);
+        let targets = || {
+            node.parent
+                .iter()
+                .flat_map(|&at| &self.nodes[at].references)
+                .map(|found| &found.target)
+        };
         (
-            targets().any(|target| matches!(target, Target::Field { child, .. } if *child == node.name)),
-            targets().any(|target| matches!(target, Target::Aggregate { child, .. } if *child == node.name)),
+            targets()
+                .any(|target| matches!(target, Target::Field { child, .. } if *child == node.name)),
+            targets().any(
+                |target| matches!(target, Target::Aggregate { child, .. } if *child == node.name),
+            ),
         )
     }
 
     /// The expressions in joins on which a row of their table can fail.
     pub fn fallible_joins(&self) -> impl Iterator<Item = &Computed> {
-        let sides = self.nodes.iter().flat_map(Node::joins).flat_map(|join| join.own.iter().chain(&join.other));
-        sides.filter_map(|side| side.computed.as_deref()).filter(|computed| computed.can_fail)
+        let sides = self
+            .nodes
+            .iter()
+            .flat_map(Node::joins)
+            .flat_map(|join| join.own.iter().chain(&join.other));
+        sides
+            .filter_map(|side| side.computed.as_deref())
+            .filter(|computed| computed.can_fail)
     }
 
     pub fn routing_columns(&self) -> &[Column] {
-        self.routing.as_ref().map_or(&[], |routing| &routing.columns)
+        self.routing
+            .as_ref()
+            .map_or(&[], |routing| &routing.columns)
     }
 
     /// The columns whose values select a node's rows.
     pub fn key_columns(&self, index: usize) -> &[Column] {
-        if index == 0 { &self.id } else { &self.nodes[index].parent_join().other }
+        if index == 0 {
+            &self.id
+        } else {
+            &self.nodes[index].parent_join().other
+        }
     }
 
     /// Without those that only set off cascades.
     pub fn read_tables(&self) -> impl Iterator<Item = &TableUse> {
         let reads = |node: &Node, name: &TableName| {
-            node.table == *name || node.through.as_ref().is_some_and(|junction| junction.table == *name)
+            node.table == *name
+                || node
+                    .through
+                    .as_ref()
+                    .is_some_and(|junction| junction.table == *name)
         };
-        self.tables.iter().filter(move |used| self.nodes.iter().any(|node| reads(node, &used.name)))
+        self.tables
+            .iter()
+            .filter(move |used| self.nodes.iter().any(|node| reads(node, &used.name)))
     }
 
     pub fn table(&self, name: &TableName) -> Option<&TableUse> {

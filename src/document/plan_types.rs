@@ -27,7 +27,11 @@ impl Plan {
         for table in &mut self.tables {
             columns.extend(table.columns.values_mut());
         }
-        for lead in self.cascades.iter_mut().flat_map(|cascade| &mut cascade.leads) {
+        for lead in self
+            .cascades
+            .iter_mut()
+            .flat_map(|cascade| &mut cascade.leads)
+        {
             columns.extend(lead.columns.values_mut());
         }
         for column in columns {
@@ -55,7 +59,12 @@ fn visit_node(node: &mut Node, visit: &mut dyn FnMut(&mut Type)) {
     if let Some(ancestors) = &mut node.ancestors {
         visit_join(ancestors, visit);
     }
-    for output in node.fields.iter_mut().chain(&mut node.value).chain(&mut node.aggregates) {
+    for output in node
+        .fields
+        .iter_mut()
+        .chain(&mut node.value)
+        .chain(&mut node.aggregates)
+    {
         visit(&mut output.ty);
     }
     for reference in &mut node.references {

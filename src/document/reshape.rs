@@ -20,13 +20,16 @@ pub struct Reshape {
 impl Reshape {
     /// `None` if the plan asks for none.
     pub fn of(plan: &Plan) -> Option<Self> {
-        let is_needed = !plan.omit.is_empty() || plan.nodes.iter().any(|node| !node.spread.is_empty());
+        let is_needed =
+            !plan.omit.is_empty() || plan.nodes.iter().any(|node| !node.spread.is_empty());
         is_needed.then(|| Self::of_node(plan, 0))
     }
 
     fn of_node(plan: &Plan, index: usize) -> Self {
         let spread = fields::spread(plan, index);
-        let members = fields::members(plan, index).into_iter().filter(|member| !spread.contains(&member.name));
+        let members = fields::members(plan, index)
+            .into_iter()
+            .filter(|member| !spread.contains(&member.name));
         let members = members.map(|member| match member.content {
             Content::Rows(child) => (member.name.into(), Some(Self::of_node(plan, child))),
             Content::Value(_) => (member.name.into(), None),
@@ -48,7 +51,10 @@ impl Reshape {
         let members = match Json::of(json) {
             Json::Object(members) => members,
             Json::Array(rows) => {
-                let rows: Vec<_> = rows.iter().map(|row| self.apply(row.get())).collect::<Result<_, _>>()?;
+                let rows: Vec<_> = rows
+                    .iter()
+                    .map(|row| self.apply(row.get()))
+                    .collect::<Result<_, _>>()?;
                 return Ok(format!("[{}]", rows.join(",")));
             }
             Json::Scalar(null) => return Ok(null.into()),
@@ -56,9 +62,17 @@ impl Reshape {
         let mut kept = BTreeMap::new();
         for name in &self.spread {
             match Json::of(members[name].get()) {
-                Json::Object(inner) => kept.extend(inner.into_iter().map(|(key, value)| (key, value.get().to_owned()))),
+                Json::Object(inner) => kept.extend(
+                    inner
+                        .into_iter()
+                        .map(|(key, value)| (key, value.get().to_owned())),
+                ),
                 Json::Scalar("null") => {}
-                _ => return Err(format!("its field {name} is no JSON object, so it cannot be spread")),
+                _ => {
+                    return Err(format!(
+                        "its field {name} is no JSON object, so it cannot be spread"
+                    ));
+                }
             }
         }
         for (name, rows) in &self.members {
@@ -69,7 +83,10 @@ impl Reshape {
                 None => kept.insert(name.clone(), value.to_owned()),
             };
         }
-        let kept: Vec<_> = kept.iter().map(|(name, value)| format!("{}:{value}", serde_json::json!(name))).collect();
+        let kept: Vec<_> = kept
+            .iter()
+            .map(|(name, value)| format!("{}:{value}", serde_json::json!(name)))
+            .collect();
         Ok(format!("{{{}}}", kept.join(",")))
     }
 }

@@ -48,7 +48,10 @@ pub struct Type {
 impl Type {
     /// Of an array, its elements' type. Of any other, itself.
     pub fn element(&self) -> Self {
-        Self { array: false, ..self.clone() }
+        Self {
+            array: false,
+            ..self.clone()
+        }
     }
 
     /// The engines refuse a null in a list of these.
@@ -57,7 +60,9 @@ impl Type {
     }
 
     pub fn can_be_an_object(&self) -> bool {
-        !self.array && self.extension.is_none() && matches!(self.kind, Kind::Json | Kind::Jsonb | Kind::Structured)
+        !self.array
+            && self.extension.is_none()
+            && matches!(self.kind, Kind::Json | Kind::Jsonb | Kind::Structured)
     }
 
     pub fn mapping(&self) -> Value {
@@ -65,7 +70,9 @@ impl Type {
             Some(Extension::Point) => return json!({"type": "geo_point"}),
             Some(Extension::Shape) => return json!({"type": "geo_shape"}),
             // The engines name their vector types differently, and those need a dimension and a metric.
-            Some(Extension::Vector) => return json!({"type": "float", "index": false, "doc_values": false}),
+            Some(Extension::Vector) => {
+                return json!({"type": "float", "index": false, "doc_values": false});
+            }
             None => {}
         }
         match self.kind {
@@ -79,8 +86,12 @@ impl Type {
             }
             Kind::Uuid | Kind::Enum | Kind::Time | Kind::Interval => json!({"type": "keyword"}),
             // Lucene refuses a term over 32,766 bytes.
-            Kind::Keyword | Kind::Bytes | Kind::Other => json!({"type": "keyword", "ignore_above": 8191}),
-            Kind::Json | Kind::Jsonb | Kind::Structured => json!({"type": "object", "enabled": false}),
+            Kind::Keyword | Kind::Bytes | Kind::Other => {
+                json!({"type": "keyword", "ignore_above": 8191})
+            }
+            Kind::Json | Kind::Jsonb | Kind::Structured => {
+                json!({"type": "object", "enabled": false})
+            }
         }
     }
 }

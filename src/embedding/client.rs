@@ -69,9 +69,15 @@ enum Outcome {
 
 impl Model {
     pub fn new(embedding: Embedding, secrets_folder: &Path, meter: Meter) -> Self {
-        let batch_size = embedding.batch_size().min(NUMBERS_AT_ONCE / embedding.dimensions());
+        let batch_size = embedding
+            .batch_size()
+            .min(NUMBERS_AT_ONCE / embedding.dimensions());
         Self {
-            throttle: Mutex::new(Throttle::new(batch_size, embedding.texts_per_second(), Instant::now())),
+            throttle: Mutex::new(Throttle::new(
+                batch_size,
+                embedding.texts_per_second(),
+                Instant::now(),
+            )),
             secrets_folder: secrets_folder.into(),
             connection: None,
             takes_dimensions: OnceLock::new(),
@@ -93,7 +99,14 @@ impl Model {
         let throttle = self.throttle.lock();
         let fitting = NUMBERS_AT_ONCE / (throttle.texts * self.embedding.dimensions());
         let is_in_doubt = throttle.is_out() || self.takes_dimensions.get().is_none();
-        (if is_in_doubt { 1 } else { fitting.min(REQUESTS_AT_ONCE) }, throttle.texts)
+        (
+            if is_in_doubt {
+                1
+            } else {
+                fitting.min(REQUESTS_AT_ONCE)
+            },
+            throttle.texts,
+        )
     }
 
     /// Says whether it can be asked now.
@@ -107,13 +120,21 @@ impl Model {
     }
 
     fn connect(&mut self) -> Result<()> {
-        let Embedding { url, tls, api_key, .. } = &self.embedding;
+        let Embedding {
+            url, tls, api_key, ..
+        } = &self.embedding;
         let secrets = Secrets::mounted_if_there(&self.secrets_folder, self.embedding.secrets());
         let fingerprint = |secrets: &Secrets| secrets.fingerprint(self.embedding.secrets());
-        if self.connection.as_ref().is_some_and(|known| fingerprint(&known.secrets) == fingerprint(&secrets)) {
+        if self
+            .connection
+            .as_ref()
+            .is_some_and(|known| fingerprint(&known.secrets) == fingerprint(&secrets))
+        {
             return Ok(());
         }
-        let authorization = secrets.get_optional(api_key)?.map(|key| format!("Bearer {key}"));
+        let authorization = secrets
+            .get_optional(api_key)?
+            .map(|key| format!("Bearer {key}"));
         let http = Http::new(url, tls.as_ref(), authorization, &secrets, DEADLINE)?;
         self.connection = Some(Connection { http, secrets });
         Ok(())
@@ -125,7 +146,9 @@ impl Model {
         let mut parts = Vec::from([(0, texts)]);
         while let Some((start, part)) = parts.pop() {
             let outcome = match self.ask(part).await {
-                Some(Outcome::Refused { status, .. }) if part.len() == 1 => self.confirm_refusal(part, status).await,
+                Some(Outcome::Refused { status, .. }) if part.len() == 1 => {
+                    self.confirm_refusal(part, status).await
+                }
                 outcome => outcome,
             };
             match outcome {
@@ -139,7 +162,9 @@ impl Model {
                 }
                 Some(Outcome::Refused { status, said }) if part.len() == 1 => {
                     let reason = format!("it answers {status} {said}");
-                    let Some(answer) = self.embed_a_cut(part[0], reason.trim_end()).await else { break };
+                    let Some(answer) = self.embed_a_cut(part[0], reason.trim_end()).await else {
+                        break;
+                    };
                     answers.push((start, answer));
                 }
                 Some(Outcome::Refused { .. }) => {
@@ -200,7 +225,9 @@ impl Model {
         let known = self.takes_dimensions.get().copied();
         let mut with_dimensions = known.unwrap_or(true);
         let mut outcome = self.request(texts, with_dimensions).await?;
-        if known.is_none() && matches!(outcome, Outcome::Refused { status, .. } if !may_be_a_failure(status)) {
+        if known.is_none()
+            && matches!(outcome, Outcome::Refused { status, .. } if !may_be_a_failure(status))
+        {
             with_dimensions = false;
             outcome = self.request(texts, with_dimensions).await?;
         }
@@ -221,30 +248,61 @@ impl Model {
         if with_dimensions {
             body["dimensions"] = self.embedding.dimensions.into();
         }
-        let response = match http::send(http.request(Method::POST, "").json(&body), LARGEST_ANSWER).await {
-            Ok(response) => response,
-            Err(cause) => return self.fail(Failure { fault: self.unavailable(cause), retry_after: None, began }),
-        };
+        let response =
+            match http::send(http.request(Method::POST, "").json(&body), LARGEST_ANSWER).await {
+                Ok(response) => response,
+                Err(cause) => {
+                    return self.fail(Failure {
+                        fault: self.unavailable(cause),
+                        retry_after: None,
+                        began,
+                    });
+                }
+            };
         match reply::read(response.status, &response.body, texts.len()) {
             Reply::Vectors { vectors, tokens } => self.accept(vectors, tokens),
             Reply::Refused { status, said } => {
-                let key = secrets.get_optional(&self.embedding.api_key).ok().flatten().filter(|key| !key.is_empty());
-                Some(Outcome::Refused { status, said: key.map_or(said.clone(), |key| said.replace(key, "<apiKey>")) })
+                let key = secrets
+                    .get_optional(&self.embedding.api_key)
+                    .ok()
+                    .flatten()
+                    .filter(|key| !key.is_empty());
+                Some(Outcome::Refused {
+                    status,
+                    said: key.map_or(said.clone(), |key| said.replace(key, "<apiKey>")),
+                })
             }
             Reply::Unavailable(cause) => {
-                let header = response.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-                let retry_after = header.and_then(|text| reply::retry_after(text, Timestamp::now()));
-                self.fail(Failure { fault: self.unavailable(cause), retry_after, began })
+                let header = response
+                    .headers
+                    .get(RETRY_AFTER)
+                    .and_then(|value| value.to_str().ok());
+                let retry_after =
+                    header.and_then(|text| reply::retry_after(text, Timestamp::now()));
+                self.fail(Failure {
+                    fault: self.unavailable(cause),
+                    retry_after,
+                    began,
+                })
             }
         }
     }
 
     fn accept(&self, vectors: Vec<Option<Vec<f32>>>, tokens: u64) -> Option<Outcome> {
-        self.meter.texts.inc_by(vectors.iter().flatten().count() as u64);
+        self.meter
+            .texts
+            .inc_by(vectors.iter().flatten().count() as u64);
         self.meter.tokens.inc_by(tokens);
         let wanted = self.embedding.dimensions();
-        if let Some(given) = vectors.iter().flatten().map(Vec::len).find(|length| *length != wanted) {
-            let problem = format!("its vectors have {given} dimensions, not {wanted}. Set dimensions: {given}");
+        if let Some(given) = vectors
+            .iter()
+            .flatten()
+            .map(Vec::len)
+            .find(|length| *length != wanted)
+        {
+            let problem = format!(
+                "its vectors have {given} dimensions, not {wanted}. Set dimensions: {given}"
+            );
             return self.fail(self.fault(Reason::ModelRefused, problem));
         }
         self.throttle.lock().succeeded(Instant::now());
@@ -252,15 +310,27 @@ impl Model {
     }
 
     fn fault(&self, reason: Reason, problem: String) -> Fault {
-        Fault::new(reason, format!("Model {} at {}: {problem}.", self.embedding.model, self.embedding.url))
+        Fault::new(
+            reason,
+            format!(
+                "Model {} at {}: {problem}.",
+                self.embedding.model, self.embedding.url
+            ),
+        )
     }
 
     fn unavailable(&self, cause: String) -> Fault {
         if cause.contains("certificate verify failed") {
             let fix = "Give its authority as the embedding's tls.ca, and use the host name on its certificate";
-            return self.fault(Reason::ModelRefused, format!("its certificate is not trusted. {fix}"));
+            return self.fault(
+                Reason::ModelRefused,
+                format!("its certificate is not trusted. {fix}"),
+            );
         }
-        self.fault(Reason::ModelUnavailable, format!("{cause}. Check its health, and its url"))
+        self.fault(
+            Reason::ModelUnavailable,
+            format!("{cause}. Check its health, and its url"),
+        )
     }
 
     fn fail(&self, failure: impl Into<Failure>) -> Option<Outcome> {
@@ -282,7 +352,9 @@ fn may_be_a_failure(status: u16) -> bool {
 
 /// The engines would refuse the whole document for such a vector.
 fn usable(numbers: Vec<f32>, is_cut: bool) -> Answer {
-    match numbers.iter().all(|number| number.is_finite()) && numbers.iter().any(|number| *number != 0.0) {
+    match numbers.iter().all(|number| number.is_finite())
+        && numbers.iter().any(|number| *number != 0.0)
+    {
         true => Answer::Vector { numbers, is_cut },
         false => Answer::Refused("its vector is zero or not finite".into()),
     }

@@ -19,7 +19,11 @@ pub struct Failure {
 
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
-        Self { fault, retry_after: None, began: Instant::now() }
+        Self {
+            fault,
+            retry_after: None,
+            began: Instant::now(),
+        }
     }
 }
 
@@ -41,7 +45,13 @@ pub struct Throttle {
 impl Throttle {
     pub fn new(batch_size: usize, texts_per_second: usize, now: Instant) -> Self {
         let most_texts = batch_size.min(texts_per_second);
-        Self { texts_per_second, most_texts, texts: most_texts, next_at: now, outage: None }
+        Self {
+            texts_per_second,
+            most_texts,
+            texts: most_texts,
+            next_at: now,
+            outage: None,
+        }
     }
 
     /// Gives the time at which these texts may be sent.
@@ -52,7 +62,9 @@ impl Throttle {
     }
 
     pub fn is_paused(&self, now: Instant) -> bool {
-        self.outage.as_ref().is_some_and(|outage| outage.until > now)
+        self.outage
+            .as_ref()
+            .is_some_and(|outage| outage.until > now)
     }
 
     /// Whether the last request has failed.
@@ -62,20 +74,40 @@ impl Throttle {
 
     pub fn trouble(&self) -> Option<&Fault> {
         let is_lasting = |outage: &&Outage| outage.until - outage.since > WORTH_TELLING;
-        self.outage.as_ref().filter(is_lasting).map(|outage| &outage.fault)
+        self.outage
+            .as_ref()
+            .filter(is_lasting)
+            .map(|outage| &outage.fault)
     }
 
-    pub fn failed(&mut self, Failure { fault, retry_after, began }: Failure, now: Instant) {
-        let (since, until) = self.outage.as_ref().map_or((began, now), |outage| (outage.since, outage.until));
+    pub fn failed(
+        &mut self,
+        Failure {
+            fault,
+            retry_after,
+            began,
+        }: Failure,
+        now: Instant,
+    ) {
+        let (since, until) = self
+            .outage
+            .as_ref()
+            .map_or((began, now), |outage| (outage.since, outage.until));
         let back_off = ((now - since) / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-        let pause = retry_after.map_or(back_off, |asked| asked.clamp(SHORTEST_PAUSE, LONGEST_RETRY_AFTER));
+        let pause = retry_after.map_or(back_off, |asked| {
+            asked.clamp(SHORTEST_PAUSE, LONGEST_RETRY_AFTER)
+        });
         self.texts = match retry_after {
             _ if fault.reason.needs_person() => 1,
             // A rate limit may count requests, so smaller ones would not help.
             Some(_) => self.texts,
             None => self.texts.div_ceil(2),
         };
-        self.outage = Some(Outage { since, until: until.max(now + pause), fault });
+        self.outage = Some(Outage {
+            since,
+            until: until.max(now + pause),
+            fault,
+        });
     }
 
     /// An answer to a request that was already on its way does not end a pause.
@@ -107,9 +139,14 @@ mod tests {
                 let texts = random.usize(1..=throttle.texts);
                 sent.push((throttle.reserve(texts, now), texts));
             }
-            for (first, last) in (0..sent.len()).flat_map(|last| (0..last).map(move |first| (first, last))) {
+            for (first, last) in
+                (0..sent.len()).flat_map(|last| (0..last).map(move |first| (first, last)))
+            {
                 let texts: usize = sent[first..last].iter().map(|(_, texts)| texts).sum();
-                assert!(texts as f64 <= (sent[last].0 - sent[first].0).as_secs_f64() * rate as f64 + 0.001);
+                assert!(
+                    texts as f64
+                        <= (sent[last].0 - sent[first].0).as_secs_f64() * rate as f64 + 0.001
+                );
             }
         }
     }
@@ -119,11 +156,21 @@ mod tests {
         let (start, fault) = (Instant::now(), Fault::new(Reason::ModelUnavailable, ""));
         let at = |seconds| start + Duration::from_secs(seconds);
         let mut throttle = Throttle::new(32, 1000, start);
-        throttle
-            .failed(Failure { fault: fault.clone(), retry_after: Some(Duration::from_secs(30)), began: start }, start);
+        throttle.failed(
+            Failure {
+                fault: fault.clone(),
+                retry_after: Some(Duration::from_secs(30)),
+                began: start,
+            },
+            start,
+        );
         throttle.failed(fault.into(), at(1));
         throttle.succeeded(at(2));
-        assert!(throttle.is_paused(at(29)) && throttle.trouble().is_some() && !throttle.is_paused(at(30)));
+        assert!(
+            throttle.is_paused(at(29))
+                && throttle.trouble().is_some()
+                && !throttle.is_paused(at(30))
+        );
         assert_eq!(throttle.texts, 16);
         throttle.succeeded(at(31));
         assert!(!throttle.is_out() && throttle.texts == 32);

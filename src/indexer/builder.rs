@@ -76,9 +76,22 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub(super) fn new(indexer: &'a Indexer, lane: Lane) -> Self {
-        let numbers: usize = indexer.config.embeddings.iter().map(Embedding::dimensions).sum();
+        let numbers: usize = indexer
+            .config
+            .embeddings
+            .iter()
+            .map(Embedding::dimensions)
+            .sum();
         let most = MAX_BATCH.min(BATCH_NUMBERS / numbers.max(1));
-        Self { indexer, lane, size: most, most, sifts: false, suspects: 0, document_limit: DOCUMENT_LIMIT }
+        Self {
+            indexer,
+            lane,
+            size: most,
+            most,
+            sifts: false,
+            suspects: 0,
+            document_limit: DOCUMENT_LIMIT,
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -104,15 +117,31 @@ impl<'a> Builder<'a> {
     }
 
     /// Builds as many from the front of the queue as fit. The first attempt uses `ticket`, if there is one.
-    pub async fn next(&mut self, queue: &mut VecDeque<Key>, ticket: Option<Ticket>) -> Result<Documents<'a>> {
+    pub async fn next(
+        &mut self,
+        queue: &mut VecDeque<Key>,
+        ticket: Option<Ticket>,
+    ) -> Result<Documents<'a>> {
         let (health, lane) = (&self.indexer.health, self.lane);
-        let documents = health.during(lane, Activity::Database, self.read(queue, ticket)).await?;
+        let documents = health
+            .during(lane, Activity::Database, self.read(queue, ticket))
+            .await?;
         health.built(lane, documents.len());
         Ok(documents)
     }
 
-    async fn read(&mut self, queue: &mut VecDeque<Key>, mut ticket: Option<Ticket>) -> Result<Documents<'a>> {
-        let Indexer { reader, layout, queries, health, .. } = self.indexer;
+    async fn read(
+        &mut self,
+        queue: &mut VecDeque<Key>,
+        mut ticket: Option<Ticket>,
+    ) -> Result<Documents<'a>> {
+        let Indexer {
+            reader,
+            layout,
+            queries,
+            health,
+            ..
+        } = self.indexer;
         loop {
             health.beat(self.lane);
             self.suspects = self.suspects.min(queue.len());
@@ -123,13 +152,21 @@ impl<'a> Builder<'a> {
                 None => self.indexer.ticket(&[]).await?,
             };
             // One document alone gets room for rows of which it shows only some.
-            let budget = if count == 1 { 2 * MAX_DOCUMENT_BYTES } else { BATCH_BYTES };
+            let budget = if count == 1 {
+                2 * MAX_DOCUMENT_BYTES
+            } else {
+                BATCH_BYTES
+            };
             let (limit, start) = (self.time_limit(count), Instant::now());
             let snapshot = reader.snapshot(&layout.plan, &ticket, limit).await?;
-            let read = snapshot.sifting(self.sifts).batch(layout, queries, ids, budget).await;
+            let read = snapshot
+                .sifting(self.sifts)
+                .batch(layout, queries, ids, budget)
+                .await;
             health.queries.inc_by(queries.len() as u64);
             let mut for_work = Vec::new();
-            let has_failed = matches!(&read, Err(ReadError::BadRow(_))) || read.as_ref().is_ok_and(Batch::has_failures);
+            let has_failed = matches!(&read, Err(ReadError::BadRow(_)))
+                || read.as_ref().is_ok_and(Batch::has_failures);
             if has_failed && self.indexer.learns_of_failing_joins().await? {
                 continue;
             }
@@ -153,7 +190,9 @@ impl<'a> Builder<'a> {
                     continue;
                 }
                 Err(ReadError::TooLarge) => reject_first(queue, assemble::too_large()),
-                Err(ReadError::BadRow(said)) => reject_first(queue, reader.database.dialect().cannot_compute(&said)),
+                Err(ReadError::BadRow(said)) => {
+                    reject_first(queue, reader.database.dialect().cannot_compute(&said))
+                }
             };
             return Ok(Documents {
                 unread,
@@ -165,15 +204,26 @@ impl<'a> Builder<'a> {
 
     /// No model is called here, on the ticket's time.
     async fn find_vectors(&self, documents: &mut Documents<'_>) -> Result<()> {
-        let Indexer { config, vector_cache, health, .. } = self.indexer;
+        let Indexer {
+            config,
+            vector_cache,
+            health,
+            ..
+        } = self.indexer;
         if config.embeddings.is_empty() {
             return Ok(());
         }
         let (mut keys, mut texts) = (Vec::new(), Vec::new());
         for (position, root) in documents.batch.roots.iter().enumerate() {
-            let Ok(json) = documents.batch.document(position) else { continue };
+            let Ok(json) = documents.batch.document(position) else {
+                continue;
+            };
             let json = str::from_utf8(&json).expect("it is made of text");
-            if config.embeddings.iter().any(|embedding| embedding::is_over_the_limit(embedding, json)) {
+            if config
+                .embeddings
+                .iter()
+                .any(|embedding| embedding::is_over_the_limit(embedding, json))
+            {
                 documents.with_cut_texts.insert(root.key.clone());
             }
             keys.push(root.key.clone());
@@ -183,8 +233,13 @@ impl<'a> Builder<'a> {
         let vectors = health.during(self.lane, Activity::Engine, lookup).await?;
         // Of rows that share an id, the first gives the document.
         documents.vectors = keys.into_iter().zip(vectors).rev().collect();
-        let cut_for_the_model = documents.vectors.iter().filter(|(_, vectors)| vectors.iter().any(Vector::is_cut));
-        documents.with_cut_texts.extend(cut_for_the_model.map(|(key, _)| key.clone()));
+        let cut_for_the_model = documents
+            .vectors
+            .iter()
+            .filter(|(_, vectors)| vectors.iter().any(Vector::is_cut));
+        documents
+            .with_cut_texts
+            .extend(cut_for_the_model.map(|(key, _)| key.clone()));
         Ok(())
     }
 
@@ -209,9 +264,21 @@ impl<'a> Builder<'a> {
             rejected[0].timed_out_at = Some(jiff::Timestamp::now());
             return Ok(rejected);
         }
-        let ids: Vec<_> = queue.iter().take(count).map(|key| self.indexer.layout.plan.id_of(key)).collect();
-        let listed = self.indexer.ledger.get::<Rejection>(Kind::Rejected, &ids).await?;
-        let known: Vec<_> = listed.into_iter().flatten().filter(|rejection| rejection.timed_out_at.is_some()).collect();
+        let ids: Vec<_> = queue
+            .iter()
+            .take(count)
+            .map(|key| self.indexer.layout.plan.id_of(key))
+            .collect();
+        let listed = self
+            .indexer
+            .ledger
+            .get::<Rejection>(Kind::Rejected, &ids)
+            .await?;
+        let known: Vec<_> = listed
+            .into_iter()
+            .flatten()
+            .filter(|rejection| rejection.timed_out_at.is_some())
+            .collect();
         if !known.is_empty() {
             let keys: HashSet<_> = known.iter().map(|rejection| &rejection.key).collect();
             queue.retain(|id| !keys.contains(id));
@@ -232,22 +299,38 @@ impl<'a> Builder<'a> {
 
     /// The roots among `ids`. A row whose filter fails, or takes too long, counts as there: it is a rejected document.
     pub async fn present(&self, ids: Vec<Key>) -> Result<Vec<Root>> {
-        let Indexer { reader, layout, health, .. } = self.indexer;
+        let Indexer {
+            reader,
+            layout,
+            health,
+            ..
+        } = self.indexer;
         let (mut roots, mut parts, mut sifts) = (Vec::new(), vec![ids], false);
         while let Some(mut ids) = parts.pop().filter(|ids| !ids.is_empty()) {
             health.beat(self.lane);
-            let limit = if ids.len() == 1 { DOCUMENT_LIMIT } else { BATCH_LIMIT };
-            let snapshot = reader.snapshot(&layout.plan, &self.indexer.ticket(&[]).await?, limit).await?;
+            let limit = if ids.len() == 1 {
+                DOCUMENT_LIMIT
+            } else {
+                BATCH_LIMIT
+            };
+            let snapshot = reader
+                .snapshot(&layout.plan, &self.indexer.ticket(&[]).await?, limit)
+                .await?;
             health.queries.inc();
             match snapshot.sifting(sifts).present(&layout.plan, &ids).await {
                 Ok(found) => roots.extend(found),
                 Err(ReadError::Fault(fault)) => return Err(fault),
-                Err(ReadError::BadRow(_)) if self.indexer.learns_of_failing_joins().await? => parts.push(ids),
+                Err(ReadError::BadRow(_)) if self.indexer.learns_of_failing_joins().await? => {
+                    parts.push(ids)
+                }
                 Err(ReadError::BadRow(_)) if !sifts => {
                     sifts = true;
                     parts.push(ids);
                 }
-                Err(_) if ids.len() > 1 => parts.extend(ids.chunks(ids.len().div_ceil(PARTS_WHEN_SLOW)).map(Vec::from)),
+                Err(_) if ids.len() > 1 => parts.extend(
+                    ids.chunks(ids.len().div_ceil(PARTS_WHEN_SLOW))
+                        .map(Vec::from),
+                ),
                 Err(_) => roots.push(Root::unread(ids.remove(0))),
             }
         }
@@ -256,13 +339,20 @@ impl<'a> Builder<'a> {
 }
 
 fn reject_first(queue: &mut VecDeque<Key>, reason: String) -> Vec<Rejection> {
-    queue.pop_front().map(|key| Rejection::new(key, reason)).into_iter().collect()
+    queue
+        .pop_front()
+        .map(|key| Rejection::new(key, reason))
+        .into_iter()
+        .collect()
 }
 
 impl<'a> Documents<'a> {
     fn new(plan: &Plan, ticket: Ticket, ids: Vec<Key>, batch: Batch<'a>) -> Self {
         let rows = batch.roots.iter().chain(&batch.excluded);
-        let routes = plan.routing.is_some().then(|| rows.map(|root| (root.key.clone(), root.route.clone())).collect());
+        let routes = plan.routing.is_some().then(|| {
+            rows.map(|root| (root.key.clone(), root.route.clone()))
+                .collect()
+        });
         Self {
             ticket,
             ids,
@@ -277,7 +367,9 @@ impl<'a> Documents<'a> {
 
     /// Where its document belongs, or would belong. In a routed plan, only a row can tell.
     pub fn route(&self, key: &Key) -> Option<&Route> {
-        self.routes.as_ref().map_or(Some(&None), |routes| routes.get(key))
+        self.routes
+            .as_ref()
+            .map_or(Some(&None), |routes| routes.get(key))
     }
 
     /// One for each embedding, or none if the key has no document.
@@ -287,9 +379,15 @@ impl<'a> Documents<'a> {
 
     /// The documents that have a text and no vector for it.
     pub fn lacking_vectors(&self, plan: &Plan, as_of: i64) -> impl Iterator<Item = &Key> {
-        let is_lacking = |vector: &Vector| matches!(vector, Vector::Unknown | Vector::Refused { .. });
-        let kept = self.batch.roots.iter().filter(move |root| !root.has_expired(plan, as_of));
-        kept.map(|root| &root.key).filter(move |key| self.vectors(key).iter().any(is_lacking))
+        let is_lacking =
+            |vector: &Vector| matches!(vector, Vector::Unknown | Vector::Refused { .. });
+        let kept = self
+            .batch
+            .roots
+            .iter()
+            .filter(move |root| !root.has_expired(plan, as_of));
+        kept.map(|root| &root.key)
+            .filter(move |key| self.vectors(key).iter().any(is_lacking))
     }
 
     pub fn len(&self) -> usize {
@@ -303,7 +401,8 @@ impl<'a> Documents<'a> {
         as_of: i64,
     ) -> Box<dyn Iterator<Item = (&'s Key, Built)> + Send + 's> {
         let batch = &self.batch;
-        let rejected = |key: &Key, reason: String| Built::Rejected(Rejection::new(key.clone(), reason));
+        let rejected =
+            |key: &Key, reason: String| Built::Rejected(Rejection::new(key.clone(), reason));
         let mut seen = HashSet::new();
         let mut kept = Vec::new();
         for (position, root) in batch.roots.iter().enumerate() {
@@ -312,21 +411,41 @@ impl<'a> Documents<'a> {
             }
         }
         let found = kept.into_iter().map(move |(position, root)| {
-            let document =
-                key::id_problem(&indexer.layout.plan.id_of(&root.key)).map_or_else(|| batch.document(position), Err);
+            let document = key::id_problem(&indexer.layout.plan.id_of(&root.key))
+                .map_or_else(|| batch.document(position), Err);
             let with_vectors = |mut json| {
-                embedding::add_vectors(&mut json, &indexer.config.embeddings, self.vectors(&root.key));
+                embedding::add_vectors(
+                    &mut json,
+                    &indexer.config.embeddings,
+                    self.vectors(&root.key),
+                );
                 Built::Document(json)
             };
-            (&root.key, document.map_or_else(|reason| rejected(&root.key, reason), with_vectors))
+            (
+                &root.key,
+                document.map_or_else(|reason| rejected(&root.key, reason), with_vectors),
+            )
         });
-        let expired = batch.excluded.iter().filter(|root| root.has_expired(&indexer.layout.plan, as_of));
+        let expired = batch
+            .excluded
+            .iter()
+            .filter(|root| root.has_expired(&indexer.layout.plan, as_of));
         let expired: HashSet<_> = expired.map(|root| &root.key).collect();
-        let others = self.ids.iter().filter(move |id| !seen.contains(id)).map(move |id| {
-            let failure = batch.failed_roots.get(id).filter(|_| !expired.contains(id));
-            (id, failure.map_or(Built::Absent, |reason| rejected(id, reason.clone())))
-        });
-        let unread = self.unread.iter().map(|rejection| (&rejection.key, Built::Rejected(rejection.clone())));
+        let others = self
+            .ids
+            .iter()
+            .filter(move |id| !seen.contains(id))
+            .map(move |id| {
+                let failure = batch.failed_roots.get(id).filter(|_| !expired.contains(id));
+                (
+                    id,
+                    failure.map_or(Built::Absent, |reason| rejected(id, reason.clone())),
+                )
+            });
+        let unread = self
+            .unread
+            .iter()
+            .map(|rejection| (&rejection.key, Built::Rejected(rejection.clone())));
         Box::new(found.chain(others).chain(unread))
     }
 }

@@ -36,34 +36,59 @@ const SMALL_BATCH: usize = 500;
 /// After lookups that took longer, the writer takes a new ticket, so that it has its whole time.
 const FRESH_TICKET: Duration = Duration::from_secs(5);
 
-pub(super) async fn run(indexer: Arc<Indexer>, mut inbox: Inbox, work: Progress, samples: Sender<Key>) {
+pub(super) async fn run(
+    indexer: Arc<Indexer>,
+    mut inbox: Inbox,
+    work: Progress,
+    samples: Sender<Key>,
+) {
     let (plan, health) = (&indexer.layout.plan, &indexer.health);
     let mut writer = Writer::new(&indexer, Lane::Changes);
     if !plan.clocks.is_empty() {
         let reader = &indexer.reader;
-        health.persist(Lane::Changes, || reader.database.register_clocks(plan, &reader.schema)).await;
+        health
+            .persist(Lane::Changes, || {
+                reader.database.register_clocks(plan, &reader.schema)
+            })
+            .await;
     }
     let (mut repeats, mut next_at) = (Repeats::default(), Instant::now());
     let portions: Vec<Mutex<Portion>> = indexer.lookups.iter().map(|_| Mutex::default()).collect();
     loop {
         health.rest(Lane::Changes);
         tokio::time::sleep_until(next_at.into()).await;
-        let receive = inbox.receive(MAX_EVENTS, if repeats.is_holding() { SPACING } else { IDLE });
-        let Some(delivery) = indexer.shutdown.run_until_cancelled(receive).await else { return };
+        let receive = inbox.receive(
+            MAX_EVENTS,
+            if repeats.is_holding() { SPACING } else { IDLE },
+        );
+        let Some(delivery) = indexer.shutdown.run_until_cancelled(receive).await else {
+            return;
+        };
         health.wake(Lane::Changes);
         if (1..SMALL_BATCH).contains(&delivery.payloads.len()) && !indexer.config.refresh_on_write {
             next_at = Instant::now() + SPACING;
         }
-        let mut batch = health.persist(Lane::Changes, || events::read(&indexer, &delivery)).await;
+        let mut batch = health
+            .persist(Lane::Changes, || events::read(&indexer, &delivery))
+            .await;
         health.events.inc_by(delivery.payloads.len() as u64);
         health.skipped.inc_by(batch.skipped);
         drop(delivery);
 
         let (keys, committed) = (&mut batch.affected.keys, &mut batch.committed_micros);
         repeats.hold(keys, committed);
-        repeats.release(keys, committed, Instant::now(), |ends| work.has_passed(ends));
+        repeats.release(keys, committed, Instant::now(), |ends| {
+            work.has_passed(ends)
+        });
         let located = health.persist(Lane::Changes, || locate(&indexer, &batch, &portions));
-        let Located { ids, routes, ticket, wide } = health.during(Lane::Changes, Activity::Database, located).await;
+        let Located {
+            ids,
+            routes,
+            ticket,
+            wide,
+        } = health
+            .during(Lane::Changes, Activity::Database, located)
+            .await;
         repeats.note_sent(wide, indexer.deferred.lock().clone(), Instant::now());
 
         let sample = ids.first().cloned();
@@ -94,23 +119,40 @@ struct Located {
 }
 
 /// All that it does not give is durable when it returns.
-async fn locate(indexer: &Indexer, batch: &EventBatch, portions: &[Mutex<Portion>]) -> Result<Located> {
+async fn locate(
+    indexer: &Indexer,
+    batch: &EventBatch,
+    portions: &[Mutex<Portion>],
+) -> Result<Located> {
     if let Some(cause) = &batch.gap {
         indexer.report_gap(cause).await?;
     }
-    let Some(&oldest) = batch.committed_micros.iter().min() else { return Ok(Located::default()) };
+    let Some(&oldest) = batch.committed_micros.iter().min() else {
+        return Ok(Located::default());
+    };
     let (plan, reader) = (&indexer.layout.plan, &indexer.reader);
     let mut ticket = indexer.ticket(&batch.transactions).await?;
     if ticket.lacks_a_transaction {
-        indexer.report_gap("an event named a transaction that this database has not begun").await?;
+        indexer
+            .report_gap("an event named a transaction that this database has not begun")
+            .await?;
     }
     let mut arrivals = Vec::new();
     for (clock, ticks) in &batch.affected.ticks {
         let clock = &plan.clocks[*clock];
-        let recorded = reader.database.record_ticks(plan, &reader.schema, clock, ticks).await;
-        if recorded.as_ref().is_err_and(|fault| fault.reason == Reason::SourceRefused) {
+        let recorded = reader
+            .database
+            .record_ticks(plan, &reader.schema, clock, ticks)
+            .await;
+        if recorded
+            .as_ref()
+            .is_err_and(|fault| fault.reason == Reason::SourceRefused)
+        {
             // Its tables may have been dropped.
-            reader.database.register_clocks(plan, &reader.schema).await?;
+            reader
+                .database
+                .register_clocks(plan, &reader.schema)
+                .await?;
         }
         arrivals.push((clock, recorded?));
     }
@@ -118,10 +160,23 @@ async fn locate(indexer: &Indexer, batch: &EventBatch, portions: &[Mutex<Portion
         ticket = indexer.ticket(&[]).await?;
     }
     let (mut ids, mut routes, mut wide) = (BTreeSet::new(), Routes::new(), Keys::new());
-    let errand =
-        Errand { indexer, ticket: &ticket, arrivals: &arrivals, committed_micros: oldest, began: Instant::now() };
+    let errand = Errand {
+        indexer,
+        ticket: &ticket,
+        arrivals: &arrivals,
+        committed_micros: oldest,
+        began: Instant::now(),
+    };
     for (position, lookup) in indexer.lookups.iter().enumerate() {
-        let keys = || batch.affected.keys.get(&position).into_iter().flatten().cloned();
+        let keys = || {
+            batch
+                .affected
+                .keys
+                .get(&position)
+                .into_iter()
+                .flatten()
+                .cloned()
+        };
         let attempt = || fan_out::follow(&errand, lookup, keys().collect(), &portions[position]);
         let mut found = attempt().await;
         // The last attempt is for a value that another task has learnt of, or that has gone, since the one before.
@@ -148,7 +203,10 @@ async fn locate(indexer: &Indexer, batch: &EventBatch, portions: &[Mutex<Portion
                 indexer.report_gap(&cause).await?;
             }
             Err(_) => {
-                let cause = format!("an event of {} had a key that the database cannot read", lookup.table);
+                let cause = format!(
+                    "an event of {} had a key that the database cannot read",
+                    lookup.table
+                );
                 indexer.report_gap(&cause).await?;
             }
         }
@@ -156,5 +214,10 @@ async fn locate(indexer: &Indexer, batch: &EventBatch, portions: &[Mutex<Portion
     // Work items carry routes only from the writer, so these ids go through it.
     ids.extend(routes.keys().cloned());
     let is_fresh = ticket.taken.elapsed() < FRESH_TICKET;
-    Ok(Located { ids: ids.into_iter().collect(), routes, ticket: is_fresh.then_some(ticket), wide })
+    Ok(Located {
+        ids: ids.into_iter().collect(),
+        routes,
+        ticket: is_fresh.then_some(ticket),
+        wide,
+    })
 }

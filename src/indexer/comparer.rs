@@ -88,7 +88,11 @@ impl<'a, 'w> Comparer<'a, 'w> {
     }
 
     pub fn index(&self, side: Side) -> &'a str {
-        self.rules.live_index.as_ref().filter(|_| side == Side::Live).unwrap_or(&self.indexer.index)
+        self.rules
+            .live_index
+            .as_ref()
+            .filter(|_| side == Side::Live)
+            .unwrap_or(&self.indexer.index)
     }
 
     /// `address` is where `stored` was looked for.
@@ -100,19 +104,32 @@ impl<'a, 'w> Comparer<'a, 'w> {
         stored: Option<&Stored>,
     ) -> Option<Finding> {
         let mut finding = match (source, stored) {
-            (Some(source), None) if source.address == *address => Finding::new(side, address, Difference::Missing),
+            (Some(source), None) if source.address == *address => {
+                Finding::new(side, address, Difference::Missing)
+            }
             (_, None) => return None,
             (None, Some(_)) => Finding::new(side, address, Difference::Extra),
             (Some(source), Some(stored)) => {
                 let leniency = self.rules.leniency.as_ref().filter(|_| side == Side::Live);
-                let comparison = Comparison { ignore: &self.rules.ignore, shared_fields_only: false, leniency };
+                let comparison = Comparison {
+                    ignore: &self.rules.ignore,
+                    shared_fields_only: false,
+                    leniency,
+                };
                 let mut paths = comparison.differences(&source.json, stored.json());
-                paths.substance.retain(|path| !source.undecided.contains(path));
-                paths.substance.extend((source.address != *address).then(|| ROUTING.into()));
+                paths
+                    .substance
+                    .retain(|path| !source.undecided.contains(path));
+                paths
+                    .substance
+                    .extend((source.address != *address).then(|| ROUTING.into()));
                 if paths.is_empty() {
                     return None;
                 }
-                Finding { forms: paths.forms, ..Finding::new(side, address, Difference::Values(paths.substance)) }
+                Finding {
+                    forms: paths.forms,
+                    ..Finding::new(side, address, Difference::Values(paths.substance))
+                }
             }
         };
         finding.source_bucket = self.bucket(source.map(|source| source.json.as_str()));
@@ -123,10 +140,21 @@ impl<'a, 'w> Comparer<'a, 'w> {
     fn wanted(&self, documents: &Documents, key: &Key, json: Vec<u8>) -> Wanted {
         let route = documents.route(key).expect("a document has a row");
         let json = String::from_utf8(json).expect("it is made of text");
-        let vectors = self.indexer.config.embeddings.iter().zip(documents.vectors(key));
+        let vectors = self
+            .indexer
+            .config
+            .embeddings
+            .iter()
+            .zip(documents.vectors(key));
         let unknown = vectors.filter(|(_, vector)| **vector == Vector::Unknown);
-        let undecided = unknown.map(|(embedding, _)| embedding.field.clone()).collect();
-        Wanted { address: self.indexer.layout.plan.address_of(key, route), json, undecided }
+        let undecided = unknown
+            .map(|(embedding, _)| embedding.field.clone())
+            .collect();
+        Wanted {
+            address: self.indexer.layout.plan.address_of(key, route),
+            json,
+            undecided,
+        }
     }
 
     /// Builds as many from the front of `ids` as fit.
@@ -142,7 +170,8 @@ impl<'a, 'w> Comparer<'a, 'w> {
 
     /// The first look reads the source first, which takes the fewest queries.
     pub async fn compare(&mut self, ids: Vec<Key>, sides: &[Side]) -> Result<()> {
-        let (mut queue, mut found, mut rejected) = (VecDeque::from(ids), FirstLook::default(), Vec::new());
+        let (mut queue, mut found, mut rejected) =
+            (VecDeque::from(ids), FirstLook::default(), Vec::new());
         while !queue.is_empty() {
             let documents = self.build(&mut queue).await?;
             let (mut chunk, mut bytes) = (Vec::new(), 0);
@@ -156,19 +185,28 @@ impl<'a, 'w> Comparer<'a, 'w> {
                     Built::Absent => {}
                 }
                 if bytes > CHUNK_BYTES {
-                    self.first_look(&std::mem::take(&mut chunk), sides, &mut found).await?;
+                    self.first_look(&std::mem::take(&mut chunk), sides, &mut found)
+                        .await?;
                     bytes = 0;
                 }
             }
             self.first_look(&chunk, sides, &mut found).await?;
         }
         // This only makes sure that they are on the list.
-        self.writer.sync(rejected, &Routes::new(), None, Purpose::Change).await;
+        self.writer
+            .sync(rejected, &Routes::new(), None, Purpose::Change)
+            .await;
         for (side, addresses) in found.differing {
             match side {
                 Side::Live if addresses.len() > WHOLESALE => self.tally.merge(&found.in_live),
-                Side::Live => self.second_look(side, &addresses, Elsewhere::IsMisrouted).await?,
-                Side::Own => self.second_look(side, &addresses, Elsewhere::IsExtra).await?,
+                Side::Live => {
+                    self.second_look(side, &addresses, Elsewhere::IsMisrouted)
+                        .await?
+                }
+                Side::Own => {
+                    self.second_look(side, &addresses, Elsewhere::IsExtra)
+                        .await?
+                }
             }
         }
         Ok(())
@@ -176,16 +214,24 @@ impl<'a, 'w> Comparer<'a, 'w> {
 
     /// Rows that share an id have one document between them, which no comparison of documents can show.
     pub async fn count_ids(&mut self, range: &KeyRange) -> Result<()> {
-        let surplus = self.indexer.reader.database.without_own_id(&self.indexer.layout.plan, range).await?;
+        let surplus = self
+            .indexer
+            .reader
+            .database
+            .without_own_id(&self.indexer.layout.plan, range)
+            .await?;
         self.tally.record_rows_without_id(&surplus);
         Ok(())
     }
 
     /// A document whose version is ahead of the database takes no more writes, however equal it is today.
     pub async fn check_versions(&mut self) -> Result<()> {
-        let Some(highest) = self.highest_version else { return Ok(()) };
+        let Some(highest) = self.highest_version else {
+            return Ok(());
+        };
         let ticket = self.indexer.ticket(&[]).await?;
-        self.tally.versions_ahead |= highest > self.indexer.layout.plan.write_version(ticket.version);
+        self.tally.versions_ahead |=
+            highest > self.indexer.layout.plan.write_version(ticket.version);
         Ok(())
     }
 
@@ -193,8 +239,16 @@ impl<'a, 'w> Comparer<'a, 'w> {
     async fn page(&mut self, side: Side, addresses: &[Address]) -> Result<Vec<Option<Stored>>> {
         self.indexer.health.beat(Lane::Work);
         let index = self.index(side);
-        let page = self.pagers.entry(side).or_default().next(&self.indexer.engine, index, addresses);
-        let page = self.indexer.health.during(Lane::Work, Activity::Engine, page).await?;
+        let page =
+            self.pagers
+                .entry(side)
+                .or_default()
+                .next(&self.indexer.engine, index, addresses);
+        let page = self
+            .indexer
+            .health
+            .during(Lane::Work, Activity::Engine, page)
+            .await?;
         if side == Side::Own {
             let highest = page.iter().flatten().map(|stored| stored.version).max();
             self.highest_version = self.highest_version.max(highest);
@@ -203,9 +257,15 @@ impl<'a, 'w> Comparer<'a, 'w> {
     }
 
     /// The same, but the live index may have a document under another route. Its address is then fixed.
-    async fn page_anywhere(&mut self, side: Side, addresses: &mut [Address]) -> Result<Vec<Option<Stored>>> {
+    async fn page_anywhere(
+        &mut self,
+        side: Side,
+        addresses: &mut [Address],
+    ) -> Result<Vec<Option<Stored>>> {
         let stored = self.page(side, addresses).await?;
-        let absent: Vec<_> = (0..stored.len()).filter(|&at| stored[at].is_none() && side == Side::Live).collect();
+        let absent: Vec<_> = (0..stored.len())
+            .filter(|&at| stored[at].is_none() && side == Side::Live)
+            .collect();
         let ids: Vec<_> = absent.iter().map(|&at| addresses[at].id.as_str()).collect();
         let copies = self.indexer.engine.copies(self.index(side), &ids).await?;
         let mut has_moved = false;
@@ -214,18 +274,37 @@ impl<'a, 'w> Comparer<'a, 'w> {
             has_moved |= nearest != addresses[at];
             addresses[at] = nearest;
         }
-        if has_moved { self.page(side, &addresses[..stored.len()]).await } else { Ok(stored) }
+        if has_moved {
+            self.page(side, &addresses[..stored.len()]).await
+        } else {
+            Ok(stored)
+        }
     }
 
-    async fn first_look(&mut self, documents: &[Wanted], sides: &[Side], found: &mut FirstLook) -> Result<()> {
+    async fn first_look(
+        &mut self,
+        documents: &[Wanted],
+        sides: &[Side],
+        found: &mut FirstLook,
+    ) -> Result<()> {
         for &side in sides {
-            let mut addresses: Vec<_> = documents.iter().map(|document| document.address.clone()).collect();
+            let mut addresses: Vec<_> = documents
+                .iter()
+                .map(|document| document.address.clone())
+                .collect();
             let mut done = 0;
             while done < addresses.len() {
                 let stored = self.page_anywhere(side, &mut addresses[done..]).await?;
                 *self.found.entry(side).or_default() += stored.iter().flatten().count() as i64;
-                for ((source, address), stored) in documents[done..].iter().zip(&addresses[done..]).zip(&stored) {
-                    let Some(finding) = self.finding(side, address, Some(source), stored.as_ref()) else { continue };
+                for ((source, address), stored) in documents[done..]
+                    .iter()
+                    .zip(&addresses[done..])
+                    .zip(&stored)
+                {
+                    let Some(finding) = self.finding(side, address, Some(source), stored.as_ref())
+                    else {
+                        continue;
+                    };
                     // No change in flight explains it.
                     if finding.is_of_form_alone() {
                         self.tally.record(&finding);
@@ -234,7 +313,11 @@ impl<'a, 'w> Comparer<'a, 'w> {
                     if side == Side::Live {
                         found.in_live.record(&finding);
                     }
-                    found.differing.entry(side).or_default().push(address.clone());
+                    found
+                        .differing
+                        .entry(side)
+                        .or_default()
+                        .push(address.clone());
                 }
                 done += stored.len();
             }
@@ -244,13 +327,19 @@ impl<'a, 'w> Comparer<'a, 'w> {
             return Ok(());
         }
         for document in documents {
-            self.tally.count(self.bucket(Some(&document.json)).as_deref());
+            self.tally
+                .count(self.bucket(Some(&document.json)).as_deref());
         }
         Ok(())
     }
 
     /// Reads the index, then the source. If they differ, a change is on its way, or the index is wrong.
-    pub async fn second_look(&mut self, side: Side, mut addresses: &[Address], elsewhere: Elsewhere) -> Result<()> {
+    pub async fn second_look(
+        &mut self,
+        side: Side,
+        mut addresses: &[Address],
+        elsewhere: Elsewhere,
+    ) -> Result<()> {
         let plan = &self.indexer.layout.plan;
         while !addresses.is_empty() {
             let stored = self.page(side, addresses).await?;
@@ -258,7 +347,10 @@ impl<'a, 'w> Comparer<'a, 'w> {
             (page, addresses) = addresses.split_at(stored.len());
             let mut unseen: BTreeMap<&str, Vec<_>> = BTreeMap::new();
             for (address, stamped) in page.iter().zip(self.stamped(side, page, stored).await?) {
-                unseen.entry(&address.id).or_default().push((address, stamped));
+                unseen
+                    .entry(&address.id)
+                    .or_default()
+                    .push((address, stamped));
             }
             let mut queue: VecDeque<_> = plan.routes_of(page).into_keys().collect();
             while !queue.is_empty() {
@@ -267,9 +359,18 @@ impl<'a, 'w> Comparer<'a, 'w> {
                     match built {
                         Built::Document(json) => {
                             let source = self.wanted(&documents, key, json);
-                            for (address, stamped) in unseen.remove(source.address.id.as_str()).unwrap_or_default() {
-                                let is_its_copy = source.address == *address || elsewhere == Elsewhere::IsMisrouted;
-                                self.suspect(side, address, is_its_copy.then_some(&source), stamped);
+                            for (address, stamped) in unseen
+                                .remove(source.address.id.as_str())
+                                .unwrap_or_default()
+                            {
+                                let is_its_copy = source.address == *address
+                                    || elsewhere == Elsewhere::IsMisrouted;
+                                self.suspect(
+                                    side,
+                                    address,
+                                    is_its_copy.then_some(&source),
+                                    stamped,
+                                );
                             }
                         }
                         Built::Rejected(_) => drop(unseen.remove(plan.id_of(key).as_str())),
@@ -291,10 +392,20 @@ impl<'a, 'w> Comparer<'a, 'w> {
         source: Option<&Wanted>,
         (stamp, stored): (Stamp, Option<Stored>),
     ) {
-        let Some(mut finding) = self.finding(side, address, source, stored.as_ref()) else { return };
+        let Some(mut finding) = self.finding(side, address, source, stored.as_ref()) else {
+            return;
+        };
         if let Difference::Values(substance) = &mut finding.difference {
-            for paths in finding.forms.values_mut().chain([substance]).filter(|paths| !paths.is_empty()) {
-                self.path_bytes += paths.iter().map(|path| path.len() + BYTES_PER_PATH).sum::<usize>();
+            for paths in finding
+                .forms
+                .values_mut()
+                .chain([substance])
+                .filter(|paths| !paths.is_empty())
+            {
+                self.path_bytes += paths
+                    .iter()
+                    .map(|path| path.len() + BYTES_PER_PATH)
+                    .sum::<usize>();
                 if self.path_bytes > MAX_PATH_BYTES {
                     paths.retain(|path| path == ROUTING);
                     paths.insert(OTHERS.into());
@@ -310,15 +421,25 @@ impl<'a, 'w> Comparer<'a, 'w> {
         addresses: &[Address],
         stored: Vec<Option<Stored>>,
     ) -> Result<Vec<(Stamp, Option<Stored>)>> {
-        let Indexer { engine, write_alias, .. } = self.indexer;
+        let Indexer {
+            engine,
+            write_alias,
+            ..
+        } = self.indexer;
         // A probe is a write of sorts, so the live index gets none.
-        let probed = addresses.iter().zip(&stored).filter(|(_, stored)| stored.is_none() && side == Side::Own);
+        let probed = addresses
+            .iter()
+            .zip(&stored)
+            .filter(|(_, stored)| stored.is_none() && side == Side::Own);
         let probed: Vec<_> = probed.map(|(address, _)| address).collect();
         let versions = engine.last_versions(write_alias, &probed).await?;
         let versions: BTreeMap<_, _> = probed.into_iter().zip(versions).collect();
         let stamp = |(address, stored): (&Address, Option<Stored>)| match &stored {
             Some(document) => (Stamp::Sequence(document.sequence), stored),
-            None => (Stamp::Deleted(versions.get(address).copied().unwrap_or(0)), stored),
+            None => (
+                Stamp::Deleted(versions.get(address).copied().unwrap_or(0)),
+                stored,
+            ),
         };
         Ok(addresses.iter().zip(stored).map(stamp).collect())
     }
@@ -326,14 +447,27 @@ impl<'a, 'w> Comparer<'a, 'w> {
     /// The root rows that these addresses' ids have, by id.
     pub async fn roots(&self, addresses: &[Address]) -> Result<HashMap<String, Root>> {
         let plan = &self.indexer.layout.plan;
-        let keys = addresses.iter().filter_map(|address| plan.key_of(&address.id)).collect();
+        let keys = addresses
+            .iter()
+            .filter_map(|address| plan.key_of(&address.id))
+            .collect();
         let roots = self.writer.builder.present(keys).await?;
-        Ok(roots.into_iter().map(|root| (plan.id_of(&root.key), root)).collect())
+        Ok(roots
+            .into_iter()
+            .map(|root| (plan.id_of(&root.key), root))
+            .collect())
     }
 
     /// Builds their documents again, which deletes those that should not be at these addresses.
     pub async fn rewrite(&mut self, addresses: &[Address]) {
         let routes = self.indexer.layout.plan.routes_of(addresses);
-        self.writer.sync(routes.keys().cloned().collect(), &routes, None, Purpose::Change).await;
+        self.writer
+            .sync(
+                routes.keys().cloned().collect(),
+                &routes,
+                None,
+                Purpose::Change,
+            )
+            .await;
     }
 }

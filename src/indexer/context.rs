@@ -65,7 +65,10 @@ impl Indexer {
         health: Health,
         shutdown: CancellationToken,
     ) -> Result<Self> {
-        let (access, servers) = (config.servers.access(), Servers::of(&config.servers, secrets)?);
+        let (access, servers) = (
+            config.servers.access(),
+            Servers::of(&config.servers, secrets)?,
+        );
         let connection = servers.connection(&config.search.url);
         let database = servers.open(access.connections_per_indexer(), "indexpipe-indexer")?;
         let engine = Engine::new(&config.search, secrets)?;
@@ -73,7 +76,12 @@ impl Indexer {
             layout: Layout::new(config.plan.clone()),
             queries: database.dialect().queries(&config.plan),
             lookups: database.dialect().lookups(&config.plan),
-            reader: Reader::new(database, &config.names, access.falls_back(), config.source.clone()),
+            reader: Reader::new(
+                database,
+                &config.names,
+                access.falls_back(),
+                config.source.clone(),
+            ),
             ledger: Ledger::new(&engine, &config.names, &config.revision),
             vector_cache: VectorCache::new(&engine, &config.names),
             outbox: Outbox::new(cluster)?,
@@ -107,21 +115,46 @@ impl Indexer {
     }
 
     fn believes(&self, lineage: &Lineage) -> bool {
-        self.believed.lock().as_ref().is_some_and(|believed| believed.is_same_server(lineage))
+        self.believed
+            .lock()
+            .as_ref()
+            .is_some_and(|believed| believed.is_same_server(lineage))
     }
 
     /// Leaves these ids to a work loop. The last two are those of `Work::Index`.
-    pub async fn defer(&self, ids: &[Key], routes: &Routes, committed_micros: i64, seen_by: Option<u64>) -> Result<()> {
+    pub async fn defer(
+        &self,
+        ids: &[Key],
+        routes: &Routes,
+        committed_micros: i64,
+        seen_by: Option<u64>,
+    ) -> Result<()> {
         let topic = self.config.names.work_topic(&self.config.revision);
         let size = |id: &Key| {
-            let of_routes = routes.get(id).into_iter().flatten().flatten().map(|route| id.size() + route.len());
+            let of_routes = routes
+                .get(id)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|route| id.size() + route.len());
             id.size() + of_routes.sum::<usize>()
         };
         let longest = ids.iter().map(size).max().unwrap_or(0);
         for ids in ids.chunks((BYTES_PER_ITEM / longest.max(1)).clamp(1, IDS_PER_ITEM)) {
-            let routes = ids.iter().filter_map(|id| Some((id.clone(), routes.get(id)?.clone()))).collect();
-            let work = Work::Index { ids: ids.into(), committed_micros, routes, seen_by };
-            let (partition, end) = self.outbox.send(&topic, self.config.kafka.partitions(), &work).await?;
+            let routes = ids
+                .iter()
+                .filter_map(|id| Some((id.clone(), routes.get(id)?.clone())))
+                .collect();
+            let work = Work::Index {
+                ids: ids.into(),
+                committed_micros,
+                routes,
+                seen_by,
+            };
+            let (partition, end) = self
+                .outbox
+                .send(&topic, self.config.kafka.partitions(), &work)
+                .await?;
             self.deferred.lock().insert(partition, end);
             self.health.beat(Lane::Changes);
         }
@@ -130,13 +163,23 @@ impl Indexer {
 
     /// After a statement has failed on a row: whether that may have been a join's value which is now stepped around.
     pub async fn learns_of_failing_joins(&self) -> Result<bool> {
-        self.reader.database.learns_of_failing_joins(&self.layout.plan).await
+        self.reader
+            .database
+            .learns_of_failing_joins(&self.layout.plan)
+            .await
     }
 
     /// Rule 5. It is durable before the offsets that led to it are committed.
     pub async fn report_gap(&self, cause: &str) -> Result<()> {
         tracing::warn!(cause, "changes may have been lost");
-        let note = GapNote { noticed_at: jiff::Timestamp::now(), cause: cause.into() };
-        self.ledger.entries().put(Kind::Gap, "", None, None, &note).write(false).await
+        let note = GapNote {
+            noticed_at: jiff::Timestamp::now(),
+            cause: cause.into(),
+        };
+        self.ledger
+            .entries()
+            .put(Kind::Gap, "", None, None, &note)
+            .write(false)
+            .await
     }
 }

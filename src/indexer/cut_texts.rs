@@ -15,7 +15,10 @@ pub(super) async fn update(
     documents: &Documents<'_>,
     keys: &[&Key],
 ) -> Result<()> {
-    let ids: Vec<_> = keys.iter().map(|key| indexer.layout.plan.id_of(key)).collect();
+    let ids: Vec<_> = keys
+        .iter()
+        .map(|key| indexer.layout.plan.id_of(key))
+        .collect();
     let listed = indexer.ledger.get::<Key>(Kind::Cut, &ids).await?;
     let version = documents.ticket.version;
     for ((key, id), listed) in keys.iter().zip(&ids).zip(listed) {

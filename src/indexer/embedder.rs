@@ -57,17 +57,31 @@ struct Embedder<'a> {
 
 pub(super) async fn run(indexer: Arc<Indexer>, work: Progress, secrets_folder: PathBuf) {
     let (health, embeddings) = (&indexer.health, indexer.config.embeddings.iter());
-    let models = embeddings.map(|one| Model::new(one.clone(), &secrets_folder, health.meter(one))).collect();
+    let models = embeddings
+        .map(|one| Model::new(one.clone(), &secrets_folder, health.meter(one)))
+        .collect();
     let writer = Writer::new(&indexer, Lane::Vectors);
-    let mut embedder = Embedder { indexer: &indexer, writer, models, cursor: Cursor::default() };
+    let mut embedder = Embedder {
+        indexer: &indexer,
+        writer,
+        models,
+        cursor: Cursor::default(),
+    };
     while !indexer.shutdown.is_cancelled() {
         let is_ours = work.has_first_partition();
         let may_ask = is_ours && !embedder.models.iter().all(Model::is_paused);
         let has_written = may_ask && embedder.try_a_page().await;
-        *health.model_trouble.lock() = embedder.models.iter().find_map(Model::trouble).filter(|_| is_ours);
+        *health.model_trouble.lock() = embedder
+            .models
+            .iter()
+            .find_map(Model::trouble)
+            .filter(|_| is_ours);
         health.rest(Lane::Vectors);
         if !has_written {
-            indexer.shutdown.run_until_cancelled(tokio::time::sleep(IDLE)).await;
+            indexer
+                .shutdown
+                .run_until_cancelled(tokio::time::sleep(IDLE))
+                .await;
         }
     }
 }
@@ -92,39 +106,65 @@ impl Embedder<'_> {
     async fn take_a_page(&mut self) -> Result<bool> {
         let indexer = self.indexer;
         let waiting = indexer.ledger.queue(&mut self.cursor, PAGE).await?;
-        let page = self.read(waiting.into_iter().map(|waiting| waiting.key).collect()).await?;
+        let page = self
+            .read(waiting.into_iter().map(|waiting| waiting.key).collect())
+            .await?;
         // Each request has its own deadline, and there may be many.
         indexer.health.rest(Lane::Vectors);
-        let turns = self.models.iter_mut().zip(&page.texts).map(|(model, texts)| take_a_turn(indexer, model, texts));
+        let turns = self
+            .models
+            .iter_mut()
+            .zip(&page.texts)
+            .map(|(model, texts)| take_a_turn(indexer, model, texts));
         let mut answered = HashSet::new();
         for ids in join_all(turns).await {
             answered.extend(ids?);
         }
         indexer.health.wake(Lane::Vectors);
-        let has_news = |lacking: &[TextId]| lacking.is_empty() || lacking.iter().any(|id| answered.contains(id));
-        let ready: Vec<_> =
-            page.documents.iter().filter(|(_, lacking)| has_news(lacking)).map(|(key, _)| key.clone()).collect();
+        let has_news = |lacking: &[TextId]| {
+            lacking.is_empty() || lacking.iter().any(|id| answered.contains(id))
+        };
+        let ready: Vec<_> = page
+            .documents
+            .iter()
+            .filter(|(_, lacking)| has_news(lacking))
+            .map(|(key, _)| key.clone())
+            .collect();
         let has_written = !ready.is_empty();
         // The oldest go first for as long as there is headway. The cursor only leads past those that are stuck.
         if has_written {
             self.cursor = Cursor::default();
         }
-        self.writer.sync(ready, &Routes::new(), None, Purpose::Change).await;
+        self.writer
+            .sync(ready, &Routes::new(), None, Purpose::Change)
+            .await;
         Ok(has_written)
     }
 
     async fn read(&mut self, mut keys: VecDeque<Key>) -> Result<Page> {
         let (indexer, embeddings) = (self.indexer, &self.indexer.config.embeddings);
-        let mut page = Page { documents: BTreeMap::new(), texts: vec![Texts::new(); embeddings.len()] };
+        let mut page = Page {
+            documents: BTreeMap::new(),
+            texts: vec![Texts::new(); embeddings.len()],
+        };
         let mut bytes = 0;
         while !keys.is_empty() && bytes < PAGE_BYTES {
             let documents = self.writer.builder.next(&mut keys, None).await?;
             for (key, built) in documents.each(indexer, documents.ticket.seconds()) {
                 let lacking = page.documents.entry(key.clone()).or_default();
-                let Built::Document(json) = built else { continue };
+                let Built::Document(json) = built else {
+                    continue;
+                };
                 let json = str::from_utf8(&json).expect("it is made of text");
-                for (at, _) in documents.vectors(key).iter().enumerate().filter(|(_, vector)| vector.needs_model()) {
-                    let Some(text) = embedding::text(&embeddings[at], json) else { continue };
+                for (at, _) in documents
+                    .vectors(key)
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, vector)| vector.needs_model())
+                {
+                    let Some(text) = embedding::text(&embeddings[at], json) else {
+                        continue;
+                    };
                     let id = embedding::text_id(&embeddings[at], &text);
                     bytes += text.len();
                     lacking.push(id.clone());
@@ -140,17 +180,32 @@ impl Embedder<'_> {
 }
 
 /// Gives the texts whose answers it has put in the cache.
-async fn take_a_turn<'a>(indexer: &Indexer, model: &mut Model, texts: &'a Texts) -> Result<Vec<&'a TextId>> {
+async fn take_a_turn<'a>(
+    indexer: &Indexer,
+    model: &mut Model,
+    texts: &'a Texts,
+) -> Result<Vec<&'a TextId>> {
     let mut left: Vec<_> = texts.keys().collect();
     // A text on which the server hangs must not always be among the first.
     let turn_by = jiff::Timestamp::now().subsec_microsecond() as usize % left.len().max(1);
     left.rotate_left(turn_by);
     let (mut answered, start) = (Vec::new(), Instant::now());
-    while !left.is_empty() && start.elapsed() < TURN && !indexer.shutdown.is_cancelled() && model.get_ready() {
+    while !left.is_empty()
+        && start.elapsed() < TURN
+        && !indexer.shutdown.is_cancelled()
+        && model.get_ready()
+    {
         let (requests, size) = model.capacity();
         let wanted: Vec<_> = left.drain(..left.len().min(requests * size)).collect();
-        let claimed = indexer.vector_cache.claim(&model.embedding, &wanted).await?;
-        let sending = join_all(claimed.chunks(size).map(|ids| send(indexer, model, ids, texts)));
+        let claimed = indexer
+            .vector_cache
+            .claim(&model.embedding, &wanted)
+            .await?;
+        let sending = join_all(
+            claimed
+                .chunks(size)
+                .map(|ids| send(indexer, model, ids, texts)),
+        );
         tokio::select! {
             sent = sending => answered.extend(sent.concat()),
             () = keep_claims(indexer, &claimed) => {}
@@ -160,11 +215,26 @@ async fn take_a_turn<'a>(indexer: &Indexer, model: &mut Model, texts: &'a Texts)
     Ok(answered)
 }
 
-async fn send<'a>(indexer: &Indexer, model: &Model, ids: &[&'a TextId], texts: &Texts) -> Vec<&'a TextId> {
-    let answers = model.embed(&Vec::from_iter(ids.iter().map(|id| texts[*id].as_str()))).await;
-    let answers: Vec<(_, Answer)> = answers.into_iter().map(|(at, answer)| (ids[at], answer)).collect();
+async fn send<'a>(
+    indexer: &Indexer,
+    model: &Model,
+    ids: &[&'a TextId],
+    texts: &Texts,
+) -> Vec<&'a TextId> {
+    let answers = model
+        .embed(&Vec::from_iter(ids.iter().map(|id| texts[*id].as_str())))
+        .await;
+    let answers: Vec<(_, Answer)> = answers
+        .into_iter()
+        .map(|(at, answer)| (ids[at], answer))
+        .collect();
     // They are paid for, so they wait for the engine however long it is away.
-    indexer.health.persist(Lane::Vectors, || indexer.vector_cache.store(&model.embedding, &answers)).await;
+    indexer
+        .health
+        .persist(Lane::Vectors, || {
+            indexer.vector_cache.store(&model.embedding, &answers)
+        })
+        .await;
     indexer.health.rest(Lane::Vectors);
     answers.into_iter().map(|(id, _)| id).collect()
 }

@@ -25,7 +25,11 @@ pub(super) async fn read(indexer: &Indexer, delivery: &Delivery) -> Result<Event
     if trusted.is_empty() {
         return Ok(batch);
     }
-    let Doubts { distrusted, gap } = indexer.reader.database.doubts(&indexer.layout.plan, &trusted).await?;
+    let Doubts { distrusted, gap } = indexer
+        .reader
+        .database
+        .doubts(&indexer.layout.plan, &trusted)
+        .await?;
     if !distrusted.is_empty() {
         batch = decode(indexer, delivery, distrusted);
     }
@@ -36,8 +40,13 @@ pub(super) async fn read(indexer: &Indexer, delivery: &Delivery) -> Result<Event
 fn decode(indexer: &Indexer, delivery: &Delivery, distrusted: BTreeSet<TableName>) -> EventBatch {
     let (plan, dialect) = (&indexer.layout.plan, indexer.reader.database.dialect());
     let affected = AffectedKeys::new(dialect, distrusted);
-    let mut batch =
-        EventBatch { affected, transactions: Vec::new(), committed_micros: Vec::new(), skipped: 0, gap: None };
+    let mut batch = EventBatch {
+        affected,
+        transactions: Vec::new(),
+        committed_micros: Vec::new(),
+        skipped: 0,
+        gap: None,
+    };
     if delivery.follows_loss {
         batch.gap = Some("Kafka removed change events before they were read".into());
     }
@@ -55,7 +64,9 @@ fn decode(indexer: &Indexer, delivery: &Delivery, distrusted: BTreeSet<TableName
                 batch.gap = Some(format!("{table} was truncated"))
             }
             Event::Migration(cause) => batch.gap = Some(cause),
-            Event::Unreadable => batch.gap = Some("the changes topic held a message that is no change event".into()),
+            Event::Unreadable => {
+                batch.gap = Some("the changes topic held a message that is no change event".into())
+            }
             Event::Truncate(_) | Event::Nothing => {}
         }
     }

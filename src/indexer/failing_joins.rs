@@ -24,6 +24,8 @@ pub(super) async fn run(indexer: Arc<Indexer>) {
             is_due = reader.database.refresh_failing_joins(plan).await.is_err();
         }
         tokio::time::sleep(PAUSE_FACTOR * start.elapsed()).await;
-        is_due |= tokio::time::timeout(LEAST_PAUSE, indexer.failing_join_seen.notified()).await.is_ok();
+        is_due |= tokio::time::timeout(LEAST_PAUSE, indexer.failing_join_seen.notified())
+            .await
+            .is_ok();
     }
 }

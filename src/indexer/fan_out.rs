@@ -76,7 +76,10 @@ pub(super) async fn follow(
                      a join with no index.",
                     lookup.table
                 );
-                indexer.health.back_off(Lane::Changes, Fault::new(Reason::SourceSlow, message)).await;
+                indexer
+                    .health
+                    .back_off(Lane::Changes, Fault::new(Reason::SourceSlow, message))
+                    .await;
             }
             Err(error) => return Err(error),
         }
@@ -88,33 +91,66 @@ pub(super) async fn follow(
 async fn arrived_keys(errand: &Errand<'_>, lookup: &Lookup) -> Result<Vec<Key>, ReadError> {
     let Indexer { reader, layout, .. } = errand.indexer;
     let mut keys = Vec::new();
-    for (clock, rows) in errand.arrivals.iter().filter(|(clock, rows)| clock.table == lookup.table && !rows.is_empty())
+    for (clock, rows) in errand
+        .arrivals
+        .iter()
+        .filter(|(clock, rows)| clock.table == lookup.table && !rows.is_empty())
     {
         let query = reader.database.dialect().values_by(lookup, &clock.key);
-        let mut snapshot = reader.snapshot(&layout.plan, errand.ticket, STATEMENT_LIMIT).await?;
-        keys.extend(snapshot.look_up(&query, &clock.key, rows).await?.all().await?);
+        let mut snapshot = reader
+            .snapshot(&layout.plan, errand.ticket, STATEMENT_LIMIT)
+            .await?;
+        keys.extend(
+            snapshot
+                .look_up(&query, &clock.key, rows)
+                .await?
+                .all()
+                .await?,
+        );
         snapshot.end().await?;
     }
     Ok(keys)
 }
 
 /// The ids of a wide fan-out go to the work topic as they come.
-async fn follow_part(errand: &Errand<'_>, lookup: &Lookup, keys: Vec<Key>) -> Result<FanOut, ReadError> {
-    let &Errand { indexer, ticket, committed_micros, .. } = errand;
+async fn follow_part(
+    errand: &Errand<'_>,
+    lookup: &Lookup,
+    keys: Vec<Key>,
+) -> Result<FanOut, ReadError> {
+    let &Errand {
+        indexer,
+        ticket,
+        committed_micros,
+        ..
+    } = errand;
     if lookup.sql.is_none() && lookup.evaluation.is_none() {
-        return Ok(FanOut { ids: keys, is_wide: false });
+        return Ok(FanOut {
+            ids: keys,
+            is_wide: false,
+        });
     }
     indexer.health.beat(Lane::Changes);
-    let mut snapshot = indexer.reader.snapshot(&indexer.layout.plan, ticket, STATEMENT_LIMIT).await?;
+    let mut snapshot = indexer
+        .reader
+        .snapshot(&indexer.layout.plan, ticket, STATEMENT_LIMIT)
+        .await?;
     let (keys, has_failures) = snapshot.links(lookup, keys).await?;
     if has_failures {
         indexer.failing_join_seen.notify_one();
     }
     let Some(query) = &lookup.sql else {
         snapshot.end().await?;
-        return Ok(FanOut { ids: keys, is_wide: false });
+        return Ok(FanOut {
+            ids: keys,
+            is_wide: false,
+        });
     };
-    let defer = async |ids: Vec<Key>| indexer.defer(&ids, &Routes::new(), committed_micros, Some(ticket.version)).await;
+    let defer = async |ids: Vec<Key>| {
+        indexer
+            .defer(&ids, &Routes::new(), committed_micros, Some(ticket.version))
+            .await
+    };
     let (mut ids, mut bytes, mut is_wide) = (Vec::new(), 0, false);
     let mut found = snapshot.look_up(query, &lookup.links, &keys).await?;
     indexer.health.queries.inc();
@@ -136,18 +172,45 @@ async fn follow_part(errand: &Errand<'_>, lookup: &Lookup, keys: Vec<Key>) -> Re
 }
 
 /// Leaves out the documents that have been written under the ticket `seen_by`, or a later one.
-pub(super) async fn undone(indexer: &Indexer, mut ids: Vec<Key>, seen_by: Option<u64>) -> Result<Vec<Key>> {
-    let Indexer { engine, index, layout, health, .. } = indexer;
+pub(super) async fn undone(
+    indexer: &Indexer,
+    mut ids: Vec<Key>,
+    seen_by: Option<u64>,
+) -> Result<Vec<Key>> {
+    let Indexer {
+        engine,
+        index,
+        layout,
+        health,
+        ..
+    } = indexer;
     // Only a row can tell where a routed document is, and a version does not show that a vector has been asked for.
     let can_tell = layout.plan.routing.is_none() && indexer.config.embeddings.is_empty();
-    let Some(seen_by) = seen_by.filter(|_| can_tell) else { return Ok(ids) };
+    let Some(seen_by) = seen_by.filter(|_| can_tell) else {
+        return Ok(ids);
+    };
     let are_done = async |keys: Vec<String>| -> Result<Vec<bool>> {
-        let versions = health.during(Lane::Work, Activity::Engine, engine.versions(index, &keys)).await?;
-        Ok(versions.into_iter().map(|version| version >= Some(seen_by)).collect())
+        let versions = health
+            .during(Lane::Work, Activity::Engine, engine.versions(index, &keys))
+            .await?;
+        Ok(versions
+            .into_iter()
+            .map(|version| version >= Some(seen_by))
+            .collect())
     };
     let names: Vec<_> = ids.iter().map(|key| layout.plan.id_of(key)).collect();
-    let sample = names.iter().step_by(names.len() / SAMPLE + 1).cloned().collect();
-    if are_done(sample).await?.into_iter().filter(|is_done| *is_done).count() >= SAMPLE / 4 {
+    let sample = names
+        .iter()
+        .step_by(names.len() / SAMPLE + 1)
+        .cloned()
+        .collect();
+    if are_done(sample)
+        .await?
+        .into_iter()
+        .filter(|is_done| *is_done)
+        .count()
+        >= SAMPLE / 4
+    {
         let mut are_done = are_done(names).await?.into_iter();
         ids.retain(|_| are_done.next() != Some(true));
     }

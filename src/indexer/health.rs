@@ -30,7 +30,9 @@ const WORTH_TELLING: Duration = Duration::from_secs(5);
 const FORGOTTEN: Duration = Duration::from_secs(70);
 /// Every call has a shorter deadline, so a loop that has not come round for this long never will.
 const STUCK: Duration = Duration::from_secs(240);
-const LAG_BUCKETS: [f64; 13] = [0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 1800.0];
+const LAG_BUCKETS: [f64; 13] = [
+    0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 1800.0,
+];
 
 struct Trouble {
     since: Instant,
@@ -66,7 +68,9 @@ impl Health {
         let labels = [("pipeline", names.owner()), ("revision", revision.into())];
         let mut registry = Registry::with_prefix_and_labels(
             "indexpipe",
-            labels.into_iter().map(|(key, value)| (key.into(), value.into())),
+            labels
+                .into_iter()
+                .map(|(key, value)| (key.into(), value.into())),
         );
         let lag = Histogram::new(LAG_BUCKETS);
         registry.register(
@@ -79,8 +83,10 @@ impl Health {
             registry.register(name, help, family.clone());
             family
         };
-        let model_texts = by_embedding("embedding_texts", "Texts for which the model gave a vector");
-        let model_tokens = by_embedding("embedding_tokens", "Tokens that the model counted in them");
+        let model_texts =
+            by_embedding("embedding_texts", "Texts for which the model gave a vector");
+        let model_tokens =
+            by_embedding("embedding_tokens", "Tokens that the model counted in them");
         let model_failures = by_embedding("embedding_failures", "Times that the model failed");
         let mut counter = |name, help| {
             let counter = Counter::default();
@@ -89,8 +95,14 @@ impl Health {
         };
         let health = Self {
             events: counter("events", "Change events read"),
-            skipped: counter("events_skipped", "Change events that touched no column in use"),
-            written: counter("documents_written", "Writes and deletes that the engine acknowledged"),
+            skipped: counter(
+                "events_skipped",
+                "Change events that touched no column in use",
+            ),
+            written: counter(
+                "documents_written",
+                "Writes and deletes that the engine acknowledged",
+            ),
             rejected: counter("documents_rejected", "Times that a document was rejected"),
             queries: counter("source_queries", "Queries on the source's tables"),
             retries: counter("retries", "Times that work was put off because of a fault"),
@@ -109,7 +121,10 @@ impl Health {
     }
 
     pub fn meter(&self, embedding: &Embedding) -> Meter {
-        let labels = [("field", embedding.field.clone()), ("model", embedding.model.clone())];
+        let labels = [
+            ("field", embedding.field.clone()),
+            ("model", embedding.model.clone()),
+        ];
         let labels = labels.map(|(name, value)| (name, value.replace(['"', '\\', '\n'], "_")));
         let counter = |family: &ByEmbedding| family.get_or_create(&labels).clone();
         Meter {
@@ -121,9 +136,11 @@ impl Health {
 
     /// Commit times are by the database's clock, so the time now is taken from a ticket.
     pub fn indexed(&self, lane: Lane, committed_micros: &[i64], ticket: &Ticket) {
-        let (mut lags, since_ticket, mut longest) = (self.lags.lock(), ticket.taken.elapsed(), Duration::ZERO);
+        let (mut lags, since_ticket, mut longest) =
+            (self.lags.lock(), ticket.taken.elapsed(), Duration::ZERO);
         for committed in committed_micros {
-            let lag = Duration::from_micros(ticket.micros.saturating_sub(*committed).max(0) as u64) + since_ticket;
+            let lag = Duration::from_micros(ticket.micros.saturating_sub(*committed).max(0) as u64)
+                + since_ticket;
             self.lag.observe(lag.as_secs_f64());
             lags.commit_to_index.record(lag);
             longest = longest.max(lag);
@@ -134,7 +151,11 @@ impl Health {
     }
 
     pub fn traffic(&self) -> Traffic {
-        Traffic::of(self.last_changes.lock().map(|(at, lag)| (at.elapsed(), lag)))
+        Traffic::of(
+            self.last_changes
+                .lock()
+                .map(|(at, lag)| (at.elapsed(), lag)),
+        )
     }
 
     pub fn beat(&self, lane: Lane) {
@@ -154,11 +175,20 @@ impl Health {
     }
 
     fn switch(&self, lane: Lane, activity: Activity) -> Activity {
-        self.timesheets.lock().entry(lane).or_default().switch(activity, Instant::now())
+        self.timesheets
+            .lock()
+            .entry(lane)
+            .or_default()
+            .switch(activity, Instant::now())
     }
 
     /// Counts the time that a call takes towards an activity.
-    pub async fn during<T>(&self, lane: Lane, activity: Activity, call: impl Future<Output = T>) -> T {
+    pub async fn during<T>(
+        &self,
+        lane: Lane,
+        activity: Activity,
+        call: impl Future<Output = T>,
+    ) -> T {
         let former = self.switch(lane, activity);
         let answer = call.await;
         self.switch(lane, former);
@@ -174,18 +204,30 @@ impl Health {
         let mut sheets = self.timesheets.lock();
         // Only the other two have a part in the lag.
         sheets.remove(&Lane::Vectors);
-        sheets.iter_mut().filter_map(|(lane, sheet)| Some((*lane, sheet.turn(Instant::now())?))).collect()
+        sheets
+            .iter_mut()
+            .filter_map(|(lane, sheet)| Some((*lane, sheet.turn(Instant::now())?)))
+            .collect()
     }
 
     /// A loop that retries through an outage is alive: a restart would not help it.
     pub fn stuck(&self, now: Instant) -> Option<String> {
         let beats = self.beats.lock();
-        let (lane, _) = beats.iter().find(|(_, beat)| now.saturating_duration_since(**beat) > STUCK)?;
-        Some(format!("the {lane:?} loop has not moved for {} s", STUCK.as_secs()))
+        let (lane, _) = beats
+            .iter()
+            .find(|(_, beat)| now.saturating_duration_since(**beat) > STUCK)?;
+        Some(format!(
+            "the {lane:?} loop has not moved for {} s",
+            STUCK.as_secs()
+        ))
     }
 
     /// Tries until it succeeds.
-    pub async fn persist<T, F: Future<Output = Result<T>>>(&self, lane: Lane, attempt: impl Fn() -> F) -> T {
+    pub async fn persist<T, F: Future<Output = Result<T>>>(
+        &self,
+        lane: Lane,
+        attempt: impl Fn() -> F,
+    ) -> T {
         loop {
             self.beat(lane);
             match attempt().await {
@@ -199,17 +241,29 @@ impl Health {
     pub async fn back_off(&self, lane: Lane, fault: Fault) {
         let since = {
             let mut troubles = self.troubles.lock();
-            let known = troubles.get(&lane).filter(|known| known.last.elapsed() < FORGOTTEN);
+            let known = troubles
+                .get(&lane)
+                .filter(|known| known.last.elapsed() < FORGOTTEN);
             if known.is_none_or(|known| known.fault != fault) {
                 tracing::warn!(?lane, reason = fault.reason.as_str(), "{fault}");
             }
             let since = known.map_or_else(Instant::now, |known| known.since);
-            troubles.insert(lane, Trouble { since, last: Instant::now(), fault });
+            troubles.insert(
+                lane,
+                Trouble {
+                    since,
+                    last: Instant::now(),
+                    fault,
+                },
+            );
             since
         };
         self.retries.inc();
         self.beat(lane);
-        tokio::time::sleep((since.elapsed() / 2).clamp(Duration::from_millis(50), Duration::from_secs(3))).await;
+        tokio::time::sleep(
+            (since.elapsed() / 2).clamp(Duration::from_millis(50), Duration::from_secs(3)),
+        )
+        .await;
     }
 
     pub fn recovered(&self, lane: Lane) {
@@ -221,10 +275,18 @@ impl Health {
     pub fn trouble(&self) -> Option<Fault> {
         // Changes are never given up, so their trouble lasts through the next attempt, which may hang.
         let is_lasting = |(lane, trouble): &(&Lane, &Trouble)| {
-            let until = if **lane == Lane::Changes { Instant::now() } else { trouble.last };
+            let until = if **lane == Lane::Changes {
+                Instant::now()
+            } else {
+                trouble.last
+            };
             until - trouble.since > WORTH_TELLING && trouble.last.elapsed() < FORGOTTEN
         };
-        self.troubles.lock().iter().find(is_lasting).map(|(_, trouble)| trouble.fault.clone())
+        self.troubles
+            .lock()
+            .iter()
+            .find(is_lasting)
+            .map(|(_, trouble)| trouble.fault.clone())
     }
 }
 
@@ -238,10 +300,22 @@ mod tests {
     async fn the_probe_fails_for_a_stuck_loop_and_not_for_an_idle_one() {
         let (health, registry) = Health::new(&Names::new("n", "p", "a"), "r");
         let (health, later) = (Arc::new(health), Instant::now() + 2 * STUCK);
-        let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let address = std::net::TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .to_string();
         let probed = health.clone();
-        crate::serve::probes_and_metrics(&address, registry, move || probed.stuck(later)).await.unwrap();
-        let probe = async || reqwest::get(format!("http://{address}/healthz")).await.unwrap().status().as_u16();
+        crate::serve::probes_and_metrics(&address, registry, move || probed.stuck(later))
+            .await
+            .unwrap();
+        let probe = async || {
+            reqwest::get(format!("http://{address}/healthz"))
+                .await
+                .unwrap()
+                .status()
+                .as_u16()
+        };
         health.beat(Lane::Changes);
         assert_eq!(health.stuck(Instant::now()), None);
         assert_eq!(probe().await, 503);

@@ -45,21 +45,54 @@ use crate::{
 /// How long the batch in hand may take after SIGTERM. Past that, the next owner of its partition repeats it.
 const GRACE: Duration = Duration::from_secs(5);
 
-pub async fn run(config: &Path, secrets_folder: &Path, pod: String, listen: &str) -> anyhow::Result<()> {
-    let text = std::fs::read_to_string(config).with_context(|| format!("cannot read {}", config.display()))?;
-    let config: IndexerConfig = serde_json::from_str(&text).context("the stored plan is unreadable")?;
-    ensure!(config.format == FORMAT, "the stored plan has format {}; run the operator's own image", config.format);
-    let references = config.servers.secrets().chain(config.kafka.secrets()).chain(config.search.secrets());
-    let secrets = Secrets::mounted(secrets_folder, references).context("cannot read a mounted Secret")?;
+pub async fn run(
+    config: &Path,
+    secrets_folder: &Path,
+    pod: String,
+    listen: &str,
+) -> anyhow::Result<()> {
+    let text = std::fs::read_to_string(config)
+        .with_context(|| format!("cannot read {}", config.display()))?;
+    let config: IndexerConfig =
+        serde_json::from_str(&text).context("the stored plan is unreadable")?;
+    ensure!(
+        config.format == FORMAT,
+        "the stored plan has format {}; run the operator's own image",
+        config.format
+    );
+    let references = config
+        .servers
+        .secrets()
+        .chain(config.kafka.secrets())
+        .chain(config.search.secrets());
+    let secrets =
+        Secrets::mounted(secrets_folder, references).context("cannot read a mounted Secret")?;
     let (cluster, shutdown) = (Cluster::new(&config.kafka, &secrets)?, serve::shutdown()?);
     let panicked = serve::panics();
     let (names, revision) = (&config.names, &config.revision);
-    let changes = Inbox::new(&cluster, &names.changes_group(revision), &names.changes_topic())?;
-    let work = Inbox::new(&cluster, &names.work_group(revision), &names.work_topic(revision))?;
+    let changes = Inbox::new(
+        &cluster,
+        &names.changes_group(revision),
+        &names.changes_topic(),
+    )?;
+    let work = Inbox::new(
+        &cluster,
+        &names.work_group(revision),
+        &names.work_topic(revision),
+    )?;
     let (health, registry) = Health::new(names, revision);
-    let indexer = Arc::new(Indexer::new(config, &secrets, &cluster, health, shutdown.clone())?);
+    let indexer = Arc::new(Indexer::new(
+        config,
+        &secrets,
+        &cluster,
+        health,
+        shutdown.clone(),
+    )?);
     let probed = indexer.clone();
-    serve::probes_and_metrics(listen, registry, move || probed.health.stuck(Instant::now())).await?;
+    serve::probes_and_metrics(listen, registry, move || {
+        probed.health.stuck(Instant::now())
+    })
+    .await?;
     tracing::info!(index = indexer.index, "indexing");
 
     let (samples, sampled) = tokio::sync::mpsc::channel(1);
@@ -69,9 +102,18 @@ pub async fn run(config: &Path, secrets_folder: &Path, pod: String, listen: &str
     tokio::spawn(failing_joins::run(indexer.clone()));
     let mut loops = JoinSet::new();
     if !indexer.config.embeddings.is_empty() {
-        loops.spawn(embedder::run(indexer.clone(), work.progress(), secrets_folder.to_owned()));
+        loops.spawn(embedder::run(
+            indexer.clone(),
+            work.progress(),
+            secrets_folder.to_owned(),
+        ));
     }
-    loops.spawn(changes::run(indexer.clone(), changes, work.progress(), samples));
+    loops.spawn(changes::run(
+        indexer.clone(),
+        changes,
+        work.progress(),
+        samples,
+    ));
     loops.spawn(work::run(indexer.clone(), work));
     tokio::select! {
         () = shutdown.cancelled() => {}
@@ -82,9 +124,12 @@ pub async fn run(config: &Path, secrets_folder: &Path, pod: String, listen: &str
             bail!("a task of the indexer panicked");
         }
     }
-    let finished = tokio::time::timeout(GRACE, async { while loops.join_next().await.is_some() {} }).await;
+    let finished =
+        tokio::time::timeout(GRACE, async { while loops.join_next().await.is_some() {} }).await;
     loops.shutdown().await;
-    tokio::time::timeout(GRACE, indexer.reader.database.end_abandoned_queries()).await.ok();
+    tokio::time::timeout(GRACE, indexer.reader.database.end_abandoned_queries())
+        .await
+        .ok();
     tracing::info!(batch_finished = finished.is_ok(), "stopped");
     Ok(())
 }

@@ -45,7 +45,11 @@ impl Traffic {
 
     /// Work keeps at least half of its time, so that it ends however late the changes are.
     pub fn pause_after(self, took: Duration) -> Duration {
-        if self == Self::Late { took.min(LONGEST_PAUSE) } else { Duration::ZERO }
+        if self == Self::Late {
+            took.min(LONGEST_PAUSE)
+        } else {
+            Duration::ZERO
+        }
     }
 }
 
@@ -64,9 +68,14 @@ impl Pace {
     pub fn observe(&mut self, sent: usize, took: Duration, traffic: Traffic) {
         let wanted = traffic.time_for_a_request();
         let bytes = if took > wanted {
-            self.bytes.min((sent as f64 * wanted.div_duration_f64(took)) as usize)
+            self.bytes
+                .min((sent as f64 * wanted.div_duration_f64(took)) as usize)
         } else {
-            self.bytes.max(if took < wanted / 2 { 2 * sent } else { sent + STEP })
+            self.bytes.max(if took < wanted / 2 {
+                2 * sent
+            } else {
+                sent + STEP
+            })
         };
         self.bytes = bytes.clamp(LEAST, MOST);
     }
@@ -82,7 +91,9 @@ mod tests {
     fn longest_wait(paces: &mut [Pace], bytes_per_second: f64, traffic: Traffic) -> f64 {
         let at_once = traffic.requests_at_once();
         let senders = (0..at_once * paces.len()).map(|request| request / at_once);
-        let mut queue: VecDeque<_> = senders.map(|sender| (sender, paces[sender].bytes, 0.0)).collect();
+        let mut queue: VecDeque<_> = senders
+            .map(|sender| (sender, paces[sender].bytes, 0.0))
+            .collect();
         let (mut now, mut longest) = (0.0, 0.0);
         for answered in 0..200 * paces.len() {
             let (sender, bytes, sent_at) = queue.pop_front().unwrap();
@@ -100,13 +111,22 @@ mod tests {
     fn the_queue_stays_short_for_any_number_of_indexers() {
         let mut random = fastrand::Rng::with_seed(6);
         for _ in 0..200 {
-            let mut paces: Vec<_> =
-                (0..random.usize(1..=64)).map(|_| Pace { bytes: random.usize(LEAST..=MOST) }).collect();
+            let mut paces: Vec<_> = (0..random.usize(1..=64))
+                .map(|_| Pace {
+                    bytes: random.usize(LEAST..=MOST),
+                })
+                .collect();
             let rate = f64::from(random.u32(500_000..50_000_000));
-            for (traffic, requests, wanted) in [(Traffic::Quiet, 2, 1.0), (Traffic::Flowing, 1, 0.2)] {
+            for (traffic, requests, wanted) in
+                [(Traffic::Quiet, 2, 1.0), (Traffic::Flowing, 1, 0.2)]
+            {
                 let unavoidable = (requests * LEAST * paces.len()) as f64 / rate;
                 let longest = longest_wait(&mut paces, rate, traffic);
-                assert!(longest < 2.0 * unavoidable.max(wanted), "{longest} s for {} indexers at {rate}", paces.len());
+                assert!(
+                    longest < 2.0 * unavoidable.max(wanted),
+                    "{longest} s for {} indexers at {rate}",
+                    paces.len()
+                );
             }
         }
     }
@@ -128,10 +148,18 @@ mod tests {
     #[test]
     fn work_pauses_only_while_changes_are_late_and_never_for_longer_than_it_worked() {
         let millis = Duration::from_millis;
-        let pause =
-            |ago, lag, took| Traffic::of(Some((millis(ago), millis(lag)))).pause_after(millis(took)).as_millis();
+        let pause = |ago, lag, took| {
+            Traffic::of(Some((millis(ago), millis(lag))))
+                .pause_after(millis(took))
+                .as_millis()
+        };
         assert_eq!(
-            [pause(0, 200, 150), pause(0, 900, 150), pause(0, 60_000, 9000), pause(6000, 900, 150)],
+            [
+                pause(0, 200, 150),
+                pause(0, 900, 150),
+                pause(0, 60_000, 9000),
+                pause(6000, 900, 150)
+            ],
             [0, 150, 1000, 0]
         );
     }

@@ -20,7 +20,9 @@ async fn look(indexer: &Indexer) -> Result<()> {
     let reader = &indexer.reader;
     let gone = reader.database.lost_partitions().await?;
     if !gone.is_empty() {
-        indexer.report_gap("a partition was detached or dropped").await?;
+        indexer
+            .report_gap("a partition was detached or dropped")
+            .await?;
         reader.database.forget_partitions(&gone);
     }
     Ok(())

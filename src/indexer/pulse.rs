@@ -7,7 +7,9 @@ use std::{
 };
 
 use super::context::Indexer;
-use crate::{api::Reason, fault::Fault, protocol::records::Pulse, search::ledger::Kind, verify::lag::Lags};
+use crate::{
+    api::Reason, fault::Fault, protocol::records::Pulse, search::ledger::Kind, verify::lag::Lags,
+};
 
 const LAG_WINDOW: Duration = Duration::from_secs(300);
 /// Long enough to hold a whole batch, in most cases.
@@ -26,7 +28,10 @@ pub(super) async fn run(indexer: Arc<Indexer>, pod: String) {
             (efforts, efforts_at) = (indexer.health.efforts(), Instant::now());
         }
         if window.elapsed() > LAG_WINDOW {
-            (earlier, window) = (std::mem::take(&mut *indexer.health.lags.lock()), Instant::now());
+            (earlier, window) = (
+                std::mem::take(&mut *indexer.health.lags.lock()),
+                Instant::now(),
+            );
         }
         let warnings = indexer.reader.database.failing_joins(&indexer.layout.plan);
         let mut pulse = Pulse {
@@ -38,9 +43,17 @@ pub(super) async fn run(indexer: Arc<Indexer>, pod: String) {
             model_trouble: indexer.health.model_trouble.lock().clone(),
         };
         pulse.lags.merge(&indexer.health.lags.lock());
-        if sent.as_ref().is_none_or(|(at, sent)| *sent != pulse || at.elapsed() > Duration::from_secs(10)) {
+        if sent
+            .as_ref()
+            .is_none_or(|(at, sent)| *sent != pulse || at.elapsed() > Duration::from_secs(10))
+        {
             let start = Instant::now();
-            let written = indexer.ledger.entries().put(Kind::Pulse, &pod, None, None, &pulse).write(false).await;
+            let written = indexer
+                .ledger
+                .entries()
+                .put(Kind::Pulse, &pod, None, None, &pulse)
+                .write(false)
+                .await;
             was_queued = start.elapsed() > QUEUED;
             sent = written.ok().map(|()| (Instant::now(), pulse));
         }
@@ -53,8 +66,17 @@ pub(super) async fn report_panic(indexer: &Indexer, pod: &str) {
     let message = format!(
         "Indexer {pod} has met a bug of its own, and restarts. Report it, with the panic from `kubectl logs --previous`."
     );
-    let pulse = Pulse { trouble: Some(Fault::new(Reason::InternalError, message)), ..Pulse::default() };
-    if let Err(fault) = indexer.ledger.entries().put(Kind::Pulse, pod, None, None, &pulse).write(true).await {
+    let pulse = Pulse {
+        trouble: Some(Fault::new(Reason::InternalError, message)),
+        ..Pulse::default()
+    };
+    if let Err(fault) = indexer
+        .ledger
+        .entries()
+        .put(Kind::Pulse, pod, None, None, &pulse)
+        .write(true)
+        .await
+    {
         tracing::warn!("cannot report the panic: {fault}");
     }
 }

@@ -14,7 +14,10 @@ use crate::{
 };
 
 async fn listed(indexer: &Indexer, keys: &[&Key]) -> Result<Vec<(String, Option<Waiting>)>> {
-    let ids: Vec<_> = keys.iter().map(|key| indexer.layout.plan.id_of(key)).collect();
+    let ids: Vec<_> = keys
+        .iter()
+        .map(|key| indexer.layout.plan.id_of(key))
+        .collect();
     let entries = indexer.ledger.get(Kind::Waiting, &ids).await?;
     Ok(ids.into_iter().zip(entries).collect())
 }
@@ -32,12 +35,24 @@ pub(super) async fn update(
     }
     let (version, now) = (documents.ticket.version, Timestamp::now());
     let keys: Vec<_> = written.iter().chain(rejected.iter().copied()).collect();
-    let lacking: HashSet<_> = documents.lacking_vectors(&indexer.layout.plan, documents.ticket.seconds()).collect();
+    let lacking: HashSet<_> = documents
+        .lacking_vectors(&indexer.layout.plan, documents.ticket.seconds())
+        .collect();
     for (at, (id, entry)) in listed(indexer, &keys).await?.into_iter().enumerate() {
         let key = keys[at];
-        if at < written.len() && lacking.contains(key) && documents.vectors(key).iter().any(Vector::needs_model) {
+        if at < written.len()
+            && lacking.contains(key)
+            && documents.vectors(key).iter().any(Vector::needs_model)
+        {
             let since = entry.map_or(now, |entry| entry.since);
-            entries.enqueue(&id, version, &Waiting { key: key.clone(), since });
+            entries.enqueue(
+                &id,
+                version,
+                &Waiting {
+                    key: key.clone(),
+                    since,
+                },
+            );
         } else if entry.is_some() {
             entries.remove(Kind::Waiting, &id, version);
         }
@@ -46,15 +61,34 @@ pub(super) async fn update(
 }
 
 /// For documents that are only compared. This is what makes up for a lost queue or a lost cache.
-pub(super) async fn make_sure_of(indexer: &Indexer, documents: &Documents<'_>, as_of: i64) -> Result<()> {
-    let keys: Vec<_> = documents.lacking_vectors(&indexer.layout.plan, as_of).collect();
+pub(super) async fn make_sure_of(
+    indexer: &Indexer,
+    documents: &Documents<'_>,
+    as_of: i64,
+) -> Result<()> {
+    let keys: Vec<_> = documents
+        .lacking_vectors(&indexer.layout.plan, as_of)
+        .collect();
     let mut entries = indexer.ledger.entries();
     for (&key, (id, entry)) in keys.iter().zip(listed(indexer, &keys).await?) {
         if entry.is_none() {
-            entries.enqueue(&id, documents.ticket.version, &Waiting { key: key.clone(), since: Timestamp::now() });
+            entries.enqueue(
+                &id,
+                documents.ticket.version,
+                &Waiting {
+                    key: key.clone(),
+                    since: Timestamp::now(),
+                },
+            );
         }
     }
-    cut_texts::update(indexer, &mut entries, documents, &Vec::from_iter(&documents.with_cut_texts)).await?;
+    cut_texts::update(
+        indexer,
+        &mut entries,
+        documents,
+        &Vec::from_iter(&documents.with_cut_texts),
+    )
+    .await?;
     entries.write(true).await
 }
 
@@ -64,5 +98,10 @@ pub(super) async fn among<'a>(indexer: &Indexer, ids: &[&'a str]) -> Result<Hash
         return Ok(HashSet::new());
     }
     let entries = indexer.ledger.get::<Waiting>(Kind::Waiting, ids).await?;
-    Ok(ids.iter().zip(entries).filter(|(_, entry)| entry.is_some()).map(|(id, _)| *id).collect())
+    Ok(ids
+        .iter()
+        .zip(entries)
+        .filter(|(_, entry)| entry.is_some())
+        .map(|(id, _)| *id)
+        .collect())
 }

@@ -22,10 +22,18 @@ pub(super) async fn advance(
     request: String,
     selection: &Selection,
 ) -> Result<()> {
-    let recorded = indexer.ledger.get::<Reindexed>(Kind::Reindex, &[""]).await?.pop().flatten();
+    let recorded = indexer
+        .ledger
+        .get::<Reindexed>(Kind::Reindex, &[""])
+        .await?
+        .pop()
+        .flatten();
     let mut progress = recorded
         .filter(|recorded| recorded.request == request)
-        .unwrap_or(Reindexed { request, ..Reindexed::default() });
+        .unwrap_or(Reindexed {
+            request,
+            ..Reindexed::default()
+        });
     let start = Instant::now();
     while !progress.is_finished && start.elapsed() < TURN {
         let (keys, until) = match next_keys(indexer, selection, progress.after.clone()).await {
@@ -36,29 +44,58 @@ pub(super) async fn advance(
             found => found?,
         };
         progress.documents += keys.len() as i64;
-        let ids: Vec<_> = keys.iter().map(|key| indexer.layout.plan.id_of(key)).collect();
+        let ids: Vec<_> = keys
+            .iter()
+            .map(|key| indexer.layout.plan.id_of(key))
+            .collect();
         writer.resync(keys).await?;
-        progress.rejected +=
-            indexer.ledger.get::<Rejection>(Kind::Rejected, &ids).await?.iter().flatten().count() as i64;
+        progress.rejected += indexer
+            .ledger
+            .get::<Rejection>(Kind::Rejected, &ids)
+            .await?
+            .iter()
+            .flatten()
+            .count() as i64;
         progress.is_finished = until.is_none();
         progress.after = until;
     }
     if progress.is_finished {
         indexer.engine.refresh(&indexer.index).await?;
     }
-    indexer.ledger.entries().put(Kind::Reindex, "", None, None, &progress).write(false).await
+    indexer
+        .ledger
+        .entries()
+        .put(Kind::Reindex, "", None, None, &progress)
+        .write(false)
+        .await
 }
 
 /// Gives the end of their range too, unless it is the last.
-async fn next_keys(indexer: &Indexer, selection: &Selection, after: Option<Key>) -> Result<(Vec<Key>, Option<Key>)> {
+async fn next_keys(
+    indexer: &Indexer,
+    selection: &Selection,
+    after: Option<Key>,
+) -> Result<(Vec<Key>, Option<Key>)> {
     let (database, plan) = (&indexer.reader.database, &indexer.layout.plan);
     match selection {
         Selection::Ids(ids) => Ok((ids.iter().filter_map(|id| plan.key_of(id)).collect(), None)),
         Selection::Where(text) => {
-            let refuse = |problem| Fault::new(Reason::InvalidExpression, format!("Its where {problem}."));
+            let refuse =
+                |problem| Fault::new(Reason::InvalidExpression, format!("Its where {problem}."));
             let condition = database.dialect().parse(text).map_err(refuse)?;
-            let range = ranges::next(database, plan, &plan.nodes[0].table, &plan.range_key, after, RANGE_ROWS).await?;
-            Ok((database.ids_where(plan, &range, &condition).await?, range.until))
+            let range = ranges::next(
+                database,
+                plan,
+                &plan.nodes[0].table,
+                &plan.range_key,
+                after,
+                RANGE_ROWS,
+            )
+            .await?;
+            Ok((
+                database.ids_where(plan, &range, &condition).await?,
+                range.until,
+            ))
         }
     }
 }

@@ -38,7 +38,8 @@ impl Repeats {
             self.sent.clear();
         }
         for (position, keys) in keys {
-            self.sent.extend(keys.into_iter().map(|key| (position, key)));
+            self.sent
+                .extend(keys.into_iter().map(|key| (position, key)));
             self.first.get_or_insert_with(|| (now, ends.clone()));
         }
     }
@@ -51,7 +52,9 @@ impl Repeats {
         for (&position, keys) in keys {
             for key in keys.extract_if(.., |key| self.sent.contains(&(position, key.clone()))) {
                 self.held.entry(position).or_default().insert(key);
-                self.oldest_micros = self.oldest_micros.or_else(|| committed_micros.iter().min().copied());
+                self.oldest_micros = self
+                    .oldest_micros
+                    .or_else(|| committed_micros.iter().min().copied());
             }
         }
     }
@@ -64,7 +67,9 @@ impl Repeats {
         now: Instant,
         is_done: impl FnOnce(&Ends) -> bool,
     ) {
-        let (Some(oldest), Some((sent_at, ends))) = (self.oldest_micros, &self.first) else { return };
+        let (Some(oldest), Some((sent_at, ends))) = (self.oldest_micros, &self.first) else {
+            return;
+        };
         let waited = now - *sent_at;
         if waited < LEAST_APART || (waited < MOST_APART && !is_done(ends)) {
             return;
@@ -81,7 +86,13 @@ mod tests {
     use super::*;
 
     fn keys(ids: impl IntoIterator<Item = u32>) -> Keys {
-        [(0, ids.into_iter().filter_map(|id| Key::new([Some(id.to_string())])).collect())].into()
+        [(
+            0,
+            ids.into_iter()
+                .filter_map(|id| Key::new([Some(id.to_string())]))
+                .collect(),
+        )]
+        .into()
     }
 
     /// Rows 0 to 2 are wide, and change at random for a minute. Each fan-out takes the work loop `takes` ticks.
@@ -100,24 +111,36 @@ mod tests {
                 repeats.release(&mut batch, &mut committed, now, |ends| ends[&0] <= tick);
                 assert!(narrow.is_subset(&batch[&0]), "a narrow change was held");
                 owed.retain(|key| !batch[&0].contains(key));
-                assert_eq!(repeats.is_holding(), !owed.is_empty(), "offsets must wait just while a change does");
+                assert_eq!(
+                    repeats.is_holding(),
+                    !owed.is_empty(),
+                    "offsets must wait just while a change does"
+                );
 
                 let sent = &batch[&0] & &wide[&0];
-                sent.iter().for_each(|key| *times_sent.entry(key.clone()).or_insert(0) += 1);
+                sent.iter()
+                    .for_each(|key| *times_sent.entry(key.clone()).or_insert(0) += 1);
                 busy_until = busy_until.max(tick) + takes * sent.len() as i64;
-                assert!(busy_until - tick <= 6 * takes, "more than two fan-outs of each row wait");
+                assert!(
+                    busy_until - tick <= 6 * takes,
+                    "more than two fan-outs of each row wait"
+                );
                 if !sent.is_empty() {
                     repeats.note_sent([(0, sent)].into(), [(0, busy_until)].into(), now);
                 }
             }
             assert!(owed.is_empty());
-            assert!(times_sent.values().all(|times| *times <= 32), "{times_sent:?}");
+            assert!(
+                times_sent.values().all(|times| *times <= 32),
+                "{times_sent:?}"
+            );
         }
     }
 
     #[test]
     fn a_work_loop_that_is_stuck_does_not_hold_offsets_for_ever() {
-        let (mut repeats, start, mut batch, mut committed) = (Repeats::default(), Instant::now(), keys([1]), vec![7]);
+        let (mut repeats, start, mut batch, mut committed) =
+            (Repeats::default(), Instant::now(), keys([1]), vec![7]);
         repeats.note_sent(keys([1]), Ends::new(), start);
         repeats.hold(&mut batch, &committed);
         committed.clear();

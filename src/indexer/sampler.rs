@@ -31,23 +31,42 @@ async fn watch(indexer: &Indexer, key: &Key) -> Result<bool> {
     let (engine, alias, start) = (&indexer.engine, &indexer.config.names.alias, Instant::now());
     let mut address = Address::unrouted(indexer.layout.plan.id_of(key));
     if indexer.layout.plan.routing.is_some() {
-        address = engine.copies(&indexer.index, &[&address.id]).await?.nearest(&address);
+        address = engine
+            .copies(&indexer.index, &[&address.id])
+            .await?
+            .nearest(&address);
     }
     let (addresses, leniency) = ([address], Leniency::default());
     // The live index may have another model's.
-    let vectors: Vec<_> = indexer.config.embeddings.iter().map(|embedding| embedding.field.clone()).collect();
-    let comparison = Comparison { ignore: &vectors, shared_fields_only: true, leniency: Some(&leniency) };
+    let vectors: Vec<_> = indexer
+        .config
+        .embeddings
+        .iter()
+        .map(|embedding| embedding.field.clone())
+        .collect();
+    let comparison = Comparison {
+        ignore: &vectors,
+        shared_fields_only: true,
+        leniency: Some(&leniency),
+    };
     let mut is_first_look = true;
     loop {
         let live = engine.get(alias, &addresses, true).await?.pop().flatten();
-        let own = engine.get(&indexer.index, &addresses, true).await?.pop().flatten();
-        let Some(own) = own.filter(|own| live.as_ref().is_none_or(|live| live.index != own.index)) else {
+        let own = engine
+            .get(&indexer.index, &addresses, true)
+            .await?
+            .pop()
+            .flatten();
+        let Some(own) = own.filter(|own| live.as_ref().is_none_or(|live| live.index != own.index))
+        else {
             return Ok(false);
         };
-        let agrees = live
-            .as_ref()
-            .map(Stored::json)
-            .is_some_and(|live| comparison.differences(own.json(), live).substance.is_empty());
+        let agrees = live.as_ref().map(Stored::json).is_some_and(|live| {
+            comparison
+                .differences(own.json(), live)
+                .substance
+                .is_empty()
+        });
         if agrees || start.elapsed() > WATCH_FOR {
             let mut lags = indexer.health.lags.lock();
             match (agrees, is_first_look) {

@@ -40,7 +40,10 @@ pub async fn scan(
     let (indexer, mut next) = (comparer.indexer, Some(after));
     while let Some(after) = next {
         let hits;
-        (hits, next) = indexer.engine.written_between(comparer.index(side), shard, after, until).await?;
+        (hits, next) = indexer
+            .engine
+            .written_between(comparer.index(side), shard, after, until)
+            .await?;
         let kept = sort_out(comparer, side, hits).await?;
         if values {
             comparer.compare(kept, &[Side::Own]).await?;
@@ -56,21 +59,40 @@ pub async fn compare_in_stored_order(
     mut after: i64,
     until: i64,
 ) -> Result<()> {
-    let Indexer { engine, index, health, .. } = comparer.indexer;
+    let Indexer {
+        engine,
+        index,
+        health,
+        ..
+    } = comparer.indexer;
     let mut pager = Pager::default();
     while after < until {
-        let (mut window, mut digests) = (Window::open(engine, index, shard, after, until).await?, Digests::new());
-        while let Some(page) = health.during(Lane::Work, Activity::Engine, window.next(&mut pager)).await? {
+        let (mut window, mut digests) = (
+            Window::open(engine, index, shard, after, until).await?,
+            Digests::new(),
+        );
+        while let Some(page) = health
+            .during(Lane::Work, Activity::Engine, window.next(&mut pager))
+            .await?
+        {
             health.beat(Lane::Work);
             for stored in page {
                 comparer.highest_version = comparer.highest_version.max(Some(stored.version));
                 let digest = sha256(stored.json().as_bytes());
-                digests.insert(Address { id: stored.id, route: stored.route }, digest);
+                digests.insert(
+                    Address {
+                        id: stored.id,
+                        route: stored.route,
+                    },
+                    digest,
+                );
             }
         }
         after = window.until;
         let differing = take_built(comparer, &mut digests).await?;
-        comparer.second_look(Side::Own, &differing, Elsewhere::IsExtra).await?;
+        comparer
+            .second_look(Side::Own, &differing, Elsewhere::IsExtra)
+            .await?;
         let kept = sort_out(comparer, Side::Own, digests.into_keys().collect()).await?;
         // The ranges will count these for being there, which is undone for the rejected ones.
         comparer.tally.checked -= kept.len() as i64;
@@ -80,16 +102,27 @@ pub async fn compare_in_stored_order(
 }
 
 /// Takes out the addresses for which the source has a document, and gives those where its digest is another.
-async fn take_built(comparer: &mut Comparer<'_, '_>, digests: &mut Digests) -> Result<Vec<Address>> {
+async fn take_built(
+    comparer: &mut Comparer<'_, '_>,
+    digests: &mut Digests,
+) -> Result<Vec<Address>> {
     let (indexer, plan) = (comparer.indexer, &comparer.indexer.layout.plan);
-    let mut queue: VecDeque<_> = digests.keys().filter_map(|address| plan.key_of(&address.id)).collect();
+    let mut queue: VecDeque<_> = digests
+        .keys()
+        .filter_map(|address| plan.key_of(&address.id))
+        .collect();
     let mut differing = Vec::new();
     while !queue.is_empty() {
         let documents = comparer.build(&mut queue).await?;
         for (key, built) in documents.each(indexer, comparer.rules.as_of) {
-            let Built::Document(json) = built else { continue };
+            let Built::Document(json) = built else {
+                continue;
+            };
             let address = plan.address_of(key, &None);
-            if digests.remove(&address).is_some_and(|digest| digest != sha256(&json)) {
+            if digests
+                .remove(&address)
+                .is_some_and(|digest| digest != sha256(&json))
+            {
                 differing.push(address);
             }
         }
@@ -98,18 +131,32 @@ async fn take_built(comparer: &mut Comparer<'_, '_>, digests: &mut Digests) -> R
 }
 
 /// Deals with the documents that are extra or have expired, and gives the keys of the others.
-async fn sort_out(comparer: &mut Comparer<'_, '_>, side: Side, hits: Vec<Address>) -> Result<Vec<Key>> {
+async fn sort_out(
+    comparer: &mut Comparer<'_, '_>,
+    side: Side,
+    hits: Vec<Address>,
+) -> Result<Vec<Key>> {
     let indexer = comparer.indexer;
     let roots = comparer.roots(&hits).await?;
-    let (mut kept, mut expired, mut misrouted, mut candidates) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut kept, mut expired, mut misrouted, mut candidates) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for hit in hits {
         let Some(root) = roots.get(&hit.id) else {
             candidates.push(hit);
             continue;
         };
-        match (root.has_expired(&indexer.layout.plan, comparer.rules.as_of), side) {
+        match (
+            root.has_expired(&indexer.layout.plan, comparer.rules.as_of),
+            side,
+        ) {
             (false, _) if root.route == hit.route => kept.push(root.key.clone()),
-            (false, Side::Live) => misrouted.push((Address { route: root.route.clone(), ..hit.clone() }, hit)),
+            (false, Side::Live) => misrouted.push((
+                Address {
+                    route: root.route.clone(),
+                    ..hit.clone()
+                },
+                hit,
+            )),
             (true, Side::Own) => expired.push(hit),
             _ => candidates.push(hit),
         }
@@ -117,10 +164,14 @@ async fn sort_out(comparer: &mut Comparer<'_, '_>, side: Side, hits: Vec<Address
     // One copy has been compared in the document's place, and only further ones are extra.
     let ids: Vec<_> = misrouted.iter().map(|(_, hit)| hit.id.as_str()).collect();
     let copies = indexer.engine.copies(comparer.index(side), &ids).await?;
-    let further = misrouted.into_iter().filter(|(wanted, hit)| copies.nearest(wanted) != *hit);
+    let further = misrouted
+        .into_iter()
+        .filter(|(wanted, hit)| copies.nearest(wanted) != *hit);
     candidates.extend(further.map(|(_, hit)| hit));
     comparer.tally.expired += expired.len() as i64;
     comparer.rewrite(&expired).await;
-    comparer.second_look(side, &candidates, Elsewhere::IsExtra).await?;
+    comparer
+        .second_look(side, &candidates, Elsewhere::IsExtra)
+        .await?;
     Ok(kept)
 }

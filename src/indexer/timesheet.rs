@@ -23,7 +23,12 @@ pub struct Timesheet {
 
 impl Default for Timesheet {
     fn default() -> Self {
-        Self { activity: Activity::Idle, since: Instant::now(), spent: Default::default(), documents: 0 }
+        Self {
+            activity: Activity::Idle,
+            since: Instant::now(),
+            spent: Default::default(),
+            documents: 0,
+        }
     }
 }
 
@@ -38,10 +43,15 @@ impl Timesheet {
     /// Begins a new sheet, and gives the former one unless that was mostly idle. A call that still hangs counts too.
     pub fn turn(&mut self, now: Instant) -> Option<Effort> {
         self.switch(self.activity, now);
-        let [idle, computing, database, engine] = std::mem::take(&mut self.spent).map(|time| time.as_millis() as u64);
+        let [idle, computing, database, engine] =
+            std::mem::take(&mut self.spent).map(|time| time.as_millis() as u64);
         let documents = std::mem::take(&mut self.documents);
-        let effort =
-            Effort { computing_millis: computing, database_millis: database, engine_millis: engine, documents };
+        let effort = Effort {
+            computing_millis: computing,
+            database_millis: database,
+            engine_millis: engine,
+            documents,
+        };
         (effort.millis() > idle).then_some(effort)
     }
 }
@@ -60,8 +70,18 @@ mod tests {
         sheet.switch(Activity::Engine, at(7));
         assert_eq!(
             sheet.turn(at(12)),
-            Some(Effort { database_millis: 1000, engine_millis: 5000, ..Effort::default() })
+            Some(Effort {
+                database_millis: 1000,
+                engine_millis: 5000,
+                ..Effort::default()
+            })
         );
-        assert_eq!(sheet.turn(at(18)), Some(Effort { engine_millis: 6000, ..Effort::default() }));
+        assert_eq!(
+            sheet.turn(at(18)),
+            Some(Effort {
+                engine_millis: 6000,
+                ..Effort::default()
+            })
+        );
     }
 }

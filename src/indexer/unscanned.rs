@@ -18,19 +18,45 @@ const IDS_AT_ONCE: usize = 2000;
 pub async fn among(comparer: &mut Comparer<'_, '_>, ids: Vec<Key>) -> Result<Vec<Key>> {
     let (indexer, rules) = (comparer.indexer, comparer.rules);
     let Indexer { layout, health, .. } = indexer;
-    let roots = health.during(Lane::Work, Activity::Database, comparer.writer.builder.present(ids)).await?;
-    let current = roots.into_iter().filter(|root| !root.has_expired(&layout.plan, rules.as_of));
-    let mut keys: BTreeMap<_, _> = current.map(|root| (layout.plan.id_of(&root.key), root.key)).collect();
-    let (possible, mut unscanned): (Vec<_>, Vec<_>) =
-        keys.keys().cloned().partition(|id| key::id_problem(id).is_none());
-    let may_be_written = indexer.engine.may_be_written_since(&indexer.index, &rules.scanned_to);
-    let may_be_written = health.during(Lane::Work, Activity::Engine, may_be_written).await?;
+    let roots = health
+        .during(
+            Lane::Work,
+            Activity::Database,
+            comparer.writer.builder.present(ids),
+        )
+        .await?;
+    let current = roots
+        .into_iter()
+        .filter(|root| !root.has_expired(&layout.plan, rules.as_of));
+    let mut keys: BTreeMap<_, _> = current
+        .map(|root| (layout.plan.id_of(&root.key), root.key))
+        .collect();
+    let (possible, mut unscanned): (Vec<_>, Vec<_>) = keys
+        .keys()
+        .cloned()
+        .partition(|id| key::id_problem(id).is_none());
+    let may_be_written = indexer
+        .engine
+        .may_be_written_since(&indexer.index, &rules.scanned_to);
+    let may_be_written = health
+        .during(Lane::Work, Activity::Engine, may_be_written)
+        .await?;
     for ids in possible.chunks(IDS_AT_ONCE) {
         if may_be_written {
-            let rewritten = indexer.engine.written_since(&indexer.index, ids, &rules.scanned_to);
-            unscanned.extend(health.during(Lane::Work, Activity::Engine, rewritten).await?);
+            let rewritten = indexer
+                .engine
+                .written_since(&indexer.index, ids, &rules.scanned_to);
+            unscanned.extend(
+                health
+                    .during(Lane::Work, Activity::Engine, rewritten)
+                    .await?,
+            );
         }
-        unscanned.extend(health.during(Lane::Work, Activity::Engine, absent(indexer, ids)).await?);
+        unscanned.extend(
+            health
+                .during(Lane::Work, Activity::Engine, absent(indexer, ids))
+                .await?,
+        );
     }
     let unscanned = unscanned.iter().filter_map(|id| keys.remove(id)).collect();
     comparer.tally.checked += keys.len() as i64;
@@ -44,5 +70,10 @@ async fn absent(Indexer { engine, index, .. }: &Indexer, ids: &[String]) -> Resu
     }
     let addresses: Vec<_> = ids.iter().map(Address::unrouted).collect();
     let stored = engine.get(index, &addresses, false).await?;
-    Ok(ids.iter().zip(stored).filter(|(_, stored)| stored.is_none()).map(|(id, _)| id.clone()).collect())
+    Ok(ids
+        .iter()
+        .zip(stored)
+        .filter(|(_, stored)| stored.is_none())
+        .map(|(id, _)| id.clone())
+        .collect())
 }

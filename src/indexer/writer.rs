@@ -81,7 +81,8 @@ impl Results {
     fn try_again(&mut self, keys: Vec<Key>, fault: Option<Fault>) {
         let keys = BTreeSet::from_iter(keys);
         self.settled.retain(|key| !keys.contains(key));
-        self.rejected.retain(|rejection| !keys.contains(&rejection.key));
+        self.rejected
+            .retain(|rejection| !keys.contains(&rejection.key));
         self.again.extend(keys);
         self.fault = self.fault.take().or(fault);
     }
@@ -90,19 +91,37 @@ impl Results {
 impl<'a> Writer<'a> {
     pub(super) fn new(indexer: &'a Indexer, lane: Lane) -> Self {
         // With embeddings a third loop writes, in the same memory.
-        let most_bytes = if indexer.config.embeddings.is_empty() { pace::MOST } else { pace::MOST / 2 };
-        Self { indexer, lane, builder: Builder::new(indexer, lane), most_bytes, pace: Pace::default() }
+        let most_bytes = if indexer.config.embeddings.is_empty() {
+            pace::MOST
+        } else {
+            pace::MOST / 2
+        };
+        Self {
+            indexer,
+            lane,
+            builder: Builder::new(indexer, lane),
+            most_bytes,
+            pace: Pace::default(),
+        }
     }
 
     /// Changes are what the pace makes room for, so they are not held to it.
     fn bulk_bytes(&self) -> usize {
-        if self.lane == Lane::Changes { self.most_bytes } else { self.most_bytes.min(self.pace.bytes) }
+        if self.lane == Lane::Changes {
+            self.most_bytes
+        } else {
+            self.most_bytes.min(self.pace.bytes)
+        }
     }
 
     /// What a batch must give way to: nothing, if it is one of changes or has little time left.
     fn traffic(&self, ticket: &Ticket) -> Traffic {
         let gives_way = self.lane != Lane::Changes && ticket.taken.elapsed() < LATE / 3;
-        if gives_way { self.indexer.health.traffic() } else { Traffic::Quiet }
+        if gives_way {
+            self.indexer.health.traffic()
+        } else {
+            Traffic::Quiet
+        }
     }
 
     /// For ids that no event has led to, and so may have a copy under any route.
@@ -114,13 +133,23 @@ impl<'a> Writer<'a> {
 
     /// The routes under which a search finds these documents. None if the plan has no routing.
     async fn stored_routes(&self, keys: &[Key]) -> Result<Routes> {
-        let Indexer { engine, index, layout, .. } = self.indexer;
+        let Indexer {
+            engine,
+            index,
+            layout,
+            ..
+        } = self.indexer;
         let mut routes = Routes::new();
         if layout.plan.routing.is_some() {
             let ids: Vec<_> = keys.iter().map(|key| layout.plan.id_of(key)).collect();
-            let copies = engine.copies(index, &Vec::from_iter(ids.iter().map(String::as_str))).await?;
+            let copies = engine
+                .copies(index, &Vec::from_iter(ids.iter().map(String::as_str)))
+                .await?;
             for (key, id) in keys.iter().zip(&ids) {
-                routes.entry(key.clone()).or_default().extend(copies.routes(id).cloned());
+                routes
+                    .entry(key.clone())
+                    .or_default()
+                    .extend(copies.routes(id).cloned());
             }
         }
         Ok(routes)
@@ -145,16 +174,21 @@ impl<'a> Writer<'a> {
                     continue;
                 }
             };
-            let defer = || indexer.defer(&documents.for_work, routes, documents.ticket.micros, None);
+            let defer =
+                || indexer.defer(&documents.for_work, routes, documents.ticket.micros, None);
             indexer.health.persist(self.lane, defer).await;
             let mut results = self.write(&documents, purpose).await;
             let listed = self.listed_routes(&mut results, purpose).await;
-            self.delete_other_copies(&documents, [routes, &listed], &mut results).await;
+            self.delete_other_copies(&documents, [routes, &listed], &mut results)
+                .await;
             if indexer.config.on_reject == OnReject::Remove {
                 self.delete_rejected(&documents, routes, &mut results).await;
             }
             let may_be_listed = |key: &Key| purpose == Purpose::Retry || listed.contains_key(key);
-            let fault = self.record(&documents, &mut results, routes, may_be_listed).await.err();
+            let fault = self
+                .record(&documents, &mut results, routes, may_be_listed)
+                .await
+                .err();
             let mut again = results.again;
             if fault.is_some() {
                 again.extend(results.settled);
@@ -163,13 +197,19 @@ impl<'a> Writer<'a> {
             if !again.is_empty() && purpose == Purpose::Load {
                 purpose = Purpose::Change;
             }
-            let took = if documents.len() == 0 { Duration::ZERO } else { documents.ticket.taken.elapsed() };
+            let took = if documents.len() == 0 {
+                Duration::ZERO
+            } else {
+                documents.ticket.taken.elapsed()
+            };
             if took > LATE {
                 self.builder.shrink(documents.len());
                 let message = format!(
                     "Reading and writing a batch took over {LATE:?}, so it is done again. Check the load on the database and the search engine."
                 );
-                results.fault.get_or_insert(Fault::new(Reason::TimedOut, message));
+                results
+                    .fault
+                    .get_or_insert(Fault::new(Reason::TimedOut, message));
             } else if self.lane != Lane::Changes && took > LATE / 3 {
                 // A batch of twice the size might be late.
                 self.builder.limit(size);
@@ -190,9 +230,17 @@ impl<'a> Writer<'a> {
         if layout.plan.routing.is_none() || purpose == Purpose::Load {
             return Routes::new();
         }
-        let ids: Vec<_> = results.settled.iter().map(|key| layout.plan.id_of(key)).collect();
+        let ids: Vec<_> = results
+            .settled
+            .iter()
+            .map(|key| layout.plan.id_of(key))
+            .collect();
         match ledger.get::<Rejection>(Kind::Rejected, &ids).await {
-            Ok(listed) => listed.into_iter().flatten().map(|rejection| (rejection.key, rejection.routes)).collect(),
+            Ok(listed) => listed
+                .into_iter()
+                .flatten()
+                .map(|rejection| (rejection.key, rejection.routes))
+                .collect(),
             Err(fault) => {
                 results.again.append(&mut results.settled);
                 results.fault = Some(fault);
@@ -210,10 +258,27 @@ impl<'a> Writer<'a> {
         routes: &Routes,
         may_be_listed: impl Fn(&Key) -> bool,
     ) -> Result<()> {
-        let Indexer { ledger, layout, health, config, .. } = self.indexer;
+        let Indexer {
+            ledger,
+            layout,
+            health,
+            config,
+            ..
+        } = self.indexer;
         let (ticket, mut entries) = (&documents.ticket, ledger.entries());
-        let unwritten: Vec<_> = results.rejected.iter().map(|rejection| &rejection.key).collect();
-        queue::update(self.indexer, &mut entries, documents, &results.settled, &unwritten).await?;
+        let unwritten: Vec<_> = results
+            .rejected
+            .iter()
+            .map(|rejection| &rejection.key)
+            .collect();
+        queue::update(
+            self.indexer,
+            &mut entries,
+            documents,
+            &results.settled,
+            &unwritten,
+        )
+        .await?;
         // One whose text is refused has gone in without its vector, so that its other fields stay current.
         for key in std::mem::take(&mut results.settled) {
             match embedding::refusal(&config.embeddings, documents.vectors(&key)) {
@@ -221,12 +286,20 @@ impl<'a> Writer<'a> {
                 None => results.settled.push(key),
             }
         }
-        let ids: Vec<_> = results.rejected.iter().map(|rejection| layout.plan.id_of(&rejection.key)).collect();
+        let ids: Vec<_> = results
+            .rejected
+            .iter()
+            .map(|rejection| layout.plan.id_of(&rejection.key))
+            .collect();
         if layout.plan.routing.is_some() {
             let listed = ledger.get::<Rejection>(Kind::Rejected, &ids).await?;
             for (rejection, listed) in results.rejected.iter_mut().zip(listed) {
-                rejection.routes.extend(listed.into_iter().flat_map(|listed| listed.routes));
-                rejection.routes.extend(routes.get(&rejection.key).into_iter().flatten().cloned());
+                rejection
+                    .routes
+                    .extend(listed.into_iter().flat_map(|listed| listed.routes));
+                rejection
+                    .routes
+                    .extend(routes.get(&rejection.key).into_iter().flatten().cloned());
             }
         }
         for (id, rejection) in ids.iter().zip(&results.rejected) {
@@ -243,18 +316,27 @@ impl<'a> Writer<'a> {
     async fn write(&mut self, documents: &Documents<'_>, purpose: Purpose) -> Results {
         let (indexer, ticket) = (self.indexer, &documents.ticket);
         let (mut untouched, mut rejected) = (Vec::new(), Vec::new());
-        let operations = documents.each(indexer, ticket.seconds()).filter_map(|(key, built)| {
-            let address = documents.route(key).map(|route| indexer.layout.plan.address_of(key, route));
-            match (built, address.filter(|address| key::id_problem(&address.id).is_none())) {
-                (Built::Document(json), Some(address)) => return Some((key.clone(), Operation::Write(address, json))),
-                (Built::Absent, Some(address)) if purpose != Purpose::Load => {
-                    return Some((key.clone(), Operation::Delete(address)));
+        let operations = documents
+            .each(indexer, ticket.seconds())
+            .filter_map(|(key, built)| {
+                let address = documents
+                    .route(key)
+                    .map(|route| indexer.layout.plan.address_of(key, route));
+                match (
+                    built,
+                    address.filter(|address| key::id_problem(&address.id).is_none()),
+                ) {
+                    (Built::Document(json), Some(address)) => {
+                        return Some((key.clone(), Operation::Write(address, json)));
+                    }
+                    (Built::Absent, Some(address)) if purpose != Purpose::Load => {
+                        return Some((key.clone(), Operation::Delete(address)));
+                    }
+                    (Built::Rejected(rejection), _) => rejected.push(rejection),
+                    _ => untouched.push(key.clone()),
                 }
-                (Built::Rejected(rejection), _) => rejected.push(rejection),
-                _ => untouched.push(key.clone()),
-            }
-            None
-        });
+                None
+            });
         let mut results = self.send(Box::new(operations), ticket).await;
         results.settled.append(&mut untouched);
         results.rejected.append(&mut rejected);
@@ -262,19 +344,39 @@ impl<'a> Writer<'a> {
     }
 
     /// A copy goes only once the document is at its present route, so that readers are never without it.
-    async fn delete_other_copies(&mut self, documents: &Documents<'_>, routes: [&Routes; 2], results: &mut Results) {
+    async fn delete_other_copies(
+        &mut self,
+        documents: &Documents<'_>,
+        routes: [&Routes; 2],
+        results: &mut Results,
+    ) {
         let mut copies = Vec::new();
         for key in &results.settled {
-            let known: BTreeSet<_> = routes.iter().filter_map(|routes| routes.get(key)).flatten().collect();
-            let others = known.into_iter().filter(|route| documents.route(key) != Some(route));
+            let known: BTreeSet<_> = routes
+                .iter()
+                .filter_map(|routes| routes.get(key))
+                .flatten()
+                .collect();
+            let others = known
+                .into_iter()
+                .filter(|route| documents.route(key) != Some(route));
             copies.extend(others.map(|route| (key.clone(), route.clone())));
         }
         self.delete(copies, &documents.ticket, results).await;
     }
 
     /// Rule 9: a document that cannot be brought up to date must not go on showing its former permissions.
-    async fn delete_rejected(&mut self, documents: &Documents<'_>, routes: &Routes, results: &mut Results) {
-        let keys: Vec<_> = results.rejected.iter().map(|rejection| rejection.key.clone()).collect();
+    async fn delete_rejected(
+        &mut self,
+        documents: &Documents<'_>,
+        routes: &Routes,
+        results: &mut Results,
+    ) {
+        let keys: Vec<_> = results
+            .rejected
+            .iter()
+            .map(|rejection| rejection.key.clone())
+            .collect();
         // A row that could not be read has not told its route, so the index is asked too.
         let mut stored = match self.stored_routes(&keys).await {
             Ok(stored) => stored,
@@ -300,7 +402,8 @@ impl<'a> Writer<'a> {
             }
         }
         if !deletes.is_empty() {
-            let Results { again, fault, .. } = self.send(Box::new(deletes.into_iter()), ticket).await;
+            let Results { again, fault, .. } =
+                self.send(Box::new(deletes.into_iter()), ticket).await;
             results.try_again(again, fault);
         }
     }
@@ -315,48 +418,83 @@ impl<'a> Writer<'a> {
         let send = async |ids: Vec<Key>, bulk: Bulk| {
             let (bytes, start) = (bulk.bytes(), Instant::now());
             let is_late = ticket.taken.elapsed() > LATE;
-            let answer =
-                if is_late { None } else { Some(indexer.engine.bulk(&indexer.write_alias, bulk, refresh).await) };
-            Request { ids, bytes, took: start.elapsed(), answer }
+            let answer = if is_late {
+                None
+            } else {
+                Some(
+                    indexer
+                        .engine
+                        .bulk(&indexer.write_alias, bulk, refresh)
+                        .await,
+                )
+            };
+            Request {
+                ids,
+                bytes,
+                took: start.elapsed(),
+                answer,
+            }
         };
         let (mut results, mut in_flight) = (Results::default(), FuturesUnordered::new());
         let (mut ids, mut bulk) = (Vec::new(), Bulk::default());
         for (key, operation) in operations {
-            let size = if let Operation::Write(_, json) = &operation { json.len() } else { 0 };
+            let size = if let Operation::Write(_, json) = &operation {
+                json.len()
+            } else {
+                0
+            };
             if !ids.is_empty() && bulk.bytes() + size > self.bulk_bytes() {
                 in_flight.push(send(std::mem::take(&mut ids), std::mem::take(&mut bulk)));
             }
             while in_flight.len() >= self.traffic(ticket).requests_at_once()
-                && let Some(request) = indexer.health.during(self.lane, Activity::Engine, in_flight.next()).await
+                && let Some(request) = indexer
+                    .health
+                    .during(self.lane, Activity::Engine, in_flight.next())
+                    .await
             {
                 let pause = self.traffic(ticket).pause_after(request.took);
                 self.settle(request, ticket, &mut results);
                 if in_flight.is_empty() && !pause.is_zero() {
-                    indexer.health.during(self.lane, Activity::Engine, tokio::time::sleep(pause)).await;
+                    indexer
+                        .health
+                        .during(self.lane, Activity::Engine, tokio::time::sleep(pause))
+                        .await;
                 }
             }
             match operation {
                 Operation::Write(address, json) => {
                     bulk.index(&address, Some(plan.write_version(ticket.version)), &json)
                 }
-                Operation::Delete(address) => bulk.delete(&address, Some(plan.delete_version(ticket.version))),
+                Operation::Delete(address) => {
+                    bulk.delete(&address, Some(plan.delete_version(ticket.version)))
+                }
             }
             ids.push(key);
         }
         in_flight.push(send(ids, bulk));
-        while let Some(request) = indexer.health.during(self.lane, Activity::Engine, in_flight.next()).await {
+        while let Some(request) = indexer
+            .health
+            .during(self.lane, Activity::Engine, in_flight.next())
+            .await
+        {
             self.settle(request, ticket, &mut results);
         }
         results
     }
 
     fn settle(&mut self, request: Request, ticket: &Ticket, results: &mut Results) {
-        let Request { ids, bytes, took, answer } = request;
+        let Request {
+            ids,
+            bytes,
+            took,
+            answer,
+        } = request;
         self.indexer.health.beat(self.lane);
         if answer.is_some() {
             self.pace.observe(bytes, took, self.traffic(ticket));
         }
-        let items = match answer.filter(|answer| answer.is_err() || ticket.taken.elapsed() <= LATE) {
+        let items = match answer.filter(|answer| answer.is_err() || ticket.taken.elapsed() <= LATE)
+        {
             Some(Ok(items)) => items,
             Some(Err(BulkError::Fault(fault))) => vec![Item::Failed(fault); ids.len()],
             Some(Err(BulkError::TooLarge)) if bytes <= SMALLEST_LIMIT => {
@@ -364,7 +502,9 @@ impl<'a> Writer<'a> {
                 vec![Item::Failed(Fault::new(Reason::SearchUnavailable, message)); ids.len()]
             }
             Some(Err(BulkError::TooLarge)) if ids.len() == 1 => {
-                vec![Item::Rejected(format!("at {bytes} bytes it is more than the search engine takes in one request"))]
+                vec![Item::Rejected(format!(
+                    "at {bytes} bytes it is more than the search engine takes in one request"
+                ))]
             }
             Some(Err(BulkError::TooLarge)) => {
                 self.most_bytes = self.most_bytes.min(bytes / 2);

@@ -28,14 +28,22 @@ pub struct Assignment {
 }
 
 /// `name` is that of the slot and of our publication.
-pub async fn run(name: String, assignments: watch::Receiver<Assignment>, reports: watch::Sender<GuardReport>) {
+pub async fn run(
+    name: String,
+    assignments: watch::Receiver<Assignment>,
+    reports: watch::Sender<GuardReport>,
+) {
     let mut slot_watch = SlotWatch::default();
     loop {
         let Assignment { orders, database } = assignments.borrow().clone();
         let fault = match database.as_ref().and_then(|database| database.slots()) {
-            Some(slots) => {
-                within(DEADLINE, "The database", protect(slots, &name, &orders, &mut slot_watch, &reports)).await.err()
-            }
+            Some(slots) => within(
+                DEADLINE,
+                "The database",
+                protect(slots, &name, &orders, &mut slot_watch, &reports),
+            )
+            .await
+            .err(),
             None => None,
         };
         reports.send_modify(|report| report.fault = fault);

@@ -10,7 +10,9 @@ use super::{
     model::{MarkerOrders, MarkerReport, MarkerTicket},
     runtime::{brokers::Broker, deadline::within},
 };
-use crate::{api::Names, fault::Result, protocol::lineage::Site, source::Database, stream::MarkerReader};
+use crate::{
+    api::Names, fault::Result, protocol::lineage::Site, source::Database, stream::MarkerReader,
+};
 
 /// A little longer than between two looks at rest, each of which asks for a marker.
 const UNASKED_EVERY: Duration = Duration::from_millis(5500);
@@ -36,8 +38,18 @@ struct Markers {
     due_at: Instant,
 }
 
-pub async fn run(names: Names, mut assignments: watch::Receiver<Assignment>, reports: watch::Sender<MarkerReport>) {
-    let mut markers = Markers { names, tracker: Tracker::default(), reader: None, answered: 0, due_at: Instant::now() };
+pub async fn run(
+    names: Names,
+    mut assignments: watch::Receiver<Assignment>,
+    reports: watch::Sender<MarkerReport>,
+) {
+    let mut markers = Markers {
+        names,
+        tracker: Tracker::default(),
+        reader: None,
+        answered: 0,
+        due_at: Instant::now(),
+    };
     loop {
         let assignment = assignments.borrow_and_update().clone();
         let pause = markers.step(&assignment).await;
@@ -57,7 +69,9 @@ impl Markers {
             self.reader = None;
             self.due_at = Instant::now();
         }
-        let (true, Some(database), Some(broker)) = (is_on, &assignment.database, &assignment.broker) else {
+        let (true, Some(database), Some(broker)) =
+            (is_on, &assignment.database, &assignment.broker)
+        else {
             self.reader = None;
             self.tracker.forget_outstanding();
             self.tracker.report.fault = None;
@@ -69,7 +83,9 @@ impl Markers {
         let is_due = assignment.requests > self.answered || self.due_at <= Instant::now();
         if is_due && self.tracker.may_send(Timestamp::now()) {
             self.answered = assignment.requests;
-            self.tracker.report.fault = within(DEADLINE, "The marker", self.send(database, broker)).await.err();
+            self.tracker.report.fault = within(DEADLINE, "The marker", self.send(database, broker))
+                .await
+                .err();
             self.due_at = Instant::now() + UNASKED_EVERY;
         }
         match self.tracker.report.silent_since {
@@ -80,16 +96,32 @@ impl Markers {
     }
 
     async fn send(&mut self, database: &Database, broker: &Arc<Broker>) -> Result<()> {
-        if !self.reader.as_ref().is_some_and(|(known, _)| Arc::ptr_eq(known, broker)) {
-            self.reader =
-                Some((broker.clone(), MarkerReader::new(&broker.cluster, &self.names.markers_topic()).await?));
+        if !self
+            .reader
+            .as_ref()
+            .is_some_and(|(known, _)| Arc::ptr_eq(known, broker))
+        {
+            self.reader = Some((
+                broker.clone(),
+                MarkerReader::new(&broker.cluster, &self.names.markers_topic()).await?,
+            ));
             self.tracker.forget_outstanding();
         }
         let now = Timestamp::now();
         let ticket = database.mark(&self.names, &now.to_string()).await?;
         let xid = ticket.version - ticket.first_version;
-        let site = Site { id: ticket.source, lineage: ticket.lineage };
-        self.tracker.sent(now, MarkerTicket { site, xid, version: ticket.version });
+        let site = Site {
+            id: ticket.source,
+            lineage: ticket.lineage,
+        };
+        self.tracker.sent(
+            now,
+            MarkerTicket {
+                site,
+                xid,
+                version: ticket.version,
+            },
+        );
         Ok(())
     }
 }

@@ -21,7 +21,11 @@ pub struct Reconciler<S> {
 impl<S: Services> Reconciler<S> {
     pub fn new(services: S, pipeline: Arc<IndexPipeline>) -> Self {
         let executor = Executor::new(&pipeline, services.now());
-        Self { services, known: Knowledge::new(pipeline), executor }
+        Self {
+            services,
+            known: Knowledge::new(pipeline),
+            executor,
+        }
     }
 
     /// Gives the time until the next pass. Status is written on every way out.
@@ -32,17 +36,28 @@ impl<S: Services> Reconciler<S> {
             && let Err(fault) = self.prepare().await
             && !self.known.pipeline.is_abandoned()
         {
-            self.executor.halt(&self.services, &mut self.known, fault).await;
+            self.executor
+                .halt(&self.services, &mut self.known, fault)
+                .await;
             return pace::AT_REST;
         }
 
-        let look = self.services.look(self.known.view(self.services.now()), depth).await;
+        let look = self
+            .services
+            .look(self.known.view(self.services.now()), depth)
+            .await;
         self.known.observed.update(look, self.services.now());
 
         let decision = decide::decide(self.known.view(self.services.now()));
 
-        if let Err(fault) = self.executor.execute(&self.services, &mut self.known, decision).await {
-            self.executor.halt(&self.services, &mut self.known, fault).await;
+        if let Err(fault) = self
+            .executor
+            .execute(&self.services, &mut self.known, decision)
+            .await
+        {
+            self.executor
+                .halt(&self.services, &mut self.known, fault)
+                .await;
             return pace::AT_REST;
         }
         pace::pause(self.known.view(self.services.now()))
@@ -53,11 +68,21 @@ impl<S: Services> Reconciler<S> {
     pub async fn recover_from_panic(&mut self) -> Duration {
         tracing::error!("a pass panicked; starting afresh from the stored state");
         self.services.start_afresh();
-        let StreamMemory { generation, slots_dropped, .. } = self.known.memory.stream;
+        let StreamMemory {
+            generation,
+            slots_dropped,
+            ..
+        } = self.known.memory.stream;
         self.known = Knowledge::new(self.known.pipeline.clone());
         // The guard goes on counting, and the markers start over.
-        self.known.memory.stream = StreamMemory { generation: generation + 1, slots_dropped, ..Default::default() };
-        self.executor.recover_from_panic(&self.services, &self.known.pipeline).await;
+        self.known.memory.stream = StreamMemory {
+            generation: generation + 1,
+            slots_dropped,
+            ..Default::default()
+        };
+        self.executor
+            .recover_from_panic(&self.services, &self.known.pipeline)
+            .await;
         AFTER_A_PANIC
     }
 
@@ -66,7 +91,10 @@ impl<S: Services> Reconciler<S> {
         if !pipeline.asks_the_same_as(&known.pipeline) {
             known.memory.next_look = NextLook::FullAtOnce;
             // They were the former spec's, and must not be reported of this one.
-            known.observed.setbacks.retain(|area, _| matches!(area, Area::Former(_)));
+            known
+                .observed
+                .setbacks
+                .retain(|area, _| matches!(area, Area::Former(_)));
         }
         known.pipeline = pipeline;
     }
@@ -76,12 +104,19 @@ impl<S: Services> Reconciler<S> {
         // The guard needs no state, so it works even if that cannot be read.
         self.services.direct_guard(decide::guard::orders(&pipeline));
         self.services.prepare(&pipeline).await?;
-        let stored = self.executor.store.refresh(&self.services, &pipeline).await?;
+        let stored = self
+            .executor
+            .store
+            .refresh(&self.services, &pipeline)
+            .await?;
         if let Some(stored) = stored.filter(|stored| *stored != self.known.state) {
             // The tasks beside the pass go on counting.
             let stream = self.known.memory.stream.clone();
             self.known.state = stored;
-            self.known.memory = Memory { stream, ..Memory::default() };
+            self.known.memory = Memory {
+                stream,
+                ..Memory::default()
+            };
             self.known.observed.performed.clear();
         }
         self.known.observed.setbacks.remove(&Area::State);

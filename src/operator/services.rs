@@ -35,7 +35,11 @@ pub trait Services {
     /// After a panic, replaces whatever may have been left half-way. The guard goes on.
     fn start_afresh(&mut self);
 
-    fn read_state(&self, pipeline: &IndexPipeline, version: Option<&str>) -> impl Future<Output = Result<Stored>>;
+    fn read_state(
+        &self,
+        pipeline: &IndexPipeline,
+        version: Option<&str>,
+    ) -> impl Future<Output = Result<Stored>>;
 
     /// Fails unless `version` is the stored one. Gives the new version.
     fn write_state(
@@ -53,7 +57,11 @@ pub trait Services {
 
     fn direct_markers(&self, orders: MarkerOrders);
 
-    fn write_status(&self, pipeline: &IndexPipeline, status: &Status) -> impl Future<Output = Result<()>>;
+    fn write_status(
+        &self,
+        pipeline: &IndexPipeline,
+        status: &Status,
+    ) -> impl Future<Output = Result<()>>;
 
     fn send_event(&self, pipeline: &IndexPipeline, event: &Event) -> impl Future<Output = ()>;
 

@@ -24,8 +24,15 @@ pub struct Store {
 
 impl Store {
     /// Gives the stored state if it is later than any that we have saved.
-    pub async fn refresh(&mut self, services: &impl Services, pipeline: &IndexPipeline) -> Result<Option<State>> {
-        match services.read_state(pipeline, self.version.as_deref()).await? {
+    pub async fn refresh(
+        &mut self,
+        services: &impl Services,
+        pipeline: &IndexPipeline,
+    ) -> Result<Option<State>> {
+        match services
+            .read_state(pipeline, self.version.as_deref())
+            .await?
+        {
             Stored::Unchanged => {}
             Stored::Missing => {
                 self.version = None;
@@ -33,7 +40,10 @@ impl Store {
             }
             Stored::Changed { version, state } => {
                 self.version = Some(version);
-                self.is_overwritten = self.saved.as_ref().is_some_and(|saved| state.epoch <= saved.epoch);
+                self.is_overwritten = self
+                    .saved
+                    .as_ref()
+                    .is_some_and(|saved| state.epoch <= saved.epoch);
                 if !self.is_overwritten {
                     self.saved = Some(*state);
                     return Ok(self.saved.clone());
@@ -43,12 +53,21 @@ impl Store {
         Ok(None)
     }
 
-    pub async fn save(&mut self, services: &impl Services, pipeline: &IndexPipeline, state: &State) -> Result<()> {
+    pub async fn save(
+        &mut self,
+        services: &impl Services,
+        pipeline: &IndexPipeline,
+        state: &State,
+    ) -> Result<()> {
         let now = services.now();
         if !self.is_due(state, now) {
             return Ok(());
         }
-        self.version = Some(services.write_state(pipeline, self.version.as_deref(), state).await?);
+        self.version = Some(
+            services
+                .write_state(pipeline, self.version.as_deref(), state)
+                .await?,
+        );
         self.saved = Some(state.clone());
         self.saved_at = now;
         self.is_overwritten = false;
@@ -56,8 +75,16 @@ impl Store {
     }
 
     fn is_due(&self, state: &State, now: Timestamp) -> bool {
-        let Some(saved) = &self.saved else { return state.epoch > 0 };
-        let patience = if state.has_run() { DURING_A_RUN } else { AT_REST };
-        self.is_overwritten || state.epoch != saved.epoch || (self.saved_at + patience <= now && state != saved)
+        let Some(saved) = &self.saved else {
+            return state.epoch > 0;
+        };
+        let patience = if state.has_run() {
+            DURING_A_RUN
+        } else {
+            AT_REST
+        };
+        self.is_overwritten
+            || state.epoch != saved.epoch
+            || (self.saved_at + patience <= now && state != saved)
     }
 }

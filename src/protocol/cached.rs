@@ -28,13 +28,24 @@ pub struct Packed(String);
 
 impl Packed {
     pub fn new(vector: &[f32]) -> Self {
-        let bytes: Vec<_> = vector.iter().flat_map(|number| number.to_le_bytes()).collect();
+        let bytes: Vec<_> = vector
+            .iter()
+            .flat_map(|number| number.to_le_bytes())
+            .collect();
         Self(BASE64_STANDARD.encode(bytes))
     }
 
     pub fn unpack(&self) -> Option<Vec<f32>> {
         let bytes = BASE64_STANDARD.decode(&self.0).ok()?;
-        Some(bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
+        Some(
+            bytes
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .map(f32::from_le_bytes)
+                .collect(),
+        )
     }
 }
 
@@ -72,18 +83,35 @@ mod tests {
 
     #[test]
     fn a_stored_vector_keeps_its_form() {
-        let record = Cached { used_at: 7, body: Packed::new(&[1.0, -0.1]), is_cut: false };
+        let record = Cached {
+            used_at: 7,
+            body: Packed::new(&[1.0, -0.1]),
+            is_cut: false,
+        };
         let stored = r#"{"used_at":7,"body":"AACAP83MzL0="}"#;
         assert_eq!(serde_json::to_string(&record).unwrap(), stored);
-        assert_eq!(serde_json::from_str::<Cached<Packed>>(stored).unwrap().body.unpack(), Some(vec![1.0, -0.1]));
+        assert_eq!(
+            serde_json::from_str::<Cached<Packed>>(stored)
+                .unwrap()
+                .body
+                .unpack(),
+            Some(vec![1.0, -0.1])
+        );
     }
 
     #[test]
     fn a_refusal_is_tried_again_ever_more_seldom() {
         let at = |seconds| Timestamp::from_second(seconds).unwrap();
         for (last, due) in [(0, 60), (600, 1200), (90_000, 93_600)] {
-            let refusal = Refusal { reason: String::new(), first_at: at(0), last_at: at(last) };
-            assert_eq!((refusal.is_due(at(due - 1)), refusal.is_due(at(due))), (false, true));
+            let refusal = Refusal {
+                reason: String::new(),
+                first_at: at(0),
+                last_at: at(last),
+            };
+            assert_eq!(
+                (refusal.is_due(at(due - 1)), refusal.is_due(at(due))),
+                (false, true)
+            );
         }
     }
 }

@@ -17,7 +17,12 @@ pub struct Stamp {
 impl Stamp {
     /// The stored form. It begins with the definition as it is, since that alone was once stored.
     pub fn fingerprint(&self) -> String {
-        format!("{}|{}|{}", self.definition, digest(&self.version, 8), digest(&self.excuse, 8))
+        format!(
+            "{}|{}|{}",
+            self.definition,
+            digest(&self.version, 8),
+            digest(&self.excuse, 8)
+        )
     }
 }
 
@@ -111,19 +116,27 @@ impl Subject {
     pub fn change(&self) -> String {
         match self {
             Self::ServerStart => "PostgreSQL restarted or crashed".into(),
-            Self::Table(table) => format!("{table} or its partitions were replaced, attached or detached"),
+            Self::Table(table) => {
+                format!("{table} or its partitions were replaced, attached or detached")
+            }
             Self::TableStorage(table) => format!("{table} was truncated or rewritten"),
             Self::TableCreation(table) => format!("{table} was restored, replaced or rebuilt"),
             Self::ReplicaIdentity(table) => format!("the replica identity of {table} changed"),
             Self::Publication(table) => format!("the publication of {table} was altered"),
             Self::Columns(table) => format!("a column of {table} was dropped, renamed or replaced"),
             Self::TableDefinition(table) => format!("{table} was renamed or altered"),
-            Self::ColumnDefinitions(table) => format!("a column of {table} that is in use was altered"),
+            Self::ColumnDefinitions(table) => {
+                format!("a column of {table} that is in use was altered")
+            }
             Self::ColumnOrder(table) => format!("the columns of {table} were put in another order"),
-            Self::Nullability(table) => format!("NOT NULL was set or dropped on a column of {table}"),
+            Self::Nullability(table) => {
+                format!("NOT NULL was set or dropped on a column of {table}")
+            }
             Self::Schema(schema) => format!("schema {schema} was renamed or altered"),
             Self::Definition(object) => format!("{object} was redefined"),
-            Self::Dependencies => "an expression or a column now rests on another function or type".into(),
+            Self::Dependencies => {
+                "an expression or a column now rests on another function or type".into()
+            }
             Self::Label(_) => "a label of an enum was renamed".into(),
             Self::CompositeType(column) => format!("the type of {column} was altered"),
             Self::Cascades => "a foreign key that cascades was added or dropped".into(),
@@ -148,8 +161,12 @@ mod tests {
     use super::*;
 
     fn stamp(definition: &str, version: &str, grants: &str) -> String {
-        Stamp { definition: definition.into(), version: Some(version.into()), excuse: Some(grants.into()) }
-            .fingerprint()
+        Stamp {
+            definition: definition.into(),
+            version: Some(version.into()),
+            excuse: Some(grants.into()),
+        }
+        .fingerprint()
     }
 
     #[test]

@@ -28,7 +28,8 @@ impl Lineage {
     /// matches any.
     pub fn is_same_server(&self, other: &Self) -> bool {
         let agree = |own: &str, other: &str| own.is_empty() || other.is_empty() || own == other;
-        self.is_same_boot(other) || (agree(&self.timeline, &other.timeline) && agree(&self.address, &other.address))
+        self.is_same_boot(other)
+            || (agree(&self.timeline, &other.timeline) && agree(&self.address, &other.address))
     }
 }
 
@@ -48,8 +49,9 @@ impl Site {
 
     /// For the site that a former URI leads to now: whether it is still `former`, and not `present` under another name.
     pub fn is_left_behind(&self, former: &Self, present: Option<&Self>) -> bool {
-        let is_in_use =
-            present.is_some_and(|present| self.id.is(&present.id) && self.lineage.is_same_boot(&present.lineage));
+        let is_in_use = present.is_some_and(|present| {
+            self.id.is(&present.id) && self.lineage.is_same_boot(&present.lineage)
+        });
         self.is(former) && !is_in_use
     }
 }
@@ -69,7 +71,11 @@ mod tests {
     use super::*;
 
     fn lineage(boot: &str, timeline: &str, address: &str) -> Lineage {
-        Lineage { boot: boot.into(), timeline: timeline.into(), address: address.into() }
+        Lineage {
+            boot: boot.into(),
+            timeline: timeline.into(),
+            address: address.into(),
+        }
     }
 
     #[test]

@@ -18,8 +18,12 @@ pub fn read_state(stored: &ConfigMap) -> Result<State> {
     let text = stored.data.as_ref().and_then(|data| data.get(KEY));
     text.and_then(|text| open_state(text)).ok_or_else(|| {
         let name = stored.metadata.name.as_deref().unwrap_or_default();
-        let fix = "Run the release that wrote it, or delete it to have it rebuilt from what exists.";
-        Fault::new(Reason::StateUnreadable, format!("ConfigMap {name} is damaged or from a later release. {fix}"))
+        let fix =
+            "Run the release that wrote it, or delete it to have it rebuilt from what exists.";
+        Fault::new(
+            Reason::StateUnreadable,
+            format!("ConfigMap {name} is damaged or from a later release. {fix}"),
+        )
     })
 }
 
@@ -72,10 +76,19 @@ fn from_format_1(state: &mut State) {
 fn from_format_2(state: &mut State) {
     state.format = 3;
     for revision in &mut state.revisions {
-        let version = revision.detached_at_version.unwrap_or(state.highest_version);
+        let version = revision
+            .detached_at_version
+            .unwrap_or(state.highest_version);
         let is_mysql = revision.source.system_id.contains('/');
-        let timeline = if is_mysql || version == 0 { String::new() } else { (version >> 48).to_string() };
-        revision.lineage = Some(Lineage { timeline, ..Lineage::default() });
+        let timeline = if is_mysql || version == 0 {
+            String::new()
+        } else {
+            (version >> 48).to_string()
+        };
+        revision.lineage = Some(Lineage {
+            timeline,
+            ..Lineage::default()
+        });
     }
 }
 
@@ -83,9 +96,17 @@ fn from_format_2(state: &mut State) {
 fn subject_in_format_1(sentence: &str) -> Option<Subject> {
     type Named = fn(String) -> Subject;
     let named: [(&str, &str, Named); 8] = [
-        ("", " or its partitions were replaced, attached or detached", Subject::Table),
+        (
+            "",
+            " or its partitions were replaced, attached or detached",
+            Subject::Table,
+        ),
         ("", " was truncated or rewritten", Subject::TableStorage),
-        ("the replica identity of ", " changed", Subject::ReplicaIdentity),
+        (
+            "the replica identity of ",
+            " changed",
+            Subject::ReplicaIdentity,
+        ),
         ("the publication of ", " was altered", Subject::Publication),
         ("a column of ", " was replaced", Subject::Columns),
         ("enum label or attribute ", " was renamed", Subject::Label),

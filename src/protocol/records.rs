@@ -53,7 +53,12 @@ pub struct Rejection {
 
 impl Rejection {
     pub fn new(key: Key, reason: String) -> Self {
-        Self { key, reason, timed_out_at: None, routes: BTreeSet::new() }
+        Self {
+            key,
+            reason,
+            timed_out_at: None,
+            routes: BTreeSet::new(),
+        }
     }
 }
 

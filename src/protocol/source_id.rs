@@ -16,7 +16,10 @@ pub struct SourceId {
 impl SourceId {
     /// An OID that was not recorded matches any.
     pub fn is(&self, other: &Self) -> bool {
-        let is_same_database = self.database.zip(other.database).is_none_or(|(own, other)| own == other);
+        let is_same_database = self
+            .database
+            .zip(other.database)
+            .is_none_or(|(own, other)| own == other);
         self.system_id == other.system_id && is_same_database
     }
 }
@@ -24,7 +27,11 @@ impl SourceId {
 impl fmt::Display for SourceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.database {
-            Some(oid) => write!(f, "OID {oid} on the server with system identifier {}", self.system_id),
+            Some(oid) => write!(
+                f,
+                "OID {oid} on the server with system identifier {}",
+                self.system_id
+            ),
             None => write!(f, "on the server with system identifier {}", self.system_id),
         }
     }

@@ -308,7 +308,10 @@ impl Request {
 
 impl Revision {
     pub fn site(&self) -> Option<Site> {
-        Some(Site { id: self.source.clone(), lineage: self.lineage.clone()? })
+        Some(Site {
+            id: self.source.clone(),
+            lineage: self.lineage.clone()?,
+        })
     }
 
     /// Whether its index is left as it is.
@@ -359,13 +362,20 @@ impl Revision {
 impl Run {
     /// So far.
     pub fn repaired(&self) -> i64 {
-        if self.task == Task::Sweep { self.tally.repairable() } else { 0 }
+        if self.task == Task::Sweep {
+            self.tally.repairable()
+        } else {
+            0
+        }
     }
 }
 
 impl State {
     pub fn empty() -> Self {
-        Self { format: FORMAT, ..Self::default() }
+        Self {
+            format: FORMAT,
+            ..Self::default()
+        }
     }
 
     pub fn revision(&self, id: &str) -> Option<&Revision> {
@@ -382,20 +392,28 @@ impl State {
     }
 
     pub fn captured(&self) -> impl Iterator<Item = &Revision> {
-        self.revisions.iter().filter(|revision| revision.is_captured())
+        self.revisions
+            .iter()
+            .filter(|revision| revision.is_captured())
     }
 
     pub fn joined(&self) -> impl Iterator<Item = &Revision> {
-        self.revisions.iter().filter(|revision| revision.has_joined())
+        self.revisions
+            .iter()
+            .filter(|revision| revision.has_joined())
     }
 
     /// The latest time as of which any revision is current.
     pub fn indexed_as_of(&self) -> Option<Timestamp> {
-        self.joined().filter_map(|revision| revision.current_as_of).max()
+        self.joined()
+            .filter_map(|revision| revision.current_as_of)
+            .max()
     }
 
     pub fn open_request(&self, annotation: &str) -> Option<&Request> {
-        self.requests.get(annotation).filter(|request| request.is_open())
+        self.requests
+            .get(annotation)
+            .filter(|request| request.is_open())
     }
 
     /// Notes that the value which is being carried out is done.
@@ -407,7 +425,10 @@ impl State {
 
     /// By revision: the server that its indexers may take tickets from.
     pub fn lineages(&self) -> BTreeMap<String, Lineage> {
-        self.revisions.iter().filter_map(|revision| Some((revision.id.clone(), revision.lineage.clone()?))).collect()
+        self.revisions
+            .iter()
+            .filter_map(|revision| Some((revision.id.clone(), revision.lineage.clone()?)))
+            .collect()
     }
 
     pub fn has_open_gap(&self) -> bool {
@@ -415,7 +436,9 @@ impl State {
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
-        self.revisions.iter().filter_map(|revision| revision.run.as_ref())
+        self.revisions
+            .iter()
+            .filter_map(|revision| revision.run.as_ref())
     }
 
     /// One that somebody may be waiting for.
@@ -433,7 +456,11 @@ impl State {
         for (revision, earlier) in rewound.revisions.iter_mut().zip(&earlier.revisions) {
             revision.current_as_of = earlier.current_as_of;
             // Steps' outcomes outlive a crash, so the rules that they were taken under must too.
-            if revision.run.as_ref().zip(earlier.run.as_ref()).is_some_and(|(a, b)| a.id == b.id && a.rules == b.rules)
+            if revision
+                .run
+                .as_ref()
+                .zip(earlier.run.as_ref())
+                .is_some_and(|(a, b)| a.id == b.id && a.rules == b.rules)
             {
                 revision.run.clone_from(&earlier.run);
             }

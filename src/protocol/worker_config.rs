@@ -28,6 +28,9 @@ pub struct WorkerConfig {
 impl WorkerConfig {
     /// All but the REST API's password.
     pub fn users_secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        [&self.database_uri].into_iter().chain(&self.database_ca).chain(self.kafka.secrets())
+        [&self.database_uri]
+            .into_iter()
+            .chain(&self.database_ca)
+            .chain(self.kafka.secrets())
     }
 }

@@ -60,7 +60,10 @@ impl Bulk {
                 write!(self.body, ",\"routing\":{}", serde_json::json!(routing))?;
             }
             if let Some(version) = version {
-                write!(self.body, ",\"version\":{version},\"version_type\":\"external\"")?;
+                write!(
+                    self.body,
+                    ",\"version\":{version},\"version_type\":\"external\""
+                )?;
             }
             self.body.write_all(b"}}\n")
         };
@@ -107,7 +110,12 @@ struct ItemResult {
 
 impl Engine {
     /// `alias` must be an alias: a write then cannot create an index in the place of one that was deleted.
-    pub async fn bulk(&self, alias: &str, bulk: Bulk, refresh: bool) -> Result<Vec<Item>, BulkError> {
+    pub async fn bulk(
+        &self,
+        alias: &str,
+        bulk: Bulk,
+        refresh: bool,
+    ) -> Result<Vec<Item>, BulkError> {
         #[derive(Deserialize)]
         struct Answer<'a> {
             errors: bool,
@@ -117,11 +125,21 @@ impl Engine {
         if bulk.items == 0 {
             return Ok(Vec::new());
         }
-        let options = "require_alias=true&timeout=15s&filter_path=errors,items.*.status,items.*.error";
+        let options =
+            "require_alias=true&timeout=15s&filter_path=errors,items.*.status,items.*.error";
         let path = format!("/{}/_bulk?refresh={refresh}&{options}", segment(alias));
         let body = Some(bulk.body.into());
-        let request = Request { method: Method::Post, path: &path, content_type: "application/x-ndjson", body };
-        let response = self.transport.send(request).await.map_err(BulkError::Fault)?;
+        let request = Request {
+            method: Method::Post,
+            path: &path,
+            content_type: "application/x-ndjson",
+            body,
+        };
+        let response = self
+            .transport
+            .send(request)
+            .await
+            .map_err(BulkError::Fault)?;
         match response.status {
             200 => {}
             413 => return Err(BulkError::TooLarge),
@@ -129,7 +147,9 @@ impl Engine {
         }
         let answer: Answer = self.parse(&response).map_err(BulkError::Fault)?;
         if answer.items.len() != bulk.items {
-            return Err(BulkError::Fault(self.unavailable("it answered for fewer items than were sent")));
+            return Err(BulkError::Fault(
+                self.unavailable("it answered for fewer items than were sent"),
+            ));
         }
         let item = |raw: &&RawValue| {
             let result = serde_json::from_str::<BTreeMap<&str, ItemResult>>(raw.get())
@@ -140,16 +160,25 @@ impl Engine {
                 |(action, result)| self.classify(action, result),
             )
         };
-        Ok(if answer.errors { answer.items.iter().map(item).collect() } else { vec![Item::Written; bulk.items] })
+        Ok(if answer.errors {
+            answer.items.iter().map(item).collect()
+        } else {
+            vec![Item::Written; bulk.items]
+        })
     }
 
     fn classify(&self, action: &str, result: ItemResult) -> Item {
         // Deleting what is absent gives 404 with no error, and still records the version.
-        let Some(error) = result.error else { return Item::Written };
+        let Some(error) = result.error else {
+            return Item::Written;
+        };
         let reason = error.reason.as_deref().unwrap_or_default();
-        let is_about_the_index = reason.starts_with("no write index") || reason.starts_with("pipeline with id");
+        let is_about_the_index =
+            reason.starts_with("no write index") || reason.starts_with("pipeline with id");
         if error.kind == "version_conflict_engine_exception" {
-            let by = reason.rsplit_once("current version [").and_then(|(_, rest)| rest.split_once(']')?.0.parse().ok());
+            let by = reason
+                .rsplit_once("current version [")
+                .and_then(|(_, rest)| rest.split_once(']')?.0.parse().ok());
             Item::Superseded { by }
         } else if action == "delete" && error.kind == ROUTING_MISSING {
             // Such an index holds nothing that has no route.
@@ -164,17 +193,24 @@ impl Engine {
         {
             Item::Rejected(error.describe())
         } else {
-            let said = if error.kind == "cluster_block_exception" || is_about_the_index { reason } else { &error.kind };
+            let said = if error.kind == "cluster_block_exception" || is_about_the_index {
+                reason
+            } else {
+                &error.kind
+            };
             Item::Failed(self.failure(result.status, &error.kind, said))
         }
     }
 
     /// For small requests in which no item may fail.
     pub async fn bulk_all(&self, alias: &str, bulk: Bulk, refresh: bool) -> Result<Vec<Item>> {
-        let items = self.bulk(alias, bulk, refresh).await.map_err(|error| match error {
-            BulkError::TooLarge => self.unavailable("it answers 413 to a small request"),
-            BulkError::Fault(fault) => fault,
-        })?;
+        let items = self
+            .bulk(alias, bulk, refresh)
+            .await
+            .map_err(|error| match error {
+                BulkError::TooLarge => self.unavailable("it answers 413 to a small request"),
+                BulkError::Fault(fault) => fault,
+            })?;
         let check = |item| match item {
             Item::Failed(fault) => Err(fault),
             Item::Rejected(_) => Err(self.unavailable(format!("it rejects a record in {alias}"))),
@@ -186,9 +222,22 @@ impl Engine {
     /// The version of each id's last write or remembered delete, or 0. A delete with version 0 loses to all of them.
     pub async fn last_versions(&self, alias: &str, addresses: &[&Address]) -> Result<Vec<u64>> {
         let mut probes = Bulk::default();
-        addresses.iter().for_each(|address| probes.delete(address, Some(0)));
-        let version = |item| if let Item::Superseded { by: Some(version) } = item { version } else { 0 };
-        Ok(self.bulk_all(alias, probes, false).await?.into_iter().map(version).collect())
+        addresses
+            .iter()
+            .for_each(|address| probes.delete(address, Some(0)));
+        let version = |item| {
+            if let Item::Superseded { by: Some(version) } = item {
+                version
+            } else {
+                0
+            }
+        };
+        Ok(self
+            .bulk_all(alias, probes, false)
+            .await?
+            .into_iter()
+            .map(version)
+            .collect())
     }
 }
 
@@ -199,10 +248,14 @@ mod tests {
     use super::*;
 
     fn classify(action: &str, status: u16, kind: &str, reason: &str) -> Item {
-        let engine =
-            Engine::new(&serde_json::from_value(json!({"url": "http://127.0.0.1:1"})).unwrap(), &Default::default());
+        let engine = Engine::new(
+            &serde_json::from_value(json!({"url": "http://127.0.0.1:1"})).unwrap(),
+            &Default::default(),
+        );
         let result = json!({"status": status, "error": {"type": kind, "reason": reason}});
-        engine.unwrap().classify(action, serde_json::from_value(result).unwrap())
+        engine
+            .unwrap()
+            .classify(action, serde_json::from_value(result).unwrap())
     }
 
     #[test]
@@ -215,19 +268,34 @@ mod tests {
             (404, "index_not_found_exception", ""),
             (503, "unavailable_shards_exception", ""),
             (500, "illegal_argument_exception", ""),
-            (400, "illegal_argument_exception", "no write index is defined for alias"),
+            (
+                400,
+                "illegal_argument_exception",
+                "no write index is defined for alias",
+            ),
         ] {
-            assert!(matches!(classify("index", status, kind, reason), Item::Failed(_)), "{kind}");
+            assert!(
+                matches!(classify("index", status, kind, reason), Item::Failed(_)),
+                "{kind}"
+            );
         }
-        assert!(matches!(classify("index", 400, "mapper_parsing_exception", ""), Item::Rejected(_)));
-        assert!(matches!(classify("index", 500, "fail_processor_exception", ""), Item::Rejected(_)));
-        assert!(matches!(classify("delete", 400, "illegal_argument_exception", ""), Item::Failed(_)));
+        assert!(matches!(
+            classify("index", 400, "mapper_parsing_exception", ""),
+            Item::Rejected(_)
+        ));
+        assert!(matches!(
+            classify("index", 500, "fail_processor_exception", ""),
+            Item::Rejected(_)
+        ));
+        assert!(matches!(
+            classify("delete", 400, "illegal_argument_exception", ""),
+            Item::Failed(_)
+        ));
     }
 
     #[test]
     fn a_conflict_gives_the_winning_version() {
-        let reason =
-            "[current version [1]]: version conflict, current version [77] is higher or equal to the one provided [0]";
+        let reason = "[current version [1]]: version conflict, current version [77] is higher or equal to the one provided [0]";
         assert_eq!(
             classify("delete", 409, "version_conflict_engine_exception", reason),
             Item::Superseded { by: Some(77) }

@@ -38,21 +38,37 @@ pub struct EngineError {
 impl EngineError {
     /// May quote the request.
     pub fn describe(&self) -> String {
-        let cause = self.caused_by.as_deref().or(self.root_cause.first()).filter(|cause| cause.reason != self.reason);
-        let cause =
-            cause.map_or(String::new(), |cause| format!(" ({})", cause.reason.as_deref().unwrap_or(&cause.kind)));
-        format!("{}: {}{cause}", self.kind, self.reason.as_deref().unwrap_or_default()).chars().take(600).collect()
+        let cause = self
+            .caused_by
+            .as_deref()
+            .or(self.root_cause.first())
+            .filter(|cause| cause.reason != self.reason);
+        let cause = cause.map_or(String::new(), |cause| {
+            format!(" ({})", cause.reason.as_deref().unwrap_or(&cause.kind))
+        });
+        format!(
+            "{}: {}{cause}",
+            self.kind,
+            self.reason.as_deref().unwrap_or_default()
+        )
+        .chars()
+        .take(600)
+        .collect()
     }
 }
 
 impl Engine {
     pub fn new(spec: &Search, secrets: &Secrets) -> Result<Self> {
-        Ok(Self { transport: Arc::new(Transport::new(spec, secrets)?) })
+        Ok(Self {
+            transport: Arc::new(Transport::new(spec, secrets)?),
+        })
     }
 
     /// One that limits every answer, and follows no redirect.
     pub fn for_the_operator(spec: &Search, secrets: &Secrets) -> Result<Self> {
-        Ok(Self { transport: Arc::new(Transport::for_the_operator(spec, secrets)?) })
+        Ok(Self {
+            transport: Arc::new(Transport::for_the_operator(spec, secrets)?),
+        })
     }
 
     pub(super) fn unavailable(&self, cause: impl std::fmt::Display) -> Fault {
@@ -63,7 +79,9 @@ impl Engine {
         match (status, kind) {
             (_, "cluster_block_exception" | "index_closed_exception") => Fault::new(
                 Reason::IndexBlocked,
-                format!("The search engine blocks the index ({said}). Lift the block, or free disk space."),
+                format!(
+                    "The search engine blocks the index ({said}). Lift the block, or free disk space."
+                ),
             ),
             (401 | 403, _) => Fault::new(
                 Reason::SearchLoginFailed,
@@ -73,7 +91,10 @@ impl Engine {
             ),
             (400, _) => Fault::new(
                 Reason::SearchRefused,
-                format!("The search engine refuses a request: {said}. {}", refusals::advice(said)),
+                format!(
+                    "The search engine refuses a request: {said}. {}",
+                    refusals::advice(said)
+                ),
             ),
             _ => self.unavailable(format!("it answers {status} {said}").trim_end()),
         }
@@ -90,16 +111,34 @@ impl Engine {
         }
     }
 
-    pub(super) async fn request(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Response> {
-        let response = self.transport.send(Request::json(method, path, body)).await?;
-        if response.status < 300 { Ok(response) } else { Err(self.refusal(&response)) }
+    pub(super) async fn request(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Response> {
+        let response = self
+            .transport
+            .send(Request::json(method, path, body))
+            .await?;
+        if response.status < 300 {
+            Ok(response)
+        } else {
+            Err(self.refusal(&response))
+        }
     }
 
     pub(super) fn parse<'a, T: Deserialize<'a>>(&self, response: &'a Response) -> Result<T> {
-        serde_json::from_slice(&response.body).map_err(|_| self.unavailable("its answer is not what was asked for"))
+        serde_json::from_slice(&response.body)
+            .map_err(|_| self.unavailable("its answer is not what was asked for"))
     }
 
-    pub(super) async fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value> {
+    pub(super) async fn call(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Value> {
         self.parse(&self.request(method, path, body).await?)
     }
 }

@@ -26,12 +26,21 @@ const VECTOR_TYPES: [&str; 2] = ["knn_vector", "dense_vector"];
 /// The paths that are mapped for nearest-neighbour search.
 pub fn vector_paths(mappings: &Value) -> Vec<String> {
     let is_vector = |field: &Value| VECTOR_TYPES.iter().any(|ty| field["type"] == *ty);
-    fields::mapped_fields(mappings).into_iter().filter(|(_, field)| is_vector(field)).map(|(path, _)| path).collect()
+    fields::mapped_fields(mappings)
+        .into_iter()
+        .filter(|(_, field)| is_vector(field))
+        .map(|(path, _)| path)
+        .collect()
 }
 
 /// Whether an index is known to give its vectors back as they were sent.
 pub fn keeps_vectors(index: &IndexInfo) -> bool {
-    VECTOR_SOURCE_SETTINGS.iter().any(|setting| index.settings.get(*setting).is_some_and(|value| value == "false"))
+    VECTOR_SOURCE_SETTINGS.iter().any(|setting| {
+        index
+            .settings
+            .get(*setting)
+            .is_some_and(|value| value == "false")
+    })
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,7 +59,9 @@ pub fn vector_mapping(flavour: Flavour, embedding: &Embedding, given: &Value) ->
             let method = json!({"name": "hnsw", "engine": "lucene", "space_type": space});
             json!({"type": "knn_vector", "dimension": dimensions, "method": method})
         }
-        Flavour::Elasticsearch if given["index"] == false => json!({"type": "dense_vector", "dims": dimensions}),
+        Flavour::Elasticsearch if given["index"] == false => {
+            json!({"type": "dense_vector", "dims": dimensions})
+        }
         Flavour::Elasticsearch => {
             json!({"type": "dense_vector", "dims": dimensions, "index": true, "similarity": "cosine"})
         }
@@ -58,7 +69,10 @@ pub fn vector_mapping(flavour: Flavour, embedding: &Embedding, given: &Value) ->
     if given.get("type").is_some_and(|ty| *ty != mapping["type"]) {
         return given.clone();
     }
-    given.as_object().into_iter().for_each(|given| merge(&mut mapping, given));
+    given
+        .as_object()
+        .into_iter()
+        .for_each(|given| merge(&mut mapping, given));
     mapping
 }
 
@@ -82,7 +96,13 @@ pub struct Attempt<'a> {
 
 impl<'a> Attempt<'a> {
     pub fn first(settings: &'a Object, mappings: &'a Value, embeddings: &'a [Embedding]) -> Self {
-        Self { settings, mappings, embeddings, flavour: Flavour::OpenSearch, refused: Vec::new() }
+        Self {
+            settings,
+            mappings,
+            embeddings,
+            flavour: Flavour::OpenSearch,
+            refused: Vec::new(),
+        }
     }
 
     fn own_settings(&self) -> impl Iterator<Item = (&'static str, bool)> {
@@ -96,11 +116,15 @@ impl<'a> Attempt<'a> {
             (EXCLUDE_VECTORS, false, !is_opensearch && has_vectors),
         ];
         let is_open = |key: &str| !self.settings.contains_key(key) && !self.refused.contains(&key);
-        all.into_iter().filter(move |(key, _, applies)| *applies && is_open(key)).map(|(key, value, _)| (key, value))
+        all.into_iter()
+            .filter(move |(key, _, applies)| *applies && is_open(key))
+            .map(|(key, value, _)| (key, value))
     }
 
     pub fn settings(&self) -> Object {
-        let own = self.own_settings().map(|(key, value)| (key.to_owned(), value.into()));
+        let own = self
+            .own_settings()
+            .map(|(key, value)| (key.to_owned(), value.into()));
         own.chain(self.settings.clone()).collect()
     }
 
@@ -115,7 +139,9 @@ impl<'a> Attempt<'a> {
 
     /// `None` if the refusal is of something else than our own settings.
     pub fn after(mut self, refusal: &str) -> Option<Self> {
-        let (refused, _) = self.own_settings().find(|(key, _)| refusal.contains(&format!("setting [{key}]")))?;
+        let (refused, _) = self
+            .own_settings()
+            .find(|(key, _)| refusal.contains(&format!("setting [{key}]")))?;
         self.refused.push(refused);
         if refused == MERGE_ON_REFRESH {
             self.flavour = Flavour::Elasticsearch;
@@ -130,14 +156,24 @@ mod tests {
 
     /// The settings and the mapping of `v` that an engine which knows just these settings ends up with.
     fn made(known: &[&str], given: Value) -> (Value, Value) {
-        let embedding = json!({"field": "v", "input": ["a"], "url": "http://a", "model": "m", "dimensions": 3});
+        let embedding =
+            json!({"field": "v", "input": ["a"], "url": "http://a", "model": "m", "dimensions": 3});
         let embeddings = [serde_json::from_value(embedding).unwrap()];
         let (settings, mappings) = (Object::new(), json!({"properties": given}));
         let mut attempt = Attempt::first(&settings, &mappings, &embeddings);
-        while let Some(key) = attempt.settings().keys().find(|key| !known.contains(&key.as_str())) {
-            attempt = attempt.after(&format!("unknown setting [{key}] please check")).unwrap();
+        while let Some(key) = attempt
+            .settings()
+            .keys()
+            .find(|key| !known.contains(&key.as_str()))
+        {
+            attempt = attempt
+                .after(&format!("unknown setting [{key}] please check"))
+                .unwrap();
         }
-        (attempt.settings().into(), attempt.mappings()["properties"]["v"].take())
+        (
+            attempt.settings().into(),
+            attempt.mappings()["properties"]["v"].take(),
+        )
     }
 
     #[test]
@@ -150,7 +186,10 @@ mod tests {
         ];
         for (known, ty) in engines {
             let (settings, mapping) = made(known, json!({}));
-            assert_eq!(settings, Value::from_iter(known.iter().map(|key| (*key, *key == KNN))));
+            assert_eq!(
+                settings,
+                Value::from_iter(known.iter().map(|key| (*key, *key == KNN)))
+            );
             assert_eq!(mapping["type"], ty);
         }
     }
@@ -158,13 +197,20 @@ mod tests {
     #[test]
     fn a_given_mapping_goes_over_the_inferred_one() {
         let on_elasticsearch = |given: Value| made(&[], json!({"v": given})).1;
-        let dot_product = json!({"type": "dense_vector", "dims": 3, "index": true, "similarity": "dot_product"});
-        assert_eq!(on_elasticsearch(json!({"similarity": "dot_product"})), dot_product);
+        let dot_product =
+            json!({"type": "dense_vector", "dims": 3, "index": true, "similarity": "dot_product"});
+        assert_eq!(
+            on_elasticsearch(json!({"similarity": "dot_product"})),
+            dot_product
+        );
         assert_eq!(
             on_elasticsearch(json!({"index": false})),
             json!({"type": "dense_vector", "dims": 3, "index": false})
         );
-        assert_eq!(on_elasticsearch(json!({"type": "float"})), json!({"type": "float"}));
+        assert_eq!(
+            on_elasticsearch(json!({"type": "float"})),
+            json!({"type": "float"})
+        );
         let given = json!({"v": {"space_type": "l2", "method": {"parameters": {"m": 24}}}});
         let method = json!({"name": "hnsw", "engine": "lucene", "space_type": "l2", "parameters": {"m": 24}});
         assert_eq!(made(&[MERGE_ON_REFRESH, KNN], given).1["method"], method);

@@ -36,7 +36,9 @@ impl IndexInfo {
         let mark = &self.mappings["_meta"]["indexpipe"];
         SourceId {
             system_id: mark["systemId"].as_str().unwrap_or_default().into(),
-            database: mark["database"].as_u64().and_then(|oid| oid.try_into().ok()),
+            database: mark["database"]
+                .as_u64()
+                .and_then(|oid| oid.try_into().ok()),
         }
     }
 
@@ -51,24 +53,42 @@ impl IndexInfo {
     }
 
     pub fn is_set(&self, setting: &str) -> bool {
-        self.settings.get(setting).is_some_and(|value| value == "true")
+        self.settings
+            .get(setting)
+            .is_some_and(|value| value == "true")
     }
 
     /// Whether a search may ask for fewer hits, or list fewer terms, than by default.
     pub fn has_lowered_search_limits(&self) -> bool {
         let value = |setting: &str| self.settings.get(setting)?.as_str()?.parse::<u32>().ok();
-        let defaults = [("index.max_result_window", 10_000), ("index.max_terms_count", 65_536)];
-        defaults.into_iter().any(|(setting, default)| value(setting).is_some_and(|value| value < default))
+        let defaults = [
+            ("index.max_result_window", 10_000),
+            ("index.max_terms_count", 65_536),
+        ];
+        defaults
+            .into_iter()
+            .any(|(setting, default)| value(setting).is_some_and(|value| value < default))
     }
 
     /// As `(setting, name)`.
     pub fn ingest_pipelines(&self) -> Vec<(&'static str, &str)> {
-        let named = |setting| Some((setting, self.settings.get(setting)?.as_str().filter(|name| *name != "_none")?));
+        let named = |setting| {
+            Some((
+                setting,
+                self.settings
+                    .get(setting)?
+                    .as_str()
+                    .filter(|name| *name != "_none")?,
+            ))
+        };
         INGEST_SETTINGS.into_iter().filter_map(named).collect()
     }
 
     pub fn uuid(&self) -> &str {
-        self.settings.get("index.uuid").and_then(Value::as_str).unwrap_or_default()
+        self.settings
+            .get("index.uuid")
+            .and_then(Value::as_str)
+            .unwrap_or_default()
     }
 }
 
@@ -79,7 +99,8 @@ pub fn owned_by(mut mappings: Value, owner: &str, source: Option<&SourceId>) -> 
     }
     let system_id = source.map(|source| &source.system_id);
     let database = source.and_then(|source| source.database);
-    mappings["_meta"]["indexpipe"] = json!({"owner": owner, "systemId": system_id, "database": database});
+    mappings["_meta"]["indexpipe"] =
+        json!({"owner": owner, "systemId": system_id, "database": database});
     mappings
 }
 
@@ -110,13 +131,19 @@ pub enum AliasChange {
 impl AliasChange {
     fn action(&self) -> Value {
         match self {
-            Self::Add { index, alias, definition } => {
+            Self::Add {
+                index,
+                alias,
+                definition,
+            } => {
                 let mut add = Value::from(definition.clone());
                 add["index"] = json!(index);
                 add["alias"] = json!(alias);
                 json!({"add": add})
             }
-            Self::Remove { index, alias } => json!({"remove": {"index": index, "alias": alias, "must_exist": true}}),
+            Self::Remove { index, alias } => {
+                json!({"remove": {"index": index, "alias": alias, "must_exist": true}})
+            }
             Self::DeleteIndex(index) => json!({"remove_index": {"index": index}}),
         }
     }
@@ -132,7 +159,8 @@ impl Indices {
 
     /// The index of that name, if this pipeline made it.
     pub fn own(&self, name: &str, names: &Names) -> Option<&IndexInfo> {
-        self.get(name).filter(|info| info.owner() == Some(&names.owner()))
+        self.get(name)
+            .filter(|info| info.owner() == Some(&names.owner()))
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -148,46 +176,94 @@ impl Indices {
     }
 
     pub fn behind(&self, alias: &str) -> Vec<&str> {
-        self.0.iter().filter(|(_, info)| info.aliases.contains_key(alias)).map(|(name, _)| name.as_str()).collect()
+        self.0
+            .iter()
+            .filter(|(_, info)| info.aliases.contains_key(alias))
+            .map(|(name, _)| name.as_str())
+            .collect()
     }
 }
 
 impl Engine {
     /// The indices that have one of these names or aliases.
     pub async fn indices(&self, names: &[String]) -> Result<Indices> {
-        let names = names.iter().map(|name| segment(name)).collect::<Vec<_>>().join(",");
-        let parts =
-            "*.aliases,*.settings,*.mappings._meta,*.mappings._source,*.mappings._routing,*.mappings.dynamic_templates";
+        let names = names
+            .iter()
+            .map(|name| segment(name))
+            .collect::<Vec<_>>()
+            .join(",");
+        let parts = "*.aliases,*.settings,*.mappings._meta,*.mappings._source,*.mappings._routing,*.mappings.dynamic_templates";
         let options = format!("ignore_unavailable=true&flat_settings=true&filter_path={parts}");
-        self.parse(&self.request(Method::Get, &format!("/{names}?{options}"), None).await?).map(Indices)
+        self.parse(
+            &self
+                .request(Method::Get, &format!("/{names}?{options}"), None)
+                .await?,
+        )
+        .map(Indices)
     }
 
     /// One index with all its mappings, by its name or an alias.
     pub async fn describe(&self, name: &str) -> Result<Indices> {
-        let path = format!("/{}?ignore_unavailable=true&flat_settings=true", segment(name));
-        self.parse(&self.request(Method::Get, &path, None).await?).map(Indices)
+        let path = format!(
+            "/{}?ignore_unavailable=true&flat_settings=true",
+            segment(name)
+        );
+        self.parse(&self.request(Method::Get, &path, None).await?)
+            .map(Indices)
     }
 
-    pub async fn create_index(&self, name: &str, settings: &Object, mappings: &Value, alias: &str) -> Result<()> {
+    pub async fn create_index(
+        &self,
+        name: &str,
+        settings: &Object,
+        mappings: &Value,
+        alias: &str,
+    ) -> Result<()> {
         let body = json!({"settings": settings, "mappings": mappings, "aliases": {alias: {}}});
-        self.call(Method::Put, &format!("/{}?timeout=10s", segment(name)), Some(&body)).await.map(drop)
+        self.call(
+            Method::Put,
+            &format!("/{}?timeout=10s", segment(name)),
+            Some(&body),
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn delete_index(&self, name: &str) -> Result<()> {
-        self.call(Method::Delete, &format!("/{}?ignore_unavailable=true", segment(name)), None).await.map(drop)
+        self.call(
+            Method::Delete,
+            &format!("/{}?ignore_unavailable=true", segment(name)),
+            None,
+        )
+        .await
+        .map(drop)
     }
 
     /// A null value restores the default.
     pub async fn set(&self, index: &str, settings: &Value) -> Result<()> {
-        self.call(Method::Put, &format!("/{}/_settings", segment(index)), Some(settings)).await.map(drop)
+        self.call(
+            Method::Put,
+            &format!("/{}/_settings", segment(index)),
+            Some(settings),
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn add_mappings(&self, index: &str, mappings: &Value) -> Result<()> {
-        self.call(Method::Put, &format!("/{}/_mapping", segment(index)), Some(mappings)).await.map(drop)
+        self.call(
+            Method::Put,
+            &format!("/{}/_mapping", segment(index)),
+            Some(mappings),
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn refresh(&self, index: &str) -> Result<()> {
-        let answer = self.call(Method::Post, &format!("/{}/_refresh", segment(index)), None).await?;
+        let answer = self
+            .call(Method::Post, &format!("/{}/_refresh", segment(index)), None)
+            .await?;
         if answer["_shards"]["failed"] == 0 {
             Ok(())
         } else {
@@ -198,47 +274,90 @@ impl Engine {
     /// One atomic step, which fails whole unless the alias is still on every index of `from`.
     pub async fn move_alias(&self, alias: &str, from: &[&str], to: Option<&str>) -> Result<()> {
         let removals = from.iter().filter(|index| Some(**index) != to);
-        let removals = removals.map(|&index| AliasChange::Remove { index: index.into(), alias: alias.into() });
-        let addition =
-            to.map(|index| AliasChange::Add { index: index.into(), alias: alias.into(), definition: Object::new() });
-        self.change_aliases(&removals.chain(addition).collect::<Vec<_>>()).await
+        let removals = removals.map(|&index| AliasChange::Remove {
+            index: index.into(),
+            alias: alias.into(),
+        });
+        let addition = to.map(|index| AliasChange::Add {
+            index: index.into(),
+            alias: alias.into(),
+            definition: Object::new(),
+        });
+        self.change_aliases(&removals.chain(addition).collect::<Vec<_>>())
+            .await
     }
 
     /// All of them or none.
     pub async fn change_aliases(&self, changes: &[AliasChange]) -> Result<()> {
         let actions: Value = changes.iter().map(AliasChange::action).collect();
-        self.call(Method::Post, "/_aliases", Some(&json!({"actions": actions}))).await.map(drop)
+        self.call(
+            Method::Post,
+            "/_aliases",
+            Some(&json!({"actions": actions})),
+        )
+        .await
+        .map(drop)
     }
 
     /// Returns once writes in flight have ended.
     pub async fn block_writes(&self, index: &str) -> Result<()> {
-        self.call(Method::Put, &format!("/{}/_block/write", segment(index)), None).await.map(drop)
+        self.call(
+            Method::Put,
+            &format!("/{}/_block/write", segment(index)),
+            None,
+        )
+        .await
+        .map(drop)
     }
 
     /// Returns once the copy's shards can be read.
     pub async fn clone_index(&self, index: &str, copy: &str) -> Result<()> {
         let body = json!({"settings": {"index.blocks.write": null}});
-        self.call(Method::Post, &format!("/{}/_clone/{}?timeout=20s", segment(index), segment(copy)), Some(&body))
-            .await?;
-        self.call(Method::Get, &format!("/_cluster/health/{}?wait_for_status=yellow&timeout=20s", segment(copy)), None)
-            .await
-            .map(drop)
+        self.call(
+            Method::Post,
+            &format!("/{}/_clone/{}?timeout=20s", segment(index), segment(copy)),
+            Some(&body),
+        )
+        .await?;
+        self.call(
+            Method::Get,
+            &format!(
+                "/_cluster/health/{}?wait_for_status=yellow&timeout=20s",
+                segment(copy)
+            ),
+            None,
+        )
+        .await
+        .map(drop)
     }
 
     /// The highest sequence number of each shard. Every write and delete takes one.
     pub async fn sequence_numbers(&self, index: &str) -> Result<Vec<i64>> {
         let fields = "indices.*.shards.*.routing.primary,indices.*.shards.*.seq_no.max_seq_no";
         let stats = self
-            .call(Method::Get, &format!("/{}/_stats/docs?level=shards&filter_path={fields}", segment(index)), None)
+            .call(
+                Method::Get,
+                &format!(
+                    "/{}/_stats/docs?level=shards&filter_path={fields}",
+                    segment(index)
+                ),
+                None,
+            )
             .await?;
         let indices = self.indices(&[index.into()]).await?;
-        let count = indices
-            .0
-            .get(index)
-            .and_then(|info| info.settings.get("index.number_of_shards")?.as_str()?.parse::<usize>().ok());
+        let count = indices.0.get(index).and_then(|info| {
+            info.settings
+                .get("index.number_of_shards")?
+                .as_str()?
+                .parse::<usize>()
+                .ok()
+        });
         let highest = |shard: usize| {
             let copies = stats["indices"][index]["shards"][shard.to_string()].as_array()?;
-            copies.iter().find(|copy| copy["routing"]["primary"] == true)?["seq_no"]["max_seq_no"].as_i64()
+            copies
+                .iter()
+                .find(|copy| copy["routing"]["primary"] == true)?["seq_no"]["max_seq_no"]
+                .as_i64()
         };
         count
             .and_then(|count| (0..count).map(highest).collect())

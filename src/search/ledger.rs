@@ -71,35 +71,68 @@ impl Entries<'_> {
         version: Option<u64>,
         body: &impl Serialize,
     ) -> &mut Self {
-        let (revision, at) = (self.ledger.revision.clone(), jiff::Timestamp::now().as_millisecond());
-        self.add(key, version, &Record { kind, revision, run: run.map(Into::into), at, body });
+        let (revision, at) = (
+            self.ledger.revision.clone(),
+            jiff::Timestamp::now().as_millisecond(),
+        );
+        self.add(
+            key,
+            version,
+            &Record {
+                kind,
+                revision,
+                run: run.map(Into::into),
+                at,
+                body,
+            },
+        );
         self
     }
 
     /// It is dated by the start of its wait, so that it keeps its place.
     pub fn enqueue(&mut self, id: &str, version: u64, waiting: &Waiting) {
         let (revision, at) = (self.ledger.revision.clone(), waiting.since.as_millisecond());
-        self.add(id, Some(version), &Record { kind: Kind::Waiting, revision, run: None, at, body: waiting });
+        self.add(
+            id,
+            Some(version),
+            &Record {
+                kind: Kind::Waiting,
+                revision,
+                run: None,
+                at,
+                body: waiting,
+            },
+        );
     }
 
     fn add(&mut self, key: &str, version: Option<u64>, record: &Record<impl Serialize>) {
         let json = serde_json::to_vec(record).expect("maps have text keys");
-        self.bulk.index(&self.ledger.address(record.kind, key), version, &json);
+        self.bulk
+            .index(&self.ledger.address(record.kind, key), version, &json);
     }
 
     pub fn remove(&mut self, kind: Kind, key: &str, version: u64) {
-        self.bulk.delete(&self.ledger.address(kind, key), Some(version));
+        self.bulk
+            .delete(&self.ledger.address(kind, key), Some(version));
     }
 
     /// With `refresh`, `list` sees them at once. `get` always does.
     pub async fn write(&mut self, refresh: bool) -> Result<()> {
-        self.ledger.engine.bulk_all(&self.ledger.alias, std::mem::take(&mut self.bulk), refresh).await.map(drop)
+        self.ledger
+            .engine
+            .bulk_all(&self.ledger.alias, std::mem::take(&mut self.bulk), refresh)
+            .await
+            .map(drop)
     }
 }
 
 impl Ledger {
     pub fn new(engine: &Engine, names: &Names, revision: &str) -> Self {
-        Self { engine: engine.clone(), alias: names.ledger_alias(), revision: revision.into() }
+        Self {
+            engine: engine.clone(),
+            alias: names.ledger_alias(),
+            revision: revision.into(),
+        }
     }
 
     fn address(&self, kind: Kind, key: &str) -> Address {
@@ -107,11 +140,21 @@ impl Ledger {
     }
 
     pub fn entries(&self) -> Entries<'_> {
-        Entries { ledger: self, bulk: Bulk::default() }
+        Entries {
+            ledger: self,
+            bulk: Bulk::default(),
+        }
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, kind: Kind, keys: &[impl AsRef<str>]) -> Result<Vec<Option<T>>> {
-        let addresses: Vec<_> = keys.iter().map(|key| self.address(kind, key.as_ref())).collect();
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        kind: Kind,
+        keys: &[impl AsRef<str>],
+    ) -> Result<Vec<Option<T>>> {
+        let addresses: Vec<_> = keys
+            .iter()
+            .map(|key| self.address(kind, key.as_ref()))
+            .collect();
         let stored = self.engine.get(&self.alias, &addresses, true).await?;
         Ok(stored
             .into_iter()
@@ -128,7 +171,10 @@ impl Ledger {
     ) -> Result<(i64, Vec<T>)> {
         let search = json!({"track_total_hits": true, "query": self.query(kind, since_millis), "sort": ["at"]});
         let answer = self.engine.search_some(&self.alias, search, limit).await?;
-        Ok((answer["hits"]["total"]["value"].as_i64().unwrap_or(0), bodies(&answer)))
+        Ok((
+            answer["hits"]["total"]["value"].as_i64().unwrap_or(0),
+            bodies(&answer),
+        ))
     }
 
     pub async fn count(&self, kind: Kind) -> Result<i64> {
@@ -142,7 +188,9 @@ impl Ledger {
             search["search_after"] = after.clone();
         }
         let answer = self.engine.search_some(&self.alias, search, limit).await?;
-        cursor.0 = hits(&answer).nth(limit - 1).map(|last| last["sort"].clone());
+        cursor.0 = hits(&answer)
+            .nth(limit - 1)
+            .map(|last| last["sort"].clone());
         Ok(bodies(&answer))
     }
 
@@ -157,7 +205,9 @@ impl Ledger {
 pub struct Cursor(Option<Value>);
 
 fn bodies<T: DeserializeOwned>(answer: &Value) -> Vec<T> {
-    hits(answer).filter_map(|hit| T::deserialize(&hit["_source"]["body"]).ok()).collect()
+    hits(answer)
+        .filter_map(|hit| T::deserialize(&hit["_source"]["body"]).ok())
+        .collect()
 }
 
 pub(super) fn hits(answer: &Value) -> impl Iterator<Item = &Value> {
@@ -167,25 +217,39 @@ pub(super) fn hits(answer: &Value) -> impl Iterator<Item = &Value> {
 /// `least_refresh` is the cluster's minimum, if it has one.
 pub async fn create(engine: &Engine, names: &Names, least_refresh: Option<Span>) -> Result<()> {
     let keyword = json!({"type": "keyword"});
-    let fields = json!({"kind": keyword, "revision": keyword, "run": keyword, "at": {"type": "long"}});
-    let index = PrivateIndex { name: names.ledger_index(), alias: names.ledger_alias(), owner: names.owner(), fields };
+    let fields =
+        json!({"kind": keyword, "revision": keyword, "run": keyword, "at": {"type": "long"}});
+    let index = PrivateIndex {
+        name: names.ledger_index(),
+        alias: names.ledger_alias(),
+        owner: names.owner(),
+        fields,
+    };
     index.create(engine, least_refresh).await
 }
 
 /// 0 if none was recorded.
 pub async fn epoch(engine: &Engine, names: &Names) -> Result<u64> {
-    let mut records = Ledger::new(engine, names, NO_REVISION).get(Kind::Epoch, &[""]).await?;
+    let mut records = Ledger::new(engine, names, NO_REVISION)
+        .get(Kind::Epoch, &[""])
+        .await?;
     Ok(records.pop().flatten().unwrap_or(0))
 }
 
 /// The epoch is the record's version too, so a late write cannot lower it.
 pub async fn record_epoch(engine: &Engine, names: &Names, epoch: u64) -> Result<()> {
-    Ledger::new(engine, names, NO_REVISION).entries().put(Kind::Epoch, "", None, Some(epoch), &epoch).write(false).await
+    Ledger::new(engine, names, NO_REVISION)
+        .entries()
+        .put(Kind::Epoch, "", None, Some(epoch), &epoch)
+        .write(false)
+        .await
 }
 
 /// By revision. Empty if none were recorded.
 pub async fn lineages(engine: &Engine, names: &Names) -> Result<BTreeMap<String, Lineage>> {
-    let mut records = Ledger::new(engine, names, NO_REVISION).get(Kind::Lineages, &[""]).await?;
+    let mut records = Ledger::new(engine, names, NO_REVISION)
+        .get(Kind::Lineages, &[""])
+        .await?;
     Ok(records.pop().flatten().unwrap_or_default())
 }
 
@@ -197,11 +261,20 @@ pub async fn record_lineages(
     epoch: u64,
 ) -> Result<()> {
     let ledger = Ledger::new(engine, names, NO_REVISION);
-    ledger.entries().put(Kind::Lineages, "", None, Some(epoch), lineages).write(false).await
+    ledger
+        .entries()
+        .put(Kind::Lineages, "", None, Some(epoch), lineages)
+        .write(false)
+        .await
 }
 
 /// Removes some of the records of ended runs, revisions and pods. Says whether there were any.
-pub async fn tidy(engine: &Engine, names: &Names, revisions: &[&str], runs: &[&str]) -> Result<bool> {
+pub async fn tidy(
+    engine: &Engine,
+    names: &Names,
+    revisions: &[&str],
+    runs: &[&str],
+) -> Result<bool> {
     let an_hour_ago = jiff::Timestamp::now().as_millisecond() - 3_600_000;
     let revisions = [revisions, &[NO_REVISION]].concat();
     let ended = json!([
@@ -210,9 +283,18 @@ pub async fn tidy(engine: &Engine, names: &Names, revisions: &[&str], runs: &[&s
         {"bool": {"filter": [{"term": {"kind": Kind::Pulse}}, {"range": {"at": {"lt": an_hour_ago}}}]}},
     ]);
     let answer = engine
-        .search_some(&names.ledger_alias(), json!({"_source": false, "query": {"bool": {"should": ended}}}), 5000)
+        .search_some(
+            &names.ledger_alias(),
+            json!({"_source": false, "query": {"bool": {"should": ended}}}),
+            5000,
+        )
         .await?;
     let mut deletes = Bulk::default();
-    hits(&answer).filter_map(|hit| hit["_id"].as_str()).for_each(|id| deletes.delete(&Address::unrouted(id), None));
-    Ok(!engine.bulk_all(&names.ledger_alias(), deletes, false).await?.is_empty())
+    hits(&answer)
+        .filter_map(|hit| hit["_id"].as_str())
+        .for_each(|id| deletes.delete(&Address::unrouted(id), None));
+    Ok(!engine
+        .bulk_all(&names.ledger_alias(), deletes, false)
+        .await?
+        .is_empty())
 }

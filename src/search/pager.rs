@@ -24,9 +24,17 @@ impl Default for Pager {
 
 impl Pager {
     /// The documents of the first few addresses, and of at least one.
-    pub async fn next(&mut self, engine: &Engine, index: &str, addresses: &[Address]) -> Result<Vec<Option<Stored>>> {
+    pub async fn next(
+        &mut self,
+        engine: &Engine,
+        index: &str,
+        addresses: &[Address],
+    ) -> Result<Vec<Option<Stored>>> {
         let fetch = |count, limit| engine.get_within(index, &addresses[..count], true, limit);
-        self.fetch(addresses.len(), fetch, |stored| stored.as_ref().map_or(0, |stored| stored.json().len())).await
+        self.fetch(addresses.len(), fetch, |stored| {
+            stored.as_ref().map_or(0, |stored| stored.json().len())
+        })
+        .await
     }
 
     /// `fetch` takes a number of documents and a limit in bytes, and gives `None` if the answer passes that.
@@ -45,7 +53,9 @@ impl Pager {
             };
             let bytes: usize = page.iter().map(|item| bytes_of(item) + 100).sum();
             if let Some(fitting) = (page.len() * WANTED_BYTES).checked_div(bytes) {
-                self.size = fitting.min(self.size.max(GROWTH * page.len())).clamp(1, MOST);
+                self.size = fitting
+                    .min(self.size.max(GROWTH * page.len()))
+                    .clamp(1, MOST);
             }
             return Ok(page);
         }

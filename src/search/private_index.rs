@@ -20,12 +20,25 @@ impl PrivateIndex {
     /// `least_refresh` is the cluster's minimum, if it has one.
     pub async fn create(mut self, engine: &Engine, least_refresh: Option<Span>) -> Result<()> {
         self.fields["body"] = json!({"type": "object", "enabled": false});
-        let mappings = owned_by(json!({"dynamic": false, "properties": self.fields}), &self.owner, None);
+        let mappings = owned_by(
+            json!({"dynamic": false, "properties": self.fields}),
+            &self.owner,
+            None,
+        );
         let refresh = least_refresh.unwrap_or_default().max(Span::seconds(2));
         let create = async |replicas| {
-            engine.create_index(&self.name, &settings(replicas, refresh), &mappings, &self.alias).await
+            engine
+                .create_index(
+                    &self.name,
+                    &settings(replicas, refresh),
+                    &mappings,
+                    &self.alias,
+                )
+                .await
         };
-        let Err(fault) = create(1).await else { return Ok(()) };
+        let Err(fault) = create(1).await else {
+            return Ok(());
+        };
         match refusals::balanced_replicas(&fault.message) {
             Some(replicas) => create(replicas).await,
             None => Err(fault),
@@ -42,5 +55,8 @@ fn settings(most_replicas: u32, refresh: Span) -> Object {
         ("default_pipeline", "_none".into()),
         ("final_pipeline", "_none".into()),
     ];
-    settings.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+    settings
+        .into_iter()
+        .map(|(key, value)| (key.into(), value.into()))
+        .collect()
 }

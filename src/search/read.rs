@@ -37,7 +37,11 @@ pub struct Stored {
 
 impl Stored {
     fn is_an_answer(&self) -> bool {
-        self.found.is_some() || self.error.as_ref().is_some_and(|error| error.kind == ROUTING_MISSING)
+        self.found.is_some()
+            || self
+                .error
+                .as_ref()
+                .is_some_and(|error| error.kind == ROUTING_MISSING)
     }
 
     pub fn json(&self) -> &str {
@@ -78,17 +82,31 @@ fn multi_get(addresses: &[Address]) -> Value {
 }
 
 fn no_source(index: &str) -> Fault {
-    Fault::new(Reason::SearchRefused, format!("{index} keeps no _source, so it cannot be compared. Enable _source."))
+    Fault::new(
+        Reason::SearchRefused,
+        format!("{index} keeps no _source, so it cannot be compared. Enable _source."),
+    )
 }
 
 fn shard_search(index: &str, shard: usize) -> String {
-    format!("/{}/_search?allow_partial_search_results=false&preference=_shards:{shard}", segment(index))
+    format!(
+        "/{}/_search?allow_partial_search_results=false&preference=_shards:{shard}",
+        segment(index)
+    )
 }
 
 impl Engine {
     /// Real-time: it needs no refresh. A document that is on the same shard under another route is not found.
-    pub async fn get(&self, index: &str, addresses: &[Address], with_source: bool) -> Result<Vec<Option<Stored>>> {
-        Ok(self.get_within(index, addresses, with_source, usize::MAX).await?.expect("no answer is that large"))
+    pub async fn get(
+        &self,
+        index: &str,
+        addresses: &[Address],
+        with_source: bool,
+    ) -> Result<Vec<Option<Stored>>> {
+        Ok(self
+            .get_within(index, addresses, with_source, usize::MAX)
+            .await?
+            .expect("no answer is that large"))
     }
 
     /// The version of each unrouted id's document. Real-time, and cheap: nothing that is stored is read.
@@ -97,9 +115,14 @@ impl Engine {
             return Ok(Vec::new());
         }
         let path = format!("/{}/_mget?_source=false", segment(index));
-        let response = self.request(Method::Post, &path, Some(&json!({"ids": ids}))).await?;
+        let response = self
+            .request(Method::Post, &path, Some(&json!({"ids": ids})))
+            .await?;
         let docs = self.answers(index, &response, ids.len())?;
-        Ok(docs.into_iter().map(|doc| (doc.found == Some(true)).then_some(doc.version)).collect())
+        Ok(docs
+            .into_iter()
+            .map(|doc| (doc.found == Some(true)).then_some(doc.version))
+            .collect())
     }
 
     fn answers(&self, index: &str, response: &Response, count: usize) -> Result<Vec<Stored>> {
@@ -126,35 +149,55 @@ impl Engine {
             return Ok(Some(Vec::new()));
         }
         // With neither the source nor a stored field to fetch, the engine leaves the route out.
-        let path = format!("/{}/_mget?_source={with_source}&stored_fields=_routing", segment(index));
+        let path = format!(
+            "/{}/_mget?_source={with_source}&stored_fields=_routing",
+            segment(index)
+        );
         let request = Request::json(Method::Post, &path, Some(&multi_get(addresses)));
-        let Some(response) = self.transport.send_within(request, limit).await? else { return Ok(None) };
+        let Some(response) = self.transport.send_within(request, limit).await? else {
+            return Ok(None);
+        };
         if response.status >= 300 {
             return Err(self.refusal(&response));
         }
         let docs = self.answers(index, &response, addresses.len())?;
-        if with_source && docs.iter().any(|doc| doc.found == Some(true) && doc.source.is_none()) {
+        if with_source
+            && docs
+                .iter()
+                .any(|doc| doc.found == Some(true) && doc.source.is_none())
+        {
             return Err(no_source(index));
         }
-        let found =
-            |(doc, address): (Stored, &Address)| (doc.found == Some(true) && doc.route == address.route).then_some(doc);
+        let found = |(doc, address): (Stored, &Address)| {
+            (doc.found == Some(true) && doc.route == address.route).then_some(doc)
+        };
         Ok(Some(docs.into_iter().zip(addresses).map(found).collect()))
     }
 
     /// How many of these ids have a document without a route, as of the last refresh.
     pub async fn count_among(&self, index: &str, ids: &[String]) -> Result<usize> {
         let query = json!({"bool": {"filter": {"terms": {"_id": ids}}, "must_not": {"exists": {"field": "_routing"}}}});
-        Ok(self.matches(index, json!({"size": 0, "query": query})).await? as usize)
+        Ok(self
+            .matches(index, json!({"size": 0, "query": query}))
+            .await? as usize)
     }
 
     /// False if `written_since` would give nothing, whatever the ids.
     pub async fn may_be_written_since(&self, index: &str, numbers: &[i64]) -> Result<bool> {
         let query = json!({"range": {"_seq_no": {"gt": numbers.iter().min()}}});
-        Ok(self.matches(index, json!({"size": 0, "query": query})).await? > 0)
+        Ok(self
+            .matches(index, json!({"size": 0, "query": query}))
+            .await?
+            > 0)
     }
 
     /// Those of at most 5,000 ids whose document is past its shard's number in `numbers`, as of the last refresh.
-    pub async fn written_since(&self, index: &str, ids: &[String], numbers: &[i64]) -> Result<Vec<String>> {
+    pub async fn written_since(
+        &self,
+        index: &str,
+        ids: &[String],
+        numbers: &[i64],
+    ) -> Result<Vec<String>> {
         let later = async |options: &str, ids: &[String], number: i64| -> Result<Vec<String>> {
             let filter = json!([{"terms": {"_id": ids}}, {"range": {"_seq_no": {"gt": number}}}]);
             let (hits, _) = self.hits(index, options, filter).await?;
@@ -167,14 +210,30 @@ impl Engine {
         }
         let mut written = Vec::new();
         for (shard, number) in numbers.iter().enumerate() {
-            written.extend(later(&format!("&preference=_shards:{shard}"), &candidates, *number).await?);
+            written.extend(
+                later(
+                    &format!("&preference=_shards:{shard}"),
+                    &candidates,
+                    *number,
+                )
+                .await?,
+            );
         }
         Ok(written)
     }
 
-    pub(super) async fn count_in_shard(&self, index: &str, shard: usize, query: Value) -> Result<i64> {
+    pub(super) async fn count_in_shard(
+        &self,
+        index: &str,
+        shard: usize,
+        query: Value,
+    ) -> Result<i64> {
         let body = json!({"size": 0, "track_total_hits": true, "query": query});
-        self.total(&self.call(Method::Post, &shard_search(index, shard), Some(&body)).await?)
+        self.total(
+            &self
+                .call(Method::Post, &shard_search(index, shard), Some(&body))
+                .await?,
+        )
     }
 
     /// A query's first matches in a shard's own order. `None` if the answer passes `limit` bytes.
@@ -193,12 +252,21 @@ impl Engine {
         // With a `filter_path`, the engine would parse each document and write it anew.
         let path = shard_search(index, shard);
         let request = Request::json(Method::Post, &path, Some(&body));
-        let Some(response) = self.transport.send_within(request, limit).await? else { return Ok(None) };
+        let Some(response) = self.transport.send_within(request, limit).await? else {
+            return Ok(None);
+        };
         if response.status >= 300 {
             return Err(self.refusal(&response));
         }
-        let hits = self.parse::<Nested<Nested<Vec<Stored>>>>(&response)?.hits.hits;
-        if hits.iter().any(|hit| hit.source.is_none()) { Err(no_source(index)) } else { Ok(Some(hits)) }
+        let hits = self
+            .parse::<Nested<Nested<Vec<Stored>>>>(&response)?
+            .hits
+            .hits;
+        if hits.iter().any(|hit| hit.source.is_none()) {
+            Err(no_source(index))
+        } else {
+            Ok(Some(hits))
+        }
     }
 
     /// A page of the addresses last written within a span of one shard's sequence numbers, and where the next page starts.
@@ -211,9 +279,16 @@ impl Engine {
         until: i64,
     ) -> Result<(Vec<Address>, Option<i64>)> {
         let filter = json!({"range": {"_seq_no": {"gt": after, "lte": until}}});
-        let (hits, is_full) = self.hits(index, &format!("&preference=_shards:{shard}"), filter).await?;
+        let (hits, is_full) = self
+            .hits(index, &format!("&preference=_shards:{shard}"), filter)
+            .await?;
         let next = hits.last().filter(|_| is_full).map(|last| last.sort.0);
-        Ok((hits.into_iter().map(|Hit { id, route, .. }| Address { id, route }).collect(), next))
+        Ok((
+            hits.into_iter()
+                .map(|Hit { id, route, .. }| Address { id, route })
+                .collect(),
+            next,
+        ))
     }
 
     /// Where the index holds these ids, under any route. It is a search, so it sees only what has been refreshed.
@@ -221,17 +296,25 @@ impl Engine {
         let mut copies = Copies::default();
         let mut parts: Vec<_> = ids.chunks(PAGE / 2).collect();
         while let Some(part) = parts.pop() {
-            let (hits, is_full) = self.hits(index, "", json!({"ids": {"values": part}})).await?;
+            let (hits, is_full) = self
+                .hits(index, "", json!({"ids": {"values": part}}))
+                .await?;
             if is_full && part.len() > 1 {
                 parts.extend(part.chunks(part.len().div_ceil(2)));
             }
-            hits.into_iter().for_each(|Hit { id, route, .. }| copies.insert(Address { id, route }));
+            hits.into_iter()
+                .for_each(|Hit { id, route, .. }| copies.insert(Address { id, route }));
         }
         Ok(copies)
     }
 
     /// One page, and whether it is full.
-    async fn hits(&self, index: &str, more_options: &str, filter: Value) -> Result<(Vec<Hit>, bool)> {
+    async fn hits(
+        &self,
+        index: &str,
+        more_options: &str,
+        filter: Value,
+    ) -> Result<(Vec<Hit>, bool)> {
         let query = json!({"bool": {"filter": filter}});
         let body = json!({"_source": false, "track_total_hits": false, "query": query, "sort": ["_seq_no"]});
         let options = "allow_partial_search_results=false&filter_path=hits.hits._id,hits.hits._routing,hits.hits.sort";
@@ -243,13 +326,22 @@ impl Engine {
     }
 
     /// Asks for `most` hits, or for as many as the index's `max_result_window` allows, and says how many that was.
-    async fn search_up_to(&self, path: &str, mut body: Value, most: usize) -> Result<(Response, usize)> {
+    async fn search_up_to(
+        &self,
+        path: &str,
+        mut body: Value,
+        most: usize,
+    ) -> Result<(Response, usize)> {
         let mut size = most;
         loop {
             body["size"] = size.into();
             match self.request(Method::Post, path, Some(&body)).await {
                 Ok(response) => return Ok((response, size)),
-                Err(fault) => size = result_window(&fault.message).filter(|window| *window < size).ok_or(fault)?,
+                Err(fault) => {
+                    size = result_window(&fault.message)
+                        .filter(|window| *window < size)
+                        .ok_or(fault)?
+                }
             }
         }
     }
@@ -257,31 +349,51 @@ impl Engine {
     /// Up to `most` ids, drawn from the whole index as of its last refresh.
     pub async fn random_ids(&self, index: &str, most: usize) -> Result<Vec<String>> {
         let query = json!({"function_score": {"random_score": {}}});
-        let answer = self.search_some(index, json!({"_source": false, "query": query}), most).await?;
+        let answer = self
+            .search_some(index, json!({"_source": false, "query": query}), most)
+            .await?;
         let hits = answer["hits"]["hits"].as_array().into_iter().flatten();
-        Ok(hits.filter_map(|hit| hit["_id"].as_str()).map(Into::into).collect())
+        Ok(hits
+            .filter_map(|hit| hit["_id"].as_str())
+            .map(Into::into)
+            .collect())
     }
 
     /// A search for which fewer hits than `most` will do.
     pub async fn search_some(&self, index: &str, body: Value, most: usize) -> Result<Value> {
-        let path = format!("/{}/_search?allow_partial_search_results=false", segment(index));
+        let path = format!(
+            "/{}/_search?allow_partial_search_results=false",
+            segment(index)
+        );
         self.parse(&self.search_up_to(&path, body, most).await?.0)
     }
 
     pub async fn search(&self, index: &str, body: &Value) -> Result<Value> {
-        self.call(Method::Post, &format!("/{}/_search?allow_partial_search_results=false", segment(index)), Some(body))
-            .await
+        self.call(
+            Method::Post,
+            &format!(
+                "/{}/_search?allow_partial_search_results=false",
+                segment(index)
+            ),
+            Some(body),
+        )
+        .await
     }
 
     /// How many documents a search matches. Its hits and aggregations stay in the engine, however many it asks for.
     pub async fn matches(&self, index: &str, mut search: Value) -> Result<i64> {
         search["track_total_hits"] = true.into();
-        let path = format!("/{}/_search?allow_partial_search_results=false&filter_path=hits.total", segment(index));
+        let path = format!(
+            "/{}/_search?allow_partial_search_results=false&filter_path=hits.total",
+            segment(index)
+        );
         self.total(&self.call(Method::Post, &path, Some(&search)).await?)
     }
 
     fn total(&self, answer: &Value) -> Result<i64> {
-        answer["hits"]["total"]["value"].as_i64().ok_or_else(|| self.unavailable("it gave no total"))
+        answer["hits"]["total"]["value"]
+            .as_i64()
+            .ok_or_else(|| self.unavailable("it gave no total"))
     }
 
     pub async fn count(&self, index: &str) -> Result<i64> {

@@ -42,7 +42,10 @@ pub struct Transport {
 
 enum Sender {
     /// The `elasticsearch` crate's.
-    Official { client: Arc<Client>, authority: Option<AuthorityCheck> },
+    Official {
+        client: Arc<Client>,
+        authority: Option<AuthorityCheck>,
+    },
     /// For the operator, which all pipelines share. The crate can neither stop reading an answer, nor refuse a redirect.
     Wary(Arc<Http>),
 }
@@ -69,7 +72,12 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn json(method: Method, path: &'a str, body: Option<&serde_json::Value>) -> Self {
-        Self { method, path, content_type: "application/json", body: body.map(|body| body.to_string().into()) }
+        Self {
+            method,
+            path,
+            content_type: "application/json",
+            body: body.map(|body| body.to_string().into()),
+        }
     }
 
     fn method_name(&self) -> String {
@@ -80,42 +88,73 @@ impl<'a> Request<'a> {
 impl Transport {
     pub fn new(spec: &Search, secrets: &Secrets) -> Result<Self> {
         let url = spec.url.trim_end_matches('/');
-        let has_authority = url.starts_with("https:") && spec.tls.as_ref().is_some_and(|tls| tls.ca.is_some());
-        let strict = has_authority.then(|| Http::new(url, spec.tls.as_ref(), None, secrets, DEADLINE)).transpose()?;
-        let authority = strict.map(|http| AuthorityCheck { http, passed_at: Mutex::default() });
+        let has_authority =
+            url.starts_with("https:") && spec.tls.as_ref().is_some_and(|tls| tls.ca.is_some());
+        let strict = has_authority
+            .then(|| Http::new(url, spec.tls.as_ref(), None, secrets, DEADLINE))
+            .transpose()?;
+        let authority = strict.map(|http| AuthorityCheck {
+            http,
+            passed_at: Mutex::default(),
+        });
         static KNOWN: Known<Client> = Mutex::new(BTreeMap::new());
         let client = shared(&KNOWN, spec, secrets, || official_client(spec, secrets))?;
-        Ok(Self { url: url.into(), sender: Sender::Official { client, authority }, login: login(spec, secrets)? })
+        Ok(Self {
+            url: url.into(),
+            sender: Sender::Official { client, authority },
+            login: login(spec, secrets)?,
+        })
     }
 
     pub fn for_the_operator(spec: &Search, secrets: &Secrets) -> Result<Self> {
         static KNOWN: Known<Http> = Mutex::new(BTreeMap::new());
         parse_url(spec)?;
-        let http = shared(&KNOWN, spec, secrets, || Http::new(&spec.url, spec.tls.as_ref(), None, secrets, DEADLINE))?;
-        Ok(Self { url: http.url.clone(), sender: Sender::Wary(http), login: login(spec, secrets)? })
+        let http = shared(&KNOWN, spec, secrets, || {
+            Http::new(&spec.url, spec.tls.as_ref(), None, secrets, DEADLINE)
+        })?;
+        Ok(Self {
+            url: http.url.clone(),
+            sender: Sender::Wary(http),
+            login: login(spec, secrets)?,
+        })
     }
 
     pub fn unavailable(&self, cause: impl std::fmt::Display) -> Fault {
-        let message = format!("The search engine at {}: {cause}. Check its health, and search.url.", self.url);
+        let message = format!(
+            "The search engine at {}: {cause}. Check its health, and search.url.",
+            self.url
+        );
         Fault::new(Reason::SearchUnavailable, message)
     }
 
     /// After an error, the request may or may not have taken effect.
     pub async fn send(&self, request: Request<'_>) -> Result<Response> {
-        let limit = if matches!(self.sender, Sender::Wary(_)) { OPERATORS_ANSWER } else { usize::MAX };
-        self.send_within(request, limit).await?.ok_or_else(|| self.unavailable(http::too_large(limit)))
+        let limit = if matches!(self.sender, Sender::Wary(_)) {
+            OPERATORS_ANSWER
+        } else {
+            usize::MAX
+        };
+        self.send_within(request, limit)
+            .await?
+            .ok_or_else(|| self.unavailable(http::too_large(limit)))
     }
 
     /// `None` if the answer says that its body passes `limit`. That is then not received.
-    pub async fn send_within(&self, request: Request<'_>, limit: usize) -> Result<Option<Response>> {
-        let url = Url::parse(&format!("{}{}", self.url, request.path)).map_err(|error| self.unavailable(error))?;
+    pub async fn send_within(
+        &self,
+        request: Request<'_>,
+        limit: usize,
+    ) -> Result<Option<Response>> {
+        let url = Url::parse(&format!("{}{}", self.url, request.path))
+            .map_err(|error| self.unavailable(error))?;
         let headers = self.headers(&request, &url).await?;
         match &self.sender {
             Sender::Official { client, authority } => {
                 if let Some(authority) = authority {
                     self.check(authority).await?;
                 }
-                self.send_by_the_crate(client, request, &url, headers, limit).await
+                self.send_by_the_crate(client, request, &url, headers, limit)
+                    .await
             }
             Sender::Wary(http) => self.send_warily(http, request, headers, limit).await,
         }
@@ -130,18 +169,33 @@ impl Transport {
         limit: usize,
     ) -> Result<Option<Response>> {
         let failed = |error: elasticsearch::Error| self.unavailable(root_cause(&error));
-        let sent = Box::pin(client.send(request.method, request.path, headers, None::<&()>, request.body, None)).await;
+        let sent = Box::pin(client.send(
+            request.method,
+            request.path,
+            headers,
+            None::<&()>,
+            request.body,
+            None,
+        ))
+        .await;
         let response = sent.map_err(failed)?;
         // The crate follows redirects, and a write that became a GET on the way would seem to have succeeded.
         if response.url() != url {
             return Err(self.redirected(response.url()));
         }
         let status = response.status_code().as_u16();
-        if response.content_length().is_some_and(|length| length > limit as u64) {
+        if response
+            .content_length()
+            .is_some_and(|length| length > limit as u64)
+        {
             return Ok(None);
         }
         let headers = response.headers().clone();
-        Ok(Some(Response { status, headers, body: response.bytes().await.map_err(failed)? }))
+        Ok(Some(Response {
+            status,
+            headers,
+            body: response.bytes().await.map_err(failed)?,
+        }))
     }
 
     async fn send_warily(
@@ -151,29 +205,51 @@ impl Transport {
         headers: HeaderMap,
         limit: usize,
     ) -> Result<Option<Response>> {
-        let method = request.method_name().parse().expect("the crate has only HTTP's own methods");
+        let method = request
+            .method_name()
+            .parse()
+            .expect("the crate has only HTTP's own methods");
         let mut outgoing = http.request(method, request.path).headers(headers);
         if let Some(body) = request.body {
             outgoing = outgoing.body(body);
         }
         let sent = http::send_within(outgoing, limit.min(OPERATORS_DOCUMENTS)).await;
         match sent.map_err(|cause| self.unavailable(cause))? {
-            None if limit > OPERATORS_DOCUMENTS => Err(self.unavailable(http::too_large(OPERATORS_DOCUMENTS))),
+            None if limit > OPERATORS_DOCUMENTS => {
+                Err(self.unavailable(http::too_large(OPERATORS_DOCUMENTS)))
+            }
             Some(response) if (300..400).contains(&response.status) => {
-                let location = response.headers.get(LOCATION).and_then(|value| Url::parse(value.to_str().ok()?).ok());
-                Err(location.map_or_else(|| self.unavailable("it redirects"), |location| self.redirected(&location)))
+                let location = response
+                    .headers
+                    .get(LOCATION)
+                    .and_then(|value| Url::parse(value.to_str().ok()?).ok());
+                Err(location.map_or_else(
+                    || self.unavailable("it redirects"),
+                    |location| self.redirected(&location),
+                ))
             }
             answer => Ok(answer),
         }
     }
 
     fn redirected(&self, location: &Url) -> Fault {
-        self.unavailable(format!("it redirects to {}", location.origin().ascii_serialization()))
+        self.unavailable(format!(
+            "it redirects to {}",
+            location.origin().ascii_serialization()
+        ))
     }
 
     async fn check(&self, authority: &AuthorityCheck) -> Result<()> {
-        if authority.passed_at.lock().is_none_or(|time| time.elapsed() > CHECK_AUTHORITY_EVERY) {
-            authority.http.send(reqwest::Method::HEAD, "/", None).await.map_err(|cause| self.unavailable(cause))?;
+        if authority
+            .passed_at
+            .lock()
+            .is_none_or(|time| time.elapsed() > CHECK_AUTHORITY_EVERY)
+        {
+            authority
+                .http
+                .send(reqwest::Method::HEAD, "/", None)
+                .await
+                .map_err(|cause| self.unavailable(cause))?;
             *authority.passed_at.lock() = Some(Instant::now());
         }
         Ok(())
@@ -189,9 +265,18 @@ impl Transport {
             Login::Header(value) => drop(headers.insert(AUTHORIZATION, value.clone())),
             Login::Aws(identity) => {
                 let credentials = identity.credentials().await?;
-                let signer = Signer { credentials: &credentials, region: &identity.region, time: SystemTime::now() };
+                let signer = Signer {
+                    credentials: &credentials,
+                    region: &identity.region,
+                    time: SystemTime::now(),
+                };
                 let method = request.method_name();
-                for (name, value) in signer.headers("es", &method, url, request.body.as_deref().unwrap_or_default()) {
+                for (name, value) in signer.headers(
+                    "es",
+                    &method,
+                    url,
+                    request.body.as_deref().unwrap_or_default(),
+                ) {
                     headers.insert(name, http::secret_header(value)?);
                 }
             }
@@ -221,9 +306,22 @@ fn login(spec: &Search, secrets: &Secrets) -> Result<Login> {
 type Known<T> = Mutex<BTreeMap<String, Weak<T>>>;
 
 /// Each client holds the system's authorities, a megabyte or more, so pipelines on one engine share theirs.
-fn shared<T>(known: &Known<T>, spec: &Search, secrets: &Secrets, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-    let Tls { ca, certificate, key } = spec.tls.clone().unwrap_or_default();
-    let values = [secrets.get_optional(&ca)?, secrets.get_optional(&certificate)?, secrets.get_optional(&key)?];
+fn shared<T>(
+    known: &Known<T>,
+    spec: &Search,
+    secrets: &Secrets,
+    make: impl FnOnce() -> Result<T>,
+) -> Result<Arc<T>> {
+    let Tls {
+        ca,
+        certificate,
+        key,
+    } = spec.tls.clone().unwrap_or_default();
+    let values = [
+        secrets.get_optional(&ca)?,
+        secrets.get_optional(&certificate)?,
+        secrets.get_optional(&key)?,
+    ];
     let name = digest(&(&spec.url, values), 64);
     let mut known = known.lock();
     known.retain(|_, client| client.strong_count() > 0);
@@ -236,22 +334,33 @@ fn shared<T>(known: &Known<T>, spec: &Search, secrets: &Secrets, make: impl FnOn
 }
 
 fn parse_url(spec: &Search) -> Result<Url> {
-    Url::parse(spec.url.trim_end_matches('/'))
-        .map_err(|error| Fault::new(Reason::InvalidSpec, format!("search.url is no URL ({error}). Correct it.")))
+    Url::parse(spec.url.trim_end_matches('/')).map_err(|error| {
+        Fault::new(
+            Reason::InvalidSpec,
+            format!("search.url is no URL ({error}). Correct it."),
+        )
+    })
 }
 
 fn official_client(spec: &Search, secrets: &Secrets) -> Result<Client> {
     let settings = spec.tls.clone().unwrap_or_default();
     let pool = SingleNodeConnectionPool::new(parse_url(spec)?);
-    let mut builder = TransportBuilder::new(pool).timeout(DEADLINE).enable_meta_header(false);
+    let mut builder = TransportBuilder::new(pool)
+        .timeout(DEADLINE)
+        .enable_meta_header(false);
     if let Some(ca) = secrets.get_optional(&settings.ca)? {
-        let authorities = Certificate::from_pem(tls::certificates(ca)?.concat().as_bytes()).map_err(tls::invalid)?;
+        let authorities = Certificate::from_pem(tls::certificates(ca)?.concat().as_bytes())
+            .map_err(tls::invalid)?;
         builder = builder.cert_validation(CertificateValidation::Full(authorities));
     }
-    let identity = secrets.get_optional(&settings.certificate)?.zip(secrets.get_optional(&settings.key)?);
+    let identity = secrets
+        .get_optional(&settings.certificate)?
+        .zip(secrets.get_optional(&settings.key)?);
     if let Some((certificate, key)) = identity {
-        builder =
-            builder.auth(Credentials::Certificate(ClientCertificate::Pkcs12(tls::pkcs12(certificate, key)?, None)));
+        builder = builder.auth(Credentials::Certificate(ClientCertificate::Pkcs12(
+            tls::pkcs12(certificate, key)?,
+            None,
+        )));
     }
     builder.build().map_err(tls::invalid)
 }

@@ -72,11 +72,18 @@ fn record(body: impl Serialize) -> Vec<u8> {
 }
 
 fn record_of_a_text(body: impl Serialize, is_cut: bool) -> Vec<u8> {
-    serde_json::to_vec(&Cached { used_at: Timestamp::now().as_second(), body, is_cut }).expect("maps have text keys")
+    serde_json::to_vec(&Cached {
+        used_at: Timestamp::now().as_second(),
+        body,
+        is_cut,
+    })
+    .expect("maps have text keys")
 }
 
 fn new_claim() -> Vec<u8> {
-    record(Claim { until: Timestamp::now() + CLAIM_LASTS })
+    record(Claim {
+        until: Timestamp::now() + CLAIM_LASTS,
+    })
 }
 
 fn read<T: DeserializeOwned>(stored: Option<&Stored>) -> Option<Cached<T>> {
@@ -87,16 +94,32 @@ fn read<T: DeserializeOwned>(stored: Option<&Stored>) -> Option<Cached<T>> {
 pub async fn create(engine: &Engine, names: &Names, least_refresh: Option<Span>) -> Result<()> {
     let (name, alias) = (names.vector_cache_index(), names.vector_cache_alias());
     let fields = json!({"used_at": {"type": "long"}});
-    PrivateIndex { name, alias, owner: names.owner(), fields }.create(engine, least_refresh).await
+    PrivateIndex {
+        name,
+        alias,
+        owner: names.owner(),
+        fields,
+    }
+    .create(engine, least_refresh)
+    .await
 }
 
 impl VectorCache {
     pub fn new(engine: &Engine, names: &Names) -> Self {
-        Self { engine: engine.clone(), alias: names.vector_cache_alias() }
+        Self {
+            engine: engine.clone(),
+            alias: names.vector_cache_alias(),
+        }
     }
 
     async fn get(&self, ids: impl Iterator<Item = String>) -> Result<Vec<Option<Stored>>> {
-        self.engine.get(&self.alias, &Vec::from_iter(ids.map(Address::unrouted)), true).await
+        self.engine
+            .get(
+                &self.alias,
+                &Vec::from_iter(ids.map(Address::unrouted)),
+                true,
+            )
+            .await
     }
 
     async fn write(&self, bulk: Bulk) -> Result<Vec<Item>> {
@@ -112,64 +135,120 @@ impl VectorCache {
     ) -> Result<Vec<Vec<Vector>>> {
         let mut vectors = vec![Vec::new(); documents.len()];
         for (at, embedding) in embeddings.iter().enumerate() {
-            let ids: BTreeSet<_> = documents.iter().filter_map(|ids| ids[at].as_ref()).collect();
-            let found = self.look_up(embedding, &Vec::from_iter(ids), access).await?;
+            let ids: BTreeSet<_> = documents
+                .iter()
+                .filter_map(|ids| ids[at].as_ref())
+                .collect();
+            let found = self
+                .look_up(embedding, &Vec::from_iter(ids), access)
+                .await?;
             for (ids, vectors) in documents.iter().zip(&mut vectors) {
-                vectors.push(ids[at].as_ref().map_or(Vector::NoText, |id| found[id].clone()));
+                vectors.push(
+                    ids[at]
+                        .as_ref()
+                        .map_or(Vector::NoText, |id| found[id].clone()),
+                );
             }
         }
         Ok(vectors)
     }
 
-    async fn look_up(&self, embedding: &Embedding, ids: &[&TextId], access: Access) -> Result<HashMap<TextId, Vector>> {
+    async fn look_up(
+        &self,
+        embedding: &Embedding,
+        ids: &[&TextId],
+        access: Access,
+    ) -> Result<HashMap<TextId, Vector>> {
         let now = Timestamp::now();
         let (mut found, mut absent) = (HashMap::new(), Vec::new());
         for ids in ids.chunks(NUMBERS_AT_ONCE / embedding.dimensions()) {
             let mut uses = Bulk::default();
-            for (&id, stored) in ids.iter().zip(self.get(ids.iter().copied().cloned()).await?) {
+            for (&id, stored) in ids
+                .iter()
+                .zip(self.get(ids.iter().copied().cloned()).await?)
+            {
                 let cached = read::<Packed>(stored.as_ref());
-                let Some((vector, cached)) = cached.and_then(|cached| Some((cached.body.unpack()?, cached))) else {
+                let Some((vector, cached)) =
+                    cached.and_then(|cached| Some((cached.body.unpack()?, cached)))
+                else {
                     absent.push(id);
                     continue;
                 };
                 if access == Access::Use && cached.used_at < (now - USE_NOTED_WITHIN).as_second() {
-                    uses.index(&Address::unrouted(id), None, &record_of_a_text(cached.body, cached.is_cut));
+                    uses.index(
+                        &Address::unrouted(id),
+                        None,
+                        &record_of_a_text(cached.body, cached.is_cut),
+                    );
                 }
-                found.insert(id.clone(), Vector::Known { numbers: vector.into(), is_cut: cached.is_cut });
+                found.insert(
+                    id.clone(),
+                    Vector::Known {
+                        numbers: vector.into(),
+                        is_cut: cached.is_cut,
+                    },
+                );
             }
             self.write(uses).await?;
         }
         for (&id, refusal) in absent.iter().zip(self.refusals(embedding, &absent).await?) {
-            let refused = |refusal: Refusal| Vector::Refused { is_due: refusal.is_due(now), reason: refusal.reason };
+            let refused = |refusal: Refusal| Vector::Refused {
+                is_due: refusal.is_due(now),
+                reason: refusal.reason,
+            };
             found.insert(id.clone(), refusal.map_or(Vector::Unknown, refused));
         }
         Ok(found)
     }
 
-    async fn refusals(&self, embedding: &Embedding, ids: &[&TextId]) -> Result<Vec<Option<Refusal>>> {
-        let stored = self.get(ids.iter().map(|id| refusal_id(embedding, id))).await?;
-        Ok(stored.iter().map(|stored| Some(read(stored.as_ref())?.body)).collect())
+    async fn refusals(
+        &self,
+        embedding: &Embedding,
+        ids: &[&TextId],
+    ) -> Result<Vec<Option<Refusal>>> {
+        let stored = self
+            .get(ids.iter().map(|id| refusal_id(embedding, id)))
+            .await?;
+        Ok(stored
+            .iter()
+            .map(|stored| Some(read(stored.as_ref())?.body))
+            .collect())
     }
 
     /// Gives those that are now ours to send. All running revisions see a new text at once, and one is to pay for it.
-    pub async fn claim<'a>(&self, embedding: &Embedding, ids: &[&'a TextId]) -> Result<Vec<&'a TextId>> {
+    pub async fn claim<'a>(
+        &self,
+        embedding: &Embedding,
+        ids: &[&'a TextId],
+    ) -> Result<Vec<&'a TextId>> {
         let mut claims = Bulk::default();
-        ids.iter().for_each(|id| claims.create(&Address::unrouted(claim_id(id)), &new_claim()));
+        ids.iter()
+            .for_each(|id| claims.create(&Address::unrouted(claim_id(id)), &new_claim()));
         let (mut won, mut lost) = (Vec::new(), Vec::new());
         for (&id, item) in ids.iter().zip(self.write(claims).await?) {
-            if item == Item::Written { won.push(id) } else { lost.push(id) }
+            if item == Item::Written {
+                won.push(id)
+            } else {
+                lost.push(id)
+            }
         }
         self.break_lapsed_claims(&lost).await?;
         // Whoever had the claim before may have just finished.
         let found = self.look_up(embedding, &won, Access::ReadOnly).await?;
-        let (open, done): (Vec<_>, Vec<_>) = won.into_iter().partition(|id| found[*id].needs_model());
+        let (open, done): (Vec<_>, Vec<_>) =
+            won.into_iter().partition(|id| found[*id].needs_model());
         self.release(&done).await?;
         Ok(open)
     }
 
     async fn break_lapsed_claims(&self, ids: &[&TextId]) -> Result<()> {
         let mut lapsed = Bulk::default();
-        for stored in self.get(ids.iter().copied().map(claim_id)).await?.iter().flatten() {
+        for stored in self
+            .get(ids.iter().copied().map(claim_id))
+            .await?
+            .iter()
+            .flatten()
+        {
             if read::<Claim>(Some(stored)).is_none_or(|claim| claim.body.until < Timestamp::now()) {
                 lapsed.delete_if_unchanged(&stored.id, stored.sequence, stored.term);
             }
@@ -179,13 +258,15 @@ impl VectorCache {
 
     pub async fn renew(&self, ids: &[&TextId]) -> Result<()> {
         let mut claims = Bulk::default();
-        ids.iter().for_each(|id| claims.index(&Address::unrouted(claim_id(id)), None, &new_claim()));
+        ids.iter()
+            .for_each(|id| claims.index(&Address::unrouted(claim_id(id)), None, &new_claim()));
         self.write(claims).await.map(drop)
     }
 
     pub async fn release(&self, ids: &[&TextId]) -> Result<()> {
         let mut claims = Bulk::default();
-        ids.iter().for_each(|id| claims.delete(&Address::unrouted(claim_id(id)), None));
+        ids.iter()
+            .for_each(|id| claims.delete(&Address::unrouted(claim_id(id)), None));
         self.write(claims).await.map(drop)
     }
 
@@ -195,13 +276,24 @@ impl VectorCache {
         for (id, answer) in answers {
             match answer {
                 Answer::Vector { numbers, is_cut } => {
-                    records.create(&Address::unrouted(*id), &record_of_a_text(Packed::new(numbers), *is_cut));
+                    records.create(
+                        &Address::unrouted(*id),
+                        &record_of_a_text(Packed::new(numbers), *is_cut),
+                    );
                 }
                 Answer::Refused(reason) => {
                     let earlier = self.refusals(embedding, &[id]).await?.pop().flatten();
                     let first_at = earlier.map_or(now, |earlier| earlier.first_at);
-                    let refusal = Refusal { reason: reason.clone(), first_at, last_at: now };
-                    records.index(&Address::unrouted(refusal_id(embedding, id)), None, &record(refusal));
+                    let refusal = Refusal {
+                        reason: reason.clone(),
+                        first_at,
+                        last_at: now,
+                    };
+                    records.index(
+                        &Address::unrouted(refusal_id(embedding, id)),
+                        None,
+                        &record(refusal),
+                    );
                 }
             }
         }
@@ -211,10 +303,20 @@ impl VectorCache {
     /// Drops some of what no revision holds, and says whether there was any. Every revision must have been compared
     /// whole since `compared_since`, which has used all that it holds.
     pub async fn tidy(&self, compared_since: Timestamp) -> Result<bool> {
-        let stored = self.get([TIDY_SINCE.into()].into_iter()).await?.pop().flatten();
-        let Some(Cached { body: TidySince { time }, .. }) = read(stored.as_ref()) else {
+        let stored = self
+            .get([TIDY_SINCE.into()].into_iter())
+            .await?
+            .pop()
+            .flatten();
+        let Some(Cached {
+            body: TidySince { time },
+            ..
+        }) = read(stored.as_ref())
+        else {
             // By then, every indexer runs the operator's own release.
-            let since = TidySince { time: Timestamp::now() + HOUR };
+            let since = TidySince {
+                time: Timestamp::now() + HOUR,
+            };
             let mut first = Bulk::default();
             first.index(&Address::unrouted(TIDY_SINCE), None, &record(since));
             return self.write(first).await.map(|_| false);
@@ -223,19 +325,30 @@ impl VectorCache {
             return Ok(false);
         }
         // The further hour is for clocks that differ.
-        self.drop_unused_since(compared_since - USE_NOTED_WITHIN - HOUR).await
+        self.drop_unused_since(compared_since - USE_NOTED_WITHIN - HOUR)
+            .await
     }
 
     async fn drop_unused_since(&self, time: Timestamp) -> Result<bool> {
         let is_unused = json!({"range": {"used_at": {"lt": time.as_second()}}});
-        let query = json!({"bool": {"filter": is_unused, "must_not": {"ids": {"values": [TIDY_SINCE]}}}});
+        let query =
+            json!({"bool": {"filter": is_unused, "must_not": {"ids": {"values": [TIDY_SINCE]}}}});
         let search = json!({"_source": false, "seq_no_primary_term": true, "query": query});
         let mut deletes = Bulk::default();
-        for hit in hits(&self.engine.search_some(&self.alias, search, DROPPED_AT_ONCE).await?) {
+        for hit in hits(
+            &self
+                .engine
+                .search_some(&self.alias, search, DROPPED_AT_ONCE)
+                .await?,
+        ) {
             let number = |name: &str| hit[name].as_i64().unwrap_or_default();
             let id = hit["_id"].as_str().unwrap_or_default();
             deletes.delete_if_unchanged(id, number("_seq_no"), number("_primary_term"));
         }
-        Ok(!self.engine.bulk_all(&self.alias, deletes, true).await?.is_empty())
+        Ok(!self
+            .engine
+            .bulk_all(&self.alias, deletes, true)
+            .await?
+            .is_empty())
     }
 }

@@ -25,12 +25,29 @@ pub struct Window<'a> {
 
 impl<'a> Window<'a> {
     /// It may end before `until`. All up to there must have been refreshed.
-    pub async fn open(engine: &'a Engine, index: &'a str, shard: usize, after: i64, until: i64) -> Result<Self> {
-        let mut window = Self { engine, index, shard, after, until, documents: 0, seen: Vec::new() };
+    pub async fn open(
+        engine: &'a Engine,
+        index: &'a str,
+        shard: usize,
+        after: i64,
+        until: i64,
+    ) -> Result<Self> {
+        let mut window = Self {
+            engine,
+            index,
+            shard,
+            after,
+            until,
+            documents: 0,
+            seen: Vec::new(),
+        };
         loop {
             let documents = engine.count_in_shard(index, shard, window.unseen()).await?;
             if documents <= MOST_DOCUMENTS {
-                return Ok(Self { documents: documents as usize, ..window });
+                return Ok(Self {
+                    documents: documents as usize,
+                    ..window
+                });
             }
             window.until = after.midpoint(window.until);
         }
@@ -47,8 +64,13 @@ impl<'a> Window<'a> {
             return Ok(None);
         }
         let query = self.unseen();
-        let fetch = |size, limit| self.engine.first_stored(self.index, self.shard, &query, size, limit);
-        let page = pager.fetch(self.documents, fetch, |stored| stored.json().len()).await?;
+        let fetch = |size, limit| {
+            self.engine
+                .first_stored(self.index, self.shard, &query, size, limit)
+        };
+        let page = pager
+            .fetch(self.documents, fetch, |stored| stored.json().len())
+            .await?;
         self.seen.extend(page.iter().map(|stored| stored.sequence));
         Ok(Some(page).filter(|page| !page.is_empty()))
     }

@@ -45,25 +45,60 @@ pub struct AffectedKeys {
 
 impl AffectedKeys {
     pub fn new(dialect: &'static dyn Dialect, distrusted: BTreeSet<TableName>) -> Self {
-        Self { dialect, keys: BTreeMap::new(), ticks: BTreeMap::new(), trusted: BTreeMap::new(), gap: None, distrusted }
+        Self {
+            dialect,
+            keys: BTreeMap::new(),
+            ticks: BTreeMap::new(),
+            trusted: BTreeMap::new(),
+            gap: None,
+            distrusted,
+        }
     }
 
     /// Says whether the change can matter. An error means that it may, and that its documents cannot be found.
-    pub fn follow(&mut self, plan: &Plan, lookups: &[Lookup], change: &Change) -> Result<bool, String> {
-        let Some(used) = plan.table(&change.table) else { return Ok(false) };
+    pub fn follow(
+        &mut self,
+        plan: &Plan,
+        lookups: &[Lookup],
+        change: &Change,
+    ) -> Result<bool, String> {
+        let Some(used) = plan.table(&change.table) else {
+            return Ok(false);
+        };
         if !self.distrusted.contains(&change.table) && self.leaves_alone(used, change) {
             self.trust(change).has_compared = true;
             return Ok(false);
         }
-        let unreadable = |Unreadable| format!("an event of {} had a key that was absent or unreadable", change.table);
-        for (position, lookup) in lookups.iter().enumerate().filter(|(_, lookup)| lookup.table == change.table) {
-            self.follow_lookup(position, lookup, &lookup.columns, change).map_err(unreadable)?;
+        let unreadable = |Unreadable| {
+            format!(
+                "an event of {} had a key that was absent or unreadable",
+                change.table
+            )
+        };
+        for (position, lookup) in lookups
+            .iter()
+            .enumerate()
+            .filter(|(_, lookup)| lookup.table == change.table)
+        {
+            self.follow_lookup(position, lookup, &lookup.columns, change)
+                .map_err(unreadable)?;
         }
-        for cascade in plan.cascades.iter().filter(|cascade| sets_off(cascade, change)) {
-            self.follow_cascade(cascade, lookups, change).map_err(unreadable)?;
+        for cascade in plan
+            .cascades
+            .iter()
+            .filter(|cascade| sets_off(cascade, change))
+        {
+            self.follow_cascade(cascade, lookups, change)
+                .map_err(unreadable)?;
         }
-        for (position, clock) in plan.clocks.iter().enumerate().filter(|(_, clock)| clock.table == change.table) {
-            self.follow_clock(position, clock, used, change).map_err(unreadable)?;
+        for (position, clock) in plan
+            .clocks
+            .iter()
+            .enumerate()
+            .filter(|(_, clock)| clock.table == change.table)
+        {
+            self.follow_clock(position, clock, used, change)
+                .map_err(unreadable)?;
         }
         self.note_old_values(used, lookups, change);
         Ok(true)
@@ -89,15 +124,33 @@ impl AffectedKeys {
         Ok(())
     }
 
-    fn follow_cascade(&mut self, cascade: &Cascade, lookups: &[Lookup], change: &Change) -> Result<(), Unreadable> {
+    fn follow_cascade(
+        &mut self,
+        cascade: &Cascade,
+        lookups: &[Lookup],
+        change: &Change,
+    ) -> Result<(), Unreadable> {
         if let Some(lost) = &cascade.loses {
-            let what = if cascade.on_delete { "a delete" } else { "a change of key" };
-            self.gap =
-                Some(format!("{what} in {} may have cascaded to {lost}, which the log does not show", cascade.table));
+            let what = if cascade.on_delete {
+                "a delete"
+            } else {
+                "a change of key"
+            };
+            self.gap = Some(format!(
+                "{what} in {} may have cascaded to {lost}, which the log does not show",
+                cascade.table
+            ));
         }
         for lead in &cascade.leads {
-            for (position, lookup) in lookups.iter().enumerate().filter(|(_, lookup)| lookup.table == lead.table) {
-                let columns = lookup.columns.iter().map(|column| lead.columns.get(&column.name).cloned());
+            for (position, lookup) in lookups
+                .iter()
+                .enumerate()
+                .filter(|(_, lookup)| lookup.table == lead.table)
+            {
+                let columns = lookup
+                    .columns
+                    .iter()
+                    .map(|column| lead.columns.get(&column.name).cloned());
                 if let Some(columns) = columns.collect::<Option<Vec<_>>>() {
                     self.follow_lookup(position, lookup, &columns, change)?;
                 }
@@ -108,16 +161,19 @@ impl AffectedKeys {
 
     /// A column that either row lacks counts as touched.
     fn leaves_alone(&self, used: &TableUse, change: &Change) -> bool {
-        let (Some(before), Some(after), true) = (&change.before, &change.after, used.full_identity) else {
+        let (Some(before), Some(after), true) = (&change.before, &change.after, used.full_identity)
+        else {
             return false;
         };
-        used.columns.values().all(|column| match (before.get(&column.name), after.get(&column.name)) {
-            (Some(old), Some(new)) => {
-                old.get() == new.get()
-                    && self.dialect.is_exact(new.get(), &column.ty)
-                    && !used.blurred.contains(&column.name)
+        used.columns.values().all(|column| {
+            match (before.get(&column.name), after.get(&column.name)) {
+                (Some(old), Some(new)) => {
+                    old.get() == new.get()
+                        && self.dialect.is_exact(new.get(), &column.ty)
+                        && !used.blurred.contains(&column.name)
+                }
+                _ => false,
             }
-            _ => false,
         })
     }
 
@@ -131,9 +187,18 @@ impl AffectedKeys {
         if change.is_update && change.before.is_none() && used.full_identity {
             self.trust(change).lacks_old_row = true;
         }
-        let (Some(before), None) = (&change.before, &change.after) else { return };
-        for column in lookups.iter().filter(|lookup| lookup.table == used.name).flat_map(|lookup| &lookup.columns) {
-            if before.get(&column.name).is_none_or(|json| self.dialect.is_blank(json.get())) {
+        let (Some(before), None) = (&change.before, &change.after) else {
+            return;
+        };
+        for column in lookups
+            .iter()
+            .filter(|lookup| lookup.table == used.name)
+            .flat_map(|lookup| &lookup.columns)
+        {
+            if before
+                .get(&column.name)
+                .is_none_or(|json| self.dialect.is_blank(json.get()))
+            {
                 self.trust(change).has_blank_key = true;
             } else if used.full_identity {
                 self.trust(change).deleted.insert(column.name.clone());
@@ -141,21 +206,47 @@ impl AffectedKeys {
         }
     }
 
-    fn follow_clock(&mut self, at: usize, clock: &Clock, used: &TableUse, change: &Change) -> Result<(), Unreadable> {
+    fn follow_clock(
+        &mut self,
+        at: usize,
+        clock: &Clock,
+        used: &TableUse,
+        change: &Change,
+    ) -> Result<(), Unreadable> {
         let dialect = self.dialect;
-        let key_of = |row: &Option<Row>| row.as_ref().map_or(Ok(None), |row| key(dialect, change, row, &clock.key));
-        let value_of = |row: &Option<Row>| row.as_ref().map(|row| value(dialect, change, row, &clock.column));
+        let key_of = |row: &Option<Row>| {
+            row.as_ref()
+                .map_or(Ok(None), |row| key(dialect, change, row, &clock.key))
+        };
+        let value_of = |row: &Option<Row>| {
+            row.as_ref()
+                .map(|row| value(dialect, change, row, &clock.column))
+        };
         if change.is_update && change.before.is_none() {
             return Ok(());
         }
         let committed_micros = change.committed_micros;
         let (old_key, new_key) = (key_of(&change.before)?, key_of(&change.after)?);
-        if let Some(old_key) = old_key.clone().filter(|old_key| Some(old_key) != new_key.as_ref()) {
+        if let Some(old_key) = old_key
+            .clone()
+            .filter(|old_key| Some(old_key) != new_key.as_ref())
+        {
             // Debezium's own key may be another index than the clock's.
-            let to = new_key.clone().or(key_of(&change.new_key).unwrap_or_default());
-            self.ticks.entry(at).or_default().depart(old_key, Departure { to, committed_micros, lsn: change.lsn });
+            let to = new_key
+                .clone()
+                .or(key_of(&change.new_key).unwrap_or_default());
+            self.ticks.entry(at).or_default().depart(
+                old_key,
+                Departure {
+                    to,
+                    committed_micros,
+                    lsn: change.lsn,
+                },
+            );
         }
-        let (Some(key), Some(value)) = (new_key, value_of(&change.after)) else { return Ok(()) };
+        let (Some(key), Some(value)) = (new_key, value_of(&change.after)) else {
+            return Ok(());
+        };
         let mut happening = Happening::Changed;
         if old_key.as_ref() == Some(&key) && value_of(&change.before).as_ref() == Some(&value) {
             if !self.distrusted.contains(&change.table) {
@@ -164,7 +255,14 @@ impl AffectedKeys {
             }
             happening = Happening::MayHaveChanged;
         }
-        self.ticks.entry(at).or_default().tick(key, Tick { happening, value: value?, committed_micros });
+        self.ticks.entry(at).or_default().tick(
+            key,
+            Tick {
+                happening,
+                value: value?,
+                committed_micros,
+            },
+        );
         Ok(())
     }
 }
@@ -174,8 +272,12 @@ fn sets_off(cascade: &Cascade, change: &Change) -> bool {
         _ if cascade.table != change.table => false,
         _ if change.is_rekeying => !cascade.on_delete,
         (Some(before), Some(after)) => {
-            let is_same =
-                |name: &String| before.get(name).zip(after.get(name)).is_some_and(|(old, new)| old.get() == new.get());
+            let is_same = |name: &String| {
+                before
+                    .get(name)
+                    .zip(after.get(name))
+                    .is_some_and(|(old, new)| old.get() == new.get())
+            };
             !cascade.on_delete && !cascade.columns.iter().all(is_same)
         }
         (Some(_), None) => cascade.on_delete,
@@ -183,11 +285,21 @@ fn sets_off(cascade: &Cascade, change: &Change) -> bool {
     }
 }
 
-fn value(dialect: &dyn Dialect, change: &Change, row: &Row, column: &Column) -> Result<Option<String>, Unreadable> {
+fn value(
+    dialect: &dyn Dialect,
+    change: &Change,
+    row: &Row,
+    column: &Column,
+) -> Result<Option<String>, Unreadable> {
     let candidates = [Some(row), change.before.as_ref()].into_iter().flatten();
-    let mut available =
-        candidates.filter_map(|row| row.get(&column.name)).filter(|json| !dialect.is_unavailable(json.get()));
-    row.get(&column.name).and(available.next()).map_or(Err(Unreadable), |json| dialect.value(json.get(), &column.ty))
+    let mut available = candidates
+        .filter_map(|row| row.get(&column.name))
+        .filter(|json| !dialect.is_unavailable(json.get()));
+    row.get(&column.name)
+        .and(available.next())
+        .map_or(Err(Unreadable), |json| {
+            dialect.value(json.get(), &column.ty)
+        })
 }
 
 fn values(
@@ -196,21 +308,40 @@ fn values(
     row: &Row,
     columns: &[Column],
 ) -> Result<Vec<Option<String>>, Unreadable> {
-    columns.iter().map(|column| value(dialect, change, row, column)).collect()
+    columns
+        .iter()
+        .map(|column| value(dialect, change, row, column))
+        .collect()
 }
 
-fn key(dialect: &dyn Dialect, change: &Change, row: &Row, columns: &[Column]) -> Result<Option<Key>, Unreadable> {
+fn key(
+    dialect: &dyn Dialect,
+    change: &Change,
+    row: &Row,
+    columns: &[Column],
+) -> Result<Option<Key>, Unreadable> {
     Ok(Key::new(values(dialect, change, row, columns)?))
 }
 
 fn with_twins(dialect: &dyn Dialect, key: Key, columns: &[Column]) -> Vec<Key> {
-    columns.iter().enumerate().fold(vec![key], |mut keys, (at, column)| {
-        let twin = keys[0].parts().nth(at).and_then(|part| dialect.twin(part, column.ty.kind));
-        if let Some(twin) = twin {
-            let replaced =
-                |key: &Key| Key::new(key.parts().enumerate().map(|(n, part)| Some(if n == at { &twin } else { part })));
-            keys.extend(keys.iter().filter_map(replaced).collect::<Vec<_>>());
-        }
-        keys
-    })
+    columns
+        .iter()
+        .enumerate()
+        .fold(vec![key], |mut keys, (at, column)| {
+            let twin = keys[0]
+                .parts()
+                .nth(at)
+                .and_then(|part| dialect.twin(part, column.ty.kind));
+            if let Some(twin) = twin {
+                let replaced = |key: &Key| {
+                    Key::new(
+                        key.parts()
+                            .enumerate()
+                            .map(|(n, part)| Some(if n == at { &twin } else { part })),
+                    )
+                };
+                keys.extend(keys.iter().filter_map(replaced).collect::<Vec<_>>());
+            }
+            keys
+        })
 }

@@ -92,7 +92,12 @@ pub trait Reads: Send + Sync {
 
     async fn scan(&self, plan: &Plan, scan: Scan<'_>) -> Result<Vec<Key>>;
     /// The ids of the rows in a range of the root that meet a user's condition.
-    async fn ids_where(&self, plan: &Plan, range: &KeyRange, condition: &Expression) -> Result<Vec<Key>>;
+    async fn ids_where(
+        &self,
+        plan: &Plan,
+        range: &KeyRange,
+        condition: &Expression,
+    ) -> Result<Vec<Key>>;
     /// The rows in a range of the root that have no id of their own. It rests on no constraint, and not on the builder.
     async fn without_own_id(&self, plan: &Plan, range: &KeyRange) -> Result<Count>;
     /// By the database's statistics.
@@ -108,7 +113,10 @@ pub trait Reads: Send + Sync {
 /// Neither `indexpipe check` nor `indexpipe sql` looks at a check's statement, so their usual advice would not help.
 pub fn refused_check(server: &str, said: &str) -> Fault {
     let fix = "Correct its sql, or grant the pipeline's user what it reads.";
-    Fault::new(Reason::InvalidExpression, format!("{server}: {}. {fix}", said.trim_end_matches('.')))
+    Fault::new(
+        Reason::InvalidExpression,
+        format!("{server}: {}. {fix}", said.trim_end_matches('.')),
+    )
 }
 
 /// What the catalog says against a batch of events.
@@ -157,9 +165,22 @@ pub trait Clocks: Send + Sync {
     /// Makes all that a plan's clocks need beside that table.
     async fn register_clocks(&self, plan: &Plan, schema: &str) -> Result<()>;
     /// Never moves an observed time backwards. Gives the keys that times were carried to.
-    async fn record_ticks(&self, plan: &Plan, schema: &str, clock: &Clock, ticks: &Ticks) -> Result<Vec<Key>>;
+    async fn record_ticks(
+        &self,
+        plan: &Plan,
+        schema: &str,
+        clock: &Clock,
+        ticks: &Ticks,
+    ) -> Result<Vec<Key>>;
     /// Restarts each clock whose row holds another value than the recorded one. With `seed`, a new row takes `initial`.
-    async fn align_clock(&self, plan: &Plan, schema: &str, clock: &Clock, range: &KeyRange, seed: bool) -> Result<()>;
+    async fn align_clock(
+        &self,
+        plan: &Plan,
+        schema: &str,
+        clock: &Clock,
+        range: &KeyRange,
+        seed: bool,
+    ) -> Result<()>;
     async fn estimated_clocks(&self, schema: &str) -> Result<i64>;
 }
 
@@ -178,7 +199,12 @@ pub trait Capture: Send + Sync {
     /// Removes what the log was followed by, but for a slot. `changedAt` stays.
     async fn release(&self, pipeline: &IndexPipeline) -> Result<()>;
     /// The same with the slot, if this is still that site. It never touches `present`, the one that is now in use.
-    async fn leave(&self, pipeline: &IndexPipeline, former: &Site, present: Option<&Site>) -> Result<()>;
+    async fn leave(
+        &self,
+        pipeline: &IndexPipeline,
+        former: &Site,
+        present: Option<&Site>,
+    ) -> Result<()>;
     /// `None` for a database with a `look::TimedLog`.
     fn slots(&self) -> Option<&dyn Slots>;
 }
@@ -224,7 +250,12 @@ pub trait Checks: Send + Sync {
         schema_only: bool,
     ) -> Result<(Findings, Vec<Table>)>;
     /// What a DBA runs so that a user who owns nothing can run the pipeline. The inner error is what no script can fix.
-    async fn script(&self, pipeline: &IndexPipeline, draft: &Draft, user: &str) -> Result<Result<String, String>>;
+    async fn script(
+        &self,
+        pipeline: &IndexPipeline,
+        draft: &Draft,
+        user: &str,
+    ) -> Result<Result<String, String>>;
     /// How to replace a table's key with no harm to the application, to follow a message. May be empty.
     fn advice_on_keys(&self) -> &'static str;
 }

@@ -49,13 +49,25 @@ pub struct Settings<'a> {
 
 /// Matches just this text. The lists are split at commas, and Connect expands `${`, so neither may appear.
 pub(super) fn exactly(text: &str) -> String {
-    let escape =
-        |c: char| if c.is_ascii_alphanumeric() || c == '_' { c.to_string() } else { format!("\\x{{{:x}}}", c as u32) };
-    text.split('.').map(|part| part.chars().map(escape).collect::<String>()).collect::<Vec<_>>().join("\\.")
+    let escape = |c: char| {
+        if c.is_ascii_alphanumeric() || c == '_' {
+            c.to_string()
+        } else {
+            format!("\\x{{{:x}}}", c as u32)
+        }
+    };
+    text.split('.')
+        .map(|part| part.chars().map(escape).collect::<String>())
+        .collect::<Vec<_>>()
+        .join("\\.")
 }
 
 pub(super) fn set<'a>(config: &mut Config, entries: impl IntoIterator<Item = (&'a str, &'a str)>) {
-    config.extend(entries.into_iter().map(|(key, value)| (key.into(), value.into())));
+    config.extend(
+        entries
+            .into_iter()
+            .map(|(key, value)| (key.into(), value.into())),
+    );
 }
 
 impl Settings<'_> {
@@ -64,10 +76,15 @@ impl Settings<'_> {
         let (mut tables, mut columns) = (BTreeSet::new(), BTreeSet::new());
         for table in self.plans.iter().flat_map(|plan| &plan.tables) {
             tables.insert(exactly(&table.name.to_string()));
-            let compared = |column: &Column| table.full_identity && !self.keys_only && is_comparable(&column.ty);
-            let wanted =
-                table.columns.values().filter(|column| table.identity.contains(&column.name) || compared(column));
-            columns.extend(wanted.map(|column| exactly(&format!("{}.{}", table.name, column.name))));
+            let compared = |column: &Column| {
+                table.full_identity && !self.keys_only && is_comparable(&column.ty)
+            };
+            let wanted = table
+                .columns
+                .values()
+                .filter(|column| table.identity.contains(&column.name) || compared(column));
+            columns
+                .extend(wanted.map(|column| exactly(&format!("{}.{}", table.name, column.name))));
         }
         (Vec::from_iter(tables), Vec::from_iter(columns))
     }
@@ -103,13 +120,22 @@ impl Settings<'_> {
             ("producer.override.compression.type", "lz4"),
             ("producer.override.batch.size", "131072"),
             ("producer.override.linger.ms", "2"),
-            ("producer.override.max.request.size", &self.max_message_bytes.to_string()),
-            ("producer.override.buffer.memory", &(2 * self.max_message_bytes).to_string()),
+            (
+                "producer.override.max.request.size",
+                &self.max_message_bytes.to_string(),
+            ),
+            (
+                "producer.override.buffer.memory",
+                &(2 * self.max_message_bytes).to_string(),
+            ),
             ("transforms.changes.type", router),
             ("transforms.changes.replacement", &names.changes_topic()),
             ("transforms.markers.type", router),
             ("transforms.markers.replacement", &names.markers_topic()),
-            ("transforms.stamp.type", "org.apache.kafka.connect.transforms.InsertHeader"),
+            (
+                "transforms.stamp.type",
+                "org.apache.kafka.connect.transforms.InsertHeader",
+            ),
             ("transforms.stamp.header", CONFIG_HEADER),
         ];
         let mut config = Config::new();
@@ -122,7 +148,10 @@ impl Settings<'_> {
         config.extend(self.spec.connect.config.clone().unwrap_or_default());
         // With less, Kafka can lose a change that Debezium has moved past.
         config.insert("producer.override.acks".into(), "all".into());
-        config.insert(DIGEST.into(), format!("c{}", digest(&(&config, &self.login.credentials), 12)));
+        config.insert(
+            DIGEST.into(),
+            format!("c{}", digest(&(&config, &self.login.credentials), 12)),
+        );
         config.insert(PASSWORD.into(), self.login.password.clone());
         config
     }
@@ -157,10 +186,19 @@ pub(super) const LOST_CONNECTION: [&str; 6] = [
 
 /// The exceptions' names only, since their messages can quote rows.
 pub fn exceptions(trace: &str) -> String {
-    let heads = trace.lines().filter(|line| !line.starts_with(char::is_whitespace));
-    let names = heads.filter_map(|line| line.trim_start_matches("Caused by: ").split(':').next()?.rsplit('.').next());
+    let heads = trace
+        .lines()
+        .filter(|line| !line.starts_with(char::is_whitespace));
+    let names = heads.filter_map(|line| {
+        line.trim_start_matches("Caused by: ")
+            .split(':')
+            .next()?
+            .rsplit('.')
+            .next()
+    });
     let is_name = |name: &&str| {
-        name.chars().all(|c| c.is_ascii_alphanumeric()) && (name.ends_with("Exception") || name.ends_with("Error"))
+        name.chars().all(|c| c.is_ascii_alphanumeric())
+            && (name.ends_with("Exception") || name.ends_with("Error"))
     };
     names.filter(is_name).take(5).collect::<Vec<_>>().join(", ")
 }

@@ -41,7 +41,11 @@ pub trait Language {
     fn type_name(&self, ty: &Type) -> String;
     fn is_condition(&self, ty: &Type) -> bool;
     /// Whether two sides of a join can be compared, alike in both directions. Adjusts them where that takes it.
-    fn agree(&self, own: (&Table, &mut Column), other: (&Table, &mut Column)) -> Result<(), &'static str>;
+    fn agree(
+        &self,
+        own: (&Table, &mut Column),
+        other: (&Table, &mut Column),
+    ) -> Result<(), &'static str>;
     /// What follows the table's name in CREATE INDEX, for an index that serves a join by these.
     fn index_definition(&self, parts: &[&Column]) -> Option<String>;
     /// Without the pipeline's schema, the clock's initial value.

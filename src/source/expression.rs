@@ -1,7 +1,8 @@
 //! A user's SQL expression, as far as the dialects agree on its form.
 
 pub(super) const UNCLOSED: &str = "has a quote or comment that is never closed; close it";
-pub(super) const NOT_ONE: &str = "is more than one expression, or its brackets do not match; write a single expression";
+pub(super) const NOT_ONE: &str =
+    "is more than one expression, or its brackets do not match; write a single expression";
 
 #[derive(Debug, PartialEq)]
 pub struct Expression {
@@ -35,10 +36,16 @@ pub(super) fn quoted_length(text: &str, backslashes: bool) -> Option<usize> {
 pub fn split_direction(term: &str) -> (&str, String) {
     fn without<'a>(text: &'a str, words: &[&'static str]) -> Option<(&'a str, &'static str)> {
         let (rest, last) = text.trim_end().rsplit_once(char::is_whitespace)?;
-        Some((rest, words.iter().find(|word| word.eq_ignore_ascii_case(last))?))
+        Some((
+            rest,
+            words.iter().find(|word| word.eq_ignore_ascii_case(last))?,
+        ))
     }
-    let nulls = without(term, &["first", "last"]).and_then(|(rest, end)| Some((without(rest, &["nulls"])?.0, end)));
-    let (term, nulls) = nulls.map_or((term, String::new()), |(rest, end)| (rest, format!(" nulls {end}")));
+    let nulls = without(term, &["first", "last"])
+        .and_then(|(rest, end)| Some((without(rest, &["nulls"])?.0, end)));
+    let (term, nulls) = nulls.map_or((term, String::new()), |(rest, end)| {
+        (rest, format!(" nulls {end}"))
+    });
     match without(term, &["asc", "desc"]) {
         Some((rest, direction)) => (rest, format!(" {direction}{nulls}")),
         None => (term, nulls),

@@ -60,13 +60,19 @@ pub struct SourceLook {
 
 impl SourceLook {
     pub fn site(&self) -> Site {
-        Site { id: self.id.clone(), lineage: self.lineage.clone() }
+        Site {
+            id: self.id.clone(),
+            lineage: self.lineage.clone(),
+        }
     }
 
     /// Whether the log has this table's changes.
     pub fn publishes(&self, table: &TableName) -> bool {
         self.timed_log.is_some()
-            || self.publication.as_ref().is_some_and(|publication| publication.tables.contains(table))
+            || self
+                .publication
+                .as_ref()
+                .is_some_and(|publication| publication.tables.contains(table))
     }
 
     pub fn closure(&self) -> Option<&Closure> {
@@ -80,7 +86,9 @@ impl SourceLook {
 
     /// A slot's name is taken server-wide, so the one that was found may be another database's.
     pub fn has_slot(&self) -> bool {
-        self.slot.as_ref().is_some_and(|slot| slot.database == self.id.database)
+        self.slot
+            .as_ref()
+            .is_some_and(|slot| slot.database == self.id.database)
     }
 }
 

@@ -19,7 +19,14 @@ pub async fn next(
     rows: usize,
 ) -> Result<KeyRange> {
     let range = KeyRange { after, until: None };
-    let scan = Scan { table, key, columns: key, range: &range, offset: rows - 1, limit: 1 };
+    let scan = Scan {
+        table,
+        key,
+        columns: key,
+        range: &range,
+        offset: rows - 1,
+        limit: 1,
+    };
     let until = database.scan(plan, scan).await?.pop();
     Ok(KeyRange { until, ..range })
 }
@@ -43,10 +50,28 @@ pub async fn ids_after_skipping(
     limit: usize,
 ) -> Result<(Vec<Key>, Option<KeyRange>)> {
     let (table, key) = (&plan.nodes[0].table, &plan.range_key[..]);
-    let ids = database.scan(plan, Scan { table, key, columns: &plan.id, range, offset, limit }).await?;
+    let ids = database
+        .scan(
+            plan,
+            Scan {
+                table,
+                key,
+                columns: &plan.id,
+                range,
+                offset,
+                limit,
+            },
+        )
+        .await?;
     let rest = ids.last().filter(|_| ids.len() == limit).map(|last| {
-        let part = |column| last.parts().nth(plan.id.iter().position(|id| id == column)?);
-        KeyRange { after: Key::new(key.iter().map(part)), until: range.until.clone() }
+        let part = |column| {
+            last.parts()
+                .nth(plan.id.iter().position(|id| id == column)?)
+        };
+        KeyRange {
+            after: Key::new(key.iter().map(part)),
+            until: range.until.clone(),
+        }
     });
     Ok((ids, rest))
 }

@@ -31,7 +31,13 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(database: Database, names: &Names, fallback: bool, source: SourceId) -> Self {
-        Self { database, schema: names.in_database(), fallback, fell_back: Mutex::default(), source }
+        Self {
+            database,
+            schema: names.in_database(),
+            fallback,
+            fell_back: Mutex::default(),
+            source,
+        }
     }
 
     pub async fn ticket(&self, transactions: &[Transaction]) -> Result<Ticket> {
@@ -46,17 +52,40 @@ impl Reader {
     }
 
     /// A view of the plan's tables that includes all that `ticket` has seen, and may be read for `limit`.
-    pub async fn snapshot(&self, plan: &Plan, ticket: &Ticket, limit: Duration) -> Result<Snapshot> {
-        let is_resting = self.fell_back.lock().is_some_and(|since| since.elapsed() < FALLBACK_FOR);
+    pub async fn snapshot(
+        &self,
+        plan: &Plan,
+        ticket: &Ticket,
+        limit: Duration,
+    ) -> Result<Snapshot> {
+        let is_resting = self
+            .fell_back
+            .lock()
+            .is_some_and(|since| since.elapsed() < FALLBACK_FOR);
         if is_resting || !self.database.has_replica() {
             return self.snapshot_of_primary(plan, ticket, limit).await;
         }
-        let patience = if self.fallback { FALLBACK_AFTER } else { PATIENCE };
-        match self.database.replica_snapshot(plan, limit, &self.schema, ticket, patience).await {
+        let patience = if self.fallback {
+            FALLBACK_AFTER
+        } else {
+            PATIENCE
+        };
+        match self
+            .database
+            .replica_snapshot(plan, limit, &self.schema, ticket, patience)
+            .await
+        {
             Err(fault)
-                if self.fallback && matches!(fault.reason, Reason::ReplicaBehind | Reason::ReplicaUnavailable) =>
+                if self.fallback
+                    && matches!(
+                        fault.reason,
+                        Reason::ReplicaBehind | Reason::ReplicaUnavailable
+                    ) =>
             {
-                tracing::warn!(reason = fault.reason.as_str(), "reading the primary in place of the replica");
+                tracing::warn!(
+                    reason = fault.reason.as_str(),
+                    "reading the primary in place of the replica"
+                );
                 *self.fell_back.lock() = Some(Instant::now());
                 self.snapshot_of_primary(plan, ticket, limit).await
             }
@@ -65,8 +94,17 @@ impl Reader {
     }
 
     /// After a host name has been pointed elsewhere, two connections of one pool can lead to two servers.
-    async fn snapshot_of_primary(&self, plan: &Plan, ticket: &Ticket, limit: Duration) -> Result<Snapshot> {
+    async fn snapshot_of_primary(
+        &self,
+        plan: &Plan,
+        ticket: &Ticket,
+        limit: Duration,
+    ) -> Result<Snapshot> {
         let snapshot = self.database.snapshot(plan, limit).await?;
-        if snapshot.boot() == ticket.lineage.boot { Ok(snapshot) } else { Err(server_changed()) }
+        if snapshot.boot() == ticket.lineage.boot {
+            Ok(snapshot)
+        } else {
+            Err(server_changed())
+        }
     }
 }

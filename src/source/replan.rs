@@ -20,10 +20,17 @@ const FIX: &str = "change it back, or build anew with `indexpipe rebuild`";
 
 /// A spec that gives this plan, for a revision that the resource no longer describes. It spells out the id and joins.
 pub fn entries(dialect: &dyn Dialect, plan: &Plan, clock_schema: &str) -> Vec<Entry> {
-    let mut entries: Vec<_> = plan.nodes.iter().map(|node| entry(dialect, plan, node, clock_schema)).collect();
+    let mut entries: Vec<_> = plan
+        .nodes
+        .iter()
+        .map(|node| entry(dialect, plan, node, clock_schema))
+        .collect();
     entries[0].id = Some(plan.id.iter().map(|column| column.name.clone()).collect());
     let retention = plan.retention.as_ref();
-    entries[0].retention = retention.map(|expiry| Retention { column: expiry.column.name.clone(), keep: expiry.keep });
+    entries[0].retention = retention.map(|expiry| Retention {
+        column: expiry.column.name.clone(),
+        keep: expiry.keep,
+    });
     entries[0].id_format = plan.id_format.as_ref().map(|format| format.written.clone());
     entries[0].routing = plan.routing.as_ref().map(|routing| routing.written.clone());
     entries[0].omit = Some(plan.omit.clone());
@@ -37,7 +44,11 @@ fn written(sql: &str) -> Option<String> {
 }
 
 fn pairs(join: &Join) -> BTreeMap<String, String> {
-    join.own.iter().zip(&join.other).map(|(own, other)| (own.name.clone(), other.name.clone())).collect()
+    join.own
+        .iter()
+        .zip(&join.other)
+        .map(|(own, other)| (own.name.clone(), other.name.clone()))
+        .collect()
 }
 
 fn entry(dialect: &dyn Dialect, plan: &Plan, node: &Node, clock_schema: &str) -> Entry {
@@ -67,20 +78,31 @@ fn entry(dialect: &dyn Dialect, plan: &Plan, node: &Node, clock_schema: &str) ->
         ..Entry::default()
     };
     for output in &node.aggregates {
-        entry.aggregates.get_or_insert_default().insert(output.name.clone(), expression(output));
+        entry
+            .aggregates
+            .get_or_insert_default()
+            .insert(output.name.clone(), expression(output));
     }
     for output in &node.fields {
         let name = output.name.clone();
-        if let Some(clock) =
-            plan.clocks.iter().find(|clock| dialect.changed_at(clock, Some(clock_schema)) == output.sql)
+        if let Some(clock) = plan
+            .clocks
+            .iter()
+            .find(|clock| dialect.changed_at(clock, Some(clock_schema)) == output.sql)
         {
             let initial = clock.initial.as_ref().map(|column| column.name.clone());
-            entry
-                .changed_at
-                .get_or_insert_default()
-                .insert(name, ChangedAt { column: clock.column.name.clone(), initial });
+            entry.changed_at.get_or_insert_default().insert(
+                name,
+                ChangedAt {
+                    column: clock.column.name.clone(),
+                    initial,
+                },
+            );
         } else if let Some(expression) = written(&output.sql) {
-            entry.fields.get_or_insert_default().insert(name, expression);
+            entry
+                .fields
+                .get_or_insert_default()
+                .insert(name, expression);
         } else {
             entry.columns.get_or_insert_default().push(name);
         }
@@ -92,11 +114,16 @@ fn entry(dialect: &dyn Dialect, plan: &Plan, node: &Node, clock_schema: &str) ->
 pub fn drop_lost_initials(entries: &mut [Entry], plan: &Plan, tables: &[Table]) {
     for entry in entries {
         let node = plan.nodes.iter().find(|node| node.name == entry.name);
-        let Some(table) = tables.iter().find(|table| node.is_some_and(|node| node.table == table.name)) else {
+        let Some(table) = tables
+            .iter()
+            .find(|table| node.is_some_and(|node| node.table == table.name))
+        else {
             continue;
         };
         for changed_at in entry.changed_at.iter_mut().flat_map(BTreeMap::values_mut) {
-            changed_at.initial.take_if(|initial| table.column(initial).is_none());
+            changed_at
+                .initial
+                .take_if(|initial| table.column(initial).is_none());
         }
     }
 }
@@ -128,8 +155,12 @@ pub fn reconcile(stored: &Plan, draft: &Draft, tables: &[Table]) -> Result<Plan,
     if let Some(refusal) = Fault::summary(&draft.problems) {
         return Err(refusal);
     }
-    let outdated =
-        |entry: &str, what: String| Fault::new(Reason::PlanOutdated, format!("Entry {entry}: {what}; {FIX}"));
+    let outdated = |entry: &str, what: String| {
+        Fault::new(
+            Reason::PlanOutdated,
+            format!("Entry {entry}: {what}; {FIX}"),
+        )
+    };
     let (plan, root) = (&draft.plan, &stored.nodes[0]);
     for (index, (was, now)) in stored.nodes.iter().zip(&plan.nodes).enumerate() {
         if let Some(what) = difference(was, now, draft.single_nodes.contains(&index)) {
@@ -137,18 +168,39 @@ pub fn reconcile(stored: &Plan, draft: &Draft, tables: &[Table]) -> Result<Plan,
         }
     }
     // Runs in progress hold ranges of the stored key, so it stays for as long as it is unique.
-    let range_names: Vec<_> = stored.range_key.iter().map(|column| column.name.clone()).collect();
+    let range_names: Vec<_> = stored
+        .range_key
+        .iter()
+        .map(|column| column.name.clone())
+        .collect();
     let table = tables.iter().find(|table| table.name == root.table);
     let is_unique = table.is_some_and(|table| table.unique_index_within(&range_names).is_some());
-    let has_same_id = stored.id.iter().map(|column| &column.name).eq(plan.id.iter().map(|column| &column.name));
+    let has_same_id = stored
+        .id
+        .iter()
+        .map(|column| &column.name)
+        .eq(plan.id.iter().map(|column| &column.name));
     if !has_same_id || !is_unique {
-        let (was, now) = if !has_same_id { (&stored.id, &plan.id) } else { (&stored.range_key, &plan.range_key) };
-        let what =
-            format!("the key of {} is now ({}), and documents were made by ({})", root.table, names(now), names(was));
+        let (was, now) = if !has_same_id {
+            (&stored.id, &plan.id)
+        } else {
+            (&stored.range_key, &plan.range_key)
+        };
+        let what = format!(
+            "the key of {} is now ({}), and documents were made by ({})",
+            root.table,
+            names(now),
+            names(was)
+        );
         return Err(outdated(&root.name, what));
     }
-    let range_key = range_names.iter().filter_map(|name| plan.id.iter().find(|column| column.name == *name));
-    let mut plan = Plan { range_key: range_key.cloned().collect(), ..plan.clone() };
+    let range_key = range_names
+        .iter()
+        .filter_map(|name| plan.id.iter().find(|column| column.name == *name));
+    let mut plan = Plan {
+        range_key: range_key.cloned().collect(),
+        ..plan.clone()
+    };
     keep_rendering(stored, &mut plan);
     for (was, now) in stored.nodes.iter().zip(&mut plan.nodes) {
         keep_order(&was.join, &mut now.join);
@@ -163,7 +215,9 @@ pub fn reconcile(stored: &Plan, draft: &Draft, tables: &[Table]) -> Result<Plan,
 pub fn keep_rendering(stored: &Plan, plan: &mut Plan) {
     let stored_types = stored.types();
     plan.for_each_type(&mut |ty| {
-        let is_stored_as_plain = stored_types.iter().any(|stored| stored.sql == ty.sql && stored.extension.is_none());
+        let is_stored_as_plain = stored_types
+            .iter()
+            .any(|stored| stored.sql == ty.sql && stored.extension.is_none());
         if is_stored_as_plain {
             ty.extension = None;
         }
@@ -180,21 +234,40 @@ fn keep_order(was: &Join, now: &mut Join) {
 /// What a node shows, without the order of a join's pairs or their collations.
 fn difference(was: &Node, now: &Node, is_single: bool) -> Option<String> {
     let joins = |node: &Node| {
-        let junction = node.through.as_ref().map(|junction| (junction.table.clone(), pairs(&junction.join)));
+        let junction = node
+            .through
+            .as_ref()
+            .map(|junction| (junction.table.clone(), pairs(&junction.join)));
         (pairs(&node.join), junction)
     };
-    let has_other_outputs =
-        was.outputs().zip(now.outputs()).any(|(before, after)| before.name != after.name || before.sql != after.sql);
+    let has_other_outputs = was
+        .outputs()
+        .zip(now.outputs())
+        .any(|(before, after)| before.name != after.name || before.sql != after.sql);
     if was.table != now.table {
-        Some(format!("its table is now {}, and was {}", now.table, was.table))
+        Some(format!(
+            "its table is now {}, and was {}",
+            now.table, was.table
+        ))
     } else if joins(was) != joins(now) {
-        Some(format!("a foreign key or a junction has changed, so {} is now joined otherwise", was.table))
-    } else if let Some(reference) =
-        was.references.iter().find(|before| !now.references.iter().any(|after| after.written == before.written))
-    {
-        Some(format!("{} now names a column of {}, and named another entry's value", reference.written, was.table))
+        Some(format!(
+            "a foreign key or a junction has changed, so {} is now joined otherwise",
+            was.table
+        ))
+    } else if let Some(reference) = was.references.iter().find(|before| {
+        !now.references
+            .iter()
+            .any(|after| after.written == before.written)
+    }) {
+        Some(format!(
+            "{} now names a column of {}, and named another entry's value",
+            reference.written, was.table
+        ))
     } else if has_other_outputs || (was.order != now.order && !is_single) {
-        Some(format!("the key of {}, which orders its rows and finds their changedAt, is now another", was.table))
+        Some(format!(
+            "the key of {}, which orders its rows and finds their changedAt, is now another",
+            was.table
+        ))
     } else {
         None
     }

@@ -25,23 +25,42 @@ impl Retyping {
     pub fn between(was: &Plan, now: &Plan) -> Option<Self> {
         let rebuild_cause = rebuild_cause(&footprint(was), &footprint(now));
         let mut changes = Vec::new();
-        for (used, was, now) in columns(was, now).filter(|(_, was, now)| was.declared != now.declared) {
+        for (used, was, now) in
+            columns(was, now).filter(|(_, was, now)| was.declared != now.declared)
+        {
             let name = format!("{}.{}", used.name, was.name);
-            changes.push(column_change(used.entry_of(&was.name), &name, &was.declared, &now.declared));
+            changes.push(column_change(
+                used.entry_of(&was.name),
+                &name,
+                &was.declared,
+                &now.declared,
+            ));
         }
         if changes.is_empty() && rebuild_cause.is_some() {
             // A function was redefined, or a column changed within what the database calls one type.
             let retyped = outputs(was, now).find(|(_, was, now)| was.ty != now.ty);
             changes.push(match retyped {
-                Some((node, output, _)) => format!("Entry {}: {} now gives another type", node.name, output.sql),
-                None => format!("Entry {}: its key or its routing has another type", now.nodes[0].name),
+                Some((node, output, _)) => {
+                    format!("Entry {}: {} now gives another type", node.name, output.sql)
+                }
+                None => format!(
+                    "Entry {}: its key or its routing has another type",
+                    now.nodes[0].name
+                ),
             });
         }
-        (!changes.is_empty()).then_some(Self { changes, rebuild_cause })
+        (!changes.is_empty()).then_some(Self {
+            changes,
+            rebuild_cause,
+        })
     }
 
     pub fn describe(&self) -> String {
-        format!("{}. {}", self.changes.join(". "), consequence(self.rebuild_cause.as_deref()))
+        format!(
+            "{}. {}",
+            self.changes.join(". "),
+            consequence(self.rebuild_cause.as_deref())
+        )
     }
 }
 
@@ -63,9 +82,15 @@ pub fn consequence(rebuild_cause: Option<&str>) -> String {
 pub fn footprint(plan: &Plan) -> Footprint {
     let mut footprint = Footprint::new();
     for (path, ty) in fields::leaves(plan) {
-        footprint.insert(format!("mapping of {path}"), ty.mapping()["type"].as_str().unwrap_or_default().into());
+        footprint.insert(
+            format!("mapping of {path}"),
+            ty.mapping()["type"].as_str().unwrap_or_default().into(),
+        );
     }
-    for (what, columns) in [("form of ids", &plan.id[..]), ("form of routes", plan.routing_columns())] {
+    for (what, columns) in [
+        ("form of ids", &plan.id[..]),
+        ("form of routes", plan.routing_columns()),
+    ] {
         if !columns.is_empty() {
             let spellings: Vec<_> = columns.iter().map(|column| spelling(&column.ty)).collect();
             footprint.insert(what.into(), spellings.join(", "));
@@ -94,23 +119,39 @@ fn spelling(ty: &Type) -> String {
 /// Whether indexers that still run `was` may misread an event, or build another document than `now` would.
 pub fn outdates_indexers(was: &Plan, now: &Plan) -> bool {
     let is_widened = |was: &Type, now: &Type| {
-        was.kind == now.kind && was.array == now.array && matches!(was.kind, Kind::Integer | Kind::Text)
+        was.kind == now.kind
+            && was.array == now.array
+            && matches!(was.kind, Kind::Integer | Kind::Text)
     };
     let of_columns = columns(was, now).map(|(_, was, now)| (&was.ty, &now.ty));
     let of_outputs = outputs(was, now).map(|(_, was, now)| (&was.ty, &now.ty));
-    of_columns.chain(of_outputs).any(|(was, now)| was != now && !is_widened(was, now))
+    of_columns
+        .chain(of_outputs)
+        .any(|(was, now)| was != now && !is_widened(was, now))
 }
 
 /// Each column in use that both plans have, as it was and as it is.
-fn columns<'a>(was: &'a Plan, now: &'a Plan) -> impl Iterator<Item = (&'a TableUse, &'a Column, &'a Column)> {
+fn columns<'a>(
+    was: &'a Plan,
+    now: &'a Plan,
+) -> impl Iterator<Item = (&'a TableUse, &'a Column, &'a Column)> {
     now.tables.iter().flat_map(|used| {
         let former = was.table(&used.name);
-        used.columns.values().filter_map(move |column| Some((used, former?.columns.get(&column.name)?, column)))
+        used.columns
+            .values()
+            .filter_map(move |column| Some((used, former?.columns.get(&column.name)?, column)))
     })
 }
 
 /// The same for the values of two plans of one spec.
-fn outputs<'a>(was: &'a Plan, now: &'a Plan) -> impl Iterator<Item = (&'a Node, &'a Output, &'a Output)> {
+fn outputs<'a>(
+    was: &'a Plan,
+    now: &'a Plan,
+) -> impl Iterator<Item = (&'a Node, &'a Output, &'a Output)> {
     let nodes = was.nodes.iter().zip(&now.nodes);
-    nodes.flat_map(|(was, now)| was.outputs().zip(now.outputs()).map(move |(before, after)| (now, before, after)))
+    nodes.flat_map(|(was, now)| {
+        was.outputs()
+            .zip(now.outputs())
+            .map(move |(before, after)| (now, before, after))
+    })
 }

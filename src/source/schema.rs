@@ -25,8 +25,14 @@ pub struct Catalog {
 
 impl Catalog {
     /// Without an entry's name, the expression sees nothing but the table.
-    pub fn analysis(&self, entry: Option<&str>, table: &str, sql: &str) -> Option<&Result<Analysis, String>> {
-        let linked = entry.and_then(|entry| self.linked_expressions.get(&(entry.into(), sql.into())));
+    pub fn analysis(
+        &self,
+        entry: Option<&str>,
+        table: &str,
+        sql: &str,
+    ) -> Option<&Result<Analysis, String>> {
+        let linked =
+            entry.and_then(|entry| self.linked_expressions.get(&(entry.into(), sql.into())));
         linked.or_else(|| self.expressions.get(&(table.into(), sql.into())))
     }
 }
@@ -116,43 +122,67 @@ impl Table {
 
     /// The primary key, or else the narrowest unique index on NOT NULL columns.
     pub fn key(&self) -> Option<&[String]> {
-        let keys = self.whole_indexes().filter(|index| index.unique && self.is_not_null(&index.columns));
-        keys.min_by_key(|index| (!index.primary, index.columns.len(), &index.columns)).map(|index| &index.columns[..])
+        let keys = self
+            .whole_indexes()
+            .filter(|index| index.unique && self.is_not_null(&index.columns));
+        keys.min_by_key(|index| (!index.primary, index.columns.len(), &index.columns))
+            .map(|index| &index.columns[..])
     }
 
     pub fn is_not_null(&self, names: &[String]) -> bool {
-        names.iter().all(|name| self.column(name).is_some_and(|column| column.not_null))
+        names
+            .iter()
+            .all(|name| self.column(name).is_some_and(|column| column.not_null))
     }
 
     pub fn unique_index_within(&self, names: &[String]) -> Option<&TableIndex> {
-        self.whole_indexes().find(|index| index.is_unique_within(names))
+        self.whole_indexes()
+            .find(|index| index.is_unique_within(names))
     }
 
     /// Whether the columns are unique among the rows that meet all of these terms.
     pub fn is_unique_where(&self, names: &[String], terms: &[String]) -> bool {
         let is_met = |index: &TableIndex| index.condition.iter().all(|term| terms.contains(term));
-        self.indexes.iter().any(|index| index.is_unique_within(names) && is_met(index))
+        self.indexes
+            .iter()
+            .any(|index| index.is_unique_within(names) && is_met(index))
     }
 
     fn whole_indexes(&self) -> impl Iterator<Item = &TableIndex> {
-        self.indexes.iter().filter(|index| index.condition.is_empty())
+        self.indexes
+            .iter()
+            .filter(|index| index.condition.is_empty())
     }
 
     pub fn primary_key(&self) -> &[String] {
-        self.indexes.iter().find(|index| index.primary).map_or(&[], |index| &index.columns)
+        self.indexes
+            .iter()
+            .find(|index| index.primary)
+            .map_or(&[], |index| &index.columns)
     }
 
     pub fn is_indexed_by(&self, names: &[String]) -> bool {
-        self.whole_indexes().any(|index| index.columns.first().is_some_and(|first| names.contains(first)))
+        self.whole_indexes().any(|index| {
+            index
+                .columns
+                .first()
+                .is_some_and(|first| names.contains(first))
+        })
     }
 
     pub fn has_inverted_index(&self, name: &String) -> bool {
-        self.whole_indexes().any(|index| index.is_inverted && index.columns.contains(name))
+        self.whole_indexes()
+            .any(|index| index.is_inverted && index.columns.contains(name))
     }
 
     /// `terms` are an expression's.
-    pub fn indexes_on<'a>(&'a self, terms: &'a [String]) -> impl Iterator<Item = &'a ExpressionIndex> {
-        self.expression_indexes.iter().filter(move |index| index.terms == terms)
+    pub fn indexes_on<'a>(
+        &'a self,
+        terms: &'a [String],
+    ) -> impl Iterator<Item = &'a ExpressionIndex> {
+        self.expression_indexes
+            .iter()
+            .filter(move |index| index.terms == terms)
     }
 }
 
@@ -165,12 +195,18 @@ impl TableIndex {
 impl TableColumn {
     /// For a value that is passed as text, and must compare and sort as it does in its table.
     pub fn with_collation(&self) -> Column {
-        Column { collation: self.collation.clone(), ..self.into() }
+        Column {
+            collation: self.collation.clone(),
+            ..self.into()
+        }
     }
 }
 
 impl From<&TableColumn> for Column {
     fn from(column: &TableColumn) -> Self {
-        Self { declared: column.declared.clone(), ..Self::new(&column.name, column.ty.clone()) }
+        Self {
+            declared: column.declared.clone(),
+            ..Self::new(&column.name, column.ty.clone())
+        }
     }
 }

@@ -42,7 +42,10 @@ impl From<Fault> for ReadError {
 
 /// For a read that finds other columns than its plan has.
 pub fn column_changed() -> Fault {
-    Fault::new(Reason::SourceRefused, "A column in use was dropped, renamed or retyped. See SourceValid.")
+    Fault::new(
+        Reason::SourceRefused,
+        "A column in use was dropped, renamed or retyped. See SourceValid.",
+    )
 }
 
 /// For a read that has reached another server, or another start of it, than the call before.
@@ -92,7 +95,12 @@ pub trait Read: Send {
     ) -> Result<Rows<'a>, StatementError>;
 
     /// The keys for which the query fails. An error that it gives with no keys at all is no row's.
-    async fn failures(&mut self, query: &str, columns: &[Column], keys: &[Key]) -> Result<Failures, StatementError>;
+    async fn failures(
+        &mut self,
+        query: &str,
+        columns: &[Column],
+        keys: &[Key],
+    ) -> Result<Failures, StatementError>;
 
     async fn end(self: Box<Self>) -> Result<()>;
 }
@@ -119,7 +127,12 @@ fn judge(error: StatementError, deadline: Instant) -> ReadError {
 impl Snapshot {
     /// `limit` is for all that is read, and must be the transaction's limit for one statement too.
     pub fn new(dialect: &'static dyn Dialect, read: Box<dyn Read>, limit: Duration) -> Self {
-        Self { dialect, read, deadline: Instant::now() + limit, sifts: false }
+        Self {
+            dialect,
+            read,
+            deadline: Instant::now() + limit,
+            sifts: false,
+        }
     }
 
     /// With `sifts`, a key whose rows make a query fail is noted and left out. That runs each query at least twice.
@@ -148,11 +161,22 @@ impl Snapshot {
         let deadline = self.deadline;
         let mut failures = Failures::new();
         if sifts && !keys.is_empty() {
-            failures = self.read.failures(query, columns, keys).await.map_err(|error| judge(error, deadline))?;
+            failures = self
+                .read
+                .failures(query, columns, keys)
+                .await
+                .map_err(|error| judge(error, deadline))?;
         }
-        let keys: Vec<_> =
-            keys.iter().enumerate().map(|(at, key)| (!failures.contains_key(&at)).then_some(key)).collect();
-        let rows = self.read.rows(query, columns, &keys).await.map_err(|error| judge(error, deadline))?;
+        let keys: Vec<_> = keys
+            .iter()
+            .enumerate()
+            .map(|(at, key)| (!failures.contains_key(&at)).then_some(key))
+            .collect();
+        let rows = self
+            .read
+            .rows(query, columns, &keys)
+            .await
+            .map_err(|error| judge(error, deadline))?;
         Ok((Found { rows, deadline }, failures))
     }
 
@@ -185,10 +209,17 @@ impl Snapshot {
             if keys.is_empty() && !query.aggregates {
                 continue;
             }
-            let (mut rows, failures) = self.rows(&query.sql, &query.parameters, keys, self.sifts).await?;
+            let (mut rows, failures) = self
+                .rows(&query.sql, &query.parameters, keys, self.sifts)
+                .await?;
             for (position, said) in failures {
                 if let Some(said) = said {
-                    batch.push_failure(node, position, &keys[position], dialect.cannot_compute(&said));
+                    batch.push_failure(
+                        node,
+                        position,
+                        &keys[position],
+                        dialect.cannot_compute(&said),
+                    );
                 }
             }
             while let Some(row) = rows.next_row().await? {
@@ -203,27 +234,48 @@ impl Snapshot {
             }
         }
         // A row that has failed may have expired, and then needs no document.
-        if layout.plan.routing.is_some() || (layout.plan.retention.is_some() && !batch.failed_roots.is_empty()) {
+        if layout.plan.routing.is_some()
+            || (layout.plan.retention.is_some() && !batch.failed_roots.is_empty())
+        {
             let found: HashSet<_> = batch.roots.iter().map(|root| &root.key).collect();
-            let others: Vec<_> = ids.iter().filter(|id| !found.contains(id)).cloned().collect();
-            batch.excluded = self.read_roots(&layout.plan, &dialect.existing(&layout.plan), &others).await?;
+            let others: Vec<_> = ids
+                .iter()
+                .filter(|id| !found.contains(id))
+                .cloned()
+                .collect();
+            batch.excluded = self
+                .read_roots(&layout.plan, &dialect.existing(&layout.plan), &others)
+                .await?;
         }
-        if ids.len() == 1 && self.is_overdue() { Err(ReadError::TooSlow) } else { Ok(batch) }
+        if ids.len() == 1 && self.is_overdue() {
+            Err(ReadError::TooSlow)
+        } else {
+            Ok(batch)
+        }
     }
 
     /// The roots among `ids`, without their documents. A row whose filter fails counts as there.
     pub async fn present(mut self, plan: &Plan, ids: &[Key]) -> Result<Vec<Root>, ReadError> {
-        let roots = self.read_roots(plan, &self.dialect.present(plan), ids).await;
+        let roots = self
+            .read_roots(plan, &self.dialect.present(plan), ids)
+            .await;
         self.end_with(roots).await
     }
 
-    async fn read_roots(&mut self, plan: &Plan, query: &str, ids: &[Key]) -> Result<Vec<Root>, ReadError> {
+    async fn read_roots(
+        &mut self,
+        plan: &Plan,
+        query: &str,
+        ids: &[Key],
+    ) -> Result<Vec<Root>, ReadError> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
         let (mut rows, failures) = self.rows(query, &plan.id, ids, self.sifts).await?;
         let failed = failures.iter().filter(|(_, said)| said.is_some());
-        let mut roots: Vec<_> = failed.map(|(&at, _)| Root::unread(ids[at].clone())).collect();
+        let mut roots: Vec<_> = failed
+            .map(|(&at, _)| Root::unread(ids[at].clone()))
+            .collect();
         while let Some(row) = rows.next_row().await? {
             roots.extend(Root::read(plan, &mut texts(&*row, 1)));
         }
@@ -231,22 +283,45 @@ impl Snapshot {
     }
 
     /// The links of events' values, and whether the join's expression failed on some. Those lead nowhere.
-    pub async fn links(&mut self, lookup: &Lookup, values: Vec<Key>) -> Result<(Vec<Key>, bool), ReadError> {
-        let Some(evaluation) = &lookup.evaluation else { return Ok((values, false)) };
+    pub async fn links(
+        &mut self,
+        lookup: &Lookup,
+        values: Vec<Key>,
+    ) -> Result<(Vec<Key>, bool), ReadError> {
+        let Some(evaluation) = &lookup.evaluation else {
+            return Ok((values, false));
+        };
         // An old row is not in the table, so it can fail even where an index vouches for those that are.
-        let (rows, failures) = self.rows(evaluation, &lookup.inputs, &values, !lookup.is_for_routes).await?;
+        let (rows, failures) = self
+            .rows(evaluation, &lookup.inputs, &values, !lookup.is_for_routes)
+            .await?;
         Ok((rows.all().await?, !failures.is_empty()))
     }
 
     /// Streams the ids that a lookup's statement gives for these values.
-    pub async fn look_up(&mut self, query: &str, columns: &[Column], values: &[Key]) -> Result<Found<'_>, ReadError> {
+    pub async fn look_up(
+        &mut self,
+        query: &str,
+        columns: &[Column],
+        values: &[Key],
+    ) -> Result<Found<'_>, ReadError> {
         Ok(self.rows(query, columns, values, self.sifts).await?.0)
     }
 
     /// What keeps a row from having a document, if anything does.
-    pub async fn exclusion(&mut self, plan: &Plan, key: &Key) -> Result<Option<Exclusion>, ReadError> {
+    pub async fn exclusion(
+        &mut self,
+        plan: &Plan,
+        key: &Key,
+    ) -> Result<Option<Exclusion>, ReadError> {
         for (exclusion, query) in self.dialect.exclusions(plan) {
-            if self.look_up(&query, &plan.id, std::slice::from_ref(key)).await?.all().await?.is_empty() {
+            if self
+                .look_up(&query, &plan.id, std::slice::from_ref(key))
+                .await?
+                .all()
+                .await?
+                .is_empty()
+            {
                 return Ok(Some(exclusion));
             }
         }
@@ -259,7 +334,10 @@ impl Snapshot {
 
     /// Past the budget, the rest of the result is not worth receiving: closing the connection ends the query.
     async fn end_with<T>(self, result: Result<T, ReadError>) -> Result<T, ReadError> {
-        if matches!(result, Ok(_) | Err(ReadError::BadRow(_) | ReadError::TooSlow)) {
+        if matches!(
+            result,
+            Ok(_) | Err(ReadError::BadRow(_) | ReadError::TooSlow)
+        ) {
             self.end().await?;
         }
         result
@@ -274,7 +352,10 @@ pub struct Found<'a> {
 
 impl Found<'_> {
     async fn next_row(&mut self) -> Result<Option<Box<dyn Row>>, ReadError> {
-        self.rows.try_next().await.map_err(|error| judge(error, self.deadline))
+        self.rows
+            .try_next()
+            .await
+            .map_err(|error| judge(error, self.deadline))
     }
 
     /// The next row that has no null, as a key.

@@ -20,7 +20,12 @@ pub(super) fn queries(
 ) -> Vec<Query> {
     let mut queries = Vec::new();
     for node in 0..plan.nodes.len() {
-        let query = |aggregates, sql| Query { node, aggregates, sql, parameters: parameters(plan, node) };
+        let query = |aggregates, sql| Query {
+            node,
+            aggregates,
+            sql,
+            parameters: parameters(plan, node),
+        };
         if node == 0 || plan.shows_rows(node) {
             queries.push(query(false, rows(plan, node)));
         }
@@ -42,14 +47,24 @@ impl<'a> ChildReads<'a> {
     /// `is_read` says whether that SQL has the reference at a position.
     pub fn of(node: &Node, of: &'a Node, is_read: impl Fn(usize) -> bool) -> Self {
         let mut reads = Self::default();
-        for (at, reference) in node.references.iter().enumerate().filter(|(at, _)| is_read(*at)) {
+        for (at, reference) in node
+            .references
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| is_read(*at))
+        {
             let (list, output) = match &reference.target {
-                Target::Field { child, name } if *child == of.name => {
-                    (&mut reads.fields, of.fields.iter().chain(&of.value).find(|output| output.name == *name))
-                }
-                Target::Aggregate { child, name } if *child == of.name => {
-                    (&mut reads.aggregates, of.aggregates.iter().find(|output| output.name == *name))
-                }
+                Target::Field { child, name } if *child == of.name => (
+                    &mut reads.fields,
+                    of.fields
+                        .iter()
+                        .chain(&of.value)
+                        .find(|output| output.name == *name),
+                ),
+                Target::Aggregate { child, name } if *child == of.name => (
+                    &mut reads.aggregates,
+                    of.aggregates.iter().find(|output| output.name == *name),
+                ),
                 _ => continue,
             };
             list.extend(output.map(|output| (at, output)));

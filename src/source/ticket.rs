@@ -17,7 +17,11 @@ pub enum Transaction {
 
 impl Transaction {
     pub fn id(&self) -> Option<u32> {
-        if let Self::Id(id) = self { Some(*id) } else { None }
+        if let Self::Id(id) = self {
+            Some(*id)
+        } else {
+            None
+        }
     }
 }
 

@@ -55,8 +55,14 @@ impl Ticks {
     pub fn tick(&mut self, key: Key, mut tick: Tick) {
         match self.last_round().ticks.get(&key) {
             Some(known) if known.committed_micros > tick.committed_micros => return,
-            Some(known) if tick.happening == Happening::MayHaveChanged && known.value == tick.value => return,
-            Some(_) if tick.happening == Happening::MayHaveChanged => tick.happening = Happening::Changed,
+            Some(known)
+                if tick.happening == Happening::MayHaveChanged && known.value == tick.value =>
+            {
+                return;
+            }
+            Some(_) if tick.happening == Happening::MayHaveChanged => {
+                tick.happening = Happening::Changed
+            }
             _ => {}
         }
         self.last_round().ticks.insert(key, tick);
@@ -67,7 +73,11 @@ impl Ticks {
         if self.last_round().ticks.contains_key(&key) {
             self.rounds.push(Round::default());
         }
-        let tick = Tick { happening: Happening::Deleted, value: None, committed_micros: departure.committed_micros };
+        let tick = Tick {
+            happening: Happening::Deleted,
+            value: None,
+            committed_micros: departure.committed_micros,
+        };
         let round = self.last_round();
         round.ticks.insert(key.clone(), tick);
         round.departures.insert(key, departure);

@@ -52,7 +52,9 @@ impl Uri {
             return Err(Fault::new(Reason::InvalidUri, message));
         }
         Ok(match kind {
-            DatabaseKind::Postgres => Self::Postgres(Box::new(postgres::uri::Uri::parse(text, ca)?)),
+            DatabaseKind::Postgres => {
+                Self::Postgres(Box::new(postgres::uri::Uri::parse(text, ca)?))
+            }
             DatabaseKind::MySql => Self::MySql(mysql::Uri::parse(text, ca)?),
         })
     }
@@ -91,7 +93,11 @@ pub struct Servers {
 impl Servers {
     pub fn primary_of(source: &Source, secrets: &Secrets) -> Result<Self> {
         let access = source.access();
-        Self::of_primary(source.kind(), secrets.get(access.uri)?, secrets.get_optional(access.ca)?)
+        Self::of_primary(
+            source.kind(),
+            secrets.get(access.uri)?,
+            secrets.get_optional(access.ca)?,
+        )
     }
 
     /// `ca` is PEM.
@@ -100,33 +106,51 @@ impl Servers {
             Uri::Postgres(uri) => Uri::Postgres(Box::new(uri.preferring_primary())),
             other => other,
         };
-        Ok(Self { primary, replica: None })
+        Ok(Self {
+            primary,
+            replica: None,
+        })
     }
 
     pub fn of(source: &Source, secrets: &Secrets) -> Result<Self> {
         let (access, mut servers) = (source.access(), Self::primary_of(source, secrets)?);
         if let Some(text) = secrets.get_optional(access.replica_uri)? {
-            servers.replica = Some(Uri::parse(source.kind(), text, secrets.get_optional(access.ca)?)?);
+            servers.replica = Some(Uri::parse(
+                source.kind(),
+                text,
+                secrets.get_optional(access.ca)?,
+            )?);
         }
         Ok(servers)
     }
 
     /// See `work::connection`.
     pub fn connection(&self, search_url: &str) -> String {
-        work::connection(&self.primary.place(), self.replica.as_ref().map(Uri::place).as_deref(), search_url)
+        work::connection(
+            &self.primary.place(),
+            self.replica.as_ref().map(Uri::place).as_deref(),
+            search_url,
+        )
     }
 
     /// `connections` is the most to each server.
     pub fn open(&self, connections: usize, application: &str) -> Result<Database> {
         Ok(match (&self.primary, &self.replica) {
-            (Uri::Postgres(primary), Some(Uri::Postgres(replica))) => {
-                Arc::new(Postgres::new(primary, Some(replica), connections, application)?)
+            (Uri::Postgres(primary), Some(Uri::Postgres(replica))) => Arc::new(Postgres::new(
+                primary,
+                Some(replica),
+                connections,
+                application,
+            )?),
+            (Uri::Postgres(primary), _) => {
+                Arc::new(Postgres::new(primary, None, connections, application)?)
             }
-            (Uri::Postgres(primary), _) => Arc::new(Postgres::new(primary, None, connections, application)?),
             (Uri::MySql(primary), Some(Uri::MySql(replica))) => {
                 Arc::new(MySql::new(primary, Some(replica), connections, application))
             }
-            (Uri::MySql(primary), _) => Arc::new(MySql::new(primary, None, connections, application)),
+            (Uri::MySql(primary), _) => {
+                Arc::new(MySql::new(primary, None, connections, application))
+            }
         })
     }
 }

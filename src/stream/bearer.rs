@@ -57,7 +57,11 @@ impl<C: ConsumerContext + 'static> Native for StreamConsumer<C> {
 }
 
 /// Ends once the client has been dropped.
-pub(super) async fn keep_logged_in(client: Weak<impl Native>, tokens: Arc<Tokens>, report: impl Fn(Fault)) {
+pub(super) async fn keep_logged_in(
+    client: Weak<impl Native>,
+    tokens: Arc<Tokens>,
+    report: impl Fn(Fault),
+) {
     while client.strong_count() > 0 {
         let token = match tokens.current().await {
             Ok(token) => token,
@@ -68,8 +72,11 @@ pub(super) async fn keep_logged_in(client: Weak<impl Native>, tokens: Arc<Tokens
                 continue;
             }
         };
-        let pause = Duration::try_from(token.renew_at.duration_since(Timestamp::now())).unwrap_or_default();
-        let Some(client) = client.upgrade() else { return };
+        let pause =
+            Duration::try_from(token.renew_at.duration_since(Timestamp::now())).unwrap_or_default();
+        let Some(client) = client.upgrade() else {
+            return;
+        };
         // This may be the last reference, and closing a client blocks.
         unblock(move || set_token(client.native(), &token)).await;
         tokio::time::sleep(pause.max(RETRY_AFTER)).await;
@@ -80,8 +87,11 @@ pub(super) async fn keep_logged_in(client: Weak<impl Native>, tokens: Arc<Tokens
 fn set_token(client: &NativeClient, token: &Token) {
     let c_string = |text: &String| CString::new(text.as_str()).unwrap_or_default();
     let value = c_string(&token.value);
-    let extensions: Vec<_> =
-        token.extensions.iter().flat_map(|(name, value)| [c_string(name), c_string(value)]).collect();
+    let extensions: Vec<_> = token
+        .extensions
+        .iter()
+        .flat_map(|(name, value)| [c_string(name), c_string(value)])
+        .collect();
     let mut pointers: Vec<_> = extensions.iter().map(|text| text.as_ptr()).collect();
     // SAFETY: the client and all the strings outlive the call, which copies them. Each length is that of its buffer.
     let outcome = unsafe {

@@ -72,14 +72,20 @@ pub struct Progress {
 impl Progress {
     /// False as well if Kafka does not say.
     pub fn has_passed(&self, ends: &Ends) -> bool {
-        let Some(consumer) = self.consumer.upgrade() else { return false };
+        let Some(consumer) = self.consumer.upgrade() else {
+            return false;
+        };
         let committed = committed(&consumer, &self.topic, ends.keys().copied()).unwrap_or_default();
-        ends.iter().all(|(partition, end)| committed.get(partition) >= Some(end))
+        ends.iter()
+            .all(|(partition, end)| committed.get(partition) >= Some(end))
     }
 
     /// True of one member of the group, but for a moment during a rebalance.
     pub fn has_first_partition(&self) -> bool {
-        let assigned = self.consumer.upgrade().and_then(|consumer| block_in_place(|| consumer.assignment()).ok());
+        let assigned = self
+            .consumer
+            .upgrade()
+            .and_then(|consumer| block_in_place(|| consumer.assignment()).ok());
         assigned.is_some_and(|assigned| assigned.find_partition(&self.topic, 0).is_some())
     }
 }
@@ -127,7 +133,8 @@ fn is_loss(expected: i64, previous: Option<Place>, place: Place, kept: Range<i64
     }
     // The offset has gone back. That is no loss if an old message is delivered again. A newer message means that the
     // topic was replaced, and an end before the expected offset means that it was cut short.
-    let is_older = place.millis.is_some() && place.millis <= previous.and_then(|previous| previous.millis);
+    let is_older =
+        place.millis.is_some() && place.millis <= previous.and_then(|previous| previous.millis);
     !is_older || kept.end < expected
 }
 
@@ -161,13 +168,23 @@ impl Inbox {
             ("fetch.queue.backoff.ms", "10"),
             ("receive.message.max.bytes", "100000000"),
         ];
-        let consumer: Arc<StreamConsumer<Membership>> = cluster.client(Membership::default(), &settings)?;
-        consumer.subscribe(&[topic]).map_err(|error| cluster.context.fault(error))?;
-        Ok(Self { consumer, topic: topic.into(), last: BTreeMap::new() })
+        let consumer: Arc<StreamConsumer<Membership>> =
+            cluster.client(Membership::default(), &settings)?;
+        consumer
+            .subscribe(&[topic])
+            .map_err(|error| cluster.context.fault(error))?;
+        Ok(Self {
+            consumer,
+            topic: topic.into(),
+            last: BTreeMap::new(),
+        })
     }
 
     pub fn progress(&self) -> Progress {
-        Progress { consumer: Arc::downgrade(&self.consumer), topic: self.topic.clone() }
+        Progress {
+            consumer: Arc::downgrade(&self.consumer),
+            topic: self.topic.clone(),
+        }
     }
 
     /// Waits for one message, then takes what else is there. An empty delivery, after `patience`, needs its `done` too.
@@ -175,18 +192,28 @@ impl Inbox {
         let (mut delivery, mut bytes) = (Delivery::default(), 0);
         while delivery.payloads.len() < most && bytes < MAX_DELIVERY_BYTES {
             let received = if delivery.payloads.is_empty() {
-                tokio::time::timeout(patience, self.consumer.recv()).await.ok()
+                tokio::time::timeout(patience, self.consumer.recv())
+                    .await
+                    .ok()
             } else {
                 self.consumer.recv().now_or_never()
             };
             // After a rebalance, what was gathered is read again by whoever has its partition now.
-            if self.consumer.context().rebalanced.swap(false, Ordering::Relaxed) {
+            if self
+                .consumer
+                .context()
+                .rebalanced
+                .swap(false, Ordering::Relaxed)
+            {
                 self.last.clear();
                 delivery.payloads.clear();
             }
             match received {
                 Some(Ok(message)) => {
-                    let place = Place { offset: message.offset(), millis: message.timestamp().to_millis() };
+                    let place = Place {
+                        offset: message.offset(),
+                        millis: message.timestamp().to_millis(),
+                    };
                     let partition = message.partition();
                     let previous = self.last.insert(partition, place);
                     if self.follows_loss(partition, previous, place) {
@@ -200,7 +227,9 @@ impl Inbox {
                         delivery.follows_loss = true;
                     }
                     bytes += message.payload_len();
-                    delivery.payloads.push(message.payload().unwrap_or_default().to_vec());
+                    delivery
+                        .payloads
+                        .push(message.payload().unwrap_or_default().to_vec());
                 }
                 Some(Err(error)) => tracing::debug!(%error, "no message"),
                 None => break,
@@ -215,15 +244,27 @@ impl Inbox {
             Some(previous) => previous.offset + 1,
             None => {
                 let ask = || committed(&self.consumer, &self.topic, [partition]).ok();
-                let Some(committed) = insist(ask) else { return true };
-                committed.get(&partition).map_or(0, |&committed| committed.min(place.offset))
+                let Some(committed) = insist(ask) else {
+                    return true;
+                };
+                committed
+                    .get(&partition)
+                    .map_or(0, |&committed| committed.min(place.offset))
             }
         };
         if place.offset == expected {
             return false;
         }
-        let ask = || block_in_place(|| self.consumer.fetch_watermarks(&self.topic, partition, DEADLINE)).ok();
-        let Some((start, end)) = insist(ask) else { return true };
+        let ask = || {
+            block_in_place(|| {
+                self.consumer
+                    .fetch_watermarks(&self.topic, partition, DEADLINE)
+            })
+            .ok()
+        };
+        let Some((start, end)) = insist(ask) else {
+            return true;
+        };
         is_loss(expected, previous, place, start..end)
     }
 
@@ -231,15 +272,25 @@ impl Inbox {
     pub fn done(&self) {
         // The position is past a transaction's end mark, which is never delivered.
         let positions = self.consumer.position().unwrap_or_default();
-        let position = |partition| positions.find_partition(&self.topic, partition)?.offset().to_raw();
+        let position = |partition| {
+            positions
+                .find_partition(&self.topic, partition)?
+                .offset()
+                .to_raw()
+        };
         let offsets = self.last.iter().map(|(&partition, last)| {
             let next = last.offset + 1;
-            ((self.topic.clone(), partition), Offset::Offset(next.max(position(partition).unwrap_or(0))))
+            (
+                (self.topic.clone(), partition),
+                Offset::Offset(next.max(position(partition).unwrap_or(0))),
+            )
         });
-        let stored =
-            TopicPartitionList::from_topic_map(&offsets.collect()).and_then(|list| self.consumer.store_offsets(&list));
+        let stored = TopicPartitionList::from_topic_map(&offsets.collect())
+            .and_then(|list| self.consumer.store_offsets(&list));
         // It sends nothing if no offset has moved.
-        if let Err(error) = stored.and_then(|()| self.consumer.commit_consumer_state(CommitMode::Async)) {
+        if let Err(error) =
+            stored.and_then(|()| self.consumer.commit_consumer_state(CommitMode::Async))
+        {
             tracing::debug!(%error, "the partitions have moved, and their new owner repeats the work");
         }
     }
@@ -251,11 +302,17 @@ mod tests {
 
     #[test]
     fn a_message_that_comes_again_is_no_loss_and_a_topic_that_was_replaced_or_cut_is() {
-        let previous = Some(Place { offset: 4, millis: Some(100) });
+        let previous = Some(Place {
+            offset: 4,
+            millis: Some(100),
+        });
         let judge = |offset, millis, kept| is_loss(5, previous, Place { offset, millis }, kept);
         assert!(!judge(7, Some(200), 5..9), "end marks");
         assert!(judge(7, Some(200), 7..9), "retention");
-        assert!(!judge(0, Some(50), 0..9) && !judge(4, Some(100), 4..5), "delivered again");
+        assert!(
+            !judge(0, Some(50), 0..9) && !judge(4, Some(100), 4..5),
+            "delivered again"
+        );
         assert!(judge(0, Some(200), 0..9), "replaced");
         assert!(judge(0, Some(50), 0..3), "cut short");
         assert!(judge(0, None, 0..9), "not known");

@@ -60,7 +60,9 @@ impl ConsumerContext for Context {}
 
 impl Context {
     pub(super) fn fault(&self, error: impl std::fmt::Display) -> Fault {
-        let cause = self.0.lock().clone().map_or(String::new(), |cause| format!(" (last connection error: {cause})"));
+        let cause = self.0.lock().clone().map_or(String::new(), |cause| {
+            format!(" (last connection error: {cause})")
+        });
         Fault::new(
             Reason::KafkaUnavailable,
             format!("Kafka: {error}{cause}. Check the brokers, and the spec's kafka settings."),
@@ -71,7 +73,9 @@ impl Context {
 impl Cluster {
     pub fn new(spec: &Kafka, secrets: &Secrets) -> Result<Self> {
         let mut config = ClientConfig::new();
-        config.set("bootstrap.servers", &spec.bootstrap_servers).set("security.protocol", security_protocol(spec));
+        config
+            .set("bootstrap.servers", &spec.bootstrap_servers)
+            .set("security.protocol", security_protocol(spec));
         config
             .set("client.id", "indexpipe")
             .set("allow.auto.create.topics", "false")
@@ -81,9 +85,11 @@ impl Cluster {
             .set("socket.nagle.disable", "true")
             .set("reconnect.backoff.max.ms", "2000");
         if let Some(tls) = &spec.tls {
-            for (key, secret) in
-                [("ssl.ca.pem", &tls.ca), ("ssl.certificate.pem", &tls.certificate), ("ssl.key.pem", &tls.key)]
-            {
+            for (key, secret) in [
+                ("ssl.ca.pem", &tls.ca),
+                ("ssl.certificate.pem", &tls.certificate),
+                ("ssl.key.pem", &tls.key),
+            ] {
                 if let Some(pem) = secrets.get_optional(secret)? {
                     config.set(key, pem);
                 }
@@ -92,12 +98,25 @@ impl Cluster {
         let mut tokens = None;
         if let Some(sasl) = &spec.sasl {
             tokens = Tokens::new(sasl, secrets)?.map(Arc::new);
-            config.set("sasl.mechanism", if tokens.is_some() { "OAUTHBEARER" } else { &sasl.mechanism });
+            config.set(
+                "sasl.mechanism",
+                if tokens.is_some() {
+                    "OAUTHBEARER"
+                } else {
+                    &sasl.mechanism
+                },
+            );
             if let (Some(username), Some(password)) = (&sasl.username, &sasl.password) {
-                config.set("sasl.username", username).set("sasl.password", secrets.get(password)?);
+                config
+                    .set("sasl.username", username)
+                    .set("sasl.password", secrets.get(password)?);
             }
         }
-        Ok(Self { config, tokens, context: Context::default() })
+        Ok(Self {
+            config,
+            tokens,
+            context: Context::default(),
+        })
     }
 
     pub(super) fn client<C: ClientContext, T: FromClientConfigAndContext<C> + Native>(
@@ -116,13 +135,20 @@ impl Cluster {
             } else {
                 error.to_string()
             };
-            Fault::new(Reason::KafkaRefused, format!("Kafka: {cause}. Correct kafka.tls or kafka.sasl."))
+            Fault::new(
+                Reason::KafkaRefused,
+                format!("Kafka: {cause}. Correct kafka.tls or kafka.sasl."),
+            )
         });
         let client = Arc::new(client?);
         if let Some(tokens) = &self.tokens {
             let context = self.context.clone();
             let report = move |fault: Fault| *context.0.lock() = Some(fault.message);
-            tokio::spawn(bearer::keep_logged_in(Arc::downgrade(&client), tokens.clone(), report));
+            tokio::spawn(bearer::keep_logged_in(
+                Arc::downgrade(&client),
+                tokens.clone(),
+                report,
+            ));
         }
         Ok(client)
     }
@@ -155,15 +181,32 @@ impl Outbox {
             ("topic.metadata.refresh.interval.ms", "10000"),
         ];
         let producer = Blocking::new(cluster.client(cluster.context.clone(), &settings)?);
-        Ok(Self { producer, context: cluster.context.clone(), turn: AtomicU32::new(0) })
+        Ok(Self {
+            producer,
+            context: cluster.context.clone(),
+            turn: AtomicU32::new(0),
+        })
     }
 
     /// Returns once the message is durable, with its partition and the offset after it.
-    pub async fn send(&self, topic: &str, partitions: i32, message: &impl serde::Serialize) -> Result<(i32, i64)> {
+    pub async fn send(
+        &self,
+        topic: &str,
+        partitions: i32,
+        message: &impl serde::Serialize,
+    ) -> Result<(i32, i64)> {
         let partition = (self.turn.fetch_add(1, Ordering::Relaxed) % partitions as u32) as i32;
         let payload = serde_json::to_vec(message).expect("maps have text keys");
-        let sent =
-            self.producer.send(FutureRecord::<(), _>::to(topic).partition(partition).payload(&payload), DEADLINE).await;
-        sent.map(|delivery| (partition, delivery.offset + 1)).map_err(|(error, _)| self.context.fault(error))
+        let sent = self
+            .producer
+            .send(
+                FutureRecord::<(), _>::to(topic)
+                    .partition(partition)
+                    .payload(&payload),
+                DEADLINE,
+            )
+            .await;
+        sent.map(|delivery| (partition, delivery.offset + 1))
+            .map_err(|(error, _)| self.context.fault(error))
     }
 }

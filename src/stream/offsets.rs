@@ -28,11 +28,17 @@ pub struct Offsets {
 
 impl Offsets {
     fn done(&self) -> impl Iterator<Item = i64> {
-        self.start.iter().zip(&self.committed).map(|(start, committed)| *start.max(committed))
+        self.start
+            .iter()
+            .zip(&self.committed)
+            .map(|(start, committed)| *start.max(committed))
     }
 
     pub fn backlogs(&self) -> impl Iterator<Item = i64> {
-        self.end.iter().zip(self.done()).map(|(end, done)| (end - done).max(0))
+        self.end
+            .iter()
+            .zip(self.done())
+            .map(|(end, done)| (end - done).max(0))
     }
 
     pub fn backlog(&self) -> i64 {
@@ -40,12 +46,16 @@ impl Offsets {
     }
 
     pub fn has_passed(&self, ends: &[i64]) -> bool {
-        ends.len() <= self.committed.len() && ends.iter().zip(self.done()).all(|(end, done)| done >= *end)
+        ends.len() <= self.committed.len()
+            && ends.iter().zip(self.done()).all(|(end, done)| done >= *end)
     }
 
     /// Partitions whose oldest messages were removed unread, with their new starts.
     pub fn overtaken(&self) -> Vec<(usize, i64)> {
-        (0..self.start.len()).filter(|&at| self.committed[at] < self.start[at]).map(|at| (at, self.start[at])).collect()
+        (0..self.start.len())
+            .filter(|&at| self.committed[at] < self.start[at])
+            .map(|at| (at, self.start[at]))
+            .collect()
     }
 }
 
@@ -59,8 +69,17 @@ fn list(topic: &str, offsets: impl IntoIterator<Item = Offset>) -> KafkaResult<T
 }
 
 fn numbers(list: TopicPartitionList) -> KafkaResult<Vec<i64>> {
-    let number = |offset| if let Offset::Offset(number) = offset { number } else { 0 };
-    list.elements().iter().map(|element| element.error().map(|()| number(element.offset()))).collect()
+    let number = |offset| {
+        if let Offset::Offset(number) = offset {
+            number
+        } else {
+            0
+        }
+    };
+    list.elements()
+        .iter()
+        .map(|element| element.error().map(|()| number(element.offset())))
+        .collect()
 }
 
 fn read(client: &Observer, topic: &str, partitions: i32) -> KafkaResult<Offsets> {
@@ -68,7 +87,11 @@ fn read(client: &Observer, topic: &str, partitions: i32) -> KafkaResult<Offsets>
     let start = numbers(client.offsets_for_times(each(Offset::Beginning)?, DEADLINE)?)?;
     let committed = numbers(client.committed_offsets(each(Offset::Invalid)?, DEADLINE)?)?;
     let end = numbers(client.offsets_for_times(each(Offset::End)?, DEADLINE)?)?;
-    Ok(Offsets { start, committed, end })
+    Ok(Offsets {
+        start,
+        committed,
+        end,
+    })
 }
 
 /// A consumer that never joins its group.
@@ -94,7 +117,9 @@ async fn observer(cluster: &Cluster, group: &str) -> Result<Blocking<Observer>> 
             // A fetch is answered as soon as there is a message, so this only spares the broker empty ones.
             ("fetch.wait.max.ms", "3000"),
         ];
-        cluster.client(cluster.context.clone(), &settings).map(Blocking::new)
+        cluster
+            .client(cluster.context.clone(), &settings)
+            .map(Blocking::new)
     })
     .await
 }
@@ -107,7 +132,10 @@ pub struct Group {
 
 impl Group {
     pub async fn new(cluster: &Cluster, group: &str, topic: &str) -> Result<Self> {
-        Ok(Self { client: observer(cluster, group).await?, topic: topic.into() })
+        Ok(Self {
+            client: observer(cluster, group).await?,
+            topic: topic.into(),
+        })
     }
 
     async fn call<T: Send + 'static>(
@@ -125,15 +153,21 @@ impl Group {
     }
 
     pub async fn offsets(&self, partitions: i32) -> Result<Offsets> {
-        self.call(move |client, topic| read(client, topic, partitions)).await
+        self.call(move |client, topic| read(client, topic, partitions))
+            .await
     }
 
     /// Makes the group start from now. False while it has members.
     pub async fn skip_to_end(&self, partitions: i32) -> Result<bool> {
         self.call(move |client, topic| {
             let ends = read(client, topic, partitions)?.end;
-            match client.commit(&list(topic, ends.into_iter().map(Offset::Offset))?, CommitMode::Sync) {
-                Err(error) if error.rdkafka_error_code() == Some(Code::UnknownMemberId) => Ok(false),
+            match client.commit(
+                &list(topic, ends.into_iter().map(Offset::Offset))?,
+                CommitMode::Sync,
+            ) {
+                Err(error) if error.rdkafka_error_code() == Some(Code::UnknownMemberId) => {
+                    Ok(false)
+                }
                 result => result.map(|()| true),
             }
         })
@@ -152,13 +186,19 @@ impl MarkerReader {
             let (_, end) = client.fetch_watermarks(&topic, 0, DEADLINE)?;
             client.assign(&list(&topic, [Offset::Offset(end)])?)
         };
-        client.call(assign).await.map_err(|error| cluster.context.fault(error))?;
+        client
+            .call(assign)
+            .await
+            .map_err(|error| cluster.context.fault(error))?;
         Ok(Self(client))
     }
 
     pub fn arrived(&self) -> Vec<Marker> {
         let marker = |message: BorrowedMessage| {
-            let header = message.headers()?.iter().find(|header| header.key == CONFIG_HEADER)?;
+            let header = message
+                .headers()?
+                .iter()
+                .find(|header| header.key == CONFIG_HEADER)?;
             marker::parse(message.payload()?, header.value?)
         };
         queued(&self.0).filter_map(marker).collect()

@@ -3,8 +3,8 @@
 use rdkafka::{
     Offset, TopicPartitionList,
     admin::{
-        AdminClient, AdminOptions, AlterConfig, ConfigEntry, ConfigSource, NewPartitions, NewTopic, ResourceSpecifier,
-        TopicReplication,
+        AdminClient, AdminOptions, AlterConfig, ConfigEntry, ConfigSource, NewPartitions, NewTopic,
+        ResourceSpecifier, TopicReplication,
     },
     error::KafkaError,
     types::RDKafkaErrorCode as Code,
@@ -48,19 +48,26 @@ pub struct TopicState {
 
 fn has_settings(topic: &TopicSpec, entries: &[ConfigEntry]) -> bool {
     let holds = |(key, value): &(&str, String)| {
-        entries.iter().any(|entry| entry.name == *key && entry.value.as_ref() == Some(value))
+        entries
+            .iter()
+            .any(|entry| entry.name == *key && entry.value.as_ref() == Some(value))
     };
     entries.is_empty() || topic.settings.iter().all(holds)
 }
 
 fn options() -> AdminOptions {
-    AdminOptions::new().request_timeout(Some(2 * DEADLINE)).operation_timeout(Some(DEADLINE))
+    AdminOptions::new()
+        .request_timeout(Some(2 * DEADLINE))
+        .operation_timeout(Some(DEADLINE))
 }
 
 impl Admin {
     pub fn new(cluster: &Cluster) -> Result<Self> {
         let client = Blocking::new(cluster.client(cluster.context.clone(), &[])?);
-        Ok(Self { client, context: cluster.context.clone() })
+        Ok(Self {
+            client,
+            context: cluster.context.clone(),
+        })
     }
 
     fn check<T, N>(
@@ -69,8 +76,14 @@ impl Admin {
         results: rdkafka::error::KafkaResult<Vec<Result<T, (N, Code)>>>,
         fine: &[Code],
     ) -> Result<()> {
-        let failure = results.map_err(|error| self.context.fault(error))?.into_iter().find_map(Result::err);
-        match failure.map(|(_, code)| code).filter(|code| !fine.contains(code)) {
+        let failure = results
+            .map_err(|error| self.context.fault(error))?
+            .into_iter()
+            .find_map(Result::err);
+        match failure
+            .map(|(_, code)| code)
+            .filter(|code| !fine.contains(code))
+        {
             None => Ok(()),
             Some(
                 code @ (Code::InvalidReplicationFactor
@@ -83,7 +96,9 @@ impl Admin {
                 | Code::TopicDeletionDisabled),
             ) => Err(Fault::new(
                 Reason::KafkaRefused,
-                format!("Kafka refuses {name}: {code}. Correct the spec's kafka settings, or the ACLs."),
+                format!(
+                    "Kafka refuses {name}: {code}. Correct the spec's kafka settings, or the ACLs."
+                ),
             )),
             Some(code) => Err(self.context.fault(format!("{name}: {code}"))),
         }
@@ -96,10 +111,19 @@ impl Admin {
             let metadata = client.inner().fetch_metadata(topic.as_deref(), DEADLINE)?;
             let topics = metadata.topics().iter();
             Ok(topics
-                .map(|topic| (topic.name().into(), topic.partitions().len() as i32, topic.error().map(Code::from)))
+                .map(|topic| {
+                    (
+                        topic.name().into(),
+                        topic.partitions().len() as i32,
+                        topic.error().map(Code::from),
+                    )
+                })
                 .collect())
         };
-        self.client.call(fetch).await.map_err(|error: KafkaError| self.context.fault(error))
+        self.client
+            .call(fetch)
+            .await
+            .map_err(|error: KafkaError| self.context.fault(error))
     }
 
     async fn partitions(&self, topic: &str) -> Result<Option<i32>> {
@@ -108,26 +132,44 @@ impl Admin {
         match error {
             None => Ok(Some(partitions)),
             Some(Code::UnknownTopicOrPartition) => Ok(None),
-            Some(code) => self.check::<(), _>(topic, Ok(vec![Err(((), code))]), &[]).map(|()| None),
+            Some(code) => self
+                .check::<(), _>(topic, Ok(vec![Err(((), code))]), &[])
+                .map(|()| None),
         }
     }
 
     async fn settings(&self, topic: &str) -> Result<Vec<ConfigEntry>> {
-        let described = self.client.describe_configs([&ResourceSpecifier::Topic(topic)], &options()).await;
+        let described = self
+            .client
+            .describe_configs([&ResourceSpecifier::Topic(topic)], &options())
+            .await;
         let described = described.map_err(|error| self.context.fault(error))?;
-        Ok(described.into_iter().flatten().flat_map(|resource| resource.entries).collect())
+        Ok(described
+            .into_iter()
+            .flatten()
+            .flat_map(|resource| resource.entries)
+            .collect())
     }
 
     pub async fn topics(&self, prefix: &str) -> Result<Vec<String>> {
-        let names = self.metadata(None).await?.into_iter().map(|(name, ..)| name);
+        let names = self
+            .metadata(None)
+            .await?
+            .into_iter()
+            .map(|(name, ..)| name);
         Ok(names.filter(|name| name.starts_with(prefix)).collect())
     }
 
     /// `None` if it does not exist.
     pub async fn describe(&self, topic: &TopicSpec) -> Result<Option<TopicState>> {
-        let Some(partitions) = self.partitions(&topic.name).await? else { return Ok(None) };
+        let Some(partitions) = self.partitions(&topic.name).await? else {
+            return Ok(None);
+        };
         let has_settings = has_settings(topic, &self.settings(&topic.name).await?);
-        Ok(Some(TopicState { partitions, has_settings }))
+        Ok(Some(TopicState {
+            partitions,
+            has_settings,
+        }))
     }
 
     /// It keeps more partitions than were asked for.
@@ -137,9 +179,16 @@ impl Admin {
 
     /// For a topic that was refused: the largest message size with which it would be accepted, if that is the cause.
     pub async fn message_limit(&self, topic: &TopicSpec) -> Option<u64> {
-        let at = topic.settings.iter().position(|(key, _)| *key == MESSAGE_SIZE)?;
+        let at = topic
+            .settings
+            .iter()
+            .position(|(key, _)| *key == MESSAGE_SIZE)?;
         let refused: u64 = topic.settings[at].1.parse().ok()?;
-        for bytes in USUAL_LIMITS.map(|limit| limit << 20).into_iter().filter(|bytes| *bytes < refused) {
+        for bytes in USUAL_LIMITS
+            .map(|limit| limit << 20)
+            .into_iter()
+            .filter(|bytes| *bytes < refused)
+        {
             let mut trial = topic.clone();
             trial.settings[at].1 = bytes.to_string();
             match self.ask_for(&trial, &options().validate_only(true)).await {
@@ -154,20 +203,35 @@ impl Admin {
     async fn ask_for(&self, topic: &TopicSpec, options: &AdminOptions) -> Result<()> {
         let name = &topic.name;
         let Some(partitions) = self.partitions(name).await? else {
-            let new = NewTopic::new(name, topic.partitions, TopicReplication::Fixed(topic.replicas.unwrap_or(-1)));
-            let new = topic.settings.iter().fold(new, |new, (key, value)| new.set(key, value));
+            let new = NewTopic::new(
+                name,
+                topic.partitions,
+                TopicReplication::Fixed(topic.replicas.unwrap_or(-1)),
+            );
+            let new = topic
+                .settings
+                .iter()
+                .fold(new, |new, (key, value)| new.set(key, value));
             let created = self.client.create_topics([&new], options).await;
             return self.check(name, created, &[Code::TopicAlreadyExists]);
         };
         if partitions < topic.partitions {
             let more = NewPartitions::new(name, topic.partitions as usize);
-            self.check(name, self.client.create_partitions([&more], options).await, &[])?;
+            self.check(
+                name,
+                self.client.create_partitions([&more], options).await,
+                &[],
+            )?;
         }
         let entries = self.settings(name).await?;
         if has_settings(topic, &entries) {
             return Ok(());
         }
-        let settings: Vec<_> = topic.settings.iter().map(|(key, value)| (*key, value.as_str())).collect();
+        let settings: Vec<_> = topic
+            .settings
+            .iter()
+            .map(|(key, value)| (*key, value.as_str()))
+            .collect();
         self.alter(name, &entries, &settings, options).await
     }
 
@@ -179,16 +243,27 @@ impl Admin {
         options: &AdminOptions,
     ) -> Result<()> {
         // The call replaces all of a topic's own settings, so the others are sent again.
-        let own = present.iter().filter(|entry| entry.source == ConfigSource::DynamicTopic);
+        let own = present
+            .iter()
+            .filter(|entry| entry.source == ConfigSource::DynamicTopic);
         let own = own.filter_map(|entry| Some((entry.name.as_str(), entry.value.as_deref()?)));
         let all = own.chain(settings.iter().copied());
-        let altered = AlterConfig { specifier: ResourceSpecifier::Topic(topic), entries: all.collect() };
-        self.check(topic, self.client.alter_configs([&altered], options).await, &[])
+        let altered = AlterConfig {
+            specifier: ResourceSpecifier::Topic(topic),
+            entries: all.collect(),
+        };
+        self.check(
+            topic,
+            self.client.alter_configs([&altered], options).await,
+            &[],
+        )
     }
 
     /// Removes the messages before these offsets, by partition. With none, it removes all.
     pub async fn trim(&self, topic: &str, before: Option<&[i64]>) -> Result<()> {
-        let Some(partitions) = self.partitions(topic).await? else { return Ok(()) };
+        let Some(partitions) = self.partitions(topic).await? else {
+            return Ok(());
+        };
         // Hosted brokers may not allow it, and no client can read trimmed messages either way.
         if let Err(fault) = self.shorten_segments(topic).await {
             tracing::debug!("cannot set {}: {fault}", SEGMENT_AGE.0);
@@ -199,34 +274,52 @@ impl Admin {
         };
         let mut list = TopicPartitionList::new();
         for (partition, offset) in (0..).zip(offsets) {
-            list.add_partition_offset(topic, partition, offset).map_err(|error| self.context.fault(error))?;
+            list.add_partition_offset(topic, partition, offset)
+                .map_err(|error| self.context.fault(error))?;
         }
-        let trimmed = self.client.delete_records(&list, &options()).await.map(|list| {
-            let codes = list.elements().into_iter().filter_map(|element| element.error().err()?.rdkafka_error_code());
-            codes.map(|code| Err::<(), _>(((), code))).collect()
-        });
+        let trimmed = self
+            .client
+            .delete_records(&list, &options())
+            .await
+            .map(|list| {
+                let codes = list
+                    .elements()
+                    .into_iter()
+                    .filter_map(|element| element.error().err()?.rdkafka_error_code());
+                codes.map(|code| Err::<(), _>(((), code))).collect()
+            });
         self.check(topic, trimmed, &[])
     }
 
     /// A value that an administrator has given the topic stays.
     async fn shorten_segments(&self, topic: &str) -> Result<()> {
         let entries = self.settings(topic).await?;
-        let is_inherited =
-            |entry: &ConfigEntry| entry.name == SEGMENT_AGE.0 && entry.source != ConfigSource::DynamicTopic;
+        let is_inherited = |entry: &ConfigEntry| {
+            entry.name == SEGMENT_AGE.0 && entry.source != ConfigSource::DynamicTopic
+        };
         if entries.iter().any(is_inherited) {
-            self.alter(topic, &entries, &[SEGMENT_AGE], &options()).await?;
+            self.alter(topic, &entries, &[SEGMENT_AGE], &options())
+                .await?;
         }
         Ok(())
     }
 
     pub async fn remove_topic(&self, name: &str) -> Result<()> {
-        self.check(name, self.client.delete_topics(&[name], &options()).await, &[Code::UnknownTopicOrPartition])
+        self.check(
+            name,
+            self.client.delete_topics(&[name], &options()).await,
+            &[Code::UnknownTopicOrPartition],
+        )
     }
 
     /// False while the group still has members.
     pub async fn remove_group(&self, name: &str) -> Result<bool> {
         let results = self.client.delete_groups(&[name], &options()).await;
-        let busy = results.iter().flatten().any(|result| matches!(result, Err((_, Code::NonEmptyGroup))));
-        self.check(name, results, &[Code::GroupIdNotFound, Code::NonEmptyGroup]).map(|()| !busy)
+        let busy = results
+            .iter()
+            .flatten()
+            .any(|result| matches!(result, Err((_, Code::NonEmptyGroup))));
+        self.check(name, results, &[Code::GroupIdNotFound, Code::NonEmptyGroup])
+            .map(|()| !busy)
     }
 }

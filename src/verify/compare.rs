@@ -36,7 +36,9 @@ impl Paths {
     }
 
     fn insert(&mut self, path: &str, form: Option<Form>) {
-        let paths = form.map_or(&mut self.substance, |form| self.forms.entry(form).or_default());
+        let paths = form.map_or(&mut self.substance, |form| {
+            self.forms.entry(form).or_default()
+        });
         paths.insert(path.into());
     }
 }
@@ -48,38 +50,78 @@ impl Comparison<'_> {
         paths
     }
 
-    fn visit(self, path: &str, left: Option<&str>, right: Option<&str>, depth: usize, paths: &mut Paths) {
+    fn visit(
+        self,
+        path: &str,
+        left: Option<&str>,
+        right: Option<&str>,
+        depth: usize,
+        paths: &mut Paths,
+    ) {
         if left == right || self.ignore.iter().any(|ignored| covers(ignored, path)) {
             return;
         }
         match (left.map(Json::of), right.map(Json::of)) {
             (Some(Json::Object(left)), Some(Json::Object(right))) if depth < MAX_NESTING => {
-                for key in left.keys().chain(right.keys().filter(|key| !left.contains_key(*key))) {
-                    let (left, right) =
-                        (left.get(key).map(|value| value.get()), right.get(key).map(|value| value.get()));
+                for key in left
+                    .keys()
+                    .chain(right.keys().filter(|key| !left.contains_key(*key)))
+                {
+                    let (left, right) = (
+                        left.get(key).map(|value| value.get()),
+                        right.get(key).map(|value| value.get()),
+                    );
                     if left != right {
-                        let path = if depth == 0 { key.clone() } else { format!("{path}.{key}") };
+                        let path = if depth == 0 {
+                            key.clone()
+                        } else {
+                            format!("{path}.{key}")
+                        };
                         self.visit(&path, left, right, depth + 1, paths);
                     }
                 }
             }
-            (Some(Json::Array(left)), Some(Json::Array(right))) if left.len() == right.len() && depth < MAX_NESTING => {
+            (Some(Json::Array(left)), Some(Json::Array(right)))
+                if left.len() == right.len() && depth < MAX_NESTING =>
+            {
                 self.visit_lists(path, &left, &right, depth + 1, paths);
             }
             (Some(Json::Scalar(left)), Some(Json::Scalar(right))) if same_scalar(left, right) => {}
             (None, _) | (_, None) if self.shared_fields_only => {}
-            _ => paths.insert(path, self.leniency.and_then(|_| forms::between(left, right))),
+            _ => paths.insert(
+                path,
+                self.leniency.and_then(|_| forms::between(left, right)),
+            ),
         }
     }
 
-    fn visit_lists(self, path: &str, left: &[&RawValue], right: &[&RawValue], depth: usize, paths: &mut Paths) {
-        let may_reorder = self.leniency.is_some_and(|leniency| leniency.may_reorder(path));
-        let partners = if may_reorder { forms::pairing(left, right) } else { (0..left.len()).collect() };
+    fn visit_lists(
+        self,
+        path: &str,
+        left: &[&RawValue],
+        right: &[&RawValue],
+        depth: usize,
+        paths: &mut Paths,
+    ) {
+        let may_reorder = self
+            .leniency
+            .is_some_and(|leniency| leniency.may_reorder(path));
+        let partners = if may_reorder {
+            forms::pairing(left, right)
+        } else {
+            (0..left.len()).collect()
+        };
         if !partners.is_sorted() {
             paths.insert(path, Some(Form::ListOrder));
         }
         for (item, partner) in left.iter().zip(partners) {
-            self.visit(path, Some(item.get()), Some(right[partner].get()), depth, paths);
+            self.visit(
+                path,
+                Some(item.get()),
+                Some(right[partner].get()),
+                depth,
+                paths,
+            );
         }
     }
 }
@@ -94,9 +136,12 @@ fn same_scalar(left: &str, right: &str) -> bool {
 /// The `countBy` bucket of a document.
 pub fn bucket(document: &str, by: &CountBy) -> String {
     fn find<'a>(json: &'a str, path: &str) -> Option<&'a str> {
-        let Json::Object(members) = Json::of(json) else { return None };
+        let Json::Object(members) = Json::of(json) else {
+            return None;
+        };
         let (key, value) = members.into_iter().find(|(key, _)| covers(key, path))?;
-        path.get(key.len() + 1..).map_or(Some(value.get()), |rest| find(value.get(), rest))
+        path.get(key.len() + 1..)
+            .map_or(Some(value.get()), |rest| find(value.get(), rest))
     }
     let json = find(document, &by.field).unwrap_or("null");
     let text = serde_json::from_str::<String>(json).unwrap_or_else(|_| json.into());
@@ -114,20 +159,34 @@ mod tests {
     use super::*;
 
     fn differences(left: &str, right: &str) -> Vec<String> {
-        let comparison = Comparison { ignore: &["skip".into()], ..Comparison::default() };
-        comparison.differences(left, right).substance.into_iter().collect()
+        let comparison = Comparison {
+            ignore: &["skip".into()],
+            ..Comparison::default()
+        };
+        comparison
+            .differences(left, right)
+            .substance
+            .into_iter()
+            .collect()
     }
 
     #[test]
     fn spelling_is_no_difference() {
         let right = r#"{ "b": "\u00e9", "a": [1.5, 1e3, -0.0, 0.001], "skip": {"x": 2} }"#;
-        assert_eq!(differences(r#"{"a":[1.50,1000,0,1E-3],"b":"é","skip":{"x":1}}"#, right), [""; 0]);
+        assert_eq!(
+            differences(r#"{"a":[1.50,1000,0,1E-3],"b":"é","skip":{"x":1}}"#, right),
+            [""; 0]
+        );
     }
 
     #[test]
     fn every_real_difference_is_named() {
         for (left, right, path) in [
-            (r#"{"n":9007199254740992}"#, r#"{"n":9007199254740993}"#, "n"),
+            (
+                r#"{"n":9007199254740992}"#,
+                r#"{"n":9007199254740993}"#,
+                "n",
+            ),
             (r#"{"n":10}"#, r#"{"n":1}"#, "n"),
             (r#"{"n":1}"#, r#"{"n":"1"}"#, "n"),
             (r#"{"a":{"b":null}}"#, r#"{"a":{}}"#, "a.b"),
@@ -141,7 +200,11 @@ mod tests {
     }
 
     fn sorted(left: &str, right: &str) -> Paths {
-        Comparison { leniency: Some(&Leniency::default()), ..Comparison::default() }.differences(left, right)
+        Comparison {
+            leniency: Some(&Leniency::default()),
+            ..Comparison::default()
+        }
+        .differences(left, right)
     }
 
     #[test]
@@ -154,7 +217,11 @@ mod tests {
             (r#"{"a":{}}"#, r#"{"a":null}"#, Some(EmptyOrAbsent)),
             (r#"{"a":""}"#, "{}", None),
             ("0", "null", None),
-            (time, r#""2026-01-02T12:04:05.500+09:00""#, Some(SameInstant)),
+            (
+                time,
+                r#""2026-01-02T12:04:05.500+09:00""#,
+                Some(SameInstant),
+            ),
             (time, r#""2026-01-02 03:04:05.5 UTC""#, Some(SameInstant)),
             (time, r#""2026-01-02T03:04:05.500Z""#, Some(SameInstant)),
             (time, "1767323045500", Some(SameInstant)),
@@ -179,16 +246,26 @@ mod tests {
     fn no_form_hides_a_changed_value_or_blames_another_field() {
         let mut random = fastrand::Rng::with_seed(11);
         for _ in 0..2000 {
-            let items: Vec<_> = (0..random.usize(1..6)).map(|_| (random.u8(..3), random.u8(..3))).collect();
-            let ours = items.iter().map(|(id, price)| serde_json::json!({"id": id, "price": price, "note": null}));
+            let items: Vec<_> = (0..random.usize(1..6))
+                .map(|_| (random.u8(..3), random.u8(..3)))
+                .collect();
+            let ours = items
+                .iter()
+                .map(|(id, price)| serde_json::json!({"id": id, "price": price, "note": null}));
             let mut theirs = items.clone();
             random.shuffle(&mut theirs);
             let has_defect = random.bool();
             theirs[0].1 += 10 * u8::from(has_defect);
-            let theirs = theirs.iter().map(|(id, price)| serde_json::json!({"id": id.to_string(), "price": price}));
-            let document = |items: serde_json::Value| serde_json::json!({"items": items}).to_string();
+            let theirs = theirs
+                .iter()
+                .map(|(id, price)| serde_json::json!({"id": id.to_string(), "price": price}));
+            let document =
+                |items: serde_json::Value| serde_json::json!({"items": items}).to_string();
             let paths = sorted(&document(ours.collect()), &document(theirs.collect()));
-            assert_eq!(Vec::from_iter(paths.substance), Vec::from_iter(has_defect.then_some("items.price")));
+            assert_eq!(
+                Vec::from_iter(paths.substance),
+                Vec::from_iter(has_defect.then_some("items.price"))
+            );
         }
     }
 
@@ -198,16 +275,26 @@ mod tests {
         for _ in 0..5000 {
             let (a, b) = (random.i64(-300..300), random.i64(-300..300));
             let scaled = format!("{}e-{}", b * 1000, 3);
-            assert_eq!(same_scalar(&format!("{a}.00"), &scaled), a == b, "{a} {scaled}");
+            assert_eq!(
+                same_scalar(&format!("{a}.00"), &scaled),
+                a == b,
+                "{a} {scaled}"
+            );
             assert!(same_scalar(&format!("{b}.00"), &scaled));
         }
     }
 
     #[test]
     fn buckets_follow_paths() {
-        let by = |field: &str, interval| CountBy { field: field.into(), interval };
+        let by = |field: &str, interval| CountBy {
+            field: field.into(),
+            interval,
+        };
         let document = r#"{"o":{"at":"2024-05-06T00:00:00+00:00"},"open":true}"#;
-        assert_eq!(bucket(document, &by("o.at", Some(Interval::Month))), "2024-05");
+        assert_eq!(
+            bucket(document, &by("o.at", Some(Interval::Month))),
+            "2024-05"
+        );
         assert_eq!(bucket(document, &by("open", None)), "true");
         assert_eq!(bucket(document, &by("absent", None)), "null");
     }

@@ -29,16 +29,23 @@ impl Divergence {
             None => tally.live.extra.count,
             // A sample does not look for extra documents, but they are all that is left when the shared ones are counted.
             Some(sampled) => {
-                let shared = tally.checked as f64 * (1.0 - share(tally.live.missing.count, sampled));
+                let shared =
+                    tally.checked as f64 * (1.0 - share(tally.live.missing.count, sampled));
                 (index_documents - shared.round() as i64).max(0)
             }
         };
         let missing_or_mismatched = tally.live.missing.count + tally.live.mismatched.count;
-        Self { source_documents, missing_or_mismatched, index_documents, extra }
+        Self {
+            source_documents,
+            missing_or_mismatched,
+            index_documents,
+            extra,
+        }
     }
 
     fn share(&self) -> f64 {
-        let sum = share(self.missing_or_mismatched, self.source_documents) + share(self.extra, self.index_documents);
+        let sum = share(self.missing_or_mismatched, self.source_documents)
+            + share(self.extra, self.index_documents);
         sum.min(1.0)
     }
 
@@ -56,8 +63,18 @@ impl Divergence {
 mod tests {
     use super::*;
 
-    fn of(source_documents: i64, missing_or_mismatched: i64, index_documents: i64, extra: i64) -> Divergence {
-        Divergence { source_documents, missing_or_mismatched, index_documents, extra }
+    fn of(
+        source_documents: i64,
+        missing_or_mismatched: i64,
+        index_documents: i64,
+        extra: i64,
+    ) -> Divergence {
+        Divergence {
+            source_documents,
+            missing_or_mismatched,
+            index_documents,
+            extra,
+        }
     }
 
     #[test]
@@ -76,7 +93,11 @@ mod tests {
 
     #[test]
     fn a_sampled_comparison_finds_extra_documents_by_their_number() {
-        let mut tally = Tally { checked: 80_000, live_sample: Some(10_000), ..Tally::default() };
+        let mut tally = Tally {
+            checked: 80_000,
+            live_sample: Some(10_000),
+            ..Tally::default()
+        };
         assert_eq!(Divergence::of_live_index(&tally, 100_000).percent(), 20);
         assert_eq!(Divergence::of_live_index(&tally, 80_000).percent(), 0);
         tally.live.missing.count = 10_000;

@@ -12,7 +12,10 @@ pub struct Histogram(BTreeMap<u16, u64>);
 
 impl Histogram {
     pub fn record(&mut self, lag: Duration) {
-        *self.0.entry((lag.as_secs_f64() * 1000.0).max(1.0).log(GROWTH).ceil() as u16).or_default() += 1;
+        *self
+            .0
+            .entry((lag.as_secs_f64() * 1000.0).max(1.0).log(GROWTH).ceil() as u16)
+            .or_default() += 1;
     }
 
     pub fn count(&self) -> u64 {
@@ -30,7 +33,10 @@ impl Histogram {
     }
 
     fn merge(&mut self, other: &Self) {
-        other.0.iter().for_each(|(bucket, count)| *self.0.entry(*bucket).or_default() += count);
+        other
+            .0
+            .iter()
+            .for_each(|(bucket, count)| *self.0.entry(*bucket).or_default() += count);
     }
 }
 
@@ -62,7 +68,9 @@ mod tests {
     #[test]
     fn a_quantile_is_never_low_and_at_most_a_tenth_high() {
         let mut random = fastrand::Rng::with_seed(7);
-        let mut lags: Vec<_> = (0..1000).map(|_| Duration::from_millis(random.u64(1..100_000))).collect();
+        let mut lags: Vec<_> = (0..1000)
+            .map(|_| Duration::from_millis(random.u64(1..100_000)))
+            .collect();
         let mut histogram = Histogram::default();
         lags.iter().for_each(|lag| histogram.record(*lag));
         lags.sort();

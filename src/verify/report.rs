@@ -31,7 +31,11 @@ pub struct Report {
 
 impl Report {
     pub fn failed_checks(&self) -> Vec<String> {
-        self.checks.iter().filter(|check| check.verdict != Verdict::Passed).map(|check| check.name.clone()).collect()
+        self.checks
+            .iter()
+            .filter(|check| check.verdict != Verdict::Passed)
+            .map(|check| check.name.clone())
+            .collect()
     }
 
     pub fn is_clean(&self) -> bool {
@@ -67,18 +71,33 @@ impl CheckSample {
     pub fn judge(&self, writes: i64) -> CheckResult {
         let (verdict, detail) = match &self.counts {
             Err(cause) => (Verdict::CouldNotCheck, cause.clone()),
-            Ok((hits, _)) if *hits < self.min_hits => {
-                (Verdict::Failed, format!("{hits} hits, fewer than minHits {}", self.min_hits))
-            }
+            Ok((hits, _)) if *hits < self.min_hits => (
+                Verdict::Failed,
+                format!("{hits} hits, fewer than minHits {}", self.min_hits),
+            ),
             Ok((hits, None)) => (Verdict::Passed, format!("{hits} hits")),
             Ok((hits, Some(rows))) => {
-                let meanwhile = if writes > 0 { format!(", with {writes} writes meanwhile") } else { String::new() };
-                let verdict =
-                    if hits.abs_diff(*rows) <= writes.unsigned_abs() { Verdict::Passed } else { Verdict::Failed };
-                (verdict, format!("SQL counts {rows}, the query {hits}{meanwhile}"))
+                let meanwhile = if writes > 0 {
+                    format!(", with {writes} writes meanwhile")
+                } else {
+                    String::new()
+                };
+                let verdict = if hits.abs_diff(*rows) <= writes.unsigned_abs() {
+                    Verdict::Passed
+                } else {
+                    Verdict::Failed
+                };
+                (
+                    verdict,
+                    format!("SQL counts {rows}, the query {hits}{meanwhile}"),
+                )
             }
         };
-        CheckResult { name: self.name.clone(), verdict, detail }
+        CheckResult {
+            name: self.name.clone(),
+            verdict,
+            detail,
+        }
     }
 }
 
@@ -99,7 +118,11 @@ pub struct LagSummary {
 
 impl LagSummary {
     pub fn of(lags: &Lags, refresh: Duration, marker: Option<Duration>) -> Self {
-        let searchable = |share| lags.commit_to_index.quantile(share).map(|lag| Span::rounded(lag + refresh));
+        let searchable = |share| {
+            lags.commit_to_index
+                .quantile(share)
+                .map(|lag| Span::rounded(lag + refresh))
+        };
         Self {
             changes: lags.commit_to_index.count(),
             p50: searchable(0.5),
@@ -119,7 +142,15 @@ mod tests {
 
     #[test]
     fn a_check_allows_for_writes_and_for_nothing_else() {
-        let verdict = |counts, writes| CheckSample { name: "c".into(), min_hits: 1, counts }.judge(writes).verdict;
+        let verdict = |counts, writes| {
+            CheckSample {
+                name: "c".into(),
+                min_hits: 1,
+                counts,
+            }
+            .judge(writes)
+            .verdict
+        };
         assert_eq!(verdict(Ok((10, Some(10))), 0), Verdict::Passed);
         assert_eq!(verdict(Ok((10, Some(11))), 0), Verdict::Failed);
         assert_eq!(verdict(Ok((10, Some(12))), 2), Verdict::Passed);

@@ -49,11 +49,22 @@ pub struct Finding {
 impl Finding {
     pub fn new(side: Side, address: &Address, difference: Difference) -> Self {
         let Address { id, route } = address.clone();
-        Self { id, route, side, difference, source_bucket: None, index_bucket: None, forms: BTreeMap::new() }
+        Self {
+            id,
+            route,
+            side,
+            difference,
+            source_bucket: None,
+            index_bucket: None,
+            forms: BTreeMap::new(),
+        }
     }
 
     pub fn address(&self) -> Address {
-        Address { id: self.id.clone(), route: self.route.clone() }
+        Address {
+            id: self.id.clone(),
+            route: self.route.clone(),
+        }
     }
 
     pub fn is_of_form_alone(&self) -> bool {
@@ -70,7 +81,12 @@ pub struct Count {
 impl Count {
     fn add(&mut self, count: i64, examples: &[String]) {
         self.count += count;
-        self.examples.extend(examples.iter().take(MAX_EXAMPLES - self.examples.len()).cloned());
+        self.examples.extend(
+            examples
+                .iter()
+                .take(MAX_EXAMPLES - self.examples.len())
+                .cloned(),
+        );
     }
 }
 
@@ -108,16 +124,21 @@ impl Differences {
     }
 
     fn merge(&mut self, other: &Self) {
-        self.missing.add(other.missing.count, &other.missing.examples);
+        self.missing
+            .add(other.missing.count, &other.missing.examples);
         self.extra.add(other.extra.count, &other.extra.examples);
-        self.mismatched.add(other.mismatched.count, &other.mismatched.examples);
+        self.mismatched
+            .add(other.mismatched.count, &other.mismatched.examples);
         for (path, field) in &other.fields {
             bounded(&mut self.fields, path, MAX_FIELDS).add(field.count, &field.examples);
         }
         for (form, theirs) in &other.forms {
             let ours = self.forms.entry(*form).or_default();
             ours.documents += theirs.documents;
-            theirs.fields.iter().for_each(|(path, field)| ours.add(path, field.count, &field.examples));
+            theirs
+                .fields
+                .iter()
+                .for_each(|(path, field)| ours.add(path, field.count, &field.examples));
         }
     }
 }
@@ -151,7 +172,11 @@ pub struct Tally {
 
 fn bounded<'a, T: Default>(map: &'a mut BTreeMap<String, T>, key: &str, most: usize) -> &'a mut T {
     let has_room = map.len() < most + usize::from(map.contains_key(OTHERS));
-    let key = if map.contains_key(key) || has_room || key == ROUTING { key } else { OTHERS };
+    let key = if map.contains_key(key) || has_room || key == ROUTING {
+        key
+    } else {
+        OTHERS
+    };
     map.entry(key.chars().take(300).collect()).or_default()
 }
 
@@ -164,7 +189,11 @@ impl Tally {
     }
 
     pub fn record(&mut self, finding: &Finding) {
-        let differences = if finding.side == Side::Own { &mut self.own } else { &mut self.live };
+        let differences = if finding.side == Side::Own {
+            &mut self.own
+        } else {
+            &mut self.live
+        };
         let example = std::slice::from_ref(&finding.id);
         match &finding.difference {
             Difference::Missing => differences.missing.add(1, example),
@@ -172,7 +201,9 @@ impl Tally {
             Difference::Values(paths) if paths.is_empty() => {}
             Difference::Values(paths) => {
                 differences.mismatched.add(1, example);
-                paths.iter().for_each(|path| bounded(&mut differences.fields, path, MAX_FIELDS).add(1, example));
+                paths.iter().for_each(|path| {
+                    bounded(&mut differences.fields, path, MAX_FIELDS).add(1, example)
+                });
             }
         }
         for (form, paths) in &finding.forms {
@@ -181,11 +212,18 @@ impl Tally {
             paths.iter().for_each(|path| counted.add(path, 1, example));
         }
         for (bucket, change) in [(&finding.source_bucket, -1), (&finding.index_bucket, 1)] {
-            let Some(bucket) = bucket.as_ref().filter(|_| finding.source_bucket != finding.index_bucket) else {
+            let Some(bucket) = bucket
+                .as_ref()
+                .filter(|_| finding.source_bucket != finding.index_bucket)
+            else {
                 continue;
             };
             let bucket = bounded(&mut self.buckets, bucket, MAX_BUCKETS);
-            *if finding.side == Side::Own { &mut bucket.own_surplus } else { &mut bucket.live_surplus } += change;
+            *if finding.side == Side::Own {
+                &mut bucket.own_surplus
+            } else {
+                &mut bucket.live_surplus
+            } += change;
         }
     }
 
@@ -232,14 +270,39 @@ mod tests {
                 let bucket = random.u32(..5000).to_string();
                 part.count(Some(&bucket));
                 let difference = Difference::Values([random.u32(..5000).to_string()].into());
-                part.record(&Finding::new(Side::Own, &Address::unrouted(id.to_string()), difference));
+                part.record(&Finding::new(
+                    Side::Own,
+                    &Address::unrouted(id.to_string()),
+                    difference,
+                ));
             }
             whole.merge(&part);
         }
-        assert_eq!((whole.checked, whole.own.total(), whole.live.total()), (10_000, 10_000, 0));
-        assert_eq!(whole.own.fields.values().map(|field| field.count).sum::<i64>(), 10_000);
-        assert_eq!(whole.buckets.values().map(|bucket| bucket.source).sum::<i64>(), 10_000);
-        assert_eq!((whole.own.fields.len(), whole.buckets.len()), (MAX_FIELDS + 1, MAX_BUCKETS + 1));
+        assert_eq!(
+            (whole.checked, whole.own.total(), whole.live.total()),
+            (10_000, 10_000, 0)
+        );
+        assert_eq!(
+            whole
+                .own
+                .fields
+                .values()
+                .map(|field| field.count)
+                .sum::<i64>(),
+            10_000
+        );
+        assert_eq!(
+            whole
+                .buckets
+                .values()
+                .map(|bucket| bucket.source)
+                .sum::<i64>(),
+            10_000
+        );
+        assert_eq!(
+            (whole.own.fields.len(), whole.buckets.len()),
+            (MAX_FIELDS + 1, MAX_BUCKETS + 1)
+        );
         assert_eq!(whole.own.mismatched.examples.len(), MAX_EXAMPLES);
     }
 }

@@ -14,20 +14,35 @@ struct Case {
 }
 
 pub fn all() -> Vec<Scenario> {
-    let cases: Vec<Case> =
-        serde_yaml::from_str(concat!(include_str!("cases.yaml"), include_str!("documents.yaml"))).unwrap();
-    let with_ids = |Case { id, routing, scenario }| {
+    let cases: Vec<Case> = serde_yaml::from_str(concat!(
+        include_str!("cases.yaml"),
+        include_str!("documents.yaml")
+    ))
+    .unwrap();
+    let with_ids = |Case {
+                        id,
+                        routing,
+                        scenario,
+                    }| {
         let id = id.as_deref().unwrap_or("d ->> 'id'");
         let routing = routing.as_deref().unwrap_or("null::text");
-        let expected =
-            format!("select {id} as id, {routing} as routing, d as document from ({}) t (d)", scenario.expected);
-        Scenario { expected, ..scenario }
+        let expected = format!(
+            "select {id} as id, {routing} as routing, d as document from ({}) t (d)",
+            scenario.expected
+        );
+        Scenario {
+            expected,
+            ..scenario
+        }
     };
     cases.into_iter().map(with_ids).collect()
 }
 
 pub fn named(start: &str) -> Scenario {
-    all().into_iter().find(|case| case.name.starts_with(start)).unwrap()
+    all()
+        .into_iter()
+        .find(|case| case.name.starts_with(start))
+        .unwrap()
 }
 
 /// Makes a test of each case, which gives its scenario to `$play`.

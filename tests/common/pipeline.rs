@@ -33,7 +33,12 @@ pub struct Pipeline {
 
 pub fn open(uri: &str) -> Database {
     let primary = Uri::parse(Uri::kind_of(uri).unwrap(), uri, None).unwrap();
-    Servers { primary, replica: None }.open(1, "test").unwrap()
+    Servers {
+        primary,
+        replica: None,
+    }
+    .open(1, "test")
+    .unwrap()
 }
 
 pub fn resource(uri: &str, tables: &Value) -> IndexPipeline {
@@ -53,9 +58,21 @@ impl Pipeline {
         let (findings, tables) = database.check_plan(&resource, &draft, true).await.unwrap();
         assert_eq!(findings.problems, [""; 0]);
         let plan = draft.plan;
-        let again = inspection.draft(&replan::entries(dialect, &plan, "clocks"), None).await.unwrap();
-        assert_eq!(replan::reconcile(&plan, &again, &tables).as_ref(), Ok(&plan), "the plan's own spec gives another");
-        Self { queries: dialect.queries(&plan), lookups: dialect.lookups(&plan), layout: Layout::new(plan), database }
+        let again = inspection
+            .draft(&replan::entries(dialect, &plan, "clocks"), None)
+            .await
+            .unwrap();
+        assert_eq!(
+            replan::reconcile(&plan, &again, &tables).as_ref(),
+            Ok(&plan),
+            "the plan's own spec gives another"
+        );
+        Self {
+            queries: dialect.queries(&plan),
+            lookups: dialect.lookups(&plan),
+            layout: Layout::new(plan),
+            database,
+        }
     }
 
     pub fn plan(&self) -> &Plan {
@@ -63,8 +80,14 @@ impl Pipeline {
     }
 
     async fn snapshot(&self) -> Snapshot {
-        self.database.refresh_failing_joins(self.plan()).await.unwrap();
-        self.database.snapshot(self.plan(), STATEMENT_LIMIT).await.unwrap()
+        self.database
+            .refresh_failing_joins(self.plan())
+            .await
+            .unwrap();
+        self.database
+            .snapshot(self.plan(), STATEMENT_LIMIT)
+            .await
+            .unwrap()
     }
 
     /// The ids that a backfill would go through.
@@ -73,7 +96,9 @@ impl Pipeline {
         let mut rest = Some(KeyRange::default());
         while let Some(range) = rest {
             let ids;
-            (ids, rest) = ranges::ids(&self.database, self.plan(), &range, IDS_PER_PAGE).await.unwrap();
+            (ids, rest) = ranges::ids(&self.database, self.plan(), &range, IDS_PER_PAGE)
+                .await
+                .unwrap();
             for id in ids {
                 assert!(all.insert(id), "an id came in two pages");
             }
@@ -82,12 +107,19 @@ impl Pipeline {
     }
 
     /// The ids that an indexer would build again for these events, each with the routes to settle, and any gap.
-    pub async fn affected(&self, events: &[String]) -> (BTreeMap<String, BTreeSet<Route>>, Option<String>) {
+    pub async fn affected(
+        &self,
+        events: &[String],
+    ) -> (BTreeMap<String, BTreeSet<Route>>, Option<String>) {
         let dialect = self.database.dialect();
         let mut affected = AffectedKeys::new(dialect, BTreeSet::new());
         for payload in events {
             match dialect.decode(self.plan(), payload.as_bytes()) {
-                Event::Change(change) => drop(affected.follow(self.plan(), &self.lookups, &change).unwrap()),
+                Event::Change(change) => drop(
+                    affected
+                        .follow(self.plan(), &self.lookups, &change)
+                        .unwrap(),
+                ),
                 Event::Migration(cause) => affected.gap = Some(cause),
                 Event::Nothing => {}
                 _ => panic!("no change: {payload}"),
@@ -102,34 +134,67 @@ impl Pipeline {
                 continue;
             }
             if let Some(query) = &lookup.sql {
-                keys = snapshot.look_up(query, &lookup.links, &keys).await.unwrap().all().await.unwrap();
+                keys = snapshot
+                    .look_up(query, &lookup.links, &keys)
+                    .await
+                    .unwrap()
+                    .all()
+                    .await
+                    .unwrap();
             }
             for key in keys {
                 routes.entry(key).or_default();
             }
         }
         snapshot.end().await.unwrap();
-        (routes.into_iter().map(|(key, routes)| (self.plan().id_of(&key), routes)).collect(), affected.gap)
+        (
+            routes
+                .into_iter()
+                .map(|(key, routes)| (self.plan().id_of(&key), routes))
+                .collect(),
+            affected.gap,
+        )
     }
 
     /// The route and JSON of those that exist, by id.
     pub async fn documents(&self, ids: &[Key], sifts: bool) -> BTreeMap<String, (Route, String)> {
-        let batch =
-            self.snapshot().await.sifting(sifts).batch(&self.layout, &self.queries, ids, usize::MAX).await.unwrap();
+        let batch = self
+            .snapshot()
+            .await
+            .sifting(sifts)
+            .batch(&self.layout, &self.queries, ids, usize::MAX)
+            .await
+            .unwrap();
         let mut documents = BTreeMap::new();
         for (position, root) in batch.roots.iter().enumerate() {
             let json = String::from_utf8(batch.document(position).unwrap()).unwrap();
             let id = self.plan().id_of(&root.key);
-            assert_eq!(self.plan().key_of(&id).as_ref(), Some(&root.key), "{id} does not lead back to its key");
-            assert_eq!(documents.insert(id.clone(), (root.route.clone(), json)), None, "{id} was built twice");
+            assert_eq!(
+                self.plan().key_of(&id).as_ref(),
+                Some(&root.key),
+                "{id} does not lead back to its key"
+            );
+            assert_eq!(
+                documents.insert(id.clone(), (root.route.clone(), json)),
+                None,
+                "{id} was built twice"
+            );
         }
         documents
     }
 
     /// The ids that a search for extra documents would leave in the index.
     pub async fn present(&self, ids: &[Key]) -> BTreeSet<String> {
-        let roots = self.snapshot().await.present(self.plan(), ids).await.unwrap();
-        roots.iter().map(|root| self.plan().id_of(&root.key)).collect()
+        let roots = self
+            .snapshot()
+            .await
+            .present(self.plan(), ids)
+            .await
+            .unwrap();
+        roots
+            .iter()
+            .map(|root| self.plan().id_of(&root.key))
+            .collect()
     }
 }
 
@@ -146,6 +211,9 @@ pub fn missed<'a>(
         (Some(routes), Some((old, _)), Some((new, _))) => old == new || routes.contains(old),
         (routes, ..) => routes.is_some(),
     };
-    let changed = before.keys().chain(after.keys()).filter(|id| before.get(*id) != after.get(*id));
+    let changed = before
+        .keys()
+        .chain(after.keys())
+        .filter(|id| before.get(*id) != after.get(*id));
     changed.filter(|id| !is_settled(id)).collect()
 }

@@ -5,7 +5,9 @@ use serde_json::Value;
 use crate::harness::*;
 
 fn rejected(rig: &Rig, count: i64) {
-    rig.until("the rejections", |status| status.live.as_ref().unwrap().rejected == Some(count));
+    rig.until("the rejections", |status| {
+        status.live.as_ref().unwrap().rejected == Some(count)
+    });
 }
 
 #[test]
@@ -21,7 +23,10 @@ fn many_bad_rows_cost_few_queries_and_hold_up_no_good_one() {
     let rig = rig.unprivileged().started();
     let before = rig.metric("source_queries_total");
     rig.step("update t set divisor = case when id % 5 = 0 then 0 else 2 end");
-    assert!(rig.metric("source_queries_total") - before < 200.0, "each bad row took queries of its own");
+    assert!(
+        rig.metric("source_queries_total") - before < 200.0,
+        "each bad row took queries of its own"
+    );
     rejected(&rig, 2000);
     rig.db.run("update kinds set divisor = 0 where id = 2");
     rejected(&rig, 2001);
@@ -52,7 +57,11 @@ fn a_document_that_takes_too_long_is_rejected_and_the_rest_flow() {
 fn swallowed_connections_are_given_up_and_made_anew() {
     let tunnel = Tunnel::to(Server::shared().port);
     let rig = Rig::new().items(10).with(json!({"consumers": 1}));
-    rig.point_at(&Db::new(&rig.db.uri.replace(&rig.server.port.to_string(), &tunnel.port.to_string())));
+    rig.point_at(&Db::new(
+        &rig.db
+            .uri
+            .replace(&rig.server.port.to_string(), &tunnel.port.to_string()),
+    ));
     let rig = rig.started();
     rig.step("update items set price = 1");
     tunnel.swallow();
@@ -70,14 +79,24 @@ fn a_comparison_with_large_live_documents_stays_small() {
     );
     let rig = rig.unprivileged().with(json!({"consumers": 1}));
     let old = format!("{}-old", rig.alias);
-    search::call("PUT", &old, json!({"mappings": {"enabled": false}, "aliases": {&rig.alias: {}}}));
+    search::call(
+        "PUT",
+        &old,
+        json!({"mappings": {"enabled": false}, "aliases": {&rig.alias: {}}}),
+    );
     for part in 0..10 {
-        let view = format!("(select id::text, to_jsonb(t) as document from t where id % 10 = {part}) v");
-        search::bulk_bodies(&rig.db, &view, |body| drop(search::call("POST", &format!("{old}/_bulk?refresh"), body)));
+        let view =
+            format!("(select id::text, to_jsonb(t) as document from t where id % 10 = {part}) v");
+        search::bulk_bodies(&rig.db, &view, |body| {
+            drop(search::call("POST", &format!("{old}/_bulk?refresh"), body))
+        });
     }
     rig.apply();
     rig.reason("Ready", "AwaitingApproval");
-    assert_eq!(rig.status().verification.unwrap().live.unwrap().differing, 1000);
+    assert_eq!(
+        rig.status().verification.unwrap().live.unwrap().differing,
+        1000
+    );
     // The heap alone: a debug build's own code is some 50 MB more.
     let pod = &rig.indexers()[0];
     let peak = pod.megabytes("VmHWM") - pod.megabytes("RssFile");
@@ -100,24 +119,57 @@ fn a_year_that_the_engines_cannot_hold_is_null() {
 
 #[test]
 fn a_small_result_window_is_swept_and_a_failing_step_shows() {
-    let rig =
-        Rig::new().items(250).proxied().with(json!({"index": {"settings": {"max_result_window": 100}}})).started();
-    let stray = |id: &str| search::call("PUT", &format!("{}/_doc/{id}?refresh", rig.live()), json!({"id": 0}));
+    let rig = Rig::new()
+        .items(250)
+        .proxied()
+        .with(json!({"index": {"settings": {"max_result_window": 100}}}))
+        .started();
+    let stray = |id: &str| {
+        search::call(
+            "PUT",
+            &format!("{}/_doc/{id}?refresh", rig.live()),
+            json!({"id": 0}),
+        )
+    };
     stray("9001");
     assert_eq!(rig.request("sweep").sweep.unwrap().extra, 1);
 
     stray("9002");
-    rig.proxies[0].set(|request| if request.path.contains("_shards:") { Reply::Refuse(400) } else { Reply::Pass });
-    rig.kubectl(&["annotate", "--overwrite", "ixp/p", "indexpipe.dev/sweep=again"]).ok();
-    rig.until("the warning", |status| status.warnings.iter().any(|warning| warning.contains("keeps failing")));
+    rig.proxies[0].set(|request| {
+        if request.path.contains("_shards:") {
+            Reply::Refuse(400)
+        } else {
+            Reply::Pass
+        }
+    });
+    rig.kubectl(&[
+        "annotate",
+        "--overwrite",
+        "ixp/p",
+        "indexpipe.dev/sweep=again",
+    ])
+    .ok();
+    rig.until("the warning", |status| {
+        status
+            .warnings
+            .iter()
+            .any(|warning| warning.contains("keeps failing"))
+    });
     rig.proxies[0].heal();
     rig.equal();
-    rig.until("it to go", |status| !status.warnings.iter().any(|warning| warning.contains("keeps failing")));
+    rig.until("it to go", |status| {
+        !status
+            .warnings
+            .iter()
+            .any(|warning| warning.contains("keeps failing"))
+    });
 }
 
 #[test]
 fn a_prepared_transaction_in_another_database_holds_up_no_sweep() {
-    let rig = Rig::on(Server::private(&["max_prepared_transactions=2"])).items(5).started();
+    let rig = Rig::on(Server::private(&["max_prepared_transactions=2"]))
+        .items(5)
+        .started();
     let elsewhere = rig.server.open("postgres");
     elsewhere.run("begin; select pg_current_xact_id(); prepare transaction 'elsewhere'");
     rig.step("truncate items");
@@ -139,7 +191,11 @@ const NEIGHBOURS: &[(&str, &str, &str)] = &[
     ("date", "'infinity'", "'5874897-12-31'"),
     ("timestamp", "'1582-10-05'", "'1582-10-15'"),
     ("timestamp", "'0044-03-15'", "'0044-03-15 BC'"),
-    ("timestamp(3)", "'2026-01-01 00:00:00.001'", "'2026-01-01 00:00:00.002'"),
+    (
+        "timestamp(3)",
+        "'2026-01-01 00:00:00.001'",
+        "'2026-01-01 00:00:00.002'",
+    ),
     ("timestamptz", "'1582-10-05'", "'1582-10-15'"),
     ("timestamptz", "'0001-01-01 BC'", "'0001-01-01'"),
     ("timestamptz", "'infinity'", "'-infinity'"),
@@ -167,9 +223,18 @@ const NEIGHBOURS: &[(&str, &str, &str)] = &[
 #[test]
 fn no_update_is_skipped_for_values_that_only_look_alike() {
     let each = |part: fn(usize, &(&str, &str, &str)) -> String| {
-        NEIGHBOURS.iter().enumerate().map(|(n, pair)| part(n, pair)).collect::<Vec<_>>().join(", ")
+        NEIGHBOURS
+            .iter()
+            .enumerate()
+            .map(|(n, pair)| part(n, pair))
+            .collect::<Vec<_>>()
+            .join(", ")
     };
-    let all = format!("format('{}', {})", each(|_, _| "%L".into()), each(|n, _| format!("c{n}")));
+    let all = format!(
+        "format('{}', {})",
+        each(|_, _| "%L".into()),
+        each(|n, _| format!("c{n}"))
+    );
     // The driver looks a table up by a LIKE pattern, which could find its neighbour's NOT NULL.
     let schema = format!(
         "create domain seven as int default 7; create domain unsigned as int check (value >= 0);
@@ -180,12 +245,23 @@ fn no_update_is_skipped_for_values_that_only_look_alike() {
         NEIGHBOURS.len(),
     );
     let tables: Value = json!([{"name": "t", "table": "a_b", "fields": {"all": all}}]);
-    let expected = format!("select id::text, jsonb_build_object('all', {all}) as document from a_b");
-    let rig = Rig::new().schema(&schema, &tables.to_string(), &expected).unprivileged().started();
-    let updates =
-        NEIGHBOURS.iter().enumerate().map(|(n, (_, _, new))| format!("update a_b set c{n} = {new} where id = {n};"));
+    let expected =
+        format!("select id::text, jsonb_build_object('all', {all}) as document from a_b");
+    let rig = Rig::new()
+        .schema(&schema, &tables.to_string(), &expected)
+        .unprivileged()
+        .started();
+    let updates = NEIGHBOURS
+        .iter()
+        .enumerate()
+        .map(|(n, (_, _, new))| format!("update a_b set c{n} = {new} where id = {n};"));
     rig.step(&updates.collect::<String>());
-    rig.db.run(&format!("update a_b set unused = 1 where id = {}", NEIGHBOURS.len()));
-    eventually("an update to be skipped", || rig.metric("events_skipped_total") == 1.0);
+    rig.db.run(&format!(
+        "update a_b set unused = 1 where id = {}",
+        NEIGHBOURS.len()
+    ));
+    eventually("an update to be skipped", || {
+        rig.metric("events_skipped_total") == 1.0
+    });
     assert_eq!(rig.gaps(), 0);
 }

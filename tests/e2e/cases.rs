@@ -7,7 +7,10 @@ use crate::{
 
 fn play(case: Scenario) {
     let rig = Rig::new().schema(&case.schema, &case.tables.to_string(), &case.expected);
-    let rig = rig.unprivileged().with(json!({"index": case.index})).started();
+    let rig = rig
+        .unprivileged()
+        .with(json!({"index": case.index}))
+        .started();
     for step in &case.steps {
         rig.step(step.sql());
     }

@@ -11,7 +11,8 @@ pub fn rig(claims: u64) -> Rig {
 /// `status_changed_at` starts as `modified_at`; a test that moves either keeps `status_times` in step.
 pub fn rig_on(server: Server, claims: u64) -> Rig {
     let mut rig = Rig::on(server).workload("claims", claims);
-    rig.db.run("create table status_times as select concat(id) as id, modified_at as at from claims");
+    rig.db
+        .run("create table status_times as select concat(id) as id, modified_at as at from claims");
     rig.expected = with_status_times(&rig.db, "expected_documents");
     rig
 }
@@ -92,12 +93,21 @@ fn a_batch_takes_one_query_for_each_entry_and_reads_a_shared_row_once() {
     };
     let mut costs = Vec::new();
     for (seller, claims) in [(1500, 3), (1501, 400)] {
-        rig.step(&format!("update orders set seller_id = {seller} where id <= {claims}"));
+        rig.step(&format!(
+            "update orders set seller_id = {seller} where id <= {claims}"
+        ));
         rig.request("verify");
         let before = (reads("calls", ""), reads("rows", "sellers"));
-        rig.db.run(&format!("update sellers set name = 'renamed' where id = {seller}"));
-        eventually("the batch", || search::document(&rig.alias, "1")["seller"]["name"] == "renamed");
-        costs.push((reads("calls", "") - before.0, reads("rows", "sellers") - before.1));
+        rig.db.run(&format!(
+            "update sellers set name = 'renamed' where id = {seller}"
+        ));
+        eventually("the batch", || {
+            search::document(&rig.alias, "1")["seller"]["name"] == "renamed"
+        });
+        costs.push((
+            reads("calls", "") - before.0,
+            reads("rows", "sellers") - before.1,
+        ));
     }
     // 17 entries, two of them with aggregates.
     assert_eq!(costs, [(19, 1), (19, 1)]);
@@ -118,25 +128,44 @@ fn day_nine_stays_day_nine() {
 
     for status in ["collecting", "rejected"] {
         let before = status_time(&rig, "5");
-        rig.db.run(&format!("update claims set status = '{status}' where id = 5"));
+        rig.db.run(&format!(
+            "update claims set status = '{status}' where id = 5"
+        ));
         eventually("the clock", || {
-            status_time(&rig, "5") != before && search::document(&rig.alias, "5")["status"] == status
+            status_time(&rig, "5") != before
+                && search::document(&rig.alias, "5")["status"] == status
         });
     }
     let moved = status_time(&rig, "5");
-    assert_eq!(rig.db.text(&format!("select '{}' > max(modified_at) from claims", moved.as_str().unwrap())), "t");
-    rig.step(&format!("update status_times set at = '{}' where id = '5'", moved.as_str().unwrap()));
+    assert_eq!(
+        rig.db.text(&format!(
+            "select '{}' > max(modified_at) from claims",
+            moved.as_str().unwrap()
+        )),
+        "t"
+    );
+    rig.step(&format!(
+        "update status_times set at = '{}' where id = '5'",
+        moved.as_str().unwrap()
+    ));
 
     let read = rig.metric("events_total");
     let events = recorded();
-    events.iter().rev().for_each(|event| kafka::produce(&topic, event.as_bytes()));
-    eventually("the replay", || rig.metric("events_total") == read + events.len() as f64);
+    events
+        .iter()
+        .rev()
+        .for_each(|event| kafka::produce(&topic, event.as_bytes()));
+    eventually("the replay", || {
+        rig.metric("events_total") == read + events.len() as f64
+    });
     rig.request("verify");
     rig.equal();
 
     let first = rig.live();
     rig.request("rebuild");
-    rig.until("the cut-over", |status| status.live.as_ref().unwrap().index != first);
+    rig.until("the cut-over", |status| {
+        status.live.as_ref().unwrap().index != first
+    });
     rig.assert_sweep_finds_nothing();
     rig.equal();
 }
@@ -152,8 +181,18 @@ fn rows_past_their_retention_leave_the_index() {
     let rig = rig.started();
     rig.step("update t set at = now() - interval '1 day' * (2 - id) * 3 where id < 3");
     rig.step("insert into t values (4, now() - interval '1 day' + interval '15 seconds')");
-    eventually("its time to pass", || rig.db.number(&format!("select count(*) from ({}) e", rig.expected)) == 2);
+    eventually("its time to pass", || {
+        rig.db
+            .number(&format!("select count(*) from ({}) e", rig.expected))
+            == 2
+    });
     rig.patch(json!({"sweep": {"every": "1s"}}));
     assert_eq!(rig.equal(), 2);
-    assert_eq!(rig.until("the sweep", |status| status.sweep.is_some()).sweep.unwrap().repaired, 0);
+    assert_eq!(
+        rig.until("the sweep", |status| status.sweep.is_some())
+            .sweep
+            .unwrap()
+            .repaired,
+        0
+    );
 }

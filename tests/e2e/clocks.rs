@@ -13,22 +13,35 @@ fn rig(table: &str) -> Rig {
     let tables = "[{name: t, table: t, columns: [token], changedAt: {since: {column: status, initial: created}}}]";
     let expected = "select to_json(array[id::text, region::text])::text as id,
         jsonb_build_object('token', token, 'since', at) as document from t join times using (token)";
-    Rig::new().schema(&schema, tables, expected).unprivileged().with(json!({"consumers": 2})).started()
+    Rig::new()
+        .schema(&schema, tables, expected)
+        .unprivileged()
+        .with(json!({"consumers": 2}))
+        .started()
 }
 
-const TABLE: &str =
-    "create table t (id int, region int, token int, status text, created timestamptz, primary key (id, region))";
+const TABLE: &str = "create table t (id int, region int, token int, status text, created timestamptz, primary key (id, region))";
 
 /// Runs an update that must start the clock of the row with this token, which then has this id.
 fn tick(rig: &Rig, sql: &str, token: u32, id: &str) {
     let before = rig.db.text("select to_json(clock_timestamp()) #>> '{}'");
     rig.db.run(sql);
-    let id = percent_encoding::utf8_percent_encode(id, percent_encoding::NON_ALPHANUMERIC).to_string();
+    let id =
+        percent_encoding::utf8_percent_encode(id, percent_encoding::NON_ALPHANUMERIC).to_string();
     let since = within(PATIENCE, "the clock", || {
-        let since = search::document(&rig.alias, &id)["since"].as_str().unwrap_or_default().to_owned();
-        if since > before { Ok(since) } else { Err(since) }
+        let since = search::document(&rig.alias, &id)["since"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
+        if since > before {
+            Ok(since)
+        } else {
+            Err(since)
+        }
     });
-    rig.step(&format!("update times set at = '{since}' where token = {token}"));
+    rig.step(&format!(
+        "update times set at = '{since}' where token = {token}"
+    ));
 }
 
 #[test]
@@ -41,9 +54,24 @@ fn a_clock_follows_its_row_to_another_key_and_another_name() {
     for _ in 0..5 {
         rig.db.run("update t set id = id + 1000 where id > 100");
     }
-    tick(&rig, "update t set region = 3, status = 'paid' where id = 1", 1, r#"["1","3"]"#);
-    tick(&rig, "update t set status = 'paid' where id = 2; update t set region = 3 where id = 2", 2, r#"["2","3"]"#);
-    tick(&rig, "delete from t where id = 3; insert into t values (4, 9, 3, 'new')", 3, r#"["4","9"]"#);
+    tick(
+        &rig,
+        "update t set region = 3, status = 'paid' where id = 1",
+        1,
+        r#"["1","3"]"#,
+    );
+    tick(
+        &rig,
+        "update t set status = 'paid' where id = 2; update t set region = 3 where id = 2",
+        2,
+        r#"["2","3"]"#,
+    );
+    tick(
+        &rig,
+        "delete from t where id = 3; insert into t values (4, 9, 3, 'new')",
+        3,
+        r#"["4","9"]"#,
+    );
     rig.assert_sweep_finds_nothing();
 
     let first = rig.live();
@@ -51,13 +79,19 @@ fn a_clock_follows_its_row_to_another_key_and_another_name() {
     let mut tables = rig.spec["tables"].clone();
     tables[0]["changedAt"]["since"]["column"] = "state".into();
     rig.patch(json!({"tables": tables}));
-    rig.until("the cut-over", |status| status.live.as_ref().unwrap().index != first);
+    rig.until("the cut-over", |status| {
+        status.live.as_ref().unwrap().index != first
+    });
     rig.recovered();
 
-    rig.db.run("alter table t drop constraint t_pkey, add primary key (token)");
+    rig.db
+        .run("alter table t drop constraint t_pkey, add primary key (token)");
     rig.reason("SourceValid", "PlanOutdated");
     rig.cli(&["rebuild"]).ok();
-    rig.expected = rig.expected.replace("to_json(array[id::text, region::text])::text", "token::text");
+    rig.expected = rig.expected.replace(
+        "to_json(array[id::text, region::text])::text",
+        "token::text",
+    );
     rig.recovered();
 }
 
@@ -73,7 +107,8 @@ fn clocks_follow_rows_that_change_keys_at_random() {
     };
     for _ in 0..setting("BURSTS", 5) {
         for statements in [1, 3, 1, 1, 6, 1, 2, 1] {
-            rig.db.run(&(0..statements).map(|_| change_of_key()).collect::<String>());
+            rig.db
+                .run(&(0..statements).map(|_| change_of_key()).collect::<String>());
         }
         rig.equal();
     }
@@ -89,20 +124,37 @@ fn a_clock_follows_its_row_to_another_partition() {
     ));
     rig.step("update t set region = 2 where id > 1");
     for region in [3, 1, 2, 4] {
-        rig.db.run(&format!("update t set region = {region} where id > 1"));
+        rig.db
+            .run(&format!("update t set region = {region} where id > 1"));
     }
     rig.step("update t set region = 1 where id > 1; update t set region = 2 where id > 1");
-    tick(&rig, "update t set region = 2, status = 'paid' where id = 1", 1, r#"["1","2"]"#);
+    tick(
+        &rig,
+        "update t set region = 2, status = 'paid' where id = 1",
+        1,
+        r#"["1","2"]"#,
+    );
     rig.assert_sweep_finds_nothing();
 }
 
 #[test]
 fn a_null_that_debezium_hides_still_ticks() {
     let rig = rig(TABLE);
-    tick(&rig, "update t set status = null where id = 1", 1, r#"["1","1"]"#);
-    rig.db.run("alter table t add constraint given not null status not valid");
+    tick(
+        &rig,
+        "update t set status = null where id = 1",
+        1,
+        r#"["1","1"]"#,
+    );
+    rig.db
+        .run("alter table t add constraint given not null status not valid");
     rig.settled();
-    tick(&rig, "update t set status = '' where id = 1", 1, r#"["1","1"]"#);
+    tick(
+        &rig,
+        "update t set status = '' where id = 1",
+        1,
+        r#"["1","1"]"#,
+    );
     rig.step("update t set token = token where id = 2");
 }
 

@@ -22,7 +22,10 @@ fn check(rig: &mut Rig, tables: &str) -> Ran {
 fn an_expression_that_could_go_stale_or_break_out_is_refused() {
     let mut rig = Rig::new().schema(SCHEMA, "[]", "");
     let mut verdict = |expression: &str| {
-        check(&mut rig, &json!([{"name": "root", "table": "p", "fields": {"f": expression}}]).to_string())
+        check(
+            &mut rig,
+            &json!([{"name": "root", "table": "p", "fields": {"f": expression}}]).to_string(),
+        )
     };
     for (expression, complaint) in [
         ("now() - at", "now()"),
@@ -118,22 +121,47 @@ fn check_names_every_problem_at_once() {
         ("parts", r#""part" REPLICA IDENTITY FULL"#),
     ] {
         let is_named = |line: &str| line.contains(&format!("Entry {entry}:")) && line.contains(fix);
-        assert!(refusal.text.lines().any(is_named), "{entry}: {}", refusal.text);
+        assert!(
+            refusal.text.lines().any(is_named),
+            "{entry}: {}",
+            refusal.text
+        );
     }
-    mentions(&refusal.text, &["warning:", r#"CREATE INDEX CONCURRENTLY ON "public"."c" ("p_id")"#]);
+    mentions(
+        &refusal.text,
+        &[
+            "warning:",
+            r#"CREATE INDEX CONCURRENTLY ON "public"."c" ("p_id")"#,
+        ],
+    );
 }
 
 #[test]
 fn a_role_that_owns_nothing_runs_a_pipeline_after_the_dbas_script() {
-    let mut rig = Rig::catalog(100).with(json!({"source": {"postgres": {"publication": "for_search"}}}));
+    let mut rig =
+        Rig::catalog(100).with(json!({"source": {"postgres": {"publication": "for_search"}}}));
     let (role, address) = (rig.database.clone(), rig.db.uri.split_once('@').unwrap().1);
     let uri = format!("postgresql://{role}:p%40ss%2F%20w%24@{address}");
-    rig.db.run(&format!("create role {role} login password 'p@ss/ w$'; grant select on categories to {role}"));
+    rig.db.run(&format!(
+        "create role {role} login password 'p@ss/ w$'; grant select on categories to {role}"
+    ));
     rig.db
         .run("alter table categories enable row level security; alter table product_variants replica identity default");
     rig.spec["tables"][1]["changedAt"] = json!({"since": {"column": "price"}});
-    let refusal = run("indexpipe", &["check", "-f", "-", "--db", &uri], rig.manifest());
-    mentions(&refusal.text, &["REPLICATION;", "GRANT SELECT", "BYPASSRLS", "for_search does not exist"]);
+    let refusal = run(
+        "indexpipe",
+        &["check", "-f", "-", "--db", &uri],
+        rig.manifest(),
+    );
+    mentions(
+        &refusal.text,
+        &[
+            "REPLICATION;",
+            "GRANT SELECT",
+            "BYPASSRLS",
+            "for_search does not exist",
+        ],
+    );
 
     rig.db.psql(&rig.offline(&["sql", "--role", &role]).ok());
     rig.db.psql(&rig.offline(&["sql", "--role", &role]).ok());
@@ -142,23 +170,50 @@ fn a_role_that_owns_nothing_runs_a_pipeline_after_the_dbas_script() {
                     from jsonb_array_elements(document -> 'variants') v)) as document from expected_documents"
         .into();
     let rig = rig.started();
-    rig.step("update product_variants set stock = 1; update categories set name = 'new' where id = 1");
-    rig.db.run("alter publication for_search drop table categories");
-    mentions(&rig.reason("SourceValid", "PublicationInvalid"), &["ADD TABLE"]);
+    rig.step(
+        "update product_variants set stock = 1; update categories set name = 'new' where id = 1",
+    );
+    rig.db
+        .run("alter publication for_search drop table categories");
+    mentions(
+        &rig.reason("SourceValid", "PublicationInvalid"),
+        &["ADD TABLE"],
+    );
     rig.step("update categories set name = 'unseen' where id = 1; alter publication for_search add table categories");
     rig.delete();
     rig.wait_until_gone();
-    assert_eq!(rig.db.run("select pubname from pg_publication"), ["for_search"]);
+    assert_eq!(
+        rig.db.run("select pubname from pg_publication"),
+        ["for_search"]
+    );
 }
 
 #[test]
 fn init_gives_a_spec_that_checks_and_previews() {
     let rig = Rig::new().workload("claims", 20);
-    let spec = run("indexpipe", &["init", "--table", "claims", "--db", &rig.db.uri], "").ok();
-    mentions(&spec, &["through: {table: claim_tags", "# ancestors", "shape: List"]);
+    let spec = run(
+        "indexpipe",
+        &["init", "--table", "claims", "--db", &rig.db.uri],
+        "",
+    )
+    .ok();
+    mentions(
+        &spec,
+        &["through: {table: claim_tags", "# ancestors", "shape: List"],
+    );
     assert!(yaml(&spec)["spec"]["connect"].is_null());
-    run("kubectl", &["-n", &rig.namespace, "apply", "--dry-run=server", "-f", "-"], &spec).ok();
-    let preview = run("indexpipe", &["preview", "-f", "-", "--id", "2", "--db", &rig.db.uri], &spec).ok();
+    run(
+        "kubectl",
+        &["-n", &rig.namespace, "apply", "--dry-run=server", "-f", "-"],
+        &spec,
+    )
+    .ok();
+    let preview = run(
+        "indexpipe",
+        &["preview", "-f", "-", "--id", "2", "--db", &rig.db.uri],
+        &spec,
+    )
+    .ok();
     let preview: Value = serde_json::from_str(&preview).unwrap();
     assert_eq!(preview["document"]["order"]["order_no"], "o-2");
     let fields = &preview["mappings"]["properties"];
@@ -171,22 +226,46 @@ fn init_gives_a_spec_that_checks_and_previews() {
 fn a_file_reads_the_same_however_it_was_saved() {
     let rig = Rig::catalog(20);
     let clean = std::fs::read_to_string("examples/catalog/pipeline.yaml").unwrap();
-    let preview =
-        |file: &[u8]| run("indexpipe", &["preview", "-f", "-", "--id", "3", "--queries", "--db", &rig.db.uri], file);
+    let preview = |file: &[u8]| {
+        run(
+            "indexpipe",
+            &[
+                "preview",
+                "-f",
+                "-",
+                "--id",
+                "3",
+                "--queries",
+                "--db",
+                &rig.db.uri,
+            ],
+            file,
+        )
+    };
     let wanted = preview(clean.as_bytes()).ok();
     let document = serde_json::from_str::<Value>(&wanted).unwrap()["document"].take();
     assert_eq!(
         document,
-        serde_json::from_str::<Value>(&rig.db.text("select document from expected_documents where id = '3'")).unwrap()
+        serde_json::from_str::<Value>(
+            &rig.db
+                .text("select document from expected_documents where id = '3'")
+        )
+        .unwrap()
     );
     for saved in [
         format!("\u{feff}{}", clean.replace('\n', "\r\n")).into_bytes(),
         format!("---\n# only a comment\n---\nkind: Secret\n---\n{clean}\n---\n").into_bytes(),
-        format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        format!("\u{feff}{clean}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect(),
     ] {
         assert_eq!(preview(&saved).ok(), wanted);
     }
-    mentions(&preview(clean.replace("orderBy", "orderby").as_bytes()).text, &["orderby is no key"]);
+    mentions(
+        &preview(clean.replace("orderBy", "orderby").as_bytes()).text,
+        &["orderby is no key"],
+    );
     mentions(&preview(b"kind: [").text, &["not valid YAML"]);
 }
 
@@ -203,20 +282,42 @@ fn check_says_whether_a_retyped_column_takes_a_rebuild() {
     let folder = tempfile::tempdir().unwrap();
     let types = folder.path().join("types.yaml").display().to_string();
     let check = || rig.offline(&["check", "--schema-only", "--types", &types]);
-    rig.offline(&["check", "--schema-only", "--types", &types, "--write-types"]).ok();
-    rig.db.run("alter table users alter name type text; alter table posts alter id type bigint");
-    mentions(&check().ok(), &["Entry author: public.users.name changed", "public.posts.id changed", "in place"]);
+    rig.offline(&["check", "--schema-only", "--types", &types, "--write-types"])
+        .ok();
+    rig.db
+        .run("alter table users alter name type text; alter table posts alter id type bigint");
+    mentions(
+        &check().ok(),
+        &[
+            "Entry author: public.users.name changed",
+            "public.posts.id changed",
+            "in place",
+        ],
+    );
 
     // The sum of bigints is a numeric.
     rig.db.run("alter table users alter score type bigint");
     let refusal = check();
     assert_eq!(refusal.code, 1);
-    mentions(&refusal.text, &["Entry reviewers: public.users.score changed", "by a rebuild", "long to double"]);
+    mentions(
+        &refusal.text,
+        &[
+            "Entry reviewers: public.users.score changed",
+            "by a rebuild",
+            "long to double",
+        ],
+    );
 }
 
 #[test]
 fn the_checked_in_crd_is_the_generated_one() {
-    for path in ["crds/indexpipelines.yaml", "charts/indexpipe/files/indexpipelines.yaml"] {
-        assert!(std::fs::read_to_string(path).unwrap() == indexpipe::api::crd_yaml(), "run `make crds`");
+    for path in [
+        "crds/indexpipelines.yaml",
+        "charts/indexpipe/files/indexpipelines.yaml",
+    ] {
+        assert!(
+            std::fs::read_to_string(path).unwrap() == indexpipe::api::crd_yaml(),
+            "run `make crds`"
+        );
     }
 }

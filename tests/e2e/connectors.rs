@@ -16,12 +16,20 @@ fn a_new_url_for_the_same_cluster_or_a_dead_one_loses_nothing() {
     dead.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let dead_url = format!("http://{}", dead.local_addr().unwrap());
 
-    for (round, url) in [&proxy.url, &dead_url, &env("CONNECT_URL")].into_iter().enumerate() {
+    for (round, url) in [&proxy.url, &dead_url, &env("CONNECT_URL")]
+        .into_iter()
+        .enumerate()
+    {
         rig.patch(json!({"connect": {"url": url}}));
         rig.until("the edit to be seen", |_| true);
         rig.step(&format!("update items set name = 'round {round}'"));
         if *url == dead_url {
-            rig.until("a warning", |status| status.warnings.concat().contains(&format!("stays in {}", proxy.url)));
+            rig.until("a warning", |status| {
+                status
+                    .warnings
+                    .concat()
+                    .contains(&format!("stays in {}", proxy.url))
+            });
         } else {
             rig.request("verify");
         }
@@ -34,8 +42,18 @@ fn a_new_url_for_the_same_cluster_or_a_dead_one_loses_nothing() {
 
 #[test]
 fn a_worker_that_runs_out_of_memory_only_has_the_connector_restarted() {
-    let rig = Rig::new().items(20).behind("connect", Proxy::to(env("CONNECT_URL"))).started();
-    let config = || connect("GET", &format!("/connectors/{}/config", rig.names().connector()), "").1;
+    let rig = Rig::new()
+        .items(20)
+        .behind("connect", Proxy::to(env("CONNECT_URL")))
+        .started();
+    let config = || {
+        connect(
+            "GET",
+            &format!("/connectors/{}/config", rig.names().connector()),
+            "",
+        )
+        .1
+    };
     let config_before = config();
     let trace = "java.lang.OutOfMemoryError: Java heap space\n\tat java.base/java.util.Arrays.copyOf(Arrays.java:3541)";
     let failed = json!({"connector": {"state": "RUNNING"}, "tasks": [{"id": 0, "state": "FAILED", "trace": trace}]});
@@ -43,9 +61,19 @@ fn a_worker_that_runs_out_of_memory_only_has_the_connector_restarted() {
     let noted = paths.clone();
     rig.proxies[0].set(move |request| {
         noted.lock().push(request.path.clone());
-        if request.path.ends_with("/status") { Reply::Answer(failed.clone()) } else { Reply::Pass }
+        if request.path.ends_with("/status") {
+            Reply::Answer(failed.clone())
+        } else {
+            Reply::Pass
+        }
     });
-    let calls = |action: &str| paths.lock().iter().filter(|path| path.contains(action)).count();
+    let calls = |action: &str| {
+        paths
+            .lock()
+            .iter()
+            .filter(|path| path.contains(action))
+            .count()
+    };
     eventually("three restarts", || {
         assert_eq!(rig.status().gap, None);
         assert_eq!(rig.db.slots(), 1);
@@ -61,18 +89,25 @@ fn a_worker_that_runs_out_of_memory_only_has_the_connector_restarted() {
 
 #[test]
 fn an_old_debezium_gets_no_slot_and_a_running_one_a_warning() {
-    let rig = Rig::new().items(20).behind("connect", Proxy::to(env("CONNECT_URL")));
+    let rig = Rig::new()
+        .items(20)
+        .behind("connect", Proxy::to(env("CONNECT_URL")));
     let pose_as = |proxy: &Proxy, version: &'static str| {
         let plugins = json!([{"class": "io.debezium.connector.postgresql.PostgresConnector", "version": version}]);
-        proxy.set(
-            move |request| {
-                if request.path == "/connector-plugins" { Reply::Answer(plugins.clone()) } else { Reply::Pass }
-            },
-        );
+        proxy.set(move |request| {
+            if request.path == "/connector-plugins" {
+                Reply::Answer(plugins.clone())
+            } else {
+                Reply::Pass
+            }
+        });
     };
     pose_as(&rig.proxies[0], "3.0.8.Final");
     rig.apply();
-    mentions(&rig.reason("Stalled", "ConnectRefused"), &["Debezium 3.0.8.Final", "3.7 or later"]);
+    mentions(
+        &rig.reason("Stalled", "ConnectRefused"),
+        &["Debezium 3.0.8.Final", "3.7 or later"],
+    );
     assert_eq!((rig.db.slots(), rig.has_connector()), (0, false));
     rig.proxies[0].heal();
     rig.recovered();
@@ -80,7 +115,9 @@ fn an_old_debezium_gets_no_slot_and_a_running_one_a_warning() {
     let older = Proxy::to(env("CONNECT_URL"));
     pose_as(&older, "3.4.0.Final");
     rig.patch(json!({"connect": {"url": older.url}}));
-    rig.until("a warning", |status| status.warnings.concat().contains("Debezium 3.4.0.Final"));
+    rig.until("a warning", |status| {
+        status.warnings.concat().contains("Debezium 3.4.0.Final")
+    });
     rig.step("update items set name = 'still running'");
     rig.delete();
     rig.ends_clean();

@@ -7,17 +7,28 @@ use crate::harness::*;
 const ROWS: u32 = 3000;
 
 fn has_reason(status: &Status, kind: &str, reason: &str) -> bool {
-    status.condition(kind).is_some_and(|condition| condition.reason == reason)
+    status
+        .condition(kind)
+        .is_some_and(|condition| condition.reason == reason)
 }
 
 /// Gives the message that asks.
 #[track_caller]
 fn asks_a_person(rig: &Rig) -> String {
     let status = rig.until("a request for approval", |status| {
-        assert!(status.sweep.as_ref().is_none_or(|sweep| sweep.repaired == 0), "the live index was swept");
+        assert!(
+            status
+                .sweep
+                .as_ref()
+                .is_none_or(|sweep| sweep.repaired == 0),
+            "the live index was swept"
+        );
         has_reason(status, "Ready", "AwaitingApproval")
     });
-    assert!(has_reason(&status, "Serving", "SourceReplaced"), "{status:?}");
+    assert!(
+        has_reason(&status, "Serving", "SourceReplaced"),
+        "{status:?}"
+    );
     status.condition("Ready").unwrap().message.clone()
 }
 
@@ -27,8 +38,11 @@ fn promoted_copy(rig: &Rig) -> (Server, Db) {
     let db = server.open(&rig.database);
     let has_all_rows = || db.try_rows("select count(*) from items") == Ok(vec![ROWS.to_string()]);
     let marker = format!("select 1 from {}.marker", rig.names().in_database());
-    let has_our_tables = || !db.is_mysql() || db.try_rows(&marker).is_ok_and(|rows| !rows.is_empty());
-    eventually("the copy to be whole", || has_all_rows() && has_our_tables());
+    let has_our_tables =
+        || !db.is_mysql() || db.try_rows(&marker).is_ok_and(|rows| !rows.is_empty());
+    eventually("the copy to be whole", || {
+        has_all_rows() && has_our_tables()
+    });
     server.control("promote");
     (server, db)
 }
@@ -45,7 +59,8 @@ fn a_scrubbed_copy_is_not_believed(rig: Rig, is_clean: impl Fn(&Rig, &Db) -> boo
     mentions(&asks_a_person(&rig), &["differ"]);
     assert_eq!(rig.equal(), i64::from(ROWS));
 
-    rig.db.run("update items set name = 'meanwhile' where id <= 1000");
+    rig.db
+        .run("update items set name = 'meanwhile' where id <= 1000");
     rig.point_at(&rig.db);
     rig.recovered();
     rig.step("update items set name = 'later' where id = 1");
@@ -69,9 +84,19 @@ fn a_scrubbed_copy_of_mysql_is_no_failover() {
     );
     let expected = "select id, json_object('id', id, 'name', name) from items";
     let rig = Rig::on(Server::private_mysql(&[]));
-    let rig = rig.schema(&schema, "[{name: item, table: items, columns: [id, name]}]", expected).started();
+    let rig = rig
+        .schema(
+            &schema,
+            "[{name: item, table: items, columns: [id, name]}]",
+            expected,
+        )
+        .started();
     a_scrubbed_copy_is_not_believed(rig, |rig, copy| {
-        copy.run(&format!("show databases like '{}'", rig.names().in_database())).is_empty()
+        copy.run(&format!(
+            "show databases like '{}'",
+            rig.names().in_database()
+        ))
+        .is_empty()
     });
 }
 
@@ -80,7 +105,10 @@ fn a_scrubbed_copy_of_mysql_is_no_failover() {
 fn a_copy_behind_the_same_address_gets_no_write_through_and_can_be_approved() {
     let rig = Rig::on(Server::private(&[])).items(ROWS);
     let tunnel = Tunnel::to(rig.server.port);
-    rig.point_at(&Db::new(&rig.db.uri.replace(&format!(":{}/", rig.server.port), &format!(":{}/", tunnel.port))));
+    rig.point_at(&Db::new(&rig.db.uri.replace(
+        &format!(":{}/", rig.server.port),
+        &format!(":{}/", tunnel.port),
+    )));
     let mut rig = rig.started();
     let (server, copy) = promoted_copy(&rig);
     copy.run("update items set name = 'scrubbed' where id % 7 = 0");
@@ -90,7 +118,8 @@ fn a_copy_behind_the_same_address_gets_no_write_through_and_can_be_approved() {
     indexers.iter().for_each(|pod| pod.signal("STOP"));
     let topic = rig.names().changes_topic();
     let written = kafka::written(&topic);
-    rig.db.run("update items set price = -1 where id = 7; update items set price = 7 where id = 7");
+    rig.db
+        .run("update items set price = -1 where id = 7; update items set price = 7 where id = 7");
     eventually("the events", || kafka::written(&topic) == written + 2);
     tunnel.lead_to(server.port);
     indexers.iter().for_each(|pod| pod.signal("CONT"));
@@ -116,7 +145,9 @@ fn a_promoted_standby_that_hardly_differs_needs_nobody_and_the_former_slot_goes(
     rig.point_at(&rig.db);
     rig.recovered();
     assert_eq!(rig.live(), live);
-    eventually("the former primary to be left clean", || former.published() == 0);
+    eventually("the former primary to be left clean", || {
+        former.published() == 0
+    });
     rig.delete();
     rig.ends_clean();
 }
@@ -129,19 +160,25 @@ fn another_database_of_the_same_size_needs_approval_unless_it_has_the_same_conte
     other.run("update items set id = id + 1000");
     rig.point_at(&other);
     let status = rig.until("a decision", |status| {
-        has_reason(status, "Ready", "AwaitingApproval") || status.live.as_ref().unwrap().index != live
+        has_reason(status, "Ready", "AwaitingApproval")
+            || status.live.as_ref().unwrap().index != live
     });
     assert_eq!(search::behind(&rig.alias), [live.as_str()], "{status:?}");
 
     // An approval that was left behind names no later revision, which may be of a third database.
     let approved = status.shadow.unwrap().revision.unwrap();
     rig.secret("db", json!({"uri": rig.unprivileged_uri(&rig.db)}));
-    rig.until("the shadow to go", |status| status.shadow.is_none() && has_reason(status, "Ready", "Serving"));
-    eventually("its index to go", || search::call("GET", &format!("{}-{approved}*", rig.alias), "") == json!({}));
+    rig.until("the shadow to go", |status| {
+        status.shadow.is_none() && has_reason(status, "Ready", "Serving")
+    });
+    eventually("its index to go", || {
+        search::call("GET", &format!("{}-{approved}*", rig.alias), "") == json!({})
+    });
     rig.patch(json!({"cutover": {"approve": approved}}));
     rig.point_at(&other);
     let status = rig.until("a decision", |status| {
-        has_reason(status, "Ready", "AwaitingApproval") || status.live.as_ref().unwrap().index != live
+        has_reason(status, "Ready", "AwaitingApproval")
+            || status.live.as_ref().unwrap().index != live
     });
     assert_eq!(search::behind(&rig.alias), [live.as_str()], "{status:?}");
 
@@ -149,6 +186,8 @@ fn another_database_of_the_same_size_needs_approval_unless_it_has_the_same_conte
     other.run("update items set id = id - 1000");
     rig.cli(&["verify"]).ok();
     rig.db = other;
-    rig.until("the cut-over", |status| status.live.as_ref().unwrap().index != live);
+    rig.until("the cut-over", |status| {
+        status.live.as_ref().unwrap().index != live
+    });
     rig.recovered();
 }

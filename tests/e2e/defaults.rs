@@ -33,11 +33,18 @@ fn cases() -> Vec<Case> {
 fn rig_for(case: &Case) -> Rig {
     let tables = case.tables.to_string();
     if case.database.is_none() {
-        let expected = format!("select d ->> 'id' as id, d as document from ({}) t (d)", case.expected);
-        return Rig::new().schema(&case.schema, &tables, &expected).unprivileged();
+        let expected = format!(
+            "select d ->> 'id' as id, d as document from ({}) t (d)",
+            case.expected
+        );
+        return Rig::new()
+            .schema(&case.schema, &tables, &expected)
+            .unprivileged();
     }
     let server = match &case.server {
-        Some(settings) => Server::private_mysql(&Vec::from_iter(settings.iter().map(String::as_str))),
+        Some(settings) => {
+            Server::private_mysql(&Vec::from_iter(settings.iter().map(String::as_str)))
+        }
         None => Server::shared_mysql(),
     };
     let expected = format!("select d ->> '$.id', d from ({}) t (d)", case.expected);
@@ -45,7 +52,10 @@ fn rig_for(case: &Case) -> Rig {
 }
 
 fn play(name: &str) -> Rig {
-    let case = cases().into_iter().find(|case| case.name.starts_with(name)).unwrap();
+    let case = cases()
+        .into_iter()
+        .find(|case| case.name.starts_with(name))
+        .unwrap();
     let rig = rig_for(&case).started();
     for step in &case.steps {
         rig.step(step);
@@ -53,14 +63,21 @@ fn play(name: &str) -> Rig {
             rig.settled();
         }
         for Search { query, sql } in &case.searches {
-            assert_eq!(search::count(&rig.alias, query.clone()), Some(rig.db.number(sql)), "{query}");
+            assert_eq!(
+                search::count(&rig.alias, query.clone()),
+                Some(rig.db.number(sql)),
+                "{query}"
+            );
         }
     }
     rig
 }
 
 fn revisions_built(rig: &Rig) -> usize {
-    rig.events().iter().filter(|event| event.contains("RevisionPlanned")).count()
+    rig.events()
+        .iter()
+        .filter(|event| event.contains("RevisionPlanned"))
+        .count()
 }
 
 #[test]
@@ -97,10 +114,16 @@ fn a_statement_that_debezium_cannot_parse_stops_nothing() {
     rig.step("update items set name = 'd'; insert into items (id, name) values (2, 'e')");
 
     let column = "n int as (json_value(doc, '$.n' returning signed default 0 on empty))";
-    rig.db.run(&format!("alter table items add doc json, add {column}"));
-    mentions(&rig.reason("SourceValid", "UnsupportedTable"), &["items.n", "COALESCE"]);
+    rig.db
+        .run(&format!("alter table items add doc json, add {column}"));
+    mentions(
+        &rig.reason("SourceValid", "UnsupportedTable"),
+        &["items.n", "COALESCE"],
+    );
     mentions(&rig.offline(&["check"]).text, &["error:", "items.n"]);
-    rig.db.run("alter table items modify n int as (coalesce(json_value(doc, '$.n' returning signed), 0))");
+    rig.db.run(
+        "alter table items modify n int as (coalesce(json_value(doc, '$.n' returning signed), 0))",
+    );
     rig.step("update items set name = 'f'");
     rig.recovered();
 }
@@ -113,13 +136,20 @@ fn spread_members_are_not_mapped_by_their_first_value() {
     // As in an index that an earlier release made.
     let guessed = json!({"dynamic_templates": [], "date_detection": true, "properties": {"litres": {"type": "long"}}});
     search::call("PUT", &format!("{}/_mapping", rig.live()), guessed);
-    let warnings = rig.until("a warning", |status| !status.warnings.is_empty()).warnings;
+    let warnings = rig
+        .until("a warning", |status| !status.warnings.is_empty())
+        .warnings;
     mentions(&warnings.concat(), &["litres", "indexpipe rebuild"]);
     rig.look();
     rig.step(r#"insert into items values (4, '{"metres": 2}'), (5, '{"metres": 2.5}')"#);
-    assert_eq!(search::count(&rig.alias, json!({"range": {"metres": {"gt": 2.2}}})), Some(1));
+    assert_eq!(
+        search::count(&rig.alias, json!({"range": {"metres": {"gt": 2.2}}})),
+        Some(1)
+    );
     rig.cli(&["rebuild"]).ok();
-    rig.until("no warning", |status| status.warnings.is_empty() && status.previous.is_some());
+    rig.until("no warning", |status| {
+        status.warnings.is_empty() && status.previous.is_some()
+    });
 }
 
 #[test]
@@ -133,7 +163,9 @@ fn a_year_can_be_a_key_in_mysql() {
             'games', (select count(*) from games where season = seasons.id)) from seasons",
     );
     // Each row then ends a range.
-    let rig = rig.with(json!({"backfill": {"rowsPerSecond": 1}})).started();
+    let rig = rig
+        .with(json!({"backfill": {"rowsPerSecond": 1}}))
+        .started();
     rig.step("insert into seasons values (2000, 'b'), (2155, 'c'), (1901, 'd'); update games set season = 2000");
     rig.step("update seasons set name = 'changed' where id = 0");
     rig.step("insert into games values (2, 0)");

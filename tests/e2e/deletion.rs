@@ -4,16 +4,21 @@
 use crate::{harness::*, restores::delete_state};
 
 fn delete_secret(rig: &Rig) {
-    rig.kubectl(&["delete", "secret", "db", "--wait=false"]).ok();
+    rig.kubectl(&["delete", "secret", "db", "--wait=false"])
+        .ok();
 }
 
 fn delete_namespace(rig: &Rig) {
-    rig.kubectl(&["delete", "namespace", &rig.namespace, "--wait=false"]).ok();
+    rig.kubectl(&["delete", "namespace", &rig.namespace, "--wait=false"])
+        .ok();
 }
 
 #[track_caller]
 fn wait_until_the_namespace_is_gone(rig: &Rig) {
-    let found = || rig.kubectl(&["get", "namespace", &rig.namespace, "--ignore-not-found"]).ok();
+    let found = || {
+        rig.kubectl(&["get", "namespace", &rig.namespace, "--ignore-not-found"])
+            .ok()
+    };
     eventually("the namespace to go", || found().is_empty());
 }
 
@@ -53,11 +58,19 @@ pub fn of_the_secret_and_the_pipeline(rig: Rig, outage: Outage) {
 
 /// The operator's copy of the pipeline's logins.
 fn saved_logins(rig: &Rig) -> String {
-    format!("secret/indexpipe-logins-{}", rig.pipeline().unwrap().metadata.uid.unwrap())
+    format!(
+        "secret/indexpipe-logins-{}",
+        rig.pipeline().unwrap().metadata.uid.unwrap()
+    )
 }
 
 fn in_the_operators_namespace(arguments: &[&str]) -> String {
-    run("kubectl", &[arguments, &["-n", "indexpipe-system", "--ignore-not-found"]].concat(), "").ok()
+    run(
+        "kubectl",
+        &[arguments, &["-n", "indexpipe-system", "--ignore-not-found"]].concat(),
+        "",
+    )
+    .ok()
 }
 
 /// An operator that has no login cannot drop the slot, and must then leave it its reader.
@@ -70,7 +83,10 @@ pub fn of_every_login_and_the_pipeline(rig: Rig, outage: Outage) {
     });
     rig.reason("Ready", "DeletionBlocked");
     assert_eq!(rig.db.slots(), 1);
-    assert!(rig.has_connector(), "the slot is left without its connector");
+    assert!(
+        rig.has_connector(),
+        "the slot is left without its connector"
+    );
     eventually("the connector to hold the slot", || rig.db.is_slot_read());
     rig.point_at(&rig.db);
     rig.ends_clean();
@@ -81,14 +97,20 @@ pub fn of_a_namespace_with_its_own_worker(rig: Rig, outage: Outage) {
     let rig = rig.items(20).with_own_worker().started();
     let saved = saved_logins(&rig);
     let is_going = |object| {
-        let found = rig.kubectl(&["get", object, "--ignore-not-found", "-o", "json"]).ok();
+        let found = rig
+            .kubectl(&["get", object, "--ignore-not-found", "-o", "json"])
+            .ok();
         found.is_empty() || found.contains("deletionTimestamp")
     };
     outage.during(|| {
         delete_namespace(&rig);
-        eventually("the deletion to reach its contents", || is_going("ixp/p") && is_going("secret/db"));
+        eventually("the deletion to reach its contents", || {
+            is_going("ixp/p") && is_going("secret/db")
+        });
     });
     rig.ends_clean();
     wait_until_the_namespace_is_gone(&rig);
-    eventually("the copy of its logins to go", || in_the_operators_namespace(&["get", &saved]).is_empty());
+    eventually("the copy of its logins to go", || {
+        in_the_operators_namespace(&["get", &saved]).is_empty()
+    });
 }

@@ -60,8 +60,18 @@ spec:
         run("kubectl", &["apply", "-f", "-"], &manifest).ok();
         let refused = Self { manifest };
         let patch = r#"{"status": {"consumers": 99}}"#;
-        let attempt = ["patch", "ixp/p", "--subresource=status", "--type=merge", "--dry-run=server", "-p", patch];
-        eventually("the policy to take effect", || rig.kubectl(&attempt).text.contains("status is frozen"));
+        let attempt = [
+            "patch",
+            "ixp/p",
+            "--subresource=status",
+            "--type=merge",
+            "--dry-run=server",
+            "-p",
+            patch,
+        ];
+        eventually("the policy to take effect", || {
+            rig.kubectl(&attempt).text.contains("status is frozen")
+        });
         refused
     }
 }
@@ -93,9 +103,18 @@ fn a_status_that_cannot_be_written_is_reported_and_no_command_acts_on_it() {
         mentions(&refusal.text, &["out of date"]);
     }
     assert_eq!(asked_for(&rig), before);
-    eventually("the warning", || rig.events().iter().any(|event| event.starts_with("Warning StatusNotWritten")));
-    let failures = format!("indexpipe_status_write_failures_total{{pipeline=\"{}/p\"", rig.namespace);
-    eventually("the metric", || operator().iter().any(|pod| pod.metric(&failures) > 0.0));
+    eventually("the warning", || {
+        rig.events()
+            .iter()
+            .any(|event| event.starts_with("Warning StatusNotWritten"))
+    });
+    let failures = format!(
+        "indexpipe_status_write_failures_total{{pipeline=\"{}/p\"",
+        rig.namespace
+    );
+    eventually("the metric", || {
+        operator().iter().any(|pod| pod.metric(&failures) > 0.0)
+    });
 
     drop(refused);
     rig.reason("Ready", "AwaitingApproval");

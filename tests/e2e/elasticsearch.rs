@@ -6,12 +6,26 @@ use crate::{embeddings, extensions, harness::*};
 
 fn documented(row_start: &str) -> Vec<String> {
     let docs = std::fs::read_to_string("docs/install.md").unwrap();
-    let row = docs.lines().find(|line| line.starts_with(row_start)).unwrap();
-    row.split('|').nth(2).unwrap().split('`').skip(1).step_by(2).map(Into::into).collect()
+    let row = docs
+        .lines()
+        .find(|line| line.starts_with(row_start))
+        .unwrap();
+    row.split('|')
+        .nth(2)
+        .unwrap()
+        .split('`')
+        .skip(1)
+        .step_by(2)
+        .map(Into::into)
+        .collect()
 }
 
 fn role(rig: &Rig) -> Value {
-    let names = [rig.alias.clone(), format!("{}-*", rig.alias), format!("indexpipe-{}-{}-*", rig.namespace, rig.name)];
+    let names = [
+        rig.alias.clone(),
+        format!("{}-*", rig.alias),
+        format!("indexpipe-{}-{}-*", rig.namespace, rig.name),
+    ];
     json!({"indices": [{"names": names, "privileges": documented("| `<alias>`")}]})
 }
 
@@ -21,7 +35,10 @@ fn secured() -> Rig {
 }
 
 fn log_in(rig: Rig) -> Rig {
-    let url = format!("https://{}", env("SECURED_SEARCH_URL").split_once('@').unwrap().1);
+    let url = format!(
+        "https://{}",
+        env("SECURED_SEARCH_URL").split_once('@').unwrap().1
+    );
     let tls = json!({"ca": key("ca"), "certificate": key("crt"), "key": key("key")});
     let login = json!({"username": rig.alias, "password": key("password")});
     rig.secret(
@@ -32,7 +49,12 @@ fn log_in(rig: Rig) -> Rig {
 }
 
 fn add_user(rig: &Rig, role: Value) {
-    run("tests/stack/stack", &["search-user", &rig.alias, "top-secret"], role.to_string()).ok();
+    run(
+        "tests/stack/stack",
+        &["search-user", &rig.alias, "top-secret"],
+        role.to_string(),
+    )
+    .ok();
 }
 
 #[test]
@@ -44,12 +66,18 @@ fn a_user_loads_follows_repairs_cuts_over_and_rolls_back() {
     let first = rig.recovered().live.unwrap().index;
     rig.step("update products set name = 'secured'; delete from products where id < 5");
 
-    search::call("PUT", &format!("{first}/_doc/stray?refresh=true"), json!({}));
+    search::call(
+        "PUT",
+        &format!("{first}/_doc/stray?refresh=true"),
+        json!({}),
+    );
     assert_eq!(rig.request("sweep").sweep.unwrap().repaired, 1);
     rig.patch(json!({"index": {"settings": {"number_of_shards": 2}}}));
     assert_ne!(rig.recovered().live.unwrap().index, first);
     rig.cli(&["rollback"]).ok();
-    eventually("the former index", || search::behind(&rig.alias) == [first.clone()]);
+    eventually("the former index", || {
+        search::behind(&rig.alias) == [first.clone()]
+    });
     rig.step("update products set name = 'rolled back'");
     rig.delete();
     rig.ends_clean();
@@ -78,13 +106,19 @@ fn a_user_replaces_a_concrete_index() {
     search::fill(&rig.alias, &rig.db, "expected_documents");
     let mut role = role(&rig);
     role["cluster"] = json!(documented("| The cluster, for"));
-    role["indices"].as_array_mut().unwrap().push(json!({"names": [copy], "privileges": documented("| An index that")}));
+    role["indices"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"names": [copy], "privileges": documented("| An index that")}));
     add_user(&rig, role);
     let rig = rig.with(json!({"cutover": {"replaceIndex": {"keepAs": copy}}}));
     rig.apply();
     let documents = rig.recovered().live.unwrap().documents;
     assert_eq!(
-        (search::behind(&rig.alias), search::count(&copy, json!({"match_all": {}}))),
+        (
+            search::behind(&rig.alias),
+            search::count(&copy, json!({"match_all": {}}))
+        ),
         (vec![rig.live()], documents)
     );
     rig.step("update products set name = 'replaced'");

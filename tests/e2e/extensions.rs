@@ -16,26 +16,39 @@ fn points_shapes_and_vectors_can_be_searched() {
         "area": {"type": "Polygon", "coordinates": [[[0, 0], [2, 0], [2, 2], [0, 0]]]},
         "dense": [1, 0.5, -2], "half": [1, 2], "sparse": [0, 7, 0], "labels": {"a": "1", "b": null},
     });
-    let expected = format!("select '1' as id, '{first}'::jsonb as document union select '2', '{{\"id\": 2}}'");
+    let expected =
+        format!("select '1' as id, '{first}'::jsonb as document union select '2', '{{\"id\": 2}}'");
     let mut rig = Rig::new().schema(PLACES, tables, &expected).unprivileged();
     // The Elasticsearch build of the stack lacks the module with geo_shape.
     let has_shapes = env("SEARCH_ENGINE") != "elasticsearch";
     if !has_shapes {
-        rig.spec["index"]["mappings"] = json!({"properties": {"area": {"type": "object", "enabled": false}}});
+        rig.spec["index"]["mappings"] =
+            json!({"properties": {"area": {"type": "object", "enabled": false}}});
     }
     let rig = rig.started();
     let near = |lon: f64| {
-        search::count(&rig.alias, json!({"geo_distance": {"distance": "5km", "spot": {"lat": 52.25, "lon": lon}}}))
+        search::count(
+            &rig.alias,
+            json!({"geo_distance": {"distance": "5km", "spot": {"lat": 52.25, "lon": lon}}}),
+        )
     };
     assert_eq!((near(13.52), near(14.0)), (Some(1), Some(0)));
-    let shape = json!({"geo_shape": {"area": {"shape": {"type": "point", "coordinates": [1.5, 0.5]}}}});
+    let shape =
+        json!({"geo_shape": {"area": {"shape": {"type": "point", "coordinates": [1.5, 0.5]}}}});
     assert_eq!(search::count(&rig.alias, shape), has_shapes.then_some(1));
-    rig.db.run("update places set spot = 'point(14 52.25)' where id = 1");
+    rig.db
+        .run("update places set spot = 'point(14 52.25)' where id = 1");
     eventually("the point to move", || near(14.0) == Some(1));
-    rig.db.run("update places set dense = '[3,2,1]' where id = 1");
-    eventually("the vector to change", || search::document(&rig.alias, "1")["dense"] == json!([3, 2, 1]));
-    rig.db.run("update places set area = 'circularstring(0 0, 1 1, 2 0)' where id = 2");
-    eventually("the arc", || search::document(&rig.alias, "2")["area"]["type"] == "LineString");
+    rig.db
+        .run("update places set dense = '[3,2,1]' where id = 1");
+    eventually("the vector to change", || {
+        search::document(&rig.alias, "1")["dense"] == json!([3, 2, 1])
+    });
+    rig.db
+        .run("update places set area = 'circularstring(0 0, 1 1, 2 0)' where id = 2");
+    eventually("the arc", || {
+        search::document(&rig.alias, "2")["area"]["type"] == "LineString"
+    });
     rig.assert_sweep_finds_nothing();
     assert_eq!(rig.gaps(), 0);
 }
@@ -44,21 +57,32 @@ fn points_shapes_and_vectors_can_be_searched() {
 #[test]
 fn a_list_of_points_has_no_nulls() {
     let all = "table: places, join: {'id * 0': 'id * 0'}, shape: List, value: spot";
-    let tables = format!("[{{name: place, table: places, fields: {{read: shown.value}}}}, {{name: shown, {all}}}]");
+    let tables = format!(
+        "[{{name: place, table: places, fields: {{read: shown.value}}}}, {{name: shown, {all}}}]"
+    );
     let points = json!([{"type": "Point", "coordinates": [13.5, 52.25]}]);
-    let expected =
-        format!("select id::text, '{}'::jsonb as document from places", json!({"read": points, "shown": points}));
-    Rig::new().schema(PLACES, &tables, &expected).unprivileged().started();
+    let expected = format!(
+        "select id::text, '{}'::jsonb as document from places",
+        json!({"read": points, "shown": points})
+    );
+    Rig::new()
+        .schema(PLACES, &tables, &expected)
+        .unprivileged()
+        .started();
 }
 
 /// Columns that are mapped for nearest-neighbour search. One has more digits than the engines' own 32 bits.
 pub fn verify_vector_columns(rig: Rig) -> Rig {
     let schema = "create extension vector; create table chunks (id int primary key, dense vector(2), exact float8[]);
         insert into chunks values (1, '[0.1,2]', '{0.1234567890123,1}'), (2, null, null)";
-    let expected =
-        "select id::text, jsonb_build_object('dense', dense::text::jsonb, 'exact', exact) as document from chunks";
-    let mut rig =
-        rig.schema(schema, "[{name: chunk, table: chunks, columns: [dense, exact]}]", expected).unprivileged();
+    let expected = "select id::text, jsonb_build_object('dense', dense::text::jsonb, 'exact', exact) as document from chunks";
+    let mut rig = rig
+        .schema(
+            schema,
+            "[{name: chunk, table: chunks, columns: [dense, exact]}]",
+            expected,
+        )
+        .unprivileged();
     let mut mapping = json!({"type": "dense_vector", "dims": 2});
     if !search::is_elasticsearch() {
         mapping = json!({"type": "knn_vector", "dimension": 2, "method": {"name": "hnsw", "engine": "lucene"}});
@@ -67,12 +91,18 @@ pub fn verify_vector_columns(rig: Rig) -> Rig {
     rig.spec["index"]["mappings"] = json!({"properties": {"dense": mapping, "exact": mapping}});
 
     // The engine's default, as an index of an earlier release has it.
-    let setting =
-        if search::is_elasticsearch() { "mapping.exclude_source_vectors" } else { "knn.derived_source.enabled" };
+    let setting = if search::is_elasticsearch() {
+        "mapping.exclude_source_vectors"
+    } else {
+        "knn.derived_source.enabled"
+    };
     rig.spec["index"]["settings"][setting] = true.into();
     rig.apply();
     let advice = rig.reason("Stalled", "VerificationFailed");
-    assert!(advice.contains(setting) && !advice.contains("sweep"), "{advice}");
+    assert!(
+        advice.contains(setting) && !advice.contains("sweep"),
+        "{advice}"
+    );
     rig.spec["index"]["settings"][setting].take();
     let rig = rig.started();
     rig.step("update chunks set (dense, exact) = ('[3,0.7]', '{0.3333333333333333,-2}')");
@@ -87,21 +117,32 @@ fn vector_columns_verify() {
 
 /// Vectors as the first release gave them.
 pub fn vectors_as_text(rig: Rig) -> Rig {
-    let schema = "create extension vector; create table chunks (id int primary key, dense vector(2));
+    let schema =
+        "create extension vector; create table chunks (id int primary key, dense vector(2));
         insert into chunks values (1, '[1,2]')";
     let expected = "select id::text, jsonb_build_object('id', id, 'dense', dense::text) as document from chunks";
-    rig.schema(schema, "[{name: chunk, table: chunks, columns: [id, dense]}]", expected).unprivileged()
+    rig.schema(
+        schema,
+        "[{name: chunk, table: chunks, columns: [id, dense]}]",
+        expected,
+    )
+    .unprivileged()
 }
 
 #[test]
 fn an_index_that_holds_vectors_as_text_keeps_them_so_until_it_is_rebuilt() {
     let rig = vectors_as_text(Rig::new());
     let index = rig.names().index(
-        &indexpipe::api::Definition::of(&serde_json::from_value(yaml(&rig.manifest())["spec"].take()).unwrap(), 0)
-            .revision(),
+        &indexpipe::api::Definition::of(
+            &serde_json::from_value(yaml(&rig.manifest())["spec"].take()).unwrap(),
+            0,
+        )
+        .revision(),
     );
     // What that release retained of a deleted pipeline.
-    let system_id = rig.db.text("select system_identifier from pg_control_system()");
+    let system_id = rig
+        .db
+        .text("select system_identifier from pg_control_system()");
     let meta = json!({"indexpipe": {"owner": rig.names().owner(), "systemId": system_id}});
     let mappings = json!({"_meta": meta, "properties": {"dense": {"type": "keyword"}}});
     search::call(
@@ -118,7 +159,9 @@ fn an_index_that_holds_vectors_as_text_keeps_them_so_until_it_is_rebuilt() {
     assert_eq!(rig.recovered().live.unwrap().index, index);
 
     rig.request("rebuild");
-    eventually("an array", || search::document(&rig.alias, "2") == json!({"id": 2, "dense": [3, 4]}));
+    eventually("an array", || {
+        search::document(&rig.alias, "2") == json!({"id": 2, "dense": [3, 4]})
+    });
 
     // The changelog gives this cast.
     rig.patch(json!({"tables": yaml("[{name: chunk, table: chunks, columns: [id], fields: {dense: 'dense::text'}}]")}));

@@ -13,7 +13,9 @@ fn set_rules(is_on: bool) {
         "cluster.minimum.index.refresh_interval": "5s",
     });
     let rules = rules.as_object().unwrap().clone().into_iter();
-    let rules: Value = rules.map(|(name, value)| (name, if is_on { value } else { Value::Null })).collect();
+    let rules: Value = rules
+        .map(|(name, value)| (name, if is_on { value } else { Value::Null }))
+        .collect();
     // The last three are OpenSearch's own.
     if !search::is_elasticsearch() {
         search::call("PUT", "_cluster/settings", json!({"persistent": rules}));
@@ -28,16 +30,31 @@ fn three_zones_and_a_least_refresh_interval(rig: Rig) {
     if search::is_elasticsearch() {
         return;
     }
-    let rig = rig.items(20).with(json!({"index": {"settings": {"number_of_replicas": null}}}));
+    let rig = rig
+        .items(20)
+        .with(json!({"index": {"settings": {"number_of_replicas": null}}}));
     rig.apply();
-    mentions(&rig.reason("Stalled", "SearchRefused"), &["Set index.settings.number_of_replicas to 2"]);
+    mentions(
+        &rig.reason("Stalled", "SearchRefused"),
+        &["Set index.settings.number_of_replicas to 2"],
+    );
     rig.patch(json!({"index": {"settings": {"number_of_replicas": 2}}}));
     rig.recovered();
     rig.step("update items set name = 'slowly'");
-    let settings = search::call("GET", &format!("{}/_settings?flat_settings=true", rig.live()), "");
-    assert_eq!(settings[rig.live()]["settings"]["index.refresh_interval"], "5s");
+    let settings = search::call(
+        "GET",
+        &format!("{}/_settings?flat_settings=true", rig.live()),
+        "",
+    );
+    assert_eq!(
+        settings[rig.live()]["settings"]["index.refresh_interval"],
+        "5s"
+    );
     rig.patch(json!({"index": {"settings": {"refresh_interval": "2s"}}}));
-    mentions(&rig.reason("Stalled", "SearchRefused"), &["Set index.settings.refresh_interval to 5s or more"]);
+    mentions(
+        &rig.reason("Stalled", "SearchRefused"),
+        &["Set index.settings.refresh_interval to 5s or more"],
+    );
 }
 
 /// Both need the stack to themselves, so they share their turn. Run from `restarts`.
@@ -45,10 +62,16 @@ pub fn under_cluster_rules_and_a_chart_that_allows_accounts() {
     share_a_setup(
         &[
             ("the rules", three_zones_and_a_least_refresh_interval),
-            ("a role", |rig| logins::a_role_is_assumed_as_the_pipelines_own_account(in_three_zones(rig))),
-            ("an account", |rig| logins::an_account_can_be_taken_away_again(in_three_zones(rig))),
+            ("a role", |rig| {
+                logins::a_role_is_assumed_as_the_pipelines_own_account(in_three_zones(rig))
+            }),
+            ("an account", |rig| {
+                logins::an_account_can_be_taken_away_again(in_three_zones(rig))
+            }),
             ("a placeholder", |rig| {
-                secured::postgres_with_verify_full_and_a_password_that_connect_never_sees(in_three_zones(rig))
+                secured::postgres_with_verify_full_and_a_password_that_connect_never_sees(
+                    in_three_zones(rig),
+                )
             }),
         ],
         |is_on| {
@@ -56,7 +79,9 @@ pub fn under_cluster_rules_and_a_chart_that_allows_accounts() {
             stack(&[
                 "operator",
                 "--set",
-                &format!("allowServiceAccountsAndSidecars={is_on},allowConnectPlaceholders={is_on}"),
+                &format!(
+                    "allowServiceAccountsAndSidecars={is_on},allowConnectPlaceholders={is_on}"
+                ),
             ]);
         },
     );
@@ -76,29 +101,49 @@ fn an_ingest_pipeline_from_a_template_is_named_before_anything_is_loaded() {
         json!({"processors": [{"set": {"field": "kind", "value": "x"}}]}),
     );
     let patterns = [format!("{name}-*"), format!("indexpipe-{name}-*")];
-    let template = json!({"index_patterns": patterns, "template": {"settings": {"default_pipeline": name}}});
+    let template =
+        json!({"index_patterns": patterns, "template": {"settings": {"default_pipeline": name}}});
     search::call("PUT", &format!("_index_template/{name}"), template);
     rig.apply();
     mentions(
         &rig.reason("Stalled", "SearchRefused"),
-        &["index template", "Set index.settings.default_pipeline: _none"],
+        &[
+            "index template",
+            "Set index.settings.default_pipeline: _none",
+        ],
     );
     assert_eq!(rig.published(), 0);
     rig.patch(json!({"index": {"settings": {"default_pipeline": "_none"}}}));
     assert_eq!(rig.recovered().gap, None);
 
     // One that is set later has changed documents by the time that it is seen.
-    search::call("PUT", &format!("{}/_settings", rig.live()), json!({"final_pipeline": name}));
+    search::call(
+        "PUT",
+        &format!("{}/_settings", rig.live()),
+        json!({"final_pipeline": name}),
+    );
     rig.db.run("update items set name = 'changed'");
     mentions(&rig.reason("Stalled", "SearchRefused"), &["final_pipeline"]);
-    eventually("the pipeline's field", || search::document(name, "1")["kind"] == "x");
+    eventually("the pipeline's field", || {
+        search::document(name, "1")["kind"] == "x"
+    });
     rig.patch(json!({"index": {"settings": {"final_pipeline": "_none"}}}));
     rig.recovered();
 }
 
 fn init_from(url: &str, more: &[&str], variables: &[String], rig: &Rig) -> Ran {
-    let arguments =
-        ["indexpipe", "init", "--table", "items", "--db", &rig.db.uri, "--from-index", &rig.alias, "--search-url", url];
+    let arguments = [
+        "indexpipe",
+        "init",
+        "--table",
+        "items",
+        "--db",
+        &rig.db.uri,
+        "--from-index",
+        &rig.alias,
+        "--search-url",
+        url,
+    ];
     let variables: Vec<_> = variables.iter().map(String::as_str).collect();
     run("env", &[&variables[..], &arguments, more].concat(), "")
 }
@@ -111,18 +156,34 @@ fn the_client_trusts_only_its_authority_takes_no_redirect_and_signs() {
     let secured = Proxy::to(env("SEARCH_URL")).with_tls();
     let system_trusts_it = [format!("SSL_CERT_FILE={}", file("ca.crt"))];
     init_from(&secured.url, &[], &system_trusts_it, &rig).ok();
-    let refusal = init_from(&secured.url, &["--search-ca", &file("client.crt")], &system_trusts_it, &rig);
+    let refusal = init_from(
+        &secured.url,
+        &["--search-ca", &file("client.crt")],
+        &system_trusts_it,
+        &rig,
+    );
     mentions(&refusal.text, &["certificate verify failed"]);
 
     let listener = block(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    let redirect =
-        async |uri: axum::http::Uri| axum::response::Redirect::temporary(&format!("{}{uri}", env("SEARCH_URL")));
-    let server = RUNTIME.spawn(async move { axum::serve(listener, axum::Router::new().fallback(redirect)).await });
+    let redirect = async |uri: axum::http::Uri| {
+        axum::response::Redirect::temporary(&format!("{}{uri}", env("SEARCH_URL")))
+    };
+    let server = RUNTIME
+        .spawn(async move { axum::serve(listener, axum::Router::new().fallback(redirect)).await });
     mentions(&init_from(&url, &[], &[], &rig).text, &["redirects to"]);
     server.abort();
 
-    let keys = ["AWS_ACCESS_KEY_ID=AKIATEST".into(), format!("AWS_SECRET_ACCESS_KEY={}", aws::secret())];
-    init_from(&aws::domain().url, &["--aws-region", aws::REGION], &keys, &rig).ok();
+    let keys = [
+        "AWS_ACCESS_KEY_ID=AKIATEST".into(),
+        format!("AWS_SECRET_ACCESS_KEY={}", aws::secret()),
+    ];
+    init_from(
+        &aws::domain().url,
+        &["--aws-region", aws::REGION],
+        &keys,
+        &rig,
+    )
+    .ok();
     search::call("DELETE", &rig.alias, "");
 }

@@ -8,14 +8,22 @@ use crate::harness::*;
 fn markers(rig: &Rig) -> usize {
     let has_content = |message: &&String| {
         let event: Value = serde_json::from_str(message).unwrap_or_default();
-        event["message"]["content"].as_str().is_some_and(|content| !content.is_empty())
+        event["message"]["content"]
+            .as_str()
+            .is_some_and(|content| !content.is_empty())
     };
-    kafka::messages(&rig.names().markers_topic()).iter().filter(has_content).count()
+    kafka::messages(&rig.names().markers_topic())
+        .iter()
+        .filter(has_content)
+        .count()
 }
 
 #[test]
 fn markers_and_the_source_guard_go_on_while_the_engine_and_connect_hang() {
-    let rig = Rig::new().items(20).proxied().behind("connect", Proxy::to(env("CONNECT_URL")));
+    let rig = Rig::new()
+        .items(20)
+        .proxied()
+        .behind("connect", Proxy::to(env("CONNECT_URL")));
     // A healthy pipeline serves as the clock, so that a slow machine slows both alike.
     let healthy = rig.neighbour().items(1);
     healthy.apply();
@@ -23,7 +31,9 @@ fn markers_and_the_source_guard_go_on_while_the_engine_and_connect_hang() {
     healthy.ready();
     let wait_for_healthy_markers = |count| {
         let goal = markers(&healthy) + count;
-        eventually("the healthy pipeline's markers", || markers(&healthy) >= goal);
+        eventually("the healthy pipeline's markers", || {
+            markers(&healthy) >= goal
+        });
     };
 
     for proxy in &rig.proxies {
@@ -39,7 +49,10 @@ fn markers_and_the_source_guard_go_on_while_the_engine_and_connect_hang() {
     for proxy in &rig.proxies {
         proxy.heal();
     }
-    assert!(sent >= 4 && update.is_ok(), "{sent} markers beside the healthy pipeline's 6; the update gave {update:?}");
+    assert!(
+        sent >= 4 && update.is_ok(),
+        "{sent} markers beside the healthy pipeline's 6; the update gave {update:?}"
+    );
 
     rig.step("alter table items replica identity full");
     rig.recovered();
@@ -52,7 +65,12 @@ struct SecretsDenied {
 
 impl SecretsDenied {
     fn new() -> Self {
-        let rules = run("kubectl", &["get", "clusterrole/indexpipe", "-o", "jsonpath={.rules}"], "").ok();
+        let rules = run(
+            "kubectl",
+            &["get", "clusterrole/indexpipe", "-o", "jsonpath={.rules}"],
+            "",
+        )
+        .ok();
         let rules: Value = serde_json::from_str(&rules).unwrap();
         let mut narrowed = rules.clone();
         for rule in narrowed.as_array_mut().unwrap() {
@@ -73,7 +91,17 @@ impl Drop for SecretsDenied {
 
 fn set_rules(rules: &Value) -> Ran {
     let patch = json!({"rules": rules}).to_string();
-    run("kubectl", &["patch", "clusterrole/indexpipe", "--type=merge", "-p", &patch], "")
+    run(
+        "kubectl",
+        &[
+            "patch",
+            "clusterrole/indexpipe",
+            "--type=merge",
+            "-p",
+            &patch,
+        ],
+        "",
+    )
 }
 
 /// RBAC cannot take a right away in one namespace only, so this needs the stack to itself. Run from `restarts`.

@@ -26,32 +26,47 @@ impl Drop for Stopped {
 
 #[track_caller]
 fn blames(rig: &Rig, bottleneck: &str) {
-    let message = |status: &indexpipe::api::Status| status.condition("Fresh").unwrap().message.clone();
-    let status = rig.until(bottleneck, |status| message(status).contains(&format!("The bottleneck is {bottleneck}")));
+    let message =
+        |status: &indexpipe::api::Status| status.condition("Fresh").unwrap().message.clone();
+    let status = rig.until(bottleneck, |status| {
+        message(status).contains(&format!("The bottleneck is {bottleneck}"))
+    });
     assert_eq!(status.condition("Fresh").unwrap().reason, "Lagging");
-    assert!(!message(&status).contains("consumers"), "{}", message(&status));
+    assert!(
+        !message(&status).contains("consumers"),
+        "{}",
+        message(&status)
+    );
 }
 
 #[test]
 fn lagging_names_the_bottleneck_and_asks_for_no_consumers_that_would_not_help() {
     let mut rig = Rig::on(Server::private(&[])).items(50).proxied();
     rig.db.run(SLOW);
-    rig.spec["tables"] = yaml("[{name: item, table: items, columns: [id, name], fields: {price: slow(price)}}]");
+    rig.spec["tables"] =
+        yaml("[{name: item, table: items, columns: [id, name], fields: {price: slow(price)}}]");
     let rig = rig.started();
     rig.patch(json!({"cutover": {"maxLag": "4s"}}));
 
-    let writers = Writers::start(&rig.db, 1, 2, |random| format!("update items set price = -{}", random.u16(1..)));
+    let writers = Writers::start(&rig.db, 1, 2, |random| {
+        format!("update items set price = -{}", random.u16(1..))
+    });
     blames(&rig, "the database");
     drop(writers);
 
-    let writers = Writers::start(&rig.db, 1, 2, |random| format!("update items set price = {}", random.u16(..)));
+    let writers = Writers::start(&rig.db, 1, 2, |random| {
+        format!("update items set price = {}", random.u16(..))
+    });
     rig.proxies[0].on_writes(|| Reply::Delay(Duration::from_secs(4)));
     blames(&rig, "the search engine");
     rig.proxies[0].heal();
     drop(writers);
     rig.equal();
 
-    let sender = Stopped::new(rig.db.number("select active_pid::int8 from pg_replication_slots"));
+    let sender = Stopped::new(
+        rig.db
+            .number("select active_pid::int8 from pg_replication_slots"),
+    );
     blames(&rig, "the connector");
     drop(sender);
 
@@ -86,7 +101,9 @@ fn changes_of_a_hot_row_share_their_fan_outs_and_survive_a_kill() {
     for n in 1..=20 {
         let events = rig.metric("events_total");
         rig.db.run(&format!("update shops set name = 'name {n}'"));
-        eventually("the rename to be read", || rig.metric("events_total") > events);
+        eventually("the rename to be read", || {
+            rig.metric("events_total") > events
+        });
         assert!(backlog() <= 2, "a second fan-out was queued");
     }
     rig.proxies[0].heal();
@@ -100,7 +117,9 @@ fn changes_of_a_hot_row_share_their_fan_outs_and_survive_a_kill() {
     rig.proxies[0].wait_for_faults(1);
     let events = rig.metric("events_total");
     rig.db.run("update shops set name = 'held'");
-    eventually("the rename to be read", || rig.metric("events_total") > events);
+    eventually("the rename to be read", || {
+        rig.metric("events_total") > events
+    });
     let unread = kafka::backlog(&names.changes_group(&revision), &names.changes_topic());
     eventually("just that rename to be uncommitted", || unread() == 1);
     rig.look();
@@ -119,16 +138,29 @@ fn a_fan_out_skips_what_a_later_ticket_wrote_and_a_repair_does_not() {
     let recorded = kafka::record(&topic);
     rig.step("update shops set name = 'second'");
     eventually("the fan-out to be committed", || backlog() == 0);
-    let items: Vec<_> = recorded().into_iter().filter(|item| item.contains("seen_by")).collect();
+    let items: Vec<_> = recorded()
+        .into_iter()
+        .filter(|item| item.contains("seen_by"))
+        .collect();
     assert_eq!(items.len(), 2);
 
     // Its version is higher still, as that of any stranger's write is.
-    search::call("PUT", &format!("{}/_doc/7", rig.alias), json!({"shop": "spoilt"}));
+    search::call(
+        "PUT",
+        &format!("{}/_doc/7", rig.alias),
+        json!({"shop": "spoilt"}),
+    );
     search::call("DELETE", &format!("{}/_doc/8", rig.alias), "");
     let before = search::writes(&rig.alias);
-    items.iter().for_each(|item| kafka::produce(&topic, item.as_bytes()));
+    items
+        .iter()
+        .for_each(|item| kafka::produce(&topic, item.as_bytes()));
     eventually("the repeated fan-out to be committed", || backlog() == 0);
-    assert_eq!(search::writes(&rig.alias), before + 1, "only the absent one was due");
+    assert_eq!(
+        search::writes(&rig.alias),
+        before + 1,
+        "only the absent one was due"
+    );
     assert_eq!(rig.request("sweep").sweep.unwrap().mismatched, 1);
     rig.equal();
 }

@@ -8,7 +8,9 @@ fn the_catalog_example_applies_unchanged_and_leaves_nothing_behind() {
     (rig.name, rig.alias) = ("products".into(), "products".into());
     // `make demo` leaves a pipeline that has this alias.
     run("kubectl", &["-n", "demo", "delete", "ixp", "--all"], "").ok();
-    search::behind("products").iter().for_each(|index| drop(search::send("DELETE", index, "")));
+    search::behind("products")
+        .iter()
+        .for_each(|index| drop(search::send("DELETE", index, "")));
     rig.secret(
         "catalog-db",
         json!({"uri": rig.db.uri, "replicaUri": format!("{}/{}", env("PG_REPLICA_URI"), rig.database)}),
@@ -18,14 +20,35 @@ fn the_catalog_example_applies_unchanged_and_leaves_nothing_behind() {
         file = file.replace("scaled_float, scaling_factor: 100", "double");
     }
     run("kubectl", &["-n", &rig.namespace, "apply", "-f", "-"], file).ok();
-    rig.kubectl(&["wait", "ixp/products", "--for=condition=Ready", "--timeout=180s"]).ok();
+    rig.kubectl(&[
+        "wait",
+        "ixp/products",
+        "--for=condition=Ready",
+        "--timeout=180s",
+    ])
+    .ok();
     let live = rig.recovered().live.unwrap();
-    assert_eq!(search::behind("products"), [format!("products-{}", live.revision.unwrap())]);
-    rig.until("the count", |status| status.live.as_ref().unwrap().documents == Some(980));
-    let merges_on_refresh = search::call("GET", "products/_settings/*.merge_on_flush.enabled", "").to_string();
-    assert_eq!(merges_on_refresh.contains("false"), !search::is_elasticsearch());
-    mentions(&rig.kubectl(&["get", "ixp"]).ok(), &["READY", "True", &live.index, "980"]);
-    mentions(&rig.kubectl(&["describe", "ixp"]).ok(), &["BackfillFinished", "AliasMoved", "Wal Budget"]);
+    assert_eq!(
+        search::behind("products"),
+        [format!("products-{}", live.revision.unwrap())]
+    );
+    rig.until("the count", |status| {
+        status.live.as_ref().unwrap().documents == Some(980)
+    });
+    let merges_on_refresh =
+        search::call("GET", "products/_settings/*.merge_on_flush.enabled", "").to_string();
+    assert_eq!(
+        merges_on_refresh.contains("false"),
+        !search::is_elasticsearch()
+    );
+    mentions(
+        &rig.kubectl(&["get", "ixp"]).ok(),
+        &["READY", "True", &live.index, "980"],
+    );
+    mentions(
+        &rig.kubectl(&["describe", "ixp"]).ok(),
+        &["BackfillFinished", "AliasMoved", "Wal Budget"],
+    );
 
     for change in [
         "update product_variants set price = 0.5 where id = 11",
@@ -42,15 +65,27 @@ fn the_catalog_example_applies_unchanged_and_leaves_nothing_behind() {
     assert_eq!(rig.gaps(), 0);
 
     let connector = format!("/connectors/{}", rig.names().connector());
-    eventually("stored offsets", || connect("GET", &format!("{connector}/offsets"), "").1["offsets"] != json!([]));
+    eventually("stored offsets", || {
+        connect("GET", &format!("{connector}/offsets"), "").1["offsets"] != json!([])
+    });
     let config = connect("GET", &format!("{connector}/config"), "").1;
-    rig.kubectl(&["delete", "ixp", "products", "--timeout=180s"]).ok();
-    assert_eq!((rig.published(), connect("GET", &connector, "").0), (0, 404));
-    eventually("the topics to go", || kafka::topics(&rig.names().connector()).is_empty());
+    rig.kubectl(&["delete", "ixp", "products", "--timeout=180s"])
+        .ok();
+    assert_eq!(
+        (rig.published(), connect("GET", &connector, "").0),
+        (0, 404)
+    );
+    eventually("the topics to go", || {
+        kafka::topics(&rig.names().connector()).is_empty()
+    });
     // Offsets can be read only through a connector of that name.
-    let stopped = json!({"name": rig.names().connector(), "config": config, "initial_state": "STOPPED"});
+    let stopped =
+        json!({"name": rig.names().connector(), "config": config, "initial_state": "STOPPED"});
     assert_eq!(connect("POST", "/connectors", &stopped.to_string()).0, 201);
-    assert_eq!(connect("GET", &format!("{connector}/offsets"), "").1["offsets"], json!([]));
+    assert_eq!(
+        connect("GET", &format!("{connector}/offsets"), "").1["offsets"],
+        json!([])
+    );
     connect("DELETE", &connector, "");
     assert_eq!(rig.equal(), 980, "the index is retained");
     search::call("DELETE", &live.index, "");
@@ -62,7 +97,9 @@ fn an_unused_column_reaches_neither_kafka_nor_the_index() {
     let before = search::writes(&rig.alias);
     let recorded = kafka::record(&rig.names().changes_topic());
     rig.db.run("update products set view_count = 424242; alter table products add column note text default 'x'");
-    eventually("the events to be skipped", || rig.metric("events_skipped_total") == 100.0);
+    eventually("the events to be skipped", || {
+        rig.metric("events_skipped_total") == 100.0
+    });
     assert_eq!(search::writes(&rig.alias), before);
     assert!(recorded().iter().all(|event| !event.contains("view_count")));
     rig.step("update products set name = 'new', note = 'y' where id = 1");
@@ -75,11 +112,17 @@ fn a_backfill_survives_writes_and_a_killed_indexer() {
     let writers = Writers::start(&rig.db, 2, 60, |random| catalog::edit(random, 8000));
     rig.apply();
     rig.until("the middle of the backfill", |status| {
-        let progress = status.shadow.as_ref().and_then(|shadow| shadow.progress.as_ref());
+        let progress = status
+            .shadow
+            .as_ref()
+            .and_then(|shadow| shadow.progress.as_ref());
         progress.is_some_and(|progress| progress.task == "Backfill" && progress.rows > 0)
     });
     rig.wait_for_indexers(2)[0].signal("KILL");
-    assert!(search::behind(&rig.alias).is_empty(), "a partial index is never served");
+    assert!(
+        search::behind(&rig.alias).is_empty(),
+        "a partial index is never served"
+    );
     rig.ready();
     drop(writers);
     rig.recovered();
@@ -89,11 +132,17 @@ fn a_backfill_survives_writes_and_a_killed_indexer() {
 #[test]
 fn scaling_under_load_rebuilds_nothing() {
     let rig = Rig::catalog(500).started();
-    let (live, writers) = (rig.live(), Writers::start(&rig.db, 2, 100, |random| catalog::edit(random, 500)));
+    let (live, writers) = (
+        rig.live(),
+        Writers::start(&rig.db, 2, 100, |random| catalog::edit(random, 500)),
+    );
     for consumers in [3, 0, 1] {
-        rig.kubectl(&["scale", "ixp/p", &format!("--replicas={consumers}")]).ok();
+        rig.kubectl(&["scale", "ixp/p", &format!("--replicas={consumers}")])
+            .ok();
         rig.wait_for_indexers(consumers);
-        rig.until("the scale subresource", |status| status.consumers == Some(consumers as i32));
+        rig.until("the scale subresource", |status| {
+            status.consumers == Some(consumers as i32)
+        });
         writers.wait_for_more(100);
     }
     drop(writers);
@@ -105,24 +154,48 @@ fn scaling_under_load_rebuilds_nothing() {
 fn what_drifts_is_restored() {
     let rig = Rig::catalog(100).started();
     let (names, live) = (rig.names(), rig.status().live.unwrap());
-    let (child, config) = (names.child(&live.revision.unwrap()), format!("/connectors/{}/config", names.connector()));
+    let (child, config) = (
+        names.child(&live.revision.unwrap()),
+        format!("/connectors/{}/config", names.connector()),
+    );
     let wanted = connect("GET", &config, "").1;
     connect("PATCH", &config, r#"{"poll.interval.ms": "999"}"#);
-    rig.kubectl(&["delete", &format!("deployment/{child}"), &format!("configmap/{child}")]).ok();
-    search::call("DELETE", &format!("{}/_alias/{}", live.index, rig.alias), "");
-    search::call("PUT", &format!("{}/_settings", live.index), json!({"refresh_interval": "-1"}));
-    eventually("the connector's configuration", || connect("GET", &config, "").1 == wanted);
+    rig.kubectl(&[
+        "delete",
+        &format!("deployment/{child}"),
+        &format!("configmap/{child}"),
+    ])
+    .ok();
+    search::call(
+        "DELETE",
+        &format!("{}/_alias/{}", live.index, rig.alias),
+        "",
+    );
+    search::call(
+        "PUT",
+        &format!("{}/_settings", live.index),
+        json!({"refresh_interval": "-1"}),
+    );
+    eventually("the connector's configuration", || {
+        connect("GET", &config, "").1 == wanted
+    });
     rig.step("update products set name = 'after' where id = 1");
     rig.recovered();
     assert_eq!(search::behind(&rig.alias), [live.index]);
 
     // The operator keeps a copy of each, which an edit must outdate, even one that takes it out of the watch.
     let deployment = format!("deployment/{child}");
-    let get = |path: &str| rig.kubectl(&["get", &deployment, "-o", &format!("jsonpath={{{path}}}")]).ok();
+    let get = |path: &str| {
+        rig.kubectl(&["get", &deployment, "-o", &format!("jsonpath={{{path}}}")])
+            .ok()
+    };
     rig.kubectl(&["scale", &deployment, "--replicas=0"]).ok();
     eventually("the replicas", || get(".spec.replicas") == "1");
-    rig.kubectl(&["label", &deployment, "app.kubernetes.io/managed-by-"]).ok();
-    eventually("the label", || get(".metadata.labels").contains("managed-by"));
+    rig.kubectl(&["label", &deployment, "app.kubernetes.io/managed-by-"])
+        .ok();
+    eventually("the label", || {
+        get(".metadata.labels").contains("managed-by")
+    });
 }
 
 #[test]
@@ -149,7 +222,8 @@ fn a_pipeline_applied_again_adopts_its_retained_index() {
     let live = rig.live();
     rig.delete();
     rig.wait_until_gone();
-    rig.db.run("delete from products where id < 5; update products set name = 'meanwhile'");
+    rig.db
+        .run("delete from products where id < 5; update products set name = 'meanwhile'");
     rig.spec["deletionPolicy"] = "Delete".into();
     rig.apply();
     rig.recovered();

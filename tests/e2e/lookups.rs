@@ -19,23 +19,33 @@ fn a_batch_that_is_too_slow_as_a_whole_is_split_and_a_deleted_pods_query_ends() 
         {name: brand, table: brands, join: {slowly(id): brand_id}, orderBy: [id], value: name}]";
     let expected = "select p.id::text, jsonb_build_object('id', p.id, 'brand', name) as document
         from products p join brands b on b.id = brand_id";
-    let rig =
-        Rig::new().schema(SCHEMA, tables, expected).unprivileged().with(json!({"kafka": {"partitions": 1}})).started();
+    let rig = Rig::new()
+        .schema(SCHEMA, tables, expected)
+        .unprivileged()
+        .with(json!({"kafka": {"partitions": 1}}))
+        .started();
 
     // With no indexer running, the events come as one batch.
     rig.patch(json!({"consumers": 0}));
     rig.wait_for_indexers(0);
     rig.db.run("update brands set name = 'second'");
-    eventually("the events", || kafka::written(&rig.names().changes_topic()) == 40);
+    eventually("the events", || {
+        kafka::written(&rig.names().changes_topic()) == 40
+    });
     rig.patch(json!({"consumers": 1}));
-    within(2 * patience(), "the lookups", || search::compare(&rig.alias, &rig.db, &rig.expected));
+    within(2 * patience(), "the lookups", || {
+        search::compare(&rig.alias, &rig.db, &rig.expected)
+    });
     assert_eq!(rig.gaps(), 0);
 
     rig.db.run("insert into brands values (1001, 'slow')");
     let seconds_asleep = || {
         let query = "select extract(epoch from now() - query_start)::int from pg_stat_activity
             where datname = current_database() and wait_event = 'PgSleep'";
-        rig.db.run(query).pop().map(|seconds| seconds.parse::<i64>().unwrap())
+        rig.db
+            .run(query)
+            .pop()
+            .map(|seconds| seconds.parse::<i64>().unwrap())
     };
     eventually("the slow lookup", || seconds_asleep().is_some());
     rig.patch(json!({"consumers": 0}));

@@ -18,18 +18,31 @@ fn cases() -> Vec<Case> {
 }
 
 fn play(name: &str) {
-    let Case { stalls, role, identity, scenario } =
-        cases().into_iter().find(|case| case.scenario.name.starts_with(name)).unwrap();
+    let Case {
+        stalls,
+        role,
+        identity,
+        scenario,
+    } = cases()
+        .into_iter()
+        .find(|case| case.scenario.name.starts_with(name))
+        .unwrap();
     let mut rig = Rig::new();
     rig.db.run(&scenario.schema);
     if identity.is_none() {
         rig.db.full_identities();
     }
     rig.spec["tables"] = scenario.tables;
-    rig.expected = format!("select d ->> 'id' as id, d as document from ({}) t (d)", scenario.expected);
+    rig.expected = format!(
+        "select d ->> 'id' as id, d as document from ({}) t (d)",
+        scenario.expected
+    );
     let rig = match role {
         Some(grants) => {
-            rig.db.run(&format!("create role {} login replication password 'unprivileged'", rig.database));
+            rig.db.run(&format!(
+                "create role {} login replication password 'unprivileged'",
+                rig.database
+            ));
             rig.db.run(&grants.replace("{role}", &rig.database));
             rig.point_at(&rig.db);
             rig.with(json!({"source": {"postgres": {"publication": "for_search"}}}))
@@ -44,10 +57,14 @@ fn play(name: &str) {
     }
     if let Some(stalls) = stalls {
         rig.db.run(&stalls);
-        let status =
-            rig.until("SourceValid to be false", |status| status.condition("SourceValid").unwrap().status == "False");
+        let status = rig.until("SourceValid to be false", |status| {
+            status.condition("SourceValid").unwrap().status == "False"
+        });
         let verified = status.condition("Verified").unwrap();
-        assert!(!verified.is_true() && !verified.message.contains("A sweep is putting"), "{verified:?}");
+        assert!(
+            !verified.is_true() && !verified.message.contains("A sweep is putting"),
+            "{verified:?}"
+        );
         assert_eq!(rig.metric("documents_rejected_total"), 0.0);
     }
 }
@@ -116,8 +133,18 @@ fn harmless_changes_open_no_gap() {
     }
     let status = rig.settled();
     assert_eq!((status.gap, status.sweep), (None, None));
-    assert!(!status.warnings.iter().any(|warning| warning.contains("no index")), "{:?}", status.warnings);
-    mentions(&rig.reason("Verified", "EqualToSource"), &["as compared", " ago"]);
+    assert!(
+        !status
+            .warnings
+            .iter()
+            .any(|warning| warning.contains("no index")),
+        "{:?}",
+        status.warnings
+    );
+    mentions(
+        &rig.reason("Verified", "EqualToSource"),
+        &["as compared", " ago"],
+    );
 }
 
 #[test]
@@ -128,7 +155,10 @@ fn what_changes_documents_without_an_event_is_swept() {
             "create or replace function inner_one(text) returns text immutable language sql as 'select $1 || $1'",
             "inner_one",
         ),
-        ("create or replace function loud(text) returns text immutable language sql as 'select $1'", "loud"),
+        (
+            "create or replace function loud(text) returns text immutable language sql as 'select $1'",
+            "loud",
+        ),
         (
             "alter table c replica identity default; update c set p_id = 2 where id = 1; alter table c replica identity full",
             "narrower replica identity",
@@ -166,14 +196,20 @@ fn a_text_search_configuration_that_a_row_names_is_watched() {
         "[{name: t, table: t, fields: {words: 'to_tsvector(language, body)'}}]",
         "select id::text, jsonb_build_object('words', to_tsvector(language, body)) as document from t",
     );
-    rig.unprivileged().started().step("alter text search configuration mine alter mapping for asciiword with simple");
+    rig.unprivileged()
+        .started()
+        .step("alter text search configuration mine alter mapping for asciiword with simple");
 }
 
 #[test]
 fn swapped_enum_labels_are_read_by_their_new_meaning() {
     let tables = "[{name: p, table: p, columns: [id], where: \"mood = 'calm'\"}]";
-    let expected = "select id::text, jsonb_build_object('id', id) as document from p where mood = 'calm'";
-    let rig = Rig::new().schema(FAMILY, tables, expected).unprivileged().started();
+    let expected =
+        "select id::text, jsonb_build_object('id', id) as document from p where mood = 'calm'";
+    let rig = Rig::new()
+        .schema(FAMILY, tables, expected)
+        .unprivileged()
+        .started();
     rig.step("update p set mood = 'wild' where id = 2");
     rig.step(
         "alter type mood rename value 'calm' to 'x'; alter type mood rename value 'wild' to 'calm';
@@ -191,9 +227,14 @@ fn a_widened_key_is_rebuilt_and_the_former_revision_goes() {
     );
     let mut rig = rig.unprivileged().started();
     rig.db.run("alter table t drop constraint t_pkey, add primary key (tenant, id); insert into t values (1, 2)");
-    mentions(&rig.reason("SourceValid", "PlanOutdated"), &["(tenant, id)", "indexpipe rebuild"]);
+    mentions(
+        &rig.reason("SourceValid", "PlanOutdated"),
+        &["(tenant, id)", "indexpipe rebuild"],
+    );
     rig.cli(&["rebuild"]).ok();
-    rig.expected = "select to_json(array[tenant::text, id::text])::text as id, to_jsonb(t) as document from t".into();
+    rig.expected =
+        "select to_json(array[tenant::text, id::text])::text as id, to_jsonb(t) as document from t"
+            .into();
     rig.recovered();
 }
 
@@ -203,8 +244,11 @@ fn dropping_what_only_a_former_revision_read_costs_no_sweep() {
     rig.patch(json!({"tables": yaml("[{name: p, table: p, columns: [id]}]")}));
     rig.expected = "select id::text, jsonb_build_object('id', id) as document from p".into();
     assert!(rig.recovered().previous.is_some());
-    rig.db.run("alter table p drop name; alter table c drop p_id; update c set v = 'z'");
-    rig.until("the former revision to go", |status| status.previous.is_none());
+    rig.db
+        .run("alter table p drop name; alter table c drop p_id; update c set v = 'z'");
+    rig.until("the former revision to go", |status| {
+        status.previous.is_none()
+    });
     let status = rig.settled();
     assert_eq!((status.gap, status.sweep), (None, None));
 }
@@ -213,10 +257,18 @@ fn dropping_what_only_a_former_revision_read_costs_no_sweep() {
 fn a_verification_counts_rows_against_ids() {
     let rig = Rig::new().items(5).started();
     // As a corrupt index does, it lets a second row in and says nothing.
-    let ready = |is| format!("update pg_index set indisunique = {is} where indrelid = 'items'::regclass;");
-    rig.db.run(&format!("begin; {} insert into items values (3, 'item 3', 3); {} commit", ready(false), ready(true)));
+    let ready =
+        |is| format!("update pg_index set indisunique = {is} where indrelid = 'items'::regclass;");
+    rig.db.run(&format!(
+        "begin; {} insert into items values (3, 'item 3', 3); {} commit",
+        ready(false),
+        ready(true)
+    ));
     assert_eq!(rig.request("verify").verification.unwrap().missing, 1);
-    mentions(&rig.reason("Verified", "VerificationFailed"), &["1 rows of public.items", "another row's"]);
+    mentions(
+        &rig.reason("Verified", "VerificationFailed"),
+        &["1 rows of public.items", "another row's"],
+    );
 }
 
 const PARTITIONED: &str = "create table p (id int primary key); insert into p values (1), (2);
@@ -224,26 +276,38 @@ const PARTITIONED: &str = "create table p (id int primary key); insert into p va
     create table c1 partition of c for values from (0) to (10); insert into c values (1, 1)";
 
 fn partitioned() -> Rig {
-    let tables = "[{name: p, table: p, columns: [id]}, {name: cs, table: c, shape: List, value: id}]";
+    let tables =
+        "[{name: p, table: p, columns: [id]}, {name: cs, table: c, shape: List, value: id}]";
     let expected = "select id::text, jsonb_build_object('id', id,
         'cs', array(select id from c where p_id = p.id order by id)) as document from p";
-    Rig::new().schema(PARTITIONED, tables, expected).unprivileged()
+    Rig::new()
+        .schema(PARTITIONED, tables, expected)
+        .unprivileged()
 }
 
 #[test]
 fn a_new_partition_is_warned_of_and_no_sweep_is_claimed_while_it_stalls() {
     let rig = partitioned();
-    mentions(&rig.offline(&["check"]).ok(), &["warning:", "Each new partition of public.c"]);
+    mentions(
+        &rig.offline(&["check"]).ok(),
+        &["warning:", "Each new partition of public.c"],
+    );
     let rig = rig.started();
-    rig.db.run("create table c2 partition of c for values from (10) to (20)");
+    rig.db
+        .run("create table c2 partition of c for values from (10) to (20)");
     rig.db.hand_to(&rig.database);
     rig.reason("SourceValid", "ReplicaIdentity");
-    mentions(&rig.reason("Verified", "GapOpen"), &["No sweep", r#""c2" REPLICA IDENTITY FULL"#]);
+    mentions(
+        &rig.reason("Verified", "GapOpen"),
+        &["No sweep", r#""c2" REPLICA IDENTITY FULL"#],
+    );
 }
 
 #[test]
 fn a_partition_that_comes_and_goes_between_two_looks_leaves_nothing() {
-    let rig = partitioned().with(json!({"index": {"refreshOnWrite": true}})).started();
+    let rig = partitioned()
+        .with(json!({"index": {"refreshOnWrite": true}}))
+        .started();
     rig.look();
     rig.step(
         "create table c2 partition of c for values from (10) to (20); alter table c2 replica identity full;
@@ -263,18 +327,33 @@ fn updates_work_again_while_a_dropped_key_is_built_anew() {
     rig.look();
     older.run("begin isolation level repeatable read; select 1");
     rig.db.run("alter table items drop constraint items_pkey");
-    let build = std::thread::spawn(move || migration.run("create unique index concurrently new_key on items (id)"));
+    let build = std::thread::spawn(move || {
+        migration.run("create unique index concurrently new_key on items (id)")
+    });
     eventually("the build to wait", || {
-        rig.db.number("select count(*) from pg_stat_progress_create_index where datname = current_database()") == 1
+        rig.db.number(
+            "select count(*) from pg_stat_progress_create_index where datname = current_database()",
+        ) == 1
     });
     mentions(
         &rig.reason("SourceValid", "ReplicaIdentity"),
-        &["are failing now", "SET (publish = 'insert, truncate')", "safe order"],
+        &[
+            "are failing now",
+            "SET (publish = 'insert, truncate')",
+            "safe order",
+        ],
     );
     rig.patch(json!({"suspend": false}));
-    eventually("updates to work", || rig.db.try_rows("update items set price = price + 1").is_ok());
-    let says = |status: &indexpipe::api::Status| status.condition("SourceValid").unwrap().message.clone();
-    rig.until("the pause to show", |status| says(status).contains("No update or delete is published"));
+    eventually("updates to work", || {
+        rig.db
+            .try_rows("update items set price = price + 1")
+            .is_ok()
+    });
+    let says =
+        |status: &indexpipe::api::Status| status.condition("SourceValid").unwrap().message.clone();
+    rig.until("the pause to show", |status| {
+        says(status).contains("No update or delete is published")
+    });
     rig.db.run("delete from items where id = 1");
     assert!(!build.is_finished());
     older.run("commit");

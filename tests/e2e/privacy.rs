@@ -8,8 +8,9 @@ const POSTS: &str = "
 
 /// The engine refuses a `weight` that is no number, and the database cannot divide by `parts` of 0.
 fn posts(routing: &str) -> Rig {
-    let tables =
-        format!("[{{name: post, table: posts, columns: [public, weight], fields: {{share: 6 / parts}}, {routing}}}]");
+    let tables = format!(
+        "[{{name: post, table: posts, columns: [public, weight], fields: {{share: 6 / parts}}, {routing}}}]"
+    );
     let route = if routing.is_empty() { "null" } else { "team" };
     let expected = format!(
         "select id::text, {route}::text as routing,
@@ -17,14 +18,20 @@ fn posts(routing: &str) -> Rig {
          from posts where weight <> 'heavy' and parts <> 0"
     );
     let index = json!({"mappings": {"properties": {"weight": {"type": "long"}}}, "settings": {"number_of_shards": 3}});
-    Rig::new().schema(POSTS, &tables, &expected).unprivileged().with(json!({"index": index}))
+    Rig::new()
+        .schema(POSTS, &tables, &expected)
+        .unprivileged()
+        .with(json!({"index": index}))
 }
 
-const SPOIL: &str = "update posts set weight = 'heavy' where id = 1; update posts set parts = 0 where id = 2;
+const SPOIL: &str =
+    "update posts set weight = 'heavy' where id = 1; update posts set parts = 0 where id = 2;
     update posts set public = false, team = 2 where id <= 2";
 
 fn wait_for_rejected(rig: &Rig, count: i64) {
-    rig.until("the rejections", |status| status.live.as_ref().unwrap().rejected == Some(count));
+    rig.until("the rejections", |status| {
+        status.live.as_ref().unwrap().rejected == Some(count)
+    });
 }
 
 fn a_rejected_document_leaves_until_it_can_be_built(rig: &Rig) {
@@ -48,12 +55,20 @@ fn a_rejected_document_leaves_the_index_unless_the_spec_says_keep() {
     let (live, indexers) = (rig.live(), rig.indexers());
     rig.step("update posts set public = true");
     rig.patch(json!({"index": {"onReject": "Keep"}}));
-    eventually("new indexers", || rig.indexers().iter().all(|pod| !indexers.contains(pod)));
+    eventually("new indexers", || {
+        rig.indexers().iter().all(|pod| !indexers.contains(pod))
+    });
     rig.db.run(SPOIL);
     wait_for_rejected(&rig, 2);
     rig.assert_sweep_finds_nothing();
-    assert_eq!(search::count(&rig.alias, json!({"term": {"public": true}})), Some(4));
-    mentions(&rig.cli(&["explain", "1"]).text, &["last good copy", "Readers still get"]);
+    assert_eq!(
+        search::count(&rig.alias, json!({"term": {"public": true}})),
+        Some(4)
+    );
+    mentions(
+        &rig.cli(&["explain", "1"]).text,
+        &["last good copy", "Readers still get"],
+    );
 
     // As after an upgrade: what was kept goes with no further change of its row.
     rig.patch(json!({"index": {"onReject": null}}));
@@ -82,12 +97,32 @@ fn events_leave_kafka_once_they_are_indexed_and_no_sooner() {
 fn a_plan_for_a_pull_request_shows_rows_only_when_asked() {
     let rig = Rig::new().items(3);
     let before = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&before, rig.manifest().replace(r#""name","price""#, r#""price""#)).unwrap();
+    std::fs::write(
+        &before,
+        rig.manifest().replace(r#""name","price""#, r#""price""#),
+    )
+    .unwrap();
     let plan = |more: &[&str]| {
-        rig.offline(&[&["plan", "-o", "markdown", "--from", before.path().to_str().unwrap()], more].concat()).ok()
+        rig.offline(
+            &[
+                &[
+                    "plan",
+                    "-o",
+                    "markdown",
+                    "--from",
+                    before.path().to_str().unwrap(),
+                ],
+                more,
+            ]
+            .concat(),
+        )
+        .ok()
     };
     let unasked = plan(&[]);
-    assert!(!unasked.contains("item 1") && !unasked.contains("Document"), "{unasked}");
+    assert!(
+        !unasked.contains("item 1") && !unasked.contains("Document"),
+        "{unasked}"
+    );
     mentions(&unasked, &["Fields added", "--samples"]);
     mentions(&plan(&["--samples", "1"]), &["item 1"]);
     mentions(&plan(&["--id", "2"]), &["item 2"]);
@@ -107,12 +142,27 @@ fn init_leaves_out_secret_columns_that_the_existing_index_has() {
     });
     search::call("PUT", &format!("{}/_doc/1?refresh", rig.alias), document);
     let (url, index) = (env("SEARCH_URL"), &rig.alias);
-    let arguments = ["init", "--table", "posts", "--db", &rig.db.uri, "--from-index", index, "--search-url", &url];
+    let arguments = [
+        "init",
+        "--table",
+        "posts",
+        "--db",
+        &rig.db.uri,
+        "--from-index",
+        index,
+        "--search-url",
+        &url,
+    ];
     let text = run("indexpipe", &arguments, "").ok();
     search::call("DELETE", &rig.alias, "");
     let spec = &yaml(&text)["spec"];
     let used = format!("{}{}", spec["tables"], spec["index"]["mappings"]).to_lowercase();
     mentions(&spec["tables"].to_string(), &["title", "author"]);
-    assert!(!["password", "token", "secret"].iter().any(|word| used.contains(word)), "{used}");
+    assert!(
+        !["password", "token", "secret"]
+            .iter()
+            .any(|word| used.contains(word)),
+        "{used}"
+    );
     mentions(&text, &["left out", "post_password"]);
 }

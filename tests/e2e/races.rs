@@ -12,7 +12,11 @@ fn four_consumers_agree_on_thirty_hot_products() {
 }
 
 pub fn race_on_hot_products(server: Server, edit: fn(&mut Rng, u64) -> String) {
-    let rig = Rig::on(server).workload("catalog", 30).with(json!({"consumers": 4})).proxied().started();
+    let rig = Rig::on(server)
+        .workload("catalog", 30)
+        .with(json!({"consumers": 4}))
+        .proxied()
+        .started();
     rig.wait_for_indexers(4);
     // Writes overtake each other on their way to the engine.
     rig.proxies[0].on_writes(|| Reply::Delay(Duration::from_millis(fastrand::u64(..400))));
@@ -29,40 +33,69 @@ pub fn race_on_hot_products(server: Server, edit: fn(&mut Rng, u64) -> String) {
         rig.proxies[0].set(move |request| {
             let body = String::from_utf8_lossy(&request.body);
             let is_stale = body.contains(&first) && !body.contains(&second);
-            if is_stale { Reply::Delay(Duration::from_millis(1500)) } else { Reply::Pass }
+            if is_stale {
+                Reply::Delay(Duration::from_millis(1500))
+            } else {
+                Reply::Pass
+            }
         });
         let indexed = rig.metric("commit_to_index_seconds_count");
-        rig.db.run(&format!("update products set name = 'first{id}' where id = {id}"));
+        rig.db.run(&format!(
+            "update products set name = 'first{id}' where id = {id}"
+        ));
         rig.proxies[0].wait_for_faults(1);
-        rig.db.run(&format!("update product_variants set sku = 'second{id}' where id = {id}8"));
-        eventually("both writes", || rig.metric("commit_to_index_seconds_count") >= indexed + 2.0);
+        rig.db.run(&format!(
+            "update product_variants set sku = 'second{id}' where id = {id}8"
+        ));
+        eventually("both writes", || {
+            rig.metric("commit_to_index_seconds_count") >= indexed + 2.0
+        });
     }
     let status = rig.request("verify");
-    assert_eq!((status.verification.unwrap().mismatched, status.gap), (0, None));
+    assert_eq!(
+        (status.verification.unwrap().mismatched, status.gap),
+        (0, None)
+    );
 }
 
 #[test]
 fn a_paused_replica_delays_changes_and_loses_none() {
-    let rig = Rig::on(Server::private(&[])).workload("catalog", 100).with_replica().started();
+    let rig = Rig::on(Server::private(&[]))
+        .workload("catalog", 100)
+        .with_replica()
+        .started();
     let replica = rig.standby.as_ref().unwrap().open(&rig.database);
     replica.run("select pg_wal_replay_pause()");
     rig.db.run("update products set name = 'last' where id = 1; delete from product_variants where id = 21");
-    rig.db.run("update categories set name = 'last' where id = 1");
+    rig.db
+        .run("update categories set name = 'last' where id = 1");
     eventually("an event to be read", || rig.metric("events_total") > 0.0);
-    mentions(&rig.reason("Serving", "ReplicaBehind"), &["replicaFallback"]);
+    mentions(
+        &rig.reason("Serving", "ReplicaBehind"),
+        &["replicaFallback"],
+    );
     replica.run("select pg_wal_replay_resume()");
     assert_eq!(rig.recovered().gap, None);
 }
 
 #[test]
 fn a_commit_that_is_streamed_before_it_is_visible_is_waited_for() {
-    let rig = Rig::on(Server::private(&[])).workload("catalog", 100).started();
+    let rig = Rig::on(Server::private(&[]))
+        .workload("catalog", 100)
+        .started();
     rig.server.set("synchronous_standby_names", "absent");
-    eventually("the setting", || rig.db.text("show synchronous_standby_names") == "absent");
+    eventually("the setting", || {
+        rig.db.text("show synchronous_standby_names") == "absent"
+    });
     let application = rig.db.another();
-    let commit = std::thread::spawn(move || application.run("update products set name = 'held' where id = 1"));
+    let commit = std::thread::spawn(move || {
+        application.run("update products set name = 'held' where id = 1")
+    });
     eventually("the event to be read", || rig.metric("events_total") == 1.0);
-    assert_eq!(rig.db.text("select name from products where id = 1"), "product 1");
+    assert_eq!(
+        rig.db.text("select name from products where id = 1"),
+        "product 1"
+    );
     eventually("the indexer to act", || {
         rig.metric("retries_total") > 0.0 || rig.metric("commit_to_index_seconds_count") > 0.0
     });
@@ -73,18 +106,31 @@ fn a_commit_that_is_streamed_before_it_is_visible_is_waited_for() {
 
 #[test]
 fn a_read_behind_a_table_rewrite_deletes_nothing_and_deadlocks_no_migration() {
-    let rig = Rig::on(Server::private(&[])).workload("catalog", 100).started();
+    let rig = Rig::on(Server::private(&[]))
+        .workload("catalog", 100)
+        .started();
     let migration = rig.db.another();
     migration.run("begin; alter table product_variants add column noise float8 default random()");
     rig.db.run("update products set name = 'during'");
-    eventually("a read to meet the lock", || rig.metric("retries_total") > 0.0);
+    eventually("a read to meet the lock", || {
+        rig.metric("retries_total") > 0.0
+    });
     // The opposite order of locks from ours.
     migration.run("alter table products add column noise float8 default random(); commit");
     within(PATIENCE, "the index", || {
-        assert_eq!(search::count(&rig.alias, json!({"exists": {"field": "variants.sku"}})), Some(98));
+        assert_eq!(
+            search::count(&rig.alias, json!({"exists": {"field": "variants.sku"}})),
+            Some(98)
+        );
         search::compare(&rig.alias, &rig.db, &rig.expected)
     });
-    mentions(&rig.until("the gap", |status| status.gap.is_some()).gap.unwrap().cause, &["rewritten"]);
+    mentions(
+        &rig.until("the gap", |status| status.gap.is_some())
+            .gap
+            .unwrap()
+            .cause,
+        &["rewritten"],
+    );
     rig.recovered();
 }
 

@@ -84,8 +84,14 @@ const HARMFUL: [&str; 17] = [
 
 /// What the pipeline cannot follow, and what fixes it.
 const STALLING: [(&str, &str); 5] = [
-    ("alter table items rename note to x", "alter table items rename x to note"),
-    ("alter type state rename value 'gone' to 'x'", "alter type state rename value 'x' to 'gone'"),
+    (
+        "alter table items rename note to x",
+        "alter table items rename x to note",
+    ),
+    (
+        "alter type state rename value 'gone' to 'x'",
+        "alter type state rename value 'x' to 'gone'",
+    ),
     (
         "alter table items drop constraint items_pkey, add primary key (tenant, id)",
         "alter table items drop constraint items_pkey, add primary key (id)",
@@ -94,7 +100,10 @@ const STALLING: [(&str, &str); 5] = [
         "alter table items drop constraint items_team_id_fkey",
         "alter table items add foreign key (team_id) references teams",
     ),
-    ("alter function shown stable", "alter function shown immutable"),
+    (
+        "alter function shown stable",
+        "alter function shown immutable",
+    ),
 ];
 
 /// One database's schema and statements.
@@ -118,7 +127,9 @@ fn draw(script: &Script, random: &mut Rng, template: &str) -> String {
     let mut sql = template.replace("{write}", random.choice(script.writes).unwrap());
     while let Some((before, rest)) = sql.split_once('<') {
         let (choices, after) = rest.split_once('>').unwrap();
-        let chosen = random.choice(choices.split('|').collect::<Vec<_>>()).unwrap();
+        let chosen = random
+            .choice(choices.split('|').collect::<Vec<_>>())
+            .unwrap();
         sql = format!("{before}{chosen}{after}");
     }
     for (name, most) in [("{row}", 8), ("{part}", 20), ("{n}", 1000)] {
@@ -144,7 +155,10 @@ fn step(script: &Script, rig: &Rig, random: &mut Rng) {
         rig.db.run(change);
         let status = rig.look();
         let says = |kind| status.condition(kind).unwrap().status.as_str();
-        assert!(says("SourceValid") == "False" && says("Verified") != "True", "after `{change}`: {status:?}");
+        assert!(
+            says("SourceValid") == "False" && says("Verified") != "True",
+            "after `{change}`: {status:?}"
+        );
         attempt(script, rig, random, script.writes);
         rig.db.run(repair);
     } else {
@@ -168,7 +182,9 @@ fn step(script: &Script, rig: &Rig, random: &mut Rng) {
 }
 
 fn play(script: &Script, seed: u64, steps: u64) {
-    let rig = (script.rig)().with(json!({"consumers": 1, "index": {"refreshOnWrite": true}})).started();
+    let rig = (script.rig)()
+        .with(json!({"consumers": 1, "index": {"refreshOnWrite": true}}))
+        .started();
     println!("{}: seed {seed}", rig.namespace);
     let mut random = Rng::with_seed(seed);
     for _ in 0..steps {
@@ -176,7 +192,10 @@ fn play(script: &Script, seed: u64, steps: u64) {
     }
     rig.settled();
     let events = rig.events();
-    assert!(!events.iter().any(|event| event.contains("DriftRepaired")), "{events:?}");
+    assert!(
+        !events.iter().any(|event| event.contains("DriftRepaired")),
+        "{events:?}"
+    );
 }
 
 #[test]
@@ -189,7 +208,11 @@ pub fn play_all(script: &Script, steps: u64) {
     std::thread::scope(|scope| {
         for seed in first..first + pipelines {
             let thread = std::thread::Builder::new().name("ddl".into());
-            thread.spawn_scoped(scope, move || play(script, seed, setting("STEPS", steps) / pipelines)).unwrap();
+            thread
+                .spawn_scoped(scope, move || {
+                    play(script, seed, setting("STEPS", steps) / pipelines)
+                })
+                .unwrap();
         }
     });
 }

@@ -5,9 +5,15 @@ use crate::{common::random_schemas, harness::*};
 fn run_seed(seed: u64) {
     let scenario = random_schemas::scenario(seed);
     println!("{}", scenario.name);
-    let rig = Rig::new().schema(&scenario.schema, &scenario.tables.to_string(), &scenario.expected);
+    let rig = Rig::new().schema(
+        &scenario.schema,
+        &scenario.tables.to_string(),
+        &scenario.expected,
+    );
     rig.db.run("set jit = off");
-    let rig = rig.with(json!({"index": {"refreshOnWrite": true, "settings": {"number_of_shards": 3}}})).started();
+    let rig = rig
+        .with(json!({"index": {"refreshOnWrite": true, "settings": {"number_of_shards": 3}}}))
+        .started();
     for step in &scenario.steps {
         rig.step(step.sql());
     }

@@ -7,12 +7,27 @@ use crate::{deletion, harness::*, hosted_search, isolation, restores, revisions:
 fn the_operator_comes_back_to_lost_state_and_to_deletions() {
     let scenarios: [Scenario; 7] = [
         ("the state is lost", restores::the_state_is_lost),
-        ("the state is an older copy", restores::the_state_is_an_older_copy),
+        (
+            "the state is an older copy",
+            restores::the_state_is_an_older_copy,
+        ),
         ("the state is junk", restores::the_state_is_junk),
-        ("the state and the pipeline are deleted", deletion::of_the_state_and_the_pipeline),
-        ("the Secret and the pipeline are deleted", deletion::of_the_secret_and_the_pipeline),
-        ("every login and the pipeline are deleted", deletion::of_every_login_and_the_pipeline),
-        ("the namespace is deleted", deletion::of_a_namespace_with_its_own_worker),
+        (
+            "the state and the pipeline are deleted",
+            deletion::of_the_state_and_the_pipeline,
+        ),
+        (
+            "the Secret and the pipeline are deleted",
+            deletion::of_the_secret_and_the_pipeline,
+        ),
+        (
+            "every login and the pipeline are deleted",
+            deletion::of_every_login_and_the_pipeline,
+        ),
+        (
+            "the namespace is deleted",
+            deletion::of_a_namespace_with_its_own_worker,
+        ),
     ];
     share_an_outage(&scenarios, start_operator);
 }
@@ -36,11 +51,19 @@ fn the_operator_can_be_killed_at_each_stage() {
     rig.recovered();
     // In the foreground, the state is collected while the operator is away.
     operator().iter().for_each(|pod| pod.signal("STOP"));
-    rig.kubectl(&["delete", "ixp/p", "--cascade=foreground", "--wait=false"]).ok();
-    eventually("the state to go", || rig.kubectl(&["get", "configmap", &rig.names().state()]).code == 1);
+    rig.kubectl(&["delete", "ixp/p", "--cascade=foreground", "--wait=false"])
+        .ok();
+    eventually("the state to go", || {
+        rig.kubectl(&["get", "configmap", &rig.names().state()])
+            .code
+            == 1
+    });
     kill();
     rig.wait_until_gone();
-    assert_eq!((rig.published(), kafka::topics(&rig.names().connector())), (0, vec![]));
+    assert_eq!(
+        (rig.published(), kafka::topics(&rig.names().connector())),
+        (0, vec![])
+    );
 }
 
 #[test]
@@ -50,9 +73,13 @@ fn an_operator_killed_around_the_swap_leaves_the_alias_on_one_index() {
     let replies: [fn() -> Reply; 2] = [|| Reply::Refuse(503), || Reply::Swallow];
     for (shards, reply) in [2, 3].into_iter().zip(replies) {
         let (before, swap) = (rig.live(), format!("\"alias\":\"{}\"", rig.alias));
-        rig.proxies[0].set(
-            move |request| if String::from_utf8_lossy(&request.body).contains(&swap) { reply() } else { Reply::Pass },
-        );
+        rig.proxies[0].set(move |request| {
+            if String::from_utf8_lossy(&request.body).contains(&swap) {
+                reply()
+            } else {
+                Reply::Pass
+            }
+        });
         rig.patch(json!({"index": {"settings": {"number_of_shards": shards}}}));
         rig.proxies[0].wait_for_faults(1);
         operator().iter().for_each(|pod| pod.signal("KILL"));
@@ -71,10 +98,25 @@ fn an_operator_killed_around_the_swap_leaves_the_alias_on_one_index() {
 fn of_two_replicas_one_acts_the_other_takes_over_and_an_upgrade_rebuilds_nothing() {
     let rig = Rig::alone().workload("catalog", 100).started();
     let (live, indexers) = (rig.live(), rig.indexers());
-    stack(&["operator", "--set", "replicas=2", "--set", "podLabels.upgraded=twice"]);
-    let leaders = || operator().into_iter().filter(|pod| pod.metric("indexpipe_leader ") == 1.0).collect::<Vec<_>>();
-    eventually("a leader", || operator().len() == 2 && !leaders().is_empty());
-    let [leader] = &leaders()[..] else { panic!("two leaders") };
+    stack(&[
+        "operator",
+        "--set",
+        "replicas=2",
+        "--set",
+        "podLabels.upgraded=twice",
+    ]);
+    let leaders = || {
+        operator()
+            .into_iter()
+            .filter(|pod| pod.metric("indexpipe_leader ") == 1.0)
+            .collect::<Vec<_>>()
+    };
+    eventually("a leader", || {
+        operator().len() == 2 && !leaders().is_empty()
+    });
+    let [leader] = &leaders()[..] else {
+        panic!("two leaders")
+    };
     let other = operator().into_iter().find(|pod| pod != leader).unwrap();
     rig.request("verify");
     assert!(!other.log().contains(&rig.namespace));
@@ -82,13 +124,23 @@ fn of_two_replicas_one_acts_the_other_takes_over_and_an_upgrade_rebuilds_nothing
     leader.signal("STOP");
     rig.request("sweep");
     leader.signal("CONT");
-    eventually("the deposed leader to exit", || leader.log().contains("the Lease was lost"));
-    assert!(other.metric(&format!("indexpipe_documents{{pipeline=\"{}/p\",role=\"live\"}}", rig.namespace)) == 98.0);
+    eventually("the deposed leader to exit", || {
+        leader.log().contains("the Lease was lost")
+    });
+    assert!(
+        other.metric(&format!(
+            "indexpipe_documents{{pipeline=\"{}/p\",role=\"live\"}}",
+            rig.namespace
+        )) == 98.0
+    );
 
     stack(&["operator"]);
     rig.step("update products set name = 'upgraded'");
     let status = rig.request("verify");
-    assert_eq!((rig.live(), rig.indexers(), status.shadow, status.gap), (live, indexers, None, None));
+    assert_eq!(
+        (rig.live(), rig.indexers(), status.shadow, status.gap),
+        (live, indexers, None, None)
+    );
 }
 
 #[test]

@@ -6,12 +6,15 @@ use indexpipe::api::Status;
 use crate::{edits::add_a_column, harness::*};
 
 fn has_reason(status: &Status, kind: &str, reason: &str) -> bool {
-    status.condition(kind).is_some_and(|condition| condition.reason == reason)
+    status
+        .condition(kind)
+        .is_some_and(|condition| condition.reason == reason)
 }
 
 /// The operator has done all that it will do about the other database.
 fn waits_for_a_person(status: &Status) -> bool {
-    let is_waiting = has_reason(status, "Ready", "AwaitingApproval") || status.condition("Stalled").is_some();
+    let is_waiting =
+        has_reason(status, "Ready", "AwaitingApproval") || status.condition("Stalled").is_some();
     is_waiting && has_reason(status, "Serving", "SourceReplaced")
 }
 
@@ -24,18 +27,24 @@ fn another_database_leaves_the_live_index_alone_until_the_first_is_back() {
     let other = rig.other_items(3);
 
     rig.point_at(&other);
-    let status = rig.until("SourceReplaced", |status| has_reason(status, "Serving", "SourceReplaced"));
+    let status = rig.until("SourceReplaced", |status| {
+        has_reason(status, "Serving", "SourceReplaced")
+    });
     assert!(!status.condition("Serving").unwrap().is_true());
     assert!(!status.condition("Verified").unwrap().is_true());
     rig.until("a wait for a person", waits_for_a_person);
     assert_eq!(rig.equal(), 500);
 
-    rig.db.run("update items set name = 'meanwhile' where id <= 10; delete from items where id > 490");
+    rig.db.run(
+        "update items set name = 'meanwhile' where id <= 10; delete from items where id > 490",
+    );
     rig.point_at(&rig.db);
     rig.recovered();
     rig.step("update items set name = 'later' where id = 1");
     assert_eq!(finish_watching(), [[live]]);
-    eventually("the other database to be left clean", || other.published() == 0);
+    eventually("the other database to be left clean", || {
+        other.published() == 0
+    });
 }
 
 #[test]
@@ -51,7 +60,11 @@ fn a_pod_on_the_former_database_proves_nothing() {
 
     // The pod would find its 500 documents equal to a source that has 3 rows by now.
     let assert_no_new_proof = |status: &Status| {
-        if let Some(proof) = status.verification.as_ref().filter(|proof| proof.revision == revision) {
+        if let Some(proof) = status
+            .verification
+            .as_ref()
+            .filter(|proof| proof.revision == revision)
+        {
             assert_eq!(proof.finished_at, proved_at, "a false proof: {proof:?}");
         }
         if let Some(sweep) = &status.sweep {
@@ -70,7 +83,9 @@ fn a_pod_on_the_former_database_proves_nothing() {
     });
     assert_eq!(rig.equal(), 500);
 
-    eventually("its pod to be stopped", || rig.kubectl(&["get", &deployment]).code == 1);
+    eventually("its pod to be stopped", || {
+        rig.kubectl(&["get", &deployment]).code == 1
+    });
 
     rig.point_at(&rig.db);
     assert_eq!(rig.recovered().live.unwrap().index, live.index);
@@ -81,16 +96,28 @@ fn a_pod_on_the_former_database_proves_nothing() {
 fn no_step_counts_that_a_pod_on_former_settings_took() {
     let rig = Rig::new().items(20).started();
     let before = rig.recovered();
-    let deployment = format!("deployment/{}", rig.names().child(&before.live.unwrap().revision.unwrap()));
+    let deployment = format!(
+        "deployment/{}",
+        rig.names().child(&before.live.unwrap().revision.unwrap())
+    );
     rig.kubectl(&["rollout", "pause", &deployment]).ok();
     rig.patch(json!({"search": {"url": env("SEARCH_URL").replace("127.0.0.1", "localhost")}}));
     rig.cli(&["verify"]).ok();
-    let is_told =
-        |status: &Status| status.warnings.iter().any(|warning| warning.contains("former connection settings"));
-    assert_eq!(rig.until("the warning", is_told).verification, before.verification);
+    let is_told = |status: &Status| {
+        status
+            .warnings
+            .iter()
+            .any(|warning| warning.contains("former connection settings"))
+    };
+    assert_eq!(
+        rig.until("the warning", is_told).verification,
+        before.verification
+    );
 
     rig.kubectl(&["rollout", "resume", &deployment]).ok();
-    let after = rig.until("the new proof", |status| status.requests.contains_key("verify"));
+    let after = rig.until("the new proof", |status| {
+        status.requests.contains_key("verify")
+    });
     assert_eq!(after.verification.unwrap().checked, 20);
 }
 
@@ -100,24 +127,48 @@ fn an_equal_document_whose_version_is_ahead_of_the_database_is_not_trusted() {
     let rig = Rig::new().items(20).started();
     let before = rig.live();
     let document = search::document(&before, "1");
-    let path = format!("{before}/_doc/1?version_type=external&version={}&refresh", 1_u64 << 60);
+    let path = format!(
+        "{before}/_doc/1?version_type=external&version={}&refresh",
+        1_u64 << 60
+    );
     search::call("PUT", &path, document);
     rig.cli(&["verify"]).ok();
-    rig.until("another index", |status| status.live.as_ref().is_some_and(|live| live.index != before));
+    rig.until("another index", |status| {
+        status
+            .live
+            .as_ref()
+            .is_some_and(|live| live.index != before)
+    });
     rig.step("update items set name = 'later' where id = 1");
 }
 
 fn read_state(rig: &Rig) -> String {
-    rig.kubectl(&["get", "configmap", &rig.names().state(), "-o", r"jsonpath={.data.state\.json}"]).ok()
+    rig.kubectl(&[
+        "get",
+        "configmap",
+        &rig.names().state(),
+        "-o",
+        r"jsonpath={.data.state\.json}",
+    ])
+    .ok()
 }
 
 fn write_state(rig: &Rig, state: &str) {
     let patch = json!({"data": {"state.json": state}}).to_string();
-    rig.kubectl(&["patch", "configmap", &rig.names().state(), "--type=merge", "-p", &patch]).ok();
+    rig.kubectl(&[
+        "patch",
+        "configmap",
+        &rig.names().state(),
+        "--type=merge",
+        "-p",
+        &patch,
+    ])
+    .ok();
 }
 
 pub fn delete_state(rig: &Rig) {
-    rig.kubectl(&["delete", "configmap", &rig.names().state()]).ok();
+    rig.kubectl(&["delete", "configmap", &rig.names().state()])
+        .ok();
 }
 
 #[track_caller]
@@ -156,7 +207,10 @@ pub fn the_state_is_junk(rig: Rig, outage: Outage) {
     let live = rig.live();
     let finish_watching = search::watch_alias(&rig.alias);
     outage.during(|| write_state(&rig, "junk"));
-    mentions(&rig.reason("Ready", "StateUnreadable"), &[&rig.names().state()]);
+    mentions(
+        &rig.reason("Ready", "StateUnreadable"),
+        &[&rig.names().state()],
+    );
     assert!(!rig.status().condition("Ready").unwrap().is_true());
     delete_state(&rig);
     works_again(&rig);

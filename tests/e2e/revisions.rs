@@ -52,7 +52,9 @@ fn a_reader_sees_a_whole_index_through_a_cut_over_and_a_rollback() {
         )
     });
     rig.patch(json!({"tables": tables}));
-    rig.until("the shadow", |status| status.shadow.is_some() && status.condition("Serving").unwrap().is_true());
+    rig.until("the shadow", |status| {
+        status.shadow.is_some() && status.condition("Serving").unwrap().is_true()
+    });
     let second = rig.ready().live.unwrap().index;
     drop(writers);
     rig.equal_in(&first);
@@ -68,12 +70,20 @@ fn a_reader_sees_a_whole_index_through_a_cut_over_and_a_rollback() {
 
     rig.patch(json!({"tables": rig.spec["tables"]}));
     assert_eq!(rig.ready().live.unwrap().index, first);
-    assert_eq!(rig.events().iter().filter(|event| event.contains("BackfillFinished")).count(), 2);
+    assert_eq!(
+        rig.events()
+            .iter()
+            .filter(|event| event.contains("BackfillFinished"))
+            .count(),
+        2
+    );
     rig.patch(json!({"cutover": {"rollbackWindow": "1s"}}));
     eventually("the former revision to go", || !search::exists(&second));
     assert_eq!(finish_reading(), [Some(980)]);
     rig.wait_for_indexers(1);
-    eventually("its table to leave", || rig.db.number("select count(*) from pg_publication_tables") == 3);
+    eventually("its table to leave", || {
+        rig.db.number("select count(*) from pg_publication_tables") == 3
+    });
     rig.expected = "select * from expected_documents".into();
     rig.step("update products set name = 'last'");
     assert_eq!(rig.gaps(), 0);
@@ -90,7 +100,8 @@ fn a_second_edit_abandons_the_first_shadow_and_a_shrunken_one_waits() {
         json!({"index_patterns": [format!("{}-r*", rig.alias)], "template": {"aliases": {&rig.alias: {}}}}),
     );
     rig.patch(json!({"consumers": 2, "index": {"settings": {"refresh_interval": "2s", "max_result_window": 20000}}}));
-    let settings = || search::call("GET", &format!("{live}/_settings"), "")[&live]["settings"]["index"].take();
+    let settings =
+        || search::call("GET", &format!("{live}/_settings"), "")[&live]["settings"]["index"].take();
     eventually("the dynamic settings", || {
         settings()["max_result_window"] == "20000" && settings()["refresh_interval"] == "2s"
     });
@@ -100,12 +111,17 @@ fn a_second_edit_abandons_the_first_shadow_and_a_shrunken_one_waits() {
     for filter in ["id <= 100", "id <= 150"] {
         rig.spec["tables"][0]["where"] = format!("status = 'active' and {filter}").into();
         rig.patch(json!({"consumers": 1, "tables": rig.spec["tables"]}));
-        mentions(&rig.reason("Ready", "AwaitingApproval"), &["against the live index's 196"]);
+        mentions(
+            &rig.reason("Ready", "AwaitingApproval"),
+            &["against the live index's 196"],
+        );
         shadows.push(rig.status().shadow.unwrap());
     }
     assert_eq!(search::behind(&rig.alias), [live.as_str()]);
     search::call("DELETE", &template, "");
-    eventually("the first shadow to go", || !search::exists(&shadows[0].index));
+    eventually("the first shadow to go", || {
+        !search::exists(&shadows[0].index)
+    });
     rig.patch(json!({"cutover": {"approve": shadows[0].revision}}));
     rig.reason("Ready", "AwaitingApproval");
     rig.step("update products set name = 'still current'");
@@ -120,7 +136,10 @@ fn a_concrete_index_is_replaced_only_with_a_copy() {
     let copy = format!("{}-kept", rig.alias);
     search::fill(&rig.alias, &rig.db, "expected_documents");
     rig.apply();
-    mentions(&rig.reason("Stalled", "AliasIsIndex"), &["cutover.replaceIndex.keepAs"]);
+    mentions(
+        &rig.reason("Stalled", "AliasIsIndex"),
+        &["cutover.replaceIndex.keepAs"],
+    );
     assert_eq!(rig.published(), 0);
     let finish_reading = reader(&rig.alias);
     rig.patch(json!({"cutover": {"replaceIndex": {"keepAs": copy}}}));
@@ -128,8 +147,14 @@ fn a_concrete_index_is_replaced_only_with_a_copy() {
     assert_eq!(rig.recovered().previous.unwrap().index, copy);
     // The engine closes the index's shards a moment before it shows the alias, whoever asks for the swap.
     let counts = finish_reading();
-    assert!(counts == [Some(98)] || counts == [Some(98), None, Some(98)], "{counts:?}");
-    assert_eq!((search::behind(&rig.alias), rig.equal_in(&copy)), (vec![rig.live()], 98));
+    assert!(
+        counts == [Some(98)] || counts == [Some(98), None, Some(98)],
+        "{counts:?}"
+    );
+    assert_eq!(
+        (search::behind(&rig.alias), rig.equal_in(&copy)),
+        (vec![rig.live()], 98)
+    );
     search::call("DELETE", &copy, "");
 }
 
@@ -138,8 +163,16 @@ fn two_pipelines_that_claim_one_alias_are_told_and_the_first_goes_on() {
     let first = Rig::catalog(100).started();
     let second = Rig::catalog(10).with(json!({"index": {"alias": first.alias}}));
     second.apply();
-    mentions(&second.reason("Stalled", "AliasConflict"), &[&first.namespace]);
-    first.until("the warning", |status| status.warnings.iter().any(|warning| warning.contains(&second.namespace)));
+    mentions(
+        &second.reason("Stalled", "AliasConflict"),
+        &[&first.namespace],
+    );
+    first.until("the warning", |status| {
+        status
+            .warnings
+            .iter()
+            .any(|warning| warning.contains(&second.namespace))
+    });
     drop(second);
     first.step("update products set name = 'mine'");
 }

@@ -6,7 +6,11 @@ use crate::{harness::*, routing::issues};
 fn foreign(rig: &Rig, mappings: serde_json::Value, view: &str) -> String {
     let old = format!("{}-old", rig.alias);
     let settings = json!({"number_of_shards": 3, "number_of_replicas": 0});
-    search::call("PUT", &old, json!({"settings": settings, "mappings": mappings, "aliases": {&rig.alias: {}}}));
+    search::call(
+        "PUT",
+        &old,
+        json!({"settings": settings, "mappings": mappings, "aliases": {&rig.alias: {}}}),
+    );
     search::fill(&old, &rig.db, view);
     old
 }
@@ -14,30 +18,61 @@ fn foreign(rig: &Rig, mappings: serde_json::Value, view: &str) -> String {
 #[test]
 fn an_index_that_is_routed_otherwise_holds_the_gate_against_approval() {
     let mut rig = issues(101, 3);
-    let old = foreign(&rig, json!({"_routing": {"required": true}}), "expected_documents");
+    let old = foreign(
+        &rig,
+        json!({"_routing": {"required": true}}),
+        "expected_documents",
+    );
     let routed = rig.spec["tables"].clone();
     rig.spec["tables"][0]["routing"].take();
     rig.apply();
-    mentions(&rig.reason("Ready", "RoutingDiffers"), &["101 documents", "_routing"]);
+    mentions(
+        &rig.reason("Ready", "RoutingDiffers"),
+        &["101 documents", "_routing"],
+    );
     let live = rig.status().verification.unwrap().live.unwrap();
-    assert_eq!((live.missing, live.extra, live.fields), (0, 0, [("_routing".into(), 101)].into()));
-    mentions(&rig.cli(&["diff", "issue_8"]).ok(), &["_routing", "project_1"]);
+    assert_eq!(
+        (live.missing, live.extra, live.fields),
+        (0, 0, [("_routing".into(), 101)].into())
+    );
+    mentions(
+        &rig.cli(&["diff", "issue_8"]).ok(),
+        &["_routing", "project_1"],
+    );
     rig.cli(&["promote"]).ok();
     rig.request("verify");
     rig.reason("Ready", "RoutingDiffers");
     assert_eq!(search::behind(&rig.alias), [old.as_str()]);
 
     // A second copy is extra, and no sign of another routing.
-    let shards =
-        |route: &str| search::call("GET", &format!("{old}/_search_shards?routing={route}"), "")["shards"].take();
-    let elsewhere = (0..).map(|n| format!("r{n}")).find(|route| shards(route) != shards("project_1")).unwrap();
-    search::call("PUT", &format!("{old}/_doc/issue_1?routing={elsewhere}&refresh"), json!({"id": 1}));
+    let shards = |route: &str| {
+        search::call("GET", &format!("{old}/_search_shards?routing={route}"), "")["shards"].take()
+    };
+    let elsewhere = (0..)
+        .map(|n| format!("r{n}"))
+        .find(|route| shards(route) != shards("project_1"))
+        .unwrap();
+    search::call(
+        "PUT",
+        &format!("{old}/_doc/issue_1?routing={elsewhere}&refresh"),
+        json!({"id": 1}),
+    );
     rig.patch(json!({"tables": routed}));
-    mentions(&rig.reason("Ready", "AwaitingApproval"), &["lacks 0", "has 1 extra"]);
+    mentions(
+        &rig.reason("Ready", "AwaitingApproval"),
+        &["lacks 0", "has 1 extra"],
+    );
     rig.cli(&["promote"]).ok();
     rig.recovered();
     let query = json!({"query": {"term": {"project_id": 3}}});
-    assert_eq!(search::call("POST", &format!("{}/_count?routing=project_3", rig.alias), query)["count"], 15);
+    assert_eq!(
+        search::call(
+            "POST",
+            &format!("{}/_count?routing=project_3", rig.alias),
+            query
+        )["count"],
+        15
+    );
     search::call("DELETE", &old, "");
 }
 
@@ -54,23 +89,49 @@ fn one_real_defect_stands_out_from_differences_of_form() {
     let rig = rig.unprivileged();
     let old = foreign(&rig, json!({}), "theirs");
     rig.apply();
-    mentions(&rig.reason("Ready", "AwaitingApproval"), &["differs in price (1), the form NullOrAbsent (290)"]);
+    mentions(
+        &rig.reason("Ready", "AwaitingApproval"),
+        &["differs in price (1), the form NullOrAbsent (290)"],
+    );
     let live = rig.status().verification.unwrap().live.unwrap();
-    let forms = yaml("{NullOrAbsent: 290, EmptyOrAbsent: 290, SameInstant: 290, NumberAsText: 289, ListOrder: 290}");
-    assert_eq!((live.differing, json!(live.fields), json!(live.forms)), (1, json!({"price": 1}), forms.clone()));
+    let forms = yaml(
+        "{NullOrAbsent: 290, EmptyOrAbsent: 290, SameInstant: 290, NumberAsText: 289, ListOrder: 290}",
+    );
+    assert_eq!(
+        (live.differing, json!(live.fields), json!(live.forms)),
+        (1, json!({"price": 1}), forms.clone())
+    );
     let report = rig.cli(&["report"]).ok();
-    assert!(report.find("price").unwrap() < report.find("NullOrAbsent").unwrap(), "{report}");
+    assert!(
+        report.find("price").unwrap() < report.find("NullOrAbsent").unwrap(),
+        "{report}"
+    );
 
-    let accept: Vec<_> =
-        forms.as_object().unwrap().keys().map(|form| json!({"form": form, "reason": "harmless"})).collect();
+    let accept: Vec<_> = forms
+        .as_object()
+        .unwrap()
+        .keys()
+        .map(|form| json!({"form": form, "reason": "harmless"}))
+        .collect();
     rig.patch(json!({"cutover": {"accept": accept}}));
-    mentions(&rig.reason("Ready", "AwaitingApproval"), &["differs in price (1), which"]);
-    search::call("POST", &format!("{old}/_update/7?refresh"), json!({"doc": {"price": "7.5"}}));
+    mentions(
+        &rig.reason("Ready", "AwaitingApproval"),
+        &["differs in price (1), which"],
+    );
+    search::call(
+        "POST",
+        &format!("{old}/_update/7?refresh"),
+        json!({"doc": {"price": "7.5"}}),
+    );
     rig.request("verify");
     rig.recovered();
 
     // Our own index is held to the letter.
-    search::call("POST", &format!("{}/_update/7?refresh", rig.alias), json!({"doc": {"price": "7.5"}}));
+    search::call(
+        "POST",
+        &format!("{}/_update/7?refresh", rig.alias),
+        json!({"doc": {"price": "7.5"}}),
+    );
     assert_eq!(rig.request("verify").verification.unwrap().mismatched, 1);
     search::call("DELETE", &old, "");
 }
@@ -94,26 +155,69 @@ fn init_starts_from_an_existing_index_and_the_result_takes_it_over() {
         "select * from expected_documents",
     );
     rig = rig.unprivileged();
-    let init =
-        |more: &[&str]| run("indexpipe", &[&["init", "--table", "films", "--db", &rig.db.uri], more].concat(), "");
+    let init = |more: &[&str]| {
+        run(
+            "indexpipe",
+            &[&["init", "--table", "films", "--db", &rig.db.uri], more].concat(),
+            "",
+        )
+    };
     let plain = yaml(&init(&[]).ok())["spec"]["tables"].take();
-    let names: Vec<_> = plain.as_array().unwrap().iter().map(|entry| entry["name"].as_str().unwrap()).collect();
-    assert_eq!((names, &plain[2]["through"]["table"]), (vec!["root", "brand", "tags", "reviews"], &json!("film_tags")));
+    let names: Vec<_> = plain
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|entry| entry["name"].as_str().unwrap())
+        .collect();
+    assert_eq!(
+        (names, &plain[2]["through"]["table"]),
+        (
+            vec!["root", "brand", "tags", "reviews"],
+            &json!("film_tags")
+        )
+    );
 
-    let old = foreign(&rig, json!({"properties": {"tags": {"type": "keyword"}}}), "expected_documents");
-    let (recent, writer) = (format!("{}-recent", rig.alias), format!("{}-write", rig.alias));
-    search::call("PUT", &format!("{old}/_alias/{recent}"), json!({"filter": {"range": {"releaseYear": {"gt": 2020}}}}));
-    search::call("PUT", &format!("{old}/_alias/{writer}"), json!({"is_write_index": true}));
+    let old = foreign(
+        &rig,
+        json!({"properties": {"tags": {"type": "keyword"}}}),
+        "expected_documents",
+    );
+    let (recent, writer) = (
+        format!("{}-recent", rig.alias),
+        format!("{}-write", rig.alias),
+    );
+    search::call(
+        "PUT",
+        &format!("{old}/_alias/{recent}"),
+        json!({"filter": {"range": {"releaseYear": {"gt": 2020}}}}),
+    );
+    search::call(
+        "PUT",
+        &format!("{old}/_alias/{writer}"),
+        json!({"is_write_index": true}),
+    );
     let from = |name: &str| init(&["--from-index", name, "--search-url", &env("SEARCH_URL")]);
-    mentions(&from("no-such-index").text, &["no index or alias no-such-index"]);
+    mentions(
+        &from("no-such-index").text,
+        &["no index or alias no-such-index"],
+    );
     let starter = yaml(&from(&rig.alias).ok())["spec"].take();
-    assert_eq!(starter["index"]["settings"], json!({"number_of_shards": "3", "number_of_replicas": "0"}));
+    assert_eq!(
+        starter["index"]["settings"],
+        json!({"number_of_shards": "3", "number_of_replicas": "0"})
+    );
     (rig.spec["tables"], rig.spec["index"]) = (starter["tables"].clone(), starter["index"].clone());
 
     // No approval is asked for, so every document and route is the same.
     let rig = rig.started();
-    assert_eq!((search::behind(&recent), search::behind(&writer)), (vec![rig.live()], vec![old.clone()]));
+    assert_eq!(
+        (search::behind(&recent), search::behind(&writer)),
+        (vec![rig.live()], vec![old.clone()])
+    );
     assert_eq!(search::count(&recent, json!({"match_all": {}})), Some(10));
-    assert_eq!(rig.cli(&["report", "-o", "json"]).json(0)["aliasesLeft"], json!([writer]));
+    assert_eq!(
+        rig.cli(&["report", "-o", "json"]).json(0)["aliasesLeft"],
+        json!([writer])
+    );
     search::call("DELETE", &old, "");
 }

@@ -8,7 +8,14 @@ const EXTRA_TYPES: &str = "create extension citext; create extension ltree; crea
 /// A type, and three different values of it.
 const KEYS: [(&str, [&str; 3]); 27] = [
     ("smallint", ["-32768", "0", "7"]),
-    ("bigint", ["9007199254740992", "9007199254740993", "-9223372036854775808"]),
+    (
+        "bigint",
+        [
+            "9007199254740992",
+            "9007199254740993",
+            "-9223372036854775808",
+        ],
+    ),
     ("numeric", ["1.10", "12345678901234567890.123456789", "NaN"]),
     ("numeric(8, 2)", ["1.5", "-0.01", "100"]),
     ("float8", ["0.1", "1e300", "-Infinity"]),
@@ -27,15 +34,42 @@ const KEYS: [(&str, [&str; 3]); 27] = [
         ],
     ),
     ("date", ["2026-02-03", "0044-03-15 BC", "infinity"]),
-    ("timestamp", ["2026-02-03 04:05:06.000007", "1500-03-01 00:00", "-infinity"]),
-    ("timestamp(0)", ["1969-12-31 23:59:59", "12026-01-01", "infinity"]),
-    ("timestamptz", ["2026-02-03 04:05:06.789+09", "0001-01-01 00:00+00 BC", "infinity"]),
+    (
+        "timestamp",
+        [
+            "2026-02-03 04:05:06.000007",
+            "1500-03-01 00:00",
+            "-infinity",
+        ],
+    ),
+    (
+        "timestamp(0)",
+        ["1969-12-31 23:59:59", "12026-01-01", "infinity"],
+    ),
+    (
+        "timestamptz",
+        [
+            "2026-02-03 04:05:06.789+09",
+            "0001-01-01 00:00+00 BC",
+            "infinity",
+        ],
+    ),
     ("time", ["00:00", "23:59:59.999999", "24:00"]),
-    ("interval", ["1 year 2 mons 3 days 04:05:06.000007", "-1 day +2 hours", "-0.5 seconds"]),
+    (
+        "interval",
+        [
+            "1 year 2 mons 3 days 04:05:06.000007",
+            "-1 day +2 hours",
+            "-0.5 seconds",
+        ],
+    ),
     ("bytea", ["\\x00ff", "\\x5c", "abc"]),
     ("inet", ["10.0.0.1", "10.0.0.0/8", "::1"]),
     ("cidr", ["10.0.0.1", "10.0.0.0/8", "::1"]),
-    ("macaddr", ["08:00:2b:01:02:03", "08002b010204", "08-00-2B-01-02-05"]),
+    (
+        "macaddr",
+        ["08:00:2b:01:02:03", "08002b010204", "08-00-2B-01-02-05"],
+    ),
     ("ltree", ["a", "a.b", "a.b.c"]),
     ("oid", ["1", "4294967295", "3"]),
     ("int4range", ["[1,2)", "empty", "(,5]"]),
@@ -48,33 +82,54 @@ const KEYS: [(&str, [&str; 3]); 27] = [
 fn every_key_type_leads_from_an_event_to_its_document() {
     let rig = Rig::new();
     rig.db.run(&format!("{EXTRA_TYPES} create table root (id int primary key); insert into root values (0), (1), (2)"));
-    let (mut tables, mut fields) = (vec![json!({"name": "root", "table": "root", "columns": ["id"]})], Vec::new());
+    let (mut tables, mut fields) = (
+        vec![json!({"name": "root", "table": "root", "columns": ["id"]})],
+        Vec::new(),
+    );
     for (n, (ty, values)) in KEYS.iter().enumerate() {
-        rig.db.run(&format!("create table t{n} (k {ty} primary key, v int); alter table root add k{n} {ty}"));
+        rig.db.run(&format!(
+            "create table t{n} (k {ty} primary key, v int); alter table root add k{n} {ty}"
+        ));
         for (id, value) in values.iter().enumerate() {
-            rig.db.run(&format!("update root set k{n} = $v${value}$v$ where id = {id}"));
+            rig.db.run(&format!(
+                "update root set k{n} = $v${value}$v$ where id = {id}"
+            ));
         }
         tables.push(
             json!({"name": format!("t{n}"), "table": format!("t{n}"), "join": {"k": format!("k{n}")}, "value": "v"}),
         );
         fields.push(format!("'t{n}', (select v from t{n} where k = k{n})"));
     }
-    let expected =
-        format!("select id::text, jsonb_build_object('id', id, {}) as document from root", fields.join(", "));
-    let rig = rig.schema("", &json!(tables).to_string(), &expected).started();
+    let expected = format!(
+        "select id::text, jsonb_build_object('id', id, {}) as document from root",
+        fields.join(", ")
+    );
+    let rig = rig
+        .schema("", &json!(tables).to_string(), &expected)
+        .started();
     for (n, (ty, _)) in KEYS.iter().enumerate() {
-        rig.step(&format!("insert into t{n} select k{n}, id from root -- {ty}"));
+        rig.step(&format!(
+            "insert into t{n} select k{n}, id from root -- {ty}"
+        ));
         assert_eq!(rig.gaps(), 0, "{ty}");
     }
-    rig.step(&(0..KEYS.len()).map(|n| format!("delete from t{n} where v > 0;")).collect::<String>());
+    rig.step(
+        &(0..KEYS.len())
+            .map(|n| format!("delete from t{n} where v > 0;"))
+            .collect::<String>(),
+    );
     assert_eq!(rig.request("verify").gap, None);
 }
 
 #[test]
 fn a_composite_id_of_many_types_is_written_and_deleted_under_one_spelling() {
     let keys: Vec<_> = KEYS.iter().step_by(2).collect();
-    let each = |part: &dyn Fn(usize) -> String| (0..keys.len()).map(part).collect::<Vec<_>>().join(", ");
-    let (columns, names) = (each(&|n| format!("k{n} {}", keys[n].0)), each(&|n| format!("k{n}")));
+    let each =
+        |part: &dyn Fn(usize) -> String| (0..keys.len()).map(part).collect::<Vec<_>>().join(", ");
+    let (columns, names) = (
+        each(&|n| format!("k{n} {}", keys[n].0)),
+        each(&|n| format!("k{n}")),
+    );
     let rig = Rig::new().schema(
         &format!("{EXTRA_TYPES} create table t ({columns}, n int, primary key ({names}))"),
         "[{name: t, table: t, fields: {v: n}}]",
@@ -85,7 +140,10 @@ fn a_composite_id_of_many_types_is_written_and_deleted_under_one_spelling() {
     );
     let rig = rig.started();
     for row in 0..3 {
-        rig.step(&format!("insert into t values ({}, {row})", each(&|n| format!("$v${}$v$", keys[n].1[row]))));
+        rig.step(&format!(
+            "insert into t values ({}, {row})",
+            each(&|n| format!("$v${}$v$", keys[n].1[row]))
+        ));
     }
     rig.step("update t set k1 = 1.100 where n = 0");
     rig.step("delete from t");
@@ -127,20 +185,39 @@ const COLUMNS: [(&str, &str, &str); 29] = [
 
 #[test]
 fn every_column_type_looks_as_to_json_gives_it_and_no_change_is_skipped() {
-    let each = |part: &dyn Fn(usize) -> String| (0..COLUMNS.len()).map(part).collect::<Vec<_>>().join(", ");
+    let each = |part: &dyn Fn(usize) -> String| {
+        (0..COLUMNS.len()).map(part).collect::<Vec<_>>().join(", ")
+    };
     let rig = Rig::new().schema(
-        &format!("{EXTRA_TYPES} create table t (id int primary key, {})", each(&|n| format!("c{n} {}", COLUMNS[n].0))),
-        &format!("[{{name: t, table: t, columns: [id, {}]}}]", each(&|n| format!("c{n}"))),
+        &format!(
+            "{EXTRA_TYPES} create table t (id int primary key, {})",
+            each(&|n| format!("c{n} {}", COLUMNS[n].0))
+        ),
+        &format!(
+            "[{{name: t, table: t, columns: [id, {}]}}]",
+            each(&|n| format!("c{n}"))
+        ),
         "select id::text, to_jsonb(t) as document from t",
     );
     let rig = rig.started();
     let values = each(&|n| format!("$v${}$v$", COLUMNS[n].1));
-    rig.step(&format!("insert into t select id, {values} from generate_series(0, {}) id", COLUMNS.len()));
-    let updates =
-        COLUMNS.iter().enumerate().map(|(n, (.., other))| format!("update t set c{n} = $v${other}$v$ where id = {n};"));
-    rig.step(&format!("{} insert into t (id) values (-1)", updates.collect::<String>()));
+    rig.step(&format!(
+        "insert into t select id, {values} from generate_series(0, {}) id",
+        COLUMNS.len()
+    ));
+    let updates = COLUMNS
+        .iter()
+        .enumerate()
+        .map(|(n, (.., other))| format!("update t set c{n} = $v${other}$v$ where id = {n};"));
+    rig.step(&format!(
+        "{} insert into t (id) values (-1)",
+        updates.collect::<String>()
+    ));
     let status = rig.request("verify");
-    assert_eq!((status.verification.unwrap().mismatched, status.gap), (0, None));
+    assert_eq!(
+        (status.verification.unwrap().mismatched, status.gap),
+        (0, None)
+    );
 }
 
 #[test]
@@ -171,7 +248,9 @@ fn a_row_of_ten_megabytes_passes() {
     );
     let rig =
         rig.with(json!({"index": {"mappings": {"properties": {"body": {"type": "text", "index": false}}}}})).started();
-    rig.step("insert into t select 1, string_agg(md5(n::text), ' ') from generate_series(1, 320000) n");
+    rig.step(
+        "insert into t select 1, string_agg(md5(n::text), ' ') from generate_series(1, 320000) n",
+    );
     rig.step("update t set body = body || 'more'");
     rig.step("delete from t");
     assert_eq!(rig.gaps(), 0);
@@ -200,7 +279,13 @@ fn what_changes_rows_without_an_event_opens_a_gap() {
         let before = rig.gaps();
         rig.step(silent);
         assert!(
-            rig.until("the sweep", |status| status.gap.as_ref().is_some_and(|gap| !gap.open)).gap.unwrap().count
+            rig.until("the sweep", |status| status
+                .gap
+                .as_ref()
+                .is_some_and(|gap| !gap.open))
+                .gap
+                .unwrap()
+                .count
                 > before
         );
     }
@@ -215,19 +300,43 @@ fn ranges_stay_even_with_uuid_keys_and_with_holes_in_the_ids() {
     };
 
     let rig = Rig::new();
-    let database = Servers { primary: Uri::parse(DatabaseKind::Postgres, &rig.db.uri, None).unwrap(), replica: None }
-        .open(1, "tests")
-        .unwrap();
-    for (table, key) in [("uuids", "md5(n::text)::uuid"), ("holes", "n + (n / 7000)::numeric ^ 3 * 1e15")] {
+    let database = Servers {
+        primary: Uri::parse(DatabaseKind::Postgres, &rig.db.uri, None).unwrap(),
+        replica: None,
+    }
+    .open(1, "tests")
+    .unwrap();
+    for (table, key) in [
+        ("uuids", "md5(n::text)::uuid"),
+        ("holes", "n + (n / 7000)::numeric ^ 3 * 1e15"),
+    ] {
         rig.db.run(&format!("create table {table} as select {key} as id from generate_series(1, 25000) n; alter table {table} add primary key (id)"));
         let entries: Vec<_> =
-            serde_json::from_value(json!([{"name": "t", "table": table, "columns": ["id"]}])).unwrap();
-        let (plan, mut after, mut sizes) =
-            (block(database.inspection().draft(&entries, None)).unwrap().plan, None, Vec::new());
+            serde_json::from_value(json!([{"name": "t", "table": table, "columns": ["id"]}]))
+                .unwrap();
+        let (plan, mut after, mut sizes) = (
+            block(database.inspection().draft(&entries, None))
+                .unwrap()
+                .plan,
+            None,
+            Vec::new(),
+        );
         while after.is_some() || sizes.is_empty() {
-            let range =
-                block(ranges::next(&database, &plan, &plan.nodes[0].table, &plan.range_key, after, 6000)).unwrap();
-            sizes.push(block(ranges::ids(&database, &plan, &range, 100_000)).unwrap().0.len());
+            let range = block(ranges::next(
+                &database,
+                &plan,
+                &plan.nodes[0].table,
+                &plan.range_key,
+                after,
+                6000,
+            ))
+            .unwrap();
+            sizes.push(
+                block(ranges::ids(&database, &plan, &range, 100_000))
+                    .unwrap()
+                    .0
+                    .len(),
+            );
             after = range.until;
         }
         assert_eq!(sizes, [6000, 6000, 6000, 6000, 1000]);

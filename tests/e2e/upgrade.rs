@@ -42,7 +42,10 @@ fn the_working_tree_takes_over_what_format_2_added() {
         ("routed", a_kept_copy_leaves_a_routed_index),
         ("own worker", the_own_worker_is_replaced),
         ("embeddings", no_text_is_paid_for_again),
-        ("spread and a placeholder", what_a_new_default_would_refuse_goes_on_under_a_warning),
+        (
+            "spread and a placeholder",
+            what_a_new_default_would_refuse_goes_on_under_a_warning,
+        ),
     ];
     take_over_from(FORMAT_2, &scenarios);
 }
@@ -50,7 +53,11 @@ fn the_working_tree_takes_over_what_format_2_added() {
 /// Renames items 101 to 200, and leaves the others to the scenario.
 fn keep_writing(rig: &Rig) -> Writers {
     Writers::start(&rig.db, 1, 10, |random| {
-        format!("update items set name = '{}' where id = {}", random.u32(..), random.u32(101..=200))
+        format!(
+            "update items set name = '{}' where id = {}",
+            random.u32(..),
+            random.u32(101..=200)
+        )
     })
 }
 
@@ -71,13 +78,19 @@ fn taken_over(rig: &Rig) -> Status {
     };
     let new_image = images("indexpipe-system");
     let is_new = |image: &str| image.replace("-connect:", ":") == new_image;
-    eventually("the new indexers and worker", || images(&rig.namespace).split(' ').all(is_new));
+    eventually("the new indexers and worker", || {
+        images(&rig.namespace).split(' ').all(is_new)
+    });
     rig.status()
 }
 
 fn rejected_ids(rig: &Rig) -> Vec<String> {
-    let listed: Vec<Value> = serde_json::from_str(&rig.cli(&["rejected", "-o", "json"]).ok()).unwrap();
-    let mut ids: Vec<_> = listed.iter().map(|entry| entry["id"].as_str().unwrap().to_owned()).collect();
+    let listed: Vec<Value> =
+        serde_json::from_str(&rig.cli(&["rejected", "-o", "json"]).ok()).unwrap();
+    let mut ids: Vec<_> = listed
+        .iter()
+        .map(|entry| entry["id"].as_str().unwrap().to_owned())
+        .collect();
     ids.sort();
     ids
 }
@@ -86,23 +99,34 @@ fn rejected_ids(rig: &Rig) -> Vec<String> {
 #[track_caller]
 fn change_price(rig: &Rig, id: &str) {
     let earliest = rig.db.text("select now()");
-    rig.db.run(&format!("update items set price = 0 where id = {id}"));
+    rig.db
+        .run(&format!("update items set price = 0 where id = {id}"));
     let latest = rig.db.text("select now()");
     let since = within(patience(), "the clock to move", || {
         let document = search::document(&rig.alias, id);
         let since = document["price_since"].as_str().unwrap();
-        let is_right = rig.db.text(&format!("select '{since}'::timestamptz between '{earliest}' and '{latest}'"));
-        if is_right == "t" { Ok(since.to_owned()) } else { Err(document.to_string()) }
+        let is_right = rig.db.text(&format!(
+            "select '{since}'::timestamptz between '{earliest}' and '{latest}'"
+        ));
+        if is_right == "t" {
+            Ok(since.to_owned())
+        } else {
+            Err(document.to_string())
+        }
     });
-    rig.db.run(&format!("insert into price_times values ({id}, '{since}')"));
+    rig.db
+        .run(&format!("insert into price_times values ({id}, '{since}')"));
 }
 
 fn a_live_pipeline_keeps_its_clocks_and_rejections(rig: Rig, outage: Outage) {
     let tables = "[{name: item, table: items, columns: [id, name, price, weight], \
                   changedAt: {price_since: {column: price, initial: created_at}}}]";
     let mappings = json!({"properties": {"weight": {"type": "long"}}});
-    let mut rig = rig.items(200).with(json!({"tables": yaml(tables), "index": {"mappings": mappings}}));
-    rig.db.run("create table price_times (id int primary key, at timestamptz)");
+    let mut rig = rig
+        .items(200)
+        .with(json!({"tables": yaml(tables), "index": {"mappings": mappings}}));
+    rig.db
+        .run("create table price_times (id int primary key, at timestamptz)");
     rig.expected = "select id::text, to_jsonb(items) - 'created_at' \
                     || jsonb_build_object('price_since', coalesce(at, created_at)) as document \
                     from items left join price_times using (id) where weight <> 'heavy'"
@@ -110,8 +134,11 @@ fn a_live_pipeline_keeps_its_clocks_and_rejections(rig: Rig, outage: Outage) {
     let rig = rig.started();
     let writers = keep_writing(&rig);
     change_price(&rig, "1");
-    rig.db.run("insert into items values (901, 'anvil', 1, 'heavy'), (902, 'piano', 2, 'heavy')");
-    rig.until("two rejections", |status| status.live.as_ref().unwrap().rejected == Some(2));
+    rig.db
+        .run("insert into items values (901, 'anvil', 1, 'heavy'), (902, 'piano', 2, 'heavy')");
+    rig.until("two rejections", |status| {
+        status.live.as_ref().unwrap().rejected == Some(2)
+    });
     let before = indices(&rig);
 
     outage.during(|| change_price(&rig, "2"));
@@ -142,19 +169,28 @@ fn vectors_keep_their_form(rig: Rig, outage: Outage) {
 }
 
 fn rows_loaded(status: &Status) -> i64 {
-    let progress = status.shadow.as_ref().and_then(|shadow| shadow.progress.as_ref());
+    let progress = status
+        .shadow
+        .as_ref()
+        .and_then(|shadow| shadow.progress.as_ref());
     progress.map_or(0, |progress| progress.rows)
 }
 
 fn a_backfill_goes_on(rig: Rig, outage: Outage) {
     // At this pace it would take a quarter of an hour.
-    let rig = rig.items(18_000).with(json!({"backfill": {"rowsPerSecond": 20}}));
+    let rig = rig
+        .items(18_000)
+        .with(json!({"backfill": {"rowsPerSecond": 20}}));
     let writers = keep_writing(&rig);
     rig.apply();
     let status = rig.until("some rows", |status| rows_loaded(status) >= 300);
     let index = status.shadow.unwrap().index;
     // Nothing changes the first row, so only a backfill that starts again would give it a new version.
-    let first_version = || search::call("GET", &format!("{index}/_doc/1"), "")["_version"].as_i64().unwrap();
+    let first_version = || {
+        search::call("GET", &format!("{index}/_doc/1"), "")["_version"]
+            .as_i64()
+            .unwrap()
+    };
     let version_before = first_version();
     let before = indices(&rig);
 
@@ -194,12 +230,20 @@ fn an_approval_still_works(rig: Rig, outage: Outage) {
 }
 
 fn a_truncation_opens_a_gap(rig: Rig, outage: Outage) {
-    opens_a_gap(rig, outage, "truncate items; insert into items values (1, 'only', 1, '1')");
+    opens_a_gap(
+        rig,
+        outage,
+        "truncate items; insert into items values (1, 'only', 1, '1')",
+    );
 }
 
 /// A rewrite sends no event, so only the fingerprints that the release stored can show it.
 fn a_rewrite_opens_a_gap(rig: Rig, outage: Outage) {
-    opens_a_gap(rig, outage, "alter table items alter price type int using price + 1");
+    opens_a_gap(
+        rig,
+        outage,
+        "alter table items alter price type int using price + 1",
+    );
 }
 
 fn opens_a_gap(rig: Rig, outage: Outage, sql: &str) {
@@ -225,13 +269,26 @@ fn goes_on(rig: &Rig, outage: Outage, meanwhile: &str, afterwards: &str) -> Stat
 }
 
 fn mysql_goes_on_from_its_position(rig: Rig, outage: Outage) {
-    let rig = rig.neighbour_on(Server::shared_mysql()).workload("catalog", 100).started();
-    goes_on(&rig, outage, "update products set name = 'meanwhile'", "delete from products where id < 10");
+    let rig = rig
+        .neighbour_on(Server::shared_mysql())
+        .workload("catalog", 100)
+        .started();
+    goes_on(
+        &rig,
+        outage,
+        "update products set name = 'meanwhile'",
+        "delete from products where id < 10",
+    );
 }
 
 fn the_own_worker_is_replaced(rig: Rig, outage: Outage) {
     let rig = rig.items(200).with_own_worker().started();
-    goes_on(&rig, outage, "update items set name = 'meanwhile'", "delete from items where id < 10");
+    goes_on(
+        &rig,
+        outage,
+        "update items set name = 'meanwhile'",
+        "delete from items where id < 10",
+    );
 }
 
 fn a_kept_copy_leaves_a_routed_index(rig: Rig, outage: Outage) {
@@ -244,9 +301,15 @@ fn a_kept_copy_leaves_a_routed_index(rig: Rig, outage: Outage) {
     );
     let index = json!({"mappings": {"properties": {"weight": {"type": "long"}}}, "settings": {"number_of_shards": 3}});
     let rig = rig.with(json!({"index": index})).started();
-    rig.db.run("update posts set weight = 'heavy', team = 7 where id = 1");
-    rig.until("the rejection", |status| status.live.as_ref().unwrap().rejected == Some(1));
-    assert_eq!(search::count(&rig.alias, json!({"match_all": {}})), Some(20));
+    rig.db
+        .run("update posts set weight = 'heavy', team = 7 where id = 1");
+    rig.until("the rejection", |status| {
+        status.live.as_ref().unwrap().rejected == Some(1)
+    });
+    assert_eq!(
+        search::count(&rig.alias, json!({"match_all": {}})),
+        Some(20)
+    );
     let before = indices(&rig);
     outage.during(|| drop(rig.db.run("update posts set team = 5 where id = 2")));
     taken_over(&rig);
@@ -265,7 +328,8 @@ fn no_text_is_paid_for_again(rig: Rig, outage: Outage) {
     outage.during(|| ());
     taken_over(&rig);
     rig.assert_sweep_finds_nothing();
-    rig.db.run("update products set description = 'Brass telescope' where id = 1");
+    rig.db
+        .run("update products set description = 'Brass telescope' where id = 1");
     embeddings::right(&rig);
     assert_eq!(model.paid().len(), 1);
     assert_eq!((rig.gaps(), indices(&rig)), (0, before));
@@ -279,8 +343,21 @@ fn what_a_new_default_would_refuse_goes_on_under_a_warning(rig: Rig, outage: Out
     );
     let rig = rig.unprivileged();
     let placeholder = tenants::placeholder_for(&rig, "unprivileged");
-    let rig = rig.with(json!({"connect": {"password": placeholder}})).started();
-    let status =
-        goes_on(&rig, outage, "insert into items values (2, '{}')", r#"update items set attributes = '{"kilos": 3}'"#);
-    mentions(&status.warnings.concat(), &["kilos as long", "indexpipe rebuild", "allowConnectPlaceholders"]);
+    let rig = rig
+        .with(json!({"connect": {"password": placeholder}}))
+        .started();
+    let status = goes_on(
+        &rig,
+        outage,
+        "insert into items values (2, '{}')",
+        r#"update items set attributes = '{"kilos": 3}'"#,
+    );
+    mentions(
+        &status.warnings.concat(),
+        &[
+            "kilos as long",
+            "indexpipe rebuild",
+            "allowConnectPlaceholders",
+        ],
+    );
 }

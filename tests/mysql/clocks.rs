@@ -37,11 +37,26 @@ impl Clock {
         )
         .await;
         let tables = json!([{"name": "t", "table": "t", "changedAt": {"at": {"column": "price", "initial": "made"}}}]);
-        let (database, schema) = (pipeline::open(&db.uri), Names::new(&db.name, "p", "a").in_database());
+        let (database, schema) = (
+            pipeline::open(&db.uri),
+            Names::new(&db.name, "p", "a").in_database(),
+        );
         let entries = pipeline::resource(&db.uri, &tables).spec.tables;
-        let layout = Layout::new(database.inspection().draft(&entries, Some(&schema)).await.unwrap().plan);
+        let layout = Layout::new(
+            database
+                .inspection()
+                .draft(&entries, Some(&schema))
+                .await
+                .unwrap()
+                .plan,
+        );
         database.create_clocks(&schema).await.unwrap();
-        let clock = Self { db, database, schema, layout };
+        let clock = Self {
+            db,
+            database,
+            schema,
+            layout,
+        };
         clock.align(true).await;
         clock
     }
@@ -49,32 +64,62 @@ impl Clock {
     /// Gives the number of estimated times.
     async fn align(&self, seed: bool) -> i64 {
         let plan = &self.layout.plan;
-        self.database.align_clock(plan, &self.schema, &plan.clocks[0], &KeyRange::default(), seed).await.unwrap();
+        self.database
+            .align_clock(
+                plan,
+                &self.schema,
+                &plan.clocks[0],
+                &KeyRange::default(),
+                seed,
+            )
+            .await
+            .unwrap();
         self.database.estimated_clocks(&self.schema).await.unwrap()
     }
 
     async fn record(&self, fill: impl FnOnce(&mut Ticks)) {
         let (plan, mut ticks) = (&self.layout.plan, Ticks::default());
         fill(&mut ticks);
-        self.database.record_ticks(plan, &self.schema, &plan.clocks[0], &ticks).await.unwrap();
+        self.database
+            .record_ticks(plan, &self.schema, &plan.clocks[0], &ticks)
+            .await
+            .unwrap();
     }
 
     async fn change(&self, id: &str, value: &str, second: i64) {
-        let tick = Tick { happening: Happening::Changed, value: Some(value.into()), committed_micros: second * SECOND };
+        let tick = Tick {
+            happening: Happening::Changed,
+            value: Some(value.into()),
+            committed_micros: second * SECOND,
+        };
         self.record(|ticks| ticks.tick(key(id), tick)).await;
     }
 
     async fn depart(&self, id: &str, to: Option<&str>, second: i64) {
         self.record(|ticks| {
-            ticks.depart(key(id), Departure { to: to.map(key), committed_micros: second * SECOND, lsn: 0 })
+            ticks.depart(
+                key(id),
+                Departure {
+                    to: to.map(key),
+                    committed_micros: second * SECOND,
+                    lsn: 0,
+                },
+            )
         })
         .await;
     }
 
     async fn time(&self, id: &str) -> Value {
-        let snapshot = self.database.snapshot(&self.layout.plan, STATEMENT_LIMIT).await.unwrap();
+        let snapshot = self
+            .database
+            .snapshot(&self.layout.plan, STATEMENT_LIMIT)
+            .await
+            .unwrap();
         let queries = self.database.dialect().queries(&self.layout.plan);
-        let batch = snapshot.batch(&self.layout, &queries, &[key(id)], usize::MAX).await.unwrap();
+        let batch = snapshot
+            .batch(&self.layout, &queries, &[key(id)], usize::MAX)
+            .await
+            .unwrap();
         serde_json::from_slice::<Value>(&batch.document(0).unwrap()).unwrap()["at"].take()
     }
 }
@@ -82,21 +127,36 @@ impl Clock {
 #[tokio::test]
 async fn a_replay_moves_no_time_and_a_sweep_restarts_only_what_was_missed() {
     let mut clock = Clock::new().await;
-    assert_eq!([clock.time("é").await, clock.time("b").await], [json!("2020-01-01T00:00:00+00:00"), Value::Null]);
+    assert_eq!(
+        [clock.time("é").await, clock.time("b").await],
+        [json!("2020-01-01T00:00:00+00:00"), Value::Null]
+    );
     clock.db.run("update t set price = 3 where id = 'é'").await;
     for (value, second) in [("2.00", 10), ("3.00", 20), ("2.00", 10)] {
         clock.change("é", value, second).await;
     }
     clock.depart("é", None, 5).await;
     // A sweep must not wait for the application's row locks, nor take any.
-    clock.db.run("alter table t modify price decimal(9, 4); begin; select * from t for update").await;
-    assert_eq!((clock.align(false).await, clock.time("é").await), (0, json!("1970-01-01T00:00:20+00:00")));
+    clock
+        .db
+        .run("alter table t modify price decimal(9, 4); begin; select * from t for update")
+        .await;
+    assert_eq!(
+        (clock.align(false).await, clock.time("é").await),
+        (0, json!("1970-01-01T00:00:20+00:00"))
+    );
 
-    clock.db.run("update t set price = 4 where id = 'b'; commit").await;
+    clock
+        .db
+        .run("update t set price = 4 where id = 'b'; commit")
+        .await;
     assert_eq!(clock.align(false).await, 1);
     assert!(clock.time("b").await.as_str() > Some("2026"));
     clock.change("b", "4.00", 30).await;
-    assert_eq!((clock.align(false).await, clock.time("b").await), (0, json!("1970-01-01T00:00:30+00:00")));
+    assert_eq!(
+        (clock.align(false).await, clock.time("b").await),
+        (0, json!("1970-01-01T00:00:30+00:00"))
+    );
 }
 
 #[tokio::test]
@@ -112,8 +172,14 @@ async fn a_time_follows_its_row_to_a_new_key_whichever_half_comes_first() {
     clock.depart("c", Some("d"), 20).await;
     assert_eq!(clock.time("d").await, "2020-01-01T00:00:00+00:00");
 
-    clock.db.run("update t set id = 'e', price = 2 where id = 'd'").await;
+    clock
+        .db
+        .run("update t set id = 'e', price = 2 where id = 'd'")
+        .await;
     clock.depart("d", Some("e"), 30).await;
     clock.change("e", "2.00", 30).await;
-    assert_eq!((clock.align(false).await, clock.time("e").await), (0, json!("1970-01-01T00:00:30+00:00")));
+    assert_eq!(
+        (clock.align(false).await, clock.time("e").await),
+        (0, json!("1970-01-01T00:00:30+00:00"))
+    );
 }

@@ -20,10 +20,13 @@ fn setting(name: &str, default: u64) -> u64 {
 /// CASE picks one, by the start of its name.
 #[test]
 fn each_case_gives_its_documents() {
-    let chosen = std::env::var("CASE").map_or_else(|_| cases::all(), |start| vec![cases::named(&start)]);
+    let chosen =
+        std::env::var("CASE").map_or_else(|_| cases::all(), |start| vec![cases::named(&start)]);
     let has_failed = |case| std::thread::spawn(|| play::case(case)).join().is_err();
-    let failed: Vec<_> =
-        chosen.into_iter().filter_map(|case| Some(case.name.clone()).filter(|_| has_failed(case))).collect();
+    let failed: Vec<_> = chosen
+        .into_iter()
+        .filter_map(|case| Some(case.name.clone()).filter(|_| has_failed(case)))
+        .collect();
     assert_eq!(failed, [""; 0]);
 }
 
@@ -35,7 +38,10 @@ fn play_share(share: usize) {
         play::random(random_schemas::scenario(seed), &mut cascades);
     }
     println!("{cascades:?}");
-    assert!(count < 40 || (cascades.followed > 0 && cascades.swept > 0), "{cascades:?}");
+    assert!(
+        count < 40 || (cascades.followed > 0 && cascades.swept > 0),
+        "{cascades:?}"
+    );
 }
 
 #[test]

@@ -26,31 +26,64 @@ pub struct Database {
 
 impl Database {
     pub async fn new(schema: &str) -> Self {
-        let server = std::env::var("TEST_MYSQL_URI").expect("TEST_MYSQL_URI is not set: run `make test-fast`");
+        let server = std::env::var("TEST_MYSQL_URI")
+            .expect("TEST_MYSQL_URI is not set: run `make test-fast`");
         let name = format!("test_{:016x}", fastrand::u64(..));
-        let mut database =
-            Self { uri: format!("{server}/{name}"), conn: scenarios::connect(&server).await.unwrap(), name };
-        database.run(&format!("create database {{database}}; use {{database}}; {schema}")).await;
+        let mut database = Self {
+            uri: format!("{server}/{name}"),
+            conn: scenarios::connect(&server).await.unwrap(),
+            name,
+        };
+        database
+            .run(&format!(
+                "create database {{database}}; use {{database}}; {schema}"
+            ))
+            .await;
         database
     }
 
     pub async fn run(&mut self, sql: &str) -> Vec<Vec<Option<String>>> {
         let sql = sql.replace("{database}", &self.name);
-        scenarios::rows(&mut self.conn, &sql).await.unwrap_or_else(|error| panic!("{error}\nin: {sql}"))
+        scenarios::rows(&mut self.conn, &sql)
+            .await
+            .unwrap_or_else(|error| panic!("{error}\nin: {sql}"))
     }
 
     pub async fn column(&mut self, sql: &str) -> Vec<String> {
-        self.run(sql).await.into_iter().filter_map(|mut row| row.remove(0)).collect()
+        self.run(sql)
+            .await
+            .into_iter()
+            .filter_map(|mut row| row.remove(0))
+            .collect()
     }
 
     /// Runs what `indexpipe sql` prints, and gives the URI of the user that it makes.
     pub async fn user_for(&mut self, tables: &Value) -> String {
-        let (admin, resource) = (pipeline::open(&self.uri), pipeline::resource(&self.uri, tables));
-        let draft = admin.inspection().draft(&resource.spec.tables, None).await.unwrap();
+        let (admin, resource) = (
+            pipeline::open(&self.uri),
+            pipeline::resource(&self.uri, tables),
+        );
+        let draft = admin
+            .inspection()
+            .draft(&resource.spec.tables, None)
+            .await
+            .unwrap();
         assert_eq!(draft.problems, []);
-        self.run(&admin.script(&resource, &draft, &self.name).await.unwrap().unwrap()).await;
-        self.run("alter user {database} identified by 'unprivileged'").await;
-        format!("mysql://{}:unprivileged@{}", self.name, self.uri.split_once('@').unwrap().1)
+        self.run(
+            &admin
+                .script(&resource, &draft, &self.name)
+                .await
+                .unwrap()
+                .unwrap(),
+        )
+        .await;
+        self.run("alter user {database} identified by 'unprivileged'")
+            .await;
+        format!(
+            "mysql://{}:unprivileged@{}",
+            self.name,
+            self.uri.split_once('@').unwrap().1
+        )
     }
 }
 
@@ -75,11 +108,24 @@ impl Game {
     async fn begin(scenario: &Scenario) -> Self {
         println!("{}", scenario.name);
         let mut database = Database::new(&scenario.schema).await;
-        let tables = serde_json::from_str(&scenario.tables.to_string().replace("{database}", &database.name)).unwrap();
+        let tables = serde_json::from_str(
+            &scenario
+                .tables
+                .to_string()
+                .replace("{database}", &database.name),
+        )
+        .unwrap();
         let uri = database.user_for(&tables).await;
         let pipeline = Pipeline::new(&uri, &tables).await;
         events::record(&mut database, pipeline.plan()).await;
-        Self { database, tables, uri, pipeline, known_ids: BTreeSet::new(), documents: Documents::new() }
+        Self {
+            database,
+            tables,
+            uri,
+            pipeline,
+            known_ids: BTreeSet::new(),
+            documents: Documents::new(),
+        }
     }
 
     /// After a step has run. Says whether it has opened a gap.
@@ -87,9 +133,15 @@ impl Game {
         if step.contains("alter table") {
             self.pipeline = Pipeline::new(&self.uri, &self.tables).await;
         }
-        let (affected, gap) = self.pipeline.affected(&events::take(&mut self.database, step).await).await;
+        let (affected, gap) = self
+            .pipeline
+            .affected(&events::take(&mut self.database, step).await)
+            .await;
         let missed = missed(&self.documents, &after, &affected);
-        assert!(missed.is_empty() || gap.is_some(), "no lookup leads to {missed:?} after `{step}`");
+        assert!(
+            missed.is_empty() || gap.is_some(),
+            "no lookup leads to {missed:?} after `{step}`"
+        );
         self.check(step, after).await;
         gap.is_some()
     }
@@ -103,9 +155,15 @@ impl Game {
         let former = Vec::from_iter(ids.iter().filter(|id| !present.contains(id)).cloned());
         let mut built = self.pipeline.documents(&former, false).await;
         built.extend(self.pipeline.documents(&present, step.is_empty()).await);
-        built.values_mut().for_each(|(_, json)| *json = canonical(json));
+        built
+            .values_mut()
+            .for_each(|(_, json)| *json = canonical(json));
         for id in built.keys().chain(expected.keys()) {
-            assert_eq!(built.get(id), expected.get(id), "document {id} after `{step}`");
+            assert_eq!(
+                built.get(id),
+                expected.get(id),
+                "document {id} after `{step}`"
+            );
         }
         assert_eq!(
             self.pipeline.present(&ids).await,
@@ -118,7 +176,12 @@ impl Game {
 
 fn documents(rows: Vec<Vec<Option<String>>>) -> Documents {
     rows.into_iter()
-        .map(|row| (row[0].clone().unwrap(), (row[1].clone(), canonical(row[2].as_ref().unwrap()))))
+        .map(|row| {
+            (
+                row[0].clone().unwrap(),
+                (row[1].clone(), canonical(row[2].as_ref().unwrap())),
+            )
+        })
         .collect()
 }
 
@@ -140,34 +203,73 @@ pub async fn case(scenario: Scenario) {
 }
 
 #[tokio::main(flavor = "current_thread")]
-pub async fn random(RandomScenario { scenario, copy_schema, copy_rows }: RandomScenario, cascades: &mut Cascades) {
+pub async fn random(
+    RandomScenario {
+        scenario,
+        copy_schema,
+        copy_rows,
+    }: RandomScenario,
+    cascades: &mut Cascades,
+) {
     let mut game = Game::begin(&scenario).await;
     let server = std::env::var("TEST_PG_URI").unwrap();
     let (oracle, connection) =
-        tokio_postgres::connect(&format!("{server}/postgres"), tokio_postgres::NoTls).await.unwrap();
+        tokio_postgres::connect(&format!("{server}/postgres"), tokio_postgres::NoTls)
+            .await
+            .unwrap();
     tokio::spawn(connection);
-    oracle.batch_execute(&copy_schema.replace("create table", "create temporary table")).await.unwrap();
-    let query =
-        oracle.prepare(&format!("select id, routing, document::text from ({}) e", scenario.expected)).await.unwrap();
+    oracle
+        .batch_execute(&copy_schema.replace("create table", "create temporary table"))
+        .await
+        .unwrap();
+    let query = oracle
+        .prepare(&format!(
+            "select id, routing, document::text from ({}) e",
+            scenario.expected
+        ))
+        .await
+        .unwrap();
     let expected = async |database: &mut Database| {
         let tables = database.column(&copy_rows).await;
         oracle.batch_execute(&tables.concat()).await.unwrap();
         let rows = oracle.query(&query, &[]).await.unwrap();
-        (tables, documents(rows.iter().map(|row| (0..3).map(|at| row.get(at)).collect()).collect()))
+        (
+            tables,
+            documents(
+                rows.iter()
+                    .map(|row| (0..3).map(|at| row.get(at)).collect())
+                    .collect(),
+            ),
+        )
     };
     let (mut before, start) = expected(&mut game.database).await;
     game.check("", start).await;
     for step in scenario.steps.iter().map(Step::sql) {
         if let Err(error) = scenarios::rows(&mut game.database.conn, step).await {
-            assert!(error.to_string().contains(REFUSED_CASCADE), "{error}\nin: {step}");
+            assert!(
+                error.to_string().contains(REFUSED_CASCADE),
+                "{error}\nin: {step}"
+            );
         }
         let (tables, after) = expected(&mut game.database).await;
-        let has_cascaded =
-            step.matches(';').count() == 1 && tables.iter().zip(&before).filter(|(now, was)| now != was).count() > 1;
+        let has_cascaded = step.matches(';').count() == 1
+            && tables
+                .iter()
+                .zip(&before)
+                .filter(|(now, was)| now != was)
+                .count()
+                > 1;
         let matters = has_cascaded && after != game.documents;
         let has_gap = game.follow(step, after).await;
-        assert!(!has_gap || step.contains("delete") || step.contains("set k ="), "`{step}` has opened a gap");
-        *(if has_gap { &mut cascades.swept } else { &mut cascades.followed }) += usize::from(matters);
+        assert!(
+            !has_gap || step.contains("delete") || step.contains("set k ="),
+            "`{step}` has opened a gap"
+        );
+        *(if has_gap {
+            &mut cascades.swept
+        } else {
+            &mut cascades.followed
+        }) += usize::from(matters);
         before = tables;
     }
 }

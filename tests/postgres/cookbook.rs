@@ -4,10 +4,21 @@ use crate::{common::scenario::Scenario, play::play};
 
 #[test]
 fn every_recipe_gives_its_documents() {
-    let recipes: Vec<_> = include_str!("../../docs/cookbook.md").split("\n## ").skip(1).collect();
+    let recipes: Vec<_> = include_str!("../../docs/cookbook.md")
+        .split("\n## ")
+        .skip(1)
+        .collect();
     assert!(recipes.len() >= 6);
     for recipe in recipes {
-        let block = |kind: &str| recipe.split_once(&format!("```{kind}\n")).unwrap().1.split_once("```").unwrap().0;
+        let block = |kind: &str| {
+            recipe
+                .split_once(&format!("```{kind}\n"))
+                .unwrap()
+                .1
+                .split_once("```")
+                .unwrap()
+                .0
+        };
         let documents = block("json").lines().collect::<Vec<_>>().join(",");
         play(Scenario {
             name: recipe.lines().next().unwrap().into(),

@@ -40,5 +40,11 @@ pub async fn record(client: &Client, plan: &Plan) {
 /// The events since the last call.
 pub async fn take(client: &Client) -> Vec<String> {
     let query = "with taken as (delete from capture.events returning *) select event from taken order by position";
-    client.query(query, &[]).await.unwrap().iter().map(|row| row.get(0)).collect()
+    client
+        .query(query, &[])
+        .await
+        .unwrap()
+        .iter()
+        .map(|row| row.get(0))
+        .collect()
 }

@@ -27,14 +27,28 @@ pub async fn play(scenario: Scenario) {
 }
 
 pub async fn in_a_new_database(work: impl AsyncFnOnce(&str)) {
-    let server = std::env::var("TEST_PG_URI").expect("TEST_PG_URI is not set: run `make test-fast`");
+    let server =
+        std::env::var("TEST_PG_URI").expect("TEST_PG_URI is not set: run `make test-fast`");
     let admin = connect(&format!("{server}/postgres")).await;
-    let superuser = admin.query_one("select current_setting('is_superuser')", &[]).await.unwrap();
-    assert_eq!(superuser.get::<_, &str>(0), "off", "a superuser would hide a missing privilege");
+    let superuser = admin
+        .query_one("select current_setting('is_superuser')", &[])
+        .await
+        .unwrap();
+    assert_eq!(
+        superuser.get::<_, &str>(0),
+        "off",
+        "a superuser would hide a missing privilege"
+    );
     let database = format!("test_{:016x}", fastrand::u64(..));
-    admin.batch_execute(&format!("create database {database}")).await.unwrap();
+    admin
+        .batch_execute(&format!("create database {database}"))
+        .await
+        .unwrap();
     work(&format!("{server}/{database}?sslmode=disable")).await;
-    admin.batch_execute(&format!("drop database {database}")).await.unwrap();
+    admin
+        .batch_execute(&format!("drop database {database}"))
+        .await
+        .unwrap();
 }
 
 pub async fn connect(uri: &str) -> Client {
@@ -50,8 +64,13 @@ async fn play_in(uri: &str, scenario: &Scenario) {
 
     let pipeline = Pipeline::new(uri, &scenario.tables).await;
     events::record(&client, pipeline.plan()).await;
-    let statement =
-        client.prepare(&format!("select id, routing, document::text from ({}) e", scenario.expected)).await.unwrap();
+    let statement = client
+        .prepare(&format!(
+            "select id, routing, document::text from ({}) e",
+            scenario.expected
+        ))
+        .await
+        .unwrap();
 
     // Ids stay here once their rows are gone, and must then give no document.
     let mut known_ids = pipeline.all_ids().await;
@@ -65,8 +84,14 @@ async fn play_in(uri: &str, scenario: &Scenario) {
         assert_eq!(gap, None);
         let missed = missed(&before, &after, &affected);
         match step {
-            Step::Edit(_) => assert!(missed.is_empty(), "no lookup leads to {missed:?} after `{sql}`"),
-            Step::Gap { .. } => assert!(!missed.is_empty(), "`{sql}` is marked as a gap, and is none"),
+            Step::Edit(_) => assert!(
+                missed.is_empty(),
+                "no lookup leads to {missed:?} after `{sql}`"
+            ),
+            Step::Gap { .. } => assert!(
+                !missed.is_empty(),
+                "`{sql}` is marked as a gap, and is none"
+            ),
         }
         known_ids.extend(pipeline.all_ids().await);
         check_documents(&client, &pipeline, &known_ids, &after, sql).await;
@@ -75,23 +100,49 @@ async fn play_in(uri: &str, scenario: &Scenario) {
 }
 
 async fn expected(client: &Client, statement: &Statement) -> Documents {
-    client.query(statement, &[]).await.unwrap().iter().map(|row| (row.get(0), (row.get(1), row.get(2)))).collect()
+    client
+        .query(statement, &[])
+        .await
+        .unwrap()
+        .iter()
+        .map(|row| (row.get(0), (row.get(1), row.get(2))))
+        .collect()
 }
 
-async fn check_documents(client: &Client, pipeline: &Pipeline, ids: &BTreeSet<Key>, expected: &Documents, step: &str) {
+async fn check_documents(
+    client: &Client,
+    pipeline: &Pipeline,
+    ids: &BTreeSet<Key>,
+    expected: &Documents,
+    step: &str,
+) {
     let ids: Vec<_> = ids.iter().cloned().collect();
     let built = as_jsonb(client, pipeline.documents(&ids, step == THE_START).await).await;
     for id in built.keys().chain(expected.keys()) {
-        assert_eq!(built.get(id), expected.get(id), "document {id} after `{step}`");
+        assert_eq!(
+            built.get(id),
+            expected.get(id),
+            "document {id} after `{step}`"
+        );
     }
     let expected_ids = expected.keys().cloned().collect();
-    assert_eq!(pipeline.present(&ids).await, expected_ids, "the ids present after `{step}`");
+    assert_eq!(
+        pipeline.present(&ids).await,
+        expected_ids,
+        "the ids present after `{step}`"
+    );
 }
 
 /// PostgreSQL respells them, since it keeps every digit of a number.
 async fn as_jsonb(client: &Client, mut documents: Documents) -> Documents {
     let texts: Vec<_> = documents.values().map(|(_, json)| json).collect();
-    let respelt = client.query("select unnest($1::text[])::jsonb::text", &[&texts]).await.unwrap();
-    documents.values_mut().zip(respelt).for_each(|((_, json), row)| *json = row.get(0));
+    let respelt = client
+        .query("select unnest($1::text[])::jsonb::text", &[&texts])
+        .await
+        .unwrap();
+    documents
+        .values_mut()
+        .zip(respelt)
+        .for_each(|((_, json), row)| *json = row.get(0));
     documents
 }

@@ -47,8 +47,18 @@ async fn each_mistake_with_other_entries_ids_and_joins_names_its_fix() {
         let database = pipeline::open(uri);
         for (tables, words) in mistakes {
             let entries: Vec<Entry> = serde_yaml::from_str(&tables).unwrap();
-            let problems = database.inspection().draft(&entries, None).await.unwrap().problems;
-            assert!(problems.iter().any(|problem| problem.message.contains(words)), "{tables}: {problems:?}");
+            let problems = database
+                .inspection()
+                .draft(&entries, None)
+                .await
+                .unwrap()
+                .problems;
+            assert!(
+                problems
+                    .iter()
+                    .any(|problem| problem.message.contains(words)),
+                "{tables}: {problems:?}"
+            );
         }
     })
     .await;

@@ -45,7 +45,12 @@ pub fn perform(world: &mut World, process: &Process, view: View, action: &Action
     }
 }
 
-fn in_source(world: &mut World, process: &Process, view: View, action: &SourceAction) -> Result<Reply> {
+fn in_source(
+    world: &mut World,
+    process: &Process,
+    view: View,
+    action: &SourceAction,
+) -> Result<Reply> {
     if let SourceAction::Leave(former) = action {
         return leave_database(world, process, former);
     }
@@ -58,25 +63,40 @@ fn in_source(world: &mut World, process: &Process, view: View, action: &SourceAc
                 document.has_tags && world.databases[at].lacks_identity[Table::Tags as usize],
                 Reason::ReplicaIdentity,
             )?;
-            let planned = Planned { plan: document.plan(), warnings: Vec::new(), site: world.site(at) };
+            let planned = Planned {
+                plan: document.plan(),
+                warnings: Vec::new(),
+                site: world.site(at),
+            };
             return Ok(Reply::Planned(Box::new(planned)));
         }
         SourceAction::Compare { .. } if world.one_in(3) => return Ok(Reply::Pending),
         SourceAction::Compare { lineage, revisions } => {
-            unless(!world.site(at).lineage.is_same_boot(lineage), Reason::SourceUnavailable)?;
-            let sampled = revisions.iter().map(|id| Ok((id.clone(), sample(world, view.revision(id), at)?)));
+            unless(
+                !world.site(at).lineage.is_same_boot(lineage),
+                Reason::SourceUnavailable,
+            )?;
+            let sampled = revisions
+                .iter()
+                .map(|id| Ok((id.clone(), sample(world, view.revision(id), at)?)));
             return sampled.collect::<Result<_>>().map(Reply::Compared);
         }
         SourceAction::Publish(tables) => {
             let number = world.next();
-            let publication =
-                world.databases[at].publication.get_or_insert(Publication { oid: number, stamps: [None; 2] });
+            let publication = world.databases[at].publication.get_or_insert(Publication {
+                oid: number,
+                stamps: [None; 2],
+            });
             for table in Table::BOTH {
                 let stamp = &mut publication.stamps[table as usize];
-                *stamp = tables.contains(&table.name()).then(|| stamp.unwrap_or(number));
+                *stamp = tables
+                    .contains(&table.name())
+                    .then(|| stamp.unwrap_or(number));
             }
         }
-        SourceAction::CreateSlot if world.server(at).has_long_transaction => return Ok(Reply::Pending),
+        SourceAction::CreateSlot if world.server(at).has_long_transaction => {
+            return Ok(Reply::Pending);
+        }
         SourceAction::CreateSlot => {
             unless(world.server(at).slot.is_some(), Reason::SourceRefused)?;
             flow::new_slot(world, at, true);
@@ -91,10 +111,15 @@ fn in_source(world: &mut World, process: &Process, view: View, action: &SourceAc
 
 fn sample(world: &World, revision: &Revision, database: usize) -> Result<Sampled> {
     let index = world.names.index(&revision.id);
-    unless(world.engine.is_down || !world.engine.indices.contains_key(&index), Reason::SearchUnavailable)?;
+    unless(
+        world.engine.is_down || !world.engine.indices.contains_key(&index),
+        Reason::SearchUnavailable,
+    )?;
     let found = world.differences(&index, database, has_tags(revision), 0..ROWS);
     Ok(Sampled::Read(Divergence {
-        source_documents: (0..ROWS).filter_map(|id| world.expected(database, false, id)).count() as i64,
+        source_documents: (0..ROWS)
+            .filter_map(|id| world.expected(database, false, id))
+            .count() as i64,
         missing_or_mismatched: found.missing.count + found.mismatched.count,
         index_documents: world.engine.indices[&index].count(),
         extra: found.extra.count,
@@ -103,10 +128,14 @@ fn sample(world: &World, revision: &Revision, database: usize) -> Result<Sampled
 
 fn leave_database(world: &mut World, process: &Process, former: &Site) -> Result<Reply> {
     let at = World::database_at(former);
-    unless(!process.known_databases.contains(&at), Reason::SecretMissing)?;
+    unless(
+        !process.known_databases.contains(&at),
+        Reason::SecretMissing,
+    )?;
     unless(world.server(at).is_down, Reason::SourceUnavailable)?;
     // A failover in place puts another server at the same address.
-    if process.uri.is_some_and(|uri| uri.database == at) && !world.kubernetes.pipeline.is_deleting() {
+    if process.uri.is_some_and(|uri| uri.database == at) && !world.kubernetes.pipeline.is_deleting()
+    {
         return Ok(Reply::Done);
     }
     world.server(at).slot.take_if(|slot| slot.database == at);
@@ -114,14 +143,26 @@ fn leave_database(world: &mut World, process: &Process, former: &Site) -> Result
     Ok(Reply::Done)
 }
 
-fn in_connect(world: &mut World, process: &Process, view: View, action: &ConnectAction) -> Result<Reply> {
-    let place = if let ConnectAction::Leave(former) = action { former } else { &view.spec().connect };
+fn in_connect(
+    world: &mut World,
+    process: &Process,
+    view: View,
+    action: &ConnectAction,
+) -> Result<Reply> {
+    let place = if let ConnectAction::Leave(former) = action {
+        former
+    } else {
+        &view.spec().connect
+    };
     if matches!(action, ConnectAction::Leave(_)) && place.is_managed() {
         if in_kubernetes(world, process, view, &KubernetesAction::RemoveWorker)? == Reply::Pending {
             return Ok(Reply::Pending);
         }
         unless(world.kafka.is_down, Reason::KafkaUnavailable)?;
-        view.names.worker_topics().iter().for_each(|topic| world.delete_topic(topic));
+        view.names
+            .worker_topics()
+            .iter()
+            .for_each(|topic| world.delete_topic(topic));
         return Ok(Reply::Done);
     }
     let cluster = reach_connect(world, place)?;
@@ -132,8 +173,14 @@ fn in_connect(world: &mut World, process: &Process, view: View, action: &Connect
     let connect = &mut world.connects[cluster];
     match (action, &mut connect.connector) {
         (ConnectAction::Configure(config), connector) => {
-            let is_paused = connector.as_ref().is_some_and(|connector| connector.is_paused);
-            *connector = Some(Connector { config: config.clone(), is_paused, failure: None });
+            let is_paused = connector
+                .as_ref()
+                .is_some_and(|connector| connector.is_paused);
+            *connector = Some(Connector {
+                config: config.clone(),
+                is_paused,
+                failure: None,
+            });
         }
         (ConnectAction::Resume(_), Some(connector)) => connector.is_paused = false,
         (ConnectAction::Restart, Some(connector)) => connector.failure = None,
@@ -141,11 +188,14 @@ fn in_connect(world: &mut World, process: &Process, view: View, action: &Connect
             connector.is_paused = true;
             return Ok(Reply::Pending);
         }
-        (ConnectAction::Remove(Some(_)), _) | (ConnectAction::Remove(_) | ConnectAction::Leave(_), Some(_)) => {
+        (ConnectAction::Remove(Some(_)), _)
+        | (ConnectAction::Remove(_) | ConnectAction::Leave(_), Some(_)) => {
             connect.connector = None;
             connect.offsets = None;
         }
-        (ConnectAction::AskForOffsets, _) => return Ok(Reply::HasOffsets(Some(connect.offsets.is_some()))),
+        (ConnectAction::AskForOffsets, _) => {
+            return Ok(Reply::HasOffsets(Some(connect.offsets.is_some())));
+        }
         (_, None) => {}
     }
     Ok(Reply::Done)
@@ -156,7 +206,12 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Reply
     let names = world.names.clone();
     match action {
         KafkaAction::EnsureTopic(topic) => {
-            world.kafka.topics.entry(topic.name.clone()).or_default().has_settings = true
+            world
+                .kafka
+                .topics
+                .entry(topic.name.clone())
+                .or_default()
+                .has_settings = true
         }
         KafkaAction::SkipToEnd { revision, .. } | KafkaAction::RemoveRevision(revision)
             if world.kubernetes.pods.contains_key(revision) =>
@@ -166,7 +221,10 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Reply
         KafkaAction::SkipToEnd { revision, .. } => {
             let topic = world.kafka.topics.get(&names.changes_topic());
             unless(topic.is_none(), Reason::KafkaUnavailable)?;
-            world.kafka.committed.insert(names.changes_group(revision), topic.unwrap().messages.len());
+            world
+                .kafka
+                .committed
+                .insert(names.changes_group(revision), topic.unwrap().messages.len());
         }
         KafkaAction::Send { revision, work } => {
             let topic = world.kafka.topics.get_mut(&names.work_topic(revision));
@@ -174,7 +232,12 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Reply
             topic.unwrap().messages.push(Message::Work(work.clone()));
         }
         KafkaAction::Trim { topic, before } => {
-            let Some(end) = world.kafka.topics.get(topic).map(|topic| topic.messages.len()) else {
+            let Some(end) = world
+                .kafka
+                .topics
+                .get(topic)
+                .map(|topic| topic.messages.len())
+            else {
                 return Ok(Reply::Done);
             };
             let before = before.as_ref().map_or(end, |before| before[0] as usize);
@@ -190,7 +253,10 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Reply
         }
         KafkaAction::RemoveHistoriesBut(_) => unreachable!("this connector keeps no history"),
         KafkaAction::RemoveTopics => {
-            names.worker_topics().iter().for_each(|topic| world.delete_topic(topic));
+            names
+                .worker_topics()
+                .iter()
+                .for_each(|topic| world.delete_topic(topic));
             world.kafka = Default::default();
         }
     }
@@ -203,7 +269,10 @@ fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<Rep
     match action {
         SearchAction::CreateLedger => {
             world.delete_index(&names.ledger_index());
-            world.engine.indices.insert(names.ledger_index(), Index::default());
+            world
+                .engine
+                .indices
+                .insert(names.ledger_index(), Index::default());
             world.put_alias(&names.ledger_alias(), Some(&names.ledger_index()));
         }
         SearchAction::RecordEpoch => {
@@ -214,35 +283,63 @@ fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<Rep
             unless(!world.has_ledger(), Reason::SearchUnavailable)?;
             world.engine.ledger.lineages = view.state.lineages();
         }
-        SearchAction::TidyLedger => world.engine.ledger.gaps.retain(|id, _| view.state.revision(id).is_some()),
-        SearchAction::AddMappings { .. } => unreachable!("no simulated document has undeclared members"),
+        SearchAction::TidyLedger => world
+            .engine
+            .ledger
+            .gaps
+            .retain(|id, _| view.state.revision(id).is_some()),
+        SearchAction::AddMappings { .. } => {
+            unreachable!("no simulated document has undeclared members")
+        }
         SearchAction::RemoveLedger => world.delete_index(&names.ledger_index()),
-        SearchAction::CreateIndex { revision, settings } => create_index(world, view.revision(revision), settings),
+        SearchAction::CreateIndex { revision, settings } => {
+            create_index(world, view.revision(revision), settings)
+        }
         SearchAction::AddWriteAlias(revision) => {
             world.put_alias(&names.write_alias(revision), Some(&names.index(revision)))
         }
         SearchAction::Configure { index, settings } => {
-            world.engine.indices.get_mut(index).unwrap().info.settings.extend(settings.clone());
+            world
+                .engine
+                .indices
+                .get_mut(index)
+                .unwrap()
+                .info
+                .settings
+                .extend(settings.clone());
         }
         SearchAction::MoveAlias { from, to, .. } => {
-            assert_eq!(*from, world.behind(&names.alias), "the alias was moved on an old look");
+            assert_eq!(
+                *from,
+                world.behind(&names.alias),
+                "the alias was moved on an old look"
+            );
             invariants::of_moving_readers(world, to);
             world.put_alias(&names.alias, Some(to));
             world.witness.served.insert(to.clone());
             world.witness.is_alias_displaced = false;
             world.witness.disturbed_at = world.now;
         }
-        SearchAction::MoveShadowAlias { to, .. } => world.put_alias(&names.shadow_alias(), to.as_deref()),
-        SearchAction::ReleaseIndex { revision, delete: true } => {
+        SearchAction::MoveShadowAlias { to, .. } => {
+            world.put_alias(&names.shadow_alias(), to.as_deref())
+        }
+        SearchAction::ReleaseIndex {
+            revision,
+            delete: true,
+        } => {
             invariants::of_deleting_an_index(world, &names.index(revision));
             world.delete_index(&names.index(revision));
             world.witness.served.remove(&names.index(revision));
         }
-        SearchAction::ReleaseIndex { revision, .. } => world.put_alias(&names.write_alias(revision), None),
+        SearchAction::ReleaseIndex { revision, .. } => {
+            world.put_alias(&names.write_alias(revision), None)
+        }
         SearchAction::ChangeAliases(_) | SearchAction::Refresh { .. } => {
             unreachable!("no history has further aliases, or waits")
         }
-        SearchAction::CreateVectorCache | SearchAction::TidyVectorCache { .. } | SearchAction::RemoveVectorCache => {
+        SearchAction::CreateVectorCache
+        | SearchAction::TidyVectorCache { .. }
+        | SearchAction::RemoveVectorCache => {
             unreachable!("no simulated spec has embeddings")
         }
         SearchAction::CopyIndex { .. } | SearchAction::ReplaceIndex { .. } => {
@@ -260,41 +357,78 @@ fn create_index(world: &mut World, revision: &Revision, settings: &Object) {
     let number = world.next();
     let mappings = mappings_of(revision, &world.names.owner());
     let mapping = mappings["_meta"]["variant"].as_u64().unwrap();
-    let document = Document { has_tags: has_tags(revision), mapping, names_an_unknown_table: false };
-    let mut info = IndexInfo { aliases: Object::new(), mappings, settings: settings.clone() };
-    info.aliases.insert(world.names.write_alias(&revision.id), Default::default());
-    info.settings.insert("index.uuid".into(), number.to_string().into());
+    let document = Document {
+        has_tags: has_tags(revision),
+        mapping,
+        names_an_unknown_table: false,
+    };
+    let mut info = IndexInfo {
+        aliases: Object::new(),
+        mappings,
+        settings: settings.clone(),
+    };
+    info.aliases
+        .insert(world.names.write_alias(&revision.id), Default::default());
+    info.settings
+        .insert("index.uuid".into(), number.to_string().into());
     let origin = Some((document, World::database_at(&revision.site().unwrap())));
-    let replaced = world
-        .engine
-        .indices
-        .insert(world.names.index(&revision.id), Index { info, sequence: -1, origin, ..Index::default() });
+    let replaced = world.engine.indices.insert(
+        world.names.index(&revision.id),
+        Index {
+            info,
+            sequence: -1,
+            origin,
+            ..Index::default()
+        },
+    );
     assert!(replaced.is_none(), "the index exists");
 }
 
-fn in_kubernetes(world: &mut World, process: &Process, view: View, action: &KubernetesAction) -> Result<Reply> {
+fn in_kubernetes(
+    world: &mut World,
+    process: &Process,
+    view: View,
+    action: &KubernetesAction,
+) -> Result<Reply> {
     unless(world.kubernetes.is_down, Reason::KubernetesUnavailable)?;
     let kubernetes = &mut world.kubernetes;
     match action {
         KubernetesAction::ConfirmSpec => {}
         KubernetesAction::RunIndexers(id) => {
-            let Some(uri) = process.uri else { return Ok(Reply::Pending) };
+            let Some(uri) = process.uri else {
+                return Ok(Reply::Pending);
+            };
             let revision = view.revision(id);
             let source = revision.source.clone();
             kubernetes.plans.insert(
                 id.clone(),
-                StoredPlan { plan: revision.plan.clone(), embeddings: Vec::new(), source: source.clone() },
+                StoredPlan {
+                    plan: revision.plan.clone(),
+                    embeddings: Vec::new(),
+                    source: source.clone(),
+                },
             );
-            let is_kept = kubernetes.pods.get(id).is_some_and(|pod| kubernetes.pauses_rollouts || pod.is_stopping);
+            let is_kept = kubernetes
+                .pods
+                .get(id)
+                .is_some_and(|pod| kubernetes.pauses_rollouts || pod.is_stopping);
             if !is_kept {
-                kubernetes
-                    .pods
-                    .insert(id.clone(), Pod { uri, source, has_tags: has_tags(revision), is_stopping: false });
+                kubernetes.pods.insert(
+                    id.clone(),
+                    Pod {
+                        uri,
+                        source,
+                        has_tags: has_tags(revision),
+                        is_stopping: false,
+                    },
+                );
             }
         }
-        KubernetesAction::StopIndexers(id) => {
-            kubernetes.pods.get_mut(id).into_iter().for_each(|pod| pod.is_stopping = true)
-        }
+        KubernetesAction::StopIndexers(id) => kubernetes
+            .pods
+            .get_mut(id)
+            .into_iter()
+            .for_each(|pod| pod.is_stopping = true),
         KubernetesAction::RunWorker => kubernetes.has_worker = true,
         KubernetesAction::RemoveWorker => {
             let had_worker = std::mem::take(&mut kubernetes.has_worker);
@@ -319,25 +453,57 @@ fn for_run(world: &mut World, process: &Process, action: &RunAction) -> Result<R
         let index = world.engine.indices.get(name);
         unless(index.is_none(), Reason::SearchUnavailable)?;
         let index = index.unwrap();
-        Ok((*side, Survey { sequence_numbers: vec![index.sequence], documents: index.count(), is_quiet: true }))
+        Ok((
+            *side,
+            Survey {
+                sequence_numbers: vec![index.sequence],
+                documents: index.count(),
+                is_quiet: true,
+            },
+        ))
     };
     Ok(match &action.query {
-        Query::OpenTransactions { .. } => Reply::OpenTransactions(world.server(at).has_long_transaction.into()),
+        Query::OpenTransactions { .. } => {
+            Reply::OpenTransactions(world.server(at).has_long_transaction.into())
+        }
         Query::CutRanges { after, count, .. } => {
-            let starts = (indexers::id_after(after).unwrap_or(0)..ROWS).step_by(RANGE_ROWS).take(*count);
-            let key_before = |id: usize| if (1..ROWS).contains(&id) { indexers::key(id - 1) } else { None };
+            let starts = (indexers::id_after(after).unwrap_or(0)..ROWS)
+                .step_by(RANGE_ROWS)
+                .take(*count);
+            let key_before = |id: usize| {
+                if (1..ROWS).contains(&id) {
+                    indexers::key(id - 1)
+                } else {
+                    None
+                }
+            };
             Reply::Ranges(
-                starts.map(|id| KeyRange { after: key_before(id), until: key_before(id + RANGE_ROWS) }).collect(),
+                starts
+                    .map(|id| KeyRange {
+                        after: key_before(id),
+                        until: key_before(id + RANGE_ROWS),
+                    })
+                    .collect(),
             )
         }
         Query::SequenceNumbers(indices) => {
-            let numbers = indices.iter().map(|index| survey(index).map(|(side, found)| (side, found.sequence_numbers)));
+            let numbers = indices
+                .iter()
+                .map(|index| survey(index).map(|(side, found)| (side, found.sequence_numbers)));
             Reply::SequenceNumbers(numbers.collect::<Result<_>>()?)
         }
-        Query::Survey(indices) => Reply::Surveys(indices.iter().map(survey).collect::<Result<_>>()?),
+        Query::Survey(indices) => {
+            Reply::Surveys(indices.iter().map(survey).collect::<Result<_>>()?)
+        }
         Query::Sample(_) if world.one_in(4) => Reply::Pending,
-        Query::Sample(_) => Reply::Samples { samples: Vec::new(), writes_before: 0 },
-        Query::Totals { .. } => Reply::Totals { writes: 0, estimated_clocks: 0 },
+        Query::Sample(_) => Reply::Samples {
+            samples: Vec::new(),
+            writes_before: 0,
+        },
+        Query::Totals { .. } => Reply::Totals {
+            writes: 0,
+            estimated_clocks: 0,
+        },
         Query::AlignClocks { .. } => unreachable!("no plan has changedAt"),
     })
 }

@@ -22,15 +22,28 @@ pub const DISTURBANCES: [(&str, usize, Disturbance); 35] = [
     ("pin or unpin", 4, pin_or_unpin),
     ("request", 4, request),
     ("start or stop the continuous sweep", 3, |world| {
-        sweep_continuously(world, world.kubernetes.pipeline.spec.sweep.continuous.is_none())
+        sweep_continuously(
+            world,
+            world.kubernetes.pipeline.spec.sweep.continuous.is_none(),
+        )
     }),
-    ("suspend or resume", 2, |world| world.edit(|pipeline| pipeline.spec.suspend = Some(!pipeline.is_suspended()))),
-    ("scale", 1, |world| world.edit(|pipeline| pipeline.spec.consumers = (pipeline.spec.consumers + 2) % 3)),
+    ("suspend or resume", 2, |world| {
+        world.edit(|pipeline| pipeline.spec.suspend = Some(!pipeline.is_suspended()))
+    }),
+    ("scale", 1, |world| {
+        world.edit(|pipeline| pipeline.spec.consumers = (pipeline.spec.consumers + 2) % 3)
+    }),
     ("move to the other Connect", 2, move_to_the_other_connect),
     ("point at another database", 4, point_at_another_database),
     ("point at a copy of the database", 4, point_at_a_copy),
-    ("leave pods on a stale clone", 1, leave_pods_on_a_stale_clone),
-    ("delete the Secret", 1, |world| world.kubernetes.secret = None),
+    (
+        "leave pods on a stale clone",
+        1,
+        leave_pods_on_a_stale_clone,
+    ),
+    ("delete the Secret", 1, |world| {
+        world.kubernetes.secret = None
+    }),
     ("delete the pipeline", 2, delete_the_pipeline),
     ("outage", 8, outage),
     ("end all outages", 8, end_outages),
@@ -70,8 +83,17 @@ pub fn set_document(world: &mut World, document: Document) {
 }
 
 pub fn add_a_foreign_index(world: &mut World) {
-    let documents = [Stored { content: Some([1, 1]), ..Stored::default() }; ROWS];
-    world.engine.indices.insert(FOREIGN_INDEX.into(), Index { documents, ..Index::default() });
+    let documents = [Stored {
+        content: Some([1, 1]),
+        ..Stored::default()
+    }; ROWS];
+    world.engine.indices.insert(
+        FOREIGN_INDEX.into(),
+        Index {
+            documents,
+            ..Index::default()
+        },
+    );
 }
 
 fn edit_the_document(world: &mut World) {
@@ -103,13 +125,22 @@ pub fn sweep_continuously(world: &mut World, is_on: bool) {
 
 pub fn approve(world: &mut World) {
     world.edit(|pipeline| {
-        pipeline.spec.cutover.approve = pipeline.status.as_ref().and_then(|status| status.shadow.clone()?.revision)
+        pipeline.spec.cutover.approve = pipeline
+            .status
+            .as_ref()
+            .and_then(|status| status.shadow.clone()?.revision)
     });
 }
 
 fn own_index(world: &mut World) -> Option<String> {
-    let own = world.engine.indices.iter().filter(|(_, index)| index.origin.is_some());
-    world.random.choice(own.map(|(name, _)| name.clone()).collect::<Vec<_>>())
+    let own = world
+        .engine
+        .indices
+        .iter()
+        .filter(|(_, index)| index.origin.is_some());
+    world
+        .random
+        .choice(own.map(|(name, _)| name.clone()).collect::<Vec<_>>())
 }
 
 fn pin_or_unpin(world: &mut World) {
@@ -129,30 +160,49 @@ fn request(world: &mut World) {
 
 /// The former cluster and database are known from the state alone, so its loss in between hides them.
 fn has_sound_state(world: &World) -> bool {
-    matches!(world.kubernetes.state, Some((_, Some(_)))) && !world.witness.has_undetected_older_state
+    matches!(world.kubernetes.state, Some((_, Some(_))))
+        && !world.witness.has_undetected_older_state
 }
 
 /// The state is lost, and until it is rebuilt, only an index tells of a database that a connector still names.
 fn depends_on_an_index(world: &World) -> bool {
     let database = world.kubernetes.secret.map(|uri| uri.database);
-    let mut connectors = world.connects.iter().filter_map(|connect| connect.connector.as_ref());
+    let mut connectors = world
+        .connects
+        .iter()
+        .filter_map(|connect| connect.connector.as_ref());
     !has_sound_state(world) && connectors.any(|connector| Some(connector.database()) != database)
 }
 
 fn is_all_in_one_place(world: &World) -> bool {
     let url = world.kubernetes.pipeline.spec.connect.url.as_deref();
-    let has_other_connector =
-        CONNECT_URLS.iter().zip(&world.connects).any(|(other, connect)| *other != url && connect.connector.is_some());
-    let Some(uri) = world.kubernetes.secret else { return false };
+    let has_other_connector = CONNECT_URLS
+        .iter()
+        .zip(&world.connects)
+        .any(|(other, connect)| *other != url && connect.connector.is_some());
+    let Some(uri) = world.kubernetes.secret else {
+        return false;
+    };
     // A connector that still names a former database makes a slot there. Only an index can tell of that database.
     let is_untold = |database: usize| {
-        let mut origins = world.engine.indices.values().filter_map(|index| index.origin);
+        let mut origins = world
+            .engine
+            .indices
+            .values()
+            .filter_map(|index| index.origin);
         database != uri.database && origins.all(|(_, origin)| origin != database)
     };
-    let mut connectors = world.connects.iter().filter_map(|connect| connect.connector.as_ref());
+    let mut connectors = world
+        .connects
+        .iter()
+        .filter_map(|connect| connect.connector.as_ref());
     !has_other_connector
         && !connectors.any(|connector| is_untold(connector.database()))
-        && world.servers.iter().filter_map(|server| server.slot.as_ref()).all(|slot| slot.database == uri.database)
+        && world
+            .servers
+            .iter()
+            .filter_map(|server| server.slot.as_ref())
+            .all(|slot| slot.database == uri.database)
 }
 
 fn move_to_the_other_connect(world: &mut World) {
@@ -164,8 +214,16 @@ fn move_to_the_other_connect(world: &mut World) {
 
 fn point_at_another_database(world: &mut World) {
     if has_sound_state(world) && !world.kubernetes.pipeline.is_deleting() {
-        let database = if database(world) == 0 { world.random.usize(1..3) } else { 0 };
-        world.kubernetes.secret.iter_mut().for_each(|uri| uri.database = database);
+        let database = if database(world) == 0 {
+            world.random.usize(1..3)
+        } else {
+            0
+        };
+        world
+            .kubernetes
+            .secret
+            .iter_mut()
+            .for_each(|uri| uri.database = database);
         world.kubernetes.pauses_rollouts |= world.one_in(3);
     }
 }
@@ -173,27 +231,48 @@ fn point_at_another_database(world: &mut World) {
 /// It may be a standby that is promoted, or a snapshot that is started. It may be scrubbed, as for staging.
 fn point_at_a_copy(world: &mut World) {
     let is_in_use = world.server(COPY).started != 0;
-    if is_in_use || database(world) != 0 || !has_sound_state(world) || world.kubernetes.pipeline.is_deleting() {
+    if is_in_use
+        || database(world) != 0
+        || !has_sound_state(world)
+        || world.kubernetes.pipeline.is_deleting()
+    {
         return;
     }
     let original = &world.databases[0];
-    world.databases[COPY] =
-        Database { publication: original.publication.clone(), is_scrubbed: world.random.bool(), ..*original };
+    world.databases[COPY] = Database {
+        publication: original.publication.clone(),
+        is_scrubbed: world.random.bool(),
+        ..*original
+    };
     if world.databases[COPY].is_scrubbed {
         let kept = world.random.usize(1..=ROWS);
-        world.databases[COPY].rows[0] = std::array::from_fn(|id| if id < kept { world.next() } else { 0 });
+        world.databases[COPY].rows[0] =
+            std::array::from_fn(|id| if id < kept { world.next() } else { 0 });
     }
     let timeline = world.servers[0].timeline + u64::from(!world.one_in(4));
     let xid = world.servers[0].xid - 20 + world.random.u64(..40);
-    *world.server(COPY) = Server { timeline, xid, started: world.next(), ..Server::default() };
-    world.kubernetes.secret.iter_mut().for_each(|uri| uri.database = COPY);
+    *world.server(COPY) = Server {
+        timeline,
+        xid,
+        started: world.next(),
+        ..Server::default()
+    };
+    world
+        .kubernetes
+        .secret
+        .iter_mut()
+        .for_each(|uri| uri.database = COPY);
     world.kubernetes.pauses_rollouts |= world.one_in(3);
 }
 
 /// As after a switch-over, when the pods still reach the former primary.
 fn leave_pods_on_a_stale_clone(world: &mut World) {
     world.kubernetes.pauses_rollouts = true;
-    world.kubernetes.secret.iter_mut().for_each(|uri| uri.spelling += 1);
+    world
+        .kubernetes
+        .secret
+        .iter_mut()
+        .for_each(|uri| uri.spelling += 1);
     for pod in world.kubernetes.pods.values_mut() {
         pod.uri.is_stale_clone = true;
     }
@@ -210,18 +289,38 @@ fn delete_the_pipeline(world: &mut World) {
     }
     world.edit(|pipeline| {
         pipeline.spec.deletion_policy = policy;
-        pipeline.metadata.deletion_timestamp.get_or_insert(deleted_at);
+        pipeline
+            .metadata
+            .deletion_timestamp
+            .get_or_insert(deleted_at);
     });
     world.kubernetes.is_gone = !world.kubernetes.has_finalizer;
 }
 
 fn switches(world: &mut World) -> Vec<&mut bool> {
     let kubernetes = &mut world.kubernetes;
-    let mut switches = vec![&mut world.kafka.is_down, &mut world.engine.is_down, &mut kubernetes.is_down];
-    switches.extend([&mut kubernetes.refuses_status, &mut kubernetes.denies_secrets, &mut kubernetes.pauses_rollouts]);
-    switches
-        .extend(world.servers.iter_mut().flat_map(|server| [&mut server.is_down, &mut server.has_long_transaction]));
-    switches.extend(world.connects.iter_mut().map(|connect| &mut connect.is_down));
+    let mut switches = vec![
+        &mut world.kafka.is_down,
+        &mut world.engine.is_down,
+        &mut kubernetes.is_down,
+    ];
+    switches.extend([
+        &mut kubernetes.refuses_status,
+        &mut kubernetes.denies_secrets,
+        &mut kubernetes.pauses_rollouts,
+    ]);
+    switches.extend(
+        world
+            .servers
+            .iter_mut()
+            .flat_map(|server| [&mut server.is_down, &mut server.has_long_transaction]),
+    );
+    switches.extend(
+        world
+            .connects
+            .iter_mut()
+            .map(|connect| &mut connect.is_down),
+    );
     switches
 }
 
@@ -289,14 +388,27 @@ fn damage_the_slot(world: &mut World) {
 }
 
 fn fill_the_slot(world: &mut World) {
-    let drop_over_budget = world.random.choice([None, None, Some(true), Some(false)]).flatten();
+    let drop_over_budget = world
+        .random
+        .choice([None, None, Some(true), Some(false)])
+        .flatten();
     world.edit(|pipeline| {
         if let Source::Postgres(postgres) = &mut pipeline.spec.source {
-            postgres.slot = Some(Slot { wal_budget: None, drop_over_budget });
+            postgres.slot = Some(Slot {
+                wal_budget: None,
+                drop_over_budget,
+            });
         }
     });
-    world.connects.iter_mut().for_each(|connect| connect.is_down = true);
-    world.server(database(world)).slot.iter_mut().for_each(|slot| slot.is_over_budget = true);
+    world
+        .connects
+        .iter_mut()
+        .for_each(|connect| connect.is_down = true);
+    world
+        .server(database(world))
+        .slot
+        .iter_mut()
+        .for_each(|slot| slot.is_over_budget = true);
 }
 
 fn damage_the_connector(world: &mut World) {
@@ -312,7 +424,12 @@ fn damage_the_connector(world: &mut World) {
 }
 
 fn damage_a_topic(world: &mut World) {
-    let Some(name) = world.random.choice(world.kafka.topics.keys().cloned().collect::<Vec<_>>()) else { return };
+    let Some(name) = world
+        .random
+        .choice(world.kafka.topics.keys().cloned().collect::<Vec<_>>())
+    else {
+        return;
+    };
     if world.random.bool() {
         return world.delete_topic(&name);
     }
@@ -324,7 +441,9 @@ fn delete_an_index(world: &mut World) {
     if depends_on_an_index(world) {
         return;
     }
-    let Some(index) = own_index(world) else { return };
+    let Some(index) = own_index(world) else {
+        return;
+    };
     world.witness.is_alias_displaced |= world.behind(&world.names.alias).contains(&index);
     world.delete_index(&index);
 }
@@ -336,12 +455,23 @@ fn delete_the_ledger(world: &mut World) {
 }
 
 fn remove_a_write_alias(world: &mut World) {
-    let Some(index) = own_index(world) else { return };
-    world.put_alias(&world.names.write_alias(world.names.revision_of(&index).unwrap()), None);
+    let Some(index) = own_index(world) else {
+        return;
+    };
+    world.put_alias(
+        &world
+            .names
+            .write_alias(world.names.revision_of(&index).unwrap()),
+        None,
+    );
 }
 
 fn move_the_alias(world: &mut World) {
-    if world.behind(&world.names.alias).iter().all(|index| index == FOREIGN_INDEX) {
+    if world
+        .behind(&world.names.alias)
+        .iter()
+        .all(|index| index == FOREIGN_INDEX)
+    {
         return;
     }
     let to = match world.random.usize(..3) {
@@ -354,12 +484,18 @@ fn move_the_alias(world: &mut World) {
 }
 
 fn tamper(world: &mut World) {
-    let Some(index) = own_index(world) else { return };
+    let Some(index) = own_index(world) else {
+        return;
+    };
     let id = world.random.usize(..ROWS);
     let index = world.engine.indices.get_mut(&index).unwrap();
     index.sequence += 1;
-    index.documents[id] =
-        Stored { content: Some([0, 0]), sequence: index.sequence, is_tampered: true, ..index.documents[id] };
+    index.documents[id] = Stored {
+        content: Some([0, 0]),
+        sequence: index.sequence,
+        is_tampered: true,
+        ..index.documents[id]
+    };
 }
 
 fn delete_objects(world: &mut World) {
@@ -378,7 +514,12 @@ fn perhaps_wipe_status(world: &mut World) {
 
 /// Whether anything besides the state knows of a later epoch than this.
 fn is_outrun(world: &World, epoch: u64, ledger_epoch: u64) -> bool {
-    let in_status = world.kubernetes.pipeline.status.as_ref().and_then(|status| status.state_epoch);
+    let in_status = world
+        .kubernetes
+        .pipeline
+        .status
+        .as_ref()
+        .and_then(|status| status.state_epoch);
     in_status > Some(epoch as i64) || world.engine.ledger.epoch > ledger_epoch
 }
 
@@ -397,11 +538,19 @@ fn restore_an_older_state(world: &mut World) {
     // The worst copy knows every index that exists, so that nothing but its epoch gives it away.
     let live = world.behind(&world.names.alias).pop();
     let is_plausible = |copy: &&State| {
-        let knows_live = live.as_ref().and_then(|live| copy.revision(world.names.revision_of(live)?)).is_some();
+        let knows_live = live
+            .as_ref()
+            .and_then(|live| copy.revision(world.names.revision_of(live)?))
+            .is_some();
         knows_live && copy.held.is_some() && copy.held != live
     };
     let worst = world.kubernetes.backups.iter().rfind(is_plausible);
-    let Some(older) = worst.or(world.random.choice(&world.kubernetes.backups)).cloned() else { return };
+    let Some(older) = worst
+        .or(world.random.choice(&world.kubernetes.backups))
+        .cloned()
+    else {
+        return;
+    };
     if !is_all_in_one_place(world) || !is_outrun(world, older.epoch, older.ledger_epoch) {
         return;
     }

@@ -63,18 +63,23 @@ pub fn database_of(world: &World, cluster: usize) -> Option<usize> {
         return None;
     }
     let connect = &world.connects[cluster];
-    let connector =
-        connect.connector.as_ref().filter(|connector| !connector.is_paused && connector.failure.is_none())?;
+    let connector = connect
+        .connector
+        .as_ref()
+        .filter(|connector| !connector.is_paused && connector.failure.is_none())?;
     let database = connector.database();
     (!connect.is_down && !world.servers[SERVER_OF[database]].is_down).then_some(database)
 }
 
 pub fn has_reader(world: &World, slot: &Slot) -> bool {
-    slot.reader.is_some_and(|cluster| database_of(world, cluster) == Some(slot.database))
+    slot.reader
+        .is_some_and(|cluster| database_of(world, cluster) == Some(slot.database))
 }
 
 fn stream(world: &mut World, cluster: usize) {
-    let Some(database) = database_of(world, cluster) else { return };
+    let Some(database) = database_of(world, cluster) else {
+        return;
+    };
     if world.server(database).slot.is_none() {
         new_slot(world, database, false);
     }
@@ -83,7 +88,12 @@ fn stream(world: &mut World, cluster: usize) {
         return;
     }
     let connect = &mut world.connects[cluster];
-    if slot.is_lost || slot.database != database || connect.offsets.is_some_and(|known| known != slot.incarnation) {
+    if slot.is_lost
+        || slot.database != database
+        || connect
+            .offsets
+            .is_some_and(|known| known != slot.incarnation)
+    {
         connect.connector.as_mut().unwrap().failure = Some(POSITION_LOST);
         return;
     }
@@ -94,15 +104,23 @@ fn stream(world: &mut World, cluster: usize) {
         let (topic, message) = match change.clone() {
             Change::Row(table, id) => (world.names.changes_topic(), Message::Row(table, id)),
             Change::Marker(content) => {
-                let marker = Marker { content, config: connector::digest_of(config).into() };
+                let marker = Marker {
+                    content,
+                    config: connector::digest_of(config).into(),
+                };
                 (world.names.markers_topic(), Message::Marker(marker))
             }
         };
-        let is_left_out =
-            matches!(message, Message::Row(table, _) if !config["table.include.list"].contains(&table.name().name));
+        let is_left_out = matches!(message, Message::Row(table, _) if !config["table.include.list"].contains(&table.name().name));
         if !is_left_out {
             // The broker makes a missing topic, with its own settings.
-            world.kafka.topics.entry(topic).or_default().messages.push(message);
+            world
+                .kafka
+                .topics
+                .entry(topic)
+                .or_default()
+                .messages
+                .push(message);
         }
         slot.unread.pop_front();
         slot.confirmed += 1;

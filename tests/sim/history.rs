@@ -50,7 +50,16 @@ pub fn play(seed: u64, is_printing: bool) -> BTreeMap<String, u64> {
 fn start(world: &Rc<RefCell<World>>) -> (Rc<RefCell<Process>>, Reconciler<Simulated>) {
     let process = Rc::<RefCell<Process>>::default();
     let pipeline = world.borrow().kubernetes.pipeline.clone();
-    (process.clone(), Reconciler::new(Simulated { world: world.clone(), process }, pipeline))
+    (
+        process.clone(),
+        Reconciler::new(
+            Simulated {
+                world: world.clone(),
+                process,
+            },
+            pipeline,
+        ),
+    )
 }
 
 impl History {
@@ -58,7 +67,13 @@ impl History {
         let uri = world.kubernetes.secret.unwrap();
         let world = Rc::new(RefCell::new(world));
         let (process, reconciler) = start(&world);
-        Self { world, process, reconciler, passes_at_once: 0, uri }
+        Self {
+            world,
+            process,
+            reconciler,
+            passes_at_once: 0,
+            uri,
+        }
     }
 
     fn world(&self) -> std::cell::RefMut<'_, World> {
@@ -88,9 +103,18 @@ impl History {
     fn pass(&mut self) {
         let pipeline = self.world().kubernetes.pipeline.clone();
         self.world().count("pass");
-        let Some(pause) = self.reconciler.pass(pipeline).now_or_never() else { return self.end_the_pass() };
-        self.passes_at_once = if pause.is_zero() { self.passes_at_once + 1 } else { 0 };
-        assert!(self.passes_at_once < MAX_PASSES_AT_ONCE, "the operator spins");
+        let Some(pause) = self.reconciler.pass(pipeline).now_or_never() else {
+            return self.end_the_pass();
+        };
+        self.passes_at_once = if pause.is_zero() {
+            self.passes_at_once + 1
+        } else {
+            0
+        };
+        assert!(
+            self.passes_at_once < MAX_PASSES_AT_ONCE,
+            "the operator spins"
+        );
         if !pause.is_zero() {
             let world = &mut *self.world();
             world.wait(pause.max(SHORTEST_PAUSE));
@@ -136,10 +160,17 @@ impl History {
     fn disturb(&mut self) {
         let restarts = {
             let world = &mut *self.world.borrow_mut();
-            let weighted = DISTURBANCES.iter().flat_map(|entry| std::iter::repeat_n(entry, entry.1));
+            let weighted = DISTURBANCES
+                .iter()
+                .flat_map(|entry| std::iter::repeat_n(entry, entry.1));
             let (name, _, disturb) = world.random.choice(weighted.collect::<Vec<_>>()).unwrap();
             disturb(world);
-            world.say(|| format!("* {name}: {:?}, {:?}", world.kubernetes.document, world.kubernetes.secret));
+            world.say(|| {
+                format!(
+                    "* {name}: {:?}, {:?}",
+                    world.kubernetes.document, world.kubernetes.secret
+                )
+            });
             world.witness.disturbed_at = world.now;
             self.uri = world.kubernetes.secret.unwrap_or(self.uri);
             let process = &mut *self.process.borrow_mut();
@@ -165,13 +196,20 @@ impl History {
             self.pass();
             let world = &mut *self.world.borrow_mut();
             let status = world.kubernetes.pipeline.status.clone().unwrap_or_default();
-            assert!(world.now < deadline, "it never settled: {}", summary(&status));
+            assert!(
+                world.now < deadline,
+                "it never settled: {}",
+                summary(&status)
+            );
             let is_current = status.observed_generation == world.kubernetes.pipeline.generation();
             if is_current && do_as_told(world, &status, self.uri) {
                 world.witness.disturbed_at = world.now;
             }
             // It must not keep the pipeline from Ready. Only without it does the pipeline come to rest.
-            if is_current && holds(&status, "Ready") && world.kubernetes.pipeline.spec.sweep.continuous.is_some() {
+            if is_current
+                && holds(&status, "Ready")
+                && world.kubernetes.pipeline.spec.sweep.continuous.is_some()
+            {
                 disturbances::sweep_continuously(world, false);
                 world.witness.disturbed_at = world.now;
                 world.count("Ready beside a continuous sweep");
@@ -189,35 +227,57 @@ impl History {
 }
 
 fn is_all_well(world: &World, status: &Status) -> bool {
-    let is_busy = status.live.as_ref().is_some_and(|live| live.progress.is_some());
+    let is_busy = status
+        .live
+        .as_ref()
+        .is_some_and(|live| live.progress.is_some());
     let is_answered = |key: &&str| {
-        world.kubernetes.pipeline.annotation(key) == status.requests.get(annotation::name(key)).map(String::as_str)
+        world.kubernetes.pipeline.annotation(key)
+            == status
+                .requests
+                .get(annotation::name(key))
+                .map(String::as_str)
     };
-    status.conditions.iter().all(|condition| condition.is_true() && condition.kind != "Stalled")
+    status
+        .conditions
+        .iter()
+        .all(|condition| condition.is_true() && condition.kind != "Stalled")
         && holds(status, "Ready")
         && !is_busy
         && annotation::REQUESTS.iter().all(is_answered)
 }
 
 fn assert_equal(world: &World) {
-    let [live] = &world.behind(&world.names.alias)[..] else { panic!("the alias is not on one index") };
+    let [live] = &world.behind(&world.names.alias)[..] else {
+        panic!("the alias is not on one index")
+    };
     let database = world.kubernetes.secret.unwrap().database;
     for id in 0..ROWS {
         let stored = world.engine.indices[live].documents[id];
         let expected = world.expected(database, world.kubernetes.document.has_tags, id);
-        assert!(stored.is_tampered || stored.content == expected, "document {id} is wrong, and all looks well");
+        assert!(
+            stored.is_tampered || stored.content == expected,
+            "document {id} is wrong, and all looks well"
+        );
     }
 }
 
 /// Says whether status asked for anything.
 fn do_as_told(world: &mut World, status: &Status, uri: Uri) -> bool {
-    let reasons = status.conditions.iter().map(|condition| Reason::parse(&condition.reason).unwrap());
+    let reasons = status
+        .conditions
+        .iter()
+        .map(|condition| Reason::parse(&condition.reason).unwrap());
     let is_for_a_person = |reason: &Reason| {
-        *reason == Reason::AwaitingApproval || matches!(reason.class(), Class::NeedsPerson | Class::Held)
+        *reason == Reason::AwaitingApproval
+            || matches!(reason.class(), Class::NeedsPerson | Class::Held)
     };
     let mut asked: Vec<_> = reasons.filter(is_for_a_person).collect();
     // A suspension holds up requests even while the pipeline is Ready.
-    let is_blamed = status.conditions.iter().any(|condition| condition.message.contains("suspend"));
+    let is_blamed = status
+        .conditions
+        .iter()
+        .any(|condition| condition.message.contains("suspend"));
     if is_blamed || (holds(status, "Ready") && world.kubernetes.pipeline.is_suspended()) {
         asked.push(Reason::Suspended);
     }
@@ -226,21 +286,32 @@ fn do_as_told(world: &mut World, status: &Status, uri: Uri) -> bool {
         match reason {
             Reason::AwaitingApproval => disturbances::approve(world),
             Reason::Pinned | Reason::InvalidPin => world.annotate(annotation::PIN, None),
-            Reason::Suspended | Reason::ConnectorStopped => world.edit(|pipeline| pipeline.spec.suspend = None),
+            Reason::Suspended | Reason::ConnectorStopped => {
+                world.edit(|pipeline| pipeline.spec.suspend = None)
+            }
             Reason::Paused => world.edit(|pipeline| pipeline.spec.consumers = 1),
             Reason::UnknownTable => disturbances::set_document(
                 world,
-                Document { names_an_unknown_table: false, ..world.kubernetes.document },
+                Document {
+                    names_an_unknown_table: false,
+                    ..world.kubernetes.document
+                },
             ),
-            Reason::ReplicaIdentity => {
-                world.databases.iter_mut().for_each(|database| database.lacks_identity = [false; 2])
-            }
+            Reason::ReplicaIdentity => world
+                .databases
+                .iter_mut()
+                .for_each(|database| database.lacks_identity = [false; 2]),
             Reason::SecretMissing => world.kubernetes.secret = Some(uri),
-            Reason::StateUnreadable => drop(world.kubernetes.state.take_if(|(_, state)| state.is_none())),
+            Reason::StateUnreadable => {
+                drop(world.kubernetes.state.take_if(|(_, state)| state.is_none()))
+            }
             Reason::DeletionBlocked => world.kubernetes.secret = Some(uri),
             Reason::VerificationFailed => ask_for_a_sweep(world, status),
             // These are left over from an outage, or pass once the connector has caught up.
-            Reason::KubernetesRefused | Reason::OverBudget | Reason::SourceRefused | Reason::InternalError => {}
+            Reason::KubernetesRefused
+            | Reason::OverBudget
+            | Reason::SourceRefused
+            | Reason::InternalError => {}
             other => panic!("status asks for what nothing has caused: {other}"),
         }
     }

@@ -22,7 +22,8 @@ pub fn key(id: usize) -> Option<Key> {
 
 /// The first id after a key.
 pub fn id_after(key: &Option<Key>) -> Option<usize> {
-    key.as_ref().map(|key| key.id().parse::<usize>().unwrap() + 1)
+    key.as_ref()
+        .map(|key| key.id().parse::<usize>().unwrap() + 1)
 }
 
 fn ids(range: &KeyRange) -> Range<usize> {
@@ -39,7 +40,12 @@ pub fn tick(world: &mut World) {
             world.kubernetes.pods.remove(&revision);
             continue;
         }
-        let mut indexer = Indexer { index: world.names.index(&revision), revision, pod, world };
+        let mut indexer = Indexer {
+            index: world.names.index(&revision),
+            revision,
+            pod,
+            world,
+        };
         if indexer.can_work() && !indexer.world.one_in(6) {
             indexer.follow_changes();
         }
@@ -68,12 +74,16 @@ impl Indexer<'_> {
             .is_some_and(|index| index.info.aliases.contains_key(&write_alias));
         let believed = self.world.engine.ledger.lineages.get(&self.revision);
         can_write
-            && believed.is_some_and(|believed| believed.is_same_server(&self.world.site(database).lineage))
+            && believed
+                .is_some_and(|believed| believed.is_same_server(&self.world.site(database).lineage))
             && self.world.has_ledger()
             && self.world.kubernetes.pipeline.spec.consumers > 0
-            && !(self.world.kafka.is_down || self.world.engine.is_down || self.world.server(database).is_down)
+            && !(self.world.kafka.is_down
+                || self.world.engine.is_down
+                || self.world.server(database).is_down)
             && World::source_id(database).is(&self.pod.source)
-            && !(self.pod.has_tags && self.world.databases[database].lacks_identity[Table::Tags as usize])
+            && !(self.pod.has_tags
+                && self.world.databases[database].lacks_identity[Table::Tags as usize])
     }
 
     fn index(&mut self) -> &mut Index {
@@ -81,11 +91,25 @@ impl Indexer<'_> {
     }
 
     fn receive(&mut self, topic: String, group: String) -> Vec<Message> {
-        let Some(topic) = self.world.kafka.topics.get(&topic) else { return Vec::new() };
-        let committed = self.world.kafka.committed.insert(group, topic.messages.len()).unwrap_or(0);
+        let Some(topic) = self.world.kafka.topics.get(&topic) else {
+            return Vec::new();
+        };
+        let committed = self
+            .world
+            .kafka
+            .committed
+            .insert(group, topic.messages.len())
+            .unwrap_or(0);
         if committed < topic.start {
-            let note = GapNote { noticed_at: self.world.now, cause: "Kafka removed messages".into() };
-            self.world.engine.ledger.gaps.insert(self.revision.clone(), note);
+            let note = GapNote {
+                noticed_at: self.world.now,
+                cause: "Kafka removed messages".into(),
+            };
+            self.world
+                .engine
+                .ledger
+                .gaps
+                .insert(self.revision.clone(), note);
         }
         topic.messages[committed.max(topic.start)..].to_vec()
     }
@@ -95,7 +119,10 @@ impl Indexer<'_> {
         if self.pod.uri.is_stale_clone {
             return;
         }
-        for message in self.receive(self.world.names.changes_topic(), self.world.names.changes_group(&self.revision)) {
+        for message in self.receive(
+            self.world.names.changes_topic(),
+            self.world.names.changes_group(&self.revision),
+        ) {
             if let Message::Row(table, id) = message
                 && (table == Table::Items || self.pod.has_tags)
             {
@@ -105,7 +132,8 @@ impl Indexer<'_> {
     }
 
     fn expected(&self, id: usize) -> Option<[u32; 2]> {
-        self.world.expected(self.pod.uri.database, self.pod.has_tags, id)
+        self.world
+            .expected(self.pod.uri.database, self.pod.has_tags, id)
     }
 
     fn rebuild(&mut self, id: usize) {
@@ -115,53 +143,94 @@ impl Indexer<'_> {
     }
 
     fn take_work(&mut self) {
-        for message in
-            self.receive(self.world.names.work_topic(&self.revision), self.world.names.work_group(&self.revision))
-        {
-            let Message::Work(Work::Step { run, step, rules }) = message else { continue };
-            let mut outcome = Outcome { connection: connection(self.pod.uri), ..Outcome::default() };
+        for message in self.receive(
+            self.world.names.work_topic(&self.revision),
+            self.world.names.work_group(&self.revision),
+        ) {
+            let Message::Work(Work::Step { run, step, rules }) = message else {
+                continue;
+            };
+            let mut outcome = Outcome {
+                connection: connection(self.pod.uri),
+                ..Outcome::default()
+            };
             // Its writes lose to all others, and in the worst case it finds nothing amiss.
             if !self.pod.uri.is_stale_clone {
                 let suspects = self.take_step(&step, &rules, &mut outcome);
                 outcome.has_suspects = !suspects.is_empty();
-                self.world.engine.ledger.suspects.insert(step.id(&run), suspects);
+                self.world
+                    .engine
+                    .ledger
+                    .suspects
+                    .insert(step.id(&run), suspects);
             }
-            self.world.engine.ledger.outcomes.insert(step.id(&run), outcome);
+            self.world
+                .engine
+                .ledger
+                .outcomes
+                .insert(step.id(&run), outcome);
         }
     }
 
     /// Gives the suspects.
-    fn take_step(&mut self, step: &Step, rules: &Rules, outcome: &mut Outcome) -> Vec<(usize, i64)> {
+    fn take_step(
+        &mut self,
+        step: &Step,
+        rules: &Rules,
+        outcome: &mut Outcome,
+    ) -> Vec<(usize, i64)> {
         let mut looked_at = Vec::new();
         match step {
             Step::Load(range) => ids(range).for_each(|id| self.rebuild(id)),
             Step::Compare(range) => {
                 let is_left_to_a_scan = |stored: &Stored| {
-                    rules.values_by_scan && stored.content.is_some() && stored.sequence <= rules.scanned_to[0]
+                    rules.values_by_scan
+                        && stored.content.is_some()
+                        && stored.sequence <= rules.scanned_to[0]
                 };
                 for id in ids(range) {
                     let stored = &mut self.index().documents[id];
                     stored.was_compared |= !is_left_to_a_scan(stored);
                     looked_at.extend(self.expected(id).map(|_| id));
                 }
-                let found = looked_at.iter().filter(|&&id| self.index().documents[id].content.is_some()).count();
+                let found = looked_at
+                    .iter()
+                    .filter(|&&id| self.index().documents[id].content.is_some())
+                    .count();
                 outcome.found.insert(Side::Own, found as i64);
-                let is_own =
-                    |live: &&String| self.world.engine.indices.get(*live).is_some_and(|index| index.origin.is_some());
+                let is_own = |live: &&String| {
+                    self.world
+                        .engine
+                        .indices
+                        .get(*live)
+                        .is_some_and(|index| index.origin.is_some())
+                };
                 if let Some(live) = rules.live_index.as_ref().filter(is_own) {
-                    outcome.tally.live =
-                        self.world.differences(live, self.pod.uri.database, self.pod.has_tags, ids(range));
+                    outcome.tally.live = self.world.differences(
+                        live,
+                        self.pod.uri.database,
+                        self.pod.has_tags,
+                        ids(range),
+                    );
                 }
                 outcome.rows = looked_at.len() as i64;
                 outcome.tally.checked = outcome.rows;
                 looked_at.retain(|&id| !is_left_to_a_scan(&self.index().documents[id]));
             }
-            Step::Scan { side: Side::Live, .. } => {}
-            Step::Scan { after, until, values, .. } => {
+            Step::Scan {
+                side: Side::Live, ..
+            } => {}
+            Step::Scan {
+                after,
+                until,
+                values,
+                ..
+            } => {
                 for id in 0..ROWS {
                     let stored = self.index().documents[id];
-                    let is_in_window =
-                        stored.content.is_some() && *after < stored.sequence && stored.sequence <= *until;
+                    let is_in_window = stored.content.is_some()
+                        && *after < stored.sequence
+                        && stored.sequence <= *until;
                     if is_in_window && (*values || self.expected(id).is_none()) {
                         self.index().documents[id].was_compared |= rules.values_by_scan;
                         looked_at.push(id);
@@ -169,17 +238,35 @@ impl Indexer<'_> {
                 }
             }
             Step::Confirm(step) => {
-                for (id, sequence) in self.world.engine.ledger.suspects.get(step).cloned().unwrap_or_default() {
+                for (id, sequence) in self
+                    .world
+                    .engine
+                    .ledger
+                    .suspects
+                    .get(step)
+                    .cloned()
+                    .unwrap_or_default()
+                {
                     self.confirm(id, sequence, rules, outcome);
                 }
             }
         }
-        let stored = looked_at.iter().map(|&id| self.world.engine.indices[&self.index].documents[id]);
-        if let Some(highest) = stored.filter(|stored| stored.content.is_some()).map(|stored| stored.version).max() {
-            outcome.tally.versions_ahead |= highest > self.world.commit(self.pod.uri.database, None);
+        let stored = looked_at
+            .iter()
+            .map(|&id| self.world.engine.indices[&self.index].documents[id]);
+        if let Some(highest) = stored
+            .filter(|stored| stored.content.is_some())
+            .map(|stored| stored.version)
+            .max()
+        {
+            outcome.tally.versions_ahead |=
+                highest > self.world.commit(self.pod.uri.database, None);
         }
         looked_at.retain(|&id| self.expected(id) != self.index().documents[id].content);
-        looked_at.into_iter().map(|id| (id, self.index().documents[id].sequence)).collect()
+        looked_at
+            .into_iter()
+            .map(|id| (id, self.index().documents[id].sequence))
+            .collect()
     }
 
     fn confirm(&mut self, id: usize, sequence: i64, rules: &Rules, outcome: &mut Outcome) {
@@ -188,7 +275,8 @@ impl Indexer<'_> {
             return;
         }
         outcome.tally.own.mismatched.count += 1;
-        outcome.tally.versions_ahead |= stored.version > self.world.commit(self.pod.uri.database, None);
+        outcome.tally.versions_ahead |=
+            stored.version > self.world.commit(self.pod.uri.database, None);
         self.index().documents[id].was_found_wrong = true;
         if rules.repair {
             self.rebuild(id);

@@ -21,13 +21,25 @@ pub fn holds(status: &Status, kind: &str) -> bool {
 
 /// Whether an event for this document has yet to reach the index's indexers.
 fn is_on_its_way(world: &World, index: &str, database: usize, id: usize) -> bool {
-    let slot = world.servers[SERVER_OF[database]].slot.iter().filter(|slot| slot.database == database);
-    let in_slot = slot.flat_map(|slot| &slot.unread).any(|change| matches!(change, Change::Row(_, row) if *row == id));
-    let group = world.names.changes_group(world.names.revision_of(index).unwrap());
+    let slot = world.servers[SERVER_OF[database]]
+        .slot
+        .iter()
+        .filter(|slot| slot.database == database);
+    let in_slot = slot
+        .flat_map(|slot| &slot.unread)
+        .any(|change| matches!(change, Change::Row(_, row) if *row == id));
+    let group = world
+        .names
+        .changes_group(world.names.revision_of(index).unwrap());
     let committed = world.kafka.committed.get(&group).copied().unwrap_or(0);
     let topic = world.kafka.topics.get(&world.names.changes_topic());
-    let unread = topic.map_or(&[][..], |topic| &topic.messages[committed.max(topic.start)..]);
-    in_slot || unread.iter().any(|message| matches!(message, Message::Row(_, row) if *row == id))
+    let unread = topic.map_or(&[][..], |topic| {
+        &topic.messages[committed.max(topic.start)..]
+    });
+    in_slot
+        || unread
+            .iter()
+            .any(|message| matches!(message, Message::Row(_, row) if *row == id))
 }
 
 /// The documents that differ from the source, and that nothing but a sweep will fix.
@@ -46,43 +58,75 @@ pub fn lost(world: &World, name: &str) -> Vec<usize> {
 
 pub fn of_any_action(world: &World, process: &Process, view: View) {
     let pipeline = &world.kubernetes.pipeline;
-    assert!(pipeline.is_deleting() || !pipeline.is_suspended(), "it acted while suspended");
-    assert!(pipeline.is_deleting() || view.state.epoch == process.saved_epoch, "it acted before it saved");
+    assert!(
+        pipeline.is_deleting() || !pipeline.is_suspended(),
+        "it acted while suspended"
+    );
+    assert!(
+        pipeline.is_deleting() || view.state.epoch == process.saved_epoch,
+        "it acted before it saved"
+    );
 }
 
 /// Readers never move to a partial or unproved index but by a pin.
 pub fn of_moving_readers(world: &mut World, to: &str) {
     let pipeline = world.kubernetes.pipeline.clone();
     let revision = world.names.revision_of(to);
-    if pipeline.pin().is_some_and(|pin| pin == to || Some(pin) == revision) {
+    if pipeline
+        .pin()
+        .is_some_and(|pin| pin == to || Some(pin) == revision)
+    {
         return world.count("move by a pin");
     }
     let index = &world.engine.indices[to];
     let Some((document, database)) = index.origin else {
-        assert!(world.witness.is_alias_displaced, "readers were moved to another's index");
+        assert!(
+            world.witness.is_alias_displaced,
+            "readers were moved to another's index"
+        );
         return world.count("move to restore");
     };
-    assert!(index.documents.iter().all(|stored| stored.was_loaded), "readers were moved to a partial index");
+    assert!(
+        index.documents.iter().all(|stored| stored.was_loaded),
+        "readers were moved to a partial index"
+    );
     if world.witness.is_alias_displaced {
         return world.count("move to restore");
     }
-    assert_eq!(document, world.kubernetes.document, "readers were moved to an index of another spec");
+    assert_eq!(
+        document, world.kubernetes.document,
+        "readers were moved to an index of another spec"
+    );
     assert_eq!(
         Some(database),
         world.kubernetes.secret.map(|uri| uri.database),
         "readers were moved to another database"
     );
-    assert!(index.documents.iter().all(|stored| stored.was_compared), "readers were moved to an unproved index");
-    assert_eq!(lost(world, to), [0; 0], "readers were moved to an index that has lost changes");
-    let needs_approval = pipeline.spec.cutover.policy == Some(Policy::Manual) && !world.witness.served.contains(to);
+    assert!(
+        index.documents.iter().all(|stored| stored.was_compared),
+        "readers were moved to an unproved index"
+    );
+    assert_eq!(
+        lost(world, to),
+        [0; 0],
+        "readers were moved to an index that has lost changes"
+    );
+    let needs_approval =
+        pipeline.spec.cutover.policy == Some(Policy::Manual) && !world.witness.served.contains(to);
     assert!(
         !needs_approval || pipeline.spec.cutover.approve.as_deref() == revision,
         "readers were moved without approval"
     );
-    let live = world.behind(&world.names.alias).pop().and_then(|live| world.engine.indices[&live].origin);
+    let live = world
+        .behind(&world.names.alias)
+        .pop()
+        .and_then(|live| world.engine.indices[&live].origin);
     if live.is_some_and(|(_, former)| world.are_strangers(former, database)) {
         let is_approved = pipeline.spec.cutover.approve.as_deref() == revision;
-        assert!(is_approved, "readers were moved to another database's documents without approval");
+        assert!(
+            is_approved,
+            "readers were moved to another database's documents without approval"
+        );
         world.count("move to another database");
     }
     world.count("move through the gate");
@@ -90,74 +134,144 @@ pub fn of_moving_readers(world: &mut World, to: &str) {
 
 /// The readers' index never follows a server that has other documents. Any other index is that server's from here on.
 pub fn of_believing_a_server(world: &mut World, state: &State) {
-    for revision in state.revisions.iter().filter(|revision| revision.is_active()) {
+    for revision in state
+        .revisions
+        .iter()
+        .filter(|revision| revision.is_active())
+    {
         let name = world.names.index(&revision.id);
-        let origin = world.engine.indices.get(&name).and_then(|index| index.origin);
-        let (Some((document, former)), Some(site)) = (origin, revision.site()) else { continue };
+        let origin = world
+            .engine
+            .indices
+            .get(&name)
+            .and_then(|index| index.origin);
+        let (Some((document, former)), Some(site)) = (origin, revision.site()) else {
+            continue;
+        };
         let database = World::database_at(&site);
         if database == former || !site.id.is(&World::source_id(former)) {
             continue;
         }
-        let is_read = world.behind(&world.names.alias).contains(&name) && !world.witness.is_alias_displaced;
-        assert!(!is_read || !world.are_strangers(former, database), "the readers' index follows a scrubbed copy");
+        let is_read =
+            world.behind(&world.names.alias).contains(&name) && !world.witness.is_alias_displaced;
+        assert!(
+            !is_read || !world.are_strangers(former, database),
+            "the readers' index follows a scrubbed copy"
+        );
         world.engine.indices.get_mut(&name).unwrap().origin = Some((document, database));
-        world.count(if is_read { "failover to a copy" } else { "a shadow follows a copy" });
+        world.count(if is_read {
+            "failover to a copy"
+        } else {
+            "a shadow follows a copy"
+        });
     }
 }
 
 fn drop_over_budget(world: &World) -> Option<bool> {
-    let Source::Postgres(postgres) = &world.kubernetes.pipeline.spec.source else { unreachable!() };
+    let Source::Postgres(postgres) = &world.kubernetes.pipeline.spec.source else {
+        unreachable!()
+    };
     postgres.slot.as_ref()?.drop_over_budget
 }
 
 pub fn of_dropping_the_slot(world: &mut World, database: usize) {
-    assert!(world.server(database).slot.as_ref().unwrap().is_over_budget, "a slot was dropped within its budget");
+    assert!(
+        world.server(database).slot.as_ref().unwrap().is_over_budget,
+        "a slot was dropped within its budget"
+    );
     if drop_over_budget(world).is_none() {
         world.count("a slot dropped by default");
     }
 }
 
 /// By default, a slot that is over its budget does not stay for long without a reader.
-pub fn of_an_unread_slot(world: &World, database: usize, is_watching: bool, seen: &mut Option<(u32, Timestamp)>) {
-    let is_guarded = is_watching && drop_over_budget(world).is_none() && !world.kubernetes.pipeline.is_suspended();
+pub fn of_an_unread_slot(
+    world: &World,
+    database: usize,
+    is_watching: bool,
+    seen: &mut Option<(u32, Timestamp)>,
+) {
+    let is_guarded = is_watching
+        && drop_over_budget(world).is_none()
+        && !world.kubernetes.pipeline.is_suspended();
     let slot = world.servers[SERVER_OF[database]].slot.as_ref();
-    let Some(slot) = slot.filter(|slot| is_guarded && slot.is_over_budget && !flow::has_reader(world, slot)) else {
+    let Some(slot) =
+        slot.filter(|slot| is_guarded && slot.is_over_budget && !flow::has_reader(world, slot))
+    else {
         *seen = None;
         return;
     };
-    seen.take_if(|(incarnation, since)| *incarnation != slot.incarnation || *since < world.witness.disturbed_at);
+    seen.take_if(|(incarnation, since)| {
+        *incarnation != slot.incarnation || *since < world.witness.disturbed_at
+    });
     let (_, since) = *seen.get_or_insert((slot.incarnation, world.now));
-    assert!(world.now < since + Duration::from_secs(60), "a slot with no reader fills the disk");
+    assert!(
+        world.now < since + Duration::from_secs(60),
+        "a slot with no reader fills the disk"
+    );
 }
 
 pub fn of_deleting_an_index(world: &World, index: &str) {
-    let is_read = world.behind(&world.names.alias).iter().any(|read| read == index);
-    assert!(!is_read || world.kubernetes.pipeline.is_deleting(), "the readers' index was deleted");
+    let is_read = world
+        .behind(&world.names.alias)
+        .iter()
+        .any(|read| read == index);
+    assert!(
+        !is_read || world.kubernetes.pipeline.is_deleting(),
+        "the readers' index was deleted"
+    );
 }
 
 /// A slot keeps its reader until it can be dropped.
 pub fn of_removing_the_connector(world: &World, process: &Process) {
-    assert!(looks::reach(world, process).is_ok(), "the connector was removed while the slot could not be");
+    assert!(
+        looks::reach(world, process).is_ok(),
+        "the connector was removed while the slot could not be"
+    );
 }
 
 /// Status tells the truth, and every loss opens a gap, as soon as the operator has had a look.
 pub fn of_status(world: &World, process: &Process, status: &Status) {
     let flags = ["Ready", "Reconciling", "Stalled"].map(|kind| holds(status, kind));
-    assert!(flags.iter().filter(|flag| **flag).count() <= 1, "kstatus cannot read this");
-    let stored = world.kubernetes.pipeline.status.as_ref().and_then(|stored| stored.state_epoch);
-    let has_state = status.state_epoch != stored || status.state_epoch == Some(process.saved_epoch as i64);
-    assert!(status.state_epoch <= Some(world.witness.highest_epoch as i64), "it told of an unsaved state");
-    let is_cut_off = ["KubernetesUnavailable", "KubernetesRefused", "StateUnreadable", "TimedOut", "InternalError"]
-        .contains(&status.condition("Ready").unwrap().reason.as_str());
+    assert!(
+        flags.iter().filter(|flag| **flag).count() <= 1,
+        "kstatus cannot read this"
+    );
+    let stored = world
+        .kubernetes
+        .pipeline
+        .status
+        .as_ref()
+        .and_then(|stored| stored.state_epoch);
+    let has_state =
+        status.state_epoch != stored || status.state_epoch == Some(process.saved_epoch as i64);
+    assert!(
+        status.state_epoch <= Some(world.witness.highest_epoch as i64),
+        "it told of an unsaved state"
+    );
+    let is_cut_off = [
+        "KubernetesUnavailable",
+        "KubernetesRefused",
+        "StateUnreadable",
+        "TimedOut",
+        "InternalError",
+    ]
+    .contains(&status.condition("Ready").unwrap().reason.as_str());
     let has_looked = world.witness.clear_look_at > world.witness.disturbed_at;
     if !has_looked || !has_state || is_cut_off || world.kubernetes.pipeline.is_deleting() {
         return;
     }
     let behind = world.behind(&world.names.alias);
-    let origin = behind.first().and_then(|live| world.engine.indices[live].origin);
+    let origin = behind
+        .first()
+        .and_then(|live| world.engine.indices[live].origin);
     let database = world.kubernetes.secret.map(|uri| uri.database);
     if let Some(live) = behind.first() {
-        assert_eq!(status.live.as_ref().map(|live| &live.index), Some(live), "status names another live index");
+        assert_eq!(
+            status.live.as_ref().map(|live| &live.index),
+            Some(live),
+            "status names another live index"
+        );
     }
     if holds(status, "Ready") {
         assert_eq!(
@@ -167,11 +281,23 @@ pub fn of_status(world: &World, process: &Process, status: &Status) {
         );
     }
     if holds(status, "Serving") {
-        assert_eq!(origin.map(|(_, database)| database), database, "Serving, from another database");
+        assert_eq!(
+            origin.map(|(_, database)| database),
+            database,
+            "Serving, from another database"
+        );
     }
-    let is_own_verified = holds(status, "Verified") && status.live.as_ref().is_some_and(|live| live.revision.is_some());
+    let is_own_verified = holds(status, "Verified")
+        && status
+            .live
+            .as_ref()
+            .is_some_and(|live| live.revision.is_some());
     if is_own_verified && origin.is_some() {
-        assert_eq!(origin.map(|(_, database)| database), database, "Verified, against another database");
+        assert_eq!(
+            origin.map(|(_, database)| database),
+            database,
+            "Verified, against another database"
+        );
         let mut lost = lost(world, &behind[0]);
         // A comparison that has found one may not have ended yet.
         lost.retain(|&id| !world.engine.indices[&behind[0]].documents[id].is_tampered);
@@ -183,10 +309,16 @@ pub fn of_status(world: &World, process: &Process, status: &Status) {
 pub fn of_trimming(world: &World, view: View, topic: &str, before: usize) {
     for revision in view.state.joined().filter(|revision| revision.is_running()) {
         let (names, id) = (&world.names, &revision.id);
-        let groups = [(names.changes_topic(), names.changes_group(id)), (names.work_topic(id), names.work_group(id))];
+        let groups = [
+            (names.changes_topic(), names.changes_group(id)),
+            (names.work_topic(id), names.work_group(id)),
+        ];
         for (_, group) in groups.iter().filter(|(read, _)| read == topic) {
             let committed = world.kafka.committed.get(group).copied().unwrap_or(0);
-            assert!(before <= committed.max(world.kafka.topics[topic].start), "it trimmed what was unread");
+            assert!(
+                before <= committed.max(world.kafka.topics[topic].start),
+                "it trimmed what was unread"
+            );
         }
     }
 }
@@ -198,26 +330,51 @@ pub fn after_a_panic(world: &World) {
         && !kubernetes.is_down
         && !kubernetes.refuses_status
     {
-        assert!(!holds(status, "Ready") && !holds(status, "Verified"), "a panic left no trace in status");
+        assert!(
+            !holds(status, "Ready") && !holds(status, "Verified"),
+            "a panic left no trace in status"
+        );
     }
 }
 
 /// No slot is left without a reader or a warning, and no connector runs unknown.
 pub fn at_rest(world: &World, status: &Status) {
     let is_told = |what: &str| status.warnings.iter().any(|warning| warning.contains(what));
-    for slot in world.servers.iter().filter_map(|server| server.slot.as_ref()) {
+    for slot in world
+        .servers
+        .iter()
+        .filter_map(|server| server.slot.as_ref())
+    {
         let is_named = is_told(&World::source_id(slot.database).system_id);
-        assert!(flow::has_reader(world, slot) || is_named, "a slot has neither a reader nor a warning");
+        assert!(
+            flow::has_reader(world, slot) || is_named,
+            "a slot has neither a reader nor a warning"
+        );
     }
-    let connectors = world.connects.iter().filter(|connect| connect.connector.is_some()).count();
-    assert!(connectors == 1 || is_told("former Kafka Connect"), "a former connector is left");
+    let connectors = world
+        .connects
+        .iter()
+        .filter(|connect| connect.connector.is_some())
+        .count();
+    assert!(
+        connectors == 1 || is_told("former Kafka Connect"),
+        "a former connector is left"
+    );
     let wants_worker = world.kubernetes.pipeline.spec.connect.is_managed();
-    assert!(world.kubernetes.has_worker == wants_worker || is_told("own worker"), "a worker is left");
+    assert!(
+        world.kubernetes.has_worker == wants_worker || is_told("own worker"),
+        "a worker is left"
+    );
 }
 
 pub fn after_deletion(world: &World) {
     let has_record = !world.witness.has_undetected_older_state
-        || world.kubernetes.pipeline.status.as_ref().is_some_and(|status| status.revisions().next().is_some());
+        || world
+            .kubernetes
+            .pipeline
+            .status
+            .as_ref()
+            .is_some_and(|status| status.revisions().next().is_some());
     let is_any_away = world.engine.is_down
         || world.kafka.is_down
         || world.kubernetes.secret.is_none()
@@ -229,11 +386,25 @@ pub fn after_deletion(world: &World) {
         return;
     }
     let is_told = |what: &str| world.witness.left_behind.contains(what);
-    assert!(world.servers.iter().all(|server| server.slot.is_none()) || is_told("slot"), "a slot is left");
     assert!(
-        world.connects.iter().all(|connect| connect.connector.is_none()) || is_told("connector") || is_told("topics"),
+        world.servers.iter().all(|server| server.slot.is_none()) || is_told("slot"),
+        "a slot is left"
+    );
+    assert!(
+        world
+            .connects
+            .iter()
+            .all(|connect| connect.connector.is_none())
+            || is_told("connector")
+            || is_told("topics"),
         "a connector is left"
     );
-    assert!(world.kafka.topics.is_empty() || is_told("topics") || is_told("connector"), "a topic is left");
-    assert!(!world.has_ledger() || is_told("ledger"), "the ledger is left");
+    assert!(
+        world.kafka.topics.is_empty() || is_told("topics") || is_told("connector"),
+        "a topic is left"
+    );
+    assert!(
+        !world.has_ledger() || is_told("ledger"),
+        "the ledger is left"
+    );
 }

@@ -33,20 +33,27 @@ pub fn look(world: &mut World, process: &mut Process, view: View, depth: Depth) 
         look.offsets = Some(Ok(offsets(world, view)));
     }
     if !world.engine.is_down && world.has_ledger() {
-        let runs = view.state.revisions.iter().filter_map(|revision| revision.run.as_ref());
+        let runs = view
+            .state
+            .revisions
+            .iter()
+            .filter_map(|revision| revision.run.as_ref());
         let ids = runs.flat_map(|run| run.pending.iter().map(|step| step.id(&run.id)));
-        look.outcomes =
-            Some(Ok(ids.filter_map(|id| Some((id.clone(), world.engine.ledger.outcomes.get(&id)?.clone()))).collect()));
+        look.outcomes = Some(Ok(ids
+            .filter_map(|id| Some((id.clone(), world.engine.ledger.outcomes.get(&id)?.clone())))
+            .collect()));
     }
     if depth == Depth::Quick {
         return look;
     }
     let search = search(world, view);
-    let ledger = unless(world.engine.is_down, Reason::SearchUnavailable).map(|()| ledger(world, view));
+    let ledger =
+        unless(world.engine.is_down, Reason::SearchUnavailable).map(|()| ledger(world, view));
     let mut full = FullLook {
         source: Some(source(world, process, view)),
         topics: sees_stream.then(|| topics(world, view)),
-        connector: (!view.state.revisions.is_empty() || view.pipeline.is_deleting()).then(|| connector(world, view)),
+        connector: (!view.state.revisions.is_empty() || view.pipeline.is_deleting())
+            .then(|| connector(world, view)),
         deployments: Some(Ok(deployments(world, view))),
         connection: process.uri.map(indexers::connection),
         ..FullLook::default()
@@ -59,14 +66,23 @@ pub fn look(world: &mut World, process: &mut Process, view: View, depth: Depth) 
             world.witness.clear_look_at = world.now;
         }
     }
-    look.full = Some(FullLook { search: Some(search), ledger: Some(ledger), ..full });
+    look.full = Some(FullLook {
+        search: Some(search),
+        ledger: Some(ledger),
+        ..full
+    });
     look
 }
 
 /// The database that the operator's URI leads to, if it answers.
 pub fn reach(world: &World, process: &Process) -> Result<usize> {
-    let uri = process.uri.ok_or_else(|| Fault::new(Reason::SecretMissing, "simulated"))?;
-    unless(world.servers[SERVER_OF[uri.database]].is_down, Reason::SourceUnavailable)?;
+    let uri = process
+        .uri
+        .ok_or_else(|| Fault::new(Reason::SecretMissing, "simulated"))?;
+    unless(
+        world.servers[SERVER_OF[uri.database]].is_down,
+        Reason::SourceUnavailable,
+    )?;
     Ok(uri.database)
 }
 
@@ -74,7 +90,11 @@ pub fn reach(world: &World, process: &Process) -> Result<usize> {
 pub fn slot(world: &World, database: usize) -> Option<look::Slot> {
     let slot = world.servers[SERVER_OF[database]].slot.as_ref()?;
     Some(look::Slot {
-        retained_bytes: if slot.is_over_budget { 1 << 40 } else { 1 << 20 },
+        retained_bytes: if slot.is_over_budget {
+            1 << 40
+        } else {
+            1 << 20
+        },
         lost: slot.is_lost,
         unreserved: false,
         failover: slot.is_ours,
@@ -102,48 +122,84 @@ fn source(world: &World, process: &mut Process, view: View) -> Result<SourceLook
         tables: BTreeMap::new(),
         has_clocks: false,
         fits: BTreeMap::new(),
-        login: Ok(Login { database: at.to_string(), ..Login::default() }),
+        login: Ok(Login {
+            database: at.to_string(),
+            ..Login::default()
+        }),
     };
     if view.state.captured().next().is_none() || view.pipeline.is_deleting() {
         return Ok(look);
     }
     look.publication = database.publication.as_ref().map(|publication| {
-        let published = Table::BOTH.into_iter().filter(|table| publication.stamps[*table as usize].is_some());
-        PublicationLook { oid: publication.oid, tables: published.map(Table::name).collect(), is_whole: true }
+        let published = Table::BOTH
+            .into_iter()
+            .filter(|table| publication.stamps[*table as usize].is_some());
+        PublicationLook {
+            oid: publication.oid,
+            tables: published.map(Table::name).collect(),
+            is_whole: true,
+        }
     });
     for revision in view.state.captured() {
         for used in &revision.plan.tables {
             let is_safe_to_publish = !database.lacks_identity[Table::of(&used.name) as usize];
             look.tables.insert(
                 used.name.clone(),
-                TableLook { is_safe_to_publish, has_full_identity: true, estimated_rows: 8 },
+                TableLook {
+                    is_safe_to_publish,
+                    has_full_identity: true,
+                    estimated_rows: 8,
+                },
             );
         }
-        look.fits.insert(revision.id.clone(), fit(world, at, revision));
+        look.fits
+            .insert(revision.id.clone(), fit(world, at, revision));
     }
     Ok(look)
 }
 
 fn fit(world: &World, at: usize, revision: &Revision) -> Fit {
     let database = &world.databases[at];
-    let mut fingerprints = vec![(Subject::ServerStart, world.servers[SERVER_OF[at]].started.to_string())];
+    let mut fingerprints = vec![(
+        Subject::ServerStart,
+        world.servers[SERVER_OF[at]].started.to_string(),
+    )];
     let mut problem = None;
     for used in &revision.plan.tables {
         let table = Table::of(&used.name) as usize;
-        let stamp = database.publication.as_ref().and_then(|publication| publication.stamps[table]);
-        fingerprints.push((Subject::TableStorage(used.name.name.clone()), database.files[table].to_string()));
-        fingerprints.push((Subject::Publication(used.name.name.clone()), stamp.unwrap_or(0).to_string()));
+        let stamp = database
+            .publication
+            .as_ref()
+            .and_then(|publication| publication.stamps[table]);
+        fingerprints.push((
+            Subject::TableStorage(used.name.name.clone()),
+            database.files[table].to_string(),
+        ));
+        fingerprints.push((
+            Subject::Publication(used.name.name.clone()),
+            stamp.unwrap_or(0).to_string(),
+        ));
         problem = problem.or(unless(database.lacks_identity[table], Reason::ReplicaIdentity).err());
     }
-    Fit { problem, fingerprints, ..Fit::default() }
+    Fit {
+        problem,
+        fingerprints,
+        ..Fit::default()
+    }
 }
 
 fn topics(world: &World, view: View) -> Result<BTreeMap<String, Option<TopicState>>> {
     unless(world.kafka.is_down, Reason::KafkaUnavailable)?;
     let state = |name: &String| {
-        world.kafka.topics.get(name).map(|topic| TopicState { partitions: 1, has_settings: topic.has_settings })
+        world.kafka.topics.get(name).map(|topic| TopicState {
+            partitions: 1,
+            has_settings: topic.has_settings,
+        })
     };
-    Ok(topics::wanted(view).into_iter().map(|topic| (topic.name.clone(), state(&topic.name))).collect())
+    Ok(topics::wanted(view)
+        .into_iter()
+        .map(|topic| (topic.name.clone(), state(&topic.name)))
+        .collect())
 }
 
 fn offsets(world: &World, view: View) -> BTreeMap<String, GroupOffsets> {
@@ -159,15 +215,31 @@ fn offsets(world: &World, view: View) -> BTreeMap<String, GroupOffsets> {
     let names = &world.names;
     let both = |id: &String| {
         let changes = of(names.changes_topic(), names.changes_group(id))?;
-        Some((id.clone(), GroupOffsets { changes, work: of(names.work_topic(id), names.work_group(id))? }))
+        Some((
+            id.clone(),
+            GroupOffsets {
+                changes,
+                work: of(names.work_topic(id), names.work_group(id))?,
+            },
+        ))
     };
-    view.state.joined().filter(|revision| revision.is_following()).filter_map(|revision| both(&revision.id)).collect()
+    view.state
+        .joined()
+        .filter(|revision| revision.is_following())
+        .filter_map(|revision| both(&revision.id))
+        .collect()
 }
 
 /// The Connect cluster at this address, if it answers.
 pub fn reach_connect(world: &World, place: &Connect) -> Result<usize> {
-    let cluster = CONNECT_URLS.iter().position(|url| *url == place.url.as_deref()).unwrap();
-    unless(cluster == OWN_WORKER && !world.kubernetes.has_worker, Reason::ConnectorStarting)?;
+    let cluster = CONNECT_URLS
+        .iter()
+        .position(|url| *url == place.url.as_deref())
+        .unwrap();
+    unless(
+        cluster == OWN_WORKER && !world.kubernetes.has_worker,
+        Reason::ConnectorStarting,
+    )?;
     unless(world.connects[cluster].is_down, Reason::ConnectUnavailable).map(|()| cluster)
 }
 
@@ -179,22 +251,45 @@ fn connector(world: &World, view: View) -> Result<Option<ConnectorState>> {
     Ok(world.connects[cluster].connector.as_ref().map(|connector| {
         let activity = match connector.failure {
             _ if connector.is_paused => Activity::Halted,
-            Some(trace) => Activity::Failed { trace: trace.into() },
+            Some(trace) => Activity::Failed {
+                trace: trace.into(),
+            },
             None => Activity::Running,
         };
-        ConnectorState { config: connector.config.clone(), activity, flaw: None, position: None }
+        ConnectorState {
+            config: connector.config.clone(),
+            activity,
+            flaw: None,
+            position: None,
+        }
     }))
 }
 
 fn search(world: &World, view: View) -> Result<SearchLook> {
     unless(world.engine.is_down, Reason::SearchUnavailable)?;
     let indices = &world.engine.indices;
-    let planned = view.state.revisions.iter().filter(|revision| revision.phase == Phase::Planned);
-    let written =
-        |revision: &Revision| Some((revision.id.clone(), indices.get(&world.names.index(&revision.id))?.sequence >= 0));
+    let planned = view
+        .state
+        .revisions
+        .iter()
+        .filter(|revision| revision.phase == Phase::Planned);
+    let written = |revision: &Revision| {
+        Some((
+            revision.id.clone(),
+            indices.get(&world.names.index(&revision.id))?.sequence >= 0,
+        ))
+    };
     Ok(SearchLook {
-        indices: Indices(indices.iter().map(|(name, index)| (name.clone(), index.info.clone())).collect()),
-        documents: indices.iter().map(|(name, index)| (name.clone(), index.count())).collect(),
+        indices: Indices(
+            indices
+                .iter()
+                .map(|(name, index)| (name.clone(), index.info.clone()))
+                .collect(),
+        ),
+        documents: indices
+            .iter()
+            .map(|(name, index)| (name.clone(), index.count()))
+            .collect(),
         written: planned.filter_map(written).collect(),
         rivals: Vec::new(),
     })
@@ -202,12 +297,41 @@ fn search(world: &World, view: View) -> Result<SearchLook> {
 
 fn ledger(world: &World, view: View) -> LedgerLook {
     let ledger = &world.engine.ledger;
-    let news = |id: &String| (id.clone(), IndexerNews { gap: ledger.gaps.get(id).cloned(), ..IndexerNews::default() });
-    let revisions = view.state.joined().map(|revision| news(&revision.id)).collect();
-    LedgerLook { epoch: ledger.epoch, lineages: ledger.lineages.clone(), revisions }
+    let news = |id: &String| {
+        (
+            id.clone(),
+            IndexerNews {
+                gap: ledger.gaps.get(id).cloned(),
+                ..IndexerNews::default()
+            },
+        )
+    };
+    let revisions = view
+        .state
+        .joined()
+        .map(|revision| news(&revision.id))
+        .collect();
+    LedgerLook {
+        epoch: ledger.epoch,
+        lineages: ledger.lineages.clone(),
+        revisions,
+    }
 }
 
 fn deployments(world: &World, view: View) -> BTreeMap<String, Indexers> {
-    let running = view.known_revisions(None).into_iter().filter(|id| world.kubernetes.pods.contains_key(id));
-    running.map(|id| (id, Indexers { pods: 1, ..Indexers::default() })).collect()
+    let running = view
+        .known_revisions(None)
+        .into_iter()
+        .filter(|id| world.kubernetes.pods.contains_key(id));
+    running
+        .map(|id| {
+            (
+                id,
+                Indexers {
+                    pods: 1,
+                    ..Indexers::default()
+                },
+            )
+        })
+        .collect()
 }

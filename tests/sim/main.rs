@@ -33,10 +33,16 @@ fn every_history_keeps_the_invariants() {
     let failures = Mutex::new(Vec::new());
     let play_some = || {
         while failures.lock().len() < MAX_FAILURES {
-            let Some(seed) = seeds.lock().next() else { return };
+            let Some(seed) = seeds.lock().next() else {
+                return;
+            };
             match catch_unwind(|| history::play(seed, histories == 1)) {
-                Ok(seen) => seen.into_iter().for_each(|(what, count)| *tally.lock().entry(what).or_default() += count),
-                Err(panic) => failures.lock().push(format!("seed {seed}: {}", first_line(&*panic))),
+                Ok(seen) => seen
+                    .into_iter()
+                    .for_each(|(what, count)| *tally.lock().entry(what).or_default() += count),
+                Err(panic) => failures
+                    .lock()
+                    .push(format!("seed {seed}: {}", first_line(&*panic))),
             }
         }
     };
@@ -46,7 +52,11 @@ fn every_history_keeps_the_invariants() {
         }
     });
     let (failures, tally) = (failures.into_inner(), tally.into_inner());
-    assert!(failures.is_empty(), "see one with `make sim SEED=... HISTORIES=1`:\n{}", failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "see one with `make sim SEED=... HISTORIES=1`:\n{}",
+        failures.join("\n")
+    );
     println!("{histories} histories: {tally:?}");
     if histories >= 1000 {
         for what in MUST_BE_REACHED {
@@ -56,8 +66,13 @@ fn every_history_keeps_the_invariants() {
 }
 
 fn first_line(panic: &(dyn std::any::Any + Send)) -> &str {
-    let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-    message.and_then(|message| message.lines().next()).unwrap_or_default()
+    let message = panic
+        .downcast_ref::<String>()
+        .map(String::as_str)
+        .or(panic.downcast_ref::<&str>().copied());
+    message
+        .and_then(|message| message.lines().next())
+        .unwrap_or_default()
 }
 
 /// An invariant says nothing of a path that no history takes.

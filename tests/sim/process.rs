@@ -49,7 +49,11 @@ pub struct Simulated {
 }
 
 pub fn unless(is_down: bool, reason: Reason) -> Result<()> {
-    if is_down { Err(Fault::new(reason, "simulated")) } else { Ok(()) }
+    if is_down {
+        Err(Fault::new(reason, "simulated"))
+    } else {
+        Ok(())
+    }
 }
 
 fn kubernetes(world: &World) -> Result<()> {
@@ -58,24 +62,46 @@ fn kubernetes(world: &World) -> Result<()> {
 
 impl Process {
     pub fn run_guard(&mut self, world: &mut World) {
-        let Some(Uri { database, .. }) = self.last_uri.filter(|uri| !world.server(uri.database).is_down) else {
+        let Some(Uri { database, .. }) = self
+            .last_uri
+            .filter(|uri| !world.server(uri.database).is_down)
+        else {
             return;
         };
         let slot = looks::slot(world, database);
         let found = &mut world.databases[database];
         let is_unsafe = |table: &Table| {
-            let is_published = found.publication.as_ref().is_some_and(|known| known.stamps[*table as usize].is_some());
+            let is_published = found
+                .publication
+                .as_ref()
+                .is_some_and(|known| known.stamps[*table as usize].is_some());
             is_published && found.lacks_identity[*table as usize]
         };
-        let unsafe_tables = Table::BOTH.into_iter().filter(is_unsafe).map(Table::name).collect();
-        let look = GuardLook { slot, unsafe_tables, lacks_generated: false };
-        for protection in guard::protections(&self.guard_orders, &look, &mut self.slot_watch, world.now) {
+        let unsafe_tables = Table::BOTH
+            .into_iter()
+            .filter(is_unsafe)
+            .map(Table::name)
+            .collect();
+        let look = GuardLook {
+            slot,
+            unsafe_tables,
+            lacks_generated: false,
+        };
+        for protection in
+            guard::protections(&self.guard_orders, &look, &mut self.slot_watch, world.now)
+        {
             world.witness.disturbed_at = world.now;
             match protection {
                 Protection::Withdraw(table) => {
-                    world.databases[database].publication.as_mut().unwrap().stamps[Table::of(&table) as usize] = None;
+                    world.databases[database]
+                        .publication
+                        .as_mut()
+                        .unwrap()
+                        .stamps[Table::of(&table) as usize] = None;
                 }
-                Protection::SendGenerated => unreachable!("no simulated table has a generated column"),
+                Protection::SendGenerated => {
+                    unreachable!("no simulated table has a generated column")
+                }
                 Protection::DropSlot => {
                     invariants::of_dropping_the_slot(world, database);
                     world.server(database).slot = None;
@@ -88,11 +114,18 @@ impl Process {
     }
 
     fn send_marker(&mut self, world: &mut World) {
-        let Some(Uri { database, .. }) = self.last_uri.filter(|_| self.marker_orders.is_on) else { return };
-        self.tracker.report.fault = unless(world.server(database).is_down, Reason::SourceUnavailable).err();
+        let Some(Uri { database, .. }) = self.last_uri.filter(|_| self.marker_orders.is_on) else {
+            return;
+        };
+        self.tracker.report.fault =
+            unless(world.server(database).is_down, Reason::SourceUnavailable).err();
         if self.tracker.report.fault.is_none() && self.tracker.may_send(world.now) {
             let version = world.commit(database, Some(Change::Marker(world.now.to_string())));
-            let ticket = MarkerTicket { site: world.site(database), xid: world.server(database).xid, version };
+            let ticket = MarkerTicket {
+                site: world.site(database),
+                xid: world.server(database).xid,
+                version,
+            };
             self.tracker.sent(world.now, ticket);
         }
     }
@@ -111,17 +144,27 @@ impl Process {
 
 impl Simulated {
     /// The process may die before the effect or after it, and a dead one's calls never return.
-    async fn call<T>(&self, effect: impl FnOnce(&mut World, &mut Process) -> Result<T>) -> Result<T> {
+    async fn call<T>(
+        &self,
+        effect: impl FnOnce(&mut World, &mut Process) -> Result<T>,
+    ) -> Result<T> {
         let result = {
-            let (world, process) = (&mut *self.world.borrow_mut(), &mut *self.process.borrow_mut());
+            let (world, process) = (
+                &mut *self.world.borrow_mut(),
+                &mut *self.process.borrow_mut(),
+            );
             world.wait(Duration::from_millis(1));
             let was_alive = !process.is_dead;
             process.is_dead |= process.calls_to_live == Some(0);
             process.calls_to_live = process.calls_to_live.map(|calls| calls.saturating_sub(1));
             let takes_effect = was_alive && (!process.is_dead || world.random.bool());
             let result = takes_effect.then(|| effect(world, process));
-            let is_lost = process.loses_replies.is_some_and(|chances| world.one_in(chances));
-            result.filter(|_| !process.is_dead).map(|result| unless(is_lost, Reason::TimedOut).and(result))
+            let is_lost = process
+                .loses_replies
+                .is_some_and(|chances| world.one_in(chances));
+            result
+                .filter(|_| !process.is_dead)
+                .map(|result| unless(is_lost, Reason::TimedOut).and(result))
         };
         match result {
             Some(result) => result,
@@ -136,12 +179,19 @@ impl Services for Simulated {
     }
 
     async fn prepare(&mut self, pipeline: &IndexPipeline) -> Result<()> {
-        let (world, process) = (&mut *self.world.borrow_mut(), &mut *self.process.borrow_mut());
+        let (world, process) = (
+            &mut *self.world.borrow_mut(),
+            &mut *self.process.borrow_mut(),
+        );
         kubernetes(world)?;
         world.kubernetes.has_finalizer = true;
         unless(world.kubernetes.denies_secrets, Reason::KubernetesRefused)?;
         process.last_uri = world.kubernetes.secret.or(process.last_uri);
-        process.uri = if pipeline.is_deleting() { process.last_uri } else { world.kubernetes.secret };
+        process.uri = if pipeline.is_deleting() {
+            process.last_uri
+        } else {
+            world.kubernetes.secret
+        };
         Ok(())
     }
 
@@ -152,21 +202,40 @@ impl Services for Simulated {
     }
 
     async fn read_state(&self, _: &IndexPipeline, version: Option<&str>) -> Result<Stored> {
-        let Some((stored_version, state)) = &self.world.borrow().kubernetes.state else { return Ok(Stored::Missing) };
+        let Some((stored_version, state)) = &self.world.borrow().kubernetes.state else {
+            return Ok(Stored::Missing);
+        };
         if version == Some(&stored_version.to_string()) {
             return Ok(Stored::Unchanged);
         }
-        let state = state.clone().ok_or_else(|| Fault::new(Reason::StateUnreadable, "junk"))?;
+        let state = state
+            .clone()
+            .ok_or_else(|| Fault::new(Reason::StateUnreadable, "junk"))?;
         let process = &mut *self.process.borrow_mut();
         process.saved_epoch = process.saved_epoch.max(state.epoch);
-        Ok(Stored::Changed { version: stored_version.to_string(), state: Box::new(state) })
+        Ok(Stored::Changed {
+            version: stored_version.to_string(),
+            state: Box::new(state),
+        })
     }
 
-    async fn write_state(&self, _: &IndexPipeline, version: Option<&str>, state: &State) -> Result<String> {
+    async fn write_state(
+        &self,
+        _: &IndexPipeline,
+        version: Option<&str>,
+        state: &State,
+    ) -> Result<String> {
         self.call(|world, process| {
             kubernetes(world)?;
-            let stored_version = world.kubernetes.state.as_ref().map(|(version, _)| version.to_string());
-            unless(stored_version.as_deref() != version, Reason::KubernetesUnavailable)?;
+            let stored_version = world
+                .kubernetes
+                .state
+                .as_ref()
+                .map(|(version, _)| version.to_string());
+            unless(
+                stored_version.as_deref() != version,
+                Reason::KubernetesUnavailable,
+            )?;
             let version = world.next();
             world.kubernetes.state = Some((version, Some(state.clone())));
             if world.one_in(4) {
@@ -181,7 +250,10 @@ impl Services for Simulated {
     }
 
     async fn look(&self, view: View<'_>, depth: Depth) -> Look {
-        let (world, process) = (&mut *self.world.borrow_mut(), &mut *self.process.borrow_mut());
+        let (world, process) = (
+            &mut *self.world.borrow_mut(),
+            &mut *self.process.borrow_mut(),
+        );
         world.wait(Duration::from_millis(5));
         process.send_marker(world);
         if world.random.bool() {
@@ -193,14 +265,24 @@ impl Services for Simulated {
         if world.one_in(4) {
             flow::tick(world);
         }
-        Look { markers: process.tracker.report.clone(), guard: process.guard.clone(), ..look }
+        Look {
+            markers: process.tracker.report.clone(),
+            guard: process.guard.clone(),
+            ..look
+        }
     }
 
     async fn perform(&self, view: View<'_>, action: &Action) -> Result<Reply> {
         self.call(|world, process| {
             invariants::of_any_action(world, process, view);
             let reply = actions::perform(world, process, view, action);
-            world.say(|| format!("    {:.150} -> {:.60}", actions::describe(action), format!("{reply:?}")));
+            world.say(|| {
+                format!(
+                    "    {:.150} -> {:.60}",
+                    actions::describe(action),
+                    format!("{reply:?}")
+                )
+            });
             reply
         })
         .await
@@ -249,7 +331,17 @@ impl Services for Simulated {
 }
 
 pub fn summary(status: &Status) -> String {
-    let reasons: Vec<_> = status.conditions.iter().map(|condition| condition.reason.as_str()).collect();
-    let indices = [&status.live, &status.shadow].map(|index| index.as_ref().map_or("-", |index| &index.index));
-    format!("  status {:?} {} {indices:?} {:?}", status.state_epoch, reasons.join(" "), status.warnings)
+    let reasons: Vec<_> = status
+        .conditions
+        .iter()
+        .map(|condition| condition.reason.as_str())
+        .collect();
+    let indices = [&status.live, &status.shadow]
+        .map(|index| index.as_ref().map_or("-", |index| &index.index));
+    format!(
+        "  status {:?} {} {indices:?} {:?}",
+        status.state_epoch,
+        reasons.join(" "),
+        status.warnings
+    )
 }

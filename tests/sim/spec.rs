@@ -24,16 +24,24 @@ impl Table {
     pub const BOTH: [Self; 2] = [Self::Items, Self::Tags];
 
     pub fn name(self) -> TableName {
-        TableName { schema: "public".into(), name: if self == Self::Items { "items" } else { "tags" }.into() }
+        TableName {
+            schema: "public".into(),
+            name: if self == Self::Items { "items" } else { "tags" }.into(),
+        }
     }
 
     pub fn of(name: &TableName) -> Self {
-        if name.name == "items" { Self::Items } else { Self::Tags }
+        if name.name == "items" {
+            Self::Items
+        } else {
+            Self::Tags
+        }
     }
 }
 
 /// The last is the operator's own worker.
-pub const CONNECT_URLS: [Option<&str>; 3] = [Some("http://connect-0"), Some("http://connect-1"), None];
+pub const CONNECT_URLS: [Option<&str>; 3] =
+    [Some("http://connect-0"), Some("http://connect-1"), None];
 pub const OWN_WORKER: usize = 2;
 
 pub fn pipeline() -> IndexPipeline {
@@ -60,14 +68,24 @@ pub fn pipeline() -> IndexPipeline {
 impl Document {
     pub fn write_to(self, pipeline: &mut IndexPipeline) {
         let mut tables = vec![json!({"name": "item", "table": "items"})];
-        tables.extend(self.has_tags.then(|| json!({"name": "tag", "table": "tags"})));
-        tables.extend(self.names_an_unknown_table.then(|| json!({"name": "typo", "table": "typo"})));
+        tables.extend(
+            self.has_tags
+                .then(|| json!({"name": "tag", "table": "tags"})),
+        );
+        tables.extend(
+            self.names_an_unknown_table
+                .then(|| json!({"name": "typo", "table": "typo"})),
+        );
         pipeline.spec.tables = serde_json::from_value(tables.into()).unwrap();
-        pipeline.spec.index.mappings = json!({"_meta": {"variant": self.mapping}}).as_object().cloned();
+        pipeline.spec.index.mappings = json!({"_meta": {"variant": self.mapping}})
+            .as_object()
+            .cloned();
     }
 
     pub fn plan(self) -> Plan {
-        let tables = Table::BOTH.into_iter().filter(|table| self.has_tags || *table == Table::Items);
+        let tables = Table::BOTH
+            .into_iter()
+            .filter(|table| self.has_tags || *table == Table::Items);
         let used = |table: Table| TableUse {
             other_entries: Default::default(),
             name: table.name(),
@@ -77,7 +95,11 @@ impl Document {
             blurred: Default::default(),
             full_identity: true,
         };
-        Plan { nodes: vec![root()], tables: tables.map(used).collect(), ..Plan::default() }
+        Plan {
+            nodes: vec![root()],
+            tables: tables.map(used).collect(),
+            ..Plan::default()
+        }
     }
 }
 

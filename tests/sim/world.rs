@@ -231,7 +231,11 @@ impl World {
             random: Rng::with_seed(seed),
             now: Timestamp::from_second(1_800_000_000).unwrap(),
             names: pipeline.names(),
-            servers: [(); 3].map(|()| Server { timeline: 1, xid: 1000, ..Server::default() }),
+            servers: [(); 3].map(|()| Server {
+                timeline: 1,
+                xid: 1000,
+                ..Server::default()
+            }),
             databases: Default::default(),
             connects: Default::default(),
             kafka: Kafka::default(),
@@ -246,7 +250,11 @@ impl World {
                 document: Document::default(),
                 has_finalizer: false,
                 is_gone: false,
-                secret: Some(Uri { database: 0, is_stale_clone: false, spelling: 0 }),
+                secret: Some(Uri {
+                    database: 0,
+                    is_stale_clone: false,
+                    spelling: 0,
+                }),
                 state: None,
                 backups: Vec::new(),
                 plans: BTreeMap::new(),
@@ -293,7 +301,10 @@ impl World {
 
     pub fn source_id(database: usize) -> SourceId {
         let original = if database == COPY { 0 } else { database };
-        SourceId { system_id: format!("server-{}", SERVER_OF[original]), database: Some(original as u32) }
+        SourceId {
+            system_id: format!("server-{}", SERVER_OF[original]),
+            database: Some(original as u32),
+        }
     }
 
     pub fn site(&self, database: usize) -> Site {
@@ -304,27 +315,43 @@ impl World {
             timeline: server.timeline.to_string(),
             address: address.to_string(),
         };
-        Site { id: Self::source_id(database), lineage }
+        Site {
+            id: Self::source_id(database),
+            lineage,
+        }
     }
 
     pub fn database_at(site: &Site) -> usize {
-        if site.lineage.address == SERVER_OF[COPY].to_string() { COPY } else { site.id.database.unwrap() as usize }
+        if site.lineage.address == SERVER_OF[COPY].to_string() {
+            COPY
+        } else {
+            site.id.database.unwrap() as usize
+        }
     }
 
     /// Whether two databases have no document in common.
     pub fn are_strangers(&self, one: usize, other: usize) -> bool {
-        let is_a_true_copy = Self::source_id(one) == Self::source_id(other) && !self.databases[COPY].is_scrubbed;
+        let is_a_true_copy =
+            Self::source_id(one) == Self::source_id(other) && !self.databases[COPY].is_scrubbed;
         one != other && !is_a_true_copy
     }
 
     /// Commits a transaction, and gives its version.
     pub fn commit(&mut self, database: usize, change: Option<Change>) -> u64 {
         let publication = &self.databases[database].publication;
-        let is_published =
-            |table: Table| publication.as_ref().is_some_and(|known| known.stamps[table as usize].is_some());
-        let change = change.filter(|change| !matches!(change, Change::Row(table, _) if !is_published(*table)));
+        let is_published = |table: Table| {
+            publication
+                .as_ref()
+                .is_some_and(|known| known.stamps[table as usize].is_some())
+        };
+        let change = change
+            .filter(|change| !matches!(change, Change::Row(table, _) if !is_published(*table)));
         let server = self.server(database);
-        if let Some(slot) = server.slot.as_mut().filter(|slot| slot.database == database && !slot.is_lost) {
+        if let Some(slot) = server
+            .slot
+            .as_mut()
+            .filter(|slot| slot.database == database && !slot.is_lost)
+        {
             slot.unread.extend(change);
         }
         server.xid += 1;
@@ -338,10 +365,19 @@ impl World {
     }
 
     /// How an index differs from a database in these ids.
-    pub fn differences(&self, index: &str, database: usize, has_tags: bool, ids: Range<usize>) -> Differences {
+    pub fn differences(
+        &self,
+        index: &str,
+        database: usize,
+        has_tags: bool,
+        ids: Range<usize>,
+    ) -> Differences {
         let mut found = Differences::default();
         for id in ids {
-            match (self.expected(database, has_tags, id), self.engine.indices[index].documents[id].content) {
+            match (
+                self.expected(database, has_tags, id),
+                self.engine.indices[index].documents[id].content,
+            ) {
                 (Some(_), None) => found.missing.count += 1,
                 (None, Some(_)) => found.extra.count += 1,
                 (expected, stored) => found.mismatched.count += i64::from(expected != stored),
@@ -352,7 +388,10 @@ impl World {
 
     pub fn behind(&self, alias: &str) -> Vec<String> {
         let indices = self.engine.indices.iter();
-        indices.filter(|(_, index)| index.info.aliases.contains_key(alias)).map(|(name, _)| name.clone()).collect()
+        indices
+            .filter(|(_, index)| index.info.aliases.contains_key(alias))
+            .map(|(name, _)| name.clone())
+            .collect()
     }
 
     pub fn put_alias(&mut self, alias: &str, on: Option<&str>) {
@@ -379,10 +418,16 @@ impl World {
     pub fn delete_topic(&mut self, name: &str) {
         self.kafka.topics.remove(name);
         let [configs, offsets, _] = self.names.worker_topics();
-        self.connects[OWN_WORKER].connector.take_if(|_| name == configs);
-        self.connects[OWN_WORKER].offsets.take_if(|_| name == offsets);
+        self.connects[OWN_WORKER]
+            .connector
+            .take_if(|_| name == configs);
+        self.connects[OWN_WORKER]
+            .offsets
+            .take_if(|_| name == offsets);
         let is_changes = name == self.names.changes_topic();
-        self.kafka.committed.retain(|group, _| group != name && !(is_changes && group.ends_with(".changes")));
+        self.kafka
+            .committed
+            .retain(|group, _| group != name && !(is_changes && group.ends_with(".changes")));
     }
 
     pub fn edit(&mut self, change: impl FnOnce(&mut IndexPipeline)) {
@@ -424,6 +469,9 @@ impl Index {
     }
 
     pub fn count(&self) -> i64 {
-        self.documents.iter().filter(|stored| stored.content.is_some()).count() as i64
+        self.documents
+            .iter()
+            .filter(|stored| stored.content.is_some())
+            .count() as i64
     }
 }

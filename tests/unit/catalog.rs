@@ -22,7 +22,9 @@ fn table(oid: u32, name: &str, columns: &[&str], references: &[(&str, &str)]) ->
             "deterministic_collation": true, "labels": {}, "type_oid": 0, "readable": true, "stamp": stamp})
     };
     let foreign_key = |(column, target): &(&str, &str)| json!({"columns": [column], "target": {"schema": "public", "name": target}, "target_columns": ["id"]});
-    let primary_key = columns.contains(&"id").then(|| json!({"columns": ["id"], "unique": true, "primary": true}));
+    let primary_key = columns
+        .contains(&"id")
+        .then(|| json!({"columns": ["id"], "unique": true, "primary": true}));
     let table = json!({
         "oid": oid, "name": {"schema": "public", "name": name}, "kind": "r",
         "columns": columns.iter().enumerate().map(column).collect::<Vec<_>>(),
@@ -39,10 +41,30 @@ fn table(oid: u32, name: &str, columns: &[&str], references: &[(&str, &str)]) ->
 fn catalog() -> Catalog {
     let tables = [
         table(1, "brands", &["id", "name"], &[]),
-        table(2, "products", &["id", "name", "brand_id", "it's \"odd\""], &[("brand_id", "brands")]),
-        table(3, "variants", &["id", "sku", "product_id"], &[("product_id", "products")]),
-        table(4, "notes", &["body", "product_id"], &[("product_id", "products")]),
-        table(5, "links", &["id", "from_id", "to_id"], &[("from_id", "products"), ("to_id", "products")]),
+        table(
+            2,
+            "products",
+            &["id", "name", "brand_id", "it's \"odd\""],
+            &[("brand_id", "brands")],
+        ),
+        table(
+            3,
+            "variants",
+            &["id", "sku", "product_id"],
+            &[("product_id", "products")],
+        ),
+        table(
+            4,
+            "notes",
+            &["body", "product_id"],
+            &[("product_id", "products")],
+        ),
+        table(
+            5,
+            "links",
+            &["id", "from_id", "to_id"],
+            &[("from_id", "products"), ("to_id", "products")],
+        ),
     ];
     let mut catalog = Catalog::default();
     for (table, text, ty, columns) in [
@@ -62,16 +84,25 @@ fn catalog() -> Catalog {
             terms: Vec::new(),
             objects: Vec::new(),
         };
-        catalog.expressions.insert((table.into(), expression::parse(text).unwrap().sql), Ok(analysis));
+        catalog.expressions.insert(
+            (table.into(), expression::parse(text).unwrap().sql),
+            Ok(analysis),
+        );
     }
-    catalog.tables = tables.into_iter().map(|table| (table.name.name.clone(), Ok(table.outline()))).collect();
+    catalog.tables = tables
+        .into_iter()
+        .map(|table| (table.name.name.clone(), Ok(table.outline())))
+        .collect();
     catalog
 }
 
 pub const PRODUCT: &str = "{name: product, table: products, columns: [id, name]}";
 
 pub fn draft(entries: &[&str]) -> Draft {
-    let entries: Vec<Entry> = entries.iter().map(|entry| serde_yaml::from_str(entry).unwrap()).collect();
+    let entries: Vec<Entry> = entries
+        .iter()
+        .map(|entry| serde_yaml::from_str(entry).unwrap())
+        .collect();
     planner::plan(&PostgresDialect, &entries, &catalog(), None)
 }
 

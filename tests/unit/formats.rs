@@ -24,15 +24,33 @@ use indexpipe::{
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-const STATES: [&str; 4] = ["state-backfill", "state-verifying", "state-approval", "state-live"];
+const STATES: [&str; 4] = [
+    "state-backfill",
+    "state-verifying",
+    "state-approval",
+    "state-live",
+];
 
-const STATES_IN_FORMAT_2: [&str; 5] =
-    ["routed/state-backfill", "routed/state-live", "mysql/state-approval", "mysql/state-live", "embeddings/state-live"];
+const STATES_IN_FORMAT_2: [&str; 5] = [
+    "routed/state-backfill",
+    "routed/state-live",
+    "mysql/state-approval",
+    "mysql/state-live",
+    "embeddings/state-live",
+];
 /// Each has the files of one pipeline.
-const FOLDERS: [&str; 4] = ["format-1", "format-2/routed", "format-2/mysql", "format-2/embeddings"];
+const FOLDERS: [&str; 4] = [
+    "format-1",
+    "format-2/routed",
+    "format-2/mysql",
+    "format-2/embeddings",
+];
 
 fn fixture(folder: &str, name: &str) -> Value {
-    let path = format!("{}/src/protocol/fixtures/{folder}/{name}.json", env!("CARGO_MANIFEST_DIR"));
+    let path = format!(
+        "{}/src/protocol/fixtures/{folder}/{name}.json",
+        env!("CARGO_MANIFEST_DIR")
+    );
     serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
 }
 
@@ -47,7 +65,10 @@ fn assert_kept(stored: &Value, opened: &Value, path: &str) {
             }
         }
         (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
-            items.iter().zip(others).for_each(|(item, other)| assert_kept(item, other, path));
+            items
+                .iter()
+                .zip(others)
+                .for_each(|(item, other)| assert_kept(item, other, path));
         }
         _ => assert_eq!(stored, opened, "{path}"),
     }
@@ -65,10 +86,19 @@ fn a_state_keeps_all_but_what_is_now_observed() {
     for name in STATES {
         let mut stored = fixture("format-1", name);
         let state = open_state(&stored.to_string()).unwrap();
-        for (stored, opened) in stored["revisions"].as_array_mut().unwrap().iter_mut().zip(&state.revisions) {
+        for (stored, opened) in stored["revisions"]
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .zip(&state.revisions)
+        {
             let facts = stored.as_object_mut().unwrap().remove("facts").unwrap();
             assert_eq!(facts.as_object().unwrap().len(), opened.fingerprints.len());
-            assert!(opened.fingerprints.keys().all(|key| !key.contains(' ')), "{:?}", opened.fingerprints);
+            assert!(
+                opened.fingerprints.keys().all(|key| !key.contains(' ')),
+                "{:?}",
+                opened.fingerprints
+            );
         }
         for observed in ["begun", "has_slot", "has_connector", "may_have_offsets"] {
             stored["capture"].as_object_mut().unwrap().remove(observed);
@@ -94,44 +124,83 @@ fn a_state_in_format_2_keeps_everything() {
 fn each_fingerprint_gets_its_stable_key() {
     let stored = fixture("format-1", "state-live");
     let state = open_state(&stored.to_string()).unwrap();
-    let facts: BTreeMap<String, String> = serde_json::from_value(stored["revisions"][1]["facts"].clone()).unwrap();
-    let label = facts.keys().find_map(|key| key.strip_prefix("enum label or attribute ")?.strip_suffix(" was renamed"));
+    let facts: BTreeMap<String, String> =
+        serde_json::from_value(stored["revisions"][1]["facts"].clone()).unwrap();
+    let label = facts.keys().find_map(|key| {
+        key.strip_prefix("enum label or attribute ")?
+            .strip_suffix(" was renamed")
+    });
     let (label, index) = (label.unwrap(), state.held.as_ref().unwrap());
     for (sentence, key) in [
         ("PostgreSQL restarted or crashed", "server-start"),
-        ("public.items or its partitions were replaced, attached or detached", "table:public.items"),
-        ("public.items was truncated or rewritten", "table-storage:public.items"),
-        ("the replica identity of public.items changed", "replica-identity:public.items"),
-        ("the publication of public.items was altered", "publication:public.items"),
-        ("a column of public.items was replaced", "columns:public.items"),
-        (&format!("enum label or attribute {label} was renamed"), &format!("label:{label}")),
-        ("the type of public.items.size was altered", "composite-type:public.items.size"),
+        (
+            "public.items or its partitions were replaced, attached or detached",
+            "table:public.items",
+        ),
+        (
+            "public.items was truncated or rewritten",
+            "table-storage:public.items",
+        ),
+        (
+            "the replica identity of public.items changed",
+            "replica-identity:public.items",
+        ),
+        (
+            "the publication of public.items was altered",
+            "publication:public.items",
+        ),
+        (
+            "a column of public.items was replaced",
+            "columns:public.items",
+        ),
+        (
+            &format!("enum label or attribute {label} was renamed"),
+            &format!("label:{label}"),
+        ),
+        (
+            "the type of public.items.size was altered",
+            "composite-type:public.items.size",
+        ),
         ("the source did not fit the plan for a time", "fitness"),
         ("Kafka removed messages before they were read", "retention"),
         (&format!("{index} was replaced"), &format!("index:{index}")),
         ("an indexer noticed a gap", "gap-note"),
     ] {
-        assert_eq!(state.revisions[1].fingerprints.get(key), Some(&facts[sentence]), "{sentence}");
+        assert_eq!(
+            state.revisions[1].fingerprints.get(key),
+            Some(&facts[sentence]),
+            "{sentence}"
+        );
     }
 }
 
 /// Otherwise an upgrade would be taken for a failover, or a failover during one would pass unseen.
 #[test]
 fn a_migrated_revision_believes_the_timeline_that_it_was_on() {
-    let states =
-        STATES.map(|name| ("format-1", name)).into_iter().chain(STATES_IN_FORMAT_2.map(|name| ("format-2", name)));
+    let states = STATES
+        .map(|name| ("format-1", name))
+        .into_iter()
+        .chain(STATES_IN_FORMAT_2.map(|name| ("format-2", name)));
     for (folder, name) in states {
         let state = open_state(&fixture(folder, name).to_string()).unwrap();
         let is_unknown = name.contains("mysql") || state.highest_version == 0;
         for revision in &state.revisions {
-            assert_eq!(revision.lineage.as_ref().unwrap().timeline, if is_unknown { "" } else { "1" }, "{name}");
+            assert_eq!(
+                revision.lineage.as_ref().unwrap().timeline,
+                if is_unknown { "" } else { "1" },
+                "{name}"
+            );
         }
     }
 }
 
 #[test]
 fn junk_and_later_formats_are_refused() {
-    for text in ["junk", "{}", &json!({"format": state::FORMAT + 1}).to_string()] {
+    for text in [
+        "junk",
+        "{}",
+        &json!({"format": state::FORMAT + 1}).to_string(),
+    ] {
         assert_eq!(open_state(text), None);
     }
 }
@@ -143,20 +212,39 @@ fn the_resource_its_plan_and_its_index_still_belong_together() {
         drop_nulls(&mut stored);
         let pipeline: IndexPipeline = opens(&stored);
         let config: IndexerConfig = opens(&fixture(folder, "plan"));
-        assert_eq!((config.format, &config.names), (indexer_config::FORMAT, &pipeline.names()));
-        assert_eq!(Definition::of(&pipeline.spec, 0).revision(), config.revision);
+        assert_eq!(
+            (config.format, &config.names),
+            (indexer_config::FORMAT, &pipeline.names())
+        );
+        assert_eq!(
+            Definition::of(&pipeline.spec, 0).revision(),
+            config.revision
+        );
         let indices = Indices(serde_json::from_value(fixture(folder, "index")).unwrap());
         let index = indices.get(&config.names.index(&config.revision)).unwrap();
-        assert!(index.aliases.contains_key(&config.names.write_alias(&config.revision)));
-        assert_eq!((index.owner(), index.source()), (Some(config.names.owner().as_str()), config.source));
+        assert!(
+            index
+                .aliases
+                .contains_key(&config.names.write_alias(&config.revision))
+        );
+        assert_eq!(
+            (index.owner(), index.source()),
+            (Some(config.names.owner().as_str()), config.source)
+        );
     }
 }
 
 /// The plan of format 1's sample, in which one field has become a vector that is rendered as given.
 fn plan_with_a_vector(extension: Option<Extension>) -> Plan {
-    let mut plan: Plan = serde_json::from_value(fixture("format-1", "plan")["plan"].take()).unwrap();
+    let mut plan: Plan =
+        serde_json::from_value(fixture("format-1", "plan")["plan"].take()).unwrap();
     let sql = r#""public"."vector""#.into();
-    plan.nodes[0].fields[1].ty = Type { sql, kind: Kind::Other, array: false, extension };
+    plan.nodes[0].fields[1].ty = Type {
+        sql,
+        kind: Kind::Other,
+        array: false,
+        extension,
+    };
     plan
 }
 
@@ -217,7 +305,10 @@ fn the_workers_configuration_opens() {
 
 #[test]
 fn the_vector_cache_opens() {
-    for entry in fixture("format-2/embeddings", "vector_cache").as_array().unwrap() {
+    for entry in fixture("format-2/embeddings", "vector_cache")
+        .as_array()
+        .unwrap()
+    {
         let record = &entry["_source"];
         let id = entry["_id"].as_str().unwrap();
         if id.starts_with("refusal-") {
@@ -228,7 +319,10 @@ fn the_vector_cache_opens() {
             // Nothing reads its body. It is dropped by its time of use, like any record.
             opens::<Cached<Value>>(record);
         } else {
-            assert_eq!(opens::<Cached<Packed>>(record).body.unpack().unwrap().len(), 384);
+            assert_eq!(
+                opens::<Cached<Packed>>(record).body.unpack().unwrap().len(),
+                384
+            );
         }
     }
 }
@@ -238,6 +332,15 @@ fn the_vector_cache_opens() {
 fn a_text_keeps_its_id_in_the_vector_cache() {
     let config: IndexerConfig = opens(&fixture("format-2/embeddings", "plan"));
     let cache = fixture("format-2/embeddings", "vector_cache");
-    let claimed = embedding::text_id(&config.embeddings[0], "later\nStainless steel frying pan\nNorth");
-    assert!(cache.as_array().unwrap().iter().any(|entry| entry["_id"] == format!("claim-{claimed}")));
+    let claimed = embedding::text_id(
+        &config.embeddings[0],
+        "later\nStainless steel frying pan\nNorth",
+    );
+    assert!(
+        cache
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|entry| entry["_id"] == format!("claim-{claimed}"))
+    );
 }

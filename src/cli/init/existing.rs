@@ -65,9 +65,17 @@ pub struct Existing {
 
 impl Options {
     pub async fn read(&self) -> Result<Option<Existing>> {
-        let Some(name) = self.from_index.clone() else { return Ok(None) };
-        let url = self.search_url.clone().context("name the search engine with --search-url URL, or in SEARCH_URL")?;
-        ensure!(!url.contains('@'), "the search URL holds a login; put it in SEARCH_USERNAME and SEARCH_PASSWORD");
+        let Some(name) = self.from_index.clone() else {
+            return Ok(None);
+        };
+        let url = self
+            .search_url
+            .clone()
+            .context("name the search engine with --search-url URL, or in SEARCH_URL")?;
+        ensure!(
+            !url.contains('@'),
+            "the search URL holds a login; put it in SEARCH_USERNAME and SEARCH_PASSWORD"
+        );
         let engine = self.engine(&url)?;
         let mut found = engine.describe(&name).await?.0;
         let (index, info) = match (found.pop_first(), found.pop_first()) {
@@ -75,11 +83,20 @@ impl Options {
             (Some((one, _)), Some((other, _))) => {
                 bail!("{name} stands for several indices, such as {one} and {other}; name one")
             }
-            (None, _) => bail!("the search engine has no index or alias {name}; check the name, and --search-url"),
+            (None, _) => bail!(
+                "the search engine has no index or alias {name}; check the name, and --search-url"
+            ),
         };
         let mut answer = engine.search_some(&index, json!({}), SAMPLES).await?;
         let samples = serde_json::from_value(answer["hits"]["hits"].take())?;
-        let mut existing = Existing { url, name, index, info, samples, secret_fields: BTreeSet::new() };
+        let mut existing = Existing {
+            url,
+            name,
+            index,
+            info,
+            samples,
+            secret_fields: BTreeSet::new(),
+        };
         existing.leave_out_secrets();
         Ok(Some(existing))
     }
@@ -87,14 +104,20 @@ impl Options {
     fn engine(&self, url: &str) -> Result<Engine> {
         let mut secrets = Secrets::default();
         let mut hold = |key: &str, value: Option<String>| {
-            let reference = SecretRef { secret: "environment".into(), key: key.into() };
+            let reference = SecretRef {
+                secret: "environment".into(),
+                key: key.into(),
+            };
             secrets.insert(&reference, value?);
             Some(reference)
         };
-        let read =
-            |path: &PathBuf| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
+        let read = |path: &PathBuf| {
+            std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+        };
         let ca = hold("ca", self.search_ca.as_ref().map(read).transpose()?);
-        let login = std::env::var("SEARCH_USERNAME").ok().zip(hold("password", std::env::var("SEARCH_PASSWORD").ok()));
+        let login = std::env::var("SEARCH_USERNAME")
+            .ok()
+            .zip(hold("password", std::env::var("SEARCH_PASSWORD").ok()));
         let mut from_environment = |name: &str| hold(name, std::env::var(name).ok());
         let aws = self.aws_region.clone().map(|region| Aws {
             region,
@@ -105,12 +128,16 @@ impl Options {
             sts_url: None,
         });
         ensure!(
-            aws.as_ref().is_none_or(|aws| aws.access_key_id.is_some() && aws.secret_access_key.is_some()),
+            aws.as_ref()
+                .is_none_or(|aws| aws.access_key_id.is_some() && aws.secret_access_key.is_some()),
             "--aws-region needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
         );
         let search = Search {
             url: url.into(),
-            tls: Some(Tls { ca, ..Tls::default() }),
+            tls: Some(Tls {
+                ca,
+                ..Tls::default()
+            }),
             basic_auth: login.map(|(username, password)| BasicAuth { username, password }),
             api_key: hold("api-key", std::env::var("SEARCH_API_KEY").ok()),
             aws,
@@ -125,19 +152,33 @@ fn is_for_writes(name: &str, alias: &Value) -> bool {
 
 /// One member to a line, down to `depth`. JSON is YAML, and no text in it can be taken for another type.
 fn block(value: &Value, indent: usize, depth: usize) -> String {
-    let Some(members) = value.as_object().filter(|members| depth > 0 && !members.is_empty()) else {
+    let Some(members) = value
+        .as_object()
+        .filter(|members| depth > 0 && !members.is_empty())
+    else {
         return format!(" {value}\n");
     };
     let member = |(key, value): (&String, &Value)| {
-        let depth = if key == "properties" || value.get("properties").is_some() { 1 } else { depth - 1 };
-        format!("{:indent$}{}:{}", "", text(key), block(value, indent + 2, depth))
+        let depth = if key == "properties" || value.get("properties").is_some() {
+            1
+        } else {
+            depth - 1
+        };
+        format!(
+            "{:indent$}{}:{}",
+            "",
+            text(key),
+            block(value, indent + 2, depth)
+        )
     };
     format!("\n{}", members.iter().map(member).collect::<String>())
 }
 
 /// Gives the paths that it has removed. A field alias goes with the field that it stands for.
 fn remove_secret_fields(mapping: &mut Value, prefix: &str) -> Vec<String> {
-    let Some(properties) = mapping.get_mut("properties").and_then(Value::as_object_mut) else { return Vec::new() };
+    let Some(properties) = mapping.get_mut("properties").and_then(Value::as_object_mut) else {
+        return Vec::new();
+    };
     let mut removed = Vec::new();
     properties.retain(|name, field| {
         let is_secret = looks_secret(name) || field["path"].as_str().is_some_and(looks_secret);
@@ -154,45 +195,83 @@ fn remove_secret_fields(mapping: &mut Value, prefix: &str) -> Vec<String> {
 impl Existing {
     /// That the former indexer sent a secret is no reason to go on.
     fn leave_out_secrets(&mut self) {
-        self.secret_fields.extend(remove_secret_fields(&mut self.info.mappings, ""));
-        for source in self.samples.iter_mut().filter_map(|hit| hit.get_mut("_source")?.as_object_mut()) {
-            self.secret_fields.extend(source.keys().filter(|name| looks_secret(name)).cloned());
+        self.secret_fields
+            .extend(remove_secret_fields(&mut self.info.mappings, ""));
+        for source in self
+            .samples
+            .iter_mut()
+            .filter_map(|hit| hit.get_mut("_source")?.as_object_mut())
+        {
+            self.secret_fields
+                .extend(source.keys().filter(|name| looks_secret(name)).cloned());
             source.retain(|name, _| !looks_secret(name));
         }
     }
 
     /// The name that readers use.
     fn alias(&self) -> &str {
-        let is_plain = |(name, alias): &(&String, &Value)| alias.get("filter").is_none() && !is_for_writes(name, alias);
-        let plain = self.info.aliases.iter().filter(is_plain).map(|(name, _)| name).min_by_key(|name| name.len());
-        plain.filter(|_| self.name == self.index).unwrap_or(&self.name)
+        let is_plain = |(name, alias): &(&String, &Value)| {
+            alias.get("filter").is_none() && !is_for_writes(name, alias)
+        };
+        let plain = self
+            .info
+            .aliases
+            .iter()
+            .filter(is_plain)
+            .map(|(name, _)| name)
+            .min_by_key(|name| name.len());
+        plain
+            .filter(|_| self.name == self.index)
+            .unwrap_or(&self.name)
     }
 
     pub fn index_section(&self) -> String {
         let alias = self.alias();
-        let mut section = format!("  index:\n    alias: {}   # what readers query\n", text(alias));
+        let mut section = format!(
+            "  index:\n    alias: {}   # what readers query\n",
+            text(alias)
+        );
         let (mut left_out, mut aliases) = (Vec::new(), Object::new());
         for (name, found) in &self.info.aliases {
-            let mut definition = json!({"filter": found["filter"], "routing": found["search_routing"]});
-            definition.as_object_mut().expect("it is an object").retain(|_, value| !value.is_null());
+            let mut definition =
+                json!({"filter": found["filter"], "routing": found["search_routing"]});
+            definition
+                .as_object_mut()
+                .expect("it is an object")
+                .retain(|_, value| !value.is_null());
             if name != alias && (is_for_writes(name, found) || name.starts_with("indexpipe-")) {
-                left_out.push(format!("the alias {name}, which an indexer seems to write through"));
+                left_out.push(format!(
+                    "the alias {name}, which an indexer seems to write through"
+                ));
             } else if name != alias || definition != json!({}) {
                 aliases.insert(name.clone(), definition);
             }
         }
         let settings = self.settings(&mut left_out);
         let mut mappings = self.info.mappings.as_object().cloned().unwrap_or_default();
-        mappings.get_mut("_meta").and_then(Value::as_object_mut).map(|meta| meta.remove("indexpipe"));
+        mappings
+            .get_mut("_meta")
+            .and_then(Value::as_object_mut)
+            .map(|meta| meta.remove("indexpipe"));
         left_out.extend(
-            mappings.remove("_source").map(|_| "the mapping _source, since verification reads whole documents".into()),
+            mappings
+                .remove("_source")
+                .map(|_| "the mapping _source, since verification reads whole documents".into()),
         );
-        for (key, members) in [("aliases", aliases), ("settings", settings), ("mappings", mappings)] {
+        for (key, members) in [
+            ("aliases", aliases),
+            ("settings", settings),
+            ("mappings", mappings),
+        ] {
             if !members.is_empty() {
                 section += &format!("    {key}:{}", block(&members.into(), 6, 1));
             }
         }
-        section.extend(left_out.iter().map(|what| format!("    # Left out: {}.\n", what.escape_debug())));
+        section.extend(
+            left_out
+                .iter()
+                .map(|what| format!("    # Left out: {}.\n", what.escape_debug())),
+        );
         if alias == self.index {
             let copy = text(&format!("{alias}-before-indexpipe"));
             section += &format!(
@@ -206,7 +285,9 @@ impl Existing {
         let mut settings = Object::new();
         for (key, value) in &self.info.settings {
             let key = key.strip_prefix("index.").unwrap_or(key);
-            let span = value.as_str().and_then(|text| Span::try_from(text.to_owned()).ok());
+            let span = value
+                .as_str()
+                .and_then(|text| Span::try_from(text.to_owned()).ok());
             let breaks_the_rules = match key {
                 "default_pipeline" | "final_pipeline" | "mapping.source.mode" => true,
                 "refresh_interval" => span.is_none(),
@@ -214,8 +295,13 @@ impl Existing {
                 _ => false,
             };
             if breaks_the_rules {
-                left_out.push(format!("the setting {key}, under which the index could not be proved"));
-            } else if !NOT_CARRIED_OVER.iter().any(|prefix| key.starts_with(prefix)) {
+                left_out.push(format!(
+                    "the setting {key}, under which the index could not be proved"
+                ));
+            } else if !NOT_CARRIED_OVER
+                .iter()
+                .any(|prefix| key.starts_with(prefix))
+            {
                 settings.insert(key.into(), value.clone());
             }
         }

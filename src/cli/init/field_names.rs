@@ -20,7 +20,10 @@ const GUESS: &str = "guessed from the field's name";
 
 /// The same for `brandName` and `brand_name`.
 fn plain(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    name.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 fn singular(name: &str) -> String {
@@ -32,19 +35,35 @@ fn singular(name: &str) -> String {
 }
 
 fn column_for<'a>(table: &'a Table, field: &str) -> Option<&'a String> {
-    let names = || table.columns.iter().map(|column| &column.name).filter(|name| !looks_secret(name));
-    names().find(|name| *name == field).or(names().find(|name| plain(name) == plain(field)))
+    let names = || {
+        table
+            .columns
+            .iter()
+            .map(|column| &column.name)
+            .filter(|name| !looks_secret(name))
+    };
+    names()
+        .find(|name| *name == field)
+        .or(names().find(|name| plain(name) == plain(field)))
 }
 
 /// What follows a relation's name in a field's: nothing for `tags`, and `ids` for `tag_ids`.
 fn rest_of(field: &str, relation: &Relation, root: &Table) -> Option<String> {
     let (field, whole) = (plain(field), plain(&relation.name));
-    let short = whole.strip_prefix(&singular(&root.name.name)).filter(|short| short.len() > 1).unwrap_or(&whole);
-    let names = [&whole[..], short].map(|name| [name.into(), singular(name)]).concat();
+    let short = whole
+        .strip_prefix(&singular(&root.name.name))
+        .filter(|short| short.len() > 1)
+        .unwrap_or(&whole);
+    let names = [&whole[..], short]
+        .map(|name| [name.into(), singular(name)])
+        .concat();
     if names.contains(&singular(&field)) {
         return Some(String::new());
     }
-    names.iter().find_map(|name| field.strip_prefix(name)).map(Into::into)
+    names
+        .iter()
+        .find_map(|name| field.strip_prefix(name))
+        .map(Into::into)
 }
 
 /// The lines that give these fields from a table's columns, and the fields that no column is named like.
@@ -65,14 +84,17 @@ fn outputs<'a>(
         }
     }
     let columns = (!same.is_empty()).then(|| format!("columns: [{}]", list(same)));
-    let fields = (!renamed.0.is_empty()).then(|| format!("fields: {}", pairs(&renamed.0, &renamed.1)));
+    let fields =
+        (!renamed.0.is_empty()).then(|| format!("fields: {}", pairs(&renamed.0, &renamed.1)));
     (columns.into_iter().chain(fields).collect(), unknown)
 }
 
 fn note_unknown(entry: &mut EntryText, fields: &[&String]) {
     if !fields.is_empty() {
         let names = list(fields.iter().map(|field| text(field)));
-        entry.lines.push(format!("# To do: the index also has {names}. Give each a field or an entry."));
+        entry.lines.push(format!(
+            "# To do: the index also has {names}. Give each a field or an entry."
+        ));
     }
 }
 
@@ -86,16 +108,24 @@ fn entry_for(
 ) -> Option<EntryText> {
     let mut entry = EntryText::joining(relation, name, GUESS);
     if relation.is_a_list() && rest == "count" {
-        entry.lines.push(format!("aggregates: {{{}: \"count(*)\"}}", text(field)));
+        entry
+            .lines
+            .push(format!("aggregates: {{{}: \"count(*)\"}}", text(field)));
         return Some(entry);
     }
-    entry.lines.extend((name != field).then(|| format!("as: {}", text(field))));
-    entry.lines.extend(relation.is_a_list().then(|| "shape: List".into()));
+    entry
+        .lines
+        .extend((name != field).then(|| format!("as: {}", text(field))));
+    entry
+        .lines
+        .extend(relation.is_a_list().then(|| "shape: List".into()));
     let table = relation.table;
     match mapping["properties"].as_object() {
         Some(properties) => {
             let (lines, unknown) = outputs(dialect, table, properties.keys());
-            entry.lines.extend(Some(lines).filter(|lines| rest.is_empty() && !lines.is_empty())?);
+            entry
+                .lines
+                .extend(Some(lines).filter(|lines| rest.is_empty() && !lines.is_empty())?);
             note_unknown(&mut entry, &unknown);
         }
         None => {
@@ -105,7 +135,9 @@ fn entry_for(
                 .into_iter()
                 .chain(labels.iter().copied())
                 .find_map(|name| column_for(table, name));
-            entry.lines.push(format!("value: {}", text(&dialect.identifier(names?))));
+            entry
+                .lines
+                .push(format!("value: {}", text(&dialect.identifier(names?))));
         }
     }
     Some(entry)
@@ -113,26 +145,41 @@ fn entry_for(
 
 /// The template with one column that gives every sample's id or route, such as `issue_{id}`.
 fn template(existing: &Existing, root: &Table, key: &str, columns: &[String]) -> Option<String> {
-    let samples: Vec<_> =
-        existing.samples.iter().filter_map(|hit| Some((hit[key].as_str()?, hit["_source"].as_object()?))).collect();
+    let samples: Vec<_> = existing
+        .samples
+        .iter()
+        .filter_map(|hit| Some((hit[key].as_str()?, hit["_source"].as_object()?)))
+        .collect();
     let escape = |literal: &str| literal.replace('{', "{{").replace('}', "}}");
     let by_column = |column: &String| {
         let values = samples.iter().map(|(_, source)| {
-            let (_, value) = source.iter().find(|(field, _)| column_for(root, field) == Some(column))?;
+            let (_, value) = source
+                .iter()
+                .find(|(field, _)| column_for(root, field) == Some(column))?;
             Some(value.as_str().map_or_else(|| value.to_string(), Into::into))
         });
         let values: Vec<String> = values.collect::<Option<_>>()?;
         let (first, value) = (samples.first()?.0, &values[0]);
-        let mut splits = first.match_indices(value).map(|(at, _)| (&first[..at], &first[at + value.len()..]));
+        let mut splits = first
+            .match_indices(value)
+            .map(|(at, _)| (&first[..at], &first[at + value.len()..]));
         let gives_all = |(start, end): &(&str, &str)| {
-            samples.iter().zip(&values).all(|((whole, _), value)| *whole == format!("{start}{value}{end}"))
+            samples
+                .iter()
+                .zip(&values)
+                .all(|((whole, _), value)| *whole == format!("{start}{value}{end}"))
         };
-        splits.find(gives_all).map(|(start, end)| (start.len() + end.len(), start, end))
+        splits
+            .find(gives_all)
+            .map(|(start, end)| (start.len() + end.len(), start, end))
     };
     // The column that accounts for most of the text, and among those the one that the text names.
-    let found = columns.iter().filter_map(|column| Some((by_column(column)?, column)));
-    let ((_, start, end), column) =
-        found.min_by_key(|((length, start, _), column)| (*length, !plain(column).starts_with(&plain(start))))?;
+    let found = columns
+        .iter()
+        .filter_map(|column| Some((by_column(column)?, column)));
+    let ((_, start, end), column) = found.min_by_key(|((length, start, _), column)| {
+        (*length, !plain(column).starts_with(&plain(start)))
+    })?;
     Some(format!("{}{{{column}}}{}", escape(start), escape(end)))
 }
 
@@ -143,52 +190,88 @@ fn addressing(existing: &Existing, root: &Table) -> Vec<String> {
         let alone = std::slice::from_ref(name);
         root.unique_index_within(alone).is_some() && root.is_not_null(alone)
     };
-    let all: Vec<_> = root.columns.iter().map(|column| column.name.clone()).collect();
+    let all: Vec<_> = root
+        .columns
+        .iter()
+        .map(|column| column.name.clone())
+        .collect();
     let unique: Vec<_> = all.iter().filter(|name| is_unique(name)).cloned().collect();
-    let example = |key: &str| existing.samples.iter().find_map(|hit| hit[key].as_str()).map(text);
+    let example = |key: &str| {
+        existing
+            .samples
+            .iter()
+            .find_map(|hit| hit[key].as_str())
+            .map(text)
+    };
     match (template(existing, root, "_id", &unique), example("_id")) {
         (Some(format), _) if matches!(key, [only] if format == format!("{{{only}}}")) => {}
         (Some(format), _) => lines.push(format!("idFormat: {}", text(&format))),
-        (None, Some(id)) => {
-            lines.push(format!("# The index has ids such as {id}. If that is not the table's key, set idFormat."))
-        }
+        (None, Some(id)) => lines.push(format!(
+            "# The index has ids such as {id}. If that is not the table's key, set idFormat."
+        )),
         (None, None) => {}
     }
-    match (template(existing, root, "_routing", &all), example("_routing")) {
+    match (
+        template(existing, root, "_routing", &all),
+        example("_routing"),
+    ) {
         (Some(routing), _) => lines.push(format!("routing: {}", text(&routing))),
-        (None, Some(route)) => lines.push(format!("# To do: the index has routes such as {route}. Set routing.")),
+        (None, Some(route)) => lines.push(format!(
+            "# To do: the index has routes such as {route}. Set routing."
+        )),
         (None, None) => {}
     }
     lines
 }
 
 /// Entries for the index's own fields, and for no others.
-pub fn entries(dialect: &dyn Dialect, root: &Table, relations: &[Relation], existing: &Existing) -> Vec<EntryText> {
-    let mappings = existing.info.mappings.as_object().cloned().unwrap_or_default();
+pub fn entries(
+    dialect: &dyn Dialect,
+    root: &Table,
+    relations: &[Relation],
+    existing: &Existing,
+) -> Vec<EntryText> {
+    let mappings = existing
+        .info
+        .mappings
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     let properties = &existing.info.mappings["properties"];
-    let mut wanted: BTreeSet<_> =
-        fields::mapped_paths(&mappings).iter().filter_map(|path| Some(path.split('.').next()?.to_owned())).collect();
+    let mut wanted: BTreeSet<_> = fields::mapped_paths(&mappings)
+        .iter()
+        .filter_map(|path| Some(path.split('.').next()?.to_owned()))
+        .collect();
     // With `dynamic: false`, documents can have fields that the mappings do not.
     wanted.extend(
-        existing.samples.iter().filter_map(|hit| hit["_source"].as_object()).flat_map(|source| source.keys().cloned()),
+        existing
+            .samples
+            .iter()
+            .filter_map(|hit| hit["_source"].as_object())
+            .flat_map(|source| source.keys().cloned()),
     );
     let (lines, others) = outputs(dialect, root, wanted.iter());
     let mut first = EntryText::root(root);
     first.lines.extend(addressing(existing, root));
     if lines.is_empty() {
-        first.lines.push(format!("columns: [{}]", list(root.key().unwrap_or_default().iter().map(|name| text(name)))));
+        first.lines.push(format!(
+            "columns: [{}]",
+            list(root.key().unwrap_or_default().iter().map(|name| text(name)))
+        ));
     }
     first.lines.extend(lines);
-    let (mut entries, mut unknown, mut taken) = (Vec::new(), Vec::new(), BTreeSet::from(["root".to_owned()]));
+    let (mut entries, mut unknown, mut taken) =
+        (Vec::new(), Vec::new(), BTreeSet::from(["root".to_owned()]));
     for field in others {
         let name = free_name(field, &mut taken);
-        let mut candidates: Vec<_> =
-            relations.iter().filter_map(|relation| Some((rest_of(field, relation, root)?, relation))).collect();
-        candidates.sort_by_key(|(rest, _)| rest.len());
-        match candidates
+        let mut candidates: Vec<_> = relations
             .iter()
-            .find_map(|(rest, relation)| entry_for(dialect, field, &properties[field], relation, rest, &name))
-        {
+            .filter_map(|relation| Some((rest_of(field, relation, root)?, relation)))
+            .collect();
+        candidates.sort_by_key(|(rest, _)| rest.len());
+        match candidates.iter().find_map(|(rest, relation)| {
+            entry_for(dialect, field, &properties[field], relation, rest, &name)
+        }) {
             Some(entry) => entries.push(entry),
             None => unknown.push(field),
         }
@@ -196,7 +279,9 @@ pub fn entries(dialect: &dyn Dialect, root: &Table, relations: &[Relation], exis
     note_unknown(&mut first, &unknown);
     if !existing.secret_fields.is_empty() {
         let names = list(existing.secret_fields.iter().map(|path| text(path)));
-        first.lines.push(format!("# These fields of the index look like secrets, and are left out: {names}"));
+        first.lines.push(format!(
+            "# These fields of the index look like secrets, and are left out: {names}"
+        ));
     }
     entries.insert(0, first);
     entries

@@ -28,7 +28,11 @@ pub async fn run(options: Options) -> Result<()> {
     let (dialect, database) = (database.dialect(), database.inspection());
     let root = database.resolve(&options.table).await??;
     let mut tables = database.neighbours(&root.name).await?;
-    for junction in tables.clone().iter().filter(|table| relations::may_be_a_junction(table, &root)) {
+    for junction in tables
+        .clone()
+        .iter()
+        .filter(|table| relations::may_be_a_junction(table, &root))
+    {
         tables.extend(database.neighbours(&junction.name).await?);
     }
     let mut seen = BTreeSet::new();
@@ -41,7 +45,10 @@ pub async fn run(options: Options) -> Result<()> {
             rest: existing.index_section(),
             ..Starter::new(&root)
         },
-        None => Starter { entries: starter::all_entries(&root, &relations), ..Starter::new(&root) },
+        None => Starter {
+            entries: starter::all_entries(&root, &relations),
+            ..Starter::new(&root)
+        },
     };
     out(starter.render(dialect.kind()));
     Ok(())

@@ -43,8 +43,14 @@ pub struct Cost {
 impl Cost {
     pub fn describe(&self) -> String {
         let Self { field, model, .. } = self;
-        let [texts, characters, without_text, sampled_rows, rows] =
-            [self.texts, self.characters, self.without_text, self.sampled_rows, self.rows].map(number);
+        let [texts, characters, without_text, sampled_rows, rows] = [
+            self.texts,
+            self.characters,
+            self.without_text,
+            self.sampled_rows,
+            self.rows,
+        ]
+        .map(number);
         let (about, basis) = match sampled_rows == rows {
             true => ("", format!("all {rows} rows")),
             false => ("about ", format!("{sampled_rows} of about {rows} rows")),
@@ -62,7 +68,11 @@ impl Cost {
 pub type Side<'a> = (&'a Plan, &'a [Embedding]);
 
 /// The earlier spec's texts count as paid for.
-pub async fn estimate(database: &Database, before: Option<Side<'_>>, after: Side<'_>) -> Result<Vec<Cost>> {
+pub async fn estimate(
+    database: &Database,
+    before: Option<Side<'_>>,
+    after: Side<'_>,
+) -> Result<Vec<Cost>> {
     let (plan, embeddings) = after;
     if embeddings.is_empty() {
         return Ok(Vec::new());
@@ -71,8 +81,19 @@ pub async fn estimate(database: &Database, before: Option<Side<'_>>, after: Side
     let mut paid = HashSet::new();
     if let Some(before @ (old, _)) = before {
         let has_same_keys = old.nodes[0].table == plan.nodes[0].table && old.id == plan.id;
-        let runs = if has_same_keys { runs.clone() } else { sample_rows(database, old).await?.0 };
-        paid.extend(read(database, before, &runs).await?.texts.concat().into_iter().map(|(id, _)| id));
+        let runs = if has_same_keys {
+            runs.clone()
+        } else {
+            sample_rows(database, old).await?.0
+        };
+        paid.extend(
+            read(database, before, &runs)
+                .await?
+                .texts
+                .concat()
+                .into_iter()
+                .map(|(id, _)| id),
+        );
     }
     let sample = read(database, after, &runs).await?;
     let scaled = |count: usize| count as i64 * rows / sample.rows.max(1);
@@ -97,7 +118,9 @@ pub async fn estimate(database: &Database, before: Option<Side<'_>>, after: Side
 async fn sample_rows(database: &Database, plan: &Plan) -> Result<(Vec<Vec<Key>>, i64)> {
     let table = &plan.nodes[0].table;
     let estimated = database.estimated_rows(table).await?.max(0) as usize;
-    let between = (estimated / RUNS).saturating_sub(ROWS_IN_A_RUN).min(MOST_ROWS_BETWEEN);
+    let between = (estimated / RUNS)
+        .saturating_sub(ROWS_IN_A_RUN)
+        .min(MOST_ROWS_BETWEEN);
     let (mut runs, mut passed, mut rest) = (Vec::new(), 0, Some(KeyRange::default()));
     // The statistics may be out of date.
     while let Some(range) = rest.filter(|_| runs.len() < 3 * RUNS) {
@@ -106,13 +129,21 @@ async fn sample_rows(database: &Database, plan: &Plan) -> Result<(Vec<Vec<Key>>,
         passed += keys.len();
         runs.push(keys);
         if let Some(KeyRange { after, .. }) = rest.take_if(|_| between > 0) {
-            let skipped = ranges::next(database, plan, table, &plan.range_key, after, between).await?;
-            rest = skipped.until.map(|last| KeyRange { after: Some(last), until: None });
+            let skipped =
+                ranges::next(database, plan, table, &plan.range_key, after, between).await?;
+            rest = skipped.until.map(|last| KeyRange {
+                after: Some(last),
+                until: None,
+            });
             passed += if rest.is_some() { between } else { 0 };
         }
     }
     let is_whole = between == 0 && runs.len() < 3 * RUNS;
-    let rows = if is_whole { passed } else { estimated.max(passed + 1) };
+    let rows = if is_whole {
+        passed
+    } else {
+        estimated.max(passed + 1)
+    };
     Ok((runs, rows as i64))
 }
 
@@ -124,13 +155,30 @@ struct Sample {
 }
 
 /// A run that is too slow or too large to read is left out.
-async fn read(database: &Database, (plan, embeddings): Side<'_>, runs: &[Vec<Key>]) -> Result<Sample> {
+async fn read(
+    database: &Database,
+    (plan, embeddings): Side<'_>,
+    runs: &[Vec<Key>],
+) -> Result<Sample> {
     let (layout, queries) = (Layout::new(plan.clone()), database.dialect().queries(plan));
-    let mut sample = Sample { rows: 0, documents: 0, texts: vec![Vec::new(); embeddings.len()] };
+    let mut sample = Sample {
+        rows: 0,
+        documents: 0,
+        texts: vec![Vec::new(); embeddings.len()],
+    };
     let now = jiff::Timestamp::now().as_second();
-    for keys in runs.iter().filter(|keys| !keys.is_empty() && !embeddings.is_empty()) {
-        let snapshot = database.snapshot(plan, STATEMENT_LIMIT).await?.sifting(true);
-        let batch = match snapshot.batch(&layout, &queries, keys, 8 * MAX_DOCUMENT_BYTES).await {
+    for keys in runs
+        .iter()
+        .filter(|keys| !keys.is_empty() && !embeddings.is_empty())
+    {
+        let snapshot = database
+            .snapshot(plan, STATEMENT_LIMIT)
+            .await?
+            .sifting(true);
+        let batch = match snapshot
+            .batch(&layout, &queries, keys, 8 * MAX_DOCUMENT_BYTES)
+            .await
+        {
             Ok(batch) => batch,
             Err(ReadError::Fault(fault)) => return Err(fault.into()),
             Err(_) => continue,
@@ -141,7 +189,9 @@ async fn read(database: &Database, (plan, embeddings): Side<'_>, runs: &[Vec<Key
             sample.documents += 1;
             for (embedding, texts) in embeddings.iter().zip(&mut sample.texts) {
                 let text = embedding::text(embedding, str::from_utf8(&json)?);
-                texts.extend(text.map(|text| (embedding::text_id(embedding, &text), text.chars().count())));
+                texts.extend(
+                    text.map(|text| (embedding::text_id(embedding, &text), text.chars().count())),
+                );
             }
         }
     }

@@ -50,7 +50,14 @@ pub struct Options {
 impl Options {
     /// Markdown is for a pull request, whose readers may have no right to the rows.
     fn samples(&self) -> usize {
-        self.samples.map_or(if self.output == PageFormat::Markdown { 0 } else { 3 }, usize::from)
+        self.samples.map_or(
+            if self.output == PageFormat::Markdown {
+                0
+            } else {
+                3
+            },
+            usize::from,
+        )
     }
 }
 
@@ -65,11 +72,20 @@ struct Baseline {
 
 pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<ExitCode> {
     let namespace = kubernetes.namespace.as_deref();
-    let reads_input_twice =
-        options.input.is_standard_input() && options.from.as_ref().is_some_and(|from| from.as_os_str() == "-");
-    ensure!(!reads_input_twice, "only one of -f and --from can be standard input; name a file for the other");
-    let earlier =
-        options.from.as_ref().map(|path| files::read(path, namespace)?.into_iter().collect::<Result<Vec<_>>>());
+    let reads_input_twice = options.input.is_standard_input()
+        && options
+            .from
+            .as_ref()
+            .is_some_and(|from| from.as_os_str() == "-");
+    ensure!(
+        !reads_input_twice,
+        "only one of -f and --from can be standard input; name a file for the other"
+    );
+    let earlier = options.from.as_ref().map(|path| {
+        files::read(path, namespace)?
+            .into_iter()
+            .collect::<Result<Vec<_>>>()
+    });
     let earlier = earlier.transpose()?;
     let mut outcomes = Vec::new();
     for found in options.input.read(namespace)? {
@@ -81,43 +97,82 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
                 .context("cannot compare with the cluster; --from compares with a file")?,
         };
         let database = match &baseline.located {
-            Some(located) if !options.input.database.is_given() => SourceOptions::default().open(located).await?,
+            Some(located) if !options.input.database.is_given() => {
+                SourceOptions::default().open(located).await?
+            }
             _ => options.input.database.open()?,
         };
-        outcomes.push(outcome(&database, &baseline, &found, &options).await.context(found.pipeline.name_any())?);
+        outcomes.push(
+            outcome(&database, &baseline, &found, &options)
+                .await
+                .context(found.pipeline.name_any())?,
+        );
     }
     out(match options.output {
         PageFormat::Json => json::pretty(&serde_json::to_string(&outcomes)?),
-        format => {
-            Vec::from_iter(outcomes.iter().map(|outcome| outcome.render(format == PageFormat::Markdown))).join("\n\n")
-        }
+        format => Vec::from_iter(
+            outcomes
+                .iter()
+                .map(|outcome| outcome.render(format == PageFormat::Markdown)),
+        )
+        .join("\n\n"),
     });
     let rebuilds = outcomes.iter().any(|outcome| outcome.rebuilds);
-    Ok(if options.exit_code && rebuilds { IN_PROGRESS.into() } else { ExitCode::SUCCESS })
+    Ok(if options.exit_code && rebuilds {
+        IN_PROGRESS.into()
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 fn in_file(earlier: &[Found], pipeline: &IndexPipeline) -> Baseline {
-    let same = earlier.iter().find(|found| found.pipeline.names().owner() == pipeline.names().owner());
-    Baseline { spec: same.map(|found| found.pipeline.spec.clone()), ..Baseline::default() }
+    let same = earlier
+        .iter()
+        .find(|found| found.pipeline.names().owner() == pipeline.names().owner());
+    Baseline {
+        spec: same.map(|found| found.pipeline.spec.clone()),
+        ..Baseline::default()
+    }
 }
 
 async fn in_cluster(kubernetes: &cluster::Options, pipeline: &IndexPipeline) -> Result<Baseline> {
     let mut config = kubernetes.config().await?;
     config.default_namespace = pipeline.namespace().unwrap_or(config.default_namespace);
     let client = Client::try_from(config)?;
-    let applied = Api::<IndexPipeline>::default_namespaced(client.clone()).get_opt(&pipeline.name_any()).await?;
-    let Some(pipeline) = applied else { return Ok(Baseline::default()) };
+    let applied = Api::<IndexPipeline>::default_namespaced(client.clone())
+        .get_opt(&pipeline.name_any())
+        .await?;
+    let Some(pipeline) = applied else {
+        return Ok(Baseline::default());
+    };
     let located = Located { client, pipeline };
     let state = located.state_if_readable().await?.unwrap_or_default();
-    Ok(Baseline { spec: Some(located.pipeline.spec.clone()), state, located: Some(located) })
+    Ok(Baseline {
+        spec: Some(located.pipeline.spec.clone()),
+        state,
+        located: Some(located),
+    })
 }
 
-async fn outcome(database: &Database, baseline: &Baseline, found: &Found, options: &Options) -> Result<Outcome> {
+async fn outcome(
+    database: &Database,
+    baseline: &Baseline,
+    found: &Found,
+    options: &Options,
+) -> Result<Outcome> {
     let (spec, state) = (&found.pipeline.spec, &baseline.state);
     let (draft, problems) = offline::plan(database, found).await?;
-    ensure!(problems.is_empty(), "it would be refused:\n  {}", problems.join("\n  "));
+    ensure!(
+        problems.is_empty(),
+        "it would be refused:\n  {}",
+        problems.join("\n  ")
+    );
     let name = |spec: &Spec| Definition::of(spec, state.rebuilds).revision();
-    let stored = |spec: &Spec| state.revision(&name(spec)).filter(|revision| revision.is_active());
+    let stored = |spec: &Spec| {
+        state
+            .revision(&name(spec))
+            .filter(|revision| revision.is_active())
+    };
     let revision_before = baseline.spec.as_ref().map(name);
     let is_other = revision_before != Some(name(spec));
     let mut outcome = Outcome {
@@ -134,7 +189,12 @@ async fn outcome(database: &Database, baseline: &Baseline, found: &Found, option
         notes: [found.warnings.clone(), limits::warnings(spec)].concat(),
     };
     if !is_other {
-        outcome.notes.extend(pending_cutover(&found.pipeline, state, &outcome.revision, &draft.plan));
+        outcome.notes.extend(pending_cutover(
+            &found.pipeline,
+            state,
+            &outcome.revision,
+            &draft.plan,
+        ));
     }
     let mut before = None;
     if let Some(old) = &baseline.spec {
@@ -152,40 +212,72 @@ async fn outcome(database: &Database, baseline: &Baseline, found: &Found, option
                     "The earlier spec does not fit this database, so no fields or documents are compared.".into(),
                 );
                 if outcome.rebuilds {
-                    outcome.embeddings = cost::estimate(database, None, (&draft.plan, &spec.embeddings)).await?;
+                    outcome.embeddings =
+                        cost::estimate(database, None, (&draft.plan, &spec.embeddings)).await?;
                 }
                 return Ok(outcome);
             }
         }
     }
     let after = as_rendered_by(stored(spec), draft.plan);
-    if let Some(retyping) = stored(spec).and_then(|revision| Retyping::between(&revision.plan, &after)) {
-        outcome.note_retyping(&retyping, Definition::of(spec, state.next_rebuilds()).revision());
+    if let Some(retyping) =
+        stored(spec).and_then(|revision| Retyping::between(&revision.plan, &after))
+    {
+        outcome.note_retyping(
+            &retyping,
+            Definition::of(spec, state.next_rebuilds()).revision(),
+        );
     }
-    outcome.fields = edits::field_changes(before.as_ref().map(|(old, plan)| (*old, plan)), (spec, &after));
+    outcome.fields = edits::field_changes(
+        before.as_ref().map(|(old, plan)| (*old, plan)),
+        (spec, &after),
+    );
     if outcome.rebuilds {
-        let paid = before.as_ref().map(|(old, plan)| (plan, &old.embeddings[..]));
+        let paid = before
+            .as_ref()
+            .map(|(old, plan)| (plan, &old.embeddings[..]));
         outcome.embeddings = cost::estimate(database, paid, (&after, &spec.embeddings)).await?;
     }
     let most = if is_other { options.samples() } else { 0 };
-    outcome.documents =
-        samples::take(database, before.as_ref().map(|(_, plan)| plan), &after, &options.ids, most).await?;
-    let keeps_vectors = before.as_ref().is_some_and(|(old, _)| edits::embedding_changes(old, spec).is_empty());
+    outcome.documents = samples::take(
+        database,
+        before.as_ref().map(|(_, plan)| plan),
+        &after,
+        &options.ids,
+        most,
+    )
+    .await?;
+    let keeps_vectors = before
+        .as_ref()
+        .is_some_and(|(old, _)| edits::embedding_changes(old, spec).is_empty());
     if outcome.documents.is_empty() && most > 0 && keeps_vectors {
         outcome.note_unchanged_documents();
     }
     if is_other && most == 0 && options.samples.is_none() && options.ids.is_empty() {
-        outcome.notes.push("No row's content is shown. --samples 3 shows how some rows change.".into());
+        outcome
+            .notes
+            .push("No row's content is shown. --samples 3 shows how some rows change.".into());
     }
     Ok(outcome)
 }
 
 /// The file changes nothing, but readers do not have its revision yet, as after a column's type has changed.
-fn pending_cutover(pipeline: &IndexPipeline, state: &State, revision: &str, plan: &Plan) -> Option<String> {
+fn pending_cutover(
+    pipeline: &IndexPipeline,
+    state: &State,
+    revision: &str,
+    plan: &Plan,
+) -> Option<String> {
     let names = pipeline.names();
-    let live = state.revision(names.revision_of(state.held.as_deref()?)?).filter(|live| live.id != revision)?;
-    let mut note = format!("Revision {revision} has yet to replace {}, which readers get.", live.id);
-    let retyping = Retyping::between(&live.plan, plan).filter(|retyping| retyping.rebuild_cause.is_some());
+    let live = state
+        .revision(names.revision_of(state.held.as_deref()?)?)
+        .filter(|live| live.id != revision)?;
+    let mut note = format!(
+        "Revision {revision} has yet to replace {}, which readers get.",
+        live.id
+    );
+    let retyping =
+        Retyping::between(&live.plan, plan).filter(|retyping| retyping.rebuild_cause.is_some());
     if let Some(retyping) = retyping {
         note += &format!(" {}", retyping.describe());
     }
@@ -219,8 +311,18 @@ fn notes(before: &Spec, after: &Spec, rebuilds: bool) -> Vec<String> {
             before.search.url != after.search.url,
             "If search.url now leads to another cluster, the index is loaded again there.",
         ),
-        (is_rerouted, "The routing changes, so readers that route must change with it."),
-        (is_rerouted && rebuilds, "The cut-over waits for cutover.approve."),
+        (
+            is_rerouted,
+            "The routing changes, so readers that route must change with it.",
+        ),
+        (
+            is_rerouted && rebuilds,
+            "The cut-over waits for cutover.approve.",
+        ),
     ];
-    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()
+    notes
+        .into_iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, note)| note.into())
+        .collect()
 }

@@ -36,18 +36,36 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn render(&self, markdown: bool) -> String {
-        let Self { pipeline, revision, .. } = self;
+        let Self {
+            pipeline, revision, ..
+        } = self;
         let verdict = match &self.revision_before {
             None => format!("is new, and builds revision {revision}"),
-            Some(before) if self.rebuilds => format!("rebuilds: revision {before} gives way to {revision}"),
-            Some(before) if self.is_kept => format!("goes back from {before} to {revision}, which is kept: no rebuild"),
+            Some(before) if self.rebuilds => {
+                format!("rebuilds: revision {before} gives way to {revision}")
+            }
+            Some(before) if self.is_kept => {
+                format!("goes back from {before} to {revision}, which is kept: no rebuild")
+            }
             Some(_) if self.in_place.is_empty() => "does not change".into(),
-            Some(_) => format!("changes in place, with no rebuild: it stays at revision {revision}"),
+            Some(_) => {
+                format!("changes in place, with no rebuild: it stays at revision {revision}")
+            }
         };
-        let mut blocks = vec![heading(markdown, 2, &format!("Pipeline {pipeline} {verdict}"))];
-        let FieldChanges { added, removed, remapped } = &self.fields;
-        let remapped: Vec<_> =
-            remapped.iter().map(|one| format!("{}: {} becomes {}", one.field, one.before, one.after)).collect();
+        let mut blocks = vec![heading(
+            markdown,
+            2,
+            &format!("Pipeline {pipeline} {verdict}"),
+        )];
+        let FieldChanges {
+            added,
+            removed,
+            remapped,
+        } = &self.fields;
+        let remapped: Vec<_> = remapped
+            .iter()
+            .map(|one| format!("{}: {} becomes {}", one.field, one.before, one.after))
+            .collect();
         let costs: Vec<_> = self.embeddings.iter().map(Cost::describe).collect();
         for (title, items) in [
             ("Why", &self.causes),
@@ -58,12 +76,19 @@ impl Outcome {
             ("Texts to embed", &costs),
             ("Notes", &self.notes),
         ] {
-            let lines: Vec<_> = items.iter().map(|item| format!("- {}", escape(markdown, item))).collect();
+            let lines: Vec<_> = items
+                .iter()
+                .map(|item| format!("- {}", escape(markdown, item)))
+                .collect();
             if !lines.is_empty() {
                 blocks.extend([heading(markdown, 3, title), lines.join("\n")]);
             }
         }
-        blocks.extend(self.documents.iter().flat_map(|sample| document(markdown, sample)));
+        blocks.extend(
+            self.documents
+                .iter()
+                .flat_map(|sample| document(markdown, sample)),
+        );
         blocks.join("\n\n")
     }
 
@@ -79,28 +104,47 @@ impl Outcome {
     }
 
     pub fn note_unchanged_documents(&mut self) {
-        self.notes.push(format!("No document of the first {ROWS_TRIED} rows changes. --id shows any other."));
+        self.notes.push(format!(
+            "No document of the first {ROWS_TRIED} rows changes. --id shows any other."
+        ));
     }
 }
 
 fn document(markdown: bool, sample: &Sample) -> Vec<String> {
-    let mut blocks = vec![heading(markdown, 3, &escape(markdown, &format!("Document {}", sample.id)))];
+    let mut blocks = vec![heading(
+        markdown,
+        3,
+        &escape(markdown, &format!("Document {}", sample.id)),
+    )];
     let mut sentences = Vec::new();
     for (when, built) in [("Before", &sample.before), ("After", &sample.after)] {
-        sentences.extend(built.absent.as_ref().map(|why| format!("{when}, there is none: {why}.")));
+        sentences.extend(
+            built
+                .absent
+                .as_ref()
+                .map(|why| format!("{when}, there is none: {why}.")),
+        );
     }
     match (&sample.before.id, &sample.after.id) {
-        (Some(before), Some(after)) if before != after => sentences.push(format!("Its id {before} becomes {after}.")),
+        (Some(before), Some(after)) if before != after => {
+            sentences.push(format!("Its id {before} becomes {after}."))
+        }
         (Some(_), _) if !sample.changes() => sentences.push("It does not change.".into()),
         _ => {}
     }
     let rows = sample.changed_rows();
     if rows.len() > MAX_ROWS {
-        sentences.push(format!("These are the first {MAX_ROWS} of {} values that change.", rows.len()));
+        sentences.push(format!(
+            "These are the first {MAX_ROWS} of {} values that change.",
+            rows.len()
+        ));
     }
     blocks.extend((!sentences.is_empty()).then(|| escape(markdown, &sentences.join(" "))));
     if !rows.is_empty() {
-        let cells = rows.iter().take(MAX_ROWS).map(|row| row.cells(row.path.clone(), false));
+        let cells = rows
+            .iter()
+            .take(MAX_ROWS)
+            .map(|row| row.cells(row.path.clone(), false));
         blocks.push(table(markdown, &["Field", "Before", "After"], cells));
     }
     blocks

@@ -47,14 +47,24 @@ impl Built {
     }
 
     fn absent(why: String) -> Self {
-        Self { absent: Some(why), ..Self::default() }
+        Self {
+            absent: Some(why),
+            ..Self::default()
+        }
     }
 }
 
 impl Sample {
     pub fn changed_rows(&self) -> Vec<Row> {
-        let version = |built: &Built| built.document.as_ref().map(|json| Version::new(json.get(), &built.routing));
-        let mut rows = side_by_side::rows(&[&self.before, &self.after].map(|built| version(built).unwrap_or_default()));
+        let version = |built: &Built| {
+            built
+                .document
+                .as_ref()
+                .map(|json| Version::new(json.get(), &built.routing))
+        };
+        let mut rows = side_by_side::rows(
+            &[&self.before, &self.after].map(|built| version(built).unwrap_or_default()),
+        );
         rows.retain(|row| row.differs);
         rows
     }
@@ -72,16 +82,22 @@ pub async fn take(
     ids: &[String],
     most: usize,
 ) -> Result<Vec<Sample>> {
-    let (old, new) = (before.map(|plan| Builder::new(database, plan.clone())), Builder::new(database, after.clone()));
+    let (old, new) = (
+        before.map(|plan| Builder::new(database, plan.clone())),
+        Builder::new(database, after.clone()),
+    );
     let mut candidates = ids.to_vec();
     if ids.is_empty() && most > 0 {
-        let (keys, _) = ranges::ids(database, after, &KeyRange::default(), ROWS_TRIED.max(most)).await?;
+        let (keys, _) =
+            ranges::ids(database, after, &KeyRange::default(), ROWS_TRIED.max(most)).await?;
         candidates = keys.iter().map(|key| after.id_of(key)).collect();
     }
     let mut samples = Vec::new();
     for id in candidates {
         // One row may have two ids, if only the format changes.
-        let same_key = before.filter(|before| before.nodes[0].table == after.nodes[0].table && before.id == after.id);
+        let same_key = before.filter(|before| {
+            before.nodes[0].table == after.nodes[0].table && before.id == after.id
+        });
         let key = same_key.and_then(|before| after.key_of(&id).or(before.key_of(&id)));
         let build = async |builder: &Builder<'_>| match &key {
             Some(key) => Built::of(builder.by_key(key).await?, &builder.layout.plan),

@@ -16,20 +16,42 @@ use crate::{
     secrets::Secrets,
 };
 
-pub async fn perform(context: &Context, clients: &Clients, view: View<'_>, action: &ConnectAction) -> Result<Reply> {
+pub async fn perform(
+    context: &Context,
+    clients: &Clients,
+    view: View<'_>,
+    action: &ConnectAction,
+) -> Result<Reply> {
     match action {
         ConnectAction::Configure(config) => clients.connector()?.configure(config).await?,
         ConnectAction::Resume(config) => clients.connector()?.resume(config).await?,
         ConnectAction::Restart => clients.connector()?.restart().await?,
         ConnectAction::AskForOffsets => {
             let position = clients.connector()?.position().await?;
-            return Ok(Reply::HasOffsets(position.map(|position| !position.is_empty())));
+            return Ok(Reply::HasOffsets(
+                position.map(|position| !position.is_empty()),
+            ));
         }
-        ConnectAction::Remove(config) => return clients.connector()?.remove(config.as_ref()).await.map(Reply::done_if),
-        ConnectAction::Leave(former) if former.is_managed() => return leave_own_worker(context, clients, view).await,
+        ConnectAction::Remove(config) => {
+            return clients
+                .connector()?
+                .remove(config.as_ref())
+                .await
+                .map(Reply::done_if);
+        }
+        ConnectAction::Leave(former) if former.is_managed() => {
+            return leave_own_worker(context, clients, view).await;
+        }
         ConnectAction::Leave(former) => {
-            let work = leave(context.client.clone(), view.pipeline.clone(), (**former).clone());
-            return clients.jobs.reply(format!("leave {}", former.address()), work).await;
+            let work = leave(
+                context.client.clone(),
+                view.pipeline.clone(),
+                (**former).clone(),
+            );
+            return clients
+                .jobs
+                .reply(format!("leave {}", former.address()), work)
+                .await;
         }
     }
     Ok(Reply::Done)

@@ -28,12 +28,26 @@ pub struct Executor {
 
 impl Executor {
     pub fn new(pipeline: &IndexPipeline, now: Timestamp) -> Self {
-        Self { store: Store::default(), publisher: Publisher::new(pipeline, now), events: Vec::new() }
+        Self {
+            store: Store::default(),
+            publisher: Publisher::new(pipeline, now),
+            events: Vec::new(),
+        }
     }
 
     /// An error means that the state could not be saved, and that nothing was done.
-    pub async fn execute(&mut self, services: &impl Services, known: &mut Knowledge, decision: Decision) -> Result<()> {
-        let Decision { state, memory, mut commands, events } = decision;
+    pub async fn execute(
+        &mut self,
+        services: &impl Services,
+        known: &mut Knowledge,
+        decision: Decision,
+    ) -> Result<()> {
+        let Decision {
+            state,
+            memory,
+            mut commands,
+            events,
+        } = decision;
         log_changes(&known.memory.findings, &memory.findings);
         known.state = state;
         known.memory = memory;
@@ -41,22 +55,35 @@ impl Executor {
         self.events.extend(events);
         // A namespace that is being deleted takes no ConfigMap, and all of a deletion can be repeated.
         if !known.pipeline.is_deleting() {
-            self.store.save(services, &known.pipeline, &known.state).await?;
+            self.store
+                .save(services, &known.pipeline, &known.state)
+                .await?;
         }
         if known.pipeline.is_suspended() && !known.pipeline.is_deleting() {
             commands.clear();
         }
         if known.observed.depth == Depth::Full {
-            known.observed.setbacks.retain(|area, _| commands.iter().any(|command| command.area == *area));
+            known
+                .observed
+                .setbacks
+                .retain(|area, _| commands.iter().any(|command| command.area == *area));
         }
 
         // Status goes first, since an action can take long, or be the last.
         services.direct_markers(decide::stream::marker_orders(known.view(services.now())));
-        self.publisher.publish(services, known.view(services.now()), std::mem::take(&mut self.events)).await;
+        self.publisher
+            .publish(
+                services,
+                known.view(services.now()),
+                std::mem::take(&mut self.events),
+            )
+            .await;
 
         let performed = perform(services, known.view(services.now()), commands).await;
         if record(&mut known.observed, performed) {
-            self.publisher.publish(services, known.view(services.now()), Vec::new()).await;
+            self.publisher
+                .publish(services, known.view(services.now()), Vec::new())
+                .await;
         }
         Ok(())
     }
@@ -73,21 +100,36 @@ impl Executor {
         known.observed.setbacks.insert(Area::State, fault);
         log_changes(&before, &known.observed.setbacks);
         known.memory.next_look = NextLook::FullAtOnce;
-        self.publisher.publish(services, known.view(services.now()), Vec::new()).await;
+        self.publisher
+            .publish(services, known.view(services.now()), Vec::new())
+            .await;
     }
 }
 
 /// Areas go side by side, so that a slow service holds up no other.
-async fn perform(services: &impl Services, view: View<'_>, commands: Vec<Command>) -> Vec<Performed> {
+async fn perform(
+    services: &impl Services,
+    view: View<'_>,
+    commands: Vec<Command>,
+) -> Vec<Performed> {
     let mut by_area = BTreeMap::<Area, Vec<Command>>::new();
     for command in commands {
-        by_area.entry(command.area.clone()).or_default().push(command);
+        by_area
+            .entry(command.area.clone())
+            .or_default()
+            .push(command);
     }
-    let areas = by_area.into_values().map(|commands| perform_in_turn(services, view, commands));
+    let areas = by_area
+        .into_values()
+        .map(|commands| perform_in_turn(services, view, commands));
     join_all(areas).await.into_iter().flatten().collect()
 }
 
-async fn perform_in_turn(services: &impl Services, view: View<'_>, commands: Vec<Command>) -> Vec<Performed> {
+async fn perform_in_turn(
+    services: &impl Services,
+    view: View<'_>,
+    commands: Vec<Command>,
+) -> Vec<Performed> {
     let mut performed = Vec::new();
     for command in commands {
         let reply = services.perform(view, &command.action).await;

@@ -15,12 +15,29 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &KafkaAction) ->
     let names = view.names;
     match action {
         KafkaAction::EnsureTopic(topic) => return ensure(&broker.admin, view, topic).await,
-        KafkaAction::SkipToEnd { revision, partitions } => {
-            let skipped = clients.groups(view, revision).await?.changes.skip_to_end(*partitions).await;
-            return skipped.map(Reply::done_if).inspect_err(|_| clients.close_groups(revision));
+        KafkaAction::SkipToEnd {
+            revision,
+            partitions,
+        } => {
+            let skipped = clients
+                .groups(view, revision)
+                .await?
+                .changes
+                .skip_to_end(*partitions)
+                .await;
+            return skipped
+                .map(Reply::done_if)
+                .inspect_err(|_| clients.close_groups(revision));
         }
         KafkaAction::Send { revision, work } => {
-            broker.outbox.send(&names.work_topic(revision), view.spec().kafka.partitions(), work).await?;
+            broker
+                .outbox
+                .send(
+                    &names.work_topic(revision),
+                    view.spec().kafka.partitions(),
+                    work,
+                )
+                .await?;
         }
         KafkaAction::Trim { topic, before } => broker.admin.trim(topic, before.as_deref()).await?,
         KafkaAction::RemoveRevision(revision) => {
@@ -29,7 +46,10 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &KafkaAction) ->
                     return Ok(Reply::Pending);
                 }
             }
-            broker.admin.remove_topic(&names.work_topic(revision)).await?;
+            broker
+                .admin
+                .remove_topic(&names.work_topic(revision))
+                .await?;
         }
         KafkaAction::RemoveHistoriesBut(kept) => {
             for topic in broker.admin.topics(&names.history_topics()).await? {
@@ -39,7 +59,11 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &KafkaAction) ->
             }
         }
         KafkaAction::RemoveTopics => {
-            for topic in broker.admin.topics(&format!("{}.", names.connector())).await? {
+            for topic in broker
+                .admin
+                .topics(&format!("{}.", names.connector()))
+                .await?
+            {
                 broker.admin.remove_topic(&topic).await?;
             }
         }
@@ -53,7 +77,9 @@ async fn ensure(admin: &Admin, view: View<'_>, topic: &TopicSpec) -> Result<Repl
         other => return other.map(|()| Reply::Done),
     };
     let limit = admin.message_limit(topic).await.ok_or(refusal)?;
-    let Some(asked) = view.spec().kafka.max_message_size else { return Ok(Reply::MessageLimit(limit)) };
+    let Some(asked) = view.spec().kafka.max_message_size else {
+        return Ok(Reply::MessageLimit(limit));
+    };
     let message = format!(
         "Kafka refuses messages of {asked} for {}, and takes {}. Lower kafka.maxMessageSize to that, or remove it.",
         topic.name,

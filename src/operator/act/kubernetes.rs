@@ -19,12 +19,21 @@ use crate::{
 
 const FINALIZER: &str = "indexpipe.dev/cleanup";
 
-pub async fn perform(context: &Context, clients: &Clients, view: View<'_>, action: &KubernetesAction) -> Result<Reply> {
-    let View { pipeline, names, .. } = view;
+pub async fn perform(
+    context: &Context,
+    clients: &Clients,
+    view: View<'_>,
+    action: &KubernetesAction,
+) -> Result<Reply> {
+    let View {
+        pipeline, names, ..
+    } = view;
     match action {
         KubernetesAction::ConfirmSpec => {
             let stored = context.api::<IndexPipeline>(names).get(&names.name).await?;
-            return Ok(Reply::done_if(stored.uid() == pipeline.uid() && stored.asks_the_same_as(pipeline)));
+            return Ok(Reply::done_if(
+                stored.uid() == pipeline.uid() && stored.asks_the_same_as(pipeline),
+            ));
         }
         KubernetesAction::RunIndexers(revision) => {
             return workloads::run_indexers(context, clients, view, revision).await;
@@ -36,7 +45,9 @@ pub async fn perform(context: &Context, clients: &Clients, view: View<'_>, actio
             workloads::remove_config(context, clients, view, &names.child(revision)).await?
         }
         KubernetesAction::RunWorker => return workloads::run_worker(context, clients, view).await,
-        KubernetesAction::RemoveWorker => return workloads::remove_worker(context, clients, view).await,
+        KubernetesAction::RemoveWorker => {
+            return workloads::remove_worker(context, clients, view).await;
+        }
         KubernetesAction::RemoveFinalizer => set_finalizer(context, pipeline, false).await?,
     }
     Ok(Reply::Done)
@@ -49,16 +60,29 @@ pub async fn add_finalizer(context: &Context, pipeline: &IndexPipeline) -> Resul
     set_finalizer(context, pipeline, true).await
 }
 
-async fn set_finalizer(context: &Context, pipeline: &IndexPipeline, is_present: bool) -> Result<()> {
+async fn set_finalizer(
+    context: &Context,
+    pipeline: &IndexPipeline,
+    is_present: bool,
+) -> Result<()> {
     let names = pipeline.names();
     let api = context.api::<IndexPipeline>(&names);
-    let Some(stored) = api.get_opt(&names.name).await?.filter(|stored| stored.uid() == pipeline.uid()) else {
+    let Some(stored) = api
+        .get_opt(&names.name)
+        .await?
+        .filter(|stored| stored.uid() == pipeline.uid())
+    else {
         return Ok(());
     };
-    let others = stored.finalizers().iter().map(String::as_str).filter(|name| *name != FINALIZER);
+    let others = stored
+        .finalizers()
+        .iter()
+        .map(String::as_str)
+        .filter(|name| *name != FINALIZER);
     let finalizers: Vec<_> = others.chain(is_present.then_some(FINALIZER)).collect();
     let patch = json!({"metadata": {"resourceVersion": stored.resource_version(), "finalizers": finalizers}});
-    api.patch(&names.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+    api.patch(&names.name, &PatchParams::default(), &Patch::Merge(patch))
+        .await?;
     Ok(())
 }
 
@@ -70,8 +94,18 @@ pub async fn write_status(client: Client, of: &ObjectMeta, status: &Status) -> R
         {"op": "test", "path": "/metadata/uid", "value": of.uid},
         {"op": "add", "path": "/status", "value": status},
     ]);
-    let patch = Patch::<()>::Json(serde_json::from_value(operations).expect("both are well-formed"));
-    let api = Api::<DeserializeGuard<IndexPipeline>>::namespaced(client, of.namespace.as_deref().unwrap_or_default());
-    let params = PatchParams { field_manager: Some("indexpipe".into()), ..PatchParams::default() };
-    unless_gone(api.patch_status(of.name.as_deref().unwrap_or_default(), &params, &patch).await)
+    let patch =
+        Patch::<()>::Json(serde_json::from_value(operations).expect("both are well-formed"));
+    let api = Api::<DeserializeGuard<IndexPipeline>>::namespaced(
+        client,
+        of.namespace.as_deref().unwrap_or_default(),
+    );
+    let params = PatchParams {
+        field_manager: Some("indexpipe".into()),
+        ..PatchParams::default()
+    };
+    unless_gone(
+        api.patch_status(of.name.as_deref().unwrap_or_default(), &params, &patch)
+            .await,
+    )
 }

@@ -26,11 +26,28 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
     let index = view.names.index(&action.revision);
     let schema = view.names.in_database();
     Ok(match &action.query {
-        Query::OpenTransactions { before } => Reply::OpenTransactions(database.open_before(*before).await?),
-        Query::AlignClocks { clock, after, rows, seed } => {
+        Query::OpenTransactions { before } => {
+            Reply::OpenTransactions(database.open_before(*before).await?)
+        }
+        Query::AlignClocks {
+            clock,
+            after,
+            rows,
+            seed,
+        } => {
             let clock = &plan.clocks[*clock];
-            let range = ranges::next(database, plan, &clock.table, &clock.key, after.clone(), *rows).await?;
-            database.align_clock(plan, &schema, clock, &range, *seed).await?;
+            let range = ranges::next(
+                database,
+                plan,
+                &clock.table,
+                &clock.key,
+                after.clone(),
+                *rows,
+            )
+            .await?;
+            database
+                .align_clock(plan, &schema, clock, &range, *seed)
+                .await?;
             Reply::Ranges(vec![range])
         }
         Query::CutRanges { after, rows, count } => {
@@ -53,13 +70,32 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
             Reply::Surveys(surveys)
         }
         Query::Sample(checks) => {
-            let work =
-                sample(engine.clone(), clients.primary()?.clone(), index, plan.search_path.clone(), checks.clone());
-            clients.jobs.reply(format!("checks of {}", action.run), work).await?
+            let work = sample(
+                engine.clone(),
+                clients.primary()?.clone(),
+                index,
+                plan.search_path.clone(),
+                checks.clone(),
+            );
+            clients
+                .jobs
+                .reply(format!("checks of {}", action.run), work)
+                .await?
         }
-        Query::Totals { counts_writes, counts_clocks } => Reply::Totals {
-            writes: if *counts_writes { writes(engine, &index).await? } else { 0 },
-            estimated_clocks: if *counts_clocks { database.estimated_clocks(&schema).await? } else { 0 },
+        Query::Totals {
+            counts_writes,
+            counts_clocks,
+        } => Reply::Totals {
+            writes: if *counts_writes {
+                writes(engine, &index).await?
+            } else {
+                0
+            },
+            estimated_clocks: if *counts_clocks {
+                database.estimated_clocks(&schema).await?
+            } else {
+                0
+            },
         },
     })
 }
@@ -73,7 +109,15 @@ async fn cut(
 ) -> Result<Vec<KeyRange>> {
     let mut cut = Vec::new();
     while cut.len() < count {
-        let range = ranges::next(database, plan, &plan.nodes[0].table, &plan.range_key, after, rows).await?;
+        let range = ranges::next(
+            database,
+            plan,
+            &plan.nodes[0].table,
+            &plan.range_key,
+            after,
+            rows,
+        )
+        .await?;
         after = range.until.clone();
         cut.push(range);
         if after.is_none() {
@@ -89,7 +133,11 @@ async fn survey(engine: &Engine, index: &str) -> Result<Survey> {
     engine.refresh(index).await?;
     let documents = engine.count(index).await?;
     let is_quiet = engine.sequence_numbers(index).await? == sequence_numbers;
-    Ok(Survey { sequence_numbers, documents, is_quiet })
+    Ok(Survey {
+        sequence_numbers,
+        documents,
+        is_quiet,
+    })
 }
 
 async fn writes(engine: &Engine, index: &str) -> Result<i64> {
@@ -104,14 +152,27 @@ async fn sample(
     search_path: String,
     checks: Vec<Check>,
 ) -> Result<Reply> {
-    let writes_before = if checks.is_empty() { 0 } else { writes(&engine, &index).await? };
+    let writes_before = if checks.is_empty() {
+        0
+    } else {
+        writes(&engine, &index).await?
+    };
     engine.refresh(&index).await?;
     let mut samples = Vec::new();
     for check in checks {
-        let counts = counts(&engine, &primary, &index, &search_path, &check).await.map_err(|fault| fault.message);
-        samples.push(CheckSample { name: check.name, min_hits: check.min_hits.unwrap_or(0), counts });
+        let counts = counts(&engine, &primary, &index, &search_path, &check)
+            .await
+            .map_err(|fault| fault.message);
+        samples.push(CheckSample {
+            name: check.name,
+            min_hits: check.min_hits.unwrap_or(0),
+            counts,
+        });
     }
-    Ok(Reply::Samples { samples, writes_before })
+    Ok(Reply::Samples {
+        samples,
+        writes_before,
+    })
 }
 
 async fn counts(
@@ -126,7 +187,12 @@ async fn counts(
         search["query"] = query.clone().into();
     }
     let hits = engine.matches(index, search).await?;
-    let Some(statement) = &check.sql else { return Ok((hits, None)) };
-    let rows = primary.open(1, "indexpipe-operator")?.count(search_path, statement).await?;
+    let Some(statement) = &check.sql else {
+        return Ok((hits, None));
+    };
+    let rows = primary
+        .open(1, "indexpipe-operator")?
+        .count(search_path, statement)
+        .await?;
     Ok((hits, Some(rows)))
 }

@@ -67,7 +67,12 @@ impl<'a> Sampler<'a> {
             index: names.index(&revision.id),
             ledger: Ledger::new(engine, names, &revision.id),
             layout: Layout::new(revision.plan.clone()),
-            ignored: ignore_fields.iter().chain(&revision.ingested_fields).chain(vectors).cloned().collect(),
+            ignored: ignore_fields
+                .iter()
+                .chain(&revision.ingested_fields)
+                .chain(vectors)
+                .cloned()
+                .collect(),
             as_of: jiff::Timestamp::now().as_second(),
             found: Divergence::default(),
         }
@@ -77,7 +82,12 @@ impl<'a> Sampler<'a> {
     pub async fn run(mut self, has_ledger: bool) -> Result<Sampled> {
         match self.compare(has_ledger).await {
             Ok(()) => Ok(Sampled::Read(self.found)),
-            Err(fault) if matches!(fault.reason, Reason::SourceRefused | Reason::PermissionDenied) => {
+            Err(fault)
+                if matches!(
+                    fault.reason,
+                    Reason::SourceRefused | Reason::PermissionDenied
+                ) =>
+            {
                 Ok(Sampled::Unreadable)
             }
             Err(fault) => Err(fault),
@@ -103,14 +113,20 @@ impl<'a> Sampler<'a> {
     /// Walks the root's key from end to end. The gaps between runs vary, so that no pattern in the ids is missed.
     async fn scattered_keys(&self) -> Result<Vec<Key>> {
         let plan = &self.layout.plan;
-        let rows = self.database.estimated_rows(&plan.nodes[0].table).await?.max(self.engine.count(&self.index).await?);
-        let mut usual_gap = (rows.max(0) as usize * ROWS_IN_A_RUN / SAMPLE_SIZE).saturating_sub(ROWS_IN_A_RUN);
+        let rows = self
+            .database
+            .estimated_rows(&plan.nodes[0].table)
+            .await?
+            .max(self.engine.count(&self.index).await?);
+        let mut usual_gap =
+            (rows.max(0) as usize * ROWS_IN_A_RUN / SAMPLE_SIZE).saturating_sub(ROWS_IN_A_RUN);
         let mut runs: Vec<Vec<Key>> = Vec::new();
         let mut rest = Some(KeyRange::default());
         while let Some(range) = rest {
             let gap = fastrand::usize(..=2 * usual_gap);
             let run;
-            (run, rest) = ranges::ids_after_skipping(self.database, plan, &range, gap, ROWS_IN_A_RUN).await?;
+            (run, rest) =
+                ranges::ids_after_skipping(self.database, plan, &range, gap, ROWS_IN_A_RUN).await?;
             runs.push(run);
             // The table is far larger than it was thought to be.
             if runs.len() * ROWS_IN_A_RUN > 2 * SAMPLE_SIZE {
@@ -125,7 +141,12 @@ impl<'a> Sampler<'a> {
     async fn without_rejected(&self, keys: Vec<Key>) -> Result<Vec<Key>> {
         let ids: Vec<_> = keys.iter().map(|key| self.layout.plan.id_of(key)).collect();
         let listed = self.ledger.get::<Rejection>(Kind::Rejected, &ids).await?;
-        Ok(keys.into_iter().zip(listed).filter(|(_, rejection)| rejection.is_none()).map(|(key, _)| key).collect())
+        Ok(keys
+            .into_iter()
+            .zip(listed)
+            .filter(|(_, rejection)| rejection.is_none())
+            .map(|(key, _)| key)
+            .collect())
     }
 
     /// A key that cannot be read even on its own is left out of the sample.
@@ -139,10 +160,17 @@ impl<'a> Sampler<'a> {
             match checked {
                 Ok(()) => {}
                 Err(ReadError::Fault(fault)) => return Err(fault),
-                Err(ReadError::BadRow(_)) if self.database.learns_of_failing_joins(&self.layout.plan).await? => {
+                Err(ReadError::BadRow(_))
+                    if self
+                        .database
+                        .learns_of_failing_joins(&self.layout.plan)
+                        .await? =>
+                {
                     batches.push(batch);
                 }
-                Err(_) if batch.len() > 1 => batches.extend(batch.chunks(batch.len().div_ceil(PARTS))),
+                Err(_) if batch.len() > 1 => {
+                    batches.extend(batch.chunks(batch.len().div_ceil(PARTS)))
+                }
                 Err(_) => {}
             }
         }
@@ -150,7 +178,10 @@ impl<'a> Sampler<'a> {
     }
 
     async fn snapshot(&self) -> Result<Snapshot, Fault> {
-        let snapshot = self.database.snapshot(&self.layout.plan, BATCH_LIMIT).await?;
+        let snapshot = self
+            .database
+            .snapshot(&self.layout.plan, BATCH_LIMIT)
+            .await?;
         if snapshot.boot() != self.lineage.boot {
             return Err(server_changed());
         }
@@ -160,7 +191,11 @@ impl<'a> Sampler<'a> {
     async fn check_values(&mut self, keys: &[Key]) -> Result<(), ReadError> {
         let plan = &self.layout.plan;
         let queries = self.database.dialect().queries(plan);
-        let batch = self.snapshot().await?.batch(&self.layout, &queries, keys, BATCH_BYTES).await?;
+        let batch = self
+            .snapshot()
+            .await?
+            .batch(&self.layout, &queries, keys, BATCH_BYTES)
+            .await?;
         let mut positions = Vec::new();
         let mut addresses: Vec<Address> = Vec::new();
         for (position, root) in batch.roots.iter().enumerate() {
@@ -170,16 +205,25 @@ impl<'a> Sampler<'a> {
             }
         }
 
-        let comparison = Comparison { ignore: &self.ignored, shared_fields_only: false, leniency: None };
+        let comparison = Comparison {
+            ignore: &self.ignored,
+            shared_fields_only: false,
+            leniency: None,
+        };
         let mut pager = Pager::default();
         let mut done = 0;
         while done < addresses.len() {
-            let page = pager.next(self.engine, &self.index, &addresses[done..]).await?;
+            let page = pager
+                .next(self.engine, &self.index, &addresses[done..])
+                .await?;
             for (&position, stored) in positions[done..].iter().zip(&page) {
-                let Ok(document) = batch.document(position) else { continue };
+                let Ok(document) = batch.document(position) else {
+                    continue;
+                };
                 let document = str::from_utf8(&document).expect("it is made of text");
-                let is_equal =
-                    stored.as_ref().is_some_and(|stored| comparison.differences(document, stored.json()).is_empty());
+                let is_equal = stored.as_ref().is_some_and(|stored| {
+                    comparison.differences(document, stored.json()).is_empty()
+                });
                 self.found.source_documents += 1;
                 self.found.missing_or_mismatched += i64::from(!is_equal);
             }
@@ -189,7 +233,11 @@ impl<'a> Sampler<'a> {
     }
 
     async fn check_presence(&mut self, keys: &[Key]) -> Result<(), ReadError> {
-        let roots = self.snapshot().await?.present(&self.layout.plan, keys).await?;
+        let roots = self
+            .snapshot()
+            .await?
+            .present(&self.layout.plan, keys)
+            .await?;
         let present: HashSet<_> = roots.iter().map(|root| &root.key).collect();
         self.found.index_documents += keys.len() as i64;
         self.found.extra += keys.iter().filter(|key| !present.contains(key)).count() as i64;

@@ -19,7 +19,8 @@ use crate::{
 pub async fn perform(engine: &Engine, view: View<'_>, action: &SearchAction) -> Result<Reply> {
     change(engine, view, action).await.or_else(|fault| {
         // Once the minimum is known, what falls below it is the spec's own setting.
-        let news = refusals::least_refresh_interval(&fault).filter(|least| view.memory.least_refresh != Some(*least));
+        let news = refusals::least_refresh_interval(&fault)
+            .filter(|least| view.memory.least_refresh != Some(*least));
         news.map(Reply::LeastRefresh).ok_or(fault)
     })
 }
@@ -31,15 +32,25 @@ async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Resul
             remove_ledger(engine, names).await?;
             ledger::create(engine, names, view.memory.least_refresh).await?;
         }
-        SearchAction::RecordEpoch => ledger::record_epoch(engine, names, view.state.ledger_epoch).await?,
+        SearchAction::RecordEpoch => {
+            ledger::record_epoch(engine, names, view.state.ledger_epoch).await?
+        }
         SearchAction::RecordLineages => {
-            ledger::record_lineages(engine, names, &view.state.lineages(), view.state.ledger_epoch).await?;
+            ledger::record_lineages(
+                engine,
+                names,
+                &view.state.lineages(),
+                view.state.ledger_epoch,
+            )
+            .await?;
         }
         SearchAction::TidyLedger => return tidy_ledger(engine, view).await,
         SearchAction::RemoveLedger => remove_ledger(engine, names).await?,
         SearchAction::CreateVectorCache => create_vector_cache(engine, view).await?,
         SearchAction::TidyVectorCache { compared_since } => {
-            let found_some = VectorCache::new(engine, names).tidy(*compared_since).await?;
+            let found_some = VectorCache::new(engine, names)
+                .tidy(*compared_since)
+                .await?;
             return Ok(Reply::done_if(!found_some));
         }
         SearchAction::RemoveVectorCache => engine.delete_index(&names.vector_cache_index()).await?,
@@ -49,10 +60,16 @@ async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Resul
         SearchAction::AddWriteAlias(revision) => {
             let alias = names.write_alias(revision);
             free_name(engine, &alias).await?;
-            engine.move_alias(&alias, &[], Some(&names.index(revision))).await?;
+            engine
+                .move_alias(&alias, &[], Some(&names.index(revision)))
+                .await?;
         }
-        SearchAction::Configure { index, settings } => engine.set(index, &settings.clone().into()).await?,
-        SearchAction::AddMappings { index, mappings } => engine.add_mappings(index, mappings).await?,
+        SearchAction::Configure { index, settings } => {
+            engine.set(index, &settings.clone().into()).await?
+        }
+        SearchAction::AddMappings { index, mappings } => {
+            engine.add_mappings(index, mappings).await?
+        }
         SearchAction::MoveAlias { to, changes, .. } => {
             engine.refresh(to).await?;
             engine.change_aliases(changes).await?;
@@ -60,15 +77,23 @@ async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Resul
         SearchAction::ChangeAliases(changes) => engine.change_aliases(changes).await?,
         SearchAction::Refresh { index, .. } => engine.refresh(index).await?,
         SearchAction::MoveShadowAlias { from, to } => {
-            engine.move_alias(&names.shadow_alias(), &borrowed(from), to.as_deref()).await?;
+            engine
+                .move_alias(&names.shadow_alias(), &borrowed(from), to.as_deref())
+                .await?;
         }
-        SearchAction::CopyIndex { copy, replaces_a_copy, was_blocked } => {
+        SearchAction::CopyIndex {
+            copy,
+            replaces_a_copy,
+            was_blocked,
+        } => {
             if *replaces_a_copy {
                 engine.delete_index(copy).await?;
             }
             let copied = copy_and_check(engine, &names.alias, copy).await;
             if copied.is_err() && !was_blocked {
-                engine.set(&names.alias, &json!({"index.blocks.write": null})).await?;
+                engine
+                    .set(&names.alias, &json!({"index.blocks.write": null}))
+                    .await?;
             }
             copied?;
         }
@@ -76,10 +101,15 @@ async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Resul
             engine.refresh(to).await?;
             let swapped = engine.change_aliases(changes).await;
             swapped.map_err(|fault| {
-                Fault::new(fault.reason, format!("{fault} Meanwhile {} takes no writes.", names.alias))
+                Fault::new(
+                    fault.reason,
+                    format!("{fault} Meanwhile {} takes no writes.", names.alias),
+                )
             })?;
         }
-        SearchAction::ReleaseIndex { revision, delete } => release_index(engine, names, revision, *delete).await?,
+        SearchAction::ReleaseIndex { revision, delete } => {
+            release_index(engine, names, revision, *delete).await?
+        }
     }
     Ok(Reply::Done)
 }
@@ -103,9 +133,16 @@ async fn remove_ledger(engine: &Engine, names: &Names) -> Result<()> {
 
 /// One that has only lost its alias gets that back, since what it holds is paid for.
 async fn create_vector_cache(engine: &Engine, view: View<'_>) -> Result<()> {
-    let (index, alias) = (view.names.vector_cache_index(), view.names.vector_cache_alias());
+    let (index, alias) = (
+        view.names.vector_cache_index(),
+        view.names.vector_cache_alias(),
+    );
     free_name(engine, &alias).await?;
-    match engine.indices(std::slice::from_ref(&index)).await?.has(&index) {
+    match engine
+        .indices(std::slice::from_ref(&index))
+        .await?
+        .has(&index)
+    {
         true => engine.move_alias(&alias, &[], Some(&index)).await,
         false => vector_cache::create(engine, view.names, view.memory.least_refresh).await,
     }
@@ -113,23 +150,47 @@ async fn create_vector_cache(engine: &Engine, view: View<'_>) -> Result<()> {
 
 async fn tidy_ledger(engine: &Engine, view: View<'_>) -> Result<Reply> {
     let revisions = &view.state.revisions;
-    let ids: Vec<_> = revisions.iter().map(|revision| revision.id.as_str()).collect();
-    let runs: Vec<_> = revisions.iter().filter_map(|revision| Some(revision.run.as_ref()?.id.as_str())).collect();
+    let ids: Vec<_> = revisions
+        .iter()
+        .map(|revision| revision.id.as_str())
+        .collect();
+    let runs: Vec<_> = revisions
+        .iter()
+        .filter_map(|revision| Some(revision.run.as_ref()?.id.as_str()))
+        .collect();
     let found_some = ledger::tidy(engine, view.names, &ids, &runs).await?;
     Ok(Reply::done_if(!found_some))
 }
 
-async fn create_index(engine: &Engine, names: &Names, revision: &Revision, settings: &Object) -> Result<()> {
+async fn create_index(
+    engine: &Engine,
+    names: &Names,
+    revision: &Revision,
+    settings: &Object,
+) -> Result<()> {
     let index = names.index(&revision.id);
     let write_alias = names.write_alias(&revision.id);
     let mappings = mappings_of(revision, &names.owner());
     free_name(engine, &write_alias).await?;
     let mut attempt = Attempt::first(settings, &mappings, &revision.embeddings);
-    while let Err(fault) = engine.create_index(&index, &attempt.settings(), &attempt.mappings(), &write_alias).await {
+    while let Err(fault) = engine
+        .create_index(
+            &index,
+            &attempt.settings(),
+            &attempt.mappings(),
+            &write_alias,
+        )
+        .await
+    {
         attempt = attempt.after(&fault.message).ok_or(fault)?;
     }
     // An index template can put the readers' alias on every new index.
-    if !engine.indices(std::slice::from_ref(&index)).await?.behind(&names.alias).is_empty() {
+    if !engine
+        .indices(std::slice::from_ref(&index))
+        .await?
+        .behind(&names.alias)
+        .is_empty()
+    {
         engine.move_alias(&names.alias, &[&index], None).await?;
     }
     Ok(())
@@ -143,7 +204,9 @@ async fn copy_and_check(engine: &Engine, index: &str, copy: &str) -> Result<()> 
     let original = engine.count(index).await?;
     let copied = engine.count(copy).await?;
     if original != copied {
-        let message = format!("{copy} has {copied} of the {original} documents of {index}. It is made again.");
+        let message = format!(
+            "{copy} has {copied} of the {original} documents of {index}. It is made again."
+        );
         return Err(Fault::new(Reason::CopyIncomplete, message));
     }
     Ok(())
@@ -155,12 +218,17 @@ async fn release_index(engine: &Engine, names: &Names, revision: &str, delete: b
     let write_alias = names.write_alias(revision);
     free_name(engine, &write_alias).await?;
     let found = engine.indices(std::slice::from_ref(&index)).await?;
-    let Some(info) = found.own(&index, names) else { return Ok(()) };
+    let Some(info) = found.own(&index, names) else {
+        return Ok(());
+    };
     if delete {
         return engine.delete_index(&index).await;
     }
     // The write alias goes last, since it marks the index as one that is still in use.
-    for alias in [names.shadow_alias(), write_alias].iter().filter(|alias| info.aliases.contains_key(*alias)) {
+    for alias in [names.shadow_alias(), write_alias]
+        .iter()
+        .filter(|alias| info.aliases.contains_key(*alias))
+    {
         engine.move_alias(alias, &[&index], None).await?;
     }
     Ok(())

@@ -15,7 +15,12 @@ use crate::{
 };
 
 /// Gives it as it is stored.
-async fn apply_config(context: &Context, clients: &Clients, view: View<'_>, config: &ConfigMap) -> Result<ConfigMap> {
+async fn apply_config(
+    context: &Context,
+    clients: &Clients,
+    view: View<'_>,
+    config: &ConfigMap,
+) -> Result<ConfigMap> {
     let name = config.name_any();
     if let Some(existing) = clients.config_maps.get(context, view.names, &name).await? {
         manifests::check_owner(view.pipeline, "ConfigMap", &existing.metadata)?;
@@ -23,47 +28,94 @@ async fn apply_config(context: &Context, clients: &Clients, view: View<'_>, conf
             return Ok(existing);
         }
     }
-    clients.config_maps.apply(context, view.names, &name, config).await
+    clients
+        .config_maps
+        .apply(context, view.names, &name, config)
+        .await
 }
 
 /// In the foreground, so that it is gone only when its pods are.
-pub async fn remove_deployment(context: &Context, clients: &Clients, view: View<'_>, name: &str) -> Result<()> {
+pub async fn remove_deployment(
+    context: &Context,
+    clients: &Clients,
+    view: View<'_>,
+    name: &str,
+) -> Result<()> {
     clients.deployments.forget(name);
-    unless_gone(context.api::<Deployment>(view.names).delete(name, &DeleteParams::foreground()).await)
+    unless_gone(
+        context
+            .api::<Deployment>(view.names)
+            .delete(name, &DeleteParams::foreground())
+            .await,
+    )
 }
 
-pub async fn remove_config(context: &Context, clients: &Clients, view: View<'_>, name: &str) -> Result<()> {
+pub async fn remove_config(
+    context: &Context,
+    clients: &Clients,
+    view: View<'_>,
+    name: &str,
+) -> Result<()> {
     clients.config_maps.forget(name);
     let api = context.api::<ConfigMap>(view.names);
     let found = api.get_opt(name).await?;
-    if found.is_some_and(|config| manifests::check_owner(view.pipeline, "ConfigMap", &config.metadata).is_ok()) {
+    if found.is_some_and(|config| {
+        manifests::check_owner(view.pipeline, "ConfigMap", &config.metadata).is_ok()
+    }) {
         unless_gone(api.delete(name, &DeleteParams::default()).await)?;
     }
     Ok(())
 }
 
-pub async fn run_indexers(context: &Context, clients: &Clients, view: View<'_>, revision: &str) -> Result<Reply> {
+pub async fn run_indexers(
+    context: &Context,
+    clients: &Clients,
+    view: View<'_>,
+    revision: &str,
+) -> Result<Reply> {
     let pipeline = view.pipeline;
     context.options.permit(&pipeline.spec)?;
     // Pods that were restarted without one of their Secrets could not start.
-    if pipeline.spec.indexer_secrets().any(|reference| clients.secrets.get(reference).is_err()) {
+    if pipeline
+        .spec
+        .indexer_secrets()
+        .any(|reference| clients.secrets.get(reference).is_err())
+    {
         return Ok(Reply::Pending);
     }
     let plan = manifests::plan(pipeline, view.revision(revision));
     apply_config(context, clients, view, &plan).await?;
     let credentials = clients.secrets.fingerprint(pipeline.spec.indexer_secrets());
     let restart_on = format!("{credentials}/{}", view.state.capture.topic_epoch);
-    let inputs = Inputs { pipeline, options: &context.options, config: &plan, restart_on: &restart_on };
-    clients.deployments.apply(context, view.names, &plan.name_any(), &inputs.indexers(view.revision(revision))).await?;
+    let inputs = Inputs {
+        pipeline,
+        options: &context.options,
+        config: &plan,
+        restart_on: &restart_on,
+    };
+    clients
+        .deployments
+        .apply(
+            context,
+            view.names,
+            &plan.name_any(),
+            &inputs.indexers(view.revision(revision)),
+        )
+        .await?;
     Ok(Reply::Done)
 }
 
 pub async fn run_worker(context: &Context, clients: &Clients, view: View<'_>) -> Result<Reply> {
-    let View { pipeline, names, .. } = view;
+    let View {
+        pipeline, names, ..
+    } = view;
     context.options.permit(&pipeline.spec)?;
     let settings = manifests::worker_config(pipeline);
     // A worker that was restarted without one of its Secrets could not start.
-    if settings.users_secrets().any(|reference| clients.secrets.get(reference).is_err()) {
+    if settings
+        .users_secrets()
+        .any(|reference| clients.secrets.get(reference).is_err())
+    {
         return Ok(Reply::Pending);
     }
     let name = names.worker();
@@ -75,20 +127,37 @@ pub async fn run_worker(context: &Context, clients: &Clients, view: View<'_>) ->
     let secrets = context.api::<Secret>(names);
     let password = match secrets.get_opt(&name).await? {
         Some(existing) => existing,
-        None => secrets.create(&Default::default(), &manifests::worker_password(names, &stored)).await?,
+        None => {
+            secrets
+                .create(
+                    &Default::default(),
+                    &manifests::worker_password(names, &stored),
+                )
+                .await?
+        }
     };
     manifests::check_owner(pipeline, "Secret", &password.metadata)?;
     let credentials = clients.secrets.fingerprint(settings.users_secrets());
     let restart_on = format!("{credentials}/{}", password.uid().unwrap_or_default());
-    let inputs = Inputs { pipeline, options: &context.options, config: &config, restart_on: &restart_on };
-    clients.deployments.apply(context, names, &name, &inputs.worker()).await?;
+    let inputs = Inputs {
+        pipeline,
+        options: &context.options,
+        config: &config,
+        restart_on: &restart_on,
+    };
+    clients
+        .deployments
+        .apply(context, names, &name, &inputs.worker())
+        .await?;
     Ok(Reply::Done)
 }
 
 pub async fn remove_worker(context: &Context, clients: &Clients, view: View<'_>) -> Result<Reply> {
     let name = view.names.worker();
     let found = context.api::<Deployment>(view.names).get_opt(&name).await?;
-    if found.is_some_and(|found| manifests::check_owner(view.pipeline, "Deployment", &found.metadata).is_ok()) {
+    if found.is_some_and(|found| {
+        manifests::check_owner(view.pipeline, "Deployment", &found.metadata).is_ok()
+    }) {
         remove_deployment(context, clients, view, &name).await?;
         return Ok(Reply::Pending);
     }

@@ -21,20 +21,32 @@ const MAX_LOST_REBUILDS: u32 = 256;
 /// The highest count under which the spec names such a revision.
 pub fn lost_rebuilds(pass: &Pass, is_sought: impl Fn(&str) -> bool) -> Option<u32> {
     let mut definition = definition(pass);
-    (0..=pass.state.highest_rebuilds() + MAX_LOST_REBUILDS).rev().find(|&rebuilds| {
-        definition.rebuilds = rebuilds;
-        is_sought(&definition.revision())
-    })
+    (0..=pass.state.highest_rebuilds() + MAX_LOST_REBUILDS)
+        .rev()
+        .find(|&rebuilds| {
+            definition.rebuilds = rebuilds;
+            is_sought(&definition.revision())
+        })
 }
 
 /// A pipeline that is applied again takes over the index that it retained, even if that came from a rebuild.
 fn find_retained_index(pass: &mut Pass) {
-    let Some(search) = pass.observed.search.fresh() else { return };
-    let Some(live) = pass.view().live_index_in(&search.indices) else { return };
+    let Some(search) = pass.observed.search.fresh() else {
+        return;
+    };
+    let Some(live) = pass.view().live_index_in(&search.indices) else {
+        return;
+    };
     let is_ours = search.indices.own(live, pass.names).is_some();
-    let Some(retained) = pass.names.revision_of(live) else { return };
-    if is_ours && retained != pass.memory.desired.id && pass.view().strays(&search.indices).is_empty() {
-        pass.state.rebuilds = lost_rebuilds(pass, |id| id == retained).unwrap_or(pass.state.rebuilds);
+    let Some(retained) = pass.names.revision_of(live) else {
+        return;
+    };
+    if is_ours
+        && retained != pass.memory.desired.id
+        && pass.view().strays(&search.indices).is_empty()
+    {
+        pass.state.rebuilds =
+            lost_rebuilds(pass, |id| id == retained).unwrap_or(pass.state.rebuilds);
         name_desired(pass);
     }
 }
@@ -51,7 +63,11 @@ pub fn name_desired(pass: &mut Pass) {
             set_desired(pass, definition(pass).revision());
             pass.memory.desired.inputs = inputs;
         }
-        if !pass.state.revision(&pass.memory.desired.id).is_some_and(Revision::is_frozen) {
+        if !pass
+            .state
+            .revision(&pass.memory.desired.id)
+            .is_some_and(Revision::is_frozen)
+        {
             return;
         }
         pass.state.rebuilds = pass.state.next_rebuilds();
@@ -62,7 +78,11 @@ fn set_desired(pass: &mut Pass, id: String) {
     if pass.memory.desired.id == id {
         return;
     }
-    pass.memory.desired = Desired { id, since: pass.now, inputs: None };
+    pass.memory.desired = Desired {
+        id,
+        since: pass.now,
+        inputs: None,
+    };
     pass.memory.hold = None;
     pass.memory.refusal = None;
     pass.note_progress();
@@ -72,11 +92,17 @@ fn set_desired(pass: &mut Pass, id: String) {
 /// takes its server from the index, since the server that it was planned on may be a copy.
 fn adopt_live_index(pass: &mut Pass) {
     let view = pass.view();
-    let Some(search) = view.observed.search.last() else { return };
-    let Some(at) = pass.position(&view.memory.desired.id) else { return };
+    let Some(search) = view.observed.search.last() else {
+        return;
+    };
+    let Some(at) = pass.position(&view.memory.desired.id) else {
+        return;
+    };
     let revision = &pass.state.revisions[at];
     let index = view.names.index(&revision.id);
-    let Some(info) = search.indices.own(&index, view.names) else { return };
+    let Some(info) = search.indices.own(&index, view.names) else {
+        return;
+    };
     if view.live_index() == Some(&index) && info.source().is(&revision.source) {
         let lineage = info.lineage();
         life::index_adopted(&mut pass.state.revisions[at], lineage);
@@ -87,7 +113,11 @@ fn adopt_live_index(pass: &mut Pass) {
 fn fitted_to_existing_index(pass: &Pass, planned: &Planned) -> Planned {
     let mut planned = planned.clone();
     let index = pass.names.index(&pass.memory.desired.id);
-    let existing = pass.observed.search.last().and_then(|search| search.indices.own(&index, pass.names));
+    let existing = pass
+        .observed
+        .search
+        .last()
+        .and_then(|search| search.indices.own(&index, pass.names));
     if let Some(existing) = existing {
         migration::fit_plan_to_index(&mut planned.plan, existing.mark());
     }
@@ -96,13 +126,16 @@ fn fitted_to_existing_index(pass: &Pass, planned: &Planned) -> Planned {
 
 pub fn take_replies(pass: &mut Pass) {
     for (command, reply) in &pass.observed.performed {
-        let Action::Source(SourceAction::Plan(id)) = &command.action else { continue };
+        let Action::Source(SourceAction::Plan(id)) = &command.action else {
+            continue;
+        };
         if *id != pass.memory.desired.id {
             continue;
         }
         let refusal = match reply {
             Ok(Reply::Planned(planned)) => {
-                let problem = Fault::summary(&limits::plan_problems(&planned.plan, &pass.pipeline.spec));
+                let problem =
+                    Fault::summary(&limits::plan_problems(&planned.plan, &pass.pipeline.spec));
                 if problem.is_none() {
                     let planned = fitted_to_existing_index(pass, planned);
                     life::admit(pass, definition(pass), &planned);
@@ -114,7 +147,11 @@ pub fn take_replies(pass: &mut Pass) {
             Err(fault) => Some(fault.clone()),
         };
         let generation = pass.pipeline.generation();
-        pass.memory.refusal = refusal.map(|fault| Refusal { fault, generation, at: pass.now });
+        pass.memory.refusal = refusal.map(|fault| Refusal {
+            fault,
+            generation,
+            at: pass.now,
+        });
     }
 }
 
@@ -133,14 +170,20 @@ pub fn decide(pass: &mut Pass) {
     if pass.pipeline.is_suspended() {
         return;
     }
-    pass.memory.refusal.take_if(|refusal| refusal.generation != pass.pipeline.generation());
+    pass.memory
+        .refusal
+        .take_if(|refusal| refusal.generation != pass.pipeline.generation());
     if let Some(refusal) = pass.memory.refusal.clone() {
         pass.find(Area::Spec, refusal.fault);
         if pass.view().since(refusal.at) < REPLAN_AFTER {
             return;
         }
     }
-    if pass.view().fault(&[Area::Source, Area::Search, Area::Claim]).is_none() {
+    if pass
+        .view()
+        .fault(&[Area::Source, Area::Search, Area::Claim])
+        .is_none()
+    {
         pass.act(Area::Spec, SourceAction::Plan(id));
         pass.look_again();
     }

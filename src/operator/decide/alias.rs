@@ -10,18 +10,31 @@ use super::{
 use crate::{
     api::Reason,
     fault::{Fault, Result},
-    operator::model::{Action, Area, Event, Hold, KubernetesAction, SearchAction, SearchLook, View},
+    operator::model::{
+        Action, Area, Event, Hold, KubernetesAction, SearchAction, SearchLook, View,
+    },
     protocol::state::{Phase, Proof, Revision, Task},
     search::indices::Indices,
 };
 
 /// Only a pass that has just looked for every kind of gap may open the gate.
-pub const GAP_SOURCES: [Area; 6] =
-    [Area::Source, Area::Publication, Area::Topics, Area::Markers, Area::Offsets, Area::Ledger];
+pub const GAP_SOURCES: [Area; 6] = [
+    Area::Source,
+    Area::Publication,
+    Area::Topics,
+    Area::Markers,
+    Area::Offsets,
+    Area::Ledger,
+];
 
 /// Whether the alias can ever be ours. Nothing is built until it can.
 pub fn check_claim(pass: &mut Pass) {
-    if let Some(conflict) = pass.observed.search.last().and_then(|search| conflict(pass.view(), search)) {
+    if let Some(conflict) = pass
+        .observed
+        .search
+        .last()
+        .and_then(|search| conflict(pass.view(), search))
+    {
         pass.find(Area::Claim, conflict);
     }
 }
@@ -29,12 +42,18 @@ pub fn check_claim(pass: &mut Pass) {
 fn conflict(view: View, search: &SearchLook) -> Option<Fault> {
     let alias = &view.names.alias;
     if let Some(winner) = search.rivals.iter().find(|rival| rival.wins) {
-        let message = format!("Pipeline {} has the alias {alias}. Delete one of the two.", winner.owner);
+        let message = format!(
+            "Pipeline {} has the alias {alias}. Delete one of the two.",
+            winner.owner
+        );
         return Some(Fault::new(Reason::AliasConflict, message));
     }
     let behind = search.indices.behind(alias);
     if behind.len() > 1 && view.state.held.is_none() {
-        let message = format!("The alias {alias} is on several indices ({}). Leave it on one.", behind.join(", "));
+        let message = format!(
+            "The alias {alias} is on several indices ({}). Leave it on one.",
+            behind.join(", ")
+        );
         return Some(Fault::new(Reason::AliasConflict, message));
     }
     search.indices.get(alias)?;
@@ -46,17 +65,25 @@ fn conflict(view: View, search: &SearchLook) -> Option<Fault> {
         }
         Some(_) => return None,
     };
-    Some(Fault::new(Reason::AliasIsIndex, format!("{alias} is an index, not an alias. {problem}")))
+    Some(Fault::new(
+        Reason::AliasIsIndex,
+        format!("{alias} is an index, not an alias. {problem}"),
+    ))
 }
 
 pub fn take_replies(pass: &mut Pass) {
-    if pass.done().any(|action| matches!(action, Action::Search(SearchAction::CopyIndex { .. }))) {
+    if pass
+        .done()
+        .any(|action| matches!(action, Action::Search(SearchAction::CopyIndex { .. })))
+    {
         pass.state.is_copy_checked = true;
     }
 }
 
 pub fn decide(pass: &mut Pass) {
-    let Some(search) = pass.observed.search.fresh() else { return };
+    let Some(search) = pass.observed.search.fresh() else {
+        return;
+    };
     if pass.is_full() {
         recognise_move(pass, &search.indices);
     }
@@ -71,7 +98,10 @@ pub fn decide(pass: &mut Pass) {
         }
         return;
     }
-    let pinned = pass.pipeline.pin().map(|pin| pinned_index(pass.view(), &search.indices, pin));
+    let pinned = pass
+        .pipeline
+        .pin()
+        .map(|pin| pinned_index(pass.view(), &search.indices, pin));
     if let Some(Err(fault)) = &pinned {
         pass.find(Area::Alias, fault.clone());
     }
@@ -100,7 +130,10 @@ fn judge_candidate(pass: &mut Pass) -> bool {
     };
     let hold = gate::decide(&evidence(view, candidate), &view.spec().cutover).err();
     let is_sound = view.unproved_fit(candidate).is_none() && view.index_fault(candidate).is_none();
-    let is_open = hold.is_none() && is_sound && view.pipeline.pin().is_none() && view.fault(&GAP_SOURCES).is_none();
+    let is_open = hold.is_none()
+        && is_sound
+        && view.pipeline.pin().is_none()
+        && view.fault(&GAP_SOURCES).is_none();
     if hold.as_ref().is_some_and(Hold::is_a_wait)
         && let Some(at) = pass.position(&candidate.id)
     {
@@ -111,7 +144,13 @@ fn judge_candidate(pass: &mut Pass) -> bool {
 }
 
 fn evidence<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
-    let routing = |revision: &'a Revision| revision.plan.routing.as_ref().map(|routing| &routing.written);
+    let routing = |revision: &'a Revision| {
+        revision
+            .plan
+            .routing
+            .as_ref()
+            .map(|routing| &routing.written)
+    };
     let live = match (view.live_index(), view.live()) {
         (None, _) => Live::None,
         (Some(index), Some(live)) => Live::Own {
@@ -121,19 +160,23 @@ fn evidence<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
             is_routed_alike: !live.has_plan() || routing(live) == routing(candidate),
             documents: view.documents(index),
         },
-        (Some(index), None) => Live::Foreign { index: index.into(), documents: view.documents(index) },
+        (Some(index), None) => Live::Foreign {
+            index: index.into(),
+            documents: view.documents(index),
+        },
     };
     // A request, a sweep or new checks call the last result into question. A rollback does not wait for those.
     let is_in_doubt = |proof: &Proof| {
         schedule::is_asked_again(view, proof)
             || proof.settings != schedule::verification_settings(view)
-            || candidate
-                .run
-                .as_ref()
-                .is_some_and(|run| run.task == Task::Sweep && (!run.is_continuous || run.repaired() > 0))
+            || candidate.run.as_ref().is_some_and(|run| {
+                run.task == Task::Sweep && (!run.is_continuous || run.repaired() > 0)
+            })
     };
     let is_rollback = schedule::is_rollback(view, candidate);
-    let proof = candidate.valid_proof().filter(|proof| is_rollback || !is_in_doubt(proof));
+    let proof = candidate
+        .valid_proof()
+        .filter(|proof| is_rollback || !is_in_doubt(proof));
     let report = proof.map(|proof| &proof.report);
     // What a `wait` has found searchable must stay so.
     let asked_for = view.memory.desired.since.max(view.memory.awaited);
@@ -145,9 +188,13 @@ fn evidence<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
         report,
         documents: view.documents(&view.names.index(&candidate.id)),
         rejected: view.rejected(candidate),
-        clean_for: candidate.clean_since.map(|since| view.since(since)).unwrap_or_default(),
+        clean_for: candidate
+            .clean_since
+            .map(|since| view.since(since))
+            .unwrap_or_default(),
         owes_final_proof: candidate.owes_final_proof,
-        is_caught_up: report.is_some_and(|report| view.has_caught_up(candidate, report.finished_at.max(asked_for))),
+        is_caught_up: report
+            .is_some_and(|report| view.has_caught_up(candidate, report.finished_at.max(asked_for))),
         lag: view.lag(candidate),
         has_served: is_rollback,
         live,
@@ -156,15 +203,24 @@ fn evidence<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
 
 /// A pin never leads to a revision that has not passed the gate.
 fn pinned_index(view: View, indices: &Indices, pin: &str) -> Result<String> {
-    let invalid = |problem: &str| Err(Fault::new(Reason::InvalidPin, format!("The pin names {pin}, which {problem}.")));
+    let invalid = |problem: &str| {
+        Err(Fault::new(
+            Reason::InvalidPin,
+            format!("The pin names {pin}, which {problem}."),
+        ))
+    };
     match view.state.revision(pin).or(view.revision_of(pin)) {
-        Some(revision) if revision.retiring => invalid("is being removed. Remove the pin, and revert the spec"),
+        Some(revision) if revision.retiring => {
+            invalid("is being removed. Remove the pin, and revert the spec")
+        }
         Some(revision) if !revision.has_served => {
             invalid("has never been live. Remove the pin, and use cutover.approve")
         }
         Some(revision) => Ok(view.names.index(&revision.id)),
         // After a lost state, the spec's revision may have to be planned again, and its index may be partial.
-        None if pin == view.names.index(&view.memory.desired.id) && view.live_index() != Some(pin) => {
+        None if pin == view.names.index(&view.memory.desired.id)
+            && view.live_index() != Some(pin) =>
+        {
             invalid("is yet to be built. Remove the pin, and use cutover.approve")
         }
         None if indices.has(pin) => Ok(pin.into()),
@@ -174,7 +230,9 @@ fn pinned_index(view: View, indices: &Indices, pin: &str) -> Result<String> {
 
 /// An index that is being loaded again is partial, and an error serves readers better than that.
 fn can_serve(view: View, indices: &Indices, index: &str) -> bool {
-    let is_whole = view.revision_of(index).is_none_or(|revision| revision.phase == Phase::Loaded);
+    let is_whole = view
+        .revision_of(index)
+        .is_none_or(|revision| revision.phase == Phase::Loaded);
     is_whole && indices.has(index) && index != view.names.alias
 }
 
@@ -182,20 +240,31 @@ fn can_serve(view: View, indices: &Indices, index: &str) -> bool {
 fn recognise_move(pass: &mut Pass, indices: &Indices) {
     let moving_to = pass.state.moving_to.take();
     let moving_from = pass.state.moving_from.take();
-    let Some(live) = pass.view().live_index_in(indices) else { return };
+    let Some(live) = pass.view().live_index_in(indices) else {
+        return;
+    };
     let alias = &pass.names.alias;
     let is_our_move = moving_to.as_deref() == Some(live);
-    let position = pass.names.revision_of(live).and_then(|id| pass.position(id));
+    let position = pass
+        .names
+        .revision_of(live)
+        .and_then(|id| pass.position(id));
     let own = position.filter(|&at| pass.state.revisions[at].phase > Phase::Planned);
     if pass.state.held.as_deref() == Some(live) {
         if is_our_move && indices.behind(alias) == [live] {
-            let message = format!("Put {alias} back on {live}. To hold it elsewhere, use cutover.pin.");
+            let message =
+                format!("Put {alias} back on {live}. To hold it elsewhere, use cutover.pin.");
             pass.tell(Event::normal("AliasRestored", message));
         }
     } else if is_our_move {
         let from = pass.state.held.take().or(moving_from);
-        let origin = from.as_ref().map_or(String::new(), |from| format!(" from {from}"));
-        pass.tell(Event::normal("AliasMoved", format!("Moved {alias}{origin} to {live}.")));
+        let origin = from
+            .as_ref()
+            .map_or(String::new(), |from| format!(" from {from}"));
+        pass.tell(Event::normal(
+            "AliasMoved",
+            format!("Moved {alias}{origin} to {live}."),
+        ));
         leave(pass, from);
     } else if pass.state.held.is_some() || own.is_none() {
         return;
@@ -207,7 +276,10 @@ fn recognise_move(pass: &mut Pass, indices: &Indices) {
 }
 
 fn leave(pass: &mut Pass, index: Option<String>) {
-    if let Some(at) = index.as_ref().and_then(|index| pass.position(pass.names.revision_of(index)?)) {
+    if let Some(at) = index
+        .as_ref()
+        .and_then(|index| pass.position(pass.names.revision_of(index)?))
+    {
         life::left(pass, at);
     }
     let copy = pass.state.copy.take();
@@ -217,7 +289,11 @@ fn leave(pass: &mut Pass, index: Option<String>) {
 }
 
 fn move_to(pass: &mut Pass, indices: &Indices, to: String) {
-    let from: Vec<String> = indices.behind(&pass.names.alias).into_iter().map(Into::into).collect();
+    let from: Vec<String> = indices
+        .behind(&pass.names.alias)
+        .into_iter()
+        .map(Into::into)
+        .collect();
     if from == [to.as_str()] {
         return further_aliases::keep_declared(pass, indices);
     }
@@ -225,7 +301,11 @@ fn move_to(pass: &mut Pass, indices: &Indices, to: String) {
         true => replace_concrete_index(pass, indices, &to),
         false => {
             let changes = further_aliases::moving(pass, indices, &from, &to);
-            Some(SearchAction::MoveAlias { from: from.clone(), to: to.clone(), changes })
+            Some(SearchAction::MoveAlias {
+                from: from.clone(),
+                to: to.clone(),
+                changes,
+            })
         }
     };
     let Some(action) = action else { return };
@@ -243,17 +323,28 @@ fn replace_concrete_index(pass: &mut Pass, indices: &Indices, to: &str) -> Optio
     // Once the swap has been asked for it may still land, so its copy stays, and the block that keeps it whole.
     if replaces_a_copy && was_blocked && pass.state.is_copy_checked && indices.has(copy) {
         let changes = further_aliases::replacing(pass, indices, copy, to);
-        return Some(SearchAction::ReplaceIndex { to: to.into(), changes });
+        return Some(SearchAction::ReplaceIndex {
+            to: to.into(),
+            changes,
+        });
     }
     pass.state.copy = Some(copy.clone());
     pass.state.is_copy_checked = false;
-    Some(SearchAction::CopyIndex { copy: copy.clone(), replaces_a_copy, was_blocked })
+    Some(SearchAction::CopyIndex {
+        copy: copy.clone(),
+        replaces_a_copy,
+        was_blocked,
+    })
 }
 
 fn point_shadow_alias(pass: &mut Pass, indices: &Indices) {
     let alias = pass.names.shadow_alias();
     let is_ours = |index: &String| indices.own(index, pass.names).is_some();
-    let to = pass.view().candidate().map(|candidate| pass.names.index(&candidate.id)).filter(is_ours);
+    let to = pass
+        .view()
+        .candidate()
+        .map(|candidate| pass.names.index(&candidate.id))
+        .filter(is_ours);
     let from: Vec<String> = indices.behind(&alias).into_iter().map(Into::into).collect();
     let is_free = !indices.has(&alias) && from.iter().all(is_ours);
     if is_free && from != to.as_slice() {

@@ -6,7 +6,9 @@ use super::{formers, gaps, pass::Pass, placeholders, reset, topics};
 use crate::{
     api::Reason,
     fault::Fault,
-    operator::model::{Action, Area, ConnectAction, Event, Reply, SourceAction, View, WantedConfig},
+    operator::model::{
+        Action, Area, ConnectAction, Event, Reply, SourceAction, View, WantedConfig,
+    },
     protocol::state::{Reset, Revision},
     source::{
         connector::{self, Failure, Login, Settings},
@@ -24,7 +26,11 @@ const RETRYING_AFTER: Duration = Duration::from_secs(15);
 /// A task reads the tables' definitions first.
 const TIME_TO_CONNECT: Duration = Duration::from_secs(30);
 
-pub fn config<'a>(view: View, login: &Login, revisions: impl Iterator<Item = &'a Revision>) -> Config {
+pub fn config<'a>(
+    view: View,
+    login: &Login,
+    revisions: impl Iterator<Item = &'a Revision>,
+) -> Config {
     let spec = view.spec();
     dialect_of(spec.source.kind()).connector(&Settings {
         names: view.names,
@@ -39,16 +45,26 @@ pub fn config<'a>(view: View, login: &Login, revisions: impl Iterator<Item = &'a
 }
 
 pub fn decide(pass: &mut Pass) {
-    let Some(found) = pass.observed.connector.fresh() else { return };
+    let Some(found) = pass.observed.connector.fresh() else {
+        return;
+    };
     formers::follow_connect(pass, found.is_some());
     placeholders::note_running(pass);
     // Offsets can be removed only from a connector that is stopped.
-    if found.as_ref().is_none_or(|found| found.activity == Activity::Halted) {
+    if found
+        .as_ref()
+        .is_none_or(|found| found.activity == Activity::Halted)
+    {
         pass.memory.connector.has_confirmed = false;
     }
-    let Some(source) = pass.observed.source.fresh() else { return };
+    let Some(source) = pass.observed.source.fresh() else {
+        return;
+    };
     // The publication comes before the slot, and the topics before the connector, or a broker might make them.
-    if pass.state.captured().next().is_none() || !source.awaits_only_a_reader() || !topics::are_ready(pass.view()) {
+    if pass.state.captured().next().is_none()
+        || !source.awaits_only_a_reader()
+        || !topics::are_ready(pass.view())
+    {
         return;
     }
     watch_retries(pass, source.slot.as_ref(), found.as_ref());
@@ -78,7 +94,10 @@ pub fn decide(pass: &mut Pass) {
         }
         None if pass.pipeline.is_suspended() => {
             let message = "The connector is missing. Unset suspend to have it restored.";
-            pass.find(Area::Connector, Fault::new(Reason::ConnectorStopped, message));
+            pass.find(
+                Area::Connector,
+                Fault::new(Reason::ConnectorStopped, message),
+            );
         }
         _ => {
             pass.memory.connector.touched_at = Some(pass.now);
@@ -104,18 +123,39 @@ fn watch_retries(pass: &mut Pass, slot: Option<&Slot>, found: Option<&ConnectorS
 
 fn remember_wanted(pass: &mut Pass, config: &Config) {
     let digest = connector::digest_of(config).to_owned();
-    let same = pass.memory.connector.wanted.as_ref().filter(|wanted| wanted.digest == digest);
+    let same = pass
+        .memory
+        .connector
+        .wanted
+        .as_ref()
+        .filter(|wanted| wanted.digest == digest);
     let since = same.map_or(pass.now, |wanted| wanted.since);
-    let revisions = pass.state.captured().map(|revision| revision.id.clone()).collect();
-    pass.memory.connector.wanted = Some(WantedConfig { digest, revisions, since });
+    let revisions = pass
+        .state
+        .captured()
+        .map(|revision| revision.id.clone())
+        .collect();
+    pass.memory.connector.wanted = Some(WantedConfig {
+        digest,
+        revisions,
+        since,
+    });
 }
 
 fn is_stuck(pass: &Pass, source: &SourceLook) -> bool {
     let has_lasted = |time| pass.view().silence() > time && has_rested(pass, time);
     match &source.timed_log {
-        None => source.slot.as_ref().is_some_and(|slot| slot.reader.is_none()) && has_lasted(RESTART_SILENT_AFTER),
+        None => {
+            source
+                .slot
+                .as_ref()
+                .is_some_and(|slot| slot.reader.is_none())
+                && has_lasted(RESTART_SILENT_AFTER)
+        }
         // The reader may be another's, or ours in a large transaction. Each wait is twice the last, so that ends.
-        Some(log) if log.has_reader => has_lasted(RESTART_SILENT_AFTER.max(pass.view().silence() / 2)),
+        Some(log) if log.has_reader => {
+            has_lasted(RESTART_SILENT_AFTER.max(pass.view().silence() / 2))
+        }
         // A task whose connection was closed goes on saying RUNNING.
         Some(_) => pass.view().silence() > RETRYING_AFTER && has_rested(pass, TIME_TO_CONNECT),
     }
@@ -130,10 +170,14 @@ fn keep_running(pass: &mut Pass, activity: &Activity, source: &SourceLook, confi
         }
         Activity::Halted if pass.pipeline.is_suspended() => {
             let message = "The connector is paused. Unset suspend to have it resumed.";
-            pass.find(Area::Connector, Fault::new(Reason::ConnectorStopped, message));
+            pass.find(
+                Area::Connector,
+                Fault::new(Reason::ConnectorStopped, message),
+            );
         }
         Activity::Halted => {
-            let message = "The connector was paused or stopped. To pause a pipeline, set consumers: 0.";
+            let message =
+                "The connector was paused or stopped. To pause a pipeline, set consumers: 0.";
             pass.tell(Event::normal("ConnectorResumed", message));
             pass.act(Area::Connector, ConnectAction::Resume(config));
         }
@@ -149,9 +193,14 @@ fn handle_failure(pass: &mut Pass, trace: &str) {
         _ => "Kafka Connect's log has the cause.",
     };
     let exceptions = connector::exceptions(trace);
-    let message =
-        format!("Connector {} failed ({exceptions}), and is being restarted. {advice}", pass.names.connector());
-    pass.find(Area::Connector, Fault::new(Reason::ConnectorFailed, message));
+    let message = format!(
+        "Connector {} failed ({exceptions}), and is being restarted. {advice}",
+        pass.names.connector()
+    );
+    pass.find(
+        Area::Connector,
+        Fault::new(Reason::ConnectorFailed, message),
+    );
     if pass.pipeline.is_suspended() {
         return;
     }
@@ -183,7 +232,10 @@ fn handle_failure(pass: &mut Pass, trace: &str) {
 
 /// The gap's cause. A trace can quote rows, so only the name of one of our tables is taken from it.
 fn lost_definition(view: View, trace: &str) -> String {
-    let mut tables = view.state.captured().flat_map(|revision| &revision.plan.tables);
+    let mut tables = view
+        .state
+        .captured()
+        .flat_map(|revision| &revision.plan.tables);
     let named = tables.find(|table| trace.contains(&format!("table {} ", table.name)));
     let table = named.map_or("a table".into(), |table| table.name.to_string());
     format!(
@@ -193,7 +245,8 @@ fn lost_definition(view: View, trace: &str) -> String {
 }
 
 fn has_rested(pass: &Pass, pause: Duration) -> bool {
-    pass.view().is_older(pass.memory.connector.touched_at, pause)
+    pass.view()
+        .is_older(pass.memory.connector.touched_at, pause)
 }
 
 fn restart(pass: &mut Pass) {
@@ -203,20 +256,33 @@ fn restart(pass: &mut Pass) {
 
 /// On a server with no failover slots ours bears no mark, and a connector with no offsets would remake a lost one in silence.
 fn watch_reader(pass: &mut Pass, slot: Option<&Slot>) {
-    let Some(&Slot { reader: Some(reader), failover: false, .. }) = slot else { return };
+    let Some(&Slot {
+        reader: Some(reader),
+        failover: false,
+        ..
+    }) = slot
+    else {
+        return;
+    };
     if *pass.memory.connector.reader.get_or_insert(reader) != reader {
         pass.change(Area::Connector, ConnectAction::AskForOffsets);
     }
 }
 
 pub fn take_replies(pass: &mut Pass) {
-    let restarts =
-        |action: &Action| matches!(action, Action::Connect(ConnectAction::Restart | ConnectAction::Configure(_)));
+    let restarts = |action: &Action| {
+        matches!(
+            action,
+            Action::Connect(ConnectAction::Restart | ConnectAction::Configure(_))
+        )
+    };
     if pass.done().any(restarts) {
         pass.state.capture.must_restart = false;
     }
     for (_, reply) in pass.replies() {
-        let Reply::HasOffsets(has_offsets) = reply else { continue };
+        let Reply::HasOffsets(has_offsets) = reply else {
+            continue;
+        };
         pass.memory.connector.reader = None;
         if !has_offsets.unwrap_or(pass.memory.connector.has_confirmed) {
             gaps::open(pass, "the connector reconnected with no stored position");

@@ -1,9 +1,11 @@
 //! The order in which a decision takes its parts.
 
 use super::{
-    admission, alias, connector, deletion, deployments, embeddings, formers, history, indices, ledger, lineage,
+    admission, alias, connector, deletion, deployments, embeddings, formers, history, indices,
+    ledger, lineage,
     pass::{Decision, Pass},
-    recovery, reindex, requests, reset, retirement, runs, slot, source, stream, topics, trimming, wait, worker,
+    recovery, reindex, requests, reset, retirement, runs, slot, source, stream, topics, trimming,
+    wait, worker,
 };
 use crate::{
     operator::model::{Area, View},
@@ -13,7 +15,9 @@ use crate::{
 pub fn decide(view: View) -> Decision {
     let mut pass = Pass::begin(view);
     let is_full = pass.is_full();
-    pass.memory.findings.retain(|area, _| !is_full && !matches!(area, Area::Run(_)));
+    pass.memory
+        .findings
+        .retain(|area, _| !is_full && !matches!(area, Area::Run(_)));
     if view.pipeline.is_deleting() {
         deletion::decide(&mut pass);
         return pass.end();

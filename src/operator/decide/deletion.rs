@@ -7,8 +7,8 @@ use crate::{
     api::{DeletionPolicy, Reason, annotation},
     fault::Fault,
     operator::model::{
-        Action, Area, Command, ConnectAction, Event, KafkaAction, KubernetesAction, Part, SearchAction, SourceAction,
-        View,
+        Action, Area, Command, ConnectAction, Event, KafkaAction, KubernetesAction, Part,
+        SearchAction, SourceAction, View,
     },
     protocol::state::Phase,
 };
@@ -19,7 +19,13 @@ const OVERDUE: Duration = Duration::from_secs(180);
 const LAST_CHANCE: Duration = Duration::from_secs(30);
 
 /// In the order in which they are named.
-const PARTS: [Part; 5] = [Part::Indexers, Part::Connector, Part::Source, Part::Kafka, Part::Search];
+const PARTS: [Part; 5] = [
+    Part::Indexers,
+    Part::Connector,
+    Part::Source,
+    Part::Kafka,
+    Part::Search,
+];
 
 enum Removal {
     Done,
@@ -36,12 +42,18 @@ pub fn decide(pass: &mut Pass) {
     let has_seen_deployments = revisions == pass.view().known_revisions(None);
     // An engine that was away may show a revision that nothing else knew of.
     if revisions != pass.memory.removal.revisions {
-        pass.memory.removal.done.retain(|part| matches!(part, Part::Connector | Part::Source));
+        pass.memory
+            .removal
+            .done
+            .retain(|part| matches!(part, Part::Connector | Part::Source));
     }
     pass.memory.removal.revisions = revisions;
     // The spec was edited during the deletion, so the connector, slot and topics must be looked for again.
     if formers::is_back_at_a_former_place(pass.view()) {
-        pass.memory.removal.done.retain(|part| matches!(part, Part::Indexers | Part::Search));
+        pass.memory
+            .removal
+            .done
+            .retain(|part| matches!(part, Part::Indexers | Part::Search));
     }
     if !has_begun(pass.view()) {
         return go_at_once(pass);
@@ -62,7 +74,9 @@ pub fn decide(pass: &mut Pass) {
             Removal::Done => drop(pass.memory.removal.done.insert(part)),
             Removal::Next(actions) => {
                 left.push((part, failure(pass.view(), &area)));
-                actions.into_iter().for_each(|action| pass.change(area.clone(), action));
+                actions
+                    .into_iter()
+                    .for_each(|action| pass.change(area.clone(), action));
             }
             Removal::After(other) => left.push((part, fault_of(&left, other).cloned())),
             Removal::Blocked(fault) => left.push((part, Some(fault))),
@@ -80,7 +94,11 @@ fn fault_of(left: &[Left], part: Part) -> Option<&Fault> {
 }
 
 fn failure(view: View, area: &Area) -> Option<Fault> {
-    view.observed.setbacks.get(area).filter(|setback| !setback.is_a_wait()).cloned()
+    view.observed
+        .setbacks
+        .get(area)
+        .filter(|setback| !setback.is_a_wait())
+        .cloned()
 }
 
 fn is_done(view: View, part: Part) -> bool {
@@ -98,8 +116,14 @@ fn take_replies(pass: &mut Pass) {
         }
     }
     // So may one in a former cluster that was away, and its topics too.
-    if pass.done().any(|action| matches!(action, Action::Connect(ConnectAction::Leave(_)))) {
-        pass.memory.removal.done.retain(|part| !matches!(part, Part::Source | Part::Kafka));
+    if pass
+        .done()
+        .any(|action| matches!(action, Action::Connect(ConnectAction::Leave(_))))
+    {
+        pass.memory
+            .removal
+            .done
+            .retain(|part| !matches!(part, Part::Source | Part::Kafka));
     }
     formers::take_replies(pass);
 }
@@ -121,20 +145,28 @@ fn has_begun(view: View) -> bool {
         || !capture.former_sources.is_empty()
         || observed.connector.last().is_some_and(Option::is_some)
         || view.slot().is_some()
-        || observed.search.last().is_some_and(|search| search.indices.has(&view.names.ledger_index()))
+        || observed
+            .search
+            .last()
+            .is_some_and(|search| search.indices.has(&view.names.ledger_index()))
 }
 
 /// With no state and no other sign, topics of our name cannot be shown to be ours, so they are only named.
 fn go_at_once(pass: &mut Pass) {
     let topics = describe(pass.view(), Part::Kafka);
-    let warning = format!("The pipeline has no saved state. Left behind, if it ever made them: {topics}.");
+    let warning =
+        format!("The pipeline has no saved state. Left behind, if it ever made them: {topics}.");
     let has_no_state = pass.state.epoch == 0;
     let_go(pass, has_no_state.then_some(warning));
 }
 
 /// Whether the state can vouch that no revision has joined the stream.
 fn has_never_joined(view: View) -> bool {
-    let is_early = |id: &String| view.state.revision(id).is_some_and(|revision| revision.phase <= Phase::Joining);
+    let is_early = |id: &String| {
+        view.state
+            .revision(id)
+            .is_some_and(|revision| revision.phase <= Phase::Joining)
+    };
     !view.is_state_behind(view.observed.ledger.fresh())
         && !view.state.was_recovered
         && !view.state.revisions.is_empty()
@@ -142,29 +174,57 @@ fn has_never_joined(view: View) -> bool {
 }
 
 fn indexers(view: View) -> Removal {
-    let Some(deployments) = view.observed.deployments.fresh() else { return unseen(view, Area::Deployments) };
-    let ours = deployments.iter().filter(|(_, indexers)| indexers.conflict.is_none());
-    let stops: Vec<Action> = ours.map(|(id, _)| KubernetesAction::StopIndexers(id.clone()).into()).collect();
-    if stops.is_empty() { Removal::Done } else { Removal::Next(stops) }
+    let Some(deployments) = view.observed.deployments.fresh() else {
+        return unseen(view, Area::Deployments);
+    };
+    let ours = deployments
+        .iter()
+        .filter(|(_, indexers)| indexers.conflict.is_none());
+    let stops: Vec<Action> = ours
+        .map(|(id, _)| KubernetesAction::StopIndexers(id.clone()).into())
+        .collect();
+    if stops.is_empty() {
+        Removal::Done
+    } else {
+        Removal::Next(stops)
+    }
 }
 
 fn unseen(view: View, area: Area) -> Removal {
-    view.observed.blindness(&area).cloned().map_or(Removal::Next(Vec::new()), Removal::Blocked)
+    view.observed
+        .blindness(&area)
+        .cloned()
+        .map_or(Removal::Next(Vec::new()), Removal::Blocked)
 }
 
 fn connector(view: View) -> Removal {
     let Some(found) = view.observed.connector.fresh() else {
         let never_answered = view.state.capture.connect.is_none() && has_never_joined(view);
-        return if never_answered { Removal::Done } else { unseen(view, Area::Connector) };
+        return if never_answered {
+            Removal::Done
+        } else {
+            unseen(view, Area::Connector)
+        };
     };
     // The offsets of a connector that is gone can be removed only under a configuration that Connect takes.
     let last_failure = failure(view, &Area::Removal(Part::Connector)).map(|fault| fault.reason);
-    if found.is_none() && matches!(last_failure, Some(Reason::ConnectorInvalid | Reason::ConnectRefused)) {
+    if found.is_none()
+        && matches!(
+            last_failure,
+            Some(Reason::ConnectorInvalid | Reason::ConnectRefused)
+        )
+    {
         return Removal::Done;
     }
     let Some(source) = view.observed.source.fresh() else {
-        let Some(fault) = view.observed.source.fault() else { return Removal::Next(Vec::new()) };
-        let why = if view.spec().source.has_slot() { ", so that the slot has a reader" } else { "" };
+        let Some(fault) = view.observed.source.fault() else {
+            return Removal::Next(Vec::new());
+        };
+        let why = if view.spec().source.has_slot() {
+            ", so that the slot has a reader"
+        } else {
+            ""
+        };
         let message = format!("{fault} The connector is kept meanwhile{why}.");
         return Removal::Blocked(Fault::new(fault.reason, message));
     };
@@ -199,15 +259,31 @@ fn kafka(view: View) -> Removal {
     if never_answered && failure(view, &Area::Removal(Part::Kafka)).is_some() {
         return Removal::Done;
     }
-    if let Some(user) = [Part::Connector, Part::Indexers].into_iter().find(|part| !is_done(view, *part)) {
+    if let Some(user) = [Part::Connector, Part::Indexers]
+        .into_iter()
+        .find(|part| !is_done(view, *part))
+    {
         return Removal::After(user);
     }
-    let revisions = view.memory.removal.revisions.iter().cloned().map(KafkaAction::RemoveRevision);
-    Removal::Next(revisions.chain([KafkaAction::RemoveTopics]).map(Into::into).collect())
+    let revisions = view
+        .memory
+        .removal
+        .revisions
+        .iter()
+        .cloned()
+        .map(KafkaAction::RemoveRevision);
+    Removal::Next(
+        revisions
+            .chain([KafkaAction::RemoveTopics])
+            .map(Into::into)
+            .collect(),
+    )
 }
 
 fn search(view: View) -> Removal {
-    let Some(search) = view.observed.search.fresh() else { return unseen(view, Area::Search) };
+    let Some(search) = view.observed.search.fresh() else {
+        return unseen(view, Area::Search);
+    };
     if !is_done(view, Part::Indexers) {
         return Removal::After(Part::Indexers);
     }
@@ -216,11 +292,20 @@ fn search(view: View) -> Removal {
         return Removal::After(Part::Kafka);
     }
     let delete = view.spec().deletion_policy == Some(DeletionPolicy::Delete);
-    let release = |id: &String| SearchAction::ReleaseIndex { revision: id.clone(), delete };
+    let release = |id: &String| SearchAction::ReleaseIndex {
+        revision: id.clone(),
+        delete,
+    };
     let releases = view.memory.removal.revisions.iter().map(release);
     let has_cache = search.indices.has(&view.names.vector_cache_index());
     let cache = (delete && has_cache).then_some(SearchAction::RemoveVectorCache);
-    Removal::Next(releases.chain(cache).chain([SearchAction::RemoveLedger]).map(Into::into).collect())
+    Removal::Next(
+        releases
+            .chain(cache)
+            .chain([SearchAction::RemoveLedger])
+            .map(Into::into)
+            .collect(),
+    )
 }
 
 /// Gives each former place that is left, and whether it has been tried in vain.
@@ -255,13 +340,24 @@ fn describe(view: View, part: Part) -> String {
     let names = view.names;
     match part {
         Part::Indexers => "the indexers".into(),
-        Part::Connector if view.spec().connect.is_managed() => format!("Connect worker {}", names.worker()),
+        Part::Connector if view.spec().connect.is_managed() => {
+            format!("Connect worker {}", names.worker())
+        }
         Part::Connector => format!("connector {} and its offsets", names.connector()),
         Part::Source if !view.spec().source.has_slot() => {
             format!("tables ticket and marker in schema {}", names.in_database())
         }
-        Part::Source if view.observed.source.fresh().is_some_and(|source| source.slot.is_none()) => {
-            format!("slot {}, if the connector makes it again", names.in_database())
+        Part::Source
+            if view
+                .observed
+                .source
+                .fresh()
+                .is_some_and(|source| source.slot.is_none()) =>
+        {
+            format!(
+                "slot {}, if the connector makes it again",
+                names.in_database()
+            )
         }
         Part::Source => format!("slot and publication {}", names.in_database()),
         Part::Kafka => format!("topics and groups {}.*", names.connector()),
@@ -270,7 +366,10 @@ fn describe(view: View, part: Part) -> String {
 }
 
 fn conclude(pass: &mut Pass, left: &[Left], formers: &[(String, bool)]) {
-    let mut remains: Vec<_> = left.iter().map(|(part, _)| describe(pass.view(), *part)).collect();
+    let mut remains: Vec<_> = left
+        .iter()
+        .map(|(part, _)| describe(pass.view(), *part))
+        .collect();
     remains.extend(formers.iter().map(|(what, _)| what.clone()));
     let remains = remains.join("; ");
     let mut may_go = left.is_empty() && formers.iter().all(|(_, has_failed)| *has_failed);
@@ -282,8 +381,11 @@ fn conclude(pass: &mut Pass, left: &[Left], formers: &[(String, bool)]) {
     if !may_go {
         return pass.find(Area::Deletion, obstacle(pass.view(), left, &remains));
     }
-    let danger =
-        if pass.pipeline.spec.source.has_slot() { " A slot that is left keeps WAL until it is dropped." } else { "" };
+    let danger = if pass.pipeline.spec.source.has_slot() {
+        " A slot that is left keeps WAL until it is dropped."
+    } else {
+        ""
+    };
     let warning = format!("Left behind: {remains}.{danger}");
     let_go(pass, (!remains.is_empty()).then_some(warning));
 }
@@ -302,12 +404,23 @@ fn let_go(pass: &mut Pass, warning: Option<String>) {
 }
 
 fn obstacle(view: View, left: &[Left], remains: &str) -> Fault {
-    let deleted_at = view.pipeline.metadata.deletion_timestamp.as_ref().map(|time| time.0);
+    let deleted_at = view
+        .pipeline
+        .metadata
+        .deletion_timestamp
+        .as_ref()
+        .map(|time| time.0);
     let cause = match left.iter().find_map(|(_, fault)| fault.as_ref()) {
         Some(fault) => &fault.message,
         None if view.is_older(deleted_at, OVERDUE) => "It is taking too long.",
         None => return Fault::new(Reason::Deleting, format!("Removing: {remains}.")),
     };
-    let fix = format!("To leave them behind, annotate the pipeline with {}=true.", annotation::ABANDON);
-    Fault::new(Reason::DeletionBlocked, format!("Cannot remove: {remains}. {cause} {fix}"))
+    let fix = format!(
+        "To leave them behind, annotate the pipeline with {}=true.",
+        annotation::ABANDON
+    );
+    Fault::new(
+        Reason::DeletionBlocked,
+        format!("Cannot remove: {remains}. {cause} {fix}"),
+    )
 }

@@ -20,11 +20,24 @@ pub fn open_in(pass: &mut Pass, positions: &[usize], cause: &str) {
     if positions.is_empty() {
         return;
     }
-    let is_known = pass.state.has_open_gap() && pass.state.gap.as_ref().is_some_and(|gap| gap.cause == cause);
+    let is_known = pass.state.has_open_gap()
+        && pass
+            .state
+            .gap
+            .as_ref()
+            .is_some_and(|gap| gap.cause == cause);
     if !is_known {
         let count = pass.state.gap.as_ref().map_or(0, |gap| gap.count) + 1;
-        pass.state.gap = Some(GapStatus { count, cause: cause.into(), opened_at: pass.now, open: true });
-        pass.tell(Event::normal("GapOpened", format!("Changes may have been lost: {cause}. A sweep follows.")));
+        pass.state.gap = Some(GapStatus {
+            count,
+            cause: cause.into(),
+            opened_at: pass.now,
+            open: true,
+        });
+        pass.tell(Event::normal(
+            "GapOpened",
+            format!("Changes may have been lost: {cause}. A sweep follows."),
+        ));
     }
     let (last, sweep) = (pass.state.sweeps, pass.state.sweeps + 1);
     pass.state.sweeps = sweep;
@@ -37,14 +50,23 @@ pub fn open_in(pass: &mut Pass, positions: &[usize], cause: &str) {
         revision.last_gap = sweep;
         void_proof(revision);
         // A backfill or a sweep still does good, and to restart it at each gap could starve it.
-        revision.run.take_if(|run| matches!(run.task, Task::Verify | Task::Soak));
+        revision
+            .run
+            .take_if(|run| matches!(run.task, Task::Verify | Task::Soak));
     }
 }
 
 /// Whatever has counted for the last sweep counts for this one too.
 fn spare(revision: &mut Revision, last: u64, sweep: u64) {
     let in_run = revision.run.as_mut().map(|run| &mut run.sweeps);
-    for number in [Some(&mut revision.swept), Some(&mut revision.last_gap), in_run].into_iter().flatten() {
+    for number in [
+        Some(&mut revision.swept),
+        Some(&mut revision.last_gap),
+        in_run,
+    ]
+    .into_iter()
+    .flatten()
+    {
         if *number == last {
             *number = sweep;
         }
@@ -53,7 +75,11 @@ fn spare(revision: &mut Revision, last: u64, sweep: u64) {
 
 /// For the end of a loss: only a sweep that begins after it can close the gap. An open gap keeps its cause.
 pub fn reopen(pass: &mut Pass, cause: &str) {
-    let open_gap = pass.state.gap.as_ref().filter(|_| pass.state.has_open_gap());
+    let open_gap = pass
+        .state
+        .gap
+        .as_ref()
+        .filter(|_| pass.state.has_open_gap());
     let cause = open_gap.map_or(cause, |gap| &gap.cause).to_owned();
     open(pass, &cause);
 }
@@ -66,7 +92,11 @@ pub fn void_proof(revision: &mut Revision) {
 }
 
 /// Stores a revision's fingerprints, and opens a gap in it if any has changed. Gives those.
-pub fn compare<'a>(pass: &mut Pass, at: usize, fingerprints: &'a [(Subject, String)]) -> Vec<&'a Subject> {
+pub fn compare<'a>(
+    pass: &mut Pass,
+    at: usize,
+    fingerprints: &'a [(Subject, String)],
+) -> Vec<&'a Subject> {
     let revision = &mut pass.state.revisions[at];
     let mut changed = Vec::new();
     for (subject, value) in fingerprints {
@@ -91,7 +121,12 @@ pub fn is_new_sign(revision: &mut Revision, subject: &Subject, sign: String) -> 
 
 /// Opens a gap when something that these revisions rely on goes missing, and again when it is back. Says whether it
 /// has just gone missing.
-pub fn track_absence(pass: &mut Pass, positions: &[usize], subject: &Subject, is_missing: bool) -> bool {
+pub fn track_absence(
+    pass: &mut Pass,
+    positions: &[usize],
+    subject: &Subject,
+    is_missing: bool,
+) -> bool {
     let key = subject.key();
     let mut has_changed = false;
     for &at in positions {
@@ -100,7 +135,10 @@ pub fn track_absence(pass: &mut Pass, positions: &[usize], subject: &Subject, is
             continue;
         }
         has_changed |= match is_missing {
-            true => revision.fingerprints.insert(key.clone(), String::new()).is_none(),
+            true => revision
+                .fingerprints
+                .insert(key.clone(), String::new())
+                .is_none(),
             false => revision.fingerprints.remove(&key).is_some(),
         };
     }

@@ -90,8 +90,15 @@ fn judge(evidence: &Evidence, report: &Report, cutover: &Cutover) -> Result<(), 
         }
         let live = &report.tally.live;
         // Readers that route would silently miss documents, which no approval can have meant.
-        if let Some(found) = live.fields.get(ROUTING).filter(|_| acceptance(&cutover.accept, ROUTING, None).is_none()) {
-            return Err(Hold::Routing { index: index.clone(), documents: found.count });
+        if let Some(found) = live
+            .fields
+            .get(ROUTING)
+            .filter(|_| acceptance(&cutover.accept, ROUTING, None).is_none())
+        {
+            return Err(Hold::Routing {
+                index: index.clone(),
+                documents: found.count,
+            });
         }
         if live.missing.count + live.extra.count > 0 {
             causes.push(format!(
@@ -101,30 +108,59 @@ fn judge(evidence: &Evidence, report: &Report, cutover: &Cutover) -> Result<(), 
         }
         let fields = unaccepted(live, cutover);
         if !fields.is_empty() {
-            causes.push(format!("{index} differs in {}, which cutover.accept does not list", fields.join(", ")));
+            causes.push(format!(
+                "{index} differs in {}, which cutover.accept does not list",
+                fields.join(", ")
+            ));
         }
     }
-    if let Live::Own { index, is_of_another_database: true, documents, .. } = &evidence.live {
+    if let Live::Own {
+        index,
+        is_of_another_database: true,
+        documents,
+        ..
+    } = &evidence.live
+    {
         if report.live_index.as_ref() != Some(index) {
             return Err(Hold::Unproved);
         }
         let divergence = Divergence::of_live_index(&report.tally, documents.ok_or(Hold::Unproved)?);
         if divergence.is_wide() {
             let percent = divergence.percent();
-            causes.push(format!("it is built from another database, and {percent}% of the live documents differ"));
+            causes.push(format!(
+                "it is built from another database, and {percent}% of the live documents differ"
+            ));
         }
     }
-    if matches!(evidence.live, Live::Own { is_routed_alike: false, .. }) {
+    if matches!(
+        evidence.live,
+        Live::Own {
+            is_routed_alike: false,
+            ..
+        }
+    ) {
         causes.push("its routing is another than the live index's, so readers that route must change with it".into());
     }
     if let Live::Own { documents, .. } | Live::Foreign { documents, .. } = evidence.live {
         let (shadow, live) = evidence.documents.zip(documents).ok_or(Hold::Unproved)?;
         if live > 0 && shadow * 10 <= live * 9 {
-            causes.push(format!("it has {shadow} documents against the live index's {live}"));
+            causes.push(format!(
+                "it has {shadow} documents against the live index's {live}"
+            ));
         }
     }
-    let soaks = matches!(evidence.live, Live::Own { is_kept_current: true, .. } | Live::Foreign { .. });
-    let left = cutover.soak.unwrap_or_default().0.saturating_sub(evidence.clean_for);
+    let soaks = matches!(
+        evidence.live,
+        Live::Own {
+            is_kept_current: true,
+            ..
+        } | Live::Foreign { .. }
+    );
+    let left = cutover
+        .soak
+        .unwrap_or_default()
+        .0
+        .saturating_sub(evidence.clean_for);
     let soak_left = (soaks && !left.is_zero()).then(|| Span::rounded(left));
     if !causes.is_empty() && cutover.approve.as_deref() != Some(evidence.revision) {
         return Err(Hold::Approval { causes, soak_left });
@@ -140,7 +176,10 @@ fn judge(evidence: &Evidence, report: &Report, cutover: &Cutover) -> Result<(), 
 fn unaccepted(live: &Differences, cutover: &Cutover) -> Vec<String> {
     let is_open = |path: &str, form| acceptance(&cutover.accept, path, form).is_none();
     let substance = live.fields.iter().filter(|(path, _)| is_open(path, None));
-    let mut named: Vec<_> = substance.take(8).map(|(path, field)| format!("{path} ({})", field.count)).collect();
+    let mut named: Vec<_> = substance
+        .take(8)
+        .map(|(path, field)| format!("{path} ({})", field.count))
+        .collect();
     for (form, found) in &live.forms {
         if found.fields.keys().any(|path| is_open(path, Some(*form))) {
             named.push(format!("the form {form:?} ({})", found.documents));
@@ -167,24 +206,50 @@ mod tests {
     }
 
     fn report(random: &mut Rng) -> Report {
-        let mut report = Report { live_index: (!rarely(random)).then(|| "old".into()), ..Report::default() };
+        let mut report = Report {
+            live_index: (!rarely(random)).then(|| "old".into()),
+            ..Report::default()
+        };
         let (own, live) = (&mut report.tally.own, &mut report.tally.live);
-        for count in [&mut own.missing, &mut own.extra, &mut own.mismatched, &mut live.missing, &mut live.extra] {
+        for count in [
+            &mut own.missing,
+            &mut own.extra,
+            &mut own.mismatched,
+            &mut live.missing,
+            &mut live.extra,
+        ] {
             count.count = rarely(random).into();
         }
         if random.bool() {
-            live.fields.insert("payment.escrow".into(), Count { count: 1, examples: vec![] });
+            live.fields.insert(
+                "payment.escrow".into(),
+                Count {
+                    count: 1,
+                    examples: vec![],
+                },
+            );
         }
-        let verdict =
-            [Verdict::Failed, Verdict::CouldNotCheck].get(random.usize(..12)).copied().unwrap_or(Verdict::Passed);
-        report.checks.push(CheckResult { name: "c".into(), verdict, detail: String::new() });
+        let verdict = [Verdict::Failed, Verdict::CouldNotCheck]
+            .get(random.usize(..12))
+            .copied()
+            .unwrap_or(Verdict::Passed);
+        report.checks.push(CheckResult {
+            name: "c".into(),
+            verdict,
+            detail: String::new(),
+        });
         report
     }
 
     #[test]
     fn another_databases_index_needs_approval_once_over_a_tenth_differs() {
-        for (missing, mismatched, needs_approval) in [(0, 0, false), (2, 6, false), (0, 11, true), (100, 0, true)] {
-            let mut report = Report { live_index: Some("own".into()), ..Report::default() };
+        for (missing, mismatched, needs_approval) in
+            [(0, 0, false), (2, 6, false), (0, 11, true), (100, 0, true)]
+        {
+            let mut report = Report {
+                live_index: Some("own".into()),
+                ..Report::default()
+            };
             report.tally.checked = 100;
             report.tally.live.missing.count = missing;
             report.tally.live.extra.count = missing;
@@ -212,8 +277,21 @@ mod tests {
                 live,
             };
             let unapproved = decide(&evidence, &Cutover::default());
-            assert_eq!(matches!(unapproved, Err(Hold::Approval { .. })), needs_approval, "{unapproved:?}");
-            assert_eq!(decide(&evidence, &Cutover { approve: Some("r1".into()), ..Cutover::default() }), Ok(()));
+            assert_eq!(
+                matches!(unapproved, Err(Hold::Approval { .. })),
+                needs_approval,
+                "{unapproved:?}"
+            );
+            assert_eq!(
+                decide(
+                    &evidence,
+                    &Cutover {
+                        approve: Some("r1".into()),
+                        ..Cutover::default()
+                    }
+                ),
+                Ok(())
+            );
         }
     }
 
@@ -231,7 +309,10 @@ mod tests {
                     is_routed_alike: true,
                     documents,
                 },
-                Live::Foreign { index: "old".into(), documents },
+                Live::Foreign {
+                    index: "old".into(),
+                    documents,
+                },
             ];
             let evidence = Evidence {
                 revision: "r1",
@@ -252,7 +333,11 @@ mod tests {
             let cutover = Cutover {
                 policy: rarely(random).then_some(Policy::Manual),
                 approve: [None, Some("r1".into()), Some("r2".into())][random.usize(..3)].clone(),
-                accept: vec![Accepted { field: Some(accept.into()), form: None, reason: "why".into() }],
+                accept: vec![Accepted {
+                    field: Some(accept.into()),
+                    form: None,
+                    reason: "why".into(),
+                }],
                 soak: random.bool().then_some(Span::seconds(10)),
                 max_rejected: random.bool().then_some(1),
                 ..Cutover::default()
@@ -269,39 +354,70 @@ mod tests {
             let is_proved = evidence.is_loaded
                 && !evidence.has_open_gap
                 && !evidence.awaits_vectors
-                && evidence
-                    .report
-                    .is_some_and(|report| report.tally.own.total() == 0 && report.checks[0].verdict == Verdict::Passed)
+                && evidence.report.is_some_and(|report| {
+                    report.tally.own.total() == 0 && report.checks[0].verdict == Verdict::Passed
+                })
                 && evidence.rejected <= cutover.max_rejected.unwrap_or(0)
                 && evidence.is_caught_up
                 && evidence.lag.is_some_and(|lag| lag.as_secs() < 60);
-            assert!(is_proved || decide(evidence, cutover).is_err(), "{evidence:?}");
+            assert!(
+                is_proved || decide(evidence, cutover).is_err(),
+                "{evidence:?}"
+            );
         });
     }
 
     #[test]
     fn approval_settles_approval_and_nothing_else() {
         for_random_cases(|evidence, cutover| {
-            let with = |approve: &str| decide(evidence, &Cutover { approve: Some(approve.into()), ..cutover.clone() });
+            let with = |approve: &str| {
+                decide(
+                    evidence,
+                    &Cutover {
+                        approve: Some(approve.into()),
+                        ..cutover.clone()
+                    },
+                )
+            };
             assert!(!matches!(with("r1"), Err(Hold::Approval { .. })));
-            assert!(matches!(with("r2"), Err(Hold::Approval { .. })) || with("r1") == with("r2"), "{evidence:?}");
+            assert!(
+                matches!(with("r2"), Err(Hold::Approval { .. })) || with("r1") == with("r2"),
+                "{evidence:?}"
+            );
         });
     }
 
     #[test]
     fn a_first_cut_over_waits_for_the_person_and_the_soak() {
         for_random_cases(|evidence, cutover| {
-            let (Ok(()), false, Some(report)) = (decide(evidence, cutover), evidence.has_served, evidence.report)
-            else {
+            let (Ok(()), false, Some(report)) = (
+                decide(evidence, cutover),
+                evidence.has_served,
+                evidence.report,
+            ) else {
                 return;
             };
-            let (is_foreign, live) = (matches!(evidence.live, Live::Foreign { .. }), &report.tally.live);
+            let (is_foreign, live) = (
+                matches!(evidence.live, Live::Foreign { .. }),
+                &report.tally.live,
+            );
             let differs = live.missing.count + live.extra.count > 0
-                || (!live.fields.is_empty() && cutover.accept[0].field.as_deref() != Some("payment"));
+                || (!live.fields.is_empty()
+                    && cutover.accept[0].field.as_deref() != Some("payment"));
             let shrinks = !matches!(evidence.live, Live::None) && evidence.documents <= Some(90);
             let needs_person = cutover.policy.is_some() || (is_foreign && differs) || shrinks;
-            assert!(!needs_person || cutover.approve.as_deref() == Some("r1"), "{evidence:?}");
-            let is_waived = matches!(evidence.live, Live::None | Live::Own { is_kept_current: false, .. });
+            assert!(
+                !needs_person || cutover.approve.as_deref() == Some("r1"),
+                "{evidence:?}"
+            );
+            let is_waived = matches!(
+                evidence.live,
+                Live::None
+                    | Live::Own {
+                        is_kept_current: false,
+                        ..
+                    }
+            );
             assert!(is_waived || evidence.clean_for >= cutover.soak.unwrap_or_default().0);
             assert!(!evidence.owes_final_proof);
         });

@@ -67,7 +67,9 @@ impl SlotWatch {
         let is_at_a_new_peak = slot.retained_bytes > self.peak_bytes;
         self.peak_bytes = self.peak_bytes.max(slot.retained_bytes);
 
-        let has_lasted = |since: Option<Timestamp>, time: Duration| since.is_some_and(|since| since + time <= now);
+        let has_lasted = |since: Option<Timestamp>, time: Duration| {
+            since.is_some_and(|since| since + time <= now)
+        };
         // The reader may be too slow for good, or a transaction that stays open may hold the WAL behind its position.
         let keeps_growing = is_at_a_new_peak
             && slot.retained_bytes / 2 > budget
@@ -78,7 +80,12 @@ impl SlotWatch {
     }
 }
 
-pub fn protections(orders: &GuardOrders, look: &GuardLook, watch: &mut SlotWatch, now: Timestamp) -> Vec<Protection> {
+pub fn protections(
+    orders: &GuardOrders,
+    look: &GuardLook,
+    watch: &mut SlotWatch,
+    now: Timestamp,
+) -> Vec<Protection> {
     let mut protections = Vec::new();
     if orders.withdraws_tables {
         protections.extend(look.unsafe_tables.iter().cloned().map(Protection::Withdraw));
@@ -116,10 +123,17 @@ mod tests {
 
     /// Looks every 5 s for an hour, and gives the second at which the slot is dropped.
     fn dropped_at(slot_policy: SlotPolicy, slot_at: impl Fn(u64) -> Slot) -> Option<u64> {
-        let orders = GuardOrders { withdraws_tables: false, slot_policy, wal_budget: BUDGET };
+        let orders = GuardOrders {
+            withdraws_tables: false,
+            slot_policy,
+            wal_budget: BUDGET,
+        };
         let mut watch = SlotWatch::default();
         (0..3600).step_by(5).find(|&second| {
-            let look = GuardLook { slot: Some(slot_at(second)), ..GuardLook::default() };
+            let look = GuardLook {
+                slot: Some(slot_at(second)),
+                ..GuardLook::default()
+            };
             let now = Timestamp::UNIX_EPOCH + Duration::from_secs(second);
             protections(&orders, &look, &mut watch, now).contains(&Protection::DropSlot)
         })
@@ -132,7 +146,10 @@ mod tests {
     #[test]
     fn a_slot_that_stands_still_goes_once_it_is_over_its_budget() {
         assert_eq!(by_default(|_| slot(BUDGET, 0, false)), None);
-        assert_eq!(by_default(|second| slot(second, 0, false)), Some(BUDGET + 5));
+        assert_eq!(
+            by_default(|second| slot(second, 0, false)),
+            Some(BUDGET + 5)
+        );
         assert_eq!(by_default(|_| slot(2000, 0, false)), Some(30));
         assert_eq!(by_default(|_| slot(2000, 0, true)), Some(150));
     }
@@ -141,24 +158,45 @@ mod tests {
     fn a_reader_that_comes_back_has_its_whole_time_but_only_once() {
         let comes_back = |second| slot(if second < 610 { 900 } else { 1100 }, 0, second >= 600);
         assert_eq!(by_default(comes_back), Some(750));
-        assert_eq!(by_default(|second| slot(2000, 0, second % 20 == 10)), Some(160));
+        assert_eq!(
+            by_default(|second| slot(2000, 0, second % 20 == 10)),
+            Some(160)
+        );
     }
 
     #[test]
     fn a_slot_that_catches_up_is_left_however_far_behind_it_is() {
-        let in_steps = |second: u64| slot(50_000 - second / 60 * 700 + second % 60 * 10, second / 60, true);
+        let in_steps = |second: u64| {
+            slot(
+                50_000 - second / 60 * 700 + second % 60 * 10,
+                second / 60,
+                true,
+            )
+        };
         assert_eq!(by_default(in_steps), None);
     }
 
     #[test]
     fn a_slot_that_moves_and_only_grows_goes_at_twice_its_budget() {
-        assert_eq!(by_default(|second| slot(second, second / 60, true)), Some(2 * BUDGET + 5));
-        assert_eq!(by_default(|second| slot(5000 + second, second / 60, true)), Some(600));
+        assert_eq!(
+            by_default(|second| slot(second, second / 60, true)),
+            Some(2 * BUDGET + 5)
+        );
+        assert_eq!(
+            by_default(|second| slot(5000 + second, second / 60, true)),
+            Some(600)
+        );
     }
 
     #[test]
     fn a_policy_that_the_spec_sets_takes_no_account_of_progress() {
-        assert_eq!(dropped_at(SlotPolicy::DropAtOnce, |second| slot(2000, second, true)), Some(0));
-        assert_eq!(dropped_at(SlotPolicy::Keep, |_| slot(1 << 40, 0, false)), None);
+        assert_eq!(
+            dropped_at(SlotPolicy::DropAtOnce, |second| slot(2000, second, true)),
+            Some(0)
+        );
+        assert_eq!(
+            dropped_at(SlotPolicy::Keep, |_| slot(1 << 40, 0, false)),
+            None
+        );
     }
 }

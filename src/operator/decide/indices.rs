@@ -24,7 +24,9 @@ const BLOCKS: [&str; 4] = [
 ];
 
 pub fn decide(pass: &mut Pass) {
-    let Some(search) = pass.observed.search.fresh() else { return };
+    let Some(search) = pass.observed.search.fresh() else {
+        return;
+    };
     for at in pass.positions(Revision::is_active) {
         let id = pass.state.revisions[at].id.clone();
         if let Err(fault) = keep_index(pass, at, search) {
@@ -38,10 +40,19 @@ fn keep_index(pass: &mut Pass, at: usize, search: &SearchLook) -> Result<(), Fau
     let index = pass.names.index(&id);
     let found = search.indices.get(&index);
     let own = search.indices.own(&index, pass.names);
-    gaps::track_absence(pass, &[at], &Subject::MissingIndex(index.clone()), own.is_none());
+    gaps::track_absence(
+        pass,
+        &[at],
+        &Subject::MissingIndex(index.clone()),
+        own.is_none(),
+    );
     let Some(info) = own else {
         life::index_lost(pass, at);
-        return Err(if found.is_some() { name_taken(&index) } else { create(pass, at) });
+        return Err(if found.is_some() {
+            name_taken(&index)
+        } else {
+            create(pass, at)
+        });
     };
     if !info.source().is(&pass.state.revisions[at].source) {
         life::make_obsolete(&mut pass.state.revisions[at]);
@@ -49,23 +60,49 @@ fn keep_index(pass: &mut Pass, at: usize, search: &SearchLook) -> Result<(), Fau
         return Ok(());
     }
     let lacks_write_alias = !info.aliases.contains_key(&pass.names.write_alias(&id));
-    gaps::track_absence(pass, &[at], &Subject::MissingWriteAlias(index.clone()), lacks_write_alias);
+    gaps::track_absence(
+        pass,
+        &[at],
+        &Subject::MissingWriteAlias(index.clone()),
+        lacks_write_alias,
+    );
     if lacks_write_alias {
-        pass.change(Area::Index(id.clone()), SearchAction::AddWriteAlias(id.clone()));
+        pass.change(
+            Area::Index(id.clone()),
+            SearchAction::AddWriteAlias(id.clone()),
+        );
     }
-    gaps::compare(pass, at, &[(Subject::Index(index.clone()), info.uuid().into())]);
+    gaps::compare(
+        pass,
+        at,
+        &[(Subject::Index(index.clone()), info.uuid().into())],
+    );
     note_ingested_fields(pass, at, info);
     let problem = limits::index_problem(&index, info, &pass.state.revisions[at]);
-    gaps::track_absence(pass, &[at], &Subject::UnfitIndex(index.clone()), problem.is_some());
+    gaps::track_absence(
+        pass,
+        &[at],
+        &Subject::UnfitIndex(index.clone()),
+        problem.is_some(),
+    );
     if let Some(problem) = problem {
         // The spec's settings may be what fixes it.
         keep_settings(pass, at, info);
         return Err(problem);
     }
-    gaps::compare(pass, at, &[(Subject::IngestPipelines(index.clone()), digest(&info.ingest_pipelines(), 8))]);
+    gaps::compare(
+        pass,
+        at,
+        &[(
+            Subject::IngestPipelines(index.clone()),
+            digest(&info.ingest_pipelines(), 8),
+        )],
+    );
     if pass.state.revisions[at].phase == Phase::Planned {
         // One that was admitted since the look has not been asked about.
-        let Some(&is_written) = search.written.get(&id) else { return Ok(()) };
+        let Some(&is_written) = search.written.get(&id) else {
+            return Ok(());
+        };
         let revision = &mut pass.state.revisions[at];
         if is_written && !revision.adopted {
             life::index_adopted(revision, info.lineage());
@@ -73,7 +110,8 @@ fn keep_index(pass: &mut Pass, at: usize, search: &SearchLook) -> Result<(), Fau
         life::index_made(pass, at);
     }
     if let Some(block) = BLOCKS.iter().find(|block| info.is_set(block)) {
-        let message = format!("{index} is blocked or closed ({block}). Lift that, or free disk space.");
+        let message =
+            format!("{index} is blocked or closed ({block}). Lift that, or free disk space.");
         return Err(Fault::new(Reason::IndexBlocked, message));
     }
     keep_settings(pass, at, info);
@@ -86,7 +124,10 @@ fn keep_dynamic_rules(pass: &mut Pass, at: usize, info: &IndexInfo) {
     let revision = &mut pass.state.revisions[at];
     let index = pass.names.index(&revision.id);
     if let Some(mappings) = dynamic::missing_rules(&revision.mappings, &info.mappings) {
-        pass.change(Area::Settings, SearchAction::AddMappings { index, mappings });
+        pass.change(
+            Area::Settings,
+            SearchAction::AddMappings { index, mappings },
+        );
     } else if !revision.mappings.is_null() {
         // The next look then reads all the index's mappings.
         fields::add_dynamic_rules(&revision.plan, &mut revision.mappings);
@@ -99,13 +140,18 @@ fn note_ingested_fields(pass: &mut Pass, at: usize, info: &IndexInfo) {
     if info.ingest_pipelines().is_empty() {
         revision.ingested_fields.clear();
     } else if revision.id == pass.memory.desired.id || revision.ingested_fields.is_empty() {
-        revision.ingested_fields.clone_from(&pass.pipeline.spec.verification.ignore_fields);
+        revision
+            .ingested_fields
+            .clone_from(&pass.pipeline.spec.verification.ignore_fields);
     }
 }
 
 fn name_taken(index: &str) -> Fault {
     let fix = "Delete it, or build under another name with `indexpipe rebuild`.";
-    Fault::new(Reason::NameTaken, format!("Index {index} was not made by this pipeline, so it is left alone. {fix}"))
+    Fault::new(
+        Reason::NameTaken,
+        format!("Index {index} was not made by this pipeline, so it is left alone. {fix}"),
+    )
 }
 
 /// Gives what to say meanwhile.
@@ -118,9 +164,18 @@ fn create(pass: &mut Pass, at: usize) -> Fault {
     } else {
         revision.dynamic_settings = settings.keys().cloned().collect();
         settings.extend(revision.static_settings.clone());
-        pass.change(Area::Index(id.clone()), SearchAction::CreateIndex { revision: id.clone(), settings });
+        pass.change(
+            Area::Index(id.clone()),
+            SearchAction::CreateIndex {
+                revision: id.clone(),
+                settings,
+            },
+        );
     }
-    Fault::new(Reason::Pending, format!("Index {} has yet to be made.", pass.names.index(&id)))
+    Fault::new(
+        Reason::Pending,
+        format!("Index {} has yet to be made.", pass.names.index(&id)),
+    )
 }
 
 fn dynamic_settings(view: View, revision: &Revision) -> Object {
@@ -128,9 +183,14 @@ fn dynamic_settings(view: View, revision: &Revision) -> Object {
     // A revision keeps the ingest pipeline that it was built with.
     settings.retain(|key, _| !revision.static_settings.contains_key(key));
     // Left unset, an index that nobody searches stops refreshing.
-    settings.entry(REFRESH).or_insert(Span(view.refresh_interval()).as_setting().into());
+    settings
+        .entry(REFRESH)
+        .or_insert(Span(view.refresh_interval()).as_setting().into());
     // Beside a live index, one huge refresh at the end of the load would hold up that index's own.
-    if revision.phase < Phase::Loaded && view.live_index().is_none() && view.memory.least_refresh.is_none() {
+    if revision.phase < Phase::Loaded
+        && view.live_index().is_none()
+        && view.memory.least_refresh.is_none()
+    {
         settings.insert(REFRESH.into(), "-1".into());
     }
     settings
@@ -144,15 +204,33 @@ fn keep_settings(pass: &mut Pass, at: usize, info: &IndexInfo) {
     let revision = &mut pass.state.revisions[at];
     let index = pass.names.index(&revision.id);
     // One that has left the spec is remembered until it has left the index.
-    let is_left_over = |key: &&String| !wanted.contains_key(*key) && info.settings.contains_key(*key);
-    let left_over: Vec<_> = revision.dynamic_settings.iter().filter(is_left_over).cloned().collect();
+    let is_left_over =
+        |key: &&String| !wanted.contains_key(*key) && info.settings.contains_key(*key);
+    let left_over: Vec<_> = revision
+        .dynamic_settings
+        .iter()
+        .filter(is_left_over)
+        .cloned()
+        .collect();
     revision.dynamic_settings = wanted.keys().chain(&left_over).cloned().collect();
-    let mut changes: Object = wanted.into_iter().filter(|(key, value)| info.settings.get(key) != Some(value)).collect();
+    let mut changes: Object = wanted
+        .into_iter()
+        .filter(|(key, value)| info.settings.get(key) != Some(value))
+        .collect();
     changes.extend(left_over.into_iter().map(|key| (key, Value::Null)));
     // On its own, so that a setting which the engine refuses cannot keep refresh off.
     let refresh: Object = changes.remove_entry(REFRESH).into_iter().collect();
-    for settings in [refresh, changes].into_iter().filter(|settings| !settings.is_empty()) {
-        pass.change(Area::Settings, SearchAction::Configure { index: index.clone(), settings });
+    for settings in [refresh, changes]
+        .into_iter()
+        .filter(|settings| !settings.is_empty())
+    {
+        pass.change(
+            Area::Settings,
+            SearchAction::Configure {
+                index: index.clone(),
+                settings,
+            },
+        );
     }
 }
 
@@ -165,8 +243,18 @@ pub fn take_replies(pass: &mut Pass) {
     }
     // Some settings, such as `number_of_replicas`, still show after they were unset.
     for action in pass.done() {
-        let Action::Search(SearchAction::Configure { index, settings }) = action else { continue };
-        let Some(at) = pass.names.revision_of(index).and_then(|id| pass.position(id)) else { continue };
-        pass.state.revisions[at].dynamic_settings.retain(|key| settings.get(key) != Some(&Value::Null));
+        let Action::Search(SearchAction::Configure { index, settings }) = action else {
+            continue;
+        };
+        let Some(at) = pass
+            .names
+            .revision_of(index)
+            .and_then(|id| pass.position(id))
+        else {
+            continue;
+        };
+        pass.state.revisions[at]
+            .dynamic_settings
+            .retain(|key| settings.get(key) != Some(&Value::Null));
     }
 }

@@ -16,11 +16,17 @@ const TIDY_EVERY: Duration = Duration::from_secs(60);
 const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(45);
 
 pub fn exists(view: View) -> bool {
-    view.observed.search.fresh().is_some_and(|search| search.indices.has_ledger(view.names))
+    view.observed
+        .search
+        .fresh()
+        .is_some_and(|search| search.indices.has_ledger(view.names))
 }
 
 pub fn take_replies(pass: &mut Pass) {
-    if pass.done().any(|action| *action == Action::Search(SearchAction::TidyLedger)) {
+    if pass
+        .done()
+        .any(|action| *action == Action::Search(SearchAction::TidyLedger))
+    {
         pass.memory.upkeep.tidied_at = Some(pass.now);
     }
 }
@@ -40,10 +46,15 @@ pub fn decide(pass: &mut Pass) {
     if is_missing {
         return pass.change(Area::Ledger, SearchAction::CreateLedger);
     }
-    let Some(ledger) = pass.observed.ledger.fresh() else { return };
+    let Some(ledger) = pass.observed.ledger.fresh() else {
+        return;
+    };
     take_gap_notes(pass, ledger);
     retry_rejected(pass, ledger);
-    if pass.view().is_older(pass.memory.upkeep.tidied_at, TIDY_EVERY) {
+    if pass
+        .view()
+        .is_older(pass.memory.upkeep.tidied_at, TIDY_EVERY)
+    {
         if let Some(tidying) = embeddings::tidying(pass.view()) {
             pass.act(Area::Upkeep, tidying);
         }
@@ -53,7 +64,9 @@ pub fn decide(pass: &mut Pass) {
 
 /// Brings the ledger's copies of the state's epoch and lineages up to date.
 pub fn record_state(pass: &mut Pass) {
-    let Some(ledger) = pass.observed.ledger.fresh() else { return };
+    let Some(ledger) = pass.observed.ledger.fresh() else {
+        return;
+    };
     if !exists(pass.view()) {
         return;
     }
@@ -71,7 +84,13 @@ fn take_gap_notes(pass: &mut Pass, ledger: &LedgerLook) {
             continue;
         }
         let revision = &mut pass.state.revisions[at];
-        let Some(note) = ledger.revisions.get(&revision.id).and_then(|news| news.gap.as_ref()) else { continue };
+        let Some(note) = ledger
+            .revisions
+            .get(&revision.id)
+            .and_then(|news| news.gap.as_ref())
+        else {
+            continue;
+        };
         if gaps::is_new_sign(revision, &Subject::GapNote, note.noticed_at.to_string()) {
             gaps::open_in(pass, &[at], &note.cause);
         }
@@ -91,12 +110,24 @@ fn retry_rejected(pass: &mut Pass, ledger: &LedgerLook) {
         return;
     }
     let can_retry = |revision: &Revision| {
-        let is_loading = revision.run.as_ref().is_some_and(|run| run.task == Task::Backfill);
-        revision.is_following() && view.rejected(revision) > 0 && view.is_work_idle(revision) && !is_loading
+        let is_loading = revision
+            .run
+            .as_ref()
+            .is_some_and(|run| run.task == Task::Backfill);
+        revision.is_following()
+            && view.rejected(revision) > 0
+            && view.is_work_idle(revision)
+            && !is_loading
     };
     for at in pass.positions(can_retry) {
         let revision = pass.state.revisions[at].id.clone();
-        pass.act(Area::Upkeep, KafkaAction::Send { revision, work: Work::Retry });
+        pass.act(
+            Area::Upkeep,
+            KafkaAction::Send {
+                revision,
+                work: Work::Retry,
+            },
+        );
     }
     pass.memory.upkeep.retried_at = Some(pass.now);
 }

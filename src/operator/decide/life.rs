@@ -26,7 +26,10 @@ use crate::{
 /// A revision exists only once its plan is whole and the source fits it.
 pub fn admit(pass: &mut Pass, definition: Definition, planned: &Planned) {
     let id = definition.revision();
-    pass.tell(Event::normal("RevisionPlanned", format!("Building revision {id} as {}.", pass.names.index(&id))));
+    pass.tell(Event::normal(
+        "RevisionPlanned",
+        format!("Building revision {id} as {}.", pass.names.index(&id)),
+    ));
     pass.state.revisions.push(Revision {
         id,
         plan: planned.plan.clone(),
@@ -52,11 +55,19 @@ pub fn recover(known: Revision, stored: Option<StoredPlan>, is_live: bool) -> Re
         warnings: known.warnings,
         has_served: known.has_served || is_live,
         left_at: known.left_at,
-        phase: if is_live { Phase::Loaded } else { Phase::Loading },
+        phase: if is_live {
+            Phase::Loaded
+        } else {
+            Phase::Loading
+        },
         ..Revision::default()
     };
     match stored {
-        Some(StoredPlan { plan, embeddings, source }) => {
+        Some(StoredPlan {
+            plan,
+            embeddings,
+            source,
+        }) => {
             revision.plan = plan;
             revision.embeddings = embeddings;
             revision.source = source;
@@ -98,14 +109,19 @@ pub fn loaded(pass: &mut Pass, at: usize, rows: i64) {
     if std::mem::take(&mut revision.adopted) {
         gaps::open(pass, &format!("{index} was there before this revision"));
     }
-    pass.tell(Event::normal("BackfillFinished", format!("Loaded {rows} rows into {index}.")));
+    pass.tell(Event::normal(
+        "BackfillFinished",
+        format!("Loaded {rows} rows into {index}."),
+    ));
 }
 
 pub fn index_lost(pass: &mut Pass, at: usize) {
     let revision = &mut pass.state.revisions[at];
     revision.phase = revision.phase.min(Phase::Loading);
     revision.run = None;
-    revision.fingerprints.remove(&Subject::Index(pass.names.index(&revision.id)).key());
+    revision
+        .fingerprints
+        .remove(&Subject::Index(pass.names.index(&revision.id)).key());
 }
 
 pub fn went_live(revision: &mut Revision) {
@@ -162,5 +178,8 @@ pub fn removed(pass: &mut Pass, at: usize) {
     let index = pass.names.index(&id);
     pass.state.previous.take_if(|previous| *previous == index);
     pass.memory.upkeep.tidied_at = None;
-    pass.tell(Event::normal("RevisionRemoved", format!("Removed revision {id} and its index.")));
+    pass.tell(Event::normal(
+        "RevisionRemoved",
+        format!("Removed revision {id} and its index."),
+    ));
 }

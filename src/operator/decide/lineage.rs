@@ -34,13 +34,19 @@ fn known_relation(view: View, revision: &Revision, source: &SourceLook) -> Optio
     }
     // No write from such a server could replace what is in the index.
     if highest_version(view, revision) >= source.next_version {
-        return Some(Relation::Stranger("its transaction ids have gone back".into()));
+        return Some(Relation::Stranger(
+            "its transaction ids have gone back".into(),
+        ));
     }
     let believed = revision.lineage.as_ref();
     if believed.is_some_and(|believed| believed.is_same_boot(&source.lineage)) {
         return Some(Relation::Own);
     }
-    if revision.refused.as_ref().is_some_and(|refused| refused.is_same_server(&source.lineage)) {
+    if revision
+        .refused
+        .as_ref()
+        .is_some_and(|refused| refused.is_same_server(&source.lineage))
+    {
         return Some(Relation::Stranger("it was refused before".into()));
     }
     let has_restarted = believed.is_some_and(|believed| believed.is_same_server(&source.lineage));
@@ -53,9 +59,14 @@ fn highest_version(view: View, revision: &Revision) -> u64 {
     if let Some(version) = revision.detached_at_version {
         return version;
     }
-    let last_ticket = view.markers().and_then(|markers| markers.last_ticket.as_ref());
-    let own_ticket = last_ticket.filter(|ticket| revision.site().is_some_and(|own| own.is(&ticket.site)));
-    own_ticket.map_or(0, |ticket| ticket.version).max(view.state.highest_version)
+    let last_ticket = view
+        .markers()
+        .and_then(|markers| markers.last_ticket.as_ref());
+    let own_ticket =
+        last_ticket.filter(|ticket| revision.site().is_some_and(|own| own.is(&ticket.site)));
+    own_ticket
+        .map_or(0, |ticket| ticket.version)
+        .max(view.state.highest_version)
 }
 
 /// A backup that is started in a server's place has its address and timeline, but lacks its slot or its last markers.
@@ -75,9 +86,13 @@ fn can_follow_a_server(revision: &Revision) -> bool {
 /// A partial index differs from any server, so it is not compared, unless a pin has given it to readers.
 fn has_whole_index(view: View, revision: &Revision) -> bool {
     let index = view.names.index(&revision.id);
-    let is_missing =
-        view.observed.search.fresh().is_some_and(|search| search.indices.own(&index, view.names).is_none());
-    (revision.phase == Phase::Loaded || revision.adopted || view.live_index() == Some(&index)) && !is_missing
+    let is_missing = view
+        .observed
+        .search
+        .fresh()
+        .is_some_and(|search| search.indices.own(&index, view.names).is_none());
+    (revision.phase == Phase::Loaded || revision.adopted || view.live_index() == Some(&index))
+        && !is_missing
 }
 
 /// The ids of the revisions whose index must be compared with this server.
@@ -87,7 +102,12 @@ fn in_doubt(view: View, source: &SourceLook) -> Vec<String> {
             && known_relation(view, revision, source).is_none()
             && has_whole_index(view, revision)
     };
-    view.state.revisions.iter().filter(is_in_doubt).map(|revision| revision.id.clone()).collect()
+    view.state
+        .revisions
+        .iter()
+        .filter(is_in_doubt)
+        .map(|revision| revision.id.clone())
+        .collect()
 }
 
 fn sampled<'a>(view: View<'a>, revision: &str, source: &SourceLook) -> Option<&'a Sampled> {
@@ -100,15 +120,26 @@ fn sampled<'a>(view: View<'a>, revision: &str, source: &SourceLook) -> Option<&'
 
 pub fn take_replies(pass: &mut Pass) {
     for (action, reply) in pass.replies() {
-        if let (Action::Source(SourceAction::Compare { lineage, .. }), Reply::Compared(by_revision)) = (action, reply) {
-            pass.memory.comparisons = Some(Comparisons { lineage: lineage.clone(), by_revision: by_revision.clone() });
+        if let (
+            Action::Source(SourceAction::Compare { lineage, .. }),
+            Reply::Compared(by_revision),
+        ) = (action, reply)
+        {
+            pass.memory.comparisons = Some(Comparisons {
+                lineage: lineage.clone(),
+                by_revision: by_revision.clone(),
+            });
         }
     }
 }
 
 /// Format 1 did not record the OID. The slot has it, even if the URI has changed since.
 fn record_database(pass: &mut Pass, source: &SourceLook) {
-    let database = source.slot.as_ref().and_then(|slot| slot.database).or(source.id.database);
+    let database = source
+        .slot
+        .as_ref()
+        .and_then(|slot| slot.database)
+        .or(source.id.database);
     for revision in &mut pass.state.revisions {
         if revision.source.database.is_none() && revision.source.system_id == source.id.system_id {
             revision.source.database = database;
@@ -121,25 +152,37 @@ pub fn must_wait(pass: &mut Pass) -> bool {
     if !pass.is_full() {
         return pass.memory.findings.contains_key(&Area::Source);
     }
-    let Some(source) = pass.observed.source.fresh() else { return false };
+    let Some(source) = pass.observed.source.fresh() else {
+        return false;
+    };
     record_database(pass, source);
     let revisions = in_doubt(pass.view(), source);
-    if revisions.iter().all(|revision| sampled(pass.view(), revision, source).is_some()) {
+    if revisions
+        .iter()
+        .all(|revision| sampled(pass.view(), revision, source).is_some())
+    {
         return false;
     }
     let message = "The URI leads to another server than the index was built from, as after a failover. Changes are \
                    held until a sample of its documents has been compared with the index.";
     pass.find(Area::Source, Fault::new(Reason::ComparingSource, message));
-    pass.act(Area::Source, SourceAction::Compare { lineage: source.lineage.clone(), revisions });
+    pass.act(
+        Area::Source,
+        SourceAction::Compare {
+            lineage: source.lineage.clone(),
+            revisions,
+        },
+    );
     pass.look_again();
     true
 }
 
 fn relation_by_sample(sampled: &Sampled) -> Relation {
     match sampled {
-        Sampled::Read(divergence) if divergence.is_wide() => {
-            Relation::Stranger(format!("about {}% of its documents differ from the index", divergence.percent()))
-        }
+        Sampled::Read(divergence) if divergence.is_wide() => Relation::Stranger(format!(
+            "about {}% of its documents differ from the index",
+            divergence.percent()
+        )),
         Sampled::Read(_) => Relation::Successor,
         Sampled::Unreadable => Relation::Stranger("the spec's tables cannot be read in it".into()),
     }
@@ -148,18 +191,33 @@ fn relation_by_sample(sampled: &Sampled) -> Relation {
 /// By position in the state. `must_wait` has to be false.
 pub fn relations(view: View, source: &SourceLook) -> Vec<(usize, Relation)> {
     let judge = |revision: &Revision| {
-        known_relation(view, revision, source).or_else(|| sampled(view, &revision.id, source).map(relation_by_sample))
+        known_relation(view, revision, source)
+            .or_else(|| sampled(view, &revision.id, source).map(relation_by_sample))
     };
-    let followers = || view.state.revisions.iter().enumerate().filter(|(_, revision)| can_follow_a_server(revision));
+    let followers = || {
+        view.state
+            .revisions
+            .iter()
+            .enumerate()
+            .filter(|(_, revision)| can_follow_a_server(revision))
+    };
     // A revision with a partial index goes where the whole ones go. With none of those, readers have nothing to lose.
     let of_whole_indices: Vec<_> = followers()
         .filter(|(_, revision)| has_whole_index(view, revision))
         .filter_map(|(_, revision)| judge(revision))
         .collect();
-    let is_a_failover = of_whole_indices.is_empty() || of_whole_indices.contains(&Relation::Successor);
+    let is_a_failover =
+        of_whole_indices.is_empty() || of_whole_indices.contains(&Relation::Successor);
     let with_the_others = |revision: &Revision| match is_a_failover && !revision.is_frozen() {
         true => Relation::Successor,
         false => Relation::Stranger("it is another server".into()),
     };
-    followers().map(|(at, revision)| (at, judge(revision).unwrap_or_else(|| with_the_others(revision)))).collect()
+    followers()
+        .map(|(at, revision)| {
+            (
+                at,
+                judge(revision).unwrap_or_else(|| with_the_others(revision)),
+            )
+        })
+        .collect()
 }

@@ -5,7 +5,9 @@ use jiff::Timestamp;
 use crate::{
     api::{IndexPipeline, Names},
     fault::Fault,
-    operator::model::{Action, Area, Command, Depth, Event, Memory, NextLook, Observed, Reply, View},
+    operator::model::{
+        Action, Area, Command, Depth, Event, Memory, NextLook, Observed, Reply, View,
+    },
     protocol::state::{Revision, State},
 };
 
@@ -38,7 +40,10 @@ impl<'a> Pass<'a> {
             observed: view.observed,
             now: view.now,
             state: view.state.clone(),
-            memory: Memory { next_look: NextLook::WhenDue, ..view.memory.clone() },
+            memory: Memory {
+                next_look: NextLook::WhenDue,
+                ..view.memory.clone()
+            },
             commands: Vec::new(),
             changes: Vec::new(),
             events: Vec::new(),
@@ -53,12 +58,32 @@ impl<'a> Pass<'a> {
             }
             self.memory.last_changes = self.changes;
         }
-        Decision { state: self.state, memory: self.memory, commands: self.commands, events: self.events }
+        Decision {
+            state: self.state,
+            memory: self.memory,
+            commands: self.commands,
+            events: self.events,
+        }
     }
 
     pub fn view(&self) -> View<'_> {
-        let Self { pipeline, names, observed, now, state, memory, .. } = self;
-        View { pipeline, names, state, observed, memory, now: *now }
+        let Self {
+            pipeline,
+            names,
+            observed,
+            now,
+            state,
+            memory,
+            ..
+        } = self;
+        View {
+            pipeline,
+            names,
+            state,
+            observed,
+            memory,
+            now: *now,
+        }
     }
 
     pub fn is_full(&self) -> bool {
@@ -67,23 +92,34 @@ impl<'a> Pass<'a> {
 
     /// The positions in `state.revisions` of those that meet the condition.
     pub fn positions(&self, condition: impl Fn(&Revision) -> bool) -> Vec<usize> {
-        (0..self.state.revisions.len()).filter(|&at| condition(&self.state.revisions[at])).collect()
+        (0..self.state.revisions.len())
+            .filter(|&at| condition(&self.state.revisions[at]))
+            .collect()
     }
 
     pub fn position(&self, id: &str) -> Option<usize> {
-        self.state.revisions.iter().position(|revision| revision.id == id)
+        self.state
+            .revisions
+            .iter()
+            .position(|revision| revision.id == id)
     }
 
     /// Asks for an action whose effect the next decision needs to see.
     pub fn change(&mut self, area: Area, action: impl Into<Action>) {
-        let command = Command { area, action: action.into() };
+        let command = Command {
+            area,
+            action: action.into(),
+        };
         self.changes.push(command.clone());
         self.commands.push(command);
     }
 
     /// Asks for an action that calls for no early look.
     pub fn act(&mut self, area: Area, action: impl Into<Action>) {
-        self.commands.push(Command { area, action: action.into() });
+        self.commands.push(Command {
+            area,
+            action: action.into(),
+        });
     }
 
     pub fn look_again(&mut self) {
@@ -105,17 +141,26 @@ impl<'a> Pass<'a> {
 
     /// The replies to the last decision's actions.
     pub fn replies(&self) -> impl Iterator<Item = (&'a Action, &'a Reply)> + use<'a> {
-        self.observed.performed.iter().filter_map(|(command, reply)| Some((&command.action, reply.as_ref().ok()?)))
+        self.observed
+            .performed
+            .iter()
+            .filter_map(|(command, reply)| Some((&command.action, reply.as_ref().ok()?)))
     }
 
     /// The last decision's actions that were carried out.
     pub fn done(&self) -> impl Iterator<Item = &'a Action> + use<'a> {
-        self.replies().filter(|(_, reply)| **reply == Reply::Done).map(|(action, _)| action)
+        self.replies()
+            .filter(|(_, reply)| **reply == Reply::Done)
+            .map(|(action, _)| action)
     }
 
     /// Whether the last decision had actions in this area, and all were carried out.
     pub fn has_finished(&self, area: &Area) -> bool {
-        let last = self.observed.performed.iter().rfind(|(command, _)| command.area == *area);
+        let last = self
+            .observed
+            .performed
+            .iter()
+            .rfind(|(command, _)| command.area == *area);
         last.is_some_and(|(_, reply)| *reply == Ok(Reply::Done))
     }
 }

@@ -24,7 +24,10 @@ pub fn note_running(pass: &mut Pass) {
 pub fn refusal(view: View, config: &Config) -> Option<Fault> {
     let fault = objection(view, config)?;
     let connect = &view.spec().connect;
-    let with_placeholders = config.iter().filter(|(_, value)| has_placeholder(value)).map(|(key, _)| key.as_str());
+    let with_placeholders = config
+        .iter()
+        .filter(|(_, value)| has_placeholder(value))
+        .map(|(key, _)| key.as_str());
     let users_own = connect.config.iter().flatten().map(|(key, _)| key.as_str());
     let mut deciding = with_placeholders.chain(users_own).chain(DESTINATION);
     let is_running_already = view
@@ -40,7 +43,9 @@ pub fn refusal(view: View, config: &Config) -> Option<Fault> {
 pub fn warning(view: View) -> Option<String> {
     let running = view.memory.connector.with_placeholders.as_ref()?;
     let fault = objection(view, running)?;
-    Some(format!("{fault} The connector goes on meanwhile, but cannot follow a new host or a new connect.config."))
+    Some(format!(
+        "{fault} The connector goes on meanwhile, but cannot follow a new host or a new connect.config."
+    ))
 }
 
 fn objection(view: View, config: &Config) -> Option<Fault> {
@@ -52,11 +57,13 @@ fn objection(view: View, config: &Config) -> Option<Fault> {
     // A Strimzi cluster is in the pipeline's own namespace.
     let is_allowed = connect.strimzi.is_some() || view.observed.allows_placeholders;
     let with_placeholders = config.iter().filter(|(_, value)| has_placeholder(value));
-    with_placeholders.map(|(key, _)| key).find_map(|key| match written_as(connect, key) {
-        None => Some(taken_for_one(key)),
-        Some(_) if is_allowed => None,
-        Some(setting) => Some(not_allowed(&setting)),
-    })
+    with_placeholders
+        .map(|(key, _)| key)
+        .find_map(|key| match written_as(connect, key) {
+            None => Some(taken_for_one(key)),
+            Some(_) if is_allowed => None,
+            Some(setting) => Some(not_allowed(&setting)),
+        })
 }
 
 /// The setting of the spec that gives this key its value. `None` if it comes from the database's URI.
@@ -64,7 +71,11 @@ fn written_as(connect: &Connect, key: &str) -> Option<String> {
     if key == PASSWORD {
         return connect.password.as_ref().map(|_| "connect.password".into());
     }
-    connect.config.as_ref()?.get(key).map(|_| format!("{key} in connect.config"))
+    connect
+        .config
+        .as_ref()?
+        .get(key)
+        .map(|_| format!("{key} in connect.config"))
 }
 
 fn not_allowed(setting: &str) -> Fault {

@@ -15,32 +15,64 @@ use crate::{
 
 /// Says whether the run has ended.
 pub fn try_to_finish(pass: &mut Pass, at: usize, run: &Run, reply: Option<&Reply>) -> bool {
-    if run.task == Task::Backfill && matches!(reply, Some(Reply::Samples { .. } | Reply::Totals { .. })) {
+    if run.task == Task::Backfill
+        && matches!(reply, Some(Reply::Samples { .. } | Reply::Totals { .. }))
+    {
         life::loaded(pass, at, run.rows);
         return true;
     }
-    let Stage::Checking { samples, writes_before, .. } = &run.stage else { return false };
-    let Some(&Reply::Totals { writes, estimated_clocks }) = reply else { return false };
+    let Stage::Checking {
+        samples,
+        writes_before,
+        ..
+    } = &run.stage
+    else {
+        return false;
+    };
+    let Some(&Reply::Totals {
+        writes,
+        estimated_clocks,
+    }) = reply
+    else {
+        return false;
+    };
     if !pass.is_full() || pass.observed.ledger.fresh().is_none() {
         return false;
     }
-    let checks = samples.iter().map(|sample| sample.judge(writes - writes_before)).collect();
+    let checks = samples
+        .iter()
+        .map(|sample| sample.judge(writes - writes_before))
+        .collect();
     let report = report(pass.view(), &pass.state.revisions[at], run, checks);
     if run.task == Task::Sweep {
         record_sweep(pass, at, run, estimated_clocks);
     }
     record_proof(&mut pass.state.revisions[at], run, report);
     if run.tally.versions_ahead {
-        source::start_over(pass, "the index holds versions that are ahead of its tickets");
+        source::start_over(
+            pass,
+            "the index holds versions that are ahead of its tickets",
+        );
     }
     true
 }
 
 fn report(view: View, revision: &Revision, run: &Run, checks: Vec<CheckResult>) -> Report {
     let refreshes_on_write = view.spec().index.refresh_on_write == Some(true);
-    let refresh = if refreshes_on_write { Duration::ZERO } else { view.refresh_interval() };
-    let lags = view.news(revision).map(|news| news.lags.clone()).unwrap_or_default();
-    let foreign = run.rules.live_index.as_ref().filter(|_| view.live().is_none());
+    let refresh = if refreshes_on_write {
+        Duration::ZERO
+    } else {
+        view.refresh_interval()
+    };
+    let lags = view
+        .news(revision)
+        .map(|news| news.lags.clone())
+        .unwrap_or_default();
+    let foreign = run
+        .rules
+        .live_index
+        .as_ref()
+        .filter(|_| view.live().is_none());
     Report {
         revision: revision.id.clone(),
         index: view.names.index(&revision.id),
@@ -52,7 +84,9 @@ fn report(view: View, revision: &Revision, run: &Run, checks: Vec<CheckResult>) 
         checks,
         lag: LagSummary::of(&lags, refresh, view.lag(revision)),
         rechecked: 0,
-        aliases_left: foreign.map(|index| further_aliases::left_on(view, index)).unwrap_or_default(),
+        aliases_left: foreign
+            .map(|index| further_aliases::left_on(view, index))
+            .unwrap_or_default(),
     }
 }
 
@@ -62,12 +96,23 @@ pub fn give_up(pass: &mut Pass, at: usize, run: &Run) {
         tell_of_sweep(pass, at, run);
         let revision = &mut pass.state.revisions[at];
         revision.clean_since = None;
-        revision.proof.iter_mut().for_each(|proof| proof.void = true);
+        revision
+            .proof
+            .iter_mut()
+            .for_each(|proof| proof.void = true);
     }
 }
 
 fn tell_of_sweep(pass: &mut Pass, at: usize, run: &Run) {
-    let (revision, Tally { checked, own, rows_without_id, .. }) = (&pass.state.revisions[at], &run.tally);
+    let (
+        revision,
+        Tally {
+            checked,
+            own,
+            rows_without_id,
+            ..
+        },
+    ) = (&pass.state.revisions[at], &run.tally);
     let follows_a_gap = run.sweeps <= revision.last_gap && !run.is_continuous;
     let found = format!(
         "Swept {}: {checked} checked; repaired {} missing, {} extra and {} mismatched.",
@@ -104,8 +149,12 @@ fn record_sweep(pass: &mut Pass, at: usize, run: &Run, estimated_clocks: i64) {
     };
     pass.state.last_swept_at = Some(pass.now);
     // A shadow's clean sweep must not hide that the live index had drifted.
-    let says_more = |last: &SweepStatus| last.finished_at >= run.started_at && last.repaired > repaired;
-    let is_live = pass.view().live().is_some_and(|live| live.id == sweep.revision);
+    let says_more =
+        |last: &SweepStatus| last.finished_at >= run.started_at && last.repaired > repaired;
+    let is_live = pass
+        .view()
+        .live()
+        .is_some_and(|live| live.id == sweep.revision);
     let is_news = is_live || repaired > 0 || !run.is_continuous;
     if is_news && !pass.state.last_sweep.as_ref().is_some_and(says_more) {
         pass.state.last_sweep = Some(sweep);
@@ -117,11 +166,18 @@ fn record_proof(revision: &mut Revision, run: &Run, report: Report) {
     let mut proof = match (run.task, revision.proof.take()) {
         (Task::Soak, Some(mut proof)) => {
             proof.report.rechecked += run.tally.checked;
-            proof.report.tally.merge(&Tally { checked: 0, ..run.tally.clone() });
+            proof.report.tally.merge(&Tally {
+                checked: 0,
+                ..run.tally.clone()
+            });
             proof.report.lag = report.lag;
             proof
         }
-        _ => Proof { report, settings: run.settings.clone(), ..Proof::default() },
+        _ => Proof {
+            report,
+            settings: run.settings.clone(),
+            ..Proof::default()
+        },
     };
     proof.sequence_numbers.clone_from(&run.sequence_numbers);
     proof.rechecked_at = now;

@@ -12,7 +12,11 @@ use crate::{
 };
 
 fn is_in_doubt(view: View) -> bool {
-    let has_strays = view.observed.search.fresh().is_some_and(|search| !view.strays(&search.indices).is_empty());
+    let has_strays = view
+        .observed
+        .search
+        .fresh()
+        .is_some_and(|search| !view.strays(&search.indices).is_empty());
     has_strays || view.is_state_behind(view.observed.ledger.fresh())
 }
 
@@ -34,16 +38,30 @@ pub fn must_wait(pass: &mut Pass) -> bool {
 
 /// The desired revision's index, with no plan, needs none: admission adopts it.
 pub fn is_needed(view: View) -> bool {
-    let (Some(search), Some(plans)) = (view.observed.search.fresh(), view.observed.plans.fresh()) else { return false };
+    let (Some(search), Some(plans)) = (view.observed.search.fresh(), view.observed.plans.fresh())
+    else {
+        return false;
+    };
     let needs_recovery = |id: &String| plans.contains_key(id) || *id != view.memory.desired.id;
-    view.is_state_behind(view.observed.ledger.fresh()) || view.strays(&search.indices).iter().any(needs_recovery)
+    view.is_state_behind(view.observed.ledger.fresh())
+        || view.strays(&search.indices).iter().any(needs_recovery)
 }
 
 pub fn recover(pass: &mut Pass) {
-    let Some(search) = pass.observed.search.fresh() else { return };
+    let Some(search) = pass.observed.search.fresh() else {
+        return;
+    };
     let status = pass.pipeline.status.clone().unwrap_or_default();
-    let in_ledger = pass.observed.ledger.fresh().map_or(0, |ledger| ledger.epoch);
-    pass.state.epoch = pass.state.epoch.max(in_ledger).max(pass.view().epoch_in_status());
+    let in_ledger = pass
+        .observed
+        .ledger
+        .fresh()
+        .map_or(0, |ledger| ledger.epoch);
+    pass.state.epoch = pass
+        .state
+        .epoch
+        .max(in_ledger)
+        .max(pass.view().epoch_in_status());
     recover_alias(pass, &search.indices, &status);
     recover_revisions(pass, &search.indices, &status);
     recover_requests(pass, &status);
@@ -56,7 +74,10 @@ pub fn recover(pass: &mut Pass) {
     // The lost state may have called for a reset. This kind loses no change.
     reset::begin(pass, Reset::Offsets);
     gaps::open(pass, "the operator's state was lost or out of date");
-    let message = format!("ConfigMap {} was lost or out of date, and is rebuilt from what exists.", pass.names.state());
+    let message = format!(
+        "ConfigMap {} was lost or out of date, and is rebuilt from what exists.",
+        pass.names.state()
+    );
     pass.tell(Event::normal("StateRecovered", message));
 }
 
@@ -74,7 +95,10 @@ fn recover_alias(pass: &mut Pass, indices: &Indices, status: &Status) {
     pass.state.moving_to = None;
     pass.state.moving_from = None;
     pass.state.previous = match live_in_status == held {
-        true => status.previous.as_ref().map(|previous| previous.index.clone()),
+        true => status
+            .previous
+            .as_ref()
+            .map(|previous| previous.index.clone()),
         false => live_in_status.map(Into::into),
     };
 }
@@ -84,22 +108,44 @@ fn recover_revisions(pass: &mut Pass, indices: &Indices, status: &Status) {
     let mut revisions = Vec::new();
     for id in ids {
         let index = pass.names.index(&id);
-        let mut known = pass.state.revision(&id).cloned().unwrap_or(Revision { id, ..Revision::default() });
+        let mut known = pass.state.revision(&id).cloned().unwrap_or(Revision {
+            id,
+            ..Revision::default()
+        });
         // What the older state holds can belong to an earlier revision of the same name: its plan, and that it served.
-        known.has_served = [&status.live, &status.previous].into_iter().flatten().any(|served| served.index == index);
-        let stored: Option<StoredPlan> = pass.observed.plans.fresh().and_then(|plans| plans.get(&known.id)).cloned();
+        known.has_served = [&status.live, &status.previous]
+            .into_iter()
+            .flatten()
+            .any(|served| served.index == index);
+        let stored: Option<StoredPlan> = pass
+            .observed
+            .plans
+            .fresh()
+            .and_then(|plans| plans.get(&known.id))
+            .cloned();
         let is_live = pass.state.held.as_ref() == Some(&index);
-        let in_ledger = pass.observed.ledger.fresh().and_then(|ledger| ledger.lineages.get(&known.id)).cloned();
+        let in_ledger = pass
+            .observed
+            .ledger
+            .fresh()
+            .and_then(|ledger| ledger.lineages.get(&known.id))
+            .cloned();
         let lineage = in_ledger.or_else(|| indices.own(&index, pass.names)?.lineage());
-        revisions.push(Revision { lineage, ..life::recover(known, stored, is_live) });
+        revisions.push(Revision {
+            lineage,
+            ..life::recover(known, stored, is_live)
+        });
     }
     pass.state.revisions = revisions;
-    let has_index = |id: &str| pass.state.revision(id).is_some() && indices.has(&pass.names.index(id));
+    let has_index =
+        |id: &str| pass.state.revision(id).is_some() && indices.has(&pass.names.index(id));
     pass.state.rebuilds = admission::lost_rebuilds(pass, has_index).unwrap_or(pass.state.rebuilds);
     let desired = Definition::of(&pass.pipeline.spec, pass.state.rebuilds).revision();
     recover_source(pass, indices, &desired);
     // With no plan, the desired revision is planned again, and adopts its index.
-    pass.state.revisions.retain(|revision| revision.has_plan() || revision.id != desired);
+    pass.state
+        .revisions
+        .retain(|revision| revision.has_plan() || revision.id != desired);
     // Any of the others may be the way back.
     for at in pass.positions(|revision| revision.id != desired && revision.left_at.is_none()) {
         life::left(pass, at);
@@ -112,16 +158,33 @@ fn recover_source(pass: &mut Pass, indices: &Indices, desired: &str) {
     let mut revisions: Vec<_> = pass.state.revisions.iter().collect();
     revisions.sort_by_key(|revision| (revision.id != desired, !revision.has_plan()));
     let site_of = |revision: &&Revision| {
-        let id = indices.own(&pass.names.index(&revision.id), pass.names)?.source();
-        Some(Site { id, lineage: revision.lineage.clone().unwrap_or_default() })
+        let id = indices
+            .own(&pass.names.index(&revision.id), pass.names)?
+            .source();
+        Some(Site {
+            id,
+            lineage: revision.lineage.clone().unwrap_or_default(),
+        })
     };
-    let with_slot = pass.observed.source.fresh().filter(|look| look.has_slot()).map(SourceLook::site);
+    let with_slot = pass
+        .observed
+        .source
+        .fresh()
+        .filter(|look| look.has_slot())
+        .map(SourceLook::site);
     let mut sites: Vec<_> = revisions.iter().filter_map(site_of).collect();
     if let Some(site) = sites.first().cloned().or(with_slot) {
         pass.state.capture.source.get_or_insert(site);
     }
     // The lost state may have been about to clear the other indices' databases.
-    sites.retain(|site| !pass.state.capture.source.as_ref().is_some_and(|source| source.is(site)));
+    sites.retain(|site| {
+        !pass
+            .state
+            .capture
+            .source
+            .as_ref()
+            .is_some_and(|source| source.is(site))
+    });
     for site in sites {
         formers::add_source(pass, site, false);
     }
@@ -132,10 +195,19 @@ fn recover_requests(pass: &mut Pass, status: &Status) {
     let is_building = pass.view().desired().is_none() || pass.view().candidate().is_some();
     let may_have_rebuilt = is_building || status.conditions.is_empty();
     for key in annotation::REQUESTS {
-        let Some(value) = pass.pipeline.annotation(key) else { continue };
+        let Some(value) = pass.pipeline.annotation(key) else {
+            continue;
+        };
         let done = status.requests.get(annotation::name(key)).cloned();
         if done.as_deref() == Some(value) || (key == annotation::REBUILD && may_have_rebuilt) {
-            pass.state.requests.insert(key.into(), Request { value: value.into(), seen_at: pass.now, done });
+            pass.state.requests.insert(
+                key.into(),
+                Request {
+                    value: value.into(),
+                    seen_at: pass.now,
+                    done,
+                },
+            );
         }
     }
 }

@@ -49,7 +49,9 @@ pub fn take_replies(pass: &mut Pass) {
     for action in pass.done() {
         match action {
             Action::Connect(ConnectAction::Remove(_)) => pass.memory.connector.is_removed = true,
-            Action::Source(SourceAction::CreateSlot) if pass.state.capture.reset.is_some() => finish(pass),
+            Action::Source(SourceAction::CreateSlot) if pass.state.capture.reset.is_some() => {
+                finish(pass)
+            }
             _ => {}
         }
     }

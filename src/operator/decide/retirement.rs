@@ -33,21 +33,35 @@ fn retire_unwanted(pass: &mut Pass) {
     if unwanted.is_empty() {
         return;
     }
-    if !pass.done().any(|action| *action == Action::Kubernetes(KubernetesAction::ConfirmSpec)) {
+    if !pass
+        .done()
+        .any(|action| *action == Action::Kubernetes(KubernetesAction::ConfirmSpec))
+    {
         pass.act(Area::Retirement, KubernetesAction::ConfirmSpec);
         return pass.look_again();
     }
-    for revision in pass.state.revisions.iter_mut().filter(|revision| unwanted.contains(&revision.id)) {
+    for revision in pass
+        .state
+        .revisions
+        .iter_mut()
+        .filter(|revision| unwanted.contains(&revision.id))
+    {
         life::retire(revision);
     }
 }
 
 fn remove(pass: &mut Pass, at: usize) {
-    let (Some(search), Some(deployments)) = (pass.observed.search.fresh(), pass.observed.deployments.fresh()) else {
+    let (Some(search), Some(deployments)) = (
+        pass.observed.search.fresh(),
+        pass.observed.deployments.fresh(),
+    ) else {
         return;
     };
     let id = pass.state.revisions[at].id.clone();
-    if deployments.get(&id).is_some_and(|indexers| indexers.conflict.is_none()) {
+    if deployments
+        .get(&id)
+        .is_some_and(|indexers| indexers.conflict.is_none())
+    {
         return;
     }
     if pass.state.revisions[at].phase > Phase::Planned {
@@ -55,9 +69,18 @@ fn remove(pass: &mut Pass, at: usize) {
         pass.change(Area::Retirement, KafkaAction::RemoveRevision(id.clone()));
     }
     // Whoever has put the alias back on it by hand is reading it.
-    let is_read = search.indices.behind(&pass.names.alias).contains(&pass.names.index(&id).as_str());
+    let is_read = search
+        .indices
+        .behind(&pass.names.alias)
+        .contains(&pass.names.index(&id).as_str());
     if !is_read {
         further_aliases::rescue(pass, &search.indices, &pass.names.index(&id));
     }
-    pass.change(Area::Retirement, SearchAction::ReleaseIndex { revision: id, delete: !is_read });
+    pass.change(
+        Area::Retirement,
+        SearchAction::ReleaseIndex {
+            revision: id,
+            delete: !is_read,
+        },
+    );
 }

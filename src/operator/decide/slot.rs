@@ -14,7 +14,9 @@ const SILENT_AFTER: Duration = Duration::from_secs(45);
 
 pub fn decide(pass: &mut Pass) {
     take_guards_report(pass);
-    let Some(source) = pass.observed.source.fresh() else { return };
+    let Some(source) = pass.observed.source.fresh() else {
+        return;
+    };
     watch_confirmations(pass, source);
     if pass.state.captured().next().is_none() || source.timed_log.is_some() {
         return;
@@ -25,7 +27,10 @@ pub fn decide(pass: &mut Pass) {
         gaps::open(pass, cause);
         reset::begin(pass, Reset::OffsetsAndSlot);
     }
-    pass.state.capture.publication = source.publication.as_ref().map(|publication| publication.oid);
+    pass.state.capture.publication = source
+        .publication
+        .as_ref()
+        .map(|publication| publication.oid);
 }
 
 fn take_guards_report(pass: &mut Pass) {
@@ -46,14 +51,25 @@ fn take_guards_report(pass: &mut Pass) {
 
 fn watch_confirmations(pass: &mut Pass, source: &SourceLook) {
     let stored = || pass.observed.connector.fresh()?.as_ref()?.position.clone();
-    let confirmed = source.slot.as_ref().map_or_else(stored, |slot| slot.confirmed.clone());
+    let confirmed = source
+        .slot
+        .as_ref()
+        .map_or_else(stored, |slot| slot.confirmed.clone());
     let is_untold = source.timed_log.is_some() && confirmed.is_none();
-    if is_untold || confirmed != pass.memory.stream.confirmed || pass.view().silence() > SILENT_AFTER {
+    if is_untold
+        || confirmed != pass.memory.stream.confirmed
+        || pass.view().silence() > SILENT_AFTER
+    {
         pass.memory.stream.unconfirmed_since = None;
     }
     let reader = source.slot.as_ref().and_then(|slot| slot.reader);
     let has_moved = confirmed.is_some()
-        && pass.memory.stream.confirmed.as_ref().is_some_and(|before| Some(before) != confirmed.as_ref());
+        && pass
+            .memory
+            .stream
+            .confirmed
+            .as_ref()
+            .is_some_and(|before| Some(before) != confirmed.as_ref());
     if has_moved && reader.is_some() && reader == pass.memory.connector.reader {
         pass.memory.connector.has_confirmed = true;
     }
@@ -65,12 +81,20 @@ fn damage(view: View, source: &SourceLook) -> Option<&'static str> {
     let Some(slot) = &source.slot else {
         let has_connector = view.observed.connector.fresh().is_some_and(Option::is_some);
         let was_in_use = has_connector || view.state.joined().next().is_some();
-        return was_in_use
-            .then_some("the replication slot was lost (Patroni drops one that is not in its ignore_slots)");
+        return was_in_use.then_some(
+            "the replication slot was lost (Patroni drops one that is not in its ignore_slots)",
+        );
     };
-    let publication = source.publication.as_ref().map(|publication| publication.oid);
-    let is_publication_younger =
-        publication.is_none() || view.state.capture.publication.is_some_and(|known| Some(known) != publication);
+    let publication = source
+        .publication
+        .as_ref()
+        .map(|publication| publication.oid);
+    let is_publication_younger = publication.is_none()
+        || view
+            .state
+            .capture
+            .publication
+            .is_some_and(|known| Some(known) != publication);
     // Debezium makes a missing slot by itself, and without this flag.
     let lacks_our_mark = source.has_failover_slots && !slot.failover;
     if slot.lost {

@@ -22,13 +22,20 @@ use crate::{
 const FAILED_OVER: &str = "the primary failed over";
 
 pub fn decide(pass: &mut Pass) {
-    if pass.observed.source.fault().is_some_and(|fault| fault.reason == Reason::BinlogSettings) {
+    if pass
+        .observed
+        .source
+        .fault()
+        .is_some_and(|fault| fault.reason == Reason::BinlogSettings)
+    {
         // Changes may be logged in a form that gives no event. Once it fits again, that is a change too.
         for at in pass.positions(Revision::is_captured) {
             gaps::compare(pass, at, &[(Subject::Fitness, false.to_string())]);
         }
     }
-    let Some(source) = pass.observed.source.fresh() else { return };
+    let Some(source) = pass.observed.source.fresh() else {
+        return;
+    };
     follow_uri(pass, source);
     match source.closure() {
         Some(closure) => reopen_tickets(pass, source, closure),
@@ -92,23 +99,38 @@ fn fail_over(pass: &mut Pass, source: &SourceLook, left: Vec<Site>) {
     reset::begin(pass, Reset::Offsets);
 }
 
-fn tell_of_a_stranger(pass: &mut Pass, source: &SourceLook, strangers: &[(usize, String)], left: &[Site]) {
-    let Some((_, why)) = strangers.first() else { return };
+fn tell_of_a_stranger(
+    pass: &mut Pass,
+    source: &SourceLook,
+    strangers: &[(usize, String)],
+    left: &[Site],
+) {
+    let Some((_, why)) = strangers.first() else {
+        return;
+    };
     let mut message = format!(
         "The database is another one: {why}. Readers move to an index of it once that passes the gate. If that is a \
          mistake, put the former URI back."
     );
     let has_lost_its_address = |former: &Site| {
-        former.lineage.address == source.lineage.address && !former.lineage.is_same_boot(&source.lineage)
+        former.lineage.address == source.lineage.address
+            && !former.lineage.is_same_boot(&source.lineage)
     };
     if source.timed_log.is_none() && left.iter().any(has_lost_its_address) {
         let slot = pass.names.in_database();
-        message += &format!(" If the former server still runs under another address, drop slot {slot} there.");
+        message += &format!(
+            " If the former server still runs under another address, drop slot {slot} there."
+        );
     }
     pass.tell(Event::warning("SourceReplaced", message));
 }
 
-fn leave_database(pass: &mut Pass, source: &SourceLook, strangers: &[(usize, String)], left: Vec<Site>) {
+fn leave_database(
+    pass: &mut Pass,
+    source: &SourceLook,
+    strangers: &[(usize, String)],
+    left: Vec<Site>,
+) {
     for (at, _) in strangers {
         life::detach(pass, *at);
     }
@@ -126,7 +148,10 @@ fn reattach_revisions(pass: &mut Pass, returned: &[usize]) {
     }
     for &at in returned {
         life::reattach(pass, at);
-        let message = format!("The URI leads to the database of revision {} again.", pass.state.revisions[at].id);
+        let message = format!(
+            "The URI leads to the database of revision {} again.",
+            pass.state.revisions[at].id
+        );
         pass.tell(Event::normal("SourceReturned", message));
     }
     gaps::open(pass, "the URI led to another database for a time");
@@ -136,15 +161,23 @@ fn reattach_revisions(pass: &mut Pass, returned: &[usize]) {
         pass.state.revision(&id).is_some_and(Revision::is_active)
     };
     let most = pass.state.highest_rebuilds();
-    pass.state.rebuilds = (0..=most).rev().find(names_an_active_one).unwrap_or(pass.state.rebuilds);
+    pass.state.rebuilds = (0..=most)
+        .rev()
+        .find(names_an_active_one)
+        .unwrap_or(pass.state.rebuilds);
     pass.state.most_rebuilds = most;
     pass.look_again();
 }
 
 /// Notes the highest version that the server has issued, by which a later one is known to have gone back in time.
 fn follow_versions(pass: &mut Pass, source: &SourceLook) {
-    let ticket = pass.view().markers().and_then(|markers| markers.last_ticket.as_ref());
-    let by_ticket = ticket.filter(|ticket| ticket.site.is(&source.site())).map_or(0, |ticket| ticket.version);
+    let ticket = pass
+        .view()
+        .markers()
+        .and_then(|markers| markers.last_ticket.as_ref());
+    let by_ticket = ticket
+        .filter(|ticket| ticket.site.is(&source.site()))
+        .map_or(0, |ticket| ticket.version);
     let stored = pass.state.highest_version;
     let is_of_former_timeline = stored > 0 && stored < source.first_version;
     if is_of_former_timeline {
@@ -170,12 +203,20 @@ fn reopen_tickets(pass: &mut Pass, source: &SourceLook, closure: &Closure) {
         gaps::open(pass, &closure.cause);
         reset::begin(pass, Reset::Offsets);
     }
-    pass.change(Area::Publication, SourceAction::OpenTickets(pass.state.highest_version));
+    pass.change(
+        Area::Publication,
+        SourceAction::OpenTickets(pass.state.highest_version),
+    );
 }
 
 /// Nothing that was built from this database can be kept current any more.
 pub fn start_over(pass: &mut Pass, evidence: &str) {
-    for revision in pass.state.revisions.iter_mut().filter(|revision| !revision.is_frozen()) {
+    for revision in pass
+        .state
+        .revisions
+        .iter_mut()
+        .filter(|revision| !revision.is_frozen())
+    {
         life::make_obsolete(revision);
     }
     pass.state.highest_version = 0;
@@ -187,7 +228,9 @@ pub fn start_over(pass: &mut Pass, evidence: &str) {
 fn audit(pass: &mut Pass, source: &SourceLook) {
     for at in pass.positions(Revision::is_captured) {
         let revision = &pass.state.revisions[at];
-        let Some(fit) = source.fits.get(&revision.id) else { continue };
+        let Some(fit) = source.fits.get(&revision.id) else {
+            continue;
+        };
         // Should it stay after all, its fingerprints are still the old ones, and open the gap then.
         if schedule::is_left_behind(pass.view(), revision) {
             continue;
@@ -249,12 +292,21 @@ fn follow_types(pass: &mut Pass, at: usize, retyping: &Retyping) {
 }
 
 fn keep_publication(pass: &mut Pass, source: &SourceLook) {
-    let has_seen_all = pass.state.captured().all(|revision| source.fits.contains_key(&revision.id));
+    let has_seen_all = pass
+        .state
+        .captured()
+        .all(|revision| source.fits.contains_key(&revision.id));
     if pass.state.captured().next().is_none() || !has_seen_all {
         return;
     }
-    let with_clocks = pass.positions(|revision| revision.is_captured() && !revision.plan.clocks.is_empty());
-    gaps::track_absence(pass, &with_clocks, &Subject::MissingClocks, !source.has_clocks);
+    let with_clocks =
+        pass.positions(|revision| revision.is_captured() && !revision.plan.clocks.is_empty());
+    gaps::track_absence(
+        pass,
+        &with_clocks,
+        &Subject::MissingClocks,
+        !source.has_clocks,
+    );
     if !with_clocks.is_empty() && !source.has_clocks {
         pass.change(Area::Publication, SourceAction::CreateClocks);
     }
@@ -262,8 +314,17 @@ fn keep_publication(pass: &mut Pass, source: &SourceLook) {
         return;
     }
     // Rule 6: a table whose updates would fail is not published.
-    let is_safe = |table: &&_| source.tables.get(*table).is_some_and(|table| table.is_safe_to_publish);
-    let used = pass.state.captured().flat_map(|revision| &revision.plan.tables).map(|table| &table.name);
+    let is_safe = |table: &&_| {
+        source
+            .tables
+            .get(*table)
+            .is_some_and(|table| table.is_safe_to_publish)
+    };
+    let used = pass
+        .state
+        .captured()
+        .flat_map(|revision| &revision.plan.tables)
+        .map(|table| &table.name);
     let wanted: BTreeSet<_> = used.filter(is_safe).cloned().collect();
     let is_right = match &source.publication {
         Some(publication) => publication.is_whole && publication.tables == wanted,

@@ -50,14 +50,22 @@ pub fn next(view: View, revision: &Revision, run: &mut Run, room: usize) -> Opti
             Stage::Ranges { .. } if run.rules.values_by_scan && run.rules.scanned_to.is_empty() => {
                 Query::Survey(compared_indices(view, revision, run))
             }
-            Stage::Ranges { .. } if run.task != Task::Backfill && run.numbers_at_start.is_empty() => {
+            Stage::Ranges { .. }
+                if run.task != Task::Backfill && run.numbers_at_start.is_empty() =>
+            {
                 Query::SequenceNumbers(compared_indices(view, revision, run))
             }
             Stage::Ranges { after } => cut_ranges(view, run, after, room),
-            Stage::LastRanges if run.pending.is_empty() => Query::Survey(compared_indices(view, revision, run)),
+            Stage::LastRanges if run.pending.is_empty() => {
+                Query::Survey(compared_indices(view, revision, run))
+            }
             // Only once every scan has ended can the ranges tell which documents none has met.
             Stage::Scans(scans) if scans.is_empty() && run.rules.values_by_scan => {
-                if run.pending.iter().any(|step| matches!(step, Step::Scan { .. })) {
+                if run
+                    .pending
+                    .iter()
+                    .any(|step| matches!(step, Step::Scan { .. }))
+                {
                     return None;
                 }
                 run.stage = Stage::Ranges { after: None };
@@ -68,14 +76,21 @@ pub fn next(view: View, revision: &Revision, run: &mut Run, room: usize) -> Opti
                 continue;
             }
             Stage::Scans(scans) => return next_scan(view, run, scans).map(Need::Step),
-            Stage::Draining if run.pending.is_empty() && run.suspects.is_empty() => sample(view, revision, run),
-            Stage::Checking { samples, taken_at, .. } => {
+            Stage::Draining if run.pending.is_empty() && run.suspects.is_empty() => {
+                sample(view, revision, run)
+            }
+            Stage::Checking {
+                samples, taken_at, ..
+            } => {
                 let is_ready = samples.is_empty() || view.has_caught_up(revision, taken_at);
                 if !is_ready || view.observed.ledger.fresh().is_none() {
                     return None;
                 }
                 let counts_clocks = run.task == Task::Sweep && !revision.plan.clocks.is_empty();
-                Query::Totals { counts_writes: !samples.is_empty(), counts_clocks }
+                Query::Totals {
+                    counts_writes: !samples.is_empty(),
+                    counts_clocks,
+                }
             }
             Stage::LastRanges | Stage::Draining => return None,
         };
@@ -87,15 +102,23 @@ pub fn next(view: View, revision: &Revision, run: &mut Run, room: usize) -> Opti
 pub fn take_reply(revision: &Revision, run: &mut Run, reply: &Reply, now: Timestamp) -> Vec<Step> {
     match (&run.stage, reply) {
         (Stage::AwaitingTransactions { .. }, Reply::OpenTransactions(0)) => {
-            run.stage = Stage::Clocks { clock: 0, after: None };
+            run.stage = Stage::Clocks {
+                clock: 0,
+                after: None,
+            };
         }
         (&Stage::Clocks { clock, .. }, Reply::Ranges(ranges)) => {
             run.stage = match end_of(ranges) {
-                None => Stage::Clocks { clock: clock + 1, after: None },
+                None => Stage::Clocks {
+                    clock: clock + 1,
+                    after: None,
+                },
                 after => Stage::Clocks { clock, after },
             };
         }
-        (Stage::Ranges { .. }, Reply::SequenceNumbers(numbers)) => run.numbers_at_start.clone_from(numbers),
+        (Stage::Ranges { .. }, Reply::SequenceNumbers(numbers)) => {
+            run.numbers_at_start.clone_from(numbers)
+        }
         (Stage::Ranges { .. }, Reply::Ranges(ranges)) => {
             let is_backfill = run.task == Task::Backfill;
             run.stage = match end_of(ranges) {
@@ -103,11 +126,31 @@ pub fn take_reply(revision: &Revision, run: &mut Run, reply: &Reply, now: Timest
                 None => Stage::LastRanges,
                 after => Stage::Ranges { after },
             };
-            return ranges.iter().cloned().map(if is_backfill { Step::Load } else { Step::Compare }).collect();
+            return ranges
+                .iter()
+                .cloned()
+                .map(if is_backfill {
+                    Step::Load
+                } else {
+                    Step::Compare
+                })
+                .collect();
         }
-        (Stage::Ranges { .. } | Stage::LastRanges, Reply::Surveys(surveys)) => plan_scans(revision, run, surveys),
-        (Stage::Draining, Reply::Samples { samples, writes_before }) => {
-            run.stage = Stage::Checking { samples: samples.clone(), writes_before: *writes_before, taken_at: now };
+        (Stage::Ranges { .. } | Stage::LastRanges, Reply::Surveys(surveys)) => {
+            plan_scans(revision, run, surveys)
+        }
+        (
+            Stage::Draining,
+            Reply::Samples {
+                samples,
+                writes_before,
+            },
+        ) => {
+            run.stage = Stage::Checking {
+                samples: samples.clone(),
+                writes_before: *writes_before,
+                taken_at: now,
+            };
         }
         _ => {}
     }
@@ -125,10 +168,13 @@ fn first_stage(view: View, revision: &Revision, run: &Run) -> Option<Stage> {
     Some(match run.task {
         Task::Soak => Stage::LastRanges,
         Task::Verify => Stage::Ranges { after: None },
-        Task::Sweep if revision.gap_until.is_none() => Stage::Clocks { clock: 0, after: None },
-        Task::Sweep | Task::Backfill => {
-            Stage::AwaitingTransactions { before: view.markers()?.last_ticket.as_ref()?.xid }
-        }
+        Task::Sweep if revision.gap_until.is_none() => Stage::Clocks {
+            clock: 0,
+            after: None,
+        },
+        Task::Sweep | Task::Backfill => Stage::AwaitingTransactions {
+            before: view.markers()?.last_ticket.as_ref()?.xid,
+        },
     })
 }
 
@@ -140,7 +186,11 @@ fn rows_per_second(spec: &Spec, run: &Run) -> i64 {
     };
     let rate = i64::from(given.unwrap_or(DEFAULT_ROWS_PER_SECOND).max(1));
     let reads_only_ids = run.rules.values_by_scan && matches!(run.stage, Stage::Ranges { .. });
-    if reads_only_ids { IDS_PER_ROW * rate } else { rate }
+    if reads_only_ids {
+        IDS_PER_ROW * rate
+    } else {
+        rate
+    }
 }
 
 /// Gives the rows that the next step may cover, and charges them to the throttle.
@@ -148,8 +198,11 @@ fn take_rows(view: View, run: &mut Run) -> i64 {
     let spec = view.spec();
     let rate = rows_per_second(spec, run);
     let share = run.estimated_rows / (2 * i64::from(spec.consumers.max(1)));
-    let rows = share.clamp(*RANGE_ROWS.start(), *RANGE_ROWS.end()).min(rate);
-    run.next_step_at = run.next_step_at.max(view.now - BURST) + Duration::from_secs_f64(rows as f64 / rate as f64);
+    let rows = share
+        .clamp(*RANGE_ROWS.start(), *RANGE_ROWS.end())
+        .min(rate);
+    run.next_step_at =
+        run.next_step_at.max(view.now - BURST) + Duration::from_secs_f64(rows as f64 / rate as f64);
     rows
 }
 
@@ -165,7 +218,12 @@ fn cut_ranges(view: View, run: &mut Run, after: Option<Key>, room: usize) -> Que
 
 fn compared_indices(view: View, revision: &Revision, run: &Run) -> BTreeMap<Side, String> {
     let mut indices = BTreeMap::from([(Side::Own, view.names.index(&revision.id))]);
-    indices.extend(run.rules.live_index.clone().map(|index| (Side::Live, index)));
+    indices.extend(
+        run.rules
+            .live_index
+            .clone()
+            .map(|index| (Side::Live, index)),
+    );
     indices
 }
 
@@ -175,7 +233,15 @@ fn plan_scans(revision: &Revision, run: &mut Run, surveys: &BTreeMap<Side, Surve
         _ => &[],
     };
     let mut scans = Vec::new();
-    for (&side, Survey { sequence_numbers: highest, documents, is_quiet }) in surveys {
+    for (
+        &side,
+        Survey {
+            sequence_numbers: highest,
+            documents,
+            is_quiet,
+        },
+    ) in surveys
+    {
         if side == Side::Own {
             run.sequence_numbers.clone_from(highest);
         }
@@ -188,11 +254,21 @@ fn plan_scans(revision: &Revision, run: &mut Run, surveys: &BTreeMap<Side, Surve
         if is_sampled || (is_unwritten && run.found.get(&side) == Some(documents)) {
             continue;
         }
-        let spread = if covered.is_empty() { highest.iter().sum::<i64>() / (*documents).max(1) } else { 1 };
+        let spread = if covered.is_empty() {
+            highest.iter().sum::<i64>() / (*documents).max(1)
+        } else {
+            1
+        };
         for (shard, &until) in highest.iter().enumerate() {
             let after = covered.get(shard).copied().unwrap_or(-1);
             if after < until {
-                scans.push(ShardScan { side, shard, after, until, spread: spread.max(1) });
+                scans.push(ShardScan {
+                    side,
+                    shard,
+                    after,
+                    until,
+                    spread: spread.max(1),
+                });
             }
         }
     }
@@ -201,16 +277,38 @@ fn plan_scans(revision: &Revision, run: &mut Run, surveys: &BTreeMap<Side, Surve
 
 fn next_scan(view: View, run: &mut Run, mut scans: Vec<ShardScan>) -> Option<Step> {
     let scan = scans.pop()?;
-    let ShardScan { side, shard, after, spread, .. } = scan;
-    let until = scan.until.min(after.saturating_add(take_rows(view, run).saturating_mul(spread)));
+    let ShardScan {
+        side,
+        shard,
+        after,
+        spread,
+        ..
+    } = scan;
+    let until = scan
+        .until
+        .min(after.saturating_add(take_rows(view, run).saturating_mul(spread)));
     if until < scan.until {
-        scans.push(ShardScan { after: until, ..scan });
+        scans.push(ShardScan {
+            after: until,
+            ..scan
+        });
     }
     run.stage = Stage::Scans(scans);
-    Some(Step::Scan { side, shard, after, until, values: run.task == Task::Soak || run.rules.values_by_scan })
+    Some(Step::Scan {
+        side,
+        shard,
+        after,
+        until,
+        values: run.task == Task::Soak || run.rules.values_by_scan,
+    })
 }
 
 fn sample(view: View, revision: &Revision, run: &Run) -> Query {
-    let has_checks = matches!(run.task, Task::Verify | Task::Sweep) && revision.id == view.memory.desired.id;
-    Query::Sample(if has_checks { view.spec().verification.checks.clone() } else { Vec::new() })
+    let has_checks =
+        matches!(run.task, Task::Verify | Task::Sweep) && revision.id == view.memory.desired.id;
+    Query::Sample(if has_checks {
+        view.spec().verification.checks.clone()
+    } else {
+        Vec::new()
+    })
 }

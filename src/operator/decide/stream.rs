@@ -8,7 +8,9 @@ use jiff::Timestamp;
 use super::{gaps, life, pass::Pass, topics};
 use crate::{
     api::digest,
-    operator::model::{Action, Area, Checkpoint, Follower, GroupOffsets, KafkaAction, MarkerOrders, View},
+    operator::model::{
+        Action, Area, Checkpoint, Follower, GroupOffsets, KafkaAction, MarkerOrders, View,
+    },
     protocol::{
         fingerprint::Subject,
         state::{Rejoin, Revision},
@@ -19,9 +21,13 @@ const MAX_CHECKPOINTS: usize = 256;
 
 pub fn marker_orders(view: View) -> MarkerOrders {
     let has_connector = view.observed.connector.last().is_some_and(Option::is_some);
-    let is_flowing = view.state.joined().next().is_some() || (has_connector && view.state.captured().next().is_some());
+    let is_flowing = view.state.joined().next().is_some()
+        || (has_connector && view.state.captured().next().is_some());
     let is_on = is_flowing && view.state.capture.reset.is_none() && !view.pipeline.is_deleting();
-    MarkerOrders { is_on, generation: view.memory.stream.generation }
+    MarkerOrders {
+        is_on,
+        generation: view.memory.stream.generation,
+    }
 }
 
 pub(super) fn take_replies(pass: &mut Pass) {
@@ -37,7 +43,9 @@ pub(super) fn take_replies(pass: &mut Pass) {
 pub(super) fn decide(pass: &mut Pass) {
     take_markers(pass);
     let state = &pass.state;
-    pass.memory.followers.retain(|id, _| state.revision(id).is_some_and(Revision::is_following));
+    pass.memory
+        .followers
+        .retain(|id, _| state.revision(id).is_some_and(Revision::is_following));
     for at in pass.positions(Revision::is_following) {
         follow(pass, at);
     }
@@ -65,10 +73,18 @@ fn take_markers(pass: &mut Pass) {
 
 fn follow(pass: &mut Pass, at: usize) {
     let id = pass.state.revisions[at].id.clone();
-    let Some(offsets) = pass.observed.offsets.fresh().and_then(|offsets| offsets.get(&id)) else { return };
+    let Some(offsets) = pass
+        .observed
+        .offsets
+        .fresh()
+        .and_then(|offsets| offsets.get(&id))
+    else {
+        return;
+    };
     let arrival = last_arrival(pass.view());
     let follower = pass.memory.followers.entry(id.clone()).or_default();
-    let went_back = |earlier: &[i64], now: &[i64]| earlier.iter().zip(now).any(|(earlier, now)| now < earlier);
+    let went_back =
+        |earlier: &[i64], now: &[i64]| earlier.iter().zip(now).any(|(earlier, now)| now < earlier);
     if went_back(&follower.changes_end, &offsets.changes.end) {
         return topics::replaced(pass, pass.names.changes_topic());
     }
@@ -94,12 +110,24 @@ fn advance(follower: &mut Follower, arrival: Option<Timestamp>, offsets: &GroupO
     if let Some(sent_at) = arrival.filter(|sent_at| Some(*sent_at) > follower.last_marker) {
         follower.last_marker = arrival;
         checkpoints.truncate(MAX_CHECKPOINTS);
-        checkpoints.push_back(Checkpoint { sent_at, changes: changes.end.clone(), work: None });
+        checkpoints.push_back(Checkpoint {
+            sent_at,
+            changes: changes.end.clone(),
+            work: None,
+        });
     }
-    for checkpoint in checkpoints.iter_mut().filter(|checkpoint| changes.has_passed(&checkpoint.changes)) {
+    for checkpoint in checkpoints
+        .iter_mut()
+        .filter(|checkpoint| changes.has_passed(&checkpoint.changes))
+    {
         checkpoint.work.get_or_insert_with(|| work.end.clone());
     }
-    let is_through = |checkpoint: &Checkpoint| checkpoint.work.as_ref().is_some_and(|ends| work.has_passed(ends));
+    let is_through = |checkpoint: &Checkpoint| {
+        checkpoint
+            .work
+            .as_ref()
+            .is_some_and(|ends| work.has_passed(ends))
+    };
     if let Some(last) = checkpoints.iter().rposition(is_through) {
         follower.current_as_of = Some(checkpoints[last].sent_at);
         checkpoints.drain(..=last);
@@ -108,7 +136,9 @@ fn advance(follower: &mut Follower, arrival: Option<Timestamp>, offsets: &GroupO
 
 fn join(pass: &mut Pass, at: usize) {
     let (view, revision) = (pass.view(), &pass.state.revisions[at]);
-    let Some(partitions) = topics::partitions(view, &pass.names.changes_topic()) else { return };
+    let Some(partitions) = topics::partitions(view, &pass.names.changes_topic()) else {
+        return;
+    };
     let has_work_topic = topics::partitions(view, &pass.names.work_topic(&revision.id)).is_some();
     if !has_work_topic || !is_published(view, revision) || !is_covered(view, revision) {
         return;
@@ -116,30 +146,53 @@ fn join(pass: &mut Pass, at: usize) {
     if revision.rejoin == Some(Rejoin::FromItsOffsets) {
         return life::joined(pass, at);
     }
-    let has_no_indexers = view
-        .observed
-        .deployments
-        .fresh()
-        .is_some_and(|found| found.get(&revision.id).is_none_or(|indexers| indexers.conflict.is_some()));
+    let has_no_indexers = view.observed.deployments.fresh().is_some_and(|found| {
+        found
+            .get(&revision.id)
+            .is_none_or(|indexers| indexers.conflict.is_some())
+    });
     if has_no_indexers {
         let revision = revision.id.clone();
-        pass.act(Area::Offsets, KafkaAction::SkipToEnd { revision, partitions });
+        pass.act(
+            Area::Offsets,
+            KafkaAction::SkipToEnd {
+                revision,
+                partitions,
+            },
+        );
     }
 }
 
 fn is_published(view: View, revision: &Revision) -> bool {
-    let Some(source) = view.observed.source.fresh() else { return false };
+    let Some(source) = view.observed.source.fresh() else {
+        return false;
+    };
 
-    source.fits.get(&revision.id).is_some_and(|fit| fit.problem.is_none())
-        && revision.plan.tables.iter().all(|table| source.publishes(&table.name))
+    source
+        .fits
+        .get(&revision.id)
+        .is_some_and(|fit| fit.problem.is_none())
+        && revision
+            .plan
+            .tables
+            .iter()
+            .all(|table| source.publishes(&table.name))
         && (source.has_clocks || revision.plan.clocks.is_empty())
 }
 
 /// Whether a marker has come through a connector that passes on the revision's tables.
 fn is_covered(view: View, revision: &Revision) -> bool {
     // Until then, the connector could lose its position and start from the present without a word.
-    let is_on_probation = view.state.capture.history.as_ref().is_some_and(|history| !history.has_position);
-    !is_on_probation && view.proved_config().is_some_and(|wanted| wanted.revisions.contains(&revision.id))
+    let is_on_probation = view
+        .state
+        .capture
+        .history
+        .as_ref()
+        .is_some_and(|history| !history.has_position);
+    !is_on_probation
+        && view
+            .proved_config()
+            .is_some_and(|wanted| wanted.revisions.contains(&revision.id))
 }
 
 #[cfg(test)]
@@ -148,8 +201,15 @@ mod tests {
     use crate::stream::Offsets;
 
     fn offsets(changes: (i64, i64), work: (i64, i64)) -> GroupOffsets {
-        let of = |(committed, end)| Offsets { start: vec![0], committed: vec![committed], end: vec![end] };
-        GroupOffsets { changes: of(changes), work: of(work) }
+        let of = |(committed, end)| Offsets {
+            start: vec![0],
+            committed: vec![committed],
+            end: vec![end],
+        };
+        GroupOffsets {
+            changes: of(changes),
+            work: of(work),
+        }
     }
 
     #[test]

@@ -36,7 +36,10 @@ fn a_backfill_comes_before_a_sweep_and_a_sweep_before_a_verification() {
         example.revision(LIVE).proof = None;
     };
     assert_eq!(next_task(|_| ()), None);
-    assert_eq!(next_task(|example| example.revision(LIVE).proof = None), Some(Task::Verify));
+    assert_eq!(
+        next_task(|example| example.revision(LIVE).proof = None),
+        Some(Task::Verify)
+    );
     assert_eq!(next_task(owes_all), Some(Task::Sweep));
     let is_loading = |example: &mut Example| {
         owes_all(example);
@@ -48,10 +51,23 @@ fn a_backfill_comes_before_a_sweep_and_a_sweep_before_a_verification() {
 #[test]
 fn a_request_or_new_settings_call_for_a_new_proof() {
     let asks = |example: &mut Example| {
-        example.known.state.requests.get_mut(annotation::VERIFY).unwrap().seen_at = example.now;
+        example
+            .known
+            .state
+            .requests
+            .get_mut(annotation::VERIFY)
+            .unwrap()
+            .seen_at = example.now;
     };
     assert_eq!(next_task(asks), Some(Task::Verify));
-    assert_eq!(next_task(|example| example.spec().verification.ignore_fields.push("note".into())), Some(Task::Verify));
+    assert_eq!(
+        next_task(|example| example
+            .spec()
+            .verification
+            .ignore_fields
+            .push("note".into())),
+        Some(Task::Verify)
+    );
 }
 
 #[test]
@@ -63,7 +79,12 @@ fn a_soaking_shadow_is_compared_again_and_then_proved_once_more() {
             example.known.memory.hold = Some(hold);
         }
     };
-    assert_eq!(next_task(waits(Hold::Soak { left: Span::seconds(1) })), Some(Task::Soak));
+    assert_eq!(
+        next_task(waits(Hold::Soak {
+            left: Span::seconds(1)
+        })),
+        Some(Task::Soak)
+    );
     assert_eq!(next_task(waits(Hold::FinalProof)), Some(Task::Verify));
 }
 
@@ -72,7 +93,11 @@ fn the_periodic_sweep_waits_for_its_time_and_for_the_last_one() {
     let mut example = Example::healthy();
     for (every, is_due) in [(0, false), (20, true), (3600, false)] {
         example.spec().sweep.every = Some(Span::seconds(every));
-        assert_eq!(schedule::is_sweep_due(example.view()), is_due, "every {every} s");
+        assert_eq!(
+            schedule::is_sweep_due(example.view()),
+            is_due,
+            "every {every} s"
+        );
     }
     example.spec().sweep.every = Some(Span::seconds(20));
     example.known.state.sweeps += 1;
@@ -100,7 +125,10 @@ fn a_former_revision_goes_at_once_when_a_migration_has_outrun_it() {
 #[test]
 fn a_pipeline_at_rest_is_looked_at_every_five_seconds() {
     let mut example = Example::healthy();
-    assert_eq!((pace::pause(example.view()), pace::depth(example.view())), (pace::AT_REST, Depth::Quick));
+    assert_eq!(
+        (pace::pause(example.view()), pace::depth(example.view())),
+        (pace::AT_REST, Depth::Quick)
+    );
     example.now += pace::AT_REST;
     assert_eq!(pace::depth(example.view()), Depth::Full);
 }
@@ -113,14 +141,28 @@ fn only_a_return_within_one_database_is_spared_approval() {
         example.spec().tables[0].columns.as_mut().unwrap().pop();
         example.revision(LIVE).source.database = Some(database);
         example.revision(LIVE).detached_at_version = (database == 2).then_some(1);
-        example.revision(FORMER).proof.as_mut().unwrap().settings = schedule::verification_settings(example.view());
+        example.revision(FORMER).proof.as_mut().unwrap().settings =
+            schedule::verification_settings(example.view());
         let live_index = (database == 2).then(|| example.known.names.index(LIVE));
-        example.revision(FORMER).proof.as_mut().unwrap().report.live_index = live_index;
+        example
+            .revision(FORMER)
+            .proof
+            .as_mut()
+            .unwrap()
+            .report
+            .live_index = live_index;
         let documents = [LIVE, FORMER].map(|id| (example.known.names.index(id), 10));
-        example.look(|_, full| full.search.as_mut().unwrap().as_mut().unwrap().documents = documents.into());
+        example.look(|_, full| {
+            full.search.as_mut().unwrap().as_mut().unwrap().documents = documents.into()
+        });
         let Decision { memory, .. } = decide(example.view());
         assert_eq!(memory.desired.id, FORMER);
-        assert_eq!(matches!(memory.hold, Some(Hold::Approval { .. })), is_held, "{:?}", memory.hold);
+        assert_eq!(
+            matches!(memory.hold, Some(Hold::Approval { .. })),
+            is_held,
+            "{:?}",
+            memory.hold
+        );
     }
 }
 
@@ -132,8 +174,16 @@ fn take(example: &mut Example, decision: Decision) {
 #[test]
 fn a_state_of_format_1_opens_no_gap_and_names_the_same_revision() {
     let example = Example::healthy();
-    let Decision { state, memory, events, .. } = decide(example.view());
-    assert_eq!((memory.desired.id.as_str(), state.capture.reset, events), (LIVE, None, Vec::new()));
+    let Decision {
+        state,
+        memory,
+        events,
+        ..
+    } = decide(example.view());
+    assert_eq!(
+        (memory.desired.id.as_str(), state.capture.reset, events),
+        (LIVE, None, Vec::new())
+    );
     assert!(
         state.revisions.iter().all(|revision| revision.valid_proof().is_some() && revision.source.database == Some(1))
     );
@@ -162,13 +212,18 @@ fn a_recovery_with_no_index_learns_from_the_slot_which_database_has_it() {
         example.known.state = Default::default();
         let Decision { state, .. } = decide(example.view());
         assert!(state.was_recovered);
-        assert_eq!(state.capture.source.and_then(|source| source.id.database), known);
+        assert_eq!(
+            state.capture.source.and_then(|source| source.id.database),
+            known
+        );
     }
 }
 
 fn being_deleted() -> Example {
     let mut example = Example::healthy();
-    Arc::make_mut(&mut example.known.pipeline).metadata.deletion_timestamp = Some(Time(example.now));
+    Arc::make_mut(&mut example.known.pipeline)
+        .metadata
+        .deletion_timestamp = Some(Time(example.now));
     example
 }
 
@@ -176,12 +231,24 @@ fn being_deleted() -> Example {
 fn a_deletion_drops_the_slot_again_after_a_former_connect_was_back() {
     let mut example = being_deleted();
     example.known.memory.removal.revisions = [LIVE, FORMER].map(String::from).into();
-    example.known.memory.removal.done = [Part::Indexers, Part::Connector, Part::Source, Part::Kafka].into();
+    example.known.memory.removal.done =
+        [Part::Indexers, Part::Connector, Part::Source, Part::Kafka].into();
     let action = ConnectAction::Leave(Default::default()).into();
-    example.known.observed.performed = vec![(Command { area: Area::Former(String::new()), action }, Ok(Reply::Done))];
+    example.known.observed.performed = vec![(
+        Command {
+            area: Area::Former(String::new()),
+            action,
+        },
+        Ok(Reply::Done),
+    )];
     let Decision { commands, .. } = decide(example.view());
     for part in [Part::Source, Part::Kafka] {
-        assert!(commands.iter().any(|command| command.area == Area::Removal(part)), "{part:?}");
+        assert!(
+            commands
+                .iter()
+                .any(|command| command.area == Area::Removal(part)),
+            "{part:?}"
+        );
     }
 }
 
@@ -194,13 +261,22 @@ fn a_deletion_that_finds_nothing_goes_at_once_unless_the_state_was_lost() {
             full.search = Some(Ok(Default::default()));
         });
         example.known.state = Default::default();
-        Arc::make_mut(&mut example.known.pipeline).status = Some(Status { state_epoch, ..Status::default() });
+        Arc::make_mut(&mut example.known.pipeline).status = Some(Status {
+            state_epoch,
+            ..Status::default()
+        });
         let first = decide(example.view());
-        let names_topics = |event: &Event| event.reason == "DeletionAbandoned" && event.message.contains("topics");
+        let names_topics =
+            |event: &Event| event.reason == "DeletionAbandoned" && event.message.contains("topics");
         assert_eq!(first.events.iter().any(names_topics), goes);
         take(&mut example, first);
         let Decision { commands, .. } = decide(example.view());
-        assert_eq!(commands.iter().any(|command| command.area == Area::Deletion), goes);
+        assert_eq!(
+            commands
+                .iter()
+                .any(|command| command.area == Area::Deletion),
+            goes
+        );
     }
 }
 
@@ -218,18 +294,48 @@ fn a_deletion_looks_for_indexers_again_when_the_engine_shows_a_revision_late() {
 #[test]
 fn a_former_database_is_cleared_again_once_a_former_connector_has_gone() {
     let mut example = Example::healthy();
-    let database = Site { id: SourceId { system_id: "former".into(), database: Some(9) }, ..Site::default() };
-    let connect = Connect { url: Some("http://former".into()), ..Connect::default() };
+    let database = Site {
+        id: SourceId {
+            system_id: "former".into(),
+            database: Some(9),
+        },
+        ..Site::default()
+    };
+    let connect = Connect {
+        url: Some("http://former".into()),
+        ..Connect::default()
+    };
     let capture = &mut example.known.state.capture;
-    capture.former_sources.push(Former { place: database.clone(), since: example.now, has_failed_over: false });
-    capture.former_connects.push(Former { place: connect.clone(), since: example.now, has_failed_over: false });
+    capture.former_sources.push(Former {
+        place: database.clone(),
+        since: example.now,
+        has_failed_over: false,
+    });
+    capture.former_connects.push(Former {
+        place: connect.clone(),
+        since: example.now,
+        has_failed_over: false,
+    });
     let leave_database = Action::from(SourceAction::Leave(database));
     let leave_connect = Action::from(ConnectAction::Leave(Box::new(connect)));
-    for (done, is_asked_next) in [(&leave_database, false), (&leave_connect, true), (&leave_database, false)] {
-        let command = Command { area: Area::Former(String::new()), action: done.clone() };
+    for (done, is_asked_next) in [
+        (&leave_database, false),
+        (&leave_connect, true),
+        (&leave_database, false),
+    ] {
+        let command = Command {
+            area: Area::Former(String::new()),
+            action: done.clone(),
+        };
         example.known.observed.performed = vec![(command, Ok(Reply::Done))];
         let decision = decide(example.view());
-        assert_eq!(decision.commands.iter().any(|command| command.action == leave_database), is_asked_next);
+        assert_eq!(
+            decision
+                .commands
+                .iter()
+                .any(|command| command.action == leave_database),
+            is_asked_next
+        );
         take(&mut example, decision);
     }
     assert!(example.known.state.capture.former_sources.is_empty());
@@ -248,12 +354,19 @@ fn a_step_counts_only_if_a_pod_on_the_present_settings_took_it() {
     let id = step.id(&run.id);
     // A pod of format 1 does not say.
     for (connection, counts) in [("former", false), ("", false), ("present", true)] {
-        let outcome = Outcome { rows: 5, connection: connection.into(), ..Outcome::default() };
+        let outcome = Outcome {
+            rows: 5,
+            connection: connection.into(),
+            ..Outcome::default()
+        };
         example.look(|look, _| look.outcomes = Some(Ok([(id.clone(), outcome)].into())));
         let Decision { state, memory, .. } = decide(example.view());
         let run = state.revision(LIVE).unwrap().run.as_ref().unwrap();
         assert_eq!((run.rows == 5, run.pending.is_empty()), (counts, counts));
-        assert_eq!(memory.findings.contains_key(&Area::Run(LIVE.into())), !counts);
+        assert_eq!(
+            memory.findings.contains_key(&Area::Run(LIVE.into())),
+            !counts
+        );
     }
 }
 
@@ -274,9 +387,16 @@ fn a_reconnect_costs_a_sweep_only_if_the_connector_may_have_had_no_position() {
             });
             example.known.memory = decide(example.view()).memory;
         }
-        let asked = Command { area: Area::Connector, action: ConnectAction::AskForOffsets.into() };
+        let asked = Command {
+            area: Area::Connector,
+            action: ConnectAction::AskForOffsets.into(),
+        };
         example.known.observed.performed = vec![(asked, Ok(Reply::HasOffsets(told)))];
-        assert_eq!(decide(example.view()).state.has_open_gap(), is_a_gap, "{told:?} {positions:?}");
+        assert_eq!(
+            decide(example.view()).state.has_open_gap(),
+            is_a_gap,
+            "{told:?} {positions:?}"
+        );
     }
 }
 
@@ -284,15 +404,28 @@ fn a_reconnect_costs_a_sweep_only_if_the_connector_may_have_had_no_position() {
 fn a_restart_for_not_null_is_stored_and_stays_until_it_is_done() {
     let mut example = Example::healthy();
     let subject = Subject::Nullability("public.products".into());
-    example.revision(LIVE).fingerprints.insert(subject.key(), "before".into());
-    example.look(|_, full| source(full).fits.get_mut(LIVE).unwrap().fingerprints = vec![(subject, "after".into())]);
+    example
+        .revision(LIVE)
+        .fingerprints
+        .insert(subject.key(), "before".into());
+    example.look(|_, full| {
+        source(full).fits.get_mut(LIVE).unwrap().fingerprints = vec![(subject, "after".into())]
+    });
     let stored = serde_json::to_string(&decide(example.view()).state).unwrap();
     example.known.state = serde_json::from_str(&stored).unwrap();
 
-    let restart = Command { area: Area::Connector, action: ConnectAction::Restart.into() };
-    for (reply, is_still_due) in [(Err(Fault::new(Reason::ConnectUnavailable, "away")), true), (Ok(Reply::Done), false)]
-    {
+    let restart = Command {
+        area: Area::Connector,
+        action: ConnectAction::Restart.into(),
+    };
+    for (reply, is_still_due) in [
+        (Err(Fault::new(Reason::ConnectUnavailable, "away")), true),
+        (Ok(Reply::Done), false),
+    ] {
         example.known.observed.performed = vec![(restart.clone(), reply)];
-        assert_eq!(decide(example.view()).state.capture.must_restart, is_still_due);
+        assert_eq!(
+            decide(example.view()).state.capture.must_restart,
+            is_still_due
+        );
     }
 }

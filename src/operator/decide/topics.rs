@@ -18,24 +18,50 @@ pub fn wanted(view: View) -> Vec<TopicSpec> {
         name,
         partitions,
         replicas: kafka.replication_factor,
-        settings: vec![("cleanup.policy", "delete".into()), (key, value.to_string())],
+        settings: vec![
+            ("cleanup.policy", "delete".into()),
+            (key, value.to_string()),
+        ],
     };
     let mut topics = vec![
         topic(names.markers_topic(), 1, "retention.ms", 3_600_000),
-        topic(names.changes_topic(), kafka.partitions(), MESSAGE_SIZE, view.max_message_bytes()),
+        topic(
+            names.changes_topic(),
+            kafka.partitions(),
+            MESSAGE_SIZE,
+            view.max_message_bytes(),
+        ),
     ];
     for revision in view.state.captured() {
-        topics.push(topic(names.work_topic(&revision.id), kafka.partitions(), MESSAGE_SIZE, 1_000_000));
+        topics.push(topic(
+            names.work_topic(&revision.id),
+            kafka.partitions(),
+            MESSAGE_SIZE,
+            1_000_000,
+        ));
     }
     if let Some(name) = history(view) {
-        let forever = [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
+        let forever = [
+            ("cleanup.policy", "delete"),
+            ("retention.ms", "-1"),
+            ("retention.bytes", "-1"),
+        ];
         let settings = forever.map(|(key, value)| (key, value.into())).into();
-        topics.push(TopicSpec { name, partitions: 1, replicas: kafka.replication_factor, settings });
+        topics.push(TopicSpec {
+            name,
+            partitions: 1,
+            replicas: kafka.replication_factor,
+            settings,
+        });
     }
     if view.spec().connect.is_managed() {
         let settings = vec![("cleanup.policy", "compact".into())];
-        let compacted =
-            |name| TopicSpec { name, partitions: 1, replicas: kafka.replication_factor, settings: settings.clone() };
+        let compacted = |name| TopicSpec {
+            name,
+            partitions: 1,
+            replicas: kafka.replication_factor,
+            settings: settings.clone(),
+        };
         topics.extend(names.worker_topics().map(compacted));
     }
     topics
@@ -54,22 +80,30 @@ pub(super) fn partitions(view: View, topic: &str) -> Option<i32> {
 /// Whether the connector's are.
 pub(super) fn are_ready(view: View) -> bool {
     let has_history = view.spec().source.has_slot() || view.state.capture.history.is_some();
-    let mut topics = [view.names.markers_topic(), view.names.changes_topic()].into_iter().chain(history(view));
+    let mut topics = [view.names.markers_topic(), view.names.changes_topic()]
+        .into_iter()
+        .chain(history(view));
     has_history && topics.all(|topic| partitions(view, &topic).is_some())
 }
 
 pub(super) fn take_replies(pass: &mut Pass) {
     for (_, reply) in pass.replies() {
-        let Reply::MessageLimit(bytes) = *reply else { continue };
+        let Reply::MessageLimit(bytes) = *reply else {
+            continue;
+        };
         pass.state.capture.allowed_message_bytes = Some(bytes);
-        let message =
-            format!("Kafka allows messages of {}, so kafka.maxMessageSize defaults to that.", ByteSize(bytes));
+        let message = format!(
+            "Kafka allows messages of {}, so kafka.maxMessageSize defaults to that.",
+            ByteSize(bytes)
+        );
         pass.tell(Event::normal("MessageSizeLowered", message));
     }
 }
 
 pub(super) fn decide(pass: &mut Pass) {
-    let Some(seen) = pass.observed.topics.fresh() else { return };
+    let Some(seen) = pass.observed.topics.fresh() else {
+        return;
+    };
     pass.state.capture.has_kafka_answered = true;
     for topic in wanted(pass.view()) {
         if !seen.contains_key(&topic.name) {
@@ -93,7 +127,12 @@ fn track(pass: &mut Pass, topic: &str, is_missing: bool) {
     }
     let is_shared = topic == names.changes_topic();
     let readers = pass.positions(|revision| is_shared || topic == names.work_topic(&revision.id));
-    if gaps::track_absence(pass, &readers, &Subject::MissingTopic(topic.into()), is_missing) {
+    if gaps::track_absence(
+        pass,
+        &readers,
+        &Subject::MissingTopic(topic.into()),
+        is_missing,
+    ) {
         restart_clients(pass);
     }
 }

@@ -21,7 +21,13 @@ pub struct Tracker {
 
 impl Tracker {
     pub fn new(generation: u64) -> Self {
-        Self { report: MarkerReport { generation, ..MarkerReport::default() }, outstanding: VecDeque::new() }
+        Self {
+            report: MarkerReport {
+                generation,
+                ..MarkerReport::default()
+            },
+            outstanding: VecDeque::new(),
+        }
     }
 
     /// For a new reader, which starts behind the markers that are on their way.
@@ -32,7 +38,9 @@ impl Tracker {
     }
 
     pub fn may_send(&self, now: Timestamp) -> bool {
-        self.outstanding.back().is_none_or(|last| *last + SPACING <= now)
+        self.outstanding
+            .back()
+            .is_none_or(|last| *last + SPACING <= now)
     }
 
     pub fn sent(&mut self, at: Timestamp, ticket: MarkerTicket) {
@@ -46,14 +54,21 @@ impl Tracker {
 
     /// Heartbeats, replays and an earlier operator's markers are ignored.
     pub fn receive(&mut self, marker: Marker) {
-        let Ok(sent_at) = marker.content.parse::<Timestamp>() else { return };
-        let Some(position) = self.outstanding.iter().position(|known| *known == sent_at) else { return };
+        let Ok(sent_at) = marker.content.parse::<Timestamp>() else {
+            return;
+        };
+        let Some(position) = self.outstanding.iter().position(|known| *known == sent_at) else {
+            return;
+        };
         // Before the first arrival, the connector may not have been there to read them.
         if position > 0 && self.report.last_arrival.is_some() {
             self.report.losses += 1;
         }
         self.outstanding.drain(..=position);
-        self.report.last_arrival = Some(Arrival { sent_at, config: marker.config });
+        self.report.last_arrival = Some(Arrival {
+            sent_at,
+            config: marker.config,
+        });
         self.report.silent_since = self.outstanding.front().copied();
     }
 }
@@ -67,10 +82,20 @@ mod tests {
         let time = |second| Timestamp::from_second(second).unwrap();
         let mut tracker = Tracker::new(0);
         for second in 0..5 {
-            tracker.sent(time(second), MarkerTicket { site: Default::default(), xid: 1, version: 1 });
+            tracker.sent(
+                time(second),
+                MarkerTicket {
+                    site: Default::default(),
+                    xid: 1,
+                    version: 1,
+                },
+            );
         }
         let mut receive = |second| {
-            tracker.receive(Marker { content: time(second).to_string(), config: String::new() });
+            tracker.receive(Marker {
+                content: time(second).to_string(),
+                config: String::new(),
+            });
             (tracker.report.losses, tracker.report.silent_since)
         };
         assert_eq!(receive(1), (0, Some(time(2))));

@@ -4,12 +4,17 @@ use super::{pass::Pass, topics};
 use crate::operator::model::{Area, KubernetesAction};
 
 pub fn decide(pass: &mut Pass) {
-    let is_wanted = pass.pipeline.spec.connect.is_managed() && pass.state.captured().next().is_some();
+    let is_wanted =
+        pass.pipeline.spec.connect.is_managed() && pass.state.captured().next().is_some();
     if !is_wanted || pass.observed.topics.fresh().is_none() {
         return;
     }
     pass.state.capture.has_worker = true;
-    let has_topics = pass.names.worker_topics().iter().all(|topic| topics::partitions(pass.view(), topic).is_some());
+    let has_topics = pass
+        .names
+        .worker_topics()
+        .iter()
+        .all(|topic| topics::partitions(pass.view(), topic).is_some());
     // A worker does not get over the loss of its topics. The next one goes on from the slot's position.
     if !has_topics {
         return pass.act(Area::Worker, KubernetesAction::RemoveWorker);

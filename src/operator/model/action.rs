@@ -192,9 +192,18 @@ pub enum Query {
     /// Replies `OpenTransactions`.
     OpenTransactions { before: u64 },
     /// Replies `Ranges`, with the one that it has aligned.
-    AlignClocks { clock: usize, after: Option<Key>, rows: usize, seed: bool },
+    AlignClocks {
+        clock: usize,
+        after: Option<Key>,
+        rows: usize,
+        seed: bool,
+    },
     /// Replies `Ranges`, with fewer if the table ends.
-    CutRanges { after: Option<Key>, rows: usize, count: usize },
+    CutRanges {
+        after: Option<Key>,
+        rows: usize,
+        count: usize,
+    },
     /// Replies `SequenceNumbers`.
     SequenceNumbers(BTreeMap<Side, String>),
     /// Replies `Surveys`.
@@ -202,7 +211,10 @@ pub enum Query {
     /// Refreshes the index and replies `Samples`. Pending while the checks run, for however long.
     Sample(Vec<Check>),
     /// Replies `Totals`.
-    Totals { counts_writes: bool, counts_clocks: bool },
+    Totals {
+        counts_writes: bool,
+        counts_clocks: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -259,12 +271,14 @@ impl Action {
                 Reason::WaitingForTransactions,
                 "The slot cannot be made until older transactions end. Look for a long one in pg_stat_activity.",
             ),
-            Self::Connect(ConnectAction::Remove(_)) => {
-                (Reason::ConnectorResetting, "The connector is being stopped, so that its offsets can be removed.")
-            }
-            Self::Kafka(KafkaAction::SkipToEnd { .. }) => {
-                (Reason::ConnectorStarting, "Waiting for former indexers to leave their consumer group.")
-            }
+            Self::Connect(ConnectAction::Remove(_)) => (
+                Reason::ConnectorResetting,
+                "The connector is being stopped, so that its offsets can be removed.",
+            ),
+            Self::Kafka(KafkaAction::SkipToEnd { .. }) => (
+                Reason::ConnectorStarting,
+                "Waiting for former indexers to leave their consumer group.",
+            ),
             _ => return None,
         };
         Some(Fault::new(reason, message))

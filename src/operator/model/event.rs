@@ -10,10 +10,17 @@ pub struct Event {
 
 impl Event {
     pub fn normal(reason: &str, message: impl Into<String>) -> Self {
-        Self { reason: reason.into(), is_warning: false, message: message.into() }
+        Self {
+            reason: reason.into(),
+            is_warning: false,
+            message: message.into(),
+        }
     }
 
     pub fn warning(reason: &str, message: impl Into<String>) -> Self {
-        Self { is_warning: true, ..Self::normal(reason, message) }
+        Self {
+            is_warning: true,
+            ..Self::normal(reason, message)
+        }
     }
 }

@@ -32,18 +32,37 @@ pub struct Example {
 
 impl Example {
     pub fn healthy() -> Self {
-        let pipeline: IndexPipeline =
-            serde_json::from_str(include_str!("../../protocol/fixtures/format-1/pipeline.json")).unwrap();
+        let pipeline: IndexPipeline = serde_json::from_str(include_str!(
+            "../../protocol/fixtures/format-1/pipeline.json"
+        ))
+        .unwrap();
         let mut known = Knowledge::new(Arc::new(pipeline));
         let now = "2026-12-27T09:44:00Z".parse().unwrap();
-        known.state = open_state(include_str!("../../protocol/fixtures/format-1/state-live.json")).unwrap();
+        known.state = open_state(include_str!(
+            "../../protocol/fixtures/format-1/state-live.json"
+        ))
+        .unwrap();
         // That state was taken while rejected documents made a check fail.
-        for proof in known.state.revisions.iter_mut().flat_map(|revision| &mut revision.proof) {
+        for proof in known
+            .state
+            .revisions
+            .iter_mut()
+            .flat_map(|revision| &mut revision.proof)
+        {
             proof.report.checks.clear();
         }
-        known.memory.desired = Desired { id: LIVE.into(), ..Desired::default() };
+        known.memory.desired = Desired {
+            id: LIVE.into(),
+            ..Desired::default()
+        };
         for id in [LIVE, FORMER] {
-            known.memory.followers.insert(id.into(), Follower { current_as_of: Some(now), ..Follower::default() });
+            known.memory.followers.insert(
+                id.into(),
+                Follower {
+                    current_as_of: Some(now),
+                    ..Follower::default()
+                },
+            );
         }
         let mut example = Self { known, now };
         example.look(|_, _| ());
@@ -59,7 +78,12 @@ impl Example {
     }
 
     pub fn revision(&mut self, id: &str) -> &mut Revision {
-        self.known.state.revisions.iter_mut().find(|revision| revision.id == id).unwrap()
+        self.known
+            .state
+            .revisions
+            .iter_mut()
+            .find(|revision| revision.id == id)
+            .unwrap()
     }
 
     pub fn ago(&self, seconds: u64) -> Timestamp {
@@ -68,12 +92,31 @@ impl Example {
 
     /// Takes a look at which all is well, but for what `disturb` does to it.
     pub fn look(&mut self, disturb: impl FnOnce(&mut Look, &mut FullLook)) {
-        let idle = Offsets { start: vec![0], committed: vec![0], end: vec![0] };
-        let offsets = [LIVE, FORMER].map(|id| (id.into(), GroupOffsets { changes: idle.clone(), work: idle.clone() }));
+        let idle = Offsets {
+            start: vec![0],
+            committed: vec![0],
+            end: vec![0],
+        };
+        let offsets = [LIVE, FORMER].map(|id| {
+            (
+                id.into(),
+                GroupOffsets {
+                    changes: idle.clone(),
+                    work: idle.clone(),
+                },
+            )
+        });
         let source = self.source();
         let markers = MarkerReport {
-            last_arrival: Some(Arrival { sent_at: self.now, config: String::new() }),
-            last_ticket: Some(MarkerTicket { site: source.site(), xid: 1, version: source.next_version - 1 }),
+            last_arrival: Some(Arrival {
+                sent_at: self.now,
+                config: String::new(),
+            }),
+            last_ticket: Some(MarkerTicket {
+                site: source.site(),
+                xid: 1,
+                version: source.next_version - 1,
+            }),
             ..MarkerReport::default()
         };
         let mut look = Look {
@@ -82,17 +125,29 @@ impl Example {
             outcomes: Some(Ok(Default::default())),
             ..Look::default()
         };
-        let topic = Some(TopicState { partitions: 4, has_settings: true });
+        let topic = Some(TopicState {
+            partitions: 4,
+            has_settings: true,
+        });
         let mut full = FullLook {
             source: Some(Ok(source)),
             topics: Some(Ok([(self.known.names.changes_topic(), topic)].into())),
-            search: Some(Ok(SearchLook { indices: self.indices(), ..SearchLook::default() })),
+            search: Some(Ok(SearchLook {
+                indices: self.indices(),
+                ..SearchLook::default()
+            })),
             ledger: Some(Ok(LedgerLook::default())),
             connection: Some("present".into()),
             ..FullLook::default()
         };
         disturb(&mut look, &mut full);
-        self.known.observed.update(Look { full: Some(full), ..look }, self.now);
+        self.known.observed.update(
+            Look {
+                full: Some(full),
+                ..look
+            },
+            self.now,
+        );
     }
 
     fn source(&self) -> SourceLook {
@@ -102,14 +157,25 @@ impl Example {
         let oid = state.capture.publication.unwrap();
         SourceLook {
             id,
-            lineage: Lineage { boot: "first".into(), timeline: "1".into(), address: "primary".into() },
+            lineage: Lineage {
+                boot: "first".into(),
+                timeline: "1".into(),
+                address: "primary".into(),
+            },
             next_version: state.highest_version + 1,
             first_version: state.highest_version >> 48 << 48,
             timed_log: None,
             has_failover_slots: false,
             keeps_unlimited_wal: false,
-            slot: Some(Slot { database: Some(1), ..Slot::default() }),
-            publication: Some(PublicationLook { oid, tables: Default::default(), is_whole: true }),
+            slot: Some(Slot {
+                database: Some(1),
+                ..Slot::default()
+            }),
+            publication: Some(PublicationLook {
+                oid,
+                tables: Default::default(),
+                is_whole: true,
+            }),
             tables: Default::default(),
             has_clocks: true,
             fits: [LIVE, FORMER].map(|id| (id.into(), Fit::default())).into(),
@@ -125,13 +191,23 @@ impl Example {
             let uuid = revision.fingerprints[&format!("index:{index}")].as_str();
 
             let mappings = owned_by(Default::default(), &names.owner(), Some(&revision.source));
-            let mut info = IndexInfo { mappings, ..IndexInfo::default() };
+            let mut info = IndexInfo {
+                mappings,
+                ..IndexInfo::default()
+            };
             info.settings.insert("index.uuid".into(), uuid.into());
-            info.aliases.insert(names.write_alias(&revision.id), Default::default());
-            info.aliases.extend((revision.id == LIVE).then(|| (names.alias.clone(), Default::default())));
+            info.aliases
+                .insert(names.write_alias(&revision.id), Default::default());
+            info.aliases
+                .extend((revision.id == LIVE).then(|| (names.alias.clone(), Default::default())));
             indices.0.insert(index, info);
         }
-        indices.0.entry(names.ledger_index()).or_default().aliases.insert(names.ledger_alias(), Default::default());
+        indices
+            .0
+            .entry(names.ledger_index())
+            .or_default()
+            .aliases
+            .insert(names.ledger_alias(), Default::default());
         indices
     }
 }

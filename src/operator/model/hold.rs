@@ -31,7 +31,10 @@ pub enum Hold {
 
 impl Hold {
     pub fn is_a_wait(&self) -> bool {
-        matches!(self, Self::Routing { .. } | Self::Approval { .. } | Self::Soak { .. })
+        matches!(
+            self,
+            Self::Routing { .. } | Self::Approval { .. } | Self::Soak { .. }
+        )
     }
 
     pub fn passes_soon(&self) -> bool {

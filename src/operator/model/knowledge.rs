@@ -21,11 +21,30 @@ pub struct Knowledge {
 impl Knowledge {
     pub fn new(pipeline: Arc<IndexPipeline>) -> Self {
         let names = pipeline.names();
-        Self { pipeline, names, state: State::empty(), observed: Observed::default(), memory: Memory::default() }
+        Self {
+            pipeline,
+            names,
+            state: State::empty(),
+            observed: Observed::default(),
+            memory: Memory::default(),
+        }
     }
 
     pub fn view(&self, now: Timestamp) -> View<'_> {
-        let Self { pipeline, names, state, observed, memory } = self;
-        View { pipeline, names, state, observed, memory, now }
+        let Self {
+            pipeline,
+            names,
+            state,
+            observed,
+            memory,
+        } = self;
+        View {
+            pipeline,
+            names,
+            state,
+            observed,
+            memory,
+            now,
+        }
     }
 }

@@ -25,7 +25,10 @@ pub struct Seen<T> {
 
 impl<T> Default for Seen<T> {
     fn default() -> Self {
-        Self { last: None, fault: None }
+        Self {
+            last: None,
+            fault: None,
+        }
     }
 }
 
@@ -45,7 +48,12 @@ impl<T> Seen<T> {
 
     fn update(&mut self, sight: Sight<T>) {
         match sight {
-            Some(Ok(answer)) => *self = Self { last: Some(answer), fault: None },
+            Some(Ok(answer)) => {
+                *self = Self {
+                    last: Some(answer),
+                    fault: None,
+                }
+            }
             Some(Err(fault)) => self.fault = Some(fault),
             None => *self = Self::default(),
         }
@@ -86,7 +94,11 @@ impl Observed {
         self.allows_placeholders = look.allows_placeholders;
         self.offsets.update(look.offsets);
         self.outcomes.update(look.outcomes);
-        self.depth = if look.full.is_some() { Depth::Full } else { Depth::Quick };
+        self.depth = if look.full.is_some() {
+            Depth::Full
+        } else {
+            Depth::Quick
+        };
         let Some(full) = look.full else { return };
         self.looked_at = Some(now);
         self.source.update(full.source);

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::{api::SlotPolicy, document::plan::TableName, fault::Fault, protocol::lineage::Site, source::look::Slot};
+use crate::{
+    api::SlotPolicy, document::plan::TableName, fault::Fault, protocol::lineage::Site,
+    source::look::Slot,
+};
 
 /// What the guard may do. The default allows nothing.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,7 +21,11 @@ pub struct GuardOrders {
 
 impl Default for GuardOrders {
     fn default() -> Self {
-        Self { withdraws_tables: false, slot_policy: SlotPolicy::Keep, wal_budget: u64::MAX }
+        Self {
+            withdraws_tables: false,
+            slot_policy: SlotPolicy::Keep,
+            wal_budget: u64::MAX,
+        }
     }
 }
 

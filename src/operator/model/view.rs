@@ -48,19 +48,30 @@ impl<'a> View<'a> {
 
     /// The fault, or the wait, of the first of these areas that has one.
     pub fn fault(self, areas: &[Area]) -> Option<&'a Fault> {
-        let Self { observed, memory, .. } = self;
-        areas
-            .iter()
-            .find_map(|area| observed.blindness(area).or(observed.setbacks.get(area)).or(memory.findings.get(area)))
+        let Self {
+            observed, memory, ..
+        } = self;
+        areas.iter().find_map(|area| {
+            observed
+                .blindness(area)
+                .or(observed.setbacks.get(area))
+                .or(memory.findings.get(area))
+        })
     }
 
     pub fn epoch_in_status(self) -> u64 {
-        self.pipeline.status.as_ref().and_then(|status| status.state_epoch).unwrap_or(0).unsigned_abs()
+        self.pipeline
+            .status
+            .as_ref()
+            .and_then(|status| status.state_epoch)
+            .unwrap_or(0)
+            .unsigned_abs()
     }
 
     /// Whether status or this ledger has seen a later state than ours.
     pub fn is_state_behind(self, ledger: Option<&LedgerLook>) -> bool {
-        self.epoch_in_status() > self.state.epoch || ledger.is_some_and(|ledger| ledger.epoch > self.state.ledger_epoch)
+        self.epoch_in_status() > self.state.epoch
+            || ledger.is_some_and(|ledger| ledger.epoch > self.state.ledger_epoch)
     }
 
     /// The revisions that have an index, and that the state does not know.
@@ -75,16 +86,31 @@ impl<'a> View<'a> {
         let revision = |index: &String| {
             let id = self.names.revision_of(index)?;
             let info = indices.own(index, self.names)?;
-            info.aliases.contains_key(&self.names.write_alias(id)).then(|| id.to_owned())
+            info.aliases
+                .contains_key(&self.names.write_alias(id))
+                .then(|| id.to_owned())
         };
         indices.0.keys().filter_map(revision).collect()
     }
 
     /// Every revision that the state, the status or these indices know of.
     pub fn known_revisions(self, indices: Option<&Indices>) -> BTreeSet<String> {
-        let mut ids = indices.map(|indices| self.revisions_in(indices)).unwrap_or_default();
-        ids.extend(self.state.revisions.iter().map(|revision| revision.id.clone()));
-        ids.extend(self.pipeline.status.iter().flat_map(|status| status.revisions()).map(String::from));
+        let mut ids = indices
+            .map(|indices| self.revisions_in(indices))
+            .unwrap_or_default();
+        ids.extend(
+            self.state
+                .revisions
+                .iter()
+                .map(|revision| revision.id.clone()),
+        );
+        ids.extend(
+            self.pipeline
+                .status
+                .iter()
+                .flat_map(|status| status.revisions())
+                .map(String::from),
+        );
         ids.extend(self.memory.removal.revisions.iter().cloned());
         ids
     }
@@ -106,8 +132,13 @@ impl<'a> View<'a> {
     pub fn live_index_in(self, indices: &Indices) -> Option<&str> {
         let behind = indices.behind(&self.names.alias);
         let known = [&self.state.moving_to, &self.state.held];
-        let ours = behind.iter().find(|index| known.iter().any(|known| known.as_deref() == Some(**index)));
-        let concrete = indices.0.get_key_value(&self.names.alias).map(|(name, _)| name.as_str());
+        let ours = behind
+            .iter()
+            .find(|index| known.iter().any(|known| known.as_deref() == Some(**index)));
+        let concrete = indices
+            .0
+            .get_key_value(&self.names.alias)
+            .map(|(name, _)| name.as_str());
         ours.or(behind.first()).copied().or(concrete)
     }
 
@@ -117,12 +148,15 @@ impl<'a> View<'a> {
     }
 
     pub fn desired(self) -> Option<&'a Revision> {
-        self.state.revision(&self.memory.desired.id).filter(|revision| !revision.retiring)
+        self.state
+            .revision(&self.memory.desired.id)
+            .filter(|revision| !revision.retiring)
     }
 
     /// The desired revision, while it is not live.
     pub fn candidate(self) -> Option<&'a Revision> {
-        self.desired().filter(|desired| self.live().is_none_or(|live| live.id != desired.id))
+        self.desired()
+            .filter(|desired| self.live().is_none_or(|live| live.id != desired.id))
     }
 
     pub fn serves_desired(self) -> bool {
@@ -130,7 +164,8 @@ impl<'a> View<'a> {
     }
 
     pub fn is_candidate(self, revision: &Revision) -> bool {
-        self.candidate().is_some_and(|candidate| candidate.id == revision.id)
+        self.candidate()
+            .is_some_and(|candidate| candidate.id == revision.id)
     }
 
     pub fn documents(self, index: &str) -> Option<i64> {
@@ -151,18 +186,35 @@ impl<'a> View<'a> {
     /// How long the source keeps its log, and how much longer it keeps what the connector has yet to read.
     pub fn retention(self) -> Option<(Duration, Duration)> {
         let retention = self.observed.source.last()?.timed_log.as_ref()?.retention?;
-        let read_at = self.memory.stream.last_arrival.max(self.state.indexed_as_of())?;
+        let read_at = self
+            .memory
+            .stream
+            .last_arrival
+            .max(self.state.indexed_as_of())?;
         Some((retention, retention.saturating_sub(self.since(read_at))))
     }
 
     /// Why the source does not fit it.
     pub fn unfit(self, revision: &Revision) -> Option<&'a Fault> {
-        self.observed.source.last()?.fits.get(&revision.id)?.problem.as_ref().filter(|_| revision.is_captured())
+        self.observed
+            .source
+            .last()?
+            .fits
+            .get(&revision.id)?
+            .problem
+            .as_ref()
+            .filter(|_| revision.is_captured())
     }
 
     /// The same, or why that is not known.
     pub fn unproved_fit(self, revision: &Revision) -> Option<&'a Fault> {
-        let fit = self.observed.source.last()?.fits.get(&revision.id).filter(|_| revision.is_captured())?;
+        let fit = self
+            .observed
+            .source
+            .last()?
+            .fits
+            .get(&revision.id)
+            .filter(|_| revision.is_captured())?;
         fit.problem.as_ref().or(fit.unchecked.as_ref())
     }
 
@@ -186,7 +238,10 @@ impl<'a> View<'a> {
     pub fn has_vectors_until(self, revision: &Revision, time: Timestamp) -> bool {
         let has_looked_since = self.observed.looked_at > Some(time);
         revision.embeddings.is_empty()
-            || (has_looked_since && self.vector_queue(revision).is_none_or(|queue| queue.since > time))
+            || (has_looked_since
+                && self
+                    .vector_queue(revision)
+                    .is_none_or(|queue| queue.since > time))
     }
 
     pub fn indexers(self, revision: &str) -> Option<&'a Indexers> {
@@ -198,26 +253,33 @@ impl<'a> View<'a> {
     }
 
     pub fn backlog(self, revision: &Revision) -> Option<i64> {
-        self.offsets(revision).map(|offsets| offsets.changes.backlog() + offsets.work.backlog())
+        self.offsets(revision)
+            .map(|offsets| offsets.changes.backlog() + offsets.work.backlog())
     }
 
     pub fn is_work_idle(self, revision: &Revision) -> bool {
-        self.offsets(revision).is_some_and(|offsets| offsets.work.backlog() == 0)
+        self.offsets(revision)
+            .is_some_and(|offsets| offsets.work.backlog() == 0)
     }
 
     /// `None` until the markers' task has caught up with a break in the stream.
     pub fn markers(self) -> Option<&'a MarkerReport> {
-        Some(&self.observed.markers).filter(|report| report.generation == self.memory.stream.generation)
+        Some(&self.observed.markers)
+            .filter(|report| report.generation == self.memory.stream.generation)
     }
 
     /// How long the oldest marker that has not arrived has been on its way.
     pub fn silence(self) -> Duration {
-        self.markers().and_then(|markers| markers.silent_since).map(|since| self.since(since)).unwrap_or_default()
+        self.markers()
+            .and_then(|markers| markers.silent_since)
+            .map(|since| self.since(since))
+            .unwrap_or_default()
     }
 
     /// A marker can overtake changes that Kafka is not taking. Connect then confirms nothing.
     pub fn unconfirmed_for(self) -> Option<Duration> {
-        Some(self.since(self.memory.stream.unconfirmed_since?)).filter(|time| *time > CONFIRMED_WITHIN)
+        Some(self.since(self.memory.stream.unconfirmed_since?))
+            .filter(|time| *time > CONFIRMED_WITHIN)
     }
 
     /// By this process's own markers.
@@ -226,23 +288,39 @@ impl<'a> View<'a> {
     }
 
     pub fn has_caught_up(self, revision: &Revision, time: Timestamp) -> bool {
-        self.current_as_of(revision).is_some_and(|as_of| as_of >= time)
+        self.current_as_of(revision)
+            .is_some_and(|as_of| as_of >= time)
     }
 
     pub fn max_message_bytes(self) -> u64 {
-        self.spec().kafka.max_message_bytes(self.state.capture.allowed_message_bytes)
+        self.spec()
+            .kafka
+            .max_message_bytes(self.state.capture.allowed_message_bytes)
     }
 
     pub fn refresh_interval(self) -> Duration {
         let (_, dynamic) = split_settings(self.spec().index.settings.as_ref());
-        let given = dynamic.get("index.refresh_interval").and_then(|value| value.as_str());
-        let default = self.memory.least_refresh.unwrap_or_default().max(Span::seconds(1));
-        given.and_then(|text| Span::try_from(text.to_owned()).ok()).unwrap_or(default).0
+        let given = dynamic
+            .get("index.refresh_interval")
+            .and_then(|value| value.as_str());
+        let default = self
+            .memory
+            .least_refresh
+            .unwrap_or_default()
+            .max(Span::seconds(1));
+        given
+            .and_then(|text| Span::try_from(text.to_owned()).ok())
+            .unwrap_or(default)
+            .0
     }
 
     /// The most that the oldest change which is not yet searchable can have waited.
     pub fn lag(self, revision: &Revision) -> Option<Duration> {
         let as_of = self.current_as_of(revision).max(revision.current_as_of)?;
-        Some(self.since(as_of).max(self.unconfirmed_for().unwrap_or_default()) + self.refresh_interval())
+        Some(
+            self.since(as_of)
+                .max(self.unconfirmed_for().unwrap_or_default())
+                + self.refresh_interval(),
+        )
     }
 }

@@ -23,16 +23,36 @@ pub async fn topics(clients: &Clients, view: View<'_>) -> Result<Topics> {
     Ok(found)
 }
 
-pub async fn offsets(clients: &Clients, view: View<'_>, topics: &Topics) -> Result<BTreeMap<String, GroupOffsets>> {
+pub async fn offsets(
+    clients: &Clients,
+    view: View<'_>,
+    topics: &Topics,
+) -> Result<BTreeMap<String, GroupOffsets>> {
     let partitions = |topic: String| Some(topics.get(&topic)?.as_ref()?.partitions);
     let mut found = BTreeMap::new();
-    for revision in view.state.joined().filter(|revision| revision.is_following()) {
-        let Some(changes_partitions) = partitions(view.names.changes_topic()) else { continue };
-        let Some(work_partitions) = partitions(view.names.work_topic(&revision.id)) else { continue };
+    for revision in view
+        .state
+        .joined()
+        .filter(|revision| revision.is_following())
+    {
+        let Some(changes_partitions) = partitions(view.names.changes_topic()) else {
+            continue;
+        };
+        let Some(work_partitions) = partitions(view.names.work_topic(&revision.id)) else {
+            continue;
+        };
         let groups = clients.groups(view, &revision.id).await?;
         let close = |_: &Fault| clients.close_groups(&revision.id);
-        let changes = groups.changes.offsets(changes_partitions).await.inspect_err(close)?;
-        let work = groups.work.offsets(work_partitions).await.inspect_err(close)?;
+        let changes = groups
+            .changes
+            .offsets(changes_partitions)
+            .await
+            .inspect_err(close)?;
+        let work = groups
+            .work
+            .offsets(work_partitions)
+            .await
+            .inspect_err(close)?;
         found.insert(revision.id.clone(), GroupOffsets { changes, work });
     }
     Ok(found)

@@ -22,7 +22,14 @@ pub async fn quick_look(clients: &Clients, view: View<'_>) -> Look {
         look.offsets = Some(within(DEADLINE, "Kafka", kafka::offsets(clients, view, topics)).await);
     }
     if view.observed.search.fresh().is_some() {
-        look.outcomes = Some(within(DEADLINE, "The search engine", search::outcomes(clients, view)).await);
+        look.outcomes = Some(
+            within(
+                DEADLINE,
+                "The search engine",
+                search::outcomes(clients, view),
+            )
+            .await,
+        );
     }
     look
 }
@@ -30,9 +37,17 @@ pub async fn quick_look(clients: &Clients, view: View<'_>) -> Look {
 pub async fn full_look(context: &Context, clients: &Clients, view: View<'_>) -> Look {
     let (mut look, source, connector, deployments) = tokio::join!(
         Box::pin(kafka_then_search(context, clients, view)),
-        Box::pin(within(DEADLINE, view.spec().source.kind().name(), source::look(clients, view))),
+        Box::pin(within(
+            DEADLINE,
+            view.spec().source.kind().name(),
+            source::look(clients, view)
+        )),
         connector(clients, view),
-        Box::pin(within(DEADLINE, "Kubernetes", kubernetes::deployments(context, clients, view))),
+        Box::pin(within(
+            DEADLINE,
+            "Kubernetes",
+            kubernetes::deployments(context, clients, view)
+        )),
     );
     let full = look.full.get_or_insert_default();
     full.source = Some(source);
@@ -48,21 +63,48 @@ async fn kafka_then_search(context: &Context, clients: &Clients, view: View<'_>)
     if view.state.captured().next().is_some() && !view.pipeline.is_deleting() {
         let topics = within(DEADLINE, "Kafka", kafka::topics(clients, view)).await;
         if let Ok(topics) = &topics {
-            look.offsets = Some(within(DEADLINE, "Kafka", kafka::offsets(clients, view, topics)).await);
+            look.offsets =
+                Some(within(DEADLINE, "Kafka", kafka::offsets(clients, view, topics)).await);
         }
         full.topics = Some(topics);
     }
-    let found = within(DEADLINE, "The search engine", search::look(context, clients, view)).await;
+    let found = within(
+        DEADLINE,
+        "The search engine",
+        search::look(context, clients, view),
+    )
+    .await;
     let ledger = match &found {
-        Ok(found) => within(DEADLINE, "The search engine", search::ledger(clients, view, &found.indices)).await,
+        Ok(found) => {
+            within(
+                DEADLINE,
+                "The search engine",
+                search::ledger(clients, view, &found.indices),
+            )
+            .await
+        }
         Err(fault) => Err(fault.clone()),
     };
     if let (Ok(found), Ok(ledger)) = (&found, &ledger) {
         if found.indices.has_ledger(view.names) {
-            look.outcomes = Some(within(DEADLINE, "The search engine", search::outcomes(clients, view)).await);
+            look.outcomes = Some(
+                within(
+                    DEADLINE,
+                    "The search engine",
+                    search::outcomes(clients, view),
+                )
+                .await,
+            );
         }
         if view.is_state_behind(Some(ledger)) || !view.strays(&found.indices).is_empty() {
-            full.plans = Some(within(DEADLINE, "Kubernetes", kubernetes::plans(context, view, &found.indices)).await);
+            full.plans = Some(
+                within(
+                    DEADLINE,
+                    "Kubernetes",
+                    kubernetes::plans(context, view, &found.indices),
+                )
+                .await,
+            );
         }
     }
     full.search = Some(found);
@@ -83,17 +125,35 @@ async fn connector(clients: &Clients, view: View<'_>) -> Sight<Option<ConnectorS
     }
     let is_resetting = view.state.capture.reset.is_some();
     let (source, connector) = (&view.spec().source, clients.connector().cloned());
-    let (class, has_slot) = (dialect_of(source.kind()).connector_class(), source.has_slot());
+    let (class, has_slot) = (
+        dialect_of(source.kind()).connector_class(),
+        source.has_slot(),
+    );
     let ask = within(DEADLINE, "Kafka Connect", async move {
         let connector = connector?;
         let found = connector.observe().await?;
-        let flaw = if is_deleting { None } else { connector.flaw(class).await? };
-        let position = if has_slot || found.is_none() { None } else { connector.position().await.ok().flatten() };
+        let flaw = if is_deleting {
+            None
+        } else {
+            connector.flaw(class).await?
+        };
+        let position = if has_slot || found.is_none() {
+            None
+        } else {
+            connector.position().await.ok().flatten()
+        };
         match (found, flaw) {
             // No slot is made for such a cluster. A connector that is there already goes on, under a warning.
             (None, Some(flaw)) if !is_resetting => Err(Fault::new(Reason::ConnectRefused, flaw)),
-            (found, flaw) => Ok(found.map(|found| ConnectorState { flaw, position, ..found })),
+            (found, flaw) => Ok(found.map(|found| ConnectorState {
+                flaw,
+                position,
+                ..found
+            })),
         }
     });
-    clients.connector_looks.poll(String::new(), 2 * DEADLINE, ask).await
+    clients
+        .connector_looks
+        .poll(String::new(), 2 * DEADLINE, ask)
+        .await
 }

@@ -26,14 +26,32 @@ const MAX_PULSES: usize = 512;
 
 fn names_of_interest(view: View) -> Vec<String> {
     let names = view.names;
-    let mut wanted = vec![names.alias.clone(), names.shadow_alias(), names.ledger_index(), names.ledger_alias()];
+    let mut wanted = vec![
+        names.alias.clone(),
+        names.shadow_alias(),
+        names.ledger_index(),
+        names.ledger_alias(),
+    ];
     wanted.extend([names.vector_cache_index(), names.vector_cache_alias()]);
     wanted.push(names.write_alias("r*"));
     wanted.push(names.index(&view.memory.desired.id));
     wanted.extend(view.known_revisions(None).iter().map(|id| names.index(id)));
     wanted.extend(view.state.held.iter().chain(&view.state.copy).cloned());
-    wanted.extend(view.spec().cutover.replace_index.iter().map(|replace| replace.keep_as.clone()));
-    wanted.extend(view.spec().index.aliases.keys().filter(|name| is_index_name(name)).cloned());
+    wanted.extend(
+        view.spec()
+            .cutover
+            .replace_index
+            .iter()
+            .map(|replace| replace.keep_as.clone()),
+    );
+    wanted.extend(
+        view.spec()
+            .index
+            .aliases
+            .keys()
+            .filter(|name| is_index_name(name))
+            .cloned(),
+    );
     let is_plain_name = |pin: &&str| !pin.contains(['*', ',']) && !pin.starts_with(['_', '-', '<']);
     wanted.extend(view.pipeline.pin().filter(is_plain_name).map(Into::into));
     wanted
@@ -43,25 +61,48 @@ pub async fn look(context: &Context, clients: &Clients, view: View<'_>) -> Resul
     let engine = clients.engine()?;
     let mut indices = engine.indices(&names_of_interest(view)).await?;
     // Only these can have members that the engine has mapped by itself.
-    for revision in view.state.revisions.iter().filter(|revision| revision.is_active()) {
+    for revision in view
+        .state
+        .revisions
+        .iter()
+        .filter(|revision| revision.is_active())
+    {
         let index = view.names.index(&revision.id);
         if dynamic::has_rules(&revision.mappings) && indices.has(&index) {
             indices.0.extend(engine.describe(&index).await?.0);
         }
     }
     let mut look = SearchLook::default();
-    let owners: Vec<_> =
-        indices.behind(&view.names.alias).iter().filter_map(|index| indices.get(index)?.owner()).collect();
+    let owners: Vec<_> = indices
+        .behind(&view.names.alias)
+        .iter()
+        .filter_map(|index| indices.get(index)?.owner())
+        .collect();
     look.rivals = context.claims.rivals(view.pipeline, &owners);
-    for revision in view.state.revisions.iter().filter(|revision| revision.phase == Phase::Planned) {
+    for revision in view
+        .state
+        .revisions
+        .iter()
+        .filter(|revision| revision.phase == Phase::Planned)
+    {
         let index = view.names.index(&revision.id);
         if indices.has(&index) {
             // One whose shards are away stays Planned, and hides nothing else.
-            let Ok(numbers) = engine.sequence_numbers(&index).await else { continue };
-            look.written.insert(revision.id.clone(), numbers.iter().any(|highest| *highest >= 0));
+            let Ok(numbers) = engine.sequence_numbers(&index).await else {
+                continue;
+            };
+            look.written.insert(
+                revision.id.clone(),
+                numbers.iter().any(|highest| *highest >= 0),
+            );
         }
     }
-    let mut counted: BTreeSet<_> = view.state.revisions.iter().map(|revision| view.names.index(&revision.id)).collect();
+    let mut counted: BTreeSet<_> = view
+        .state
+        .revisions
+        .iter()
+        .map(|revision| view.names.index(&revision.id))
+        .collect();
     counted.extend(view.live_index_in(&indices).map(Into::into));
     for index in counted.into_iter().filter(|index| indices.has(index)) {
         if let Ok(documents) = engine.count(&index).await {
@@ -79,7 +120,11 @@ pub async fn ledger(clients: &Clients, view: View<'_>, indices: &Indices) -> Res
     }
     let epoch = ledger::epoch(engine, view.names).await?;
     let lineages = ledger::lineages(engine, view.names).await?;
-    let mut look = LedgerLook { epoch, lineages, revisions: BTreeMap::new() };
+    let mut look = LedgerLook {
+        epoch,
+        lineages,
+        revisions: BTreeMap::new(),
+    };
     for revision in view.state.joined() {
         let ledger = Ledger::new(engine, view.names, &revision.id);
         let mut queue = None;
@@ -89,21 +134,45 @@ pub async fn ledger(clients: &Clients, view: View<'_>, indices: &Indices) -> Res
             queue = vector_queue(&ledger).await?;
             cut_texts = ledger.count(Kind::Cut).await?;
         }
-        look.revisions.insert(revision.id.clone(), IndexerNews { queue, cut_texts, ..news(&ledger, view).await? });
+        look.revisions.insert(
+            revision.id.clone(),
+            IndexerNews {
+                queue,
+                cut_texts,
+                ..news(&ledger, view).await?
+            },
+        );
     }
     Ok(look)
 }
 
 async fn vector_queue(ledger: &Ledger) -> Result<Option<VectorQueue>> {
     let (documents, oldest) = ledger.list::<Waiting>(Kind::Waiting, 0, 1).await?;
-    Ok(oldest.first().map(|oldest| VectorQueue { documents, since: oldest.since }))
+    Ok(oldest.first().map(|oldest| VectorQueue {
+        documents,
+        since: oldest.since,
+    }))
 }
 
 async fn news(ledger: &Ledger, view: View<'_>) -> Result<IndexerNews> {
-    let gap = ledger.get::<GapNote>(Kind::Gap, &[""]).await?.pop().flatten();
+    let gap = ledger
+        .get::<GapNote>(Kind::Gap, &[""])
+        .await?
+        .pop()
+        .flatten();
     let rejected = ledger.count(Kind::Rejected).await?;
-    let (_, pulses) = ledger.list::<Pulse>(Kind::Pulse, view.now.as_millisecond() - PULSE_MILLIS, MAX_PULSES).await?;
-    let mut news = IndexerNews { gap, rejected, ..IndexerNews::default() };
+    let (_, pulses) = ledger
+        .list::<Pulse>(
+            Kind::Pulse,
+            view.now.as_millisecond() - PULSE_MILLIS,
+            MAX_PULSES,
+        )
+        .await?;
+    let mut news = IndexerNews {
+        gap,
+        rejected,
+        ..IndexerNews::default()
+    };
     for pulse in pulses {
         news.lags.merge(&pulse.lags);
         news.trouble = pulse.trouble.or(news.trouble);
@@ -124,11 +193,17 @@ async fn news(ledger: &Ledger, view: View<'_>) -> Result<IndexerNews> {
 pub async fn outcomes(clients: &Clients, view: View<'_>) -> Result<BTreeMap<String, Outcome>> {
     let mut found = BTreeMap::new();
     for revision in &view.state.revisions {
-        let Some(run) = revision.run.as_ref().filter(|run| !run.pending.is_empty()) else { continue };
+        let Some(run) = revision.run.as_ref().filter(|run| !run.pending.is_empty()) else {
+            continue;
+        };
         let ids: Vec<_> = run.pending.iter().map(|step| step.id(&run.id)).collect();
         let ledger = Ledger::new(clients.engine()?, view.names, &revision.id);
         let outcomes = ledger.get(Kind::Outcome, &ids).await?;
-        found.extend(ids.into_iter().zip(outcomes).filter_map(|(id, outcome)| Some((id, outcome?))));
+        found.extend(
+            ids.into_iter()
+                .zip(outcomes)
+                .filter_map(|(id, outcome)| Some((id, outcome?))),
+        );
     }
     Ok(found)
 }

@@ -34,7 +34,9 @@ pub async fn look(clients: &Clients, view: View<'_>) -> Result<SourceLook> {
     let mut look = clients.database()?.look(inquiry).await?;
     clients.remember_uri(view, look.site());
     if let Ok(login) = &mut look.login {
-        login.credentials = clients.secrets.fingerprint([spec.source.access().uri].into_iter());
+        login.credentials = clients
+            .secrets
+            .fingerprint([spec.source.access().uri].into_iter());
         if spec.connect.is_managed() {
             login.password = PASSWORD_PLACEHOLDER.into();
         } else if let Some(placeholder) = &spec.connect.password {

@@ -26,7 +26,10 @@ pub struct Brokers(Mutex<BTreeMap<String, Weak<Broker>>>);
 
 impl Brokers {
     pub async fn get(&self, spec: &Kafka, secrets: &Secrets) -> Result<Arc<Broker>> {
-        let credentials = spec.secrets().map(|reference| secrets.get(reference)).collect::<Result<Vec<_>>>()?;
+        let credentials = spec
+            .secrets()
+            .map(|reference| secrets.get(reference))
+            .collect::<Result<Vec<_>>>()?;
         // One role can trust one namespace's account and not another's.
         let account = secrets.account.as_ref().map(ServiceAccount::id);
         let key = digest(&(spec, credentials, account), 64);
@@ -43,5 +46,9 @@ impl Brokers {
 }
 
 fn connect(cluster: Cluster) -> Result<Broker> {
-    Ok(Broker { admin: Admin::new(&cluster)?, outbox: Outbox::new(&cluster)?, cluster })
+    Ok(Broker {
+        admin: Admin::new(&cluster)?,
+        outbox: Outbox::new(&cluster)?,
+        cluster,
+    })
 }

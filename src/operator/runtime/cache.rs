@@ -40,14 +40,25 @@ impl<K> Default for Cache<K> {
 impl<K: Owned> Cache<K> {
     fn current(&self, context: &Context, name: &str, applied: Option<&String>) -> Option<K> {
         let mut entries = self.0.lock();
-        entries.retain(|_, entry| entry.read_at.elapsed() < TRUSTED_FOR && context.versions.is_latest(&entry.object));
-        let entry = entries.get(name).filter(|entry| applied.is_none() || entry.applied.as_ref() == applied)?;
+        entries.retain(|_, entry| {
+            entry.read_at.elapsed() < TRUSTED_FOR && context.versions.is_latest(&entry.object)
+        });
+        let entry = entries
+            .get(name)
+            .filter(|entry| applied.is_none() || entry.applied.as_ref() == applied)?;
         Some(entry.object.clone())
     }
 
     fn keep(&self, mut object: K, applied: Option<String>) {
         object.meta_mut().managed_fields = None;
-        self.0.lock().insert(object.name_any(), Entry { object, read_at: Instant::now(), applied });
+        self.0.lock().insert(
+            object.name_any(),
+            Entry {
+                object,
+                read_at: Instant::now(),
+                applied,
+            },
+        );
     }
 
     /// Call it before any other write, since the watch may be late to show that.
@@ -61,7 +72,9 @@ impl<K: Owned> Cache<K> {
             return Ok(Some(object));
         }
         let found = context.api::<K>(names).get_opt(name).await?;
-        found.iter().for_each(|object| self.keep(object.clone(), None));
+        found
+            .iter()
+            .for_each(|object| self.keep(object.clone(), None));
         Ok(found)
     }
 
@@ -79,7 +92,10 @@ impl<K: Owned> Cache<K> {
         }
         self.forget(name);
         let as_owner = PatchParams::apply("indexpipe").force();
-        let object = context.api::<K>(names).patch(name, &as_owner, &Patch::Apply(manifest)).await?;
+        let object = context
+            .api::<K>(names)
+            .patch(name, &as_owner, &Patch::Apply(manifest))
+            .await?;
         self.keep(object.clone(), Some(applied));
         Ok(object)
     }

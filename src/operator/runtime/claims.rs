@@ -23,7 +23,11 @@ pub struct Claims(Mutex<BTreeMap<String, Claim>>);
 
 impl Claims {
     pub fn note(&self, pipeline: &IndexPipeline) {
-        let indices = pipeline.status.iter().flat_map(|status| [&status.live, &status.shadow]).flatten();
+        let indices = pipeline
+            .status
+            .iter()
+            .flat_map(|status| [&status.live, &status.shadow])
+            .flatten();
         let (url, alias) = pipeline.spec.alias_claim();
         let claim = Claim {
             has_not_begun: indices.into_iter().all(|index| index.revision.is_none()),
@@ -32,7 +36,9 @@ impl Claims {
             alias,
             url,
         };
-        self.0.lock().insert(pipeline.uid().unwrap_or_default(), claim);
+        self.0
+            .lock()
+            .insert(pipeline.uid().unwrap_or_default(), claim);
     }
 
     pub fn forget(&self, uid: &str) {
@@ -43,12 +49,19 @@ impl Claims {
     /// owners of the indices behind the alias count too.
     pub fn rivals(&self, pipeline: &IndexPipeline, index_owners: &[&str]) -> Vec<Rival> {
         let claims = self.0.lock();
-        let Some(own) = claims.get(&pipeline.uid().unwrap_or_default()) else { return Vec::new() };
-        let others = claims.values().filter(|other| other.owner != own.owner && other.alias == own.alias);
+        let Some(own) = claims.get(&pipeline.uid().unwrap_or_default()) else {
+            return Vec::new();
+        };
+        let others = claims
+            .values()
+            .filter(|other| other.owner != own.owner && other.alias == own.alias);
         let judge = |other: &Claim| {
             let holds_it = index_owners.contains(&other.owner.as_str());
             let wins = holds_it || (other < own && !index_owners.contains(&own.owner.as_str()));
-            (holds_it || other.url == own.url).then(|| Rival { owner: other.owner.clone(), wins })
+            (holds_it || other.url == own.url).then(|| Rival {
+                owner: other.owner.clone(),
+                wins,
+            })
         };
         others.filter_map(judge).collect()
     }

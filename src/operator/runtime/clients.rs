@@ -54,7 +54,10 @@ pub struct Clients {
 
 impl Default for Clients {
     fn default() -> Self {
-        let unmade = Fault::new(Reason::KubernetesUnavailable, "The pipeline's Secrets could not be read.");
+        let unmade = Fault::new(
+            Reason::KubernetesUnavailable,
+            "The pipeline's Secrets could not be read.",
+        );
         Self {
             fingerprint: String::new(),
             secrets: Secrets::default(),
@@ -79,10 +82,22 @@ impl Clients {
         let spec = &pipeline.spec;
         let values = secrets.fingerprint(spec.secrets());
         let services = (&spec.source, &spec.kafka, &spec.connect, &spec.search);
-        let fingerprint = digest(&(services, &spec.indexer.service_account_name, values, pipeline.is_deleting()), 32);
+        let fingerprint = digest(
+            &(
+                services,
+                &spec.indexer.service_account_name,
+                values,
+                pipeline.is_deleting(),
+            ),
+            32,
+        );
         // Strimzi may have been installed since.
-        if fingerprint != self.fingerprint || (self.connector.is_err() && spec.connect.strimzi.is_some()) {
-            self.connector = connector(&context.client, pipeline, &spec.connect, &secrets).await.map(Arc::new);
+        if fingerprint != self.fingerprint
+            || (self.connector.is_err() && spec.connect.strimzi.is_some())
+        {
+            self.connector = connector(&context.client, pipeline, &spec.connect, &secrets)
+                .await
+                .map(Arc::new);
             self.connector_looks = Jobs::default();
         }
         self.jobs.prune();
@@ -90,7 +105,9 @@ impl Clients {
             return;
         }
         self.source = source(pipeline, &secrets);
-        self.connection = Servers::of(&spec.source, &secrets).ok().map(|servers| servers.connection(&spec.search.url));
+        self.connection = Servers::of(&spec.source, &secrets)
+            .ok()
+            .map(|servers| servers.connection(&spec.search.url));
         self.broker = context.brokers.get(&spec.kafka, &secrets).await;
         self.engine = Engine::for_the_operator(&spec.search, &secrets);
         self.groups = Mutex::default();
@@ -134,8 +151,18 @@ impl Clients {
         }
         let (cluster, names) = (&self.broker()?.cluster, view.names);
         let groups = Arc::new(Groups {
-            changes: Group::new(cluster, &names.changes_group(revision), &names.changes_topic()).await?,
-            work: Group::new(cluster, &names.work_group(revision), &names.work_topic(revision)).await?,
+            changes: Group::new(
+                cluster,
+                &names.changes_group(revision),
+                &names.changes_topic(),
+            )
+            .await?,
+            work: Group::new(
+                cluster,
+                &names.work_group(revision),
+                &names.work_topic(revision),
+            )
+            .await?,
         });
         self.groups.lock().insert(key, groups.clone());
         Ok(groups)
@@ -148,21 +175,38 @@ impl Clients {
 
     pub fn close_unused_groups(&self, view: View) {
         let is_used = |id: &str| view.state.captured().any(|revision| revision.id == id);
-        self.groups.lock().retain(|(id, generation), _| is_used(id) && *generation == view.memory.stream.generation);
+        self.groups.lock().retain(|(id, generation), _| {
+            is_used(id) && *generation == view.memory.stream.generation
+        });
     }
 
     /// Notes that the present URI leads to this site, and forgets the URIs of those that have been cleared.
     pub fn remember_uri(&self, view: View, site: Site) {
         let access = view.spec().source.access();
-        let (Ok(uri), Ok(ca)) = (self.secrets.get(access.uri), self.secrets.get_optional(access.ca)) else { return };
+        let (Ok(uri), Ok(ca)) = (
+            self.secrets.get(access.uri),
+            self.secrets.get_optional(access.ca),
+        ) else {
+            return;
+        };
         let capture = &view.state.capture;
         let is_still_needed = |known: &Site| {
-            let mut uncleared = capture.source.iter().chain(capture.former_sources.iter().map(|former| &former.place));
+            let mut uncleared = capture
+                .source
+                .iter()
+                .chain(capture.former_sources.iter().map(|former| &former.place));
             uncleared.any(|place| place.is(known)) || view.is_state_behind(None)
         };
         let mut known = self.known_databases.lock();
         known.retain(|other| !other.site.is(&site) && is_still_needed(&other.site));
-        known.insert(0, KnownDatabase { site, uri: uri.into(), ca: ca.map(Into::into) });
+        known.insert(
+            0,
+            KnownDatabase {
+                site,
+                uri: uri.into(),
+                ca: ca.map(Into::into),
+            },
+        );
     }
 
     pub fn former_uri(&self, site: &Site) -> Option<Servers> {
@@ -179,7 +223,11 @@ fn source(pipeline: &IndexPipeline, secrets: &Secrets) -> Result<Source> {
     }
     let primary = Servers::primary_of(&pipeline.spec.source, secrets)?;
     let open = || primary.open(1, "indexpipe-operator");
-    Ok(Source { database: open()?, for_tasks: open()?, primary })
+    Ok(Source {
+        database: open()?,
+        for_tasks: open()?,
+        primary,
+    })
 }
 
 pub async fn connector(
@@ -190,15 +238,27 @@ pub async fn connector(
 ) -> Result<Connector> {
     let names = pipeline.names();
     match (&spec.url, &spec.strimzi, pipeline.controller_owner_ref(&())) {
-        (Some(url), ..) => {
-            RestConnector::new(url, spec, &names.connector(), secrets).map(Arc::new).map(Connector::Rest)
-        }
-        (None, None, _) => Ok(Connector::Managed(Box::new(ManagedConnector::new(client, names)))),
+        (Some(url), ..) => RestConnector::new(url, spec, &names.connector(), secrets)
+            .map(Arc::new)
+            .map(Connector::Rest),
+        (None, None, _) => Ok(Connector::Managed(Box::new(ManagedConnector::new(
+            client, names,
+        )))),
         (_, Some(strimzi), Some(owner)) if spec.password.is_some() => {
             let name = names.connector();
-            let found = StrimziConnector::discover(client, &names.namespace, &name, &strimzi.cluster, owner).await?;
+            let found = StrimziConnector::discover(
+                client,
+                &names.namespace,
+                &name,
+                &strimzi.cluster,
+                owner,
+            )
+            .await?;
             Ok(Connector::Strimzi(Box::new(found)))
         }
-        _ => Err(Fault::new(Reason::InvalidSpec, "connect.strimzi needs connect.password.")),
+        _ => Err(Fault::new(
+            Reason::InvalidSpec,
+            "connect.strimzi needs connect.password.",
+        )),
     }
 }

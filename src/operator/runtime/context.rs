@@ -3,7 +3,9 @@
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource};
 
-use super::{brokers::Brokers, claims::Claims, metrics::Metrics, options::Options, watch::Versions};
+use super::{
+    brokers::Brokers, claims::Claims, metrics::Metrics, options::Options, watch::Versions,
+};
 use crate::api::Names;
 
 pub struct Context {
@@ -16,7 +18,10 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self, names: &Names) -> Api<K> {
+    pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(
+        &self,
+        names: &Names,
+    ) -> Api<K> {
         Api::namespaced(self.client.clone(), &names.namespace)
     }
 }

@@ -22,8 +22,17 @@ pub struct Credentials {
 
 impl Credentials {
     /// Gives the Secrets as they are now, or for a deletion as they last were.
-    pub async fn read(&mut self, context: &Context, pipeline: &IndexPipeline, clients: &Clients) -> Result<Secrets> {
-        let present = Secrets::fetch(&context.api(&pipeline.names()), pipeline.spec.secrets().collect()).await?;
+    pub async fn read(
+        &mut self,
+        context: &Context,
+        pipeline: &IndexPipeline,
+        clients: &Clients,
+    ) -> Result<Secrets> {
+        let present = Secrets::fetch(
+            &context.api(&pipeline.names()),
+            pipeline.spec.secrets().collect(),
+        )
+        .await?;
         let mut known = present.clone();
         known.fill_from(&self.remembered);
         self.remembered = known;
@@ -34,10 +43,19 @@ impl Credentials {
             );
             Fault::new(fault.reason, message)
         });
-        Ok(if pipeline.is_deleting() { self.remembered.clone() } else { present })
+        Ok(if pipeline.is_deleting() {
+            self.remembered.clone()
+        } else {
+            present
+        })
     }
 
-    async fn keep_saved(&mut self, context: &Context, pipeline: &IndexPipeline, clients: &Clients) -> Result<()> {
+    async fn keep_saved(
+        &mut self,
+        context: &Context,
+        pipeline: &IndexPipeline,
+        clients: &Clients,
+    ) -> Result<()> {
         if self.saved.is_none() {
             let saved = saved_logins::read(context, &pipeline.uid().unwrap_or_default()).await?;
             for (reference, value) in &saved.secrets {
@@ -45,10 +63,16 @@ impl Credentials {
                     self.remembered.insert(reference, value.clone());
                 }
             }
-            clients.known_databases.lock().extend(saved.databases.clone());
+            clients
+                .known_databases
+                .lock()
+                .extend(saved.databases.clone());
             self.saved = Some(saved);
         }
-        let mut logins = Logins { secrets: Vec::new(), databases: clients.known_databases.lock().clone() };
+        let mut logins = Logins {
+            secrets: Vec::new(),
+            databases: clients.known_databases.lock().clone(),
+        };
         for reference in pipeline.spec.secrets() {
             if let Ok(value) = self.remembered.get(reference) {
                 logins.secrets.push((reference.clone(), value.into()));

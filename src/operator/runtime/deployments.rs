@@ -34,7 +34,11 @@ impl Inputs<'_> {
         let plan = format!("{PLAN_FOLDER}/{}", indexer_config::KEY);
         let listen = format!("[$(POD_IP)]:{METRICS_PORT}");
         let default_resources = json!({"requests": {"cpu": "100m", "memory": "128Mi"}});
-        let mut variables = vec![field("POD_IP", "status.podIP"), field("POD_NAME", "metadata.name"), few_arenas()];
+        let mut variables = vec![
+            field("POD_IP", "status.podIP"),
+            field("POD_NAME", "metadata.name"),
+            few_arenas(),
+        ];
         if !revision.embeddings.is_empty() {
             variables.push(large_buffers_apart());
         }
@@ -53,12 +57,23 @@ impl Inputs<'_> {
         let for_models = revision.embeddings.iter().flat_map(Embedding::secrets);
         let volumes = self.volumes(spec.indexer_secrets().collect(), for_models.collect());
         let pod = self.pod(&spec.indexer.pods, container, volumes);
-        self.deployment(&spec.indexer.pods, spec.consumers, self.pipeline.names().selector(&revision.id), pod)
+        self.deployment(
+            &spec.indexer.pods,
+            spec.consumers,
+            self.pipeline.names().selector(&revision.id),
+            pod,
+        )
     }
 
     pub fn worker(&self) -> Value {
         let names = self.pipeline.names();
-        let settings = self.pipeline.spec.connect.worker.clone().unwrap_or_default();
+        let settings = self
+            .pipeline
+            .spec
+            .connect
+            .worker
+            .clone()
+            .unwrap_or_default();
         let resources = worker_resources(&settings);
         let mut mounts = mounts();
         mounts.push(json!({"name": "worker", "mountPath": WORKER_FOLDER}));
@@ -84,10 +99,17 @@ impl Inputs<'_> {
             "resources": resources,
             "volumeMounts": mounts,
         }));
-        let (worker, password) = (manifests::worker_config(self.pipeline), names.worker_password());
-        let mut volumes = self.volumes(worker.users_secrets().chain([&password]).collect(), BTreeSet::new());
+        let (worker, password) = (
+            manifests::worker_config(self.pipeline),
+            names.worker_password(),
+        );
+        let mut volumes = self.volumes(
+            worker.users_secrets().chain([&password]).collect(),
+            BTreeSet::new(),
+        );
         // In memory, since its files hold credentials.
-        volumes.push(json!({"name": "worker", "emptyDir": {"medium": "Memory", "sizeLimit": "64Mi"}}));
+        volumes
+            .push(json!({"name": "worker", "emptyDir": {"medium": "Memory", "sizeLimit": "64Mi"}}));
         let mut pod = self.pod(&settings, connect, volumes);
         pod["initContainers"] = json!([configure]);
         let mut deployment = self.deployment(&settings, 1, names.worker_selector(), pod);
@@ -105,14 +127,19 @@ impl Inputs<'_> {
     }
 
     /// A pod starts without the `optional` Secrets, and gets them when they come.
-    fn volumes(&self, required: BTreeSet<&SecretRef>, optional: BTreeSet<&SecretRef>) -> Vec<Value> {
+    fn volumes(
+        &self,
+        required: BTreeSet<&SecretRef>,
+        optional: BTreeSet<&SecretRef>,
+    ) -> Vec<Value> {
         let mut sources = projections(&required);
         for mut source in projections(&(&optional - &required)) {
             source["secret"]["optional"] = true.into();
             sources.push(source);
         }
         if self.pipeline.spec.names_an_aws_role() {
-            let token = json!({"audience": service_account::AUDIENCE, "path": service_account::TOKEN_FILE});
+            let token =
+                json!({"audience": service_account::AUDIENCE, "path": service_account::TOKEN_FILE});
             sources.push(json!({"serviceAccountToken": token}));
         }
         vec![
@@ -126,7 +153,11 @@ impl Inputs<'_> {
         let mut containers = vec![container];
         containers.extend(extras.sidecars.iter().flatten().cloned().map(Value::Object));
         volumes.extend(extras.volumes.iter().flatten().cloned().map(Value::Object));
-        let pull_secrets = self.options.indexer_image_pull_secret.iter().map(|name| json!({"name": name}));
+        let pull_secrets = self
+            .options
+            .indexer_image_pull_secret
+            .iter()
+            .map(|name| json!({"name": name}));
         let mut pod = json!({
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
@@ -141,17 +172,28 @@ impl Inputs<'_> {
             "topologySpreadConstraints": settings.topology_spread_constraints,
             "priorityClassName": settings.priority_class_name,
         });
-        pod.as_object_mut().into_iter().for_each(|pod| pod.retain(|_, value| !value.is_null() && *value != json!([])));
+        pod.as_object_mut()
+            .into_iter()
+            .for_each(|pod| pod.retain(|_, value| !value.is_null() && *value != json!([])));
         // Kubernetes copies the name to this older field, and back from it once the name is removed.
         pod["serviceAccount"] = json!(extras.service_account_name.as_deref().unwrap_or_default());
         pod
     }
 
-    fn deployment(&self, settings: &Pods, replicas: i32, selector: BTreeMap<String, String>, pod: Value) -> Value {
+    fn deployment(
+        &self,
+        settings: &Pods,
+        replicas: i32,
+        selector: BTreeMap<String, String>,
+        pod: Value,
+    ) -> Value {
         let mut labels = settings.labels.clone().unwrap_or_default();
         labels.extend(self.config.labels().clone());
         let mut annotations = settings.annotations.clone().unwrap_or_default();
-        annotations.insert("indexpipe.dev/inputs".into(), digest(&(&self.config.data, self.restart_on), 16));
+        annotations.insert(
+            "indexpipe.dev/inputs".into(),
+            digest(&(&self.config.data, self.restart_on), 16),
+        );
         json!({
             "apiVersion": "apps/v1",
             "kind": "Deployment",
@@ -169,16 +211,25 @@ impl Inputs<'_> {
 fn projections(references: &BTreeSet<&SecretRef>) -> Vec<Value> {
     let mut items = BTreeMap::<_, Vec<_>>::new();
     for SecretRef { secret, key } in references {
-        items.entry(secret).or_default().push(json!({"key": key, "path": format!("{secret}/{key}")}));
+        items
+            .entry(secret)
+            .or_default()
+            .push(json!({"key": key, "path": format!("{secret}/{key}")}));
     }
-    items.into_iter().map(|(secret, items)| json!({"secret": {"name": secret, "items": items}})).collect()
+    items
+        .into_iter()
+        .map(|(secret, items)| json!({"secret": {"name": secret, "items": items}}))
+        .collect()
 }
 
 /// The JVM sizes its heap by the limit, so a spec that speaks only of CPU keeps the default memory.
 fn worker_resources(settings: &Pods) -> Value {
     let mut resources = Value::Object(settings.resources.clone().unwrap_or_default());
-    let is_given =
-        |resources: &Value, name: &str| ["requests", "limits"].iter().any(|kind| !resources[kind][name].is_null());
+    let is_given = |resources: &Value, name: &str| {
+        ["requests", "limits"]
+            .iter()
+            .any(|kind| !resources[kind][name].is_null())
+    };
     if !is_given(&resources, "cpu") {
         resources["requests"]["cpu"] = json!("100m");
     }

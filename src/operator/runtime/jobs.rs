@@ -42,8 +42,16 @@ impl<T: Send + 'static> Jobs<T> {
         work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Option<Result<T>> {
         let known = self.0.lock().remove(&key);
-        let wait = if known.is_some() { LATER_WAIT } else { first_wait };
-        let mut job = known.unwrap_or(Job { task: JoinSet::new(), last_fault: None, polled_at: Instant::now() });
+        let wait = if known.is_some() {
+            LATER_WAIT
+        } else {
+            first_wait
+        };
+        let mut job = known.unwrap_or(Job {
+            task: JoinSet::new(),
+            last_fault: None,
+            polled_at: Instant::now(),
+        });
         if job.task.is_empty() {
             job.task.spawn(work);
         }
@@ -61,7 +69,9 @@ impl<T: Send + 'static> Jobs<T> {
 
     /// Ends those that nobody asks about any more.
     pub fn prune(&self) {
-        self.0.lock().retain(|_, job| job.polled_at.elapsed() < ABANDON_AFTER);
+        self.0
+            .lock()
+            .retain(|_, job| job.polled_at.elapsed() < ABANDON_AFTER);
     }
 }
 
@@ -71,6 +81,8 @@ impl Jobs<Reply> {
         key: String,
         work: impl Future<Output = Result<Reply>> + Send + 'static,
     ) -> Result<Reply> {
-        self.poll(key, FIRST_WAIT, work).await.unwrap_or(Ok(Reply::Pending))
+        self.poll(key, FIRST_WAIT, work)
+            .await
+            .unwrap_or(Ok(Reply::Pending))
     }
 }

@@ -28,22 +28,41 @@ pub struct Election {
 
 /// Holds the Lease until `resign` is cancelled. It has a thread, a runtime and a connection to itself, since a renewal
 /// that queued behind the pipelines' work could come too late.
-pub fn contend(config: Config, options: Options, resign: CancellationToken) -> anyhow::Result<Election> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+pub fn contend(
+    config: Config,
+    options: Options,
+    resign: CancellationToken,
+) -> anyhow::Result<Election> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let (tell_won, won) = oneshot::channel();
     let (tell_ended, ended) = oneshot::channel();
     let lead = async move {
         let mut leadership = Leadership::new(&Client::try_from(config)?, &options);
-        if resign.run_until_cancelled(leadership.acquire()).await.is_none() {
+        if resign
+            .run_until_cancelled(leadership.acquire())
+            .await
+            .is_none()
+        {
             return Ok(());
         }
         tell_won.send(()).ok();
-        if resign.run_until_cancelled(leadership.hold()).await.is_some() {
+        if resign
+            .run_until_cancelled(leadership.hold())
+            .await
+            .is_some()
+        {
             bail!("the Lease was lost, so another replica may be acting");
         }
-        leadership.release().await.context("cannot release the Lease")
+        leadership
+            .release()
+            .await
+            .context("cannot release the Lease")
     };
-    std::thread::Builder::new().name("lease".into()).spawn(move || tell_ended.send(runtime.block_on(lead)))?;
+    std::thread::Builder::new()
+        .name("lease".into())
+        .spawn(move || tell_ended.send(runtime.block_on(lead)))?;
     Ok(Election { won, ended })
 }
 
@@ -58,17 +77,28 @@ struct Leadership {
 impl Leadership {
     fn new(client: &Client, options: &Options) -> Self {
         let api = Api::namespaced(client.clone(), &options.lease_namespace);
-        Self { api, name: options.lease.clone(), identity: options.identity.clone(), seen: None }
+        Self {
+            api,
+            name: options.lease.clone(),
+            identity: options.identity.clone(),
+            seen: None,
+        }
     }
 
     async fn claim(&mut self) -> kube::Result<bool> {
         let mut lease = self.api.get_opt(&self.name).await?.unwrap_or_default();
         let version = lease.metadata.resource_version.clone();
-        let unchanged_since =
-            self.seen.take().filter(|(seen, _)| *seen == version).map_or_else(Instant::now, |(_, at)| at);
+        let unchanged_since = self
+            .seen
+            .take()
+            .filter(|(seen, _)| *seen == version)
+            .map_or_else(Instant::now, |(_, at)| at);
         self.seen = Some((version.clone(), unchanged_since));
         let spec = lease.spec.get_or_insert_default();
-        if spec.holder_identity.as_ref().is_some_and(|holder| *holder != self.identity)
+        if spec
+            .holder_identity
+            .as_ref()
+            .is_some_and(|holder| *holder != self.identity)
             && unchanged_since.elapsed() < DURATION
         {
             return Ok(false);
@@ -78,7 +108,11 @@ impl Leadership {
         spec.renew_time = Some(MicroTime(Timestamp::now()));
         lease.metadata.name = Some(self.name.clone());
         match version {
-            Some(_) => self.api.replace(&self.name, &Default::default(), &lease).await?,
+            Some(_) => {
+                self.api
+                    .replace(&self.name, &Default::default(), &lease)
+                    .await?
+            }
             None => self.api.create(&Default::default(), &lease).await?,
         };
         Ok(true)
@@ -111,8 +145,18 @@ impl Leadership {
 
     async fn release(&self) -> anyhow::Result<()> {
         let mut lease = timeout(RETRY, self.api.get(&self.name)).await??;
-        if lease.spec.get_or_insert_default().holder_identity.take_if(|holder| *holder == self.identity).is_some() {
-            timeout(RETRY, self.api.replace(&self.name, &Default::default(), &lease)).await??;
+        if lease
+            .spec
+            .get_or_insert_default()
+            .holder_identity
+            .take_if(|holder| *holder == self.identity)
+            .is_some()
+        {
+            timeout(
+                RETRY,
+                self.api.replace(&self.name, &Default::default(), &lease),
+            )
+            .await??;
         }
         Ok(())
     }

@@ -39,30 +39,61 @@ pub async fn permit(options: &Options, pipeline: &IndexPipeline, secrets: &Secre
 fn hosts(spec: &Spec, secrets: &Secrets) -> Vec<(&'static str, String)> {
     let mut hosts = Vec::new();
     if let Ok(servers) = Servers::primary_of(&spec.source, secrets) {
-        hosts.extend(servers.primary.hosts().into_iter().map(|host| ("The database URI", host)));
+        hosts.extend(
+            servers
+                .primary
+                .hosts()
+                .into_iter()
+                .map(|host| ("The database URI", host)),
+        );
     }
-    hosts.extend(brokers(&spec.kafka.bootstrap_servers).map(|host| ("kafka.bootstrapServers", host.into())));
+    hosts.extend(
+        brokers(&spec.kafka.bootstrap_servers).map(|host| ("kafka.bootstrapServers", host.into())),
+    );
     let sasl = spec.kafka.sasl.as_ref();
     let urls = [
         ("search.url", Some(&spec.search.url)),
-        ("search.aws.stsUrl", spec.search.aws.as_ref().and_then(|aws| aws.sts_url.as_ref())),
+        (
+            "search.aws.stsUrl",
+            spec.search
+                .aws
+                .as_ref()
+                .and_then(|aws| aws.sts_url.as_ref()),
+        ),
         ("connect.url", spec.connect.url.as_ref()),
-        ("kafka.sasl.oauth.tokenUrl", sasl.and_then(|sasl| Some(&sasl.oauth.as_ref()?.token_url))),
-        ("kafka.sasl.aws.stsUrl", sasl.and_then(|sasl| sasl.aws.as_ref()?.sts_url.as_ref())),
+        (
+            "kafka.sasl.oauth.tokenUrl",
+            sasl.and_then(|sasl| Some(&sasl.oauth.as_ref()?.token_url)),
+        ),
+        (
+            "kafka.sasl.aws.stsUrl",
+            sasl.and_then(|sasl| sasl.aws.as_ref()?.sts_url.as_ref()),
+        ),
     ];
     for (setting, url) in urls {
         let url = url.and_then(|url| Url::parse(url).ok());
-        hosts.extend(url.as_ref().and_then(Url::host_str).map(|host| (setting, host.into())));
+        hosts.extend(
+            url.as_ref()
+                .and_then(Url::host_str)
+                .map(|host| (setting, host.into())),
+        );
     }
     hosts
 }
 
 fn brokers(list: &str) -> impl Iterator<Item = &str> {
-    list.split([',', ' ']).filter(|broker| !broker.is_empty()).map(|broker| {
-        let address = broker.split_once("://").map_or(broker, |(_, address)| address);
-        let has_port = |(host, _): &(&str, &str)| !host.contains(':') || host.ends_with(']');
-        address.rsplit_once(':').filter(has_port).map_or(address, |(host, _)| host)
-    })
+    list.split([',', ' '])
+        .filter(|broker| !broker.is_empty())
+        .map(|broker| {
+            let address = broker
+                .split_once("://")
+                .map_or(broker, |(_, address)| address);
+            let has_port = |(host, _): &(&str, &str)| !host.contains(':') || host.ends_with(']');
+            address
+                .rsplit_once(':')
+                .filter(has_port)
+                .map_or(address, |(host, _)| host)
+        })
 }
 
 async fn is_in_own_pod(host: &str) -> Result<bool> {
@@ -79,7 +110,8 @@ async fn is_in_own_pod(host: &str) -> Result<bool> {
     };
     // The client reports a name that leads nowhere.
     let is_own = |address: IpAddr| address.is_loopback() || address.is_unspecified();
-    Ok(resolved.is_ok_and(|mut addresses| addresses.any(|address| is_own(address.ip().to_canonical()))))
+    Ok(resolved
+        .is_ok_and(|mut addresses| addresses.any(|address| is_own(address.ip().to_canonical()))))
 }
 
 #[cfg(test)]

@@ -16,17 +16,32 @@ use crate::{
 };
 
 fn labels(names: &Names, component: &str) -> BTreeMap<String, String> {
-    let labels =
-        [("name", "indexpipe"), ("instance", &names.label()), ("component", component), ("managed-by", "indexpipe")];
-    let labels = labels.into_iter().map(|(key, value)| (format!("app.kubernetes.io/{key}"), value.to_owned()));
-    labels.chain([("indexpipe.dev/pipeline".into(), names.label())]).collect()
+    let labels = [
+        ("name", "indexpipe"),
+        ("instance", &names.label()),
+        ("component", component),
+        ("managed-by", "indexpipe"),
+    ];
+    let labels = labels
+        .into_iter()
+        .map(|(key, value)| (format!("app.kubernetes.io/{key}"), value.to_owned()));
+    labels
+        .chain([("indexpipe.dev/pipeline".into(), names.label())])
+        .collect()
 }
 
 fn indexer_labels(names: &Names, revision: &str) -> BTreeMap<String, String> {
-    labels(names, "indexer").into_iter().chain(names.selector(revision)).collect()
+    labels(names, "indexer")
+        .into_iter()
+        .chain(names.selector(revision))
+        .collect()
 }
 
-fn metadata(pipeline: &IndexPipeline, name: String, labels: BTreeMap<String, String>) -> ObjectMeta {
+fn metadata(
+    pipeline: &IndexPipeline,
+    name: String,
+    labels: BTreeMap<String, String>,
+) -> ObjectMeta {
     let owner_references = Some(pipeline.controller_owner_ref(&()).into_iter().collect());
     ObjectMeta {
         name: Some(name),
@@ -39,10 +54,18 @@ fn metadata(pipeline: &IndexPipeline, name: String, labels: BTreeMap<String, Str
 
 /// An object of ours that has lost its owner, as in a restore from a backup, is still ours.
 pub fn check_owner(pipeline: &IndexPipeline, kind: &str, existing: &ObjectMeta) -> Result<()> {
-    let is_labelled = existing.labels.as_ref().and_then(|labels| labels.get("indexpipe.dev/pipeline"))
+    let is_labelled = existing
+        .labels
+        .as_ref()
+        .and_then(|labels| labels.get("indexpipe.dev/pipeline"))
         == Some(&pipeline.names().label());
     let name = existing.name.as_deref().unwrap_or_default();
-    match existing.owner_references.iter().flatten().find(|owner| owner.controller == Some(true)) {
+    match existing
+        .owner_references
+        .iter()
+        .flatten()
+        .find(|owner| owner.controller == Some(true))
+    {
         Some(owner) if Some(&owner.uid) == pipeline.meta().uid.as_ref() => Ok(()),
         None if is_labelled => Ok(()),
         Some(_) if is_labelled => Err(Fault::new(
@@ -58,17 +81,29 @@ pub fn check_owner(pipeline: &IndexPipeline, kind: &str, existing: &ObjectMeta) 
 
 fn config_map(metadata: ObjectMeta, key: &str, content: &impl serde::Serialize) -> ConfigMap {
     let text = serde_json::to_string(content).expect("maps have text keys");
-    ConfigMap { metadata, data: Some([(key.into(), text)].into()), ..ConfigMap::default() }
+    ConfigMap {
+        metadata,
+        data: Some([(key.into(), text)].into()),
+        ..ConfigMap::default()
+    }
 }
 
 pub fn state(pipeline: &IndexPipeline, state: &State) -> ConfigMap {
     let names = pipeline.names();
-    config_map(metadata(pipeline, names.state(), labels(&names, "state")), state::KEY, state)
+    config_map(
+        metadata(pipeline, names.state(), labels(&names, "state")),
+        state::KEY,
+        state,
+    )
 }
 
 pub fn plan(pipeline: &IndexPipeline, revision: &Revision) -> ConfigMap {
     let (names, spec) = (pipeline.names(), &pipeline.spec);
-    let metadata = metadata(pipeline, names.child(&revision.id), indexer_labels(&names, &revision.id));
+    let metadata = metadata(
+        pipeline,
+        names.child(&revision.id),
+        indexer_labels(&names, &revision.id),
+    );
     let config = IndexerConfig {
         format: FORMAT,
         names,
@@ -96,13 +131,22 @@ pub fn worker_config(pipeline: &IndexPipeline) -> WorkerConfig {
         database_uri: spec.source.access().uri.clone(),
         database_ca: spec.source.access().ca.clone(),
         // The rest is for the topics, and a change to it need not restart the worker.
-        kafka: Kafka { partitions: None, replication_factor: None, max_message_size: None, ..spec.kafka.clone() },
+        kafka: Kafka {
+            partitions: None,
+            replication_factor: None,
+            max_message_size: None,
+            ..spec.kafka.clone()
+        },
     }
 }
 
 pub fn worker(pipeline: &IndexPipeline) -> ConfigMap {
     let names = pipeline.names();
-    config_map(metadata(pipeline, names.worker(), worker_labels(&names)), worker_config::KEY, &worker_config(pipeline))
+    config_map(
+        metadata(pipeline, names.worker(), worker_labels(&names)),
+        worker_config::KEY,
+        &worker_config(pipeline),
+    )
 }
 
 /// It belongs to the worker's ConfigMap, so that it goes with the worker although the operator may delete no Secret.
@@ -116,5 +160,10 @@ pub fn worker_password(names: &Names, owner: &ConfigMap) -> Secret {
         ..ObjectMeta::default()
     };
     let password = [(names.worker_password().key, digest(&random, 64))];
-    Secret { metadata, immutable: Some(true), string_data: Some(password.into()), ..Secret::default() }
+    Secret {
+        metadata,
+        immutable: Some(true),
+        string_data: Some(password.into()),
+        ..Secret::default()
+    }
 }

@@ -50,7 +50,9 @@ impl Options {
         if let Some(problem) = spec.pod_problems().first() {
             return Err(Fault::new(Reason::InvalidSpec, format!("{problem}.")));
         }
-        let problem = if spec.indexer.needs_permission() && !self.allow_service_accounts_and_sidecars {
+        let problem = if spec.indexer.needs_permission()
+            && !self.allow_service_accounts_and_sidecars
+        {
             "indexer.serviceAccountName, sidecars and volumes are not allowed here. Remove them, or set the chart value \
              allowServiceAccountsAndSidecars."
         } else if spec.connect.is_managed() && self.connect_image.is_none() {

@@ -18,7 +18,11 @@ use super::{
 use crate::serve;
 
 /// Watches one namespace, or all.
-pub async fn run(config: Config, namespace: Option<&str>, mut options: Options) -> anyhow::Result<()> {
+pub async fn run(
+    config: Config,
+    namespace: Option<&str>,
+    mut options: Options,
+) -> anyhow::Result<()> {
     // With one namespace, there is no other team to keep anything from.
     options.allow_connect_placeholders |= namespace.is_some();
     options.sidecar_namespace.extend(namespace.map(Into::into));
@@ -32,10 +36,21 @@ pub async fn run(config: Config, namespace: Option<&str>, mut options: Options) 
         tracing::info!("leading");
         metrics.leader.set(1);
         let (claims, brokers, versions) = Default::default();
-        let context = Arc::new(Context { client, options, metrics, claims, brokers, versions });
-        let Context { client, versions, .. } = &*context;
-        let watch_owned =
-            join(versions.follow::<ConfigMap>(client, namespace), versions.follow::<Deployment>(client, namespace));
+        let context = Arc::new(Context {
+            client,
+            options,
+            metrics,
+            claims,
+            brokers,
+            versions,
+        });
+        let Context {
+            client, versions, ..
+        } = &*context;
+        let watch_owned = join(
+            versions.follow::<ConfigMap>(client, namespace),
+            versions.follow::<Deployment>(client, namespace),
+        );
         tokio::select! {
             () = supervisor::run(context.clone(), namespace) => bail!("the watch on pipelines ended"),
             _ = Box::pin(watch_owned) => bail!("the watch on their objects ended"),

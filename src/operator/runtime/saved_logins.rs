@@ -34,15 +34,21 @@ fn name(context: &Context, uid: &str) -> String {
 pub async fn read(context: &Context, uid: &str) -> Result<Logins> {
     let stored = api(context).get_opt(&name(context, uid)).await?;
     let json = stored.and_then(|secret| secret.data?.remove(KEY));
-    Ok(json.and_then(|json| serde_json::from_slice(&json.0).ok()).unwrap_or_default())
+    Ok(json
+        .and_then(|json| serde_json::from_slice(&json.0).ok())
+        .unwrap_or_default())
 }
 
 pub async fn write(context: &Context, pipeline: &IndexPipeline, logins: &Logins) -> Result<()> {
     let options = &context.options;
     let name = name(context, &pipeline.uid().unwrap_or_default());
     // The chart gives the Lease and the operator's Deployment one name. With that owner, uninstalling leaves no copy.
-    let deployments = Api::<Deployment>::namespaced(context.client.clone(), &options.lease_namespace);
-    let owner = deployments.get_metadata_opt(&options.lease).await?.and_then(|operator| operator.owner_ref(&()));
+    let deployments =
+        Api::<Deployment>::namespaced(context.client.clone(), &options.lease_namespace);
+    let owner = deployments
+        .get_metadata_opt(&options.lease)
+        .await?
+        .and_then(|operator| operator.owner_ref(&()));
     let metadata = ObjectMeta {
         name: Some(name.clone()),
         labels: Some([(LABEL.into(), options.lease.clone())].into()),
@@ -51,13 +57,27 @@ pub async fn write(context: &Context, pipeline: &IndexPipeline, logins: &Logins)
         ..ObjectMeta::default()
     };
     let json = ByteString(serde_json::to_vec(logins).expect("maps have text keys"));
-    let secret = Secret { metadata, data: Some([(KEY.into(), json)].into()), ..Secret::default() };
-    api(context).patch(&name, &PatchParams::apply("indexpipe").force(), &Patch::Apply(&secret)).await?;
+    let secret = Secret {
+        metadata,
+        data: Some([(KEY.into(), json)].into()),
+        ..Secret::default()
+    };
+    api(context)
+        .patch(
+            &name,
+            &PatchParams::apply("indexpipe").force(),
+            &Patch::Apply(&secret),
+        )
+        .await?;
     Ok(())
 }
 
 pub async fn remove(context: &Context, uid: &str) -> Result<()> {
-    unless_gone(api(context).delete(&name(context, uid), &Default::default()).await)
+    unless_gone(
+        api(context)
+            .delete(&name(context, uid), &Default::default())
+            .await,
+    )
 }
 
 /// For pipelines that went while no operator ran. `uids` are those of all that exist.
@@ -66,7 +86,10 @@ pub async fn remove_all_but(context: &Context, uids: &[String]) -> Result<()> {
     let prefix = name(context, "");
     for secret in api(context).list_metadata(&ours).await? {
         let name = secret.name_any();
-        if let Some(uid) = name.strip_prefix(&prefix).filter(|uid| !uids.iter().any(|known| known == uid)) {
+        if let Some(uid) = name
+            .strip_prefix(&prefix)
+            .filter(|uid| !uids.iter().any(|known| known == uid))
+        {
             remove(context, uid).await?;
         }
     }

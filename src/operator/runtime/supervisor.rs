@@ -30,10 +30,16 @@ struct Supervisor {
 
 pub async fn run(context: Arc<Context>, namespace: Option<&str>) {
     let client = context.client.clone();
-    let api: Api<Guarded> =
-        namespace.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace));
+    let api: Api<Guarded> = namespace.map_or_else(
+        || Api::all(client.clone()),
+        |namespace| Api::namespaced(client.clone(), namespace),
+    );
     let mut events = pin!(watcher(api, watcher::Config::default()).default_backoff());
-    let mut supervisor = Supervisor { context, workers: BTreeMap::new(), tasks: JoinSet::new() };
+    let mut supervisor = Supervisor {
+        context,
+        workers: BTreeMap::new(),
+        tasks: JoinSet::new(),
+    };
     let mut listed = Vec::new();
     while let Some(event) = events.next().await {
         match event {
@@ -53,7 +59,11 @@ pub async fn run(context: Arc<Context>, namespace: Option<&str>) {
 
 impl Supervisor {
     fn replace_all(&mut self, listed: Vec<Guarded>) {
-        let is_gone = |uid: &&String| !listed.iter().any(|object| object.uid().as_ref() == Some(uid));
+        let is_gone = |uid: &&String| {
+            !listed
+                .iter()
+                .any(|object| object.uid().as_ref() == Some(uid))
+        };
         let gone: Vec<_> = self.workers.keys().filter(is_gone).cloned().collect();
         for uid in gone {
             self.forget(&uid);
@@ -70,7 +80,8 @@ impl Supervisor {
     fn forget(&mut self, uid: &str) {
         self.workers.remove(uid);
         self.context.claims.forget(uid);
-        self.tasks.spawn(remove_logins(self.context.clone(), uid.into()));
+        self.tasks
+            .spawn(remove_logins(self.context.clone(), uid.into()));
     }
 
     fn apply(&mut self, object: Guarded) {
@@ -79,7 +90,8 @@ impl Supervisor {
             Ok(pipeline) => Arc::new(pipeline),
             Err(invalid) => {
                 self.workers.remove(&uid);
-                self.tasks.spawn(report_unreadable(self.context.client.clone(), invalid));
+                self.tasks
+                    .spawn(report_unreadable(self.context.client.clone(), invalid));
                 return;
             }
         };
@@ -95,22 +107,41 @@ impl Supervisor {
         }
         let span = tracing::info_span!("pipeline", pipeline = pipeline.names().owner());
         let (sender, receiver) = watch::channel(pipeline);
-        self.tasks.spawn(work(self.context.clone(), receiver).instrument(span));
+        self.tasks
+            .spawn(work(self.context.clone(), receiver).instrument(span));
         self.workers.insert(uid, sender);
     }
 }
 
 async fn remove_stray_logins(context: &Context, listed: &[Guarded]) {
     let uids: Vec<_> = listed.iter().filter_map(ResourceExt::uid).collect();
-    if let Err(fault) = within(CLEAN_UP_WITHIN, "Kubernetes", saved_logins::remove_all_but(context, &uids)).await {
-        tracing::warn!(reason = fault.reason.as_str(), "cannot remove the logins of former pipelines: {fault}");
+    if let Err(fault) = within(
+        CLEAN_UP_WITHIN,
+        "Kubernetes",
+        saved_logins::remove_all_but(context, &uids),
+    )
+    .await
+    {
+        tracing::warn!(
+            reason = fault.reason.as_str(),
+            "cannot remove the logins of former pipelines: {fault}"
+        );
     }
 }
 
 /// If this fails, the next start of the operator removes them.
 async fn remove_logins(context: Arc<Context>, uid: String) {
-    if let Err(fault) = within(CLEAN_UP_WITHIN, "Kubernetes", saved_logins::remove(&context, &uid)).await {
-        tracing::warn!(reason = fault.reason.as_str(), "cannot remove a former pipeline's logins: {fault}");
+    if let Err(fault) = within(
+        CLEAN_UP_WITHIN,
+        "Kubernetes",
+        saved_logins::remove(&context, &uid),
+    )
+    .await
+    {
+        tracing::warn!(
+            reason = fault.reason.as_str(),
+            "cannot remove a former pipeline's logins: {fault}"
+        );
     }
 }
 
@@ -118,7 +149,10 @@ async fn remove_logins(context: Arc<Context>, uid: String) {
 async fn report_unreadable(client: Client, object: InvalidObject) {
     let status = status::unreadable(&object.metadata, &object.error);
     if let Err(fault) = kubernetes::write_status(client, &object.metadata, &status).await {
-        tracing::warn!(reason = fault.reason.as_str(), "cannot write status: {fault}");
+        tracing::warn!(
+            reason = fault.reason.as_str(),
+            "cannot write status: {fault}"
+        );
     }
 }
 
@@ -127,7 +161,9 @@ async fn work(context: Arc<Context>, mut pipelines: watch::Receiver<Arc<IndexPip
     let mut reconciler = Reconciler::new(Worker::new(context.clone(), &first), first.clone());
     loop {
         let pipeline = pipelines.borrow_and_update().clone();
-        let pass = AssertUnwindSafe(Box::pin(reconciler.pass(pipeline))).catch_unwind().await;
+        let pass = AssertUnwindSafe(Box::pin(reconciler.pass(pipeline)))
+            .catch_unwind()
+            .await;
         let pause = match pass {
             Ok(pause) => pause,
             Err(_) => reconciler.recover_from_panic().await,

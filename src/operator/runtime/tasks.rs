@@ -47,8 +47,16 @@ impl Tasks {
         if self.running.try_join_next().is_none() && self.running.len() == 2 {
             return;
         }
-        let guard = guard::run(self.names.in_database(), self.guard.subscribe(), self.guard_reports.clone());
-        let markers = markers::run(self.names.clone(), self.markers.subscribe(), self.marker_reports.clone());
+        let guard = guard::run(
+            self.names.in_database(),
+            self.guard.subscribe(),
+            self.guard_reports.clone(),
+        );
+        let markers = markers::run(
+            self.names.clone(),
+            self.markers.subscribe(),
+            self.marker_reports.clone(),
+        );
         self.running = JoinSet::new();
         self.running.spawn(guard.in_current_span());
         self.running.spawn(markers.in_current_span());
@@ -56,26 +64,36 @@ impl Tasks {
 
     /// They keep the clients that they have if there are no better ones.
     pub fn equip(&mut self, clients: &Clients) {
-        assert!(self.running.try_join_next().is_none(), "the guard or the markers have panicked");
+        assert!(
+            self.running.try_join_next().is_none(),
+            "the guard or the markers have panicked"
+        );
         if let Ok(database) = clients.database_for_tasks() {
-            self.guard.send_modify(|assignment| assignment.database = Some(database.clone()));
-            self.markers.send_modify(|assignment| assignment.database = Some(database.clone()));
+            self.guard
+                .send_modify(|assignment| assignment.database = Some(database.clone()));
+            self.markers
+                .send_modify(|assignment| assignment.database = Some(database.clone()));
         }
         if let Ok(broker) = clients.broker() {
-            self.markers.send_modify(|assignment| assignment.broker = Some(broker.clone()));
+            self.markers
+                .send_modify(|assignment| assignment.broker = Some(broker.clone()));
         }
     }
 
     pub fn direct_guard(&self, orders: GuardOrders) {
-        self.guard.send_modify(|assignment| assignment.orders = orders);
+        self.guard
+            .send_modify(|assignment| assignment.orders = orders);
     }
 
     pub fn direct_markers(&self, orders: MarkerOrders) {
-        self.markers.send_if_modified(|assignment| std::mem::replace(&mut assignment.orders, orders) != orders);
+        self.markers.send_if_modified(|assignment| {
+            std::mem::replace(&mut assignment.orders, orders) != orders
+        });
     }
 
     pub fn ask_for_marker(&self) {
-        self.markers.send_modify(|assignment| assignment.requests += 1);
+        self.markers
+            .send_modify(|assignment| assignment.requests += 1);
     }
 
     pub async fn await_marker(&self) {
@@ -84,9 +102,18 @@ impl Tasks {
         if !self.markers.borrow().orders.is_on {
             return;
         }
-        let has_arrived =
-            |report: &MarkerReport| report.last_arrival.as_ref().is_some_and(|arrival| arrival.sent_at >= asked_at);
-        tokio::time::timeout(ROUND_TRIP, self.marker_reports.subscribe().wait_for(has_arrived)).await.ok();
+        let has_arrived = |report: &MarkerReport| {
+            report
+                .last_arrival
+                .as_ref()
+                .is_some_and(|arrival| arrival.sent_at >= asked_at)
+        };
+        tokio::time::timeout(
+            ROUND_TRIP,
+            self.marker_reports.subscribe().wait_for(has_arrived),
+        )
+        .await
+        .ok();
     }
 
     pub fn guard_report(&self) -> GuardReport {

@@ -18,7 +18,12 @@ const OURS: &str = "app.kubernetes.io/managed-by=indexpipe";
 const RETRY_AFTER: Duration = Duration::from_secs(30);
 
 pub trait Owned:
-    Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static
+    Resource<Scope = NamespaceResourceScope, DynamicType = ()>
+    + Clone
+    + DeserializeOwned
+    + Debug
+    + Send
+    + 'static
 {
 }
 
@@ -43,8 +48,10 @@ impl Versions {
 
     /// Never returns.
     pub async fn follow<K: Owned>(&self, client: &Client, namespace: Option<&str>) {
-        let api =
-            namespace.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace));
+        let api = namespace.map_or_else(
+            || Api::all(client.clone()),
+            |namespace| Api::namespaced(client.clone(), namespace),
+        );
         loop {
             if let Err(error) = self.watch::<K>(api.clone()).await {
                 tracing::warn!(%error, kind = %K::kind(&()), "cannot watch, so each look fetches; grant list and watch");
@@ -60,7 +67,10 @@ impl Versions {
             match event {
                 Event::Init => self.forget::<K>(),
                 Event::InitApply(object) | Event::Apply(object) => {
-                    self.0.lock().insert(key::<K>(&object), object.resource_version().unwrap_or_default());
+                    self.0.lock().insert(
+                        key::<K>(&object),
+                        object.resource_version().unwrap_or_default(),
+                    );
                 }
                 Event::Delete(object) => drop(self.0.lock().remove(&key::<K>(&object))),
                 Event::InitDone => {}

@@ -11,7 +11,8 @@ use kube::{
 };
 
 use super::{
-    clients::Clients, context::Context, credentials::Credentials, deadline::within, loopback, manifests, tasks::Tasks,
+    clients::Clients, context::Context, credentials::Credentials, deadline::within, loopback,
+    manifests, tasks::Tasks,
 };
 use crate::{
     api::{IndexPipeline, Status},
@@ -42,7 +43,12 @@ pub struct Worker {
 impl Worker {
     pub fn new(context: Arc<Context>, pipeline: &IndexPipeline) -> Self {
         let tasks = Tasks::start(pipeline.names());
-        Self { context, credentials: Credentials::default(), clients: Clients::default(), tasks }
+        Self {
+            context,
+            credentials: Credentials::default(),
+            clients: Clients::default(),
+            tasks,
+        }
     }
 }
 
@@ -57,7 +63,10 @@ impl Services for Worker {
 
     async fn prepare(&mut self, pipeline: &IndexPipeline) -> Result<()> {
         in_kubernetes(async {
-            let mut secrets = self.credentials.read(&self.context, pipeline, &self.clients).await?;
+            let mut secrets = self
+                .credentials
+                .read(&self.context, pipeline, &self.clients)
+                .await?;
             loopback::permit(&self.context.options, pipeline, &secrets).await?;
             act::kubernetes::add_finalizer(&self.context, pipeline).await?;
             if self.context.options.allow_service_accounts_and_sidecars {
@@ -79,17 +88,32 @@ impl Services for Worker {
 
     async fn read_state(&self, pipeline: &IndexPipeline, version: Option<&str>) -> Result<Stored> {
         let names = pipeline.names();
-        let read = async { self.clients.config_maps.get(&self.context, &names, &names.state()).await };
-        let Some(stored) = in_kubernetes(read).await? else { return Ok(Stored::Missing) };
+        let read = async {
+            self.clients
+                .config_maps
+                .get(&self.context, &names, &names.state())
+                .await
+        };
+        let Some(stored) = in_kubernetes(read).await? else {
+            return Ok(Stored::Missing);
+        };
         let stored_version = stored.resource_version().unwrap_or_default();
         if version == Some(&stored_version) {
             return Ok(Stored::Unchanged);
         }
         manifests::check_owner(pipeline, "ConfigMap", &stored.metadata)?;
-        Ok(Stored::Changed { version: stored_version, state: Box::new(migration::read_state(&stored)?) })
+        Ok(Stored::Changed {
+            version: stored_version,
+            state: Box::new(migration::read_state(&stored)?),
+        })
     }
 
-    async fn write_state(&self, pipeline: &IndexPipeline, version: Option<&str>, state: &State) -> Result<String> {
+    async fn write_state(
+        &self,
+        pipeline: &IndexPipeline,
+        version: Option<&str>,
+        state: &State,
+    ) -> Result<String> {
         let names = pipeline.names();
         let api = self.context.api::<ConfigMap>(&names);
         let mut object = manifests::state(pipeline, state);
@@ -97,7 +121,10 @@ impl Services for Worker {
         self.clients.config_maps.forget(&names.state());
         in_kubernetes(async {
             let written = match version {
-                Some(_) => api.replace(&names.state(), &Default::default(), &object).await?,
+                Some(_) => {
+                    api.replace(&names.state(), &Default::default(), &object)
+                        .await?
+                }
                 None => api.create(&Default::default(), &object).await?,
             };
             Ok(written.resource_version().unwrap_or_default())
@@ -128,28 +155,38 @@ impl Services for Worker {
     }
 
     async fn perform(&self, view: View<'_>, action: &Action) -> Result<Reply> {
-        let Self { context, clients, .. } = self;
+        let Self {
+            context, clients, ..
+        } = self;
         // Before anything is made for a spec whose pods would be refused.
         if let Action::Source(SourceAction::Plan(_)) = action {
             context.options.permit(view.spec())?;
         }
         let (service, call): (_, BoxFuture<Result<Reply>>) = match action {
-            Action::Source(action) => {
-                (view.spec().source.kind().name(), Box::pin(act::source::perform(clients, view, action)))
-            }
-            Action::Connect(action) => {
-                ("Kafka Connect", Box::pin(act::connect::perform(context, clients, view, action)))
-            }
-            Action::Kafka(action) => ("Kafka", Box::pin(act::kafka::perform(clients, view, action))),
-            Action::Search(action) => {
-                ("The search engine", Box::pin(act::search::perform(clients.engine()?, view, action)))
-            }
-            Action::Kubernetes(action) => {
-                ("Kubernetes", Box::pin(act::kubernetes::perform(context, clients, view, action)))
-            }
-            Action::Run(action) => {
-                ("The database or the search engine", Box::pin(act::runs::perform(clients, view, action)))
-            }
+            Action::Source(action) => (
+                view.spec().source.kind().name(),
+                Box::pin(act::source::perform(clients, view, action)),
+            ),
+            Action::Connect(action) => (
+                "Kafka Connect",
+                Box::pin(act::connect::perform(context, clients, view, action)),
+            ),
+            Action::Kafka(action) => (
+                "Kafka",
+                Box::pin(act::kafka::perform(clients, view, action)),
+            ),
+            Action::Search(action) => (
+                "The search engine",
+                Box::pin(act::search::perform(clients.engine()?, view, action)),
+            ),
+            Action::Kubernetes(action) => (
+                "Kubernetes",
+                Box::pin(act::kubernetes::perform(context, clients, view, action)),
+            ),
+            Action::Run(action) => (
+                "The database or the search engine",
+                Box::pin(act::runs::perform(clients, view, action)),
+            ),
         };
         within(ACTION_DEADLINE, service, call).await
     }
@@ -163,15 +200,28 @@ impl Services for Worker {
     }
 
     async fn write_status(&self, pipeline: &IndexPipeline, status: &Status) -> Result<()> {
-        in_kubernetes(act::kubernetes::write_status(self.context.client.clone(), pipeline.meta(), status)).await
+        in_kubernetes(act::kubernetes::write_status(
+            self.context.client.clone(),
+            pipeline.meta(),
+            status,
+        ))
+        .await
     }
 
     /// Events are a courtesy: one that cannot be sent has been logged.
     async fn send_event(&self, pipeline: &IndexPipeline, event: &Event) {
-        let Event { reason, is_warning, message } = event;
+        let Event {
+            reason,
+            is_warning,
+            message,
+        } = event;
         tracing::info!(reason, "{message}");
         let event = events::Event {
-            type_: if *is_warning { EventType::Warning } else { EventType::Normal },
+            type_: if *is_warning {
+                EventType::Warning
+            } else {
+                EventType::Normal
+            },
             reason: reason.clone(),
             note: Some(message[..message.floor_char_boundary(MAX_NOTE_BYTES)].into()),
             action: "Reconcile".into(),
@@ -180,7 +230,8 @@ impl Services for Worker {
         // A recorder merges repeats whatever their messages, so each event gets its own.
         let recorder = Recorder::new(self.context.client.clone(), "indexpipe".into());
         if let Err(fault) =
-            in_kubernetes(async { Ok(recorder.publish(&event, &pipeline.object_ref(&())).await?) }).await
+            in_kubernetes(async { Ok(recorder.publish(&event, &pipeline.object_ref(&())).await?) })
+                .await
         {
             tracing::debug!("cannot send an event: {fault}");
         }

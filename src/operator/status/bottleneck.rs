@@ -54,18 +54,45 @@ pub enum Bottleneck {
 
 impl Signs {
     pub fn of(view: View, revision: &Revision) -> Self {
-        let oldest = view.memory.followers.get(&revision.id).and_then(|follower| follower.checkpoints.front());
-        let lane = if oldest.is_some_and(|checkpoint| checkpoint.work.is_some()) { Lane::Work } else { Lane::Changes };
-        let offsets = view.offsets(revision).map(|all| if lane == Lane::Work { &all.work } else { &all.changes });
+        let oldest = view
+            .memory
+            .followers
+            .get(&revision.id)
+            .and_then(|follower| follower.checkpoints.front());
+        let lane = if oldest.is_some_and(|checkpoint| checkpoint.work.is_some()) {
+            Lane::Work
+        } else {
+            Lane::Changes
+        };
+        let offsets = view.offsets(revision).map(|all| {
+            if lane == Lane::Work {
+                &all.work
+            } else {
+                &all.changes
+            }
+        });
         let news = view.news(revision).cloned().unwrap_or_default();
-        let arrival = view.markers().and_then(|markers| markers.last_arrival.as_ref());
-        let in_kafka = oldest.zip(arrival).map(|(oldest, last)| last.sent_at.duration_since(oldest.sent_at));
+        let arrival = view
+            .markers()
+            .and_then(|markers| markers.last_arrival.as_ref());
+        let in_kafka = oldest
+            .zip(arrival)
+            .map(|(oldest, last)| last.sent_at.duration_since(oldest.sent_at));
         Self {
-            before_kafka: view.silence().max(view.unconfirmed_for().unwrap_or_default()),
+            before_kafka: view
+                .silence()
+                .max(view.unconfirmed_for().unwrap_or_default()),
             in_kafka: in_kafka.unwrap_or_default().unsigned_abs(),
-            waiting_partitions: offsets.map_or(0, |offsets| offsets.backlogs().filter(|backlog| *backlog > 0).count()),
+            waiting_partitions: offsets.map_or(0, |offsets| {
+                offsets.backlogs().filter(|backlog| *backlog > 0).count()
+            }),
             partitions: offsets.map_or(0, |offsets| offsets.end.len()),
-            efforts: news.efforts.into_iter().filter(|(of, _)| *of == lane).map(|(_, effort)| effort).collect(),
+            efforts: news
+                .efforts
+                .into_iter()
+                .filter(|(of, _)| *of == lane)
+                .map(|(_, effort)| effort)
+                .collect(),
             is_engine_queueing: news.is_engine_queueing,
         }
     }
@@ -75,13 +102,21 @@ impl Signs {
             return Bottleneck::Connector;
         }
         let sum = |part: fn(&Effort) -> u64| self.efforts.iter().map(part).sum::<u64>();
-        let (database, engine) = (sum(|effort| effort.database_millis), sum(|effort| effort.engine_millis));
+        let (database, engine) = (
+            sum(|effort| effort.database_millis),
+            sum(|effort| effort.engine_millis),
+        );
         let percent = |millis: u64| 100 * millis / sum(Effort::millis).max(1);
-        let is_slow = |millis: u64| millis > SLOW_MILLIS_PER_DOCUMENT * sum(|effort| effort.documents);
+        let is_slow =
+            |millis: u64| millis > SLOW_MILLIS_PER_DOCUMENT * sum(|effort| effort.documents);
         if percent(database) >= 50 && is_slow(database) {
-            Bottleneck::Database { percent: percent(database) }
+            Bottleneck::Database {
+                percent: percent(database),
+            }
         } else if percent(engine) >= 50 && (is_slow(engine) || self.is_engine_queueing) {
-            Bottleneck::Engine { percent: percent(engine) }
+            Bottleneck::Engine {
+                percent: percent(engine),
+            }
         } else if self.waiting_partitions == 0 {
             Bottleneck::Refresh
         } else if self.efforts.is_empty() && self.in_kafka < REPORTED_WITHIN {
@@ -99,7 +134,11 @@ impl Signs {
 /// The cause and the fix.
 pub fn explain(view: View, revision: &Revision) -> String {
     let signs = Signs::of(view, revision);
-    let Signs { waiting_partitions, partitions, .. } = signs;
+    let Signs {
+        waiting_partitions,
+        partitions,
+        ..
+    } = signs;
     let roughly = |percent: u64| percent / 10 * 10;
     match signs.bottleneck(view.spec().consumers as usize) {
         Bottleneck::Connector => format!(
@@ -134,7 +173,8 @@ pub fn explain(view: View, revision: &Revision) -> String {
             view.names.child(&revision.id)
         ),
         Bottleneck::NotYetKnown => {
-            "The indexers have yet to report what they wait for. Look again in a few seconds.".into()
+            "The indexers have yet to report what they wait for. Look again in a few seconds."
+                .into()
         }
         Bottleneck::Refresh => format!(
             "Nothing waits. Lag counts the refresh interval, {}, and up to 5s between markers: keep cutover.maxLag above \
@@ -148,10 +188,24 @@ pub fn explain(view: View, revision: &Revision) -> String {
 mod tests {
     use super::{Bottleneck::*, *};
 
-    fn busy(indexers: usize, [computing_millis, database_millis, engine_millis, documents]: [u64; 4]) -> Signs {
-        let effort = Effort { computing_millis, database_millis, engine_millis, documents };
+    fn busy(
+        indexers: usize,
+        [computing_millis, database_millis, engine_millis, documents]: [u64; 4],
+    ) -> Signs {
+        let effort = Effort {
+            computing_millis,
+            database_millis,
+            engine_millis,
+            documents,
+        };
         let in_kafka = Duration::from_secs(60);
-        Signs { in_kafka, waiting_partitions: 12, partitions: 12, efforts: vec![effort; indexers], ..Signs::default() }
+        Signs {
+            in_kafka,
+            waiting_partitions: 12,
+            partitions: 12,
+            efforts: vec![effort; indexers],
+            ..Signs::default()
+        }
     }
 
     #[test]
@@ -160,14 +214,49 @@ mod tests {
         for (signs, consumers, cause) in [
             (busy(2, [10, 5700, 290, 400]), 2, Database { percent: 95 }),
             (busy(2, [0, 0, 6000, 0]), 2, Engine { percent: 100 }),
-            (Signs { is_engine_queueing: true, ..prompt() }, 2, Engine { percent: 66 }),
-            (Signs { before_kafka: Duration::from_secs(61), ..prompt() }, 2, Connector),
-            (Signs { before_kafka: Duration::from_secs(3), ..prompt() }, 2, TooFewIndexers),
+            (
+                Signs {
+                    is_engine_queueing: true,
+                    ..prompt()
+                },
+                2,
+                Engine { percent: 66 },
+            ),
+            (
+                Signs {
+                    before_kafka: Duration::from_secs(61),
+                    ..prompt()
+                },
+                2,
+                Connector,
+            ),
+            (
+                Signs {
+                    before_kafka: Duration::from_secs(3),
+                    ..prompt()
+                },
+                2,
+                TooFewIndexers,
+            ),
             (busy(2, [5000, 500, 500, 100]), 2, TooFewIndexers),
             (busy(12, [500, 1500, 4000, 50_000]), 12, BusyIndexers),
-            (Signs { waiting_partitions: 2, ..prompt() }, 2, BusyIndexers),
+            (
+                Signs {
+                    waiting_partitions: 2,
+                    ..prompt()
+                },
+                2,
+                BusyIndexers,
+            ),
             (busy(0, [0; 4]), 2, SilentIndexers),
-            (Signs { in_kafka: Duration::from_secs(5), ..busy(0, [0; 4]) }, 2, NotYetKnown),
+            (
+                Signs {
+                    in_kafka: Duration::from_secs(5),
+                    ..busy(0, [0; 4])
+                },
+                2,
+                NotYetKnown,
+            ),
             (Signs::default(), 2, Refresh),
         ] {
             assert_eq!(signs.bottleneck(consumers), cause, "{signs:?}");
@@ -178,13 +267,24 @@ mod tests {
     fn more_consumers_are_advised_only_where_one_would_get_work_and_no_service_struggles() {
         let (mut random, mut advised) = (fastrand::Rng::with_seed(15), 0);
         for _ in 0..20_000 {
-            let (consumers, figures) = (random.usize(1..16), [3000, 3000, 3000, 5000].map(|most| random.u64(..most)));
-            let signs = Signs { waiting_partitions: random.usize(..=12), ..busy(random.usize(..=consumers), figures) };
+            let (consumers, figures) = (
+                random.usize(1..16),
+                [3000, 3000, 3000, 5000].map(|most| random.u64(..most)),
+            );
+            let signs = Signs {
+                waiting_partitions: random.usize(..=12),
+                ..busy(random.usize(..=consumers), figures)
+            };
             if signs.bottleneck(consumers) == TooFewIndexers {
                 let [computing, database, engine, documents] = figures;
                 let struggles = |service: u64, rest: u64| service >= rest && service > documents;
-                assert!(!struggles(database, computing + engine) && !struggles(engine, computing + database));
-                assert!(consumers < 12 && (1..signs.waiting_partitions).contains(&signs.efforts.len()));
+                assert!(
+                    !struggles(database, computing + engine)
+                        && !struggles(engine, computing + database)
+                );
+                assert!(
+                    consumers < 12 && (1..signs.waiting_partitions).contains(&signs.efforts.len())
+                );
                 advised += 1;
             }
         }

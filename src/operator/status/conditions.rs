@@ -48,13 +48,26 @@ pub fn judge(view: View, previous: &[Condition], grace: Grace) -> Vec<Condition>
     };
     // The wait for a marker can hide that the alias has gone astray.
     let was_ready = earlier("Ready").is_some_and(Condition::is_true);
-    let ready = if was_ready == view.serves_desired() { warmed("Ready", ready(view)) } else { ready(view) };
+    let ready = if was_ready == view.serves_desired() {
+        warmed("Ready", ready(view))
+    } else {
+        ready(view)
+    };
     let mut verdicts = vec![("Ready", ready)];
     for (kind, judge) in BESIDE_READY {
-        let verdict = match (view.fault(&[Area::State]), earlier(kind).and_then(Verdict::of)) {
+        let verdict = match (
+            view.fault(&[Area::State]),
+            earlier(kind).and_then(Verdict::of),
+        ) {
             // A slot can fill a disk for as long as a deletion is blocked.
-            (None, _) if view.pipeline.is_deleting() && (kind != "SlotHealthy" || view.slot().is_none()) => {
-                Verdict::unknown(Fault::new(Reason::Deleting, "The pipeline is being deleted. See Ready."))
+            (None, _)
+                if view.pipeline.is_deleting()
+                    && (kind != "SlotHealthy" || view.slot().is_none()) =>
+            {
+                Verdict::unknown(Fault::new(
+                    Reason::Deleting,
+                    "The pipeline is being deleted. See Ready.",
+                ))
             }
             (None, _) => warmed(kind, judge(view)),
             (Some(_), Some(earlier)) if grace.had_state_lately => earlier,
@@ -66,7 +79,11 @@ pub fn judge(view: View, previous: &[Condition], grace: Grace) -> Vec<Condition>
 }
 
 /// Nothing that the operator has said of the pipeline can be vouched for.
-pub fn after_a_panic(pipeline: &IndexPipeline, previous: &[Condition], now: Timestamp) -> Vec<Condition> {
+pub fn after_a_panic(
+    pipeline: &IndexPipeline,
+    previous: &[Condition],
+    now: Timestamp,
+) -> Vec<Condition> {
     let message = "The operator has met a bug of its own in this pipeline, and tries again. Indexers go on. \
                    Report it, with the panic from the operator's log.";
     let fault = Fault::new(Reason::InternalError, message);
@@ -88,16 +105,26 @@ fn publishable(
         Class::Waiting | Class::Transient => Some("Reconciling"),
         Class::NeedsPerson => Some("Stalled"),
     };
-    verdicts.extend(kstatus.map(|kind| (kind, Verdict { truth: Truth::True, ..ready })));
+    verdicts.extend(kstatus.map(|kind| {
+        (
+            kind,
+            Verdict {
+                truth: Truth::True,
+                ..ready
+            },
+        )
+    }));
     let condition = |(kind, verdict): (&str, Verdict)| {
-        let unchanged =
-            previous.iter().find(|earlier| earlier.kind == kind && earlier.status == verdict.truth.as_str());
+        let unchanged = previous
+            .iter()
+            .find(|earlier| earlier.kind == kind && earlier.status == verdict.truth.as_str());
         Condition {
             kind: kind.into(),
             status: verdict.truth.as_str().into(),
             reason: verdict.reason.to_string(),
             message: verdict.message,
-            last_transition_time: unchanged.map_or(to_the_second(now), |earlier| earlier.last_transition_time),
+            last_transition_time: unchanged
+                .map_or(to_the_second(now), |earlier| earlier.last_transition_time),
             observed_generation: pipeline.generation(),
         }
     };

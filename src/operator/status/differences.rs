@@ -15,8 +15,17 @@ pub fn describe(view: View, revision: &Revision, tally: &Tally) -> Fault {
     if tally.rows_without_id > 0 {
         return rows_without_id(revision, tally.rows_without_id);
     }
-    let Differences { missing, extra, mismatched, .. } = &tally.own;
-    let index = view.observed.search.last().and_then(|search| search.indices.get(&view.names.index(&revision.id)));
+    let Differences {
+        missing,
+        extra,
+        mismatched,
+        ..
+    } = &tally.own;
+    let index = view
+        .observed
+        .search
+        .last()
+        .and_then(|search| search.indices.get(&view.names.index(&revision.id)));
     let fix = index.and_then(|index| fix_in_the_index(index, revision, &tally.own));
     let message = format!(
         "Revision {} differs from the source: {} missing, {} extra, {} mismatched. `indexpipe report` lists them; {}",
@@ -30,7 +39,9 @@ pub fn describe(view: View, revision: &Revision, tally: &Tally) -> Fault {
 }
 
 fn fix_in_the_index(index: &IndexInfo, revision: &Revision, found: &Differences) -> Option<String> {
-    let vector = creation::vector_paths(&revision.mappings).into_iter().find(|path| found.fields.contains_key(path));
+    let vector = creation::vector_paths(&revision.mappings)
+        .into_iter()
+        .find(|path| found.fields.contains_key(path));
     if let Some(vector) = vector.filter(|_| !creation::keeps_vectors(index)) {
         let [derived, excluded] = creation::VECTOR_SOURCE_SETTINGS;
         return Some(format!(
@@ -38,8 +49,16 @@ fn fix_in_the_index(index: &IndexInfo, revision: &Revision, found: &Differences)
              that; else run `indexpipe rebuild`, which turns them off."
         ));
     }
-    let (_, pipeline) = *index.ingest_pipelines().first().filter(|_| !found.fields.is_empty())?;
-    let fields: Vec<_> = found.fields.keys().take(MOST_FIELDS_NAMED).map(String::as_str).collect();
+    let (_, pipeline) = *index
+        .ingest_pipelines()
+        .first()
+        .filter(|_| !found.fields.is_empty())?;
+    let fields: Vec<_> = found
+        .fields
+        .keys()
+        .take(MOST_FIELDS_NAMED)
+        .map(String::as_str)
+        .collect();
     Some(format!(
         "if the ingest pipeline {pipeline} writes {}, add that to verification.ignoreFields; else `indexpipe sweep` \
          repairs them.",

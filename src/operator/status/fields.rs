@@ -19,26 +19,41 @@ pub fn of(view: View, previous: &Status, grace: Grace) -> Status {
     let conditions = conditions::judge(view, &previous.conditions, grace);
     // Status may then be the last record of what there is to recover or to remove.
     if view.pipeline.is_deleting() || view.fault(&[Area::State]).is_some() {
-        return Status { observed_generation, conditions, ..previous.clone() };
+        return Status {
+            observed_generation,
+            conditions,
+            ..previous.clone()
+        };
     }
     let live = view.live_index().or(state.held.as_deref());
-    let scaled = view.live().filter(|live| !live.is_frozen()).or(view.desired());
-    let echo = |(key, request): (&String, &Request)| Some((annotation::name(key).into(), request.done.clone()?));
+    let scaled = view
+        .live()
+        .filter(|live| !live.is_frozen())
+        .or(view.desired());
+    let echo = |(key, request): (&String, &Request)| {
+        Some((annotation::name(key).into(), request.done.clone()?))
+    };
     Status {
         observed_generation,
         conditions,
         live: live.map(|index| index_status(view, index)),
-        shadow: view.candidate().map(|candidate| index_status(view, &names.index(&candidate.id))),
-        previous: state.previous.as_deref().filter(|index| live != Some(index)).map(|index| index_status(view, index)),
+        shadow: view
+            .candidate()
+            .map(|candidate| index_status(view, &names.index(&candidate.id))),
+        previous: state
+            .previous
+            .as_deref()
+            .filter(|index| live != Some(index))
+            .map(|index| index_status(view, index)),
         verification: verification(view),
-        sweep: state
-            .last_sweep
-            .clone()
-            .map(|sweep| SweepStatus { finished_at: to_the_second(sweep.finished_at), ..sweep }),
-        reindex: state
-            .last_reindex
-            .clone()
-            .map(|reindex| ReindexStatus { finished_at: to_the_second(reindex.finished_at), ..reindex }),
+        sweep: state.last_sweep.clone().map(|sweep| SweepStatus {
+            finished_at: to_the_second(sweep.finished_at),
+            ..sweep
+        }),
+        reindex: state.last_reindex.clone().map(|reindex| ReindexStatus {
+            finished_at: to_the_second(reindex.finished_at),
+            ..reindex
+        }),
         gap: state.gap.clone().map(|gap| GapStatus {
             opened_at: to_the_second(gap.opened_at),
             open: state.has_open_gap(),
@@ -49,27 +64,46 @@ pub fn of(view: View, previous: &Status, grace: Grace) -> Status {
             retained_wal: ByteSize::whole_mebibytes(slot.retained_bytes),
             wal_budget: view.spec().source.wal_budget(),
         }),
-        binlog: view
-            .retention()
-            .map(|(retention, left)| BinlogStatus { retention: Span::rounded(retention), left: Span::rounded(left) }),
+        binlog: view.retention().map(|(retention, left)| BinlogStatus {
+            retention: Span::rounded(retention),
+            left: Span::rounded(left),
+        }),
         warnings: warnings(view),
         requests: state.requests.iter().filter_map(echo).collect(),
         state_epoch: state.epoch.try_into().ok(),
-        consumers: Some(scaled.and_then(|revision| view.indexers(&revision.id)).map_or(0, |indexers| indexers.pods)),
+        consumers: Some(
+            scaled
+                .and_then(|revision| view.indexers(&revision.id))
+                .map_or(0, |indexers| indexers.pods),
+        ),
         selector: scaled.map(|revision| selector(names, &revision.id)),
     }
 }
 
 fn selector(names: &Names, revision: &str) -> String {
-    let terms: Vec<_> = names.selector(revision).iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let terms: Vec<_> = names
+        .selector(revision)
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
     terms.join(",")
 }
 
 fn index_status(view: View, index: &str) -> IndexStatus {
-    let status = IndexStatus { index: index.into(), documents: view.documents(index), ..IndexStatus::default() };
-    let Some(revision) = view.revision_of(index) else { return status };
+    let status = IndexStatus {
+        index: index.into(),
+        documents: view.documents(index),
+        ..IndexStatus::default()
+    };
+    let Some(revision) = view.revision_of(index) else {
+        return status;
+    };
     let window = view.spec().cutover.rollback_window().0;
-    let left_at = if revision.id == view.memory.desired.id { None } else { revision.left_at };
+    let left_at = if revision.id == view.memory.desired.id {
+        None
+    } else {
+        revision.left_at
+    };
     let (has_embeddings, queue) = (!revision.embeddings.is_empty(), view.vector_queue(revision));
     IndexStatus {
         revision: Some(revision.id.clone()),
@@ -81,14 +115,19 @@ fn index_status(view: View, index: &str) -> IndexStatus {
         cut_texts: has_embeddings.then(|| view.news(revision).map_or(0, |news| news.cut_texts)),
         progress: progress(view, revision),
         oldest_unchecked: oldest_unchecked(view, revision),
-        kept_until: left_at.and_then(|left_at| left_at.checked_add(window).ok()).map(to_the_second),
+        kept_until: left_at
+            .and_then(|left_at| left_at.checked_add(window).ok())
+            .map(to_the_second),
         ..status
     }
 }
 
 /// A comparison reaches each document at some time after its start.
 fn oldest_unchecked(view: View, revision: &Revision) -> Option<Span> {
-    let proof = revision.proof.as_ref().filter(|_| view.spec().sweep.continuous.is_some())?;
+    let proof = revision
+        .proof
+        .as_ref()
+        .filter(|_| view.spec().sweep.continuous.is_some())?;
     Some(Span::rounded(view.since(proof.report.started_at)))
 }
 
@@ -111,8 +150,16 @@ fn verification(view: View) -> Option<VerificationStatus> {
             differing: live.total(),
             missing: live.missing.count,
             extra: live.extra.count,
-            fields: live.fields.iter().map(|(path, field)| (path.clone(), field.count)).collect(),
-            forms: live.forms.iter().map(|(form, found)| (format!("{form:?}"), found.documents)).collect(),
+            fields: live
+                .fields
+                .iter()
+                .map(|(path, field)| (path.clone(), field.count))
+                .collect(),
+            forms: live
+                .forms
+                .iter()
+                .map(|(form, found)| (format!("{form:?}"), found.documents))
+                .collect(),
             sampled: report.tally.live_sample,
         }),
     })
@@ -121,8 +168,14 @@ fn verification(view: View) -> Option<VerificationStatus> {
 /// The status without the figures that move all the time.
 pub fn steady_part(status: &Status) -> Status {
     let mut status = status.clone();
-    status.conditions.iter_mut().for_each(|condition| condition.message.clear());
-    for index in [&mut status.live, &mut status.shadow, &mut status.previous].into_iter().flatten() {
+    status
+        .conditions
+        .iter_mut()
+        .for_each(|condition| condition.message.clear());
+    for index in [&mut status.live, &mut status.shadow, &mut status.previous]
+        .into_iter()
+        .flatten()
+    {
         index.lag = None;
         index.backlog = None;
         index.awaiting_vectors = index.awaiting_vectors.map(i64::signum);
@@ -149,11 +202,21 @@ pub fn unreadable(metadata: &ObjectMeta, error: &str) -> Status {
         kind: kind.into(),
         status: status.into(),
         reason: Reason::InvalidSpec.to_string(),
-        message: format!("The resource cannot be read: {error}. Correct it, or upgrade the operator with its CRD."),
+        message: format!(
+            "The resource cannot be read: {error}. Correct it, or upgrade the operator with its CRD."
+        ),
         // A fixed time, or each write would cause the next.
-        last_transition_time: metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default(),
+        last_transition_time: metadata
+            .creation_timestamp
+            .as_ref()
+            .map(|time| time.0)
+            .unwrap_or_default(),
         observed_generation,
     };
     let conditions = vec![condition("Ready", "False"), condition("Stalled", "True")];
-    Status { observed_generation, conditions, ..Status::default() }
+    Status {
+        observed_generation,
+        conditions,
+        ..Status::default()
+    }
 }

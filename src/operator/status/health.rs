@@ -27,12 +27,21 @@ fn pending() -> Fault {
 }
 
 fn starting() -> Fault {
-    Fault::new(Reason::ConnectorStarting, "Waiting for a marker to come through the connector.")
+    Fault::new(
+        Reason::ConnectorStarting,
+        "Waiting for a marker to come through the connector.",
+    )
 }
 
 pub fn source_valid(view: View) -> Verdict {
-    let unfit = view.state.captured().find_map(|revision| view.unproved_fit(revision));
-    let problem = view.fault(&[Area::Source, Area::Spec]).or(unfit).or(view.fault(&[Area::Publication]));
+    let unfit = view
+        .state
+        .captured()
+        .find_map(|revision| view.unproved_fit(revision));
+    let problem = view
+        .fault(&[Area::Source, Area::Spec])
+        .or(unfit)
+        .or(view.fault(&[Area::Publication]));
     match problem.cloned() {
         Some(fault) if fault.reason.needs_person() => Verdict::fails(fault),
         Some(fault) => Verdict::unknown(fault),
@@ -42,14 +51,23 @@ pub fn source_valid(view: View) -> Verdict {
 }
 
 pub fn capturing(view: View) -> Verdict {
-    Verdict::unless(capture_fault(view), Reason::MarkersArriving, "Markers reach Kafka.")
+    Verdict::unless(
+        capture_fault(view),
+        Reason::MarkersArriving,
+        "Markers reach Kafka.",
+    )
 }
 
 fn capture_fault(view: View) -> Option<Fault> {
-    if let Some(blocked) = fault(view, &[Area::Source, Area::Topics, Area::Markers, Area::Offsets]) {
+    if let Some(blocked) = fault(
+        view,
+        &[Area::Source, Area::Topics, Area::Markers, Area::Offsets],
+    ) {
         return Some(blocked);
     }
-    let is_starting = view.markers().is_none_or(|markers| markers.last_arrival.is_none());
+    let is_starting = view
+        .markers()
+        .is_none_or(|markers| markers.last_arrival.is_none());
     let silence = view.silence();
     if let Some(cause) = fault(view, &[Area::Worker, Area::Connector])
         && (is_starting || silence > EXPLAINED_SILENCE)
@@ -102,20 +120,31 @@ pub fn slot_healthy(view: View) -> Verdict {
     let figures = format!("Slot {name} retains {retained} of WAL; its budget is {budget}.");
     let outlook = match view.spec().source.slot_policy() {
         _ if view.pipeline.is_suspended() => "Nothing protects the disk while suspend is true.",
-        SlotPolicy::Keep => "Nothing protects the disk while source.postgres.slot.dropOverBudget is false.",
-        SlotPolicy::DropUnlessCatchingUp => "Past its budget it is dropped unless it catches up, and a sweep follows.",
+        SlotPolicy::Keep => {
+            "Nothing protects the disk while source.postgres.slot.dropOverBudget is false."
+        }
+        SlotPolicy::DropUnlessCatchingUp => {
+            "Past its budget it is dropped unless it catches up, and a sweep follows."
+        }
         SlotPolicy::DropAtOnce => "Past its budget it is dropped, and a sweep follows.",
     };
     let advice = format!("{outlook} See Capturing, and look for a long transaction.");
     if slot.retained_bytes >= budget.0 {
-        Verdict::fails(Fault::new(Reason::OverBudget, format!("{figures} {advice}")))
+        Verdict::fails(Fault::new(
+            Reason::OverBudget,
+            format!("{figures} {advice}"),
+        ))
     } else if slot.unreserved {
-        let doom = "That passes max_slot_wal_keep_size, so the next checkpoint loses it. See Capturing.";
+        let doom =
+            "That passes max_slot_wal_keep_size, so the next checkpoint loses it. See Capturing.";
         Verdict::fails(Fault::new(Reason::OverBudget, format!("{figures} {doom}")))
     } else if slot.retained_bytes >= budget.0 / 5 * 4 {
         Verdict::holds(Reason::NearBudget, format!("{figures} {advice}"))
     } else {
-        Verdict::holds(Reason::WithinBudget, format!("Slot {name} is within its budget of {budget}."))
+        Verdict::holds(
+            Reason::WithinBudget,
+            format!("Slot {name} is within its budget of {budget}."),
+        )
     }
 }
 
@@ -125,22 +154,38 @@ fn within_retention(view: View) -> Verdict {
         return Verdict::unknown(pending());
     }
     let Some((retention, left)) = view.retention() else {
-        return Verdict::holds(Reason::WithinRetention, "The binlog is not known to expire.");
+        return Verdict::holds(
+            Reason::WithinRetention,
+            "The binlog is not known to expire.",
+        );
     };
-    let kept = format!("The server keeps its binlog for {}", Span::rounded(retention));
+    let kept = format!(
+        "The server keeps its binlog for {}",
+        Span::rounded(retention)
+    );
     if left.is_zero() {
-        let message =
-            format!("{kept}, and the connector is further behind. If that is purged, a sweep follows. See Capturing.");
+        let message = format!(
+            "{kept}, and the connector is further behind. If that is purged, a sweep follows. See Capturing."
+        );
         Verdict::fails(Fault::new(Reason::PastRetention, message))
     } else if left < retention / 5 {
-        Verdict::holds(Reason::NearRetention, format!("{kept}, of which {} is left. See Capturing.", age(left)))
+        Verdict::holds(
+            Reason::NearRetention,
+            format!("{kept}, of which {} is left. See Capturing.", age(left)),
+        )
     } else {
-        Verdict::holds(Reason::WithinRetention, format!("{kept}, and the connector is well within that."))
+        Verdict::holds(
+            Reason::WithinRetention,
+            format!("{kept}, and the connector is well within that."),
+        )
     }
 }
 
 fn foreign(view: View, index: &str) -> Fault {
-    let message = format!("Readers of {} get {index}, which this pipeline does not keep current.", view.names.alias);
+    let message = format!(
+        "Readers of {} get {index}, which this pipeline does not keep current.",
+        view.names.alias
+    );
     Fault::new(Reason::ForeignIndex, message)
 }
 
@@ -153,15 +198,25 @@ fn frozen(view: View, revision: &Revision) -> Option<Fault> {
     if revision.retiring || !revision.has_plan() {
         return Some(foreign(view, &index));
     }
-    let way_back = if revision.obsolete { "" } else { " If that is a mistake, put the former URI back." };
-    let message =
-        format!("The database is another one, so {index} is left as it is and a new revision is built.{way_back}");
+    let way_back = if revision.obsolete {
+        ""
+    } else {
+        " If that is a mistake, put the former URI back."
+    };
+    let message = format!(
+        "The database is another one, so {index} is left as it is and a new revision is built.{way_back}"
+    );
     Some(Fault::new(Reason::SourceReplaced, message))
 }
 
 /// What keeps changes from reaching a revision's index.
 pub fn obstacle(view: View, revision: &Revision) -> Option<Fault> {
-    let paused = || Fault::new(Reason::Paused, "consumers is 0, so nothing is indexed. Raise it to resume.");
+    let paused = || {
+        Fault::new(
+            Reason::Paused,
+            "consumers is 0, so nothing is indexed. Raise it to resume.",
+        )
+    };
     frozen(view, revision)
         .or_else(|| fault(view, &[Area::Source]))
         .or_else(|| view.unfit(revision).cloned())
@@ -180,9 +235,15 @@ pub fn serving(view: View) -> Verdict {
         let message = format!("{alias} points at {index}, which is kept current.");
         return Verdict::unless(obstacle(view, live), Reason::KeptCurrent, message);
     }
-    let nothing =
-        || Fault::new(Reason::NoAlias, format!("{alias} points at nothing until an index is whole. See Ready."));
-    let unserved = view.live_index().map_or_else(nothing, |index| foreign(view, index));
+    let nothing = || {
+        Fault::new(
+            Reason::NoAlias,
+            format!("{alias} points at nothing until an index is whole. See Ready."),
+        )
+    };
+    let unserved = view
+        .live_index()
+        .map_or_else(nothing, |index| foreign(view, index));
     Verdict::fails(fault(view, &[Area::Search]).unwrap_or(unserved))
 }
 
@@ -194,37 +255,54 @@ fn subject(view: View<'_>) -> Option<&Revision> {
 pub fn lagging(view: View, revision: &Revision) -> Option<Fault> {
     let most = view.spec().cutover.max_lag();
     let lag = Span::rounded(view.lag(revision).filter(|lag| *lag >= most.0)?);
-    let backlog = view.backlog(revision).map_or(String::new(), |backlog| format!(", with {backlog} messages waiting"));
-    let cause = obstacle(view, revision).map_or_else(|| bottleneck::explain(view, revision), |fault| fault.message);
+    let backlog = view.backlog(revision).map_or(String::new(), |backlog| {
+        format!(", with {backlog} messages waiting")
+    });
+    let cause = obstacle(view, revision).map_or_else(
+        || bottleneck::explain(view, revision),
+        |fault| fault.message,
+    );
     Some(Fault::new(
         Reason::Lagging,
-        format!("Revision {} is {lag} behind{backlog}; maxLag is {most}. {cause}", revision.id),
+        format!(
+            "Revision {} is {lag} behind{backlog}; maxLag is {most}. {cause}",
+            revision.id
+        ),
     ))
 }
 
 pub fn fresh(view: View) -> Verdict {
     let not_loaded = Fault::new(Reason::NotLoaded, "The backfill has not finished.");
-    let Some(revision) = subject(view) else { return Verdict::fails(not_loaded) };
+    let Some(revision) = subject(view) else {
+        return Verdict::fails(not_loaded);
+    };
     let fault = match frozen(view, revision) {
         Some(frozen) => Some(frozen),
         None if revision.phase < Phase::Loaded => Some(not_loaded),
         None if view.lag(revision).is_none() => Some(starting()),
         None => lagging(view, revision).or_else(|| vectors::overdue(view, revision)),
     };
-    let waiting = vectors::awaited(view, revision).map_or(String::new(), |fault| format!(" {fault}"));
-    let message = format!("Changes are searchable within {}.{waiting}", view.spec().cutover.max_lag());
+    let waiting =
+        vectors::awaited(view, revision).map_or(String::new(), |fault| format!(" {fault}"));
+    let message = format!(
+        "Changes are searchable within {}.{waiting}",
+        view.spec().cutover.max_lag()
+    );
     Verdict::unless(fault, Reason::UpToDate, message)
 }
 
 pub fn failed_checks(names: &[String]) -> Fault {
-    let message =
-        format!("Checks failed or could not run: {}. `indexpipe report` gives their counts.", names.join(", "));
+    let message = format!(
+        "Checks failed or could not run: {}. `indexpipe report` gives their counts.",
+        names.join(", ")
+    );
     Fault::new(Reason::CheckFailed, message)
 }
 
 pub fn rejected(count: i64) -> Fault {
-    let message =
-        format!("{count} documents are rejected. `indexpipe rejected` says why; correct the rows or the mapping.");
+    let message = format!(
+        "{count} documents are rejected. `indexpipe rejected` says why; correct the rows or the mapping."
+    );
     Fault::new(Reason::DocumentsRejected, message)
 }
 
@@ -238,14 +316,22 @@ pub fn gap(view: View, revision: &Revision) -> Fault {
         Some(fault) => format!("No sweep can fix that yet. {fault}"),
         None => "A sweep is fixing that.".into(),
     };
-    Fault::new(Reason::GapOpen, format!("Changes may have been lost: {cause}. {cure}"))
+    Fault::new(
+        Reason::GapOpen,
+        format!("Changes may have been lost: {cause}. {cure}"),
+    )
 }
 
 pub fn verified(view: View) -> Verdict {
-    let Some(subject) = subject(view) else { return Verdict::unknown(pending()) };
+    let Some(subject) = subject(view) else {
+        return Verdict::unknown(pending());
+    };
     let verdict = verified_revision(view, subject);
     // As with `status.verification`, the last comparison is the shadow's once it has had one.
-    match view.candidate().filter(|candidate| candidate.proof.is_some()) {
+    match view
+        .candidate()
+        .filter(|candidate| candidate.proof.is_some())
+    {
         Some(shadow) if verdict.truth == Truth::True => verified_revision(view, shadow),
         _ => verdict,
     }
@@ -264,7 +350,9 @@ fn age(time: Duration) -> String {
 
 fn verified_revision(view: View, revision: &Revision) -> Verdict {
     let id = &revision.id;
-    if let Some(fault) = frozen(view, revision).or_else(|| revision.gap_until.map(|_| gap(view, revision))) {
+    if let Some(fault) =
+        frozen(view, revision).or_else(|| revision.gap_until.map(|_| gap(view, revision)))
+    {
         return Verdict::fails(fault);
     }
     // While a server is in doubt, the last comparison was with another one.
@@ -272,7 +360,8 @@ fn verified_revision(view: View, revision: &Revision) -> Verdict {
         return Verdict::unknown(doubt.clone());
     }
     if let Some(cause) = view.unproved_fit(revision) {
-        let message = format!("Revision {id} cannot be vouched for until SourceValid is true. {cause}");
+        let message =
+            format!("Revision {id} cannot be vouched for until SourceValid is true. {cause}");
         return Verdict::unknown(Fault::new(cause.reason, message));
     }
     let Some(proof) = &revision.proof else {
@@ -284,10 +373,15 @@ fn verified_revision(view: View, revision: &Revision) -> Verdict {
     let fault = if repaired > 0 {
         Fault::new(
             Reason::Repaired,
-            format!("A sweep under way has found drift in revision {id}, and repairs it as it goes."),
+            format!(
+                "A sweep under way has found drift in revision {id}, and repairs it as it goes."
+            ),
         )
     } else if proof.void {
-        Fault::new(Reason::Repaired, format!("A sweep repaired revision {id}, which is being compared again."))
+        Fault::new(
+            Reason::Repaired,
+            format!("A sweep repaired revision {id}, which is being compared again."),
+        )
     } else if report.tally.own.total() > 0 {
         differences::describe(view, revision, &report.tally)
     } else if let Some(waiting) = vectors::unchecked(view, revision) {
@@ -298,7 +392,9 @@ fn verified_revision(view: View, revision: &Revision) -> Verdict {
         rejected(view.rejected(revision))
     } else {
         let (checked, age) = (report.tally.checked, age(view.since(report.finished_at)));
-        let message = format!("All {checked} documents of revision {id} equal the source, as compared {age} ago.");
+        let message = format!(
+            "All {checked} documents of revision {id} equal the source, as compared {age} ago."
+        );
         return Verdict::holds(Reason::EqualToSource, message);
     };
     Verdict::fails(fault)

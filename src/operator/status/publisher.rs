@@ -42,7 +42,9 @@ pub struct Publisher {
 impl Publisher {
     pub fn new(pipeline: &IndexPipeline, now: Timestamp) -> Self {
         let written = pipeline.status.clone().unwrap_or_default();
-        let was_capturing = written.condition("Capturing").is_some_and(Condition::is_true);
+        let was_capturing = written
+            .condition("Capturing")
+            .is_some_and(Condition::is_true);
         let warming_since = was_capturing.then_some(now);
         Self {
             written,
@@ -55,16 +57,25 @@ impl Publisher {
         }
     }
 
-    pub async fn publish(&mut self, services: &impl Services, view: View<'_>, mut events: Vec<Event>) {
+    pub async fn publish(
+        &mut self,
+        services: &impl Services,
+        view: View<'_>,
+        mut events: Vec<Event>,
+    ) {
         let grace = self.grace(view);
         let mut status = fields::of(view, &self.written, grace);
         if !view.is_older(self.panicked_at, AFTER_A_PANIC) {
-            status.conditions = conditions::after_a_panic(view.pipeline, &self.written.conditions, view.now);
+            status.conditions =
+                conditions::after_a_panic(view.pipeline, &self.written.conditions, view.now);
         }
         if self.is_due(view, &status) {
             events.extend(self.write(services, view.pipeline, &status, view.now).await);
         }
-        let counts = Counts { repaired: view.memory.repaired, status_write_failures: self.failures };
+        let counts = Counts {
+            repaired: view.memory.repaired,
+            status_write_failures: self.failures,
+        };
         services.measure(view.pipeline, &status, counts);
         for event in events {
             services.send_event(view.pipeline, &event).await;
@@ -76,8 +87,19 @@ impl Publisher {
         let now = services.now();
         self.panicked_at = Some(now);
         let conditions = conditions::after_a_panic(pipeline, &self.written.conditions, now);
-        let status = Status { observed_generation: pipeline.generation(), conditions, ..self.written.clone() };
-        services.measure(pipeline, &status, Counts { repaired: 0, status_write_failures: self.failures });
+        let status = Status {
+            observed_generation: pipeline.generation(),
+            conditions,
+            ..self.written.clone()
+        };
+        services.measure(
+            pipeline,
+            &status,
+            Counts {
+                repaired: 0,
+                status_write_failures: self.failures,
+            },
+        );
         for event in self.write(services, pipeline, &status, now).await {
             services.send_event(pipeline, &event).await;
         }
@@ -102,9 +124,12 @@ impl Publisher {
     }
 
     fn grace(&mut self, view: View) -> Grace {
-        let has_news =
-            self.written.observed_generation != view.pipeline.generation() || view.state.capture.reset.is_some();
-        let is_warm = view.state.joined().all(|revision| view.current_as_of(revision).is_some());
+        let has_news = self.written.observed_generation != view.pipeline.generation()
+            || view.state.capture.reset.is_some();
+        let is_warm = view
+            .state
+            .joined()
+            .all(|revision| view.current_as_of(revision).is_some());
         if has_news || is_warm || view.is_older(self.warming_since, WARM_UP) {
             self.warming_since = None;
         }
@@ -122,11 +147,25 @@ impl Publisher {
         if let Some(failed_at) = self.failed_at {
             return view.since(failed_at) >= RETRY_AFTER;
         }
-        let was_wiped = view.pipeline.status.as_ref().is_none_or(|stored| stored.conditions.is_empty());
+        let was_wiped = view
+            .pipeline
+            .status
+            .as_ref()
+            .is_none_or(|stored| stored.conditions.is_empty());
         // The cause of a lag may come out, or change, from one look to the next.
-        let is_lagging = status.conditions.iter().any(|condition| condition.reason == Reason::Lagging.as_str());
-        let awaits_vectors = view.state.joined().any(|revision| view.vector_queue(revision).is_some());
-        let interval = if view.state.has_run() || is_lagging || awaits_vectors { WHILE_WORKING } else { WHILE_IDLE };
+        let is_lagging = status
+            .conditions
+            .iter()
+            .any(|condition| condition.reason == Reason::Lagging.as_str());
+        let awaits_vectors = view
+            .state
+            .joined()
+            .any(|revision| view.vector_queue(revision).is_some());
+        let interval = if view.state.has_run() || is_lagging || awaits_vectors {
+            WHILE_WORKING
+        } else {
+            WHILE_IDLE
+        };
         if view.since(self.written_at) > interval {
             return was_wiped || *status != self.written;
         }
@@ -138,7 +177,10 @@ impl Publisher {
         self.failures += 1;
         let is_first = self.failed_at.replace(now).is_none();
         is_first.then(|| {
-            Event::warning("StatusNotWritten", format!("Status is out of date until it can be written. {fault}"))
+            Event::warning(
+                "StatusNotWritten",
+                format!("Status is out of date until it can be written. {fault}"),
+            )
         })
     }
 }

@@ -23,26 +23,61 @@ pub fn ready(view: View) -> Verdict {
     match verdict.reason.class() {
         Class::Waiting | Class::Transient if view.pipeline.is_suspended() => {
             let is_a_wait = verdict.reason.class() == Class::Waiting;
-            let reason = if is_a_wait { Reason::Suspended } else { verdict.reason };
-            Verdict::fails(Fault::new(reason, format!("{} Nothing is fixed while suspend is true.", verdict.message)))
+            let reason = if is_a_wait {
+                Reason::Suspended
+            } else {
+                verdict.reason
+            };
+            Verdict::fails(Fault::new(
+                reason,
+                format!(
+                    "{} Nothing is fixed while suspend is true.",
+                    verdict.message
+                ),
+            ))
         }
         _ => verdict,
     }
 }
 
 fn judge(view: View) -> Verdict {
-    if let Some(blocked) = fault(view, &[Area::State, Area::Claim, Area::Source, Area::Spec, Area::Search]) {
+    if let Some(blocked) = fault(
+        view,
+        &[
+            Area::State,
+            Area::Claim,
+            Area::Source,
+            Area::Spec,
+            Area::Search,
+        ],
+    ) {
         return Verdict::fails(blocked);
     }
     let Some(desired) = view.desired() else {
-        let planning = Fault::new(Reason::Pending, format!("Planning revision {}.", view.memory.desired.id));
+        let planning = Fault::new(
+            Reason::Pending,
+            format!("Planning revision {}.", view.memory.desired.id),
+        );
         return Verdict::fails(suspended(view).unwrap_or(planning));
     };
     let stuck = view.unfit(desired).or(view.index_fault(desired)).cloned();
-    let undone = fault(view, &[Area::Settings, Area::Publication, Area::Deployments, Area::Worker, Area::Alias]);
+    let undone = fault(
+        view,
+        &[
+            Area::Settings,
+            Area::Publication,
+            Area::Deployments,
+            Area::Worker,
+            Area::Alias,
+        ],
+    );
     if view.serves_desired() {
         let message = format!("{} serves revision {}.", view.names.alias, desired.id);
-        return Verdict::unless(stuck.or(undone).or_else(|| obstacle(view, desired)), Reason::Serving, message);
+        return Verdict::unless(
+            stuck.or(undone).or_else(|| obstacle(view, desired)),
+            Reason::Serving,
+            message,
+        );
     }
     let cause = stuck
         .or_else(|| suspended(view))
@@ -53,34 +88,62 @@ fn judge(view: View) -> Verdict {
         // Stalled indexers show as a run that gets nowhere; the lag says why.
         .or_else(|| lagging(view, desired))
         .or_else(|| fault(view, &[Area::Ledger, Area::Run(desired.id.clone())]));
-    let unjudged = if desired.phase == Phase::Loaded { Hold::Lag } else { Hold::Backfill };
-    Verdict::fails(cause.unwrap_or_else(|| held(view, desired, view.memory.hold.as_ref().unwrap_or(&unjudged))))
+    let unjudged = if desired.phase == Phase::Loaded {
+        Hold::Lag
+    } else {
+        Hold::Backfill
+    };
+    Verdict::fails(cause.unwrap_or_else(|| {
+        held(
+            view,
+            desired,
+            view.memory.hold.as_ref().unwrap_or(&unjudged),
+        )
+    }))
 }
 
 fn suspended(view: View) -> Option<Fault> {
-    view.pipeline
-        .is_suspended()
-        .then(|| Fault::new(Reason::Suspended, "The spec is not carried out while suspend is true."))
+    view.pipeline.is_suspended().then(|| {
+        Fault::new(
+            Reason::Suspended,
+            "The spec is not carried out while suspend is true.",
+        )
+    })
 }
 
 fn pinned(view: View, desired: &Revision) -> Option<Fault> {
     let pin = view.pipeline.pin()?;
-    let message = format!("The alias is pinned to {pin}. Remove the pin to let revision {} through.", desired.id);
+    let message = format!(
+        "The alias is pinned to {pin}. Remove the pin to let revision {} through.",
+        desired.id
+    );
     (view.memory.hold != Some(Hold::Backfill)).then(|| Fault::new(Reason::Pinned, message))
 }
 
 fn held(view: View, revision: &Revision, hold: &Hold) -> Fault {
     let id = &revision.id;
-    let progress = progress(view, revision).map_or(String::new(), |progress| format!(": {}%", progress.percent));
-    let is_sweeping = revision.run.as_ref().is_some_and(|run| run.task == Task::Sweep);
+    let progress = progress(view, revision)
+        .map_or(String::new(), |progress| format!(": {}%", progress.percent));
+    let is_sweeping = revision
+        .run
+        .as_ref()
+        .is_some_and(|run| run.task == Task::Sweep);
     match hold {
-        Hold::Backfill => Fault::new(Reason::Backfilling, format!("Loading revision {id}{progress}.")),
+        Hold::Backfill => Fault::new(
+            Reason::Backfilling,
+            format!("Loading revision {id}{progress}."),
+        ),
         Hold::Gap => health::gap(view, revision),
-        Hold::Unproved => Fault::new(Reason::Verifying, format!("Comparing revision {id} with the source{progress}.")),
-        Hold::FinalProof => {
-            Fault::new(Reason::Verifying, format!("Comparing revision {id} once more before the cut-over{progress}."))
-        }
-        Hold::Vectors => vectors::awaited(view, revision).unwrap_or_else(|| held(view, revision, &Hold::Unproved)),
+        Hold::Unproved => Fault::new(
+            Reason::Verifying,
+            format!("Comparing revision {id} with the source{progress}."),
+        ),
+        Hold::FinalProof => Fault::new(
+            Reason::Verifying,
+            format!("Comparing revision {id} once more before the cut-over{progress}."),
+        ),
+        Hold::Vectors => vectors::awaited(view, revision)
+            .unwrap_or_else(|| held(view, revision, &Hold::Unproved)),
         Hold::Differences | Hold::Checks(_) if is_sweeping => held(view, revision, &Hold::Unproved),
         Hold::Differences => match &revision.proof {
             Some(proof) => differences::describe(view, revision, &proof.report.tally),
@@ -98,14 +161,21 @@ fn held(view: View, revision: &Revision, hold: &Hold) -> Fault {
         }
         Hold::Approval { causes, soak_left } => {
             let causes = causes.join("; and ");
-            let soak = soak_left.map_or(String::new(), |left| format!(" The soak also has {left} to go."));
+            let soak = soak_left.map_or(String::new(), |left| {
+                format!(" The soak also has {left} to go.")
+            });
             let fix = format!("Read `indexpipe report`, then set cutover.approve: {id}.");
-            let message = format!("Revision {id} equals the source, and waits because {causes}. {fix}{soak}");
+            let message =
+                format!("Revision {id} equals the source, and waits because {causes}. {fix}{soak}");
             Fault::new(Reason::AwaitingApproval, message)
         }
-        Hold::Soak { left } => {
-            Fault::new(Reason::Soaking, format!("Revision {id} equals the source. Its soak has {left} to go."))
-        }
-        Hold::Lag => Fault::new(Reason::CatchingUp, format!("Waiting for revision {id} to catch up.")),
+        Hold::Soak { left } => Fault::new(
+            Reason::Soaking,
+            format!("Revision {id} equals the source. Its soak has {left} to go."),
+        ),
+        Hold::Lag => Fault::new(
+            Reason::CatchingUp,
+            format!("Waiting for revision {id} to catch up."),
+        ),
     }
 }

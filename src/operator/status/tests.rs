@@ -17,8 +17,14 @@ fn status(example: &Example) -> Status {
 /// As `Type=Reason`: those that do not hold, and Reconciling or Stalled.
 fn troubles(status: &Status) -> String {
     let is_trouble = |kind: &str, holds: bool| !holds || ["Reconciling", "Stalled"].contains(&kind);
-    let troubles = status.conditions.iter().filter(|condition| is_trouble(&condition.kind, condition.is_true()));
-    troubles.map(|condition| format!("{}={}", condition.kind, condition.reason)).collect::<Vec<_>>().join(" ")
+    let troubles = status
+        .conditions
+        .iter()
+        .filter(|condition| is_trouble(&condition.kind, condition.is_true()));
+    troubles
+        .map(|condition| format!("{}={}", condition.kind, condition.reason))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[track_caller]
@@ -39,21 +45,28 @@ fn a_healthy_pipeline_has_nothing_to_report() {
 
 #[test]
 fn an_outage_is_reconciling_and_a_mistake_is_stalled() {
-    shows("Ready=SearchUnavailable Serving=SearchUnavailable Reconciling=SearchUnavailable", |example| {
-        example.look(|_, full| full.search = Some(Err(fault(Reason::SearchUnavailable))));
-    });
+    shows(
+        "Ready=SearchUnavailable Serving=SearchUnavailable Reconciling=SearchUnavailable",
+        |example| {
+            example.look(|_, full| full.search = Some(Err(fault(Reason::SearchUnavailable))));
+        },
+    );
     shows(
         "Ready=UnknownColumn Serving=UnknownColumn SourceValid=UnknownColumn Verified=UnknownColumn Stalled=UnknownColumn",
         |example| {
-            example
-                .look(|_, full| source(full).fits.get_mut(LIVE).unwrap().problem = Some(fault(Reason::UnknownColumn)));
+            example.look(|_, full| {
+                source(full).fits.get_mut(LIVE).unwrap().problem =
+                    Some(fault(Reason::UnknownColumn))
+            });
         },
     );
 }
 
 #[test]
 fn what_the_user_has_asked_for_is_neither() {
-    shows("Ready=Paused Serving=Paused", |example| example.spec().consumers = 0);
+    shows("Ready=Paused Serving=Paused", |example| {
+        example.spec().consumers = 0
+    });
     shows("Ready=Suspended", |example| {
         example.spec().suspend = Some(true);
         example.known.memory.desired.id = "r00000000".into();
@@ -62,18 +75,27 @@ fn what_the_user_has_asked_for_is_neither() {
 
 #[test]
 fn a_wait_for_a_suspended_operator_names_the_suspension() {
-    shows("Ready=Suspended Serving=ConnectorStarting Capturing=ConnectorStarting", |example| {
-        example.spec().suspend = Some(true);
-        example.look(|look, _| look.markers.last_arrival = None);
-    });
+    shows(
+        "Ready=Suspended Serving=ConnectorStarting Capturing=ConnectorStarting",
+        |example| {
+            example.spec().suspend = Some(true);
+            example.look(|look, _| look.markers.last_arrival = None);
+        },
+    );
 }
 
 #[test]
 fn a_rebuild_leaves_serving_true() {
-    shows("Ready=AwaitingApproval Reconciling=AwaitingApproval", |example| {
-        example.known.memory.desired.id = FORMER.into();
-        example.known.memory.hold = Some(Hold::Approval { causes: vec!["why".into()], soak_left: None });
-    });
+    shows(
+        "Ready=AwaitingApproval Reconciling=AwaitingApproval",
+        |example| {
+            example.known.memory.desired.id = FORMER.into();
+            example.known.memory.hold = Some(Hold::Approval {
+                causes: vec!["why".into()],
+                soak_left: None,
+            });
+        },
+    );
 }
 
 #[test]
@@ -89,34 +111,70 @@ fn connects_api_matters_only_once_markers_stop() {
     };
     assert_eq!(troubles(&without_connect(1)), "");
     assert_eq!(without_connect(1).warnings, ["why"]);
-    assert_eq!(without_connect(3).condition("Capturing").unwrap().reason, "ConnectUnavailable");
+    assert_eq!(
+        without_connect(3).condition("Capturing").unwrap().reason,
+        "ConnectUnavailable"
+    );
 }
 
 #[test]
 fn a_proof_stands_only_without_a_gap_a_difference_or_a_rejection() {
-    shows("Verified=GapOpen", |example| example.revision(LIVE).gap_until = Some(9));
+    shows("Verified=GapOpen", |example| {
+        example.revision(LIVE).gap_until = Some(9)
+    });
     shows("Verified=VerificationFailed", |example| {
-        example.revision(LIVE).proof.as_mut().unwrap().report.tally.own.extra.count = 1;
+        example
+            .revision(LIVE)
+            .proof
+            .as_mut()
+            .unwrap()
+            .report
+            .tally
+            .own
+            .extra
+            .count = 1;
     });
     shows("Verified=DocumentsRejected", |example| {
-        let news = (LIVE.into(), IndexerNews { rejected: 1, ..IndexerNews::default() });
-        example.look(|_, full| full.ledger.as_mut().unwrap().as_mut().unwrap().revisions.extend([news]));
+        let news = (
+            LIVE.into(),
+            IndexerNews {
+                rejected: 1,
+                ..IndexerNews::default()
+            },
+        );
+        example.look(|_, full| {
+            full.ledger
+                .as_mut()
+                .unwrap()
+                .as_mut()
+                .unwrap()
+                .revisions
+                .extend([news])
+        });
     });
 }
 
 #[test]
 fn lag_grows_while_no_marker_is_through() {
-    shows("Fresh=Lagging", |example| example.now += std::time::Duration::from_secs(60));
+    shows("Fresh=Lagging", |example| {
+        example.now += std::time::Duration::from_secs(60)
+    });
 }
 
 #[test]
 fn the_slot_is_judged_against_its_budget() {
     for (gibibytes, reason) in [(7, "WithinBudget"), (8, "NearBudget"), (10, "OverBudget")] {
         let mut example = Example::healthy();
-        example.look(|_, full| source(full).slot.as_mut().unwrap().retained_bytes = gibibytes << 30);
-        assert_eq!(status(&example).condition("SlotHealthy").unwrap().reason, reason);
+        example
+            .look(|_, full| source(full).slot.as_mut().unwrap().retained_bytes = gibibytes << 30);
+        assert_eq!(
+            status(&example).condition("SlotHealthy").unwrap().reason,
+            reason
+        );
     }
-    shows("SlotHealthy=SlotLost", |example| example.look(|_, full| source(full).slot = None));
+    shows("SlotHealthy=SlotLost", |example| {
+        example.look(|_, full| source(full).slot = None)
+    });
 }
 
 #[test]
@@ -134,10 +192,26 @@ fn without_its_state_nothing_is_vouched_for_and_no_record_is_lost() {
     let mut example = Example::healthy();
     let before = status(&example);
     example.known.state = Default::default();
-    example.known.observed.setbacks.insert(Area::State, fault(Reason::StateUnreadable));
+    example
+        .known
+        .observed
+        .setbacks
+        .insert(Area::State, fault(Reason::StateUnreadable));
     let after = fields::of(example.view(), &before, Grace::default());
-    assert!(after.conditions.iter().all(|condition| condition.reason == "StateUnreadable"));
-    assert_eq!(after.conditions.iter().filter(|condition| condition.is_true()).count(), 1);
+    assert!(
+        after
+            .conditions
+            .iter()
+            .all(|condition| condition.reason == "StateUnreadable")
+    );
+    assert_eq!(
+        after
+            .conditions
+            .iter()
+            .filter(|condition| condition.is_true())
+            .count(),
+        1
+    );
     assert_eq!((after.live, after.previous), (before.live, before.previous));
 }
 
@@ -147,20 +221,35 @@ fn a_restart_changes_no_condition_while_the_first_marker_is_on_its_way() {
     let before = status(&example);
     example.now += std::time::Duration::from_secs(5);
     example.look(|look, _| look.markers.last_arrival = None);
-    let warming = Grace { is_warming_up: true, ..Grace::default() };
-    assert_eq!(fields::of(example.view(), &before, warming).conditions, before.conditions);
-    assert!(troubles(&fields::of(example.view(), &before, Grace::default())).contains("Ready=ConnectorStarting"));
+    let warming = Grace {
+        is_warming_up: true,
+        ..Grace::default()
+    };
+    assert_eq!(
+        fields::of(example.view(), &before, warming).conditions,
+        before.conditions
+    );
+    assert!(
+        troubles(&fields::of(example.view(), &before, Grace::default()))
+            .contains("Ready=ConnectorStarting")
+    );
 }
 
 #[test]
 fn one_cause_gives_one_event_and_only_a_mistake_a_warning() {
-    for (reason, is_warning) in [(Reason::SourceUnavailable, false), (Reason::SourceLoginFailed, true)] {
+    for (reason, is_warning) in [
+        (Reason::SourceUnavailable, false),
+        (Reason::SourceLoginFailed, true),
+    ] {
         let mut example = Example::healthy();
         let before = status(&example);
         example.look(|_, full| full.source = Some(Err(fault(reason))));
         let events = transitions::events(&before, &status(&example));
         assert_eq!(
-            events.iter().map(|event| (&*event.reason, event.is_warning)).collect::<Vec<_>>(),
+            events
+                .iter()
+                .map(|event| (&*event.reason, event.is_warning))
+                .collect::<Vec<_>>(),
             [(reason.as_str(), is_warning)]
         );
     }

@@ -31,15 +31,27 @@ pub struct Verdict {
 
 impl Verdict {
     pub fn holds(reason: Reason, message: impl Into<String>) -> Self {
-        Self { truth: Truth::True, reason, message: message.into() }
+        Self {
+            truth: Truth::True,
+            reason,
+            message: message.into(),
+        }
     }
 
     pub fn fails(Fault { reason, message }: Fault) -> Self {
-        Self { truth: Truth::False, reason, message }
+        Self {
+            truth: Truth::False,
+            reason,
+            message,
+        }
     }
 
     pub fn unknown(Fault { reason, message }: Fault) -> Self {
-        Self { truth: Truth::Unknown, reason, message }
+        Self {
+            truth: Truth::Unknown,
+            reason,
+            message,
+        }
     }
 
     pub fn unless(fault: Option<Fault>, reason: Reason, message: impl Into<String>) -> Self {
@@ -49,7 +61,13 @@ impl Verdict {
     /// `None` for one that a later release wrote.
     pub fn of(condition: &Condition) -> Option<Self> {
         let truths = [Truth::True, Truth::False, Truth::Unknown];
-        let truth = truths.into_iter().find(|truth| truth.as_str() == condition.status)?;
-        Some(Self { truth, reason: Reason::parse(&condition.reason)?, message: condition.message.clone() })
+        let truth = truths
+            .into_iter()
+            .find(|truth| truth.as_str() == condition.status)?;
+        Some(Self {
+            truth,
+            reason: Reason::parse(&condition.reason)?,
+            message: condition.message.clone(),
+        })
     }
 }

@@ -43,7 +43,11 @@ pub struct MySql {
 impl MySql {
     pub fn new(uri: &Uri, replica: Option<&Uri>, connections: usize, application: &str) -> Self {
         let pool = |uri| Pool::new(uri, connections, application);
-        Self { primary: pool(uri), replica: replica.map(pool).map(Replica::new), drafts: Default::default() }
+        Self {
+            primary: pool(uri),
+            replica: replica.map(pool).map(Replica::new),
+            drafts: Default::default(),
+        }
     }
 }
 
@@ -57,7 +61,11 @@ impl Backend for MySql {
 impl Vigilance for MySql {}
 
 async fn snapshot_on(connection: Connection, plan: &Plan, limit: Duration) -> Result<Snapshot> {
-    Ok(Snapshot::new(&MySqlDialect, Box::new(Reading::begin(connection, plan, limit).await?), limit))
+    Ok(Snapshot::new(
+        &MySqlDialect,
+        Box::new(Reading::begin(connection, plan, limit).await?),
+        limit,
+    ))
 }
 
 #[async_trait]
@@ -83,7 +91,12 @@ impl Reads for MySql {
         patience: Duration,
     ) -> Result<Snapshot> {
         let replica = self.replica.as_ref().expect("the reader has asked");
-        snapshot_on(replica.applied(schema, ticket, patience).await?, plan, limit).await
+        snapshot_on(
+            replica.applied(schema, ticket, patience).await?,
+            plan,
+            limit,
+        )
+        .await
     }
 
     async fn scan(&self, _: &Plan, scan: Scan<'_>) -> Result<Vec<Key>> {
@@ -97,7 +110,12 @@ impl Reads for MySql {
             .map_or(0, |table| table.estimated_rows))
     }
 
-    async fn ids_where(&self, plan: &Plan, range: &KeyRange, condition: &Expression) -> Result<Vec<Key>> {
+    async fn ids_where(
+        &self,
+        plan: &Plan,
+        range: &KeyRange,
+        condition: &Expression,
+    ) -> Result<Vec<Key>> {
         ranges::ids_where(&self.primary, plan, range, condition).await
     }
 
@@ -107,9 +125,19 @@ impl Reads for MySql {
 
     async fn count(&self, _: &str, statement: &str) -> Result<i64> {
         let refuse = |problem| Fault::new(Reason::InvalidExpression, format!("Its sql {problem}."));
-        let query = expression::parse(&format!("({}\n)", statement.trim().trim_end_matches(';'))).map_err(refuse)?;
-        match self.primary.get().await?.ask_read_only(&format!("select cast({} as signed)", query.sql)).await {
-            Ok(answer) => Ok(answer.texts().filter_map(|[count]| count.parse::<i64>().ok()).sum()),
+        let query = expression::parse(&format!("({}\n)", statement.trim().trim_end_matches(';')))
+            .map_err(refuse)?;
+        match self
+            .primary
+            .get()
+            .await?
+            .ask_read_only(&format!("select cast({} as signed)", query.sql))
+            .await
+        {
+            Ok(answer) => Ok(answer
+                .texts()
+                .filter_map(|[count]| count.parse::<i64>().ok())
+                .sum()),
             Err(error) => Err(match error.refusal() {
                 Some(refusal) if error.is_about_the_statement() || error.is_among(&DENIED) => {
                     refused_check("MySQL", &refusal.message)
@@ -142,11 +170,24 @@ impl Clocks for MySql {
         Ok(())
     }
 
-    async fn record_ticks(&self, _: &Plan, schema: &str, clock: &Clock, ticks: &Ticks) -> Result<Vec<Key>> {
+    async fn record_ticks(
+        &self,
+        _: &Plan,
+        schema: &str,
+        clock: &Clock,
+        ticks: &Ticks,
+    ) -> Result<Vec<Key>> {
         clocks::record(&self.primary, schema, clock, ticks).await
     }
 
-    async fn align_clock(&self, _: &Plan, schema: &str, clock: &Clock, range: &KeyRange, seed: bool) -> Result<()> {
+    async fn align_clock(
+        &self,
+        _: &Plan,
+        schema: &str,
+        clock: &Clock,
+        range: &KeyRange,
+        seed: bool,
+    ) -> Result<()> {
         clocks::align(&self.primary, schema, clock, range, seed).await
     }
 

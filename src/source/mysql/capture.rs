@@ -33,16 +33,23 @@ use crate::{
 impl MySql {
     /// Before the row is made, it is that of the server on which it will be.
     fn id(&self, server: &Server, counter: Option<&Counter>) -> SourceId {
-        ticket::source_id(counter.map_or(server.uuid(), |counter| &counter.origin), &self.primary.uri.database)
+        ticket::source_id(
+            counter.map_or(server.uuid(), |counter| &counter.origin),
+            &self.primary.uri.database,
+        )
     }
 
     fn site(&self, server: &Server, id: SourceId) -> Site {
-        Site { id, lineage: self.primary.uri.lineage(server.boot.clone()) }
+        Site {
+            id,
+            lineage: self.primary.uri.lineage(server.boot.clone()),
+        }
     }
 
     pub(super) fn login(&self, spec: &Spec) -> Result<Login> {
         let uri = self.primary.uri.clone();
-        if uri.ca.is_some() && !spec.connect.is_managed() && !spec.connect.sets(debezium::OWN_TRUST) {
+        if uri.ca.is_some() && !spec.connect.is_managed() && !spec.connect.sets(debezium::OWN_TRUST)
+        {
             let message = format!(
                 "Debezium takes MySQL's authority only as a file on its workers. Name a Java key store in connect.config, as {} \
                  with its password, or remove connect from the spec, and the operator runs a worker.",
@@ -62,32 +69,59 @@ impl MySql {
         })
     }
 
-    async fn audit(&self, inquiry: &Inquiry<'_>, server: &Server, look: &mut SourceLook) -> Result<()> {
+    async fn audit(
+        &self,
+        inquiry: &Inquiry<'_>,
+        server: &Server,
+        look: &mut SourceLook,
+    ) -> Result<()> {
         let schema = inquiry.names.in_database();
         let plans = || inquiry.revisions.iter().map(|revision| revision.plan);
         if plans().any(|plan| !plan.clocks.is_empty()) {
             look.has_clocks = clocks::exist(&self.primary, &schema).await?;
         }
-        let names = plans().flat_map(|plan| &plan.tables).map(|used| used.name.clone()).collect();
+        let names = plans()
+            .flat_map(|plan| &plan.tables)
+            .map(|used| used.name.clone())
+            .collect();
         let creations = creation::stamps(&self.primary, &names).await?;
         let tables = catalog::with_cascade_sources(&self.primary, names).await?;
         for table in &tables {
-            let found =
-                TableLook { is_safe_to_publish: true, has_full_identity: true, estimated_rows: table.estimated_rows };
+            let found = TableLook {
+                is_safe_to_publish: true,
+                has_full_identity: true,
+                estimated_rows: table.estimated_rows,
+            };
             look.tables.insert(table.outline.name.clone(), found);
         }
         let mut drafts = self.drafts.lock().await;
         drafts.retain(|id, _| inquiry.revisions.iter().any(|revision| revision.id == id));
         for revision in &inquiry.revisions {
             let entries = entries(revision, &schema, &tables);
-            let described: Vec<_> = tables.iter().map(|table| (&table.outline, &table.details, &table.rules)).collect();
+            let described: Vec<_> = tables
+                .iter()
+                .map(|table| (&table.outline, &table.details, &table.rules))
+                .collect();
             let inputs = digest(&(described, &entries), 32);
-            let mut fit = Fit { fingerprints: fingerprints(revision.plan, &tables), ..Fit::default() };
-            let created = revision.plan.read_tables().filter_map(|used| creations.get_key_value(&used.name));
-            fit.fingerprints
-                .extend(created.map(|(name, stamp)| (Subject::TableCreation(name.to_string()), stamp.fingerprint())));
+            let mut fit = Fit {
+                fingerprints: fingerprints(revision.plan, &tables),
+                ..Fit::default()
+            };
+            let created = revision
+                .plan
+                .read_tables()
+                .filter_map(|used| creations.get_key_value(&used.name));
+            fit.fingerprints.extend(created.map(|(name, stamp)| {
+                (
+                    Subject::TableCreation(name.to_string()),
+                    stamp.fingerprint(),
+                )
+            }));
             // A refusal can rest on a table that is not among the inputs.
-            if drafts.get(revision.id).is_none_or(|(known, draft)| *known != inputs || !draft.problems.is_empty()) {
+            if drafts
+                .get(revision.id)
+                .is_none_or(|(known, draft)| *known != inputs || !draft.problems.is_empty())
+            {
                 match self.primary.draft(&entries, Some(&schema)).await {
                     Ok(draft) => drop(drafts.insert(revision.id.into(), (inputs, draft))),
                     Err(fault) => fit.unchecked = Some(fault),
@@ -112,8 +146,10 @@ fn outlines(tables: &[Table]) -> Vec<crate::source::schema::Table> {
 }
 
 fn entries(revision: &Watched, schema: &str, tables: &[Table]) -> Vec<Entry> {
-    let mut entries =
-        revision.entries.map_or_else(|| replan::entries(&MySqlDialect, revision.plan, schema), <[Entry]>::to_vec);
+    let mut entries = revision.entries.map_or_else(
+        || replan::entries(&MySqlDialect, revision.plan, schema),
+        <[Entry]>::to_vec,
+    );
     replan::drop_lost_initials(&mut entries, revision.plan, &outlines(tables));
     entries
 }
@@ -122,11 +158,24 @@ fn entries(revision: &Watched, schema: &str, tables: &[Table]) -> Vec<Entry> {
 fn fingerprints(plan: &Plan, tables: &[Table]) -> Vec<(Subject, String)> {
     let mut fingerprints = Vec::new();
     for used in plan.read_tables() {
-        let Some(table) = catalog::find(tables, &used.name) else { continue };
-        let column = |name: &String| (table.outline.column(name).map(|column| &column.ty), table.details.get(name));
+        let Some(table) = catalog::find(tables, &used.name) else {
+            continue;
+        };
+        let column = |name: &String| {
+            (
+                table.outline.column(name).map(|column| &column.ty),
+                table.details.get(name),
+            )
+        };
         let columns: Vec<_> = used.columns.keys().map(column).collect();
-        fingerprints.push((Subject::ColumnDefinitions(used.name.to_string()), digest(&columns, 12)));
-        fingerprints.push((Subject::ColumnOrder(used.name.to_string()), column_order(used, table).fingerprint()));
+        fingerprints.push((
+            Subject::ColumnDefinitions(used.name.to_string()),
+            digest(&columns, 12),
+        ));
+        fingerprints.push((
+            Subject::ColumnOrder(used.name.to_string()),
+            column_order(used, table).fingerprint(),
+        ));
     }
     fingerprints
 }
@@ -135,8 +184,11 @@ fn fingerprints(plan: &Plan, tables: &[Table]) -> Vec<(Subject, String)> {
 /// if their number has changed, and otherwise takes one column for another.
 fn column_order(used: &TableUse, table: &Table) -> Stamp {
     let columns = &table.outline.columns;
-    let positions: Vec<_> =
-        used.columns.keys().map(|name| columns.iter().position(|column| column.name == *name)).collect();
+    let positions: Vec<_> = used
+        .columns
+        .keys()
+        .map(|name| columns.iter().position(|column| column.name == *name))
+        .collect();
     Stamp {
         definition: String::new(),
         version: Some(format!("{positions:?}")),
@@ -148,25 +200,43 @@ fn hold_against(fit: &mut Fit, stored: &Plan, draft: &Draft, tables: &[Table]) {
     // All that decides which documents an event leads to.
     let reading = |plan: &Plan| {
         let tables = plan.tables.iter().map(|used| {
-            let keys: Vec<_> = used.identity.iter().map(|name| used.columns.get(name)).collect();
+            let keys: Vec<_> = used
+                .identity
+                .iter()
+                .map(|name| used.columns.get(name))
+                .collect();
             (&used.name, (keys, &used.blurred))
         });
         let mut tables: Vec<_> = tables.collect();
         tables.sort_by_key(|(name, _)| *name);
         digest(&(&plan.cascades, tables), 32)
     };
-    replan::judge(fit, stored, draft, &outlines(tables), fitness::warnings(draft, tables));
+    replan::judge(
+        fit,
+        stored,
+        draft,
+        &outlines(tables),
+        fitness::warnings(draft, tables),
+    );
     if let Some((plan, _)) = &fit.replanned {
         fit.outdates_indexers |= reading(stored) != reading(plan);
-        fit.fingerprints.push((Subject::Cascades, digest(&plan.cascades, 12)));
+        fit.fingerprints
+            .push((Subject::Cascades, digest(&plan.cascades, 12)));
     }
 }
 
 #[async_trait]
 impl Capture for MySql {
     async fn look(&self, inquiry: Inquiry<'_>) -> Result<SourceLook> {
-        let (server, schema) = (Server::read(&self.primary).await?, inquiry.names.in_database());
-        let problems = if inquiry.is_deleting { server.problems_for_deletion() } else { server.problems() };
+        let (server, schema) = (
+            Server::read(&self.primary).await?,
+            inquiry.names.in_database(),
+        );
+        let problems = if inquiry.is_deleting {
+            server.problems_for_deletion()
+        } else {
+            server.problems()
+        };
         if let Some(fault) = Fault::summary(&problems) {
             // The URI's name may lead to the new primary by the next look.
             self.primary.close_idle();
@@ -174,7 +244,9 @@ impl Capture for MySql {
         }
         let counter = match ticket::read(&self.primary, &schema).await {
             Err(fault) if fault.reason == Reason::PermissionDenied => {
-                return Err(fitness::own_schema_problem(&self.primary, &server, &schema).await?.unwrap_or(fault));
+                return Err(fitness::own_schema_problem(&self.primary, &server, &schema)
+                    .await?
+                    .unwrap_or(fault));
             }
             counter => counter?,
         };
@@ -217,14 +289,27 @@ impl Capture for MySql {
     }
 
     async fn admit(&self, pipeline: &IndexPipeline) -> Result<Planned> {
-        let (server, schema) = (Server::read(&self.primary).await?, pipeline.names().in_database());
-        let draft = self.primary.draft(&pipeline.spec.tables, Some(&schema)).await?;
+        let (server, schema) = (
+            Server::read(&self.primary).await?,
+            pipeline.names().in_database(),
+        );
+        let draft = self
+            .primary
+            .draft(&pipeline.spec.tables, Some(&schema))
+            .await?;
         let (unfit, tables) = self.examine(&server, pipeline, &draft.plan, false).await?;
         if let Some(fault) = Fault::summary(&[draft.problems.clone(), unfit].concat()) {
             return Err(fault);
         }
-        let id = self.id(&server, ticket::read(&self.primary, &schema).await?.as_ref());
-        Ok(Planned { warnings: fitness::warnings(&draft, &tables), plan: draft.plan, site: self.site(&server, id) })
+        let id = self.id(
+            &server,
+            ticket::read(&self.primary, &schema).await?.as_ref(),
+        );
+        Ok(Planned {
+            warnings: fitness::warnings(&draft, &tables),
+            plan: draft.plan,
+            site: self.site(&server, id),
+        })
     }
 
     async fn mark(&self, names: &Names, content: &str) -> Result<Ticket> {
@@ -241,17 +326,36 @@ impl Capture for MySql {
     }
 
     async fn release(&self, pipeline: &IndexPipeline) -> Result<()> {
-        ticket::drop_tables(&self.primary, &pipeline.names().in_database(), &["ticket", MARKER_TABLE]).await
+        ticket::drop_tables(
+            &self.primary,
+            &pipeline.names().in_database(),
+            &["ticket", MARKER_TABLE],
+        )
+        .await
     }
 
     /// On the same server, the tables are by now the new database's.
-    async fn leave(&self, pipeline: &IndexPipeline, former: &Site, present: Option<&Site>) -> Result<()> {
+    async fn leave(
+        &self,
+        pipeline: &IndexPipeline,
+        former: &Site,
+        present: Option<&Site>,
+    ) -> Result<()> {
         let counter = ticket::read(&self.primary, &pipeline.names().in_database()).await?;
         // To drop the tables on a replica would stop its replication.
-        let Some(counter) = counter.filter(|counter| counter.is_local) else { return Ok(()) };
+        let Some(counter) = counter.filter(|counter| counter.is_local) else {
+            return Ok(());
+        };
         let server = Server::read(&self.primary).await?;
-        let found = self.site(&server, ticket::source_id(&counter.origin, &counter.database));
-        if found.is_left_behind(former, present) { self.release(pipeline).await } else { Ok(()) }
+        let found = self.site(
+            &server,
+            ticket::source_id(&counter.origin, &counter.database),
+        );
+        if found.is_left_behind(former, present) {
+            self.release(pipeline).await
+        } else {
+            Ok(())
+        }
     }
 
     fn slots(&self) -> Option<&dyn Slots> {
@@ -269,8 +373,11 @@ impl MySql {
         schema_only: bool,
     ) -> Result<(Vec<Fault>, Vec<Table>)> {
         let schema = pipeline.names().in_database();
-        let tables =
-            catalog::tables(&self.primary, &plan.tables.iter().map(|used| used.name.clone()).collect()).await?;
+        let tables = catalog::tables(
+            &self.primary,
+            &plan.tables.iter().map(|used| used.name.clone()).collect(),
+        )
+        .await?;
         let mut problems = fitness::table_problems(plan, &tables);
         if !schema_only {
             problems.extend(fitness::log_problems(server, plan, &schema));

@@ -45,9 +45,18 @@ pub fn add(plan: &mut Plan, tables: &[Table]) -> Vec<Fault> {
     for (&rule, on_delete) in rules.iter().flat_map(|rule| [(rule, true), (rule, false)]) {
         let mut effects = effects(rule, on_delete, &rules);
         effects.retain(|effect| matters(plan, effect));
-        let Some(used) = effects.first().and_then(|effect| plan.table(&effect.rule.table)) else { continue };
+        let Some(used) = effects
+            .first()
+            .and_then(|effect| plan.table(&effect.rule.table))
+        else {
+            continue;
+        };
         match catalog::find(tables, &rule.key.target) {
-            Some(source) => cascades.push((used.entry.clone(), source, judge(plan, rule, on_delete, source, &effects))),
+            Some(source) => cascades.push((
+                used.entry.clone(),
+                source,
+                judge(plan, rule, on_delete, source, &effects),
+            )),
             None => problems.push(unseen(used, &rule.key.target)),
         }
     }
@@ -58,7 +67,8 @@ pub fn add(plan: &mut Plan, tables: &[Table]) -> Vec<Fault> {
         }
     }
     // Migration tools rename constraints, and that must leave the plan as it is.
-    plan.cascades.sort_by_cached_key(|cascade| serde_json::json!(cascade).to_string());
+    plan.cascades
+        .sort_by_cached_key(|cascade| serde_json::json!(cascade).to_string());
     plan.cascades.dedup();
     problems.dedup();
     problems
@@ -75,20 +85,29 @@ fn unseen(used: &TableUse, source: &TableName) -> Fault {
 
 fn capture(plan: &mut Plan, entry: String, source: &Table, columns: &[String]) {
     let name = &source.outline.name;
-    let at = plan.tables.iter().position(|used| used.name == *name).unwrap_or_else(|| {
-        plan.tables.push(TableUse {
-            name: name.clone(),
-            entry,
-            other_entries: Default::default(),
-            columns: Default::default(),
-            identity: Default::default(),
-            full_identity: true,
-            blurred: Default::default(),
+    let at = plan
+        .tables
+        .iter()
+        .position(|used| used.name == *name)
+        .unwrap_or_else(|| {
+            plan.tables.push(TableUse {
+                name: name.clone(),
+                entry,
+                other_entries: Default::default(),
+                columns: Default::default(),
+                identity: Default::default(),
+                full_identity: true,
+                blurred: Default::default(),
+            });
+            plan.tables.len() - 1
         });
-        plan.tables.len() - 1
-    });
-    for column in columns.iter().filter_map(|name| source.outline.column(name)) {
-        plan.tables[at].columns.insert(column.name.clone(), column.into());
+    for column in columns
+        .iter()
+        .filter_map(|name| source.outline.column(name))
+    {
+        plan.tables[at]
+            .columns
+            .insert(column.name.clone(), column.into());
         plan.tables[at].identity.insert(column.name.clone());
     }
 }
@@ -96,22 +115,46 @@ fn capture(plan: &mut Plan, entry: String, source: &Table, columns: &[String]) {
 /// All that follows from a delete in the rule's target, or from a change of the columns that it points at.
 fn effects<'a>(first: &'a Rule, on_delete: bool, rules: &[&'a Rule]) -> Vec<Effect<'a>> {
     let apply = |rule: &'a Rule, is_deleted: bool, known: &BTreeMap<&'a String, &'a String>| {
-        let action = if is_deleted { rule.on_delete } else { rule.on_update }?;
+        let action = if is_deleted {
+            rule.on_delete
+        } else {
+            rule.on_update
+        }?;
         let pairs = rule.key.columns.iter().zip(&rule.key.target_columns);
-        let known = pairs.filter_map(|(own, target)| Some((own, *known.get(target)?))).collect();
-        Some(Effect { rule, deletes: is_deleted && action == Action::Cascade, known })
+        let known = pairs
+            .filter_map(|(own, target)| Some((own, *known.get(target)?)))
+            .collect();
+        Some(Effect {
+            rule,
+            deletes: is_deleted && action == Action::Cascade,
+            known,
+        })
     };
-    let of_the_event = first.key.target_columns.iter().map(|name| (name, name)).collect();
+    let of_the_event = first
+        .key
+        .target_columns
+        .iter()
+        .map(|name| (name, name))
+        .collect();
     let mut effects: Vec<_> = apply(first, on_delete, &of_the_event).into_iter().collect();
     let mut next = 0;
     while let Some(cause) = effects.get(next).cloned() {
         let is_touched = |rule: &Rule| {
-            cause.deletes || rule.key.target_columns.iter().any(|name| cause.rule.key.columns.contains(name))
+            cause.deletes
+                || rule
+                    .key
+                    .target_columns
+                    .iter()
+                    .any(|name| cause.rule.key.columns.contains(name))
         };
-        let set_off = rules.iter().filter(|rule| rule.key.target == cause.rule.table && is_touched(rule));
+        let set_off = rules
+            .iter()
+            .filter(|rule| rule.key.target == cause.rule.table && is_touched(rule));
         for effect in set_off.filter_map(|rule| apply(rule, cause.deletes, &cause.known)) {
             let is_the_same = |known: &Effect| {
-                std::ptr::eq(known.rule, effect.rule) && known.deletes == effect.deletes && known.known == effect.known
+                std::ptr::eq(known.rule, effect.rule)
+                    && known.deletes == effect.deletes
+                    && known.known == effect.known
             };
             if !effects.iter().any(is_the_same) {
                 effects.push(effect);
@@ -123,26 +166,45 @@ fn effects<'a>(first: &'a Rule, on_delete: bool, rules: &[&'a Rule]) -> Vec<Effe
 }
 
 fn matters(plan: &Plan, effect: &Effect) -> bool {
-    let is_touched =
-        |used: &TableUse| effect.deletes || effect.rule.key.columns.iter().any(|name| used.columns.contains_key(name));
+    let is_touched = |used: &TableUse| {
+        effect.deletes
+            || effect
+                .rule
+                .key
+                .columns
+                .iter()
+                .any(|name| used.columns.contains_key(name))
+    };
     plan.table(&effect.rule.table).is_some_and(is_touched)
 }
 
 fn judge(plan: &Plan, rule: &Rule, on_delete: bool, source: &Table, effects: &[Effect]) -> Cascade {
     let columns = rule.key.target_columns.clone();
-    let mut cascade =
-        Cascade { table: source.outline.name.clone(), on_delete, columns, leads: Vec::new(), loses: None };
+    let mut cascade = Cascade {
+        table: source.outline.name.clone(),
+        on_delete,
+        columns,
+        leads: Vec::new(),
+        loses: None,
+    };
     for effect in effects {
         let table = &effect.rule.table;
-        let known = effect
-            .known
+        let known = effect.known.iter().filter_map(|(&own, &theirs)| {
+            Some((own.clone(), Column::from(source.outline.column(theirs)?)))
+        });
+        let lead = Lead {
+            table: table.clone(),
+            columns: known
+                .filter(|(_, column)| types::can_be_key(&column.ty))
+                .collect(),
+        };
+        let open: Vec<_> = ways(plan)
+            .into_iter()
+            .filter(|way| way.table == table && !hangs_by(way, effect.rule))
+            .collect();
+        let (led, lost): (Vec<_>, Vec<_>) = open
             .iter()
-            .filter_map(|(&own, &theirs)| Some((own.clone(), Column::from(source.outline.column(theirs)?))));
-        let lead =
-            Lead { table: table.clone(), columns: known.filter(|(_, column)| types::can_be_key(&column.ty)).collect() };
-        let open: Vec<_> =
-            ways(plan).into_iter().filter(|way| way.table == table && !hangs_by(way, effect.rule)).collect();
-        let (led, lost): (Vec<_>, Vec<_>) = open.iter().partition(|way| is_led(way, &lead, effect.deletes));
+            .partition(|way| is_led(way, &lead, effect.deletes));
         if !lost.is_empty() || resets_a_clock(plan, effect) {
             cascade.loses.get_or_insert(table.clone());
         }
@@ -163,17 +225,36 @@ fn ways(plan: &Plan) -> Vec<Way<'_>> {
         is_evaluated: plan.routing.is_some(),
     }];
     let mut add = |table, join: &Join, above| {
-        let is_evaluated = join.own.iter().any(|column| column.computed.is_some() || column.ty.array);
-        ways.push(Way { table, side: join.own.clone(), above, is_spelt: is_evaluated, is_evaluated });
+        let is_evaluated = join
+            .own
+            .iter()
+            .any(|column| column.computed.is_some() || column.ty.array);
+        ways.push(Way {
+            table,
+            side: join.own.clone(),
+            above,
+            is_spelt: is_evaluated,
+            is_evaluated,
+        });
     };
     for node in &plan.nodes {
-        let Some(mut above) = node.parent.map(|parent| &plan.nodes[parent].table) else { continue };
+        let Some(mut above) = node.parent.map(|parent| &plan.nodes[parent].table) else {
+            continue;
+        };
         if let Some(junction) = &node.through {
-            add(&junction.table, &junction.join, Some((above, &junction.join)));
+            add(
+                &junction.table,
+                &junction.join,
+                Some((above, &junction.join)),
+            );
             above = &junction.table;
         }
         // An ancestor belongs to a document by the rows below it.
-        add(&node.table, &node.join, node.ancestors.is_none().then_some((above, &node.join)));
+        add(
+            &node.table,
+            &node.join,
+            node.ancestors.is_none().then_some((above, &node.join)),
+        );
         if let Some(step) = &node.ancestors {
             add(&node.table, step, None);
         }
@@ -182,23 +263,37 @@ fn ways(plan: &Plan) -> Vec<Way<'_>> {
 }
 
 fn hangs_by(way: &Way, rule: &Rule) -> bool {
-    let Some((_, join)) = way.above.filter(|(table, _)| **table == rule.key.target) else { return false };
-    let plain =
-        join.own.iter().zip(&join.other).filter(|(own, other)| own.computed.is_none() && other.computed.is_none());
+    let Some((_, join)) = way.above.filter(|(table, _)| **table == rule.key.target) else {
+        return false;
+    };
+    let plain = join
+        .own
+        .iter()
+        .zip(&join.other)
+        .filter(|(own, other)| own.computed.is_none() && other.computed.is_none());
     let pairs: BTreeSet<_> = plain.map(|(own, other)| (&own.name, &other.name)).collect();
-    rule.key.columns.iter().zip(&rule.key.target_columns).all(|pair| pairs.contains(&pair))
+    rule.key
+        .columns
+        .iter()
+        .zip(&rule.key.target_columns)
+        .all(|pair| pairs.contains(&pair))
 }
 
 fn is_led(way: &Way, lead: &Lead, deletes: bool) -> bool {
     let is_known = |column: &Column| {
-        lead.columns.get(&column.name).is_some_and(|known| !way.is_spelt || types::has_one_spelling(&known.ty))
+        lead.columns
+            .get(&column.name)
+            .is_some_and(|known| !way.is_spelt || types::has_one_spelling(&known.ty))
     };
     (deletes || !way.is_evaluated) && way.side.iter().flat_map(Column::reads).all(is_known)
 }
 
 /// Only a sweep can then put its `changedAt` right.
 fn resets_a_clock(plan: &Plan, effect: &Effect) -> bool {
-    let clocks = plan.clocks.iter().filter(|clock| clock.table == effect.rule.table && !effect.deletes);
+    let clocks = plan
+        .clocks
+        .iter()
+        .filter(|clock| clock.table == effect.rule.table && !effect.deletes);
     clocks
         .flat_map(|clock| clock.key.iter().chain([&clock.column]))
         .any(|column| effect.rule.key.columns.contains(&column.name))
@@ -210,13 +305,21 @@ pub fn warnings(plan: &Plan) -> Vec<String> {
     for cascade in &plan.cascades {
         let Some(lost) = &cascade.loses else { continue };
         if cascade.on_delete {
-            deletes.entry(&cascade.table).or_default().insert(lost.to_string());
+            deletes
+                .entry(&cascade.table)
+                .or_default()
+                .insert(lost.to_string());
         } else {
-            updates.insert(format!("{} ({})", cascade.table, cascade.columns.join(", ")));
+            updates.insert(format!(
+                "{} ({})",
+                cascade.table,
+                cascade.columns.join(", ")
+            ));
         }
     }
-    let about =
-        |(table, lost): (&TableName, BTreeSet<String>)| format!("{table} (to {})", Vec::from_iter(lost).join(", "));
+    let about = |(table, lost): (&TableName, BTreeSet<String>)| {
+        format!("{table} (to {})", Vec::from_iter(lost).join(", "))
+    };
     let mut warnings = Vec::new();
     if !deletes.is_empty() {
         warnings.push(format!(

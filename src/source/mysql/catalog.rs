@@ -67,10 +67,19 @@ pub fn find<'a>(tables: &'a [Table], name: &TableName) -> Option<&'a Table> {
 pub fn by_schema(names: &BTreeSet<TableName>) -> Vec<(String, String)> {
     let mut by_schema = BTreeMap::<_, Vec<_>>::new();
     // MySQL refuses to compare its names with other characters, which they cannot hold.
-    for name in names.iter().filter(|name| name.to_string().chars().all(|c| c <= '\u{ffff}')) {
-        by_schema.entry(literal(&name.schema)).or_default().push(literal(&name.name));
+    for name in names
+        .iter()
+        .filter(|name| name.to_string().chars().all(|c| c <= '\u{ffff}'))
+    {
+        by_schema
+            .entry(literal(&name.schema))
+            .or_default()
+            .push(literal(&name.name));
     }
-    by_schema.into_iter().map(|(schema, names)| (schema, format!("table_name in ({})", list(names)))).collect()
+    by_schema
+        .into_iter()
+        .map(|(schema, names)| (schema, format!("table_name in ({})", list(names))))
+        .collect()
 }
 
 /// The tables that exist, of those named.
@@ -90,10 +99,15 @@ pub async fn tables(pool: &Pool, names: &BTreeSet<TableName>) -> Result<Vec<Tabl
              select table_name, constraint_name, delete_rule, update_rule from information_schema.referential_constraints
              where constraint_schema = {schema} and {named}"
         );
-        let Ok([found, columns, indexes, keys, rules]) = <[Answer; 5]>::try_from(pool.run(&statements).await?) else {
+        let Ok([found, columns, indexes, keys, rules]) =
+            <[Answer; 5]>::try_from(pool.run(&statements).await?)
+        else {
             unreachable!("each statement has its answer")
         };
-        let mut found: BTreeMap<_, _> = found.texts().map(|row| table(row, &pool.uri.database)).collect();
+        let mut found: BTreeMap<_, _> = found
+            .texts()
+            .map(|row| table(row, &pool.uri.database))
+            .collect();
         add_columns(&mut found, columns);
         add_indexes(&mut found, indexes);
         add_foreign_keys(&mut found, keys, rules);
@@ -103,12 +117,18 @@ pub async fn tables(pool: &Pool, names: &BTreeSet<TableName>) -> Result<Vec<Tabl
 }
 
 /// With every table from which a cascade can reach one of them.
-pub async fn with_cascade_sources(pool: &Pool, mut names: BTreeSet<TableName>) -> Result<Vec<Table>> {
+pub async fn with_cascade_sources(
+    pool: &Pool,
+    mut names: BTreeSet<TableName>,
+) -> Result<Vec<Table>> {
     let (mut all, mut asked) = (Vec::new(), BTreeSet::new());
     while !names.is_empty() {
         let found = tables(pool, &names).await?;
         asked.append(&mut names);
-        let parents = found.iter().flat_map(|table| &table.rules).map(|rule| &rule.key.target);
+        let parents = found
+            .iter()
+            .flat_map(|table| &table.rules)
+            .map(|rule| &rule.key.target);
         names.extend(parents.filter(|name| !asked.contains(*name)).cloned());
         all.extend(found);
     }
@@ -121,7 +141,10 @@ type Found = BTreeMap<String, Table>;
 fn table([schema, name, engine, rows]: [String; 4], database: &str) -> (String, Table) {
     let outline = schema::Table {
         is_in_default_schema: schema == database,
-        name: TableName { schema, name: name.clone() },
+        name: TableName {
+            schema,
+            name: name.clone(),
+        },
         is_readable: true,
         has_full_identity: true,
         columns: Vec::new(),
@@ -142,16 +165,39 @@ fn table([schema, name, engine, rows]: [String; 4], database: &str) -> (String, 
 }
 
 fn add_columns(found: &mut Found, columns: Answer) {
-    for [table, name, data_type, column_type, collation, nullable, default, extra, generation, digits, privileges] in
-        columns.texts()
+    for [
+        table,
+        name,
+        data_type,
+        column_type,
+        collation,
+        nullable,
+        default,
+        extra,
+        generation,
+        digits,
+        privileges,
+    ] in columns.texts()
     {
-        let Some(table) = found.get_mut(&table) else { continue };
-        let ty = types::of_column(&data_type, &column_type, digits.parse().unwrap_or(0), &collation);
-        let has_a_constant =
-            !default.is_empty() && !default.starts_with("0000") && !extra.contains("DEFAULT_GENERATED");
+        let Some(table) = found.get_mut(&table) else {
+            continue;
+        };
+        let ty = types::of_column(
+            &data_type,
+            &column_type,
+            digits.parse().unwrap_or(0),
+            &collation,
+        );
+        let has_a_constant = !default.is_empty()
+            && !default.starts_with("0000")
+            && !extra.contains("DEFAULT_GENERATED");
         table.details.insert(
             name.clone(),
-            Details { column_type, generation, hides_zero_dates: ty.kind == Kind::Date && has_a_constant },
+            Details {
+                column_type,
+                generation,
+                hides_zero_dates: ty.kind == Kind::Date && has_a_constant,
+            },
         );
         table.outline.is_readable &= privileges.contains("select");
         table.outline.columns.push(TableColumn {
@@ -173,12 +219,19 @@ fn add_indexes(found: &mut Found, parts: Answer) {
         let (primary, unique) = (name == "PRIMARY", non_unique == "0");
         indexes
             .entry((table, name))
-            .or_insert(TableIndex { primary, unique, ..TableIndex::default() })
+            .or_insert(TableIndex {
+                primary,
+                unique,
+                ..TableIndex::default()
+            })
             .columns
             .push(column);
     }
     // A part that is an expression has no column.
-    for ((table, _), index) in indexes.into_iter().filter(|(_, index)| !index.columns.contains(&String::new())) {
+    for ((table, _), index) in indexes
+        .into_iter()
+        .filter(|(_, index)| !index.columns.contains(&String::new()))
+    {
         if let Some(table) = found.get_mut(&table) {
             table.outline.indexes.push(index);
         }
@@ -188,8 +241,16 @@ fn add_indexes(found: &mut Found, parts: Answer) {
 fn add_foreign_keys(found: &mut Found, parts: Answer, rules: Answer) {
     let mut keys = BTreeMap::new();
     for [table, name, column, schema, target, target_column] in parts.texts() {
-        let target = TableName { schema, name: target };
-        let empty = ForeignKey { columns: Vec::new(), target, target_columns: Vec::new(), is_on_a_partition: false };
+        let target = TableName {
+            schema,
+            name: target,
+        };
+        let empty = ForeignKey {
+            columns: Vec::new(),
+            target,
+            target_columns: Vec::new(),
+            is_on_a_partition: false,
+        };
         let key = keys.entry((table, name)).or_insert(empty);
         key.columns.push(column);
         key.target_columns.push(target_column);
@@ -199,12 +260,21 @@ fn add_foreign_keys(found: &mut Found, parts: Answer, rules: Answer) {
         .map(|[table, name, delete, update]| ((table, name), (action(&delete), action(&update))))
         .collect();
     for (name, key) in keys {
-        let Some(table) = found.get_mut(&name.0) else { continue };
+        let Some(table) = found.get_mut(&name.0) else {
+            continue;
+        };
         // One that was dropped between the two queries is taken at its worst.
-        let (on_delete, on_update) =
-            rules.get(&name).copied().unwrap_or((Some(Action::Cascade), Some(Action::Cascade)));
+        let (on_delete, on_update) = rules
+            .get(&name)
+            .copied()
+            .unwrap_or((Some(Action::Cascade), Some(Action::Cascade)));
         if on_delete.is_some() || on_update.is_some() {
-            table.rules.push(Rule { table: table.outline.name.clone(), key: key.clone(), on_delete, on_update });
+            table.rules.push(Rule {
+                table: table.outline.name.clone(),
+                key: key.clone(),
+                on_delete,
+                on_update,
+            });
         }
         table.outline.foreign_keys.push(key);
     }

@@ -38,50 +38,82 @@ impl Checks for MySql {
         draft: &Draft,
         schema_only: bool,
     ) -> Result<(Findings, Vec<Table>)> {
-        let (unfit, tables) =
-            self.examine(&Server::read(&self.primary).await?, pipeline, &draft.plan, schema_only).await?;
+        let (unfit, tables) = self
+            .examine(
+                &Server::read(&self.primary).await?,
+                pipeline,
+                &draft.plan,
+                schema_only,
+            )
+            .await?;
         let findings = Findings {
             problems: unfit.into_iter().map(|fault| fault.message).collect(),
             warnings: fitness::warnings(draft, &tables),
         };
-        Ok((findings, tables.into_iter().map(|table| table.outline).collect()))
+        Ok((
+            findings,
+            tables.into_iter().map(|table| table.outline).collect(),
+        ))
     }
 
-    async fn script(&self, pipeline: &IndexPipeline, draft: &Draft, user: &str) -> Result<Result<String, String>> {
-        let (server, names, account) = (Server::read(&self.primary).await?, pipeline.names(), server::account(user));
+    async fn script(
+        &self,
+        pipeline: &IndexPipeline,
+        draft: &Draft,
+        user: &str,
+    ) -> Result<Result<String, String>> {
+        let (server, names, account) = (
+            Server::read(&self.primary).await?,
+            pipeline.names(),
+            server::account(user),
+        );
         let (unfit, tables) = self.examine(&server, pipeline, &draft.plan, true).await?;
         if let Some(obstacle) = unfit.into_iter().next() {
             return Ok(Err(obstacle.message));
         }
         let read = draft.plan.tables.iter().map(|used| sql::table(&used.name));
         let read = read.chain(server.is_rds().then(|| "mysql.rds_configuration".into()));
-        let mut indexes: Vec<_> =
-            draft.missing_indexes.iter().filter_map(|missing| fitness::index_statement(missing, &tables)).collect();
+        let mut indexes: Vec<_> = draft
+            .missing_indexes
+            .iter()
+            .filter_map(|missing| fitness::index_statement(missing, &tables))
+            .collect();
         if !indexes.is_empty() {
             indexes.insert(0, fitness::LIMIT_LOCKS.into());
         }
         let sections = [
             (
                 "The user. If it is new, this prints its password, to be percent-encoded in a URI; ALTER USER gives it another.",
-                vec![format!("CREATE USER IF NOT EXISTS {account} IDENTIFIED BY RANDOM PASSWORD;")],
+                vec![format!(
+                    "CREATE USER IF NOT EXISTS {account} IDENTIFIED BY RANDOM PASSWORD;"
+                )],
             ),
             (
                 "It reads the binlog, which has every table's changes.",
-                vec![format!("GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {account};")],
+                vec![format!(
+                    "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {account};"
+                )],
             ),
             (
                 "It reads the pipeline's tables, and the definitions of those that cascade to them.",
-                read.map(|table| format!("GRANT SELECT ON {table} TO {account};")).collect(),
+                read.map(|table| format!("GRANT SELECT ON {table} TO {account};"))
+                    .collect(),
             ),
             (
                 "It makes a schema of its own, for tickets, markers and changedAt.",
                 vec![fitness::own_grant(&names.in_database(), &account)],
             ),
-            ("Indexes for joins. If one times out, print the script again and run that.", indexes),
+            (
+                "Indexes for joins. If one times out, print the script again and run that.",
+                indexes,
+            ),
         ];
-        let sections = sections.iter().filter(|(_, statements)| !statements.is_empty());
-        let sections: Vec<_> =
-            sections.map(|(why, statements)| format!("-- {why}\n{}\n", statements.join("\n"))).collect();
+        let sections = sections
+            .iter()
+            .filter(|(_, statements)| !statements.is_empty());
+        let sections: Vec<_> = sections
+            .map(|(why, statements)| format!("-- {why}\n{}\n", statements.join("\n")))
+            .collect();
         Ok(Ok(format!(
             "-- For pipeline {:?}. Run it with mysql, on the primary.\n{}",
             names.owner(),

@@ -56,8 +56,17 @@ fn digest(parts: impl Iterator<Item = String>) -> String {
 }
 
 fn row_digest(clock: &Clock, key: &[String]) -> String {
-    let name = [&clock.table.schema, &clock.table.name, &clock.column.name].map(|part| literal(part));
-    digest(name.into_iter().chain(clock.key.iter().zip(key).map(|(column, value)| spelling(column, value))))
+    let name =
+        [&clock.table.schema, &clock.table.name, &clock.column.name].map(|part| literal(part));
+    digest(
+        name.into_iter().chain(
+            clock
+                .key
+                .iter()
+                .zip(key)
+                .map(|(column, value)| spelling(column, value)),
+        ),
+    )
 }
 
 fn value_digest(clock: &Clock, value: &str) -> String {
@@ -66,11 +75,20 @@ fn value_digest(clock: &Clock, value: &str) -> String {
 
 pub fn initial(clock: &Clock) -> String {
     let column = clock.initial.as_ref().map_or("null".into(), sql::column);
-    format!("cast({} as datetime(6))", types::if_a_date(&column, &column))
+    format!(
+        "cast({} as datetime(6))",
+        types::if_a_date(&column, &column)
+    )
 }
 
 pub fn recorded_time(clock: &Clock, schema: &str) -> String {
-    let of_the_row = |column: &Column| format!("{}.{}", identifier(&clock.table.name), identifier(&column.name));
+    let of_the_row = |column: &Column| {
+        format!(
+            "{}.{}",
+            identifier(&clock.table.name),
+            identifier(&column.name)
+        )
+    };
     let key: Vec<_> = clock.key.iter().map(of_the_row).collect();
     format!(
         "(select `ip:c`.changed_at from {} as `ip:c` where `ip:c`.row_digest = {})",
@@ -85,12 +103,21 @@ pub async fn record(pool: &Pool, schema: &str, clock: &Clock, ticks: &Ticks) -> 
     let mut arrivals = Vec::new();
     for round in &ticks.rounds {
         let mut statements = Vec::new();
-        if round.departures.values().any(|departure| departure.to.is_some()) {
+        if round
+            .departures
+            .values()
+            .any(|departure| departure.to.is_some())
+        {
             statements.push(carry(&store, clock, round));
         }
         statements.push(tick(&store, clock, round));
         pool.run(&statements.join("; ")).await?;
-        arrivals.extend(round.departures.values().filter_map(|departure| departure.to.clone()));
+        arrivals.extend(
+            round
+                .departures
+                .values()
+                .filter_map(|departure| departure.to.clone()),
+        );
     }
     Ok(arrivals)
 }
@@ -102,10 +129,20 @@ fn number() -> Column {
 /// A change of key comes as a delete and an insert, each to its own indexer. The delete copies the row's time to the
 /// new key, whether or not the insert has started that clock. In doubt it does nothing, and the clock starts anew.
 fn carry(store: &str, clock: &Clock, round: &Round) -> String {
-    let (from, to) = (sql::aliases("k", clock.key.len()), sql::aliases("to", clock.key.len()));
+    let (from, to) = (
+        sql::aliases("k", clock.key.len()),
+        sql::aliases("to", clock.key.len()),
+    );
     let moves = round.departures.iter().filter_map(|(from, departure)| {
         let micros = vec![Some(departure.committed_micros.to_string())];
-        Some([sql::inputs(&clock.key, from), sql::inputs(&clock.key, departure.to.as_ref()?), micros].concat())
+        Some(
+            [
+                sql::inputs(&clock.key, from),
+                sql::inputs(&clock.key, departure.to.as_ref()?),
+                micros,
+            ]
+            .concat(),
+        )
     });
     let given = sql::given(
         &[&clock.key[..], &clock.key, &[number()]].concat(),
@@ -126,17 +163,30 @@ fn carry(store: &str, clock: &Clock, round: &Round) -> String {
 fn tick(store: &str, clock: &Clock, round: &Round) -> String {
     let key = sql::aliases("k", clock.key.len());
     let ticks = round.ticks.iter().map(|(key, tick)| {
-        let value = tick.value.as_ref().map(|value| types::input(&clock.column.ty, value));
+        let value = tick
+            .value
+            .as_ref()
+            .map(|value| types::input(&clock.column.ty, value));
         let is_deleted = u8::from(tick.happening == Happening::Deleted);
         [
             sql::inputs(&clock.key, key),
-            vec![value, Some(tick.committed_micros.to_string()), Some(is_deleted.to_string())],
+            vec![
+                value,
+                Some(tick.committed_micros.to_string()),
+                Some(is_deleted.to_string()),
+            ],
         ]
         .concat()
     });
     let columns = [&clock.key[..], &[clock.column.clone(), number(), number()]].concat();
-    let given =
-        sql::given(&columns, &[&key[..], &["`ip:value`", "`ip:micros`", "`ip:deleted`"].map(String::from)].concat());
+    let given = sql::given(
+        &columns,
+        &[
+            &key[..],
+            &["`ip:value`", "`ip:micros`", "`ip:deleted`"].map(String::from),
+        ]
+        .concat(),
+    );
     let rows = format!(
         "select {} as new_row, {} as new_value, {COMMITTED} as new_time from {given} as given",
         row_digest(clock, &key),
@@ -155,7 +205,13 @@ fn tick(store: &str, clock: &Clock, round: &Round) -> String {
 }
 
 /// An event that is still on its way overrides what this writes. Under READ COMMITTED it locks none of the user's rows.
-pub async fn align(pool: &Pool, schema: &str, clock: &Clock, range: &KeyRange, seed: bool) -> Result<()> {
+pub async fn align(
+    pool: &Pool,
+    schema: &str,
+    clock: &Clock,
+    range: &KeyRange,
+    seed: bool,
+) -> Result<()> {
     let store = own_table(schema, TABLE);
     let rows = format!(
         "select {} as new_row, {} as new_value, {} as initial from {}{} limit {}",
@@ -166,7 +222,10 @@ pub async fn align(pool: &Pool, schema: &str, clock: &Clock, range: &KeyRange, s
         where_clause(ranges::conditions(range, &clock.key)),
         sql::NO_LIMIT
     );
-    let (is_new, is_untouched) = (format!("{seed} and row_digest is null"), "observed_at <=> was_observed");
+    let (is_new, is_untouched) = (
+        format!("{seed} and row_digest is null"),
+        "observed_at <=> was_observed",
+    );
     let statement = format!(
         "insert into {store} select * from (
            select new_row, new_value, if({is_new}, initial, now(6)) as new_time, observed_at as was_observed, not ({is_new}) as new_estimated
@@ -179,6 +238,14 @@ pub async fn align(pool: &Pool, schema: &str, clock: &Clock, range: &KeyRange, s
 }
 
 pub async fn estimated(pool: &Pool, schema: &str) -> Result<i64> {
-    let answer = pool.ask(&format!("select count(*) from {} where estimated = true", own_table(schema, TABLE))).await?;
-    Ok(answer.texts().filter_map(|[count]| count.parse::<i64>().ok()).sum())
+    let answer = pool
+        .ask(&format!(
+            "select count(*) from {} where estimated = true",
+            own_table(schema, TABLE)
+        ))
+        .await?;
+    Ok(answer
+        .texts()
+        .filter_map(|[count]| count.parse::<i64>().ok())
+        .sum())
 }

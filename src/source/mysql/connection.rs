@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use deadpool::managed::{self, Metrics, Object, PoolError, RecycleError, RecycleResult};
 use futures::{Stream, stream};
-use mysql_async::{Column, Conn, DriverError, Error, OptsBuilder, Row, SslOpts, Value, prelude::Queryable};
+use mysql_async::{
+    Column, Conn, DriverError, Error, OptsBuilder, Row, SslOpts, Value, prelude::Queryable,
+};
 use tokio_util::task::TaskTracker;
 
 use super::{
@@ -61,7 +63,10 @@ impl Answer {
 
     /// For SHOW, whose columns differ between versions.
     pub fn named<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-        let at = self.columns.iter().position(|column| column.name_str() == name);
+        let at = self
+            .columns
+            .iter()
+            .position(|column| column.name_str() == name);
         self.rows.iter().filter_map(move |row| row[at?].as_deref())
     }
 }
@@ -90,12 +95,15 @@ struct Manager {
 impl Manager {
     /// MySQL runs a query to its end although its connection has been closed.
     fn kill(&self, session: Session) {
-        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else {
+            return;
+        };
         let manager = self.clone();
         let kill = async move {
             let mut conn = manager.connect().await?;
-            let holder: Option<Option<u64>> =
-                conn.query_first(format!("select is_used_lock('{}')", session.lock)).await?;
+            let holder: Option<Option<u64>> = conn
+                .query_first(format!("select is_used_lock('{}')", session.lock))
+                .await?;
             if let Some(id) = holder.flatten() {
                 conn.query_drop(format!("kill connection {id}")).await?;
             }
@@ -110,7 +118,15 @@ impl Manager {
     }
 
     async fn connect(&self) -> Result<Conn, Error> {
-        let Uri { host, port, user, password, database, ssl_mode, ca } = self.uri.clone();
+        let Uri {
+            host,
+            port,
+            user,
+            password,
+            database,
+            ssl_mode,
+            ca,
+        } = self.uri.clone();
         let plain = OptsBuilder::default()
             .ip_or_hostname(host)
             .tcp_port(port)
@@ -126,8 +142,16 @@ impl Manager {
             .with_root_certs(ca.into_iter().map(|pem| pem.into_bytes().into()).collect())
             .with_danger_accept_invalid_certs(!verifies)
             .with_danger_skip_domain_validation(ssl_mode != "verify_identity");
-        match Conn::new(plain.clone().ssl_opts((ssl_mode != "disabled").then_some(tls))).await {
-            Err(Error::Driver(DriverError::NoClientSslFlagFromServer)) if ssl_mode == "preferred" => {
+        match Conn::new(
+            plain
+                .clone()
+                .ssl_opts((ssl_mode != "disabled").then_some(tls)),
+        )
+        .await
+        {
+            Err(Error::Driver(DriverError::NoClientSslFlagFromServer))
+                if ssl_mode == "preferred" =>
+            {
                 Conn::new(plain).await
             }
             connected => connected,
@@ -138,16 +162,32 @@ impl Manager {
 /// Others speak the protocol too, and would fail on `SESSION` with a message that helps nobody.
 fn flaw(version: &str, comment: &str) -> Option<String> {
     let told = format!("{version} {comment}").to_lowercase();
-    let others = ["MariaDB", "TiDB", "Vitess", "Percona", "SingleStore", "OceanBase", "Dolt"];
-    if let Some(other) = others.iter().find(|other| told.contains(&other.to_lowercase())) {
+    let others = [
+        "MariaDB",
+        "TiDB",
+        "Vitess",
+        "Percona",
+        "SingleStore",
+        "OceanBase",
+        "Dolt",
+    ];
+    if let Some(other) = others
+        .iter()
+        .find(|other| told.contains(&other.to_lowercase()))
+    {
         return Some(format!("The server is {other} ({version})"));
     }
-    let numbers: Vec<u32> = version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
-    (!matches!(numbers[..], [8, 0, (33..), ..] | [8, 4, ..])).then(|| format!("The server is MySQL {version}"))
+    let numbers: Vec<u32> = version
+        .split(['.', '-'])
+        .map_while(|part| part.parse().ok())
+        .collect();
+    (!matches!(numbers[..], [8, 0, (33..), ..] | [8, 4, ..]))
+        .then(|| format!("The server is MySQL {version}"))
 }
 
 pub fn unsupported(flaw: &str) -> Fault {
-    let message = format!("{flaw}, which indexpipe is not tested on. Use MySQL 8.4, or 8.0 from 8.0.33 on.");
+    let message =
+        format!("{flaw}, which indexpipe is not tested on. Use MySQL 8.4, or 8.0 from 8.0.33 on.");
     Fault::new(Reason::UnsupportedServer, message)
 }
 
@@ -161,25 +201,36 @@ impl managed::Manager for Manager {
             match error.refusal().filter(|_| error.is_among(&LOGIN_REFUSED)) {
                 Some(refusal) => {
                     let fix = "Correct the URI, in its Secret or in --db. `indexpipe sql` prints the user's grants.";
-                    Fault::new(Reason::SourceLoginFailed, format!("MySQL: {}. {fix}", refusal.message))
+                    Fault::new(
+                        Reason::SourceLoginFailed,
+                        format!("MySQL: {}. {fix}", refusal.message),
+                    )
                 }
                 None => error.into(),
             }
         };
         let mut conn = self.connect().await.map_err(fault)?;
-        let told: Option<(String, String)> =
-            conn.query_first("select version(), @@version_comment").await.map_err(fault)?;
+        let told: Option<(String, String)> = conn
+            .query_first("select version(), @@version_comment")
+            .await
+            .map_err(fault)?;
         if let Some(flaw) = told.and_then(|(version, comment)| flaw(&version, &comment)) {
             return Err(unsupported(&flaw));
         }
         let lock = format!("indexpipe-{:x}", fastrand::u128(..));
-        conn.query_drop(format!("{SESSION}; do get_lock('{lock}', 0)")).await.map_err(fault)?;
+        conn.query_drop(format!("{SESSION}; do get_lock('{lock}', 0)"))
+            .await
+            .map_err(fault)?;
         Ok(Session { conn, lock })
     }
 
     async fn recycle(&self, session: &mut Session, metrics: &Metrics) -> RecycleResult<Fault> {
         if metrics.last_used() > TRUSTED_FOR {
-            session.conn.ping().await.map_err(|_| RecycleError::message("it is closed"))?;
+            session
+                .conn
+                .ping()
+                .await
+                .map_err(|_| RecycleError::message("it is closed"))?;
         }
         Ok(())
     }
@@ -193,7 +244,11 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(uri: &Uri, connections: usize, application: &str) -> Self {
-        let manager = Manager { uri: uri.clone(), application: application.into(), kills: TaskTracker::new() };
+        let manager = Manager {
+            uri: uri.clone(),
+            application: application.into(),
+            kills: TaskTracker::new(),
+        };
         let pool = managed::Pool::builder(manager)
             .max_size(connections)
             .runtime(deadpool::Runtime::Tokio1)
@@ -201,7 +256,10 @@ impl Pool {
             .recycle_timeout(Some(CONNECT_WITHIN / 2))
             .wait_timeout(Some(WAIT_FOR_POOL))
             .build();
-        Self { pool: pool.expect("the pool has a runtime"), uri: uri.clone() }
+        Self {
+            pool: pool.expect("the pool has a runtime"),
+            uri: uri.clone(),
+        }
     }
 
     pub async fn get(&self) -> Result<Connection> {
@@ -250,12 +308,20 @@ pub struct Connection {
     pub is_in_transaction: bool,
 }
 
-async fn within<T>(patience: Duration, call: impl Future<Output = Result<T, Error>>) -> Result<T, CallError> {
-    tokio::time::timeout(patience, call).await.map_err(|_| CallError::Silent(patience))?.map_err(CallError::Driver)
+async fn within<T>(
+    patience: Duration,
+    call: impl Future<Output = Result<T, Error>>,
+) -> Result<T, CallError> {
+    tokio::time::timeout(patience, call)
+        .await
+        .map_err(|_| CallError::Silent(patience))?
+        .map_err(CallError::Driver)
 }
 
 fn spoils<T>(answer: &Result<T, CallError>) -> bool {
-    answer.as_ref().is_err_and(|error| error.refusal().is_none())
+    answer
+        .as_ref()
+        .is_err_and(|error| error.refusal().is_none())
 }
 
 impl Connection {
@@ -267,7 +333,10 @@ impl Connection {
             let (mut result, mut answers) = (conn.query_iter(statements).await?, Vec::new());
             while answers.is_empty() || !result.is_empty() {
                 let columns = result.columns_ref().to_vec();
-                answers.push(Answer { columns, rows: result.map(cells).await? });
+                answers.push(Answer {
+                    columns,
+                    rows: result.map(cells).await?,
+                });
             }
             // An error in a later statement is only noted, until it is asked for.
             result.drop_result().await?;
@@ -286,7 +355,9 @@ impl Connection {
     /// For a user's own SQL, which may call a stored function. The connection is closed if that fails.
     pub async fn ask_read_only(mut self, query: &str) -> Result<Answer, CallError> {
         self.is_in_transaction = true;
-        let answer = self.ask(&format!("start transaction read only; {query}")).await?;
+        let answer = self
+            .ask(&format!("start transaction read only; {query}"))
+            .await?;
         self.run("rollback").await?;
         self.is_in_transaction = false;
         Ok(answer)
@@ -297,17 +368,25 @@ impl Connection {
         &mut self,
         query: String,
     ) -> Result<impl Stream<Item = Result<Cells, CallError>> + Send, CallError> {
-        let Self { conn, patience, is_spoilt, .. } = self;
+        let Self {
+            conn,
+            patience,
+            is_spoilt,
+            ..
+        } = self;
         let conn = &mut conn.as_mut().expect("only `drop` takes it").conn;
         let patience = *patience;
         *is_spoilt = true;
         let started = within(patience, conn.query_iter(query)).await;
         *is_spoilt = started.is_ok() || spoils(&started);
-        Ok(stream::try_unfold((started?, is_spoilt), move |(mut result, is_spoilt)| async move {
-            let next = within(patience, result.next()).await;
-            *is_spoilt = matches!(next, Ok(Some(_))) || spoils(&next);
-            Ok(next?.map(|row| (cells(row), (result, is_spoilt))))
-        }))
+        Ok(stream::try_unfold(
+            (started?, is_spoilt),
+            move |(mut result, is_spoilt)| async move {
+                let next = within(patience, result.next()).await;
+                *is_spoilt = matches!(next, Ok(Some(_))) || spoils(&next);
+                Ok(next?.map(|row| (cells(row), (result, is_spoilt))))
+            },
+        ))
     }
 }
 
@@ -316,7 +395,9 @@ impl Drop for Connection {
         if !self.is_spoilt && !self.is_in_transaction && !self.must_close {
             return;
         }
-        let Some(pooled) = self.conn.take() else { return };
+        let Some(pooled) = self.conn.take() else {
+            return;
+        };
         let pool = Object::pool(&pooled);
         let session = Object::take(pooled);
         if self.is_spoilt
@@ -342,11 +423,19 @@ mod tests {
             ("9.1.0", "", Some("MySQL 9.1.0")),
             ("11.8.3-MariaDB-0+deb13u1", "", Some("MariaDB")),
             ("8.0.40-Vitess", "", Some("Vitess")),
-            ("8.0.36-28", "Percona Server (GPL), Release 28", Some("Percona")),
+            (
+                "8.0.36-28",
+                "Percona Server (GPL), Release 28",
+                Some("Percona"),
+            ),
         ] {
             let found = flaw(version, comment);
             assert_eq!(found.is_some(), named.is_some(), "{version}");
-            assert!(found.unwrap_or_default().contains(named.unwrap_or_default()));
+            assert!(
+                found
+                    .unwrap_or_default()
+                    .contains(named.unwrap_or_default())
+            );
         }
     }
 }

@@ -15,16 +15,29 @@ const DEFINITION: [(&str, &str); 5] = [
         "columns",
         "column_name, ordinal_position, column_type, collation_name, is_nullable, column_default, extra, column_comment",
     ),
-    ("statistics", "index_name, seq_in_index, column_name, non_unique, is_visible"),
-    ("table_constraints", "constraint_name, constraint_type, enforced"),
+    (
+        "statistics",
+        "index_name, seq_in_index, column_name, non_unique, is_visible",
+    ),
+    (
+        "table_constraints",
+        "constraint_name, constraint_type, enforced",
+    ),
     ("partitions", "partition_name"),
 ];
 
-pub async fn stamps(pool: &Pool, names: &BTreeSet<TableName>) -> Result<BTreeMap<TableName, Stamp>> {
+pub async fn stamps(
+    pool: &Pool,
+    names: &BTreeSet<TableName>,
+) -> Result<BTreeMap<TableName, Stamp>> {
     let mut found = BTreeMap::<_, (Option<String>, BTreeSet<_>)>::new();
     for (schema, named) in catalog::by_schema(names) {
         let select = |(view, columns): (&str, &str)| {
-            let time = if view == "tables" { "create_time" } else { "null" };
+            let time = if view == "tables" {
+                "create_time"
+            } else {
+                "null"
+            };
             format!(
                 "select table_schema, table_name, {time}, cast(json_array({columns}) as char) \
                  from information_schema.{view} where table_schema = {schema} and {named}"
@@ -40,7 +53,13 @@ pub async fn stamps(pool: &Pool, names: &BTreeSet<TableName>) -> Result<BTreeMap
             definition.insert(part);
         }
     }
-    let stamp =
-        |(created, definition)| Stamp { version: created, excuse: Some(digest(&definition, 32)), ..Stamp::default() };
-    Ok(found.into_iter().map(|(name, table)| (name, stamp(table))).collect())
+    let stamp = |(created, definition)| Stamp {
+        version: created,
+        excuse: Some(digest(&definition, 32)),
+        ..Stamp::default()
+    };
+    Ok(found
+        .into_iter()
+        .map(|(name, table)| (name, stamp(table)))
+        .collect())
 }

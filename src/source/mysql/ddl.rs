@@ -17,8 +17,11 @@ pub fn harm(plan: &Plan, statement: &str) -> Option<String> {
     // MySQL runs what stands in such a comment.
     let words = tokens::words(&statement.replace("/*!", " "));
     if words.is_empty() {
-        let mentioned =
-            plan.tables.iter().find(|used| statement.to_lowercase().contains(&used.name.name.to_lowercase()));
+        let mentioned = plan.tables.iter().find(|used| {
+            statement
+                .to_lowercase()
+                .contains(&used.name.name.to_lowercase())
+        });
         return mentioned.map(|used| format!("{} may have been altered", used.name));
     }
     let words: Vec<_> = words
@@ -34,18 +37,36 @@ pub fn harm(plan: &Plan, statement: &str) -> Option<String> {
             let end = if words.get(3) == Some(&".") { 5 } else { 3 };
             let mut clauses = clauses(words.get(end..)?).into_iter();
             match named(end - 1) {
-                Some(used) => (clauses.any(|clause| !is_harmless(clause, used)).then_some(used)?, "altered"),
-                None => (clauses.any(moves_rows).then(|| mentioned(end))??, "replaced"),
+                Some(used) => (
+                    clauses
+                        .any(|clause| !is_harmless(clause, used))
+                        .then_some(used)?,
+                    "altered",
+                ),
+                None => (
+                    clauses.any(moves_rows).then(|| mentioned(end))??,
+                    "replaced",
+                ),
             }
         }
-        ["create", "table", ..] => (named(if words.get(3) == Some(&".") { 4 } else { 2 })?, "replaced"),
-        ["drop", "database" | "schema", name, ..] => {
-            (plan.tables.iter().find(|used| is_the_name(name, &used.name.schema))?, "dropped")
-        }
+        ["create", "table", ..] => (
+            named(if words.get(3) == Some(&".") { 4 } else { 2 })?,
+            "replaced",
+        ),
+        ["drop", "database" | "schema", name, ..] => (
+            plan.tables
+                .iter()
+                .find(|used| is_the_name(name, &used.name.schema))?,
+            "dropped",
+        ),
         ["drop", "table" | "tables", ..] => (mentioned(2)?, "dropped"),
         ["rename", "table" | "tables", ..] => (mentioned(2)?, "renamed or replaced"),
         ["truncate", ..] => (mentioned(1)?, "truncated"),
-        ["create" | "alter" | "drop" | "analyze" | "optimize" | "flush" | "grant" | "revoke" | "use" | "set", ..] => {
+        [
+            "create" | "alter" | "drop" | "analyze" | "optimize" | "flush" | "grant" | "revoke"
+            | "use" | "set",
+            ..,
+        ] => {
             return None;
         }
         _ => (mentioned(1)?, "changed by a statement"),
@@ -60,8 +81,12 @@ fn is_the_name(word: &str, name: &str) -> bool {
 
 /// Whether the word at this position can name the table. The session's default database is not known.
 fn names(words: &[&str], at: usize, used: &TableUse) -> bool {
-    let is_elsewhere = at >= 2 && words.get(at - 1) == Some(&".") && !is_the_name(words[at - 2], &used.name.schema);
-    words.get(at).is_some_and(|word| is_the_name(word, &used.name.name))
+    let is_elsewhere = at >= 2
+        && words.get(at - 1) == Some(&".")
+        && !is_the_name(words[at - 2], &used.name.schema);
+    words
+        .get(at)
+        .is_some_and(|word| is_the_name(word, &used.name.name))
         && words.get(at + 1) != Some(&".")
         && !is_elsewhere
 }
@@ -81,12 +106,22 @@ fn moves_rows(clause: &[&str]) -> bool {
 }
 
 fn is_harmless(clause: &[&str], used: &TableUse) -> bool {
-    let in_use = || used.columns.values().filter(|column| clause.iter().any(|word| is_the_name(word, &column.name)));
+    let in_use = || {
+        used.columns
+            .values()
+            .filter(|column| clause.iter().any(|word| is_the_name(word, &column.name)))
+    };
     match clause {
         // The operator would not see such a foreign key if it were dropped again at once.
-        ["add", ..] => !clause.contains(&"cascade") && !clause.windows(2).any(|pair| pair == ["set", "null"]),
+        ["add", ..] => {
+            !clause.contains(&"cascade") && !clause.windows(2).any(|pair| pair == ["set", "null"])
+        }
         ["drop", "partition", ..] => false,
-        ["drop", "index" | "key" | "foreign" | "check" | "constraint", ..] => true,
+        [
+            "drop",
+            "index" | "key" | "foreign" | "check" | "constraint",
+            ..,
+        ] => true,
         ["rename", "index" | "key", ..] | ["alter", "index" | "check" | "constraint", ..] => true,
         // Events show a zero date as its column's default.
         ["alter", ..] => in_use().all(|column| column.ty.kind != Kind::Date),
@@ -106,7 +141,10 @@ mod tests {
     fn only_what_is_known_to_be_harmless_opens_no_gap() {
         let column = json!({"name": "Note", "declared": "", "ty": {"sql": "", "kind": "Text", "array": false}});
         let table = json!({"name": {"schema": "shop", "name": "Items"}, "entry": "e", "columns": {"Note": column}, "identity": [], "full_identity": true});
-        let plan = Plan { tables: vec![serde_json::from_value(table).unwrap()], ..Plan::default() };
+        let plan = Plan {
+            tables: vec![serde_json::from_value(table).unwrap()],
+            ..Plan::default()
+        };
         for harmless in [
             "ALTER TABLE Items ADD extra int AFTER note, ADD INDEX (note, extra), ALGORITHM=INPLACE, LOCK=NONE",
             "alter table `shop`.`Items` drop extra, modify other text, alter note set default 'x', comment 'note'",
@@ -140,7 +178,10 @@ mod tests {
             "drop schema if exists shop",
             "update Items set note = 'x'",
         ] {
-            assert!(harm(&plan, harmful).is_some_and(|cause| cause.starts_with("shop.Items was")), "{harmful}");
+            assert!(
+                harm(&plan, harmful).is_some_and(|cause| cause.starts_with("shop.Items was")),
+                "{harmful}"
+            );
         }
     }
 }

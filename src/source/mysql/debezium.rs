@@ -18,20 +18,41 @@ const HEADER_TO_VALUE: &str = "io.debezium.transforms.HeaderToValue";
 
 /// A server drops the older of two readers with one id. People give real replicas small ones.
 fn server_id(settings: &Settings) -> u32 {
-    let unique = digest(&(settings.names.connector(), &settings.spec.kafka.bootstrap_servers), 8);
+    let unique = digest(
+        &(
+            settings.names.connector(),
+            &settings.spec.kafka.bootstrap_servers,
+        ),
+        8,
+    );
     1 << 30 | u32::from_str_radix(&unique, 16).expect("it is hex") >> 2
 }
 
 pub fn config(settings: &Settings) -> Config {
-    let Settings { names, login, spec, history, .. } = settings;
+    let Settings {
+        names,
+        login,
+        spec,
+        history,
+        ..
+    } = settings;
     let (prefix, schema) = (names.connector(), names.in_database());
     let marker = exactly(&format!("{schema}.{MARKER_TABLE}"));
     let (mut tables, mut columns) = settings.patterns(types::is_comparable);
     tables.push(marker.clone());
     columns.push(format!("{marker}\\.content"));
-    let schemas: BTreeSet<_> =
-        settings.plans.iter().flat_map(|plan| &plan.tables).map(|table| &table.name.schema).chain([&schema]).collect();
-    let databases: Vec<_> = [&login.database].into_iter().chain(schemas).map(|name| exactly(name)).collect();
+    let schemas: BTreeSet<_> = settings
+        .plans
+        .iter()
+        .flat_map(|plan| &plan.tables)
+        .map(|table| &table.name.schema)
+        .chain([&schema])
+        .collect();
+    let databases: Vec<_> = [&login.database]
+        .into_iter()
+        .chain(schemas)
+        .map(|name| exactly(name))
+        .collect();
     let has_position = history.is_some_and(|history| history.has_position);
     let entries = [
         (CLASS, CONNECTOR),
@@ -42,10 +63,16 @@ pub fn config(settings: &Settings) -> Config {
         ("database.include.list", &databases.join(",")),
         ("table.include.list", &tables.join(",")),
         ("column.include.list", &columns.join(",")),
-        ("snapshot.mode", if has_position { "recovery" } else { "no_data" }),
+        (
+            "snapshot.mode",
+            if has_position { "recovery" } else { "no_data" },
+        ),
         ("snapshot.locking.mode", "none"),
         // Other tables count too, since one may be renamed to ours.
-        ("schema.history.internal.store.only.captured.databases.ddl", "true"),
+        (
+            "schema.history.internal.store.only.captured.databases.ddl",
+            "true",
+        ),
         // Any table on the server could otherwise stop the connector. The operator watches ours in the catalog.
         ("schema.history.internal.skip.unparseable.ddl", "true"),
         ("include.schema.changes", "true"),
@@ -59,9 +86,15 @@ pub fn config(settings: &Settings) -> Config {
         // It would reconnect behind the task's back, even while that only waits for Kafka.
         ("connect.keep.alive", "false"),
         ("transforms", "markers,changes,stamp,key,oldKey"),
-        ("transforms.markers.regex", &format!("{prefix}\\.{marker}|__debezium-heartbeat\\..*")),
+        (
+            "transforms.markers.regex",
+            &format!("{prefix}\\.{marker}|__debezium-heartbeat\\..*"),
+        ),
         // Migrations come under the bare prefix.
-        ("transforms.changes.regex", &format!("{prefix}(\\..*\\..*)?")),
+        (
+            "transforms.changes.regex",
+            &format!("{prefix}(\\..*\\..*)?"),
+        ),
         // A change of key comes as a delete and an insert, and only headers link the two. A transform with both would
         // keep the shape of the first event that it met, and fail on the other.
         ("transforms.key.type", HEADER_TO_VALUE),
@@ -77,18 +110,30 @@ pub fn config(settings: &Settings) -> Config {
     connector::set(&mut config, entries);
     match history.and_then(|history| history.topic.as_deref()) {
         Some(topic) => {
-            let brokers = ("schema.history.internal.kafka.bootstrap.servers", spec.kafka.bootstrap_servers.as_str());
-            connector::set(&mut config, [("schema.history.internal.kafka.topic", topic), brokers]);
+            let brokers = (
+                "schema.history.internal.kafka.bootstrap.servers",
+                spec.kafka.bootstrap_servers.as_str(),
+            );
+            connector::set(
+                &mut config,
+                [("schema.history.internal.kafka.topic", topic), brokers],
+            );
         }
         None => connector::set(
             &mut config,
-            [("schema.history.internal", "io.debezium.relational.history.MemorySchemaHistory")],
+            [(
+                "schema.history.internal",
+                "io.debezium.relational.history.MemorySchemaHistory",
+            )],
         ),
     }
     if login.ca.is_some() && spec.connect.is_managed() {
         connector::set(
             &mut config,
-            [(OWN_TRUST, TRUSTSTORE_PLACEHOLDER), ("database.ssl.truststore.password", TRUSTSTORE_PASSWORD)],
+            [
+                (OWN_TRUST, TRUSTSTORE_PLACEHOLDER),
+                ("database.ssl.truststore.password", TRUSTSTORE_PASSWORD),
+            ],
         );
     }
     settings.seal(config)
@@ -109,7 +154,11 @@ const SCHEMA_LOST: [&str; 5] = [
     "ParsingException",
     "Error parsing",
 ];
-const UNFIT_VALUE: [&str; 3] = ["RecordTooLargeException", "Failed to properly convert", "errors.DataException"];
+const UNFIT_VALUE: [&str; 3] = [
+    "RecordTooLargeException",
+    "Failed to properly convert",
+    "errors.DataException",
+];
 
 pub fn failure(trace: &str) -> Failure {
     let mentions = |signs: &[&str]| signs.iter().any(|sign| trace.contains(sign));
@@ -119,7 +168,9 @@ pub fn failure(trace: &str) -> Failure {
         Failure::PositionLost
     } else if mentions(&SCHEMA_LOST) {
         Failure::SchemaLost
-    } else if mentions(&UNFIT_VALUE) || (mentions(&["Error processing binlog event"]) && !mentions(&LOST_CONNECTION)) {
+    } else if mentions(&UNFIT_VALUE)
+        || (mentions(&["Error processing binlog event"]) && !mentions(&LOST_CONNECTION))
+    {
         Failure::UnfitValue
     } else {
         Failure::Other

@@ -35,10 +35,15 @@ pub fn value(json: &str, ty: &Type) -> Result<Option<String>, Unreadable> {
         (Kind::Boolean, "0") => "false".into(),
         // The log counts years from 1900, and so gives the year 0000 as that.
         (Kind::Integer, "1900") if ty.sql == types::YEAR => "0".into(),
-        (Kind::Integer | Kind::Unsigned, _) => text.parse::<i128>().map_err(|_| Unreadable)?.to_string(),
+        (Kind::Integer | Kind::Unsigned, _) => {
+            text.parse::<i128>().map_err(|_| Unreadable)?.to_string()
+        }
         (Kind::Date, _) => date(&text, &ty.sql).ok_or(Unreadable)?,
         // Java has no character for five of latin1's bytes.
-        _ if text.contains(char::REPLACEMENT_CHARACTER) && !ty.sql.contains("utf8") && ty.kind != Kind::Json => {
+        _ if text.contains(char::REPLACEMENT_CHARACTER)
+            && !ty.sql.contains("utf8")
+            && ty.kind != Kind::Json =>
+        {
             return Err(Unreadable);
         }
         _ => text.replace('\0', &NUL_IN_A_KEY.to_string()),
@@ -50,9 +55,15 @@ fn date(text: &str, ty: &str) -> Option<String> {
     let since = match ty {
         _ if ty.starts_with("timestamp") => return Some(text.strip_suffix('Z')?.replace('T', " ")),
         "date" => SignedDuration::from_hours(24 * i64::from(text.parse::<i32>().ok()?)),
-        "datetime(4)" | "datetime(5)" | "datetime(6)" => SignedDuration::from_micros(text.parse().ok()?),
+        "datetime(4)" | "datetime(5)" | "datetime(6)" => {
+            SignedDuration::from_micros(text.parse().ok()?)
+        }
         _ => SignedDuration::from_millis(text.parse().ok()?),
     };
     let time = START_OF_1970.checked_add(since).ok()?;
-    Some(if ty == "date" { time.date().to_string() } else { time.to_string().replace('T', " ") })
+    Some(if ty == "date" {
+        time.date().to_string()
+    } else {
+        time.to_string().replace('T', " ")
+    })
 }

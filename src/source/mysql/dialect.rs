@@ -51,20 +51,38 @@ impl Language for MySqlDialect {
 
     /// It is a JSON array in SQL, and is mapped as its elements are.
     fn list_of(&self, ty: Type) -> Type {
-        if ty.array || ty.kind == Kind::Json { types::json() } else { Type { array: true, ..ty } }
+        if ty.array || ty.kind == Kind::Json {
+            types::json()
+        } else {
+            Type { array: true, ..ty }
+        }
     }
 
     fn type_name(&self, ty: &Type) -> String {
-        format!("{}{}", if ty.array { "a list of " } else { "" }, types::name(ty))
+        format!(
+            "{}{}",
+            if ty.array { "a list of " } else { "" },
+            types::name(ty)
+        )
     }
 
     fn is_condition(&self, ty: &Type) -> bool {
-        !ty.array && matches!(ty.kind, Kind::Boolean | Kind::Integer | Kind::Unsigned | Kind::Number)
+        !ty.array
+            && matches!(
+                ty.kind,
+                Kind::Boolean | Kind::Integer | Kind::Unsigned | Kind::Number
+            )
     }
 
-    fn agree(&self, (_, own): (&Table, &mut Column), (_, other): (&Table, &mut Column)) -> Result<(), &'static str> {
+    fn agree(
+        &self,
+        (_, own): (&Table, &mut Column),
+        (_, other): (&Table, &mut Column),
+    ) -> Result<(), &'static str> {
         if own.ty.kind == Kind::Json && other.ty.kind == Kind::Json {
-            return Err("only one side can be a JSON array; take a value out of the other with ->>");
+            return Err(
+                "only one side can be a JSON array; take a value out of the other with ->>",
+            );
         }
         conform(own, other);
         conform(other, own);
@@ -73,12 +91,23 @@ impl Language for MySqlDialect {
 
     /// MySQL does not use an index on an expression, or on an array's elements, for a join.
     fn index_definition(&self, parts: &[&Column]) -> Option<String> {
-        let plain: Vec<_> = parts.iter().filter(|column| column.computed.is_none() && !column.ty.array).collect();
-        (!plain.is_empty()).then(|| format!("({})", sql::list(plain.iter().map(|column| sql::column(column)))))
+        let plain: Vec<_> = parts
+            .iter()
+            .filter(|column| column.computed.is_none() && !column.ty.array)
+            .collect();
+        (!plain.is_empty()).then(|| {
+            format!(
+                "({})",
+                sql::list(plain.iter().map(|column| sql::column(column)))
+            )
+        })
     }
 
     fn changed_at(&self, clock: &Clock, schema: Option<&str>) -> String {
-        schema.map_or_else(|| clocks::initial(clock), |schema| clocks::recorded_time(clock, schema))
+        schema.map_or_else(
+            || clocks::initial(clock),
+            |schema| clocks::recorded_time(clock, schema),
+        )
     }
 
     fn order_by_values(&self, plan: &Plan, node: usize) -> Vec<String> {
@@ -89,12 +118,19 @@ impl Language for MySqlDialect {
 /// JSON is an array of the other side's type. A computed text takes the collation of the column that it meets.
 fn conform(side: &mut Column, to: &Column) {
     if side.ty.kind == Kind::Json {
-        side.ty = Type { array: true, ..to.ty.clone() };
-    } else if let (Some(computed), None, Some(collation)) = (&mut side.computed, &to.computed, types::collation(&to.ty))
+        side.ty = Type {
+            array: true,
+            ..to.ty.clone()
+        };
+    } else if let (Some(computed), None, Some(collation)) =
+        (&mut side.computed, &to.computed, types::collation(&to.ty))
         && types::collation(&side.ty).is_some_and(|own| own != collation)
     {
         let charset = collation.split('_').next().unwrap_or_default();
-        computed.sql = format!("(convert({} using {charset}) collate {collation})", computed.sql);
+        computed.sql = format!(
+            "(convert({} using {charset}) collate {collation})",
+            computed.sql
+        );
         side.ty = types::text(Kind::Text, collation);
     }
 }

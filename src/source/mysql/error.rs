@@ -41,13 +41,16 @@ impl CallError {
     }
 
     pub fn is_among(&self, codes: &[u16]) -> bool {
-        self.refusal().is_some_and(|refusal| codes.contains(&refusal.code))
+        self.refusal()
+            .is_some_and(|refusal| codes.contains(&refusal.code))
     }
 
     /// Whether one row's values can have caused it. Such a message may quote them.
     pub fn is_about_a_row(&self) -> bool {
         let is_so = |refusal: &ServerError| {
-            ["21", "22", "SR"].iter().any(|class| refusal.state.starts_with(class))
+            ["21", "22", "SR"]
+                .iter()
+                .any(|class| refusal.state.starts_with(class))
                 || OF_A_REGULAR_EXPRESSION.contains(&refusal.code)
         };
         self.is_among(&OF_A_ROW) || self.refusal().is_some_and(is_so)
@@ -55,15 +58,22 @@ impl CallError {
 
     pub fn is_about_the_statement(&self) -> bool {
         const TOO_MANY_CONNECTIONS: [u16; 2] = [1203, 1226];
-        let is_of_that_class = self.refusal().is_some_and(|refusal| refusal.state.starts_with("42"));
+        let is_of_that_class = self
+            .refusal()
+            .is_some_and(|refusal| refusal.state.starts_with("42"));
         self.is_among(&OF_A_STATEMENT)
             || self.is_among(&MIXED_COLLATIONS)
-            || (is_of_that_class && !self.is_among(&DENIED) && !self.is_among(&TOO_MANY_CONNECTIONS))
+            || (is_of_that_class
+                && !self.is_among(&DENIED)
+                && !self.is_among(&TOO_MANY_CONNECTIONS))
     }
 
     /// What MySQL holds against a statement that reads no row, as opposed to a failure of the server.
     pub fn complaint(self) -> Result<String, Fault> {
-        match self.refusal().filter(|_| self.is_about_a_row() || self.is_about_the_statement()) {
+        match self
+            .refusal()
+            .filter(|_| self.is_about_a_row() || self.is_about_the_statement())
+        {
             Some(refusal) => Ok(refusal.message.trim_end_matches('.').into()),
             None => Err(self.into()),
         }
@@ -76,31 +86,51 @@ pub fn unavailable(cause: &str) -> Fault {
     } else {
         "Check that the server is up and that the URI leads to it."
     };
-    Fault::new(Reason::SourceUnavailable, format!("MySQL: {}. {fix}", cause.trim_end_matches('.')))
+    Fault::new(
+        Reason::SourceUnavailable,
+        format!("MySQL: {}. {fix}", cause.trim_end_matches('.')),
+    )
 }
 
 impl From<CallError> for Fault {
     fn from(error: CallError) -> Self {
         let refusal = match &error {
-            CallError::Silent(patience) => return unavailable(&format!("no answer came in {} s", patience.as_secs())),
+            CallError::Silent(patience) => {
+                return unavailable(&format!("no answer came in {} s", patience.as_secs()));
+            }
             CallError::Driver(Error::Server(refusal)) => refusal,
             CallError::Driver(other) => return unavailable(&with_causes(other)),
         };
         let (reason, fix) = if error.is_among(&DENIED) {
-            (Reason::PermissionDenied, "`indexpipe sql` prints the grants.")
+            (
+                Reason::PermissionDenied,
+                "`indexpipe sql` prints the grants.",
+            )
         } else if error.is_among(&LOCKED) {
-            (Reason::TableLocked, "Work resumes when the other transaction ends.")
+            (
+                Reason::TableLocked,
+                "Work resumes when the other transaction ends.",
+            )
         } else if error.is_among(&CANCELLED) {
             (Reason::SourceSlow, "Look for a join with no index.")
         } else if error.is_among(&READ_ONLY) {
             (Reason::NotPrimary, "Point source.mysql.uri at the primary.")
         } else if error.is_about_a_row() {
-            return Self::new(Reason::SourceRefused, format!("MySQL: error {} on a value.", refusal.code));
+            return Self::new(
+                Reason::SourceRefused,
+                format!("MySQL: error {} on a value.", refusal.code),
+            );
         } else if error.is_about_the_statement() {
-            (Reason::SourceRefused, "Run `indexpipe check` against this database.")
+            (
+                Reason::SourceRefused,
+                "Run `indexpipe check` against this database.",
+            )
         } else {
             return unavailable(&refusal.message);
         };
-        Self::new(reason, format!("MySQL: {}. {fix}", refusal.message.trim_end_matches('.')))
+        Self::new(
+            reason,
+            format!("MySQL: {}. {fix}", refusal.message.trim_end_matches('.')),
+        )
     }
 }

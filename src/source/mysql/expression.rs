@@ -32,7 +32,11 @@ pub fn parse(text: &str) -> Result<Expression, String> {
     match sql.trim() {
         "" => Err("is empty; write an expression, or remove the key".into()),
         _ if depth > 0 => Err(NOT_ONE.into()),
-        sql => Ok(Expression { sql: format!("({sql})"), literals: Vec::new(), has_escaped_letters: false }),
+        sql => Ok(Expression {
+            sql: format!("({sql})"),
+            literals: Vec::new(),
+            has_escaped_letters: false,
+        }),
     }
 }
 
@@ -43,7 +47,10 @@ pub fn objection(sql: &str) -> Option<String> {
     let words = tokens::words(sql);
     let word = |at: usize| words.get(at).map_or("", String::as_str);
     for (at, token) in words.iter().enumerate().skip(1) {
-        let (is_qualified, is_called) = (word(at - 1) == ".", word(at + 1) == "(" && tokens::name(token).is_some());
+        let (is_qualified, is_called) = (
+            word(at - 1) == ".",
+            word(at + 1) == "(" && tokens::name(token).is_some(),
+        );
         let is_the_time = token == "unix_timestamp" && is_called && word(at + 2) == ")";
         if token == "@" || is_the_time || (!is_qualified && is_among(token, OF_THE_MOMENT)) {
             return stale("reads the clock or the session", use_a_column);
@@ -61,16 +68,18 @@ pub fn objection(sql: &str) -> Option<String> {
             "has a subquery that reads a table",
             "add that table as an entry, with hidden: true, and read it as entry.field",
         ),
-        Reach::Window => {
-            stale("has a window function, which reads other rows", "use aggregates, or orderBy with limit")
-        }
+        Reach::Window => stale(
+            "has a window function, which reads other rows",
+            "use aggregates, or orderBy with limit",
+        ),
     }
 }
 
 /// PostgreSQL's spellings that MySQL takes without a word, and reads as something else. Completes a sentence too.
 pub fn false_friend(sql: &str, is_a_column: impl Fn(&str) -> bool) -> Option<String> {
     let words = tokens::words(sql);
-    let mut tails = (0..words.len()).map(|at| Vec::from_iter(words[at..].iter().take(4).map(String::as_str)));
+    let mut tails =
+        (0..words.len()).map(|at| Vec::from_iter(words[at..].iter().take(4).map(String::as_str)));
     tails.find_map(|tail| match tail[..] {
         ["|", "|", ..] => Some("has ||, which is OR in MySQL; write concat(a, b), or OR".into()),
         ["-", ">", ">", path] | ["-", ">", path, ..] if path != ">" && path.get(1..2) != Some("$") => {
@@ -102,22 +111,34 @@ enum Clause {
 fn reach(words: &[String]) -> Reach {
     let (mut outer, mut clause, mut wants_a_table) = (Vec::new(), Clause::None, false);
     for word in words.iter().map(String::as_str) {
-        if word == "table" || (wants_a_table && !is_among(word, "json_table lateral dual select (")) {
+        if word == "table" || (wants_a_table && !is_among(word, "json_table lateral dual select ("))
+        {
             return Reach::Table;
         }
         match word {
-            "(" => outer.push(std::mem::replace(&mut clause, if wants_a_table { Clause::From } else { Clause::None })),
+            "(" => outer.push(std::mem::replace(
+                &mut clause,
+                if wants_a_table {
+                    Clause::From
+                } else {
+                    Clause::None
+                },
+            )),
             ")" => clause = outer.pop().unwrap_or(Clause::None),
             "select" => clause = Clause::Other,
             "from" if clause != Clause::None => clause = Clause::From,
-            "where" | "group" | "having" | "order" | "limit" if clause == Clause::From => clause = Clause::Other,
-            "over" if clause == Clause::None && outer.iter().all(|clause| *clause == Clause::None) => {
+            "where" | "group" | "having" | "order" | "limit" if clause == Clause::From => {
+                clause = Clause::Other
+            }
+            "over"
+                if clause == Clause::None && outer.iter().all(|clause| *clause == Clause::None) =>
+            {
                 return Reach::Window;
             }
             _ => {}
         }
-        wants_a_table =
-            clause == Clause::From && (is_among(word, "from join straight_join ,") || (word == "(" && wants_a_table));
+        wants_a_table = clause == Clause::From
+            && (is_among(word, "from join straight_join ,") || (word == "(" && wants_a_table));
     }
     Reach::Row
 }
@@ -125,8 +146,15 @@ fn reach(words: &[String]) -> Reach {
 /// The names in it that may be columns, in lower case.
 pub fn names(sql: &str) -> Vec<String> {
     let words = tokens::words(sql);
-    let is_a_value = |at: &usize| words.get(at + 1).is_none_or(|next| next != "(" && next != ".");
-    (0..words.len()).filter(is_a_value).filter_map(|at| tokens::name(&words[at])).collect()
+    let is_a_value = |at: &usize| {
+        words
+            .get(at + 1)
+            .is_none_or(|next| next != "(" && next != ".")
+    };
+    (0..words.len())
+        .filter(is_a_value)
+        .filter_map(|at| tokens::name(&words[at]))
+        .collect()
 }
 
 #[cfg(test)]
@@ -135,20 +163,45 @@ mod tests {
 
     #[test]
     fn text_cannot_leave_its_parentheses() {
-        for text in ["a, b", "1) or (1", "1; do 1", "(a", r"'a\'", "`a", "a /* b", "?", "", "# a", "\"a\\\" ) \"b\""] {
+        for text in [
+            "a, b",
+            "1) or (1",
+            "1; do 1",
+            "(a",
+            r"'a\'",
+            "`a",
+            "a /* b",
+            "?",
+            "",
+            "# a",
+            "\"a\\\" ) \"b\"",
+        ] {
             assert!(parse(text).is_err(), "{text}");
         }
-        assert_eq!(parse("a --/**/1 /*! ) */ + `;)` # )\n + ');\\''").unwrap().sql, "(a - - 1 + `;)` + ');\\'')");
+        assert_eq!(
+            parse("a --/**/1 /*! ) */ + `;)` # )\n + ');\\''")
+                .unwrap()
+                .sql,
+            "(a - - 1 + `;)` + ');\\'')"
+        );
     }
 
     #[test]
     fn what_is_accepted_reads_the_same_again() {
         let mut random = fastrand::Rng::with_seed(3);
-        let pieces = ["'", "\"", "`", "\\", "é", "(", ")", "/", "*", "-", " ", "#", "\n", "1", ","];
+        let pieces = [
+            "'", "\"", "`", "\\", "é", "(", ")", "/", "*", "-", " ", "#", "\n", "1", ",",
+        ];
         for _ in 0..50_000 {
-            let text: String = (0..random.usize(..9)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let text: String = (0..random.usize(..9))
+                .map(|_| pieces[random.usize(..pieces.len())])
+                .collect();
             if let Ok(expression) = parse(&text) {
-                assert_eq!(parse(&expression.sql).unwrap().sql, format!("({})", expression.sql), "{text}");
+                assert_eq!(
+                    parse(&expression.sql).unwrap().sql,
+                    format!("({})", expression.sql),
+                    "{text}"
+                );
             }
         }
     }
@@ -156,7 +209,10 @@ mod tests {
     #[test]
     fn only_what_follows_from_the_row_is_accepted() {
         for (text, refusal) in [
-            ("concat_ws(' ', `now`, t.current_date, 'rand()', extract(year from d), unix_timestamp(d))", None),
+            (
+                "concat_ws(' ', `now`, t.current_date, 'rand()', extract(year from d), unix_timestamp(d))",
+                None,
+            ),
             (
                 "(select max(n) from (select n from json_table(a, '$[*]' columns (n int path '$', m int path '$')) j order by 1, n) s)",
                 None,
@@ -171,12 +227,23 @@ mod tests {
             ("(select 1 from t)", Some("reads a table")),
             ("a in (table t)", Some("reads a table")),
             ("(select 1 from (select 1) a, (t))", Some("reads a table")),
-            ("(select 1 from (select 1) a left join (select 2) b on true, t)", Some("reads a table")),
-            ("(select (select 1 from t) from dual)", Some("reads a table")),
+            (
+                "(select 1 from (select 1) a left join (select 2) b on true, t)",
+                Some("reads a table"),
+            ),
+            (
+                "(select (select 1 from t) from dual)",
+                Some("reads a table"),
+            ),
         ] {
             let found = objection(&parse(text).unwrap().sql);
             assert_eq!(found.is_some(), refusal.is_some(), "{text}: {found:?}");
-            assert!(found.unwrap_or_default().contains(refusal.unwrap_or_default()), "{text}");
+            assert!(
+                found
+                    .unwrap_or_default()
+                    .contains(refusal.unwrap_or_default()),
+                "{text}"
+            );
         }
     }
 }

@@ -22,8 +22,7 @@ const STEADY: &str = "abs acos adddate addtime ascii asin atan atan2 bin bin_to_
 
 /// Aggregates whose result is the same in whatever order the rows come, if they are given exact numbers.
 pub const UNORDERED_AGGREGATES: &str = "avg bit_and bit_or bit_xor count max min sum";
-pub const ORDERED_AGGREGATES: &str =
-    "group_concat json_arrayagg json_objectagg std stddev stddev_pop stddev_samp var_pop var_samp variance";
+pub const ORDERED_AGGREGATES: &str = "group_concat json_arrayagg json_objectagg std stddev stddev_pop stddev_samp var_pop var_samp variance";
 
 /// Keywords, and types with a length.
 const SYNTAX: &str = "all and any as between binary by case columns datetime decimal distinct div else exists float \
@@ -31,5 +30,7 @@ const SYNTAX: &str = "all and any as between binary by case columns datetime dec
     varchar when where xor row_number rank dense_rank";
 
 pub fn is_allowed(word: &str) -> bool {
-    [STEADY, UNORDERED_AGGREGATES, ORDERED_AGGREGATES, SYNTAX].iter().any(|words| super::tokens::is_among(word, words))
+    [STEADY, UNORDERED_AGGREGATES, ORDERED_AGGREGATES, SYNTAX]
+        .iter()
+        .any(|words| super::tokens::is_among(word, words))
 }

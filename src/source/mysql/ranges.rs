@@ -42,16 +42,23 @@ fn bound(column: &Column, part: &str) -> String {
 /// Column by column, since MySQL uses no index to compare whole rows.
 pub fn conditions(range: &KeyRange, key: &[Column]) -> Vec<String> {
     let compare = |limit: &Key, strictly: &str, at_last: &str| {
-        let pairs: Vec<_> =
-            key.iter().zip(limit.parts()).map(|(column, part)| (ordered(column), bound(column, part))).collect();
+        let pairs: Vec<_> = key
+            .iter()
+            .zip(limit.parts())
+            .map(|(column, part)| (ordered(column), bound(column, part)))
+            .collect();
         let ((column, value), earlier) = pairs.split_last().expect("a key has a column");
         let around = |rest: String, (column, value): &(String, String)| {
             format!("({column} {strictly} {value} or ({column} = {value} and {rest}))")
         };
-        earlier.iter().rfold(format!("{column} {at_last} {value}"), around)
+        earlier
+            .iter()
+            .rfold(format!("{column} {at_last} {value}"), around)
     };
     let after = range.after.iter().map(|after| compare(after, ">", ">"));
-    after.chain(range.until.iter().map(|until| compare(until, "<", "<="))).collect()
+    after
+        .chain(range.until.iter().map(|until| compare(until, "<", "<=")))
+        .collect()
 }
 
 fn keys(answer: Answer) -> Vec<Key> {
@@ -59,7 +66,14 @@ fn keys(answer: Answer) -> Vec<Key> {
 }
 
 pub async fn scan(pool: &Pool, scan: Scan<'_>) -> Result<Vec<Key>> {
-    let Scan { table, key, columns, range, offset, limit } = scan;
+    let Scan {
+        table,
+        key,
+        columns,
+        range,
+        offset,
+        limit,
+    } = scan;
     let query = format!(
         "select {} from {}{} order by {} limit {limit} offset {offset}",
         list(sql::key_texts(columns)),
@@ -70,15 +84,33 @@ pub async fn scan(pool: &Pool, scan: Scan<'_>) -> Result<Vec<Key>> {
     Ok(keys(pool.ask(&query).await?))
 }
 
-pub async fn ids_where(pool: &Pool, plan: &Plan, range: &KeyRange, condition: &Expression) -> Result<Vec<Key>> {
-    let clause = where_clause([conditions(range, &plan.range_key), vec![condition.sql.clone()]].concat());
-    let query = format!("select {} from {}{clause}", list(sql::key_texts(&plan.id)), sql::table(&plan.nodes[0].table));
+pub async fn ids_where(
+    pool: &Pool,
+    plan: &Plan,
+    range: &KeyRange,
+    condition: &Expression,
+) -> Result<Vec<Key>> {
+    let clause = where_clause(
+        [
+            conditions(range, &plan.range_key),
+            vec![condition.sql.clone()],
+        ]
+        .concat(),
+    );
+    let query = format!(
+        "select {} from {}{clause}",
+        list(sql::key_texts(&plan.id)),
+        sql::table(&plan.nodes[0].table)
+    );
     match pool.get().await?.ask_read_only(&query).await {
         Ok(answer) => Ok(keys(answer)),
         Err(error) if error.is_about_a_row() => Err(error.into()),
         Err(error) => Err(Fault::new(
             Reason::InvalidExpression,
-            format!("MySQL refuses its where: {}. Correct it.", error.complaint()?),
+            format!(
+                "MySQL refuses its where: {}. Correct it.",
+                error.complaint()?
+            ),
         )),
     }
 }
@@ -93,9 +125,15 @@ pub async fn without_own_id(pool: &Pool, plan: &Plan, range: &KeyRange) -> Resul
         list(sql::columns(&plan.id))
     );
     let rows = pool.ask(&query).await?.rows;
-    let examples = rows.iter().filter_map(|row| Key::new(row[1..].iter().cloned())).take(MOST_EXAMPLES);
+    let examples = rows
+        .iter()
+        .filter_map(|row| Key::new(row[1..].iter().cloned()))
+        .take(MOST_EXAMPLES);
     Ok(Count {
-        count: rows.iter().filter_map(|row| row[0].as_ref()?.parse::<i64>().ok()).sum(),
+        count: rows
+            .iter()
+            .filter_map(|row| row[0].as_ref()?.parse::<i64>().ok())
+            .sum(),
         examples: examples.map(|key| plan.id_of(&key)).collect(),
     })
 }

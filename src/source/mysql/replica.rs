@@ -16,7 +16,14 @@ use crate::{
 };
 
 const VET_EVERY: Duration = Duration::from_secs(30);
-const FILTERS: [&str; 6] = ["Do_DB", "Ignore_DB", "Do_Table", "Ignore_Table", "Wild_Do_Table", "Wild_Ignore_Table"];
+const FILTERS: [&str; 6] = [
+    "Do_DB",
+    "Ignore_DB",
+    "Do_Table",
+    "Ignore_Table",
+    "Wild_Do_Table",
+    "Wild_Ignore_Table",
+];
 
 pub struct Replica {
     pub pool: Pool,
@@ -24,16 +31,21 @@ pub struct Replica {
 }
 
 fn fault(reason: Reason, what: &str) -> Fault {
-    Fault::new(reason, format!("{what} To read the primary meanwhile, set source.mysql.replicaFallback."))
+    Fault::new(
+        reason,
+        format!("{what} To read the primary meanwhile, set source.mysql.replicaFallback."),
+    )
 }
 
 fn away(cause: impl Into<Fault>) -> Fault {
-    fault(Reason::ReplicaUnavailable, &format!("The replica: {}", cause.into()))
+    fault(
+        Reason::ReplicaUnavailable,
+        &format!("The replica: {}", cause.into()),
+    )
 }
 
 fn behind() -> Fault {
-    let what =
-        "The replica has not applied the latest changes. Check its replication, and that it follows this primary.";
+    let what = "The replica has not applied the latest changes. Check its replication, and that it follows this primary.";
     fault(Reason::ReplicaBehind, what)
 }
 
@@ -51,14 +63,17 @@ async fn vet(connection: &mut Connection) -> Result<()> {
     let status = connection.ask("show replica status").await.map_err(away)?;
     for name in FILTERS.map(|filter| format!("Replicate_{filter}")) {
         // Managed services leave out some tables of their own.
-        let is_of_the_server =
-            |rule: &str| name.contains("Ignore") && (rule.starts_with("mysql.") || rule == "innodb_memcache");
+        let is_of_the_server = |rule: &str| {
+            name.contains("Ignore") && (rule.starts_with("mysql.") || rule == "innodb_memcache")
+        };
         if status
             .named(&name)
             .flat_map(|rules| rules.split(','))
             .any(|rule| !rule.is_empty() && !is_of_the_server(rule))
         {
-            let what = format!("The replica has a filter, {name}, and so may lack changes. Use one that has none.");
+            let what = format!(
+                "The replica has a filter, {name}, and so may lack changes. Use one that has none."
+            );
             return Err(fault(Reason::ReplicaUnavailable, &what));
         }
     }
@@ -67,13 +82,20 @@ async fn vet(connection: &mut Connection) -> Result<()> {
 
 impl Replica {
     pub fn new(pool: Pool) -> Self {
-        Self { pool, vetted_at: Mutex::default() }
+        Self {
+            pool,
+            vetted_at: Mutex::default(),
+        }
     }
 
     async fn connection(&self) -> Result<Connection> {
         let mut connection = self.pool.get().await.map_err(away)?;
         connection.patience = PROMPTLY;
-        if self.vetted_at.lock().is_none_or(|at| at.elapsed() > VET_EVERY) {
+        if self
+            .vetted_at
+            .lock()
+            .is_none_or(|at| at.elapsed() > VET_EVERY)
+        {
             vet(&mut connection).await?;
             *self.vetted_at.lock() = Some(Instant::now());
         }
@@ -81,7 +103,12 @@ impl Replica {
     }
 
     /// The wait is on the reading connection, and before its transaction.
-    pub async fn applied(&self, schema: &str, ticket: &Ticket, patience: Duration) -> Result<Connection> {
+    pub async fn applied(
+        &self,
+        schema: &str,
+        ticket: &Ticket,
+        patience: Duration,
+    ) -> Result<Connection> {
         let query = format!(
             "select 1 from {} where first_version = {} and version >= {} and concat(origin, '/', source_database) = {}",
             own_table(schema, "ticket"),
@@ -106,9 +133,22 @@ impl Replica {
 
     /// For `indexpipe check`, which takes no ticket.
     pub async fn try_out(&self, primary: &Pool) -> Result<()> {
-        let executed: String = primary.ask("select @@global.gtid_executed").await?.texts().map(|[set]| set).collect();
-        let wait = format!("select wait_for_executed_gtid_set({}, {})", literal(&executed), PATIENCE.as_secs());
+        let executed: String = primary
+            .ask("select @@global.gtid_executed")
+            .await?
+            .texts()
+            .map(|[set]| set)
+            .collect();
+        let wait = format!(
+            "select wait_for_executed_gtid_set({}, {})",
+            literal(&executed),
+            PATIENCE.as_secs()
+        );
         let waited = self.connection().await?.ask(&wait).await.map_err(away)?;
-        if waited.texts().all(|[has_timed_out]| has_timed_out == "0") { Ok(()) } else { Err(behind()) }
+        if waited.texts().all(|[has_timed_out]| has_timed_out == "0") {
+            Ok(())
+        } else {
+            Err(behind())
+        }
     }
 }

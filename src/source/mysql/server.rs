@@ -16,17 +16,41 @@ const PARAMETER_GROUP: &str = "On RDS, set it in the parameter group.";
 
 /// Each with the value that it must have, and the fix.
 const SETTINGS: [(&str, &str, &str); 7] = [
-    ("log_bin", "ON", "Remove skip-log-bin from my.cnf, and restart the server. On RDS, turn on automated backups."),
-    ("binlog_format", "ROW", "Run SET PERSIST binlog_format = ROW; and have the application connect anew."),
-    ("binlog_row_image", "FULL", "Run SET PERSIST binlog_row_image = FULL; and have the application connect anew."),
+    (
+        "log_bin",
+        "ON",
+        "Remove skip-log-bin from my.cnf, and restart the server. On RDS, turn on automated backups.",
+    ),
+    (
+        "binlog_format",
+        "ROW",
+        "Run SET PERSIST binlog_format = ROW; and have the application connect anew.",
+    ),
+    (
+        "binlog_row_image",
+        "FULL",
+        "Run SET PERSIST binlog_row_image = FULL; and have the application connect anew.",
+    ),
     (
         "binlog_row_value_options",
         "",
         "Run SET PERSIST binlog_row_value_options = ''; and have the application connect anew.",
     ),
-    ("binlog_order_commits", "ON", "Run SET PERSIST binlog_order_commits = ON;"),
-    ("log_replica_updates", "ON", "Set log_replica_updates = ON in my.cnf, and restart the server."),
-    ("gtid_mode", "ON", "Set gtid_mode = ON and enforce_gtid_consistency = ON in my.cnf, and restart the server."),
+    (
+        "binlog_order_commits",
+        "ON",
+        "Run SET PERSIST binlog_order_commits = ON;",
+    ),
+    (
+        "log_replica_updates",
+        "ON",
+        "Set log_replica_updates = ON in my.cnf, and restart the server.",
+    ),
+    (
+        "gtid_mode",
+        "ON",
+        "Set gtid_mode = ON and enforce_gtid_consistency = ON in my.cnf, and restart the server.",
+    ),
 ];
 const OTHER_VARIABLES: [&str; 9] = [
     "read_only",
@@ -65,16 +89,28 @@ pub fn account(written: &str) -> String {
 
 impl Server {
     pub async fn read(pool: &Pool) -> Result<Self> {
-        let names = list(SETTINGS.iter().map(|(name, ..)| name).chain(&OTHER_VARIABLES).map(|name| literal(name)));
+        let names = list(
+            SETTINGS
+                .iter()
+                .map(|(name, ..)| name)
+                .chain(&OTHER_VARIABLES)
+                .map(|name| literal(name)),
+        );
         let mut connection = pool.get().await?;
-        let variables = connection.ask(&format!("show global variables where variable_name in ({names})")).await?;
+        let variables = connection
+            .ask(&format!(
+                "show global variables where variable_name in ({names})"
+            ))
+            .await?;
         let [user, version, boot] = connection
             .ask("select current_user(), version(), @indexpipe_boot")
             .await?
             .texts()
             .next()
             .unwrap_or_default();
-        let prepared = connection.ask("show global status like 'Com_xa_prepare'").await?;
+        let prepared = connection
+            .ask("show global status like 'Com_xa_prepare'")
+            .await?;
         let readers = "select 1 from information_schema.processlist \
                        where command like 'Binlog Dump%' and user = substring_index(user(), '@', 1)";
         let has_binlog_reader = !connection.ask(readers).await?.rows.is_empty();
@@ -82,7 +118,10 @@ impl Server {
             has_binlog_reader,
             boot,
             account: account(&user),
-            variables: variables.texts().map(|[name, value]| (name, value)).collect(),
+            variables: variables
+                .texts()
+                .map(|[name, value]| (name, value))
+                .collect(),
             lacking_privileges: Vec::new(),
             filters: Default::default(),
             retention_hours: None,
@@ -92,8 +131,12 @@ impl Server {
         if server.is_rds() {
             let hours =
                 connection.ask("select value from mysql.rds_configuration where name = 'binlog retention hours'").await;
-            server.retention_hours =
-                hours.ok().map(|answer| answer.texts().filter_map(|[hours]| hours.parse::<u64>().ok()).sum());
+            server.retention_hours = hours.ok().map(|answer| {
+                answer
+                    .texts()
+                    .filter_map(|[hours]| hours.parse::<u64>().ok())
+                    .sum()
+            });
         }
         Ok(server)
     }
@@ -101,18 +144,30 @@ impl Server {
     /// A privilege may come through a role, so each is tried with a statement that takes it.
     async fn try_replication(&mut self, connection: &mut Connection, version: &str) -> Result<()> {
         match connection.ask("show replicas").await {
-            Err(error) if error.is_among(&DENIED) => self.lacking_privileges.push("REPLICATION SLAVE"),
+            Err(error) if error.is_among(&DENIED) => {
+                self.lacking_privileges.push("REPLICATION SLAVE")
+            }
             answer => drop(answer?),
         }
         match connection
-            .ask(if version.starts_with("8.0.") { "show master status" } else { "show binary log status" })
+            .ask(if version.starts_with("8.0.") {
+                "show master status"
+            } else {
+                "show binary log status"
+            })
             .await
         {
-            Err(error) if error.is_among(&DENIED) => self.lacking_privileges.push("REPLICATION CLIENT"),
+            Err(error) if error.is_among(&DENIED) => {
+                self.lacking_privileges.push("REPLICATION CLIENT")
+            }
             answer => {
                 let answer = answer?;
                 let names = |column| {
-                    answer.named(column).flat_map(|names| names.split_terminator(',')).map(Into::into).collect()
+                    answer
+                        .named(column)
+                        .flat_map(|names| names.split_terminator(','))
+                        .map(Into::into)
+                        .collect()
                 };
                 self.filters = (names("Binlog_Do_DB"), names("Binlog_Ignore_DB"));
             }
@@ -134,30 +189,54 @@ impl Server {
 
     /// A deletion needs only to be able to drop the pipeline's tables.
     pub fn problems_for_deletion(&self) -> Vec<Fault> {
-        let message = "source.mysql.uri leads to a server that is read-only. Point it at the primary.";
-        (self.variable("read_only") == "ON").then(|| Fault::new(Reason::NotPrimary, message)).into_iter().collect()
+        let message =
+            "source.mysql.uri leads to a server that is read-only. Point it at the primary.";
+        (self.variable("read_only") == "ON")
+            .then(|| Fault::new(Reason::NotPrimary, message))
+            .into_iter()
+            .collect()
     }
 
     pub fn problems(&self) -> Vec<Fault> {
         let others = [
-            (!self.variable("aurora_version").is_empty(), "The server is Amazon Aurora"),
-            (self.variable("wsrep_on") == "ON", "The server is in a Galera cluster"),
-            (!self.variable("group_replication_group_name").is_empty(), "The server uses Group Replication"),
+            (
+                !self.variable("aurora_version").is_empty(),
+                "The server is Amazon Aurora",
+            ),
+            (
+                self.variable("wsrep_on") == "ON",
+                "The server is in a Galera cluster",
+            ),
+            (
+                !self.variable("group_replication_group_name").is_empty(),
+                "The server uses Group Replication",
+            ),
         ];
         if let Some((_, flaw)) = others.iter().find(|(applies, _)| *applies) {
             return vec![unsupported(flaw)];
         }
         let mut problems = self.problems_for_deletion();
-        for (name, wanted, fix) in SETTINGS.iter().filter(|(name, wanted, _)| self.variable(name) != *wanted) {
-            let on_rds = if fix.contains("RDS") { "" } else { PARAMETER_GROUP };
+        for (name, wanted, fix) in SETTINGS
+            .iter()
+            .filter(|(name, wanted, _)| self.variable(name) != *wanted)
+        {
+            let on_rds = if fix.contains("RDS") {
+                ""
+            } else {
+                PARAMETER_GROUP
+            };
             let wanted = if wanted.is_empty() { "empty" } else { wanted };
-            let message = format!("{name} is {}, and must be {wanted}. {fix} {on_rds}", self.variable(name));
+            let message = format!(
+                "{name} is {}, and must be {wanted}. {fix} {on_rds}",
+                self.variable(name)
+            );
             problems.push(Fault::new(Reason::BinlogSettings, message.trim_end()));
         }
         if !self.lacking_privileges.is_empty() {
             let (account, privileges) = (&self.account, self.lacking_privileges.join(", "));
-            let message =
-                format!("User {account} cannot read the binlog. Run: GRANT {privileges} ON *.* TO {account};");
+            let message = format!(
+                "User {account} cannot read the binlog. Run: GRANT {privileges} ON *.* TO {account};"
+            );
             problems.push(Fault::new(Reason::PermissionDenied, message));
         }
         problems
@@ -165,10 +244,18 @@ impl Server {
 
     pub fn unlogged(&self, database: &String) -> Option<Fault> {
         let (only, ignored) = &self.filters;
-        let is_logged = if only.is_empty() { !ignored.contains(database) } else { only.contains(database) };
+        let is_logged = if only.is_empty() {
+            !ignored.contains(database)
+        } else {
+            only.contains(database)
+        };
         let fix = "Remove binlog-do-db and binlog-ignore-db from my.cnf, and restart the server.";
-        (!is_logged)
-            .then(|| Fault::new(Reason::BinlogSettings, format!("The binlog leaves out database {database}. {fix}")))
+        (!is_logged).then(|| {
+            Fault::new(
+                Reason::BinlogSettings,
+                format!("The binlog leaves out database {database}. {fix}"),
+            )
+        })
     }
 
     pub fn retention(&self) -> Option<Duration> {
@@ -183,13 +270,20 @@ impl Server {
 
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
-        if self.is_rds() && self.retention().is_none_or(|retention| retention < SHORT_RETENTION) {
+        if self.is_rds()
+            && self
+                .retention()
+                .is_none_or(|retention| retention < SHORT_RETENTION)
+        {
             warnings.push(format!(
                 "RDS removes its binlog within minutes unless it is told otherwise, and any outage then costs a sweep. Run: \
                  {RDS_RETENTION} GRANT SELECT ON mysql.rds_configuration TO {};",
                 self.account
             ));
-        } else if let Some(retention) = self.retention().filter(|retention| *retention < SHORT_RETENTION) {
+        } else if let Some(retention) = self
+            .retention()
+            .filter(|retention| *retention < SHORT_RETENTION)
+        {
             warnings.push(format!(
                 "The server keeps its binlog for {} s, and a longer outage costs a sweep. Run: SET PERSIST \
                  binlog_expire_logs_seconds = 259200;",

@@ -24,7 +24,12 @@ pub fn identifier(name: &str) -> String {
 
 /// For a session without NO_BACKSLASH_ESCAPES, as ours are.
 pub fn literal(text: &str) -> String {
-    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "''").replace('\0', "\\0"))
+    format!(
+        "'{}'",
+        text.replace('\\', "\\\\")
+            .replace('\'', "''")
+            .replace('\0', "\\0")
+    )
 }
 
 pub fn table(name: &TableName) -> String {
@@ -37,7 +42,10 @@ pub fn own_table(schema: &str, name: &str) -> String {
 }
 
 pub fn column(column: &Column) -> String {
-    column.computed.as_ref().map_or_else(|| identifier(&column.name), |computed| computed.sql.clone())
+    column
+        .computed
+        .as_ref()
+        .map_or_else(|| identifier(&column.name), |computed| computed.sql.clone())
 }
 
 pub fn columns(columns: &[Column]) -> Vec<String> {
@@ -45,17 +53,26 @@ pub fn columns(columns: &[Column]) -> Vec<String> {
 }
 
 pub fn key_texts(columns: &[Column]) -> Vec<String> {
-    columns.iter().map(|each| types::key_text(&each.ty, &column(each))).collect()
+    columns
+        .iter()
+        .map(|each| types::key_text(&each.ty, &column(each)))
+        .collect()
 }
 
 /// A value as a part of a key that tells null from every text.
 pub fn nullable(of: &Column) -> String {
-    format!("coalesce(concat('=', {}), '')", types::key_text(&of.ty, &column(of)))
+    format!(
+        "coalesce(concat('=', {}), '')",
+        types::key_text(&of.ty, &column(of))
+    )
 }
 
 /// The parameter that takes such a part.
 pub fn as_nullable(column: &Column) -> Column {
-    Column { declared: NULLABLE.into(), ..column.clone() }
+    Column {
+        declared: NULLABLE.into(),
+        ..column.clone()
+    }
 }
 
 /// Such as `` `ip:k1` ``, which no column that a person named will shadow.
@@ -64,11 +81,20 @@ pub fn aliases(stem: &str, count: usize) -> Vec<String> {
 }
 
 pub fn aliased(values: &[String], names: &[String]) -> String {
-    list(values.iter().zip(names).map(|(value, name)| format!("{value} as {name}")))
+    list(
+        values
+            .iter()
+            .zip(names)
+            .map(|(value, name)| format!("{value} as {name}")),
+    )
 }
 
 pub fn equal(left: &[String], right: &[String]) -> String {
-    left.iter().zip(right).map(|(left, right)| format!("{left} = {right}")).collect::<Vec<_>>().join(" and ")
+    left.iter()
+        .zip(right)
+        .map(|(left, right)| format!("{left} = {right}"))
+        .collect::<Vec<_>>()
+        .join(" and ")
 }
 
 /// The column that holds the value of the reference at this position.
@@ -79,27 +105,43 @@ pub fn reference(position: usize) -> String {
 /// The expression as it is run.
 pub fn bind(references: &[Reference], sql: &str) -> String {
     let position = |written: String| references.iter().position(|known| known.written == written);
-    qualified::substitute(tokens::of_checked, sql, |name| position(name.written()).map(reference))
+    qualified::substitute(tokens::of_checked, sql, |name| {
+        position(name.written()).map(reference)
+    })
 }
 
 /// To follow a table in FROM: no rows, which give each reference its type.
 pub fn placeholders(references: &[Reference]) -> String {
     let definition = |(at, found): (usize, &Reference)| {
-        format!("{} {} path '$'", reference(at), if found.ty.array { "json" } else { &found.ty.sql })
+        format!(
+            "{} {} path '$'",
+            reference(at),
+            if found.ty.array {
+                "json"
+            } else {
+                &found.ty.sql
+            }
+        )
     };
     match list(references.iter().enumerate().map(definition)) {
         none if none.is_empty() => none,
-        columns => format!(" left join json_table('[]', '$[*]' columns ({columns})) as `ip:none` on true"),
+        columns => {
+            format!(" left join json_table('[]', '$[*]' columns ({columns})) as `ip:none` on true")
+        }
     }
 }
 
 /// How a value that comes as JSON text gets its type: the column's definition, and what is then done to it.
 fn received(ty: &Type, name: &str) -> (String, String) {
     match ty.kind {
-        _ if ty.array || ty.kind == Kind::Json => {
-            ("longtext collate utf8mb4_bin".into(), format!("cast({name} as json)"))
-        }
-        Kind::Bytes => ("longtext collate ascii_bin".into(), format!("unhex({name})")),
+        _ if ty.array || ty.kind == Kind::Json => (
+            "longtext collate utf8mb4_bin".into(),
+            format!("cast({name} as json)"),
+        ),
+        Kind::Bytes => (
+            "longtext collate ascii_bin".into(),
+            format!("unhex({name})"),
+        ),
         _ => (ty.sql.clone(), name.into()),
     }
 }
@@ -113,8 +155,14 @@ pub fn given(columns: &[Column], names: &[String]) -> String {
         definitions.push(format!("p{at} {definition} path '$[{at}]'"));
         values.push(value);
     }
-    let rows = format!("json_table(@indexpipe_keys, '$[*]' columns (n for ordinality, {}))", list(definitions));
-    format!("(select {}, n as {POSITION} from {rows} as passed)", aliased(&values, names))
+    let rows = format!(
+        "json_table(@indexpipe_keys, '$[*]' columns (n for ordinality, {}))",
+        list(definitions)
+    );
+    format!(
+        "(select {}, n as {POSITION} from {rows} as passed)",
+        aliased(&values, names)
+    )
 }
 
 /// The statement that passes rows of values to `given`.
@@ -130,7 +178,11 @@ pub fn pass<'a>(columns: &[Column], keys: impl Iterator<Item = Option<&'a Key>>)
 
 pub fn inputs(columns: &[Column], key: &Key) -> Vec<Option<String>> {
     let input = |(column, part): (&Column, &str)| {
-        let part = if column.declared == NULLABLE { part.strip_prefix('=')? } else { part };
+        let part = if column.declared == NULLABLE {
+            part.strip_prefix('=')?
+        } else {
+            part
+        };
         Some(types::input(&column.ty, part))
     };
     columns.iter().zip(key.parts()).map(input).collect()
@@ -141,5 +193,10 @@ pub fn inputs(columns: &[Column], key: &Key) -> Vec<Option<String>> {
 pub fn elements(array: &str, ty: &Type, alias: &str) -> (String, String) {
     let (definition, value) = received(&types::of_element(ty), &format!("{alias}.`ip:e`"));
     let columns = format!("`ip:e` {definition} path '$'");
-    (format!("json_table(json_merge_preserve('[]', {array}), '$[*]' columns ({columns})) as {alias}"), value)
+    (
+        format!(
+            "json_table(json_merge_preserve('[]', {array}), '$[*]' columns ({columns})) as {alias}"
+        ),
+        value,
+    )
 }

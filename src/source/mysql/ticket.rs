@@ -29,7 +29,10 @@ const EPOCHS_BEGIN: i64 = 1_577_836_800;
 
 /// `origin` is the UUID of the server on which the row was made. Replicas have it too, so it outlasts a failover.
 pub fn source_id(origin: &str, database: &str) -> SourceId {
-    SourceId { system_id: format!("{origin}/{database}"), database: None }
+    SourceId {
+        system_id: format!("{origin}/{database}"),
+        database: None,
+    }
 }
 
 /// The ticket's row and the marker's.
@@ -56,21 +59,33 @@ pub async fn read(pool: &Pool, schema: &str) -> Result<Option<Counter>> {
         Err(error) if error.is_among(&NO_SUCH_TABLE) => return Ok(None),
         answer => answer?,
     };
-    Ok(answer.texts().next().map(|[origin, database, is_open, is_local, first_version, version, marker]| Counter {
-        origin,
-        database,
-        is_open: is_open == "1",
-        is_local: is_local == "1",
-        first_version: first_version.parse().unwrap_or(0),
-        version: version.parse().unwrap_or(0),
-        last_marker: marker.parse().ok(),
-    }))
+    Ok(answer.texts().next().map(
+        |[
+            origin,
+            database,
+            is_open,
+            is_local,
+            first_version,
+            version,
+            marker,
+        ]| Counter {
+            origin,
+            database,
+            is_open: is_open == "1",
+            is_local: is_local == "1",
+            first_version: first_version.parse().unwrap_or(0),
+            version: version.parse().unwrap_or(0),
+            last_marker: marker.parse().ok(),
+        },
+    ))
 }
 
 /// Makes the tables if they are missing. Changes nothing if tickets are open already.
 pub async fn open(pool: &Pool, schema: &str, above: u64) -> Result<()> {
     let (ticket, marker) = (own_table(schema, "ticket"), own_table(schema, MARKER_TABLE));
-    let by_clock = (Timestamp::now().as_second() - EPOCHS_BEGIN).max(0).unsigned_abs();
+    let by_clock = (Timestamp::now().as_second() - EPOCHS_BEGIN)
+        .max(0)
+        .unsigned_abs();
     let first = by_clock.max((above >> COUNTER_BITS) + 1) << COUNTER_BITS;
     let statements = format!(
         "create database if not exists {};
@@ -90,16 +105,23 @@ pub async fn open(pool: &Pool, schema: &str, above: u64) -> Result<()> {
 fn latest(transactions: &[Transaction]) -> String {
     let mut latest = BTreeMap::new();
     for transaction in transactions {
-        let Transaction::Gtid(gtid) = transaction else { continue };
-        let Some((origin, Ok(number @ 1..))) =
-            gtid.rsplit_once(':').map(|(origin, number)| (origin, number.parse::<i64>()))
+        let Transaction::Gtid(gtid) = transaction else {
+            continue;
+        };
+        let Some((origin, Ok(number @ 1..))) = gtid
+            .rsplit_once(':')
+            .map(|(origin, number)| (origin, number.parse::<i64>()))
         else {
             continue;
         };
         let known = latest.entry(origin).or_default();
         *known = number.max(*known);
     }
-    latest.iter().map(|(origin, number)| format!("{origin}:{number}")).collect::<Vec<_>>().join(",")
+    latest
+        .iter()
+        .map(|(origin, number)| format!("{origin}:{number}"))
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 pub async fn take(pool: &Pool, schema: &str, transactions: &[Transaction]) -> Result<Ticket> {
@@ -117,7 +139,9 @@ pub async fn take(pool: &Pool, schema: &str, transactions: &[Transaction]) -> Re
     let row: Option<[String; 6]> = match connection.ask(&statements).await {
         Ok(answer) => answer.texts().next(),
         Err(error) if error.is_among(&NO_SUCH_TABLE) => None,
-        Err(error) if matches!(error, CallError::Silent(_)) || error.is_among(&[LOCK_WAIT_TIMEOUT]) => {
+        Err(error)
+            if matches!(error, CallError::Silent(_)) || error.is_among(&[LOCK_WAIT_TIMEOUT]) =>
+        {
             let message = "A commit on the primary has not finished. Check its semi-synchronous replicas, its disk and the network.";
             return Err(Fault::new(Reason::CommitNotVisible, message));
         }
@@ -148,21 +172,31 @@ pub async fn take(pool: &Pool, schema: &str, transactions: &[Transaction]) -> Re
 pub async fn mark(pool: &Pool, schema: &str, content: &str) -> Result<Ticket> {
     let ticket = take(pool, schema, &[]).await?;
     let (marker, content) = (own_table(schema, MARKER_TABLE), literal(content));
-    pool.run(&format!("insert into {marker} values (1, {content}) on duplicate key update content = {content}"))
-        .await?;
+    pool.run(&format!(
+        "insert into {marker} values (1, {content}) on duplicate key update content = {content}"
+    ))
+    .await?;
     Ok(ticket)
 }
 
 /// Drops some of the pipeline's tables, and its schema with the last of them.
 pub async fn drop_tables(pool: &Pool, schema: &str, tables: &[&str]) -> Result<()> {
-    let query = format!("select table_name from information_schema.tables where table_schema = {}", literal(schema));
-    let (dropped, kept): (Vec<_>, Vec<_>) =
-        pool.ask(&query).await?.texts().partition(|[name]| tables.contains(&name.as_str()));
+    let query = format!(
+        "select table_name from information_schema.tables where table_schema = {}",
+        literal(schema)
+    );
+    let (dropped, kept): (Vec<_>, Vec<_>) = pool
+        .ask(&query)
+        .await?
+        .texts()
+        .partition(|[name]| tables.contains(&name.as_str()));
     for [name] in &dropped {
-        pool.run(&format!("drop table if exists {}", own_table(schema, name))).await?;
+        pool.run(&format!("drop table if exists {}", own_table(schema, name)))
+            .await?;
     }
     if kept.is_empty() && !dropped.is_empty() {
-        pool.run(&format!("drop database if exists {}", identifier(schema))).await?;
+        pool.run(&format!("drop database if exists {}", identifier(schema)))
+            .await?;
     }
     Ok(())
 }

@@ -17,7 +17,12 @@ const BINARY: u16 = 63;
 pub const YEAR: &str = "smallint";
 
 fn of(kind: Kind, sql: impl Into<String>) -> Type {
-    Type { sql: sql.into(), kind, array: false, extension: None }
+    Type {
+        sql: sql.into(),
+        kind,
+        array: false,
+        extension: None,
+    }
 }
 
 pub fn text(kind: Kind, collation: &str) -> Type {
@@ -51,7 +56,10 @@ fn bits(count: u32) -> Type {
 }
 
 fn geometry(extension: Extension) -> Type {
-    Type { extension: Some(extension), ..of(Kind::Other, "geometry") }
+    Type {
+        extension: Some(extension),
+        ..of(Kind::Other, "geometry")
+    }
 }
 
 /// From `information_schema.columns`. `digits` is the scale, the fraction of a second, or the number of bits.
@@ -69,12 +77,21 @@ pub fn of_column(data_type: &str, column_type: &str, digits: u32, collation: &st
         "time" => of(Kind::Time, format!("time({digits})")),
         "json" => json(),
         "point" => geometry(Extension::Point),
-        _ if ["geom", "multi", "linestring", "polygon"].iter().any(|start| data_type.starts_with(start)) => {
+        _ if ["geom", "multi", "linestring", "polygon"]
+            .iter()
+            .any(|start| data_type.starts_with(start)) =>
+        {
             geometry(Extension::Shape)
         }
         _ if collation.is_empty() => of(Kind::Bytes, "longblob"),
         // Debezium keeps the escapes of such labels.
-        "enum" if column_type.contains('\\') || column_type.replace("('',", "(").replace(",''", ",").contains("''") => {
+        "enum"
+            if column_type.contains('\\')
+                || column_type
+                    .replace("('',", "(")
+                    .replace(",''", ",")
+                    .contains("''") =>
+        {
             text(Kind::Keyword, collation)
         }
         "enum" => text(Kind::Enum, collation),
@@ -93,8 +110,8 @@ pub fn of_result(column: &Column, collation: &str) -> Type {
             of(Kind::Boolean, "tinyint(1)")
         }
         MYSQL_TYPE_LONGLONG if is_unsigned && length > 18 => of(Kind::Unsigned, "bigint unsigned"),
-        MYSQL_TYPE_TINY | MYSQL_TYPE_SHORT | MYSQL_TYPE_INT24 | MYSQL_TYPE_LONG | MYSQL_TYPE_LONGLONG
-        | MYSQL_TYPE_YEAR => integer(),
+        MYSQL_TYPE_TINY | MYSQL_TYPE_SHORT | MYSQL_TYPE_INT24 | MYSQL_TYPE_LONG
+        | MYSQL_TYPE_LONGLONG | MYSQL_TYPE_YEAR => integer(),
         MYSQL_TYPE_BIT => bits(length),
         MYSQL_TYPE_NEWDECIMAL => of(Kind::Number, format!("decimal(65,{digits})")),
         MYSQL_TYPE_FLOAT => of(Kind::Number, "float"),
@@ -157,10 +174,17 @@ pub fn cell(ty: &Type, value: &str) -> String {
         Kind::Number if !is_decimal(ty) => value.into(),
         // That takes off the padding of ZEROFILL, and makes a number of bits.
         Kind::Integer | Kind::Unsigned | Kind::Number => format!("({value} + 0)"),
-        Kind::Date if ty.sql == "date" => if_a_date(value, &format!("date_format({value}, '\"%Y-%m-%d\"')")),
+        Kind::Date if ty.sql == "date" => {
+            if_a_date(value, &format!("date_format({value}, '\"%Y-%m-%d\"')"))
+        }
         Kind::Date => {
-            let trimmed = without_last_zeros(&format!("date_format({value}, '\"%Y-%m-%dT%H:%i:%s.%f')"));
-            let zone = if ty.sql.starts_with("timestamp") { "+00:00" } else { "" };
+            let trimmed =
+                without_last_zeros(&format!("date_format({value}, '\"%Y-%m-%dT%H:%i:%s.%f')"));
+            let zone = if ty.sql.starts_with("timestamp") {
+                "+00:00"
+            } else {
+                ""
+            };
             if_a_date(value, &format!("concat({trimmed}, '{zone}\"')"))
         }
         Kind::Enum | Kind::Keyword | Kind::Time => format!("json_quote(cast({value} as char))"),
@@ -197,7 +221,9 @@ pub fn element(ty: &Type, value: &str) -> String {
 pub fn key_text(ty: &Type, value: &str) -> String {
     match ty.kind {
         _ if ty.array || ty.kind == Kind::Json => format!("cast({value} as char)"),
-        Kind::Boolean => format!("(case {value} + 0 when 0 then 'false' when 1 then 'true' else {value} + 0 end)"),
+        Kind::Boolean => format!(
+            "(case {value} + 0 when 0 then 'false' when 1 then 'true' else {value} + 0 end)"
+        ),
         Kind::Integer | Kind::Unsigned | Kind::Number => format!("({value} + 0)"),
         Kind::Text | Kind::Enum | Kind::Keyword => {
             format!("replace(convert({value} using utf8mb4), '\\0', '{NUL_IN_A_KEY}')")
@@ -219,9 +245,11 @@ pub fn input(ty: &Type, part: &str) -> String {
 /// What an array's elements are read as, or else the type itself. An integer column would round 1.5 to 2.
 pub fn of_element(ty: &Type) -> Type {
     match ty.kind {
-        Kind::Integer | Kind::Unsigned | Kind::Number if ty.array => {
-            Type { sql: "decimal(65,30)".into(), kind: Kind::Number, ..ty.element() }
-        }
+        Kind::Integer | Kind::Unsigned | Kind::Number if ty.array => Type {
+            sql: "decimal(65,30)".into(),
+            kind: Kind::Number,
+            ..ty.element()
+        },
         _ => ty.element(),
     }
 }
@@ -236,9 +264,11 @@ pub fn can_be_key(ty: &Type) -> bool {
         && match ty.kind {
             Kind::Integer | Kind::Unsigned | Kind::Boolean => !is_decimal(ty),
             Kind::Number => is_decimal(ty),
-            Kind::Text | Kind::Enum => {
-                collation(ty).is_some_and(|name| CHARSETS_IN_EVENTS.iter().any(|charset| name.starts_with(charset)))
-            }
+            Kind::Text | Kind::Enum => collation(ty).is_some_and(|name| {
+                CHARSETS_IN_EVENTS
+                    .iter()
+                    .any(|charset| name.starts_with(charset))
+            }),
             Kind::Date | Kind::Bytes => true,
             _ => false,
         }

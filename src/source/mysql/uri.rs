@@ -10,7 +10,13 @@ use crate::{
 };
 
 /// As Debezium spells them, the weakest first.
-const SSL_MODES: [&str; 5] = ["disabled", "preferred", "required", "verify_ca", "verify_identity"];
+const SSL_MODES: [&str; 5] = [
+    "disabled",
+    "preferred",
+    "required",
+    "verify_ca",
+    "verify_identity",
+];
 /// They tune another client, or its pool, and change neither where a connection leads nor how safe it is.
 const IGNORED: &str = "allowpublickeyretrieval allowmultiqueries autoreconnect characterencoding charset collation \
     connectionlimit connectiontimezone connecttimeout encoding interpolateparams loc multistatements parsetime pool \
@@ -32,7 +38,10 @@ pub struct Uri {
 
 fn invalid(cause: &str) -> Fault {
     let form = "mysql://user:password@host:3306/database, with special characters percent-encoded";
-    Fault::new(Reason::InvalidUri, format!("The database URI {cause}. Write it as {form}."))
+    Fault::new(
+        Reason::InvalidUri,
+        format!("The database URI {cause}. Write it as {form}."),
+    )
 }
 
 fn refused(problem: String) -> Fault {
@@ -59,8 +68,12 @@ impl TlsOptions {
         match (name, value) {
             ("sslmode", mode) => {
                 let known = SSL_MODES.iter().find(|known| **known == mode);
-                let unknown =
-                    || refused(format!("has an unknown ssl-mode. Use one of {}", SSL_MODES.join(", ").to_uppercase()));
+                let unknown = || {
+                    refused(format!(
+                        "has an unknown ssl-mode. Use one of {}",
+                        SSL_MODES.join(", ").to_uppercase()
+                    ))
+                };
                 self.modes.push(known.ok_or_else(unknown)?);
                 self.has_ssl_mode = true;
             }
@@ -81,8 +94,9 @@ impl TlsOptions {
 
     /// Of several that count, the strongest holds.
     fn mode(&self) -> &'static str {
-        let counts =
-            |mode: &&str| self.modes.contains(mode) || (!self.has_ssl_mode && self.former_modes.contains(mode));
+        let counts = |mode: &&str| {
+            self.modes.contains(mode) || (!self.has_ssl_mode && self.former_modes.contains(mode))
+        };
         SSL_MODES.into_iter().rfind(counts).unwrap_or("preferred")
     }
 }
@@ -119,7 +133,9 @@ impl Uri {
             return Err(invalid("lacks a user, a host or a database"));
         }
         if uri.host.contains(',') {
-            return Err(refused("has several hosts. Give the one name that follows the primary".into()));
+            return Err(refused(
+                "has several hosts. Give the one name that follows the primary".into(),
+            ));
         }
         if let Some(ca) = ca {
             tls::connector(Some(ca), None)?;
@@ -143,7 +159,11 @@ impl Uri {
                 return Err(refused("names a file in ssl-ca. Put that certificate in a Secret and name it in source.mysql.ca, or pass --ca".into()));
             }
             plain if IGNORED.split_whitespace().any(|ignored| ignored == plain) => {}
-            _ => return Err(refused(format!("has the option {name}, which is not supported. Remove it"))),
+            _ => {
+                return Err(refused(format!(
+                    "has the option {name}, which is not supported. Remove it"
+                )));
+            }
         }
         Ok(())
     }
@@ -151,7 +171,11 @@ impl Uri {
     /// `boot` is the session's `@indexpipe_boot`, which begins with the server's UUID.
     pub fn lineage(&self, boot: String) -> Lineage {
         let uuid = boot.split('/').next().unwrap_or_default().to_owned();
-        Lineage { boot, timeline: uuid, address: digest(&(&self.host, self.port), 12) }
+        Lineage {
+            boot,
+            timeline: uuid,
+            address: digest(&(&self.host, self.port), 12),
+        }
     }
 
     /// Where it leads and as whom, without the password.
@@ -168,10 +192,22 @@ mod tests {
     fn uris_are_read_as_people_write_them() {
         for (text, ssl_mode) in [
             (" mysql://u:p%2Fw@h/shop\n", "preferred"),
-            ("mysql2://u:p%2Fw@h:3306/shop?encoding=utf8mb4&ssl-mode=REQUIRED", "required"),
-            ("mysql+pymysql://u:p%2Fw@h/shop?charset=utf8mb4", "preferred"),
-            ("jdbc:mysql://h:3306/shop?user=u&password=p/w&useSSL=false&serverTimezone=UTC", "disabled"),
-            ("mysql://u:p%2Fw@h/shop?sslaccept=strict&connection_limit=5", "verify_identity"),
+            (
+                "mysql2://u:p%2Fw@h:3306/shop?encoding=utf8mb4&ssl-mode=REQUIRED",
+                "required",
+            ),
+            (
+                "mysql+pymysql://u:p%2Fw@h/shop?charset=utf8mb4",
+                "preferred",
+            ),
+            (
+                "jdbc:mysql://h:3306/shop?user=u&password=p/w&useSSL=false&serverTimezone=UTC",
+                "disabled",
+            ),
+            (
+                "mysql://u:p%2Fw@h/shop?sslaccept=strict&connection_limit=5",
+                "verify_identity",
+            ),
         ] {
             let uri = Uri::parse(text, None).unwrap();
             assert_eq!(
@@ -184,14 +220,25 @@ mod tests {
     }
 
     fn ssl_mode(options: &[&str]) -> &'static str {
-        Uri::parse(&format!("mysql://u@h/shop?{}", options.join("&")), None).unwrap().ssl_mode
+        Uri::parse(&format!("mysql://u@h/shop?{}", options.join("&")), None)
+            .unwrap()
+            .ssl_mode
     }
 
     #[test]
     fn ssl_mode_wins_as_in_connector_j() {
-        assert_eq!(ssl_mode(&["sslMode=VERIFY_IDENTITY", "useSSL=false"]), "verify_identity");
-        assert_eq!(ssl_mode(&["sslMode=VERIFY_IDENTITY", "verifyServerCertificate=true"]), "verify_identity");
-        assert_eq!(ssl_mode(&["sslMode=DISABLED", "requireSSL=true"]), "disabled");
+        assert_eq!(
+            ssl_mode(&["sslMode=VERIFY_IDENTITY", "useSSL=false"]),
+            "verify_identity"
+        );
+        assert_eq!(
+            ssl_mode(&["sslMode=VERIFY_IDENTITY", "verifyServerCertificate=true"]),
+            "verify_identity"
+        );
+        assert_eq!(
+            ssl_mode(&["sslMode=DISABLED", "requireSSL=true"]),
+            "disabled"
+        );
         assert_eq!(ssl_mode(&["tls=true", "useSSL=false"]), "verify_identity");
     }
 
@@ -225,7 +272,10 @@ mod tests {
             "u:hunter2@tcp(h:3306)/shop",
         ] {
             let fault = Uri::parse(text, None).err().expect(text);
-            assert!(fault.reason == Reason::InvalidUri && !fault.message.contains("hunter2"), "{text}: {fault}");
+            assert!(
+                fault.reason == Reason::InvalidUri && !fault.message.contains("hunter2"),
+                "{text}: {fault}"
+            );
         }
     }
 }

@@ -53,11 +53,16 @@ pub(super) struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub(super) fn refuse(&mut self, reason: Reason, problem: impl std::fmt::Display) {
-        self.draft.problems.push(Fault::new(reason, format!("Entry {}: {problem}", self.entry)));
+        self.draft.problems.push(Fault::new(
+            reason,
+            format!("Entry {}: {problem}", self.entry),
+        ));
     }
 
     pub(super) fn accept<T>(&mut self, result: Result<T>) -> Option<T> {
-        result.map_err(|fault| self.refuse(fault.reason, &fault.message)).ok()
+        result
+            .map_err(|fault| self.refuse(fault.reason, &fault.message))
+            .ok()
     }
 
     pub(super) fn table(&mut self, written: &str) -> Option<&'a Table> {
@@ -68,18 +73,21 @@ impl<'a> Planner<'a> {
 
     pub(super) fn table_use(&mut self, table: &Table) -> &mut TableUse {
         let tables = &mut self.draft.plan.tables;
-        let at = tables.iter().position(|known| known.name == table.name).unwrap_or_else(|| {
-            tables.push(TableUse {
-                name: table.name.clone(),
-                entry: self.entry.into(),
-                other_entries: BTreeMap::new(),
-                columns: BTreeMap::new(),
-                identity: BTreeSet::new(),
-                full_identity: table.has_full_identity,
-                blurred: BTreeSet::new(),
+        let at = tables
+            .iter()
+            .position(|known| known.name == table.name)
+            .unwrap_or_else(|| {
+                tables.push(TableUse {
+                    name: table.name.clone(),
+                    entry: self.entry.into(),
+                    other_entries: BTreeMap::new(),
+                    columns: BTreeMap::new(),
+                    identity: BTreeSet::new(),
+                    full_identity: table.has_full_identity,
+                    blurred: BTreeSet::new(),
+                });
+                tables.len() - 1
             });
-            tables.len() - 1
-        });
         &mut tables[at]
     }
 
@@ -87,7 +95,10 @@ impl<'a> Planner<'a> {
         let column = table.column(name).map(Column::from);
         if column.is_none() {
             let known = list(table.columns.iter().take(40).map(|column| &column.name));
-            self.refuse(Reason::UnknownColumn, format!("{} has no column {name}; use one of: {known}", table.name));
+            self.refuse(
+                Reason::UnknownColumn,
+                format!("{} has no column {name}; use one of: {known}", table.name),
+            );
         }
         column
     }
@@ -122,13 +133,22 @@ impl<'a> Planner<'a> {
         is_readable: fn(&dyn Dialect, &Type) -> bool,
     ) {
         for Column { name, ty, .. } in columns {
-            if table.column(name).is_some_and(|column| !column.is_in_events) {
+            if table
+                .column(name)
+                .is_some_and(|column| !column.is_in_events)
+            {
                 let problem = "is generated, and events do not carry it; use the columns that it is made from";
-                self.refuse(Reason::UnsupportedKey, format!("{}.{name} {problem}", table.name));
+                self.refuse(
+                    Reason::UnsupportedKey,
+                    format!("{}.{name} {problem}", table.name),
+                );
             } else if !is_readable(self.dialect, ty) {
                 let problem = "which cannot be read back from an event; use another column";
                 let ty = self.dialect.type_name(ty);
-                self.refuse(Reason::UnsupportedKey, format!("{}.{name} has type {ty}, {problem}", table.name));
+                self.refuse(
+                    Reason::UnsupportedKey,
+                    format!("{}.{name} has type {ty}, {problem}", table.name),
+                );
             }
             self.table_use(table).identity.insert(name.clone());
         }
@@ -138,7 +158,10 @@ impl<'a> Planner<'a> {
         if column.ty.kind != Kind::Date || column.ty.array {
             self.refuse(
                 Reason::InvalidSpec,
-                format!("{key} needs a date or timestamp column, and {} is neither", column.name),
+                format!(
+                    "{key} needs a date or timestamp column, and {} is neither",
+                    column.name
+                ),
             );
             return None;
         }
@@ -148,7 +171,10 @@ impl<'a> Planner<'a> {
     pub(super) fn key(&mut self, table: &Table) -> Option<Vec<Column>> {
         let Some(key) = table.key() else {
             let fix = "add a primary key, or a unique index on NOT NULL columns";
-            self.refuse(Reason::NoKey, format!("{} has no key to tell its rows apart; {fix}", table.name));
+            self.refuse(
+                Reason::NoKey,
+                format!("{} has no key to tell its rows apart; {fix}", table.name),
+            );
             return None;
         };
         self.columns(table, key)

@@ -28,11 +28,18 @@ impl<'a> Planner<'a> {
                 .as_ref()?;
             match (analysis.is_aggregate, key == "aggregates") {
                 (true, false) => Err("is an aggregate; move it to aggregates".into()),
-                (false, true) => Err("is no aggregate; wrap it in one such as max(), or move it to fields".into()),
+                (false, true) => Err(
+                    "is no aggregate; wrap it in one such as max(), or move it to fields".into(),
+                ),
                 _ => Ok((parsed.sql, analysis)),
             }
         });
-        let refusal = |problem| Fault::new(Reason::InvalidExpression, format!("{key} `{}` {problem}", text.trim()));
+        let refusal = |problem| {
+            Fault::new(
+                Reason::InvalidExpression,
+                format!("{key} `{}` {problem}", text.trim()),
+            )
+        };
         let (sql, analysis) = self.accept(checked.map_err(refusal))?;
         self.columns(catalog.tables[written].as_ref().ok()?, &analysis.columns);
         self.draft.objects.extend(&analysis.objects);
@@ -47,12 +54,23 @@ impl<'a> Planner<'a> {
     /// A field that fails keeps its place, so that the checks of the whole document still mean something.
     pub(super) fn output(&mut self, entry: &Entry, key: &str, name: &str, text: &str) -> Output {
         let checked = self.expression(Some(&entry.name), &entry.table, key, text);
-        let (sql, ty) =
-            checked.map_or(("null".into(), self.dialect.text_type()), |(sql, analysis)| (sql, analysis.ty.clone()));
-        Output { name: name.into(), sql, ty }
+        let (sql, ty) = checked.map_or(
+            ("null".into(), self.dialect.text_type()),
+            |(sql, analysis)| (sql, analysis.ty.clone()),
+        );
+        Output {
+            name: name.into(),
+            sql,
+            ty,
+        }
     }
 
-    pub(super) fn filter(&mut self, entry: Option<&str>, written: &str, text: Option<&String>) -> Option<String> {
+    pub(super) fn filter(
+        &mut self,
+        entry: Option<&str>,
+        written: &str,
+        text: Option<&String>,
+    ) -> Option<String> {
         let (sql, analysis) = self.expression(entry, written, "where", text?)?;
         if !self.dialect.is_condition(&analysis.ty) {
             self.refuse(
@@ -67,16 +85,26 @@ impl<'a> Planner<'a> {
         let mut order = Vec::new();
         for term in entry.order_by.iter().flatten() {
             let (text, direction) = expression::split_direction(term);
-            let Some((sql, analysis)) = self.expression(Some(&entry.name), &entry.table, "orderBy", text) else {
+            let Some((sql, analysis)) =
+                self.expression(Some(&entry.name), &entry.table, "orderBy", text)
+            else {
                 continue;
             };
             if analysis.columns.is_empty() && analysis.references.is_empty() {
-                self.refuse(Reason::InvalidExpression, format!("orderBy `{term}` reads no column; name one"));
+                self.refuse(
+                    Reason::InvalidExpression,
+                    format!("orderBy `{term}` reads no column; name one"),
+                );
             }
             order.push(sql + &direction);
         }
-        let key = self.columns(table, table.key().unwrap_or_default()).unwrap_or_default();
-        order.extend(key.iter().map(|column| self.dialect.identifier(&column.name)));
+        let key = self
+            .columns(table, table.key().unwrap_or_default())
+            .unwrap_or_default();
+        order.extend(
+            key.iter()
+                .map(|column| self.dialect.identifier(&column.name)),
+        );
         order
     }
 }

@@ -25,13 +25,33 @@ use crate::{
 };
 
 /// Without `clock_schema`, as in a preview before the pipeline exists, `changedAt` shows its initial value.
-pub fn plan(dialect: &dyn Dialect, entries: &[Entry], catalog: &Catalog, clock_schema: Option<&str>) -> Draft {
-    let mut planner =
-        Planner { dialect, catalog, clock_schema, entry: "", references: Vec::new(), draft: Draft::default() };
-    planner.draft.plan.search_path.clone_from(&catalog.search_path);
+pub fn plan(
+    dialect: &dyn Dialect,
+    entries: &[Entry],
+    catalog: &Catalog,
+    clock_schema: Option<&str>,
+) -> Draft {
+    let mut planner = Planner {
+        dialect,
+        catalog,
+        clock_schema,
+        entry: "",
+        references: Vec::new(),
+        draft: Draft::default(),
+    };
+    planner
+        .draft
+        .plan
+        .search_path
+        .clone_from(&catalog.search_path);
     let hierarchy = match rules::hierarchy(entries) {
         Ok(hierarchy) => hierarchy,
-        Err(problem) => return Draft { problems: vec![Fault::new(Reason::InvalidSpec, problem)], ..planner.draft },
+        Err(problem) => {
+            return Draft {
+                problems: vec![Fault::new(Reason::InvalidSpec, problem)],
+                ..planner.draft
+            };
+        }
     };
     for (at, problem) in hierarchy.problems {
         planner.entry = &entries[at].name;
@@ -41,11 +61,15 @@ pub fn plan(dialect: &dyn Dialect, entries: &[Entry], catalog: &Catalog, clock_s
     let mut needs_order = Vec::new();
     for (at, parent) in hierarchy.order {
         planner.entry = &entries[at].name;
-        let Some((mut node, unique)) = planner.node(&entries[at], parent.map(|parent| &entries[parent])) else {
+        let Some((mut node, unique)) =
+            planner.node(&entries[at], parent.map(|parent| &entries[parent]))
+        else {
             continue;
         };
         node.parent = parent.and_then(|parent| placed.get(&parent).copied());
-        node.hidden |= node.parent.is_some_and(|parent| planner.draft.plan.nodes[parent].hidden);
+        node.hidden |= node
+            .parent
+            .is_some_and(|parent| planner.draft.plan.nodes[parent].hidden);
         if parent.is_none() || node.parent.is_some() {
             placed.insert(at, planner.draft.plan.nodes.len());
             needs_order.push((&entries[at], !unique));
@@ -61,25 +85,41 @@ pub fn plan(dialect: &dyn Dialect, entries: &[Entry], catalog: &Catalog, clock_s
     }
     planner.check_size();
     for (entry, problem) in fields::collisions(&planner.draft.plan) {
-        planner.draft.problems.push(Fault::new(Reason::FieldCollision, format!("Entry {entry}: {problem}")));
+        planner.draft.problems.push(Fault::new(
+            Reason::FieldCollision,
+            format!("Entry {entry}: {problem}"),
+        ));
     }
     planner.draft
 }
 
 impl Planner<'_> {
     fn clock(&mut self, table: &Table, name: &str, changed_at: &ChangedAt) -> Option<Output> {
-        let initial = changed_at.initial.as_ref().and_then(|initial| self.find_column(table, initial));
+        let initial = changed_at
+            .initial
+            .as_ref()
+            .and_then(|initial| self.find_column(table, initial));
         let initial = initial.and_then(|column| self.dated(column, "initial"));
         let (key, column) = (self.key(table), self.column(table, &changed_at.column));
-        let clock = Clock { table: table.name.clone(), key: key?, column: column?, initial };
+        let clock = Clock {
+            table: table.name.clone(),
+            key: key?,
+            column: column?,
+            initial,
+        };
         self.follow(table, &clock.key);
         self.follow(table, std::slice::from_ref(&clock.column));
         let sql = self.dialect.changed_at(&clock, self.clock_schema);
-        let is_the_same = |known: &Clock| known.table == clock.table && known.column.name == clock.column.name;
+        let is_the_same =
+            |known: &Clock| known.table == clock.table && known.column.name == clock.column.name;
         if !self.draft.plan.clocks.iter().any(is_the_same) {
             self.draft.plan.clocks.push(clock);
         }
-        Some(Output { name: name.into(), sql, ty: self.dialect.time_type() })
+        Some(Output {
+            name: name.into(),
+            sql,
+            ty: self.dialect.time_type(),
+        })
     }
 
     /// Gives the node, and whether a parent row is known to have at most one row of it.
@@ -87,8 +127,14 @@ impl Planner<'_> {
         let table = self.table(&entry.table)?;
         let mut fields = Vec::new();
         for name in entry.columns.iter().flatten() {
-            let ty = self.column(table, name).map_or(self.dialect.text_type(), |column| column.ty);
-            fields.push(Output { name: name.clone(), sql: self.dialect.identifier(name), ty });
+            let ty = self
+                .column(table, name)
+                .map_or(self.dialect.text_type(), |column| column.ty);
+            fields.push(Output {
+                name: name.clone(),
+                sql: self.dialect.identifier(name),
+                ty,
+            });
         }
         for (name, text) in entry.fields.iter().flatten() {
             fields.push(self.output(entry, "fields", name, text));
@@ -107,10 +153,19 @@ impl Planner<'_> {
             ancestors: None,
             shape: entry.shape.unwrap_or_default(),
             fields,
-            value: entry.value.as_ref().map(|text| self.output(entry, "value", "", text)),
-            aggregates: aggregates.map(|(name, text)| self.output(entry, "aggregates", name, text)).collect(),
+            value: entry
+                .value
+                .as_ref()
+                .map(|text| self.output(entry, "value", "", text)),
+            aggregates: aggregates
+                .map(|(name, text)| self.output(entry, "aggregates", name, text))
+                .collect(),
             filter: self.filter(Some(&entry.name), &entry.table, entry.filter.as_ref()),
-            order: if parent.is_some() { self.order(entry, table) } else { Vec::new() },
+            order: if parent.is_some() {
+                self.order(entry, table)
+            } else {
+                Vec::new()
+            },
             limit: entry.limit,
             required: entry.required == Some(true),
             hidden: parent.is_some() && entry.hidden == Some(true),

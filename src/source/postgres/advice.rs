@@ -12,7 +12,10 @@ const LOCK_SHARE: u64 = 10;
 pub fn warnings(draft: &Draft, audit: &Audit, server: &Server, spec: &Spec) -> Vec<String> {
     let mut warnings = Vec::new();
     for missing in &draft.missing_indexes {
-        let table = audit.tables.iter().find(|table| table.name == missing.table);
+        let table = audit
+            .tables
+            .iter()
+            .find(|table| table.name == missing.table);
         warnings.extend(table.map(|table| about_index(table, missing)));
     }
     for (used, table) in audit.tables_of(&draft.plan) {
@@ -26,10 +29,13 @@ pub fn warnings(draft: &Draft, audit: &Audit, server: &Server, spec: &Spec) -> V
 
 fn about_index(table: &Table, missing: &MissingIndex) -> String {
     let (name, joined) = (&table.name, missing.joined_by.join(", "));
-    let start = format!("{name} is joined by {joined}, which has no index, so each change may scan it.");
+    let start =
+        format!("{name} is joined by {joined}, which has no index, so each change may scan it.");
     let fix = remedy::for_index(table, missing).advice();
     match (&missing.definition, missing.can_refuse_rows) {
-        (None, _) => format!("{start} PostgreSQL indexes only what is IMMUTABLE, so keep the value in a column."),
+        (None, _) => format!(
+            "{start} PostgreSQL indexes only what is IMMUTABLE, so keep the value in a column."
+        ),
         (_, true) => format!(
             "{start} With one, PostgreSQL refuses any row on which the expression fails, so correct such rows first. {fix}"
         ),
@@ -38,8 +44,13 @@ fn about_index(table: &Table, missing: &MissingIndex) -> String {
 }
 
 fn about_new_partitions(table: &Table) -> String {
-    let start = format!("Each new partition of {} stops the pipeline until it has", table.name);
-    if identity::generated_columns(table).next().is_some() && (table.leaves.is_empty() || !table.has_full_identity()) {
+    let start = format!(
+        "Each new partition of {} stops the pipeline until it has",
+        table.name
+    );
+    if identity::generated_columns(table).next().is_some()
+        && (table.leaves.is_empty() || !table.has_full_identity())
+    {
         return format!(
             "{start} a wider replica identity. Do not make that FULL, which its generated columns can turn into \
              failing updates: run what `indexpipe sql` prints after making the partition."
@@ -57,7 +68,9 @@ fn about_new_partitions(table: &Table) -> String {
 
 /// Each read locks every partition of its tables, and every index of those.
 fn about_locks(draft: &Draft, audit: &Audit, server: &Server, spec: &Spec) -> Option<String> {
-    let leaves = audit.tables_of(&draft.plan).flat_map(|(_, table)| &table.leaves);
+    let leaves = audit
+        .tables_of(&draft.plan)
+        .flat_map(|(_, table)| &table.leaves);
     let for_a_read: u64 = leaves.map(|leaf| 1 + leaf.index_count).sum();
     let loops = spec.source.access().connections_per_indexer().min(2) as i32;
     let held = for_a_read * u64::from((spec.consumers * loops).unsigned_abs());

@@ -23,8 +23,8 @@ pub(super) const TABLES: &str = include_str!("tables.sql");
 
 /// What PostgreSQL holds against a statement, as opposed to a failure of the server.
 pub(super) fn complaint(error: CallError) -> Result<String> {
-    let is_the_statements =
-        error.is_in(&["0A", "22", "3F", "42", "54"]) && !error.is(&SqlState::INSUFFICIENT_PRIVILEGE);
+    let is_the_statements = error.is_in(&["0A", "22", "3F", "42", "54"])
+        && !error.is(&SqlState::INSUFFICIENT_PRIVILEGE);
     match error.refusal().filter(|_| is_the_statements) {
         Some(refusal) => Ok(refusal.message().into()),
         None => Err(error.into()),
@@ -46,10 +46,15 @@ pub(super) async fn analyse(
         definition: String,
         objects: Vec<Object>,
     }
-    let begin = format!("begin read write; set local search_path = {}", catalog.search_path);
+    let begin = format!(
+        "begin read write; set local search_path = {}",
+        catalog.search_path
+    );
     let scratch = Read::open(database.client().await?, &begin).await?;
-    let create =
-        format!("create temporary view indexpipe_probe as {}", references::probe(&references, &expression.sql, table));
+    let create = format!(
+        "create temporary view indexpipe_probe as {}",
+        references::probe(&references, &expression.sql, table)
+    );
     if let Err(error) = scratch.query(&create, &[]).await {
         scratch.end().await?;
         let fix = match error.is(&SqlState::GROUPING_ERROR) {
@@ -72,7 +77,9 @@ pub(super) async fn analyse(
     let view: View = scratch.json(query, &[]).await?.remove(0);
     let described: catalog::Table = scratch.json(TABLES, &[&vec![view.oid]]).await?.remove(0);
     let Some(tree) = Tree::new(&view.tree) else {
-        return Ok(Err("has a form that indexpipe cannot judge; write it another way".into()));
+        return Ok(Err(
+            "has a form that indexpipe cannot judge; write it another way".into(),
+        ));
     };
     // A comparison of rows names its operators, and not their functions.
     let query = "select json_build_object('oid', oid::int8, 'name', proname, 'builtin', pronamespace = 'pg_catalog'::regnamespace, \
@@ -83,14 +90,19 @@ pub(super) async fn analyse(
         'volatility', provolatile::text) from pg_proc where oid = any($1::oid[] || array( \
             select oprcode::oid from pg_operator where oid = any($2::oid[]))) order by proname";
     let operators: Vec<_> = view.objects.iter().map(|(_, oid)| oid).collect();
-    let functions: Vec<Function> = scratch.json(query, &[&tree.functions(), &operators]).await?;
+    let functions: Vec<Function> = scratch
+        .json(query, &[&tree.functions(), &operators])
+        .await?;
     scratch.end().await?;
     if let Some(objection) = tree.objection(expression, &view.definition, &functions) {
         return Ok(Err(objection));
     }
     let mut objects = view.objects;
     objects.extend(tree.parses(REGCONFIG.1).then_some(REGCONFIG));
-    let used = table.columns.iter().filter(|column| tree.column_numbers().any(|number| number == column.number));
+    let used = table
+        .columns
+        .iter()
+        .filter(|column| tree.column_numbers().any(|number| number == column.number));
     let columns = used.map(|column| column.name.clone()).collect();
     Ok(Ok(Analysis {
         ty: described.outline().columns[0].ty.clone(),

@@ -15,7 +15,9 @@ use crate::{
 };
 
 pub fn publication_name(source: &Source, names: &Names) -> String {
-    source.publication().map_or_else(|| names.in_database(), Into::into)
+    source
+        .publication()
+        .map_or_else(|| names.in_database(), Into::into)
 }
 
 pub struct Audit {
@@ -26,8 +28,17 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub async fn read(database: &Database, source: &Source, names: &Names, plans: &[&Plan]) -> Result<Self> {
-        let tables: Vec<_> = plans.iter().flat_map(|plan| &plan.tables).map(|table| &table.name).collect();
+    pub async fn read(
+        database: &Database,
+        source: &Source,
+        names: &Names,
+        plans: &[&Plan],
+    ) -> Result<Self> {
+        let tables: Vec<_> = plans
+            .iter()
+            .flat_map(|plan| &plan.tables)
+            .map(|table| &table.name)
+            .collect();
         let publication_name = publication_name(source, names);
         Ok(Self {
             tables: inspect::tables(database, tables).await?,
@@ -41,14 +52,29 @@ impl Audit {
     pub fn problems(&self, server: &Server, plan: &Plan) -> Vec<Fault> {
         let mut problems = Vec::new();
         if let Some(publication) = &self.publication {
-            let in_plan = self.tables.iter().filter(|table| plan.table(&table.name).is_some());
-            problems.extend(in_plan.filter_map(|table| publication.harm(&self.publication_name, table)));
+            let in_plan = self
+                .tables
+                .iter()
+                .filter(|table| plan.table(&table.name).is_some());
+            problems.extend(
+                in_plan.filter_map(|table| publication.harm(&self.publication_name, table)),
+            );
             problems.extend(publication.pause(&self.tables).filter(|_| !self.is_dbas));
         }
         problems.extend(fitness::problems(plan, &self.tables, &server.role));
         problems.extend(match self.is_dbas {
-            true => publication::problems(&self.publication_name, self.publication.as_ref(), plan, &self.tables),
-            false => publication::ownership_problems(server, self.publication.as_ref(), plan, &self.tables),
+            true => publication::problems(
+                &self.publication_name,
+                self.publication.as_ref(),
+                plan,
+                &self.tables,
+            ),
+            false => publication::ownership_problems(
+                server,
+                self.publication.as_ref(),
+                plan,
+                &self.tables,
+            ),
         });
         problems
     }
@@ -58,7 +84,15 @@ impl Audit {
     }
 
     /// The plan's tables that exist, each with what the plan needs of it.
-    pub fn tables_of<'a>(&'a self, plan: &'a Plan) -> impl Iterator<Item = (&'a TableUse, &'a Table)> {
-        plan.tables.iter().filter_map(|used| Some((used, self.tables.iter().find(|table| table.name == used.name)?)))
+    pub fn tables_of<'a>(
+        &'a self,
+        plan: &'a Plan,
+    ) -> impl Iterator<Item = (&'a TableUse, &'a Table)> {
+        plan.tables.iter().filter_map(|used| {
+            Some((
+                used,
+                self.tables.iter().find(|table| table.name == used.name)?,
+            ))
+        })
     }
 }

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 
 use super::{
     clock_writes, clocks, connection::Connection, database::Database, dialect::PostgresDialect,
-    failing_joins::FailingJoins, hindsight, inspect, partitions::SeenPartitions, ranges, reading::Reading, replica,
-    ticket, uri::Uri, watch::Watch,
+    failing_joins::FailingJoins, hindsight, inspect, partitions::SeenPartitions, ranges,
+    reading::Reading, replica, ticket, uri::Uri, watch::Watch,
 };
 use crate::{
     document::{
@@ -37,19 +37,38 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    pub fn new(uri: &Uri, replica: Option<&Uri>, connections: usize, application: &str) -> Result<Self> {
+    pub fn new(
+        uri: &Uri,
+        replica: Option<&Uri>,
+        connections: usize,
+        application: &str,
+    ) -> Result<Self> {
         Ok(Self {
             uri: uri.clone(),
             primary: Database::new(uri, connections, application)?,
-            replica: replica.map(|uri| Database::new(uri, connections, application)).transpose()?,
+            replica: replica
+                .map(|uri| Database::new(uri, connections, application))
+                .transpose()?,
             watches: Default::default(),
             partitions: SeenPartitions::default(),
             failing_joins: FailingJoins::default(),
         })
     }
 
-    async fn snapshot_on(&self, client: Connection, plan: &Plan, limit: Duration) -> Result<Snapshot> {
-        let reading = Reading::begin(&self.primary, client, plan, limit, self.failing_joins.guards(plan)).await?;
+    async fn snapshot_on(
+        &self,
+        client: Connection,
+        plan: &Plan,
+        limit: Duration,
+    ) -> Result<Snapshot> {
+        let reading = Reading::begin(
+            &self.primary,
+            client,
+            plan,
+            limit,
+            self.failing_joins.guards(plan),
+        )
+        .await?;
         self.partitions.note(&reading.partitions);
         Ok(Snapshot::new(&PostgresDialect, Box::new(reading), limit))
     }
@@ -69,7 +88,8 @@ impl Reads for Postgres {
     }
 
     async fn snapshot(&self, plan: &Plan, limit: Duration) -> Result<Snapshot> {
-        self.snapshot_on(self.primary.client().await?, plan, limit).await
+        self.snapshot_on(self.primary.client().await?, plan, limit)
+            .await
     }
 
     fn has_replica(&self) -> bool {
@@ -85,7 +105,12 @@ impl Reads for Postgres {
         patience: Duration,
     ) -> Result<Snapshot> {
         let replica = self.replica.as_ref().expect("the reader has asked");
-        self.snapshot_on(replica::replayed(&self.primary, replica, ticket, patience).await?, plan, limit).await
+        self.snapshot_on(
+            replica::replayed(&self.primary, replica, ticket, patience).await?,
+            plan,
+            limit,
+        )
+        .await
     }
 
     async fn scan(&self, plan: &Plan, scan: Scan<'_>) -> Result<Vec<Key>> {
@@ -93,10 +118,18 @@ impl Reads for Postgres {
     }
 
     async fn estimated_rows(&self, table: &TableName) -> Result<i64> {
-        Ok(inspect::tables(&self.primary, [table]).await?.first().map_or(0, |table| table.estimated_rows))
+        Ok(inspect::tables(&self.primary, [table])
+            .await?
+            .first()
+            .map_or(0, |table| table.estimated_rows))
     }
 
-    async fn ids_where(&self, plan: &Plan, range: &KeyRange, condition: &Expression) -> Result<Vec<Key>> {
+    async fn ids_where(
+        &self,
+        plan: &Plan,
+        range: &KeyRange,
+        condition: &Expression,
+    ) -> Result<Vec<Key>> {
         ranges::ids_where(&self.primary, plan, range, condition).await
     }
 
@@ -113,9 +146,14 @@ impl Reads for Postgres {
 impl Vigilance for Postgres {
     async fn doubts(&self, plan: &Plan, trusted: &BTreeMap<TableName, Trust>) -> Result<Doubts> {
         let mut doubts = Doubts::default();
-        for ((table, trust), history) in trusted.iter().zip(hindsight::read(&self.primary, plan, trusted).await?) {
+        for ((table, trust), history) in trusted
+            .iter()
+            .zip(hindsight::read(&self.primary, plan, trusted).await?)
+        {
             if trust.has_lost_old_values(&history) {
-                doubts.gap = Some(format!("{table} may have had a narrower replica identity for a time"));
+                doubts.gap = Some(format!(
+                    "{table} may have had a narrower replica identity for a time"
+                ));
             }
             if trust.has_compared_wrongly(&history) {
                 doubts.distrusted.insert(table.clone());
@@ -159,11 +197,24 @@ impl Clocks for Postgres {
         clocks::register(&self.primary, plan, schema).await
     }
 
-    async fn record_ticks(&self, plan: &Plan, schema: &str, clock: &Clock, ticks: &Ticks) -> Result<Vec<Key>> {
+    async fn record_ticks(
+        &self,
+        plan: &Plan,
+        schema: &str,
+        clock: &Clock,
+        ticks: &Ticks,
+    ) -> Result<Vec<Key>> {
         clock_writes::record(&self.primary, plan, schema, clock, ticks).await
     }
 
-    async fn align_clock(&self, plan: &Plan, schema: &str, clock: &Clock, range: &KeyRange, seed: bool) -> Result<()> {
+    async fn align_clock(
+        &self,
+        plan: &Plan,
+        schema: &str,
+        clock: &Clock,
+        range: &KeyRange,
+        seed: bool,
+    ) -> Result<()> {
         clocks::align(&self.primary, plan, schema, clock, range, seed).await
     }
 

@@ -32,20 +32,35 @@ use crate::{
 impl Postgres {
     fn site(&self, server: &Server) -> Site {
         let timeline = server.next_version >> 48;
-        Site { id: server.id.clone(), lineage: self.uri.lineage(server.boot.clone(), timeline) }
+        Site {
+            id: server.id.clone(),
+            lineage: self.uri.lineage(server.boot.clone(), timeline),
+        }
     }
 
-    async fn audit(&self, inquiry: &Inquiry<'_>, server: &Server, look: &mut SourceLook) -> Result<()> {
-        let plans: Vec<_> = inquiry.revisions.iter().map(|revision| revision.plan).collect();
+    async fn audit(
+        &self,
+        inquiry: &Inquiry<'_>,
+        server: &Server,
+        look: &mut SourceLook,
+    ) -> Result<()> {
+        let plans: Vec<_> = inquiry
+            .revisions
+            .iter()
+            .map(|revision| revision.plan)
+            .collect();
         let audit = Audit::read(&self.primary, &inquiry.spec.source, inquiry.names, &plans).await?;
         if plans.iter().any(|plan| !plan.clocks.is_empty()) {
             look.has_clocks = clocks::exist(&self.primary, &inquiry.names.in_database()).await?;
         }
-        look.publication = audit.publication.as_ref().map(|publication| PublicationLook {
-            oid: publication.oid,
-            tables: publication.tables().cloned().collect(),
-            is_whole: publication.is_whole(),
-        });
+        look.publication = audit
+            .publication
+            .as_ref()
+            .map(|publication| PublicationLook {
+                oid: publication.oid,
+                tables: publication.tables().cloned().collect(),
+                is_whole: publication.is_whole(),
+            });
         for table in &audit.tables {
             let found = TableLook {
                 is_safe_to_publish: identity::is_safe_to_publish(table),
@@ -59,7 +74,10 @@ impl Postgres {
         watches.retain(|id, _| inquiry.revisions.iter().any(|revision| revision.id == id));
         for revision in &inquiry.revisions {
             let watch = watches.entry(revision.id.into()).or_default();
-            look.fits.insert(revision.id.into(), self.fit(inquiry, server, &audit, revision, watch).await?);
+            look.fits.insert(
+                revision.id.into(),
+                self.fit(inquiry, server, &audit, revision, watch).await?,
+            );
         }
         Ok(())
     }
@@ -74,9 +92,24 @@ impl Postgres {
     ) -> Result<Fit> {
         let problem = Fault::summary(&audit.problems(server, revision.plan));
         let schema = inquiry.names.in_database();
-        let Sighting { fingerprints, draft } =
-            watch.look(&self.primary, server, audit, revision, &schema, problem.is_none()).await?;
-        let mut fit = Fit { problem, fingerprints, ..Fit::default() };
+        let Sighting {
+            fingerprints,
+            draft,
+        } = watch
+            .look(
+                &self.primary,
+                server,
+                audit,
+                revision,
+                &schema,
+                problem.is_none(),
+            )
+            .await?;
+        let mut fit = Fit {
+            problem,
+            fingerprints,
+            ..Fit::default()
+        };
         match draft {
             Some(Ok(draft)) => {
                 let warnings = advice::warnings(draft, audit, server, inquiry.spec);
@@ -100,7 +133,11 @@ impl Postgres {
             password: uri.password().unwrap_or_default(),
             credentials: String::new(),
             ssl_mode: uri.ssl_mode,
-            ca: if has_own_trust { None } else { uri.authority(inquiry.doubts_certificate).await? },
+            ca: if has_own_trust {
+                None
+            } else {
+                uri.authority(inquiry.doubts_certificate).await?
+            },
         })
     }
 }
@@ -109,7 +146,11 @@ impl Postgres {
 impl Capture for Postgres {
     async fn look(&self, inquiry: Inquiry<'_>) -> Result<SourceLook> {
         let server = Server::read(&self.primary).await?;
-        let problems = if inquiry.is_deleting { server.problems_for_deletion() } else { server.problems() };
+        let problems = if inquiry.is_deleting {
+            server.problems_for_deletion()
+        } else {
+            server.problems()
+        };
         if let Some(fault) = Fault::summary(&problems) {
             return Err(fault);
         }
@@ -137,17 +178,28 @@ impl Capture for Postgres {
     async fn admit(&self, pipeline: &IndexPipeline) -> Result<Planned> {
         let (spec, names) = (&pipeline.spec, pipeline.names());
         let server = Server::read(&self.primary).await?;
-        let draft = self.primary.draft(&spec.tables, Some(&names.in_database())).await?;
+        let draft = self
+            .primary
+            .draft(&spec.tables, Some(&names.in_database()))
+            .await?;
         let audit = Audit::read(&self.primary, &spec.source, &names, &[&draft.plan]).await?;
-        if let Some(fault) = Fault::summary(&[draft.problems.clone(), audit.problems(&server, &draft.plan)].concat()) {
+        if let Some(fault) =
+            Fault::summary(&[draft.problems.clone(), audit.problems(&server, &draft.plan)].concat())
+        {
             return Err(fault);
         }
         let warnings = advice::warnings(&draft, &audit, &server, spec);
-        Ok(Planned { warnings, plan: draft.plan, site: self.site(&server) })
+        Ok(Planned {
+            warnings,
+            plan: draft.plan,
+            site: self.site(&server),
+        })
     }
 
     async fn mark(&self, names: &Names, content: &str) -> Result<Ticket> {
-        Ok(ticket::emit(&self.primary, &names.connector(), content).await?.into_ticket(&self.uri, &[]))
+        Ok(ticket::emit(&self.primary, &names.connector(), content)
+            .await?
+            .into_ticket(&self.uri, &[]))
     }
 
     async fn open_before(&self, marker: u64) -> Result<i64> {
@@ -168,7 +220,12 @@ impl Capture for Postgres {
         publishing::remove(&self.primary, &name).await
     }
 
-    async fn leave(&self, pipeline: &IndexPipeline, former: &Site, present: Option<&Site>) -> Result<()> {
+    async fn leave(
+        &self,
+        pipeline: &IndexPipeline,
+        former: &Site,
+        present: Option<&Site>,
+    ) -> Result<()> {
         let server = Server::read(&self.primary).await?;
         let name = pipeline.names().in_database();
         // A former primary that now follows the new one goes on keeping WAL for its slot.
@@ -180,7 +237,10 @@ impl Capture for Postgres {
             return Ok(());
         }
         // On the same server, a slot of that name is by now the new database's.
-        if slot::read(&self.primary, &name).await?.is_some_and(|slot| slot.database == server.id.database) {
+        if slot::read(&self.primary, &name)
+            .await?
+            .is_some_and(|slot| slot.database == server.id.database)
+        {
             slot::remove(&self.primary, &name).await?;
         }
         self.release(pipeline).await
@@ -217,10 +277,18 @@ impl Slots for Postgres {
         let Some(publication) = publication.filter(|publication| publication.sends_updates) else {
             return Ok(Harms::default());
         };
-        let tables = inspect::tables(&self.primary, publication.tables().collect::<Vec<_>>()).await?;
-        let lacks_generated = tables.iter().any(|table| publication.lacks_generated(table));
-        let unsafe_tables = tables.into_iter().filter(|table| !identity::is_safe_to_publish(table));
-        Ok(Harms { unsafe_tables: unsafe_tables.map(|table| table.name).collect(), lacks_generated })
+        let tables =
+            inspect::tables(&self.primary, publication.tables().collect::<Vec<_>>()).await?;
+        let lacks_generated = tables
+            .iter()
+            .any(|table| publication.lacks_generated(table));
+        let unsafe_tables = tables
+            .into_iter()
+            .filter(|table| !identity::is_safe_to_publish(table));
+        Ok(Harms {
+            unsafe_tables: unsafe_tables.map(|table| table.name).collect(),
+            lacks_generated,
+        })
     }
 
     async fn withdraw(&self, name: &str, table: &TableName) -> Result<()> {

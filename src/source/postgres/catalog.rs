@@ -146,11 +146,26 @@ impl Table {
                 Some(predicate) => terms(predicate)?,
                 None => Vec::new(),
             };
-            let TableIndex { columns, unique, primary, is_inverted, .. } = index.clone();
-            Some(schema::TableIndex { columns, unique, primary, is_inverted, condition })
+            let TableIndex {
+                columns,
+                unique,
+                primary,
+                is_inverted,
+                ..
+            } = index.clone();
+            Some(schema::TableIndex {
+                columns,
+                unique,
+                primary,
+                is_inverted,
+                condition,
+            })
         };
         let expression_index = |index: &ExpressionIndex| {
-            Some(schema::ExpressionIndex { terms: terms(&index.expression)?, unique: index.unique })
+            Some(schema::ExpressionIndex {
+                terms: terms(&index.expression)?,
+                unique: index.unique,
+            })
         };
         schema::Table {
             name: self.name.clone(),
@@ -159,13 +174,20 @@ impl Table {
             has_full_identity: self.has_full_identity(),
             columns: self.columns.iter().map(TableColumn::outline).collect(),
             indexes: self.indexes.iter().filter_map(index).collect(),
-            expression_indexes: self.expression_indexes.iter().filter_map(expression_index).collect(),
+            expression_indexes: self
+                .expression_indexes
+                .iter()
+                .filter_map(expression_index)
+                .collect(),
             foreign_keys: self.foreign_keys.clone(),
         }
     }
 
     pub fn primary_key(&self) -> &[String] {
-        self.indexes.iter().find(|index| index.primary).map_or(&[], |index| &index.columns)
+        self.indexes
+            .iter()
+            .find(|index| index.primary)
+            .map_or(&[], |index| &index.columns)
     }
 
     pub fn has_full_identity(&self) -> bool {
@@ -180,7 +202,10 @@ impl TableColumn {
             number: self.number,
             declared: self.declared.clone(),
             ty: self.ty.clone(),
-            collation: self.collation.as_ref().map(|collation| collation.sql.clone()),
+            collation: self
+                .collation
+                .as_ref()
+                .map(|collation| collation.sql.clone()),
             deterministic_collation: self.deterministic_collation,
             not_null: self.not_null,
             is_in_events: self.generated.is_empty(),

@@ -32,9 +32,15 @@ impl Checks for Postgres {
             });
         }
         let mut findings = calls::try_each(&self.primary).await?;
-        if let Some(replica) = self.replica.as_ref().filter(|_| findings.problems.is_empty()) {
+        if let Some(replica) = self
+            .replica
+            .as_ref()
+            .filter(|_| findings.problems.is_empty())
+        {
             let tried = calls::try_replica(&self.primary, &self.uri, replica).await;
-            findings.problems.extend(tried.err().map(|fault| fault.message));
+            findings
+                .problems
+                .extend(tried.err().map(|fault| fault.message));
         }
         Ok(findings)
     }
@@ -46,23 +52,39 @@ impl Checks for Postgres {
         schema_only: bool,
     ) -> Result<(Findings, Vec<Table>)> {
         let server = Server::read(&self.primary).await?;
-        let audit = Audit::read(&self.primary, &pipeline.spec.source, &pipeline.names(), &[&draft.plan]).await?;
+        let audit = Audit::read(
+            &self.primary,
+            &pipeline.spec.source,
+            &pipeline.names(),
+            &[&draft.plan],
+        )
+        .await?;
         let unfit = match schema_only {
             true => fitness::problems(&draft.plan, &audit.tables, &server.role),
             false => audit.problems(&server, &draft.plan),
         };
         let problems = unfit.into_iter().map(|fault| fault.message).collect();
         Ok((
-            Findings { problems, warnings: advice::warnings(draft, &audit, &server, &pipeline.spec) },
+            Findings {
+                problems,
+                warnings: advice::warnings(draft, &audit, &server, &pipeline.spec),
+            },
             audit.outlines(),
         ))
     }
 
-    async fn script(&self, pipeline: &IndexPipeline, draft: &Draft, user: &str) -> Result<Result<String, String>> {
+    async fn script(
+        &self,
+        pipeline: &IndexPipeline,
+        draft: &Draft,
+        user: &str,
+    ) -> Result<Result<String, String>> {
         let (names, source) = (pipeline.names(), &pipeline.spec.source);
         // The name that the operator would use is the operator's to make and to drop.
-        let publication =
-            source.publication().map_or_else(|| format!("{}_dba", audit::publication_name(source, &names)), Into::into);
+        let publication = source.publication().map_or_else(
+            || format!("{}_dba", audit::publication_name(source, &names)),
+            Into::into,
+        );
         let existing = Publication::read(&self.primary, &publication).await?;
         let script = Script {
             draft,
@@ -74,8 +96,9 @@ impl Checks for Postgres {
             clock_schema: &names.in_database(),
         };
         let owner = names.owner();
-        let heading =
-            format!("-- For pipeline {owner:?}. Its spec must say source.postgres.publication: {publication:?}");
+        let heading = format!(
+            "-- For pipeline {owner:?}. Its spec must say source.postgres.publication: {publication:?}"
+        );
         Ok(script.render().map(|script| format!("{heading}\n{script}")))
     }
 

@@ -29,14 +29,25 @@ pub(super) fn unnamed(ty: &str) -> Column {
     Column::new("", Type::builtin(ty))
 }
 
-pub(super) fn key_arrays<'a>(keys: impl IntoIterator<Item = &'a Key>, width: usize) -> Vec<Vec<Option<String>>> {
-    let owned = |array: Vec<&str>| array.into_iter().map(|part| Some(part.to_owned())).collect();
+pub(super) fn key_arrays<'a>(
+    keys: impl IntoIterator<Item = &'a Key>,
+    width: usize,
+) -> Vec<Vec<Option<String>>> {
+    let owned = |array: Vec<&str>| {
+        array
+            .into_iter()
+            .map(|part| Some(part.to_owned()))
+            .collect()
+    };
     Key::transpose(keys, width).into_iter().map(owned).collect()
 }
 
 /// A key as the store holds it, from the aliases with this stem.
 pub(super) fn stored_key(stem: &str, width: usize) -> String {
-    format!("array[{}]", sql::list((1..=width).map(|n| format!("\"ip:{stem}{n}\"::text"))))
+    format!(
+        "array[{}]",
+        sql::list((1..=width).map(|n| format!("\"ip:{stem}{n}\"::text")))
+    )
 }
 
 pub(super) struct Moves<'a> {
@@ -51,7 +62,13 @@ pub(super) struct Moves<'a> {
 impl<'a> Moves<'a> {
     pub fn new(clock: &'a Clock, schema: &str) -> Self {
         let (store, name) = (Clock::store(schema).sql(), sql::literal(&clock.name()));
-        Self { clock, store, table: moves_table(schema), name, arrivals: BTreeSet::new() }
+        Self {
+            clock,
+            store,
+            table: moves_table(schema),
+            name,
+            arrivals: BTreeSet::new(),
+        }
     }
 
     /// For each key column, whether it stays when a row moves to another partition. Empty unless the table is
@@ -64,8 +81,14 @@ impl<'a> Moves<'a> {
             select to_json(attname) from steady
             where exists (select from steady join pg_index on indrelid = attrelid and indkey[0] = attnum)";
         let names: Vec<_> = self.clock.key.iter().map(|column| &column.name).collect();
-        let steady: Vec<String> = write.json(query, &[&self.clock.table.sql(), &names]).await?;
-        Ok(if steady.is_empty() { Vec::new() } else { names.iter().map(|name| steady.contains(name)).collect() })
+        let steady: Vec<String> = write
+            .json(query, &[&self.clock.table.sql(), &names])
+            .await?;
+        Ok(if steady.is_empty() {
+            Vec::new()
+        } else {
+            names.iter().map(|name| steady.contains(name)).collect()
+        })
     }
 
     /// Must come before the round's ticks, which delete the times that it copies.
@@ -78,17 +101,31 @@ impl<'a> Moves<'a> {
             }
             self.arrivals.extend(departure.to.clone());
         }
-        let steady = if deleted.is_empty() { Vec::new() } else { self.steady_parts(write).await? };
+        let steady = if deleted.is_empty() {
+            Vec::new()
+        } else {
+            self.steady_parts(write).await?
+        };
         if !steady.is_empty() {
-            for (position, now) in self.successors(write, &steady, deleted.iter().map(|(from, _)| *from)).await? {
+            for (position, now) in self
+                .successors(write, &steady, deleted.iter().map(|(from, _)| *from))
+                .await?
+            {
                 let (from, departure) = deleted[position];
                 // It may have moved again since, so only the steady parts of its next key are known.
-                let to = from.parts().zip(&steady).map(|(part, is_steady)| is_steady.then_some(part));
+                let to = from
+                    .parts()
+                    .zip(&steady)
+                    .map(|(part, is_steady)| is_steady.then_some(part));
                 moves.push((from, to.collect(), departure));
                 self.arrivals.insert(now);
             }
         }
-        if moves.is_empty() { Ok(()) } else { self.insert(write, &moves).await }
+        if moves.is_empty() {
+            Ok(())
+        } else {
+            self.insert(write, &moves).await
+        }
     }
 
     /// For each of these keys whose steady parts just one row has now: its position, and that row's key.
@@ -99,9 +136,14 @@ impl<'a> Moves<'a> {
         keys: impl Iterator<Item = &Key>,
     ) -> Result<Vec<(usize, Key)>> {
         let Clock { table, key, .. } = self.clock;
-        let paired = key.iter().zip(1..).zip(steady).filter(|(_, is_steady)| **is_steady);
-        let same: Vec<_> =
-            paired.map(|((column, n), _)| format!("{} = \"ip:k{n}\"", identifier(&column.name))).collect();
+        let paired = key
+            .iter()
+            .zip(1..)
+            .zip(steady)
+            .filter(|(_, is_steady)| **is_steady);
+        let same: Vec<_> = paired
+            .map(|((column, n), _)| format!("{} = \"ip:k{n}\"", identifier(&column.name)))
+            .collect();
         let query = format!(
             "select json_build_array(\"ip:n\" - 1, min(found.key)) from {} with ordinality given ({}, \"ip:n\"),
                 lateral (select array[{}] as key from {} where {} limit 2) found
@@ -114,18 +156,52 @@ impl<'a> Moves<'a> {
         );
         let arrays = key_arrays(keys, key.len());
         write.batch_execute(&lock_to_write(table)).await?;
-        let found: Vec<(usize, Vec<Option<String>>)> = write.json(&query, &parameters(&arrays)).await?;
-        Ok(found.into_iter().filter_map(|(position, parts)| Some((position, Key::new(parts)?))).collect())
+        let found: Vec<(usize, Vec<Option<String>>)> =
+            write.json(&query, &parameters(&arrays)).await?;
+        Ok(found
+            .into_iter()
+            .filter_map(|(position, parts)| Some((position, Key::new(parts)?)))
+            .collect())
     }
 
-    async fn insert(&self, write: &Read, moves: &[(&Key, Vec<Option<&str>>, &Departure)]) -> Result<()> {
-        let Self { store, table, name, clock, .. } = self;
+    async fn insert(
+        &self,
+        write: &Read,
+        moves: &[(&Key, Vec<Option<&str>>, &Departure)],
+    ) -> Result<()> {
+        let Self {
+            store,
+            table,
+            name,
+            clock,
+            ..
+        } = self;
         let width = clock.key.len();
-        let columns = [&clock.key[..], &clock.key, &[unnamed("int8"), unnamed("int8")]].concat();
+        let columns = [
+            &clock.key[..],
+            &clock.key,
+            &[unnamed("int8"), unnamed("int8")],
+        ]
+        .concat();
         let mut arrays = key_arrays(moves.iter().map(|(from, ..)| *from), width);
-        arrays.extend((0..width).map(|part| moves.iter().map(|(_, to, _)| to[part].map(String::from)).collect()));
-        arrays.push(moves.iter().map(|(.., departure)| Some(departure.committed_micros.to_string())).collect());
-        arrays.push(moves.iter().map(|(.., departure)| Some(departure.lsn.to_string())).collect());
+        arrays.extend((0..width).map(|part| {
+            moves
+                .iter()
+                .map(|(_, to, _)| to[part].map(String::from))
+                .collect()
+        }));
+        arrays.push(
+            moves
+                .iter()
+                .map(|(.., departure)| Some(departure.committed_micros.to_string()))
+                .collect(),
+        );
+        arrays.push(
+            moves
+                .iter()
+                .map(|(.., departure)| Some(departure.lsn.to_string()))
+                .collect(),
+        );
         let statement = format!(
             "with moves as (select {} as old, {} as new, {COMMITTED} as at, lsn from {} given ({}, {}, micros, lsn)),
             pruned as (
@@ -146,8 +222,12 @@ impl<'a> Moves<'a> {
 
     /// Must come after the rounds are committed. Gives the keys whose documents may have been built with another time.
     pub async fn trace(mut self, write: &Read, rounds: &[Round]) -> Result<Vec<Key>> {
-        let ticks =
-            || rounds.iter().flat_map(|round| &round.ticks).filter(|(_, tick)| tick.happening == Happening::Changed);
+        let ticks = || {
+            rounds
+                .iter()
+                .flat_map(|round| &round.ticks)
+                .filter(|(_, tick)| tick.happening == Happening::Changed)
+        };
         let commits: BTreeSet<_> = ticks().map(|(_, tick)| tick.committed_micros).collect();
         let query = format!(
             "select to_json(micros) from unnest($1::int8[]) micros
@@ -168,10 +248,25 @@ impl<'a> Moves<'a> {
 
     /// Goes forward from the arrivals to every key that their rows may have reached, and from each of those back.
     fn tracing(&self, steady: &[bool]) -> String {
-        let Self { store, table, name, clock, .. } = self;
+        let Self {
+            store,
+            table,
+            name,
+            clock,
+            ..
+        } = self;
         let move_into = |key: &str, at: &str, more: &str| {
-            let part = |(is_steady, n): (&bool, usize)| if *is_steady { format!("{key}[{n}]") } else { "null".into() };
-            let steady_part = format!("array[{}]::text[]", sql::list(steady.iter().zip(1..).map(part)));
+            let part = |(is_steady, n): (&bool, usize)| {
+                if *is_steady {
+                    format!("{key}[{n}]")
+                } else {
+                    "null".into()
+                }
+            };
+            let steady_part = format!(
+                "array[{}]::text[]",
+                sql::list(steady.iter().zip(1..).map(part))
+            );
             format!(
                 "lateral (select * from {table} where clock = {name} and at = {at} and new_key in ({key}, {steady_part})
                     {more} order by lsn desc limit 1) m"

@@ -17,7 +17,13 @@ use crate::{
 
 /// Never moves an observed time backwards, so replays and a second revision change nothing. Gives the keys that times
 /// were carried to, whose documents may have been built before that.
-pub async fn record(database: &Database, plan: &Plan, schema: &str, clock: &Clock, ticks: &Ticks) -> Result<Vec<Key>> {
+pub async fn record(
+    database: &Database,
+    plan: &Plan,
+    schema: &str,
+    clock: &Clock,
+    ticks: &Ticks,
+) -> Result<Vec<Key>> {
     let mut moves = Moves::new(clock, schema);
     let mut write = writing(database, &plan.search_path).await?;
     for round in &ticks.rounds {
@@ -34,11 +40,25 @@ pub async fn record(database: &Database, plan: &Plan, schema: &str, clock: &Cloc
 async fn tick(write: &Read, schema: &str, clock: &Clock, round: &Round) -> Result<()> {
     let (store, name) = (Clock::store(schema).sql(), sql::literal(&clock.name()));
     let (ticks, width) = (&round.ticks, clock.key.len());
-    let columns = [&clock.key[..], &[clock.column.clone(), unnamed("int8"), unnamed("text")]].concat();
+    let columns = [
+        &clock.key[..],
+        &[clock.column.clone(), unnamed("int8"), unnamed("text")],
+    ]
+    .concat();
     let mut arrays = key_arrays(ticks.keys(), width);
     arrays.push(ticks.values().map(|tick| tick.value.clone()).collect());
-    arrays.push(ticks.values().map(|tick| Some(tick.committed_micros.to_string())).collect());
-    arrays.push(ticks.values().map(|tick| Some(format!("{:?}", tick.happening))).collect());
+    arrays.push(
+        ticks
+            .values()
+            .map(|tick| Some(tick.committed_micros.to_string()))
+            .collect(),
+    );
+    arrays.push(
+        ticks
+            .values()
+            .map(|tick| Some(format!("{:?}", tick.happening)))
+            .collect(),
+    );
     let statement = format!(
         "with ticks as (
             select {} as key, value::text, {COMMITTED} as at, happening from {} given ({}, value, micros, happening)),

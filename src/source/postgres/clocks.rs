@@ -38,14 +38,18 @@ pub async fn exist(database: &Database, schema: &str) -> Result<bool> {
 pub async fn ensure(database: &Database, schema: &str) -> Result<()> {
     let (has_schema, has_table) = presence(database, schema).await?;
     if !has_schema {
-        database.execute(&format!("create schema {}", identifier(schema))).await?;
+        database
+            .execute(&format!("create schema {}", identifier(schema)))
+            .await?;
     }
     if !has_table {
         let columns = "clock text, key text[], value text, changed_at timestamptz, observed_at timestamptz, \
             estimated boolean not null, primary key (clock, key)";
         let table = Clock::store(schema).sql();
         database
-            .execute(&format!("create table {table} ({columns}); create index on {table} (clock) where estimated"))
+            .execute(&format!(
+                "create table {table} ({columns}); create index on {table} (clock) where estimated"
+            ))
             .await?;
     }
     Ok(())
@@ -53,11 +57,20 @@ pub async fn ensure(database: &Database, schema: &str) -> Result<()> {
 
 /// The schema may be a DBA's, and then stays.
 pub async fn remove(database: &Database, schema: &str) -> Result<()> {
-    let tables = sql::list([Clock::store(schema).sql(), columns_table(schema), moves_table(schema)]);
-    database.execute(&format!("drop table if exists {tables}")).await?;
-    let query = "select to_json(pg_has_role(nspowner, 'usage')) from pg_namespace where nspname = $1::text";
+    let tables = sql::list([
+        Clock::store(schema).sql(),
+        columns_table(schema),
+        moves_table(schema),
+    ]);
+    database
+        .execute(&format!("drop table if exists {tables}"))
+        .await?;
+    let query =
+        "select to_json(pg_has_role(nspowner, 'usage')) from pg_namespace where nspname = $1::text";
     if database.json::<bool>(query, &[&schema]).await? == [true] {
-        database.execute(&format!("drop schema {}", identifier(schema))).await?;
+        database
+            .execute(&format!("drop schema {}", identifier(schema)))
+            .await?;
     }
     Ok(())
 }
@@ -73,7 +86,10 @@ pub(super) async fn writing(database: &Database, search_path: &str) -> Result<Re
 
 /// Waiting for a user's table is not: that could deadlock a migration.
 pub(super) fn lock_to_write(table: &TableName) -> String {
-    format!("{}; set local lock_timeout = '5s'", lock_by_select(&[table]))
+    format!(
+        "{}; set local lock_timeout = '5s'",
+        lock_by_select(&[table])
+    )
 }
 
 /// Makes the tables beside `changed_at`. Notes each clock's column and key by their numbers, so that
@@ -83,14 +99,30 @@ pub async fn register(database: &Database, plan: &Plan, schema: &str) -> Result<
     let write = writing(database, &plan.search_path).await?;
     let columns = "relation oid, number int2, clock text, key int2[], primary key (relation, number, clock, key)";
     // Two processes that make a table at once would collide.
-    let turn = format!("select pg_advisory_xact_lock(hashtextextended({}, 0))", sql::literal(&table));
-    write.batch_execute(&format!("{turn}; create table if not exists {table} ({columns})")).await?;
-    if write.json::<bool>("select to_json(to_regclass($1) is null)", &[&moves_table(schema)]).await? == [true] {
+    let turn = format!(
+        "select pg_advisory_xact_lock(hashtextextended({}, 0))",
+        sql::literal(&table)
+    );
+    write
+        .batch_execute(&format!(
+            "{turn}; create table if not exists {table} ({columns})"
+        ))
+        .await?;
+    if write
+        .json::<bool>(
+            "select to_json(to_regclass($1) is null)",
+            &[&moves_table(schema)],
+        )
+        .await?
+        == [true]
+    {
         let columns = "clock text, old_key text[], new_key text[], at timestamptz, lsn int8, value text, \
             changed_at timestamptz, observed_at timestamptz, estimated boolean, primary key (clock, old_key, at, lsn)";
         let moves = moves_table(schema);
         write
-            .batch_execute(&format!("create table {moves} ({columns}); create index on {moves} (clock, at, new_key)"))
+            .batch_execute(&format!(
+                "create table {moves} ({columns}); create index on {moves} (clock, at, new_key)"
+            ))
             .await?;
     }
     let insert = format!(
@@ -102,7 +134,17 @@ pub async fn register(database: &Database, plan: &Plan, schema: &str) -> Result<
         where cardinality(key) = cardinality($4) on conflict do nothing"
     );
     for clock in &plan.clocks {
-        write.query(&insert, &[&clock.table.sql(), &clock.column.name, &clock.name(), &key_names(clock)]).await?;
+        write
+            .query(
+                &insert,
+                &[
+                    &clock.table.sql(),
+                    &clock.column.name,
+                    &clock.name(),
+                    &key_names(clock),
+                ],
+            )
+            .await?;
     }
     write.close("commit").await
 }
@@ -122,13 +164,17 @@ async fn formers(write: &Read, schema: &str, clock: &Clock) -> Result<Vec<(Strin
         where relation = to_regclass($1) and a.attname = $2::text and cardinality(names) = cardinality(key)",
         columns_table(schema)
     );
-    let mut formers: Vec<_> = write.json(&query, &[&clock.table.sql(), &clock.column.name]).await?;
+    let mut formers: Vec<_> = write
+        .json(&query, &[&clock.table.sql(), &clock.column.name])
+        .await?;
     formers.retain(|former| *former != (clock.name(), key_names(clock)));
     Ok(formers)
 }
 
 fn stored_key(names: &[String]) -> String {
-    let parts = names.iter().map(|name| format!("{}::text collate \"default\"", identifier(name)));
+    let parts = names
+        .iter()
+        .map(|name| format!("{}::text collate \"default\"", identifier(name)));
     format!("array[{}] collate \"default\"", sql::list(parts))
 }
 
@@ -169,7 +215,10 @@ fn is_respelt(ty: &Type) -> String {
             )
         }
         // A label cannot be dropped, so one that is gone was renamed.
-        Kind::Enum => format!("(now.value is not null and known.value <> all(enum_range(null::{})::text[]))", ty.sql),
+        Kind::Enum => format!(
+            "(now.value is not null and known.value <> all(enum_range(null::{})::text[]))",
+            ty.sql
+        ),
         _ => "false".into(),
     }
 }
@@ -184,8 +233,16 @@ pub async fn align(
     range: &KeyRange,
     seed: bool,
 ) -> Result<()> {
-    let (store, name, table) = (Clock::store(schema).sql(), sql::literal(&clock.name()), clock.table.sql());
-    let initial = clock.initial.as_ref().filter(|_| seed).map_or("null".into(), |column| identifier(&column.name));
+    let (store, name, table) = (
+        Clock::store(schema).sql(),
+        sql::literal(&clock.name()),
+        clock.table.sql(),
+    );
+    let initial = clock
+        .initial
+        .as_ref()
+        .filter(|_| seed)
+        .map_or("null".into(), |column| identifier(&column.name));
     let (clause, values) = range.clause(&clock.key);
     let respelt = is_respelt(&clock.column.ty);
     let statement = format!(
@@ -217,6 +274,9 @@ pub async fn align(
 }
 
 pub async fn estimated(database: &Database, schema: &str) -> Result<i64> {
-    let query = format!("select to_json(count(*)) from {} where estimated", Clock::store(schema).sql());
+    let query = format!(
+        "select to_json(count(*)) from {} where estimated",
+        Clock::store(schema).sql()
+    );
     Ok(database.json(&query, &[]).await?.remove(0))
 }

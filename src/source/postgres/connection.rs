@@ -40,7 +40,11 @@ pub struct Connection {
 
 impl Connection {
     pub(super) fn new(client: Object, patience: Duration) -> Self {
-        Self { client: Some(client), patience, is_busy: AtomicBool::new(false) }
+        Self {
+            client: Some(client),
+            patience,
+            is_busy: AtomicBool::new(false),
+        }
     }
 
     pub(super) fn set_patience(&mut self, patience: Duration) {
@@ -56,7 +60,10 @@ impl Connection {
         self.client.as_ref().expect("no call follows `discard`")
     }
 
-    async fn call<T>(&self, call: impl Future<Output = std::result::Result<T, tokio_postgres::Error>>) -> Result<T> {
+    async fn call<T>(
+        &self,
+        call: impl Future<Output = std::result::Result<T, tokio_postgres::Error>>,
+    ) -> Result<T> {
         self.is_busy.store(true, Ordering::Relaxed);
         let Ok(answer) = tokio::time::timeout(self.patience, call).await else {
             // Whatever swallowed this one has probably swallowed the idle ones too.
@@ -83,22 +90,44 @@ impl Connection {
     }
 
     /// Keeps the statement prepared.
-    pub(super) async fn query_cached(&self, query: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
+    pub(super) async fn query_cached(
+        &self,
+        query: &str,
+        parameters: &Parameters<'_>,
+    ) -> Result<Vec<Row>> {
         let statement = self.call(self.client().prepare_cached(query)).await?;
         self.call(self.client().query(&statement, parameters)).await
     }
 
     /// Runs a query whose rows are each one JSON value.
-    pub(super) async fn json<T: DeserializeOwned>(&self, query: &str, parameters: &Parameters<'_>) -> Result<Vec<T>> {
+    pub(super) async fn json<T: DeserializeOwned>(
+        &self,
+        query: &str,
+        parameters: &Parameters<'_>,
+    ) -> Result<Vec<T>> {
         let rows = self.query_cached(query, parameters).await?;
-        rows.iter().map(|row| Ok(row.try_get::<_, Json<T>>(0).map_err(CallError::Driver)?.0)).collect()
+        rows.iter()
+            .map(|row| Ok(row.try_get::<_, Json<T>>(0).map_err(CallError::Driver)?.0))
+            .collect()
     }
 
     /// Parses the query anew each time. A prepared one would keep the enum labels and overloads that it first found.
-    pub(super) async fn stream(&self, query: &str, arrays: Vec<Vec<Option<&str>>>) -> Result<Rows<'_>> {
-        let parameters: Vec<_> = arrays.into_iter().map(|array| (array, Type::TEXT_ARRAY)).collect();
-        let stream = self.call(self.client().query_typed_raw(query, parameters)).await?;
-        Ok(Rows { connection: self, stream: Box::pin(stream) })
+    pub(super) async fn stream(
+        &self,
+        query: &str,
+        arrays: Vec<Vec<Option<&str>>>,
+    ) -> Result<Rows<'_>> {
+        let parameters: Vec<_> = arrays
+            .into_iter()
+            .map(|array| (array, Type::TEXT_ARRAY))
+            .collect();
+        let stream = self
+            .call(self.client().query_typed_raw(query, parameters))
+            .await?;
+        Ok(Rows {
+            connection: self,
+            stream: Box::pin(stream),
+        })
     }
 }
 
@@ -131,12 +160,14 @@ impl CallError {
     }
 
     pub(super) fn is(&self, state: &SqlState) -> bool {
-        self.refusal().is_some_and(|refusal| refusal.code() == state)
+        self.refusal()
+            .is_some_and(|refusal| refusal.code() == state)
     }
 
     /// Whether its SQLSTATE begins with one of these.
     pub(super) fn is_in(&self, classes: &[&str]) -> bool {
-        self.refusal().is_some_and(|refusal| classes.contains(&&refusal.code().code()[..2]))
+        self.refusal()
+            .is_some_and(|refusal| classes.contains(&&refusal.code().code()[..2]))
     }
 
     /// Whether one row's values caused it. Such a message may quote them.
@@ -151,7 +182,10 @@ pub(super) fn unavailable(cause: &str) -> Fault {
     } else {
         "Check that the server is up and that the URI leads to it."
     };
-    Fault::new(Reason::SourceUnavailable, format!("PostgreSQL: {cause}. {fix}"))
+    Fault::new(
+        Reason::SourceUnavailable,
+        format!("PostgreSQL: {cause}. {fix}"),
+    )
 }
 
 impl From<tokio_postgres::Error> for Fault {
@@ -163,7 +197,9 @@ impl From<tokio_postgres::Error> for Fault {
 impl From<CallError> for Fault {
     fn from(error: CallError) -> Self {
         let refusal = match &error {
-            CallError::Silent(patience) => return unavailable(&format!("no answer came in {} s", patience.as_secs())),
+            CallError::Silent(patience) => {
+                return unavailable(&format!("no answer came in {} s", patience.as_secs()));
+            }
             CallError::Driver(error) => match error.as_db_error() {
                 Some(refusal) => refusal,
                 None => return unavailable(&with_causes(error)),
@@ -173,17 +209,33 @@ impl From<CallError> for Fault {
         let (reason, fix) = match *refusal.code() {
             SqlState::INVALID_PASSWORD
             | SqlState::INVALID_AUTHORIZATION_SPECIFICATION
-            | SqlState::INVALID_CATALOG_NAME => {
-                (Reason::SourceLoginFailed, "Correct the URI, in its Secret or in --db.")
-            }
-            SqlState::INSUFFICIENT_PRIVILEGE => (Reason::PermissionDenied, "`indexpipe sql` prints the grants."),
-            SqlState::LOCK_NOT_AVAILABLE => (Reason::TableLocked, "Work resumes when the other transaction ends."),
-            SqlState::QUERY_CANCELED => (Reason::SourceSlow, "Look for a long transaction, or a join with no index."),
+            | SqlState::INVALID_CATALOG_NAME => (
+                Reason::SourceLoginFailed,
+                "Correct the URI, in its Secret or in --db.",
+            ),
+            SqlState::INSUFFICIENT_PRIVILEGE => (
+                Reason::PermissionDenied,
+                "`indexpipe sql` prints the grants.",
+            ),
+            SqlState::LOCK_NOT_AVAILABLE => (
+                Reason::TableLocked,
+                "Work resumes when the other transaction ends.",
+            ),
+            SqlState::QUERY_CANCELED => (
+                Reason::SourceSlow,
+                "Look for a long transaction, or a join with no index.",
+            ),
             _ if error.is_about_a_row() => {
                 let code = refusal.code().code();
-                return Self::new(Reason::SourceRefused, format!("PostgreSQL: error {code} on a value."));
+                return Self::new(
+                    Reason::SourceRefused,
+                    format!("PostgreSQL: error {code} on a value."),
+                );
             }
-            _ if error.is_in(&["42"]) => (Reason::SourceRefused, "Run `indexpipe check` against this database."),
+            _ if error.is_in(&["42"]) => (
+                Reason::SourceRefused,
+                "Run `indexpipe check` against this database.",
+            ),
             _ => return unavailable(said),
         };
         Self::new(reason, format!("PostgreSQL: {said}. {fix}"))

@@ -38,8 +38,7 @@ const SESSION: &str = "set timezone = 'UTC'; set datestyle = 'ISO, MDY'; set int
 const WATCH_THE_CLIENT: &str = "set client_connection_check_interval = '1s'";
 
 /// Left to itself, the planner scans a mid-sized table whole for each batch of keys, which makes a backfill quadratic.
-const BY_INDEX: &str =
-    "set local enable_seqscan = off; set local enable_mergejoin = off; set local random_page_cost = 1.1";
+const BY_INDEX: &str = "set local enable_seqscan = off; set local enable_mergejoin = off; set local random_page_cost = 1.1";
 
 /// How long we wait for an answer that takes the server no time, or past the time at which it must give up.
 pub(super) const PROMPTLY: Duration = Duration::from_secs(15);
@@ -70,7 +69,9 @@ impl Database {
         let pin_settings = Hook::async_fn(|client: &mut deadpool_postgres::ClientWrapper, _| {
             Box::pin(async move {
                 let answer = tokio::time::timeout(PROMPTLY, pin_session(client)).await;
-                answer.map_err(|_| HookError::message("no answer came"))?.map_err(HookError::Backend)
+                answer
+                    .map_err(|_| HookError::message("no answer came"))?
+                    .map_err(HookError::Backend)
             })
         });
         let pool = Pool::builder(Manager::new(config, uri.tls()?))
@@ -89,7 +90,9 @@ impl Database {
 
     pub(super) async fn client(&self) -> Result<Connection> {
         let client = self.pool.get().await.map_err(|error| match error {
-            PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => error.into(),
+            PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => {
+                error.into()
+            }
             other => unavailable(&other.to_string()),
         })?;
         Ok(Connection::new(client, STATEMENT_LIMIT + PROMPTLY))
@@ -102,9 +105,14 @@ impl Database {
         Ok(client)
     }
 
-    pub async fn read(&self, search_path: &str, tables: impl IntoIterator<Item = &TableName>) -> Result<Read> {
+    pub async fn read(
+        &self,
+        search_path: &str,
+        tables: impl IntoIterator<Item = &TableName>,
+    ) -> Result<Read> {
         let tables: Vec<_> = tables.into_iter().collect();
-        self.read_on(self.client().await?, search_path, &tables, STATEMENT_LIMIT).await
+        self.read_on(self.client().await?, search_path, &tables, STATEMENT_LIMIT)
+            .await
     }
 
     /// The lock comes before the snapshot, or a table that is being rewritten would look empty. Never waiting for it
@@ -134,10 +142,18 @@ impl Database {
         Ok(read)
     }
 
-    async fn begin_with_locks(&self, read: &Read, begin: &str, tables: &[&TableName]) -> Result<()> {
+    async fn begin_with_locks(
+        &self,
+        read: &Read,
+        begin: &str,
+        tables: &[&TableName],
+    ) -> Result<()> {
         let names: Vec<_> = tables.iter().map(|table| table.sql()).collect();
         if !self.locks_by_select.load(Ordering::Relaxed) {
-            let lock = format!("{begin}; lock table {} in access share mode nowait", sql::list(&names));
+            let lock = format!(
+                "{begin}; lock table {} in access share mode nowait",
+                sql::list(&names)
+            );
             match read.batch_execute(&lock).await.map_err(Fault::from) {
                 Err(fault) if fault.reason == Reason::PermissionDenied => {}
                 result => return result,
@@ -145,7 +161,8 @@ impl Database {
             self.locks_by_select.store(true, Ordering::Relaxed);
             read.batch_execute("rollback").await?;
         }
-        read.batch_execute(&format!("{begin}; {}", lock_by_select(tables))).await?;
+        read.batch_execute(&format!("{begin}; {}", lock_by_select(tables)))
+            .await?;
         // A select takes its snapshot before its lock, and a rewrite can commit in between.
         let query = "select to_json(exists (
             select from unnest($1::text[]::regclass[]) whole,
@@ -153,7 +170,10 @@ impl Database {
             left join pg_class c on c.oid = part.relid
             where c.oid is null or c.relfilenode <> pg_relation_filenode(part.relid)))";
         if read.json::<bool>(query, &[&names]).await? == [true] {
-            return Err(Fault::new(Reason::TableLocked, "A table was rewritten as a read began, so it is read again."));
+            return Err(Fault::new(
+                Reason::TableLocked,
+                "A table was rewritten as a read began, so it is read again.",
+            ));
         }
         Ok(())
     }
@@ -163,19 +183,34 @@ impl Database {
     }
 
     /// Runs a query whose rows are each one JSON value.
-    pub(super) async fn json<T: DeserializeOwned>(&self, query: &str, parameters: &Parameters<'_>) -> Result<Vec<T>> {
+    pub(super) async fn json<T: DeserializeOwned>(
+        &self,
+        query: &str,
+        parameters: &Parameters<'_>,
+    ) -> Result<Vec<T>> {
         Ok(self.client().await?.json(query, parameters).await?)
     }
 
     /// A check's own statement, which must give one number.
     pub async fn count(&self, search_path: &str, statement: &str) -> Result<i64> {
         let read = self.read(search_path, []).await?;
-        read.batch_execute("set local enable_seqscan to default; set local enable_mergejoin to default").await?;
-        let query = format!("select ({}\n)::int8", statement.trim().trim_end_matches(';'));
-        let rows = read.query(&query, &[]).await.map_err(|error| match error.refusal() {
-            Some(refusal) if error.is_in(&["25", "42"]) => refused_check("PostgreSQL", refusal.message()),
-            _ => error.into(),
-        })?;
+        read.batch_execute(
+            "set local enable_seqscan to default; set local enable_mergejoin to default",
+        )
+        .await?;
+        let query = format!(
+            "select ({}\n)::int8",
+            statement.trim().trim_end_matches(';')
+        );
+        let rows = read
+            .query(&query, &[])
+            .await
+            .map_err(|error| match error.refusal() {
+                Some(refusal) if error.is_in(&["25", "42"]) => {
+                    refused_check("PostgreSQL", refusal.message())
+                }
+                _ => error.into(),
+            })?;
         read.end().await?;
         Ok(rows[0].get::<_, Option<i64>>(0).unwrap_or(0))
     }
@@ -183,7 +218,10 @@ impl Database {
 
 /// Does what LOCK NOWAIT does, for a role that may read any one column of each table. Leaves `lock_timeout` low.
 pub(super) fn lock_by_select(tables: &[&TableName]) -> String {
-    let selects: String = tables.iter().map(|table| format!("; select from {} limit 0", table.sql())).collect();
+    let selects: String = tables
+        .iter()
+        .map(|table| format!("; select from {} limit 0", table.sql()))
+        .collect();
     format!("set local lock_timeout = '1ms'{selects}")
 }
 
@@ -199,7 +237,10 @@ pub struct Read {
 
 impl Read {
     fn of(connection: Connection) -> Self {
-        Self { connection, has_ended: false }
+        Self {
+            connection,
+            has_ended: false,
+        }
     }
 
     pub(super) async fn open(client: Connection, statements: &str) -> Result<Self> {

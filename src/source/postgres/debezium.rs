@@ -19,17 +19,30 @@ pub fn config(settings: &Settings) -> Config {
     let entries = [
         (CLASS, CONNECTOR),
         ("database.dbname", &login.database),
-        ("database.sslmode", if login.ssl_mode == "allow" { "prefer" } else { login.ssl_mode }),
+        (
+            "database.sslmode",
+            if login.ssl_mode == "allow" {
+                "prefer"
+            } else {
+                login.ssl_mode
+            },
+        ),
         ("plugin.name", "pgoutput"),
         ("slot.name", &names.in_database()),
-        ("publication.name", &audit::publication_name(&settings.spec.source, names)),
+        (
+            "publication.name",
+            &audit::publication_name(&settings.spec.source, names),
+        ),
         ("publication.autocreate.mode", "disabled"),
         ("snapshot.mode", "no_data"),
         ("table.include.list", &tables.join(",")),
         ("column.include.list", &columns.join(",")),
         ("message.prefix.include.list", &exactly(&prefix)),
         // `decode` reads these forms. Debezium parses PostgreSQL's text, and misreads other styles of it.
-        ("driver.options", "-c bytea_output=hex -c intervalstyle=postgres -c lc_monetary=C -c extra_float_digits=1"),
+        (
+            "driver.options",
+            "-c bytea_output=hex -c intervalstyle=postgres -c lc_monetary=C -c extra_float_digits=1",
+        ),
         ("time.precision.mode", "isostring"),
         ("interval.handling.mode", "string"),
         // Keeps the slot moving on idle tables even while the operator is away.
@@ -43,7 +56,10 @@ pub fn config(settings: &Settings) -> Config {
         ("status.update.interval.ms", "2000"),
         ("transforms", "changes,markers,stamp"),
         ("transforms.changes.regex", &format!("{prefix}\\..*\\..*")),
-        ("transforms.markers.regex", &format!("{prefix}\\.message|__debezium-heartbeat\\..*")),
+        (
+            "transforms.markers.regex",
+            &format!("{prefix}\\.message|__debezium-heartbeat\\..*"),
+        ),
     ];
     let mut config = settings.common();
     connector::set(&mut config, entries);
@@ -54,7 +70,10 @@ pub fn config(settings: &Settings) -> Config {
         // A change of key comes as a delete and an insert, and only a header links the two.
         let new_key = [
             ("transforms", "changes,markers,stamp,key"),
-            ("transforms.key.type", "io.debezium.transforms.HeaderToValue"),
+            (
+                "transforms.key.type",
+                "io.debezium.transforms.HeaderToValue",
+            ),
             ("transforms.key.headers", "__debezium.newkey"),
             ("transforms.key.fields", "new_key"),
             ("transforms.key.operation", "move"),
@@ -63,10 +82,16 @@ pub fn config(settings: &Settings) -> Config {
     }
     if let Some(ca) = &login.ca {
         // The one way to give the driver a certificate that is not a file on the worker.
-        config.insert("database.sslfactory".into(), "org.postgresql.ssl.SingleCertValidatingFactory".into());
+        config.insert(
+            "database.sslfactory".into(),
+            "org.postgresql.ssl.SingleCertValidatingFactory".into(),
+        );
         config.insert(CERTIFICATE.into(), ca.trim().into());
     } else if login.ssl_mode.starts_with("verify") && !settings.spec.connect.sets(OWN_TRUST) {
-        config.insert("database.sslfactory".into(), "org.postgresql.ssl.DefaultJavaSSLFactory".into());
+        config.insert(
+            "database.sslfactory".into(),
+            "org.postgresql.ssl.DefaultJavaSSLFactory".into(),
+        );
     }
     let mut config = settings.seal(config);
     let connect = &settings.spec.connect;
@@ -82,12 +107,16 @@ fn shielded(password: &str) -> String {
 }
 
 /// Whatever is thrown below these will be thrown again for the same change, unless it is a lost connection.
-const HANDLING_A_CHANGE: [&str; 3] =
-    ["PgOutputMessageDecoder", "PostgresChangeRecordEmitter", "EventDispatcher.dispatchDataChangeEvent"];
+const HANDLING_A_CHANGE: [&str; 3] = [
+    "PgOutputMessageDecoder",
+    "PostgresChangeRecordEmitter",
+    "EventDispatcher.dispatchDataChangeEvent",
+];
 
 pub fn failure(trace: &str) -> Failure {
     let mentions = |signs: &[&str]| signs.iter().any(|sign| trace.contains(sign));
-    let predates_publication = |line: &str| line.contains("publication \"") && line.contains("\" does not exist");
+    let predates_publication =
+        |line: &str| line.contains("publication \"") && line.contains("\" does not exist");
     if mentions(&["OutOfMemoryError"]) {
         Failure::OutOfMemory
     } else if mentions(&[
@@ -97,8 +126,11 @@ pub fn failure(trace: &str) -> Failure {
     ]) || trace.lines().any(predates_publication)
     {
         Failure::PositionLost
-    } else if mentions(&["RecordTooLargeException", "Failed to properly convert", "errors.DataException"])
-        || (mentions(&HANDLING_A_CHANGE) && !mentions(&LOST_CONNECTION))
+    } else if mentions(&[
+        "RecordTooLargeException",
+        "Failed to properly convert",
+        "errors.DataException",
+    ]) || (mentions(&HANDLING_A_CHANGE) && !mentions(&LOST_CONNECTION))
     {
         Failure::UnfitValue
     } else {
@@ -112,16 +144,22 @@ mod tests {
 
     #[test]
     fn a_worker_without_memory_says_nothing_of_our_values() {
-        let unfit = "ConnectException\n\tat io.debezium.connector.postgresql.PostgresChangeRecordEmitter";
+        let unfit =
+            "ConnectException\n\tat io.debezium.connector.postgresql.PostgresChangeRecordEmitter";
         assert_eq!(failure(unfit), Failure::UnfitValue);
-        assert_eq!(failure(&format!("{unfit}\nCaused by: java.lang.OutOfMemoryError")), Failure::OutOfMemory);
+        assert_eq!(
+            failure(&format!("{unfit}\nCaused by: java.lang.OutOfMemoryError")),
+            Failure::OutOfMemory
+        );
     }
 
     #[test]
     fn any_error_in_decoding_is_the_changes_but_a_lost_connection() {
-        let decoding =
-            "NumberFormatException\n\tat io.debezium.connector.postgresql.connection.pgoutput.PgOutputMessageDecoder";
+        let decoding = "NumberFormatException\n\tat io.debezium.connector.postgresql.connection.pgoutput.PgOutputMessageDecoder";
         assert_eq!(failure(decoding), Failure::UnfitValue);
-        assert_eq!(failure(&format!("{decoding}\nCaused by: java.net.SocketException")), Failure::Other);
+        assert_eq!(
+            failure(&format!("{decoding}\nCaused by: java.net.SocketException")),
+            Failure::Other
+        );
     }
 }

@@ -26,13 +26,19 @@ pub fn value(json: &str, ty: &Type) -> Result<Option<String>, Unreadable> {
         return to_postgres(json, ty.kind);
     }
     let items: Vec<&RawValue> = serde_json::from_str(json).map_err(|_| Unreadable)?;
-    let items: Vec<_> = items.iter().map(|item| to_postgres(item.get(), ty.kind)).collect::<Result<_, _>>()?;
+    let items: Vec<_> = items
+        .iter()
+        .map(|item| to_postgres(item.get(), ty.kind))
+        .collect::<Result<_, _>>()?;
     // That is how Debezium shows the rows of a nested array.
     if !items.is_empty() && items.iter().all(Option::is_none) {
         return Err(Unreadable);
     }
     let quote = |text: String| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
-    let items: Vec<_> = items.into_iter().map(|item| item.map_or("NULL".into(), quote)).collect();
+    let items: Vec<_> = items
+        .into_iter()
+        .map(|item| item.map_or("NULL".into(), quote))
+        .collect();
     Ok(Some(format!("{{{}}}", items.join(","))))
 }
 
@@ -83,7 +89,11 @@ mod tests {
             ("\"NEGATIVE_INFINITY\"", Kind::Number, "-INFINITY"),
             ("\"00ff\"", Kind::Bytes, "\\x00ff"),
             ("\"-0043-03-15Z\"", Kind::Date, "0044-03-15Z BC"),
-            ("\"+12345-01-01T00:00:00Z\"", Kind::Date, "12345-01-01T00:00:00Z"),
+            (
+                "\"+12345-01-01T00:00:00Z\"",
+                Kind::Date,
+                "12345-01-01T00:00:00Z",
+            ),
             ("\"+292278994-08-16T23:00:00Z\"", Kind::Date, "infinity"),
             ("\"null\"", Kind::Text, "null"),
         ] {

@@ -34,7 +34,12 @@ pub async fn read(
     for (used, table) in audit.tables_of(plan) {
         for column in used.columns.keys().filter_map(|name| table.column(name)) {
             objects.insert((PG_TYPE, column.type_oid));
-            objects.extend(column.collation.as_ref().map(|collation| (PG_COLLATION, collation.oid)));
+            objects.extend(
+                column
+                    .collation
+                    .as_ref()
+                    .map(|collation| (PG_COLLATION, collation.oid)),
+            );
         }
     }
     objects.retain(|object| object.1 >= FIRST_CHANGEABLE || *object == REGCONFIG);
@@ -42,7 +47,9 @@ pub async fn read(
         return Ok(Vec::new());
     }
     let (classes, oids): (Vec<u32>, Vec<u32>) = objects.into_iter().unzip();
-    database.json(include_str!("definitions.sql"), &[&classes, &oids]).await
+    database
+        .json(include_str!("definitions.sql"), &[&classes, &oids])
+        .await
 }
 
 /// Changes when something is made that could take over a name in the spec: a table, an overload, an operator or a cast.

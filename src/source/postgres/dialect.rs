@@ -1,6 +1,8 @@
 //! PostgreSQL as a `Dialect`.
 
-use super::{debezium, decode, event, exclusion, expression, hindsight, lookup, queries, references, sql};
+use super::{
+    debezium, decode, event, exclusion, expression, hindsight, lookup, queries, references, sql,
+};
 use crate::{
     api::DatabaseKind,
     document::{
@@ -67,21 +69,27 @@ impl Language for PostgresDialect {
         (own, ours): (&Table, &mut Column),
         (other, theirs): (&Table, &mut Column),
     ) -> Result<(), &'static str> {
-        let widens = ours.ty.kind == theirs.ty.kind && matches!(ours.ty.kind, Kind::Integer | Kind::Text);
+        let widens =
+            ours.ty.kind == theirs.ty.kind && matches!(ours.ty.kind, Kind::Integer | Kind::Text);
         if (ours.ty.array || theirs.ty.array) && !widens && ours.ty.sql != theirs.ty.sql {
             return Err("an array must be of the other side's type; cast one of them");
         }
         // An expression that gives text has the collation of a column that it reads.
         let collation = |table: &Table, column: &Column| {
             let is_text = matches!(column.ty.kind, Kind::Text | Kind::LooseText);
-            let reads = column.reads().iter().filter_map(|read| table.column(&read.name));
+            let reads = column
+                .reads()
+                .iter()
+                .filter_map(|read| table.column(&read.name));
             let mut collated = reads.filter(|_| is_text || column.computed.is_none());
             collated.find_map(|read| Some((read.collation.clone()?, read.deterministic_collation)))
         };
         match (collation(own, ours), collation(other, theirs)) {
             (a, b) if a == b => {}
             (Some((_, false)), _) | (_, Some((_, false))) => {
-                return Err("a join needs two values that agree on what is equal; give them one type and collation");
+                return Err(
+                    "a join needs two values that agree on what is equal; give them one type and collation",
+                );
             }
             (Some((a, _)), Some((b, _))) => (ours.collation, theirs.collation) = (Some(a), Some(b)),
             _ => {}
@@ -90,9 +98,17 @@ impl Language for PostgresDialect {
     }
 
     fn index_definition(&self, parts: &[&Column]) -> Option<String> {
-        let method = if parts.first()?.ty.array { "USING gin " } else { "" };
-        let part =
-            |column: &&Column| column.computed.as_ref().map_or_else(|| column.sql(), |computed| computed.sql.clone());
+        let method = if parts.first()?.ty.array {
+            "USING gin "
+        } else {
+            ""
+        };
+        let part = |column: &&Column| {
+            column
+                .computed
+                .as_ref()
+                .map_or_else(|| column.sql(), |computed| computed.sql.clone())
+        };
         Some(format!("{method}({})", sql::list(parts.iter().map(part))))
     }
 

@@ -36,10 +36,20 @@ pub fn decode(payload: &[u8]) -> Event<'_> {
     if payload.is_empty() {
         return Event::Nothing;
     }
-    let Ok(Envelope { op, before, after, new_key, source }) = serde_json::from_slice(payload) else {
+    let Ok(Envelope {
+        op,
+        before,
+        after,
+        new_key,
+        source,
+    }) = serde_json::from_slice(payload)
+    else {
         return Event::Unreadable;
     };
-    let table = TableName { schema: source.schema, name: source.table };
+    let table = TableName {
+        schema: source.schema,
+        name: source.table,
+    };
     match (op, before.is_some(), after.is_some()) {
         ('t', ..) => Event::Truncate(table),
         ('m', ..) => Event::Nothing,
@@ -72,12 +82,18 @@ mod tests {
             format!(r#"{{"op":"d",{source}}}"#),
             format!(r#"{{"op":"x",{source}}}"#),
         ] {
-            assert!(matches!(decode(payload.as_bytes()), Event::Unreadable), "{payload}");
+            assert!(
+                matches!(decode(payload.as_bytes()), Event::Unreadable),
+                "{payload}"
+            );
         }
         let insert = format!(r#"{{"op":"c","before":null,"after":{{"id":1}},{source}}}"#);
         assert!(matches!(
             decode(insert.as_bytes()),
-            Event::Change(Change { transaction: Some(Transaction::Id(5)), .. })
+            Event::Change(Change {
+                transaction: Some(Transaction::Id(5)),
+                ..
+            })
         ));
     }
 }

@@ -11,7 +11,8 @@ pub(super) fn dollar_tag(text: &str) -> Option<&str> {
 fn escapes_a_letter(literal: &str) -> bool {
     let single = literal.replace("\\\\", "");
     let mut escapes = single.split('\\').skip(1);
-    escapes.any(|after| after.starts_with(|c: char| c.is_ascii_alphanumeric() && !"bfnrt".contains(c)))
+    escapes
+        .any(|after| after.starts_with(|c: char| c.is_ascii_alphanumeric() && !"bfnrt".contains(c)))
 }
 
 fn comment_length(text: &str) -> Option<usize> {
@@ -48,13 +49,15 @@ pub fn parse(text: &str) -> Result<Expression, String> {
                 let start = usize::from(first != '\'');
                 let length = start + quoted_length(&rest[start..], start == 1).ok_or(UNCLOSED)?;
                 let literal = &rest[start + 1..length - 1];
-                has_escaped_letters |=
-                    sql.ends_with("U&") || sql.ends_with("u&") || (start == 1 && escapes_a_letter(literal));
+                has_escaped_letters |= sql.ends_with("U&")
+                    || sql.ends_with("u&")
+                    || (start == 1 && escapes_a_letter(literal));
                 literals.push(literal.to_owned());
                 length
             }
             '$' => {
-                let tag = dollar_tag(rest).ok_or("has a parameter such as $1; write the value in its place")?;
+                let tag = dollar_tag(rest)
+                    .ok_or("has a parameter such as $1; write the value in its place")?;
                 let body = rest[tag.len()..].find(tag).ok_or(UNCLOSED)?;
                 literals.push(rest[tag.len()..tag.len() + body].to_owned());
                 2 * tag.len() + body
@@ -79,7 +82,11 @@ pub fn parse(text: &str) -> Result<Expression, String> {
     match sql.trim() {
         "" => Err("is empty; write an expression, or remove the key".into()),
         _ if depth > 0 => Err(NOT_ONE.into()),
-        sql => Ok(Expression { sql: format!("({sql})"), literals, has_escaped_letters }),
+        sql => Ok(Expression {
+            sql: format!("({sql})"),
+            literals,
+            has_escaped_letters,
+        }),
     }
 }
 
@@ -90,8 +97,12 @@ pub fn tokens(sql: &str) -> Vec<(usize, &str)> {
         let rest = &sql[at..];
         let length = match first {
             '"' | '\'' => quoted_length(rest, false),
-            'e' | 'E' if rest[1..].starts_with('\'') => quoted_length(&rest[1..], true).map(|length| length + 1),
-            '$' => dollar_tag(rest).and_then(|tag| Some(2 * tag.len() + rest[tag.len()..].find(tag)?)),
+            'e' | 'E' if rest[1..].starts_with('\'') => {
+                quoted_length(&rest[1..], true).map(|length| length + 1)
+            }
+            '$' => {
+                dollar_tag(rest).and_then(|tag| Some(2 * tag.len() + rest[tag.len()..].find(tag)?))
+            }
             _ if is_word(first) => rest.find(|c| !is_word(c)),
             _ => Some(1),
         };
@@ -113,9 +124,16 @@ mod tests {
     #[test]
     fn only_a_name_that_stands_for_a_value_is_qualified() {
         let sql = r#"(a.b || 'c.d' || E'\'e.f' || $$g.h$$ || s.f(1.5) || x::s.t || s.t '1' || s.t.c || "A b" . "c""d" collate s.c)"#;
-        let names: Vec<_> = qualified_names(tokens, sql).iter().map(Qualified::written).collect();
+        let names: Vec<_> = qualified_names(tokens, sql)
+            .iter()
+            .map(Qualified::written)
+            .collect();
         assert_eq!(names, ["a.b", r#""A b"."c""d""#]);
-        assert_eq!(substitute(tokens, "(a.b+a.c)", |name| (name.written() == "a.c").then(|| "x".into())), "(a.b+ x )");
+        assert_eq!(
+            substitute(tokens, "(a.b+a.c)", |name| (name.written() == "a.c")
+                .then(|| "x".into())),
+            "(a.b+ x )"
+        );
     }
 
     #[test]
@@ -142,26 +160,41 @@ mod tests {
 
     #[test]
     fn quotes_and_comments_hide_punctuation() {
-        let parsed = parse("f(\"a;)\", ');''', E'\\');', $q$,)$q$) -- )\n+ /* ; /* , */ */ 1").unwrap();
-        assert_eq!(parsed.sql, "(f(\"a;)\", ');''', E'\\');', $q$,)$q$)   +   1)");
+        let parsed =
+            parse("f(\"a;)\", ');''', E'\\');', $q$,)$q$) -- )\n+ /* ; /* , */ */ 1").unwrap();
+        assert_eq!(
+            parsed.sql,
+            "(f(\"a;)\", ');''', E'\\');', $q$,)$q$)   +   1)"
+        );
         assert_eq!(parsed.literals, [");''", "\\');", ",)"]);
     }
 
     #[test]
     fn any_text_gives_an_answer() {
         let mut random = fastrand::Rng::with_seed(3);
-        let pieces = ["'", "\"", "$", "e", "\\", "é", "(", ")", "/*", "*/", "--", "\n", "1", ","];
+        let pieces = [
+            "'", "\"", "$", "e", "\\", "é", "(", ")", "/*", "*/", "--", "\n", "1", ",",
+        ];
         for _ in 0..20_000 {
-            let text: String = (0..random.usize(..8)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let text: String = (0..random.usize(..8))
+                .map(|_| pieces[random.usize(..pieces.len())])
+                .collect();
             if let Ok(expression) = parse(&text) {
-                assert_eq!(parse(&expression.sql).unwrap().literals, expression.literals, "{text}");
+                assert_eq!(
+                    parse(&expression.sql).unwrap().literals,
+                    expression.literals,
+                    "{text}"
+                );
             }
         }
     }
 
     #[test]
     fn a_direction_is_split_off() {
-        assert_eq!(split_direction("a + b DESC Nulls last"), ("a + b", " desc nulls last".into()));
+        assert_eq!(
+            split_direction("a + b DESC Nulls last"),
+            ("a + b", " desc nulls last".into())
+        );
         assert_eq!(split_direction("a || last"), ("a || last", String::new()));
     }
 }

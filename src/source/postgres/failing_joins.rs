@@ -22,7 +22,11 @@ pub struct Guards(BTreeMap<String, String>);
 
 impl Guards {
     pub fn apply(&self, statement: &str) -> String {
-        self.0.iter().fold(statement.into(), |statement, (plain, guarded)| statement.replace(plain, guarded))
+        self.0
+            .iter()
+            .fold(statement.into(), |statement, (plain, guarded)| {
+                statement.replace(plain, guarded)
+            })
     }
 }
 
@@ -33,18 +37,30 @@ pub struct FailingJoins {
 }
 
 fn hash(computed: &Computed) -> String {
-    format!("hashtextextended(row({})::text collate \"C\", 0)", sql::names(&computed.reads))
+    format!(
+        "hashtextextended(row({})::text collate \"C\", 0)",
+        sql::names(&computed.reads)
+    )
 }
 
 fn guarded(computed: &Computed, hashes: &[i64]) -> String {
     let hashes = sql::list(hashes.iter().map(i64::to_string));
-    format!("(case when {} <> all('{{{hashes}}}'::int8[]) then {} end)", hash(computed), computed.sql)
+    format!(
+        "(case when {} <> all('{{{hashes}}}'::int8[]) then {} end)",
+        hash(computed),
+        computed.sql
+    )
 }
 
 impl FailingJoins {
     pub fn guards(&self, plan: &Plan) -> Guards {
         let known = self.known.lock();
-        let guard = |computed: &Computed| Some((computed.marked(), guarded(computed, known.get(&computed.marked())?)));
+        let guard = |computed: &Computed| {
+            Some((
+                computed.marked(),
+                guarded(computed, known.get(&computed.marked())?),
+            ))
+        };
         Guards(plan.fallible_joins().filter_map(guard).collect())
     }
 
@@ -69,7 +85,9 @@ impl FailingJoins {
 
     /// Finds them all afresh, so that those which have been corrected are forgotten.
     pub async fn refresh(&self, database: &Database, plan: &Plan) -> Result<()> {
-        self.find(database, plan, &Guards::default()).await.map(drop)
+        self.find(database, plan, &Guards::default())
+            .await
+            .map(drop)
     }
 
     async fn find(&self, database: &Database, plan: &Plan, guards: &Guards) -> Result<bool> {
@@ -77,8 +95,12 @@ impl FailingJoins {
         for computed in plan.fallible_joins() {
             let marked = computed.marked();
             let read = database.read(&plan.search_path, [&computed.table]).await?;
-            read.batch_execute(&search(computed, &guards.apply(&marked))).await?;
-            let found: Vec<i64> = read.json("select current_setting('indexpipe.failing')::json", &[]).await?.remove(0);
+            read.batch_execute(&search(computed, &guards.apply(&marked)))
+                .await?;
+            let found: Vec<i64> = read
+                .json("select current_setting('indexpipe.failing')::json", &[])
+                .await?
+                .remove(0);
             read.end().await?;
             if !found.is_empty() {
                 has_found = true;
@@ -94,9 +116,21 @@ impl FailingJoins {
 /// Finds nothing if `first_try` holds for the whole table, and otherwise every value on which the expression fails.
 fn search(computed: &Computed, first_try: &str) -> String {
     let (table, expression) = (computed.table.sql(), &computed.sql);
-    let columns: String = computed.reads.iter().map(|column| format!(", {}", column.sql())).collect();
-    let values = sql::list(computed.reads.iter().map(|column| format!("\"ip:row\".{0} as {0}", column.sql())));
-    let unless_a_rows = format!("if left(sqlstate, 2) in ({}) then raise; end if;", sql::list(NOT_A_ROWS.map(literal)));
+    let columns: String = computed
+        .reads
+        .iter()
+        .map(|column| format!(", {}", column.sql()))
+        .collect();
+    let values = sql::list(
+        computed
+            .reads
+            .iter()
+            .map(|column| format!("\"ip:row\".{0} as {0}", column.sql())),
+    );
+    let unless_a_rows = format!(
+        "if left(sqlstate, 2) in ({}) then raise; end if;",
+        sql::list(NOT_A_ROWS.map(literal))
+    );
     let code = format!(
         "#variable_conflict use_column
         declare \"ip:row\" record; \"ip:found\" int8[] := '{{}}';

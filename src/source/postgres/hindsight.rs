@@ -34,10 +34,13 @@ impl Trust {
 
     /// Whether the events may have come under a narrower replica identity, and so hide the documents that rows left.
     pub(super) fn has_lost_old_values(&self, history: &History) -> bool {
-        let may_be_default =
-            self.deleted.intersection(&history.defaults).any(|column| !history.primary_key.contains(column));
+        let may_be_default = self
+            .deleted
+            .intersection(&history.defaults)
+            .any(|column| !history.primary_key.contains(column));
         history.was_altered
-            && (self.has_blank_key || (history.has_full_identity && (self.lacks_old_row || may_be_default)))
+            && (self.has_blank_key
+                || (history.has_full_identity && (self.lacks_old_row || may_be_default)))
     }
 }
 
@@ -50,12 +53,28 @@ pub fn is_blank(json: &str) -> bool {
 }
 
 /// In the order of `trusted`.
-pub async fn read(database: &Database, plan: &Plan, trusted: &BTreeMap<TableName, Trust>) -> Result<Vec<History>> {
+pub async fn read(
+    database: &Database,
+    plan: &Plan,
+    trusted: &BTreeMap<TableName, Trust>,
+) -> Result<Vec<History>> {
     let describe = |(name, trust): (&TableName, &Trust)| {
-        let columns: Vec<_> = plan.table(name).iter().flat_map(|used| used.columns.keys()).collect();
-        let transactions: Vec<_> = trust.transactions.iter().filter_map(Transaction::id).collect();
+        let columns: Vec<_> = plan
+            .table(name)
+            .iter()
+            .flat_map(|used| used.columns.keys())
+            .collect();
+        let transactions: Vec<_> = trust
+            .transactions
+            .iter()
+            .filter_map(Transaction::id)
+            .collect();
         json!({"name": name.sql(), "columns": columns, "transactions": transactions})
     };
     let tables: serde_json::Value = trusted.iter().map(describe).collect();
-    Ok(database.prompt_client().await?.json(include_str!("hindsight.sql"), &[&tables]).await?)
+    Ok(database
+        .prompt_client()
+        .await?
+        .json(include_str!("hindsight.sql"), &[&tables])
+        .await?)
 }

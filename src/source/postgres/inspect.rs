@@ -17,8 +17,14 @@ const PLAN_ONCE: &str = "begin; set local plan_cache_mode = force_generic_plan; 
     set local enable_hashjoin = off; set local enable_mergejoin = off";
 
 /// The tables that exist, of those named.
-pub async fn tables(database: &Database, names: impl IntoIterator<Item = &TableName>) -> Result<Vec<Table>> {
-    let (schemas, names): (Vec<_>, Vec<_>) = names.into_iter().map(|table| (&table.schema, &table.name)).unzip();
+pub async fn tables(
+    database: &Database,
+    names: impl IntoIterator<Item = &TableName>,
+) -> Result<Vec<Table>> {
+    let (schemas, names): (Vec<_>, Vec<_>) = names
+        .into_iter()
+        .map(|table| (&table.schema, &table.name))
+        .unzip();
     let query = "select to_json(c.oid::int8) from pg_class c join pg_namespace n on n.oid = relnamespace \
         where (nspname, relname) in (select * from unnest($1::text[]::name[], $2::text[]::name[])) and relkind in ('r', 'p')";
     by_oid(database, database.json(query, &[&schemas, &names]).await?).await
@@ -57,9 +63,10 @@ pub async fn resolve(database: &Database, written: &str) -> Result<Result<Table>
                 table.name
             ),
         ),
-        (Some(_), Some(_)) => {
-            refuse(Reason::UnknownTable, format!("{written} can be read as two tables; put its schema first"))
-        }
+        (Some(_), Some(_)) => refuse(
+            Reason::UnknownTable,
+            format!("{written} can be read as two tables; put its schema first"),
+        ),
         (None, _) => {
             let query = "select to_json(nspname || '.' || relname) from pg_class c join pg_namespace n on n.oid = relnamespace \
                 where relkind in ('r', 'p') and lower(relname) = lower(regexp_replace(replace($1, '\"', ''), '^.*[.]', ''))";
@@ -68,7 +75,10 @@ pub async fn resolve(database: &Database, written: &str) -> Result<Result<Table>
                 Some(name) => format!("did you mean {name}?"),
                 None => "create it, or spell it as stored, as table or schema.table".into(),
             };
-            refuse(Reason::UnknownTable, format!("there is no table {written}; {fix}"))
+            refuse(
+                Reason::UnknownTable,
+                format!("there is no table {written}; {fix}"),
+            )
         }
     }
 }
@@ -76,13 +86,24 @@ pub async fn resolve(database: &Database, written: &str) -> Result<Result<Table>
 /// Has PostgreSQL prepare a plan, which finds joins and orders that the types do not allow.
 pub(super) async fn unpreparable(database: &Database, plan: &Plan) -> Result<Vec<Fault>> {
     let mut problems = Vec::new();
-    let mut statements: Vec<_> = queries::all(plan).into_iter().map(|query| (query.node, query.sql)).collect();
-    statements.extend(lookup::all(plan).into_iter().filter_map(|lookup| Some((lookup.node, lookup.evaluation?))));
+    let mut statements: Vec<_> = queries::all(plan)
+        .into_iter()
+        .map(|query| (query.node, query.sql))
+        .collect();
+    statements.extend(
+        lookup::all(plan)
+            .into_iter()
+            .filter_map(|lookup| Some((lookup.node, lookup.evaluation?))),
+    );
     for (node, statement) in statements {
         let read = database.read(&plan.search_path, []).await?;
         if let Err(error) = read.prepare(&statement).await {
             let (entry, said) = (&plan.nodes[node], complaint(error)?);
-            let others = if entry.references.is_empty() { "" } else { ", as do those of the entries that it reads" };
+            let others = if entry.references.is_empty() {
+                ""
+            } else {
+                ", as do those of the entries that it reads"
+            };
             let problem = format!(
                 "Entry {}: {said}; its join and orderBy need columns of types that compare{others}",
                 entry.name
@@ -99,5 +120,9 @@ pub(super) async fn search_path(database: &Database) -> Result<String> {
     let query = "select to_json(current_schemas(false) || array(select distinct nspname from pg_extension \
         join pg_namespace n on n.oid = extnamespace where nspname <> 'pg_catalog' order by 1))";
     let schemas: Vec<Vec<String>> = database.json(query, &[]).await?;
-    Ok(sql::identifiers(["pg_catalog".to_owned()].into_iter().chain(schemas.into_iter().flatten())))
+    Ok(sql::identifiers(
+        ["pg_catalog".to_owned()]
+            .into_iter()
+            .chain(schemas.into_iter().flatten()),
+    ))
 }

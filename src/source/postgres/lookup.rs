@@ -13,8 +13,12 @@ use crate::{
 };
 
 pub fn all(plan: &Plan) -> Vec<Lookup> {
-    let spelt_as_ids =
-        |links: &[Column]| links.iter().zip(&plan.id).all(|(link, id)| link.ty == id.ty && link.ty.has_one_spelling());
+    let spelt_as_ids = |links: &[Column]| {
+        links
+            .iter()
+            .zip(&plan.id)
+            .all(|(link, id)| link.ty == id.ty && link.ty.has_one_spelling())
+    };
     let mut root = Lookup::by(0, &plan.nodes[0].table, &plan.id);
     if !spelt_as_ids(&plan.id) {
         root.sql = Some(format!(
@@ -28,7 +32,10 @@ pub fn all(plan: &Plan) -> Vec<Lookup> {
     lookups.extend(for_routes(plan));
     for (index, node) in plan.nodes.iter().enumerate().skip(1) {
         let join = node.parent_join();
-        let nearest = node.through.as_ref().map_or(&node.table, |junction| &junction.table);
+        let nearest = node
+            .through
+            .as_ref()
+            .map_or(&node.table, |junction| &junction.table);
         let mut to_parent = Lookup::by(index, nearest, &join.own);
         if node.parent != Some(0) || join.other != plan.id || !spelt_as_ids(&to_parent.links) {
             to_parent.sql = Some(from_parent_link(plan, index, to_parent.given()));
@@ -36,12 +43,18 @@ pub fn all(plan: &Plan) -> Vec<Lookup> {
         lookups.push(to_parent);
         if node.through.is_some() {
             let to_junction = Lookup::by(index, &node.table, &node.join.own);
-            lookups.push(Lookup { sql: Some(from_own_link(plan, index, to_junction.given())), ..to_junction });
+            lookups.push(Lookup {
+                sql: Some(from_own_link(plan, index, to_junction.given())),
+                ..to_junction
+            });
         }
         if let Some(step) = &node.ancestors {
             let downwards = Lookup::by(index, &node.table, &step.own);
             let below = own_links(plan, index, &arrays::among(&step.other, &downwards.given()));
-            lookups.push(Lookup { sql: Some(from_own_link(plan, index, below)), ..downwards });
+            lookups.push(Lookup {
+                sql: Some(from_own_link(plan, index, below)),
+                ..downwards
+            });
         }
     }
     lookups
@@ -51,8 +64,11 @@ pub fn all(plan: &Plan) -> Vec<Lookup> {
 fn for_routes(plan: &Plan) -> Option<Lookup> {
     let values = [&plan.id[..], &plan.routing.as_ref()?.columns].concat();
     let (table, columns) = (&plan.nodes[0].table, distinct_reads(&values));
-    let evaluation =
-        format!("select {} from {}", sql::list(values.iter().map(sql::nullable)), as_rows(table, &columns));
+    let evaluation = format!(
+        "select {} from {}",
+        sql::list(values.iter().map(sql::nullable)),
+        as_rows(table, &columns)
+    );
     Some(Lookup {
         inputs: as_text(&columns),
         columns,
@@ -63,13 +79,19 @@ fn for_routes(plan: &Plan) -> Option<Lookup> {
 }
 
 fn as_text(columns: &[Column]) -> Vec<Column> {
-    columns.iter().map(|column| Column::new(&column.name, Type::builtin("text"))).collect()
+    columns
+        .iter()
+        .map(|column| Column::new(&column.name, Type::builtin("text")))
+        .collect()
 }
 
 /// Events' values as rows of their table, so that an expression over it can be computed.
 fn as_rows(table: &TableName, columns: &[Column]) -> String {
     let parts = each_alias("k", columns.len());
-    let values = parts.iter().zip(columns).map(|(part, column)| sql::from_nullable(part, column));
+    let values = parts
+        .iter()
+        .zip(columns)
+        .map(|(part, column)| sql::from_nullable(part, column));
     format!(
         "(select {} from {} as \"ip:keys\"({})) as {}({})",
         sql::list(values),
@@ -83,7 +105,10 @@ fn as_rows(table: &TableName, columns: &[Column]) -> String {
 impl Lookup {
     /// Goes as far as the links, which are the values of `side`.
     fn by(node: usize, table: &TableName, side: &[Column]) -> Self {
-        let links = side.iter().map(|column| Column::new(&column.name, column.ty.element())).collect();
+        let links = side
+            .iter()
+            .map(|column| Column::new(&column.name, column.ty.element()))
+            .collect();
         let mut lookup = Self {
             node,
             table: table.clone(),
@@ -94,7 +119,10 @@ impl Lookup {
             sql: None,
             is_for_routes: false,
         };
-        if side.iter().any(|column| column.computed.is_some() || column.ty.array) {
+        if side
+            .iter()
+            .any(|column| column.computed.is_some() || column.ty.array)
+        {
             lookup.columns = distinct_reads(side);
             lookup.inputs = as_text(&lookup.columns);
             let aliases = each_alias("l", side.len());
@@ -132,8 +160,14 @@ impl Lookup {
 fn own_links(plan: &Plan, index: usize, condition: &str) -> String {
     let node = &plan.nodes[index];
     let (table, own) = (node.table.sql(), arrays::elements(&node.join.own));
-    let Some(step) = &node.ancestors else { return format!("select {own} from {table} where {condition}") };
-    let (id, at, links) = (names(&step.own), aliases("at", step.own.len()), aliases("link", node.join.own.len()));
+    let Some(step) = &node.ancestors else {
+        return format!("select {own} from {table} where {condition}");
+    };
+    let (id, at, links) = (
+        names(&step.own),
+        aliases("at", step.own.len()),
+        aliases("link", node.join.own.len()),
+    );
     format!(
         "with recursive \"ip:below\"({at}, {links}) as (select {id}, {own} from {table} where {condition} \
          union select {id}, {own} from \"ip:below\" join {table} on ({}) = ({at})) select {links} from \"ip:below\"",
@@ -146,7 +180,10 @@ fn from_own_link(plan: &Plan, index: usize, links: String) -> String {
     let node = &plan.nodes[index];
     let links = match &node.through {
         Some(junction) => {
-            let (near, far) = (arrays::elements(&junction.join.own), arrays::among(&node.join.other, &links));
+            let (near, far) = (
+                arrays::elements(&junction.join.own),
+                arrays::among(&node.join.other, &links),
+            );
             format!("select {near} from {} where {far}", junction.table.sql())
         }
         None => links,
@@ -160,7 +197,11 @@ fn from_parent_link(plan: &Plan, index: usize, links: String) -> String {
     let condition = arrays::among(&node.parent_join().other, &links);
     match node.parent {
         None | Some(0) => {
-            format!("select {} from {} where {condition}", sql::texts(&plan.id), plan.nodes[0].table.sql())
+            format!(
+                "select {} from {} where {condition}",
+                sql::texts(&plan.id),
+                plan.nodes[0].table.sql()
+            )
         }
         Some(parent) => from_own_link(plan, parent, own_links(plan, parent, &condition)),
     }

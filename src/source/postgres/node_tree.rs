@@ -1,7 +1,13 @@
 //! Reads a `pg_node_tree`, the text in which PostgreSQL stores a parsed expression.
 
 /// Fields that say where in a statement a node stood, and not what it means.
-const INCIDENTAL: [&str; 5] = [":location", ":list_start", ":list_end", ":varno", ":varnosyn"];
+const INCIDENTAL: [&str; 5] = [
+    ":location",
+    ":list_start",
+    ":list_end",
+    ":varno",
+    ":varnosyn",
+];
 
 #[derive(Debug, Default)]
 pub struct Node<'a> {
@@ -34,10 +40,15 @@ impl<'a> Node<'a> {
         let mut tokens = tokens(text);
         while let Some(token) = tokens.next() {
             match token {
-                "{" => open.push(Self { tag: tokens.next()?, ..Self::default() }),
+                "{" => open.push(Self {
+                    tag: tokens.next()?,
+                    ..Self::default()
+                }),
                 "}" => {
                     let node = open.pop()?;
-                    let Some(parent) = open.last_mut() else { return Some(node) };
+                    let Some(parent) = open.last_mut() else {
+                        return Some(node);
+                    };
                     parent.children.push((parent.words.last()?, node));
                 }
                 word => open.last_mut()?.words.push(word),
@@ -47,7 +58,10 @@ impl<'a> Node<'a> {
     }
 
     pub fn value(&self, field: &str) -> Option<&'a str> {
-        self.words.windows(2).find(|pair| pair[0] == field).map(|pair| pair[1])
+        self.words
+            .windows(2)
+            .find(|pair| pair[0] == field)
+            .map(|pair| pair[1])
     }
 
     /// The first of these fields that it has.
@@ -60,12 +74,18 @@ impl<'a> Node<'a> {
     }
 
     pub fn children_in(&self, field: &str) -> impl Iterator<Item = &Self> {
-        self.children.iter().filter(move |(name, _)| *name == field).map(|(_, child)| child)
+        self.children
+            .iter()
+            .filter(move |(name, _)| *name == field)
+            .map(|(_, child)| child)
     }
 
     /// Itself and all below it.
     pub fn all(&self) -> Vec<&Self> {
-        self.all_with_depths().into_iter().map(|(_, node)| node).collect()
+        self.all_with_depths()
+            .into_iter()
+            .map(|(_, node)| node)
+            .collect()
     }
 
     /// The same, each with the number of subqueries that it lies within.
@@ -73,7 +93,10 @@ impl<'a> Node<'a> {
         let mut nodes = vec![(0, self)];
         let mut next = 0;
         while let Some(&(depth, node)) = nodes.get(next) {
-            nodes.extend(node.children().map(|child| (depth + usize::from(node.tag == "QUERY"), child)));
+            nodes.extend(
+                node.children()
+                    .map(|child| (depth + usize::from(node.tag == "QUERY"), child)),
+            );
             next += 1;
         }
         nodes
@@ -89,7 +112,10 @@ impl<'a> Node<'a> {
 
     fn meaning(&self) -> String {
         let fields = self.words.chunk_by(|_, next| !next.starts_with(':'));
-        let kept: Vec<_> = fields.filter(|field| !INCIDENTAL.contains(&field[0])).flatten().collect();
+        let kept: Vec<_> = fields
+            .filter(|field| !INCIDENTAL.contains(&field[0]))
+            .flatten()
+            .collect();
         format!("{} {kept:?} {};", self.tag, self.children.len())
     }
 }
@@ -100,9 +126,15 @@ mod tests {
 
     #[test]
     fn a_name_cannot_open_or_close_a_node() {
-        let node = Node::parse(r"({A :name \{x\ é\} :args ({B :n 1} {C :n 2}) :last {D}})").unwrap();
+        let node =
+            Node::parse(r"({A :name \{x\ é\} :args ({B :n 1} {C :n 2}) :last {D}})").unwrap();
         assert_eq!(node.value(":name"), Some(r"\{x\ é\}"));
-        assert_eq!(node.children_in(":args").map(|child| child.tag).collect::<Vec<_>>(), ["B", "C"]);
+        assert_eq!(
+            node.children_in(":args")
+                .map(|child| child.tag)
+                .collect::<Vec<_>>(),
+            ["B", "C"]
+        );
         assert_eq!(node.all().len(), 4);
     }
 }

@@ -14,7 +14,8 @@ const HARMLESS: &str = "anytextcat array_to_json array_to_string concat concat_w
 /// Functions that give a value for any arguments, of those that joins are commonly made with.
 const INFALLIBLE: &str = "btrim jsonb_extract_path_text jsonb_object_field \
     jsonb_object_field_text left lower ltrim md5 replace right rtrim text textcat texteq upper";
-const INFALLIBLE_NODES: &str = "COALESCE COALESCEEXPR CONST FUNCEXPR NULLIFEXPR OPEXPR RELABELTYPE TARGETENTRY VAR";
+const INFALLIBLE_NODES: &str =
+    "COALESCE COALESCEEXPR CONST FUNCEXPR NULLIFEXPR OPEXPR RELABELTYPE TARGETENTRY VAR";
 /// The operators between dates, timestamps and intervals.
 const HARMLESS_PREFIXES: [&str; 4] = ["date_", "timestamp_", "timestamptz_", "interval_pl_"];
 const CLOCK_WORDS: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
@@ -34,8 +35,14 @@ const SUBQUERY_NODES: &str = "ALIAS COMMONTABLEEXPR FROMEXPR JOINEXPR JSONTABLEP
     WINDOWCLAUSE WINDOWFUNC";
 /// The `rtekind` of a table or a view.
 const RELATION: &str = "0";
-const TYPE_FIELDS: [&str; 6] =
-    [":vartype", ":opresulttype", ":funcresulttype", ":resulttype", ":casetype", ":coalescetype"];
+const TYPE_FIELDS: [&str; 6] = [
+    ":vartype",
+    ":opresulttype",
+    ":funcresulttype",
+    ":resulttype",
+    ":casetype",
+    ":coalescetype",
+];
 
 #[derive(serde::Deserialize)]
 pub struct Function {
@@ -77,26 +84,41 @@ impl<'a> Tree<'a> {
     /// What it reads of the view's own FROM clause, as opposed to a subquery's.
     fn variables(&self) -> impl Iterator<Item = &Node<'a>> {
         let nodes = self.expressions().flat_map(Node::all_with_depths);
-        nodes.filter(|(depth, node)| node.value(":varlevelsup") == Some(&depth.to_string())).map(|(_, node)| node)
+        nodes
+            .filter(|(depth, node)| node.value(":varlevelsup") == Some(&depth.to_string()))
+            .map(|(_, node)| node)
     }
 
     /// Of the table, which comes first in FROM.
     pub fn column_numbers(&self) -> impl Iterator<Item = i32> + '_ {
-        let table = self.0.children_in(":jointree").flat_map(Node::children).find_map(|item| item.value(":rtindex"));
-        self.variables().filter(move |node| node.value(":varno") == table).filter_map(column_number)
+        let table = self
+            .0
+            .children_in(":jointree")
+            .flat_map(Node::children)
+            .find_map(|item| item.value(":rtindex"));
+        self.variables()
+            .filter(move |node| node.value(":varno") == table)
+            .filter_map(column_number)
     }
 
     pub fn can_fail(&self, functions: &[Function]) -> bool {
-        let is_safe =
-            |node: &Node| is_among(node.tag, INFALLIBLE_NODES) || (node.tag == "COERCEVIAIO" && may_be_text(node));
+        let is_safe = |node: &Node| {
+            is_among(node.tag, INFALLIBLE_NODES) || (node.tag == "COERCEVIAIO" && may_be_text(node))
+        };
         !self.nodes().all(is_safe)
-            || functions.iter().any(|function| !function.builtin || !is_among(&function.name, INFALLIBLE))
+            || functions
+                .iter()
+                .any(|function| !function.builtin || !is_among(&function.name, INFALLIBLE))
     }
 
     /// The text of a date follows the session's settings, and no function in the tree shows that.
     pub fn is_immutable(&self, functions: &[Function]) -> bool {
-        let is_date = |node: &&Node| node.first_value(&TYPE_FIELDS).is_some_and(|oid| is_among(oid, DATE_TYPE_OIDS));
-        let spells_a_date = |node: &Node| node.tag == "COERCEVIAIO" && node.all().iter().any(is_date);
+        let is_date = |node: &&Node| {
+            node.first_value(&TYPE_FIELDS)
+                .is_some_and(|oid| is_among(oid, DATE_TYPE_OIDS))
+        };
+        let spells_a_date =
+            |node: &Node| node.tag == "COERCEVIAIO" && node.all().iter().any(is_date);
         functions.iter().all(|function| function.volatility == 'i')
             && !self.has("SUBLINK")
             && !self.nodes().any(spells_a_date)
@@ -104,7 +126,9 @@ impl<'a> Tree<'a> {
 
     /// Whether it turns text into a value of this type for each row.
     pub fn parses(&self, type_oid: u32) -> bool {
-        self.nodes().any(|node| node.tag == "COERCEVIAIO" && node.value(":resulttype") == Some(&type_oid.to_string()))
+        self.nodes().any(|node| {
+            node.tag == "COERCEVIAIO" && node.value(":resulttype") == Some(&type_oid.to_string())
+        })
     }
 
     pub fn is_aggregate(&self) -> bool {
@@ -116,28 +140,43 @@ impl<'a> Tree<'a> {
     }
 
     /// `deparsed` is the view's definition as PostgreSQL prints it.
-    pub fn objection(&self, expression: &Expression, deparsed: &str, functions: &[Function]) -> Option<String> {
-        let stale = |what: &str, fix: &str| Some(format!("{what}, so it would go stale unseen; {fix}"));
+    pub fn objection(
+        &self,
+        expression: &Expression,
+        deparsed: &str,
+        functions: &[Function],
+    ) -> Option<String> {
+        let stale =
+            |what: &str, fix: &str| Some(format!("{what}, so it would go stale unseen; {fix}"));
         let use_a_column = "store the value in a column, or use retention for an age limit";
-        if self.nodes().any(|node| node.value(":rtekind") == Some(RELATION)) {
+        if self
+            .nodes()
+            .any(|node| node.value(":rtekind") == Some(RELATION))
+        {
             let fix = "add that table as an entry, with hidden: true, and read it as entry.field";
             return stale("has a subquery that reads a table", fix);
         }
         if self.0.value(":hasWindowFuncs") == Some("true") {
-            return stale("has a window function, which reads other rows", "use aggregates, or orderBy with limit");
+            return stale(
+                "has a window function, which reads other rows",
+                "use aggregates, or orderBy with limit",
+            );
         }
         if self.0.value(":hasTargetSRFs") == Some("true") {
             return Some("returns a set of rows; use a function that returns an array".into());
         }
-        if self.variables().filter_map(column_number).any(|number| number <= 0) {
+        if self
+            .variables()
+            .filter_map(column_number)
+            .any(|number| number <= 0)
+        {
             return stale("reads a whole row or a system column", "name the columns");
         }
         if self.has("SQLVALUEFUNCTION") || self.names_the_clock(expression, deparsed) {
             return stale("reads the clock or the session", use_a_column);
         }
         if self.may_spell_the_clock(expression) {
-            let what =
-                "makes a date from computed or escaped text, which can be a word such as now that reads the clock";
+            let what = "makes a date from computed or escaped text, which can be a word such as now that reads the clock";
             return stale(what, "write the date as a plain literal");
         }
         if let Some(function) = functions.iter().find(|function| !function.is_harmless()) {
@@ -146,35 +185,68 @@ impl<'a> Tree<'a> {
             } else {
                 "if it reads only its arguments, declare it IMMUTABLE, or call it from a function of yours that is"
             };
-            return stale(&format!("calls {}(), whose result can change while the row does not", function.name), fix);
+            return stale(
+                &format!(
+                    "calls {}(), whose result can change while the row does not",
+                    function.name
+                ),
+                fix,
+            );
         }
-        if let Some(function) =
-            functions.iter().find(|function| self.nodes().any(|node| function.takes_default_in(node)))
+        if let Some(function) = functions
+            .iter()
+            .find(|function| self.nodes().any(|node| function.takes_default_in(node)))
         {
-            return stale(&format!("calls {}() with a default that can change", function.name), "give every argument");
+            return stale(
+                &format!("calls {}() with a default that can change", function.name),
+                "give every argument",
+            );
         }
         if self.nodes().any(|node| lacks_collation(node, functions)) {
-            return Some("mixes two collations, and PostgreSQL will not choose one; add COLLATE to one side".into());
+            return Some(
+                "mixes two collations, and PostgreSQL will not choose one; add COLLATE to one side"
+                    .into(),
+            );
         }
-        let unknown =
-            self.nodes().find(|node| !is_among(node.tag, KNOWN_NODES) && !is_among(node.tag, SUBQUERY_NODES))?;
+        let unknown = self
+            .nodes()
+            .find(|node| !is_among(node.tag, KNOWN_NODES) && !is_among(node.tag, SUBQUERY_NODES))?;
         let fix = "if it reads only the row, wrap it in a function that is declared IMMUTABLE";
-        Some(format!("has a construct that indexpipe cannot judge ({}); {fix}", unknown.tag))
+        Some(format!(
+            "has a construct that indexpipe cannot judge ({}); {fix}",
+            unknown.tag
+        ))
     }
 
     /// `'today'::date` is a constant by the time that it is parsed: the word is then gone.
     fn names_the_clock(&self, expression: &Expression, deparsed: &str) -> bool {
-        let in_literals: usize = expression.literals.iter().map(|literal| clock_words(literal)).sum();
-        let in_deparsed: usize = deparsed.split('\'').skip(1).step_by(2).map(clock_words).sum();
+        let in_literals: usize = expression
+            .literals
+            .iter()
+            .map(|literal| clock_words(literal))
+            .sum();
+        let in_deparsed: usize = deparsed
+            .split('\'')
+            .skip(1)
+            .step_by(2)
+            .map(clock_words)
+            .sum();
         in_literals > in_deparsed || (in_literals > 0 && self.nodes().any(parses_a_date))
     }
 
     fn may_spell_the_clock(&self, expression: &Expression) -> bool {
-        let is_date = |node: &Node| node.value(":consttype").is_some_and(|oid| is_among(oid, DATE_TYPE_OIDS));
+        let is_date = |node: &Node| {
+            node.value(":consttype")
+                .is_some_and(|oid| is_among(oid, DATE_TYPE_OIDS))
+        };
         let mut late = self.nodes().filter(|node| parses_a_date(node));
-        let has_date = self.nodes().any(|node| is_date(node) || parses_a_date(node));
-        let is_computed_text = |node: &&Node| function_of(node).is_some() && !reads_the_row(node) && may_be_text(node);
-        (expression.has_escaped_letters && has_date) || late.any(|cast| cast.all().iter().any(is_computed_text))
+        let has_date = self
+            .nodes()
+            .any(|node| is_date(node) || parses_a_date(node));
+        let is_computed_text =
+            |node: &&Node| function_of(node).is_some() && !reads_the_row(node) && may_be_text(node);
+        (expression.has_escaped_letters && has_date)
+            || late.any(|cast| cast.all().iter().any(is_computed_text))
     }
 }
 
@@ -183,7 +255,9 @@ fn is_among(word: &str, words: &str) -> bool {
 }
 
 fn function_of(node: &Node) -> Option<u32> {
-    node.first_value(&[":funcid", ":opfuncid", ":aggfnoid", ":winfnoid"])?.parse().ok()
+    node.first_value(&[":funcid", ":opfuncid", ":aggfnoid", ":winfnoid"])?
+        .parse()
+        .ok()
 }
 
 fn column_number(variable: &Node) -> Option<i32> {
@@ -191,18 +265,23 @@ fn column_number(variable: &Node) -> Option<i32> {
 }
 
 fn reads_the_row(node: &Node) -> bool {
-    node.all().iter().any(|node| ["VAR", "CASETESTEXPR", "AGGREF"].contains(&node.tag))
+    node.all()
+        .iter()
+        .any(|node| ["VAR", "CASETESTEXPR", "AGGREF"].contains(&node.tag))
 }
 
 fn may_be_text(node: &Node) -> bool {
-    node.first_value(&TYPE_FIELDS).is_some_and(|oid| TEXT_TYPE_OIDS.contains(&oid))
+    node.first_value(&TYPE_FIELDS)
+        .is_some_and(|oid| TEXT_TYPE_OIDS.contains(&oid))
 }
 
 /// Whether it turns text into a date each time that the query runs.
 fn parses_a_date(node: &Node) -> bool {
     let ty = match node.tag {
         "COERCEVIAIO" => node.value(":resulttype"),
-        "JSONEXPR" => node.children_in(":returning").find_map(|returning| returning.value(":typid")),
+        "JSONEXPR" => node
+            .children_in(":returning")
+            .find_map(|returning| returning.value(":typid")),
         _ => None,
     };
     ty.is_some_and(|oid| is_among(oid, DATE_TYPE_OIDS))
@@ -210,30 +289,49 @@ fn parses_a_date(node: &Node) -> bool {
 
 /// PostgreSQL accepts such a call, and fails for each row when it runs.
 fn lacks_collation(node: &Node, functions: &[Function]) -> bool {
-    let function = functions.iter().find(|function| Some(function.oid) == function_of(node));
-    let needs_none =
-        function.is_some_and(|function| !function.builtin || function.name == "textcat" || function.is_listed());
-    let is_collatable =
-        |argument: &Node| may_be_text(argument) || argument.value(":varcollid").is_some_and(|oid| oid != "0");
-    node.value(":inputcollid") == Some("0") && !needs_none && node.children_in(":args").any(is_collatable)
+    let function = functions
+        .iter()
+        .find(|function| Some(function.oid) == function_of(node));
+    let needs_none = function.is_some_and(|function| {
+        !function.builtin || function.name == "textcat" || function.is_listed()
+    });
+    let is_collatable = |argument: &Node| {
+        may_be_text(argument) || argument.value(":varcollid").is_some_and(|oid| oid != "0")
+    };
+    node.value(":inputcollid") == Some("0")
+        && !needs_none
+        && node.children_in(":args").any(is_collatable)
 }
 
 fn clock_words(text: &str) -> usize {
     let words = text.split(|c: char| !c.is_ascii_alphabetic());
-    words.filter(|word| CLOCK_WORDS.iter().any(|clock| clock.eq_ignore_ascii_case(word))).count()
+    words
+        .filter(|word| {
+            CLOCK_WORDS
+                .iter()
+                .any(|clock| clock.eq_ignore_ascii_case(word))
+        })
+        .count()
 }
 
 impl Function {
     fn takes_default_in(&self, call: &Node) -> bool {
         let given = call.children_in(":args").count();
-        function_of(call) == Some(self.oid) && self.arguments_with_unsteady_default.is_some_and(|all| given < all)
+        function_of(call) == Some(self.oid)
+            && self
+                .arguments_with_unsteady_default
+                .is_some_and(|all| given < all)
     }
 
     fn is_listed(&self) -> bool {
-        is_among(&self.name, HARMLESS) || HARMLESS_PREFIXES.iter().any(|prefix| self.name.starts_with(prefix))
+        is_among(&self.name, HARMLESS)
+            || HARMLESS_PREFIXES
+                .iter()
+                .any(|prefix| self.name.starts_with(prefix))
     }
 
     fn is_harmless(&self) -> bool {
-        self.volatility == 'i' || (self.volatility == 's' && self.builtin && self.is_listed() && !self.gives_timetz)
+        self.volatility == 'i'
+            || (self.volatility == 's' && self.builtin && self.is_listed() && !self.gives_timetz)
     }
 }

@@ -28,7 +28,13 @@ impl SeenPartitions {
 
     /// The new ones that are no longer part of any table.
     pub async fn gone(&self, database: &Database) -> Result<Vec<u32>> {
-        let new: Vec<_> = self.0.lock().iter().filter(|(_, at)| at.elapsed() < NEW_FOR).map(|(&oid, _)| oid).collect();
+        let new: Vec<_> = self
+            .0
+            .lock()
+            .iter()
+            .filter(|(_, at)| at.elapsed() < NEW_FOR)
+            .map(|(&oid, _)| oid)
+            .collect();
         if new.is_empty() {
             return Ok(new);
         }

@@ -24,11 +24,17 @@ impl Inspection for Database {
     }
 
     async fn resolve(&self, written: &str) -> Result<Result<Table>> {
-        Ok(inspect::resolve(self, written).await?.map(|table| table.outline()))
+        Ok(inspect::resolve(self, written)
+            .await?
+            .map(|table| table.outline()))
     }
 
     async fn neighbours(&self, table: &TableName) -> Result<Vec<Table>> {
-        Ok(inspect::neighbours(self, table).await?.iter().map(catalog::Table::outline).collect())
+        Ok(inspect::neighbours(self, table)
+            .await?
+            .iter()
+            .map(catalog::Table::outline)
+            .collect())
     }
 
     async fn analyse(
@@ -53,9 +59,23 @@ pub(super) async fn draft_on_path(
     clock_schema: Option<&str>,
     search_path: String,
 ) -> Result<Draft> {
-    let catalog = drafting::catalog(database, entries, Catalog { search_path, ..Catalog::default() }).await?;
+    let catalog = drafting::catalog(
+        database,
+        entries,
+        Catalog {
+            search_path,
+            ..Catalog::default()
+        },
+    )
+    .await?;
     let mut draft = planner::plan(&PostgresDialect, entries, &catalog, clock_schema);
-    if draft.problems.is_empty() && catalog.tables.values().flatten().all(|table| table.is_readable) {
+    if draft.problems.is_empty()
+        && catalog
+            .tables
+            .values()
+            .flatten()
+            .all(|table| table.is_readable)
+    {
         let without_clocks = planner::plan(&PostgresDialect, entries, &catalog, None).plan;
         draft.problems = inspect::unpreparable(database, &without_clocks).await?;
     }

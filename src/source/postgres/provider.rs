@@ -25,9 +25,13 @@ impl Provider {
             Self::Amazon => {
                 "Set rds.logical_replication to 1 in the parameter group (on Aurora, the cluster's), and reboot the writer."
             }
-            Self::Google => "Turn on the instance's flag cloudsql.logical_decoding, which restarts it.",
+            Self::Google => {
+                "Turn on the instance's flag cloudsql.logical_decoding, which restarts it."
+            }
             Self::Azure => "Set the server parameter wal_level to logical, and restart the server.",
-            Self::Supabase => "Supabase sets it for every project, so ask its support to restore it.",
+            Self::Supabase => {
+                "Supabase sets it for every project, so ask its support to restore it."
+            }
             Self::Other => {
                 "Set wal_level = logical in postgresql.conf, or in the settings of whatever manages the server, and restart it."
             }
@@ -38,7 +42,9 @@ impl Provider {
     pub fn replication_grant(self, role: &str) -> String {
         match self {
             Self::Amazon => format!("GRANT rds_replication TO {role};"),
-            Self::Supabase => format!("ALTER ROLE {role} REPLICATION; -- Before PostgreSQL 17, use the role postgres."),
+            Self::Supabase => format!(
+                "ALTER ROLE {role} REPLICATION; -- Before PostgreSQL 17, use the role postgres."
+            ),
             _ => format!("ALTER ROLE {role} REPLICATION;"),
         }
     }

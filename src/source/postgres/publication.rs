@@ -24,7 +24,11 @@ pub(super) const NO_UPDATES: &str = "publish = 'insert, truncate'";
 
 /// With `generated`, a stored generated column can be in a replica identity. PostgreSQL 18 knows that option.
 pub fn options(generated: bool) -> String {
-    sql::list([ALL_OPERATIONS, VIA_ROOT].into_iter().chain(generated.then_some(GENERATED)))
+    sql::list(
+        [ALL_OPERATIONS, VIA_ROOT]
+            .into_iter()
+            .chain(generated.then_some(GENERATED)),
+    )
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -83,7 +87,9 @@ impl Publication {
     }
 
     fn find(&self, table: &TableName) -> Option<&Published> {
-        self.tables.iter().find(|published| published.name == *table)
+        self.tables
+            .iter()
+            .find(|published| published.name == *table)
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &TableName> {
@@ -100,8 +106,16 @@ impl Publication {
     }
 
     pub fn stamp(&self, table: &TableName) -> Option<Stamp> {
-        let Published { stamp, schema_stamp, .. } = self.find(table)?;
-        Some(Stamp { definition: stamp.clone(), version: schema_stamp.clone(), excuse: None })
+        let Published {
+            stamp,
+            schema_stamp,
+            ..
+        } = self.find(table)?;
+        Some(Stamp {
+            definition: stamp.clone(),
+            version: schema_stamp.clone(),
+            excuse: None,
+        })
     }
 
     pub fn lacks_options(&self, tables: &[&Table]) -> bool {
@@ -119,7 +133,9 @@ impl Publication {
             return None;
         }
         let (name, whole) = (identifier(name), &table.name);
-        let failing = format!("The application's updates and deletes of {whole} are failing now: publication {name}");
+        let failing = format!(
+            "The application's updates and deletes of {whole} are failing now: publication {name}"
+        );
         if !identity::is_safe_to_publish(table) {
             let message = format!(
                 "{failing} has it, and it has no usable replica identity. To end that at once, run: \
@@ -128,14 +144,17 @@ impl Publication {
             return Some(Fault::new(Reason::ReplicaIdentity, message));
         }
         let fix = format!("ALTER PUBLICATION {name} SET ({GENERATED});");
-        let message = format!("{failing} leaves out a generated column of its replica identity. Run: {fix}");
-        self.lacks_generated(table).then(|| Fault::new(Reason::PublicationInvalid, message))
+        let message =
+            format!("{failing} leaves out a generated column of its replica identity. Run: {fix}");
+        self.lacks_generated(table)
+            .then(|| Fault::new(Reason::PublicationInvalid, message))
     }
 
     /// Says so while our own sends no updates at all, for the sake of a table that cannot be taken out yet.
     pub fn pause(&self, tables: &[Table]) -> Option<Fault> {
-        let is_stuck =
-            |table: &&Table| !self.sends_updates && self.has(&table.name) && !identity::is_safe_to_publish(table);
+        let is_stuck = |table: &&Table| {
+            !self.sends_updates && self.has(&table.name) && !identity::is_safe_to_publish(table)
+        };
         let message = format!(
             "No update or delete is published, since those of {} would fail, and a lock keeps it in the publication. \
              They are published again once it has a replica identity, or the lock is gone.",
@@ -146,22 +165,45 @@ impl Publication {
 }
 
 /// What keeps a DBA's publication from serving a plan.
-pub fn problems(name: &str, publication: Option<&Publication>, plan: &Plan, tables: &[Table]) -> Vec<Fault> {
-    let fault = |problem: String| Fault::new(Reason::PublicationInvalid, format!("Publication {name} {problem}"));
+pub fn problems(
+    name: &str,
+    publication: Option<&Publication>,
+    plan: &Plan,
+    tables: &[Table],
+) -> Vec<Fault> {
+    let fault = |problem: String| {
+        Fault::new(
+            Reason::PublicationInvalid,
+            format!("Publication {name} {problem}"),
+        )
+    };
     let Some(publication) = publication else {
-        return vec![fault("does not exist. `indexpipe sql` prints its statement.".into())];
+        return vec![fault(
+            "does not exist. `indexpipe sql` prints its statement.".into(),
+        )];
     };
     let mut problems = Vec::new();
     let quoted = identifier(name);
-    let in_plan: Vec<_> = tables.iter().filter(|table| plan.table(&table.name).is_some()).collect();
+    let in_plan: Vec<_> = tables
+        .iter()
+        .filter(|table| plan.table(&table.name).is_some())
+        .collect();
     if publication.lacks_options(&in_plan) {
         let fix = format!("ALTER PUBLICATION {quoted} SET ({});", options(false));
-        let is_safe = in_plan.iter().all(|table| identity::is_safe_to_publish(table));
-        let when = if is_safe { "Run" } else { "Once every table has its replica identity, run" };
+        let is_safe = in_plan
+            .iter()
+            .all(|table| identity::is_safe_to_publish(table));
+        let when = if is_safe {
+            "Run"
+        } else {
+            "Once every table has its replica identity, run"
+        };
         problems.push(fault(format!("leaves out changes. {when}: {fix}")));
     }
     for used in &plan.tables {
-        let Some(table) = tables.iter().find(|table| table.name == used.name) else { continue };
+        let Some(table) = tables.iter().find(|table| table.name == used.name) else {
+            continue;
+        };
         if publication.lacks_generated(table) && publication.harm(name, table).is_none() {
             let fix = format!("ALTER PUBLICATION {quoted} SET ({GENERATED});");
             problems.push(fault(format!(
@@ -172,13 +214,21 @@ pub fn problems(name: &str, publication: Option<&Publication>, plan: &Plan, tabl
         let add = format!("ALTER PUBLICATION {quoted} ADD TABLE {};", used.name.sql());
         let problem = match publication.find(&used.name) {
             None => {
-                problems.push(fault(format!("lacks {}, of entry {}. Run: {add}", used.name, used.entry)));
+                problems.push(fault(format!(
+                    "lacks {}, of entry {}. Run: {add}",
+                    used.name, used.entry
+                )));
                 continue;
             }
             Some(Published { filtered: true, .. }) => "has a row filter, which hides changes",
-            Some(Published { columns: Some(columns), .. }) => {
-                let lacks_identity =
-                    |leaf: &Leaf| leaf.full_identity || leaf.identity.iter().any(|column| !columns.contains(column));
+            Some(Published {
+                columns: Some(columns),
+                ..
+            }) => {
+                let lacks_identity = |leaf: &Leaf| {
+                    leaf.full_identity
+                        || leaf.identity.iter().any(|column| !columns.contains(column))
+                };
                 if table.leaves.iter().any(lacks_identity) {
                     "has a column list narrower than the replica identity, so the application's updates and deletes are failing now"
                 } else if used.identity.iter().any(|column| !columns.contains(column)) {
@@ -190,7 +240,10 @@ pub fn problems(name: &str, publication: Option<&Publication>, plan: &Plan, tabl
             Some(_) => continue,
         };
         let drop = format!("ALTER PUBLICATION {quoted} DROP TABLE {};", used.name.sql());
-        problems.push(fault(format!("{problem}, on {} of entry {}. Run: {drop} {add}", used.name, used.entry)));
+        problems.push(fault(format!(
+            "{problem}, on {} of entry {}. Run: {drop} {add}",
+            used.name, used.entry
+        )));
     }
     problems
 }
@@ -203,16 +256,21 @@ pub fn ownership_problems(
     tables: &[Table],
 ) -> Vec<Fault> {
     let unpublished = |table: &&Table| {
-        plan.table(&table.name).is_some() && existing.and_then(|known| known.find(&table.name)).is_none()
+        plan.table(&table.name).is_some()
+            && existing.and_then(|known| known.find(&table.name)).is_none()
     };
     let lacks = match tables.iter().filter(unpublished).find(|table| !table.owned) {
         Some(table) => format!("does not own {}", table.name),
         None if existing.is_none() && !server.can_create => "lacks CREATE on the database".into(),
         None => return Vec::new(),
     };
-    let fix = "Name a DBA's in source.postgres.publication; `indexpipe sql` then prints its statement.";
+    let fix =
+        "Name a DBA's in source.postgres.publication; `indexpipe sql` then prints its statement.";
     vec![Fault::new(
         Reason::PermissionDenied,
-        format!("Role {} {lacks}, so it cannot make a publication. {fix}", server.role),
+        format!(
+            "Role {} {lacks}, so it cannot make a publication. {fix}",
+            server.role
+        ),
     )]
 }

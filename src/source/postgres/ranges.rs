@@ -23,8 +23,15 @@ impl KeyRange {
         let (mut conditions, mut values) = (Vec::new(), Vec::new());
         for (operator, bound) in [(">", &self.after), ("<=", &self.until)] {
             let Some(bound) = bound else { continue };
-            let casts = key.iter().zip(values.len() + 1..).map(|(column, n)| format!("${n}::text::{}", column.ty.sql));
-            conditions.push(format!("({}) {operator} ({})", sql::names(key), sql::list(casts)));
+            let casts = key
+                .iter()
+                .zip(values.len() + 1..)
+                .map(|(column, n)| format!("${n}::text::{}", column.ty.sql));
+            conditions.push(format!(
+                "({}) {operator} ({})",
+                sql::names(key),
+                sql::list(casts)
+            ));
             values.extend(bound.parts());
         }
         (where_clause(conditions), values)
@@ -32,38 +39,71 @@ impl KeyRange {
 }
 
 pub async fn scan(database: &Database, search_path: &str, scan: Scan<'_>) -> Result<Vec<Key>> {
-    let Scan { table, key, columns, range, offset, limit } = scan;
+    let Scan {
+        table,
+        key,
+        columns,
+        range,
+        offset,
+        limit,
+    } = scan;
     let (clause, values) = range.clause(key);
-    let order = sql::list(key.iter().map(|column| format!("t.{}", sql::identifier(&column.name))));
+    let order = sql::list(
+        key.iter()
+            .map(|column| format!("t.{}", sql::identifier(&column.name))),
+    );
     let rows = format!(
         "select {} from {} t{clause} order by {order} offset {offset} limit {limit}",
         sql::names(columns),
         table.sql()
     );
     let read = database.read(search_path, [table]).await?;
-    let rows = read.query(&format!("select {} from ({rows}) found", sql::texts(columns)), &parameters(&values)).await?;
+    let rows = read
+        .query(
+            &format!("select {} from ({rows}) found", sql::texts(columns)),
+            &parameters(&values),
+        )
+        .await?;
     read.end().await?;
     Ok(keys(&rows))
 }
 
 fn keys(rows: &[Row]) -> Vec<Key> {
-    rows.iter().filter_map(|row| Key::new((0..row.len()).map(|column| row.get::<_, Option<&str>>(column)))).collect()
+    rows.iter()
+        .filter_map(|row| Key::new((0..row.len()).map(|column| row.get::<_, Option<&str>>(column))))
+        .collect()
 }
 
 /// The ids of the rows in a range of the root that meet a user's condition.
-pub async fn ids_where(database: &Database, plan: &Plan, range: &KeyRange, condition: &Expression) -> Result<Vec<Key>> {
+pub async fn ids_where(
+    database: &Database,
+    plan: &Plan,
+    range: &KeyRange,
+    condition: &Expression,
+) -> Result<Vec<Key>> {
     let root = &plan.nodes[0].table;
     let (clause, values) = range.clause(&plan.range_key);
     let joiner = if clause.is_empty() { "where" } else { "and" };
-    let query = format!("select {} from {}{clause} {joiner} {}", sql::texts(&plan.id), root.sql(), condition.sql);
+    let query = format!(
+        "select {} from {}{clause} {joiner} {}",
+        sql::texts(&plan.id),
+        root.sql(),
+        condition.sql
+    );
     let read = database.read(&plan.search_path, [root]).await?;
-    let rows = read.query(&query, &parameters(&values)).await.map_err(|error| match error.refusal() {
-        Some(refusal) if error.is_in(&["42"]) => Fault::new(
-            Reason::InvalidExpression,
-            format!("PostgreSQL refuses its where: {}. Correct it.", refusal.message()),
-        ),
-        _ => error.into(),
-    })?;
+    let rows = read
+        .query(&query, &parameters(&values))
+        .await
+        .map_err(|error| match error.refusal() {
+            Some(refusal) if error.is_in(&["42"]) => Fault::new(
+                Reason::InvalidExpression,
+                format!(
+                    "PostgreSQL refuses its where: {}. Correct it.",
+                    refusal.message()
+                ),
+            ),
+            _ => error.into(),
+        })?;
     read.end().await?;
     Ok(keys(&rows))
 }
@@ -77,9 +117,15 @@ pub async fn without_own_id(database: &Database, plan: &Plan, range: &KeyRange) 
     let mut rows = format!("select {names} from {table}{clause}");
     // A null lies in no range that has a bound, so the last one takes those rows.
     if range.after.is_some() && range.until.is_none() {
-        rows += &format!(" union all select {names} from {table} where {} is null", sql::names(&plan.range_key[..1]));
+        rows += &format!(
+            " union all select {names} from {table} where {} is null",
+            sql::names(&plan.range_key[..1])
+        );
     }
-    let parts = plan.id.iter().map(|column| format!("{}::text collate \"C\"", sql::identifier(&column.name)));
+    let parts = plan
+        .id
+        .iter()
+        .map(|column| format!("{}::text collate \"C\"", sql::identifier(&column.name)));
     let query = format!(
         "select coalesce(sum(surplus), 0)::int8, coalesce(to_json((array_agg(to_json(id)))[:5]), '[]') from (
             select id, count(*) - (array_position(id, null) is null)::int as surplus
@@ -93,6 +139,10 @@ pub async fn without_own_id(database: &Database, plan: &Plan, range: &KeyRange) 
     let Json::<Vec<Vec<Option<String>>>>(ids) = row.get(1);
     Ok(Count {
         count: row.get(0),
-        examples: ids.into_iter().filter_map(Key::new).map(|key| plan.id_of(&key)).collect(),
+        examples: ids
+            .into_iter()
+            .filter_map(Key::new)
+            .map(|key| plan.id_of(&key))
+            .collect(),
     })
 }

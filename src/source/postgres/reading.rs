@@ -38,19 +38,28 @@ impl Reading {
         guards: Guards,
     ) -> Result<Self> {
         let tables: Vec<_> = plan.tables.iter().map(|table| &table.name).collect();
-        let read = database.read_on(client, &plan.search_path, &tables, limit).await?;
+        let read = database
+            .read_on(client, &plan.search_path, &tables, limit)
+            .await?;
         let shape = Shape::read(&read, plan).await?;
         if !shape.has_planned_columns {
             read.end().await?;
             return Err(snapshot::column_changed());
         }
-        Ok(Self { read, guards, boot: shape.boot, partitions: shape.partitions })
+        Ok(Self {
+            read,
+            guards,
+            boot: shape.boot,
+            partitions: shape.partitions,
+        })
     }
 }
 
 fn judge(error: CallError) -> StatementError {
     match error.refusal() {
-        Some(refusal) if !error.is_in(&sift::NOT_A_ROWS) => StatementError::BadRow(refusal.message().into()),
+        Some(refusal) if !error.is_in(&sift::NOT_A_ROWS) => {
+            StatementError::BadRow(refusal.message().into())
+        }
         _ => judge_server(error),
     }
 }
@@ -79,7 +88,11 @@ impl snapshot::Read for Reading {
             let mut parts = key.iter().flat_map(|key| key.parts());
             arrays.iter_mut().for_each(|array| array.push(parts.next()));
         }
-        let rows = self.read.stream(&self.guards.apply(query), arrays).await.map_err(judge)?;
+        let rows = self
+            .read
+            .stream(&self.guards.apply(query), arrays)
+            .await
+            .map_err(judge)?;
         let rows = stream::try_unfold(rows, |mut rows| async move {
             let row = rows.next().await.map_err(judge)?;
             Ok(row.map(|row| (Box::new(row) as Box<dyn snapshot::Row>, rows)))
@@ -87,8 +100,15 @@ impl snapshot::Read for Reading {
         Ok(rows.boxed())
     }
 
-    async fn failures(&mut self, query: &str, columns: &[Column], keys: &[Key]) -> Result<Failures, StatementError> {
-        sift::failures(&self.read, &self.guards.apply(query), columns, keys).await.map_err(judge_server)
+    async fn failures(
+        &mut self,
+        query: &str,
+        columns: &[Column],
+        keys: &[Key],
+    ) -> Result<Failures, StatementError> {
+        sift::failures(&self.read, &self.guards.apply(query), columns, keys)
+            .await
+            .map_err(judge_server)
     }
 
     async fn end(self: Box<Self>) -> Result<()> {
@@ -123,8 +143,15 @@ impl Shape {
         let mut arrays = [Vec::new(), Vec::new(), Vec::new()];
         for table in &plan.tables {
             for column in table.columns.values() {
-                let values = [table.name.sql(), column.name.clone(), column.declared.clone()];
-                arrays.iter_mut().zip(values).for_each(|(array, value)| array.push(value));
+                let values = [
+                    table.name.sql(),
+                    column.name.clone(),
+                    column.declared.clone(),
+                ];
+                arrays
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(array, value)| array.push(value));
             }
         }
         let query = "select coalesce(bool_and(planned.type is not distinct from (
@@ -135,7 +162,14 @@ impl Shape {
                     union select inhrelid from parts join pg_inherits on inhparent = parts.oid) table parts),
                 pg_postmaster_start_time()::text
             from unnest($1::text[], $2::text[], $3::text[]) planned (relation, name, type)";
-        let row = read.query_cached(query, &parameters(&arrays)).await?.remove(0);
-        Ok(Self { has_planned_columns: row.get(0), partitions: row.get(1), boot: row.get(2) })
+        let row = read
+            .query_cached(query, &parameters(&arrays))
+            .await?
+            .remove(0);
+        Ok(Self {
+            has_planned_columns: row.get(0),
+            partitions: row.get(1),
+            boot: row.get(2),
+        })
     }
 }

@@ -16,7 +16,11 @@ use crate::{
 
 /// PostgreSQL's arrays cannot hold arrays of several lengths.
 pub fn list_of(ty: Type) -> Type {
-    if ty.array { Type::builtin("jsonb") } else { Type { array: true, ..ty } }
+    if ty.array {
+        Type::builtin("jsonb")
+    } else {
+        Type { array: true, ..ty }
+    }
 }
 
 /// The column that holds the value of the reference at this position.
@@ -25,7 +29,9 @@ pub fn alias(position: usize) -> String {
 }
 
 fn position(references: &[Reference], name: &Qualified) -> Option<usize> {
-    references.iter().position(|reference| reference.written == name.written())
+    references
+        .iter()
+        .position(|reference| reference.written == name.written())
 }
 
 /// The expression as it is run.
@@ -52,23 +58,41 @@ pub fn probe(references: &[Reference], sql: &str, table: &Table) -> String {
     let mut relations = BTreeMap::<_, BTreeMap<_, _>>::new();
     for name in qualified::qualified_names(tokens, sql) {
         if let Some(at) = position(references, &name) {
-            relations.entry(relation(&name)).or_default().insert(at, placeholder(at, &references[at]));
+            relations
+                .entry(relation(&name))
+                .or_default()
+                .insert(at, placeholder(at, &references[at]));
         }
     }
     let value = qualified::substitute(tokens, sql, |name| {
-        Some(format!("{}.{}", relation(name), alias(position(references, name)?)))
+        Some(format!(
+            "{}.{}",
+            relation(name),
+            alias(position(references, name)?)
+        ))
     });
-    let others =
-        relations.iter().map(|(name, columns)| format!(", (select {}) as {name}", sql::list(columns.values())));
-    format!("select {value} as value from {}{}", table.name.sql(), others.collect::<String>())
+    let others = relations
+        .iter()
+        .map(|(name, columns)| format!(", (select {}) as {name}", sql::list(columns.values())));
+    format!(
+        "select {value} as value from {}{}",
+        table.name.sql(),
+        others.collect::<String>()
+    )
 }
 
 /// PostgreSQL's complaint about a probe, in the user's own names.
 pub fn explain(references: &[Reference], mut said: String) -> String {
     for (at, reference) in references.iter().enumerate().rev() {
-        let (internal, member) = (format!("ip:r{at}"), reference.written.rsplit('.').next().unwrap_or_default());
+        let (internal, member) = (
+            format!("ip:r{at}"),
+            reference.written.rsplit('.').next().unwrap_or_default(),
+        );
         if said.contains(&internal) && said.ends_with("does not exist") {
-            return format!("an alias in its subquery hides {}, so give that alias another name", reference.written);
+            return format!(
+                "an alias in its subquery hides {}, so give that alias another name",
+                reference.written
+            );
         }
         said = said.replace(&internal, member);
     }

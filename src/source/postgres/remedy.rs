@@ -52,44 +52,71 @@ impl Remedy {
 }
 
 fn index_name(stem: &str, table: &TableName, columns: &[String]) -> TableName {
-    TableName { schema: table.schema.clone(), name: format!("indexpipe_{stem}_{}", digest(&(table, columns), 8)) }
+    TableName {
+        schema: table.schema.clone(),
+        name: format!("indexpipe_{stem}_{}", digest(&(table, columns), 8)),
+    }
 }
 
 /// A build that was cut short leaves an invalid index of that name.
 fn build(kind: &str, index: &TableName, leaf: &Leaf, definition: &str) -> Vec<String> {
     let mut statements = Vec::new();
     if leaf.invalid_indexes.contains(&index.name) {
-        statements.push(format!("DROP INDEX CONCURRENTLY IF EXISTS {};", index.sql()));
+        statements.push(format!(
+            "DROP INDEX CONCURRENTLY IF EXISTS {};",
+            index.sql()
+        ));
     }
     let (name, table) = (identifier(&index.name), leaf.name.sql());
-    statements.push(format!("CREATE {kind} CONCURRENTLY IF NOT EXISTS {name} ON {table} {definition};"));
+    statements.push(format!(
+        "CREATE {kind} CONCURRENTLY IF NOT EXISTS {name} ON {table} {definition};"
+    ));
     statements
 }
 
 /// A partitioned table cannot be indexed concurrently. Each partition can, and its index is then attached.
 pub fn for_index(table: &Table, missing: &MissingIndex) -> Remedy {
     let mut remedy = Remedy::default();
-    let Some(definition) = &missing.definition else { return remedy };
+    let Some(definition) = &missing.definition else {
+        return remedy;
+    };
     if table.kind != 'p' {
-        remedy.builds.push(format!("CREATE INDEX CONCURRENTLY ON {} {definition};", table.name.sql()));
+        remedy.builds.push(format!(
+            "CREATE INDEX CONCURRENTLY ON {} {definition};",
+            table.name.sql()
+        ));
         return remedy;
     }
     let index_of = |name| index_name("join", name, &missing.joined_by);
     for leaf in &table.leaves {
-        remedy.builds.extend(build("INDEX", &index_of(&leaf.name), leaf, definition));
+        remedy
+            .builds
+            .extend(build("INDEX", &index_of(&leaf.name), leaf, definition));
     }
     for branch in &table.branches {
         let (index, name) = (identifier(&index_of(&branch.name).name), branch.name.sql());
-        remedy.changes.push(format!("CREATE INDEX IF NOT EXISTS {index} ON ONLY {name} {definition};"));
+        remedy.changes.push(format!(
+            "CREATE INDEX IF NOT EXISTS {index} ON ONLY {name} {definition};"
+        ));
     }
     // From the bottom up. To complete an index that is attached already locks the table above it, while writers
     // lock from the top down, and the two deadlock.
     let leaves = table.leaves.iter().map(|leaf| (&leaf.name, leaf.parent));
-    let branches = table.branches.iter().rev().map(|branch| (&branch.name, branch.parent));
+    let branches = table
+        .branches
+        .iter()
+        .rev()
+        .map(|branch| (&branch.name, branch.parent));
     for (name, parent) in leaves.chain(branches) {
-        if let Some(parent) = table.branches.iter().find(|branch| Some(branch.oid) == parent) {
+        if let Some(parent) = table
+            .branches
+            .iter()
+            .find(|branch| Some(branch.oid) == parent)
+        {
             let (whole, part) = (index_of(&parent.name).sql(), index_of(name).sql());
-            remedy.changes.push(format!("ALTER INDEX {whole} ATTACH PARTITION {part};"));
+            remedy
+                .changes
+                .push(format!("ALTER INDEX {whole} ATTACH PARTITION {part};"));
         }
     }
     remedy
@@ -97,8 +124,15 @@ pub fn for_index(table: &Table, missing: &MissingIndex) -> Remedy {
 
 /// FULL is simplest. Where it would make updates fail, an index serves. The error says why neither can.
 pub fn for_identity(used: &TableUse, table: &Table) -> Result<Remedy, String> {
-    let unfit: Vec<_> = table.leaves.iter().filter(|leaf| leaf.logged && !identity::fits(used, table, leaf)).collect();
-    let listing = table.publishers.iter().find(|publisher| publisher.has_column_list);
+    let unfit: Vec<_> = table
+        .leaves
+        .iter()
+        .filter(|leaf| leaf.logged && !identity::fits(used, table, leaf))
+        .collect();
+    let listing = table
+        .publishers
+        .iter()
+        .find(|publisher| publisher.has_column_list);
     let generated: Vec<_> = identity::generated_columns(table).collect();
     if listing.is_none() && generated.is_empty() {
         return Ok(make_full(used, table, &unfit));
@@ -108,13 +142,23 @@ pub fn for_identity(used: &TableUse, table: &Table) -> Result<Remedy, String> {
     }
     if let Some(publisher) = listing {
         let problem = "has a column list for it, so a wider identity would make the application's updates fail";
-        return Err(format!("Publication {} {problem}. Publish all its columns there first.", publisher.name));
+        return Err(format!(
+            "Publication {} {problem}. Publish all its columns there first.",
+            publisher.name
+        ));
     }
     let outline = table.outline();
     let mut columns = outline.key().unwrap_or_default().to_vec();
-    let more: Vec<_> = used.identity.iter().filter(|name| !columns.contains(name)).cloned().collect();
+    let more: Vec<_> = used
+        .identity
+        .iter()
+        .filter(|name| !columns.contains(name))
+        .cloned()
+        .collect();
     columns.extend(more);
-    let is_plain = generated.iter().all(|column| !columns.contains(&column.name));
+    let is_plain = generated
+        .iter()
+        .all(|column| !columns.contains(&column.name));
     if outline.key().is_some() && outline.is_not_null(&columns) && is_plain {
         return Ok(use_index(&unfit, &columns));
     }
@@ -127,7 +171,11 @@ pub fn for_identity(used: &TableUse, table: &Table) -> Result<Remedy, String> {
         ));
     }
     let mut remedy = Remedy::default();
-    for publisher in table.publishers.iter().filter(|publisher| !publisher.sends_generated) {
+    for publisher in table
+        .publishers
+        .iter()
+        .filter(|publisher| !publisher.sends_generated)
+    {
         remedy.changes.push(format!(
             "ALTER PUBLICATION {} SET ({});",
             identifier(&publisher.name),
@@ -145,8 +193,13 @@ fn make_full(used: &TableUse, table: &Table, unfit: &[&Leaf]) -> Remedy {
         names.extend(table.branches.iter().map(|branch| &branch.name));
     }
     if names.len() <= MOST_LISTED {
-        let changes = names.iter().map(|name| format!("ALTER TABLE {} REPLICA IDENTITY FULL;", name.sql()));
-        return Remedy { builds: Vec::new(), changes: changes.collect() };
+        let changes = names
+            .iter()
+            .map(|name| format!("ALTER TABLE {} REPLICA IDENTITY FULL;", name.sql()));
+        return Remedy {
+            builds: Vec::new(),
+            changes: changes.collect(),
+        };
     }
     let each = format!(
         "DECLARE part regclass; BEGIN FOR part IN SELECT relid FROM pg_partition_tree({}) \
@@ -154,16 +207,27 @@ fn make_full(used: &TableUse, table: &Table, unfit: &[&Leaf]) -> Remedy {
          EXECUTE format('ALTER TABLE %s REPLICA IDENTITY FULL', part); COMMIT; END LOOP; END",
         literal(&table.name.sql())
     );
-    Remedy { builds: Vec::new(), changes: vec![format!("DO {};", sql::block(&each))] }
+    Remedy {
+        builds: Vec::new(),
+        changes: vec![format!("DO {};", sql::block(&each))],
+    }
 }
 
 fn use_index(unfit: &[&Leaf], columns: &[String]) -> Remedy {
     let mut remedy = Remedy::default();
     for leaf in unfit {
         let index = index_name("identity", &leaf.name, columns);
-        remedy.builds.extend(build("UNIQUE INDEX", &index, leaf, &format!("({})", sql::identifiers(columns))));
-        let change =
-            format!("ALTER TABLE {} REPLICA IDENTITY USING INDEX {};", leaf.name.sql(), identifier(&index.name));
+        remedy.builds.extend(build(
+            "UNIQUE INDEX",
+            &index,
+            leaf,
+            &format!("({})", sql::identifiers(columns)),
+        ));
+        let change = format!(
+            "ALTER TABLE {} REPLICA IDENTITY USING INDEX {};",
+            leaf.name.sql(),
+            identifier(&index.name)
+        );
         remedy.changes.push(change);
     }
     remedy

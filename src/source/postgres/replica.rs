@@ -19,11 +19,17 @@ const PROGRESS: &str = "select
     greatest((select timeline_id from pg_control_checkpoint()), nullif(current_setting('indexpipe.timeline', true), '')::int)";
 
 fn fault(reason: Reason, what: &str) -> Fault {
-    Fault::new(reason, format!("{what} To read the primary meanwhile, set source.postgres.replicaFallback."))
+    Fault::new(
+        reason,
+        format!("{what} To read the primary meanwhile, set source.postgres.replicaFallback."),
+    )
 }
 
 fn away(cause: impl Into<Fault>) -> Fault {
-    fault(Reason::ReplicaUnavailable, &format!("The replica: {}", cause.into()))
+    fault(
+        Reason::ReplicaUnavailable,
+        &format!("The replica: {}", cause.into()),
+    )
 }
 
 /// The wait is on the reading connection and before BEGIN, since a transaction's snapshot precedes its first result.
@@ -33,19 +39,29 @@ pub(super) async fn replayed(
     ticket: &Ticket,
     patience: Duration,
 ) -> Result<Connection> {
-    let SourceId { system_id, database } = &ticket.source;
-    let (xid, timeline) = ((ticket.version - ticket.first_version).to_string(), (ticket.version >> 48) as i32);
+    let SourceId {
+        system_id,
+        database,
+    } = &ticket.source;
+    let (xid, timeline) = (
+        (ticket.version - ticket.first_version).to_string(),
+        (ticket.version >> 48) as i32,
+    );
     let mut client = replica.prompt_client().await.map_err(away)?;
     let mut witness = None;
     let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
     loop {
-        let row = client.query_cached(PROGRESS, &[&xid, system_id, database]).await.map_err(away)?.remove(0);
-        let (is_our_standby, has_committed, known_timeline): (bool, bool, i32) = (row.get(0), row.get(1), row.get(2));
+        let row = client
+            .query_cached(PROGRESS, &[&xid, system_id, database])
+            .await
+            .map_err(away)?
+            .remove(0);
+        let (is_our_standby, has_committed, known_timeline): (bool, bool, i32) =
+            (row.get(0), row.get(1), row.get(2));
         if !is_our_standby {
             // The next connection may reach a real standby.
             client.discard();
-            let problem =
-                "replicaUri does not lead to the same database on a standby of this primary. Correct or remove it.";
+            let problem = "replicaUri does not lead to the same database on a standby of this primary. Correct or remove it.";
             return Err(fault(Reason::ReplicaUnavailable, problem));
         }
         if has_committed && known_timeline == timeline {
@@ -79,16 +95,29 @@ struct Witness {
 
 impl Witness {
     async fn create(primary: &Database, ticket: &Ticket) -> Result<Self> {
-        let name = format!("indexpipe_witness_{}", digest(&(ticket.version, jiff::Timestamp::now()), 16));
-        let witness = Self { name, session: primary.prompt_client().await? };
-        witness.session.batch_execute(&format!("create temporary view {} as select", witness.name)).await?;
+        let name = format!(
+            "indexpipe_witness_{}",
+            digest(&(ticket.version, jiff::Timestamp::now()), 16)
+        );
+        let witness = Self {
+            name,
+            session: primary.prompt_client().await?,
+        };
+        witness
+            .session
+            .batch_execute(&format!("create temporary view {} as select", witness.name))
+            .await?;
         Ok(witness)
     }
 
     /// If the replica has it, its session remembers the timeline.
     async fn look_for(&self, replica: &Connection, timeline: i32) -> Result<()> {
         let query = "select set_config('indexpipe.timeline', $2, false) from pg_class where relname = $1::text::name";
-        replica.query(query, &[&self.name, &timeline.to_string()]).await.map(drop).map_err(away)
+        replica
+            .query(query, &[&self.name, &timeline.to_string()])
+            .await
+            .map(drop)
+            .map_err(away)
     }
 }
 

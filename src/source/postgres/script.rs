@@ -43,7 +43,10 @@ impl Role {
                     and not has_function_privilege(coalesce(rolname, 'public'), p.oid, 'execute') order by 1))
             from (select $1::text as name, to_regrole('rds_replication')::oid as rds) given
             left join pg_roles r on rolname = name");
-        Ok(database.json(&query, &[&name, &&server::FUNCTIONS[..]]).await?.remove(0))
+        Ok(database
+            .json(&query, &[&name, &&server::FUNCTIONS[..]])
+            .await?
+            .remove(0))
     }
 }
 
@@ -70,8 +73,14 @@ impl Script<'_> {
                 "The role. Give it a password with \\password. Only a role that has an attribute can give it.",
                 self.login(),
             ),
-            ("It reads the tables, and parses expressions in a temporary view.", self.grants()),
-            ("Indexes for joins and replica identities. They block no writer.", builds),
+            (
+                "It reads the tables, and parses expressions in a temporary view.",
+                self.grants(),
+            ),
+            (
+                "Indexes for joins and replica identities. They block no writer.",
+                builds,
+            ),
             (
                 "Joins want these too. With them, PostgreSQL refuses any row on which their expressions fail.",
                 self.risky_indexes(),
@@ -80,13 +89,25 @@ impl Script<'_> {
                 "What follows takes brief locks. If it times out, print the script again and run that.",
                 vec![remedy::limit_locks()],
             ),
-            ("Partitions' indexes are joined up, and events must say which document a row left.", changes),
-            ("The publication, which source.postgres.publication must name.", self.publish()),
-            ("A later script in this session may build an index.", vec!["RESET lock_timeout;".into()]),
+            (
+                "Partitions' indexes are joined up, and events must say which document a row left.",
+                changes,
+            ),
+            (
+                "The publication, which source.postgres.publication must name.",
+                self.publish(),
+            ),
+            (
+                "A later script in this session may build an index.",
+                vec!["RESET lock_timeout;".into()],
+            ),
         ];
-        let sections = sections.iter().filter(|(_, statements)| !statements.is_empty());
-        let sections: Vec<_> =
-            sections.map(|(why, statements)| format!("-- {why}\n{}\n", statements.join("\n"))).collect();
+        let sections = sections
+            .iter()
+            .filter(|(_, statements)| !statements.is_empty());
+        let sections: Vec<_> = sections
+            .map(|(why, statements)| format!("-- {why}\n{}\n", statements.join("\n")))
+            .collect();
         Ok(sections.join("\n"))
     }
 
@@ -103,7 +124,9 @@ impl Script<'_> {
         if !self.role.can_replicate {
             statements.push(self.role.provider.replication_grant(&role));
         }
-        if !self.role.bypasses_row_security && self.audit.tables.iter().any(|table| table.has_row_security) {
+        if !self.role.bypasses_row_security
+            && self.audit.tables.iter().any(|table| table.has_row_security)
+        {
             statements.push(format!("ALTER ROLE {role} BYPASSRLS;"));
         }
         statements
@@ -111,16 +134,38 @@ impl Script<'_> {
 
     fn grants(&self) -> Vec<String> {
         let (plan, role) = (&self.draft.plan, identifier(&self.role.name));
-        let mut grants = vec![format!("GRANT CONNECT, TEMPORARY ON DATABASE {} TO {role};", identifier(self.database))];
+        let mut grants = vec![format!(
+            "GRANT CONNECT, TEMPORARY ON DATABASE {} TO {role};",
+            identifier(self.database)
+        )];
         let schemas: BTreeSet<_> = plan.tables.iter().map(|table| &table.name.schema).collect();
-        for schema in schemas.into_iter().filter(|schema| !self.role.usable_schemas.contains(schema)) {
-            grants.push(format!("GRANT USAGE ON SCHEMA {} TO {role};", identifier(schema)));
+        for schema in schemas
+            .into_iter()
+            .filter(|schema| !self.role.usable_schemas.contains(schema))
+        {
+            grants.push(format!(
+                "GRANT USAGE ON SCHEMA {} TO {role};",
+                identifier(schema)
+            ));
         }
-        grants.extend(plan.tables.iter().map(|table| format!("GRANT SELECT ON {} TO {role};", table.name.sql())));
+        grants.extend(
+            plan.tables
+                .iter()
+                .map(|table| format!("GRANT SELECT ON {} TO {role};", table.name.sql())),
+        );
         if !self.role.denied_functions.is_empty() {
-            grants.push(format!("GRANT EXECUTE ON FUNCTION {} TO {role};", self.role.denied_functions.join(", ")));
+            grants.push(format!(
+                "GRANT EXECUTE ON FUNCTION {} TO {role};",
+                self.role.denied_functions.join(", ")
+            ));
         }
-        if !plan.clocks.is_empty() && !self.role.usable_schemas.iter().any(|schema| schema == self.clock_schema) {
+        if !plan.clocks.is_empty()
+            && !self
+                .role
+                .usable_schemas
+                .iter()
+                .any(|schema| schema == self.clock_schema)
+        {
             // To give the role the schema itself, the DBA would have to be a member of it.
             let schema = identifier(self.clock_schema);
             grants.push(format!("CREATE SCHEMA IF NOT EXISTS {schema};"));
@@ -141,16 +186,22 @@ impl Script<'_> {
 
     /// Rule 6: whether the application's writes may be refused is not ours to decide, so these are comments.
     fn risky_indexes(&self) -> Vec<String> {
-        let remedies = self.audit.tables_of(&self.draft.plan).map(|(_, table)| self.indexes(table, true));
+        let remedies = self
+            .audit
+            .tables_of(&self.draft.plan)
+            .map(|(_, table)| self.indexes(table, true));
         let statements = remedies.flat_map(|remedy| [remedy.builds, remedy.changes].concat());
-        statements.map(|statement| format!("-- {}", statement.replace(['\n', '\r'], "\n-- "))).collect()
+        statements
+            .map(|statement| format!("-- {}", statement.replace(['\n', '\r'], "\n-- ")))
+            .collect()
     }
 
     fn remedy(&self) -> Result<Remedy, String> {
         let mut all = Remedy::default();
         for (used, table) in self.audit.tables_of(&self.draft.plan) {
             all.extend(self.indexes(table, false));
-            let refusal = |obstacle| format!("{} needs a wider replica identity. {obstacle}", table.name);
+            let refusal =
+                |obstacle| format!("{} needs a wider replica identity. {obstacle}", table.name);
             all.extend(remedy::for_identity(used, table).map_err(refusal)?);
         }
         Ok(all)
@@ -158,21 +209,39 @@ impl Script<'_> {
 
     fn publish(&self) -> Vec<String> {
         let name = identifier(self.publication);
-        let tables: Vec<_> = self.audit.tables_of(&self.draft.plan).map(|(_, table)| table).collect();
-        let has_generated = tables.iter().any(|table| identity::generated_columns(table).next().is_some());
+        let tables: Vec<_> = self
+            .audit
+            .tables_of(&self.draft.plan)
+            .map(|(_, table)| table)
+            .collect();
+        let has_generated = tables
+            .iter()
+            .any(|table| identity::generated_columns(table).next().is_some());
         let mut statements = Vec::new();
         match self.existing {
             None => {
-                let options = publication::options(tables.iter().any(|table| table.checks_generated));
+                let options =
+                    publication::options(tables.iter().any(|table| table.checks_generated));
                 statements.push(format!("CREATE PUBLICATION {name} WITH ({options});"));
             }
-            Some(known) if known.lacks_options(&tables) || (has_generated && !known.sends_generated) => {
-                statements.push(format!("ALTER PUBLICATION {name} SET ({});", publication::options(has_generated)));
+            Some(known)
+                if known.lacks_options(&tables) || (has_generated && !known.sends_generated) =>
+            {
+                statements.push(format!(
+                    "ALTER PUBLICATION {name} SET ({});",
+                    publication::options(has_generated)
+                ));
             }
             Some(_) => {}
         }
-        for table in tables.iter().filter(|table| !self.existing.is_some_and(|known| known.has(&table.name))) {
-            statements.push(format!("ALTER PUBLICATION {name} ADD TABLE {};", table.name.sql()));
+        for table in tables
+            .iter()
+            .filter(|table| !self.existing.is_some_and(|known| known.has(&table.name)))
+        {
+            statements.push(format!(
+                "ALTER PUBLICATION {name} ADD TABLE {};",
+                table.name.sql()
+            ));
         }
         statements
     }

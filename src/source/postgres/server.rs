@@ -104,7 +104,9 @@ impl Server {
         if !self.denied_functions.is_empty() {
             let (role, functions) = (identifier(&self.role), self.denied_functions.join(", "));
             let fix = format!("GRANT EXECUTE ON FUNCTION {functions} TO {role};");
-            let message = format!("Role {role} may not call what tickets, markers or the slot need. Run: {fix}");
+            let message = format!(
+                "Role {role} may not call what tickets, markers or the slot need. Run: {fix}"
+            );
             problems.push(Fault::new(Reason::PermissionDenied, message));
         }
         problems
@@ -113,19 +115,32 @@ impl Server {
     /// A deletion needs only to be able to drop the slot.
     pub fn problems_for_deletion(&self) -> Vec<Fault> {
         let mut problems = self.basic_problems();
-        problems.retain(|problem| matches!(problem.reason, Reason::NotPrimary | Reason::PermissionDenied));
+        problems.retain(|problem| {
+            matches!(
+                problem.reason,
+                Reason::NotPrimary | Reason::PermissionDenied
+            )
+        });
         problems
     }
 
     fn basic_problems(&self) -> Vec<Fault> {
-        let Self { version, wal_level, encoding, .. } = self;
+        let Self {
+            version,
+            wal_level,
+            encoding,
+            ..
+        } = self;
         let role = identifier(&self.role);
         let wal_fix = self.provider.wal_level_fix();
         [
             (
                 *version < 140_000,
                 Reason::UnsupportedServer,
-                format!("PostgreSQL {} is too old. Upgrade to 14 or later.", version / 10_000),
+                format!(
+                    "PostgreSQL {} is too old. Upgrade to 14 or later.",
+                    version / 10_000
+                ),
             ),
             (
                 encoding != "UTF8",
@@ -145,7 +160,10 @@ impl Server {
             (
                 !self.can_replicate,
                 Reason::PermissionDenied,
-                format!("Role {role} cannot read changes. Run: {}", self.provider.replication_grant(&role)),
+                format!(
+                    "Role {role} cannot read changes. Run: {}",
+                    self.provider.replication_grant(&role)
+                ),
             ),
         ]
         .into_iter()

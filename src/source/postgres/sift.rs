@@ -8,7 +8,9 @@ use crate::{
 };
 
 /// The classes of SQLSTATE that tell of the server, the session or the transaction. Any other error may be a row's.
-pub(super) const NOT_A_ROWS: [&str; 11] = ["08", "25", "26", "28", "3D", "40", "53", "55", "57", "58", "72"];
+pub(super) const NOT_A_ROWS: [&str; 11] = [
+    "08", "25", "26", "28", "3D", "40", "53", "55", "57", "58", "72",
+];
 
 /// An error that the query gives with no keys at all is no row's, and is returned as it is.
 pub(super) async fn failures(
@@ -23,14 +25,23 @@ pub(super) async fn failures(
         "casts": format!("select count(*) from {}", sql::unnest(columns)),
         "keys": Key::transpose(keys, columns.len()),
     });
-    read.query_cached("select set_config('indexpipe.sift', $1, true)", &[&given.to_string()]).await?;
+    read.query_cached(
+        "select set_config('indexpipe.sift', $1, true)",
+        &[&given.to_string()],
+    )
+    .await?;
     read.batch_execute(&search(columns.len())).await?;
-    Ok(read.json("select current_setting('indexpipe.sift')::json", &[]).await?.remove(0))
+    Ok(read
+        .json("select current_setting('indexpipe.sift')::json", &[])
+        .await?
+        .remove(0))
 }
 
 /// Cuts each span of keys that fails into four, down to single keys.
 fn search(width: usize) -> String {
-    let declare = |n| format!("k{n} text[] := array(select jsonb_array_elements_text(given -> 'keys' -> {n}));");
+    let declare = |n| {
+        format!("k{n} text[] := array(select jsonb_array_elements_text(given -> 'keys' -> {n}));")
+    };
     let arrays: String = (0..width).map(declare).collect();
     let span = sql::list((0..width).map(|n| format!("k{n}[low:high]")));
     let not_a_rows = sql::list(NOT_A_ROWS.map(sql::literal));

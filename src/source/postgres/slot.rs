@@ -26,7 +26,11 @@ pub fn has_failover_slots(server: &Server) -> bool {
 
 /// PostgreSQL first waits for every open writing transaction to end. False if they have not.
 pub async fn create(database: &Database, has_failover_slots: bool, name: &str) -> Result<bool> {
-    let failover = if has_failover_slots { ", failover => true" } else { "" };
+    let failover = if has_failover_slots {
+        ", failover => true"
+    } else {
+        ""
+    };
     let statements = format!(
         "begin; set local lock_timeout = 0; set local statement_timeout = '10s'; \
          select pg_create_logical_replication_slot({}, 'pgoutput'{failover})",
@@ -41,7 +45,10 @@ pub async fn create(database: &Database, has_failover_slots: bool, name: &str) -
 
 /// Ends the connection that streams from it, which is the pipeline's own connector.
 pub async fn remove(database: &Database, name: &str) -> Result<()> {
-    let slot = format!("from pg_replication_slots where slot_name = {}", literal(name));
+    let slot = format!(
+        "from pg_replication_slots where slot_name = {}",
+        literal(name)
+    );
     database
         .execute(&format!(
             "select pg_terminate_backend(active_pid, 5000) {slot}; select pg_drop_replication_slot(slot_name) {slot}"

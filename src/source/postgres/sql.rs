@@ -13,12 +13,20 @@ pub fn identifier(name: &str) -> String {
 /// Reads the same whatever `standard_conforming_strings` says.
 pub fn literal(text: &str) -> String {
     let quoted = text.replace('\'', "''");
-    if quoted.contains('\\') { format!("E'{}'", quoted.replace('\\', "\\\\")) } else { format!("'{quoted}'") }
+    if quoted.contains('\\') {
+        format!("E'{}'", quoted.replace('\\', "\\\\"))
+    } else {
+        format!("'{quoted}'")
+    }
 }
 
 /// Code for a DO statement, in dollar quotes if that is safe, since they are easier to read.
 pub fn block(code: &str) -> String {
-    if code.contains('$') { literal(code) } else { format!("$${code}$$") }
+    if code.contains('$') {
+        literal(code)
+    } else {
+        format!("$${code}$$")
+    }
 }
 
 pub fn identifiers(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -35,11 +43,19 @@ pub fn collated(columns: &[Column]) -> String {
 }
 
 pub fn collated_as(values: impl Iterator<Item = String>, columns: &[Column]) -> String {
-    list(values.zip(columns).map(|(value, column)| column.collate(value)))
+    list(
+        values
+            .zip(columns)
+            .map(|(value, column)| column.collate(value)),
+    )
 }
 
 pub fn texts(columns: &[Column]) -> String {
-    list(columns.iter().map(|column| format!("{}::text", column.sql())))
+    list(
+        columns
+            .iter()
+            .map(|column| format!("{}::text", column.sql())),
+    )
 }
 
 /// A value as a part of a key that tells null from every text. See `Key::of_nullable`.
@@ -49,7 +65,10 @@ pub fn nullable(column: &Column) -> String {
 
 /// The value back from such a part.
 pub fn from_nullable(part: &str, column: &Column) -> String {
-    column.collate(format!("substr(nullif({part}, ''), 2)::{}", column.ty.cast()))
+    column.collate(format!(
+        "substr(nullif({part}, ''), 2)::{}",
+        column.ty.cast()
+    ))
 }
 
 /// Aliases such as `"ip:k1", "ip:k2"`, which no column that a person named will shadow.
@@ -63,13 +82,18 @@ pub fn each_alias(stem: &str, count: usize) -> Vec<String> {
 
 /// Keys arrive as one text array for each column, and PostgreSQL gives them their types.
 pub fn unnest(columns: &[Column]) -> String {
-    let arrays = columns.iter().zip(1..).map(|(column, n)| format!("${n}::text[]::{}[]", column.ty.sql));
+    let arrays = columns
+        .iter()
+        .zip(1..)
+        .map(|(column, n)| format!("${n}::text[]::{}[]", column.ty.sql));
     format!("unnest({})", list(arrays))
 }
 
 impl Column {
     pub(super) fn sql(&self) -> String {
-        self.computed.as_ref().map_or_else(|| identifier(&self.name), |computed| computed.marked())
+        self.computed
+            .as_ref()
+            .map_or_else(|| identifier(&self.name), |computed| computed.marked())
     }
 
     pub(super) fn collate(&self, value: String) -> String {
@@ -84,7 +108,11 @@ impl Computed {
     /// One that can fail follows a comment, by which `failing_joins` finds it in a statement.
     pub(super) fn marked(&self) -> String {
         match self.can_fail {
-            true => format!("/*ip:{}*/{}", digest(&(&self.table, &self.sql), 12), self.sql),
+            true => format!(
+                "/*ip:{}*/{}",
+                digest(&(&self.table, &self.sql), 12),
+                self.sql
+            ),
             false => self.sql.clone(),
         }
     }
@@ -103,6 +131,9 @@ impl Clock {
     }
 
     pub(super) fn store(schema: &str) -> TableName {
-        TableName { schema: schema.into(), name: "changed_at".into() }
+        TableName {
+            schema: schema.into(),
+            name: "changed_at".into(),
+        }
     }
 }

@@ -53,7 +53,9 @@ impl Claim {
         Ticket {
             version: self.version(),
             first_version: first_version(self.version()),
-            lacks_a_transaction: transactions.iter().any(|&xid| self.sees(xid) == Visibility::Future),
+            lacks_a_transaction: transactions
+                .iter()
+                .any(|&xid| self.sees(xid) == Visibility::Future),
             source: self.source,
             lineage: uri.lineage(self.boot, self.timeline.into()),
             micros: self.micros,
@@ -97,7 +99,10 @@ pub async fn take(database: &Database, uri: &Uri, transactions: &[u32]) -> Resul
     let (start, mut pause) = (Instant::now(), Duration::from_millis(2));
     loop {
         let ticket = emit(database, TICKET_PREFIX, "").await?;
-        if !transactions.iter().any(|&xid| ticket.sees(xid) == Visibility::NotYet) {
+        if !transactions
+            .iter()
+            .any(|&xid| ticket.sees(xid) == Visibility::NotYet)
+        {
             return Ok(ticket.into_ticket(uri, transactions));
         }
         if start.elapsed() > PATIENCE {
@@ -124,7 +129,16 @@ mod tests {
 
     fn ticket(xid: u64, xmax: u64, running: Vec<u64>) -> Claim {
         let source = SourceId::default();
-        Claim { xid, timeline: 2, source, boot: String::new(), micros: 0, xmax, running, taken: Instant::now() }
+        Claim {
+            xid,
+            timeline: 2,
+            source,
+            boot: String::new(),
+            micros: 0,
+            xmax,
+            running,
+            taken: Instant::now(),
+        }
     }
 
     #[test]
@@ -133,16 +147,32 @@ mod tests {
         for _ in 0..2000 {
             let xid = (random.u64(1..100) << 32) + random.u64(..2000) - 1000;
             let ticket = ticket(xid, xid - 10, vec![xid - 500]);
-            assert_eq!(ticket.sees((xid - random.u64(501..1 << 30)) as u32), Visibility::Visible);
+            assert_eq!(
+                ticket.sees((xid - random.u64(501..1 << 30)) as u32),
+                Visibility::Visible
+            );
             assert_eq!(ticket.sees((xid - 500) as u32), Visibility::NotYet);
-            assert_eq!(ticket.sees((xid - random.u64(1..=10)) as u32), Visibility::NotYet);
-            assert_eq!(ticket.sees((xid + random.u64(..1 << 30)) as u32), Visibility::Future);
+            assert_eq!(
+                ticket.sees((xid - random.u64(1..=10)) as u32),
+                Visibility::NotYet
+            );
+            assert_eq!(
+                ticket.sees((xid + random.u64(..1 << 30)) as u32),
+                Visibility::Future
+            );
         }
         assert_eq!(ticket(100, 100, vec![]).sees(u32::MAX), Visibility::Future);
     }
 
     #[test]
     fn a_later_timeline_outranks_any_ticket() {
-        assert!(Claim { timeline: 3, ..ticket(1, 1, vec![]) }.version() > ticket((1 << 48) - 1, 1, vec![]).version());
+        assert!(
+            Claim {
+                timeline: 3,
+                ..ticket(1, 1, vec![])
+            }
+            .version()
+                > ticket((1 << 48) - 1, 1, vec![]).version()
+        );
     }
 }

@@ -22,12 +22,20 @@ pub(super) async fn query<T: DeserializeOwned>(
 ) -> Result<T> {
     let client = database.prompt_client().await?;
     if !database.lacks_wal_files.load(Ordering::Relaxed) {
-        match client.json(&query.replace("{timeline}", FROM_FILE_NAME), parameters).await {
-            Err(error) if error.is(&SqlState::FEATURE_NOT_SUPPORTED) || error.is(&SqlState::UNDEFINED_FUNCTION) => {}
+        match client
+            .json(&query.replace("{timeline}", FROM_FILE_NAME), parameters)
+            .await
+        {
+            Err(error)
+                if error.is(&SqlState::FEATURE_NOT_SUPPORTED)
+                    || error.is(&SqlState::UNDEFINED_FUNCTION) => {}
             answer => return Ok(answer?.remove(0)),
         }
     }
-    let answer = client.json(&query.replace("{timeline}", FROM_CHECKPOINT), parameters).await?.remove(0);
+    let answer = client
+        .json(&query.replace("{timeline}", FROM_CHECKPOINT), parameters)
+        .await?
+        .remove(0);
     database.lacks_wal_files.store(true, Ordering::Relaxed);
     Ok(answer)
 }

@@ -27,9 +27,15 @@ const POINT: i32 = 1 << 2;
 
 impl BaseType {
     fn extension(&self) -> Option<Extension> {
-        let is_point = self.modifier.is_some_and(|modifier| modifier & GEOMETRY_BITS == POINT);
+        let is_point = self
+            .modifier
+            .is_some_and(|modifier| modifier & GEOMETRY_BITS == POINT);
         match (self.extension.as_deref()?, self.name.as_str()) {
-            ("postgis", "geometry" | "geography") => Some(if is_point { Extension::Point } else { Extension::Shape }),
+            ("postgis", "geometry" | "geography") => Some(if is_point {
+                Extension::Point
+            } else {
+                Extension::Shape
+            }),
             ("vector", "vector" | "halfvec" | "sparsevec") => Some(Extension::Vector),
             _ => None,
         }
@@ -47,8 +53,14 @@ impl From<BaseType> for Type {
             (_, true, "text" | "varchar") => Kind::Text,
             (_, true, "bpchar") | (_, false, "citext") => Kind::LooseText,
             (_, true, "uuid") => Kind::Uuid,
-            (_, true, "inet" | "cidr" | "macaddr" | "macaddr8" | "oid") | (_, false, "ltree") => Kind::Keyword,
-            (_, true, "int4range" | "int8range" | "numrange" | "daterange" | "tsrange" | "tstzrange") => Kind::Keyword,
+            (_, true, "inet" | "cidr" | "macaddr" | "macaddr8" | "oid") | (_, false, "ltree") => {
+                Kind::Keyword
+            }
+            (
+                _,
+                true,
+                "int4range" | "int8range" | "numrange" | "daterange" | "tsrange" | "tstzrange",
+            ) => Kind::Keyword,
             (_, true, "date" | "timestamp" | "timestamptz") => Kind::Date,
             (_, true, "time") => Kind::Time,
             (_, true, "interval") => Kind::Interval,
@@ -59,19 +71,37 @@ impl From<BaseType> for Type {
             _ => Kind::Other,
         };
         let sql = format!("{}.{}", identifier(&base.schema), identifier(&base.name));
-        Self { sql, kind, array: base.array, extension: base.extension() }
+        Self {
+            sql,
+            kind,
+            array: base.array,
+            extension: base.extension(),
+        }
     }
 }
 
 impl Type {
     pub fn builtin(name: &str) -> Self {
-        BaseType { schema: "pg_catalog".into(), name: name.into(), ..BaseType::default() }.into()
+        BaseType {
+            schema: "pg_catalog".into(),
+            name: name.into(),
+            ..BaseType::default()
+        }
+        .into()
     }
 
     /// What follows `::` in a cast.
     pub(super) fn cast(&self) -> String {
-        let modifier = if self.extension == Some(Extension::Point) { "(point)" } else { "" };
-        format!("{}{modifier}{}", self.sql, if self.array { "[]" } else { "" })
+        let modifier = if self.extension == Some(Extension::Point) {
+            "(point)"
+        } else {
+            ""
+        };
+        format!(
+            "{}{modifier}{}",
+            self.sql,
+            if self.array { "[]" } else { "" }
+        )
     }
 
     /// SQL for the text from which the indexer makes a value's JSON.
@@ -83,7 +113,11 @@ impl Type {
                 "case when {value} is not null then to_json(array(select \"ip:json\"::json \
                  from (select {} from unnest({value}) \"ip:item\") \"ip:items\"(\"ip:json\"){}))::text end",
                 self.extension_cell(extension, "\"ip:item\""),
-                if self.is_geometry() { " where \"ip:json\" is not null" } else { "" }
+                if self.is_geometry() {
+                    " where \"ip:json\" is not null"
+                } else {
+                    ""
+                }
             ),
             Some(extension) => self.extension_cell(extension, value),
         }
@@ -92,7 +126,9 @@ impl Type {
     fn extension_cell(&self, extension: Extension, value: &str) -> String {
         let (schema, name) = self.sql.rsplit_once('.').expect("it has a schema");
         match extension {
-            Extension::Vector if name == "\"sparsevec\"" => format!("{value}::{schema}.vector::text"),
+            Extension::Vector if name == "\"sparsevec\"" => {
+                format!("{value}::{schema}.vector::text")
+            }
             Extension::Vector => format!("{value}::text"),
             // The engines take longitude and latitude, and refuse curves, an empty geometry and a `crs` member.
             Extension::Point | Extension::Shape => format!(
@@ -109,7 +145,13 @@ impl Type {
             // Debezium fails on some arrays of other types, such as enums.
             true => matches!(
                 self.kind,
-                Kind::Integer | Kind::Number | Kind::Boolean | Kind::Text | Kind::LooseText | Kind::Uuid | Kind::Date
+                Kind::Integer
+                    | Kind::Number
+                    | Kind::Boolean
+                    | Kind::Text
+                    | Kind::LooseText
+                    | Kind::Uuid
+                    | Kind::Date
             ),
             false => self.kind == Kind::Json || self.can_be_key(),
         }
@@ -127,16 +169,27 @@ impl Type {
     /// Whether equal values in two events prove equal values in the table.
     pub(super) fn is_exact_in_events(&self) -> bool {
         // Debezium turns the rows of a nested array into nulls, 24:00 into 00:00, and an infinite interval into zero.
-        !self.array && !matches!(self.kind, Kind::Structured | Kind::Other | Kind::Interval | Kind::Time)
+        !self.array
+            && !matches!(
+                self.kind,
+                Kind::Structured | Kind::Other | Kind::Interval | Kind::Time
+            )
     }
 
     /// Whether an event spells the value just as PostgreSQL does.
     pub(super) fn has_one_spelling(&self) -> bool {
-        matches!(self.kind, Kind::Integer | Kind::Text | Kind::Uuid | Kind::Enum | Kind::Boolean)
+        matches!(
+            self.kind,
+            Kind::Integer | Kind::Text | Kind::Uuid | Kind::Enum | Kind::Boolean
+        )
     }
 
     /// Whether the indexer makes the JSON from plain text, which spares the database a `to_json`.
     fn is_read_as_text(&self) -> bool {
-        !self.array && matches!(self.kind, Kind::Integer | Kind::Number | Kind::Boolean | Kind::Text)
+        !self.array
+            && matches!(
+                self.kind,
+                Kind::Integer | Kind::Number | Kind::Boolean | Kind::Text
+            )
     }
 }

@@ -29,8 +29,12 @@ pub struct Uri {
 }
 
 fn invalid(cause: &str) -> Fault {
-    let form = "postgresql://user:password@host:5432/database, with special characters percent-encoded";
-    Fault::new(Reason::InvalidUri, format!("The database URI {cause}. Write it as {form}."))
+    let form =
+        "postgresql://user:password@host:5432/database, with special characters percent-encoded";
+    Fault::new(
+        Reason::InvalidUri,
+        format!("The database URI {cause}. Write it as {form}."),
+    )
 }
 
 impl Uri {
@@ -38,19 +42,37 @@ impl Uri {
     pub fn parse(text: &str, ca: Option<&str>) -> Result<Self> {
         let (scheme, text) = text.trim().split_once("://").unwrap_or_default();
         // As in jdbc:postgresql and postgresql+psycopg.
-        if !matches!(scheme.trim_start_matches("jdbc:").split('+').next(), Some("postgresql" | "postgres")) {
+        if !matches!(
+            scheme.trim_start_matches("jdbc:").split('+').next(),
+            Some("postgresql" | "postgres")
+        ) {
             return Err(invalid("does not begin with postgresql://"));
         }
         // A password can hold a bare ?, and one that is given as a parameter a bare @.
         let has_login_in_query = text.contains("?user=") || text.contains("&user=");
-        let after_login = if has_login_in_query { 0 } else { text.find('@').unwrap_or(0) };
-        let (base, query) = text.split_at(text[after_login..].find('?').map_or(text.len(), |at| after_login + at));
+        let after_login = if has_login_in_query {
+            0
+        } else {
+            text.find('@').unwrap_or(0)
+        };
+        let (base, query) = text.split_at(
+            text[after_login..]
+                .find('?')
+                .map_or(text.len(), |at| after_login + at),
+        );
         if base.matches('@').count() > 1 {
             return Err(invalid("has more than one @"));
         }
-        let UriOptions { mut ssl_mode, root_certificates, rest } = uri_options::parse(query.trim_start_matches('?'))
-            .map_err(|problem| Fault::new(Reason::InvalidUri, format!("The database URI {problem}.")))?;
-        let parsed = format!("postgresql://{base}?{rest}").trim_end_matches('?').parse::<Config>();
+        let UriOptions {
+            mut ssl_mode,
+            root_certificates,
+            rest,
+        } = uri_options::parse(query.trim_start_matches('?')).map_err(|problem| {
+            Fault::new(Reason::InvalidUri, format!("The database URI {problem}."))
+        })?;
+        let parsed = format!("postgresql://{base}?{rest}")
+            .trim_end_matches('?')
+            .parse::<Config>();
         let mut config = parsed.map_err(|error| match with_causes(&error) {
             cause if cause.contains("unknown option") => Fault::new(
                 Reason::InvalidUri,
@@ -62,8 +84,12 @@ impl Uri {
             return Err(invalid("lacks a user or a host"));
         }
         if ca.is_none() && root_certificates.iter().any(|path| path != "system") {
-            let fix = "Put that certificate in a Secret and name it in source.postgres.ca, or pass --ca.";
-            return Err(Fault::new(Reason::InvalidUri, format!("The database URI names a file in sslrootcert. {fix}")));
+            let fix =
+                "Put that certificate in a Secret and name it in source.postgres.ca, or pass --ca.";
+            return Err(Fault::new(
+                Reason::InvalidUri,
+                format!("The database URI names a file in sslrootcert. {fix}"),
+            ));
         } else if ca.is_none() && !root_certificates.is_empty() {
             ssl_mode = "verify-full";
         } else if ca.is_some() && matches!(ssl_mode, "allow" | "prefer" | "require") {
@@ -74,9 +100,18 @@ impl Uri {
             "allow" | "prefer" => SslMode::Prefer,
             _ => SslMode::Require,
         });
-        config.connect_timeout(Duration::from_secs(5)).tcp_user_timeout(Duration::from_secs(30));
-        config.keepalives_idle(Duration::from_secs(10)).keepalives_interval(Duration::from_secs(5));
-        Ok(Self { config, ssl_mode, ca: ca.map(Into::into), authority: Arc::default() })
+        config
+            .connect_timeout(Duration::from_secs(5))
+            .tcp_user_timeout(Duration::from_secs(30));
+        config
+            .keepalives_idle(Duration::from_secs(10))
+            .keepalives_interval(Duration::from_secs(5));
+        Ok(Self {
+            config,
+            ssl_mode,
+            ca: ca.map(Into::into),
+            authority: Arc::default(),
+        })
     }
 
     pub fn user(&self) -> &str {
@@ -84,7 +119,9 @@ impl Uri {
     }
 
     pub fn password(&self) -> Option<String> {
-        self.config.get_password().map(|password| String::from_utf8_lossy(password).into_owned())
+        self.config
+            .get_password()
+            .map(|password| String::from_utf8_lossy(password).into_owned())
     }
 
     pub fn database(&self) -> &str {
@@ -98,15 +135,25 @@ impl Uri {
                 Host::Tcp(name) => name.clone(),
                 Host::Unix(path) => path.display().to_string(),
             };
-            (name, ports.get(at).or(ports.first()).copied().unwrap_or(5432))
+            (
+                name,
+                ports.get(at).or(ports.first()).copied().unwrap_or(5432),
+            )
         };
-        self.config.get_hosts().iter().enumerate().map(address).collect()
+        self.config
+            .get_hosts()
+            .iter()
+            .enumerate()
+            .map(address)
+            .collect()
     }
 
     /// Every name and address that a connection may go to. A socket's folder begins with a slash.
     pub fn hosts(&self) -> Vec<String> {
         let names = self.addresses().into_iter().map(|(name, _)| name);
-        names.chain(self.config.get_hostaddrs().iter().map(ToString::to_string)).collect()
+        names
+            .chain(self.config.get_hostaddrs().iter().map(ToString::to_string))
+            .collect()
     }
 
     /// Where it leads and as whom, without the password.
@@ -115,13 +162,18 @@ impl Uri {
     }
 
     pub fn lineage(&self, boot: String, timeline: u64) -> Lineage {
-        Lineage { boot, timeline: timeline.to_string(), address: digest(&self.addresses(), 12) }
+        Lineage {
+            boot,
+            timeline: timeline.to_string(),
+            address: digest(&self.addresses(), 12),
+        }
     }
 
     /// Among several hosts, takes the one that accepts writes.
     pub fn preferring_primary(mut self) -> Self {
         if self.config.get_hosts().len() > 1 {
-            self.config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+            self.config
+                .target_session_attrs(TargetSessionAttrs::ReadWrite);
         }
         self
     }
@@ -138,8 +190,15 @@ impl Uri {
                 .user(self.user())
                 .dbname(self.database())
                 .ssl_mode(self.config.get_ssl_mode());
-            single.password(self.password().unwrap_or_default()).connect_timeout(Duration::from_secs(5));
-            if single.target_session_attrs(TargetSessionAttrs::ReadWrite).connect(self.tls()?).await.is_ok() {
+            single
+                .password(self.password().unwrap_or_default())
+                .connect_timeout(Duration::from_secs(5));
+            if single
+                .target_session_attrs(TargetSessionAttrs::ReadWrite)
+                .connect(self.tls()?)
+                .await
+                .is_ok()
+            {
                 return Ok((host, port));
             }
         }
@@ -148,14 +207,22 @@ impl Uri {
 
     /// Debezium takes one certificate, so from a bundle it is given the one that vouches for the server.
     pub async fn authority(&self, is_in_doubt: bool) -> Result<Option<String>> {
-        let mut candidates = self.ca.as_deref().map(tls::certificates).transpose()?.unwrap_or_default();
+        let mut candidates = self
+            .ca
+            .as_deref()
+            .map(tls::certificates)
+            .transpose()?
+            .unwrap_or_default();
         let known = self.authority.lock().clone();
         if candidates.len() < 2 || (known.is_some() && !is_in_doubt) {
             return Ok(known.or(candidates.pop()));
         }
         candidates.sort_by_key(|candidate| Some(candidate) != known.as_ref());
         for candidate in candidates {
-            let single = Self { ca: Some(candidate), ..self.clone() };
+            let single = Self {
+                ca: Some(candidate),
+                ..self.clone()
+            };
             if self.config.connect(single.tls()?).await.is_ok() {
                 self.authority.lock().clone_from(&single.ca);
                 return Ok(single.ca);
@@ -180,7 +247,9 @@ impl Uri {
         if !self.ssl_mode.starts_with("verify") {
             builder.disable_built_in_roots(true);
         }
-        Ok(MakeTlsConnector::new(builder.build().map_err(tls::invalid)?))
+        Ok(MakeTlsConnector::new(
+            builder.build().map_err(tls::invalid)?,
+        ))
     }
 }
 
@@ -190,11 +259,19 @@ mod tests {
 
     #[test]
     fn uris_work_as_people_paste_them() {
-        let uri =
-            Uri::parse(" postgres://app:p%40ss%2F?w@a:1,b/shop?sslmode=verify-full&sslrootcert=/x\r\n", Some("pem"))
-                .unwrap();
-        assert_eq!((uri.user(), uri.password().unwrap().as_str(), uri.database()), ("app", "p@ss/?w", "shop"));
-        assert_eq!((uri.addresses(), uri.ssl_mode), (vec![("a".into(), 1), ("b".into(), 5432)], "verify-full"));
+        let uri = Uri::parse(
+            " postgres://app:p%40ss%2F?w@a:1,b/shop?sslmode=verify-full&sslrootcert=/x\r\n",
+            Some("pem"),
+        )
+        .unwrap();
+        assert_eq!(
+            (uri.user(), uri.password().unwrap().as_str(), uri.database()),
+            ("app", "p@ss/?w", "shop")
+        );
+        assert_eq!(
+            (uri.addresses(), uri.ssl_mode),
+            (vec![("a".into(), 1), ("b".into(), 5432)], "verify-full")
+        );
     }
 
     #[test]
@@ -210,19 +287,39 @@ mod tests {
                 "prefer",
                 Some(r#"-c a=b -c search_path="My\ App""#),
             ),
-            ("postgres://u@h/d?gssencmode=disable&sslmode=require&channel_binding=require", "require", None),
+            (
+                "postgres://u@h/d?gssencmode=disable&sslmode=require&channel_binding=require",
+                "require",
+                None,
+            ),
             (
                 "jdbc:postgresql://h/d?user=u&password=p@ss&currentSchema=a,b&ssl=true",
                 "require",
                 Some("-c search_path=a,b"),
             ),
-            ("postgresql+psycopg://u@h/d?sslmode=verify-full&ssl=true&sslcompression=0", "verify-full", None),
-            ("postgres://u@h/d?ssl=true&sslfactory=org.postgresql.ssl.NonValidatingFactory&pool=5", "require", None),
-            ("postgres://u@h/d?sslmode=require&sslaccept=strict", "verify-full", None),
+            (
+                "postgresql+psycopg://u@h/d?sslmode=verify-full&ssl=true&sslcompression=0",
+                "verify-full",
+                None,
+            ),
+            (
+                "postgres://u@h/d?ssl=true&sslfactory=org.postgresql.ssl.NonValidatingFactory&pool=5",
+                "require",
+                None,
+            ),
+            (
+                "postgres://u@h/d?sslmode=require&sslaccept=strict",
+                "verify-full",
+                None,
+            ),
         ] {
             let uri = Uri::parse(text, None).unwrap();
             assert_eq!((uri.user(), uri.database()), ("u", "d"));
-            assert_eq!((uri.ssl_mode, uri.config.get_options()), (ssl_mode, options), "{text}");
+            assert_eq!(
+                (uri.ssl_mode, uri.config.get_options()),
+                (ssl_mode, options),
+                "{text}"
+            );
         }
     }
 
@@ -235,7 +332,12 @@ mod tests {
             let uri = Uri::parse(&format!("postgres://u@h/d?{}", options.join("&")), None).ok()?;
             Some((uri.ssl_mode, uri.config.get_channel_binding()))
         };
-        assert_eq!(safety(&["sslmode=verify-full", "sslmode=disable"]).unwrap().0, "verify-full");
+        assert_eq!(
+            safety(&["sslmode=verify-full", "sslmode=disable"])
+                .unwrap()
+                .0,
+            "verify-full"
+        );
         let mut random = fastrand::Rng::with_seed(27);
         for _ in 0..2000 {
             let count = random.usize(2..5);
@@ -254,7 +356,9 @@ mod tests {
             ("sslcert=a.crt", "client certificate"),
             ("require_auth=gss", "`require_auth`). Remove"),
         ] {
-            let fault = Uri::parse(&format!("postgres://u@h/d?{parameter}"), None).err().unwrap();
+            let fault = Uri::parse(&format!("postgres://u@h/d?{parameter}"), None)
+                .err()
+                .unwrap();
             assert!(fault.message.contains(named), "{fault}");
         }
     }
@@ -268,7 +372,10 @@ mod tests {
             "postgres://u:hunter2@h/d?sslmode=on",
         ] {
             let fault = Uri::parse(text, None).err().unwrap();
-            assert!(fault.reason == Reason::InvalidUri && !fault.message.contains("ter2"), "{fault}");
+            assert!(
+                fault.reason == Reason::InvalidUri && !fault.message.contains("ter2"),
+                "{fault}"
+            );
         }
     }
 }

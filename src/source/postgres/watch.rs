@@ -42,7 +42,8 @@ struct Planned {
 
 impl Planned {
     fn stands_for(&self, inputs: &str) -> bool {
-        self.inputs == inputs && (self.draft.problems.is_empty() || self.at.elapsed() < RETRY_REFUSAL_AFTER)
+        self.inputs == inputs
+            && (self.draft.problems.is_empty() || self.at.elapsed() < RETRY_REFUSAL_AFTER)
     }
 }
 
@@ -67,20 +68,50 @@ impl Watch {
         let mut definitions = definitions::read(database, audit, plan, &self.named()).await?;
         let mut outcome = None;
         if fits {
-            let values = [&fingerprints[..], &fingerprints::of_definitions(&definitions)].concat();
+            let values = [
+                &fingerprints[..],
+                &fingerprints::of_definitions(&definitions),
+            ]
+            .concat();
             let values: Vec<_> = values.iter().map(|(_, value)| value).collect();
             let keys: Vec<_> = audit
                 .tables_of(plan)
-                .map(|(_, table)| (&table.indexes, &table.expression_indexes, &table.foreign_keys))
+                .map(|(_, table)| {
+                    (
+                        &table.indexes,
+                        &table.expression_indexes,
+                        &table.foreign_keys,
+                    )
+                })
                 .collect();
-            let inputs = digest(&(values, keys, definitions::namesakes(database, plan).await?, entries, plan), 32);
+            let inputs = digest(
+                &(
+                    values,
+                    keys,
+                    definitions::namesakes(database, plan).await?,
+                    entries,
+                    plan,
+                ),
+                32,
+            );
             outcome = Some(Ok(()));
-            if !self.planned.as_ref().is_some_and(|planned| planned.stands_for(&inputs)) {
+            if !self
+                .planned
+                .as_ref()
+                .is_some_and(|planned| planned.stands_for(&inputs))
+            {
                 if self.planning.is_empty() {
-                    let mut entries = entries
-                        .map_or_else(|| replan::entries(&PostgresDialect, plan, clock_schema), <[Entry]>::to_vec);
+                    let mut entries = entries.map_or_else(
+                        || replan::entries(&PostgresDialect, plan, clock_schema),
+                        <[Entry]>::to_vec,
+                    );
                     replan::drop_lost_initials(&mut entries, plan, &audit.outlines());
-                    let planning = plan_again(database.clone(), entries, clock_schema.into(), plan.search_path.clone());
+                    let planning = plan_again(
+                        database.clone(),
+                        entries,
+                        clock_schema.into(),
+                        plan.search_path.clone(),
+                    );
                     let inputs = inputs.clone();
                     self.planning.spawn(async { (inputs, planning.await) });
                 }
@@ -94,18 +125,26 @@ impl Watch {
             fingerprints.push(fingerprints::of_dependencies(&definitions));
         }
         let draft = outcome.map(|outcome| outcome.map(|()| draft.expect("it has been planned")));
-        Ok(Sighting { fingerprints, draft })
+        Ok(Sighting {
+            fingerprints,
+            draft,
+        })
     }
 
     /// Waits a little for the planning in progress. An error means that the last result is not for `inputs`.
     async fn await_planning(&mut self, inputs: &str) -> Result<()> {
-        if let Ok(Some(ended)) = tokio::time::timeout(WAIT_FOR_PLANNING, self.planning.join_next()).await {
+        if let Ok(Some(ended)) =
+            tokio::time::timeout(WAIT_FOR_PLANNING, self.planning.join_next()).await
+        {
             let (its_inputs, draft) = ended.expect("planning does not panic");
             self.keep(its_inputs, draft?);
         }
         match &self.planned {
             Some(planned) if planned.inputs == inputs => Ok(()),
-            _ => Err(Fault::new(Reason::Pending, "The spec is being planned again, to see that it still fits.")),
+            _ => Err(Fault::new(
+                Reason::Pending,
+                "The spec is being planned again, to see that it still fits.",
+            )),
         }
     }
 
@@ -114,11 +153,18 @@ impl Watch {
         if !draft.problems.is_empty() {
             draft.objects.extend(self.named());
         }
-        self.planned = Some(Planned { inputs, draft, at: Instant::now() });
+        self.planned = Some(Planned {
+            inputs,
+            draft,
+            at: Instant::now(),
+        });
     }
 
     fn named(&self) -> BTreeSet<Object> {
-        self.planned.as_ref().map(|planned| planned.draft.objects.clone()).unwrap_or_default()
+        self.planned
+            .as_ref()
+            .map(|planned| planned.draft.objects.clone())
+            .unwrap_or_default()
     }
 }
 

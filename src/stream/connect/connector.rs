@@ -5,7 +5,8 @@ use std::sync::Arc;
 use reqwest::Method;
 
 use super::{
-    config::Config, managed::ManagedConnector, rest::RestConnector, state::ConnectorState, strimzi::StrimziConnector,
+    config::Config, managed::ManagedConnector, rest::RestConnector, state::ConnectorState,
+    strimzi::StrimziConnector,
 };
 use crate::fault::Result;
 
@@ -62,16 +63,31 @@ impl Connector {
 
     pub async fn restart(&self) -> Result<()> {
         match self.route().await? {
-            Route::Rest(rest) => rest.call(Method::POST, "/restart?includeTasks=true", None).await.map(drop),
+            Route::Rest(rest) => rest
+                .call(Method::POST, "/restart?includeTasks=true", None)
+                .await
+                .map(drop),
             Route::Strimzi(strimzi) => strimzi.restart().await,
         }
     }
 
     /// Where it would resume from, which is empty if it has no position. Strimzi does not tell.
     pub async fn position(&self) -> Result<Option<String>> {
-        let Route::Rest(rest) = self.route().await? else { return Ok(None) };
-        let answer = rest.call(Method::GET, "/offsets", None).await?.unwrap_or_default();
-        Ok(Some(answer["offsets"].as_array().into_iter().flatten().map(ToString::to_string).collect()))
+        let Route::Rest(rest) = self.route().await? else {
+            return Ok(None);
+        };
+        let answer = rest
+            .call(Method::GET, "/offsets", None)
+            .await?
+            .unwrap_or_default();
+        Ok(Some(
+            answer["offsets"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(ToString::to_string)
+                .collect(),
+        ))
     }
 
     /// Takes the connector and its offsets a step towards being gone, and says whether they are.

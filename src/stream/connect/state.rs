@@ -21,12 +21,21 @@ pub enum Activity {
 impl Activity {
     /// From the body of `GET /connectors/{name}/status`, which Strimzi copies.
     pub(super) fn of(status: &Value) -> Self {
-        let parts = || [&status["connector"]].into_iter().chain(status["tasks"].as_array().into_iter().flatten());
-        if matches!(status["connector"]["state"].as_str(), Some("PAUSED" | "STOPPED")) {
+        let parts = || {
+            [&status["connector"]]
+                .into_iter()
+                .chain(status["tasks"].as_array().into_iter().flatten())
+        };
+        if matches!(
+            status["connector"]["state"].as_str(),
+            Some("PAUSED" | "STOPPED")
+        ) {
             return Self::Halted;
         }
         let failed = parts().find(|part| part["state"] == "FAILED");
-        failed.map_or(Self::Running, |part| Self::Failed { trace: part["trace"].as_str().unwrap_or_default().into() })
+        failed.map_or(Self::Running, |part| Self::Failed {
+            trace: part["trace"].as_str().unwrap_or_default().into(),
+        })
     }
 }
 

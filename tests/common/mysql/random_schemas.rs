@@ -28,11 +28,36 @@ struct KeyType {
 }
 
 const KEY_TYPES: [KeyType; 5] = [
-    KeyType { column: "bigint unsigned", made: "#", shown: "#", in_postgres: "int" },
-    KeyType { column: "varchar(9)", made: "'k#'", shown: "#", in_postgres: "text" },
-    KeyType { column: "binary(2)", made: "x'f#00'", shown: "lower(hex(#))", in_postgres: "text" },
-    KeyType { column: "decimal(5, 2)", made: "#.25", shown: "#", in_postgres: "numeric(5, 2)" },
-    KeyType { column: "date", made: "date '2026-01-1#'", shown: "#", in_postgres: "date" },
+    KeyType {
+        column: "bigint unsigned",
+        made: "#",
+        shown: "#",
+        in_postgres: "int",
+    },
+    KeyType {
+        column: "varchar(9)",
+        made: "'k#'",
+        shown: "#",
+        in_postgres: "text",
+    },
+    KeyType {
+        column: "binary(2)",
+        made: "x'f#00'",
+        shown: "lower(hex(#))",
+        in_postgres: "text",
+    },
+    KeyType {
+        column: "decimal(5, 2)",
+        made: "#.25",
+        shown: "#",
+        in_postgres: "numeric(5, 2)",
+    },
+    KeyType {
+        column: "date",
+        made: "date '2026-01-1#'",
+        shown: "#",
+        in_postgres: "date",
+    },
 ];
 
 /// IGNORE does not cover a cascade that would make a duplicate key. That step has no effect.
@@ -54,17 +79,28 @@ struct Edits {
 
 impl Edits {
     fn key(&mut self) -> String {
-        self.key.made.replace('#', &self.random.u32(..ROWS).to_string())
+        self.key
+            .made
+            .replace('#', &self.random.u32(..ROWS).to_string())
     }
 
     fn reference(&mut self) -> String {
-        if self.random.u8(..6) == 0 { "null".into() } else { self.key() }
+        if self.random.u8(..6) == 0 {
+            "null".into()
+        } else {
+            self.key()
+        }
     }
 
     fn array(&mut self) -> String {
-        let elements: Vec<_> =
-            (0..self.random.u8(..4)).map(|_| self.key.shown.replace('#', &self.reference())).collect();
-        if self.random.u8(..8) == 0 { "null".into() } else { format!("json_array({})", elements.join(", ")) }
+        let elements: Vec<_> = (0..self.random.u8(..4))
+            .map(|_| self.key.shown.replace('#', &self.reference()))
+            .collect();
+        if self.random.u8(..8) == 0 {
+            "null".into()
+        } else {
+            format!("json_array({})", elements.join(", "))
+        }
     }
 
     fn row(&mut self) -> String {
@@ -87,7 +123,11 @@ impl Edits {
             5 => format!("v = {}", self.random.u8(..5)),
             6 => format!("k = {}", self.key()),
             7 => format!("ks = {}", self.array()),
-            _ => format!("{} = {}", self.random.choice(["a", "b"]).unwrap(), self.reference()),
+            _ => format!(
+                "{} = {}",
+                self.random.choice(["a", "b"]).unwrap(),
+                self.reference()
+            ),
         };
         format!("update ignore {table} set {change} where k = {key};")
     }
@@ -95,26 +135,52 @@ impl Edits {
 
 /// PostgreSQL puts nulls after the values, and MySQL before them.
 fn in_mysql(mut tables: Value) -> Value {
-    for term in tables.as_array_mut().unwrap().iter_mut().filter_map(|entry| entry["orderBy"].get_mut(0)) {
+    for term in tables
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .filter_map(|entry| entry["orderBy"].get_mut(0))
+    {
         let text = term.as_str().unwrap();
         if !text.contains("nulls") {
-            *term = format!("{text} nulls {}", if text.ends_with("desc") { "first" } else { "last" }).into();
+            *term = format!(
+                "{text} nulls {}",
+                if text.ends_with("desc") {
+                    "first"
+                } else {
+                    "last"
+                }
+            )
+            .into();
         }
     }
-    let text = tables.to_string().replace("jsonb_build_object", "json_object").replace("10 / (", "10 div (");
+    let text = tables
+        .to_string()
+        .replace("jsonb_build_object", "json_object")
+        .replace("10 / (", "10 div (");
     let distinct = Regex::new(r"([\w.]+) is distinct from ([\w.]+)").unwrap();
     serde_json::from_str(&distinct.replace_all(&text, "not $1 <=> $2")).unwrap()
 }
 
 /// Most follow one of the spec's joins, as they would in a real schema.
 fn foreign_keys(random: &mut Rng, entries: &[Value], tables: &[String]) -> String {
-    let table_of =
-        |name: &Value| entries.iter().find(|entry| entry["name"] == *name).unwrap()["table"].as_str().unwrap();
+    let table_of = |name: &Value| {
+        entries.iter().find(|entry| entry["name"] == *name).unwrap()["table"]
+            .as_str()
+            .unwrap()
+    };
     let mut wanted = Vec::new();
-    for entry in entries[1..].iter().filter(|entry| entry["through"].is_null()) {
+    for entry in entries[1..]
+        .iter()
+        .filter(|entry| entry["through"].is_null())
+    {
         let (own, other) = entry["join"].as_object().unwrap().iter().next().unwrap();
         if ["k", "a", "b"].contains(&own.as_str()) && other == "k" {
-            wanted.push((entry["table"].as_str().unwrap(), own.as_str(), table_of(&entry["parent"])));
+            wanted.push((
+                entry["table"].as_str().unwrap(),
+                own.as_str(),
+                table_of(&entry["parent"]),
+            ));
         }
     }
     for _ in 0..random.u8(..3) {
@@ -127,7 +193,11 @@ fn foreign_keys(random: &mut Rng, entries: &[Value], tables: &[String]) -> Strin
     let (mut taken, mut statements) = (BTreeSet::new(), String::new());
     for (table, column, target) in wanted {
         if (table, column) != (target, "k") && taken.insert((table, column)) {
-            let actions = if column == "k" { &["cascade"][..] } else { &["cascade", "set null"] };
+            let actions = if column == "k" {
+                &["cascade"][..]
+            } else {
+                &["cascade", "set null"]
+            };
             let [delete, update] = [(); 2].map(|()| random.choice(actions).unwrap());
             statements += &format!(
                 "alter table {table} add foreign key ({column}) references {target} (k) on delete {delete} on update {update};"
@@ -140,13 +210,33 @@ fn foreign_keys(random: &mut Rng, entries: &[Value], tables: &[String]) -> Strin
 pub fn scenario(seed: u64) -> RandomScenario {
     let original = random_schemas::scenario(seed);
     let key = &KEY_TYPES[seed as usize % KEY_TYPES.len()];
-    let (mut edits, tables) = (Edits { random: Rng::with_seed(seed), key }, in_mysql(original.tables.clone()));
-    let is_used =
-        |name: &String| *name == format!("t{}", TABLES - 1) || original.schema.contains(&format!("table {name} "));
-    let names: Vec<_> = (0..TABLES).map(|n| format!("t{n}")).filter(is_used).collect();
-    let (KeyType { column: ty, in_postgres, .. }, shown) = (key, |column| key.shown.replace('#', column));
-    let (mut schema, mut copy_schema, mut copy_rows) =
-        ("set foreign_key_checks = 0;".to_owned(), String::new(), Vec::new());
+    let (mut edits, tables) = (
+        Edits {
+            random: Rng::with_seed(seed),
+            key,
+        },
+        in_mysql(original.tables.clone()),
+    );
+    let is_used = |name: &String| {
+        *name == format!("t{}", TABLES - 1) || original.schema.contains(&format!("table {name} "))
+    };
+    let names: Vec<_> = (0..TABLES)
+        .map(|n| format!("t{n}"))
+        .filter(is_used)
+        .collect();
+    let (
+        KeyType {
+            column: ty,
+            in_postgres,
+            ..
+        },
+        shown,
+    ) = (key, |column| key.shown.replace('#', column));
+    let (mut schema, mut copy_schema, mut copy_rows) = (
+        "set foreign_key_checks = 0;".to_owned(),
+        String::new(),
+        Vec::new(),
+    );
     for name in &names {
         let rows: Vec<_> = (0..2 * ROWS).map(|_| edits.row()).collect();
         schema += &format!(
@@ -156,8 +246,12 @@ pub fn scenario(seed: u64) -> RandomScenario {
         copy_schema += &format!(
             "create table {name} (k {in_postgres}, v int, a {in_postgres}, b {in_postgres}, ks {in_postgres}[]);"
         );
-        let row =
-            format!("json_object('k', {}, 'v', v, 'a', {}, 'b', {}, 'ks', ks)", shown("k"), shown("a"), shown("b"));
+        let row = format!(
+            "json_object('k', {}, 'v', v, 'a', {}, 'b', {}, 'ks', ks)",
+            shown("k"),
+            shown("a"),
+            shown("b")
+        );
         copy_rows.push(format!(
             "select concat('delete from {name}; insert into {name} select * from jsonb_populate_recordset(null::{name}, $$', \
              coalesce(json_arrayagg({row}), '[]'), '$$);') from {name}"
@@ -168,7 +262,12 @@ pub fn scenario(seed: u64) -> RandomScenario {
     let mut steps: Vec<_> = (0..40).map(|_| Step::Edit(edits.edit(&names))).collect();
     steps.push(Step::Edit((0..30).map(|_| edits.edit(&names)).collect()));
     RandomScenario {
-        scenario: Scenario { schema, tables, steps, ..original },
+        scenario: Scenario {
+            schema,
+            tables,
+            steps,
+            ..original
+        },
         copy_schema,
         copy_rows: copy_rows.join("; "),
     }

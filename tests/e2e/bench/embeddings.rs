@@ -19,13 +19,17 @@ const DIMENSIONS: usize = 1536;
 #[test]
 #[ignore = "make bench"]
 fn texts() {
-    cost::pay_once(setting("PRODUCTS", 10_000), |step, texts| row(step, format!("{texts} texts")));
+    cost::pay_once(setting("PRODUCTS", 10_000), |step, texts| {
+        row(step, format!("{texts} texts"))
+    });
 }
 
 /// No model that fits this machine has so many dimensions. These vectors follow from their text, and are at hand at once.
 fn stand_in(texts: &[String]) -> Reply {
     let vector = |text: &String| {
-        let seed = text.bytes().fold(0, |seed: u64, byte| seed.wrapping_mul(31).wrapping_add(byte.into()));
+        let seed = text.bytes().fold(0, |seed: u64, byte| {
+            seed.wrapping_mul(31).wrapping_add(byte.into())
+        });
         let mut random = fastrand::Rng::with_seed(seed);
         json!({"embedding": Value::from_iter((0..DIMENSIONS).map(|_| random.f64() - 0.5))})
     };
@@ -44,19 +48,34 @@ fn wide_vectors() {
     let start = Instant::now();
     rig.apply();
     rig.holds(&["Ready", "Verified"]);
-    row("Apply to Ready", format!("{:.0?}, for {} texts", start.elapsed(), model.paid().len()));
+    row(
+        "Apply to Ready",
+        format!("{:.0?}, for {} texts", start.elapsed(), model.paid().len()),
+    );
     let lag = |measure: &str| {
         let start = Instant::now();
         catalog.lag(measure, 20, || start.elapsed() > Duration::from_secs(20));
     };
     lag("Lag at 20 price changes a second");
 
-    for (measure, reply) in [("refuses", (|| Reply::Refuse(503)) as fn() -> Reply), ("hangs", || Reply::Swallow)] {
+    for (measure, reply) in [
+        ("refuses", (|| Reply::Refuse(503)) as fn() -> Reply),
+        ("hangs", || Reply::Swallow),
+    ] {
         model.set(move |_| reply());
-        rig.db.run(&format!("update products set description = description || ' {measure}' where id % 10 = 1"));
+        rig.db.run(&format!(
+            "update products set description = description || ' {measure}' where id % 10 = 1"
+        ));
         model.proxy.wait_for_faults(1);
-        rig.until("the changes", |status| status.live.as_ref().is_some_and(|live| live.backlog == Some(0)));
-        lag(&format!("The same while a tenth wait for a model that {measure}"));
+        rig.until("the changes", |status| {
+            status
+                .live
+                .as_ref()
+                .is_some_and(|live| live.backlog == Some(0))
+        });
+        lag(&format!(
+            "The same while a tenth wait for a model that {measure}"
+        ));
     }
     model.set(|call| stand_in(&call.texts));
     rig.cli(&["wait", "--timeout", "5m"]).ok();
@@ -69,19 +88,34 @@ fn wide_vectors() {
     let start = Instant::now();
     let found = rig.request("verify").verification.unwrap();
     row("Verification", format!("{:.0?}", start.elapsed()));
-    assert_eq!((found.checked as u64, found.missing, found.extra, found.mismatched), (catalog.documents, 0, 0, 0));
-    assert_eq!(search::count(&rig.alias, json!({"exists": {"field": "vector"}})), Some(found.checked));
+    assert_eq!(
+        (
+            found.checked as u64,
+            found.missing,
+            found.extra,
+            found.mismatched
+        ),
+        (catalog.documents, 0, 0, 0)
+    );
+    assert_eq!(
+        search::count(&rig.alias, json!({"exists": {"field": "vector"}})),
+        Some(found.checked)
+    );
     assert!(model.paid().is_empty());
     row("Indexer memory", peak(&rig.indexers()));
 
     // Each loop has work, in the live revision and in a shadow.
     rig.cli(&["rebuild"]).ok();
     rig.wait_for_indexers(2);
-    rig.db.run("update products set description = repeat(description, 20) where id % 2 = 0");
+    rig.db
+        .run("update products set description = repeat(description, 20) where id % 2 = 0");
     rig.db.run("update product_variants set price = price + 1");
     rig.cli(&["sweep"]).ok();
     rig.cli(&["wait", "--timeout", "20m"]).ok();
     rig.until("the cut-over", |status| status.previous.is_some());
-    row("A rebuild and a sweep, while half get a long text", format!("{} texts", model.paid().len()));
+    row(
+        "A rebuild and a sweep, while half get a long text",
+        format!("{} texts", model.paid().len()),
+    );
     row("Indexer memory", peak(&rig.indexers()));
 }

@@ -15,7 +15,12 @@ use measures::{Catalog, row};
 use crate::{harness::*, proof};
 
 fn peak(pods: &[Pod]) -> String {
-    format!("{:.0} MB", pods.iter().map(|pod| pod.megabytes("VmHWM")).fold(0.0, f64::max))
+    format!(
+        "{:.0} MB",
+        pods.iter()
+            .map(|pod| pod.megabytes("VmHWM"))
+            .fold(0.0, f64::max)
+    )
 }
 
 fn catalog_rig(products: u64, consumers: u64) -> Rig {
@@ -42,7 +47,15 @@ fn verify(rig: &Rig, documents: u64) -> f64 {
     let (start, cpu) = (Instant::now(), processes::Cpu::now());
     let found = rig.request("verify").verification.unwrap();
     let rate = documents as f64 / start.elapsed().as_secs_f64();
-    assert_eq!((found.checked as u64, found.missing, found.extra, found.mismatched), (documents, 0, 0, 0));
+    assert_eq!(
+        (
+            found.checked as u64,
+            found.missing,
+            found.extra,
+            found.mismatched
+        ),
+        (documents, 0, 0, 0)
+    );
     row("Full verification", format!("{rate:.0}/s; {}", cpu.since()));
     rate
 }
@@ -52,9 +65,18 @@ fn rebuild(rig: &Rig, catalog: &Catalog, load_rate: f64) -> f64 {
     let live = rig.live();
     rig.cli(&["rebuild"]).ok();
     let (start, cpu) = (Instant::now(), processes::Cpu::now());
-    let p99 = catalog.lag("Lag beside a rebuild", 50, || search::behind(&rig.alias) != [live.as_str()]);
+    let p99 = catalog.lag("Lag beside a rebuild", 50, || {
+        search::behind(&rig.alias) != [live.as_str()]
+    });
     let loads = start.elapsed().as_secs_f64() * load_rate / catalog.documents as f64;
-    row("Rebuild, proof and cut-over", format!("{:.0?}, {loads:.1} times the load; {}", start.elapsed(), cpu.since()));
+    row(
+        "Rebuild, proof and cut-over",
+        format!(
+            "{:.0?}, {loads:.1} times the load; {}",
+            start.elapsed(),
+            cpu.since()
+        ),
+    );
     p99
 }
 
@@ -67,8 +89,16 @@ fn debezium_ceiling(rig: &Rig) {
     let changes = rig.db.number("with u as (update product_variants set stock = stock + 1 where id < 700000 returning 1) select count(*) from u");
     eventually("the first event", || kafka::written(&topic) > before);
     let (start, first) = (Instant::now(), kafka::written(&topic));
-    eventually("the last event", || kafka::written(&topic) >= before + changes);
-    row("Debezium's ceiling", format!("{:.0}/s", (before + changes - first) as f64 / start.elapsed().as_secs_f64()));
+    eventually("the last event", || {
+        kafka::written(&topic) >= before + changes
+    });
+    row(
+        "Debezium's ceiling",
+        format!(
+            "{:.0}/s",
+            (before + changes - first) as f64 / start.elapsed().as_secs_f64()
+        ),
+    );
     rig.patch(json!({"consumers": 1}));
 }
 
@@ -89,29 +119,52 @@ fn catalog() {
     row("With warm JVMs", "");
     let loaded = load(&rig, &catalog);
     row("Load, of the ceiling", format!("{:.2}", loaded / ceiling));
-    row("Verification, of the ceiling", format!("{:.2}", verify(&rig, catalog.documents) / ceiling));
+    row(
+        "Verification, of the ceiling",
+        format!("{:.2}", verify(&rig, catalog.documents) / ceiling),
+    );
     let writers = Writers::start(&rig.db, 1, 10, |random| {
-        format!("update products set name = 'new {}' where id = 1", random.u32(..))
+        format!(
+            "update products set name = 'new {}' where id = 1",
+            random.u32(..)
+        )
     });
-    row("The same while the index takes writes", format!("{:.2}", verify(&rig, catalog.documents) / ceiling));
+    row(
+        "The same while the index takes writes",
+        format!("{:.2}", verify(&rig, catalog.documents) / ceiling),
+    );
     drop(writers);
     rig.equal();
     for _ in 0..3 {
-        row("Drain, of the ceiling", format!("{:.2}", catalog.drain() / ceiling));
+        row(
+            "Drain, of the ceiling",
+            format!("{:.2}", catalog.drain() / ceiling),
+        );
     }
     let quiet = catalog.quiet_lag();
     for _ in 0..2 {
-        row("The same, of the quiet lag", format!("{:.2}", catalog.lag_beside_fan_out() / quiet));
+        row(
+            "The same, of the quiet lag",
+            format!("{:.2}", catalog.lag_beside_fan_out() / quiet),
+        );
     }
     let (names, revision) = (rig.names(), rig.status().live.unwrap().revision.unwrap());
-    catalog.hot_row(kafka::backlog(&names.work_group(&revision), &names.work_topic(&revision)));
+    catalog.hot_row(kafka::backlog(
+        &names.work_group(&revision),
+        &names.work_topic(&revision),
+    ));
     rig.equal();
     row("Indexer memory", peak(&rig.indexers()));
-    row("The same, of the quiet lag", format!("{:.2}", rebuild(&rig, &catalog, loaded) / quiet));
+    row(
+        "The same, of the quiet lag",
+        format!("{:.2}", rebuild(&rig, &catalog, loaded) / quiet),
+    );
 
     let before = rig.indexers();
     rig.patch(json!({"index": {"refreshOnWrite": true}}));
-    eventually("new indexers", || rig.indexers().iter().all(|pod| !before.contains(pod)));
+    eventually("new indexers", || {
+        rig.indexers().iter().all(|pod| !before.contains(pod))
+    });
     rig.request("verify");
     row("With refreshOnWrite", "");
     catalog.quiet_lag();
@@ -136,7 +189,13 @@ fn small_pipelines() {
         .collect();
     let first = times[0];
     times.sort();
-    row("Apply to Ready", format!("first {first:.1?}, median {:.1?}, worst {:.1?}", times[10], times[19]));
+    row(
+        "Apply to Ready",
+        format!(
+            "first {first:.1?}, median {:.1?}, worst {:.1?}",
+            times[10], times[19]
+        ),
+    );
     row("Operator memory with 20 pipelines", peak(&operator()));
     rigs.iter().for_each(Rig::delete);
 }
@@ -151,10 +210,14 @@ fn bad_rows() {
     );
     let rig = rig.started();
     let wait_behind = |note: u32, divisor: &str| {
-        rig.db.run(&format!("update t set divisor = {divisor} where id > 0"));
+        rig.db
+            .run(&format!("update t set divisor = {divisor} where id > 0"));
         let start = Instant::now();
-        rig.db.run(&format!("update t set note = {note} where id = 0"));
-        eventually("the good change", || search::document(&rig.alias, "0")["note"] == note);
+        rig.db
+            .run(&format!("update t set note = {note} where id = 0"));
+        eventually("the good change", || {
+            search::document(&rig.alias, "0")["note"] == note
+        });
         let took = start.elapsed();
         rig.step("update t set divisor = 1");
         took
@@ -163,7 +226,10 @@ fn bad_rows() {
     for round in 1..=3 {
         let clean = wait_behind(2 * round, "2");
         let dirty = wait_behind(2 * round + 1, "id % 5");
-        row("A change behind 10,000 others", format!("{clean:.2?}, or {dirty:.2?} if 2,000 divide by zero"));
+        row(
+            "A change behind 10,000 others",
+            format!("{clean:.2?}, or {dirty:.2?} if 2,000 divide by zero"),
+        );
     }
 }
 
@@ -182,7 +248,10 @@ fn scale() {
     catalog.lag_beside_fan_out();
     row("Indexer memory", peak(&rig.indexers()));
     rebuild(&rig, &catalog, loaded);
-    row("Memory of the new indexers, and of the operator", format!("{}, {}", peak(&rig.indexers()), peak(&operator())));
+    row(
+        "Memory of the new indexers, and of the operator",
+        format!("{}, {}", peak(&rig.indexers()), peak(&operator())),
+    );
     row("Documents equal to SQL", rig.equal());
 }
 

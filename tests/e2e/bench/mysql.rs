@@ -18,9 +18,15 @@ fn round(rig: &Rig, catalog: &Catalog) -> [f64; 2] {
 #[ignore = "make bench"]
 fn beside_postgres() {
     let (products, consumers) = (setting("PRODUCTS", 200_000), setting("CONSUMERS", 2));
-    let server = Server::private_mysql(&["innodb_buffer_pool_size=1G", "innodb_redo_log_capacity=1G"]);
-    let rigs = [catalog_rig(products, consumers), tuned(Rig::on(server).workload("catalog", products), consumers)];
-    let catalogs = rigs.each_ref().map(|rig| Catalog::new(&rig.db, &rig.alias, products));
+    let server =
+        Server::private_mysql(&["innodb_buffer_pool_size=1G", "innodb_redo_log_capacity=1G"]);
+    let rigs = [
+        catalog_rig(products, consumers),
+        tuned(Rig::on(server).workload("catalog", products), consumers),
+    ];
+    let catalogs = rigs
+        .each_ref()
+        .map(|rig| Catalog::new(&rig.db, &rig.alias, products));
     let mut best = [[0.0f64; 2]; 2];
     for _ in 0..setting("ROUNDS", 3) {
         for ((rig, catalog), best) in rigs.iter().zip(&catalogs).zip(&mut best) {
@@ -30,6 +36,12 @@ fn beside_postgres() {
     }
     for (at, measure) in ["Best load", "Best drain"].into_iter().enumerate() {
         let (postgres, mysql) = (best[0][at], best[1][at]);
-        row(measure, format!("{mysql:.0}/s from MySQL, {:.2} of PostgreSQL's {postgres:.0}/s", mysql / postgres));
+        row(
+            measure,
+            format!(
+                "{mysql:.0}/s from MySQL, {:.2} of PostgreSQL's {postgres:.0}/s",
+                mysql / postgres
+            ),
+        );
     }
 }

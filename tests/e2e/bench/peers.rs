@@ -32,7 +32,10 @@ fn measure(mut catalog: Catalog, pattern: &str, peer: Process, is_following: imp
     (0..2).for_each(|_| _ = catalog.drain());
     catalog.quiet_lag();
     catalog.lag_beside_fan_out();
-    row("Memory", format!("{:.0} MB", megabytes(peer.0.id(), "VmHWM")));
+    row(
+        "Memory",
+        format!("{:.0} MB", megabytes(peer.0.id(), "VmHWM")),
+    );
 }
 
 #[test]
@@ -41,7 +44,8 @@ fn flusso() {
     let (rig, folder) = (catalog_rig(200_000, 0), tempfile::tempdir().unwrap());
     let index = rig.database.clone();
     for table in ["categories", "products", "product_variants"] {
-        rig.db.run(&format!("alter table {table} replica identity default"));
+        rig.db
+            .run(&format!("alter table {table} replica identity default"));
     }
     let config = format!(
         "[source]\ntype = 'postgres'\nconnection_url = '{}'\n[sinks.primary]\ntype = 'opensearch'\nurl = '{}'\nnumber_of_replicas = 0\n\
@@ -50,16 +54,30 @@ fn flusso() {
         env("SEARCH_URL")
     );
     std::fs::write(folder.path().join("flusso.toml"), config).unwrap();
-    std::fs::write(folder.path().join("catalog.schema.yml"), include_str!("peers/flusso.yml")).unwrap();
+    std::fs::write(
+        folder.path().join("catalog.schema.yml"),
+        include_str!("peers/flusso.yml"),
+    )
+    .unwrap();
     let mut catalog = Catalog::new(&rig.db, &index, 200_000);
     catalog.has_nested_variants = true;
     // It makes its slot and publication only after its backfill, and misses what changes in between.
     // A slot is already active while it is being made.
-    let is_following = || rig.db.number("select count(*) from pg_stat_replication where state = 'streaming'") == 1;
+    let is_following = || {
+        rig.db
+            .number("select count(*) from pg_stat_replication where state = 'streaming'")
+            == 1
+    };
     measure(
         catalog,
         &format!("{index}*"),
-        Process(program("flusso").arg("run").current_dir(&folder).spawn().unwrap()),
+        Process(
+            program("flusso")
+                .arg("run")
+                .current_dir(&folder)
+                .spawn()
+                .unwrap(),
+        ),
         is_following,
     );
 }
@@ -69,22 +87,37 @@ fn flusso() {
 fn pgsync() {
     let (rig, folder) = (catalog_rig(200_000, 0), tempfile::tempdir().unwrap());
     // It has no filter on the root.
-    rig.db.run("delete from products where status = 'discontinued'");
+    rig.db
+        .run("delete from products where status = 'discontinued'");
     let child = |table, label, columns: &[&str], kind| json!({"table": table, "label": label, "columns": columns, "relationship": {"variant": "object", "type": kind}});
     let children = [
-        child("product_variants", "variants", &["sku", "price", "stock"], "one_to_many"),
+        child(
+            "product_variants",
+            "variants",
+            &["sku", "price", "stock"],
+            "one_to_many",
+        ),
         child("categories", "category", &["name"], "one_to_one"),
     ];
-    let nodes =
-        json!({"table": "products", "columns": ["id", "name", "description", "created_at"], "children": children});
-    let schema =
-        json!([{"database": rig.database, "index": rig.alias, "setting": {"number_of_replicas": 0}, "nodes": nodes}]);
+    let nodes = json!({"table": "products", "columns": ["id", "name", "description", "created_at"], "children": children});
+    let schema = json!([{"database": rig.database, "index": rig.alias, "setting": {"number_of_replicas": 0}, "nodes": nodes}]);
     std::fs::write(folder.path().join("schema.json"), schema.to_string()).unwrap();
     let redis = ["--bind", "127.0.0.1", "--port", "16379", "--save", ""];
-    let _redis = Process(program("redis-server").args(redis).current_dir(&folder).spawn().unwrap());
-    eventually("Redis", || std::net::TcpStream::connect("127.0.0.1:16379").is_ok());
+    let _redis = Process(
+        program("redis-server")
+            .args(redis)
+            .current_dir(&folder)
+            .spawn()
+            .unwrap(),
+    );
+    eventually("Redis", || {
+        std::net::TcpStream::connect("127.0.0.1:16379").is_ok()
+    });
     let settings = [
-        ("PG_URL", rig.db.uri.replace("postgresql:", "postgresql+psycopg2:")),
+        (
+            "PG_URL",
+            rig.db.uri.replace("postgresql:", "postgresql+psycopg2:"),
+        ),
         ("PG_USER", "postgres".into()),
         ("ELASTICSEARCH_URL", env("SEARCH_URL")),
         ("ELASTICSEARCH", "false".into()),
@@ -103,5 +136,10 @@ fn pgsync() {
             .unwrap()
     };
     assert!(start("bootstrap", &[]).wait().unwrap().success());
-    measure(Catalog::new(&rig.db, &rig.alias, 200_000), &rig.alias, Process(start("pgsync", &["--daemon"])), || true);
+    measure(
+        Catalog::new(&rig.db, &rig.alias, 200_000),
+        &rig.alias,
+        Process(start("pgsync", &["--daemon"])),
+        || true,
+    );
 }

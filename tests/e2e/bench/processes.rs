@@ -39,17 +39,28 @@ impl Cpu {
                 .take(2)
                 .filter_map(|ticks| ticks.parse::<f64>().ok());
             Some((
-                entry.file_name().into_string().ok().filter(|pid| pid.parse::<u32>().is_ok())?,
+                entry
+                    .file_name()
+                    .into_string()
+                    .ok()
+                    .filter(|pid| pid.parse::<u32>().is_ok())?,
                 (*name, ticks.sum::<f64>() / 100.0),
             ))
         };
-        Self(std::fs::read_dir("/proc").unwrap().flatten().filter_map(used).collect())
+        Self(
+            std::fs::read_dir("/proc")
+                .unwrap()
+                .flatten()
+                .filter_map(used)
+                .collect(),
+        )
     }
 
     fn seconds_of(&self, counts: impl Fn(&String) -> bool) -> Seconds {
         let mut seconds = Seconds::new();
         for (pid, (name, used)) in Self::now().0.into_iter().filter(|(pid, _)| counts(pid)) {
-            *seconds.entry(name).or_default() += used - self.0.get(&pid).map_or(0.0, |(_, before)| *before);
+            *seconds.entry(name).or_default() +=
+                used - self.0.get(&pid).map_or(0.0, |(_, before)| *before);
         }
         seconds
     }
@@ -60,13 +71,17 @@ impl Cpu {
 
     /// Of the open sessions whose application's name begins so.
     pub fn seconds_in_sessions(&self, db: &Db, application: &str) -> f64 {
-        let pids = db.run(&format!("select pid from pg_stat_activity where application_name ^@ '{application}'"));
+        let pids = db.run(&format!(
+            "select pid from pg_stat_activity where application_name ^@ '{application}'"
+        ));
         self.seconds_of(|pid| pids.contains(pid)).values().sum()
     }
 
     pub fn since(&self) -> String {
         let notable = self.seconds().into_iter().filter(|(_, used)| *used >= 0.05);
-        let parts: Vec<_> = notable.map(|(name, used)| format!("{name} {used:.1}")).collect();
+        let parts: Vec<_> = notable
+            .map(|(name, used)| format!("{name} {used:.1}"))
+            .collect();
         format!("CPU seconds: {}", parts.join(", "))
     }
 }

@@ -29,7 +29,8 @@ fn films(count: u64) -> Rig {
          alter table payments add primary key (id), add foreign key (rental_id) references rentals;
          create index on copies (film_id); create index on rentals (copy_id); create index on payments (rental_id)"
     );
-    let rig = Rig::on(Server::private(&["shared_buffers=1GB", "max_wal_size=8GB"])).schema(&schema, TABLES, EXPECTED);
+    let rig = Rig::on(Server::private(&["shared_buffers=1GB", "max_wal_size=8GB"]))
+        .schema(&schema, TABLES, EXPECTED);
     rig.db.run("vacuum analyze");
     rig.with(json!({"consumers": 2, "kafka": {"partitions": null}}))
 }
@@ -38,7 +39,10 @@ fn films(count: u64) -> Rig {
 fn rate(name: &str, rig: &Rig, counter: &Catalog) -> f64 {
     let tables =
         rig.db.run("select oid::regclass from pg_class where relkind = 'r' and relnamespace = 'public'::regnamespace");
-    let rows: i64 = tables.iter().map(|table| rig.db.number(&format!("select count(*) from {table}"))).sum();
+    let rows: i64 = tables
+        .iter()
+        .map(|table| rig.db.number(&format!("select count(*) from {table}")))
+        .sum();
     let run = |_| {
         let documents = load(rig, counter);
         rig.equal();
@@ -56,10 +60,17 @@ fn rate(name: &str, rig: &Rig, counter: &Catalog) -> f64 {
 fn beside_the_catalog() {
     let products = setting("PRODUCTS", 200_000);
     let rig = catalog_rig(products, 2);
-    let catalog = rate("Catalog", &rig, &Catalog::new(&rig.db, &rig.alias, products));
+    let catalog = rate(
+        "Catalog",
+        &rig,
+        &Catalog::new(&rig.db, &rig.alias, products),
+    );
     drop(rig);
     let rig = films(products / 2);
     let mut counter = Catalog::new(&rig.db, &rig.alias, 0);
     counter.documents = products / 2;
-    row("Roll-up, of the catalog's rate", format!("{:.2}", rate("Roll-up", &rig, &counter) / catalog));
+    row(
+        "Roll-up, of the catalog's rate",
+        format!("{:.2}", rate("Roll-up", &rig, &counter) / catalog),
+    );
 }

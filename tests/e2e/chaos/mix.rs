@@ -46,7 +46,10 @@ const MYSQL_FAULTS: [(&str, usize); 8] = [
 
 fn inject(rig: &Rig, fault: &str, random: &mut Rng, writers: &Writers) {
     let (names, proxy, commits) = (rig.names(), &rig.proxies[0], random.u64(20..200));
-    let (pod, connector) = (random.choice(rig.indexers()), format!("/connectors/{}", names.connector()));
+    let (pod, connector) = (
+        random.choice(rig.indexers()),
+        format!("/connectors/{}", names.connector()),
+    );
     let sql = |statement: &str| eventually(statement, || rig.db.try_rows(statement).is_ok());
     let for_a_while = |begin: &dyn Fn(), end: &dyn Fn()| {
         begin();
@@ -55,7 +58,13 @@ fn inject(rig: &Rig, fault: &str, random: &mut Rng, writers: &Writers) {
     };
     let in_sql = |begin: &str, end: &str| for_a_while(&|| sql(begin), &|| sql(end));
     let live = rig.live();
-    let block = |value: bool| drop(search::send("PUT", &format!("{live}/_settings"), json!({"blocks.write": value})));
+    let block = |value: bool| {
+        drop(search::send(
+            "PUT",
+            &format!("{live}/_settings"),
+            json!({"blocks.write": value}),
+        ))
+    };
     let status = [429, 500, 503][random.usize(..3)];
     match fault {
         "kill an indexer" => pod.iter().for_each(|pod| pod.signal("KILL")),
@@ -67,31 +76,42 @@ fn inject(rig: &Rig, fault: &str, random: &mut Rng, writers: &Writers) {
         "kill the operator" => operator().iter().for_each(|pod| pod.signal("KILL")),
         "restart kafka" | "restart connect" | "restart search" => {
             let service = &fault["restart ".len()..];
-            for_a_while(&|| drop(stack(&["kill", service])), &|| drop(stack(&["start", service])));
+            for_a_while(&|| drop(stack(&["kill", service])), &|| {
+                drop(stack(&["start", service]))
+            });
         }
         "delete the connector" => drop(connect("DELETE", &connector, "")),
         "pause the connector" => drop(connect("PUT", &format!("{connector}/pause"), "")),
-        "delete a topic" => {
-            random.choice(kafka::topics(&names.connector())).iter().for_each(|topic| kafka::delete_topic(topic))
-        }
+        "delete a topic" => random
+            .choice(kafka::topics(&names.connector()))
+            .iter()
+            .for_each(|topic| kafka::delete_topic(topic)),
         "delete records" => kafka::delete_records(&names.changes_topic()),
         "send junk" => kafka::produce(&names.changes_topic(), b"junk"),
-        "refuse requests" => for_a_while(&|| proxy.set(move |_| Reply::Refuse(status)), &|| proxy.heal()),
-        "fail items" => {
-            for_a_while(&|| proxy.on_writes(move || Reply::FailItems(status, "rejected_execution_exception")), &|| {
-                proxy.heal()
-            })
-        }
+        "refuse requests" => for_a_while(&|| proxy.set(move |_| Reply::Refuse(status)), &|| {
+            proxy.heal()
+        }),
+        "fail items" => for_a_while(
+            &|| proxy.on_writes(move || Reply::FailItems(status, "rejected_execution_exception")),
+            &|| proxy.heal(),
+        ),
         "block writes" => for_a_while(&|| block(true), &|| block(false)),
         "delete the index" => drop(search::send("DELETE", &live, "")),
-        "crash the primary" => ["crash", "start"].iter().for_each(|action| rig.server.control(action)),
+        "crash the primary" => ["crash", "start"]
+            .iter()
+            .for_each(|action| rig.server.control(action)),
         "crash the replica" => {
             let standby = rig.standby.as_ref().unwrap();
             for_a_while(&|| standby.control("crash"), &|| standby.control("start"));
         }
-        "drop the slot" => sql("select pg_terminate_backend(active_pid, 5000) from pg_replication_slots; \
-                                select pg_drop_replication_slot(slot_name) from pg_replication_slots"),
-        "alter the publication" => sql(&format!("alter publication {} set table categories", names.in_database())),
+        "drop the slot" => sql(
+            "select pg_terminate_backend(active_pid, 5000) from pg_replication_slots; \
+                                select pg_drop_replication_slot(slot_name) from pg_replication_slots",
+        ),
+        "alter the publication" => sql(&format!(
+            "alter publication {} set table categories",
+            names.in_database()
+        )),
         "rename a column" => in_sql(
             "alter table products rename column description to blurb",
             "alter table products rename column blurb to description",
@@ -108,19 +128,28 @@ fn inject(rig: &Rig, fault: &str, random: &mut Rng, writers: &Writers) {
             connect("PUT", &format!("{connector}/stop"), "");
             writers.wait_for_more(commits);
             // A replica that lost its place would need a person.
-            let executed = rig.db.text("flush binary logs; select @@global.gtid_executed");
-            rig.standby.as_ref().unwrap().admin().run(&format!("select wait_for_executed_gtid_set('{executed}')"));
+            let executed = rig
+                .db
+                .text("flush binary logs; select @@global.gtid_executed");
+            rig.standby
+                .as_ref()
+                .unwrap()
+                .admin()
+                .run(&format!("select wait_for_executed_gtid_set('{executed}')"));
             sql("purge binary logs before now() + interval 1 day");
         }
-        "delete the schema history" => {
-            kafka::topics(&names.history_topics()).iter().for_each(|topic| kafka::delete_topic(topic))
-        }
-        "kill the binlog reader" => {
-            rig.binlog_readers().iter().for_each(|id| drop(rig.db.try_rows(&format!("kill {id}"))))
-        }
+        "delete the schema history" => kafka::topics(&names.history_topics())
+            .iter()
+            .for_each(|topic| kafka::delete_topic(topic)),
+        "kill the binlog reader" => rig
+            .binlog_readers()
+            .iter()
+            .for_each(|id| drop(rig.db.try_rows(&format!("kill {id}")))),
         "swap a table" => {
             sql("create table copy like product_variants");
-            sql("alter table copy add foreign key (product_id) references products (id) on delete cascade");
+            sql(
+                "alter table copy add foreign key (product_id) references products (id) on delete cascade",
+            );
             sql("insert ignore into copy select * from product_variants");
             sql("rename table product_variants to former, copy to product_variants");
             sql("drop table former");
@@ -151,11 +180,19 @@ fn nor_does_it_on_mysql() {
 
 fn play(server: Server, own_faults: &[(&'static str, usize)]) {
     let (seed, count) = (setting("SEED", 1), setting("FAULTS", 100));
-    let rig = Rig::on(server).workload("catalog", PRODUCTS).with_replica().proxied();
-    let rig = rig.with(json!({"consumers": 2, "cutover": {"rollbackWindow": "1s"}})).started();
+    let rig = Rig::on(server)
+        .workload("catalog", PRODUCTS)
+        .with_replica()
+        .proxied();
+    let rig = rig
+        .with(json!({"consumers": 2, "cutover": {"rollbackWindow": "1s"}}))
+        .started();
     let (mut random, mut writers) = (Rng::with_seed(seed), steady_writes(&rig, PRODUCTS));
-    let weighted: Vec<_> =
-        FAULTS.iter().chain(own_faults).flat_map(|(fault, weight)| std::iter::repeat_n(*fault, *weight)).collect();
+    let weighted: Vec<_> = FAULTS
+        .iter()
+        .chain(own_faults)
+        .flat_map(|(fault, weight)| std::iter::repeat_n(*fault, *weight))
+        .collect();
     let (mut peaks, mut live) = (Vec::new(), rig.live());
     for number in 1..=count {
         if number % 50 == 10 {
@@ -173,7 +210,12 @@ fn play(server: Server, own_faults: &[(&'static str, usize)]) {
                 eventually("the cut-over", || rig.live() != live);
                 live = rig.live();
             }
-            let peak = |pods: Vec<Pod>| pods.iter().map(|pod| pod.megabytes("VmRSS")).fold(0.0, f64::max).round();
+            let peak = |pods: Vec<Pod>| {
+                pods.iter()
+                    .map(|pod| pod.megabytes("VmRSS"))
+                    .fold(0.0, f64::max)
+                    .round()
+            };
             peaks.push((peak(rig.indexers()), peak(operator())));
             writers = steady_writes(&rig, PRODUCTS);
         }
@@ -184,5 +226,9 @@ fn play(server: Server, own_faults: &[(&'static str, usize)]) {
         rig.equal(),
         rig.gaps()
     );
-    assert!(peaks.iter().all(|(indexer, operator)| *indexer < peaks[0].0 + 25.0 && *operator < peaks[0].1 + 25.0));
+    assert!(
+        peaks.iter().all(
+            |(indexer, operator)| *indexer < peaks[0].0 + 25.0 && *operator < peaks[0].1 + 25.0
+        )
+    );
 }

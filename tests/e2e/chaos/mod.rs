@@ -16,12 +16,20 @@ fn says(rig: &Rig, kind: &str, reasons: &[&str]) {
     let what = format!("{kind} to be one of {reasons:?}");
     within(Duration::from_secs(60), &what, || {
         let condition = rig.status().condition(kind).cloned().ok_or("none")?;
-        if reasons.contains(&&*condition.reason) { Ok(()) } else { Err(condition.message) }
+        if reasons.contains(&&*condition.reason) {
+            Ok(())
+        } else {
+            Err(condition.message)
+        }
     });
     println!("{what}: {:.0?}", start.elapsed());
 }
 
 fn steady_writes(rig: &Rig, products: u64) -> Writers {
-    let edit = if rig.db.is_mysql() { catalog::edit_in_mysql } else { catalog::edit };
+    let edit = if rig.db.is_mysql() {
+        catalog::edit_in_mysql
+    } else {
+        catalog::edit
+    };
     Writers::start(&rig.db, 2, 40, move |random| edit(random, products))
 }

@@ -13,9 +13,22 @@ fn occupy_a_core() -> Sender<()> {
 
 /// Changes if the operator's container restarts, or the Lease changes hands.
 fn tenure() -> String {
-    let get = |what, path| run("kubectl", &["-n", "indexpipe-system", "get", what, "-o", path], "").ok();
-    let pods = get("pods", "jsonpath={.items[*].metadata.name} {.items[*].status.containerStatuses[*].restartCount}");
-    let lease = get("lease/indexpipe", "jsonpath={.spec.holderIdentity} {.spec.acquireTime} {.spec.leaseTransitions}");
+    let get = |what, path| {
+        run(
+            "kubectl",
+            &["-n", "indexpipe-system", "get", what, "-o", path],
+            "",
+        )
+        .ok()
+    };
+    let pods = get(
+        "pods",
+        "jsonpath={.items[*].metadata.name} {.items[*].status.containerStatuses[*].restartCount}",
+    );
+    let lease = get(
+        "lease/indexpipe",
+        "jsonpath={.spec.holderIdentity} {.spec.acquireTime} {.spec.leaseTransitions}",
+    );
     format!("pods and restarts: {pods}; Lease: {lease}")
 }
 
@@ -25,7 +38,12 @@ fn fifty_pipelines_on_a_starved_machine_never_cost_the_lease() {
     let mut rigs = vec![Rig::alone().items(20)];
     for number in 1..50 {
         let consumers = if number < 3 { 1 } else { 0 };
-        rigs.push(rigs[0].neighbour().items(20).with(json!({"consumers": consumers})));
+        rigs.push(
+            rigs[0]
+                .neighbour()
+                .items(20)
+                .with(json!({"consumers": consumers})),
+        );
     }
     let before = tenure();
     let cores = std::thread::available_parallelism().unwrap().get();
@@ -41,7 +59,11 @@ fn fifty_pipelines_on_a_starved_machine_never_cost_the_lease() {
     };
 
     rigs.iter().for_each(Rig::apply);
-    wait_for_all("all to capture", |rig| rig.status().condition("Capturing").is_some_and(|found| found.is_true()));
+    wait_for_all("all to capture", |rig| {
+        rig.status()
+            .condition("Capturing")
+            .is_some_and(|found| found.is_true())
+    });
     rigs.iter().for_each(Rig::delete);
     wait_for_all("all to go", |rig| rig.pipeline().is_none());
     drop(busy);
@@ -55,11 +77,21 @@ fn checks_that_take_over_five_minutes_in_all_finish() {
     // Each stays under the limit of 60 s for one statement.
     let check = |number| json!({"name": format!("slow-{number}"), "sql": "select count(*) from pg_sleep(45), items"});
     let checks: Vec<_> = (0..7).map(check).collect();
-    let rig = Rig::new().items(20).with(json!({"verification": {"checks": checks}}));
+    let rig = Rig::new()
+        .items(20)
+        .with(json!({"verification": {"checks": checks}}));
     rig.apply();
     within(Duration::from_secs(7 * 45) + patience(), "Ready", || {
-        let ready = rig.status().condition("Ready").cloned().ok_or("no status")?;
-        if ready.is_true() { Ok(()) } else { Err(ready.message) }
+        let ready = rig
+            .status()
+            .condition("Ready")
+            .cloned()
+            .ok_or("no status")?;
+        if ready.is_true() {
+            Ok(())
+        } else {
+            Err(ready.message)
+        }
     });
     assert_eq!(rig.recovered().verification.unwrap().failed_checks, [""; 0]);
 }
@@ -74,11 +106,17 @@ impl OtherConnect {
     }
 
     fn has_connector(&self, rig: &Rig) -> bool {
-        let url = format!("{}/connectors/{}/config", env("OTHER_CONNECT_URL"), rig.names().connector());
-        within(PATIENCE, "the other cluster", || match http("GET", &url, "") {
-            (200, _) => Ok(true),
-            (404, _) => Ok(false),
-            (_, text) => Err(text),
+        let url = format!(
+            "{}/connectors/{}/config",
+            env("OTHER_CONNECT_URL"),
+            rig.names().connector()
+        );
+        within(PATIENCE, "the other cluster", || {
+            match http("GET", &url, "") {
+                (200, _) => Ok(true),
+                (404, _) => Ok(false),
+                (_, text) => Err(text),
+            }
         })
     }
 }
@@ -95,10 +133,16 @@ fn the_connector_moves_to_another_connect_cluster() {
     let other = OtherConnect::start();
     let rig = Rig::new().items(200).started();
     let writers = Writers::start(&rig.db, 1, 10, |random| {
-        format!("update items set price = {} where id = {}", random.u16(..), random.u8(1..=200))
+        format!(
+            "update items set price = {} where id = {}",
+            random.u16(..),
+            random.u8(1..=200)
+        )
     });
     rig.patch(json!({"connect": {"url": env("OTHER_CONNECT_URL")}}));
-    eventually("the former cluster to lose the connector", || !rig.has_connector());
+    eventually("the former cluster to lose the connector", || {
+        !rig.has_connector()
+    });
     eventually("the other cluster to have it", || other.has_connector(&rig));
     eventually("it to hold the slot", || rig.db.is_slot_read());
     drop(writers);

@@ -13,7 +13,9 @@ fn it_is_restored_from_a_dump() {
     let (live, dump) = (rig.live(), run("pg_dump", &[&rig.db.uri], "").ok());
     rig.step("update products set name = 'lost' where id < 30; delete from products where id < 10");
     let restored = Server::private(&[]);
-    restored.open("postgres").run(&format!("create database {}", rig.database));
+    restored
+        .open("postgres")
+        .run(&format!("create database {}", rig.database));
     (rig.db, rig.server) = (restored.open(&rig.database), restored);
     rig.db.psql(&dump);
     rig.secret("db", json!({"uri": rig.db.uri}));
@@ -29,7 +31,8 @@ fn the_password_is_rotated() {
     let rig = private(&[]);
     let uri = |password: &str| json!({"uri": format!("postgresql://app:{password}@{}", rig.db.uri.split_once('@').unwrap().1)});
     let (first, second) = (uri("first"), uri("second"));
-    rig.db.run("create role app superuser login password 'first'");
+    rig.db
+        .run("create role app superuser login password 'first'");
     rig.secret("db", first);
     let rig = rig.started();
     let live = rig.live();
@@ -60,10 +63,14 @@ fn write_other_tables(rig: &Rig) {
 #[test]
 #[ignore = "make chaos"]
 fn the_slot_advances_when_idle_keeps_a_budget_and_is_replaced_when_invalid() {
-    let rig =
-        private(&["wal_keep_size=0"]).with(json!({"source": {"postgres": {"slot": {"walBudget": "64Mi"}}}})).started();
-    let retained =
-        || rig.db.number("select coalesce(max(pg_current_wal_lsn() - restart_lsn), 0) from pg_replication_slots") >> 20;
+    let rig = private(&["wal_keep_size=0"])
+        .with(json!({"source": {"postgres": {"slot": {"walBudget": "64Mi"}}}}))
+        .started();
+    let retained = || {
+        rig.db.number(
+            "select coalesce(max(pg_current_wal_lsn() - restart_lsn), 0) from pg_replication_slots",
+        ) >> 20
+    };
     write_other_tables(&rig);
     eventually("the slot to advance", || retained() < 16);
     assert_eq!(rig.recovered().gap, None);
@@ -99,9 +106,12 @@ fn one_transaction_changes_a_million_rows() {
         "select id::text, jsonb_build_object('id', id, 'n', (select count(*) from c where p_id = p.id)) as document from p",
     );
     let rig = rig.started();
-    rig.db.run("insert into c select n, n / 100 from generate_series(0, 999999) n");
+    rig.db
+        .run("insert into c select n, n / 100 from generate_series(0, 999999) n");
     within(4 * PATIENCE, "every event", || {
-        Some(rig.metric("events_total")).filter(|events| *events >= 1e6).ok_or("fewer".into())
+        Some(rig.metric("events_total"))
+            .filter(|events| *events >= 1e6)
+            .ok_or("fewer".into())
     });
     assert_eq!(rig.recovered().gap, None);
     let peak = rig.indexers()[0].megabytes("VmHWM");

@@ -41,7 +41,11 @@ impl Server {
     }
 
     fn at(uri: String) -> Self {
-        Self { port: uri.rsplit(':').next().unwrap().parse().unwrap(), uri, folder: None }
+        Self {
+            port: uri.rsplit(':').next().unwrap().parse().unwrap(),
+            uri,
+            folder: None,
+        }
     }
 
     /// The same server, for another rig. It must not outlive this one.
@@ -65,7 +69,14 @@ impl Server {
     }
 
     pub fn standby(&self) -> Self {
-        self.create(if self.is_mysql() { "replica" } else { "standby" }, &[&self.port.to_string()])
+        self.create(
+            if self.is_mysql() {
+                "replica"
+            } else {
+                "standby"
+            },
+            &[&self.port.to_string()],
+        )
     }
 
     /// Another of its kind.
@@ -73,15 +84,33 @@ impl Server {
         static NEXT: AtomicU16 = AtomicU16::new(0);
         let first = 21_000 + (std::process::id() % 50) as u16 * 200;
         let mut ports = std::iter::repeat_with(|| first + NEXT.fetch_add(1, Ordering::Relaxed));
-        let port = ports.find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap();
+        let port = ports
+            .find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok())
+            .unwrap();
         let folder = format!("{}/private-{port}-{}", env("STACK_RUN"), std::process::id());
-        stack(&[&[self.command(), action, &folder, &port.to_string()], arguments].concat());
-        Self { uri: format!("{}:{port}", self.uri.rsplit_once(':').unwrap().0), port, folder: Some(folder) }
+        stack(
+            &[
+                &[self.command(), action, &folder, &port.to_string()],
+                arguments,
+            ]
+            .concat(),
+        );
+        Self {
+            uri: format!("{}:{port}", self.uri.rsplit_once(':').unwrap().0),
+            port,
+            folder: Some(folder),
+        }
     }
 
     /// start, stop, crash or promote.
     pub fn control(&self, action: &str) {
-        stack(&[self.command(), action, self.folder.as_ref().expect("the shared server is left alone")]);
+        stack(&[
+            self.command(),
+            action,
+            self.folder
+                .as_ref()
+                .expect("the shared server is left alone"),
+        ]);
     }
 
     pub fn open(&self, database: &str) -> Db {
@@ -123,12 +152,18 @@ pub struct Db {
 }
 
 pub fn describe(error: tokio_postgres::Error) -> String {
-    error.as_db_error().map_or(error.to_string(), ToString::to_string)
+    error
+        .as_db_error()
+        .map_or(error.to_string(), ToString::to_string)
 }
 
 impl Db {
     pub fn new(uri: &str) -> Self {
-        Self { uri: uri.into(), client: Mutex::default(), session: Default::default() }
+        Self {
+            uri: uri.into(),
+            client: Mutex::default(),
+            session: Default::default(),
+        }
     }
 
     pub fn is_mysql(&self) -> bool {
@@ -142,7 +177,8 @@ impl Db {
     pub fn client(&self) -> Result<Arc<Client>, String> {
         let mut client = self.client.lock();
         if client.as_ref().is_none_or(|client| client.is_closed()) {
-            let (fresh, connection) = block(tokio_postgres::connect(&self.uri, NoTls)).map_err(describe)?;
+            let (fresh, connection) =
+                block(tokio_postgres::connect(&self.uri, NoTls)).map_err(describe)?;
             RUNTIME.spawn(connection);
             *client = Some(Arc::new(fresh));
         }
@@ -153,7 +189,12 @@ impl Db {
     pub fn try_rows(&self, sql: &str) -> Result<Vec<String>, String> {
         if self.is_mysql() {
             let first = |mut row: Vec<Option<String>>| row.remove(0).unwrap_or("null".into());
-            return Ok(self.session.rows(&self.uri, sql)?.into_iter().map(first).collect());
+            return Ok(self
+                .session
+                .rows(&self.uri, sql)?
+                .into_iter()
+                .map(first)
+                .collect());
         }
         let messages = block(self.client()?.simple_query(sql)).map_err(describe)?;
         let first = |message: &SimpleQueryMessage| match message {
@@ -187,11 +228,16 @@ impl Db {
 
     /// Loads a folder of `examples/`.
     pub fn load(&self, workload: &str, size: u64) {
-        let variable = if workload == "catalog" { "products" } else { workload };
+        let variable = if workload == "catalog" {
+            "products"
+        } else {
+            workload
+        };
         if self.is_mysql() {
             return self.load_into_mysql(workload, variable, size);
         }
-        let files = ["schema", "data", "expected"].map(|file| format!("\\i examples/{workload}/{file}.sql\n"));
+        let files = ["schema", "data", "expected"]
+            .map(|file| format!("\\i examples/{workload}/{file}.sql\n"));
         self.psql(&format!("\\set {variable} {size}\n{}", files.concat()));
     }
 
@@ -205,7 +251,8 @@ impl Db {
     }
 
     pub fn is_slot_read(&self) -> bool {
-        self.text("select active from pg_replication_slots where database = current_database()") == "t"
+        self.text("select active from pg_replication_slots where database = current_database()")
+            == "t"
     }
 
     /// Makes a role the owner of the database and its tables.
@@ -217,7 +264,9 @@ impl Db {
         ) {
             self.run(&format!("alter table {table} owner to {role}"));
         }
-        for schema in self.run("select oid::regnamespace from pg_namespace where oid >= 16384 and nspname !~ '^pg_'") {
+        for schema in self.run(
+            "select oid::regnamespace from pg_namespace where oid >= 16384 and nspname !~ '^pg_'",
+        ) {
             self.run(&format!("grant usage on schema {schema} to {role}"));
         }
     }

@@ -12,7 +12,11 @@ use rdkafka::{
 use super::*;
 
 fn client<T: FromClientConfig>() -> T {
-    ClientConfig::new().set("bootstrap.servers", env("KAFKA_BOOTSTRAP")).set("group.id", "tests").create().unwrap()
+    ClientConfig::new()
+        .set("bootstrap.servers", env("KAFKA_BOOTSTRAP"))
+        .set("group.id", "tests")
+        .create()
+        .unwrap()
 }
 
 fn admin() -> AdminClient<DefaultClientContext> {
@@ -21,7 +25,12 @@ fn admin() -> AdminClient<DefaultClientContext> {
 
 pub fn topics(prefix: &str) -> Vec<String> {
     let metadata = admin().inner().fetch_metadata(None, PATIENCE).unwrap();
-    metadata.topics().iter().map(|topic| topic.name().to_owned()).filter(|name| name.contains(prefix)).collect()
+    metadata
+        .topics()
+        .iter()
+        .map(|topic| topic.name().to_owned())
+        .filter(|name| name.contains(prefix))
+        .collect()
 }
 
 pub fn delete_topic(topic: &str) {
@@ -29,21 +38,33 @@ pub fn delete_topic(topic: &str) {
 }
 
 pub fn set_partitions(topic: &str, count: usize) {
-    let results = block(admin().create_partitions(&[NewPartitions::new(topic, count)], &AdminOptions::new()));
+    let results =
+        block(admin().create_partitions(&[NewPartitions::new(topic, count)], &AdminOptions::new()));
     results.unwrap().remove(0).unwrap();
 }
 
 pub fn produce(topic: &str, payload: &[u8]) {
-    block(client::<FutureProducer>().send(FutureRecord::<(), _>::to(topic).payload(payload), PATIENCE)).unwrap();
+    block(
+        client::<FutureProducer>()
+            .send(FutureRecord::<(), _>::to(topic).payload(payload), PATIENCE),
+    )
+    .unwrap();
 }
 
 fn partitions(topic: &str) -> std::ops::Range<i32> {
-    0..admin().inner().fetch_metadata(Some(topic), PATIENCE).unwrap().topics()[0].partitions().len() as i32
+    0..admin()
+        .inner()
+        .fetch_metadata(Some(topic), PATIENCE)
+        .unwrap()
+        .topics()[0]
+        .partitions()
+        .len() as i32
 }
 
 fn everywhere(topic: &str, offset: Offset) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
-    partitions(topic).for_each(|partition| list.add_partition_offset(topic, partition, offset).unwrap());
+    partitions(topic)
+        .for_each(|partition| list.add_partition_offset(topic, partition, offset).unwrap());
     list
 }
 
@@ -53,8 +74,14 @@ pub fn delete_records(topic: &str) {
 }
 
 fn sum_of_offsets(topic: &str, offset: Offset) -> i64 {
-    let found = client::<BaseConsumer>().offsets_for_times(everywhere(topic, offset), PATIENCE).unwrap();
-    found.elements().iter().filter_map(|element| element.offset().to_raw()).sum()
+    let found = client::<BaseConsumer>()
+        .offsets_for_times(everywhere(topic, offset), PATIENCE)
+        .unwrap();
+    found
+        .elements()
+        .iter()
+        .filter_map(|element| element.offset().to_raw())
+        .sum()
 }
 
 /// Messages ever written.
@@ -68,18 +95,34 @@ pub fn kept(topic: &str) -> i64 {
 }
 
 pub fn setting(topic: &str, name: &str) -> String {
-    let described = block(admin().describe_configs(&[ResourceSpecifier::Topic(topic)], &AdminOptions::new()));
-    described.unwrap().remove(0).unwrap().get(name).unwrap().value.clone().unwrap()
+    let described =
+        block(admin().describe_configs(&[ResourceSpecifier::Topic(topic)], &AdminOptions::new()));
+    described
+        .unwrap()
+        .remove(0)
+        .unwrap()
+        .get(name)
+        .unwrap()
+        .value
+        .clone()
+        .unwrap()
 }
 
 /// Gives a function for the number of messages that a group has yet to commit.
 pub fn backlog(group: &str, topic: &str) -> impl Fn() -> i64 + use<> {
     let mut config = ClientConfig::new();
-    let consumer: BaseConsumer =
-        config.set("bootstrap.servers", env("KAFKA_BOOTSTRAP")).set("group.id", group).create().unwrap();
+    let consumer: BaseConsumer = config
+        .set("bootstrap.servers", env("KAFKA_BOOTSTRAP"))
+        .set("group.id", group)
+        .create()
+        .unwrap();
     let ends = everywhere(topic, Offset::End);
     let sum = |list: TopicPartitionList| -> i64 {
-        list.elements().iter().filter_map(|element| element.offset().to_raw()).filter(|offset| *offset > 0).sum()
+        list.elements()
+            .iter()
+            .filter_map(|element| element.offset().to_raw())
+            .filter(|offset| *offset > 0)
+            .sum()
     };
     move || {
         let committed = sum(consumer.committed_offsets(ends.clone(), PATIENCE).unwrap());
@@ -97,11 +140,14 @@ pub fn record(topic: &str) -> impl FnOnce() -> Vec<String> + use<> {
     let topic = topic.to_owned();
     let missed = sum_of_offsets(&topic, Offset::Beginning);
     let consumer: BaseConsumer = client();
-    consumer.assign(&everywhere(&topic, Offset::Beginning)).unwrap();
+    consumer
+        .assign(&everywhere(&topic, Offset::Beginning))
+        .unwrap();
     move || {
         let next = |_| {
             let message = consumer.poll(PATIENCE).unwrap().unwrap();
-            String::from_utf8_lossy(rdkafka::Message::payload(&message).unwrap_or_default()).into_owned()
+            String::from_utf8_lossy(rdkafka::Message::payload(&message).unwrap_or_default())
+                .into_owned()
         };
         (missed..written(&topic)).map(next).collect()
     }
@@ -110,12 +156,23 @@ pub fn record(topic: &str) -> impl FnOnce() -> Vec<String> + use<> {
 /// As Kafka Connect writes when its workers are set to exactly-once.
 pub fn produce_in_transactions(topic: &str, payloads: &[String]) {
     let mut config = ClientConfig::new();
-    let producer: FutureProducer =
-        config.set("bootstrap.servers", env("KAFKA_BOOTSTRAP")).set("transactional.id", topic).create().unwrap();
+    let producer: FutureProducer = config
+        .set("bootstrap.servers", env("KAFKA_BOOTSTRAP"))
+        .set("transactional.id", topic)
+        .create()
+        .unwrap();
     producer.init_transactions(PATIENCE).unwrap();
     for payload in payloads {
         producer.begin_transaction().unwrap();
-        block(producer.send(FutureRecord::<(), _>::to(topic).partition(0).payload(payload), PATIENCE)).unwrap();
+        block(
+            producer.send(
+                FutureRecord::<(), _>::to(topic)
+                    .partition(0)
+                    .payload(payload),
+                PATIENCE,
+            ),
+        )
+        .unwrap();
         producer.commit_transaction(PATIENCE).unwrap();
     }
 }

@@ -37,14 +37,17 @@ pub fn patience() -> Duration {
     Duration::from_secs(setting("PATIENCE", PATIENCE.as_secs()))
 }
 
-pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+pub static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+    LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 
 pub fn block<T>(future: impl Future<Output = T>) -> T {
     RUNTIME.block_on(future)
 }
 
 pub fn env(name: &str) -> String {
-    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run `make test`, or `make up; . .stack/env`"))
+    std::env::var(name).unwrap_or_else(|_| {
+        panic!("{name} is not set: run `make test`, or `make up; . .stack/env`")
+    })
 }
 
 /// A size or a seed that a long run may override.
@@ -67,22 +70,32 @@ pub fn yaml(text: &str) -> Value {
 }
 
 #[track_caller]
-pub fn within<T>(patience: Duration, what: &str, mut attempt: impl FnMut() -> Result<T, String>) -> T {
+pub fn within<T>(
+    patience: Duration,
+    what: &str,
+    mut attempt: impl FnMut() -> Result<T, String>,
+) -> T {
     let start = Instant::now();
     loop {
         let began = Instant::now();
         match attempt() {
             Ok(value) => return value,
-            Err(last) if start.elapsed() > patience => panic!("waited {patience:?} for {what}; last: {last}"),
+            Err(last) if start.elapsed() > patience => {
+                panic!("waited {patience:?} for {what}; last: {last}")
+            }
             // A costly look is taken less often, to leave the cores to the product.
-            Err(_) => std::thread::sleep((2 * began.elapsed()).clamp(Duration::from_millis(250), PATIENCE / 30)),
+            Err(_) => std::thread::sleep(
+                (2 * began.elapsed()).clamp(Duration::from_millis(250), PATIENCE / 30),
+            ),
         }
     }
 }
 
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    within(patience(), what, || holds().then_some(()).ok_or("false".into()));
+    within(patience(), what, || {
+        holds().then_some(()).ok_or("false".into())
+    });
 }
 
 pub struct Ran {
@@ -102,7 +115,11 @@ impl Ran {
     #[track_caller]
     pub fn json(self, code: i32) -> Value {
         assert_eq!(self.code, code, "{}", self.text);
-        serde_json::Deserializer::from_str(&self.text).into_iter().next().unwrap().unwrap()
+        serde_json::Deserializer::from_str(&self.text)
+            .into_iter()
+            .next()
+            .unwrap()
+            .unwrap()
     }
 }
 
@@ -110,8 +127,19 @@ pub fn run(program: &str, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
     let mut stdin = tempfile::tempfile().unwrap();
     std::io::Write::write_all(&mut stdin, input.as_ref()).unwrap();
     std::io::Seek::rewind(&mut stdin).unwrap();
-    let Output { status, stdout, stderr } = Command::new(program).args(arguments).stdin(stdin).output().unwrap();
-    Ran { code: status.code().unwrap_or(-1), text: String::from_utf8_lossy(&[stdout, stderr].concat()).into() }
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = Command::new(program)
+        .args(arguments)
+        .stdin(stdin)
+        .output()
+        .unwrap();
+    Ran {
+        code: status.code().unwrap_or(-1),
+        text: String::from_utf8_lossy(&[stdout, stderr].concat()).into(),
+    }
 }
 
 pub fn stack(arguments: &[&str]) -> String {
@@ -129,11 +157,21 @@ pub fn mentions(text: &str, parts: &[&str]) {
 pub fn http(method: &str, url: &str, body: impl Into<String>) -> (u16, String) {
     static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
         let authority = reqwest::Certificate::from_pem(pem("ca.crt").as_bytes()).unwrap();
-        let identity =
-            reqwest::Identity::from_pkcs8_pem(pem("client.crt").as_bytes(), pem("client.key").as_bytes()).unwrap();
-        reqwest::Client::builder().add_root_certificate(authority).identity(identity).timeout(PATIENCE).build().unwrap()
+        let identity = reqwest::Identity::from_pkcs8_pem(
+            pem("client.crt").as_bytes(),
+            pem("client.key").as_bytes(),
+        )
+        .unwrap();
+        reqwest::Client::builder()
+            .add_root_certificate(authority)
+            .identity(identity)
+            .timeout(PATIENCE)
+            .build()
+            .unwrap()
     });
-    let request = CLIENT.request(method.parse().unwrap(), url).header("content-type", "application/json");
+    let request = CLIENT
+        .request(method.parse().unwrap(), url)
+        .header("content-type", "application/json");
     let answer = block(async {
         let response = request.body(body.into()).send().await?;
         reqwest::Result::Ok((response.status().as_u16(), response.text().await?))
@@ -143,8 +181,10 @@ pub fn http(method: &str, url: &str, body: impl Into<String>) -> (u16, String) {
 
 /// Kafka Connect refuses calls while it rebalances, which other tests cause at any time.
 pub fn connect(method: &str, path: &str, body: &str) -> (u16, Value) {
-    within(PATIENCE, "Kafka Connect", || match http(method, &format!("{}{path}", env("CONNECT_URL")), body) {
-        (0 | 409 | 500, text) => Err(text),
-        (status, text) => Ok((status, serde_json::from_str(&text).unwrap_or_default())),
+    within(PATIENCE, "Kafka Connect", || {
+        match http(method, &format!("{}{path}", env("CONNECT_URL")), body) {
+            (0 | 409 | 500, text) => Err(text),
+            (status, text) => Ok((status, serde_json::from_str(&text).unwrap_or_default())),
+        }
     })
 }

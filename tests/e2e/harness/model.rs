@@ -13,10 +13,19 @@ pub const OTHER: &str = "sentence-transformers/all-MiniLM-L6-v2-int8";
 /// Straight from the model, which gives the same for the same text.
 pub fn vectors(model: &str, texts: &[&str]) -> Vec<Vec<f32>> {
     let request = json!({"model": model, "input": texts}).to_string();
-    let (status, text) = http("POST", &format!("{}/v1/embeddings", env("MODEL_URL")), request);
+    let (status, text) = http(
+        "POST",
+        &format!("{}/v1/embeddings", env("MODEL_URL")),
+        request,
+    );
     assert_eq!(status, 200, "{text}");
     let answer: Value = serde_json::from_str(&text).unwrap();
-    answer["data"].as_array().unwrap().iter().map(|item| numbers(&item["embedding"]).unwrap()).collect()
+    answer["data"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|item| numbers(&item["embedding"]).unwrap())
+        .collect()
 }
 
 pub fn numbers(vector: &Value) -> Option<Vec<f32>> {
@@ -36,7 +45,10 @@ pub struct Model {
 
 impl Model {
     pub fn new() -> Self {
-        let model = Self { proxy: Proxy::to(env("MODEL_URL")), paid: Arc::default() };
+        let model = Self {
+            proxy: Proxy::to(env("MODEL_URL")),
+            paid: Arc::default(),
+        };
         model.heal();
         model
     }
@@ -50,7 +62,11 @@ impl Model {
         self.proxy.set(move |request| {
             let body: Value = serde_json::from_slice(&request.body).unwrap();
             let texts = serde_json::from_value(body["input"].clone()).unwrap();
-            let call = Call { texts, body, authorization: &request.authorization };
+            let call = Call {
+                texts,
+                body,
+                authorization: &request.authorization,
+            };
             let reply = rule(&call);
             if matches!(reply, Reply::Pass | Reply::Delay(_) | Reply::Answer(_)) {
                 paid.lock().extend(call.texts);

@@ -48,21 +48,46 @@ impl Db {
             let document = canonical(&row.pop().flatten().unwrap());
             (row.remove(0).unwrap(), (row.pop().flatten(), document))
         };
-        Ok(self.session.rows(&self.uri, query)?.into_iter().map(document).collect())
+        Ok(self
+            .session
+            .rows(&self.uri, query)?
+            .into_iter()
+            .map(document)
+            .collect())
     }
 
     /// In a form that the same server loads again.
     pub fn mysqldump(&self, table: &str) -> String {
         let uri = reqwest::Url::parse(&self.uri).unwrap();
-        let (port, user, password) = (uri.port().unwrap(), uri.username(), uri.password().unwrap_or_default());
+        let (port, user, password) = (
+            uri.port().unwrap(),
+            uri.username(),
+            uri.password().unwrap_or_default(),
+        );
         let login = format!("--host=127.0.0.1 --port={port} --user={user} --password={password}");
         let options = "--single-transaction --set-gtid-purged=COMMENTED";
-        run("sh", &["-c", &format!("mysqldump {login} {options} {} {table} 2>/dev/null", &uri.path()[1..])], "").ok()
+        run(
+            "sh",
+            &[
+                "-c",
+                &format!(
+                    "mysqldump {login} {options} {} {table} 2>/dev/null",
+                    &uri.path()[1..]
+                ),
+            ],
+            "",
+        )
+        .ok()
     }
 
     pub(super) fn load_into_mysql(&self, workload: &str, variable: &str, size: u64) {
-        let read = |file| std::fs::read_to_string(format!("examples/{workload}/mysql/{file}.sql")).unwrap();
-        self.run(&format!("set @{variable} = {size};\n{}", ["schema", "data", "expected"].map(read).concat()));
+        let read = |file| {
+            std::fs::read_to_string(format!("examples/{workload}/mysql/{file}.sql")).unwrap()
+        };
+        self.run(&format!(
+            "set @{variable} = {size};\n{}",
+            ["schema", "data", "expected"].map(read).concat()
+        ));
     }
 }
 
@@ -74,7 +99,10 @@ impl Rig {
     /// Runs what `indexpipe sql` prints for the spec as it is now, and logs in as the user that this makes.
     pub fn grant(&self) {
         let script = self.offline(&["sql", "--user", &self.database]).ok();
-        self.db.run(&format!("{script}\nalter user {} identified by 'unprivileged'", self.database));
+        self.db.run(&format!(
+            "{script}\nalter user {} identified by 'unprivileged'",
+            self.database
+        ));
         self.point_at(&self.db);
     }
 

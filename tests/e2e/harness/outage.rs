@@ -39,7 +39,12 @@ pub fn share_an_outage(scenarios: &[Scenario], start: fn()) {
         let (waiting, is_waiting) = channel();
         let (let_go_on, go_on) = channel();
         let thread = std::thread::Builder::new().name(format!("{test}: {name}"));
-        let run = move || steps(Rig::create(Server::shared(), Rc::new(())), Outage { waiting, go_on });
+        let run = move || {
+            steps(
+                Rig::create(Server::shared(), Rc::new(())),
+                Outage { waiting, go_on },
+            )
+        };
         threads.push((name, thread.spawn(run).unwrap()));
         channels.push((is_waiting, let_go_on));
     }
@@ -63,12 +68,19 @@ pub fn share_an_outage(scenarios: &[Scenario], start: fn()) {
 }
 
 fn kubectl(arguments: &[&str]) -> String {
-    run("kubectl", &[&["-n", "indexpipe-system"], arguments].concat(), "").ok()
+    run(
+        "kubectl",
+        &[&["-n", "indexpipe-system"], arguments].concat(),
+        "",
+    )
+    .ok()
 }
 
 fn stop_operator() {
     kubectl(&["scale", "deployment/indexpipe", "--replicas=0"]);
-    eventually("the operator to end", || kubectl(&["get", "pods", "-o", "name"]).is_empty());
+    eventually("the operator to end", || {
+        kubectl(&["get", "pods", "-o", "name"]).is_empty()
+    });
 }
 
 pub fn start_operator() {
@@ -86,10 +98,18 @@ pub fn share_a_setup(scenarios: &[Steps], set_up: fn(bool)) {
     set_up(true);
     let spawn = |&(name, steps): &Steps| {
         let thread = std::thread::Builder::new().name(format!("{test}: {name}"));
-        (name, thread.spawn(move || steps(Rig::create(Server::shared(), Rc::new(())))).unwrap())
+        (
+            name,
+            thread
+                .spawn(move || steps(Rig::create(Server::shared(), Rc::new(()))))
+                .unwrap(),
+        )
     };
     let threads: Vec<_> = scenarios.iter().map(spawn).collect();
-    let failed: Vec<_> = threads.into_iter().filter_map(|(name, thread)| thread.join().err().map(|_| name)).collect();
+    let failed: Vec<_> = threads
+        .into_iter()
+        .filter_map(|(name, thread)| thread.join().err().map(|_| name))
+        .collect();
     set_up(false);
     assert!(failed.is_empty(), "these scenarios failed: {failed:?}");
 }

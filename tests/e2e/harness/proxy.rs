@@ -69,12 +69,23 @@ fn answer(status: u16, body: impl Into<bytes::Bytes>) -> axum::response::Respons
 impl Proxy {
     pub fn to(upstream: String) -> Self {
         let rule = Arc::new(Mutex::new(Arc::new(|_: &Request| Reply::Pass) as Rule));
-        let (interfered, client, (listener, port)) = (Arc::new(AtomicU64::new(0)), reqwest::Client::new(), listen());
+        let (interfered, client, (listener, port)) = (
+            Arc::new(AtomicU64::new(0)),
+            reqwest::Client::new(),
+            listen(),
+        );
         let (shared_rule, counter) = (rule.clone(), interfered.clone());
         let handle = move |incoming: axum::extract::Request| async move {
             let (head, body) = incoming.into_parts();
-            let header = |name| head.headers.get(name).map_or("", |value| value.to_str().unwrap()).to_owned();
-            let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+            let header = |name| {
+                head.headers
+                    .get(name)
+                    .map_or("", |value| value.to_str().unwrap())
+                    .to_owned()
+            };
+            let body = axum::body::to_bytes(body, usize::MAX)
+                .await
+                .unwrap_or_default();
             let request = Request {
                 method: head.method.to_string(),
                 headers: head.headers.clone(),
@@ -90,10 +101,18 @@ impl Proxy {
                 Reply::Answer(body) => return answer(200, body.to_string()),
                 Reply::Text(status, text) => return answer(status, text),
                 Reply::Throttle(seconds) => {
-                    return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", seconds.to_string())]).into_response();
+                    return (
+                        StatusCode::TOO_MANY_REQUESTS,
+                        [("retry-after", seconds.to_string())],
+                    )
+                        .into_response();
                 }
-                Reply::FailItems(status, kind) => return answer(200, failed_items(&request.body, status, kind)),
-                Reply::Redirect(url) => return axum::response::Redirect::temporary(&url).into_response(),
+                Reply::FailItems(status, kind) => {
+                    return answer(200, failed_items(&request.body, status, kind));
+                }
+                Reply::Redirect(url) => {
+                    return axum::response::Redirect::temporary(&url).into_response();
+                }
                 Reply::Endless => {
                     let spaces = bytes::Bytes::from(vec![b' '; 1 << 16]);
                     let chunks = futures::stream::repeat(spaces).map(Ok::<_, std::io::Error>);
@@ -102,35 +121,58 @@ impl Proxy {
                 Reply::Delay(pause) => tokio::time::sleep(pause).await,
                 Reply::Pass | Reply::Swallow => {}
             }
-            let mut outgoing = client.request(head.method.clone(), format!("{upstream}{}", request.path));
+            let mut outgoing =
+                client.request(head.method.clone(), format!("{upstream}{}", request.path));
             if !request.body.is_empty() {
-                outgoing = outgoing.header("content-type", header("content-type")).body(request.body);
+                outgoing = outgoing
+                    .header("content-type", header("content-type"))
+                    .body(request.body);
             }
-            let Ok(response) = outgoing.send().await else { return answer(502, "") };
+            let Ok(response) = outgoing.send().await else {
+                return answer(502, "");
+            };
             if matches!(reply, Reply::Swallow) {
                 std::future::pending::<()>().await;
             }
-            answer(response.status().as_u16(), response.bytes().await.unwrap_or_default())
+            answer(
+                response.status().as_u16(),
+                response.bytes().await.unwrap_or_default(),
+            )
         };
-        let server =
-            RUNTIME.spawn(async { axum::serve(listener, axum::Router::new().fallback(handle)).await.unwrap() });
-        Self { url: format!("http://127.0.0.1:{port}"), rule, interfered, tasks: vec![server] }
+        let server = RUNTIME.spawn(async {
+            axum::serve(listener, axum::Router::new().fallback(handle))
+                .await
+                .unwrap()
+        });
+        Self {
+            url: format!("http://127.0.0.1:{port}"),
+            rule,
+            interfered,
+            tasks: vec![server],
+        }
     }
 
     /// Serves under the stack's private authority.
     pub fn with_tls(mut self) -> Self {
         let read = |file| std::fs::read(format!("{}/{file}", env("STACK_TLS"))).unwrap();
-        let identity = native_tls::Identity::from_pkcs8(&read("server.crt"), &read("server.key")).unwrap();
-        let acceptor = tokio_native_tls::TlsAcceptor::from(native_tls::TlsAcceptor::new(identity).unwrap());
+        let identity =
+            native_tls::Identity::from_pkcs8(&read("server.crt"), &read("server.key")).unwrap();
+        let acceptor =
+            tokio_native_tls::TlsAcceptor::from(native_tls::TlsAcceptor::new(identity).unwrap());
         let (listener, port) = listen();
-        let plain = std::mem::replace(&mut self.url, format!("https://localhost:{port}")).replace("http://", "");
+        let plain = std::mem::replace(&mut self.url, format!("https://localhost:{port}"))
+            .replace("http://", "");
         self.tasks.push(RUNTIME.spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
                 let (acceptor, plain) = (acceptor.clone(), plain.clone());
                 tokio::spawn(async move {
-                    let (mut outside, mut inside) =
-                        (acceptor.accept(socket).await.ok()?, tokio::net::TcpStream::connect(plain).await.ok()?);
-                    tokio::io::copy_bidirectional(&mut outside, &mut inside).await.ok()
+                    let (mut outside, mut inside) = (
+                        acceptor.accept(socket).await.ok()?,
+                        tokio::net::TcpStream::connect(plain).await.ok()?,
+                    );
+                    tokio::io::copy_bidirectional(&mut outside, &mut inside)
+                        .await
+                        .ok()
                 });
             }
         }));
@@ -143,17 +185,31 @@ impl Proxy {
     }
 
     pub fn on_writes(&self, reply: impl Fn() -> Reply + Send + Sync + 'static) {
-        self.set(move |request| if request.writes_documents() { reply() } else { Reply::Pass });
+        self.set(move |request| {
+            if request.writes_documents() {
+                reply()
+            } else {
+                Reply::Pass
+            }
+        });
     }
 
     pub fn demand(&self, authorization: &str) {
         let wanted = authorization.to_owned();
-        self.set(move |request| if request.authorization == wanted { Reply::Pass } else { Reply::Refuse(401) });
+        self.set(move |request| {
+            if request.authorization == wanted {
+                Reply::Pass
+            } else {
+                Reply::Refuse(401)
+            }
+        });
     }
 
     /// Waits until the rule has struck so often.
     pub fn wait_for_faults(&self, times: u64) {
-        eventually("the proxy to interfere", || self.interfered.load(Relaxed) >= times);
+        eventually("the proxy to interfere", || {
+            self.interfered.load(Relaxed) >= times
+        });
     }
 
     pub fn heal(&self) {
@@ -170,10 +226,14 @@ impl Drop for Proxy {
 fn failed_items(body: &[u8], status: u16, kind: &str) -> Vec<u8> {
     let lines = body.split(|byte| *byte == b'\n');
     let actions = lines.filter_map(|line| {
-        ["index", "delete"].into_iter().find(|action| line.starts_with(format!("{{\"{action}\":{{\"_id\"").as_bytes()))
+        ["index", "delete"]
+            .into_iter()
+            .find(|action| line.starts_with(format!("{{\"{action}\":{{\"_id\"").as_bytes()))
     });
     let items: Vec<_> = actions
         .map(|action| json!({action: {"status": status, "error": {"type": kind, "reason": "injected"}}}))
         .collect();
-    json!({"errors": true, "items": items}).to_string().into_bytes()
+    json!({"errors": true, "items": items})
+        .to_string()
+        .into_bytes()
 }

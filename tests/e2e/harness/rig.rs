@@ -12,7 +12,8 @@ use parking_lot::RwLock;
 
 use super::*;
 
-pub(super) static KUBE: LazyLock<kube::Client> = LazyLock::new(|| block(kube::Client::try_default()).unwrap());
+pub(super) static KUBE: LazyLock<kube::Client> =
+    LazyLock::new(|| block(kube::Client::try_default()).unwrap());
 
 /// Every rig holds this for reading, so a test that must be alone with the stack takes it for writing.
 pub(super) static STACK: RwLock<()> = RwLock::new(());
@@ -58,10 +59,18 @@ impl Rig {
     }
 
     pub(super) fn create(server: Server, turn: Rc<dyn Any>) -> Self {
-        let test = std::thread::current().name().unwrap_or("t").split("::").next().unwrap().replace('_', "-");
+        let test = std::thread::current()
+            .name()
+            .unwrap_or("t")
+            .split("::")
+            .next()
+            .unwrap()
+            .replace('_', "-");
         let namespace = format!("{test}-{:06x}", fastrand::u32(..1 << 24));
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-        let object = serde_json::from_value(json!({"metadata": {"name": namespace, "labels": labels}})).unwrap();
+        let object =
+            serde_json::from_value(json!({"metadata": {"name": namespace, "labels": labels}}))
+                .unwrap();
         block(Api::<Namespace>::all(KUBE.clone()).create(&Default::default(), &object)).unwrap();
         let database = namespace.replace('-', "_");
         server.admin().run(&format!("create database {database}"));
@@ -74,7 +83,10 @@ impl Rig {
             "sweep": {"every": "0s"},
             "deletionPolicy": "Delete",
         });
-        let (db, expected) = (server.open(&database), "select * from expected_documents".into());
+        let (db, expected) = (
+            server.open(&database),
+            "select * from expected_documents".into(),
+        );
         let (name, alias) = ("p".into(), namespace.clone());
         let rig = Self {
             namespace,
@@ -95,7 +107,9 @@ impl Rig {
 
     pub fn workload(mut self, workload: &str, size: u64) -> Self {
         self.db.load(workload, size);
-        let read = |folder: &str| std::fs::read_to_string(format!("examples/{workload}/{folder}/pipeline.yaml"));
+        let read = |folder: &str| {
+            std::fs::read_to_string(format!("examples/{workload}/{folder}/pipeline.yaml"))
+        };
         let mut text = read(self.server.kind()).or_else(|_| read(".")).unwrap();
         // The Elasticsearch build of the stack lacks the module with that type.
         if search::is_elasticsearch() {
@@ -130,14 +144,17 @@ impl Rig {
     /// One small table, reached as a role that is no superuser.
     pub fn items(self, rows: u32) -> Self {
         let tables = "[{name: item, table: items, columns: [id, name, price]}]";
-        let expected =
-            "select id::text, jsonb_build_object('id', id, 'name', name, 'price', price) as document from items";
-        self.schema(&items_schema(rows), tables, expected).unprivileged()
+        let expected = "select id::text, jsonb_build_object('id', id, 'name', name, 'price', price) as document from items";
+        self.schema(&items_schema(rows), tables, expected)
+            .unprivileged()
     }
 
     /// Logs in as a role that owns the tables so far and may replicate, and has no other privilege.
     pub fn unprivileged(self) -> Self {
-        self.db.run(&format!("create role {} login replication password 'unprivileged'", self.database));
+        self.db.run(&format!(
+            "create role {} login replication password 'unprivileged'",
+            self.database
+        ));
         self.db.hand_to(&self.database);
         self.point_at(&self.db);
         self
@@ -169,9 +186,9 @@ impl Rig {
     pub fn with(mut self, more: Value) -> Self {
         fn merge(into: &mut Value, more: Value) {
             match more {
-                Value::Object(members) if into.is_object() => {
-                    members.into_iter().for_each(|(key, value)| merge(&mut into[key], value))
-                }
+                Value::Object(members) if into.is_object() => members
+                    .into_iter()
+                    .for_each(|(key, value)| merge(&mut into[key], value)),
                 other => *into = other,
             }
         }
@@ -183,7 +200,11 @@ impl Rig {
     pub fn with_replica(mut self) -> Self {
         let standby = self.server.standby();
         let replica = standby.open(&self.database);
-        let uri = if replica.is_mysql() { self.unprivileged_uri(&replica) } else { replica.uri };
+        let uri = if replica.is_mysql() {
+            self.unprivileged_uri(&replica)
+        } else {
+            replica.uri
+        };
         self.secret("db", json!({"replicaUri": uri}));
         let source = json!({standby.kind(): {"replicaUri": {"secret": "db", "key": "replicaUri"}}});
         self.standby = Some(standby);
@@ -207,13 +228,22 @@ impl Rig {
     }
 
     pub fn secret(&self, name: &str, values: Value) {
-        let (api, secret) = (self.api::<Secret>(), json!({"metadata": {"name": name}, "stringData": values}));
+        let (api, secret) = (
+            self.api::<Secret>(),
+            json!({"metadata": {"name": name}, "stringData": values}),
+        );
         if block(api.patch(name, &PatchParams::default(), &Patch::Merge(&secret))).is_err() {
-            block(api.create(&Default::default(), &serde_json::from_value(secret).unwrap())).unwrap();
+            block(api.create(
+                &Default::default(),
+                &serde_json::from_value(secret).unwrap(),
+            ))
+            .unwrap();
         }
     }
 
-    fn api<K: kube::Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
+    fn api<K: kube::Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>>(
+        &self,
+    ) -> Api<K> {
         Api::namespaced(KUBE.clone(), &self.namespace)
     }
 
@@ -230,7 +260,11 @@ impl Rig {
     }
 
     pub fn kubectl(&self, arguments: &[&str]) -> Ran {
-        run("kubectl", &[&["-n", &self.namespace], arguments].concat(), self.manifest())
+        run(
+            "kubectl",
+            &[&["-n", &self.namespace], arguments].concat(),
+            self.manifest(),
+        )
     }
 
     pub fn apply(&self) {
@@ -257,20 +291,34 @@ impl Rig {
     }
 
     pub fn cli(&self, arguments: &[&str]) -> Ran {
-        run("indexpipe", &[arguments, &["-n", &self.namespace]].concat(), "")
+        run(
+            "indexpipe",
+            &[arguments, &["-n", &self.namespace]].concat(),
+            "",
+        )
     }
 
     /// A command that takes the spec as a file, and the database.
     pub fn offline(&self, arguments: &[&str]) -> Ran {
-        run("indexpipe", &[arguments, &["-f", "-", "--db", &self.db.uri]].concat(), self.manifest())
+        run(
+            "indexpipe",
+            &[arguments, &["-f", "-", "--db", &self.db.uri]].concat(),
+            self.manifest(),
+        )
     }
 
     /// Asks for `verify`, `sweep` or `rebuild` as Git would, and waits for the echo.
     #[track_caller]
     pub fn request(&self, what: &str) -> Status {
         let value = fastrand::u64(..).to_string();
-        let patch = Patch::Merge(json!({"metadata": {"annotations": {format!("indexpipe.dev/{what}"): value}}}));
-        block(self.api::<IndexPipeline>().patch(&self.name, &PatchParams::default(), &patch)).unwrap();
+        let patch = Patch::Merge(
+            json!({"metadata": {"annotations": {format!("indexpipe.dev/{what}"): value}}}),
+        );
+        block(
+            self.api::<IndexPipeline>()
+                .patch(&self.name, &PatchParams::default(), &patch),
+        )
+        .unwrap();
         self.until(what, |status| status.requests.get(what) == Some(&value))
     }
 
@@ -279,7 +327,9 @@ impl Rig {
     }
 
     pub fn status(&self) -> Status {
-        self.pipeline().and_then(|pipeline| pipeline.status).unwrap_or_default()
+        self.pipeline()
+            .and_then(|pipeline| pipeline.status)
+            .unwrap_or_default()
     }
 
     /// Waits for a status of the latest spec, for as long as its shadow makes headway. Each one that it sees must be
@@ -289,32 +339,54 @@ impl Rig {
         let patience = patience();
         let (mut reached, mut advanced) = (BTreeSet::new(), Instant::now());
         within(4 * patience, what, || {
-            assert!(advanced.elapsed() < patience, "waited {patience:?} for {what}; see the status below");
+            assert!(
+                advanced.elapsed() < patience,
+                "waited {patience:?} for {what}; see the status below"
+            );
             let pipeline = self.pipeline().ok_or("no pipeline")?;
-            let status =
-                pipeline.status.filter(|status| Some(status.observed_generation) == pipeline.metadata.generation);
+            let status = pipeline
+                .status
+                .filter(|status| Some(status.observed_generation) == pipeline.metadata.generation);
             let status = status.ok_or("the spec has not been observed")?;
             follows_kstatus(&status);
-            let progress = status.shadow.as_ref().and_then(|shadow| shadow.progress.as_ref());
-            if progress.is_some_and(|progress| reached.insert((progress.task.clone(), progress.rows, progress.percent)))
-            {
+            let progress = status
+                .shadow
+                .as_ref()
+                .and_then(|shadow| shadow.progress.as_ref());
+            if progress.is_some_and(|progress| {
+                reached.insert((progress.task.clone(), progress.rows, progress.percent))
+            }) {
                 advanced = Instant::now();
             }
-            if holds(&status) { Ok(status) } else { Err("see the status below".into()) }
+            if holds(&status) {
+                Ok(status)
+            } else {
+                Err("see the status below".into())
+            }
         })
     }
 
     /// Waits until a condition has this reason, and gives its message.
     #[track_caller]
     pub fn reason(&self, kind: &str, reason: &str) -> String {
-        let has = |status: &Status| status.condition(kind).is_some_and(|condition| condition.reason == reason);
-        self.until(&format!("{kind} to be {reason}"), has).condition(kind).unwrap().message.clone()
+        let has = |status: &Status| {
+            status
+                .condition(kind)
+                .is_some_and(|condition| condition.reason == reason)
+        };
+        self.until(&format!("{kind} to be {reason}"), has)
+            .condition(kind)
+            .unwrap()
+            .message
+            .clone()
     }
 
     #[track_caller]
     pub fn holds(&self, kinds: &[&str]) -> Status {
         self.until(&kinds.join(", "), |status| {
-            kinds.iter().all(|kind| status.condition(kind).is_some_and(Condition::is_true))
+            kinds
+                .iter()
+                .all(|kind| status.condition(kind).is_some_and(Condition::is_true))
         })
     }
 
@@ -327,7 +399,15 @@ impl Rig {
     #[track_caller]
     pub fn recovered(&self) -> Status {
         self.equal();
-        self.holds(&["Ready", "Serving", "SourceValid", "Capturing", "SlotHealthy", "Fresh", "Verified"])
+        self.holds(&[
+            "Ready",
+            "Serving",
+            "SourceValid",
+            "Capturing",
+            "SlotHealthy",
+            "Fresh",
+            "Verified",
+        ])
     }
 
     /// Has the operator look at everything now, by an edit that changes nothing, and gives the status that follows.
@@ -351,20 +431,29 @@ impl Rig {
 
     #[track_caller]
     pub fn equal_in(&self, index: &str) -> i64 {
-        within(patience(), "the index to equal the source", || search::compare(index, &self.db, &self.expected))
+        within(patience(), "the index to equal the source", || {
+            search::compare(index, &self.db, &self.expected)
+        })
     }
 
     /// Runs SQL, and waits until the whole index is right again.
     #[track_caller]
     pub fn step(&self, sql: &str) {
         self.db.run(sql);
-        within(patience(), sql, || search::compare(&self.alias, &self.db, &self.expected));
+        within(patience(), sql, || {
+            search::compare(&self.alias, &self.db, &self.expected)
+        });
     }
 
     /// A missed change would have it repair a document, or estimate a `changedAt` time.
     #[track_caller]
     pub fn assert_sweep_finds_nothing(&self) {
-        assert_eq!(self.request("sweep").sweep.map(|sweep| (sweep.repaired, sweep.estimated_clocks)), Some((0, 0)));
+        assert_eq!(
+            self.request("sweep")
+                .sweep
+                .map(|sweep| (sweep.repaired, sweep.estimated_clocks)),
+            Some((0, 0))
+        );
     }
 
     pub fn live(&self) -> String {
@@ -381,26 +470,43 @@ impl Rig {
 
     pub fn worker(&self) -> Pod {
         within(patience(), "the Connect worker", || {
-            pods::list(&self.namespace, "app.kubernetes.io/component=connect").pop().ok_or("no pod".into())
+            pods::list(&self.namespace, "app.kubernetes.io/component=connect")
+                .pop()
+                .ok_or("no pod".into())
         })
     }
 
     pub fn wait_for_indexers(&self, count: usize) -> Vec<Pod> {
         within(PATIENCE, "indexers", || {
-            Some(self.indexers()).filter(|pods| pods.len() == count).ok_or(format!("not {count}"))
+            Some(self.indexers())
+                .filter(|pods| pods.len() == count)
+                .ok_or(format!("not {count}"))
         })
     }
 
     pub fn metric(&self, name: &str) -> f64 {
-        self.indexers().iter().map(|pod| pod.metric(&format!("indexpipe_{name}{{"))).sum()
+        self.indexers()
+            .iter()
+            .map(|pod| pod.metric(&format!("indexpipe_{name}{{")))
+            .sum()
     }
 
     /// As `Type Reason: message`.
     pub fn events(&self) -> Vec<String> {
-        let events = block(self.api::<Event>().list(&Default::default())).unwrap().into_iter();
-        let ours = events.filter(|event| event.involved_object.kind.as_deref() == Some("IndexPipeline"));
-        ours.map(|event| format!("{} {}: {}", event.type_.unwrap(), event.reason.unwrap(), event.message.unwrap()))
-            .collect()
+        let events = block(self.api::<Event>().list(&Default::default()))
+            .unwrap()
+            .into_iter();
+        let ours =
+            events.filter(|event| event.involved_object.kind.as_deref() == Some("IndexPipeline"));
+        ours.map(|event| {
+            format!(
+                "{} {}: {}",
+                event.type_.unwrap(),
+                event.reason.unwrap(),
+                event.message.unwrap()
+            )
+        })
+        .collect()
     }
 
     /// Slots and publications in its database, or its own schema in MySQL.
@@ -408,11 +514,20 @@ impl Rig {
         if !self.db.is_mysql() {
             return self.db.published();
         }
-        self.db.run(&format!("show databases like '{}'", self.names().in_database())).len() as i64
+        self.db
+            .run(&format!(
+                "show databases like '{}'",
+                self.names().in_database()
+            ))
+            .len() as i64
     }
 
     pub fn delete(&self) {
-        block(self.api::<IndexPipeline>().delete(&self.name, &Default::default())).ok();
+        block(
+            self.api::<IndexPipeline>()
+                .delete(&self.name, &Default::default()),
+        )
+        .ok();
     }
 
     #[track_caller]
@@ -421,7 +536,12 @@ impl Rig {
     }
 
     pub fn has_connector(&self) -> bool {
-        connect("GET", &format!("/connectors/{}/config", self.names().connector()), "").0 == 200
+        connect(
+            "GET",
+            &format!("/connectors/{}/config", self.names().connector()),
+            "",
+        )
+        .0 == 200
     }
 
     /// Waits until the pipeline is gone, and checks that it has left nothing in the database, Kafka Connect or Kafka.
@@ -431,7 +551,9 @@ impl Rig {
         assert!(!self.has_connector(), "the connector is left");
         assert_eq!(self.published(), 0, "a slot or a publication is left");
         // A broker lists a deleted topic for a moment longer.
-        eventually("the topics to go", || kafka::topics(&self.names().connector()).is_empty());
+        eventually("the topics to go", || {
+            kafka::topics(&self.names().connector()).is_empty()
+        });
     }
 }
 
@@ -443,11 +565,21 @@ fn items_schema(rows: u32) -> String {
 }
 
 fn follows_kstatus(status: &Status) {
-    let flags = ["Ready", "Reconciling", "Stalled"].map(|kind| status.condition(kind).is_some_and(Condition::is_true));
-    assert!(flags.iter().filter(|flag| **flag).count() <= 1, "{status:?}");
+    let flags = ["Ready", "Reconciling", "Stalled"]
+        .map(|kind| status.condition(kind).is_some_and(Condition::is_true));
+    assert!(
+        flags.iter().filter(|flag| **flag).count() <= 1,
+        "{status:?}"
+    );
     for condition in &status.conditions {
-        assert!(condition.is_true() || !["Reconciling", "Stalled"].contains(&&*condition.kind), "{status:?}");
-        assert!(!condition.reason.is_empty() && !condition.message.is_empty(), "{status:?}");
+        assert!(
+            condition.is_true() || !["Reconciling", "Stalled"].contains(&&*condition.kind),
+            "{status:?}"
+        );
+        assert!(
+            !condition.reason.is_empty() && !condition.message.is_empty(),
+            "{status:?}"
+        );
     }
 }
 
@@ -456,16 +588,31 @@ impl Drop for Rig {
         if std::thread::panicking() {
             let mut status = json!(self.status());
             indexpipe::api::drop_nulls(&mut status);
-            let conditions = status.as_object_mut().unwrap().remove("conditions").unwrap_or_default();
+            let conditions = status
+                .as_object_mut()
+                .unwrap()
+                .remove("conditions")
+                .unwrap_or_default();
             for condition in conditions.as_array().into_iter().flatten() {
                 eprintln!(
                     "  {} {} {} {}",
-                    condition["type"], condition["status"], condition["reason"], condition["message"]
+                    condition["type"],
+                    condition["status"],
+                    condition["reason"],
+                    condition["message"]
                 );
             }
-            eprintln!("namespace {}: {status}\n{}", self.namespace, self.events().join("\n"));
+            eprintln!(
+                "namespace {}: {status}\n{}",
+                self.namespace,
+                self.events().join("\n")
+            );
             for pod in pods::list(&self.namespace, "") {
-                pod.log().lines().rev().take(3).for_each(|line| eprintln!("{}: {line}", pod.name));
+                pod.log()
+                    .lines()
+                    .rev()
+                    .take(3)
+                    .for_each(|line| eprintln!("{}: {line}", pod.name));
             }
         }
         self.indexers().iter().for_each(|pod| pod.signal("CONT"));
@@ -476,16 +623,36 @@ impl Drop for Rig {
         }
         if self.pipeline().is_some() {
             self.kubectl(&["annotate", "ixp", &self.name, "indexpipe.dev/abandon=true"]);
-            assert!(std::thread::panicking(), "the deletion is stuck: {:?}", self.status().condition("Ready"));
+            assert!(
+                std::thread::panicking(),
+                "the deletion is stuck: {:?}",
+                self.status().condition("Ready")
+            );
         }
         if std::thread::panicking() {
             // A connector that is left would retry without end, and slow the other tests.
-            http("DELETE", &format!("{}/connectors/{}", env("CONNECT_URL"), self.names().connector()), "");
+            http(
+                "DELETE",
+                &format!(
+                    "{}/connectors/{}",
+                    env("CONNECT_URL"),
+                    self.names().connector()
+                ),
+                "",
+            );
         }
         let (server, name) = (self.server.admin(), &self.database);
-        let force = if server.is_mysql() { "" } else { "with (force)" };
-        server.try_rows(&format!("drop database {name} {force}")).ok();
-        server.try_rows(&format!("drop database if exists {name}_other {force}")).ok();
+        let force = if server.is_mysql() {
+            ""
+        } else {
+            "with (force)"
+        };
+        server
+            .try_rows(&format!("drop database {name} {force}"))
+            .ok();
+        server
+            .try_rows(&format!("drop database if exists {name}_other {force}"))
+            .ok();
         server.try_rows(&format!("drop user if exists {name}")).ok();
         // The empty namespace stays until `make down`: deleting one keeps the API server busy for seconds.
     }

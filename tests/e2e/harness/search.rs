@@ -27,13 +27,20 @@ pub fn is_elasticsearch() -> bool {
 }
 
 pub fn send(method: &str, path: &str, body: impl ToString) -> (u16, String) {
-    http(method, &format!("{}/{path}", env(VARIABLE.get())), body.to_string())
+    http(
+        method,
+        &format!("{}/{path}", env(VARIABLE.get())),
+        body.to_string(),
+    )
 }
 
 #[track_caller]
 pub fn call(method: &str, path: &str, body: impl ToString) -> Value {
     let (status, text) = send(method, path, body);
-    assert!((200..300).contains(&status), "{method} {path}: {status} {text}");
+    assert!(
+        (200..300).contains(&status),
+        "{method} {path}: {status} {text}"
+    );
     serde_json::from_str(&text).unwrap()
 }
 
@@ -80,8 +87,14 @@ pub fn count(index: &str, query: Value) -> Option<i64> {
 /// Rises with every write and delete.
 pub fn writes(index: &str) -> i64 {
     let stats = call("GET", &format!("{index}/_stats/docs?level=shards"), "");
-    let shards = stats["indices"].as_object().unwrap().values().flat_map(|index| index["shards"].as_object().unwrap());
-    shards.map(|(_, copies)| copies[0]["seq_no"]["max_seq_no"].as_i64().unwrap() + 1).sum()
+    let shards = stats["indices"]
+        .as_object()
+        .unwrap()
+        .values()
+        .flat_map(|index| index["shards"].as_object().unwrap());
+    shards
+        .map(|(_, copies)| copies[0]["seq_no"]["max_seq_no"].as_i64().unwrap() + 1)
+        .sum()
 }
 
 /// Calls `each` with bulk bodies of 2,000 documents from a view with `id`, `document` and perhaps `routing`.
@@ -91,7 +104,9 @@ pub fn bulk_bodies(db: &Db, view: &str, mut each: impl FnMut(String)) {
         let line = |(id, (_, document)): (String, (Option<String>, String))| {
             format!("{}\n{document}\n", json!({"index": {"_id": id}}))
         };
-        return Vec::from_iter(documents.into_iter().map(line)).chunks(2000).for_each(|lines| each(lines.concat()));
+        return Vec::from_iter(documents.into_iter().map(line))
+            .chunks(2000)
+            .for_each(|lines| each(lines.concat()));
     }
     let action = "json_strip_nulls(json_build_object('index', json_build_object('_id', id, 'routing', routing)))";
     db.run(&format!(
@@ -110,7 +125,10 @@ pub fn fill(index: &str, db: &Db, view: &str) {
         call("PUT", index, json!({"settings": {"number_of_replicas": 0}}));
     }
     bulk_bodies(db, view, |body| {
-        assert_eq!(call("POST", &format!("{index}/_bulk?filter_path=errors"), body)["errors"], false)
+        assert_eq!(
+            call("POST", &format!("{index}/_bulk?filter_path=errors"), body)["errors"],
+            false
+        )
     });
     call("POST", &format!("{index}/_refresh"), "");
 }
@@ -137,20 +155,38 @@ pub struct Hit {
     pub source: Box<RawValue>,
 }
 
-pub fn each_page(index: &str, mut each: impl FnMut(Vec<Hit>) -> Result<(), String>) -> Result<(), String> {
-    let scroll = |size| send("POST", &format!("{index}/_search?scroll=2m"), json!({"size": size, "sort": ["_doc"]}));
+pub fn each_page(
+    index: &str,
+    mut each: impl FnMut(Vec<Hit>) -> Result<(), String>,
+) -> Result<(), String> {
+    let scroll = |size| {
+        send(
+            "POST",
+            &format!("{index}/_search?scroll=2m"),
+            json!({"size": size, "sort": ["_doc"]}),
+        )
+    };
     let mut answer = scroll(5000);
     if answer.1.contains("max_result_window") {
         answer = scroll(100);
     }
     loop {
-        let page: Page = serde_json::from_str(&answer.1).map_err(|_| answer.1.chars().take(300).collect::<String>())?;
+        let page: Page = serde_json::from_str(&answer.1)
+            .map_err(|_| answer.1.chars().take(300).collect::<String>())?;
         if page.hits.hits.is_empty() {
-            send("DELETE", "_search/scroll", json!({"scroll_id": page.scroll}));
+            send(
+                "DELETE",
+                "_search/scroll",
+                json!({"scroll_id": page.scroll}),
+            );
             return Ok(());
         }
         each(page.hits.hits)?;
-        answer = send("POST", "_search/scroll", json!({"scroll": "2m", "scroll_id": page.scroll}));
+        answer = send(
+            "POST",
+            "_search/scroll",
+            json!({"scroll": "2m", "scroll_id": page.scroll}),
+        );
     }
 }
 
@@ -168,13 +204,23 @@ pub fn compare_with(index: &str, wanted: &mysql::Documents) -> Result<i64, Strin
     each_page(index, |hits| {
         for hit in hits {
             let twin = found.insert(hit.id.clone(), (hit.routing, canonical(hit.source.get())));
-            twin.map_or(Ok(()), |_| Err(format!("document {} is in two shards", hit.id)))?;
+            twin.map_or(Ok(()), |_| {
+                Err(format!("document {} is in two shards", hit.id))
+            })?;
         }
         Ok(())
     })?;
-    match wanted.keys().chain(found.keys()).find(|id| wanted.get(*id) != found.get(*id)) {
+    match wanted
+        .keys()
+        .chain(found.keys())
+        .find(|id| wanted.get(*id) != found.get(*id))
+    {
         None => Ok(found.len() as i64),
-        Some(id) => Err(format!("document {id} differs\nwanted {:?}\nfound  {:?}", wanted.get(id), found.get(id))),
+        Some(id) => Err(format!(
+            "document {id} differs\nwanted {:?}\nfound  {:?}",
+            wanted.get(id),
+            found.get(id)
+        )),
     }
 }
 
@@ -182,11 +228,13 @@ fn compare_in_postgres(index: &str, db: &Db, expected: &str) -> Result<i64, Stri
     db.try_rows("create temp table if not exists indexed (id text, routing text, hash text); truncate indexed")?;
     let (client, mut count) = (db.client()?, 0);
     each_page(index, |hits| {
-        let (ids, sources): (Vec<_>, Vec<_>) = hits.iter().map(|hit| (&hit.id, hit.source.get())).unzip();
+        let (ids, sources): (Vec<_>, Vec<_>) =
+            hits.iter().map(|hit| (&hit.id, hit.source.get())).unzip();
         let routes: Vec<_> = hits.iter().map(|hit| &hit.routing).collect();
         let insert = "insert into indexed select id, routing, md5(source::jsonb::text) \
             from unnest($1::text[], $2::text[], $3::text[]) t (id, routing, source)";
-        count += block(client.execute(insert, &[&ids, &routes, &sources])).map_err(describe)? as i64;
+        count +=
+            block(client.execute(insert, &[&ids, &routes, &sources])).map_err(describe)? as i64;
         Ok(())
     })?;
     let differing = db.try_rows(&format!(
@@ -194,11 +242,19 @@ fn compare_in_postgres(index: &str, db: &Db, expected: &str) -> Result<i64, Stri
          lateral (select id, routing, md5(document::text) as hash from ({expected}) e) wanted) e using (id) \
          where (indexed.routing, indexed.hash) is distinct from (e.routing, e.hash)"
     ))?;
-    let Some(id) = differing.first() else { return Ok(count) };
-    let wanted =
-        db.try_rows(&format!("select left(document::text, 1500) from ({expected}) e where id = $id${id}$id$"))?;
+    let Some(id) = differing.first() else {
+        return Ok(count);
+    };
+    let wanted = db.try_rows(&format!(
+        "select left(document::text, 1500) from ({expected}) e where id = $id${id}$id$"
+    ))?;
     let query = json!({"query": {"ids": {"values": [id]}}});
-    let found = send("POST", &format!("{index}/_search?filter_path=hits.hits._source,hits.hits._routing"), query).1;
+    let found = send(
+        "POST",
+        &format!("{index}/_search?filter_path=hits.hits._source,hits.hits._routing"),
+        query,
+    )
+    .1;
     let found: String = found.chars().take(1500).collect();
     Err(format!(
         "{} of {count} documents differ, such as {id}\nwanted {}\nfound  {found}",

@@ -18,7 +18,10 @@ pub struct Tunnel {
 impl Tunnel {
     pub fn to(upstream: u16) -> Self {
         let listener = block(TcpListener::bind("127.0.0.1:0")).unwrap();
-        let (port, swallowed) = (listener.local_addr().unwrap().port(), watch::Sender::new(()));
+        let (port, swallowed) = (
+            listener.local_addr().unwrap().port(),
+            watch::Sender::new(()),
+        );
         let signal = swallowed.clone();
         let upstream = watch::Sender::new(upstream);
         let destination = upstream.clone();
@@ -39,7 +42,12 @@ impl Tunnel {
                 });
             }
         });
-        Self { port, swallowed, upstream, task }
+        Self {
+            port,
+            swallowed,
+            upstream,
+            task,
+        }
     }
 
     /// Closes the open connections, and takes new ones to another port.

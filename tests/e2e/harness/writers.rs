@@ -27,10 +27,18 @@ impl Writers {
         per_second: u32,
         statement: impl Fn(&mut Rng) -> String + Send + Sync + 'static,
     ) -> Self {
-        let (stop, commits, statement) =
-            (Arc::new(AtomicBool::new(false)), Arc::new(AtomicU64::new(0)), Arc::new(statement));
+        let (stop, commits, statement) = (
+            Arc::new(AtomicBool::new(false)),
+            Arc::new(AtomicU64::new(0)),
+            Arc::new(statement),
+        );
         let spawn = |seed: u32| {
-            let (db, stop, commits, statement) = (db.another(), stop.clone(), commits.clone(), statement.clone());
+            let (db, stop, commits, statement) = (
+                db.another(),
+                stop.clone(),
+                commits.clone(),
+                statement.clone(),
+            );
             std::thread::spawn(move || {
                 let (mut random, mut due) = (Rng::with_seed(seed.into()), Instant::now());
                 while !stop.load(Relaxed) {
@@ -43,7 +51,11 @@ impl Writers {
                 }
             })
         };
-        Self { threads: (0..connections).map(spawn).collect(), stop, commits }
+        Self {
+            threads: (0..connections).map(spawn).collect(),
+            stop,
+            commits,
+        }
     }
 
     pub fn commits(&self) -> u64 {
@@ -59,6 +71,8 @@ impl Writers {
 impl Drop for Writers {
     fn drop(&mut self) {
         self.stop.store(true, Relaxed);
-        self.threads.drain(..).for_each(|thread| thread.join().unwrap());
+        self.threads
+            .drain(..)
+            .for_each(|thread| thread.join().unwrap());
     }
 }

@@ -5,8 +5,12 @@ use super::*;
 #[test]
 fn it_crashes_and_then_fails_over_to_a_replica_that_lacks_the_last_transactions() {
     let relaxed = ["sync_binlog=0", "innodb_flush_log_at_trx_commit=0"];
-    let rig = Rig::on(Server::private_mysql(&relaxed)).workload("catalog", 100).with_replica();
-    let mut rig = rig.with(json!({"source": {"mysql": {"replicaFallback": true}}})).started();
+    let rig = Rig::on(Server::private_mysql(&relaxed))
+        .workload("catalog", 100)
+        .with_replica();
+    let mut rig = rig
+        .with(json!({"source": {"mysql": {"replicaFallback": true}}}))
+        .started();
     let writers = edits(&rig, 100);
     writers.wait_for_more(40);
     rig.server.control("crash");
@@ -35,15 +39,25 @@ fn it_crashes_and_then_fails_over_to_a_replica_that_lacks_the_last_transactions(
 
 /// Runs SQL that the connector does not read, and keeps the operator from starting it again.
 fn while_stopped(rig: &Rig, sql: &str) {
-    rig.db.run(&format!("revoke replication slave on *.* from {}", rig.database));
+    rig.db.run(&format!(
+        "revoke replication slave on *.* from {}",
+        rig.database
+    ));
     eventually("the connector to stop reading", || {
         let readers = rig.binlog_readers();
-        readers.iter().for_each(|id| drop(rig.db.try_rows(&format!("kill {id}"))));
+        readers
+            .iter()
+            .for_each(|id| drop(rig.db.try_rows(&format!("kill {id}"))));
         readers.is_empty()
     });
     rig.db.run(sql);
-    rig.until("status to say so", |status| !status.condition("Ready").unwrap().is_true());
-    rig.db.run(&format!("grant replication slave on *.* to {}", rig.database));
+    rig.until("status to say so", |status| {
+        !status.condition("Ready").unwrap().is_true()
+    });
+    rig.db.run(&format!(
+        "grant replication slave on *.* to {}",
+        rig.database
+    ));
 }
 
 #[test]
@@ -68,11 +82,20 @@ fn a_lost_schema_history_is_made_anew() {
     let histories = || kafka::topics(&rig.names().history_topics());
     let lost = histories();
     lost.iter().for_each(|topic| kafka::delete_topic(topic));
-    connect("POST", &format!("/connectors/{}/restart?includeTasks=true", rig.names().connector()), "");
+    connect(
+        "POST",
+        &format!(
+            "/connectors/{}/restart?includeTasks=true",
+            rig.names().connector()
+        ),
+        "",
+    );
     rig.step("alter table items add first_of_all int first; update items set name = 'after'");
     rig.until("the gap", |status| status.gap.is_some());
     rig.recovered();
-    eventually("one new topic", || histories().len() == 1 && histories() != lost);
+    eventually("one new topic", || {
+        histories().len() == 1 && histories() != lost
+    });
     rig.step("update items set name = 'streamed'");
 }
 
@@ -88,7 +111,13 @@ fn lost_offsets_and_a_dropped_schema_are_gaps() {
     });
     rig.until("the gap", |status| status.gap.is_some());
     rig.recovered();
-    swept(&rig, &format!("drop database {}; update items set name = 'unticketed'", rig.names().in_database()));
+    swept(
+        &rig,
+        &format!(
+            "drop database {}; update items set name = 'unticketed'",
+            rig.names().in_database()
+        ),
+    );
     rig.step("update items set name = 'streamed'");
 }
 
@@ -96,7 +125,8 @@ fn lost_offsets_and_a_dropped_schema_are_gaps() {
 #[ignore = "make test-mysql"]
 fn a_write_that_is_kept_out_of_the_log_is_found_by_a_sweep() {
     let rig = items_on(Server::private_mysql(&[])).started();
-    rig.db.run("set sql_log_bin = 0; update items set name = 'unlogged' where id = 1");
+    rig.db
+        .run("set sql_log_bin = 0; update items set name = 'unlogged' where id = 1");
     assert_eq!(rig.request("sweep").sweep.unwrap().repaired, 1);
     rig.equal();
 }
@@ -106,21 +136,31 @@ fn a_write_that_is_kept_out_of_the_log_is_found_by_a_sweep() {
 fn another_server_gets_a_new_index() {
     let (mut rig, other) = (items().started(), Server::private_mysql(&[]));
     let live = rig.live();
-    other.admin().run(&format!("create database {}", rig.database));
+    other
+        .admin()
+        .run(&format!("create database {}", rig.database));
     let former = std::mem::replace(&mut rig.db, other.open(&rig.database));
     rig.db.run(ITEMS);
     rig.db.run("update items set name = 'moved' where id = 1");
     rig.grant();
-    mentions(&rig.reason("Ready", "AwaitingApproval"), &["another database"]);
+    mentions(
+        &rig.reason("Ready", "AwaitingApproval"),
+        &["another database"],
+    );
     assert_eq!(rig.live(), live);
     let shadow = rig.status().shadow.unwrap().revision;
     rig.patch(json!({"cutover": {"approve": shadow}}));
-    rig.until("the cut-over", |status| status.live.as_ref().is_some_and(|now| now.index != live));
+    rig.until("the cut-over", |status| {
+        status.live.as_ref().is_some_and(|now| now.index != live)
+    });
     assert_ne!(rig.recovered().live.unwrap().index, live);
     rig.step("update items set name = 'streamed'");
     rig.delete();
     rig.ends_clean();
-    former.run(&format!("drop database if exists {}", rig.names().in_database()));
+    former.run(&format!(
+        "drop database if exists {}",
+        rig.names().in_database()
+    ));
 }
 
 #[test]
@@ -128,9 +168,15 @@ fn another_server_gets_a_new_index() {
 fn its_own_worker_verifies_the_server_and_needs_no_history_topic_behind_a_login() {
     let tls = json!({"ca": key("ca"), "certificate": key("crt"), "key": key("key")});
     let kafka = json!({"bootstrapServers": env("KAFKA_MTLS_BOOTSTRAP"), "tls": tls});
-    let rig = items().with_own_worker().with(json!({"kafka": kafka, "source": {"mysql": {"ca": key("ca")}}}));
-    rig.secret("keys", json!({"ca": pem("ca.crt"), "crt": pem("client.crt"), "key": pem("client.key")}));
-    rig.db.run(&format!("alter user {} require ssl", rig.database));
+    let rig = items()
+        .with_own_worker()
+        .with(json!({"kafka": kafka, "source": {"mysql": {"ca": key("ca")}}}));
+    rig.secret(
+        "keys",
+        json!({"ca": pem("ca.crt"), "crt": pem("client.crt"), "key": pem("client.key")}),
+    );
+    rig.db
+        .run(&format!("alter user {} require ssl", rig.database));
     let rig = rig.started();
     rig.step("update items set name = 'streamed'");
     rig.worker().signal("KILL");

@@ -15,11 +15,16 @@ const SWAP: &str = "
 fn a_table_swap_and_a_truncate_are_swept_and_a_new_column_is_not() {
     let rig = items().started();
     let live = rig.live();
-    rig.step("alter table items add extra int first, add index (name); update items set name = 'wider'");
+    rig.step(
+        "alter table items add extra int first, add index (name); update items set name = 'wider'",
+    );
     assert_eq!(rig.settled().gap, None);
     mentions(&swept(&rig, SWAP), &["items"]);
     rig.step("update items set name = 'swapped' where id = 1");
-    mentions(&swept(&rig, "truncate items; insert into items (id) values (9)"), &["items", "truncated"]);
+    mentions(
+        &swept(&rig, "truncate items; insert into items (id) values (9)"),
+        &["items", "truncated"],
+    );
     assert_eq!((rig.equal(), rig.live()), (1, live));
 }
 
@@ -73,7 +78,10 @@ fn a_cascade_that_is_added_later_is_followed_once_its_table_is_granted() {
          alter table items add foreign key (price) references owners (id) on delete cascade;
          delete from owners where id = 1",
     );
-    mentions(&rig.reason("SourceValid", "PermissionDenied"), &["owners", "indexpipe sql"]);
+    mentions(
+        &rig.reason("SourceValid", "PermissionDenied"),
+        &["owners", "indexpipe sql"],
+    );
     rig.grant();
     rig.settled();
     mentions(&swept(&rig, "delete from owners where id = 2"), &["owners"]);
@@ -84,14 +92,22 @@ fn a_cascade_that_is_added_later_is_followed_once_its_table_is_granted() {
 #[ignore = "make test-mysql"]
 fn an_edit_that_adds_a_table_builds_a_new_index() {
     let mut rig = items();
-    rig.db.run("create table notes (id int primary key, text text); insert into notes values (1, 'x')");
+    rig.db.run(
+        "create table notes (id int primary key, text text); insert into notes values (1, 'x')",
+    );
     rig = rig.started();
-    rig.spec["tables"] =
-        yaml("[{name: item, table: items, columns: [id]}, {name: note, table: notes, join: {id: id}, value: text}]");
-    rig.expected = "select id, json_object('id', id, 'note', text) from items left join notes using (id)".into();
+    rig.spec["tables"] = yaml(
+        "[{name: item, table: items, columns: [id]}, {name: note, table: notes, join: {id: id}, value: text}]",
+    );
+    rig.expected =
+        "select id, json_object('id', id, 'note', text) from items left join notes using (id)"
+            .into();
     rig.apply();
     mentions(
-        &rig.until("a refusal", |status| status.condition("Stalled").is_some()).condition("Stalled").unwrap().message,
+        &rig.until("a refusal", |status| status.condition("Stalled").is_some())
+            .condition("Stalled")
+            .unwrap()
+            .message,
         &["notes"],
     );
     rig.grant();

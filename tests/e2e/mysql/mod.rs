@@ -15,7 +15,11 @@ const ITEMS: &str = "
 
 fn items_on(server: Server) -> Rig {
     let expected = "select id, json_object('id', id, 'name', name, 'price', price) from items";
-    Rig::on(server).schema(ITEMS, "[{name: item, table: items, columns: [id, name, price]}]", expected)
+    Rig::on(server).schema(
+        ITEMS,
+        "[{name: item, table: items, columns: [id, name, price]}]",
+        expected,
+    )
 }
 
 pub fn items() -> Rig {
@@ -23,7 +27,9 @@ pub fn items() -> Rig {
 }
 
 fn edits(rig: &Rig, products: u64) -> Writers {
-    Writers::start(&rig.db, 2, 40, move |random| catalog::edit_in_mysql(random, products))
+    Writers::start(&rig.db, 2, 40, move |random| {
+        catalog::edit_in_mysql(random, products)
+    })
 }
 
 /// Runs SQL that no event describes, and gives the cause of the gap that it must open.
@@ -31,7 +37,12 @@ fn edits(rig: &Rig, products: u64) -> Writers {
 fn swept(rig: &Rig, sql: &str) -> String {
     let before = rig.gaps();
     rig.db.run(sql);
-    let gap = rig.until("a gap", |status| status.gap.as_ref().is_some_and(|gap| gap.count > before)).gap.unwrap();
+    let gap = rig
+        .until("a gap", |status| {
+            status.gap.as_ref().is_some_and(|gap| gap.count > before)
+        })
+        .gap
+        .unwrap();
     rig.recovered();
     gap.cause
 }
