@@ -7,9 +7,8 @@ use super::cluster::Located;
 use crate::{
     api::Search,
     document::address::Address,
-    search::{Engine, read::Stored},
-    secrets::Secrets,
-    service_account::ServiceAccount,
+    net::{secrets::Secrets, service_account::ServiceAccount},
+    search::{Engine, read::StoredDocument},
     source::{Database, Servers, Uri},
 };
 
@@ -72,7 +71,7 @@ impl SourceOptions {
 }
 
 /// Every copy of a document that an index holds. One at `wanted` comes first.
-pub async fn copies(engine: &Engine, index: &str, wanted: &Address) -> Result<Vec<Stored>> {
+pub async fn copies(engine: &Engine, index: &str, wanted: &Address) -> Result<Vec<StoredDocument>> {
     let found = engine.copies(index, &[&wanted.id]).await?;
     let others = found
         .routes(&wanted.id)

@@ -9,7 +9,7 @@ use super::{
     output::{out, table},
     side_by_side::{self, Row, Version},
 };
-use crate::{document::address::Address, search::vector_cache::VectorCache};
+use crate::{document::address::Address, ledger::vector_cache::VectorCache};
 
 #[derive(clap::Args)]
 pub struct DiffOptions {

@@ -12,7 +12,7 @@ use crate::{
         key::{self, Key},
         plan::Plan,
     },
-    search::vector_cache::{Access, VectorCache},
+    ledger::vector_cache::{Access, VectorCache},
     source::{
         Database,
         exclusion::Exclusion,
@@ -178,7 +178,7 @@ impl<'a> Builder<'a> {
                 Err(ReadError::BadRow(_))
                     if self
                         .database
-                        .learns_of_failing_joins(&self.layout.plan)
+                        .exclude_failing_join_rows(&self.layout.plan)
                         .await? =>
                 {
                     continue;

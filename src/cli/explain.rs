@@ -23,16 +23,12 @@ use crate::{
         embedding::{self, Vector},
         json,
     },
+    ledger::{Ledger, vector_cache::VectorCache},
     protocol::{
-        records::{Rejection, Waiting},
+        records::{QueuedDocument, Rejection},
         state::Revision,
     },
-    search::{
-        Engine,
-        ledger::{Kind, Ledger},
-        read::Stored,
-        vector_cache::VectorCache,
-    },
+    search::{Engine, read::StoredDocument},
     source::exclusion::Exclusion,
 };
 
@@ -76,11 +72,11 @@ enum Verdict {
 /// A document in the source and in one index.
 struct Sighting {
     source: InSource,
-    copies: Vec<Stored>,
+    copies: Vec<StoredDocument>,
     rejection: Option<Rejection>,
     /// By embedding.
     vectors: Vec<Vector>,
-    waiting: Option<Waiting>,
+    waiting: Option<QueuedDocument>,
     /// The paths that an ingest pipeline writes.
     ignored: Vec<String>,
 }
@@ -205,7 +201,7 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
 }
 
 impl Sighting {
-    fn new(source: InSource, copies: Vec<Stored>) -> Self {
+    fn new(source: InSource, copies: Vec<StoredDocument>) -> Self {
         Self {
             source,
             copies,
@@ -256,18 +252,8 @@ impl Watcher<'_> {
             _ => Address::unrouted(self.id),
         };
         let copies = connections::copies(self.engine, self.index, &address).await?;
-        let rejection = self
-            .ledger
-            .get(Kind::Rejected, &[&address.id])
-            .await?
-            .pop()
-            .flatten();
-        let waiting = self
-            .ledger
-            .get(Kind::Waiting, &[&address.id])
-            .await?
-            .pop()
-            .flatten();
+        let rejection = self.ledger.rejection(&address.id).await?;
+        let waiting = self.ledger.queued_document(&address.id).await?;
         Ok(Sighting {
             source,
             copies,

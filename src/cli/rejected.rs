@@ -8,10 +8,7 @@ use super::{
     connections::EngineOptions,
     output::{Format, number, out, table},
 };
-use crate::{
-    protocol::records::Rejection,
-    search::ledger::{Kind, Ledger},
-};
+use crate::ledger::Ledger;
 
 #[derive(clap::Args)]
 pub struct RejectedOptions {
@@ -37,11 +34,11 @@ pub async fn rejected(kubernetes: &cluster::Options, options: RejectedOptions) -
         .iter()
         .filter(|revision| revision.is_running())
     {
-        let (count, listed) = Ledger::new(&engine, &located.pipeline.names(), &revision.id)
-            .list::<Rejection>(Kind::Rejected, 0, options.limit.into())
+        let listing = Ledger::new(&engine, &located.pipeline.names(), &revision.id)
+            .list_rejections(options.limit.into())
             .await?;
-        total += count;
-        rows.extend(listed.into_iter().map(|rejection| {
+        total += listing.total;
+        rows.extend(listing.oldest.into_iter().map(|rejection| {
             vec![
                 revision.id.clone(),
                 revision.plan.id_of(&rejection.key),

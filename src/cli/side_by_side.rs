@@ -14,7 +14,7 @@ use crate::{
         fields::covers,
         json::{Decimal, Json, MAX_NESTING},
     },
-    search::read::Stored,
+    search::read::StoredDocument,
     verify::{compare::Comparison, tally::ROUTING},
 };
 
@@ -45,7 +45,7 @@ impl Version {
     }
 
     /// The first copy, with the routes of all.
-    pub fn stored(copies: &[Stored]) -> Self {
+    pub fn stored(copies: &[StoredDocument]) -> Self {
         let Some(first) = copies.first() else {
             return Self::default();
         };

@@ -83,7 +83,7 @@ impl Migration {
             };
             let keyed = (0..plan.nodes.len())
                 .find(|&at| plan.nodes[at].table == used.name && needs_key(at));
-            if keyed.is_none() && plan.clocks.iter().all(|clock| clock.table != used.name) {
+            if keyed.is_none() && plan.changed_at.iter().all(|clock| clock.table != used.name) {
                 continue;
             }
             let entry = keyed.map_or(&used.entry, |at| &plan.nodes[at].name);

@@ -4,10 +4,8 @@ use super::java::{self, Properties};
 use crate::{
     api::{Aws, Kafka, OAuth, Sasl, Tls},
     fault::Result,
-    secrets::Secrets,
-    service_account::ServiceAccount,
+    net::{secrets::Secrets, service_account::ServiceAccount, tls},
     stream::security_protocol,
-    tls,
 };
 
 const BEARER_MODULE: &str = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule";

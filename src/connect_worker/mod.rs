@@ -17,8 +17,8 @@ use anyhow::{Context, Result, ensure};
 use self::{java::Properties, kafka_login::KafkaLogin};
 use crate::{
     api::DatabaseKind,
+    net::secrets::Secrets,
     protocol::worker_config::{REST_PORT, REST_USER, TRUSTSTORE_PASSWORD, WorkerConfig},
-    secrets::Secrets,
     source::Uri,
 };
 

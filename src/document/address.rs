@@ -106,21 +106,4 @@ impl Plan {
         let values: Vec<_> = values.into_iter().collect::<Option<_>>()?;
         Some(routing.fill(values)).filter(|route| !route.is_empty())
     }
-
-    /// Two routes can share a shard, which keeps one version for an id. So a ticket's write outranks its deletes.
-    pub fn write_version(&self, ticket: u64) -> u64 {
-        if self.routing.is_some() {
-            2 * ticket + 1
-        } else {
-            ticket
-        }
-    }
-
-    pub fn delete_version(&self, ticket: u64) -> u64 {
-        if self.routing.is_some() {
-            2 * ticket
-        } else {
-            ticket
-        }
-    }
 }

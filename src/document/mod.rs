@@ -13,3 +13,4 @@ pub mod reshape;
 pub mod rules;
 pub mod template;
 pub mod types;
+pub mod version;

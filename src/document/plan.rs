@@ -19,7 +19,8 @@ pub struct Plan {
     /// Columns of `id` in the order of their unique index, by which the root is cut into ranges.
     pub range_key: Vec<Column>,
     pub retention: Option<Expiry>,
-    pub clocks: Vec<Clock>,
+    #[serde(rename = "clocks")]
+    pub changed_at: Vec<ChangedAtColumn>,
     pub tables: Vec<TableUse>,
     /// Its columns are those of `id`.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -198,7 +199,7 @@ pub struct Expiry {
 
 /// A column whose last change is recorded for `changedAt`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Clock {
+pub struct ChangedAtColumn {
     pub table: TableName,
     pub key: Vec<Column>,
     pub column: Column,
@@ -220,8 +221,8 @@ pub struct TableUse {
     /// Whether events carry whole old rows. If not, Debezium makes up the rest.
     pub full_identity: bool,
     /// Columns in which an event can spell two values alike, although their type would not.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub blurred: BTreeSet<String>,
+    #[serde(rename = "blurred", default, skip_serializing_if = "is_default")]
+    pub ambiguous: BTreeSet<String>,
 }
 
 impl TableUse {

@@ -19,7 +19,7 @@ impl Plan {
         for template in self.id_format.iter_mut().chain(&mut self.routing) {
             columns.extend(&mut template.columns);
         }
-        for clock in &mut self.clocks {
+        for clock in &mut self.changed_at {
             columns.extend(&mut clock.key);
             columns.push(&mut clock.column);
             columns.extend(&mut clock.initial);

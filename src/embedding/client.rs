@@ -20,9 +20,11 @@ use crate::{
     api::{Embedding, Reason},
     document::embedding,
     fault::{Fault, Result},
-    http::{self, Http},
-    search::vector_cache::Answer,
-    secrets::Secrets,
+    ledger::vector_cache::Answer,
+    net::{
+        http::{self, Http},
+        secrets::Secrets,
+    },
 };
 
 const DEADLINE: Duration = Duration::from_secs(60);

@@ -16,8 +16,8 @@ use crate::{
         plan::Plan,
     },
     fault::Result,
-    protocol::records::{Lane, Rejection},
-    search::{ledger::Kind, vector_cache::Access},
+    ledger::vector_cache::Access,
+    protocol::records::{IndexerLoop, Rejection},
     source::{snapshot::ReadError, ticket::Ticket},
 };
 
@@ -63,7 +63,7 @@ pub struct Documents<'a> {
 
 pub struct Builder<'a> {
     indexer: &'a Indexer,
-    lane: Lane,
+    lane: IndexerLoop,
     size: usize,
     most: usize,
     /// The last batch had rows that make a query fail, and so may the next.
@@ -75,7 +75,7 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(indexer: &'a Indexer, lane: Lane) -> Self {
+    pub(super) fn new(indexer: &'a Indexer, lane: IndexerLoop) -> Self {
         let numbers: usize = indexer
             .config
             .embeddings
@@ -108,7 +108,7 @@ impl<'a> Builder<'a> {
 
     fn time_limit(&self, count: usize) -> Duration {
         match self.lane {
-            Lane::Changes => SHORT_LIMIT,
+            IndexerLoop::Changes => SHORT_LIMIT,
             _ if count == 1 && self.suspects <= 1 => self.document_limit,
             _ if self.suspects > 0 && count <= SMALL_BATCH => PROBE_LIMIT,
             _ if self.suspects == 0 && count > SMALL_BATCH => BATCH_LIMIT,
@@ -160,14 +160,14 @@ impl<'a> Builder<'a> {
             let (limit, start) = (self.time_limit(count), Instant::now());
             let snapshot = reader.snapshot(&layout.plan, &ticket, limit).await?;
             let read = snapshot
-                .sifting(self.sifts)
+                .isolating_failures(self.sifts)
                 .batch(layout, queries, ids, budget)
                 .await;
             health.queries.inc_by(queries.len() as u64);
             let mut for_work = Vec::new();
             let has_failed = matches!(&read, Err(ReadError::BadRow(_)))
                 || read.as_ref().is_ok_and(Batch::has_failures);
-            if has_failed && self.indexer.learns_of_failing_joins().await? {
+            if has_failed && self.indexer.exclude_failing_join_rows().await? {
                 continue;
             }
             let unread = match read {
@@ -269,11 +269,7 @@ impl<'a> Builder<'a> {
             .take(count)
             .map(|key| self.indexer.layout.plan.id_of(key))
             .collect();
-        let listed = self
-            .indexer
-            .ledger
-            .get::<Rejection>(Kind::Rejected, &ids)
-            .await?;
+        let listed = self.indexer.ledger.rejections(&ids).await?;
         let known: Vec<_> = listed
             .into_iter()
             .flatten()
@@ -282,7 +278,7 @@ impl<'a> Builder<'a> {
         if !known.is_empty() {
             let keys: HashSet<_> = known.iter().map(|rejection| &rejection.key).collect();
             queue.retain(|id| !keys.contains(id));
-        } else if self.lane == Lane::Changes {
+        } else if self.lane == IndexerLoop::Changes {
             for_work.extend(queue.drain(..count));
             self.size = (self.size / 2).max(1);
         } else if count == 1 && self.suspects > 1 {
@@ -317,10 +313,14 @@ impl<'a> Builder<'a> {
                 .snapshot(&layout.plan, &self.indexer.ticket(&[]).await?, limit)
                 .await?;
             health.queries.inc();
-            match snapshot.sifting(sifts).present(&layout.plan, &ids).await {
+            match snapshot
+                .isolating_failures(sifts)
+                .present(&layout.plan, &ids)
+                .await
+            {
                 Ok(found) => roots.extend(found),
                 Err(ReadError::Fault(fault)) => return Err(fault),
-                Err(ReadError::BadRow(_)) if self.indexer.learns_of_failing_joins().await? => {
+                Err(ReadError::BadRow(_)) if self.indexer.exclude_failing_join_rows().await? => {
                     parts.push(ids)
                 }
                 Err(ReadError::BadRow(_)) if !sifts => {

@@ -22,7 +22,7 @@ use crate::{
     api::Reason,
     document::{address::Routes, key::Key},
     fault::Result,
-    protocol::records::Lane,
+    protocol::records::IndexerLoop,
     source::{snapshot::ReadError, ticket::Ticket},
     stream::{Inbox, Progress},
 };
@@ -43,19 +43,19 @@ pub(super) async fn run(
     samples: Sender<Key>,
 ) {
     let (plan, health) = (&indexer.layout.plan, &indexer.health);
-    let mut writer = Writer::new(&indexer, Lane::Changes);
-    if !plan.clocks.is_empty() {
+    let mut writer = Writer::new(&indexer, IndexerLoop::Changes);
+    if !plan.changed_at.is_empty() {
         let reader = &indexer.reader;
         health
-            .persist(Lane::Changes, || {
-                reader.database.register_clocks(plan, &reader.schema)
+            .persist(IndexerLoop::Changes, || {
+                reader.database.register_changed_at(plan, &reader.schema)
             })
             .await;
     }
     let (mut repeats, mut next_at) = (Repeats::default(), Instant::now());
     let portions: Vec<Mutex<Portion>> = indexer.lookups.iter().map(|_| Mutex::default()).collect();
     loop {
-        health.rest(Lane::Changes);
+        health.rest(IndexerLoop::Changes);
         tokio::time::sleep_until(next_at.into()).await;
         let receive = inbox.receive(
             MAX_EVENTS,
@@ -64,12 +64,12 @@ pub(super) async fn run(
         let Some(delivery) = indexer.shutdown.run_until_cancelled(receive).await else {
             return;
         };
-        health.wake(Lane::Changes);
+        health.wake(IndexerLoop::Changes);
         if (1..SMALL_BATCH).contains(&delivery.payloads.len()) && !indexer.config.refresh_on_write {
             next_at = Instant::now() + SPACING;
         }
         let mut batch = health
-            .persist(Lane::Changes, || events::read(&indexer, &delivery))
+            .persist(IndexerLoop::Changes, || events::read(&indexer, &delivery))
             .await;
         health.events.inc_by(delivery.payloads.len() as u64);
         health.skipped.inc_by(batch.skipped);
@@ -80,25 +80,25 @@ pub(super) async fn run(
         repeats.release(keys, committed, Instant::now(), |ends| {
             work.has_passed(ends)
         });
-        let located = health.persist(Lane::Changes, || locate(&indexer, &batch, &portions));
+        let located = health.persist(IndexerLoop::Changes, || locate(&indexer, &batch, &portions));
         let Located {
             ids,
             routes,
             ticket,
             wide,
         } = health
-            .during(Lane::Changes, Activity::Database, located)
+            .during(IndexerLoop::Changes, Activity::Database, located)
             .await;
         repeats.note_sent(wide, indexer.deferred.lock().clone(), Instant::now());
 
         let sample = ids.first().cloned();
         if let Some(ticket) = writer.sync(ids, &routes, ticket, Purpose::Change).await {
-            health.indexed(Lane::Changes, &batch.committed_micros, &ticket);
+            health.indexed(IndexerLoop::Changes, &batch.committed_micros, &ticket);
         }
         if !repeats.is_holding() {
             inbox.done();
         }
-        health.recovered(Lane::Changes);
+        health.recovered(IndexerLoop::Changes);
         // While the sampler is busy, samples are dropped.
         if let Some(id) = sample {
             samples.try_send(id).ok();
@@ -139,10 +139,10 @@ async fn locate(
     }
     let mut arrivals = Vec::new();
     for (clock, ticks) in &batch.affected.ticks {
-        let clock = &plan.clocks[*clock];
+        let clock = &plan.changed_at[*clock];
         let recorded = reader
             .database
-            .record_ticks(plan, &reader.schema, clock, ticks)
+            .record_changed_at(plan, &reader.schema, clock, ticks)
             .await;
         if recorded
             .as_ref()
@@ -151,7 +151,7 @@ async fn locate(
             // Its tables may have been dropped.
             reader
                 .database
-                .register_clocks(plan, &reader.schema)
+                .register_changed_at(plan, &reader.schema)
                 .await?;
         }
         arrivals.push((clock, recorded?));
@@ -182,7 +182,7 @@ async fn locate(
         // The last attempt is for a value that another task has learnt of, or that has gone, since the one before.
         let mut may_succeed = true;
         while may_succeed && matches!(found, Err(ReadError::BadRow(_))) {
-            may_succeed = indexer.learns_of_failing_joins().await?;
+            may_succeed = indexer.exclude_failing_join_rows().await?;
             found = attempt().await;
         }
         match found {

@@ -18,10 +18,10 @@ use crate::{
     },
     fault::Result,
     protocol::{
-        records::{Found, Lane, Stamp, Suspect},
-        work::Rules,
+        records::{FoundCounts, IndexerLoop, LastWrite, Suspect},
+        work::ComparisonRules,
     },
-    search::{pager::Pager, read::Stored},
+    search::{pager::Pager, read::StoredDocument},
     verify::{
         compare::{self, Comparison},
         tally::{Difference, Finding, OTHERS, ROUTING, Side, Tally},
@@ -38,15 +38,15 @@ const BYTES_PER_PATH: usize = 64;
 pub struct Comparer<'a, 'w> {
     pub(super) indexer: &'a Indexer,
     pub writer: &'a mut Writer<'w>,
-    pub rules: &'a Rules,
+    pub rules: &'a ComparisonRules,
     pub tally: Tally,
-    pub found: Found,
+    pub found: FoundCounts,
     pub suspects: Vec<Suspect>,
     pagers: BTreeMap<Side, Pager>,
     /// What the suspects' field paths take.
     path_bytes: usize,
     /// Among the documents that were read from our own index.
-    pub highest_version: Option<u64>,
+    pub highest_version: Option<crate::document::version::Version>,
 }
 
 #[derive(Default)]
@@ -73,13 +73,17 @@ pub enum Elsewhere {
 }
 
 impl<'a, 'w> Comparer<'a, 'w> {
-    pub(super) fn new(indexer: &'a Indexer, writer: &'a mut Writer<'w>, rules: &'a Rules) -> Self {
+    pub(super) fn new(
+        indexer: &'a Indexer,
+        writer: &'a mut Writer<'w>,
+        rules: &'a ComparisonRules,
+    ) -> Self {
         Self {
             indexer,
             writer,
             rules,
             tally: Tally::default(),
-            found: Found::new(),
+            found: FoundCounts::new(),
             suspects: Vec::new(),
             pagers: BTreeMap::new(),
             path_bytes: 0,
@@ -101,7 +105,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
         side: Side,
         address: &Address,
         source: Option<&Wanted>,
-        stored: Option<&Stored>,
+        stored: Option<&StoredDocument>,
     ) -> Option<Finding> {
         let mut finding = match (source, stored) {
             (Some(source), None) if source.address == *address => {
@@ -133,7 +137,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
             }
         };
         finding.source_bucket = self.bucket(source.map(|source| source.json.as_str()));
-        finding.index_bucket = self.bucket(stored.map(Stored::json));
+        finding.index_bucket = self.bucket(stored.map(StoredDocument::json));
         Some(finding)
     }
 
@@ -231,13 +235,17 @@ impl<'a, 'w> Comparer<'a, 'w> {
         };
         let ticket = self.indexer.ticket(&[]).await?;
         self.tally.versions_ahead |=
-            highest > self.indexer.layout.plan.write_version(ticket.version);
+            highest > self.indexer.layout.plan.write_version(ticket.number);
         Ok(())
     }
 
     /// The stored documents of the first few addresses.
-    async fn page(&mut self, side: Side, addresses: &[Address]) -> Result<Vec<Option<Stored>>> {
-        self.indexer.health.beat(Lane::Work);
+    async fn page(
+        &mut self,
+        side: Side,
+        addresses: &[Address],
+    ) -> Result<Vec<Option<StoredDocument>>> {
+        self.indexer.health.beat(IndexerLoop::Work);
         let index = self.index(side);
         let page =
             self.pagers
@@ -247,7 +255,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
         let page = self
             .indexer
             .health
-            .during(Lane::Work, Activity::Engine, page)
+            .during(IndexerLoop::Work, Activity::Engine, page)
             .await?;
         if side == Side::Own {
             let highest = page.iter().flatten().map(|stored| stored.version).max();
@@ -261,7 +269,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
         &mut self,
         side: Side,
         addresses: &mut [Address],
-    ) -> Result<Vec<Option<Stored>>> {
+    ) -> Result<Vec<Option<StoredDocument>>> {
         let stored = self.page(side, addresses).await?;
         let absent: Vec<_> = (0..stored.len())
             .filter(|&at| stored[at].is_none() && side == Side::Live)
@@ -390,7 +398,7 @@ impl<'a, 'w> Comparer<'a, 'w> {
         side: Side,
         address: &Address,
         source: Option<&Wanted>,
-        (stamp, stored): (Stamp, Option<Stored>),
+        (stamp, stored): (LastWrite, Option<StoredDocument>),
     ) {
         let Some(mut finding) = self.finding(side, address, source, stored.as_ref()) else {
             return;
@@ -419,8 +427,8 @@ impl<'a, 'w> Comparer<'a, 'w> {
         &self,
         side: Side,
         addresses: &[Address],
-        stored: Vec<Option<Stored>>,
-    ) -> Result<Vec<(Stamp, Option<Stored>)>> {
+        stored: Vec<Option<StoredDocument>>,
+    ) -> Result<Vec<(LastWrite, Option<StoredDocument>)>> {
         let Indexer {
             engine,
             write_alias,
@@ -434,10 +442,10 @@ impl<'a, 'w> Comparer<'a, 'w> {
         let probed: Vec<_> = probed.map(|(address, _)| address).collect();
         let versions = engine.last_versions(write_alias, &probed).await?;
         let versions: BTreeMap<_, _> = probed.into_iter().zip(versions).collect();
-        let stamp = |(address, stored): (&Address, Option<Stored>)| match &stored {
-            Some(document) => (Stamp::Sequence(document.sequence), stored),
+        let stamp = |(address, stored): (&Address, Option<StoredDocument>)| match &stored {
+            Some(document) => (LastWrite::Sequence(document.sequence), stored),
             None => (
-                Stamp::Deleted(versions.get(address).copied().unwrap_or(0)),
+                LastWrite::Deleted(versions.get(address).copied().unwrap_or_default()),
                 stored,
             ),
         };

@@ -5,21 +5,15 @@ use crate::{
     api::Reason,
     document::address::Address,
     fault::{Fault, Result},
-    protocol::records::{Rejection, Stamp, Suspect},
-    search::{bulk::Bulk, ledger::Kind},
+    protocol::records::{LastWrite, Suspect},
+    search::bulk::Bulk,
     verify::tally::{Difference, Finding, Side},
 };
 
 const CHUNK: usize = 2000;
 
 pub async fn settle(comparer: &mut Comparer<'_, '_>, step: &str) -> Result<()> {
-    let suspects = comparer
-        .indexer
-        .ledger
-        .get::<Vec<Suspect>>(Kind::Suspects, &[step])
-        .await?
-        .pop()
-        .flatten();
+    let suspects = comparer.indexer.ledger.suspects(step).await?;
     let suspects = suspects.ok_or_else(|| {
         Fault::new(
             Reason::SearchUnavailable,
@@ -71,7 +65,7 @@ async fn confirmed<'s>(
         .await?;
     let now = comparer.stamped(side, &all, stored).await?;
     let ticket = indexer.ticket(&[]).await?;
-    let highest = plan.write_version(ticket.version);
+    let highest = plan.write_version(ticket.number);
     let is_ahead = now
         .iter()
         .filter_map(|(_, stored)| stored.as_ref())
@@ -83,7 +77,7 @@ async fn confirmed<'s>(
             .zip(&now)
             .filter(|(suspect, (stamp, _))| match (suspect.stamp, *stamp) {
                 // The engine forgets a delete after a while.
-                (Stamp::Deleted(before), Stamp::Deleted(after)) => after <= before,
+                (LastWrite::Deleted(before), LastWrite::Deleted(after)) => after <= before,
                 (before, after) => before == after,
             });
     let mut findings: Vec<_> = untouched.map(|(suspect, _)| &suspect.finding).collect();
@@ -114,12 +108,8 @@ async fn confirmed<'s>(
             }
             _ => true,
         });
-        let ids: Vec<_> = findings.iter().map(|finding| &finding.id).collect();
-        let mut rejections = indexer
-            .ledger
-            .get::<Rejection>(Kind::Rejected, &ids)
-            .await?
-            .into_iter();
+        let ids: Vec<_> = findings.iter().map(|finding| finding.id.clone()).collect();
+        let mut rejections = indexer.ledger.rejections(&ids).await?.into_iter();
         // A rejected document is counted as such, whether it has left the index or `onReject: Keep` holds it there.
         let has_no_row = |finding: &Finding| {
             finding.difference == Difference::Extra && !roots.contains_key(&finding.id)

@@ -9,18 +9,15 @@ use crate::{
     api::Reason,
     document::{address::Routes, assemble::Layout, key::Key},
     fault::{Fault, Result},
+    ledger::{Ledger, vector_cache::VectorCache},
+    net::secrets::Secrets,
     protocol::{
         indexer_config::IndexerConfig,
         lineage::Lineage,
-        records::{GapNote, Lane},
+        records::{GapNote, IndexerLoop},
         work::Work,
     },
-    search::{
-        Engine,
-        ledger::{self, Kind, Ledger},
-        vector_cache::VectorCache,
-    },
-    secrets::Secrets,
+    search::Engine,
     source::{
         Servers,
         reader::Reader,
@@ -103,7 +100,9 @@ impl Indexer {
     pub async fn ticket(&self, transactions: &[Transaction]) -> Result<Ticket> {
         let ticket = self.reader.ticket(transactions).await?;
         if !self.believes(&ticket.lineage) {
-            let mut lineages = ledger::lineages(&self.engine, &self.config.names).await?;
+            let mut lineages = crate::ledger::PipelineLedger::new(&self.engine, &self.config.names)
+                .lineages()
+                .await?;
             *self.believed.lock() = lineages.remove(&self.config.revision);
         }
         if !self.believes(&ticket.lineage) {
@@ -127,7 +126,7 @@ impl Indexer {
         ids: &[Key],
         routes: &Routes,
         committed_micros: i64,
-        seen_by: Option<u64>,
+        seen_by: Option<crate::document::version::TicketNumber>,
     ) -> Result<()> {
         let topic = self.config.names.work_topic(&self.config.revision);
         let size = |id: &Key| {
@@ -156,16 +155,16 @@ impl Indexer {
                 .send(&topic, self.config.kafka.partitions(), &work)
                 .await?;
             self.deferred.lock().insert(partition, end);
-            self.health.beat(Lane::Changes);
+            self.health.beat(IndexerLoop::Changes);
         }
         Ok(())
     }
 
     /// After a statement has failed on a row: whether that may have been a join's value which is now stepped around.
-    pub async fn learns_of_failing_joins(&self) -> Result<bool> {
+    pub async fn exclude_failing_join_rows(&self) -> Result<bool> {
         self.reader
             .database
-            .learns_of_failing_joins(&self.layout.plan)
+            .exclude_failing_join_rows(&self.layout.plan)
             .await
     }
 
@@ -176,10 +175,6 @@ impl Indexer {
             noticed_at: jiff::Timestamp::now(),
             cause: cause.into(),
         };
-        self.ledger
-            .entries()
-            .put(Kind::Gap, "", None, None, &note)
-            .write(false)
-            .await
+        self.ledger.record_gap(&note).await
     }
 }

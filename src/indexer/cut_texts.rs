@@ -2,16 +2,12 @@
 //! document's write, so the two agree in whatever order they land.
 
 use super::{builder::Documents, context::Indexer};
-use crate::{
-    document::key::Key,
-    fault::Result,
-    search::ledger::{Entries, Kind},
-};
+use crate::{document::key::Key, fault::Result, ledger::DocumentEntry};
 
 /// Lists those of `keys` that have a cut text, and takes the others off the list.
 pub(super) async fn update(
     indexer: &Indexer,
-    entries: &mut Entries<'_>,
+    entries: &mut Vec<(String, DocumentEntry)>,
     documents: &Documents<'_>,
     keys: &[&Key],
 ) -> Result<()> {
@@ -19,14 +15,14 @@ pub(super) async fn update(
         .iter()
         .map(|key| indexer.layout.plan.id_of(key))
         .collect();
-    let listed = indexer.ledger.get::<Key>(Kind::Cut, &ids).await?;
-    let version = documents.ticket.version;
+    let listed = indexer.ledger.have_cut_texts(&ids).await?;
+
     for ((key, id), listed) in keys.iter().zip(&ids).zip(listed) {
         match (documents.with_cut_texts.contains(key), listed) {
-            (true, None) => {
-                entries.put(Kind::Cut, id, None, Some(version), key);
+            (true, false) => {
+                entries.push((id.clone(), DocumentEntry::TextCut((*key).clone())));
             }
-            (false, Some(_)) => entries.remove(Kind::Cut, id, version),
+            (false, true) => entries.push((id.clone(), DocumentEntry::TextNotCut)),
             _ => {}
         }
     }

@@ -23,11 +23,11 @@ use crate::{
     },
     embedding::Model,
     fault::Result,
-    protocol::records::Lane,
-    search::{
-        ledger::Cursor,
+    ledger::{
+        QueueCursor,
         vector_cache::{Answer, CLAIM_LASTS},
     },
+    protocol::records::IndexerLoop,
     stream::Progress,
 };
 
@@ -52,7 +52,7 @@ struct Embedder<'a> {
     indexer: &'a Indexer,
     writer: Writer<'a>,
     models: Vec<Model>,
-    cursor: Cursor,
+    cursor: QueueCursor,
 }
 
 pub(super) async fn run(indexer: Arc<Indexer>, work: Progress, secrets_folder: PathBuf) {
@@ -60,12 +60,12 @@ pub(super) async fn run(indexer: Arc<Indexer>, work: Progress, secrets_folder: P
     let models = embeddings
         .map(|one| Model::new(one.clone(), &secrets_folder, health.meter(one)))
         .collect();
-    let writer = Writer::new(&indexer, Lane::Vectors);
+    let writer = Writer::new(&indexer, IndexerLoop::Vectors);
     let mut embedder = Embedder {
         indexer: &indexer,
         writer,
         models,
-        cursor: Cursor::default(),
+        cursor: QueueCursor::default(),
     };
     while !indexer.shutdown.is_cancelled() {
         let is_ours = work.has_first_partition();
@@ -76,7 +76,7 @@ pub(super) async fn run(indexer: Arc<Indexer>, work: Progress, secrets_folder: P
             .iter()
             .find_map(Model::trouble)
             .filter(|_| is_ours);
-        health.rest(Lane::Vectors);
+        health.rest(IndexerLoop::Vectors);
         if !has_written {
             indexer
                 .shutdown
@@ -90,14 +90,14 @@ impl Embedder<'_> {
     /// Says whether it has written a document.
     async fn try_a_page(&mut self) -> bool {
         let health = &self.indexer.health;
-        health.wake(Lane::Vectors);
+        health.wake(IndexerLoop::Vectors);
         match self.take_a_page().await {
             Ok(has_written) => {
-                health.recovered(Lane::Vectors);
+                health.recovered(IndexerLoop::Vectors);
                 has_written
             }
             Err(fault) => {
-                health.back_off(Lane::Vectors, fault).await;
+                health.back_off(IndexerLoop::Vectors, fault).await;
                 false
             }
         }
@@ -105,12 +105,12 @@ impl Embedder<'_> {
 
     async fn take_a_page(&mut self) -> Result<bool> {
         let indexer = self.indexer;
-        let waiting = indexer.ledger.queue(&mut self.cursor, PAGE).await?;
+        let waiting = indexer.ledger.next_in_queue(&mut self.cursor, PAGE).await?;
         let page = self
             .read(waiting.into_iter().map(|waiting| waiting.key).collect())
             .await?;
         // Each request has its own deadline, and there may be many.
-        indexer.health.rest(Lane::Vectors);
+        indexer.health.rest(IndexerLoop::Vectors);
         let turns = self
             .models
             .iter_mut()
@@ -120,7 +120,7 @@ impl Embedder<'_> {
         for ids in join_all(turns).await {
             answered.extend(ids?);
         }
-        indexer.health.wake(Lane::Vectors);
+        indexer.health.wake(IndexerLoop::Vectors);
         let has_news = |lacking: &[TextId]| {
             lacking.is_empty() || lacking.iter().any(|id| answered.contains(id))
         };
@@ -133,7 +133,7 @@ impl Embedder<'_> {
         let has_written = !ready.is_empty();
         // The oldest go first for as long as there is headway. The cursor only leads past those that are stuck.
         if has_written {
-            self.cursor = Cursor::default();
+            self.cursor = QueueCursor::default();
         }
         self.writer
             .sync(ready, &Routes::new(), None, Purpose::Change)
@@ -231,11 +231,11 @@ async fn send<'a>(
     // They are paid for, so they wait for the engine however long it is away.
     indexer
         .health
-        .persist(Lane::Vectors, || {
+        .persist(IndexerLoop::Vectors, || {
             indexer.vector_cache.store(&model.embedding, &answers)
         })
         .await;
-    indexer.health.rest(Lane::Vectors);
+    indexer.health.rest(IndexerLoop::Vectors);
     answers.into_iter().map(|(id, _)| id).collect()
 }
 

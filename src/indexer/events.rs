@@ -6,7 +6,7 @@ use super::context::Indexer;
 use crate::{
     document::plan::TableName,
     fault::Result,
-    source::{affected::AffectedKeys, backend::Doubts, event::Event, ticket::Transaction},
+    source::{affected::AffectedKeys, backend::EventCheck, event::Event, ticket::Transaction},
     stream::Delivery,
 };
 
@@ -25,10 +25,10 @@ pub(super) async fn read(indexer: &Indexer, delivery: &Delivery) -> Result<Event
     if trusted.is_empty() {
         return Ok(batch);
     }
-    let Doubts { distrusted, gap } = indexer
+    let EventCheck { distrusted, gap } = indexer
         .reader
         .database
-        .doubts(&indexer.layout.plan, &trusted)
+        .check_events(&indexer.layout.plan, &trusted)
         .await?;
     if !distrusted.is_empty() {
         batch = decode(indexer, delivery, distrusted);

@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 use super::{context::Indexer, portion::Portion, timesheet::Activity};
 use crate::{
     api::Reason,
-    document::{address::Routes, key::Key, plan::Clock},
+    document::{address::Routes, key::Key, plan::ChangedAtColumn},
     fault::{Fault, Result},
-    protocol::records::Lane,
+    protocol::records::IndexerLoop,
     source::{
         snapshot::{ReadError, STATEMENT_LIMIT},
         statements::Lookup,
@@ -40,7 +40,7 @@ pub(super) struct Errand<'a> {
     /// It must have seen the changes and their clocks.
     pub ticket: &'a Ticket,
     /// The keys that each clock's times were carried to.
-    pub arrivals: &'a [(&'a Clock, Vec<Key>)],
+    pub arrivals: &'a [(&'a ChangedAtColumn, Vec<Key>)],
     pub committed_micros: i64,
     pub began: Instant,
 }
@@ -78,7 +78,10 @@ pub(super) async fn follow(
                 );
                 indexer
                     .health
-                    .back_off(Lane::Changes, Fault::new(Reason::SourceSlow, message))
+                    .back_off(
+                        IndexerLoop::Changes,
+                        Fault::new(Reason::SourceSlow, message),
+                    )
                     .await;
             }
             Err(error) => return Err(error),
@@ -130,7 +133,7 @@ async fn follow_part(
             is_wide: false,
         });
     }
-    indexer.health.beat(Lane::Changes);
+    indexer.health.beat(IndexerLoop::Changes);
     let mut snapshot = indexer
         .reader
         .snapshot(&indexer.layout.plan, ticket, STATEMENT_LIMIT)
@@ -148,7 +151,7 @@ async fn follow_part(
     };
     let defer = async |ids: Vec<Key>| {
         indexer
-            .defer(&ids, &Routes::new(), committed_micros, Some(ticket.version))
+            .defer(&ids, &Routes::new(), committed_micros, Some(ticket.number))
             .await
     };
     let (mut ids, mut bytes, mut is_wide) = (Vec::new(), 0, false);
@@ -175,7 +178,7 @@ async fn follow_part(
 pub(super) async fn undone(
     indexer: &Indexer,
     mut ids: Vec<Key>,
-    seen_by: Option<u64>,
+    seen_by: Option<crate::document::version::TicketNumber>,
 ) -> Result<Vec<Key>> {
     let Indexer {
         engine,
@@ -191,11 +194,15 @@ pub(super) async fn undone(
     };
     let are_done = async |keys: Vec<String>| -> Result<Vec<bool>> {
         let versions = health
-            .during(Lane::Work, Activity::Engine, engine.versions(index, &keys))
+            .during(
+                IndexerLoop::Work,
+                Activity::Engine,
+                engine.versions(index, &keys),
+            )
             .await?;
         Ok(versions
             .into_iter()
-            .map(|version| version >= Some(seen_by))
+            .map(|version| version >= Some(layout.plan.write_version(seen_by)))
             .collect())
     };
     let names: Vec<_> = ids.iter().map(|key| layout.plan.id_of(key)).collect();

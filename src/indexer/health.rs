@@ -19,7 +19,7 @@ use crate::{
     api::{Embedding, Names},
     embedding::Meter,
     fault::{Fault, Result},
-    protocol::records::{Effort, Lane},
+    protocol::records::{IndexerLoop, TimeSpent},
     source::ticket::Ticket,
     verify::lag::Lags,
 };
@@ -54,10 +54,10 @@ pub struct Health {
     model_failures: ByEmbedding,
     pub model_trouble: Mutex<Option<Fault>>,
     lag: Histogram,
-    troubles: Mutex<BTreeMap<Lane, Trouble>>,
+    troubles: Mutex<BTreeMap<IndexerLoop, Trouble>>,
     /// When each loop that has work in hand last came round.
-    beats: Mutex<BTreeMap<Lane, Instant>>,
-    timesheets: Mutex<BTreeMap<Lane, Timesheet>>,
+    beats: Mutex<BTreeMap<IndexerLoop, Instant>>,
+    timesheets: Mutex<BTreeMap<IndexerLoop, Timesheet>>,
     /// When the last batch of changes was indexed, and its lag.
     last_changes: Mutex<Option<(Instant, Duration)>>,
     pub lags: Mutex<Lags>,
@@ -135,7 +135,7 @@ impl Health {
     }
 
     /// Commit times are by the database's clock, so the time now is taken from a ticket.
-    pub fn indexed(&self, lane: Lane, committed_micros: &[i64], ticket: &Ticket) {
+    pub fn indexed(&self, lane: IndexerLoop, committed_micros: &[i64], ticket: &Ticket) {
         let (mut lags, since_ticket, mut longest) =
             (self.lags.lock(), ticket.taken.elapsed(), Duration::ZERO);
         for committed in committed_micros {
@@ -145,7 +145,7 @@ impl Health {
             lags.commit_to_index.record(lag);
             longest = longest.max(lag);
         }
-        if lane == Lane::Changes {
+        if lane == IndexerLoop::Changes {
             *self.last_changes.lock() = Some((Instant::now(), longest));
         }
     }
@@ -158,23 +158,23 @@ impl Health {
         )
     }
 
-    pub fn beat(&self, lane: Lane) {
+    pub fn beat(&self, lane: IndexerLoop) {
         self.beats.lock().insert(lane, Instant::now());
     }
 
     /// The loop waits for work, which may take any time.
-    pub fn rest(&self, lane: Lane) {
+    pub fn rest(&self, lane: IndexerLoop) {
         self.beats.lock().remove(&lane);
         self.switch(lane, Activity::Idle);
     }
 
     /// The loop has work in hand.
-    pub fn wake(&self, lane: Lane) {
+    pub fn wake(&self, lane: IndexerLoop) {
         self.beat(lane);
         self.switch(lane, Activity::Computing);
     }
 
-    fn switch(&self, lane: Lane, activity: Activity) -> Activity {
+    fn switch(&self, lane: IndexerLoop, activity: Activity) -> Activity {
         self.timesheets
             .lock()
             .entry(lane)
@@ -185,7 +185,7 @@ impl Health {
     /// Counts the time that a call takes towards an activity.
     pub async fn during<T>(
         &self,
-        lane: Lane,
+        lane: IndexerLoop,
         activity: Activity,
         call: impl Future<Output = T>,
     ) -> T {
@@ -195,15 +195,15 @@ impl Health {
         answer
     }
 
-    pub fn built(&self, lane: Lane, documents: usize) {
+    pub fn built(&self, lane: IndexerLoop, documents: usize) {
         self.timesheets.lock().entry(lane).or_default().documents += documents as u64;
     }
 
     /// Since the last call.
-    pub fn efforts(&self) -> BTreeMap<Lane, Effort> {
+    pub fn efforts(&self) -> BTreeMap<IndexerLoop, TimeSpent> {
         let mut sheets = self.timesheets.lock();
         // Only the other two have a part in the lag.
-        sheets.remove(&Lane::Vectors);
+        sheets.remove(&IndexerLoop::Vectors);
         sheets
             .iter_mut()
             .filter_map(|(lane, sheet)| Some((*lane, sheet.turn(Instant::now())?)))
@@ -225,7 +225,7 @@ impl Health {
     /// Tries until it succeeds.
     pub async fn persist<T, F: Future<Output = Result<T>>>(
         &self,
-        lane: Lane,
+        lane: IndexerLoop,
         attempt: impl Fn() -> F,
     ) -> T {
         loop {
@@ -238,7 +238,7 @@ impl Health {
     }
 
     /// Notes the fault, and pauses for longer the longer the trouble has lasted.
-    pub async fn back_off(&self, lane: Lane, fault: Fault) {
+    pub async fn back_off(&self, lane: IndexerLoop, fault: Fault) {
         let since = {
             let mut troubles = self.troubles.lock();
             let known = troubles
@@ -266,7 +266,7 @@ impl Health {
         .await;
     }
 
-    pub fn recovered(&self, lane: Lane) {
+    pub fn recovered(&self, lane: IndexerLoop) {
         if self.troubles.lock().remove(&lane).is_some() {
             tracing::info!(?lane, "recovered");
         }
@@ -274,8 +274,8 @@ impl Health {
 
     pub fn trouble(&self) -> Option<Fault> {
         // Changes are never given up, so their trouble lasts through the next attempt, which may hang.
-        let is_lasting = |(lane, trouble): &(&Lane, &Trouble)| {
-            let until = if **lane == Lane::Changes {
+        let is_lasting = |(lane, trouble): &(&IndexerLoop, &Trouble)| {
+            let until = if **lane == IndexerLoop::Changes {
                 Instant::now()
             } else {
                 trouble.last
@@ -306,7 +306,7 @@ mod tests {
             .unwrap()
             .to_string();
         let probed = health.clone();
-        crate::serve::probes_and_metrics(&address, registry, move || probed.stuck(later))
+        crate::net::serve::probes_and_metrics(&address, registry, move || probed.stuck(later))
             .await
             .unwrap();
         let probe = async || {
@@ -316,10 +316,10 @@ mod tests {
                 .status()
                 .as_u16()
         };
-        health.beat(Lane::Changes);
+        health.beat(IndexerLoop::Changes);
         assert_eq!(health.stuck(Instant::now()), None);
         assert_eq!(probe().await, 503);
-        health.rest(Lane::Changes);
+        health.rest(IndexerLoop::Changes);
         assert_eq!(probe().await, 200);
     }
 }

@@ -36,9 +36,8 @@ use tokio::task::JoinSet;
 
 use self::{context::Indexer, health::Health};
 use crate::{
+    net::{secrets::Secrets, serve},
     protocol::indexer_config::{FORMAT, IndexerConfig},
-    secrets::Secrets,
-    serve,
     stream::{Cluster, Inbox},
 };
 

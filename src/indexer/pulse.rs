@@ -7,9 +7,7 @@ use std::{
 };
 
 use super::context::Indexer;
-use crate::{
-    api::Reason, fault::Fault, protocol::records::Pulse, search::ledger::Kind, verify::lag::Lags,
-};
+use crate::{api::Reason, fault::Fault, protocol::records::HealthReport, verify::lag::Lags};
 
 const LAG_WINDOW: Duration = Duration::from_secs(300);
 /// Long enough to hold a whole batch, in most cases.
@@ -20,7 +18,7 @@ const QUEUED: Duration = Duration::from_millis(300);
 /// Writes the pulse when it has changed, and often enough in any case to show that the indexer is alive.
 pub(super) async fn run(indexer: Arc<Indexer>, pod: String) {
     let (mut earlier, mut window) = (Lags::default(), Instant::now());
-    let mut sent: Option<(Instant, Pulse)> = None;
+    let mut sent: Option<(Instant, HealthReport)> = None;
     let (mut efforts, mut efforts_at, mut was_queued) = (BTreeMap::new(), Instant::now(), false);
     loop {
         // The start of a busy time is told at once.
@@ -34,7 +32,7 @@ pub(super) async fn run(indexer: Arc<Indexer>, pod: String) {
             );
         }
         let warnings = indexer.reader.database.failing_joins(&indexer.layout.plan);
-        let mut pulse = Pulse {
+        let mut pulse = HealthReport {
             trouble: indexer.health.trouble(),
             lags: earlier.clone(),
             warnings,
@@ -48,12 +46,7 @@ pub(super) async fn run(indexer: Arc<Indexer>, pod: String) {
             .is_none_or(|(at, sent)| *sent != pulse || at.elapsed() > Duration::from_secs(10))
         {
             let start = Instant::now();
-            let written = indexer
-                .ledger
-                .entries()
-                .put(Kind::Pulse, &pod, None, None, &pulse)
-                .write(false)
-                .await;
+            let written = indexer.ledger.record_health(&pod, &pulse).await;
             was_queued = start.elapsed() > QUEUED;
             sent = written.ok().map(|()| (Instant::now(), pulse));
         }
@@ -66,17 +59,11 @@ pub(super) async fn report_panic(indexer: &Indexer, pod: &str) {
     let message = format!(
         "Indexer {pod} has met a bug of its own, and restarts. Report it, with the panic from `kubectl logs --previous`."
     );
-    let pulse = Pulse {
+    let pulse = HealthReport {
         trouble: Some(Fault::new(Reason::InternalError, message)),
-        ..Pulse::default()
+        ..HealthReport::default()
     };
-    if let Err(fault) = indexer
-        .ledger
-        .entries()
-        .put(Kind::Pulse, pod, None, None, &pulse)
-        .write(true)
-        .await
-    {
+    if let Err(fault) = indexer.ledger.record_final_health(pod, &pulse).await {
         tracing::warn!("cannot report the panic: {fault}");
     }
 }

@@ -9,23 +9,23 @@ use super::{builder::Documents, context::Indexer, cut_texts};
 use crate::{
     document::{embedding::Vector, key::Key},
     fault::Result,
-    protocol::records::Waiting,
-    search::ledger::{Entries, Kind},
+    ledger::DocumentEntry,
+    protocol::records::QueuedDocument,
 };
 
-async fn listed(indexer: &Indexer, keys: &[&Key]) -> Result<Vec<(String, Option<Waiting>)>> {
+async fn listed(indexer: &Indexer, keys: &[&Key]) -> Result<Vec<(String, Option<QueuedDocument>)>> {
     let ids: Vec<_> = keys
         .iter()
         .map(|key| indexer.layout.plan.id_of(key))
         .collect();
-    let entries = indexer.ledger.get(Kind::Waiting, &ids).await?;
+    let entries = indexer.ledger.queued_documents(&ids).await?;
     Ok(ids.into_iter().zip(entries).collect())
 }
 
 /// For documents that have just been written or deleted, and others that are rejected and so wait for nothing.
 pub(super) async fn update(
     indexer: &Indexer,
-    entries: &mut Entries<'_>,
+    entries: &mut Vec<(String, DocumentEntry)>,
     documents: &Documents<'_>,
     written: &[Key],
     rejected: &[&Key],
@@ -33,7 +33,7 @@ pub(super) async fn update(
     if indexer.config.embeddings.is_empty() {
         return Ok(());
     }
-    let (version, now) = (documents.ticket.version, Timestamp::now());
+    let now = Timestamp::now();
     let keys: Vec<_> = written.iter().chain(rejected.iter().copied()).collect();
     let lacking: HashSet<_> = documents
         .lacking_vectors(&indexer.layout.plan, documents.ticket.seconds())
@@ -45,16 +45,15 @@ pub(super) async fn update(
             && documents.vectors(key).iter().any(Vector::needs_model)
         {
             let since = entry.map_or(now, |entry| entry.since);
-            entries.enqueue(
-                &id,
-                version,
-                &Waiting {
+            entries.push((
+                id,
+                DocumentEntry::Queued(QueuedDocument {
                     key: key.clone(),
                     since,
-                },
-            );
+                }),
+            ));
         } else if entry.is_some() {
-            entries.remove(Kind::Waiting, &id, version);
+            entries.push((id, DocumentEntry::NotQueued));
         }
     }
     cut_texts::update(indexer, entries, documents, &keys).await
@@ -69,17 +68,16 @@ pub(super) async fn make_sure_of(
     let keys: Vec<_> = documents
         .lacking_vectors(&indexer.layout.plan, as_of)
         .collect();
-    let mut entries = indexer.ledger.entries();
+    let mut entries = Vec::new();
     for (&key, (id, entry)) in keys.iter().zip(listed(indexer, &keys).await?) {
         if entry.is_none() {
-            entries.enqueue(
-                &id,
-                documents.ticket.version,
-                &Waiting {
+            entries.push((
+                id,
+                DocumentEntry::Queued(QueuedDocument {
                     key: key.clone(),
                     since: Timestamp::now(),
-                },
-            );
+                }),
+            ));
         }
     }
     cut_texts::update(
@@ -89,7 +87,10 @@ pub(super) async fn make_sure_of(
         &Vec::from_iter(&documents.with_cut_texts),
     )
     .await?;
-    entries.write(true).await
+    indexer
+        .ledger
+        .record_documents(&entries, documents.ticket.number)
+        .await
 }
 
 /// Those of these ids that are in the queue.
@@ -97,7 +98,10 @@ pub(super) async fn among<'a>(indexer: &Indexer, ids: &[&'a str]) -> Result<Hash
     if indexer.config.embeddings.is_empty() {
         return Ok(HashSet::new());
     }
-    let entries = indexer.ledger.get::<Waiting>(Kind::Waiting, ids).await?;
+    let entries = indexer
+        .ledger
+        .queued_documents(&Vec::from_iter(ids.iter().map(|id| id.to_string())))
+        .await?;
     Ok(ids
         .iter()
         .zip(entries)

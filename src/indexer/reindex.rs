@@ -7,8 +7,7 @@ use crate::{
     api::{Reason, Selection},
     document::key::Key,
     fault::{Fault, Result},
-    protocol::records::{Reindexed, Rejection},
-    search::ledger::Kind,
+    protocol::records::ReindexProgress,
     source::ranges,
 };
 
@@ -22,17 +21,12 @@ pub(super) async fn advance(
     request: String,
     selection: &Selection,
 ) -> Result<()> {
-    let recorded = indexer
-        .ledger
-        .get::<Reindexed>(Kind::Reindex, &[""])
-        .await?
-        .pop()
-        .flatten();
+    let recorded = indexer.ledger.reindex_progress().await?;
     let mut progress = recorded
         .filter(|recorded| recorded.request == request)
-        .unwrap_or(Reindexed {
+        .unwrap_or(ReindexProgress {
             request,
-            ..Reindexed::default()
+            ..ReindexProgress::default()
         });
     let start = Instant::now();
     while !progress.is_finished && start.elapsed() < TURN {
@@ -51,7 +45,7 @@ pub(super) async fn advance(
         writer.resync(keys).await?;
         progress.rejected += indexer
             .ledger
-            .get::<Rejection>(Kind::Rejected, &ids)
+            .rejections(&ids)
             .await?
             .iter()
             .flatten()
@@ -62,12 +56,7 @@ pub(super) async fn advance(
     if progress.is_finished {
         indexer.engine.refresh(&indexer.index).await?;
     }
-    indexer
-        .ledger
-        .entries()
-        .put(Kind::Reindex, "", None, None, &progress)
-        .write(false)
-        .await
+    indexer.ledger.record_reindex_progress(&progress).await
 }
 
 /// Gives the end of their range too, unless it is the last.

@@ -11,7 +11,7 @@ use super::context::Indexer;
 use crate::{
     document::{address::Address, key::Key},
     fault::Result,
-    search::read::Stored,
+    search::read::StoredDocument,
     verify::{compare::Comparison, forms::Leniency},
 };
 
@@ -61,7 +61,7 @@ async fn watch(indexer: &Indexer, key: &Key) -> Result<bool> {
         else {
             return Ok(false);
         };
-        let agrees = live.as_ref().map(Stored::json).is_some_and(|live| {
+        let agrees = live.as_ref().map(StoredDocument::json).is_some_and(|live| {
             comparison
                 .differences(own.json(), live)
                 .substance

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     document::{address::Address, key::Key},
     fault::Result,
-    protocol::records::Lane,
+    protocol::records::IndexerLoop,
     search::{pager::Pager, window::Window},
     verify::tally::Side,
 };
@@ -72,10 +72,10 @@ pub async fn compare_in_stored_order(
             Digests::new(),
         );
         while let Some(page) = health
-            .during(Lane::Work, Activity::Engine, window.next(&mut pager))
+            .during(IndexerLoop::Work, Activity::Engine, window.next(&mut pager))
             .await?
         {
-            health.beat(Lane::Work);
+            health.beat(IndexerLoop::Work);
             for stored in page {
                 comparer.highest_version = comparer.highest_version.max(Some(stored.version));
                 let digest = sha256(stored.json().as_bytes());

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::protocol::records::Effort;
+use crate::protocol::records::TimeSpent;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Activity {
@@ -41,12 +41,12 @@ impl Timesheet {
     }
 
     /// Begins a new sheet, and gives the former one unless that was mostly idle. A call that still hangs counts too.
-    pub fn turn(&mut self, now: Instant) -> Option<Effort> {
+    pub fn turn(&mut self, now: Instant) -> Option<TimeSpent> {
         self.switch(self.activity, now);
         let [idle, computing, database, engine] =
             std::mem::take(&mut self.spent).map(|time| time.as_millis() as u64);
         let documents = std::mem::take(&mut self.documents);
-        let effort = Effort {
+        let effort = TimeSpent {
             computing_millis: computing,
             database_millis: database,
             engine_millis: engine,
@@ -70,17 +70,17 @@ mod tests {
         sheet.switch(Activity::Engine, at(7));
         assert_eq!(
             sheet.turn(at(12)),
-            Some(Effort {
+            Some(TimeSpent {
                 database_millis: 1000,
                 engine_millis: 5000,
-                ..Effort::default()
+                ..TimeSpent::default()
             })
         );
         assert_eq!(
             sheet.turn(at(18)),
-            Some(Effort {
+            Some(TimeSpent {
                 engine_millis: 6000,
-                ..Effort::default()
+                ..TimeSpent::default()
             })
         );
     }

@@ -9,7 +9,7 @@ use crate::{
         key::{self, Key},
     },
     fault::Result,
-    protocol::records::Lane,
+    protocol::records::IndexerLoop,
 };
 
 const IDS_AT_ONCE: usize = 2000;
@@ -20,7 +20,7 @@ pub async fn among(comparer: &mut Comparer<'_, '_>, ids: Vec<Key>) -> Result<Vec
     let Indexer { layout, health, .. } = indexer;
     let roots = health
         .during(
-            Lane::Work,
+            IndexerLoop::Work,
             Activity::Database,
             comparer.writer.builder.present(ids),
         )
@@ -39,7 +39,7 @@ pub async fn among(comparer: &mut Comparer<'_, '_>, ids: Vec<Key>) -> Result<Vec
         .engine
         .may_be_written_since(&indexer.index, &rules.scanned_to);
     let may_be_written = health
-        .during(Lane::Work, Activity::Engine, may_be_written)
+        .during(IndexerLoop::Work, Activity::Engine, may_be_written)
         .await?;
     for ids in possible.chunks(IDS_AT_ONCE) {
         if may_be_written {
@@ -48,13 +48,13 @@ pub async fn among(comparer: &mut Comparer<'_, '_>, ids: Vec<Key>) -> Result<Vec
                 .written_since(&indexer.index, ids, &rules.scanned_to);
             unscanned.extend(
                 health
-                    .during(Lane::Work, Activity::Engine, rewritten)
+                    .during(IndexerLoop::Work, Activity::Engine, rewritten)
                     .await?,
             );
         }
         unscanned.extend(
             health
-                .during(Lane::Work, Activity::Engine, absent(indexer, ids))
+                .during(IndexerLoop::Work, Activity::Engine, absent(indexer, ids))
                 .await?,
         );
     }

@@ -17,10 +17,9 @@ use crate::{
     document::{address::Routes, key::Key},
     fault::{Fault, Result},
     protocol::{
-        records::{Failure, Lane, Outcome, Rejection},
-        work::{Rules, Step, Work},
+        records::{IndexerLoop, StepFailure, StepOutcome},
+        work::{ComparisonRules, Step, Work},
     },
-    search::ledger::Kind,
     source::ranges,
     stream::{Delivery, Inbox},
     verify::tally::Side,
@@ -34,9 +33,9 @@ const BRIEF_TRY: Duration = Duration::from_secs(2);
 const FOR_SLOW_ONES: Duration = Duration::from_secs(5);
 
 pub(super) async fn run(indexer: Arc<Indexer>, mut inbox: Inbox) {
-    let mut writer = Writer::new(&indexer, Lane::Work);
+    let mut writer = Writer::new(&indexer, IndexerLoop::Work);
     loop {
-        indexer.health.rest(Lane::Work);
+        indexer.health.rest(IndexerLoop::Work);
         let Some(delivery) = indexer
             .shutdown
             .run_until_cancelled(inbox.receive(1, IDLE))
@@ -44,11 +43,11 @@ pub(super) async fn run(indexer: Arc<Indexer>, mut inbox: Inbox) {
         else {
             return;
         };
-        indexer.health.wake(Lane::Work);
+        indexer.health.wake(IndexerLoop::Work);
         while !delivery.is_empty()
             && let Err(fault) = handle(&indexer, &mut writer, &delivery).await
         {
-            indexer.health.back_off(Lane::Work, fault).await;
+            indexer.health.back_off(IndexerLoop::Work, fault).await;
             // The operator sends a step or a reindex again if it still wants it. One that it has given up, perhaps
             // because the index to compare with is gone, must not block the partition.
             let is_sent_again = |payload: &Vec<u8>| {
@@ -83,7 +82,7 @@ async fn handle(indexer: &Indexer, writer: &mut Writer<'_>, delivery: &Delivery)
                 if let Some(ticket) = writer.sync(ids, &routes, None, Purpose::Change).await {
                     indexer
                         .health
-                        .indexed(Lane::Work, &[committed_micros], &ticket);
+                        .indexed(IndexerLoop::Work, &[committed_micros], &ticket);
                 }
             }
             Ok(Work::Reindex { request, selection }) => {
@@ -103,16 +102,17 @@ async fn handle(indexer: &Indexer, writer: &mut Writer<'_>, delivery: &Delivery)
             }
         }
     }
-    indexer.health.recovered(Lane::Work);
+    indexer.health.recovered(IndexerLoop::Work);
     Ok(())
 }
 
 /// A slow document gets all its time only now and then, since that holds up this loop and a database session.
 async fn retry(indexer: &Indexer, writer: &mut Writer<'_>) -> Result<()> {
-    let (_, rejected) = indexer
+    let rejected = indexer
         .ledger
-        .list::<Rejection>(Kind::Rejected, 0, RETRIES_AT_ONCE)
-        .await?;
+        .list_rejections(RETRIES_AT_ONCE)
+        .await?
+        .oldest;
     let (slow, others): (Vec<_>, Vec<_>) = rejected
         .into_iter()
         .partition(|rejection| rejection.timed_out_at.is_some());
@@ -138,33 +138,22 @@ async fn retry(indexer: &Indexer, writer: &mut Writer<'_>) -> Result<()> {
 /// A step may go to another pod each time, so only the ledger can count its failures.
 async fn record_failure(indexer: &Indexer, run: &str, step: &Step, fault: &Fault) -> Result<()> {
     let id = step.id(run);
-    let attempts = match indexer
-        .ledger
-        .get::<Outcome>(Kind::Outcome, &[&id])
-        .await?
-        .pop()
-        .flatten()
-    {
-        Some(Outcome {
+    let attempts = match indexer.ledger.outcome(&id).await? {
+        Some(StepOutcome {
             failure: Some(failure),
             ..
         }) => failure.attempts + 1,
         Some(done) if done.connection == indexer.connection => return Ok(()),
         _ => 1,
     };
-    let outcome = Outcome {
-        failure: Some(Failure {
+    let outcome = StepOutcome {
+        failure: Some(StepFailure {
             fault: fault.clone(),
             attempts,
         }),
-        ..Outcome::default()
+        ..StepOutcome::default()
     };
-    indexer
-        .ledger
-        .entries()
-        .put(Kind::Outcome, &id, Some(run), None, &outcome)
-        .write(false)
-        .await
+    indexer.ledger.record_outcome(run, &id, &outcome).await
 }
 
 /// Compares a part of a range with each index, as far as the run's rules leave that to the ranges.
@@ -197,7 +186,7 @@ async fn take_step(
     writer: &mut Writer<'_>,
     run: &str,
     step: &Step,
-    rules: &Rules,
+    rules: &ComparisonRules,
 ) -> Result<()> {
     let mut comparer = Comparer::new(indexer, writer, rules);
     let (mut rows, start) = (0, Instant::now());
@@ -256,15 +245,12 @@ async fn take_step(
             ..
         },
     ) = (step.id(run), comparer);
-    let mut entries = indexer.ledger.entries();
+
     if !suspects.is_empty() {
-        entries
-            .put(Kind::Suspects, &id, Some(run), None, &suspects)
-            .write(false)
-            .await?;
+        indexer.ledger.record_suspects(run, &id, &suspects).await?;
     }
     let connection = indexer.connection.clone();
-    let outcome = Outcome {
+    let outcome = StepOutcome {
         rows,
         tally,
         found,
@@ -272,10 +258,7 @@ async fn take_step(
         connection,
         failure: None,
     };
-    entries
-        .put(Kind::Outcome, &id, Some(run), None, &outcome)
-        .write(false)
-        .await?;
+    indexer.ledger.record_outcome(run, &id, &outcome).await?;
     // A load has given way between its requests.
     if !matches!(step, Step::Load(_)) {
         tokio::time::sleep(indexer.health.traffic().pause_after(start.elapsed())).await;

@@ -22,11 +22,8 @@ use crate::{
         key::{self, Key},
     },
     fault::{Fault, Result},
-    protocol::records::{Lane, Rejection},
-    search::{
-        bulk::{Bulk, BulkError, Item},
-        ledger::Kind,
-    },
+    protocol::records::{IndexerLoop, Rejection},
+    search::bulk::{Bulk, BulkError, Item},
     source::ticket::Ticket,
 };
 
@@ -46,7 +43,7 @@ pub enum Purpose {
 
 pub struct Writer<'a> {
     indexer: &'a Indexer,
-    lane: Lane,
+    lane: IndexerLoop,
     pub builder: Builder<'a>,
     /// What the engine takes in one request, as far as we know.
     most_bytes: usize,
@@ -89,7 +86,7 @@ impl Results {
 }
 
 impl<'a> Writer<'a> {
-    pub(super) fn new(indexer: &'a Indexer, lane: Lane) -> Self {
+    pub(super) fn new(indexer: &'a Indexer, lane: IndexerLoop) -> Self {
         // With embeddings a third loop writes, in the same memory.
         let most_bytes = if indexer.config.embeddings.is_empty() {
             pace::MOST
@@ -107,7 +104,7 @@ impl<'a> Writer<'a> {
 
     /// Changes are what the pace makes room for, so they are not held to it.
     fn bulk_bytes(&self) -> usize {
-        if self.lane == Lane::Changes {
+        if self.lane == IndexerLoop::Changes {
             self.most_bytes
         } else {
             self.most_bytes.min(self.pace.bytes)
@@ -116,7 +113,7 @@ impl<'a> Writer<'a> {
 
     /// What a batch must give way to: nothing, if it is one of changes or has little time left.
     fn traffic(&self, ticket: &Ticket) -> Traffic {
-        let gives_way = self.lane != Lane::Changes && ticket.taken.elapsed() < LATE / 3;
+        let gives_way = self.lane != IndexerLoop::Changes && ticket.taken.elapsed() < LATE / 3;
         if gives_way {
             self.indexer.health.traffic()
         } else {
@@ -210,7 +207,7 @@ impl<'a> Writer<'a> {
                 results
                     .fault
                     .get_or_insert(Fault::new(Reason::TimedOut, message));
-            } else if self.lane != Lane::Changes && took > LATE / 3 {
+            } else if self.lane != IndexerLoop::Changes && took > LATE / 3 {
                 // A batch of twice the size might be late.
                 self.builder.limit(size);
             }
@@ -235,7 +232,7 @@ impl<'a> Writer<'a> {
             .iter()
             .map(|key| layout.plan.id_of(key))
             .collect();
-        match ledger.get::<Rejection>(Kind::Rejected, &ids).await {
+        match ledger.rejections(&ids).await {
             Ok(listed) => listed
                 .into_iter()
                 .flatten()
@@ -265,7 +262,7 @@ impl<'a> Writer<'a> {
             config,
             ..
         } = self.indexer;
-        let (ticket, mut entries) = (&documents.ticket, ledger.entries());
+        let (ticket, mut entries) = (&documents.ticket, Vec::new());
         let unwritten: Vec<_> = results
             .rejected
             .iter()
@@ -292,7 +289,7 @@ impl<'a> Writer<'a> {
             .map(|rejection| layout.plan.id_of(&rejection.key))
             .collect();
         if layout.plan.routing.is_some() {
-            let listed = ledger.get::<Rejection>(Kind::Rejected, &ids).await?;
+            let listed = ledger.rejections(&ids).await?;
             for (rejection, listed) in results.rejected.iter_mut().zip(listed) {
                 rejection
                     .routes
@@ -303,13 +300,19 @@ impl<'a> Writer<'a> {
             }
         }
         for (id, rejection) in ids.iter().zip(&results.rejected) {
-            entries.put(Kind::Rejected, id, None, Some(ticket.version), rejection);
+            entries.push((
+                id.clone(),
+                crate::ledger::DocumentEntry::Rejected(rejection.clone()),
+            ));
         }
         for key in results.settled.iter().filter(|key| may_be_listed(key)) {
-            entries.remove(Kind::Rejected, &layout.plan.id_of(key), ticket.version);
+            entries.push((
+                layout.plan.id_of(key),
+                crate::ledger::DocumentEntry::NotRejected,
+            ));
         }
         health.rejected.inc_by(ids.len() as u64);
-        entries.write(true).await
+        ledger.record_documents(&entries, ticket.number).await
     }
 
     /// Writes or deletes each document at its present route.
@@ -414,7 +417,7 @@ impl<'a> Writer<'a> {
         ticket: &Ticket,
     ) -> Results {
         let (indexer, plan) = (self.indexer, &self.indexer.layout.plan);
-        let refresh = indexer.config.refresh_on_write && self.lane == Lane::Changes;
+        let refresh = indexer.config.refresh_on_write && self.lane == IndexerLoop::Changes;
         let send = async |ids: Vec<Key>, bulk: Bulk| {
             let (bytes, start) = (bulk.bytes(), Instant::now());
             let is_late = ticket.taken.elapsed() > LATE;
@@ -463,10 +466,10 @@ impl<'a> Writer<'a> {
             }
             match operation {
                 Operation::Write(address, json) => {
-                    bulk.index(&address, Some(plan.write_version(ticket.version)), &json)
+                    bulk.index(&address, Some(plan.write_version(ticket.number)), &json)
                 }
                 Operation::Delete(address) => {
-                    bulk.delete(&address, Some(plan.delete_version(ticket.version)))
+                    bulk.delete(&address, Some(plan.delete_version(ticket.number)))
                 }
             }
             ids.push(key);

@@ -109,7 +109,7 @@ impl Markers {
         }
         let now = Timestamp::now();
         let ticket = database.mark(&self.names, &now.to_string()).await?;
-        let xid = ticket.version - ticket.first_version;
+        let xid = ticket.number.0 - ticket.first_number.0;
         let site = Site {
             id: ticket.source,
             lineage: ticket.lineage,
@@ -119,7 +119,7 @@ impl Markers {
             MarkerTicket {
                 site,
                 xid,
-                version: ticket.version,
+                version: ticket.number.0,
             },
         );
         Ok(())

@@ -50,14 +50,14 @@ impl Packed {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Refusal {
+pub struct TextRefusal {
     /// May quote the text.
     pub reason: String,
     pub first_at: Timestamp,
     pub last_at: Timestamp,
 }
 
-impl Refusal {
+impl TextRefusal {
     pub fn is_due(&self, now: Timestamp) -> bool {
         let lasted = self.last_at.duration_since(self.first_at).unsigned_abs();
         now >= self.last_at + lasted.clamp(SHORTEST_REFUSAL, LONGEST_REFUSAL)
@@ -66,7 +66,7 @@ impl Refusal {
 
 /// An indexer is sending this text to the model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Claim {
+pub struct TextClaim {
     pub until: Timestamp,
 }
 
@@ -103,7 +103,7 @@ mod tests {
     fn a_refusal_is_tried_again_ever_more_seldom() {
         let at = |seconds| Timestamp::from_second(seconds).unwrap();
         for (last, due) in [(0, 60), (600, 1200), (90_000, 93_600)] {
-            let refusal = Refusal {
+            let refusal = TextRefusal {
                 reason: String::new(),
                 first_at: at(0),
                 last_at: at(last),

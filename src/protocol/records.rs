@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     api::is_default,
-    document::{address::Route, key::Key},
+    document::{address::Route, key::Key, version::Version},
     fault::Fault,
     verify::{
         lag::Lags,
@@ -15,25 +15,25 @@ use crate::{
 };
 
 /// For each index, how many of the source's documents it held at the first look.
-pub type Found = BTreeMap<Side, i64>;
+pub type FoundCounts = BTreeMap<Side, i64>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct StepOutcome {
     /// Root rows read, filtered ones included.
     pub rows: i64,
     pub tally: Tally,
-    pub found: Found,
+    pub found: FoundCounts,
     pub has_suspects: bool,
     /// The `work::connection` of the pod that took the step. Empty in format 1.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub connection: String,
     /// Set if the step is yet to succeed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub failure: Option<Failure>,
+    pub failure: Option<StepFailure>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
+pub struct StepFailure {
     pub fault: Fault,
     pub attempts: u32,
 }
@@ -64,7 +64,7 @@ impl Rejection {
 
 /// A document in the queue for a vector.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Waiting {
+pub struct QueuedDocument {
     pub key: Key,
     pub since: jiff::Timestamp,
 }
@@ -77,7 +77,7 @@ pub struct GapNote {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Pulse {
+pub struct HealthReport {
     /// What has kept the indexer from working for a while.
     pub trouble: Option<Fault>,
     /// Of the last five to ten minutes.
@@ -86,7 +86,7 @@ pub struct Pulse {
     pub warnings: Vec<String>,
     /// Of the last few seconds, for each loop that was busy for most of them.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub efforts: BTreeMap<Lane, Effort>,
+    pub efforts: BTreeMap<IndexerLoop, TimeSpent>,
     /// The last pulse had to wait in the engine's queue, small as it is.
     #[serde(default, skip_serializing_if = "is_default")]
     pub was_queued: bool,
@@ -97,7 +97,7 @@ pub struct Pulse {
 
 /// One of an indexer's loops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Lane {
+pub enum IndexerLoop {
     Changes,
     Work,
     Vectors,
@@ -105,14 +105,14 @@ pub enum Lane {
 
 /// What a loop has spent its time on, and how many documents it has built in that time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Effort {
+pub struct TimeSpent {
     pub computing_millis: u64,
     pub database_millis: u64,
     pub engine_millis: u64,
     pub documents: u64,
 }
 
-impl Effort {
+impl TimeSpent {
     pub fn millis(&self) -> u64 {
         self.computing_millis + self.database_millis + self.engine_millis
     }
@@ -120,7 +120,7 @@ impl Effort {
 
 /// How far a revision has come with a `reindex` request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Reindexed {
+pub struct ReindexProgress {
     pub request: String,
     pub after: Option<Key>,
     pub documents: i64,
@@ -132,14 +132,14 @@ pub struct Reindexed {
 
 /// Tells whether a document has been written since.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Stamp {
+pub enum LastWrite {
     Sequence(i64),
     /// The version of the delete that the engine remembers, or 0.
-    Deleted(u64),
+    Deleted(Version),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Suspect {
     pub finding: Finding,
-    pub stamp: Stamp,
+    pub stamp: LastWrite,
 }

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::{
     lineage::{Lineage, Site},
-    records::Found,
+    records::FoundCounts,
     source_id::SourceId,
-    work::{Rules, Step},
+    work::{ComparisonRules, Step},
 };
 use crate::{
     api::{Connect, Embedding, GapStatus, Object, ReindexStatus, SweepStatus, is_default},
@@ -240,7 +240,7 @@ pub struct Run {
     pub id: String,
     pub task: Task,
     pub started_at: Timestamp,
-    pub rules: Rules,
+    pub rules: ComparisonRules,
     pub settings: String,
     /// `State::sweeps` at its start.
     pub sweeps: u64,
@@ -258,7 +258,7 @@ pub struct Run {
     pub rows: i64,
     pub estimated_rows: i64,
     pub tally: Tally,
-    pub found: Found,
+    pub found: FoundCounts,
     /// For each index, its shards' sequence numbers before the first range was compared.
     pub numbers_at_start: BTreeMap<Side, Vec<i64>>,
     pub sequence_numbers: Vec<i64>,

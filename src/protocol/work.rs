@@ -7,6 +7,7 @@ use crate::{
     document::{
         address::Routes,
         key::{Key, KeyRange},
+        version::TicketNumber,
     },
     verify::{forms::Leniency, tally::Side},
 };
@@ -23,7 +24,7 @@ pub enum Work {
         routes: Routes,
         /// The version of a ticket that has seen the change, and its `changedAt`. A document that has it needs no more.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        seen_by: Option<u64>,
+        seen_by: Option<TicketNumber>,
     },
     /// Takes a `reindex` request further, from where the ledger says that it stands.
     Reindex {
@@ -35,7 +36,7 @@ pub enum Work {
     Step {
         run: String,
         step: Step,
-        rules: Rules,
+        rules: ComparisonRules,
     },
 }
 
@@ -70,7 +71,7 @@ pub fn connection(primary: &str, replica: Option<&str>, search_url: &str) -> Str
 
 /// The same for every step of a run, but for `scanned_to`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Rules {
+pub struct ComparisonRules {
     pub repair: bool,
     pub live_index: Option<String>,
     pub ignore: Vec<String>,

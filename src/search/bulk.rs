@@ -11,9 +11,9 @@ use super::{
     transport::Request,
 };
 use crate::{
-    document::address::Address,
+    document::{address::Address, version::Version},
     fault::{Fault, Result},
-    http::segment,
+    net::http::segment,
 };
 
 /// Errors that say something about one document. Anything else is taken for an outage.
@@ -38,7 +38,7 @@ pub enum Item {
     Written,
     /// A later version is there, or was deleted: for a write that is success.
     Superseded {
-        by: Option<u64>,
+        by: Option<Version>,
     },
     /// The reason may quote the document.
     Rejected(String),
@@ -52,7 +52,7 @@ pub enum BulkError {
 }
 
 impl Bulk {
-    fn action(&mut self, action: &str, address: &Address, version: Option<u64>) {
+    fn action(&mut self, action: &str, address: &Address, version: Option<Version>) {
         let mut write = || {
             write!(self.body, "{{\"{action}\":{{\"_id\":")?;
             serde_json::to_writer(&mut self.body, &address.id)?;
@@ -71,13 +71,19 @@ impl Bulk {
         self.items += 1;
     }
 
-    fn write(&mut self, action: &str, address: &Address, version: Option<u64>, document: &[u8]) {
+    fn write(
+        &mut self,
+        action: &str,
+        address: &Address,
+        version: Option<Version>,
+        document: &[u8],
+    ) {
         self.action(action, address, version);
         self.body.extend(document);
         self.body.push(b'\n');
     }
 
-    pub fn index(&mut self, address: &Address, version: Option<u64>, document: &[u8]) {
+    pub fn index(&mut self, address: &Address, version: Option<Version>, document: &[u8]) {
         self.write("index", address, version, document);
     }
 
@@ -93,7 +99,7 @@ impl Bulk {
         self.items += 1;
     }
 
-    pub fn delete(&mut self, address: &Address, version: Option<u64>) {
+    pub fn delete(&mut self, address: &Address, version: Option<Version>) {
         self.action("delete", address, version);
     }
 
@@ -178,7 +184,8 @@ impl Engine {
         if error.kind == "version_conflict_engine_exception" {
             let by = reason
                 .rsplit_once("current version [")
-                .and_then(|(_, rest)| rest.split_once(']')?.0.parse().ok());
+                .and_then(|(_, rest)| rest.split_once(']')?.0.parse().ok())
+                .map(Version);
             Item::Superseded { by }
         } else if action == "delete" && error.kind == ROUTING_MISSING {
             // Such an index holds nothing that has no route.
@@ -220,16 +227,16 @@ impl Engine {
     }
 
     /// The version of each id's last write or remembered delete, or 0. A delete with version 0 loses to all of them.
-    pub async fn last_versions(&self, alias: &str, addresses: &[&Address]) -> Result<Vec<u64>> {
+    pub async fn last_versions(&self, alias: &str, addresses: &[&Address]) -> Result<Vec<Version>> {
         let mut probes = Bulk::default();
         addresses
             .iter()
-            .for_each(|address| probes.delete(address, Some(0)));
+            .for_each(|address| probes.delete(address, Some(Version(0))));
         let version = |item| {
             if let Item::Superseded { by: Some(version) } = item {
                 version
             } else {
-                0
+                Version(0)
             }
         };
         Ok(self
@@ -298,7 +305,9 @@ mod tests {
         let reason = "[current version [1]]: version conflict, current version [77] is higher or equal to the one provided [0]";
         assert_eq!(
             classify("delete", 409, "version_conflict_engine_exception", reason),
-            Item::Superseded { by: Some(77) }
+            Item::Superseded {
+                by: Some(Version(77))
+            }
         );
     }
 }

@@ -13,8 +13,7 @@ use super::{
 use crate::{
     api::{Reason, Search},
     fault::{Fault, Result},
-    http::Response,
-    secrets::Secrets,
+    net::{http::Response, secrets::Secrets},
 };
 
 /// What an index whose mappings require routing answers to an address without a route.

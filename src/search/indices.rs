@@ -10,7 +10,7 @@ use super::client::Engine;
 use crate::{
     api::{INGEST_SETTINGS, Names, Object},
     fault::Result,
-    http::segment,
+    net::http::segment,
     protocol::{lineage::Lineage, migration, source_id::SourceId, state::Revision},
 };
 

@@ -4,13 +4,10 @@ pub mod bulk;
 mod client;
 pub mod creation;
 pub mod indices;
-pub mod ledger;
 pub mod pager;
-mod private_index;
 pub mod read;
 pub mod refusals;
 mod transport;
-pub mod vector_cache;
 pub mod window;
 
 pub use client::Engine;

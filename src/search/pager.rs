@@ -1,6 +1,6 @@
 //! Fetches documents of unknown size, a page at a time, in bounded memory.
 
-use super::{client::Engine, read::Stored};
+use super::{client::Engine, read::StoredDocument};
 use crate::{document::address::Address, fault::Result};
 
 /// A page is sized to hold about this much.
@@ -29,7 +29,7 @@ impl Pager {
         engine: &Engine,
         index: &str,
         addresses: &[Address],
-    ) -> Result<Vec<Option<Stored>>> {
+    ) -> Result<Vec<Option<StoredDocument>>> {
         let fetch = |count, limit| engine.get_within(index, &addresses[..count], true, limit);
         self.fetch(addresses.len(), fetch, |stored| {
             stored.as_ref().map_or(0, |stored| stored.json().len())

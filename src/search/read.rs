@@ -8,15 +8,18 @@ use super::client::{Engine, EngineError, ROUTING_MISSING};
 use super::transport::Request;
 use crate::{
     api::Reason,
-    document::address::{Address, Copies, Route},
+    document::{
+        address::{Address, Copies, Route},
+        version::Version,
+    },
     fault::{Fault, Result},
-    http::{Response, segment},
+    net::http::{Response, segment},
 };
 
 const PAGE: usize = 5000;
 
 #[derive(Debug, Deserialize)]
-pub struct Stored {
+pub struct StoredDocument {
     #[serde(rename = "_index", default)]
     pub index: String,
     #[serde(rename = "_id", default)]
@@ -26,7 +29,7 @@ pub struct Stored {
     #[serde(rename = "_primary_term", default)]
     pub term: i64,
     #[serde(rename = "_version", default)]
-    pub version: u64,
+    pub version: Version,
     #[serde(rename = "_source")]
     source: Option<Box<RawValue>>,
     #[serde(rename = "_routing")]
@@ -35,7 +38,7 @@ pub struct Stored {
     error: Option<EngineError>,
 }
 
-impl Stored {
+impl StoredDocument {
     fn is_an_answer(&self) -> bool {
         self.found.is_some()
             || self
@@ -102,7 +105,7 @@ impl Engine {
         index: &str,
         addresses: &[Address],
         with_source: bool,
-    ) -> Result<Vec<Option<Stored>>> {
+    ) -> Result<Vec<Option<StoredDocument>>> {
         Ok(self
             .get_within(index, addresses, with_source, usize::MAX)
             .await?
@@ -110,7 +113,7 @@ impl Engine {
     }
 
     /// The version of each unrouted id's document. Real-time, and cheap: nothing that is stored is read.
-    pub async fn versions(&self, index: &str, ids: &[String]) -> Result<Vec<Option<u64>>> {
+    pub async fn versions(&self, index: &str, ids: &[String]) -> Result<Vec<Option<Version>>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
@@ -125,13 +128,18 @@ impl Engine {
             .collect())
     }
 
-    fn answers(&self, index: &str, response: &Response, count: usize) -> Result<Vec<Stored>> {
+    fn answers(
+        &self,
+        index: &str,
+        response: &Response,
+        count: usize,
+    ) -> Result<Vec<StoredDocument>> {
         #[derive(Deserialize)]
         struct Answer {
-            docs: Vec<Stored>,
+            docs: Vec<StoredDocument>,
         }
         let Answer { docs } = self.parse(response)?;
-        if docs.len() != count || !docs.iter().all(Stored::is_an_answer) {
+        if docs.len() != count || !docs.iter().all(StoredDocument::is_an_answer) {
             return Err(self.unavailable(format!("{index} is missing, or a shard of it is away")));
         }
         Ok(docs)
@@ -144,7 +152,7 @@ impl Engine {
         addresses: &[Address],
         with_source: bool,
         limit: usize,
-    ) -> Result<Option<Vec<Option<Stored>>>> {
+    ) -> Result<Option<Vec<Option<StoredDocument>>>> {
         if addresses.is_empty() {
             return Ok(Some(Vec::new()));
         }
@@ -168,7 +176,7 @@ impl Engine {
         {
             return Err(no_source(index));
         }
-        let found = |(doc, address): (Stored, &Address)| {
+        let found = |(doc, address): (StoredDocument, &Address)| {
             (doc.found == Some(true) && doc.route == address.route).then_some(doc)
         };
         Ok(Some(docs.into_iter().zip(addresses).map(found).collect()))
@@ -244,7 +252,7 @@ impl Engine {
         query: &Value,
         size: usize,
         limit: usize,
-    ) -> Result<Option<Vec<Stored>>> {
+    ) -> Result<Option<Vec<StoredDocument>>> {
         let body = json!({
             "query": query, "sort": ["_doc"], "size": size.min(PAGE),
             "track_total_hits": false, "version": true, "seq_no_primary_term": true,
@@ -259,7 +267,7 @@ impl Engine {
             return Err(self.refusal(&response));
         }
         let hits = self
-            .parse::<Nested<Nested<Vec<Stored>>>>(&response)?
+            .parse::<Nested<Nested<Vec<StoredDocument>>>>(&response)?
             .hits
             .hits;
         if hits.iter().any(|hit| hit.source.is_none()) {
@@ -399,4 +407,9 @@ impl Engine {
     pub async fn count(&self, index: &str) -> Result<i64> {
         self.matches(index, json!({"size": 0})).await
     }
+}
+
+/// The hits in the answer to a search.
+pub fn hits(answer: &Value) -> impl Iterator<Item = &Value> {
+    answer["hits"]["hits"].as_array().into_iter().flatten()
 }

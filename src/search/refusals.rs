@@ -14,7 +14,7 @@ pub fn least_refresh_interval(fault: &Fault) -> Option<Span> {
 }
 
 /// The number of replicas that gives each zone one copy.
-pub(super) fn balanced_replicas(said: &str) -> Option<u32> {
+pub fn balanced_replicas(said: &str) -> Option<u32> {
     demanded(said, ZONES_RULE)?
         .parse::<u32>()
         .ok()?

@@ -21,11 +21,13 @@ use reqwest::header::LOCATION;
 
 use crate::{
     api::{MAX_DOCUMENT_BYTES, Reason, Search, Tls, digest},
-    aws::{Identity, signing::Signer},
     fault::{Fault, Result, with_causes},
-    http::{self, Http, Response},
-    secrets::Secrets,
-    tls,
+    net::{
+        aws::{Identity, signing::Signer},
+        http::{self, Http, Response},
+        secrets::Secrets,
+        tls,
+    },
 };
 
 const DEADLINE: Duration = Duration::from_secs(25);

@@ -6,7 +6,7 @@
 
 use serde_json::{Value, json};
 
-use super::{client::Engine, pager::Pager, read::Stored};
+use super::{client::Engine, pager::Pager, read::StoredDocument};
 use crate::fault::Result;
 
 /// Each request lists the documents seen so far, so a fuller window is read in parts.
@@ -59,7 +59,7 @@ impl<'a> Window<'a> {
     }
 
     /// `None` after the last page.
-    pub async fn next(&mut self, pager: &mut Pager) -> Result<Option<Vec<Stored>>> {
+    pub async fn next(&mut self, pager: &mut Pager) -> Result<Option<Vec<StoredDocument>>> {
         if self.documents == 0 {
             return Ok(None);
         }

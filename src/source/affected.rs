@@ -3,20 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    changed_at::{ChangedAtUpdates, Departure, Happening, ValueChange},
     dialect::Dialect,
     event::{Change, Row, Unreadable},
     statements::Lookup,
     ticket::Transaction,
-    ticks::{Departure, Happening, Tick, Ticks},
 };
 use crate::document::{
     key::Key,
-    plan::{Cascade, Clock, Column, Plan, TableName, TableUse},
+    plan::{Cascade, ChangedAtColumn, Column, Plan, TableName, TableUse},
 };
 
 /// What a batch took on trust from one table's events.
 #[derive(Debug, Default)]
-pub struct Trust {
+pub struct Assumptions {
     pub transactions: BTreeSet<Transaction>,
     /// Some update was taken to leave a column as it was.
     pub has_compared: bool,
@@ -34,9 +34,9 @@ pub struct AffectedKeys {
     /// By position among the lookups.
     pub keys: BTreeMap<usize, BTreeSet<Key>>,
     /// By position among the plan's clocks.
-    pub ticks: BTreeMap<usize, Ticks>,
+    pub ticks: BTreeMap<usize, ChangedAtUpdates>,
     /// To be held against the catalog before the batch counts as done.
-    pub trusted: BTreeMap<TableName, Trust>,
+    pub trusted: BTreeMap<TableName, Assumptions>,
     /// Why some documents have changed to which no key leads.
     pub gap: Option<String>,
     /// Tables whose old and new values are not compared.
@@ -92,7 +92,7 @@ impl AffectedKeys {
                 .map_err(unreadable)?;
         }
         for (position, clock) in plan
-            .clocks
+            .changed_at
             .iter()
             .enumerate()
             .filter(|(_, clock)| clock.table == change.table)
@@ -170,14 +170,14 @@ impl AffectedKeys {
                 (Some(old), Some(new)) => {
                     old.get() == new.get()
                         && self.dialect.is_exact(new.get(), &column.ty)
-                        && !used.blurred.contains(&column.name)
+                        && !used.ambiguous.contains(&column.name)
                 }
                 _ => false,
             }
         })
     }
 
-    fn trust(&mut self, change: &Change) -> &mut Trust {
+    fn trust(&mut self, change: &Change) -> &mut Assumptions {
         let trust = self.trusted.entry(change.table.clone()).or_default();
         trust.transactions.extend(change.transaction.clone());
         trust
@@ -209,7 +209,7 @@ impl AffectedKeys {
     fn follow_clock(
         &mut self,
         at: usize,
-        clock: &Clock,
+        clock: &ChangedAtColumn,
         used: &TableUse,
         change: &Change,
     ) -> Result<(), Unreadable> {
@@ -257,7 +257,7 @@ impl AffectedKeys {
         }
         self.ticks.entry(at).or_default().tick(
             key,
-            Tick {
+            ValueChange {
                 happening,
                 value: value?,
                 committed_micros,
@@ -328,16 +328,16 @@ fn with_twins(dialect: &dyn Dialect, key: Key, columns: &[Column]) -> Vec<Key> {
         .iter()
         .enumerate()
         .fold(vec![key], |mut keys, (at, column)| {
-            let twin = keys[0]
+            let other_spelling = keys[0]
                 .parts()
                 .nth(at)
-                .and_then(|part| dialect.twin(part, column.ty.kind));
-            if let Some(twin) = twin {
+                .and_then(|part| dialect.other_spelling(part, column.ty.kind));
+            if let Some(other_spelling) = other_spelling {
                 let replaced = |key: &Key| {
                     Key::new(
                         key.parts()
                             .enumerate()
-                            .map(|(n, part)| Some(if n == at { &twin } else { part })),
+                            .map(|(n, part)| Some(if n == at { &other_spelling } else { part })),
                     )
                 };
                 keys.extend(keys.iter().filter_map(replaced).collect::<Vec<_>>());

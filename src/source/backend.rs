@@ -9,21 +9,21 @@ use std::{
 use async_trait::async_trait;
 
 use super::{
-    affected::Trust,
+    affected::Assumptions,
+    changed_at::ChangedAtUpdates,
     dialect::Dialect,
     expression::Expression,
-    look::{Inquiry, Planned, Slot, SourceLook},
+    observation::{ObservationRequest, Planned, Slot, SourceObservation},
     planner::Draft,
     schema::{Analysis, Catalog, Table},
     snapshot::Snapshot,
     ticket::{Ticket, Transaction},
-    ticks::Ticks,
 };
 use crate::{
     api::{Entry, IndexPipeline, Names, Reason},
     document::{
         key::{Key, KeyRange},
-        plan::{Clock, Column, Plan, Reference, TableName},
+        plan::{ChangedAtColumn, Column, Plan, Reference, TableName},
     },
     fault::{Fault, Result},
     protocol::lineage::Site,
@@ -33,7 +33,7 @@ use crate::{
 /// A primary, and perhaps its replica. It connects when it is first asked something.
 pub type Database = Arc<dyn Backend>;
 
-pub trait Backend: Reads + Vigilance + Clocks + Capture + Checks {
+pub trait Backend: Reads + IndexerChecks + ChangedAtTable + Capture + Checks {
     fn inspection(&self) -> &dyn Inspection;
 
     fn dialect(&self) -> &'static dyn Dialect {
@@ -121,7 +121,7 @@ pub fn refused_check(server: &str, said: &str) -> Fault {
 
 /// What the catalog says against a batch of events.
 #[derive(Default)]
-pub struct Doubts {
+pub struct EventCheck {
     /// Tables whose old and new values cannot be compared.
     pub distrusted: BTreeSet<TableName>,
     pub gap: Option<String>,
@@ -129,9 +129,13 @@ pub struct Doubts {
 
 /// What only an indexer can notice. The defaults are for a database that has no such trap.
 #[async_trait]
-pub trait Vigilance: Send + Sync {
-    async fn doubts(&self, _plan: &Plan, _trusted: &BTreeMap<TableName, Trust>) -> Result<Doubts> {
-        Ok(Doubts::default())
+pub trait IndexerChecks: Send + Sync {
+    async fn check_events(
+        &self,
+        _plan: &Plan,
+        _trusted: &BTreeMap<TableName, Assumptions>,
+    ) -> Result<EventCheck> {
+        Ok(EventCheck::default())
     }
 
     /// Partitions that were read, and that have left no trace since.
@@ -142,7 +146,7 @@ pub trait Vigilance: Send + Sync {
     fn forget_partitions(&self, _partitions: &[u32]) {}
 
     /// After a statement has failed on a row: whether that may have been a join's value which is now stepped around.
-    async fn learns_of_failing_joins(&self, _plan: &Plan) -> Result<bool> {
+    async fn exclude_failing_join_rows(&self, _plan: &Plan) -> Result<bool> {
         Ok(false)
     }
 
@@ -159,42 +163,42 @@ pub trait Vigilance: Send + Sync {
 
 /// The table behind `changedAt`.
 #[async_trait]
-pub trait Clocks: Send + Sync {
-    async fn create_clocks(&self, schema: &str) -> Result<()>;
-    async fn drop_clocks(&self, schema: &str) -> Result<()>;
+pub trait ChangedAtTable: Send + Sync {
+    async fn create_changed_at(&self, schema: &str) -> Result<()>;
+    async fn drop_changed_at(&self, schema: &str) -> Result<()>;
     /// Makes all that a plan's clocks need beside that table.
-    async fn register_clocks(&self, plan: &Plan, schema: &str) -> Result<()>;
+    async fn register_changed_at(&self, plan: &Plan, schema: &str) -> Result<()>;
     /// Never moves an observed time backwards. Gives the keys that times were carried to.
-    async fn record_ticks(
+    async fn record_changed_at(
         &self,
         plan: &Plan,
         schema: &str,
-        clock: &Clock,
-        ticks: &Ticks,
+        clock: &ChangedAtColumn,
+        ticks: &ChangedAtUpdates,
     ) -> Result<Vec<Key>>;
     /// Restarts each clock whose row holds another value than the recorded one. With `seed`, a new row takes `initial`.
-    async fn align_clock(
+    async fn align_changed_at(
         &self,
         plan: &Plan,
         schema: &str,
-        clock: &Clock,
+        clock: &ChangedAtColumn,
         range: &KeyRange,
         seed: bool,
     ) -> Result<()>;
-    async fn estimated_clocks(&self, schema: &str) -> Result<i64>;
+    async fn estimated_changed_at_rows(&self, schema: &str) -> Result<i64>;
 }
 
 /// What the operator keeps in the database, so that changes can be followed.
 #[async_trait]
 pub trait Capture: Send + Sync {
-    async fn look(&self, inquiry: Inquiry<'_>) -> Result<SourceLook>;
+    async fn look(&self, inquiry: ObservationRequest<'_>) -> Result<SourceObservation>;
     /// Plans the pipeline's spec for a new revision. Fails unless the database fits it.
     async fn admit(&self, pipeline: &IndexPipeline) -> Result<Planned>;
     /// Commits a marker.
     async fn mark(&self, names: &Names, content: &str) -> Result<Ticket>;
     /// How many transactions that began before a marker's may still commit changes that the log will lack.
     async fn open_before(&self, marker: u64) -> Result<i64>;
-    /// Ends a `look::Closure`. Every ticket from then on is higher than `above`.
+    /// Ends a `observation::Closure`. Every ticket from then on is higher than `above`.
     async fn open_tickets(&self, schema: &str, above: u64) -> Result<()>;
     /// Removes what the log was followed by, but for a slot. `changedAt` stays.
     async fn release(&self, pipeline: &IndexPipeline) -> Result<()>;
@@ -205,7 +209,7 @@ pub trait Capture: Send + Sync {
         former: &Site,
         present: Option<&Site>,
     ) -> Result<()>;
-    /// `None` for a database with a `look::TimedLog`.
+    /// `None` for a database with a `observation::TimedLog`.
     fn slots(&self) -> Option<&dyn Slots>;
 }
 

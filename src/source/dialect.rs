@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::DatabaseKind,
     document::{
-        plan::{Clock, Column, Plan},
+        plan::{ChangedAtColumn, Column, Plan},
         types::{Kind, Type},
     },
     stream::connect::Config,
@@ -49,7 +49,7 @@ pub trait Language {
     /// What follows the table's name in CREATE INDEX, for an index that serves a join by these.
     fn index_definition(&self, parts: &[&Column]) -> Option<String>;
     /// Without the pipeline's schema, the clock's initial value.
-    fn changed_at(&self, clock: &Clock, schema: Option<&str>) -> String;
+    fn changed_at(&self, clock: &ChangedAtColumn, schema: Option<&str>) -> String;
     /// For a table with no key: terms under which rows that still tie look the same.
     fn order_by_values(&self, plan: &Plan, node: usize) -> Vec<String>;
 }
@@ -83,7 +83,7 @@ pub trait Events {
     /// As a part of a key. `Ok(None)` is SQL null.
     fn value(&self, json: &str, ty: &Type) -> Result<Option<String>, Unreadable>;
     /// Another value that an event spells the same way.
-    fn twin(&self, value: &str, kind: Kind) -> Option<String>;
+    fn other_spelling(&self, value: &str, kind: Kind) -> Option<String>;
     /// Whether only one value of the type is spelt so.
     fn is_exact(&self, json: &str, ty: &Type) -> bool;
 

@@ -3,6 +3,7 @@
 
 pub mod affected;
 pub mod backend;
+pub mod changed_at;
 pub mod connector;
 pub mod dialect;
 pub mod drafting;
@@ -10,8 +11,8 @@ pub mod event;
 pub mod exclusion;
 pub mod expression;
 mod joins;
-pub mod look;
 pub mod mysql;
+pub mod observation;
 pub mod planner;
 pub mod postgres;
 pub mod qualified;
@@ -25,7 +26,6 @@ pub mod snapshot;
 pub mod statements;
 pub mod text;
 pub mod ticket;
-pub mod ticks;
 mod uri;
 
 pub use backend::Database;

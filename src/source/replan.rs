@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     dialect::Dialect,
-    look::Fit,
+    observation::PlanFit,
     planner::Draft,
     retyping::{self, Retyping},
     schema::Table,
@@ -19,11 +19,11 @@ use crate::{
 const FIX: &str = "change it back, or build anew with `indexpipe rebuild`";
 
 /// A spec that gives this plan, for a revision that the resource no longer describes. It spells out the id and joins.
-pub fn entries(dialect: &dyn Dialect, plan: &Plan, clock_schema: &str) -> Vec<Entry> {
+pub fn entries(dialect: &dyn Dialect, plan: &Plan, own_schema: &str) -> Vec<Entry> {
     let mut entries: Vec<_> = plan
         .nodes
         .iter()
-        .map(|node| entry(dialect, plan, node, clock_schema))
+        .map(|node| entry(dialect, plan, node, own_schema))
         .collect();
     entries[0].id = Some(plan.id.iter().map(|column| column.name.clone()).collect());
     let retention = plan.retention.as_ref();
@@ -51,7 +51,7 @@ fn pairs(join: &Join) -> BTreeMap<String, String> {
         .collect()
 }
 
-fn entry(dialect: &dyn Dialect, plan: &Plan, node: &Node, clock_schema: &str) -> Entry {
+fn entry(dialect: &dyn Dialect, plan: &Plan, node: &Node, own_schema: &str) -> Entry {
     let expression = |output: &Output| written(&output.sql).unwrap_or_default();
     let is_child = node.parent.is_some();
     let order: Vec<_> = node.order.iter().filter_map(|term| written(term)).collect();
@@ -86,9 +86,9 @@ fn entry(dialect: &dyn Dialect, plan: &Plan, node: &Node, clock_schema: &str) ->
     for output in &node.fields {
         let name = output.name.clone();
         if let Some(clock) = plan
-            .clocks
+            .changed_at
             .iter()
-            .find(|clock| dialect.changed_at(clock, Some(clock_schema)) == output.sql)
+            .find(|clock| dialect.changed_at(clock, Some(own_schema)) == output.sql)
         {
             let initial = clock.initial.as_ref().map(|column| column.name.clone());
             entry.changed_at.get_or_insert_default().insert(
@@ -133,7 +133,13 @@ fn names(columns: &[Column]) -> String {
 }
 
 /// Holds the spec as it plans now against the stored plan, and notes the result in `fit`.
-pub fn judge(fit: &mut Fit, stored: &Plan, draft: &Draft, tables: &[Table], warnings: Vec<String>) {
+pub fn judge(
+    fit: &mut PlanFit,
+    stored: &Plan,
+    draft: &Draft,
+    tables: &[Table],
+    warnings: Vec<String>,
+) {
     let plan = match reconcile(stored, draft, tables) {
         Ok(plan) => plan,
         Err(problem) => return fit.problem = Some(problem),

@@ -136,7 +136,7 @@ impl Snapshot {
     }
 
     /// With `sifts`, a key whose rows make a query fail is noted and left out. That runs each query at least twice.
-    pub fn sifting(self, sifts: bool) -> Self {
+    pub fn isolating_failures(self, sifts: bool) -> Self {
         Self { sifts, ..self }
     }
 

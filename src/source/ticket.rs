@@ -1,8 +1,13 @@
 //! Rules 2 and 3: take a ticket, then read; the ticket is the version.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::protocol::{lineage::Lineage, source_id::SourceId};
+use tokio::time::Instant;
+
+use crate::{
+    document::version::TicketNumber,
+    protocol::{lineage::Lineage, source_id::SourceId},
+};
 
 /// How long one attempt waits for a ticket or a replica, before its caller gets to report the wait.
 pub const PATIENCE: Duration = Duration::from_secs(5);
@@ -27,9 +32,10 @@ impl Transaction {
 
 #[derive(Clone, Debug)]
 pub struct Ticket {
-    pub version: u64,
-    /// The lowest version since the last failover. Any that was issued before is lower still, even if it was lost.
-    pub first_version: u64,
+    pub number: TicketNumber,
+    /// The lowest number since the last failover. Any that was issued before is lower still, even
+    /// if it was lost.
+    pub first_number: TicketNumber,
     pub source: SourceId,
     pub lineage: Lineage,
     /// The database's clock, which also stamps events.

@@ -11,8 +11,8 @@ use super::{
 use crate::{
     api::{DatabaseKind, Reason, Source},
     fault::{Fault, Result},
+    net::secrets::Secrets,
     protocol::work,
-    secrets::Secrets,
 };
 
 pub fn dialect_of(kind: DatabaseKind) -> &'static dyn Dialect {

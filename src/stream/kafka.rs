@@ -26,7 +26,7 @@ use super::{
 use crate::{
     api::{Kafka, Reason},
     fault::{Fault, Result},
-    secrets::Secrets,
+    net::secrets::Secrets,
 };
 
 pub(super) const DEADLINE: Duration = Duration::from_secs(5);

@@ -12,13 +12,15 @@ use tokio::sync::Mutex;
 
 use crate::{
     api::{OAuth, Reason, Sasl},
-    aws::{
-        Identity,
-        signing::{MSK_TOKEN_LIFE, Signer},
-    },
     fault::{Fault, Result},
-    http,
-    secrets::Secrets,
+    net::{
+        aws::{
+            Identity,
+            signing::{MSK_TOKEN_LIFE, Signer},
+        },
+        http,
+        secrets::Secrets,
+    },
 };
 
 /// For a provider that does not say.

@@ -161,7 +161,7 @@ impl Pipeline {
         let batch = self
             .snapshot()
             .await
-            .sifting(sifts)
+            .isolating_failures(sifts)
             .batch(&self.layout, &self.queries, ids, usize::MAX)
             .await
             .unwrap();

@@ -8,8 +8,8 @@ use indexpipe::{
     },
     source::{
         self,
+        changed_at::{ChangedAtUpdates, Departure, Happening, ValueChange},
         snapshot::STATEMENT_LIMIT,
-        ticks::{Departure, Happening, Tick, Ticks},
     },
 };
 use serde_json::{Value, json};
@@ -18,7 +18,7 @@ use crate::{pipeline, play::Database};
 
 const SECOND: i64 = 1_000_000;
 
-struct Clock {
+struct ChangedAtColumn {
     db: Database,
     database: source::Database,
     schema: String,
@@ -29,7 +29,7 @@ fn key(id: &str) -> Key {
     Key::new([Some(id)]).unwrap()
 }
 
-impl Clock {
+impl ChangedAtColumn {
     async fn new() -> Self {
         let db = Database::new(
             "create table t (id varchar(9) charset latin1 primary key, price decimal(5, 2), made timestamp null);
@@ -50,7 +50,7 @@ impl Clock {
                 .unwrap()
                 .plan,
         );
-        database.create_clocks(&schema).await.unwrap();
+        database.create_changed_at(&schema).await.unwrap();
         let clock = Self {
             db,
             database,
@@ -65,29 +65,32 @@ impl Clock {
     async fn align(&self, seed: bool) -> i64 {
         let plan = &self.layout.plan;
         self.database
-            .align_clock(
+            .align_changed_at(
                 plan,
                 &self.schema,
-                &plan.clocks[0],
+                &plan.changed_at[0],
                 &KeyRange::default(),
                 seed,
             )
             .await
             .unwrap();
-        self.database.estimated_clocks(&self.schema).await.unwrap()
+        self.database
+            .estimated_changed_at_rows(&self.schema)
+            .await
+            .unwrap()
     }
 
-    async fn record(&self, fill: impl FnOnce(&mut Ticks)) {
-        let (plan, mut ticks) = (&self.layout.plan, Ticks::default());
+    async fn record(&self, fill: impl FnOnce(&mut ChangedAtUpdates)) {
+        let (plan, mut ticks) = (&self.layout.plan, ChangedAtUpdates::default());
         fill(&mut ticks);
         self.database
-            .record_ticks(plan, &self.schema, &plan.clocks[0], &ticks)
+            .record_changed_at(plan, &self.schema, &plan.changed_at[0], &ticks)
             .await
             .unwrap();
     }
 
     async fn change(&self, id: &str, value: &str, second: i64) {
-        let tick = Tick {
+        let tick = ValueChange {
             happening: Happening::Changed,
             value: Some(value.into()),
             committed_micros: second * SECOND,
@@ -126,7 +129,7 @@ impl Clock {
 
 #[tokio::test]
 async fn a_replay_moves_no_time_and_a_sweep_restarts_only_what_was_missed() {
-    let mut clock = Clock::new().await;
+    let mut clock = ChangedAtColumn::new().await;
     assert_eq!(
         [clock.time("é").await, clock.time("b").await],
         [json!("2020-01-01T00:00:00+00:00"), Value::Null]
@@ -161,7 +164,7 @@ async fn a_replay_moves_no_time_and_a_sweep_restarts_only_what_was_missed() {
 
 #[tokio::test]
 async fn a_time_follows_its_row_to_a_new_key_whichever_half_comes_first() {
-    let mut clock = Clock::new().await;
+    let mut clock = ChangedAtColumn::new().await;
     clock.db.run("update t set id = 'c' where id = 'é'").await;
     clock.depart("é", Some("c"), 10).await;
     clock.change("c", "1.50", 10).await;

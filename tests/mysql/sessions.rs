@@ -29,8 +29,8 @@ async fn no_ticket_comes_from_another_boot_until_the_epoch_is_above_all_before()
     let first = database.ticket(&schema, &[]).await.unwrap();
     database.open_tickets(&schema, u64::MAX >> 3).await.unwrap();
     assert_eq!(
-        database.ticket(&schema, &[]).await.unwrap().version,
-        first.version + 1,
+        database.ticket(&schema, &[]).await.unwrap().number.0,
+        first.number.0 + 1,
         "it was open already"
     );
 
@@ -46,12 +46,12 @@ async fn no_ticket_comes_from_another_boot_until_the_epoch_is_above_all_before()
             .message
             .contains("restarted or failed over")
     );
-    let lost = first.version + (9 << 31);
+    let lost = first.number.0 + (9 << 31);
     database.open_tickets(&schema, lost).await.unwrap();
     let next = database.ticket(&schema, &[]).await.unwrap();
     assert!(
-        next.first_version > lost
-            && next.version > next.first_version
+        next.first_number.0 > lost
+            && next.number.0 > next.first_number.0
             && next.source == first.source
     );
 
@@ -147,7 +147,11 @@ async fn a_bad_row_spoils_only_its_own_document_and_a_retyped_column_none() {
     let ids: Vec<_> = (1..=50)
         .filter_map(|id| Key::new([Some(id.to_string())]))
         .collect();
-    let snapshot = database.snapshot(plan, limit).await.unwrap().sifting(true);
+    let snapshot = database
+        .snapshot(plan, limit)
+        .await
+        .unwrap()
+        .isolating_failures(true);
     let batch = snapshot
         .batch(&layout, &database.dialect().queries(plan), &ids, usize::MAX)
         .await

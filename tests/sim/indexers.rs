@@ -5,8 +5,8 @@ use std::ops::Range;
 use indexpipe::{
     document::key::{Key, KeyRange},
     protocol::{
-        records::{GapNote, Outcome},
-        work::{Rules, Step, Work},
+        records::{GapNote, StepOutcome},
+        work::{ComparisonRules, Step, Work},
     },
     verify::tally::Side,
 };
@@ -150,9 +150,9 @@ impl Indexer<'_> {
             let Message::Work(Work::Step { run, step, rules }) = message else {
                 continue;
             };
-            let mut outcome = Outcome {
+            let mut outcome = StepOutcome {
                 connection: connection(self.pod.uri),
-                ..Outcome::default()
+                ..StepOutcome::default()
             };
             // Its writes lose to all others, and in the worst case it finds nothing amiss.
             if !self.pod.uri.is_stale_clone {
@@ -176,8 +176,8 @@ impl Indexer<'_> {
     fn take_step(
         &mut self,
         step: &Step,
-        rules: &Rules,
-        outcome: &mut Outcome,
+        rules: &ComparisonRules,
+        outcome: &mut StepOutcome,
     ) -> Vec<(usize, i64)> {
         let mut looked_at = Vec::new();
         match step {
@@ -269,7 +269,13 @@ impl Indexer<'_> {
             .collect()
     }
 
-    fn confirm(&mut self, id: usize, sequence: i64, rules: &Rules, outcome: &mut Outcome) {
+    fn confirm(
+        &mut self,
+        id: usize,
+        sequence: i64,
+        rules: &ComparisonRules,
+        outcome: &mut StepOutcome,
+    ) {
         let stored = self.index().documents[id];
         if stored.sequence != sequence {
             return;

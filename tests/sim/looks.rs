@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use indexpipe::{
-    api::Connect,
-    api::Reason,
+    api::{Connect, Reason},
     fault::{Fault, Result},
     operator::{decide::topics, model::*},
     protocol::{
@@ -12,7 +11,7 @@ use indexpipe::{
         state::{Phase, Revision},
     },
     search::indices::Indices,
-    source::{connector::Login, look},
+    source::{connector::Login, observation},
     stream::{
         Offsets, TopicState,
         connect::{Activity, ConnectorState},
@@ -87,9 +86,9 @@ pub fn reach(world: &World, process: &Process) -> Result<usize> {
 }
 
 /// The one on this database's server.
-pub fn slot(world: &World, database: usize) -> Option<look::Slot> {
+pub fn slot(world: &World, database: usize) -> Option<observation::Slot> {
     let slot = world.servers[SERVER_OF[database]].slot.as_ref()?;
-    Some(look::Slot {
+    Some(observation::Slot {
         retained_bytes: if slot.is_over_budget {
             1 << 40
         } else {
@@ -104,12 +103,12 @@ pub fn slot(world: &World, database: usize) -> Option<look::Slot> {
     })
 }
 
-fn source(world: &World, process: &mut Process, view: View) -> Result<SourceLook> {
+fn source(world: &World, process: &mut Process, view: View) -> Result<SourceObservation> {
     let at = reach(world, process)?;
     process.known_databases.push(at);
     process.known_databases.dedup();
     let (server, database) = (&world.servers[SERVER_OF[at]], &world.databases[at]);
-    let mut look = SourceLook {
+    let mut look = SourceObservation {
         id: World::source_id(at),
         lineage: world.site(at).lineage,
         next_version: server.timeline << 48 | (server.xid + 1),
@@ -120,7 +119,7 @@ fn source(world: &World, process: &mut Process, view: View) -> Result<SourceLook
         slot: slot(world, at),
         publication: None,
         tables: BTreeMap::new(),
-        has_clocks: false,
+        has_changed_at_table: false,
         fits: BTreeMap::new(),
         login: Ok(Login {
             database: at.to_string(),
@@ -158,7 +157,7 @@ fn source(world: &World, process: &mut Process, view: View) -> Result<SourceLook
     Ok(look)
 }
 
-fn fit(world: &World, at: usize, revision: &Revision) -> Fit {
+fn fit(world: &World, at: usize, revision: &Revision) -> PlanFit {
     let database = &world.databases[at];
     let mut fingerprints = vec![(
         Subject::ServerStart,
@@ -181,10 +180,10 @@ fn fit(world: &World, at: usize, revision: &Revision) -> Fit {
         ));
         problem = problem.or(unless(database.lacks_identity[table], Reason::ReplicaIdentity).err());
     }
-    Fit {
+    PlanFit {
         problem,
         fingerprints,
-        ..Fit::default()
+        ..PlanFit::default()
     }
 }
 

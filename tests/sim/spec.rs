@@ -92,7 +92,7 @@ impl Document {
             entry: String::new(),
             columns: Default::default(),
             identity: Default::default(),
-            blurred: Default::default(),
+            ambiguous: Default::default(),
             full_identity: true,
         };
         Plan {

@@ -13,7 +13,7 @@ use indexpipe::{
     operator::model::StoredPlan,
     protocol::{
         lineage::{Lineage, Site},
-        records::{GapNote, Outcome},
+        records::{GapNote, StepOutcome},
         source_id::SourceId,
         state::State,
         work::Work,
@@ -167,7 +167,7 @@ pub struct Stored {
 pub struct Ledger {
     pub epoch: u64,
     pub lineages: BTreeMap<String, Lineage>,
-    pub outcomes: BTreeMap<String, Outcome>,
+    pub outcomes: BTreeMap<String, StepOutcome>,
     /// By step: ids, with their documents' sequence numbers.
     pub suspects: BTreeMap<String, Vec<(usize, i64)>>,
     pub gaps: BTreeMap<String, GapNote>,

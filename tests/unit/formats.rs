@@ -10,10 +10,12 @@ use indexpipe::{
         types::{Extension, Kind, Type},
     },
     protocol::{
-        cached::{Cached, Claim, Packed, Refusal},
+        cached::{Cached, Packed, TextClaim, TextRefusal},
         indexer_config::{self, IndexerConfig},
         migration::{self, open_state},
-        records::{GapNote, Outcome, Pulse, Reindexed, Rejection, Suspect, Waiting},
+        records::{
+            GapNote, HealthReport, QueuedDocument, ReindexProgress, Rejection, StepOutcome, Suspect,
+        },
         state,
         work::Work,
         worker_config::WorkerConfig,
@@ -288,12 +290,12 @@ fn open_ledger_record(record: &Value) {
     match record["kind"].as_str().unwrap() {
         "Epoch" => drop(opens::<u64>(body)),
         "Gap" => drop(opens::<GapNote>(body)),
-        "Outcome" => drop(opens::<Outcome>(body)),
-        "Pulse" => drop(opens::<Pulse>(body)),
-        "Reindex" => drop(opens::<Reindexed>(body)),
+        "Outcome" => drop(opens::<StepOutcome>(body)),
+        "Pulse" => drop(opens::<HealthReport>(body)),
+        "Reindex" => drop(opens::<ReindexProgress>(body)),
         "Rejected" => drop(opens::<Rejection>(body)),
         "Suspects" => drop(opens::<Vec<Suspect>>(body)),
-        "Waiting" => drop(opens::<Waiting>(body)),
+        "Waiting" => drop(opens::<QueuedDocument>(body)),
         other => panic!("{other}"),
     }
 }
@@ -312,9 +314,9 @@ fn the_vector_cache_opens() {
         let record = &entry["_source"];
         let id = entry["_id"].as_str().unwrap();
         if id.starts_with("refusal-") {
-            opens::<Cached<Refusal>>(record);
+            opens::<Cached<TextRefusal>>(record);
         } else if id.starts_with("claim-") {
-            opens::<Cached<Claim>>(record);
+            opens::<Cached<TextClaim>>(record);
         } else if id == "horizon" {
             // Nothing reads its body. It is dropped by its time of use, like any record.
             opens::<Cached<Value>>(record);

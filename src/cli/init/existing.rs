@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::starter::{looks_secret, text};
 use crate::{
     api::{Aws, BasicAuth, Object, Search, SecretRef, Span, Tls},
+    net::secrets::Secrets,
     search::{Engine, indices::IndexInfo},
-    secrets::Secrets,
 };
 
 const SAMPLES: usize = 50;

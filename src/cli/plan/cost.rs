@@ -174,7 +174,7 @@ async fn read(
         let snapshot = database
             .snapshot(plan, STATEMENT_LIMIT)
             .await?
-            .sifting(true);
+            .isolating_failures(true);
         let batch = match snapshot
             .batch(&layout, &queries, keys, 8 * MAX_DOCUMENT_BYTES)
             .await

@@ -6,6 +6,7 @@ use super::workloads;
 use crate::{
     api::{Connect, IndexPipeline},
     fault::Result,
+    net::secrets::Secrets,
     operator::{
         model::{ConnectAction, Reply, View},
         runtime::{
@@ -13,7 +14,6 @@ use crate::{
             context::Context,
         },
     },
-    secrets::Secrets,
 };
 
 pub async fn perform(

@@ -35,7 +35,7 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
             rows,
             seed,
         } => {
-            let clock = &plan.clocks[*clock];
+            let clock = &plan.changed_at[*clock];
             let range = ranges::next(
                 database,
                 plan,
@@ -46,7 +46,7 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
             )
             .await?;
             database
-                .align_clock(plan, &schema, clock, &range, *seed)
+                .align_changed_at(plan, &schema, clock, &range, *seed)
                 .await?;
             Reply::Ranges(vec![range])
         }
@@ -92,7 +92,7 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
                 0
             },
             estimated_clocks: if *counts_clocks {
-                database.estimated_clocks(&schema).await?
+                database.estimated_changed_at_rows(&schema).await?
             } else {
                 0
             },

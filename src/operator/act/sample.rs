@@ -10,13 +10,10 @@ use crate::{
         key::{Key, KeyRange},
     },
     fault::{Fault, Result},
+    ledger::Ledger,
     operator::model::Sampled,
-    protocol::{lineage::Lineage, records::Rejection, state::Revision},
-    search::{
-        Engine,
-        ledger::{Kind, Ledger},
-        pager::Pager,
-    },
+    protocol::{lineage::Lineage, state::Revision},
+    search::{Engine, pager::Pager},
     source::{
         Database, ranges,
         snapshot::{ReadError, Snapshot, server_changed},
@@ -140,7 +137,7 @@ impl<'a> Sampler<'a> {
     /// The index lacks a rejected document whichever server it comes from.
     async fn without_rejected(&self, keys: Vec<Key>) -> Result<Vec<Key>> {
         let ids: Vec<_> = keys.iter().map(|key| self.layout.plan.id_of(key)).collect();
-        let listed = self.ledger.get::<Rejection>(Kind::Rejected, &ids).await?;
+        let listed = self.ledger.rejections(&ids).await?;
         Ok(keys
             .into_iter()
             .zip(listed)
@@ -163,7 +160,7 @@ impl<'a> Sampler<'a> {
                 Err(ReadError::BadRow(_))
                     if self
                         .database
-                        .learns_of_failing_joins(&self.layout.plan)
+                        .exclude_failing_join_rows(&self.layout.plan)
                         .await? =>
                 {
                     batches.push(batch);
@@ -185,7 +182,7 @@ impl<'a> Sampler<'a> {
         if snapshot.boot() != self.lineage.boot {
             return Err(server_changed());
         }
-        Ok(snapshot.sifting(true))
+        Ok(snapshot.isolating_failures(true))
     }
 
     async fn check_values(&mut self, keys: &[Key]) -> Result<(), ReadError> {

@@ -5,15 +5,13 @@ use serde_json::json;
 use crate::{
     api::{Names, Object, Reason},
     fault::{Fault, Result},
-    operator::model::{Reply, SearchAction, View},
-    protocol::state::Revision,
-    search::{
-        Engine,
-        creation::Attempt,
-        indices::mappings_of,
-        ledger, refusals,
+    ledger::{
+        PipelineLedger,
         vector_cache::{self, VectorCache},
     },
+    operator::model::{Reply, SearchAction, View},
+    protocol::state::Revision,
+    search::{Engine, creation::Attempt, indices::mappings_of, refusals},
 };
 
 pub async fn perform(engine: &Engine, view: View<'_>, action: &SearchAction) -> Result<Reply> {
@@ -30,19 +28,19 @@ async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Resul
     match action {
         SearchAction::CreateLedger => {
             remove_ledger(engine, names).await?;
-            ledger::create(engine, names, view.memory.least_refresh).await?;
+            PipelineLedger::new(engine, names)
+                .create(view.memory.least_refresh)
+                .await?;
         }
         SearchAction::RecordEpoch => {
-            ledger::record_epoch(engine, names, view.state.ledger_epoch).await?
+            PipelineLedger::new(engine, names)
+                .record_epoch(view.state.ledger_epoch)
+                .await?
         }
         SearchAction::RecordLineages => {
-            ledger::record_lineages(
-                engine,
-                names,
-                &view.state.lineages(),
-                view.state.ledger_epoch,
-            )
-            .await?;
+            PipelineLedger::new(engine, names)
+                .record_lineages(&view.state.lineages(), view.state.ledger_epoch)
+                .await?;
         }
         SearchAction::TidyLedger => return tidy_ledger(engine, view).await,
         SearchAction::RemoveLedger => remove_ledger(engine, names).await?,
@@ -158,7 +156,9 @@ async fn tidy_ledger(engine: &Engine, view: View<'_>) -> Result<Reply> {
         .iter()
         .filter_map(|revision| Some(revision.run.as_ref()?.id.as_str()))
         .collect();
-    let found_some = ledger::tidy(engine, view.names, &ids, &runs).await?;
+    let found_some = PipelineLedger::new(engine, view.names)
+        .remove_ended_records(&ids, &runs)
+        .await?;
     Ok(Reply::done_if(!found_some))
 }
 

@@ -7,7 +7,7 @@ use crate::{
     api::{IndexPipeline, Reason},
     fault::{Fault, Result},
     operator::{
-        model::{Reply, SourceAction, SourceLook, View},
+        model::{Reply, SourceAction, SourceObservation, View},
         runtime::clients::Clients,
     },
     protocol::{
@@ -19,7 +19,7 @@ use crate::{
 
 pub async fn perform(clients: &Clients, view: View<'_>, action: &SourceAction) -> Result<Reply> {
     if let SourceAction::Leave(former) = action {
-        let present = view.observed.source.last().map(SourceLook::site);
+        let present = view.observed.source.last().map(SourceObservation::site);
         let work = leave(
             clients.former_uri(former),
             former.clone(),
@@ -38,8 +38,8 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &SourceAction) -
         (SourceAction::Compare { lineage, revisions }, _) => {
             return compare(clients, view, lineage, revisions).await;
         }
-        (SourceAction::CreateClocks, _) => database.create_clocks(&name).await?,
-        (SourceAction::DropClocks, _) => database.drop_clocks(&name).await?,
+        (SourceAction::CreateClocks, _) => database.create_changed_at(&name).await?,
+        (SourceAction::DropClocks, _) => database.drop_changed_at(&name).await?,
         (SourceAction::OpenTickets(above), _) => database.open_tickets(&name, *above).await?,
         (SourceAction::Release, _) => database.release(view.pipeline).await?,
         (SourceAction::Publish(tables), Some(slots)) => slots.publish(&name, tables).await?,

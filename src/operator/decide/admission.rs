@@ -9,7 +9,7 @@ use crate::{
     fault::Fault,
     operator::model::{Action, Area, Desired, Refusal, Reply, SourceAction},
     protocol::{migration, state::Revision},
-    source::look::Planned,
+    source::observation::Planned,
 };
 
 /// Planning makes temporary views, so a spec that keeps failing is not tried at every pass.

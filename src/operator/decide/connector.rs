@@ -13,7 +13,7 @@ use crate::{
     source::{
         connector::{self, Failure, Login, Settings},
         dialect_of,
-        look::{Slot, SourceLook},
+        observation::{Slot, SourceObservation},
     },
     stream::connect::{Activity, Config, ConnectorState},
 };
@@ -142,7 +142,7 @@ fn remember_wanted(pass: &mut Pass, config: &Config) {
     });
 }
 
-fn is_stuck(pass: &Pass, source: &SourceLook) -> bool {
+fn is_stuck(pass: &Pass, source: &SourceObservation) -> bool {
     let has_lasted = |time| pass.view().silence() > time && has_rested(pass, time);
     match &source.timed_log {
         None => {
@@ -161,7 +161,7 @@ fn is_stuck(pass: &Pass, source: &SourceLook) -> bool {
     }
 }
 
-fn keep_running(pass: &mut Pass, activity: &Activity, source: &SourceLook, config: Config) {
+fn keep_running(pass: &mut Pass, activity: &Activity, source: &SourceObservation, config: Config) {
     match activity {
         Activity::Running => {
             if pass.state.capture.must_restart || is_stuck(pass, source) {

@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::pass::Pass;
 use crate::{
     api::Connect,
-    operator::model::{Action, Area, Command, ConnectAction, Part, SourceAction, SourceLook, View},
+    operator::model::{
+        Action, Area, Command, ConnectAction, Part, SourceAction, SourceObservation, View,
+    },
     protocol::{
         lineage::Site,
         state::{Capture, Former, Revision},
@@ -16,7 +18,7 @@ use crate::{
 const FORGET_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// Gives the database that has just been left, if anything of ours can be there.
-pub(super) fn follow_source(pass: &mut Pass, source: &SourceLook) -> Option<Site> {
+pub(super) fn follow_source(pass: &mut Pass, source: &SourceObservation) -> Option<Site> {
     let site = source.site();
     let has_revision = pass
         .state
@@ -89,7 +91,7 @@ pub(super) fn follow_connect(pass: &mut Pass, has_our_connector: bool) {
 /// Whether the spec names a place again that is still listed as a former one.
 pub(super) fn is_back_at_a_former_place(view: View) -> bool {
     let capture = &view.state.capture;
-    let site = view.observed.source.fresh().map(SourceLook::site);
+    let site = view.observed.source.fresh().map(SourceObservation::site);
     site.is_some_and(|site| is_former_source(capture, &site))
         || is_former_connect(capture, &view.spec().connect)
 }

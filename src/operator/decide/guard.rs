@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::{
     api::{IndexPipeline, SlotPolicy},
     operator::model::{GuardLook, GuardOrders, Protection},
-    source::look::Slot,
+    source::observation::Slot,
 };
 
 /// A connector that is only restarting is back within this time.

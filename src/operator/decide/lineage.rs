@@ -9,7 +9,9 @@ use super::pass::Pass;
 use crate::{
     api::Reason,
     fault::Fault,
-    operator::model::{Action, Area, Comparisons, Reply, Sampled, SourceAction, SourceLook, View},
+    operator::model::{
+        Action, Area, Comparisons, Reply, Sampled, SourceAction, SourceObservation, View,
+    },
     protocol::state::{Phase, Revision},
 };
 
@@ -28,7 +30,7 @@ pub enum Relation {
 }
 
 /// `None` if only the documents can tell.
-fn known_relation(view: View, revision: &Revision, source: &SourceLook) -> Option<Relation> {
+fn known_relation(view: View, revision: &Revision, source: &SourceObservation) -> Option<Relation> {
     if !revision.source.is(&source.id) {
         return Some(Relation::Stranger(source.id.to_string()));
     }
@@ -70,7 +72,7 @@ fn highest_version(view: View, revision: &Revision) -> u64 {
 }
 
 /// A backup that is started in a server's place has its address and timeline, but lacks its slot or its last markers.
-fn has_lost_its_log(view: View, source: &SourceLook) -> bool {
+fn has_lost_its_log(view: View, source: &SourceObservation) -> bool {
     if source.timed_log.is_none() {
         let is_known_to_be_gone = view.state.capture.reset.is_some();
         return !source.has_slot() && !is_known_to_be_gone;
@@ -96,7 +98,7 @@ fn has_whole_index(view: View, revision: &Revision) -> bool {
 }
 
 /// The ids of the revisions whose index must be compared with this server.
-fn in_doubt(view: View, source: &SourceLook) -> Vec<String> {
+fn in_doubt(view: View, source: &SourceObservation) -> Vec<String> {
     let is_in_doubt = |revision: &&Revision| {
         can_follow_a_server(revision)
             && known_relation(view, revision, source).is_none()
@@ -110,7 +112,7 @@ fn in_doubt(view: View, source: &SourceLook) -> Vec<String> {
         .collect()
 }
 
-fn sampled<'a>(view: View<'a>, revision: &str, source: &SourceLook) -> Option<&'a Sampled> {
+fn sampled<'a>(view: View<'a>, revision: &str, source: &SourceObservation) -> Option<&'a Sampled> {
     let comparisons = view.memory.comparisons.as_ref()?;
     if !comparisons.lineage.is_same_boot(&source.lineage) {
         return None;
@@ -134,7 +136,7 @@ pub fn take_replies(pass: &mut Pass) {
 }
 
 /// Format 1 did not record the OID. The slot has it, even if the URI has changed since.
-fn record_database(pass: &mut Pass, source: &SourceLook) {
+fn record_database(pass: &mut Pass, source: &SourceObservation) {
     let database = source
         .slot
         .as_ref()
@@ -189,7 +191,7 @@ fn relation_by_sample(sampled: &Sampled) -> Relation {
 }
 
 /// By position in the state. `must_wait` has to be false.
-pub fn relations(view: View, source: &SourceLook) -> Vec<(usize, Relation)> {
+pub fn relations(view: View, source: &SourceObservation) -> Vec<(usize, Relation)> {
     let judge = |revision: &Revision| {
         known_relation(view, revision, source)
             .or_else(|| sampled(view, &revision.id, source).map(relation_by_sample))

@@ -3,7 +3,7 @@
 use super::{admission, formers, gaps, life, pass::Pass, reset};
 use crate::{
     api::{Definition, Status, annotation},
-    operator::model::{Area, Event, SourceLook, StoredPlan, View},
+    operator::model::{Area, Event, SourceObservation, StoredPlan, View},
     protocol::{
         lineage::Site,
         state::{Request, Reset, Revision},
@@ -171,7 +171,7 @@ fn recover_source(pass: &mut Pass, indices: &Indices, desired: &str) {
         .source
         .fresh()
         .filter(|look| look.has_slot())
-        .map(SourceLook::site);
+        .map(SourceObservation::site);
     let mut sites: Vec<_> = revisions.iter().filter_map(site_of).collect();
     if let Some(site) = sites.first().cloned().or(with_slot) {
         pass.state.capture.source.get_or_insert(site);

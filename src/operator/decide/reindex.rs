@@ -6,7 +6,7 @@ use super::pass::Pass;
 use crate::{
     api::{ReindexStatus, Selection, annotation, digest},
     operator::model::{Area, Event, KafkaAction},
-    protocol::{records::Reindexed, work::Work},
+    protocol::{records::ReindexProgress, work::Work},
 };
 
 /// An indexer that meets a fault gives the work item up.
@@ -47,7 +47,7 @@ pub fn decide(pass: &mut Pass) {
         .map(|revision| (revision.id.clone(), progress(revision)))
         .collect();
     let is_finished =
-        |progress: &Option<Reindexed>| progress.as_ref().is_some_and(|done| done.is_finished);
+        |progress: &Option<ReindexProgress>| progress.as_ref().is_some_and(|done| done.is_finished);
     if !all.is_empty() && all.iter().all(|(_, progress)| is_finished(progress)) {
         let results = || all.iter().filter_map(|(_, progress)| progress.as_ref());
         let documents = results().map(|done| done.documents).max().unwrap_or(0);

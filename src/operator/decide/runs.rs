@@ -13,9 +13,9 @@ use crate::{
     fault::Fault,
     operator::model::{Action, Area, Hold, KafkaAction, NextLook, Query, Reply, RunAction, View},
     protocol::{
-        records::{Failure, Outcome},
+        records::{StepFailure, StepOutcome},
         state::{Revision, Run, Stage, Task},
-        work::{Rules, Step, Work},
+        work::{ComparisonRules, Step, Work},
     },
     search::indices::IndexInfo,
     verify::forms::Leniency,
@@ -154,7 +154,7 @@ fn begin(view: View, revision: &Revision) -> Option<Run> {
         .ingested_fields
         .iter()
         .filter(|path| !verification.ignore_fields.contains(path));
-    let mut rules = Rules {
+    let mut rules = ComparisonRules {
         repair: task == Task::Sweep,
         ignore: verification
             .ignore_fields
@@ -163,7 +163,7 @@ fn begin(view: View, revision: &Revision) -> Option<Run> {
             .cloned()
             .collect(),
         as_of: view.now.as_second(),
-        ..Rules::default()
+        ..ComparisonRules::default()
     };
     let is_whole = matches!(task, Task::Verify | Task::Sweep);
     if is_whole {
@@ -238,7 +238,7 @@ fn collect_outcomes(pass: &mut Pass, at: usize, run: &mut Run) -> Vec<Step> {
     for step in std::mem::take(&mut run.pending) {
         let id = step.id(&run.id);
         match outcomes.get(&id) {
-            Some(Outcome {
+            Some(StepOutcome {
                 failure: Some(failed),
                 ..
             }) => {
@@ -263,7 +263,7 @@ fn collect_outcomes(pass: &mut Pass, at: usize, run: &mut Run) -> Vec<Step> {
         }
     }
     let id = pass.state.revisions[at].id.clone();
-    if let Some(Failure { fault, .. }) = failure {
+    if let Some(StepFailure { fault, .. }) = failure {
         let message = format!(
             "A step of the {} of revision {id} keeps failing. {fault}",
             task_name(run.task)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{gaps, pass::Pass, reset};
 use crate::{
     api::ByteSize,
-    operator::model::{Event, SourceLook, View},
+    operator::model::{Event, SourceObservation, View},
     protocol::state::Reset,
 };
 
@@ -49,7 +49,7 @@ fn take_guards_report(pass: &mut Pass) {
     pass.tell(Event::warning("SlotDropped", message));
 }
 
-fn watch_confirmations(pass: &mut Pass, source: &SourceLook) {
+fn watch_confirmations(pass: &mut Pass, source: &SourceObservation) {
     let stored = || pass.observed.connector.fresh()?.as_ref()?.position.clone();
     let confirmed = source
         .slot
@@ -77,7 +77,7 @@ fn watch_confirmations(pass: &mut Pass, source: &SourceLook) {
 }
 
 /// Why the slot and the connector must be made anew.
-fn damage(view: View, source: &SourceLook) -> Option<&'static str> {
+fn damage(view: View, source: &SourceObservation) -> Option<&'static str> {
     let Some(slot) = &source.slot else {
         let has_connector = view.observed.connector.fresh().is_some_and(Option::is_some);
         let was_in_use = has_connector || view.state.joined().next().is_some();

@@ -10,13 +10,13 @@ use super::{
 };
 use crate::{
     api::{Definition, Reason},
-    operator::model::{Area, Event, SourceAction, SourceLook},
+    operator::model::{Area, Event, SourceAction, SourceObservation},
     protocol::{
         fingerprint::Subject,
         lineage::Site,
         state::{Reset, Revision},
     },
-    source::{look::Closure, retyping::Retyping},
+    source::{observation::Closure, retyping::Retyping},
 };
 
 const FAILED_OVER: &str = "the primary failed over";
@@ -46,7 +46,7 @@ pub fn decide(pass: &mut Pass) {
 }
 
 /// Each revision goes on with the server behind the URI, returns to it, or is left as it is.
-fn follow_uri(pass: &mut Pass, source: &SourceLook) {
+fn follow_uri(pass: &mut Pass, source: &SourceObservation) {
     let mut strangers = Vec::new();
     let mut returned = Vec::new();
     let mut has_successor = false;
@@ -86,7 +86,7 @@ fn follow_uri(pass: &mut Pass, source: &SourceLook) {
 }
 
 /// The stream goes on from the new server's slot, if it has one. A sweep follows.
-fn fail_over(pass: &mut Pass, source: &SourceLook, left: Vec<Site>) {
+fn fail_over(pass: &mut Pass, source: &SourceObservation, left: Vec<Site>) {
     // In MySQL, the closure of the tickets does all this. Its former primary keeps no log for us.
     if source.timed_log.is_some() {
         return;
@@ -101,7 +101,7 @@ fn fail_over(pass: &mut Pass, source: &SourceLook, left: Vec<Site>) {
 
 fn tell_of_a_stranger(
     pass: &mut Pass,
-    source: &SourceLook,
+    source: &SourceObservation,
     strangers: &[(usize, String)],
     left: &[Site],
 ) {
@@ -127,7 +127,7 @@ fn tell_of_a_stranger(
 
 fn leave_database(
     pass: &mut Pass,
-    source: &SourceLook,
+    source: &SourceObservation,
     strangers: &[(usize, String)],
     left: Vec<Site>,
 ) {
@@ -170,7 +170,7 @@ fn reattach_revisions(pass: &mut Pass, returned: &[usize]) {
 }
 
 /// Notes the highest version that the server has issued, by which a later one is known to have gone back in time.
-fn follow_versions(pass: &mut Pass, source: &SourceLook) {
+fn follow_versions(pass: &mut Pass, source: &SourceObservation) {
     let ticket = pass
         .view()
         .markers()
@@ -193,7 +193,7 @@ fn follow_versions(pass: &mut Pass, source: &SourceLook) {
 }
 
 /// The server may have lost its last tickets, and may use their places in the log again for other changes.
-fn reopen_tickets(pass: &mut Pass, source: &SourceLook, closure: &Closure) {
+fn reopen_tickets(pass: &mut Pass, source: &SourceObservation, closure: &Closure) {
     let is_ours = |revision: &Revision| revision.is_active() && revision.source.is(&source.id);
     if pass.positions(is_ours).is_empty() {
         return;
@@ -225,7 +225,7 @@ pub fn start_over(pass: &mut Pass, evidence: &str) {
     pass.tell(Event::warning("SourceReplaced", message));
 }
 
-fn audit(pass: &mut Pass, source: &SourceLook) {
+fn audit(pass: &mut Pass, source: &SourceObservation) {
     for at in pass.positions(Revision::is_captured) {
         let revision = &pass.state.revisions[at];
         let Some(fit) = source.fits.get(&revision.id) else {
@@ -291,7 +291,7 @@ fn follow_types(pass: &mut Pass, at: usize, retyping: &Retyping) {
     pass.tell(Event::normal("TypeChangeFollowed", retyping.describe()));
 }
 
-fn keep_publication(pass: &mut Pass, source: &SourceLook) {
+fn keep_publication(pass: &mut Pass, source: &SourceObservation) {
     let has_seen_all = pass
         .state
         .captured()
@@ -300,14 +300,14 @@ fn keep_publication(pass: &mut Pass, source: &SourceLook) {
         return;
     }
     let with_clocks =
-        pass.positions(|revision| revision.is_captured() && !revision.plan.clocks.is_empty());
+        pass.positions(|revision| revision.is_captured() && !revision.plan.changed_at.is_empty());
     gaps::track_absence(
         pass,
         &with_clocks,
         &Subject::MissingClocks,
-        !source.has_clocks,
+        !source.has_changed_at_table,
     );
-    if !with_clocks.is_empty() && !source.has_clocks {
+    if !with_clocks.is_empty() && !source.has_changed_at_table {
         pass.change(Area::Publication, SourceAction::CreateClocks);
     }
     if pass.pipeline.spec.source.publication().is_some() || source.timed_log.is_some() {

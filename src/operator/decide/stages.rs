@@ -37,7 +37,7 @@ pub fn next(view: View, revision: &Revision, run: &mut Run, room: usize) -> Opti
                 continue;
             }
             Stage::AwaitingTransactions { before } => Query::OpenTransactions { before },
-            Stage::Clocks { clock, .. } if clock == revision.plan.clocks.len() => {
+            Stage::Clocks { clock, .. } if clock == revision.plan.changed_at.len() => {
                 run.stage = Stage::Ranges { after: None };
                 continue;
             }
@@ -86,7 +86,7 @@ pub fn next(view: View, revision: &Revision, run: &mut Run, room: usize) -> Opti
                 if !is_ready || view.observed.ledger.fresh().is_none() {
                     return None;
                 }
-                let counts_clocks = run.task == Task::Sweep && !revision.plan.clocks.is_empty();
+                let counts_clocks = run.task == Task::Sweep && !revision.plan.changed_at.is_empty();
                 Query::Totals {
                     counts_writes: !samples.is_empty(),
                     counts_clocks,

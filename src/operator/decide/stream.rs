@@ -177,7 +177,7 @@ fn is_published(view: View, revision: &Revision) -> bool {
             .tables
             .iter()
             .all(|table| source.publishes(&table.name))
-        && (source.has_clocks || revision.plan.clocks.is_empty())
+        && (source.has_changed_at_table || revision.plan.changed_at.is_empty())
 }
 
 /// Whether a marker has come through a connector that passes on the revision's tables.

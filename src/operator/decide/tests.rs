@@ -15,7 +15,7 @@ use crate::{
     protocol::{
         fingerprint::Subject,
         lineage::Site,
-        records::Outcome,
+        records::StepOutcome,
         source_id::SourceId,
         state::{Former, Phase, Reset, Stage, Task},
         work::Step,
@@ -354,10 +354,10 @@ fn a_step_counts_only_if_a_pod_on_the_present_settings_took_it() {
     let id = step.id(&run.id);
     // A pod of format 1 does not say.
     for (connection, counts) in [("former", false), ("", false), ("present", true)] {
-        let outcome = Outcome {
+        let outcome = StepOutcome {
             rows: 5,
             connection: connection.into(),
-            ..Outcome::default()
+            ..StepOutcome::default()
         };
         example.look(|look, _| look.outcomes = Some(Ok([(id.clone(), outcome)].into())));
         let Decision { state, memory, .. } = decide(example.view());

@@ -18,7 +18,7 @@ use crate::{
         work::Work,
     },
     search::indices::AliasChange,
-    source::look::Planned,
+    source::observation::Planned,
     stream::{TopicSpec, connect::Config},
     verify::{divergence::Divergence, report::CheckSample, tally::Side},
 };

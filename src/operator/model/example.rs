@@ -17,7 +17,7 @@ use crate::{
     search::indices::{IndexInfo, Indices, owned_by},
     source::{
         connector::Login,
-        look::{Fit, PublicationLook, Slot, SourceLook},
+        observation::{PlanFit, PublicationLook, Slot, SourceObservation},
     },
     stream::{Offsets, TopicState},
 };
@@ -150,12 +150,12 @@ impl Example {
         );
     }
 
-    fn source(&self) -> SourceLook {
+    fn source(&self) -> SourceObservation {
         let state = &self.known.state;
         let mut id = state.revisions[0].source.clone();
         id.database = Some(1);
         let oid = state.capture.publication.unwrap();
-        SourceLook {
+        SourceObservation {
             id,
             lineage: Lineage {
                 boot: "first".into(),
@@ -177,8 +177,10 @@ impl Example {
                 is_whole: true,
             }),
             tables: Default::default(),
-            has_clocks: true,
-            fits: [LIVE, FORMER].map(|id| (id.into(), Fit::default())).into(),
+            has_changed_at_table: true,
+            fits: [LIVE, FORMER]
+                .map(|id| (id.into(), PlanFit::default()))
+                .into(),
             login: Ok(Login::default()),
         }
     }
@@ -212,6 +214,6 @@ impl Example {
     }
 }
 
-pub fn source(full: &mut FullLook) -> &mut SourceLook {
+pub fn source(full: &mut FullLook) -> &mut SourceObservation {
     full.source.as_mut().unwrap().as_mut().unwrap()
 }

@@ -11,11 +11,11 @@ use crate::{
     fault::{Fault, Result},
     protocol::{
         lineage::Lineage,
-        records::{Effort, GapNote, Lane, Outcome, Reindexed},
+        records::{GapNote, IndexerLoop, ReindexProgress, StepOutcome, TimeSpent},
         source_id::SourceId,
     },
     search::indices::Indices,
-    source::look::SourceLook,
+    source::observation::SourceObservation,
     stream::{Offsets, TopicState, connect::ConnectorState},
     verify::lag::Lags,
 };
@@ -43,13 +43,13 @@ pub struct Look {
     pub allows_placeholders: bool,
     pub offsets: Sight<BTreeMap<String, GroupOffsets>>,
     /// By the step's id.
-    pub outcomes: Sight<BTreeMap<String, Outcome>>,
+    pub outcomes: Sight<BTreeMap<String, StepOutcome>>,
     pub full: Option<FullLook>,
 }
 
 #[derive(Default)]
 pub struct FullLook {
-    pub source: Sight<SourceLook>,
+    pub source: Sight<SourceObservation>,
     /// By name; `None` for one that is missing.
     pub topics: Sight<BTreeMap<String, Option<TopicState>>>,
     pub connector: Sight<Option<ConnectorState>>,
@@ -104,9 +104,9 @@ pub struct IndexerNews {
     pub lags: Lags,
     pub warnings: Vec<String>,
     /// Read only while a request is open.
-    pub reindexed: Option<Reindexed>,
+    pub reindexed: Option<ReindexProgress>,
     /// One for each loop that is busy.
-    pub efforts: Vec<(Lane, Effort)>,
+    pub efforts: Vec<(IndexerLoop, TimeSpent)>,
     pub is_engine_queueing: bool,
     pub trouble: Option<Fault>,
     pub queue: Option<VectorQueue>,

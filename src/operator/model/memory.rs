@@ -14,7 +14,7 @@ use crate::{
     fault::Fault,
     protocol::{
         lineage::{Lineage, Site},
-        records::Reindexed,
+        records::ReindexProgress,
     },
     stream::connect::Config,
 };
@@ -47,7 +47,7 @@ pub struct Memory {
     /// By revision with embeddings: when it was first seen to be loaded.
     pub loaded_at: BTreeMap<String, Timestamp>,
     /// By revision: how far its reindex had come when it was last told to go on, and when that was.
-    pub reindexing: BTreeMap<String, (Option<Reindexed>, Timestamp)>,
+    pub reindexing: BTreeMap<String, (Option<ReindexProgress>, Timestamp)>,
     /// Documents that sweeps have repaired.
     pub repaired: u64,
     /// When something last moved on.

@@ -24,4 +24,6 @@ pub use observed::{Observed, Seen};
 pub use tasks::*;
 pub use view::View;
 
-pub use crate::source::look::{Fit, Planned, PublicationLook, SourceLook, TableLook};
+pub use crate::source::observation::{
+    PlanFit, Planned, PublicationLook, SourceObservation, TableLook,
+};

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     fault::{Fault, Result},
-    protocol::records::Outcome,
-    source::look::SourceLook,
+    protocol::records::StepOutcome,
+    source::observation::SourceObservation,
     stream::{TopicState, connect::ConnectorState},
 };
 
@@ -71,8 +71,8 @@ pub struct Observed {
     pub unsaved_logins: Option<Fault>,
     pub allows_placeholders: bool,
     pub offsets: Seen<BTreeMap<String, GroupOffsets>>,
-    pub outcomes: Seen<BTreeMap<String, Outcome>>,
-    pub source: Seen<SourceLook>,
+    pub outcomes: Seen<BTreeMap<String, StepOutcome>>,
+    pub source: Seen<SourceObservation>,
     pub topics: Seen<BTreeMap<String, Option<TopicState>>>,
     pub connector: Seen<Option<ConnectorState>>,
     pub search: Seen<SearchLook>,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     api::SlotPolicy, document::plan::TableName, fault::Fault, protocol::lineage::Site,
-    source::look::Slot,
+    source::observation::Slot,
 };
 
 /// What the guard may do. The default allows nothing.

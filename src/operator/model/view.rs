@@ -16,7 +16,7 @@ use crate::{
     fault::Fault,
     protocol::state::{Revision, State},
     search::indices::Indices,
-    source::look::Slot,
+    source::observation::Slot,
 };
 
 /// Connect confirms what Kafka has acknowledged once a minute, by default.

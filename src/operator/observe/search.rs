@@ -1,28 +1,25 @@
 //! The search engine, with the ledger.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use crate::{
     api::{annotation, is_index_name},
     document::dynamic,
     fault::Result,
+    ledger::{Ledger, PipelineLedger},
     operator::{
         model::{IndexerNews, LedgerLook, SearchLook, VectorQueue, View},
         runtime::{clients::Clients, context::Context},
     },
-    protocol::{
-        records::{GapNote, Outcome, Pulse, Waiting},
-        state::Phase,
-    },
-    search::{
-        indices::Indices,
-        ledger::{self, Kind, Ledger},
-    },
+    protocol::{records::StepOutcome, state::Phase},
+    search::indices::Indices,
 };
 
 /// A pulse that is older is from a pod that has gone.
-const PULSE_MILLIS: i64 = 25_000;
-const MAX_PULSES: usize = 512;
+const HEALTH_REPORT_LASTS: Duration = Duration::from_secs(25);
 
 fn names_of_interest(view: View) -> Vec<String> {
     let names = view.names;
@@ -118,8 +115,9 @@ pub async fn ledger(clients: &Clients, view: View<'_>, indices: &Indices) -> Res
     if !indices.has_ledger(view.names) {
         return Ok(LedgerLook::default());
     }
-    let epoch = ledger::epoch(engine, view.names).await?;
-    let lineages = ledger::lineages(engine, view.names).await?;
+    let pipeline_ledger = PipelineLedger::new(engine, view.names);
+    let epoch = pipeline_ledger.epoch().await?;
+    let lineages = pipeline_ledger.lineages().await?;
     let mut look = LedgerLook {
         epoch,
         lineages,
@@ -132,7 +130,7 @@ pub async fn ledger(clients: &Clients, view: View<'_>, indices: &Indices) -> Res
         if !revision.embeddings.is_empty() {
             // The queue is read first, since a document can leave it for the rejected ones.
             queue = vector_queue(&ledger).await?;
-            cut_texts = ledger.count(Kind::Cut).await?;
+            cut_texts = ledger.count_cut_texts().await?;
         }
         look.revisions.insert(
             revision.id.clone(),
@@ -147,26 +145,18 @@ pub async fn ledger(clients: &Clients, view: View<'_>, indices: &Indices) -> Res
 }
 
 async fn vector_queue(ledger: &Ledger) -> Result<Option<VectorQueue>> {
-    let (documents, oldest) = ledger.list::<Waiting>(Kind::Waiting, 0, 1).await?;
-    Ok(oldest.first().map(|oldest| VectorQueue {
-        documents,
+    let queue = ledger.list_queue(1).await?;
+    Ok(queue.oldest.first().map(|oldest| VectorQueue {
+        documents: queue.total,
         since: oldest.since,
     }))
 }
 
 async fn news(ledger: &Ledger, view: View<'_>) -> Result<IndexerNews> {
-    let gap = ledger
-        .get::<GapNote>(Kind::Gap, &[""])
-        .await?
-        .pop()
-        .flatten();
-    let rejected = ledger.count(Kind::Rejected).await?;
-    let (_, pulses) = ledger
-        .list::<Pulse>(
-            Kind::Pulse,
-            view.now.as_millisecond() - PULSE_MILLIS,
-            MAX_PULSES,
-        )
+    let gap = ledger.last_gap().await?;
+    let rejected = ledger.count_rejections().await?;
+    let pulses = ledger
+        .health_reports(view.now - HEALTH_REPORT_LASTS)
         .await?;
     let mut news = IndexerNews {
         gap,
@@ -185,12 +175,12 @@ async fn news(ledger: &Ledger, view: View<'_>) -> Result<IndexerNews> {
         }
     }
     if view.state.open_request(annotation::REINDEX).is_some() {
-        news.reindexed = ledger.get(Kind::Reindex, &[""]).await?.pop().flatten();
+        news.reindexed = ledger.reindex_progress().await?;
     }
     Ok(news)
 }
 
-pub async fn outcomes(clients: &Clients, view: View<'_>) -> Result<BTreeMap<String, Outcome>> {
+pub async fn outcomes(clients: &Clients, view: View<'_>) -> Result<BTreeMap<String, StepOutcome>> {
     let mut found = BTreeMap::new();
     for revision in &view.state.revisions {
         let Some(run) = revision.run.as_ref().filter(|run| !run.pending.is_empty()) else {
@@ -198,7 +188,7 @@ pub async fn outcomes(clients: &Clients, view: View<'_>) -> Result<BTreeMap<Stri
         };
         let ids: Vec<_> = run.pending.iter().map(|step| step.id(&run.id)).collect();
         let ledger = Ledger::new(clients.engine()?, view.names, &revision.id);
-        let outcomes = ledger.get(Kind::Outcome, &ids).await?;
+        let outcomes = ledger.outcomes(&ids).await?;
         found.extend(
             ids.into_iter()
                 .zip(outcomes)

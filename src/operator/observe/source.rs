@@ -6,17 +6,17 @@ use crate::{
     api::Definition,
     fault::Result,
     operator::{
-        model::{SourceLook, View},
+        model::{SourceObservation, View},
         runtime::clients::Clients,
     },
     protocol::worker_config::PASSWORD_PLACEHOLDER,
-    source::look::{Inquiry, Watched},
+    source::observation::{ObservationRequest, Watched},
 };
 
 /// After this long without a marker, the server may have a certificate from another authority.
 const DOUBT_CERTIFICATE_AFTER: Duration = Duration::from_secs(45);
 
-pub async fn look(clients: &Clients, view: View<'_>) -> Result<SourceLook> {
+pub async fn look(clients: &Clients, view: View<'_>) -> Result<SourceObservation> {
     let spec = view.spec();
     let declared = Definition::of(spec, view.state.rebuilds).revision();
     let revisions = view.state.captured().map(|revision| Watched {
@@ -24,7 +24,7 @@ pub async fn look(clients: &Clients, view: View<'_>) -> Result<SourceLook> {
         plan: &revision.plan,
         entries: (revision.id == declared).then_some(&spec.tables[..]),
     });
-    let inquiry = Inquiry {
+    let inquiry = ObservationRequest {
         names: view.names,
         spec,
         revisions: revisions.collect(),

@@ -10,8 +10,7 @@ use tokio::sync::Mutex;
 use crate::{
     api::{Kafka, digest},
     fault::Result,
-    secrets::Secrets,
-    service_account::ServiceAccount,
+    net::{secrets::Secrets, service_account::ServiceAccount},
     stream::{Admin, Cluster, Outbox, unblock},
 };
 

@@ -10,10 +10,10 @@ use super::{brokers::Broker, cache::Cache, context::Context, jobs::Jobs};
 use crate::{
     api::{Connect, IndexPipeline, Reason, digest},
     fault::{Fault, Result},
+    net::secrets::Secrets,
     operator::model::{Reply, View},
     protocol::{lineage::Site, logins::KnownDatabase},
     search::Engine,
-    secrets::Secrets,
     source::{Database, Servers, Uri},
     stream::{
         Group,

@@ -6,8 +6,8 @@ use super::{clients::Clients, context::Context, saved_logins};
 use crate::{
     api::IndexPipeline,
     fault::{Fault, Result},
+    net::secrets::Secrets,
     protocol::logins::Logins,
-    secrets::Secrets,
 };
 
 #[derive(Default)]

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::{manifests, options::Options};
 use crate::{
     api::{Embedding, IndexPipeline, Pods, SecretRef, digest},
+    net::service_account,
     protocol::{indexer_config, state::Revision, worker_config},
-    service_account,
 };
 
 const PLAN_FOLDER: &str = "/etc/indexpipe/plan";

@@ -10,7 +10,7 @@ use super::options::Options;
 use crate::{
     api::{IndexPipeline, Reason, Spec},
     fault::{Fault, Result},
-    secrets::Secrets,
+    net::secrets::Secrets,
     source::Servers,
 };
 

@@ -15,7 +15,7 @@ use super::{
     options::Options,
     supervisor,
 };
-use crate::serve;
+use crate::net::serve;
 
 /// Watches one namespace, or all.
 pub async fn run(

@@ -17,6 +17,7 @@ use super::{
 use crate::{
     api::{IndexPipeline, Status},
     fault::Result,
+    net::service_account::ServiceAccount,
     operator::{
         act,
         decide::pace,
@@ -25,7 +26,6 @@ use crate::{
         services::{Counts, Services, Stored},
     },
     protocol::{migration, state::State},
-    service_account::ServiceAccount,
 };
 
 const KUBERNETES_DEADLINE: Duration = Duration::from_secs(30);

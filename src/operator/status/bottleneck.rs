@@ -6,7 +6,7 @@ use crate::{
     api::Span,
     operator::model::View,
     protocol::{
-        records::{Effort, Lane},
+        records::{IndexerLoop, TimeSpent},
         state::Revision,
     },
 };
@@ -27,7 +27,7 @@ pub struct Signs {
     pub waiting_partitions: usize,
     pub partitions: usize,
     /// One for each loop that is busy.
-    pub efforts: Vec<Effort>,
+    pub efforts: Vec<TimeSpent>,
     pub is_engine_queueing: bool,
 }
 
@@ -60,12 +60,12 @@ impl Signs {
             .get(&revision.id)
             .and_then(|follower| follower.checkpoints.front());
         let lane = if oldest.is_some_and(|checkpoint| checkpoint.work.is_some()) {
-            Lane::Work
+            IndexerLoop::Work
         } else {
-            Lane::Changes
+            IndexerLoop::Changes
         };
         let offsets = view.offsets(revision).map(|all| {
-            if lane == Lane::Work {
+            if lane == IndexerLoop::Work {
                 &all.work
             } else {
                 &all.changes
@@ -101,12 +101,12 @@ impl Signs {
         if self.before_kafka > self.in_kafka.max(LATE_MARKER) {
             return Bottleneck::Connector;
         }
-        let sum = |part: fn(&Effort) -> u64| self.efforts.iter().map(part).sum::<u64>();
+        let sum = |part: fn(&TimeSpent) -> u64| self.efforts.iter().map(part).sum::<u64>();
         let (database, engine) = (
             sum(|effort| effort.database_millis),
             sum(|effort| effort.engine_millis),
         );
-        let percent = |millis: u64| 100 * millis / sum(Effort::millis).max(1);
+        let percent = |millis: u64| 100 * millis / sum(TimeSpent::millis).max(1);
         let is_slow =
             |millis: u64| millis > SLOW_MILLIS_PER_DOCUMENT * sum(|effort| effort.documents);
         if percent(database) >= 50 && is_slow(database) {
@@ -192,7 +192,7 @@ mod tests {
         indexers: usize,
         [computing_millis, database_millis, engine_millis, documents]: [u64; 4],
     ) -> Signs {
-        let effort = Effort {
+        let effort = TimeSpent {
             computing_millis,
             database_millis,
             engine_millis,

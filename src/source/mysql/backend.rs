@@ -19,16 +19,16 @@ use crate::{
     api::Reason,
     document::{
         key::{Key, KeyRange},
-        plan::{Clock, Plan, TableName},
+        plan::{ChangedAtColumn, Plan, TableName},
     },
     fault::{Fault, Result},
     source::{
-        backend::{Backend, Clocks, Inspection, Reads, Scan, Vigilance, refused_check},
+        backend::{Backend, ChangedAtTable, IndexerChecks, Inspection, Reads, Scan, refused_check},
+        changed_at::ChangedAtUpdates,
         expression::Expression,
         planner::Draft,
         snapshot::Snapshot,
         ticket::{Ticket, Transaction},
-        ticks::Ticks,
     },
     verify::tally::Count,
 };
@@ -58,7 +58,7 @@ impl Backend for MySql {
 }
 
 /// Events say all that they seem to, and the log has every migration.
-impl Vigilance for MySql {}
+impl IndexerChecks for MySql {}
 
 async fn snapshot_on(connection: Connection, plan: &Plan, limit: Duration) -> Result<Snapshot> {
     Ok(Snapshot::new(
@@ -156,42 +156,42 @@ impl Reads for MySql {
 }
 
 #[async_trait]
-impl Clocks for MySql {
-    async fn create_clocks(&self, schema: &str) -> Result<()> {
+impl ChangedAtTable for MySql {
+    async fn create_changed_at(&self, schema: &str) -> Result<()> {
         clocks::create(&self.primary, schema).await
     }
 
-    async fn drop_clocks(&self, schema: &str) -> Result<()> {
+    async fn drop_changed_at(&self, schema: &str) -> Result<()> {
         ticket::drop_tables(&self.primary, schema, &[clocks::TABLE]).await
     }
 
     /// The one table is all that they need.
-    async fn register_clocks(&self, _: &Plan, _: &str) -> Result<()> {
+    async fn register_changed_at(&self, _: &Plan, _: &str) -> Result<()> {
         Ok(())
     }
 
-    async fn record_ticks(
+    async fn record_changed_at(
         &self,
         _: &Plan,
         schema: &str,
-        clock: &Clock,
-        ticks: &Ticks,
+        clock: &ChangedAtColumn,
+        ticks: &ChangedAtUpdates,
     ) -> Result<Vec<Key>> {
         clocks::record(&self.primary, schema, clock, ticks).await
     }
 
-    async fn align_clock(
+    async fn align_changed_at(
         &self,
         _: &Plan,
         schema: &str,
-        clock: &Clock,
+        clock: &ChangedAtColumn,
         range: &KeyRange,
         seed: bool,
     ) -> Result<()> {
         clocks::align(&self.primary, schema, clock, range, seed).await
     }
 
-    async fn estimated_clocks(&self, schema: &str) -> Result<i64> {
+    async fn estimated_changed_at_rows(&self, schema: &str) -> Result<i64> {
         clocks::estimated(&self.primary, schema).await
     }
 }

@@ -23,7 +23,10 @@ use crate::{
     source::{
         backend::{Capture, Inspection, Slots},
         connector::Login,
-        look::{Closure, Fit, Inquiry, Planned, SourceLook, TableLook, TimedLog, Watched},
+        observation::{
+            Closure, ObservationRequest, PlanFit, Planned, SourceObservation, TableLook, TimedLog,
+            Watched,
+        },
         planner::Draft,
         replan,
         ticket::Ticket,
@@ -71,14 +74,14 @@ impl MySql {
 
     async fn audit(
         &self,
-        inquiry: &Inquiry<'_>,
+        inquiry: &ObservationRequest<'_>,
         server: &Server,
-        look: &mut SourceLook,
+        look: &mut SourceObservation,
     ) -> Result<()> {
         let schema = inquiry.names.in_database();
         let plans = || inquiry.revisions.iter().map(|revision| revision.plan);
-        if plans().any(|plan| !plan.clocks.is_empty()) {
-            look.has_clocks = clocks::exist(&self.primary, &schema).await?;
+        if plans().any(|plan| !plan.changed_at.is_empty()) {
+            look.has_changed_at_table = clocks::exist(&self.primary, &schema).await?;
         }
         let names = plans()
             .flat_map(|plan| &plan.tables)
@@ -103,9 +106,9 @@ impl MySql {
                 .map(|table| (&table.outline, &table.details, &table.rules))
                 .collect();
             let inputs = digest(&(described, &entries), 32);
-            let mut fit = Fit {
+            let mut fit = PlanFit {
                 fingerprints: fingerprints(revision.plan, &tables),
-                ..Fit::default()
+                ..PlanFit::default()
             };
             let created = revision
                 .plan
@@ -196,7 +199,7 @@ fn column_order(used: &TableUse, table: &Table) -> Stamp {
     }
 }
 
-fn hold_against(fit: &mut Fit, stored: &Plan, draft: &Draft, tables: &[Table]) {
+fn hold_against(fit: &mut PlanFit, stored: &Plan, draft: &Draft, tables: &[Table]) {
     // All that decides which documents an event leads to.
     let reading = |plan: &Plan| {
         let tables = plan.tables.iter().map(|used| {
@@ -205,7 +208,7 @@ fn hold_against(fit: &mut Fit, stored: &Plan, draft: &Draft, tables: &[Table]) {
                 .iter()
                 .map(|name| used.columns.get(name))
                 .collect();
-            (&used.name, (keys, &used.blurred))
+            (&used.name, (keys, &used.ambiguous))
         });
         let mut tables: Vec<_> = tables.collect();
         tables.sort_by_key(|(name, _)| *name);
@@ -227,7 +230,7 @@ fn hold_against(fit: &mut Fit, stored: &Plan, draft: &Draft, tables: &[Table]) {
 
 #[async_trait]
 impl Capture for MySql {
-    async fn look(&self, inquiry: Inquiry<'_>) -> Result<SourceLook> {
+    async fn look(&self, inquiry: ObservationRequest<'_>) -> Result<SourceObservation> {
         let (server, schema) = (
             Server::read(&self.primary).await?,
             inquiry.names.in_database(),
@@ -266,7 +269,7 @@ impl Capture for MySql {
             has_reader: server.has_binlog_reader,
             warnings: server.warnings(),
         };
-        let mut look = SourceLook {
+        let mut look = SourceObservation {
             id: self.id(&server, counter.as_ref()),
             lineage: self.primary.uri.lineage(server.boot.clone()),
             // Once it is opened, that will be above all that the operator knows of.
@@ -278,7 +281,7 @@ impl Capture for MySql {
             slot: None,
             publication: None,
             tables: Default::default(),
-            has_clocks: false,
+            has_changed_at_table: false,
             fits: Default::default(),
             login: self.login(inquiry.spec),
         };

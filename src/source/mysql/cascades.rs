@@ -97,7 +97,7 @@ fn capture(plan: &mut Plan, entry: String, source: &Table, columns: &[String]) {
                 columns: Default::default(),
                 identity: Default::default(),
                 full_identity: true,
-                blurred: Default::default(),
+                ambiguous: Default::default(),
             });
             plan.tables.len() - 1
         });
@@ -291,7 +291,7 @@ fn is_led(way: &Way, lead: &Lead, deletes: bool) -> bool {
 /// Only a sweep can then put its `changedAt` right.
 fn resets_a_clock(plan: &Plan, effect: &Effect) -> bool {
     let clocks = plan
-        .clocks
+        .changed_at
         .iter()
         .filter(|clock| clock.table == effect.rule.table && !effect.deletes);
     clocks

@@ -12,11 +12,11 @@ use super::{
 use crate::{
     document::{
         key::{Key, KeyRange},
-        plan::{Clock, Column},
+        plan::{ChangedAtColumn, Column},
         types::Kind,
     },
     fault::Result,
-    source::ticks::{Happening, Round, Ticks},
+    source::changed_at::{ChangedAtUpdates, Happening, Round},
 };
 
 pub const TABLE: &str = "changed_at";
@@ -55,7 +55,7 @@ fn digest(parts: impl Iterator<Item = String>) -> String {
     format!("unhex(sha2(json_array({}), 256))", list(parts))
 }
 
-fn row_digest(clock: &Clock, key: &[String]) -> String {
+fn row_digest(clock: &ChangedAtColumn, key: &[String]) -> String {
     let name =
         [&clock.table.schema, &clock.table.name, &clock.column.name].map(|part| literal(part));
     digest(
@@ -69,11 +69,11 @@ fn row_digest(clock: &Clock, key: &[String]) -> String {
     )
 }
 
-fn value_digest(clock: &Clock, value: &str) -> String {
+fn value_digest(clock: &ChangedAtColumn, value: &str) -> String {
     digest([spelling(&clock.column, value)].into_iter())
 }
 
-pub fn initial(clock: &Clock) -> String {
+pub fn initial(clock: &ChangedAtColumn) -> String {
     let column = clock.initial.as_ref().map_or("null".into(), sql::column);
     format!(
         "cast({} as datetime(6))",
@@ -81,7 +81,7 @@ pub fn initial(clock: &Clock) -> String {
     )
 }
 
-pub fn recorded_time(clock: &Clock, schema: &str) -> String {
+pub fn recorded_time(clock: &ChangedAtColumn, schema: &str) -> String {
     let of_the_row = |column: &Column| {
         format!(
             "{}.{}",
@@ -98,7 +98,12 @@ pub fn recorded_time(clock: &Clock, schema: &str) -> String {
 }
 
 /// Never moves an observed time backwards, so replays and a second revision change nothing.
-pub async fn record(pool: &Pool, schema: &str, clock: &Clock, ticks: &Ticks) -> Result<Vec<Key>> {
+pub async fn record(
+    pool: &Pool,
+    schema: &str,
+    clock: &ChangedAtColumn,
+    ticks: &ChangedAtUpdates,
+) -> Result<Vec<Key>> {
     let store = own_table(schema, TABLE);
     let mut arrivals = Vec::new();
     for round in &ticks.rounds {
@@ -128,7 +133,7 @@ fn number() -> Column {
 
 /// A change of key comes as a delete and an insert, each to its own indexer. The delete copies the row's time to the
 /// new key, whether or not the insert has started that clock. In doubt it does nothing, and the clock starts anew.
-fn carry(store: &str, clock: &Clock, round: &Round) -> String {
+fn carry(store: &str, clock: &ChangedAtColumn, round: &Round) -> String {
     let (from, to) = (
         sql::aliases("k", clock.key.len()),
         sql::aliases("to", clock.key.len()),
@@ -160,7 +165,7 @@ fn carry(store: &str, clock: &Clock, round: &Round) -> String {
     )
 }
 
-fn tick(store: &str, clock: &Clock, round: &Round) -> String {
+fn tick(store: &str, clock: &ChangedAtColumn, round: &Round) -> String {
     let key = sql::aliases("k", clock.key.len());
     let ticks = round.ticks.iter().map(|(key, tick)| {
         let value = tick
@@ -208,7 +213,7 @@ fn tick(store: &str, clock: &Clock, round: &Round) -> String {
 pub async fn align(
     pool: &Pool,
     schema: &str,
-    clock: &Clock,
+    clock: &ChangedAtColumn,
     range: &KeyRange,
     seed: bool,
 ) -> Result<()> {

@@ -4,7 +4,7 @@ use super::{clocks, debezium, decode, event, expression, lookup, queries, sql, t
 use crate::{
     api::DatabaseKind,
     document::{
-        plan::{Clock, Column, Plan},
+        plan::{ChangedAtColumn, Column, Plan},
         types::{Kind, Type},
     },
     source::{
@@ -103,7 +103,7 @@ impl Language for MySqlDialect {
         })
     }
 
-    fn changed_at(&self, clock: &Clock, schema: Option<&str>) -> String {
+    fn changed_at(&self, clock: &ChangedAtColumn, schema: Option<&str>) -> String {
         schema.map_or_else(
             || clocks::initial(clock),
             |schema| clocks::recorded_time(clock, schema),
@@ -191,7 +191,7 @@ impl Events for MySqlDialect {
     }
 
     /// A zero date comes as 1970, or as the column's default.
-    fn twin(&self, _: &str, kind: Kind) -> Option<String> {
+    fn other_spelling(&self, _: &str, kind: Kind) -> Option<String> {
         (kind == Kind::Date).then(|| "0000-00-00".into())
     }
 

@@ -212,7 +212,7 @@ fn note_details(plan: &mut Plan, tables: &[catalog::Table]) {
                 .get(*name)
                 .is_some_and(|details| details.hides_zero_dates)
         };
-        used.blurred = used
+        used.ambiguous = used
             .columns
             .keys()
             .filter(hides_zero_dates)

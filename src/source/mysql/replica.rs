@@ -112,8 +112,8 @@ impl Replica {
         let query = format!(
             "select 1 from {} where first_version = {} and version >= {} and concat(origin, '/', source_database) = {}",
             own_table(schema, "ticket"),
-            ticket.first_version,
-            ticket.version,
+            ticket.first_number.0,
+            ticket.number.0,
             literal(&ticket.source.system_id)
         );
         let mut connection = self.connection().await?;

@@ -6,7 +6,9 @@
 //! A crash or a failover can lose the last tickets. So the row names one boot of one server, and gives none on any
 //! other until the operator has moved the counter to a new *epoch*, above all that can have been issued.
 
-use std::{collections::BTreeMap, time::Instant};
+use std::collections::BTreeMap;
+
+use tokio::time::Instant;
 
 use jiff::Timestamp;
 
@@ -17,6 +19,7 @@ use super::{
 };
 use crate::{
     api::Reason,
+    document::version::TicketNumber,
     fault::{Fault, Result},
     protocol::source_id::SourceId,
     source::ticket::{PATIENCE, Ticket, Transaction},
@@ -159,8 +162,8 @@ pub async fn take(pool: &Pool, schema: &str, transactions: &[Transaction]) -> Re
     let [version, first_version, origin, boot, micros, has_all] =
         row.ok_or_else(|| Fault::new(Reason::SourceUnavailable, closed))?;
     Ok(Ticket {
-        version: version.parse().expect("it is a number"),
-        first_version: first_version.parse().expect("it is a number"),
+        number: TicketNumber(version.parse().expect("it is a number")),
+        first_number: TicketNumber(first_version.parse().expect("it is a number")),
         source: source_id(&origin, &pool.uri.database),
         lineage: pool.uri.lineage(boot),
         micros: micros.parse().expect("it is a number"),

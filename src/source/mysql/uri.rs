@@ -5,8 +5,8 @@ use percent_encoding::percent_decode_str;
 use crate::{
     api::{Reason, digest},
     fault::{Fault, Result},
+    net::tls,
     protocol::lineage::Lineage,
-    tls,
 };
 
 /// As Debezium spells them, the weakest first.

@@ -43,7 +43,7 @@ pub struct MissingIndex {
 pub(super) struct Planner<'a> {
     pub dialect: &'a dyn Dialect,
     pub catalog: &'a Catalog,
-    pub clock_schema: Option<&'a str>,
+    pub own_schema: Option<&'a str>,
     /// The name of the entry in hand.
     pub entry: &'a str,
     /// What its expressions have read of other entries so far.
@@ -84,7 +84,7 @@ impl<'a> Planner<'a> {
                     columns: BTreeMap::new(),
                     identity: BTreeSet::new(),
                     full_identity: table.has_full_identity,
-                    blurred: BTreeSet::new(),
+                    ambiguous: BTreeSet::new(),
                 });
                 tables.len() - 1
             });

@@ -18,23 +18,23 @@ use crate::{
     api::{ChangedAt, Entry, Reason},
     document::{
         fields,
-        plan::{Clock, Join, Node, Output},
+        plan::{ChangedAtColumn, Join, Node, Output},
         rules,
     },
     fault::Fault,
 };
 
-/// Without `clock_schema`, as in a preview before the pipeline exists, `changedAt` shows its initial value.
+/// Without `own_schema`, as in a preview before the pipeline exists, `changedAt` shows its initial value.
 pub fn plan(
     dialect: &dyn Dialect,
     entries: &[Entry],
     catalog: &Catalog,
-    clock_schema: Option<&str>,
+    own_schema: Option<&str>,
 ) -> Draft {
     let mut planner = Planner {
         dialect,
         catalog,
-        clock_schema,
+        own_schema,
         entry: "",
         references: Vec::new(),
         draft: Draft::default(),
@@ -101,7 +101,7 @@ impl Planner<'_> {
             .and_then(|initial| self.find_column(table, initial));
         let initial = initial.and_then(|column| self.dated(column, "initial"));
         let (key, column) = (self.key(table), self.column(table, &changed_at.column));
-        let clock = Clock {
+        let clock = ChangedAtColumn {
             table: table.name.clone(),
             key: key?,
             column: column?,
@@ -109,11 +109,12 @@ impl Planner<'_> {
         };
         self.follow(table, &clock.key);
         self.follow(table, std::slice::from_ref(&clock.column));
-        let sql = self.dialect.changed_at(&clock, self.clock_schema);
-        let is_the_same =
-            |known: &Clock| known.table == clock.table && known.column.name == clock.column.name;
-        if !self.draft.plan.clocks.iter().any(is_the_same) {
-            self.draft.plan.clocks.push(clock);
+        let sql = self.dialect.changed_at(&clock, self.own_schema);
+        let is_the_same = |known: &ChangedAtColumn| {
+            known.table == clock.table && known.column.name == clock.column.name
+        };
+        if !self.draft.plan.changed_at.iter().any(is_the_same) {
+            self.draft.plan.changed_at.push(clock);
         }
         Some(Output {
             name: name.into(),

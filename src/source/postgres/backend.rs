@@ -12,16 +12,16 @@ use super::{
 use crate::{
     document::{
         key::{Key, KeyRange},
-        plan::{Clock, Plan, TableName},
+        plan::{ChangedAtColumn, Plan, TableName},
     },
     fault::Result,
     source::{
-        affected::Trust,
-        backend::{Backend, Clocks, Doubts, Inspection, Reads, Scan, Vigilance},
+        affected::Assumptions,
+        backend::{Backend, ChangedAtTable, EventCheck, IndexerChecks, Inspection, Reads, Scan},
+        changed_at::ChangedAtUpdates,
         expression::Expression,
         snapshot::Snapshot,
         ticket::{Ticket, Transaction},
-        ticks::Ticks,
     },
     verify::tally::Count,
 };
@@ -143,9 +143,13 @@ impl Reads for Postgres {
 }
 
 #[async_trait]
-impl Vigilance for Postgres {
-    async fn doubts(&self, plan: &Plan, trusted: &BTreeMap<TableName, Trust>) -> Result<Doubts> {
-        let mut doubts = Doubts::default();
+impl IndexerChecks for Postgres {
+    async fn check_events(
+        &self,
+        plan: &Plan,
+        trusted: &BTreeMap<TableName, Assumptions>,
+    ) -> Result<EventCheck> {
+        let mut doubts = EventCheck::default();
         for ((table, trust), history) in trusted
             .iter()
             .zip(hindsight::read(&self.primary, plan, trusted).await?)
@@ -170,7 +174,7 @@ impl Vigilance for Postgres {
         self.partitions.forget(partitions);
     }
 
-    async fn learns_of_failing_joins(&self, plan: &Plan) -> Result<bool> {
+    async fn exclude_failing_join_rows(&self, plan: &Plan) -> Result<bool> {
         self.failing_joins.find_more(&self.primary, plan).await
     }
 
@@ -184,41 +188,41 @@ impl Vigilance for Postgres {
 }
 
 #[async_trait]
-impl Clocks for Postgres {
-    async fn create_clocks(&self, schema: &str) -> Result<()> {
+impl ChangedAtTable for Postgres {
+    async fn create_changed_at(&self, schema: &str) -> Result<()> {
         clocks::ensure(&self.primary, schema).await
     }
 
-    async fn drop_clocks(&self, schema: &str) -> Result<()> {
+    async fn drop_changed_at(&self, schema: &str) -> Result<()> {
         clocks::remove(&self.primary, schema).await
     }
 
-    async fn register_clocks(&self, plan: &Plan, schema: &str) -> Result<()> {
+    async fn register_changed_at(&self, plan: &Plan, schema: &str) -> Result<()> {
         clocks::register(&self.primary, plan, schema).await
     }
 
-    async fn record_ticks(
+    async fn record_changed_at(
         &self,
         plan: &Plan,
         schema: &str,
-        clock: &Clock,
-        ticks: &Ticks,
+        clock: &ChangedAtColumn,
+        ticks: &ChangedAtUpdates,
     ) -> Result<Vec<Key>> {
         clock_writes::record(&self.primary, plan, schema, clock, ticks).await
     }
 
-    async fn align_clock(
+    async fn align_changed_at(
         &self,
         plan: &Plan,
         schema: &str,
-        clock: &Clock,
+        clock: &ChangedAtColumn,
         range: &KeyRange,
         seed: bool,
     ) -> Result<()> {
         clocks::align(&self.primary, plan, schema, clock, range, seed).await
     }
 
-    async fn estimated_clocks(&self, schema: &str) -> Result<i64> {
+    async fn estimated_changed_at_rows(&self, schema: &str) -> Result<i64> {
         clocks::estimated(&self.primary, schema).await
     }
 }

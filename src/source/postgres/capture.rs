@@ -23,7 +23,10 @@ use crate::{
     source::{
         backend::{Capture, Harms, Inspection, Slots},
         connector::Login,
-        look::{Fit, Inquiry, Planned, PublicationLook, Slot, SourceLook, TableLook, Watched},
+        observation::{
+            ObservationRequest, PlanFit, Planned, PublicationLook, Slot, SourceObservation,
+            TableLook, Watched,
+        },
         replan,
         ticket::Ticket,
     },
@@ -40,9 +43,9 @@ impl Postgres {
 
     async fn audit(
         &self,
-        inquiry: &Inquiry<'_>,
+        inquiry: &ObservationRequest<'_>,
         server: &Server,
-        look: &mut SourceLook,
+        look: &mut SourceObservation,
     ) -> Result<()> {
         let plans: Vec<_> = inquiry
             .revisions
@@ -50,8 +53,9 @@ impl Postgres {
             .map(|revision| revision.plan)
             .collect();
         let audit = Audit::read(&self.primary, &inquiry.spec.source, inquiry.names, &plans).await?;
-        if plans.iter().any(|plan| !plan.clocks.is_empty()) {
-            look.has_clocks = clocks::exist(&self.primary, &inquiry.names.in_database()).await?;
+        if plans.iter().any(|plan| !plan.changed_at.is_empty()) {
+            look.has_changed_at_table =
+                clocks::exist(&self.primary, &inquiry.names.in_database()).await?;
         }
         look.publication = audit
             .publication
@@ -84,12 +88,12 @@ impl Postgres {
 
     async fn fit(
         &self,
-        inquiry: &Inquiry<'_>,
+        inquiry: &ObservationRequest<'_>,
         server: &Server,
         audit: &Audit,
         revision: &Watched<'_>,
         watch: &mut Watch,
-    ) -> Result<Fit> {
+    ) -> Result<PlanFit> {
         let problem = Fault::summary(&audit.problems(server, revision.plan));
         let schema = inquiry.names.in_database();
         let Sighting {
@@ -105,10 +109,10 @@ impl Postgres {
                 problem.is_none(),
             )
             .await?;
-        let mut fit = Fit {
+        let mut fit = PlanFit {
             problem,
             fingerprints,
-            ..Fit::default()
+            ..PlanFit::default()
         };
         match draft {
             Some(Ok(draft)) => {
@@ -121,7 +125,7 @@ impl Postgres {
         Ok(fit)
     }
 
-    async fn login(&self, inquiry: &Inquiry<'_>) -> Result<Login> {
+    async fn login(&self, inquiry: &ObservationRequest<'_>) -> Result<Login> {
         let uri = &self.uri;
         let (host, port) = uri.primary_address().await?;
         let has_own_trust = inquiry.spec.connect.sets(debezium::OWN_TRUST);
@@ -144,7 +148,7 @@ impl Postgres {
 
 #[async_trait]
 impl Capture for Postgres {
-    async fn look(&self, inquiry: Inquiry<'_>) -> Result<SourceLook> {
+    async fn look(&self, inquiry: ObservationRequest<'_>) -> Result<SourceObservation> {
         let server = Server::read(&self.primary).await?;
         let problems = if inquiry.is_deleting {
             server.problems_for_deletion()
@@ -154,7 +158,7 @@ impl Capture for Postgres {
         if let Some(fault) = Fault::summary(&problems) {
             return Err(fault);
         }
-        let mut look = SourceLook {
+        let mut look = SourceObservation {
             id: server.id.clone(),
             lineage: self.site(&server).lineage,
             next_version: server.next_version,
@@ -165,7 +169,7 @@ impl Capture for Postgres {
             slot: slot::read(&self.primary, &inquiry.names.in_database()).await?,
             publication: None,
             tables: Default::default(),
-            has_clocks: false,
+            has_changed_at_table: false,
             fits: Default::default(),
             login: self.login(&inquiry).await,
         };

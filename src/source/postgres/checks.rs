@@ -93,7 +93,7 @@ impl Checks for Postgres {
             role: &Role::read(&self.primary, user).await?,
             publication: &publication,
             existing: existing.as_ref(),
-            clock_schema: &names.in_database(),
+            own_schema: &names.in_database(),
         };
         let owner = names.owner();
         let heading = format!(

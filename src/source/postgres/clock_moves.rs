@@ -14,11 +14,11 @@ use super::{
 use crate::{
     document::{
         key::Key,
-        plan::{Clock, Column},
+        plan::{ChangedAtColumn, Column},
         types::Type,
     },
     fault::Result,
-    source::ticks::{Departure, Happening, Round},
+    source::changed_at::{Departure, Happening, Round},
 };
 
 pub(super) const COMMITTED: &str = "timestamptz 'epoch' + micros * interval '1 microsecond'";
@@ -51,7 +51,7 @@ pub(super) fn stored_key(stem: &str, width: usize) -> String {
 }
 
 pub(super) struct Moves<'a> {
-    clock: &'a Clock,
+    clock: &'a ChangedAtColumn,
     store: String,
     table: String,
     name: String,
@@ -60,8 +60,11 @@ pub(super) struct Moves<'a> {
 }
 
 impl<'a> Moves<'a> {
-    pub fn new(clock: &'a Clock, schema: &str) -> Self {
-        let (store, name) = (Clock::store(schema).sql(), sql::literal(&clock.name()));
+    pub fn new(clock: &'a ChangedAtColumn, schema: &str) -> Self {
+        let (store, name) = (
+            ChangedAtColumn::store(schema).sql(),
+            sql::literal(&clock.name()),
+        );
         Self {
             clock,
             store,
@@ -135,7 +138,7 @@ impl<'a> Moves<'a> {
         steady: &[bool],
         keys: impl Iterator<Item = &Key>,
     ) -> Result<Vec<(usize, Key)>> {
-        let Clock { table, key, .. } = self.clock;
+        let ChangedAtColumn { table, key, .. } = self.clock;
         let paired = key
             .iter()
             .zip(1..)

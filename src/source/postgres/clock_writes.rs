@@ -9,10 +9,10 @@ use super::{
 use crate::{
     document::{
         key::Key,
-        plan::{Clock, Plan},
+        plan::{ChangedAtColumn, Plan},
     },
     fault::Result,
-    source::ticks::{Round, Ticks},
+    source::changed_at::{ChangedAtUpdates, Round},
 };
 
 /// Never moves an observed time backwards, so replays and a second revision change nothing. Gives the keys that times
@@ -21,8 +21,8 @@ pub async fn record(
     database: &Database,
     plan: &Plan,
     schema: &str,
-    clock: &Clock,
-    ticks: &Ticks,
+    clock: &ChangedAtColumn,
+    ticks: &ChangedAtUpdates,
 ) -> Result<Vec<Key>> {
     let mut moves = Moves::new(clock, schema);
     let mut write = writing(database, &plan.search_path).await?;
@@ -37,8 +37,11 @@ pub async fn record(
     Ok(arrivals)
 }
 
-async fn tick(write: &Read, schema: &str, clock: &Clock, round: &Round) -> Result<()> {
-    let (store, name) = (Clock::store(schema).sql(), sql::literal(&clock.name()));
+async fn tick(write: &Read, schema: &str, clock: &ChangedAtColumn, round: &Round) -> Result<()> {
+    let (store, name) = (
+        ChangedAtColumn::store(schema).sql(),
+        sql::literal(&clock.name()),
+    );
     let (ticks, width) = (&round.ticks, clock.key.len());
     let columns = [
         &clock.key[..],

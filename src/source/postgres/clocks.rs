@@ -7,7 +7,7 @@ use super::{
 use crate::{
     document::{
         key::KeyRange,
-        plan::{Clock, Plan, TableName},
+        plan::{ChangedAtColumn, Plan, TableName},
         types::{Kind, Type},
     },
     fault::Result,
@@ -45,7 +45,7 @@ pub async fn ensure(database: &Database, schema: &str) -> Result<()> {
     if !has_table {
         let columns = "clock text, key text[], value text, changed_at timestamptz, observed_at timestamptz, \
             estimated boolean not null, primary key (clock, key)";
-        let table = Clock::store(schema).sql();
+        let table = ChangedAtColumn::store(schema).sql();
         database
             .execute(&format!(
                 "create table {table} ({columns}); create index on {table} (clock) where estimated"
@@ -58,7 +58,7 @@ pub async fn ensure(database: &Database, schema: &str) -> Result<()> {
 /// The schema may be a DBA's, and then stays.
 pub async fn remove(database: &Database, schema: &str) -> Result<()> {
     let tables = sql::list([
-        Clock::store(schema).sql(),
+        ChangedAtColumn::store(schema).sql(),
         columns_table(schema),
         moves_table(schema),
     ]);
@@ -133,7 +133,7 @@ pub async fn register(database: &Database, plan: &Plan, schema: &str) -> Result<
             from pg_attribute a where attrelid = to_regclass($1) and attname = $2::text) found
         where cardinality(key) = cardinality($4) on conflict do nothing"
     );
-    for clock in &plan.clocks {
+    for clock in &plan.changed_at {
         write
             .query(
                 &insert,
@@ -149,12 +149,16 @@ pub async fn register(database: &Database, plan: &Plan, schema: &str) -> Result<
     write.close("commit").await
 }
 
-fn key_names(clock: &Clock) -> Vec<String> {
+fn key_names(clock: &ChangedAtColumn) -> Vec<String> {
     clock.key.iter().map(|column| column.name.clone()).collect()
 }
 
 /// The clocks that watched this one's column under another name or key, each with its key's present names.
-async fn formers(write: &Read, schema: &str, clock: &Clock) -> Result<Vec<(String, Vec<String>)>> {
+async fn formers(
+    write: &Read,
+    schema: &str,
+    clock: &ChangedAtColumn,
+) -> Result<Vec<(String, Vec<String>)>> {
     let query = format!(
         "select json_build_array(clock, names) from {} join pg_attribute a on attrelid = relation and attnum = number,
             lateral (select array(
@@ -179,8 +183,16 @@ fn stored_key(names: &[String]) -> String {
 }
 
 /// Copies what those clocks recorded for a range of rows, where it is later than our own.
-async fn inherit(write: &Read, schema: &str, clock: &Clock, range: &KeyRange) -> Result<()> {
-    let (store, name) = (Clock::store(schema).sql(), sql::literal(&clock.name()));
+async fn inherit(
+    write: &Read,
+    schema: &str,
+    clock: &ChangedAtColumn,
+    range: &KeyRange,
+) -> Result<()> {
+    let (store, name) = (
+        ChangedAtColumn::store(schema).sql(),
+        sql::literal(&clock.name()),
+    );
     let (clause, values) = range.clause(&clock.key);
     for (former_name, former_key) in formers(write, schema, clock).await? {
         let statement = format!(
@@ -229,12 +241,12 @@ pub async fn align(
     database: &Database,
     plan: &Plan,
     schema: &str,
-    clock: &Clock,
+    clock: &ChangedAtColumn,
     range: &KeyRange,
     seed: bool,
 ) -> Result<()> {
     let (store, name, table) = (
-        Clock::store(schema).sql(),
+        ChangedAtColumn::store(schema).sql(),
         sql::literal(&clock.name()),
         clock.table.sql(),
     );
@@ -276,7 +288,7 @@ pub async fn align(
 pub async fn estimated(database: &Database, schema: &str) -> Result<i64> {
     let query = format!(
         "select to_json(count(*)) from {} where estimated",
-        Clock::store(schema).sql()
+        ChangedAtColumn::store(schema).sql()
     );
     Ok(database.json(&query, &[]).await?.remove(0))
 }

@@ -66,7 +66,11 @@ pub fn config(settings: &Settings) -> Config {
     if settings.fails_fast {
         config.insert("errors.max.retries".into(), "0".into());
     }
-    if settings.plans.iter().any(|plan| !plan.clocks.is_empty()) {
+    if settings
+        .plans
+        .iter()
+        .any(|plan| !plan.changed_at.is_empty())
+    {
         // A change of key comes as a delete and an insert, and only a header links the two.
         let new_key = [
             ("transforms", "changes,markers,stamp,key"),

@@ -60,7 +60,7 @@ fn to_postgres(json: &str, kind: Kind) -> Result<Option<String>, Unreadable> {
 }
 
 /// Another value that an event spells the same way.
-pub fn twin(input: &str, kind: Kind) -> Option<String> {
+pub fn other_spelling(input: &str, kind: Kind) -> Option<String> {
     (kind == Kind::Time && input.chars().all(|c| "0:.Z".contains(c))).then(|| "24:00".into())
 }
 

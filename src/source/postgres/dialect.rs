@@ -6,7 +6,7 @@ use super::{
 use crate::{
     api::DatabaseKind,
     document::{
-        plan::{Clock, Column, Plan},
+        plan::{ChangedAtColumn, Column, Plan},
         types::{Kind, Type},
     },
     source::{
@@ -112,7 +112,7 @@ impl Language for PostgresDialect {
         Some(format!("{method}({})", sql::list(parts.iter().map(part))))
     }
 
-    fn changed_at(&self, clock: &Clock, schema: Option<&str>) -> String {
+    fn changed_at(&self, clock: &ChangedAtColumn, schema: Option<&str>) -> String {
         match (schema, &clock.initial) {
             (Some(schema), _) => queries::recorded_time(clock, schema),
             (None, Some(initial)) => format!("{}::timestamptz", sql::identifier(&initial.name)),
@@ -180,8 +180,8 @@ impl Events for PostgresDialect {
         decode::value(json, ty)
     }
 
-    fn twin(&self, value: &str, kind: Kind) -> Option<String> {
-        decode::twin(value, kind)
+    fn other_spelling(&self, value: &str, kind: Kind) -> Option<String> {
+        decode::other_spelling(value, kind)
     }
 
     fn is_exact(&self, json: &str, ty: &Type) -> bool {

@@ -118,7 +118,10 @@ fn some_of(table: &Table, leaf: &Leaf, count: usize) -> String {
 }
 
 fn privilege_problem(plan: &Plan, used: &TableUse, table: &Table, role: &str) -> Option<String> {
-    let clocks = plan.clocks.iter().filter(|clock| clock.table == table.name);
+    let clocks = plan
+        .changed_at
+        .iter()
+        .filter(|clock| clock.table == table.name);
     let needed = used
         .columns
         .values()

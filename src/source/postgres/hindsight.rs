@@ -10,7 +10,7 @@ use super::database::Database;
 use crate::{
     document::plan::{Plan, TableName},
     fault::Result,
-    source::{affected::Trust, ticket::Transaction},
+    source::{affected::Assumptions, ticket::Transaction},
 };
 
 /// A table as it is now, and since the oldest of those events.
@@ -26,7 +26,7 @@ pub struct History {
     defaults: BTreeSet<String>,
 }
 
-impl Trust {
+impl Assumptions {
     /// Whether values that are equal in the events may differ in the table.
     pub(super) fn has_compared_wrongly(&self, history: &History) -> bool {
         self.has_compared && (history.may_hide_nulls || !history.has_full_identity)
@@ -56,9 +56,9 @@ pub fn is_blank(json: &str) -> bool {
 pub async fn read(
     database: &Database,
     plan: &Plan,
-    trusted: &BTreeMap<TableName, Trust>,
+    trusted: &BTreeMap<TableName, Assumptions>,
 ) -> Result<Vec<History>> {
-    let describe = |(name, trust): (&TableName, &Trust)| {
+    let describe = |(name, trust): (&TableName, &Assumptions)| {
         let columns: Vec<_> = plan
             .table(name)
             .iter()

@@ -56,7 +56,7 @@ impl Inspection for Database {
 pub(super) async fn draft_on_path(
     database: &Database,
     entries: &[Entry],
-    clock_schema: Option<&str>,
+    own_schema: Option<&str>,
     search_path: String,
 ) -> Result<Draft> {
     let catalog = drafting::catalog(
@@ -68,7 +68,7 @@ pub(super) async fn draft_on_path(
         },
     )
     .await?;
-    let mut draft = planner::plan(&PostgresDialect, entries, &catalog, clock_schema);
+    let mut draft = planner::plan(&PostgresDialect, entries, &catalog, own_schema);
     if draft.problems.is_empty()
         && catalog
             .tables

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     api::Shape,
-    document::plan::{Clock, Column, Node, Output, Plan},
+    document::plan::{ChangedAtColumn, Column, Node, Output, Plan},
     source::statements::{self, Query},
 };
 
@@ -35,7 +35,7 @@ pub fn existing(plan: &Plan) -> String {
     )
 }
 
-pub fn recorded_time(clock: &Clock, schema: &str) -> String {
+pub fn recorded_time(clock: &ChangedAtColumn, schema: &str) -> String {
     let table = identifier(&clock.table.name);
     let key = list(clock.key.iter().map(|column| {
         format!(
@@ -45,7 +45,7 @@ pub fn recorded_time(clock: &Clock, schema: &str) -> String {
     }));
     format!(
         "(select \"ip:c\".changed_at from {} as \"ip:c\" where \"ip:c\".clock = {} and \"ip:c\".key = array[{key}])",
-        Clock::store(schema).sql(),
+        ChangedAtColumn::store(schema).sql(),
         sql::literal(&clock.name())
     )
 }

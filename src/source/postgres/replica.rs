@@ -44,8 +44,8 @@ pub(super) async fn replayed(
         database,
     } = &ticket.source;
     let (xid, timeline) = (
-        (ticket.version - ticket.first_version).to_string(),
-        (ticket.version >> 48) as i32,
+        (ticket.number.0 - ticket.first_number.0).to_string(),
+        (ticket.number.0 >> 48) as i32,
     );
     let mut client = replica.prompt_client().await.map_err(away)?;
     let mut witness = None;
@@ -97,7 +97,7 @@ impl Witness {
     async fn create(primary: &Database, ticket: &Ticket) -> Result<Self> {
         let name = format!(
             "indexpipe_witness_{}",
-            digest(&(ticket.version, jiff::Timestamp::now()), 16)
+            digest(&(ticket.number.0, jiff::Timestamp::now()), 16)
         );
         let witness = Self {
             name,

@@ -57,7 +57,7 @@ pub struct Script<'a> {
     pub role: &'a Role,
     pub publication: &'a str,
     pub existing: Option<&'a Publication>,
-    pub clock_schema: &'a str,
+    pub own_schema: &'a str,
 }
 
 impl Script<'_> {
@@ -159,15 +159,15 @@ impl Script<'_> {
                 self.role.denied_functions.join(", ")
             ));
         }
-        if !plan.clocks.is_empty()
+        if !plan.changed_at.is_empty()
             && !self
                 .role
                 .usable_schemas
                 .iter()
-                .any(|schema| schema == self.clock_schema)
+                .any(|schema| schema == self.own_schema)
         {
             // To give the role the schema itself, the DBA would have to be a member of it.
-            let schema = identifier(self.clock_schema);
+            let schema = identifier(self.own_schema);
             grants.push(format!("CREATE SCHEMA IF NOT EXISTS {schema};"));
             grants.push(format!("GRANT USAGE, CREATE ON SCHEMA {schema} TO {role};"));
         }

@@ -5,7 +5,7 @@ use super::{
     server::Server,
     sql::literal,
 };
-use crate::{api::Reason, fault::Result, source::look::Slot};
+use crate::{api::Reason, fault::Result, source::observation::Slot};
 
 pub async fn read(database: &Database, name: &str) -> Result<Option<Slot>> {
     let query = "select json_build_object(

@@ -3,7 +3,7 @@
 pub use crate::source::text::{list, where_clause};
 use crate::{
     api::digest,
-    document::plan::{Clock, Column, Computed, TableName},
+    document::plan::{ChangedAtColumn, Column, Computed, TableName},
 };
 
 pub fn identifier(name: &str) -> String {
@@ -124,7 +124,7 @@ impl TableName {
     }
 }
 
-impl Clock {
+impl ChangedAtColumn {
     /// Its name among the recorded times, the same in every revision.
     pub(super) fn name(&self) -> String {
         format!("{}.{}", self.table.sql(), identifier(&self.column.name))

@@ -1,12 +1,15 @@
 //! A ticket is the id of a transaction that commits a logical message.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use serde::Deserialize;
 
 use super::{database::Database, timeline, uri::Uri};
 use crate::{
     api::Reason,
+    document::version::TicketNumber,
     fault::{Fault, Result},
     protocol::source_id::SourceId,
     source::ticket::{PATIENCE, Ticket},
@@ -51,8 +54,8 @@ impl Claim {
 
     pub fn into_ticket(self, uri: &Uri, transactions: &[u32]) -> Ticket {
         Ticket {
-            version: self.version(),
-            first_version: first_version(self.version()),
+            number: TicketNumber(self.version()),
+            first_number: TicketNumber(first_version(self.version())),
             lacks_a_transaction: transactions
                 .iter()
                 .any(|&xid| self.sees(xid) == Visibility::Future),

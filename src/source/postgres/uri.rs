@@ -13,8 +13,8 @@ use super::uri_options::{self, UriOptions};
 use crate::{
     api::{Reason, digest},
     fault::{Fault, Result, with_causes},
+    net::tls,
     protocol::lineage::Lineage,
-    tls,
 };
 
 /// Has no `Debug`, since it holds the password.

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     api::{Entry, Reason, digest},
     fault::{Fault, Result},
-    source::{look::Watched, planner::Draft, replan, schema::Object},
+    source::{observation::Watched, planner::Draft, replan, schema::Object},
 };
 
 /// What a refused spec rests on is not wholly known, so its inputs may not show the fix.
@@ -60,7 +60,7 @@ impl Watch {
         server: &Server,
         audit: &Audit,
         watched: &Watched<'_>,
-        clock_schema: &str,
+        own_schema: &str,
         fits: bool,
     ) -> Result<Sighting<'_>> {
         let Watched { plan, entries, .. } = *watched;
@@ -102,14 +102,14 @@ impl Watch {
             {
                 if self.planning.is_empty() {
                     let mut entries = entries.map_or_else(
-                        || replan::entries(&PostgresDialect, plan, clock_schema),
+                        || replan::entries(&PostgresDialect, plan, own_schema),
                         <[Entry]>::to_vec,
                     );
                     replan::drop_lost_initials(&mut entries, plan, &audit.outlines());
                     let planning = plan_again(
                         database.clone(),
                         entries,
-                        clock_schema.into(),
+                        own_schema.into(),
                         plan.search_path.clone(),
                     );
                     let inputs = inputs.clone();
@@ -171,8 +171,8 @@ impl Watch {
 async fn plan_again(
     database: Database,
     entries: Vec<Entry>,
-    clock_schema: String,
+    own_schema: String,
     search_path: String,
 ) -> Result<Draft> {
-    planning::draft_on_path(&database, &entries, Some(&clock_schema), search_path).await
+    planning::draft_on_path(&database, &entries, Some(&own_schema), search_path).await
 }

@@ -15,9 +15,8 @@ use super::{rest::RestConnector, state::ConnectorState};
 use crate::{
     api::{Names, Reason},
     fault::{Fault, Result},
-    http,
+    net::{http, secrets::Secrets},
     protocol::worker_config::{CONTAINER, REST_PORT, REST_USER},
-    secrets::Secrets,
 };
 
 /// Enough to pull the image and start the JVM.

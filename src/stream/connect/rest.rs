@@ -14,8 +14,10 @@ use super::{
 use crate::{
     api::{BasicAuth, Connect, Reason},
     fault::{Fault, Result},
-    http::{self, Http},
-    secrets::Secrets,
+    net::{
+        http::{self, Http},
+        secrets::Secrets,
+    },
 };
 
 const DEADLINE: Duration = Duration::from_secs(20);

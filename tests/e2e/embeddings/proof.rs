@@ -1,9 +1,6 @@
 //! A wrong vector is found, and what is lost is made up for.
 
-use indexpipe::{
-    search::{Engine, vector_cache::VectorCache},
-    secrets::Secrets,
-};
+use indexpipe::{ledger::vector_cache::VectorCache, net::secrets::Secrets, search::Engine};
 
 use super::*;
 

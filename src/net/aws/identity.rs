@@ -9,7 +9,7 @@ use super::sts::Role;
 use crate::{
     api::{Aws, Reason},
     fault::{Fault, Result},
-    secrets::Secrets,
+    net::secrets::Secrets,
 };
 
 const RENEW_BEFORE: Duration = Duration::from_secs(20 * 60);

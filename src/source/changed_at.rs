@@ -14,7 +14,7 @@ pub enum Happening {
 
 /// A value of the watched column, or the end of its row.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Tick {
+pub struct ValueChange {
     pub happening: Happening,
     pub value: Option<String>,
     pub committed_micros: i64,
@@ -36,15 +36,15 @@ pub struct Round {
     /// By the key that was left.
     pub departures: BTreeMap<Key, Departure>,
     /// The latest for each row.
-    pub ticks: BTreeMap<Key, Tick>,
+    pub ticks: BTreeMap<Key, ValueChange>,
 }
 
 #[derive(Debug, Default)]
-pub struct Ticks {
+pub struct ChangedAtUpdates {
     pub rounds: Vec<Round>,
 }
 
-impl Ticks {
+impl ChangedAtUpdates {
     fn last_round(&mut self) -> &mut Round {
         if self.rounds.is_empty() {
             self.rounds.push(Round::default());
@@ -52,7 +52,7 @@ impl Ticks {
         self.rounds.last_mut().expect("there is one")
     }
 
-    pub fn tick(&mut self, key: Key, mut tick: Tick) {
+    pub fn tick(&mut self, key: Key, mut tick: ValueChange) {
         match self.last_round().ticks.get(&key) {
             Some(known) if known.committed_micros > tick.committed_micros => return,
             Some(known)
@@ -73,7 +73,7 @@ impl Ticks {
         if self.last_round().ticks.contains_key(&key) {
             self.rounds.push(Round::default());
         }
-        let tick = Tick {
+        let tick = ValueChange {
             happening: Happening::Deleted,
             value: None,
             committed_micros: departure.committed_micros,

@@ -14,8 +14,7 @@ use reqwest::{
 use crate::{
     api::{Reason, Tls},
     fault::{Fault, Result, with_causes},
-    secrets::Secrets,
-    tls,
+    net::{secrets::Secrets, tls},
 };
 
 /// For an answer that holds no documents or vectors. The operator's memory is shared by all pipelines, and the author

@@ -9,7 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 use crate::{
     api::{Reason, SecretRef, digest},
     fault::{Fault, Result},
-    service_account::{ServiceAccount, TOKEN_FILE},
+    net::service_account::{ServiceAccount, TOKEN_FILE},
 };
 
 #[derive(Clone, Debug, Default)]

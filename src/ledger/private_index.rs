@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{client::Engine, indices::owned_by, refusals};
 use crate::{
     api::{Object, Span},
     fault::Result,
+    search::{Engine, indices::owned_by, refusals},
 };
 
 pub(super) struct PrivateIndex {

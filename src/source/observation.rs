@@ -20,7 +20,7 @@ use crate::{
     },
 };
 
-pub struct Inquiry<'a> {
+pub struct ObservationRequest<'a> {
     pub names: &'a Names,
     pub spec: &'a Spec,
     /// Those that are captured.
@@ -37,7 +37,7 @@ pub struct Watched<'a> {
     pub entries: Option<&'a [Entry]>,
 }
 
-pub struct SourceLook {
+pub struct SourceObservation {
     pub id: SourceId,
     pub lineage: Lineage,
     /// Higher than the version of any ticket that this database has issued.
@@ -52,13 +52,13 @@ pub struct SourceLook {
     pub publication: Option<PublicationLook>,
     /// Those of the captured revisions' tables that exist.
     pub tables: BTreeMap<TableName, TableLook>,
-    pub has_clocks: bool,
+    pub has_changed_at_table: bool,
     /// For each revision that was captured.
-    pub fits: BTreeMap<String, Fit>,
+    pub fits: BTreeMap<String, PlanFit>,
     pub login: Result<Login>,
 }
 
-impl SourceLook {
+impl SourceObservation {
     pub fn site(&self) -> Site {
         Site {
             id: self.id.clone(),
@@ -109,7 +109,7 @@ pub struct TableLook {
 
 /// How the source stands towards one plan.
 #[derive(Clone, Debug, Default)]
-pub struct Fit {
+pub struct PlanFit {
     pub problem: Option<Fault>,
     /// Why its spec could not be planned again. Nothing is known to be lost, and nothing can be proved.
     pub unchecked: Option<Fault>,

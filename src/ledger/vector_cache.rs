@@ -9,13 +9,7 @@ use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 
-use super::{
-    bulk::{Bulk, Item},
-    client::Engine,
-    ledger::hits,
-    private_index::PrivateIndex,
-    read::Stored,
-};
+use super::private_index::PrivateIndex;
 use crate::{
     api::{Embedding, Names, Span, digest},
     document::{
@@ -23,7 +17,12 @@ use crate::{
         embedding::{TextId, Vector},
     },
     fault::Result,
-    protocol::cached::{Cached, Claim, Packed, Refusal, TidySince},
+    protocol::cached::{Cached, Packed, TextClaim, TextRefusal, TidySince},
+    search::{
+        Engine,
+        bulk::{Bulk, Item},
+        read::{StoredDocument, hits},
+    },
 };
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -81,12 +80,12 @@ fn record_of_a_text(body: impl Serialize, is_cut: bool) -> Vec<u8> {
 }
 
 fn new_claim() -> Vec<u8> {
-    record(Claim {
+    record(TextClaim {
         until: Timestamp::now() + CLAIM_LASTS,
     })
 }
 
-fn read<T: DeserializeOwned>(stored: Option<&Stored>) -> Option<Cached<T>> {
+fn read<T: DeserializeOwned>(stored: Option<&StoredDocument>) -> Option<Cached<T>> {
     serde_json::from_str(stored?.json()).ok()
 }
 
@@ -112,7 +111,7 @@ impl VectorCache {
         }
     }
 
-    async fn get(&self, ids: impl Iterator<Item = String>) -> Result<Vec<Option<Stored>>> {
+    async fn get(&self, ids: impl Iterator<Item = String>) -> Result<Vec<Option<StoredDocument>>> {
         self.engine
             .get(
                 &self.alias,
@@ -192,7 +191,7 @@ impl VectorCache {
             self.write(uses).await?;
         }
         for (&id, refusal) in absent.iter().zip(self.refusals(embedding, &absent).await?) {
-            let refused = |refusal: Refusal| Vector::Refused {
+            let refused = |refusal: TextRefusal| Vector::Refused {
                 is_due: refusal.is_due(now),
                 reason: refusal.reason,
             };
@@ -205,7 +204,7 @@ impl VectorCache {
         &self,
         embedding: &Embedding,
         ids: &[&TextId],
-    ) -> Result<Vec<Option<Refusal>>> {
+    ) -> Result<Vec<Option<TextRefusal>>> {
         let stored = self
             .get(ids.iter().map(|id| refusal_id(embedding, id)))
             .await?;
@@ -249,7 +248,9 @@ impl VectorCache {
             .iter()
             .flatten()
         {
-            if read::<Claim>(Some(stored)).is_none_or(|claim| claim.body.until < Timestamp::now()) {
+            if read::<TextClaim>(Some(stored))
+                .is_none_or(|claim| claim.body.until < Timestamp::now())
+            {
                 lapsed.delete_if_unchanged(&stored.id, stored.sequence, stored.term);
             }
         }
@@ -284,7 +285,7 @@ impl VectorCache {
                 Answer::Refused(reason) => {
                     let earlier = self.refusals(embedding, &[id]).await?.pop().flatten();
                     let first_at = earlier.map_or(now, |earlier| earlier.first_at);
-                    let refusal = Refusal {
+                    let refusal = TextRefusal {
                         reason: reason.clone(),
                         first_at,
                         last_at: now,

@@ -17,9 +17,7 @@ use aws_smithy_runtime_api::client::{
 use crate::{
     api::{Aws, Reason},
     fault::{Fault, Result, with_causes},
-    http,
-    secrets::Secrets,
-    service_account::ServiceAccount,
+    net::{http, secrets::Secrets, service_account::ServiceAccount},
 };
 
 pub struct Role {

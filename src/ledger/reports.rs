@@ -1,0 +1,83 @@
+//! What indexers report to the operator: gaps, their own health, and the results of their work.
+
+use jiff::Timestamp;
+
+use super::store::{Kind, Ledger, ONLY_ONE, Record};
+use crate::{
+    fault::Result,
+    protocol::records::{GapNote, HealthReport, ReindexProgress, StepOutcome, Suspect},
+    search::bulk::Bulk,
+};
+
+/// Far more pods than a revision can have.
+const MAX_HEALTH_REPORTS: usize = 512;
+
+impl Ledger {
+    /// Replaces the note of the previous gap. The operator opens a gap whenever the note changes.
+    pub async fn record_gap(&self, note: &GapNote) -> Result<()> {
+        self.put(ONLY_ONE, None, &self.record(Kind::Gap, note))
+            .await
+    }
+
+    pub async fn last_gap(&self) -> Result<Option<GapNote>> {
+        self.get_one(Kind::Gap, ONLY_ONE).await
+    }
+
+    pub async fn record_health(&self, pod: &str, report: &HealthReport) -> Result<()> {
+        self.put(pod, None, &self.record(Kind::Health, report))
+            .await
+    }
+
+    /// Records the report of a pod that is about to exit. It can be listed at once, before the
+    /// restarted pod replaces it.
+    pub async fn record_final_health(&self, pod: &str, report: &HealthReport) -> Result<()> {
+        let mut bulk = Bulk::default();
+        self.add_to(&mut bulk, pod, None, &self.record(Kind::Health, report));
+        self.write_and_refresh(bulk).await
+    }
+
+    /// Returns the latest report of each pod that has reported since that time.
+    pub async fn health_reports(&self, since: Timestamp) -> Result<Vec<HealthReport>> {
+        let listing = self.list(Kind::Health, since, MAX_HEALTH_REPORTS).await?;
+        Ok(listing.oldest)
+    }
+
+    pub async fn record_outcome(&self, run: &str, step: &str, outcome: &StepOutcome) -> Result<()> {
+        let record = Record {
+            run: Some(run.into()),
+            ..self.record(Kind::Outcome, outcome)
+        };
+        self.put(step, None, &record).await
+    }
+
+    /// Returns the outcome of each step that has one, given the steps' ids.
+    pub async fn outcomes(&self, steps: &[String]) -> Result<Vec<Option<StepOutcome>>> {
+        self.get(Kind::Outcome, steps).await
+    }
+
+    pub async fn outcome(&self, step: &str) -> Result<Option<StepOutcome>> {
+        self.get_one(Kind::Outcome, step).await
+    }
+
+    pub async fn record_suspects(&self, run: &str, step: &str, suspects: &[Suspect]) -> Result<()> {
+        let record = Record {
+            run: Some(run.into()),
+            ..self.record(Kind::Suspects, suspects)
+        };
+        self.put(step, None, &record).await
+    }
+
+    pub async fn suspects(&self, step: &str) -> Result<Option<Vec<Suspect>>> {
+        self.get_one(Kind::Suspects, step).await
+    }
+
+    pub async fn record_reindex_progress(&self, progress: &ReindexProgress) -> Result<()> {
+        let record = self.record(Kind::Reindex, progress);
+        self.put(ONLY_ONE, None, &record).await
+    }
+
+    /// Returns how far the latest `reindex` request has come.
+    pub async fn reindex_progress(&self) -> Result<Option<ReindexProgress>> {
+        self.get_one(Kind::Reindex, ONLY_ONE).await
+    }
+}
