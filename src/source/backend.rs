@@ -191,7 +191,7 @@ pub trait ChangedAtTable: Send + Sync {
 /// What the operator keeps in the database, so that changes can be followed.
 #[async_trait]
 pub trait Capture: Send + Sync {
-    async fn look(&self, inquiry: ObservationRequest<'_>) -> Result<SourceObservation>;
+    async fn observe(&self, request: ObservationRequest<'_>) -> Result<SourceObservation>;
     /// Plans the pipeline's spec for a new revision. Fails unless the database fits it.
     async fn admit(&self, pipeline: &IndexPipeline) -> Result<Planned>;
     /// Commits a marker.
@@ -209,7 +209,7 @@ pub trait Capture: Send + Sync {
         former: &Site,
         present: Option<&Site>,
     ) -> Result<()>;
-    /// `None` for a database with a `observation::TimedLog`.
+    /// `None` for a database with an `observation::Binlog`.
     fn slots(&self) -> Option<&dyn Slots>;
 }
 

@@ -1,4 +1,4 @@
-//! What the operator asks of a database at each look, and what it learns.
+//! What the operator asks of a database in each full observation, and what it learns.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,8 +10,11 @@ use serde::Deserialize;
 
 use super::{connector::Login, retyping::Retyping};
 use crate::{
-    api::{Entry, Names, Spec},
-    document::plan::{Plan, TableName},
+    api::{Entry, Names, RevisionId, Spec},
+    document::{
+        plan::{Plan, TableName},
+        version::TicketNumber,
+    },
     fault::{Fault, Result},
     protocol::{
         fingerprint::Subject,
@@ -23,38 +26,31 @@ use crate::{
 pub struct ObservationRequest<'a> {
     pub names: &'a Names,
     pub spec: &'a Spec,
-    /// Those that are captured.
+    /// The revisions whose changes are captured.
     pub revisions: Vec<Watched<'a>>,
     pub is_deleting: bool,
-    /// The connector has been silent for so long that the server may have a certificate from another authority.
+    /// The connector has been silent for so long that the server may have a certificate from
+    /// another authority.
     pub doubts_certificate: bool,
 }
 
+/// A revision whose plan is held against the catalog.
 pub struct Watched<'a> {
-    pub id: &'a str,
+    pub id: RevisionId,
     pub plan: &'a Plan,
-    /// The resource's own, if it still describes this revision.
+    /// The resource's own entries, if the resource still describes this revision.
     pub entries: Option<&'a [Entry]>,
 }
 
 pub struct SourceObservation {
     pub id: SourceId,
     pub lineage: Lineage,
-    /// Higher than the version of any ticket that this database has issued.
-    pub next_version: u64,
-    /// As in `Ticket`.
-    pub first_version: u64,
-    /// Set for a database that has no slot and no publication.
-    pub timed_log: Option<TimedLog>,
-    pub has_failover_slots: bool,
-    pub keeps_unlimited_wal: bool,
-    pub slot: Option<Slot>,
-    pub publication: Option<PublicationLook>,
-    /// Those of the captured revisions' tables that exist.
-    pub tables: BTreeMap<TableName, TableLook>,
+    pub log: Log,
+    /// By the database's statistics, for each table of a captured revision that exists.
+    pub estimated_rows: BTreeMap<TableName, i64>,
     pub has_changed_at_table: bool,
     /// For each revision that was captured.
-    pub fits: BTreeMap<String, PlanFit>,
+    pub fits: BTreeMap<RevisionId, PlanFit>,
     pub login: Result<Login>,
 }
 
@@ -66,45 +62,107 @@ impl SourceObservation {
         }
     }
 
-    /// Whether the log has this table's changes.
-    pub fn publishes(&self, table: &TableName) -> bool {
-        self.timed_log.is_some()
-            || self
-                .publication
-                .as_ref()
-                .is_some_and(|publication| publication.tables.contains(table))
+    /// Returns the numbers that tickets have on this server, unless it gives no tickets for now.
+    pub fn tickets(&self) -> Option<TicketRange> {
+        match &self.log {
+            Log::Slot(log) => Some(log.tickets),
+            Log::Binlog(log) => match log.tickets {
+                BinlogTickets::Open(range) => Some(range),
+                BinlogTickets::Closed(_) => None,
+            },
+        }
     }
 
-    pub fn closure(&self) -> Option<&Closure> {
-        self.timed_log.as_ref()?.closure.as_ref()
+    /// Returns the slot that has the pipeline's name, whichever database of the server it is in.
+    pub fn slot(&self) -> Option<&Slot> {
+        match &self.log {
+            Log::Slot(log) => log.slot.as_ref(),
+            Log::Binlog(_) => None,
+        }
     }
 
-    /// Whether all is in place that must be older than the connector's position.
-    pub fn awaits_only_a_reader(&self) -> bool {
-        self.publication.is_some() || (self.timed_log.is_some() && self.closure().is_none())
-    }
-
-    /// A slot's name is taken server-wide, so the one that was found may be another database's.
+    /// Says whether the pipeline's slot is in this database. A slot's name is taken server-wide,
+    /// so the slot that was found may be another database's.
     pub fn has_slot(&self) -> bool {
-        self.slot
-            .as_ref()
+        self.slot()
             .is_some_and(|slot| slot.database == self.id.database)
     }
 }
 
+/// The database's log of changes, which the connector reads.
 #[derive(Clone, Debug)]
-pub struct PublicationLook {
-    pub oid: u32,
-    pub tables: BTreeSet<TableName>,
-    /// It passes on every operation, row and column of those.
-    pub is_whole: bool,
+pub enum Log {
+    Slot(SlotLog),
+    Binlog(Binlog),
+}
+
+/// PostgreSQL's log. The server keeps it for as long as a slot needs it, and the slot passes on
+/// only the tables of a publication.
+#[derive(Clone, Debug)]
+pub struct SlotLog {
+    pub tickets: TicketRange,
+    /// The slot that has the pipeline's name.
+    pub slot: Option<Slot>,
+    /// `None` as well if no revision is captured, since the publication is then not read.
+    pub publication: Option<PublicationObservation>,
+    /// For each table of a captured revision that exists.
+    pub identities: BTreeMap<TableName, IdentityObservation>,
+    pub has_failover_slots: bool,
+    pub keeps_unlimited_wal: bool,
+}
+
+/// MySQL's log. It has every table's changes, and the server keeps it for a fixed time, whoever
+/// still needs it.
+#[derive(Clone, Debug)]
+pub struct Binlog {
+    pub tickets: BinlogTickets,
+    /// `None` if the log is kept until someone removes it, or the server does not tell.
+    pub retention: Option<Duration>,
+    /// Whether the pipeline's user reads the log, though perhaps for another pipeline.
+    pub has_reader: bool,
+    pub warnings: Vec<String>,
+}
+
+/// The numbers of the tickets that a server has issued since its last failover.
+#[derive(Clone, Copy, Debug)]
+pub struct TicketRange {
+    /// Any ticket from before the last failover is lower than this, even one that was lost.
+    pub first: TicketNumber,
+    /// Higher than any ticket that the database has issued.
+    pub next: TicketNumber,
 }
 
 #[derive(Clone, Debug)]
-pub struct TableLook {
+pub enum BinlogTickets {
+    Open(TicketRange),
+    /// The server gives no tickets until the operator opens them, as after every restart or
+    /// failover.
+    Closed(Closure),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Closure {
+    /// Why changes may have been lost, if the database has ever given tickets.
+    pub cause: String,
+    /// When the last marker that the database has was sent.
+    pub last_marker: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PublicationObservation {
+    pub oid: u32,
+    pub tables: BTreeSet<TableName>,
+    /// The publication passes on every operation, row and column of its tables.
+    pub is_whole: bool,
+}
+
+/// What a table's replica identity allows.
+#[derive(Clone, Copy, Debug)]
+pub struct IdentityObservation {
+    /// The application's updates go on working if the table is published.
     pub is_safe_to_publish: bool,
-    pub has_full_identity: bool,
-    pub estimated_rows: i64,
+    /// The log has every column of a row's old version.
+    pub is_full: bool,
 }
 
 /// How the source stands towards one plan.
@@ -136,26 +194,6 @@ pub struct Slot {
     pub reader: Option<i32>,
     /// The OID of its database. A name is unique across the server.
     pub database: Option<u32>,
-}
-
-/// A log that has every table's changes, and that the server keeps for a time whoever still needs it.
-#[derive(Clone, Debug, Default)]
-pub struct TimedLog {
-    /// `None` if it is kept until someone removes it, or the server does not tell.
-    pub retention: Option<Duration>,
-    /// Set while it gives no tickets, as after every restart or failover.
-    pub closure: Option<Closure>,
-    /// Whether the user reads it, though perhaps for another pipeline.
-    pub has_reader: bool,
-    pub warnings: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Closure {
-    /// Why changes may have been lost, if it has ever given tickets.
-    pub cause: String,
-    /// When the last marker that it has was sent.
-    pub last_marker: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use indexpipe::{
-    api::{Connect, Reason},
+    api::{Connect, Reason, RevisionId},
+    document::version::TicketNumber,
     fault::{Fault, Result},
     operator::{decide::topics, model::*},
     protocol::{
@@ -108,53 +109,57 @@ fn source(world: &World, process: &mut Process, view: View) -> Result<SourceObse
     process.known_databases.push(at);
     process.known_databases.dedup();
     let (server, database) = (&world.servers[SERVER_OF[at]], &world.databases[at]);
-    let mut look = SourceObservation {
-        id: World::source_id(at),
-        lineage: world.site(at).lineage,
-        next_version: server.timeline << 48 | (server.xid + 1),
-        first_version: server.timeline << 48,
-        timed_log: None,
-        has_failover_slots: true,
-        keeps_unlimited_wal: false,
+    let mut log = SlotLog {
+        tickets: TicketRange {
+            first: TicketNumber(server.timeline << 48),
+            next: TicketNumber(server.timeline << 48 | (server.xid + 1)),
+        },
         slot: slot(world, at),
         publication: None,
-        tables: BTreeMap::new(),
+        identities: BTreeMap::new(),
+        has_failover_slots: true,
+        keeps_unlimited_wal: false,
+    };
+    let mut estimated_rows = BTreeMap::new();
+    let mut fits = BTreeMap::new();
+    if view.state.captured().next().is_some() && !view.pipeline.is_deleting() {
+        log.publication = database.publication.as_ref().map(|publication| {
+            let published = Table::BOTH
+                .into_iter()
+                .filter(|table| publication.stamps[*table as usize].is_some());
+            PublicationObservation {
+                oid: publication.oid,
+                tables: published.map(Table::name).collect(),
+                is_whole: true,
+            }
+        });
+        for revision in view.state.captured() {
+            for used in &revision.plan.tables {
+                let is_safe_to_publish = !database.lacks_identity[Table::of(&used.name) as usize];
+                log.identities.insert(
+                    used.name.clone(),
+                    IdentityObservation {
+                        is_safe_to_publish,
+                        is_full: true,
+                    },
+                );
+                estimated_rows.insert(used.name.clone(), 8);
+            }
+            fits.insert(RevisionId::new(&revision.id), fit(world, at, revision));
+        }
+    }
+    Ok(SourceObservation {
+        id: World::source_id(at),
+        lineage: world.site(at).lineage,
+        log: Log::Slot(log),
+        estimated_rows,
         has_changed_at_table: false,
-        fits: BTreeMap::new(),
+        fits,
         login: Ok(Login {
             database: at.to_string(),
             ..Login::default()
         }),
-    };
-    if view.state.captured().next().is_none() || view.pipeline.is_deleting() {
-        return Ok(look);
-    }
-    look.publication = database.publication.as_ref().map(|publication| {
-        let published = Table::BOTH
-            .into_iter()
-            .filter(|table| publication.stamps[*table as usize].is_some());
-        PublicationLook {
-            oid: publication.oid,
-            tables: published.map(Table::name).collect(),
-            is_whole: true,
-        }
-    });
-    for revision in view.state.captured() {
-        for used in &revision.plan.tables {
-            let is_safe_to_publish = !database.lacks_identity[Table::of(&used.name) as usize];
-            look.tables.insert(
-                used.name.clone(),
-                TableLook {
-                    is_safe_to_publish,
-                    has_full_identity: true,
-                    estimated_rows: 8,
-                },
-            );
-        }
-        look.fits
-            .insert(revision.id.clone(), fit(world, at, revision));
-    }
-    Ok(look)
+    })
 }
 
 fn fit(world: &World, at: usize, revision: &Revision) -> PlanFit {

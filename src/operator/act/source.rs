@@ -7,7 +7,7 @@ use crate::{
     api::{IndexPipeline, Reason},
     fault::{Fault, Result},
     operator::{
-        model::{Reply, SourceAction, SourceObservation, View},
+        model::{Log, Reply, SourceAction, SourceObservation, View},
         runtime::clients::Clients,
     },
     protocol::{
@@ -44,11 +44,9 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &SourceAction) -
         (SourceAction::Release, _) => database.release(view.pipeline).await?,
         (SourceAction::Publish(tables), Some(slots)) => slots.publish(&name, tables).await?,
         (SourceAction::CreateSlot, Some(slots)) => {
-            let fails_over = view
-                .observed
-                .source
-                .last()
-                .is_some_and(|source| source.has_failover_slots);
+            let fails_over = view.observed.source.last().is_some_and(
+                |source| matches!(&source.log, Log::Slot(log) if log.has_failover_slots),
+            );
             return slots
                 .create_slot(&name, fails_over)
                 .await

@@ -13,7 +13,7 @@ use crate::{
     source::{
         connector::{self, Failure, Login, Settings},
         dialect_of,
-        observation::{Slot, SourceObservation},
+        observation::{BinlogTickets, Log, Slot, SourceObservation},
     },
     stream::connect::{Activity, Config, ConnectorState},
 };
@@ -60,14 +60,18 @@ pub fn decide(pass: &mut Pass) {
     let Some(source) = pass.observed.source.fresh() else {
         return;
     };
+    let awaits_only_a_reader = match &source.log {
+        Log::Slot(log) => log.publication.is_some(),
+        Log::Binlog(log) => matches!(log.tickets, BinlogTickets::Open(_)),
+    };
     // The publication comes before the slot, and the topics before the connector, or a broker might make them.
     if pass.state.captured().next().is_none()
-        || !source.awaits_only_a_reader()
+        || !awaits_only_a_reader
         || !topics::are_ready(pass.view())
     {
         return;
     }
-    watch_retries(pass, source.slot.as_ref(), found.as_ref());
+    watch_retries(pass, source.slot(), found.as_ref());
     let config = match &source.login {
         Ok(login) => config(pass.view(), login, pass.state.captured()),
         Err(fault) => return pass.find(Area::Connector, fault.clone()),
@@ -82,8 +86,8 @@ pub fn decide(pass: &mut Pass) {
     if let Some(reset) = pass.state.capture.reset {
         return reset::drive(pass, reset, config, found.is_some());
     }
-    let slot = source.slot.as_ref();
-    if slot.is_none() && source.timed_log.is_none() {
+    let slot = source.slot();
+    if slot.is_none() && matches!(source.log, Log::Slot(_)) {
         return pass.change(Area::Connector, SourceAction::CreateSlot);
     }
     remember_wanted(pass, &config);
@@ -144,20 +148,19 @@ fn remember_wanted(pass: &mut Pass, config: &Config) {
 
 fn is_stuck(pass: &Pass, source: &SourceObservation) -> bool {
     let has_lasted = |time| pass.view().silence() > time && has_rested(pass, time);
-    match &source.timed_log {
-        None => {
-            source
-                .slot
-                .as_ref()
-                .is_some_and(|slot| slot.reader.is_none())
+    match &source.log {
+        Log::Slot(_) => {
+            source.slot().is_some_and(|slot| slot.reader.is_none())
                 && has_lasted(RESTART_SILENT_AFTER)
         }
         // The reader may be another's, or ours in a large transaction. Each wait is twice the last, so that ends.
-        Some(log) if log.has_reader => {
+        Log::Binlog(log) if log.has_reader => {
             has_lasted(RESTART_SILENT_AFTER.max(pass.view().silence() / 2))
         }
         // A task whose connection was closed goes on saying RUNNING.
-        Some(_) => pass.view().silence() > RETRYING_AFTER && has_rested(pass, TIME_TO_CONNECT),
+        Log::Binlog(_) => {
+            pass.view().silence() > RETRYING_AFTER && has_rested(pass, TIME_TO_CONNECT)
+        }
     }
 }
 

@@ -352,7 +352,7 @@ fn describe(view: View, part: Part) -> String {
                 .observed
                 .source
                 .fresh()
-                .is_some_and(|source| source.slot.is_none()) =>
+                .is_some_and(|source| source.slot().is_none()) =>
         {
             format!(
                 "slot {}, if the connector makes it again",

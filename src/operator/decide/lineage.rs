@@ -10,7 +10,8 @@ use crate::{
     api::Reason,
     fault::Fault,
     operator::model::{
-        Action, Area, Comparisons, Reply, Sampled, SourceAction, SourceObservation, View,
+        Action, Area, BinlogTickets, Closure, Comparisons, Log, Reply, Sampled, SourceAction,
+        SourceObservation, View,
     },
     protocol::state::{Phase, Revision},
 };
@@ -35,7 +36,10 @@ fn known_relation(view: View, revision: &Revision, source: &SourceObservation) -
         return Some(Relation::Stranger(source.id.to_string()));
     }
     // No write from such a server could replace what is in the index.
-    if highest_version(view, revision) >= source.next_version {
+    if source
+        .tickets()
+        .is_some_and(|tickets| highest_version(view, revision) >= tickets.next.0)
+    {
         return Some(Relation::Stranger(
             "its transaction ids have gone back".into(),
         ));
@@ -73,11 +77,13 @@ fn highest_version(view: View, revision: &Revision) -> u64 {
 
 /// A backup that is started in a server's place has its address and timeline, but lacks its slot or its last markers.
 fn has_lost_its_log(view: View, source: &SourceObservation) -> bool {
-    if source.timed_log.is_none() {
+    let Log::Binlog(log) = &source.log else {
         let is_known_to_be_gone = view.state.capture.reset.is_some();
         return !source.has_slot() && !is_known_to_be_gone;
-    }
-    let last_marker = source.closure().and_then(|closure| closure.last_marker);
+    };
+    let BinlogTickets::Closed(Closure { last_marker, .. }) = log.tickets else {
+        return false;
+    };
     last_marker.is_some_and(|last| view.state.indexed_as_of() > Some(last + MOST_LOST_IN_A_CRASH))
 }
 
@@ -138,8 +144,7 @@ pub fn take_replies(pass: &mut Pass) {
 /// Format 1 did not record the OID. The slot has it, even if the URI has changed since.
 fn record_database(pass: &mut Pass, source: &SourceObservation) {
     let database = source
-        .slot
-        .as_ref()
+        .slot()
         .and_then(|slot| slot.database)
         .or(source.id.database);
     for revision in &mut pass.state.revisions {

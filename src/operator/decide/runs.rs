@@ -48,7 +48,7 @@ fn can_run(view: View, revision: &Revision) -> bool {
             .observed
             .source
             .fresh()
-            .is_some_and(|source| source.fits.contains_key(&revision.id))
+            .is_some_and(|source| source.fits.contains_key(revision.id.as_str()))
         && view.unproved_fit(revision).is_none()
         && view.index_fault(revision).is_none()
         && view.offsets(revision).is_some()
@@ -184,7 +184,7 @@ fn begin(view: View, revision: &Revision) -> Option<Run> {
         .observed
         .source
         .fresh()?
-        .tables
+        .estimated_rows
         .get(&revision.plan.nodes[0].table);
     Some(Run {
         id: digest(&(&revision.id, view.now), 12),
@@ -200,7 +200,7 @@ fn begin(view: View, revision: &Revision) -> Option<Run> {
         suspects: Vec::new(),
         next_step_at: view.now,
         rows: 0,
-        estimated_rows: root.map_or(0, |root| root.estimated_rows),
+        estimated_rows: root.copied().unwrap_or(0),
         tally: Default::default(),
         found: Default::default(),
         numbers_at_start: Default::default(),

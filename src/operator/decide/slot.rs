@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{gaps, pass::Pass, reset};
 use crate::{
     api::ByteSize,
-    operator::model::{Event, SourceObservation, View},
+    operator::model::{Event, Log, SlotLog, SourceObservation, View},
     protocol::state::Reset,
 };
 
@@ -18,19 +18,17 @@ pub fn decide(pass: &mut Pass) {
         return;
     };
     watch_confirmations(pass, source);
-    if pass.state.captured().next().is_none() || source.timed_log.is_some() {
+    let Log::Slot(log) = &source.log else { return };
+    if pass.state.captured().next().is_none() {
         return;
     }
-    if let Some(cause) = damage(pass.view(), source)
+    if let Some(cause) = damage(pass.view(), source, log)
         && pass.state.capture.reset != Some(Reset::OffsetsAndSlot)
     {
         gaps::open(pass, cause);
         reset::begin(pass, Reset::OffsetsAndSlot);
     }
-    pass.state.capture.publication = source
-        .publication
-        .as_ref()
-        .map(|publication| publication.oid);
+    pass.state.capture.publication = log.publication.as_ref().map(|publication| publication.oid);
 }
 
 fn take_guards_report(pass: &mut Pass) {
@@ -52,17 +50,16 @@ fn take_guards_report(pass: &mut Pass) {
 fn watch_confirmations(pass: &mut Pass, source: &SourceObservation) {
     let stored = || pass.observed.connector.fresh()?.as_ref()?.position.clone();
     let confirmed = source
-        .slot
-        .as_ref()
+        .slot()
         .map_or_else(stored, |slot| slot.confirmed.clone());
-    let is_untold = source.timed_log.is_some() && confirmed.is_none();
+    let is_untold = matches!(source.log, Log::Binlog(_)) && confirmed.is_none();
     if is_untold
         || confirmed != pass.memory.stream.confirmed
         || pass.view().silence() > SILENT_AFTER
     {
         pass.memory.stream.unconfirmed_since = None;
     }
-    let reader = source.slot.as_ref().and_then(|slot| slot.reader);
+    let reader = source.slot().and_then(|slot| slot.reader);
     let has_moved = confirmed.is_some()
         && pass
             .memory
@@ -77,18 +74,15 @@ fn watch_confirmations(pass: &mut Pass, source: &SourceObservation) {
 }
 
 /// Why the slot and the connector must be made anew.
-fn damage(view: View, source: &SourceObservation) -> Option<&'static str> {
-    let Some(slot) = &source.slot else {
+fn damage(view: View, source: &SourceObservation, log: &SlotLog) -> Option<&'static str> {
+    let Some(slot) = &log.slot else {
         let has_connector = view.observed.connector.fresh().is_some_and(Option::is_some);
         let was_in_use = has_connector || view.state.joined().next().is_some();
         return was_in_use.then_some(
             "the replication slot was lost (Patroni drops one that is not in its ignore_slots)",
         );
     };
-    let publication = source
-        .publication
-        .as_ref()
-        .map(|publication| publication.oid);
+    let publication = log.publication.as_ref().map(|publication| publication.oid);
     let is_publication_younger = publication.is_none()
         || view
             .state
@@ -96,7 +90,7 @@ fn damage(view: View, source: &SourceObservation) -> Option<&'static str> {
             .publication
             .is_some_and(|known| Some(known) != publication);
     // Debezium makes a missing slot by itself, and without this flag.
-    let lacks_our_mark = source.has_failover_slots && !slot.failover;
+    let lacks_our_mark = log.has_failover_slots && !slot.failover;
     if slot.lost {
         Some("the database invalidated the replication slot")
     } else if !source.has_slot() || lacks_our_mark {

@@ -10,7 +10,9 @@ use super::{
 };
 use crate::{
     api::{Definition, Reason},
-    operator::model::{Area, Event, SourceAction, SourceObservation},
+    operator::model::{
+        Area, BinlogTickets, Event, Log, SourceAction, SourceObservation, TicketRange,
+    },
     protocol::{
         fingerprint::Subject,
         lineage::Site,
@@ -37,9 +39,12 @@ pub fn decide(pass: &mut Pass) {
         return;
     };
     follow_uri(pass, source);
-    match source.closure() {
-        Some(closure) => reopen_tickets(pass, source, closure),
-        None => follow_versions(pass, source),
+    match &source.log {
+        Log::Slot(log) => follow_versions(pass, source, log.tickets),
+        Log::Binlog(log) => match &log.tickets {
+            BinlogTickets::Open(tickets) => follow_versions(pass, source, *tickets),
+            BinlogTickets::Closed(closure) => reopen_tickets(pass, source, closure),
+        },
     }
     audit(pass, source);
     keep_publication(pass, source);
@@ -88,7 +93,7 @@ fn follow_uri(pass: &mut Pass, source: &SourceObservation) {
 /// The stream goes on from the new server's slot, if it has one. A sweep follows.
 fn fail_over(pass: &mut Pass, source: &SourceObservation, left: Vec<Site>) {
     // In MySQL, the closure of the tickets does all this. Its former primary keeps no log for us.
-    if source.timed_log.is_some() {
+    if matches!(source.log, Log::Binlog(_)) {
         return;
     }
     for former in left {
@@ -116,7 +121,7 @@ fn tell_of_a_stranger(
         former.lineage.address == source.lineage.address
             && !former.lineage.is_same_boot(&source.lineage)
     };
-    if source.timed_log.is_none() && left.iter().any(has_lost_its_address) {
+    if matches!(source.log, Log::Slot(_)) && left.iter().any(has_lost_its_address) {
         let slot = pass.names.in_database();
         message += &format!(
             " If the former server still runs under another address, drop slot {slot} there."
@@ -170,7 +175,7 @@ fn reattach_revisions(pass: &mut Pass, returned: &[usize]) {
 }
 
 /// Notes the highest version that the server has issued, by which a later one is known to have gone back in time.
-fn follow_versions(pass: &mut Pass, source: &SourceObservation) {
+fn follow_versions(pass: &mut Pass, source: &SourceObservation, tickets: TicketRange) {
     let ticket = pass
         .view()
         .markers()
@@ -179,14 +184,14 @@ fn follow_versions(pass: &mut Pass, source: &SourceObservation) {
         .filter(|ticket| ticket.site.is(&source.site()))
         .map_or(0, |ticket| ticket.version);
     let stored = pass.state.highest_version;
-    let is_of_former_timeline = stored > 0 && stored < source.first_version;
+    let is_of_former_timeline = stored > 0 && stored < tickets.first.0;
     if is_of_former_timeline {
         // Some servers show their new timeline only a while after the failover.
-        if source.timed_log.is_none() || pass.state.capture.reset.is_none() {
+        if matches!(source.log, Log::Slot(_)) || pass.state.capture.reset.is_none() {
             gaps::open(pass, FAILED_OVER);
         }
         reset::begin(pass, Reset::Offsets);
-        pass.state.highest_version = source.first_version;
+        pass.state.highest_version = tickets.first.0;
     } else {
         pass.state.highest_version = stored.max(by_ticket);
     }
@@ -228,7 +233,7 @@ pub fn start_over(pass: &mut Pass, evidence: &str) {
 fn audit(pass: &mut Pass, source: &SourceObservation) {
     for at in pass.positions(Revision::is_captured) {
         let revision = &pass.state.revisions[at];
-        let Some(fit) = source.fits.get(&revision.id) else {
+        let Some(fit) = source.fits.get(revision.id.as_str()) else {
             continue;
         };
         // Should it stay after all, its fingerprints are still the old ones, and open the gap then.
@@ -255,8 +260,10 @@ fn audit(pass: &mut Pass, source: &SourceObservation) {
             life::cut_off(revision);
         }
         for used in &mut revision.plan.tables {
-            if let Some(table) = source.tables.get(&used.name) {
-                used.full_identity = table.has_full_identity;
+            if let Log::Slot(log) = &source.log
+                && let Some(identity) = log.identities.get(&used.name)
+            {
+                used.full_identity = identity.is_full;
             }
         }
     }
@@ -295,7 +302,7 @@ fn keep_publication(pass: &mut Pass, source: &SourceObservation) {
     let has_seen_all = pass
         .state
         .captured()
-        .all(|revision| source.fits.contains_key(&revision.id));
+        .all(|revision| source.fits.contains_key(revision.id.as_str()));
     if pass.state.captured().next().is_none() || !has_seen_all {
         return;
     }
@@ -310,13 +317,13 @@ fn keep_publication(pass: &mut Pass, source: &SourceObservation) {
     if !with_clocks.is_empty() && !source.has_changed_at_table {
         pass.change(Area::Publication, SourceAction::CreateClocks);
     }
-    if pass.pipeline.spec.source.publication().is_some() || source.timed_log.is_some() {
+    let Log::Slot(log) = &source.log else { return };
+    if pass.pipeline.spec.source.publication().is_some() {
         return;
     }
     // Rule 6: a table whose updates would fail is not published.
     let is_safe = |table: &&_| {
-        source
-            .tables
+        log.identities
             .get(*table)
             .is_some_and(|table| table.is_safe_to_publish)
     };
@@ -326,7 +333,7 @@ fn keep_publication(pass: &mut Pass, source: &SourceObservation) {
         .flat_map(|revision| &revision.plan.tables)
         .map(|table| &table.name);
     let wanted: BTreeSet<_> = used.filter(is_safe).cloned().collect();
-    let is_right = match &source.publication {
+    let is_right = match &log.publication {
         Some(publication) => publication.is_whole && publication.tables == wanted,
         None => wanted.is_empty(),
     };

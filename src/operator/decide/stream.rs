@@ -9,7 +9,7 @@ use super::{gaps, life, pass::Pass, topics};
 use crate::{
     api::digest,
     operator::model::{
-        Action, Area, Checkpoint, Follower, GroupOffsets, KafkaAction, MarkerOrders, View,
+        Action, Area, Checkpoint, Follower, GroupOffsets, KafkaAction, Log, MarkerOrders, View,
     },
     protocol::{
         fingerprint::Subject,
@@ -170,13 +170,15 @@ fn is_published(view: View, revision: &Revision) -> bool {
 
     source
         .fits
-        .get(&revision.id)
+        .get(revision.id.as_str())
         .is_some_and(|fit| fit.problem.is_none())
-        && revision
-            .plan
-            .tables
-            .iter()
-            .all(|table| source.publishes(&table.name))
+        && revision.plan.tables.iter().all(|table| match &source.log {
+            Log::Slot(log) => log
+                .publication
+                .as_ref()
+                .is_some_and(|publication| publication.tables.contains(&table.name)),
+            Log::Binlog(_) => true,
+        })
         && (source.has_changed_at_table || revision.plan.changed_at.is_empty())
 }
 

@@ -10,7 +10,7 @@ use crate::{
     fault::Fault,
     operator::model::{
         Action, Area, Command, ConnectAction, Depth, Event, Hold, Part, Reply, SourceAction,
-        example::{Example, FORMER, LIVE, source},
+        example::{Example, FORMER, LIVE, slot, source},
     },
     protocol::{
         fingerprint::Subject,
@@ -204,7 +204,7 @@ fn a_recovery_with_no_index_learns_from_the_slot_which_database_has_it() {
     for (slot_database, known) in [(1, Some(1)), (2, None)] {
         let mut example = Example::healthy();
         example.look(|_, full| {
-            source(full).slot.as_mut().unwrap().database = Some(slot_database);
+            slot(full).as_mut().unwrap().database = Some(slot_database);
             full.search = Some(Ok(Default::default()));
             full.plans = Some(Ok(Default::default()));
             full.ledger.as_mut().unwrap().as_mut().unwrap().epoch = 1;
@@ -257,7 +257,7 @@ fn a_deletion_that_finds_nothing_goes_at_once_unless_the_state_was_lost() {
     for (state_epoch, goes) in [(None, true), (Some(9), false)] {
         let mut example = being_deleted();
         example.look(|_, full| {
-            source(full).slot = None;
+            *slot(full) = None;
             full.search = Some(Ok(Default::default()));
         });
         example.known.state = Default::default();
@@ -382,7 +382,7 @@ fn a_reconnect_costs_a_sweep_only_if_the_connector_may_have_had_no_position() {
         example.known.memory.connector.reader = Some(7);
         for position in positions {
             example.look(|_, full| {
-                let slot = source(full).slot.as_mut().unwrap();
+                let slot = slot(full).as_mut().unwrap();
                 (slot.reader, slot.confirmed) = (Some(7), Some(position.into()));
             });
             example.known.memory = decide(example.view()).memory;

@@ -12,12 +12,15 @@ use super::{
     view::View,
 };
 use crate::{
-    api::{IndexPipeline, Spec},
+    api::{IndexPipeline, RevisionId, Spec},
+    document::version::TicketNumber,
     protocol::{lineage::Lineage, migration::open_state, state::Revision},
     search::indices::{IndexInfo, Indices, owned_by},
     source::{
         connector::Login,
-        observation::{PlanFit, PublicationLook, Slot, SourceObservation},
+        observation::{
+            Log, PlanFit, PublicationObservation, Slot, SlotLog, SourceObservation, TicketRange,
+        },
     },
     stream::{Offsets, TopicState},
 };
@@ -115,7 +118,7 @@ impl Example {
             last_ticket: Some(MarkerTicket {
                 site: source.site(),
                 xid: 1,
-                version: source.next_version - 1,
+                version: self.known.state.highest_version,
             }),
             ..MarkerReport::default()
         };
@@ -162,24 +165,28 @@ impl Example {
                 timeline: "1".into(),
                 address: "primary".into(),
             },
-            next_version: state.highest_version + 1,
-            first_version: state.highest_version >> 48 << 48,
-            timed_log: None,
-            has_failover_slots: false,
-            keeps_unlimited_wal: false,
-            slot: Some(Slot {
-                database: Some(1),
-                ..Slot::default()
+            log: Log::Slot(SlotLog {
+                tickets: TicketRange {
+                    first: TicketNumber(state.highest_version >> 48 << 48),
+                    next: TicketNumber(state.highest_version + 1),
+                },
+                slot: Some(Slot {
+                    database: Some(1),
+                    ..Slot::default()
+                }),
+                publication: Some(PublicationObservation {
+                    oid,
+                    tables: Default::default(),
+                    is_whole: true,
+                }),
+                identities: Default::default(),
+                has_failover_slots: false,
+                keeps_unlimited_wal: false,
             }),
-            publication: Some(PublicationLook {
-                oid,
-                tables: Default::default(),
-                is_whole: true,
-            }),
-            tables: Default::default(),
+            estimated_rows: Default::default(),
             has_changed_at_table: true,
             fits: [LIVE, FORMER]
-                .map(|id| (id.into(), PlanFit::default()))
+                .map(|id| (RevisionId::new(id), PlanFit::default()))
                 .into(),
             login: Ok(Login::default()),
         }
@@ -216,4 +223,11 @@ impl Example {
 
 pub fn source(full: &mut FullLook) -> &mut SourceObservation {
     full.source.as_mut().unwrap().as_mut().unwrap()
+}
+
+pub fn slot(full: &mut FullLook) -> &mut Option<Slot> {
+    let Log::Slot(log) = &mut source(full).log else {
+        panic!("the example is on PostgreSQL")
+    };
+    &mut log.slot
 }

@@ -25,5 +25,6 @@ pub use tasks::*;
 pub use view::View;
 
 pub use crate::source::observation::{
-    PlanFit, Planned, PublicationLook, SourceObservation, TableLook,
+    Binlog, BinlogTickets, Closure, IdentityObservation, Log, PlanFit, Planned,
+    PublicationObservation, SlotLog, SourceObservation, TicketRange,
 };

@@ -16,7 +16,7 @@ use crate::{
     fault::Fault,
     protocol::state::{Revision, State},
     search::indices::Indices,
-    source::observation::Slot,
+    source::observation::{Log, Slot},
 };
 
 /// Connect confirms what Kafka has acknowledged once a minute, by default.
@@ -173,7 +173,7 @@ impl<'a> View<'a> {
     }
 
     pub fn slot(self) -> Option<&'a Slot> {
-        self.observed.source.last()?.slot.as_ref()
+        self.observed.source.last()?.slot()
     }
 
     /// The connector's wanted configuration, once a marker has come through under it.
@@ -185,7 +185,10 @@ impl<'a> View<'a> {
 
     /// How long the source keeps its log, and how much longer it keeps what the connector has yet to read.
     pub fn retention(self) -> Option<(Duration, Duration)> {
-        let retention = self.observed.source.last()?.timed_log.as_ref()?.retention?;
+        let Log::Binlog(log) = &self.observed.source.last()?.log else {
+            return None;
+        };
+        let retention = log.retention?;
         let read_at = self
             .memory
             .stream
@@ -200,7 +203,7 @@ impl<'a> View<'a> {
             .source
             .last()?
             .fits
-            .get(&revision.id)?
+            .get(revision.id.as_str())?
             .problem
             .as_ref()
             .filter(|_| revision.is_captured())
@@ -213,7 +216,7 @@ impl<'a> View<'a> {
             .source
             .last()?
             .fits
-            .get(&revision.id)
+            .get(revision.id.as_str())
             .filter(|_| revision.is_captured())?;
         fit.problem.as_ref().or(fit.unchecked.as_ref())
     }

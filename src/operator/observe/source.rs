@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    api::Definition,
+    api::{Definition, RevisionId},
     fault::Result,
     operator::{
         model::{SourceObservation, View},
@@ -20,7 +20,7 @@ pub async fn look(clients: &Clients, view: View<'_>) -> Result<SourceObservation
     let spec = view.spec();
     let declared = Definition::of(spec, view.state.rebuilds).revision();
     let revisions = view.state.captured().map(|revision| Watched {
-        id: &revision.id,
+        id: RevisionId::new(&revision.id),
         plan: &revision.plan,
         entries: (revision.id == declared).then_some(&spec.tables[..]),
     });
@@ -31,7 +31,7 @@ pub async fn look(clients: &Clients, view: View<'_>) -> Result<SourceObservation
         is_deleting: view.pipeline.is_deleting(),
         doubts_certificate: view.silence() > DOUBT_CERTIFICATE_AFTER,
     };
-    let mut look = clients.database()?.look(inquiry).await?;
+    let mut look = clients.database()?.observe(inquiry).await?;
     clients.remember_uri(view, look.site());
     if let Ok(login) = &mut look.login {
         login.credentials = clients

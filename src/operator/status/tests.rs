@@ -6,7 +6,7 @@ use crate::{
     fault::Fault,
     operator::model::{
         Area, Hold, IndexerNews,
-        example::{Example, FORMER, LIVE, source},
+        example::{Example, FORMER, LIVE, slot, source},
     },
 };
 
@@ -165,15 +165,14 @@ fn lag_grows_while_no_marker_is_through() {
 fn the_slot_is_judged_against_its_budget() {
     for (gibibytes, reason) in [(7, "WithinBudget"), (8, "NearBudget"), (10, "OverBudget")] {
         let mut example = Example::healthy();
-        example
-            .look(|_, full| source(full).slot.as_mut().unwrap().retained_bytes = gibibytes << 30);
+        example.look(|_, full| slot(full).as_mut().unwrap().retained_bytes = gibibytes << 30);
         assert_eq!(
             status(&example).condition("SlotHealthy").unwrap().reason,
             reason
         );
     }
     shows("SlotHealthy=SlotLost", |example| {
-        example.look(|_, full| source(full).slot = None)
+        example.look(|_, full| *slot(full) = None)
     });
 }
 

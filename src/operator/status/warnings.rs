@@ -6,7 +6,7 @@ use crate::{
     document::fields,
     operator::{
         decide::{formers, limits, placeholders},
-        model::{Area, View},
+        model::{Area, Log, View},
     },
 };
 
@@ -104,25 +104,18 @@ fn about_guessed_mappings(view: View) -> Option<String> {
 fn about_the_spec(view: View) -> Vec<String> {
     let spec = view.spec();
     let mut warnings = limits::warnings(spec);
-    let keeps_unlimited_wal = view
-        .observed
-        .source
-        .last()
-        .is_some_and(|source| source.keeps_unlimited_wal);
-    if keeps_unlimited_wal && spec.source.slot_policy() == SlotPolicy::Keep {
-        let fix = "Set it, or remove dropOverBudget: false from source.postgres.slot.";
-        warnings.push(format!(
+    match view.observed.source.last().map(|source| &source.log) {
+        Some(Log::Slot(log))
+            if log.keeps_unlimited_wal && spec.source.slot_policy() == SlotPolicy::Keep =>
+        {
+            let fix = "Set it, or remove dropOverBudget: false from source.postgres.slot.";
+            warnings.push(format!(
             "max_slot_wal_keep_size is unlimited, so a stopped connector can fill the primary's disk. {fix}"
         ));
+        }
+        Some(Log::Binlog(log)) => warnings.extend(log.warnings.iter().cloned()),
+        Some(Log::Slot(_)) | None => {}
     }
-    warnings.extend(
-        view.observed
-            .source
-            .last()
-            .iter()
-            .flat_map(|source| &source.timed_log)
-            .flat_map(|log| log.warnings.clone()),
-    );
     if spec.consumers > spec.kafka.partitions() {
         warnings.push(format!(
             "Only {} consumers can be busy. Raise kafka.partitions.",

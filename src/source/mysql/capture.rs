@@ -1,4 +1,4 @@
-//! MySQL for the operator: a look at it, and the tables for tickets and markers.
+//! MySQL for the operator: observing it, and the tables for tickets and markers.
 
 use async_trait::async_trait;
 
@@ -13,7 +13,10 @@ use super::{
 };
 use crate::{
     api::{Entry, IndexPipeline, Names, Reason, Spec, digest},
-    document::plan::{Plan, TableUse},
+    document::{
+        plan::{Plan, TableUse},
+        version::TicketNumber,
+    },
     fault::{Fault, Result},
     protocol::{
         fingerprint::{Stamp, Subject},
@@ -24,8 +27,8 @@ use crate::{
         backend::{Capture, Inspection, Slots},
         connector::Login,
         observation::{
-            Closure, ObservationRequest, PlanFit, Planned, SourceObservation, TableLook, TimedLog,
-            Watched,
+            Binlog, BinlogTickets, Closure, Log, ObservationRequest, PlanFit, Planned,
+            SourceObservation, TicketRange, Watched,
         },
         planner::Draft,
         replan,
@@ -74,14 +77,14 @@ impl MySql {
 
     async fn audit(
         &self,
-        inquiry: &ObservationRequest<'_>,
+        request: &ObservationRequest<'_>,
         server: &Server,
-        look: &mut SourceObservation,
+        observation: &mut SourceObservation,
     ) -> Result<()> {
-        let schema = inquiry.names.in_database();
-        let plans = || inquiry.revisions.iter().map(|revision| revision.plan);
+        let schema = request.names.in_database();
+        let plans = || request.revisions.iter().map(|revision| revision.plan);
         if plans().any(|plan| !plan.changed_at.is_empty()) {
-            look.has_changed_at_table = clocks::exist(&self.primary, &schema).await?;
+            observation.has_changed_at_table = clocks::exist(&self.primary, &schema).await?;
         }
         let names = plans()
             .flat_map(|plan| &plan.tables)
@@ -90,16 +93,18 @@ impl MySql {
         let creations = creation::stamps(&self.primary, &names).await?;
         let tables = catalog::with_cascade_sources(&self.primary, names).await?;
         for table in &tables {
-            let found = TableLook {
-                is_safe_to_publish: true,
-                has_full_identity: true,
-                estimated_rows: table.estimated_rows,
-            };
-            look.tables.insert(table.outline.name.clone(), found);
+            observation
+                .estimated_rows
+                .insert(table.outline.name.clone(), table.estimated_rows);
         }
         let mut drafts = self.drafts.lock().await;
-        drafts.retain(|id, _| inquiry.revisions.iter().any(|revision| revision.id == id));
-        for revision in &inquiry.revisions {
+        drafts.retain(|id, _| {
+            request
+                .revisions
+                .iter()
+                .any(|revision| revision.id.as_str() == id)
+        });
+        for revision in &request.revisions {
             let entries = entries(revision, &schema, &tables);
             let described: Vec<_> = tables
                 .iter()
@@ -122,11 +127,11 @@ impl MySql {
             }));
             // A refusal can rest on a table that is not among the inputs.
             if drafts
-                .get(revision.id)
+                .get(revision.id.as_str())
                 .is_none_or(|(known, draft)| *known != inputs || !draft.problems.is_empty())
             {
                 match self.primary.draft(&entries, Some(&schema)).await {
-                    Ok(draft) => drop(drafts.insert(revision.id.into(), (inputs, draft))),
+                    Ok(draft) => drop(drafts.insert(revision.id.to_string(), (inputs, draft))),
                     Err(fault) => fit.unchecked = Some(fault),
                 }
             }
@@ -136,11 +141,34 @@ impl MySql {
             ];
             fit.problem = Fault::summary(&problems.concat());
             if fit.problem.is_none() && fit.unchecked.is_none() {
-                hold_against(&mut fit, revision.plan, &drafts[revision.id].1, &tables);
+                hold_against(
+                    &mut fit,
+                    revision.plan,
+                    &drafts[revision.id.as_str()].1,
+                    &tables,
+                );
             }
-            look.fits.insert(revision.id.into(), fit);
+            observation.fits.insert(revision.id.clone(), fit);
         }
         Ok(())
+    }
+}
+
+/// Says whether the counter gives tickets on this boot of the server, and if not, why.
+fn tickets(counter: Option<&Counter>) -> BinlogTickets {
+    match counter {
+        Some(counter) if counter.is_open => BinlogTickets::Open(TicketRange {
+            first: TicketNumber(counter.first_version),
+            next: TicketNumber(counter.version + 1),
+        }),
+        Some(counter) => BinlogTickets::Closed(Closure {
+            cause: "MySQL restarted or failed over".into(),
+            last_marker: counter.last_marker,
+        }),
+        None => BinlogTickets::Closed(Closure {
+            cause: "the pipeline's own schema was dropped".into(),
+            last_marker: None,
+        }),
     }
 }
 
@@ -230,18 +258,18 @@ fn hold_against(fit: &mut PlanFit, stored: &Plan, draft: &Draft, tables: &[Table
 
 #[async_trait]
 impl Capture for MySql {
-    async fn look(&self, inquiry: ObservationRequest<'_>) -> Result<SourceObservation> {
+    async fn observe(&self, request: ObservationRequest<'_>) -> Result<SourceObservation> {
         let (server, schema) = (
             Server::read(&self.primary).await?,
-            inquiry.names.in_database(),
+            request.names.in_database(),
         );
-        let problems = if inquiry.is_deleting {
+        let problems = if request.is_deleting {
             server.problems_for_deletion()
         } else {
             server.problems()
         };
         if let Some(fault) = Fault::summary(&problems) {
-            // The URI's name may lead to the new primary by the next look.
+            // The URI's name may lead to the new primary by the next observation.
             self.primary.close_idle();
             return Err(fault);
         }
@@ -253,42 +281,26 @@ impl Capture for MySql {
             }
             counter => counter?,
         };
-        let open = counter.as_ref().filter(|counter| counter.is_open);
-        let closure = Closure {
-            cause: if counter.is_some() {
-                "MySQL restarted or failed over"
-            } else {
-                "the pipeline's own schema was dropped"
-            }
-            .into(),
-            last_marker: counter.as_ref().and_then(|counter| counter.last_marker),
-        };
-        let log = TimedLog {
+        let log = Binlog {
+            tickets: tickets(counter.as_ref()),
             retention: server.retention(),
-            closure: open.is_none().then_some(closure),
+
             has_reader: server.has_binlog_reader,
             warnings: server.warnings(),
         };
-        let mut look = SourceObservation {
+        let mut observation = SourceObservation {
             id: self.id(&server, counter.as_ref()),
             lineage: self.primary.uri.lineage(server.boot.clone()),
-            // Once it is opened, that will be above all that the operator knows of.
-            next_version: open.map_or(u64::MAX, |counter| counter.version + 1),
-            first_version: open.map_or(0, |counter| counter.first_version),
-            timed_log: Some(log),
-            has_failover_slots: false,
-            keeps_unlimited_wal: false,
-            slot: None,
-            publication: None,
-            tables: Default::default(),
+            log: Log::Binlog(log),
+            estimated_rows: Default::default(),
             has_changed_at_table: false,
             fits: Default::default(),
-            login: self.login(inquiry.spec),
+            login: self.login(request.spec),
         };
-        if !inquiry.revisions.is_empty() && !inquiry.is_deleting {
-            self.audit(&inquiry, &server, &mut look).await?;
+        if !request.revisions.is_empty() && !request.is_deleting {
+            self.audit(&request, &server, &mut observation).await?;
         }
-        Ok(look)
+        Ok(observation)
     }
 
     async fn admit(&self, pipeline: &IndexPipeline) -> Result<Planned> {

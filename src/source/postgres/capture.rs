@@ -1,6 +1,6 @@
-//! PostgreSQL for the operator: a look at it, its publication and its slot.
+//! PostgreSQL for the operator: observing it, its publication and its slot.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 
@@ -16,16 +16,16 @@ use super::{
     watch::{Sighting, Watch},
 };
 use crate::{
-    api::{IndexPipeline, Names},
-    document::plan::TableName,
+    api::{IndexPipeline, Names, RevisionId},
+    document::{plan::TableName, version::TicketNumber},
     fault::{Fault, Result},
     protocol::lineage::Site,
     source::{
         backend::{Capture, Harms, Inspection, Slots},
         connector::Login,
         observation::{
-            ObservationRequest, PlanFit, Planned, PublicationLook, Slot, SourceObservation,
-            TableLook, Watched,
+            IdentityObservation, Log, ObservationRequest, PlanFit, Planned, PublicationObservation,
+            Slot, SlotLog, SourceObservation, TicketRange, Watched,
         },
         replan,
         ticket::Ticket,
@@ -41,61 +41,40 @@ impl Postgres {
         }
     }
 
-    async fn audit(
+    /// Holds each revision's plan against the catalog.
+    async fn fits(
         &self,
-        inquiry: &ObservationRequest<'_>,
+        request: &ObservationRequest<'_>,
         server: &Server,
-        look: &mut SourceObservation,
-    ) -> Result<()> {
-        let plans: Vec<_> = inquiry
-            .revisions
-            .iter()
-            .map(|revision| revision.plan)
-            .collect();
-        let audit = Audit::read(&self.primary, &inquiry.spec.source, inquiry.names, &plans).await?;
-        if plans.iter().any(|plan| !plan.changed_at.is_empty()) {
-            look.has_changed_at_table =
-                clocks::exist(&self.primary, &inquiry.names.in_database()).await?;
-        }
-        look.publication = audit
-            .publication
-            .as_ref()
-            .map(|publication| PublicationLook {
-                oid: publication.oid,
-                tables: publication.tables().cloned().collect(),
-                is_whole: publication.is_whole(),
-            });
-        for table in &audit.tables {
-            let found = TableLook {
-                is_safe_to_publish: identity::is_safe_to_publish(table),
-                has_full_identity: table.has_full_identity(),
-                estimated_rows: table.estimated_rows,
-            };
-            look.tables.insert(table.name.clone(), found);
-        }
-
+        audit: &Audit,
+    ) -> Result<BTreeMap<RevisionId, PlanFit>> {
         let mut watches = self.watches.lock().await;
-        watches.retain(|id, _| inquiry.revisions.iter().any(|revision| revision.id == id));
-        for revision in &inquiry.revisions {
-            let watch = watches.entry(revision.id.into()).or_default();
-            look.fits.insert(
-                revision.id.into(),
-                self.fit(inquiry, server, &audit, revision, watch).await?,
-            );
+        watches.retain(|id, _| {
+            request
+                .revisions
+                .iter()
+                .any(|revision| revision.id.as_str() == id)
+        });
+
+        let mut fits = BTreeMap::new();
+        for revision in &request.revisions {
+            let watch = watches.entry(revision.id.to_string()).or_default();
+            let fit = self.fit(request, server, audit, revision, watch).await?;
+            fits.insert(revision.id.clone(), fit);
         }
-        Ok(())
+        Ok(fits)
     }
 
     async fn fit(
         &self,
-        inquiry: &ObservationRequest<'_>,
+        request: &ObservationRequest<'_>,
         server: &Server,
         audit: &Audit,
         revision: &Watched<'_>,
         watch: &mut Watch,
     ) -> Result<PlanFit> {
         let problem = Fault::summary(&audit.problems(server, revision.plan));
-        let schema = inquiry.names.in_database();
+        let schema = request.names.in_database();
         let Sighting {
             fingerprints,
             draft,
@@ -116,7 +95,7 @@ impl Postgres {
         };
         match draft {
             Some(Ok(draft)) => {
-                let warnings = advice::warnings(draft, audit, server, inquiry.spec);
+                let warnings = advice::warnings(draft, audit, server, request.spec);
                 replan::judge(&mut fit, revision.plan, draft, &audit.outlines(), warnings);
             }
             Some(Err(fault)) => fit.unchecked = Some(fault),
@@ -125,10 +104,10 @@ impl Postgres {
         Ok(fit)
     }
 
-    async fn login(&self, inquiry: &ObservationRequest<'_>) -> Result<Login> {
+    async fn login(&self, request: &ObservationRequest<'_>) -> Result<Login> {
         let uri = &self.uri;
         let (host, port) = uri.primary_address().await?;
-        let has_own_trust = inquiry.spec.connect.sets(debezium::OWN_TRUST);
+        let has_own_trust = request.spec.connect.sets(debezium::OWN_TRUST);
         Ok(Login {
             host,
             port,
@@ -140,17 +119,35 @@ impl Postgres {
             ca: if has_own_trust {
                 None
             } else {
-                uri.authority(inquiry.doubts_certificate).await?
+                uri.authority(request.doubts_certificate).await?
             },
         })
     }
 }
 
+/// Adds what the audit has found of the publication, and of each table's replica identity.
+fn note_publishing(log: &mut SlotLog, audit: &Audit) {
+    if let Some(publication) = &audit.publication {
+        log.publication = Some(PublicationObservation {
+            oid: publication.oid,
+            tables: publication.tables().cloned().collect(),
+            is_whole: publication.is_whole(),
+        });
+    }
+    for table in &audit.tables {
+        let identity = IdentityObservation {
+            is_safe_to_publish: identity::is_safe_to_publish(table),
+            is_full: table.has_full_identity(),
+        };
+        log.identities.insert(table.name.clone(), identity);
+    }
+}
+
 #[async_trait]
 impl Capture for Postgres {
-    async fn look(&self, inquiry: ObservationRequest<'_>) -> Result<SourceObservation> {
+    async fn observe(&self, request: ObservationRequest<'_>) -> Result<SourceObservation> {
         let server = Server::read(&self.primary).await?;
-        let problems = if inquiry.is_deleting {
+        let problems = if request.is_deleting {
             server.problems_for_deletion()
         } else {
             server.problems()
@@ -158,25 +155,51 @@ impl Capture for Postgres {
         if let Some(fault) = Fault::summary(&problems) {
             return Err(fault);
         }
-        let mut look = SourceObservation {
-            id: server.id.clone(),
-            lineage: self.site(&server).lineage,
-            next_version: server.next_version,
-            first_version: ticket::first_version(server.next_version),
-            timed_log: None,
+
+        let name = request.names.in_database();
+        let mut log = SlotLog {
+            tickets: TicketRange {
+                first: TicketNumber(ticket::first_version(server.next_version)),
+                next: TicketNumber(server.next_version),
+            },
+            slot: slot::read(&self.primary, &name).await?,
+            publication: None,
+            identities: BTreeMap::new(),
             has_failover_slots: slot::has_failover_slots(&server),
             keeps_unlimited_wal: server.keeps_unlimited_wal,
-            slot: slot::read(&self.primary, &inquiry.names.in_database()).await?,
-            publication: None,
-            tables: Default::default(),
-            has_changed_at_table: false,
-            fits: Default::default(),
-            login: self.login(&inquiry).await,
         };
-        if !inquiry.revisions.is_empty() && !inquiry.is_deleting {
-            self.audit(&inquiry, &server, &mut look).await?;
+        let login = self.login(&request).await;
+
+        let mut estimated_rows = BTreeMap::new();
+        let mut has_changed_at_table = false;
+        let mut fits = BTreeMap::new();
+        if !request.revisions.is_empty() && !request.is_deleting {
+            let plans: Vec<_> = request
+                .revisions
+                .iter()
+                .map(|revision| revision.plan)
+                .collect();
+            let audit =
+                Audit::read(&self.primary, &request.spec.source, request.names, &plans).await?;
+            if plans.iter().any(|plan| !plan.changed_at.is_empty()) {
+                has_changed_at_table = clocks::exist(&self.primary, &name).await?;
+            }
+            note_publishing(&mut log, &audit);
+            for table in &audit.tables {
+                estimated_rows.insert(table.name.clone(), table.estimated_rows);
+            }
+            fits = self.fits(&request, &server, &audit).await?;
         }
-        Ok(look)
+
+        Ok(SourceObservation {
+            id: server.id.clone(),
+            lineage: self.site(&server).lineage,
+            log: Log::Slot(log),
+            estimated_rows,
+            has_changed_at_table,
+            fits,
+            login,
+        })
     }
 
     async fn admit(&self, pipeline: &IndexPipeline) -> Result<Planned> {
@@ -259,7 +282,7 @@ impl Capture for Postgres {
 impl Slots for Postgres {
     async fn publish(&self, name: &str, tables: &BTreeSet<TableName>) -> Result<()> {
         let mut found = inspect::tables(&self.primary, tables).await?;
-        // One may have lost its replica identity since the look.
+        // One may have lost its replica identity since it was observed.
         found.retain(identity::is_safe_to_publish);
         publishing::ensure(&self.primary, name, &found).await
     }
