@@ -14,4 +14,5 @@ pub mod protocol;
 pub mod search;
 pub mod source;
 pub mod stream;
+pub mod sync;
 pub mod verify;

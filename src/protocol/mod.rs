@@ -7,6 +7,7 @@ pub mod lineage;
 pub mod logins;
 pub mod migration;
 pub mod records;
+pub mod scan;
 pub mod source_id;
 pub mod state;
 pub mod work;

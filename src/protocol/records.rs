@@ -14,20 +14,21 @@ use crate::{
     },
 };
 
-/// For each index, how many of the source's documents it held at the first look.
+/// For each index, how many of the source's documents it held in a comparison's first pass.
 pub type FoundCounts = BTreeMap<Side, i64>;
 
+/// What one step of a run has found.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StepOutcome {
-    /// Root rows read, filtered ones included.
+    /// Counts the root rows that were read, filtered ones included.
     pub rows: i64,
     pub tally: Tally,
     pub found: FoundCounts,
     pub has_suspects: bool,
-    /// The `work::connection` of the pod that took the step. Empty in format 1.
+    /// The `work::connection` of the pod that took the step. An outcome without one does not count.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub connection: String,
-    /// Set if the step is yet to succeed.
+    /// This is set while the step has yet to succeed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<StepFailure>,
 }
@@ -38,15 +39,16 @@ pub struct StepFailure {
     pub attempts: u32,
 }
 
+/// A document that cannot be built or written: a dead letter.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rejection {
     pub key: Key,
-    /// May quote the document.
+    /// The reason may quote the document.
     pub reason: String,
-    /// When it was last given all the time that a document may take, and did not finish.
+    /// When the document was last given all the time that one may take, and did not finish.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timed_out_at: Option<jiff::Timestamp>,
-    /// Where it may have a copy, which goes once the document is written.
+    /// The routes at which the document may have a copy. Those copies are deleted once it is written.
     #[serde(default, skip_serializing_if = "is_default")]
     pub routes: BTreeSet<Route>,
 }
@@ -69,25 +71,27 @@ pub struct QueuedDocument {
     pub since: jiff::Timestamp,
 }
 
+/// An indexer's word that changes may have been lost.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GapNote {
-    /// Tells it from the note before.
+    /// This tells the note from the one before it, which may have the same cause.
     pub noticed_at: jiff::Timestamp,
     pub cause: String,
 }
 
+/// What one indexer says of itself, every few seconds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct HealthReport {
     /// What has kept the indexer from working for a while.
     pub trouble: Option<Fault>,
-    /// Of the last five to ten minutes.
+    /// The lags of the last five to ten minutes.
     pub lags: Lags,
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
-    /// Of the last few seconds, for each loop that was busy for most of them.
+    /// Where the last few seconds went, for each loop that was busy for most of them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub efforts: BTreeMap<IndexerLoop, TimeSpent>,
-    /// The last pulse had to wait in the engine's queue, small as it is.
+    /// The previous report had to wait in the engine's queue, although a report is small.
     #[serde(default, skip_serializing_if = "is_default")]
     pub was_queued: bool,
     /// What has kept a model from answering for a while. Changes flow all the same.
@@ -126,18 +130,20 @@ pub struct ReindexProgress {
     pub documents: i64,
     pub rejected: i64,
     pub is_finished: bool,
-    /// Why it ended early.
+    /// Why the request ended early.
     pub error: Option<String>,
 }
 
-/// Tells whether a document has been written since.
+/// The last write at an address. Two of these tell whether it was written in between.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum LastWrite {
+    /// The sequence number of the document that is there.
     Sequence(i64),
-    /// The version of the delete that the engine remembers, or 0.
+    /// No document is there. This is the version of the delete that the engine remembers, or 0.
     Deleted(Version),
 }
 
+/// A difference that may only be a change on its way.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Suspect {
     pub finding: Finding,

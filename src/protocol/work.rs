@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::scan::Watermarks;
 use crate::{
     api::{CountBy, Selection, digest, is_default},
     document::{
@@ -22,7 +23,8 @@ pub enum Work {
         /// Where some of them may have a copy to delete.
         #[serde(default, skip_serializing_if = "is_default")]
         routes: Routes,
-        /// The version of a ticket that has seen the change, and its `changedAt`. A document that has it needs no more.
+        /// A ticket that has seen the change and its `changedAt` times. A document that was written
+        /// under this ticket or a later one needs no more work.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         seen_by: Option<TicketNumber>,
     },
@@ -64,12 +66,35 @@ impl Step {
     }
 }
 
-/// Stands for the places that a process reads from and writes to. It takes in no secret.
+/// Returns a digest of the servers that a process reads from and writes to. No secret goes into it.
 pub fn connection(primary: &str, replica: Option<&str>, search_url: &str) -> String {
     digest(&(primary, replica, search_url.trim_end_matches('/')), 12)
 }
 
-/// The same for every step of a run, but for `scanned_to`.
+/// Where a comparison of values starts from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ComparisonOrder {
+    /// The ranges of the source come first, and fetch each document by its address. The scans of the
+    /// index then read only ids. This works for any index.
+    SourceFirst,
+    /// The scans of the index come first, and compare the values up to these watermarks. The ranges
+    /// then compare only what the scans have not met. This is faster.
+    IndexFirst { scanned_to: Watermarks },
+}
+
+impl ComparisonRules {
+    pub fn order(&self) -> ComparisonOrder {
+        if self.values_by_scan {
+            ComparisonOrder::IndexFirst {
+                scanned_to: Watermarks(self.scanned_to.clone()),
+            }
+        } else {
+            ComparisonOrder::SourceFirst
+        }
+    }
+}
+
+/// How a run compares. Every step of the run has the same rules, apart from `scanned_to`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ComparisonRules {
     pub repair: bool,
@@ -81,10 +106,11 @@ pub struct ComparisonRules {
     /// Set if the live index is another indexer's, whose differences are sorted into form and substance.
     #[serde(default, skip_serializing_if = "is_default")]
     pub leniency: Option<Leniency>,
-    /// The scans come first and compare the values, in the index's own order. The ranges compare what they have not met.
+    /// The comparison is in the order `ComparisonOrder::IndexFirst`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub values_by_scan: bool,
-    /// With `values_by_scan`, each shard's last sequence number that the scans cover. Empty until that is known.
+    /// In that order, each shard's last sequence number that the scans cover. It is empty until
+    /// that is known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scanned_to: Vec<i64>,
     /// Set if only one document in so many is looked for in the live index.

@@ -1,6 +1,6 @@
-//! Requests, and what their failures mean.
+//! Requests to the search engine, and what their failures mean.
 
-use std::sync::Arc;
+use std::{fmt::Display, sync::Arc};
 
 use elasticsearch::http::Method;
 use serde::Deserialize;
@@ -16,14 +16,17 @@ use crate::{
     net::{http::Response, secrets::Secrets},
 };
 
-/// What an index whose mappings require routing answers to an address without a route.
+/// The error of an index whose mappings require routing, for an address that has no route.
 pub(super) const ROUTING_MISSING: &str = "routing_missing_exception";
+const MAX_DESCRIPTION_CHARACTERS: usize = 600;
 
+/// A client of one search engine. Its other methods are in the files beside this one.
 #[derive(Clone)]
 pub struct Engine {
     pub(super) transport: Arc<Transport>,
 }
 
+/// An error as the engine reports it, for a whole request or for one document.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct EngineError {
     #[serde(rename = "type", default)]
@@ -35,24 +38,33 @@ pub struct EngineError {
 }
 
 impl EngineError {
-    /// May quote the request.
+    /// Reads the error from a response that is no success.
+    pub(super) fn of(response: &Response) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Body {
+            error: EngineError,
+        }
+        let body: Body = serde_json::from_slice(&response.body).ok()?;
+        Some(body.error)
+    }
+
+    /// Returns the error and its cause in one line. The line may quote the request.
     pub fn describe(&self) -> String {
-        let cause = self
-            .caused_by
-            .as_deref()
-            .or(self.root_cause.first())
-            .filter(|cause| cause.reason != self.reason);
-        let cause = cause.map_or(String::new(), |cause| {
-            format!(" ({})", cause.reason.as_deref().unwrap_or(&cause.kind))
-        });
-        format!(
-            "{}: {}{cause}",
+        let mut description = format!(
+            "{}: {}",
             self.kind,
             self.reason.as_deref().unwrap_or_default()
-        )
-        .chars()
-        .take(600)
-        .collect()
+        );
+        let cause = self.caused_by.as_deref().or(self.root_cause.first());
+        if let Some(cause) = cause
+            && cause.reason != self.reason
+        {
+            description += &format!(" ({})", cause.reason.as_deref().unwrap_or(&cause.kind));
+        }
+        description
+            .chars()
+            .take(MAX_DESCRIPTION_CHARACTERS)
+            .collect()
     }
 }
 
@@ -63,53 +75,35 @@ impl Engine {
         })
     }
 
-    /// One that limits every answer, and follows no redirect.
+    /// Returns a client that limits the size of every answer, and follows no redirect.
     pub fn for_the_operator(spec: &Search, secrets: &Secrets) -> Result<Self> {
         Ok(Self {
             transport: Arc::new(Transport::for_the_operator(spec, secrets)?),
         })
     }
 
-    pub(super) fn unavailable(&self, cause: impl std::fmt::Display) -> Fault {
-        self.transport.unavailable(cause)
+    /// Sends a request, and returns its answer as JSON.
+    pub(super) async fn call(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Value> {
+        self.parse(&self.request(method, path, body).await?)
     }
 
-    pub(super) fn failure(&self, status: u16, kind: &str, said: &str) -> Fault {
-        match (status, kind) {
-            (_, "cluster_block_exception" | "index_closed_exception") => Fault::new(
-                Reason::IndexBlocked,
-                format!(
-                    "The search engine blocks the index ({said}). Lift the block, or free disk space."
-                ),
-            ),
-            (401 | 403, _) => Fault::new(
-                Reason::SearchLoginFailed,
-                format!(
-                    "The search engine answers {status}. Check search.basicAuth, search.apiKey or search.aws, and that login's privileges."
-                ),
-            ),
-            (400, _) => Fault::new(
-                Reason::SearchRefused,
-                format!(
-                    "The search engine refuses a request: {said}. {}",
-                    refusals::advice(said)
-                ),
-            ),
-            _ => self.unavailable(format!("it answers {status} {said}").trim_end()),
-        }
+    /// Sends a request whose answer says nothing beyond success.
+    pub(super) async fn perform(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<()> {
+        self.call(method, path, body).await?;
+        Ok(())
     }
 
-    pub(super) fn refusal(&self, response: &Response) -> Fault {
-        #[derive(Deserialize)]
-        struct Body {
-            error: EngineError,
-        }
-        match serde_json::from_slice::<Body>(&response.body) {
-            Ok(Body { error }) => self.failure(response.status, &error.kind, &error.describe()),
-            Err(_) => self.failure(response.status, "", ""),
-        }
-    }
-
+    /// Sends a request, and turns any status but success into a fault.
     pub(super) async fn request(
         &self,
         method: Method,
@@ -120,11 +114,28 @@ impl Engine {
             .transport
             .send(Request::json(method, path, body))
             .await?;
-        if response.status < 300 {
-            Ok(response)
-        } else {
-            Err(self.refusal(&response))
+        self.require_success(response)
+    }
+
+    /// Posts a request, as `request` does. Returns `None` if the answer is larger than `max_bytes`.
+    pub(super) async fn post_within(
+        &self,
+        path: &str,
+        body: &Value,
+        max_bytes: usize,
+    ) -> Result<Option<Response>> {
+        let request = Request::json(Method::Post, path, Some(body));
+        match self.transport.send_within(request, max_bytes).await? {
+            Some(response) => Ok(Some(self.require_success(response)?)),
+            None => Ok(None),
         }
+    }
+
+    pub(super) fn require_success(&self, response: Response) -> Result<Response> {
+        if response.status >= 300 {
+            return Err(self.refusal(&response));
+        }
+        Ok(response)
     }
 
     pub(super) fn parse<'a, T: Deserialize<'a>>(&self, response: &'a Response) -> Result<T> {
@@ -132,12 +143,43 @@ impl Engine {
             .map_err(|_| self.unavailable("its answer is not what was asked for"))
     }
 
-    pub(super) async fn call(
-        &self,
-        method: Method,
-        path: &str,
-        body: Option<&Value>,
-    ) -> Result<Value> {
-        self.parse(&self.request(method, path, body).await?)
+    /// Returns the fault for a response that is no success.
+    pub(super) fn refusal(&self, response: &Response) -> Fault {
+        match EngineError::of(response) {
+            Some(error) => self.failure(response.status, &error.kind, &error.describe()),
+            None => self.failure(response.status, "", ""),
+        }
+    }
+
+    /// Returns the fault for an HTTP status, given the type of the engine's error and its message.
+    pub(super) fn failure(&self, status: u16, kind: &str, message: &str) -> Fault {
+        match (status, kind) {
+            (_, "cluster_block_exception" | "index_closed_exception") => Fault::new(
+                Reason::IndexBlocked,
+                format!(
+                    "The search engine blocks the index ({message}). Lift the block, or free disk \
+                     space."
+                ),
+            ),
+            (401 | 403, _) => Fault::new(
+                Reason::SearchLoginFailed,
+                format!(
+                    "The search engine answers {status}. Check search.basicAuth, search.apiKey or \
+                     search.aws, and that login's privileges."
+                ),
+            ),
+            (400, _) => {
+                let advice = refusals::advice(message);
+                Fault::new(
+                    Reason::SearchRefused,
+                    format!("The search engine refuses a request: {message}. {advice}"),
+                )
+            }
+            _ => self.unavailable(format!("it answers {status} {message}").trim_end()),
+        }
+    }
+
+    pub(super) fn unavailable(&self, cause: impl Display) -> Fault {
+        self.transport.unavailable(cause)
     }
 }

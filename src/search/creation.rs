@@ -1,7 +1,7 @@
-//! What each engine needs said when a revision's index is made.
+//! The settings and vector mappings that each engine needs when a revision's index is created.
 //!
-//! Asking which engine it is takes a privilege on the cluster. So OpenSearch is tried first, and a refusal of one of
-//! our own settings tells what to try next.
+//! Asking which engine it is takes a privilege on the whole cluster. So the first attempt is made for
+//! OpenSearch. If the engine refuses one of our own settings, that tells what to try next.
 
 use serde_json::{Value, json};
 
@@ -11,37 +11,18 @@ use crate::{
     document::fields,
 };
 
-/// With this on, an OpenSearch refresh waits up to 10 s for a merge. Elasticsearch neither waits nor knows the setting.
+/// With this on, an OpenSearch refresh waits up to 10 s for a merge. Elasticsearch neither waits nor
+/// knows the setting.
 const MERGE_ON_REFRESH: &str = "index.merge_on_flush.enabled";
 const KNN: &str = "index.knn";
 /// With this on, OpenSearch 3 gives a vector back rounded to 32 bits.
 const DERIVED_SOURCE: &str = "index.knn.derived_source.enabled";
-/// With this on, Elasticsearch 9.2 and later do not give it back.
+/// With this on, Elasticsearch 9.2 and later do not give a vector back at all.
 const EXCLUDE_VECTORS: &str = "index.mapping.exclude_source_vectors";
-/// Each is on by default where it exists.
+/// Each of these is on by default, in the engines that have it.
 pub const VECTOR_SOURCE_SETTINGS: [&str; 2] = [DERIVED_SOURCE, EXCLUDE_VECTORS];
 
 const VECTOR_TYPES: [&str; 2] = ["knn_vector", "dense_vector"];
-
-/// The paths that are mapped for nearest-neighbour search.
-pub fn vector_paths(mappings: &Value) -> Vec<String> {
-    let is_vector = |field: &Value| VECTOR_TYPES.iter().any(|ty| field["type"] == *ty);
-    fields::mapped_fields(mappings)
-        .into_iter()
-        .filter(|(_, field)| is_vector(field))
-        .map(|(path, _)| path)
-        .collect()
-}
-
-/// Whether an index is known to give its vectors back as they were sent.
-pub fn keeps_vectors(index: &IndexInfo) -> bool {
-    VECTOR_SOURCE_SETTINGS.iter().any(|setting| {
-        index
-            .settings
-            .get(*setting)
-            .is_some_and(|value| value == "false")
-    })
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flavour {
@@ -49,12 +30,52 @@ pub enum Flavour {
     Elasticsearch,
 }
 
-/// What the spec gives for an embedding's field goes over what is inferred, unless it names another type.
+/// Returns the paths that are mapped for nearest-neighbour search.
+pub fn vector_paths(mappings: &Value) -> Vec<String> {
+    let mut paths = Vec::new();
+    for (path, field) in fields::mapped_fields(mappings) {
+        if VECTOR_TYPES
+            .iter()
+            .any(|vector_type| field["type"] == *vector_type)
+        {
+            paths.push(path);
+        }
+    }
+    paths
+}
+
+/// Returns true if an index is known to give its vectors back as they were sent.
+pub fn keeps_vectors(index: &IndexInfo) -> bool {
+    let is_off = |setting: &&str| {
+        index
+            .settings
+            .get(*setting)
+            .is_some_and(|value| value == "false")
+    };
+    VECTOR_SOURCE_SETTINGS.iter().any(is_off)
+}
+
+/// Returns the mapping of an embedding's field. What the spec gives for that field goes over what is
+/// inferred. If the spec names another type, nothing is inferred.
 pub fn vector_mapping(flavour: Flavour, embedding: &Embedding, given: &Value) -> Value {
+    let mut mapping = inferred_vector_mapping(flavour, embedding, given);
+    if given
+        .get("type")
+        .is_some_and(|given_type| *given_type != mapping["type"])
+    {
+        return given.clone();
+    }
+    if let Some(given) = given.as_object() {
+        merge(&mut mapping, given);
+    }
+    mapping
+}
+
+fn inferred_vector_mapping(flavour: Flavour, embedding: &Embedding, given: &Value) -> Value {
     let dimensions = embedding.dimensions;
-    let mut mapping = match flavour {
+    match flavour {
         Flavour::OpenSearch => {
-            // It refuses a field with two spaces.
+            // OpenSearch refuses a field whose method has another space than the field itself.
             let space = given["space_type"].as_str().unwrap_or("cosinesimil");
             let method = json!({"name": "hnsw", "engine": "lucene", "space_type": space});
             json!({"type": "knn_vector", "dimension": dimensions, "method": method})
@@ -65,26 +86,19 @@ pub fn vector_mapping(flavour: Flavour, embedding: &Embedding, given: &Value) ->
         Flavour::Elasticsearch => {
             json!({"type": "dense_vector", "dims": dimensions, "index": true, "similarity": "cosine"})
         }
-    };
-    if given.get("type").is_some_and(|ty| *ty != mapping["type"]) {
-        return given.clone();
     }
-    given
-        .as_object()
-        .into_iter()
-        .for_each(|given| merge(&mut mapping, given));
-    mapping
 }
 
-fn merge(into: &mut Value, given: &Object) {
+fn merge(target: &mut Value, given: &Object) {
     for (key, value) in given {
-        match value.as_object().filter(|_| into[key].is_object()) {
-            Some(members) => merge(&mut into[key], members),
-            None => into[key] = value.clone(),
+        match value {
+            Value::Object(members) if target[key].is_object() => merge(&mut target[key], members),
+            _ => target[key] = value.clone(),
         }
     }
 }
 
+/// One attempt to create an index.
 pub struct Attempt<'a> {
     settings: &'a Object,
     mappings: &'a Value,
@@ -105,27 +119,13 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    fn own_settings(&self) -> impl Iterator<Item = (&'static str, bool)> {
-        let has_embeddings = !self.embeddings.is_empty();
-        let has_vectors = has_embeddings || !vector_paths(self.mappings).is_empty();
-        let is_opensearch = self.flavour == Flavour::OpenSearch;
-        let all = [
-            (MERGE_ON_REFRESH, false, is_opensearch),
-            (KNN, true, is_opensearch && has_embeddings),
-            (DERIVED_SOURCE, false, is_opensearch && has_vectors),
-            (EXCLUDE_VECTORS, false, !is_opensearch && has_vectors),
-        ];
-        let is_open = |key: &str| !self.settings.contains_key(key) && !self.refused.contains(&key);
-        all.into_iter()
-            .filter(move |(key, _, applies)| *applies && is_open(key))
-            .map(|(key, value, _)| (key, value))
-    }
-
     pub fn settings(&self) -> Object {
-        let own = self
-            .own_settings()
-            .map(|(key, value)| (key.to_owned(), value.into()));
-        own.chain(self.settings.clone()).collect()
+        let mut settings = Object::new();
+        for (key, value) in self.own_settings() {
+            settings.insert(key.into(), value.into());
+        }
+        settings.extend(self.settings.clone());
+        settings
     }
 
     pub fn mappings(&self) -> Value {
@@ -137,16 +137,40 @@ impl<'a> Attempt<'a> {
         mappings
     }
 
-    /// `None` if the refusal is of something else than our own settings.
+    /// Returns the attempt to make after a refusal, or `None` if the engine has refused something
+    /// other than our own settings.
     pub fn after(mut self, refusal: &str) -> Option<Self> {
-        let (refused, _) = self
-            .own_settings()
-            .find(|(key, _)| refusal.contains(&format!("setting [{key}]")))?;
+        let mut own_keys = self.own_settings().into_iter().map(|(key, _)| key);
+        let refused = own_keys.find(|key| refusal.contains(&format!("setting [{key}]")))?;
         self.refused.push(refused);
         if refused == MERGE_ON_REFRESH {
             self.flavour = Flavour::Elasticsearch;
         }
         Some(self)
+    }
+
+    /// Returns the settings that we add, apart from those that the spec gives or the engine has refused.
+    fn own_settings(&self) -> Vec<(&'static str, bool)> {
+        let has_embeddings = !self.embeddings.is_empty();
+        let has_vectors = has_embeddings || !vector_paths(self.mappings).is_empty();
+
+        let mut settings = Vec::new();
+        match self.flavour {
+            Flavour::OpenSearch => {
+                settings.push((MERGE_ON_REFRESH, false));
+                if has_embeddings {
+                    settings.push((KNN, true));
+                }
+                if has_vectors {
+                    settings.push((DERIVED_SOURCE, false));
+                }
+            }
+            Flavour::Elasticsearch if has_vectors => settings.push((EXCLUDE_VECTORS, false)),
+            Flavour::Elasticsearch => {}
+        }
+        settings
+            .retain(|(key, _)| !self.settings.contains_key(*key) && !self.refused.contains(key));
+        settings
     }
 }
 

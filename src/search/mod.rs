@@ -1,13 +1,17 @@
 //! Elasticsearch and OpenSearch, through the part of the REST API that they share.
+//!
+//! This module knows indices and documents. The pipeline's own records are in `ledger`.
 
+mod administration;
 pub mod bulk;
 mod client;
 pub mod creation;
 pub mod indices;
 pub mod pager;
+mod queries;
 pub mod read;
 pub mod refusals;
+pub mod scan;
 mod transport;
-pub mod window;
 
 pub use client::Engine;

@@ -5,59 +5,79 @@ use crate::{document::address::Address, fault::Result};
 
 /// A page is sized to hold about this much.
 const WANTED_BYTES: usize = 1 << 20;
-/// An answer that passes this is not received, unless it is for one document.
-const MOST_BYTES: usize = 4 << 20;
+/// A larger answer is not received, unless it is for one document.
+const MAX_BYTES: usize = 4 << 20;
+/// What a document takes in an answer beside its JSON.
+const BYTES_PER_DOCUMENT: usize = 100;
 /// The engine builds a whole answer in its own memory, so pages start small.
-const FIRST: usize = 64;
-const MOST: usize = 16_384;
+const FIRST_SIZE: usize = 64;
+const MAX_SIZE: usize = 16_384;
+/// A page grows or shrinks by at most this factor at a time.
 const GROWTH: usize = 8;
 
+/// Learns from each page how many documents fit in the next.
 pub struct Pager {
     size: usize,
 }
 
 impl Default for Pager {
     fn default() -> Self {
-        Self { size: FIRST }
+        Self { size: FIRST_SIZE }
     }
 }
 
 impl Pager {
-    /// The documents of the first few addresses, and of at least one.
+    /// Fetches the documents at the first few addresses, and at least at one.
     pub async fn next(
         &mut self,
         engine: &Engine,
         index: &str,
         addresses: &[Address],
     ) -> Result<Vec<Option<StoredDocument>>> {
-        let fetch = |count, limit| engine.get_within(index, &addresses[..count], true, limit);
-        self.fetch(addresses.len(), fetch, |stored| {
+        let fetch =
+            |count, max_bytes| engine.get_within(index, &addresses[..count], true, max_bytes);
+        let bytes_of = |stored: &Option<StoredDocument>| {
             stored.as_ref().map_or(0, |stored| stored.json().len())
-        })
-        .await
+        };
+        self.fetch(addresses.len(), fetch, bytes_of).await
     }
 
-    /// `fetch` takes a number of documents and a limit in bytes, and gives `None` if the answer passes that.
-    pub(super) async fn fetch<T, F: Future<Output = Result<Option<Vec<T>>>>>(
+    /// Fetches one page of at most `available` documents.
+    ///
+    /// `fetch` takes a number of documents and a limit in bytes. It returns `None` if its answer is
+    /// larger than that limit, and is then called again for fewer documents.
+    pub(super) async fn fetch<T, F>(
         &mut self,
-        most: usize,
+        available: usize,
         fetch: impl Fn(usize, usize) -> F,
         bytes_of: fn(&T) -> usize,
-    ) -> Result<Vec<T>> {
+    ) -> Result<Vec<T>>
+    where
+        F: Future<Output = Result<Option<Vec<T>>>>,
+    {
         loop {
-            let count = self.size.min(most);
-            let limit = if count > 1 { MOST_BYTES } else { usize::MAX };
-            let Some(page) = fetch(count, limit).await? else {
-                self.size = count.div_ceil(GROWTH);
-                continue;
-            };
-            let bytes: usize = page.iter().map(|item| bytes_of(item) + 100).sum();
-            if let Some(fitting) = (page.len() * WANTED_BYTES).checked_div(bytes) {
-                self.size = fitting
-                    .min(self.size.max(GROWTH * page.len()))
-                    .clamp(1, MOST);
+            let count = self.size.min(available);
+            let max_bytes = if count > 1 { MAX_BYTES } else { usize::MAX };
+            match fetch(count, max_bytes).await? {
+                Some(page) => {
+                    let bytes = page
+                        .iter()
+                        .map(|item| bytes_of(item) + BYTES_PER_DOCUMENT)
+                        .sum();
+                    self.adapt(page.len(), bytes);
+                    return Ok(page);
+                }
+                None => self.size = count.div_ceil(GROWTH),
             }
-            return Ok(page);
         }
+    }
+
+    fn adapt(&mut self, documents: usize, bytes: usize) {
+        if documents == 0 {
+            return;
+        }
+        let fitting = documents * WANTED_BYTES / bytes;
+        let largest_step = self.size.max(GROWTH * documents);
+        self.size = fitting.min(largest_step).clamp(1, MAX_SIZE);
     }
 }

@@ -1,38 +1,53 @@
-//! What a cluster's own rules demand of an index. Only its refusals tell, since its settings take a privilege to read.
+//! What a cluster's or an index's own rules demand.
+//!
+//! Reading those settings takes a privilege that a pipeline's login need not have. So the demands are
+//! read from the words of the engine's refusals, which are the same in both engines.
 
 use crate::{api::Span, fault::Fault};
 
+/// Each is the text that comes just before the demanded value.
 const REFRESH_RULE: &str = "cluster.minimum.index.refresh_interval [";
 const ZONES_RULE: &str = "multiple of total awareness attributes [";
+const RESULT_WINDOW_RULE: &str = "from + size must be less than or equal to: [";
 
-fn demanded<'a>(said: &'a str, rule: &str) -> Option<&'a str> {
-    Some(said.split_once(rule)?.1.split_once(']')?.0)
-}
-
+/// Returns the cluster's minimum refresh interval, if that is why a request was refused.
 pub fn least_refresh_interval(fault: &Fault) -> Option<Span> {
-    Span::try_from(demanded(&fault.message, REFRESH_RULE)?.to_owned()).ok()
+    let interval = demanded_value(&fault.message, REFRESH_RULE)?;
+    Span::try_from(interval.to_owned()).ok()
 }
 
-/// The number of replicas that gives each zone one copy.
-pub fn balanced_replicas(said: &str) -> Option<u32> {
-    demanded(said, ZONES_RULE)?
-        .parse::<u32>()
-        .ok()?
-        .checked_sub(1)
+/// Returns the number of replicas that gives each zone one copy, if the cluster demands that.
+pub fn balanced_replicas(refusal: &str) -> Option<u32> {
+    let zones: u32 = demanded_value(refusal, ZONES_RULE)?.parse().ok()?;
+    zones.checked_sub(1)
 }
 
-pub(super) fn advice(said: &str) -> String {
-    if let Some(least) = demanded(said, REFRESH_RULE) {
-        return format!("Set index.settings.refresh_interval to {least} or more, or remove it.");
+/// Returns the index's `max_result_window`, if a search was refused for asking for more hits.
+pub(super) fn result_window(refusal: &str) -> Option<usize> {
+    demanded_value(refusal, RESULT_WINDOW_RULE)?.parse().ok()
+}
+
+/// Returns what a user should do about a refusal.
+pub(super) fn advice(refusal: &str) -> String {
+    if let Some(interval) = demanded_value(refusal, REFRESH_RULE) {
+        return format!("Set index.settings.refresh_interval to {interval} or more, or remove it.");
     }
-    if said.contains("No handler for type [knn_vector]") {
-        return "On OpenSearch, install the k-NN plugin. On Elasticsearch, map the field as dense_vector.".into();
+    if refusal.contains("No handler for type [knn_vector]") {
+        return "On OpenSearch, install the k-NN plugin. On Elasticsearch, map the field as \
+                dense_vector."
+            .into();
     }
-    if said.starts_with("pipeline with id") {
+    if refusal.starts_with("pipeline with id") {
         return "Create that ingest pipeline.".into();
     }
-    match balanced_replicas(said) {
-        Some(replicas) => format!("Set index.settings.number_of_replicas to {replicas}."),
-        None => "Correct the spec.".into(),
+    if let Some(replicas) = balanced_replicas(refusal) {
+        return format!("Set index.settings.number_of_replicas to {replicas}.");
     }
+    "Correct the spec.".into()
+}
+
+fn demanded_value<'a>(refusal: &'a str, rule: &str) -> Option<&'a str> {
+    let (_, after_rule) = refusal.split_once(rule)?;
+    let (value, _) = after_rule.split_once(']')?;
+    Some(value)
 }

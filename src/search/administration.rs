@@ -1,0 +1,179 @@
+//! Creates, describes, configures and deletes indices, and moves their aliases.
+
+use elasticsearch::http::Method;
+use serde_json::{Value, json};
+
+use super::{
+    client::Engine,
+    indices::{AliasChange, IndexInfo, Indices},
+};
+use crate::{api::Object, fault::Result, net::http::segment};
+
+/// The mappings of fields can be large, so an overview leaves them out.
+const OVERVIEW: &str = "*.aliases,*.settings,*.mappings._meta,*.mappings._source,*.mappings._routing,\
+                        *.mappings.dynamic_templates";
+
+impl Engine {
+    /// Returns the indices that have one of these names or aliases, without their fields' mappings.
+    pub async fn indices(&self, names: &[String]) -> Result<Indices> {
+        let names: Vec<String> = names.iter().map(|name| segment(name)).collect();
+        let path = format!(
+            "/{}?ignore_unavailable=true&flat_settings=true&filter_path={OVERVIEW}",
+            names.join(",")
+        );
+        let response = self.request(Method::Get, &path, None).await?;
+        self.parse(&response).map(Indices)
+    }
+
+    /// Returns the indices under one name or alias, with all their mappings.
+    pub async fn describe(&self, name: &str) -> Result<Indices> {
+        let path = format!(
+            "/{}?ignore_unavailable=true&flat_settings=true",
+            segment(name)
+        );
+        let response = self.request(Method::Get, &path, None).await?;
+        self.parse(&response).map(Indices)
+    }
+
+    pub async fn create_index(
+        &self,
+        name: &str,
+        settings: &Object,
+        mappings: &Value,
+        alias: &str,
+    ) -> Result<()> {
+        let path = format!("/{}?timeout=10s", segment(name));
+        let body = json!({"settings": settings, "mappings": mappings, "aliases": {alias: {}}});
+        self.perform(Method::Put, &path, Some(&body)).await
+    }
+
+    /// Deletes an index. It is no error if there is none.
+    pub async fn delete_index(&self, name: &str) -> Result<()> {
+        let path = format!("/{}?ignore_unavailable=true", segment(name));
+        self.perform(Method::Delete, &path, None).await
+    }
+
+    /// Changes an index's settings. A null value restores the default.
+    pub async fn set(&self, index: &str, settings: &Value) -> Result<()> {
+        let path = format!("/{}/_settings", segment(index));
+        self.perform(Method::Put, &path, Some(settings)).await
+    }
+
+    pub async fn add_mappings(&self, index: &str, mappings: &Value) -> Result<()> {
+        let path = format!("/{}/_mapping", segment(index));
+        self.perform(Method::Put, &path, Some(mappings)).await
+    }
+
+    pub async fn refresh(&self, index: &str) -> Result<()> {
+        let path = format!("/{}/_refresh", segment(index));
+        let answer = self.call(Method::Post, &path, None).await?;
+        if answer["_shards"]["failed"] != 0 {
+            return Err(self.unavailable(format!("a shard of {index} failed to refresh")));
+        }
+        Ok(())
+    }
+
+    /// Moves an alias in one atomic step. That fails as a whole unless the alias is still on every
+    /// index of `from`.
+    pub async fn move_alias(&self, alias: &str, from: &[&str], to: Option<&str>) -> Result<()> {
+        let mut changes = Vec::new();
+        for &index in from {
+            if Some(index) != to {
+                changes.push(AliasChange::Remove {
+                    index: index.into(),
+                    alias: alias.into(),
+                });
+            }
+        }
+        if let Some(index) = to {
+            changes.push(AliasChange::Add {
+                index: index.into(),
+                alias: alias.into(),
+                definition: Object::new(),
+            });
+        }
+        self.change_aliases(&changes).await
+    }
+
+    /// Makes all these changes, or none of them.
+    pub async fn change_aliases(&self, changes: &[AliasChange]) -> Result<()> {
+        let actions: Vec<Value> = changes.iter().map(alias_action).collect();
+        self.perform(
+            Method::Post,
+            "/_aliases",
+            Some(&json!({"actions": actions})),
+        )
+        .await
+    }
+
+    /// Blocks writes to an index. Returns once the writes that were in flight have ended.
+    pub async fn block_writes(&self, index: &str) -> Result<()> {
+        let path = format!("/{}/_block/write", segment(index));
+        self.perform(Method::Put, &path, None).await
+    }
+
+    /// Copies an index whose writes are blocked. Returns once the copy's shards can be read.
+    pub async fn clone_index(&self, index: &str, copy: &str) -> Result<()> {
+        let path = format!("/{}/_clone/{}?timeout=20s", segment(index), segment(copy));
+        let body = json!({"settings": {"index.blocks.write": null}});
+        self.perform(Method::Post, &path, Some(&body)).await?;
+
+        let path = format!(
+            "/_cluster/health/{}?wait_for_status=yellow&timeout=20s",
+            segment(copy)
+        );
+        self.perform(Method::Get, &path, None).await
+    }
+
+    /// Returns the highest sequence number of each shard. Every write and every delete takes one.
+    pub async fn sequence_numbers(&self, index: &str) -> Result<Vec<i64>> {
+        let fields = "indices.*.shards.*.routing.primary,indices.*.shards.*.seq_no.max_seq_no";
+        let path = format!(
+            "/{}/_stats/docs?level=shards&filter_path={fields}",
+            segment(index)
+        );
+        let stats = self.call(Method::Get, &path, None).await?;
+
+        // The statistics leave out a shard that is away, so only the settings tell how many there are.
+        let shard_is_away = || self.unavailable(format!("a shard of {index} is away"));
+        let indices = self.indices(&[index.into()]).await?;
+        let shard_count = indices
+            .get(index)
+            .and_then(IndexInfo::shard_count)
+            .ok_or_else(shard_is_away)?;
+
+        let mut numbers = Vec::new();
+        for shard in 0..shard_count {
+            let copies = &stats["indices"][index]["shards"][shard.to_string()];
+            numbers.push(primary_sequence_number(copies).ok_or_else(shard_is_away)?);
+        }
+        Ok(numbers)
+    }
+}
+
+fn primary_sequence_number(copies: &Value) -> Option<i64> {
+    let primary = copies
+        .as_array()?
+        .iter()
+        .find(|copy| copy["routing"]["primary"] == true)?;
+    primary["seq_no"]["max_seq_no"].as_i64()
+}
+
+fn alias_action(change: &AliasChange) -> Value {
+    match change {
+        AliasChange::Add {
+            index,
+            alias,
+            definition,
+        } => {
+            let mut add = Value::from(definition.clone());
+            add["index"] = json!(index);
+            add["alias"] = json!(alias);
+            json!({"add": add})
+        }
+        AliasChange::Remove { index, alias } => {
+            json!({"remove": {"index": index, "alias": alias, "must_exist": true}})
+        }
+        AliasChange::DeleteIndex(index) => json!({"remove_index": {"index": index}}),
+    }
+}

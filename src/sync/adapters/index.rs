@@ -1,0 +1,147 @@
+//! An index of Elasticsearch or OpenSearch as an `IndexReader` and an `Index`.
+
+use async_trait::async_trait;
+
+use crate::{
+    document::{
+        address::{Address, Copies},
+        version::Version,
+    },
+    fault::Result,
+    protocol::scan::{ScanSpan, Watermarks},
+    search::{
+        Engine,
+        bulk::{Bulk, BulkError, Item},
+        pager::Pager,
+        read::StoredDocument,
+        scan::StoredOrderScan,
+    },
+    sync::contracts::{Action, DocumentScan, Index, IndexReader, Operation},
+};
+
+/// Reads an index by its name, or by an alias of it. `Writes` is what it takes to write there too.
+pub struct EngineReader<Writes = ()> {
+    engine: Engine,
+    name: String,
+    writes: Writes,
+}
+
+/// Every write goes through an alias that only this index has. A write to an index that was deleted
+/// then fails. By name, it would create the index again with guessed mappings.
+pub struct WriteAlias(String);
+
+pub type EngineIndex = EngineReader<WriteAlias>;
+
+impl EngineReader {
+    pub fn new(engine: &Engine, name: &str) -> Self {
+        Self {
+            engine: engine.clone(),
+            name: name.into(),
+            writes: (),
+        }
+    }
+
+    pub fn writing_through(self, write_alias: &str) -> EngineIndex {
+        EngineIndex {
+            engine: self.engine,
+            name: self.name,
+            writes: WriteAlias(write_alias.into()),
+        }
+    }
+}
+
+#[async_trait]
+impl<Writes: Send + Sync> IndexReader for EngineReader<Writes> {
+    async fn fetch_page(
+        &self,
+        addresses: &[Address],
+        pager: &mut Pager,
+    ) -> Result<Vec<Option<StoredDocument>>> {
+        pager.next(&self.engine, &self.name, addresses).await
+    }
+
+    async fn fetch_metadata(&self, addresses: &[Address]) -> Result<Vec<Option<StoredDocument>>> {
+        self.engine.get(&self.name, addresses, false).await
+    }
+
+    async fn search_copies(&self, ids: &[&str]) -> Result<Copies> {
+        self.engine.copies(&self.name, ids).await
+    }
+
+    async fn search_unscanned(
+        &self,
+        ids: &[String],
+        scanned_to: &Watermarks,
+    ) -> Result<Vec<String>> {
+        self.engine.unscanned_ids(&self.name, ids, scanned_to).await
+    }
+
+    async fn scan_addresses(&self, span: ScanSpan) -> Result<(Vec<Address>, Option<ScanSpan>)> {
+        self.engine.scan_addresses(&self.name, span).await
+    }
+
+    async fn scan_documents<'a>(&'a self, span: ScanSpan) -> Result<Box<dyn DocumentScan + 'a>> {
+        Ok(Box::new(
+            StoredOrderScan::open(&self.engine, &self.name, span).await?,
+        ))
+    }
+}
+
+#[async_trait]
+impl DocumentScan for StoredOrderScan<'_> {
+    async fn next_page(&mut self, pager: &mut Pager) -> Result<Option<Vec<StoredDocument>>> {
+        self.read_page(pager).await
+    }
+
+    fn rest(&self) -> Option<ScanSpan> {
+        self.rest
+    }
+}
+
+#[async_trait]
+impl Index for EngineIndex {
+    async fn write(
+        &self,
+        operations: Vec<Operation>,
+        refresh: bool,
+    ) -> Result<Vec<Item>, BulkError> {
+        let mut bulk = Bulk::with_capacity(operations.iter().map(Operation::bytes).sum());
+        for Operation {
+            address,
+            version,
+            action,
+        } in operations
+        {
+            match action {
+                Action::Write(json) => bulk.index(&address, Some(version), &json),
+                Action::Delete => bulk.delete(&address, Some(version)),
+            }
+        }
+        self.engine.bulk(&self.writes.0, bulk, refresh).await
+    }
+
+    async fn delete_unconditionally(&self, addresses: &[Address]) -> Result<()> {
+        let mut bulk = Bulk::default();
+        for address in addresses {
+            bulk.delete(address, None);
+        }
+        self.engine.bulk_all(&self.writes.0, bulk, false).await?;
+        Ok(())
+    }
+
+    async fn fetch_versions(&self, ids: &[String]) -> Result<Vec<Option<Version>>> {
+        self.engine.versions(&self.name, ids).await
+    }
+
+    async fn last_versions(&self, addresses: &[&Address]) -> Result<Vec<Version>> {
+        self.engine.last_versions(&self.writes.0, addresses).await
+    }
+
+    async fn refresh(&self) -> Result<()> {
+        self.engine.refresh(&self.name).await
+    }
+
+    fn other_index(&self, name: &str) -> Box<dyn IndexReader> {
+        Box::new(EngineReader::new(&self.engine, name))
+    }
+}

@@ -1,0 +1,214 @@
+//! Reads documents' rows in batches that fit in memory, and that no bad or slow row can spoil.
+
+use std::collections::{HashSet, VecDeque};
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::{
+    documents::Documents,
+    sizing::{Attempt, BatchSizer, DOCUMENT_TIME_LIMIT, WhenSlow},
+};
+use crate::{
+    document::{
+        assemble::{self, Batch},
+        key::Key,
+    },
+    fault::Result,
+    protocol::records::Rejection,
+    source::{snapshot::ReadError, ticket::Ticket},
+    sync::{
+        context::{Context, Priority},
+        contracts::{Activity, Counted},
+    },
+};
+
+/// Builds the documents of a queue of ids. It keeps what it has learnt about batch sizes, so a loop
+/// uses one builder for all its work.
+pub struct Builder<'a> {
+    context: &'a Context,
+    pub(in crate::sync) sizer: BatchSizer,
+    /// The last batch had rows that make a query fail, and so may the next. Isolating those rows
+    /// runs each query at least twice, so it is off until a query has failed.
+    isolates_failures: bool,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(context: &'a Context, priority: Priority) -> Self {
+        let vector_numbers = context
+            .vectors
+            .as_ref()
+            .map_or(0, |vectors| vectors.numbers_per_document());
+        Self {
+            context,
+            sizer: BatchSizer::new(priority, vector_numbers),
+            isolates_failures: false,
+        }
+    }
+
+    pub fn context(&self) -> &'a Context {
+        self.context
+    }
+
+    /// Takes as many ids from the front of the queue as fit in a batch, and builds their documents.
+    /// After an error, the queue still has every id.
+    ///
+    /// The first attempt reads under `ticket`, if one is given. Every other attempt takes a new one.
+    pub async fn build_next(
+        &mut self,
+        queue: &mut VecDeque<Key>,
+        ticket: Option<Ticket>,
+    ) -> Result<Documents<'a>> {
+        let monitor = self.context.monitor();
+        let building = self.make_attempts(queue, ticket);
+        let documents = monitor.during(Activity::Database, building).await?;
+        monitor.count(Counted::BuiltDocuments, documents.ids_read());
+        Ok(documents)
+    }
+
+    async fn make_attempts(
+        &mut self,
+        queue: &mut VecDeque<Key>,
+        mut given_ticket: Option<Ticket>,
+    ) -> Result<Documents<'a>> {
+        loop {
+            self.context.monitor.note_progress();
+            let ticket = match given_ticket.take() {
+                Some(ticket) => ticket,
+                None => self.context.source.ticket(&[]).await?,
+            };
+            if let Some(documents) = self.make_attempt(queue, ticket).await? {
+                return Ok(documents);
+            }
+        }
+    }
+
+    /// Returns `None` if the attempt has failed in a way that the next attempt takes into account.
+    async fn make_attempt(
+        &mut self,
+        queue: &mut VecDeque<Key>,
+        ticket: Ticket,
+    ) -> Result<Option<Documents<'a>>> {
+        let context = self.context;
+        let attempt = self.sizer.next_attempt(queue.len());
+        let ids = &queue.make_contiguous()[..attempt.count];
+
+        let started_at = Instant::now();
+        let snapshot = context.source.snapshot(&ticket, attempt.time_limit).await?;
+        let read = snapshot
+            .isolating_failures(self.isolates_failures)
+            .batch(&context.layout, &context.queries, ids, attempt.byte_limit)
+            .await;
+        context
+            .monitor
+            .count(Counted::Queries, context.queries.len());
+
+        // A join's expression may have failed on a row that belongs to none of these documents.
+        if has_failed_on_a_row(&read) && context.source.exclude_failing_join_rows().await? {
+            return Ok(None);
+        }
+
+        let reason = match read {
+            Ok(batch) => {
+                self.isolates_failures = batch.has_failures();
+                self.sizer
+                    .note_success(attempt, batch.bytes, started_at.elapsed());
+                let documents = self.with_vectors(ticket, ids.to_vec(), batch).await?;
+                queue.drain(..attempt.count);
+                return Ok(Some(documents));
+            }
+            Err(ReadError::Fault(fault)) => return Err(fault),
+            Err(ReadError::TooSlow) => {
+                return Ok(Some(self.set_aside_slow_ids(queue, attempt, ticket).await?));
+            }
+            Err(ReadError::BadRow(_)) if !self.isolates_failures => {
+                self.isolates_failures = true;
+                return Ok(None);
+            }
+            // Isolating does not always find the row. A filter can fail on a row that the database
+            // visits in its plan for many keys, and does not visit in its plan for one.
+            Err(ReadError::BadRow(_) | ReadError::TooLarge) if attempt.count > 1 => {
+                self.sizer.halve(attempt.count);
+                return Ok(None);
+            }
+            Err(ReadError::BadRow(message)) => context.source.dialect().cannot_compute(&message),
+            Err(ReadError::TooLarge) => assemble::too_large(),
+        };
+        let rejection = Rejection::new(take_only_id(queue), reason);
+        Ok(Some(
+            self.no_documents(ticket).with_unreadable(vec![rejection]),
+        ))
+    }
+
+    async fn with_vectors(
+        &self,
+        ticket: Ticket,
+        ids: Vec<Key>,
+        batch: Batch<'a>,
+    ) -> Result<Documents<'a>> {
+        let context = self.context;
+        let Some(vectors) = &context.vectors else {
+            return Ok(Documents::new(context.plan(), ticket, ids, batch));
+        };
+        let found = vectors.look_up(&batch, context.monitor()).await?;
+        let mut documents = Documents::new(context.plan(), ticket, ids, batch);
+        documents.vectors = found;
+        Ok(documents)
+    }
+
+    /// Deals with an attempt that was too slow. The result has no documents. It names the ids that
+    /// have left the queue, as rejected or as deferred.
+    async fn set_aside_slow_ids(
+        &mut self,
+        queue: &mut VecDeque<Key>,
+        attempt: Attempt,
+        ticket: Ticket,
+    ) -> Result<Documents<'a>> {
+        let mut documents = self.no_documents(ticket);
+        if attempt.is_last_chance() {
+            self.sizer.note_slow_document_found();
+            let mut rejection =
+                Rejection::new(take_only_id(queue), assemble::too_slow(DOCUMENT_TIME_LIMIT));
+            rejection.timed_out_at = Some(Timestamp::now());
+            return Ok(documents.with_unreadable(vec![rejection]));
+        }
+
+        // A document that has been too slow before is the likely cause, which spares the search.
+        let ids = self.context.ids_of(queue.iter().take(attempt.count));
+        let rejections = self.context.ledger.rejections(&ids).await?;
+        let mut known_slow: Vec<Rejection> = rejections.into_iter().flatten().collect();
+        known_slow.retain(|rejection| rejection.timed_out_at.is_some());
+        if !known_slow.is_empty() {
+            let slow_keys: HashSet<&Key> =
+                known_slow.iter().map(|rejection| &rejection.key).collect();
+            queue.retain(|key| !slow_keys.contains(key));
+            return Ok(documents.with_unreadable(known_slow));
+        }
+
+        match self.sizer.note_too_slow(attempt) {
+            WhenSlow::Defer => documents.deferred.extend(queue.drain(..attempt.count)),
+            WhenSlow::ReadLast => queue.rotate_left(1),
+            WhenSlow::ReadInParts => {}
+        }
+        Ok(documents)
+    }
+
+    fn no_documents(&self, ticket: Ticket) -> Documents<'a> {
+        let batch = Batch::new(&self.context.layout);
+        Documents::new(self.context.plan(), ticket, Vec::new(), batch)
+    }
+}
+
+fn has_failed_on_a_row(read: &Result<Batch, ReadError>) -> bool {
+    match read {
+        Ok(batch) => batch.has_failures(),
+        Err(error) => matches!(error, ReadError::BadRow(_)),
+    }
+}
+
+/// Takes the id of an attempt that was for one document.
+fn take_only_id(queue: &mut VecDeque<Key>) -> Key {
+    queue
+        .pop_front()
+        .expect("an attempt is for at least one id")
+}

@@ -1,0 +1,11 @@
+//! Rule 1's one builder, which serves changes, backfills and comparisons alike.
+
+mod builder;
+mod documents;
+mod roots;
+mod sizing;
+
+pub use builder::Builder;
+pub use documents::{Built, Documents};
+pub use roots::present_roots;
+pub use sizing::{DOCUMENT_TIME_LIMIT, MAX_BATCH};

@@ -1,0 +1,102 @@
+//! What the parts of the data path work with.
+
+use std::sync::Arc;
+
+use super::{
+    contracts::{ChangeSource, DocumentLedger, Index, Monitor, Reports, Source, WorkQueue},
+    vectors::Vectors,
+};
+use crate::{
+    api::OnReject,
+    document::{assemble::Layout, key::Key, plan::Plan},
+    source::statements::Query,
+};
+
+/// What one loop needs to build a revision's documents. It gives no way to write to an index.
+#[derive(Clone)]
+pub struct Context {
+    pub(super) layout: Arc<Layout>,
+    pub(super) queries: Arc<[Query]>,
+    pub(super) source: Arc<dyn Source>,
+    pub(super) ledger: Arc<dyn DocumentLedger>,
+    /// `None` for a revision that has no embeddings.
+    pub(super) vectors: Option<Vectors>,
+    pub(super) monitor: Arc<dyn Monitor>,
+}
+
+impl Context {
+    pub fn new(
+        plan: Plan,
+        source: Arc<dyn Source>,
+        ledger: Arc<dyn DocumentLedger>,
+        monitor: Arc<dyn Monitor>,
+    ) -> Self {
+        Self {
+            queries: source.dialect().queries(&plan).into(),
+            layout: Arc::new(Layout::new(plan)),
+            source,
+            ledger,
+            vectors: None,
+            monitor,
+        }
+    }
+
+    /// Adds the step that gives documents their vectors.
+    pub fn with_vectors(self, vectors: Vectors) -> Self {
+        Self {
+            vectors: Some(vectors),
+            ..self
+        }
+    }
+
+    /// Returns the context for another loop of the same process, which has its own monitor.
+    pub fn for_loop(&self, monitor: Arc<dyn Monitor>) -> Self {
+        Self {
+            monitor,
+            ..self.clone()
+        }
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.layout.plan
+    }
+
+    pub fn source(&self) -> &dyn Source {
+        &*self.source
+    }
+
+    pub fn monitor(&self) -> &(dyn Monitor + 'static) {
+        &*self.monitor
+    }
+
+    /// Returns the document id of each key.
+    pub(super) fn ids_of<'k>(&self, keys: impl IntoIterator<Item = &'k Key>) -> Vec<String> {
+        keys.into_iter().map(|key| self.plan().id_of(key)).collect()
+    }
+}
+
+/// The index that a revision's documents are written to, and how.
+#[derive(Clone)]
+pub struct Target {
+    pub index: Arc<dyn Index>,
+    pub on_reject: OnReject,
+    /// Each write of changes refreshes the index.
+    pub refresh_on_write: bool,
+}
+
+/// What a running pipeline has beyond a `Context`, and a command on its own lacks.
+#[derive(Clone)]
+pub struct PipelineServices {
+    pub changes: Arc<dyn ChangeSource>,
+    pub queue: Arc<dyn WorkQueue>,
+    pub reports: Arc<dyn Reports>,
+}
+
+/// Whether a loop's work must be done at once.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Priority {
+    /// Changes from the log, which nothing may hold up.
+    Changes,
+    /// Backfills, wide fan-outs, comparisons and vectors, which give way to changes.
+    Background,
+}

@@ -1,0 +1,47 @@
+//! The records that outlive an indexer. A record is durable once the call that makes it has returned.
+
+use async_trait::async_trait;
+
+use crate::{
+    document::version::TicketNumber,
+    fault::Result,
+    ledger::DocumentEntry,
+    protocol::records::{ReindexProgress, Rejection, StepOutcome, Suspect},
+};
+
+/// The lists of documents that need more work, such as the rejected ones.
+///
+/// An entry has the ticket of its document's write as its version. Of two entries for one document
+/// and list, the entry with the higher ticket holds, in whatever order they arrive.
+#[async_trait]
+pub trait DocumentLedger: Send + Sync {
+    /// Records entries, each with its document's id.
+    async fn record(&self, entries: &[(String, DocumentEntry)], ticket: TicketNumber)
+    -> Result<()>;
+
+    /// Returns the rejection of each id that has one.
+    async fn rejections(&self, ids: &[String]) -> Result<Vec<Option<Rejection>>>;
+
+    /// Returns the rejected documents that were tried longest ago.
+    async fn oldest_rejections(&self, limit: usize) -> Result<Vec<Rejection>>;
+}
+
+/// What an indexer tells the operator. A step can be taken by any indexer, and more than once, so
+/// indexers also read these records back.
+#[async_trait]
+pub trait Reports: Send + Sync {
+    /// Reports that changes may have been lost (rule 5). The operator then has the index swept.
+    async fn record_gap(&self, cause: &str) -> Result<()>;
+
+    async fn record_outcome(&self, run: &str, step: &str, outcome: &StepOutcome) -> Result<()>;
+
+    async fn outcome(&self, step: &str) -> Result<Option<StepOutcome>>;
+
+    async fn record_suspects(&self, run: &str, step: &str, suspects: &[Suspect]) -> Result<()>;
+
+    async fn suspects(&self, step: &str) -> Result<Option<Vec<Suspect>>>;
+
+    async fn record_reindex_progress(&self, progress: &ReindexProgress) -> Result<()>;
+
+    async fn reindex_progress(&self) -> Result<Option<ReindexProgress>>;
+}

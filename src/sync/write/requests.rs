@@ -1,0 +1,274 @@
+//! Packs operations into bulk requests, and sends those at the pace that the changes allow.
+
+use std::{mem, time::Duration};
+
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use tokio::time::Instant;
+
+use super::{
+    pace::{self, Pace},
+    reply::{self, Exchange, MAX_TICKET_AGE, ReplyMeaning},
+    results::Results,
+};
+use crate::{
+    document::{address::Address, key::Key},
+    protocol::records::Rejection,
+    search::bulk::{BulkError, Item},
+    source::ticket::Ticket,
+    sync::{
+        context::{Context, Priority, Target},
+        contracts::{Action, Activity, Counted, Index, Operation, Traffic},
+    },
+};
+
+/// One loop's way to the index. It keeps what the loop has learnt about the size of requests.
+pub struct Sender<'a> {
+    context: &'a Context,
+    target: &'a Target,
+    priority: Priority,
+    /// The most that the engine takes in one request, as far as we know.
+    max_bytes: usize,
+    pace: Pace,
+}
+
+impl<'a> Sender<'a> {
+    pub fn new(context: &'a Context, target: &'a Target, priority: Priority) -> Self {
+        let max_bytes = match context.vectors {
+            None => pace::MAX_REQUEST_BYTES,
+            // With embeddings a third loop writes, and it must fit in the same memory.
+            Some(_) => pace::MAX_REQUEST_BYTES / 2,
+        };
+        Self {
+            context,
+            target,
+            priority,
+            max_bytes,
+            pace: Pace::default(),
+        }
+    }
+
+    /// Begins a series of requests whose operations all have their version from this ticket.
+    pub fn begin<'s>(&'s mut self, ticket: &'s Ticket) -> Requests<'s, 'a> {
+        Requests {
+            sender: self,
+            ticket,
+            next: Request::default(),
+            in_flight: FuturesUnordered::new(),
+            results: Results::default(),
+        }
+    }
+
+    fn request_bytes(&self) -> usize {
+        match self.priority {
+            // The pace is there to make room for changes, so changes are not held to it.
+            Priority::Changes => self.max_bytes,
+            Priority::Background => self.max_bytes.min(self.pace.request_bytes()),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Request {
+    /// The key of each operation.
+    keys: Vec<Key>,
+    operations: Vec<Operation>,
+    bytes: usize,
+}
+
+struct FinishedRequest {
+    keys: Vec<Key>,
+    bytes: usize,
+    took: Duration,
+    /// `None` if the request was not sent, because its ticket was too old by then.
+    reply: Option<Result<Vec<Item>, BulkError>>,
+}
+
+/// The requests for one ticket. No request is ever sent twice (rule 3): a key whose operation fails
+/// ends up among the unfinished ones.
+pub struct Requests<'s, 'a> {
+    sender: &'s mut Sender<'a>,
+    ticket: &'s Ticket,
+    next: Request,
+    in_flight: FuturesUnordered<BoxFuture<'a, FinishedRequest>>,
+    results: Results,
+}
+
+impl Requests<'_, '_> {
+    pub async fn write(&mut self, key: &Key, address: Address, json: Vec<u8>) {
+        let version = self.sender.context.plan().write_version(self.ticket.number);
+        let action = Action::Write(json);
+        self.add(
+            key,
+            Operation {
+                address,
+                version,
+                action,
+            },
+        )
+        .await;
+    }
+
+    pub async fn delete(&mut self, key: &Key, address: Address) {
+        let version = self
+            .sender
+            .context
+            .plan()
+            .delete_version(self.ticket.number);
+        let action = Action::Delete;
+        self.add(
+            key,
+            Operation {
+                address,
+                version,
+                action,
+            },
+        )
+        .await;
+    }
+
+    /// Sends what is left, and waits for every reply.
+    pub async fn finish(mut self) -> Results {
+        self.send_next();
+        while !self.in_flight.is_empty() {
+            self.await_one_reply().await;
+        }
+        self.results
+    }
+
+    async fn add(&mut self, key: &Key, operation: Operation) {
+        let bytes = operation.bytes();
+        if self.next.bytes + bytes > self.sender.request_bytes() {
+            self.send_next();
+            self.wait_for_room().await;
+        }
+        self.next.keys.push(key.clone());
+        self.next.operations.push(operation);
+        self.next.bytes += bytes;
+    }
+
+    fn send_next(&mut self) {
+        if self.next.keys.is_empty() {
+            return;
+        }
+        let Sender {
+            target, priority, ..
+        } = *self.sender;
+        let refresh = target.refresh_on_write && priority == Priority::Changes;
+        let sending = send(
+            &*target.index,
+            mem::take(&mut self.next),
+            self.ticket.taken,
+            refresh,
+        );
+        self.in_flight.push(sending.boxed());
+    }
+
+    /// Waits until the traffic allows another request.
+    async fn wait_for_room(&mut self) {
+        let monitor = self.sender.context.monitor();
+        while self.in_flight.len() >= pace::requests_at_once(self.traffic()) {
+            let took = self.await_one_reply().await;
+            let pause = pace::pause_after(took, self.traffic());
+            if self.in_flight.is_empty() && !pause.is_zero() {
+                monitor
+                    .during(Activity::Engine, tokio::time::sleep(pause))
+                    .await;
+            }
+        }
+    }
+
+    /// Returns the traffic that these requests give way to. Changes give way to nothing, and neither
+    /// does a batch that has used a third of its ticket's time.
+    fn traffic(&self) -> Traffic {
+        let has_time = self.ticket.taken.elapsed() < MAX_TICKET_AGE / 3;
+        if self.sender.priority == Priority::Background && has_time {
+            self.sender.context.monitor.traffic()
+        } else {
+            Traffic::Quiet
+        }
+    }
+
+    /// Waits for a request that is in flight, and notes its results. Returns how long it took.
+    async fn await_one_reply(&mut self) -> Duration {
+        let monitor = self.sender.context.monitor();
+        let finished = monitor
+            .during(Activity::Engine, self.in_flight.next())
+            .await;
+        let FinishedRequest {
+            keys,
+            bytes,
+            took,
+            reply,
+        } = finished.expect("a request is in flight");
+        monitor.note_progress();
+
+        let Some(reply) = reply else {
+            self.results.unfinished.extend(keys);
+            return took;
+        };
+        let traffic = self.traffic();
+        self.sender.pace.observe(bytes, took, traffic);
+
+        let exchange = Exchange {
+            operations: keys.len(),
+            bytes,
+            ticket_age: self.ticket.taken.elapsed(),
+            reply,
+        };
+        match reply::interpret(exchange) {
+            ReplyMeaning::Items(items) => self.note_items(keys, items),
+            ReplyMeaning::TooLate => self.results.unfinished.extend(keys),
+            ReplyMeaning::TooLarge { max_bytes } => {
+                self.sender.max_bytes = self.sender.max_bytes.min(max_bytes);
+                self.results.unfinished.extend(keys);
+            }
+        }
+        took
+    }
+
+    fn note_items(&mut self, keys: Vec<Key>, items: Vec<Item>) {
+        let mut written = 0;
+        for (key, item) in keys.into_iter().zip(items) {
+            match item {
+                // Whoever had the higher version has read all that our ticket waited for.
+                Item::Written | Item::Superseded { .. } => {
+                    written += 1;
+                    self.results.settled.push(key);
+                }
+                Item::Rejected(reason) => self.results.rejected.push(Rejection::new(key, reason)),
+                Item::Failed(fault) => {
+                    self.results.unfinished.push(key);
+                    self.results.fault = Some(fault);
+                }
+            }
+        }
+        self.sender
+            .context
+            .monitor
+            .count(Counted::WrittenDocuments, written);
+    }
+}
+
+async fn send(
+    index: &dyn Index,
+    request: Request,
+    ticket_taken: Instant,
+    refresh: bool,
+) -> FinishedRequest {
+    let Request {
+        keys,
+        operations,
+        bytes,
+    } = request;
+    let started_at = Instant::now();
+    let mut reply = None;
+    if ticket_taken.elapsed() <= MAX_TICKET_AGE {
+        reply = Some(index.write(operations, refresh).await);
+    }
+    FinishedRequest {
+        keys,
+        bytes,
+        took: started_at.elapsed(),
+        reply,
+    }
+}
