@@ -1,15 +1,19 @@
 //! Where a document is in an index: its id and its route.
+//!
+//! The route picks the document's shard. When a row's route changes, the index can therefore hold
+//! two copies under one id, until the copy at the former route is deleted.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{key::Key, plan::Plan};
 
-/// `None` is no routing, under which the engine routes by the id.
+/// A document's `_routing`. With `None`, the search engine routes the document by its id.
 pub type Route = Option<String>;
 
 /// For each key, the routes at which the index may hold a copy of its document.
 pub type Routes = BTreeMap<Key, BTreeSet<Route>>;
 
+/// All that is needed to read, write or delete one copy of a document.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address {
     pub id: String,
@@ -17,6 +21,7 @@ pub struct Address {
 }
 
 impl Address {
+    /// Returns the address of a document that is routed by its id.
     pub fn unrouted(id: impl Into<String>) -> Self {
         Self {
             id: id.into(),
@@ -30,34 +35,42 @@ impl Address {
 pub struct Copies(BTreeMap<String, BTreeSet<Route>>);
 
 impl Copies {
+    /// Records that the index holds a copy at `address`.
     pub fn insert(&mut self, address: Address) {
         self.0.entry(address.id).or_default().insert(address.route);
     }
 
+    /// Returns the route of each copy that has this id.
     pub fn routes(&self, id: &str) -> impl Iterator<Item = &Route> {
         self.0.get(id).into_iter().flatten()
     }
 
-    /// The copy that stands for the document which belongs at `wanted`. With none, that address itself.
+    /// Returns the address of the copy that stands for the document which belongs at `wanted`.
+    ///
+    /// That address is `wanted` itself, unless the index holds the id only under other routes.
     pub fn nearest(&self, wanted: &Address) -> Address {
-        let routes = || self.routes(&wanted.id);
-        let route = routes()
-            .find(|route| **route == wanted.route)
-            .or(routes().next());
+        let is_in_place = self.routes(&wanted.id).any(|route| *route == wanted.route);
+        let route = match self.routes(&wanted.id).next() {
+            Some(other_route) if !is_in_place => other_route,
+            _ => &wanted.route,
+        };
         Address {
             id: wanted.id.clone(),
-            route: route.unwrap_or(&wanted.route).clone(),
+            route: route.clone(),
         }
     }
 }
 
 impl Plan {
+    /// Returns the id of the document whose root row has this key.
     pub fn id_of(&self, key: &Key) -> String {
-        self.id_format
-            .as_ref()
-            .map_or_else(|| key.id(), |format| format.fill(key.parts()))
+        match &self.id_format {
+            Some(format) => format.fill(key.parts()),
+            None => key.id(),
+        }
     }
 
+    /// Returns the address that the document of `key` has at `route`.
     pub fn address_of(&self, key: &Key, route: &Route) -> Address {
         Address {
             id: self.id_of(key),
@@ -65,15 +78,16 @@ impl Plan {
         }
     }
 
-    /// `None` for an id that no row can have.
+    /// Returns the key that a document's id was made from, or `None` if no row can have the id.
     pub fn key_of(&self, id: &str) -> Option<Key> {
-        match &self.id_format {
-            Some(format) => Key::new(format.read(id)?.into_iter().map(Some)),
-            None => Key::from_id(id, &self.id),
-        }
+        let Some(format) = &self.id_format else {
+            return Key::from_id(id, &self.id);
+        };
+        let values = format.read(id)?;
+        Key::new(values.into_iter().map(Some))
     }
 
-    /// By key. Those whose id no row can have are left out.
+    /// Groups the routes of some addresses by key. Leaves out an address whose id no row can have.
     pub fn routes_of<'a>(&self, addresses: impl IntoIterator<Item = &'a Address>) -> Routes {
         let mut routes = Routes::new();
         for address in addresses {
@@ -84,26 +98,37 @@ impl Plan {
         routes
     }
 
-    /// Each of `rows` has nullable parts: the id's values, and then the routing columns'.
+    /// Groups the routes of some root rows by key. Leaves out a row whose id has a null.
+    ///
+    /// Each row has the form that [`Key::of_nullable`] gives. It holds the values of the id's
+    /// columns, and then the values of the routing columns.
     pub fn routes_in(&self, rows: &[Key]) -> Routes {
         let mut routes = Routes::new();
         for row in rows {
             let mut values = row.nullable_parts();
-            if let Some(key) = Key::new(values.by_ref().take(self.id.len())) {
-                routes
-                    .entry(key)
-                    .or_default()
-                    .insert(self.route(&mut values));
-            }
+            let Some(key) = Key::new(values.by_ref().take(self.id.len())) else {
+                continue;
+            };
+            let route = self.route(&mut values);
+            routes.entry(key).or_default().insert(route);
         }
         routes
     }
 
-    /// Takes a value for each routing column. To the engines an empty route is none.
+    /// Takes one of `values` for each routing column, and returns the route that they make.
+    ///
+    /// There is no route if a value is null. There is none either if the route would be empty,
+    /// because the search engines treat an empty route as no route.
     pub fn route<'a>(&self, values: &mut impl Iterator<Item = Option<&'a str>>) -> Route {
         let routing = self.routing.as_ref()?;
-        let values: Vec<_> = values.take(routing.columns.len()).collect();
-        let values: Vec<_> = values.into_iter().collect::<Option<_>>()?;
-        Some(routing.fill(values)).filter(|route| !route.is_empty())
+
+        // The caller reads on from `values`, so a null must not stop us from taking all of ours.
+        let taken: Vec<Option<&str>> = values.take(routing.columns.len()).collect();
+        if taken.contains(&None) {
+            return None;
+        }
+
+        let route = routing.fill(taken.into_iter().flatten());
+        if route.is_empty() { None } else { Some(route) }
     }
 }

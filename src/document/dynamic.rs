@@ -1,78 +1,103 @@
-//! Mappings for the members that the spec does not declare: those of `spread`, and of JSON that is mapped as an object.
+//! Mappings for the members that the spec does not declare. Such members come from `spread`, and
+//! from JSON that is mapped as an object.
 //!
-//! Left to themselves, the engines map such a member by its first value. After a 2, a 2.5 is then searched as 2, and after
-//! a "2024-11" any other text is refused.
+//! Left to themselves, the search engines map such a member by its first value. If the first value
+//! is 2, a later 2.5 is searched as 2. If the first value is "2024-11", the member becomes a date,
+//! and any other text is refused. Our *rules* prevent both: they map every number as a double, and
+//! they turn off the detection of dates.
 
 use serde_json::{Value, json};
 
 const TEMPLATES: &str = "dynamic_templates";
 const DATE_DETECTION: &str = "date_detection";
 
-fn own_templates() -> [Value; 2] {
-    let as_double =
-        |detected: &str| json!({"match_mapping_type": detected, "mapping": {"type": "double"}});
-    [
-        json!({"indexpipe_whole_numbers": as_double("long")}),
-        json!({"indexpipe_fractions": as_double("double")}),
-    ]
-}
-
-fn templates(mappings: &Value) -> &[Value] {
-    mappings[TEMPLATES].as_array().map_or(&[], Vec::as_slice)
-}
-
-fn is_ours(template: &Value) -> bool {
-    template
-        .as_object()
-        .is_some_and(|named| named.keys().any(|name| name.starts_with("indexpipe_")))
-}
-
+/// Returns true if the mappings have our rules.
 pub fn has_rules(mappings: &Value) -> bool {
     templates(mappings).iter().any(is_ours)
 }
 
-/// What the spec itself sets stays, and its own templates go first. Adding them twice changes nothing.
-pub fn add_rules(mappings: &mut Value) {
-    if has_rules(mappings) || mappings["dynamic"] == "runtime" {
-        return;
-    }
-    mappings[TEMPLATES] = [templates(mappings), &own_templates()].concat().into();
-    if mappings.get(DATE_DETECTION).is_none() && mappings.get("dynamic_date_formats").is_none() {
-        mappings[DATE_DETECTION] = false.into();
-    }
-}
-
-/// What an index that lacks the rules of `wanted` must be sent. They hold for the members that it has not met yet.
+/// Returns the change of mappings that gives an index the rules of `wanted`, or `None` if it needs
+/// no change. `found` is what the index has.
+///
+/// The rules then hold only for the members that the index has not met yet.
 pub fn missing_rules(wanted: &Value, found: &Value) -> Option<Value> {
     if !has_rules(wanted) || has_rules(found) {
         return None;
     }
-    let all = [templates(found), &own_templates()].concat();
-    let mut change = json!({TEMPLATES: all});
+
+    let mut change = json!({TEMPLATES: with_our_templates(found)});
     if let Some(detects_dates) = wanted.get(DATE_DETECTION) {
         change[DATE_DETECTION] = detects_dates.clone();
     }
     Some(change)
 }
 
-/// Whether the engine can have given a member this type only for want of the rules.
-pub fn is_a_guess(wanted: &Value, mapped_as: &str) -> bool {
-    let may_give_it = |template: &Value| {
-        let types = template
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(_, rule)| &rule["mapping"]["type"]);
-        types
-            .into_iter()
-            .any(|ty| ty == mapped_as || ty == "{dynamic_type}" || ty.is_null())
-    };
-    let is_ruled_out = match mapped_as {
+/// Adds our rules to some mappings, unless they have the rules already.
+///
+/// Whatever the spec itself sets stays as it is, and the spec's templates go before ours.
+pub(super) fn add_rules(mappings: &mut Value) {
+    if has_rules(mappings) || mappings["dynamic"] == "runtime" {
+        return;
+    }
+    mappings[TEMPLATES] = with_our_templates(mappings);
+
+    let configures_dates =
+        mappings.get(DATE_DETECTION).is_some() || mappings.get("dynamic_date_formats").is_some();
+    if !configures_dates {
+        mappings[DATE_DETECTION] = false.into();
+    }
+}
+
+/// Returns true if an undeclared member can have been mapped as `mapped_as` only because its index
+/// lacked the rules of `wanted` at the time.
+pub(super) fn is_a_guess(wanted: &Value, mapped_as: &str) -> bool {
+    let rules_prevent_it = match mapped_as {
         "long" | "float" => wanted["numeric_detection"] != true,
         "date" => wanted[DATE_DETECTION] == false,
         _ => false,
     };
-    has_rules(wanted) && is_ruled_out && !templates(wanted).iter().any(may_give_it)
+    let a_template_may_give_it = templates(wanted)
+        .iter()
+        .any(|template| may_map_as(template, mapped_as));
+    has_rules(wanted) && rules_prevent_it && !a_template_may_give_it
+}
+
+/// Returns the dynamic templates. Each is an object with one member, whose key is its name.
+fn templates(mappings: &Value) -> &[Value] {
+    match &mappings[TEMPLATES] {
+        Value::Array(templates) => templates,
+        _ => &[],
+    }
+}
+
+/// Returns the list of the mappings' dynamic templates, followed by ours.
+fn with_our_templates(mappings: &Value) -> Value {
+    let mut all = templates(mappings).to_vec();
+    all.push(json!({"indexpipe_whole_numbers": map_as_double("long")}));
+    all.push(json!({"indexpipe_fractions": map_as_double("double")}));
+    all.into()
+}
+
+fn map_as_double(detected_type: &str) -> Value {
+    json!({"match_mapping_type": detected_type, "mapping": {"type": "double"}})
+}
+
+fn is_ours(template: &Value) -> bool {
+    let Some(by_name) = template.as_object() else {
+        return false;
+    };
+    by_name.keys().any(|name| name.starts_with("indexpipe_"))
+}
+
+/// Returns true if a template names this type, or leaves the type for the search engine to choose.
+fn may_map_as(template: &Value, mapped_as: &str) -> bool {
+    let Some(by_name) = template.as_object() else {
+        return false;
+    };
+    by_name.values().any(|rule| {
+        let given = &rule["mapping"]["type"];
+        given == mapped_as || given == "{dynamic_type}" || given.is_null()
+    })
 }
 
 #[cfg(test)]

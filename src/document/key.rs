@@ -1,111 +1,156 @@
-//! The values of one or more columns, as text, and the document id that they make.
+//! Keys, which hold the values of one or more columns as text, and the ids that are made from them.
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::{plan::Column, types::Kind};
 
+/// The longest id that the search engines take.
 pub const MAX_ID_BYTES: usize = 512;
 
-/// Parts are separated by NUL, which no dialect lets into one.
+/// The length of a UUID's text, with its dashes.
+pub(super) const UUID_LENGTH: usize = 36;
+
+/// Stands between the parts of a key. No dialect lets a NUL into a part.
+const SEPARATOR: char = '\0';
+
+/// Begins each part that is not null in a key made by [`Key::of_nullable`].
+const NOT_NULL: char = '=';
+
+/// The values of one or more columns, as text. Each value is a *part* of the key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Key(String);
 
 impl Key {
-    /// `None` if any part is null, since null equals nothing. Takes all the parts either way.
+    /// Makes a key from its parts. Returns `None` if any part is null, since null equals nothing.
+    ///
+    /// All the parts are taken either way, so that a caller can read on from the same row.
     pub fn new<S: AsRef<str>>(parts: impl IntoIterator<Item = Option<S>>) -> Option<Self> {
-        let (mut text, mut has_null) = (String::new(), false);
+        let mut text = String::new();
+        let mut has_null = false;
         for (position, part) in parts.into_iter().enumerate() {
             if position > 0 {
-                text.push('\0');
+                text.push(SEPARATOR);
             }
             match part {
                 Some(part) => text.push_str(part.as_ref()),
                 None => has_null = true,
             }
         }
-        (!has_null).then_some(Self(text))
+
+        if has_null { None } else { Some(Self(text)) }
     }
 
-    /// For values of which a null counts too. `sql::nullable` makes the same parts.
+    /// Makes a key in which a null counts as a value. A null becomes an empty part, and any other
+    /// value gets a `=` before it. Each dialect's `sql::nullable` makes the same parts.
     pub fn of_nullable(values: impl IntoIterator<Item = Option<String>>) -> Self {
-        let parts: Vec<_> = values
-            .into_iter()
-            .map(|value| value.map_or(String::new(), |text| format!("={text}")))
-            .collect();
-        Self(parts.join("\0"))
-    }
-
-    pub fn nullable_parts(&self) -> impl Iterator<Item = Option<&str>> {
-        self.parts().map(|part| part.strip_prefix('='))
-    }
-
-    pub fn parts(&self) -> impl Iterator<Item = &str> {
-        self.0.split('\0')
-    }
-
-    pub fn size(&self) -> usize {
-        self.0.len()
-    }
-
-    /// The document's id where the spec gives no `idFormat`. See `Plan::id_of`.
-    pub fn id(&self) -> String {
-        if self.0.contains('\0') {
-            serde_json::json!(self.parts().collect::<Vec<_>>()).to_string()
-        } else {
-            self.0.clone()
+        let mut text = String::new();
+        for (position, value) in values.into_iter().enumerate() {
+            if position > 0 {
+                text.push(SEPARATOR);
+            }
+            if let Some(value) = value {
+                text.push(NOT_NULL);
+                text.push_str(&value);
+            }
         }
+        Self(text)
     }
 
-    /// `None` for an id that no row can have.
+    /// Reads back the key of an id that [`Key::id`] made from these columns. Returns `None` if no
+    /// row can have the id.
     pub fn from_id(id: &str, columns: &[Column]) -> Option<Self> {
         let parts: Vec<String> = if columns.len() == 1 {
             vec![id.into()]
         } else {
             serde_json::from_str(id).ok()?
         };
-        let plausible = |(part, column): (&String, &Column)| match column.ty.kind {
-            Kind::Integer => part.parse::<i64>().is_ok(),
-            Kind::Unsigned => part.parse::<u64>().is_ok(),
-            Kind::Uuid => part.len() == 36,
-            _ => !part.contains('\0'),
-        };
+        if parts.len() != columns.len() {
+            return None;
+        }
+        for (part, column) in parts.iter().zip(columns) {
+            if !is_plausible(part, column.ty.kind) {
+                return None;
+            }
+        }
+
+        // JSON has other spellings of the same array, such as with spaces, which we never write.
         let key = Self::new(parts.iter().map(Some))?;
-        (parts.len() == columns.len() && parts.iter().zip(columns).all(plausible) && key.id() == id)
-            .then_some(key)
+        if key.id() == id { Some(key) } else { None }
     }
 
-    /// One array for each column, as `sql::unnest` takes them.
+    /// Returns the values, in the order of their columns.
+    pub fn parts(&self) -> impl Iterator<Item = &str> {
+        self.0.split(SEPARATOR)
+    }
+
+    /// Returns the values of a key that was made by [`Key::of_nullable`].
+    pub fn nullable_parts(&self) -> impl Iterator<Item = Option<&str>> {
+        self.parts().map(|part| part.strip_prefix(NOT_NULL))
+    }
+
+    /// Returns the length of the key's text, in bytes.
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Returns the document's id where the spec gives no `idFormat`. See `Plan::id_of`.
+    ///
+    /// A key of one part is its own id. A key of several gives a JSON array, such as `["7","en"]`.
+    pub fn id(&self) -> String {
+        if !self.0.contains(SEPARATOR) {
+            return self.0.clone();
+        }
+        let parts: Vec<&str> = self.parts().collect();
+        json!(parts).to_string()
+    }
+
+    /// Turns keys of `width` parts into one array for each column, as `sql::unnest` takes them.
     pub fn transpose<'a>(
         keys: impl IntoIterator<Item = &'a Key>,
         width: usize,
     ) -> Vec<Vec<&'a str>> {
         let mut arrays = vec![Vec::new(); width];
         for key in keys {
-            arrays
-                .iter_mut()
-                .zip(key.parts())
-                .for_each(|(array, part)| array.push(part));
+            for (array, part) in arrays.iter_mut().zip(key.parts()) {
+                array.push(part);
+            }
         }
         arrays
     }
 }
 
-/// One such id would fail a whole bulk request.
-pub fn id_problem(id: &str) -> Option<String> {
-    match id.len() {
-        0 => Some("its id is empty".into()),
-        length if length > MAX_ID_BYTES => Some(format!(
-            "its id has {length} bytes; the limit is {MAX_ID_BYTES}"
-        )),
-        _ => None,
-    }
-}
-
-/// Keys above `after`, up to and including `until`. `None` leaves that side open.
+/// The keys above `after`, up to and including `until`. `None` leaves that side open.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KeyRange {
     pub after: Option<Key>,
     pub until: Option<Key>,
+}
+
+/// Returns the reason why the search engines would refuse an id, if they would.
+///
+/// Such an id must be caught before it is sent, because it would fail a whole bulk request.
+pub fn id_problem(id: &str) -> Option<String> {
+    if id.is_empty() {
+        return Some("its id is empty".into());
+    }
+    if id.len() > MAX_ID_BYTES {
+        let length = id.len();
+        return Some(format!(
+            "its id has {length} bytes; the limit is {MAX_ID_BYTES}"
+        ));
+    }
+    None
+}
+
+/// Returns false if `part` is plainly not a value of this kind.
+fn is_plausible(part: &str, kind: Kind) -> bool {
+    match kind {
+        Kind::Integer => part.parse::<i64>().is_ok(),
+        Kind::Unsigned => part.parse::<u64>().is_ok(),
+        Kind::Uuid => part.len() == UUID_LENGTH,
+        _ => !part.contains(SEPARATOR),
+    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,13 @@
-//! The plan of a document, its fields and ids, and its assembly from rows. No SQL and no I/O.
+//! What a document is, and how it is made from rows. This module has no SQL and no I/O.
+//!
+//! A [`plan::Plan`] describes the documents of one revision, and everything else here starts from
+//! a plan:
+//!
+//! - [`key`], [`template`], [`address`] and [`version`] give a document's id, route and version.
+//! - [`fields`], [`types`] and [`dynamic`] give its fields and their mappings.
+//! - [`assemble`] writes its JSON, and [`embedding`] adds its vectors.
+//!
+//! [`rules`] checks a spec's entries before there is a plan.
 
 pub mod address;
 pub mod assemble;
@@ -9,7 +18,6 @@ pub mod json;
 pub mod key;
 pub mod plan;
 mod plan_types;
-pub mod reshape;
 pub mod rules;
 pub mod template;
 pub mod types;

@@ -15,25 +15,26 @@ impl Plan {
         let mut columns: Vec<&mut Column> = Vec::new();
         columns.extend(&mut self.id);
         columns.extend(&mut self.range_key);
-        columns.extend(self.retention.iter_mut().map(|expiry| &mut expiry.column));
+        if let Some(retention) = &mut self.retention {
+            columns.push(&mut retention.column);
+        }
         for template in self.id_format.iter_mut().chain(&mut self.routing) {
             columns.extend(&mut template.columns);
         }
-        for clock in &mut self.changed_at {
-            columns.extend(&mut clock.key);
-            columns.push(&mut clock.column);
-            columns.extend(&mut clock.initial);
+        for changed_at in &mut self.changed_at {
+            columns.extend(&mut changed_at.key);
+            columns.push(&mut changed_at.column);
+            columns.extend(&mut changed_at.initial);
         }
         for table in &mut self.tables {
             columns.extend(table.columns.values_mut());
         }
-        for lead in self
-            .cascades
-            .iter_mut()
-            .flat_map(|cascade| &mut cascade.leads)
-        {
-            columns.extend(lead.columns.values_mut());
+        for cascade in &mut self.cascades {
+            for lead in &mut cascade.leads {
+                columns.extend(lead.columns.values_mut());
+            }
         }
+
         for column in columns {
             visit_column(column, visit);
         }
@@ -59,14 +60,17 @@ fn visit_node(node: &mut Node, visit: &mut dyn FnMut(&mut Type)) {
     if let Some(ancestors) = &mut node.ancestors {
         visit_join(ancestors, visit);
     }
-    for output in node
-        .fields
-        .iter_mut()
-        .chain(&mut node.value)
-        .chain(&mut node.aggregates)
-    {
-        visit(&mut output.ty);
+
+    for field in &mut node.fields {
+        visit(&mut field.ty);
     }
+    if let Some(value) = &mut node.value {
+        visit(&mut value.ty);
+    }
+    for aggregate in &mut node.aggregates {
+        visit(&mut aggregate.ty);
+    }
+
     for reference in &mut node.references {
         visit(&mut reference.ty);
         if let Target::Parent(column) = &mut reference.target {

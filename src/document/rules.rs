@@ -1,165 +1,212 @@
-//! What can be refused without a database. The CRD repeats some of this in CEL, to fail at `kubectl apply`.
+//! The rules for a spec's entries that can be checked without a database.
+//!
+//! The CRD repeats some of these rules in CEL, so that a mistake already fails at `kubectl apply`.
 
 use crate::api::{Entry, MAX_DEPTH, MAX_ENTRIES, MAX_LIST_LENGTH, Shape};
 
-/// Entries as `(position, parent's position)`, parents first, and what keeps any of them out of that order.
+/// How the entries hang together. An entry is named by its position in the spec's `tables`.
 pub struct Hierarchy {
+    /// Each entry that leads to the root, with its parent. Parents come before their children.
     pub order: Vec<(usize, Option<usize>)>,
+    /// Each broken rule, after the entry that breaks it. Some keep their entry out of `order`.
     pub problems: Vec<(usize, String)>,
 }
 
+/// Sorts the entries from the root down, and checks each of them. Returns an error only if there
+/// are no entries or too many.
 pub fn hierarchy(entries: &[Entry]) -> Result<Hierarchy, String> {
     if entries.is_empty() || entries.len() > MAX_ENTRIES {
+        let count = entries.len();
         return Err(format!(
-            "tables has {} entries; give from 1 to {MAX_ENTRIES}",
-            entries.len()
+            "tables has {count} entries; give from 1 to {MAX_ENTRIES}"
         ));
     }
-    let position = |name: &str| entries.iter().position(|entry| entry.name == name);
-    let parent = |at: usize| {
-        entries[at]
-            .parent
-            .as_deref()
-            .map_or(Some(0), position)
-            .filter(|_| at > 0)
-    };
-    let (mut depths, mut problems) = (Vec::new(), Vec::new());
-    for (at, entry) in entries.iter().enumerate() {
-        problems.extend(combinations(entry, at == 0).map(|problem| (at, problem)));
-        let line: Vec<_> = std::iter::successors(Some(at), |&at| parent(at))
-            .take(entries.len() + 1)
-            .collect();
-        if position(&entry.name) != Some(at) {
-            problems.push((
-                at,
-                "another entry has this name; rename one, and use `as` to keep its field's name"
-                    .into(),
-            ));
-        } else if at > 0 && parent(at).is_none() {
-            problems.push((
-                at,
-                "its parent names no entry; use the `name` of one".into(),
-            ));
-        } else if line.len() > entries.len() {
-            problems.push((
-                at,
-                "its parents form a circle; lead them to the first entry".into(),
-            ));
-        } else if line.len() > MAX_DEPTH {
-            problems.push((
-                at,
-                format!("it is more than {MAX_DEPTH} entries deep; hang it closer to the root"),
-            ));
-        } else if line.last() == Some(&0) {
-            depths.push((line.len(), at));
+
+    let mut by_depth = Vec::new();
+    let mut problems = Vec::new();
+    for (position, entry) in entries.iter().enumerate() {
+        let mut entry_problems = if position == 0 {
+            root_problems(entry)
+        } else {
+            child_problems(entry)
+        };
+        entry_problems.extend(combination_problems(entry));
+
+        match depth(entries, position) {
+            Ok(Some(depth)) => by_depth.push((depth, position)),
+            Ok(None) => {}
+            Err(problem) => entry_problems.push(problem),
         }
-        if entry.required == Some(true)
-            && parent(at).is_some_and(|parent| entries[parent].ancestors.is_some())
-        {
-            problems.push((
-                at,
-                "required has no defined meaning below ancestors; remove it".into(),
+
+        let is_below_ancestors =
+            parent_of(entries, position).is_some_and(|parent| entries[parent].ancestors.is_some());
+        if is_below_ancestors && entry.required == Some(true) {
+            let problem = "required has no defined meaning below ancestors; remove it";
+            entry_problems.push(problem.into());
+        }
+
+        for problem in entry_problems {
+            problems.push((position, problem));
+        }
+    }
+
+    by_depth.sort_unstable();
+    let order = by_depth
+        .into_iter()
+        .map(|(_, position)| (position, parent_of(entries, position)))
+        .collect();
+    Ok(Hierarchy { order, problems })
+}
+
+/// Returns the position of the first entry that has this name.
+fn position_of(entries: &[Entry], name: &str) -> Option<usize> {
+    entries.iter().position(|entry| entry.name == name)
+}
+
+/// Returns the position of an entry's parent. Returns `None` for the root, and for an entry whose
+/// `parent` names no entry.
+fn parent_of(entries: &[Entry], position: usize) -> Option<usize> {
+    if position == 0 {
+        return None;
+    }
+    match &entries[position].parent {
+        Some(name) => position_of(entries, name),
+        None => Some(0),
+    }
+}
+
+/// Returns how deep an entry is, where the root's depth is 1, or why it has no place in the tree.
+///
+/// Returns `Ok(None)` if an entry further up names an unknown parent. The problem is then reported
+/// for that entry alone.
+fn depth(entries: &[Entry], position: usize) -> Result<Option<usize>, String> {
+    if position_of(entries, &entries[position].name) != Some(position) {
+        return Err(
+            "another entry has this name; rename one, and use `as` to keep its field's name".into(),
+        );
+    }
+    if position > 0 && parent_of(entries, position).is_none() {
+        return Err("its parent names no entry; use the `name` of one".into());
+    }
+
+    let mut depth = 1;
+    let mut topmost = position;
+    while let Some(parent) = parent_of(entries, topmost) {
+        topmost = parent;
+        depth += 1;
+        if depth > entries.len() {
+            return Err("its parents form a circle; lead them to the first entry".into());
+        }
+    }
+
+    if depth > MAX_DEPTH {
+        return Err(format!(
+            "it is more than {MAX_DEPTH} entries deep; hang it closer to the root"
+        ));
+    }
+    if topmost != 0 {
+        return Ok(None);
+    }
+    Ok(Some(depth))
+}
+
+/// Finds the keys of the root that have a meaning only for a child.
+fn root_problems(root: &Entry) -> Vec<String> {
+    let child_keys = [
+        ("parent", root.parent.is_some()),
+        ("join", root.join.is_some()),
+        ("through", root.through.is_some()),
+        ("ancestors", root.ancestors.is_some()),
+        ("as", root.field.is_some()),
+        ("shape", root.shape.unwrap_or_default() != Shape::Object),
+        ("value", root.value.is_some()),
+        ("aggregates", root.aggregates.is_some()),
+        ("orderBy", root.order_by.is_some()),
+        ("limit", root.limit.is_some()),
+        ("required", root.required == Some(true)),
+        ("hidden", root.hidden == Some(true)),
+    ];
+
+    let mut problems = Vec::new();
+    for (key, is_given) in child_keys {
+        if is_given {
+            problems.push(format!(
+                "the first entry is the root, on which {key} has no meaning; remove it"
             ));
         }
     }
-    depths.sort_unstable();
-    Ok(Hierarchy {
-        order: depths.into_iter().map(|(_, at)| (at, parent(at))).collect(),
-        problems,
-    })
+    problems
 }
 
-fn combinations(entry: &Entry, is_root: bool) -> impl Iterator<Item = String> {
+/// Finds the keys of a child that have a meaning only for the root.
+fn child_problems(child: &Entry) -> Vec<String> {
+    let mut problems = Vec::new();
+    if child.id.is_some() || child.retention.is_some() {
+        problems.push("id and retention belong on the first entry".into());
+    }
+    if child.id_format.is_some() || child.routing.is_some() || child.omit.is_some() {
+        problems.push("idFormat, routing and omit belong on the first entry".into());
+    }
+    problems
+}
+
+/// Finds the keys of any entry that cannot go together, and the values that make no sense.
+fn combination_problems(entry: &Entry) -> Vec<String> {
     let shape = entry.shape.unwrap_or_default();
-    let child_keys = [
-        ("parent", entry.parent.is_some()),
-        ("join", entry.join.is_some()),
-        ("through", entry.through.is_some()),
-        ("ancestors", entry.ancestors.is_some()),
-        ("as", entry.field.is_some()),
-        ("shape", shape != Shape::Object),
-        ("value", entry.value.is_some()),
-        ("aggregates", entry.aggregates.is_some()),
-        ("orderBy", entry.order_by.is_some()),
-        ("limit", entry.limit.is_some()),
-        ("required", entry.required == Some(true)),
-        ("hidden", entry.hidden == Some(true)),
-    ];
-    let on_root = child_keys
-        .into_iter()
-        .filter(move |(_, given)| is_root && *given);
-    let has_fields =
-        entry.columns.is_some() || entry.fields.is_some() || entry.changed_at.is_some();
-    let orders_or_filters =
-        entry.through.is_some() || entry.filter.is_some() || entry.order_by.is_some();
+    let mut problems = Vec::new();
+
+    if entry.value.is_some() {
+        if entry.spread.is_some() {
+            problems.push("value leaves no object to spread into; use fields".into());
+        }
+        if entry.columns.is_some() || entry.fields.is_some() || entry.changed_at.is_some() {
+            problems.push(
+                "value stands in place of an object; remove it, or columns, fields and changedAt"
+                    .into(),
+            );
+        }
+        if shape == Shape::Flat {
+            problems.push("Flat needs field names; use fields in place of value".into());
+        }
+    }
+    if entry.field.is_some() && shape == Shape::Flat {
+        problems.push("a Flat entry has no field of its own; remove `as`".into());
+    }
+
+    if entry.ancestors.is_some() {
+        if shape != Shape::List {
+            problems.push("ancestors gives many rows; set shape: List".into());
+        }
+        if entry.through.is_some() || entry.filter.is_some() || entry.order_by.is_some() {
+            problems.push("ancestors cannot go with through, where or orderBy; remove them".into());
+        }
+    }
+    if entry.limit.is_some() && shape != Shape::List {
+        problems.push("limit applies to a list; set shape: List, or remove limit".into());
+    }
+
+    if entry.id.as_ref().is_some_and(Vec::is_empty) {
+        problems.push("id is empty; name its columns, or remove it".into());
+    }
+    if has_empty_join(entry) {
+        problems.push("a join is empty; give {own column: other column}, or remove it".into());
+    }
+    if let Some(limit) = entry.limit
+        && !(1..=MAX_LIST_LENGTH as i32).contains(&limit)
+    {
+        problems.push(format!(
+            "limit is {limit}; give from 1 to {MAX_LIST_LENGTH}"
+        ));
+    }
+    problems
+}
+
+/// Returns true if `join`, `ancestors` or the junction's `join` is given without any columns.
+fn has_empty_join(entry: &Entry) -> bool {
     let junction_join = entry
         .through
         .as_ref()
         .and_then(|through| through.join.as_ref());
-    let has_address = entry.id_format.is_some() || entry.routing.is_some();
-    let rules = [
-        (
-            !is_root && (entry.id.is_some() || entry.retention.is_some()),
-            "id and retention belong on the first entry",
-        ),
-        (
-            !is_root && (has_address || entry.omit.is_some()),
-            "idFormat, routing and omit belong on the first entry",
-        ),
-        (
-            entry.value.is_some() && entry.spread.is_some(),
-            "value leaves no object to spread into; use fields",
-        ),
-        (
-            entry.value.is_some() && has_fields,
-            "value stands in place of an object; remove it, or columns, fields and changedAt",
-        ),
-        (
-            entry.value.is_some() && shape == Shape::Flat,
-            "Flat needs field names; use fields in place of value",
-        ),
-        (
-            entry.field.is_some() && shape == Shape::Flat,
-            "a Flat entry has no field of its own; remove `as`",
-        ),
-        (
-            entry.ancestors.is_some() && shape != Shape::List,
-            "ancestors gives many rows; set shape: List",
-        ),
-        (
-            entry.ancestors.is_some() && orders_or_filters,
-            "ancestors cannot go with through, where or orderBy; remove them",
-        ),
-        (
-            entry.limit.is_some() && shape != Shape::List,
-            "limit applies to a list; set shape: List, or remove limit",
-        ),
-        (
-            entry.id.as_ref().is_some_and(Vec::is_empty),
-            "id is empty; name its columns, or remove it",
-        ),
-        (
-            entry
-                .join
-                .iter()
-                .chain(&entry.ancestors)
-                .chain(junction_join)
-                .any(|pairs| pairs.is_empty()),
-            "a join is empty; give {own column: other column}, or remove it",
-        ),
-    ];
-    let bad_limit = entry
-        .limit
-        .filter(|limit| !(1..=MAX_LIST_LENGTH as i32).contains(limit));
-    on_root
-        .map(|(key, _)| {
-            format!("the first entry is the root, on which {key} has no meaning; remove it")
-        })
-        .chain(
-            rules
-                .into_iter()
-                .filter(|(broken, _)| *broken)
-                .map(|(_, problem)| problem.into()),
-        )
-        .chain(bad_limit.map(|limit| format!("limit is {limit}; give from 1 to {MAX_LIST_LENGTH}")))
+    let joins = [entry.join.as_ref(), entry.ancestors.as_ref(), junction_join];
+    joins.into_iter().flatten().any(|join| join.is_empty())
 }

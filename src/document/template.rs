@@ -1,92 +1,55 @@
-//! Templates for ids and routes: filling them in, and reading the values back.
+//! Templates for ids and routes, such as `issue_{id}`: filling them in, and reading values back.
+//!
+//! A template is made of columns in braces, and of *literals*, which are the texts around them. An
+//! id must lead back to its row, so the template of an id must never give two keys the same text.
+//! `{a}_{b}` is safe for two integers. It is not safe for two texts, since `x_y_z` could then be
+//! made from `x` and `y_z`, or from `x_y` and `z`.
+
+use std::mem;
 
 use super::{
+    key::UUID_LENGTH,
     plan::{Column, Template},
     types::Kind,
 };
 
-const UUID_LENGTH: usize = 36;
-
-/// Gives the literals, and the names between them. `{{` and `}}` stand for braces.
+/// Splits a template, and returns its literals and then the names of the columns between them.
+/// There is one more literal than there are names. `{{` and `}}` stand for braces in a literal.
 pub fn parse(written: &str) -> Result<(Vec<String>, Vec<String>), &'static str> {
-    const UNMATCHED: &str =
+    const UNMATCHED_BRACE: &str =
         "has a brace with no partner; write {column}, or double a brace that is meant as text";
-    let (mut literals, mut names) = (Vec::new(), Vec::new());
-    let (mut literal, mut rest) = (String::new(), written);
-    while let Some(at) = rest.find(['{', '}']) {
-        literal.push_str(&rest[..at]);
-        rest = &rest[at..];
+
+    let mut literals = Vec::new();
+    let mut names = Vec::new();
+    let mut literal = String::new();
+    let mut rest = written;
+    while let Some(brace) = rest.find(['{', '}']) {
+        literal.push_str(&rest[..brace]);
+        rest = &rest[brace..];
+
         if rest.starts_with("{{") || rest.starts_with("}}") {
             literal.push_str(&rest[..1]);
             rest = &rest[2..];
-        } else {
-            let (name, after) = rest
-                .strip_prefix('{')
-                .and_then(|rest| rest.split_once('}'))
-                .ok_or(UNMATCHED)?;
-            literals.push(std::mem::take(&mut literal));
-            names.push(name.to_owned());
-            rest = after;
+            continue;
         }
+
+        let opened = rest.strip_prefix('{').ok_or(UNMATCHED_BRACE)?;
+        let (name, after_name) = opened.split_once('}').ok_or(UNMATCHED_BRACE)?;
+        literals.push(mem::take(&mut literal));
+        names.push(name.to_owned());
+        rest = after_name;
     }
-    literals.push(literal + rest);
+    literal.push_str(rest);
+    literals.push(literal);
+
     if names.is_empty() {
-        Err("names no column; put one in braces, such as {id}")
-    } else {
-        Ok((literals, names))
+        return Err("names no column; put one in braces, such as {id}");
     }
-}
-
-/// Every character that a value's text can hold. `None` for a kind whose text can be anything.
-fn alphabet(kind: Kind) -> Option<&'static str> {
-    match kind {
-        Kind::Integer => Some("-0123456789"),
-        Kind::Unsigned => Some("0123456789"),
-        Kind::Number => Some("-+.0123456789eNaInfity"),
-        Kind::Boolean => Some("truefals"),
-        Kind::Uuid => Some("-0123456789abcdef"),
-        Kind::Date | Kind::Time => Some("-+.: 0123456789BCinfty"),
-        _ => None,
-    }
-}
-
-fn can_be(column: &Column, text: &str) -> bool {
-    match (column.ty.kind, alphabet(column.ty.kind)) {
-        (Kind::Integer, _) => text
-            .parse::<i64>()
-            .is_ok_and(|number| number.to_string() == text),
-        (Kind::Unsigned, _) => text
-            .parse::<u64>()
-            .is_ok_and(|number| number.to_string() == text),
-        (Kind::Uuid, _) if text.len() != UUID_LENGTH => false,
-        (_, Some(alphabet)) => text.chars().all(|c| alphabet.contains(c)),
-        (_, None) => !text.contains('\0'),
-    }
-}
-
-/// Whether a value, read from its start, is known to end where this literal begins.
-fn ends_before(kind: Kind, literal: &str) -> bool {
-    match (kind, alphabet(kind), literal.chars().next()) {
-        (Kind::Uuid, ..) => true,
-        (Kind::Integer, _, Some(next)) => !next.is_ascii_digit(),
-        (_, Some(alphabet), Some(next)) => !alphabet.contains(next),
-        _ => false,
-    }
-}
-
-/// The same for one that is read from its end. A dash before an integer could be its sign.
-fn starts_after(kind: Kind, literal: &str) -> bool {
-    match (kind, alphabet(kind), literal.chars().next_back()) {
-        (Kind::Uuid, ..) => true,
-        (Kind::Integer, _, Some(last)) => {
-            !last.is_ascii_digit() && literal.chars().any(|c| c != '-')
-        }
-        (_, Some(alphabet), Some(last)) => !alphabet.contains(last),
-        _ => false,
-    }
+    Ok((literals, names))
 }
 
 impl Template {
+    /// Returns the template's text, with one of `values` in place of each column.
     pub fn fill<S: AsRef<str>>(&self, values: impl IntoIterator<Item = S>) -> String {
         let mut text = self.literals[0].clone();
         for (value, literal) in values.into_iter().zip(&self.literals[1..]) {
@@ -96,36 +59,123 @@ impl Template {
         text
     }
 
-    /// Two columns between whose values the border could lie in more than one place.
+    /// Returns the values from which [`Template::fill`] makes `text`, or `None` if there are none.
+    pub fn read<'a>(&self, text: &'a str) -> Option<Vec<&'a str>> {
+        let from_first_column = text.strip_prefix(&self.literals[0])?;
+        self.read_from(0, from_first_column)
+    }
+
+    /// Returns two columns between whose values the border could lie in more than one place.
+    /// Returns `None` if every text can be read in only one way.
     ///
-    /// Values are taken off the start and off the end while their borders are sure. One may be left in the middle.
+    /// Values can be taken off the start of a text for as long as it is sure where each ends, and
+    /// off the end for as long as it is sure where each starts. One value may be left in the
+    /// middle, because it is simply the rest. The template is ambiguous if more are left.
     pub fn ambiguity(&self) -> Option<(&Column, &Column)> {
-        let kind = |at: usize| self.columns[at].ty.kind;
-        let first =
-            (0..self.columns.len()).find(|&at| !ends_before(kind(at), &self.literals[at + 1]))?;
-        let last = (first + 1..self.columns.len())
-            .rfind(|&at| !starts_after(kind(at), &self.literals[at]))?;
+        let count = self.columns.len();
+        let first = (0..count).find(|&index| !self.has_sure_end(index))?;
+        let last = (first + 1..count).rfind(|&index| !self.has_sure_start(index))?;
         Some((&self.columns[first], &self.columns[last]))
     }
 
-    /// The values that give this text.
-    pub fn read<'a>(&self, text: &'a str) -> Option<Vec<&'a str>> {
-        self.read_from(0, text.strip_prefix(&self.literals[0])?)
+    /// Reads the values of the columns from `index` on. `text` begins with the first such value.
+    fn read_from<'a>(&self, index: usize, text: &'a str) -> Option<Vec<&'a str>> {
+        let Some(column) = self.columns.get(index) else {
+            return if text.is_empty() {
+                Some(Vec::new())
+            } else {
+                None
+            };
+        };
+        let literal_after = &self.literals[index + 1];
+
+        // Each length of the value is tried in turn, until the rest of the text can be read too.
+        for length in 0..=text.len() {
+            if let Some((value, rest)) = text.split_at_checked(length)
+                && let Some(rest) = rest.strip_prefix(literal_after)
+                && can_be_value(column.ty.kind, value)
+                && let Some(mut values) = self.read_from(index + 1, rest)
+            {
+                values.insert(0, value);
+                return Some(values);
+            }
+        }
+        None
     }
 
-    fn read_from<'a>(&self, at: usize, text: &'a str) -> Option<Vec<&'a str>> {
-        let Some(column) = self.columns.get(at) else {
-            return text.is_empty().then(Vec::new);
+    /// Returns true if a column's value, read from its start, can end in only one place.
+    fn has_sure_end(&self, index: usize) -> bool {
+        let kind = self.columns[index].ty.kind;
+        if kind == Kind::Uuid {
+            // Every UUID has the same length.
+            return true;
+        }
+
+        let literal_after = &self.literals[index + 1];
+        let Some(next) = literal_after.chars().next() else {
+            return false;
         };
-        (0..=text.len()).find_map(|end| {
-            let (value, rest) = text.split_at_checked(end)?;
-            let rest = rest
-                .strip_prefix(&self.literals[at + 1])
-                .filter(|_| can_be(column, value))?;
-            let mut values = self.read_from(at + 1, rest)?;
-            values.insert(0, value);
-            Some(values)
-        })
+        if kind == Kind::Integer {
+            // A dash after the digits cannot be a sign.
+            return !next.is_ascii_digit();
+        }
+        !can_contain(kind, next)
+    }
+
+    /// Returns true if a column's value, read from its end, can start in only one place.
+    fn has_sure_start(&self, index: usize) -> bool {
+        let kind = self.columns[index].ty.kind;
+        if kind == Kind::Uuid {
+            return true;
+        }
+
+        let literal_before = &self.literals[index];
+        let Some(previous) = literal_before.chars().next_back() else {
+            return false;
+        };
+        if kind == Kind::Integer {
+            // A dash before an integer could be its sign, so dashes alone mark no border.
+            let is_only_dashes = literal_before.chars().all(|character| character == '-');
+            return !previous.is_ascii_digit() && !is_only_dashes;
+        }
+        !can_contain(kind, previous)
+    }
+}
+
+/// Returns true if a value of this kind can be spelt as `text`.
+fn can_be_value(kind: Kind, text: &str) -> bool {
+    match kind {
+        // An integer has one spelling, so `007` and `+7` are not values.
+        Kind::Integer => text
+            .parse::<i64>()
+            .is_ok_and(|number| number.to_string() == text),
+        Kind::Unsigned => text
+            .parse::<u64>()
+            .is_ok_and(|number| number.to_string() == text),
+        Kind::Uuid if text.len() != UUID_LENGTH => false,
+        _ => match alphabet(kind) {
+            Some(alphabet) => text.chars().all(|character| alphabet.contains(character)),
+            None => !text.contains('\0'),
+        },
+    }
+}
+
+fn can_contain(kind: Kind, character: char) -> bool {
+    alphabet(kind).is_none_or(|alphabet| alphabet.contains(character))
+}
+
+/// Returns every character that a value of this kind can hold, or `None` if it can hold any.
+///
+/// The letters spell words such as `NaN`, `Infinity`, `true` and `BC`.
+fn alphabet(kind: Kind) -> Option<&'static str> {
+    match kind {
+        Kind::Integer => Some("-0123456789"),
+        Kind::Unsigned => Some("0123456789"),
+        Kind::Number => Some("-+.0123456789eNaInfity"),
+        Kind::Boolean => Some("truefals"),
+        Kind::Uuid => Some("-0123456789abcdef"),
+        Kind::Date | Kind::Time => Some("-+.: 0123456789BCinfty"),
+        _ => None,
     }
 }
 

@@ -13,8 +13,8 @@ use super::plan::Plan;
 #[serde(transparent)]
 pub struct TicketNumber(pub u64);
 
-/// The version of a document, or of a delete. The search engine refuses a write whose version is not
-/// higher than the one that it has.
+/// The version of a document, or of a delete. The search engine refuses a write whose version is
+/// not higher than the one that it has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Version(pub u64);
@@ -32,7 +32,7 @@ impl fmt::Display for Version {
 }
 
 impl Plan {
-    /// The version with which a document is written under a ticket.
+    /// Returns the version with which a document is written under a ticket.
     ///
     /// Two routes can share a shard, and a shard keeps one version for each id. In a routed plan a
     /// ticket's writes therefore outrank its deletes. Deleting a document at its former route then
@@ -45,7 +45,7 @@ impl Plan {
         }
     }
 
-    /// The version with which a document is deleted under a ticket. See `write_version`.
+    /// Returns the version with which a document is deleted under a ticket. See `write_version`.
     pub fn delete_version(&self, ticket: TicketNumber) -> Version {
         if self.routing.is_some() {
             Version(2 * ticket.0)
