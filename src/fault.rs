@@ -1,4 +1,4 @@
-//! The one error type of the running product: a reason for programs, and the cause and fix for people.
+//! The one error type of the running product.
 
 use std::{error::Error, fmt::Display};
 
@@ -6,14 +6,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::{Class, Reason};
 
+/// The most problems whose messages a summary repeats.
+const MAX_PROBLEMS_IN_SUMMARY: usize = 4;
+
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
-/// Faults reach status, events and logs, so a message holds no credential and no row contents.
+/// Something that has gone wrong, with a reason for programs and a message for people.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 #[error("{message}")]
 #[serde(from = "StoredFault", into = "StoredFault")]
 pub struct Fault {
     pub reason: Reason,
+    /// The cause and the fix. Faults reach status, events and logs, so a message must hold no
+    /// credential and no contents of a row.
     pub message: String,
 }
 
@@ -25,109 +30,118 @@ impl Fault {
         }
     }
 
-    /// Status shows a wait in a fault's form, but nothing is wrong.
+    /// Returns true if nothing is wrong, and the fault only tells status what is being waited for.
     pub fn is_a_wait(&self) -> bool {
         self.reason.class() == Class::Waiting
     }
 
-    /// The first problem's reason, with the words of the first few.
+    /// Returns one fault that stands for several problems, or `None` if there are no problems.
+    /// It has the reason of the first problem, and the messages of the first few.
     pub fn summary(problems: &[Self]) -> Option<Self> {
         let reason = problems.first()?.reason;
-        let mut lines: Vec<_> = problems
+        let mut lines: Vec<String> = problems
             .iter()
-            .take(4)
+            .take(MAX_PROBLEMS_IN_SUMMARY)
             .map(|problem| problem.message.clone())
             .collect();
-        if problems.len() > lines.len() {
-            lines.push(format!(
-                "({} more: `indexpipe check` lists all)",
-                problems.len() - lines.len()
-            ));
+
+        let left_out = problems.len() - lines.len();
+        if left_out > 0 {
+            lines.push(format!("({left_out} more: `indexpipe check` lists all)"));
         }
         Some(Self::new(reason, lines.join("\n")))
     }
 }
 
-/// A fault as pulses hold it. Two reasons can share a name, and `needs_person` tells them apart.
+/// Returns the message of an error, followed by the message of each cause that adds something.
+///
+/// Libraries tend to keep the useful part, such as "connection refused", in the deepest cause.
+pub fn with_causes(error: &(dyn Error + 'static)) -> String {
+    let mut text = error.to_string();
+    let mut next_cause = error.source();
+    while let Some(cause) = next_cause {
+        let message = cause.to_string();
+        if !text.contains(&message) {
+            text = format!("{text}: {message}");
+        }
+        next_cause = cause.source();
+    }
+    text
+}
+
+/// Treats "not found" as success, for a call to Kubernetes that has nothing left to do if its
+/// object is gone.
+pub fn unless_gone<T>(result: kube::Result<T>) -> Result<()> {
+    match result {
+        Ok(_) => Ok(()),
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+impl From<kube::Error> for Fault {
+    fn from(error: kube::Error) -> Self {
+        let kube::Error::Api(status) = error else {
+            let message = format!("Kubernetes: {}", with_causes(&error));
+            return Self::new(Reason::KubernetesUnavailable, message);
+        };
+
+        if matches!(status.code, 400 | 403 | 422) || is_schema_mismatch(&status.message) {
+            let message = format!("Kubernetes refused a request: {}", status.message);
+            Self::new(Reason::KubernetesRefused, message)
+        } else {
+            let message = format!("Kubernetes: {}", status.message);
+            Self::new(Reason::KubernetesUnavailable, message)
+        }
+    }
+}
+
+/// Returns true if server-side apply says that an object does not fit its schema. It answers 500
+/// in that case, so only the message tells this refusal from an outage.
+fn is_schema_mismatch(message: &str) -> bool {
+    message.starts_with("failed to create typed patch object")
+        || message.starts_with("failed to convert new object")
+}
+
+/// A fault as the indexers' health reports hold it.
 #[derive(Serialize, Deserialize)]
 struct StoredFault {
+    /// The name under which the reason is published.
     reason: String,
     message: String,
+    /// Tells apart two reasons that are published under the same name.
     needs_person: bool,
 }
 
+impl StoredFault {
+    /// Returns the reason that has the stored name, and prefers one that agrees in `needs_person`.
+    fn known_reason(&self) -> Option<Reason> {
+        let exact_match = Reason::ALL.iter().copied().find(|reason| {
+            reason.as_str() == self.reason && reason.needs_person() == self.needs_person
+        });
+        exact_match.or_else(|| Reason::parse(&self.reason))
+    }
+}
+
 impl From<Fault> for StoredFault {
-    fn from(Fault { reason, message }: Fault) -> Self {
+    fn from(fault: Fault) -> Self {
         Self {
-            reason: reason.to_string(),
-            message,
-            needs_person: reason.needs_person(),
+            reason: fault.reason.to_string(),
+            message: fault.message,
+            needs_person: fault.reason.needs_person(),
         }
     }
 }
 
 impl From<StoredFault> for Fault {
     fn from(stored: StoredFault) -> Self {
-        let named = Reason::ALL
-            .iter()
-            .filter(|reason| reason.as_str() == stored.reason);
-        match named.min_by_key(|reason| reason.needs_person() != stored.needs_person) {
-            Some(&reason) => Self::new(reason, stored.message),
-            // An indexer of another release may know reasons that this one does not.
-            None => Self::new(
-                Reason::IndexersUnavailable,
-                format!("{}: {}", stored.reason, stored.message),
-            ),
-        }
-    }
-}
-
-/// An error and its sources, since libraries keep the useful part at the bottom.
-pub fn with_causes(error: &(dyn Error + 'static)) -> String {
-    let mut text = error.to_string();
-    for cause in
-        std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string)
-    {
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
-}
-
-/// For a call to Kubernetes that has nothing left to do if its object is gone.
-pub fn unless_gone<T>(result: kube::Result<T>) -> Result<()> {
-    match result {
-        Err(kube::Error::Api(refusal)) if refusal.is_not_found() => Ok(()),
-        other => Ok(other.map(drop)?),
-    }
-}
-
-/// Server-side apply answers 500 to an object that does not fit its schema.
-fn is_malformed(message: &str) -> bool {
-    message.starts_with("failed to create typed patch object")
-        || message.starts_with("failed to convert new object")
-}
-
-impl From<kube::Error> for Fault {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status)
-                if matches!(status.code, 400 | 403 | 422) || is_malformed(&status.message) =>
-            {
-                Self::new(
-                    Reason::KubernetesRefused,
-                    format!("Kubernetes refused a request: {}", status.message),
-                )
+        match stored.known_reason() {
+            Some(reason) => Self::new(reason, stored.message),
+            // An indexer of another release may know reasons that this release does not.
+            None => {
+                let message = format!("{}: {}", stored.reason, stored.message);
+                Self::new(Reason::IndexersUnavailable, message)
             }
-            kube::Error::Api(status) => Self::new(
-                Reason::KubernetesUnavailable,
-                format!("Kubernetes: {}", status.message),
-            ),
-            other => Self::new(
-                Reason::KubernetesUnavailable,
-                format!("Kubernetes: {}", with_causes(&other)),
-            ),
         }
     }
 }

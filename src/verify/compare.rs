@@ -1,157 +1,220 @@
-//! Where two documents differ. Numbers compare by value, with every digit.
+//! Finds the paths at which two documents differ.
+//!
+//! How JSON is written makes no difference: not white space, the order of members, or escapes.
+//! Numbers are compared by value and with every digit, so `1.50` equals `1.5`, and
+//! `9007199254740992` differs from `9007199254740993`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::value::RawValue;
 
-use super::forms::{self, Leniency};
+use super::{
+    forms::{self, Leniency},
+    pairing::pair_items,
+};
 use crate::{
     api::{CountBy, Form, Interval},
     document::{
         fields::covers,
-        json::{Decimal, Json, MAX_NESTING},
+        json::{self, Decimal, Json, MAX_NESTING},
     },
 };
 
-/// The default is exact.
+/// The most characters of a value that name its bucket.
+const MAX_BUCKET_CHARACTERS: usize = 64;
+
+/// The settings by which two documents are compared. The default compares everything exactly.
 #[derive(Clone, Copy, Default)]
 pub struct Comparison<'a> {
+    /// The paths that are not compared. A path covers everything below it.
     pub ignore: &'a [String],
-    /// Pass over the fields that only one side has.
+    /// Whether to pass over the fields that only one of the documents has.
     pub shared_fields_only: bool,
-    /// Without it, every difference is one of substance.
+    /// Set to tell differences of form apart. Without it, every difference is one of substance.
     pub leniency: Option<&'a Leniency>,
 }
 
-/// Paths such as `items.price`, without positions in lists.
+/// The paths at which two documents differ, such as `items.price`. They have no positions in lists.
 #[derive(Debug, Default, PartialEq)]
 pub struct Paths {
+    /// The paths at which the documents say different things.
     pub substance: BTreeSet<String>,
+    /// For each form, the paths at which the documents differ only in that form.
     pub forms: BTreeMap<Form, BTreeSet<String>>,
 }
 
 impl Paths {
+    /// Returns true if the documents differ neither in substance nor in form.
     pub fn is_empty(&self) -> bool {
         self.substance.is_empty() && self.forms.is_empty()
     }
 
-    fn insert(&mut self, path: &str, form: Option<Form>) {
-        let paths = form.map_or(&mut self.substance, |form| {
-            self.forms.entry(form).or_default()
-        });
-        paths.insert(path.into());
+    fn add_substance(&mut self, path: &str) {
+        self.substance.insert(path.into());
+    }
+
+    fn add_form(&mut self, form: Form, path: &str) {
+        self.forms.entry(form).or_default().insert(path.into());
     }
 }
 
 impl Comparison<'_> {
+    /// Compares the JSON of two documents, and returns the paths at which they differ.
     pub fn differences(self, left: &str, right: &str) -> Paths {
-        let mut paths = Paths::default();
-        self.visit("", Some(left), Some(right), 0, &mut paths);
-        paths
+        let mut walk = Walk {
+            settings: self,
+            found: Paths::default(),
+        };
+        walk.compare_values("", Some(left), Some(right), 0);
+        walk.found
     }
+}
 
-    fn visit(
-        self,
+/// Returns the name of the `countBy` bucket that a document belongs in.
+///
+/// The name is the start of the field's value. A date is cut to its year, month or day.
+pub fn bucket(document: &str, by: &CountBy) -> String {
+    let value = value_at(document, &by.field).unwrap_or("null");
+    let length = match by.interval {
+        Some(Interval::Year) => "yyyy".len(),
+        Some(Interval::Month) => "yyyy-mm".len(),
+        Some(Interval::Day) => "yyyy-mm-dd".len(),
+        None => MAX_BUCKET_CHARACTERS,
+    };
+    json::unquoted(value).chars().take(length).collect()
+}
+
+/// One walk through two documents side by side.
+///
+/// In each method, `depth` is the number of objects and lists around the two values at `path`.
+struct Walk<'a> {
+    settings: Comparison<'a>,
+    found: Paths,
+}
+
+impl Walk<'_> {
+    /// Compares two values of any type. `None` stands for a member that is absent.
+    fn compare_values(
+        &mut self,
         path: &str,
         left: Option<&str>,
         right: Option<&str>,
         depth: usize,
-        paths: &mut Paths,
     ) {
-        if left == right || self.ignore.iter().any(|ignored| covers(ignored, path)) {
+        // Nearly all values are equal as text, and those need not be parsed.
+        if left == right || self.is_ignored(path) {
             return;
         }
-        match (left.map(Json::of), right.map(Json::of)) {
-            (Some(Json::Object(left)), Some(Json::Object(right))) if depth < MAX_NESTING => {
-                for key in left
-                    .keys()
-                    .chain(right.keys().filter(|key| !left.contains_key(*key)))
-                {
-                    let (left, right) = (
-                        left.get(key).map(|value| value.get()),
-                        right.get(key).map(|value| value.get()),
-                    );
-                    if left != right {
-                        let path = if depth == 0 {
-                            key.clone()
-                        } else {
-                            format!("{path}.{key}")
-                        };
-                        self.visit(&path, left, right, depth + 1, paths);
-                    }
-                }
+
+        let (Some(left_text), Some(right_text)) = (left, right) else {
+            if !self.settings.shared_fields_only {
+                self.record_difference(path, left, right);
             }
-            (Some(Json::Array(left)), Some(Json::Array(right)))
-                if left.len() == right.len() && depth < MAX_NESTING =>
-            {
-                self.visit_lists(path, &left, &right, depth + 1, paths);
+            return;
+        };
+
+        let may_descend = depth < MAX_NESTING;
+        match (Json::of(left_text), Json::of(right_text)) {
+            (Json::Object(left), Json::Object(right)) if may_descend => {
+                self.compare_objects(path, &left, &right, depth);
             }
-            (Some(Json::Scalar(left)), Some(Json::Scalar(right))) if same_scalar(left, right) => {}
-            (None, _) | (_, None) if self.shared_fields_only => {}
-            _ => paths.insert(
-                path,
-                self.leniency.and_then(|_| forms::between(left, right)),
-            ),
+            (Json::Array(left), Json::Array(right)) if may_descend && left.len() == right.len() => {
+                self.compare_lists(path, &left, &right, depth);
+            }
+            (Json::Scalar(left), Json::Scalar(right)) if same_scalar(left, right) => {}
+            _ => self.record_difference(path, left, right),
         }
     }
 
-    fn visit_lists(
-        self,
+    fn compare_objects(
+        &mut self,
         path: &str,
-        left: &[&RawValue],
-        right: &[&RawValue],
+        left: &BTreeMap<String, &RawValue>,
+        right: &BTreeMap<String, &RawValue>,
         depth: usize,
-        paths: &mut Paths,
     ) {
-        let may_reorder = self
-            .leniency
-            .is_some_and(|leniency| leniency.may_reorder(path));
-        let partners = if may_reorder {
-            forms::pairing(left, right)
-        } else {
-            (0..left.len()).collect()
+        let only_in_right = right.keys().filter(|key| !left.contains_key(*key));
+        for key in left.keys().chain(only_in_right) {
+            let left_value = left.get(key).map(|value| value.get());
+            let right_value = right.get(key).map(|value| value.get());
+            // Equal members are passed over here, to spare the allocation of their paths.
+            if left_value == right_value {
+                continue;
+            }
+
+            let member_path = if depth == 0 {
+                key.clone()
+            } else {
+                format!("{path}.{key}")
+            };
+            self.compare_values(&member_path, left_value, right_value, depth + 1);
+        }
+    }
+
+    /// Compares two lists of the same length, item by item.
+    fn compare_lists(&mut self, path: &str, left: &[&RawValue], right: &[&RawValue], depth: usize) {
+        let partners = match self.settings.leniency {
+            Some(leniency) if leniency.may_reorder(path) => pair_items(left, right),
+            _ => (0..left.len()).collect(),
         };
         if !partners.is_sorted() {
-            paths.insert(path, Some(Form::ListOrder));
+            self.found.add_form(Form::ListOrder, path);
         }
-        for (item, partner) in left.iter().zip(partners) {
-            self.visit(
+
+        for (left_item, partner) in left.iter().zip(partners) {
+            let right_item = right[partner];
+            self.compare_values(
                 path,
-                Some(item.get()),
-                Some(right[partner].get()),
-                depth,
-                paths,
+                Some(left_item.get()),
+                Some(right_item.get()),
+                depth + 1,
             );
         }
     }
-}
 
-fn same_scalar(left: &str, right: &str) -> bool {
-    let text = |json| serde_json::from_str::<String>(json).ok();
-    left == right
-        || Decimal::of(left).is_some_and(|left| Some(left) == Decimal::of(right))
-        || text(left).is_some_and(|left| Some(left) == text(right))
-}
-
-/// The `countBy` bucket of a document.
-pub fn bucket(document: &str, by: &CountBy) -> String {
-    fn find<'a>(json: &'a str, path: &str) -> Option<&'a str> {
-        let Json::Object(members) = Json::of(json) else {
-            return None;
-        };
-        let (key, value) = members.into_iter().find(|(key, _)| covers(key, path))?;
-        path.get(key.len() + 1..)
-            .map_or(Some(value.get()), |rest| find(value.get(), rest))
+    /// Records two unequal values, as a difference either of form or of substance.
+    fn record_difference(&mut self, path: &str, left: Option<&str>, right: Option<&str>) {
+        if self.settings.leniency.is_some()
+            && let Some(form) = forms::between(left, right)
+        {
+            self.found.add_form(form, path);
+        } else {
+            self.found.add_substance(path);
+        }
     }
-    let json = find(document, &by.field).unwrap_or("null");
-    let text = serde_json::from_str::<String>(json).unwrap_or_else(|_| json.into());
-    let length = match by.interval {
-        Some(Interval::Year) => 4,
-        Some(Interval::Month) => 7,
-        Some(Interval::Day) => 10,
-        None => 64,
+
+    fn is_ignored(&self, path: &str) -> bool {
+        let ignored = self.settings.ignore;
+        ignored.iter().any(|prefix| covers(prefix, path))
+    }
+}
+
+/// Returns true if two JSON scalars are the same value, however each is written.
+fn same_scalar(left: &str, right: &str) -> bool {
+    if left == right {
+        return true;
+    }
+    if let Some(number) = Decimal::of(left) {
+        return Decimal::of(right) == Some(number);
+    }
+    if let Some(text) = json::string_of(left) {
+        return json::string_of(right) == Some(text);
+    }
+    false
+}
+
+/// Returns the JSON of the value at `path`. A path can lead through objects, but not through lists.
+fn value_at<'a>(json: &'a str, path: &str) -> Option<&'a str> {
+    let Json::Object(members) = Json::of(json) else {
+        return None;
     };
-    text.chars().take(length).collect()
+
+    // A key can itself hold a dot, so the path cannot simply be split at its dots.
+    let (key, value) = members.into_iter().find(|(key, _)| covers(key, path))?;
+    match path.get(key.len() + 1..) {
+        Some(rest_of_path) => value_at(value.get(), rest_of_path),
+        None => Some(value.get()),
+    }
 }
 
 #[cfg(test)]

@@ -1,62 +1,72 @@
-//! How far an index is from a database that it was not built from. A failover loses moments, and a staging copy or an
-//! old backup differs widely.
+//! Measures how far an index is from a database that it was not built from.
+//!
+//! A failover loses only the last moments, so few documents differ. A staging copy or an old backup
+//! differs widely, and readers must not be switched to it by accident.
 
 use super::tally::Tally;
 
-/// Past this share, readers keep the index that they have until a person has approved another.
-const MOST_THAT_MAY_DIFFER: f64 = 0.1;
+/// If a greater share of the documents differs, readers keep the index that they have until a
+/// person has approved another.
+const MAX_DIFFERING_SHARE: f64 = 0.1;
 
-/// What two samples have shown: one of the source's documents, and one of the index's.
+/// What two samples have shown: one of the source's documents, and one of the index's documents.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Divergence {
+    /// The size of the sample from the source.
     pub source_documents: i64,
-    /// Those of the source's that the index lacks, or has with other values.
+    /// How many of the source's documents the index lacks, or has with other values.
     pub missing_or_mismatched: i64,
+    /// The size of the sample from the index.
     pub index_documents: i64,
-    /// Those of the index's that the source lacks.
+    /// How many of the index's documents the source lacks.
     pub extra: i64,
 }
 
-fn share(part: i64, whole: i64) -> f64 {
-    part as f64 / whole.max(1) as f64
-}
-
 impl Divergence {
-    /// Of the live index, from a shadow's comparison and the number of documents in the live index.
+    /// Works out the divergence of the live index from the tally of a shadow's comparison.
+    /// `index_documents` is the number of documents in the live index.
     pub fn of_live_index(tally: &Tally, index_documents: i64) -> Self {
-        let source_documents = tally.live_sample.unwrap_or(tally.checked);
         let extra = match tally.live_sample {
+            Some(sample_size) => estimate_extra(tally, sample_size, index_documents),
             None => tally.live.extra.count,
-            // A sample does not look for extra documents, but they are all that is left when the shared ones are counted.
-            Some(sampled) => {
-                let shared =
-                    tally.checked as f64 * (1.0 - share(tally.live.missing.count, sampled));
-                (index_documents - shared.round() as i64).max(0)
-            }
         };
-        let missing_or_mismatched = tally.live.missing.count + tally.live.mismatched.count;
         Self {
-            source_documents,
-            missing_or_mismatched,
+            source_documents: tally.live_sample.unwrap_or(tally.checked),
+            missing_or_mismatched: tally.live.missing.count + tally.live.mismatched.count,
             index_documents,
             extra,
         }
     }
 
-    fn share(&self) -> f64 {
-        let sum = share(self.missing_or_mismatched, self.source_documents)
-            + share(self.extra, self.index_documents);
-        sum.min(1.0)
-    }
-
+    /// Returns true if so many documents differ that a person must decide.
     pub fn is_wide(&self) -> bool {
-        self.share() > MOST_THAT_MAY_DIFFER
+        self.differing_share() > MAX_DIFFERING_SHARE
     }
 
-    /// Rounded up, so that a share that is too wide never reads as 10.
+    /// Returns the percentage of documents that differ. It is rounded up, so that a wide
+    /// divergence never reads as 10.
     pub fn percent(&self) -> u8 {
-        (self.share() * 100.0).ceil() as u8
+        (self.differing_share() * 100.0).ceil() as u8
     }
+
+    fn differing_share(&self) -> f64 {
+        let of_source = share(self.missing_or_mismatched, self.source_documents);
+        let of_index = share(self.extra, self.index_documents);
+        (of_source + of_index).min(1.0)
+    }
+}
+
+/// Estimates the live index's extra documents, which a sampled comparison does not look for.
+///
+/// The sample tells how many of the source's documents the index has. All its others are extra.
+fn estimate_extra(tally: &Tally, sample_size: i64, index_documents: i64) -> i64 {
+    let missing_share = share(tally.live.missing.count, sample_size);
+    let in_both = tally.checked as f64 * (1.0 - missing_share);
+    (index_documents - in_both.round() as i64).max(0)
+}
+
+fn share(part: i64, whole: i64) -> f64 {
+    part as f64 / whole.max(1) as f64
 }
 
 #[cfg(test)]

@@ -1,6 +1,8 @@
-//! Differences of form: two values that say the same in other words.
-
-use std::collections::{BTreeMap, VecDeque};
+//! Differences of *form*, in which two values say the same thing in different ways.
+//!
+//! An index that another indexer built may hold `"1.5"` where we write `1.50`, or may leave out a
+//! member where we write `null`. Such differences are counted apart from differences of
+//! *substance*, so that a person can accept a form without accepting wrong values.
 
 use jiff::{Timestamp, civil, tz::TimeZone};
 use serde::{Deserialize, Serialize};
@@ -10,13 +12,13 @@ use crate::{
     api::{Accepted, Form},
     document::{
         fields::{self, covers},
-        json::{Decimal, Json, MAX_NESTING},
+        json::{self, Decimal},
         plan::Plan,
     },
 };
 
-/// In a field of these types, the order of a list is its meaning.
-const POSITIONAL: [&str; 8] = [
+/// In a field that is mapped as one of these types, the order of a list is part of its meaning.
+const POSITIONAL_TYPES: [&str; 8] = [
     "geo_point",
     "geo_shape",
     "point",
@@ -27,165 +29,138 @@ const POSITIONAL: [&str; 8] = [
     "knn_vector",
 ];
 
-/// What it takes to tell form from substance.
+const NANOSECONDS_PER_MILLISECOND: i128 = 1_000_000;
+const NANOSECONDS_PER_SECOND: i128 = 1_000_000_000;
+
+/// What a comparison must know of a revision's fields in order to tell form from substance.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Leniency {
-    /// The paths of coordinates and vectors.
+    /// The paths of coordinates and vectors, in which another order is another value.
     positional: Vec<String>,
 }
 
 impl Leniency {
+    /// Finds the coordinates and vectors, both by their types in the plan and by their mappings.
     pub fn new(plan: &Plan, mappings: &Value) -> Self {
-        let of_extensions = fields::leaves(plan)
-            .into_iter()
-            .filter(|(_, ty)| ty.extension.is_some());
-        let mut positional: Vec<_> = of_extensions.map(|(path, _)| path).collect();
+        let mut positional = Vec::new();
+        for (path, ty) in fields::leaves(plan) {
+            if ty.extension.is_some() {
+                positional.push(path);
+            }
+        }
         for (path, field) in fields::mapped_fields(mappings) {
-            if POSITIONAL.iter().any(|ty| field["type"] == *ty) {
+            if POSITIONAL_TYPES.iter().any(|name| field["type"] == *name) {
                 positional.push(path);
             }
         }
         Self { positional }
     }
 
+    /// Returns true if another order of the list at `path` is only a difference of form.
     pub(super) fn may_reorder(&self, path: &str) -> bool {
-        path.rsplit('.').next() != Some("coordinates")
-            && !self.positional.iter().any(|field| covers(field, path))
+        // GeoJSON can also lie within a JSON column, where no type or mapping shows it.
+        let is_geojson = path.rsplit('.').next() == Some("coordinates");
+        !is_geojson && !self.positional.iter().any(|field| covers(field, path))
     }
 }
 
-/// The first entry that accepts a difference. `form` is `None` for one of substance, which no form covers.
+/// Returns the first item of `cutover.accept` that accepts a difference at `path`.
+///
+/// `form` is `None` for a difference of substance, which no item that names a form accepts.
 pub fn acceptance<'a>(
     accept: &'a [Accepted],
     path: &str,
     form: Option<Form>,
 ) -> Option<&'a Accepted> {
-    accept
-        .iter()
-        .find(|accepted| match (&accepted.field, accepted.form) {
-            (Some(field), None) => covers(field, path),
-            (field, Some(named)) => {
-                form == Some(named) && field.as_ref().is_none_or(|field| covers(field, path))
-            }
-            (None, None) => false,
-        })
+    accept.iter().find(|item| accepts(item, path, form))
 }
 
-/// The form in which two values differ, if that is all. `None` stands for an absent member.
+/// Returns the form in which two unequal JSON values differ, or `None` if they differ in
+/// substance. A value of `None` stands for a member that is absent.
 pub(super) fn between(left: Option<&str>, right: Option<&str>) -> Option<Form> {
-    let one_way = |a: Option<&str>, b: Option<&str>| match (a, b) {
-        (Some("null"), None) => Some(Form::NullOrAbsent),
-        (Some(a), None | Some("null")) if is_empty(a) => Some(Form::EmptyOrAbsent),
-        (Some(a), Some(b)) if quoted_number(a).is_some_and(|a| Some(a) == Decimal::of(b)) => {
-            Some(Form::NumberAsText)
-        }
-        (Some(a), Some(b)) if instant(a).is_some_and(|a| spells(b, a)) => Some(Form::SameInstant),
-        _ => None,
-    };
     one_way(left, right).or_else(|| one_way(right, left))
 }
 
-fn is_empty(json: &str) -> bool {
-    json.starts_with(['[', '{']) && json[1..json.len() - 1].trim().is_empty()
-}
-
-/// Only what JSON would take for a number, so "007" stays text.
-fn quoted_number(json: &str) -> Option<Decimal> {
+/// Returns the number in a JSON string such as `"1.5"`.
+///
+/// The string must hold exactly what JSON would take for a number, so `"007"` stays text.
+pub(super) fn quoted_number(json: &str) -> Option<Decimal> {
     let text = json.strip_prefix('"')?.strip_suffix('"')?;
-    serde_json::from_str::<&RawValue>(text)
-        .ok()
-        .filter(|value| value.get() == text)
-        .and(Decimal::of(text))
+    let parsed: &RawValue = serde_json::from_str(text).ok()?;
+
+    let has_white_space_around = parsed.get() != text;
+    if has_white_space_around {
+        return None;
+    }
+    Decimal::of(text)
 }
 
-/// As the engines read it: with no offset it is in UTC, and a date is its midnight.
-fn instant(json: &str) -> Option<Timestamp> {
-    let text: String = serde_json::from_str(json)
-        .ok()
-        .filter(|text: &String| text.find('-') == Some(4))?;
+/// Returns the time in a JSON string, as the search engines read it. A time with no offset is in
+/// UTC, and a date stands for its midnight.
+pub(super) fn instant(json: &str) -> Option<Timestamp> {
+    let text = json::string_of(json)?;
+    let begins_with_year = text.find('-') == Some(4);
+    if !begins_with_year {
+        return None;
+    }
+
     let text = text.strip_suffix(" UTC").unwrap_or(&text);
-    text.parse().ok().or_else(|| {
-        TimeZone::UTC
-            .to_timestamp(text.parse::<civil::DateTime>().ok()?)
-            .ok()
-    })
-}
-
-fn spells(json: &str, time: Timestamp) -> bool {
-    let since_1970 = |unit: i128| {
-        json.parse::<i64>()
-            .is_ok_and(|count| i128::from(count) * unit == time.as_nanosecond())
-    };
-    instant(json) == Some(time) || since_1970(1_000_000) || since_1970(1_000_000_000)
-}
-
-/// For each item of `left`, the position of its like in `right`, which is as long. The rest are paired in order.
-pub(super) fn pairing(left: &[&RawValue], right: &[&RawValue]) -> Vec<usize> {
-    let gists = |items: &[&RawValue]| {
-        items
-            .iter()
-            .map(|item| gist(item.get(), 0))
-            .collect::<Vec<_>>()
-    };
-    let (left, right) = (gists(left), gists(right));
-    let moved: Vec<_> = (0..left.len())
-        .filter(|&at| left[at] != right[at])
-        .collect();
-    let mut free: BTreeMap<&str, VecDeque<usize>> = BTreeMap::new();
-    moved
-        .iter()
-        .for_each(|&at| free.entry(&right[at]).or_default().push_back(at));
-    let mut partners: Vec<_> = (0..left.len()).collect();
-    let mut unlike = Vec::new();
-    for at in moved {
-        match free
-            .get_mut(left[at].as_str())
-            .and_then(VecDeque::pop_front)
-        {
-            Some(partner) => partners[at] = partner,
-            None => unlike.push(at),
-        }
+    if let Ok(with_offset) = text.parse() {
+        return Some(with_offset);
     }
-    let mut rest: Vec<_> = free.into_values().flatten().collect();
-    rest.sort_unstable();
-    unlike
-        .into_iter()
-        .zip(rest)
-        .for_each(|(at, partner)| partners[at] = partner);
-    partners
+    let without_offset: civil::DateTime = text.parse().ok()?;
+    TimeZone::UTC.to_timestamp(without_offset).ok()
 }
 
-/// The same text for values that differ only in form. It only finds partners, which are then compared in full.
-fn gist(json: &str, depth: usize) -> String {
-    match Json::of(json) {
-        Json::Object(members) if depth < MAX_NESTING => {
-            let gists = members
-                .iter()
-                .map(|(key, value)| (key, gist(value.get(), depth + 1)));
-            gists
-                .filter(|(_, gist)| !gist.is_empty())
-                .map(|(key, gist)| format!("{key}({gist})"))
-                .collect()
-        }
-        Json::Array(items) if depth < MAX_NESTING => {
-            let mut gists: Vec<_> = items
-                .iter()
-                .map(|item| format!("[{}]", gist(item.get(), depth + 1)))
-                .collect();
-            gists.sort_unstable();
-            gists.concat()
-        }
-        Json::Scalar("null") => String::new(),
-        _ => {
-            let time = || Decimal::of(&format!("{}e-6", instant(json)?.as_nanosecond()));
-            match Decimal::of(json)
-                .or_else(|| quoted_number(json))
-                .or_else(time)
-            {
-                Some(number) => format!("{number:?}"),
-                None => serde_json::from_str::<String>(json)
-                    .map_or_else(|_| json.into(), |text| format!("'{text}")),
-            }
-        }
+fn accepts(item: &Accepted, path: &str, form: Option<Form>) -> bool {
+    match (&item.field, item.form) {
+        (Some(field), Some(accepted)) => covers(field, path) && form == Some(accepted),
+        (Some(field), None) => covers(field, path),
+        (None, Some(accepted)) => form == Some(accepted),
+        (None, None) => false,
     }
+}
+
+/// Does half the work of [`between`]: finds the form in which `first` is the null, the empty
+/// value, the quoted number or the written time.
+fn one_way(first: Option<&str>, second: Option<&str>) -> Option<Form> {
+    let first = first?;
+    if first == "null" && second.is_none() {
+        return Some(Form::NullOrAbsent);
+    }
+    if matches!(second, None | Some("null")) && is_empty_list_or_object(first) {
+        return Some(Form::EmptyOrAbsent);
+    }
+
+    let second = second?;
+    if let Some(number) = quoted_number(first)
+        && Decimal::of(second) == Some(number)
+    {
+        return Some(Form::NumberAsText);
+    }
+    if let Some(time) = instant(first)
+        && stands_for(second, time)
+    {
+        return Some(Form::SameInstant);
+    }
+    None
+}
+
+fn is_empty_list_or_object(json: &str) -> bool {
+    if !json.starts_with(['[', '{']) {
+        return false;
+    }
+    let between_brackets = &json[1..json.len() - 1];
+    between_brackets.trim().is_empty()
+}
+
+/// Returns true if a JSON value is `time`: as text, or as milliseconds or seconds since 1970.
+fn stands_for(json: &str, time: Timestamp) -> bool {
+    let Ok(count) = json.parse::<i64>() else {
+        return instant(json) == Some(time);
+    };
+    let count = i128::from(count);
+    let nanoseconds = time.as_nanosecond();
+    count * NANOSECONDS_PER_MILLISECOND == nanoseconds
+        || count * NANOSECONDS_PER_SECOND == nanoseconds
 }

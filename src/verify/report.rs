@@ -1,4 +1,6 @@
-//! The result of one whole comparison. It is kept in the pipeline's state, so its JSON is a stored format.
+//! The result of one whole comparison.
+//!
+//! A report is kept in the pipeline's state, so its JSON is a stored format.
 
 use std::time::Duration;
 
@@ -8,28 +10,33 @@ use serde::{Deserialize, Serialize};
 use super::{lag::Lags, tally::Tally};
 use crate::api::Span;
 
+/// All that one comparison of a revision's index with the source has found.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     pub revision: String,
+    /// The revision's own index, which `tally.own` is about.
     pub index: String,
     /// The index that `tally.live` is about.
     pub live_index: Option<String>,
     pub started_at: Timestamp,
     pub finished_at: Timestamp,
     pub tally: Tally,
-    /// Documents that are rejected. They count as neither missing nor mismatched.
+    /// The number of rejected documents. They count as neither missing nor mismatched.
     pub rejected: i64,
+    /// The results of the spec's `verification.checks`.
     pub checks: Vec<CheckResult>,
     pub lag: LagSummary,
-    /// Changed documents that were compared again during the soak.
+    /// The number of changed documents that were compared again during the soak.
     pub rechecked: i64,
-    /// The aliases of another indexer's live index that are not declared, and so stay there.
+    /// The aliases of another indexer's live index that the spec does not declare. They stay on
+    /// that index at a cut-over.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub aliases_left: Vec<String>,
 }
 
 impl Report {
+    /// Returns the names of the checks that failed or could not run.
     pub fn failed_checks(&self) -> Vec<String> {
         self.checks
             .iter()
@@ -38,61 +45,71 @@ impl Report {
             .collect()
     }
 
+    /// Returns true if the revision's own index equals the source, and every check has passed.
     pub fn is_clean(&self) -> bool {
         self.tally.own.total() == 0 && self.failed_checks().is_empty()
     }
 }
 
+/// How one of the spec's checks has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Verdict {
     Passed,
     Failed,
+    /// The check's counts could not be taken.
     CouldNotCheck,
 }
 
+/// The result of one of the spec's checks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {
     pub name: String,
     pub verdict: Verdict,
+    /// The counts, or the reason why there are none, for people to read.
     pub detail: String,
 }
 
-/// A check's two counts, taken a moment apart.
+/// The two counts of a check, which are taken a moment apart.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CheckSample {
     pub name: String,
+    /// The fewest hits with which the check can pass.
     pub min_hits: i64,
-    /// The hits, and the count from SQL if the check has any; or why they could not be had.
+    /// The query's hits, and then the count from SQL if the check has SQL. An error says why the
+    /// counts could not be taken.
     pub counts: Result<(i64, Option<i64>), String>,
 }
 
 impl CheckSample {
-    /// Each write to the index around the counts may move them apart by one.
+    /// Decides whether the check has passed.
+    ///
+    /// `writes` is the number of writes to the index around the time of the counts. Each of those
+    /// writes may have moved the two counts apart by one.
     pub fn judge(&self, writes: i64) -> CheckResult {
-        let (verdict, detail) = match &self.counts {
-            Err(cause) => (Verdict::CouldNotCheck, cause.clone()),
-            Ok((hits, _)) if *hits < self.min_hits => (
-                Verdict::Failed,
-                format!("{hits} hits, fewer than minHits {}", self.min_hits),
-            ),
-            Ok((hits, None)) => (Verdict::Passed, format!("{hits} hits")),
-            Ok((hits, Some(rows))) => {
-                let meanwhile = if writes > 0 {
-                    format!(", with {writes} writes meanwhile")
-                } else {
-                    String::new()
-                };
-                let verdict = if hits.abs_diff(*rows) <= writes.unsigned_abs() {
-                    Verdict::Passed
-                } else {
-                    Verdict::Failed
-                };
-                (
-                    verdict,
-                    format!("SQL counts {rows}, the query {hits}{meanwhile}"),
-                )
-            }
+        let (hits, sql_count) = match &self.counts {
+            Ok(counts) => *counts,
+            Err(cause) => return self.result(Verdict::CouldNotCheck, cause.clone()),
         };
+        if hits < self.min_hits {
+            let detail = format!("{hits} hits, fewer than minHits {}", self.min_hits);
+            return self.result(Verdict::Failed, detail);
+        }
+        let Some(rows) = sql_count else {
+            return self.result(Verdict::Passed, format!("{hits} hits"));
+        };
+
+        let mut detail = format!("SQL counts {rows}, the query {hits}");
+        if writes > 0 {
+            detail += &format!(", with {writes} writes meanwhile");
+        }
+        if hits.abs_diff(rows) <= writes.unsigned_abs() {
+            self.result(Verdict::Passed, detail)
+        } else {
+            self.result(Verdict::Failed, detail)
+        }
+    }
+
+    fn result(&self, verdict: Verdict, detail: String) -> CheckResult {
         CheckResult {
             name: self.name.clone(),
             verdict,
@@ -101,14 +118,16 @@ impl CheckSample {
     }
 }
 
-/// From commit to searchable, counting a whole refresh interval.
+/// How long changes took from their commit until they were searchable, counting a whole refresh
+/// interval. The fields about the live index sum up the fields of [`Lags`] with the same names.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LagSummary {
+    /// The number of changes that were measured.
     pub changes: u64,
     pub p50: Option<Span>,
     pub p99: Option<Span>,
-    /// Of a marker, which gives a figure on an idle database too.
+    /// The lag of a marker, which gives a figure on an idle database too.
     pub marker: Option<Span>,
     pub live_ahead: u64,
     pub live_behind: u64,
@@ -117,16 +136,12 @@ pub struct LagSummary {
 }
 
 impl LagSummary {
+    /// Sums up the measurements. `refresh` is the index's refresh interval.
     pub fn of(lags: &Lags, refresh: Duration, marker: Option<Duration>) -> Self {
-        let searchable = |share| {
-            lags.commit_to_index
-                .quantile(share)
-                .map(|lag| Span::rounded(lag + refresh))
-        };
         Self {
             changes: lags.commit_to_index.count(),
-            p50: searchable(0.5),
-            p99: searchable(0.99),
+            p50: time_until_searchable(lags, 0.5, refresh),
+            p99: time_until_searchable(lags, 0.99, refresh),
             marker: marker.map(Span::rounded),
             live_ahead: lags.live_ahead,
             live_behind: lags.live_behind.count(),
@@ -134,6 +149,12 @@ impl LagSummary {
             live_never: lags.live_never,
         }
     }
+}
+
+/// Returns the time within which `share` of the changes were searchable.
+fn time_until_searchable(lags: &Lags, share: f64, refresh: Duration) -> Option<Span> {
+    let until_indexed = lags.commit_to_index.quantile(share)?;
+    Some(Span::rounded(until_indexed + refresh))
 }
 
 #[cfg(test)]
