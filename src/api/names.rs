@@ -1,11 +1,24 @@
-//! The name of everything that a pipeline makes. These are stored formats: a change orphans what exists.
+//! The name of everything that a pipeline makes.
+//!
+//! These names are a stored format. If one were changed, the thing that has the old name would be
+//! left behind with no owner.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::logins::SecretRef;
+use super::spec::logins::SecretRef;
 
+/// The label that ties a pod to its pipeline.
+const PIPELINE_LABEL: &str = "indexpipe.dev/pipeline";
+
+/// How much of a long name is kept, before the digest that stands for the whole name.
+const READABLE_LENGTH: usize = 40;
+
+/// The longest name of a pipeline that is used in a label as it is.
+const MAX_PLAIN_LABEL_LENGTH: usize = 50;
+
+/// The annotations through which a user asks something of the operator.
 pub mod annotation {
     pub const VERIFY: &str = "indexpipe.dev/verify";
     pub const SWEEP: &str = "indexpipe.dev/sweep";
@@ -15,34 +28,55 @@ pub mod annotation {
     pub const PIN: &str = "indexpipe.dev/pin";
     pub const ABANDON: &str = "indexpipe.dev/abandon";
 
-    /// The one-off requests.
+    /// The annotations that ask for something to be done once for each new value.
     pub const REQUESTS: [&str; 5] = [REBUILD, SWEEP, VERIFY, REINDEX, WAIT];
 
-    /// The key under which `status.requests` echoes one.
+    /// Returns the key under which `status.requests` echoes an annotation, such as `verify`.
     pub fn name(annotation: &str) -> &str {
-        annotation.rsplit('/').next().unwrap_or(annotation)
+        match annotation.rsplit_once('/') {
+            Some((_domain, name)) => name,
+            None => annotation,
+        }
     }
 }
 
-/// The first `length` hex digits of the SHA-256 of a value's JSON.
+/// Returns the first `length` hexadecimal digits of the SHA-256 of a value's JSON. There are 64.
 pub fn digest(value: &impl Serialize, length: usize) -> String {
-    let hash = openssl::sha::sha256(&serde_json::to_vec(value).expect("maps have text keys"));
-    let digit =
-        |at: usize| b"0123456789abcdef"[usize::from(hash[at / 2] >> (4 - at % 2 * 4) & 0xf)];
-    (0..length).map(digit).map(char::from).collect()
+    const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
+
+    let json = serde_json::to_vec(value).expect("maps have text keys");
+    let hash = openssl::sha::sha256(&json);
+
+    let mut digits = String::with_capacity(length);
+    for position in 0..length {
+        let byte = hash[position / 2];
+        let nibble = if position % 2 == 0 {
+            byte >> 4
+        } else {
+            byte & 0xf
+        };
+        digits.push(char::from(HEX_DIGITS[usize::from(nibble)]));
+    }
+    digits
 }
 
+/// Gives the names of one pipeline's things in Kubernetes, the database, Kafka and the search
+/// engine.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "StoredNames")]
 pub struct Names {
     pub namespace: String,
+    /// The name of the `IndexPipeline`.
     pub name: String,
+    /// The alias that readers search.
     pub alias: String,
-    /// Of every name outside Kubernetes.
+    /// Begins the pipeline's own names outside Kubernetes, where there are no namespaces to keep
+    /// pipelines apart. It has the form `indexpipe-<namespace>-<name>-<digest>`.
     #[serde(skip_serializing)]
     prefix: String,
 }
 
+/// [`Names`] as it is stored. The prefix is worked out again when it is read.
 #[derive(Deserialize)]
 struct StoredNames {
     namespace: String,
@@ -58,10 +92,12 @@ impl From<StoredNames> for Names {
 
 impl Names {
     pub fn new(namespace: &str, name: &str, alias: &str) -> Self {
-        let readable: String = format!("{namespace}-{name}").chars().take(40).collect();
-        // The hash tells `a-b/c` from `a/b-c`, and long names from each other.
-        let hash = digest(&format!("{namespace}/{name}"), 8);
-        let prefix = format!("indexpipe-{readable}-{hash}").replace('.', "-");
+        let full_name = format!("{namespace}-{name}");
+        let readable: String = full_name.chars().take(READABLE_LENGTH).collect();
+        // The digest tells `a-b/c` from `a/b-c`, and tells apart long names that begin alike.
+        let digest = digest(&format!("{namespace}/{name}"), 8);
+        let prefix = format!("indexpipe-{readable}-{digest}").replace('.', "-");
+
         Self {
             namespace: namespace.into(),
             name: name.into(),
@@ -70,137 +106,163 @@ impl Names {
         }
     }
 
+    /// Returns `<namespace>/<name>`, by which the pipeline marks what belongs to it.
     pub fn owner(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
     }
 
-    /// The pipeline's own schema, its slot, and the operator's own publication.
+    /// Returns the name of the pipeline's own schema, of its slot, and of the publication if the
+    /// operator makes one.
     pub fn in_database(&self) -> String {
         self.prefix.replace('-', "_")
     }
+}
 
-    /// The connector, and the prefix of the topics and consumer groups.
+/// Names in Kafka and Kafka Connect.
+impl Names {
+    /// Returns the name of the connector, which also begins the names of topics and groups.
     pub fn connector(&self) -> String {
         self.prefix.clone()
     }
 
+    /// Returns the topic to which the connector writes the changes of all the tables.
     pub fn changes_topic(&self) -> String {
         format!("{}.changes", self.prefix)
     }
 
+    /// Returns the topic to which the connector writes the markers.
     pub fn markers_topic(&self) -> String {
         format!("{}.markers", self.prefix)
     }
 
-    /// What the name of each schema history topic begins with.
+    /// Returns what the name of each schema history topic begins with.
     pub fn history_topics(&self) -> String {
         format!("{}.history-", self.prefix)
     }
 
-    /// Of the operator's own Connect worker: its configurations, offsets and statuses.
-    pub fn worker_topics(&self) -> [String; 3] {
-        ["configs", "offsets", "status"].map(|kind| format!("{}-{kind}", self.worker_group()))
+    /// Returns the topic that carries a revision's bulk work.
+    pub fn work_topic(&self, revision: &str) -> String {
+        format!("{}.{revision}.work", self.prefix)
     }
 
+    /// Returns the consumer group in which a revision's indexers read the changes topic.
+    pub fn changes_group(&self, revision: &str) -> String {
+        format!("{}.{revision}.changes", self.prefix)
+    }
+
+    /// Returns the consumer group in which a revision's indexers read their work topic.
+    pub fn work_group(&self, revision: &str) -> String {
+        self.work_topic(revision)
+    }
+
+    /// Returns the group of the operator's own Connect worker.
     pub fn worker_group(&self) -> String {
         format!("{}.connect", self.prefix)
     }
 
-    /// That worker's Deployment, ConfigMap and Secret.
+    /// Returns the topics in which the operator's own Connect worker keeps its configurations, its
+    /// offsets and its statuses, in that order.
+    pub fn worker_topics(&self) -> [String; 3] {
+        let group = self.worker_group();
+        ["configs", "offsets", "status"].map(|kind| format!("{group}-{kind}"))
+    }
+}
+
+/// Names in the search engine.
+impl Names {
+    /// Returns the name of a revision's index.
+    pub fn index(&self, revision: &str) -> String {
+        format!("{}-{revision}", self.alias)
+    }
+
+    /// Returns the revision whose index would have this name.
+    pub fn revision_of<'a>(&self, index: &'a str) -> Option<&'a str> {
+        index.strip_prefix(&self.alias)?.strip_prefix('-')
+    }
+
+    /// Returns the alias through which indexers write to a revision's index. The alias is deleted
+    /// with its index, so they can never write to another index that has taken the same name.
+    pub fn write_alias(&self, revision: &str) -> String {
+        format!("{}-{revision}", self.prefix)
+    }
+
+    /// Returns the alias through which the shadow index can be searched before the cut-over.
+    pub fn shadow_alias(&self) -> String {
+        format!("{}-shadow", self.alias)
+    }
+
+    /// Returns the name of the ledger's index, which ends in the number of its format.
+    pub fn ledger_index(&self) -> String {
+        format!("{}-ledger-1", self.prefix)
+    }
+
+    /// Returns the alias through which the ledger is used.
+    pub fn ledger_alias(&self) -> String {
+        format!("{}-ledger", self.prefix)
+    }
+
+    /// Returns the name of the vector cache's index, which ends in the number of its format.
+    pub fn vector_cache_index(&self) -> String {
+        format!("{}-vectors-1", self.prefix)
+    }
+
+    /// Returns the alias through which the vector cache is used.
+    pub fn vector_cache_alias(&self) -> String {
+        format!("{}-vectors", self.prefix)
+    }
+}
+
+/// Names in Kubernetes.
+impl Names {
+    /// Returns the pipeline's name, shortened if need be so that it fits in a label even with a
+    /// revision after it.
+    pub fn label(&self) -> String {
+        if self.name.len() > MAX_PLAIN_LABEL_LENGTH
+            && let Some(start) = self.name.get(..READABLE_LENGTH)
+        {
+            let start = start.trim_end_matches(['-', '.']);
+            return format!("{start}-{}", digest(&self.name, 8));
+        }
+        self.name.clone()
+    }
+
+    /// Returns the name of the ConfigMap that holds the pipeline's state.
+    pub fn state(&self) -> String {
+        format!("{}-indexpipe-state", self.label())
+    }
+
+    /// Returns the name of a revision's Deployment, and of the ConfigMap that holds its plan.
+    pub fn child(&self, revision: &str) -> String {
+        format!("{}-{revision}", self.label())
+    }
+
+    /// Returns the labels that select a revision's pods.
+    pub fn selector(&self, revision: &str) -> BTreeMap<String, String> {
+        BTreeMap::from([
+            (PIPELINE_LABEL.into(), self.label()),
+            ("indexpipe.dev/revision".into(), revision.into()),
+        ])
+    }
+
+    /// Returns the name of the Deployment, ConfigMap and Secret of the operator's Connect worker.
     pub fn worker(&self) -> String {
         format!("{}-ixp-connect", self.label())
     }
 
+    /// Returns the labels that select the pod of the operator's Connect worker.
     pub fn worker_selector(&self) -> BTreeMap<String, String> {
-        [
-            ("indexpipe.dev/pipeline".into(), self.label()),
+        BTreeMap::from([
+            (PIPELINE_LABEL.into(), self.label()),
             ("app.kubernetes.io/component".into(), "connect".into()),
-        ]
-        .into()
+        ])
     }
 
-    /// Of its REST API.
+    /// Returns where the password of the Connect worker's REST API is kept.
     pub fn worker_password(&self) -> SecretRef {
         SecretRef {
             secret: self.worker(),
             key: "password".into(),
         }
-    }
-
-    pub fn work_topic(&self, revision: &str) -> String {
-        format!("{}.{revision}.work", self.prefix)
-    }
-
-    pub fn changes_group(&self, revision: &str) -> String {
-        format!("{}.{revision}.changes", self.prefix)
-    }
-
-    pub fn work_group(&self, revision: &str) -> String {
-        self.work_topic(revision)
-    }
-
-    pub fn index(&self, revision: &str) -> String {
-        format!("{}-{revision}", self.alias)
-    }
-
-    /// The revision whose index would have this name.
-    pub fn revision_of<'a>(&self, index: &'a str) -> Option<&'a str> {
-        index.strip_prefix(&self.alias)?.strip_prefix('-')
-    }
-
-    /// Indexers write through this alias, so they can never write to an index that took the place of ours.
-    pub fn write_alias(&self, revision: &str) -> String {
-        format!("{}-{revision}", self.prefix)
-    }
-
-    pub fn shadow_alias(&self) -> String {
-        format!("{}-shadow", self.alias)
-    }
-
-    pub fn ledger_index(&self) -> String {
-        format!("{}-ledger-1", self.prefix)
-    }
-
-    pub fn ledger_alias(&self) -> String {
-        format!("{}-ledger", self.prefix)
-    }
-
-    pub fn vector_cache_index(&self) -> String {
-        format!("{}-vectors-1", self.prefix)
-    }
-
-    pub fn vector_cache_alias(&self) -> String {
-        format!("{}-vectors", self.prefix)
-    }
-
-    /// The pipeline's name, cut to fit a label with a revision after it.
-    pub fn label(&self) -> String {
-        match self.name.get(..40).filter(|_| self.name.len() > 50) {
-            Some(start) => format!(
-                "{}-{}",
-                start.trim_end_matches(['-', '.']),
-                digest(&self.name, 8)
-            ),
-            None => self.name.clone(),
-        }
-    }
-
-    /// The labels that select a revision's pods.
-    pub fn selector(&self, revision: &str) -> BTreeMap<String, String> {
-        [
-            ("indexpipe.dev/pipeline".into(), self.label()),
-            ("indexpipe.dev/revision".into(), revision.into()),
-        ]
-        .into()
-    }
-
-    /// A revision's Deployment, and the ConfigMap with its plan.
-    pub fn child(&self, revision: &str) -> String {
-        format!("{}-{revision}", self.label())
-    }
-
-    pub fn state(&self) -> String {
-        format!("{}-indexpipe-state", self.label())
     }
 }
 

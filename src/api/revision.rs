@@ -1,110 +1,53 @@
-//! The part of a spec that decides what an index holds, and so names a revision.
+//! The part of a spec that decides what an index holds, and whose hash names a revision.
+//!
+//! The hash is a stored format. If it changed for a spec that has not changed, an upgrade of the
+//! operator would rebuild that spec's index.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    embedding::{Embedding, Recipe},
     names::digest,
     schema::{Object, drop_nulls},
-    spec::Spec,
-    tables::{Entry, Shape},
+    settings::split_settings,
+    spec::{
+        embedding::{Embedding, Recipe},
+        pipeline::Spec,
+        tables::{Entry, Shape},
+    },
 };
 
-/// Prefixes of the settings that both engines change on an open index.
-const DYNAMIC_SETTINGS: &[&str] = &[
-    "analyze.max_token_count",
-    "auto_expand_replicas",
-    "default_pipeline",
-    "final_pipeline",
-    "gc_deletes",
-    "highlight.",
-    "indexing.slowlog.",
-    "lifecycle.",
-    "mapping.depth.limit",
-    "mapping.field_name_length.limit",
-    "mapping.nested_fields.limit",
-    "mapping.nested_objects.limit",
-    "mapping.total_fields.limit",
-    "max_",
-    "merge.",
-    "number_of_replicas",
-    "priority",
-    "query.default_field",
-    "refresh_interval",
-    "requests.cache.enable",
-    "routing.allocation.",
-    "routing.rebalance.",
-    "search.",
-    "translog.",
-    "unassigned.",
-    "write.wait_for_active_shards",
-];
-
-/// The settings that name an ingest pipeline.
-pub const INGEST_SETTINGS: [&str; 2] = ["index.default_pipeline", "index.final_pipeline"];
-
-/// Gives `(static, dynamic)` settings as the engines report them: flat `index.` keys with text values.
-pub fn split_settings(settings: Option<&Object>) -> (Object, Object) {
-    fn as_text(value: &Value) -> Value {
-        match value {
-            Value::Array(items) => items.iter().map(as_text).collect(),
-            Value::Number(_) | Value::Bool(_) => value.to_string().into(),
-            other => other.clone(),
-        }
-    }
-    fn flatten(prefix: &str, settings: &Object, flat: &mut Vec<(String, Value)>) {
-        for (key, value) in settings {
-            match value {
-                Value::Object(inner) => flatten(&format!("{prefix}{key}."), inner, flat),
-                Value::Null => {}
-                _ => flat.push((format!("{prefix}{key}"), as_text(value))),
-            }
-        }
-    }
-    let mut flat = Vec::new();
-    settings
-        .into_iter()
-        .for_each(|settings| flatten("", settings, &mut flat));
-    let (mut fixed, mut dynamic) = (Object::new(), Object::new());
-    for (key, value) in flat {
-        let key = key.strip_prefix("index.").unwrap_or(&key);
-        let name = format!("index.{key}");
-        // The engines would take it in place, but it would not reach the documents that are there.
-        let names_a_pipeline = INGEST_SETTINGS.contains(&name.as_str()) && value != "_none";
-        let is_dynamic = DYNAMIC_SETTINGS
-            .iter()
-            .any(|prefix| key.starts_with(prefix))
-            && !names_a_pipeline;
-        if is_dynamic { &mut dynamic } else { &mut fixed }.insert(name, value);
-    }
-    (fixed, dynamic)
-}
-
+/// All that defines a revision. A change to any of it takes a new index.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
     pub tables: Vec<Entry>,
+    /// The mappings that the spec gives, without the inferred ones.
     pub mappings: Object,
-    /// Static settings only.
+    /// The static settings only.
     pub settings: Object,
-    /// In the order of their fields.
+    /// Sorted by field, so that their order in the spec does not matter.
     pub embeddings: Vec<Recipe>,
+    /// The number of rebuilds so far. Raising it names a new revision for the same spec.
     pub rebuilds: u32,
 }
 
 impl Definition {
+    /// Returns the definition that a spec gives after this many rebuilds.
     pub fn of(spec: &Spec, rebuilds: u32) -> Self {
-        let mut embeddings: Vec<_> = spec.embeddings.iter().map(Embedding::recipe).collect();
+        let (static_settings, _dynamic) = split_settings(spec.index.settings.as_ref());
+        let mut embeddings: Vec<Recipe> = spec.embeddings.iter().map(Embedding::recipe).collect();
         embeddings.sort();
+
         Self {
             tables: spec.tables.clone(),
             mappings: spec.index.mappings.clone().unwrap_or_default(),
-            settings: split_settings(spec.index.settings.as_ref()).0,
+            settings: static_settings,
             embeddings,
             rebuilds,
         }
     }
 
+    /// Returns the name of the revision, such as `rc154cca2`.
     pub fn revision(&self) -> String {
         let mut parts = vec![
             json!(self.plain_tables()),
@@ -112,36 +55,52 @@ impl Definition {
             json!(self.settings),
             json!(self.rebuilds),
         ];
+        // An empty list is left out, because stored revisions without vectors were named that way.
         if !self.embeddings.is_empty() {
             parts.push(json!(self.embeddings));
         }
         format!("r{}", digest(&parts, 8))
     }
 
-    /// Absent keys and spelt-out defaults leave no trace, so neither a new field nor a tidied spec rebuilds.
+    /// Returns the JSON of each entry, as it goes into the hash.
+    ///
+    /// A key that is absent, or that only spells out its default, leaves no trace. An index is
+    /// therefore rebuilt neither for a new optional key in a release, nor for a tidied spec.
     pub fn plain_tables(&self) -> Vec<Value> {
-        let root = self.tables.first().map(|root| &root.name);
-        let tables = self.tables.iter().cloned().map(|mut entry| {
-            entry.shape.take_if(|shape| *shape == Shape::Object);
-            entry.required.take_if(|required| !*required);
-            entry.hidden.take_if(|hidden| !*hidden);
-            entry.spread.take_if(|spread| spread.is_empty());
-            entry.omit.take_if(|omit| omit.is_empty());
-            entry.omit.iter_mut().for_each(|omit| omit.sort());
-            entry.field.take_if(|field| *field == entry.name);
-            entry.parent.take_if(|parent| Some(&*parent) == root);
-            let mut entry = json!(entry);
-            drop_nulls(&mut entry);
-            entry
-        });
-        tables.collect()
+        let Some(root) = self.tables.first() else {
+            return Vec::new();
+        };
+
+        let mut tables = Vec::new();
+        for entry in &self.tables {
+            let mut json = json!(without_defaults(entry, &root.name));
+            drop_nulls(&mut json);
+            tables.push(json);
+        }
+        tables
     }
+}
+
+/// Returns a copy of an entry without the keys that spell out a default, and with `omit` sorted.
+fn without_defaults(entry: &Entry, root_name: &str) -> Entry {
+    let mut plain = entry.clone();
+    plain.field.take_if(|field| *field == entry.name);
+    plain.parent.take_if(|parent| parent == root_name);
+    plain.shape.take_if(|shape| *shape == Shape::Object);
+    plain.required.take_if(|required| !*required);
+    plain.hidden.take_if(|hidden| !*hidden);
+    plain.spread.take_if(|spread| spread.is_empty());
+    plain.omit.take_if(|omit| omit.is_empty());
+    if let Some(omit) = &mut plain.omit {
+        omit.sort();
+    }
+    plain
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::spec::IndexPipeline;
+    use crate::api::spec::pipeline::IndexPipeline;
 
     fn revision(change: impl FnOnce(&mut Spec)) -> String {
         let mut pipeline: IndexPipeline =

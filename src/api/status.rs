@@ -1,4 +1,4 @@
-//! What `kubectl describe` shows.
+//! The status of the resource, which the operator writes and `kubectl describe` shows.
 
 use std::collections::BTreeMap;
 
@@ -53,18 +53,18 @@ pub struct Status {
 }
 
 impl Status {
+    /// Returns the condition of this type, such as `Ready`.
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions
             .iter()
             .find(|condition| condition.kind == kind)
     }
 
-    /// The live, shadow and previous revisions.
+    /// Returns the revisions of the live, shadow and previous indices, in that order. An index that
+    /// indexpipe did not build has no revision.
     pub fn revisions(&self) -> impl Iterator<Item = &str> {
-        [&self.live, &self.shadow, &self.previous]
-            .into_iter()
-            .flatten()
-            .filter_map(|index| index.revision.as_deref())
+        let indices = self.live.iter().chain(&self.shadow).chain(&self.previous);
+        indices.filter_map(|index| index.revision.as_deref())
     }
 }
 
@@ -88,6 +88,7 @@ pub struct Condition {
 }
 
 impl Condition {
+    /// Returns true if the status is `True`, and false if it is `False` or `Unknown`.
     pub fn is_true(&self) -> bool {
         self.status == "True"
     }

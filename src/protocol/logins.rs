@@ -1,8 +1,8 @@
 //! The operator's copy of a pipeline's logins.
 //!
-//! With the copy, the operator can still clean up after a Secret is gone, or after the URI has been
-//! changed to another database. The copy is kept in a Secret of the operator's own. Nothing here
-//! has `Debug`, so that no login can be printed by accident.
+//! With the copy, the operator can still drop a slot when the spec's Secrets are gone, or when the
+//! URI has been changed to another database. The copy is kept in a Secret of the operator's own.
+//! Nothing here has `Debug`, so that no login can be printed by accident.
 
 use serde::{Deserialize, Serialize};
 

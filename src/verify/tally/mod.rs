@@ -34,7 +34,7 @@ pub struct Tally {
     pub buckets: BTreeMap<String, Bucket>,
     /// The number of documents that retention has removed.
     pub expired: i64,
-    /// Whether a stored version is above any ticket of this database, so that writes have no effect.
+    /// Whether a stored version is above any ticket of this database, so that writes are ignored.
     pub versions_ahead: bool,
     /// The number of rows whose id is null, or is another row's id too. They are also counted in
     /// `own.missing`.

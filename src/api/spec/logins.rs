@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// Matches an HTTP URL that has no user, password, query or fragment.
 pub(super) const URL_WITHOUT_LOGIN: &str = r"^https?://[^@\s/?#]+(/[^\s?#]*)?$";
 
 /// One key of a Secret in the pipeline's own namespace.
@@ -39,6 +40,13 @@ pub struct Tls {
     pub key: Option<SecretRef>,
 }
 
+impl Tls {
+    /// Returns the Secrets that these settings name.
+    pub(super) fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
+        self.ca.iter().chain(&self.certificate).chain(&self.key)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BasicAuth {
     /// The user's name.
@@ -71,12 +79,11 @@ pub struct Sasl {
 }
 
 impl Sasl {
+    /// Returns the Secrets that the login names, whichever mechanism it uses.
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        let client_secret = self.oauth.iter().map(|oauth| &oauth.client_secret);
-        self.password
-            .iter()
-            .chain(client_secret)
-            .chain(self.aws.iter().flat_map(Aws::secrets))
+        let client_secret = self.oauth.as_ref().map(|oauth| &oauth.client_secret);
+        let of_aws = self.aws.iter().flat_map(Aws::secrets);
+        self.password.iter().chain(client_secret).chain(of_aws)
     }
 }
 
@@ -130,13 +137,11 @@ pub struct Aws {
 }
 
 impl Aws {
+    /// Returns the Secrets that hold the access key. A role needs none.
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        [
-            &self.access_key_id,
-            &self.secret_access_key,
-            &self.session_token,
-        ]
-        .into_iter()
-        .flatten()
+        self.access_key_id
+            .iter()
+            .chain(&self.secret_access_key)
+            .chain(&self.session_token)
     }
 }

@@ -1,12 +1,18 @@
-//! Where the database is.
+//! Where the database is, and how it is read.
 
-use std::fmt;
+use std::{fmt, iter};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{logins::SecretRef, units::ByteSize};
+use super::logins::SecretRef;
+use crate::api::units::ByteSize;
 
+const DEFAULT_CONNECTIONS_PER_INDEXER: i32 = 2;
+const DEFAULT_WAL_BUDGET: ByteSize = ByteSize(10 << 30);
+
+// The resource has a key for each kind of database, of which exactly one is given. `SourceKeys` is
+// that written form, and gives the CRD its schema and its description.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "SourceKeys", into = "SourceKeys")]
 #[schemars(with = "SourceKeys")]
@@ -90,8 +96,11 @@ pub struct Slot {
 /// What becomes of a slot that is over its budget.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SlotPolicy {
+    /// `dropOverBudget` is false.
     Keep,
+    /// `dropOverBudget` is not given.
     DropUnlessCatchingUp,
+    /// `dropOverBudget` is true.
     DropAtOnce,
 }
 
@@ -111,6 +120,7 @@ pub struct MySql {
     pub connections_per_indexer: Option<i32>,
 }
 
+/// The kinds of database that can be a source.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DatabaseKind {
     Postgres,
@@ -118,7 +128,7 @@ pub enum DatabaseKind {
 }
 
 impl DatabaseKind {
-    /// Under `source`.
+    /// Returns the key under `spec.source` that holds the settings of this kind.
     pub fn key(self) -> &'static str {
         match self {
             Self::Postgres => "postgres",
@@ -126,6 +136,7 @@ impl DatabaseKind {
         }
     }
 
+    /// Returns the product's name, for messages.
     pub fn name(self) -> &'static str {
         match self {
             Self::Postgres => "PostgreSQL",
@@ -135,8 +146,8 @@ impl DatabaseKind {
 }
 
 impl fmt::Display for DatabaseKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name())
     }
 }
 
@@ -146,17 +157,20 @@ pub struct Access<'a> {
     pub uri: &'a SecretRef,
     pub replica_uri: &'a Option<SecretRef>,
     pub ca: &'a Option<SecretRef>,
-    replica_fallback: &'a Option<bool>,
-    connections_per_indexer: &'a Option<i32>,
+    replica_fallback: Option<bool>,
+    connections_per_indexer: Option<i32>,
 }
 
 impl Access<'_> {
+    /// Returns true if the primary is read while the replica cannot be.
     pub fn falls_back(self) -> bool {
-        *self.replica_fallback == Some(true)
+        self.replica_fallback == Some(true)
     }
 
+    /// Returns the most connections that one indexer opens to each server.
     pub fn connections_per_indexer(self) -> usize {
-        self.connections_per_indexer.unwrap_or(2) as usize
+        let given = self.connections_per_indexer;
+        given.unwrap_or(DEFAULT_CONNECTIONS_PER_INDEXER) as usize
     }
 }
 
@@ -168,86 +182,78 @@ impl Source {
         }
     }
 
+    /// Returns the settings that do not depend on the kind of database.
     pub fn access(&self) -> Access<'_> {
-        let (Self::Postgres(Postgres {
-            uri,
-            replica_uri,
-            ca,
-            replica_fallback,
-            connections_per_indexer,
-            ..
-        })
-        | Self::MySql(MySql {
-            uri,
-            replica_uri,
-            ca,
-            replica_fallback,
-            connections_per_indexer,
-        })) = self;
-        Access {
-            uri,
-            replica_uri,
-            ca,
-            replica_fallback,
-            connections_per_indexer,
+        match self {
+            Self::Postgres(postgres) => Access {
+                uri: &postgres.uri,
+                replica_uri: &postgres.replica_uri,
+                ca: &postgres.ca,
+                replica_fallback: postgres.replica_fallback,
+                connections_per_indexer: postgres.connections_per_indexer,
+            },
+            Self::MySql(mysql) => Access {
+                uri: &mysql.uri,
+                replica_uri: &mysql.replica_uri,
+                ca: &mysql.ca,
+                replica_fallback: mysql.replica_fallback,
+                connections_per_indexer: mysql.connections_per_indexer,
+            },
         }
     }
 
+    /// Returns the Secrets that are needed to connect to the primary and the replica.
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        let Access {
-            uri,
-            replica_uri,
-            ca,
-            ..
-        } = self.access();
-        [uri].into_iter().chain(replica_uri).chain(ca)
+        let access = self.access();
+        iter::once(access.uri)
+            .chain(access.replica_uri)
+            .chain(access.ca)
     }
 
-    /// Without what only the operator needs, so that a change to that restarts no indexer.
+    /// Returns a copy without the settings that only the operator needs. A change to one of those
+    /// settings then restarts no indexer.
     pub fn for_indexers(&self) -> Self {
-        match self.clone() {
-            Self::Postgres(postgres) => Self::Postgres(Postgres {
-                slot: None,
-                publication: None,
-                ..postgres
-            }),
-            other => other,
+        let mut source = self.clone();
+        if let Self::Postgres(postgres) = &mut source {
+            postgres.slot = None;
+            postgres.publication = None;
         }
+        source
     }
 
-    fn postgres(&self) -> Option<&Postgres> {
-        if let Self::Postgres(postgres) = self {
-            Some(postgres)
-        } else {
-            None
-        }
-    }
-
-    /// Whether the database keeps its log for the pipeline, in a replication slot.
+    /// Returns true if the database keeps its log for the pipeline, in a replication slot.
     pub fn has_slot(&self) -> bool {
         self.postgres().is_some()
     }
 
-    /// A DBA's.
+    /// Returns the name of the publication that a DBA keeps, if the spec names one.
     pub fn publication(&self) -> Option<&str> {
         self.postgres()?.publication.as_deref()
     }
 
-    fn slot(&self) -> Option<&Slot> {
-        self.postgres()?.slot.as_ref()
-    }
-
+    /// Returns how much WAL the slot may retain.
     pub fn wal_budget(&self) -> ByteSize {
-        self.slot()
-            .and_then(|slot| slot.wal_budget)
-            .unwrap_or(ByteSize(10 << 30))
+        let given = self.slot().and_then(|slot| slot.wal_budget);
+        given.unwrap_or(DEFAULT_WAL_BUDGET)
     }
 
+    /// Returns what becomes of the slot once it retains more than its budget.
     pub fn slot_policy(&self) -> SlotPolicy {
         match self.slot().and_then(|slot| slot.drop_over_budget) {
             None => SlotPolicy::DropUnlessCatchingUp,
             Some(true) => SlotPolicy::DropAtOnce,
             Some(false) => SlotPolicy::Keep,
         }
+    }
+
+    fn postgres(&self) -> Option<&Postgres> {
+        match self {
+            Self::Postgres(postgres) => Some(postgres),
+            Self::MySql(_) => None,
+        }
+    }
+
+    fn slot(&self) -> Option<&Slot> {
+        self.postgres()?.slot.as_ref()
     }
 }

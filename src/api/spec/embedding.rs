@@ -1,14 +1,16 @@
-//! Vectors that a model makes from a document's text.
+//! The settings of the vectors that a model makes from a document's text.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    connections::tls_secrets,
-    logins::{SecretRef, Tls, URL_WITHOUT_LOGIN},
-};
+use super::logins::{SecretRef, Tls, URL_WITHOUT_LOGIN};
 
+/// The most embeddings that a spec can have.
 pub const MAX_EMBEDDINGS: usize = 4;
+
+const DEFAULT_MAX_CHARACTERS: i32 = 8000;
+const DEFAULT_BATCH_SIZE: i32 = 32;
+const DEFAULT_TEXTS_PER_SECOND: i32 = 1000;
 
 /// A vector in each document, made from its text by a model. Each text is sent to the model once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,7 +46,10 @@ pub struct Embedding {
     pub texts_per_second: Option<i32>,
 }
 
-/// The part of an embedding that decides what an index holds. It is hashed into the revision's name.
+/// The part of an embedding that decides what an index holds.
+///
+/// It is hashed into the revision's name, so a change to its JSON would rebuild every index that
+/// has vectors.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Recipe {
@@ -56,22 +61,27 @@ pub struct Recipe {
 }
 
 impl Embedding {
+    /// Returns the length of each vector.
     pub fn dimensions(&self) -> usize {
         self.dimensions as usize
     }
 
+    /// Returns the length to which a longer text is cut.
     pub fn max_characters(&self) -> usize {
-        self.max_characters.unwrap_or(8000) as usize
+        self.max_characters.unwrap_or(DEFAULT_MAX_CHARACTERS) as usize
     }
 
+    /// Returns the most texts that go in one request to the model.
     pub fn batch_size(&self) -> usize {
-        self.batch_size.unwrap_or(32) as usize
+        self.batch_size.unwrap_or(DEFAULT_BATCH_SIZE) as usize
     }
 
+    /// Returns the most texts that a revision sends in a second.
     pub fn texts_per_second(&self) -> usize {
-        self.texts_per_second.unwrap_or(1000) as usize
+        self.texts_per_second.unwrap_or(DEFAULT_TEXTS_PER_SECOND) as usize
     }
 
+    /// Returns the settings that decide which vectors an index holds.
     pub fn recipe(&self) -> Recipe {
         Recipe {
             field: self.field.clone(),
@@ -82,7 +92,7 @@ impl Embedding {
         }
     }
 
-    /// The same vectors, from where `other` gets its own.
+    /// Returns an embedding with this one's recipe, and with the URL, login and pace of `other`.
     pub fn reached_like(&self, other: &Self) -> Self {
         Self {
             field: self.field.clone(),
@@ -94,7 +104,9 @@ impl Embedding {
         }
     }
 
+    /// Returns the Secrets that are needed to call the model.
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        tls_secrets(&self.tls).chain(&self.api_key)
+        let of_tls = self.tls.iter().flat_map(Tls::secrets);
+        of_tls.chain(&self.api_key)
     }
 }

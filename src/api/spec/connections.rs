@@ -8,14 +8,15 @@ use serde::{Deserialize, Serialize};
 use super::{
     logins::{Aws, BasicAuth, Sasl, SecretRef, Tls, URL_WITHOUT_LOGIN},
     pods::Pods,
-    units::ByteSize,
 };
+use crate::api::units::ByteSize;
 
-pub(super) fn tls_secrets(tls: &Option<Tls>) -> impl Iterator<Item = &SecretRef> {
-    tls.iter()
-        .flat_map(|tls| [&tls.ca, &tls.certificate, &tls.key])
-        .flatten()
-}
+const DEFAULT_PARTITIONS: i32 = 12;
+const DEFAULT_MAX_MESSAGE_BYTES: u64 = 32 << 20;
+
+/// A `maxMessageSize` outside these bounds is taken as the nearer bound.
+const LOWEST_MAX_MESSAGE_BYTES: u64 = 1 << 20;
+const HIGHEST_MAX_MESSAGE_BYTES: u64 = 64 << 20;
 
 /// The Kafka cluster that Kafka Connect writes to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,20 +43,27 @@ pub struct Kafka {
 }
 
 impl Kafka {
+    /// Returns the number of partitions of each topic.
     pub fn partitions(&self) -> i32 {
-        self.partitions.unwrap_or(12)
+        self.partitions.unwrap_or(DEFAULT_PARTITIONS)
     }
 
-    /// `allowed` is the brokers' limit, if they have refused the default.
+    /// Returns the size of the largest change event. `allowed` is the brokers' own limit, if they
+    /// have refused the default.
     pub fn max_message_bytes(&self, allowed: Option<u64>) -> u64 {
-        self.max_message_size
-            .map_or(allowed.unwrap_or(32 << 20), |size| {
-                size.0.clamp(1 << 20, 64 << 20)
-            })
+        match self.max_message_size {
+            Some(ByteSize(given)) => {
+                given.clamp(LOWEST_MAX_MESSAGE_BYTES, HIGHEST_MAX_MESSAGE_BYTES)
+            }
+            None => allowed.unwrap_or(DEFAULT_MAX_MESSAGE_BYTES),
+        }
     }
 
+    /// Returns the Secrets that are needed to connect to the brokers.
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        tls_secrets(&self.tls).chain(self.sasl.iter().flat_map(Sasl::secrets))
+        let of_tls = self.tls.iter().flat_map(Tls::secrets);
+        let of_sasl = self.sasl.iter().flat_map(Sasl::secrets);
+        of_tls.chain(of_sasl)
     }
 }
 
@@ -95,32 +103,40 @@ pub struct Connect {
 }
 
 impl Connect {
-    /// Whether the operator runs the worker.
+    /// Returns true if the operator runs the worker, because the spec names no cluster.
     pub fn is_managed(&self) -> bool {
         self.url.is_none() && self.strimzi.is_none()
     }
 
+    /// Returns true if `config` gives this setting of the connector.
     pub fn sets(&self, key: &str) -> bool {
         self.config
             .as_ref()
             .is_some_and(|config| config.contains_key(key))
     }
 
-    /// Strimzi has one resource for the connector, whichever cluster it is labelled for.
+    /// Returns true if both settings keep the connector in the same place.
+    ///
+    /// Any two Strimzi clusters count as one place, because the connector is the same resource
+    /// whichever cluster it is labelled for.
     pub fn is_same_place(&self, other: &Self) -> bool {
         self.address() == other.address()
     }
 
+    /// Returns where the connector is kept, in words that fit a message.
     pub fn address(&self) -> &str {
-        match &self.url {
-            Some(url) => url.trim_end_matches('/'),
-            None if self.is_managed() => "the pipeline's own worker",
-            None => "Strimzi",
+        match (&self.url, &self.strimzi) {
+            (Some(url), _) => url.trim_end_matches('/'),
+            (None, Some(_)) => "Strimzi",
+            (None, None) => "the pipeline's own worker",
         }
     }
 
+    /// Returns the Secrets that are needed to call the REST API at `url`.
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        tls_secrets(&self.tls).chain(self.basic_auth.iter().map(|auth| &auth.password))
+        let of_tls = self.tls.iter().flat_map(Tls::secrets);
+        let password = self.basic_auth.as_ref().map(|auth| &auth.password);
+        of_tls.chain(password)
     }
 }
 
@@ -154,14 +170,11 @@ pub struct Search {
 }
 
 impl Search {
+    /// Returns the Secrets that are needed to call the search engine.
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        let logins = self
-            .basic_auth
-            .iter()
-            .map(|auth| &auth.password)
-            .chain(&self.api_key);
-        tls_secrets(&self.tls)
-            .chain(logins)
-            .chain(self.aws.iter().flat_map(Aws::secrets))
+        let of_tls = self.tls.iter().flat_map(Tls::secrets);
+        let password = self.basic_auth.as_ref().map(|auth| &auth.password);
+        let of_aws = self.aws.iter().flat_map(Aws::secrets);
+        of_tls.chain(password).chain(&self.api_key).chain(of_aws)
     }
 }

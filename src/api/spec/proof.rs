@@ -1,12 +1,15 @@
-//! How an index is proved, promoted and kept right.
+//! How an index is loaded, proved, made live and kept right.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
+use crate::api::{
     schema::{INDEX_NAME, Object, any_object},
     units::Span,
 };
+
+const DEFAULT_MAX_LAG: Span = Span::seconds(60);
+const DEFAULT_ROLLBACK_WINDOW: Span = Span::seconds(24 * 3600);
 
 /// What verification checks besides every field of every document.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -89,12 +92,14 @@ pub struct Cutover {
 }
 
 impl Cutover {
+    /// Returns the lag beyond which an index no longer counts as fresh.
     pub fn max_lag(&self) -> Span {
-        self.max_lag.unwrap_or(Span::seconds(60))
+        self.max_lag.unwrap_or(DEFAULT_MAX_LAG)
     }
 
+    /// Returns how long the former revision is kept current after a cut-over.
     pub fn rollback_window(&self) -> Span {
-        self.rollback_window.unwrap_or(Span::seconds(24 * 3600))
+        self.rollback_window.unwrap_or(DEFAULT_ROLLBACK_WINDOW)
     }
 }
 
@@ -119,7 +124,8 @@ pub struct Accepted {
     pub reason: String,
 }
 
-// A way in which two documents can say the same and be written differently.
+// A way in which two documents can say the same thing and yet be written differently. See
+// `verify::forms`. This is not a doc comment, because a doc comment could end up in the CRD.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]

@@ -1,15 +1,24 @@
-//! The document, as a flat list of table entries.
+//! The document, as a flat list of entries. Each entry names a table, and the entry it hangs from.
+//!
+//! `document::rules` checks the entries, and the planner resolves them into a plan.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::units::Span;
+use crate::api::units::Span;
 
+/// The most entries that a spec can have.
 pub const MAX_ENTRIES: usize = 64;
+
+/// The most entries on the way from the root down to any entry, counting both ends.
 pub const MAX_DEPTH: usize = 16;
+
+/// The most rows in one list. A document with a longer list is rejected.
 pub const MAX_LIST_LENGTH: usize = 100_000;
+
+/// The most JSON in one document. A larger document is rejected.
 pub const MAX_DOCUMENT_BYTES: usize = 32 << 20;
 
 /// One table's part in the document.

@@ -1,4 +1,4 @@
-//! The top level of the spec.
+//! The top level of the spec. `IndexPipeline`, the type of the whole resource, is derived from it.
 
 use std::collections::BTreeMap;
 
@@ -10,13 +10,15 @@ use super::{
     connections::{Connect, Kafka, Search},
     embedding::{Embedding, MAX_EMBEDDINGS},
     logins::SecretRef,
-    names::{Names, annotation},
     pods::IndexerPods,
     proof::{Backfill, Cutover, Sweep, Verification},
-    schema::{INDEX_NAME, Object, any_object, is_default},
     source::Source,
-    status::Status,
     tables::{Entry, MAX_ENTRIES},
+};
+use crate::api::{
+    names::{Names, annotation},
+    schema::{INDEX_NAME, Object, any_object, is_default},
+    status::Status,
 };
 
 /// The tables, the index that is kept equal to them, and the services between.
@@ -43,7 +45,7 @@ pub struct Spec {
     pub connect: Connect,
     pub search: Search,
     /// Indexer replicas for each revision. 0 pauses indexing.
-    #[serde(default = "one")]
+    #[serde(default = "default_consumers")]
     #[schemars(range(min = 0, max = 256))]
     pub consumers: i32,
     /// The document. The first entry is the root: one row, one document.
@@ -78,7 +80,7 @@ pub struct Spec {
     pub deletion_policy: Option<DeletionPolicy>,
 }
 
-fn one() -> i32 {
+fn default_consumers() -> i32 {
     1
 }
 
@@ -134,20 +136,25 @@ pub enum DeletionPolicy {
 }
 
 impl Spec {
-    /// The engine's URL and the alias, which no two pipelines may share.
+    /// Returns the search engine's URL and then the alias. No two pipelines may have the same pair.
     pub fn alias_claim(&self) -> (String, String) {
-        (
-            self.search.url.trim_end_matches('/').to_lowercase(),
-            self.index.alias.clone(),
-        )
+        let url = self.search.url.trim_end_matches('/').to_lowercase();
+        (url, self.index.alias.clone())
     }
 
-    /// The root's template for routes.
+    /// Returns the root's template for routes, if it has one.
     pub fn routing(&self) -> Option<&str> {
         self.tables.first()?.routing.as_deref()
     }
 
-    /// The Secrets that indexers cannot start without. Kafka Connect's are the operator's alone.
+    /// Returns the Secrets of the database, Kafka, the search engine and Kafka Connect. Each
+    /// embedding gives its own Secrets.
+    pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
+        self.indexer_secrets().chain(self.connect.secrets())
+    }
+
+    /// Returns the Secrets that indexers cannot start without. Only the operator calls Kafka
+    /// Connect, so its Secrets are not among them.
     pub fn indexer_secrets(&self) -> impl Iterator<Item = &SecretRef> {
         self.source
             .secrets()
@@ -155,74 +162,78 @@ impl Spec {
             .chain(self.search.secrets())
     }
 
+    /// Finds the settings of pods that the CRD lets through and that Kubernetes would refuse.
     pub fn pod_problems(&self) -> Vec<String> {
-        let of_worker = self
-            .connect
-            .worker
-            .iter()
-            .flat_map(|worker| worker.problems("spec.connect.worker"));
-        of_worker.chain(self.indexer.problems()).collect()
+        let mut problems = Vec::new();
+        if let Some(worker) = &self.connect.worker {
+            problems.extend(worker.problems("spec.connect.worker"));
+        }
+        problems.extend(self.indexer.problems());
+        problems
     }
 
-    /// Whether a login needs a token of `indexer.serviceAccountName`.
+    /// Returns true if a login assumes an AWS role, and so needs a token of the ServiceAccount in
+    /// `indexer.serviceAccountName`.
     pub fn names_an_aws_role(&self) -> bool {
-        let for_kafka = self.kafka.sasl.iter().flat_map(|sasl| &sasl.aws);
-        for_kafka
-            .chain(&self.search.aws)
+        let for_kafka = self.kafka.sasl.as_ref().and_then(|sasl| sasl.aws.as_ref());
+        let for_search = self.search.aws.as_ref();
+        [for_kafka, for_search]
+            .into_iter()
+            .flatten()
             .any(|aws| aws.role_arn.is_some())
-    }
-
-    pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
-        self.indexer_secrets().chain(self.connect.secrets())
     }
 }
 
 impl IndexPipeline {
+    /// Returns the names of everything that this pipeline makes.
     pub fn names(&self) -> Names {
-        Names::new(
-            self.metadata.namespace.as_deref().unwrap_or("default"),
-            &self.name_any(),
-            &self.spec.index.alias,
-        )
+        let namespace = self.metadata.namespace.as_deref().unwrap_or("default");
+        Names::new(namespace, &self.name_any(), &self.spec.index.alias)
     }
 
+    /// Returns the value of an annotation. An empty value counts as no annotation.
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations()
-            .get(key)
-            .map(String::as_str)
-            .filter(|value| !value.is_empty())
+        let value = self.annotations().get(key)?;
+        non_empty(value)
     }
 
+    /// Returns true if the user has frozen the operator's changes.
     pub fn is_suspended(&self) -> bool {
         self.spec.suspend == Some(true)
     }
 
+    /// Returns true if the resource has been deleted, and waits for its clean-up.
     pub fn is_deleting(&self) -> bool {
         self.metadata.deletion_timestamp.is_some()
     }
 
+    /// Returns true if the user wants the deletion to end without its clean-up.
     pub fn is_abandoned(&self) -> bool {
         self.is_deleting() && self.annotation(annotation::ABANDON) == Some("true")
     }
 
+    /// Returns the generation of the spec, which is 0 if no API server has stored the resource.
     pub fn generation(&self) -> i64 {
         self.metadata.generation.unwrap_or(0)
     }
 
-    /// Whether the two agree in all that a user can ask through.
+    /// Returns true if two versions of the resource agree in everything through which a user can
+    /// ask for something: the spec, the annotations and deletion.
     pub fn asks_the_same_as(&self, other: &Self) -> bool {
         self.generation() == other.generation()
             && self.annotations() == other.annotations()
             && self.is_deleting() == other.is_deleting()
     }
 
-    /// The annotation wins, so that an emergency rollback outlasts a GitOps sync.
+    /// Returns the revision or index on which the user holds the alias.
+    ///
+    /// The annotation wins over the spec, so that an emergency rollback outlasts a GitOps sync.
     pub fn pin(&self) -> Option<&str> {
-        self.annotation(annotation::PIN).or(self
-            .spec
-            .cutover
-            .pin
-            .as_deref()
-            .filter(|pin| !pin.is_empty()))
+        let in_spec = self.spec.cutover.pin.as_deref().and_then(non_empty);
+        self.annotation(annotation::PIN).or(in_spec)
     }
+}
+
+fn non_empty(text: &str) -> Option<&str> {
+    if text.is_empty() { None } else { Some(text) }
 }
