@@ -1,5 +1,6 @@
-//! An HTTP client with a deadline on every call and a limit on every answer. It follows no redirect, and trusts only the
-//! authorities that it is given.
+//! An HTTP client with a deadline on every call and a limit on the size of every response.
+//!
+//! The client follows no redirect. If it is given certificate authorities, it trusts no others.
 
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{
     ClientBuilder, Method, RequestBuilder,
     header::{AUTHORIZATION, HeaderMap, HeaderValue},
+    redirect,
 };
 
 use crate::{
@@ -17,101 +19,32 @@ use crate::{
     net::{secrets::Secrets, tls},
 };
 
-/// For an answer that holds no documents or vectors. The operator's memory is shared by all pipelines, and the author
-/// of any one chooses the servers that it asks.
+/// The limit, in bytes, for a response that holds no documents or vectors. All pipelines share the
+/// operator's memory, and the author of any one pipeline chooses the servers that the operator
+/// asks.
 pub const SMALL_ANSWER: usize = 2 << 20;
 
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const IDLE_CONNECTION_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// A client for one server, with that server's TLS settings and login.
 #[derive(Clone)]
 pub struct Http {
     client: reqwest::Client,
+    /// The server's base URL, without a trailing slash.
     pub url: String,
 }
 
+/// A response whose body has been received in full.
 pub struct Response {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Bytes,
 }
 
-pub fn basic(username: &str, password: &str) -> String {
-    format!(
-        "Basic {}",
-        BASE64_STANDARD.encode(format!("{username}:{password}"))
-    )
-}
-
-pub fn secret_header(value: String) -> Result<HeaderValue> {
-    let unfit = |_| {
-        Fault::new(
-            Reason::SecretMissing,
-            "A key holds a line break. Store it on one line.",
-        )
-    };
-    let mut value = HeaderValue::try_from(value).map_err(unfit)?;
-    value.set_sensitive(true);
-    Ok(value)
-}
-
-/// One segment of a path.
-pub fn segment(name: &str) -> String {
-    utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()
-}
-
-/// A redirect could lead a request, with its login, to an address that the spec may not name.
-fn build_client(builder: ClientBuilder, deadline: Duration) -> Result<reqwest::Client> {
-    let builder = builder
-        .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(Duration::from_secs(5))
-        .pool_idle_timeout(Duration::from_secs(20))
-        .timeout(deadline);
-    builder.build().map_err(tls::invalid)
-}
-
-/// For a public service, which the system's authorities vouch for.
-pub fn public_client(deadline: Duration) -> Result<reqwest::Client> {
-    build_client(reqwest::Client::builder(), deadline)
-}
-
-/// `None` if the answer's body passes `limit`. The rest of it is then not received.
-pub async fn send_within(
-    request: RequestBuilder,
-    limit: usize,
-) -> Result<Option<Response>, String> {
-    let describe = |error: reqwest::Error| with_causes(&error.without_url());
-    let mut response = request.send().await.map_err(describe)?;
-    if response
-        .content_length()
-        .is_some_and(|length| length > limit as u64)
-    {
-        return Ok(None);
-    }
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(describe)? {
-        if body.len() + chunk.len() > limit {
-            return Ok(None);
-        }
-        body.extend_from_slice(&chunk);
-    }
-    let headers = std::mem::take(response.headers_mut());
-    Ok(Some(Response {
-        status: response.status().as_u16(),
-        headers,
-        body: body.into(),
-    }))
-}
-
-/// An error is the transport's: the request may or may not have taken effect.
-pub async fn send(request: RequestBuilder, limit: usize) -> Result<Response, String> {
-    send_within(request, limit)
-        .await?
-        .ok_or_else(|| too_large(limit))
-}
-
-pub fn too_large(limit: usize) -> String {
-    format!("its answer is over {} MiB", limit >> 20)
-}
-
 impl Http {
+    /// Makes a client for a server that the spec names. `authorization` is the value of the
+    /// `Authorization` header, which is sent with every request.
     pub fn new(
         url: &str,
         settings: Option<&Tls>,
@@ -120,48 +53,38 @@ impl Http {
         deadline: Duration,
     ) -> Result<Self> {
         let settings = settings.cloned().unwrap_or_default();
-        let identity = secrets
-            .get_optional(&settings.certificate)?
-            .zip(secrets.get_optional(&settings.key)?);
-        let mut connector = tls::connector(secrets.get_optional(&settings.ca)?, identity)?;
+        let certificate = secrets.get_optional(&settings.certificate)?;
+        let key = secrets.get_optional(&settings.key)?;
+        let ca = secrets.get_optional(&settings.ca)?;
+
+        let mut connector = tls::connector(ca, certificate.zip(key))?;
         if url.starts_with("http:") {
             connector.disable_built_in_roots(true);
         }
-        let builder = reqwest::Client::builder()
-            .use_preconfigured_tls(connector.build().map_err(tls::invalid)?);
+        let connector = connector.build().map_err(tls::invalid)?;
+
+        let builder = reqwest::Client::builder().use_preconfigured_tls(connector);
         Self::build(builder, url, authorization, deadline)
     }
 
-    /// For a pod's address, which no proxy can reach.
-    pub fn direct(url: &str, authorization: String, deadline: Duration) -> Result<Self> {
+    /// Makes a client for a pod's address. The client uses no proxy, since no proxy can reach a
+    /// pod.
+    pub fn for_pod(url: &str, authorization: String, deadline: Duration) -> Result<Self> {
         let builder = reqwest::Client::builder()
             .no_proxy()
             .tls_built_in_root_certs(false);
         Self::build(builder, url, Some(authorization), deadline)
     }
 
-    fn build(
-        builder: ClientBuilder,
-        url: &str,
-        authorization: Option<String>,
-        deadline: Duration,
-    ) -> Result<Self> {
-        let mut headers = HeaderMap::new();
-        if let Some(authorization) = authorization {
-            headers.insert(AUTHORIZATION, secret_header(authorization)?);
-        }
-        let client = build_client(builder.default_headers(headers), deadline)?;
-        Ok(Self {
-            client,
-            url: url.trim_end_matches('/').into(),
-        })
-    }
-
+    /// Begins a request for `path`, which is appended to the base URL.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.client.request(method, format!("{}{path}", self.url))
     }
 
-    /// For a small answer. An error is the transport's: the request may or may not have taken effect.
+    /// Sends a request whose response must fit in [`SMALL_ANSWER`].
+    ///
+    /// An error describes a failure of the transport, so the request may or may not have taken
+    /// effect.
     pub async fn send(
         &self,
         method: Method,
@@ -174,4 +97,106 @@ impl Http {
         }
         send(request, SMALL_ANSWER).await
     }
+
+    fn build(
+        builder: ClientBuilder,
+        url: &str,
+        authorization: Option<String>,
+        deadline: Duration,
+    ) -> Result<Self> {
+        let mut headers = HeaderMap::new();
+        if let Some(authorization) = authorization {
+            headers.insert(AUTHORIZATION, secret_header(authorization)?);
+        }
+
+        Ok(Self {
+            client: build_client(builder.default_headers(headers), deadline)?,
+            url: url.trim_end_matches('/').into(),
+        })
+    }
+}
+
+/// Makes a client for a public service, which the system's certificate authorities vouch for.
+pub fn public_client(deadline: Duration) -> Result<reqwest::Client> {
+    build_client(reqwest::Client::builder(), deadline)
+}
+
+/// Sends a request, and fails if the response's body is over `limit` bytes.
+///
+/// An error describes a failure of the transport, so the request may or may not have taken effect.
+pub async fn send(request: RequestBuilder, limit: usize) -> Result<Response, String> {
+    let response = send_within(request, limit).await?;
+    response.ok_or_else(|| too_large(limit))
+}
+
+/// Sends a request, and returns `None` if the response's body is over `limit` bytes. The rest of
+/// such a body is not received.
+pub async fn send_within(
+    request: RequestBuilder,
+    limit: usize,
+) -> Result<Option<Response>, String> {
+    let mut response = request.send().await.map_err(describe_error)?;
+    if let Some(announced_length) = response.content_length()
+        && announced_length > limit as u64
+    {
+        return Ok(None);
+    }
+
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(describe_error)? {
+        if body.len() + chunk.len() > limit {
+            return Ok(None);
+        }
+        body.extend_from_slice(&chunk);
+    }
+
+    Ok(Some(Response {
+        status: response.status().as_u16(),
+        headers: std::mem::take(response.headers_mut()),
+        body: body.into(),
+    }))
+}
+
+/// Describes a response whose body is over `limit` bytes, as the cause in a fault's message.
+pub fn too_large(limit: usize) -> String {
+    format!("its answer is over {} MiB", limit >> 20)
+}
+
+/// Returns the value of the `Authorization` header for basic authentication.
+pub fn basic(username: &str, password: &str) -> String {
+    let encoded = BASE64_STANDARD.encode(format!("{username}:{password}"));
+    format!("Basic {encoded}")
+}
+
+/// Turns a credential into a header value that is marked as sensitive, so that it is never logged.
+pub fn secret_header(value: String) -> Result<HeaderValue> {
+    let Ok(mut header) = HeaderValue::try_from(value) else {
+        return Err(Fault::new(
+            Reason::SecretMissing,
+            "A key holds a line break. Store it on one line.",
+        ));
+    };
+    header.set_sensitive(true);
+    Ok(header)
+}
+
+/// Percent-encodes `name`, so that it makes exactly one segment of a URL's path.
+pub fn segment(name: &str) -> String {
+    utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()
+}
+
+fn build_client(builder: ClientBuilder, deadline: Duration) -> Result<reqwest::Client> {
+    builder
+        // A redirect could lead a request, with its login, to an address that the spec may not
+        // name.
+        .redirect(redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_CONNECTION_TIMEOUT)
+        .timeout(deadline)
+        .build()
+        .map_err(tls::invalid)
+}
+
+fn describe_error(error: reqwest::Error) -> String {
+    with_causes(&error.without_url())
 }

@@ -1,4 +1,5 @@
-//! What every client and server needs: HTTP, TLS, logins and Secrets, and the endpoints for probes and metrics.
+//! What every client and server needs: HTTP, TLS, logins and Secrets, and the endpoints for probes
+//! and metrics.
 
 pub(crate) mod aws;
 pub(crate) mod http;

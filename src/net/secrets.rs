@@ -1,6 +1,13 @@
-//! The values of the Secrets that a spec refers to.
+//! The values of the Kubernetes Secrets that a spec refers to.
+//!
+//! The operator and the command line fetch the values from the Kubernetes API. The pods that the
+//! operator starts read them from mounted files.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
@@ -12,69 +19,63 @@ use crate::{
     net::service_account::{ServiceAccount, TOKEN_FILE},
 };
 
+const FINGERPRINT_LENGTH: usize = 12;
+
 #[derive(Clone, Debug, Default)]
 pub struct Secrets {
     values: BTreeMap<SecretRef, SecretString>,
     /// Keeps a fingerprint from being looked up in a table of common passwords.
     salt: String,
-    /// For a login that names an AWS role.
+    /// The account whose token is needed for a login that names an AWS role.
     pub account: Option<ServiceAccount>,
 }
 
 impl Secrets {
-    /// What is absent is reported by `get`, so one missing Secret blocks only the service that needs it.
+    /// Fetches the referenced values from the Kubernetes API, asking for each Secret once.
+    ///
+    /// A missing Secret or key is not an error until [`Self::get`] is asked for it. One missing
+    /// Secret therefore blocks only the service that needs it.
     pub async fn fetch(api: &Api<Secret>, references: Vec<&SecretRef>) -> Result<Self> {
         let mut secrets = Self::default();
         let mut fetched = BTreeMap::new();
         for reference in references {
-            if !fetched.contains_key(&reference.secret) {
-                fetched.insert(&reference.secret, api.get_opt(&reference.secret).await?);
+            let name = &reference.secret;
+            if !fetched.contains_key(name) {
+                fetched.insert(name, api.get_opt(name).await?);
             }
-            let Some(secret) = &fetched[&reference.secret] else {
-                continue;
-            };
-            if secrets.salt.is_empty() {
-                secrets.salt = secret.metadata.uid.clone().unwrap_or_default();
-            }
-            if let Some(value) = secret
-                .data
-                .as_ref()
-                .and_then(|data| data.get(&reference.key))
-            {
-                secrets.values.insert(
-                    reference.clone(),
-                    String::from_utf8_lossy(&value.0).as_ref().into(),
-                );
+            if let Some(secret) = &fetched[name] {
+                secrets.copy_value(reference, secret);
             }
         }
         Ok(secrets)
     }
 
-    /// Reads Secrets that are mounted as `<folder>/<secret>/<key>`.
+    /// Reads Secrets that are mounted as `<folder>/<secret>/<key>`. Fails if any is missing.
     pub fn mounted<'a>(
         folder: &Path,
         references: impl Iterator<Item = &'a SecretRef>,
-    ) -> std::io::Result<Self> {
-        let read = |reference: &SecretRef| {
-            let value =
-                std::fs::read_to_string(folder.join(&reference.secret).join(&reference.key))?;
-            Ok((reference.clone(), value.into()))
-        };
+    ) -> io::Result<Self> {
+        let mut values = BTreeMap::new();
+        for reference in references {
+            let value = fs::read_to_string(mounted_path(folder, reference))?;
+            values.insert(reference.clone(), value.into());
+        }
+
         Ok(Self {
-            values: references.map(read).collect::<std::io::Result<_>>()?,
+            values,
             salt: String::new(),
             account: Some(ServiceAccount::Mounted(folder.join(TOKEN_FILE))),
         })
     }
 
-    /// The same for those of an optional volume. What is absent is reported by `get`.
+    /// Reads the Secrets of an optional volume, which are laid out as for [`Self::mounted`]. A
+    /// missing value is not an error until [`Self::get`] is asked for it.
     pub fn mounted_if_there<'a>(
         folder: &Path,
         references: impl Iterator<Item = &'a SecretRef>,
     ) -> Self {
-        let is_there =
-            |reference: &&SecretRef| folder.join(&reference.secret).join(&reference.key).exists();
-        Self::mounted(folder, references.filter(is_there)).unwrap_or_default()
+        let present = references.filter(|reference| mounted_path(folder, reference).exists());
+        Self::mounted(folder, present).unwrap_or_default()
     }
 
     pub fn insert(&mut self, reference: &SecretRef, value: String) {
@@ -84,42 +85,62 @@ impl Secrets {
     /// Adds the values that only `earlier` has.
     pub fn fill_from(&mut self, earlier: &Self) {
         for (reference, value) in &earlier.values {
-            self.values
-                .entry(reference.clone())
-                .or_insert_with(|| value.clone());
+            if !self.values.contains_key(reference) {
+                self.values.insert(reference.clone(), value.clone());
+            }
         }
     }
 
-    /// A Secret made from a file or by `echo` ends in a newline that nobody means.
+    /// Returns the referenced value, or a fault that tells how to create the Secret.
     pub fn get(&self, reference: &SecretRef) -> Result<&str> {
-        let SecretRef { secret, key } = reference;
-        let value = self.values.get(reference).ok_or_else(|| {
-            let fix = format!("kubectl create secret generic {secret} --from-literal={key}=...");
-            Fault::new(
-                Reason::SecretMissing,
-                format!("Secret {secret} is missing or has no key {key}. Create it: {fix}"),
-            )
-        })?;
+        let Some(value) = self.values.get(reference) else {
+            return Err(missing(reference));
+        };
+        // A Secret that was made from a file or by `echo` ends in a newline that nobody means.
         Ok(value.expose_secret().trim_end_matches(['\r', '\n']))
     }
 
+    /// Returns the value for a setting that the spec may leave out. If the spec does give a
+    /// reference, a missing value is a fault.
     pub fn get_optional(&self, reference: &Option<SecretRef>) -> Result<Option<&str>> {
-        reference
-            .as_ref()
-            .map(|reference| self.get(reference))
-            .transpose()
+        match reference {
+            Some(reference) => Ok(Some(self.get(reference)?)),
+            None => Ok(None),
+        }
     }
 
-    /// Changes when one of these values does.
+    /// Returns a digest that changes whenever one of the referenced values does.
     pub fn fingerprint<'a>(&self, references: impl Iterator<Item = &'a SecretRef>) -> String {
-        digest(
-            &(
-                &self.salt,
-                references
-                    .map(|reference| self.get(reference).ok())
-                    .collect::<Vec<_>>(),
-            ),
-            12,
-        )
+        let values: Vec<Option<&str>> = references
+            .map(|reference| self.get(reference).ok())
+            .collect();
+        digest(&(&self.salt, values), FINGERPRINT_LENGTH)
     }
+
+    /// Keeps the referenced key of a fetched Secret. The first Secret's UID becomes the salt.
+    fn copy_value(&mut self, reference: &SecretRef, secret: &Secret) {
+        if self.salt.is_empty() {
+            self.salt = secret.metadata.uid.clone().unwrap_or_default();
+        }
+
+        if let Some(data) = &secret.data
+            && let Some(bytes) = data.get(&reference.key)
+        {
+            let text = String::from_utf8_lossy(&bytes.0);
+            self.values.insert(reference.clone(), text.as_ref().into());
+        }
+    }
+}
+
+fn mounted_path(folder: &Path, reference: &SecretRef) -> PathBuf {
+    folder.join(&reference.secret).join(&reference.key)
+}
+
+fn missing(reference: &SecretRef) -> Fault {
+    let SecretRef { secret, key } = reference;
+    let message = format!(
+        "Secret {secret} is missing or has no key {key}. Create it: \
+         kubectl create secret generic {secret} --from-literal={key}=..."
+    );
+    Fault::new(Reason::SecretMissing, message)
 }

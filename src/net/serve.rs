@@ -6,6 +6,7 @@ use anyhow::Context;
 use axum::{
     Router,
     http::{StatusCode, header::CONTENT_TYPE},
+    response::{IntoResponse, Response},
     routing::get,
 };
 use prometheus_client::{encoding::text::encode, registry::Registry};
@@ -15,83 +16,96 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-/// `address` is `host:port`. The host may be in brackets, since a pod's address can be of either family.
-/// The liveness probe fails while `stuck` says what is stuck.
+const BAD_ADDRESS: &str = "--listen must be host:port";
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// Starts to serve `/healthz`, `/readyz` and `/metrics` in the background.
+///
+/// `address` is `host:port`. The host may be in brackets, since a pod's address can be IPv4 or
+/// IPv6. The liveness probe fails for as long as `stuck` returns a description of what is stuck.
 pub async fn probes_and_metrics(
     address: &str,
     registry: Registry,
     stuck: impl Fn() -> Option<String> + Clone + Send + Sync + 'static,
 ) -> anyhow::Result<()> {
-    let (host, port) = address
-        .rsplit_once(':')
-        .context("--listen must be host:port")?;
-    let port = port.parse().context("--listen must be host:port")?;
-    let listener = TcpListener::bind((host.trim_matches(['[', ']']), port)).await;
-    let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
+    let (host, port) = address.rsplit_once(':').context(BAD_ADDRESS)?;
+    let host = host.trim_matches(['[', ']']);
+    let port: u16 = port.parse().context(BAD_ADDRESS)?;
+    let listener = TcpListener::bind((host, port))
+        .await
+        .with_context(|| format!("cannot listen on {address}"))?;
+
     let registry = Arc::new(registry);
-    let metrics = move || async move {
-        let mut text = String::new();
-        encode(&mut text, &registry).expect("memory takes any write");
-        (
-            [(
-                CONTENT_TYPE,
-                "application/openmetrics-text; version=1.0.0; charset=utf-8",
-            )],
-            text,
-        )
-    };
-    let liveness = move || async move {
-        let Some(what) = stuck() else {
-            return (StatusCode::OK, "ok".to_owned());
-        };
-        tracing::error!("{what}, so the liveness probe fails");
-        (StatusCode::SERVICE_UNAVAILABLE, what)
-    };
     let routes = Router::new()
-        .route("/healthz", get(liveness))
+        .route("/healthz", get(move || async move { liveness(stuck()) }))
         .route("/readyz", get(|| async { "ok" }))
-        .route("/metrics", get(metrics));
+        .route("/metrics", get(move || async move { metrics(&registry) }));
+
     // `kubectl port-forward` connects to the pod's loopback address.
     let bound = listener.local_addr()?.ip();
     if !bound.is_loopback() && !bound.is_unspecified() {
-        match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
-            Ok(local) => drop(tokio::spawn(
-                axum::serve(local, routes.clone()).into_future(),
-            )),
-            Err(error) => {
-                tracing::warn!(%error, "cannot listen on loopback too, so port-forwarding will not work")
-            }
-        }
+        serve_on_loopback(port, routes.clone()).await;
     }
-    tokio::spawn(axum::serve(listener, routes).into_future());
+    serve_in_background(listener, routes);
     Ok(())
 }
 
-/// Cancelled by SIGTERM or SIGINT.
+/// Returns a token that is cancelled by SIGTERM or SIGINT.
 pub fn shutdown() -> anyhow::Result<CancellationToken> {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+
     let token = CancellationToken::new();
-    let cancel = token.clone().drop_guard();
+    let cancel_on_drop = token.clone().drop_guard();
     tokio::spawn(async move {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        drop(cancel);
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        drop(cancel_on_drop);
     });
     Ok(token)
 }
 
-/// Cancelled by a panic anywhere in the process, even in a task that nobody waits for.
+/// Returns a token that is cancelled by a panic anywhere in the process, even in a task that nobody
+/// waits for.
 pub fn panics() -> CancellationToken {
     let token = CancellationToken::new();
-    let on_panic = token.clone();
-    let print = std::panic::take_hook();
+    let token_for_hook = token.clone();
+    let print_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        print(panic);
-        on_panic.cancel();
+        print_panic(panic);
+        token_for_hook.cancel();
     }));
     token
+}
+
+fn liveness(stuck: Option<String>) -> (StatusCode, String) {
+    let Some(description) = stuck else {
+        return (StatusCode::OK, "ok".to_owned());
+    };
+    tracing::error!("{description}, so the liveness probe fails");
+    (StatusCode::SERVICE_UNAVAILABLE, description)
+}
+
+fn metrics(registry: &Registry) -> Response {
+    let mut text = String::new();
+    encode(&mut text, registry).expect("memory takes any write");
+    ([(CONTENT_TYPE, OPEN_METRICS)], text).into_response()
+}
+
+async fn serve_on_loopback(port: u16, routes: Router) {
+    match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
+        Ok(listener) => serve_in_background(listener, routes),
+        Err(error) => tracing::warn!(
+            %error,
+            "cannot listen on loopback too, so port-forwarding will not work"
+        ),
+    }
+}
+
+fn serve_in_background(listener: TcpListener, routes: Router) {
+    tokio::spawn(axum::serve(listener, routes).into_future());
 }
 
 #[cfg(test)]

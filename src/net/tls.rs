@@ -1,4 +1,5 @@
-//! TLS connectors from PEM text, for the databases and HTTP.
+//! Turns certificates and keys in PEM text into the forms that the database, HTTP and Java clients
+//! need.
 
 use native_tls::{Certificate, Identity, TlsConnector, TlsConnectorBuilder};
 use openssl::{
@@ -13,65 +14,11 @@ use crate::{
     fault::{Fault, Result},
 };
 
-pub fn invalid(cause: impl std::fmt::Display) -> Fault {
-    Fault::new(
-        Reason::InvalidCertificate,
-        format!("A certificate or key cannot be read ({cause}). Give it as PEM text."),
-    )
-}
-
-/// Each certificate of a bundle, as PEM.
-pub fn certificates(bundle: &str) -> Result<Vec<String>> {
-    let pem = |certificate: X509| {
-        Ok(String::from_utf8_lossy(&certificate.to_pem().map_err(invalid)?).into())
-    };
-    X509::stack_from_pem(bundle.as_bytes())
-        .map_err(invalid)?
-        .into_iter()
-        .map(pem)
-        .collect()
-}
-
-fn private_key(pem: &str) -> Result<PKey<Private>> {
-    PKey::private_key_from_pem_passphrase(pem.as_bytes(), b"").map_err(invalid)
-}
-
-/// A key of any PEM form, in the one that every library reads.
-pub fn pkcs8(key: &str) -> Result<String> {
-    Ok(String::from_utf8_lossy(
-        &private_key(key)?
-            .private_key_to_pem_pkcs8()
-            .map_err(invalid)?,
-    )
-    .into())
-}
-
-/// A client's certificate, its issuers and its key, as an archive with no password.
-pub fn pkcs12(chain: &str, key: &str) -> Result<Vec<u8>> {
-    let mut chain = X509::stack_from_pem(chain.as_bytes())
-        .map_err(invalid)?
-        .into_iter();
-    let certificate = chain
-        .next()
-        .ok_or_else(|| invalid("certificate holds none"))?;
-    let mut issuers = Stack::new().map_err(invalid)?;
-    chain
-        .try_for_each(|issuer| issuers.push(issuer))
-        .map_err(invalid)?;
-    let key = private_key(key)?;
-    let archive = Pkcs12::builder()
-        .cert(&certificate)
-        .pkey(&key)
-        .ca(issuers)
-        .build2("");
-    archive
-        .and_then(|archive| archive.to_der())
-        .map_err(invalid)
-}
-
-/// With `ca`, only those authorities are trusted.
+/// Begins a TLS connector. If `ca` is given, the connector trusts only the authorities in `ca`.
+/// `identity` is the client's own certificate and its key.
 pub fn connector(ca: Option<&str>, identity: Option<(&str, &str)>) -> Result<TlsConnectorBuilder> {
     let mut builder = TlsConnector::builder();
+
     if let Some(ca) = ca {
         let authorities = Certificate::stack_from_pem(ca.as_bytes()).map_err(invalid)?;
         if authorities.is_empty() {
@@ -82,11 +29,68 @@ pub fn connector(ca: Option<&str>, identity: Option<(&str, &str)>) -> Result<Tls
             builder.add_root_certificate(authority);
         }
     }
+
     if let Some((certificate, key)) = identity {
-        builder.identity(
-            Identity::from_pkcs8(certificate.as_bytes(), pkcs8(key)?.as_bytes())
-                .map_err(invalid)?,
-        );
+        let key = pkcs8(key)?;
+        let identity =
+            Identity::from_pkcs8(certificate.as_bytes(), key.as_bytes()).map_err(invalid)?;
+        builder.identity(identity);
     }
     Ok(builder)
+}
+
+/// Splits a bundle into its certificates, and returns each as PEM text.
+pub fn certificates(bundle: &str) -> Result<Vec<String>> {
+    let mut texts = Vec::new();
+    for certificate in parse_certificates(bundle)? {
+        let pem = certificate.to_pem().map_err(invalid)?;
+        texts.push(String::from_utf8_lossy(&pem).into_owned());
+    }
+    Ok(texts)
+}
+
+/// Converts a private key in any PEM form to PKCS #8, the form that every library reads.
+pub fn pkcs8(key: &str) -> Result<String> {
+    let key = parse_private_key(key)?;
+    let pem = key.private_key_to_pem_pkcs8().map_err(invalid)?;
+    Ok(String::from_utf8_lossy(&pem).into_owned())
+}
+
+/// Packs a client's certificate, its issuers and its key into a PKCS #12 archive with no password.
+/// `chain` holds the client's certificate first, and then the issuers.
+pub fn pkcs12(chain: &str, key: &str) -> Result<Vec<u8>> {
+    let mut chain = parse_certificates(chain)?.into_iter();
+    let Some(certificate) = chain.next() else {
+        return Err(invalid("certificate holds none"));
+    };
+    let mut issuers = Stack::new().map_err(invalid)?;
+    for issuer in chain {
+        issuers.push(issuer).map_err(invalid)?;
+    }
+    let key = parse_private_key(key)?;
+
+    let archive = Pkcs12::builder()
+        .cert(&certificate)
+        .pkey(&key)
+        .ca(issuers)
+        .build2("")
+        .map_err(invalid)?;
+    archive.to_der().map_err(invalid)
+}
+
+/// Returns the fault for a certificate or key that cannot be read.
+pub fn invalid(cause: impl std::fmt::Display) -> Fault {
+    Fault::new(
+        Reason::InvalidCertificate,
+        format!("A certificate or key cannot be read ({cause}). Give it as PEM text."),
+    )
+}
+
+fn parse_certificates(pem: &str) -> Result<Vec<X509>> {
+    X509::stack_from_pem(pem.as_bytes()).map_err(invalid)
+}
+
+fn parse_private_key(pem: &str) -> Result<PKey<Private>> {
+    // With no passphrase at all, OpenSSL would ask on the terminal for that of an encrypted key.
+    PKey::private_key_from_pem_passphrase(pem.as_bytes(), b"").map_err(invalid)
 }

@@ -1,7 +1,11 @@
-//! Rule 4: an offset is committed only when its work is durable.
+//! Reads a topic as a member of a consumer group.
+//!
+//! An inbox keeps rule 4: an offset is committed only when its work is durable. The caller takes a
+//! batch with [`Inbox::receive`], does the work, and then calls [`Inbox::done`]. An inbox also
+//! notices when messages were removed from the topic before they were read.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     ops::Range,
     sync::{
         Arc, Weak,
@@ -17,24 +21,270 @@ use rdkafka::{
     consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance, StreamConsumer},
     error::{KafkaError, KafkaResult},
 };
-use tokio::task::block_in_place;
+use tokio::{task::block_in_place, time::timeout};
 
-use super::kafka::{Cluster, DEADLINE};
+use super::{
+    cluster::{Cluster, DEADLINE},
+    loss::{Place, is_loss},
+};
 use crate::fault::Result;
 
+/// A delivery takes no further message once its payloads have reached this size.
 const MAX_DELIVERY_BYTES: usize = 4 << 20;
-/// How often a question is put to Kafka. That gives it about a minute to answer.
-const ATTEMPTS: u32 = 10;
+/// How often a query about a possible loss is tried. This gives Kafka about a minute to answer.
+const QUERY_ATTEMPTS: u32 = 10;
+/// The pause before a query grows by this much with each attempt.
+const QUERY_PAUSE_STEP: Duration = Duration::from_millis(200);
 
-/// By partition, the offset after some message.
+/// For each partition, the offset after some message.
 pub type Ends = BTreeMap<i32, i64>;
 
+type GroupConsumer = StreamConsumer<MemberContext>;
+
+/// A batch of messages.
 #[derive(Default)]
-struct Membership {
+pub struct Delivery {
+    pub payloads: Vec<Vec<u8>>,
+    /// Whether earlier messages were removed from the topic before they were read.
+    pub follows_loss: bool,
+}
+
+impl Delivery {
+    /// Returns true if there is nothing to act on: no message and no loss.
+    pub fn is_empty(&self) -> bool {
+        self.payloads.is_empty() && !self.follows_loss
+    }
+}
+
+/// A member of a consumer group. Dropping the inbox commits what is done, and leaves the group.
+pub struct Inbox {
+    consumer: Arc<GroupConsumer>,
+    topic: String,
+    /// For each partition, the last message that was delivered since the partition was assigned.
+    last_delivered: BTreeMap<i32, Place>,
+}
+
+impl Inbox {
+    /// Makes a consumer in `group`, and subscribes it to `topic`.
+    pub fn new(cluster: &Cluster, group: &str, topic: &str) -> Result<Self> {
+        let settings = [
+            ("group.id", group),
+            ("partition.assignment.strategy", "roundrobin"),
+            ("session.timeout.ms", "10000"),
+            ("heartbeat.interval.ms", "1000"),
+            // This must be longer than a batch of slow lookups may take.
+            ("max.poll.interval.ms", "900000"),
+            ("auto.offset.reset", "earliest"),
+            // Only `done` stores offsets. librdkafka's automatic commit then sends the stored
+            // offsets again, in case the commit in `done` has failed.
+            ("enable.auto.offset.store", "false"),
+            ("auto.commit.interval.ms", "1000"),
+            ("fetch.wait.max.ms", "1000"),
+            ("topic.metadata.refresh.interval.ms", "10000"),
+            // These bound the memory in use. A fetch is compressed, and grows about tenfold when it
+            // is unpacked.
+            ("queued.max.messages.kbytes", "2048"),
+            ("message.max.bytes", "262144"),
+            ("fetch.max.bytes", "524288"),
+            ("fetch.queue.backoff.ms", "10"),
+            ("receive.message.max.bytes", "100000000"),
+        ];
+        let consumer: Arc<GroupConsumer> = cluster.client(MemberContext::default(), &settings)?;
+        consumer
+            .subscribe(&[topic])
+            .map_err(|error| cluster.context.fault(error))?;
+
+        Ok(Self {
+            consumer,
+            topic: topic.into(),
+            last_delivered: BTreeMap::new(),
+        })
+    }
+
+    /// Returns a handle through which other loops can ask how far this inbox's group has come.
+    pub fn progress(&self) -> Progress {
+        Progress {
+            consumer: Arc::downgrade(&self.consumer),
+            topic: self.topic.clone(),
+        }
+    }
+
+    /// Waits up to `patience` for one message, and then takes the others that have already arrived,
+    /// up to `max_messages` in all.
+    ///
+    /// The delivery is empty if no message came in time. The caller must call [`Self::done`] for an
+    /// empty delivery too.
+    pub async fn receive(&mut self, max_messages: usize, patience: Duration) -> Delivery {
+        let mut delivery = Delivery::default();
+        let mut bytes = 0;
+        while delivery.payloads.len() < max_messages && bytes < MAX_DELIVERY_BYTES {
+            let received = if delivery.payloads.is_empty() {
+                timeout(patience, self.consumer.recv()).await.ok()
+            } else {
+                self.consumer.recv().now_or_never()
+            };
+
+            // After a rebalance, each partition's new owner reads the gathered messages again.
+            if self.consumer.context().take_rebalanced() {
+                self.last_delivered.clear();
+                delivery.payloads.clear();
+            }
+
+            let message = match received {
+                Some(Ok(message)) => message,
+                Some(Err(error)) => {
+                    tracing::debug!(%error, "no message");
+                    continue;
+                }
+                None => break,
+            };
+
+            let place = Place {
+                offset: message.offset(),
+                millis: message.timestamp().to_millis(),
+            };
+            let partition = message.partition();
+            let previous = self.last_delivered.insert(partition, place);
+            if self.follows_loss(partition, previous, place) {
+                tracing::warn!(
+                    topic = self.topic,
+                    partition,
+                    ?previous,
+                    ?place,
+                    "messages were removed unread"
+                );
+                delivery.follows_loss = true;
+            }
+
+            bytes += message.payload_len();
+            let payload = message.payload().unwrap_or_default();
+            delivery.payloads.push(payload.to_vec());
+        }
+        delivery
+    }
+
+    /// Commits the offsets of everything that was received so far. Call this only once the work for
+    /// those messages is durable.
+    pub fn done(&self) {
+        if let Err(error) = self.commit() {
+            tracing::debug!(
+                %error,
+                "the partitions have moved, and their new owner repeats the work"
+            );
+        }
+    }
+
+    fn commit(&self) -> KafkaResult<()> {
+        let positions = self.consumer.position().unwrap_or_default();
+
+        let mut offsets = HashMap::new();
+        for (&partition, last) in &self.last_delivered {
+            // The consumer's position can be further than the last message. The position is also
+            // past a transaction's end mark, which is never delivered.
+            let position = positions
+                .find_partition(&self.topic, partition)
+                .and_then(|element| element.offset().to_raw())
+                .unwrap_or(0);
+            let next = position.max(last.offset + 1);
+            offsets.insert((self.topic.clone(), partition), Offset::Offset(next));
+        }
+
+        let offsets = TopicPartitionList::from_topic_map(&offsets)?;
+        self.consumer.store_offsets(&offsets)?;
+        // This call sends nothing if no offset has moved.
+        self.consumer.commit_consumer_state(CommitMode::Async)
+    }
+
+    /// Returns true if messages before the one at `place` were lost, or if Kafka does not tell.
+    /// `previous` is the message before it, if one was delivered since the partition was assigned.
+    fn follows_loss(&self, partition: i32, previous: Option<Place>, place: Place) -> bool {
+        let expected = match previous {
+            Some(previous) => Some(previous.offset + 1),
+            None => self.expected_first_offset(partition, place),
+        };
+        let Some(expected) = expected else {
+            return true;
+        };
+        if place.offset == expected {
+            return false;
+        }
+
+        let Some(retained) = self.retained_offsets(partition) else {
+            return true;
+        };
+        is_loss(expected, previous, place, retained)
+    }
+
+    /// Returns the offset at which the first message of a newly assigned partition should be, or
+    /// `None` if Kafka does not answer. That message has arrived, and is at `first`.
+    fn expected_first_offset(&self, partition: i32, first: Place) -> Option<i64> {
+        let ends = retry_query(|| committed_ends(&self.consumer, &self.topic, [partition]))?;
+        match ends.get(&partition) {
+            Some(&committed) => Some(committed.min(first.offset)),
+            None => Some(0),
+        }
+    }
+
+    /// Returns the offsets that the partition holds at present, or `None` if Kafka does not answer.
+    fn retained_offsets(&self, partition: i32) -> Option<Range<i64>> {
+        let (start, end) = retry_query(|| {
+            block_in_place(|| {
+                self.consumer
+                    .fetch_watermarks(&self.topic, partition, DEADLINE)
+            })
+        })?;
+        Some(start..end)
+    }
+}
+
+/// Tells which partitions an inbox has, and how far its group has come. The handle does not keep
+/// the inbox in the group: once the inbox is dropped, every answer is false.
+pub struct Progress {
+    consumer: Weak<GroupConsumer>,
+    topic: String,
+}
+
+impl Progress {
+    /// Returns true if the group has committed each partition at least up to its offset in `ends`.
+    /// Returns false if Kafka does not answer.
+    pub fn has_passed(&self, ends: &Ends) -> bool {
+        let Some(consumer) = self.consumer.upgrade() else {
+            return false;
+        };
+        let partitions = ends.keys().copied();
+        let committed = committed_ends(&consumer, &self.topic, partitions).unwrap_or_default();
+
+        ends.iter()
+            .all(|(partition, end)| committed.get(partition).is_some_and(|offset| offset >= end))
+    }
+
+    /// Returns true if the inbox has been assigned partition 0. That holds for exactly one member
+    /// of the group, except for a moment during a rebalance.
+    pub fn has_first_partition(&self) -> bool {
+        let Some(consumer) = self.consumer.upgrade() else {
+            return false;
+        };
+        let Ok(assigned) = block_in_place(|| consumer.assignment()) else {
+            return false;
+        };
+        assigned.find_partition(&self.topic, 0).is_some()
+    }
+}
+
+/// Receives librdkafka's callbacks for a member of a group, and notes when the group rebalances.
+#[derive(Default)]
+struct MemberContext {
     rebalanced: AtomicBool,
 }
 
-impl ClientContext for Membership {
+impl MemberContext {
+    /// Returns true if the group has rebalanced since the last call.
+    fn take_rebalanced(&self) -> bool {
+        self.rebalanced.swap(false, Ordering::Relaxed)
+    }
+}
+
+impl ClientContext for MemberContext {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         tracing::debug!(facility, message);
     }
@@ -44,64 +294,27 @@ impl ClientContext for Membership {
     }
 }
 
-impl ConsumerContext for Membership {
+impl ConsumerContext for MemberContext {
     fn pre_rebalance(&self, _: &BaseConsumer<Self>, _: &Rebalance<'_>) {
         self.rebalanced.store(true, Ordering::Relaxed);
     }
 }
 
-#[derive(Default)]
-pub struct Delivery {
-    pub payloads: Vec<Vec<u8>>,
-    /// Messages before these were removed unread.
-    pub follows_loss: bool,
-}
-
-impl Delivery {
-    pub fn is_empty(&self) -> bool {
-        self.payloads.is_empty() && !self.follows_loss
-    }
-}
-
-/// An inbox's place in its group, and how far that has come.
-pub struct Progress {
-    consumer: Weak<StreamConsumer<Membership>>,
-    topic: String,
-}
-
-impl Progress {
-    /// False as well if Kafka does not say.
-    pub fn has_passed(&self, ends: &Ends) -> bool {
-        let Some(consumer) = self.consumer.upgrade() else {
-            return false;
-        };
-        let committed = committed(&consumer, &self.topic, ends.keys().copied()).unwrap_or_default();
-        ends.iter()
-            .all(|(partition, end)| committed.get(partition) >= Some(end))
-    }
-
-    /// True of one member of the group, but for a moment during a rebalance.
-    pub fn has_first_partition(&self) -> bool {
-        let assigned = self
-            .consumer
-            .upgrade()
-            .and_then(|consumer| block_in_place(|| consumer.assignment()).ok());
-        assigned.is_some_and(|assigned| assigned.find_partition(&self.topic, 0).is_some())
-    }
-}
-
-/// A partition for which the group has committed nothing is left out.
-fn committed(
-    consumer: &StreamConsumer<Membership>,
+/// Asks Kafka for the group's committed offsets. A partition for which the group has committed
+/// nothing is left out.
+fn committed_ends(
+    consumer: &GroupConsumer,
     topic: &str,
     partitions: impl IntoIterator<Item = i32>,
 ) -> KafkaResult<Ends> {
-    let mut list = TopicPartitionList::new();
+    let mut request = TopicPartitionList::new();
     for partition in partitions {
-        list.add_partition(topic, partition);
+        request.add_partition(topic, partition);
     }
+    let response = block_in_place(|| consumer.committed_offsets(request, DEADLINE))?;
+
     let mut ends = Ends::new();
-    for element in block_in_place(|| consumer.committed_offsets(list, DEADLINE))?.elements() {
+    for element in response.elements() {
         element.error()?;
         if let Offset::Offset(offset) = element.offset() {
             ends.insert(element.partition(), offset);
@@ -110,211 +323,72 @@ fn committed(
     Ok(ends)
 }
 
-/// An indexer that cannot tell whether messages were lost must assume so, and that costs a sweep. So it asks again.
-fn insist<T>(ask: impl Fn() -> Option<T>) -> Option<T> {
-    (0..ATTEMPTS).find_map(|attempt| {
-        block_in_place(|| std::thread::sleep(attempt * Duration::from_millis(200)));
-        ask()
-    })
-}
-
-/// Where a message stands in its partition, and when it was written.
-#[derive(Clone, Copy, Debug)]
-struct Place {
-    offset: i64,
-    millis: Option<i64>,
-}
-
-/// For a message that is not at the `expected` offset. `kept` are the offsets that its partition has now.
-fn is_loss(expected: i64, previous: Option<Place>, place: Place, kept: Range<i64>) -> bool {
-    // Where Connect writes in transactions, their end marks take offsets too.
-    if place.offset > expected {
-        return kept.start > expected;
-    }
-    // The offset has gone back. That is no loss if an old message is delivered again. A newer message means that the
-    // topic was replaced, and an end before the expected offset means that it was cut short.
-    let is_older =
-        place.millis.is_some() && place.millis <= previous.and_then(|previous| previous.millis);
-    !is_older || kept.end < expected
-}
-
-/// A member of a consumer group. Dropping it commits what is done and leaves the group.
-pub struct Inbox {
-    consumer: Arc<StreamConsumer<Membership>>,
-    topic: String,
-    /// For each partition, the last message delivered since it was assigned.
-    last: BTreeMap<i32, Place>,
-}
-
-impl Inbox {
-    pub fn new(cluster: &Cluster, group: &str, topic: &str) -> Result<Self> {
-        let settings = [
-            ("group.id", group),
-            ("partition.assignment.strategy", "roundrobin"),
-            ("session.timeout.ms", "10000"),
-            ("heartbeat.interval.ms", "1000"),
-            // Longer than a batch of slow lookups may take.
-            ("max.poll.interval.ms", "900000"),
-            ("auto.offset.reset", "earliest"),
-            // librdkafka commits again what `done` has stored, in case its own commit has failed.
-            ("enable.auto.offset.store", "false"),
-            ("auto.commit.interval.ms", "1000"),
-            ("fetch.wait.max.ms", "1000"),
-            ("topic.metadata.refresh.interval.ms", "10000"),
-            // These bound memory: a fetch is compressed, and grows some tenfold.
-            ("queued.max.messages.kbytes", "2048"),
-            ("message.max.bytes", "262144"),
-            ("fetch.max.bytes", "524288"),
-            ("fetch.queue.backoff.ms", "10"),
-            ("receive.message.max.bytes", "100000000"),
-        ];
-        let consumer: Arc<StreamConsumer<Membership>> =
-            cluster.client(Membership::default(), &settings)?;
-        consumer
-            .subscribe(&[topic])
-            .map_err(|error| cluster.context.fault(error))?;
-        Ok(Self {
-            consumer,
-            topic: topic.into(),
-            last: BTreeMap::new(),
-        })
-    }
-
-    pub fn progress(&self) -> Progress {
-        Progress {
-            consumer: Arc::downgrade(&self.consumer),
-            topic: self.topic.clone(),
+/// Repeats `query` until it succeeds, and returns `None` if it never does.
+///
+/// An indexer that cannot tell whether messages were lost must assume that they were, and a loss
+/// costs a sweep. So it is worth asking again.
+fn retry_query<T>(query: impl Fn() -> KafkaResult<T>) -> Option<T> {
+    for attempt in 0..QUERY_ATTEMPTS {
+        block_in_place(|| std::thread::sleep(attempt * QUERY_PAUSE_STEP));
+        if let Ok(answer) = query() {
+            return Some(answer);
         }
     }
-
-    /// Waits for one message, then takes what else is there. An empty delivery, after `patience`, needs its `done` too.
-    pub async fn receive(&mut self, most: usize, patience: Duration) -> Delivery {
-        let (mut delivery, mut bytes) = (Delivery::default(), 0);
-        while delivery.payloads.len() < most && bytes < MAX_DELIVERY_BYTES {
-            let received = if delivery.payloads.is_empty() {
-                tokio::time::timeout(patience, self.consumer.recv())
-                    .await
-                    .ok()
-            } else {
-                self.consumer.recv().now_or_never()
-            };
-            // After a rebalance, what was gathered is read again by whoever has its partition now.
-            if self
-                .consumer
-                .context()
-                .rebalanced
-                .swap(false, Ordering::Relaxed)
-            {
-                self.last.clear();
-                delivery.payloads.clear();
-            }
-            match received {
-                Some(Ok(message)) => {
-                    let place = Place {
-                        offset: message.offset(),
-                        millis: message.timestamp().to_millis(),
-                    };
-                    let partition = message.partition();
-                    let previous = self.last.insert(partition, place);
-                    if self.follows_loss(partition, previous, place) {
-                        tracing::warn!(
-                            topic = self.topic,
-                            partition,
-                            ?previous,
-                            ?place,
-                            "messages were removed unread"
-                        );
-                        delivery.follows_loss = true;
-                    }
-                    bytes += message.payload_len();
-                    delivery
-                        .payloads
-                        .push(message.payload().unwrap_or_default().to_vec());
-                }
-                Some(Err(error)) => tracing::debug!(%error, "no message"),
-                None => break,
-            }
-        }
-        delivery
-    }
-
-    /// `previous` is the message before it, if one was delivered since the partition was assigned.
-    fn follows_loss(&self, partition: i32, previous: Option<Place>, place: Place) -> bool {
-        let expected = match previous {
-            Some(previous) => previous.offset + 1,
-            None => {
-                let ask = || committed(&self.consumer, &self.topic, [partition]).ok();
-                let Some(committed) = insist(ask) else {
-                    return true;
-                };
-                committed
-                    .get(&partition)
-                    .map_or(0, |&committed| committed.min(place.offset))
-            }
-        };
-        if place.offset == expected {
-            return false;
-        }
-        let ask = || {
-            block_in_place(|| {
-                self.consumer
-                    .fetch_watermarks(&self.topic, partition, DEADLINE)
-            })
-            .ok()
-        };
-        let Some((start, end)) = insist(ask) else {
-            return true;
-        };
-        is_loss(expected, previous, place, start..end)
-    }
-
-    /// Everything received so far is durable.
-    pub fn done(&self) {
-        // The position is past a transaction's end mark, which is never delivered.
-        let positions = self.consumer.position().unwrap_or_default();
-        let position = |partition| {
-            positions
-                .find_partition(&self.topic, partition)?
-                .offset()
-                .to_raw()
-        };
-        let offsets = self.last.iter().map(|(&partition, last)| {
-            let next = last.offset + 1;
-            (
-                (self.topic.clone(), partition),
-                Offset::Offset(next.max(position(partition).unwrap_or(0))),
-            )
-        });
-        let stored = TopicPartitionList::from_topic_map(&offsets.collect())
-            .and_then(|list| self.consumer.store_offsets(&list));
-        // It sends nothing if no offset has moved.
-        if let Err(error) =
-            stored.and_then(|()| self.consumer.commit_consumer_state(CommitMode::Async))
-        {
-            tracing::debug!(%error, "the partitions have moved, and their new owner repeats the work");
-        }
-    }
+    None
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use rdkafka::mocking::MockCluster;
+    use serde_json::json;
 
-    #[test]
-    fn a_message_that_comes_again_is_no_loss_and_a_topic_that_was_replaced_or_cut_is() {
-        let previous = Some(Place {
-            offset: 4,
-            millis: Some(100),
-        });
-        let judge = |offset, millis, kept| is_loss(5, previous, Place { offset, millis }, kept);
-        assert!(!judge(7, Some(200), 5..9), "end marks");
-        assert!(judge(7, Some(200), 7..9), "retention");
-        assert!(
-            !judge(0, Some(50), 0..9) && !judge(4, Some(100), 4..5),
-            "delivered again"
-        );
-        assert!(judge(0, Some(200), 0..9), "replaced");
-        assert!(judge(0, Some(50), 0..3), "cut short");
-        assert!(judge(0, None, 0..9), "not known");
+    use super::*;
+    use crate::{
+        net::secrets::Secrets,
+        stream::{group::Group, outbox::Outbox},
+    };
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn offsets_are_committed_only_once_the_work_is_done() {
+        let kafka = MockCluster::new(1).unwrap();
+        kafka.create_topic("work", 2, 1).unwrap();
+        let spec = json!({"bootstrapServers": kafka.bootstrap_servers()});
+        let spec = serde_json::from_value(spec).unwrap();
+        let cluster = Cluster::new(&spec, &Secrets::default()).unwrap();
+
+        let outbox = Outbox::new(&cluster).unwrap();
+        let mut ends = Ends::new();
+        for number in 1..=3 {
+            let (partition, end) = outbox.send("work", 2, &number).await.unwrap();
+            ends.insert(partition, end);
+        }
+        assert_eq!(ends, Ends::from([(0, 2), (1, 1)]));
+
+        let mut inbox = Inbox::new(&cluster, "indexers", "work").unwrap();
+        let mut payloads = Vec::new();
+        while payloads.len() < 3 {
+            let delivery = inbox.receive(2, Duration::from_secs(60)).await;
+            assert!(matches!(delivery.payloads.len(), 1 | 2) && !delivery.follows_loss);
+            payloads.extend(delivery.payloads);
+        }
+        payloads.sort();
+        assert_eq!(payloads, [b"1", b"2", b"3"]);
+
+        let progress = inbox.progress();
+        let group = Group::new(&cluster, "indexers", "work").await.unwrap();
+        assert!(progress.has_first_partition() && !progress.has_passed(&ends));
+        assert_eq!(group.offsets(2).await.unwrap().backlog(), 3);
+
+        inbox.done();
+        let committed = async {
+            while !progress.has_passed(&ends) {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        };
+        timeout(Duration::from_secs(60), committed).await.unwrap();
+        assert_eq!(group.offsets(2).await.unwrap().committed, [2, 1]);
+
+        drop(inbox);
+        assert!(!progress.has_first_partition());
     }
 }

@@ -1,18 +1,30 @@
 //! Kafka and Kafka Connect.
+//!
+//! Every Kafka client is made from a [`Cluster`]. An indexer reads a topic through an [`Inbox`],
+//! and work items are written through an [`Outbox`]. The operator manages topics through [`Admin`],
+//! watches the indexers' offsets through [`Group`], and follows its markers with a
+//! [`MarkerReader`].
 
-mod bearer;
+mod admin;
 mod blocking;
+mod cluster;
 pub mod connect;
+mod group;
 mod inbox;
-mod kafka;
+mod login;
+mod loss;
 mod marker;
+mod observer;
 mod offsets;
-mod tokens;
-mod topics;
+mod outbox;
+mod topic;
 
+pub use admin::Admin;
 pub use blocking::unblock;
+pub use cluster::{Cluster, security_protocol};
+pub use group::Group;
 pub use inbox::{Delivery, Ends, Inbox, Progress};
-pub use kafka::{Cluster, Outbox, security_protocol};
-pub use marker::{CONFIG_HEADER, Marker};
-pub use offsets::{Group, MarkerReader, Offsets};
-pub use topics::{Admin, MESSAGE_SIZE, TopicSpec, TopicState};
+pub use marker::{CONFIG_HEADER, Marker, MarkerReader};
+pub use offsets::Offsets;
+pub use outbox::Outbox;
+pub use topic::{MESSAGE_SIZE, TopicSpec, TopicState};

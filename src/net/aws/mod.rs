@@ -1,4 +1,5 @@
-//! Logging in to Amazon's services as the identity that a pipeline names. Nothing is taken from the environment.
+//! Logs in to Amazon's services as the identity that a pipeline names. No credentials are taken
+//! from the environment.
 
 mod identity;
 pub mod signing;

@@ -1,4 +1,5 @@
-//! Signature Version 4: in headers for OpenSearch, and as a signed URL for MSK.
+//! Signs requests with AWS Signature Version 4. OpenSearch takes the signature in headers, and MSK
+//! (Amazon's hosted Kafka) takes it in a signed URL.
 
 use std::time::{Duration, SystemTime};
 
@@ -13,15 +14,59 @@ use aws_sigv4::{
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use reqwest::Url;
 
+/// How long a token from [`Signer::msk_token`] is valid.
 pub const MSK_TOKEN_LIFE: Duration = Duration::from_secs(900);
 
 pub struct Signer<'a> {
     pub credentials: &'a Credentials,
     pub region: &'a str,
+    /// The time of signing, which is part of the signature.
     pub time: SystemTime,
 }
 
 impl Signer<'_> {
+    /// Signs a request, and returns the names and values of the headers to add to the request.
+    pub fn headers(
+        &self,
+        service: &str,
+        method: &str,
+        url: &Url,
+        body: &[u8],
+    ) -> Vec<(&'static str, String)> {
+        let instructions = self.sign(service, method, url, body, SigningSettings::default());
+        let (headers, _query_parameters) = instructions.into_parts();
+        headers
+            .iter()
+            .map(|header| (header.name(), header.value().into()))
+            .collect()
+    }
+
+    /// Returns the OAUTHBEARER token that an MSK broker accepts, which is a signed URL in base64.
+    pub fn msk_token(&self) -> String {
+        let url = format!(
+            "https://kafka.{}.amazonaws.com/?Action=kafka-cluster%3AConnect",
+            self.region
+        );
+        let url = url.parse().expect("a region is a name");
+
+        let mut signed_url = self.presign("kafka-cluster", url, MSK_TOKEN_LIFE);
+        signed_url
+            .query_pairs_mut()
+            .append_pair("User-Agent", "indexpipe");
+        BASE64_URL_SAFE_NO_PAD.encode(signed_url.as_str())
+    }
+
+    /// Adds to the query of `url` the signature of a GET request, which is valid for `life`.
+    fn presign(&self, service: &str, mut url: Url, life: Duration) -> Url {
+        let mut settings = SigningSettings::default();
+        settings.signature_location = SignatureLocation::QueryParams;
+        settings.expires_in = Some(life);
+
+        let instructions = self.sign(service, "GET", &url, b"", settings);
+        url.query_pairs_mut().extend_pairs(instructions.params());
+        url
+    }
+
     fn sign(
         &self,
         service: &str,
@@ -35,63 +80,19 @@ impl Signer<'_> {
             .identity(&identity)
             .region(self.region)
             .name(service)
-            .time(self.time);
-        let params = params
+            .time(self.time)
             .settings(settings)
             .build()
-            .expect("all is given")
-            .into();
-        let request = SignableRequest::new(
-            method,
-            url.as_str(),
-            std::iter::empty(),
-            SignableBody::Bytes(body),
-        );
-        sign(request.expect("a URL is a URI"), &params)
-            .expect("there are no headers to refuse")
-            .into_parts()
-            .0
-    }
+            .expect("all is given");
 
-    /// The headers to add to a request.
-    pub fn headers(
-        &self,
-        service: &str,
-        method: &str,
-        url: &Url,
-        body: &[u8],
-    ) -> Vec<(&'static str, String)> {
-        let (headers, _) = self
-            .sign(service, method, url, body, SigningSettings::default())
-            .into_parts();
-        headers
-            .iter()
-            .map(|header| (header.name(), header.value().into()))
-            .collect()
-    }
+        let no_headers = std::iter::empty();
+        let request =
+            SignableRequest::new(method, url.as_str(), no_headers, SignableBody::Bytes(body))
+                .expect("a URL is a URI");
 
-    fn presigned(&self, service: &str, mut url: Url, life: Duration) -> Url {
-        let mut settings = SigningSettings::default();
-        settings.signature_location = SignatureLocation::QueryParams;
-        settings.expires_in = Some(life);
-        let signed = self.sign(service, "GET", &url, b"", settings);
-        url.query_pairs_mut().extend_pairs(signed.params());
-        url
-    }
-
-    /// What an MSK broker takes as an OAUTHBEARER token.
-    pub fn msk_token(&self) -> String {
-        let url = format!(
-            "https://kafka.{}.amazonaws.com/?Action=kafka-cluster%3AConnect",
-            self.region
-        );
-        let mut url = self.presigned(
-            "kafka-cluster",
-            url.parse().expect("a region is a name"),
-            MSK_TOKEN_LIFE,
-        );
-        url.query_pairs_mut().append_pair("User-Agent", "indexpipe");
-        BASE64_URL_SAFE_NO_PAD.encode(url.as_str())
+        let output = sign(request, &params.into()).expect("there are no headers to refuse");
+        let (instructions, _signature) = output.into_parts();
+        instructions
     }
 }
 
@@ -173,7 +174,7 @@ mod tests {
         ] {
             let url = |signer: Signer, url| {
                 signer
-                    .presigned("service", url, Duration::from_secs(3600))
+                    .presign("service", url, Duration::from_secs(3600))
                     .into()
             };
             assert_eq!(with_signer(session, target, url), signature);

@@ -2,18 +2,25 @@
 
 use std::collections::BTreeMap;
 
+/// A connector's settings, by name.
 pub type Config = BTreeMap<String, String>;
 
+/// The setting that names the connector's Java class.
 pub const CLASS: &str = "connector.class";
+/// The setting that holds the database's password, or a placeholder for the password.
 pub const PASSWORD: &str = "database.password";
 
-/// Whether Kafka Connect would try to resolve a part of this value, as in `${provider:path:key}`. It has no escape.
+/// Returns true if Kafka Connect would take a part of `value` for a placeholder, such as
+/// `${provider:path:key}`, and try to resolve it. Connect has no way to escape such text.
 pub fn has_placeholder(value: &str) -> bool {
-    value.match_indices("${").any(|(at, _)| {
-        value[at..]
-            .split_once('}')
-            .is_some_and(|(inside, _)| inside.contains(':'))
-    })
+    for (start, _) in value.match_indices("${") {
+        if let Some((inside_braces, _)) = value[start..].split_once('}')
+            && inside_braces.contains(':')
+        {
+            return true;
+        }
+    }
+    false
 }
 
 #[cfg(test)]

@@ -1,32 +1,34 @@
-//! The connector in the operator's own worker, whose REST API is reached at its pod's address.
+//! The connector in the operator's own worker.
+//!
+//! The worker has no Service. Its REST API is reached at the address of its pod, so each call
+//! begins by finding that pod. If no pod is ready, the same listing tells why.
 
-use std::{
-    net::{IpAddr, SocketAddr},
-    sync::Arc,
-    time::Duration,
-};
+use std::sync::Arc;
 
-use jiff::Timestamp;
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
 use kube::{Api, Client, api::ListParams};
 use parking_lot::Mutex;
 
-use super::{rest::RestConnector, state::ConnectorState};
+use super::{rest::RestConnector, state::ConnectorState, worker_pod};
 use crate::{
     api::{Names, Reason},
     fault::{Fault, Result},
     net::{http, secrets::Secrets},
-    protocol::worker_config::{CONTAINER, REST_PORT, REST_USER},
+    protocol::worker_config::REST_USER,
 };
-
-/// Enough to pull the image and start the JVM.
-const STARTUP: Duration = Duration::from_secs(120);
 
 pub struct ManagedConnector {
     client: Client,
     names: Names,
-    /// By the pod's name. A pod keeps its password for life.
-    known: Mutex<Option<(String, Arc<RestConnector>)>>,
+    /// The client for the pod that was last reached. A pod keeps its password for life, so the
+    /// client is good until the pod is replaced.
+    cached: Mutex<Option<PodClient>>,
+}
+
+struct PodClient {
+    /// The pod's name and URL.
+    pod_id: String,
+    rest: Arc<RestConnector>,
 }
 
 impl ManagedConnector {
@@ -34,238 +36,139 @@ impl ManagedConnector {
         Self {
             client: client.clone(),
             names,
-            known: Mutex::default(),
+            cached: Mutex::default(),
         }
     }
 
+    /// Returns a client for the worker's REST API, or a fault that says why the worker is not
+    /// ready.
     pub(super) async fn rest(&self) -> Result<Arc<RestConnector>> {
-        self.reach(&self.ready_pod().await?).await
+        let pod = self.ready_pod().await?;
+        self.rest_in(&pod).await
     }
 
+    /// Returns the connector's state, or `None` if the connector does not exist.
     pub(super) async fn observe(&self) -> Result<Option<ConnectorState>> {
         let pod = self.ready_pod().await?;
-        match self.reach(&pod).await?.observe().await {
-            // Connect opens its port some seconds before it serves.
-            Err(fault) if fault.reason == Reason::ConnectUnavailable && is_young(&pod) => {
-                Err(self.starting())
-            }
-            answer => answer,
+        let rest = self.rest_in(&pod).await?;
+        let result = rest.observe().await;
+
+        // Connect opens its port some seconds before it serves.
+        if let Err(fault) = &result
+            && fault.reason == Reason::ConnectUnavailable
+            && worker_pod::is_young(&pod)
+        {
+            return Err(self.still_starting());
+        }
+        result
+    }
+
+    /// Returns a pod whose worker listens, or a fault that says why there is none.
+    async fn ready_pod(&self) -> Result<Pod> {
+        let mut pods = self.list_pods().await?;
+        let ready = pods
+            .iter()
+            .position(|pod| worker_pod::rest_address(pod).is_some());
+        if let Some(index) = ready {
+            return Ok(pods.swap_remove(index));
+        }
+
+        match self.startup_problem(&pods).await? {
+            Some(problem) => Err(self.does_not_start(&problem)),
+            None => Err(self.still_starting()),
         }
     }
 
-    fn starting(&self) -> Fault {
-        Fault::new(
-            Reason::ConnectorStarting,
-            format!(
-                "Waiting for Connect worker {} to start.",
-                self.names.worker()
-            ),
-        )
-    }
-
-    fn advice(&self) -> String {
-        let (namespace, name) = (&self.names.namespace, self.names.worker());
-        format!("Read its log: kubectl logs -n {namespace} deployment/{name} --all-containers")
-    }
-
-    async fn ready_pod(&self) -> Result<Pod> {
-        let (namespace, name) = (&self.names.namespace, self.names.worker());
-        let selector: Vec<_> = self
+    /// Lists the worker's pods, except those that are being deleted.
+    async fn list_pods(&self) -> Result<Vec<Pod>> {
+        let labels: Vec<_> = self
             .names
             .worker_selector()
             .iter()
             .map(|(key, value)| format!("{key}={value}"))
             .collect();
-        let pods = Api::<Pod>::namespaced(self.client.clone(), namespace);
-        // From the API server's cache, since this is asked at every look.
-        let mut pods = pods
-            .list(
-                &ListParams::default()
-                    .labels(&selector.join(","))
-                    .match_any(),
-            )
-            .await?
-            .items;
+        // Every observation makes this request, so the API server may answer from its cache.
+        let params = ListParams::default().labels(&labels.join(",")).match_any();
+
+        let api = Api::<Pod>::namespaced(self.client.clone(), &self.names.namespace);
+        let mut pods = api.list(&params).await?.items;
         pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
-        if let Some(at) = pods.iter().position(|pod| address(pod).is_some()) {
-            return Ok(pods.swap_remove(at));
-        }
-        let cause = match pods
-            .iter()
-            .max_by_key(|pod| pod.metadata.creation_timestamp.clone())
-        {
-            Some(pod) => obstacle(pod),
-            None => {
-                let deployment = Api::<Deployment>::namespaced(self.client.clone(), namespace)
-                    .get_opt(&name)
-                    .await?;
-                deployment.and_then(refusal_of_pods)
-            }
-        };
-        let Some(cause) = cause else {
-            return Err(self.starting());
-        };
-        let message = format!(
-            "Connect worker {name} does not start: {}. {}",
-            cause.trim_end_matches('.'),
-            self.advice()
-        );
-        Err(Fault::new(Reason::ConnectUnavailable, message))
+        Ok(pods)
     }
 
-    async fn reach(&self, pod: &Pod) -> Result<Arc<RestConnector>> {
-        let url = format!("http://{}", address(pod).expect("it is ready"));
-        let key = format!("{}@{url}", pod.metadata.name.as_deref().unwrap_or_default());
-        if let Some((_, rest)) = self.known.lock().clone().filter(|(known, _)| *known == key) {
-            return Ok(rest);
+    /// Says why none of `pods` is ready. Returns `None` while the worker only needs more time.
+    async fn startup_problem(&self, pods: &[Pod]) -> Result<Option<String>> {
+        let newest = pods
+            .iter()
+            .max_by_key(|pod| &pod.metadata.creation_timestamp);
+        if let Some(pod) = newest {
+            return Ok(worker_pod::startup_problem(pod));
         }
-        let reference = self.names.worker_password();
-        let secrets = Secrets::fetch(
-            &Api::namespaced(self.client.clone(), &self.names.namespace),
-            vec![&reference],
-        )
-        .await?;
-        // A missing one is made again, and the pod is then replaced.
-        let authorization = http::basic(
-            REST_USER,
-            secrets.get(&reference).map_err(|_| self.starting())?,
-        );
+
+        let api = Api::<Deployment>::namespaced(self.client.clone(), &self.names.namespace);
+        let deployment = api.get_opt(&self.names.worker()).await?;
+        Ok(deployment.and_then(worker_pod::pod_creation_problem))
+    }
+
+    /// Returns a client for the REST API in a pod that is ready.
+    async fn rest_in(&self, pod: &Pod) -> Result<Arc<RestConnector>> {
+        let address = worker_pod::rest_address(pod).expect("it is ready");
+        let url = format!("http://{address}");
+        let pod_name = pod.metadata.name.as_deref().unwrap_or_default();
+        let pod_id = format!("{pod_name}@{url}");
+        if let Some(cached) = &*self.cached.lock()
+            && cached.pod_id == pod_id
+        {
+            return Ok(cached.rest.clone());
+        }
+
+        let authorization = self.fetch_authorization().await?;
         let advice = format!(
             "Check that no NetworkPolicy keeps the operator from that port. {}",
-            self.advice()
+            self.log_advice()
         );
-        let rest = Arc::new(RestConnector::in_pod(
-            &url,
-            authorization,
-            self.names.connector(),
-            advice,
-        )?);
-        *self.known.lock() = Some((key, rest.clone()));
+        let rest = RestConnector::in_pod(&url, authorization, self.names.connector(), advice)?;
+        let rest = Arc::new(rest);
+
+        *self.cached.lock() = Some(PodClient {
+            pod_id,
+            rest: rest.clone(),
+        });
         Ok(rest)
     }
-}
 
-/// Of a pod whose worker listens.
-fn address(pod: &Pod) -> Option<SocketAddr> {
-    let status = pod.status.as_ref()?;
-    status
-        .container_statuses
-        .iter()
-        .flatten()
-        .find(|container| container.name == CONTAINER && container.ready)?;
-    Some((status.pod_ip.as_ref()?.parse::<IpAddr>().ok()?, REST_PORT).into())
-}
+    /// Fetches the REST API's password, and returns the value for the `Authorization` header.
+    async fn fetch_authorization(&self) -> Result<String> {
+        let reference = self.names.worker_password();
+        let api = Api::namespaced(self.client.clone(), &self.names.namespace);
+        let secrets = Secrets::fetch(&api, vec![&reference]).await?;
 
-fn is_young(pod: &Pod) -> bool {
-    pod.metadata
-        .creation_timestamp
-        .as_ref()
-        .is_some_and(|time| Timestamp::now() < time.0 + STARTUP)
-}
-
-/// `None` while it only needs time.
-fn obstacle(pod: &Pod) -> Option<String> {
-    let status = pod.status.clone().unwrap_or_default();
-    for container in status
-        .init_container_statuses
-        .iter()
-        .chain(&status.container_statuses)
-        .flatten()
-    {
-        let Some(waiting) = container
-            .state
-            .as_ref()
-            .and_then(|state| state.waiting.as_ref())
-        else {
-            continue;
-        };
-        let ended = container
-            .last_state
-            .as_ref()
-            .and_then(|state| state.terminated.as_ref()?.reason.as_deref());
-        let cause = match (waiting.reason.as_deref(), ended) {
-            (None | Some("ContainerCreating" | "PodInitializing"), _) => continue,
-            (
-                Some(
-                    "ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" | "InvalidImageName",
-                ),
-                _,
-            ) => format!(
-                "image {} cannot be pulled. Check the chart's connectImage and imagePullSecrets",
-                container.image
-            ),
-            (_, Some("OOMKilled")) => {
-                "it ran out of memory. Raise the limit in connect.worker.resources".into()
-            }
-            (Some(reason), _) => format!("container {} is in {reason}", container.name),
-        };
-        return Some(cause);
+        // The operator makes a missing password again, and the pod is then replaced.
+        let password = secrets.get(&reference).map_err(|_| self.still_starting())?;
+        Ok(http::basic(REST_USER, password))
     }
-    if is_young(pod) {
-        return None;
+
+    fn still_starting(&self) -> Fault {
+        let name = self.names.worker();
+        Fault::new(
+            Reason::ConnectorStarting,
+            format!("Waiting for Connect worker {name} to start."),
+        )
     }
-    let unmet = status
-        .conditions
-        .into_iter()
-        .flatten()
-        .filter(|condition| condition.status == "False");
-    Some(
-        unmet
-            .filter_map(|condition| condition.message)
-            .next()
-            .unwrap_or("its pod is not ready".into()),
-    )
-}
 
-fn refusal_of_pods(deployment: Deployment) -> Option<String> {
-    let mut conditions = deployment.status?.conditions?.into_iter();
-    conditions
-        .find(|condition| condition.type_ == "ReplicaFailure" && condition.status == "True")?
-        .message
-}
+    fn does_not_start(&self, problem: &str) -> Fault {
+        let name = self.names.worker();
+        let problem = problem.trim_end_matches('.');
+        let advice = self.log_advice();
+        Fault::new(
+            Reason::ConnectUnavailable,
+            format!("Connect worker {name} does not start: {problem}. {advice}"),
+        )
+    }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-
-    #[test]
-    fn a_pod_that_cannot_start_says_why() {
-        let said = |created: Timestamp, status: Value| {
-            obstacle(
-                &serde_json::from_value(
-                    json!({"metadata": {"creationTimestamp": created}, "status": status}),
-                )
-                .unwrap(),
-            )
-        };
-        let waiting = |reason: &str, ended: &str| {
-            let last = json!({"terminated": {"exitCode": 1, "reason": ended}});
-            let container = json!({"name": "connect", "image": "i:1", "state": {"waiting": {"reason": reason}}, "lastState": last});
-            said(Timestamp::now(), json!({"containerStatuses": [container]}))
-        };
-        assert_eq!(waiting("ContainerCreating", ""), None);
-        assert!(
-            waiting("ImagePullBackOff", "")
-                .unwrap()
-                .contains("image i:1 cannot be pulled")
-        );
-        assert!(
-            waiting("CrashLoopBackOff", "OOMKilled")
-                .unwrap()
-                .contains("connect.worker.resources")
-        );
-        assert!(
-            waiting("CrashLoopBackOff", "Error")
-                .unwrap()
-                .contains("CrashLoopBackOff")
-        );
-        let unscheduled = json!({"conditions": [{"type": "PodScheduled", "status": "False", "message": "0/3 nodes"}]});
-        assert_eq!(said(Timestamp::now(), unscheduled.clone()), None);
-        assert_eq!(
-            said(Timestamp::UNIX_EPOCH, unscheduled).unwrap(),
-            "0/3 nodes"
-        );
+    fn log_advice(&self) -> String {
+        let namespace = &self.names.namespace;
+        let name = self.names.worker();
+        format!("Read its log: kubectl logs -n {namespace} deployment/{name} --all-containers")
     }
 }

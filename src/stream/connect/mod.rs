@@ -1,4 +1,5 @@
-//! The connector, through Kafka Connect's REST API, a Strimzi resource, or the operator's own worker.
+//! Drives a pipeline's connector: through Kafka Connect's REST API, through a Strimzi resource, or
+//! in the operator's own worker. [`Connector`] hides the difference.
 
 mod config;
 mod connector;
@@ -7,6 +8,7 @@ mod rest;
 mod state;
 mod strimzi;
 mod versions;
+mod worker_pod;
 
 pub use config::{CLASS, Config, PASSWORD, has_placeholder};
 pub use connector::Connector;

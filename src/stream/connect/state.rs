@@ -1,51 +1,64 @@
-//! What Kafka Connect says of a connector.
+//! What Kafka Connect reports about a connector.
 
 use serde_json::Value;
 
 use super::config::Config;
 use crate::fault::Fault;
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Activity {
-    /// Or starting. Debezium retries most errors while it says so.
-    Running,
-    /// Paused or stopped.
-    Halted,
-    Failed {
-        trace: String,
-    },
-    /// Strimzi could not hand it to Connect.
-    Refused(Fault),
-}
-
-impl Activity {
-    /// From the body of `GET /connectors/{name}/status`, which Strimzi copies.
-    pub(super) fn of(status: &Value) -> Self {
-        let parts = || {
-            [&status["connector"]]
-                .into_iter()
-                .chain(status["tasks"].as_array().into_iter().flatten())
-        };
-        if matches!(
-            status["connector"]["state"].as_str(),
-            Some("PAUSED" | "STOPPED")
-        ) {
-            return Self::Halted;
-        }
-        let failed = parts().find(|part| part["state"] == "FAILED");
-        failed.map_or(Self::Running, |part| Self::Failed {
-            trace: part["trace"].as_str().unwrap_or_default().into(),
-        })
-    }
-}
-
-/// Has no `Debug`, since its configuration can hold the password.
+/// A connector as it has been observed. The type does not implement `Debug`, since the
+/// configuration can hold the database's password.
 #[derive(Clone)]
 pub struct ConnectorState {
     pub config: Config,
     pub activity: Activity,
-    /// Why the versions that it runs on cannot be trusted.
+    /// Why the versions that the connector runs on cannot be trusted.
     pub flaw: Option<String>,
-    /// Kafka has acknowledged every change up to here. Asked for only where no slot tells.
+    /// The position in the database's log up to which Kafka has acknowledged every change. It is
+    /// asked for only if the database has no slot that tells the position.
     pub position: Option<String>,
+}
+
+impl ConnectorState {
+    /// Makes a state without `flaw` and `position`, each of which takes a request of its own.
+    pub(super) fn new(config: Config, activity: Activity) -> Self {
+        Self {
+            config,
+            activity,
+            flaw: None,
+            position: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Activity {
+    /// The connector is running or starting. That does not prove that it works, since Debezium
+    /// retries most errors in this state.
+    Running,
+    /// The connector is paused or stopped.
+    Halted,
+    /// The connector or its task has failed, with this Java stack trace.
+    Failed { trace: String },
+    /// Strimzi could not hand the connector to Connect.
+    Refused(Fault),
+}
+
+impl Activity {
+    /// Reads the body of `GET /connectors/{name}/status`, or the copy that Strimzi makes of that
+    /// body.
+    pub(super) fn from_status(status: &Value) -> Self {
+        let connector = &status["connector"];
+        if connector["state"] == "PAUSED" || connector["state"] == "STOPPED" {
+            return Self::Halted;
+        }
+
+        let tasks = status["tasks"].as_array().into_iter().flatten();
+        for part in std::iter::once(connector).chain(tasks) {
+            if part["state"] == "FAILED" {
+                let trace = part["trace"].as_str().unwrap_or_default().into();
+                return Self::Failed { trace };
+            }
+        }
+        Self::Running
+    }
 }

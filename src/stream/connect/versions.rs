@@ -1,54 +1,86 @@
-//! Whether a Connect cluster's versions can be trusted with a pipeline.
+//! Checks whether a Connect cluster's versions of Connect and Debezium can be trusted with a
+//! pipeline.
 
 use serde_json::Value;
 
-const OR_OURS: &str = "or remove connect from the spec, and the operator runs a worker.";
+const OLDEST_CONNECT: Release = Release { major: 3, minor: 7 };
+const OLDEST_DEBEZIUM: Release = Release { major: 3, minor: 7 };
 
-pub(super) fn no_debezium(class: &str) -> String {
+/// Confluent Platform's major version is this far ahead. Its 7.7 is Apache Kafka 3.7.
+const CONFLUENT_MAJOR_LEAD: u32 = 4;
+
+const UPGRADE_ADVICE: &str =
+    "Upgrade it to 3.7 or later, or remove connect from the spec, and the operator runs a worker.";
+
+/// The first two numbers of a version.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Release {
+    major: u32,
+    minor: u32,
+}
+
+impl Release {
+    /// Reads a version such as `3.7.1.Final`.
+    fn parse(version: &str) -> Option<Self> {
+        let mut parts = version.split('.');
+        let major = parts.next()?.parse().ok()?;
+        let minor = parts.next()?.parse().ok()?;
+        Some(Self { major, minor })
+    }
+}
+
+/// Returns a message that says what is too old or missing, or `None` if nothing is.
+///
+/// `plugins` is Connect's list of its plugins, and `class` is the Debezium connector that the
+/// pipeline needs. A version that Connect does not tell, or that cannot be read, passes the check.
+pub(super) fn problem(
+    connect_version: Option<&str>,
+    plugins: &Value,
+    class: &str,
+) -> Option<String> {
+    if let Some(version) = connect_version
+        && is_connect_too_old(version)
+    {
+        return Some(format!(
+            "Kafka Connect is version {version}, which cannot reset a connector's offsets. \
+             {UPGRADE_ADVICE}"
+        ));
+    }
+    debezium_problem(plugins.as_array()?, class)
+}
+
+/// Returns the message for a Connect cluster that lacks the connector `class`.
+pub(super) fn debezium_is_missing(class: &str) -> String {
     format!("Kafka Connect has no Debezium connector {class}. Add 3.7 or later to its plugin.path.")
 }
 
-fn major_minor(version: &str) -> Option<(u32, u32)> {
-    let mut numbers = version.split('.').map(str::parse);
-    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+fn is_connect_too_old(version: &str) -> bool {
+    let Some(mut release) = Release::parse(version) else {
+        return false;
+    };
+    let is_confluent = version.ends_with("-ccs") || version.ends_with("-ce");
+    if is_confluent {
+        release.major = release.major.saturating_sub(CONFLUENT_MAJOR_LEAD);
+    }
+    release < OLDEST_CONNECT
 }
 
-/// `plugins` is Connect's list of them. What is not told passes.
-pub(super) fn flaw(connect: Option<&str>, plugins: &Value, class: &str) -> Option<String> {
-    let as_apache = |(major, minor)| {
-        // Confluent Platform 7.7 is Apache Kafka 3.7.
-        let is_confluent =
-            connect.is_some_and(|version| version.ends_with("-ccs") || version.ends_with("-ce"));
-        (
-            if is_confluent {
-                u32::saturating_sub(major, 4)
-            } else {
-                major
-            },
-            minor,
-        )
-    };
-    if let Some(version) = connect.filter(|version| {
-        major_minor(version)
-            .map(as_apache)
-            .is_some_and(|it| it < (3, 7))
-    }) {
-        return Some(format!(
-            "Kafka Connect is version {version}, which cannot reset a connector's offsets. Upgrade it to 3.7 or later, {OR_OURS}"
-        ));
-    }
-    let installed = plugins
-        .as_array()?
+fn debezium_problem(plugins: &[Value], class: &str) -> Option<String> {
+    let installed_versions = plugins
         .iter()
-        .filter(|plugin| plugin["class"] == class);
-    let versions = installed.map(|plugin| plugin["version"].as_str().unwrap_or_default());
-    // Of several, Connect runs the latest.
-    let Some(latest) = versions.max_by_key(|version| major_minor(version)) else {
-        return Some(no_debezium(class));
+        .filter(|plugin| plugin["class"] == class)
+        .map(|plugin| plugin["version"].as_str().unwrap_or_default());
+
+    // If several versions are installed, Connect runs the latest.
+    let Some(latest) = installed_versions.max_by_key(|version| Release::parse(version)) else {
+        return Some(debezium_is_missing(class));
     };
-    (major_minor(latest)? < (3, 7)).then(|| {
-        format!("Kafka Connect has Debezium {latest}, which can lose changes at a restart. Upgrade it to 3.7 or later, {OR_OURS}")
-    })
+    if Release::parse(latest)? >= OLDEST_DEBEZIUM {
+        return None;
+    }
+    Some(format!(
+        "Kafka Connect has Debezium {latest}, which can lose changes at a restart. {UPGRADE_ADVICE}"
+    ))
 }
 
 #[cfg(test)]
@@ -78,7 +110,7 @@ mod tests {
                 .iter()
                 .map(|version| json!({"class": "c", "version": version}))
                 .collect();
-            let found = flaw(Some(connect), &plugins, "c");
+            let found = problem(Some(connect), &plugins, "c");
             assert_eq!(found.is_some(), named.is_some(), "{connect} {debezium:?}");
             assert!(
                 found
@@ -86,6 +118,6 @@ mod tests {
                     .contains(named.unwrap_or_default())
             );
         }
-        assert_eq!(flaw(None, &Value::Null, "c"), None);
+        assert_eq!(problem(None, &Value::Null, "c"), None);
     }
 }
