@@ -1,26 +1,39 @@
 //! `indexpipe configure-worker`, the init container of the operator's own Connect worker.
 //!
-//! It turns the pipeline's mounted Secrets into the files that `connect-image/connect-worker.sh` starts from. So no
-//! credential is copied into another Kubernetes object.
+//! The command turns the pipeline's mounted Secrets into the files that
+//! `connect-image/connect-worker.sh` starts from. That way, no credential is copied into another
+//! Kubernetes object.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `rest-users`, `rest.jaas` | The login that the worker's REST API asks for |
+//! | `java.options` | The JVM's system properties |
+//! | `worker.properties` | Connect's settings, with the login to Kafka |
+//! | `database.jks` | The database's certificate authority, if the spec gives one |
+//! | `environment/<NAME>` | The value of one environment variable |
 
 mod java;
 mod kafka_login;
+mod properties;
 
 use std::{
     fs,
-    net::{IpAddr, SocketAddr},
+    net::IpAddr,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
 
-use self::{java::Properties, kafka_login::KafkaLogin};
+use self::{java::Properties, kafka_login::KafkaLogin, properties::worker_properties};
 use crate::{
     api::DatabaseKind,
     net::secrets::Secrets,
-    protocol::worker_config::{REST_PORT, REST_USER, TRUSTSTORE_PASSWORD, WorkerConfig},
+    protocol::worker_config::{REST_USER, TRUSTSTORE_PASSWORD, WorkerConfig},
     source::Uri,
 };
+
+const REST_LOGIN_MODULE: &str =
+    "org.apache.kafka.connect.rest.basic.auth.extension.PropertyFileLoginModule";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -38,122 +51,88 @@ pub struct Options {
     into: PathBuf,
 }
 
+/// Reads the worker's settings and Secrets, and writes the files that the worker starts from.
 pub fn run(options: &Options) -> Result<()> {
-    let text = fs::read(&options.config)
-        .with_context(|| format!("cannot read {}", options.config.display()))?;
-    let config: WorkerConfig =
-        serde_json::from_slice(&text).context("the stored settings are unreadable")?;
+    let config = read_config(&options.config)?;
+    let secrets = read_secrets(&options.secrets, &config)?;
+    let rest_password = rest_password(&config, &secrets)?;
+    let database_uri = secrets.get(&config.database_uri)?;
+    let database_ca = secrets.get_optional(&config.database_ca)?;
+    let database_password = database_password(database_uri, database_ca)?;
+    let kafka_login = KafkaLogin::new(&config.kafka, &secrets)?;
+
+    let folder = &options.into;
+    let jaas_path = write_rest_login(folder, rest_password)?;
+    let mut system_properties = kafka_login.system_properties;
+    system_properties.insert("java.security.auth.login.config".into(), jaas_path);
+    let arguments = java::argument_file(&system_properties);
+    write_file(folder, "java.options", arguments)?;
+
+    let settings = worker_properties(&config, options.address, &kafka_login.client_settings);
+    let settings = java::properties_file(&settings);
+    write_file(folder, "worker.properties", settings)?;
+
+    let mut environment = kafka_login.environment;
+    environment.insert("DATABASE_PASSWORD".into(), database_password);
+    if let Some(ca) = database_ca {
+        let trust_store = java::trust_store(ca, TRUSTSTORE_PASSWORD)?;
+        let path = write_file(folder, "database.jks", trust_store)?;
+        environment.insert("DATABASE_TRUSTSTORE".into(), path);
+    }
+    write_environment(folder, &environment)
+}
+
+fn read_config(path: &Path) -> Result<WorkerConfig> {
+    let json = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    serde_json::from_slice(&json).context("the stored settings are unreadable")
+}
+
+fn read_secrets(folder: &Path, config: &WorkerConfig) -> Result<Secrets> {
     let rest_password = config.names.worker_password();
     let references = config.users_secrets().chain([&rest_password]);
-    let secrets =
-        Secrets::mounted(&options.secrets, references).context("cannot read a mounted Secret")?;
-    let rest_password = secrets.get(&rest_password)?;
+    Secrets::mounted(folder, references).context("cannot read a mounted Secret")
+}
+
+/// Returns the password that the operator has generated for the worker's REST API.
+fn rest_password<'a>(config: &WorkerConfig, secrets: &'a Secrets) -> Result<&'a str> {
+    let password = secrets.get(&config.names.worker_password())?;
     ensure!(
-        !rest_password.is_empty(),
+        !password.is_empty(),
         "Secret {} is empty; delete it",
         config.names.worker()
     );
-    let (uri, ca) = (
-        secrets.get(&config.database_uri)?,
-        secrets.get_optional(&config.database_ca)?,
-    );
-    let uri = Uri::parse(Uri::kind_of(uri).unwrap_or(DatabaseKind::Postgres), uri, ca)?;
-    let KafkaLogin {
-        client,
-        mut environment,
-        mut system,
-    } = KafkaLogin::new(&config.kafka, &secrets)?;
-    environment.insert(
-        "DATABASE_PASSWORD".into(),
-        uri.password().unwrap_or_default(),
-    );
+    Ok(password)
+}
 
-    let folder = &options.into;
-    let write = |name: &str, text: String| write(folder, name, &text);
-    let users = write(
-        "rest-users",
-        java::properties(&[(REST_USER.into(), rest_password.into())].into()),
-    )?;
-    let module = "org.apache.kafka.connect.rest.basic.auth.extension.PropertyFileLoginModule";
-    let rest_login = format!(
-        "KafkaConnect {{ {} }};\n",
-        java::login_module(module, [("file".into(), users)])
-    );
-    system.insert(
-        "java.security.auth.login.config".into(),
-        write("rest.jaas", rest_login)?,
-    );
-    write("java.options", java::options(&system))?;
-    write(
-        "worker.properties",
-        java::properties(&worker(&config, options.address, &client)),
-    )?;
-    if let Some(ca) = ca {
-        let path = folder.join("database.jks");
-        fs::write(&path, java::trust_store(ca, TRUSTSTORE_PASSWORD)?)
-            .with_context(|| format!("cannot write {}", path.display()))?;
-        environment.insert("DATABASE_TRUSTSTORE".into(), path.display().to_string());
-    }
+/// Returns the password in the database's URI, or an empty text if the URI has none.
+fn database_password(uri: &str, ca: Option<&str>) -> Result<String> {
+    let kind = Uri::kind_of(uri).unwrap_or(DatabaseKind::Postgres);
+    let uri = Uri::parse(kind, uri, ca)?;
+    Ok(uri.password().unwrap_or_default())
+}
+
+/// Writes the REST API's list of users, and the JAAS configuration that points to the list. Returns
+/// the path of the JAAS configuration.
+fn write_rest_login(folder: &Path, password: &str) -> Result<String> {
+    let users = Properties::from([(REST_USER.into(), password.into())]);
+    let users_path = write_file(folder, "rest-users", java::properties_file(&users))?;
+
+    let module = java::login_module(REST_LOGIN_MODULE, &[("file".into(), users_path)]);
+    let jaas = format!("KafkaConnect {{ {module} }};\n");
+    write_file(folder, "rest.jaas", jaas)
+}
+
+fn write_environment(folder: &Path, environment: &Properties) -> Result<()> {
     fs::create_dir_all(folder.join("environment"))?;
     for (name, value) in environment {
-        write(&format!("environment/{name}"), value)?;
+        write_file(folder, &format!("environment/{name}"), value)?;
     }
     Ok(())
 }
 
-/// Gives the file's path.
-fn write(folder: &Path, name: &str, text: &str) -> Result<String> {
+/// Writes a file in `folder`, and returns the file's path.
+fn write_file(folder: &Path, name: &str, contents: impl AsRef<[u8]>) -> Result<String> {
     let path = folder.join(name);
-    fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
+    fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(path.display().to_string())
-}
-
-fn worker(config: &WorkerConfig, address: IpAddr, client: &Properties) -> Properties {
-    let [configs, offsets, status] = config.names.worker_topics();
-    let json = "org.apache.kafka.connect.json.JsonConverter";
-    let settings = [
-        ("bootstrap.servers", config.kafka.bootstrap_servers.as_str()),
-        ("group.id", &config.names.worker_group()),
-        ("config.storage.topic", &configs),
-        ("offset.storage.topic", &offsets),
-        ("status.storage.topic", &status),
-        (
-            "listeners",
-            &format!("http://{}", SocketAddr::new(address, REST_PORT)),
-        ),
-        (
-            "rest.extension.classes",
-            "org.apache.kafka.connect.rest.basic.auth.extension.BasicAuthSecurityRestExtension",
-        ),
-        ("key.converter", json),
-        ("value.converter", json),
-        ("offset.flush.interval.ms", "5000"),
-        // The default waits five minutes for a worker that has left to come back.
-        ("scheduled.rebalance.max.delay.ms", "0"),
-        // The worker starts in Connect's home.
-        ("plugin.path", "plugins"),
-        ("plugin.discovery", "service_load"),
-        ("config.providers", "env"),
-        (
-            "config.providers.env.class",
-            "org.apache.kafka.common.config.provider.EnvVarConfigProvider",
-        ),
-        (
-            "config.providers.env.param.allowlist.pattern",
-            "DATABASE_(PASSWORD|TRUSTSTORE)",
-        ),
-    ];
-    let mut properties: Properties = settings
-        .into_iter()
-        .map(|(key, value)| (key.into(), value.into()))
-        .collect();
-    // The worker's own clients, and those that it makes for a connector.
-    for prefix in ["", "producer.", "admin."] {
-        properties.extend(
-            client
-                .iter()
-                .map(|(key, value)| (format!("{prefix}{key}"), value.clone())),
-        );
-    }
-    properties
 }
