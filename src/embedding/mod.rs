@@ -1,7 +1,13 @@
-//! A model behind an OpenAI-compatible embeddings API.
+//! The client of a model behind an OpenAI-compatible embeddings API.
+//!
+//! `model` sends single requests, at the pace that `throttle` allows, and `reply` reads the
+//! answers. On top of those, `embed` gets an answer for each text of a batch, even if the model
+//! refuses some.
 
-mod client;
+mod embed;
+mod faults;
+mod model;
 mod reply;
 mod throttle;
 
-pub use client::{Meter, Model};
+pub use model::{Meter, Model};

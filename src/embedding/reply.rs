@@ -1,4 +1,4 @@
-//! What a model's server means by its answer.
+//! Reads the HTTP response of a model's server, and decides what the response means.
 
 use std::time::Duration;
 
@@ -6,118 +6,168 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-const MAX_REASON_CHARACTERS: usize = 300;
+/// How much of a server's own message is kept in a refusal.
+const MAX_MESSAGE_CHARACTERS: usize = 300;
 
+/// What a server that is up replies to a request.
 #[derive(Debug, PartialEq)]
-pub enum Reply {
-    /// In the order of the texts. Some texts may have none, but not all.
+pub enum ModelReply {
     Vectors {
+        /// One entry for each text, in the order of the texts. Some texts may have no vector, but
+        /// at least one text has one.
         vectors: Vec<Option<Vec<f32>>>,
+        /// The number of tokens that the server reports to have used.
         tokens: u64,
     },
-    /// It may be about one text, or about any request. Some servers answer 500 to a text that is too long, and some
-    /// answer 200 and leave it out.
-    /// `said` may quote a text.
-    Refused { status: u16, said: String },
-    /// With a cause that quotes nothing.
-    Unavailable(String),
+    Refused(Refusal),
 }
 
+/// The refusal of a request. It may be due to one of the texts, or the server may refuse any
+/// request.
+#[derive(Debug, PartialEq)]
+pub struct Refusal {
+    /// The HTTP status. Some servers answer 500 to a text that is too long, and some answer 200 and
+    /// leave the text out.
+    pub status: u16,
+    /// The server's own words, which may quote a text.
+    pub message: String,
+}
+
+impl Refusal {
+    /// Returns true if a server that is unwell could also have given this refusal.
+    pub fn may_be_server_failure(&self) -> bool {
+        self.status == 200 || self.status == 500
+    }
+}
+
+/// Says that the server cannot serve at present, whatever the texts are.
+#[derive(Debug, PartialEq)]
+pub struct Unavailable {
+    /// The cause in our own words, which quote nothing from the response.
+    pub cause: String,
+}
+
+/// Reads the response to a request that had `text_count` texts.
+pub fn parse(status: u16, body: &[u8], text_count: usize) -> Result<ModelReply, Unavailable> {
+    match status {
+        200 => parse_success(body, text_count).ok_or_else(|| Unavailable {
+            cause: "its answer does not have one vector for each text".into(),
+        }),
+        429 => Err(Unavailable {
+            cause: "it answers 429, for a rate limit or a quota".into(),
+        }),
+        408 | 501.. => Err(Unavailable {
+            cause: format!("it answers {status}"),
+        }),
+        _ => Ok(ModelReply::Refused(Refusal {
+            status,
+            message: error_message(body),
+        })),
+    }
+}
+
+/// Reads a `Retry-After` header, which holds either a number of seconds or a date. Returns `None`
+/// if the header cannot be read or points to the past.
+pub fn parse_retry_after(header: &str, now: Timestamp) -> Option<Duration> {
+    if let Ok(seconds) = header.trim().parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let date = jiff::fmt::rfc2822::parse(header).ok()?;
+    let from_now = date.timestamp().duration_since(now);
+    from_now.try_into().ok()
+}
+
+/// The body of a response with the status 200.
 #[derive(Deserialize)]
-struct Success {
-    data: Vec<Item>,
+struct SuccessBody {
+    #[serde(rename = "data")]
+    items: Vec<Item>,
     #[serde(default)]
     usage: Value,
 }
 
+/// The part of a [`SuccessBody`] that belongs to one text.
 #[derive(Deserialize)]
 struct Item {
     index: Option<usize>,
-    /// Some servers write NaN as null.
+    /// The numbers are optional because some servers write NaN as null.
     embedding: Option<Vec<Option<f32>>>,
 }
 
 impl Item {
-    fn vector(self) -> Option<Vec<f32>> {
-        let numbers = self.embedding.filter(|numbers| !numbers.is_empty())?;
-        Some(
-            numbers
-                .into_iter()
-                .map(|number| number.unwrap_or(f32::NAN))
-                .collect(),
-        )
+    fn index(&self) -> usize {
+        self.index.unwrap_or(0)
+    }
+
+    fn into_vector(self) -> Option<Vec<f32>> {
+        let numbers = self.embedding?;
+        if numbers.is_empty() {
+            return None;
+        }
+        let vector = numbers.into_iter().map(|number| number.unwrap_or(f32::NAN));
+        Some(vector.collect())
     }
 }
 
-pub fn read(status: u16, body: &[u8], texts: usize) -> Reply {
-    match status {
-        200 => vectors(body, texts).unwrap_or_else(|| {
-            Reply::Unavailable("its answer does not have one vector for each text".into())
-        }),
-        429 => Reply::Unavailable("it answers 429, for a rate limit or a quota".into()),
-        408 | 501.. => Reply::Unavailable(format!("it answers {status}")),
-        _ => Reply::Refused {
-            status,
-            said: message(body),
-        },
-    }
-}
-
-fn vectors(body: &[u8], texts: usize) -> Option<Reply> {
-    let Success { mut data, usage } = serde_json::from_slice(body).ok()?;
-    let refused = Reply::Refused {
-        status: 200,
-        said: "with no vector for it".into(),
-    };
-    // The others may have been numbered anew, so a shorter answer does not tell which text it leaves out.
-    if data.len() < texts {
-        return Some(refused);
-    }
-    // Some servers do not number them, or number all 0. Their order then tells.
-    let is_numbered = data.iter().any(|item| item.index.unwrap_or(0) != 0);
-    data.sort_by_key(|item| item.index.unwrap_or(0));
-    let has_each_number = data.iter().map(|item| item.index.unwrap_or(0)).eq(0..texts);
-    if data.len() > texts || (is_numbered && !has_each_number) {
+/// Reads the body of a response with the status 200. Returns `None` if the body makes no sense.
+fn parse_success(body: &[u8], text_count: usize) -> Option<ModelReply> {
+    let SuccessBody { mut items, usage } = serde_json::from_slice(body).ok()?;
+    if items.len() > text_count {
         return None;
     }
-    let vectors: Vec<_> = data.into_iter().map(Item::vector).collect();
-    let tokens = usage["total_tokens"]
-        .as_u64()
-        .or(usage["prompt_tokens"].as_u64())
-        .unwrap_or(0);
-    Some(if vectors.iter().any(Option::is_some) {
-        Reply::Vectors { vectors, tokens }
-    } else {
-        refused
+    // The server may have numbered the remaining items anew. So an answer with too few items does
+    // not tell which text it leaves out.
+    if items.len() < text_count {
+        return Some(refused_without_vector());
+    }
+
+    // Some servers do not number the items, or number them all 0. The items' order then tells.
+    let is_numbered = items.iter().any(|item| item.index() != 0);
+    if is_numbered {
+        items.sort_by_key(Item::index);
+        let has_each_index = items.iter().map(Item::index).eq(0..text_count);
+        if !has_each_index {
+            return None;
+        }
+    }
+
+    let vectors: Vec<_> = items.into_iter().map(Item::into_vector).collect();
+    if vectors.iter().all(Option::is_none) {
+        return Some(refused_without_vector());
+    }
+
+    let total_tokens = usage["total_tokens"].as_u64();
+    let prompt_tokens = usage["prompt_tokens"].as_u64();
+    let tokens = total_tokens.or(prompt_tokens).unwrap_or(0);
+    Some(ModelReply::Vectors { vectors, tokens })
+}
+
+fn refused_without_vector() -> ModelReply {
+    ModelReply::Refused(Refusal {
+        status: 200,
+        message: "with no vector for it".into(),
     })
 }
 
-/// Servers agree on the vectors, and not on where an error's words go.
-fn message(body: &[u8]) -> String {
+/// Returns the message in the body of an error response, as one short line.
+fn error_message(body: &[u8]) -> String {
+    // Servers agree on the form of vectors, but not on where an error's message goes.
     let json: Value = serde_json::from_slice(body).unwrap_or_default();
-    let places = [
+    let usual_places = [
         &json["error"]["message"],
         &json["error"],
         &json["message"],
         &json["detail"],
     ];
-    let text = String::from_utf8_lossy(body);
-    let said = places.into_iter().find_map(Value::as_str).unwrap_or(&text);
-    said.split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .chars()
-        .take(MAX_REASON_CHARACTERS)
-        .collect()
-}
+    let whole_body = String::from_utf8_lossy(body);
+    let message = usual_places
+        .into_iter()
+        .find_map(Value::as_str)
+        .unwrap_or(&whole_body);
 
-/// The header holds seconds or a date.
-pub fn retry_after(header: &str, now: Timestamp) -> Option<Duration> {
-    if let Ok(seconds) = header.trim().parse() {
-        return Duration::try_from_secs_f64(seconds).ok();
-    }
-    let date = jiff::fmt::rfc2822::parse(header).ok()?;
-    date.timestamp().duration_since(now).try_into().ok()
+    let words: Vec<_> = message.split_whitespace().collect();
+    let line = words.join(" ");
+    line.chars().take(MAX_MESSAGE_CHARACTERS).collect()
 }
 
 #[cfg(test)]
@@ -136,7 +186,7 @@ mod tests {
             let is_whole = random.bool();
             match (is_whole, random.bool()) {
                 (true, _) => {}
-                (false, true) => drop(indices.pop()),
+                (false, true) => indices.truncate(texts - 1),
                 (false, false) => indices[0] += 1,
             }
             let data: Value = indices
@@ -144,22 +194,26 @@ mod tests {
                 .map(|index| json!({"index": index, "embedding": [index]}))
                 .collect();
             let body = json!({"data": data, "usage": {"total_tokens": 9}}).to_string();
-            let reply = read(200, body.as_bytes(), texts);
+            let reply = parse(200, body.as_bytes(), texts);
             let vectors = (0..texts).map(|index| Some(vec![index as f32])).collect();
             assert_eq!(
-                reply == Reply::Vectors { vectors, tokens: 9 },
+                reply == Ok(ModelReply::Vectors { vectors, tokens: 9 }),
                 is_whole,
                 "{body}"
             );
-            assert_eq!(matches!(reply, Reply::Vectors { .. }), is_whole, "{body}");
+            assert_eq!(
+                matches!(reply, Ok(ModelReply::Vectors { .. })),
+                is_whole,
+                "{body}"
+            );
         }
     }
 
     #[test]
     fn a_missing_vector_is_no_outage_and_order_stands_in_for_numbers() {
-        let reply = |data: Value| read(200, json!({"data": data}).to_string().as_bytes(), 2);
+        let reply = |data: Value| parse(200, json!({"data": data}).to_string().as_bytes(), 2);
         let item = |embedding: Value| json!({"index": 0, "embedding": embedding});
-        let given = |vectors| Reply::Vectors { vectors, tokens: 0 };
+        let given = |vectors| Ok(ModelReply::Vectors { vectors, tokens: 0 });
         assert_eq!(
             reply(json!([item(json!([2])), item(json!([1]))])),
             given(vec![Some(vec![2.0]), Some(vec![1.0])])
@@ -171,21 +225,21 @@ mod tests {
             );
             assert!(matches!(
                 reply(json!([item(none.clone()), item(none)])),
-                Reply::Refused { .. }
+                Ok(ModelReply::Refused(_))
             ));
         }
         assert!(matches!(
             reply(json!([item(json!([1]))])),
-            Reply::Refused { .. }
+            Ok(ModelReply::Refused(_))
         ));
     }
 
     #[test]
     fn an_outage_is_never_a_refusal_and_quotes_nothing() {
         for status in [200, 408, 429, 502, 503, 529] {
-            let reply = read(status, b"<html>the text</html>", 1);
+            let reply = parse(status, b"<html>the text</html>", 1);
             assert!(
-                matches!(&reply, Reply::Unavailable(cause) if !cause.contains("html")),
+                matches!(&reply, Err(Unavailable { cause }) if !cause.contains("html")),
                 "{reply:?}"
             );
         }
@@ -195,11 +249,11 @@ mod tests {
             "too long",
         ] {
             assert_eq!(
-                read(400, body.as_bytes(), 1),
-                Reply::Refused {
+                parse(400, body.as_bytes(), 1),
+                Ok(ModelReply::Refused(Refusal {
                     status: 400,
-                    said: "too long".into()
-                }
+                    message: "too long".into()
+                }))
             );
         }
     }
@@ -215,7 +269,8 @@ mod tests {
             "-1",
             "soon",
         ];
-        let millis = headers.map(|header| retry_after(header, now).map(|pause| pause.as_millis()));
+        let millis =
+            headers.map(|header| parse_retry_after(header, now).map(|pause| pause.as_millis()));
         assert_eq!(
             millis,
             [Some(7000), Some(500), Some(30_000), None, None, None]
