@@ -6,7 +6,7 @@ use crate::tree::SourceTree;
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    let circles = circles(&SourceTree::of_library());
+    let circles = circles(SourceTree::of_library());
     assert!(
         circles.is_empty(),
         "these files import each other:\n{}",

@@ -5,8 +5,8 @@ use crate::tree::{SourceFile, SourceTree};
 #[test]
 fn only_one_file_imports_a_database_from_outside_its_folder() {
     let tree = SourceTree::of_library();
-    let postgres = outside_importers(&tree, "postgres");
-    let mysql = outside_importers(&tree, "mysql");
+    let postgres = outside_importers(tree, "postgres");
+    let mysql = outside_importers(tree, "mysql");
 
     assert!(
         postgres.len() == 1 && postgres[0].starts_with("source/"),

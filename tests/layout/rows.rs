@@ -29,13 +29,13 @@ const CLUSTER_CRATES: [&str; 3] = ["kube", "k8s_openapi", "rdkafka"];
 
 #[test]
 fn each_module_uses_only_modules_in_lower_rows() {
-    let violations = row_violations(&SourceTree::of_library());
+    let violations = row_violations(SourceTree::of_library());
     assert!(violations.is_empty(), "{}", violations.join("\n"));
 }
 
 #[test]
 fn sync_uses_neither_kafka_nor_kubernetes() {
-    let uses = cluster_uses_in_sync(&SourceTree::of_library());
+    let uses = cluster_uses_in_sync(SourceTree::of_library());
     assert!(uses.is_empty(), "{}", uses.join("\n"));
 }
 

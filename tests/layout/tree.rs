@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     path::Path,
+    sync::LazyLock,
 };
 
 use crate::paths::{self, ModulePath};
@@ -22,8 +23,22 @@ pub struct SourceFile {
 }
 
 impl SourceTree {
-    /// Reads the real library from `src/`.
-    pub fn of_library() -> Self {
+    /// Returns the real library, which is read from `src/` once for all tests.
+    pub fn of_library() -> &'static Self {
+        static LIBRARY: LazyLock<SourceTree> = LazyLock::new(SourceTree::read_library);
+        &LIBRARY
+    }
+
+    /// Makes up a tree from each file's name and text.
+    pub fn of_example(files: &[(&str, &str)]) -> Self {
+        let texts = files
+            .iter()
+            .map(|(name, text)| (name.to_string(), text.to_string()))
+            .collect();
+        Self::parse(&texts)
+    }
+
+    fn read_library() -> Self {
         let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
         let mut texts = BTreeMap::new();
         read_folder(&src, &src, &mut texts);
@@ -36,15 +51,6 @@ impl SourceTree {
             "imports are not being found"
         );
         tree
-    }
-
-    /// Makes up a tree from each file's name and text.
-    pub fn of_example(files: &[(&str, &str)]) -> Self {
-        let texts = files
-            .iter()
-            .map(|(name, text)| (name.to_string(), text.to_string()))
-            .collect();
-        Self::parse(&texts)
     }
 
     fn parse(texts: &BTreeMap<String, String>) -> Self {
