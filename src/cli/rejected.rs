@@ -40,7 +40,7 @@ pub async fn rejected(kubernetes: &cluster::Options, options: RejectedOptions) -
         total += listing.total;
         rows.extend(listing.oldest.into_iter().map(|rejection| {
             vec![
-                revision.id.clone(),
+                revision.id.to_string(),
                 revision.plan.id_of(&rejection.key),
                 rejection.reason,
             ]

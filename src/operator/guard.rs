@@ -6,10 +6,10 @@ use tokio::sync::watch;
 
 use super::{
     decide::{
-        guard::{SlotWatch, protections},
         pace::AT_REST,
+        source::guard::{SlotWatch, protections},
     },
-    model::{GuardLook, GuardOrders, GuardReport, Protection},
+    model::{GuardObservation, GuardOrders, GuardReport, Protection},
     runtime::deadline::within,
 };
 use crate::{
@@ -21,7 +21,7 @@ use crate::{
 const DEADLINE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Default)]
-pub struct Assignment {
+pub struct GuardAssignment {
     pub orders: GuardOrders,
     /// The last that the Secret gave, which outlasts the Secret.
     pub database: Option<Database>,
@@ -30,12 +30,12 @@ pub struct Assignment {
 /// `name` is that of the slot and of our publication.
 pub async fn run(
     name: String,
-    assignments: watch::Receiver<Assignment>,
+    assignments: watch::Receiver<GuardAssignment>,
     reports: watch::Sender<GuardReport>,
 ) {
     let mut slot_watch = SlotWatch::default();
     loop {
-        let Assignment { orders, database } = assignments.borrow().clone();
+        let GuardAssignment { orders, database } = assignments.borrow().clone();
         let fault = match database.as_ref().and_then(|database| database.slots()) {
             Some(slots) => within(
                 DEADLINE,
@@ -58,10 +58,10 @@ async fn protect(
     slot_watch: &mut SlotWatch,
     reports: &watch::Sender<GuardReport>,
 ) -> Result<()> {
-    let look = look(slots, name, orders).await?;
+    let observation = observe(slots, name, orders).await?;
     let mut result = Ok(());
     // A table that is locked must not keep the others, or the slot, from their turn.
-    for protection in protections(orders, &look, slot_watch, jiff::Timestamp::now()) {
+    for protection in protections(orders, &observation, slot_watch, jiff::Timestamp::now()) {
         let done = match &protection {
             Protection::Withdraw(table) => slots.withdraw(name, table).await,
             Protection::SendGenerated => slots.send_generated(name).await,
@@ -73,7 +73,10 @@ async fn protect(
         if done.is_ok() && protection == Protection::DropSlot {
             reports.send_modify(|report| {
                 report.slots_dropped += 1;
-                report.dropped_bytes = look.slot.as_ref().map_or(0, |slot| slot.retained_bytes);
+                report.dropped_bytes = observation
+                    .slot
+                    .as_ref()
+                    .map_or(0, |slot| slot.retained_bytes);
             });
         }
         result = result.and(done);
@@ -81,15 +84,15 @@ async fn protect(
     result
 }
 
-async fn look(slots: &dyn Slots, name: &str, orders: &GuardOrders) -> Result<GuardLook> {
-    let mut look = GuardLook::default();
+async fn observe(slots: &dyn Slots, name: &str, orders: &GuardOrders) -> Result<GuardObservation> {
+    let mut observation = GuardObservation::default();
     if orders.slot_policy != SlotPolicy::Keep {
-        look.slot = slots.slot(name).await?;
+        observation.slot = slots.slot(name).await?;
     }
     if orders.withdraws_tables {
         let harms = slots.harms(name).await?;
-        look.lacks_generated = harms.lacks_generated;
-        look.unsafe_tables = harms.unsafe_tables;
+        observation.lacks_generated = harms.lacks_generated;
+        observation.unsafe_tables = harms.unsafe_tables;
     }
-    Ok(look)
+    Ok(observation)
 }

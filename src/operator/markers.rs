@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::{sync::watch, time::Instant};
 
 use super::{
-    decide::tracker::Tracker,
+    decide::capture::tracker::Tracker,
     model::{MarkerOrders, MarkerReport, MarkerTicket},
     runtime::{brokers::Broker, deadline::within},
 };
@@ -14,7 +14,7 @@ use crate::{
     api::Names, fault::Result, protocol::lineage::Site, source::Database, stream::MarkerReader,
 };
 
-/// A little longer than between two looks at rest, each of which asks for a marker.
+/// A little longer than between two observations at rest, each of which asks for a marker.
 const UNASKED_EVERY: Duration = Duration::from_millis(5500);
 const POLL_EVERY: Duration = Duration::from_millis(25);
 /// Once a marker is this late, the reader is polled less often.
@@ -22,7 +22,7 @@ const LATE: Duration = Duration::from_secs(2);
 const DEADLINE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Default)]
-pub struct Assignment {
+pub struct MarkerAssignment {
     pub orders: MarkerOrders,
     /// Raised to ask for a marker now.
     pub requests: u64,
@@ -40,7 +40,7 @@ struct Markers {
 
 pub async fn run(
     names: Names,
-    mut assignments: watch::Receiver<Assignment>,
+    mut assignments: watch::Receiver<MarkerAssignment>,
     reports: watch::Sender<MarkerReport>,
 ) {
     let mut markers = Markers {
@@ -62,7 +62,7 @@ pub async fn run(
 
 impl Markers {
     /// Gives the time until the next step.
-    async fn step(&mut self, assignment: &Assignment) -> Duration {
+    async fn step(&mut self, assignment: &MarkerAssignment) -> Duration {
         let MarkerOrders { is_on, generation } = assignment.orders;
         if generation != self.tracker.report.generation {
             self.tracker = Tracker::new(generation);
@@ -119,7 +119,7 @@ impl Markers {
             MarkerTicket {
                 site,
                 xid,
-                version: ticket.number.0,
+                number: ticket.number,
             },
         );
         Ok(())

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use super::{
     act::executor::Executor,
     decide::{self, pace},
-    model::{Area, Depth, Knowledge, Memory, NextLook, StreamMemory},
+    model::{Area, Depth, Knowledge, Memory, NextObservation, StreamMemory},
     services::Services,
 };
 use crate::{api::IndexPipeline, fault::Result};
@@ -42,11 +42,11 @@ impl<S: Services> Reconciler<S> {
             return pace::AT_REST;
         }
 
-        let look = self
+        let observation = self
             .services
-            .look(self.known.view(self.services.now()), depth)
+            .observe(self.known.view(self.services.now()), depth)
             .await;
-        self.known.observed.update(look, self.services.now());
+        self.known.observed.update(observation, self.services.now());
 
         let decision = decide::decide(self.known.view(self.services.now()));
 
@@ -89,11 +89,11 @@ impl<S: Services> Reconciler<S> {
     fn take(&mut self, pipeline: Arc<IndexPipeline>) {
         let known = &mut self.known;
         if !pipeline.asks_the_same_as(&known.pipeline) {
-            known.memory.next_look = NextLook::FullAtOnce;
+            known.memory.next_observation = NextObservation::FullAtOnce;
             // They were the former spec's, and must not be reported of this one.
             known
                 .observed
-                .setbacks
+                .action_faults
                 .retain(|area, _| matches!(area, Area::Former(_)));
         }
         known.pipeline = pipeline;
@@ -102,7 +102,8 @@ impl<S: Services> Reconciler<S> {
     async fn prepare(&mut self) -> Result<()> {
         let pipeline = self.known.pipeline.clone();
         // The guard needs no state, so it works even if that cannot be read.
-        self.services.direct_guard(decide::guard::orders(&pipeline));
+        self.services
+            .direct_guard(decide::source::guard::orders(&pipeline));
         self.services.prepare(&pipeline).await?;
         let stored = self
             .executor
@@ -119,7 +120,7 @@ impl<S: Services> Reconciler<S> {
             };
             self.known.observed.performed.clear();
         }
-        self.known.observed.setbacks.remove(&Area::State);
+        self.known.observed.action_faults.remove(&Area::State);
         Ok(())
     }
 }

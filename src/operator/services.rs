@@ -2,14 +2,16 @@
 
 use jiff::Timestamp;
 
-use super::model::{Action, Depth, Event, GuardOrders, Look, MarkerOrders, Reply, View};
+use super::model::{
+    Action, ActionReply, Depth, Event, GuardOrders, MarkerOrders, Observation, View,
+};
 use crate::{
     api::{IndexPipeline, Status},
     fault::Result,
     protocol::state::State,
 };
 
-pub enum Stored {
+pub enum StoredState {
     Missing,
     /// It has the version that was asked about.
     Unchanged,
@@ -39,7 +41,7 @@ pub trait Services {
         &self,
         pipeline: &IndexPipeline,
         version: Option<&str>,
-    ) -> impl Future<Output = Result<Stored>>;
+    ) -> impl Future<Output = Result<StoredState>>;
 
     /// Fails unless `version` is the stored one. Gives the new version.
     fn write_state(
@@ -49,9 +51,9 @@ pub trait Services {
         state: &State,
     ) -> impl Future<Output = Result<String>>;
 
-    fn look(&self, view: View, depth: Depth) -> impl Future<Output = Look>;
+    fn observe(&self, view: View, depth: Depth) -> impl Future<Output = Observation>;
 
-    fn perform(&self, view: View, action: &Action) -> impl Future<Output = Result<Reply>>;
+    fn perform(&self, view: View, action: &Action) -> impl Future<Output = Result<ActionReply>>;
 
     fn direct_guard(&self, orders: GuardOrders);
 

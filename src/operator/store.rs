@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::services::{Services, Stored};
+use super::services::{Services, StoredState};
 use crate::{api::IndexPipeline, fault::Result, protocol::state::State};
 
 /// How long progress alone may go unsaved.
@@ -33,12 +33,12 @@ impl Store {
             .read_state(pipeline, self.version.as_deref())
             .await?
         {
-            Stored::Unchanged => {}
-            Stored::Missing => {
+            StoredState::Unchanged => {}
+            StoredState::Missing => {
                 self.version = None;
                 self.is_overwritten = self.saved.is_some();
             }
-            Stored::Changed { version, state } => {
+            StoredState::Changed { version, state } => {
                 self.version = Some(version);
                 self.is_overwritten = self
                     .saved

@@ -15,7 +15,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    /// The stored form. It begins with the definition as it is, since that alone was once stored.
+    /// Returns the stored form, which must never change.
     pub fn fingerprint(&self) -> String {
         format!(
             "{}|{}|{}",
@@ -26,6 +26,8 @@ impl Stamp {
     }
 }
 
+/// Says whether a fingerprint tells of a change. Unless both values are whole stamps, only their
+/// definitions are compared. A plain value is a definition.
 pub fn has_changed(earlier: &str, now: &str) -> bool {
     let (earlier, now): (Vec<_>, Vec<_>) = (earlier.split('|').collect(), now.split('|').collect());
     match (&earlier[..], &now[..]) {
@@ -63,7 +65,7 @@ pub enum Subject {
     /// The foreign keys that change the plan's rows.
     Cascades,
     Fitness,
-    MissingClocks,
+    MissingChangedAtTable,
     MissingTopic(String),
     Retention,
     Index(String),
@@ -98,7 +100,7 @@ impl Subject {
             Self::CompositeType(column) => format!("composite-type:{column}"),
             Self::Cascades => "cascades".into(),
             Self::Fitness => "fitness".into(),
-            Self::MissingClocks => "missing-clocks".into(),
+            Self::MissingChangedAtTable => "missing-clocks".into(),
             Self::MissingTopic(topic) => format!("missing-topic:{topic}"),
             Self::Retention => "retention".into(),
             Self::Index(index) => format!("index:{index}"),
@@ -141,7 +143,7 @@ impl Subject {
             Self::CompositeType(column) => format!("the type of {column} was altered"),
             Self::Cascades => "a foreign key that cascades was added or dropped".into(),
             Self::Fitness => "the source did not fit the plan for a time".into(),
-            Self::MissingClocks => "the changedAt table was dropped".into(),
+            Self::MissingChangedAtTable => "the changedAt table was dropped".into(),
             Self::MissingTopic(topic) => format!("topic {topic} was deleted or altered"),
             Self::Retention => "Kafka removed messages before they were read".into(),
             Self::Index(index) => format!("{index} was replaced"),
@@ -179,7 +181,7 @@ mod tests {
     }
 
     #[test]
-    fn a_value_from_an_earlier_release_is_a_definition() {
+    fn a_plain_value_is_a_definition() {
         assert!(!has_changed("d", &stamp("d", "1", "g")));
         assert!(has_changed("d", &stamp("other", "1", "g")));
     }

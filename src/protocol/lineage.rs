@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::source_id::SourceId;
 
-/// One start of one server. A part is empty if it was not recorded.
+/// One start of one server. A part is empty if it is not known.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lineage {
     /// Changes whenever the server starts, so no copy has the same.
@@ -24,7 +24,7 @@ impl Lineage {
         !self.boot.is_empty() && self.boot == other.boot
     }
 
-    /// True for the same boot under any address, and for a restart at the same address. A part that was not recorded
+    /// True for the same boot under any address, and for a restart at the same address. A part that is not known
     /// matches any.
     pub fn is_same_server(&self, other: &Self) -> bool {
         let agree = |own: &str, other: &str| own.is_empty() || other.is_empty() || own == other;

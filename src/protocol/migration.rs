@@ -1,16 +1,26 @@
-//! Opens a stored state of any released format.
+//! All that is known of former stored formats. The rest of the code sees only the present ones.
+//!
+//! Most is converted when a state is opened. Three things that were once not recorded can be
+//! learnt only from the database, so a state has them as unknown until then:
+//!
+//! - A database's OID, which `complete_from_source` fills in.
+//! - A server's boot and address. A `Lineage` leaves unknown parts empty.
+//! - All of a catalog row's stamp but its definition. `fingerprint::has_changed` compares the parts
+//!   that both sides have.
 
 use k8s_openapi::api::core::v1::ConfigMap;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
     fingerprint::Subject,
     lineage::Lineage,
-    state::{FORMAT, KEY, State},
+    source_id::SourceId,
+    state::{FORMAT, Freeze, KEY, State},
 };
 use crate::{
     api::Reason,
-    document::plan::Plan,
+    document::{plan::Plan, version::TicketNumber},
     fault::{Fault, Result},
 };
 
@@ -29,14 +39,28 @@ pub fn read_state(stored: &ConfigMap) -> Result<State> {
 
 /// `None` if the text is damaged, or from a later release.
 pub fn open_state(text: &str) -> Option<State> {
-    let mut state: State = serde_json::from_str(text).ok()?;
-    if state.format == 1 {
-        from_format_1(&mut state);
-    }
+    let FormatNumber { format } = serde_json::from_str(text).ok()?;
+    let mut state = match format {
+        1 => from_format_1(serde_json::from_str(text).ok()?)?,
+        _ => serde_json::from_str(text).ok()?,
+    };
     if state.format == 2 {
         from_format_2(&mut state);
     }
     (state.format == FORMAT).then_some(state)
+}
+
+/// Fills in the database's OID for the revisions of this server that lack it, as in format 1.
+///
+/// `slot_database` is the OID of the database that has the pipeline's slot. It is the revisions'
+/// database even if the URI has changed since, and so it counts for more than the OID in `source`.
+pub fn complete_from_source(state: &mut State, source: &SourceId, slot_database: Option<u32>) {
+    for revision in &mut state.revisions {
+        let own = &mut revision.source;
+        if own.database.is_none() && own.system_id == source.system_id {
+            own.database = slot_database.or(source.database);
+        }
+    }
 }
 
 /// The key and the value by which an index says that it holds geometries as GeoJSON, and vectors as arrays.
@@ -60,8 +84,25 @@ pub fn fit_plan_to_index(plan: &mut Plan, mark: &Value) {
     }
 }
 
-/// Format 2 added fields that have defaults, dropped what is now observed, and gave fingerprints stable keys.
-fn from_format_1(state: &mut State) {
+/// The one member that every format has.
+#[derive(Deserialize)]
+struct FormatNumber {
+    format: u32,
+}
+
+/// Converts a state to format 2, which added fields that have defaults, dropped what is now
+/// observed, and gave fingerprints stable keys. Format 1 called the fingerprints `facts`.
+fn from_format_1(mut stored: Value) -> Option<State> {
+    if let Some(Value::Array(revisions)) = stored.get_mut("revisions") {
+        for revision in revisions {
+            let members = revision.as_object_mut()?;
+            if let Some(facts) = members.remove("facts") {
+                members.insert("fingerprints".into(), facts);
+            }
+        }
+    }
+
+    let mut state: State = serde_json::from_str(&stored.to_string()).ok()?;
     state.format = 2;
     for revision in &mut state.revisions {
         let by_sentence = std::mem::take(&mut revision.fingerprints);
@@ -70,15 +111,17 @@ fn from_format_1(state: &mut State) {
             revision.fingerprints.insert(key, value);
         }
     }
+    Some(state)
 }
 
 /// Format 3 records each revision's server. Of that, format 2 knew only PostgreSQL's timeline, which leads a version.
 fn from_format_2(state: &mut State) {
     state.format = 3;
     for revision in &mut state.revisions {
-        let version = revision
-            .detached_at_version
-            .unwrap_or(state.highest_version);
+        let TicketNumber(version) = match revision.freeze() {
+            Some(Freeze::Detached { highest_ticket }) => highest_ticket,
+            Some(Freeze::Obsolete) | None => state.highest_ticket,
+        };
         let is_mysql = revision.source.system_id.contains('/');
         let timeline = if is_mysql || version == 0 {
             String::new()

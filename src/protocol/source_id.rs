@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 pub struct SourceId {
     /// The same for a primary and its standbys. With no `database`, it may name that too.
     pub system_id: String,
-    /// The database's OID. Format 1 did not record it.
+    /// The database's OID. `None` for MySQL, or if it is not known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub database: Option<u32>,
 }
 
 impl SourceId {
-    /// An OID that was not recorded matches any.
+    /// An OID that is not known matches any.
     pub fn is(&self, other: &Self) -> bool {
         let is_same_database = self
             .database

@@ -12,7 +12,7 @@ use indexpipe::{
 
 use crate::{
     flow, indexers, invariants,
-    looks::{reach, reach_connect},
+    observations::{reach, reach_connect},
     process::{Process, unless},
     spec::{Document, Table},
     world::{Connector, Index, Message, Pod, Publication, ROWS, World},
@@ -23,6 +23,7 @@ const RANGE_ROWS: usize = 3;
 pub fn describe(action: &Action) -> String {
     match action {
         Action::Source(action) => format!("{action:?}"),
+        Action::Slot(action) => format!("{action:?}"),
         Action::Kafka(action) => format!("{action:?}"),
         Action::Search(action) => format!("{action:?}"),
         Action::Kubernetes(action) => format!("{action:?}"),
@@ -34,9 +35,15 @@ pub fn describe(action: &Action) -> String {
     }
 }
 
-pub fn perform(world: &mut World, process: &Process, view: View, action: &Action) -> Result<Reply> {
+pub fn perform(
+    world: &mut World,
+    process: &Process,
+    view: View,
+    action: &Action,
+) -> Result<ActionReply> {
     match action {
         Action::Source(action) => in_source(world, process, view, action),
+        Action::Slot(action) => on_slot(world, process, action),
         Action::Connect(action) => in_connect(world, process, view, action),
         Action::Kafka(action) => in_kafka(world, view, action),
         Action::Search(action) => in_search(world, view, action),
@@ -50,13 +57,13 @@ fn in_source(
     process: &Process,
     view: View,
     action: &SourceAction,
-) -> Result<Reply> {
+) -> Result<ActionReply> {
     if let SourceAction::Leave(former) = action {
         return leave_database(world, process, former);
     }
     let at = reach(world, process)?;
     match action {
-        SourceAction::Plan(_) => {
+        SourceAction::Plan(revision) => {
             let document = world.kubernetes.document;
             unless(document.names_an_unknown_table, Reason::UnknownTable)?;
             unless(
@@ -68,9 +75,12 @@ fn in_source(
                 warnings: Vec::new(),
                 site: world.site(at),
             };
-            return Ok(Reply::Planned(Box::new(planned)));
+            return Ok(ActionReply::Planned {
+                revision: revision.clone(),
+                planned: Box::new(planned),
+            });
         }
-        SourceAction::Compare { .. } if world.one_in(3) => return Ok(Reply::Pending),
+        SourceAction::Compare { .. } if world.one_in(3) => return Ok(ActionReply::Pending),
         SourceAction::Compare { lineage, revisions } => {
             unless(
                 !world.site(at).lineage.is_same_boot(lineage),
@@ -79,9 +89,25 @@ fn in_source(
             let sampled = revisions
                 .iter()
                 .map(|id| Ok((id.clone(), sample(world, view.revision(id), at)?)));
-            return sampled.collect::<Result<_>>().map(Reply::Compared);
+            return Ok(ActionReply::Compared(Comparisons {
+                lineage: lineage.clone(),
+                by_revision: sampled.collect::<Result<_>>()?,
+            }));
         }
-        SourceAction::Publish(tables) => {
+        SourceAction::OpenTickets { .. } => unreachable!("this database has slots"),
+
+        SourceAction::Release => world.databases[at].publication = None,
+        SourceAction::CreateChangedAtTable
+        | SourceAction::DropChangedAtTable
+        | SourceAction::Leave(_) => {}
+    }
+    Ok(ActionReply::Done)
+}
+
+fn on_slot(world: &mut World, process: &Process, action: &SlotAction) -> Result<ActionReply> {
+    let at = reach(world, process)?;
+    match action {
+        SlotAction::Publish(tables) => {
             let number = world.next();
             let publication = world.databases[at].publication.get_or_insert(Publication {
                 oid: number,
@@ -94,19 +120,16 @@ fn in_source(
                     .then(|| stamp.unwrap_or(number));
             }
         }
-        SourceAction::CreateSlot if world.server(at).has_long_transaction => {
-            return Ok(Reply::Pending);
+        SlotAction::Create { .. } if world.server(at).has_long_transaction => {
+            return Ok(ActionReply::Pending);
         }
-        SourceAction::CreateSlot => {
+        SlotAction::Create { .. } => {
             unless(world.server(at).slot.is_some(), Reason::SourceRefused)?;
             flow::new_slot(world, at, true);
         }
-        SourceAction::OpenTickets(_) => unreachable!("this database has slots"),
-        SourceAction::DropSlot => world.server(at).slot = None,
-        SourceAction::Release => world.databases[at].publication = None,
-        SourceAction::CreateClocks | SourceAction::DropClocks | SourceAction::Leave(_) => {}
+        SlotAction::Drop => world.server(at).slot = None,
     }
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }
 
 fn sample(world: &World, revision: &Revision, database: usize) -> Result<Sampled> {
@@ -126,7 +149,7 @@ fn sample(world: &World, revision: &Revision, database: usize) -> Result<Sampled
     }))
 }
 
-fn leave_database(world: &mut World, process: &Process, former: &Site) -> Result<Reply> {
+fn leave_database(world: &mut World, process: &Process, former: &Site) -> Result<ActionReply> {
     let at = World::database_at(former);
     unless(
         !process.known_databases.contains(&at),
@@ -136,11 +159,11 @@ fn leave_database(world: &mut World, process: &Process, former: &Site) -> Result
     // A failover in place puts another server at the same address.
     if process.uri.is_some_and(|uri| uri.database == at) && !world.kubernetes.pipeline.is_deleting()
     {
-        return Ok(Reply::Done);
+        return Ok(ActionReply::Done);
     }
     world.server(at).slot.take_if(|slot| slot.database == at);
     world.databases[at].publication = None;
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }
 
 fn in_connect(
@@ -148,22 +171,24 @@ fn in_connect(
     process: &Process,
     view: View,
     action: &ConnectAction,
-) -> Result<Reply> {
+) -> Result<ActionReply> {
     let place = if let ConnectAction::Leave(former) = action {
         former
     } else {
         &view.spec().connect
     };
     if matches!(action, ConnectAction::Leave(_)) && place.is_managed() {
-        if in_kubernetes(world, process, view, &KubernetesAction::RemoveWorker)? == Reply::Pending {
-            return Ok(Reply::Pending);
+        if in_kubernetes(world, process, view, &KubernetesAction::RemoveWorker)?
+            == ActionReply::Pending
+        {
+            return Ok(ActionReply::Pending);
         }
         unless(world.kafka.is_down, Reason::KafkaUnavailable)?;
         view.names
             .worker_topics()
             .iter()
             .for_each(|topic| world.delete_topic(topic));
-        return Ok(Reply::Done);
+        return Ok(ActionReply::Done);
     }
     let cluster = reach_connect(world, place)?;
     if matches!(action, ConnectAction::Remove(_)) {
@@ -186,7 +211,7 @@ fn in_connect(
         (ConnectAction::Restart, Some(connector)) => connector.failure = None,
         (ConnectAction::Remove(_) | ConnectAction::Leave(_), Some(connector)) if is_slow => {
             connector.is_paused = true;
-            return Ok(Reply::Pending);
+            return Ok(ActionReply::Pending);
         }
         (ConnectAction::Remove(Some(_)), _)
         | (ConnectAction::Remove(_) | ConnectAction::Leave(_), Some(_)) => {
@@ -194,14 +219,14 @@ fn in_connect(
             connect.offsets = None;
         }
         (ConnectAction::AskForOffsets, _) => {
-            return Ok(Reply::HasOffsets(Some(connect.offsets.is_some())));
+            return Ok(ActionReply::HasOffsets(Some(connect.offsets.is_some())));
         }
         (_, None) => {}
     }
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }
 
-fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Reply> {
+fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<ActionReply> {
     unless(world.kafka.is_down, Reason::KafkaUnavailable)?;
     let names = world.names.clone();
     match action {
@@ -216,7 +241,7 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Reply
         KafkaAction::SkipToEnd { revision, .. } | KafkaAction::RemoveRevision(revision)
             if world.kubernetes.pods.contains_key(revision) =>
         {
-            return Ok(Reply::Pending);
+            return Ok(ActionReply::Pending);
         }
         KafkaAction::SkipToEnd { revision, .. } => {
             let topic = world.kafka.topics.get(&names.changes_topic());
@@ -238,7 +263,7 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Reply
                 .get(topic)
                 .map(|topic| topic.messages.len())
             else {
-                return Ok(Reply::Done);
+                return Ok(ActionReply::Done);
             };
             let before = before.as_ref().map_or(end, |before| before[0] as usize);
             unless(before > end, Reason::KafkaUnavailable)?;
@@ -260,10 +285,10 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Reply
             world.kafka = Default::default();
         }
     }
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }
 
-fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<Reply> {
+fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<ActionReply> {
     unless(world.engine.is_down, Reason::SearchUnavailable)?;
     let names = world.names.clone();
     match action {
@@ -346,7 +371,7 @@ fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<Rep
             unreachable!("no index has the alias's name")
         }
     }
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }
 
 fn has_tags(revision: &Revision) -> bool {
@@ -389,14 +414,14 @@ fn in_kubernetes(
     process: &Process,
     view: View,
     action: &KubernetesAction,
-) -> Result<Reply> {
+) -> Result<ActionReply> {
     unless(world.kubernetes.is_down, Reason::KubernetesUnavailable)?;
     let kubernetes = &mut world.kubernetes;
     match action {
         KubernetesAction::ConfirmSpec => {}
         KubernetesAction::RunIndexers(id) => {
             let Some(uri) = process.uri else {
-                return Ok(Reply::Pending);
+                return Ok(ActionReply::Pending);
             };
             let revision = view.revision(id);
             let source = revision.source.clone();
@@ -435,7 +460,7 @@ fn in_kubernetes(
             if had_worker && view.pipeline.is_deleting() && view.spec().connect.is_managed() {
                 invariants::of_removing_the_connector(world, process);
             }
-            return Ok(Reply::done_if(!had_worker));
+            return Ok(ActionReply::done_if(!had_worker));
         }
         KubernetesAction::RemovePlan(id) => drop(kubernetes.plans.remove(id)),
         KubernetesAction::RemoveFinalizer => {
@@ -443,10 +468,10 @@ fn in_kubernetes(
             invariants::after_deletion(world);
         }
     }
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }
 
-fn for_run(world: &mut World, process: &Process, action: &RunAction) -> Result<Reply> {
+fn for_run(world: &mut World, process: &Process, action: &RunAction) -> Result<ActionReply> {
     let at = reach(world, process)?;
     unless(world.engine.is_down, Reason::SearchUnavailable)?;
     let survey = |(side, name): (&Side, &String)| {
@@ -462,11 +487,11 @@ fn for_run(world: &mut World, process: &Process, action: &RunAction) -> Result<R
             },
         ))
     };
-    Ok(match &action.query {
-        Query::OpenTransactions { .. } => {
-            Reply::OpenTransactions(world.server(at).has_long_transaction.into())
+    let answer = match &action.query {
+        RunQuery::OpenTransactions { .. } => {
+            RunAnswer::OpenTransactions(world.server(at).has_long_transaction.into())
         }
-        Query::CutRanges { after, count, .. } => {
+        RunQuery::CutRanges { after, count, .. } => {
             let starts = (indexers::id_after(after).unwrap_or(0)..ROWS)
                 .step_by(RANGE_ROWS)
                 .take(*count);
@@ -477,7 +502,7 @@ fn for_run(world: &mut World, process: &Process, action: &RunAction) -> Result<R
                     None
                 }
             };
-            Reply::Ranges(
+            RunAnswer::Ranges(
                 starts
                     .map(|id| KeyRange {
                         after: key_before(id),
@@ -486,24 +511,25 @@ fn for_run(world: &mut World, process: &Process, action: &RunAction) -> Result<R
                     .collect(),
             )
         }
-        Query::SequenceNumbers(indices) => {
+        RunQuery::SequenceNumbers(indices) => {
             let numbers = indices
                 .iter()
                 .map(|index| survey(index).map(|(side, found)| (side, found.sequence_numbers)));
-            Reply::SequenceNumbers(numbers.collect::<Result<_>>()?)
+            RunAnswer::SequenceNumbers(numbers.collect::<Result<_>>()?)
         }
-        Query::Survey(indices) => {
-            Reply::Surveys(indices.iter().map(survey).collect::<Result<_>>()?)
+        RunQuery::Survey(indices) => {
+            RunAnswer::Surveys(indices.iter().map(survey).collect::<Result<_>>()?)
         }
-        Query::Sample(_) if world.one_in(4) => Reply::Pending,
-        Query::Sample(_) => Reply::Samples {
+        RunQuery::Sample(_) if world.one_in(4) => return Ok(ActionReply::Pending),
+        RunQuery::Sample(_) => RunAnswer::Samples {
             samples: Vec::new(),
             writes_before: 0,
         },
-        Query::Totals { .. } => Reply::Totals {
-            writes: 0,
-            estimated_clocks: 0,
-        },
-        Query::AlignClocks { .. } => unreachable!("no plan has changedAt"),
+        RunQuery::Totals { .. } => RunAnswer::Totals(Totals::default()),
+        RunQuery::AlignChangedAt { .. } => unreachable!("no plan has changedAt"),
+    };
+    Ok(ActionReply::Run {
+        run: action.run.clone(),
+        answer,
     })
 }

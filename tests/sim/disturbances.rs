@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::{
     spec::{CONNECT_URLS, Document, Table},
-    world::{COPY, Database, FOREIGN_INDEX, Index, ROWS, Server, Stored, World},
+    world::{COPY, Database, FOREIGN_INDEX, Index, ROWS, Server, StoredDocument, World},
 };
 use indexpipe::api::Source;
 
@@ -83,9 +83,9 @@ pub fn set_document(world: &mut World, document: Document) {
 }
 
 pub fn add_a_foreign_index(world: &mut World) {
-    let documents = [Stored {
+    let documents = [StoredDocument {
         content: Some([1, 1]),
-        ..Stored::default()
+        ..StoredDocument::default()
     }; ROWS];
     world.engine.indices.insert(
         FOREIGN_INDEX.into(),
@@ -490,7 +490,7 @@ fn tamper(world: &mut World) {
     let id = world.random.usize(..ROWS);
     let index = world.engine.indices.get_mut(&index).unwrap();
     index.sequence += 1;
-    index.documents[id] = Stored {
+    index.documents[id] = StoredDocument {
         content: Some([0, 0]),
         sequence: index.sequence,
         is_tampered: true,

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use indexpipe::{
+    api::RevisionId,
     document::key::{Key, KeyRange},
     protocol::{
         records::{GapNote, StepOutcome},
@@ -13,7 +14,7 @@ use indexpipe::{
 
 use crate::{
     spec::Table,
-    world::{Index, Message, Pod, ROWS, Stored, Uri, World},
+    world::{Index, Message, Pod, ROWS, StoredDocument, Uri, World},
 };
 
 pub fn key(id: usize) -> Option<Key> {
@@ -57,7 +58,7 @@ pub fn tick(world: &mut World) {
 
 struct Indexer<'a> {
     world: &'a mut World,
-    revision: String,
+    revision: RevisionId,
     index: String,
     pod: Pod,
 }
@@ -72,7 +73,12 @@ impl Indexer<'_> {
             .indices
             .get(&self.index)
             .is_some_and(|index| index.info.aliases.contains_key(&write_alias));
-        let believed = self.world.engine.ledger.lineages.get(&self.revision);
+        let believed = self
+            .world
+            .engine
+            .ledger
+            .lineages
+            .get(self.revision.as_str());
         can_write
             && believed
                 .is_some_and(|believed| believed.is_same_server(&self.world.site(database).lineage))
@@ -109,7 +115,7 @@ impl Indexer<'_> {
                 .engine
                 .ledger
                 .gaps
-                .insert(self.revision.clone(), note);
+                .insert(self.revision.to_string(), note);
         }
         topic.messages[committed.max(topic.start)..].to_vec()
     }
@@ -179,11 +185,11 @@ impl Indexer<'_> {
         rules: &ComparisonRules,
         outcome: &mut StepOutcome,
     ) -> Vec<(usize, i64)> {
-        let mut looked_at = Vec::new();
+        let mut compared = Vec::new();
         match step {
             Step::Load(range) => ids(range).for_each(|id| self.rebuild(id)),
             Step::Compare(range) => {
-                let is_left_to_a_scan = |stored: &Stored| {
+                let is_left_to_a_scan = |stored: &StoredDocument| {
                     rules.values_by_scan
                         && stored.content.is_some()
                         && stored.sequence <= rules.scanned_to[0]
@@ -191,9 +197,9 @@ impl Indexer<'_> {
                 for id in ids(range) {
                     let stored = &mut self.index().documents[id];
                     stored.was_compared |= !is_left_to_a_scan(stored);
-                    looked_at.extend(self.expected(id).map(|_| id));
+                    compared.extend(self.expected(id).map(|_| id));
                 }
-                let found = looked_at
+                let found = compared
                     .iter()
                     .filter(|&&id| self.index().documents[id].content.is_some())
                     .count();
@@ -213,9 +219,9 @@ impl Indexer<'_> {
                         ids(range),
                     );
                 }
-                outcome.rows = looked_at.len() as i64;
+                outcome.rows = compared.len() as i64;
                 outcome.tally.checked = outcome.rows;
-                looked_at.retain(|&id| !is_left_to_a_scan(&self.index().documents[id]));
+                compared.retain(|&id| !is_left_to_a_scan(&self.index().documents[id]));
             }
             Step::Scan {
                 side: Side::Live, ..
@@ -233,7 +239,7 @@ impl Indexer<'_> {
                         && stored.sequence <= *until;
                     if is_in_window && (*values || self.expected(id).is_none()) {
                         self.index().documents[id].was_compared |= rules.values_by_scan;
-                        looked_at.push(id);
+                        compared.push(id);
                     }
                 }
             }
@@ -251,7 +257,7 @@ impl Indexer<'_> {
                 }
             }
         }
-        let stored = looked_at
+        let stored = compared
             .iter()
             .map(|&id| self.world.engine.indices[&self.index].documents[id]);
         if let Some(highest) = stored
@@ -262,8 +268,8 @@ impl Indexer<'_> {
             outcome.tally.versions_ahead |=
                 highest > self.world.commit(self.pod.uri.database, None);
         }
-        looked_at.retain(|&id| self.expected(id) != self.index().documents[id].content);
-        looked_at
+        compared.retain(|&id| self.expected(id) != self.index().documents[id].content);
+        compared
             .into_iter()
             .map(|id| (id, self.index().documents[id].sequence))
             .collect()

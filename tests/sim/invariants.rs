@@ -10,7 +10,7 @@ use indexpipe::{
 use jiff::Timestamp;
 
 use crate::{
-    flow, looks,
+    flow, observations,
     process::Process,
     world::{Change, Message, ROWS, SERVER_OF, World},
 };
@@ -225,12 +225,12 @@ pub fn of_deleting_an_index(world: &World, index: &str) {
 /// A slot keeps its reader until it can be dropped.
 pub fn of_removing_the_connector(world: &World, process: &Process) {
     assert!(
-        looks::reach(world, process).is_ok(),
+        observations::reach(world, process).is_ok(),
         "the connector was removed while the slot could not be"
     );
 }
 
-/// Status tells the truth, and every loss opens a gap, as soon as the operator has had a look.
+/// Status tells the truth, and every loss opens a gap, as soon as the operator has observed it.
 pub fn of_status(world: &World, process: &Process, status: &Status) {
     let flags = ["Ready", "Reconciling", "Stalled"].map(|kind| holds(status, kind));
     assert!(
@@ -257,8 +257,8 @@ pub fn of_status(world: &World, process: &Process, status: &Status) {
         "InternalError",
     ]
     .contains(&status.condition("Ready").unwrap().reason.as_str());
-    let has_looked = world.witness.clear_look_at > world.witness.disturbed_at;
-    if !has_looked || !has_state || is_cut_off || world.kubernetes.pipeline.is_deleting() {
+    let has_observed = world.witness.clear_observation_at > world.witness.disturbed_at;
+    if !has_observed || !has_state || is_cut_off || world.kubernetes.pipeline.is_deleting() {
         return;
     }
     let behind = world.behind(&world.names.alias);

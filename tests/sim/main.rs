@@ -8,7 +8,7 @@ mod flow;
 mod history;
 mod indexers;
 mod invariants;
-mod looks;
+mod observations;
 mod process;
 mod spec;
 mod world;

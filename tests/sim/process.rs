@@ -4,21 +4,23 @@ use std::{cell::RefCell, future::pending, rc::Rc, sync::Arc, time::Duration};
 
 use indexpipe::{
     api::{IndexPipeline, Reason, Status},
+    document::version::TicketNumber,
     fault::{Fault, Result},
     operator::{
-        decide::{guard, tracker::Tracker},
+        decide::{capture::tracker::Tracker, source::guard},
         model::*,
-        services::{Counts, Services, Stored},
+        services::{Counts, Services, StoredState},
     },
     protocol::state::State,
 };
-use jiff::Timestamp;
 
 use crate::{
-    actions, flow, invariants, looks,
+    actions, flow, invariants, observations,
     spec::Table,
     world::{Change, Message, Uri, World},
 };
+
+use jiff::Timestamp;
 
 #[derive(Default)]
 pub struct Process {
@@ -68,7 +70,7 @@ impl Process {
         else {
             return;
         };
-        let slot = looks::slot(world, database);
+        let slot = observations::slot(world, database);
         let found = &mut world.databases[database];
         let is_unsafe = |table: &Table| {
             let is_published = found
@@ -82,14 +84,17 @@ impl Process {
             .filter(is_unsafe)
             .map(Table::name)
             .collect();
-        let look = GuardLook {
+        let observation = GuardObservation {
             slot,
             unsafe_tables,
             lacks_generated: false,
         };
-        for protection in
-            guard::protections(&self.guard_orders, &look, &mut self.slot_watch, world.now)
-        {
+        for protection in guard::protections(
+            &self.guard_orders,
+            &observation,
+            &mut self.slot_watch,
+            world.now,
+        ) {
             world.witness.disturbed_at = world.now;
             match protection {
                 Protection::Withdraw(table) => {
@@ -124,7 +129,7 @@ impl Process {
             let ticket = MarkerTicket {
                 site: world.site(database),
                 xid: world.server(database).xid,
-                version,
+                number: TicketNumber(version),
             };
             self.tracker.sent(world.now, ticket);
         }
@@ -201,19 +206,19 @@ impl Services for Simulated {
         process.calls_to_live = None;
     }
 
-    async fn read_state(&self, _: &IndexPipeline, version: Option<&str>) -> Result<Stored> {
+    async fn read_state(&self, _: &IndexPipeline, version: Option<&str>) -> Result<StoredState> {
         let Some((stored_version, state)) = &self.world.borrow().kubernetes.state else {
-            return Ok(Stored::Missing);
+            return Ok(StoredState::Missing);
         };
         if version == Some(&stored_version.to_string()) {
-            return Ok(Stored::Unchanged);
+            return Ok(StoredState::Unchanged);
         }
         let state = state
             .clone()
             .ok_or_else(|| Fault::new(Reason::StateUnreadable, "junk"))?;
         let process = &mut *self.process.borrow_mut();
         process.saved_epoch = process.saved_epoch.max(state.epoch);
-        Ok(Stored::Changed {
+        Ok(StoredState::Changed {
             version: stored_version.to_string(),
             state: Box::new(state),
         })
@@ -249,7 +254,7 @@ impl Services for Simulated {
         .await
     }
 
-    async fn look(&self, view: View<'_>, depth: Depth) -> Look {
+    async fn observe(&self, view: View<'_>, depth: Depth) -> Observation {
         let (world, process) = (
             &mut *self.world.borrow_mut(),
             &mut *self.process.borrow_mut(),
@@ -260,19 +265,19 @@ impl Services for Simulated {
             flow::tick(world);
         }
         process.read_markers(world);
-        let look = looks::look(world, process, view, depth);
+        let observation = observations::observe(world, process, view, depth);
         // The world does not wait for the actions.
         if world.one_in(4) {
             flow::tick(world);
         }
-        Look {
+        Observation {
             markers: process.tracker.report.clone(),
             guard: process.guard.clone(),
-            ..look
+            ..observation
         }
     }
 
-    async fn perform(&self, view: View<'_>, action: &Action) -> Result<Reply> {
+    async fn perform(&self, view: View<'_>, action: &Action) -> Result<ActionReply> {
         self.call(|world, process| {
             invariants::of_any_action(world, process, view);
             let reply = actions::perform(world, process, view, action);

@@ -9,7 +9,7 @@ use std::{
 
 use fastrand::Rng;
 use indexpipe::{
-    api::{IndexPipeline, Names},
+    api::{IndexPipeline, Names, RevisionId},
     operator::model::StoredPlan,
     protocol::{
         lineage::{Lineage, Site},
@@ -22,9 +22,9 @@ use indexpipe::{
     stream::{Marker, connect::Config},
     verify::tally::Differences,
 };
-use jiff::Timestamp;
 
 use crate::spec::{self, Document, OWN_WORKER, Table};
+use jiff::Timestamp;
 
 pub const ROWS: usize = 8;
 pub const FOREIGN_INDEX: &str = "nightly";
@@ -145,14 +145,14 @@ pub struct Engine {
 #[derive(Default)]
 pub struct Index {
     pub info: IndexInfo,
-    pub documents: [Stored; ROWS],
+    pub documents: [StoredDocument; ROWS],
     pub sequence: i64,
     /// What it was built as, and from which database. `None` if it is not the pipeline's.
     pub origin: Option<(Document, usize)>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Stored {
+pub struct StoredDocument {
     pub content: Option<[u32; 2]>,
     pub version: u64,
     pub sequence: i64,
@@ -186,8 +186,8 @@ pub struct Kubernetes {
     /// With its version. The inner `None` is junk.
     pub state: Option<(u32, Option<State>)>,
     pub backups: Vec<State>,
-    pub plans: BTreeMap<String, StoredPlan>,
-    pub pods: BTreeMap<String, Pod>,
+    pub plans: BTreeMap<RevisionId, StoredPlan>,
+    pub pods: BTreeMap<RevisionId, Pod>,
     pub has_worker: bool,
 }
 
@@ -213,8 +213,8 @@ pub struct Witness {
     pub is_printing: bool,
     pub tally: BTreeMap<String, u64>,
     pub disturbed_at: Timestamp,
-    /// When the last full look began that every service answered.
-    pub clear_look_at: Timestamp,
+    /// When the last full observation began that every service answered.
+    pub clear_observation_at: Timestamp,
     /// Something other than the operator has moved the alias since the operator last did.
     pub is_alias_displaced: bool,
     pub has_undetected_older_state: bool,
@@ -457,7 +457,7 @@ impl Index {
         stored.was_loaded = true;
         if version > stored.version {
             self.sequence += 1;
-            *stored = Stored {
+            *stored = StoredDocument {
                 content,
                 version,
                 sequence: self.sequence,

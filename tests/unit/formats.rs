@@ -185,7 +185,7 @@ fn a_migrated_revision_believes_the_timeline_that_it_was_on() {
         .chain(STATES_IN_FORMAT_2.map(|name| ("format-2", name)));
     for (folder, name) in states {
         let state = open_state(&fixture(folder, name).to_string()).unwrap();
-        let is_unknown = name.contains("mysql") || state.highest_version == 0;
+        let is_unknown = name.contains("mysql") || state.highest_ticket.0 == 0;
         for revision in &state.revisions {
             assert_eq!(
                 revision.lineage.as_ref().unwrap().timeline,
@@ -193,6 +193,52 @@ fn a_migrated_revision_believes_the_timeline_that_it_was_on() {
                 "{name}"
             );
         }
+    }
+}
+
+/// Every combination of the stored members of a revision's life that an operator can have written.
+fn stored_lives() -> Vec<String> {
+    let frozen = [
+        r#""obsolete":true,"detached_at_version":null,"rejoin":null"#,
+        r#""obsolete":false,"detached_at_version":0,"rejoin":null"#,
+        r#""obsolete":false,"detached_at_version":281474976710663,"rejoin":null"#,
+    ];
+    let attached = [r#""obsolete":false,"detached_at_version":null,"rejoin":null"#];
+    let rejoining = [
+        r#""obsolete":false,"detached_at_version":null,"rejoin":"FromTheEnd""#,
+        r#""obsolete":false,"detached_at_version":null,"rejoin":"FromItsOffsets""#,
+    ];
+
+    let mut lives = Vec::new();
+    for phase in ["Planned", "Joining", "Loading", "Loaded"] {
+        let mut standings = [&frozen[..], &attached].concat();
+        if matches!(phase, "Loading" | "Loaded") {
+            standings.extend(rejoining);
+        }
+        for standing in standings {
+            for adopted in [false, true] {
+                if adopted && phase == "Loaded" {
+                    continue;
+                }
+                for retiring in [false, true] {
+                    lives.push(format!(
+                        r#""phase":"{phase}","adopted":{adopted},{standing},"retiring":{retiring}"#
+                    ));
+                }
+            }
+        }
+    }
+    lives
+}
+
+#[test]
+fn every_life_is_stored_again_byte_for_byte() {
+    for life in stored_lives() {
+        let members = format!(r#""warnings":[],{life},"has_served":false"#);
+        let stored = format!(r#"{{"format":3,"revisions":[{{"system_id":"s",{members}}}]}}"#);
+
+        let written = serde_json::to_string(&open_state(&stored).unwrap()).unwrap();
+        assert!(written.contains(&members), "{life} became {written}");
     }
 }
 

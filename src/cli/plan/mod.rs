@@ -271,7 +271,7 @@ fn pending_cutover(
     let names = pipeline.names();
     let live = state
         .revision(names.revision_of(state.held.as_deref()?)?)
-        .filter(|live| live.id != revision)?;
+        .filter(|live| live.id.as_str() != revision)?;
     let mut note = format!(
         "Revision {revision} has yet to replace {}, which readers get.",
         live.id

@@ -8,7 +8,7 @@ use crate::{
     fault::Result,
     net::secrets::Secrets,
     operator::{
-        model::{ConnectAction, Reply, View},
+        model::{ActionReply, ConnectAction, View},
         runtime::{
             clients::{self, Clients},
             context::Context,
@@ -21,14 +21,14 @@ pub async fn perform(
     clients: &Clients,
     view: View<'_>,
     action: &ConnectAction,
-) -> Result<Reply> {
+) -> Result<ActionReply> {
     match action {
         ConnectAction::Configure(config) => clients.connector()?.configure(config).await?,
         ConnectAction::Resume(config) => clients.connector()?.resume(config).await?,
         ConnectAction::Restart => clients.connector()?.restart().await?,
         ConnectAction::AskForOffsets => {
             let position = clients.connector()?.position().await?;
-            return Ok(Reply::HasOffsets(
+            return Ok(ActionReply::HasOffsets(
                 position.map(|position| !position.is_empty()),
             ));
         }
@@ -37,7 +37,7 @@ pub async fn perform(
                 .connector()?
                 .remove(config.as_ref())
                 .await
-                .map(Reply::done_if);
+                .map(ActionReply::done_if);
         }
         ConnectAction::Leave(former) if former.is_managed() => {
             return leave_own_worker(context, clients, view).await;
@@ -54,22 +54,26 @@ pub async fn perform(
                 .await;
         }
     }
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }
 
-async fn leave_own_worker(context: &Context, clients: &Clients, view: View<'_>) -> Result<Reply> {
-    if workloads::remove_worker(context, clients, view).await? == Reply::Pending {
-        return Ok(Reply::Pending);
+async fn leave_own_worker(
+    context: &Context,
+    clients: &Clients,
+    view: View<'_>,
+) -> Result<ActionReply> {
+    if workloads::remove_worker(context, clients, view).await? == ActionReply::Pending {
+        return Ok(ActionReply::Pending);
     }
     for topic in view.names.worker_topics() {
         clients.broker()?.admin.remove_topic(&topic).await?;
     }
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }
 
-async fn leave(client: Client, pipeline: IndexPipeline, former: Connect) -> Result<Reply> {
+async fn leave(client: Client, pipeline: IndexPipeline, former: Connect) -> Result<ActionReply> {
     let api = Api::namespaced(client.clone(), &pipeline.names().namespace);
     let secrets = Secrets::fetch(&api, former.secrets().collect()).await?;
     let connector = clients::connector(&client, &pipeline, &former, &secrets).await?;
-    connector.remove(None).await.map(Reply::done_if)
+    connector.remove(None).await.map(ActionReply::done_if)
 }

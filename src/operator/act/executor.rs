@@ -10,14 +10,16 @@ use crate::{
     fault::{Fault, Result},
     operator::{
         decide::{self, Decision},
-        model::{Area, Command, Depth, Event, Knowledge, NextLook, Observed, Reply, View},
+        model::{
+            ActionReply, Area, Command, Depth, Event, Knowledge, NextObservation, Observed, View,
+        },
         services::Services,
         status::Publisher,
         store::Store,
     },
 };
 
-type Performed = (Command, Result<Reply>);
+type Performed = (Command, Result<ActionReply>);
 
 pub struct Executor {
     pub store: Store,
@@ -65,12 +67,14 @@ impl Executor {
         if known.observed.depth == Depth::Full {
             known
                 .observed
-                .setbacks
+                .action_faults
                 .retain(|area, _| commands.iter().any(|command| command.area == *area));
         }
 
         // Status goes first, since an action can take long, or be the last.
-        services.direct_markers(decide::stream::marker_orders(known.view(services.now())));
+        services.direct_markers(decide::capture::stream::marker_orders(
+            known.view(services.now()),
+        ));
         self.publisher
             .publish(
                 services,
@@ -96,10 +100,10 @@ impl Executor {
 
     /// Reports a pass that cannot read or save its state.
     pub async fn halt(&mut self, services: &impl Services, known: &mut Knowledge, fault: Fault) {
-        let before = known.observed.setbacks.clone();
-        known.observed.setbacks.insert(Area::State, fault);
-        log_changes(&before, &known.observed.setbacks);
-        known.memory.next_look = NextLook::FullAtOnce;
+        let before = known.observed.action_faults.clone();
+        known.observed.action_faults.insert(Area::State, fault);
+        log_changes(&before, &known.observed.action_faults);
+        known.memory.next_observation = NextObservation::FullAtOnce;
         self.publisher
             .publish(services, known.view(services.now()), Vec::new())
             .await;
@@ -133,7 +137,7 @@ async fn perform_in_turn(
     let mut performed = Vec::new();
     for command in commands {
         let reply = services.perform(view, &command.action).await;
-        let is_unfinished = matches!(reply, Err(_) | Ok(Reply::Pending));
+        let is_unfinished = matches!(reply, Err(_) | Ok(ActionReply::Pending));
         performed.push((command, reply));
         if is_unfinished {
             break;
@@ -142,29 +146,29 @@ async fn perform_in_turn(
     performed
 }
 
-/// Says whether the setbacks have changed.
+/// Says whether the action_faults have changed.
 fn record(observed: &mut Observed, performed: Vec<Performed>) -> bool {
-    let before = observed.setbacks.clone();
+    let before = observed.action_faults.clone();
     for (Command { area, action }, reply) in &performed {
-        let setback = match reply {
+        let fault = match reply {
             Err(fault) => Some(fault.clone()),
-            Ok(Reply::Pending) => action.wait(),
+            Ok(ActionReply::Pending) => action.wait(),
             Ok(_) => None,
         };
-        match setback {
-            Some(setback) => observed.setbacks.insert(area.clone(), setback),
-            None => observed.setbacks.remove(area),
+        match fault {
+            Some(fault) => observed.action_faults.insert(area.clone(), fault),
+            None => observed.action_faults.remove(area),
         };
     }
     observed.performed = performed;
-    log_changes(&before, &observed.setbacks);
-    before != observed.setbacks
+    log_changes(&before, &observed.action_faults);
+    before != observed.action_faults
 }
 
 fn log_changes(before: &BTreeMap<Area, Fault>, after: &BTreeMap<Area, Fault>) {
     for (area, fault) in after {
         if before.get(area) != Some(fault) && !fault.is_a_wait() {
-            tracing::warn!(?area, reason = fault.reason.as_str(), "{fault}");
+            tracing::warn!(%area, reason = fault.reason.as_str(), "{fault}");
         }
     }
 }

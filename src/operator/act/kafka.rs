@@ -4,13 +4,17 @@ use crate::{
     api::{ByteSize, Reason},
     fault::{Fault, Result},
     operator::{
-        model::{KafkaAction, Reply, View},
+        model::{ActionReply, KafkaAction, View},
         runtime::clients::Clients,
     },
     stream::{Admin, TopicSpec},
 };
 
-pub async fn perform(clients: &Clients, view: View<'_>, action: &KafkaAction) -> Result<Reply> {
+pub async fn perform(
+    clients: &Clients,
+    view: View<'_>,
+    action: &KafkaAction,
+) -> Result<ActionReply> {
     let broker = clients.broker()?;
     let names = view.names;
     match action {
@@ -26,7 +30,7 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &KafkaAction) ->
                 .skip_to_end(*partitions)
                 .await;
             return skipped
-                .map(Reply::done_if)
+                .map(ActionReply::done_if)
                 .inspect_err(|_| clients.close_groups(revision));
         }
         KafkaAction::Send { revision, work } => {
@@ -43,7 +47,7 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &KafkaAction) ->
         KafkaAction::RemoveRevision(revision) => {
             for group in [names.changes_group(revision), names.work_group(revision)] {
                 if !broker.admin.remove_group(&group).await? {
-                    return Ok(Reply::Pending);
+                    return Ok(ActionReply::Pending);
                 }
             }
             broker
@@ -68,17 +72,17 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &KafkaAction) ->
             }
         }
     }
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }
 
-async fn ensure(admin: &Admin, view: View<'_>, topic: &TopicSpec) -> Result<Reply> {
+async fn ensure(admin: &Admin, view: View<'_>, topic: &TopicSpec) -> Result<ActionReply> {
     let refusal = match admin.ensure(topic).await {
         Err(fault) if fault.reason == Reason::KafkaRefused => fault,
-        other => return other.map(|()| Reply::Done),
+        other => return other.map(|()| ActionReply::Done),
     };
     let limit = admin.message_limit(topic).await.ok_or(refusal)?;
     let Some(asked) = view.spec().kafka.max_message_size else {
-        return Ok(Reply::MessageLimit(limit));
+        return Ok(ActionReply::MessageLimit(limit));
     };
     let message = format!(
         "Kafka refuses messages of {asked} for {}, and takes {}. Lower kafka.maxMessageSize to that, or remove it.",

@@ -12,7 +12,7 @@ use crate::{
     api::{IndexPipeline, Status, drop_nulls},
     fault::{Result, unless_gone},
     operator::{
-        model::{KubernetesAction, Reply, View},
+        model::{ActionReply, KubernetesAction, View},
         runtime::{clients::Clients, context::Context},
     },
 };
@@ -24,14 +24,14 @@ pub async fn perform(
     clients: &Clients,
     view: View<'_>,
     action: &KubernetesAction,
-) -> Result<Reply> {
+) -> Result<ActionReply> {
     let View {
         pipeline, names, ..
     } = view;
     match action {
         KubernetesAction::ConfirmSpec => {
             let stored = context.api::<IndexPipeline>(names).get(&names.name).await?;
-            return Ok(Reply::done_if(
+            return Ok(ActionReply::done_if(
                 stored.uid() == pipeline.uid() && stored.asks_the_same_as(pipeline),
             ));
         }
@@ -50,7 +50,7 @@ pub async fn perform(
         }
         KubernetesAction::RemoveFinalizer => set_finalizer(context, pipeline, false).await?,
     }
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }
 
 pub async fn add_finalizer(context: &Context, pipeline: &IndexPipeline) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::{
     },
     fault::Result,
     operator::{
-        model::{Query, Reply, RunAction, Survey, View},
+        model::{ActionReply, RunAction, RunAnswer, RunQuery, Survey, Totals, View},
         runtime::clients::Clients,
     },
     search::Engine,
@@ -20,83 +20,93 @@ use crate::{
     verify::report::CheckSample,
 };
 
-pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> Result<Reply> {
+pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> Result<ActionReply> {
     let (database, engine) = (clients.database()?, clients.engine()?);
     let plan = &view.revision(&action.revision).plan;
     let index = view.names.index(&action.revision);
     let schema = view.names.in_database();
-    Ok(match &action.query {
-        Query::OpenTransactions { before } => {
-            Reply::OpenTransactions(database.open_before(*before).await?)
+    let answer = match &action.query {
+        RunQuery::OpenTransactions { before } => {
+            RunAnswer::OpenTransactions(database.open_before(*before).await?)
         }
-        Query::AlignClocks {
-            clock,
+        RunQuery::AlignChangedAt {
+            column,
             after,
             rows,
             seed,
         } => {
-            let clock = &plan.changed_at[*clock];
+            let changed_at = &plan.changed_at[*column];
             let range = ranges::next(
                 database,
                 plan,
-                &clock.table,
-                &clock.key,
+                &changed_at.table,
+                &changed_at.key,
                 after.clone(),
                 *rows,
             )
             .await?;
             database
-                .align_changed_at(plan, &schema, clock, &range, *seed)
+                .align_changed_at(plan, &schema, changed_at, &range, *seed)
                 .await?;
-            Reply::Ranges(vec![range])
+            RunAnswer::Aligned {
+                column: *column,
+                range,
+            }
         }
-        Query::CutRanges { after, rows, count } => {
-            Reply::Ranges(cut(database, plan, after.clone(), *rows, *count).await?)
+        RunQuery::CutRanges { after, rows, count } => {
+            RunAnswer::Ranges(cut(database, plan, after.clone(), *rows, *count).await?)
         }
-        Query::SequenceNumbers(indices) => {
+        RunQuery::SequenceNumbers(indices) => {
             let mut numbers = BTreeMap::new();
             for (side, index) in indices {
                 numbers.insert(*side, engine.sequence_numbers(index).await?);
             }
             // The ranges may ask by a search what is there, and that must show every earlier write on every copy.
             engine.refresh(&index).await?;
-            Reply::SequenceNumbers(numbers)
+            RunAnswer::SequenceNumbers(numbers)
         }
-        Query::Survey(indices) => {
+        RunQuery::Survey(indices) => {
             let mut surveys = BTreeMap::new();
             for (side, index) in indices {
                 surveys.insert(*side, survey(engine, index).await?);
             }
-            Reply::Surveys(surveys)
+            RunAnswer::Surveys(surveys)
         }
-        Query::Sample(checks) => {
-            let work = sample(
+        RunQuery::Sample(checks) => {
+            let sampling = sample(
                 engine.clone(),
                 clients.primary()?.clone(),
                 index,
                 plan.search_path.clone(),
                 checks.clone(),
             );
-            clients
+            let run = action.run.clone();
+            let work = async move {
+                let answer = sampling.await?;
+                Ok(ActionReply::Run { run, answer })
+            };
+            return clients
                 .jobs
                 .reply(format!("checks of {}", action.run), work)
-                .await?
+                .await;
         }
-        Query::Totals {
+        RunQuery::Totals {
             counts_writes,
-            counts_clocks,
-        } => Reply::Totals {
-            writes: if *counts_writes {
-                writes(engine, &index).await?
-            } else {
-                0
-            },
-            estimated_clocks: if *counts_clocks {
-                database.estimated_changed_at_rows(&schema).await?
-            } else {
-                0
-            },
-        },
+            counts_changed_at_rows,
+        } => {
+            let mut totals = Totals::default();
+            if *counts_writes {
+                totals.writes = writes(engine, &index).await?;
+            }
+            if *counts_changed_at_rows {
+                totals.changed_at_rows = database.estimated_changed_at_rows(&schema).await?;
+            }
+            RunAnswer::Totals(totals)
+        }
+    };
+    Ok(ActionReply::Run {
+        run: action.run.clone(),
+        answer,
     })
 }
 
@@ -151,7 +161,7 @@ async fn sample(
     index: String,
     search_path: String,
     checks: Vec<Check>,
-) -> Result<Reply> {
+) -> Result<RunAnswer> {
     let writes_before = if checks.is_empty() {
         0
     } else {
@@ -169,7 +179,7 @@ async fn sample(
             counts,
         });
     }
-    Ok(Reply::Samples {
+    Ok(RunAnswer::Samples {
         samples,
         writes_before,
     })

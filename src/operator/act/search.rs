@@ -9,21 +9,25 @@ use crate::{
         PipelineLedger,
         vector_cache::{self, VectorCache},
     },
-    operator::model::{Reply, SearchAction, View},
+    operator::model::{ActionReply, SearchAction, View},
     protocol::state::Revision,
     search::{Engine, creation::Attempt, indices::mappings_of, refusals},
 };
 
-pub async fn perform(engine: &Engine, view: View<'_>, action: &SearchAction) -> Result<Reply> {
+pub async fn perform(
+    engine: &Engine,
+    view: View<'_>,
+    action: &SearchAction,
+) -> Result<ActionReply> {
     change(engine, view, action).await.or_else(|fault| {
         // Once the minimum is known, what falls below it is the spec's own setting.
         let news = refusals::least_refresh_interval(&fault)
             .filter(|least| view.memory.least_refresh != Some(*least));
-        news.map(Reply::LeastRefresh).ok_or(fault)
+        news.map(ActionReply::LeastRefresh).ok_or(fault)
     })
 }
 
-async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Result<Reply> {
+async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Result<ActionReply> {
     let names = view.names;
     match action {
         SearchAction::CreateLedger => {
@@ -49,7 +53,7 @@ async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Resul
             let found_some = VectorCache::new(engine, names)
                 .tidy(*compared_since)
                 .await?;
-            return Ok(Reply::done_if(!found_some));
+            return Ok(ActionReply::done_if(!found_some));
         }
         SearchAction::RemoveVectorCache => engine.delete_index(&names.vector_cache_index()).await?,
         SearchAction::CreateIndex { revision, settings } => {
@@ -109,7 +113,7 @@ async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Resul
             release_index(engine, names, revision, *delete).await?
         }
     }
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }
 
 fn borrowed(names: &[String]) -> Vec<&str> {
@@ -146,7 +150,7 @@ async fn create_vector_cache(engine: &Engine, view: View<'_>) -> Result<()> {
     }
 }
 
-async fn tidy_ledger(engine: &Engine, view: View<'_>) -> Result<Reply> {
+async fn tidy_ledger(engine: &Engine, view: View<'_>) -> Result<ActionReply> {
     let revisions = &view.state.revisions;
     let ids: Vec<_> = revisions
         .iter()
@@ -159,7 +163,7 @@ async fn tidy_ledger(engine: &Engine, view: View<'_>) -> Result<Reply> {
     let found_some = PipelineLedger::new(engine, view.names)
         .remove_ended_records(&ids, &runs)
         .await?;
-    Ok(Reply::done_if(!found_some))
+    Ok(ActionReply::done_if(!found_some))
 }
 
 async fn create_index(

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::sample::Sampler;
 use crate::{
-    api::{IndexPipeline, Reason},
+    api::{IndexPipeline, Reason, RevisionId},
     fault::{Fault, Result},
     operator::{
-        model::{Log, Reply, SourceAction, SourceObservation, View},
+        model::{ActionReply, Comparisons, SlotAction, SourceAction, SourceObservation, View},
         runtime::clients::Clients,
     },
     protocol::{
@@ -17,46 +17,62 @@ use crate::{
     source::Servers,
 };
 
-pub async fn perform(clients: &Clients, view: View<'_>, action: &SourceAction) -> Result<Reply> {
-    if let SourceAction::Leave(former) = action {
-        let present = view.observed.source.last().map(SourceObservation::site);
-        let work = leave(
-            clients.former_uri(former),
-            former.clone(),
-            present,
-            view.pipeline.clone(),
-        );
-        return clients.jobs.reply(format!("leave {former:?}"), work).await;
-    }
-    let (database, name) = (clients.database()?, view.names.in_database());
-    match (action, database.slots()) {
-        (SourceAction::Plan(_), _) => {
-            return Ok(Reply::Planned(Box::new(
-                database.admit(view.pipeline).await?,
-            )));
+pub async fn perform(
+    clients: &Clients,
+    view: View<'_>,
+    action: &SourceAction,
+) -> Result<ActionReply> {
+    let name = view.names.in_database();
+    match action {
+        SourceAction::Plan(revision) => {
+            let planned = clients.database()?.admit(view.pipeline).await?;
+            return Ok(ActionReply::Planned {
+                revision: revision.clone(),
+                planned: Box::new(planned),
+            });
         }
-        (SourceAction::Compare { lineage, revisions }, _) => {
+        SourceAction::Compare { lineage, revisions } => {
             return compare(clients, view, lineage, revisions).await;
         }
-        (SourceAction::CreateClocks, _) => database.create_changed_at(&name).await?,
-        (SourceAction::DropClocks, _) => database.drop_changed_at(&name).await?,
-        (SourceAction::OpenTickets(above), _) => database.open_tickets(&name, *above).await?,
-        (SourceAction::Release, _) => database.release(view.pipeline).await?,
-        (SourceAction::Publish(tables), Some(slots)) => slots.publish(&name, tables).await?,
-        (SourceAction::CreateSlot, Some(slots)) => {
-            let fails_over = view.observed.source.last().is_some_and(
-                |source| matches!(&source.log, Log::Slot(log) if log.has_failover_slots),
+        SourceAction::Leave(former) => {
+            let present = view.observed.source.last().map(SourceObservation::site);
+            let work = leave(
+                clients.former_uri(former),
+                former.clone(),
+                present,
+                view.pipeline.clone(),
             );
-            return slots
-                .create_slot(&name, fails_over)
-                .await
-                .map(Reply::done_if);
+            return clients.jobs.reply(format!("leave {former:?}"), work).await;
         }
-        (SourceAction::DropSlot, Some(slots)) => slots.drop_slot(&name).await?,
-        (SourceAction::Publish(_) | SourceAction::CreateSlot | SourceAction::DropSlot, None)
-        | (SourceAction::Leave(_), _) => {}
+        SourceAction::CreateChangedAtTable => clients.database()?.create_changed_at(&name).await?,
+        SourceAction::DropChangedAtTable => clients.database()?.drop_changed_at(&name).await?,
+        SourceAction::OpenTickets { above } => {
+            clients.database()?.open_tickets(&name, above.0).await?
+        }
+        SourceAction::Release => clients.database()?.release(view.pipeline).await?,
     }
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
+}
+
+pub async fn perform_on_slot(
+    clients: &Clients,
+    view: View<'_>,
+    action: &SlotAction,
+) -> Result<ActionReply> {
+    let slots = clients
+        .database()?
+        .slots()
+        .expect("the decision has just observed a slot log in this database");
+    let name = view.names.in_database();
+    match action {
+        SlotAction::Publish(tables) => slots.publish(&name, tables).await?,
+        SlotAction::Create { fails_over } => {
+            let is_made = slots.create_slot(&name, *fails_over).await?;
+            return Ok(ActionReply::done_if(is_made));
+        }
+        SlotAction::Drop => slots.drop_slot(&name).await?,
+    }
+    Ok(ActionReply::Done)
 }
 
 async fn leave(
@@ -64,14 +80,14 @@ async fn leave(
     former: Site,
     present: Option<Site>,
     pipeline: IndexPipeline,
-) -> Result<Reply> {
+) -> Result<ActionReply> {
     let primary = primary
         .ok_or_else(|| Fault::new(Reason::SecretMissing, "The operator no longer has its URI."))?;
     primary
         .open(1, "indexpipe-operator")?
         .leave(&pipeline, &former, present.as_ref())
         .await?;
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }
 
 /// It can take minutes on a large table, so it runs beside the passes, on a connection of its own.
@@ -79,8 +95,8 @@ async fn compare(
     clients: &Clients,
     view: View<'_>,
     lineage: &Lineage,
-    ids: &[String],
-) -> Result<Reply> {
+    ids: &[RevisionId],
+) -> Result<ActionReply> {
     let key = format!("compare {ids:?} with {}", lineage.boot);
     let database = clients.primary()?.open(1, "indexpipe-operator")?;
     let engine = clients.engine()?.clone();
@@ -106,7 +122,10 @@ async fn compare(
             );
             by_revision.insert(revision.id, sampler.run(has_ledger).await?);
         }
-        Ok(Reply::Compared(by_revision))
+        Ok(ActionReply::Compared(Comparisons {
+            lineage,
+            by_revision,
+        }))
     };
     clients.jobs.reply(key, work).await
 }

@@ -7,9 +7,10 @@ use k8s_openapi::api::{
 use kube::{ResourceExt, api::DeleteParams};
 
 use crate::{
+    api::RevisionId,
     fault::{Result, unless_gone},
     operator::{
-        model::{Reply, View},
+        model::{ActionReply, View},
         runtime::{clients::Clients, context::Context, deployments::Inputs, manifests},
     },
 };
@@ -71,8 +72,8 @@ pub async fn run_indexers(
     context: &Context,
     clients: &Clients,
     view: View<'_>,
-    revision: &str,
-) -> Result<Reply> {
+    revision: &RevisionId,
+) -> Result<ActionReply> {
     let pipeline = view.pipeline;
     context.options.permit(&pipeline.spec)?;
     // Pods that were restarted without one of their Secrets could not start.
@@ -81,7 +82,7 @@ pub async fn run_indexers(
         .indexer_secrets()
         .any(|reference| clients.secrets.get(reference).is_err())
     {
-        return Ok(Reply::Pending);
+        return Ok(ActionReply::Pending);
     }
     let plan = manifests::plan(pipeline, view.revision(revision));
     apply_config(context, clients, view, &plan).await?;
@@ -102,10 +103,14 @@ pub async fn run_indexers(
             &inputs.indexers(view.revision(revision)),
         )
         .await?;
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }
 
-pub async fn run_worker(context: &Context, clients: &Clients, view: View<'_>) -> Result<Reply> {
+pub async fn run_worker(
+    context: &Context,
+    clients: &Clients,
+    view: View<'_>,
+) -> Result<ActionReply> {
     let View {
         pipeline, names, ..
     } = view;
@@ -116,7 +121,7 @@ pub async fn run_worker(context: &Context, clients: &Clients, view: View<'_>) ->
         .users_secrets()
         .any(|reference| clients.secrets.get(reference).is_err())
     {
-        return Ok(Reply::Pending);
+        return Ok(ActionReply::Pending);
     }
     let name = names.worker();
     if let Some(existing) = clients.deployments.get(context, names, &name).await? {
@@ -149,18 +154,22 @@ pub async fn run_worker(context: &Context, clients: &Clients, view: View<'_>) ->
         .deployments
         .apply(context, names, &name, &inputs.worker())
         .await?;
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }
 
-pub async fn remove_worker(context: &Context, clients: &Clients, view: View<'_>) -> Result<Reply> {
+pub async fn remove_worker(
+    context: &Context,
+    clients: &Clients,
+    view: View<'_>,
+) -> Result<ActionReply> {
     let name = view.names.worker();
     let found = context.api::<Deployment>(view.names).get_opt(&name).await?;
     if found.is_some_and(|found| {
         manifests::check_owner(view.pipeline, "Deployment", &found.metadata).is_ok()
     }) {
         remove_deployment(context, clients, view, &name).await?;
-        return Ok(Reply::Pending);
+        return Ok(ActionReply::Pending);
     }
     remove_config(context, clients, view, &name).await?;
-    Ok(Reply::Done)
+    Ok(ActionReply::Done)
 }

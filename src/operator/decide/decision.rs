@@ -1,11 +1,15 @@
 //! The order in which a decision takes its parts.
 
 use super::{
-    admission, alias, connector, deletion, deployments, embeddings, formers, history, indices,
-    ledger, lineage,
+    aliases::readers,
+    capture::{connector, reset, stream, topics, trimming, worker},
+    deletion, log,
     pass::{Decision, Pass},
-    recovery, reindex, requests, reset, retirement, runs, slot, source, stream, topics, trimming,
-    wait, worker,
+    proof::{ledger, runs},
+    recovery,
+    requests::{annotations, reindex, wait},
+    revisions::{admission, deployments, embeddings, indices, retirement},
+    source::{audit, formers, lineage, uri},
 };
 use crate::{
     operator::model::{Area, View},
@@ -32,7 +36,7 @@ pub fn decide(view: View) -> Decision {
         take_replies(&mut pass);
         if lineage::must_wait(&mut pass) {
             // A pin must work meanwhile. The gate stays closed.
-            alias::decide(&mut pass);
+            readers::decide(&mut pass);
         } else {
             take_next_steps(&mut pass);
         }
@@ -41,19 +45,20 @@ pub fn decide(view: View) -> Decision {
     pass.end()
 }
 
-/// They come first, since the look was taken after the actions that they answer.
+/// They come first, since the observation was taken after the actions that they answer.
 fn take_replies(pass: &mut Pass) {
     admission::take_replies(pass);
     lineage::take_replies(pass);
     reset::take_replies(pass);
-    history::take_replies(pass);
+
     topics::take_replies(pass);
     connector::take_replies(pass);
+    log::take_replies(pass);
     stream::take_replies(pass);
     formers::take_replies(pass);
     ledger::take_replies(pass);
     indices::take_replies(pass);
-    alias::take_replies(pass);
+    readers::take_replies(pass);
     retirement::take_replies(pass);
     trimming::take_replies(pass);
     wait::take_replies(pass);
@@ -62,25 +67,25 @@ fn take_replies(pass: &mut Pass) {
 /// Whatever can open a gap comes before the runs and the gate, which must not outrun one.
 fn take_next_steps(pass: &mut Pass) {
     if pass.is_full() {
-        requests::take(pass);
-        source::decide(pass);
+        annotations::take(pass);
+        follow_source(pass);
         admission::name_desired(pass);
-        alias::check_claim(pass);
+        readers::check_claim(pass);
         admission::decide(pass);
         ledger::decide(pass);
         embeddings::decide(pass);
         indices::decide(pass);
-        history::decide(pass);
+        log::keep_schema_history(pass);
         topics::decide(pass);
         worker::decide(pass);
-        slot::decide(pass);
+        log::watch(pass);
         connector::decide(pass);
         formers::decide(pass);
     }
     stream::decide(pass);
     runs::decide(pass);
     admission::name_desired(pass);
-    alias::decide(pass);
+    readers::decide(pass);
     if pass.is_full() {
         retirement::decide(pass);
         deployments::decide(pass);
@@ -88,7 +93,17 @@ fn take_next_steps(pass: &mut Pass) {
         trimming::decide(pass);
     }
     wait::decide(pass);
-    requests::finish(pass);
+    annotations::finish(pass);
+}
+
+fn follow_source(pass: &mut Pass) {
+    log::take_source_fault(pass);
+    let Some(source) = pass.observed.source.fresh() else {
+        return;
+    };
+    uri::follow(pass, source);
+    log::follow_tickets(pass, source);
+    audit::decide(pass, source);
 }
 
 /// `ledger_epoch` stands still while the ledger cannot be read, so that an older copy cannot overtake it unnoticed.

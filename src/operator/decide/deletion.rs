@@ -2,9 +2,14 @@
 
 use std::time::Duration;
 
-use super::{connector, formers, pass::Pass, placeholders};
+use super::{
+    capture::{connector, placeholders},
+    log::{self, wording},
+    pass::Pass,
+    source::formers,
+};
 use crate::{
-    api::{DeletionPolicy, Reason, annotation},
+    api::{DeletionPolicy, Reason, RevisionId, annotation},
     fault::Fault,
     operator::model::{
         Action, Area, Command, ConnectAction, Event, KafkaAction, KubernetesAction, Part,
@@ -27,7 +32,7 @@ const PARTS: [Part; 5] = [
     Part::Search,
 ];
 
-enum Removal {
+enum PartRemoval {
     Done,
     Next(Vec<Action>),
     /// It waits for another part.
@@ -62,8 +67,8 @@ pub fn decide(pass: &mut Pass) {
     for part in PARTS {
         let area = Area::Removal(part);
         let removal = match part {
-            _ if pass.memory.removal.done.contains(&part) => Removal::Done,
-            Part::Indexers if !has_seen_deployments => Removal::Next(Vec::new()),
+            _ if pass.memory.removal.done.contains(&part) => PartRemoval::Done,
+            Part::Indexers if !has_seen_deployments => PartRemoval::Next(Vec::new()),
             Part::Indexers => indexers(pass.view()),
             Part::Connector => connector(pass.view()),
             Part::Source => source(pass.view(), &left),
@@ -71,15 +76,15 @@ pub fn decide(pass: &mut Pass) {
             Part::Search => search(pass.view()),
         };
         match removal {
-            Removal::Done => drop(pass.memory.removal.done.insert(part)),
-            Removal::Next(actions) => {
+            PartRemoval::Done => drop(pass.memory.removal.done.insert(part)),
+            PartRemoval::Next(actions) => {
                 left.push((part, failure(pass.view(), &area)));
                 actions
                     .into_iter()
                     .for_each(|action| pass.change(area.clone(), action));
             }
-            Removal::After(other) => left.push((part, fault_of(&left, other).cloned())),
-            Removal::Blocked(fault) => left.push((part, Some(fault))),
+            PartRemoval::After(other) => left.push((part, fault_of(&left, other).cloned())),
+            PartRemoval::Blocked(fault) => left.push((part, Some(fault))),
         }
     }
     let formers = leave_formers(pass);
@@ -95,9 +100,9 @@ fn fault_of(left: &[Left], part: Part) -> Option<&Fault> {
 
 fn failure(view: View, area: &Area) -> Option<Fault> {
     view.observed
-        .setbacks
+        .action_faults
         .get(area)
-        .filter(|setback| !setback.is_a_wait())
+        .filter(|fault| !fault.is_a_wait())
         .cloned()
 }
 
@@ -162,10 +167,10 @@ fn go_at_once(pass: &mut Pass) {
 
 /// Whether the state can vouch that no revision has joined the stream.
 fn has_never_joined(view: View) -> bool {
-    let is_early = |id: &String| {
+    let is_early = |id: &RevisionId| {
         view.state
             .revision(id)
-            .is_some_and(|revision| revision.phase <= Phase::Joining)
+            .is_some_and(|revision| revision.phase() <= Phase::Joining)
     };
     !view.is_state_behind(view.observed.ledger.fresh())
         && !view.state.was_recovered
@@ -173,7 +178,7 @@ fn has_never_joined(view: View) -> bool {
         && view.memory.removal.revisions.iter().all(is_early)
 }
 
-fn indexers(view: View) -> Removal {
+fn indexers(view: View) -> PartRemoval {
     let Some(deployments) = view.observed.deployments.fresh() else {
         return unseen(view, Area::Deployments);
     };
@@ -184,24 +189,24 @@ fn indexers(view: View) -> Removal {
         .map(|(id, _)| KubernetesAction::StopIndexers(id.clone()).into())
         .collect();
     if stops.is_empty() {
-        Removal::Done
+        PartRemoval::Done
     } else {
-        Removal::Next(stops)
+        PartRemoval::Next(stops)
     }
 }
 
-fn unseen(view: View, area: Area) -> Removal {
+fn unseen(view: View, area: Area) -> PartRemoval {
     view.observed
-        .blindness(&area)
+        .observation_fault(&area)
         .cloned()
-        .map_or(Removal::Next(Vec::new()), Removal::Blocked)
+        .map_or(PartRemoval::Next(Vec::new()), PartRemoval::Blocked)
 }
 
-fn connector(view: View) -> Removal {
+fn connector(view: View) -> PartRemoval {
     let Some(found) = view.observed.connector.fresh() else {
         let never_answered = view.state.capture.connect.is_none() && has_never_joined(view);
         return if never_answered {
-            Removal::Done
+            PartRemoval::Done
         } else {
             unseen(view, Area::Connector)
         };
@@ -214,56 +219,52 @@ fn connector(view: View) -> Removal {
             Some(Reason::ConnectorInvalid | Reason::ConnectRefused)
         )
     {
-        return Removal::Done;
+        return PartRemoval::Done;
     }
     let Some(source) = view.observed.source.fresh() else {
         let Some(fault) = view.observed.source.fault() else {
-            return Removal::Next(Vec::new());
+            return PartRemoval::Next(Vec::new());
         };
-        let why = if view.spec().source.has_slot() {
-            ", so that the slot has a reader"
-        } else {
-            ""
-        };
+        let why = wording::of(view.spec().source.kind()).why_the_connector_is_kept;
         let message = format!("{fault} The connector is kept meanwhile{why}.");
-        return Removal::Blocked(Fault::new(fault.reason, message));
+        return PartRemoval::Blocked(Fault::new(fault.reason, message));
     };
     // Its offsets go with the topics.
     if view.spec().connect.is_managed() {
-        return Removal::Next(vec![KubernetesAction::RemoveWorker.into()]);
+        return PartRemoval::Next(vec![KubernetesAction::RemoveWorker.into()]);
     }
     let login = source.login.as_ref().ok();
     let config = login.map(|login| connector::config(view, login, view.state.revisions.iter()));
     // Connect tries a configuration's login even for a connector that is made only to be removed.
     let config = config.filter(|config| placeholders::refusal(view, config).is_none());
-    Removal::Next(vec![ConnectAction::Remove(config).into()])
+    PartRemoval::Next(vec![ConnectAction::Remove(config).into()])
 }
 
 /// The slot goes even while Kafka Connect is away, since it is the one thing that can fill a disk.
-fn source(view: View, left: &[Left]) -> Removal {
-    if view.observed.source.fresh().is_none() {
+fn source(view: View, left: &[Left]) -> PartRemoval {
+    let Some(source) = view.observed.source.fresh() else {
         return unseen(view, Area::Source);
-    }
+    };
     if !are_connectors_gone(view) && fault_of(left, Part::Connector).is_none() {
-        return Removal::After(Part::Connector);
+        return PartRemoval::After(Part::Connector);
     }
-    let mut actions = vec![SourceAction::DropSlot, SourceAction::Release];
+    let mut actions = log::removal(source);
     if view.spec().deletion_policy == Some(DeletionPolicy::Delete) {
-        actions.push(SourceAction::DropClocks);
+        actions.push(SourceAction::DropChangedAtTable.into());
     }
-    Removal::Next(actions.into_iter().map(Into::into).collect())
+    PartRemoval::Next(actions)
 }
 
-fn kafka(view: View) -> Removal {
+fn kafka(view: View) -> PartRemoval {
     let never_answered = !view.state.capture.has_kafka_answered && has_never_joined(view);
     if never_answered && failure(view, &Area::Removal(Part::Kafka)).is_some() {
-        return Removal::Done;
+        return PartRemoval::Done;
     }
     if let Some(user) = [Part::Connector, Part::Indexers]
         .into_iter()
         .find(|part| !is_done(view, *part))
     {
-        return Removal::After(user);
+        return PartRemoval::After(user);
     }
     let revisions = view
         .memory
@@ -272,7 +273,7 @@ fn kafka(view: View) -> Removal {
         .iter()
         .cloned()
         .map(KafkaAction::RemoveRevision);
-    Removal::Next(
+    PartRemoval::Next(
         revisions
             .chain([KafkaAction::RemoveTopics])
             .map(Into::into)
@@ -280,26 +281,26 @@ fn kafka(view: View) -> Removal {
     )
 }
 
-fn search(view: View) -> Removal {
+fn search(view: View) -> PartRemoval {
     let Some(search) = view.observed.search.fresh() else {
         return unseen(view, Area::Search);
     };
     if !is_done(view, Part::Indexers) {
-        return Removal::After(Part::Indexers);
+        return PartRemoval::After(Part::Indexers);
     }
     // The ledger may be the only sign that the state knows too little of the other parts.
     if view.is_state_behind(view.observed.ledger.fresh()) && !is_done(view, Part::Kafka) {
-        return Removal::After(Part::Kafka);
+        return PartRemoval::After(Part::Kafka);
     }
     let delete = view.spec().deletion_policy == Some(DeletionPolicy::Delete);
-    let release = |id: &String| SearchAction::ReleaseIndex {
+    let release = |id: &RevisionId| SearchAction::ReleaseIndex {
         revision: id.clone(),
         delete,
     };
     let releases = view.memory.removal.revisions.iter().map(release);
     let has_cache = search.indices.has(&view.names.vector_cache_index());
     let cache = (delete && has_cache).then_some(SearchAction::RemoveVectorCache);
-    Removal::Next(
+    PartRemoval::Next(
         releases
             .chain(cache)
             .chain([SearchAction::RemoveLedger])
@@ -344,22 +345,7 @@ fn describe(view: View, part: Part) -> String {
             format!("Connect worker {}", names.worker())
         }
         Part::Connector => format!("connector {} and its offsets", names.connector()),
-        Part::Source if !view.spec().source.has_slot() => {
-            format!("tables ticket and marker in schema {}", names.in_database())
-        }
-        Part::Source
-            if view
-                .observed
-                .source
-                .fresh()
-                .is_some_and(|source| source.slot().is_none()) =>
-        {
-            format!(
-                "slot {}, if the connector makes it again",
-                names.in_database()
-            )
-        }
-        Part::Source => format!("slot and publication {}", names.in_database()),
+        Part::Source => wording::left_in_the_database(view),
         Part::Kafka => format!("topics and groups {}.*", names.connector()),
         Part::Search => format!("index {}", names.ledger_index()),
     }
@@ -381,11 +367,7 @@ fn conclude(pass: &mut Pass, left: &[Left], formers: &[(String, bool)]) {
     if !may_go {
         return pass.find(Area::Deletion, obstacle(pass.view(), left, &remains));
     }
-    let danger = if pass.pipeline.spec.source.has_slot() {
-        " A slot that is left keeps WAL until it is dropped."
-    } else {
-        ""
-    };
+    let danger = wording::of(pass.pipeline.spec.source.kind()).danger_of_leftovers;
     let warning = format!("Left behind: {remains}.{danger}");
     let_go(pass, (!remains.is_empty()).then_some(warning));
 }
@@ -398,7 +380,7 @@ fn let_go(pass: &mut Pass, warning: Option<String>) {
         pass.memory.removal.has_told = true;
         pass.tell(Event::warning("DeletionAbandoned", message));
         // The actions of this pass get their turn first.
-        return pass.look_again();
+        return pass.observe_again();
     }
     pass.act(Area::Deletion, KubernetesAction::RemoveFinalizer);
 }

@@ -41,8 +41,8 @@ pub fn open_in(pass: &mut Pass, positions: &[usize], cause: &str) {
     }
     let (last, sweep) = (pass.state.sweeps, pass.state.sweeps + 1);
     pass.state.sweeps = sweep;
-    for (at, revision) in pass.state.revisions.iter_mut().enumerate() {
-        if !positions.contains(&at) {
+    for (position, revision) in pass.state.revisions.iter_mut().enumerate() {
+        if !positions.contains(&position) {
             spare(revision, last, sweep);
             continue;
         }
@@ -94,10 +94,10 @@ pub fn void_proof(revision: &mut Revision) {
 /// Stores a revision's fingerprints, and opens a gap in it if any has changed. Gives those.
 pub fn compare<'a>(
     pass: &mut Pass,
-    at: usize,
+    position: usize,
     fingerprints: &'a [(Subject, String)],
 ) -> Vec<&'a Subject> {
-    let revision = &mut pass.state.revisions[at];
+    let revision = &mut pass.state.revisions[position];
     let mut changed = Vec::new();
     for (subject, value) in fingerprints {
         let earlier = revision.fingerprints.insert(subject.key(), value.clone());
@@ -109,7 +109,7 @@ pub fn compare<'a>(
     if let Some(subject) = changed.first()
         && revision.is_following()
     {
-        open_in(pass, &[at], &subject.change());
+        open_in(pass, &[position], &subject.change());
     }
     changed
 }
@@ -129,8 +129,8 @@ pub fn track_absence(
 ) -> bool {
     let key = subject.key();
     let mut has_changed = false;
-    for &at in positions {
-        let revision = &mut pass.state.revisions[at];
+    for &position in positions {
+        let revision = &mut pass.state.revisions[position];
         if !revision.has_joined() {
             continue;
         }

@@ -1,45 +1,24 @@
 //! `(spec, state, observations, now) -> (state, actions)`. Nothing here does I/O or reads a clock.
+//!
+//! Start at `decision`, which calls the parts in their order. Each part takes a `pass::Pass` a
+//! little further.
 
-mod admission;
-mod alias;
-mod connector;
+mod aliases;
+pub mod capture;
 mod decision;
 mod deletion;
-mod deployments;
-mod embeddings;
-pub mod formers;
-mod further_aliases;
 mod gaps;
-mod gate;
-pub mod guard;
-mod history;
-mod indices;
-mod ledger;
-mod life;
 pub mod limits;
-mod lineage;
+mod log;
 pub mod pace;
 mod pass;
-pub mod placeholders;
 mod proof;
 mod recovery;
-mod reindex;
 mod requests;
-mod reset;
-mod retirement;
-mod runs;
-mod schedule;
-mod slot;
-mod source;
-mod stages;
-pub mod stream;
+mod revisions;
+pub mod source;
 #[cfg(test)]
 mod tests;
-pub mod topics;
-pub mod tracker;
-mod trimming;
-mod wait;
-mod worker;
 
 pub use decision::decide;
 pub use pass::Decision;

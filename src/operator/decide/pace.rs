@@ -1,11 +1,11 @@
-//! When to look next, and how deep.
+//! When to observe next, and how deep.
 
 use std::time::Duration;
 
 use crate::{
     api::annotation,
     fault::Fault,
-    operator::model::{Area, Depth, Hold, NextLook, Reply, View},
+    operator::model::{ActionReply, Area, Depth, Hold, NextObservation, View},
     protocol::state::{Phase, Revision, Run, Stage},
 };
 
@@ -20,8 +20,9 @@ const STALLED_AFTER: Duration = Duration::from_secs(10);
 const HURRIED_FOR: Duration = Duration::from_secs(60);
 
 pub fn depth(view: View) -> Depth {
-    let is_asked = view.memory.next_look == NextLook::FullAtOnce || view.pipeline.is_deleting();
-    if is_asked || until_full_look(view).is_zero() {
+    let is_asked =
+        view.memory.next_observation == NextObservation::FullAtOnce || view.pipeline.is_deleting();
+    if is_asked || until_full_observation(view).is_zero() {
         Depth::Full
     } else {
         Depth::Quick
@@ -29,14 +30,15 @@ pub fn depth(view: View) -> Depth {
 }
 
 pub fn pause(view: View) -> Duration {
-    let until_full = until_full_look(view).max(BUSY);
+    let until_full = until_full_observation(view).max(BUSY);
     let mut performed = view
         .observed
         .performed
         .iter()
         .filter(|(command, _)| slows(&command.area));
-    let is_unfinished = performed.any(|(_, reply)| matches!(reply, Err(_) | Ok(Reply::Pending)));
-    if view.memory.next_look != NextLook::WhenDue && !view.pipeline.is_suspended() {
+    let is_unfinished =
+        performed.any(|(_, reply)| matches!(reply, Err(_) | Ok(ActionReply::Pending)));
+    if view.memory.next_observation != NextObservation::WhenDue && !view.pipeline.is_suspended() {
         return if is_unfinished {
             SETTING_UP
         } else {
@@ -53,7 +55,7 @@ pub fn pause(view: View) -> Duration {
     } else {
         until_full
     };
-    // A round of the continuous sweep is otherwise no cause to look.
+    // A round of the continuous sweep is otherwise no cause to observe.
     let until_step = |run: &Run| {
         (view.now.duration_until(run.next_step_at))
             .try_into()
@@ -88,7 +90,7 @@ pub fn wants_marker(view: View) -> bool {
         run.suspects.is_empty()
             && matches!(
                 run.stage,
-                Stage::Clocks { .. } | Stage::Ranges { .. } | Stage::Scans(_)
+                Stage::ChangedAt { .. } | Stage::Ranges { .. } | Stage::Scans(_)
             )
     };
     let only_reads =
@@ -109,14 +111,14 @@ fn is_marker_on_its_way(view: View) -> bool {
             .any(|follower| !follower.checkpoints.is_empty())
 }
 
-fn until_full_look(view: View) -> Duration {
-    let Some(looked_at) = view.observed.looked_at else {
+fn until_full_observation(view: View) -> Duration {
+    let Some(observed_at) = view.observed.observed_at else {
         return Duration::ZERO;
     };
     let is_changing = |revision: &Revision| {
-        revision.retiring
+        revision.is_retiring()
             || revision.is_joining()
-            || (revision.is_active() && revision.phase == Phase::Planned)
+            || (revision.is_active() && revision.phase() == Phase::Planned)
     };
     let is_reindexing = !view.memory.reindexing.is_empty();
     let is_settling = is_reindexing
@@ -134,7 +136,7 @@ fn until_full_look(view: View) -> Duration {
     } else {
         AT_REST
     };
-    interval.saturating_sub(view.since(looked_at))
+    interval.saturating_sub(view.since(observed_at))
 }
 
 /// A former place can be away for days, and a broker may never allow trimming. Nothing waits for either.
@@ -143,7 +145,7 @@ fn slows(area: &Area) -> bool {
 }
 
 fn is_blocked(view: View) -> bool {
-    let looks = [
+    let observed_areas = [
         Area::Source,
         Area::Topics,
         Area::Offsets,
@@ -151,9 +153,9 @@ fn is_blocked(view: View) -> bool {
         Area::Ledger,
         Area::Deployments,
     ];
-    let is_failure = |(area, setback): (&Area, &Fault)| slows(area) && !setback.is_a_wait();
-    looks
+    let is_failure = |(area, fault): (&Area, &Fault)| slows(area) && !fault.is_a_wait();
+    observed_areas
         .iter()
-        .any(|area| view.observed.blindness(area).is_some())
-        || view.observed.setbacks.iter().any(is_failure)
+        .any(|area| view.observed.observation_fault(area).is_some())
+        || view.observed.action_faults.iter().any(is_failure)
 }

@@ -6,7 +6,7 @@ use crate::{
     api::{IndexPipeline, Names},
     fault::Fault,
     operator::model::{
-        Action, Area, Command, Depth, Event, Memory, NextLook, Observed, Reply, View,
+        Action, ActionReply, Area, Command, Depth, Event, Memory, NextObservation, Observed, View,
     },
     protocol::state::{Revision, State},
 };
@@ -41,7 +41,7 @@ impl<'a> Pass<'a> {
             now: view.now,
             state: view.state.clone(),
             memory: Memory {
-                next_look: NextLook::WhenDue,
+                next_observation: NextObservation::WhenDue,
                 ..view.memory.clone()
             },
             commands: Vec::new(),
@@ -52,9 +52,9 @@ impl<'a> Pass<'a> {
 
     pub fn end(mut self) -> Decision {
         if self.is_full() {
-            // The same changes twice running have had no effect, and a look at once would only spin.
+            // The same changes twice running have had no effect, and an observation at once would only spin.
             if !self.changes.is_empty() && self.changes != self.memory.last_changes {
-                self.look_again();
+                self.observe_again();
             }
             self.memory.last_changes = self.changes;
         }
@@ -93,7 +93,7 @@ impl<'a> Pass<'a> {
     /// The positions in `state.revisions` of those that meet the condition.
     pub fn positions(&self, condition: impl Fn(&Revision) -> bool) -> Vec<usize> {
         (0..self.state.revisions.len())
-            .filter(|&at| condition(&self.state.revisions[at]))
+            .filter(|&position| condition(&self.state.revisions[position]))
             .collect()
     }
 
@@ -101,7 +101,7 @@ impl<'a> Pass<'a> {
         self.state
             .revisions
             .iter()
-            .position(|revision| revision.id == id)
+            .position(|revision| revision.id.as_str() == id)
     }
 
     /// Asks for an action whose effect the next decision needs to see.
@@ -114,7 +114,7 @@ impl<'a> Pass<'a> {
         self.commands.push(command);
     }
 
-    /// Asks for an action that calls for no early look.
+    /// Asks for an action that calls for no early observation.
     pub fn act(&mut self, area: Area, action: impl Into<Action>) {
         self.commands.push(Command {
             area,
@@ -122,8 +122,8 @@ impl<'a> Pass<'a> {
         });
     }
 
-    pub fn look_again(&mut self) {
-        self.memory.next_look = NextLook::FullAtOnce;
+    pub fn observe_again(&mut self) {
+        self.memory.next_observation = NextObservation::FullAtOnce;
     }
 
     pub fn note_progress(&mut self) {
@@ -139,19 +139,29 @@ impl<'a> Pass<'a> {
         self.events.push(event);
     }
 
-    /// The replies to the last decision's actions.
-    pub fn replies(&self) -> impl Iterator<Item = (&'a Action, &'a Reply)> + use<'a> {
+    /// Returns the replies to the last decision's actions.
+    pub fn replies(&self) -> impl Iterator<Item = &'a ActionReply> + use<'a> {
         self.observed
             .performed
             .iter()
-            .filter_map(|(command, reply)| Some((&command.action, reply.as_ref().ok()?)))
+            .filter_map(|(_, result)| result.as_ref().ok())
     }
 
-    /// The last decision's actions that were carried out.
+    /// Returns the last decision's actions that were carried out.
     pub fn done(&self) -> impl Iterator<Item = &'a Action> + use<'a> {
-        self.replies()
-            .filter(|(_, reply)| **reply == Reply::Done)
-            .map(|(action, _)| action)
+        self.observed
+            .performed
+            .iter()
+            .filter(|(_, result)| *result == Ok(ActionReply::Done))
+            .map(|(command, _)| &command.action)
+    }
+
+    /// Returns the last decision's actions that failed, each with its fault.
+    pub fn failures(&self) -> impl Iterator<Item = (&'a Action, &'a Fault)> + use<'a> {
+        self.observed
+            .performed
+            .iter()
+            .filter_map(|(command, result)| Some((&command.action, result.as_ref().err()?)))
     }
 
     /// Whether the last decision had actions in this area, and all were carried out.
@@ -161,6 +171,6 @@ impl<'a> Pass<'a> {
             .performed
             .iter()
             .rfind(|(command, _)| command.area == *area);
-        last.is_some_and(|(_, reply)| *reply == Ok(Reply::Done))
+        last.is_some_and(|(_, reply)| *reply == Ok(ActionReply::Done))
     }
 }

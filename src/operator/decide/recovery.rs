@@ -1,8 +1,15 @@
 //! A state that is lost, or an older copy, is rebuilt from what exists. Readers stay where they are.
 
-use super::{admission, formers, gaps, life, pass::Pass, reset};
+use super::{
+    capture::reset,
+    gaps,
+    pass::Pass,
+    revisions::{admission, life},
+    source::formers,
+};
 use crate::{
-    api::{Definition, Status, annotation},
+    api::{Definition, RevisionId, Status, annotation},
+    document::version::TicketNumber,
     operator::model::{Area, Event, SourceObservation, StoredPlan, View},
     protocol::{
         lineage::Site,
@@ -42,7 +49,7 @@ pub fn is_needed(view: View) -> bool {
     else {
         return false;
     };
-    let needs_recovery = |id: &String| plans.contains_key(id) || *id != view.memory.desired.id;
+    let needs_recovery = |id: &RevisionId| plans.contains_key(id) || *id != view.memory.desired.id;
     view.is_state_behind(view.observed.ledger.fresh())
         || view.strays(&search.indices).iter().any(needs_recovery)
 }
@@ -66,7 +73,7 @@ pub fn recover(pass: &mut Pass) {
     recover_revisions(pass, &search.indices, &status);
     recover_requests(pass, &status);
     pass.state.was_recovered = true;
-    pass.state.highest_version = 0;
+    pass.state.highest_ticket = TicketNumber::default();
     formers::follow_connect(pass, false);
     if status.gap.as_ref().map(|gap| gap.count) > pass.state.gap.as_ref().map(|gap| gap.count) {
         pass.state.gap = status.gap;
@@ -128,7 +135,7 @@ fn recover_revisions(pass: &mut Pass, indices: &Indices, status: &Status) {
             .observed
             .ledger
             .fresh()
-            .and_then(|ledger| ledger.lineages.get(&known.id))
+            .and_then(|ledger| ledger.lineages.get(known.id.as_str()))
             .cloned();
         let lineage = in_ledger.or_else(|| indices.own(&index, pass.names)?.lineage());
         revisions.push(Revision {
@@ -140,23 +147,25 @@ fn recover_revisions(pass: &mut Pass, indices: &Indices, status: &Status) {
     let has_index =
         |id: &str| pass.state.revision(id).is_some() && indices.has(&pass.names.index(id));
     pass.state.rebuilds = admission::lost_rebuilds(pass, has_index).unwrap_or(pass.state.rebuilds);
-    let desired = Definition::of(&pass.pipeline.spec, pass.state.rebuilds).revision();
+    let desired =
+        RevisionId::new(Definition::of(&pass.pipeline.spec, pass.state.rebuilds).revision());
     recover_source(pass, indices, &desired);
     // With no plan, the desired revision is planned again, and adopts its index.
     pass.state
         .revisions
         .retain(|revision| revision.has_plan() || revision.id != desired);
     // Any of the others may be the way back.
-    for at in pass.positions(|revision| revision.id != desired && revision.left_at.is_none()) {
-        life::left(pass, at);
+    for position in pass.positions(|revision| revision.id != desired && revision.left_at.is_none())
+    {
+        life::left(pass, position);
     }
     admission::name_desired(pass);
 }
 
 /// An index tells which database has the slot, and the desired revision's is the latest. With no index, the slot tells.
-fn recover_source(pass: &mut Pass, indices: &Indices, desired: &str) {
+fn recover_source(pass: &mut Pass, indices: &Indices, desired: &RevisionId) {
     let mut revisions: Vec<_> = pass.state.revisions.iter().collect();
-    revisions.sort_by_key(|revision| (revision.id != desired, !revision.has_plan()));
+    revisions.sort_by_key(|revision| (revision.id != *desired, !revision.has_plan()));
     let site_of = |revision: &&Revision| {
         let id = indices
             .own(&pass.names.index(&revision.id), pass.names)?
@@ -170,7 +179,7 @@ fn recover_source(pass: &mut Pass, indices: &Indices, desired: &str) {
         .observed
         .source
         .fresh()
-        .filter(|look| look.has_slot())
+        .filter(|observation| observation.has_slot())
         .map(SourceObservation::site);
     let mut sites: Vec<_> = revisions.iter().filter_map(site_of).collect();
     if let Some(site) = sites.first().cloned().or(with_slot) {

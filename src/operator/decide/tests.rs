@@ -4,12 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{decision::decide, pace, pass::Decision, schedule};
+use super::{decision::decide, pace, pass::Decision, proof::schedule};
 use crate::{
-    api::{Connect, Policy, Reason, Span, Status, annotation},
+    api::{Connect, Policy, Reason, RevisionId, Span, Status, annotation},
     fault::Fault,
     operator::model::{
-        Action, Area, Command, ConnectAction, Depth, Event, Hold, Part, Reply, SourceAction,
+        Action, ActionReply, Area, Command, ConnectAction, Depth, Event, Hold, Part, SourceAction,
         example::{Example, FORMER, LIVE, slot, source},
     },
     protocol::{
@@ -17,7 +17,7 @@ use crate::{
         lineage::Site,
         records::StepOutcome,
         source_id::SourceId,
-        state::{Former, Phase, Reset, Stage, Task},
+        state::{Former, Life, Phase, Reset, Stage, Standing, Task},
         work::Step,
     },
 };
@@ -43,7 +43,7 @@ fn a_backfill_comes_before_a_sweep_and_a_sweep_before_a_verification() {
     assert_eq!(next_task(owes_all), Some(Task::Sweep));
     let is_loading = |example: &mut Example| {
         owes_all(example);
-        example.revision(LIVE).phase = Phase::Loading;
+        example.revision(LIVE).life = Life::Kept(Standing::in_phase(Phase::Loading, false, None));
     };
     assert_eq!(next_task(is_loading), Some(Task::Backfill));
 }
@@ -75,7 +75,7 @@ fn a_soaking_shadow_is_compared_again_and_then_proved_once_more() {
     let waits = |hold: Hold| {
         move |example: &mut Example| {
             example.spec().cutover.soak = Some(Span::seconds(3600));
-            example.known.memory.desired.id = FORMER.into();
+            example.known.memory.desired.id = RevisionId::new(FORMER);
             example.known.memory.hold = Some(hold);
         }
     };
@@ -107,19 +107,25 @@ fn the_periodic_sweep_waits_for_its_time_and_for_the_last_one() {
 #[test]
 fn a_former_revision_goes_after_its_window_unless_it_is_pinned() {
     let mut example = Example::healthy();
-    assert_eq!(schedule::unwanted(example.view()), [""; 0]);
+    assert_eq!(schedule::unwanted(example.view()), []);
     example.now += Duration::from_secs(24 * 3600);
-    assert_eq!(schedule::unwanted(example.view()), [FORMER]);
+    assert_eq!(
+        schedule::unwanted(example.view()),
+        [RevisionId::new(FORMER)]
+    );
     example.spec().cutover.pin = Some(FORMER.into());
-    assert_eq!(schedule::unwanted(example.view()), [""; 0]);
+    assert_eq!(schedule::unwanted(example.view()), []);
 }
 
 #[test]
 fn a_former_revision_goes_at_once_when_a_migration_has_outrun_it() {
     let mut example = Example::healthy();
     let dropped = Some(Fault::new(Reason::UnknownColumn, "why"));
-    example.look(|_, full| source(full).fits.get_mut(FORMER).unwrap().problem = dropped);
-    assert_eq!(schedule::unwanted(example.view()), [FORMER]);
+    example.observe(|_, full| source(full).fits.get_mut(FORMER).unwrap().problem = dropped);
+    assert_eq!(
+        schedule::unwanted(example.view()),
+        [RevisionId::new(FORMER)]
+    );
 }
 
 #[test]
@@ -140,7 +146,9 @@ fn only_a_return_within_one_database_is_spared_approval() {
         example.spec().cutover.policy = Some(Policy::Manual);
         example.spec().tables[0].columns.as_mut().unwrap().pop();
         example.revision(LIVE).source.database = Some(database);
-        example.revision(LIVE).detached_at_version = (database == 2).then_some(1);
+        if database == 2 {
+            example.detach(LIVE);
+        }
         example.revision(FORMER).proof.as_mut().unwrap().settings =
             schedule::verification_settings(example.view());
         let live_index = (database == 2).then(|| example.known.names.index(LIVE));
@@ -152,11 +160,11 @@ fn only_a_return_within_one_database_is_spared_approval() {
             .report
             .live_index = live_index;
         let documents = [LIVE, FORMER].map(|id| (example.known.names.index(id), 10));
-        example.look(|_, full| {
+        example.observe(|_, full| {
             full.search.as_mut().unwrap().as_mut().unwrap().documents = documents.into()
         });
         let Decision { memory, .. } = decide(example.view());
-        assert_eq!(memory.desired.id, FORMER);
+        assert_eq!(memory.desired.id.as_str(), FORMER);
         assert_eq!(
             matches!(memory.hold, Some(Hold::Approval { .. })),
             is_held,
@@ -192,7 +200,7 @@ fn a_state_of_format_1_opens_no_gap_and_names_the_same_revision() {
 #[test]
 fn a_uri_that_changed_during_an_upgrade_is_told_by_the_slot() {
     let mut example = Example::healthy();
-    example.look(|_, full| source(full).id.database = Some(2));
+    example.observe(|_, full| source(full).id.database = Some(2));
     let Decision { state, memory, .. } = decide(example.view());
     assert!(state.revisions.iter().all(|revision| revision.is_frozen()));
     assert_eq!(state.capture.reset, Some(Reset::OffsetsAndSlot));
@@ -203,7 +211,7 @@ fn a_uri_that_changed_during_an_upgrade_is_told_by_the_slot() {
 fn a_recovery_with_no_index_learns_from_the_slot_which_database_has_it() {
     for (slot_database, known) in [(1, Some(1)), (2, None)] {
         let mut example = Example::healthy();
-        example.look(|_, full| {
+        example.observe(|_, full| {
             slot(full).as_mut().unwrap().database = Some(slot_database);
             full.search = Some(Ok(Default::default()));
             full.plans = Some(Ok(Default::default()));
@@ -230,7 +238,7 @@ fn being_deleted() -> Example {
 #[test]
 fn a_deletion_drops_the_slot_again_after_a_former_connect_was_back() {
     let mut example = being_deleted();
-    example.known.memory.removal.revisions = [LIVE, FORMER].map(String::from).into();
+    example.known.memory.removal.revisions = [LIVE, FORMER].map(RevisionId::new).into();
     example.known.memory.removal.done =
         [Part::Indexers, Part::Connector, Part::Source, Part::Kafka].into();
     let action = ConnectAction::Leave(Default::default()).into();
@@ -239,7 +247,7 @@ fn a_deletion_drops_the_slot_again_after_a_former_connect_was_back() {
             area: Area::Former(String::new()),
             action,
         },
-        Ok(Reply::Done),
+        Ok(ActionReply::Done),
     )];
     let Decision { commands, .. } = decide(example.view());
     for part in [Part::Source, Part::Kafka] {
@@ -256,7 +264,7 @@ fn a_deletion_drops_the_slot_again_after_a_former_connect_was_back() {
 fn a_deletion_that_finds_nothing_goes_at_once_unless_the_state_was_lost() {
     for (state_epoch, goes) in [(None, true), (Some(9), false)] {
         let mut example = being_deleted();
-        example.look(|_, full| {
+        example.observe(|_, full| {
             *slot(full) = None;
             full.search = Some(Ok(Default::default()));
         });
@@ -327,7 +335,7 @@ fn a_former_database_is_cleared_again_once_a_former_connector_has_gone() {
             area: Area::Former(String::new()),
             action: done.clone(),
         };
-        example.known.observed.performed = vec![(command, Ok(Reply::Done))];
+        example.known.observed.performed = vec![(command, Ok(ActionReply::Done))];
         let decision = decide(example.view());
         assert_eq!(
             decision
@@ -352,19 +360,23 @@ fn a_step_counts_only_if_a_pod_on_the_present_settings_took_it() {
     run.stage = Stage::Draining;
     run.pending = vec![step.clone()];
     let id = step.id(&run.id);
-    // A pod of format 1 does not say.
+    // An outcome that names no connection does not count either.
     for (connection, counts) in [("former", false), ("", false), ("present", true)] {
         let outcome = StepOutcome {
             rows: 5,
             connection: connection.into(),
             ..StepOutcome::default()
         };
-        example.look(|look, _| look.outcomes = Some(Ok([(id.clone(), outcome)].into())));
+        example.observe(|observation, _| {
+            observation.outcomes = Some(Ok([(id.clone(), outcome)].into()))
+        });
         let Decision { state, memory, .. } = decide(example.view());
         let run = state.revision(LIVE).unwrap().run.as_ref().unwrap();
         assert_eq!((run.rows == 5, run.pending.is_empty()), (counts, counts));
         assert_eq!(
-            memory.findings.contains_key(&Area::Run(LIVE.into())),
+            memory
+                .findings
+                .contains_key(&Area::Run(RevisionId::new(LIVE))),
             !counts
         );
     }
@@ -381,7 +393,7 @@ fn a_reconnect_costs_a_sweep_only_if_the_connector_may_have_had_no_position() {
         let mut example = Example::healthy();
         example.known.memory.connector.reader = Some(7);
         for position in positions {
-            example.look(|_, full| {
+            example.observe(|_, full| {
                 let slot = slot(full).as_mut().unwrap();
                 (slot.reader, slot.confirmed) = (Some(7), Some(position.into()));
             });
@@ -391,7 +403,7 @@ fn a_reconnect_costs_a_sweep_only_if_the_connector_may_have_had_no_position() {
             area: Area::Connector,
             action: ConnectAction::AskForOffsets.into(),
         };
-        example.known.observed.performed = vec![(asked, Ok(Reply::HasOffsets(told)))];
+        example.known.observed.performed = vec![(asked, Ok(ActionReply::HasOffsets(told)))];
         assert_eq!(
             decide(example.view()).state.has_open_gap(),
             is_a_gap,
@@ -408,7 +420,7 @@ fn a_restart_for_not_null_is_stored_and_stays_until_it_is_done() {
         .revision(LIVE)
         .fingerprints
         .insert(subject.key(), "before".into());
-    example.look(|_, full| {
+    example.observe(|_, full| {
         source(full).fits.get_mut(LIVE).unwrap().fingerprints = vec![(subject, "after".into())]
     });
     let stored = serde_json::to_string(&decide(example.view()).state).unwrap();
@@ -420,7 +432,7 @@ fn a_restart_for_not_null_is_stored_and_stays_until_it_is_done() {
     };
     for (reply, is_still_due) in [
         (Err(Fault::new(Reason::ConnectUnavailable, "away")), true),
-        (Ok(Reply::Done), false),
+        (Ok(ActionReply::Done), false),
     ] {
         example.known.observed.performed = vec![(restart.clone(), reply)];
         assert_eq!(

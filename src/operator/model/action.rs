@@ -1,4 +1,4 @@
-//! All that the operator can do, and the replies. A bare `String` is a revision's id.
+//! All that the operator can do. An action replies `Done` unless its comment names another reply.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,20 +7,16 @@ use serde_json::Value;
 
 use super::area::Area;
 use crate::{
-    api::{Check, Connect, Object, Reason, Span},
-    document::{
-        key::{Key, KeyRange},
-        plan::TableName,
-    },
+    api::{Check, Connect, Object, Reason, RevisionId},
+    document::{key::Key, plan::TableName, version::TicketNumber},
     fault::Fault,
     protocol::{
         lineage::{Lineage, Site},
         work::Work,
     },
     search::indices::AliasChange,
-    source::observation::Planned,
     stream::{TopicSpec, connect::Config},
-    verify::{divergence::Divergence, report::CheckSample, tally::Side},
+    verify::tally::Side,
 };
 
 /// Has no `Debug`, since a connector's configuration can hold the password.
@@ -33,6 +29,7 @@ pub struct Command {
 #[derive(Clone, PartialEq)]
 pub enum Action {
     Source(SourceAction),
+    Slot(SlotAction),
     Connect(ConnectAction),
     Kafka(KafkaAction),
     Search(SearchAction),
@@ -43,25 +40,34 @@ pub enum Action {
 #[derive(Clone, Debug, PartialEq)]
 pub enum SourceAction {
     /// Replies `Planned`.
-    Plan(String),
+    Plan(RevisionId),
     /// Replies `Compared`, about samples of these revisions' indices and that server. Pending while it reads.
     Compare {
         lineage: Lineage,
-        revisions: Vec<String>,
+        revisions: Vec<RevisionId>,
     },
-    CreateClocks,
-    /// Makes our publication hold just these.
-    Publish(BTreeSet<TableName>),
-    /// Pending while older transactions are open.
-    CreateSlot,
-    DropSlot,
-    /// Has the database give tickets again, all higher than this version.
-    OpenTickets(u64),
+    CreateChangedAtTable,
+    /// Has the database give tickets again, all higher than this one.
+    OpenTickets {
+        above: TicketNumber,
+    },
     /// Removes our publication, or the tables for tickets and markers.
     Release,
-    DropClocks,
-    /// The same, with the slot, in a former database.
+    DropChangedAtTable,
+    /// Does as `Release` in a former database, and drops the slot there.
     Leave(Site),
+}
+
+/// Only for a database that has slots.
+#[derive(Clone, Debug, PartialEq)]
+pub enum SlotAction {
+    /// Makes our publication hold just these tables.
+    Publish(BTreeSet<TableName>),
+    /// Pending while older transactions are open.
+    Create {
+        fails_over: bool,
+    },
+    Drop,
 }
 
 #[derive(Clone, PartialEq)]
@@ -79,14 +85,15 @@ pub enum ConnectAction {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum KafkaAction {
+    /// May reply `MessageLimit`.
     EnsureTopic(TopicSpec),
     /// Pending while the revision's group has members.
     SkipToEnd {
-        revision: String,
+        revision: RevisionId,
         partitions: i32,
     },
     Send {
-        revision: String,
+        revision: RevisionId,
         work: Work,
     },
     /// Removes the messages before these offsets, by partition. With none, it removes all.
@@ -95,12 +102,13 @@ pub enum KafkaAction {
         before: Option<Vec<i64>>,
     },
     /// Its groups and work topic. Pending while a group has members.
-    RemoveRevision(String),
+    RemoveRevision(RevisionId),
     /// The schema history topics, but for this one.
     RemoveHistoriesBut(Option<String>),
     RemoveTopics,
 }
 
+/// Each may reply `LeastRefresh`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum SearchAction {
     CreateLedger,
@@ -117,10 +125,10 @@ pub enum SearchAction {
     },
     RemoveVectorCache,
     CreateIndex {
-        revision: String,
+        revision: RevisionId,
         settings: Object,
     },
-    AddWriteAlias(String),
+    AddWriteAlias(RevisionId),
     Configure {
         index: String,
         settings: Object,
@@ -160,7 +168,7 @@ pub enum SearchAction {
     },
     /// Deletes a revision's index, or keeps it without our private aliases.
     ReleaseIndex {
-        revision: String,
+        revision: RevisionId,
         delete: bool,
     },
 }
@@ -169,9 +177,9 @@ pub enum SearchAction {
 pub enum KubernetesAction {
     /// Pending if the stored spec is newer than the one that the decision saw.
     ConfirmSpec,
-    RunIndexers(String),
-    StopIndexers(String),
-    RemovePlan(String),
+    RunIndexers(RevisionId),
+    StopIndexers(RevisionId),
+    RemovePlan(RevisionId),
     /// The operator's own Connect worker.
     RunWorker,
     /// Pending until its pod has gone.
@@ -179,95 +187,49 @@ pub enum KubernetesAction {
     RemoveFinalizer,
 }
 
-/// What a run needs of the source and the engine in order to go on.
+/// What a run needs of the source and the engine in order to go on. Replies `Run`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RunAction {
-    pub revision: String,
+    pub revision: RevisionId,
     pub run: String,
-    pub query: Query,
+    pub query: RunQuery,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Query {
-    /// Replies `OpenTransactions`.
+pub enum RunQuery {
+    /// Answers `OpenTransactions`.
     OpenTransactions { before: u64 },
-    /// Replies `Ranges`, with the one that it has aligned.
-    AlignClocks {
-        clock: usize,
+    /// Answers `Aligned`. `column` is the changed-at column's position in the plan.
+    AlignChangedAt {
+        column: usize,
         after: Option<Key>,
         rows: usize,
         seed: bool,
     },
-    /// Replies `Ranges`, with fewer if the table ends.
+    /// Answers `Ranges`, with fewer if the table ends.
     CutRanges {
         after: Option<Key>,
         rows: usize,
         count: usize,
     },
-    /// Replies `SequenceNumbers`.
+    /// Answers `SequenceNumbers`.
     SequenceNumbers(BTreeMap<Side, String>),
-    /// Replies `Surveys`.
+    /// Answers `Surveys`.
     Survey(BTreeMap<Side, String>),
-    /// Refreshes the index and replies `Samples`. Pending while the checks run, for however long.
+    /// Refreshes the index and answers `Samples`. Pending while the checks run, for however long.
     Sample(Vec<Check>),
-    /// Replies `Totals`.
+    /// Answers `Totals`.
     Totals {
         counts_writes: bool,
-        counts_clocks: bool,
+        counts_changed_at_rows: bool,
     },
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Reply {
-    Done,
-    /// Not finished, and nothing is wrong.
-    Pending,
-    Planned(Box<Planned>),
-    /// By revision.
-    Compared(BTreeMap<String, Sampled>),
-    /// `None` if Connect does not tell.
-    HasOffsets(Option<bool>),
-    /// Not done, since the search cluster demands this refresh interval or a longer one.
-    LeastRefresh(Span),
-    /// Not done, since the brokers allow a topic only messages of this many bytes.
-    MessageLimit(u64),
-    OpenTransactions(i64),
-    Ranges(Vec<KeyRange>),
-    SequenceNumbers(BTreeMap<Side, Vec<i64>>),
-    Surveys(BTreeMap<Side, Survey>),
-    Samples {
-        samples: Vec<CheckSample>,
-        writes_before: i64,
-    },
-    Totals {
-        writes: i64,
-        estimated_clocks: i64,
-    },
-}
-
-/// What came of comparing a sample of an index with a server.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Sampled {
-    Read(Divergence),
-    /// The server lacks a table, a column or a grant that the documents need.
-    Unreadable,
-}
-
-/// An index just after a refresh.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Survey {
-    /// Each shard's highest, before the refresh.
-    pub sequence_numbers: Vec<i64>,
-    pub documents: i64,
-    /// It took no write while it was surveyed.
-    pub is_quiet: bool,
 }
 
 impl Action {
     /// What to tell the user while it is pending, if anything.
     pub fn wait(&self) -> Option<Fault> {
         let (reason, message) = match self {
-            Self::Source(SourceAction::CreateSlot) => (
+            Self::Slot(SlotAction::Create { .. }) => (
                 Reason::WaitingForTransactions,
                 "The slot cannot be made until older transactions end. Look for a long one in pg_stat_activity.",
             ),
@@ -285,12 +247,6 @@ impl Action {
     }
 }
 
-impl Reply {
-    pub fn done_if(is_done: bool) -> Self {
-        if is_done { Self::Done } else { Self::Pending }
-    }
-}
-
 macro_rules! actions {
     ($($variant:ident($action:ty)),+) => {
         $(impl From<$action> for Action {
@@ -303,6 +259,7 @@ macro_rules! actions {
 
 actions!(
     Source(SourceAction),
+    Slot(SlotAction),
     Connect(ConnectAction),
     Kafka(KafkaAction),
     Search(SearchAction),

@@ -1,7 +1,11 @@
 //! The areas of a pipeline.
 
+use std::fmt;
+
+use crate::api::RevisionId;
+
 /// Each keeps its own fault, so that one failure hides no other. An area's actions run in turn, and stop at the first
-/// that does not finish; different areas run side by side. `Index` and `Run` hold a revision's id.
+/// that does not finish; different areas run side by side.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Area {
     /// The finalizer, the Secrets and the stored state.
@@ -23,7 +27,7 @@ pub enum Area {
     /// Removing events that have been indexed.
     Trimming,
     Search,
-    Index(String),
+    Index(RevisionId),
     Settings,
     Ledger,
     /// Tidying the ledger, and retrying rejected documents.
@@ -31,13 +35,24 @@ pub enum Area {
     /// `wait` and `reindex`.
     Requests,
     Deployments,
-    Run(String),
+    Run(RevisionId),
     Alias,
     Retirement,
     /// A database or a Kafka Connect that the spec no longer names, by its description.
     Former(String),
     Removal(Part),
     Deletion,
+}
+
+/// How the log names an area.
+impl fmt::Display for Area {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Index(revision) => write!(formatter, "Index({:?})", revision.as_str()),
+            Self::Run(revision) => write!(formatter, "Run({:?})", revision.as_str()),
+            other => write!(formatter, "{other:?}"),
+        }
+    }
 }
 
 /// What a deletion removes.

@@ -6,15 +6,19 @@ use jiff::Timestamp;
 
 use super::{
     knowledge::Knowledge,
-    look::*,
     memory::{Desired, Follower},
+    observation::*,
     tasks::{Arrival, MarkerReport, MarkerTicket},
     view::View,
 };
 use crate::{
     api::{IndexPipeline, RevisionId, Spec},
     document::version::TicketNumber,
-    protocol::{lineage::Lineage, migration::open_state, state::Revision},
+    protocol::{
+        lineage::Lineage,
+        migration::open_state,
+        state::{Freeze, Life, Phase, Revision, Standing},
+    },
     search::indices::{IndexInfo, Indices, owned_by},
     source::{
         connector::Login,
@@ -55,12 +59,12 @@ impl Example {
             proof.report.checks.clear();
         }
         known.memory.desired = Desired {
-            id: LIVE.into(),
+            id: RevisionId::new(LIVE),
             ..Desired::default()
         };
         for id in [LIVE, FORMER] {
             known.memory.followers.insert(
-                id.into(),
+                RevisionId::new(id),
                 Follower {
                     current_as_of: Some(now),
                     ..Follower::default()
@@ -68,7 +72,7 @@ impl Example {
             );
         }
         let mut example = Self { known, now };
-        example.look(|_, _| ());
+        example.observe(|_, _| ());
         example
     }
 
@@ -85,16 +89,27 @@ impl Example {
             .state
             .revisions
             .iter_mut()
-            .find(|revision| revision.id == id)
+            .find(|revision| revision.id.as_str() == id)
             .unwrap()
+    }
+
+    /// Freezes a revision, as when the URI leads to another database.
+    pub fn detach(&mut self, id: &str) {
+        self.revision(id).life = Life::Kept(Standing::Frozen {
+            cause: Freeze::Detached {
+                highest_ticket: TicketNumber(1),
+            },
+            phase: Phase::Loaded,
+            adopted: false,
+        });
     }
 
     pub fn ago(&self, seconds: u64) -> Timestamp {
         self.now - Duration::from_secs(seconds)
     }
 
-    /// Takes a look at which all is well, but for what `disturb` does to it.
-    pub fn look(&mut self, disturb: impl FnOnce(&mut Look, &mut FullLook)) {
+    /// Makes an observation in which all is well, but for what `disturb` does to it.
+    pub fn observe(&mut self, disturb: impl FnOnce(&mut Observation, &mut FullObservation)) {
         let idle = Offsets {
             start: vec![0],
             committed: vec![0],
@@ -102,7 +117,7 @@ impl Example {
         };
         let offsets = [LIVE, FORMER].map(|id| {
             (
-                id.into(),
+                RevisionId::new(id),
                 GroupOffsets {
                     changes: idle.clone(),
                     work: idle.clone(),
@@ -118,36 +133,36 @@ impl Example {
             last_ticket: Some(MarkerTicket {
                 site: source.site(),
                 xid: 1,
-                version: self.known.state.highest_version,
+                number: self.known.state.highest_ticket,
             }),
             ..MarkerReport::default()
         };
-        let mut look = Look {
+        let mut observation = Observation {
             markers,
             offsets: Some(Ok(offsets.into())),
             outcomes: Some(Ok(Default::default())),
-            ..Look::default()
+            ..Observation::default()
         };
         let topic = Some(TopicState {
             partitions: 4,
             has_settings: true,
         });
-        let mut full = FullLook {
+        let mut full = FullObservation {
             source: Some(Ok(source)),
             topics: Some(Ok([(self.known.names.changes_topic(), topic)].into())),
-            search: Some(Ok(SearchLook {
+            search: Some(Ok(SearchObservation {
                 indices: self.indices(),
-                ..SearchLook::default()
+                ..SearchObservation::default()
             })),
-            ledger: Some(Ok(LedgerLook::default())),
+            ledger: Some(Ok(LedgerObservation::default())),
             connection: Some("present".into()),
-            ..FullLook::default()
+            ..FullObservation::default()
         };
-        disturb(&mut look, &mut full);
+        disturb(&mut observation, &mut full);
         self.known.observed.update(
-            Look {
+            Observation {
                 full: Some(full),
-                ..look
+                ..observation
             },
             self.now,
         );
@@ -167,8 +182,8 @@ impl Example {
             },
             log: Log::Slot(SlotLog {
                 tickets: TicketRange {
-                    first: TicketNumber(state.highest_version >> 48 << 48),
-                    next: TicketNumber(state.highest_version + 1),
+                    first: TicketNumber(state.highest_ticket.0 >> 48 << 48),
+                    next: TicketNumber(state.highest_ticket.0 + 1),
                 },
                 slot: Some(Slot {
                     database: Some(1),
@@ -207,8 +222,9 @@ impl Example {
             info.settings.insert("index.uuid".into(), uuid.into());
             info.aliases
                 .insert(names.write_alias(&revision.id), Default::default());
-            info.aliases
-                .extend((revision.id == LIVE).then(|| (names.alias.clone(), Default::default())));
+            info.aliases.extend(
+                (revision.id.as_str() == LIVE).then(|| (names.alias.clone(), Default::default())),
+            );
             indices.0.insert(index, info);
         }
         indices
@@ -221,11 +237,11 @@ impl Example {
     }
 }
 
-pub fn source(full: &mut FullLook) -> &mut SourceObservation {
+pub fn source(full: &mut FullObservation) -> &mut SourceObservation {
     full.source.as_mut().unwrap().as_mut().unwrap()
 }
 
-pub fn slot(full: &mut FullLook) -> &mut Option<Slot> {
+pub fn slot(full: &mut FullObservation) -> &mut Option<Slot> {
     let Log::Slot(log) = &mut source(full).log else {
         panic!("the example is on PostgreSQL")
     };

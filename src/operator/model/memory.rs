@@ -5,17 +5,15 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use jiff::Timestamp;
 
 use super::{
-    action::{Command, Sampled},
+    action::Command,
     area::{Area, Part},
     hold::Hold,
+    reply::Comparisons,
 };
 use crate::{
-    api::Span,
+    api::{RevisionId, Span},
     fault::Fault,
-    protocol::{
-        lineage::{Lineage, Site},
-        records::ReindexProgress,
-    },
+    protocol::{lineage::Site, records::ReindexProgress},
     stream::connect::Config,
 };
 
@@ -30,7 +28,7 @@ pub struct Memory {
     pub connector: ConnectorMemory,
     pub stream: StreamMemory,
     /// By revision.
-    pub followers: BTreeMap<String, Follower>,
+    pub followers: BTreeMap<RevisionId, Follower>,
     /// The search cluster's minimum refresh interval, once it has refused a shorter one.
     pub least_refresh: Option<Span>,
     pub upkeep: Upkeep,
@@ -45,37 +43,30 @@ pub struct Memory {
     /// When the `wait` that was seen at the first time had come through the stream.
     pub wait_is_through: Option<(Timestamp, Timestamp)>,
     /// By revision with embeddings: when it was first seen to be loaded.
-    pub loaded_at: BTreeMap<String, Timestamp>,
+    pub loaded_at: BTreeMap<RevisionId, Timestamp>,
     /// By revision: how far its reindex had come when it was last told to go on, and when that was.
-    pub reindexing: BTreeMap<String, (Option<ReindexProgress>, Timestamp)>,
+    pub reindexing: BTreeMap<RevisionId, (Option<ReindexProgress>, Timestamp)>,
     /// Documents that sweeps have repaired.
     pub repaired: u64,
     /// When something last moved on.
     pub progressed_at: Timestamp,
-    pub next_look: NextLook,
+    pub next_observation: NextObservation,
     /// The changes that the last full decision asked for.
     pub last_changes: Vec<Command>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum NextLook {
+pub enum NextObservation {
     #[default]
     WhenDue,
     QuickAtOnce,
     FullAtOnce,
 }
 
-/// How samples of the revisions' indices compare with one server.
-#[derive(Clone, Debug)]
-pub struct Comparisons {
-    pub lineage: Lineage,
-    pub by_revision: BTreeMap<String, Sampled>,
-}
-
 /// The revision that the spec asks for.
 #[derive(Clone, Debug, Default)]
 pub struct Desired {
-    pub id: String,
+    pub id: RevisionId,
     pub since: Timestamp,
     /// The generation and the rebuild counter that `id` was worked out from.
     pub inputs: Option<(i64, u32)>,
@@ -111,7 +102,7 @@ pub struct ConnectorMemory {
 pub struct WantedConfig {
     pub digest: String,
     /// Those that it covers.
-    pub revisions: Vec<String>,
+    pub revisions: Vec<RevisionId>,
     pub since: Timestamp,
 }
 
@@ -174,7 +165,7 @@ pub struct Trimming {
 #[derive(Clone, Debug, Default)]
 pub struct Removal {
     /// Every revision of which a trace has been seen.
-    pub revisions: BTreeSet<String>,
+    pub revisions: BTreeSet<RevisionId>,
     pub done: BTreeSet<Part>,
     pub abandoned_at: Option<Timestamp>,
     /// The event that names what is left behind has been raised.

@@ -7,9 +7,10 @@ mod event;
 pub mod example;
 mod hold;
 mod knowledge;
-mod look;
 mod memory;
+mod observation;
 mod observed;
+mod reply;
 mod tasks;
 mod view;
 
@@ -18,9 +19,10 @@ pub use area::{Area, Part};
 pub use event::Event;
 pub use hold::Hold;
 pub use knowledge::Knowledge;
-pub use look::*;
 pub use memory::*;
+pub use observation::*;
 pub use observed::{Observed, Seen};
+pub use reply::*;
 pub use tasks::*;
 pub use view::View;
 

@@ -1,23 +1,25 @@
-//! What the looks so far have found, and what came of the last actions. None of it is stored.
+//! What the observations so far have found, and what came of the last actions. None of it is stored.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
 use super::{
-    action::{Command, Reply},
+    action::Command,
     area::Area,
-    look::*,
+    observation::*,
+    reply::ActionReply,
     tasks::{GuardReport, MarkerReport},
 };
 use crate::{
+    api::RevisionId,
     fault::{Fault, Result},
     protocol::records::StepOutcome,
     source::observation::SourceObservation,
     stream::{TopicState, connect::ConnectorState},
 };
 
-/// One service's last answer, and why the last look got none.
+/// One service's last answer, and why the last observation got none.
 pub struct Seen<T> {
     last: Option<T>,
     fault: Option<Fault>,
@@ -46,8 +48,8 @@ impl<T> Seen<T> {
         self.fault.as_ref()
     }
 
-    fn update(&mut self, sight: Sight<T>) {
-        match sight {
+    fn update(&mut self, reading: Reading<T>) {
+        match reading {
             Some(Ok(answer)) => {
                 *self = Self {
                     last: Some(answer),
@@ -62,45 +64,45 @@ impl<T> Seen<T> {
 
 #[derive(Default)]
 pub struct Observed {
-    /// Of the last look.
+    /// Of the last observation.
     pub depth: Depth,
-    /// When the last full look ended.
-    pub looked_at: Option<Timestamp>,
+    /// When the last full observation ended.
+    pub observed_at: Option<Timestamp>,
     pub markers: MarkerReport,
     pub guard: GuardReport,
     pub unsaved_logins: Option<Fault>,
     pub allows_placeholders: bool,
-    pub offsets: Seen<BTreeMap<String, GroupOffsets>>,
+    pub offsets: Seen<BTreeMap<RevisionId, GroupOffsets>>,
     pub outcomes: Seen<BTreeMap<String, StepOutcome>>,
     pub source: Seen<SourceObservation>,
     pub topics: Seen<BTreeMap<String, Option<TopicState>>>,
     pub connector: Seen<Option<ConnectorState>>,
-    pub search: Seen<SearchLook>,
-    pub ledger: Seen<LedgerLook>,
-    pub deployments: Seen<BTreeMap<String, Indexers>>,
-    pub plans: Seen<BTreeMap<String, StoredPlan>>,
+    pub search: Seen<SearchObservation>,
+    pub ledger: Seen<LedgerObservation>,
+    pub deployments: Seen<BTreeMap<RevisionId, Indexers>>,
+    pub plans: Seen<BTreeMap<RevisionId, StoredPlan>>,
     pub connection: Option<String>,
     /// The commands that were begun since the last decision.
-    pub performed: Vec<(Command, Result<Reply>)>,
+    pub performed: Vec<(Command, Result<ActionReply>)>,
     /// For each area whose last action did not finish, its fault or what it waits for.
-    pub setbacks: BTreeMap<Area, Fault>,
+    pub action_faults: BTreeMap<Area, Fault>,
 }
 
 impl Observed {
-    pub fn update(&mut self, look: Look, now: Timestamp) {
-        self.markers = look.markers;
-        self.guard = look.guard;
-        self.unsaved_logins = look.unsaved_logins;
-        self.allows_placeholders = look.allows_placeholders;
-        self.offsets.update(look.offsets);
-        self.outcomes.update(look.outcomes);
-        self.depth = if look.full.is_some() {
+    pub fn update(&mut self, observation: Observation, now: Timestamp) {
+        self.markers = observation.markers;
+        self.guard = observation.guard;
+        self.unsaved_logins = observation.unsaved_logins;
+        self.allows_placeholders = observation.allows_placeholders;
+        self.offsets.update(observation.offsets);
+        self.outcomes.update(observation.outcomes);
+        self.depth = if observation.full.is_some() {
             Depth::Full
         } else {
             Depth::Quick
         };
-        let Some(full) = look.full else { return };
-        self.looked_at = Some(now);
+        let Some(full) = observation.full else { return };
+        self.observed_at = Some(now);
         self.source.update(full.source);
         self.topics.update(full.topics);
         self.connector.update(full.connector);
@@ -111,8 +113,8 @@ impl Observed {
         self.connection = full.connection;
     }
 
-    /// Why an area could not be looked at.
-    pub fn blindness(&self, area: &Area) -> Option<&Fault> {
+    /// Why an area could not be observed.
+    pub fn observation_fault(&self, area: &Area) -> Option<&Fault> {
         match area {
             Area::Source => self.source.fault(),
             Area::Connector => self.connector.fault(),

@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::{
-    api::SlotPolicy, document::plan::TableName, fault::Fault, protocol::lineage::Site,
+    api::SlotPolicy,
+    document::{plan::TableName, version::TicketNumber},
+    fault::Fault,
+    protocol::lineage::Site,
     source::observation::Slot,
 };
 
@@ -30,7 +33,7 @@ impl Default for GuardOrders {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct GuardLook {
+pub struct GuardObservation {
     pub slot: Option<Slot>,
     /// Published tables in which the application's updates would fail.
     pub unsafe_tables: BTreeSet<TableName>,
@@ -77,7 +80,7 @@ pub struct MarkerReport {
 pub struct MarkerTicket {
     pub site: Site,
     pub xid: u64,
-    pub version: u64,
+    pub number: TicketNumber,
 }
 
 #[derive(Clone, Debug, PartialEq)]

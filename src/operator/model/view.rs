@@ -6,13 +6,13 @@ use jiff::Timestamp;
 
 use super::{
     area::Area,
-    look::{GroupOffsets, IndexerNews, Indexers, LedgerLook, VectorQueue},
     memory::{Memory, WantedConfig},
+    observation::{GroupOffsets, IndexerNews, Indexers, LedgerObservation, VectorQueue},
     observed::Observed,
-    tasks::MarkerReport,
+    tasks::{MarkerReport, MarkerTicket},
 };
 use crate::{
-    api::{IndexPipeline, Names, Span, Spec, split_settings},
+    api::{IndexPipeline, Names, RevisionId, Span, Spec, split_settings},
     fault::Fault,
     protocol::state::{Revision, State},
     search::indices::Indices,
@@ -53,8 +53,8 @@ impl<'a> View<'a> {
         } = self;
         areas.iter().find_map(|area| {
             observed
-                .blindness(area)
-                .or(observed.setbacks.get(area))
+                .observation_fault(area)
+                .or(observed.action_faults.get(area))
                 .or(memory.findings.get(area))
         })
     }
@@ -69,32 +69,32 @@ impl<'a> View<'a> {
     }
 
     /// Whether status or this ledger has seen a later state than ours.
-    pub fn is_state_behind(self, ledger: Option<&LedgerLook>) -> bool {
+    pub fn is_state_behind(self, ledger: Option<&LedgerObservation>) -> bool {
         self.epoch_in_status() > self.state.epoch
             || ledger.is_some_and(|ledger| ledger.epoch > self.state.ledger_epoch)
     }
 
     /// The revisions that have an index, and that the state does not know.
-    pub fn strays(self, indices: &Indices) -> BTreeSet<String> {
+    pub fn strays(self, indices: &Indices) -> BTreeSet<RevisionId> {
         let mut ids = self.revisions_in(indices);
         ids.retain(|id| self.state.revision(id).is_none());
         ids
     }
 
     /// The revisions whose index has its write alias, which it keeps from its making to its removal.
-    fn revisions_in(self, indices: &Indices) -> BTreeSet<String> {
+    fn revisions_in(self, indices: &Indices) -> BTreeSet<RevisionId> {
         let revision = |index: &String| {
             let id = self.names.revision_of(index)?;
             let info = indices.own(index, self.names)?;
             info.aliases
                 .contains_key(&self.names.write_alias(id))
-                .then(|| id.to_owned())
+                .then(|| RevisionId::new(id))
         };
         indices.0.keys().filter_map(revision).collect()
     }
 
     /// Every revision that the state, the status or these indices know of.
-    pub fn known_revisions(self, indices: Option<&Indices>) -> BTreeSet<String> {
+    pub fn known_revisions(self, indices: Option<&Indices>) -> BTreeSet<RevisionId> {
         let mut ids = indices
             .map(|indices| self.revisions_in(indices))
             .unwrap_or_default();
@@ -109,14 +109,14 @@ impl<'a> View<'a> {
                 .status
                 .iter()
                 .flat_map(|status| status.revisions())
-                .map(String::from),
+                .map(RevisionId::new),
         );
         ids.extend(self.memory.removal.revisions.iter().cloned());
         ids
     }
 
     /// For an action, which names only revisions of the state that it was decided with.
-    pub fn revision(self, id: &str) -> &'a Revision {
+    pub fn revision(self, id: &RevisionId) -> &'a Revision {
         self.state.revision(id).expect("the decision saved it")
     }
 
@@ -150,7 +150,7 @@ impl<'a> View<'a> {
     pub fn desired(self) -> Option<&'a Revision> {
         self.state
             .revision(&self.memory.desired.id)
-            .filter(|revision| !revision.retiring)
+            .filter(|revision| !revision.is_retiring())
     }
 
     /// The desired revision, while it is not live.
@@ -203,7 +203,7 @@ impl<'a> View<'a> {
             .source
             .last()?
             .fits
-            .get(revision.id.as_str())?
+            .get(&revision.id)?
             .problem
             .as_ref()
             .filter(|_| revision.is_captured())
@@ -216,7 +216,7 @@ impl<'a> View<'a> {
             .source
             .last()?
             .fits
-            .get(revision.id.as_str())
+            .get(&revision.id)
             .filter(|_| revision.is_captured())?;
         fit.problem.as_ref().or(fit.unchecked.as_ref())
     }
@@ -239,15 +239,15 @@ impl<'a> View<'a> {
 
     /// Whether every document that began to wait for a vector by this time has got it.
     pub fn has_vectors_until(self, revision: &Revision, time: Timestamp) -> bool {
-        let has_looked_since = self.observed.looked_at > Some(time);
+        let has_observed_since = self.observed.observed_at > Some(time);
         revision.embeddings.is_empty()
-            || (has_looked_since
+            || (has_observed_since
                 && self
                     .vector_queue(revision)
                     .is_none_or(|queue| queue.since > time))
     }
 
-    pub fn indexers(self, revision: &str) -> Option<&'a Indexers> {
+    pub fn indexers(self, revision: &RevisionId) -> Option<&'a Indexers> {
         self.observed.deployments.last()?.get(revision)
     }
 
@@ -269,6 +269,16 @@ impl<'a> View<'a> {
     pub fn markers(self) -> Option<&'a MarkerReport> {
         Some(&self.observed.markers)
             .filter(|report| report.generation == self.memory.stream.generation)
+    }
+
+    /// Returns the ticket of the last marker that was sent since the last break in the stream.
+    pub fn last_marker_ticket(self) -> Option<&'a MarkerTicket> {
+        self.markers()?.last_ticket.as_ref()
+    }
+
+    /// Says whether the connector has been neither configured nor restarted for this long.
+    pub fn has_connector_rested(self, time: Duration) -> bool {
+        self.is_older(self.memory.connector.touched_at, time)
     }
 
     /// How long the oldest marker that has not arrived has been on its way.

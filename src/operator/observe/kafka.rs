@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
+    api::RevisionId,
     fault::{Fault, Result},
     operator::{
         decide,
@@ -16,7 +17,7 @@ type Topics = BTreeMap<String, Option<TopicState>>;
 
 pub async fn topics(clients: &Clients, view: View<'_>) -> Result<Topics> {
     let mut found = Topics::new();
-    for topic in decide::topics::wanted(view) {
+    for topic in decide::capture::topics::wanted(view) {
         let state = clients.broker()?.admin.describe(&topic).await?;
         found.insert(topic.name, state);
     }
@@ -27,7 +28,7 @@ pub async fn offsets(
     clients: &Clients,
     view: View<'_>,
     topics: &Topics,
-) -> Result<BTreeMap<String, GroupOffsets>> {
+) -> Result<BTreeMap<RevisionId, GroupOffsets>> {
     let partitions = |topic: String| Some(topics.get(&topic)?.as_ref()?.partitions);
     let mut found = BTreeMap::new();
     for revision in view

@@ -8,7 +8,7 @@ use k8s_openapi::api::{
 };
 
 use crate::{
-    api::Reason,
+    api::{Reason, RevisionId},
     fault::{Fault, Result},
     operator::{
         model::{Indexers, StoredPlan, View},
@@ -25,7 +25,7 @@ pub async fn deployments(
     context: &Context,
     clients: &Clients,
     view: View<'_>,
-) -> Result<BTreeMap<String, Indexers>> {
+) -> Result<BTreeMap<RevisionId, Indexers>> {
     let mut found = BTreeMap::new();
     for id in view.known_revisions(None) {
         let name = view.names.child(&id);
@@ -77,7 +77,7 @@ pub async fn plans(
     context: &Context,
     view: View<'_>,
     indices: &Indices,
-) -> Result<BTreeMap<String, StoredPlan>> {
+) -> Result<BTreeMap<RevisionId, StoredPlan>> {
     let mut found = BTreeMap::new();
     for id in view.known_revisions(Some(indices)) {
         let stored = context

@@ -2,8 +2,8 @@
 
 mod kafka;
 mod kubernetes;
-mod look;
+mod order;
 mod search;
 mod source;
 
-pub use look::{full_look, quick_look};
+pub use order::{observe_fully, observe_quickly};

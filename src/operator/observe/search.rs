@@ -11,14 +11,14 @@ use crate::{
     fault::Result,
     ledger::{Ledger, PipelineLedger},
     operator::{
-        model::{IndexerNews, LedgerLook, SearchLook, VectorQueue, View},
+        model::{IndexerNews, LedgerObservation, SearchObservation, VectorQueue, View},
         runtime::{clients::Clients, context::Context},
     },
     protocol::{records::StepOutcome, state::Phase},
     search::indices::Indices,
 };
 
-/// A pulse that is older is from a pod that has gone.
+/// A health report that is older is from a pod that has gone.
 const HEALTH_REPORT_LASTS: Duration = Duration::from_secs(25);
 
 fn names_of_interest(view: View) -> Vec<String> {
@@ -54,7 +54,11 @@ fn names_of_interest(view: View) -> Vec<String> {
     wanted
 }
 
-pub async fn look(context: &Context, clients: &Clients, view: View<'_>) -> Result<SearchLook> {
+pub async fn observe(
+    context: &Context,
+    clients: &Clients,
+    view: View<'_>,
+) -> Result<SearchObservation> {
     let engine = clients.engine()?;
     let mut indices = engine.indices(&names_of_interest(view)).await?;
     // Only these can have members that the engine has mapped by itself.
@@ -69,18 +73,18 @@ pub async fn look(context: &Context, clients: &Clients, view: View<'_>) -> Resul
             indices.0.extend(engine.describe(&index).await?.0);
         }
     }
-    let mut look = SearchLook::default();
+    let mut observation = SearchObservation::default();
     let owners: Vec<_> = indices
         .behind(&view.names.alias)
         .iter()
         .filter_map(|index| indices.get(index)?.owner())
         .collect();
-    look.rivals = context.claims.rivals(view.pipeline, &owners);
+    observation.rivals = context.claims.rivals(view.pipeline, &owners);
     for revision in view
         .state
         .revisions
         .iter()
-        .filter(|revision| revision.phase == Phase::Planned)
+        .filter(|revision| revision.phase() == Phase::Planned)
     {
         let index = view.names.index(&revision.id);
         if indices.has(&index) {
@@ -88,7 +92,7 @@ pub async fn look(context: &Context, clients: &Clients, view: View<'_>) -> Resul
             let Ok(numbers) = engine.sequence_numbers(&index).await else {
                 continue;
             };
-            look.written.insert(
+            observation.written.insert(
                 revision.id.clone(),
                 numbers.iter().any(|highest| *highest >= 0),
             );
@@ -103,22 +107,26 @@ pub async fn look(context: &Context, clients: &Clients, view: View<'_>) -> Resul
     counted.extend(view.live_index_in(&indices).map(Into::into));
     for index in counted.into_iter().filter(|index| indices.has(index)) {
         if let Ok(documents) = engine.count(&index).await {
-            look.documents.insert(index, documents);
+            observation.documents.insert(index, documents);
         }
     }
-    look.indices = indices;
-    Ok(look)
+    observation.indices = indices;
+    Ok(observation)
 }
 
-pub async fn ledger(clients: &Clients, view: View<'_>, indices: &Indices) -> Result<LedgerLook> {
+pub async fn ledger(
+    clients: &Clients,
+    view: View<'_>,
+    indices: &Indices,
+) -> Result<LedgerObservation> {
     let engine = clients.engine()?;
     if !indices.has_ledger(view.names) {
-        return Ok(LedgerLook::default());
+        return Ok(LedgerObservation::default());
     }
     let pipeline_ledger = PipelineLedger::new(engine, view.names);
     let epoch = pipeline_ledger.epoch().await?;
     let lineages = pipeline_ledger.lineages().await?;
-    let mut look = LedgerLook {
+    let mut observation = LedgerObservation {
         epoch,
         lineages,
         revisions: BTreeMap::new(),
@@ -132,7 +140,7 @@ pub async fn ledger(clients: &Clients, view: View<'_>, indices: &Indices) -> Res
             queue = vector_queue(&ledger).await?;
             cut_texts = ledger.count_cut_texts().await?;
         }
-        look.revisions.insert(
+        observation.revisions.insert(
             revision.id.clone(),
             IndexerNews {
                 queue,
@@ -141,7 +149,7 @@ pub async fn ledger(clients: &Clients, view: View<'_>, indices: &Indices) -> Res
             },
         );
     }
-    Ok(look)
+    Ok(observation)
 }
 
 async fn vector_queue(ledger: &Ledger) -> Result<Option<VectorQueue>> {
@@ -155,7 +163,7 @@ async fn vector_queue(ledger: &Ledger) -> Result<Option<VectorQueue>> {
 async fn news(ledger: &Ledger, view: View<'_>) -> Result<IndexerNews> {
     let gap = ledger.last_gap().await?;
     let rejected = ledger.count_rejections().await?;
-    let pulses = ledger
+    let reports = ledger
         .health_reports(view.now - HEALTH_REPORT_LASTS)
         .await?;
     let mut news = IndexerNews {
@@ -163,15 +171,15 @@ async fn news(ledger: &Ledger, view: View<'_>) -> Result<IndexerNews> {
         rejected,
         ..IndexerNews::default()
     };
-    for pulse in pulses {
-        news.lags.merge(&pulse.lags);
-        news.trouble = pulse.trouble.or(news.trouble);
-        news.model_trouble = pulse.model_trouble.or(news.model_trouble);
-        news.efforts.extend(pulse.efforts);
-        news.is_engine_queueing |= pulse.was_queued;
+    for report in reports {
+        news.lags.merge(&report.lags);
+        news.trouble = report.trouble.or(news.trouble);
+        news.model_trouble = report.model_trouble.or(news.model_trouble);
+        news.efforts.extend(report.efforts);
+        news.is_engine_queueing |= report.was_queued;
         // Each pod counts for itself, and one's word will do.
-        if pulse.warnings.len() >= news.warnings.len() {
-            news.warnings = pulse.warnings;
+        if report.warnings.len() >= news.warnings.len() {
+            news.warnings = report.warnings;
         }
     }
     if view.state.open_request(annotation::REINDEX).is_some() {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    api::{Definition, RevisionId},
+    api::Definition,
     fault::Result,
     operator::{
         model::{SourceObservation, View},
@@ -16,24 +16,24 @@ use crate::{
 /// After this long without a marker, the server may have a certificate from another authority.
 const DOUBT_CERTIFICATE_AFTER: Duration = Duration::from_secs(45);
 
-pub async fn look(clients: &Clients, view: View<'_>) -> Result<SourceObservation> {
+pub async fn observe(clients: &Clients, view: View<'_>) -> Result<SourceObservation> {
     let spec = view.spec();
     let declared = Definition::of(spec, view.state.rebuilds).revision();
     let revisions = view.state.captured().map(|revision| Watched {
-        id: RevisionId::new(&revision.id),
+        id: revision.id.clone(),
         plan: &revision.plan,
-        entries: (revision.id == declared).then_some(&spec.tables[..]),
+        entries: (revision.id.as_str() == declared).then_some(&spec.tables[..]),
     });
-    let inquiry = ObservationRequest {
+    let request = ObservationRequest {
         names: view.names,
         spec,
         revisions: revisions.collect(),
         is_deleting: view.pipeline.is_deleting(),
         doubts_certificate: view.silence() > DOUBT_CERTIFICATE_AFTER,
     };
-    let mut look = clients.database()?.observe(inquiry).await?;
-    clients.remember_uri(view, look.site());
-    if let Ok(login) = &mut look.login {
+    let mut observation = clients.database()?.observe(request).await?;
+    clients.remember_uri(view, observation.site());
+    if let Ok(login) = &mut observation.login {
         login.credentials = clients
             .secrets
             .fingerprint([spec.source.access().uri].into_iter());
@@ -43,5 +43,5 @@ pub async fn look(clients: &Clients, view: View<'_>) -> Result<SourceObservation
             login.password.clone_from(placeholder);
         }
     }
-    Ok(look)
+    Ok(observation)
 }

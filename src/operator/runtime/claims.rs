@@ -10,7 +10,7 @@ use crate::{api::IndexPipeline, operator::model::Rival};
 
 /// The least of two claims wins: one that has begun, then the older.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Claim {
+struct AliasClaim {
     has_not_begun: bool,
     created: Option<Timestamp>,
     owner: String,
@@ -19,9 +19,9 @@ struct Claim {
 }
 
 #[derive(Default)]
-pub struct Claims(Mutex<BTreeMap<String, Claim>>);
+pub struct AliasClaims(Mutex<BTreeMap<String, AliasClaim>>);
 
-impl Claims {
+impl AliasClaims {
     pub fn note(&self, pipeline: &IndexPipeline) {
         let indices = pipeline
             .status
@@ -29,7 +29,7 @@ impl Claims {
             .flat_map(|status| [&status.live, &status.shadow])
             .flatten();
         let (url, alias) = pipeline.spec.alias_claim();
-        let claim = Claim {
+        let claim = AliasClaim {
             has_not_begun: indices.into_iter().all(|index| index.revision.is_none()),
             created: pipeline.creation_timestamp().map(|time| time.0),
             owner: pipeline.names().owner(),
@@ -55,7 +55,7 @@ impl Claims {
         let others = claims
             .values()
             .filter(|other| other.owner != own.owner && other.alias == own.alias);
-        let judge = |other: &Claim| {
+        let judge = |other: &AliasClaim| {
             let holds_it = index_owners.contains(&other.owner.as_str());
             let wins = holds_it || (other < own && !index_owners.contains(&own.owner.as_str()));
             (holds_it || other.url == own.url).then(|| Rival {

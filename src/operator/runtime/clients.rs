@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 
 use super::{brokers::Broker, cache::Cache, context::Context, jobs::Jobs};
 use crate::{
-    api::{Connect, IndexPipeline, Reason, digest},
+    api::{Connect, IndexPipeline, Reason, RevisionId, digest},
     fault::{Fault, Result},
     net::secrets::Secrets,
-    operator::model::{Reply, View},
+    operator::model::{ActionReply, View},
     protocol::{lineage::Site, logins::KnownDatabase},
     search::Engine,
     source::{Database, Servers, Uri},
@@ -43,13 +43,13 @@ pub struct Clients {
     connector: Result<Arc<Connector>>,
     engine: Result<Engine>,
     /// By revision and the stream's generation, since a client does not get over a topic that was replaced.
-    groups: Mutex<BTreeMap<(String, u64), Arc<Groups>>>,
+    groups: Mutex<BTreeMap<(RevisionId, u64), Arc<Groups>>>,
     /// The latest first.
     pub known_databases: Mutex<Vec<KnownDatabase>>,
     pub config_maps: Cache<ConfigMap>,
     pub deployments: Cache<Deployment>,
-    pub jobs: Jobs<Reply>,
-    pub connector_looks: Jobs<Option<ConnectorState>>,
+    pub jobs: Jobs<ActionReply>,
+    pub connector_observations: Jobs<Option<ConnectorState>>,
 }
 
 impl Default for Clients {
@@ -71,7 +71,7 @@ impl Default for Clients {
             config_maps: Cache::default(),
             deployments: Cache::default(),
             jobs: Jobs::default(),
-            connector_looks: Jobs::default(),
+            connector_observations: Jobs::default(),
         }
     }
 }
@@ -98,7 +98,7 @@ impl Clients {
             self.connector = connector(&context.client, pipeline, &spec.connect, &secrets)
                 .await
                 .map(Arc::new);
-            self.connector_looks = Jobs::default();
+            self.connector_observations = Jobs::default();
         }
         self.jobs.prune();
         if fingerprint == self.fingerprint {
@@ -144,8 +144,8 @@ impl Clients {
         self.engine.as_ref().map_err(Fault::clone)
     }
 
-    pub async fn groups(&self, view: View<'_>, revision: &str) -> Result<Arc<Groups>> {
-        let key = (revision.to_owned(), view.memory.stream.generation);
+    pub async fn groups(&self, view: View<'_>, revision: &RevisionId) -> Result<Arc<Groups>> {
+        let key = (revision.clone(), view.memory.stream.generation);
         if let Some(groups) = self.groups.lock().get(&key) {
             return Ok(groups.clone());
         }
@@ -169,12 +169,12 @@ impl Clients {
     }
 
     /// A client keeps a topic's number of partitions for minutes, so one that has failed is made anew.
-    pub fn close_groups(&self, revision: &str) {
+    pub fn close_groups(&self, revision: &RevisionId) {
         self.groups.lock().retain(|(id, _), _| id != revision);
     }
 
     pub fn close_unused_groups(&self, view: View) {
-        let is_used = |id: &str| view.state.captured().any(|revision| revision.id == id);
+        let is_used = |id: &RevisionId| view.state.captured().any(|revision| revision.id == *id);
         self.groups.lock().retain(|(id, generation), _| {
             is_used(id) && *generation == view.memory.stream.generation
         });

@@ -4,14 +4,14 @@ use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource};
 
 use super::{
-    brokers::Brokers, claims::Claims, metrics::Metrics, options::Options, watch::Versions,
+    brokers::Brokers, claims::AliasClaims, metrics::Metrics, options::Options, watch::Versions,
 };
 use crate::api::Names;
 
 pub struct Context {
     pub client: Client,
     pub options: Options,
-    pub claims: Claims,
+    pub claims: AliasClaims,
     pub metrics: Metrics,
     pub brokers: Brokers,
     pub versions: Versions,

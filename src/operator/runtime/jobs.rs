@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 
 use crate::{
     fault::{Fault, Result},
-    operator::model::Reply,
+    operator::model::ActionReply,
 };
 
 /// How long a pass waits for a job that it has just begun, and for one that has failed or been slow before.
@@ -75,14 +75,14 @@ impl<T: Send + 'static> Jobs<T> {
     }
 }
 
-impl Jobs<Reply> {
+impl Jobs<ActionReply> {
     pub async fn reply(
         &self,
         key: String,
-        work: impl Future<Output = Result<Reply>> + Send + 'static,
-    ) -> Result<Reply> {
+        work: impl Future<Output = Result<ActionReply>> + Send + 'static,
+    ) -> Result<ActionReply> {
         self.poll(key, FIRST_WAIT, work)
             .await
-            .unwrap_or(Ok(Reply::Pending))
+            .unwrap_or(Ok(ActionReply::Pending))
     }
 }

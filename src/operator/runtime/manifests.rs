@@ -107,7 +107,7 @@ pub fn plan(pipeline: &IndexPipeline, revision: &Revision) -> ConfigMap {
     let config = IndexerConfig {
         format: FORMAT,
         names,
-        revision: revision.id.clone(),
+        revision: revision.id.to_string(),
         source: revision.source.clone(),
         servers: spec.source.for_indexers(),
         kafka: spec.kafka.clone(),

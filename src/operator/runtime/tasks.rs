@@ -15,16 +15,16 @@ use crate::{
     },
 };
 
-/// At rest, a look waits this long for its own marker, so that the lag it reports is not that of the look before.
+/// At rest, an observation waits this long for its own marker, so that the lag it reports is not that of the observation before.
 const ROUND_TRIP: Duration = Duration::from_millis(600);
 
 /// They end when this is dropped.
 pub struct Tasks {
     names: Names,
     running: JoinSet<()>,
-    guard: watch::Sender<guard::Assignment>,
+    guard: watch::Sender<guard::GuardAssignment>,
     guard_reports: watch::Sender<GuardReport>,
-    markers: watch::Sender<markers::Assignment>,
+    markers: watch::Sender<markers::MarkerAssignment>,
     marker_reports: watch::Sender<MarkerReport>,
 }
 

@@ -1,6 +1,6 @@
-//! Watches the ConfigMaps and Deployments that pipelines own, so that a look need not fetch those that are unchanged.
+//! Watches the ConfigMaps and Deployments that pipelines own, so that an observation need not fetch those that are unchanged.
 //!
-//! Nothing depends on it: without the watch, as under a role that may not list them, each look fetches them.
+//! Nothing depends on it: without the watch, as under a role that may not list them, each observation fetches them.
 
 use std::{collections::BTreeMap, fmt::Debug, pin::pin, time::Duration};
 

@@ -21,9 +21,12 @@ use crate::{
     operator::{
         act,
         decide::pace,
-        model::{Action, Depth, Event, GuardOrders, Look, MarkerOrders, Reply, SourceAction, View},
+        model::{
+            Action, ActionReply, Depth, Event, GuardOrders, MarkerOrders, Observation,
+            SourceAction, View,
+        },
         observe,
-        services::{Counts, Services, Stored},
+        services::{Counts, Services, StoredState},
     },
     protocol::{migration, state::State},
 };
@@ -86,7 +89,11 @@ impl Services for Worker {
         self.tasks.revive();
     }
 
-    async fn read_state(&self, pipeline: &IndexPipeline, version: Option<&str>) -> Result<Stored> {
+    async fn read_state(
+        &self,
+        pipeline: &IndexPipeline,
+        version: Option<&str>,
+    ) -> Result<StoredState> {
         let names = pipeline.names();
         let read = async {
             self.clients
@@ -95,14 +102,14 @@ impl Services for Worker {
                 .await
         };
         let Some(stored) = in_kubernetes(read).await? else {
-            return Ok(Stored::Missing);
+            return Ok(StoredState::Missing);
         };
         let stored_version = stored.resource_version().unwrap_or_default();
         if version == Some(&stored_version) {
-            return Ok(Stored::Unchanged);
+            return Ok(StoredState::Unchanged);
         }
         manifests::check_owner(pipeline, "ConfigMap", &stored.metadata)?;
-        Ok(Stored::Changed {
+        Ok(StoredState::Changed {
             version: stored_version,
             state: Box::new(migration::read_state(&stored)?),
         })
@@ -132,7 +139,7 @@ impl Services for Worker {
         .await
     }
 
-    async fn look(&self, view: View<'_>, depth: Depth) -> Look {
+    async fn observe(&self, view: View<'_>, depth: Depth) -> Observation {
         if pace::wants_marker(view) {
             self.tasks.ask_for_marker();
         } else if depth == Depth::Full && !pace::is_working(view) {
@@ -140,21 +147,23 @@ impl Services for Worker {
         }
         let markers = self.tasks.marker_report();
         self.clients.close_unused_groups(view);
-        let look = match depth {
-            Depth::Quick => Box::pin(observe::quick_look(&self.clients, view)).await,
-            Depth::Full => Box::pin(observe::full_look(&self.context, &self.clients, view)).await,
+        let observation = match depth {
+            Depth::Quick => Box::pin(observe::observe_quickly(&self.clients, view)).await,
+            Depth::Full => {
+                Box::pin(observe::observe_fully(&self.context, &self.clients, view)).await
+            }
         };
         let allows_placeholders = self.context.options.allow_connect_placeholders;
-        Look {
+        Observation {
             markers,
             allows_placeholders,
             guard: self.tasks.guard_report(),
             unsaved_logins: self.credentials.fault.clone(),
-            ..look
+            ..observation
         }
     }
 
-    async fn perform(&self, view: View<'_>, action: &Action) -> Result<Reply> {
+    async fn perform(&self, view: View<'_>, action: &Action) -> Result<ActionReply> {
         let Self {
             context, clients, ..
         } = self;
@@ -162,10 +171,14 @@ impl Services for Worker {
         if let Action::Source(SourceAction::Plan(_)) = action {
             context.options.permit(view.spec())?;
         }
-        let (service, call): (_, BoxFuture<Result<Reply>>) = match action {
+        let (service, call): (_, BoxFuture<Result<ActionReply>>) = match action {
             Action::Source(action) => (
                 view.spec().source.kind().name(),
                 Box::pin(act::source::perform(clients, view, action)),
+            ),
+            Action::Slot(action) => (
+                view.spec().source.kind().name(),
+                Box::pin(act::source::perform_on_slot(clients, view, action)),
             ),
             Action::Connect(action) => (
                 "Kafka Connect",

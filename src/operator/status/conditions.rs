@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{
     health,
     readiness::ready,
-    verdict::{Truth, Verdict},
+    verdict::{ConditionVerdict, Truth},
 };
 use crate::{
     api::{Class, Condition, IndexPipeline, Reason},
@@ -22,7 +22,7 @@ pub struct Grace {
     pub had_state_lately: bool,
 }
 
-type Judge = fn(View) -> Verdict;
+type Judge = fn(View) -> ConditionVerdict;
 
 const BESIDE_READY: [(&str, Judge); 6] = [
     ("Serving", health::serving),
@@ -39,9 +39,9 @@ pub fn to_the_second(time: Timestamp) -> Timestamp {
 
 pub fn judge(view: View, previous: &[Condition], grace: Grace) -> Vec<Condition> {
     let earlier = |kind: &str| previous.iter().find(|condition| condition.kind == kind);
-    let warmed = |kind: &str, verdict: Verdict| {
+    let warmed = |kind: &str, verdict: ConditionVerdict| {
         let awaits_a_marker = matches!(verdict.reason, Reason::ConnectorStarting | Reason::Lagging);
-        match earlier(kind).and_then(Verdict::of) {
+        match earlier(kind).and_then(ConditionVerdict::of) {
             Some(earlier) if grace.is_warming_up && awaits_a_marker => earlier,
             _ => verdict,
         }
@@ -57,21 +57,21 @@ pub fn judge(view: View, previous: &[Condition], grace: Grace) -> Vec<Condition>
     for (kind, judge) in BESIDE_READY {
         let verdict = match (
             view.fault(&[Area::State]),
-            earlier(kind).and_then(Verdict::of),
+            earlier(kind).and_then(ConditionVerdict::of),
         ) {
             // A slot can fill a disk for as long as a deletion is blocked.
             (None, _)
                 if view.pipeline.is_deleting()
                     && (kind != "SlotHealthy" || view.slot().is_none()) =>
             {
-                Verdict::unknown(Fault::new(
+                ConditionVerdict::unknown(Fault::new(
                     Reason::Deleting,
                     "The pipeline is being deleted. See Ready.",
                 ))
             }
             (None, _) => warmed(kind, judge(view)),
             (Some(_), Some(earlier)) if grace.had_state_lately => earlier,
-            (Some(fault), _) => Verdict::unknown(fault.clone()),
+            (Some(fault), _) => ConditionVerdict::unknown(fault.clone()),
         };
         verdicts.push((kind, verdict));
     }
@@ -87,14 +87,14 @@ pub fn after_a_panic(
     let message = "The operator has met a bug of its own in this pipeline, and tries again. Indexers go on. \
                    Report it, with the panic from the operator's log.";
     let fault = Fault::new(Reason::InternalError, message);
-    let mut verdicts = vec![("Ready", Verdict::fails(fault.clone()))];
-    verdicts.extend(BESIDE_READY.map(|(kind, _)| (kind, Verdict::unknown(fault.clone()))));
+    let mut verdicts = vec![("Ready", ConditionVerdict::fails(fault.clone()))];
+    verdicts.extend(BESIDE_READY.map(|(kind, _)| (kind, ConditionVerdict::unknown(fault.clone()))));
     publishable(verdicts, pipeline, previous, now)
 }
 
 /// Adds the condition that kstatus reads, and each one's time and generation. `Ready` is the first of `verdicts`.
 fn publishable(
-    mut verdicts: Vec<(&str, Verdict)>,
+    mut verdicts: Vec<(&str, ConditionVerdict)>,
     pipeline: &IndexPipeline,
     previous: &[Condition],
     now: Timestamp,
@@ -108,13 +108,13 @@ fn publishable(
     verdicts.extend(kstatus.map(|kind| {
         (
             kind,
-            Verdict {
+            ConditionVerdict {
                 truth: Truth::True,
                 ..ready
             },
         )
     }));
-    let condition = |(kind, verdict): (&str, Verdict)| {
+    let condition = |(kind, verdict): (&str, ConditionVerdict)| {
         let unchanged = previous
             .iter()
             .find(|earlier| earlier.kind == kind && earlier.status == verdict.truth.as_str());

@@ -106,7 +106,7 @@ fn index_status(view: View, index: &str) -> IndexStatus {
     };
     let (has_embeddings, queue) = (!revision.embeddings.is_empty(), view.vector_queue(revision));
     IndexStatus {
-        revision: Some(revision.id.clone()),
+        revision: Some(revision.id.to_string()),
         rejected: Some(view.rejected(revision)),
         lag: view.lag(revision).map(Span::rounded),
         backlog: view.backlog(revision),

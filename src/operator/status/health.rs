@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     bottleneck, differences, vectors,
-    verdict::{Truth, Verdict},
+    verdict::{ConditionVerdict, Truth},
 };
 use crate::{
     api::{ByteSize, Reason, SlotPolicy, Span},
@@ -33,7 +33,7 @@ fn starting() -> Fault {
     )
 }
 
-pub fn source_valid(view: View) -> Verdict {
+pub fn source_valid(view: View) -> ConditionVerdict {
     let unfit = view
         .state
         .captured()
@@ -43,15 +43,15 @@ pub fn source_valid(view: View) -> Verdict {
         .or(unfit)
         .or(view.fault(&[Area::Publication]));
     match problem.cloned() {
-        Some(fault) if fault.reason.needs_person() => Verdict::fails(fault),
-        Some(fault) => Verdict::unknown(fault),
-        None if view.state.revisions.is_empty() => Verdict::unknown(pending()),
-        None => Verdict::holds(Reason::Valid, "Tables, columns, keys and privileges fit."),
+        Some(fault) if fault.reason.needs_person() => ConditionVerdict::fails(fault),
+        Some(fault) => ConditionVerdict::unknown(fault),
+        None if view.state.revisions.is_empty() => ConditionVerdict::unknown(pending()),
+        None => ConditionVerdict::holds(Reason::Valid, "Tables, columns, keys and privileges fit."),
     }
 }
 
-pub fn capturing(view: View) -> Verdict {
-    Verdict::unless(
+pub fn capturing(view: View) -> ConditionVerdict {
+    ConditionVerdict::unless(
         capture_fault(view),
         Reason::MarkersArriving,
         "Markers reach Kafka.",
@@ -91,15 +91,15 @@ fn capture_fault(view: View) -> Option<Fault> {
         );
         return Some(Fault::new(Reason::ChangesUnconfirmed, message));
     }
-    if view.state.captured().next().is_none() {
+    if !view.state.has_captured() {
         return Some(pending());
     }
     is_starting.then(starting)
 }
 
-pub fn slot_healthy(view: View) -> Verdict {
+pub fn slot_healthy(view: View) -> ConditionVerdict {
     if let Some(fault) = fault(view, &[Area::Source]) {
-        return Verdict::unknown(fault);
+        return ConditionVerdict::unknown(fault);
     }
     if !view.spec().source.has_slot() {
         return within_retention(view);
@@ -107,13 +107,13 @@ pub fn slot_healthy(view: View) -> Verdict {
     let name = view.names.in_database();
     let Some(slot) = view.slot().filter(|slot| !slot.lost) else {
         if view.state.joined().next().is_none() {
-            return Verdict::unknown(pending());
+            return ConditionVerdict::unknown(pending());
         }
         let message = format!(
             "Slot {name} is gone or invalid. A new one is made once Kafka Connect answers, and a sweep follows. \
              Patroni drops a slot that it does not know: list this one in its ignore_slots."
         );
-        return Verdict::fails(Fault::new(Reason::SlotLost, message));
+        return ConditionVerdict::fails(Fault::new(Reason::SlotLost, message));
     };
     let budget = view.spec().source.wal_budget();
     let retained = ByteSize::whole_mebibytes(slot.retained_bytes);
@@ -130,18 +130,18 @@ pub fn slot_healthy(view: View) -> Verdict {
     };
     let advice = format!("{outlook} See Capturing, and look for a long transaction.");
     if slot.retained_bytes >= budget.0 {
-        Verdict::fails(Fault::new(
+        ConditionVerdict::fails(Fault::new(
             Reason::OverBudget,
             format!("{figures} {advice}"),
         ))
     } else if slot.unreserved {
         let doom =
             "That passes max_slot_wal_keep_size, so the next checkpoint loses it. See Capturing.";
-        Verdict::fails(Fault::new(Reason::OverBudget, format!("{figures} {doom}")))
+        ConditionVerdict::fails(Fault::new(Reason::OverBudget, format!("{figures} {doom}")))
     } else if slot.retained_bytes >= budget.0 / 5 * 4 {
-        Verdict::holds(Reason::NearBudget, format!("{figures} {advice}"))
+        ConditionVerdict::holds(Reason::NearBudget, format!("{figures} {advice}"))
     } else {
-        Verdict::holds(
+        ConditionVerdict::holds(
             Reason::WithinBudget,
             format!("Slot {name} is within its budget of {budget}."),
         )
@@ -149,12 +149,12 @@ pub fn slot_healthy(view: View) -> Verdict {
 }
 
 /// With no slot the source is safe, and the risk is that it removes its log before the connector has read it.
-fn within_retention(view: View) -> Verdict {
+fn within_retention(view: View) -> ConditionVerdict {
     if view.state.joined().next().is_none() {
-        return Verdict::unknown(pending());
+        return ConditionVerdict::unknown(pending());
     }
     let Some((retention, left)) = view.retention() else {
-        return Verdict::holds(
+        return ConditionVerdict::holds(
             Reason::WithinRetention,
             "The binlog is not known to expire.",
         );
@@ -167,14 +167,14 @@ fn within_retention(view: View) -> Verdict {
         let message = format!(
             "{kept}, and the connector is further behind. If that is purged, a sweep follows. See Capturing."
         );
-        Verdict::fails(Fault::new(Reason::PastRetention, message))
+        ConditionVerdict::fails(Fault::new(Reason::PastRetention, message))
     } else if left < retention / 5 {
-        Verdict::holds(
+        ConditionVerdict::holds(
             Reason::NearRetention,
             format!("{kept}, of which {} is left. See Capturing.", age(left)),
         )
     } else {
-        Verdict::holds(
+        ConditionVerdict::holds(
             Reason::WithinRetention,
             format!("{kept}, and the connector is well within that."),
         )
@@ -191,14 +191,14 @@ fn foreign(view: View, index: &str) -> Fault {
 
 /// Why a revision's index is left as it is.
 fn frozen(view: View, revision: &Revision) -> Option<Fault> {
-    if !revision.is_frozen() && !revision.retiring {
+    if !revision.is_frozen() && !revision.is_retiring() {
         return None;
     }
     let index = view.names.index(&revision.id);
-    if revision.retiring || !revision.has_plan() {
+    if revision.is_retiring() || !revision.has_plan() {
         return Some(foreign(view, &index));
     }
-    let way_back = if revision.obsolete {
+    let way_back = if revision.is_obsolete() {
         ""
     } else {
         " If that is a mistake, put the former URI back."
@@ -229,11 +229,11 @@ pub fn obstacle(view: View, revision: &Revision) -> Option<Fault> {
         .or_else(|| view.news(revision)?.trouble.clone())
 }
 
-pub fn serving(view: View) -> Verdict {
+pub fn serving(view: View) -> ConditionVerdict {
     let alias = &view.names.alias;
     if let (Some(index), Some(live)) = (view.live_index(), view.live()) {
         let message = format!("{alias} points at {index}, which is kept current.");
-        return Verdict::unless(obstacle(view, live), Reason::KeptCurrent, message);
+        return ConditionVerdict::unless(obstacle(view, live), Reason::KeptCurrent, message);
     }
     let nothing = || {
         Fault::new(
@@ -244,7 +244,7 @@ pub fn serving(view: View) -> Verdict {
     let unserved = view
         .live_index()
         .map_or_else(nothing, |index| foreign(view, index));
-    Verdict::fails(fault(view, &[Area::Search]).unwrap_or(unserved))
+    ConditionVerdict::fails(fault(view, &[Area::Search]).unwrap_or(unserved))
 }
 
 /// The revision that Fresh and Verified are about: the live one, or the first while there is none.
@@ -271,14 +271,14 @@ pub fn lagging(view: View, revision: &Revision) -> Option<Fault> {
     ))
 }
 
-pub fn fresh(view: View) -> Verdict {
+pub fn fresh(view: View) -> ConditionVerdict {
     let not_loaded = Fault::new(Reason::NotLoaded, "The backfill has not finished.");
     let Some(revision) = subject(view) else {
-        return Verdict::fails(not_loaded);
+        return ConditionVerdict::fails(not_loaded);
     };
     let fault = match frozen(view, revision) {
         Some(frozen) => Some(frozen),
-        None if revision.phase < Phase::Loaded => Some(not_loaded),
+        None if revision.phase() < Phase::Loaded => Some(not_loaded),
         None if view.lag(revision).is_none() => Some(starting()),
         None => lagging(view, revision).or_else(|| vectors::overdue(view, revision)),
     };
@@ -288,7 +288,7 @@ pub fn fresh(view: View) -> Verdict {
         "Changes are searchable within {}.{waiting}",
         view.spec().cutover.max_lag()
     );
-    Verdict::unless(fault, Reason::UpToDate, message)
+    ConditionVerdict::unless(fault, Reason::UpToDate, message)
 }
 
 pub fn failed_checks(names: &[String]) -> Fault {
@@ -322,9 +322,9 @@ pub fn gap(view: View, revision: &Revision) -> Fault {
     )
 }
 
-pub fn verified(view: View) -> Verdict {
+pub fn verified(view: View) -> ConditionVerdict {
     let Some(subject) = subject(view) else {
-        return Verdict::unknown(pending());
+        return ConditionVerdict::unknown(pending());
     };
     let verdict = verified_revision(view, subject);
     // As with `status.verification`, the last comparison is the shadow's once it has had one.
@@ -348,25 +348,25 @@ fn age(time: Duration) -> String {
     }
 }
 
-fn verified_revision(view: View, revision: &Revision) -> Verdict {
+fn verified_revision(view: View, revision: &Revision) -> ConditionVerdict {
     let id = &revision.id;
     if let Some(fault) =
         frozen(view, revision).or_else(|| revision.gap_until.map(|_| gap(view, revision)))
     {
-        return Verdict::fails(fault);
+        return ConditionVerdict::fails(fault);
     }
     // While a server is in doubt, the last comparison was with another one.
     if let Some(doubt) = view.memory.findings.get(&Area::Source) {
-        return Verdict::unknown(doubt.clone());
+        return ConditionVerdict::unknown(doubt.clone());
     }
     if let Some(cause) = view.unproved_fit(revision) {
         let message =
             format!("Revision {id} cannot be vouched for until SourceValid is true. {cause}");
-        return Verdict::unknown(Fault::new(cause.reason, message));
+        return ConditionVerdict::unknown(Fault::new(cause.reason, message));
     }
     let Some(proof) = &revision.proof else {
         let message = format!("Revision {id} has not been compared with the source yet.");
-        return Verdict::unknown(Fault::new(Reason::NotYetVerified, message));
+        return ConditionVerdict::unknown(Fault::new(Reason::NotYetVerified, message));
     };
     let report = &proof.report;
     let repaired = revision.run.as_ref().map_or(0, |run| run.repaired());
@@ -385,7 +385,7 @@ fn verified_revision(view: View, revision: &Revision) -> Verdict {
     } else if report.tally.own.total() > 0 {
         differences::describe(view, revision, &report.tally)
     } else if let Some(waiting) = vectors::unchecked(view, revision) {
-        return Verdict::unknown(waiting);
+        return ConditionVerdict::unknown(waiting);
     } else if !report.is_clean() {
         failed_checks(&report.failed_checks())
     } else if view.rejected(revision) > 0 {
@@ -395,7 +395,7 @@ fn verified_revision(view: View, revision: &Revision) -> Verdict {
         let message = format!(
             "All {checked} documents of revision {id} equal the source, as compared {age} ago."
         );
-        return Verdict::holds(Reason::EqualToSource, message);
+        return ConditionVerdict::holds(Reason::EqualToSource, message);
     };
-    Verdict::fails(fault)
+    ConditionVerdict::fails(fault)
 }

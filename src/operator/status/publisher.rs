@@ -152,7 +152,7 @@ impl Publisher {
             .status
             .as_ref()
             .is_none_or(|stored| stored.conditions.is_empty());
-        // The cause of a lag may come out, or change, from one look to the next.
+        // The cause of a lag may come out, or change, from one observation to the next.
         let is_lagging = status
             .conditions
             .iter()

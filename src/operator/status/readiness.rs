@@ -5,7 +5,7 @@ use super::{
     health::{self, fault, lagging, obstacle},
     progress::progress,
     vectors,
-    verdict::Verdict,
+    verdict::ConditionVerdict,
 };
 use crate::{
     api::{Class, Reason},
@@ -14,10 +14,12 @@ use crate::{
     protocol::state::{Phase, Revision, Task},
 };
 
-pub fn ready(view: View) -> Verdict {
+pub fn ready(view: View) -> ConditionVerdict {
     if view.pipeline.is_deleting() {
         let deleting = Fault::new(Reason::Deleting, "Removing what the pipeline made.");
-        return Verdict::fails(fault(view, &[Area::State, Area::Deletion]).unwrap_or(deleting));
+        return ConditionVerdict::fails(
+            fault(view, &[Area::State, Area::Deletion]).unwrap_or(deleting),
+        );
     }
     let verdict = judge(view);
     match verdict.reason.class() {
@@ -28,7 +30,7 @@ pub fn ready(view: View) -> Verdict {
             } else {
                 verdict.reason
             };
-            Verdict::fails(Fault::new(
+            ConditionVerdict::fails(Fault::new(
                 reason,
                 format!(
                     "{} Nothing is fixed while suspend is true.",
@@ -40,7 +42,7 @@ pub fn ready(view: View) -> Verdict {
     }
 }
 
-fn judge(view: View) -> Verdict {
+fn judge(view: View) -> ConditionVerdict {
     if let Some(blocked) = fault(
         view,
         &[
@@ -51,14 +53,14 @@ fn judge(view: View) -> Verdict {
             Area::Search,
         ],
     ) {
-        return Verdict::fails(blocked);
+        return ConditionVerdict::fails(blocked);
     }
     let Some(desired) = view.desired() else {
         let planning = Fault::new(
             Reason::Pending,
             format!("Planning revision {}.", view.memory.desired.id),
         );
-        return Verdict::fails(suspended(view).unwrap_or(planning));
+        return ConditionVerdict::fails(suspended(view).unwrap_or(planning));
     };
     let stuck = view.unfit(desired).or(view.index_fault(desired)).cloned();
     let undone = fault(
@@ -73,7 +75,7 @@ fn judge(view: View) -> Verdict {
     );
     if view.serves_desired() {
         let message = format!("{} serves revision {}.", view.names.alias, desired.id);
-        return Verdict::unless(
+        return ConditionVerdict::unless(
             stuck.or(undone).or_else(|| obstacle(view, desired)),
             Reason::Serving,
             message,
@@ -88,12 +90,12 @@ fn judge(view: View) -> Verdict {
         // Stalled indexers show as a run that gets nowhere; the lag says why.
         .or_else(|| lagging(view, desired))
         .or_else(|| fault(view, &[Area::Ledger, Area::Run(desired.id.clone())]));
-    let unjudged = if desired.phase == Phase::Loaded {
+    let unjudged = if desired.phase() == Phase::Loaded {
         Hold::Lag
     } else {
         Hold::Backfill
     };
-    Verdict::fails(cause.unwrap_or_else(|| {
+    ConditionVerdict::fails(cause.unwrap_or_else(|| {
         held(
             view,
             desired,

@@ -2,7 +2,7 @@
 
 use super::{conditions::Grace, fields, transitions};
 use crate::{
-    api::{Reason, Status},
+    api::{Reason, RevisionId, Status},
     fault::Fault,
     operator::model::{
         Area, Hold, IndexerNews,
@@ -48,13 +48,13 @@ fn an_outage_is_reconciling_and_a_mistake_is_stalled() {
     shows(
         "Ready=SearchUnavailable Serving=SearchUnavailable Reconciling=SearchUnavailable",
         |example| {
-            example.look(|_, full| full.search = Some(Err(fault(Reason::SearchUnavailable))));
+            example.observe(|_, full| full.search = Some(Err(fault(Reason::SearchUnavailable))));
         },
     );
     shows(
         "Ready=UnknownColumn Serving=UnknownColumn SourceValid=UnknownColumn Verified=UnknownColumn Stalled=UnknownColumn",
         |example| {
-            example.look(|_, full| {
+            example.observe(|_, full| {
                 source(full).fits.get_mut(LIVE).unwrap().problem =
                     Some(fault(Reason::UnknownColumn))
             });
@@ -69,7 +69,7 @@ fn what_the_user_has_asked_for_is_neither() {
     });
     shows("Ready=Suspended", |example| {
         example.spec().suspend = Some(true);
-        example.known.memory.desired.id = "r00000000".into();
+        example.known.memory.desired.id = RevisionId::new("r00000000");
     });
 }
 
@@ -79,7 +79,7 @@ fn a_wait_for_a_suspended_operator_names_the_suspension() {
         "Ready=Suspended Serving=ConnectorStarting Capturing=ConnectorStarting",
         |example| {
             example.spec().suspend = Some(true);
-            example.look(|look, _| look.markers.last_arrival = None);
+            example.observe(|observation, _| observation.markers.last_arrival = None);
         },
     );
 }
@@ -89,7 +89,7 @@ fn a_rebuild_leaves_serving_true() {
     shows(
         "Ready=AwaitingApproval Reconciling=AwaitingApproval",
         |example| {
-            example.known.memory.desired.id = FORMER.into();
+            example.known.memory.desired.id = RevisionId::new(FORMER);
             example.known.memory.hold = Some(Hold::Approval {
                 causes: vec!["why".into()],
                 soak_left: None,
@@ -103,8 +103,8 @@ fn connects_api_matters_only_once_markers_stop() {
     let without_connect = |silence| {
         let mut example = Example::healthy();
         let silent_since = Some(example.ago(silence));
-        example.look(|look, full| {
-            look.markers.silent_since = silent_since;
+        example.observe(|observation, full| {
+            observation.markers.silent_since = silent_since;
             full.connector = Some(Err(fault(Reason::ConnectUnavailable)));
         });
         status(&example)
@@ -136,13 +136,13 @@ fn a_proof_stands_only_without_a_gap_a_difference_or_a_rejection() {
     });
     shows("Verified=DocumentsRejected", |example| {
         let news = (
-            LIVE.into(),
+            RevisionId::new(LIVE),
             IndexerNews {
                 rejected: 1,
                 ..IndexerNews::default()
             },
         );
-        example.look(|_, full| {
+        example.observe(|_, full| {
             full.ledger
                 .as_mut()
                 .unwrap()
@@ -165,21 +165,21 @@ fn lag_grows_while_no_marker_is_through() {
 fn the_slot_is_judged_against_its_budget() {
     for (gibibytes, reason) in [(7, "WithinBudget"), (8, "NearBudget"), (10, "OverBudget")] {
         let mut example = Example::healthy();
-        example.look(|_, full| slot(full).as_mut().unwrap().retained_bytes = gibibytes << 30);
+        example.observe(|_, full| slot(full).as_mut().unwrap().retained_bytes = gibibytes << 30);
         assert_eq!(
             status(&example).condition("SlotHealthy").unwrap().reason,
             reason
         );
     }
     shows("SlotHealthy=SlotLost", |example| {
-        example.look(|_, full| *slot(full) = None)
+        example.observe(|_, full| *slot(full) = None)
     });
 }
 
 #[test]
 fn an_index_of_another_database_is_neither_served_nor_verified() {
     let mut example = Example::healthy();
-    example.revision(LIVE).detached_at_version = Some(1);
+    example.detach(LIVE);
     let status = status(&example);
     for kind in ["Serving", "Fresh", "Verified"] {
         assert!(troubles(&status).contains(&format!("{kind}=SourceReplaced")));
@@ -194,7 +194,7 @@ fn without_its_state_nothing_is_vouched_for_and_no_record_is_lost() {
     example
         .known
         .observed
-        .setbacks
+        .action_faults
         .insert(Area::State, fault(Reason::StateUnreadable));
     let after = fields::of(example.view(), &before, Grace::default());
     assert!(
@@ -219,7 +219,7 @@ fn a_restart_changes_no_condition_while_the_first_marker_is_on_its_way() {
     let mut example = Example::healthy();
     let before = status(&example);
     example.now += std::time::Duration::from_secs(5);
-    example.look(|look, _| look.markers.last_arrival = None);
+    example.observe(|observation, _| observation.markers.last_arrival = None);
     let warming = Grace {
         is_warming_up: true,
         ..Grace::default()
@@ -242,7 +242,7 @@ fn one_cause_gives_one_event_and_only_a_mistake_a_warning() {
     ] {
         let mut example = Example::healthy();
         let before = status(&example);
-        example.look(|_, full| full.source = Some(Err(fault(reason))));
+        example.observe(|_, full| full.source = Some(Err(fault(reason))));
         let events = transitions::events(&before, &status(&example));
         assert_eq!(
             events

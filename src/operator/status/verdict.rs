@@ -23,13 +23,13 @@ impl Truth {
 }
 
 #[derive(Clone, Debug)]
-pub struct Verdict {
+pub struct ConditionVerdict {
     pub truth: Truth,
     pub reason: Reason,
     pub message: String,
 }
 
-impl Verdict {
+impl ConditionVerdict {
     pub fn holds(reason: Reason, message: impl Into<String>) -> Self {
         Self {
             truth: Truth::True,

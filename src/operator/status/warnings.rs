@@ -5,7 +5,7 @@ use crate::{
     api::{Reason, SlotPolicy},
     document::fields,
     operator::{
-        decide::{formers, limits, placeholders},
+        decide::{capture::placeholders, limits, source::formers},
         model::{Area, Log, View},
     },
 };
@@ -158,7 +158,7 @@ fn about_former_places(view: View) -> Vec<String> {
         let command = formers::leave_source(view, &former.place);
         let is_away = view
             .observed
-            .setbacks
+            .action_faults
             .get(&command.area)
             .is_none_or(|fault| fault.reason == Reason::SourceUnavailable);
         // A primary that has failed is expected not to answer. Should it come back, its slot is dropped then.
@@ -170,7 +170,7 @@ fn about_former_places(view: View) -> Vec<String> {
         let Area::Former(what) = &command.area else {
             continue;
         };
-        warnings.push(match view.observed.setbacks.get(&command.area) {
+        warnings.push(match view.observed.action_faults.get(&command.area) {
             Some(fault) => {
                 format!("Cannot remove {what}. {fault} If it is still there, remove it by hand.")
             }

@@ -1,0 +1,11 @@
+//! The way of a change from the database's log to the indexers: the connector, its worker, the
+//! topics, and the markers that show how far each revision has come.
+
+pub(super) mod connector;
+pub mod placeholders;
+pub(super) mod reset;
+pub mod stream;
+pub mod topics;
+pub mod tracker;
+pub(super) mod trimming;
+pub(super) mod worker;

@@ -1,0 +1,107 @@
+//! The decisions for MySQL's binlog.
+//!
+//! The server keeps nothing for the pipeline, so the connector's offsets are the only record of
+//! how far it has read. `history` sees to it that their loss is noticed. A restart or a failover
+//! shows in that the server gives no tickets, until the operator opens them again.
+
+use std::time::Duration;
+
+use super::{reader, tickets};
+use crate::{
+    api::Reason,
+    operator::{
+        decide::{capture::reset, gaps, pass::Pass},
+        model::{Area, Binlog, BinlogTickets, Closure, SourceAction, SourceObservation, View},
+    },
+    protocol::{
+        fingerprint::Subject,
+        state::{Reset, Revision},
+    },
+};
+
+/// A crash loses seconds. A server that comes back at its address and has lost more than this was
+/// restored from a backup.
+const MOST_LOST_IN_A_CRASH: Duration = Duration::from_secs(900);
+/// A task reads the tables' definitions before it connects to the log.
+const TIME_TO_CONNECT: Duration = Duration::from_secs(30);
+
+/// Opens a gap if the server's settings are wrong, since changes may then be logged in a form that
+/// gives no event. Once the settings fit again, that counts as a change too.
+pub fn note_unfit_settings(pass: &mut Pass) {
+    let fault = pass.observed.source.fault();
+    if fault.is_none_or(|fault| fault.reason != Reason::BinlogSettings) {
+        return;
+    }
+    for position in pass.positions(Revision::is_captured) {
+        gaps::compare(pass, position, &[(Subject::Fitness, false.to_string())]);
+    }
+}
+
+/// Says whether the server lacks markers that were indexed long after its last one.
+pub fn is_from_a_backup(view: View, log: &Binlog) -> bool {
+    let BinlogTickets::Closed(closure) = &log.tickets else {
+        return false;
+    };
+    let Some(last_marker) = closure.last_marker else {
+        return false;
+    };
+    view.state.indexed_as_of() > Some(last_marker + MOST_LOST_IN_A_CRASH)
+}
+
+pub fn follow_tickets(pass: &mut Pass, source: &SourceObservation, log: &Binlog) {
+    match &log.tickets {
+        BinlogTickets::Closed(closure) => reopen_tickets(pass, source, closure),
+        BinlogTickets::Open(range) if tickets::have_leapt(pass.view(), *range) => {
+            // The operator has usually caused the leap itself, and has opened the gap then.
+            if pass.state.capture.reset.is_none() {
+                gaps::open(pass, tickets::FAILED_OVER);
+            }
+            tickets::follow_leap(pass, *range);
+        }
+        BinlogTickets::Open(_) => tickets::note_highest(pass, source),
+    }
+}
+
+/// Follows the position in the connector's offsets, which is all that shows what Kafka has taken.
+pub fn watch(pass: &mut Pass) {
+    let connector = pass.observed.connector.fresh().and_then(Option::as_ref);
+    let confirmed = connector.and_then(|connector| connector.position.clone());
+    // Some Connect clusters do not tell, and that is no sign of trouble.
+    if confirmed.is_none() {
+        pass.memory.stream.unconfirmed_since = None;
+    }
+    reader::note_confirmed(pass, confirmed);
+}
+
+pub fn awaits_only_a_reader(view: View, log: &Binlog) -> bool {
+    matches!(log.tickets, BinlogTickets::Open(_)) && view.state.capture.history.is_some()
+}
+
+pub fn is_reader_stuck(view: View, log: &Binlog) -> bool {
+    if log.has_reader {
+        // The reader may be another pipeline's, or ours in a large transaction. Each wait is twice
+        // as long as the last, so that such a transaction gets through in the end.
+        let patience = reader::RESTART_SILENT_AFTER.max(view.silence() / 2);
+        reader::has_been_silent(view, patience)
+    } else {
+        // A task whose connection was closed goes on saying RUNNING.
+        view.silence() > reader::RETRYING_AFTER && view.has_connector_rested(TIME_TO_CONNECT)
+    }
+}
+
+/// Opens a gap, and then the tickets. The server may have lost its last tickets, and may use their
+/// places in the log again for other changes.
+fn reopen_tickets(pass: &mut Pass, source: &SourceObservation, closure: &Closure) {
+    let is_ours = |revision: &Revision| revision.is_active() && revision.source.is(&source.id);
+    if !pass.state.revisions.iter().any(is_ours) {
+        return;
+    }
+
+    let has_had_tickets = closure.last_marker.is_some() || pass.state.joined().next().is_some();
+    if has_had_tickets && pass.state.capture.reset.is_none() {
+        gaps::open(pass, &closure.cause);
+        reset::begin(pass, Reset::Offsets);
+    }
+    let above = pass.state.highest_ticket;
+    pass.change(Area::Publication, SourceAction::OpenTickets { above });
+}

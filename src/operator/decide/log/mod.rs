@@ -1,0 +1,179 @@
+//! The decisions that depend on the kind of the database's log.
+//!
+//! PostgreSQL keeps its log for the pipeline, in a slot. MySQL keeps its binlog for a fixed time,
+//! whoever still needs it. Each function here tells the two apart, and `slot` and `binlog` hold
+//! the decisions for each.
+
+mod binlog;
+mod history;
+mod reader;
+mod slot;
+mod tickets;
+pub mod wording;
+
+use crate::{
+    api::DatabaseKind,
+    document::plan::{Plan, TableName},
+    operator::{
+        decide::{capture::reset, pass::Pass},
+        model::{Action, Log, SlotAction, SourceAction, SourceObservation, View},
+    },
+    protocol::lineage::Site,
+};
+
+pub fn take_replies(pass: &mut Pass) {
+    slot::take_replies(pass);
+    history::take_replies(pass);
+}
+
+/// Notes a loss that shows in why the database could not be observed.
+pub fn take_source_fault(pass: &mut Pass) {
+    match pass.pipeline.spec.source.kind() {
+        DatabaseKind::Postgres => {}
+        DatabaseKind::MySql => binlog::note_unfit_settings(pass),
+    }
+}
+
+/// Says whether the server lacks the end of its log. A backup that is started in a server's place
+/// has that server's address and timeline, so nothing else tells it from a restart.
+pub fn is_from_a_backup(view: View, source: &SourceObservation) -> bool {
+    match &source.log {
+        Log::Slot(_) => slot::is_from_a_backup(view, source),
+        Log::Binlog(log) => binlog::is_from_a_backup(view, log),
+    }
+}
+
+/// Has the stream go on from a server that has taken the place of those in `left`.
+pub fn fail_over(pass: &mut Pass, source: &SourceObservation, left: Vec<Site>) {
+    match &source.log {
+        Log::Slot(_) => slot::fail_over(pass, left),
+        // The closed tickets open the gap and reset the connector, and the former primary keeps no
+        // log for us.
+        Log::Binlog(_) => {}
+    }
+}
+
+/// Returns what a person must clean up on the servers in `left`, if the operator cannot.
+pub fn advice_on_former_servers(
+    view: View,
+    source: &SourceObservation,
+    left: &[Site],
+) -> Option<String> {
+    match &source.log {
+        Log::Slot(_) => slot::advice_on_former_servers(view, source, left),
+        Log::Binlog(_) => None,
+    }
+}
+
+/// Sees to it that the server gives tickets, and notes how high they have come.
+pub fn follow_tickets(pass: &mut Pass, source: &SourceObservation) {
+    match &source.log {
+        Log::Slot(log) => slot::follow_tickets(pass, source, log),
+        Log::Binlog(log) => binlog::follow_tickets(pass, source, log),
+    }
+}
+
+/// Notes in a plan for which of its tables the log has the whole of an old row.
+pub fn note_old_rows(plan: &mut Plan, source: &SourceObservation) {
+    match &source.log {
+        Log::Slot(log) => slot::note_identities(plan, log),
+        // A binlog with partial rows is refused.
+        Log::Binlog(_) => {}
+    }
+}
+
+/// Has the log pass on the changes of the captured revisions' tables.
+pub fn keep_tables_logged(pass: &mut Pass, source: &SourceObservation) {
+    match &source.log {
+        Log::Slot(log) => slot::keep_publication(pass, log),
+        Log::Binlog(_) => {}
+    }
+}
+
+pub fn is_logged(source: &SourceObservation, table: &TableName) -> bool {
+    match &source.log {
+        Log::Slot(log) => slot::is_published(log, table),
+        Log::Binlog(_) => true,
+    }
+}
+
+/// Keeps the connector's record of the tables' definitions, if the log does not carry them.
+pub fn keep_schema_history(pass: &mut Pass) {
+    match pass.pipeline.spec.source.kind() {
+        DatabaseKind::Postgres => pass.state.capture.history = None,
+        DatabaseKind::MySql => history::decide(pass),
+    }
+}
+
+/// Follows the connector's position in the log, and begins a reset if that position is lost.
+pub fn watch(pass: &mut Pass) {
+    // The guard may have dropped a slot even if the database does not answer now.
+    slot::take_guards_report(pass);
+    let Some(source) = pass.observed.source.fresh() else {
+        return;
+    };
+    match &source.log {
+        Log::Slot(log) => slot::watch(pass, source, log),
+        Log::Binlog(_) => binlog::watch(pass),
+    }
+}
+
+/// Says whether all is in place that must be older than the connector's position.
+pub fn awaits_only_a_reader(view: View, source: &SourceObservation) -> bool {
+    match &source.log {
+        Log::Slot(log) => log.publication.is_some(),
+        Log::Binlog(log) => binlog::awaits_only_a_reader(view, log),
+    }
+}
+
+/// Returns the action that has the server keep its log for a connector, if one is still needed.
+pub fn missing_reservation(source: &SourceObservation) -> Option<SlotAction> {
+    match &source.log {
+        Log::Slot(log) if log.slot.is_none() => Some(slot::creation(log)),
+        Log::Slot(_) | Log::Binlog(_) => None,
+    }
+}
+
+/// Gives up the position that the server keeps for the connector, takes one at the log's end, and
+/// then ends the reset.
+pub fn start_from_the_end(pass: &mut Pass, source: &SourceObservation) {
+    match &source.log {
+        Log::Slot(log) => slot::replace(pass, log),
+        // The connector's offsets were the only position, and they are gone.
+        Log::Binlog(_) => reset::finish(pass),
+    }
+}
+
+/// Decides whether the connector is to fail where it would retry.
+pub fn watch_retries(pass: &mut Pass, source: &SourceObservation) {
+    match &source.log {
+        Log::Slot(log) => slot::watch_retries(pass, log),
+        // This connector never retries.
+        Log::Binlog(_) => {}
+    }
+}
+
+/// Checks a connector that has connected anew for the loss of its position.
+pub fn watch_reader(pass: &mut Pass, source: &SourceObservation) {
+    match &source.log {
+        Log::Slot(log) => slot::watch_reader(pass, log),
+        // This connector fails by itself if it has no position. See `history`.
+        Log::Binlog(_) => {}
+    }
+}
+
+/// Says whether a connector that reports RUNNING needs a restart.
+pub fn is_reader_stuck(view: View, source: &SourceObservation) -> bool {
+    match &source.log {
+        Log::Slot(log) => slot::is_reader_stuck(view, log),
+        Log::Binlog(log) => binlog::is_reader_stuck(view, log),
+    }
+}
+
+/// Returns the actions that remove what the pipeline has made in order to follow the log.
+pub fn removal(source: &SourceObservation) -> Vec<Action> {
+    match &source.log {
+        Log::Slot(_) => vec![SlotAction::Drop.into(), SourceAction::Release.into()],
+        Log::Binlog(_) => vec![SourceAction::Release.into()],
+    }
+}

@@ -1,0 +1,25 @@
+//! What is judged alike of the connector, whichever kind of log it reads.
+
+use std::time::Duration;
+
+use crate::operator::{decide::pass::Pass, model::View};
+
+/// A task that says RUNNING and has passed on no marker for this long may be stuck.
+pub const RESTART_SILENT_AFTER: Duration = Duration::from_secs(45);
+/// By then, such a task may be retrying one change.
+pub const RETRYING_AFTER: Duration = Duration::from_secs(15);
+/// A longer silence explains by itself why nothing is confirmed.
+const SILENT_AFTER: Duration = Duration::from_secs(45);
+
+/// Says whether no marker has arrived for this long, although the connector was left alone.
+pub fn has_been_silent(view: View, time: Duration) -> bool {
+    view.silence() > time && view.has_connector_rested(time)
+}
+
+/// Notes the position up to which Kafka has acknowledged every change.
+pub fn note_confirmed(pass: &mut Pass, confirmed: Option<String>) {
+    if confirmed != pass.memory.stream.confirmed || pass.view().silence() > SILENT_AFTER {
+        pass.memory.stream.unconfirmed_since = None;
+    }
+    pass.memory.stream.confirmed = confirmed;
+}

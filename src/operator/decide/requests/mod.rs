@@ -1,0 +1,5 @@
+//! The one-off requests that a user makes with an annotation.
+
+pub mod annotations;
+pub mod reindex;
+pub mod wait;

@@ -1,0 +1,95 @@
+//! What comes of an action.
+//!
+//! A reply that brings news carries all that a decision needs in order to use it, so no decision
+//! has to pair such a reply with its action.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    api::{RevisionId, Span},
+    document::key::KeyRange,
+    protocol::lineage::Lineage,
+    source::observation::Planned,
+    verify::{divergence::Divergence, report::CheckSample, tally::Side},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ActionReply {
+    Done,
+    /// Not finished, and nothing is wrong.
+    Pending,
+    Planned {
+        revision: RevisionId,
+        planned: Box<Planned>,
+    },
+    Compared(Comparisons),
+    /// Whether the connector has stored offsets. `None` if Connect does not tell.
+    HasOffsets(Option<bool>),
+    /// Not done, since the search cluster demands this refresh interval or a longer one.
+    LeastRefresh(Span),
+    /// Not done, since the brokers allow a topic only messages of this many bytes.
+    MessageLimit(u64),
+    Run {
+        run: String,
+        answer: RunAnswer,
+    },
+}
+
+impl ActionReply {
+    pub fn done_if(is_done: bool) -> Self {
+        if is_done { Self::Done } else { Self::Pending }
+    }
+}
+
+/// There is one for each `RunQuery`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum RunAnswer {
+    OpenTransactions(i64),
+    /// The `changedAt` table agrees with this range of rows, for the column at this position.
+    Aligned {
+        column: usize,
+        range: KeyRange,
+    },
+    Ranges(Vec<KeyRange>),
+    SequenceNumbers(BTreeMap<Side, Vec<i64>>),
+    Surveys(BTreeMap<Side, Survey>),
+    Samples {
+        samples: Vec<CheckSample>,
+        writes_before: i64,
+    },
+    Totals(Totals),
+}
+
+/// The figures with which a run ends. One that was not asked for is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    /// All the writes that the index has taken.
+    pub writes: i64,
+    /// An estimate of the rows in the `changedAt` table.
+    pub changed_at_rows: i64,
+}
+
+/// How samples of the revisions' indices compare with one server.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Comparisons {
+    pub lineage: Lineage,
+    pub by_revision: BTreeMap<RevisionId, Sampled>,
+}
+
+/// What came of comparing a sample of an index with a server.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sampled {
+    Read(Divergence),
+    /// The server lacks a table, a column or a grant that the documents need.
+    Unreadable,
+}
+
+/// An index just after a refresh.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Survey {
+    /// Each shard's highest, before the refresh.
+    pub sequence_numbers: Vec<i64>,
+    pub documents: i64,
+    /// It took no write while it was surveyed.
+    pub is_quiet: bool,
+}

@@ -1,0 +1,14 @@
+//! What the operator remembers of a pipeline. It is kept in a ConfigMap, so its JSON is a stored
+//! format.
+
+mod capture;
+mod life;
+mod pipeline;
+mod revision;
+mod run;
+
+pub use capture::{Capture, Former, History, Reset};
+pub use life::{Freeze, Life, Phase, Rejoin, Standing};
+pub use pipeline::{FORMAT, KEY, Request, State};
+pub use revision::{Proof, Revision};
+pub use run::{Run, ShardScan, Stage, Task};

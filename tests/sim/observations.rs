@@ -1,0 +1,341 @@
+//! What the operator sees of the world. Like the real observers, these look only at what its state leads them to.
+
+use std::collections::BTreeMap;
+
+use indexpipe::{
+    api::{Connect, Reason, RevisionId},
+    document::version::TicketNumber,
+    fault::{Fault, Result},
+    operator::{decide::capture::topics, model::*},
+    protocol::{
+        fingerprint::Subject,
+        state::{Phase, Revision},
+    },
+    search::indices::Indices,
+    source::{connector::Login, observation},
+    stream::{
+        Offsets, TopicState,
+        connect::{Activity, ConnectorState},
+    },
+};
+
+use crate::{
+    flow, indexers,
+    process::{Process, unless},
+    spec::{CONNECT_URLS, OWN_WORKER, Table},
+    world::{SERVER_OF, World},
+};
+
+pub fn observe(world: &mut World, process: &mut Process, view: View, depth: Depth) -> Observation {
+    let sees_stream = view.state.has_captured() && !view.pipeline.is_deleting();
+    let mut observation = Observation::default();
+    if sees_stream && !world.kafka.is_down {
+        observation.offsets = Some(Ok(offsets(world, view)));
+    }
+    if !world.engine.is_down && world.has_ledger() {
+        let runs = view
+            .state
+            .revisions
+            .iter()
+            .filter_map(|revision| revision.run.as_ref());
+        let ids = runs.flat_map(|run| run.pending.iter().map(|step| step.id(&run.id)));
+        observation.outcomes = Some(Ok(ids
+            .filter_map(|id| Some((id.clone(), world.engine.ledger.outcomes.get(&id)?.clone())))
+            .collect()));
+    }
+    if depth == Depth::Quick {
+        return observation;
+    }
+    let search = search(world, view);
+    let ledger =
+        unless(world.engine.is_down, Reason::SearchUnavailable).map(|()| ledger(world, view));
+    let mut full = FullObservation {
+        source: Some(source(world, process, view)),
+        topics: sees_stream.then(|| topics(world, view)),
+        connector: (!view.state.revisions.is_empty() || view.pipeline.is_deleting())
+            .then(|| connector(world, view)),
+        deployments: Some(Ok(deployments(world, view))),
+        connection: process.uri.map(indexers::connection),
+        ..FullObservation::default()
+    };
+    if let (Ok(search), Ok(ledger)) = (&search, &ledger) {
+        if view.is_state_behind(Some(ledger)) || !view.strays(&search.indices).is_empty() {
+            full.plans = Some(Ok(world.kubernetes.plans.clone()));
+        }
+        if full.source.as_ref().is_some_and(Result::is_ok) && !world.kafka.is_down {
+            world.witness.clear_observation_at = world.now;
+        }
+    }
+    observation.full = Some(FullObservation {
+        search: Some(search),
+        ledger: Some(ledger),
+        ..full
+    });
+    observation
+}
+
+/// The database that the operator's URI leads to, if it answers.
+pub fn reach(world: &World, process: &Process) -> Result<usize> {
+    let uri = process
+        .uri
+        .ok_or_else(|| Fault::new(Reason::SecretMissing, "simulated"))?;
+    unless(
+        world.servers[SERVER_OF[uri.database]].is_down,
+        Reason::SourceUnavailable,
+    )?;
+    Ok(uri.database)
+}
+
+/// The one on this database's server.
+pub fn slot(world: &World, database: usize) -> Option<observation::Slot> {
+    let slot = world.servers[SERVER_OF[database]].slot.as_ref()?;
+    Some(observation::Slot {
+        retained_bytes: if slot.is_over_budget {
+            1 << 40
+        } else {
+            1 << 20
+        },
+        lost: slot.is_lost,
+        unreserved: false,
+        failover: slot.is_ours,
+        confirmed: Some(slot.confirmed.to_string()),
+        reader: flow::has_reader(world, slot).then_some(1),
+        database: World::source_id(slot.database).database,
+    })
+}
+
+fn source(world: &World, process: &mut Process, view: View) -> Result<SourceObservation> {
+    let at = reach(world, process)?;
+    process.known_databases.push(at);
+    process.known_databases.dedup();
+    let (server, database) = (&world.servers[SERVER_OF[at]], &world.databases[at]);
+    let mut log = SlotLog {
+        tickets: TicketRange {
+            first: TicketNumber(server.timeline << 48),
+            next: TicketNumber(server.timeline << 48 | (server.xid + 1)),
+        },
+        slot: slot(world, at),
+        publication: None,
+        identities: BTreeMap::new(),
+        has_failover_slots: true,
+        keeps_unlimited_wal: false,
+    };
+    let mut estimated_rows = BTreeMap::new();
+    let mut fits = BTreeMap::new();
+    if view.state.has_captured() && !view.pipeline.is_deleting() {
+        log.publication = database.publication.as_ref().map(|publication| {
+            let published = Table::BOTH
+                .into_iter()
+                .filter(|table| publication.stamps[*table as usize].is_some());
+            PublicationObservation {
+                oid: publication.oid,
+                tables: published.map(Table::name).collect(),
+                is_whole: true,
+            }
+        });
+        for revision in view.state.captured() {
+            for used in &revision.plan.tables {
+                let is_safe_to_publish = !database.lacks_identity[Table::of(&used.name) as usize];
+                log.identities.insert(
+                    used.name.clone(),
+                    IdentityObservation {
+                        is_safe_to_publish,
+                        is_full: true,
+                    },
+                );
+                estimated_rows.insert(used.name.clone(), 8);
+            }
+            fits.insert(revision.id.clone(), fit(world, at, revision));
+        }
+    }
+    Ok(SourceObservation {
+        id: World::source_id(at),
+        lineage: world.site(at).lineage,
+        log: Log::Slot(log),
+        estimated_rows,
+        has_changed_at_table: false,
+        fits,
+        login: Ok(Login {
+            database: at.to_string(),
+            ..Login::default()
+        }),
+    })
+}
+
+fn fit(world: &World, at: usize, revision: &Revision) -> PlanFit {
+    let database = &world.databases[at];
+    let mut fingerprints = vec![(
+        Subject::ServerStart,
+        world.servers[SERVER_OF[at]].started.to_string(),
+    )];
+    let mut problem = None;
+    for used in &revision.plan.tables {
+        let table = Table::of(&used.name) as usize;
+        let stamp = database
+            .publication
+            .as_ref()
+            .and_then(|publication| publication.stamps[table]);
+        fingerprints.push((
+            Subject::TableStorage(used.name.name.clone()),
+            database.files[table].to_string(),
+        ));
+        fingerprints.push((
+            Subject::Publication(used.name.name.clone()),
+            stamp.unwrap_or(0).to_string(),
+        ));
+        problem = problem.or(unless(database.lacks_identity[table], Reason::ReplicaIdentity).err());
+    }
+    PlanFit {
+        problem,
+        fingerprints,
+        ..PlanFit::default()
+    }
+}
+
+fn topics(world: &World, view: View) -> Result<BTreeMap<String, Option<TopicState>>> {
+    unless(world.kafka.is_down, Reason::KafkaUnavailable)?;
+    let state = |name: &String| {
+        world.kafka.topics.get(name).map(|topic| TopicState {
+            partitions: 1,
+            has_settings: topic.has_settings,
+        })
+    };
+    Ok(topics::wanted(view)
+        .into_iter()
+        .map(|topic| (topic.name.clone(), state(&topic.name)))
+        .collect())
+}
+
+fn offsets(world: &World, view: View) -> BTreeMap<RevisionId, GroupOffsets> {
+    let of = |topic: String, group: String| {
+        let topic = world.kafka.topics.get(&topic)?;
+        let committed = world.kafka.committed.get(&group).copied().unwrap_or(0);
+        Some(Offsets {
+            start: vec![topic.start as i64],
+            committed: vec![committed as i64],
+            end: vec![topic.messages.len() as i64],
+        })
+    };
+    let names = &world.names;
+    let both = |id: &RevisionId| {
+        let changes = of(names.changes_topic(), names.changes_group(id))?;
+        Some((
+            id.clone(),
+            GroupOffsets {
+                changes,
+                work: of(names.work_topic(id), names.work_group(id))?,
+            },
+        ))
+    };
+    view.state
+        .joined()
+        .filter(|revision| revision.is_following())
+        .filter_map(|revision| both(&revision.id))
+        .collect()
+}
+
+/// The Connect cluster at this address, if it answers.
+pub fn reach_connect(world: &World, place: &Connect) -> Result<usize> {
+    let cluster = CONNECT_URLS
+        .iter()
+        .position(|url| *url == place.url.as_deref())
+        .unwrap();
+    unless(
+        cluster == OWN_WORKER && !world.kubernetes.has_worker,
+        Reason::ConnectorStarting,
+    )?;
+    unless(world.connects[cluster].is_down, Reason::ConnectUnavailable).map(|()| cluster)
+}
+
+fn connector(world: &World, view: View) -> Result<Option<ConnectorState>> {
+    if view.pipeline.is_deleting() && view.spec().connect.is_managed() {
+        return Ok(None);
+    }
+    let cluster = reach_connect(world, &view.spec().connect)?;
+    Ok(world.connects[cluster].connector.as_ref().map(|connector| {
+        let activity = match connector.failure {
+            _ if connector.is_paused => Activity::Halted,
+            Some(trace) => Activity::Failed {
+                trace: trace.into(),
+            },
+            None => Activity::Running,
+        };
+        ConnectorState {
+            config: connector.config.clone(),
+            activity,
+            flaw: None,
+            position: None,
+        }
+    }))
+}
+
+fn search(world: &World, view: View) -> Result<SearchObservation> {
+    unless(world.engine.is_down, Reason::SearchUnavailable)?;
+    let indices = &world.engine.indices;
+    let planned = view
+        .state
+        .revisions
+        .iter()
+        .filter(|revision| revision.phase() == Phase::Planned);
+    let written = |revision: &Revision| {
+        Some((
+            revision.id.clone(),
+            indices.get(&world.names.index(&revision.id))?.sequence >= 0,
+        ))
+    };
+    Ok(SearchObservation {
+        indices: Indices(
+            indices
+                .iter()
+                .map(|(name, index)| (name.clone(), index.info.clone()))
+                .collect(),
+        ),
+        documents: indices
+            .iter()
+            .map(|(name, index)| (name.clone(), index.count()))
+            .collect(),
+        written: planned.filter_map(written).collect(),
+        rivals: Vec::new(),
+    })
+}
+
+fn ledger(world: &World, view: View) -> LedgerObservation {
+    let ledger = &world.engine.ledger;
+    let news = |id: &RevisionId| {
+        (
+            id.clone(),
+            IndexerNews {
+                gap: ledger.gaps.get(id.as_str()).cloned(),
+                ..IndexerNews::default()
+            },
+        )
+    };
+    let revisions = view
+        .state
+        .joined()
+        .map(|revision| news(&revision.id))
+        .collect();
+    LedgerObservation {
+        epoch: ledger.epoch,
+        lineages: ledger.lineages.clone(),
+        revisions,
+    }
+}
+
+fn deployments(world: &World, view: View) -> BTreeMap<RevisionId, Indexers> {
+    let running = view
+        .known_revisions(None)
+        .into_iter()
+        .filter(|id| world.kubernetes.pods.contains_key(id));
+    running
+        .map(|id| {
+            (
+                id,
+                Indexers {
+                    pods: 1,
+                    ..Indexers::default()
+                },
+            )
+        })
+        .collect()
+}
