@@ -5,8 +5,8 @@ use super::{
     event::{Event, Unreadable},
     exclusion::Exclusion,
     expression::Expression,
-    qualified::Tokenizer,
     schema::Table,
+    sql::tokens::Lexer,
     statements::{Lookup, Query},
 };
 use crate::{
@@ -31,7 +31,7 @@ pub trait Language {
     fn identifier(&self, name: &str) -> String;
     /// Makes sure that a user's text is one expression. The error completes a sentence about it.
     fn parse(&self, text: &str) -> Result<Expression, String>;
-    fn tokenizer(&self) -> Tokenizer;
+    fn lexer(&self) -> &'static Lexer;
 
     fn text_type(&self) -> Type;
     /// That of `changedAt`.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{
     dialect::Dialect,
-    qualified::{self, Qualified},
     schema::{Catalog, Table},
+    sql::qualified::{self, Qualified},
     text::list,
 };
 use crate::{
@@ -36,7 +36,7 @@ impl Scope<'_> {
     pub fn resolve(&self, sql: &str) -> Result<Vec<Reference>, String> {
         let has_subquery = sql.to_lowercase().contains("select");
         let mut references = Vec::new();
-        for name in qualified::qualified_names(self.dialect.tokenizer(), sql) {
+        for name in qualified::qualified_names(self.dialect.lexer(), sql) {
             match self.reference(&name) {
                 Ok(Some(reference)) if !references.contains(&reference) => {
                     references.push(reference)

@@ -13,8 +13,8 @@ use crate::{
         event::{Event, Unreadable},
         exclusion::Exclusion,
         expression::Expression,
-        qualified::Tokenizer,
         schema::Table,
+        sql::tokens::Lexer,
         statements::{Lookup, Query},
     },
     stream::connect::Config,
@@ -37,8 +37,8 @@ impl Language for MySqlDialect {
         expression::parse(text)
     }
 
-    fn tokenizer(&self) -> Tokenizer {
-        tokens::of_checked
+    fn lexer(&self) -> &'static Lexer {
+        &tokens::LEXER
     }
 
     fn text_type(&self) -> Type {

@@ -2,42 +2,48 @@
 
 use super::{
     functions,
-    tokens::{self, is_among},
+    tokens::{self, LEXER, is_among},
 };
-use crate::source::expression::{Expression, NOT_ONE, UNCLOSED};
+use crate::source::{
+    expression::Expression,
+    sql::enclosure::{Brackets, Enclosure},
+};
+
+const BRACKETS: Brackets = Brackets {
+    opening: &["("],
+    closing: &[")"],
+};
 
 /// They need no parentheses.
 const OF_THE_MOMENT: &str = "current_date current_time current_timestamp current_user localtime localtimestamp \
     utc_date utc_time utc_timestamp";
 
-/// With balanced parentheses and no comma or semicolon outside them, text cannot leave the parentheses around it.
+/// Checks a user's text, and puts it in parentheses. The error completes a sentence about it.
+///
+/// Each run of spaces and comments becomes one space.
 pub fn parse(text: &str) -> Result<Expression, String> {
-    let (mut sql, mut depth, mut end) = (String::new(), 0_u32, 0);
-    for (at, token) in tokens::split(text).ok_or(UNCLOSED)? {
-        match token {
-            "(" => depth += 1,
-            ")" => depth = depth.checked_sub(1).ok_or(NOT_ONE)?,
-            ";" | "\0" => return Err(NOT_ONE.into()),
-            "," if depth == 0 => return Err(NOT_ONE.into()),
-            "?" => return Err("has a parameter, ?; write the value in its place".into()),
-            _ => {}
+    let mut enclosure = Enclosure::new(BRACKETS);
+    let mut previous_end = 0;
+
+    for token in LEXER.split(text)? {
+        if token.is("?") {
+            return Err("has a parameter, ?; write the value in its place".into());
         }
+
         // Two dashes would begin a comment once a space follows them.
-        if at > end || (token == "-" && sql.ends_with('-')) {
-            sql.push(' ');
+        let is_second_dash = token.is("-") && enclosure.sql().ends_with('-');
+        if token.start > previous_end || is_second_dash {
+            enclosure.push_space();
         }
-        sql.push_str(token);
-        end = at + token.len();
+        enclosure.push(token)?;
+        previous_end = token.end();
     }
-    match sql.trim() {
-        "" => Err("is empty; write an expression, or remove the key".into()),
-        _ if depth > 0 => Err(NOT_ONE.into()),
-        sql => Ok(Expression {
-            sql: format!("({sql})"),
-            literals: Vec::new(),
-            has_escaped_letters: false,
-        }),
-    }
+
+    Ok(Expression {
+        sql: enclosure.finish()?,
+        literals: Vec::new(),
+        has_escaped_letters: false,
+    })
 }
 
 /// Completes a sentence about a checked expression.

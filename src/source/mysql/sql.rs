@@ -8,7 +8,7 @@ use crate::{
         plan::{Column, Reference, TableName},
         types::{Kind, Type},
     },
-    source::qualified,
+    source::sql::qualified,
 };
 
 /// Of the key that a row matched, counted from 1.
@@ -104,8 +104,11 @@ pub fn reference(position: usize) -> String {
 
 /// The expression as it is run.
 pub fn bind(references: &[Reference], sql: &str) -> String {
+    if references.is_empty() {
+        return sql.into();
+    }
     let position = |written: String| references.iter().position(|known| known.written == written);
-    qualified::substitute(tokens::of_checked, sql, |name| {
+    qualified::substitute(&tokens::LEXER, sql, |name| {
         position(name.written()).map(reference)
     })
 }

@@ -1,54 +1,108 @@
 //! Splits SQL into tokens, as MySQL does under its default `sql_mode`.
+//!
+//! A hint, `/*+ ... */`, and a comment that MySQL would run, `/*! ... */`, are comments like any
+//! other here. No comment in a user's expression is passed on to the server.
 
-use crate::source::expression::{is_word, quoted_length};
+use sqlparser::dialect::Dialect;
 
-/// Each with its offset. Comments are left out. `None` if a quote or a comment is never closed.
-pub fn split(text: &str) -> Option<Vec<(usize, &str)>> {
-    let (mut tokens, mut at) = (Vec::new(), 0);
-    while let Some(first) = text[at..].chars().next() {
-        let rest = &text[at..];
-        let is_dashes = rest
-            .strip_prefix("--")
-            .is_some_and(|after| after.chars().next().is_none_or(|c| c <= ' '));
-        let (length, is_token) = match first {
-            _ if first == '#' || is_dashes => (rest.find('\n').unwrap_or(rest.len()), false),
-            '/' if rest.starts_with("/*") => (rest[2..].find("*/")? + 4, false),
-            '\'' | '"' | '`' => (quoted_length(rest, first != '`')?, true),
-            _ if is_word(first) => (rest.find(|c| !is_word(c)).unwrap_or(rest.len()), true),
-            _ => (1, !first.is_ascii_whitespace()),
-        };
-        if is_token {
-            tokens.push((at, &rest[..length]));
-        }
-        at += length;
-    }
-    Some(tokens)
-}
+use crate::source::sql::tokens::{Exception, Lexer, Unclosed, is_word};
 
-/// Of an expression that has been checked.
-pub fn of_checked(sql: &str) -> Vec<(usize, &str)> {
-    split(sql).unwrap_or_default()
-}
+pub static LEXER: Lexer = Lexer {
+    settings: &Settings,
+    exception,
+};
 
-/// In lower case, since MySQL ignores the case of keywords and of columns' names.
+/// Returns the tokens of checked SQL in lower case, since MySQL ignores the case of keywords and of
+/// columns' names.
 pub fn words(sql: &str) -> Vec<String> {
-    of_checked(sql)
-        .into_iter()
-        .map(|(_, token)| token.to_lowercase())
+    let tokens = LEXER.split_checked(sql);
+    tokens
+        .iter()
+        .map(|token| token.text.to_lowercase())
         .collect()
 }
 
-/// What a word or a quoted name stands for.
+/// Returns the name that a word or a name in backticks stands for.
 pub fn name(token: &str) -> Option<String> {
-    match token
+    let quoted = token
         .strip_prefix('`')
-        .and_then(|rest| rest.strip_suffix('`'))
-    {
+        .and_then(|rest| rest.strip_suffix('`'));
+    match quoted {
         Some(quoted) => Some(quoted.replace("``", "`")),
-        None => token.starts_with(is_word).then(|| token.into()),
+        None if token.starts_with(is_word) => Some(token.into()),
+        None => None,
     }
 }
 
+/// Returns true if `word` is in a list of words with spaces between them.
 pub fn is_among(word: &str, words: &str) -> bool {
     words.split_whitespace().any(|known| known == word)
+}
+
+/// Used in place of the crate's `MySqlDialect`, which takes `@` for part of a name, and gives the
+/// tokens inside `/*! ... */` with wrong positions.
+#[derive(Debug)]
+struct Settings;
+
+impl Dialect for Settings {
+    fn is_identifier_start(&self, character: char) -> bool {
+        is_word(character)
+    }
+
+    fn is_identifier_part(&self, character: char) -> bool {
+        is_word(character)
+    }
+
+    fn is_delimited_identifier_start(&self, character: char) -> bool {
+        character == '`'
+    }
+
+    fn supports_hash_comment(&self) -> bool {
+        true
+    }
+
+    fn supports_national_string_literal(&self) -> bool {
+        false
+    }
+
+    fn supports_string_literal_backslash_escape(&self) -> bool {
+        true
+    }
+}
+
+/// Reads the first dash of `a--1` as a sign. Two dashes begin a comment only before a space, a
+/// control character or the end. The crate's setting for that goes by Unicode's spaces instead.
+fn exception(text: &str) -> Result<Option<Exception>, Unclosed> {
+    match text.as_bytes() {
+        [b'-', b'-', next, ..] if *next > b' ' => Ok(Some(Exception::SIGN)),
+        _ => Ok(None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quotes_and_comments_end_where_mysql_ends_them() {
+        let cases: &[(&str, &[&str])] = &[
+            (r#"'\')' "\")" `\` )"#, &[r"'\')'", r#""\")""#, r"`\`", ")"]),
+            (r"b'\')' n'\')'", &["b", r"'\')'", "n", r"'\')'"]),
+            ("a--1", &["a", "-", "-", "1"]),
+            ("a--\u{a0})", &["a", "-", "-", "\u{a0}", ")"]),
+            ("a--\x01)\nb --", &["a", "b"]),
+            ("a # )\r)\nb", &["a", "b"]),
+            ("/* /* */ ) */", &[")", "*", "/"]),
+            ("a /*!80000 ) */ /*+ ) */ b", &["a", "b"]),
+            ("a|/* ) */b", &["a", "|", "b"]),
+            ("a<@b@c", &["a", "<", "@", "b", "@", "c"]),
+            ("t.1st + 2east", &["t", ".", "1st", "+", "2east"]),
+            ("$a$ ) $a$", &["$a$", ")", "$a$"]),
+            ("'é\n😀' ü", &["'é\n😀'", "ü"]),
+            ("'a", &[]),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(words(text), *expected, "{text}");
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 use super::{
     debezium, decode, event, exclusion, expression, hindsight, lookup, queries, references, sql,
+    tokens,
 };
 use crate::{
     api::DatabaseKind,
@@ -15,8 +16,8 @@ use crate::{
         event::{Event, Unreadable},
         exclusion::Exclusion,
         expression::Expression,
-        qualified::Tokenizer,
         schema::Table,
+        sql::tokens::Lexer,
         statements::{Lookup, Query},
     },
     stream::connect::Config,
@@ -39,8 +40,8 @@ impl Language for PostgresDialect {
         expression::parse(text)
     }
 
-    fn tokenizer(&self) -> Tokenizer {
-        expression::tokens
+    fn lexer(&self) -> &'static Lexer {
+        &tokens::LEXER
     }
 
     fn text_type(&self) -> Type {

@@ -1,136 +1,85 @@
 //! Makes sure that a user's SQL is one expression, before it is put inside a statement.
 
-use crate::source::expression::{Expression, NOT_ONE, UNCLOSED, is_word, quoted_length};
+use super::tokens::{self, LEXER};
+use crate::source::{
+    expression::Expression,
+    sql::{
+        enclosure::{Brackets, Enclosure},
+        tokens::TokenKind,
+    },
+};
 
-/// The `$tag$` at the start of `text`.
-pub(super) fn dollar_tag(text: &str) -> Option<&str> {
-    let tag = &text[..text[1..].find('$')? + 2];
-    (tag.chars().all(is_word) && !tag[1..].starts_with(|c: char| c.is_ascii_digit())).then_some(tag)
-}
+const BRACKETS: Brackets = Brackets {
+    opening: &["(", "["],
+    closing: &[")", "]"],
+};
 
-fn escapes_a_letter(literal: &str) -> bool {
-    let single = literal.replace("\\\\", "");
-    let mut escapes = single.split('\\').skip(1);
-    escapes
-        .any(|after| after.starts_with(|c: char| c.is_ascii_alphanumeric() && !"bfnrt".contains(c)))
-}
-
-fn comment_length(text: &str) -> Option<usize> {
-    let (mut depth, mut at) = (1, 2);
-    while depth > 0 {
-        (depth, at) = match text.as_bytes().get(at..at + 2)? {
-            b"/*" => (depth + 1, at + 2),
-            b"*/" => (depth - 1, at + 2),
-            _ => (depth, at + 1),
-        };
-    }
-    Some(at)
-}
-
-/// With balanced brackets and no comma or semicolon outside them, text cannot leave the parentheses around it.
+/// Checks a user's text, and puts it in parentheses. The error completes a sentence about it.
+///
+/// Comments and line breaks become spaces. Across a line break, PostgreSQL would join two literals
+/// under the first one's escaping.
 pub fn parse(text: &str) -> Result<Expression, String> {
-    let (mut sql, mut literals, mut depth, mut rest) = (String::new(), Vec::new(), 0_u32, text);
+    let mut enclosure = Enclosure::new(BRACKETS);
+    let mut literals = Vec::new();
     let mut has_escaped_letters = false;
-    while let Some(first) = rest.chars().next() {
-        // Line breaks go too: across one, PostgreSQL would join two literals under the first one's escaping.
-        let blank = match first {
-            '-' if rest.starts_with("--") => Some(rest.find(['\n', '\r']).unwrap_or(rest.len())),
-            '/' if rest.starts_with("/*") => Some(comment_length(rest).ok_or(UNCLOSED)?),
-            _ => first.is_ascii_whitespace().then_some(1),
-        };
-        if let Some(length) = blank {
-            sql.push(' ');
-            rest = &rest[length..];
-            continue;
+
+    for token in LEXER.scan(text) {
+        let token = token?;
+        match token.kind {
+            TokenKind::Comment => enclosure.push_space(),
+            // A carriage return with its line feed is one token, and stored plans have two spaces.
+            TokenKind::Space => {
+                for _ in token.text.chars() {
+                    enclosure.push_space();
+                }
+            }
+            TokenKind::Sign if token.is("$") => {
+                return Err("has a parameter such as $1; write the value in its place".into());
+            }
+            TokenKind::Literal => {
+                let contents = tokens::contents(&token);
+                let is_unicode = !token.text.starts_with('$')
+                    && (enclosure.sql().ends_with("U&") || enclosure.sql().ends_with("u&"));
+                has_escaped_letters |=
+                    is_unicode || (tokens::has_escapes(&token) && escapes_a_letter(contents));
+                literals.push(contents.to_owned());
+                enclosure.push(token)?;
+            }
+            _ => enclosure.push(token)?,
         }
-        let length = match first {
-            '"' => quoted_length(rest, false).ok_or(UNCLOSED)?,
-            '\'' | 'e' | 'E' if first == '\'' || rest[1..].starts_with('\'') => {
-                let start = usize::from(first != '\'');
-                let length = start + quoted_length(&rest[start..], start == 1).ok_or(UNCLOSED)?;
-                let literal = &rest[start + 1..length - 1];
-                has_escaped_letters |= sql.ends_with("U&")
-                    || sql.ends_with("u&")
-                    || (start == 1 && escapes_a_letter(literal));
-                literals.push(literal.to_owned());
-                length
-            }
-            '$' => {
-                let tag = dollar_tag(rest)
-                    .ok_or("has a parameter such as $1; write the value in its place")?;
-                let body = rest[tag.len()..].find(tag).ok_or(UNCLOSED)?;
-                literals.push(rest[tag.len()..tag.len() + body].to_owned());
-                2 * tag.len() + body
-            }
-            '0'..='9' => 1,
-            _ if is_word(first) => rest.find(|c| !is_word(c)).unwrap_or(rest.len()),
-            '(' | '[' => {
-                depth += 1;
-                1
-            }
-            ')' | ']' => {
-                depth = depth.checked_sub(1).ok_or(NOT_ONE)?;
-                1
-            }
-            ';' | '\0' => return Err(NOT_ONE.into()),
-            ',' if depth == 0 => return Err(NOT_ONE.into()),
-            _ => 1,
-        };
-        sql.push_str(&rest[..length]);
-        rest = &rest[length..];
     }
-    match sql.trim() {
-        "" => Err("is empty; write an expression, or remove the key".into()),
-        _ if depth > 0 => Err(NOT_ONE.into()),
-        sql => Ok(Expression {
-            sql: format!("({sql})"),
-            literals,
-            has_escaped_letters,
-        }),
-    }
+
+    Ok(Expression {
+        sql: enclosure.finish()?,
+        literals,
+        has_escaped_letters,
+    })
 }
 
-/// `sql` has passed `parse`, so it has no comments and its quotes are closed. Each token comes with its offset.
-pub fn tokens(sql: &str) -> Vec<(usize, &str)> {
-    let (mut tokens, mut at) = (Vec::new(), 0);
-    while let Some(first) = sql[at..].chars().next() {
-        let rest = &sql[at..];
-        let length = match first {
-            '"' | '\'' => quoted_length(rest, false),
-            'e' | 'E' if rest[1..].starts_with('\'') => {
-                quoted_length(&rest[1..], true).map(|length| length + 1)
-            }
-            '$' => {
-                dollar_tag(rest).and_then(|tag| Some(2 * tag.len() + rest[tag.len()..].find(tag)?))
-            }
-            _ if is_word(first) => rest.find(|c| !is_word(c)),
-            _ => Some(1),
-        };
-        let length = length.unwrap_or(rest.len());
-        if first != ' ' {
-            tokens.push((at, &rest[..length]));
-        }
-        at += length;
-    }
-    tokens
+/// Returns true if an `E'...'` literal has an escape that can stand for a letter, such as `\x6e`.
+fn escapes_a_letter(contents: &str) -> bool {
+    let can_give_a_letter = |first: char| first.is_ascii_alphanumeric() && !"bfnrt".contains(first);
+    let without_pairs = contents.replace("\\\\", "");
+    let mut escapes = without_pairs.split('\\').skip(1);
+    escapes.any(|escape| escape.starts_with(can_give_a_letter))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::source::expression::split_direction;
-    use crate::source::qualified::{Qualified, qualified_names, substitute};
+    use crate::source::sql::qualified::{Qualified, qualified_names, substitute};
 
     #[test]
     fn only_a_name_that_stands_for_a_value_is_qualified() {
         let sql = r#"(a.b || 'c.d' || E'\'e.f' || $$g.h$$ || s.f(1.5) || x::s.t || s.t '1' || s.t.c || "A b" . "c""d" collate s.c)"#;
-        let names: Vec<_> = qualified_names(tokens, sql)
+        let names: Vec<_> = qualified_names(&LEXER, sql)
             .iter()
             .map(Qualified::written)
             .collect();
         assert_eq!(names, ["a.b", r#""A b"."c""d""#]);
         assert_eq!(
-            substitute(tokens, "(a.b+a.c)", |name| (name.written() == "a.c")
+            substitute(&LEXER, "(a.b+a.c)", |name| (name.written() == "a.c")
                 .then(|| "x".into())),
             "(a.b+ x )"
         );
@@ -152,6 +101,10 @@ mod tests {
             "a]",
             "1e'\\'' ) or ('",
             "a$b$ ) $b$",
+            r"x'\' ) or ('\'",
+            "a ||/* ( */ ) + (b /* ) */",
+            "a -- \r) + (b",
+            "a\0",
         ];
         for text in escapes {
             assert!(parse(text).is_err(), "{text}");

@@ -49,6 +49,7 @@ pub mod slot;
 pub mod sql;
 pub mod ticket;
 mod timeline;
+mod tokens;
 pub mod types;
 pub mod uri;
 mod uri_options;

@@ -1,7 +1,10 @@
 //! Judges an expression by PostgreSQL's own parse of it: could its value change while the row does not?
 
-use super::node_tree::Node;
-use crate::source::expression::Expression;
+use super::{
+    node_tree::Node,
+    tokens::{self, LEXER},
+};
+use crate::source::{expression::Expression, sql::tokens::TokenKind};
 
 /// STABLE only because of settings that indexpipe pins, or of types' output functions. Listed in docs/reference.md.
 const HARMLESS: &str = "anytextcat array_to_json array_to_string concat concat_ws convert_from convert_to date \
@@ -225,11 +228,11 @@ impl<'a> Tree<'a> {
             .iter()
             .map(|literal| clock_words(literal))
             .sum();
-        let in_deparsed: usize = deparsed
-            .split('\'')
-            .skip(1)
-            .step_by(2)
-            .map(clock_words)
+        let in_deparsed: usize = LEXER
+            .split_checked(deparsed)
+            .iter()
+            .filter(|token| token.kind == TokenKind::Literal)
+            .map(|literal| clock_words(tokens::contents(literal)))
             .sum();
         in_literals > in_deparsed || (in_literals > 0 && self.nodes().any(parses_a_date))
     }

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::{
-    expression::tokens,
     sql::{self, identifier},
+    tokens::LEXER,
 };
 use crate::{
     document::{plan::Reference, types::Type},
     source::{
-        qualified::{self, Qualified},
         schema::Table,
+        sql::qualified::{self, Qualified},
     },
 };
 
@@ -38,7 +38,7 @@ fn position(references: &[Reference], name: &Qualified) -> Option<usize> {
 pub fn bind(references: &[Reference], sql: &str) -> String {
     match references {
         [] => sql.into(),
-        _ => qualified::substitute(tokens, sql, |name| position(references, name).map(alias)),
+        _ => qualified::substitute(&LEXER, sql, |name| position(references, name).map(alias)),
     }
 }
 
@@ -56,7 +56,7 @@ pub fn probe(references: &[Reference], sql: &str, table: &Table) -> String {
         other => identifier(&other),
     };
     let mut relations = BTreeMap::<_, BTreeMap<_, _>>::new();
-    for name in qualified::qualified_names(tokens, sql) {
+    for name in qualified::qualified_names(&LEXER, sql) {
         if let Some(at) = position(references, &name) {
             relations
                 .entry(relation(&name))
@@ -64,7 +64,7 @@ pub fn probe(references: &[Reference], sql: &str, table: &Table) -> String {
                 .insert(at, placeholder(at, &references[at]));
         }
     }
-    let value = qualified::substitute(tokens, sql, |name| {
+    let value = qualified::substitute(&LEXER, sql, |name| {
         Some(format!(
             "{}.{}",
             relation(name),
