@@ -49,8 +49,16 @@ pub fn parse(text: &str) -> Result<Expression, String> {
         }
     }
 
+    // To PostgreSQL, a no-break space is part of a name. Once it is trimmed from the start, the rest
+    // of that name can begin a literal, as `E'` and `$a$` do. So the trimmed text is checked anew.
+    let sql = enclosure.finish()?;
+    let copied = enclosure.sql().trim_start_matches(' ');
+    if copied.starts_with(char::is_whitespace) {
+        return parse(copied.trim_start());
+    }
+
     Ok(Expression {
-        sql: enclosure.finish()?,
+        sql,
         literals,
         has_escaped_letters,
     })
@@ -109,6 +117,13 @@ mod tests {
         for text in escapes {
             assert!(parse(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_leading_no_break_space_cannot_hide_a_quote() {
+        assert!(parse("\u{a0}E'\\' || ' ) or (true --'").is_err());
+        assert!(parse("/**/\u{a0}$a$ ' $a$ ) or (true --'").is_err());
+        assert_eq!(parse("\u{a0}name").unwrap().sql, "(name)");
     }
 
     #[test]

@@ -55,7 +55,7 @@ impl Enclosure {
     }
 
     /// Returns the expression in its parentheses.
-    pub fn finish(self) -> Result<String, String> {
+    pub fn finish(&self) -> Result<String, String> {
         let sql = self.sql.trim();
         if sql.is_empty() {
             return Err("is empty; write an expression, or remove the key".into());
