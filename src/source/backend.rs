@@ -17,6 +17,7 @@ use super::{
     planner::Draft,
     schema::{Analysis, Catalog, Table},
     snapshot::Snapshot,
+    text::with_fix,
     ticket::{Ticket, Transaction},
 };
 use crate::{
@@ -113,10 +114,7 @@ pub trait Reads: Send + Sync {
 /// Neither `indexpipe check` nor `indexpipe sql` looks at a check's statement, so their usual advice would not help.
 pub fn refused_check(server: &str, said: &str) -> Fault {
     let fix = "Correct its sql, or grant the pipeline's user what it reads.";
-    Fault::new(
-        Reason::InvalidExpression,
-        format!("{server}: {}. {fix}", said.trim_end_matches('.')),
-    )
+    Fault::new(Reason::InvalidExpression, with_fix(server, said, fix))
 }
 
 /// What the catalog says against a batch of events.

@@ -175,6 +175,13 @@ pub enum Failure {
     Other,
 }
 
+/// Signs in a stack trace of a change that is too large for Kafka, or that cannot be converted.
+pub(super) const UNFIT_VALUE: [&str; 3] = [
+    "RecordTooLargeException",
+    "Failed to properly convert",
+    "errors.DataException",
+];
+
 pub(super) const LOST_CONNECTION: [&str; 6] = [
     "java.net.",
     "EOFException",

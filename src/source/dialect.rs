@@ -55,7 +55,7 @@ pub trait Language {
 }
 
 pub trait Statements {
-    /// See `statements::queries`.
+    /// See `sql::queries::all`.
     fn queries(&self, plan: &Plan) -> Vec<Query>;
     /// Gives the position and the cells of `Root::read` for the root rows that exist and count.
     fn present(&self, plan: &Plan) -> String;

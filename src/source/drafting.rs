@@ -1,6 +1,6 @@
 //! Asks the database for all that the planner needs to know of a spec.
 
-use super::{backend::Inspection, expression, joins, schema::Catalog, scope::Scope};
+use super::{backend::Inspection, joins, schema::Catalog, scope::Scope, sql::order::OrderTerm};
 use crate::{
     api::{Entry, MAX_ENTRIES},
     document::rules,
@@ -108,7 +108,7 @@ fn over_entries(entry: &Entry) -> Vec<&str> {
         .order_by
         .iter()
         .flatten()
-        .map(|term| expression::split_direction(term).0);
+        .map(|term| OrderTerm::of_spec(term).expression);
     outputs
         .chain(&entry.filter)
         .map(String::as_str)

@@ -5,6 +5,7 @@ pub mod affected;
 pub mod backend;
 pub mod changed_at;
 pub mod connector;
+mod debezium;
 pub mod dialect;
 pub mod drafting;
 pub mod event;

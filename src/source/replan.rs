@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use super::{
     dialect::Dialect,
-    observation::PlanFit,
+    observation::{PlanFit, Watched},
     planner::Draft,
     retyping::{self, Retyping},
     schema::Table,
+    sql::{stored, tokens::Lexer},
     text::list,
 };
 use crate::{
@@ -37,10 +38,13 @@ pub fn entries(dialect: &dyn Dialect, plan: &Plan, own_schema: &str) -> Vec<Entr
     entries
 }
 
-/// The planner puts each of the user's expressions, and nothing else of its own, in parentheses.
-fn written(sql: &str) -> Option<String> {
-    let (expression, direction) = sql.strip_prefix('(')?.rsplit_once(')')?;
-    Some(format!("{expression}{direction}"))
+/// Returns the terms of a node's `orderBy`, without those that the planner added to break ties.
+fn order_by(lexer: &Lexer, node: &Node) -> Vec<String> {
+    node.order
+        .iter()
+        .filter_map(|term| stored::user_order_term(lexer, term))
+        .map(|term| format!("{}{}", term.expression, term.sorting))
+        .collect()
 }
 
 fn pairs(join: &Join) -> BTreeMap<String, String> {
@@ -52,9 +56,10 @@ fn pairs(join: &Join) -> BTreeMap<String, String> {
 }
 
 fn entry(dialect: &dyn Dialect, plan: &Plan, node: &Node, own_schema: &str) -> Entry {
+    let written = |sql: &str| stored::user_expression(dialect.lexer(), sql).map(String::from);
     let expression = |output: &Output| written(&output.sql).unwrap_or_default();
     let is_child = node.parent.is_some();
-    let order: Vec<_> = node.order.iter().filter_map(|term| written(term)).collect();
+    let order = order_by(dialect.lexer(), node);
     let mut entry = Entry {
         name: node.name.clone(),
         field: (is_child && node.shape != Shape::Flat).then(|| node.field.clone()),
@@ -110,8 +115,24 @@ fn entry(dialect: &dyn Dialect, plan: &Plan, node: &Node, own_schema: &str) -> E
     entry
 }
 
+/// Returns the spec to plan again for a running revision: the resource's own, or else one that is
+/// made from the plan.
+pub(super) fn entries_of(
+    dialect: &dyn Dialect,
+    revision: &Watched,
+    own_schema: &str,
+    tables: &[Table],
+) -> Vec<Entry> {
+    let mut spec = match revision.entries {
+        Some(own) => own.to_vec(),
+        None => entries(dialect, revision.plan, own_schema),
+    };
+    drop_lost_initials(&mut spec, revision.plan, tables);
+    spec
+}
+
 /// `initial` is copied once, before the backfill, so its column may go afterwards.
-pub fn drop_lost_initials(entries: &mut [Entry], plan: &Plan, tables: &[Table]) {
+fn drop_lost_initials(entries: &mut [Entry], plan: &Plan, tables: &[Table]) {
     for entry in entries {
         let node = plan.nodes.iter().find(|node| node.name == entry.name);
         let Some(table) = tables

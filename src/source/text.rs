@@ -15,3 +15,13 @@ pub fn where_clause(conditions: Vec<String>) -> String {
         format!(" where {}", conditions.join(" and "))
     }
 }
+
+/// Returns a server's message for use inside a sentence of ours. Some of MySQL's end in a full stop.
+pub fn without_full_stop(message: &str) -> &str {
+    message.trim_end_matches('.')
+}
+
+/// Returns a server's message after its name, followed by a sentence on what to do.
+pub fn with_fix(server: &str, message: &str, fix: &str) -> String {
+    format!("{server}: {}. {fix}", without_full_stop(message))
+}

@@ -4,8 +4,9 @@ use indexpipe::{
     api::Entry,
     document::{plan::Plan, types::Type},
     source::{
+        dialect::Language,
         planner::{self, Draft},
-        postgres::{PostgresDialect, catalog::Table, expression},
+        postgres::{PostgresDialect, catalog::Table},
         schema::{Analysis, Catalog},
     },
 };
@@ -85,7 +86,7 @@ fn catalog() -> Catalog {
             objects: Vec::new(),
         };
         catalog.expressions.insert(
-            (table.into(), expression::parse(text).unwrap().sql),
+            (table.into(), PostgresDialect.parse(text).unwrap().sql),
             Ok(analysis),
         );
     }

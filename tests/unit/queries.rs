@@ -1,6 +1,6 @@
 //! Which statements read a batch. `tests/postgres` runs them.
 
-use indexpipe::source::postgres::{lookup, queries};
+use indexpipe::source::{dialect::Statements, postgres::PostgresDialect};
 
 use crate::catalog::{PRODUCT, plan};
 
@@ -12,7 +12,8 @@ fn there_is_one_query_for_each_entry_that_shows_and_one_for_its_aggregates() {
         "{name: counted, table: variants, aggregates: {m: 'count(*)'}}",
         "{name: needed, table: brands, required: true}",
     ]);
-    let queries: Vec<_> = queries::all(&plan)
+    let queries: Vec<_> = PostgresDialect
+        .queries(&plan)
         .iter()
         .map(|query| (query.node, query.aggregates))
         .collect();
@@ -28,8 +29,8 @@ fn a_required_entry_filters_its_parent_even_when_only_ids_are_read() {
     let filter = plan.nodes[1].filter.as_ref().unwrap();
     let condition =
         format!(r#"where ("id") in (select "product_id" from "public"."variants" where {filter})"#);
-    assert!(queries::all(&plan)[0].sql.ends_with(&condition));
-    assert!(queries::present(&plan).ends_with(&condition));
+    assert!(PostgresDialect.queries(&plan)[0].sql.ends_with(&condition));
+    assert!(PostgresDialect.present(&plan).ends_with(&condition));
 }
 
 #[test]
@@ -38,7 +39,8 @@ fn a_limit_leaves_the_aggregates_whole() {
         PRODUCT,
         "{name: v, table: variants, shape: List, value: sku, limit: 3, aggregates: {n: 'count(*)'}}",
     ]);
-    let is_limited: Vec<_> = queries::all(&plan)
+    let is_limited: Vec<_> = PostgresDialect
+        .queries(&plan)
         .iter()
         .map(|query| query.sql.contains("<= 3"))
         .collect();
@@ -49,7 +51,7 @@ fn a_limit_leaves_the_aggregates_whole() {
 fn a_name_stays_a_name() {
     let plan = plan(&[r#"{name: p, table: products, columns: ["it's \"odd\""]}"#]);
     assert!(
-        queries::all(&plan)[0]
+        PostgresDialect.queries(&plan)[0]
             .sql
             .contains(r#""it's ""odd"""::text"#)
     );
@@ -58,7 +60,7 @@ fn a_name_stays_a_name() {
 #[test]
 fn a_lookup_ignores_filters_and_is_spared_where_the_event_holds_the_id() {
     let filtered = "{name: v, table: variants, shape: List, value: sku, where: \"sku <> ''\"}";
-    let lookups = lookup::all(&plan(&[
+    let lookups = PostgresDialect.lookups(&plan(&[
         PRODUCT,
         filtered,
         "{name: brand, table: brands, value: name}",

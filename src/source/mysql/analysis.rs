@@ -3,7 +3,9 @@
 use super::{
     connection::{Answer, Connection, Pool},
     error::{CallError, MIXED_COLLATIONS},
-    expression, sql, tokens, types,
+    expression,
+    sql::{self, MySqlSyntax},
+    tokens, types,
 };
 use crate::{
     document::{
@@ -14,6 +16,7 @@ use crate::{
     source::{
         expression::Expression,
         schema::{Analysis, Table},
+        sql::{objections, stored::BoundSql, syntax::Syntax},
     },
 };
 
@@ -46,7 +49,7 @@ pub async fn analyse(
         ));
     }
     let (value, name, others) = (
-        sql::bind(&references, &parsed.sql),
+        BoundSql::new(&MySqlSyntax, &references, &parsed.sql).sql,
         sql::table(&table.name),
         sql::placeholders(&references),
     );
@@ -54,13 +57,9 @@ pub async fn analyse(
         Ok(found) => found,
         Err(error) => {
             let fix = if error.is_among(&[MIXES_ROWS_AND_AGGREGATES]) {
-                "in aggregates, every column stands inside an aggregate call; the parent's fields can do the rest"
-                    .into()
+                objections::AGGREGATE_EVERY_COLUMN.into()
             } else if error.is_among(&[NO_SUCH_COLUMN]) {
-                format!(
-                    "it can use only the columns of {}, and outside joins child.field of a direct child and parent.column",
-                    table.name
-                )
+                objections::use_known_names(&table.name)
             } else if error.is_among(&MIXED_COLLATIONS) {
                 "give its texts one collation, as with convert(column using utf8mb4)".into()
             } else {
@@ -139,7 +138,7 @@ fn type_of_a_name(value: &str, table: &Table, references: &[Reference]) -> Optio
         return None;
     }
     let referenced = (0..references.len())
-        .find(|&at| sql::reference(at) == *word)
+        .find(|&at| MySqlSyntax.reference(at) == *word)
         .map(|at| &references[at].ty);
     let name = tokens::name(word)?;
     referenced

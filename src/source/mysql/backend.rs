@@ -8,7 +8,7 @@ use super::{
     catalog, clocks,
     connection::{Connection, Pool},
     dialect::MySqlDialect,
-    error::DENIED,
+    error::{CallError, DENIED},
     expression, ranges,
     reading::Reading,
     replica::Replica,
@@ -59,6 +59,16 @@ impl Backend for MySql {
 
 /// Events say all that they seem to, and the log has every migration.
 impl IndexerChecks for MySql {}
+
+/// Returns the fault for an error in a check's own statement.
+fn fault_of_check(error: CallError) -> Fault {
+    match error.refusal() {
+        Some(refusal) if error.is_about_the_statement() || error.is_among(&DENIED) => {
+            refused_check("MySQL", &refusal.message)
+        }
+        _ => error.into(),
+    }
+}
 
 async fn snapshot_on(connection: Connection, plan: &Plan, limit: Duration) -> Result<Snapshot> {
     Ok(Snapshot::new(
@@ -124,27 +134,15 @@ impl Reads for MySql {
     }
 
     async fn count(&self, _: &str, statement: &str) -> Result<i64> {
-        let refuse = |problem| Fault::new(Reason::InvalidExpression, format!("Its sql {problem}."));
-        let query = expression::parse(&format!("({}\n)", statement.trim().trim_end_matches(';')))
-            .map_err(refuse)?;
-        match self
-            .primary
-            .get()
-            .await?
-            .ask_read_only(&format!("select cast({} as signed)", query.sql))
-            .await
-        {
-            Ok(answer) => Ok(answer
-                .texts()
-                .filter_map(|[count]| count.parse::<i64>().ok())
-                .sum()),
-            Err(error) => Err(match error.refusal() {
-                Some(refusal) if error.is_about_the_statement() || error.is_among(&DENIED) => {
-                    refused_check("MySQL", &refusal.message)
-                }
-                _ => error.into(),
-            }),
-        }
+        let subquery = format!("({}\n)", statement.trim().trim_end_matches(';'));
+        let checked = expression::parse(&subquery).map_err(|problem| {
+            Fault::new(Reason::InvalidExpression, format!("Its sql {problem}."))
+        })?;
+
+        let query = format!("select cast({} as signed)", checked.sql);
+        let connection = self.primary.get().await?;
+        let answer = connection.ask_read_only(&query).await;
+        Ok(answer.map_err(fault_of_check)?.count())
     }
 
     async fn end_abandoned_queries(&self) {

@@ -1,5 +1,7 @@
 //! MySQL for the operator: observing it, and the tables for tickets and markers.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 
 use super::{
@@ -12,9 +14,9 @@ use super::{
     ticket::{self, Counter, MARKER_TABLE},
 };
 use crate::{
-    api::{Entry, IndexPipeline, Names, Reason, Spec, digest},
+    api::{IndexPipeline, Names, Reason, Spec, digest},
     document::{
-        plan::{Plan, TableUse},
+        plan::{Plan, TableName, TableUse},
         version::TicketNumber,
     },
     fault::{Fault, Result},
@@ -28,7 +30,7 @@ use crate::{
         connector::Login,
         observation::{
             Binlog, BinlogTickets, Closure, Log, ObservationRequest, PlanFit, Planned,
-            SourceObservation, TicketRange, Watched,
+            SourceObservation, TicketRange,
         },
         planner::Draft,
         replan,
@@ -105,26 +107,16 @@ impl MySql {
                 .any(|revision| revision.id.as_str() == id)
         });
         for revision in &request.revisions {
-            let entries = entries(revision, &schema, &tables);
+            let entries = replan::entries_of(&MySqlDialect, revision, &schema, &outlines(&tables));
             let described: Vec<_> = tables
                 .iter()
                 .map(|table| (&table.outline, &table.details, &table.rules))
                 .collect();
             let inputs = digest(&(described, &entries), 32);
             let mut fit = PlanFit {
-                fingerprints: fingerprints(revision.plan, &tables),
+                fingerprints: fingerprints(revision.plan, &tables, &creations),
                 ..PlanFit::default()
             };
-            let created = revision
-                .plan
-                .read_tables()
-                .filter_map(|used| creations.get_key_value(&used.name));
-            fit.fingerprints.extend(created.map(|(name, stamp)| {
-                (
-                    Subject::TableCreation(name.to_string()),
-                    stamp.fingerprint(),
-                )
-            }));
             // A refusal can rest on a table that is not among the inputs.
             if drafts
                 .get(revision.id.as_str())
@@ -176,39 +168,39 @@ fn outlines(tables: &[Table]) -> Vec<crate::source::schema::Table> {
     tables.iter().map(|table| table.outline.clone()).collect()
 }
 
-fn entries(revision: &Watched, schema: &str, tables: &[Table]) -> Vec<Entry> {
-    let mut entries = revision.entries.map_or_else(
-        || replan::entries(&MySqlDialect, revision.plan, schema),
-        <[Entry]>::to_vec,
-    );
-    replan::drop_lost_initials(&mut entries, revision.plan, &outlines(tables));
-    entries
+/// Returns the fingerprints that show a migration which was kept out of the log. Indexers find all
+/// others in the log.
+fn fingerprints(
+    plan: &Plan,
+    tables: &[Table],
+    creations: &BTreeMap<TableName, Stamp>,
+) -> Vec<(Subject, String)> {
+    let mut of_columns = Vec::new();
+    let mut of_creations = Vec::new();
+    for used in plan.read_tables() {
+        let name = used.name.to_string();
+        if let Some(table) = catalog::find(tables, &used.name) {
+            let definitions = column_definitions(used, table);
+            let order = column_order(used, table).fingerprint();
+            of_columns.push((Subject::ColumnDefinitions(name.clone()), definitions));
+            of_columns.push((Subject::ColumnOrder(name.clone()), order));
+        }
+        if let Some(creation) = creations.get(&used.name) {
+            of_creations.push((Subject::TableCreation(name), creation.fingerprint()));
+        }
+    }
+
+    // A gap is named after the first fingerprint that has changed, and the columns say more.
+    [of_columns, of_creations].concat()
 }
 
-/// Indexers find migrations in the log. These are for one that was kept out of it.
-fn fingerprints(plan: &Plan, tables: &[Table]) -> Vec<(Subject, String)> {
-    let mut fingerprints = Vec::new();
-    for used in plan.read_tables() {
-        let Some(table) = catalog::find(tables, &used.name) else {
-            continue;
-        };
-        let column = |name: &String| {
-            (
-                table.outline.column(name).map(|column| &column.ty),
-                table.details.get(name),
-            )
-        };
-        let columns: Vec<_> = used.columns.keys().map(column).collect();
-        fingerprints.push((
-            Subject::ColumnDefinitions(used.name.to_string()),
-            digest(&columns, 12),
-        ));
-        fingerprints.push((
-            Subject::ColumnOrder(used.name.to_string()),
-            column_order(used, table).fingerprint(),
-        ));
+fn column_definitions(used: &TableUse, table: &Table) -> String {
+    let mut definitions = Vec::new();
+    for name in used.columns.keys() {
+        let ty = table.outline.column(name).map(|column| &column.ty);
+        definitions.push((ty, table.details.get(name)));
     }
-    fingerprints
+    digest(&definitions, 12)
 }
 
 /// Debezium skips a migration that it cannot parse, and goes on with the columns that it knew. It fails at the next row

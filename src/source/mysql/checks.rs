@@ -15,6 +15,7 @@ use crate::{
         backend::{Checks, Findings},
         planner::Draft,
         schema::Table,
+        sql::script,
     },
 };
 
@@ -108,16 +109,10 @@ impl Checks for MySql {
                 indexes,
             ),
         ];
-        let sections = sections
-            .iter()
-            .filter(|(_, statements)| !statements.is_empty());
-        let sections: Vec<_> = sections
-            .map(|(why, statements)| format!("-- {why}\n{}\n", statements.join("\n")))
-            .collect();
         Ok(Ok(format!(
             "-- For pipeline {:?}. Run it with mysql, on the primary.\n{}",
             names.owner(),
-            sections.join("\n")
+            script::render(&sections)
         )))
     }
 

@@ -249,8 +249,5 @@ pub async fn estimated(pool: &Pool, schema: &str) -> Result<i64> {
             own_table(schema, TABLE)
         ))
         .await?;
-    Ok(answer
-        .texts()
-        .filter_map(|[count]| count.parse::<i64>().ok())
-        .sum())
+    Ok(answer.count())
 }

@@ -61,6 +61,13 @@ impl Answer {
         })
     }
 
+    /// Returns the number that a query for one number gave, or 0 for null.
+    pub fn count(self) -> i64 {
+        self.texts()
+            .filter_map(|[count]| count.parse::<i64>().ok())
+            .sum()
+    }
+
     /// For SHOW, whose columns differ between versions.
     pub fn named<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         let at = self

@@ -6,7 +6,7 @@ use super::{ticket::MARKER_TABLE, types};
 use crate::{
     api::digest,
     protocol::worker_config::{TRUSTSTORE_PASSWORD, TRUSTSTORE_PLACEHOLDER},
-    source::connector::{self, Failure, LOST_CONNECTION, Settings, exactly},
+    source::connector::{self, Failure, LOST_CONNECTION, Settings, UNFIT_VALUE, exactly},
     stream::connect::{CLASS, Config},
 };
 
@@ -153,11 +153,6 @@ const SCHEMA_LOST: [&str; 5] = [
     "internal schema size",
     "ParsingException",
     "Error parsing",
-];
-const UNFIT_VALUE: [&str; 3] = [
-    "RecordTooLargeException",
-    "Failed to properly convert",
-    "errors.DataException",
 ];
 
 pub fn failure(trace: &str) -> Failure {

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, civil::DateTime};
 use super::types::{self, NUL_IN_A_KEY};
 use crate::{
     document::types::{Kind, Type},
-    source::event::Unreadable,
+    source::{debezium::scalar_text, event::Unreadable},
 };
 
 const START_OF_1970: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
@@ -23,11 +23,8 @@ pub fn is_exact(json: &str, ty: &Type) -> bool {
 
 /// `Ok(None)` is SQL null.
 pub fn value(json: &str, ty: &Type) -> Result<Option<String>, Unreadable> {
-    let text = match json.as_bytes().first() {
-        Some(b'n') => return Ok(None),
-        Some(b'"') => serde_json::from_str(json).map_err(|_| Unreadable)?,
-        Some(b'{' | b'[') | None => return Err(Unreadable),
-        Some(_) => json.to_owned(),
+    let Some(text) = scalar_text(json)? else {
+        return Ok(None);
     };
     Ok(Some(match (ty.kind, text.as_str()) {
         _ if ty.array => text,

@@ -1,6 +1,11 @@
 //! MySQL as a `Dialect`.
 
-use super::{clocks, debezium, decode, event, expression, lookup, queries, sql, tokens, types};
+use super::{
+    clocks, debezium, decode, event, expression,
+    queries::order_by_values,
+    sql::{self, MySqlSyntax},
+    tokens, types,
+};
 use crate::{
     api::DatabaseKind,
     document::{
@@ -14,7 +19,7 @@ use crate::{
         exclusion::Exclusion,
         expression::Expression,
         schema::Table,
-        sql::tokens::Lexer,
+        sql::{exclusions, lookups, queries, tokens::Lexer},
         statements::{Lookup, Query},
     },
     stream::connect::Config,
@@ -111,7 +116,7 @@ impl Language for MySqlDialect {
     }
 
     fn order_by_values(&self, plan: &Plan, node: usize) -> Vec<String> {
-        queries::order_by_values(plan, node)
+        order_by_values(plan, node)
     }
 }
 
@@ -137,27 +142,27 @@ fn conform(side: &mut Column, to: &Column) {
 
 impl Statements for MySqlDialect {
     fn queries(&self, plan: &Plan) -> Vec<Query> {
-        queries::all(plan)
+        queries::all(&MySqlSyntax, plan)
     }
 
     fn present(&self, plan: &Plan) -> String {
-        queries::present(plan)
+        queries::present(&MySqlSyntax, plan)
     }
 
     fn existing(&self, plan: &Plan) -> String {
-        queries::existing(plan)
+        queries::existing(&MySqlSyntax, plan)
     }
 
     fn exclusions(&self, plan: &Plan) -> Vec<(Exclusion, String)> {
-        queries::exclusions(plan)
+        exclusions::all(&MySqlSyntax, plan)
     }
 
     fn lookups(&self, plan: &Plan) -> Vec<Lookup> {
-        lookup::all(plan)
+        lookups::all(&MySqlSyntax, plan)
     }
 
     fn values_by(&self, lookup: &Lookup, key: &[Column]) -> String {
-        lookup::values_by(lookup, key)
+        lookups::values_by(&MySqlSyntax, lookup, key)
     }
 }
 

@@ -7,6 +7,7 @@ use mysql_async::{Error, ServerError};
 use crate::{
     api::Reason,
     fault::{Fault, with_causes},
+    source::text::{with_fix, without_full_stop},
 };
 
 pub const NO_SUCH_TABLE: [u16; 3] = [1049, 1051, 1146];
@@ -74,7 +75,7 @@ impl CallError {
             .refusal()
             .filter(|_| self.is_about_a_row() || self.is_about_the_statement())
         {
-            Some(refusal) => Ok(refusal.message.trim_end_matches('.').into()),
+            Some(refusal) => Ok(without_full_stop(&refusal.message).into()),
             None => Err(self.into()),
         }
     }
@@ -86,10 +87,7 @@ pub fn unavailable(cause: &str) -> Fault {
     } else {
         "Check that the server is up and that the URI leads to it."
     };
-    Fault::new(
-        Reason::SourceUnavailable,
-        format!("MySQL: {}. {fix}", cause.trim_end_matches('.')),
-    )
+    Fault::new(Reason::SourceUnavailable, with_fix("MySQL", cause, fix))
 }
 
 impl From<CallError> for Fault {
@@ -128,9 +126,6 @@ impl From<CallError> for Fault {
         } else {
             return unavailable(&refusal.message);
         };
-        Self::new(
-            reason,
-            format!("MySQL: {}. {fix}", refusal.message.trim_end_matches('.')),
-        )
+        Self::new(reason, with_fix("MySQL", &refusal.message, fix))
     }
 }

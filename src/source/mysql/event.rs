@@ -6,25 +6,11 @@ use super::ddl;
 use crate::{
     document::plan::{Plan, TableName},
     source::{
-        event::{Change, Event, Row},
+        debezium::{self, Envelope, Origin},
+        event::Event,
         ticket::Transaction,
     },
 };
-
-#[derive(Deserialize)]
-struct Envelope<'a> {
-    op: Option<char>,
-    #[serde(borrow)]
-    before: Option<Row<'a>>,
-    #[serde(borrow)]
-    after: Option<Row<'a>>,
-    #[serde(borrow)]
-    new_key: Option<Row<'a>>,
-    #[serde(borrow)]
-    old_key: Option<Row<'a>>,
-    ddl: Option<String>,
-    source: Source,
-}
 
 #[derive(Deserialize)]
 struct Source {
@@ -36,47 +22,37 @@ struct Source {
     ts_us: i64,
 }
 
-pub fn decode<'a>(plan: &Plan, payload: &'a [u8]) -> Event<'a> {
-    if payload.is_empty() {
-        return Event::Nothing;
-    }
-    let Ok(Envelope {
-        op,
-        before,
-        after,
-        new_key,
-        old_key,
-        ddl,
-        source,
-    }) = serde_json::from_slice(payload)
-    else {
-        return Event::Unreadable;
-    };
-    if let Some(statement) = ddl {
-        let is_from_the_log = source.snapshot.is_none_or(|snapshot| snapshot == "false");
-        return ddl::harm(plan, &statement)
-            .filter(|_| is_from_the_log)
-            .map_or(Event::Nothing, Event::Migration);
-    }
-    let table = TableName {
-        schema: source.db,
-        name: source.table.unwrap_or_default(),
-    };
-    match (op, before.is_some(), after.is_some()) {
-        (Some('t'), ..) => Event::Truncate(table),
-        (Some('c' | 'r'), _, true) | (Some('u'), true, true) | (Some('d'), true, false) => {
-            Event::Change(Change {
-                table,
-                before,
-                after,
-                is_rekeying: new_key.is_some() || old_key.is_some(),
-                new_key,
-                is_update: op == Some('u'),
-                transaction: source.gtid.map(Transaction::Gtid),
-                committed_micros: source.ts_us,
-                lsn: 0,
-            })
+impl From<Source> for Origin {
+    fn from(source: Source) -> Self {
+        Self {
+            table: TableName {
+                schema: source.db,
+                name: source.table.unwrap_or_default(),
+            },
+            transaction: source.gtid.map(Transaction::Gtid),
+            committed_micros: source.ts_us,
+            lsn: 0,
         }
-        _ => Event::Unreadable,
     }
+}
+
+pub fn decode<'a>(plan: &Plan, payload: &'a [u8]) -> Event<'a> {
+    debezium::decode(payload, |envelope| to_event(plan, envelope))
+}
+
+fn to_event<'a>(plan: &Plan, envelope: Envelope<'a, Source>) -> Event<'a> {
+    if let Some(statement) = &envelope.ddl {
+        let snapshot = envelope.source.snapshot.as_deref();
+        let is_from_the_log = matches!(snapshot, None | Some("false"));
+        return match ddl::harm(plan, statement) {
+            Some(cause) if is_from_the_log => Event::Migration(cause),
+            _ => Event::Nothing,
+        };
+    }
+
+    // The binlog has the whole old row of every update.
+    if envelope.op == Some('u') && envelope.before.is_none() {
+        return Event::Unreadable;
+    }
+    envelope.into_event()
 }

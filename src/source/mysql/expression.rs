@@ -6,7 +6,10 @@ use super::{
 };
 use crate::source::{
     expression::Expression,
-    sql::enclosure::{Brackets, Enclosure},
+    sql::{
+        enclosure::{Brackets, Enclosure},
+        objections::{self, USE_A_COLUMN},
+    },
 };
 
 const BRACKETS: Brackets = Brackets {
@@ -48,8 +51,6 @@ pub fn parse(text: &str) -> Result<Expression, String> {
 
 /// Completes a sentence about a checked expression.
 pub fn objection(sql: &str) -> Option<String> {
-    let stale = |what: &str, fix: &str| Some(format!("{what}, so it would go stale unseen; {fix}"));
-    let use_a_column = "store the value in a column, or use retention for an age limit";
     let words = tokens::words(sql);
     let word = |at: usize| words.get(at).map_or("", String::as_str);
     for (at, token) in words.iter().enumerate().skip(1) {
@@ -59,25 +60,19 @@ pub fn objection(sql: &str) -> Option<String> {
         );
         let is_the_time = token == "unix_timestamp" && is_called && word(at + 2) == ")";
         if token == "@" || is_the_time || (!is_qualified && is_among(token, OF_THE_MOMENT)) {
-            return stale("reads the clock or the session", use_a_column);
+            return Some(objections::reads_the_clock());
         }
         if is_called && (is_qualified || !functions::is_allowed(token)) {
             return Some(format!(
                 "calls {token}(), which is not among MySQL's own functions that read only their arguments; use one of those, \
-                 or {use_a_column}"
+                 or {USE_A_COLUMN}"
             ));
         }
     }
     match reach(&words) {
         Reach::Row => None,
-        Reach::Table => stale(
-            "has a subquery that reads a table",
-            "add that table as an entry, with hidden: true, and read it as entry.field",
-        ),
-        Reach::Window => stale(
-            "has a window function, which reads other rows",
-            "use aggregates, or orderBy with limit",
-        ),
+        Reach::Table => Some(objections::reads_a_table()),
+        Reach::Window => Some(objections::has_a_window()),
     }
 }
 

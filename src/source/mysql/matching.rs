@@ -1,30 +1,87 @@
-//! The FROM and WHERE clauses that find an entry's rows. What its expressions read of a child is a lateral subquery.
+//! MySQL's wording of the FROM and WHERE clauses that find an entry's rows.
 //!
 //! MySQL cannot tell how many keys there are, so every join says which side leads.
 
 use super::{
     functions,
-    sql::{self, NO_LIMIT, POSITION, aliased, aliases, identifier, list, where_clause},
+    sql::{
+        self, MySqlSyntax, NO_LIMIT, POSITION, aliased, aliases, identifier, list, where_clause,
+    },
     tokens, types,
 };
 use crate::{
-    api::Shape,
     document::{
-        plan::{Column, Join, Node, Output, Plan},
-        types::Kind,
+        plan::{Column, Join, Node, Plan},
+        types::{Kind, Type},
     },
-    source::statements::ChildReads,
+    source::sql::{
+        order::{Nulls, OrderTerm, Sorting},
+        rows::{ChildOutput, Given, NodeRows, RowSyntax},
+        stored::{BoundSql, ReferenceSet},
+        syntax::Syntax,
+    },
 };
 
-/// Whose rows are to be found.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Given {
-    /// Those of the keys that were passed.
-    Keys,
-    /// Those of the one key that the enclosing query has in hand, under the alias `ip:each`.
-    EachKey,
-    /// Those of the row that the enclosing query has in hand.
-    ParentRow,
+impl RowSyntax for MySqlSyntax {
+    fn joined(&self, plan: &Plan, index: usize, given: Given) -> String {
+        let keys = match given {
+            Given::Keys => passed_keys(plan, index),
+            Given::ParentRow => one_key(plan, index, &sql::columns(&parameters(plan, index))),
+        };
+        joined_to(plan, index, &keys)
+    }
+
+    fn has_row(&self, rows: NodeRows) -> String {
+        let joined = rows.joined(Given::ParentRow);
+        self.has_any(&rows.counting(joined, &ReferenceSet::new()))
+    }
+
+    /// It is a value and not EXISTS, which MySQL would turn into a join, in an order of its own.
+    fn has_any(&self, from: &str) -> String {
+        format!("(select 1 from {from} limit 1)")
+    }
+
+    fn typed(&self, value: &str, _: &Type) -> String {
+        value.into()
+    }
+
+    fn list_of(&self, value: &str, ty: &Type) -> String {
+        let element = types::element(ty, value);
+        format!("coalesce(json_arrayagg({element}), json_array())")
+    }
+
+    fn totals(&self, child: NodeRows, aggregates: &[ChildOutput]) -> String {
+        let mut cells = BoundSql::default();
+        for ChildOutput { reference, output } in aggregates {
+            let value = child.bind(&output.sql);
+            let cell = format!("{} as {}", value.sql, self.reference(*reference));
+            cells.push(&cell, &value.reads);
+        }
+
+        let from = to_aggregate(child, child.joined(Given::ParentRow), &cells.reads);
+        format!(
+            "(select {} from {from}) as `ip:totals{}`",
+            cells.sql, child.index
+        )
+    }
+
+    /// MySQL has no NULLS FIRST or NULLS LAST, so a term of ours sorts the nulls first.
+    fn order_term(&self, term: OrderTerm) -> String {
+        let value = term.expression;
+        let direction = Sorting {
+            nulls: None,
+            ..term.sorting
+        };
+        match term.sorting.nulls {
+            Some(Nulls::First) => format!("{value} is null desc, {value}{direction}"),
+            Some(Nulls::Last) => format!("{value} is null asc, {value}{direction}"),
+            None => format!("{value}{direction}"),
+        }
+    }
+
+    fn limit_clause(&self, limit: Option<i32>) -> String {
+        format!(" limit {}", limit.map_or(NO_LIMIT, |limit| limit as u64))
+    }
 }
 
 /// What the parts of a node's keys are passed as.
@@ -39,20 +96,68 @@ pub fn parameters(plan: &Plan, index: usize) -> Vec<Column> {
         .collect()
 }
 
-/// A subquery with a row for each key: its join values, the parent's columns that the node reads, and its position.
-pub fn keys(plan: &Plan, index: usize, given: Given) -> String {
-    let (node, parameters) = (&plan.nodes[index], parameters(plan, index));
+/// Returns a subquery with a row for each key that was passed.
+pub fn passed_keys(plan: &Plan, index: usize) -> String {
+    sql::given(&parameters(plan, index), &key_names(plan, index))
+}
+
+/// Returns a subquery with the one key that the enclosing query has in hand, as `ip:each`.
+pub fn each_key(plan: &Plan, index: usize) -> String {
+    let names = key_names(plan, index);
+    let values: Vec<_> = names
+        .iter()
+        .map(|name| format!("`ip:each`.{name}"))
+        .collect();
+    one_key(plan, index, &values)
+}
+
+/// Returns a FROM clause for aggregates that read these references. `joined` has the rows of one key
+/// or of one parent row, which are sorted if that matters.
+pub fn to_aggregate(rows: NodeRows, joined: String, reads: &ReferenceSet) -> String {
+    if !aggregates_need_order(rows.node) {
+        return rows.counting(joined, reads);
+    }
+
+    let mut read_by_any = ReferenceSet::new();
+    for output in &rows.node.aggregates {
+        read_by_any.extend(rows.bind(&output.sql).reads);
+    }
+    format!(
+        "(select {} limit {NO_LIMIT}) as {}",
+        rows.sorted_for_aggregates(joined, &read_by_any),
+        identifier(&rows.node.table.name)
+    )
+}
+
+/// Whether an aggregate can give another result for the same rows in another order: a concatenation, a sum of floats,
+/// or the least of two texts that are equal and spelt otherwise.
+pub fn aggregates_need_order(node: &Node) -> bool {
+    node.aggregates.iter().any(|output| {
+        let is_exact = matches!(
+            output.ty.kind,
+            Kind::Integer | Kind::Unsigned | Kind::Boolean | Kind::Date
+        ) || types::is_decimal(&output.ty);
+        let rounds = |word: &String| {
+            word == "cast"
+                || word == "convert"
+                || tokens::is_among(word, functions::ORDERED_AGGREGATES)
+        };
+        output.ty.array || !is_exact || tokens::words(&output.sql).iter().any(rounds)
+    })
+}
+
+/// Returns the names of a key's parts: its join values, and the parent's columns that the node reads.
+fn key_names(plan: &Plan, index: usize) -> Vec<String> {
     let mut names = aliases("k", plan.key_columns(index).len());
-    names.extend(node.parent_columns().map(|(at, _)| sql::reference(at)));
-    let values = match given {
-        Given::Keys => return sql::given(&parameters, &names),
-        Given::EachKey => names
-            .iter()
-            .map(|name| format!("`ip:each`.{name}"))
-            .collect(),
-        Given::ParentRow => sql::columns(&parameters),
-    };
-    format!("(select {}, 1 as {POSITION})", aliased(&values, &names))
+    for (position, _) in plan.nodes[index].parent_columns() {
+        names.push(MySqlSyntax.reference(position));
+    }
+    names
+}
+
+fn one_key(plan: &Plan, index: usize, values: &[String]) -> String {
+    let parts = aliased(values, &key_names(plan, index));
+    format!("(select {parts}, 1 as {POSITION})")
 }
 
 /// Joins the rows of `found` to those of `leading`. `own` and `other` are the SQL for their sides of the join.
@@ -97,13 +202,10 @@ fn link(
     )
 }
 
-/// Pairs each key's position with the node's rows, whether or not they count.
-pub fn joined(plan: &Plan, index: usize, given: Given) -> String {
+/// Pairs each row of the subquery `keys` with the node's rows, whether or not they count.
+pub fn joined_to(plan: &Plan, index: usize, keys: &str) -> String {
     let node = &plan.nodes[index];
-    let (table, keys) = (
-        sql::table(&node.table),
-        format!("{} as `ip:keys`", keys(plan, index, given)),
-    );
+    let (table, keys) = (sql::table(&node.table), format!("{keys} as `ip:keys`"));
     let key_names = aliases("k", plan.key_columns(index).len());
     let to_table = |leading: &str, other| {
         link(
@@ -151,11 +253,11 @@ fn walk(node: &Node, step: &Join, start: &str) -> String {
     let (at, next) = (aliases("at", id.len()), aliases("up", id.len()));
     let read: String = node
         .parent_columns()
-        .map(|(at, _)| format!(", {}", sql::reference(at)))
+        .map(|(at, _)| format!(", {}", MySqlSyntax.reference(at)))
         .collect();
     let mark = format!(
         "cast(json_array({}) as char)",
-        list(sql::key_texts(&step.own))
+        list(MySqlSyntax.key_texts(&step.own))
     );
     let both = format!("{}, {}", list(&id), list(sql::columns(&step.other)));
     format!(
@@ -169,177 +271,4 @@ fn walk(node: &Node, step: &Join, start: &str) -> String {
         sql::equal(&id, &next),
         sql::equal(&id, &at)
     )
-}
-
-/// The rows that count, with the children's values that their filter and the SQL in `reader` need.
-pub fn rows(plan: &Plan, index: usize, given: Given, reader: &str) -> String {
-    rows_where(plan, index, given, reader, conditions(plan, index))
-}
-
-pub fn rows_where(
-    plan: &Plan,
-    index: usize,
-    given: Given,
-    reader: &str,
-    conditions: Vec<String>,
-) -> String {
-    let node = &plan.nodes[index];
-    let reader = format!("{reader} {}", filter(node).unwrap_or_default());
-    let mut from = joined(plan, index, given);
-    for child in plan.children(index) {
-        let of = &plan.nodes[child];
-        let ChildReads { fields, aggregates } =
-            ChildReads::of(node, of, |at| reader.contains(&sql::reference(at)));
-        if !fields.is_empty() {
-            from += &format!(
-                " left join lateral ({}) as `ip:fields{child}` on true",
-                child_fields(plan, child, &fields)
-            );
-        }
-        if !aggregates.is_empty() {
-            let cells =
-                list(aggregates.iter().map(|(at, output)| {
-                    format!("{} as {}", value(of, output), sql::reference(*at))
-                }));
-            let rows = to_aggregate(plan, child, Given::ParentRow, &cells);
-            from += &format!(
-                " left join lateral (select {cells} from {rows}) as `ip:totals{child}` on true"
-            );
-        }
-    }
-    from + &where_clause(conditions)
-}
-
-pub fn value(node: &Node, output: &Output) -> String {
-    sql::bind(&node.references, &output.sql)
-}
-
-/// One row: the child's values, or JSON arrays of them if it is a list.
-fn child_fields(plan: &Plan, index: usize, outputs: &[(usize, &Output)]) -> String {
-    let node = &plan.nodes[index];
-    // ORDER BY prefers the select list's names, so these must differ from those of the child's own references.
-    let values = list(
-        outputs
-            .iter()
-            .map(|(at, output)| format!("{} as `ip:c{at}`", value(node, output))),
-    );
-    let order = order(node);
-    let source = rows(plan, index, Given::ParentRow, &format!("{values} {order}"));
-    let limit = if node.shape == Shape::List {
-        node.limit.map_or(NO_LIMIT, |limit| limit as u64)
-    } else {
-        1
-    };
-    let cell = |(at, output): &(usize, &Output)| {
-        let (value, name) = (format!("`ip:c{at}`"), sql::reference(*at));
-        match node.shape {
-            Shape::List => {
-                format!(
-                    "coalesce(json_arrayagg({}), json_array()) as {name}",
-                    types::element(&output.ty, &value)
-                )
-            }
-            _ => format!("{value} as {name}"),
-        }
-    };
-    format!(
-        "select {} from (select {values} from {source} order by {order} limit {limit}) as `ip:rows`",
-        list(outputs.iter().map(cell))
-    )
-}
-
-/// Whether an aggregate can give another result for the same rows in another order: a concatenation, a sum of floats,
-/// or the least of two texts that are equal and spelt otherwise.
-pub fn aggregates_need_order(node: &Node) -> bool {
-    node.aggregates.iter().any(|output| {
-        let is_exact = matches!(
-            output.ty.kind,
-            Kind::Integer | Kind::Unsigned | Kind::Boolean | Kind::Date
-        ) || types::is_decimal(&output.ty);
-        let rounds = |word: &String| {
-            word == "cast"
-                || word == "convert"
-                || tokens::is_among(word, functions::ORDERED_AGGREGATES)
-        };
-        output.ty.array || !is_exact || tokens::words(&output.sql).iter().any(rounds)
-    })
-}
-
-/// The rows of one key or of one parent row, sorted if that matters.
-pub fn to_aggregate(plan: &Plan, index: usize, given: Given, aggregates: &str) -> String {
-    let node = &plan.nodes[index];
-    if !aggregates_need_order(node) {
-        return rows(plan, index, given, aggregates);
-    }
-    let own = plan
-        .table(&node.table)
-        .into_iter()
-        .flat_map(|table| table.columns.keys())
-        .map(|name| identifier(name));
-    let is_read = |name: &String| {
-        node.aggregates
-            .iter()
-            .any(|output| value(node, output).contains(name))
-    };
-    let others = (0..node.references.len())
-        .map(sql::reference)
-        .filter(is_read);
-    let (columns, order) = (list(own.chain(others)), order(node));
-    let source = rows(plan, index, given, &format!("{columns} {order}"));
-    format!(
-        "(select {columns} from {source} order by {order} limit {NO_LIMIT}) as {}",
-        identifier(&node.table.name)
-    )
-}
-
-pub fn order(node: &Node) -> String {
-    let mut terms = vec![POSITION.to_owned()];
-    terms.extend(node.ancestors.iter().map(|_| "`ip:depth` desc".into()));
-    for term in node
-        .order
-        .iter()
-        .map(|term| sql::bind(&node.references, term))
-    {
-        // MySQL has no NULLS FIRST or NULLS LAST of its own.
-        let nulls = [(" nulls first", "desc"), (" nulls last", "asc")];
-        match nulls
-            .iter()
-            .find_map(|(ending, way)| Some((term.strip_suffix(ending)?, way)))
-        {
-            Some((term, way)) => {
-                let value = term.trim_end_matches(" asc").trim_end_matches(" desc");
-                terms.push(format!("{value} is null {way}, {term}"));
-            }
-            None => terms.push(term),
-        }
-    }
-    list(terms)
-}
-
-pub fn filter(node: &Node) -> Option<String> {
-    node.filter
-        .as_ref()
-        .map(|filter| sql::bind(&node.references, filter))
-}
-
-/// `required` is part of the parent's filter, so that its limit and aggregates see only the rows that count.
-fn conditions(plan: &Plan, index: usize) -> Vec<String> {
-    let required = plan
-        .children(index)
-        .filter(|&child| plan.nodes[child].required)
-        .map(|child| has_row(plan, child));
-    filter(&plan.nodes[index])
-        .into_iter()
-        .chain(required)
-        .collect()
-}
-
-/// The condition that the parent's row has a row of this node.
-pub fn has_row(plan: &Plan, index: usize) -> String {
-    any(&rows(plan, index, Given::ParentRow, ""))
-}
-
-/// As a value and not by EXISTS, which MySQL would turn into a join, in an order of its own.
-pub fn any(from: &str) -> String {
-    format!("(select 1 from {from} limit 1)")
 }

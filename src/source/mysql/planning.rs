@@ -8,8 +8,8 @@ use super::{
     analysis, cascades, catalog,
     connection::Pool,
     dialect::MySqlDialect,
-    expression, lookup, queries,
-    sql::{self, literal},
+    expression,
+    sql::{self, MySqlSyntax, literal},
 };
 use crate::{
     api::{Entry, Reason},
@@ -22,6 +22,7 @@ use crate::{
         expression::Expression,
         planner::{self, Draft},
         schema::{Analysis, Catalog, Table},
+        sql::{lookups, queries},
     },
 };
 
@@ -152,11 +153,11 @@ impl Pool {
 
     /// Runs each statement for no keys, which finds joins and orders that the types do not allow.
     async fn unrunnable(&self, plan: &Plan) -> Result<Vec<Fault>> {
-        let mut statements: Vec<_> = queries::all(plan)
+        let mut statements: Vec<_> = queries::all(&MySqlSyntax, plan)
             .into_iter()
             .map(|query| (query.node, query.sql))
             .collect();
-        for lookup in lookup::all(plan) {
+        for lookup in lookups::all(&MySqlSyntax, plan) {
             statements.extend(
                 lookup
                     .evaluation

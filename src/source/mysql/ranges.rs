@@ -2,22 +2,27 @@
 
 use super::{
     connection::{Answer, Pool},
-    sql::{self, list, literal, where_clause},
+    sql::{self, MySqlSyntax, list, literal, where_clause},
     types,
 };
 use crate::{
-    api::Reason,
+    api::DatabaseKind,
     document::{
         key::{Key, KeyRange},
         plan::{Column, Plan},
         types::Kind,
     },
-    fault::{Fault, Result},
-    source::{backend::Scan, expression::Expression},
+    fault::Result,
+    source::{
+        backend::Scan,
+        expression::Expression,
+        sql::{
+            ranges::{self, MOST_EXAMPLES},
+            syntax::Syntax,
+        },
+    },
     verify::tally::Count,
 };
-
-const MOST_EXAMPLES: usize = 5;
 
 /// An enum sorts by its labels' numbers, and compares by their texts. Here it must do both alike.
 fn ordered(column: &Column) -> String {
@@ -76,7 +81,7 @@ pub async fn scan(pool: &Pool, scan: Scan<'_>) -> Result<Vec<Key>> {
     } = scan;
     let query = format!(
         "select {} from {}{} order by {} limit {limit} offset {offset}",
-        list(sql::key_texts(columns)),
+        list(MySqlSyntax.key_texts(columns)),
         sql::table(table),
         where_clause(conditions(range, key)),
         list(key.iter().map(ordered))
@@ -90,27 +95,14 @@ pub async fn ids_where(
     range: &KeyRange,
     condition: &Expression,
 ) -> Result<Vec<Key>> {
-    let clause = where_clause(
-        [
-            conditions(range, &plan.range_key),
-            vec![condition.sql.clone()],
-        ]
-        .concat(),
-    );
-    let query = format!(
-        "select {} from {}{clause}",
-        list(sql::key_texts(&plan.id)),
-        sql::table(&plan.nodes[0].table)
-    );
+    let bounds = conditions(range, &plan.range_key);
+    let query = ranges::ids_where(&MySqlSyntax, plan, bounds, condition);
     match pool.get().await?.ask_read_only(&query).await {
         Ok(answer) => Ok(keys(answer)),
         Err(error) if error.is_about_a_row() => Err(error.into()),
-        Err(error) => Err(Fault::new(
-            Reason::InvalidExpression,
-            format!(
-                "MySQL refuses its where: {}. Correct it.",
-                error.complaint()?
-            ),
+        Err(error) => Err(ranges::refused_condition(
+            DatabaseKind::MySql,
+            &error.complaint()?,
         )),
     }
 }
@@ -119,7 +111,7 @@ pub async fn ids_where(
 pub async fn without_own_id(pool: &Pool, plan: &Plan, range: &KeyRange) -> Result<Count> {
     let query = format!(
         "select count(*) - 1, {} from {}{} group by {} having count(*) > 1",
-        list(sql::key_texts(&plan.id)),
+        list(MySqlSyntax.key_texts(&plan.id)),
         sql::table(&plan.nodes[0].table),
         where_clause(conditions(range, &plan.range_key)),
         list(sql::columns(&plan.id))

@@ -8,7 +8,7 @@ use crate::{
         plan::{Column, Reference, TableName},
         types::{Kind, Type},
     },
-    source::sql::qualified,
+    source::sql::{syntax::Syntax, tokens::Lexer},
 };
 
 /// Of the key that a row matched, counted from 1.
@@ -17,6 +17,35 @@ pub const POSITION: &str = "`ip:n`";
 pub const NO_LIMIT: u64 = u64::MAX;
 /// In place of a parameter's declared type: its parts are those of `Key::of_nullable`.
 const NULLABLE: &str = "nullable";
+
+/// MySQL's wording for the outlines in `source::sql`.
+pub struct MySqlSyntax;
+
+impl Syntax for MySqlSyntax {
+    fn lexer(&self) -> &'static Lexer {
+        &tokens::LEXER
+    }
+
+    fn identifier(&self, name: &str) -> String {
+        identifier(name)
+    }
+
+    fn table(&self, name: &TableName) -> String {
+        table(name)
+    }
+
+    fn column(&self, of: &Column) -> String {
+        column(of)
+    }
+
+    fn key_text(&self, of: &Column) -> String {
+        types::key_text(&of.ty, &column(of))
+    }
+
+    fn nullable(&self, of: &Column) -> String {
+        format!("coalesce(concat('=', {}), '')", self.key_text(of))
+    }
+}
 
 pub fn identifier(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
@@ -52,22 +81,7 @@ pub fn columns(columns: &[Column]) -> Vec<String> {
     columns.iter().map(column).collect()
 }
 
-pub fn key_texts(columns: &[Column]) -> Vec<String> {
-    columns
-        .iter()
-        .map(|each| types::key_text(&each.ty, &column(each)))
-        .collect()
-}
-
-/// A value as a part of a key that tells null from every text.
-pub fn nullable(of: &Column) -> String {
-    format!(
-        "coalesce(concat('=', {}), '')",
-        types::key_text(&of.ty, &column(of))
-    )
-}
-
-/// The parameter that takes such a part.
+/// Returns the parameter that takes a part of a key which `Syntax::nullable` has made.
 pub fn as_nullable(column: &Column) -> Column {
     Column {
         declared: NULLABLE.into(),
@@ -97,28 +111,12 @@ pub fn equal(left: &[String], right: &[String]) -> String {
         .join(" and ")
 }
 
-/// The column that holds the value of the reference at this position.
-pub fn reference(position: usize) -> String {
-    format!("`ip:r{position}`")
-}
-
-/// The expression as it is run.
-pub fn bind(references: &[Reference], sql: &str) -> String {
-    if references.is_empty() {
-        return sql.into();
-    }
-    let position = |written: String| references.iter().position(|known| known.written == written);
-    qualified::substitute(&tokens::LEXER, sql, |name| {
-        position(name.written()).map(reference)
-    })
-}
-
 /// To follow a table in FROM: no rows, which give each reference its type.
 pub fn placeholders(references: &[Reference]) -> String {
     let definition = |(at, found): (usize, &Reference)| {
         format!(
             "{} {} path '$'",
-            reference(at),
+            MySqlSyntax.reference(at),
             if found.ty.array {
                 "json"
             } else {

@@ -6,8 +6,8 @@ use crate::{
     document::plan::Output,
     fault::Fault,
     source::{
-        expression,
         schema::{Analysis, Table},
+        sql::order::OrderTerm,
     },
 };
 
@@ -84,9 +84,12 @@ impl<'a> Planner<'a> {
     pub(super) fn order(&mut self, entry: &Entry, table: &Table) -> Vec<String> {
         let mut order = Vec::new();
         for term in entry.order_by.iter().flatten() {
-            let (text, direction) = expression::split_direction(term);
+            let OrderTerm {
+                expression,
+                sorting,
+            } = OrderTerm::of_spec(term);
             let Some((sql, analysis)) =
-                self.expression(Some(&entry.name), &entry.table, "orderBy", text)
+                self.expression(Some(&entry.name), &entry.table, "orderBy", expression)
             else {
                 continue;
             };
@@ -96,7 +99,7 @@ impl<'a> Planner<'a> {
                     format!("orderBy `{term}` reads no column; name one"),
                 );
             }
-            order.push(sql + &direction);
+            order.push(format!("{sql}{sorting}"));
         }
         let key = self
             .columns(table, table.key().unwrap_or_default())

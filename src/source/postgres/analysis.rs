@@ -16,6 +16,7 @@ use crate::{
     source::{
         expression::Expression,
         schema::{Analysis, Catalog, Object, Table},
+        sql::objections,
     },
 };
 
@@ -58,12 +59,8 @@ pub(super) async fn analyse(
     if let Err(error) = scratch.query(&create, &[]).await {
         scratch.end().await?;
         let fix = match error.is(&SqlState::GROUPING_ERROR) {
-            true => "in aggregates, every column stands inside an aggregate call; the parent's fields can do the rest"
-                .into(),
-            false => format!(
-                "it can use only the columns of {}, and outside joins child.field of a direct child and parent.column",
-                table.name
-            ),
+            true => objections::AGGREGATE_EVERY_COLUMN.into(),
+            false => objections::use_known_names(&table.name),
         };
         return Ok(Err(format!(
             "is refused by PostgreSQL: {}; {fix}",

@@ -23,6 +23,22 @@ pub(super) fn moves_table(schema: &str) -> String {
     format!("{}.clock_moves", identifier(schema))
 }
 
+/// Returns a subquery for the time that is recorded for the row in hand.
+pub fn recorded_time(clock: &ChangedAtColumn, schema: &str) -> String {
+    let table = identifier(&clock.table.name);
+    let key = sql::list(clock.key.iter().map(|column| {
+        format!(
+            "{table}.{}::text collate \"default\"",
+            identifier(&column.name)
+        )
+    }));
+    format!(
+        "(select \"ip:c\".changed_at from {} as \"ip:c\" where \"ip:c\".clock = {} and \"ip:c\".key = array[{key}])",
+        ChangedAtColumn::store(schema).sql(),
+        sql::literal(&clock.name())
+    )
+}
+
 /// Whether the schema exists, and whether the table does.
 async fn presence(database: &Database, schema: &str) -> Result<(bool, bool)> {
     let query = "select json_build_array(to_regnamespace($1) is not null, \

@@ -3,7 +3,7 @@
 use super::audit;
 use crate::{
     document::types::Type,
-    source::connector::{self, Failure, LOST_CONNECTION, Settings, exactly},
+    source::connector::{self, Failure, LOST_CONNECTION, Settings, UNFIT_VALUE, exactly},
     stream::connect::{CLASS, Config, PASSWORD, has_placeholder},
 };
 
@@ -130,11 +130,8 @@ pub fn failure(trace: &str) -> Failure {
     ]) || trace.lines().any(predates_publication)
     {
         Failure::PositionLost
-    } else if mentions(&[
-        "RecordTooLargeException",
-        "Failed to properly convert",
-        "errors.DataException",
-    ]) || (mentions(&HANDLING_A_CHANGE) && !mentions(&LOST_CONNECTION))
+    } else if mentions(&UNFIT_VALUE)
+        || (mentions(&HANDLING_A_CHANGE) && !mentions(&LOST_CONNECTION))
     {
         Failure::UnfitValue
     } else {

@@ -4,7 +4,7 @@ use serde_json::value::RawValue;
 
 use crate::{
     document::types::{Kind, Type},
-    source::event::Unreadable,
+    source::{debezium::scalar_text, event::Unreadable},
 };
 
 /// Stands for a large value that an update left alone.
@@ -43,11 +43,8 @@ pub fn value(json: &str, ty: &Type) -> Result<Option<String>, Unreadable> {
 }
 
 fn to_postgres(json: &str, kind: Kind) -> Result<Option<String>, Unreadable> {
-    let text = match json.as_bytes().first() {
-        Some(b'n') => return Ok(None),
-        Some(b'"') => serde_json::from_str(json).map_err(|_| Unreadable)?,
-        Some(b'{' | b'[') | None => return Err(Unreadable),
-        Some(_) => json.to_owned(),
+    let Some(text) = scalar_text(json)? else {
+        return Ok(None);
     };
     Ok(Some(match kind {
         _ if text.contains('\0') => return Err(Unreadable),

@@ -1,7 +1,10 @@
 //! PostgreSQL as a `Dialect`.
 
 use super::{
-    debezium, decode, event, exclusion, expression, hindsight, lookup, queries, references, sql,
+    clocks, debezium, decode, event, expression, hindsight,
+    queries::order_by_values,
+    references,
+    sql::{self, PostgresSyntax},
     tokens,
 };
 use crate::{
@@ -17,7 +20,7 @@ use crate::{
         exclusion::Exclusion,
         expression::Expression,
         schema::Table,
-        sql::tokens::Lexer,
+        sql::{exclusions, lookups, queries, tokens::Lexer},
         statements::{Lookup, Query},
     },
     stream::connect::Config,
@@ -115,40 +118,40 @@ impl Language for PostgresDialect {
 
     fn changed_at(&self, clock: &ChangedAtColumn, schema: Option<&str>) -> String {
         match (schema, &clock.initial) {
-            (Some(schema), _) => queries::recorded_time(clock, schema),
+            (Some(schema), _) => clocks::recorded_time(clock, schema),
             (None, Some(initial)) => format!("{}::timestamptz", sql::identifier(&initial.name)),
             (None, None) => "null::timestamptz".into(),
         }
     }
 
     fn order_by_values(&self, plan: &Plan, node: usize) -> Vec<String> {
-        queries::order_by_values(plan, node)
+        order_by_values(plan, node)
     }
 }
 
 impl Statements for PostgresDialect {
     fn queries(&self, plan: &Plan) -> Vec<Query> {
-        queries::all(plan)
+        queries::all(&PostgresSyntax, plan)
     }
 
     fn present(&self, plan: &Plan) -> String {
-        queries::present(plan)
+        queries::present(&PostgresSyntax, plan)
     }
 
     fn existing(&self, plan: &Plan) -> String {
-        queries::existing(plan)
+        queries::existing(&PostgresSyntax, plan)
     }
 
     fn exclusions(&self, plan: &Plan) -> Vec<(Exclusion, String)> {
-        exclusion::all(plan)
+        exclusions::all(&PostgresSyntax, plan)
     }
 
     fn lookups(&self, plan: &Plan) -> Vec<Lookup> {
-        lookup::all(plan)
+        lookups::all(&PostgresSyntax, plan)
     }
 
     fn values_by(&self, lookup: &Lookup, key: &[Column]) -> String {
-        lookup.values_by(key)
+        lookups::values_by(&PostgresSyntax, lookup, key)
     }
 }
 

@@ -5,22 +5,11 @@ use serde::Deserialize;
 use crate::{
     document::plan::TableName,
     source::{
-        event::{Change, Event, Row},
+        debezium::{self, Envelope, Origin},
+        event::Event,
         ticket::Transaction,
     },
 };
-
-#[derive(Deserialize)]
-struct Envelope<'a> {
-    op: char,
-    #[serde(borrow)]
-    before: Option<Row<'a>>,
-    #[serde(borrow)]
-    after: Option<Row<'a>>,
-    #[serde(borrow)]
-    new_key: Option<Row<'a>>,
-    source: Source,
-}
 
 #[derive(Deserialize)]
 struct Source {
@@ -32,45 +21,32 @@ struct Source {
     lsn: Option<u64>,
 }
 
-pub fn decode(payload: &[u8]) -> Event<'_> {
-    if payload.is_empty() {
-        return Event::Nothing;
-    }
-    let Ok(Envelope {
-        op,
-        before,
-        after,
-        new_key,
-        source,
-    }) = serde_json::from_slice(payload)
-    else {
-        return Event::Unreadable;
-    };
-    let table = TableName {
-        schema: source.schema,
-        name: source.table,
-    };
-    match (op, before.is_some(), after.is_some()) {
-        ('t', ..) => Event::Truncate(table),
-        ('m', ..) => Event::Nothing,
-        ('c' | 'r' | 'u', _, true) | ('d', true, false) => Event::Change(Change {
-            table,
-            before,
-            after,
-            is_rekeying: new_key.is_some(),
-            new_key,
-            is_update: op == 'u',
+impl From<Source> for Origin {
+    fn from(source: Source) -> Self {
+        Self {
+            table: TableName {
+                schema: source.schema,
+                name: source.table,
+            },
             transaction: source.transaction.map(|xid| Transaction::Id(xid as u32)),
             committed_micros: source.ts_us,
             lsn: source.lsn.unwrap_or(0),
-        }),
-        _ => Event::Unreadable,
+        }
     }
+}
+
+pub fn decode(payload: &[u8]) -> Event<'_> {
+    debezium::decode(payload, |envelope: Envelope<Source>| match envelope.op {
+        // A logical message, such as a marker.
+        Some('m') => Event::Nothing,
+        _ => envelope.into_event(),
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::source::event::Change;
 
     #[test]
     fn what_is_not_an_event_is_never_taken_for_one() {

@@ -75,7 +75,6 @@ fn escapes_a_letter(contents: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::source::expression::split_direction;
     use crate::source::sql::qualified::{Qualified, qualified_names, substitute};
 
     #[test]
@@ -155,14 +154,5 @@ mod tests {
                 );
             }
         }
-    }
-
-    #[test]
-    fn a_direction_is_split_off() {
-        assert_eq!(
-            split_direction("a + b DESC Nulls last"),
-            ("a + b", " desc nulls last".into())
-        );
-        assert_eq!(split_direction("a || last"), ("a || last", String::new()));
     }
 }

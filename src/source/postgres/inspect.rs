@@ -4,12 +4,13 @@ use super::{
     analysis::{TABLES, complaint},
     catalog::Table,
     database::{Database, Read},
-    lookup, queries, sql,
+    sql::{self, PostgresSyntax},
 };
 use crate::{
     api::Reason,
     document::plan::{Plan, TableName},
     fault::{Fault, Result},
+    source::sql::{lookups, queries},
 };
 
 /// Every look describes the tables. Left to itself, PostgreSQL plans that anew each time, and scans whole catalogs for it.
@@ -86,12 +87,12 @@ pub async fn resolve(database: &Database, written: &str) -> Result<Result<Table>
 /// Has PostgreSQL prepare a plan, which finds joins and orders that the types do not allow.
 pub(super) async fn unpreparable(database: &Database, plan: &Plan) -> Result<Vec<Fault>> {
     let mut problems = Vec::new();
-    let mut statements: Vec<_> = queries::all(plan)
+    let mut statements: Vec<_> = queries::all(&PostgresSyntax, plan)
         .into_iter()
         .map(|query| (query.node, query.sql))
         .collect();
     statements.extend(
-        lookup::all(plan)
+        lookups::all(&PostgresSyntax, plan)
             .into_iter()
             .filter_map(|lookup| Some((lookup.node, lookup.evaluation?))),
     );

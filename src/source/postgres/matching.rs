@@ -1,29 +1,94 @@
-//! The FROM and WHERE clauses that find an entry's rows. What its expressions read of a child is a lateral subquery,
-//! so PostgreSQL computes every value, however many entries it rests on.
+//! PostgreSQL's wording of the FROM and WHERE clauses that find an entry's rows.
 
 use super::{
-    arrays, references,
-    sql::{self, aliases, each_alias, identifier, list, where_clause},
+    arrays,
+    sql::{self, PostgresSyntax, aliases, each_alias, identifier, list, where_clause},
 };
 use crate::{
-    api::Shape,
     document::{
-        plan::{Column, Join, Node, Output, Plan, TableName},
+        plan::{Column, Join, Plan, TableName},
         types::Type,
     },
-    source::statements::ChildReads,
+    source::sql::{
+        order::OrderTerm,
+        rows::{ChildOutput, Given, NodeRows, RowSyntax},
+        stored::{BoundSql, ReferenceSet},
+        syntax::Syntax,
+    },
 };
 
 /// Of the key that a row matched, counted from 1.
 pub const POSITION: &str = "\"ip:n\"";
 
-/// Whose rows are to be found.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Given {
-    /// Those of the keys in the statement's parameters.
-    Keys,
-    /// Those of the row that the enclosing query has in hand.
-    ParentRow,
+impl RowSyntax for PostgresSyntax {
+    fn joined(&self, plan: &Plan, index: usize, given: Given) -> String {
+        joined(plan, index, given)
+    }
+
+    fn has_row(&self, rows: NodeRows) -> String {
+        let node = rows.node;
+        let reads_other_entries = rows.filter().is_some_and(|filter| !filter.reads.is_empty());
+        if reads_other_entries || node.joins().any(Join::has_array) {
+            let joined = rows.joined(Given::ParentRow);
+            return self.has_any(&rows.counting(joined, &ReferenceSet::new()));
+        }
+
+        let own_links = select(&sql::names(&node.join.own), &node.table, rows.conditions());
+        let has_row = format!("({}) in ({own_links})", seeking_own(&node.join));
+        let Some(junction) = &node.through else {
+            return has_row;
+        };
+
+        let junction_links = select(
+            &sql::names(&junction.join.own),
+            &junction.table,
+            junction.filter.iter().cloned().chain([has_row]),
+        );
+        format!("({}) in ({junction_links})", seeking_own(&junction.join))
+    }
+
+    fn has_any(&self, from: &str) -> String {
+        format!("exists (select from {from})")
+    }
+
+    /// The value may be of a domain, and the reader was checked with that domain's base type.
+    fn typed(&self, value: &str, ty: &Type) -> String {
+        format!("{value}::{}", ty.cast())
+    }
+
+    fn list_of(&self, value: &str, ty: &Type) -> String {
+        if ty.array {
+            format!("coalesce(jsonb_agg({value}), '[]')")
+        } else {
+            format!("coalesce(array_agg({value}), '{{}}')")
+        }
+    }
+
+    fn totals(&self, child: NodeRows, aggregates: &[ChildOutput]) -> String {
+        let mut cells = BoundSql::default();
+        let mut names = Vec::new();
+        for ChildOutput { reference, output } in aggregates {
+            let value = child.bind(&output.sql);
+            cells.push(&self.typed(&value.sql, &output.ty), &value.reads);
+            names.push(self.reference(*reference));
+        }
+
+        format!(
+            "(select {} from {}) as \"ip:totals{}\"({})",
+            cells.sql,
+            to_aggregate(child, Given::ParentRow, &cells.reads),
+            child.index,
+            list(names)
+        )
+    }
+
+    fn order_term(&self, term: OrderTerm) -> String {
+        format!("{}{}", term.expression, term.sorting)
+    }
+
+    fn limit_clause(&self, limit: Option<i32>) -> String {
+        limit.map_or(String::new(), |limit| format!(" limit {limit}"))
+    }
 }
 
 /// What the parts of a node's keys are passed as. An array, and a column of the parent that may be null, go as text.
@@ -45,11 +110,24 @@ pub fn parameters(plan: &Plan, index: usize) -> Vec<Column> {
         .collect()
 }
 
+/// Returns a FROM clause for aggregates that read these references. The rows go in sorted, so that
+/// `array_agg` or a sum of floats gives the same every time.
+pub fn to_aggregate(rows: NodeRows, given: Given, reads: &ReferenceSet) -> String {
+    format!(
+        "(select {POSITION}, {}) as {}",
+        rows.sorted_for_aggregates(rows.joined(given), reads),
+        identifier(&rows.node.table.name)
+    )
+}
+
 /// A row for each key: its join values, the parent's columns that the node reads, and its position.
 fn keys(plan: &Plan, index: usize, given: Given) -> String {
     let (node, joined) = (&plan.nodes[index], plan.key_columns(index));
     let mut names = each_alias("k", joined.len());
-    names.extend(node.parent_columns().map(|(at, _)| references::alias(at)));
+    names.extend(
+        node.parent_columns()
+            .map(|(at, _)| PostgresSyntax.reference(at)),
+    );
     let alias = format!("\"ip:keys\"({}, {POSITION})", list(&names));
     let read = node.parent_columns().map(|(_, column)| column);
     if given == Given::ParentRow {
@@ -78,8 +156,8 @@ fn keys(plan: &Plan, index: usize, given: Given) -> String {
     )
 }
 
-/// Pairs each key's position with the node's rows, whether or not they count.
-pub fn joined(plan: &Plan, index: usize, given: Given) -> String {
+/// See `RowSyntax::joined`.
+fn joined(plan: &Plan, index: usize, given: Given) -> String {
     let node = &plan.nodes[index];
     let (table, keys) = (node.table.sql(), keys(plan, index, given));
     let key_names = each_alias("k", plan.key_columns(index).len());
@@ -120,7 +198,7 @@ pub fn joined(plan: &Plan, index: usize, given: Given) -> String {
         let (at, next) = (aliases("at", step.own.len()), aliases("up", step.own.len()));
         let read: String = node
             .parent_columns()
-            .map(|(at, _)| format!(", {}", references::alias(at)))
+            .map(|(at, _)| format!(", {}", PostgresSyntax.reference(at)))
             .collect();
         format!(
             "(with recursive \"ip:walk\"({POSITION}{read}, \"ip:depth\", \"ip:trail\", {at}, {next}) as (\
@@ -133,163 +211,6 @@ pub fn joined(plan: &Plan, index: usize, given: Given) -> String {
     } else {
         format!("{keys} join {table} on {}", is_own(key_names))
     }
-}
-
-/// The rows that count, with the children's values that their filter and the SQL in `reader` need.
-pub fn rows(plan: &Plan, index: usize, given: Given, reader: &str) -> String {
-    rows_where(plan, index, given, reader, conditions(plan, index))
-}
-
-pub fn rows_where(
-    plan: &Plan,
-    index: usize,
-    given: Given,
-    reader: &str,
-    conditions: Vec<String>,
-) -> String {
-    let node = &plan.nodes[index];
-    let reader = format!("{reader} {}", filter(node).unwrap_or_default());
-    let mut from = joined(plan, index, given);
-    for child in plan.children(index) {
-        let of = &plan.nodes[child];
-        let ChildReads { fields, aggregates } =
-            ChildReads::of(node, of, |at| reader.contains(&references::alias(at)));
-        if !fields.is_empty() {
-            from += &format!(
-                " left join lateral ({}) as \"ip:fields{child}\" on true",
-                child_fields(plan, child, &fields)
-            );
-        }
-        if !aggregates.is_empty() {
-            let cells = list(aggregates.iter().map(|(_, output)| typed(of, output)));
-            let names = list(aggregates.iter().map(|(at, _)| references::alias(*at)));
-            let rows = to_aggregate(plan, child, Given::ParentRow, &cells);
-            from += &format!(
-                " left join lateral (select {cells} from {rows}) as \"ip:totals{child}\"({names}) on true"
-            );
-        }
-    }
-    from + &where_clause(conditions)
-}
-
-/// As the type that its reader was checked with, which is no domain.
-fn typed(node: &Node, output: &Output) -> String {
-    format!(
-        "{}::{}",
-        references::bind(&node.references, &output.sql),
-        output.ty.cast()
-    )
-}
-
-/// One row: the child's values, or arrays of them if it is a list.
-fn child_fields(plan: &Plan, index: usize, outputs: &[(usize, &Output)]) -> String {
-    let node = &plan.nodes[index];
-    // ORDER BY prefers the select list's names, so these must differ from those of the child's own references.
-    let values = list(
-        outputs
-            .iter()
-            .map(|(at, output)| format!("{} as \"ip:c{at}\"", typed(node, output))),
-    );
-    let order = order(node);
-    let source = rows(plan, index, Given::ParentRow, &format!("{values} {order}"));
-    let limit = if node.shape == Shape::List {
-        node.limit
-    } else {
-        Some(1)
-    };
-    let limit = limit.map_or(String::new(), |limit| format!(" limit {limit}"));
-    let cell = |(at, output): &(usize, &Output)| match (node.shape, output.ty.array) {
-        (Shape::List, true) => format!(
-            "coalesce(jsonb_agg(\"ip:c{at}\"), '[]') as {}",
-            references::alias(*at)
-        ),
-        (Shape::List, false) => format!(
-            "coalesce(array_agg(\"ip:c{at}\"), '{{}}') as {}",
-            references::alias(*at)
-        ),
-        _ => format!("\"ip:c{at}\" as {}", references::alias(*at)),
-    };
-    format!(
-        "select {} from (select {values} from {source} order by {order}{limit}) as \"ip:rows\"",
-        list(outputs.iter().map(cell))
-    )
-}
-
-/// The rows go in sorted, so that `array_agg` or a sum of floats gives the same every time.
-pub fn to_aggregate(plan: &Plan, index: usize, given: Given, aggregates: &str) -> String {
-    let node = &plan.nodes[index];
-    let own = plan
-        .table(&node.table)
-        .into_iter()
-        .flat_map(|table| table.columns.keys())
-        .map(|name| identifier(name));
-    let others = (0..node.references.len())
-        .map(references::alias)
-        .filter(|alias| aggregates.contains(alias));
-    let (columns, order) = (list(own.chain(others)), order(node));
-    let source = rows(plan, index, given, &format!("{columns} {order}"));
-    format!(
-        "(select {POSITION}, {columns} from {source} order by {order}) as {}",
-        identifier(&node.table.name)
-    )
-}
-
-pub fn order(node: &Node) -> String {
-    let topmost_first = node.ancestors.iter().map(|_| "\"ip:depth\" desc".into());
-    let terms = node
-        .order
-        .iter()
-        .map(|term| references::bind(&node.references, term));
-    list(
-        [POSITION.into()]
-            .into_iter()
-            .chain(topmost_first)
-            .chain(terms),
-    )
-}
-
-pub fn filter(node: &Node) -> Option<String> {
-    node.filter
-        .as_ref()
-        .map(|filter| references::bind(&node.references, filter))
-}
-
-/// `required` is part of the parent's filter, so that its limit and aggregates see only the rows that count.
-fn conditions(plan: &Plan, index: usize) -> Vec<String> {
-    let required = plan
-        .children(index)
-        .filter(|&child| plan.nodes[child].required)
-        .map(|child| has_row(plan, child));
-    filter(&plan.nodes[index])
-        .into_iter()
-        .chain(required)
-        .collect()
-}
-
-/// The condition that the parent's row has a row of this node.
-pub fn has_row(plan: &Plan, index: usize) -> String {
-    let node = &plan.nodes[index];
-    if filter(node) != node.filter || node.joins().any(Join::has_array) {
-        return format!(
-            "exists (select from {})",
-            rows(plan, index, Given::ParentRow, "")
-        );
-    }
-    let rows = select(
-        &sql::names(&node.join.own),
-        &node.table,
-        conditions(plan, index),
-    );
-    let has_row = format!("({}) in ({rows})", seeking_own(&node.join));
-    let Some(junction) = &node.through else {
-        return has_row;
-    };
-    let links = select(
-        &sql::names(&junction.join.own),
-        &junction.table,
-        junction.filter.iter().cloned().chain([has_row]),
-    );
-    format!("({}) in ({links})", seeking_own(&junction.join))
 }
 
 /// The join's other side, under the collation that an index on its own side has.

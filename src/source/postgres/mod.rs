@@ -19,7 +19,6 @@ pub mod decode;
 pub mod definitions;
 mod dialect;
 pub mod event;
-pub mod exclusion;
 pub mod expression;
 pub mod failing_joins;
 pub mod fingerprints;

@@ -4,7 +4,13 @@ use super::{
     node_tree::Node,
     tokens::{self, LEXER},
 };
-use crate::source::{expression::Expression, sql::tokens::TokenKind};
+use crate::source::{
+    expression::Expression,
+    sql::{
+        objections::{self, USE_A_COLUMN},
+        tokens::TokenKind,
+    },
+};
 
 /// STABLE only because of settings that indexpipe pins, or of types' output functions. Listed in docs/reference.md.
 const HARMLESS: &str = "anytextcat array_to_json array_to_string concat concat_ws convert_from convert_to date \
@@ -149,21 +155,14 @@ impl<'a> Tree<'a> {
         deparsed: &str,
         functions: &[Function],
     ) -> Option<String> {
-        let stale =
-            |what: &str, fix: &str| Some(format!("{what}, so it would go stale unseen; {fix}"));
-        let use_a_column = "store the value in a column, or use retention for an age limit";
         if self
             .nodes()
             .any(|node| node.value(":rtekind") == Some(RELATION))
         {
-            let fix = "add that table as an entry, with hidden: true, and read it as entry.field";
-            return stale("has a subquery that reads a table", fix);
+            return Some(objections::reads_a_table());
         }
         if self.0.value(":hasWindowFuncs") == Some("true") {
-            return stale(
-                "has a window function, which reads other rows",
-                "use aggregates, or orderBy with limit",
-            );
+            return Some(objections::has_a_window());
         }
         if self.0.value(":hasTargetSRFs") == Some("true") {
             return Some("returns a set of rows; use a function that returns an array".into());
@@ -173,37 +172,40 @@ impl<'a> Tree<'a> {
             .filter_map(column_number)
             .any(|number| number <= 0)
         {
-            return stale("reads a whole row or a system column", "name the columns");
+            return Some(objections::stale(
+                "reads a whole row or a system column",
+                "name the columns",
+            ));
         }
         if self.has("SQLVALUEFUNCTION") || self.names_the_clock(expression, deparsed) {
-            return stale("reads the clock or the session", use_a_column);
+            return Some(objections::reads_the_clock());
         }
         if self.may_spell_the_clock(expression) {
             let what = "makes a date from computed or escaped text, which can be a word such as now that reads the clock";
-            return stale(what, "write the date as a plain literal");
+            return Some(objections::stale(what, "write the date as a plain literal"));
         }
         if let Some(function) = functions.iter().find(|function| !function.is_harmless()) {
             let fix = if function.builtin {
-                use_a_column
+                USE_A_COLUMN
             } else {
                 "if it reads only its arguments, declare it IMMUTABLE, or call it from a function of yours that is"
             };
-            return stale(
+            return Some(objections::stale(
                 &format!(
                     "calls {}(), whose result can change while the row does not",
                     function.name
                 ),
                 fix,
-            );
+            ));
         }
         if let Some(function) = functions
             .iter()
             .find(|function| self.nodes().any(|node| function.takes_default_in(node)))
         {
-            return stale(
+            return Some(objections::stale(
                 &format!("calls {}() with a default that can change", function.name),
                 "give every argument",
-            );
+            ));
         }
         if self.nodes().any(|node| lacks_collation(node, functions)) {
             return Some(

@@ -4,22 +4,35 @@ use tokio_postgres::{Row, types::Json};
 
 use super::{
     database::{Database, parameters},
-    sql::{self, where_clause},
+    sql::{self, PostgresSyntax, where_clause},
 };
 use crate::{
-    api::Reason,
+    api::DatabaseKind,
     document::{
         key::{Key, KeyRange},
         plan::{Column, Plan},
     },
-    fault::{Fault, Result},
-    source::{backend::Scan, expression::Expression},
+    fault::Result,
+    source::{
+        backend::Scan,
+        expression::Expression,
+        sql::{
+            ranges::{self, MOST_EXAMPLES},
+            syntax::Syntax,
+        },
+    },
     verify::tally::Count,
 };
 
 impl KeyRange {
     /// A WHERE clause and its parameters.
     pub(super) fn clause(&self, key: &[Column]) -> (String, Vec<&str>) {
+        let (conditions, values) = self.conditions(key);
+        (where_clause(conditions), values)
+    }
+
+    /// Returns a condition for each bound, and their parameters.
+    fn conditions(&self, key: &[Column]) -> (Vec<String>, Vec<&str>) {
         let (mut conditions, mut values) = (Vec::new(), Vec::new());
         for (operator, bound) in [(">", &self.after), ("<=", &self.until)] {
             let Some(bound) = bound else { continue };
@@ -34,7 +47,7 @@ impl KeyRange {
             ));
             values.extend(bound.parts());
         }
-        (where_clause(conditions), values)
+        (conditions, values)
     }
 }
 
@@ -60,7 +73,10 @@ pub async fn scan(database: &Database, search_path: &str, scan: Scan<'_>) -> Res
     let read = database.read(search_path, [table]).await?;
     let rows = read
         .query(
-            &format!("select {} from ({rows}) found", sql::texts(columns)),
+            &format!(
+                "select {} from ({rows}) found",
+                sql::list(PostgresSyntax.key_texts(columns))
+            ),
             &parameters(&values),
         )
         .await?;
@@ -82,26 +98,16 @@ pub async fn ids_where(
     condition: &Expression,
 ) -> Result<Vec<Key>> {
     let root = &plan.nodes[0].table;
-    let (clause, values) = range.clause(&plan.range_key);
-    let joiner = if clause.is_empty() { "where" } else { "and" };
-    let query = format!(
-        "select {} from {}{clause} {joiner} {}",
-        sql::texts(&plan.id),
-        root.sql(),
-        condition.sql
-    );
+    let (bounds, values) = range.conditions(&plan.range_key);
+    let query = ranges::ids_where(&PostgresSyntax, plan, bounds, condition);
     let read = database.read(&plan.search_path, [root]).await?;
     let rows = read
         .query(&query, &parameters(&values))
         .await
         .map_err(|error| match error.refusal() {
-            Some(refusal) if error.is_in(&["42"]) => Fault::new(
-                Reason::InvalidExpression,
-                format!(
-                    "PostgreSQL refuses its where: {}. Correct it.",
-                    refusal.message()
-                ),
-            ),
+            Some(refusal) if error.is_in(&["42"]) => {
+                ranges::refused_condition(DatabaseKind::Postgres, refusal.message())
+            }
             _ => error.into(),
         })?;
     read.end().await?;
@@ -127,7 +133,7 @@ pub async fn without_own_id(database: &Database, plan: &Plan, range: &KeyRange) 
         .iter()
         .map(|column| format!("{}::text collate \"C\"", sql::identifier(&column.name)));
     let query = format!(
-        "select coalesce(sum(surplus), 0)::int8, coalesce(to_json((array_agg(to_json(id)))[:5]), '[]') from (
+        "select coalesce(sum(surplus), 0)::int8, coalesce(to_json((array_agg(to_json(id)))[:{MOST_EXAMPLES}]), '[]') from (
             select id, count(*) - (array_position(id, null) is null)::int as surplus
             from (select array[{}] as id from ({rows}) found) ids group by id) counted
         where surplus > 0",

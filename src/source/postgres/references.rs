@@ -3,14 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::{
-    sql::{self, identifier},
+    sql::{self, PostgresSyntax, identifier},
     tokens::LEXER,
 };
 use crate::{
     document::{plan::Reference, types::Type},
     source::{
         schema::Table,
-        sql::qualified::{self, Qualified},
+        sql::{
+            qualified::{self, Qualified},
+            stored::reference_position,
+            syntax::Syntax,
+        },
     },
 };
 
@@ -23,28 +27,13 @@ pub fn list_of(ty: Type) -> Type {
     }
 }
 
-/// The column that holds the value of the reference at this position.
-pub fn alias(position: usize) -> String {
-    format!("\"ip:r{position}\"")
-}
-
-fn position(references: &[Reference], name: &Qualified) -> Option<usize> {
-    references
-        .iter()
-        .position(|reference| reference.written == name.written())
-}
-
-/// The expression as it is run.
-pub fn bind(references: &[Reference], sql: &str) -> String {
-    match references {
-        [] => sql.into(),
-        _ => qualified::substitute(&LEXER, sql, |name| position(references, name).map(alias)),
-    }
-}
-
 /// A select list that gives a reference its type, and no value.
 pub fn placeholder(position: usize, reference: &Reference) -> String {
-    format!("null::{} as {}", reference.ty.cast(), alias(position))
+    format!(
+        "null::{} as {}",
+        reference.ty.cast(),
+        PostgresSyntax.reference(position)
+    )
 }
 
 /// A statement that selects just the expression, for PostgreSQL to parse.
@@ -57,7 +46,7 @@ pub fn probe(references: &[Reference], sql: &str, table: &Table) -> String {
     };
     let mut relations = BTreeMap::<_, BTreeMap<_, _>>::new();
     for name in qualified::qualified_names(&LEXER, sql) {
-        if let Some(at) = position(references, &name) {
+        if let Some(at) = reference_position(references, &name) {
             relations
                 .entry(relation(&name))
                 .or_default()
@@ -68,7 +57,7 @@ pub fn probe(references: &[Reference], sql: &str, table: &Table) -> String {
         Some(format!(
             "{}.{}",
             relation(name),
-            alias(position(references, name)?)
+            PostgresSyntax.reference(reference_position(references, name)?)
         ))
     });
     let others = relations
@@ -84,10 +73,9 @@ pub fn probe(references: &[Reference], sql: &str, table: &Table) -> String {
 /// PostgreSQL's complaint about a probe, in the user's own names.
 pub fn explain(references: &[Reference], mut said: String) -> String {
     for (at, reference) in references.iter().enumerate().rev() {
-        let (internal, member) = (
-            format!("ip:r{at}"),
-            reference.written.rsplit('.').next().unwrap_or_default(),
-        );
+        let internal = format!("ip:r{at}");
+        let tokens = LEXER.split_checked(&reference.written);
+        let member = tokens.last().map_or("", |token| token.text);
         if said.contains(&internal) && said.ends_with("does not exist") {
             return format!(
                 "an alias in its subquery hides {}, so give that alias another name",

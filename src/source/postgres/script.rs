@@ -15,7 +15,10 @@ use super::{
     server,
     sql::{self, identifier, literal},
 };
-use crate::{fault::Result, source::planner::Draft};
+use crate::{
+    fault::Result,
+    source::{planner::Draft, sql::script},
+};
 
 /// What the pipeline's role has already. To grant any of it again can take rights that the DBA lacks.
 #[derive(Debug, Deserialize)]
@@ -102,13 +105,7 @@ impl Script<'_> {
                 vec!["RESET lock_timeout;".into()],
             ),
         ];
-        let sections = sections
-            .iter()
-            .filter(|(_, statements)| !statements.is_empty());
-        let sections: Vec<_> = sections
-            .map(|(why, statements)| format!("-- {why}\n{}\n", statements.join("\n")))
-            .collect();
-        Ok(sections.join("\n"))
+        Ok(script::render(&sections))
     }
 
     fn login(&self) -> Vec<String> {

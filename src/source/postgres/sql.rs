@@ -1,10 +1,41 @@
 //! Quoting, so that users' text stays text.
 
+use super::tokens::LEXER;
 pub use crate::source::text::{list, where_clause};
 use crate::{
     api::digest,
     document::plan::{ChangedAtColumn, Column, Computed, TableName},
+    source::sql::{syntax::Syntax, tokens::Lexer},
 };
+
+/// PostgreSQL's wording for the outlines in `source::sql`.
+pub struct PostgresSyntax;
+
+impl Syntax for PostgresSyntax {
+    fn lexer(&self) -> &'static Lexer {
+        &LEXER
+    }
+
+    fn identifier(&self, name: &str) -> String {
+        identifier(name)
+    }
+
+    fn table(&self, table: &TableName) -> String {
+        table.sql()
+    }
+
+    fn column(&self, column: &Column) -> String {
+        column.sql()
+    }
+
+    fn key_text(&self, column: &Column) -> String {
+        format!("{}::text", column.sql())
+    }
+
+    fn nullable(&self, column: &Column) -> String {
+        format!("coalesce('=' || {}::text, '')", column.sql())
+    }
+}
 
 pub fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
@@ -50,20 +81,7 @@ pub fn collated_as(values: impl Iterator<Item = String>, columns: &[Column]) -> 
     )
 }
 
-pub fn texts(columns: &[Column]) -> String {
-    list(
-        columns
-            .iter()
-            .map(|column| format!("{}::text", column.sql())),
-    )
-}
-
-/// A value as a part of a key that tells null from every text. See `Key::of_nullable`.
-pub fn nullable(column: &Column) -> String {
-    format!("coalesce('=' || {}::text, '')", column.sql())
-}
-
-/// The value back from such a part.
+/// Returns SQL for the value in a part of a key that `Syntax::nullable` has made.
 pub fn from_nullable(part: &str, column: &Column) -> String {
     column.collate(format!(
         "substr(nullif({part}, ''), 2)::{}",

@@ -101,11 +101,12 @@ impl Watch {
                 .is_some_and(|planned| planned.stands_for(&inputs))
             {
                 if self.planning.is_empty() {
-                    let mut entries = entries.map_or_else(
-                        || replan::entries(&PostgresDialect, plan, own_schema),
-                        <[Entry]>::to_vec,
+                    let entries = replan::entries_of(
+                        &PostgresDialect,
+                        watched,
+                        own_schema,
+                        &audit.outlines(),
                     );
-                    replan::drop_lost_initials(&mut entries, plan, &audit.outlines());
                     let planning = plan_again(
                         database.clone(),
                         entries,

@@ -1,0 +1,89 @@
+//! What is alike in the events of Debezium's connectors.
+
+use serde::Deserialize;
+
+use super::{
+    event::{Change, Event, Row, Unreadable},
+    ticket::Transaction,
+};
+use crate::document::plan::TableName;
+
+/// The JSON of one event. Each connector has a `Source` of its own.
+#[derive(Deserialize)]
+pub struct Envelope<'a, Source> {
+    /// An event for a migration has none.
+    pub op: Option<char>,
+    #[serde(borrow)]
+    pub before: Option<Row<'a>>,
+    #[serde(borrow)]
+    after: Option<Row<'a>>,
+    /// A change of key comes as a delete that has `new_key`, and an insert that may have `old_key`.
+    #[serde(borrow)]
+    new_key: Option<Row<'a>>,
+    #[serde(borrow)]
+    old_key: Option<Row<'a>>,
+    /// The statement of a migration, from a connector that sends those.
+    pub ddl: Option<String>,
+    pub source: Source,
+}
+
+/// Where and when a change was made, as an envelope's `source` tells it.
+pub struct Origin {
+    pub table: TableName,
+    pub transaction: Option<Transaction>,
+    pub committed_micros: i64,
+    /// Orders the changes of one transaction.
+    pub lsn: u64,
+}
+
+impl<'a, Source: Into<Origin>> Envelope<'a, Source> {
+    /// Returns the insert, update, delete or truncation that the envelope holds.
+    pub fn into_event(self) -> Event<'a> {
+        let origin: Origin = self.source.into();
+        let has_its_rows = match self.op {
+            Some('t') => return Event::Truncate(origin.table),
+            Some('c' | 'r' | 'u') => self.after.is_some(),
+            Some('d') => self.before.is_some() && self.after.is_none(),
+            _ => false,
+        };
+        if !has_its_rows {
+            return Event::Unreadable;
+        }
+
+        Event::Change(Change {
+            table: origin.table,
+            before: self.before,
+            after: self.after,
+            is_rekeying: self.new_key.is_some() || self.old_key.is_some(),
+            new_key: self.new_key,
+            is_update: self.op == Some('u'),
+            transaction: origin.transaction,
+            committed_micros: origin.committed_micros,
+            lsn: origin.lsn,
+        })
+    }
+}
+
+/// Reads a message's envelope, and has the dialect make an event of it.
+pub fn decode<'a, Source: Deserialize<'a>>(
+    payload: &'a [u8],
+    to_event: impl FnOnce(Envelope<'a, Source>) -> Event<'a>,
+) -> Event<'a> {
+    if payload.is_empty() {
+        return Event::Nothing;
+    }
+    match serde_json::from_slice(payload) {
+        Ok(envelope) => to_event(envelope),
+        Err(_) => Event::Unreadable,
+    }
+}
+
+/// Returns the text of a JSON string, number or boolean, or `None` for null.
+pub fn scalar_text(json: &str) -> Result<Option<String>, Unreadable> {
+    match json.as_bytes().first() {
+        Some(b'n') => Ok(None),
+        Some(b'"') => serde_json::from_str(json).map_err(|_| Unreadable),
+        Some(b'{' | b'[') | None => Err(Unreadable),
+        Some(_) => Ok(Some(json.to_owned())),
+    }
+}
