@@ -25,7 +25,7 @@ pub fn dialect_of(kind: DatabaseKind) -> &'static dyn Dialect {
 /// Has no `Debug`, since it holds the password.
 #[derive(Clone)]
 pub enum Uri {
-    Postgres(Box<postgres::uri::Uri>),
+    Postgres(Box<postgres::Uri>),
     MySql(mysql::Uri),
 }
 
@@ -52,9 +52,7 @@ impl Uri {
             return Err(Fault::new(Reason::InvalidUri, message));
         }
         Ok(match kind {
-            DatabaseKind::Postgres => {
-                Self::Postgres(Box::new(postgres::uri::Uri::parse(text, ca)?))
-            }
+            DatabaseKind::Postgres => Self::Postgres(Box::new(postgres::Uri::parse(text, ca)?)),
             DatabaseKind::MySql => Self::MySql(mysql::Uri::parse(text, ca)?),
         })
     }

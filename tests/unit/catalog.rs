@@ -6,7 +6,7 @@ use indexpipe::{
     source::{
         dialect::Language,
         planner::{self, Draft},
-        postgres::{PostgresDialect, catalog::Table},
+        postgres::{PostgresDialect, Table},
         schema::{Analysis, Catalog},
     },
 };

@@ -5,15 +5,16 @@ use std::{collections::BTreeMap, time::Duration};
 use async_trait::async_trait;
 
 use super::{
-    catalog, clocks,
-    connection::{Connection, Pool},
+    catalog::tables,
+    changed_at::{times, writes},
+    connection::{
+        error::{CallError, DENIED},
+        pool::{Connection, Pool},
+        uri::Uri,
+    },
     dialect::MySqlDialect,
-    error::{CallError, DENIED},
-    expression, ranges,
-    reading::Reading,
-    replica::Replica,
-    ticket,
-    uri::Uri,
+    expressions::parsing,
+    read::{ranges, replica::Replica, ticket, transaction::Reading},
 };
 use crate::{
     api::Reason,
@@ -114,7 +115,7 @@ impl Reads for MySql {
     }
 
     async fn estimated_rows(&self, table: &TableName) -> Result<i64> {
-        Ok(catalog::tables(&self.primary, &[table.clone()].into())
+        Ok(tables::describe(&self.primary, &[table.clone()].into())
             .await?
             .first()
             .map_or(0, |table| table.estimated_rows))
@@ -135,7 +136,7 @@ impl Reads for MySql {
 
     async fn count(&self, _: &str, statement: &str) -> Result<i64> {
         let subquery = format!("({}\n)", statement.trim().trim_end_matches(';'));
-        let checked = expression::parse(&subquery).map_err(|problem| {
+        let checked = parsing::parse(&subquery).map_err(|problem| {
             Fault::new(Reason::InvalidExpression, format!("Its sql {problem}."))
         })?;
 
@@ -156,11 +157,11 @@ impl Reads for MySql {
 #[async_trait]
 impl ChangedAtTable for MySql {
     async fn create_changed_at(&self, schema: &str) -> Result<()> {
-        clocks::create(&self.primary, schema).await
+        times::create(&self.primary, schema).await
     }
 
     async fn drop_changed_at(&self, schema: &str) -> Result<()> {
-        ticket::drop_tables(&self.primary, schema, &[clocks::TABLE]).await
+        ticket::drop_tables(&self.primary, schema, &[times::TABLE]).await
     }
 
     /// The one table is all that they need.
@@ -175,7 +176,7 @@ impl ChangedAtTable for MySql {
         clock: &ChangedAtColumn,
         ticks: &ChangedAtUpdates,
     ) -> Result<Vec<Key>> {
-        clocks::record(&self.primary, schema, clock, ticks).await
+        writes::record(&self.primary, schema, clock, ticks).await
     }
 
     async fn align_changed_at(
@@ -186,10 +187,10 @@ impl ChangedAtTable for MySql {
         range: &KeyRange,
         seed: bool,
     ) -> Result<()> {
-        clocks::align(&self.primary, schema, clock, range, seed).await
+        times::align(&self.primary, schema, clock, range, seed).await
     }
 
     async fn estimated_changed_at_rows(&self, schema: &str) -> Result<i64> {
-        clocks::estimated(&self.primary, schema).await
+        times::estimated(&self.primary, schema).await
     }
 }

@@ -1,10 +1,12 @@
 //! MySQL as a `Dialect`.
 
 use super::{
-    clocks, debezium, decode, event, expression,
-    queries::order_by_values,
+    changed_at::times,
+    events::{connector_config, message, values},
+    expressions::{parsing, tokens},
     sql::{self, MySqlSyntax},
-    tokens, types,
+    statements::queries::order_by_values,
+    types,
 };
 use crate::{
     api::DatabaseKind,
@@ -39,7 +41,7 @@ impl Language for MySqlDialect {
     }
 
     fn parse(&self, text: &str) -> Result<Expression, String> {
-        expression::parse(text)
+        parsing::parse(text)
     }
 
     fn lexer(&self) -> &'static Lexer {
@@ -110,8 +112,8 @@ impl Language for MySqlDialect {
 
     fn changed_at(&self, clock: &ChangedAtColumn, schema: Option<&str>) -> String {
         schema.map_or_else(
-            || clocks::initial(clock),
-            |schema| clocks::recorded_time(clock, schema),
+            || times::initial(clock),
+            |schema| times::recorded_time(clock, schema),
         )
     }
 
@@ -168,19 +170,19 @@ impl Statements for MySqlDialect {
 
 impl Events for MySqlDialect {
     fn connector_class(&self) -> &'static str {
-        debezium::CONNECTOR
+        connector_config::CONNECTOR
     }
 
     fn connector(&self, settings: &Settings) -> Config {
-        debezium::config(settings)
+        connector_config::config(settings)
     }
 
     fn failure(&self, trace: &str) -> Failure {
-        debezium::failure(trace)
+        connector_config::failure(trace)
     }
 
     fn decode<'a>(&self, plan: &Plan, payload: &'a [u8]) -> Event<'a> {
-        event::decode(plan, payload)
+        message::decode(plan, payload)
     }
 
     fn can_be_key(&self, ty: &Type) -> bool {
@@ -192,7 +194,7 @@ impl Events for MySqlDialect {
     }
 
     fn value(&self, json: &str, ty: &Type) -> Result<Option<String>, Unreadable> {
-        decode::value(json, ty)
+        values::value(json, ty)
     }
 
     /// A zero date comes as 1970, or as the column's default.
@@ -201,6 +203,6 @@ impl Events for MySqlDialect {
     }
 
     fn is_exact(&self, json: &str, ty: &Type) -> bool {
-        decode::is_exact(json, ty)
+        values::is_exact(json, ty)
     }
 }

@@ -1,37 +1,22 @@
 //! MySQL: its SQL and catalog, and Debezium's settings and events for it.
+//!
+//! `dialect` and `backend` implement the traits of those names, and hand the work to the folders.
+//! `sql` and `types` have the quoting and the types that all of them use.
 
-mod analysis;
 mod backend;
 mod capture;
-mod cascades;
 mod catalog;
+mod changed_at;
 mod checks;
-mod clocks;
 mod connection;
-mod creation;
-mod ddl;
-mod debezium;
-mod decode;
 mod dialect;
-mod error;
-mod event;
-mod expression;
-mod fitness;
-mod functions;
-mod lookup;
-mod matching;
-mod planning;
-mod queries;
-mod ranges;
-mod reading;
-mod replica;
-mod server;
+mod events;
+mod expressions;
+mod read;
 mod sql;
-mod ticket;
-mod tokens;
+mod statements;
 mod types;
-mod uri;
 
 pub use backend::MySql;
+pub use connection::uri::Uri;
 pub use dialect::MySqlDialect;
-pub use uri::Uri;

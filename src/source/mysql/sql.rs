@@ -1,6 +1,6 @@
 //! Quoting, so that users' text stays text, and the passing of keys.
 
-use super::{tokens, types};
+use super::{expressions::tokens, types};
 pub use crate::source::text::{list, where_clause};
 use crate::{
     document::{

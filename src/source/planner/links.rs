@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::context::{MissingIndex, Planner, column_names};
+use super::{
+    context::{MissingIndex, Planner, column_names},
+    joins,
+};
 use crate::{
     api::{Entry, Reason},
     document::plan::{Column, Computed, Join, Junction, Node},
-    source::{
-        joins,
-        schema::{Analysis, Table},
-    },
+    source::schema::{Analysis, Table},
 };
 
 /// A table, with the name that the spec uses for it.

@@ -2,6 +2,7 @@
 
 mod context;
 mod expressions;
+pub(super) mod joins;
 mod links;
 mod root;
 mod rows;

@@ -5,9 +5,16 @@ use std::{collections::BTreeMap, time::Duration};
 use async_trait::async_trait;
 
 use super::{
-    clock_writes, clocks, connection::Connection, database::Database, dialect::PostgresDialect,
-    failing_joins::FailingJoins, hindsight, inspect, partitions::SeenPartitions, ranges,
-    reading::Reading, replica, ticket, uri::Uri, watch::Watch,
+    capture::replanning::Replanner,
+    catalog::inspect,
+    changed_at::{times, writes},
+    connection::{client::Connection, pool::Database, uri::Uri},
+    dialect::PostgresDialect,
+    events::old_rows,
+    read::{
+        failing_joins::FailingJoins, partitions::SeenPartitions, ranges, replica, ticket,
+        transaction::Reading,
+    },
 };
 use crate::{
     document::{
@@ -31,7 +38,7 @@ pub struct Postgres {
     pub(super) primary: Database,
     pub(super) replica: Option<Database>,
     /// By revision.
-    pub(super) watches: tokio::sync::Mutex<BTreeMap<String, Watch>>,
+    pub(super) replanners: tokio::sync::Mutex<BTreeMap<String, Replanner>>,
     partitions: SeenPartitions,
     failing_joins: FailingJoins,
 }
@@ -49,7 +56,7 @@ impl Postgres {
             replica: replica
                 .map(|uri| Database::new(uri, connections, application))
                 .transpose()?,
-            watches: Default::default(),
+            replanners: Default::default(),
             partitions: SeenPartitions::default(),
             failing_joins: FailingJoins::default(),
         })
@@ -152,7 +159,7 @@ impl IndexerChecks for Postgres {
         let mut doubts = EventCheck::default();
         for ((table, trust), history) in trusted
             .iter()
-            .zip(hindsight::read(&self.primary, plan, trusted).await?)
+            .zip(old_rows::read(&self.primary, plan, trusted).await?)
         {
             if trust.has_lost_old_values(&history) {
                 doubts.gap = Some(format!(
@@ -190,15 +197,15 @@ impl IndexerChecks for Postgres {
 #[async_trait]
 impl ChangedAtTable for Postgres {
     async fn create_changed_at(&self, schema: &str) -> Result<()> {
-        clocks::ensure(&self.primary, schema).await
+        times::ensure(&self.primary, schema).await
     }
 
     async fn drop_changed_at(&self, schema: &str) -> Result<()> {
-        clocks::remove(&self.primary, schema).await
+        times::remove(&self.primary, schema).await
     }
 
     async fn register_changed_at(&self, plan: &Plan, schema: &str) -> Result<()> {
-        clocks::register(&self.primary, plan, schema).await
+        times::register(&self.primary, plan, schema).await
     }
 
     async fn record_changed_at(
@@ -208,7 +215,7 @@ impl ChangedAtTable for Postgres {
         clock: &ChangedAtColumn,
         ticks: &ChangedAtUpdates,
     ) -> Result<Vec<Key>> {
-        clock_writes::record(&self.primary, plan, schema, clock, ticks).await
+        writes::record(&self.primary, plan, schema, clock, ticks).await
     }
 
     async fn align_changed_at(
@@ -219,10 +226,10 @@ impl ChangedAtTable for Postgres {
         range: &KeyRange,
         seed: bool,
     ) -> Result<()> {
-        clocks::align(&self.primary, plan, schema, clock, range, seed).await
+        times::align(&self.primary, plan, schema, clock, range, seed).await
     }
 
     async fn estimated_changed_at_rows(&self, schema: &str) -> Result<i64> {
-        clocks::estimated(&self.primary, schema).await
+        times::estimated(&self.primary, schema).await
     }
 }

@@ -1,11 +1,11 @@
 //! PostgreSQL as a `Dialect`.
 
 use super::{
-    clocks, debezium, decode, event, expression, hindsight,
-    queries::order_by_values,
-    references,
+    changed_at::times,
+    events::{connector_config, message, old_rows, values},
+    expressions::{parsing, references, tokens},
     sql::{self, PostgresSyntax},
-    tokens,
+    statements::queries::order_by_values,
 };
 use crate::{
     api::DatabaseKind,
@@ -40,7 +40,7 @@ impl Language for PostgresDialect {
     }
 
     fn parse(&self, text: &str) -> Result<Expression, String> {
-        expression::parse(text)
+        parsing::parse(text)
     }
 
     fn lexer(&self) -> &'static Lexer {
@@ -118,7 +118,7 @@ impl Language for PostgresDialect {
 
     fn changed_at(&self, clock: &ChangedAtColumn, schema: Option<&str>) -> String {
         match (schema, &clock.initial) {
-            (Some(schema), _) => clocks::recorded_time(clock, schema),
+            (Some(schema), _) => times::recorded_time(clock, schema),
             (None, Some(initial)) => format!("{}::timestamptz", sql::identifier(&initial.name)),
             (None, None) => "null::timestamptz".into(),
         }
@@ -157,19 +157,19 @@ impl Statements for PostgresDialect {
 
 impl Events for PostgresDialect {
     fn connector_class(&self) -> &'static str {
-        debezium::CONNECTOR
+        connector_config::CONNECTOR
     }
 
     fn connector(&self, settings: &Settings) -> Config {
-        debezium::config(settings)
+        connector_config::config(settings)
     }
 
     fn failure(&self, trace: &str) -> Failure {
-        debezium::failure(trace)
+        connector_config::failure(trace)
     }
 
     fn decode<'a>(&self, _: &Plan, payload: &'a [u8]) -> Event<'a> {
-        event::decode(payload)
+        message::decode(payload)
     }
 
     fn can_be_key(&self, ty: &Type) -> bool {
@@ -181,22 +181,22 @@ impl Events for PostgresDialect {
     }
 
     fn value(&self, json: &str, ty: &Type) -> Result<Option<String>, Unreadable> {
-        decode::value(json, ty)
+        values::value(json, ty)
     }
 
     fn other_spelling(&self, value: &str, kind: Kind) -> Option<String> {
-        decode::other_spelling(value, kind)
+        values::other_spelling(value, kind)
     }
 
     fn is_exact(&self, json: &str, ty: &Type) -> bool {
-        decode::is_exact(json, ty)
+        values::is_exact(json, ty)
     }
 
     fn is_unavailable(&self, json: &str) -> bool {
-        decode::is_unavailable(json)
+        values::is_unavailable(json)
     }
 
     fn is_blank(&self, json: &str) -> bool {
-        hindsight::is_blank(json)
+        old_rows::is_blank(json)
     }
 }

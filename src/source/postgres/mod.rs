@@ -1,58 +1,23 @@
 //! PostgreSQL: its SQL and catalog, and Debezium's settings and events for it.
+//!
+//! `dialect` and `backend` implement the traits of those names, and hand the work to the folders.
+//! `sql` and `types` have the quoting and the types that all of them use.
 
-pub mod advice;
-pub mod analysis;
-pub mod arrays;
-pub mod audit;
 mod backend;
-pub mod calls;
 mod capture;
-pub mod catalog;
+mod catalog;
+mod changed_at;
 mod checks;
-pub mod clock_moves;
-pub mod clock_writes;
-pub mod clocks;
-pub mod connection;
-pub mod database;
-pub mod debezium;
-pub mod decode;
-pub mod definitions;
+mod connection;
 mod dialect;
-pub mod event;
-pub mod expression;
-pub mod failing_joins;
-pub mod fingerprints;
-pub mod fitness;
-pub mod hindsight;
-pub mod identity;
-pub mod inspect;
-pub mod lookup;
-pub mod matching;
-pub mod node_tree;
-pub mod parse_tree;
-pub mod partitions;
-mod planning;
-mod provider;
-pub mod publication;
-pub mod publishing;
-pub mod queries;
-pub mod ranges;
-mod reading;
-pub mod references;
-pub mod remedy;
-mod replica;
-pub mod script;
-pub mod server;
-pub mod sift;
-pub mod slot;
+mod events;
+mod expressions;
+mod read;
 pub mod sql;
-pub mod ticket;
-mod timeline;
-mod tokens;
-pub mod types;
-pub mod uri;
-mod uri_options;
-pub mod watch;
+mod statements;
+mod types;
 
 pub use backend::Postgres;
+pub use catalog::table::Table;
+pub use connection::uri::Uri;
 pub use dialect::PostgresDialect;

@@ -1,6 +1,6 @@
 //! Quoting, so that users' text stays text.
 
-use super::tokens::LEXER;
+use super::expressions::tokens::LEXER;
 pub use crate::source::text::{list, where_clause};
 use crate::{
     api::digest,

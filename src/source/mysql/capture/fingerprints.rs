@@ -1,0 +1,61 @@
+//! Rule 5 for a migration that was kept out of the binlog. Indexers find all others in the log.
+//! These values are stored, so their form must not change.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    api::digest,
+    document::plan::{Plan, TableName, TableUse},
+    protocol::fingerprint::{Stamp, Subject},
+    source::mysql::catalog::tables::{self, Table},
+};
+
+/// Returns the fingerprints of the tables that a plan reads.
+pub fn of_tables(
+    plan: &Plan,
+    tables: &[Table],
+    creations: &BTreeMap<TableName, Stamp>,
+) -> Vec<(Subject, String)> {
+    let mut of_columns = Vec::new();
+    let mut of_creations = Vec::new();
+    for used in plan.read_tables() {
+        let name = used.name.to_string();
+        if let Some(table) = tables::find(tables, &used.name) {
+            let definitions = column_definitions(used, table);
+            let order = column_order(used, table).fingerprint();
+            of_columns.push((Subject::ColumnDefinitions(name.clone()), definitions));
+            of_columns.push((Subject::ColumnOrder(name.clone()), order));
+        }
+        if let Some(creation) = creations.get(&used.name) {
+            of_creations.push((Subject::TableCreation(name), creation.fingerprint()));
+        }
+    }
+
+    // A gap is named after the first fingerprint that has changed, and the columns say more.
+    [of_columns, of_creations].concat()
+}
+
+fn column_definitions(used: &TableUse, table: &Table) -> String {
+    let mut definitions = Vec::new();
+    for name in used.columns.keys() {
+        let ty = table.outline.column(name).map(|column| &column.ty);
+        definitions.push((ty, table.details.get(name)));
+    }
+    digest(&definitions, 12)
+}
+
+/// Debezium skips a migration that it cannot parse, and goes on with the columns that it knew. It fails at the next row
+/// if their number has changed, and otherwise takes one column for another.
+fn column_order(used: &TableUse, table: &Table) -> Stamp {
+    let columns = &table.outline.columns;
+    let positions: Vec<_> = used
+        .columns
+        .keys()
+        .map(|name| columns.iter().position(|column| column.name == *name))
+        .collect();
+    Stamp {
+        definition: String::new(),
+        version: Some(format!("{positions:?}")),
+        excuse: Some(columns.len().to_string()),
+    }
+}
