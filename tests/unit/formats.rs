@@ -242,6 +242,12 @@ fn every_life_is_stored_again_byte_for_byte() {
     }
 }
 
+/// No sample was taken in this stage, whose names in Rust are not the stored ones.
+#[test]
+fn a_run_that_aligns_changed_at_opens() {
+    opens::<state::Stage>(&json!({"Clocks": {"clock": 1, "after": null}}));
+}
+
 #[test]
 fn junk_and_later_formats_are_refused() {
     for text in [
