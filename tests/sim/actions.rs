@@ -1,21 +1,28 @@
 //! What each action does to the world.
 
+use std::collections::BTreeMap;
+
 use indexpipe::{
-    api::{Object, Reason},
+    api::{DatabaseKind, Object, Reason, RevisionId},
     document::key::KeyRange,
     fault::Result,
     operator::model::*,
-    protocol::{lineage::Site, state::Revision},
+    protocol::{
+        lineage::{Lineage, Site},
+        state::Revision,
+    },
     search::indices::{IndexInfo, mappings_of},
     verify::{divergence::Divergence, tally::Side},
 };
 
 use crate::{
-    flow, indexers, invariants,
+    indexers, invariants,
+    mysql::{self, connector::Task},
     observations::{reach, reach_connect},
-    process::{Process, unless},
+    postgres,
+    process::{Process, fail_if},
     spec::{Document, Table},
-    world::{Connector, Index, Message, Pod, Publication, ROWS, World},
+    world::{Connector, Index, Message, Pod, ROWS, World},
 };
 
 const RANGE_ROWS: usize = 3;
@@ -58,83 +65,82 @@ fn in_source(
     view: View,
     action: &SourceAction,
 ) -> Result<ActionReply> {
-    if let SourceAction::Leave(former) = action {
-        return leave_database(world, process, former);
-    }
-    let at = reach(world, process)?;
     match action {
-        SourceAction::Plan(revision) => {
-            let document = world.kubernetes.document;
-            unless(document.names_an_unknown_table, Reason::UnknownTable)?;
-            unless(
-                document.has_tags && world.databases[at].lacks_identity[Table::Tags as usize],
-                Reason::ReplicaIdentity,
-            )?;
-            let planned = Planned {
-                plan: document.plan(),
-                warnings: Vec::new(),
-                site: world.site(at),
-            };
-            return Ok(ActionReply::Planned {
-                revision: revision.clone(),
-                planned: Box::new(planned),
-            });
-        }
-        SourceAction::Compare { .. } if world.one_in(3) => return Ok(ActionReply::Pending),
+        SourceAction::Plan(revision) => return plan(world, reach(world, process)?, revision),
         SourceAction::Compare { lineage, revisions } => {
-            unless(
-                !world.site(at).lineage.is_same_boot(lineage),
-                Reason::SourceUnavailable,
-            )?;
-            let sampled = revisions
-                .iter()
-                .map(|id| Ok((id.clone(), sample(world, view.revision(id), at)?)));
-            return Ok(ActionReply::Compared(Comparisons {
-                lineage: lineage.clone(),
-                by_revision: sampled.collect::<Result<_>>()?,
-            }));
+            let database = reach(world, process)?;
+            return compare(world, view, database, lineage, revisions);
         }
-        SourceAction::OpenTickets { .. } => unreachable!("this database has slots"),
-
-        SourceAction::Release => world.databases[at].publication = None,
-        SourceAction::CreateChangedAtTable
-        | SourceAction::DropChangedAtTable
-        | SourceAction::Leave(_) => {}
+        SourceAction::OpenTickets { above } => {
+            assert_eq!(world.kind, DatabaseKind::MySql, "these tickets never close");
+            let database = reach(world, process)?;
+            mysql::server::open_tickets(world, database, above.0);
+        }
+        SourceAction::Release => {
+            let database = reach(world, process)?;
+            match world.kind {
+                DatabaseKind::Postgres => world.databases[database].publication = None,
+                DatabaseKind::MySql => world.server_mut(database).mysql.own_schema = None,
+            }
+        }
+        SourceAction::Leave(former) => leave_database(world, process, view, former)?,
+        // No plan has `changedAt`.
+        SourceAction::CreateChangedAtTable | SourceAction::DropChangedAtTable => {
+            reach(world, process)?;
+        }
     }
     Ok(ActionReply::Done)
 }
 
 fn on_slot(world: &mut World, process: &Process, action: &SlotAction) -> Result<ActionReply> {
-    let at = reach(world, process)?;
-    match action {
-        SlotAction::Publish(tables) => {
-            let number = world.next();
-            let publication = world.databases[at].publication.get_or_insert(Publication {
-                oid: number,
-                stamps: [None; 2],
-            });
-            for table in Table::BOTH {
-                let stamp = &mut publication.stamps[table as usize];
-                *stamp = tables
-                    .contains(&table.name())
-                    .then(|| stamp.unwrap_or(number));
-            }
-        }
-        SlotAction::Create { .. } if world.server(at).has_long_transaction => {
-            return Ok(ActionReply::Pending);
-        }
-        SlotAction::Create { .. } => {
-            unless(world.server(at).slot.is_some(), Reason::SourceRefused)?;
-            flow::new_slot(world, at, true);
-        }
-        SlotAction::Drop => world.server(at).slot = None,
+    assert_eq!(world.kind, DatabaseKind::Postgres, "MySQL has no slots");
+    let database = reach(world, process)?;
+    postgres::source::perform(world, database, action)
+}
+
+fn plan(world: &World, database: usize, revision: &RevisionId) -> Result<ActionReply> {
+    let document = world.kubernetes.document;
+    let lacks_identity = world.databases[database].lacks_identity[Table::Tags as usize];
+    fail_if(document.names_an_unknown_table, Reason::UnknownTable)?;
+    fail_if(document.has_tags && lacks_identity, Reason::ReplicaIdentity)?;
+
+    let planned = Planned {
+        plan: document.plan(),
+        warnings: Vec::new(),
+        site: world.site(database),
+    };
+    Ok(ActionReply::Planned {
+        revision: revision.clone(),
+        planned: Box::new(planned),
+    })
+}
+
+fn compare(
+    world: &mut World,
+    view: View,
+    database: usize,
+    lineage: &Lineage,
+    revisions: &[RevisionId],
+) -> Result<ActionReply> {
+    if world.one_in(3) {
+        return Ok(ActionReply::Pending);
     }
-    Ok(ActionReply::Done)
+    let is_that_server = world.site(database).lineage.is_same_boot(lineage);
+    fail_if(!is_that_server, Reason::SourceUnavailable)?;
+
+    let mut by_revision = BTreeMap::new();
+    for id in revisions {
+        by_revision.insert(id.clone(), sample(world, view.revision(id), database)?);
+    }
+    Ok(ActionReply::Compared(Comparisons {
+        lineage: lineage.clone(),
+        by_revision,
+    }))
 }
 
 fn sample(world: &World, revision: &Revision, database: usize) -> Result<Sampled> {
     let index = world.names.index(&revision.id);
-    unless(
+    fail_if(
         world.engine.is_down || !world.engine.indices.contains_key(&index),
         Reason::SearchUnavailable,
     )?;
@@ -149,21 +155,18 @@ fn sample(world: &World, revision: &Revision, database: usize) -> Result<Sampled
     }))
 }
 
-fn leave_database(world: &mut World, process: &Process, former: &Site) -> Result<ActionReply> {
-    let at = World::database_at(former);
-    unless(
-        !process.known_databases.contains(&at),
+fn leave_database(world: &mut World, process: &Process, view: View, former: &Site) -> Result<()> {
+    let database = world.database_at(former);
+    fail_if(
+        !process.known_databases.contains(&database),
         Reason::SecretMissing,
     )?;
-    unless(world.server(at).is_down, Reason::SourceUnavailable)?;
-    // A failover in place puts another server at the same address.
-    if process.uri.is_some_and(|uri| uri.database == at) && !world.kubernetes.pipeline.is_deleting()
-    {
-        return Ok(ActionReply::Done);
+    fail_if(world.server(database).is_down, Reason::SourceUnavailable)?;
+    match world.kind {
+        DatabaseKind::Postgres => postgres::source::leave(world, process, database),
+        DatabaseKind::MySql => mysql::source::leave(world, view, former),
     }
-    world.server(at).slot.take_if(|slot| slot.database == at);
-    world.databases[at].publication = None;
-    Ok(ActionReply::Done)
+    Ok(())
 }
 
 fn in_connect(
@@ -183,11 +186,10 @@ fn in_connect(
         {
             return Ok(ActionReply::Pending);
         }
-        unless(world.kafka.is_down, Reason::KafkaUnavailable)?;
-        view.names
-            .worker_topics()
-            .iter()
-            .for_each(|topic| world.delete_topic(topic));
+        fail_if(world.kafka.is_down, Reason::KafkaUnavailable)?;
+        for topic in view.names.worker_topics() {
+            world.delete_topic(&topic);
+        }
         return Ok(ActionReply::Done);
     }
     let cluster = reach_connect(world, place)?;
@@ -205,10 +207,14 @@ fn in_connect(
                 config: config.clone(),
                 is_paused,
                 failure: None,
+                task: Task::Starting,
             });
         }
         (ConnectAction::Resume(_), Some(connector)) => connector.is_paused = false,
-        (ConnectAction::Restart, Some(connector)) => connector.failure = None,
+        (ConnectAction::Restart, Some(connector)) => {
+            connector.failure = None;
+            connector.task = Task::Starting;
+        }
         (ConnectAction::Remove(_) | ConnectAction::Leave(_), Some(connector)) if is_slow => {
             connector.is_paused = true;
             return Ok(ActionReply::Pending);
@@ -227,7 +233,7 @@ fn in_connect(
 }
 
 fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<ActionReply> {
-    unless(world.kafka.is_down, Reason::KafkaUnavailable)?;
+    fail_if(world.kafka.is_down, Reason::KafkaUnavailable)?;
     let names = world.names.clone();
     match action {
         KafkaAction::EnsureTopic(topic) => {
@@ -245,7 +251,7 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Actio
         }
         KafkaAction::SkipToEnd { revision, .. } => {
             let topic = world.kafka.topics.get(&names.changes_topic());
-            unless(topic.is_none(), Reason::KafkaUnavailable)?;
+            fail_if(topic.is_none(), Reason::KafkaUnavailable)?;
             world
                 .kafka
                 .committed
@@ -253,7 +259,7 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Actio
         }
         KafkaAction::Send { revision, work } => {
             let topic = world.kafka.topics.get_mut(&names.work_topic(revision));
-            unless(topic.is_none(), Reason::KafkaUnavailable)?;
+            fail_if(topic.is_none(), Reason::KafkaUnavailable)?;
             topic.unwrap().messages.push(Message::Work(work.clone()));
         }
         KafkaAction::Trim { topic, before } => {
@@ -266,7 +272,7 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Actio
                 return Ok(ActionReply::Done);
             };
             let before = before.as_ref().map_or(end, |before| before[0] as usize);
-            unless(before > end, Reason::KafkaUnavailable)?;
+            fail_if(before > end, Reason::KafkaUnavailable)?;
             invariants::of_trimming(world, view, topic, before);
             let start = &mut world.kafka.topics.get_mut(topic).unwrap().start;
             *start = before.max(*start);
@@ -276,12 +282,17 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Actio
             world.kafka.committed.remove(&names.changes_group(revision));
             world.delete_topic(&names.work_topic(revision));
         }
-        KafkaAction::RemoveHistoriesBut(_) => unreachable!("this connector keeps no history"),
+        KafkaAction::RemoveHistoriesBut(kept) => {
+            for topic in world.history_topics() {
+                if Some(&topic) != kept.as_ref() {
+                    world.delete_topic(&topic);
+                }
+            }
+        }
         KafkaAction::RemoveTopics => {
-            names
-                .worker_topics()
-                .iter()
-                .for_each(|topic| world.delete_topic(topic));
+            for topic in names.worker_topics() {
+                world.delete_topic(&topic);
+            }
             world.kafka = Default::default();
         }
     }
@@ -289,7 +300,7 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Actio
 }
 
 fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<ActionReply> {
-    unless(world.engine.is_down, Reason::SearchUnavailable)?;
+    fail_if(world.engine.is_down, Reason::SearchUnavailable)?;
     let names = world.names.clone();
     match action {
         SearchAction::CreateLedger => {
@@ -301,11 +312,11 @@ fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<Act
             world.put_alias(&names.ledger_alias(), Some(&names.ledger_index()));
         }
         SearchAction::RecordEpoch => {
-            unless(!world.has_ledger(), Reason::SearchUnavailable)?;
+            fail_if(!world.has_ledger(), Reason::SearchUnavailable)?;
             world.engine.ledger.epoch = world.engine.ledger.epoch.max(view.state.ledger_epoch);
         }
         SearchAction::RecordLineages => {
-            unless(!world.has_ledger(), Reason::SearchUnavailable)?;
+            fail_if(!world.has_ledger(), Reason::SearchUnavailable)?;
             world.engine.ledger.lineages = view.state.lineages();
         }
         SearchAction::TidyLedger => world
@@ -337,7 +348,7 @@ fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<Act
             assert_eq!(
                 *from,
                 world.behind(&names.alias),
-                "the alias was moved on an old look"
+                "the alias was moved on an old observation"
             );
             invariants::of_moving_readers(world, to);
             world.put_alias(&names.alias, Some(to));
@@ -396,7 +407,7 @@ fn create_index(world: &mut World, revision: &Revision, settings: &Object) {
         .insert(world.names.write_alias(&revision.id), Default::default());
     info.settings
         .insert("index.uuid".into(), number.to_string().into());
-    let origin = Some((document, World::database_at(&revision.site().unwrap())));
+    let origin = Some((document, world.database_at(&revision.site().unwrap())));
     let replaced = world.engine.indices.insert(
         world.names.index(&revision.id),
         Index {
@@ -415,7 +426,7 @@ fn in_kubernetes(
     view: View,
     action: &KubernetesAction,
 ) -> Result<ActionReply> {
-    unless(world.kubernetes.is_down, Reason::KubernetesUnavailable)?;
+    fail_if(world.kubernetes.is_down, Reason::KubernetesUnavailable)?;
     let kubernetes = &mut world.kubernetes;
     match action {
         KubernetesAction::ConfirmSpec => {}
@@ -449,11 +460,11 @@ fn in_kubernetes(
                 );
             }
         }
-        KubernetesAction::StopIndexers(id) => kubernetes
-            .pods
-            .get_mut(id)
-            .into_iter()
-            .for_each(|pod| pod.is_stopping = true),
+        KubernetesAction::StopIndexers(id) => {
+            if let Some(pod) = kubernetes.pods.get_mut(id) {
+                pod.is_stopping = true;
+            }
+        }
         KubernetesAction::RunWorker => kubernetes.has_worker = true,
         KubernetesAction::RemoveWorker => {
             let had_worker = std::mem::take(&mut kubernetes.has_worker);
@@ -462,7 +473,9 @@ fn in_kubernetes(
             }
             return Ok(ActionReply::done_if(!had_worker));
         }
-        KubernetesAction::RemovePlan(id) => drop(kubernetes.plans.remove(id)),
+        KubernetesAction::RemovePlan(id) => {
+            kubernetes.plans.remove(id);
+        }
         KubernetesAction::RemoveFinalizer => {
             kubernetes.is_gone = true;
             invariants::after_deletion(world);
@@ -472,11 +485,11 @@ fn in_kubernetes(
 }
 
 fn for_run(world: &mut World, process: &Process, action: &RunAction) -> Result<ActionReply> {
-    let at = reach(world, process)?;
-    unless(world.engine.is_down, Reason::SearchUnavailable)?;
+    let database = reach(world, process)?;
+    fail_if(world.engine.is_down, Reason::SearchUnavailable)?;
     let survey = |(side, name): (&Side, &String)| {
         let index = world.engine.indices.get(name);
-        unless(index.is_none(), Reason::SearchUnavailable)?;
+        fail_if(index.is_none(), Reason::SearchUnavailable)?;
         let index = index.unwrap();
         Ok((
             *side,
@@ -489,7 +502,7 @@ fn for_run(world: &mut World, process: &Process, action: &RunAction) -> Result<A
     };
     let answer = match &action.query {
         RunQuery::OpenTransactions { .. } => {
-            RunAnswer::OpenTransactions(world.server(at).has_long_transaction.into())
+            RunAnswer::OpenTransactions(world.server(database).postgres.has_long_transaction.into())
         }
         RunQuery::CutRanges { after, count, .. } => {
             let starts = (indexers::id_after(after).unwrap_or(0)..ROWS)

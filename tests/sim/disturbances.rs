@@ -1,80 +1,103 @@
 //! What users do, and what goes wrong.
 
 use indexpipe::{
-    api::{Continuous, DeletionPolicy, Policy, Slot, Span, annotation},
+    api::{Continuous, DatabaseKind, DeletionPolicy, Policy, Span, annotation},
     protocol::state::State,
+};
+
+use crate::{
+    mysql::disturbances as mysql,
+    postgres::{disturbances as postgres, server::slots},
+    spec::{CONNECT_URLS, Document, Table},
+    world::{COPY, Database, FOREIGN_INDEX, Index, ROWS, StoredDocument, World},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use crate::{
-    spec::{CONNECT_URLS, Document, Table},
-    world::{COPY, Database, FOREIGN_INDEX, Index, ROWS, Server, StoredDocument, World},
-};
-use indexpipe::api::Source;
+pub struct Disturbance {
+    pub name: &'static str,
+    /// How often it is drawn, against the others.
+    weight: usize,
+    pub happen: fn(&mut World),
+}
 
-type Disturbance = fn(&mut World);
+const fn weighted(name: &'static str, weight: usize, happen: fn(&mut World)) -> Disturbance {
+    Disturbance {
+        name,
+        weight,
+        happen,
+    }
+}
 
-/// Each with its weight.
-pub const DISTURBANCES: [(&str, usize, Disturbance); 35] = [
-    ("edit the document", 10, edit_the_document),
-    ("change the policy", 2, change_the_policy),
-    ("approve", 3, approve),
-    ("pin or unpin", 4, pin_or_unpin),
-    ("request", 4, request),
-    ("start or stop the continuous sweep", 3, |world| {
-        sweep_continuously(
-            world,
-            world.kubernetes.pipeline.spec.sweep.continuous.is_none(),
-        )
-    }),
-    ("suspend or resume", 2, |world| {
-        world.edit(|pipeline| pipeline.spec.suspend = Some(!pipeline.is_suspended()))
-    }),
-    ("scale", 1, |world| {
-        world.edit(|pipeline| pipeline.spec.consumers = (pipeline.spec.consumers + 2) % 3)
-    }),
-    ("move to the other Connect", 2, move_to_the_other_connect),
-    ("point at another database", 4, point_at_another_database),
-    ("point at a copy of the database", 4, point_at_a_copy),
-    (
-        "leave pods on a stale clone",
-        1,
-        leave_pods_on_a_stale_clone,
-    ),
-    ("delete the Secret", 1, |world| {
-        world.kubernetes.secret = None
-    }),
-    ("delete the pipeline", 2, delete_the_pipeline),
-    ("outage", 8, outage),
-    ("end all outages", 8, end_outages),
-    ("crash the database", 2, |world| lose_rows(world, false)),
-    ("fail over", 1, |world| lose_rows(world, true)),
-    ("restore the database in place", 1, restore_in_place),
-    ("truncate", 2, truncate),
-    ("narrow or widen an identity", 2, |world| {
-        world.databases[database(world)].lacks_identity[Table::Tags as usize] ^= true
-    }),
-    ("damage the publication", 2, damage_the_publication),
-    ("damage the slot", 3, damage_the_slot),
-    ("fill the slot", 3, fill_the_slot),
-    ("damage the connector", 3, damage_the_connector),
-    ("damage a topic", 3, damage_a_topic),
-    ("delete an index", 2, delete_an_index),
-    ("delete the ledger", 1, delete_the_ledger),
-    ("remove a write alias", 1, remove_a_write_alias),
-    ("move the alias by hand", 2, move_the_alias),
-    ("tamper with a document", 2, tamper),
-    ("delete a revision's objects", 1, delete_objects),
-    ("lose the state", 3, lose_the_state),
-    ("restore an older state", 3, restore_an_older_state),
-    ("write junk in the state", 1, write_junk),
+#[rustfmt::skip]
+const WITH_ANY_DATABASE: &[Disturbance] = &[
+    weighted("edit the document", 10, edit_the_document),
+    weighted("change the policy", 2, change_the_policy),
+    weighted("approve", 3, approve),
+    weighted("pin or unpin", 4, pin_or_unpin),
+    weighted("request", 4, request),
+    weighted("start or stop the continuous sweep", 3, start_or_stop_the_continuous_sweep),
+    weighted("suspend or resume", 2, suspend_or_resume),
+    weighted("scale", 1, scale),
+    weighted("move to the other Connect", 2, move_to_the_other_connect),
+    weighted("point at another database", 4, point_at_another_database),
+    weighted("point at a copy of the database", 4, point_at_a_copy),
+    weighted("leave pods on a stale clone", 1, leave_pods_on_a_stale_clone),
+    weighted("delete the Secret", 1, delete_the_secret),
+    weighted("delete the pipeline", 2, delete_the_pipeline),
+    weighted("outage", 8, outage),
+    weighted("end all outages", 8, end_outages),
+    weighted("replace a table with an empty one", 2, empty_a_table),
+    weighted("damage the connector", 3, damage_the_connector),
+    weighted("damage a topic", 3, damage_a_topic),
+    weighted("delete an index", 2, delete_an_index),
+    weighted("delete the ledger", 1, delete_the_ledger),
+    weighted("remove a write alias", 1, remove_a_write_alias),
+    weighted("move the alias by hand", 2, move_the_alias),
+    weighted("tamper with a document", 2, tamper),
+    weighted("delete a revision's objects", 1, delete_objects),
+    weighted("lose the state", 3, lose_the_state),
+    weighted("restore an older state", 3, restore_an_older_state),
+    weighted("write junk in the state", 1, write_junk),
 ];
 
-/// After these the operator restarts more often than not, since one that keeps running just writes its state again.
+#[rustfmt::skip]
+const WITH_POSTGRES: &[Disturbance] = &[
+    weighted("crash the database", 2, postgres::crash),
+    weighted("fail over", 1, postgres::fail_over),
+    weighted("restore the database in place", 1, postgres::restore_in_place),
+    weighted("narrow or widen an identity", 2, postgres::narrow_or_widen_an_identity),
+    weighted("damage the publication", 2, postgres::damage_the_publication),
+    weighted("damage the slot", 3, postgres::damage_the_slot),
+    weighted("fill the slot", 3, postgres::fill_the_slot),
+];
+
+#[rustfmt::skip]
+const WITH_MYSQL: &[Disturbance] = &[
+    weighted("crash the database", 5, mysql::crash),
+    weighted("fail over", 3, mysql::fail_over),
+    weighted("restore an old backup in place", 3, mysql::restore_an_old_backup),
+    weighted("purge the binlog", 4, mysql::purge_the_binlog),
+    weighted("lose the connector's offsets", 5, mysql::lose_the_offsets),
+    weighted("lose the schema history", 3, mysql::lose_the_schema_history),
+    weighted("drop the pipeline's schema", 3, mysql::drop_the_own_schema),
+    weighted("change the binlog's format", 1, mysql::change_the_binlog_format),
+];
+
+/// After these the operator restarts more often than not, since one that keeps running just writes
+/// its state again.
 pub const WHILE_IT_IS_DOWN: [&str; 2] = ["lose the state", "restore an older state"];
 
-pub fn database(world: &World) -> usize {
-    world.kubernetes.secret.map_or(0, |uri| uri.database)
+/// Draws one of the disturbances that can befall the world's kind of database.
+pub fn draw(world: &mut World) -> &'static Disturbance {
+    let with_this_database = match world.kind {
+        DatabaseKind::Postgres => WITH_POSTGRES,
+        DatabaseKind::MySql => WITH_MYSQL,
+    };
+    let mut lots = Vec::new();
+    for disturbance in WITH_ANY_DATABASE.iter().chain(with_this_database) {
+        lots.extend(std::iter::repeat_n(disturbance, disturbance.weight));
+    }
+    world.random.choice(lots).unwrap()
 }
 
 pub fn set_document(world: &mut World, document: Document) {
@@ -123,6 +146,23 @@ pub fn sweep_continuously(world: &mut World, is_on: bool) {
     });
 }
 
+fn start_or_stop_the_continuous_sweep(world: &mut World) {
+    let is_on = world.kubernetes.pipeline.spec.sweep.continuous.is_some();
+    sweep_continuously(world, !is_on);
+}
+
+fn suspend_or_resume(world: &mut World) {
+    world.edit(|pipeline| pipeline.spec.suspend = Some(!pipeline.is_suspended()));
+}
+
+fn scale(world: &mut World) {
+    world.edit(|pipeline| pipeline.spec.consumers = (pipeline.spec.consumers + 2) % 3);
+}
+
+fn delete_the_secret(world: &mut World) {
+    world.kubernetes.secret = None;
+}
+
 pub fn approve(world: &mut World) {
     world.edit(|pipeline| {
         pipeline.spec.cutover.approve = pipeline
@@ -144,10 +184,12 @@ fn own_index(world: &mut World) -> Option<String> {
 }
 
 fn pin_or_unpin(world: &mut World) {
-    let pin = match world.kubernetes.pipeline.pin().is_some() {
-        true => None,
-        false if world.one_in(6) => Some(FOREIGN_INDEX.into()),
-        false => own_index(world),
+    let pin = if world.kubernetes.pipeline.pin().is_some() {
+        None
+    } else if world.one_in(6) {
+        Some(FOREIGN_INDEX.into())
+    } else {
+        own_index(world)
     };
     world.annotate(annotation::PIN, pin);
 }
@@ -158,12 +200,6 @@ fn request(world: &mut World) {
     world.annotate(key, Some(value));
 }
 
-/// The former cluster and database are known from the state alone, so its loss in between hides them.
-fn has_sound_state(world: &World) -> bool {
-    matches!(world.kubernetes.state, Some((_, Some(_))))
-        && !world.witness.has_undetected_older_state
-}
-
 /// The state is lost, and until it is rebuilt, only an index tells of a database that a connector still names.
 fn depends_on_an_index(world: &World) -> bool {
     let database = world.kubernetes.secret.map(|uri| uri.database);
@@ -171,7 +207,7 @@ fn depends_on_an_index(world: &World) -> bool {
         .connects
         .iter()
         .filter_map(|connect| connect.connector.as_ref());
-    !has_sound_state(world) && connectors.any(|connector| Some(connector.database()) != database)
+    !world.has_sound_state() && connectors.any(|connector| Some(connector.database()) != database)
 }
 
 fn is_all_in_one_place(world: &World) -> bool {
@@ -198,32 +234,27 @@ fn is_all_in_one_place(world: &World) -> bool {
         .filter_map(|connect| connect.connector.as_ref());
     !has_other_connector
         && !connectors.any(|connector| is_untold(connector.database()))
-        && world
-            .servers
-            .iter()
-            .filter_map(|server| server.slot.as_ref())
-            .all(|slot| slot.database == uri.database)
+        && slots(world).all(|slot| slot.database == uri.database)
 }
 
+/// The former cluster is known from the state alone, so a loss of the state would hide it.
 fn move_to_the_other_connect(world: &mut World) {
-    if has_sound_state(world) {
+    if world.has_sound_state() {
         let url = CONNECT_URLS[world.random.usize(..3)];
         world.edit(|pipeline| pipeline.spec.connect.url = url.map(Into::into));
     }
 }
 
 fn point_at_another_database(world: &mut World) {
-    if has_sound_state(world) && !world.kubernetes.pipeline.is_deleting() {
-        let database = if database(world) == 0 {
+    if world.has_sound_state() && !world.kubernetes.pipeline.is_deleting() {
+        let database = if world.present_database() == 0 {
             world.random.usize(1..3)
         } else {
             0
         };
-        world
-            .kubernetes
-            .secret
-            .iter_mut()
-            .for_each(|uri| uri.database = database);
+        if let Some(uri) = &mut world.kubernetes.secret {
+            uri.database = database;
+        }
         world.kubernetes.pauses_rollouts |= world.one_in(3);
     }
 }
@@ -232,8 +263,8 @@ fn point_at_another_database(world: &mut World) {
 fn point_at_a_copy(world: &mut World) {
     let is_in_use = world.server(COPY).started != 0;
     if is_in_use
-        || database(world) != 0
-        || !has_sound_state(world)
+        || world.present_database() != 0
+        || !world.has_sound_state()
         || world.kubernetes.pipeline.is_deleting()
     {
         return;
@@ -249,30 +280,22 @@ fn point_at_a_copy(world: &mut World) {
         world.databases[COPY].rows[0] =
             std::array::from_fn(|id| if id < kept { world.next() } else { 0 });
     }
-    let timeline = world.servers[0].timeline + u64::from(!world.one_in(4));
-    let xid = world.servers[0].xid - 20 + world.random.u64(..40);
-    *world.server(COPY) = Server {
-        timeline,
-        xid,
-        started: world.next(),
-        ..Server::default()
-    };
-    world
-        .kubernetes
-        .secret
-        .iter_mut()
-        .for_each(|uri| uri.database = COPY);
+    match world.kind {
+        DatabaseKind::Postgres => postgres::start_the_copy(world),
+        DatabaseKind::MySql => mysql::start_the_copy(world),
+    }
+    if let Some(uri) = &mut world.kubernetes.secret {
+        uri.database = COPY;
+    }
     world.kubernetes.pauses_rollouts |= world.one_in(3);
 }
 
 /// As after a switch-over, when the pods still reach the former primary.
 fn leave_pods_on_a_stale_clone(world: &mut World) {
     world.kubernetes.pauses_rollouts = true;
-    world
-        .kubernetes
-        .secret
-        .iter_mut()
-        .for_each(|uri| uri.spelling += 1);
+    if let Some(uri) = &mut world.kubernetes.secret {
+        uri.spelling += 1;
+    }
     for pod in world.kubernetes.pods.values_mut() {
         pod.uri.is_stale_clone = true;
     }
@@ -309,12 +332,12 @@ fn switches(world: &mut World) -> Vec<&mut bool> {
         &mut kubernetes.denies_secrets,
         &mut kubernetes.pauses_rollouts,
     ]);
-    switches.extend(
-        world
-            .servers
-            .iter_mut()
-            .flat_map(|server| [&mut server.is_down, &mut server.has_long_transaction]),
-    );
+    switches.extend(world.servers.iter_mut().flat_map(|server| {
+        [
+            &mut server.is_down,
+            &mut server.postgres.has_long_transaction,
+        ]
+    }));
     switches.extend(
         world
             .connects
@@ -331,84 +354,16 @@ fn outage(world: &mut World) {
 }
 
 pub fn end_outages(world: &mut World) {
-    switches(world).into_iter().for_each(|is_on| *is_on = false);
-}
-
-fn change_a_row_unseen(world: &mut World, at: usize) {
-    let id = world.random.usize(..2);
-    world.databases[at].rows[0][id] = world.next();
-}
-
-fn lose_rows(world: &mut World, is_failover: bool) {
-    let at = database(world);
-    // With so few rows, one that differs is over a tenth. A failover then needs a person, so some lose none.
-    if !is_failover || world.random.bool() {
-        change_a_row_unseen(world, at);
-    }
-    let started = world.next();
-    let loses_slot = is_failover && world.random.bool();
-    let server = world.server(at);
-    server.started = started;
-    server.timeline += u64::from(is_failover);
-    server.slot.take_if(|_| loses_slot);
-}
-
-fn restore_in_place(world: &mut World) {
-    lose_rows(world, false);
-    let server = world.server(database(world));
-    server.xid /= 2;
-    server.slot = None;
-}
-
-fn truncate(world: &mut World) {
-    let at = database(world);
-    world.databases[at].rows[Table::Tags as usize] = [0; ROWS];
-    world.databases[at].files[Table::Tags as usize] = world.next();
-}
-
-fn damage_the_publication(world: &mut World) {
-    let choice = world.random.usize(..3);
-    let publication = &mut world.databases[database(world)].publication;
-    match publication {
-        Some(publication) if choice < 2 => publication.stamps[choice] = None,
-        _ => *publication = None,
+    for is_on in switches(world) {
+        *is_on = false;
     }
 }
 
-fn damage_the_slot(world: &mut World) {
-    let is_dropped = world.random.bool();
-    let slot = &mut world.server(database(world)).slot;
-    match slot {
-        Some(slot) if !is_dropped => {
-            slot.is_lost = true;
-            slot.unread.clear();
-        }
-        _ => *slot = None,
-    }
-}
-
-fn fill_the_slot(world: &mut World) {
-    let drop_over_budget = world
-        .random
-        .choice([None, None, Some(true), Some(false)])
-        .flatten();
-    world.edit(|pipeline| {
-        if let Source::Postgres(postgres) = &mut pipeline.spec.source {
-            postgres.slot = Some(Slot {
-                wal_budget: None,
-                drop_over_budget,
-            });
-        }
-    });
-    world
-        .connects
-        .iter_mut()
-        .for_each(|connect| connect.is_down = true);
-    world
-        .server(database(world))
-        .slot
-        .iter_mut()
-        .for_each(|slot| slot.is_over_budget = true);
+/// Empties a table in a way that gives no events, and that shows only in the catalog.
+fn empty_a_table(world: &mut World) {
+    let database = world.present_database();
+    world.databases[database].rows[Table::Tags as usize] = [0; ROWS];
+    world.databases[database].files[Table::Tags as usize] = world.next();
 }
 
 fn damage_the_connector(world: &mut World) {
@@ -449,7 +404,7 @@ fn delete_an_index(world: &mut World) {
 }
 
 fn delete_the_ledger(world: &mut World) {
-    if has_sound_state(world) {
+    if world.has_sound_state() {
         world.delete_index(&world.names.ledger_index());
     }
 }

@@ -4,17 +4,18 @@ use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::Duration};
 
 use futures::FutureExt;
 use indexpipe::{
-    api::{Class, Reason, Status, annotation},
+    api::{Class, DatabaseKind, Reason, Status, annotation},
     operator::reconciler::Reconciler,
 };
 
 use crate::{
-    disturbances::{self, DISTURBANCES, WHILE_IT_IS_DOWN},
+    disturbances::{self, Disturbance, WHILE_IT_IS_DOWN},
     flow,
     invariants::{self, holds},
+    mysql,
     process::{Process, Simulated, summary},
     spec::Document,
-    world::{FOREIGN_INDEX, ROWS, Uri, World},
+    world::{FOREIGN_INDEX, Kubernetes, ROWS, Uri, World},
 };
 
 /// A busy operator is followed less closely than it asks, which saves passes in which nothing happens.
@@ -23,6 +24,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(700);
 const PATIENCE: Duration = Duration::from_secs(600);
 /// More passes than this with no pause between them is a busy loop.
 const MAX_PASSES_AT_ONCE: u32 = 60;
+/// One history in this many runs on MySQL.
+const MYSQL_ONE_IN: u64 = 3;
 
 struct History {
     world: Rc<RefCell<World>>,
@@ -35,7 +38,12 @@ struct History {
 
 /// Gives how often each kind of event and move occurred.
 pub fn play(seed: u64, is_printing: bool) -> BTreeMap<String, u64> {
-    let mut world = World::new(seed);
+    let kind = if seed.is_multiple_of(MYSQL_ONE_IN) {
+        DatabaseKind::MySql
+    } else {
+        DatabaseKind::Postgres
+    };
+    let mut world = World::new(seed, kind);
     world.witness.is_printing = is_printing;
     disturbances::add_a_foreign_index(&mut world);
     if world.one_in(5) {
@@ -158,31 +166,31 @@ impl History {
     }
 
     fn disturb(&mut self) {
-        let restarts = {
-            let world = &mut *self.world.borrow_mut();
-            let weighted = DISTURBANCES
-                .iter()
-                .flat_map(|entry| std::iter::repeat_n(entry, entry.1));
-            let (name, _, disturb) = world.random.choice(weighted.collect::<Vec<_>>()).unwrap();
-            disturb(world);
-            world.say(|| {
-                format!(
-                    "* {name}: {:?}, {:?}",
-                    world.kubernetes.document, world.kubernetes.secret
-                )
-            });
-            world.witness.disturbed_at = world.now;
-            self.uri = world.kubernetes.secret.unwrap_or(self.uri);
-            let process = &mut *self.process.borrow_mut();
-            if world.one_in(3) {
-                process.calls_to_live = Some(world.random.u32(..40));
-            }
-            process.loses_replies = world.one_in(8).then_some(6);
-            WHILE_IT_IS_DOWN.contains(name) && !world.one_in(4)
-        };
-        if restarts {
+        let disturbance = disturbances::draw(&mut self.world());
+        self.let_happen(disturbance);
+        if WHILE_IT_IS_DOWN.contains(&disturbance.name) && !self.world().one_in(4) {
             self.restart();
         }
+    }
+
+    /// Lets a disturbance happen, and perhaps has the process die or lose replies soon after.
+    fn let_happen(&mut self, disturbance: &Disturbance) {
+        let world = &mut *self.world.borrow_mut();
+        world.witness.old_backup = None;
+        (disturbance.happen)(world);
+        world.witness.disturbed_at = world.now;
+
+        let Kubernetes {
+            document, secret, ..
+        } = world.kubernetes;
+        world.say(|| format!("* {}: {document:?}, {secret:?}", disturbance.name));
+        self.uri = secret.unwrap_or(self.uri);
+
+        let process = &mut *self.process.borrow_mut();
+        if world.one_in(3) {
+            process.calls_to_live = Some(world.random.u32(..40));
+        }
+        process.loses_replies = world.one_in(8).then_some(6);
     }
 
     /// Once faults stop, the pipeline reaches Ready or names what a person must do, and doing that helps.
@@ -214,7 +222,8 @@ impl History {
                 world.witness.disturbed_at = world.now;
                 world.count("Ready beside a continuous sweep");
             }
-            if !is_current || !is_all_well(world, &status) {
+            // Status takes a while to tell of a connector that hangs, since only markers show it.
+            if !is_current || !is_all_well(world, &status) || mysql::connector::is_any_hung(world) {
                 quiet_since = world.now;
             } else if world.now > quiet_since + Duration::from_secs(12) {
                 assert_equal(world);
@@ -297,13 +306,19 @@ fn do_as_told(world: &mut World, status: &Status, uri: Uri) -> bool {
                     ..world.kubernetes.document
                 },
             ),
-            Reason::ReplicaIdentity => world
-                .databases
-                .iter_mut()
-                .for_each(|database| database.lacks_identity = [false; 2]),
+            Reason::ReplicaIdentity => {
+                for database in &mut world.databases {
+                    database.lacks_identity = [false; 2];
+                }
+            }
+            Reason::BinlogSettings => {
+                for server in &mut world.servers {
+                    server.mysql.has_wrong_settings = false;
+                }
+            }
             Reason::SecretMissing => world.kubernetes.secret = Some(uri),
             Reason::StateUnreadable => {
-                drop(world.kubernetes.state.take_if(|(_, state)| state.is_none()))
+                world.kubernetes.state.take_if(|(_, state)| state.is_none());
             }
             Reason::DeletionBlocked => world.kubernetes.secret = Some(uri),
             Reason::VerificationFailed => ask_for_a_sweep(world, status),

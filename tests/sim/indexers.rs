@@ -64,32 +64,32 @@ struct Indexer<'a> {
 }
 
 impl Indexer<'_> {
-    fn can_work(&mut self) -> bool {
+    fn can_work(&self) -> bool {
+        let world = &*self.world;
+        let has_consumers = world.kubernetes.pipeline.spec.consumers > 0;
+        let reaches_services = !world.kafka.is_down && !world.engine.is_down && world.has_ledger();
+        has_consumers && reaches_services && self.can_read() && self.can_write()
+    }
+
+    /// Says whether the pod gets tickets that it may use, and its tables fit its plan.
+    fn can_read(&self) -> bool {
+        let world = &*self.world;
         let database = self.pod.uri.database;
+        let site = world.site(database);
+        let believed = world.engine.ledger.lineages.get(self.revision.as_str());
+        let is_believed = believed.is_some_and(|believed| believed.is_same_server(&site.lineage));
+        let lacks_identity =
+            self.pod.has_tags && world.databases[database].lacks_identity[Table::Tags as usize];
+        world.gives_tickets(database)
+            && site.id.is(&self.pod.source)
+            && is_believed
+            && !lacks_identity
+    }
+
+    fn can_write(&self) -> bool {
         let write_alias = self.world.names.write_alias(&self.revision);
-        let can_write = self
-            .world
-            .engine
-            .indices
-            .get(&self.index)
-            .is_some_and(|index| index.info.aliases.contains_key(&write_alias));
-        let believed = self
-            .world
-            .engine
-            .ledger
-            .lineages
-            .get(self.revision.as_str());
-        can_write
-            && believed
-                .is_some_and(|believed| believed.is_same_server(&self.world.site(database).lineage))
-            && self.world.has_ledger()
-            && self.world.kubernetes.pipeline.spec.consumers > 0
-            && !(self.world.kafka.is_down
-                || self.world.engine.is_down
-                || self.world.server(database).is_down)
-            && World::source_id(database).is(&self.pod.source)
-            && !(self.pod.has_tags
-                && self.world.databases[database].lacks_identity[Table::Tags as usize])
+        let index = self.world.engine.indices.get(&self.index);
+        index.is_some_and(|index| index.info.aliases.contains_key(&write_alias))
     }
 
     fn index(&mut self) -> &mut Index {
@@ -144,7 +144,7 @@ impl Indexer<'_> {
 
     fn rebuild(&mut self, id: usize) {
         let content = self.expected(id);
-        let version = self.world.commit(self.pod.uri.database, None);
+        let version = self.world.take_ticket(self.pod.uri.database);
         self.index().write(id, content, version);
     }
 
@@ -265,8 +265,7 @@ impl Indexer<'_> {
             .map(|stored| stored.version)
             .max()
         {
-            outcome.tally.versions_ahead |=
-                highest > self.world.commit(self.pod.uri.database, None);
+            outcome.tally.versions_ahead |= highest > self.world.take_ticket(self.pod.uri.database);
         }
         compared.retain(|&id| self.expected(id) != self.index().documents[id].content);
         compared
@@ -288,7 +287,7 @@ impl Indexer<'_> {
         }
         outcome.tally.own.mismatched.count += 1;
         outcome.tally.versions_ahead |=
-            stored.version > self.world.commit(self.pod.uri.database, None);
+            stored.version > self.world.take_ticket(self.pod.uri.database);
         self.index().documents[id].was_found_wrong = true;
         if rules.repair {
             self.rebuild(id);

@@ -5,15 +5,15 @@ use std::time::Duration;
 use indexpipe::{
     api::{Condition, Policy, Source, Status},
     operator::model::View,
-    protocol::state::State,
+    protocol::state::{Phase, State},
 };
-use jiff::Timestamp;
 
 use crate::{
-    flow, observations,
+    observations, postgres,
     process::Process,
-    world::{Change, Message, ROWS, SERVER_OF, World},
+    world::{Change, Message, OldBackup, ROWS, World, original_of},
 };
+use jiff::Timestamp;
 
 pub fn holds(status: &Status, kind: &str) -> bool {
     status.condition(kind).is_some_and(Condition::is_true)
@@ -21,13 +21,9 @@ pub fn holds(status: &Status, kind: &str) -> bool {
 
 /// Whether an event for this document has yet to reach the index's indexers.
 fn is_on_its_way(world: &World, index: &str, database: usize, id: usize) -> bool {
-    let slot = world.servers[SERVER_OF[database]]
-        .slot
-        .iter()
-        .filter(|slot| slot.database == database);
-    let in_slot = slot
-        .flat_map(|slot| &slot.unread)
-        .any(|change| matches!(change, Change::Row(_, row) if *row == id));
+    let is_its_row = |change: &Change| matches!(change, Change::Row(_, row) if *row == id);
+    let is_in_the_log = world.unread(database).into_iter().any(is_its_row);
+
     let group = world
         .names
         .changes_group(world.names.revision_of(index).unwrap());
@@ -36,7 +32,7 @@ fn is_on_its_way(world: &World, index: &str, database: usize, id: usize) -> bool
     let unread = topic.map_or(&[][..], |topic| {
         &topic.messages[committed.max(topic.start)..]
     });
-    in_slot
+    is_in_the_log
         || unread
             .iter()
             .any(|message| matches!(message, Message::Row(_, row) if *row == id))
@@ -148,8 +144,8 @@ pub fn of_believing_a_server(world: &mut World, state: &State) {
         let (Some((document, former)), Some(site)) = (origin, revision.site()) else {
             continue;
         };
-        let database = World::database_at(&site);
-        if database == former || !site.id.is(&World::source_id(former)) {
+        let database = world.database_at(&site);
+        if database == former || original_of(database) != original_of(former) {
             continue;
         }
         let is_read =
@@ -167,6 +163,42 @@ pub fn of_believing_a_server(world: &mut World, state: &State) {
     }
 }
 
+/// Notes that an old backup has just been restored, if the operator knows enough to tell: its
+/// stored state shows how current the readers' index was.
+pub fn expect_the_backup_to_be_refused(world: &mut World, database: usize) {
+    let Some(index) = world.behind(&world.names.alias).pop() else {
+        return;
+    };
+    let Some(live) = world
+        .stored_state()
+        .and_then(|state| state.revision(world.names.revision_of(&index)?))
+    else {
+        return;
+    };
+    let is_current =
+        live.has_joined() && live.phase() == Phase::Loaded && live.current_as_of.is_some();
+    if is_current && world.has_sound_state() {
+        let boot = world.site(database).lineage.boot;
+        world.witness.old_backup = Some(OldBackup { boot, index });
+        world.count("MySQL: an old backup under a live index");
+    }
+}
+
+/// The readers' index never follows an old backup that has other documents.
+pub fn of_believing_a_backup(world: &World, state: &State) {
+    let Some(backup) = &world.witness.old_backup else {
+        return;
+    };
+    let id = world.names.revision_of(&backup.index).unwrap();
+    let believed = state
+        .revision(id)
+        .and_then(|revision| revision.lineage.as_ref());
+    assert!(
+        believed.is_none_or(|believed| believed.boot != backup.boot),
+        "the readers' index follows an old backup"
+    );
+}
+
 fn drop_over_budget(world: &World) -> Option<bool> {
     let Source::Postgres(postgres) = &world.kubernetes.pipeline.spec.source else {
         unreachable!()
@@ -176,7 +208,13 @@ fn drop_over_budget(world: &World) -> Option<bool> {
 
 pub fn of_dropping_the_slot(world: &mut World, database: usize) {
     assert!(
-        world.server(database).slot.as_ref().unwrap().is_over_budget,
+        world
+            .server(database)
+            .postgres
+            .slot
+            .as_ref()
+            .unwrap()
+            .is_over_budget,
         "a slot was dropped within its budget"
     );
     if drop_over_budget(world).is_none() {
@@ -194,10 +232,10 @@ pub fn of_an_unread_slot(
     let is_guarded = is_watching
         && drop_over_budget(world).is_none()
         && !world.kubernetes.pipeline.is_suspended();
-    let slot = world.servers[SERVER_OF[database]].slot.as_ref();
-    let Some(slot) =
-        slot.filter(|slot| is_guarded && slot.is_over_budget && !flow::has_reader(world, slot))
-    else {
+    let slot = world.server(database).postgres.slot.as_ref();
+    let Some(slot) = slot.filter(|slot| {
+        is_guarded && slot.is_over_budget && !postgres::connector::has_reader(world, slot)
+    }) else {
         *seen = None;
         return;
     };
@@ -340,14 +378,10 @@ pub fn after_a_panic(world: &World) {
 /// No slot is left without a reader or a warning, and no connector runs unknown.
 pub fn at_rest(world: &World, status: &Status) {
     let is_told = |what: &str| status.warnings.iter().any(|warning| warning.contains(what));
-    for slot in world
-        .servers
-        .iter()
-        .filter_map(|server| server.slot.as_ref())
-    {
-        let is_named = is_told(&World::source_id(slot.database).system_id);
+    for slot in postgres::server::slots(world) {
+        let is_named = is_told(&world.source_id(slot.database).system_id);
         assert!(
-            flow::has_reader(world, slot) || is_named,
+            postgres::connector::has_reader(world, slot) || is_named,
             "a slot has neither a reader nor a warning"
         );
     }
@@ -359,6 +393,10 @@ pub fn at_rest(world: &World, status: &Status) {
     assert!(
         connectors == 1 || is_told("former Kafka Connect"),
         "a former connector is left"
+    );
+    assert!(
+        world.history_topics().len() <= 1,
+        "a former schema history is left"
     );
     let wants_worker = world.kubernetes.pipeline.spec.connect.is_managed();
     assert!(
@@ -387,8 +425,15 @@ pub fn after_deletion(world: &World) {
     }
     let is_told = |what: &str| world.witness.left_behind.contains(what);
     assert!(
-        world.servers.iter().all(|server| server.slot.is_none()) || is_told("slot"),
+        postgres::server::slots(world).next().is_none() || is_told("slot"),
         "a slot is left"
+    );
+    // A former primary keeps its copy of the schema, since it may have become a replica.
+    let own_schema = &world.server(world.present_database()).mysql.own_schema;
+    let is_known_server = world.kubernetes.secret.is_some();
+    assert!(
+        own_schema.is_none() || !is_known_server || is_told("schema"),
+        "the pipeline's schema is left"
     );
     assert!(
         world

@@ -1,14 +1,18 @@
 //! The real reconciler against simulated services and a simulated clock, through seeded random histories.
 //!
-//! `HISTORIES` says how many, and `SEED` is the first. With `HISTORIES=1` the history is printed.
+//! `HISTORIES` says how many, and `SEED` is the first. Every third seed runs on MySQL, and the
+//! others on PostgreSQL. With `HISTORIES=1` the history is printed.
 
 mod actions;
+mod database;
 mod disturbances;
 mod flow;
 mod history;
 mod indexers;
 mod invariants;
+mod mysql;
 mod observations;
+mod postgres;
 mod process;
 mod spec;
 mod world;
@@ -37,9 +41,11 @@ fn every_history_keeps_the_invariants() {
                 return;
             };
             match catch_unwind(|| history::play(seed, histories == 1)) {
-                Ok(seen) => seen
-                    .into_iter()
-                    .for_each(|(what, count)| *tally.lock().entry(what).or_default() += count),
+                Ok(seen) => {
+                    for (what, count) in seen {
+                        *tally.lock().entry(what).or_default() += count;
+                    }
+                }
                 Err(panic) => failures
                     .lock()
                     .push(format!("seed {seed}: {}", first_line(&*panic))),
@@ -60,7 +66,7 @@ fn every_history_keeps_the_invariants() {
     println!("{histories} histories: {tally:?}");
     if histories >= 1000 {
         for what in MUST_BE_REACHED {
-            assert!(tally.contains_key(what), "no history reached {what}");
+            assert!(tally.contains_key(*what), "no history reached {what}");
         }
     }
 }
@@ -76,7 +82,13 @@ fn first_line(panic: &(dyn std::any::Any + Send)) -> &str {
 }
 
 /// An invariant says nothing of a path that no history takes.
-const MUST_BE_REACHED: [&str; 23] = [
+const MUST_BE_REACHED: &[&str] = &[
+    "MySQL: a connector fails for lack of offsets",
+    "MySQL: a connector finds its binlog purged",
+    "MySQL: a schema history lost",
+    "MySQL: an old backup under a live index",
+    "MySQL: the own schema dropped",
+    "BinlogSettings",
     "a topic trimmed",
     "panic",
     "a slot dropped by default",

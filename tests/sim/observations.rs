@@ -1,18 +1,17 @@
-//! What the operator sees of the world. Like the real observers, these look only at what its state leads them to.
+//! What the operator sees of the world. Like the real observers, these ask only about what its state leads them to.
 
 use std::collections::BTreeMap;
 
 use indexpipe::{
-    api::{Connect, Reason, RevisionId},
-    document::version::TicketNumber,
+    api::{Connect, DatabaseKind, Reason, RevisionId},
     fault::{Fault, Result},
     operator::{decide::capture::topics, model::*},
     protocol::{
-        fingerprint::Subject,
+        lineage::Site,
         state::{Phase, Revision},
     },
     search::indices::Indices,
-    source::{connector::Login, observation},
+    source::connector::Login,
     stream::{
         Offsets, TopicState,
         connect::{Activity, ConnectorState},
@@ -20,10 +19,10 @@ use indexpipe::{
 };
 
 use crate::{
-    flow, indexers,
-    process::{Process, unless},
-    spec::{CONNECT_URLS, OWN_WORKER, Table},
-    world::{SERVER_OF, World},
+    indexers, mysql, postgres,
+    process::{Process, fail_if},
+    spec::{CONNECT_URLS, OWN_WORKER},
+    world::{ROWS, World},
 };
 
 pub fn observe(world: &mut World, process: &mut Process, view: View, depth: Depth) -> Observation {
@@ -48,7 +47,7 @@ pub fn observe(world: &mut World, process: &mut Process, view: View, depth: Dept
     }
     let search = search(world, view);
     let ledger =
-        unless(world.engine.is_down, Reason::SearchUnavailable).map(|()| ledger(world, view));
+        fail_if(world.engine.is_down, Reason::SearchUnavailable).map(|()| ledger(world, view));
     let mut full = FullObservation {
         source: Some(source(world, process, view)),
         topics: sees_stream.then(|| topics(world, view)),
@@ -79,121 +78,60 @@ pub fn reach(world: &World, process: &Process) -> Result<usize> {
     let uri = process
         .uri
         .ok_or_else(|| Fault::new(Reason::SecretMissing, "simulated"))?;
-    unless(
-        world.servers[SERVER_OF[uri.database]].is_down,
+    fail_if(
+        world.server(uri.database).is_down,
         Reason::SourceUnavailable,
     )?;
     Ok(uri.database)
 }
 
-/// The one on this database's server.
-pub fn slot(world: &World, database: usize) -> Option<observation::Slot> {
-    let slot = world.servers[SERVER_OF[database]].slot.as_ref()?;
-    Some(observation::Slot {
-        retained_bytes: if slot.is_over_budget {
-            1 << 40
-        } else {
-            1 << 20
-        },
-        lost: slot.is_lost,
-        unreserved: false,
-        failover: slot.is_ours,
-        confirmed: Some(slot.confirmed.to_string()),
-        reader: flow::has_reader(world, slot).then_some(1),
-        database: World::source_id(slot.database).database,
-    })
-}
-
 fn source(world: &World, process: &mut Process, view: View) -> Result<SourceObservation> {
-    let at = reach(world, process)?;
-    process.known_databases.push(at);
-    process.known_databases.dedup();
-    let (server, database) = (&world.servers[SERVER_OF[at]], &world.databases[at]);
-    let mut log = SlotLog {
-        tickets: TicketRange {
-            first: TicketNumber(server.timeline << 48),
-            next: TicketNumber(server.timeline << 48 | (server.xid + 1)),
-        },
-        slot: slot(world, at),
-        publication: None,
-        identities: BTreeMap::new(),
-        has_failover_slots: true,
-        keeps_unlimited_wal: false,
+    let database = reach(world, process)?;
+    let audited: Vec<&Revision> = if view.pipeline.is_deleting() {
+        Vec::new()
+    } else {
+        view.state.captured().collect()
     };
+    let log = match world.kind {
+        DatabaseKind::Postgres => {
+            Log::Slot(postgres::source::observe_log(world, database, &audited))
+        }
+        DatabaseKind::MySql => Log::Binlog(mysql::source::observe_log(world, database, view)?),
+    };
+    process.known_databases.insert(database);
+
     let mut estimated_rows = BTreeMap::new();
     let mut fits = BTreeMap::new();
-    if view.state.has_captured() && !view.pipeline.is_deleting() {
-        log.publication = database.publication.as_ref().map(|publication| {
-            let published = Table::BOTH
-                .into_iter()
-                .filter(|table| publication.stamps[*table as usize].is_some());
-            PublicationObservation {
-                oid: publication.oid,
-                tables: published.map(Table::name).collect(),
-                is_whole: true,
-            }
-        });
-        for revision in view.state.captured() {
-            for used in &revision.plan.tables {
-                let is_safe_to_publish = !database.lacks_identity[Table::of(&used.name) as usize];
-                log.identities.insert(
-                    used.name.clone(),
-                    IdentityObservation {
-                        is_safe_to_publish,
-                        is_full: true,
-                    },
-                );
-                estimated_rows.insert(used.name.clone(), 8);
-            }
-            fits.insert(revision.id.clone(), fit(world, at, revision));
+    for revision in audited {
+        for used in &revision.plan.tables {
+            estimated_rows.insert(used.name.clone(), ROWS as i64);
         }
+        let fit = match world.kind {
+            DatabaseKind::Postgres => postgres::source::fit(world, database, revision),
+            DatabaseKind::MySql => mysql::source::fit(world, database, revision),
+        };
+        fits.insert(revision.id.clone(), fit);
     }
+
+    // The host tells the simulated connector which database to read.
+    let login = Login {
+        host: database.to_string(),
+        ..Login::default()
+    };
+    let Site { id, lineage } = world.site(database);
     Ok(SourceObservation {
-        id: World::source_id(at),
-        lineage: world.site(at).lineage,
-        log: Log::Slot(log),
+        id,
+        lineage,
+        log,
         estimated_rows,
         has_changed_at_table: false,
         fits,
-        login: Ok(Login {
-            database: at.to_string(),
-            ..Login::default()
-        }),
+        login: Ok(login),
     })
 }
 
-fn fit(world: &World, at: usize, revision: &Revision) -> PlanFit {
-    let database = &world.databases[at];
-    let mut fingerprints = vec![(
-        Subject::ServerStart,
-        world.servers[SERVER_OF[at]].started.to_string(),
-    )];
-    let mut problem = None;
-    for used in &revision.plan.tables {
-        let table = Table::of(&used.name) as usize;
-        let stamp = database
-            .publication
-            .as_ref()
-            .and_then(|publication| publication.stamps[table]);
-        fingerprints.push((
-            Subject::TableStorage(used.name.name.clone()),
-            database.files[table].to_string(),
-        ));
-        fingerprints.push((
-            Subject::Publication(used.name.name.clone()),
-            stamp.unwrap_or(0).to_string(),
-        ));
-        problem = problem.or(unless(database.lacks_identity[table], Reason::ReplicaIdentity).err());
-    }
-    PlanFit {
-        problem,
-        fingerprints,
-        ..PlanFit::default()
-    }
-}
-
 fn topics(world: &World, view: View) -> Result<BTreeMap<String, Option<TopicState>>> {
-    unless(world.kafka.is_down, Reason::KafkaUnavailable)?;
+    fail_if(world.kafka.is_down, Reason::KafkaUnavailable)?;
     let state = |name: &String| {
         world.kafka.topics.get(name).map(|topic| TopicState {
             partitions: 1,
@@ -240,11 +178,11 @@ pub fn reach_connect(world: &World, place: &Connect) -> Result<usize> {
         .iter()
         .position(|url| *url == place.url.as_deref())
         .unwrap();
-    unless(
+    fail_if(
         cluster == OWN_WORKER && !world.kubernetes.has_worker,
         Reason::ConnectorStarting,
     )?;
-    unless(world.connects[cluster].is_down, Reason::ConnectUnavailable).map(|()| cluster)
+    fail_if(world.connects[cluster].is_down, Reason::ConnectUnavailable).map(|()| cluster)
 }
 
 fn connector(world: &World, view: View) -> Result<Option<ConnectorState>> {
@@ -252,25 +190,32 @@ fn connector(world: &World, view: View) -> Result<Option<ConnectorState>> {
         return Ok(None);
     }
     let cluster = reach_connect(world, &view.spec().connect)?;
-    Ok(world.connects[cluster].connector.as_ref().map(|connector| {
-        let activity = match connector.failure {
-            _ if connector.is_paused => Activity::Halted,
-            Some(trace) => Activity::Failed {
-                trace: trace.into(),
-            },
-            None => Activity::Running,
-        };
-        ConnectorState {
-            config: connector.config.clone(),
-            activity,
-            flaw: None,
-            position: None,
-        }
+    let connect = &world.connects[cluster];
+    let Some(connector) = &connect.connector else {
+        return Ok(None);
+    };
+
+    let activity = match connector.failure {
+        _ if connector.is_paused => Activity::Halted,
+        Some(trace) => Activity::Failed {
+            trace: trace.into(),
+        },
+        None => Activity::Running,
+    };
+    let position = match world.kind {
+        DatabaseKind::Postgres => None,
+        DatabaseKind::MySql => Some(format!("{:?}", connect.offsets)),
+    };
+    Ok(Some(ConnectorState {
+        config: connector.config.clone(),
+        activity,
+        flaw: None,
+        position,
     }))
 }
 
 fn search(world: &World, view: View) -> Result<SearchObservation> {
-    unless(world.engine.is_down, Reason::SearchUnavailable)?;
+    fail_if(world.engine.is_down, Reason::SearchUnavailable)?;
     let indices = &world.engine.indices;
     let planned = view
         .state

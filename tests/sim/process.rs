@@ -1,10 +1,11 @@
 //! One life of the operator's process: the `Services` that it gets, and the two tasks beside its passes.
 
-use std::{cell::RefCell, future::pending, rc::Rc, sync::Arc, time::Duration};
+use std::{
+    cell::RefCell, collections::BTreeSet, future::pending, rc::Rc, sync::Arc, time::Duration,
+};
 
 use indexpipe::{
-    api::{IndexPipeline, Reason, Status},
-    document::version::TicketNumber,
+    api::{DatabaseKind, IndexPipeline, Reason, Status},
     fault::{Fault, Result},
     operator::{
         decide::{capture::tracker::Tracker, source::guard},
@@ -15,9 +16,9 @@ use indexpipe::{
 };
 
 use crate::{
-    actions, flow, invariants, observations,
+    actions, flow, invariants, observations, postgres,
     spec::Table,
-    world::{Change, Message, Uri, World},
+    world::{Message, Uri, World},
 };
 
 use jiff::Timestamp;
@@ -32,7 +33,7 @@ pub struct Process {
     pub uri: Option<Uri>,
     /// The last that the Secret gave.
     last_uri: Option<Uri>,
-    pub known_databases: Vec<usize>,
+    pub known_databases: BTreeSet<usize>,
     pub saved_epoch: u64,
     guard_orders: GuardOrders,
     slot_watch: guard::SlotWatch,
@@ -50,8 +51,8 @@ pub struct Simulated {
     pub process: Rc<RefCell<Process>>,
 }
 
-pub fn unless(is_down: bool, reason: Reason) -> Result<()> {
-    if is_down {
+pub fn fail_if(has_failed: bool, reason: Reason) -> Result<()> {
+    if has_failed {
         Err(Fault::new(reason, "simulated"))
     } else {
         Ok(())
@@ -59,80 +60,60 @@ pub fn unless(is_down: bool, reason: Reason) -> Result<()> {
 }
 
 fn kubernetes(world: &World) -> Result<()> {
-    unless(world.kubernetes.is_down, Reason::KubernetesUnavailable)
+    fail_if(world.kubernetes.is_down, Reason::KubernetesUnavailable)
 }
 
 impl Process {
+    /// Gives the guard a turn. Only PostgreSQL has anything to guard.
     pub fn run_guard(&mut self, world: &mut World) {
-        let Some(Uri { database, .. }) = self
-            .last_uri
-            .filter(|uri| !world.server(uri.database).is_down)
-        else {
+        let Some(Uri { database, .. }) = self.last_uri else {
             return;
         };
-        let slot = observations::slot(world, database);
-        let found = &mut world.databases[database];
-        let is_unsafe = |table: &Table| {
-            let is_published = found
-                .publication
-                .as_ref()
-                .is_some_and(|known| known.stamps[*table as usize].is_some());
-            is_published && found.lacks_identity[*table as usize]
-        };
-        let unsafe_tables = Table::BOTH
-            .into_iter()
-            .filter(is_unsafe)
-            .map(Table::name)
-            .collect();
-        let observation = GuardObservation {
-            slot,
-            unsafe_tables,
-            lacks_generated: false,
-        };
-        for protection in guard::protections(
+        if world.kind != DatabaseKind::Postgres || world.server(database).is_down {
+            return;
+        }
+
+        let observation = postgres::source::observe_for_the_guard(world, database);
+        let protections = guard::protections(
             &self.guard_orders,
             &observation,
             &mut self.slot_watch,
             world.now,
-        ) {
+        );
+        for protection in protections {
             world.witness.disturbed_at = world.now;
             match protection {
                 Protection::Withdraw(table) => {
-                    world.databases[database]
-                        .publication
-                        .as_mut()
-                        .unwrap()
-                        .stamps[Table::of(&table) as usize] = None;
+                    let publication = world.databases[database].publication.as_mut().unwrap();
+                    publication.stamps[Table::of(&table) as usize] = None;
                 }
                 Protection::SendGenerated => {
                     unreachable!("no simulated table has a generated column")
                 }
                 Protection::DropSlot => {
                     invariants::of_dropping_the_slot(world, database);
-                    world.server(database).slot = None;
+                    world.server_mut(database).postgres.slot = None;
                     self.guard.slots_dropped += 1;
                 }
             }
         }
+
         let is_watching = self.guard_orders != GuardOrders::default();
         invariants::of_an_unread_slot(world, database, is_watching, &mut self.unread_slot);
     }
 
     fn send_marker(&mut self, world: &mut World) {
-        let Some(Uri { database, .. }) = self.last_uri.filter(|_| self.marker_orders.is_on) else {
+        let Some(Uri { database, .. }) = self.last_uri else {
             return;
         };
-        self.tracker.report.fault =
-            unless(world.server(database).is_down, Reason::SourceUnavailable).err();
-        if self.tracker.report.fault.is_none() && self.tracker.may_send(world.now) {
-            let version = world.commit(database, Some(Change::Marker(world.now.to_string())));
-            let ticket = MarkerTicket {
-                site: world.site(database),
-                xid: world.server(database).xid,
-                number: TicketNumber(version),
-            };
-            self.tracker.sent(world.now, ticket);
+        if !self.marker_orders.is_on {
+            return;
         }
+        let attempt = fail_if(!world.gives_tickets(database), Reason::SourceUnavailable);
+        if attempt.is_ok() && self.tracker.may_send(world.now) {
+            self.tracker.sent(world.now, world.mark(database));
+        }
+        self.tracker.report.fault = attempt.err();
     }
 
     fn read_markers(&mut self, world: &World) {
@@ -169,7 +150,7 @@ impl Simulated {
                 .is_some_and(|chances| world.one_in(chances));
             result
                 .filter(|_| !process.is_dead)
-                .map(|result| unless(is_lost, Reason::TimedOut).and(result))
+                .map(|result| fail_if(is_lost, Reason::TimedOut).and(result))
         };
         match result {
             Some(result) => result,
@@ -190,7 +171,7 @@ impl Services for Simulated {
         );
         kubernetes(world)?;
         world.kubernetes.has_finalizer = true;
-        unless(world.kubernetes.denies_secrets, Reason::KubernetesRefused)?;
+        fail_if(world.kubernetes.denies_secrets, Reason::KubernetesRefused)?;
         process.last_uri = world.kubernetes.secret.or(process.last_uri);
         process.uri = if pipeline.is_deleting() {
             process.last_uri
@@ -237,7 +218,7 @@ impl Services for Simulated {
                 .state
                 .as_ref()
                 .map(|(version, _)| version.to_string());
-            unless(
+            fail_if(
                 stored_version.as_deref() != version,
                 Reason::KubernetesUnavailable,
             )?;
@@ -247,6 +228,7 @@ impl Services for Simulated {
                 world.kubernetes.backups.push(state.clone());
             }
             invariants::of_believing_a_server(world, state);
+            invariants::of_believing_a_backup(world, state);
             process.saved_epoch = state.epoch;
             world.witness.highest_epoch = world.witness.highest_epoch.max(state.epoch);
             Ok(version.to_string())
@@ -312,7 +294,7 @@ impl Services for Simulated {
     async fn write_status(&self, _: &IndexPipeline, status: &Status) -> Result<()> {
         self.call(|world, process| {
             kubernetes(world)?;
-            unless(world.kubernetes.refuses_status, Reason::KubernetesRefused)?;
+            fail_if(world.kubernetes.refuses_status, Reason::KubernetesRefused)?;
             world.say(|| summary(status));
             invariants::of_status(world, process, status);
             Arc::make_mut(&mut world.kubernetes.pipeline).status = Some(status.clone());

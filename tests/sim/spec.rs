@@ -1,9 +1,10 @@
 //! The few specs that a history chooses among, and their plans.
 
 use indexpipe::{
-    api::{IndexPipeline, Shape},
+    api::{DatabaseKind, IndexPipeline, Shape},
     document::plan::{Node, Plan, TableName, TableUse},
 };
+
 use serde_json::json;
 
 /// All of a spec that decides what its index holds.
@@ -44,13 +45,17 @@ pub const CONNECT_URLS: [Option<&str>; 3] =
     [Some("http://connect-0"), Some("http://connect-1"), None];
 pub const OWN_WORKER: usize = 2;
 
-pub fn pipeline() -> IndexPipeline {
+pub fn pipeline(kind: DatabaseKind) -> IndexPipeline {
+    let source = match kind {
+        DatabaseKind::Postgres => "postgres",
+        DatabaseKind::MySql => "mysql",
+    };
     let object = json!({
         "apiVersion": "indexpipe.dev/v1alpha1",
         "kind": "IndexPipeline",
         "metadata": {"namespace": "shop", "name": "p", "generation": 1},
         "spec": {
-            "source": {"postgres": {"uri": {"secret": "db", "key": "uri"}}},
+            "source": {source: {"uri": {"secret": "db", "key": "uri"}}},
             "kafka": {"bootstrapServers": "kafka", "partitions": 1},
             "connect": {"url": CONNECT_URLS[0]},
             "search": {"url": "http://search"},

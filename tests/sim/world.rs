@@ -1,7 +1,7 @@
 //! The state of every simulated service. It shares no logic with the operator.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeMap, BTreeSet},
     ops::Range,
     sync::Arc,
     time::Duration,
@@ -9,10 +9,10 @@ use std::{
 
 use fastrand::Rng;
 use indexpipe::{
-    api::{IndexPipeline, Names, RevisionId},
+    api::{DatabaseKind, IndexPipeline, Names, RevisionId},
     operator::model::StoredPlan,
     protocol::{
-        lineage::{Lineage, Site},
+        lineage::Lineage,
         records::{GapNote, StepOutcome},
         source_id::SourceId,
         state::State,
@@ -23,7 +23,12 @@ use indexpipe::{
     verify::tally::Differences,
 };
 
-use crate::spec::{self, Document, OWN_WORKER, Table};
+use crate::{
+    mysql::{connector::Task, server::MySqlServer},
+    postgres::server::{PostgresServer, Publication},
+    spec::{self, Document, OWN_WORKER, Table},
+};
+
 use jiff::Timestamp;
 
 pub const ROWS: usize = 8;
@@ -33,7 +38,13 @@ pub const SERVER_OF: [usize; 4] = [0, 0, 1, 2];
 /// The database that is a physical copy of the first, and so has its identity.
 pub const COPY: usize = 3;
 
+/// Returns the database that this one is a copy of, or else the database itself.
+pub fn original_of(database: usize) -> usize {
+    if database == COPY { 0 } else { database }
+}
+
 pub struct World {
+    pub kind: DatabaseKind,
     pub random: Rng,
     pub now: Timestamp,
     pub names: Names,
@@ -51,23 +62,13 @@ pub struct World {
 #[derive(Default)]
 pub struct Server {
     pub is_down: bool,
+    /// Changes with a failover: PostgreSQL's timeline, or MySQL's server UUID.
     pub timeline: u64,
-    pub xid: u64,
+    /// Changes whenever the server starts.
     pub started: u32,
-    pub has_long_transaction: bool,
-    pub slot: Option<Slot>,
-}
-
-pub struct Slot {
-    pub incarnation: u32,
-    pub database: usize,
-    pub is_ours: bool,
-    pub is_lost: bool,
-    pub is_over_budget: bool,
-    pub unread: VecDeque<Change>,
-    pub confirmed: u64,
-    /// The Connect cluster that streams from it.
-    pub reader: Option<usize>,
+    /// A history uses only the one of these two that is of its kind.
+    pub postgres: PostgresServer,
+    pub mysql: MySqlServer,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -83,34 +84,43 @@ pub struct Database {
     pub files: [u32; 2],
     pub lacks_identity: [bool; 2],
     pub publication: Option<Publication>,
+    /// How far in MySQL's binlog the connectors for this database have read or skipped.
+    pub read_until: usize,
     /// For the copy: none of its rows is as the original has it.
     pub is_scrubbed: bool,
-}
-
-#[derive(Clone)]
-pub struct Publication {
-    pub oid: u32,
-    /// For each table that it holds, a number that changes when that joins anew.
-    pub stamps: [Option<u32>; 2],
 }
 
 #[derive(Default)]
 pub struct ConnectCluster {
     pub is_down: bool,
     pub connector: Option<Connector>,
-    /// The incarnation of the slot that the stored offsets are from. They outlast the connector.
-    pub offsets: Option<u32>,
+    /// They outlast the connector.
+    pub offsets: Option<StoredOffsets>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StoredOffsets {
+    Slot {
+        incarnation: u32,
+    },
+    /// A position in the binlog of the server `original`, which also fits that server's copy.
+    Binlog {
+        original: usize,
+        position: usize,
+    },
 }
 
 pub struct Connector {
     pub config: Config,
     pub is_paused: bool,
     pub failure: Option<&'static str>,
+    /// Only MySQL's connector is simulated this closely.
+    pub task: Task,
 }
 
 impl Connector {
     pub fn database(&self) -> usize {
-        self.config["database.dbname"].parse().unwrap()
+        self.config["database.hostname"].parse().unwrap()
     }
 }
 
@@ -119,6 +129,13 @@ pub struct Kafka {
     pub is_down: bool,
     pub topics: BTreeMap<String, Topic>,
     pub committed: BTreeMap<String, usize>,
+}
+
+impl Kafka {
+    /// Adds a message to a topic. The broker makes a missing topic, with its own settings.
+    pub fn produce(&mut self, topic: String, message: Message) {
+        self.topics.entry(topic).or_default().messages.push(message);
+    }
 }
 
 #[derive(Default)]
@@ -133,6 +150,8 @@ pub enum Message {
     Row(Table, usize),
     Marker(Marker),
     Work(Work),
+    /// The content of a schema history topic.
+    Definitions,
 }
 
 #[derive(Default)]
@@ -222,18 +241,27 @@ pub struct Witness {
     /// The indices that readers have had. One that is loaded again needs no second approval.
     pub served: BTreeSet<String>,
     pub left_behind: String,
+    /// Set from the restore of an old backup until the next disturbance.
+    pub old_backup: Option<OldBackup>,
+}
+
+pub struct OldBackup {
+    /// The server's boot since the restore.
+    pub boot: String,
+    /// The index that readers had then.
+    pub index: String,
 }
 
 impl World {
-    pub fn new(seed: u64) -> Self {
-        let pipeline = spec::pipeline();
+    pub fn new(seed: u64, kind: DatabaseKind) -> Self {
+        let pipeline = spec::pipeline(kind);
         let mut world = Self {
+            kind,
             random: Rng::with_seed(seed),
             now: Timestamp::from_second(1_800_000_000).unwrap(),
             names: pipeline.names(),
             servers: [(); 3].map(|()| Server {
                 timeline: 1,
-                xid: 1000,
                 ..Server::default()
             }),
             databases: Default::default(),
@@ -263,6 +291,11 @@ impl World {
             witness: Witness::default(),
             counter: 0,
         };
+        if kind == DatabaseKind::MySql {
+            for server in 0..world.servers.len() {
+                world.servers[server].timeline = world.next().into();
+            }
+        }
         // The second is so much smaller that the gate asks a person.
         for (database, rows) in [(0, 7), (1, 2), (2, 7)] {
             for id in 0..rows {
@@ -295,67 +328,49 @@ impl World {
         }
     }
 
-    pub fn server(&mut self, database: usize) -> &mut Server {
+    pub fn server(&self, database: usize) -> &Server {
+        &self.servers[SERVER_OF[database]]
+    }
+
+    pub fn server_mut(&mut self, database: usize) -> &mut Server {
         &mut self.servers[SERVER_OF[database]]
     }
 
-    pub fn source_id(database: usize) -> SourceId {
-        let original = if database == COPY { 0 } else { database };
-        SourceId {
-            system_id: format!("server-{}", SERVER_OF[original]),
-            database: Some(original as u32),
-        }
+    /// Returns the database that the Secret names, or the first one while there is no Secret.
+    pub fn present_database(&self) -> usize {
+        self.kubernetes.secret.map_or(0, |uri| uri.database)
     }
 
-    pub fn site(&self, database: usize) -> Site {
-        let address = SERVER_OF[database];
-        let server = &self.servers[address];
-        let lineage = Lineage {
-            boot: format!("{address}/{}", server.started),
-            timeline: server.timeline.to_string(),
-            address: address.to_string(),
-        };
-        Site {
-            id: Self::source_id(database),
-            lineage,
-        }
+    /// Returns the connector of a cluster that has one.
+    pub fn connector(&self, cluster: usize) -> &Connector {
+        self.connects[cluster].connector.as_ref().unwrap()
     }
 
-    pub fn database_at(site: &Site) -> usize {
-        if site.lineage.address == SERVER_OF[COPY].to_string() {
-            COPY
-        } else {
-            site.id.database.unwrap() as usize
-        }
-    }
-
-    /// Whether two databases have no document in common.
+    /// Says whether two databases have no document in common.
     pub fn are_strangers(&self, one: usize, other: usize) -> bool {
         let is_a_true_copy =
-            Self::source_id(one) == Self::source_id(other) && !self.databases[COPY].is_scrubbed;
+            original_of(one) == original_of(other) && !self.databases[COPY].is_scrubbed;
         one != other && !is_a_true_copy
     }
 
-    /// Commits a transaction, and gives its version.
-    pub fn commit(&mut self, database: usize, change: Option<Change>) -> u64 {
-        let publication = &self.databases[database].publication;
-        let is_published = |table: Table| {
-            publication
-                .as_ref()
-                .is_some_and(|known| known.stamps[table as usize].is_some())
-        };
-        let change = change
-            .filter(|change| !matches!(change, Change::Row(table, _) if !is_published(*table)));
-        let server = self.server(database);
-        if let Some(slot) = server
-            .slot
-            .as_mut()
-            .filter(|slot| slot.database == database && !slot.is_lost)
-        {
-            slot.unread.extend(change);
-        }
-        server.xid += 1;
-        server.timeline << 48 | server.xid
+    /// Says whether the stored state can be read, and is not an older copy.
+    pub fn has_sound_state(&self) -> bool {
+        self.stored_state().is_some() && !self.witness.has_undetected_older_state
+    }
+
+    pub fn stored_state(&self) -> Option<&State> {
+        let (_, state) = self.kubernetes.state.as_ref()?;
+        state.as_ref()
+    }
+
+    pub fn history_topics(&self) -> Vec<String> {
+        let prefix = self.names.history_topics();
+        self.kafka
+            .topics
+            .keys()
+            .filter(|name| name.starts_with(&prefix))
+            .cloned()
+            .collect()
     }
 
     /// The right answer.
@@ -396,10 +411,11 @@ impl World {
 
     pub fn put_alias(&mut self, alias: &str, on: Option<&str>) {
         for (name, index) in &mut self.engine.indices {
-            match Some(name.as_str()) == on {
-                true => index.info.aliases.insert(alias.into(), Default::default()),
-                false => index.info.aliases.remove(alias),
-            };
+            if Some(name.as_str()) == on {
+                index.info.aliases.insert(alias.into(), Default::default());
+            } else {
+                index.info.aliases.remove(alias);
+            }
         }
     }
 
@@ -418,12 +434,13 @@ impl World {
     pub fn delete_topic(&mut self, name: &str) {
         self.kafka.topics.remove(name);
         let [configs, offsets, _] = self.names.worker_topics();
-        self.connects[OWN_WORKER]
-            .connector
-            .take_if(|_| name == configs);
-        self.connects[OWN_WORKER]
-            .offsets
-            .take_if(|_| name == offsets);
+        if name == configs {
+            self.connects[OWN_WORKER].connector = None;
+        }
+        if name == offsets {
+            self.connects[OWN_WORKER].offsets = None;
+        }
+
         let is_changes = name == self.names.changes_topic();
         self.kafka
             .committed
