@@ -71,7 +71,7 @@ pub fn with_causes(error: &(dyn Error + 'static)) -> String {
 
 /// Treats "not found" as success, for a call to Kubernetes that has nothing left to do if its
 /// object is gone.
-pub fn unless_gone<T>(result: kube::Result<T>) -> Result<()> {
+pub fn ignore_not_found<T>(result: kube::Result<T>) -> Result<()> {
     match result {
         Ok(_) => Ok(()),
         Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),

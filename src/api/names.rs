@@ -113,7 +113,7 @@ impl Names {
 
     /// Returns the name of the pipeline's own schema, of its slot, and of the publication if the
     /// operator makes one.
-    pub fn in_database(&self) -> String {
+    pub fn database_object(&self) -> String {
         self.prefix.replace('-', "_")
     }
 }
@@ -136,7 +136,7 @@ impl Names {
     }
 
     /// Returns what the name of each schema history topic begins with.
-    pub fn history_topics(&self) -> String {
+    pub fn history_topic_prefix(&self) -> String {
         format!("{}.history-", self.prefix)
     }
 
@@ -232,7 +232,7 @@ impl Names {
     }
 
     /// Returns the name of a revision's Deployment, and of the ConfigMap that holds its plan.
-    pub fn child(&self, revision: &str) -> String {
+    pub fn indexer(&self, revision: &str) -> String {
         format!("{}-{revision}", self.label())
     }
 
@@ -273,8 +273,8 @@ mod tests {
     #[test]
     fn similar_pipelines_get_different_names() {
         assert_ne!(
-            Names::new("a-b", "c", "x").in_database(),
-            Names::new("a", "b-c", "x").in_database()
+            Names::new("a-b", "c", "x").database_object(),
+            Names::new("a", "b-c", "x").database_object()
         );
         assert_ne!(
             Names::new("a", "b.c", "x").connector(),
@@ -285,8 +285,8 @@ mod tests {
     #[test]
     fn the_longest_names_fit() {
         let names = Names::new(&"n".repeat(63), &"p".repeat(253), "x");
-        assert!(names.in_database().len() <= 63);
-        assert!(names.child("r0123456789").len() <= 63);
+        assert!(names.database_object().len() <= 63);
+        assert!(names.indexer("r0123456789").len() <= 63);
         assert!(names.worker().len() <= 63);
     }
 }

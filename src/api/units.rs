@@ -55,6 +55,15 @@ impl Span {
     }
 }
 
+/// This lets a duration be an option of a command.
+impl std::str::FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::try_from(text.to_owned())
+    }
+}
+
 impl TryFrom<String> for Span {
     type Error = String;
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use kube::ResourceExt;
 
 use super::{
-    files::Found,
+    files::PipelineInFile,
     offline::{self, FileOptions},
     output::{Colour, out, paint},
     types_file::{self, Migration, Types},
@@ -151,7 +151,10 @@ fn about_placeholders(connect: &Connect) -> Option<String> {
     (connect.url.is_some() && values.any(|value| has_placeholder(value))).then(|| warning.into())
 }
 
-fn rivals<'a>(pipeline: &IndexPipeline, all: impl Iterator<Item = &'a Found>) -> Vec<String> {
+fn rivals<'a>(
+    pipeline: &IndexPipeline,
+    all: impl Iterator<Item = &'a PipelineInFile>,
+) -> Vec<String> {
     let owner = pipeline.names().owner();
     let others = all
         .map(|found| &found.pipeline)

@@ -12,7 +12,7 @@ use crate::{
         key::{self, Key},
         plan::Plan,
     },
-    ledger::vector_cache::{Access, VectorCache},
+    ledger::vector_cache::{CacheAccess, VectorCache},
     source::{
         Database,
         exclusion::Exclusion,
@@ -48,7 +48,7 @@ impl InSource {
         };
         let texts = [embedding::text_ids(embeddings, json)];
         let vectors = cache
-            .vectors_of(embeddings, &texts, Access::ReadOnly)
+            .vectors_of(embeddings, &texts, CacheAccess::ReadOnly)
             .await?
             .remove(0);
         let mut bytes = std::mem::take(json).into_bytes();

@@ -4,14 +4,15 @@ use std::{io::Read, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
+use serde_json::json;
 use serde_yaml::Value;
 
 use super::{booleans, yaml};
-use crate::api::IndexPipeline;
+use crate::api::{DatabaseKind, IndexPipeline, Object};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
-pub struct Found {
+pub struct PipelineInFile {
     pub pipeline: IndexPipeline,
     /// Keys that mean nothing, and are probably misspelt.
     pub unknown_keys: Vec<String>,
@@ -19,8 +20,26 @@ pub struct Found {
     pub warnings: Vec<String>,
 }
 
+/// What to make of the keys of a spec that name its services and its pods.
+#[derive(Clone, Copy)]
+pub enum Services {
+    AsWritten,
+    /// They may be absent, or still hold placeholders. `database` is the kind that an absent `source` has.
+    Ignored {
+        database: DatabaseKind,
+    },
+}
+
 /// `-` is standard input. Objects of other kinds are passed over.
-pub fn read(path: &Path, namespace: Option<&str>) -> Result<Vec<Result<Found>>> {
+pub fn read(path: &Path, namespace: Option<&str>) -> Result<Vec<Result<PipelineInFile>>> {
+    read_with(path, namespace, Services::AsWritten)
+}
+
+pub fn read_with(
+    path: &Path,
+    namespace: Option<&str>,
+    services: Services,
+) -> Result<Vec<Result<PipelineInFile>>> {
     let name = path.display();
     let source: Box<dyn Read> = match path.to_str() {
         Some("-") => Box::new(std::io::stdin()),
@@ -39,12 +58,12 @@ pub fn read(path: &Path, namespace: Option<&str>) -> Result<Vec<Result<Found>>> 
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_malformed, "{name} is not UTF-8; save it as UTF-8");
     yaml::check_limits(&text).with_context(|| format!("{name} is refused"))?;
-    let mut found = parse(&text).with_context(|| format!("{name} is not valid YAML"))?;
+    let mut found = parse(&text, services).with_context(|| format!("{name} is not valid YAML"))?;
     ensure!(
         !found.is_empty(),
         "{name} holds no object of kind IndexPipeline; `indexpipe init` writes one"
     );
-    for Found { pipeline, .. } in found.iter_mut().flatten() {
+    for PipelineInFile { pipeline, .. } in found.iter_mut().flatten() {
         pipeline.metadata.namespace = pipeline
             .metadata
             .namespace
@@ -54,7 +73,7 @@ pub fn read(path: &Path, namespace: Option<&str>) -> Result<Vec<Result<Found>>> 
     Ok(found)
 }
 
-fn parse(text: &str) -> Result<Vec<Result<Found>>> {
+fn parse(text: &str, services: Services) -> Result<Vec<Result<PipelineInFile>>> {
     let mut found = Vec::new();
     // After a syntax error the parser gives that error without end, so the values come first.
     let values: Vec<_> = serde_yaml::Deserializer::from_str(text)
@@ -77,13 +96,13 @@ fn parse(text: &str) -> Result<Vec<Result<Found>>> {
             objects
                 .into_iter()
                 .filter(is_ours)
-                .map(|object| decode(object, warnings.clone())),
+                .map(|object| decode(object, warnings.clone(), services)),
         );
     }
     Ok(found)
 }
 
-fn decode(object: Value, warnings: Vec<String>) -> Result<Found> {
+fn decode(object: Value, warnings: Vec<String>, services: Services) -> Result<PipelineInFile> {
     let Some(name) = object["metadata"]["name"].as_str() else {
         bail!("a pipeline has no metadata.name; give it one")
     };
@@ -99,6 +118,11 @@ fn decode(object: Value, warnings: Vec<String>) -> Result<Found> {
     let mut spec = serde_json::to_value(&object["spec"])
         .with_context(|| format!("{name}: a key is not text"))?;
     crate::api::drop_nulls(&mut spec);
+    if let Services::Ignored { database } = services
+        && let Some(spec) = spec.as_object_mut()
+    {
+        replace_services(spec, database);
+    }
     let mut unknown_keys = Vec::new();
     let mut note =
         |path: serde_ignored::Path| unknown_keys.push(format!("spec.{path}").replace(".?", ""));
@@ -120,11 +144,31 @@ fn decode(object: Value, warnings: Vec<String>) -> Result<Found> {
             .map(|key| format!("spec.indexer.{key}")),
     );
     pipeline.metadata.namespace = object["metadata"]["namespace"].as_str().map(Into::into);
-    Ok(Found {
+    Ok(PipelineInFile {
         pipeline,
         unknown_keys,
         warnings,
     })
+}
+
+/// Puts valid values in the place of a spec's services. They are never used. Only the kind of database that
+/// the spec names is kept, since its expressions are in that dialect.
+fn replace_services(spec: &mut Object, default_database: DatabaseKind) {
+    let source = spec.remove("source").unwrap_or_default();
+    let kinds = [DatabaseKind::Postgres, DatabaseKind::MySql];
+    let database = kinds
+        .into_iter()
+        .find(|kind| source.get(kind.key()).is_some())
+        .unwrap_or(default_database);
+
+    spec.insert(
+        "source".into(),
+        json!({database.key(): {"uri": {"secret": "unused", "key": "unused"}}}),
+    );
+    spec.insert("kafka".into(), json!({"bootstrapServers": "unused:9092"}));
+    spec.insert("search".into(), json!({"url": "http://unused"}));
+    spec.remove("connect");
+    spec.remove("indexer");
 }
 
 /// What stands where a reference to a Secret belongs is probably the secret itself.
@@ -144,7 +188,11 @@ mod tests {
             "{{apiVersion: indexpipe.dev/v1alpha1, kind: IndexPipeline, metadata: {{name: p}}, spec: {{{spec}}}}}"
         );
         assert_eq!(
-            super::parse(&file).unwrap().remove(0).unwrap().unknown_keys,
+            super::parse(&file, super::Services::AsWritten)
+                .unwrap()
+                .remove(0)
+                .unwrap()
+                .unknown_keys,
             ["spec.indexer.lables"]
         );
     }
@@ -152,7 +200,7 @@ mod tests {
     #[test]
     fn a_misspelt_kind_is_reported_and_a_foreign_one_is_not() {
         let file = "{apiVersion: v1, kind: Secret}\n---\n{apiVersion: indexpipe.dev/v1alpha1, kind: indexpipeline, metadata: {name: p}}";
-        let errors: Vec<_> = super::parse(file)
+        let errors: Vec<_> = super::parse(file, super::Services::AsWritten)
             .unwrap()
             .into_iter()
             .map(|found| found.err().unwrap().to_string())

@@ -17,7 +17,9 @@ mod reindex;
 mod rejected;
 mod report;
 mod requests;
+mod search_login;
 mod side_by_side;
+mod standalone;
 mod status;
 mod types_file;
 mod wait;
@@ -48,6 +50,10 @@ struct Cli {
 enum Command {
     /// Print a commented starter spec from a table's foreign keys, and perhaps an existing index
     Init(init::Options),
+    /// Compare any index with the database, with no cluster; exits 4 if it does not equal the source
+    Audit(standalone::audit::Options),
+    /// Build or repair a file's index from the database, with no cluster; exits 4 if it does not pass
+    Sync(standalone::sync::Options),
     /// Check a file's pipelines against a database; exits 1 if there is a problem
     Check(check::CheckOptions),
     /// Print the DBA's script: role, grants, indexes, replica identities, publication
@@ -136,6 +142,8 @@ async fn dispatch(
 ) -> anyhow::Result<ExitCode> {
     let namespace = kubernetes.namespace.as_deref();
     match command {
+        Command::Audit(options) => return standalone::audit::run(options).await,
+        Command::Sync(options) => return standalone::sync::run(options).await,
         Command::Check(options) => return check::check(options, namespace).await,
         Command::Status(options) => return status::run(&kubernetes, options).await,
         Command::Report(options) => return report::run(&kubernetes, options).await,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     document::Builder,
-    files::{self, Found},
+    files::{self, PipelineInFile, Services},
     output::out,
 };
 use crate::{
@@ -40,6 +40,15 @@ impl DatabaseOptions {
 
     /// The replica is under the same authority.
     pub fn open_with(&self, replica: Option<&str>) -> Result<Database> {
+        Ok(self.servers(replica)?.open(1, "indexpipe")?)
+    }
+
+    /// Opens the database for reads that run side by side.
+    pub fn open_pool(&self, connections: usize) -> Result<Database> {
+        Ok(self.servers(None)?.open(connections, "indexpipe")?)
+    }
+
+    fn servers(&self, replica: Option<&str>) -> Result<Servers> {
         let uri = self
             .db
             .as_ref()
@@ -54,7 +63,7 @@ impl DatabaseOptions {
             .map(|uri| Uri::parse(kind, uri, ca.as_deref()))
             .transpose()
             .context("--replica")?;
-        Ok(Servers { primary, replica }.open(1, "indexpipe")?)
+        Ok(Servers { primary, replica })
     }
 }
 
@@ -71,8 +80,16 @@ pub(super) struct FileOptions {
 }
 
 impl FileOptions {
-    pub fn read(&self, namespace: Option<&str>) -> Result<Vec<Result<Found>>> {
-        let mut found = files::read(&self.file, namespace)?;
+    pub fn read(&self, namespace: Option<&str>) -> Result<Vec<Result<PipelineInFile>>> {
+        self.read_with(namespace, Services::AsWritten)
+    }
+
+    pub fn read_with(
+        &self,
+        namespace: Option<&str>,
+        services: Services,
+    ) -> Result<Vec<Result<PipelineInFile>>> {
+        let mut found = files::read_with(&self.file, namespace, services)?;
         if let Some(name) = &self.name {
             found.retain(|found| {
                 found
@@ -114,16 +131,34 @@ impl FileOptions {
     }
 }
 
-pub(super) async fn plan(database: &Database, found: &Found) -> Result<(Draft, Vec<String>)> {
-    let spec = &found.pipeline.spec;
-    let (wanted, given) = (spec.source.kind(), database.dialect().kind());
+pub(super) async fn plan(
+    database: &Database,
+    found: &PipelineInFile,
+) -> Result<(Draft, Vec<String>)> {
+    require_same_kind(database, found)?;
+    let draft = database
+        .inspection()
+        .draft(&found.pipeline.spec.tables, None)
+        .await?;
+    let problems = problems(found, &draft);
+    Ok((draft, problems))
+}
+
+pub(super) fn require_same_kind(database: &Database, found: &PipelineInFile) -> Result<()> {
+    let wanted = found.pipeline.spec.source.kind();
+    let given = database.dialect().kind();
     ensure!(
         wanted == given,
         "{} has source.{}, and --db is {given}; give a URI of {wanted}, or choose another pipeline with --name",
         found.pipeline.name_any(),
         wanted.key()
     );
-    let draft = database.inspection().draft(&spec.tables, None).await?;
+    Ok(())
+}
+
+/// Returns all that is wrong with a pipeline's spec, given its draft plan.
+pub(super) fn problems(found: &PipelineInFile, draft: &Draft) -> Vec<String> {
+    let spec = &found.pipeline.spec;
     let unknown = found
         .unknown_keys
         .iter()
@@ -137,12 +172,11 @@ pub(super) async fn plan(database: &Database, found: &Found) -> Result<(Draft, V
     } else {
         Vec::new()
     };
-    let problems = unknown
+    unknown
         .chain(validation::problems(&found.pipeline))
         .chain(refused)
         .chain(of_the_plan.into_iter().map(|fault| fault.message))
-        .collect();
-    Ok((draft, problems))
+        .collect()
 }
 
 #[derive(clap::Args)]

@@ -22,7 +22,7 @@ pub struct Options {
     #[command(flatten)]
     target: Target,
     /// Give up after this long
-    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = |text: &str| Span::try_from(text.to_owned()))]
+    #[arg(long, default_value = "5m", value_name = "DURATION")]
     timeout: Span,
     /// The format
     #[arg(short, long, default_value = "text")]

@@ -89,7 +89,7 @@ fn read_config(path: &Path) -> Result<WorkerConfig> {
 
 fn read_secrets(folder: &Path, config: &WorkerConfig) -> Result<Secrets> {
     let rest_password = config.names.worker_password();
-    let references = config.users_secrets().chain([&rest_password]);
+    let references = config.spec_secrets().chain([&rest_password]);
     Secrets::mounted(folder, references).context("cannot read a mounted Secret")
 }
 

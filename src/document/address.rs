@@ -102,7 +102,7 @@ impl Plan {
     ///
     /// Each row has the form that [`Key::of_nullable`] gives. It holds the values of the id's
     /// columns, and then the values of the routing columns.
-    pub fn routes_in(&self, rows: &[Key]) -> Routes {
+    pub fn routes_of_rows(&self, rows: &[Key]) -> Routes {
         let mut routes = Routes::new();
         for row in rows {
             let mut values = row.nullable_parts();

@@ -13,7 +13,7 @@ use super::{
     model::{Model, ModelDown},
     reply::{ModelReply, Refusal},
 };
-use crate::{document::embedding::cuts, ledger::vector_cache::Answer};
+use crate::{document::embedding::cuts, ledger::vector_cache::TextAnswer};
 
 /// A text that any model accepts.
 const TEST_TEXT: &str = "test";
@@ -26,7 +26,7 @@ const TRIES_PER_ROUND: usize = 2;
 impl Model {
     /// Returns the model's answer for each of `texts`, together with the text's index. If the model
     /// fails on the way, only the answers up to that point are returned.
-    pub async fn embed(&self, texts: &[&str]) -> Vec<(usize, Answer)> {
+    pub async fn embed(&self, texts: &[&str]) -> Vec<(usize, TextAnswer)> {
         let mut batch = Batch::new(texts);
         while let Some(part) = batch.pending.pop() {
             if let Err(ModelDown) = self.embed_part(&mut batch, part).await {
@@ -94,12 +94,12 @@ impl Model {
 
     /// Returns the vector of the longest cut of `text` that the model accepts. If the model accepts
     /// no cut, returns the `refusal` of the whole text.
-    async fn embed_a_cut(&self, text: &str, refusal: &Refusal) -> Result<Answer, ModelDown> {
+    async fn embed_a_cut(&self, text: &str, refusal: &Refusal) -> Result<TextAnswer, ModelDown> {
         for cut in cuts(text) {
             if let ModelReply::Vectors { mut vectors, .. } = self.ask(&[cut]).await?
                 && let Some(numbers) = vectors.pop().flatten()
             {
-                return Ok(refuse_if_unusable(Answer::Vector {
+                return Ok(refuse_if_unusable(TextAnswer::Vector {
                     numbers,
                     is_cut: true,
                 }));
@@ -107,7 +107,7 @@ impl Model {
         }
 
         let reason = format!("it answers {} {}", refusal.status, refusal.message);
-        Ok(Answer::Refused(reason.trim_end().into()))
+        Ok(TextAnswer::Refused(reason.trim_end().into()))
     }
 }
 
@@ -116,7 +116,7 @@ struct Batch<'a> {
     texts: &'a [&'a str],
     /// The parts of `texts` that are still to be asked for. The last part is asked for next.
     pending: Vec<Range<usize>>,
-    answers: Vec<(usize, Answer)>,
+    answers: Vec<(usize, TextAnswer)>,
 }
 
 impl<'a> Batch<'a> {
@@ -137,7 +137,7 @@ impl<'a> Batch<'a> {
                 self.pending.push(index..index + 1);
                 continue;
             };
-            let answer = refuse_if_unusable(Answer::Vector {
+            let answer = refuse_if_unusable(TextAnswer::Vector {
                 numbers,
                 is_cut: false,
             });
@@ -155,12 +155,12 @@ impl<'a> Batch<'a> {
 
 /// Turns a vector that is all zeros, or not finite, into a refusal. The search engines would reject
 /// the whole document for such a vector.
-fn refuse_if_unusable(answer: Answer) -> Answer {
-    if let Answer::Vector { numbers, .. } = &answer {
+fn refuse_if_unusable(answer: TextAnswer) -> TextAnswer {
+    if let TextAnswer::Vector { numbers, .. } = &answer {
         let is_finite = numbers.iter().all(|number| number.is_finite());
         let is_zero = numbers.iter().all(|number| *number == 0.0);
         if is_zero || !is_finite {
-            return Answer::Refused("its vector is zero or not finite".into());
+            return TextAnswer::Refused("its vector is zero or not finite".into());
         }
     }
     answer
@@ -175,7 +175,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::embedding::model::Meter;
+    use crate::embedding::model::ModelMetrics;
 
     /// The `input` of each request that a server has had, with its texts joined by commas.
     type Requests = Arc<Mutex<Vec<String>>>;
@@ -204,14 +204,14 @@ mod tests {
 
         let spec = json!({"field": "v", "input": ["t"], "url": url, "model": "m", "dimensions": 1});
         let embedding = serde_json::from_value(spec).unwrap();
-        let mut model = Model::new(embedding, Path::new("no-secrets"), Meter::default());
-        assert!(model.get_ready());
+        let mut model = Model::new(embedding, Path::new("no-secrets"), ModelMetrics::default());
+        assert!(model.prepare());
         (model, requests)
     }
 
-    fn vector(number: f32, is_cut: bool) -> Answer {
+    fn vector(number: f32, is_cut: bool) -> TextAnswer {
         let numbers = vec![number];
-        Answer::Vector { numbers, is_cut }
+        TextAnswer::Vector { numbers, is_cut }
     }
 
     #[tokio::test]
@@ -222,11 +222,11 @@ mod tests {
         let answers = model.embed(&["a", "bad", "cc", ""]).await;
         let expected = [
             (0, vector(1.0, false)),
-            (1, Answer::Refused("it answers 400 no".into())),
+            (1, TextAnswer::Refused("it answers 400 no".into())),
             (2, vector(2.0, false)),
             (
                 3,
-                Answer::Refused("its vector is zero or not finite".into()),
+                TextAnswer::Refused("its vector is zero or not finite".into()),
             ),
         ];
         assert_eq!(answers, expected);

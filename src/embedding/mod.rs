@@ -10,4 +10,4 @@ mod model;
 mod reply;
 mod throttle;
 
-pub use model::{Meter, Model};
+pub use model::{Model, ModelMetrics};

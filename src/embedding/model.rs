@@ -36,7 +36,7 @@ const MAX_RESPONSE_BYTES: usize = 32 << 20;
 
 /// The metrics of one model.
 #[derive(Clone, Default)]
-pub struct Meter {
+pub struct ModelMetrics {
     /// The texts for which the model has given a vector.
     pub texts: Counter,
     /// The tokens that the model reports to have used.
@@ -51,12 +51,12 @@ pub struct Model {
     /// Where the embedding's Secrets are mounted. They are read again as they change, so that
     /// neither a new key nor a missing key stops the indexer.
     secrets_folder: PathBuf,
-    /// This is `None` until [`Self::get_ready`] has succeeded once.
+    /// This is `None` until [`Self::prepare`] has succeeded once.
     connection: Option<Connection>,
     throttle: Mutex<Throttle>,
     /// The form of request that the server takes. This is unknown until a request has succeeded.
     request_form: OnceLock<RequestForm>,
-    meter: Meter,
+    meter: ModelMetrics,
 }
 
 /// Says that a request got no reply because the model cannot be used at present. The cause is
@@ -77,7 +77,7 @@ enum RequestForm {
 }
 
 impl Model {
-    pub fn new(embedding: Embedding, secrets_folder: &Path, meter: Meter) -> Self {
+    pub fn new(embedding: Embedding, secrets_folder: &Path, meter: ModelMetrics) -> Self {
         let texts_that_fit = MAX_NUMBERS_IN_FLIGHT / embedding.dimensions();
         let batch_size = embedding.batch_size().min(texts_that_fit);
         let throttle = Throttle::new(batch_size, embedding.texts_per_second(), Instant::now());
@@ -119,7 +119,7 @@ impl Model {
 
     /// Brings the connection up to date with the mounted Secrets, unless the model is paused.
     /// Returns true if the model can be asked now.
-    pub fn get_ready(&mut self) -> bool {
+    pub fn prepare(&mut self) -> bool {
         if !self.is_paused()
             && let Err(fault) = self.refresh_connection()
         {
@@ -164,7 +164,7 @@ impl Model {
     /// Makes a new connection if there is none yet, or if the mounted Secrets have changed.
     fn refresh_connection(&mut self) -> Result<()> {
         let embedding = &self.embedding;
-        let secrets = Secrets::mounted_if_there(&self.secrets_folder, embedding.secrets());
+        let secrets = Secrets::mounted_optional(&self.secrets_folder, embedding.secrets());
         if let Some(connection) = &self.connection {
             let fingerprint_in_use = connection.secrets.fingerprint(embedding.secrets());
             if fingerprint_in_use == secrets.fingerprint(embedding.secrets()) {

@@ -9,7 +9,7 @@ use super::loops::Consumer;
 use crate::{
     fault::Result,
     protocol::{indexer_config::IndexerConfig, work::Work},
-    stream::{Cluster, Delivery, Inbox, Outbox, Progress},
+    stream::{Cluster, Delivery, GroupProgress, Inbox, Outbox},
     sync::contracts::{QueueMark, WorkQueue},
 };
 
@@ -28,12 +28,12 @@ pub struct WorkTopic {
     config: IndexerConfig,
     outbox: Outbox,
     /// Of the consumer group that does the work.
-    progress: Progress,
+    progress: GroupProgress,
     sent_up_to: Mutex<QueueMark>,
 }
 
 impl WorkTopic {
-    pub fn new(config: &IndexerConfig, cluster: &Cluster, progress: Progress) -> Result<Self> {
+    pub fn new(config: &IndexerConfig, cluster: &Cluster, progress: GroupProgress) -> Result<Self> {
         Ok(Self {
             config: config.clone(),
             outbox: Outbox::new(cluster)?,

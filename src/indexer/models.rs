@@ -15,9 +15,9 @@ use crate::{
     document::embedding::TextId,
     embedding::Model,
     fault::Result,
-    ledger::vector_cache::{CLAIM_LASTS, VectorCache},
+    ledger::vector_cache::{CLAIM_DURATION, VectorCache},
     protocol::records::IndexerLoop,
-    stream::Progress,
+    stream::GroupProgress,
     sync::{
         contracts::{Activity, Monitor, Texts, VectorMaker, VectorQueue},
         work::Embedder,
@@ -47,7 +47,7 @@ pub async fn follow_vector_queue(
     parts: LoopParts,
     mut queue: impl VectorQueue,
     mut models: Models,
-    work: Progress,
+    work: GroupProgress,
 ) {
     let Some(mut embedder) = Embedder::new(&parts.context, &parts.target) else {
         return;
@@ -133,7 +133,7 @@ impl CacheFiller {
         while !remaining.is_empty()
             && started_at.elapsed() < TURN
             && !self.shutdown.is_cancelled()
-            && model.get_ready()
+            && model.prepare()
         {
             let (requests, texts_per_request) = model.capacity();
             let count = remaining.len().min(requests * texts_per_request);
@@ -172,7 +172,7 @@ impl CacheFiller {
 
     async fn renew_claims_for_ever(&self, text_ids: &[&TextId]) {
         loop {
-            tokio::time::sleep(CLAIM_LASTS / 3).await;
+            tokio::time::sleep(CLAIM_DURATION / 3).await;
             // At worst, a claim that lapses has a text paid for twice.
             self.cache.renew(text_ids).await.ok();
         }

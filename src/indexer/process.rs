@@ -280,7 +280,7 @@ impl Indexer {
         DatabaseChanges {
             database: self.database.clone(),
             plan: self.config.plan.clone(),
-            schema: self.config.names.in_database(),
+            schema: self.config.names.database_object(),
             failing_join_seen: self.failing_join_seen.clone(),
         }
     }

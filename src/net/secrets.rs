@@ -70,7 +70,7 @@ impl Secrets {
 
     /// Reads the Secrets of an optional volume, which are laid out as for [`Self::mounted`]. A
     /// missing value is not an error until [`Self::get`] is asked for it.
-    pub fn mounted_if_there<'a>(
+    pub fn mounted_optional<'a>(
         folder: &Path,
         references: impl Iterator<Item = &'a SecretRef>,
     ) -> Self {

@@ -29,9 +29,9 @@ pub struct Cached<T> {
 
 /// A vector, as little-endian 32-bit floats in base64.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Packed(String);
+pub struct PackedVector(String);
 
-impl Packed {
+impl PackedVector {
     pub fn new(vector: &[f32]) -> Self {
         let bytes: Vec<u8> = vector
             .iter()
@@ -95,13 +95,13 @@ mod tests {
     fn a_stored_vector_keeps_its_form() {
         let record = Cached {
             used_at: 7,
-            body: Packed::new(&[1.0, -0.1]),
+            body: PackedVector::new(&[1.0, -0.1]),
             is_cut: false,
         };
         let stored = r#"{"used_at":7,"body":"AACAP83MzL0="}"#;
         assert_eq!(serde_json::to_string(&record).unwrap(), stored);
         assert_eq!(
-            serde_json::from_str::<Cached<Packed>>(stored)
+            serde_json::from_str::<Cached<PackedVector>>(stored)
                 .unwrap()
                 .body
                 .unpack(),

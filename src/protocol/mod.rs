@@ -10,5 +10,6 @@ pub mod records;
 pub mod scan;
 pub mod source_id;
 pub mod state;
+pub mod sync_mark;
 pub mod work;
 pub mod worker_config;

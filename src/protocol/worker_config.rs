@@ -41,7 +41,7 @@ pub struct WorkerConfig {
 impl WorkerConfig {
     /// Returns the Secrets that the worker needs from the spec. The only other Secret that it
     /// needs is the password of its REST API, which the operator makes.
-    pub fn users_secrets(&self) -> impl Iterator<Item = &SecretRef> {
+    pub fn spec_secrets(&self) -> impl Iterator<Item = &SecretRef> {
         iter::once(&self.database_uri)
             .chain(&self.database_ca)
             .chain(self.kafka.secrets())

@@ -5,9 +5,14 @@ use serde_json::{Value, json};
 
 use super::{
     client::Engine,
+    creation::{Attempt, NewIndex},
     indices::{AliasChange, IndexInfo, Indices},
 };
-use crate::{api::Object, fault::Result, net::http::segment};
+use crate::{
+    api::{Object, Reason},
+    fault::{Fault, Result},
+    net::http::segment,
+};
 
 /// The mappings of fields can be large, so an overview leaves them out.
 const OVERVIEW: &str = "*.aliases,*.settings,*.mappings._meta,*.mappings._source,*.mappings._routing,\
@@ -45,6 +50,58 @@ impl Engine {
         let path = format!("/{}?timeout=10s", segment(name));
         let body = json!({"settings": settings, "mappings": mappings, "aliases": {alias: {}}});
         self.perform(Method::Put, &path, Some(&body)).await
+    }
+
+    /// Creates a revision's index, with the settings and vector mappings that this engine needs.
+    pub async fn create_revision_index(&self, index: NewIndex<'_>) -> Result<()> {
+        self.free_alias_name(index.write_alias).await?;
+        let mut attempt = Attempt::first(index.settings, index.mappings, index.embeddings);
+        while let Err(fault) = self
+            .create_index(
+                index.name,
+                &attempt.settings(),
+                &attempt.mappings(),
+                index.write_alias,
+            )
+            .await
+        {
+            attempt = attempt.after(&fault.message).ok_or(fault)?;
+        }
+
+        // An index template can put the readers' alias on every new index.
+        let created = self.indices(&[index.name.into()]).await?;
+        if !created.behind(index.readers_alias).is_empty() {
+            self.move_alias(index.readers_alias, &[index.name], None)
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes an index that has the name of one of our private aliases. The engine creates such an index
+    /// when a delete of a document names an alias that is missing.
+    pub async fn free_alias_name(&self, alias: &str) -> Result<()> {
+        if self.indices(&[alias.into()]).await?.has(alias) {
+            self.delete_index(alias).await?;
+        }
+        Ok(())
+    }
+
+    /// Blocks writes to an index and copies it. The block stays, even after an error.
+    pub async fn copy_whole_index(&self, index: &str, copy: &str) -> Result<()> {
+        self.block_writes(index).await?;
+        self.clone_index(index, copy).await?;
+        self.refresh(index).await?;
+        self.refresh(copy).await?;
+
+        let original = self.count(index).await?;
+        let copied = self.count(copy).await?;
+        if original != copied {
+            let message = format!(
+                "{copy} has {copied} of the {original} documents of {index}. It is made again."
+            );
+            return Err(Fault::new(Reason::CopyIncomplete, message));
+        }
+        Ok(())
     }
 
     /// Deletes an index. It is no error if there is none.

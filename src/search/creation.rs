@@ -98,6 +98,17 @@ fn merge(target: &mut Value, given: &Object) {
     }
 }
 
+/// The index of a revision, as it is to be created.
+pub struct NewIndex<'a> {
+    pub name: &'a str,
+    pub settings: &'a Object,
+    pub mappings: &'a Value,
+    pub embeddings: &'a [Embedding],
+    pub write_alias: &'a str,
+    /// The new index must not get this alias yet.
+    pub readers_alias: &'a str,
+}
+
 /// One attempt to create an index.
 pub struct Attempt<'a> {
     settings: &'a Object,

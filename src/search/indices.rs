@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{INGEST_SETTINGS, Names, Object},
-    protocol::{lineage::Lineage, migration, source_id::SourceId, state::Revision},
+    protocol::{
+        lineage::Lineage, migration, source_id::SourceId, state::Revision, sync_mark::SyncMark,
+    },
 };
 
 const DEFAULT_MAX_RESULT_WINDOW: u32 = 10_000;
@@ -49,6 +51,11 @@ impl IndexInfo {
     /// Returns the server that the index was first built from, if that was recorded.
     pub fn lineage(&self) -> Option<Lineage> {
         Lineage::deserialize(&self.mark()["lineage"]).ok()
+    }
+
+    /// Returns what `indexpipe sync` has noted, if it made the index and no pipeline has taken it over.
+    pub fn sync_mark(&self) -> Option<SyncMark> {
+        SyncMark::deserialize(&self.mark()["sync"]).ok()
     }
 
     pub fn uuid(&self) -> &str {

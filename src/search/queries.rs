@@ -116,19 +116,30 @@ impl Engine {
         Ok(ids.map(String::from).collect())
     }
 
-    /// Returns the names of the indices that have documents under a name or an alias. Unlike
-    /// `describe`, this takes no right but to search.
-    pub async fn indices_with_documents(&self, name: &str) -> Result<Vec<String>> {
-        let search = json!({"aggs": {"indices": {"terms": {"field": "_index", "size": MAX_LISTED_INDICES}}}});
-        let answer = self.search_some(name, search, 0).await?;
+    /// Returns the names of the indices that have documents under a name or an alias, or `None` if there
+    /// is no such name. Unlike `describe`, this takes no right but to search.
+    pub async fn indices_with_documents(&self, name: &str) -> Result<Option<Vec<String>>> {
+        let search = json!({
+            "size": 0,
+            "aggs": {"indices": {"terms": {"field": "_index", "size": MAX_LISTED_INDICES}}},
+        });
+        let path = Scope::whole(name).search_path();
+        let response = self
+            .transport
+            .send(Request::json(Method::Post, &path, Some(&search)))
+            .await?;
+        if EngineError::of(&response).is_some_and(|error| error.kind == "index_not_found_exception")
+        {
+            return Ok(None);
+        }
+
+        let answer: Value = self.parse(&self.require_success(response)?)?;
         let buckets = answer["aggregations"]["indices"]["buckets"]
             .as_array()
             .into_iter()
             .flatten();
-        Ok(buckets
-            .filter_map(|bucket| bucket["key"].as_str())
-            .map(String::from)
-            .collect())
+        let names = buckets.filter_map(|bucket| bucket["key"].as_str());
+        Ok(Some(names.map(String::from).collect()))
     }
 
     /// Runs a search for up to `max_hits` hits. It gets fewer if the index allows no more.

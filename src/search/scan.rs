@@ -15,6 +15,7 @@ use super::{
     read::{StoredDocument, hits, keeps_no_source},
 };
 use crate::{
+    api::Reason,
     document::address::Address,
     fault::Result,
     protocol::scan::{BEFORE_ANY_WRITE, ScanSpan, Watermarks},
@@ -63,6 +64,28 @@ impl Engine {
             watermarks.0.push(highest.unwrap_or(BEFORE_ANY_WRITE));
         }
         Ok(watermarks)
+    }
+
+    /// Returns false if the index's limits on searches are too low for a `StoredOrderScan`. It tries
+    /// the largest such search, which takes no right to read the index's settings.
+    pub async fn allows_stored_order_scans(&self, index: &str) -> Result<bool> {
+        let no_sequence_numbers: Vec<i64> = (1..=MAX_DOCUMENTS_IN_A_PART)
+            .map(|number| -number)
+            .collect();
+        let search =
+            json!({"size": PAGE_SIZE, "query": {"terms": {"_seq_no": no_sequence_numbers}}});
+        match self
+            .call(
+                Method::Post,
+                &Scope::whole(index).search_path(),
+                Some(&search),
+            )
+            .await
+        {
+            Ok(_) => Ok(true),
+            Err(fault) if fault.reason == Reason::SearchRefused => Ok(false),
+            Err(fault) => Err(fault),
+        }
     }
 
     /// Returns those of these ids that a scan up to the watermarks may not have met. They are the ids

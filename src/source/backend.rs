@@ -61,6 +61,18 @@ pub trait Inspection: Send + Sync {
     ) -> Result<Result<Analysis, String>>;
     /// Plans a spec, and has the database try the result. Without `schema`, `changedAt` shows its initial value.
     async fn draft(&self, entries: &[Entry], schema: Option<&str>) -> Result<Draft>;
+
+    /// Plans a spec on a standby, or for a login that may only read. The plan builds the same documents
+    /// as that of `draft`, but it may not be fit for following changes. The default is for a database
+    /// in which `draft` writes nothing.
+    async fn draft_without_writing(&self, entries: &[Entry]) -> Result<Draft> {
+        self.draft(entries, None).await
+    }
+
+    /// Returns true if this login may do on this server all that `draft` does.
+    async fn can_judge_expressions(&self) -> Result<bool> {
+        Ok(true)
+    }
 }
 
 /// `columns` of some rows in a range, in the order of `key`.
@@ -190,6 +202,9 @@ pub trait ChangedAtTable: Send + Sync {
 #[async_trait]
 pub trait Capture: Send + Sync {
     async fn observe(&self, request: ObservationRequest<'_>) -> Result<SourceObservation>;
+    /// Returns which database and server this is, as a new pipeline would find them. It need not be fit
+    /// for a pipeline.
+    async fn site(&self) -> Result<Site>;
     /// Plans the pipeline's spec for a new revision. Fails unless the database fits it.
     async fn admit(&self, pipeline: &IndexPipeline) -> Result<Planned>;
     /// Commits a marker.

@@ -33,7 +33,7 @@ impl Reader {
     pub fn new(database: Database, names: &Names, fallback: bool, source: SourceId) -> Self {
         Self {
             database,
-            schema: names.in_database(),
+            schema: names.database_object(),
             fallback,
             fell_back: Mutex::default(),
             source,

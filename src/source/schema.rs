@@ -12,9 +12,20 @@ use crate::{
     fault::Result,
 };
 
+/// How much the database is asked about each expression.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum AnalysisDepth {
+    /// Enough to judge whether its value can change while its row does not.
+    #[default]
+    Full,
+    /// Only its type, and whether it is an aggregate. Its `Analysis` then has no `terms`.
+    TypeOnly,
+}
+
 #[derive(Debug, Default)]
 pub struct Catalog {
     pub search_path: String,
+    pub analysis_depth: AnalysisDepth,
     /// By the name that the spec uses.
     pub tables: BTreeMap<String, Result<Table>>,
     /// By the table's name in the spec, and the expression's checked text.
@@ -146,6 +157,13 @@ impl Table {
         self.indexes
             .iter()
             .any(|index| index.is_unique_within(names) && is_met(index))
+    }
+
+    /// Returns true if some unique index has a condition, or is on an expression.
+    pub fn has_unique_index_with_terms(&self) -> bool {
+        let is_partial = |index: &TableIndex| index.unique && !index.condition.is_empty();
+        self.indexes.iter().any(is_partial)
+            || self.expression_indexes.iter().any(|index| index.unique)
     }
 
     fn whole_indexes(&self) -> impl Iterator<Item = &TableIndex> {

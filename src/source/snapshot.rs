@@ -2,11 +2,12 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use async_trait::async_trait;
 use futures::{TryStreamExt, stream::BoxStream};
+use tokio::time::Instant;
 
 use super::{
     dialect::Dialect,
@@ -154,7 +155,7 @@ impl Snapshot {
         columns: &[Column],
         keys: &[Key],
         sifts: bool,
-    ) -> Result<(Found<'_>, Failures), ReadError> {
+    ) -> Result<(KeyStream<'_>, Failures), ReadError> {
         if self.is_overdue() {
             return Err(ReadError::TooSlow);
         }
@@ -177,7 +178,7 @@ impl Snapshot {
             .rows(query, columns, &keys)
             .await
             .map_err(|error| judge(error, deadline))?;
-        Ok((Found { rows, deadline }, failures))
+        Ok((KeyStream { rows, deadline }, failures))
     }
 
     /// The one builder: the rows of the documents with these ids, one query for each entry.
@@ -274,7 +275,7 @@ impl Snapshot {
         let (mut rows, failures) = self.rows(query, &plan.id, ids, self.sifts).await?;
         let failed = failures.iter().filter(|(_, said)| said.is_some());
         let mut roots: Vec<_> = failed
-            .map(|(&at, _)| Root::unread(ids[at].clone()))
+            .map(|(&at, _)| Root::unreadable(ids[at].clone()))
             .collect();
         while let Some(row) = rows.next_row().await? {
             roots.extend(Root::read(plan, &mut texts(&*row, 1)));
@@ -304,7 +305,7 @@ impl Snapshot {
         query: &str,
         columns: &[Column],
         values: &[Key],
-    ) -> Result<Found<'_>, ReadError> {
+    ) -> Result<KeyStream<'_>, ReadError> {
         Ok(self.rows(query, columns, values, self.sifts).await?.0)
     }
 
@@ -345,12 +346,12 @@ impl Snapshot {
 }
 
 /// A statement's rows, as they come.
-pub struct Found<'a> {
+pub struct KeyStream<'a> {
     rows: Rows<'a>,
     deadline: Instant,
 }
 
-impl Found<'_> {
+impl KeyStream<'_> {
     async fn next_row(&mut self) -> Result<Option<Box<dyn Row>>, ReadError> {
         self.rows
             .try_next()

@@ -37,7 +37,7 @@ const QUERY_ATTEMPTS: u32 = 10;
 const QUERY_PAUSE_STEP: Duration = Duration::from_millis(200);
 
 /// For each partition, the offset after some message.
-pub type Ends = BTreeMap<i32, i64>;
+pub type EndOffsets = BTreeMap<i32, i64>;
 
 type GroupConsumer = StreamConsumer<MemberContext>;
 
@@ -102,8 +102,8 @@ impl Inbox {
     }
 
     /// Returns a handle through which other loops can ask how far this inbox's group has come.
-    pub fn progress(&self) -> Progress {
-        Progress {
+    pub fn progress(&self) -> GroupProgress {
+        GroupProgress {
             consumer: Arc::downgrade(&self.consumer),
             topic: self.topic.clone(),
         }
@@ -239,15 +239,15 @@ impl Inbox {
 
 /// Tells which partitions an inbox has, and how far its group has come. The handle does not keep
 /// the inbox in the group: once the inbox is dropped, every answer is false.
-pub struct Progress {
+pub struct GroupProgress {
     consumer: Weak<GroupConsumer>,
     topic: String,
 }
 
-impl Progress {
+impl GroupProgress {
     /// Returns true if the group has committed each partition at least up to its offset in `ends`.
     /// Returns false if Kafka does not answer.
-    pub fn has_passed(&self, ends: &Ends) -> bool {
+    pub fn has_passed(&self, ends: &EndOffsets) -> bool {
         let Some(consumer) = self.consumer.upgrade() else {
             return false;
         };
@@ -306,14 +306,14 @@ fn committed_ends(
     consumer: &GroupConsumer,
     topic: &str,
     partitions: impl IntoIterator<Item = i32>,
-) -> KafkaResult<Ends> {
+) -> KafkaResult<EndOffsets> {
     let mut request = TopicPartitionList::new();
     for partition in partitions {
         request.add_partition(topic, partition);
     }
     let response = block_in_place(|| consumer.committed_offsets(request, DEADLINE))?;
 
-    let mut ends = Ends::new();
+    let mut ends = EndOffsets::new();
     for element in response.elements() {
         element.error()?;
         if let Offset::Offset(offset) = element.offset() {
@@ -357,12 +357,12 @@ mod tests {
         let cluster = Cluster::new(&spec, &Secrets::default()).unwrap();
 
         let outbox = Outbox::new(&cluster).unwrap();
-        let mut ends = Ends::new();
+        let mut ends = EndOffsets::new();
         for number in 1..=3 {
             let (partition, end) = outbox.send("work", 2, &number).await.unwrap();
             ends.insert(partition, end);
         }
-        assert_eq!(ends, Ends::from([(0, 2), (1, 1)]));
+        assert_eq!(ends, EndOffsets::from([(0, 2), (1, 1)]));
 
         let mut inbox = Inbox::new(&cluster, "indexers", "work").unwrap();
         let mut payloads = Vec::new();

@@ -23,7 +23,7 @@ pub use admin::Admin;
 pub use blocking::unblock;
 pub use cluster::{Cluster, security_protocol};
 pub use group::Group;
-pub use inbox::{Delivery, Ends, Inbox, Progress};
+pub use inbox::{Delivery, EndOffsets, GroupProgress, Inbox};
 pub use marker::{CONFIG_HEADER, Marker, MarkerReader};
 pub use offsets::Offsets;
 pub use outbox::Outbox;

@@ -57,6 +57,14 @@ impl Context {
         }
     }
 
+    /// Returns a context that records its documents in another ledger.
+    pub(super) fn with_ledger(&self, ledger: Arc<dyn DocumentLedger>) -> Self {
+        Self {
+            ledger,
+            ..self.clone()
+        }
+    }
+
     pub fn plan(&self) -> &Plan {
         &self.layout.plan
     }

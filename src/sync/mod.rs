@@ -10,6 +10,7 @@ pub mod changes;
 pub mod compare;
 mod context;
 pub mod contracts;
+pub mod standalone;
 pub mod vectors;
 pub mod work;
 pub mod write;

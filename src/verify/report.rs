@@ -40,7 +40,7 @@ impl Report {
     pub fn failed_checks(&self) -> Vec<String> {
         self.checks
             .iter()
-            .filter(|check| check.verdict != Verdict::Passed)
+            .filter(|check| check.verdict != CheckVerdict::Passed)
             .map(|check| check.name.clone())
             .collect()
     }
@@ -53,7 +53,7 @@ impl Report {
 
 /// How one of the spec's checks has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Verdict {
+pub enum CheckVerdict {
     Passed,
     Failed,
     /// The check's counts could not be taken.
@@ -64,7 +64,7 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {
     pub name: String,
-    pub verdict: Verdict,
+    pub verdict: CheckVerdict,
     /// The counts, or the reason why there are none, for people to read.
     pub detail: String,
 }
@@ -88,14 +88,14 @@ impl CheckSample {
     pub fn judge(&self, writes: i64) -> CheckResult {
         let (hits, sql_count) = match &self.counts {
             Ok(counts) => *counts,
-            Err(cause) => return self.result(Verdict::CouldNotCheck, cause.clone()),
+            Err(cause) => return self.result(CheckVerdict::CouldNotCheck, cause.clone()),
         };
         if hits < self.min_hits {
             let detail = format!("{hits} hits, fewer than minHits {}", self.min_hits);
-            return self.result(Verdict::Failed, detail);
+            return self.result(CheckVerdict::Failed, detail);
         }
         let Some(rows) = sql_count else {
-            return self.result(Verdict::Passed, format!("{hits} hits"));
+            return self.result(CheckVerdict::Passed, format!("{hits} hits"));
         };
 
         let mut detail = format!("SQL counts {rows}, the query {hits}");
@@ -103,13 +103,13 @@ impl CheckSample {
             detail += &format!(", with {writes} writes meanwhile");
         }
         if hits.abs_diff(rows) <= writes.unsigned_abs() {
-            self.result(Verdict::Passed, detail)
+            self.result(CheckVerdict::Passed, detail)
         } else {
-            self.result(Verdict::Failed, detail)
+            self.result(CheckVerdict::Failed, detail)
         }
     }
 
-    fn result(&self, verdict: Verdict, detail: String) -> CheckResult {
+    fn result(&self, verdict: CheckVerdict, detail: String) -> CheckResult {
         CheckResult {
             name: self.name.clone(),
             verdict,
@@ -172,10 +172,10 @@ mod tests {
             .judge(writes)
             .verdict
         };
-        assert_eq!(verdict(Ok((10, Some(10))), 0), Verdict::Passed);
-        assert_eq!(verdict(Ok((10, Some(11))), 0), Verdict::Failed);
-        assert_eq!(verdict(Ok((10, Some(12))), 2), Verdict::Passed);
-        assert_eq!(verdict(Ok((0, None)), 9), Verdict::Failed);
-        assert_eq!(verdict(Err("down".into()), 9), Verdict::CouldNotCheck);
+        assert_eq!(verdict(Ok((10, Some(10))), 0), CheckVerdict::Passed);
+        assert_eq!(verdict(Ok((10, Some(11))), 0), CheckVerdict::Failed);
+        assert_eq!(verdict(Ok((10, Some(12))), 2), CheckVerdict::Passed);
+        assert_eq!(verdict(Ok((0, None)), 9), CheckVerdict::Failed);
+        assert_eq!(verdict(Err("down".into()), 9), CheckVerdict::CouldNotCheck);
     }
 }

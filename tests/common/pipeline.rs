@@ -130,7 +130,7 @@ impl Pipeline {
             let lookup = &self.lookups[position];
             let (mut keys, _) = snapshot.links(lookup, Vec::from_iter(keys)).await.unwrap();
             if lookup.is_for_routes {
-                routes.extend(self.plan().routes_in(&keys));
+                routes.extend(self.plan().routes_of_rows(&keys));
                 continue;
             }
             if let Some(query) = &lookup.sql {

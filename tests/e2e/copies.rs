@@ -37,7 +37,7 @@ fn promoted_copy(rig: &Rig) -> (Server, Db) {
     let server = rig.server.standby();
     let db = server.open(&rig.database);
     let has_all_rows = || db.try_rows("select count(*) from items") == Ok(vec![ROWS.to_string()]);
-    let marker = format!("select 1 from {}.marker", rig.names().in_database());
+    let marker = format!("select 1 from {}.marker", rig.names().database_object());
     let has_our_tables =
         || !db.is_mysql() || db.try_rows(&marker).is_ok_and(|rows| !rows.is_empty());
     eventually("the copy to be whole", || {
@@ -94,7 +94,7 @@ fn a_scrubbed_copy_of_mysql_is_no_failover() {
     a_scrubbed_copy_is_not_believed(rig, |rig, copy| {
         copy.run(&format!(
             "show databases like '{}'",
-            rig.names().in_database()
+            rig.names().database_object()
         ))
         .is_empty()
     });

@@ -296,7 +296,7 @@ fn a_narrowed_identity_and_a_new_partition_never_break_the_application() {
 #[test]
 fn the_publication_is_altered_and_the_slot_dropped() {
     let rig = Rig::catalog(100).started();
-    let name = rig.names().in_database();
+    let name = rig.names().database_object();
     for damage in [
         format!("alter publication {name} drop table products"),
         format!("alter publication {name} set (publish = 'insert')"),

@@ -60,7 +60,7 @@ fn on_14_patroni_drops_the_slot_until_it_is_told_to_ignore_it() {
     rig.db.run("update products set name = 'unseen'");
 
     configure_patroni(
-        json!({"ignore_slots": [{"name": rig.names().in_database(), "type": "logical"}]}),
+        json!({"ignore_slots": [{"name": rig.names().database_object(), "type": "logical"}]}),
     );
     rig.patch(json!({"suspend": null}));
     mentions(&rig.recovered().gap.unwrap().cause, &["ignore_slots"]);

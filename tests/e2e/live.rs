@@ -155,7 +155,7 @@ fn what_drifts_is_restored() {
     let rig = Rig::catalog(100).started();
     let (names, live) = (rig.names(), rig.status().live.unwrap());
     let (child, config) = (
-        names.child(&live.revision.unwrap()),
+        names.indexer(&live.revision.unwrap()),
         format!("/connectors/{}/config", names.connector()),
     );
     let wanted = connect("GET", &config, "").1;

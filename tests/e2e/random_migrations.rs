@@ -141,7 +141,8 @@ fn draw(script: &Script, random: &mut Rng, template: &str) -> String {
 /// The database refuses some draws, such as a null for a column that is NOT NULL by now. Says whether it took this one.
 fn attempt(script: &Script, rig: &Rig, random: &mut Rng, templates: &[&str]) -> bool {
     let template = random.choice(templates).unwrap();
-    let sql = draw(script, random, template).replace("{publication}", &rig.names().in_database());
+    let sql =
+        draw(script, random, template).replace("{publication}", &rig.names().database_object());
     let is_taken = rig.db.try_rows(&sql).is_ok();
     println!("{} {is_taken}: {sql}", rig.namespace);
     is_taken

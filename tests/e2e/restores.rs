@@ -55,7 +55,7 @@ fn a_pod_on_the_former_database_proves_nothing() {
     let live = before.live.unwrap();
     let revision = live.revision.unwrap();
     let proved_at = before.verification.unwrap().finished_at;
-    let deployment = format!("deployment/{}", rig.names().child(&revision));
+    let deployment = format!("deployment/{}", rig.names().indexer(&revision));
     rig.kubectl(&["rollout", "pause", &deployment]).ok();
 
     // The pod would find its 500 documents equal to a source that has 3 rows by now.
@@ -98,7 +98,7 @@ fn no_step_counts_that_a_pod_on_former_settings_took() {
     let before = rig.recovered();
     let deployment = format!(
         "deployment/{}",
-        rig.names().child(&before.live.unwrap().revision.unwrap())
+        rig.names().indexer(&before.live.unwrap().revision.unwrap())
     );
     rig.kubectl(&["rollout", "pause", &deployment]).ok();
     rig.patch(json!({"search": {"url": env("SEARCH_URL").replace("127.0.0.1", "localhost")}}));

@@ -39,7 +39,7 @@ impl ChangedAtColumn {
         let tables = json!([{"name": "t", "table": "t", "changedAt": {"at": {"column": "price", "initial": "made"}}}]);
         let (database, schema) = (
             pipeline::open(&db.uri),
-            Names::new(&db.name, "p", "a").in_database(),
+            Names::new(&db.name, "p", "a").database_object(),
         );
         let entries = pipeline::resource(&db.uri, &tables).spec.tables;
         let layout = Layout::new(

@@ -19,7 +19,7 @@ async fn no_ticket_comes_from_another_boot_until_the_epoch_is_above_all_before()
     let mut db = Database::new("do 0").await;
     let (database, schema) = (
         pipeline::open(&db.uri),
-        Names::new(&db.name, "p", "a").in_database(),
+        Names::new(&db.name, "p", "a").database_object(),
     );
     assert_eq!(
         database.ticket(&schema, &[]).await.unwrap_err().reason,
@@ -81,7 +81,7 @@ async fn a_users_own_sql_cannot_write_and_leaves_its_connection_as_it_was() {
     .await;
     let (database, schema) = (
         pipeline::open(&db.uri),
-        Names::new(&db.name, "p", "a").in_database(),
+        Names::new(&db.name, "p", "a").database_object(),
     );
     database.open_tickets(&schema, 0).await.unwrap();
     let resource = pipeline::resource(

@@ -283,7 +283,7 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Actio
             world.delete_topic(&names.work_topic(revision));
         }
         KafkaAction::RemoveHistoriesBut(kept) => {
-            for topic in world.history_topics() {
+            for topic in world.history_topic_prefix() {
                 if Some(&topic) != kept.as_ref() {
                     world.delete_topic(&topic);
                 }
@@ -327,6 +327,7 @@ fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<Act
         SearchAction::AddMappings { .. } => {
             unreachable!("no simulated document has undeclared members")
         }
+        SearchAction::TakeOverIndex { .. } => unreachable!("no simulated index is made by a sync"),
         SearchAction::RemoveLedger => world.delete_index(&names.ledger_index()),
         SearchAction::CreateIndex { revision, settings } => {
             create_index(world, view.revision(revision), settings)

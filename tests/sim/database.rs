@@ -83,10 +83,10 @@ impl World {
     }
 
     /// Returns the changes in a database's log that have yet to reach Kafka.
-    pub fn unread(&self, database: usize) -> Vec<&Change> {
+    pub fn unreadable(&self, database: usize) -> Vec<&Change> {
         match self.kind {
-            DatabaseKind::Postgres => postgres::server::unread(self, database),
-            DatabaseKind::MySql => mysql::server::unread(self, database),
+            DatabaseKind::Postgres => postgres::server::unreadable(self, database),
+            DatabaseKind::MySql => mysql::server::unreadable(self, database),
         }
     }
 

@@ -22,7 +22,7 @@ pub fn holds(status: &Status, kind: &str) -> bool {
 /// Whether an event for this document has yet to reach the index's indexers.
 fn is_on_its_way(world: &World, index: &str, database: usize, id: usize) -> bool {
     let is_its_row = |change: &Change| matches!(change, Change::Row(_, row) if *row == id);
-    let is_in_the_log = world.unread(database).into_iter().any(is_its_row);
+    let is_in_the_log = world.unreadable(database).into_iter().any(is_its_row);
 
     let group = world
         .names
@@ -395,7 +395,7 @@ pub fn at_rest(world: &World, status: &Status) {
         "a former connector is left"
     );
     assert!(
-        world.history_topics().len() <= 1,
+        world.history_topic_prefix().len() <= 1,
         "a former schema history is left"
     );
     let wants_worker = world.kubernetes.pipeline.spec.connect.is_managed();

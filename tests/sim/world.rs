@@ -363,8 +363,8 @@ impl World {
         state.as_ref()
     }
 
-    pub fn history_topics(&self) -> Vec<String> {
-        let prefix = self.names.history_topics();
+    pub fn history_topic_prefix(&self) -> Vec<String> {
+        let prefix = self.names.history_topic_prefix();
         self.kafka
             .topics
             .keys()

@@ -10,7 +10,7 @@ use indexpipe::{
         types::{Extension, Kind, Type},
     },
     protocol::{
-        cached::{Cached, Packed, TextClaim, TextRefusal},
+        cached::{Cached, PackedVector, TextClaim, TextRefusal},
         indexer_config::{self, IndexerConfig},
         migration::{self, open_state},
         records::{
@@ -374,7 +374,11 @@ fn the_vector_cache_opens() {
             opens::<Cached<Value>>(record);
         } else {
             assert_eq!(
-                opens::<Cached<Packed>>(record).body.unpack().unwrap().len(),
+                opens::<Cached<PackedVector>>(record)
+                    .body
+                    .unpack()
+                    .unwrap()
+                    .len(),
                 384
             );
         }

@@ -93,7 +93,7 @@ impl Embedding {
     }
 
     /// Returns an embedding with this one's recipe, and with the URL, login and pace of `other`.
-    pub fn reached_like(&self, other: &Self) -> Self {
+    pub fn with_endpoint_of(&self, other: &Self) -> Self {
         Self {
             field: self.field.clone(),
             input: self.input.clone(),

@@ -129,6 +129,21 @@ pub struct Alias {
     pub routing: Option<String>,
 }
 
+impl Alias {
+    /// Returns the alias's filter and routing as the engines report them.
+    pub fn definition(&self) -> Object {
+        let mut definition = Object::new();
+        if let Some(filter) = &self.filter {
+            definition.insert("filter".into(), filter.clone().into());
+        }
+        if let Some(routing) = &self.routing {
+            definition.insert("index_routing".into(), routing.clone().into());
+            definition.insert("search_routing".into(), routing.clone().into());
+        }
+        definition
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum DeletionPolicy {
     Retain,

@@ -63,6 +63,23 @@ pub struct Check {
     pub min_hits: Option<i64>,
 }
 
+impl Check {
+    /// Returns the search whose hits the check counts.
+    pub fn search_body(&self) -> serde_json::Value {
+        let mut body = match &self.search {
+            Some(search) => search.clone().into(),
+            None => serde_json::json!({"size": 0}),
+        };
+        if let Some(query) = &self.query {
+            body["query"] = query.clone().into();
+        }
+        body
+    }
+}
+
+/// The rate of a backfill or a sweep for which the spec gives none.
+pub const DEFAULT_ROWS_PER_SECOND: i32 = 100_000;
+
 /// When the alias moves to a new index.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

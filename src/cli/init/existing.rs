@@ -1,15 +1,15 @@
 //! The index that a pipeline is to replace: its settings, mappings and aliases, and a few documents.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::starter::{looks_secret, text};
 use crate::{
-    api::{Aws, BasicAuth, Object, Search, SecretRef, Span, Tls},
-    net::secrets::Secrets,
-    search::{Engine, indices::IndexInfo},
+    api::{Object, Span},
+    cli::search_login::SearchOptions,
+    search::indices::IndexInfo,
 };
 
 const SAMPLES: usize = 50;
@@ -40,15 +40,8 @@ pub struct Options {
     /// Start from the settings, mappings, aliases and field names of this index, or of the one behind this alias
     #[arg(long, value_name = "NAME")]
     from_index: Option<String>,
-    /// Its search engine. SEARCH_USERNAME and SEARCH_PASSWORD, or SEARCH_API_KEY, hold the login
-    #[arg(long, env = "SEARCH_URL", hide_env_values = true, value_name = "URL")]
-    search_url: Option<String>,
-    /// A PEM file with the authority that signed the engine's certificate
-    #[arg(long, value_name = "FILE")]
-    search_ca: Option<PathBuf>,
-    /// Sign for Amazon OpenSearch Service, with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN
-    #[arg(long, value_name = "REGION")]
-    aws_region: Option<String>,
+    #[command(flatten)]
+    search: SearchOptions,
 }
 
 pub struct Existing {
@@ -68,15 +61,8 @@ impl Options {
         let Some(name) = self.from_index.clone() else {
             return Ok(None);
         };
-        let url = self
-            .search_url
-            .clone()
-            .context("name the search engine with --search-url URL, or in SEARCH_URL")?;
-        ensure!(
-            !url.contains('@'),
-            "the search URL holds a login; put it in SEARCH_USERNAME and SEARCH_PASSWORD"
-        );
-        let engine = self.engine(&url)?;
+        let url = self.search.url()?.to_owned();
+        let engine = self.search.open()?;
         let mut found = engine.describe(&name).await?.0;
         let (index, info) = match (found.pop_first(), found.pop_first()) {
             (Some(only), None) => only,
@@ -99,50 +85,6 @@ impl Options {
         };
         existing.leave_out_secrets();
         Ok(Some(existing))
-    }
-
-    fn engine(&self, url: &str) -> Result<Engine> {
-        let mut secrets = Secrets::default();
-        let mut hold = |key: &str, value: Option<String>| {
-            let reference = SecretRef {
-                secret: "environment".into(),
-                key: key.into(),
-            };
-            secrets.insert(&reference, value?);
-            Some(reference)
-        };
-        let read = |path: &PathBuf| {
-            std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
-        };
-        let ca = hold("ca", self.search_ca.as_ref().map(read).transpose()?);
-        let login = std::env::var("SEARCH_USERNAME")
-            .ok()
-            .zip(hold("password", std::env::var("SEARCH_PASSWORD").ok()));
-        let mut from_environment = |name: &str| hold(name, std::env::var(name).ok());
-        let aws = self.aws_region.clone().map(|region| Aws {
-            region,
-            access_key_id: from_environment("AWS_ACCESS_KEY_ID"),
-            secret_access_key: from_environment("AWS_SECRET_ACCESS_KEY"),
-            session_token: from_environment("AWS_SESSION_TOKEN"),
-            role_arn: None,
-            sts_url: None,
-        });
-        ensure!(
-            aws.as_ref()
-                .is_none_or(|aws| aws.access_key_id.is_some() && aws.secret_access_key.is_some()),
-            "--aws-region needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-        );
-        let search = Search {
-            url: url.into(),
-            tls: Some(Tls {
-                ca,
-                ..Tls::default()
-            }),
-            basic_auth: login.map(|(username, password)| BasicAuth { username, password }),
-            api_key: hold("api-key", std::env::var("SEARCH_API_KEY").ok()),
-            aws,
-        };
-        Ok(Engine::new(&search, &secrets)?)
     }
 }
 

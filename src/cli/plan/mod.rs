@@ -14,7 +14,7 @@ use self::outcome::Outcome;
 use super::{
     cluster::{self, Located},
     connections::SourceOptions,
-    files::{self, Found},
+    files::{self, PipelineInFile},
     offline::{self, FileOptions},
     output::{IN_PROGRESS, PageFormat, out},
 };
@@ -125,7 +125,7 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     })
 }
 
-fn in_file(earlier: &[Found], pipeline: &IndexPipeline) -> Baseline {
+fn in_file(earlier: &[PipelineInFile], pipeline: &IndexPipeline) -> Baseline {
     let same = earlier
         .iter()
         .find(|found| found.pipeline.names().owner() == pipeline.names().owner());
@@ -157,7 +157,7 @@ async fn in_cluster(kubernetes: &cluster::Options, pipeline: &IndexPipeline) -> 
 async fn outcome(
     database: &Database,
     baseline: &Baseline,
-    found: &Found,
+    found: &PipelineInFile,
     options: &Options,
 ) -> Result<Outcome> {
     let (spec, state) = (&found.pipeline.spec, &baseline.state);

@@ -36,7 +36,7 @@ impl Root {
     }
 
     /// Returns the root of a row that cannot be read, so that only its key is known.
-    pub fn unread(key: Key) -> Self {
+    pub fn unreadable(key: Key) -> Self {
         Self {
             key,
             dated: None,

@@ -33,7 +33,7 @@ pub struct Column {
     pub collation: Option<String>,
     /// Set if this is an expression, and not a plain column.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub computed: Option<Box<Computed>>,
+    pub computed: Option<Box<JoinExpression>>,
 }
 
 impl Column {
@@ -59,7 +59,7 @@ impl Column {
 
 /// An expression over one table, which is one side of a join.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Computed {
+pub struct JoinExpression {
     pub table: TableName,
     pub sql: String,
     /// The columns of `table` that the expression reads.

@@ -6,10 +6,10 @@ mod column;
 mod node;
 mod tables;
 
-pub use column::{Column, Computed, TableName};
+pub use column::{Column, JoinExpression, TableName};
 pub use node::{Join, Junction, Node, Output, Reference, Target};
 use serde::{Deserialize, Serialize};
-pub use tables::{Cascade, ChangedAtColumn, Lead, TableUse};
+pub use tables::{Cascade, CascadeTrace, ChangedAtColumn, TableUse};
 
 use crate::api::{Omit, Span, is_default};
 
@@ -27,7 +27,7 @@ pub struct Plan {
     /// The columns of `id` in the order of their unique index. The root table is cut into ranges
     /// by these columns.
     pub range_key: Vec<Column>,
-    pub retention: Option<Expiry>,
+    pub retention: Option<PlannedRetention>,
     #[serde(rename = "clocks")]
     pub changed_at: Vec<ChangedAtColumn>,
     pub tables: Vec<TableUse>,
@@ -56,7 +56,7 @@ pub struct Template {
 
 /// The root's `retention`. A document leaves the index once its `column` is older than `keep`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Expiry {
+pub struct PlannedRetention {
     pub column: Column,
     pub keep: Span,
 }
@@ -114,7 +114,7 @@ impl Plan {
     }
 
     /// Returns the expressions in joins that can fail on a row of their table.
-    pub fn fallible_joins(&self) -> impl Iterator<Item = &Computed> {
+    pub fn fallible_joins(&self) -> impl Iterator<Item = &JoinExpression> {
         let joins = self.nodes.iter().flat_map(Node::joins);
         let expressions = joins
             .flat_map(Join::columns)

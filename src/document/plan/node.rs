@@ -143,7 +143,7 @@ pub struct Reference {
     pub ty: Type,
 }
 
-/// What a reference reads. `child` is the name of a child's entry.
+/// What a reference reads. `indexer` is the name of a child's entry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Target {
     /// A column of the parent's row.

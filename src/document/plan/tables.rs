@@ -58,14 +58,14 @@ pub struct Cascade {
     pub on_delete: bool,
     pub columns: Vec<String>,
     /// What the event tells of the rows that the cascade changes.
-    pub leads: Vec<Lead>,
+    pub leads: Vec<CascadeTrace>,
     /// A table in which the cascade changes rows whose documents cannot be found from the event.
     pub loses: Option<TableName>,
 }
 
 /// What is known of the rows that a cascade changes in one table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Lead {
+pub struct CascadeTrace {
     pub table: TableName,
     /// For some columns of `table`, the column of the event that has their value.
     pub columns: BTreeMap<String, Column>,

@@ -7,7 +7,7 @@ use prometheus_client::{
 
 use crate::{
     api::{Embedding, Names},
-    embedding::Meter,
+    embedding::ModelMetrics,
 };
 
 const LAG_BUCKETS_IN_SECONDS: [f64; 13] = [
@@ -90,12 +90,12 @@ impl Metrics {
     }
 
     /// Returns the counters for the model of one embedding.
-    pub fn meter(&self, embedding: &Embedding) -> Meter {
+    pub fn meter(&self, embedding: &Embedding) -> ModelMetrics {
         let labels = [
             ("field", label_value(&embedding.field)),
             ("model", label_value(&embedding.model)),
         ];
-        Meter {
+        ModelMetrics {
             texts: self.model_texts.get_or_create(&labels).clone(),
             tokens: self.model_tokens.get_or_create(&labels).clone(),
             failures: self.model_failures.get_or_create(&labels).clone(),

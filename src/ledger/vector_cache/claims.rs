@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::{
     index::{VectorCache, decode_record, encode_record},
-    vectors::Access,
+    vectors::CacheAccess,
 };
 use crate::{
     api::Embedding,
@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// A claim that has not been renewed for this long is from an indexer that has gone.
-pub const CLAIM_LASTS: Duration = Duration::from_secs(15);
+pub const CLAIM_DURATION: Duration = Duration::from_secs(15);
 
 impl VectorCache {
     /// Tries to claim the texts, and returns those that the caller should now send to the model.
@@ -55,14 +55,14 @@ impl VectorCache {
         self.remove_lapsed_claims(&lost).await?;
 
         // The indexer that held a claim before us may have just stored its answer.
-        let found = self.look_up(embedding, &won, Access::ReadOnly).await?;
+        let found = self.look_up(embedding, &won, CacheAccess::ReadOnly).await?;
         let (unanswered, answered): (Vec<_>, Vec<_>) =
             won.into_iter().partition(|id| found[*id].needs_model());
         self.release(&answered).await?;
         Ok(unanswered)
     }
 
-    /// Makes the claims on these texts last for [`CLAIM_LASTS`] from now.
+    /// Makes the claims on these texts last for [`CLAIM_DURATION`] from now.
     pub async fn renew(&self, ids: &[&TextId]) -> Result<()> {
         let mut claims = Bulk::default();
         for id in ids {
@@ -107,7 +107,7 @@ fn claim_address(id: &TextId) -> Address {
 
 fn new_claim() -> Vec<u8> {
     encode_record(TextClaim {
-        until: Timestamp::now() + CLAIM_LASTS,
+        until: Timestamp::now() + CLAIM_DURATION,
     })
 }
 

@@ -9,7 +9,7 @@ use crate::{
     document::address::Address,
     fault::Result,
     ledger::private_index::PrivateIndex,
-    protocol::cached::{Cached, Packed},
+    protocol::cached::{Cached, PackedVector},
     search::{
         Engine,
         bulk::{Bulk, Item},
@@ -62,7 +62,7 @@ impl VectorCache {
 }
 
 /// Returns the JSON of a vector's record, which counts as used now.
-pub(super) fn encode_vector(vector: Packed, is_cut: bool) -> Vec<u8> {
+pub(super) fn encode_vector(vector: PackedVector, is_cut: bool) -> Vec<u8> {
     to_json(&Cached {
         used_at: Timestamp::now().as_second(),
         body: vector,

@@ -12,6 +12,6 @@ mod index;
 mod tidy;
 mod vectors;
 
-pub use claims::CLAIM_LASTS;
+pub use claims::CLAIM_DURATION;
 pub use index::{VectorCache, create};
-pub use vectors::{Access, Answer};
+pub use vectors::{CacheAccess, TextAnswer};

@@ -15,7 +15,7 @@ use crate::{
         embedding::{TextId, Vector},
     },
     fault::Result,
-    protocol::cached::{Packed, TextRefusal},
+    protocol::cached::{PackedVector, TextRefusal},
     search::bulk::Bulk,
 };
 
@@ -29,7 +29,7 @@ const MAX_NUMBERS_PER_REQUEST: usize = 100_000;
 
 /// What a model has answered for one text.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Answer {
+pub enum TextAnswer {
     Vector {
         numbers: Vec<f32>,
         /// Whether the model accepted only the start of the text.
@@ -41,7 +41,7 @@ pub enum Answer {
 
 /// Whether a lookup keeps the vectors that it finds from being dropped.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Access {
+pub enum CacheAccess {
     /// The lookup notes that the vectors are in use.
     Use,
     /// The lookup writes nothing.
@@ -57,7 +57,7 @@ impl VectorCache {
         &self,
         embeddings: &[Embedding],
         documents: &[Vec<Option<TextId>>],
-        access: Access,
+        access: CacheAccess,
     ) -> Result<Vec<Vec<Vector>>> {
         let mut vectors_by_document = vec![Vec::new(); documents.len()];
         for (index, embedding) in embeddings.iter().enumerate() {
@@ -81,16 +81,20 @@ impl VectorCache {
 
     /// Stores a model's answers. If a text already has a vector, that first vector stays, since a
     /// model need not give the same vector twice.
-    pub async fn store(&self, embedding: &Embedding, answers: &[(&TextId, Answer)]) -> Result<()> {
+    pub async fn store(
+        &self,
+        embedding: &Embedding,
+        answers: &[(&TextId, TextAnswer)],
+    ) -> Result<()> {
         let now = Timestamp::now();
         let mut writes = Bulk::default();
         for (id, answer) in answers {
             match answer {
-                Answer::Vector { numbers, is_cut } => {
-                    let record = encode_vector(Packed::new(numbers), *is_cut);
+                TextAnswer::Vector { numbers, is_cut } => {
+                    let record = encode_vector(PackedVector::new(numbers), *is_cut);
                     writes.create(&Address::unrouted(*id), &record);
                 }
-                Answer::Refused(reason) => {
+                TextAnswer::Refused(reason) => {
                     let first_at = self.first_refused_at(embedding, id).await?;
                     let record = encode_record(TextRefusal {
                         reason: reason.clone(),
@@ -112,7 +116,7 @@ impl VectorCache {
         &self,
         embedding: &Embedding,
         ids: &[&TextId],
-        access: Access,
+        access: CacheAccess,
     ) -> Result<HashMap<TextId, Vector>> {
         let now = Timestamp::now();
         let mut found = HashMap::new();
@@ -139,12 +143,12 @@ impl VectorCache {
         Ok(found)
     }
 
-    /// Adds to `found` the vector of each text that has one. With [`Access::Use`], also notes the
+    /// Adds to `found` the vector of each text that has one. With [`CacheAccess::Use`], also notes the
     /// use of each vector whose last noted use is too long ago.
     async fn fetch_vectors(
         &self,
         ids: &[&TextId],
-        access: Access,
+        access: CacheAccess,
         now: Timestamp,
         found: &mut HashMap<TextId, Vector>,
     ) -> Result<()> {
@@ -153,14 +157,14 @@ impl VectorCache {
 
         let mut noted_uses = Bulk::default();
         for (&id, stored) in ids.iter().zip(records) {
-            let Some(record) = stored.as_ref().and_then(decode_record::<Packed>) else {
+            let Some(record) = stored.as_ref().and_then(decode_record::<PackedVector>) else {
                 continue;
             };
             let Some(numbers) = record.body.unpack() else {
                 continue;
             };
 
-            if access == Access::Use && record.used_at < stale_before {
+            if access == CacheAccess::Use && record.used_at < stale_before {
                 let used_now = encode_vector(record.body, record.is_cut);
                 noted_uses.index(&Address::unrouted(id), None, &used_now);
             }

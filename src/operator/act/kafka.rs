@@ -56,7 +56,7 @@ pub async fn perform(
                 .await?;
         }
         KafkaAction::RemoveHistoriesBut(kept) => {
-            for topic in broker.admin.topics(&names.history_topics()).await? {
+            for topic in broker.admin.topics(&names.history_topic_prefix()).await? {
                 if Some(&topic) != kept.as_ref() {
                     broker.admin.remove_topic(&topic).await?;
                 }

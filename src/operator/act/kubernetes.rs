@@ -10,7 +10,7 @@ use serde_json::json;
 use super::workloads;
 use crate::{
     api::{IndexPipeline, Status, drop_nulls},
-    fault::{Result, unless_gone},
+    fault::{Result, ignore_not_found},
     operator::{
         model::{ActionReply, KubernetesAction, View},
         runtime::{clients::Clients, context::Context},
@@ -39,10 +39,10 @@ pub async fn perform(
             return workloads::run_indexers(context, clients, view, revision).await;
         }
         KubernetesAction::StopIndexers(revision) => {
-            workloads::remove_deployment(context, clients, view, &names.child(revision)).await?
+            workloads::remove_deployment(context, clients, view, &names.indexer(revision)).await?
         }
         KubernetesAction::RemovePlan(revision) => {
-            workloads::remove_config(context, clients, view, &names.child(revision)).await?
+            workloads::remove_config(context, clients, view, &names.indexer(revision)).await?
         }
         KubernetesAction::RunWorker => return workloads::run_worker(context, clients, view).await,
         KubernetesAction::RemoveWorker => {
@@ -104,7 +104,7 @@ pub async fn write_status(client: Client, of: &ObjectMeta, status: &Status) -> R
         field_manager: Some("indexpipe".into()),
         ..PatchParams::default()
     };
-    unless_gone(
+    ignore_not_found(
         api.patch_status(of.name.as_deref().unwrap_or_default(), &params, &patch)
             .await,
     )

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
-
 use crate::{
     api::Check,
     document::{
@@ -24,7 +22,7 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
     let (database, engine) = (clients.database()?, clients.engine()?);
     let plan = &view.revision(&action.revision).plan;
     let index = view.names.index(&action.revision);
-    let schema = view.names.in_database();
+    let schema = view.names.database_object();
     let answer = match &action.query {
         RunQuery::OpenTransactions { before } => {
             RunAnswer::OpenTransactions(database.open_before(*before).await?)
@@ -192,11 +190,7 @@ async fn counts(
     search_path: &str,
     check: &Check,
 ) -> Result<(i64, Option<i64>)> {
-    let mut search = check.search.clone().map_or(json!({"size": 0}), Into::into);
-    if let Some(query) = &check.query {
-        search["query"] = query.clone().into();
-    }
-    let hits = engine.matches(index, search).await?;
+    let hits = engine.matches(index, check.search_body()).await?;
     let Some(statement) = &check.sql else {
         return Ok((hits, None));
     };

@@ -1,17 +1,17 @@
 //! Actions in the search engine.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
-    api::{Names, Object, Reason},
+    api::{Names, Object},
     fault::{Fault, Result},
     ledger::{
         PipelineLedger,
         vector_cache::{self, VectorCache},
     },
     operator::model::{ActionReply, SearchAction, View},
-    protocol::state::Revision,
-    search::{Engine, creation::Attempt, indices::mappings_of, refusals},
+    protocol::{state::Revision, sync_mark},
+    search::{Engine, creation::NewIndex, indices::mappings_of, refusals},
 };
 
 pub async fn perform(
@@ -61,7 +61,7 @@ async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Resul
         }
         SearchAction::AddWriteAlias(revision) => {
             let alias = names.write_alias(revision);
-            free_name(engine, &alias).await?;
+            engine.free_alias_name(&alias).await?;
             engine
                 .move_alias(&alias, &[], Some(&names.index(revision)))
                 .await?;
@@ -69,6 +69,7 @@ async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Resul
         SearchAction::Configure { index, settings } => {
             engine.set(index, &settings.clone().into()).await?
         }
+        SearchAction::TakeOverIndex { index, meta } => take_over_index(engine, index, meta).await?,
         SearchAction::AddMappings { index, mappings } => {
             engine.add_mappings(index, mappings).await?
         }
@@ -91,7 +92,7 @@ async fn change(engine: &Engine, view: View<'_>, action: &SearchAction) -> Resul
             if *replaces_a_copy {
                 engine.delete_index(copy).await?;
             }
-            let copied = copy_and_check(engine, &names.alias, copy).await;
+            let copied = engine.copy_whole_index(&names.alias, copy).await;
             if copied.is_err() && !was_blocked {
                 engine
                     .set(&names.alias, &json!({"index.blocks.write": null}))
@@ -120,17 +121,9 @@ fn borrowed(names: &[String]) -> Vec<&str> {
     names.iter().map(String::as_str).collect()
 }
 
-/// A delete that names a missing alias makes the engine create an index of that name.
-async fn free_name(engine: &Engine, alias: &str) -> Result<()> {
-    if engine.indices(&[alias.into()]).await?.has(alias) {
-        engine.delete_index(alias).await?;
-    }
-    Ok(())
-}
-
 async fn remove_ledger(engine: &Engine, names: &Names) -> Result<()> {
     engine.delete_index(&names.ledger_index()).await?;
-    free_name(engine, &names.ledger_alias()).await
+    engine.free_alias_name(&names.ledger_alias()).await
 }
 
 /// One that has only lost its alias gets that back, since what it holds is paid for.
@@ -139,7 +132,7 @@ async fn create_vector_cache(engine: &Engine, view: View<'_>) -> Result<()> {
         view.names.vector_cache_index(),
         view.names.vector_cache_alias(),
     );
-    free_name(engine, &alias).await?;
+    engine.free_alias_name(&alias).await?;
     match engine
         .indices(std::slice::from_ref(&index))
         .await?
@@ -172,55 +165,35 @@ async fn create_index(
     revision: &Revision,
     settings: &Object,
 ) -> Result<()> {
-    let index = names.index(&revision.id);
-    let write_alias = names.write_alias(&revision.id);
-    let mappings = mappings_of(revision, &names.owner());
-    free_name(engine, &write_alias).await?;
-    let mut attempt = Attempt::first(settings, &mappings, &revision.embeddings);
-    while let Err(fault) = engine
-        .create_index(
-            &index,
-            &attempt.settings(),
-            &attempt.mappings(),
-            &write_alias,
-        )
-        .await
-    {
-        attempt = attempt.after(&fault.message).ok_or(fault)?;
-    }
-    // An index template can put the readers' alias on every new index.
-    if !engine
-        .indices(std::slice::from_ref(&index))
-        .await?
-        .behind(&names.alias)
-        .is_empty()
-    {
-        engine.move_alias(&names.alias, &[&index], None).await?;
-    }
-    Ok(())
+    let index = NewIndex {
+        name: &names.index(&revision.id),
+        settings,
+        mappings: &mappings_of(revision, &names.owner()),
+        embeddings: &revision.embeddings,
+        write_alias: &names.write_alias(&revision.id),
+        readers_alias: &names.alias,
+    };
+    engine.create_revision_index(index).await
 }
 
-async fn copy_and_check(engine: &Engine, index: &str, copy: &str) -> Result<()> {
-    engine.block_writes(index).await?;
-    engine.clone_index(index, copy).await?;
-    engine.refresh(index).await?;
-    engine.refresh(copy).await?;
-    let original = engine.count(index).await?;
-    let copied = engine.count(copy).await?;
-    if original != copied {
-        let message = format!(
-            "{copy} has {copied} of the {original} documents of {index}. It is made again."
-        );
-        return Err(Fault::new(Reason::CopyIncomplete, message));
+async fn take_over_index(engine: &Engine, index: &str, meta: &Value) -> Result<()> {
+    let sync_alias = sync_mark::write_alias(index);
+    if !engine
+        .indices(&[index.into()])
+        .await?
+        .behind(&sync_alias)
+        .is_empty()
+    {
+        engine.move_alias(&sync_alias, &[index], None).await?;
     }
-    Ok(())
+    engine.add_mappings(index, &json!({"_meta": meta})).await
 }
 
 /// An index that we did not make is left alone.
 async fn release_index(engine: &Engine, names: &Names, revision: &str, delete: bool) -> Result<()> {
     let index = names.index(revision);
     let write_alias = names.write_alias(revision);
-    free_name(engine, &write_alias).await?;
+    engine.free_alias_name(&write_alias).await?;
     let found = engine.indices(std::slice::from_ref(&index)).await?;
     let Some(info) = found.own(&index, names) else {
         return Ok(());

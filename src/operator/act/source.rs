@@ -22,7 +22,7 @@ pub async fn perform(
     view: View<'_>,
     action: &SourceAction,
 ) -> Result<ActionReply> {
-    let name = view.names.in_database();
+    let name = view.names.database_object();
     match action {
         SourceAction::Plan(revision) => {
             let planned = clients.database()?.admit(view.pipeline).await?;
@@ -63,7 +63,7 @@ pub async fn perform_on_slot(
         .database()?
         .slots()
         .expect("the decision has just observed a slot log in this database");
-    let name = view.names.in_database();
+    let name = view.names.database_object();
     match action {
         SlotAction::Publish(tables) => slots.publish(&name, tables).await?,
         SlotAction::Create { fails_over } => {

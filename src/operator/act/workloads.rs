@@ -8,7 +8,7 @@ use kube::{ResourceExt, api::DeleteParams};
 
 use crate::{
     api::RevisionId,
-    fault::{Result, unless_gone},
+    fault::{Result, ignore_not_found},
     operator::{
         model::{ActionReply, View},
         runtime::{clients::Clients, context::Context, deployments::Inputs, manifests},
@@ -43,7 +43,7 @@ pub async fn remove_deployment(
     name: &str,
 ) -> Result<()> {
     clients.deployments.forget(name);
-    unless_gone(
+    ignore_not_found(
         context
             .api::<Deployment>(view.names)
             .delete(name, &DeleteParams::foreground())
@@ -63,7 +63,7 @@ pub async fn remove_config(
     if found.is_some_and(|config| {
         manifests::check_owner(view.pipeline, "ConfigMap", &config.metadata).is_ok()
     }) {
-        unless_gone(api.delete(name, &DeleteParams::default()).await)?;
+        ignore_not_found(api.delete(name, &DeleteParams::default()).await)?;
     }
     Ok(())
 }
@@ -118,7 +118,7 @@ pub async fn run_worker(
     let settings = manifests::worker_config(pipeline);
     // A worker that was restarted without one of its Secrets could not start.
     if settings
-        .users_secrets()
+        .spec_secrets()
         .any(|reference| clients.secrets.get(reference).is_err())
     {
         return Ok(ActionReply::Pending);
@@ -142,7 +142,7 @@ pub async fn run_worker(
         }
     };
     manifests::check_owner(pipeline, "Secret", &password.metadata)?;
-    let credentials = clients.secrets.fingerprint(settings.users_secrets());
+    let credentials = clients.secrets.fingerprint(settings.spec_secrets());
     let restart_on = format!("{credentials}/{}", password.uid().unwrap_or_default());
     let inputs = Inputs {
         pipeline,

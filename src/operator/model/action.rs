@@ -137,6 +137,11 @@ pub enum SearchAction {
         index: String,
         mappings: Value,
     },
+    /// Stops any sync that writes to the index, and replaces the index's `_meta`.
+    TakeOverIndex {
+        index: String,
+        meta: Value,
+    },
     /// Fails unless the readers' alias is still on every index of `from`.
     MoveAlias {
         from: Vec<String>,

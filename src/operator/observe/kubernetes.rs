@@ -28,7 +28,7 @@ pub async fn deployments(
 ) -> Result<BTreeMap<RevisionId, Indexers>> {
     let mut found = BTreeMap::new();
     for id in view.known_revisions(None) {
-        let name = view.names.child(&id);
+        let name = view.names.indexer(&id);
         let Some(deployment) = clients.deployments.get(context, view.names, &name).await? else {
             continue;
         };
@@ -82,7 +82,7 @@ pub async fn plans(
     for id in view.known_revisions(Some(indices)) {
         let stored = context
             .api::<ConfigMap>(view.names)
-            .get_opt(&view.names.child(&id))
+            .get_opt(&view.names.indexer(&id))
             .await?;
         if let Some(config) = stored.and_then(|stored| own_config(view, &stored)) {
             found.insert(

@@ -104,7 +104,7 @@ impl Inputs<'_> {
             names.worker_password(),
         );
         let mut volumes = self.volumes(
-            worker.users_secrets().chain([&password]).collect(),
+            worker.spec_secrets().chain([&password]).collect(),
             BTreeSet::new(),
         );
         // In memory, since its files hold credentials.

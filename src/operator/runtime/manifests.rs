@@ -101,7 +101,7 @@ pub fn plan(pipeline: &IndexPipeline, revision: &Revision) -> ConfigMap {
     let (names, spec) = (pipeline.names(), &pipeline.spec);
     let metadata = metadata(
         pipeline,
-        names.child(&revision.id),
+        names.indexer(&revision.id),
         indexer_labels(&names, &revision.id),
     );
     let config = IndexerConfig {

@@ -15,7 +15,7 @@ use kube::{
 use super::context::Context;
 use crate::{
     api::IndexPipeline,
-    fault::{Result, unless_gone},
+    fault::{Result, ignore_not_found},
     protocol::logins::{KEY, Logins},
 };
 
@@ -73,7 +73,7 @@ pub async fn write(context: &Context, pipeline: &IndexPipeline, logins: &Logins)
 }
 
 pub async fn remove(context: &Context, uid: &str) -> Result<()> {
-    unless_gone(
+    ignore_not_found(
         api(context)
             .delete(&name(context, uid), &Default::default())
             .await,

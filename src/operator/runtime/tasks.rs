@@ -48,7 +48,7 @@ impl Tasks {
             return;
         }
         let guard = guard::run(
-            self.names.in_database(),
+            self.names.database_object(),
             self.guard.subscribe(),
             self.guard_reports.clone(),
         );

@@ -170,7 +170,7 @@ pub fn explain(view: View, revision: &Revision) -> String {
         Bottleneck::SilentIndexers => format!(
             "The bottleneck is the indexers: messages wait, and none reports being busy. Check the pods and the logs of \
              Deployment {}.",
-            view.names.child(&revision.id)
+            view.names.indexer(&revision.id)
         ),
         Bottleneck::NotYetKnown => {
             "The indexers have yet to report what they wait for. Look again in a few seconds."

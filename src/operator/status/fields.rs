@@ -60,7 +60,7 @@ pub fn of(view: View, previous: &Status, grace: Grace) -> Status {
             ..gap
         }),
         slot: view.slot().map(|slot| SlotStatus {
-            name: names.in_database(),
+            name: names.database_object(),
             retained_wal: ByteSize::whole_mebibytes(slot.retained_bytes),
             wal_budget: view.spec().source.wal_budget(),
         }),

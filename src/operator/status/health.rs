@@ -104,7 +104,7 @@ pub fn slot_healthy(view: View) -> ConditionVerdict {
     if !view.spec().source.has_slot() {
         return within_retention(view);
     }
-    let name = view.names.in_database();
+    let name = view.names.database_object();
     let Some(slot) = view.slot().filter(|slot| !slot.lost) else {
         if view.state.joined().next().is_none() {
             return ConditionVerdict::unknown(pending());

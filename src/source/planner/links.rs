@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     api::{Entry, Reason},
-    document::plan::{Column, Computed, Join, Junction, Node},
-    source::schema::{Analysis, Table},
+    document::plan::{Column, Join, JoinExpression, Junction, Node},
+    source::schema::{Analysis, AnalysisDepth, Table},
 };
 
 /// A table, with the name that the spec uses for it.
@@ -144,7 +144,7 @@ impl<'a> Planner<'a> {
                 .columns
                 .iter()
                 .filter_map(|name| table.column(name));
-            let computed = Computed {
+            let computed = JoinExpression {
                 table: table.name.clone(),
                 sql,
                 reads: reads.map(|column| column.with_collation()).collect(),
@@ -188,6 +188,13 @@ impl<'a> Planner<'a> {
 
     /// Whether the join finds at most one row of the table among those that meet a filter's terms.
     fn is_unique(&self, table: Named, join: &Join, terms: &[String]) -> bool {
+        // Without an expression's terms, an index that may prove this is taken on trust. If a parent
+        // does have several rows, it gets the first by their key.
+        if self.catalog.analysis_depth == AnalysisDepth::TypeOnly
+            && table.1.has_unique_index_with_terms()
+        {
+            return true;
+        }
         let single = join
             .own
             .iter()

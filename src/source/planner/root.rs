@@ -6,7 +6,7 @@ use super::context::{Planner, column_names};
 use crate::{
     api::{Entry, Reason},
     document::{
-        plan::{Column, Expiry, Template},
+        plan::{Column, PlannedRetention, Template},
         template,
     },
     fault::Fault,
@@ -20,7 +20,7 @@ impl Planner<'_> {
             let column = self
                 .column(table, &retention.column)
                 .and_then(|column| self.dated(column, "retention"));
-            self.draft.plan.retention = column.map(|column| Expiry {
+            self.draft.plan.retention = column.map(|column| PlannedRetention {
                 column,
                 keep: retention.keep,
             });

@@ -4,7 +4,7 @@ use super::expressions::tokens::LEXER;
 pub use crate::source::text::{list, where_clause};
 use crate::{
     api::digest,
-    document::plan::{ChangedAtColumn, Column, Computed, TableName},
+    document::plan::{ChangedAtColumn, Column, JoinExpression, TableName},
     source::sql::{syntax::Syntax, tokens::Lexer},
 };
 
@@ -122,7 +122,7 @@ impl Column {
     }
 }
 
-impl Computed {
+impl JoinExpression {
     /// One that can fail follows a comment, by which `failing_joins` finds it in a statement.
     pub(super) fn marked(&self) -> String {
         match self.can_fail {

@@ -6,7 +6,7 @@ use super::tokens::{Lexer, Token, TokenKind};
 
 /// One part of a name such as `stats."Last sale"`.
 #[derive(Debug, PartialEq)]
-pub struct Name<'a>(&'a str);
+pub struct Name<'a>(pub &'a str);
 
 impl Name<'_> {
     /// Without its quotes, or else in lower case.

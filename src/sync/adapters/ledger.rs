@@ -15,7 +15,7 @@ use crate::{
     fault::Result,
     ledger::{
         DocumentEntry, Ledger, QueueCursor,
-        vector_cache::{Access, VectorCache},
+        vector_cache::{CacheAccess, VectorCache},
     },
     protocol::records::{
         GapNote, QueuedDocument, ReindexProgress, Rejection, StepOutcome, Suspect,
@@ -88,7 +88,7 @@ pub struct StoredVectors {
 impl VectorStore for StoredVectors {
     async fn cached_vectors(&self, documents: &[Vec<Option<TextId>>]) -> Result<Vec<Vec<Vector>>> {
         self.cache
-            .vectors_of(&self.embeddings, documents, Access::Use)
+            .vectors_of(&self.embeddings, documents, CacheAccess::Use)
             .await
     }
 

@@ -49,7 +49,7 @@ pub async fn present_roots(context: &Context, ids: Vec<Key>) -> Result<Vec<Root>
                 let part_size = ids.len().div_ceil(PARTS_WHEN_SLOW);
                 parts.extend(ids.chunks(part_size).map(<[Key]>::to_vec));
             }
-            Err(_) => roots.push(Root::unread(ids.remove(0))),
+            Err(_) => roots.push(Root::unreadable(ids.remove(0))),
         }
     }
     Ok(roots)

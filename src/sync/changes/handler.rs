@@ -232,7 +232,7 @@ impl<'a> ChangeHandler<'a> {
                 .await
             {
                 Ok(found) if lookup.is_for_routes => {
-                    affected.routes = self.context.plan().routes_in(&found.ids);
+                    affected.routes = self.context.plan().routes_of_rows(&found.ids);
                 }
                 Ok(found) => {
                     if found.is_wide {

@@ -12,7 +12,7 @@ use crate::{
     },
     fault::Result,
     protocol::{
-        records::{FoundCounts, LastWrite, Suspect},
+        records::{FoundCounts, LastWrite, Rejection, Suspect},
         work::ComparisonRules,
     },
     search::{pager::Pager, read::StoredDocument},
@@ -59,8 +59,8 @@ pub struct ComparisonResult {
     pub tally: Tally,
     pub found: FoundCounts,
     pub suspects: Vec<SuspectedDifference>,
-    /// The ids whose documents cannot be built, and so could not be compared.
-    pub unbuildable: Vec<Key>,
+    /// The documents that cannot be built, and so could not be compared.
+    pub unbuildable: Vec<Rejection>,
     /// The documents of our own index whose rows are past their retention.
     pub expired: Vec<Address>,
     /// The highest version among the documents that were read from our own index.

@@ -114,7 +114,7 @@ impl Comparer<'_, '_> {
                     chunk_bytes += json.len() + BYTES_PER_DOCUMENT;
                     chunk.push(comparer::expected(&documents, key, json));
                 }
-                Built::Rejected(rejection) => self.result.unbuildable.push(rejection.key),
+                Built::Rejected(rejection) => self.result.unbuildable.push(rejection),
                 Built::Absent => {}
             }
             if chunk_bytes > CHUNK_BYTES {

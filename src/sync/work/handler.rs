@@ -140,6 +140,15 @@ impl<'a> WorkHandler<'a> {
             .map(|suspected| suspected.suspect)
             .collect();
         if !suspects.is_empty() {
+            // A step can be taken twice. The operator may have seen the first outcome, and will then
+            // wait only for the changes from before that. Later suspects would be confirmed too early.
+            if reports
+                .outcome(&step_id)
+                .await?
+                .is_some_and(|outcome| self.counts(&outcome))
+            {
+                return Ok(());
+            }
             reports.record_suspects(run, &step_id, &suspects).await?;
         }
         let outcome = StepOutcome {
@@ -160,6 +169,11 @@ impl<'a> WorkHandler<'a> {
         Ok(())
     }
 
+    /// Returns true if the operator takes an outcome as its step's result.
+    fn counts(&self, outcome: &StepOutcome) -> bool {
+        outcome.failure.is_none() && outcome.connection == self.connection
+    }
+
     /// A step may go to another pod each time, so only the ledger can count its failures.
     async fn record_failure(&self, run: &str, step: &Step, fault: &Fault) -> Result<()> {
         let reports = &self.services.reports;
@@ -170,7 +184,7 @@ impl<'a> WorkHandler<'a> {
                 ..
             }) => failure.attempts + 1,
             // The step was sent twice, and the other attempt has succeeded.
-            Some(outcome) if outcome.connection == self.connection => return Ok(()),
+            Some(outcome) if self.counts(&outcome) => return Ok(()),
             _ => 1,
         };
         let outcome = StepOutcome {

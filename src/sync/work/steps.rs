@@ -117,9 +117,12 @@ pub async fn take_step(
     // Even a verification, which repairs nothing, removes what has expired. It also makes sure that
     // the documents which it could not compare are on the list of rejected ones.
     writer.repair(&comparison.expired).await?;
-    writer
-        .update(comparison.unbuildable.clone(), &Routes::new(), None)
-        .await;
+    let unbuildable = comparison
+        .unbuildable
+        .drain(..)
+        .map(|rejection| rejection.key)
+        .collect();
+    writer.update(unbuildable, &Routes::new(), None).await;
 
     comparison.tally.versions_ahead = has_version_ahead_of_source(context, &comparison).await?;
     Ok(StepResult { rows, comparison })

@@ -110,7 +110,7 @@ fn inject(rig: &Rig, fault: &str, random: &mut Rng, writers: &Writers) {
         ),
         "alter the publication" => sql(&format!(
             "alter publication {} set table categories",
-            names.in_database()
+            names.database_object()
         )),
         "rename a column" => in_sql(
             "alter table products rename column description to blurb",
@@ -138,7 +138,7 @@ fn inject(rig: &Rig, fault: &str, random: &mut Rng, writers: &Writers) {
                 .run(&format!("select wait_for_executed_gtid_set('{executed}')"));
             sql("purge binary logs before now() + interval 1 day");
         }
-        "delete the schema history" => kafka::topics(&names.history_topics())
+        "delete the schema history" => kafka::topics(&names.history_topic_prefix())
             .iter()
             .for_each(|topic| kafka::delete_topic(topic)),
         "kill the binlog reader" => rig

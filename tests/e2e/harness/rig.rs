@@ -517,7 +517,7 @@ impl Rig {
         self.db
             .run(&format!(
                 "show databases like '{}'",
-                self.names().in_database()
+                self.names().database_object()
             ))
             .len() as i64
     }

@@ -79,7 +79,7 @@ fn an_outage_costs_no_sweep_unless_the_binlog_is_purged_meanwhile() {
 #[test]
 fn a_lost_schema_history_is_made_anew() {
     let rig = items().started();
-    let histories = || kafka::topics(&rig.names().history_topics());
+    let histories = || kafka::topics(&rig.names().history_topic_prefix());
     let lost = histories();
     lost.iter().for_each(|topic| kafka::delete_topic(topic));
     connect(
@@ -115,7 +115,7 @@ fn lost_offsets_and_a_dropped_schema_are_gaps() {
         &rig,
         &format!(
             "drop database {}; update items set name = 'unticketed'",
-            rig.names().in_database()
+            rig.names().database_object()
         ),
     );
     rig.step("update items set name = 'streamed'");
@@ -159,7 +159,7 @@ fn another_server_gets_a_new_index() {
     rig.ends_clean();
     former.run(&format!(
         "drop database if exists {}",
-        rig.names().in_database()
+        rig.names().database_object()
     ));
 }
 
@@ -182,7 +182,7 @@ fn its_own_worker_verifies_the_server_and_needs_no_history_topic_behind_a_login(
     rig.worker().signal("KILL");
     rig.step("update items set name = 'before'; alter table items add extra int first; update items set price = 7");
     rig.recovered();
-    assert_eq!(kafka::topics(&rig.names().history_topics()), [""; 0]);
+    assert_eq!(kafka::topics(&rig.names().history_topic_prefix()), [""; 0]);
     rig.delete();
     rig.ends_clean();
 }

@@ -120,7 +120,7 @@ pub fn log(world: &mut World, database: usize, change: Change) {
 ///
 /// A purged change is among them. Nothing can tell that it is lost until a connector asks for it,
 /// and until then no marker gets through either.
-pub fn unread(world: &World, database: usize) -> Vec<&Change> {
+pub fn unreadable(world: &World, database: usize) -> Vec<&Change> {
     let binlog = &world.server(database).mysql.binlog;
     let ahead = &binlog[world.databases[database].read_until..];
     ahead

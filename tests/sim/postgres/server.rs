@@ -93,7 +93,7 @@ pub fn log(world: &mut World, database: usize, change: Change) {
 }
 
 /// Returns the changes that the slot still has for a connector.
-pub fn unread(world: &World, database: usize) -> Vec<&Change> {
+pub fn unreadable(world: &World, database: usize) -> Vec<&Change> {
     match &world.server(database).postgres.slot {
         Some(slot) if slot.database == database => slot.unread.iter().collect(),
         _ => Vec::new(),

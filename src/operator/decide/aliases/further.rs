@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    api::{Alias, Object, Reason, is_index_name},
+    api::{Object, Reason, is_index_name},
     fault::Fault,
     operator::{
         decide::pass::Pass,
@@ -16,18 +16,6 @@ use crate::{
 type Definitions = BTreeMap<String, Object>;
 
 fn declared(view: View) -> Definitions {
-    let definition = |Alias { filter, routing }: &Alias| {
-        let mut definition = Object::new();
-        definition.extend(
-            filter
-                .clone()
-                .map(|filter| ("filter".into(), filter.into())),
-        );
-        for key in ["index_routing", "search_routing"] {
-            definition.extend(routing.clone().map(|routing| (key.into(), routing.into())));
-        }
-        definition
-    };
     let valid = view
         .spec()
         .index
@@ -35,7 +23,7 @@ fn declared(view: View) -> Definitions {
         .iter()
         .filter(|(name, _)| is_index_name(name) && !is_private(view, name));
     valid
-        .map(|(name, alias)| (name.clone(), definition(alias)))
+        .map(|(name, alias)| (name.clone(), alias.definition()))
         .collect()
 }
 

@@ -196,7 +196,7 @@ mod tests {
     use crate::{
         api::Accepted,
         verify::{
-            report::{CheckResult, Verdict},
+            report::{CheckResult, CheckVerdict},
             tally::Count,
         },
     };
@@ -229,10 +229,10 @@ mod tests {
                 },
             );
         }
-        let verdict = [Verdict::Failed, Verdict::CouldNotCheck]
+        let verdict = [CheckVerdict::Failed, CheckVerdict::CouldNotCheck]
             .get(random.usize(..12))
             .copied()
-            .unwrap_or(Verdict::Passed);
+            .unwrap_or(CheckVerdict::Passed);
         report.checks.push(CheckResult {
             name: "c".into(),
             verdict,
@@ -355,7 +355,8 @@ mod tests {
                 && !evidence.has_open_gap
                 && !evidence.awaits_vectors
                 && evidence.report.is_some_and(|report| {
-                    report.tally.own.total() == 0 && report.checks[0].verdict == Verdict::Passed
+                    report.tally.own.total() == 0
+                        && report.checks[0].verdict == CheckVerdict::Passed
                 })
                 && evidence.rejected <= cutover.max_rejected.unwrap_or(0)
                 && evidence.is_caught_up

@@ -87,7 +87,7 @@ fn begin(pass: &mut Pass, tables: String) {
     let topic = can_use_a_topic(pass).then(|| {
         format!(
             "{}{}",
-            pass.names.history_topics(),
+            pass.names.history_topic_prefix(),
             pass.now.as_millisecond()
         )
     });

@@ -46,7 +46,7 @@ pub fn advice_on_former_servers(
     if !left.iter().any(has_lost_its_address) {
         return None;
     }
-    let slot = view.names.in_database();
+    let slot = view.names.database_object();
     Some(format!(
         "If the former server still runs under another address, drop slot {slot} there."
     ))
@@ -128,7 +128,7 @@ pub fn take_guards_report(pass: &mut Pass) {
     reset::begin(pass, Reset::OffsetsAndSlot);
     let message = format!(
         "Dropped slot {}, which retained {} of WAL. Find out why the connector fell behind.",
-        pass.names.in_database(),
+        pass.names.database_object(),
         ByteSize::whole_mebibytes(report.dropped_bytes)
     );
     pass.tell(Event::warning("SlotDropped", message));

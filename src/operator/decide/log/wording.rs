@@ -33,7 +33,7 @@ pub fn of(kind: DatabaseKind) -> Wording {
 
 /// Names what a deletion has yet to remove from the database.
 pub fn left_in_the_database(view: View) -> String {
-    let name = view.names.in_database();
+    let name = view.names.database_object();
     let is_slot_gone = view
         .observed
         .source

@@ -283,7 +283,10 @@ fn collect_outcomes(pass: &mut Pass, position: usize, run: &mut Run) -> Vec<Step
         pass.find(Area::Run(id.clone()), Fault::new(fault.reason, message));
     }
     if has_discounted {
-        pass.find(Area::Run(id.clone()), outdated_pod(&pass.names.child(&id)));
+        pass.find(
+            Area::Run(id.clone()),
+            outdated_pod(&pass.names.indexer(&id)),
+        );
     }
     let view = pass.view();
     let resent_at = view

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
 use jiff::Timestamp;
 
 use crate::{
-    api::Spec,
+    api::{DEFAULT_ROWS_PER_SECOND, Spec},
     document::key::{Key, KeyRange},
     operator::model::{RunAnswer, RunQuery, Survey, View},
     protocol::{
@@ -17,7 +17,6 @@ use crate::{
 
 /// Large ranges take few queries; several for each consumer spread a small table.
 const RANGE_ROWS: RangeInclusive<i64> = 1000..=12_000;
-const DEFAULT_ROWS_PER_SECOND: i32 = 100_000;
 /// Reading this many ids counts as reading one row with its document.
 const IDS_PER_ROW: i64 = 4;
 /// How much idle time the throttle lets a run make up for.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::life;
+use super::{life, synced_index};
 use crate::{
     api::{Definition, RevisionId},
     document::fields,
@@ -40,7 +40,13 @@ fn find_retained_index(pass: &mut Pass) {
     let Some(live) = pass.view().live_index_in(&search.indices) else {
         return;
     };
-    let is_ours = search.indices.own(live, pass.names).is_some();
+    // A sync's index is tried only once. If it does not fit, the count of rebuilds moves on from it.
+    let is_synced = search
+        .indices
+        .get(live)
+        .is_some_and(|info| info.sync_mark().is_some());
+    let is_ours = search.indices.own(live, pass.names).is_some()
+        || (is_synced && pass.state.highest_rebuilds() == 0);
     let Some(retained) = pass.names.revision_of(live) else {
         return;
     };
@@ -150,6 +156,10 @@ fn take_plan(pass: &mut Pass, planned: &Planned) {
     let problems = limits::plan_problems(&planned.plan, &pass.pipeline.spec);
     if let Some(problem) = Fault::summary(&problems) {
         refuse(pass, problem);
+        return;
+    }
+    if synced_index::is_in_the_way(pass, planned) {
+        name_desired(pass);
         return;
     }
     let planned = fitted_to_existing_index(pass, planned);

@@ -40,7 +40,7 @@ fn follow_the_spec(pass: &mut Pass) {
         .flat_map(|revision| &mut revision.embeddings)
     {
         if let Some(successor) = successor(embedding, declared) {
-            *embedding = embedding.reached_like(successor);
+            *embedding = embedding.with_endpoint_of(successor);
         }
     }
 }

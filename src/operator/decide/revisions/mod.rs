@@ -6,3 +6,4 @@ pub mod embeddings;
 pub mod indices;
 pub mod life;
 pub mod retirement;
+mod synced_index;

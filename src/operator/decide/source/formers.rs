@@ -125,7 +125,7 @@ pub fn leave_source(view: View, source: &Site) -> Command {
     let kinds = wording::of(kind_of(view, source)).in_a_former_database;
     let what = format!(
         "any {kinds} {} in the former database, {source}",
-        view.names.in_database()
+        view.names.database_object()
     );
     Command {
         area: Area::Former(what),

@@ -42,7 +42,7 @@ impl MySql {
         )
     }
 
-    fn site(&self, server: &Server, id: SourceId) -> Site {
+    fn site_of(&self, server: &Server, id: SourceId) -> Site {
         Site {
             id,
             lineage: self.primary.uri.lineage(server.boot.clone()),
@@ -81,7 +81,7 @@ impl MySql {
         server: &Server,
         observation: &mut SourceObservation,
     ) -> Result<()> {
-        let schema = request.names.in_database();
+        let schema = request.names.database_object();
         let plans = || request.revisions.iter().map(|revision| revision.plan);
         if plans().any(|plan| !plan.changed_at.is_empty()) {
             observation.has_changed_at_table = times::exist(&self.primary, &schema).await?;
@@ -200,7 +200,7 @@ impl Capture for MySql {
     async fn observe(&self, request: ObservationRequest<'_>) -> Result<SourceObservation> {
         let (server, schema) = (
             Server::read(&self.primary).await?,
-            request.names.in_database(),
+            request.names.database_object(),
         );
         let problems = if request.is_deleting {
             server.problems_for_deletion()
@@ -245,10 +245,15 @@ impl Capture for MySql {
         Ok(observation)
     }
 
+    async fn site(&self) -> Result<Site> {
+        let server = Server::read(&self.primary).await?;
+        Ok(self.site_of(&server, self.id(&server, None)))
+    }
+
     async fn admit(&self, pipeline: &IndexPipeline) -> Result<Planned> {
         let (server, schema) = (
             Server::read(&self.primary).await?,
-            pipeline.names().in_database(),
+            pipeline.names().database_object(),
         );
         let draft = self
             .primary
@@ -265,12 +270,12 @@ impl Capture for MySql {
         Ok(Planned {
             warnings: prerequisites::warnings(&draft, &tables),
             plan: draft.plan,
-            site: self.site(&server, id),
+            site: self.site_of(&server, id),
         })
     }
 
     async fn mark(&self, names: &Names, content: &str) -> Result<Ticket> {
-        ticket::mark(&self.primary, &names.in_database(), content).await
+        ticket::mark(&self.primary, &names.database_object(), content).await
     }
 
     /// A transaction enters the log when it commits, whenever it began.
@@ -285,7 +290,7 @@ impl Capture for MySql {
     async fn release(&self, pipeline: &IndexPipeline) -> Result<()> {
         ticket::drop_tables(
             &self.primary,
-            &pipeline.names().in_database(),
+            &pipeline.names().database_object(),
             &["ticket", MARKER_TABLE],
         )
         .await
@@ -298,13 +303,13 @@ impl Capture for MySql {
         former: &Site,
         present: Option<&Site>,
     ) -> Result<()> {
-        let counter = ticket::read(&self.primary, &pipeline.names().in_database()).await?;
+        let counter = ticket::read(&self.primary, &pipeline.names().database_object()).await?;
         // To drop the tables on a replica would stop its replication.
         let Some(counter) = counter.filter(|counter| counter.is_local) else {
             return Ok(());
         };
         let server = Server::read(&self.primary).await?;
-        let found = self.site(
+        let found = self.site_of(
             &server,
             ticket::source_id(&counter.origin, &counter.database),
         );
@@ -329,7 +334,7 @@ impl MySql {
         plan: &Plan,
         schema_only: bool,
     ) -> Result<(Vec<Fault>, Vec<Table>)> {
-        let schema = pipeline.names().in_database();
+        let schema = pipeline.names().database_object();
         let tables = tables::describe(
             &self.primary,
             &plan.tables.iter().map(|used| used.name.clone()).collect(),

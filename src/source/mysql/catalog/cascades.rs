@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::tables::{self, Action, Rule, Table};
 use crate::{
     api::Reason,
-    document::plan::{Cascade, Column, Join, Lead, Plan, TableName, TableUse},
+    document::plan::{Cascade, CascadeTrace, Column, Join, Plan, TableName, TableUse},
     fault::Fault,
     source::mysql::types,
 };
@@ -190,7 +190,7 @@ fn judge(plan: &Plan, rule: &Rule, on_delete: bool, source: &Table, effects: &[E
         let known = effect.known.iter().filter_map(|(&own, &theirs)| {
             Some((own.clone(), Column::from(source.outline.column(theirs)?)))
         });
-        let lead = Lead {
+        let lead = CascadeTrace {
             table: table.clone(),
             columns: known
                 .filter(|(_, column)| types::can_be_key(&column.ty))
@@ -277,7 +277,7 @@ fn hangs_by(way: &Way, rule: &Rule) -> bool {
         .all(|pair| pairs.contains(&pair))
 }
 
-fn is_led(way: &Way, lead: &Lead, deletes: bool) -> bool {
+fn is_led(way: &Way, lead: &CascadeTrace, deletes: bool) -> bool {
     let is_known = |column: &Column| {
         lead.columns
             .get(&column.name)

@@ -102,7 +102,7 @@ impl Checks for MySql {
             ),
             (
                 "It makes a schema of its own, for tickets, markers and changedAt.",
-                vec![prerequisites::own_grant(&names.in_database(), &account)],
+                vec![prerequisites::own_grant(&names.database_object(), &account)],
             ),
             (
                 "Indexes for joins. If one times out, print the script again and run that.",

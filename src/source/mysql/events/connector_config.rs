@@ -38,7 +38,7 @@ pub fn config(settings: &Settings) -> Config {
         history,
         ..
     } = settings;
-    let (prefix, schema) = (names.connector(), names.in_database());
+    let (prefix, schema) = (names.connector(), names.database_object());
     let marker = exactly(&format!("{schema}.{MARKER_TABLE}"));
     let (mut tables, mut columns) = settings.patterns(types::is_comparable);
     tables.push(marker.clone());

@@ -35,7 +35,7 @@ use crate::{
 };
 
 impl Postgres {
-    fn site(&self, server: &Server) -> Site {
+    fn site_of(&self, server: &Server) -> Site {
         let timeline = server.next_version >> 48;
         Site {
             id: server.id.clone(),
@@ -78,7 +78,7 @@ impl Postgres {
         replanner: &mut Replanner,
     ) -> Result<PlanFit> {
         let problem = Fault::summary(&prerequisites.problems(server, revision.plan));
-        let schema = request.names.in_database();
+        let schema = request.names.database_object();
         let Replanned {
             fingerprints,
             draft,
@@ -166,7 +166,7 @@ impl Capture for Postgres {
             return Err(fault);
         }
 
-        let name = request.names.in_database();
+        let name = request.names.database_object();
         let mut log = SlotLog {
             tickets: TicketRange {
                 first: TicketNumber(ticket::first_version(server.next_version)),
@@ -204,7 +204,7 @@ impl Capture for Postgres {
 
         Ok(SourceObservation {
             id: server.id.clone(),
-            lineage: self.site(&server).lineage,
+            lineage: self.site_of(&server).lineage,
             log: Log::Slot(log),
             estimated_rows,
             has_changed_at_table,
@@ -213,12 +213,16 @@ impl Capture for Postgres {
         })
     }
 
+    async fn site(&self) -> Result<Site> {
+        Ok(self.site_of(&Server::read(&self.primary).await?))
+    }
+
     async fn admit(&self, pipeline: &IndexPipeline) -> Result<Planned> {
         let (spec, names) = (&pipeline.spec, pipeline.names());
         let server = Server::read(&self.primary).await?;
         let draft = self
             .primary
-            .draft(&spec.tables, Some(&names.in_database()))
+            .draft(&spec.tables, Some(&names.database_object()))
             .await?;
         let prerequisites =
             Prerequisites::read(&self.primary, &spec.source, &names, &[&draft.plan]).await?;
@@ -235,7 +239,7 @@ impl Capture for Postgres {
         Ok(Planned {
             warnings,
             plan: draft.plan,
-            site: self.site(&server),
+            site: self.site_of(&server),
         })
     }
 
@@ -255,7 +259,7 @@ impl Capture for Postgres {
     }
 
     async fn release(&self, pipeline: &IndexPipeline) -> Result<()> {
-        let name = pipeline.names().in_database();
+        let name = pipeline.names().database_object();
         // A DBA may have given theirs the name that ours would have.
         if pipeline.spec.source.publication() == Some(&name) {
             return Ok(());
@@ -270,13 +274,13 @@ impl Capture for Postgres {
         present: Option<&Site>,
     ) -> Result<()> {
         let server = Server::read(&self.primary).await?;
-        let name = pipeline.names().in_database();
+        let name = pipeline.names().database_object();
         // A former primary that now follows the new one goes on keeping WAL for its slot.
         if server.in_recovery && server.id.is(&former.id) {
             return slot::remove_from_standby(&self.primary, &name).await;
         }
         // Another server has taken its address, and what is there now is not the former one's.
-        if !self.site(&server).is_left_behind(former, present) {
+        if !self.site_of(&server).is_left_behind(former, present) {
             return Ok(());
         }
         // On the same server, a slot of that name is by now the new database's.

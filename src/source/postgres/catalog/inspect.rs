@@ -35,7 +35,7 @@ pub async fn tables(
 
 async fn by_oid(database: &Database, oids: Vec<u32>) -> Result<Vec<Table>> {
     let read = Read::open(database.client().await?, PLAN_ONCE).await?;
-    let tables = read.json(TABLES, &[&oids]).await?;
+    let tables = read.json(&TABLES, &[&oids]).await?;
     read.end().await?;
     Ok(tables)
 }

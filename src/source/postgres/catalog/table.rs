@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::node_tree::Node;
@@ -15,7 +17,11 @@ use crate::{
 };
 
 /// The query that gives a `Table` for each of the OIDs in its parameter.
-pub const TABLES: &str = include_str!("tables.sql");
+/// A subquery that gives the `BaseType` of a column `a` of `pg_attribute`.
+pub const BASE_TYPE: &str = include_str!("base_type.sql");
+/// Describes the tables with the OIDs in `$1`.
+pub static TABLES: LazyLock<String> =
+    LazyLock::new(|| include_str!("tables.sql").replace("{base_type}", BASE_TYPE));
 /// The type whose values can name any text search configuration.
 pub const REGCONFIG: Object = (1247, 3734);
 

@@ -59,22 +59,7 @@ select json_build_object(
             'generated', a.attgenerated::text,
             'declared', format('%s.%s', dn.nspname, d.typname),
             'deterministic_collation', coalesce((select collisdeterministic from pg_collation where oid = a.attcollation), true),
-            'ty', (
-                with recursive chain (oid, is_array, depth, modifier) as (
-                    select a.atttypid, false, 0, a.atttypmod
-                    union all
-                    select case when t.typtype = 'd' then t.typbasetype else t.typelem end, is_array or t.typtype <> 'd', depth + 1,
-                        greatest(modifier, t.typtypmod)
-                    from chain join pg_type t using (oid)
-                    where t.typtype = 'd' or (t.typcategory = 'A' and t.typelem <> 0))
-                select json_build_object(
-                    'schema', tn.nspname, 'name', t.typname, 'class', t.typtype::text, 'array', is_array,
-                    'modifier', modifier, 'extension', case when t.oid >= 16384 then (
-                        select extname from pg_depend join pg_extension e on e.oid = refobjid
-                        where classid = 'pg_type'::regclass and objid = t.oid and deptype = 'e') end,
-                    'json_cast', exists (select from pg_cast where castsource = t.oid and casttarget = 'json'::regtype))
-                from chain join pg_type t using (oid) join pg_namespace tn on tn.oid = t.typnamespace
-                order by depth desc limit 1),
+            'ty', ({base_type}),
             'labels', case when dn.nspname = 'pg_catalog' then '{}' else (
                 with recursive within (oid) as (
                     select a.atttypid

@@ -94,7 +94,7 @@ impl Checks for Postgres {
             role: &Role::read(&self.primary, user).await?,
             publication: &publication,
             existing: existing.as_ref(),
-            own_schema: &names.in_database(),
+            own_schema: &names.database_object(),
         };
         let owner = names.owner();
         let heading = format!(

@@ -22,7 +22,7 @@ use crate::{
 pub fn publication_name(source: &Source, names: &Names) -> String {
     source
         .publication()
-        .map_or_else(|| names.in_database(), Into::into)
+        .map_or_else(|| names.database_object(), Into::into)
 }
 
 /// The plans' tables and the publication, as the catalog has them.

@@ -81,8 +81,8 @@ impl Connection {
     }
 
     /// Has PostgreSQL parse a statement, and does not run it.
-    pub async fn prepare(&self, statement: &str) -> Result<()> {
-        self.call(self.client().prepare(statement)).await.map(drop)
+    pub async fn prepare(&self, statement: &str) -> Result<tokio_postgres::Statement> {
+        self.call(self.client().prepare(statement)).await
     }
 
     pub async fn query(&self, query: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {

@@ -30,7 +30,7 @@ pub fn config(settings: &Settings) -> Config {
             },
         ),
         ("plugin.name", "pgoutput"),
-        ("slot.name", &names.in_database()),
+        ("slot.name", &names.database_object()),
         (
             "publication.name",
             &prerequisites::publication_name(&settings.spec.source, names),

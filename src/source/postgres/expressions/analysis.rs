@@ -74,7 +74,7 @@ pub async fn analyse(
             where classid = 'pg_rewrite'::regclass and objid = r.oid and refclassid <> 'pg_class'::regclass)) \
         from pg_rewrite r where ev_class = to_regclass('pg_temp.indexpipe_probe')";
     let view: View = scratch.json(query, &[]).await?.remove(0);
-    let described: table::Table = scratch.json(TABLES, &[&vec![view.oid]]).await?.remove(0);
+    let described: table::Table = scratch.json(&TABLES, &[&vec![view.oid]]).await?.remove(0);
     let Some(tree) = Tree::new(&view.tree) else {
         return Ok(Err(
             "has a form that indexpipe cannot judge; write it another way".into(),

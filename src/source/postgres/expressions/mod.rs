@@ -5,3 +5,4 @@ pub mod parse_tree;
 pub mod parsing;
 pub mod references;
 pub mod tokens;
+pub mod type_analysis;

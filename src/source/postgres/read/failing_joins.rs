@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::failing_keys::NOT_A_ROWS;
 use crate::{
-    document::plan::{Computed, Plan},
+    document::plan::{JoinExpression, Plan},
     fault::Result,
     source::postgres::{
         connection::pool::Database,
@@ -36,14 +36,14 @@ pub struct FailingJoins {
     known: Mutex<BTreeMap<String, Vec<i64>>>,
 }
 
-fn hash(computed: &Computed) -> String {
+fn hash(computed: &JoinExpression) -> String {
     format!(
         "hashtextextended(row({})::text collate \"C\", 0)",
         sql::names(&computed.reads)
     )
 }
 
-fn guarded(computed: &Computed, hashes: &[i64]) -> String {
+fn guarded(computed: &JoinExpression, hashes: &[i64]) -> String {
     let hashes = sql::list(hashes.iter().map(i64::to_string));
     format!(
         "(case when {} <> all('{{{hashes}}}'::int8[]) then {} end)",
@@ -55,7 +55,7 @@ fn guarded(computed: &Computed, hashes: &[i64]) -> String {
 impl FailingJoins {
     pub fn guards(&self, plan: &Plan) -> Guards {
         let known = self.known.lock();
-        let guard = |computed: &Computed| {
+        let guard = |computed: &JoinExpression| {
             Some((
                 computed.marked(),
                 guarded(computed, known.get(&computed.marked())?),
@@ -67,8 +67,8 @@ impl FailingJoins {
     /// One for each expression that fails. They quote no value.
     pub fn warnings(&self, plan: &Plan) -> Vec<String> {
         let known = self.known.lock();
-        let warning = |computed: &Computed| {
-            let Computed { table, sql, .. } = computed;
+        let warning = |computed: &JoinExpression| {
+            let JoinExpression { table, sql, .. } = computed;
             let count = known.get(&computed.marked())?.len();
             Some(format!(
                 "The join's expression {sql} fails on {count} of the values in {table}, which match nothing. Correct \
@@ -114,7 +114,7 @@ impl FailingJoins {
 }
 
 /// Finds nothing if `first_try` holds for the whole table, and otherwise every value on which the expression fails.
-fn search(computed: &Computed, first_try: &str) -> String {
+fn search(computed: &JoinExpression, first_try: &str) -> String {
     let (table, expression) = (computed.table.sql(), &computed.sql);
     let columns: String = computed
         .reads

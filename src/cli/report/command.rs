@@ -1,0 +1,113 @@
+//! Finds a pipeline's last verification, and prints it.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::page::Page;
+use crate::{
+    cli::{
+        cluster::{self, Target},
+        output::{NEEDS_PERSON, PageFormat, out},
+    },
+    protocol::state::Proof,
+    verify::tally::Differences,
+};
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    target: Target,
+    /// markdown suits a pull request
+    #[arg(short, long, default_value = "text")]
+    output: PageFormat,
+}
+
+pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<ExitCode> {
+    let located = kubernetes.locate(&options.target).await?;
+    let state = located.state().await?;
+    let status = located.status();
+    let proof = status
+        .verification
+        .and_then(|verification| state.revision(&verification.revision)?.proof.as_ref())
+        .context("no verification has finished yet; follow it with `indexpipe status --watch`")?;
+
+    let report = &proof.report;
+    let is_of_live_index =
+        report.live_index.is_none() && status.live.is_some_and(|live| live.index == report.index);
+    let page = Page {
+        report,
+        accept: &located.pipeline.spec.cutover.accept,
+        role: if is_of_live_index { "live" } else { "shadow" },
+        markdown: options.output == PageFormat::Markdown,
+    };
+    out(match options.output {
+        PageFormat::Json => format!("{:#}", to_json(proof)),
+        PageFormat::Text | PageFormat::Markdown => page.render(verdict(proof)),
+    });
+    Ok(if equals_source(proof) {
+        ExitCode::SUCCESS
+    } else {
+        NEEDS_PERSON.into()
+    })
+}
+
+fn equals_source(proof: &Proof) -> bool {
+    proof.report.is_clean() && proof.report.rejected == 0 && !proof.void
+}
+
+fn verdict(proof: &Proof) -> &'static str {
+    if equals_source(proof) {
+        "equals the source"
+    } else if proof.void {
+        "must be compared again: a gap has opened since, or a sweep has repaired it"
+    } else if proof.report.tally.own.total() + proof.report.rejected > 0 {
+        "does NOT equal the source"
+    } else {
+        "equals the source, but a check did NOT pass"
+    }
+}
+
+fn to_json(proof: &Proof) -> Value {
+    let report = &proof.report;
+    let tally = &report.tally;
+
+    let mut buckets = Vec::new();
+    for (key, bucket) in &tally.buckets {
+        buckets.push(json!({
+            "key": key,
+            "source": bucket.source,
+            "own": bucket.source + bucket.own_surplus,
+            "live": report.live_index.as_ref().map(|_| bucket.source + bucket.live_surplus),
+        }));
+    }
+    json!({
+        "revision": report.revision,
+        "equalsSource": equals_source(proof),
+        "void": proof.void,
+        "startedAt": report.started_at,
+        "finishedAt": report.finished_at,
+        "checked": tally.checked,
+        "rechecked": report.rechecked,
+        "rejected": report.rejected,
+        "own": differences_to_json(&report.index, &tally.own),
+        "live": report.live_index.as_ref().map(|index| differences_to_json(index, &tally.live)),
+        "liveSample": tally.live_sample,
+        "buckets": buckets,
+        "aliasesLeft": report.aliases_left,
+        "checks": report.checks,
+        "lag": report.lag,
+    })
+}
+
+fn differences_to_json(index: &str, found: &Differences) -> Value {
+    json!({
+        "index": index,
+        "missing": found.missing,
+        "extra": found.extra,
+        "mismatched": found.mismatched,
+        "fields": found.fields,
+        "forms": found.forms,
+    })
+}

@@ -1,0 +1,122 @@
+//! A pipeline's report as text or as Markdown.
+
+use super::sections::{self, ComparedIndex, Sections};
+use crate::{
+    api::{Accepted, Span},
+    cli::output::{escape, heading, number, table},
+    verify::{report::Report, tally::Side},
+};
+
+pub struct Page<'a> {
+    pub report: &'a Report,
+    /// The differences of the live index that the spec accepts.
+    pub accept: &'a [Accepted],
+    /// Whether the revision's own index is the `live` one or the `shadow`.
+    pub role: &'a str,
+    pub markdown: bool,
+}
+
+impl Page<'_> {
+    pub fn render(&self, verdict: &str) -> String {
+        let report = self.report;
+        let title = format!("Revision {} {verdict}", report.revision);
+        let mut blocks = vec![heading(self.markdown, 2, &title), self.summary()];
+
+        let mut indices = vec![ComparedIndex {
+            role: self.role,
+            name: &report.index,
+            side: Side::Own,
+            accept: &[],
+        }];
+        if let Some(name) = &report.live_index {
+            indices.push(ComparedIndex {
+                role: "live",
+                name,
+                side: Side::Live,
+                accept: self.accept,
+            });
+        }
+        blocks.extend(
+            Sections {
+                tally: &report.tally,
+                indices,
+                markdown: self.markdown,
+            }
+            .blocks(),
+        );
+
+        if !report.aliases_left.is_empty() {
+            let names = escape(self.markdown, &report.aliases_left.join(", "));
+            blocks.push(heading(self.markdown, 3, "Aliases"));
+            blocks.push(format!(
+                "These stay on the live index, unless index.aliases names them: {names}."
+            ));
+        }
+        blocks.push(heading(self.markdown, 3, "Lag"));
+        blocks.push(self.lag());
+        blocks.extend(sections::checks(&report.checks, self.markdown));
+        blocks.join("\n\n")
+    }
+
+    fn summary(&self) -> String {
+        let report = self.report;
+        let took = Span::rounded(
+            report
+                .finished_at
+                .duration_since(report.started_at)
+                .unsigned_abs(),
+        );
+        let checked = number(report.tally.checked);
+
+        let mut summary = format!(
+            "{checked} documents compared in {took}, at {:.0}.",
+            report.finished_at
+        );
+        if report.rechecked > 0 {
+            summary += &format!(
+                " {} changed documents compared again during the soak.",
+                number(report.rechecked)
+            );
+        }
+        if report.rejected > 0 {
+            summary += &format!(" {} documents are rejected.", number(report.rejected));
+        }
+        if let Some(sample) = report.tally.live_sample {
+            summary += &format!(
+                " The live index's figures are of a sample of {}.",
+                number(sample)
+            );
+        }
+        summary
+    }
+
+    fn lag(&self) -> String {
+        let lag = &self.report.lag;
+        let commit_to_searchable = match lag.p50.zip(lag.p99) {
+            Some((p50, p99)) => format!(
+                "p50 {p50}, p99 {p99}, over {} changes",
+                number(lag.changes as i64)
+            ),
+            None => "no changes to measure".into(),
+        };
+        let mut rows = vec![vec!["Commit to searchable".into(), commit_to_searchable]];
+
+        if let Some(marker) = lag.marker {
+            rows.push(vec![
+                "Oldest change not yet searchable".into(),
+                format!("at most {marker}"),
+            ]);
+        }
+        if lag.live_ahead + lag.live_behind + lag.live_never > 0 {
+            let delay = lag
+                .live_behind_p50
+                .map_or(String::new(), |p50| format!(" (p50 {p50} later)"));
+            let sample = format!(
+                "had {} already, got {} later{delay}, and lacked {} after 10s",
+                lag.live_ahead, lag.live_behind, lag.live_never
+            );
+            rows.push(vec!["The live index, of sampled changes".into(), sample]);
+        }
+        table(self.markdown, &["Measure", "Value"], rows)
+    }
+}

@@ -1,0 +1,8 @@
+//! `indexpipe sync`: builds an index, proves it and moves the alias. Run again, it repairs what differs.
+
+mod command;
+mod decide;
+mod once;
+mod outcome;
+
+pub use command::{Options, run};
