@@ -1,0 +1,190 @@
+//! Scripted histories, for promises that would take minutes of real time to see.
+
+use std::time::Duration;
+
+use indexpipe::{
+    document::{address::Address, key::KeyRange},
+    protocol::work::{ComparisonRules, Step, Work},
+};
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    database::{Item, SLOW},
+    engine::Fate,
+    history::{come_to_rest, finish},
+    indexers,
+    operator::{Operator, Task},
+    setup::Setup,
+    world::{Shared, World, simulate},
+};
+
+/// Returns a pipeline that is loaded, with its operator.
+async fn loaded(setup: Setup) -> (Shared, Operator) {
+    let world = Shared::new(setup);
+    let mut operator = Operator::new(&world);
+    indexers::start(&world);
+    operator.backfill().await;
+    (world, operator)
+}
+
+impl World {
+    fn rename_item(&mut self, id: i64, name: &'static str) {
+        let item = self
+            .database
+            .item(id, self.database.latest())
+            .unwrap()
+            .clone();
+        self.write_item(id, Some(Item { name, ..item }));
+    }
+}
+
+/// Waits until a document is right, and returns how long that took.
+async fn time_until_right(world: &Shared, id: &str) -> Duration {
+    let started_at = Instant::now();
+    world.until("a document", |world| world.is_right(id)).await;
+    started_at.elapsed()
+}
+
+#[test]
+fn a_slow_document_holds_up_no_change_and_is_rejected_until_it_is_quick_again() {
+    simulate(async {
+        let (world, mut operator) = loaded(Setup::plain()).await;
+        world.lock().rename_item(1, SLOW);
+        world.lock().rename_item(4, "beside it");
+        sleep(Duration::from_secs(1)).await;
+        world.lock().rename_item(2, "after it");
+        assert!(time_until_right(&world, "2").await < Duration::from_secs(6));
+        assert!(time_until_right(&world, "4").await < Duration::from_secs(20));
+
+        world
+            .until("the rejection", |world| {
+                world.ledger.rejected.get("1").is_some()
+            })
+            .await;
+        assert!(
+            world
+                .lock()
+                .ledger
+                .rejected
+                .get("1")
+                .unwrap()
+                .reason
+                .contains("28")
+        );
+        assert!(world.lock().engine.copies("1").is_empty());
+
+        // Once it is known, it costs a retry and a sweep far less than its whole time.
+        let started_at = Instant::now();
+        operator.retry_rejected().await;
+        assert!(started_at.elapsed() < Duration::from_secs(5));
+        assert_eq!(operator.compare(Task::Sweep).await.own.total(), 0);
+        assert!(started_at.elapsed() < Duration::from_secs(28));
+
+        world.lock().rename_item(1, "quick");
+        come_to_rest(&mut operator).await;
+        assert!(world.lock().ledger.gaps.is_empty());
+        finish(&world);
+    });
+}
+
+#[test]
+fn lookups_that_are_slow_together_are_split_and_open_no_gap() {
+    simulate(async {
+        let (world, mut operator) = loaded(Setup::plain()).await;
+        world.lock().database.lookup_time = Duration::from_secs(25);
+        // While the first is looked up, the others gather in one batch.
+        world.lock().rename_category(0);
+        sleep(Duration::from_secs(2)).await;
+        for category in 0..12 {
+            world.lock().rename_category(category);
+        }
+        operator.catch_up().await;
+        assert_eq!(world.lock().ledger.gaps, [""; 0]);
+        come_to_rest(&mut operator).await;
+        finish(&world);
+    });
+}
+
+#[test]
+fn a_lookup_that_is_too_slow_for_one_row_opens_a_gap_and_holds_up_nothing_more() {
+    simulate(async {
+        let (world, mut operator) = loaded(Setup::plain()).await;
+        world.lock().database.lookup_time = Duration::from_secs(90);
+        world.lock().rename_category(1);
+        sleep(Duration::from_secs(1)).await;
+        world.lock().rename_item(2, "after it");
+        assert!(time_until_right(&world, "2").await < Duration::from_secs(65));
+        assert!(world.lock().ledger.gaps[0].contains("public.categories affects took too long"));
+        come_to_rest(&mut operator).await;
+        finish(&world);
+    });
+}
+
+#[test]
+fn a_row_with_many_dependants_that_keeps_changing_has_them_rewritten_only_now_and_then() {
+    simulate(async {
+        let (world, mut operator) = loaded(Setup {
+            items: 620,
+            ..Setup::plain()
+        })
+        .await;
+        for _ in 0..200 {
+            world.lock().rename_category(0);
+            sleep(Duration::from_millis(50)).await;
+        }
+        come_to_rest(&mut operator).await;
+        assert!(
+            world.lock().engine.changes["600"] <= 9,
+            "{}",
+            world.lock().engine.changes["600"]
+        );
+        finish(&world);
+    });
+}
+
+/// As when an indexer crashes after it has recorded a step's outcome, and before it has committed the offset.
+#[test]
+fn a_step_that_is_taken_twice_keeps_its_first_suspects() {
+    simulate(async {
+        let (world, operator) = loaded(Setup::plain()).await;
+        let step = Step::Compare(KeyRange::default());
+        let step_id = step.id("twice");
+        let work = Work::Step {
+            run: "twice".into(),
+            step,
+            rules: ComparisonRules::default(),
+        };
+        for id in ["1", "2"] {
+            world.lock().planted.insert(id.into());
+            world.lock().engine.overwrite(&Address::unrouted(id), None);
+            world.lock().send_work(&work);
+            operator.catch_up().await;
+        }
+        assert_eq!(world.lock().ledger.suspects[&step_id].len(), 1);
+    });
+}
+
+/// Sends a write that arrives after this long, and deletes the row meanwhile.
+async fn delete_behind_a_late_write(delay: Duration) {
+    let (world, mut operator) = loaded(Setup::plain()).await;
+    world.lock().engine.next_fate = Some(Fate::Late(delay));
+    world.lock().rename_item(1, "late");
+    world
+        .until("the request", |world| world.engine.requests_in_flight == 1)
+        .await;
+    world.lock().write_item(1, None);
+    come_to_rest(&mut operator).await;
+    finish(&world);
+}
+
+#[test]
+fn a_late_write_loses_to_a_delete_that_the_engine_remembers() {
+    simulate(delete_behind_a_late_write(Duration::from_secs(55)));
+}
+
+/// This is the known fault that the random histories set aside. See `UNDONE_DELETE`.
+#[test]
+#[should_panic(expected = "an offset has passed work that is not durable: 1 should be None")]
+fn a_later_write_undoes_a_delete_that_the_engine_has_forgotten() {
+    simulate(delete_behind_a_late_write(Duration::from_secs(100)));
+}
