@@ -53,6 +53,7 @@ mod revisions;
 mod routing;
 mod secured;
 mod slots;
+mod standalone;
 mod statuses;
 mod strimzi;
 mod sweeps;
