@@ -1,4 +1,4 @@
-//! The top-level modules depend one way, as the table in `docs/architecture.md` says.
+//! The top-level modules depend one way, as the table in `docs/architecture/code-layout.md` says.
 
 use std::collections::BTreeSet;
 

@@ -240,7 +240,7 @@ pub fn in_terms_of_options(error: Error) -> Error {
     match fault.reason {
         Reason::SearchLoginFailed => anyhow!(
             "the search engine refuses the login, or a privilege that it lacks. Set SEARCH_USERNAME \
-             and SEARCH_PASSWORD, or SEARCH_API_KEY, or give --aws-region. docs/commands.md lists the \
+             and SEARCH_PASSWORD, or SEARCH_API_KEY, or give --aws-region. docs/audit-and-sync.md lists the \
              privileges."
         ),
         _ => anyhow!(fault.message.replace("search.url", "--search-url")),
