@@ -152,58 +152,67 @@ impl Sections<'_> {
             return None;
         }
 
+        let mut header = vec!["Field"];
+        if self.has_several_indices() {
+            header.push("Index");
+        }
+        header.extend(["Documents", "Example ids"]);
+        if self.can_show_acceptance() {
+            header.push("Accepted because");
+        }
+
         let mut rows = Vec::new();
         for path in paths {
             for index in &self.indices {
                 let Some(found) = self.differences(index).fields.get(path) else {
                     continue;
                 };
-                rows.push(vec![
-                    path.clone(),
-                    index.role.into(),
-                    number(found.count),
-                    found.examples.join(", "),
-                    index.accepted_because(path, None),
-                ]);
+                let mut row = vec![path.clone()];
+                if self.has_several_indices() {
+                    row.push(index.role.into());
+                }
+                row.extend([number(found.count), found.examples.join(", ")]);
+                if self.can_show_acceptance() {
+                    row.push(index.accepted_because(path, None));
+                }
+                rows.push(row);
             }
         }
-        Some(table(
-            self.markdown,
-            &[
-                "Field",
-                "Index",
-                "Documents",
-                "Example ids",
-                "Accepted because",
-            ],
-            rows,
-        ))
+        Some(table(self.markdown, &header, rows))
     }
 
     fn forms(&self, index: &ComparedIndex) -> String {
+        let mut header = vec!["Form", "Field", "Documents", "Example id"];
+        if self.can_show_acceptance() {
+            header.push("Accepted because");
+        }
+
         let mut rows = Vec::new();
         for (&form, of_form) in &self.differences(index).forms {
             for (path, found) in &of_form.fields {
-                rows.push(vec![
+                let mut row = vec![
                     format!("{form:?}"),
                     path.clone(),
                     number(found.count),
                     found.examples.join(", "),
-                    index.accepted_because(path, Some(form)),
-                ]);
+                ];
+                if self.can_show_acceptance() {
+                    row.push(index.accepted_because(path, Some(form)));
+                }
+                rows.push(row);
             }
         }
-        table(
-            self.markdown,
-            &[
-                "Form",
-                "Field",
-                "Documents",
-                "Example id",
-                "Accepted because",
-            ],
-            rows,
-        )
+        table(self.markdown, &header, rows)
+    }
+
+    fn has_several_indices(&self) -> bool {
+        self.indices.len() > 1
+    }
+
+    /// In a takeover the column is shown even while it is empty, since each row of it asks for a
+    /// decision.
+    fn can_show_acceptance(&self) -> bool {
+        self.has_several_indices() || self.indices.iter().any(|index| !index.accept.is_empty())
     }
 }
 

@@ -67,14 +67,14 @@ impl Terminal {
 
 impl Progress for Terminal {
     fn begin(&self, phase: Phase, total: i64) {
-        self.bar.reset();
-        self.bar.set_length(total.max(0) as u64);
         self.bar.set_prefix(match phase {
             Phase::Loading => "Loading",
             Phase::ScanningIndex => "Reading the index",
             Phase::ScanningSource => "Reading the database",
             Phase::Settling => "Looking again",
         });
+        self.bar.set_length(total.max(0) as u64);
+        self.bar.reset();
         self.bar.enable_steady_tick(REDRAW_EVERY);
     }
 
