@@ -13,7 +13,7 @@ RELEASE := $(if $(filter release,$(PROFILE)),--release)
 
 SCRIPTS = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.sh' ':!tests/stack/*/*.sh'))
 
-.PHONY: up down test test-fast test-cases test-mysql test-chart test-image sim sim-bugs migrations chaos upgrade bench bench-peers scale demo crds clippy lint
+.PHONY: up down test test-fast test-cases test-mysql test-chart test-image sim sim-data sim-bugs migrations chaos upgrade bench bench-peers scale demo crds clippy lint
 .NOTPARALLEL:
 
 # Built without the tests, the dependencies would get other features and be compiled twice.
@@ -38,15 +38,18 @@ test-mysql: up
 # All that needs no service but the databases. Takes SEED, SCHEMAS and HISTORIES.
 test-fast:
 	@$(STACK) check-build
-	$(STACK) with-postgres cargo test --locked --no-fail-fast --lib --test unit --test layout --test postgres --test sim
+	$(STACK) with-postgres cargo test --locked --no-fail-fast --lib --test unit --test layout --test postgres --test sim --test data_path
 	$(STACK) with-postgres $(STACK) with-mysql cargo test --locked --test mysql
 	MYSQL=8.0 SCHEMAS=$${SCHEMAS:-10} $(STACK) with-postgres $(STACK) with-mysql cargo test --locked --test mysql
 	POSTGRES=14 SCHEMAS=$${SCHEMAS:-20} $(STACK) with-postgres cargo test --locked --test postgres
 
 # Only our own crate is optimized, so the dependencies need no second build.
-HISTORIES ?= 100000
+OPTIMIZED := --config profile.dev.package.indexpipe.opt-level=2
 sim:
-	HISTORIES=$(HISTORIES) cargo test --locked --config profile.dev.package.indexpipe.opt-level=2 --test sim -- --nocapture
+	HISTORIES=$(or $(HISTORIES),100000) cargo test --locked $(OPTIMIZED) --test sim -- --nocapture
+
+sim-data:
+	HISTORIES=$(or $(HISTORIES),20000) cargo test --locked $(OPTIMIZED) --test data_path -- --nocapture
 
 sim-bugs:
 	tests/sim/plant_bugs.py
@@ -74,7 +77,9 @@ upgrade: up
 	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) upgrade::
 
 # From a fresh stack, whose JVMs are set for speed. scale takes PRODUCTS, CONSUMERS and CLAIMS.
-bench: MEASURES := bench::catalog bench::mysql bench::idle bench::roll_up bench::embeddings bench::small_pipelines bench::bad_rows
+# BASELINE is the path of another release build, which bench then measures in turns with this one.
+bench: MEASURES := bench::catalog bench::standalone bench::mysql bench::idle bench::roll_up bench::embeddings \
+	bench::small_pipelines bench::bad_rows $(if $(BASELINE),bench::baseline)
 bench-peers: MEASURES := bench::catalog bench::peers
 scale: MEASURES := bench::scale bench::claims
 scale: export PATIENCE := 1800

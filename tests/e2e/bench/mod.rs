@@ -1,5 +1,6 @@
 //! `make bench`: the figures of docs/performance.md. Every measure ends with the whole index compared to SQL.
 
+mod baseline;
 mod embeddings;
 mod idle;
 mod measures;
@@ -7,6 +8,7 @@ mod mysql;
 mod peers;
 mod processes;
 mod roll_up;
+mod standalone;
 
 use std::time::Instant;
 
@@ -14,13 +16,31 @@ use measures::{Catalog, row};
 
 use crate::{harness::*, proof};
 
+fn peak_megabytes(pods: &[Pod]) -> f64 {
+    pods.iter()
+        .map(|pod| pod.megabytes("VmHWM"))
+        .fold(0.0, f64::max)
+}
+
 fn peak(pods: &[Pod]) -> String {
-    format!(
-        "{:.0} MB",
-        pods.iter()
-            .map(|pod| pod.megabytes("VmHWM"))
-            .fold(0.0, f64::max)
-    )
+    format!("{:.0} MB", peak_megabytes(pods))
+}
+
+/// Prints the medians of two series that were measured in pairs, and the pairs' ratios.
+fn compare(measure: &str, ours: &[f64], theirs: &[f64]) {
+    fn median(values: &[f64]) -> f64 {
+        let mut sorted = values.to_vec();
+        sorted.sort_by(f64::total_cmp);
+        (sorted[(sorted.len() - 1) / 2] + sorted[sorted.len() / 2]) / 2.0
+    }
+    let ratios: Vec<f64> = ours.iter().zip(theirs).map(|(a, b)| a / b).collect();
+    let figures = format!(
+        "{:.2} against {:.2}; ratio {:.2}, of {ratios:.2?}",
+        median(ours),
+        median(theirs),
+        median(&ratios)
+    );
+    row(measure, figures);
 }
 
 fn catalog_rig(products: u64, consumers: u64) -> Rig {
