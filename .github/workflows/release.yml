@@ -1,4 +1,4 @@
-# Publishes the images, the chart and the binaries for a tag such as v0.1.0.
+# Runs the tests, and publishes the images, the chart and the binaries for a tag such as v0.1.0.
 #
 # Set the repository variable REGISTRY to the host of an OCI registry. GitHub's own needs nothing
 # more; for another, also set the secrets REGISTRY_USER and REGISTRY_PASSWORD.
@@ -34,8 +34,26 @@ jobs:
           echo "version=$version" >> "$GITHUB_OUTPUT"
           echo "image=$REGISTRY/${GITHUB_REPOSITORY,,}" >> "$GITHUB_OUTPUT"
 
-  build:
+  # Nothing is pushed before the tests have passed. The upgrade test builds former releases from the history.
+  test:
     needs: check
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Compiler and headers
+        run: |
+          rustup default "$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)"
+          sudo apt-get update
+          sudo apt-get install --yes build-essential curl libssl-dev maven pkg-config zlib1g-dev
+      - run: .ci/run
+      - run: make upgrade
+
+  build:
+    needs: [check, test]
     strategy:
       matrix:
         include:
