@@ -11,9 +11,9 @@ fn play(case: Scenario) {
         .unprivileged()
         .with(json!({"index": case.index}))
         .started();
-    for step in &case.steps {
-        rig.step(step.sql());
-    }
+    rig.assert_gaps(0);
+    rig.play(&case.steps);
+    rig.assert_sweep_finds_nothing();
 }
 
 test_each_case!(play);

@@ -48,21 +48,12 @@ fn log_in(rig: Rig) -> Rig {
     rig.with(json!({"search": {"url": url, "tls": tls, "basicAuth": login}}))
 }
 
-fn add_user(rig: &Rig, role: Value) {
-    run(
-        "tests/stack/stack",
-        &["search-user", &rig.alias, "top-secret"],
-        role.to_string(),
-    )
-    .ok();
-}
-
 #[test]
 fn a_user_loads_follows_repairs_cuts_over_and_rolls_back() {
     let rig = secured();
     rig.apply();
     rig.reason("Stalled", "SearchLoginFailed");
-    add_user(&rig, role(&rig));
+    search::add_user(&rig.alias, role(&rig));
     let first = rig.recovered().live.unwrap().index;
     rig.step("update products set name = 'secured'; delete from products where id < 5");
 
@@ -88,14 +79,14 @@ fn a_user_loads_follows_repairs_cuts_over_and_rolls_back() {
 fn a_user_searches_by_meaning_and_verifies_vector_columns() {
     search::use_secured();
     let (model, rig) = (model::Model::new(), log_in(Rig::new()));
-    add_user(&rig, role(&rig));
+    search::add_user(&rig.alias, role(&rig));
     let nearest = |rig: &Rig| {
         let search = json!({"query": embeddings::knn(embeddings::WORDS), "_source": ["id"]});
         search::call("POST", &format!("{}/_search", rig.alias), search)["hits"]["hits"][0]["_source"]["id"].take()
     };
     let rig = embeddings::find_by_meaning(embeddings::shop(rig, &model, 6), nearest);
     let other = log_in(rig.neighbour());
-    add_user(&other, role(&other));
+    search::add_user(&other.alias, role(&other));
     extensions::verify_vector_columns(other);
 }
 
@@ -110,7 +101,7 @@ fn a_user_replaces_a_concrete_index() {
         .as_array_mut()
         .unwrap()
         .push(json!({"names": [copy], "privileges": documented("| An index that")}));
-    add_user(&rig, role);
+    search::add_user(&rig.alias, role);
     let rig = rig.with(json!({"cutover": {"replaceIndex": {"keepAs": copy}}}));
     rig.apply();
     let documents = rig.recovered().live.unwrap().documents;

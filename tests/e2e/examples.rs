@@ -32,7 +32,10 @@ fn play(pipelines: Vec<Scenario>) {
             });
         }
     }
-    rigs.iter().for_each(Rig::assert_sweep_finds_nothing);
+    for rig in &rigs {
+        rig.assert_gaps(0);
+        rig.assert_sweep_finds_nothing();
+    }
     // The first has the database, so it goes last.
     rigs.reverse();
 }

@@ -14,10 +14,8 @@ fn run_seed(seed: u64) {
     let rig = rig
         .with(json!({"index": {"refreshOnWrite": true, "settings": {"number_of_shards": 3}}}))
         .started();
-    for step in &scenario.steps {
-        rig.step(step.sql());
-    }
-    assert_eq!(rig.gaps(), 0);
+    rig.play(&scenario.steps);
+    rig.assert_gaps(0);
 }
 
 #[test]

@@ -233,50 +233,63 @@ fn an_audit_tells_form_from_substance_and_lag_from_drift() {
     assert_eq!(report["examples"]["differing"], json!(["3"]));
 }
 
+/// The privileges in Elasticsearch that the manual gives for a command.
+fn documented_privileges(command: &str) -> Vec<String> {
+    let page = std::fs::read_to_string("docs/audit-and-sync.md").unwrap();
+    let row_start = format!("| `{command}` | `SELECT`");
+    let row = page.lines().find(|line| line.starts_with(&row_start));
+    let cell = row.unwrap().split('|').nth(3).unwrap();
+    cell.split('`').skip(1).step_by(2).map(Into::into).collect()
+}
+
 #[test]
-fn an_audit_needs_only_the_right_to_read_the_index() {
+fn both_commands_need_only_the_documented_privileges_in_elasticsearch() {
     search::use_secured();
     let rig = Rig::new().items(50);
-    search::fill(
-        &rig.alias,
-        &rig.db,
-        &format!("({} where id > 1) e", rig.expected),
-    );
-    let role = json!({"indices": [{"names": [rig.alias], "privileges": ["read"]}]});
-    search::call("PUT", &format!("_security/role/{}", rig.alias), role);
-    let user = json!({"password": "only-reads", "roles": [rig.alias]});
-    search::call("PUT", &format!("_security/user/{}", rig.alias), user);
-
-    let mut url = reqwest::Url::parse(&env("SECURED_SEARCH_URL")).unwrap();
-    url.set_username("").unwrap();
-    url.set_password(None).unwrap();
-    let run_as = |password: &str, arguments: &[&str]| {
-        let login = [
-            format!("SEARCH_USERNAME={}", rig.alias),
-            format!("SEARCH_PASSWORD={password}"),
-        ];
+    let proxy = Proxy::to_secured_search().with_tls();
+    let user_for = |command: &str| format!("{}-{command}", rig.alias);
+    for (command, names) in [
+        ("audit", json!([rig.alias])),
+        ("sync", json!([format!("{}*", rig.alias)])),
+    ] {
+        let privileges = documented_privileges(command);
+        let role = json!({"indices": [{"names": names, "privileges": privileges}]});
+        search::add_user(&user_for(command), role);
+    }
+    let run_as = |user: &str, password: &str, arguments: &[&str]| {
+        let user = format!("SEARCH_USERNAME={}", user_for(user));
+        let password = format!("SEARCH_PASSWORD={password}");
         let authority = format!("{}/ca.crt", env("STACK_TLS"));
-        let places = [
-            "-f",
-            "-",
-            "--db",
-            &rig.db.uri,
-            "--search-url",
-            url.as_str(),
-            "--search-ca",
-            &authority,
+        let database = ["-f", "-", "--db", &rig.unprivileged_uri(&rig.db)];
+        let search = ["--search-url", &proxy.url, "--search-ca", &authority];
+        let command = [
+            &[&user, &password, "indexpipe"],
+            arguments,
+            &database,
+            &search,
         ];
-        run(
-            "env",
-            &[&[&login[0], &login[1], "indexpipe"], arguments, &places].concat(),
-            file(&rig),
-        )
+        run("env", &command.concat(), file(&rig))
     };
+
+    // The engine reads its files of users again after a moment.
+    eventually("a sync", || {
+        run_as("sync", "top-secret", &["sync"]).code == 0
+    });
+    assert_equal_now(&rig);
+    rig.db.run("insert into items values (99, 'x', 1)");
+    let audit = ["audit", "--settle", "0s", "-o", "json"];
     assert_eq!(
-        counts(&run_as("only-reads", &["audit", "--settle", "0s", "-o", "json"]).json(4)),
-        [50, 1, 0, 0]
+        counts(&run_as("audit", "top-secret", &audit).json(4)),
+        [51, 1, 0, 0]
     );
-    mentions(&run_as("wrong", &["audit"]).text, &["SEARCH_USERNAME"]);
+
+    mentions(&run_as("audit", "wrong", &audit).text, &["SEARCH_USERNAME"]);
+    mentions(
+        &run_as("audit", "top-secret", &["sync"]).text,
+        &["privilege"],
+    );
+    run_as("sync", "top-secret", &["sync"]).ok();
+    assert_equal_now(&rig);
 }
 
 #[test]

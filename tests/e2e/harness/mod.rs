@@ -153,22 +153,24 @@ pub fn mentions(text: &str, parts: &[&str]) {
     }
 }
 
+/// Trusts the stack's authority, and shows its client certificate.
+static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
+    let authority = reqwest::Certificate::from_pem(pem("ca.crt").as_bytes()).unwrap();
+    let identity = reqwest::Identity::from_pkcs8_pem(
+        pem("client.crt").as_bytes(),
+        pem("client.key").as_bytes(),
+    )
+    .unwrap();
+    reqwest::Client::builder()
+        .add_root_certificate(authority)
+        .identity(identity)
+        .timeout(PATIENCE)
+        .build()
+        .unwrap()
+});
+
 /// Status 0 stands for no answer.
 pub fn http(method: &str, url: &str, body: impl Into<String>) -> (u16, String) {
-    static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
-        let authority = reqwest::Certificate::from_pem(pem("ca.crt").as_bytes()).unwrap();
-        let identity = reqwest::Identity::from_pkcs8_pem(
-            pem("client.crt").as_bytes(),
-            pem("client.key").as_bytes(),
-        )
-        .unwrap();
-        reqwest::Client::builder()
-            .add_root_certificate(authority)
-            .identity(identity)
-            .timeout(PATIENCE)
-            .build()
-            .unwrap()
-    });
     let request = CLIENT
         .request(method.parse().unwrap(), url)
         .header("content-type", "application/json");

@@ -68,12 +68,20 @@ fn answer(status: u16, body: impl Into<bytes::Bytes>) -> axum::response::Respons
 
 impl Proxy {
     pub fn to(upstream: String) -> Self {
+        Self::through(reqwest::Client::new(), upstream)
+    }
+
+    /// Adds the client certificate that the secured Elasticsearch demands. The login is the caller's.
+    pub fn to_secured_search() -> Self {
+        let url = env("SECURED_SEARCH_URL");
+        let (_, address) = url.split_once('@').unwrap();
+        Self::through(CLIENT.clone(), format!("https://{address}"))
+    }
+
+    fn through(client: reqwest::Client, upstream: String) -> Self {
         let rule = Arc::new(Mutex::new(Arc::new(|_: &Request| Reply::Pass) as Rule));
-        let (interfered, client, (listener, port)) = (
-            Arc::new(AtomicU64::new(0)),
-            reqwest::Client::new(),
-            listen(),
-        );
+        let interfered = Arc::new(AtomicU64::new(0));
+        let (listener, port) = listen();
         let (shared_rule, counter) = (rule.clone(), interfered.clone());
         let handle = move |incoming: axum::extract::Request| async move {
             let (head, body) = incoming.into_parts();
@@ -123,6 +131,9 @@ impl Proxy {
             }
             let mut outgoing =
                 client.request(head.method.clone(), format!("{upstream}{}", request.path));
+            if upstream.starts_with("https://") {
+                outgoing = outgoing.header("authorization", request.authorization);
+            }
             if !request.body.is_empty() {
                 outgoing = outgoing
                     .header("content-type", header("content-type"))

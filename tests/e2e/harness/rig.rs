@@ -11,6 +11,7 @@ use kube::{
 use parking_lot::RwLock;
 
 use super::*;
+use crate::common::scenario::Step;
 
 pub(super) static KUBE: LazyLock<kube::Client> =
     LazyLock::new(|| block(kube::Client::try_default()).unwrap());
@@ -443,6 +444,44 @@ impl Rig {
         within(patience(), sql, || {
             search::compare(&self.alias, &self.db, &self.expected)
         });
+    }
+
+    /// Runs SQL that no event describes, and returns the cause of the gap that it must open.
+    #[track_caller]
+    pub fn swept(&self, sql: &str) -> String {
+        let before = self.gaps();
+        self.db.run(sql);
+        let has_new_gap =
+            |status: &Status| status.gap.as_ref().is_some_and(|gap| gap.count > before);
+        let gap = self.until("a gap", has_new_gap).gap.unwrap();
+        self.recovered();
+        gap.cause
+    }
+
+    /// Takes a scenario's steps. Only a step that is marked as a gap may open one, since the sweep that
+    /// follows a gap would hide a missed change.
+    #[track_caller]
+    pub fn play(&self, steps: &[Step]) {
+        let mut gaps = self.gaps();
+        for step in steps {
+            let sql = step.sql().replace("{database}", &self.database);
+            if let Step::Gap { .. } = step {
+                self.assert_gaps(gaps);
+                self.swept(&sql);
+                gaps = self.gaps();
+            } else {
+                self.step(&sql);
+                assert_eq!(self.gaps(), gaps, "a gap after `{sql}`");
+            }
+        }
+        self.assert_gaps(gaps);
+    }
+
+    /// Has the operator observe everything first, so that status cannot be behind.
+    #[track_caller]
+    pub fn assert_gaps(&self, count: i64) {
+        let gap = self.look().gap;
+        assert_eq!(gap.as_ref().map_or(0, |gap| gap.count), count, "{gap:?}");
     }
 
     /// A missed change would have it repair a document, or estimate a `changedAt` time.

@@ -22,6 +22,16 @@ pub fn use_secured() {
     VARIABLE.set("SECURED_SEARCH_URL");
 }
 
+/// Adds a user with this role to that Elasticsearch. Its password is `top-secret`.
+pub fn add_user(name: &str, role: Value) {
+    run(
+        "tests/stack/stack",
+        &["search-user", name, "top-secret"],
+        role.to_string(),
+    )
+    .ok();
+}
+
 pub fn is_elasticsearch() -> bool {
     env("SEARCH_ENGINE") == "elasticsearch" || VARIABLE.get() != "SEARCH_URL"
 }

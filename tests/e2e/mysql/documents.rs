@@ -67,15 +67,7 @@ fn start(scenario: &Scenario) -> Rig {
 
 fn play(case: Scenario) {
     let rig = start(&case).started();
-    for step in &case.steps {
-        let (sql, gaps) = (step.sql().replace("{database}", &rig.database), rig.gaps());
-        if matches!(step, Step::Gap { .. }) {
-            swept(&rig, &sql);
-        } else {
-            rig.step(&sql);
-            assert_eq!(rig.gaps(), gaps, "a gap after `{sql}`");
-        }
-    }
+    rig.play(&case.steps);
     rig.assert_sweep_finds_nothing();
 }
 

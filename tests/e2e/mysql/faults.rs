@@ -111,13 +111,10 @@ fn lost_offsets_and_a_dropped_schema_are_gaps() {
     });
     rig.until("the gap", |status| status.gap.is_some());
     rig.recovered();
-    swept(
-        &rig,
-        &format!(
-            "drop database {}; update items set name = 'unticketed'",
-            rig.names().database_object()
-        ),
-    );
+    rig.swept(&format!(
+        "drop database {}; update items set name = 'unticketed'",
+        rig.names().database_object()
+    ));
     rig.step("update items set name = 'streamed'");
 }
 

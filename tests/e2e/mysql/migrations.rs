@@ -19,10 +19,10 @@ fn a_table_swap_and_a_truncate_are_swept_and_a_new_column_is_not() {
         "alter table items add extra int first, add index (name); update items set name = 'wider'",
     );
     assert_eq!(rig.settled().gap, None);
-    mentions(&swept(&rig, SWAP), &["items"]);
+    mentions(&rig.swept(SWAP), &["items"]);
     rig.step("update items set name = 'swapped' where id = 1");
     mentions(
-        &swept(&rig, "truncate items; insert into items (id) values (9)"),
+        &rig.swept("truncate items; insert into items (id) values (9)"),
         &["items", "truncated"],
     );
     assert_eq!((rig.equal(), rig.live()), (1, live));
@@ -54,16 +54,14 @@ fn a_dump_that_is_loaded_outside_the_binlog_is_swept_and_a_harmless_migration_is
     mentions(&dump, &["SQL_LOG_BIN= 0"]);
     rig.step("update items set name = 'to be undone'; delete from items where id = 1");
     wait_for_the_next_second();
-    mentions(&swept(&rig, &dump), &["items", "restored"]);
+    mentions(&rig.swept(&dump), &["items", "restored"]);
     rig.step("update items set name = 'streamed' where id = 1");
 }
 
 #[test]
 fn a_migration_that_debezium_cannot_parse_is_swept() {
     let rig = items_on(Server::private_mysql(&[])).started();
-    let cause = swept(
-        &rig,
-        "set sql_mode = 'ANSI_QUOTES'; alter table \"items\" add \"extra\" int first; update items set name = 'x'",
+    let cause = rig.swept("set sql_mode = 'ANSI_QUOTES'; alter table \"items\" add \"extra\" int first; update items set name = 'x'",
     );
     mentions(&cause, &["could not read a migration"]);
     rig.step("update items set name = 'streamed'");
@@ -84,7 +82,7 @@ fn a_cascade_that_is_added_later_is_followed_once_its_table_is_granted() {
     );
     rig.grant();
     rig.settled();
-    mentions(&swept(&rig, "delete from owners where id = 2"), &["owners"]);
+    mentions(&rig.swept("delete from owners where id = 2"), &["owners"]);
     assert_eq!(rig.equal(), 1);
 }
 

@@ -31,18 +31,3 @@ fn edits(rig: &Rig, products: u64) -> Writers {
         catalog::edit_in_mysql(random, products)
     })
 }
-
-/// Runs SQL that no event describes, and gives the cause of the gap that it must open.
-#[track_caller]
-fn swept(rig: &Rig, sql: &str) -> String {
-    let before = rig.gaps();
-    rig.db.run(sql);
-    let gap = rig
-        .until("a gap", |status| {
-            status.gap.as_ref().is_some_and(|gap| gap.count > before)
-        })
-        .gap
-        .unwrap();
-    rig.recovered();
-    gap.cause
-}
