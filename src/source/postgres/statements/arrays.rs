@@ -1,4 +1,7 @@
-//! Joins in which one side is an array, which means "any of".
+//! The conditions of joins, in which one side may be an array.
+//!
+//! An array in a join means "any of". For example, a product whose `tag_ids` is `{1, 2}` is joined
+//! to the tags 1 and 2.
 
 use crate::{
     document::{
@@ -8,81 +11,99 @@ use crate::{
     source::postgres::sql,
 };
 
-/// The condition that joins two rows, given the SQL for each side's values.
-pub fn equal(join: &Join, own: Vec<String>, other: Vec<String>) -> String {
+/// Returns the condition that joins two rows, given the SQL for the values of each side.
+pub fn join_condition(join: &Join, own_values: &[String], other_values: &[String]) -> String {
     if !join.has_array() {
-        return format!(
-            "({}) = ({})",
-            sql::collated_as(own.into_iter(), &join.own),
-            sql::list(other)
-        );
+        let own = sql::collated_as(own_values.iter().cloned(), &join.own);
+        let other = sql::list(other_values);
+        return format!("({own}) = ({other})");
     }
-    let pair = |at: usize| {
-        let (ours, theirs) = (join.own[at].collate(own[at].clone()), &other[at]);
-        match &join.own[at].ty {
-            // Unlike `= any`, this is served by a GIN index.
-            ty if ty.array => format!(
-                "({ours})::{} operator(pg_catalog.@>) array[{}]",
-                ty.cast(),
-                element(theirs, ty)
-            ),
-            _ if join.other[at].ty.array => format!("{ours} = any({theirs})"),
-            _ => format!("{ours} = {theirs}"),
-        }
-    };
-    (0..own.len()).map(pair).collect::<Vec<_>>().join(" and ")
-}
 
-/// One side's values for a select list, with a row for each element of its array.
-pub fn elements(side: &[Column]) -> String {
-    sql::list(side.iter().map(|column| {
-        if column.ty.array {
-            format!("unnest({})", column.sql())
+    let mut conditions = Vec::new();
+    for (position, own_value) in own_values.iter().enumerate() {
+        let own_column = &join.own[position];
+        let own = own_column.collate(own_value.clone());
+        let other = &other_values[position];
+
+        let condition = if own_column.ty.array {
+            contains(&own, &own_column.ty, other)
+        } else if join.other[position].ty.array {
+            format!("{own} = any({other})")
         } else {
-            column.sql()
-        }
-    }))
+            format!("{own} = {other}")
+        };
+        conditions.push(condition);
+    }
+    conditions.join(" and ")
 }
 
-/// The condition that one side's values are among those that `links` selects. With an array it may hold for more rows.
-pub fn among(side: &[Column], links: &str) -> String {
-    if side.iter().all(|column| !column.ty.array) {
+/// Returns a select list of one side's values. An array gives a row for each of its elements.
+pub fn select_elements(side: &[Column]) -> String {
+    let mut values = Vec::new();
+    for column in side {
+        if column.ty.array {
+            values.push(format!("unnest({})", column.sql()));
+        } else {
+            values.push(column.sql());
+        }
+    }
+    sql::list(values)
+}
+
+/// Returns the condition that one side's values are among those which the query `links` selects.
+///
+/// If the side has an array, each column is tested by itself. The condition may then also hold for
+/// a row whose columns match different links.
+pub fn is_among(side: &[Column], links: &str) -> String {
+    let has_array = side.iter().any(|column| column.ty.array);
+    if !has_array {
         return format!("({}) in ({links})", sql::collated(side));
     }
+
+    let link_aliases = sql::each_alias("l", side.len());
     let from = format!(
         "from ({links}) as \"ip:links\"({})",
-        sql::aliases("l", side.len())
+        sql::list(&link_aliases)
     );
-    let each = side
-        .iter()
-        .zip(sql::each_alias("l", side.len()))
-        .map(|(column, link)| {
-            let (value, ty) = (column.collate(column.sql()), &column.ty);
-            match ty.array {
-                true => {
-                    format!(
-                        "({value})::{} operator(pg_catalog.&&) array(select {} {from})",
-                        ty.cast(),
-                        element(&link, ty)
-                    )
-                }
-                false => format!("{value} in (select {link} {from})"),
-            }
-        });
-    each.collect::<Vec<_>>().join(" and ")
+
+    let mut conditions = Vec::new();
+    for (column, link) in side.iter().zip(&link_aliases) {
+        let value = column.collate(column.sql());
+        let condition = if column.ty.array {
+            let array_type = column.ty.cast();
+            let element = cast_to_element(link, &column.ty);
+            format!(
+                "({value})::{array_type} operator(pg_catalog.&&) array(select {element} {from})"
+            )
+        } else {
+            format!("{value} in (select {link} {from})")
+        };
+        conditions.push(condition);
+    }
+    conditions.join(" and ")
 }
 
-/// A number that is too large for the array's elements is none of them.
-fn element(value: &str, array: &Type) -> String {
-    let widths = [("int2", i64::from(i16::MAX)), ("int4", i64::from(i32::MAX))];
-    match widths
-        .iter()
-        .find(|(name, _)| Type::builtin(name).sql == array.sql)
-    {
-        Some((name, most)) => format!(
-            "case when {value} between {} and {most} then {value}::{name} end",
-            -most - 1
-        ),
-        None => format!("{value}::{}", array.sql),
+/// Returns the condition that an array contains a value. Unlike `= any`, this form can be served by
+/// a GIN index on the array.
+fn contains(array: &str, array_type: &Type, value: &str) -> String {
+    let cast = array_type.cast();
+    let element = cast_to_element(value, array_type);
+    format!("({array})::{cast} operator(pg_catalog.@>) array[{element}]")
+}
+
+/// Casts a value to the type of an array's elements.
+fn cast_to_element(value: &str, array_type: &Type) -> String {
+    if array_type.sql == Type::builtin("int2").sql {
+        narrow_integer(value, "int2", i16::MIN.into(), i16::MAX.into())
+    } else if array_type.sql == Type::builtin("int4").sql {
+        narrow_integer(value, "int4", i32::MIN, i32::MAX)
+    } else {
+        format!("{value}::{}", array_type.sql)
     }
+}
+
+/// Casts a number to a narrow integer type. A number that does not fit would make a plain cast
+/// fail. Here it becomes null, and so equals none of an array's elements.
+fn narrow_integer(value: &str, type_name: &str, min: i32, max: i32) -> String {
+    format!("case when {value} between {min} and {max} then {value}::{type_name} end")
 }

@@ -1,15 +1,15 @@
 //! PostgreSQL's wording of the statements that lead from changed rows to document ids.
+//!
+//! In this dialect, a `Links` holds a SELECT with no parentheses around it.
 
-use super::arrays;
+use super::{arrays, keys};
 use crate::{
     document::{
         plan::{Column, Join, Node, Plan, TableName},
         types::Type,
     },
     source::{
-        postgres::sql::{
-            self, PostgresSyntax, aliases, collated, each_alias, identifier, list, names,
-        },
+        postgres::sql::{self, PostgresSyntax, aliases, each_alias, identifier, list},
         sql::{
             lookups::{Links, LookupSyntax},
             syntax::Syntax,
@@ -17,14 +17,13 @@ use crate::{
     },
 };
 
-/// Here `Links` is a SELECT without parentheses.
 impl LookupSyntax for PostgresSyntax {
     fn link_type(&self, ty: &Type) -> Type {
         ty.element()
     }
 
     fn nullable_parameter(&self, column: &Column) -> Column {
-        Column::new(&column.name, Type::builtin("text"))
+        keys::as_text(column)
     }
 
     fn passed_rows(&self, table: &TableName, columns: &[Column]) -> String {
@@ -37,23 +36,22 @@ impl LookupSyntax for PostgresSyntax {
             values.push(sql::from_nullable(part, column));
         }
 
-        format!(
-            "(select {} from {} as \"ip:keys\"({})) as {}({})",
-            list(values),
+        let passed = format!(
+            "{} as \"ip:keys\"({})",
             sql::unnest(&parameters),
-            list(&parts),
-            identifier(&table.name),
-            names(columns)
-        )
+            list(parts)
+        );
+        let alias = format!("{}({})", identifier(&table.name), sql::names(columns));
+        format!("(select {} from {passed}) as {alias}", list(values))
     }
 
     fn evaluate_links(&self, side: &[Column], from: &str) -> String {
-        let links = each_alias("l", side.len());
+        let Links(links) = self.links_of(side, from);
+        let link_aliases = each_alias("l", side.len());
+        let texts = list(link_aliases.iter().map(|link| format!("{link}::text")));
         format!(
-            "select {} from ({}) as \"ip:links\"({})",
-            list(links.iter().map(|link| format!("{link}::text"))),
-            self.links_of(side, from).0,
-            list(&links)
+            "select {texts} from ({links}) as \"ip:links\"({})",
+            list(link_aliases)
         )
     }
 
@@ -61,12 +59,11 @@ impl LookupSyntax for PostgresSyntax {
         if plan.id.iter().all(|id| id.ty.has_one_spelling()) {
             return None;
         }
-        Some(format!(
-            "select {} from {} as given({})",
-            list(self.key_texts(&plan.id)),
-            sql::unnest(&plan.id),
-            names(&plan.id)
-        ))
+
+        let texts = list(self.key_texts(&plan.id));
+        let passed = sql::unnest(&plan.id);
+        let columns = sql::names(&plan.id);
+        Some(format!("select {texts} from {passed} as given({columns})"))
     }
 
     fn is_spelt_as_id(&self, side: &Column, id: &Column) -> bool {
@@ -78,24 +75,33 @@ impl LookupSyntax for PostgresSyntax {
     }
 
     fn rows_among(&self, table: &TableName, side: &[Column], links: &Links) -> String {
-        format!("{} where {}", table.sql(), arrays::among(side, &links.0))
+        let condition = arrays::is_among(side, &links.0);
+        format!("{} where {condition}", table.sql())
     }
 
     fn links_of(&self, side: &[Column], from: &str) -> Links {
-        Links(format!("select {} from {from}", arrays::elements(side)))
+        let values = arrays::select_elements(side);
+        Links(format!("select {values} from {from}"))
     }
 
     fn links_with_descendants(&self, node: &Node, step: &Join, from: &str) -> Links {
         let table = node.table.sql();
-        let id = names(&step.own);
-        let above = collated(&step.other);
-        let own = arrays::elements(&node.join.own);
+        let id = sql::names(&step.own);
+        let id_above = sql::collated(&step.other);
+        let own_links = arrays::select_elements(&node.join.own);
+
+        // The recursive query's own names for the id of a row that it has reached, and for the
+        // links of that row.
         let reached = aliases("at", step.own.len());
         let links = aliases("link", node.join.own.len());
 
+        // UNION drops a row that was reached before, so the query ends even if rows form a circle.
+        let first_rows = format!("select {id}, {own_links} from {from}");
+        let rows_below = format!(
+            "select {id}, {own_links} from \"ip:below\" join {table} on ({id_above}) = ({reached})"
+        );
         Links(format!(
-            "with recursive \"ip:below\"({reached}, {links}) as (select {id}, {own} from {from} \
-             union select {id}, {own} from \"ip:below\" join {table} on ({above}) = ({reached})) \
+            "with recursive \"ip:below\"({reached}, {links}) as ({first_rows} union {rows_below}) \
              select {links} from \"ip:below\""
         ))
     }

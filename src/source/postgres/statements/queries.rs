@@ -1,10 +1,13 @@
 //! PostgreSQL's wording of the statements that read a batch of documents.
 
-use super::rows::{self, POSITION};
+use super::{
+    keys::{self, POSITION},
+    rows::rows_to_aggregate,
+};
 use crate::{
     api::Shape,
     document::{
-        plan::{Column, Plan},
+        plan::{Column, Node, Plan},
         types::Type,
     },
     source::{
@@ -22,7 +25,7 @@ use crate::{
 
 impl QuerySyntax for PostgresSyntax {
     fn parameters(&self, plan: &Plan, index: usize) -> Vec<Column> {
-        rows::parameters(plan, index)
+        keys::parameters(plan, index)
     }
 
     fn cell(&self, value: &str, ty: &Type) -> String {
@@ -39,8 +42,8 @@ impl QuerySyntax for PostgresSyntax {
             return query.first_of_each_key(limit);
         }
 
-        let picks_one = node.shape != Shape::List && !node.order.is_empty();
-        if picks_one {
+        let shows_only_first_row = node.shape != Shape::List && !node.order.is_empty();
+        if shows_only_first_row {
             format!(
                 "select distinct on ({POSITION}) {POSITION}, {} from {} order by {}",
                 query.cells, query.from, query.order
@@ -53,31 +56,28 @@ impl QuerySyntax for PostgresSyntax {
     }
 
     fn select_aggregates(&self, rows: NodeRows) -> String {
-        let node = rows.node;
         let mut cells = BoundSql::default();
-        for output in &node.aggregates {
+        for output in &rows.node.aggregates {
             let value = rows.bind(&output.sql);
             cells.push(&output.ty.cell(&value.sql), &value.reads);
         }
 
-        let mut no_rows = node.table.sql();
-        if !node.references.is_empty() {
-            let numbered = node.references.iter().enumerate();
-            let nulls = numbered.map(|(position, read)| references::placeholder(position, read));
-            no_rows += &format!(", (select {}) as \"ip:none\"", list(nulls));
-        }
-
-        let from = rows::to_aggregate(rows, Given::Keys, &cells.reads);
+        // A key that has no rows gets no group. The row at position 0 gives the aggregates of no
+        // rows, which stand in for every such key.
+        let from = rows_to_aggregate(rows, Given::Keys, &cells.reads);
+        let table = table_with_null_references(rows.node);
         format!(
             "select {POSITION}, {cells} from {from} group by {POSITION} \
-             union all select 0, {cells} from {no_rows} where false",
+             union all select 0, {cells} from {table} where false",
             cells = cells.sql
         )
     }
 }
 
-/// Returns the terms that order a table with no key: what a row shows, and then the same as text.
-/// Rows that still tie look the same.
+/// Returns the terms that order the rows of a table which has no key.
+///
+/// The rows are ordered by the values that they show, and then by the same values as text. Rows
+/// that still tie look the same, so their order does not matter.
 pub fn order_by_values(plan: &Plan, index: usize) -> Vec<String> {
     let shown = queries::shown_values(&PostgresSyntax, plan, index);
 
@@ -92,4 +92,19 @@ pub fn order_by_values(plan: &Plan, index: usize) -> Vec<String> {
         terms.push(format!("coalesce({})::text collate \"C\"", value.sql));
     }
     terms
+}
+
+/// Returns a FROM clause in which the node's expressions can be parsed without any other node. It
+/// has the node's table, and a null for each value that the node reads of other entries.
+fn table_with_null_references(node: &Node) -> String {
+    let table = node.table.sql();
+    if node.references.is_empty() {
+        return table;
+    }
+
+    let mut nulls = Vec::new();
+    for (position, reference) in node.references.iter().enumerate() {
+        nulls.push(references::placeholder(position, reference));
+    }
+    format!("{table}, (select {}) as \"ip:none\"", list(nulls))
 }
