@@ -1,8 +1,13 @@
-//! PostgreSQL as a `Backend`: reading, and `changedAt`.
+//! PostgreSQL as a `Backend`.
+//!
+//! This file implements the traits through which rows are read and changed-at times are kept. The
+//! operator's traits are implemented in `capture::observe`, the commands' trait in
+//! `checks::commands`, and `Inspection` in `catalog::planning`.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use async_trait::async_trait;
+use tokio::sync::Mutex;
 
 use super::{
     capture::replanning::Replanner,
@@ -17,6 +22,7 @@ use super::{
     },
 };
 use crate::{
+    api::RevisionId,
     document::{
         key::{Key, KeyRange},
         plan::{ChangedAtColumn, Plan, TableName},
@@ -33,49 +39,55 @@ use crate::{
     verify::tally::Count,
 };
 
+/// A primary and perhaps its replica, with what this process remembers about them.
 pub struct Postgres {
+    /// The URI of the primary.
     pub(super) uri: Uri,
     pub(super) primary: Database,
     pub(super) replica: Option<Database>,
-    /// By revision.
-    pub(super) replanners: tokio::sync::Mutex<BTreeMap<String, Replanner>>,
+    /// A replanner for each revision whose changes are captured.
+    pub(super) replanners: Mutex<BTreeMap<RevisionId, Replanner>>,
+    /// The partitions that reads have seen, kept so that the loss of one is noticed.
     partitions: SeenPartitions,
+    /// The values on which a join's expression fails, which reads must leave out.
     failing_joins: FailingJoins,
 }
 
 impl Postgres {
+    /// Sets up a pool of at most `connections` for each server, but does not connect yet.
+    /// `application` is the name that the servers show for those connections.
     pub fn new(
         uri: &Uri,
         replica: Option<&Uri>,
         connections: usize,
         application: &str,
     ) -> Result<Self> {
+        let primary = Database::new(uri, connections, application)?;
+        let replica = match replica {
+            Some(replica_uri) => Some(Database::new(replica_uri, connections, application)?),
+            None => None,
+        };
+
         Ok(Self {
             uri: uri.clone(),
-            primary: Database::new(uri, connections, application)?,
-            replica: replica
-                .map(|uri| Database::new(uri, connections, application))
-                .transpose()?,
-            replanners: Default::default(),
+            primary,
+            replica,
+            replanners: Mutex::default(),
             partitions: SeenPartitions::default(),
             failing_joins: FailingJoins::default(),
         })
     }
 
+    /// Begins a snapshot on a connection to the primary or to the replica. `limit` is the time
+    /// that each statement may take.
     async fn snapshot_on(
         &self,
         client: Connection,
         plan: &Plan,
         limit: Duration,
     ) -> Result<Snapshot> {
-        let reading = Reading::begin(
-            &self.primary,
-            client,
-            plan,
-            limit,
-            self.failing_joins.guards(plan),
-        )
-        .await?;
+        let guards = self.failing_joins.guards(plan);
+        let reading = Reading::begin(&self.primary, client, plan, limit, guards).await?;
         self.partitions.note(&reading.partitions);
         Ok(Snapshot::new(&PostgresDialect, Box::new(reading), limit))
     }
@@ -89,14 +101,14 @@ impl Backend for Postgres {
 
 #[async_trait]
 impl Reads for Postgres {
-    async fn ticket(&self, _: &str, transactions: &[Transaction]) -> Result<Ticket> {
+    async fn ticket(&self, _schema: &str, transactions: &[Transaction]) -> Result<Ticket> {
         let ids: Vec<_> = transactions.iter().filter_map(Transaction::id).collect();
         ticket::take(&self.primary, &self.uri, &ids).await
     }
 
     async fn snapshot(&self, plan: &Plan, limit: Duration) -> Result<Snapshot> {
-        self.snapshot_on(self.primary.client().await?, plan, limit)
-            .await
+        let client = self.primary.client().await?;
+        self.snapshot_on(client, plan, limit).await
     }
 
     fn has_replica(&self) -> bool {
@@ -107,17 +119,16 @@ impl Reads for Postgres {
         &self,
         plan: &Plan,
         limit: Duration,
-        _: &str,
+        _schema: &str,
         ticket: &Ticket,
         patience: Duration,
     ) -> Result<Snapshot> {
-        let replica = self.replica.as_ref().expect("the reader has asked");
-        self.snapshot_on(
-            replica::replayed(&self.primary, replica, ticket, patience).await?,
-            plan,
-            limit,
-        )
-        .await
+        let replica = self
+            .replica
+            .as_ref()
+            .expect("the caller has checked `has_replica`");
+        let client = replica::replayed(&self.primary, replica, ticket, patience).await?;
+        self.snapshot_on(client, plan, limit).await
     }
 
     async fn scan(&self, plan: &Plan, scan: Scan<'_>) -> Result<Vec<Key>> {
@@ -125,10 +136,8 @@ impl Reads for Postgres {
     }
 
     async fn estimated_rows(&self, table: &TableName) -> Result<i64> {
-        Ok(inspect::tables(&self.primary, [table])
-            .await?
-            .first()
-            .map_or(0, |table| table.estimated_rows))
+        let tables = inspect::tables(&self.primary, [table]).await?;
+        Ok(tables.first().map_or(0, |table| table.estimated_rows))
     }
 
     async fn ids_where(
@@ -156,21 +165,19 @@ impl IndexerChecks for Postgres {
         plan: &Plan,
         trusted: &BTreeMap<TableName, Assumptions>,
     ) -> Result<EventCheck> {
-        let mut doubts = EventCheck::default();
-        for ((table, trust), history) in trusted
-            .iter()
-            .zip(old_rows::read(&self.primary, plan, trusted).await?)
-        {
-            if trust.has_lost_old_values(&history) {
-                doubts.gap = Some(format!(
-                    "{table} may have had a narrower replica identity for a time"
-                ));
+        let histories = old_rows::read(&self.primary, plan, trusted).await?;
+
+        let mut check = EventCheck::default();
+        for ((table, assumptions), history) in trusted.iter().zip(histories) {
+            if assumptions.has_lost_old_values(&history) {
+                let cause = format!("{table} may have had a narrower replica identity for a time");
+                check.gap = Some(cause);
             }
-            if trust.has_compared_wrongly(&history) {
-                doubts.distrusted.insert(table.clone());
+            if assumptions.has_compared_wrongly(&history) {
+                check.distrusted.insert(table.clone());
             }
         }
-        Ok(doubts)
+        Ok(check)
     }
 
     async fn lost_partitions(&self) -> Result<Vec<u32>> {
@@ -212,21 +219,21 @@ impl ChangedAtTable for Postgres {
         &self,
         plan: &Plan,
         schema: &str,
-        clock: &ChangedAtColumn,
-        ticks: &ChangedAtUpdates,
+        column: &ChangedAtColumn,
+        updates: &ChangedAtUpdates,
     ) -> Result<Vec<Key>> {
-        writes::record(&self.primary, plan, schema, clock, ticks).await
+        writes::record(&self.primary, plan, schema, column, updates).await
     }
 
     async fn align_changed_at(
         &self,
         plan: &Plan,
         schema: &str,
-        clock: &ChangedAtColumn,
+        column: &ChangedAtColumn,
         range: &KeyRange,
         seed: bool,
     ) -> Result<()> {
-        times::align(&self.primary, plan, schema, clock, range, seed).await
+        times::align(&self.primary, plan, schema, column, range, seed).await
     }
 
     async fn estimated_changed_at_rows(&self, schema: &str) -> Result<i64> {

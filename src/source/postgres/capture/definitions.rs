@@ -1,4 +1,9 @@
-//! The functions, operators, types, collations and text search objects that a plan's values rest on.
+//! Finds the functions, operators, types, collations and text search objects that a plan's values
+//! rest on.
+//!
+//! When such an object is redefined, documents change although no row does, and no event tells of
+//! the change. For example, a field may call a function `slug(name)` whose body a migration
+//! replaces.
 
 use std::collections::BTreeSet;
 
@@ -9,65 +14,80 @@ use crate::{
     fault::Result,
     source::{
         postgres::{
-            catalog::table::REGCONFIG, checks::prerequisites::Prerequisites,
+            catalog::table::{PG_TYPE, REGCONFIG},
+            checks::prerequisites::Prerequisites,
             connection::pool::Database,
         },
         schema::Object,
     },
 };
 
-/// The OIDs of those catalogs, which are the same in every version.
-const PG_TYPE: u32 = 1247;
+/// The OID of the catalog `pg_collation`, which is the same in every version.
 const PG_COLLATION: u32 = 3456;
-/// Lower OIDs are built in.
-const FIRST_CHANGEABLE: u32 = 12_000;
 
+/// An object with a lower OID is built in, and cannot be changed.
+const FIRST_CHANGEABLE_OID: u32 = 12_000;
+
+/// One object that a plan rests on. Each label of an enum counts as an object of its own.
 #[derive(Debug, Deserialize)]
 pub struct Definition {
     pub oid: u32,
-    /// Set for a label of an enum, and `name` for all else.
+    /// The text of an enum's label. `None` for every other kind of object.
     pub label: Option<String>,
+    /// The object's kind and name, such as `function public.slug(text)`. `None` for a label.
     pub name: Option<String>,
+    /// A text that changes with every write to the object's rows in the catalog.
     pub version: String,
     pub grants: Option<String>,
 }
 
-/// `named` is what the plan's expressions name.
+/// Reads the definitions of all that a plan rests on, directly or through other objects.
+///
+/// The search starts from the types and collations of the plan's columns, and from
+/// `named_objects`, which are the objects that the plan's expressions name.
 pub async fn read(
     database: &Database,
     prerequisites: &Prerequisites,
     plan: &Plan,
-    named: &BTreeSet<Object>,
+    named_objects: BTreeSet<Object>,
 ) -> Result<Vec<Definition>> {
-    let mut objects = named.clone();
+    let mut objects = named_objects;
     for (used, table) in prerequisites.tables_of(plan) {
-        for column in used.columns.keys().filter_map(|name| table.column(name)) {
+        for column in table.used_columns(used) {
             objects.insert((PG_TYPE, column.type_oid));
-            objects.extend(
-                column
-                    .collation
-                    .as_ref()
-                    .map(|collation| (PG_COLLATION, collation.oid)),
-            );
+            if let Some(collation) = &column.collation {
+                objects.insert((PG_COLLATION, collation.oid));
+            }
         }
     }
-    objects.retain(|object| object.1 >= FIRST_CHANGEABLE || *object == REGCONFIG);
+
+    objects.retain(can_change);
     if objects.is_empty() {
         return Ok(Vec::new());
     }
-    let (classes, oids): (Vec<u32>, Vec<u32>) = objects.into_iter().unzip();
-    database
-        .json(include_str!("definitions.sql"), &[&classes, &oids])
-        .await
+
+    let (catalogs, oids): (Vec<u32>, Vec<u32>) = objects.into_iter().unzip();
+    let query = include_str!("definitions.sql");
+    database.json(query, &[&catalogs, &oids]).await
 }
 
-/// Changes when something is made that could take over a name in the spec: a table, an overload, an operator or a cast.
+/// Returns a text that changes when something is created that could take over a name in the spec:
+/// a table of the same name, an overload of a function, an operator or a cast.
 pub async fn namesakes(database: &Database, plan: &Plan) -> Result<String> {
     let query = "select to_json(concat_ws(' ',
-        (select sum(oid::int8) from pg_class where relname = any($1::text[]::name[]) and relpersistence <> 't'),
+        (select sum(oid::int8) from pg_class
+            where relname = any($1::text[]::name[]) and relpersistence <> 't'),
         (select sum(oid::int8) from pg_proc where oid >= 16384),
         (select sum(oid::int8) from pg_operator where oid >= 16384),
         (select sum(oid::int8) from pg_cast where oid >= 16384)))";
-    let names: Vec<_> = plan.tables.iter().map(|table| &table.name.name).collect();
-    Ok(database.json(query, &[&names]).await?.remove(0))
+    let table_names: Vec<_> = plan.tables.iter().map(|table| &table.name.name).collect();
+    let mut rows = database.json(query, &[&table_names]).await?;
+    Ok(rows.remove(0))
+}
+
+/// Returns true if the object, or something that it rests on, can be redefined. `REGCONFIG` is
+/// built in, but the configurations that its values name are not.
+fn can_change(object: &Object) -> bool {
+    let (_, oid) = *object;
+    oid >= FIRST_CHANGEABLE_OID || *object == REGCONFIG
 }

@@ -1,4 +1,4 @@
-//! Keeps the operator's own publication in shape.
+//! Creates, alters and drops the operator's own publication.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use crate::{
     fault::Result,
     source::postgres::{
         catalog::{
-            publication::{GENERATED, NO_UPDATES, Publication, VIA_ROOT, options},
+            publication::{NO_UPDATES, Publication, PublicationOptions, SEND_GENERATED, VIA_ROOT},
             table::Table,
         },
         connection::pool::Database,
@@ -16,83 +16,116 @@ use crate::{
     },
 };
 
-/// One table a statement, so that we never hold one lock while we wait for another.
+/// Lets a statement that adds a table wait long enough to make an autovacuum yield. The lock that
+/// the statement asks for blocks no reader or writer in the meantime.
+const WAIT_FOR_AUTOVACUUM: &str = "set local lock_timeout = '3s'";
+
+/// Makes the publication send every change of these tables, and of no other table. Creates the
+/// publication if it is missing and there are tables to publish.
 pub async fn ensure(database: &Database, name: &str, tables: &[Table]) -> Result<()> {
-    let wanted: BTreeSet<_> = tables.iter().map(|table| table.name.clone()).collect();
-    let existing = Publication::read(database, name).await?;
-    let alter = format!("alter publication {}", identifier(name));
-    let listed = existing.as_ref().map_or(&[][..], |known| &known.tables);
-    let (kept, dropped): (Vec<_>, Vec<_>) = listed
-        .iter()
-        .partition(|table| wanted.contains(&table.name) && table.is_whole());
-    let mut statements: Vec<_> = dropped
-        .iter()
-        .map(|table| format!("{alter} drop table {}", table.name.sql()))
-        .collect();
-    match &existing {
-        None if wanted.is_empty() => {}
-        None => {
-            let options = options(tables.iter().any(|table| table.checks_generated));
-            statements.push(format!(
-                "create publication {} with ({options})",
-                identifier(name)
-            ));
-        }
-        // Its list names partitions while this is off, so the tables wait for the next look.
-        Some(known) if !known.via_root => {
-            return database.execute(&format!("{alter} set ({VIA_ROOT})")).await;
-        }
-        // After the drops, or a table that has no replica identity would fail its updates again.
-        Some(known) => {
-            let generated = tables.iter().any(|table| known.lacks_generated(table));
-            if generated || !known.all_operations {
-                statements.push(format!("{alter} set ({})", options(generated)));
-            }
-        }
-    }
-    let added = wanted
-        .iter()
-        .filter(|table| !kept.iter().any(|kept| kept.name == **table));
-    // Long enough to make an autovacuum yield. This lock blocks no reader or writer while it waits.
-    statements.extend(added.map(|table| {
-        format!(
-            "set local lock_timeout = '3s'; {alter} add table {}",
-            table.sql()
-        )
-    }));
+    let statements = match Publication::read(database, name).await? {
+        Some(existing) => statements_to_alter(name, &existing, tables),
+        None => statements_to_create(name, tables),
+    };
+
+    // Each statement touches at most one table and runs by itself, so that we never hold one lock
+    // while we wait for another.
     for statement in &statements {
         database.execute(statement).await?;
     }
     Ok(())
 }
 
-/// Taking the table out needs a lock that an index build or a vacuum holds throughout. Then no update is published.
+/// Takes a table out of the publication, so that the application's updates of the table work again.
+///
+/// That needs a lock which an index build or a vacuum holds for as long as it runs. If the lock is
+/// not to be had, the publication stops sending any table's updates and deletes instead.
 pub async fn withdraw(database: &Database, name: &str, table: &TableName) -> Result<()> {
-    let alter = format!("alter publication {}", identifier(name));
-    match database
-        .execute(&format!("{alter} drop table {}", table.sql()))
-        .await
-    {
+    match database.execute(&drop_table(name, table)).await {
         Err(fault) if fault.reason == Reason::TableLocked => {
-            database
-                .execute(&format!("{alter} set ({NO_UPDATES})"))
-                .await
+            database.execute(&set_options(name, NO_UPDATES)).await
         }
         result => result,
     }
 }
 
+/// Makes the publication send stored generated columns.
 pub async fn send_generated(database: &Database, name: &str) -> Result<()> {
-    database
-        .execute(&format!(
-            "alter publication {} set ({GENERATED})",
-            identifier(name)
-        ))
-        .await
+    database.execute(&set_options(name, SEND_GENERATED)).await
 }
 
+/// Drops the publication, if it exists.
 pub async fn remove(database: &Database, name: &str) -> Result<()> {
-    database
-        .execute(&format!("drop publication if exists {}", identifier(name)))
-        .await
+    let statement = format!("drop publication if exists {}", identifier(name));
+    database.execute(&statement).await
+}
+
+fn statements_to_create(name: &str, tables: &[Table]) -> Vec<String> {
+    if tables.is_empty() {
+        return Vec::new();
+    }
+
+    let options = PublicationOptions::for_new(tables).sql();
+    let create = format!("create publication {} with ({options})", identifier(name));
+
+    let mut statements = vec![create];
+    for table in sorted_names(tables) {
+        statements.push(add_table(name, table));
+    }
+    statements
+}
+
+fn statements_to_alter(name: &str, existing: &Publication, tables: &[Table]) -> Vec<String> {
+    // Without this option the catalog lists partitions in place of their tables, so the list cannot
+    // be compared yet. The tables are put right after the next observation.
+    if !existing.via_root {
+        return vec![set_options(name, VIA_ROOT)];
+    }
+
+    // A table that has a row filter or a column list is dropped, and added again without.
+    let wanted = sorted_names(tables);
+    let mut kept = BTreeSet::new();
+    let mut statements = Vec::new();
+    for published in &existing.tables {
+        if wanted.contains(&published.name) && published.is_whole() {
+            kept.insert(&published.name);
+        } else {
+            statements.push(drop_table(name, &published.name));
+        }
+    }
+
+    // The options come after the drops. Otherwise updates would be published again while a table
+    // with no replica identity is still listed, and the updates of that table would fail.
+    let lacks_generated = tables.iter().any(|table| existing.lacks_generated(table));
+    if lacks_generated || !existing.all_operations {
+        let options = PublicationOptions {
+            sends_generated: lacks_generated,
+        };
+        statements.push(set_options(name, &options.sql()));
+    }
+
+    for table in wanted.difference(&kept) {
+        statements.push(add_table(name, table));
+    }
+    statements
+}
+
+fn sorted_names(tables: &[Table]) -> BTreeSet<&TableName> {
+    tables.iter().map(|table| &table.name).collect()
+}
+
+fn add_table(publication: &str, table: &TableName) -> String {
+    let publication = identifier(publication);
+    let table = table.sql();
+    format!("{WAIT_FOR_AUTOVACUUM}; alter publication {publication} add table {table}")
+}
+
+fn drop_table(publication: &str, table: &TableName) -> String {
+    let publication = identifier(publication);
+    format!("alter publication {publication} drop table {}", table.sql())
+}
+
+fn set_options(publication: &str, options: &str) -> String {
+    let publication = identifier(publication);
+    format!("alter publication {publication} set ({options})")
 }

@@ -1,131 +1,133 @@
-//! Reads the catalog.
+//! Finds tables in the catalog, and reads their descriptions.
+//!
+//! Each search has two steps. A small query finds the tables' OIDs, and the query `TABLES` then
+//! describes the tables.
 
-use super::table::{TABLES, Table};
+use super::table::{TABLES, Table, TableKind};
 use crate::{
     api::Reason,
-    document::plan::{Plan, TableName},
+    document::plan::TableName,
     fault::{Fault, Result},
-    source::{
-        postgres::{
-            connection::pool::{Database, Read},
-            expressions::analysis::complaint,
-            sql::{self, PostgresSyntax},
-        },
-        sql::{lookups, queries},
+    source::postgres::{
+        connection::pool::{Database, Read},
+        sql,
     },
 };
 
-/// Every look describes the tables. Left to itself, PostgreSQL plans that anew each time, and scans whole catalogs for it.
-const PLAN_ONCE: &str = "begin; set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off; \
-    set local enable_hashjoin = off; set local enable_mergejoin = off";
+/// Begins the transaction in which `TABLES` runs. Every observation runs that query. Without these
+/// settings, PostgreSQL would plan the query anew each time, and scan whole catalogs for it.
+const BEGIN_WITH_GENERIC_PLAN: &str = "begin; \
+    set local plan_cache_mode = force_generic_plan; \
+    set local enable_seqscan = off; \
+    set local enable_hashjoin = off; \
+    set local enable_mergejoin = off";
 
-/// The tables that exist, of those named.
+/// Describes the named tables. Leaves out any that does not exist.
 pub async fn tables(
     database: &Database,
     names: impl IntoIterator<Item = &TableName>,
 ) -> Result<Vec<Table>> {
-    let (schemas, names): (Vec<_>, Vec<_>) = names
-        .into_iter()
-        .map(|table| (&table.schema, &table.name))
-        .unzip();
-    let query = "select to_json(c.oid::int8) from pg_class c join pg_namespace n on n.oid = relnamespace \
-        where (nspname, relname) in (select * from unnest($1::text[]::name[], $2::text[]::name[])) and relkind in ('r', 'p')";
-    by_oid(database, database.json(query, &[&schemas, &names]).await?).await
+    let mut schemas = Vec::new();
+    let mut bare_names = Vec::new();
+    for table in names {
+        schemas.push(&table.schema);
+        bare_names.push(&table.name);
+    }
+
+    let query = "select to_json(c.oid::int8)
+        from pg_class c join pg_namespace n on n.oid = relnamespace
+        where (nspname, relname) in (select * from unnest($1::text[]::name[], $2::text[]::name[]))
+            and relkind in ('r', 'p')";
+    let oids = database.json(query, &[&schemas, &bare_names]).await?;
+    describe(database, oids).await
 }
 
-async fn by_oid(database: &Database, oids: Vec<u32>) -> Result<Vec<Table>> {
-    let read = Read::open(database.client().await?, PLAN_ONCE).await?;
-    let tables = read.json(&TABLES, &[&oids]).await?;
-    read.end().await?;
-    Ok(tables)
-}
-
-/// The tables that `table` points at, and that point at it. A partition's foreign key counts as its whole table's.
+/// Describes the tables that a foreign key connects with `table`, in either direction, in the
+/// order of their names. A foreign key on a partition counts as one of the partitioned table.
 pub async fn neighbours(database: &Database, table: &TableName) -> Result<Vec<Table>> {
-    let query = "select to_json(oid::int8) from pg_class where not relispartition and oid in (\
-        select unnest(array[whole, confrelid]) from pg_constraint, coalesce(pg_partition_root(conrelid)::oid, conrelid) whole \
-        where contype = 'f' and to_regclass($1) in (whole, confrelid))";
-    let mut tables = by_oid(database, database.json(query, &[&table.sql()]).await?).await?;
+    let query = "select to_json(oid::int8)
+        from pg_class
+        where not relispartition and oid in (
+            select unnest(array[whole, confrelid])
+            from pg_constraint, coalesce(pg_partition_root(conrelid)::oid, conrelid) whole
+            where contype = 'f' and to_regclass($1) in (whole, confrelid))";
+    let oids = database.json(query, &[&table.sql()]).await?;
+
+    let mut tables = describe(database, oids).await?;
     tables.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(tables)
 }
 
-/// The outer error is the database's; the inner one is the spec's.
+/// Finds the table that a spec has written as `table` or as `schema.table`.
+///
+/// The outer error is a failure of the database. The inner error is a mistake in the spec.
 pub async fn resolve(database: &Database, written: &str) -> Result<Result<Table>> {
-    let query = "select to_json(c.oid::int8) from pg_class c join pg_namespace n on n.oid = relnamespace \
-        where relkind in ('r', 'p', 'v', 'm', 'f') \
-        and ((relname::text = $1 and pg_table_is_visible(c.oid)) or nspname || '.' || relname = $1)";
-    let mut found = by_oid(database, database.json(query, &[&written]).await?).await?;
-    let refuse = |reason, problem: String| Ok(Err(Fault::new(reason, problem)));
-    match (found.pop(), found.pop()) {
-        (Some(table), None) if matches!(table.kind, 'r' | 'p') => Ok(Ok(table)),
-        (Some(table), None) => refuse(
-            Reason::UnsupportedTable,
-            format!(
-                "{} is a view or a foreign table, which gives no change events; name the tables behind it",
-                table.name
-            ),
-        ),
-        (Some(_), Some(_)) => refuse(
-            Reason::UnknownTable,
-            format!("{written} can be read as two tables; put its schema first"),
-        ),
-        (None, _) => {
-            let query = "select to_json(nspname || '.' || relname) from pg_class c join pg_namespace n on n.oid = relnamespace \
-                where relkind in ('r', 'p') and lower(relname) = lower(regexp_replace(replace($1, '\"', ''), '^.*[.]', ''))";
-            let similar: Vec<String> = database.json(query, &[&written]).await?;
-            let fix = match similar.first() {
-                Some(name) => format!("did you mean {name}?"),
-                None => "create it, or spell it as stored, as table or schema.table".into(),
-            };
-            refuse(
-                Reason::UnknownTable,
-                format!("there is no table {written}; {fix}"),
-            )
-        }
+    // Views and foreign tables are found too, so that the message can say why they will not do.
+    let query = "select to_json(c.oid::int8)
+        from pg_class c join pg_namespace n on n.oid = relnamespace
+        where relkind in ('r', 'p', 'v', 'm', 'f') and (
+            (relname::text = $1 and pg_table_is_visible(c.oid))
+            or nspname || '.' || relname = $1)";
+    let oids = database.json(query, &[&written]).await?;
+    let mut candidates = describe(database, oids).await?;
+
+    if candidates.len() > 1 {
+        let message = format!("{written} can be read as two tables; put its schema first");
+        return Ok(Err(Fault::new(Reason::UnknownTable, message)));
     }
+    let Some(table) = candidates.pop() else {
+        let fix = fix_for_unknown_table(database, written).await?;
+        let message = format!("there is no table {written}; {fix}");
+        return Ok(Err(Fault::new(Reason::UnknownTable, message)));
+    };
+    if table.kind == TableKind::Other {
+        let message = format!(
+            "{} is a view or a foreign table, which gives no change events; name the tables \
+             behind it",
+            table.name
+        );
+        return Ok(Err(Fault::new(Reason::UnsupportedTable, message)));
+    }
+    Ok(Ok(table))
 }
 
-/// Has PostgreSQL prepare a plan, which finds joins and orders that the types do not allow.
-pub async fn unpreparable(database: &Database, plan: &Plan) -> Result<Vec<Fault>> {
-    let mut problems = Vec::new();
-    let mut statements: Vec<_> = queries::all(&PostgresSyntax, plan)
-        .into_iter()
-        .map(|query| (query.node, query.sql))
-        .collect();
-    statements.extend(
-        lookups::all(&PostgresSyntax, plan)
-            .into_iter()
-            .filter_map(|lookup| Some((lookup.node, lookup.evaluation?))),
-    );
-    for (node, statement) in statements {
-        let read = database.read(&plan.search_path, []).await?;
-        if let Err(error) = read.prepare(&statement).await {
-            let (entry, said) = (&plan.nodes[node], complaint(error)?);
-            let others = if entry.references.is_empty() {
-                ""
-            } else {
-                ", as do those of the entries that it reads"
-            };
-            let problem = format!(
-                "Entry {}: {said}; its join and orderBy need columns of types that compare{others}",
-                entry.name
-            );
-            problems.push(Fault::new(Reason::InvalidJoin, problem));
-        }
-        read.end().await?;
-    }
-    Ok(problems)
-}
-
+/// Returns the search path for a new plan, as SQL: `pg_catalog`, then the role's own path, and
+/// then the schemas of extensions.
+///
+/// The extensions' schemas are there because an extension's operator, such as the `=` of citext,
+/// is found only through the path.
 pub async fn search_path(database: &Database) -> Result<String> {
-    // An extension's operators, such as citext's `=`, are found only through the path.
-    let query = "select to_json(current_schemas(false) || array(select distinct nspname from pg_extension \
-        join pg_namespace n on n.oid = extnamespace where nspname <> 'pg_catalog' order by 1))";
-    let schemas: Vec<Vec<String>> = database.json(query, &[]).await?;
-    Ok(sql::identifiers(
-        ["pg_catalog".to_owned()]
-            .into_iter()
-            .chain(schemas.into_iter().flatten()),
-    ))
+    let query = "select to_json(current_schemas(false) || array(
+        select distinct nspname
+        from pg_extension join pg_namespace n on n.oid = extnamespace
+        where nspname <> 'pg_catalog'
+        order by 1))";
+    let rows: Vec<Vec<String>> = database.json(query, &[]).await?;
+
+    let mut schemas = vec!["pg_catalog".to_owned()];
+    schemas.extend(rows.into_iter().flatten());
+    Ok(sql::identifiers(schemas))
+}
+
+async fn describe(database: &Database, oids: Vec<u32>) -> Result<Vec<Table>> {
+    let client = database.client().await?;
+    let transaction = Read::open(client, BEGIN_WITH_GENERIC_PLAN).await?;
+    let tables = transaction.json(&TABLES, &[&oids]).await?;
+    transaction.end().await?;
+    Ok(tables)
+}
+
+/// Returns the end of a message about a table that does not exist. Suggests a table whose name
+/// differs only in its case, its quotes or its schema, if there is one.
+async fn fix_for_unknown_table(database: &Database, written: &str) -> Result<String> {
+    let query = "select to_json(nspname || '.' || relname)
+        from pg_class c join pg_namespace n on n.oid = relnamespace
+        where relkind in ('r', 'p')
+            and lower(relname) = lower(regexp_replace(replace($1, '\"', ''), '^.*[.]', ''))";
+    let similar_names: Vec<String> = database.json(query, &[&written]).await?;
+
+    match similar_names.first() {
+        Some(name) => Ok(format!("did you mean {name}?")),
+        None => Ok("create it, or spell it as stored, as table or schema.table".into()),
+    }
 }

@@ -1,4 +1,5 @@
-//! The server and its tables as the catalog describes them, and planning against those.
+//! The server, its tables and its publications as PostgreSQL's catalog describes them, and the
+//! planning of a spec against that description.
 
 pub mod inspect;
 pub mod node_tree;

@@ -1,8 +1,8 @@
-//! The server and the role, as far as they decide whether a pipeline can run.
+//! The server's settings and our role's rights, as far as they decide whether a pipeline can run.
 
 use serde::Deserialize;
 
-use super::provider::{self, Provider};
+use super::provider::{PROVIDER_SQL, Provider};
 use crate::{
     api::Reason,
     fault::{Fault, Result},
@@ -10,8 +10,8 @@ use crate::{
     source::postgres::{connection::pool::Database, read::timeline, sql::identifier},
 };
 
-/// Anyone may call these, unless a DBA has revoked that.
-pub const FUNCTIONS: [&str; 8] = [
+/// The functions that a pipeline calls. Any role may call them, unless a DBA has revoked the right.
+pub const REQUIRED_FUNCTIONS: &[&str] = &[
     "pg_control_system",
     "pg_walfile_name",
     "pg_logical_emit_message",
@@ -22,149 +22,157 @@ pub const FUNCTIONS: [&str; 8] = [
     "pg_current_wal_lsn",
 ];
 
+const OLDEST_SUPPORTED_VERSION: i32 = 140_000;
+const FIRST_VERSION_WITH_FAILOVER_SLOTS: i32 = 170_000;
+
+/// Gives the values of `Server::id` and `Server::next_version`.
+const ID_AND_NEXT_VERSION: &str = "select json_build_array(
+    json_build_object(
+        'system_id', (select system_identifier::text from pg_control_system()),
+        'database', (select oid::int8 from pg_database where datname = current_database())),
+    case when pg_is_in_recovery() then 0
+        else ({timeline} << 48) | pg_snapshot_xmax(pg_current_snapshot())::text::int8 end)";
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct Server {
-    pub version: i32,
+    /// The version as in `server_version_num`, such as 170002 for 17.2.
+    version: i32,
+    /// The role that we are logged in as.
     pub role: String,
     pub database: String,
     #[serde(skip)]
     pub id: SourceId,
-    /// Higher than the version of any ticket that it has issued. 0 on a standby.
+    /// A number higher than that of any ticket which the server has issued. It is 0 on a standby.
     #[serde(skip)]
     pub next_version: u64,
-    /// Changes at a restart, and when the statistics are thrown away after a crash.
+    /// A text that changes at a restart, and when the statistics are thrown away after a crash.
     pub started: String,
-    /// As in `Lineage`.
+    /// When the server was started, as a `Lineage` holds that time.
     pub boot: String,
+    /// Whether the role has CREATE on the database.
     pub can_create: bool,
+    /// Whether the server lets a slot retain any amount of WAL.
     pub keeps_unlimited_wal: bool,
     pub locks_per_transaction: u64,
-    /// What the lock table is sized for, over all sessions.
+    /// The number of locks that the server's lock table is sized for, over all sessions.
     pub locks: u64,
     provider: Provider,
     wal_level: String,
     encoding: String,
+    /// Whether the server is a standby.
     pub in_recovery: bool,
     can_replicate: bool,
-    /// The signatures of the functions that we call and the role may not.
+    /// The signatures of the `REQUIRED_FUNCTIONS` that the role may not call.
     denied_functions: Vec<String>,
 }
 
 impl Server {
+    /// Reads the server's settings and the role's rights. If the server has `problems`, then `id`
+    /// and `next_version` may be left at their defaults.
     pub async fn read(database: &Database) -> Result<Self> {
-        let provider = provider::QUERY;
-        let query = format!(
-            "select json_build_object(
-            'provider', {provider},
-            'version', current_setting('server_version_num')::int,
-            'role', current_user,
-            'database', current_database(),
-            'started', concat(pg_postmaster_start_time(), (select stats_reset from pg_stat_archiver)),
-            'boot', pg_postmaster_start_time()::text,
-            'can_create', has_database_privilege(current_database(), 'create'),
-            'keeps_unlimited_wal', coalesce(current_setting('max_slot_wal_keep_size', true), '-1') = '-1',
-            'locks_per_transaction', current_setting('max_locks_per_transaction')::int8,
-            'locks', current_setting('max_locks_per_transaction')::int8
-                * (current_setting('max_connections')::int + current_setting('max_prepared_transactions')::int),
-            'wal_level', current_setting('wal_level'),
-            'encoding', current_setting('server_encoding'),
-            'in_recovery', pg_is_in_recovery(),
-            'denied_functions', array(select oid::regprocedure::text from pg_proc
-                where pronamespace = 'pg_catalog'::regnamespace and proname = any($1::text[]::name[])
-                    and not has_function_privilege(oid, 'execute') and 'bytea'::regtype <> all(proargtypes) order by 1),
-            'can_replicate', (select bool_or(case when rolname = current_user then rolsuper or rolreplication
-                else rolname = 'rds_replication' and pg_has_role(oid, 'member') end) from pg_roles))"
-        );
-        let mut server: Self = database.json(&query, &[&&FUNCTIONS[..]]).await?.remove(0);
-        match Self::position(database).await {
-            Ok(position) => (server.id, server.next_version) = position,
-            // Aurora refuses these calls until wal_level is logical, which is then the thing to report.
+        let query = include_str!("server.sql").replace("{provider}", PROVIDER_SQL);
+        let mut rows = database.json(&query, &[&REQUIRED_FUNCTIONS]).await?;
+        let mut server: Self = rows.remove(0);
+
+        match timeline::query(database, ID_AND_NEXT_VERSION, &[]).await {
+            Ok((id, next_version)) => {
+                server.id = id;
+                server.next_version = next_version;
+            }
+            // Aurora refuses this query until `wal_level` is logical. The setting is then the thing
+            // to report, and not the refusal.
             Err(_) if !server.problems().is_empty() => {}
             Err(fault) => return Err(fault),
         }
         Ok(server)
     }
 
-    async fn position(database: &Database) -> Result<(SourceId, u64)> {
-        let query = "select json_build_array(
-            json_build_object(
-                'system_id', (select system_identifier::text from pg_control_system()),
-                'database', (select oid::int8 from pg_database where datname = current_database())),
-            case when pg_is_in_recovery() then 0
-                else ({timeline} << 48) | pg_snapshot_xmax(pg_current_snapshot())::text::int8 end)";
-        timeline::query(database, query, &[]).await
+    /// Returns the timeline, which makes up the upper bits of every ticket's number (rule 3).
+    pub fn timeline(&self) -> u64 {
+        self.next_version >> 48
     }
 
+    /// Returns true if the server can have a slot copied to its standbys.
+    pub fn has_failover_slots(&self) -> bool {
+        self.version >= FIRST_VERSION_WITH_FAILOVER_SLOTS
+    }
+
+    /// Returns all that keeps any pipeline from running on this server as this role.
     pub fn problems(&self) -> Vec<Fault> {
-        let mut problems = self.basic_problems();
-        if !self.denied_functions.is_empty() {
-            let (role, functions) = (identifier(&self.role), self.denied_functions.join(", "));
-            let fix = format!("GRANT EXECUTE ON FUNCTION {functions} TO {role};");
-            let message = format!(
-                "Role {role} may not call what tickets, markers or the slot need. Run: {fix}"
-            );
-            problems.push(Fault::new(Reason::PermissionDenied, message));
-        }
+        let mut problems = Vec::new();
+        problems.extend(self.version_problem());
+        problems.extend(self.encoding_problem());
+        problems.extend(self.standby_problem());
+        problems.extend(self.wal_level_problem());
+        problems.extend(self.replication_problem());
+        problems.extend(self.function_problem());
         problems
     }
 
-    /// A deletion needs only to be able to drop the slot.
+    /// Returns what keeps a pipeline from being deleted. A deletion needs only to drop the slot.
     pub fn problems_for_deletion(&self) -> Vec<Fault> {
-        let mut problems = self.basic_problems();
-        problems.retain(|problem| {
-            matches!(
-                problem.reason,
-                Reason::NotPrimary | Reason::PermissionDenied
-            )
-        });
+        let mut problems = Vec::new();
+        problems.extend(self.standby_problem());
+        problems.extend(self.replication_problem());
         problems
     }
 
-    fn basic_problems(&self) -> Vec<Fault> {
-        let Self {
-            version,
-            wal_level,
-            encoding,
-            ..
-        } = self;
+    fn version_problem(&self) -> Option<Fault> {
+        if self.version >= OLDEST_SUPPORTED_VERSION {
+            return None;
+        }
+        let major = self.version / 10_000;
+        let message = format!("PostgreSQL {major} is too old. Upgrade to 14 or later.");
+        Some(Fault::new(Reason::UnsupportedServer, message))
+    }
+
+    fn encoding_problem(&self) -> Option<Fault> {
+        let encoding = &self.encoding;
+        if encoding == "UTF8" {
+            return None;
+        }
+        let message = format!("The database's encoding is {encoding}. Debezium needs UTF8.");
+        Some(Fault::new(Reason::UnsupportedServer, message))
+    }
+
+    fn standby_problem(&self) -> Option<Fault> {
+        if !self.in_recovery {
+            return None;
+        }
+        let message = "source.postgres.uri leads to a standby. Point it at the primary.";
+        Some(Fault::new(Reason::NotPrimary, message))
+    }
+
+    fn wal_level_problem(&self) -> Option<Fault> {
+        let wal_level = &self.wal_level;
+        if wal_level == "logical" {
+            return None;
+        }
+        let fix = self.provider.wal_level_fix();
+        let message = format!("wal_level is {wal_level}, and must be logical. {fix}");
+        Some(Fault::new(Reason::WalLevel, message))
+    }
+
+    fn replication_problem(&self) -> Option<Fault> {
+        if self.can_replicate {
+            return None;
+        }
         let role = identifier(&self.role);
-        let wal_fix = self.provider.wal_level_fix();
-        [
-            (
-                *version < 140_000,
-                Reason::UnsupportedServer,
-                format!(
-                    "PostgreSQL {} is too old. Upgrade to 14 or later.",
-                    version / 10_000
-                ),
-            ),
-            (
-                encoding != "UTF8",
-                Reason::UnsupportedServer,
-                format!("The database's encoding is {encoding}. Debezium needs UTF8."),
-            ),
-            (
-                self.in_recovery,
-                Reason::NotPrimary,
-                "source.postgres.uri leads to a standby. Point it at the primary.".into(),
-            ),
-            (
-                wal_level != "logical",
-                Reason::WalLevel,
-                format!("wal_level is {wal_level}, and must be logical. {wal_fix}"),
-            ),
-            (
-                !self.can_replicate,
-                Reason::PermissionDenied,
-                format!(
-                    "Role {role} cannot read changes. Run: {}",
-                    self.provider.replication_grant(&role)
-                ),
-            ),
-        ]
-        .into_iter()
-        .filter(|(applies, ..)| *applies)
-        .map(|(_, reason, message)| Fault::new(reason, message))
-        .collect()
+        let grant = self.provider.replication_grant(&role);
+        let message = format!("Role {role} cannot read changes. Run: {grant}");
+        Some(Fault::new(Reason::PermissionDenied, message))
+    }
+
+    fn function_problem(&self) -> Option<Fault> {
+        if self.denied_functions.is_empty() {
+            return None;
+        }
+        let role = identifier(&self.role);
+        let functions = self.denied_functions.join(", ");
+        let message = format!(
+            "Role {role} may not call what tickets, markers or the slot need. \
+             Run: GRANT EXECUTE ON FUNCTION {functions} TO {role};"
+        );
+        Some(Fault::new(Reason::PermissionDenied, message))
     }
 }

@@ -1,15 +1,15 @@
-//! PostgreSQL for `indexpipe check` and `indexpipe sql`.
+//! PostgreSQL's `Checks`, which serve `indexpipe check` and `indexpipe sql`.
 
 use async_trait::async_trait;
 
 use super::{
-    prerequisites::{self, Prerequisites},
+    prerequisites::Prerequisites,
     script::{Role, Script},
     table_problems, trial_calls, warnings,
 };
 use crate::{
-    api::IndexPipeline,
-    fault::Result,
+    api::{IndexPipeline, Names, Source},
+    fault::{Fault, Result},
     source::{
         backend::{Checks, Findings},
         planner::Draft,
@@ -24,23 +24,24 @@ use crate::{
 #[async_trait]
 impl Checks for Postgres {
     async fn check_server(&self) -> Result<Findings> {
-        let known = Server::read(&self.primary).await?.problems();
-        if !known.is_empty() {
+        let server = Server::read(&self.primary).await?;
+        let problems = server.problems();
+        if !problems.is_empty() {
             return Ok(Findings {
-                problems: known.into_iter().map(|fault| fault.message).collect(),
+                problems: messages(problems),
                 warnings: Vec::new(),
             });
         }
+
         let mut findings = trial_calls::try_each(&self.primary).await?;
-        if let Some(replica) = self
-            .replica
-            .as_ref()
-            .filter(|_| findings.problems.is_empty())
+        if !findings.problems.is_empty() {
+            return Ok(findings);
+        }
+
+        if let Some(replica) = &self.replica
+            && let Err(fault) = trial_calls::try_replica(&self.primary, &self.uri, replica).await
         {
-            let tried = trial_calls::try_replica(&self.primary, &self.uri, replica).await;
-            findings
-                .problems
-                .extend(tried.err().map(|fault| fault.message));
+            findings.problems.push(fault.message);
         }
         Ok(findings)
     }
@@ -51,26 +52,22 @@ impl Checks for Postgres {
         draft: &Draft,
         schema_only: bool,
     ) -> Result<(Findings, Vec<Table>)> {
+        let spec = &pipeline.spec;
+        let plan = &draft.plan;
         let server = Server::read(&self.primary).await?;
-        let prerequisites = Prerequisites::read(
-            &self.primary,
-            &pipeline.spec.source,
-            &pipeline.names(),
-            &[&draft.plan],
-        )
-        .await?;
-        let unfit = match schema_only {
-            true => table_problems::problems(&draft.plan, &prerequisites.tables, &server.role),
-            false => prerequisites.problems(&server, &draft.plan),
+        let prerequisites =
+            Prerequisites::read(&self.primary, &spec.source, &pipeline.names(), &[plan]).await?;
+
+        let problems = if schema_only {
+            table_problems::problems(plan, &prerequisites.tables, &server.role)
+        } else {
+            prerequisites.problems(&server, plan)
         };
-        let problems = unfit.into_iter().map(|fault| fault.message).collect();
-        Ok((
-            Findings {
-                problems,
-                warnings: warnings::warnings(draft, &prerequisites, &server, &pipeline.spec),
-            },
-            prerequisites.outlines(),
-        ))
+        let findings = Findings {
+            problems: messages(problems),
+            warnings: warnings::warnings(draft, &prerequisites, &server, spec),
+        };
+        Ok((findings, prerequisites.outlines()))
     }
 
     async fn script(
@@ -79,31 +76,47 @@ impl Checks for Postgres {
         draft: &Draft,
         user: &str,
     ) -> Result<Result<String, String>> {
-        let (names, source) = (pipeline.names(), &pipeline.spec.source);
-        // The name that the operator would use is the operator's to make and to drop.
-        let publication = source.publication().map_or_else(
-            || format!("{}_dba", prerequisites::publication_name(source, &names)),
-            Into::into,
-        );
-        let existing = Publication::read(&self.primary, &publication).await?;
+        let database = &self.primary;
+        let names = pipeline.names();
+        let source = &pipeline.spec.source;
+        let publication_name = dba_publication_name(source, &names);
+
+        let publication = Publication::read(database, &publication_name).await?;
+        let prerequisites = Prerequisites::read(database, source, &names, &[&draft.plan]).await?;
+        let server = Server::read(database).await?;
+        let role = Role::read(database, user).await?;
+
         let script = Script {
             draft,
-            prerequisites: &Prerequisites::read(&self.primary, source, &names, &[&draft.plan])
-                .await?,
-            database: &Server::read(&self.primary).await?.database,
-            role: &Role::read(&self.primary, user).await?,
-            publication: &publication,
-            existing: existing.as_ref(),
+            prerequisites: &prerequisites,
+            database: &server.database,
+            role: &role,
+            publication_name: &publication_name,
+            existing_publication: publication.as_ref(),
             own_schema: &names.database_object(),
         };
-        let owner = names.owner();
         let heading = format!(
-            "-- For pipeline {owner:?}. Its spec must say source.postgres.publication: {publication:?}"
+            "-- For pipeline {:?}. Its spec must say source.postgres.publication: \
+             {publication_name:?}",
+            names.owner()
         );
-        Ok(script.render().map(|script| format!("{heading}\n{script}")))
+        Ok(script.render().map(|body| format!("{heading}\n{body}")))
     }
 
     fn advice_on_keys(&self) -> &'static str {
-        table_problems::SAFE_ORDER
+        table_problems::ADVICE_ON_KEYS
     }
+}
+
+/// Returns the name of the publication that the DBA's script sets up.
+fn dba_publication_name(source: &Source, names: &Names) -> String {
+    match source.publication() {
+        Some(name) => name.to_owned(),
+        // The name without a suffix is that of the publication which the operator makes and drops.
+        None => format!("{}_dba", names.database_object()),
+    }
+}
+
+fn messages(problems: Vec<Fault>) -> Vec<String> {
+    problems.into_iter().map(|fault| fault.message).collect()
 }

@@ -1,36 +1,45 @@
-//! All that keeps a plan from running on the database as it is now. The operator and `indexpipe check` share it.
+//! Gathers all that keeps a plan from running on the database in its present state.
+//!
+//! The operator and `indexpipe check` both ask here, so they report the same problems.
 
-use super::table_problems;
+use super::{publication_problems::PublicationCheck, table_problems};
 use crate::{
     api::{Names, Source},
-    document::plan::{Plan, TableUse},
+    document::plan::{Plan, TableName, TableUse},
     fault::{Fault, Result},
     source::{
         postgres::{
-            catalog::{
-                inspect,
-                publication::{self, Publication},
-                server::Server,
-                table::Table,
-            },
+            catalog::{inspect, publication::Publication, server::Server, table::Table},
             connection::pool::Database,
         },
         schema,
     },
 };
 
+/// Returns the name of the pipeline's publication: the DBA's if the spec names one, or else the
+/// operator's own.
 pub fn publication_name(source: &Source, names: &Names) -> String {
-    source
-        .publication()
-        .map_or_else(|| names.database_object(), Into::into)
+    match source.publication() {
+        Some(name) => name.to_owned(),
+        None => names.database_object(),
+    }
 }
 
-/// The plans' tables and the publication, as the catalog has them.
+/// The tables of some plans and the pipeline's publication, as the catalog has them.
 pub struct Prerequisites {
+    /// Those of the plans' tables that exist.
     pub tables: Vec<Table>,
+    /// `None` if the publication does not exist.
     pub publication: Option<Publication>,
     publication_name: String,
-    is_dbas: bool,
+    publication_owner: PublicationOwner,
+}
+
+/// Who creates the publication and keeps it in shape.
+#[derive(Clone, Copy, PartialEq)]
+enum PublicationOwner {
+    Operator,
+    Dba,
 }
 
 impl Prerequisites {
@@ -40,65 +49,64 @@ impl Prerequisites {
         names: &Names,
         plans: &[&Plan],
     ) -> Result<Self> {
-        let tables: Vec<_> = plans
-            .iter()
-            .flat_map(|plan| &plan.tables)
-            .map(|table| &table.name)
-            .collect();
+        let mut table_names = Vec::new();
+        for plan in plans {
+            table_names.extend(plan.tables.iter().map(|table| &table.name));
+        }
         let publication_name = publication_name(source, names);
+        let publication_owner = match source.publication() {
+            Some(_) => PublicationOwner::Dba,
+            None => PublicationOwner::Operator,
+        };
+
         Ok(Self {
-            tables: inspect::tables(database, tables).await?,
+            tables: inspect::tables(database, table_names).await?,
             publication: Publication::read(database, &publication_name).await?,
             publication_name,
-            is_dbas: source.publication().is_some(),
+            publication_owner,
         })
     }
 
-    /// Harm to the application comes first.
+    /// Returns all that keeps the plan from running. Harm to the application comes first.
     pub fn problems(&self, server: &Server, plan: &Plan) -> Vec<Fault> {
-        let mut problems = Vec::new();
-        if let Some(publication) = &self.publication {
-            let in_plan = self
-                .tables
-                .iter()
-                .filter(|table| plan.table(&table.name).is_some());
-            problems.extend(
-                in_plan.filter_map(|table| publication.harm(&self.publication_name, table)),
-            );
-            problems.extend(publication.pause(&self.tables).filter(|_| !self.is_dbas));
+        let publication = PublicationCheck {
+            name: &self.publication_name,
+            existing: self.publication.as_ref(),
+            plan,
+            tables: &self.tables,
+        };
+
+        let mut problems = publication.failing_updates();
+        if self.publication_owner == PublicationOwner::Operator {
+            problems.extend(publication.paused_updates());
         }
+
         problems.extend(table_problems::problems(plan, &self.tables, &server.role));
-        problems.extend(match self.is_dbas {
-            true => publication::problems(
-                &self.publication_name,
-                self.publication.as_ref(),
-                plan,
-                &self.tables,
-            ),
-            false => publication::ownership_problems(
-                server,
-                self.publication.as_ref(),
-                plan,
-                &self.tables,
-            ),
-        });
+
+        match self.publication_owner {
+            PublicationOwner::Operator => problems.extend(publication.missing_right(server)),
+            PublicationOwner::Dba => problems.extend(publication.problems_for_dba()),
+        }
         problems
     }
 
-    pub fn outlines(&self) -> Vec<schema::Table> {
-        self.tables.iter().map(Table::outline).collect()
+    pub fn table(&self, name: &TableName) -> Option<&Table> {
+        self.tables.iter().find(|table| table.name == *name)
     }
 
-    /// The plan's tables that exist, each with what the plan needs of it.
+    /// Returns those of the plan's tables that exist, each after what the plan needs of the table.
     pub fn tables_of<'a>(
         &'a self,
         plan: &'a Plan,
     ) -> impl Iterator<Item = (&'a TableUse, &'a Table)> {
         plan.tables.iter().filter_map(|used| {
-            Some((
-                used,
-                self.tables.iter().find(|table| table.name == used.name)?,
-            ))
+            let table = self.table(&used.name)?;
+            Some((used, table))
         })
+    }
+
+    /// Returns the tables as the planner sees them.
+    pub fn outlines(&self) -> Vec<schema::Table> {
+        self.tables.iter().map(Table::outline).collect()
     }
 }

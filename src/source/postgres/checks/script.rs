@@ -1,4 +1,7 @@
-//! The script that a DBA runs so that a role which owns nothing can run a pipeline. The DBA need be no superuser.
+//! The script that `indexpipe sql` prints.
+//!
+//! A DBA runs the script so that a role which owns nothing can run a pipeline. The DBA need not be
+//! a superuser.
 
 use std::collections::BTreeSet;
 
@@ -11,12 +14,13 @@ use super::{
 use crate::{
     fault::Result,
     source::{
-        planner::Draft,
+        planner::{Draft, MissingIndex},
         postgres::{
             catalog::{
-                provider::{self, Provider},
-                publication::{self, Publication},
-                replica_identity, server,
+                provider::{PROVIDER_SQL, Provider},
+                publication::{Publication, PublicationOptions},
+                replica_identity,
+                server::REQUIRED_FUNCTIONS,
                 table::Table,
             },
             connection::pool::Database,
@@ -26,7 +30,8 @@ use crate::{
     },
 };
 
-/// What the pipeline's role has already. To grant any of it again can take rights that the DBA lacks.
+/// The rights that the pipeline's role has already. The script leaves them out, because granting
+/// one again can take a right that the DBA lacks.
 #[derive(Debug, Deserialize)]
 pub struct Role {
     name: String,
@@ -35,52 +40,52 @@ pub struct Role {
     bypasses_row_security: bool,
     provider: Provider,
     usable_schemas: Vec<String>,
+    /// The signatures of the `REQUIRED_FUNCTIONS` that the role may not call.
     denied_functions: Vec<String>,
 }
 
 impl Role {
+    /// Reads the rights of the role of this name, which need not exist yet.
     pub async fn read(database: &Database, name: &str) -> Result<Self> {
-        let provider = provider::QUERY;
-        let query = format!("select json_build_object(
-            'name', name, 'exists', r.oid is not null,
-            'can_replicate', coalesce(rolsuper or rolreplication or pg_has_role(r.oid, rds, 'member'), false),
-            'bypasses_row_security', coalesce(rolsuper or rolbypassrls, false),
-            'provider', {provider},
-            'usable_schemas', array(select nspname from pg_namespace n where has_schema_privilege(r.oid, n.oid, 'usage')),
-            'denied_functions', array(select p.oid::regprocedure::text from pg_proc p
-                where pronamespace = 'pg_catalog'::regnamespace and proname = any($2::text[]::name[])
-                    and not has_function_privilege(coalesce(rolname, 'public'), p.oid, 'execute') order by 1))
-            from (select $1::text as name, to_regrole('rds_replication')::oid as rds) given
-            left join pg_roles r on rolname = name");
-        Ok(database
-            .json(&query, &[&name, &&server::FUNCTIONS[..]])
-            .await?
-            .remove(0))
+        let query = include_str!("role.sql").replace("{provider}", PROVIDER_SQL);
+        let mut rows = database.json(&query, &[&name, &REQUIRED_FUNCTIONS]).await?;
+        Ok(rows.remove(0))
+    }
+
+    fn can_use_schema(&self, schema: &str) -> bool {
+        self.usable_schemas.iter().any(|usable| usable == schema)
     }
 }
 
+/// All that the script is written from.
 pub struct Script<'a> {
     pub draft: &'a Draft,
     pub prerequisites: &'a Prerequisites,
+    /// The name of the database.
     pub database: &'a str,
     pub role: &'a Role,
-    pub publication: &'a str,
-    pub existing: Option<&'a Publication>,
+    pub publication_name: &'a str,
+    /// The publication of that name, if it exists.
+    pub existing_publication: Option<&'a Publication>,
+    /// The schema that holds the pipeline's changed-at table.
     pub own_schema: &'a str,
 }
 
 impl Script<'_> {
-    /// Holds only what is still to be done, apart from some grants. The error is what no safe statement can fix.
+    /// Returns the script's text. Apart from some grants, the script holds only what is still to be
+    /// done. The error describes a problem that no safe statement can fix.
     pub fn render(&self) -> Result<String, String> {
         let DbaStatements { builds, changes } = self.indexes_and_identities()?;
         let sections = [
             (
-                "Run with psql, outside a transaction. An error must stop it before anything is published.",
+                "Run with psql, outside a transaction. An error must stop it before anything is \
+                 published.",
                 vec!["\\set ON_ERROR_STOP on".into()],
             ),
             (
-                "The role. Give it a password with \\password. Only a role that has an attribute can give it.",
-                self.login(),
+                "The role. Give it a password with \\password. Only a role that has an attribute \
+                 can give it.",
+                self.role_statements(),
             ),
             (
                 "It reads the tables, and parses expressions in a temporary view.",
@@ -91,12 +96,14 @@ impl Script<'_> {
                 builds,
             ),
             (
-                "Joins want these too. With them, PostgreSQL refuses any row on which their expressions fail.",
+                "Joins want these too. With them, PostgreSQL refuses any row on which their \
+                 expressions fail.",
                 self.risky_indexes(),
             ),
             (
-                "What follows takes brief locks. If it times out, print the script again and run that.",
-                vec![dba_statements::limit_locks()],
+                "What follows takes brief locks. If it times out, print the script again and run \
+                 that.",
+                vec![dba_statements::set_lock_timeout()],
             ),
             (
                 "Partitions' indexes are joined up, and events must say which document a row left.",
@@ -104,7 +111,7 @@ impl Script<'_> {
             ),
             (
                 "The publication, which source.postgres.publication must name.",
-                self.publish(),
+                self.publication_statements(),
             ),
             (
                 "A later script in this session may build an index.",
@@ -114,12 +121,15 @@ impl Script<'_> {
         Ok(script::render(&sections))
     }
 
-    fn login(&self) -> Vec<String> {
+    /// Returns the statements that create the role and give it its attributes.
+    fn role_statements(&self) -> Vec<String> {
         let role = identifier(&self.role.name);
+
         let mut statements = Vec::new();
         if !self.role.exists {
             let create = format!(
-                "BEGIN IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = {}) THEN CREATE ROLE {role} LOGIN; END IF; END",
+                "BEGIN IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = {}) \
+                 THEN CREATE ROLE {role} LOGIN; END IF; END",
                 literal(&self.role.name)
             );
             statements.push(format!("DO {};", sql::block(&create)));
@@ -127,53 +137,44 @@ impl Script<'_> {
         if !self.role.can_replicate {
             statements.push(self.role.provider.replication_grant(&role));
         }
-        if !self.role.bypasses_row_security
-            && self
-                .prerequisites
-                .tables
-                .iter()
-                .any(|table| table.has_row_security)
-        {
+
+        let tables = &self.prerequisites.tables;
+        let has_row_security = tables.iter().any(|table| table.has_row_security);
+        if has_row_security && !self.role.bypasses_row_security {
             statements.push(format!("ALTER ROLE {role} BYPASSRLS;"));
         }
         statements
     }
 
     fn grants(&self) -> Vec<String> {
-        let (plan, role) = (&self.draft.plan, identifier(&self.role.name));
+        let plan = &self.draft.plan;
+        let role = identifier(&self.role.name);
+        let database = identifier(self.database);
+
         let mut grants = vec![format!(
-            "GRANT CONNECT, TEMPORARY ON DATABASE {} TO {role};",
-            identifier(self.database)
+            "GRANT CONNECT, TEMPORARY ON DATABASE {database} TO {role};"
         )];
+
         let schemas: BTreeSet<_> = plan.tables.iter().map(|table| &table.name.schema).collect();
-        for schema in schemas
-            .into_iter()
-            .filter(|schema| !self.role.usable_schemas.contains(schema))
-        {
-            grants.push(format!(
-                "GRANT USAGE ON SCHEMA {} TO {role};",
-                identifier(schema)
-            ));
+        for schema in schemas {
+            if !self.role.can_use_schema(schema) {
+                let schema = identifier(schema);
+                grants.push(format!("GRANT USAGE ON SCHEMA {schema} TO {role};"));
+            }
         }
-        grants.extend(
-            plan.tables
-                .iter()
-                .map(|table| format!("GRANT SELECT ON {} TO {role};", table.name.sql())),
-        );
+
+        for table in &plan.tables {
+            grants.push(format!("GRANT SELECT ON {} TO {role};", table.name.sql()));
+        }
+
         if !self.role.denied_functions.is_empty() {
-            grants.push(format!(
-                "GRANT EXECUTE ON FUNCTION {} TO {role};",
-                self.role.denied_functions.join(", ")
-            ));
+            let functions = self.role.denied_functions.join(", ");
+            grants.push(format!("GRANT EXECUTE ON FUNCTION {functions} TO {role};"));
         }
-        if !plan.changed_at.is_empty()
-            && !self
-                .role
-                .usable_schemas
-                .iter()
-                .any(|schema| schema == self.own_schema)
-        {
-            // To give the role the schema itself, the DBA would have to be a member of it.
+
+        if !plan.changed_at.is_empty() && !self.role.can_use_schema(self.own_schema) {
+            // The role gets rights on the schema, and not the schema itself. To make the role the
+            // owner, the DBA would have to be a member of the role.
             let schema = identifier(self.own_schema);
             grants.push(format!("CREATE SCHEMA IF NOT EXISTS {schema};"));
             grants.push(format!("GRANT USAGE, CREATE ON SCHEMA {schema} TO {role};"));
@@ -181,75 +182,105 @@ impl Script<'_> {
         grants
     }
 
-    fn indexes(&self, table: &Table, can_refuse_rows: bool) -> DbaStatements {
-        let mut all = DbaStatements::default();
-        for missing in &self.draft.missing_indexes {
-            if missing.table == table.name && missing.can_refuse_rows == can_refuse_rows {
-                all.extend(dba_statements::for_index(table, missing));
+    /// Returns the statements for the replica identities, and for each missing index that cannot
+    /// make PostgreSQL refuse a row.
+    fn indexes_and_identities(&self) -> Result<DbaStatements, String> {
+        let mut statements = DbaStatements::default();
+        for (used, table) in self.prerequisites.tables_of(&self.draft.plan) {
+            for missing in self.missing_indexes_of(table) {
+                if !missing.can_refuse_rows {
+                    statements.extend(dba_statements::for_index(table, missing));
+                }
+            }
+
+            let identity = dba_statements::for_identity(used, table).map_err(|obstacle| {
+                format!("{} needs a wider replica identity. {obstacle}", table.name)
+            })?;
+            statements.extend(identity);
+        }
+        Ok(statements)
+    }
+
+    /// Returns the statements for each missing index that can make PostgreSQL refuse a row.
+    ///
+    /// The statements are commented out, because it is not for us to decide that the application's
+    /// writes may be refused (rule 6).
+    fn risky_indexes(&self) -> Vec<String> {
+        let mut comments = Vec::new();
+        for table in self.tables() {
+            let mut statements = DbaStatements::default();
+            for missing in self.missing_indexes_of(table) {
+                if missing.can_refuse_rows {
+                    statements.extend(dba_statements::for_index(table, missing));
+                }
+            }
+
+            for statement in statements.builds.iter().chain(&statements.changes) {
+                comments.push(comment_out(statement));
             }
         }
-        all
+        comments
     }
 
-    /// Rule 6: whether the application's writes may be refused is not ours to decide, so these are comments.
-    fn risky_indexes(&self) -> Vec<String> {
-        let fixes = self
-            .prerequisites
-            .tables_of(&self.draft.plan)
-            .map(|(_, table)| self.indexes(table, true));
-        let statements = fixes.flat_map(|fix| [fix.builds, fix.changes].concat());
-        statements
-            .map(|statement| format!("-- {}", statement.replace(['\n', '\r'], "\n-- ")))
-            .collect()
-    }
+    fn publication_statements(&self) -> Vec<String> {
+        let name = identifier(self.publication_name);
+        let tables = self.tables();
 
-    fn indexes_and_identities(&self) -> Result<DbaStatements, String> {
-        let mut all = DbaStatements::default();
-        for (used, table) in self.prerequisites.tables_of(&self.draft.plan) {
-            all.extend(self.indexes(table, false));
-            let refusal =
-                |obstacle| format!("{} needs a wider replica identity. {obstacle}", table.name);
-            all.extend(dba_statements::for_identity(used, table).map_err(refusal)?);
-        }
-        Ok(all)
-    }
-
-    fn publish(&self) -> Vec<String> {
-        let name = identifier(self.publication);
-        let tables: Vec<_> = self
-            .prerequisites
-            .tables_of(&self.draft.plan)
-            .map(|(_, table)| table)
-            .collect();
-        let has_generated = tables
-            .iter()
-            .any(|table| replica_identity::generated_columns(table).next().is_some());
         let mut statements = Vec::new();
-        match self.existing {
+        match self.existing_publication {
             None => {
-                let options =
-                    publication::options(tables.iter().any(|table| table.checks_generated));
+                let options = PublicationOptions::for_new(tables.iter().copied()).sql();
                 statements.push(format!("CREATE PUBLICATION {name} WITH ({options});"));
             }
-            Some(known)
-                if known.lacks_options(&tables) || (has_generated && !known.sends_generated) =>
-            {
-                statements.push(format!(
-                    "ALTER PUBLICATION {name} SET ({});",
-                    publication::options(has_generated)
-                ));
+            Some(existing) => {
+                if let Some(options) = corrected_options(existing, &tables) {
+                    statements.push(format!("ALTER PUBLICATION {name} SET ({});", options.sql()));
+                }
             }
-            Some(_) => {}
         }
-        for table in tables
-            .iter()
-            .filter(|table| !self.existing.is_some_and(|known| known.has(&table.name)))
-        {
-            statements.push(format!(
-                "ALTER PUBLICATION {name} ADD TABLE {};",
-                table.name.sql()
-            ));
+
+        for table in tables {
+            let is_published = self
+                .existing_publication
+                .is_some_and(|existing| existing.has_table(&table.name));
+            if !is_published {
+                let table = table.name.sql();
+                statements.push(format!("ALTER PUBLICATION {name} ADD TABLE {table};"));
+            }
         }
         statements
     }
+
+    /// Returns those of the plan's tables that exist, in the plan's order.
+    fn tables(&self) -> Vec<&Table> {
+        let tables = self.prerequisites.tables_of(&self.draft.plan);
+        tables.map(|(_, table)| table).collect()
+    }
+
+    fn missing_indexes_of(&self, table: &Table) -> impl Iterator<Item = &MissingIndex> {
+        self.draft
+            .missing_indexes
+            .iter()
+            .filter(|missing| missing.table == table.name)
+    }
+}
+
+/// Returns the options that a publication needs for these tables, unless it has them already.
+fn corrected_options(existing: &Publication, tables: &[&Table]) -> Option<PublicationOptions> {
+    let needs_generated = tables
+        .iter()
+        .any(|table| replica_identity::has_checked_generated_columns(table));
+    let lacks_generated = needs_generated && !existing.sends_generated;
+
+    if !existing.lacks_options(tables) && !lacks_generated {
+        return None;
+    }
+    Some(PublicationOptions {
+        sends_generated: needs_generated,
+    })
+}
+
+/// Turns every line of a statement into a comment. A name or an expression can hold a line break.
+fn comment_out(statement: &str) -> String {
+    format!("-- {}", statement.replace(['\n', '\r'], "\n-- "))
 }

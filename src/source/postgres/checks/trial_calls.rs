@@ -1,11 +1,12 @@
-//! For `indexpipe check`: each call that a pipeline makes beyond reading tables, tried on the server itself.
+//! For `indexpipe check`: tries each call that a pipeline makes, beyond reading its tables.
 //!
-//! A managed service can refuse a function that its catalog shows as granted.
+//! The calls are tried on the server itself, because a managed service can refuse a function that
+//! its catalog shows as granted.
 
 use tokio_postgres::error::SqlState;
 
 use crate::{
-    fault::{Fault, Result},
+    fault::Result,
     source::{
         backend::Findings,
         postgres::{
@@ -16,91 +17,107 @@ use crate::{
     },
 };
 
-/// What each is for, and a statement that has no effect once it is rolled back.
-const CALLS: [(&str, &str); 7] = [
-    (
-        "tell one database from another",
-        "select from pg_control_system()",
-    ),
-    (
-        "order its writes",
-        "select pg_current_xact_id(), pg_snapshot_xmax(pg_current_snapshot())",
-    ),
-    (
-        "send markers",
-        "select pg_logical_emit_message(true, 'indexpipe.check'::text, ''::text)",
-    ),
-    (
-        "measure the slot",
-        "select pg_current_wal_lsn(), (select count(*) from pg_replication_slots)",
-    ),
-    (
-        "wait for older transactions",
-        "select count(*) from pg_stat_activity union select count(*) from pg_prepared_xacts",
-    ),
-    (
-        "notice a restart",
-        "select pg_postmaster_start_time(), stats_reset from pg_stat_archiver",
-    ),
-    (
-        "parse expressions",
-        "create temporary view indexpipe_check as select",
-    ),
-];
-/// PostgreSQL first waits for open transactions, and getting that far is enough.
-const SLOT: &str = "set local statement_timeout = '1s';
-    select pg_drop_replication_slot(slot_name)
-    from pg_create_logical_replication_slot('indexpipe_check_' || pg_backend_pid(), 'pgoutput', true)";
-
-fn problem(purpose: &str, said: &str) -> String {
-    format!(
-        "A pipeline could not {purpose} here: {said}. Ask whoever runs the server to allow that."
-    )
+struct TrialCall {
+    /// What a pipeline makes the call for. The text completes "A pipeline could not".
+    purpose: &'static str,
+    /// SQL that has no effect once its transaction is rolled back.
+    sql: &'static str,
 }
 
+const TRIAL_CALLS: [TrialCall; 8] = [
+    TrialCall {
+        purpose: "tell one database from another",
+        sql: "select from pg_control_system()",
+    },
+    TrialCall {
+        purpose: "order its writes",
+        sql: "select pg_current_xact_id(), pg_snapshot_xmax(pg_current_snapshot())",
+    },
+    TrialCall {
+        purpose: "send markers",
+        sql: "select pg_logical_emit_message(true, 'indexpipe.check'::text, ''::text)",
+    },
+    TrialCall {
+        purpose: "measure the slot",
+        sql: "select pg_current_wal_lsn(), (select count(*) from pg_replication_slots)",
+    },
+    TrialCall {
+        purpose: "wait for older transactions",
+        sql: "select count(*) from pg_stat_activity union select count(*) from pg_prepared_xacts",
+    },
+    TrialCall {
+        purpose: "notice a restart",
+        sql: "select pg_postmaster_start_time(), stats_reset from pg_stat_archiver",
+    },
+    TrialCall {
+        purpose: "parse expressions",
+        sql: "create temporary view indexpipe_check as select",
+    },
+    // Before it makes a slot, PostgreSQL waits for open transactions to end. Getting as far as that
+    // wait shows that the call is allowed, so the timeout can be short.
+    TrialCall {
+        purpose: "make its replication slot",
+        sql: "set local statement_timeout = '1s';
+            select pg_drop_replication_slot(slot_name)
+            from pg_create_logical_replication_slot(
+                'indexpipe_check_' || pg_backend_pid(), 'pgoutput', true)",
+    },
+];
+
+/// Tries each call, and reports those that the server refuses.
 pub async fn try_each(database: &Database) -> Result<Findings> {
-    let mut outcome = Findings::default();
-    for (purpose, statement) in CALLS
-        .into_iter()
-        .chain([("make its replication slot", SLOT)])
-    {
-        let Some(error) = attempt(database, statement).await? else {
-            continue;
-        };
-        let Some(refusal) = error.refusal() else {
-            return Err(error.into());
-        };
-        if error.is(&SqlState::CONFIGURATION_LIMIT_EXCEEDED) {
-            let warning = "Every replication slot is in use, and a new pipeline needs one. Raise max_replication_slots.";
-            outcome.warnings.push(warning.into());
-        } else if !error.is(&SqlState::QUERY_CANCELED) && !error.is(&SqlState::LOCK_NOT_AVAILABLE) {
-            outcome.problems.push(problem(purpose, refusal.message()));
+    let mut findings = Findings::default();
+    for call in &TRIAL_CALLS {
+        if let Err(error) = run_and_roll_back(database, call.sql).await? {
+            report_failure(call, error, &mut findings)?;
         }
     }
-    if let Err(Fault { message, .. }) =
-        timeline::query::<i64>(database, "select to_json({timeline})", &[]).await
-    {
-        outcome.problems.push(format!(
-            "A pipeline could not read the timeline here. {message}"
+
+    let timeline = timeline::query::<i64>(database, "select to_json({timeline})", &[]).await;
+    if let Err(fault) = timeline {
+        findings.problems.push(format!(
+            "A pipeline could not read the timeline here. {}",
+            fault.message
         ));
     }
-    Ok(outcome)
+    Ok(findings)
 }
 
-async fn attempt(database: &Database, statement: &str) -> Result<Option<CallError>> {
-    let client = database.prompt_client().await?;
-    let error = client
-        .batch_execute(&format!("begin; {statement}"))
-        .await
-        .err();
-    client.batch_execute("rollback").await?;
-    Ok(error)
-}
-
-/// Takes a ticket, and waits for the replica as an indexer would.
+/// Takes a ticket, and waits for the replica to replay the ticket, as an indexer would.
 pub async fn try_replica(primary: &Database, uri: &Uri, replica: &Database) -> Result<()> {
     let ticket = ticket::take(primary, uri, &[]).await?;
-    replica::replayed(primary, replica, &ticket, PATIENCE)
-        .await
-        .map(drop)
+    replica::replayed(primary, replica, &ticket, PATIENCE).await?;
+    Ok(())
+}
+
+/// Runs `sql` in a transaction, and rolls the transaction back. The inner result is that of `sql`.
+async fn run_and_roll_back(database: &Database, sql: &str) -> Result<Result<(), CallError>> {
+    let client = database.prompt_client().await?;
+    let result = client.batch_execute(&format!("begin; {sql}")).await;
+    client.batch_execute("rollback").await?;
+    Ok(result)
+}
+
+/// Adds what a call's error means to the findings. Fails if the error is not the server's answer,
+/// since nothing has then been learnt about the call.
+fn report_failure(call: &TrialCall, error: CallError, findings: &mut Findings) -> Result<()> {
+    let Some(refusal) = error.refusal() else {
+        return Err(error.into());
+    };
+
+    match *refusal.code() {
+        // The call is allowed, and only had to wait for too long.
+        SqlState::QUERY_CANCELED | SqlState::LOCK_NOT_AVAILABLE => {}
+        SqlState::CONFIGURATION_LIMIT_EXCEEDED => {
+            let warning = "Every replication slot is in use, and a new pipeline needs one. \
+                           Raise max_replication_slots.";
+            findings.warnings.push(warning.into());
+        }
+        _ => findings.problems.push(format!(
+            "A pipeline could not {} here: {}. Ask whoever runs the server to allow that.",
+            call.purpose,
+            refusal.message()
+        )),
+    }
+    Ok(())
 }

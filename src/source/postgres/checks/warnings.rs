@@ -1,17 +1,23 @@
-//! What stops no pipeline today, and will hurt it or the database later.
+//! Finds what stops no pipeline today, but will hurt the pipeline or the database later.
 
 use super::{dba_statements, prerequisites::Prerequisites};
 use crate::{
     api::Spec,
+    document::plan::Plan,
     source::{
         planner::{Draft, MissingIndex},
         postgres::catalog::{replica_identity, server::Server, table::Table},
     },
 };
 
-/// Past this share of the server's locks, a rebuild beside the application's own use can exhaust them.
-const LOCK_SHARE: u64 = 10;
+/// The indexers should hold at most one in this many of the server's locks. Past that share, a
+/// rebuild together with the application's own use can exhaust the locks.
+const LOCK_SHARE_DIVISOR: u64 = 10;
 
+/// An indexer reads in two loops at once, one for changes and one for bulk work.
+const READING_LOOPS: usize = 2;
+
+/// Returns the warnings about a draft's missing indexes, future partitions and locks.
 pub fn warnings(
     draft: &Draft,
     prerequisites: &Prerequisites,
@@ -20,81 +26,103 @@ pub fn warnings(
 ) -> Vec<String> {
     let mut warnings = Vec::new();
     for missing in &draft.missing_indexes {
-        let table = prerequisites
-            .tables
-            .iter()
-            .find(|table| table.name == missing.table);
-        warnings.extend(table.map(|table| about_index(table, missing)));
+        if let Some(table) = prerequisites.table(&missing.table) {
+            warnings.push(about_missing_index(table, missing));
+        }
     }
+
     for (used, table) in prerequisites.tables_of(&draft.plan) {
-        if table.kind == 'p' && replica_identity::needs_more_than_default(used, table) {
+        if table.is_partitioned() && replica_identity::needs_more_than_default(used, table) {
             warnings.push(about_new_partitions(table));
         }
     }
-    warnings.extend(about_locks(draft, prerequisites, server, spec));
+
+    let locks_per_read = locks_per_read(&draft.plan, prerequisites);
+    warnings.extend(about_locks(locks_per_read, server, spec));
     warnings
 }
 
-fn about_index(table: &Table, missing: &MissingIndex) -> String {
-    let (name, joined) = (&table.name, missing.joined_by.join(", "));
-    let start =
-        format!("{name} is joined by {joined}, which has no index, so each change may scan it.");
+fn about_missing_index(table: &Table, missing: &MissingIndex) -> String {
+    let opening = format!(
+        "{} is joined by {}, which has no index, so each change may scan it.",
+        table.name,
+        missing.joined_by.join(", ")
+    );
+    if missing.definition.is_none() {
+        return format!(
+            "{opening} PostgreSQL indexes only what is IMMUTABLE, so keep the value in a column."
+        );
+    }
+
     let fix = dba_statements::for_index(table, missing).advice();
-    match (&missing.definition, missing.can_refuse_rows) {
-        (None, _) => format!(
-            "{start} PostgreSQL indexes only what is IMMUTABLE, so keep the value in a column."
-        ),
-        (_, true) => format!(
-            "{start} With one, PostgreSQL refuses any row on which the expression fails, so correct such rows first. {fix}"
-        ),
-        (_, false) => format!("{start} {fix}"),
+    if missing.can_refuse_rows {
+        format!(
+            "{opening} With one, PostgreSQL refuses any row on which the expression fails, so \
+             correct such rows first. {fix}"
+        )
+    } else {
+        format!("{opening} {fix}")
     }
 }
 
+/// Returns the warning for a partitioned table that needs more than the default replica identity.
 fn about_new_partitions(table: &Table) -> String {
-    let start = format!(
+    let opening = format!(
         "Each new partition of {} stops the pipeline until it has",
         table.name
     );
-    if replica_identity::generated_columns(table).next().is_some()
-        && (table.leaves.is_empty() || !table.has_full_identity())
-    {
+
+    let is_full_already = !table.leaves.is_empty() && table.has_full_identity();
+    if replica_identity::has_checked_generated_columns(table) && !is_full_already {
         return format!(
-            "{start} a wider replica identity. Do not make that FULL, which its generated columns can turn into \
-             failing updates: run what `indexpipe sql` prints after making the partition."
+            "{opening} a wider replica identity. Do not make that FULL, which its generated \
+             columns can turn into failing updates: run what `indexpipe sql` prints after making \
+             the partition."
         );
     }
-    let copies = match table.is_itself_full {
-        true => "pg_partman does, since the parent has it",
-        false => "pg_partman does once the parent has it, which `indexpipe sql` sets",
+
+    let about_partman = if table.is_itself_full {
+        "pg_partman does, since the parent has it"
+    } else {
+        "pg_partman does once the parent has it, which `indexpipe sql` sets"
     };
     format!(
-        "{start} REPLICA IDENTITY FULL, which PostgreSQL does not copy to it. Set it in the transaction that makes the \
-         partition; {copies}."
+        "{opening} REPLICA IDENTITY FULL, which PostgreSQL does not copy to it. Set it in the \
+         transaction that makes the partition; {about_partman}."
     )
 }
 
-/// Each read locks every partition of its tables, and every index of those.
-fn about_locks(
-    draft: &Draft,
-    prerequisites: &Prerequisites,
-    server: &Server,
-    spec: &Spec,
-) -> Option<String> {
-    let leaves = prerequisites
-        .tables_of(&draft.plan)
-        .flat_map(|(_, table)| &table.leaves);
-    let for_a_read: u64 = leaves.map(|leaf| 1 + leaf.index_count).sum();
-    let loops = spec.source.access().connections_per_indexer().min(2) as i32;
-    let held = for_a_read * u64::from((spec.consumers * loops).unsigned_abs());
-    if for_a_read <= server.locks_per_transaction || held * LOCK_SHARE <= server.locks {
+/// Counts the locks of one read, which locks every leaf of the plan's tables, and every index of
+/// those leaves.
+fn locks_per_read(plan: &Plan, prerequisites: &Prerequisites) -> u64 {
+    let mut locks = 0;
+    for (_, table) in prerequisites.tables_of(plan) {
+        for leaf in &table.leaves {
+            locks += 1 + leaf.index_count;
+        }
+    }
+    locks
+}
+
+/// Returns a warning if the indexers' reads can take too many of the server's locks.
+fn about_locks(locks_per_read: u64, server: &Server, spec: &Spec) -> Option<String> {
+    let connections = spec.source.access().connections_per_indexer();
+    let reads_per_indexer = connections.min(READING_LOOPS) as u64;
+    let indexers = u64::from(spec.consumers.unsigned_abs());
+    let held = locks_per_read * reads_per_indexer * indexers;
+
+    let needed_capacity = held * LOCK_SHARE_DIVISOR;
+    if locks_per_read <= server.locks_per_transaction || needed_capacity <= server.locks {
         return None;
     }
-    let enough = (held * LOCK_SHARE * server.locks_per_transaction).div_ceil(server.locks);
+
+    // The server's capacity grows in proportion to `max_locks_per_transaction`.
+    let needed_setting = (needed_capacity * server.locks_per_transaction).div_ceil(server.locks);
     Some(format!(
-        "A read locks {for_a_read} tables, partitions and indexes, so the indexers can hold {held} locks, and twice \
-         that in a rebuild. The server has room for {}, and past that any session can fail. Raise \
-         max_locks_per_transaction to {enough}, or lower consumers.",
+        "A read locks {locks_per_read} tables, partitions and indexes, so the indexers can hold \
+         {held} locks, and twice that in a rebuild. The server has room for {}, and past that any \
+         session can fail. Raise max_locks_per_transaction to {needed_setting}, or lower \
+         consumers.",
         server.locks
     ))
 }
