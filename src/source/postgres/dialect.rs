@@ -1,9 +1,10 @@
-//! PostgreSQL as a `Dialect`.
+//! Implements `Dialect` for PostgreSQL: all that can be said about its expressions, statements and
+//! events without a connection. Each method hands its work to the file that has the topic.
 
 use super::{
     changed_at::times,
-    events::{connector_config, message, old_rows, values},
-    expressions::{parsing, references, tokens},
+    events::{connector_config, failures, message, old_rows, values},
+    expressions::{joins, parsing, references, tokens},
     sql::{self, PostgresSyntax},
     statements::queries::order_by_values,
 };
@@ -26,6 +27,7 @@ use crate::{
     stream::connect::Config,
 };
 
+/// PostgreSQL's SQL, and the events of Debezium's connector for PostgreSQL.
 pub struct PostgresDialect;
 
 impl Dialect for PostgresDialect {
@@ -67,60 +69,25 @@ impl Language for PostgresDialect {
         *ty == Type::builtin("bool")
     }
 
-    /// Names the collations where PostgreSQL would not choose.
     fn agree(
         &self,
-        (own, ours): (&Table, &mut Column),
-        (other, theirs): (&Table, &mut Column),
+        own: (&Table, &mut Column),
+        other: (&Table, &mut Column),
     ) -> Result<(), &'static str> {
-        let widens =
-            ours.ty.kind == theirs.ty.kind && matches!(ours.ty.kind, Kind::Integer | Kind::Text);
-        if (ours.ty.array || theirs.ty.array) && !widens && ours.ty.sql != theirs.ty.sql {
-            return Err("an array must be of the other side's type; cast one of them");
-        }
-        // An expression that gives text has the collation of a column that it reads.
-        let collation = |table: &Table, column: &Column| {
-            let is_text = matches!(column.ty.kind, Kind::Text | Kind::LooseText);
-            let reads = column
-                .reads()
-                .iter()
-                .filter_map(|read| table.column(&read.name));
-            let mut collated = reads.filter(|_| is_text || column.computed.is_none());
-            collated.find_map(|read| Some((read.collation.clone()?, read.deterministic_collation)))
-        };
-        match (collation(own, ours), collation(other, theirs)) {
-            (a, b) if a == b => {}
-            (Some((_, false)), _) | (_, Some((_, false))) => {
-                return Err(
-                    "a join needs two values that agree on what is equal; give them one type and collation",
-                );
-            }
-            (Some((a, _)), Some((b, _))) => (ours.collation, theirs.collation) = (Some(a), Some(b)),
-            _ => {}
-        }
-        Ok(())
+        let (own_table, own_column) = own;
+        let (other_table, other_column) = other;
+        joins::check_array_types(&own_column.ty, &other_column.ty)?;
+        joins::settle_collations(own_table, own_column, other_table, other_column)
     }
 
     fn index_definition(&self, parts: &[&Column]) -> Option<String> {
-        let method = if parts.first()?.ty.array {
-            "USING gin "
-        } else {
-            ""
-        };
-        let part = |column: &&Column| {
-            column
-                .computed
-                .as_ref()
-                .map_or_else(|| column.sql(), |computed| computed.sql.clone())
-        };
-        Some(format!("{method}({})", sql::list(parts.iter().map(part))))
+        joins::index_definition(parts)
     }
 
-    fn changed_at(&self, clock: &ChangedAtColumn, schema: Option<&str>) -> String {
-        match (schema, &clock.initial) {
-            (Some(schema), _) => times::recorded_time(clock, schema),
-            (None, Some(initial)) => format!("{}::timestamptz", sql::identifier(&initial.name)),
-            (None, None) => "null::timestamptz".into(),
+    fn changed_at(&self, watched: &ChangedAtColumn, schema: Option<&str>) -> String {
+        match schema {
+            Some(schema) => times::recorded_time(watched, schema),
+            None => times::initial_time(watched),
         }
     }
 
@@ -157,7 +124,7 @@ impl Statements for PostgresDialect {
 
 impl Events for PostgresDialect {
     fn connector_class(&self) -> &'static str {
-        connector_config::CONNECTOR
+        connector_config::CONNECTOR_CLASS
     }
 
     fn connector(&self, settings: &Settings) -> Config {
@@ -165,7 +132,7 @@ impl Events for PostgresDialect {
     }
 
     fn failure(&self, trace: &str) -> Failure {
-        connector_config::failure(trace)
+        failures::classify(trace)
     }
 
     fn decode<'a>(&self, _: &Plan, payload: &'a [u8]) -> Event<'a> {
@@ -181,7 +148,7 @@ impl Events for PostgresDialect {
     }
 
     fn value(&self, json: &str, ty: &Type) -> Result<Option<String>, Unreadable> {
-        values::value(json, ty)
+        values::to_input(json, ty)
     }
 
     fn other_spelling(&self, value: &str, kind: Kind) -> Option<String> {

@@ -1,7 +1,8 @@
-//! PostgreSQL: its SQL and catalog, and Debezium's settings and events for it.
+//! All that is particular to PostgreSQL: its SQL, its catalog, and its Debezium connector.
 //!
-//! `dialect` and `backend` implement the traits of those names, and hand the work to the folders.
-//! `sql` and `types` have the quoting and the types that all of them use.
+//! Start at `dialect` and `backend`, which implement the traits of those names and hand the work
+//! to the folders. `dialect` has what needs no connection, and `backend` has what talks to a
+//! server. `sql` and `types` have the quoting and the types that every folder uses.
 
 mod backend;
 mod capture;

@@ -1,4 +1,8 @@
-//! Quoting, so that users' text stays text.
+//! The small pieces from which PostgreSQL's statements are written: quoted names and literals,
+//! lists of columns, aliases and parameters.
+//!
+//! Every name and text that comes from a user goes through [`identifier`] or [`literal`], so that
+//! PostgreSQL never takes it for SQL.
 
 use super::expressions::tokens::LEXER;
 pub use crate::source::text::{list, where_clause};
@@ -8,7 +12,7 @@ use crate::{
     source::sql::{syntax::Syntax, tokens::Lexer},
 };
 
-/// PostgreSQL's wording for the outlines in `source::sql`.
+/// PostgreSQL's wording for the outlines of statements in `source::sql`.
 pub struct PostgresSyntax;
 
 impl Syntax for PostgresSyntax {
@@ -37,21 +41,28 @@ impl Syntax for PostgresSyntax {
     }
 }
 
+/// Quotes a name.
 pub fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-/// Reads the same whatever `standard_conforming_strings` says.
+/// Quotes each name, and puts commas between the names.
+pub fn identifiers(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    list(names.into_iter().map(|name| identifier(name.as_ref())))
+}
+
+/// Quotes a text. The literal means the same whether `standard_conforming_strings` is on or off.
 pub fn literal(text: &str) -> String {
-    let quoted = text.replace('\'', "''");
-    if quoted.contains('\\') {
-        format!("E'{}'", quoted.replace('\\', "\\\\"))
+    let escaped = text.replace('\'', "''");
+    if escaped.contains('\\') {
+        format!("E'{}'", escaped.replace('\\', "\\\\"))
     } else {
-        format!("'{quoted}'")
+        format!("'{escaped}'")
     }
 }
 
-/// Code for a DO statement, in dollar quotes if that is safe, since they are easier to read.
+/// Quotes the code of a DO statement. Uses dollar quotes, which are easier to read, unless the code
+/// has a dollar sign that could end them.
 pub fn block(code: &str) -> String {
     if code.contains('$') {
         literal(code)
@@ -60,60 +71,63 @@ pub fn block(code: &str) -> String {
     }
 }
 
-pub fn identifiers(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    list(names.into_iter().map(|name| identifier(name.as_ref())))
-}
-
+/// Lists the columns, each as its quoted name or as the expression that takes its place.
 pub fn names(columns: &[Column]) -> String {
     list(columns.iter().map(Column::sql))
 }
 
-/// For the side of a join that is searched. Its own collation is the one that its index has.
+/// Lists the columns, each with the collation that the plan names for it.
+///
+/// Use this for the side of a join that is searched, since that side's index has that collation.
 pub fn collated(columns: &[Column]) -> String {
     collated_as(columns.iter().map(Column::sql), columns)
 }
 
+/// Lists `values`, each with the collation of the column at the same position.
 pub fn collated_as(values: impl Iterator<Item = String>, columns: &[Column]) -> String {
-    list(
-        values
-            .zip(columns)
-            .map(|(value, column)| column.collate(value)),
-    )
+    let pairs = values.zip(columns);
+    list(pairs.map(|(value, column)| column.collate(value)))
 }
 
 /// Returns SQL for the value in a part of a key that `Syntax::nullable` has made.
 pub fn from_nullable(part: &str, column: &Column) -> String {
-    column.collate(format!(
-        "substr(nullif({part}, ''), 2)::{}",
-        column.ty.cast()
-    ))
+    let value = format!("substr(nullif({part}, ''), 2)::{}", column.ty.cast());
+    column.collate(value)
 }
 
-/// Aliases such as `"ip:k1", "ip:k2"`, which no column that a person named will shadow.
+/// Lists `count` aliases, such as `"ip:k1", "ip:k2"` for the stem `k`.
 pub fn aliases(stem: &str, count: usize) -> String {
     list(each_alias(stem, count))
 }
 
+/// Returns `count` aliases, numbered from 1. Their prefix keeps a user's column from hiding them.
 pub fn each_alias(stem: &str, count: usize) -> Vec<String> {
-    (1..=count).map(|n| format!("\"ip:{stem}{n}\"")).collect()
+    (1..=count)
+        .map(|number| format!("\"ip:{stem}{number}\""))
+        .collect()
 }
 
-/// Keys arrive as one text array for each column, and PostgreSQL gives them their types.
+/// Returns a call of `unnest` that turns a statement's parameters into rows of `columns`.
+///
+/// Keys are sent as one text array for each column, and the casts give the texts their types.
 pub fn unnest(columns: &[Column]) -> String {
-    let arrays = columns
-        .iter()
-        .zip(1..)
-        .map(|(column, n)| format!("${n}::text[]::{}[]", column.ty.sql));
+    let mut arrays = Vec::new();
+    for (column, number) in columns.iter().zip(1..) {
+        arrays.push(format!("${number}::text[]::{}[]", column.ty.sql));
+    }
     format!("unnest({})", list(arrays))
 }
 
 impl Column {
+    /// Returns the column's quoted name, or the expression that takes the column's place.
     pub(super) fn sql(&self) -> String {
-        self.computed
-            .as_ref()
-            .map_or_else(|| identifier(&self.name), |computed| computed.marked())
+        match &self.computed {
+            Some(expression) => expression.marked(),
+            None => identifier(&self.name),
+        }
     }
 
+    /// Adds the column's collation to `value`, if the plan names one.
     pub(super) fn collate(&self, value: String) -> String {
         match &self.collation {
             Some(collation) => format!("{value} collate {collation}"),
@@ -123,31 +137,32 @@ impl Column {
 }
 
 impl JoinExpression {
-    /// One that can fail follows a comment, by which `failing_joins` finds it in a statement.
+    /// Returns the expression as statements have it. An expression that can fail follows a comment,
+    /// by which `read::failing_joins` finds the expression in a statement.
     pub(super) fn marked(&self) -> String {
-        match self.can_fail {
-            true => format!(
-                "/*ip:{}*/{}",
-                digest(&(&self.table, &self.sql), 12),
-                self.sql
-            ),
-            false => self.sql.clone(),
+        if !self.can_fail {
+            return self.sql.clone();
         }
+        let mark = digest(&(&self.table, &self.sql), 12);
+        format!("/*ip:{mark}*/{}", self.sql)
     }
 }
 
 impl TableName {
+    /// Returns the table's quoted name, with its schema.
     pub(super) fn sql(&self) -> String {
         format!("{}.{}", identifier(&self.schema), identifier(&self.name))
     }
 }
 
 impl ChangedAtColumn {
-    /// Its name among the recorded times, the same in every revision.
+    /// Returns the name under which the column's times are recorded. Every revision gets the same
+    /// name, so revisions share the times.
     pub(super) fn name(&self) -> String {
         format!("{}.{}", self.table.sql(), identifier(&self.column.name))
     }
 
+    /// Returns the table in the pipeline's own `schema` that holds the recorded times.
     pub(super) fn store(schema: &str) -> TableName {
         TableName {
             schema: schema.into(),

@@ -1,305 +1,234 @@
-//! Carries a `changedAt` time to its row's new key.
+//! Notes that a row has left its key, so that the row's time can follow it to its new key.
 //!
-//! A change of key arrives as a delete and an insert, and each key's events may go to another indexer. So the delete
-//! only notes a *move*, with the time that the row had, and the insert starts the clock as for any new row. Afterwards
-//! both trace the row back through the moves that are known. Whichever comes last finds the whole way.
+//! A change of key arrives as a delete and an insert, and the events of the two keys may go to two
+//! indexers. So the indexer that gets the delete only notes a *move*, with the time that the row
+//! had. The indexer that gets the insert records a time as for any new row. Afterwards, each of
+//! them traces the row back through the moves that are known, as `tracing` describes. Whichever
+//! indexer comes last finds the whole way.
+//!
+//! When a row moves to another partition, the delete does not name the new key. Suppose that the
+//! key is `(id, region)` and the table is partitioned by `region`. Then `id` is a *steady* part of
+//! the key. If `(7, 'eu')` is deleted and just one row has the id 7 now, we take that for a move,
+//! and note the new key as `(7, null)`.
 
-use std::collections::BTreeSet;
+use serde::Deserialize;
 
-use super::times::{lock_to_write, moves_table};
+use super::store::{
+    COMMIT_TIME, Store, TextArray, key_from_aliases, key_names, lock_users_table, parameter_of_type,
+};
 use crate::{
-    document::{
-        key::Key,
-        plan::{ChangedAtColumn, Column},
-        types::Type,
-    },
+    document::{key::Key, plan::ChangedAtColumn},
     fault::Result,
     source::{
-        changed_at::{Departure, Happening, Round},
+        changed_at::{Departure, Round},
         postgres::{
-            connection::pool::{Read, parameters},
+            connection::{client::parameters, transaction::Read},
             sql::{self, identifier},
         },
     },
 };
 
-pub const COMMITTED: &str = "timestamptz 'epoch' + micros * interval '1 microsecond'";
-/// Longer than one Kafka partition can be behind another without a gap.
+/// How long a move is kept. This is longer than one Kafka partition can be behind another without
+/// a gap.
 const KEPT_FOR: &str = "7 days";
 
-pub fn unnamed(ty: &str) -> Column {
-    Column::new("", Type::builtin(ty))
+struct Move<'a> {
+    old_key: &'a Key,
+    /// The parts of the new key. A part that is not known is `None`.
+    new_key: Vec<Option<&'a str>>,
+    departure: &'a Departure,
 }
 
-pub fn key_arrays<'a>(
-    keys: impl IntoIterator<Item = &'a Key>,
-    width: usize,
-) -> Vec<Vec<Option<String>>> {
-    let owned = |array: Vec<&str>| {
-        array
-            .into_iter()
-            .map(|part| Some(part.to_owned()))
-            .collect()
-    };
-    Key::transpose(keys, width).into_iter().map(owned).collect()
+/// The only row that has the steady parts of a deleted key.
+#[derive(Deserialize)]
+struct Successor {
+    /// The position of the deleted key among those that were asked about, from 0.
+    position: usize,
+    key: Vec<Option<String>>,
 }
 
-/// A key as the store holds it, from the aliases with this stem.
-pub fn stored_key(stem: &str, width: usize) -> String {
+/// Notes a move for each row that has left its key in `round` and lives on under another key.
+/// Returns the keys at which those rows may have arrived.
+///
+/// Call this before the round's value changes are written, which delete the times that it copies.
+pub async fn note(transaction: &Read, store: &Store<'_>, round: &Round) -> Result<Vec<Key>> {
+    let mut moves = Vec::new();
+    let mut arrivals = Vec::new();
+    let mut deleted_keys = Vec::new();
+
+    for (old_key, departure) in &round.departures {
+        let Some(new_key) = &departure.to else {
+            deleted_keys.push(old_key);
+            continue;
+        };
+        moves.push(Move {
+            old_key,
+            new_key: new_key.parts().map(Some).collect(),
+            departure,
+        });
+        arrivals.push(new_key.clone());
+    }
+
+    // A delete that names no new key may be a move to another partition.
+    if !deleted_keys.is_empty() {
+        let steady = steady_parts(transaction, store.watched).await?;
+        for successor in find_successors(transaction, store, &steady, &deleted_keys).await? {
+            let Some(present_key) = Key::new(successor.key) else {
+                continue;
+            };
+            // The row may have moved again since, so only the steady parts of the key that it went
+            // to first are known.
+            let old_key = deleted_keys[successor.position];
+            moves.push(Move {
+                old_key,
+                new_key: only_steady_parts(old_key, &steady),
+                departure: &round.departures[old_key],
+            });
+            arrivals.push(present_key);
+        }
+    }
+
+    if !moves.is_empty() {
+        insert(transaction, store, &moves).await?;
+    }
+    Ok(arrivals)
+}
+
+/// Returns, for each key column, whether the column keeps its value when a row moves to another
+/// partition. The list is empty unless the table is partitioned and one of its indices leads with
+/// such a column.
+pub async fn steady_parts(transaction: &Read, watched: &ChangedAtColumn) -> Result<Vec<bool>> {
+    let query = "with steady as (
+            select attrelid, attnum, attname from pg_partitioned_table
+            join pg_attribute on attrelid = partrelid and attnum <> all(partattrs)
+            where partrelid = to_regclass($1) and attname = any($2::text[]))
+        select to_json(attname) from steady
+        where exists (
+            select from steady join pg_index on indrelid = attrelid and indkey[0] = attnum)";
+    let table = watched.table.sql();
+    let names = key_names(watched);
+    let steady_names: Vec<String> = transaction.json(query, &[&table, &names]).await?;
+
+    if steady_names.is_empty() {
+        return Ok(Vec::new());
+    }
+    let is_steady = names.iter().map(|name| steady_names.contains(name));
+    Ok(is_steady.collect())
+}
+
+/// Returns the parts of `key`, with `None` in place of each part that is not steady.
+fn only_steady_parts<'a>(key: &'a Key, steady: &[bool]) -> Vec<Option<&'a str>> {
+    let mut parts = Vec::new();
+    for (part, &is_steady) in key.parts().zip(steady) {
+        parts.push(if is_steady { Some(part) } else { None });
+    }
+    parts
+}
+
+/// Returns a successor for each deleted key whose steady parts are found in exactly one row.
+async fn find_successors(
+    transaction: &Read,
+    store: &Store<'_>,
+    steady: &[bool],
+    deleted_keys: &[&Key],
+) -> Result<Vec<Successor>> {
+    if steady.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    let query = successors_query(store.watched, steady);
+    let arrays = store.key_arrays(deleted_keys.iter().copied());
+    lock_users_table(transaction, &store.watched.table).await?;
+    Ok(transaction.json(&query, &parameters(&arrays)).await?)
+}
+
+/// Returns a query that takes an array for each key column, and gives [`Successor`]s.
+fn successors_query(watched: &ChangedAtColumn, steady: &[bool]) -> String {
+    let aliases = sql::each_alias("k", watched.key.len());
+    let mut key_parts = Vec::new();
+    let mut conditions = Vec::new();
+    for (position, column) in watched.key.iter().enumerate() {
+        let column = identifier(&column.name);
+        key_parts.push(format!("{column}::text collate \"C\""));
+        if steady[position] {
+            conditions.push(format!("{column} = {}", aliases[position]));
+        }
+    }
+
+    let users_table = watched.table.sql();
+    let given_rows = sql::unnest(&watched.key);
+    let key_aliases = sql::list(aliases);
+    let key_parts = sql::list(key_parts);
+    let has_same_steady_parts = conditions.join(" and ");
     format!(
-        "array[{}]",
-        sql::list((1..=width).map(|n| format!("\"ip:{stem}{n}\"::text")))
+        r#"select json_build_object('position', "ip:n" - 1, 'key', min(found.key))
+        from {given_rows} with ordinality given ({key_aliases}, "ip:n"),
+            lateral (
+                select array[{key_parts}] as key from {users_table}
+                where {has_same_steady_parts} limit 2) found
+        group by "ip:n" having count(*) = 1"#
     )
 }
 
-pub struct Moves<'a> {
-    clock: &'a ChangedAtColumn,
-    store: String,
-    table: String,
-    name: String,
-    /// Keys to which a row may have come.
-    arrivals: BTreeSet<Key>,
+/// Stores each move with the value and time of its old key, and deletes the moves that are too old.
+async fn insert(transaction: &Read, store: &Store<'_>, moves: &[Move<'_>]) -> Result<()> {
+    let mut old_keys = Vec::new();
+    let mut new_key_arrays = vec![TextArray::new(); store.key_width()];
+    let mut commit_times = TextArray::new();
+    let mut log_positions = TextArray::new();
+    for moved in moves {
+        old_keys.push(moved.old_key);
+        for (array, part) in new_key_arrays.iter_mut().zip(&moved.new_key) {
+            array.push(part.map(String::from));
+        }
+        commit_times.push(Some(moved.departure.committed_micros.to_string()));
+        log_positions.push(Some(moved.departure.lsn.to_string()));
+    }
+
+    let mut arrays = store.key_arrays(old_keys);
+    arrays.extend(new_key_arrays);
+    arrays.extend([commit_times, log_positions]);
+    transaction
+        .query_cached(&insert_statement(store), &parameters(&arrays))
+        .await?;
+    Ok(())
 }
 
-impl<'a> Moves<'a> {
-    pub fn new(clock: &'a ChangedAtColumn, schema: &str) -> Self {
-        let (store, name) = (
-            ChangedAtColumn::store(schema).sql(),
-            sql::literal(&clock.name()),
-        );
-        Self {
-            clock,
-            store,
-            table: moves_table(schema),
-            name,
-            arrivals: BTreeSet::new(),
-        }
-    }
+/// Returns a statement that takes an array for each column of the old key and of the new key, and
+/// then arrays of the commit times and the positions in the log.
+fn insert_statement(store: &Store) -> String {
+    let Store {
+        watched,
+        name,
+        times_table,
+        moves_table,
+        ..
+    } = store;
 
-    /// For each key column, whether it stays when a row moves to another partition. Empty unless the table is
-    /// partitioned, and an index leads with such a column.
-    async fn steady_parts(&self, write: &Read) -> Result<Vec<bool>> {
-        let query = "with steady as (
-                select attrelid, attnum, attname from pg_partitioned_table
-                join pg_attribute on attrelid = partrelid and attnum <> all(partattrs)
-                where partrelid = to_regclass($1) and attname = any($2::text[]))
-            select to_json(attname) from steady
-            where exists (select from steady join pg_index on indrelid = attrelid and indkey[0] = attnum)";
-        let names: Vec<_> = self.clock.key.iter().map(|column| &column.name).collect();
-        let steady: Vec<String> = write
-            .json(query, &[&self.clock.table.sql(), &names])
-            .await?;
-        Ok(if steady.is_empty() {
-            Vec::new()
-        } else {
-            names.iter().map(|name| steady.contains(name)).collect()
-        })
-    }
+    let mut columns = watched.key.clone();
+    columns.extend_from_slice(&watched.key);
+    columns.push(parameter_of_type("int8"));
+    columns.push(parameter_of_type("int8"));
+    let given_rows = sql::unnest(&columns);
 
-    /// Must come before the round's ticks, which delete the times that it copies.
-    pub async fn note(&mut self, write: &Read, round: &Round) -> Result<()> {
-        let (mut moves, mut deleted) = (Vec::new(), Vec::new());
-        for (from, departure) in &round.departures {
-            match &departure.to {
-                Some(to) => moves.push((from, to.parts().map(Some).collect(), departure)),
-                None => deleted.push((from, departure)),
-            }
-            self.arrivals.extend(departure.to.clone());
-        }
-        let steady = if deleted.is_empty() {
-            Vec::new()
-        } else {
-            self.steady_parts(write).await?
-        };
-        if !steady.is_empty() {
-            for (position, now) in self
-                .successors(write, &steady, deleted.iter().map(|(from, _)| *from))
-                .await?
-            {
-                let (from, departure) = deleted[position];
-                // It may have moved again since, so only the steady parts of its next key are known.
-                let to = from
-                    .parts()
-                    .zip(&steady)
-                    .map(|(part, is_steady)| is_steady.then_some(part));
-                moves.push((from, to.collect(), departure));
-                self.arrivals.insert(now);
-            }
-        }
-        if moves.is_empty() {
-            Ok(())
-        } else {
-            self.insert(write, &moves).await
-        }
-    }
+    let width = store.key_width();
+    let old_aliases = sql::aliases("k", width);
+    let new_aliases = sql::aliases("to", width);
+    let old_key = key_from_aliases("k", width);
+    let new_key = key_from_aliases("to", width);
 
-    /// For each of these keys whose steady parts just one row has now: its position, and that row's key.
-    async fn successors(
-        &self,
-        write: &Read,
-        steady: &[bool],
-        keys: impl Iterator<Item = &Key>,
-    ) -> Result<Vec<(usize, Key)>> {
-        let ChangedAtColumn { table, key, .. } = self.clock;
-        let paired = key
-            .iter()
-            .zip(1..)
-            .zip(steady)
-            .filter(|(_, is_steady)| **is_steady);
-        let same: Vec<_> = paired
-            .map(|((column, n), _)| format!("{} = \"ip:k{n}\"", identifier(&column.name)))
-            .collect();
-        let query = format!(
-            "select json_build_array(\"ip:n\" - 1, min(found.key)) from {} with ordinality given ({}, \"ip:n\"),
-                lateral (select array[{}] as key from {} where {} limit 2) found
-            group by \"ip:n\" having count(*) = 1",
-            sql::unnest(key),
-            sql::aliases("k", key.len()),
-            sql::list(key.iter().map(|column| format!("{}::text collate \"C\"", identifier(&column.name)))),
-            table.sql(),
-            same.join(" and "),
-        );
-        let arrays = key_arrays(keys, key.len());
-        write.batch_execute(&lock_to_write(table)).await?;
-        let found: Vec<(usize, Vec<Option<String>>)> =
-            write.json(&query, &parameters(&arrays)).await?;
-        Ok(found
-            .into_iter()
-            .filter_map(|(position, parts)| Some((position, Key::new(parts)?)))
-            .collect())
-    }
-
-    async fn insert(
-        &self,
-        write: &Read,
-        moves: &[(&Key, Vec<Option<&str>>, &Departure)],
-    ) -> Result<()> {
-        let Self {
-            store,
-            table,
-            name,
-            clock,
-            ..
-        } = self;
-        let width = clock.key.len();
-        let columns = [
-            &clock.key[..],
-            &clock.key,
-            &[unnamed("int8"), unnamed("int8")],
-        ]
-        .concat();
-        let mut arrays = key_arrays(moves.iter().map(|(from, ..)| *from), width);
-        arrays.extend((0..width).map(|part| {
-            moves
-                .iter()
-                .map(|(_, to, _)| to[part].map(String::from))
-                .collect()
-        }));
-        arrays.push(
-            moves
-                .iter()
-                .map(|(.., departure)| Some(departure.committed_micros.to_string()))
-                .collect(),
-        );
-        arrays.push(
-            moves
-                .iter()
-                .map(|(.., departure)| Some(departure.lsn.to_string()))
-                .collect(),
-        );
-        let statement = format!(
-            "with moves as (select {} as old, {} as new, {COMMITTED} as at, lsn from {} given ({}, {}, micros, lsn)),
-            pruned as (
-                delete from {table} where clock = {name} and at < (select min(at) from moves) - interval '{KEPT_FOR}')
-            insert into {table}
-            select {name}, old, new, at, lsn, value, changed_at, observed_at, estimated
-            from moves join {store} on clock = {name} and key = old and coalesce(observed_at <= at, true)
-            order by old on conflict do nothing",
-            stored_key("k", width),
-            stored_key("to", width),
-            sql::unnest(&columns),
-            sql::aliases("k", width),
-            sql::aliases("to", width),
-        );
-        write.query_cached(&statement, &parameters(&arrays)).await?;
-        Ok(())
-    }
-
-    /// Must come after the rounds are committed. Gives the keys whose documents may have been built with another time.
-    pub async fn trace(mut self, write: &Read, rounds: &[Round]) -> Result<Vec<Key>> {
-        let ticks = || {
-            rounds
-                .iter()
-                .flat_map(|round| &round.ticks)
-                .filter(|(_, tick)| tick.happening == Happening::Changed)
-        };
-        let commits: BTreeSet<_> = ticks().map(|(_, tick)| tick.committed_micros).collect();
-        let query = format!(
-            "select to_json(micros) from unnest($1::int8[]) micros
-            where exists (select from {} where clock = {} and at = {COMMITTED} offset 0)",
-            self.table, self.name
-        );
-        let with_moves: Vec<i64> = write.json(&query, &[&Vec::from_iter(commits)]).await?;
-        let inserted = ticks().filter(|(_, tick)| with_moves.contains(&tick.committed_micros));
-        self.arrivals.extend(inserted.map(|(key, _)| key.clone()));
-        if self.arrivals.is_empty() {
-            return Ok(Vec::new());
-        }
-        let statement = self.tracing(&self.steady_parts(write).await?);
-        let arrays = key_arrays(&self.arrivals, self.clock.key.len());
-        let traced: Vec<Vec<Option<String>>> = write.json(&statement, &parameters(&arrays)).await?;
-        Ok(traced.into_iter().filter_map(Key::new).collect())
-    }
-
-    /// Goes forward from the arrivals to every key that their rows may have reached, and from each of those back.
-    fn tracing(&self, steady: &[bool]) -> String {
-        let Self {
-            store,
-            table,
-            name,
-            clock,
-            ..
-        } = self;
-        let move_into = |key: &str, at: &str, more: &str| {
-            let part = |(is_steady, n): (&bool, usize)| {
-                if *is_steady {
-                    format!("{key}[{n}]")
-                } else {
-                    "null".into()
-                }
-            };
-            let steady_part = format!(
-                "array[{}]::text[]",
-                sql::list(steady.iter().zip(1..).map(part))
-            );
-            format!(
-                "lateral (select * from {table} where clock = {name} and at = {at} and new_key in ({key}, {steady_part})
-                    {more} order by lsn desc limit 1) m"
-            )
-        };
-        format!(
-            "with recursive reached (key) as (
-                select {} from {} given ({})
-                union
-                select new_key from reached, lateral (
-                    select new_key from {table} where clock = {name} and old_key = key offset 0) m),
-            way as (
-                select c.key, c.observed_at as arrived_at, 1 as steps, m.*
-                from reached join {store} c on c.clock = {name} and c.key = reached.key, {}
-                where m.value is not distinct from c.value
-                union all
-                select way.key, arrived_at, steps + 1, m.* from way, {} where m.value is not distinct from way.value),
-            origin as (select distinct on (key) * from way order by key, steps desc),
-            carried as (
-                update {store} c set changed_at = origin.changed_at, estimated = origin.estimated from origin
-                where c.clock = {name} and c.key = origin.key and c.observed_at = arrived_at
-                    and c.value is not distinct from origin.value and c.changed_at > coalesce(origin.changed_at, '-infinity'))
-            select to_json(key) from origin",
-            stored_key("k", clock.key.len()),
-            sql::unnest(&clock.key),
-            sql::aliases("k", clock.key.len()),
-            move_into("c.key", "c.observed_at", ""),
-            move_into("way.old_key", "way.observed_at", "and (at, lsn) < (way.at, way.lsn)"),
-        )
-    }
+    format!(
+        "with moves as (
+            select {old_key} as old, {new_key} as new, {COMMIT_TIME} as at, lsn
+            from {given_rows} given ({old_aliases}, {new_aliases}, micros, lsn)),
+        pruned as (
+            delete from {moves_table}
+            where clock = {name} and at < (select min(at) from moves) - interval '{KEPT_FOR}')
+        insert into {moves_table}
+        select {name}, old, new, at, lsn, value, changed_at, observed_at, estimated
+        from moves join {times_table}
+            on clock = {name} and key = old and coalesce(observed_at <= at, true)
+        order by old
+        on conflict do nothing"
+    )
 }

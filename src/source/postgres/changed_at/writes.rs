@@ -1,8 +1,11 @@
-//! Writes what events do to a `changedAt` clock.
+//! Records what a batch of events does to the times of one watched column.
+
+use std::collections::BTreeSet;
 
 use super::{
-    moves::{COMMITTED, Moves, key_arrays, stored_key, unnamed},
-    times::writing,
+    moves,
+    store::{COMMIT_TIME, Store, TextArray, begin_write, key_from_aliases, parameter_of_type},
+    tracing,
 };
 use crate::{
     document::{
@@ -11,81 +14,109 @@ use crate::{
     },
     fault::Result,
     source::{
-        changed_at::{ChangedAtUpdates, Round},
+        changed_at::{ChangedAtUpdates, Happening, Round},
         postgres::{
-            connection::pool::{Database, Read, parameters},
+            connection::{client::parameters, pool::Database, transaction::Read},
             sql,
         },
     },
 };
 
-/// Never moves an observed time backwards, so replays and a second revision change nothing. Gives the keys that times
-/// were carried to, whose documents may have been built before that.
+/// Writes the updates, each round in a transaction of its own. Returns the keys to which a time was
+/// carried from an old key, since their documents may have been built before the time arrived.
+///
+/// An observed time never moves backwards. So nothing changes when events are delivered again, or
+/// when a second revision records the same events.
 pub async fn record(
     database: &Database,
     plan: &Plan,
     schema: &str,
-    clock: &ChangedAtColumn,
-    ticks: &ChangedAtUpdates,
+    watched: &ChangedAtColumn,
+    updates: &ChangedAtUpdates,
 ) -> Result<Vec<Key>> {
-    let mut moves = Moves::new(clock, schema);
-    let mut write = writing(database, &plan.search_path).await?;
-    for round in &ticks.rounds {
-        moves.note(&write, round).await?;
-        tick(&write, schema, clock, round).await?;
-        write.close("commit").await?;
-        write = writing(database, &plan.search_path).await?;
+    let store = Store::new(watched, schema);
+    let mut arrivals = BTreeSet::new();
+
+    for round in &updates.rounds {
+        let transaction = begin_write(database, &plan.search_path).await?;
+        // The moves come first, since they copy times that the value changes delete.
+        arrivals.extend(moves::note(&transaction, &store, round).await?);
+        write_value_changes(&transaction, &store, round).await?;
+        transaction.commit().await?;
     }
-    let arrivals = moves.trace(&write, &ticks.rounds).await?;
-    write.close("commit").await?;
-    Ok(arrivals)
+
+    let transaction = begin_write(database, &plan.search_path).await?;
+    let carried_to = tracing::carry_times(&transaction, &store, &updates.rounds, arrivals).await?;
+    transaction.commit().await?;
+    Ok(carried_to)
 }
 
-async fn tick(write: &Read, schema: &str, clock: &ChangedAtColumn, round: &Round) -> Result<()> {
-    let (store, name) = (
-        ChangedAtColumn::store(schema).sql(),
-        sql::literal(&clock.name()),
-    );
-    let (ticks, width) = (&round.ticks, clock.key.len());
-    let columns = [
-        &clock.key[..],
-        &[clock.column.clone(), unnamed("int8"), unnamed("text")],
-    ]
-    .concat();
-    let mut arrays = key_arrays(ticks.keys(), width);
-    arrays.push(ticks.values().map(|tick| tick.value.clone()).collect());
-    arrays.push(
-        ticks
-            .values()
-            .map(|tick| Some(tick.committed_micros.to_string()))
-            .collect(),
-    );
-    arrays.push(
-        ticks
-            .values()
-            .map(|tick| Some(format!("{:?}", tick.happening)))
-            .collect(),
-    );
-    let statement = format!(
-        "with ticks as (
-            select {} as key, value::text, {COMMITTED} as at, happening from {} given ({}, value, micros, happening)),
+/// Records each changed value with the time of its commit, and forgets each deleted row.
+async fn write_value_changes(transaction: &Read, store: &Store<'_>, round: &Round) -> Result<()> {
+    let mut values = TextArray::new();
+    let mut commit_times = TextArray::new();
+    let mut happenings = TextArray::new();
+    for change in round.ticks.values() {
+        values.push(change.value.clone());
+        commit_times.push(Some(change.committed_micros.to_string()));
+        happenings.push(Some(name_in_sql(change.happening).into()));
+    }
+
+    let mut arrays = store.key_arrays(round.ticks.keys());
+    arrays.extend([values, commit_times, happenings]);
+    transaction
+        .query_cached(&value_changes_statement(store), &parameters(&arrays))
+        .await?;
+    Ok(())
+}
+
+/// Returns the word by which [`value_changes_statement`] knows a happening.
+fn name_in_sql(happening: Happening) -> &'static str {
+    match happening {
+        Happening::Changed => "Changed",
+        Happening::MayHaveChanged => "MayHaveChanged",
+        Happening::Deleted => "Deleted",
+    }
+}
+
+/// Returns a statement that takes an array for each key column, and then arrays of the values, the
+/// commit times and the happenings.
+fn value_changes_statement(store: &Store) -> String {
+    let Store {
+        watched,
+        name,
+        times_table,
+        ..
+    } = store;
+
+    let mut columns = watched.key.clone();
+    columns.push(watched.column.clone());
+    columns.push(parameter_of_type("int8"));
+    columns.push(parameter_of_type("text"));
+    let given_rows = sql::unnest(&columns);
+    let key_aliases = sql::aliases("k", store.key_width());
+    let key = key_from_aliases("k", store.key_width());
+
+    format!(
+        "with changes as (
+            select {key} as key, value::text, {COMMIT_TIME} as at, happening
+            from {given_rows} given ({key_aliases}, value, micros, happening)),
         forgotten as (
-            delete from {store} c using ticks
-            where happening = 'Deleted' and c.clock = {name} and c.key = ticks.key
+            delete from {times_table} c using changes
+            where happening = 'Deleted' and c.clock = {name} and c.key = changes.key
                 and coalesce(c.observed_at < at, true))
-        insert into {store} as c
-        select {name}, key, value, at, at, false from ticks
+        insert into {times_table} as c
+        select {name}, key, value, at, at, false from changes
         where happening = 'Changed' or (happening = 'MayHaveChanged' and exists (
-            select from {store} c where clock = {name} and c.key = ticks.key and c.value is distinct from ticks.value))
+            select from {times_table} c
+            where clock = {name} and c.key = changes.key
+                and c.value is distinct from changes.value))
         order by key
         on conflict (clock, key) do update
-        set value = excluded.value, changed_at = excluded.changed_at, observed_at = excluded.observed_at, estimated = false
+        set value = excluded.value, changed_at = excluded.changed_at,
+            observed_at = excluded.observed_at, estimated = false
         where c.observed_at is null or c.observed_at < excluded.observed_at
-            or (c.observed_at = excluded.observed_at and not c.estimated and c.value is distinct from excluded.value)",
-        stored_key("k", width),
-        sql::unnest(&columns),
-        sql::aliases("k", width),
-    );
-    write.query_cached(&statement, &parameters(&arrays)).await?;
-    Ok(())
+            or (c.observed_at = excluded.observed_at and not c.estimated
+                and c.value is distinct from excluded.value)"
+    )
 }

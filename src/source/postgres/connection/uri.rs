@@ -1,116 +1,48 @@
-//! libpq URIs, with the TLS parameters that tokio-postgres does not read.
+//! A database's URI: where it leads, as whom, and how the server's certificate is checked.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use postgres_native_tls::MakeTlsConnector;
 use tokio_postgres::{
     Config,
-    config::{Host, SslMode, TargetSessionAttrs},
+    config::{Host, TargetSessionAttrs},
 };
 
-use super::uri_options::{self, UriOptions};
+use super::uri_parsing::{self, CONNECT_TIMEOUT, ParsedUri};
 use crate::{
     api::{Reason, digest},
-    fault::{Fault, Result, with_causes},
+    fault::{Fault, Result},
     net::tls,
     protocol::lineage::Lineage,
 };
 
-/// Has no `Debug`, since it holds the password.
+const DEFAULT_PORT: u16 = 5432;
+
+/// A parsed libpq URI. It has no `Debug`, since it holds the password.
 #[derive(Clone)]
 pub struct Uri {
     config: Config,
+    /// One of libpq's modes, such as `verify-full`.
     pub ssl_mode: &'static str,
-    /// PEM.
+    /// The certificates of the authorities that may vouch for the server, in PEM.
     ca: Option<String>,
-    /// The one of those that last vouched for the primary.
-    authority: Arc<Mutex<Option<String>>>,
-}
-
-fn invalid(cause: &str) -> Fault {
-    let form =
-        "postgresql://user:password@host:5432/database, with special characters percent-encoded";
-    Fault::new(
-        Reason::InvalidUri,
-        format!("The database URI {cause}. Write it as {form}."),
-    )
+    /// The one certificate of `ca` that last vouched for the primary.
+    last_authority: Arc<Mutex<Option<String>>>,
 }
 
 impl Uri {
-    /// `ca` stands in for `sslrootcert`: the URI's path would have to exist in every pod.
+    /// Reads a URI as libpq and other common clients write it.
+    ///
+    /// `ca` has certificates in PEM. It takes the place of the parameter `sslrootcert`, whose path
+    /// would have to exist in every pod.
     pub fn parse(text: &str, ca: Option<&str>) -> Result<Self> {
-        let (scheme, text) = text.trim().split_once("://").unwrap_or_default();
-        // As in jdbc:postgresql and postgresql+psycopg.
-        if !matches!(
-            scheme.trim_start_matches("jdbc:").split('+').next(),
-            Some("postgresql" | "postgres")
-        ) {
-            return Err(invalid("does not begin with postgresql://"));
-        }
-        // A password can hold a bare ?, and one that is given as a parameter a bare @.
-        let has_login_in_query = text.contains("?user=") || text.contains("&user=");
-        let after_login = if has_login_in_query {
-            0
-        } else {
-            text.find('@').unwrap_or(0)
-        };
-        let (base, query) = text.split_at(
-            text[after_login..]
-                .find('?')
-                .map_or(text.len(), |at| after_login + at),
-        );
-        if base.matches('@').count() > 1 {
-            return Err(invalid("has more than one @"));
-        }
-        let UriOptions {
-            mut ssl_mode,
-            root_certificates,
-            rest,
-        } = uri_options::parse(query.trim_start_matches('?')).map_err(|problem| {
-            Fault::new(Reason::InvalidUri, format!("The database URI {problem}."))
-        })?;
-        let parsed = format!("postgresql://{base}?{rest}")
-            .trim_end_matches('?')
-            .parse::<Config>();
-        let mut config = parsed.map_err(|error| match with_causes(&error) {
-            cause if cause.contains("unknown option") => Fault::new(
-                Reason::InvalidUri,
-                format!("The database URI cannot be read ({cause}). Remove that option."),
-            ),
-            cause => invalid(&format!("cannot be read ({cause})")),
-        })?;
-        if config.get_user().is_none() || config.get_hosts().is_empty() {
-            return Err(invalid("lacks a user or a host"));
-        }
-        if ca.is_none() && root_certificates.iter().any(|path| path != "system") {
-            let fix =
-                "Put that certificate in a Secret and name it in source.postgres.ca, or pass --ca.";
-            return Err(Fault::new(
-                Reason::InvalidUri,
-                format!("The database URI names a file in sslrootcert. {fix}"),
-            ));
-        } else if ca.is_none() && !root_certificates.is_empty() {
-            ssl_mode = "verify-full";
-        } else if ca.is_some() && matches!(ssl_mode, "allow" | "prefer" | "require") {
-            ssl_mode = "verify-ca";
-        }
-        config.ssl_mode(match ssl_mode {
-            "disable" => SslMode::Disable,
-            "allow" | "prefer" => SslMode::Prefer,
-            _ => SslMode::Require,
-        });
-        config
-            .connect_timeout(Duration::from_secs(5))
-            .tcp_user_timeout(Duration::from_secs(30));
-        config
-            .keepalives_idle(Duration::from_secs(10))
-            .keepalives_interval(Duration::from_secs(5));
+        let ParsedUri { config, ssl_mode } = uri_parsing::parse(text, ca)?;
         Ok(Self {
             config,
             ssl_mode,
-            ca: ca.map(Into::into),
-            authority: Arc::default(),
+            ca: ca.map(String::from),
+            last_authority: Arc::default(),
         })
     }
 
@@ -119,48 +51,51 @@ impl Uri {
     }
 
     pub fn password(&self) -> Option<String> {
-        self.config
-            .get_password()
-            .map(|password| String::from_utf8_lossy(password).into_owned())
+        let bytes = self.config.get_password()?;
+        Some(String::from_utf8_lossy(bytes).into_owned())
     }
 
+    /// Returns the database's name. As in libpq, the default is the user's name.
     pub fn database(&self) -> &str {
         self.config.get_dbname().unwrap_or(self.user())
     }
 
+    /// Returns each host with its port. A host with no port of its own has the first host's port.
     pub fn addresses(&self) -> Vec<(String, u16)> {
         let ports = self.config.get_ports();
-        let address = |(at, host): (usize, &Host)| {
+        let shared_port = ports.first().copied().unwrap_or(DEFAULT_PORT);
+
+        let mut addresses = Vec::new();
+        for (position, host) in self.config.get_hosts().iter().enumerate() {
             let name = match host {
                 Host::Tcp(name) => name.clone(),
-                Host::Unix(path) => path.display().to_string(),
+                Host::Unix(folder) => folder.display().to_string(),
             };
-            (
-                name,
-                ports.get(at).or(ports.first()).copied().unwrap_or(5432),
-            )
-        };
-        self.config
-            .get_hosts()
-            .iter()
-            .enumerate()
-            .map(address)
-            .collect()
+            let port = ports.get(position).copied().unwrap_or(shared_port);
+            addresses.push((name, port));
+        }
+        addresses
     }
 
-    /// Every name and address that a connection may go to. A socket's folder begins with a slash.
+    /// Returns every name and IP address that a connection may go to. The folder of a Unix socket
+    /// begins with a slash.
     pub fn hosts(&self) -> Vec<String> {
-        let names = self.addresses().into_iter().map(|(name, _)| name);
-        names
-            .chain(self.config.get_hostaddrs().iter().map(ToString::to_string))
-            .collect()
+        let mut hosts = Vec::new();
+        for (name, _port) in self.addresses() {
+            hosts.push(name);
+        }
+        for ip_address in self.config.get_hostaddrs() {
+            hosts.push(ip_address.to_string());
+        }
+        hosts
     }
 
-    /// Where it leads and as whom, without the password.
+    /// Returns a text that tells where the URI leads and as whom. The password is left out.
     pub fn place(&self) -> String {
         serde_json::json!([self.addresses(), self.database(), self.user()]).to_string()
     }
 
+    /// Returns the lineage of a server that was reached through this URI.
     pub fn lineage(&self, boot: String, timeline: u64) -> Lineage {
         Lineage {
             boot,
@@ -169,7 +104,7 @@ impl Uri {
         }
     }
 
-    /// Among several hosts, takes the one that accepts writes.
+    /// Makes connections go to the host that accepts writes, if the URI has several hosts.
     pub fn preferring_primary(mut self) -> Self {
         if self.config.get_hosts().len() > 1 {
             self.config
@@ -178,78 +113,97 @@ impl Uri {
         self
     }
 
-    /// Debezium takes one host, so among several it is given the one that accepts writes.
-    pub async fn primary_address(&self) -> Result<(String, u16)> {
-        let mut addresses = self.addresses();
-        let last = addresses.pop().unwrap_or_default();
-        for (host, port) in addresses {
-            let mut single = Config::new();
-            single
-                .host(&host)
-                .port(port)
-                .user(self.user())
-                .dbname(self.database())
-                .ssl_mode(self.config.get_ssl_mode());
-            single
-                .password(self.password().unwrap_or_default())
-                .connect_timeout(Duration::from_secs(5));
-            if single
-                .target_session_attrs(TargetSessionAttrs::ReadWrite)
-                .connect(self.tls()?)
-                .await
-                .is_ok()
-            {
-                return Ok((host, port));
-            }
-        }
-        Ok(last)
-    }
-
-    /// Debezium takes one certificate, so from a bundle it is given the one that vouches for the server.
-    pub async fn authority(&self, is_in_doubt: bool) -> Result<Option<String>> {
-        let mut candidates = self
-            .ca
-            .as_deref()
-            .map(tls::certificates)
-            .transpose()?
-            .unwrap_or_default();
-        let known = self.authority.lock().clone();
-        if candidates.len() < 2 || (known.is_some() && !is_in_doubt) {
-            return Ok(known.or(candidates.pop()));
-        }
-        candidates.sort_by_key(|candidate| Some(candidate) != known.as_ref());
-        for candidate in candidates {
-            let single = Self {
-                ca: Some(candidate),
-                ..self.clone()
-            };
-            if self.config.connect(single.tls()?).await.is_ok() {
-                self.authority.lock().clone_from(&single.ca);
-                return Ok(single.ca);
-            }
-        }
-        let fix = "Give the server its intermediate certificates, or set database.sslrootcert in connect.config.";
-        Err(Fault::new(
-            Reason::InvalidCertificate,
-            format!("No one certificate of source.postgres.ca vouches for the server. {fix}"),
-        ))
-    }
-
+    /// Returns the driver's settings.
     pub fn config(&self) -> Config {
         self.config.clone()
     }
 
+    /// Returns a TLS connector that verifies as much as the SSL mode asks for.
     pub fn tls(&self) -> Result<MakeTlsConnector> {
-        let mut builder = tls::connector(self.ca.as_deref(), None)?;
-        builder.danger_accept_invalid_certs(!self.ssl_mode.starts_with("verify"));
-        builder.danger_accept_invalid_hostnames(self.ssl_mode != "verify-full");
-        // A plain connection has no use for the system's authorities, which take a megabyte to load.
-        if !self.ssl_mode.starts_with("verify") {
+        self.tls_trusting(self.ca.as_deref())
+    }
+
+    /// Returns the host and port for Debezium, which takes only one host. That is the first host
+    /// that accepts writes, or the last host if none before it does.
+    pub async fn primary_address(&self) -> Result<(String, u16)> {
+        let mut addresses = self.addresses();
+        let last_address = addresses.pop().unwrap_or_default();
+
+        for (host, port) in addresses {
+            if self.accepts_writes(&host, port).await? {
+                return Ok((host, port));
+            }
+        }
+        Ok(last_address)
+    }
+
+    /// Returns the certificate for Debezium, which takes only one. From a bundle, that is the
+    /// certificate that vouches for the server. Returns `None` if no certificates were given.
+    ///
+    /// The choice is remembered, and is tested again only if `is_in_doubt` is true.
+    pub async fn authority(&self, is_in_doubt: bool) -> Result<Option<String>> {
+        let mut candidates = match &self.ca {
+            Some(bundle) => tls::certificates(bundle)?,
+            None => Vec::new(),
+        };
+        let last_authority = self.last_authority.lock().clone();
+
+        if candidates.len() < 2 {
+            return Ok(last_authority.or(candidates.pop()));
+        }
+        if last_authority.is_some() && !is_in_doubt {
+            return Ok(last_authority);
+        }
+
+        // The certificate that vouched last time is tried first.
+        candidates.sort_by_key(|candidate| Some(candidate) != last_authority.as_ref());
+        for candidate in candidates {
+            let connector = self.tls_trusting(Some(&candidate))?;
+            if self.config.connect(connector).await.is_ok() {
+                *self.last_authority.lock() = Some(candidate.clone());
+                return Ok(Some(candidate));
+            }
+        }
+
+        Err(Fault::new(
+            Reason::InvalidCertificate,
+            "No one certificate of source.postgres.ca vouches for the server. Give the server its \
+             intermediate certificates, or set database.sslrootcert in connect.config.",
+        ))
+    }
+
+    /// Connects to one host, and returns true if the host is up and accepts writes.
+    async fn accepts_writes(&self, host: &str, port: u16) -> Result<bool> {
+        let mut config = Config::new();
+        config
+            .host(host)
+            .port(port)
+            .user(self.user())
+            .password(self.password().unwrap_or_default())
+            .dbname(self.database())
+            .ssl_mode(self.config.get_ssl_mode())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .target_session_attrs(TargetSessionAttrs::ReadWrite);
+
+        let connection = config.connect(self.tls()?).await;
+        Ok(connection.is_ok())
+    }
+
+    /// Returns a TLS connector that trusts `ca`, in place of the URI's own certificates.
+    fn tls_trusting(&self, ca: Option<&str>) -> Result<MakeTlsConnector> {
+        let verifies_certificate = self.ssl_mode.starts_with("verify");
+        let verifies_host_name = self.ssl_mode == "verify-full";
+
+        let mut builder = tls::connector(ca, None)?;
+        builder.danger_accept_invalid_certs(!verifies_certificate);
+        builder.danger_accept_invalid_hostnames(!verifies_host_name);
+        if !verifies_certificate {
+            // The system's authorities are then of no use, and take a megabyte to load.
             builder.disable_built_in_roots(true);
         }
-        Ok(MakeTlsConnector::new(
-            builder.build().map_err(tls::invalid)?,
-        ))
+
+        let connector = builder.build().map_err(tls::invalid)?;
+        Ok(MakeTlsConnector::new(connector))
     }
 }
 
@@ -325,9 +279,10 @@ mod tests {
 
     #[test]
     fn no_option_weakens_another_by_its_place() {
-        let all = "sslmode=disable sslmode=allow sslmode=prefer sslmode=require sslmode=no-verify sslmode=verify-ca \
-            sslmode=verify-full ssl=true ssl=false sslaccept=strict sslaccept=accept_invalid_certs sslrootcert=system \
-            sslrootcert=a.crt channel_binding=require channel_binding=disable";
+        let all = "sslmode=disable sslmode=allow sslmode=prefer sslmode=require \
+            sslmode=no-verify sslmode=verify-ca sslmode=verify-full ssl=true ssl=false \
+            sslaccept=strict sslaccept=accept_invalid_certs sslrootcert=system sslrootcert=a.crt \
+            channel_binding=require channel_binding=disable";
         let safety = |options: &[&str]| {
             let uri = Uri::parse(&format!("postgres://u@h/d?{}", options.join("&")), None).ok()?;
             Some((uri.ssl_mode, uri.config.get_channel_binding()))

@@ -1,168 +1,136 @@
-//! The connector's configuration.
+//! The configuration of a pipeline's connector, beyond what all of Debezium's connectors share.
 
 use crate::{
     document::types::Type,
     source::{
-        connector::{self, Failure, LOST_CONNECTION, Settings, UNFIT_VALUE, exactly},
+        connector::{self, Settings, exactly},
         postgres::checks::prerequisites,
     },
     stream::connect::{CLASS, Config, PASSWORD, has_placeholder},
 };
 
-/// Names a file on the workers, in place of the certificate that we would send.
-pub const OWN_TRUST: &str = "database.sslrootcert";
-const CERTIFICATE: &str = "driver.sslfactoryarg";
-pub const CONNECTOR: &str = "io.debezium.connector.postgresql.PostgresConnector";
+pub const CONNECTOR_CLASS: &str = "io.debezium.connector.postgresql.PostgresConnector";
 
+/// The setting by which a user names a certificate's file on the workers, in place of the
+/// certificate that we would send.
+pub const OWN_TRUST: &str = "database.sslrootcert";
+
+/// Returns the whole configuration of the connector.
 pub fn config(settings: &Settings) -> Config {
-    let Settings { names, login, .. } = settings;
-    let prefix = names.connector();
-    let (tables, columns) = settings.patterns(Type::is_exact_in_events);
-    let entries = [
-        (CLASS, CONNECTOR),
-        ("database.dbname", &login.database),
-        (
-            "database.sslmode",
-            if login.ssl_mode == "allow" {
-                "prefer"
-            } else {
-                login.ssl_mode
-            },
-        ),
-        ("plugin.name", "pgoutput"),
-        ("slot.name", &names.database_object()),
-        (
-            "publication.name",
-            &prerequisites::publication_name(&settings.spec.source, names),
-        ),
-        ("publication.autocreate.mode", "disabled"),
-        ("snapshot.mode", "no_data"),
-        ("table.include.list", &tables.join(",")),
-        ("column.include.list", &columns.join(",")),
-        ("message.prefix.include.list", &exactly(&prefix)),
-        // `values` reads these forms. Debezium parses PostgreSQL's text, and misreads other styles of it.
-        (
-            "driver.options",
-            "-c bytea_output=hex -c intervalstyle=postgres -c lc_monetary=C -c extra_float_digits=1",
-        ),
-        ("time.precision.mode", "isostring"),
-        ("interval.handling.mode", "string"),
-        // Keeps the slot moving on idle tables even while the operator is away.
-        (
-            "heartbeat.action.query",
-            &format!(
-                "select set_config('synchronous_commit', 'local', true), pg_logical_emit_message(true, '{prefix}', '')"
-            ),
-        ),
-        ("slot.retry.delay.ms", "2000"),
-        ("status.update.interval.ms", "2000"),
-        ("transforms", "changes,markers,stamp"),
-        ("transforms.changes.regex", &format!("{prefix}\\..*\\..*")),
-        (
-            "transforms.markers.regex",
-            &format!("{prefix}\\.message|__debezium-heartbeat\\..*"),
-        ),
-    ];
     let mut config = settings.common();
-    connector::set(&mut config, entries);
+    set(&mut config, CLASS, CONNECTOR_CLASS);
+    set(&mut config, "database.dbname", &settings.login.database);
+    set_tls(&mut config, settings);
+    set_slot(&mut config, settings);
+    set_captured_columns(&mut config, settings);
+    set_value_formats(&mut config);
+    set_transforms(&mut config, settings);
     if settings.fails_fast {
-        config.insert("errors.max.retries".into(), "0".into());
+        set(&mut config, "errors.max.retries", "0");
     }
-    if settings
-        .plans
-        .iter()
-        .any(|plan| !plan.changed_at.is_empty())
-    {
-        // A change of key comes as a delete and an insert, and only a header links the two.
-        let new_key = [
-            ("transforms", "changes,markers,stamp,key"),
-            (
-                "transforms.key.type",
-                "io.debezium.transforms.HeaderToValue",
-            ),
-            ("transforms.key.headers", "__debezium.newkey"),
-            ("transforms.key.fields", "new_key"),
-            ("transforms.key.operation", "move"),
-        ];
-        connector::set(&mut config, new_key);
-    }
-    if let Some(ca) = &login.ca {
-        // The one way to give the driver a certificate that is not a file on the worker.
-        config.insert(
-            "database.sslfactory".into(),
-            "org.postgresql.ssl.SingleCertValidatingFactory".into(),
-        );
-        config.insert(CERTIFICATE.into(), ca.trim().into());
-    } else if login.ssl_mode.starts_with("verify") && !settings.spec.connect.sets(OWN_TRUST) {
-        config.insert(
-            "database.sslfactory".into(),
-            "org.postgresql.ssl.DefaultJavaSSLFactory".into(),
-        );
-    }
+
     let mut config = settings.seal(config);
-    let connect = &settings.spec.connect;
-    if connect.password.is_none() && !connect.is_managed() && has_placeholder(&login.password) {
-        config.insert(PASSWORD.into(), shielded(&login.password));
-    }
+    shield_password(&mut config, settings);
     config
 }
 
-/// The same password to SCRAM, which drops soft hyphens, and no placeholder to Kafka Connect.
-fn shielded(password: &str) -> String {
-    password.replace("${", "$\u{ad}{")
-}
+/// Sets whether the connector uses TLS, and which authority it trusts.
+fn set_tls(config: &mut Config, settings: &Settings) {
+    let login = settings.login;
+    let ssl_mode = match login.ssl_mode {
+        "allow" => "prefer",
+        mode => mode,
+    };
+    set(config, "database.sslmode", ssl_mode);
 
-/// Whatever is thrown below these will be thrown again for the same change, unless it is a lost connection.
-const HANDLING_A_CHANGE: [&str; 3] = [
-    "PgOutputMessageDecoder",
-    "PostgresChangeRecordEmitter",
-    "EventDispatcher.dispatchDataChangeEvent",
-];
-
-pub fn failure(trace: &str) -> Failure {
-    let mentions = |signs: &[&str]| signs.iter().any(|sign| trace.contains(sign));
-    let predates_publication =
-        |line: &str| line.contains("publication \"") && line.contains("\" does not exist");
-    if mentions(&["OutOfMemoryError"]) {
-        Failure::OutOfMemory
-    } else if mentions(&[
-        "no longer available on the server",
-        "can no longer get changes",
-        "can no longer access replication slot",
-    ]) || trace.lines().any(predates_publication)
-    {
-        Failure::PositionLost
-    } else if mentions(&UNFIT_VALUE)
-        || (mentions(&HANDLING_A_CHANGE) && !mentions(&LOST_CONNECTION))
-    {
-        Failure::UnfitValue
-    } else {
-        Failure::Other
+    if let Some(ca) = &login.ca {
+        // This is the only way to give the driver a certificate that is not a file on the worker.
+        let factory = "org.postgresql.ssl.SingleCertValidatingFactory";
+        set(config, "database.sslfactory", factory);
+        set(config, "driver.sslfactoryarg", ca.trim());
+    } else if ssl_mode.starts_with("verify") && !settings.spec.connect.sets(OWN_TRUST) {
+        let factory = "org.postgresql.ssl.DefaultJavaSSLFactory";
+        set(config, "database.sslfactory", factory);
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// Sets the slot and the publication through which the connector reads the log.
+fn set_slot(config: &mut Config, settings: &Settings) {
+    let names = settings.names;
+    let publication = prerequisites::publication_name(&settings.spec.source, names);
+    set(config, "plugin.name", "pgoutput");
+    set(config, "slot.name", &names.database_object());
+    set(config, "slot.retry.delay.ms", "2000");
+    set(config, "publication.name", &publication);
+    set(config, "publication.autocreate.mode", "disabled");
+    set(config, "snapshot.mode", "no_data");
+    set(config, "status.update.interval.ms", "2000");
 
-    #[test]
-    fn a_worker_without_memory_says_nothing_of_our_values() {
-        let unfit =
-            "ConnectException\n\tat io.debezium.connector.postgresql.PostgresChangeRecordEmitter";
-        assert_eq!(failure(unfit), Failure::UnfitValue);
-        assert_eq!(
-            failure(&format!("{unfit}\nCaused by: java.lang.OutOfMemoryError")),
-            Failure::OutOfMemory
-        );
-    }
+    // The heartbeat keeps the slot moving while the tables are idle, even if the operator is away.
+    let prefix = names.connector();
+    let heartbeat = format!(
+        "select set_config('synchronous_commit', 'local', true), \
+         pg_logical_emit_message(true, '{prefix}', '')"
+    );
+    set(config, "heartbeat.action.query", &heartbeat);
+}
 
-    #[test]
-    fn any_error_in_decoding_is_the_changes_but_a_lost_connection() {
-        let decoding = "NumberFormatException\n\tat io.debezium.connector.postgresql.connection.pgoutput.PgOutputMessageDecoder";
-        assert_eq!(failure(decoding), Failure::UnfitValue);
-        assert_eq!(
-            failure(&format!("{decoding}\nCaused by: java.net.SocketException")),
-            Failure::Other
-        );
+/// Sets which tables, columns and logical messages the connector reports.
+fn set_captured_columns(config: &mut Config, settings: &Settings) {
+    let (tables, columns) = settings.patterns(Type::is_exact_in_events);
+    set(config, "table.include.list", &tables.join(","));
+    set(config, "column.include.list", &columns.join(","));
+
+    let message_prefix = exactly(&settings.names.connector());
+    set(config, "message.prefix.include.list", &message_prefix);
+}
+
+/// Has the connector spell values in the forms that `values` reads.
+fn set_value_formats(config: &mut Config) {
+    // Debezium parses the text that PostgreSQL sends, and misreads that text in any other style.
+    let session_settings =
+        "-c bytea_output=hex -c intervalstyle=postgres -c lc_monetary=C -c extra_float_digits=1";
+    set(config, "driver.options", session_settings);
+    set(config, "time.precision.mode", "isostring");
+    set(config, "interval.handling.mode", "string");
+}
+
+/// Routes changes to the changes topic, and logical messages and heartbeats to the markers topic.
+/// Adds a row's new key to its delete, if a plan has `changedAt`.
+fn set_transforms(config: &mut Config, settings: &Settings) {
+    let prefix = settings.names.connector();
+    let changes = format!(r"{prefix}\..*\..*");
+    let markers = format!(r"{prefix}\.message|__debezium-heartbeat\..*");
+    set(config, "transforms", "changes,markers,stamp");
+    set(config, "transforms.changes.regex", &changes);
+    set(config, "transforms.markers.regex", &markers);
+
+    let mut plans = settings.plans.iter();
+    if plans.any(|plan| !plan.changed_at.is_empty()) {
+        // A change of key comes as a delete and an insert, and only a header links the two.
+        let header_to_value = "io.debezium.transforms.HeaderToValue";
+        set(config, "transforms", "changes,markers,stamp,key");
+        set(config, "transforms.key.type", header_to_value);
+        set(config, "transforms.key.headers", "__debezium.newkey");
+        set(config, "transforms.key.fields", "new_key");
+        set(config, "transforms.key.operation", "move");
     }
+}
+
+/// Keeps Kafka Connect from taking a `${` in a password for the start of a placeholder.
+///
+/// A soft hyphen goes between the two characters. The login still works, because SCRAM drops soft
+/// hyphens from a password.
+fn shield_password(config: &mut Config, settings: &Settings) {
+    let connect = &settings.spec.connect;
+    let password = &settings.login.password;
+
+    let is_sent_as_it_is = connect.password.is_none() && !connect.is_managed();
+    if is_sent_as_it_is && has_placeholder(password) {
+        set(config, PASSWORD, &password.replace("${", "$\u{ad}{"));
+    }
+}
+
+fn set(config: &mut Config, name: &str, value: &str) {
+    connector::set(config, [(name, value)]);
 }

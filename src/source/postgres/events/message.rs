@@ -1,4 +1,4 @@
-//! Debezium's JSON.
+//! Reads one message of the changes topic, which is JSON that Debezium has written.
 
 use serde::Deserialize;
 
@@ -11,36 +11,45 @@ use crate::{
     },
 };
 
+/// The `op` of a logical message, such as a marker. Such a message changes no row.
+const LOGICAL_MESSAGE: char = 'm';
+
+/// Returns the event that a message's payload describes.
+pub fn decode(payload: &[u8]) -> Event<'_> {
+    debezium::decode(payload, |envelope: Envelope<SourceField>| {
+        if envelope.op == Some(LOGICAL_MESSAGE) {
+            Event::Nothing
+        } else {
+            envelope.into_event()
+        }
+    })
+}
+
+/// The field `source` of a message, which tells where and when the change was made.
 #[derive(Deserialize)]
-struct Source {
+struct SourceField {
     schema: String,
     table: String,
     #[serde(rename = "txId")]
-    transaction: Option<u64>,
-    ts_us: i64,
+    transaction_id: Option<u64>,
+    #[serde(rename = "ts_us")]
+    committed_micros: i64,
+    /// The position of the change in the log.
     lsn: Option<u64>,
 }
 
-impl From<Source> for Origin {
-    fn from(source: Source) -> Self {
+impl From<SourceField> for Origin {
+    fn from(source: SourceField) -> Self {
         Self {
             table: TableName {
                 schema: source.schema,
                 name: source.table,
             },
-            transaction: source.transaction.map(|xid| Transaction::Id(xid as u32)),
-            committed_micros: source.ts_us,
+            transaction: source.transaction_id.map(|id| Transaction::Id(id as u32)),
+            committed_micros: source.committed_micros,
             lsn: source.lsn.unwrap_or(0),
         }
     }
-}
-
-pub fn decode(payload: &[u8]) -> Event<'_> {
-    debezium::decode(payload, |envelope: Envelope<Source>| match envelope.op {
-        // A logical message, such as a marker.
-        Some('m') => Event::Nothing,
-        _ => envelope.into_event(),
-    })
 }
 
 #[cfg(test)]

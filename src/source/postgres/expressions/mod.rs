@@ -1,7 +1,19 @@
-//! A user's expressions: whether each is one expression, what it reads and what type it has.
+//! The SQL expressions in a user's spec.
+//!
+//! An expression passes two checks. First `parsing` makes sure, from its `tokens` alone, that the
+//! text is one expression. Then `analysis` has PostgreSQL parse the expression, and learns from the
+//! `parse_tree` what it reads and whether `judgement` has an objection to it. A command that must
+//! not write to the database uses `type_analysis` for the second check.
+//!
+//! `references` deals with what an expression reads of other entries, and `joins` with the two
+//! sides of a join.
 
 pub mod analysis;
-pub mod parse_tree;
+mod functions;
+pub mod joins;
+mod judgement;
+mod nodes;
+mod parse_tree;
 pub mod parsing;
 pub mod references;
 pub mod tokens;

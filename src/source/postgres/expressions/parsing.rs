@@ -5,7 +5,7 @@ use crate::source::{
     expression::Expression,
     sql::{
         enclosure::{Brackets, Enclosure},
-        tokens::TokenKind,
+        tokens::{Token, TokenKind},
     },
 };
 
@@ -14,7 +14,8 @@ const BRACKETS: Brackets = Brackets {
     closing: &[")", "]"],
 };
 
-/// Checks a user's text, and puts it in parentheses. The error completes a sentence about it.
+/// Checks a user's text, and puts it in parentheses. The error completes a sentence about the
+/// text.
 ///
 /// Comments and line breaks become spaces. Across a line break, PostgreSQL would join two literals
 /// under the first one's escaping.
@@ -37,20 +38,19 @@ pub fn parse(text: &str) -> Result<Expression, String> {
                 return Err("has a parameter such as $1; write the value in its place".into());
             }
             TokenKind::Literal => {
-                let contents = tokens::contents(&token);
-                let is_unicode = !token.text.starts_with('$')
-                    && (enclosure.sql().ends_with("U&") || enclosure.sql().ends_with("u&"));
-                has_escaped_letters |=
-                    is_unicode || (tokens::has_escapes(&token) && escapes_a_letter(contents));
-                literals.push(contents.to_owned());
+                if may_hide_letters(&token, enclosure.sql()) {
+                    has_escaped_letters = true;
+                }
+                literals.push(tokens::contents(&token).to_owned());
                 enclosure.push(token)?;
             }
             _ => enclosure.push(token)?,
         }
     }
 
-    // To PostgreSQL, a no-break space is part of a name. Once it is trimmed from the start, the rest
-    // of that name can begin a literal, as `E'` and `$a$` do. So the trimmed text is checked anew.
+    // To PostgreSQL, a no-break space is part of a name. Once such a space is trimmed from the
+    // start, the rest of the name can begin a literal, as `E'` and `$a$` do. So the trimmed text is
+    // checked anew.
     let sql = enclosure.finish()?;
     let copied = enclosure.sql().trim_start_matches(' ');
     if copied.starts_with(char::is_whitespace) {
@@ -64,12 +64,28 @@ pub fn parse(text: &str) -> Result<Expression, String> {
     })
 }
 
+/// Returns true if a literal may spell a letter as an escape. `preceding` is the SQL before the
+/// literal, which shows whether the literal is a `U&'...'` one.
+fn may_hide_letters(literal: &Token, preceding: &str) -> bool {
+    let is_dollar_quoted = literal.text.starts_with('$');
+    let follows_unicode_prefix = preceding.ends_with("U&") || preceding.ends_with("u&");
+    if follows_unicode_prefix && !is_dollar_quoted {
+        return true;
+    }
+    tokens::has_escapes(literal) && escapes_a_letter(tokens::contents(literal))
+}
+
 /// Returns true if an `E'...'` literal has an escape that can stand for a letter, such as `\x6e`.
 fn escapes_a_letter(contents: &str) -> bool {
-    let can_give_a_letter = |first: char| first.is_ascii_alphanumeric() && !"bfnrt".contains(first);
-    let without_pairs = contents.replace("\\\\", "");
-    let mut escapes = without_pairs.split('\\').skip(1);
-    escapes.any(|escape| escape.starts_with(can_give_a_letter))
+    let without_escaped_backslashes = contents.replace("\\\\", "");
+    let mut escapes = without_escaped_backslashes.split('\\').skip(1);
+    escapes.any(|escape| escape.starts_with(can_begin_escaped_letter))
+}
+
+/// Returns true if a backslash and this character can begin the escape of a letter.
+fn can_begin_escaped_letter(character: char) -> bool {
+    let gives_control_character = "bfnrt".contains(character);
+    character.is_ascii_alphanumeric() && !gives_control_character
 }
 
 #[cfg(test)]

@@ -1,4 +1,7 @@
 //! Splits SQL into tokens, as PostgreSQL does with `standard_conforming_strings` on.
+//!
+//! The crate `sqlparser` does most of the work. This file has the crate's settings, and the few
+//! cases in which the crate and PostgreSQL disagree on where a token ends.
 
 use std::any::TypeId;
 
@@ -15,7 +18,7 @@ pub static LEXER: Lexer = Lexer {
     exception,
 };
 
-/// For the inside of an `E'...'` literal.
+/// The settings for reading the inside of an `E'...'` literal.
 const WITH_ESCAPES: Settings = Settings {
     has_backslash_escapes: true,
 };
@@ -35,8 +38,9 @@ pub fn has_escapes(literal: &Token) -> bool {
     literal.text.starts_with(['e', 'E'])
 }
 
-/// Used in place of the crate's `PostgreSqlDialect`, which misses a comment that directly follows
-/// an operator, and refuses `U&'...'` literals that have an escape character of their own.
+/// Tells the crate how to split SQL. The crate's own `PostgreSqlDialect` will not do: it misses a
+/// comment that directly follows an operator, and refuses a `U&'...'` literal that has an escape
+/// character of its own.
 #[derive(Debug)]
 struct Settings {
     has_backslash_escapes: bool,
@@ -73,6 +77,7 @@ impl Dialect for Settings {
     }
 }
 
+/// Returns the token at the start of `text`, if it is one that the crate would misread.
 fn exception(text: &str) -> Result<Option<Exception>, Unclosed> {
     // The crate decodes such a literal as it reads it, and refuses good ones such as E'\xc3\xa9'.
     if is_escape_literal(text) {
@@ -86,12 +91,13 @@ fn exception(text: &str) -> Result<Option<Exception>, Unclosed> {
         let Some(tag) = dollar_tag(text) else {
             return Ok(Some(Exception::SIGN));
         };
-        let length = 2 * tag.len() + text[tag.len()..].find(tag).ok_or(Unclosed)?;
+        let contents_length = text[tag.len()..].find(tag).ok_or(Unclosed)?;
+        let length = tag.len() + contents_length + tag.len();
         let kind = TokenKind::Literal;
         return Ok(Some(Exception { kind, length }));
     }
 
-    // No name begins with a digit, so one of those two literals can follow a number directly.
+    // No name begins with a digit, so an `E'...'` or `$tag$` literal can follow a number directly.
     let after_digits = text.trim_start_matches(|first: char| first.is_ascii_digit());
     if is_escape_literal(after_digits) || after_digits.starts_with('$') {
         let length = text.len() - after_digits.len();

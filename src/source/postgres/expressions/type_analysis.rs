@@ -1,19 +1,23 @@
 //! Finds an expression's type with no write to the database, not even a temporary view.
 //!
-//! This is enough to build documents once. It does not show whether the expression's value can change
-//! while its row does not, so it is not enough for following changes.
+//! The type is enough to build documents once. This analysis does not show whether the expression's
+//! value can change while its row does not, so it is not enough for following changes.
 
 use tokio_postgres::error::SqlState;
 
-use super::{analysis::complaint, references, tokens::LEXER};
+use super::{
+    analysis::{complaint, explain_refused_probe},
+    references,
+    tokens::LEXER,
+};
 use crate::{
-    document::plan::Reference,
+    document::{plan::Reference, types::Type},
     fault::Result,
     source::{
         expression::Expression,
         postgres::{
             catalog::table::BASE_TYPE,
-            connection::pool::{Database, Read},
+            connection::{pool::Database, transaction::Read},
             types::BaseType,
         },
         schema::{Analysis, Catalog, Table},
@@ -21,7 +25,10 @@ use crate::{
     },
 };
 
-/// The outer error is the database's. The inner one completes a sentence about the expression.
+/// Analyses an expression over `table`, and assumes the worst of whatever cannot be found out.
+///
+/// The outer error is a failure of the database. The inner error says why the expression cannot be
+/// used, and completes a sentence about the expression.
 pub async fn analyse(
     database: &Database,
     catalog: &Catalog,
@@ -45,39 +52,21 @@ async fn analyse_in(
     let statement = match read.prepare(&probe).await {
         Ok(statement) => statement,
         Err(error) => {
-            let fix = if error.is(&SqlState::GROUPING_ERROR) {
-                objections::AGGREGATE_EVERY_COLUMN.into()
-            } else {
-                objections::use_known_names(&table.name)
-            };
-            let message = references::explain(&references, complaint(error)?);
-            return Ok(Err(format!("is refused by PostgreSQL: {message}; {fix}")));
+            let objection = explain_refused_probe(error, table, &references)?;
+            return Ok(Err(objection));
         }
     };
+    let ty = read_type(read, &statement.columns()[0]).await?;
 
-    let value = &statement.columns()[0];
-    let query =
-        format!("select ({BASE_TYPE}) from (select $1::oid as atttypid, $2::int4 as atttypmod) a");
-    let parameters = [&value.type_().oid() as _, &value.type_modifier() as _];
-    let base_type: BaseType = read.json(&query, &parameters).await?.remove(0);
-
-    // GROUP BY takes no aggregate and no window function, and the error tells which of them it has met.
-    // This comes last, since an error ends the transaction.
-    let is_aggregate = match read.prepare(&format!("{probe} group by 1")).await {
-        Ok(_) => false,
-        Err(error) if error.is(&SqlState::GROUPING_ERROR) => true,
-        Err(error) if error.is(&SqlState::WINDOWING_ERROR) => {
-            return Ok(Err(objections::has_a_window()));
-        }
-        // A type such as json cannot be grouped, which is found only after those two.
-        Err(error) => {
-            complaint(error)?;
-            false
-        }
+    // This step comes last, since it may cause an error that ends the transaction.
+    let is_aggregate = match find_scope(read, &probe).await? {
+        Scope::OneRow => false,
+        Scope::Aggregate => true,
+        Scope::Window => return Ok(Err(objections::has_a_window())),
     };
 
     Ok(Ok(Analysis {
-        ty: base_type.into(),
+        ty,
         columns: named_columns(table, expression),
         references,
         is_aggregate,
@@ -88,7 +77,45 @@ async fn analyse_in(
     }))
 }
 
-/// Returns the table's columns whose names are in the expression. That includes all that it reads.
+/// Looks up the type of a prepared statement's column in the catalog.
+async fn read_type(read: &Read, column: &tokio_postgres::Column) -> Result<Type> {
+    let query =
+        format!("select ({BASE_TYPE}) from (select $1::oid as atttypid, $2::int4 as atttypmod) a");
+    let oid = column.type_().oid();
+    let modifier = column.type_modifier();
+
+    let base_type: BaseType = read.json(&query, &[&oid, &modifier]).await?.remove(0);
+    Ok(base_type.into())
+}
+
+/// The rows from which an expression makes one value.
+enum Scope {
+    OneRow,
+    Aggregate,
+    Window,
+}
+
+/// Finds the scope by trying to group by the expression. GROUP BY takes neither an aggregate nor a
+/// window function, and its error tells which of the two it has met.
+async fn find_scope(read: &Read, probe: &str) -> Result<Scope> {
+    let Err(error) = read.prepare(&format!("{probe} group by 1")).await else {
+        return Ok(Scope::OneRow);
+    };
+    if error.is(&SqlState::GROUPING_ERROR) {
+        return Ok(Scope::Aggregate);
+    }
+    if error.is(&SqlState::WINDOWING_ERROR) {
+        return Ok(Scope::Window);
+    }
+
+    // A type such as json cannot be grouped. PostgreSQL finds that only after it has looked for
+    // aggregates and window functions, so such a complaint means that there are none.
+    complaint(error)?;
+    Ok(Scope::OneRow)
+}
+
+/// Returns the table's columns whose names occur in the expression. Every column that the
+/// expression reads is among them.
 fn named_columns(table: &Table, expression: &Expression) -> Vec<String> {
     let mut names = Vec::new();
     for token in LEXER.split_checked(&expression.sql) {
@@ -96,9 +123,11 @@ fn named_columns(table: &Table, expression: &Expression) -> Vec<String> {
             names.push(Name(token.text).folded());
         }
     }
-    let columns = table.columns.iter().map(|column| &column.name);
-    columns
-        .filter(|name| names.contains(name))
-        .cloned()
+
+    table
+        .columns
+        .iter()
+        .filter(|column| names.contains(&column.name))
+        .map(|column| column.name.clone())
         .collect()
 }

@@ -1,86 +1,124 @@
-//! Finds the keys for which a query fails. The search runs inside the server, so it costs no round trip and no line in
-//! the server's log for each bad row.
+//! Finds the keys for which a query fails, so that one bad row does not hold up its whole batch.
+//!
+//! The search runs inside the server, in a DO statement. So a bad row costs neither a round trip
+//! nor a line in the server's log. A DO statement takes no parameters and gives no rows, so both
+//! its input and its result pass through the setting `indexpipe.sift`.
+
+use serde_json::json;
 
 use crate::{
     document::{key::Key, plan::Column},
     source::{
         postgres::{
-            connection::{client::CallError, pool::Read},
+            connection::{
+                error::{CallError, SERVER_CLASSES},
+                transaction::Read,
+            },
             sql,
         },
         snapshot::Failures,
     },
 };
 
-/// The classes of SQLSTATE that tell of the server, the session or the transaction. Any other error may be a row's.
-pub const NOT_A_ROWS: [&str; 11] = [
-    "08", "25", "26", "28", "3D", "40", "53", "55", "57", "58", "72",
-];
+const SET_INPUT: &str = "select set_config('indexpipe.sift', $1, true)";
+const GET_RESULT: &str = "select current_setting('indexpipe.sift')::json";
 
-/// An error that the query gives with no keys at all is no row's, and is returned as it is.
-pub async fn failures(
+/// Returns the positions of the keys for which `query` fails, each with the server's message.
+///
+/// If the query fails with no keys at all, then no row is to blame, and that error is returned.
+pub async fn find(
     read: &Read,
     query: &str,
     columns: &[Column],
     keys: &[Key],
 ) -> Result<Failures, CallError> {
-    let given = serde_json::json!({
+    let input = json!({
         // Counting whole rows makes PostgreSQL compute every cell.
         "query": format!("select count(\"ip:row\") from ({query}) \"ip:row\""),
         "casts": format!("select count(*) from {}", sql::unnest(columns)),
         "keys": Key::transpose(keys, columns.len()),
     });
-    read.query_cached(
-        "select set_config('indexpipe.sift', $1, true)",
-        &[&given.to_string()],
-    )
-    .await?;
-    read.batch_execute(&search(columns.len())).await?;
-    Ok(read
-        .json("select current_setting('indexpipe.sift')::json", &[])
-        .await?
-        .remove(0))
+
+    read.query_cached(SET_INPUT, &[&input.to_string()]).await?;
+    read.batch_execute(&search_statement(columns.len())).await?;
+    Ok(read.json(GET_RESULT, &[]).await?.remove(0))
 }
 
-/// Cuts each span of keys that fails into four, down to single keys.
-fn search(width: usize) -> String {
-    let declare = |n| {
-        format!("k{n} text[] := array(select jsonb_array_elements_text(given -> 'keys' -> {n}));")
-    };
-    let arrays: String = (0..width).map(declare).collect();
-    let span = sql::list((0..width).map(|n| format!("k{n}[low:high]")));
-    let not_a_rows = sql::list(NOT_A_ROWS.map(sql::literal));
+/// Returns PL/pgSQL for an exception handler. It raises the error again if no row can have caused
+/// the error.
+pub fn raise_server_errors() -> String {
+    let classes = sql::list(SERVER_CLASSES.map(sql::literal));
+    format!("if left(sqlstate, 2) in ({classes}) then raise; end if;")
+}
+
+/// Returns the DO statement, for keys of `key_width` columns.
+///
+/// The statement first runs the query for no keys. It then keeps a stack of spans of keys, in
+/// `lows` and `highs`, and cuts each span that fails into four. When a single key fails, the
+/// statement tries only the key's casts. If those fail too, the key is no valid input for its
+/// columns, and its reason is null.
+fn search_statement(key_width: usize) -> String {
+    let mut key_arrays = String::new();
+    let mut slices = Vec::new();
+    for part in 0..key_width {
+        key_arrays += &format!(
+            "k{part} text[] := array(select jsonb_array_elements_text(given -> 'keys' -> {part}));"
+        );
+        slices.push(format!("k{part}[low:high]"));
+    }
+    let span = sql::list(slices);
+    let raise_server_errors = raise_server_errors();
+
     format!(
         "do $$
         declare
-            given jsonb := current_setting('indexpipe.sift'); query text := given ->> 'query'; {arrays}
-            lows int[] := '{{1}}'; highs int[] := array[cardinality(k0)]; top int := 1;
-            low int := 1; high int := 0; step int; said text; positions text[] := '{{}}'; reasons text[] := '{{}}';
+            given jsonb := current_setting('indexpipe.sift');
+            query text := given ->> 'query';
+            {key_arrays}
+            lows int[] := '{{1}}';
+            highs int[] := array[cardinality(k0)];
+            top int := 1;
+            low int := 1;
+            high int := 0;
+            step int;
+            reason text;
+            positions text[] := '{{}}';
+            reasons text[] := '{{}}';
         begin
             execute query using {span};
+
             while top > 0 loop
-                low := lows[top]; high := highs[top]; top := top - 1;
+                low := lows[top];
+                high := highs[top];
+                top := top - 1;
+
                 begin
                     execute query using {span};
                     continue;
                 exception when others or assert_failure then
-                    if left(sqlstate, 2) in ({not_a_rows}) then raise; end if;
-                    said := left(sqlerrm, 500);
+                    {raise_server_errors}
+                    reason := left(sqlerrm, 500);
                 end;
+
                 if low < high then
                     step := (high - low + 4) / 4;
                     for start in low..high by step loop
-                        top := top + 1; lows[top] := start; highs[top] := least(start + step - 1, high);
+                        top := top + 1;
+                        lows[top] := start;
+                        highs[top] := least(start + step - 1, high);
                     end loop;
                     continue;
                 end if;
+
                 begin
                     execute given ->> 'casts' using {span};
                 exception when data_exception or syntax_error then
-                    said := null;
+                    reason := null;
                 end;
-                positions := positions || (low - 1)::text; reasons := reasons || said;
+                positions := positions || (low - 1)::text;
+                reasons := reasons || reason;
             end loop;
+
             perform set_config('indexpipe.sift', json_object(positions, reasons)::text, true);
         end $$"
     )

@@ -1,7 +1,9 @@
-//! Rule 2 on a replica: it must have replayed the ticket's commit, in the primary's own history.
+//! Rule 2 on a replica: before a read begins there, the replica must have replayed the ticket's
+//! commit, in the primary's own history.
 
 use std::time::{Duration, Instant};
 
+use super::ticket::TIMELINE_SHIFT;
 use crate::{
     api::{Reason, digest},
     fault::{Fault, Result},
@@ -12,120 +14,157 @@ use crate::{
     },
 };
 
-/// Uses no function that needs `pg_read_all_stats`, and no WAL position, which Aurora's readers do not have.
-const PROGRESS: &str = "select
-    pg_is_in_recovery() and (select system_identifier::text from pg_control_system()) = $2
+const FIRST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+/// Gives the fields of a [`ReplayProgress`]. Its parameters are the ticket's transaction id, the
+/// primary's system id and the database's OID.
+///
+/// The query uses no function that needs `pg_read_all_stats`. It also uses no position in the WAL,
+/// since Aurora's readers have none.
+const PROGRESS_QUERY: &str = "select
+    pg_is_in_recovery()
+        and (select system_identifier::text from pg_control_system()) = $2
         and (select oid from pg_database where datname = current_database()) = $3,
     case when $1::text::xid8 < pg_snapshot_xmax(pg_current_snapshot())
-        then pg_xact_status($1::text::xid8) is not distinct from 'committed' else false end,
-    greatest((select timeline_id from pg_control_checkpoint()), nullif(current_setting('indexpipe.timeline', true), '')::int)";
+        then pg_xact_status($1::text::xid8) is not distinct from 'committed'
+        else false end,
+    greatest(
+        (select timeline_id from pg_control_checkpoint()),
+        nullif(current_setting('indexpipe.timeline', true), '')::int)";
 
-fn fault(reason: Reason, what: &str) -> Fault {
-    Fault::new(
-        reason,
-        format!("{what} To read the primary meanwhile, set source.postgres.replicaFallback."),
-    )
-}
-
-fn away(cause: impl Into<Fault>) -> Fault {
-    fault(
-        Reason::ReplicaUnavailable,
-        &format!("The replica: {}", cause.into()),
-    )
-}
-
-/// The wait is on the reading connection and before BEGIN, since a transaction's snapshot precedes its first result.
+/// Waits until the replica has replayed the ticket's commit, and returns a connection to the
+/// replica. Fails if that takes longer than `patience`.
+///
+/// The read must use this very connection, since another may lead to another replica. The wait
+/// comes before BEGIN, because a transaction takes its snapshot before it gives its first result.
 pub async fn replayed(
     primary: &Database,
     replica: &Database,
     ticket: &Ticket,
     patience: Duration,
 ) -> Result<Connection> {
-    let SourceId {
-        system_id,
-        database,
-    } = &ticket.source;
-    let (xid, timeline) = (
-        (ticket.number.0 - ticket.first_number.0).to_string(),
-        (ticket.number.0 >> 48) as i32,
-    );
-    let mut client = replica.prompt_client().await.map_err(away)?;
+    let xid = (ticket.number.0 - ticket.first_number.0).to_string();
+    let timeline = (ticket.number.0 >> TIMELINE_SHIFT) as i32;
+
+    let mut connection = replica.prompt_client().await.map_err(unavailable)?;
     let mut witness = None;
-    let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
+    let start = Instant::now();
+    let mut pause = FIRST_PAUSE;
+
     loop {
-        let row = client
-            .query_cached(PROGRESS, &[&xid, system_id, database])
-            .await
-            .map_err(away)?
-            .remove(0);
-        let (is_our_standby, has_committed, known_timeline): (bool, bool, i32) =
-            (row.get(0), row.get(1), row.get(2));
-        if !is_our_standby {
+        let progress = ReplayProgress::read(&connection, &xid, &ticket.source).await?;
+        if !progress.is_our_standby {
             // The next connection may reach a real standby.
-            client.discard();
-            let problem = "replicaUri does not lead to the same database on a standby of this primary. Correct or remove it.";
-            return Err(fault(Reason::ReplicaUnavailable, problem));
+            connection.discard();
+            return Err(replica_fault(
+                Reason::ReplicaUnavailable,
+                "replicaUri does not lead to the same database on a standby of this primary. \
+                 Correct or remove it.",
+            ));
         }
-        if has_committed && known_timeline == timeline {
-            return Ok(client);
+        if progress.has_committed && progress.timeline == timeline {
+            return Ok(connection);
         }
         if start.elapsed() > patience {
-            return Err(fault(
+            return Err(replica_fault(
                 Reason::ReplicaBehind,
                 "The replica has not replayed the latest changes. Check its replication.",
             ));
         }
-        if has_committed && known_timeline < timeline {
+
+        if progress.has_committed && progress.timeline < timeline {
             let witness = match &witness {
                 Some(witness) => witness,
                 None => witness.insert(Witness::create(primary, ticket).await?),
             };
-            witness.look_for(&client, timeline).await?;
+            witness.confirm_timeline(&connection, timeline).await?;
         }
+
         tokio::time::sleep(pause).await;
-        pause = (pause * 2).min(Duration::from_millis(100));
+        pause = (pause * 2).min(LONGEST_PAUSE);
     }
 }
 
-/// After a failover, a standby shows the old timeline until its next restart point, minutes later. One that is left on
-/// the old primary's history shows the same, and can have committed another transaction of the ticket's id. A temporary
-/// view tells the two apart: its row in the catalog reaches only those that follow this primary.
+/// How far a replica has come towards a ticket.
+struct ReplayProgress {
+    /// Whether the connection leads to the ticket's database, on a standby of the ticket's server.
+    is_our_standby: bool,
+    /// Whether a transaction with the ticket's id has committed on the replica.
+    has_committed: bool,
+    /// The latest timeline that the replica is known to follow.
+    timeline: i32,
+}
+
+impl ReplayProgress {
+    async fn read(replica: &Connection, xid: &str, source: &SourceId) -> Result<Self> {
+        let row = replica
+            .query_cached(PROGRESS_QUERY, &[&xid, &source.system_id, &source.database])
+            .await
+            .map_err(unavailable)?
+            .remove(0);
+        Ok(Self {
+            is_our_standby: row.get(0),
+            has_committed: row.get(1),
+            timeline: row.get(2),
+        })
+    }
+}
+
+/// A temporary view on the primary, which shows whether a standby follows that primary.
+///
+/// After a failover, a standby shows the old timeline until its next restart point, minutes later.
+/// A standby that is left on the old primary's history shows the old timeline too, and may have
+/// committed another transaction with the ticket's id. The view tells the two apart, because its
+/// row in the catalog reaches only the standbys that follow the new primary.
 struct Witness {
-    name: String,
+    view_name: String,
+    /// The session on the primary that owns the view.
     session: Connection,
 }
 
 impl Witness {
     async fn create(primary: &Database, ticket: &Ticket) -> Result<Self> {
-        let name = format!(
-            "indexpipe_witness_{}",
-            digest(&(ticket.number.0, jiff::Timestamp::now()), 16)
-        );
+        let unique_suffix = digest(&(ticket.number.0, jiff::Timestamp::now()), 16);
         let witness = Self {
-            name,
+            view_name: format!("indexpipe_witness_{unique_suffix}"),
             session: primary.prompt_client().await?,
         };
-        witness
-            .session
-            .batch_execute(&format!("create temporary view {} as select", witness.name))
-            .await?;
+
+        let create_view = format!("create temporary view {} as select", witness.view_name);
+        witness.session.batch_execute(&create_view).await?;
         Ok(witness)
     }
 
-    /// If the replica has it, its session remembers the timeline.
-    async fn look_for(&self, replica: &Connection, timeline: i32) -> Result<()> {
-        let query = "select set_config('indexpipe.timeline', $2, false) from pg_class where relname = $1::text::name";
+    /// Looks for the view on the replica. If the view is there, the replica's session notes
+    /// `timeline` in a setting, which [`PROGRESS_QUERY`] reads.
+    async fn confirm_timeline(&self, replica: &Connection, timeline: i32) -> Result<()> {
+        let query = "select set_config('indexpipe.timeline', $2, false) from pg_class
+            where relname = $1::text::name";
         replica
-            .query(query, &[&self.name, &timeline.to_string()])
+            .query(query, &[&self.view_name, &timeline.to_string()])
             .await
-            .map(drop)
-            .map_err(away)
+            .map_err(unavailable)?;
+        Ok(())
     }
 }
 
-/// The view goes with its session.
 impl Drop for Witness {
+    /// Closes the session, which removes the view.
     fn drop(&mut self) {
         self.session.discard();
     }
+}
+
+/// Returns the fault for a call to the replica that has failed.
+fn unavailable(cause: impl Into<Fault>) -> Fault {
+    let problem = format!("The replica: {}", cause.into());
+    replica_fault(Reason::ReplicaUnavailable, &problem)
+}
+
+/// Returns a fault that states `problem`, and tells how to do without the replica.
+fn replica_fault(reason: Reason, problem: &str) -> Fault {
+    let message =
+        format!("{problem} To read the primary meanwhile, set source.postgres.replicaFallback.");
+    Fault::new(reason, message)
 }

@@ -1,4 +1,4 @@
-//! A transaction that reads a plan's tables.
+//! A transaction that reads a plan's tables. This is PostgreSQL's side of a `Snapshot`.
 
 use std::time::Duration;
 
@@ -15,60 +15,73 @@ use crate::{
     fault::Result,
     source::{
         postgres::connection::{
-            client::{CallError, Connection},
-            pool::{Database, Read, parameters},
+            client::Connection,
+            error::{CallError, SERVER_CLASSES},
+            pool::Database,
+            transaction::Read,
         },
         snapshot::{self, Failures, Rows, StatementError},
     },
 };
 
+/// Gives the fields of a [`TableState`]. Its three arrays have an item for each planned column: the
+/// table, the column's name and the declared type.
+const TABLE_STATE_QUERY: &str = "select
+        coalesce(bool_and(planned.type is not distinct from (
+            select (select nspname from pg_namespace where oid = typnamespace) || '.' || typname
+            from pg_type
+            where oid = (
+                select atttypid from pg_attribute
+                where attrelid = to_regclass(planned.relation) and attname = planned.name::name))),
+            true),
+        array(
+            with recursive parts (oid) as (
+                select inhrelid from pg_inherits where inhparent = any($1::text[]::regclass[])
+                union
+                select inhrelid from parts join pg_inherits on inhparent = parts.oid)
+            table parts),
+        pg_postmaster_start_time()::text
+    from unnest($1::text[], $2::text[], $3::text[]) planned (relation, name, type)";
+
+/// An open read of a plan's tables, whose columns have the types that the plan expects.
 pub struct Reading {
     read: Read,
     guards: Guards,
+    /// When the server was started.
     boot: String,
     /// The OIDs of the tables' partitions.
     pub partitions: Vec<u32>,
 }
 
 impl Reading {
+    /// Begins a read on `connection`, in which each statement may run for `statement_limit`. Fails
+    /// if a column is gone or has another type than in the plan.
     pub async fn begin(
         database: &Database,
-        client: Connection,
+        connection: Connection,
         plan: &Plan,
-        limit: Duration,
+        statement_limit: Duration,
         guards: Guards,
     ) -> Result<Self> {
         let tables: Vec<_> = plan.tables.iter().map(|table| &table.name).collect();
         let read = database
-            .read_on(client, &plan.search_path, &tables, limit)
+            .read_on(connection, &plan.search_path, &tables, statement_limit)
             .await?;
-        let shape = Shape::read(&read, plan).await?;
-        if !shape.has_planned_columns {
+
+        // The queries cast every value to text. So a column with a new type would not make them
+        // fail, and would give wrong documents.
+        let state = TableState::read(&read, plan).await?;
+        if !state.has_planned_columns {
             read.end().await?;
             return Err(snapshot::column_changed());
         }
+
         Ok(Self {
             read,
             guards,
-            boot: shape.boot,
-            partitions: shape.partitions,
+            boot: state.boot,
+            partitions: state.partitions,
         })
-    }
-}
-
-fn judge(error: CallError) -> StatementError {
-    match error.refusal() {
-        Some(refusal) if !error.is_in(&failing_keys::NOT_A_ROWS) => {
-            StatementError::BadRow(refusal.message().into())
-        }
-        _ => judge_server(error),
-    }
-}
-
-fn judge_server(error: CallError) -> StatementError {
-    match error.is(&SqlState::QUERY_CANCELED) {
-        true => StatementError::Cancelled(error.into()),
-        false => StatementError::Fault(error.into()),
     }
 }
 
@@ -84,19 +97,16 @@ impl snapshot::Read for Reading {
         columns: &[Column],
         keys: &[Option<&Key>],
     ) -> Result<Rows<'a>, StatementError> {
-        let mut arrays = vec![Vec::with_capacity(keys.len()); columns.len()];
-        for key in keys {
-            let mut parts = key.iter().flat_map(|key| key.parts());
-            arrays.iter_mut().for_each(|array| array.push(parts.next()));
-        }
-        let rows = self
-            .read
-            .stream(&self.guards.apply(query), arrays)
-            .await
-            .map_err(judge)?;
-        let rows = stream::try_unfold(rows, |mut rows| async move {
-            let row = rows.next().await.map_err(judge)?;
-            Ok(row.map(|row| (Box::new(row) as Box<dyn snapshot::Row>, rows)))
+        let query = self.guards.apply(query);
+        let arrays = key_arrays(keys, columns.len());
+        let arriving = self.read.stream(&query, arrays).await.map_err(classify)?;
+
+        let rows = stream::try_unfold(arriving, |mut arriving| async move {
+            let Some(row) = arriving.next().await.map_err(classify)? else {
+                return Ok(None);
+            };
+            let row: Box<dyn snapshot::Row> = Box::new(row);
+            Ok(Some((row, arriving)))
         });
         Ok(rows.boxed())
     }
@@ -107,9 +117,10 @@ impl snapshot::Read for Reading {
         columns: &[Column],
         keys: &[Key],
     ) -> Result<Failures, StatementError> {
-        failing_keys::failures(&self.read, &self.guards.apply(query), columns, keys)
+        let query = self.guards.apply(query);
+        failing_keys::find(&self.read, &query, columns, keys)
             .await
-            .map_err(judge_server)
+            .map_err(classify_server_error)
     }
 
     async fn end(self: Box<Self>) -> Result<()> {
@@ -126,45 +137,65 @@ impl snapshot::Row for tokio_postgres::Row {
         self.len()
     }
 
-    fn text(&self, at: usize) -> Option<&str> {
-        self.get(at)
+    fn text(&self, index: usize) -> Option<&str> {
+        self.get(index)
     }
 }
 
-/// The plan's tables, as a read finds them.
-struct Shape {
-    /// A retyped column would not fail the queries, which cast to text; it would make wrong documents.
+/// Turns keys of `width` parts into one array for each part. A missing key is null in every array.
+fn key_arrays<'a>(keys: &[Option<&'a Key>], width: usize) -> Vec<Vec<Option<&'a str>>> {
+    let mut arrays = vec![Vec::with_capacity(keys.len()); width];
+    for key in keys {
+        let mut parts = key.iter().flat_map(|key| key.parts());
+        for array in &mut arrays {
+            array.push(parts.next());
+        }
+    }
+    arrays
+}
+
+/// Classifies the error of a query. A row is blamed for any refusal that is not about the server.
+fn classify(error: CallError) -> StatementError {
+    match error.refusal() {
+        Some(refusal) if !error.is_in(&SERVER_CLASSES) => {
+            StatementError::BadRow(refusal.message().into())
+        }
+        _ => classify_server_error(error),
+    }
+}
+
+/// Classifies an error for which no row is to blame.
+fn classify_server_error(error: CallError) -> StatementError {
+    if error.is(&SqlState::QUERY_CANCELED) {
+        StatementError::Cancelled(error.into())
+    } else {
+        StatementError::Fault(error.into())
+    }
+}
+
+/// The plan's tables and their server, as a read finds them at its start.
+struct TableState {
+    /// Whether each column of the plan exists, with the type that the plan has for it.
     has_planned_columns: bool,
     partitions: Vec<u32>,
     boot: String,
 }
 
-impl Shape {
+impl TableState {
     async fn read(read: &Read, plan: &Plan) -> Result<Self> {
-        let mut arrays = [Vec::new(), Vec::new(), Vec::new()];
+        let mut tables = Vec::new();
+        let mut names = Vec::new();
+        let mut declared_types = Vec::new();
         for table in &plan.tables {
             for column in table.columns.values() {
-                let values = [
-                    table.name.sql(),
-                    column.name.clone(),
-                    column.declared.clone(),
-                ];
-                arrays
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(array, value)| array.push(value));
+                tables.push(table.name.sql());
+                names.push(column.name.as_str());
+                declared_types.push(column.declared.as_str());
             }
         }
-        let query = "select coalesce(bool_and(planned.type is not distinct from (
-                select (select nspname from pg_namespace where oid = typnamespace) || '.' || typname from pg_type where oid = (
-                    select atttypid from pg_attribute where attrelid = to_regclass(planned.relation) and attname = planned.name::name))), true),
-                array(with recursive parts (oid) as (
-                    select inhrelid from pg_inherits where inhparent = any($1::text[]::regclass[])
-                    union select inhrelid from parts join pg_inherits on inhparent = parts.oid) table parts),
-                pg_postmaster_start_time()::text
-            from unnest($1::text[], $2::text[], $3::text[]) planned (relation, name, type)";
+
         let row = read
-            .query_cached(query, &parameters(&arrays))
+            .query_cached(TABLE_STATE_QUERY, &[&tables, &names, &declared_types])
             .await?
             .remove(0);
         Ok(Self {
