@@ -1,4 +1,7 @@
-//! What the indexer, the operator and the commands ask of a database. `schema` is always the pipeline's own.
+//! What the indexer, the operator and the commands ask of a database server.
+//!
+//! A [`Backend`] is the sum of several small traits, one for each topic. Wherever a method takes a
+//! `schema`, that is the name of the pipeline's own schema, and never one of the user's.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -31,9 +34,10 @@ use crate::{
     verify::tally::Count,
 };
 
-/// A primary, and perhaps its replica. It connects when it is first asked something.
+/// A primary, and perhaps its replica. No connection is made until the first request.
 pub type Database = Arc<dyn Backend>;
 
+/// All that one kind of database server must be able to do.
 pub trait Backend: Reads + IndexerChecks + ChangedAtTable + Capture + Checks {
     fn inspection(&self) -> &dyn Inspection;
 
@@ -42,16 +46,20 @@ pub trait Backend: Reads + IndexerChecks + ChangedAtTable + Capture + Checks {
     }
 }
 
-/// The catalog, and planning against it.
+/// Reads the catalog, and plans specs against it.
 #[async_trait]
 pub trait Inspection: Send + Sync {
     fn dialect(&self) -> &'static dyn Dialect;
 
-    /// The outer error is the database's; the inner one is the spec's.
+    /// Finds the table that a spec names as `written`. The outer error is a failure of the
+    /// database, and the inner error is a mistake in the spec.
     async fn resolve(&self, written: &str) -> Result<Result<Table>>;
-    /// The tables that this one points at, and that point at it.
+
+    /// Returns the tables that a foreign key links to `table`, in either direction.
     async fn neighbours(&self, table: &TableName) -> Result<Vec<Table>>;
-    /// An expression's type and what it reads. The inner error completes a sentence about it.
+
+    /// Finds an expression's type and what the expression reads. The inner error completes a
+    /// sentence about the expression.
     async fn analyse(
         &self,
         catalog: &Catalog,
@@ -59,12 +67,15 @@ pub trait Inspection: Send + Sync {
         expression: &Expression,
         references: Vec<Reference>,
     ) -> Result<Result<Analysis, String>>;
-    /// Plans a spec, and has the database try the result. Without `schema`, `changedAt` shows its initial value.
+
+    /// Plans a spec, and has the database try the plan's statements. Without a `schema`, each
+    /// `changedAt` shows its initial value.
     async fn draft(&self, entries: &[Entry], schema: Option<&str>) -> Result<Draft>;
 
-    /// Plans a spec on a standby, or for a login that may only read. The plan builds the same documents
-    /// as that of `draft`, but it may not be fit for following changes. The default is for a database
-    /// in which `draft` writes nothing.
+    /// Plans a spec on a standby, or for a login that may only read.
+    ///
+    /// The plan builds the same documents as a plan from `draft`, but may not be fit for following
+    /// changes. The default is for a database in which `draft` writes nothing.
     async fn draft_without_writing(&self, entries: &[Entry]) -> Result<Draft> {
         self.draft(entries, None).await
     }
@@ -75,25 +86,32 @@ pub trait Inspection: Send + Sync {
     }
 }
 
-/// `columns` of some rows in a range, in the order of `key`.
+/// A request for some columns of the rows in a range.
 pub struct Scan<'a> {
     pub table: &'a TableName,
+    /// The columns that `range` bounds, and by which the rows are sorted.
     pub key: &'a [Column],
+    /// The columns to return.
     pub columns: &'a [Column],
     pub range: &'a KeyRange,
+    /// How many rows to skip at the start of the range.
     pub offset: usize,
     pub limit: usize,
 }
 
-/// Tickets, and the user's rows.
+/// Draws tickets, and reads the user's rows.
 #[async_trait]
 pub trait Reads: Send + Sync {
-    /// One that has seen these transactions.
+    /// Draws a ticket that has seen these transactions.
     async fn ticket(&self, schema: &str, transactions: &[Transaction]) -> Result<Ticket>;
-    /// Of the primary. `limit` is for each statement.
+
+    /// Opens a snapshot on the primary. Each statement in the snapshot may run for `limit`.
     async fn snapshot(&self, plan: &Plan, limit: Duration) -> Result<Snapshot>;
+
     fn has_replica(&self) -> bool;
-    /// First waits until the replica has all that `ticket` has seen.
+
+    /// Waits for up to `patience` until the replica has all that `ticket` has seen, and then opens
+    /// a snapshot on the replica.
     async fn replica_snapshot(
         &self,
         plan: &Plan,
@@ -103,43 +121,56 @@ pub trait Reads: Send + Sync {
         patience: Duration,
     ) -> Result<Snapshot>;
 
+    /// Returns the requested columns of each row as a key.
     async fn scan(&self, plan: &Plan, scan: Scan<'_>) -> Result<Vec<Key>>;
-    /// The ids of the rows in a range of the root that meet a user's condition.
+
+    /// Returns the ids of the root's rows in a range that meet a user's condition.
     async fn ids_where(
         &self,
         plan: &Plan,
         range: &KeyRange,
         condition: &Expression,
     ) -> Result<Vec<Key>>;
-    /// The rows in a range of the root that have no id of their own. It rests on no constraint, and not on the builder.
+
+    /// Counts the root's rows in a range that have no id of their own. The count relies neither on
+    /// a constraint nor on the builder.
     async fn without_own_id(&self, plan: &Plan, range: &KeyRange) -> Result<Count>;
-    /// By the database's statistics.
+
+    /// Returns a table's number of rows according to the database's statistics.
     async fn estimated_rows(&self, table: &TableName) -> Result<i64>;
-    /// A check's own statement, which must give one number.
+
+    /// Runs the statement of a user's check, which must give one number.
     async fn count(&self, search_path: &str, statement: &str) -> Result<i64>;
 
-    /// Before the process exits: waits until the server has been told to end each query that was given up. The default
-    /// is for a server that notices a closed connection by itself.
+    /// Waits until the server has been told to end each query that was given up. A process calls
+    /// this before it exits. The default is for a server that notices a closed connection by
+    /// itself.
     async fn end_abandoned_queries(&self) {}
 }
 
-/// Neither `indexpipe check` nor `indexpipe sql` looks at a check's statement, so their usual advice would not help.
-pub fn refused_check(server: &str, said: &str) -> Fault {
+/// Returns the fault for a check's statement that the server has refused with this message.
+///
+/// The usual advice is to run `indexpipe check` or `indexpipe sql`. That would not help here, since
+/// neither command looks at a check's statement.
+pub fn refused_check(server: &str, message: &str) -> Fault {
     let fix = "Correct its sql, or grant the pipeline's user what it reads.";
-    Fault::new(Reason::InvalidExpression, with_fix(server, said, fix))
+    Fault::new(Reason::InvalidExpression, with_fix(server, message, fix))
 }
 
-/// What the catalog says against a batch of events.
+/// What the catalog says against the assumptions of a batch of events.
 #[derive(Default)]
 pub struct EventCheck {
-    /// Tables whose old and new values cannot be compared.
+    /// The tables whose old and new values cannot be compared.
     pub distrusted: BTreeSet<TableName>,
+    /// Set if the events may hide some affected documents. The text says why.
     pub gap: Option<String>,
 }
 
-/// What only an indexer can notice. The defaults are for a database that has no such trap.
+/// Looks for troubles that only an indexer can notice. Each default is for a database in which the
+/// trouble cannot arise.
 #[async_trait]
 pub trait IndexerChecks: Send + Sync {
+    /// Checks what a batch took on trust from its events against the catalog.
     async fn check_events(
         &self,
         _plan: &Plan,
@@ -148,131 +179,179 @@ pub trait IndexerChecks: Send + Sync {
         Ok(EventCheck::default())
     }
 
-    /// Partitions that were read, and that have left no trace since.
+    /// Returns the partitions that this process has read, and that have since gone without a trace.
     async fn lost_partitions(&self) -> Result<Vec<u32>> {
         Ok(Vec::new())
     }
 
+    /// Stops `lost_partitions` from returning these partitions.
     fn forget_partitions(&self, _partitions: &[u32]) {}
 
-    /// After a statement has failed on a row: whether that may have been a join's value which is now stepped around.
+    /// Finds the rows on which a join's expression fails, and leaves them out of later queries.
+    ///
+    /// This is called after a statement has failed on a row. Returns true if a join may have been
+    /// the cause, so that the caller should retry.
     async fn exclude_failing_join_rows(&self, _plan: &Plan) -> Result<bool> {
         Ok(false)
     }
 
-    /// Finds all such values afresh, so that those which have been corrected are forgotten.
+    /// Finds all the rows on which a join's expression fails afresh, so that rows which have been
+    /// corrected are no longer left out.
     async fn refresh_failing_joins(&self, _plan: &Plan) -> Result<()> {
         Ok(())
     }
 
-    /// A warning for each expression that has some.
+    /// Returns a warning for each join expression that is known to fail on some rows.
     fn failing_joins(&self, _plan: &Plan) -> Vec<String> {
         Vec::new()
     }
 }
 
-/// The table behind `changedAt`.
+/// Keeps the changed-at table, which records when each column under `changedAt` last changed.
 #[async_trait]
 pub trait ChangedAtTable: Send + Sync {
     async fn create_changed_at(&self, schema: &str) -> Result<()>;
+
     async fn drop_changed_at(&self, schema: &str) -> Result<()>;
-    /// Makes all that a plan's clocks need beside that table.
+
+    /// Creates all that a plan's changed-at columns need beside the table itself.
     async fn register_changed_at(&self, plan: &Plan, schema: &str) -> Result<()>;
-    /// Never moves an observed time backwards. Gives the keys that times were carried to.
+
+    /// Records what a batch of events did to one column. An observed time never moves backwards.
+    ///
+    /// A row that gets another key takes its time along. Returns the keys that times were carried
+    /// to.
     async fn record_changed_at(
         &self,
         plan: &Plan,
         schema: &str,
-        clock: &ChangedAtColumn,
-        ticks: &ChangedAtUpdates,
+        changed_at: &ChangedAtColumn,
+        updates: &ChangedAtUpdates,
     ) -> Result<Vec<Key>>;
-    /// Restarts each clock whose row holds another value than the recorded one. With `seed`, a new row takes `initial`.
+
+    /// Records a change for each row in the range that holds another value than the recorded one.
+    /// With `seed`, a row that has no record yet takes its time from the `initial` column.
     async fn align_changed_at(
         &self,
         plan: &Plan,
         schema: &str,
-        clock: &ChangedAtColumn,
+        changed_at: &ChangedAtColumn,
         range: &KeyRange,
         seed: bool,
     ) -> Result<()>;
+
     async fn estimated_changed_at_rows(&self, schema: &str) -> Result<i64>;
 }
 
-/// What the operator keeps in the database, so that changes can be followed.
+/// Manages what the operator keeps in the database so that changes can be followed.
 #[async_trait]
 pub trait Capture: Send + Sync {
+    /// Reads all that a full observation needs to know of the database.
     async fn observe(&self, request: ObservationRequest<'_>) -> Result<SourceObservation>;
-    /// Returns which database and server this is, as a new pipeline would find them. It need not be fit
-    /// for a pipeline.
+
+    /// Returns which database and server this is, as a new pipeline would find them. The database
+    /// need not be fit for a pipeline.
     async fn site(&self) -> Result<Site>;
-    /// Plans the pipeline's spec for a new revision. Fails unless the database fits it.
+
+    /// Plans the pipeline's spec for a new revision. Fails unless the database fits the spec.
     async fn admit(&self, pipeline: &IndexPipeline) -> Result<Planned>;
-    /// Commits a marker.
+
+    /// Commits a marker, and returns the ticket of the marker's transaction.
     async fn mark(&self, names: &Names, content: &str) -> Result<Ticket>;
-    /// How many transactions that began before a marker's may still commit changes that the log will lack.
+
+    /// Counts the transactions that began before a marker's transaction, and that may still commit
+    /// changes which the log will lack.
     async fn open_before(&self, marker: u64) -> Result<i64>;
-    /// Ends a `observation::Closure`. Every ticket from then on is higher than `above`.
+
+    /// Lets the server give tickets again after an `observation::Closure`. Every ticket from then
+    /// on is higher than `above`.
     async fn open_tickets(&self, schema: &str, above: u64) -> Result<()>;
-    /// Removes what the log was followed by, but for a slot. `changedAt` stays.
+
+    /// Removes what the pipeline created in order to follow the log. The slot and the changed-at
+    /// table stay.
     async fn release(&self, pipeline: &IndexPipeline) -> Result<()>;
-    /// The same with the slot, if this is still that site. It never touches `present`, the one that is now in use.
+
+    /// Does what `release` does and drops the slot too, provided that this database is still the
+    /// `former` site. Never touches the `present` site, which the pipeline uses now.
     async fn leave(
         &self,
         pipeline: &IndexPipeline,
         former: &Site,
         present: Option<&Site>,
     ) -> Result<()>;
-    /// `None` for a database with an `observation::Binlog`.
+
+    /// Returns the methods for slots, or `None` for a database with an `observation::Binlog`.
     fn slots(&self) -> Option<&dyn Slots>;
 }
 
-/// Published tables in which the application's updates would fail.
+/// The ways in which a publication would make the application's updates fail.
 #[derive(Clone, Debug, Default)]
 pub struct Harms {
+    /// The published tables in which updates would fail.
     pub unsafe_tables: BTreeSet<TableName>,
-    /// Some table's would, for a stored generated column that the publication leaves out.
+    /// Updates of some table would fail because the publication leaves out a stored generated
+    /// column.
     pub lacks_generated: bool,
 }
 
-/// A log that is kept for its reader, and has only the tables that are published. `name` is that of both.
+/// Manages a replication slot, which keeps the log for its reader, and a publication, which lists
+/// the tables that the slot passes on. The slot and the publication share one `name`.
 #[async_trait]
 pub trait Slots: Send + Sync {
-    /// Makes the publication hold just those of these tables that are safe to publish.
+    /// Makes the publication hold exactly those of `tables` that are safe to publish.
     async fn publish(&self, name: &str, tables: &BTreeSet<TableName>) -> Result<()>;
-    /// False while older transactions are open.
+
+    /// Creates the slot. Returns false if that cannot be done yet, since older transactions are
+    /// still open.
     async fn create_slot(&self, name: &str, fails_over: bool) -> Result<bool>;
+
     async fn drop_slot(&self, name: &str) -> Result<()>;
+
     async fn slot(&self, name: &str) -> Result<Option<Slot>>;
+
+    /// Finds out whether the publication makes the application's updates fail.
     async fn harms(&self, name: &str) -> Result<Harms>;
+
+    /// Takes a table out of the publication.
     async fn withdraw(&self, name: &str, table: &TableName) -> Result<()>;
+
+    /// Makes the publication pass on stored generated columns.
     async fn send_generated(&self, name: &str) -> Result<()>;
 }
 
+/// What a check has found, as messages for the user.
 #[derive(Default)]
 pub struct Findings {
     pub problems: Vec<String>,
     pub warnings: Vec<String>,
 }
 
-/// For `indexpipe check` and `indexpipe sql`.
+/// Serves the commands `indexpipe check` and `indexpipe sql`.
 #[async_trait]
 pub trait Checks: Send + Sync {
-    /// The server's settings, the user's rights on it, and the replica if there is one.
+    /// Checks the server's settings, the user's rights on the server, and the replica if there is
+    /// one.
     async fn check_server(&self) -> Result<Findings>;
-    /// Gives the plan's tables too. With `schema_only`, what it takes to follow their changes is left out.
+
+    /// Checks a plan against the database, and returns the findings with the plan's tables. With
+    /// `schema_only`, what it takes to follow the tables' changes is not checked.
     async fn check_plan(
         &self,
         pipeline: &IndexPipeline,
         draft: &Draft,
         schema_only: bool,
     ) -> Result<(Findings, Vec<Table>)>;
-    /// What a DBA runs so that a user who owns nothing can run the pipeline. The inner error is what no script can fix.
+
+    /// Returns the script that a DBA runs so that a user who owns nothing can run the pipeline. The
+    /// inner error is a problem that no script can fix.
     async fn script(
         &self,
         pipeline: &IndexPipeline,
         draft: &Draft,
         user: &str,
     ) -> Result<Result<String, String>>;
-    /// How to replace a table's key with no harm to the application, to follow a message. May be empty.
+
+    /// Returns advice on how to replace a table's key with no harm to the application. The advice
+    /// is appended to a message, and may be empty.
     fn advice_on_keys(&self) -> &'static str;
 }

@@ -1,18 +1,25 @@
-//! What a batch of events does to one `changedAt` clock, in an order that can be written a few statements at a time.
+//! What a batch of events does to one changed-at column.
+//!
+//! The changes are gathered in *rounds*, so that a whole batch can be written with a few
+//! statements. A round writes the rows that have left their keys first, and the new values second.
+//! One round is enough unless a row changes and then leaves its key. For example, if row 1 gets a
+//! new price and is then renumbered to 2, the time of the new price must be written before it can
+//! be carried to key 2. So the renumbering begins a second round.
 
 use std::collections::BTreeMap;
 
 use crate::document::key::Key;
 
+/// What has happened to the watched column of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Happening {
     Changed,
-    /// The event shows no change, and cannot be believed.
+    /// The event shows no change, but its old row cannot be believed.
     MayHaveChanged,
     Deleted,
 }
 
-/// A value of the watched column, or the end of its row.
+/// A new value of the watched column, or the end of its row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ValueChange {
     pub happening: Happening,
@@ -20,66 +27,74 @@ pub struct ValueChange {
     pub committed_micros: i64,
 }
 
-/// A row has left its key: it was deleted, or has another now.
+/// A row has left its key, because the row was deleted or was given another key.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Departure {
-    /// A move to another partition does not say where to.
+    /// The row's new key, if the event tells it. A move to another partition does not.
     pub to: Option<Key>,
     pub committed_micros: i64,
-    /// Orders the changes of one transaction.
+    /// The position in the log, which orders the changes of one transaction.
     pub lsn: u64,
 }
 
-/// Its departures are written first, and then its ticks.
+/// Changes that can be written together: the departures first, and then the value changes.
 #[derive(Debug, Default)]
 pub struct Round {
-    /// By the key that was left.
+    /// The departures, by the key that was left.
     pub departures: BTreeMap<Key, Departure>,
-    /// The latest for each row.
+    /// The latest value change of each row.
     pub ticks: BTreeMap<Key, ValueChange>,
 }
 
+/// All that a batch has to record for one changed-at column.
 #[derive(Debug, Default)]
 pub struct ChangedAtUpdates {
+    /// The rounds, in the order in which they must be written.
     pub rounds: Vec<Round>,
 }
 
 impl ChangedAtUpdates {
-    fn last_round(&mut self) -> &mut Round {
-        if self.rounds.is_empty() {
-            self.rounds.push(Round::default());
-        }
-        self.rounds.last_mut().expect("there is one")
-    }
+    /// Adds a change of a row's value, unless the round has a later change or this one adds
+    /// nothing.
+    pub fn tick(&mut self, key: Key, mut change: ValueChange) {
+        let round = self.last_round();
 
-    pub fn tick(&mut self, key: Key, mut tick: ValueChange) {
-        match self.last_round().ticks.get(&key) {
-            Some(known) if known.committed_micros > tick.committed_micros => return,
-            Some(known)
-                if tick.happening == Happening::MayHaveChanged && known.value == tick.value =>
-            {
+        if let Some(known) = round.ticks.get(&key) {
+            if known.committed_micros > change.committed_micros {
                 return;
             }
-            Some(_) if tick.happening == Happening::MayHaveChanged => {
-                tick.happening = Happening::Changed
+            // The row's previous value is at hand, and settles whether the value has changed.
+            if change.happening == Happening::MayHaveChanged {
+                if known.value == change.value {
+                    return;
+                }
+                change.happening = Happening::Changed;
             }
-            _ => {}
         }
-        self.last_round().ticks.insert(key, tick);
+        round.ticks.insert(key, change);
     }
 
+    /// Notes that a row has left `key`, and marks that key as deleted.
     pub fn depart(&mut self, key: Key, departure: Departure) {
-        // It must take its last change along.
+        // The row must take its last change along, so that change has to be written first.
         if self.last_round().ticks.contains_key(&key) {
             self.rounds.push(Round::default());
         }
-        let tick = ValueChange {
+
+        let deletion = ValueChange {
             happening: Happening::Deleted,
             value: None,
             committed_micros: departure.committed_micros,
         };
         let round = self.last_round();
-        round.ticks.insert(key.clone(), tick);
+        round.ticks.insert(key.clone(), deletion);
         round.departures.insert(key, departure);
+    }
+
+    fn last_round(&mut self) -> &mut Round {
+        if self.rounds.is_empty() {
+            self.rounds.push(Round::default());
+        }
+        self.rounds.last_mut().expect("there is a round")
     }
 }

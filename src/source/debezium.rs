@@ -1,4 +1,4 @@
-//! What is alike in the events of Debezium's connectors.
+//! Reads the parts of an event that are alike in all of Debezium's connectors.
 
 use serde::Deserialize;
 
@@ -11,7 +11,8 @@ use crate::document::plan::TableName;
 /// The JSON of one event. Each connector has a `Source` of its own.
 #[derive(Deserialize)]
 pub struct Envelope<'a, Source> {
-    /// An event for a migration has none.
+    /// The operation: `c` for an insert, `r` for a row of a snapshot, `u` for an update, `d` for a
+    /// delete, and `t` for a truncation. The event for a migration has none.
     pub op: Option<char>,
     #[serde(borrow)]
     pub before: Option<Row<'a>>,
@@ -22,7 +23,7 @@ pub struct Envelope<'a, Source> {
     new_key: Option<Row<'a>>,
     #[serde(borrow)]
     old_key: Option<Row<'a>>,
-    /// The statement of a migration, from a connector that sends those.
+    /// The statement of a migration, if the connector sends migrations.
     pub ddl: Option<String>,
     pub source: Source,
 }
@@ -32,7 +33,7 @@ pub struct Origin {
     pub table: TableName,
     pub transaction: Option<Transaction>,
     pub committed_micros: i64,
-    /// Orders the changes of one transaction.
+    /// The position in the log, which orders the changes of one transaction.
     pub lsn: u64,
 }
 

@@ -1,4 +1,5 @@
-//! What a kind of database must say for itself without being asked anything: its SQL, and the form of its events.
+//! What we know about a kind of database without asking a server: its SQL, and the form of its
+//! events. A dialect does no I/O.
 
 use super::{
     connector::{Failure, Settings},
@@ -18,81 +19,123 @@ use crate::{
     stream::connect::Config,
 };
 
+/// All that is known about one kind of database.
 pub trait Dialect: Language + Statements + Events + Send + Sync {
     fn kind(&self) -> DatabaseKind;
 
-    fn cannot_compute(&self, said: &str) -> String {
-        format!("{} cannot compute it: {said}", self.kind())
+    /// Returns the reason for rejecting a document whose query failed with the server's `message`.
+    fn cannot_compute(&self, message: &str) -> String {
+        format!("{} cannot compute it: {message}", self.kind())
     }
 }
 
-/// For the planner.
+/// The names, types and pieces of SQL that the planner needs.
 pub trait Language {
+    /// Quotes a name.
     fn identifier(&self, name: &str) -> String;
-    /// Makes sure that a user's text is one expression. The error completes a sentence about it.
+
+    /// Makes sure that a user's text is one expression. The error completes a sentence about the
+    /// text.
     fn parse(&self, text: &str) -> Result<Expression, String>;
+
     fn lexer(&self) -> &'static Lexer;
 
     fn text_type(&self) -> Type;
-    /// That of `changedAt`.
+
+    /// Returns the type of a `changedAt` field.
     fn time_type(&self) -> Type;
-    /// What a parent reads of a List child's field.
+
+    /// Returns the type that a parent sees when it reads a field of a child whose shape is List.
     fn list_of(&self, ty: Type) -> Type;
+
+    /// Returns a type's name, for a message.
     fn type_name(&self, ty: &Type) -> String;
+
+    /// Returns true if a value of this type can be the condition of a `where`.
     fn is_condition(&self, ty: &Type) -> bool;
-    /// Whether two sides of a join can be compared, alike in both directions. Adjusts them where that takes it.
+
+    /// Makes sure that the two sides of a join can be compared, with the same result in both
+    /// directions. Adjusts the columns where that is needed, as by naming their collations.
     fn agree(
         &self,
         own: (&Table, &mut Column),
         other: (&Table, &mut Column),
     ) -> Result<(), &'static str>;
-    /// What follows the table's name in CREATE INDEX, for an index that serves a join by these.
+
+    /// Returns what follows the table's name in CREATE INDEX, for an index that serves a join by
+    /// `parts`. Returns `None` if there can be no such index.
     fn index_definition(&self, parts: &[&Column]) -> Option<String>;
-    /// Without the pipeline's schema, the clock's initial value.
-    fn changed_at(&self, clock: &ChangedAtColumn, schema: Option<&str>) -> String;
-    /// For a table with no key: terms under which rows that still tie look the same.
+
+    /// Returns SQL for the time at which a column last changed. Without the pipeline's `schema`,
+    /// the SQL gives the initial value.
+    fn changed_at(&self, changed_at: &ChangedAtColumn, schema: Option<&str>) -> String;
+
+    /// Returns the terms that sort the rows of a node whose table has no key. Rows that still tie
+    /// under these terms look the same in a document.
     fn order_by_values(&self, plan: &Plan, node: usize) -> Vec<String>;
 }
 
+/// The statements that run a plan.
 pub trait Statements {
-    /// See `sql::queries::all`.
+    /// Returns the queries that read a batch of documents. See `sql::queries::all`.
     fn queries(&self, plan: &Plan) -> Vec<Query>;
-    /// Gives the position and the cells of `Root::read` for the root rows that exist and count.
+
+    /// Returns a query for the root's rows that exist and count. Each result has the key's
+    /// position, and then the cells that `Root::read` takes.
     fn present(&self, plan: &Plan) -> String;
-    /// The same for those that exist, whether or not they count.
+
+    /// Returns a query like that of `present` for the rows that exist, whether or not they count.
     fn existing(&self, plan: &Plan) -> String;
-    /// Statements that narrow a root row down, each with what it means if that one is the first to give nothing.
+
+    /// Returns statements that narrow a root row down step by step. Each comes with what it means
+    /// if that statement is the first to give no row.
     fn exclusions(&self, plan: &Plan) -> Vec<(Exclusion, String)>;
+
+    /// Returns every way in which a table's rows reach the plan's documents.
     fn lookups(&self, plan: &Plan) -> Vec<Lookup>;
-    /// Selects what an event would give a lookup, in the rows that have the given values of `key`.
+
+    /// Returns a query for what an event would give a lookup, in the rows that have the passed
+    /// values of `key`.
     fn values_by(&self, lookup: &Lookup, key: &[Column]) -> String;
 }
 
-/// Debezium's connector, and what it sends. `json` is a value in a row of an event.
+/// Debezium's connector, and the events that it sends. Wherever a method takes `json`, that is one
+/// value in a row of an event.
 pub trait Events {
+    /// Returns the name of the connector's Java class.
     fn connector_class(&self) -> &'static str;
+
+    /// Returns the connector's whole configuration.
     fn connector(&self, settings: &Settings) -> Config;
-    /// Why a task failed, by its stack trace.
+
+    /// Tells from a stack trace why the connector's task has failed.
     fn failure(&self, trace: &str) -> Failure;
 
+    /// Reads one message of the changes topic.
     fn decode<'a>(&self, plan: &Plan, payload: &'a [u8]) -> Event<'a>;
-    /// Whether the value can be recovered from an event.
+
+    /// Returns true if a value of this type can be recovered from an event.
     fn can_be_key(&self, ty: &Type) -> bool;
-    /// Whether an expression in a join can be given the value as an event has it.
+
+    /// Returns true if an expression in a join can be given a value of this type as an event has
+    /// it.
     fn can_be_input(&self, ty: &Type) -> bool;
-    /// As a part of a key. `Ok(None)` is SQL null.
+
+    /// Returns the value as a part of a key, or `None` for SQL's null.
     fn value(&self, json: &str, ty: &Type) -> Result<Option<String>, Unreadable>;
-    /// Another value that an event spells the same way.
+
+    /// Returns another value that an event spells the same way as `value`, if there is one.
     fn other_spelling(&self, value: &str, kind: Kind) -> Option<String>;
-    /// Whether only one value of the type is spelt so.
+
+    /// Returns true if only one value of the type is spelt as `json`.
     fn is_exact(&self, json: &str, ty: &Type) -> bool;
 
-    /// Whether it stands for a large value that an update left alone.
+    /// Returns true if `json` is the placeholder for a large value that an update left alone.
     fn is_unavailable(&self, _json: &str) -> bool {
         false
     }
 
-    /// Whether it may stand for an old value that the log left out.
+    /// Returns true if `json` may stand for an old value that the log left out.
     fn is_blank(&self, _json: &str) -> bool {
         false
     }

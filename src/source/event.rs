@@ -1,4 +1,4 @@
-//! What a message of the changes topic says.
+//! What a message of the changes topic says, in a form that is the same for every database.
 
 use std::collections::BTreeMap;
 
@@ -7,36 +7,41 @@ use serde_json::value::RawValue;
 use super::ticket::Transaction;
 use crate::document::plan::TableName;
 
-pub type Row<'a> = BTreeMap<String, &'a RawValue>;
+/// One message of the changes topic.
+pub enum Event<'a> {
+    Change(Change<'a>),
+    Truncate(TableName),
+    /// A statement that can have changed the plan's rows without an event for each row. The text
+    /// describes the statement.
+    Migration(String),
+    /// A tombstone, a heartbeat, a marker or a harmless migration.
+    Nothing,
+    /// A message that cannot be understood, and that may have been a change.
+    Unreadable,
+}
 
-/// An insert, update or delete.
+/// An insert, update or delete of one row.
 pub struct Change<'a> {
     pub table: TableName,
-    /// An update may have none, if the columns that lead to its documents stayed as they were.
+    /// The old row. An insert has none. An update may have none either, if the columns that lead to
+    /// its documents stayed as they were.
     pub before: Option<Row<'a>>,
+    /// The new row. A delete has none.
     pub after: Option<Row<'a>>,
-    /// Set on a delete that is the first half of a change of key.
+    /// A change of key comes as a delete and an insert. The delete has the row's next key here.
     pub new_key: Option<Row<'a>>,
-    /// Whether it is known to be either half of one.
+    /// Whether the event is known to be either half of a change of key.
     pub is_rekeying: bool,
     pub is_update: bool,
     pub transaction: Option<Transaction>,
     pub committed_micros: i64,
-    /// Orders the changes of one transaction.
+    /// The position in the log, which orders the changes of one transaction.
     pub lsn: u64,
 }
 
-pub enum Event<'a> {
-    Change(Change<'a>),
-    Truncate(TableName),
-    /// A statement that can have changed the plan's rows without an event for each, in words.
-    Migration(String),
-    /// A tombstone, a heartbeat, a marker or a harmless migration.
-    Nothing,
-    /// It may have been a change.
-    Unreadable,
-}
+/// The values of a row by their columns' names, each as the JSON that the event has.
+pub type Row<'a> = BTreeMap<String, &'a RawValue>;
 
-/// A value that cannot be recovered from its event.
+/// The error for a value that cannot be recovered from its event.
 #[derive(Debug, PartialEq)]
 pub struct Unreadable;

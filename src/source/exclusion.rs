@@ -1,10 +1,10 @@
-//! Which `where` or `required` keeps a row from having a document.
+//! Names the `where` or `required` that keeps a row from having a document.
 
-/// Each holds a position among the plan's nodes.
+/// Why a row has no document. Each variant holds the index of a node in the plan.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exclusion {
-    /// The root has no such row, or a required entry has none that joins.
+    /// The root has no such row, or a required entry has no row that joins.
     NoRow(usize),
-    /// No row of the root, or of a required entry, meets its `where`.
+    /// No row of the root, or of a required entry, meets the entry's `where`.
     Where(usize),
 }

@@ -1,11 +1,12 @@
 //! A user's SQL expression, as far as the dialects agree on its form.
 
+/// A text that is known to be exactly one expression.
 #[derive(Debug, PartialEq)]
 pub struct Expression {
-    /// In parentheses, and without comments.
+    /// The expression in parentheses, and without comments.
     pub sql: String,
-    /// The contents of its string literals.
+    /// The contents of the expression's string literals.
     pub literals: Vec<String>,
-    /// An `E'...'` or `U&'...'` literal may hold letters that `literals` does not show.
+    /// Whether an `E'...'` or `U&'...'` literal may hold letters that `literals` does not show.
     pub has_escaped_letters: bool,
 }

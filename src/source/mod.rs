@@ -1,5 +1,13 @@
-//! The database that the documents come from. `dialect` and `backend` say what the rest needs of one, and `postgres`
-//! and `mysql` provide that. No other module speaks to a database.
+//! The database that the documents come from. No other module speaks to a database.
+//!
+//! - `dialect` and `backend` are the traits that say what the rest of indexpipe needs of a
+//!   database. `postgres` and `mysql` implement them, and `uri` chooses between the two.
+//! - `drafting` asks the database about a spec, and `planner` makes a plan from the answers. After
+//!   a change in the catalog, `replan` and `retyping` judge whether a stored plan still holds.
+//! - `connector` has Debezium's settings. `event` is what Debezium sends, and `affected` turns
+//!   events into keys.
+//! - `reader` draws a `ticket` and opens a `snapshot`, in which the `statements` of a plan are run.
+//!   `sql` writes those statements.
 
 pub mod affected;
 pub mod backend;

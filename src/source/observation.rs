@@ -23,18 +23,20 @@ use crate::{
     },
 };
 
+/// What the database needs to know in order to answer an observation.
 pub struct ObservationRequest<'a> {
     pub names: &'a Names,
     pub spec: &'a Spec,
     /// The revisions whose changes are captured.
     pub revisions: Vec<Watched<'a>>,
+    /// Whether the pipeline is being deleted.
     pub is_deleting: bool,
-    /// The connector has been silent for so long that the server may have a certificate from
-    /// another authority.
+    /// Whether the connector has been silent for so long that the server may have a certificate
+    /// from another authority.
     pub doubts_certificate: bool,
 }
 
-/// A revision whose plan is held against the catalog.
+/// A revision whose plan is checked against the catalog.
 pub struct Watched<'a> {
     pub id: RevisionId,
     pub plan: &'a Plan,
@@ -42,19 +44,23 @@ pub struct Watched<'a> {
     pub entries: Option<&'a [Entry]>,
 }
 
+/// What one observation has found in the database.
 pub struct SourceObservation {
     pub id: SourceId,
     pub lineage: Lineage,
     pub log: Log,
-    /// By the database's statistics, for each table of a captured revision that exists.
+    /// The number of rows in each existing table of a captured revision, according to the
+    /// database's statistics.
     pub estimated_rows: BTreeMap<TableName, i64>,
     pub has_changed_at_table: bool,
-    /// For each revision that was captured.
+    /// How the plan of each captured revision fits the database.
     pub fits: BTreeMap<RevisionId, PlanFit>,
+    /// How the connector can log in, or why it cannot.
     pub login: Result<Login>,
 }
 
 impl SourceObservation {
+    /// Returns which database and server were observed.
     pub fn site(&self) -> Site {
         Site {
             id: self.id.clone(),
@@ -81,7 +87,7 @@ impl SourceObservation {
         }
     }
 
-    /// Says whether the pipeline's slot is in this database. A slot's name is taken server-wide,
+    /// Returns true if the pipeline's slot is in this database. A slot's name is taken server-wide,
     /// so the slot that was found may be another database's.
     pub fn has_slot(&self) -> bool {
         self.slot()
@@ -103,9 +109,10 @@ pub struct SlotLog {
     pub tickets: TicketRange,
     /// The slot that has the pipeline's name.
     pub slot: Option<Slot>,
-    /// `None` as well if no revision is captured, since the publication is then not read.
+    /// The pipeline's publication, if it exists. It is not read unless a revision is captured, and
+    /// is then `None` too.
     pub publication: Option<PublicationObservation>,
-    /// For each table of a captured revision that exists.
+    /// The replica identity of each existing table of a captured revision.
     pub identities: BTreeMap<TableName, IdentityObservation>,
     pub has_failover_slots: bool,
     pub keeps_unlimited_wal: bool,
@@ -116,7 +123,8 @@ pub struct SlotLog {
 #[derive(Clone, Debug)]
 pub struct Binlog {
     pub tickets: BinlogTickets,
-    /// `None` if the log is kept until someone removes it, or the server does not tell.
+    /// How long the server keeps the log. This is `None` if the log is kept until someone removes
+    /// it, or if the server does not tell.
     pub retention: Option<Duration>,
     /// Whether the pipeline's user reads the log, though perhaps for another pipeline.
     pub has_reader: bool,
@@ -128,10 +136,11 @@ pub struct Binlog {
 pub struct TicketRange {
     /// Any ticket from before the last failover is lower than this, even one that was lost.
     pub first: TicketNumber,
-    /// Higher than any ticket that the database has issued.
+    /// A number that is higher than any ticket that the database has issued.
     pub next: TicketNumber,
 }
 
+/// Whether a MySQL server gives tickets.
 #[derive(Clone, Debug)]
 pub enum BinlogTickets {
     Open(TicketRange),
@@ -140,62 +149,71 @@ pub enum BinlogTickets {
     Closed(Closure),
 }
 
+/// What is known about a server whose tickets are closed.
 #[derive(Clone, Debug, Default)]
 pub struct Closure {
     /// Why changes may have been lost, if the database has ever given tickets.
     pub cause: String,
-    /// When the last marker that the database has was sent.
+    /// When the operator sent the newest marker that the database has.
     pub last_marker: Option<Timestamp>,
 }
 
+/// The pipeline's publication, as the catalog has it.
 #[derive(Clone, Debug)]
 pub struct PublicationObservation {
     pub oid: u32,
     pub tables: BTreeSet<TableName>,
-    /// The publication passes on every operation, row and column of its tables.
+    /// Whether the publication passes on every operation, row and column of its tables.
     pub is_whole: bool,
 }
 
 /// What a table's replica identity allows.
 #[derive(Clone, Copy, Debug)]
 pub struct IdentityObservation {
-    /// The application's updates go on working if the table is published.
+    /// Whether the application's updates go on working if the table is published.
     pub is_safe_to_publish: bool,
-    /// The log has every column of a row's old version.
+    /// Whether the log has every column of a row's old version.
     pub is_full: bool,
 }
 
-/// How the source stands towards one plan.
+/// How well a stored plan still fits the database.
 #[derive(Clone, Debug, Default)]
 pub struct PlanFit {
+    /// Why the plan cannot run as it is.
     pub problem: Option<Fault>,
-    /// Why its spec could not be planned again. Nothing is known to be lost, and nothing can be proved.
+    /// Why the plan's spec could not be planned again. Nothing is known to be lost then, but
+    /// nothing can be proved either.
     pub unchecked: Option<Fault>,
-    /// The plan as it is made now, if the index can stay, and its warnings.
+    /// The plan as it is made now, with its warnings. This is set only if the index can stay.
     pub replanned: Option<(Plan, Vec<String>)>,
-    /// Indexers that run the stored plan may miss changes, or misread them.
+    /// Whether indexers that run the stored plan may miss changes, or misread them.
     pub outdates_indexers: bool,
-    /// Set if a type under the plan has changed. One that needs a rebuild is a `problem` too.
+    /// Set if a type under the plan has changed. A change that needs a rebuild is a `problem` too.
     pub retyping: Option<Retyping>,
+    /// Summaries of the catalog rows that the plan rests on.
     pub fingerprints: Vec<(Subject, String)>,
 }
 
+/// The state of a replication slot.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Slot {
+    /// How much WAL the slot keeps the server from removing.
     pub retained_bytes: u64,
-    /// The server has removed WAL that it needs.
+    /// Whether the server has removed WAL that the slot needs.
     pub lost: bool,
-    /// The next checkpoint may do so.
+    /// Whether the next checkpoint may remove WAL that the slot needs.
     pub unreserved: bool,
+    /// Whether the slot is to be copied to standbys, so that it survives a failover.
     pub failover: bool,
     /// Kafka has acknowledged every change up to this position.
     pub confirmed: Option<String>,
-    /// The process that streams from it.
+    /// The id of the server process that streams from the slot.
     pub reader: Option<i32>,
-    /// The OID of its database. A name is unique across the server.
+    /// The OID of the slot's database. A slot's name is unique across the whole server.
     pub database: Option<u32>,
 }
 
+/// The plan of a new revision, with the site that it was made against.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Planned {
     pub plan: Plan,

@@ -1,4 +1,7 @@
-//! Cuts a table into ranges of equal row counts along a unique key, whatever its type and holes.
+//! Cuts a table into ranges with equal numbers of rows, along a unique key.
+//!
+//! Each bound is the key of a real row, which the database finds by counting. So the key may have
+//! any type, and holes among its values do no harm.
 
 use super::backend::{Database, Scan};
 use crate::{
@@ -9,7 +12,8 @@ use crate::{
     fault::Result,
 };
 
-/// The range of the next `rows` rows. The last one is open at its end.
+/// Returns the range that holds the next `rows` rows above `after`. If fewer rows are left, the
+/// range is open at its end.
 pub async fn next(
     database: &Database,
     plan: &Plan,
@@ -18,8 +22,8 @@ pub async fn next(
     after: Option<Key>,
     rows: usize,
 ) -> Result<KeyRange> {
-    let range = KeyRange { after, until: None };
-    let scan = Scan {
+    let mut range = KeyRange { after, until: None };
+    let last_row = Scan {
         table,
         key,
         columns: key,
@@ -27,11 +31,12 @@ pub async fn next(
         offset: rows - 1,
         limit: 1,
     };
-    let until = database.scan(plan, scan).await?.pop();
-    Ok(KeyRange { until, ..range })
+    range.until = database.scan(plan, last_row).await?.pop();
+    Ok(range)
 }
 
-/// Up to `limit` ids from the start of a range of the root, and what is left of the range.
+/// Returns up to `limit` ids from the start of a range of the root. Also returns the rest of the
+/// range, unless the range is used up.
 pub async fn ids(
     database: &Database,
     plan: &Plan,
@@ -41,7 +46,7 @@ pub async fn ids(
     ids_after_skipping(database, plan, range, 0, limit).await
 }
 
-/// The same, but for the range's first `offset` rows.
+/// Does what [`ids`] does, after skipping the first `offset` rows of the range.
 pub async fn ids_after_skipping(
     database: &Database,
     plan: &Plan,
@@ -49,29 +54,31 @@ pub async fn ids_after_skipping(
     offset: usize,
     limit: usize,
 ) -> Result<(Vec<Key>, Option<KeyRange>)> {
-    let (table, key) = (&plan.nodes[0].table, &plan.range_key[..]);
-    let ids = database
-        .scan(
-            plan,
-            Scan {
-                table,
-                key,
-                columns: &plan.id,
-                range,
-                offset,
-                limit,
-            },
-        )
-        .await?;
-    let rest = ids.last().filter(|_| ids.len() == limit).map(|last| {
-        let part = |column| {
-            last.parts()
-                .nth(plan.id.iter().position(|id| id == column)?)
-        };
-        KeyRange {
-            after: Key::new(key.iter().map(part)),
+    let scan = Scan {
+        table: &plan.nodes[0].table,
+        key: &plan.range_key,
+        columns: &plan.id,
+        range,
+        offset,
+        limit,
+    };
+    let ids = database.scan(plan, scan).await?;
+
+    let rest = match ids.last() {
+        Some(last) if ids.len() == limit => Some(KeyRange {
+            after: range_key_of(plan, last),
             until: range.until.clone(),
-        }
-    });
+        }),
+        _ => None,
+    };
     Ok((ids, rest))
+}
+
+/// Picks the parts of the plan's range key out of an id.
+fn range_key_of(plan: &Plan, id: &Key) -> Option<Key> {
+    let parts = plan.range_key.iter().map(|column| {
+        let position = plan.id.iter().position(|id_column| id_column == column)?;
+        id.parts().nth(position)
+    });
+    Key::new(parts)
 }

@@ -1,4 +1,7 @@
-//! Reads rows as of a ticket, on the replica if there is one.
+//! Draws tickets, and opens snapshots that show all that a ticket has seen (rule 2).
+//!
+//! A snapshot is opened on the replica if there is one. A pipeline may allow a *fallback*, in which
+//! the primary is read for a while when the replica is behind or cannot be reached.
 
 use std::time::{Duration, Instant};
 
@@ -16,30 +19,35 @@ use crate::{
     protocol::source_id::SourceId,
 };
 
-/// With a fallback, how long to wait for the replica, and then how long to leave it alone.
+/// How long to wait for the replica before falling back to the primary.
 const FALLBACK_AFTER: Duration = Duration::from_secs(2);
+/// How long to leave the replica alone after a fallback.
 const FALLBACK_FOR: Duration = Duration::from_secs(10);
 
+/// Reads the one database that a revision was built from.
 pub struct Reader {
     pub database: Database,
-    /// The pipeline's own, in that database.
+    /// The name of the pipeline's own schema in the database.
     pub schema: String,
-    fallback: bool,
-    fell_back: Mutex<Option<Instant>>,
+    allows_fallback: bool,
+    last_fallback: Mutex<Option<Instant>>,
+    /// The database that every ticket must come from.
     source: SourceId,
 }
 
 impl Reader {
-    pub fn new(database: Database, names: &Names, fallback: bool, source: SourceId) -> Self {
+    pub fn new(database: Database, names: &Names, allows_fallback: bool, source: SourceId) -> Self {
         Self {
             database,
             schema: names.database_object(),
-            fallback,
-            fell_back: Mutex::default(),
+            allows_fallback,
+            last_fallback: Mutex::default(),
             source,
         }
     }
 
+    /// Draws a ticket that has seen these transactions. Fails if the URI leads to another database
+    /// than the revision's.
     pub async fn ticket(&self, transactions: &[Transaction]) -> Result<Ticket> {
         let ticket = self.database.ticket(&self.schema, transactions).await?;
         if !ticket.source.is(&self.source) {
@@ -51,49 +59,52 @@ impl Reader {
         Ok(ticket)
     }
 
-    /// A view of the plan's tables that includes all that `ticket` has seen, and may be read for `limit`.
+    /// Opens a snapshot of the plan's tables that includes all that `ticket` has seen. The snapshot
+    /// may be read for `limit`.
     pub async fn snapshot(
         &self,
         plan: &Plan,
         ticket: &Ticket,
         limit: Duration,
     ) -> Result<Snapshot> {
-        let is_resting = self
-            .fell_back
-            .lock()
-            .is_some_and(|since| since.elapsed() < FALLBACK_FOR);
-        if is_resting || !self.database.has_replica() {
+        if self.has_fallen_back_lately() || !self.database.has_replica() {
             return self.snapshot_of_primary(plan, ticket, limit).await;
         }
-        let patience = if self.fallback {
-            FALLBACK_AFTER
-        } else {
-            PATIENCE
-        };
-        match self
-            .database
-            .replica_snapshot(plan, limit, &self.schema, ticket, patience)
-            .await
-        {
-            Err(fault)
-                if self.fallback
-                    && matches!(
-                        fault.reason,
-                        Reason::ReplicaBehind | Reason::ReplicaUnavailable
-                    ) =>
-            {
+
+        match self.snapshot_of_replica(plan, ticket, limit).await {
+            Err(fault) if self.allows_fallback && is_replica_trouble(&fault) => {
                 tracing::warn!(
                     reason = fault.reason.as_str(),
                     "reading the primary in place of the replica"
                 );
-                *self.fell_back.lock() = Some(Instant::now());
+                *self.last_fallback.lock() = Some(Instant::now());
                 self.snapshot_of_primary(plan, ticket, limit).await
             }
             result => result,
         }
     }
 
-    /// After a host name has been pointed elsewhere, two connections of one pool can lead to two servers.
+    fn has_fallen_back_lately(&self) -> bool {
+        let last_fallback = *self.last_fallback.lock();
+        last_fallback.is_some_and(|time| time.elapsed() < FALLBACK_FOR)
+    }
+
+    async fn snapshot_of_replica(
+        &self,
+        plan: &Plan,
+        ticket: &Ticket,
+        limit: Duration,
+    ) -> Result<Snapshot> {
+        let patience = if self.allows_fallback {
+            FALLBACK_AFTER
+        } else {
+            PATIENCE
+        };
+        self.database
+            .replica_snapshot(plan, limit, &self.schema, ticket, patience)
+            .await
+    }
+
     async fn snapshot_of_primary(
         &self,
         plan: &Plan,
@@ -101,10 +112,19 @@ impl Reader {
         limit: Duration,
     ) -> Result<Snapshot> {
         let snapshot = self.database.snapshot(plan, limit).await?;
-        if snapshot.boot() == ticket.lineage.boot {
-            Ok(snapshot)
-        } else {
-            Err(server_changed())
+
+        // After a host name has been pointed elsewhere, two connections of one pool can lead to two
+        // servers. A ticket from one server says nothing about the other.
+        if snapshot.boot() != ticket.lineage.boot {
+            return Err(server_changed());
         }
+        Ok(snapshot)
     }
+}
+
+fn is_replica_trouble(fault: &Fault) -> bool {
+    matches!(
+        fault.reason,
+        Reason::ReplicaBehind | Reason::ReplicaUnavailable
+    )
 }

@@ -1,4 +1,4 @@
-//! What the planner needs to know about the database.
+//! What the planner needs to know about the database, in a form that is the same for every dialect.
 
 use std::collections::BTreeMap;
 
@@ -12,118 +12,90 @@ use crate::{
     fault::Result,
 };
 
-/// How much the database is asked about each expression.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum AnalysisDepth {
-    /// Enough to judge whether its value can change while its row does not.
-    #[default]
-    Full,
-    /// Only its type, and whether it is an aggregate. Its `Analysis` then has no `terms`.
-    TypeOnly,
-}
-
+/// What the database has said about the tables and the expressions of one spec. `drafting` fills it
+/// in, so that the planner needs no I/O.
 #[derive(Debug, Default)]
 pub struct Catalog {
     pub search_path: String,
     pub analysis_depth: AnalysisDepth,
-    /// By the name that the spec uses.
+    /// Each table, by the name that the spec uses for it.
     pub tables: BTreeMap<String, Result<Table>>,
-    /// By the table's name in the spec, and the expression's checked text.
+    /// The expressions that read only their own table, by the table's name in the spec and the
+    /// expression's checked SQL.
     pub expressions: BTreeMap<(String, String), Result<Analysis, String>>,
-    /// Those that read other entries, by their own entry's name and their checked text.
+    /// The expressions that read other entries, by their own entry's name and their checked SQL.
     pub linked_expressions: BTreeMap<(String, String), Result<Analysis, String>>,
 }
 
 impl Catalog {
-    /// Without an entry's name, the expression sees nothing but the table.
+    /// Returns what the database has said about an expression, or `None` if it was not asked.
+    /// Without an `entry`, the expression can read nothing but the table.
     pub fn analysis(
         &self,
         entry: Option<&str>,
         table: &str,
         sql: &str,
     ) -> Option<&Result<Analysis, String>> {
-        let linked =
-            entry.and_then(|entry| self.linked_expressions.get(&(entry.into(), sql.into())));
-        linked.or_else(|| self.expressions.get(&(table.into(), sql.into())))
+        if let Some(entry) = entry
+            && let Some(linked) = self.linked_expressions.get(&(entry.into(), sql.into()))
+        {
+            return Some(linked);
+        }
+        self.expressions.get(&(table.into(), sql.into()))
     }
 }
 
+/// How much the database is asked about each expression.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum AnalysisDepth {
+    /// Enough to judge whether the expression's value can change while its row does not.
+    #[default]
+    Full,
+    /// Only the expression's type, and whether it is an aggregate. An `Analysis` then has no
+    /// `terms`.
+    TypeOnly,
+}
+
+/// What the database says about one expression.
 #[derive(Clone, Debug)]
 pub struct Analysis {
     pub ty: Type,
+    /// The columns of its own table that the expression reads.
     pub columns: Vec<String>,
+    /// What the expression reads of other entries.
     pub references: Vec<Reference>,
     pub is_aggregate: bool,
-    /// False only if it is known to give a value for every row.
+    /// False only if the expression is known to give a value for every row.
     pub can_fail: bool,
-    /// Whether the database would take it in an index.
+    /// Whether the database would accept the expression in an index.
     pub is_immutable: bool,
-    /// The conditions that AND joins in it, each in a form that is the same wherever it is written.
+    /// The expression, split at each AND. Every term has a form that is the same wherever the term
+    /// is written, so that it can be compared with the terms of an index.
     pub terms: Vec<String>,
-    /// The functions, operators, types and so on that it names, but for those that cannot be changed.
+    /// The functions, operators, types and so on that the expression names, except for those that
+    /// cannot be changed.
     pub objects: Vec<Object>,
 }
 
-/// Something that the user has defined in the database, by the numbers of its catalog and of its row there.
+/// Something that the user has defined in the database. The first number names a system catalog,
+/// and the second names a row in that catalog.
 pub type Object = (u32, u32);
 
+/// One of the user's tables.
 #[derive(Clone, Debug, Serialize)]
 pub struct Table {
     pub name: TableName,
-    /// Whether a spec usually names it without its schema.
+    /// Whether a spec usually names the table without its schema.
     pub is_in_default_schema: bool,
-    /// Whether statements over it can be tried.
+    /// Whether statements over the table can be tried.
     pub is_readable: bool,
-    /// Whether its events carry whole old rows.
+    /// Whether the table's events carry whole old rows.
     pub has_full_identity: bool,
     pub columns: Vec<TableColumn>,
     pub indexes: Vec<TableIndex>,
     pub expression_indexes: Vec<ExpressionIndex>,
-    /// Its own, and then those that sit on its partitions alone.
+    /// The table's own foreign keys, and then those that only its partitions have.
     pub foreign_keys: Vec<ForeignKey>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct TableColumn {
-    pub name: String,
-    pub number: i32,
-    pub declared: String,
-    pub ty: Type,
-    /// As SQL, where the type does not say it.
-    pub collation: Option<String>,
-    /// Whether only the same bytes are equal under that.
-    pub deterministic_collation: bool,
-    pub not_null: bool,
-    pub is_in_events: bool,
-}
-
-/// A valid index on plain columns.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct TableIndex {
-    pub columns: Vec<String>,
-    pub unique: bool,
-    pub primary: bool,
-    /// Of a partial index, as in `Analysis::terms`.
-    pub condition: Vec<String>,
-    /// It finds an array by its elements.
-    pub is_inverted: bool,
-}
-
-/// A valid index on all rows that begins with an expression.
-#[derive(Clone, Debug, Serialize)]
-pub struct ExpressionIndex {
-    pub terms: Vec<String>,
-    /// By that expression alone.
-    pub unique: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ForeignKey {
-    pub columns: Vec<String>,
-    pub target: TableName,
-    pub target_columns: Vec<String>,
-    #[serde(default)]
-    pub is_on_a_partition: bool,
 }
 
 impl Table {
@@ -131,69 +103,71 @@ impl Table {
         self.columns.iter().find(|column| column.name == name)
     }
 
-    /// The primary key, or else the narrowest unique index on NOT NULL columns.
+    /// Returns the columns that tell the table's rows apart: the primary key, or else the narrowest
+    /// unique index on NOT NULL columns.
     pub fn key(&self) -> Option<&[String]> {
-        let keys = self
+        let candidates = self
             .whole_indexes()
             .filter(|index| index.unique && self.is_not_null(&index.columns));
-        keys.min_by_key(|index| (!index.primary, index.columns.len(), &index.columns))
-            .map(|index| &index.columns[..])
+        // The columns' names break a tie, so that every plan makes the same choice.
+        let best =
+            candidates.min_by_key(|index| (!index.primary, index.columns.len(), &index.columns))?;
+        Some(&best.columns)
     }
 
+    /// Returns the columns of the primary key, or no columns if the table has none.
+    pub fn primary_key(&self) -> &[String] {
+        match self.indexes.iter().find(|index| index.primary) {
+            Some(index) => &index.columns,
+            None => &[],
+        }
+    }
+
+    /// Returns true if all these columns exist and are NOT NULL.
     pub fn is_not_null(&self, names: &[String]) -> bool {
         names
             .iter()
             .all(|name| self.column(name).is_some_and(|column| column.not_null))
     }
 
+    /// Returns a unique index over all rows whose columns are all among `names`.
     pub fn unique_index_within(&self, names: &[String]) -> Option<&TableIndex> {
         self.whole_indexes()
             .find(|index| index.is_unique_within(names))
     }
 
-    /// Whether the columns are unique among the rows that meet all of these terms.
+    /// Returns true if the columns are unique among the rows that meet all of `terms`.
     pub fn is_unique_where(&self, names: &[String], terms: &[String]) -> bool {
-        let is_met = |index: &TableIndex| index.condition.iter().all(|term| terms.contains(term));
         self.indexes
             .iter()
-            .any(|index| index.is_unique_within(names) && is_met(index))
+            .any(|index| index.is_unique_within(names) && index.covers_rows_meeting(terms))
     }
 
     /// Returns true if some unique index has a condition, or is on an expression.
     pub fn has_unique_index_with_terms(&self) -> bool {
-        let is_partial = |index: &TableIndex| index.unique && !index.condition.is_empty();
-        self.indexes.iter().any(is_partial)
-            || self.expression_indexes.iter().any(|index| index.unique)
-    }
-
-    fn whole_indexes(&self) -> impl Iterator<Item = &TableIndex> {
-        self.indexes
+        let has_partial_index = self
+            .indexes
             .iter()
-            .filter(|index| index.condition.is_empty())
+            .any(|index| index.unique && index.is_partial());
+        let has_expression_index = self.expression_indexes.iter().any(|index| index.unique);
+
+        has_partial_index || has_expression_index
     }
 
-    pub fn primary_key(&self) -> &[String] {
-        self.indexes
-            .iter()
-            .find(|index| index.primary)
-            .map_or(&[], |index| &index.columns)
-    }
-
+    /// Returns true if some index over all rows begins with one of these columns.
     pub fn is_indexed_by(&self, names: &[String]) -> bool {
-        self.whole_indexes().any(|index| {
-            index
-                .columns
-                .first()
-                .is_some_and(|first| names.contains(first))
-        })
+        self.whole_indexes()
+            .filter_map(|index| index.columns.first())
+            .any(|first| names.contains(first))
     }
 
+    /// Returns true if some index over all rows finds an array column by its elements.
     pub fn has_inverted_index(&self, name: &String) -> bool {
         self.whole_indexes()
             .any(|index| index.is_inverted && index.columns.contains(name))
     }
 
-    /// `terms` are an expression's.
+    /// Returns the indexes that begin with the expression which has these terms.
     pub fn indexes_on<'a>(
         &'a self,
         terms: &'a [String],
@@ -202,20 +176,43 @@ impl Table {
             .iter()
             .filter(move |index| index.terms == terms)
     }
-}
 
-impl TableIndex {
-    fn is_unique_within(&self, names: &[String]) -> bool {
-        self.unique && self.columns.iter().all(|name| names.contains(name))
+    /// Returns true if some index begins with the expression which has these terms.
+    pub fn has_index_on(&self, terms: &[String]) -> bool {
+        self.indexes_on(terms).next().is_some()
+    }
+
+    /// Returns the indexes on plain columns that cover all rows.
+    fn whole_indexes(&self) -> impl Iterator<Item = &TableIndex> {
+        self.indexes.iter().filter(|index| !index.is_partial())
     }
 }
 
+/// A column as the catalog describes it.
+#[derive(Clone, Debug, Serialize)]
+pub struct TableColumn {
+    pub name: String,
+    /// The column's number in its table.
+    pub number: i32,
+    /// The type that the column was declared with.
+    pub declared: String,
+    pub ty: Type,
+    /// The column's collation as SQL, unless the type already implies it.
+    pub collation: Option<String>,
+    /// Whether only the same bytes are equal under the collation.
+    pub deterministic_collation: bool,
+    pub not_null: bool,
+    /// Whether events carry the column. They may leave out a generated column.
+    pub is_in_events: bool,
+}
+
 impl TableColumn {
-    /// For a value that is passed as text, and must compare and sort as it does in its table.
+    /// Returns the plan's form of the column, together with its collation. That is needed for a
+    /// value which is passed as text, and must compare and sort as it does in its table.
     pub fn with_collation(&self) -> Column {
         Column {
             collation: self.collation.clone(),
-            ..self.into()
+            ..Column::from(self)
         }
     }
 }
@@ -227,4 +224,52 @@ impl From<&TableColumn> for Column {
             ..Self::new(&column.name, column.ty.clone())
         }
     }
+}
+
+/// A valid index on plain columns.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct TableIndex {
+    pub columns: Vec<String>,
+    pub unique: bool,
+    pub primary: bool,
+    /// The condition of a partial index, in the form of `Analysis::terms`.
+    pub condition: Vec<String>,
+    /// Whether the index finds an array by its elements.
+    pub is_inverted: bool,
+}
+
+impl TableIndex {
+    fn is_partial(&self) -> bool {
+        !self.condition.is_empty()
+    }
+
+    /// Returns true if the index is unique, and all its columns are among `names`.
+    fn is_unique_within(&self, names: &[String]) -> bool {
+        self.unique && self.columns.iter().all(|name| names.contains(name))
+    }
+
+    /// Returns true if every row that meets all of `terms` is in the index.
+    fn covers_rows_meeting(&self, terms: &[String]) -> bool {
+        self.condition.iter().all(|term| terms.contains(term))
+    }
+}
+
+/// A valid index over all rows that begins with an expression.
+#[derive(Clone, Debug, Serialize)]
+pub struct ExpressionIndex {
+    /// The expression, in the form of `Analysis::terms`.
+    pub terms: Vec<String>,
+    /// Whether the index makes the expression unique by itself.
+    pub unique: bool,
+}
+
+/// A foreign key from `columns` of its own table to `target_columns` of the table `target`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ForeignKey {
+    pub columns: Vec<String>,
+    pub target: TableName,
+    pub target_columns: Vec<String>,
+    /// Whether the key is declared on a partition, and not on the table itself.
+    #[serde(default)]
+    pub is_on_a_partition: bool,
 }

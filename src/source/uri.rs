@@ -1,4 +1,5 @@
-//! From a URI to the database that it names. This is the one place that chooses between the kinds.
+//! Leads from a URI to the database that it names. This is the one file that chooses between the
+//! kinds of database.
 
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ pub fn dialect_of(kind: DatabaseKind) -> &'static dyn Dialect {
     }
 }
 
-/// Has no `Debug`, since it holds the password.
+/// How to reach one server. This type has no `Debug`, since it holds the password.
 #[derive(Clone)]
 pub enum Uri {
     Postgres(Box<postgres::Uri>),
@@ -30,31 +31,38 @@ pub enum Uri {
 }
 
 impl Uri {
-    /// The kind of database that a URI's scheme names.
+    /// Returns the kind of database that a URI's scheme names, if the scheme is known.
     pub fn kind_of(text: &str) -> Option<DatabaseKind> {
         let (scheme, _) = text.trim().split_once("://")?;
-        // As in jdbc:postgresql and mysql+pymysql.
-        match scheme.trim_start_matches("jdbc:").split('+').next()? {
+
+        // A scheme may name a driver too, as in `jdbc:postgresql` and `mysql+pymysql`.
+        let database = scheme.trim_start_matches("jdbc:").split('+').next()?;
+        match database {
             "postgresql" | "postgres" => Some(DatabaseKind::Postgres),
             "mysql" | "mysql2" | "mariadb" => Some(DatabaseKind::MySql),
             _ => None,
         }
     }
 
-    /// `ca` is PEM.
+    /// Parses the URI of a database of this kind. `ca` is the certificate that vouches for the
+    /// server, as PEM.
     pub fn parse(kind: DatabaseKind, text: &str, ca: Option<&str>) -> Result<Self> {
-        if let Some(other) = Self::kind_of(text).filter(|other| *other != kind) {
-            let message = format!(
-                "The database URI is {other}'s, and the spec has source.{}. Give a URI of {kind}, or write source.{}.",
-                kind.key(),
-                other.key()
-            );
-            return Err(Fault::new(Reason::InvalidUri, message));
+        if let Some(uri_kind) = Self::kind_of(text)
+            && uri_kind != kind
+        {
+            return Err(wrong_kind(kind, uri_kind));
         }
-        Ok(match kind {
-            DatabaseKind::Postgres => Self::Postgres(Box::new(postgres::Uri::parse(text, ca)?)),
-            DatabaseKind::MySql => Self::MySql(mysql::Uri::parse(text, ca)?),
-        })
+
+        match kind {
+            DatabaseKind::Postgres => {
+                let uri = postgres::Uri::parse(text, ca)?;
+                Ok(Self::Postgres(Box::new(uri)))
+            }
+            DatabaseKind::MySql => {
+                let uri = mysql::Uri::parse(text, ca)?;
+                Ok(Self::MySql(uri))
+            }
+        }
     }
 
     pub fn password(&self) -> Option<String> {
@@ -64,7 +72,8 @@ impl Uri {
         }
     }
 
-    /// Every name and address that a connection may go to. A socket's folder begins with a slash.
+    /// Returns every name and address that a connection may go to. The folder of a Unix socket
+    /// begins with a slash.
     pub fn hosts(&self) -> Vec<String> {
         match self {
             Self::Postgres(uri) => uri.hosts(),
@@ -72,7 +81,7 @@ impl Uri {
         }
     }
 
-    /// Where it leads and as whom, without the password.
+    /// Returns where the URI leads and as which user, without the password.
     pub fn place(&self) -> String {
         match self {
             Self::Postgres(uri) => uri.place(),
@@ -81,7 +90,7 @@ impl Uri {
     }
 }
 
-/// A primary and its replica, which are of one kind.
+/// A primary and perhaps its replica, which are of one kind.
 #[derive(Clone)]
 pub struct Servers {
     pub primary: Uri,
@@ -89,16 +98,28 @@ pub struct Servers {
 }
 
 impl Servers {
-    pub fn primary_of(source: &Source, secrets: &Secrets) -> Result<Self> {
+    /// Returns the primary and the replica that a spec's secrets name.
+    pub fn of(source: &Source, secrets: &Secrets) -> Result<Self> {
+        let mut servers = Self::primary_of(source, secrets)?;
+
         let access = source.access();
-        Self::of_primary(
-            source.kind(),
-            secrets.get(access.uri)?,
-            secrets.get_optional(access.ca)?,
-        )
+        if let Some(replica_uri) = secrets.get_optional(access.replica_uri)? {
+            let ca = secrets.get_optional(access.ca)?;
+            servers.replica = Some(Uri::parse(source.kind(), replica_uri, ca)?);
+        }
+        Ok(servers)
     }
 
-    /// `ca` is PEM.
+    /// Returns the primary that a spec's secrets name, and leaves out any replica.
+    pub fn primary_of(source: &Source, secrets: &Secrets) -> Result<Self> {
+        let access = source.access();
+        let uri = secrets.get(access.uri)?;
+        let ca = secrets.get_optional(access.ca)?;
+        Self::of_primary(source.kind(), uri, ca)
+    }
+
+    /// Returns the primary at this URI, with no replica. `ca` is the certificate that vouches for
+    /// the server, as PEM.
     pub fn of_primary(kind: DatabaseKind, uri: &str, ca: Option<&str>) -> Result<Self> {
         let primary = match Uri::parse(kind, uri, ca)? {
             Uri::Postgres(uri) => Uri::Postgres(Box::new(uri.preferring_primary())),
@@ -110,45 +131,44 @@ impl Servers {
         })
     }
 
-    pub fn of(source: &Source, secrets: &Secrets) -> Result<Self> {
-        let (access, mut servers) = (source.access(), Self::primary_of(source, secrets)?);
-        if let Some(text) = secrets.get_optional(access.replica_uri)? {
-            servers.replica = Some(Uri::parse(
-                source.kind(),
-                text,
-                secrets.get_optional(access.ca)?,
-            )?);
-        }
-        Ok(servers)
-    }
-
-    /// See `work::connection`.
+    /// Returns a digest of these servers and the search engine. See `work::connection`.
     pub fn connection(&self, search_url: &str) -> String {
-        work::connection(
-            &self.primary.place(),
-            self.replica.as_ref().map(Uri::place).as_deref(),
-            search_url,
-        )
+        let primary = self.primary.place();
+        let replica = self.replica.as_ref().map(Uri::place);
+        work::connection(&primary, replica.as_deref(), search_url)
     }
 
-    /// `connections` is the most to each server.
+    /// Returns the backend for these servers. It keeps at most `connections` connections to each
+    /// server, and makes none until the first request.
     pub fn open(&self, connections: usize, application: &str) -> Result<Database> {
-        Ok(match (&self.primary, &self.replica) {
-            (Uri::Postgres(primary), Some(Uri::Postgres(replica))) => Arc::new(Postgres::new(
-                primary,
-                Some(replica),
-                connections,
-                application,
-            )?),
-            (Uri::Postgres(primary), _) => {
-                Arc::new(Postgres::new(primary, None, connections, application)?)
+        match &self.primary {
+            Uri::Postgres(primary) => {
+                let replica = match &self.replica {
+                    Some(Uri::Postgres(replica)) => Some(replica.as_ref()),
+                    _ => None,
+                };
+                let backend = Postgres::new(primary, replica, connections, application)?;
+                Ok(Arc::new(backend))
             }
-            (Uri::MySql(primary), Some(Uri::MySql(replica))) => {
-                Arc::new(MySql::new(primary, Some(replica), connections, application))
+            Uri::MySql(primary) => {
+                let replica = match &self.replica {
+                    Some(Uri::MySql(replica)) => Some(replica),
+                    _ => None,
+                };
+                let backend = MySql::new(primary, replica, connections, application);
+                Ok(Arc::new(backend))
             }
-            (Uri::MySql(primary), _) => {
-                Arc::new(MySql::new(primary, None, connections, application))
-            }
-        })
+        }
     }
+}
+
+/// Returns the fault for a URI whose scheme names another kind of database than the spec does.
+fn wrong_kind(spec_kind: DatabaseKind, uri_kind: DatabaseKind) -> Fault {
+    let message = format!(
+        "The database URI is {uri_kind}'s, and the spec has source.{}. Give a URI of {spec_kind}, \
+         or write source.{}.",
+        spec_kind.key(),
+        uri_kind.key()
+    );
+    Fault::new(Reason::InvalidUri, message)
 }

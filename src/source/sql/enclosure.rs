@@ -1,7 +1,8 @@
 //! Puts a user's text in parentheses, and proves that it cannot leave them.
 //!
-//! That holds if its brackets are balanced, and it has no semicolon and no comma outside them. So
-//! `true) or (true` and `a, b` are refused, and `concat(a, ');')` is not.
+//! The text cannot leave them if its brackets are balanced, it has no semicolon, and it has no
+//! comma outside brackets. So `true) or (true` and `a, b` are refused, and `concat(a, ');')` is
+//! not.
 
 use super::tokens::{Token, Unclosed};
 

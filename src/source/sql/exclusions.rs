@@ -12,6 +12,7 @@ use crate::{document::plan::Plan, source::exclusion::Exclusion};
 struct Probe {
     /// What it means if this probe is the first to give no row.
     exclusion: Exclusion,
+    /// What follows FROM in the probe's statement.
     from: String,
 }
 
@@ -26,6 +27,8 @@ pub fn all(syntax: &dyn RowSyntax, plan: &Plan) -> Vec<(Exclusion, String)> {
     statements
 }
 
+/// Returns the probes of a node: that it has a row, that the row meets its `where`, and then the
+/// probes of each required child.
 fn probes(syntax: &dyn RowSyntax, rows: NodeRows, given: Given) -> Vec<Probe> {
     let joined = rows.joined(given);
     let no_references = ReferenceSet::new();
@@ -34,6 +37,7 @@ fn probes(syntax: &dyn RowSyntax, rows: NodeRows, given: Given) -> Vec<Probe> {
         from: joined.clone(),
     }];
 
+    // Each probe includes the conditions that the earlier probes have shown to be met.
     let mut met = Vec::new();
     if let Some(filter) = rows.filter() {
         met.push(filter.sql);

@@ -1,9 +1,9 @@
 //! The statements that lead from changed rows, up through their parents, to document ids. They
 //! ignore `where` (rule 1).
 //!
-//! A row's *links* are its values on one side of a join. A lookup starts from the links in an event,
-//! finds the rows above that have them, takes those rows' own links, and so on up to the root. For
-//! example, a changed brand gives its id, which finds the products with that `brand_id`.
+//! A row's *links* are its values on one side of a join. A lookup starts from the links in an
+//! event, finds the rows above that have them, takes those rows' own links, and so on up to the
+//! root. For example, a changed brand gives its id, which finds the products with that `brand_id`.
 
 use super::syntax::Syntax;
 use crate::{
@@ -19,7 +19,8 @@ pub struct Links(pub String);
 
 /// How one dialect words the parts of those statements.
 pub trait LookupSyntax: Syntax {
-    /// Returns the type of a link that comes from a value of this type. An array gives its elements.
+    /// Returns the type of a link that comes from a value of this type. An array gives its
+    /// elements.
     fn link_type(&self, ty: &Type) -> Type;
 
     /// Returns what a column's value is passed as, where it may be null.
@@ -32,7 +33,8 @@ pub trait LookupSyntax: Syntax {
     /// Returns a query for the links of `side` in the rows of `from`, as parts of keys.
     fn evaluate_links(&self, side: &[Column], from: &str) -> String;
 
-    /// Returns a query that spells the passed ids as a read does, or `None` if events spell them so.
+    /// Returns a query that spells the passed ids as a read does, or `None` if events spell them
+    /// so.
     fn respell_ids(&self, plan: &Plan) -> Option<String>;
 
     /// Returns true if an event spells this side of a join just as a read spells the equal id.
@@ -113,7 +115,8 @@ impl LookupWriter<'_> {
         })
     }
 
-    /// Returns the lookup from the table that joins the parent: the node's junction, or else its own.
+    /// Returns the lookup from the table that joins the parent: the node's junction, or else its
+    /// own.
     fn to_parent(&self, index: usize) -> Lookup {
         let node = &self.plan.nodes[index];
         let table = match &node.through {

@@ -1,7 +1,8 @@
 //! What both dialects do alike with SQL.
 //!
 //! The first group of files reads SQL text, by tokens. The second writes the statements of a plan.
-//! Each of those has the outline of some statements, and a trait by which a dialect words the parts.
+//! Each of those has the outline of some statements, and a trait by which a dialect words the
+//! parts.
 
 pub mod enclosure;
 pub mod objections;

@@ -9,18 +9,18 @@ use super::tokens::{Lexer, Token, TokenKind};
 pub struct Name<'a>(pub &'a str);
 
 impl Name<'_> {
-    /// Without its quotes, or else in lower case.
+    /// Returns a quoted name without its quotes, and any other name in lower case.
     pub fn folded(&self) -> String {
-        let unquoted = |quote: &str| {
-            let inner = self.0.strip_prefix(quote)?.strip_suffix(quote)?;
-            Some(inner.replace(&quote.repeat(2), quote))
-        };
-        unquoted("\"")
-            .or_else(|| unquoted("`"))
-            .unwrap_or_else(|| self.0.to_ascii_lowercase())
+        for quote in ["\"", "`"] {
+            if let Some(unquoted) = unquote(self.0, quote) {
+                return unquoted;
+            }
+        }
+        self.0.to_ascii_lowercase()
     }
 
-    /// Entries and fields are named in YAML, often with capitals, so the very spelling counts before the folded one.
+    /// Returns what `find` gives for the name as it is written, or else for the folded name. The
+    /// written name comes first because entries and fields are named in YAML, often with capitals.
     pub fn pick<T>(&self, find: impl Fn(&str) -> Option<T>) -> Option<T> {
         find(self.0).or_else(|| find(&self.folded()))
     }
@@ -35,6 +35,7 @@ pub struct Qualified<'a> {
 }
 
 impl Qualified<'_> {
+    /// Returns both names as they are written, with the dot between them.
     pub fn written(&self) -> String {
         format!("{}.{}", self.qualifier.0, self.member.0)
     }
@@ -75,6 +76,13 @@ pub fn substitute(
         }
     }
     result
+}
+
+/// Returns the name inside these quotes, or `None` if the text does not stand in them.
+fn unquote(text: &str, quote: &str) -> Option<String> {
+    let inner = text.strip_prefix(quote)?.strip_suffix(quote)?;
+    let doubled_quote = quote.repeat(2);
+    Some(inner.replace(&doubled_quote, quote))
 }
 
 fn is_name(token: &Token) -> bool {

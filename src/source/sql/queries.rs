@@ -5,7 +5,8 @@
 //!
 //! 1. For the root only: the id, the time by which the row expires, and the routing columns.
 //! 2. The node's fields, or its value.
-//! 3. For each child that shows in the document, the key by which the row asks for the child's rows.
+//! 3. For each child that shows in the document, the key by which the row asks for the child's
+//!    rows.
 
 use super::{
     rows::{Given, NodeRows, RowSyntax},
@@ -51,11 +52,13 @@ pub struct RowQuery<'a> {
 }
 
 impl RowQuery<'_> {
+    /// Returns a query for all the rows, in no particular order.
     pub fn unsorted(&self) -> String {
         let position = self.syntax.position();
         format!("select {position}, {} from {}", self.cells, self.from)
     }
 
+    /// Returns a query for all the rows, key by key and in the node's order.
     pub fn sorted(&self) -> String {
         format!("{} order by {}", self.unsorted(), self.order)
     }
@@ -118,7 +121,7 @@ pub fn existing(syntax: &dyn QuerySyntax, plan: &Plan) -> String {
 
 /// A value that makes a difference to a row's part of the document.
 pub struct ShownValue<'a> {
-    /// As a plan stores it.
+    /// The value's SQL, as a plan stores it.
     pub sql: String,
     pub ty: &'a Type,
 }
@@ -136,8 +139,8 @@ pub fn shown_values<'a>(syntax: &dyn Syntax, plan: &'a Plan, index: usize) -> Ve
         });
     }
     for child in plan.visible_children(index) {
-        let read = plan.nodes[child].parent_columns().map(|(_, column)| column);
-        for column in plan.key_columns(child).iter().chain(read) {
+        let read_by_child = plan.nodes[child].parent_columns().map(|(_, column)| column);
+        for column in plan.key_columns(child).iter().chain(read_by_child) {
             shown.push(ShownValue {
                 sql: syntax.column(column),
                 ty: &column.ty,

@@ -21,9 +21,9 @@ use crate::{
 /// Whose rows are to be found.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Given {
-    /// Those of the keys that are passed with the statement.
+    /// The rows of the keys that are passed with the statement.
     Keys,
-    /// Those of the row that the enclosing query has in hand.
+    /// The rows that join the current row of the enclosing query.
     ParentRow,
 }
 
@@ -49,6 +49,7 @@ pub trait RowSyntax: Syntax {
     /// named after its reference.
     fn totals(&self, child: NodeRows, aggregates: &[ChildOutput]) -> String;
 
+    /// Returns one term for ORDER BY.
     fn order_term(&self, term: OrderTerm) -> String;
 
     /// Returns what follows ORDER BY in a subquery whose order must be kept.
@@ -86,6 +87,7 @@ impl<'a> NodeRows<'a> {
         BoundSql::new(self.syntax, &self.node.references, stored)
     }
 
+    /// Returns the node's `where`, bound, if it has one.
     pub fn filter(self) -> Option<BoundSql> {
         self.node.filter.as_ref().map(|filter| self.bind(filter))
     }
@@ -170,21 +172,17 @@ impl<'a> NodeRows<'a> {
     pub fn sorted_for_aggregates(self, joined: String, reads: &ReferenceSet) -> String {
         let mut columns = Vec::new();
         if let Some(table) = self.plan.table(&self.node.table) {
-            columns.extend(
-                table
-                    .columns
-                    .keys()
-                    .map(|name| self.syntax.identifier(name)),
-            );
+            for name in table.columns.keys() {
+                columns.push(self.syntax.identifier(name));
+            }
         }
-        columns.extend(
-            reads
-                .iter()
-                .map(|&position| self.syntax.reference(position)),
-        );
+        for &position in reads {
+            columns.push(self.syntax.reference(position));
+        }
 
         let order = self.order();
-        let from = self.counting(joined, &(reads | &order.reads));
+        let all_reads = reads | &order.reads;
+        let from = self.counting(joined, &all_reads);
         format!("{} from {from} order by {}", list(columns), order.sql)
     }
 

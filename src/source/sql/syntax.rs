@@ -9,6 +9,7 @@ pub trait Syntax {
     /// Quotes a name.
     fn identifier(&self, name: &str) -> String;
 
+    /// Returns a table's quoted name, with its schema.
     fn table(&self, table: &TableName) -> String;
 
     /// Returns the column's quoted name, or the expression that stands in its place in a join.

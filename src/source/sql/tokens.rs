@@ -32,9 +32,9 @@ pub enum TokenKind {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Token<'a> {
     pub kind: TokenKind,
-    /// As it was written, with its quotes.
+    /// The token as it was written, with its quotes.
     pub text: &'a str,
-    /// Its offset in the whole text, in bytes.
+    /// The token's offset in the whole text, in bytes.
     pub start: usize,
 }
 
@@ -54,14 +54,14 @@ impl Token<'_> {
     }
 }
 
-/// A quote or a comment is never closed.
+/// The error for a quote or a comment that is never closed.
 #[derive(Debug, PartialEq)]
 pub struct Unclosed;
 
 /// A token that a dialect reads by itself, at the start of some text.
 pub struct Exception {
     pub kind: TokenKind,
-    /// In bytes.
+    /// The token's length in bytes.
     pub length: usize,
 }
 
@@ -75,7 +75,8 @@ impl Exception {
 /// How one kind of server splits SQL.
 pub struct Lexer {
     pub settings: &'static (dyn Dialect + Sync),
-    /// Is asked first at the start of each token, with all the text from there on.
+    /// The dialect's exceptions. This function is asked before the crate at the start of each
+    /// token, and is given all the text from there on.
     pub exception: fn(&str) -> Result<Option<Exception>, Unclosed>,
 }
 
@@ -108,6 +109,7 @@ impl Lexer {
     }
 }
 
+/// An iterator over the tokens of one text.
 pub struct Scanner<'a> {
     lexer: &'a Lexer,
     text: &'a str,
@@ -172,8 +174,8 @@ pub fn first_token_length(settings: &dyn Dialect, text: &str) -> Result<usize, U
 /// Returns the token at the start of `text`, if the crate would misread it in either dialect.
 fn common_exception(text: &str) -> Option<Exception> {
     match text.as_bytes() {
-        // The crate's numbers take in letters that may begin a name, as in `0xa$b$` and `1L`, and it
-        // refuses `._`. We never need a number's value, so `1.5` is two words and a sign.
+        // The crate's numbers take in letters that may begin a name, as in `0xa$b$` and `1L`, and
+        // it refuses `._`. We never need a number's value, so `1.5` is two words and a sign.
         [b'.', ..] => Some(Exception::SIGN),
         [b'0'..=b'9', ..] => Some(Exception {
             kind: TokenKind::Word,
