@@ -1,160 +1,156 @@
-//! Asks the database for all that the planner needs to know of a spec.
+//! Asks the database for all that the planner needs to know about a spec, and keeps the answers in
+//! a [`Catalog`].
+//!
+//! A mistake in the spec is no error here. It is either kept in the catalog or passed over, and the
+//! planner reports it together with all the others.
 
+mod expressions;
+mod members;
 mod scope;
 
 use self::scope::Scope;
-use super::{backend::Inspection, planner::joins, schema::Catalog, sql::order::OrderTerm};
+use super::{backend::Inspection, schema::Catalog};
 use crate::{
     api::{Entry, MAX_ENTRIES},
     document::rules,
     fault::Result,
 };
 
-/// Fills in the tables and the expressions of a spec.
+/// Fills in the tables and the expressions of a spec, in a catalog that has only its settings.
 pub async fn catalog(
     database: &dyn Inspection,
     entries: &[Entry],
-    mut catalog: Catalog,
+    catalog: Catalog,
 ) -> Result<Catalog> {
+    let mut filler = CatalogFiller { database, catalog };
+
     for entry in entries.iter().take(MAX_ENTRIES) {
-        for written in entry
-            .through
-            .iter()
-            .map(|through| &through.table)
-            .chain([&entry.table])
-            .collect::<Vec<_>>()
-        {
-            if !catalog.tables.contains_key(written) {
-                let table = database.resolve(written).await?;
-                catalog.tables.insert(written.clone(), table);
-            }
+        if let Some(through) = &entry.through {
+            filler.add_table(&through.table).await?;
         }
+        filler.add_table(&entry.table).await?;
     }
-    let order = rules::hierarchy(entries)
-        .map(|hierarchy| hierarchy.order)
-        .unwrap_or_default();
-    // Children come first, since an expression that reads one needs its types.
-    for &(at, parent) in order.iter().rev() {
-        let (entry, parent) = (&entries[at], parent.map(|parent| &entries[parent]));
-        for (written, text) in over_one_table(&catalog, entry, parent) {
-            analyse_alone(database, &mut catalog, written, text).await?;
-        }
-        let children: Vec<_> = order
-            .iter()
-            .filter(|(_, above)| *above == Some(at))
-            .map(|&(child, _)| &entries[child])
-            .collect();
-        for text in over_entries(entry) {
-            let (Ok(table), Ok(parsed)) = (
-                &catalog.tables[&entry.table],
-                database.dialect().parse(text),
-            ) else {
-                continue;
-            };
-            let analysis = match (Scope {
-                dialect: database.dialect(),
-                catalog: &catalog,
-                table,
-                parent,
-                children: &children,
-            })
-            .resolve(&parsed.sql)
-            {
-                Ok(references) if references.is_empty() => {
-                    analyse_alone(database, &mut catalog, &entry.table, text).await?;
-                    continue;
-                }
-                Ok(references) => {
-                    database
-                        .analyse(&catalog, table, &parsed, references)
-                        .await?
-                }
-                Err(problem) => Err(problem),
-            };
-            catalog
-                .linked_expressions
-                .insert((entry.name.clone(), parsed.sql), analysis);
-        }
+
+    // Children come first, since an expression that reads a child needs the child's types.
+    for family in families(entries).iter().rev() {
+        filler.add_expressions(family).await?;
     }
-    Ok(catalog)
+    Ok(filler.catalog)
 }
 
-async fn analyse_alone(
-    database: &dyn Inspection,
-    catalog: &mut Catalog,
-    written: &str,
-    text: &str,
-) -> Result<()> {
-    let (Ok(table), Ok(parsed)) = (&catalog.tables[written], database.dialect().parse(text)) else {
-        return Ok(());
-    };
-    if catalog.analysis(None, written, &parsed.sql).is_none() {
-        let analysis = database
-            .analyse(catalog, table, &parsed, Vec::new())
-            .await?;
-        catalog
-            .expressions
-            .insert((written.into(), parsed.sql), analysis);
-    }
-    Ok(())
-}
-
-/// The expressions of an entry that may read its parent and its children.
-fn over_entries(entry: &Entry) -> Vec<&str> {
-    let outputs = entry
-        .fields
-        .iter()
-        .chain(&entry.aggregates)
-        .flat_map(|named| named.values())
-        .chain(&entry.value);
-    let order = entry
-        .order_by
-        .iter()
-        .flatten()
-        .map(|term| OrderTerm::of_spec(term).expression);
-    outputs
-        .chain(&entry.filter)
-        .map(String::as_str)
-        .chain(order)
-        .collect()
-}
-
-/// Those of its joins and its junction, each with the one table that it reads.
-fn over_one_table<'a>(
-    catalog: &Catalog,
+/// An entry with the other entries that its expressions can read.
+struct Family<'a> {
     entry: &'a Entry,
     parent: Option<&'a Entry>,
-) -> Vec<(&'a str, &'a str)> {
-    let Some(parent) = parent else {
+    children: Vec<&'a Entry>,
+}
+
+/// Returns the family of each entry that leads to the root, with parents before their children.
+fn families(entries: &[Entry]) -> Vec<Family<'_>> {
+    let Ok(hierarchy) = rules::hierarchy(entries) else {
         return Vec::new();
     };
-    let (links, filter) = match &entry.through {
-        Some(through) => (
-            vec![
-                (&through.join, &through.table, &parent.table),
-                (&entry.join, &entry.table, &through.table),
-            ],
-            through
-                .filter
-                .as_deref()
-                .map(|filter| (through.table.as_str(), filter)),
-        ),
-        None => (vec![(&entry.join, &entry.table, &parent.table)], None),
-    };
-    let mut found = Vec::new();
-    for (pairs, own, other) in links {
-        found.extend(
-            pairs
-                .iter()
-                .flatten()
-                .flat_map(|(ours, theirs)| [(&**own, &**ours), (&**other, &**theirs)]),
-        );
+
+    let mut families = Vec::new();
+    for &(position, parent) in &hierarchy.order {
+        let mut children = Vec::new();
+        for &(other, parent_of_other) in &hierarchy.order {
+            if parent_of_other == Some(position) {
+                children.push(&entries[other]);
+            }
+        }
+        families.push(Family {
+            entry: &entries[position],
+            parent: parent.map(|parent| &entries[parent]),
+            children,
+        });
     }
-    found.retain(|(written, side)| {
-        catalog.tables[*written]
-            .as_ref()
-            .is_ok_and(|table| joins::is_expression(table, side))
-    });
-    found.extend(filter);
-    found
+    families
+}
+
+struct CatalogFiller<'a> {
+    database: &'a dyn Inspection,
+    catalog: Catalog,
+}
+
+impl CatalogFiller<'_> {
+    async fn add_table(&mut self, written: &str) -> Result<()> {
+        if !self.catalog.tables.contains_key(written) {
+            let table = self.database.resolve(written).await?;
+            self.catalog.tables.insert(written.into(), table);
+        }
+        Ok(())
+    }
+
+    /// Has the database analyse every expression of one entry.
+    async fn add_expressions(&mut self, family: &Family<'_>) -> Result<()> {
+        if let Some(parent) = family.parent {
+            for expression in expressions::of_joins(&self.catalog, family.entry, parent) {
+                self.add_table_expression(expression.table, expression.text)
+                    .await?;
+            }
+        }
+        for text in expressions::of_entry(family.entry) {
+            self.add_entry_expression(family, text).await?;
+        }
+        Ok(())
+    }
+
+    /// Analyses an expression that reads only the table which the spec names as `written`.
+    async fn add_table_expression(&mut self, written: &str, text: &str) -> Result<()> {
+        let catalog = &self.catalog;
+        let Ok(table) = &catalog.tables[written] else {
+            return Ok(());
+        };
+        let Ok(expression) = self.database.dialect().parse(text) else {
+            return Ok(());
+        };
+        if catalog.analysis(None, written, &expression.sql).is_some() {
+            return Ok(());
+        }
+
+        let analysis = self
+            .database
+            .analyse(catalog, table, &expression, Vec::new())
+            .await?;
+        let key = (written.into(), expression.sql);
+        self.catalog.expressions.insert(key, analysis);
+        Ok(())
+    }
+
+    /// Analyses an expression that may read the entry's parent and children.
+    async fn add_entry_expression(&mut self, family: &Family<'_>, text: &str) -> Result<()> {
+        let entry = family.entry;
+        let dialect = self.database.dialect();
+        let Ok(table) = &self.catalog.tables[&entry.table] else {
+            return Ok(());
+        };
+        let Ok(expression) = dialect.parse(text) else {
+            return Ok(());
+        };
+
+        let references = Scope {
+            dialect,
+            catalog: &self.catalog,
+            table,
+            parent: family.parent,
+            children: &family.children,
+        }
+        .resolve(&expression.sql);
+
+        let analysis = match references {
+            Ok(references) if references.is_empty() => {
+                return self.add_table_expression(&entry.table, text).await;
+            }
+            Ok(references) => {
+                self.database
+                    .analyse(&self.catalog, table, &expression, references)
+                    .await?
+            }
+            Err(problem) => Err(problem),
+        };
+        let key = (entry.name.clone(), expression.sql);
+        self.catalog.linked_expressions.insert(key, analysis);
+        Ok(())
+    }
 }

@@ -1,186 +1,223 @@
-//! A plan in the making: its problems so far, and the tables and columns that it uses.
+//! The planner's state, and the methods that record problems and the tables and columns in use. The
+//! other files of this folder add the methods that plan each part of an entry.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Display,
+};
 
+use super::draft::Draft;
 use crate::{
     api::Reason,
     document::{
-        plan::{Column, Plan, Reference, TableName, TableUse},
-        types::{Kind, Type},
+        plan::{Column, Reference, TableUse},
+        types::Kind,
     },
-    fault::{Fault, Result},
+    fault::Fault,
     source::{
         dialect::Dialect,
-        schema::{Catalog, Object, Table},
+        schema::{Catalog, Table},
         text::list,
     },
 };
 
-/// The plan is whole only if there are no problems. Its `tables` can be checked either way.
-#[derive(Debug, Default)]
-pub struct Draft {
-    pub plan: Plan,
-    pub problems: Vec<Fault>,
-    pub missing_indexes: BTreeSet<MissingIndex>,
-    /// The nodes of which a parent row has at most one row, so that their order makes no difference.
-    pub single_nodes: BTreeSet<usize>,
-    /// What its expressions name.
-    pub objects: BTreeSet<Object>,
-}
-
-/// A side of a join that no index serves.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct MissingIndex {
-    pub table: TableName,
-    /// Its columns or expressions, as they were written.
-    pub joined_by: Vec<String>,
-    /// What follows the table's name in CREATE INDEX. `None` if the database would index none of them.
-    pub definition: Option<String>,
-    /// The index would make the database refuse a row on which its expression fails.
-    pub can_refuse_rows: bool,
-}
+/// The most columns of a table to suggest in a message.
+const MOST_SUGGESTIONS: usize = 40;
 
 pub(super) struct Planner<'a> {
     pub dialect: &'a dyn Dialect,
     pub catalog: &'a Catalog,
     pub own_schema: Option<&'a str>,
-    /// The name of the entry in hand.
-    pub entry: &'a str,
-    /// What its expressions have read of other entries so far.
+    /// The name of the entry that is being planned. Problems are reported under this name.
+    pub entry_name: &'a str,
+    /// What the expressions of that entry have read of other entries so far.
     pub references: Vec<Reference>,
     pub draft: Draft,
 }
 
+/// How many rows a node can have for one row of its parent.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum RowsPerParent {
+    AtMostOne,
+    Many,
+}
+
+/// What is done with a column's value from an event.
+#[derive(Clone, Copy)]
+pub(super) enum EventUse {
+    /// The value becomes a part of a key.
+    Key,
+    /// The value is passed to the database, which computes a join's links from it.
+    Input,
+}
+
 impl<'a> Planner<'a> {
-    pub(super) fn refuse(&mut self, reason: Reason, problem: impl std::fmt::Display) {
-        self.draft.problems.push(Fault::new(
-            reason,
-            format!("Entry {}: {problem}", self.entry),
-        ));
-    }
-
-    pub(super) fn accept<T>(&mut self, result: Result<T>) -> Option<T> {
-        result
-            .map_err(|fault| self.refuse(fault.reason, &fault.message))
-            .ok()
-    }
-
-    pub(super) fn table(&mut self, written: &str) -> Option<&'a Table> {
-        let table = self.accept(self.catalog.tables[written].as_ref().map_err(Fault::clone))?;
-        self.table_use(table);
-        Some(table)
-    }
-
-    pub(super) fn table_use(&mut self, table: &Table) -> &mut TableUse {
-        let tables = &mut self.draft.plan.tables;
-        let at = tables
-            .iter()
-            .position(|known| known.name == table.name)
-            .unwrap_or_else(|| {
-                tables.push(TableUse {
-                    name: table.name.clone(),
-                    entry: self.entry.into(),
-                    other_entries: BTreeMap::new(),
-                    columns: BTreeMap::new(),
-                    identity: BTreeSet::new(),
-                    full_identity: table.has_full_identity,
-                    ambiguous: BTreeSet::new(),
-                });
-                tables.len() - 1
-            });
-        &mut tables[at]
-    }
-
-    pub(super) fn find_column(&mut self, table: &Table, name: &str) -> Option<Column> {
-        let column = table.column(name).map(Column::from);
-        if column.is_none() {
-            let known = list(table.columns.iter().take(40).map(|column| &column.name));
-            self.refuse(
-                Reason::UnknownColumn,
-                format!("{} has no column {name}; use one of: {known}", table.name),
-            );
+    pub fn new(
+        dialect: &'a dyn Dialect,
+        catalog: &'a Catalog,
+        own_schema: Option<&'a str>,
+    ) -> Self {
+        let mut draft = Draft::default();
+        draft.plan.search_path = catalog.search_path.clone();
+        Self {
+            dialect,
+            catalog,
+            own_schema,
+            entry_name: "",
+            references: Vec::new(),
+            draft,
         }
-        column
     }
 
-    pub(super) fn column(&mut self, table: &Table, name: &str) -> Option<Column> {
-        let column = self.find_column(table, name)?;
-        let entry = self.entry;
-        let used = self.table_use(table);
-        let is_new = used.columns.insert(name.into(), column.clone()).is_none();
-        if used.entry == entry {
-            used.other_entries.remove(name);
-        } else if is_new {
-            used.other_entries.insert(name.into(), entry.into());
-        }
-        Some(column)
+    /// Reports a problem of the entry that is being planned.
+    pub fn refuse(&mut self, reason: Reason, problem: impl Display) {
+        let message = format!("Entry {}: {problem}", self.entry_name);
+        self.draft.problems.push(Fault::new(reason, message));
     }
 
-    pub(super) fn columns(&mut self, table: &Table, names: &[String]) -> Option<Vec<Column>> {
-        let each: Vec<_> = names.iter().map(|name| self.column(table, name)).collect();
-        each.into_iter().collect()
-    }
-
-    /// Marks columns whose values are taken from events.
-    pub(super) fn follow(&mut self, table: &Table, columns: &[Column]) {
-        self.follow_if(table, columns, |dialect, ty| dialect.can_be_key(ty));
-    }
-
-    pub(super) fn follow_if(
-        &mut self,
-        table: &Table,
-        columns: &[Column],
-        is_readable: fn(&dyn Dialect, &Type) -> bool,
-    ) {
-        for Column { name, ty, .. } in columns {
-            if table
-                .column(name)
-                .is_some_and(|column| !column.is_in_events)
-            {
-                let problem = "is generated, and events do not carry it; use the columns that it is made from";
-                self.refuse(
-                    Reason::UnsupportedKey,
-                    format!("{}.{name} {problem}", table.name),
-                );
-            } else if !is_readable(self.dialect, ty) {
-                let problem = "which cannot be read back from an event; use another column";
-                let ty = self.dialect.type_name(ty);
-                self.refuse(
-                    Reason::UnsupportedKey,
-                    format!("{}.{name} has type {ty}, {problem}", table.name),
-                );
+    /// Returns the table that the spec names as `written`, and records that the plan uses it.
+    pub fn use_table(&mut self, written: &str) -> Option<&'a Table> {
+        match &self.catalog.tables[written] {
+            Ok(table) => {
+                self.table_use(table);
+                Some(table)
             }
-            self.table_use(table).identity.insert(name.clone());
+            Err(fault) => {
+                self.refuse(fault.reason, &fault.message);
+                None
+            }
         }
     }
 
-    pub(super) fn dated(&mut self, column: Column, key: &str) -> Option<Column> {
-        if column.ty.kind != Kind::Date || column.ty.array {
-            self.refuse(
-                Reason::InvalidSpec,
-                format!(
-                    "{key} needs a date or timestamp column, and {} is neither",
-                    column.name
-                ),
-            );
-            return None;
+    /// Returns a column without recording that the plan uses it.
+    pub fn find_column(&mut self, table: &Table, name: &str) -> Option<Column> {
+        if let Some(column) = table.column(name) {
+            return Some(Column::from(column));
+        }
+
+        let suggested = table.columns.iter().take(MOST_SUGGESTIONS);
+        let names = list(suggested.map(|column| &column.name));
+        let problem = format!("{} has no column {name}; use one of: {names}", table.name);
+        self.refuse(Reason::UnknownColumn, problem);
+        None
+    }
+
+    /// Returns a column, and records that the plan uses it.
+    pub fn use_column(&mut self, table: &Table, name: &str) -> Option<Column> {
+        let column = self.find_column(table, name)?;
+
+        let entry_name = self.entry_name;
+        let table_use = self.table_use(table);
+        let earlier = table_use.columns.insert(name.into(), column.clone());
+
+        // A message about the column names the table's first entry if that entry uses the column,
+        // and otherwise the first entry that does.
+        let other_entries = &mut table_use.other_entries;
+        if table_use.entry == entry_name {
+            other_entries.remove(name);
+        } else if earlier.is_none() {
+            other_entries.insert(name.into(), entry_name.into());
         }
         Some(column)
     }
 
-    pub(super) fn key(&mut self, table: &Table) -> Option<Vec<Column>> {
+    /// Returns several columns, and records that the plan uses them. Reports every column that is
+    /// missing, and not only the first.
+    pub fn use_columns(&mut self, table: &Table, names: &[String]) -> Option<Vec<Column>> {
+        let mut columns = Vec::new();
+        for name in names {
+            columns.push(self.use_column(table, name));
+        }
+        columns.into_iter().collect()
+    }
+
+    /// Returns the columns of a table's key, and records that the plan uses them.
+    pub fn use_key(&mut self, table: &Table) -> Option<Vec<Column>> {
         let Some(key) = table.key() else {
-            let fix = "add a primary key, or a unique index on NOT NULL columns";
-            self.refuse(
-                Reason::NoKey,
-                format!("{} has no key to tell its rows apart; {fix}", table.name),
+            let problem = format!(
+                "{} has no key to tell its rows apart; add a primary key, or a unique index on \
+                 NOT NULL columns",
+                table.name
             );
+            self.refuse(Reason::NoKey, problem);
             return None;
         };
-        self.columns(table, key)
+        self.use_columns(table, key)
+    }
+
+    /// Records that events must carry the old and new values of these columns. Reports each column
+    /// whose value cannot be taken from an event.
+    pub fn take_from_events(&mut self, table: &Table, columns: &[Column], purpose: EventUse) {
+        for column in columns {
+            if let Some(problem) = self.event_problem(table, column, purpose) {
+                let problem = format!("{}.{} {problem}", table.name, column.name);
+                self.refuse(Reason::UnsupportedKey, problem);
+            }
+            self.table_use(table).identity.insert(column.name.clone());
+        }
+    }
+
+    /// Passes a column on if it is a date or a timestamp. `key` is the spec's key that needs one.
+    pub fn require_date(&mut self, column: Column, key: &str) -> Option<Column> {
+        if column.ty.kind == Kind::Date && !column.ty.array {
+            return Some(column);
+        }
+
+        let problem = format!(
+            "{key} needs a date or timestamp column, and {} is neither",
+            column.name
+        );
+        self.refuse(Reason::InvalidSpec, problem);
+        None
+    }
+
+    /// Returns why a column's value cannot be taken from an event, to follow the column's name.
+    fn event_problem(&self, table: &Table, column: &Column, purpose: EventUse) -> Option<String> {
+        let is_left_out = table
+            .column(&column.name)
+            .is_some_and(|column| !column.is_in_events);
+        if is_left_out {
+            let problem =
+                "is generated, and events do not carry it; use the columns that it is made from";
+            return Some(problem.into());
+        }
+
+        let is_readable = match purpose {
+            EventUse::Key => self.dialect.can_be_key(&column.ty),
+            EventUse::Input => self.dialect.can_be_input(&column.ty),
+        };
+        if is_readable {
+            return None;
+        }
+        Some(format!(
+            "has type {}, which cannot be read back from an event; use another column",
+            self.dialect.type_name(&column.ty)
+        ))
+    }
+
+    /// Returns the plan's record of a table, which is added at the table's first use.
+    fn table_use(&mut self, table: &Table) -> &mut TableUse {
+        let tables = &mut self.draft.plan.tables;
+        if let Some(position) = tables.iter().position(|known| known.name == table.name) {
+            return &mut tables[position];
+        }
+
+        tables.push(TableUse {
+            name: table.name.clone(),
+            entry: self.entry_name.into(),
+            other_entries: BTreeMap::new(),
+            columns: BTreeMap::new(),
+            identity: BTreeSet::new(),
+            full_identity: table.has_full_identity,
+            ambiguous: BTreeSet::new(),
+        });
+        tables.last_mut().expect("a table was just added")
     }
 }
 
-pub(super) fn column_names(columns: &[Column]) -> Vec<String> {
-    columns.iter().map(|column| column.name.clone()).collect()
+pub(super) fn column_names<'a>(columns: impl IntoIterator<Item = &'a Column>) -> Vec<String> {
+    columns
+        .into_iter()
+        .map(|column| column.name.clone())
+        .collect()
 }

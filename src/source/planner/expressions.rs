@@ -1,113 +1,208 @@
-//! An entry's fields, filter and order.
+//! Plans the expressions of an entry: its fields, value, aggregates, filter and order.
+
+use std::fmt;
 
 use super::context::Planner;
 use crate::{
     api::{Entry, Reason},
     document::plan::Output,
-    fault::Fault,
     source::{
         schema::{Analysis, Table},
         sql::order::OrderTerm,
     },
 };
 
+/// The key of the spec under which an expression is written.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ExpressionKey {
+    Fields,
+    Value,
+    Aggregates,
+    Where,
+    OrderBy,
+    Join,
+    ThroughJoin,
+    Ancestors,
+}
+
+/// Writes the key as the spec spells it, for messages.
+impl fmt::Display for ExpressionKey {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Fields => "fields",
+            Self::Value => "value",
+            Self::Aggregates => "aggregates",
+            Self::Where => "where",
+            Self::OrderBy => "orderBy",
+            Self::Join => "join",
+            Self::ThroughJoin => "through.join",
+            Self::Ancestors => "ancestors",
+        })
+    }
+}
+
+/// Where an expression stands, which decides what it can read.
+#[derive(Clone, Copy)]
+pub(super) struct ExpressionSite<'a> {
+    /// The name that the spec uses for the expression's table.
+    table: &'a str,
+    /// The entry whose parent and children the expression may read too.
+    entry: Option<&'a str>,
+}
+
+impl<'a> ExpressionSite<'a> {
+    /// Returns the site of an expression that may read an entry's table, parent and children.
+    pub fn of_entry(entry: &'a Entry) -> Self {
+        Self {
+            table: &entry.table,
+            entry: Some(&entry.name),
+        }
+    }
+
+    /// Returns the site of an expression that reads only the table named as `written`.
+    pub fn of_table(written: &'a str) -> Self {
+        Self {
+            table: written,
+            entry: None,
+        }
+    }
+}
+
+/// An expression that the database has accepted.
+pub(super) struct CheckedExpression<'a> {
+    pub sql: String,
+    pub analysis: &'a Analysis,
+}
+
 impl<'a> Planner<'a> {
-    /// `written` is its table. With `entry`, it may read that entry's parent and children too.
-    pub(super) fn expression(
+    /// Plans a field, a value or an aggregate.
+    ///
+    /// An output that has a problem keeps its place as a null, so that the checks of the whole
+    /// document still mean something.
+    pub fn plan_output(
         &mut self,
-        entry: Option<&str>,
-        written: &str,
-        key: &str,
+        entry: &Entry,
+        key: ExpressionKey,
+        name: &str,
         text: &str,
-    ) -> Option<(String, &'a Analysis)> {
-        let catalog = self.catalog;
-        let checked = self.dialect.parse(text).and_then(|parsed| {
-            let analysis = catalog
-                .analysis(entry, written, &parsed.sql)
-                .ok_or("cannot be read; correct its entry first")?
-                .as_ref()?;
-            match (analysis.is_aggregate, key == "aggregates") {
-                (true, false) => Err("is an aggregate; move it to aggregates".into()),
-                (false, true) => Err(
-                    "is no aggregate; wrap it in one such as max(), or move it to fields".into(),
-                ),
-                _ => Ok((parsed.sql, analysis)),
+    ) -> Output {
+        let name = name.into();
+        match self.use_expression(ExpressionSite::of_entry(entry), key, text) {
+            Some(checked) => Output {
+                name,
+                sql: checked.sql,
+                ty: checked.analysis.ty.clone(),
+            },
+            None => Output {
+                name,
+                sql: "null".into(),
+                ty: self.dialect.text_type(),
+            },
+        }
+    }
+
+    /// Returns the SQL of a `where`, if there is one.
+    pub fn plan_filter(&mut self, site: ExpressionSite, text: Option<&str>) -> Option<String> {
+        let CheckedExpression { sql, analysis } =
+            self.use_expression(site, ExpressionKey::Where, text?)?;
+
+        if !self.dialect.is_condition(&analysis.ty) {
+            let problem = format!("where {sql} is not true or false; compare it with something");
+            self.refuse(Reason::InvalidExpression, problem);
+        }
+        Some(sql)
+    }
+
+    /// Returns the terms that sort a child's rows: its `orderBy`, and then its table's key, which
+    /// breaks ties.
+    pub fn plan_order(&mut self, entry: &Entry, table: &Table) -> Vec<String> {
+        let mut order = Vec::new();
+        for written in entry.order_by.iter().flatten() {
+            if let Some(term) = self.plan_order_term(entry, written) {
+                order.push(term);
             }
-        });
-        let refusal = |problem| {
-            Fault::new(
-                Reason::InvalidExpression,
-                format!("{key} `{}` {problem}", text.trim()),
-            )
+        }
+
+        if let Some(names) = table.key()
+            && let Some(key) = self.use_columns(table, names)
+        {
+            for column in key {
+                order.push(self.dialect.identifier(&column.name));
+            }
+        }
+        order
+    }
+
+    /// Checks an expression, and records the columns, objects and references that it reads.
+    pub fn use_expression(
+        &mut self,
+        site: ExpressionSite,
+        key: ExpressionKey,
+        text: &str,
+    ) -> Option<CheckedExpression<'a>> {
+        let checked = match self.check_expression(site, key, text) {
+            Ok(checked) => checked,
+            Err(problem) => {
+                let problem = format!("{key} `{}` {problem}", text.trim());
+                self.refuse(Reason::InvalidExpression, problem);
+                return None;
+            }
         };
-        let (sql, analysis) = self.accept(checked.map_err(refusal))?;
-        self.columns(catalog.tables[written].as_ref().ok()?, &analysis.columns);
+
+        let table = self.catalog.tables[site.table].as_ref().ok()?;
+        let analysis = checked.analysis;
+        self.use_columns(table, &analysis.columns);
         self.draft.objects.extend(&analysis.objects);
         for reference in &analysis.references {
             if !self.references.contains(reference) {
                 self.references.push(reference.clone());
             }
         }
-        Some((sql, analysis))
+        Some(checked)
     }
 
-    /// A field that fails keeps its place, so that the checks of the whole document still mean something.
-    pub(super) fn output(&mut self, entry: &Entry, key: &str, name: &str, text: &str) -> Output {
-        let checked = self.expression(Some(&entry.name), &entry.table, key, text);
-        let (sql, ty) = checked.map_or(
-            ("null".into(), self.dialect.text_type()),
-            |(sql, analysis)| (sql, analysis.ty.clone()),
-        );
-        Output {
-            name: name.into(),
-            sql,
-            ty,
-        }
+    /// Returns the analysis of an expression's checked SQL, or `None` if it has a problem.
+    pub fn analysis(&self, site: ExpressionSite, sql: &str) -> Option<&'a Analysis> {
+        let analysis = self.catalog.analysis(site.entry, site.table, sql)?;
+        analysis.as_ref().ok()
     }
 
-    pub(super) fn filter(
-        &mut self,
-        entry: Option<&str>,
-        written: &str,
-        text: Option<&String>,
-    ) -> Option<String> {
-        let (sql, analysis) = self.expression(entry, written, "where", text?)?;
-        if !self.dialect.is_condition(&analysis.ty) {
-            self.refuse(
-                Reason::InvalidExpression,
-                format!("where {sql} is not true or false; compare it with something"),
-            );
+    /// Finds what the database has said about an expression, and makes sure that it suits its key.
+    /// The error completes a sentence about the expression.
+    fn check_expression(
+        &self,
+        site: ExpressionSite,
+        key: ExpressionKey,
+        text: &str,
+    ) -> Result<CheckedExpression<'a>, String> {
+        let sql = self.dialect.parse(text)?.sql;
+        let analysis = match self.catalog.analysis(site.entry, site.table, &sql) {
+            Some(Ok(analysis)) => analysis,
+            Some(Err(problem)) => return Err(problem.clone()),
+            None => return Err("cannot be read; correct its entry first".into()),
+        };
+
+        let must_be_aggregate = key == ExpressionKey::Aggregates;
+        if analysis.is_aggregate && !must_be_aggregate {
+            return Err("is an aggregate; move it to aggregates".into());
         }
-        Some(sql)
+        if !analysis.is_aggregate && must_be_aggregate {
+            let problem = "is no aggregate; wrap it in one such as max(), or move it to fields";
+            return Err(problem.into());
+        }
+        Ok(CheckedExpression { sql, analysis })
     }
 
-    pub(super) fn order(&mut self, entry: &Entry, table: &Table) -> Vec<String> {
-        let mut order = Vec::new();
-        for term in entry.order_by.iter().flatten() {
-            let OrderTerm {
-                expression,
-                sorting,
-            } = OrderTerm::of_spec(term);
-            let Some((sql, analysis)) =
-                self.expression(Some(&entry.name), &entry.table, "orderBy", expression)
-            else {
-                continue;
-            };
-            if analysis.columns.is_empty() && analysis.references.is_empty() {
-                self.refuse(
-                    Reason::InvalidExpression,
-                    format!("orderBy `{term}` reads no column; name one"),
-                );
-            }
-            order.push(format!("{sql}{sorting}"));
+    fn plan_order_term(&mut self, entry: &Entry, written: &str) -> Option<String> {
+        let term = OrderTerm::of_spec(written);
+        let site = ExpressionSite::of_entry(entry);
+        let CheckedExpression { sql, analysis } =
+            self.use_expression(site, ExpressionKey::OrderBy, term.expression)?;
+
+        if analysis.columns.is_empty() && analysis.references.is_empty() {
+            let problem = format!("orderBy `{written}` reads no column; name one");
+            self.refuse(Reason::InvalidExpression, problem);
         }
-        let key = self
-            .columns(table, table.key().unwrap_or_default())
-            .unwrap_or_default();
-        order.extend(
-            key.iter()
-                .map(|column| self.dialect.identifier(&column.name)),
-        );
-        order
+        Some(format!("{sql}{}", term.sorting))
     }
 }

@@ -1,82 +1,117 @@
-//! Which columns join two tables: as given, or by their one foreign key.
+//! Decides which columns join two tables: those that the spec gives, or else those of the one
+//! foreign key between the tables.
 
 use std::collections::BTreeMap;
 
-use crate::{
-    api::Reason,
-    fault::{Fault, Result},
-    source::{schema::Table, text::list},
-};
+use super::expressions::{ExpressionKey, ExpressionSite};
+use crate::source::{schema::Table, text::list};
 
-/// Column names as `(own, other)`.
-pub type Pairs = (Vec<String>, Vec<String>);
-
-/// Those between the two, in either direction.
-fn foreign_keys(own: &Table, other: &Table, on_partitions: bool) -> Vec<Pairs> {
-    let keys = |from: &Table, to: &Table| -> Vec<Pairs> {
-        let pointing = from
-            .foreign_keys
-            .iter()
-            .filter(|key| key.target == to.name && key.is_on_a_partition == on_partitions);
-        pointing
-            .map(|key| (key.columns.clone(), key.target_columns.clone()))
-            .collect()
-    };
-    let mut found = keys(own, other);
-    found.extend(
-        keys(other, own)
-            .into_iter()
-            .map(|(theirs, ours)| (ours, theirs)),
-    );
-    found.sort();
-    found.dedup();
-    found
+/// A table on one side of a join.
+#[derive(Clone, Copy)]
+pub(super) struct JoinedTable<'a> {
+    /// The name that the spec uses for the table.
+    pub written: &'a str,
+    pub table: &'a Table,
 }
 
-/// Whether a side of a join is an expression. A plain word that names no column is a slip, and is told as one.
+impl<'a> JoinedTable<'a> {
+    /// Returns the site of an expression on this side, which can read only the table.
+    pub fn site(self) -> ExpressionSite<'a> {
+        ExpressionSite::of_table(self.written)
+    }
+}
+
+/// The column names or expressions of a join. Each of `own` must equal the one at the same position
+/// in `other`.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct JoinNames {
+    pub own: Vec<String>,
+    pub other: Vec<String>,
+}
+
+/// Where a foreign key is declared.
+#[derive(Clone, Copy, PartialEq)]
+enum DeclaredOn {
+    Table,
+    Partition,
+}
+
+/// Returns true if a side of a join is an expression. A plain word that names no column is not one,
+/// so that it is reported as a misspelt column.
 pub fn is_expression(table: &Table, written: &str) -> bool {
-    table.column(written).is_none() && !written.chars().all(|c| c.is_alphanumeric() || c == '_')
+    let is_plain_word = written
+        .chars()
+        .all(|character| character.is_alphanumeric() || character == '_');
+    !is_plain_word && table.column(written).is_none()
 }
 
-pub fn pairs(
+/// Returns the names by which two tables are joined. The error says what to write under `key`.
+pub(super) fn names(
     own: &Table,
     other: &Table,
     given: Option<&BTreeMap<String, String>>,
-    key: &str,
-) -> Result<Pairs> {
+    key: ExpressionKey,
+) -> Result<JoinNames, String> {
     if let Some(given) = given {
-        return Ok(given.clone().into_iter().unzip());
+        return Ok(JoinNames {
+            own: given.keys().cloned().collect(),
+            other: given.values().cloned().collect(),
+        });
     }
-    let mut candidates = foreign_keys(own, other, false);
+
+    let mut candidates = foreign_keys_between(own, other, DeclaredOn::Table);
     if candidates.is_empty() {
-        candidates = foreign_keys(own, other, true);
+        candidates = foreign_keys_between(own, other, DeclaredOn::Partition);
     }
-    let (own, other) = (&own.name, &other.name);
+
+    let own = &own.name;
+    let other = &other.name;
     match candidates.len() {
         1 => Ok(candidates.remove(0)),
-        0 => Err(Fault::new(
-            Reason::InvalidJoin,
-            format!(
-                "no foreign key links {own} and {other}; add {key}: {{column of {own}: column of {other}}}"
-            ),
+        0 => Err(format!(
+            "no foreign key links {own} and {other}; add {key}: \
+             {{column of {own}: column of {other}}}"
         )),
         _ => {
-            let spell = |(ours, theirs): &Pairs| {
-                let pairs = ours
-                    .iter()
-                    .zip(theirs)
-                    .map(|(ours, theirs)| format!("{ours}: {theirs}"));
-                format!("{key}: {{{}}}", list(pairs))
-            };
-            let choices = candidates
-                .iter()
-                .map(spell)
-                .collect::<Vec<_>>()
-                .join(" or ");
-            Err(Fault::new(
-                Reason::InvalidJoin,
-                format!("the join of {own} to {other} is ambiguous; add {choices}"),
+            let choices: Vec<String> = candidates.iter().map(|join| as_yaml(join, key)).collect();
+            Err(format!(
+                "the join of {own} to {other} is ambiguous; add {}",
+                choices.join(" or ")
             ))
         }
     }
+}
+
+/// Returns the joins that the foreign keys between two tables make, in either direction.
+fn foreign_keys_between(own: &Table, other: &Table, declared_on: DeclaredOn) -> Vec<JoinNames> {
+    let on_partition = declared_on == DeclaredOn::Partition;
+
+    let mut joins = Vec::new();
+    for key in &own.foreign_keys {
+        if key.target == other.name && key.is_on_a_partition == on_partition {
+            joins.push(JoinNames {
+                own: key.columns.clone(),
+                other: key.target_columns.clone(),
+            });
+        }
+    }
+    for key in &other.foreign_keys {
+        if key.target == own.name && key.is_on_a_partition == on_partition {
+            joins.push(JoinNames {
+                own: key.target_columns.clone(),
+                other: key.columns.clone(),
+            });
+        }
+    }
+
+    joins.sort();
+    joins.dedup();
+    joins
+}
+
+/// Writes a join as the user would put it in the spec, such as `join: {product_id: id}`.
+fn as_yaml(join: &JoinNames, key: ExpressionKey) -> String {
+    let pairs = join.own.iter().zip(&join.other);
+    let pairs = list(pairs.map(|(own, other)| format!("{own}: {other}")));
+    format!("{key}: {{{pairs}}}")
 }

@@ -1,253 +1,217 @@
-//! How an entry's rows are found from its parent's.
+//! Plans how an entry's rows are found from its parent's rows: by its join, through a junction, and
+//! up a chain of ancestors.
 
 use std::collections::BTreeMap;
 
 use super::{
-    context::{MissingIndex, Planner, column_names},
-    joins,
+    context::{EventUse, Planner, RowsPerParent},
+    expressions::{CheckedExpression, ExpressionKey, ExpressionSite},
+    joins::{self, JoinedTable},
 };
 use crate::{
     api::{Entry, Reason},
     document::plan::{Column, Join, JoinExpression, Junction, Node},
-    source::schema::{Analysis, AnalysisDepth, Table},
+    source::schema::Table,
 };
 
-/// A table, with the name that the spec uses for it.
-type Named<'a> = (&'a str, &'a Table);
-
-impl<'a> Planner<'a> {
-    /// Says whether a parent row is known to have at most one row of the node.
-    pub(super) fn link(
+impl Planner<'_> {
+    /// Fills in a node's joins, and returns how many rows they can find for one row of the parent.
+    pub fn link_to_parent(
         &mut self,
         node: &mut Node,
         entry: &Entry,
         table: &Table,
         parent: &Entry,
-    ) -> Option<bool> {
-        let own = (&*entry.table, table);
-        let mut other = (
-            &*parent.table,
-            self.catalog.tables[&parent.table].as_ref().ok()?,
-        );
+    ) -> Option<RowsPerParent> {
+        let own = JoinedTable {
+            written: &entry.table,
+            table,
+        };
+        let parent = JoinedTable {
+            written: &parent.table,
+            table: self.catalog.tables[&parent.table].as_ref().ok()?,
+        };
         for (_, column) in node.parent_columns() {
-            self.column(other.1, &column.name);
+            self.use_column(parent.table, &column.name);
         }
-        let mut unique = true;
+
+        // The entry joins its junction if it has one, and otherwise its parent.
+        let mut other = parent;
+        let mut is_unique = true;
         if let Some(through) = &entry.through {
-            let junction = (&*through.table, self.table(&through.table)?);
-            let filter = self.filter(None, &through.table, through.filter.as_ref());
-            let join = self.join(junction, other, through.join.as_ref(), "through.join")?;
-            unique = self.is_unique(junction, &join, self.terms(None, junction, filter.as_ref()));
+            let junction = JoinedTable {
+                written: &through.table,
+                table: self.use_table(&through.table)?,
+            };
+            let filter = self.plan_filter(junction.site(), through.filter.as_deref());
+            let given = through.join.as_ref();
+            let join = self.plan_join(junction, parent, given, ExpressionKey::ThroughJoin)?;
+
+            let filter_terms = self.terms(junction.site(), filter.as_deref());
+            is_unique = self.finds_at_most_one_row(junction, &join, filter_terms);
             node.through = Some(Junction {
-                table: junction.1.name.clone(),
+                table: junction.table.name.clone(),
                 join,
                 filter,
             });
             other = junction;
         }
-        node.join = self.join(own, other, entry.join.as_ref(), "join")?;
-        unique &= self.is_unique(
-            own,
-            &node.join,
-            self.terms(Some(&entry.name), own, node.filter.as_ref()),
-        );
+
+        node.join = self.plan_join(own, other, entry.join.as_ref(), ExpressionKey::Join)?;
+        let filter_terms = self.terms(ExpressionSite::of_entry(entry), node.filter.as_deref());
+        is_unique &= self.finds_at_most_one_row(own, &node.join, filter_terms);
+        let rows_per_parent = if is_unique {
+            RowsPerParent::AtMostOne
+        } else {
+            RowsPerParent::Many
+        };
+
         if let Some(pairs) = &entry.ancestors {
-            let named: Vec<_> = pairs
-                .iter()
-                .flat_map(|(id, up)| [id.clone(), up.clone()])
-                .collect();
-            self.columns(table, &named)?;
-            let step = self.join(own, own, Some(pairs), "ancestors")?;
-            if !unique || !self.is_unique(own, &step, &[]) {
-                let fix =
-                    "join by a unique key, and write {key: column that points at the row above}";
-                self.refuse(
-                    Reason::InvalidJoin,
-                    format!("ancestors needs one row at each step; {fix}"),
-                );
-            }
-            node.ancestors = Some(step);
+            node.ancestors = Some(self.plan_ancestors(own, pairs, rows_per_parent)?);
         }
-        Some(unique)
+        Some(rows_per_parent)
     }
 
-    fn join(
+    /// Plans the step from a row to the row above it. `first_rows` is how many rows the entry's own
+    /// join can find, from which the chain starts.
+    fn plan_ancestors(
         &mut self,
-        own: Named,
-        other: Named,
-        given: Option<&BTreeMap<String, String>>,
-        key: &str,
+        own: JoinedTable,
+        pairs: &BTreeMap<String, String>,
+        first_rows: RowsPerParent,
     ) -> Option<Join> {
-        let (own_names, other_names) = self.accept(joins::pairs(own.1, other.1, given, key))?;
-        let (ours, theirs) = (
-            self.side(own, &own_names, key),
-            self.side(other, &other_names, key),
-        );
-        let mut join = Join {
-            own: ours?,
-            other: theirs?,
-        };
-        for (ours, theirs) in join.own.iter_mut().zip(&mut join.other) {
-            if let Err(problem) = self.dialect.agree((own.1, ours), (other.1, theirs)) {
-                let pair = format!(
-                    "{}.{} cannot join {}.{}",
-                    own.1.name, ours.name, other.1.name, theirs.name
-                );
-                self.refuse(Reason::InvalidJoin, format!("{pair}: {problem}"));
+        // Both sides must be plain columns here, although other joins may have expressions.
+        let mut names = Vec::new();
+        for (key, pointer) in pairs {
+            names.push(key.clone());
+            names.push(pointer.clone());
+        }
+        self.use_columns(own.table, &names)?;
+
+        let step = self.plan_join(own, own, Some(pairs), ExpressionKey::Ancestors)?;
+        if first_rows == RowsPerParent::Many || !self.finds_at_most_one_row(own, &step, &[]) {
+            let problem = "ancestors needs one row at each step; join by a unique key, and write \
+                           {key: column that points at the row above}";
+            self.refuse(Reason::InvalidJoin, problem);
+        }
+        Some(step)
+    }
+
+    /// Plans one join, by the pairs that are `given` under `key` or else by a foreign key.
+    fn plan_join(
+        &mut self,
+        own: JoinedTable,
+        other: JoinedTable,
+        given: Option<&BTreeMap<String, String>>,
+        key: ExpressionKey,
+    ) -> Option<Join> {
+        let names = match joins::names(own.table, other.table, given, key) {
+            Ok(names) => names,
+            Err(problem) => {
+                self.refuse(Reason::InvalidJoin, problem);
+                return None;
             }
-        }
-        if join
-            .own
-            .iter()
-            .chain(&join.other)
-            .filter(|column| column.ty.array)
-            .count()
-            > 1
-        {
-            self.refuse(
-                Reason::InvalidJoin,
-                format!("{key} has two arrays; keep one, and put the other in where"),
-            );
-        }
-        if join.own.iter().all(|column| column.reads().is_empty()) {
-            self.refuse(
-                Reason::InvalidJoin,
-                format!("{key} reads no column of {}; name one", own.1.name),
-            );
-        }
+        };
+
+        // Both sides are planned before either can end this function, so that both report problems.
+        let own_side = self.plan_side(own, &names.own, key);
+        let other_side = self.plan_side(other, &names.other, key);
+        let mut join = Join {
+            own: own_side?,
+            other: other_side?,
+        };
+
+        self.make_pairs_comparable(&mut join, own.table, other.table);
+        self.check_join_form(&join, own.table, key);
+
         for column in &join.own {
             let is_plain = column.computed.is_none() && !column.ty.array;
-            match is_plain {
-                true => self.follow(own.1, column.reads()),
-                false => self.follow_if(own.1, column.reads(), |dialect, ty| {
-                    dialect.can_be_input(ty)
-                }),
-            }
+            let purpose = if is_plain {
+                EventUse::Key
+            } else {
+                EventUse::Input
+            };
+            self.take_from_events(own.table, column.reads(), purpose);
         }
+
         self.note_missing_index(own, &join.own);
         self.note_missing_index(other, &join.other);
         Some(join)
     }
 
-    fn side(
+    /// Plans the columns and expressions on one side of a join, and reports the problems of each.
+    fn plan_side(
         &mut self,
-        (written, table): Named,
+        side: JoinedTable,
         names: &[String],
-        key: &str,
+        key: ExpressionKey,
     ) -> Option<Vec<Column>> {
-        let each = |name: &String| {
-            if !joins::is_expression(table, name) {
-                return self.column(table, name);
-            }
-            let (sql, analysis) = self.expression(None, written, key, name)?;
-            let reads = analysis
-                .columns
-                .iter()
-                .filter_map(|name| table.column(name));
-            let computed = JoinExpression {
-                table: table.name.clone(),
-                sql,
-                reads: reads.map(|column| column.with_collation()).collect(),
-                // An index has computed it for every row.
-                can_fail: analysis.can_fail && table.indexes_on(&analysis.terms).next().is_none(),
+        let mut columns = Vec::new();
+        for name in names {
+            let column = if joins::is_expression(side.table, name) {
+                self.plan_join_expression(side, name, key)
+            } else {
+                self.use_column(side.table, name)
             };
-            Some(Column {
-                computed: Some(Box::new(computed)),
-                ..Column::new(name, analysis.ty.clone())
-            })
-        };
-        names
-            .iter()
-            .map(each)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .collect()
-    }
-
-    fn analysis(
-        &self,
-        entry: Option<&str>,
-        (written, _): Named,
-        sql: &str,
-    ) -> Option<&'a Analysis> {
-        self.catalog.analysis(entry, written, sql)?.as_ref().ok()
-    }
-
-    fn terms(&self, entry: Option<&str>, table: Named, sql: Option<&String>) -> &'a [String] {
-        sql.and_then(|sql| self.analysis(entry, table, sql))
-            .map_or(&[], |analysis| &analysis.terms)
-    }
-
-    fn terms_of(&self, table: Named, column: &Column) -> &'a [String] {
-        self.terms(
-            None,
-            table,
-            column.computed.as_ref().map(|computed| &computed.sql),
-        )
-    }
-
-    /// Whether the join finds at most one row of the table among those that meet a filter's terms.
-    fn is_unique(&self, table: Named, join: &Join, terms: &[String]) -> bool {
-        // Without an expression's terms, an index that may prove this is taken on trust. If a parent
-        // does have several rows, it gets the first by their key.
-        if self.catalog.analysis_depth == AnalysisDepth::TypeOnly
-            && table.1.has_unique_index_with_terms()
-        {
-            return true;
+            columns.push(column);
         }
-        let single = join
-            .own
-            .iter()
-            .zip(&join.other)
-            .filter(|(own, other)| !own.ty.array && !other.ty.array);
-        let single: Vec<_> = single.map(|(own, _)| own.clone()).collect();
-        let has_unique_index = |column| {
-            table
-                .1
-                .indexes_on(self.terms_of(table, column))
-                .any(|index| index.unique)
-        };
-        table.1.is_unique_where(&column_names(&single), terms)
-            || single.iter().any(has_unique_index)
+        columns.into_iter().collect()
     }
 
-    fn note_missing_index(&mut self, table: Named, side: &[Column]) {
-        let mut side: Vec<_> = side
+    fn plan_join_expression(
+        &mut self,
+        side: JoinedTable,
+        text: &str,
+        key: ExpressionKey,
+    ) -> Option<Column> {
+        let CheckedExpression { sql, analysis } = self.use_expression(side.site(), key, text)?;
+
+        let reads = analysis
+            .columns
             .iter()
-            .filter(|column| !column.reads().is_empty())
-            .cloned()
+            .filter_map(|name| side.table.column(name))
+            .map(|column| column.with_collation())
             .collect();
-        let is_indexed = |column: &Column| match &column.computed {
-            Some(_) => table
-                .1
-                .indexes_on(self.terms_of(table, column))
-                .next()
-                .is_some(),
-            None if column.ty.array => table.1.has_inverted_index(&column.name),
-            None => table.1.is_indexed_by(std::slice::from_ref(&column.name)),
+        // An index on the expression has computed it for every row, so no row can make it fail.
+        let can_fail = analysis.can_fail && !side.table.has_index_on(&analysis.terms);
+        let expression = JoinExpression {
+            table: side.table.name.clone(),
+            sql,
+            reads,
+            can_fail,
         };
-        // A tenant's column is often indexed, and narrows little.
-        if let Some(array) = side.iter().find(|column| column.ty.array) {
-            side = vec![array.clone()];
+
+        Some(Column {
+            computed: Some(Box::new(expression)),
+            ..Column::new(text, analysis.ty.clone())
+        })
+    }
+
+    /// Has the dialect adjust each pair of a join, and reports the pairs that cannot be compared.
+    fn make_pairs_comparable(&mut self, join: &mut Join, own_table: &Table, other_table: &Table) {
+        for (own, other) in join.own.iter_mut().zip(&mut join.other) {
+            if let Err(problem) = self.dialect.agree((own_table, own), (other_table, other)) {
+                let problem = format!(
+                    "{}.{} cannot join {}.{}: {problem}",
+                    own_table.name, own.name, other_table.name, other.name
+                );
+                self.refuse(Reason::InvalidJoin, problem);
+            }
         }
-        if side.is_empty() || side.iter().any(is_indexed) {
-            return;
+    }
+
+    /// Makes sure that a join has at most one array, and reads some column of its own table.
+    fn check_join_form(&mut self, join: &Join, own_table: &Table, key: ExpressionKey) {
+        let columns = join.own.iter().chain(&join.other);
+        let array_count = columns.filter(|column| column.ty.array).count();
+        if array_count > 1 {
+            let problem = format!("{key} has two arrays; keep one, and put the other in where");
+            self.refuse(Reason::InvalidJoin, problem);
         }
-        let can_be_indexed = |column: &&Column| match &column.computed {
-            Some(computed) => self
-                .analysis(None, table, &computed.sql)
-                .is_some_and(|analysis| analysis.is_immutable),
-            None => true,
-        };
-        let parts: Vec<_> = side.iter().filter(can_be_indexed).collect();
-        self.draft.missing_indexes.insert(MissingIndex {
-            table: table.1.name.clone(),
-            joined_by: column_names(&side),
-            definition: self.dialect.index_definition(&parts),
-            can_refuse_rows: side
-                .iter()
-                .flat_map(|column| &column.computed)
-                .any(|computed| computed.can_fail),
-        });
+
+        if join.own.iter().all(|column| column.reads().is_empty()) {
+            let problem = format!("{key} reads no column of {}; name one", own_table.name);
+            self.refuse(Reason::InvalidJoin, problem);
+        }
     }
 }

@@ -1,108 +1,153 @@
-//! What only the root has: ids, routes and retention.
+//! Plans what only the root has: the documents' ids, their routes, and their retention.
 
 use std::collections::BTreeSet;
 
-use super::context::{Planner, column_names};
+use super::context::{EventUse, Planner, column_names};
 use crate::{
-    api::{Entry, Reason},
+    api::{Entry, Reason, Retention},
     document::{
         plan::{Column, PlannedRetention, Template},
         template,
     },
-    fault::Fault,
-    source::schema::Table,
+    source::schema::{Table, TableIndex},
 };
 
 impl Planner<'_> {
-    pub(super) fn root(&mut self, entry: &Entry, table: &Table) -> Option<()> {
+    /// Puts the settings of the root's entry in the plan.
+    pub fn plan_root(&mut self, entry: &Entry, table: &Table) {
         self.draft.plan.omit = entry.omit.clone().unwrap_or_default();
+
         if let Some(retention) = &entry.retention {
-            let column = self
-                .column(table, &retention.column)
-                .and_then(|column| self.dated(column, "retention"));
-            self.draft.plan.retention = column.map(|column| PlannedRetention {
-                column,
-                keep: retention.keep,
-            });
+            self.draft.plan.retention = self.plan_retention(table, retention);
         }
-        if let Some(routing) = entry
-            .routing
-            .as_ref()
-            .and_then(|written| self.template(table, "routing", written))
-        {
-            self.follow(table, &routing.columns);
-            self.draft.plan.routing = Some(routing);
+        if let Some(written) = &entry.routing {
+            self.draft.plan.routing = self.plan_routing(table, written);
         }
-        let id = match (&entry.id_format, &entry.id) {
-            (Some(written), given) => self.id_format(table, written, given.as_deref())?,
-            (None, Some(names)) => self.columns(table, names)?,
-            (None, None) => self.key(table)?,
-        };
-        let names = column_names(&id);
-        let Some(index) = table
-            .unique_index_within(&names)
-            .filter(|_| table.is_not_null(&names))
-        else {
-            let other = if entry.id_format.is_some() {
-                ", or name the table's key in idFormat"
-            } else {
-                ""
-            };
-            let problem = format!(
-                "could repeat or be null; give its columns NOT NULL and a unique index{other}"
-            );
-            self.refuse(
-                Reason::NoKey,
-                format!("id ({}) {problem}", names.join(", ")),
-            );
-            return None;
-        };
-        self.follow(table, &id);
-        self.draft.plan.range_key = self.columns(table, &index.columns)?;
-        self.draft.plan.id = id;
-        Some(())
+        self.plan_id(entry, table);
     }
 
-    fn template(&mut self, table: &Table, key: &str, written: &str) -> Option<Template> {
-        let refusal =
-            |problem| Fault::new(Reason::InvalidSpec, format!("{key} `{written}` {problem}"));
-        let (literals, names) = self.accept(template::parse(written).map_err(refusal))?;
-        Some(Template {
-            written: written.into(),
-            literals,
-            columns: self.columns(table, &names)?,
+    fn plan_retention(&mut self, table: &Table, retention: &Retention) -> Option<PlannedRetention> {
+        let column = self.use_column(table, &retention.column)?;
+        Some(PlannedRetention {
+            column: self.require_date(column, "retention")?,
+            keep: retention.keep,
         })
     }
 
-    /// Gives its columns, which are then the id's.
-    fn id_format(
+    fn plan_routing(&mut self, table: &Table, written: &str) -> Option<Template> {
+        let routing = self.plan_template(table, "routing", written)?;
+        self.take_from_events(table, &routing.columns, EventUse::Key);
+        Some(routing)
+    }
+
+    /// Sets the plan's id, and the key along which the root is cut into ranges.
+    fn plan_id(&mut self, entry: &Entry, table: &Table) {
+        let Some(id) = self.id_columns(entry, table) else {
+            return;
+        };
+        let Some(index) = self.require_unique_id(entry, table, &id) else {
+            return;
+        };
+        self.take_from_events(table, &id, EventUse::Key);
+
+        if let Some(range_key) = self.use_columns(table, &index.columns) {
+            self.draft.plan.range_key = range_key;
+            self.draft.plan.id = id;
+        }
+    }
+
+    /// Returns the columns of `idFormat`, or else those of `id`, or else the table's key.
+    fn id_columns(&mut self, entry: &Entry, table: &Table) -> Option<Vec<Column>> {
+        if let Some(written) = &entry.id_format {
+            return self.plan_id_format(table, written, entry.id.as_deref());
+        }
+        match &entry.id {
+            Some(names) => self.use_columns(table, names),
+            None => self.use_key(table),
+        }
+    }
+
+    /// Makes sure that an id can neither repeat nor be null, and returns the index that proves it.
+    fn require_unique_id<'t>(
+        &mut self,
+        entry: &Entry,
+        table: &'t Table,
+        id: &[Column],
+    ) -> Option<&'t TableIndex> {
+        let names = column_names(id);
+        if let Some(index) = table.unique_index_within(&names)
+            && table.is_not_null(&names)
+        {
+            return Some(index);
+        }
+
+        let mut problem = format!(
+            "id ({}) could repeat or be null; give its columns NOT NULL and a unique index",
+            names.join(", ")
+        );
+        if entry.id_format.is_some() {
+            problem += ", or name the table's key in idFormat";
+        }
+        self.refuse(Reason::NoKey, problem);
+        None
+    }
+
+    /// Sets the plan's `idFormat`, and returns its columns, which are then the id's columns.
+    fn plan_id_format(
         &mut self,
         table: &Table,
         written: &str,
-        given: Option<&[String]>,
+        given_id: Option<&[String]>,
     ) -> Option<Vec<Column>> {
-        let format = self.template(table, "idFormat", written)?;
-        let names: BTreeSet<_> = format.columns.iter().map(|column| &column.name).collect();
-        let problem = if names.len() < format.columns.len() {
-            "names a column twice; name each once".into()
-        } else if given.is_some_and(|given| names != given.iter().collect()) {
-            "names other columns than id does; remove id, since idFormat's columns are the id's"
-                .into()
-        } else if let Some((first, last)) = format.ambiguity() {
-            format!(
-                "could give two keys one id, since nothing shows where {} ends and {} begins; use one text column at \
-                 most, and part the others by a character that they cannot hold, such as _",
-                first.name, last.name
-            )
-        } else {
-            let columns = format.columns.clone();
-            self.draft.plan.id_format = Some(format);
-            return Some(columns);
-        };
-        self.refuse(
-            Reason::InvalidSpec,
-            format!("idFormat `{written}` {problem}"),
-        );
-        None
+        let format = self.plan_template(table, "idFormat", written)?;
+        if let Some(problem) = id_format_problem(&format, given_id) {
+            let problem = format!("idFormat `{written}` {problem}");
+            self.refuse(Reason::InvalidSpec, problem);
+            return None;
+        }
+
+        let columns = format.columns.clone();
+        self.draft.plan.id_format = Some(format);
+        Some(columns)
     }
+
+    /// Parses the template that the spec has under `key`, and finds its columns.
+    fn plan_template(&mut self, table: &Table, key: &str, written: &str) -> Option<Template> {
+        let (literals, names) = match template::parse(written) {
+            Ok(parsed) => parsed,
+            Err(problem) => {
+                self.refuse(Reason::InvalidSpec, format!("{key} `{written}` {problem}"));
+                return None;
+            }
+        };
+        Some(Template {
+            written: written.into(),
+            literals,
+            columns: self.use_columns(table, &names)?,
+        })
+    }
+}
+
+/// Returns why a template cannot make ids. The text completes a sentence about the template.
+fn id_format_problem(format: &Template, given_id: Option<&[String]>) -> Option<String> {
+    let names: BTreeSet<&String> = format.columns.iter().map(|column| &column.name).collect();
+    if names.len() < format.columns.len() {
+        return Some("names a column twice; name each once".into());
+    }
+
+    if let Some(given_id) = given_id {
+        let id_names: BTreeSet<&String> = given_id.iter().collect();
+        if names != id_names {
+            let problem = "names other columns than id does; remove id, since idFormat's columns \
+                           are the id's";
+            return Some(problem.into());
+        }
+    }
+
+    let (first, second) = format.ambiguity()?;
+    Some(format!(
+        "could give two keys one id, since nothing shows where {} ends and {} begins; use one text \
+         column at most, and part the others by a character that they cannot hold, such as _",
+        first.name, second.name
+    ))
 }

@@ -1,4 +1,7 @@
-//! The checks that need the whole plan: they depend on whether an entry's rows are shown or read.
+//! The checks that need the whole plan, because they depend on whether an entry's rows are shown in
+//! the document or are read by its parent.
+
+use std::collections::VecDeque;
 
 use super::context::Planner;
 use crate::{
@@ -7,129 +10,165 @@ use crate::{
     fault::Fault,
 };
 
-/// An entry that is read in several ways is queried once for each, and so is all that it reads in turn.
+/// The most subqueries in one query. An entry that its parent reads in several ways is queried once
+/// for each way, and so is all that the entry reads in turn. The number therefore multiplies with
+/// each level.
 const MAX_SUBQUERIES: u64 = 500;
 
 impl Planner<'_> {
-    /// `many` says whether a parent row can have several rows of it.
-    pub(super) fn check_rows(
-        &mut self,
-        index: usize,
-        entry: &Entry,
-        many: bool,
-        entries: &[Entry],
-    ) {
+    /// Makes sure that the node at `index` has a purpose, and has room for its children's fields.
+    pub fn check_contents(&mut self, index: usize, entry: &Entry, entries: &[Entry]) {
         let plan = &self.draft.plan;
         let node = &plan.nodes[index];
-        let uses_rows = plan.shows_rows(index) || plan.is_referenced(index).0;
-        let is_parent = entries.iter().skip(1).any(|other| {
-            other
-                .parent
-                .as_ref()
-                .map_or(index == 0, |name| *name == entry.name)
-        });
-        let names_something =
-            node.value.is_some() || !node.fields.is_empty() || !node.aggregates.is_empty();
-        let mut problems = Vec::new();
-        if node.value.is_some() && plan.visible_children(index).count() > 0 {
-            let fix = "use fields in its place, or give them hidden: true";
-            problems.push((
-                Reason::InvalidSpec,
-                format!("value leaves no object for its children's fields; {fix}"),
-            ));
+
+        let shows_children = plan.visible_children(index).next().is_some();
+        let lacks_an_object = node.value.is_some() && shows_children;
+        // A `changedAt` that has a problem leaves no field, so the entry itself is asked.
+        let has_a_purpose = node.outputs().next().is_some()
+            || entry.changed_at.is_some()
+            || node.required
+            || is_parent(index, entry, entries);
+
+        if lacks_an_object {
+            let problem = "value leaves no object for its children's fields; use fields in its \
+                           place, or give them hidden: true";
+            self.refuse(Reason::InvalidSpec, problem);
         }
-        if !names_something && !is_parent && !node.required && entry.changed_at.is_none() {
+        if !has_a_purpose {
             let problem =
                 "it adds nothing to the document; give it columns, fields, value or aggregates";
-            problems.push((Reason::InvalidSpec, problem.into()));
+            self.refuse(Reason::InvalidSpec, problem);
         }
-        if uses_rows
-            && many
-            && node.shape != Shape::List
-            && entry.order_by.as_ref().is_none_or(Vec::is_empty)
-        {
-            let problem = "its join can match several rows, and its shape holds one";
-            problems.push((
-                Reason::JoinNotUnique,
-                format!("{problem}; {}", for_many_rows(plan, index)),
-            ));
+    }
+
+    /// Makes sure that a node with several rows for one parent row always gives the same result.
+    ///
+    /// If the node's shape holds only one row, the spec must say which. If its table has no key to
+    /// break ties, the rows are sorted by their values.
+    pub fn settle_order(&mut self, index: usize, entry: &Entry) {
+        let plan = &self.draft.plan;
+        let (parent_reads_fields, _) = plan.is_referenced(index);
+        if !plan.shows_rows(index) && !parent_reads_fields {
+            return;
         }
-        if !node.hidden {
-            let fix = "name one of its fields that is json, jsonb, hstore or a composite";
-            let each = |name| {
-                (
-                    Reason::InvalidSpec,
-                    format!("spread names {name}, which is no JSON field of it; {fix}"),
-                )
-            };
-            problems.extend(fields::unspreadable(plan, index).map(each));
+
+        let holds_one_row = plan.nodes[index].shape != Shape::List;
+        let lacks_order = entry.order_by.as_ref().is_none_or(Vec::is_empty);
+        if holds_one_row && lacks_order {
+            let fix = fix_for_many_rows(plan, index);
+            let problem =
+                format!("its join can match several rows, and its shape holds one; {fix}");
+            self.refuse(Reason::JoinNotUnique, problem);
         }
-        for (reason, problem) in problems {
-            self.refuse(reason, problem);
-        }
+
         let has_key = self.catalog.tables[&entry.table]
             .as_ref()
             .is_ok_and(|table| table.key().is_some());
-        if uses_rows && many && !has_key {
-            let order = self.dialect.order_by_values(&self.draft.plan, index);
-            self.draft.plan.nodes[index].order.extend(order);
+        if !has_key {
+            let tie_breakers = self.dialect.order_by_values(&self.draft.plan, index);
+            self.draft.plan.nodes[index].order.extend(tie_breakers);
         }
     }
 
-    pub(super) fn check_size(&mut self) {
+    /// Makes sure that a node's `spread` names only fields which can hold a JSON object.
+    pub fn check_spread(&mut self, index: usize) {
         let plan = &self.draft.plan;
-        let Some(index) =
-            (0..plan.nodes.len()).find(|&index| subqueries(plan, index) > MAX_SUBQUERIES)
+        if plan.nodes[index].hidden {
+            return;
+        }
+
+        let names: Vec<String> = fields::unspreadable(plan, index).cloned().collect();
+        for name in names {
+            let problem = format!(
+                "spread names {name}, which is no JSON field of it; name one of its fields that is \
+                 json, jsonb, hstore or a composite"
+            );
+            self.refuse(Reason::InvalidSpec, problem);
+        }
+    }
+
+    /// Reports the first node whose query would have too many subqueries.
+    pub fn check_size(&mut self) {
+        let plan = &self.draft.plan;
+        let mut indexes = 0..plan.nodes.len();
+        let Some(index) = indexes.find(|&index| count_subqueries(plan, index) > MAX_SUBQUERIES)
         else {
             return;
         };
+
         let message = format!(
-            "Entry {}: its query would have over {MAX_SUBQUERIES} subqueries; at each level below it, read either a \
-             child's fields or its aggregates, and not both",
+            "Entry {}: its query would have over {MAX_SUBQUERIES} subqueries; at each level below \
+             it, read either a child's fields or its aggregates, and not both",
             plan.nodes[index].name
         );
-        self.draft
-            .problems
-            .push(Fault::new(Reason::InvalidSpec, message));
+        let fault = Fault::new(Reason::InvalidSpec, message);
+        self.draft.problems.push(fault);
     }
 }
 
-fn subqueries(plan: &Plan, index: usize) -> u64 {
-    let of_child = |child| {
-        let (rows, aggregates) = plan.is_referenced(child);
-        (u64::from(rows) + u64::from(aggregates) + u64::from(plan.nodes[child].required))
-            * subqueries(plan, child)
-    };
-    1 + plan.children(index).map(of_child).sum::<u64>()
+/// Returns true if the spec gives a child to the entry whose node is at `index`. The spec is asked
+/// and not the plan, since a child with a problem may have no node.
+fn is_parent(index: usize, entry: &Entry, entries: &[Entry]) -> bool {
+    let is_root = index == 0;
+    entries.iter().skip(1).any(|child| match &child.parent {
+        Some(parent_name) => *parent_name == entry.name,
+        None => is_root,
+    })
 }
 
-/// To pick one row would give that row's total, where whoever nests aggregates nearly always wants all the rows'.
-fn for_many_rows(plan: &Plan, index: usize) -> String {
-    let is_counted = |&child: &usize| plan.shows_aggregates(child);
-    let below = |index| plan.visible_children(index).collect::<Vec<_>>();
-    let mut descendants = std::iter::successors(Some(below(index)), |level| {
-        Some(
-            level
-                .iter()
-                .flat_map(|&child| below(child))
-                .collect::<Vec<_>>(),
-        )
-        .filter(|next| !next.is_empty())
-    });
+/// Counts a node's own query, and all the subqueries in it.
+fn count_subqueries(plan: &Plan, index: usize) -> u64 {
+    let mut count = 1;
+    for child in plan.children(index) {
+        let (reads_fields, reads_aggregates) = plan.is_referenced(child);
+        let is_required = plan.nodes[child].required;
+
+        let uses = u64::from(reads_fields) + u64::from(reads_aggregates) + u64::from(is_required);
+        count += uses * count_subqueries(plan, child);
+    }
+    count
+}
+
+/// Returns the advice for a node that can have several rows although its shape holds one.
+///
+/// The usual advice is to pick one row. That would mislead if the node only leads to aggregates
+/// further down, as with customers, their orders, and a sum over each order's items. Picking one
+/// order would give that order's total, and the user nearly always wants the total of all orders.
+fn fix_for_many_rows(plan: &Plan, index: usize) -> String {
     let node = &plan.nodes[index];
-    let counted = descendants.find_map(|level| level.into_iter().find(is_counted));
-    let Some(counted) = counted.filter(|_| node.fields.is_empty() && node.value.is_none()) else {
-        return "add orderBy to say which one counts, set shape: List, or add a unique index"
-            .into();
-    };
-    let mut line = std::iter::successors(Some(counted), |&at| plan.nodes[at].parent);
-    let child = &plan.nodes[line
-        .find(|&at| plan.nodes[at].parent == Some(index))
-        .unwrap_or(counted)]
-    .name;
-    let name = &plan.nodes[counted].aggregates[0].name;
-    format!(
-        "to total {name} over all its rows, give it aggregates: {{{name}: sum({child}.{name})}}, and give entry {child} \
-         hidden: true. For a total in each row, set shape: List"
-    )
+    let has_own_values = !node.fields.is_empty() || node.value.is_some();
+
+    if !has_own_values && let Some(descendant) = nearest_aggregating_descendant(plan, index) {
+        let child = &plan.nodes[child_leading_to(plan, index, descendant)].name;
+        let name = &plan.nodes[descendant].aggregates[0].name;
+        return format!(
+            "to total {name} over all its rows, give it aggregates: \
+             {{{name}: sum({child}.{name})}}, and give entry {child} hidden: true. For a total in \
+             each row, set shape: List"
+        );
+    }
+    "add orderBy to say which one counts, set shape: List, or add a unique index".into()
+}
+
+/// Searches level by level below a node for one whose aggregates are in the document.
+fn nearest_aggregating_descendant(plan: &Plan, index: usize) -> Option<usize> {
+    let mut queue: VecDeque<usize> = plan.visible_children(index).collect();
+    while let Some(descendant) = queue.pop_front() {
+        if plan.shows_aggregates(descendant) {
+            return Some(descendant);
+        }
+        queue.extend(plan.visible_children(descendant));
+    }
+    None
+}
+
+/// Returns the child of `ancestor` that is `descendant` itself or lies above it.
+fn child_leading_to(plan: &Plan, ancestor: usize, descendant: usize) -> usize {
+    let mut current = descendant;
+    while let Some(parent) = plan.nodes[current].parent
+        && parent != ancestor
+    {
+        current = parent;
+    }
+    current
 }
