@@ -1,21 +1,25 @@
-//! Rule 5: the things that are fingerprinted, because a change in them can lose changes.
+//! The things that the operator watches, because a change in them can lose changes (rule 5).
+//!
+//! For each [`Subject`], a revision stores a short text, its fingerprint. A `TRUNCATE`, for
+//! example, gives the table's storage another fingerprint, and the operator then opens a gap.
 
 use serde::Deserialize;
 
 use crate::api::digest;
 
-/// A catalog row, or several, as far as it tells of a change.
+/// What one or more catalog rows can tell of a change.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Stamp {
+    /// What the rows say now.
     pub definition: String,
-    /// Changes with every write, so it shows a change that was undone.
+    /// Changes with every write to the rows, and so shows even a change that was undone.
     pub version: Option<String>,
-    /// Changes with a write that is harmless, such as a grant.
+    /// Changes with a harmless write, such as a grant, and so explains a new `version`.
     pub excuse: Option<String>,
 }
 
 impl Stamp {
-    /// Returns the stored form, which must never change.
+    /// Returns the stamp as it is stored. That form must never change.
     pub fn fingerprint(&self) -> String {
         format!(
             "{}|{}|{}",
@@ -26,19 +30,23 @@ impl Stamp {
     }
 }
 
-/// Says whether a fingerprint tells of a change. Unless both values are whole stamps, only their
-/// definitions are compared. A plain value is a definition.
+/// Returns true if two fingerprints of one subject tell of a change.
+///
+/// A fingerprint is either a whole [`Stamp`], or a plain value that counts as a definition. Unless
+/// both are whole stamps, only their definitions are compared.
 pub fn has_changed(earlier: &str, now: &str) -> bool {
-    let (earlier, now): (Vec<_>, Vec<_>) = (earlier.split('|').collect(), now.split('|').collect());
+    let earlier: Vec<&str> = earlier.split('|').collect();
+    let now: Vec<&str> = now.split('|').collect();
     match (&earlier[..], &now[..]) {
         ([definition, version, excuse], [new_definition, new_version, new_excuse]) => {
-            definition != new_definition || (version != new_version && excuse == new_excuse)
+            let was_written_without_excuse = version != new_version && excuse == new_excuse;
+            definition != new_definition || was_written_without_excuse
         }
         _ => earlier[0] != now[0],
     }
 }
 
-/// A payload is the name of the table, column, topic or index.
+/// A thing that has a fingerprint. A variant's text names the table, column, topic or index.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Subject {
     ServerStart,
@@ -50,16 +58,17 @@ pub enum Subject {
     Columns(String),
     TableDefinition(String),
     ColumnDefinitions(String),
-    /// Where a table's columns in use stand among its others.
+    /// Where the columns in use stand among a table's other columns.
     ColumnOrder(String),
     /// Which of a table's columns in use are NOT NULL.
     Nullability(String),
     Schema(String),
     /// A function, operator, type, collation or text search object, as PostgreSQL names it.
     Definition(String),
-    /// Which of those the plan rests on.
+    /// Which functions, types and other such objects the plan rests on.
     Dependencies,
-    /// An enum's label or a composite's attribute, by an OID that outlasts a rename.
+    /// An enum's label or a composite type's attribute. Its text is an OID, which outlasts a
+    /// rename.
     Label(String),
     CompositeType(String),
     /// The foreign keys that change the plan's rows.
@@ -79,7 +88,7 @@ pub enum Subject {
 }
 
 impl Subject {
-    /// The key in the stored state. It must never change.
+    /// Returns the subject's key in the stored state. A key must never change.
     pub fn key(&self) -> String {
         match self {
             Self::ServerStart => "server-start".into(),
@@ -114,7 +123,8 @@ impl Subject {
         }
     }
 
-    /// The cause of the gap that a change opens. It can be reworded at any time.
+    /// Describes a change of the subject, as the cause of the gap that it opens. These texts can be
+    /// reworded at any time.
     pub fn change(&self) -> String {
         match self {
             Self::ServerStart => "PostgreSQL restarted or crashed".into(),

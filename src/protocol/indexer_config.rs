@@ -8,18 +8,21 @@ use crate::{
     document::plan::Plan,
 };
 
+/// The format of [`IndexerConfig`] that this release writes.
 pub const FORMAT: u32 = 1;
-/// The ConfigMap's key.
+/// The key under which the ConfigMap holds its [`IndexerConfig`].
 pub const KEY: &str = "plan.json";
 
-/// The file that an indexer starts from. It names Secrets and holds none.
+/// The file that an indexer starts from. It names Secrets, and holds none of their values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IndexerConfig {
     pub format: u32,
     pub names: Names,
     pub revision: String,
+    /// The identity of the database that the revision was planned on.
     #[serde(flatten)]
     pub source: SourceId,
+    /// How to reach that database, as the spec says.
     #[serde(flatten)]
     pub servers: Source,
     pub kafka: Kafka,

@@ -1,6 +1,7 @@
-//! What tells a server from its copies.
+//! Tells a server from its copies.
 //!
-//! A standby, a restored backup and a staging copy all have the `SourceId` of the database that they were made from.
+//! A standby, a restored backup and a staging copy all have the [`SourceId`] of the database that
+//! they were made from. Only their [`Lineage`] differs.
 
 use std::fmt;
 
@@ -11,29 +12,39 @@ use super::source_id::SourceId;
 /// One start of one server. A part is empty if it is not known.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lineage {
-    /// Changes whenever the server starts, so no copy has the same.
+    /// Changes whenever the server starts, so no copy has the same value.
     pub boot: String,
-    /// Stays through a restart, and changes with a promotion: PostgreSQL's timeline, or MySQL's server UUID.
+    /// PostgreSQL's timeline, or MySQL's server UUID. It stays through a restart, and changes with
+    /// a promotion.
     pub timeline: String,
-    /// A digest of the host and port in the URI. Two promoted copies of one server can have the same timeline.
+    /// A digest of the host and the port in the URI. It is needed because two promoted copies of
+    /// one server can have the same timeline.
     pub address: String,
 }
 
 impl Lineage {
+    /// Returns true if both are known to be the same start of the same server.
     pub fn is_same_boot(&self, other: &Self) -> bool {
         !self.boot.is_empty() && self.boot == other.boot
     }
 
-    /// True for the same boot under any address, and for a restart at the same address. A part that is not known
-    /// matches any.
+    /// Returns true for the same boot under any address, and for a restart at the same address. A
+    /// timeline or an address that is not known matches any.
     pub fn is_same_server(&self, other: &Self) -> bool {
-        let agree = |own: &str, other: &str| own.is_empty() || other.is_empty() || own == other;
-        self.is_same_boot(other)
-            || (agree(&self.timeline, &other.timeline) && agree(&self.address, &other.address))
+        if self.is_same_boot(other) {
+            return true;
+        }
+        may_be_equal(&self.timeline, &other.timeline) && may_be_equal(&self.address, &other.address)
     }
 }
 
-/// One database on one server: a place where the operator may have made a slot, a publication or tables.
+/// Returns true if two parts of a lineage are equal, or if either is unknown.
+fn may_be_equal(one: &str, other: &str) -> bool {
+    one.is_empty() || other.is_empty() || one == other
+}
+
+/// One database on one server: a place where the operator may have made a slot, a publication or
+/// tables.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Site {
     #[serde(flatten)]
@@ -43,11 +54,13 @@ pub struct Site {
 }
 
 impl Site {
+    /// Returns true if both are the same database on the same server, as far as is known.
     pub fn is(&self, other: &Self) -> bool {
         self.id.is(&other.id) && self.lineage.is_same_server(&other.lineage)
     }
 
-    /// For the site that a former URI leads to now: whether it is still `former`, and not `present` under another name.
+    /// Returns true if this site, to which a former URI leads now, is still the `former` site, and
+    /// is not the `present` site under another name.
     pub fn is_left_behind(&self, former: &Self, present: Option<&Self>) -> bool {
         let is_in_use = present.is_some_and(|present| {
             self.id.is(&present.id) && self.lineage.is_same_boot(&present.lineage)
@@ -58,10 +71,17 @@ impl Site {
 
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.lineage.timeline.as_str() {
-            "" => write!(f, "{}", self.id),
-            timeline if self.id.database.is_some() => write!(f, "{}, timeline {timeline}", self.id),
-            uuid => write!(f, "{}, server UUID {uuid}", self.id),
+        let id = &self.id;
+        let timeline = &self.lineage.timeline;
+        // Only PostgreSQL's databases have an OID.
+        let is_postgres = id.database.is_some();
+
+        if timeline.is_empty() {
+            write!(f, "{id}")
+        } else if is_postgres {
+            write!(f, "{id}, timeline {timeline}")
+        } else {
+            write!(f, "{id}, server UUID {timeline}")
         }
     }
 }

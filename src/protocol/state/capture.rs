@@ -8,6 +8,7 @@ use crate::{
     protocol::lineage::Site,
 };
 
+/// What the operator remembers of the path from the database's log to Kafka.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Capture {
@@ -17,41 +18,44 @@ pub struct Capture {
     pub former_sources: Vec<Former<Site>>,
     /// The Kafka Connect that last answered.
     pub connect: Option<Connect>,
-    /// Those that may still run our connector.
+    /// The Kafka Connect clusters that may still run our connector.
     pub former_connects: Vec<Former<Connect>>,
-    /// Until it has, no topic can have been made.
+    /// Whether Kafka has ever answered. Until it has, no topic can have been made.
     pub has_kafka_answered: bool,
-    /// The OID of the publication that the slot was made after.
+    /// The OID of the publication that existed when the slot was made.
     pub publication: Option<u32>,
+    /// A reset of the connector's position that is under way.
     pub reset: Option<Reset>,
+    /// Whether events carry only keys, because a value once could not pass through Kafka.
     pub keys_only: bool,
-    /// The connector must read the catalog again, and no sweep can close a gap until it has.
+    /// Whether the connector must read the catalog again. No sweep can close a gap until it has.
     #[serde(skip_serializing_if = "is_default")]
     pub must_restart: bool,
-    /// Raised when a topic is replaced, which restarts the indexers.
+    /// Rises when a topic is replaced, which restarts the indexers.
     pub topic_epoch: u32,
     /// The brokers' limit on a message, once they have refused the default.
     #[serde(skip_serializing_if = "is_default")]
     pub allowed_message_bytes: Option<u64>,
-    /// The operator may have started a Connect worker of its own.
+    /// Whether the operator may have started a Connect worker of its own.
     #[serde(skip_serializing_if = "is_default")]
     pub has_worker: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub history: Option<History>,
 }
 
-/// Where a connector notes the tables' definitions, if its log does not carry them. A new one is read from the catalog.
+/// The schema history: where a connector notes the tables' definitions, if its log does not carry
+/// them. A new history is read from the catalog.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct History {
-    /// `None` if it is kept in the connector's memory.
+    /// The history's topic, or `None` if the history is kept in the connector's memory.
     pub topic: Option<String>,
-    /// The digest of the tables that it was begun for.
+    /// The digest of the tables that the history was begun for.
     pub tables: String,
-    /// Its topic has been seen.
+    /// Whether the history's topic has been seen.
     pub is_made: bool,
-    /// Those before it have been removed.
+    /// Whether the histories before this one have been removed.
     pub is_tidy: bool,
-    /// The connector has had a position, so from now on it must fail if it has none.
+    /// Whether the connector has ever had a position. From then on, it must fail if it has none.
     pub has_position: bool,
 }
 
@@ -60,14 +64,16 @@ pub struct History {
 pub struct Former<T> {
     pub place: T,
     pub since: Timestamp,
-    /// A standby has taken its place, so it is expected to be gone.
+    /// Whether a standby has taken its place, so that it is expected to be gone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_failed_over: bool,
 }
 
+/// How much of the connector's position is thrown away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Reset {
     /// The connector starts again from the slot's position.
     Offsets,
+    /// The slot is replaced as well.
     OffsetsAndSlot,
 }

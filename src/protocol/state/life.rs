@@ -7,6 +7,7 @@ use crate::document::version::TicketNumber;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "StoredLife", into = "StoredLife")]
 pub enum Life {
+    /// The revision is not being removed.
     Kept(Standing),
     /// The revision is being removed, and there is no way back. This is how it stood last.
     Retiring(Standing),
@@ -14,27 +15,22 @@ pub enum Life {
 
 /// How a revision stands towards its index and the stream of changes.
 ///
-/// `adopted` means that its index was there already, and may hold anything. `rejoin` is set while
-/// it waits for a connector that covers it again.
+/// `adopted` means that the index was there before the revision, and may hold anything. `rejoin` is
+/// set while the revision waits for a connector that covers its tables again.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Standing {
-    /// Its index has yet to be made. Nothing is published for it.
-    Planned {
-        adopted: bool,
-    },
-    /// It waits for a marker from a connector that covers its tables.
-    Joining {
-        adopted: bool,
-    },
-    /// Its group's offsets are fixed, and its indexers load the rows.
+    /// The revision's index has yet to be made, and nothing is published for the revision.
+    Planned { adopted: bool },
+    /// The revision waits for a marker from a connector that covers its tables.
+    Joining { adopted: bool },
+    /// The offsets of the revision's consumer group are fixed, and its indexers load the rows.
     Loading {
         adopted: bool,
         rejoin: Option<Rejoin>,
     },
-    Loaded {
-        rejoin: Option<Rejoin>,
-    },
-    /// Its indexers are stopped, and its index is left as it was in `phase`.
+    /// The backfill is done.
+    Loaded { rejoin: Option<Rejoin> },
+    /// The revision's indexers are stopped, and its index is left as it was in `phase`.
     Frozen {
         cause: Freeze,
         phase: Phase,
@@ -52,11 +48,13 @@ pub enum Phase {
     Loaded,
 }
 
+/// Where a revision goes on reading the changes topic, once a connector covers its tables again.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Rejoin {
     /// The topic holds events that the revision's plan cannot read, such as another database's.
     /// The revision must skip them.
     FromTheEnd,
+    /// The revision goes on where it has stopped.
     FromItsOffsets,
 }
 
@@ -65,10 +63,10 @@ pub enum Rejoin {
 pub enum Freeze {
     /// The URI leads to another database. The revision goes on if the URI is put back.
     Detached {
-        /// The highest ticket that its own database had issued.
+        /// The highest ticket that the revision's own database had issued.
         highest_ticket: TicketNumber,
     },
-    /// It can never be kept current again.
+    /// The revision can never be kept current again.
     Obsolete,
 }
 
@@ -112,6 +110,7 @@ impl Standing {
         }
     }
 
+    /// Returns true if the index was there before the revision, and has not been loaded since.
     pub fn is_adopted(self) -> bool {
         match self {
             Self::Planned { adopted }
@@ -129,6 +128,7 @@ impl Standing {
         }
     }
 
+    /// Returns why the revision is frozen, if it is.
     pub fn freeze(self) -> Option<Freeze> {
         match self {
             Self::Frozen { cause, .. } => Some(cause),

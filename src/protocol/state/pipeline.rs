@@ -12,20 +12,25 @@ use crate::{
     protocol::lineage::Lineage,
 };
 
+/// The format of [`State`] that this release writes.
 pub const FORMAT: u32 = 3;
-/// The ConfigMap's key.
+/// The key under which the ConfigMap holds the [`State`].
 pub const KEY: &str = "state.json";
 
+/// All that the operator remembers of one pipeline.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
     pub format: u32,
-    /// Rises with every change but for progress. Status and the ledger repeat it, which shows up an older copy.
+    /// Rises with every change that is more than progress. Status and the ledger repeat the epoch,
+    /// so that an older copy of the state is noticed.
     pub epoch: u64,
     /// The highest epoch that the ledger may hold.
     pub ledger_epoch: u64,
-    /// It was once rebuilt from what existed, so it cannot vouch for what was never made.
+    /// Whether the state was once rebuilt from what existed. Such a state cannot vouch that
+    /// something was never made.
     pub was_recovered: bool,
+    /// A count that goes into a revision's id, so that the same spec can give a new revision.
     pub rebuilds: u32,
     /// The highest that `rebuilds` has been, if it has gone back since.
     #[serde(skip_serializing_if = "is_default")]
@@ -33,9 +38,12 @@ pub struct State {
     pub revisions: Vec<Revision>,
     /// The index that we last put the alias on, and keep it on.
     pub held: Option<String>,
-    /// Set just before the alias moves, so that a restart can tell our own move from drift.
+    /// The index that the alias is about to move to. It is set just before the move, so that after
+    /// a restart the operator can tell its own move from drift.
     pub moving_to: Option<String>,
+    /// The index that the alias leaves in that move.
     pub moving_from: Option<String>,
+    /// The index that was live before.
     pub previous: Option<String>,
     /// The copy of a concrete index that we have begun to make.
     pub copy: Option<String>,
@@ -49,20 +57,24 @@ pub struct State {
     pub sweeps: u64,
     pub last_swept_at: Option<Timestamp>,
     pub last_sweep: Option<SweepStatus>,
-    /// By annotation.
+    /// Users' requests, by the annotation that makes each.
     pub requests: BTreeMap<String, Request>,
     #[serde(skip_serializing_if = "is_default")]
     pub last_reindex: Option<ReindexStatus>,
-    /// The aliases that we have made because the spec named them, so that one which leaves the spec is removed.
+    /// The aliases that we have made because the spec named them. They are remembered so that an
+    /// alias which leaves the spec is removed.
     #[serde(skip_serializing_if = "is_default")]
     pub declared_aliases: BTreeSet<String>,
-    /// Others, which a rollback took along to another indexer's index. They come back with the readers.
+    /// Other aliases, which a rollback took along to another indexer's index. They come back when
+    /// the readers do.
     #[serde(skip_serializing_if = "is_default")]
     pub carried_aliases: BTreeSet<String>,
 }
 
+/// What a user has asked for by setting an annotation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
+    /// The annotation's value that is being carried out, or was carried out last.
     pub value: String,
     pub seen_at: Timestamp,
     /// The last value that has been carried out.
@@ -70,12 +82,14 @@ pub struct Request {
 }
 
 impl Request {
+    /// Returns true if `value` has yet to be carried out.
     pub fn is_open(&self) -> bool {
         self.done.as_ref() != Some(&self.value)
     }
 }
 
 impl State {
+    /// Returns the state of a new pipeline, in the present format.
     pub fn empty() -> Self {
         Self {
             format: FORMAT,
@@ -89,15 +103,20 @@ impl State {
             .find(|revision| revision.id.as_str() == id)
     }
 
+    /// Returns the highest that `rebuilds` has ever been.
     pub fn highest_rebuilds(&self) -> u32 {
         self.rebuilds.max(self.most_rebuilds)
     }
 
-    /// A count is never used twice. It would give a former revision's name, and that revision's approval would hold.
+    /// Returns the count for the next rebuild.
+    ///
+    /// A count is never used twice. It would give a former revision's id, and the approval of that
+    /// revision would hold for the new one.
     pub fn next_rebuilds(&self) -> u32 {
         self.highest_rebuilds() + 1
     }
 
+    /// Returns the revisions that the publication and the connector must cover.
     pub fn captured(&self) -> impl Iterator<Item = &Revision> {
         self.revisions
             .iter()
@@ -108,19 +127,21 @@ impl State {
         self.captured().next().is_some()
     }
 
+    /// Returns the revisions that rely on every change coming through.
     pub fn joined(&self) -> impl Iterator<Item = &Revision> {
         self.revisions
             .iter()
             .filter(|revision| revision.has_joined())
     }
 
-    /// The latest time as of which any revision is current.
+    /// Returns the latest time as of which any revision is current.
     pub fn indexed_as_of(&self) -> Option<Timestamp> {
         self.joined()
             .filter_map(|revision| revision.current_as_of)
             .max()
     }
 
+    /// Returns the annotation's request, if that has yet to be carried out.
     pub fn open_request(&self, annotation: &str) -> Option<&Request> {
         self.requests
             .get(annotation)
@@ -134,12 +155,15 @@ impl State {
         }
     }
 
-    /// By revision: the server that its indexers may take tickets from.
+    /// Returns, by each revision's id, the server that its indexers may take tickets from.
     pub fn lineages(&self) -> BTreeMap<String, Lineage> {
-        self.revisions
-            .iter()
-            .filter_map(|revision| Some((revision.id.to_string(), revision.lineage.clone()?)))
-            .collect()
+        let mut lineages = BTreeMap::new();
+        for revision in &self.revisions {
+            if let Some(lineage) = &revision.lineage {
+                lineages.insert(revision.id.to_string(), lineage.clone());
+            }
+        }
+        lineages
     }
 
     pub fn has_open_gap(&self) -> bool {
@@ -152,30 +176,38 @@ impl State {
             .filter_map(|revision| revision.run.as_ref())
     }
 
-    /// One that somebody may be waiting for.
+    /// Returns true if a run is under way that somebody may be waiting for.
     pub fn has_run(&self) -> bool {
         self.runs().any(|run| !run.is_continuous)
     }
 
-    /// Progress is what may be lost in a crash, at the cost of repeating it.
+    /// Returns true if the states differ in more than progress. Progress is what may be lost in a
+    /// crash, at the cost of repeating some work.
     pub fn differs_beyond_progress(&self, earlier: &Self) -> bool {
         if self == earlier {
             return false;
         }
+
+        // Take back all progress, and see whether any difference is left.
         let mut rewound = self.clone();
         rewound.highest_ticket = earlier.highest_ticket;
         for (revision, earlier) in rewound.revisions.iter_mut().zip(&earlier.revisions) {
-            revision.current_as_of = earlier.current_as_of;
-            // Steps' outcomes outlive a crash, so the rules that they were taken under must too.
-            if revision
-                .run
-                .as_ref()
-                .zip(earlier.run.as_ref())
-                .is_some_and(|(a, b)| a.id == b.id && a.rules == b.rules)
-            {
-                revision.run.clone_from(&earlier.run);
-            }
+            rewind_progress(revision, earlier);
         }
         rewound != *earlier
+    }
+}
+
+/// Puts a revision's progress back to where it was in `earlier`.
+fn rewind_progress(revision: &mut Revision, earlier: &Revision) {
+    revision.current_as_of = earlier.current_as_of;
+
+    // The outcomes of steps outlive a crash, so the rules that the steps were taken under must too.
+    // A change of rules is therefore more than progress.
+    if let (Some(run), Some(earlier_run)) = (&mut revision.run, &earlier.run)
+        && run.id == earlier_run.id
+        && run.rules == earlier_run.rules
+    {
+        run.clone_from(earlier_run);
     }
 }

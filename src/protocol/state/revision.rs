@@ -20,65 +20,74 @@ use crate::{
     verify::report::Report,
 };
 
+/// One definition of the index, and how far it has been built and proved.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Revision {
     pub id: RevisionId,
     pub plan: Plan,
-    /// Each with the URL and the Secrets that the spec last gave for its model.
+    /// The embeddings, each with the URL and the Secrets that the spec last gave for its model.
     #[serde(skip_serializing_if = "is_default")]
     pub embeddings: Vec<Embedding>,
-    /// If its index has an ingest pipeline, the `ignoreFields` that the spec last gave for that.
+    /// The fields that an ingest pipeline writes, if the index has one. They are the `ignoreFields`
+    /// that the spec last gave.
     #[serde(skip_serializing_if = "is_default")]
     pub ingested_fields: Vec<String>,
-    /// Null after a recovery, until the spec asks for this revision.
+    /// The index's mappings. They are null after a recovery, until the spec asks for this revision.
     pub mappings: Value,
     pub static_settings: Object,
-    /// The dynamic settings that we have set, so that one which leaves the spec is unset.
+    /// The dynamic settings that we have set. They are remembered so that a setting which leaves
+    /// the spec is unset.
     pub dynamic_settings: Vec<String>,
     #[serde(flatten)]
     pub source: SourceId,
-    /// The server whose rows its index is known to hold. `None` if that has yet to be shown.
+    /// The server whose rows the index is known to hold, or `None` if that has yet to be shown.
     pub lineage: Option<Lineage>,
-    /// The last server with the same `source` that was found to be a stranger to it.
+    /// The last server that had the same `source`, but was found to be a stranger to the index.
     #[serde(skip_serializing_if = "is_default")]
     pub refused: Option<Lineage>,
     pub warnings: Vec<String>,
     #[serde(flatten)]
     pub life: Life,
+    /// Whether the revision's index has ever been live.
     pub has_served: bool,
+    /// When the alias left the revision's index, unless it has come back since.
     pub left_at: Option<Timestamp>,
-    /// Values that must not change, by `Subject::key`.
+    /// The values that must not change, by `Subject::key`.
     pub fingerprints: BTreeMap<String, String>,
-    /// The number of the sweep that will close its open gap.
+    /// The number of the sweep that will close the revision's open gap.
     pub gap_until: Option<u64>,
-    /// The number of the sweep for its latest gap, open or not.
+    /// The number of the sweep for the revision's latest gap, whether or not that is still open.
     pub last_gap: u64,
+    /// The number of the last sweep that the revision has done.
     pub swept: u64,
     pub run: Option<Run>,
     pub proof: Option<Proof>,
-    /// Since when every comparison has been clean.
+    /// The time since which every comparison has been clean.
     pub clean_since: Option<Timestamp>,
-    /// It has waited for a person or a soak since its last whole comparison.
+    /// Whether the revision has waited for a person or for a soak since its last whole comparison.
     pub owes_final_proof: bool,
-    /// Every change from before this time is in its index.
+    /// Every change from before this time is in the revision's index.
     pub current_as_of: Option<Timestamp>,
 }
 
+/// The result of a revision's last whole comparison with the source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Proof {
     pub report: Report,
-    /// A gap has opened since, or the differences have been repaired.
+    /// Whether the report has lost its force, because a gap has opened since, or because the
+    /// differences have been repaired.
     pub void: bool,
-    /// The digest of the `verification` that it followed.
+    /// The digest of the spec's `verification` that the comparison followed.
     pub settings: String,
-    /// For each shard, the writes that it covers.
+    /// For each shard, the sequence number up to which the proof covers writes.
     pub sequence_numbers: Vec<i64>,
     pub rechecked_at: Timestamp,
 }
 
 impl Revision {
+    /// Returns the database and the server whose rows the index holds, if the server is known.
     pub fn site(&self) -> Option<Site> {
         Some(Site {
             id: self.source.clone(),
@@ -90,46 +99,47 @@ impl Revision {
         self.life.standing().phase()
     }
 
-    /// Says whether its index was there before it, and has not been loaded since.
+    /// Returns true if the index was there before the revision, and has not been loaded since.
     pub fn is_adopted(&self) -> bool {
         self.life.standing().is_adopted()
     }
 
-    /// Returns how it goes on, while it waits for a connector that covers it again.
+    /// Returns where the revision will go on, if it waits for a connector that covers it again.
     pub fn rejoin(&self) -> Option<Rejoin> {
         self.life.standing().rejoin()
     }
 
-    /// Returns why its index is left as it is, if it is.
+    /// Returns why the revision is frozen, if it is.
     pub fn freeze(&self) -> Option<Freeze> {
         self.life.standing().freeze()
     }
 
-    /// Says whether its index is left as it is.
+    /// Returns true if the revision's index is left as it is.
     pub fn is_frozen(&self) -> bool {
         self.freeze().is_some()
     }
 
-    /// Says whether it can never be kept current again.
+    /// Returns true if the revision can never be kept current again.
     pub fn is_obsolete(&self) -> bool {
         self.freeze() == Some(Freeze::Obsolete)
     }
 
+    /// Returns true if the revision is being removed.
     pub fn is_retiring(&self) -> bool {
         matches!(self.life, Life::Retiring(_))
     }
 
-    /// Says whether it is being built or kept current.
+    /// Returns true if the revision is being built or kept current.
     pub fn is_active(&self) -> bool {
         !self.is_frozen() && !self.is_retiring()
     }
 
-    /// Says whether the publication and the connector must cover it.
+    /// Returns true if the publication and the connector must cover the revision.
     pub fn is_captured(&self) -> bool {
         self.is_active() && self.phase() >= Phase::Joining
     }
 
-    /// Says whether it relies on every change coming through.
+    /// Returns true if the revision relies on every change coming through.
     pub fn has_joined(&self) -> bool {
         matches!(
             self.life,
@@ -137,26 +147,27 @@ impl Revision {
         )
     }
 
-    /// Says whether its indexers run.
+    /// Returns true if the revision's indexers run.
     pub fn is_running(&self) -> bool {
         self.has_joined() && self.rejoin() != Some(Rejoin::FromTheEnd)
     }
 
-    /// Says whether a marker tells how current it is.
+    /// Returns true if a marker tells how current the revision is.
     pub fn is_following(&self) -> bool {
         self.has_joined() && self.rejoin().is_none()
     }
 
-    /// Says whether it waits for a marker from a connector that covers it.
+    /// Returns true if the revision waits for a marker from a connector that covers it.
     pub fn is_joining(&self) -> bool {
         self.is_captured() && !self.is_following()
     }
 
-    /// A revision that was recovered from its index alone has none.
+    /// Returns false for a revision that was recovered from its index alone, and so has no plan.
     pub fn has_plan(&self) -> bool {
         !self.plan.nodes.is_empty()
     }
 
+    /// Returns the proof, unless it is void.
     pub fn valid_proof(&self) -> Option<&Proof> {
         self.proof.as_ref().filter(|proof| !proof.void)
     }

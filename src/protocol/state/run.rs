@@ -18,6 +18,7 @@ use crate::{
     },
 };
 
+/// What a run is for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Task {
     Backfill,
@@ -27,25 +28,30 @@ pub enum Task {
     Soak,
 }
 
+/// A run, and all that it has found so far.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     pub id: String,
     pub task: Task,
     pub started_at: Timestamp,
     pub rules: ComparisonRules,
+    /// The digest of the spec's `verification` that the run follows.
     pub settings: String,
-    /// `State::sweeps` at its start.
+    /// What `State::sweeps` was at the run's start.
     pub sweeps: u64,
+    /// Whether this is the whole comparison that `Revision::owes_final_proof` asks for.
     pub is_final_proof: bool,
-    /// It is a round of the continuous sweep, which nothing waits for and which gives way to any other run.
+    /// Whether this is a round of the continuous sweep. Nothing waits for such a round, and it
+    /// gives way to any other run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_continuous: bool,
     pub stage: Stage,
-    /// Sent, with no outcome yet.
+    /// The steps that have been sent, and have no outcome yet.
     pub pending: Vec<Step>,
-    /// Steps with suspects, and the time up to which changes must be indexed before those are settled.
+    /// The steps that have found suspects. Each has the time up to which changes must be indexed
+    /// before its suspects are settled.
     pub suspects: Vec<(String, Timestamp)>,
-    /// The throttle allows the next step then.
+    /// When the throttle allows the next step.
     pub next_step_at: Timestamp,
     pub rows: i64,
     pub estimated_rows: i64,
@@ -53,13 +59,16 @@ pub struct Run {
     pub found: FoundCounts,
     /// For each index, its shards' sequence numbers before the first range was compared.
     pub numbers_at_start: BTreeMap<Side, Vec<i64>>,
+    /// For each shard, the sequence number up to which the run covers writes.
     pub sequence_numbers: Vec<i64>,
 }
 
+/// Where a run stands. The stages come in this order, and a task skips those that it does not need.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stage {
     CatchingUp,
-    /// Transactions older than this one may have written rows for which no event will come.
+    /// Waits for the transactions that are older than `before`. They may have written rows for
+    /// which no event will come.
     AwaitingTransactions {
         before: u64,
     },
@@ -71,13 +80,17 @@ pub enum Stage {
         column: usize,
         after: Option<Key>,
     },
+    /// Cuts the root table's keys into ranges, and sends a step for each.
     Ranges {
         after: Option<Key>,
     },
-    /// The last ranges must be in before the scans can be planned.
+    /// Waits for the outcomes of the last ranges, which must be in before the scans can be planned.
     LastRanges,
+    /// Scans the indices' shards.
     Scans(Vec<ShardScan>),
+    /// Waits until every step has its outcome, and every suspect is settled.
     Draining,
+    /// Waits until the checks that end a comparison can be judged.
     Checking {
         samples: Vec<CheckSample>,
         writes_before: i64,
@@ -92,12 +105,12 @@ pub struct ShardScan {
     pub shard: usize,
     pub after: i64,
     pub until: i64,
-    /// Sequence numbers for each document that is still there.
+    /// How many sequence numbers there are for each document that is still in the shard.
     pub spread: i64,
 }
 
 impl Run {
-    /// So far.
+    /// Returns the number of documents that the run has repaired so far.
     pub fn repaired(&self) -> i64 {
         if self.task == Task::Sweep {
             self.tally.repairable()
