@@ -1,12 +1,20 @@
-//! Text for terminals and pipes.
+//! What commands print to terminals and pipes, and the codes that they exit with.
 
-use std::io::{IsTerminal, Write};
+use std::{
+    env,
+    io::{self, ErrorKind, IsTerminal, Write},
+    process,
+};
 
 use comfy_table::{Table, presets};
 
-/// Exit codes beyond success, failure and clap's 2.
+/// The exit code for work that is still under way. 0 is success, 1 is failure, and clap exits with
+/// 2 on wrong arguments.
 pub const IN_PROGRESS: u8 = 3;
+/// The exit code for a state that lasts until a person acts.
 pub const NEEDS_PERSON: u8 = 4;
+/// The exit code that a shell reports for a process which SIGPIPE has ended.
+const BROKEN_PIPE: i32 = 141;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -14,7 +22,7 @@ pub enum Format {
     Json,
 }
 
-/// For what may go into a pull request.
+/// The formats of output that may go into a pull request.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum PageFormat {
     Text,
@@ -23,6 +31,42 @@ pub enum PageFormat {
     Json,
 }
 
+/// A terminal's colours, each with its ANSI code.
+#[derive(Clone, Copy)]
+pub enum Colour {
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+}
+
+/// Prints one block of text, with exactly one newline after it.
+///
+/// Ends the process if the text cannot be written, so that output which was cut short never passes
+/// for success.
+pub fn out(text: impl AsRef<str>) {
+    let text = text.as_ref().trim_end_matches('\n');
+    let Err(error) = writeln!(io::stdout(), "{text}") else {
+        return;
+    };
+
+    // The reader has left, as `head` does. Other programs end in silence then.
+    if error.kind() == ErrorKind::BrokenPipe {
+        process::exit(BROKEN_PIPE);
+    }
+    eprintln!("error: cannot write the output: {error}");
+    process::exit(1);
+}
+
+/// Colours the text, unless the output is no terminal or `NO_COLOR` is set.
+pub fn paint(colour: Colour, text: &str) -> String {
+    let is_turned_off = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    if is_turned_off || !io::stdout().is_terminal() {
+        return text.into();
+    }
+    format!("\x1b[{}m{text}\x1b[0m", colour as u8)
+}
+
+/// Returns a heading of the given level. Outside Markdown, a heading is only its text.
 pub fn heading(markdown: bool, level: usize, text: &str) -> String {
     if markdown {
         format!("{} {text}", "#".repeat(level))
@@ -31,72 +75,55 @@ pub fn heading(markdown: bool, level: usize, text: &str) -> String {
     }
 }
 
-/// Prints one block, with one newline after it. Output that was cut short never passes for success.
-pub fn out(text: impl AsRef<str>) {
-    match writeln!(
-        std::io::stdout(),
-        "{}",
-        text.as_ref().trim_end_matches('\n')
-    ) {
-        Ok(()) => {}
-        // A reader that has left, such as `head`, gets what SIGPIPE would give.
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(141),
-        Err(error) => {
-            eprintln!("error: cannot write the output: {error}");
-            std::process::exit(1)
+/// Makes users' text, such as an id or a value, safe to print. The result can neither move the
+/// cursor nor end a cell of a Markdown table.
+pub fn escape(markdown: bool, text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if markdown && matches!(character, '|' | '\\' | '<' | '*' | '`' | '[') {
+            escaped.push('\\');
+            escaped.push(character);
+        } else if character.is_control() {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
         }
     }
+    escaped
 }
 
-#[derive(Clone, Copy)]
-pub enum Colour {
-    Red = 31,
-    Green = 32,
-    Yellow = 33,
+/// Does what [`escape`] does, for a command that never prints Markdown.
+pub fn plain_escape(text: &str) -> String {
+    escape(false, text)
 }
 
-pub fn paint(colour: Colour, text: &str) -> String {
-    let is_wanted = std::io::stdout().is_terminal()
-        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    if is_wanted {
-        format!("\x1b[{}m{text}\x1b[0m", colour as u8)
-    } else {
-        text.into()
-    }
-}
-
-/// Ids and values are users' text: they may not move the cursor, or end a Markdown cell.
-pub fn escape(markdown: bool, text: &str) -> String {
-    let escape = |c: char| match c {
-        '|' | '\\' | '<' | '*' | '`' | '[' if markdown => format!("\\{c}"),
-        c if c.is_control() => c.escape_default().to_string(),
-        c => c.to_string(),
-    };
-    text.chars().map(escape).collect()
-}
-
+/// Lays out a table, and escapes the cells of its rows.
 pub fn table(
     markdown: bool,
     header: &[&str],
     rows: impl IntoIterator<Item = Vec<String>>,
 ) -> String {
-    let rows = rows.into_iter().map(|row| {
-        row.iter()
-            .map(|cell| escape(markdown, cell))
-            .collect::<Vec<_>>()
-    });
+    let preset = if markdown {
+        presets::ASCII_MARKDOWN
+    } else {
+        presets::NOTHING
+    };
+
     let mut table = Table::new();
-    table
-        .load_preset(if markdown {
-            presets::ASCII_MARKDOWN
-        } else {
-            presets::NOTHING
-        })
-        .set_header(header)
-        .add_rows(rows);
+    table.load_preset(preset).set_header(header);
+    for row in rows {
+        let cells: Vec<String> = row.iter().map(|cell| escape(markdown, cell)).collect();
+        table.add_row(cells);
+    }
     table.trim_fmt()
 }
 
+/// Does what [`table`] does, for a command that never prints Markdown.
+pub fn plain_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    table(false, header, rows)
+}
+
+/// Writes a number with commas between its thousands, as in `1,234,567`.
 pub fn number(value: i64) -> String {
     let digits = value.unsigned_abs().to_string();
     let groups: Vec<_> = digits
@@ -105,5 +132,6 @@ pub fn number(value: i64) -> String {
         .rev()
         .map(String::from_utf8_lossy)
         .collect();
-    format!("{}{}", if value < 0 { "-" } else { "" }, groups.join(","))
+    let sign = if value < 0 { "-" } else { "" };
+    format!("{sign}{}", groups.join(","))
 }

@@ -1,13 +1,17 @@
-//! How many texts a new revision would send to its models, as estimated from a sample of rows.
+//! Estimates how many texts a new revision would send to its models, from a sample of rows.
+//!
+//! The sample is a number of clusters of neighbouring rows, spread evenly over the root's key.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::Serialize;
 
+use super::planned_spec::PlannedSpec;
 use crate::{
     api::{Embedding, MAX_DOCUMENT_BYTES},
-    cli::output::number,
+    cli::{documents::ids, output::number},
     document::{
         assemble::Layout,
         embedding::{self, TextId},
@@ -20,178 +24,259 @@ use crate::{
     },
 };
 
-/// The sample is so many runs of neighbouring rows, spread evenly over the table's key.
-const RUNS: usize = 20;
-const ROWS_IN_A_RUN: usize = 100;
-/// The database walks the key's index from one run to the next.
-const MOST_ROWS_BETWEEN: usize = 2_000_000;
+const CLUSTERS: usize = 20;
+/// The table's statistics may be out of date, so that it takes more clusters to reach its end.
+const MAX_CLUSTERS: usize = 3 * CLUSTERS;
+const ROWS_IN_CLUSTER: usize = 100;
+/// The gap between two clusters is bounded, because the database walks the key's index across it.
+const MAX_ROWS_BETWEEN: usize = 2_000_000;
+/// The most that is read for one cluster.
+const MAX_CLUSTER_BYTES: usize = 8 * MAX_DOCUMENT_BYTES;
 
+/// What one embedding would send to its model.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Cost {
+pub struct EmbeddingCost {
     field: String,
     model: String,
-    /// Distinct ones that the earlier spec does not give.
+    /// The number of distinct texts that the earlier spec does not give.
     texts: i64,
+    /// The length of those texts together.
     characters: i64,
-    /// Documents whose text is empty.
+    /// The number of documents whose text is empty.
     without_text: i64,
     sampled_rows: i64,
     rows: i64,
 }
 
-impl Cost {
+impl EmbeddingCost {
     pub fn describe(&self) -> String {
         let Self { field, model, .. } = self;
-        let [texts, characters, without_text, sampled_rows, rows] = [
-            self.texts,
-            self.characters,
-            self.without_text,
-            self.sampled_rows,
-            self.rows,
-        ]
-        .map(number);
-        let (about, basis) = match sampled_rows == rows {
-            true => ("", format!("all {rows} rows")),
-            false => ("about ", format!("{sampled_rows} of about {rows} rows")),
+        let texts = number(self.texts);
+        let characters = number(self.characters);
+        let rows = number(self.rows);
+
+        let is_exact = self.sampled_rows == self.rows;
+        let about = if is_exact { "" } else { "about " };
+        let basis = if is_exact {
+            format!("all {rows} rows")
+        } else {
+            format!("{} of about {rows} rows", number(self.sampled_rows))
         };
-        let empty = match self.without_text {
-            0 => String::new(),
-            _ => format!("; {about}{without_text} documents have no text"),
-        };
-        format!(
-            "{field}: {about}{texts} texts of {characters} characters in all go to {model}, judging by {basis}{empty}"
-        )
+
+        let mut text = format!(
+            "{field}: {about}{texts} texts of {characters} characters in all go to {model}, \
+             judging by {basis}"
+        );
+        if self.without_text != 0 {
+            text += &format!(
+                "; {about}{} documents have no text",
+                number(self.without_text)
+            );
+        }
+        text
     }
 }
 
-pub type Side<'a> = (&'a Plan, &'a [Embedding]);
-
-/// The earlier spec's texts count as paid for.
+/// Returns the cost of each embedding in `after`. The texts that `before` gives count as paid for.
 pub async fn estimate(
     database: &Database,
-    before: Option<Side<'_>>,
-    after: Side<'_>,
-) -> Result<Vec<Cost>> {
-    let (plan, embeddings) = after;
+    before: Option<&PlannedSpec<'_>>,
+    after: &PlannedSpec<'_>,
+) -> Result<Vec<EmbeddingCost>> {
+    let embeddings = &after.spec.embeddings;
     if embeddings.is_empty() {
         return Ok(Vec::new());
     }
-    let (runs, rows) = sample_rows(database, plan).await?;
-    let mut paid = HashSet::new();
-    if let Some(before @ (old, _)) = before {
-        let has_same_keys = old.nodes[0].table == plan.nodes[0].table && old.id == plan.id;
-        let runs = if has_same_keys {
-            runs.clone()
-        } else {
-            sample_rows(database, old).await?.0
-        };
-        paid.extend(
-            read(database, before, &runs)
-                .await?
-                .texts
-                .concat()
-                .into_iter()
-                .map(|(id, _)| id),
-        );
-    }
-    let sample = read(database, after, &runs).await?;
-    let scaled = |count: usize| count as i64 * rows / sample.rows.max(1);
+
+    let keys = sample_keys(database, &after.plan).await?;
+    let mut paid = match before {
+        Some(before) => paid_texts(database, before, &after.plan, &keys).await?,
+        None => HashSet::new(),
+    };
+    let sample = read_texts(database, after, &keys).await?;
+    let for_whole_table = |count: usize| count as i64 * keys.table_rows / sample.rows.max(1);
+
     let mut costs = Vec::new();
-    for (embedding, mut texts) in embeddings.iter().zip(sample.texts) {
-        let without_text = scaled(sample.documents - texts.len());
-        texts.retain(|(id, _)| paid.insert(id.clone()));
-        costs.push(Cost {
+    for (embedding, texts) in embeddings.iter().zip(&sample.texts_by_embedding) {
+        let mut new_texts = 0;
+        let mut new_characters = 0;
+        for text in texts {
+            let is_new = paid.insert(text.id.clone());
+            if is_new {
+                new_texts += 1;
+                new_characters += text.characters;
+            }
+        }
+
+        costs.push(EmbeddingCost {
             field: embedding.field.clone(),
             model: embedding.model.clone(),
-            texts: scaled(texts.len()),
-            characters: scaled(texts.iter().map(|(_, characters)| characters).sum()),
-            without_text,
+            texts: for_whole_table(new_texts),
+            characters: for_whole_table(new_characters),
+            without_text: for_whole_table(sample.documents - texts.len()),
             sampled_rows: sample.rows,
-            rows,
+            rows: keys.table_rows,
         });
     }
     Ok(costs)
 }
 
-/// Gives the runs, and about how many rows they stand for.
-async fn sample_rows(database: &Database, plan: &Plan) -> Result<(Vec<Vec<Key>>, i64)> {
+/// Returns the texts that the earlier spec gives for the new plan's sample. If keys mean something
+/// else under the earlier spec, that spec gets a sample of its own.
+async fn paid_texts(
+    database: &Database,
+    before: &PlannedSpec<'_>,
+    new_plan: &Plan,
+    new_keys: &KeySample,
+) -> Result<HashSet<TextId>> {
+    let sample = if ids::have_same_keys(&before.plan, new_plan) {
+        read_texts(database, before, new_keys).await?
+    } else {
+        let own_keys = sample_keys(database, &before.plan).await?;
+        read_texts(database, before, &own_keys).await?
+    };
+    let texts = sample.texts_by_embedding.into_iter().flatten();
+    Ok(texts.map(|text| text.id).collect())
+}
+
+/// The keys of the rows in a sample.
+struct KeySample {
+    clusters: Vec<Vec<Key>>,
+    /// About how many rows the sample stands for.
+    table_rows: i64,
+}
+
+async fn sample_keys(database: &Database, plan: &Plan) -> Result<KeySample> {
     let table = &plan.nodes[0].table;
-    let estimated = database.estimated_rows(table).await?.max(0) as usize;
-    let between = (estimated / RUNS)
-        .saturating_sub(ROWS_IN_A_RUN)
-        .min(MOST_ROWS_BETWEEN);
-    let (mut runs, mut passed, mut rest) = (Vec::new(), 0, Some(KeyRange::default()));
-    // The statistics may be out of date.
-    while let Some(range) = rest.filter(|_| runs.len() < 3 * RUNS) {
-        let keys;
-        (keys, rest) = ranges::ids(database, plan, &range, ROWS_IN_A_RUN).await?;
-        passed += keys.len();
-        runs.push(keys);
-        if let Some(KeyRange { after, .. }) = rest.take_if(|_| between > 0) {
-            let skipped =
-                ranges::next(database, plan, table, &plan.range_key, after, between).await?;
-            rest = skipped.until.map(|last| KeyRange {
-                after: Some(last),
-                until: None,
-            });
-            passed += if rest.is_some() { between } else { 0 };
+    let estimated_rows = database.estimated_rows(table).await?.max(0) as usize;
+    let rows_between = (estimated_rows / CLUSTERS)
+        .saturating_sub(ROWS_IN_CLUSTER)
+        .min(MAX_ROWS_BETWEEN);
+
+    let mut clusters = Vec::new();
+    let mut rows_passed = 0;
+    let mut rest = KeyRange::default();
+    while clusters.len() < MAX_CLUSTERS {
+        let (keys, after_cluster) = ranges::ids(database, plan, &rest, ROWS_IN_CLUSTER).await?;
+        rows_passed += keys.len();
+        clusters.push(keys);
+
+        let Some(after_cluster) = after_cluster else {
+            break;
+        };
+        let Some(after_gap) = skip_rows(database, plan, after_cluster, rows_between).await? else {
+            break;
+        };
+        rows_passed += rows_between;
+        rest = after_gap;
+    }
+
+    let has_every_row = rows_between == 0 && clusters.len() < MAX_CLUSTERS;
+    let table_rows = if has_every_row {
+        rows_passed
+    } else {
+        estimated_rows.max(rows_passed + 1)
+    };
+    Ok(KeySample {
+        clusters,
+        table_rows: table_rows as i64,
+    })
+}
+
+/// Returns what is left of the root table after the first `count` rows of `rest`, or `None` if the
+/// table ends before that.
+async fn skip_rows(
+    database: &Database,
+    plan: &Plan,
+    rest: KeyRange,
+    count: usize,
+) -> Result<Option<KeyRange>> {
+    if count == 0 {
+        return Ok(Some(rest));
+    }
+    let table = &plan.nodes[0].table;
+    let skipped = ranges::next(database, plan, table, &plan.range_key, rest.after, count).await?;
+    Ok(skipped.until.map(|last| KeyRange {
+        after: Some(last),
+        until: None,
+    }))
+}
+
+/// The texts that the rows of a sample give.
+struct TextSample {
+    /// The number of rows that could be read.
+    rows: i64,
+    /// The number of documents that those rows give.
+    documents: usize,
+    texts_by_embedding: Vec<Vec<SampledText>>,
+}
+
+#[derive(Clone)]
+struct SampledText {
+    id: TextId,
+    characters: usize,
+}
+
+impl TextSample {
+    fn add_document(&mut self, embeddings: &[Embedding], json: &str) {
+        self.documents += 1;
+        for (embedding, texts) in embeddings.iter().zip(&mut self.texts_by_embedding) {
+            if let Some(text) = embedding::text(embedding, json) {
+                texts.push(SampledText {
+                    id: embedding::text_id(embedding, &text),
+                    characters: text.chars().count(),
+                });
+            }
         }
     }
-    let is_whole = between == 0 && runs.len() < 3 * RUNS;
-    let rows = if is_whole {
-        passed
-    } else {
-        estimated.max(passed + 1)
-    };
-    Ok((runs, rows as i64))
 }
 
-struct Sample {
-    rows: i64,
-    documents: usize,
-    /// By embedding, each with its length.
-    texts: Vec<Vec<(TextId, usize)>>,
-}
-
-/// A run that is too slow or too large to read is left out.
-async fn read(
+/// Builds the documents of a sample, and collects their texts. A cluster that is too slow or too
+/// large to read is left out.
+async fn read_texts(
     database: &Database,
-    (plan, embeddings): Side<'_>,
-    runs: &[Vec<Key>],
-) -> Result<Sample> {
-    let (layout, queries) = (Layout::new(plan.clone()), database.dialect().queries(plan));
-    let mut sample = Sample {
+    planned: &PlannedSpec<'_>,
+    keys: &KeySample,
+) -> Result<TextSample> {
+    let embeddings = &planned.spec.embeddings;
+    let mut sample = TextSample {
         rows: 0,
         documents: 0,
-        texts: vec![Vec::new(); embeddings.len()],
+        texts_by_embedding: vec![Vec::new(); embeddings.len()],
     };
-    let now = jiff::Timestamp::now().as_second();
-    for keys in runs
-        .iter()
-        .filter(|keys| !keys.is_empty() && !embeddings.is_empty())
-    {
+    if embeddings.is_empty() {
+        return Ok(sample);
+    }
+
+    let plan = &planned.plan;
+    let layout = Layout::new(plan.clone());
+    let queries = database.dialect().queries(plan);
+    let now = Timestamp::now().as_second();
+    for cluster in &keys.clusters {
+        if cluster.is_empty() {
+            continue;
+        }
         let snapshot = database
             .snapshot(plan, STATEMENT_LIMIT)
             .await?
             .isolating_failures(true);
         let batch = match snapshot
-            .batch(&layout, &queries, keys, 8 * MAX_DOCUMENT_BYTES)
+            .batch(&layout, &queries, cluster, MAX_CLUSTER_BYTES)
             .await
         {
             Ok(batch) => batch,
             Err(ReadError::Fault(fault)) => return Err(fault.into()),
             Err(_) => continue,
         };
-        sample.rows += keys.len() as i64;
-        let kept = (0..batch.roots.len()).filter(|&at| !batch.roots[at].has_expired(plan, now));
-        for json in kept.filter_map(|at| batch.document(at).ok()) {
-            sample.documents += 1;
-            for (embedding, texts) in embeddings.iter().zip(&mut sample.texts) {
-                let text = embedding::text(embedding, str::from_utf8(&json)?);
-                texts.extend(
-                    text.map(|text| (embedding::text_id(embedding, &text), text.chars().count())),
-                );
+
+        sample.rows += cluster.len() as i64;
+        for (position, root) in batch.roots.iter().enumerate() {
+            if root.has_expired(plan, now) {
+                continue;
+            }
+            if let Ok(json) = batch.document(position) {
+                sample.add_document(embeddings, str::from_utf8(&json)?);
             }
         }
     }

@@ -1,201 +1,189 @@
-//! What differs between two specs, and between their documents' fields.
+//! Finds what differs between two specs, and tells the edits that make a new revision from those
+//! that are applied in place.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{
-    api::{Definition, Embedding, Object, Spec, drop_nulls, split_settings},
-    document::{fields, plan::Plan},
-};
+use crate::api::{Definition, Embedding, Object, Spec, drop_nulls, split_settings};
 
-#[derive(Debug, Default, Serialize)]
-pub struct FieldChanges {
-    pub added: Vec<String>,
-    pub removed: Vec<String>,
-    pub remapped: Vec<Remapped>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Remapped {
-    pub field: String,
-    pub before: Value,
-    pub after: Value,
-}
-
-/// The paths at which two values differ, down to `depth` keys.
-fn changed_paths(prefix: &str, before: &Value, after: &Value, depth: usize) -> Vec<String> {
-    if before == after {
-        return Vec::new();
-    }
-    let is_open = |value: &Value| value.is_object() || value.is_null();
-    if depth == 0 || !is_open(before) || !is_open(after) {
-        return vec![prefix.into()];
-    }
-    let keys: BTreeSet<_> = [before, after]
-        .into_iter()
-        .filter_map(Value::as_object)
-        .flat_map(Object::keys)
-        .collect();
-    let below = |key: &String| {
-        let path = if prefix.is_empty() {
-            key.clone()
-        } else {
-            format!("{prefix}.{key}")
-        };
-        changed_paths(&path, &before[key], &after[key], depth - 1)
-    };
-    let paths: Vec<_> = keys.into_iter().flat_map(below).collect();
-    if paths.is_empty() {
-        vec![prefix.into()]
-    } else {
-        paths
-    }
-}
-
-fn changes_by_name(
-    what: &str,
-    old: &BTreeMap<String, Value>,
-    new: &BTreeMap<String, Value>,
-) -> Vec<String> {
-    let change = |name: &String| match (old.get(name), new.get(name)) {
-        (Some(old), Some(new)) if old == new => None,
-        (Some(old), Some(new)) => Some(format!(
-            "{what} {name} changes in {}",
-            changed_paths("", old, new, 2).join(", ")
-        )),
-        (Some(_), None) => Some(format!("{what} {name} is removed")),
-        (None, _) => Some(format!("{what} {name} is added")),
-    };
-    old.keys()
-        .chain(new.keys())
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .filter_map(change)
-        .collect()
-}
-
-/// Those that give other vectors.
-pub fn embedding_changes(before: &Spec, after: &Spec) -> Vec<String> {
-    let by_field = |spec: &Spec| {
-        spec.embeddings
-            .iter()
-            .map(|one| (one.field.clone(), json!(one.recipe())))
-            .collect()
-    };
-    changes_by_name("embedding", &by_field(before), &by_field(after))
-}
-
-/// Why the second spec names another revision. Empty just when it names the same.
+/// Returns why the second spec names another revision. The list is empty if and only if both specs
+/// name the same revision.
 pub fn causes_of_a_rebuild(before: &Spec, after: &Spec) -> Vec<String> {
-    let of_embeddings = embedding_changes(before, after);
-    let (before, after) = (Definition::of(before, 0), Definition::of(after, 0));
-    let by_name = |definition: &Definition| -> BTreeMap<String, Value> {
-        definition
-            .tables
-            .iter()
-            .map(|entry| entry.name.clone())
-            .zip(definition.plain_tables())
-            .collect()
-    };
-    let mut causes = changes_by_name("entry", &by_name(&before), &by_name(&after));
-    if causes.is_empty() && before.plain_tables() != after.plain_tables() {
+    let old = Definition::of(before, 0);
+    let new = Definition::of(after, 0);
+
+    let mut causes = changes_by_name("entry", &entries_by_name(&old), &entries_by_name(&new));
+    if causes.is_empty() && old.plain_tables() != new.plain_tables() {
         causes.push("the entries are in another order".into());
     }
-    causes.extend(of_embeddings);
-    let mappings = changed_paths(
+    causes.extend(embedding_changes(before, after));
+
+    for path in changed_paths(
         "index.mappings",
-        &json!(before.mappings),
-        &json!(after.mappings),
+        &json!(old.mappings),
+        &json!(new.mappings),
         2,
-    );
-    causes.extend(mappings.iter().map(|path| format!("{path} changes")));
-    let settings = changed_paths("", &json!(before.settings), &json!(after.settings), 1);
-    causes.extend(
-        settings
-            .iter()
-            .map(|key| format!("the static setting {key} changes")),
-    );
+    ) {
+        causes.push(format!("{path} changes"));
+    }
+    for key in changed_paths("", &json!(old.settings), &json!(new.settings), 1) {
+        causes.push(format!("the static setting {key} changes"));
+    }
     causes
 }
 
-/// The other keys that change.
+/// Describes the edits of embeddings that give other vectors.
+pub fn embedding_changes(before: &Spec, after: &Spec) -> Vec<String> {
+    changes_by_name(
+        "embedding",
+        &recipes_by_field(before),
+        &recipes_by_field(after),
+    )
+}
+
+/// Returns the paths of the keys that change without making a new revision.
 pub fn changes_in_place(before: &Spec, after: &Spec) -> Vec<String> {
-    let rest = |spec: &Spec| {
-        let mut rest = json!(spec);
-        // `indexpipe promote` sets it, and applying a file that has none leaves it alone.
-        if after.cutover.approve.is_none() {
-            rest["cutover"]["approve"] = Value::Null;
-            drop_nulls(&mut rest);
-            rest.as_object_mut()
-                .expect("it is an object")
-                .retain(|_, value| *value != json!({}));
-        }
-        rest["tables"] = Value::Null;
-        let is_kept = |one: &&Embedding| {
-            [before, after].iter().all(|spec| {
-                spec.embeddings
-                    .iter()
-                    .any(|other| other.field == one.field && other.model == one.model)
-            })
-        };
-        let access = |one: &Embedding| {
-            let settings = json!({"url": one.url, "apiKey": one.api_key, "tls": one.tls,
-                "batchSize": one.batch_size(), "textsPerSecond": one.texts_per_second()});
-            (one.field.clone(), settings)
-        };
-        rest["embeddings"] = spec.embeddings.iter().filter(is_kept).map(access).collect();
-        rest["index"]["mappings"] = Value::Null;
-        rest["index"]["settings"] = split_settings(spec.index.settings.as_ref()).1.into();
-        rest
-    };
-    changed_paths("", &rest(before), &rest(after), 3)
+    let mut old = json!(before);
+    let mut new = json!(after);
+
+    // `indexpipe promote` sets the approval, and applying a file that has none leaves it alone.
+    if after.cutover.approve.is_none() {
+        remove_approval(&mut old);
+        remove_approval(&mut new);
+    }
+
+    keep_in_place_part(&mut old, before, after);
+    keep_in_place_part(&mut new, after, before);
+    changed_paths("", &old, &new, 3)
 }
 
-/// Each field's mapping, by its path.
-fn mapped_fields(spec: &Spec, plan: &Plan) -> BTreeMap<String, Value> {
-    let mappings = fields::mappings(plan, &spec.index.mappings.clone().unwrap_or_default());
-    let mapping_of = |path: &str| {
-        path.split('.')
-            .fold(&mappings, |mapping, part| &mapping["properties"][part])
-            .clone()
-    };
-    let mut mapped: BTreeMap<_, _> = fields::leaves(plan)
-        .into_iter()
-        .map(|(path, _)| (path.clone(), mapping_of(&path)))
-        .collect();
-    for Embedding { field, .. } in &spec.embeddings {
-        let given = Some(mapping_of(field)).filter(Value::is_object);
-        mapped.insert(field.clone(), given.unwrap_or("inferred".into()));
-    }
-    mapped
+/// Removes `cutover.approve` from a spec's JSON, and with it every section that is left empty.
+fn remove_approval(json: &mut Value) {
+    json["cutover"]["approve"] = Value::Null;
+    drop_nulls(json);
+    let sections = json.as_object_mut().expect("it is an object");
+    sections.retain(|_, section| *section != json!({}));
 }
 
-pub fn field_changes(before: Option<(&Spec, &Plan)>, (spec, plan): (&Spec, &Plan)) -> FieldChanges {
-    let mut old = before
-        .map(|(spec, plan)| mapped_fields(spec, plan))
-        .unwrap_or_default();
-    let mut changes = FieldChanges::default();
-    for (field, after) in mapped_fields(spec, plan) {
-        match old.remove(&field) {
-            None => changes.added.push(field),
-            Some(before) if before != after => changes.remapped.push(Remapped {
-                field,
-                before,
-                after,
-            }),
-            Some(_) => {}
+/// Clears all that defines a revision from the JSON of `spec`, which is being compared with
+/// `other`.
+fn keep_in_place_part(json: &mut Value, spec: &Spec, other: &Spec) {
+    let (_static_settings, dynamic_settings) = split_settings(spec.index.settings.as_ref());
+    json["tables"] = Value::Null;
+    json["embeddings"] = access_to_shared_models(spec, other).into();
+    json["index"]["mappings"] = Value::Null;
+    json["index"]["settings"] = dynamic_settings.into();
+}
+
+/// Returns how `spec` reaches each model, by field, for the embeddings that `other` has too.
+fn access_to_shared_models(spec: &Spec, other: &Spec) -> Object {
+    let mut by_field = Object::new();
+    for embedding in &spec.embeddings {
+        if !has_same_model(other, embedding) {
+            continue;
+        }
+        let access = json!({
+            "url": embedding.url,
+            "apiKey": embedding.api_key,
+            "tls": embedding.tls,
+            "batchSize": embedding.batch_size(),
+            "textsPerSecond": embedding.texts_per_second(),
+        });
+        by_field.insert(embedding.field.clone(), access);
+    }
+    by_field
+}
+
+/// Returns true if the spec fills the embedding's field from the same model.
+fn has_same_model(spec: &Spec, embedding: &Embedding) -> bool {
+    spec.embeddings
+        .iter()
+        .any(|own| own.field == embedding.field && own.model == embedding.model)
+}
+
+fn entries_by_name(definition: &Definition) -> BTreeMap<String, Value> {
+    let names = definition.tables.iter().map(|entry| entry.name.clone());
+    names.zip(definition.plain_tables()).collect()
+}
+
+fn recipes_by_field(spec: &Spec) -> BTreeMap<String, Value> {
+    spec.embeddings
+        .iter()
+        .map(|embedding| (embedding.field.clone(), json!(embedding.recipe())))
+        .collect()
+}
+
+/// Describes each item that is added, removed or changed. `noun` is what the items are called.
+fn changes_by_name(
+    noun: &str,
+    before: &BTreeMap<String, Value>,
+    after: &BTreeMap<String, Value>,
+) -> Vec<String> {
+    let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+
+    let mut changes = Vec::new();
+    for name in names {
+        match (before.get(name), after.get(name)) {
+            (None, _) => changes.push(format!("{noun} {name} is added")),
+            (_, None) => changes.push(format!("{noun} {name} is removed")),
+            (Some(old), Some(new)) if old == new => {}
+            (Some(old), Some(new)) => {
+                let paths = changed_paths("", old, new, 2).join(", ");
+                changes.push(format!("{noun} {name} changes in {paths}"));
+            }
         }
     }
-    changes.removed = old.into_keys().collect();
     changes
+}
+
+/// Returns the paths at which two values differ. `path` is that of the values themselves, and the
+/// paths that are returned go at most `depth` keys further.
+fn changed_paths(path: &str, before: &Value, after: &Value, depth: usize) -> Vec<String> {
+    if before == after {
+        return Vec::new();
+    }
+    if depth == 0 || !is_object_or_null(before) || !is_object_or_null(after) {
+        return vec![path.into()];
+    }
+
+    let objects = [before, after].into_iter().filter_map(Value::as_object);
+    let keys: BTreeSet<&String> = objects.flat_map(Object::keys).collect();
+    let mut paths = Vec::new();
+    for key in keys {
+        let inner_path = if path.is_empty() {
+            key.clone()
+        } else {
+            format!("{path}.{key}")
+        };
+        paths.extend(changed_paths(
+            &inner_path,
+            &before[key],
+            &after[key],
+            depth - 1,
+        ));
+    }
+
+    // No member differs if, say, one value is null and the other is an empty object.
+    if paths.is_empty() {
+        paths.push(path.into());
+    }
+    paths
+}
+
+fn is_object_or_null(value: &Value) -> bool {
+    value.is_object() || value.is_null()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::api::IndexPipeline;
+
+    fn set(spec: &mut Spec, setting: &str, value: &str) {
+        let settings = spec.index.settings.get_or_insert_default();
+        settings.insert(setting.into(), value.into());
+    }
 
     #[test]
     fn there_is_a_cause_just_when_the_revision_changes() {
@@ -209,30 +197,20 @@ mod tests {
             |spec| spec.tables[0].routing = Some("{id}".into()),
             |spec| spec.tables.truncate(3),
             |spec| spec.index.mappings = None,
-            |spec| {
-                drop(
-                    spec.index
-                        .settings
-                        .get_or_insert_default()
-                        .insert("refresh_interval".into(), "9s".into()),
-                )
-            },
-            |spec| {
-                drop(
-                    spec.index
-                        .settings
-                        .get_or_insert_default()
-                        .insert("codec".into(), "best_compression".into()),
-                )
-            },
+            |spec| set(spec, "refresh_interval", "9s"),
+            |spec| set(spec, "codec", "best_compression"),
         ];
+
+        // Each bit of `chosen` stands for one edit.
         for chosen in 0..1 << edits.len() {
-            let (before, mut after) = (&pipeline.spec, pipeline.spec.clone());
-            edits
-                .iter()
-                .enumerate()
-                .filter(|(at, _)| chosen >> at & 1 == 1)
-                .for_each(|(_, edit)| edit(&mut after));
+            let before = &pipeline.spec;
+            let mut after = before.clone();
+            for (bit, edit) in edits.iter().enumerate() {
+                if chosen >> bit & 1 == 1 {
+                    edit(&mut after);
+                }
+            }
+
             let rebuilds =
                 Definition::of(before, 0).revision() != Definition::of(&after, 0).revision();
             assert_eq!(

@@ -1,0 +1,8 @@
+//! `indexpipe check`, which finds all that the API server and the operator would hold against a
+//! file, with no cluster.
+
+mod command;
+mod types_file;
+mod warnings;
+
+pub use command::{Options, run};

@@ -1,0 +1,94 @@
+//! The warnings about a spec that only `indexpipe check` gives.
+
+use crate::{
+    api::{Connect, Spec},
+    document::{fields, plan::Plan},
+    operator::decide::limits,
+    stream::connect::has_placeholder,
+    verify::tally::ROUTING,
+};
+
+/// Warns of a placeholder for a shared Kafka Connect, which the operator must be allowed to send.
+pub fn about_placeholders(connect: &Connect) -> Option<String> {
+    let config_values = connect.config.iter().flat_map(|config| config.values());
+    let uses_placeholder = config_values
+        .chain(&connect.password)
+        .any(|value| has_placeholder(value));
+    if connect.url.is_none() || !uses_placeholder {
+        return None;
+    }
+
+    let warning = "A config placeholder with connect.url needs the chart value \
+                   allowConnectPlaceholders or watchNamespace.";
+    Some(warning.into())
+}
+
+/// Warns of each path in the spec that names no field of the document.
+pub fn about_unknown_fields(spec: &Spec, plan: &Plan) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for NamedField { key, path } in named_fields(spec) {
+        if is_known_field(spec, plan, &path) {
+            continue;
+        }
+        let unless = if key == "cutover.accept" {
+            ", unless the index to take over has it"
+        } else {
+            ""
+        };
+        warnings.push(format!(
+            "{key} names {path}, which is no field of the document. Correct or remove it{unless}."
+        ));
+    }
+    warnings
+}
+
+/// A field's path, and the key of the spec that names it.
+struct NamedField {
+    key: &'static str,
+    path: String,
+}
+
+impl NamedField {
+    fn new(key: &'static str, path: &str) -> Self {
+        Self {
+            key,
+            path: path.into(),
+        }
+    }
+}
+
+fn named_fields(spec: &Spec) -> Vec<NamedField> {
+    let mut named = Vec::new();
+    if let Some(mappings) = &spec.index.mappings {
+        for path in fields::mapped_paths(mappings) {
+            named.push(NamedField::new("index.mappings", &path));
+        }
+    }
+    if let Some(count) = &spec.verification.count_by {
+        named.push(NamedField::new("verification.countBy", &count.field));
+    }
+    for path in &spec.verification.ignore_fields {
+        named.push(NamedField::new("verification.ignoreFields", path));
+    }
+    for accepted in &spec.cutover.accept {
+        if let Some(path) = &accepted.field {
+            named.push(NamedField::new("cutover.accept", path));
+        }
+    }
+    named
+}
+
+/// Returns true if documents have this path, whether from the plan or from a later step.
+fn is_known_field(spec: &Spec, plan: &Plan, path: &str) -> bool {
+    let is_embedded = spec
+        .embeddings
+        .iter()
+        .any(|embedding| fields::covers(&embedding.field, path));
+
+    // With an ingest pipeline, `ignoreFields` lists the fields that the ingest pipeline writes.
+    let ignored = &spec.verification.ignore_fields;
+    let is_ingested = limits::names_an_ingest_pipeline(spec)
+        && ignored.iter().any(|field| fields::covers(field, path));
+
+    path == ROUTING || is_embedded || is_ingested || fields::has_path(plan, path)
+}

@@ -1,0 +1,9 @@
+//! One side of a comparison.
+
+use crate::{api::Spec, document::plan::Plan};
+
+/// A spec, and its plan on the database at hand.
+pub struct PlannedSpec<'a> {
+    pub spec: &'a Spec,
+    pub plan: Plan,
+}
