@@ -1,4 +1,7 @@
-//! The operator. Each pipeline's task observes, decides, acts and writes status; see `reconciler`.
+//! The operator, which creates everything that a pipeline needs and keeps it in shape.
+//!
+//! Each pipeline has a task that repeats one pass: observe, decide, act. Start reading at
+//! `reconciler`, which holds that pass. `docs/architecture/operator.md` explains the design.
 
 mod act;
 pub mod decide;

@@ -5,13 +5,18 @@ use std::{sync::Arc, time::Duration};
 use super::{
     act::executor::Executor,
     decide::{self, pace},
-    model::{Area, Depth, Knowledge, Memory, NextObservation, StreamMemory},
+    model::{Area, Depth, Knowledge, Memory, NextObservation, StreamMemory, View},
     services::Services,
 };
-use crate::{api::IndexPipeline, fault::Result};
+use crate::{
+    api::IndexPipeline,
+    fault::{Fault, Result},
+    protocol::state::State,
+};
 
-const AFTER_A_PANIC: Duration = Duration::from_secs(10);
+const PAUSE_AFTER_A_PANIC: Duration = Duration::from_secs(10);
 
+/// Runs the passes of one pipeline, and holds what each pass leaves for the next.
 pub struct Reconciler<S> {
     services: S,
     known: Knowledge,
@@ -28,99 +33,108 @@ impl<S: Services> Reconciler<S> {
         }
     }
 
-    /// Gives the time until the next pass. Status is written on every way out.
+    /// Runs one pass, and returns the time until the next. Status is written on every way out.
     pub async fn pass(&mut self, pipeline: Arc<IndexPipeline>) -> Duration {
-        self.take(pipeline);
-        let depth = pace::depth(self.known.view(self.services.now()));
+        self.update_pipeline(pipeline);
+
+        let depth = pace::depth(self.view());
         if depth == Depth::Full
             && let Err(fault) = self.prepare().await
             && !self.known.pipeline.is_abandoned()
         {
-            self.executor
-                .halt(&self.services, &mut self.known, fault)
-                .await;
-            return pace::AT_REST;
+            return self.halt(fault).await;
         }
 
-        let observation = self
-            .services
-            .observe(self.known.view(self.services.now()), depth)
-            .await;
+        let observation = self.services.observe(self.view(), depth).await;
         self.known.observed.update(observation, self.services.now());
 
-        let decision = decide::decide(self.known.view(self.services.now()));
+        let decision = decide::decide(self.view());
 
-        if let Err(fault) = self
+        let executed = self
             .executor
             .execute(&self.services, &mut self.known, decision)
-            .await
-        {
-            self.executor
-                .halt(&self.services, &mut self.known, fault)
-                .await;
-            return pace::AT_REST;
+            .await;
+        match executed {
+            Ok(()) => pace::pause(self.view()),
+            Err(fault) => self.halt(fault).await,
         }
-        pace::pause(self.known.view(self.services.now()))
     }
 
-    /// For a pass that did not return. Says so in status, and gives the time until the next pass, which starts from the
-    /// stored state.
+    /// Cleans up after a pass that panicked, and reports the panic in status. Returns the time
+    /// until the next pass, which starts from the stored state.
     pub async fn recover_from_panic(&mut self) -> Duration {
         tracing::error!("a pass panicked; starting afresh from the stored state");
         self.services.start_afresh();
-        let StreamMemory {
-            generation,
-            slots_dropped,
-            ..
-        } = self.known.memory.stream;
-        self.known = Knowledge::new(self.known.pipeline.clone());
-        // The guard goes on counting, and the markers start over.
-        self.known.memory.stream = StreamMemory {
-            generation: generation + 1,
-            slots_dropped,
-            ..Default::default()
+
+        // The markers start over, but the guard goes on counting the slots that it has dropped.
+        let earlier = &self.known.memory.stream;
+        let stream = StreamMemory {
+            generation: earlier.generation + 1,
+            slots_dropped: earlier.slots_dropped,
+            ..StreamMemory::default()
         };
+        self.known = Knowledge::new(self.known.pipeline.clone());
+        self.known.memory.stream = stream;
+
         self.executor
             .recover_from_panic(&self.services, &self.known.pipeline)
             .await;
-        AFTER_A_PANIC
+        PAUSE_AFTER_A_PANIC
     }
 
-    fn take(&mut self, pipeline: Arc<IndexPipeline>) {
+    fn view(&self) -> View<'_> {
+        self.known.view(self.services.now())
+    }
+
+    /// Takes in the latest version of the resource.
+    fn update_pipeline(&mut self, pipeline: Arc<IndexPipeline>) {
         let known = &mut self.known;
         if !pipeline.asks_the_same_as(&known.pipeline) {
             known.memory.next_observation = NextObservation::FullAtOnce;
-            // They were the former spec's, and must not be reported of this one.
-            known
-                .observed
-                .action_faults
-                .retain(|area, _| matches!(area, Area::Former(_)));
+
+            // The faults arose under the former spec, and must not be reported of the new one.
+            let faults = &mut known.observed.action_faults;
+            faults.retain(|area, _| matches!(area, Area::Former(_)));
         }
         known.pipeline = pipeline;
     }
 
+    /// Gets ready for a full observation: makes the clients, and reads the stored state.
     async fn prepare(&mut self) -> Result<()> {
         let pipeline = self.known.pipeline.clone();
-        // The guard needs no state, so it works even if that cannot be read.
-        self.services
-            .direct_guard(decide::source::guard::orders(&pipeline));
+
+        // The guard needs no state. It gets its orders first, so that it works even if the state
+        // cannot be read.
+        let guard_orders = decide::source::guard::orders(&pipeline);
+        self.services.direct_guard(guard_orders);
         self.services.prepare(&pipeline).await?;
-        let stored = self
-            .executor
-            .store
-            .refresh(&self.services, &pipeline)
-            .await?;
-        if let Some(stored) = stored.filter(|stored| *stored != self.known.state) {
-            // The tasks beside the pass go on counting.
-            let stream = self.known.memory.stream.clone();
-            self.known.state = stored;
-            self.known.memory = Memory {
-                stream,
-                ..Memory::default()
-            };
-            self.known.observed.performed.clear();
+
+        let store = &mut self.executor.store;
+        if let Some(stored) = store.refresh(&self.services, &pipeline).await?
+            && stored != self.known.state
+        {
+            self.adopt_state(stored);
         }
         self.known.observed.action_faults.remove(&Area::State);
         Ok(())
+    }
+
+    /// Goes on from a stored state, and forgets what was decided from the state that it replaces.
+    fn adopt_state(&mut self, stored: State) {
+        self.known.state = stored;
+        self.known.memory = Memory {
+            // The guard and the markers go on counting.
+            stream: self.known.memory.stream.clone(),
+            ..Memory::default()
+        };
+        self.known.observed.performed.clear();
+    }
+
+    /// Ends a pass that cannot read or save its state. Returns the time until the next pass.
+    async fn halt(&mut self, fault: Fault) -> Duration {
+        self.executor
+            .halt(&self.services, &mut self.known, fault)
+            .await;
+        pace::AT_REST
     }
 }

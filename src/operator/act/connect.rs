@@ -1,4 +1,4 @@
-//! Actions in Kafka Connect.
+//! Performs the actions in Kafka Connect.
 
 use kube::{Api, Client};
 
@@ -10,7 +10,7 @@ use crate::{
     operator::{
         model::{ActionReply, ConnectAction, View},
         runtime::{
-            clients::{self, Clients},
+            clients::{Clients, open_connector},
             context::Context,
         },
     },
@@ -28,52 +28,53 @@ pub async fn perform(
         ConnectAction::Restart => clients.connector()?.restart().await?,
         ConnectAction::AskForOffsets => {
             let position = clients.connector()?.position().await?;
-            return Ok(ActionReply::HasOffsets(
-                position.map(|position| !position.is_empty()),
-            ));
+            let has_offsets = position.map(|position| !position.is_empty());
+            return Ok(ActionReply::HasOffsets(has_offsets));
         }
         ConnectAction::Remove(config) => {
-            return clients
-                .connector()?
-                .remove(config.as_ref())
-                .await
-                .map(ActionReply::done_if);
+            let is_removed = clients.connector()?.remove(config.as_ref()).await?;
+            return Ok(ActionReply::done_if(is_removed));
         }
         ConnectAction::Leave(former) if former.is_managed() => {
             return leave_own_worker(context, clients, view).await;
         }
         ConnectAction::Leave(former) => {
-            let work = leave(
-                context.client.clone(),
-                view.pipeline.clone(),
-                (**former).clone(),
-            );
-            return clients
-                .jobs
-                .reply(format!("leave {}", former.address()), work)
-                .await;
+            let key = format!("leave {}", former.address());
+            let client = context.client.clone();
+            let job = leave_cluster(client, view.pipeline.clone(), Connect::clone(former));
+            return clients.jobs.reply(key, job).await;
         }
     }
     Ok(ActionReply::Done)
 }
 
+/// Removes the operator's own Connect worker, and then the worker's topics.
 async fn leave_own_worker(
     context: &Context,
     clients: &Clients,
     view: View<'_>,
 ) -> Result<ActionReply> {
-    if workloads::remove_worker(context, clients, view).await? == ActionReply::Pending {
+    let removal = workloads::remove_worker(context, clients, view).await?;
+    if removal == ActionReply::Pending {
         return Ok(ActionReply::Pending);
     }
+
     for topic in view.names.worker_topics() {
         clients.broker()?.admin.remove_topic(&topic).await?;
     }
     Ok(ActionReply::Done)
 }
 
-async fn leave(client: Client, pipeline: IndexPipeline, former: Connect) -> Result<ActionReply> {
+/// Removes our connector from a Connect cluster that the spec does not name any more.
+async fn leave_cluster(
+    client: Client,
+    pipeline: IndexPipeline,
+    former: Connect,
+) -> Result<ActionReply> {
     let api = Api::namespaced(client.clone(), &pipeline.names().namespace);
     let secrets = Secrets::fetch(&api, former.secrets().collect()).await?;
-    let connector = clients::connector(&client, &pipeline, &former, &secrets).await?;
-    connector.remove(None).await.map(ActionReply::done_if)
+    let connector = open_connector(&client, &pipeline, &former, &secrets).await?;
+
+    let is_removed = connector.remove(None).await?;
+    Ok(ActionReply::done_if(is_removed))
 }

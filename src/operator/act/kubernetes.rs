@@ -1,4 +1,4 @@
-//! Actions in Kubernetes, and the writing of status.
+//! Performs the actions in Kubernetes, and writes the pipeline's finalizer and status.
 
 use kube::{
     Api, Client, ResourceExt,
@@ -13,7 +13,10 @@ use crate::{
     fault::{Result, ignore_not_found},
     operator::{
         model::{ActionReply, KubernetesAction, View},
-        runtime::{clients::Clients, context::Context},
+        runtime::{
+            clients::Clients,
+            context::{Context, FIELD_MANAGER},
+        },
     },
 };
 
@@ -25,87 +28,105 @@ pub async fn perform(
     view: View<'_>,
     action: &KubernetesAction,
 ) -> Result<ActionReply> {
-    let View {
-        pipeline, names, ..
-    } = view;
     match action {
-        KubernetesAction::ConfirmSpec => {
-            let stored = context.api::<IndexPipeline>(names).get(&names.name).await?;
-            return Ok(ActionReply::done_if(
-                stored.uid() == pipeline.uid() && stored.asks_the_same_as(pipeline),
-            ));
-        }
+        KubernetesAction::ConfirmSpec => confirm_spec(context, view).await,
         KubernetesAction::RunIndexers(revision) => {
-            return workloads::run_indexers(context, clients, view, revision).await;
+            workloads::run_indexers(context, clients, view, revision).await
         }
         KubernetesAction::StopIndexers(revision) => {
-            workloads::remove_deployment(context, clients, view, &names.indexer(revision)).await?
+            let name = view.names.indexer(revision);
+            workloads::remove_deployment(context, clients, view, &name).await?;
+            Ok(ActionReply::Done)
         }
         KubernetesAction::RemovePlan(revision) => {
-            workloads::remove_config(context, clients, view, &names.indexer(revision)).await?
+            let name = view.names.indexer(revision);
+            workloads::remove_config_map(context, clients, view, &name).await?;
+            Ok(ActionReply::Done)
         }
-        KubernetesAction::RunWorker => return workloads::run_worker(context, clients, view).await,
-        KubernetesAction::RemoveWorker => {
-            return workloads::remove_worker(context, clients, view).await;
+        KubernetesAction::RunWorker => workloads::run_worker(context, clients, view).await,
+        KubernetesAction::RemoveWorker => workloads::remove_worker(context, clients, view).await,
+        KubernetesAction::RemoveFinalizer => {
+            set_finalizer(context, view.pipeline, Finalizer::Absent).await?;
+            Ok(ActionReply::Done)
         }
-        KubernetesAction::RemoveFinalizer => set_finalizer(context, pipeline, false).await?,
     }
-    Ok(ActionReply::Done)
 }
 
+/// Adds our finalizer, unless the pipeline has it already or is being deleted.
 pub async fn add_finalizer(context: &Context, pipeline: &IndexPipeline) -> Result<()> {
-    if pipeline.is_deleting() || pipeline.finalizers().iter().any(|name| name == FINALIZER) {
+    let has_finalizer = pipeline.finalizers().iter().any(|name| name == FINALIZER);
+    if has_finalizer || pipeline.is_deleting() {
         return Ok(());
     }
-    set_finalizer(context, pipeline, true).await
+    set_finalizer(context, pipeline, Finalizer::Present).await
 }
 
-async fn set_finalizer(
-    context: &Context,
-    pipeline: &IndexPipeline,
-    is_present: bool,
-) -> Result<()> {
-    let names = pipeline.names();
-    let api = context.api::<IndexPipeline>(&names);
-    let Some(stored) = api
-        .get_opt(&names.name)
-        .await?
-        .filter(|stored| stored.uid() == pipeline.uid())
-    else {
-        return Ok(());
-    };
-    let others = stored
-        .finalizers()
-        .iter()
-        .map(String::as_str)
-        .filter(|name| *name != FINALIZER);
-    let finalizers: Vec<_> = others.chain(is_present.then_some(FINALIZER)).collect();
-    let patch = json!({"metadata": {"resourceVersion": stored.resource_version(), "finalizers": finalizers}});
-    api.patch(&names.name, &PatchParams::default(), &Patch::Merge(patch))
-        .await?;
-    Ok(())
-}
-
-/// Replaces it whole. A server-side apply that empties a map leaves a null there, which the schema refuses.
-pub async fn write_status(client: Client, of: &ObjectMeta, status: &Status) -> Result<()> {
+/// Replaces the whole status of the pipeline that has this metadata.
+///
+/// The write is a JSON patch. A server-side apply that empties a map would leave a null there,
+/// which the schema refuses.
+pub async fn write_status(client: Client, metadata: &ObjectMeta, status: &Status) -> Result<()> {
     let mut status = json!(status);
     drop_nulls(&mut status);
     let operations = json!([
-        {"op": "test", "path": "/metadata/uid", "value": of.uid},
+        {"op": "test", "path": "/metadata/uid", "value": metadata.uid},
         {"op": "add", "path": "/status", "value": status},
     ]);
-    let patch =
-        Patch::<()>::Json(serde_json::from_value(operations).expect("both are well-formed"));
-    let api = Api::<DeserializeGuard<IndexPipeline>>::namespaced(
-        client,
-        of.namespace.as_deref().unwrap_or_default(),
-    );
+    let operations = serde_json::from_value(operations).expect("both are well-formed");
+    let patch = Patch::<()>::Json(operations);
+
+    let namespace = metadata.namespace.as_deref().unwrap_or_default();
+    let name = metadata.name.as_deref().unwrap_or_default();
+    let api = Api::<DeserializeGuard<IndexPipeline>>::namespaced(client, namespace);
     let params = PatchParams {
-        field_manager: Some("indexpipe".into()),
+        field_manager: Some(FIELD_MANAGER.into()),
         ..PatchParams::default()
     };
-    ignore_not_found(
-        api.patch_status(of.name.as_deref().unwrap_or_default(), &params, &patch)
-            .await,
-    )
+    ignore_not_found(api.patch_status(name, &params, &patch).await)
+}
+
+/// Reads the pipeline from the API server, and replies `Done` if it still asks for the same things.
+async fn confirm_spec(context: &Context, view: View<'_>) -> Result<ActionReply> {
+    let api = context.api::<IndexPipeline>(view.names);
+    let stored = api.get(&view.names.name).await?;
+
+    let is_unchanged =
+        stored.uid() == view.pipeline.uid() && stored.asks_the_same_as(view.pipeline);
+    Ok(ActionReply::done_if(is_unchanged))
+}
+
+#[derive(PartialEq)]
+enum Finalizer {
+    Present,
+    Absent,
+}
+
+/// Adds or removes our finalizer, and keeps all others. Does nothing if the pipeline is gone, or if
+/// another pipeline has taken its name.
+async fn set_finalizer(
+    context: &Context,
+    pipeline: &IndexPipeline,
+    wanted: Finalizer,
+) -> Result<()> {
+    let names = pipeline.names();
+    let api = context.api::<IndexPipeline>(&names);
+    let Some(stored) = api.get_opt(&names.name).await? else {
+        return Ok(());
+    };
+    if stored.uid() != pipeline.uid() {
+        return Ok(());
+    }
+
+    let mut finalizers = stored.finalizers().to_vec();
+    finalizers.retain(|name| name != FINALIZER);
+    if wanted == Finalizer::Present {
+        finalizers.push(FINALIZER.into());
+    }
+
+    let patch = Patch::Merge(json!({
+        "metadata": {"resourceVersion": stored.resource_version(), "finalizers": finalizers},
+    }));
+    api.patch(&names.name, &PatchParams::default(), &patch)
+        .await?;
+    Ok(())
 }

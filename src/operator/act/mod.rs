@@ -1,4 +1,7 @@
-//! Carrying out a decision: the executor, and what each action means in each service.
+//! Carries out a decision.
+//!
+//! The `executor` saves the state, writes status and starts the actions. The other files say what
+//! each action means in each service.
 
 pub mod connect;
 pub mod executor;

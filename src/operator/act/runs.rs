@@ -1,4 +1,4 @@
-//! What a run asks of the source and the engine.
+//! Answers the queries that a run puts to the source and the search engine.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::{
     fault::Result,
     operator::{
         model::{ActionReply, RunAction, RunAnswer, RunQuery, Survey, Totals, View},
-        runtime::clients::Clients,
+        runtime::clients::{Clients, open_database},
     },
     search::Engine,
     source::{Database, Servers, ranges},
@@ -19,13 +19,16 @@ use crate::{
 };
 
 pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> Result<ActionReply> {
-    let (database, engine) = (clients.database()?, clients.engine()?);
+    let database = clients.database()?;
+    let engine = clients.engine()?;
     let plan = &view.revision(&action.revision).plan;
-    let index = view.names.index(&action.revision);
+    let own_index = view.names.index(&action.revision);
     let schema = view.names.database_object();
+
     let answer = match &action.query {
         RunQuery::OpenTransactions { before } => {
-            RunAnswer::OpenTransactions(database.open_before(*before).await?)
+            let open_transactions = database.open_before(*before).await?;
+            RunAnswer::OpenTransactions(open_transactions)
         }
         RunQuery::AlignChangedAt {
             column,
@@ -34,15 +37,9 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
             seed,
         } => {
             let changed_at = &plan.changed_at[*column];
-            let range = ranges::next(
-                database,
-                plan,
-                &changed_at.table,
-                &changed_at.key,
-                after.clone(),
-                *rows,
-            )
-            .await?;
+            let table = &changed_at.table;
+            let key = &changed_at.key;
+            let range = ranges::next(database, plan, table, key, after.clone(), *rows).await?;
             database
                 .align_changed_at(plan, &schema, changed_at, &range, *seed)
                 .await?;
@@ -52,15 +49,17 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
             }
         }
         RunQuery::CutRanges { after, rows, count } => {
-            RunAnswer::Ranges(cut(database, plan, after.clone(), *rows, *count).await?)
+            let ranges = cut_ranges(database, plan, after.clone(), *rows, *count).await?;
+            RunAnswer::Ranges(ranges)
         }
         RunQuery::SequenceNumbers(indices) => {
             let mut numbers = BTreeMap::new();
             for (side, index) in indices {
                 numbers.insert(*side, engine.sequence_numbers(index).await?);
             }
-            // The ranges may ask by a search what is there, and that must show every earlier write on every copy.
-            engine.refresh(&index).await?;
+            // The step for a range may use a search to find out what the index holds. That search
+            // must show every earlier write, on every copy of a shard.
+            engine.refresh(&own_index).await?;
             RunAnswer::SequenceNumbers(numbers)
         }
         RunQuery::Survey(indices) => {
@@ -71,22 +70,15 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
             RunAnswer::Surveys(surveys)
         }
         RunQuery::Sample(checks) => {
-            let sampling = sample(
-                engine.clone(),
-                clients.primary()?.clone(),
-                index,
-                plan.search_path.clone(),
-                checks.clone(),
-            );
-            let run = action.run.clone();
-            let work = async move {
-                let answer = sampling.await?;
-                Ok(ActionReply::Run { run, answer })
+            let runner = CheckRunner {
+                engine: engine.clone(),
+                primary: clients.primary()?.clone(),
+                index: own_index,
+                search_path: plan.search_path.clone(),
             };
-            return clients
-                .jobs
-                .reply(format!("checks of {}", action.run), work)
-                .await;
+            let job = runner.run(action.run.clone(), checks.clone());
+            let key = format!("checks of {}", action.run);
+            return clients.jobs.reply(key, job).await;
         }
         RunQuery::Totals {
             counts_writes,
@@ -94,7 +86,7 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
         } => {
             let mut totals = Totals::default();
             if *counts_writes {
-                totals.writes = writes(engine, &index).await?;
+                totals.writes = count_writes(engine, &own_index).await?;
             }
             if *counts_changed_at_rows {
                 totals.changed_at_rows = database.estimated_changed_at_rows(&schema).await?;
@@ -102,101 +94,107 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
             RunAnswer::Totals(totals)
         }
     };
+
     Ok(ActionReply::Run {
         run: action.run.clone(),
         answer,
     })
 }
 
-async fn cut(
+/// Cuts the next `count` ranges from the root table, or fewer if the table ends.
+async fn cut_ranges(
     database: &Database,
     plan: &Plan,
     mut after: Option<Key>,
-    rows: usize,
+    rows_per_range: usize,
     count: usize,
 ) -> Result<Vec<KeyRange>> {
+    let root = &plan.nodes[0].table;
     let mut cut = Vec::new();
     while cut.len() < count {
-        let range = ranges::next(
-            database,
-            plan,
-            &plan.nodes[0].table,
-            &plan.range_key,
-            after,
-            rows,
-        )
-        .await?;
+        let range =
+            ranges::next(database, plan, root, &plan.range_key, after, rows_per_range).await?;
         after = range.until.clone();
         cut.push(range);
-        if after.is_none() {
+
+        let has_table_ended = after.is_none();
+        if has_table_ended {
             break;
         }
     }
     Ok(cut)
 }
 
+/// Refreshes an index, counts its documents, and finds out whether it took a write meanwhile.
 async fn survey(engine: &Engine, index: &str) -> Result<Survey> {
-    // The refresh comes second, so that everything up to these numbers can be found.
-    let sequence_numbers = engine.sequence_numbers(index).await?;
+    // The refresh comes second, so that a search finds every write up to these numbers.
+    let numbers_before = engine.sequence_numbers(index).await?;
     engine.refresh(index).await?;
     let documents = engine.count(index).await?;
-    let is_quiet = engine.sequence_numbers(index).await? == sequence_numbers;
+    let numbers_after = engine.sequence_numbers(index).await?;
+
     Ok(Survey {
-        sequence_numbers,
+        is_quiet: numbers_after == numbers_before,
+        sequence_numbers: numbers_before,
         documents,
-        is_quiet,
     })
 }
 
-async fn writes(engine: &Engine, index: &str) -> Result<i64> {
-    Ok(engine.sequence_numbers(index).await?.iter().sum())
+async fn count_writes(engine: &Engine, index: &str) -> Result<i64> {
+    let sequence_numbers = engine.sequence_numbers(index).await?;
+    Ok(sequence_numbers.iter().sum())
 }
 
-/// The user's SQL gets a connection of its own, so that it holds up nothing else.
-async fn sample(
+/// Runs the user's `verification.checks`. The runner owns its values, since the checks may outlast
+/// the pass.
+struct CheckRunner {
     engine: Engine,
     primary: Servers,
     index: String,
     search_path: String,
-    checks: Vec<Check>,
-) -> Result<RunAnswer> {
-    let writes_before = if checks.is_empty() {
-        0
-    } else {
-        writes(&engine, &index).await?
-    };
-    engine.refresh(&index).await?;
-    let mut samples = Vec::new();
-    for check in checks {
-        let counts = counts(&engine, &primary, &index, &search_path, &check)
-            .await
-            .map_err(|fault| fault.message);
-        samples.push(CheckSample {
-            name: check.name,
-            min_hits: check.min_hits.unwrap_or(0),
-            counts,
-        });
-    }
-    Ok(RunAnswer::Samples {
-        samples,
-        writes_before,
-    })
 }
 
-async fn counts(
-    engine: &Engine,
-    primary: &Servers,
-    index: &str,
-    search_path: &str,
-    check: &Check,
-) -> Result<(i64, Option<i64>)> {
-    let hits = engine.matches(index, check.search_body()).await?;
-    let Some(statement) = &check.sql else {
-        return Ok((hits, None));
-    };
-    let rows = primary
-        .open(1, "indexpipe-operator")?
-        .count(search_path, statement)
-        .await?;
-    Ok((hits, Some(rows)))
+impl CheckRunner {
+    /// Refreshes the index, and takes the counts of each check. A check that cannot run has its
+    /// error in its sample.
+    async fn run(self, run: String, checks: Vec<Check>) -> Result<ActionReply> {
+        let writes_before = if checks.is_empty() {
+            0
+        } else {
+            count_writes(&self.engine, &self.index).await?
+        };
+        self.engine.refresh(&self.index).await?;
+
+        let mut samples = Vec::new();
+        for check in checks {
+            let counts = self.count_hits_and_rows(&check).await;
+            samples.push(CheckSample {
+                name: check.name,
+                min_hits: check.min_hits.unwrap_or(0),
+                counts: counts.map_err(|fault| fault.message),
+            });
+        }
+
+        let answer = RunAnswer::Samples {
+            samples,
+            writes_before,
+        };
+        Ok(ActionReply::Run { run, answer })
+    }
+
+    /// Returns the hits of the check's search, and the count of its SQL if it has any.
+    async fn count_hits_and_rows(&self, check: &Check) -> Result<(i64, Option<i64>)> {
+        let hits = self
+            .engine
+            .matches(&self.index, check.search_body())
+            .await?;
+        let Some(statement) = &check.sql else {
+            return Ok((hits, None));
+        };
+
+        // The user's SQL gets a connection of its own, so that it holds up nothing else.
+        let database = open_database(&self.primary)?;
+        let rows = database.count(&self.search_path, statement).await?;
+        Ok((hits, Some(rows)))
+    }
 }

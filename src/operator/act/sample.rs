@@ -1,4 +1,8 @@
-//! Compares a sample of a revision's documents with a server that the revision does not believe yet. It only reads.
+//! Compares a sample of a revision's documents with a server that the revision does not believe
+//! yet. Nothing is written.
+//!
+//! A sample is taken from each side. Rows of the source show whether the index lacks documents or
+//! has other values. Ids from the index show whether the source lacks rows.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -21,17 +25,27 @@ use crate::{
     verify::{compare::Comparison, divergence::Divergence},
 };
 
-/// With this many documents from each side, a share near a tenth is found to within about one in a hundred.
+/// The number of documents to take from each side. With this many, a share near a tenth is found to
+/// within about one in a hundred.
 const SAMPLE_SIZE: usize = 2000;
-/// The source's sample is made of runs of neighbouring rows, since each run costs a query.
-const ROWS_IN_A_RUN: usize = 10;
-const BATCH_SIZE: usize = 250;
-/// All pipelines share the operator's memory.
-const BATCH_BYTES: usize = 4 << 20;
-const BATCH_LIMIT: Duration = Duration::from_secs(15);
-/// A batch that cannot be read is cut into this many.
-const PARTS: usize = 8;
+/// The source's sample is made of clusters of neighbouring rows, since each cluster costs a query.
+const ROWS_PER_CLUSTER: usize = 10;
+const KEYS_PER_BATCH: usize = 250;
+/// A batch is kept small, because all pipelines share the operator's memory.
+const MAX_BATCH_BYTES: usize = 4 << 20;
+const BATCH_TIME_LIMIT: Duration = Duration::from_secs(15);
+/// A batch that cannot be read is cut into this many parts.
+const PARTS_OF_A_FAILED_BATCH: usize = 8;
 
+/// Whether the list of rejected documents can be read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rejections {
+    InLedger,
+    /// The pipeline has no ledger.
+    Unknown,
+}
+
+/// Compares one revision's index with one server.
 pub struct Sampler<'a> {
     database: &'a Database,
     engine: &'a Engine,
@@ -40,11 +54,20 @@ pub struct Sampler<'a> {
     index: String,
     ledger: Ledger,
     layout: Layout,
-    /// Fields that the source does not give.
-    ignored: Vec<String>,
-    /// The time by which retention is judged.
+    /// The fields that do not come from the source.
+    ignored_fields: Vec<String>,
+    /// The time by which retention is judged, in seconds since 1970.
     as_of: i64,
-    found: Divergence,
+    divergence: Divergence,
+}
+
+/// What is asked about a batch of keys.
+#[derive(Clone, Copy)]
+enum Question {
+    /// Whether the index has the source's documents, with the same values.
+    Values,
+    /// Whether the source has the index's documents.
+    Presence,
 }
 
 impl<'a> Sampler<'a> {
@@ -56,7 +79,12 @@ impl<'a> Sampler<'a> {
         revision: &Revision,
         ignore_fields: &[String],
     ) -> Self {
-        let vectors = revision.embeddings.iter().map(|embedding| &embedding.field);
+        let mut ignored_fields = ignore_fields.to_vec();
+        ignored_fields.extend(revision.ingested_fields.iter().cloned());
+        for embedding in &revision.embeddings {
+            ignored_fields.push(embedding.field.clone());
+        }
+
         Self {
             database,
             engine,
@@ -64,135 +92,131 @@ impl<'a> Sampler<'a> {
             index: names.index(&revision.id),
             ledger: Ledger::new(engine, names, &revision.id),
             layout: Layout::new(revision.plan.clone()),
-            ignored: ignore_fields
-                .iter()
-                .chain(&revision.ingested_fields)
-                .chain(vectors)
-                .cloned()
-                .collect(),
+            ignored_fields,
             as_of: jiff::Timestamp::now().as_second(),
-            found: Divergence::default(),
+            divergence: Divergence::default(),
         }
     }
 
-    /// `has_ledger` says whether the list of rejected documents can be asked.
-    pub async fn run(mut self, has_ledger: bool) -> Result<Sampled> {
-        match self.compare(has_ledger).await {
-            Ok(()) => Ok(Sampled::Read(self.found)),
-            Err(fault)
-                if matches!(
-                    fault.reason,
-                    Reason::SourceRefused | Reason::PermissionDenied
-                ) =>
-            {
-                Ok(Sampled::Unreadable)
-            }
-            Err(fault) => Err(fault),
+    /// Compares both samples, and returns how far the index and the server differ.
+    pub async fn run(mut self, rejections: Rejections) -> Result<Sampled> {
+        let Err(fault) = self.compare(rejections).await else {
+            return Ok(Sampled::Read(self.divergence));
+        };
+        match fault.reason {
+            Reason::SourceRefused | Reason::PermissionDenied => Ok(Sampled::Unreadable),
+            _ => Err(fault),
         }
     }
 
-    async fn compare(&mut self, has_ledger: bool) -> Result<()> {
+    async fn compare(&mut self, rejections: Rejections) -> Result<()> {
         self.engine.refresh(&self.index).await?;
-        let mut in_source = self.scattered_keys().await?;
-        if has_ledger {
-            in_source = self.without_rejected(in_source).await?;
-        }
-        self.in_batches(in_source, Check::Values).await?;
 
-        let mut in_index = Vec::new();
-        for id in self.engine.random_ids(&self.index, SAMPLE_SIZE).await? {
-            // An id that no row can have was written by something else, and says nothing of the server.
-            in_index.extend(self.layout.plan.key_of(&id));
+        let mut source_keys = self.sample_source().await?;
+        if rejections == Rejections::InLedger {
+            source_keys = self.without_rejected(source_keys).await?;
         }
-        self.in_batches(in_index, Check::Presence).await
+        self.check_in_batches(source_keys, Question::Values).await?;
+
+        let index_keys = self.sample_index().await?;
+        self.check_in_batches(index_keys, Question::Presence).await
     }
 
-    /// Walks the root's key from end to end. The gaps between runs vary, so that no pattern in the ids is missed.
-    async fn scattered_keys(&self) -> Result<Vec<Key>> {
+    /// Walks the root's key from end to end, and returns the keys of scattered clusters of rows.
+    /// The number of rows skipped between clusters varies, so that no pattern in the ids is missed.
+    async fn sample_source(&self) -> Result<Vec<Key>> {
         let plan = &self.layout.plan;
-        let rows = self
-            .database
-            .estimated_rows(&plan.nodes[0].table)
-            .await?
-            .max(self.engine.count(&self.index).await?);
-        let mut usual_gap =
-            (rows.max(0) as usize * ROWS_IN_A_RUN / SAMPLE_SIZE).saturating_sub(ROWS_IN_A_RUN);
-        let mut runs: Vec<Vec<Key>> = Vec::new();
-        let mut rest = Some(KeyRange::default());
-        while let Some(range) = rest {
-            let gap = fastrand::usize(..=2 * usual_gap);
-            let run;
-            (run, rest) =
-                ranges::ids_after_skipping(self.database, plan, &range, gap, ROWS_IN_A_RUN).await?;
-            runs.push(run);
-            // The table is far larger than it was thought to be.
-            if runs.len() * ROWS_IN_A_RUN > 2 * SAMPLE_SIZE {
-                runs = runs.into_iter().step_by(2).collect();
-                usual_gap = 2 * usual_gap + ROWS_IN_A_RUN;
+        let estimated_rows = self.database.estimated_rows(&plan.nodes[0].table).await?;
+        let documents = self.engine.count(&self.index).await?;
+        let rows = estimated_rows.max(documents).max(0) as usize;
+
+        let stride = rows * ROWS_PER_CLUSTER / SAMPLE_SIZE;
+        let mut mean_skip = stride.saturating_sub(ROWS_PER_CLUSTER);
+        let mut clusters: Vec<Vec<Key>> = Vec::new();
+        let mut unread = Some(KeyRange::default());
+        while let Some(range) = unread {
+            let skip = fastrand::usize(..=2 * mean_skip);
+            let (cluster, rest) =
+                ranges::ids_after_skipping(self.database, plan, &range, skip, ROWS_PER_CLUSTER)
+                    .await?;
+            clusters.push(cluster);
+            unread = rest;
+
+            // If the table is far larger than its estimate, keep every second cluster, and double
+            // the stride from here on.
+            if clusters.len() * ROWS_PER_CLUSTER > 2 * SAMPLE_SIZE {
+                clusters = clusters.into_iter().step_by(2).collect();
+                mean_skip = 2 * mean_skip + ROWS_PER_CLUSTER;
             }
         }
-        Ok(runs.concat())
+        Ok(clusters.concat())
     }
 
-    /// The index lacks a rejected document whichever server it comes from.
+    /// Returns the keys of random documents in the index.
+    async fn sample_index(&self) -> Result<Vec<Key>> {
+        let mut keys = Vec::new();
+        for id in self.engine.random_ids(&self.index, SAMPLE_SIZE).await? {
+            // An id that no row can have was written by something else, and says nothing about
+            // the server.
+            if let Some(key) = self.layout.plan.key_of(&id) {
+                keys.push(key);
+            }
+        }
+        Ok(keys)
+    }
+
+    /// Leaves out the keys of rejected documents, which the index lacks whichever server they come
+    /// from.
     async fn without_rejected(&self, keys: Vec<Key>) -> Result<Vec<Key>> {
         let ids: Vec<_> = keys.iter().map(|key| self.layout.plan.id_of(key)).collect();
-        let listed = self.ledger.rejections(&ids).await?;
-        Ok(keys
-            .into_iter()
-            .zip(listed)
-            .filter(|(_, rejection)| rejection.is_none())
-            .map(|(key, _)| key)
-            .collect())
+        let rejections = self.ledger.rejections(&ids).await?;
+
+        let mut kept = Vec::new();
+        for (key, rejection) in keys.into_iter().zip(rejections) {
+            if rejection.is_none() {
+                kept.push(key);
+            }
+        }
+        Ok(kept)
     }
 
-    /// A key that cannot be read even on its own is left out of the sample.
-    async fn in_batches(&mut self, keys: Vec<Key>, check: Check) -> Result<()> {
-        let mut batches: Vec<_> = keys.chunks(BATCH_SIZE).collect();
+    /// Asks the question about all the keys, and cuts up each batch that cannot be read. A key that
+    /// cannot be read even on its own is left out of the sample.
+    async fn check_in_batches(&mut self, keys: Vec<Key>, question: Question) -> Result<()> {
+        let mut batches: Vec<&[Key]> = keys.chunks(KEYS_PER_BATCH).collect();
         while let Some(batch) = batches.pop() {
-            let checked = match check {
-                Check::Values => self.check_values(batch).await,
-                Check::Presence => self.check_presence(batch).await,
+            let checked = match question {
+                Question::Values => self.check_values(batch).await,
+                Question::Presence => self.check_presence(batch).await,
             };
-            match checked {
-                Ok(()) => {}
+            let is_bad_row = match checked {
+                Ok(()) => continue,
                 Err(ReadError::Fault(fault)) => return Err(fault),
-                Err(ReadError::BadRow(_))
-                    if self
-                        .database
-                        .exclude_failing_join_rows(&self.layout.plan)
-                        .await? =>
-                {
-                    batches.push(batch);
-                }
-                Err(_) if batch.len() > 1 => {
-                    batches.extend(batch.chunks(batch.len().div_ceil(PARTS)))
-                }
-                Err(_) => {}
+                Err(ReadError::BadRow(_)) => true,
+                Err(_) => false,
+            };
+
+            let plan = &self.layout.plan;
+            if is_bad_row && self.database.exclude_failing_join_rows(plan).await? {
+                batches.push(batch);
+            } else if batch.len() > 1 {
+                let part_size = batch.len().div_ceil(PARTS_OF_A_FAILED_BATCH);
+                batches.extend(batch.chunks(part_size));
             }
         }
         Ok(())
     }
 
-    async fn snapshot(&self) -> Result<Snapshot, Fault> {
-        let snapshot = self
-            .database
-            .snapshot(&self.layout.plan, BATCH_LIMIT)
-            .await?;
-        if snapshot.boot() != self.lineage.boot {
-            return Err(server_changed());
-        }
-        Ok(snapshot.isolating_failures(true))
-    }
-
+    /// Builds the documents with these keys, and counts those that the index lacks or has
+    /// otherwise.
     async fn check_values(&mut self, keys: &[Key]) -> Result<(), ReadError> {
         let plan = &self.layout.plan;
         let queries = self.database.dialect().queries(plan);
-        let batch = self
-            .snapshot()
-            .await?
-            .batch(&self.layout, &queries, keys, BATCH_BYTES)
+        let snapshot = self.snapshot().await?;
+        let batch = snapshot
+            .batch(&self.layout, &queries, keys, MAX_BATCH_BYTES)
             .await?;
+
         let mut positions = Vec::new();
         let mut addresses: Vec<Address> = Vec::new();
         for (position, root) in batch.roots.iter().enumerate() {
@@ -203,49 +227,58 @@ impl<'a> Sampler<'a> {
         }
 
         let comparison = Comparison {
-            ignore: &self.ignored,
+            ignore: &self.ignored_fields,
             shared_fields_only: false,
             leniency: None,
         };
         let mut pager = Pager::default();
-        let mut done = 0;
-        while done < addresses.len() {
+        let mut fetched = 0;
+        while fetched < addresses.len() {
             let page = pager
-                .next(self.engine, &self.index, &addresses[done..])
+                .next(self.engine, &self.index, &addresses[fetched..])
                 .await?;
-            for (&position, stored) in positions[done..].iter().zip(&page) {
+            for (&position, stored) in positions[fetched..].iter().zip(&page) {
                 let Ok(document) = batch.document(position) else {
                     continue;
                 };
                 let document = str::from_utf8(&document).expect("it is made of text");
-                let is_equal = stored.as_ref().is_some_and(|stored| {
-                    comparison.differences(document, stored.json()).is_empty()
-                });
-                self.found.source_documents += 1;
-                self.found.missing_or_mismatched += i64::from(!is_equal);
+                let is_equal = match stored {
+                    Some(stored) => comparison.differences(document, stored.json()).is_empty(),
+                    None => false,
+                };
+
+                self.divergence.source_documents += 1;
+                if !is_equal {
+                    self.divergence.missing_or_mismatched += 1;
+                }
             }
-            done += page.len();
+            fetched += page.len();
         }
         Ok(())
     }
 
+    /// Counts the keys for which the source has no root row.
     async fn check_presence(&mut self, keys: &[Key]) -> Result<(), ReadError> {
         let roots = self
             .snapshot()
             .await?
             .present(&self.layout.plan, keys)
             .await?;
-        let present: HashSet<_> = roots.iter().map(|root| &root.key).collect();
-        self.found.index_documents += keys.len() as i64;
-        self.found.extra += keys.iter().filter(|key| !present.contains(key)).count() as i64;
+        let present: HashSet<&Key> = roots.iter().map(|root| &root.key).collect();
+        let absent = keys.iter().filter(|key| !present.contains(key)).count();
+
+        self.divergence.index_documents += keys.len() as i64;
+        self.divergence.extra += absent as i64;
         Ok(())
     }
-}
 
-#[derive(Clone, Copy)]
-enum Check {
-    /// Whether the index has the source's documents, with the same values.
-    Values,
-    /// Whether the source has the index's documents.
-    Presence,
+    /// Begins a read, and fails if the connection leads to another server than the one to compare.
+    async fn snapshot(&self) -> Result<Snapshot, Fault> {
+        let plan = &self.layout.plan;
+        let snapshot = self.database.snapshot(plan, BATCH_TIME_LIMIT).await?;
+        if snapshot.boot() != self.lineage.boot {
+            return Err(server_changed());
+        }
+        Ok(snapshot.isolating_failures(true))
+    }
 }

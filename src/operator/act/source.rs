@@ -1,14 +1,14 @@
-//! Actions in the database.
+//! Performs the actions in the database.
 
 use std::collections::BTreeMap;
 
-use super::sample::Sampler;
+use super::sample::{Rejections, Sampler};
 use crate::{
     api::{IndexPipeline, Reason, RevisionId},
     fault::{Fault, Result},
     operator::{
         model::{ActionReply, Comparisons, SlotAction, SourceAction, SourceObservation, View},
-        runtime::clients::Clients,
+        runtime::clients::{Clients, open_database},
     },
     protocol::{
         lineage::{Lineage, Site},
@@ -32,22 +32,23 @@ pub async fn perform(
             });
         }
         SourceAction::Compare { lineage, revisions } => {
-            return compare(clients, view, lineage, revisions).await;
+            return compare_samples(clients, view, lineage, revisions).await;
         }
         SourceAction::Leave(former) => {
+            let former_primary = clients.former_primary(former);
             let present = view.observed.source.last().map(SourceObservation::site);
-            let work = leave(
-                clients.former_uri(former),
+            let job = leave(
+                former_primary,
                 former.clone(),
                 present,
                 view.pipeline.clone(),
             );
-            return clients.jobs.reply(format!("leave {former:?}"), work).await;
+            return clients.jobs.reply(format!("leave {former:?}"), job).await;
         }
         SourceAction::CreateChangedAtTable => clients.database()?.create_changed_at(&name).await?,
         SourceAction::DropChangedAtTable => clients.database()?.drop_changed_at(&name).await?,
         SourceAction::OpenTickets { above } => {
-            clients.database()?.open_tickets(&name, above.0).await?
+            clients.database()?.open_tickets(&name, above.0).await?;
         }
         SourceAction::Release => clients.database()?.release(view.pipeline).await?,
     }
@@ -67,49 +68,56 @@ pub async fn perform_on_slot(
     match action {
         SlotAction::Publish(tables) => slots.publish(&name, tables).await?,
         SlotAction::Create { fails_over } => {
-            let is_made = slots.create_slot(&name, *fails_over).await?;
-            return Ok(ActionReply::done_if(is_made));
+            let is_created = slots.create_slot(&name, *fails_over).await?;
+            return Ok(ActionReply::done_if(is_created));
         }
         SlotAction::Drop => slots.drop_slot(&name).await?,
     }
     Ok(ActionReply::Done)
 }
 
+/// Removes what the pipeline made in a database that its URI does not lead to any more.
 async fn leave(
-    primary: Option<Servers>,
+    former_primary: Option<Servers>,
     former: Site,
     present: Option<Site>,
     pipeline: IndexPipeline,
 ) -> Result<ActionReply> {
-    let primary = primary
-        .ok_or_else(|| Fault::new(Reason::SecretMissing, "The operator no longer has its URI."))?;
-    primary
-        .open(1, "indexpipe-operator")?
-        .leave(&pipeline, &former, present.as_ref())
-        .await?;
+    let Some(former_primary) = former_primary else {
+        let message = "The operator no longer has its URI.";
+        return Err(Fault::new(Reason::SecretMissing, message));
+    };
+
+    let database = open_database(&former_primary)?;
+    database.leave(&pipeline, &former, present.as_ref()).await?;
     Ok(ActionReply::Done)
 }
 
-/// It can take minutes on a large table, so it runs beside the passes, on a connection of its own.
-async fn compare(
+/// Compares a sample of each revision's index with the server that has this lineage.
+///
+/// A comparison can take minutes on a large table, so it runs as a job beside the passes, on a
+/// connection of its own.
+async fn compare_samples(
     clients: &Clients,
     view: View<'_>,
     lineage: &Lineage,
     ids: &[RevisionId],
 ) -> Result<ActionReply> {
     let key = format!("compare {ids:?} with {}", lineage.boot);
-    let database = clients.primary()?.open(1, "indexpipe-operator")?;
+
+    // The job may outlast the pass, so it gets copies of all that it needs.
+    let database = open_database(clients.primary()?)?;
     let engine = clients.engine()?.clone();
     let lineage = lineage.clone();
     let names = view.names.clone();
     let revisions: Vec<Revision> = ids.iter().map(|id| view.revision(id).clone()).collect();
     let ignore_fields = view.spec().verification.ignore_fields.clone();
-    let has_ledger = view
-        .observed
-        .search
-        .last()
-        .is_some_and(|search| search.indices.has_ledger(view.names));
-    let work = async move {
+    let rejections = match view.observed.search.last() {
+        Some(search) if search.indices.has_ledger(view.names) => Rejections::InLedger,
+        _ => Rejections::Unknown,
+    };
+
+    let job = async move {
         let mut by_revision = BTreeMap::new();
         for revision in revisions {
             let sampler = Sampler::new(
@@ -120,12 +128,13 @@ async fn compare(
                 &revision,
                 &ignore_fields,
             );
-            by_revision.insert(revision.id, sampler.run(has_ledger).await?);
+            let sampled = sampler.run(rejections).await?;
+            by_revision.insert(revision.id, sampled);
         }
         Ok(ActionReply::Compared(Comparisons {
             lineage,
             by_revision,
         }))
     };
-    clients.jobs.reply(key, work).await
+    clients.jobs.reply(key, job).await
 }

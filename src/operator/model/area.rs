@@ -1,22 +1,24 @@
-//! The areas of a pipeline.
+//! The areas of a pipeline, by which actions are ordered and faults are kept apart.
+//!
+//! Each area keeps its own fault, so that one failure hides no other. The actions of one area run
+//! in turn, and stop at the first that does not finish. Different areas run side by side.
 
 use std::fmt;
 
 use crate::api::RevisionId;
 
-/// Each keeps its own fault, so that one failure hides no other. An area's actions run in turn, and stop at the first
-/// that does not finish; different areas run side by side.
+/// A part of a pipeline that can fail on its own.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Area {
     /// The finalizer, the Secrets and the stored state.
     State,
-    /// Whether the alias can be ours.
+    /// The pipeline's claim to its alias.
     Claim,
     Source,
     /// Planning the revision that the spec asks for.
     Spec,
     Publication,
-    /// The slot too, since the two are made and replaced together.
+    /// The connector and the slot, which are made and replaced together.
     Connector,
     /// The operator's own Connect worker.
     Worker,
@@ -24,7 +26,7 @@ pub enum Area {
     Topics,
     Markers,
     Offsets,
-    /// Removing events that have been indexed.
+    /// Removing events from Kafka once they have been indexed.
     Trimming,
     Search,
     Index(RevisionId),
@@ -32,19 +34,19 @@ pub enum Area {
     Ledger,
     /// Tidying the ledger, and retrying rejected documents.
     Upkeep,
-    /// `wait` and `reindex`.
+    /// The `wait` and `reindex` requests.
     Requests,
     Deployments,
     Run(RevisionId),
     Alias,
     Retirement,
-    /// A database or a Kafka Connect that the spec no longer names, by its description.
+    /// A database or a Connect cluster that the spec does not name any more. The text describes it.
     Former(String),
     Removal(Part),
     Deletion,
 }
 
-/// How the log names an area.
+/// Names an area in the log.
 impl fmt::Display for Area {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -55,7 +57,7 @@ impl fmt::Display for Area {
     }
 }
 
-/// What a deletion removes.
+/// One of the things that the deletion of a pipeline removes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     Indexers,

@@ -1,9 +1,9 @@
-//! Kubernetes events.
+//! The Kubernetes events that the operator sends about a pipeline.
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub reason: String,
-    /// For what needs a person.
+    /// An event is a warning only if it needs a person.
     pub is_warning: bool,
     pub message: String,
 }

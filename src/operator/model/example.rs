@@ -1,4 +1,6 @@
-//! A healthy pipeline for unit tests to disturb: a live revision, and a former one in its rollback window.
+//! A healthy pipeline for unit tests to disturb.
+//!
+//! The pipeline has a live revision, and a former revision that is in its rollback window.
 
 use std::{sync::Arc, time::Duration};
 
@@ -32,6 +34,9 @@ use crate::{
 pub const LIVE: &str = "r4357d67d";
 pub const FORMER: &str = "r02cc88e6";
 
+const PIPELINE_JSON: &str = include_str!("../../protocol/fixtures/format-1/pipeline.json");
+const STATE_JSON: &str = include_str!("../../protocol/fixtures/format-1/state-live.json");
+
 pub struct Example {
     pub known: Knowledge,
     pub now: Timestamp,
@@ -39,38 +44,30 @@ pub struct Example {
 
 impl Example {
     pub fn healthy() -> Self {
-        let pipeline: IndexPipeline = serde_json::from_str(include_str!(
-            "../../protocol/fixtures/format-1/pipeline.json"
-        ))
-        .unwrap();
-        let mut known = Knowledge::new(Arc::new(pipeline));
+        let pipeline: IndexPipeline = serde_json::from_str(PIPELINE_JSON).unwrap();
         let now = "2026-12-27T09:44:00Z".parse().unwrap();
-        known.state = open_state(include_str!(
-            "../../protocol/fixtures/format-1/state-live.json"
-        ))
-        .unwrap();
-        // That state was taken while rejected documents made a check fail.
-        for proof in known
-            .state
-            .revisions
-            .iter_mut()
-            .flat_map(|revision| &mut revision.proof)
-        {
-            proof.report.checks.clear();
+        let mut known = Knowledge::new(Arc::new(pipeline));
+
+        known.state = open_state(STATE_JSON).unwrap();
+        // The stored state was taken while rejected documents made a check fail.
+        for revision in &mut known.state.revisions {
+            if let Some(proof) = &mut revision.proof {
+                proof.report.checks.clear();
+            }
         }
+
         known.memory.desired = Desired {
             id: RevisionId::new(LIVE),
             ..Desired::default()
         };
         for id in [LIVE, FORMER] {
-            known.memory.followers.insert(
-                RevisionId::new(id),
-                Follower {
-                    current_as_of: Some(now),
-                    ..Follower::default()
-                },
-            );
+            let follower = Follower {
+                current_as_of: Some(now),
+                ..Follower::default()
+            };
+            known.memory.followers.insert(RevisionId::new(id), follower);
         }
+
         let mut example = Self { known, now };
         example.observe(|_, _| ());
         example
@@ -108,64 +105,67 @@ impl Example {
         self.now - Duration::from_secs(seconds)
     }
 
-    /// Makes an observation in which all is well, but for what `disturb` does to it.
+    /// Makes an observation in which all is well, except for what `disturb` does to it.
     pub fn observe(&mut self, disturb: impl FnOnce(&mut Observation, &mut FullObservation)) {
-        let idle = Offsets {
-            start: vec![0],
-            committed: vec![0],
-            end: vec![0],
-        };
-        let offsets = [LIVE, FORMER].map(|id| {
-            (
-                RevisionId::new(id),
-                GroupOffsets {
-                    changes: idle.clone(),
-                    work: idle.clone(),
-                },
-            )
-        });
-        let source = self.source();
+        let mut observation = self.healthy_observation();
+        let mut full = self.healthy_full_observation();
+        disturb(&mut observation, &mut full);
+
+        observation.full = Some(full);
+        self.known.observed.update(observation, self.now);
+    }
+
+    fn healthy_observation(&self) -> Observation {
         let markers = MarkerReport {
             last_arrival: Some(Arrival {
                 sent_at: self.now,
                 config: String::new(),
             }),
             last_ticket: Some(MarkerTicket {
-                site: source.site(),
+                site: self.source().site(),
                 xid: 1,
                 number: self.known.state.highest_ticket,
             }),
             ..MarkerReport::default()
         };
-        let mut observation = Observation {
+
+        let empty_topic = Offsets {
+            start: vec![0],
+            committed: vec![0],
+            end: vec![0],
+        };
+        let idle = GroupOffsets {
+            changes: empty_topic.clone(),
+            work: empty_topic,
+        };
+        let offsets = [LIVE, FORMER].map(|id| (RevisionId::new(id), idle.clone()));
+
+        Observation {
             markers,
             offsets: Some(Ok(offsets.into())),
             outcomes: Some(Ok(Default::default())),
             ..Observation::default()
-        };
-        let topic = Some(TopicState {
+        }
+    }
+
+    fn healthy_full_observation(&self) -> FullObservation {
+        let changes_topic = TopicState {
             partitions: 4,
             has_settings: true,
-        });
-        let mut full = FullObservation {
-            source: Some(Ok(source)),
-            topics: Some(Ok([(self.known.names.changes_topic(), topic)].into())),
-            search: Some(Ok(SearchObservation {
-                indices: self.indices(),
-                ..SearchObservation::default()
-            })),
+        };
+        let topics = [(self.known.names.changes_topic(), Some(changes_topic))];
+        let search = SearchObservation {
+            indices: self.indices(),
+            ..SearchObservation::default()
+        };
+        FullObservation {
+            source: Some(Ok(self.source())),
+            topics: Some(Ok(topics.into())),
+            search: Some(Ok(search)),
             ledger: Some(Ok(LedgerObservation::default())),
             connection: Some("present".into()),
             ..FullObservation::default()
-        };
-        disturb(&mut observation, &mut full);
-        self.known.observed.update(
-            Observation {
-                full: Some(full),
-                ..observation
-            },
-            self.now,
-        );
+        }
     }
 
     fn source(&self) -> SourceObservation {
@@ -222,25 +222,26 @@ impl Example {
             info.settings.insert("index.uuid".into(), uuid.into());
             info.aliases
                 .insert(names.write_alias(&revision.id), Default::default());
-            info.aliases.extend(
-                (revision.id.as_str() == LIVE).then(|| (names.alias.clone(), Default::default())),
-            );
+            if revision.id.as_str() == LIVE {
+                info.aliases.insert(names.alias.clone(), Default::default());
+            }
             indices.0.insert(index, info);
         }
-        indices
-            .0
-            .entry(names.ledger_index())
-            .or_default()
+
+        let ledger = indices.0.entry(names.ledger_index()).or_default();
+        ledger
             .aliases
             .insert(names.ledger_alias(), Default::default());
         indices
     }
 }
 
+/// Returns the source in an observation, for a test to change.
 pub fn source(full: &mut FullObservation) -> &mut SourceObservation {
     full.source.as_mut().unwrap().as_mut().unwrap()
 }
 
+/// Returns the slot in an observation, for a test to change.
 pub fn slot(full: &mut FullObservation) -> &mut Option<Slot> {
     let Log::Slot(log) = &mut source(full).log else {
         panic!("the example is on PostgreSQL")

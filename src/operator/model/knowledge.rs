@@ -1,4 +1,4 @@
-//! All that a pipeline's task holds from one pass to the next.
+//! Everything that a pipeline's task holds from one pass to the next.
 
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use crate::{
 pub struct Knowledge {
     pub pipeline: Arc<IndexPipeline>,
     pub names: Names,
+    /// The only part that is stored, and so outlasts the process.
     pub state: State,
     pub observed: Observed,
     pub memory: Memory,
@@ -30,20 +31,14 @@ impl Knowledge {
         }
     }
 
+    /// Borrows everything, for a decision or a status at the time `now`.
     pub fn view(&self, now: Timestamp) -> View<'_> {
-        let Self {
-            pipeline,
-            names,
-            state,
-            observed,
-            memory,
-        } = self;
         View {
-            pipeline,
-            names,
-            state,
-            observed,
-            memory,
+            pipeline: &self.pipeline,
+            names: &self.names,
+            state: &self.state,
+            observed: &self.observed,
+            memory: &self.memory,
             now,
         }
     }

@@ -1,4 +1,6 @@
-//! What one decision leaves for the next. It is lost at a restart, which costs only time.
+//! What one decision leaves for the next.
+//!
+//! Unlike the state, the memory is not stored. A restart loses it, which costs only time.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -27,34 +29,38 @@ pub struct Memory {
     pub refusal: Option<Refusal>,
     pub connector: ConnectorMemory,
     pub stream: StreamMemory,
-    /// By revision.
+    /// How far each revision has come through the stream.
     pub followers: BTreeMap<RevisionId, Follower>,
-    /// The search cluster's minimum refresh interval, once it has refused a shorter one.
+    /// The search cluster's minimum refresh interval, once the cluster has refused a shorter one.
     pub least_refresh: Option<Span>,
     pub upkeep: Upkeep,
     pub trimming: Trimming,
     pub removal: Removal,
-    /// Former databases that were cleared while a former Kafka Connect still had our connector.
+    /// The former databases that were cleared while a former Connect cluster still had our
+    /// connector.
     pub cleared_sources: Vec<Site>,
-    /// Kept until the decision that they were asked for has been taken.
+    /// The comparisons with a server that is in doubt. They are kept until the decision that they
+    /// were asked for has been taken.
     pub comparisons: Option<Comparisons>,
-    /// When the last `wait` that has ended was seen.
+    /// When the operator first saw the last `wait` request that has ended.
     pub awaited: Timestamp,
-    /// When the `wait` that was seen at the first time had come through the stream.
+    /// Two times of a `wait` request: when the request was first seen, and when it had come through
+    /// the stream.
     pub wait_is_through: Option<(Timestamp, Timestamp)>,
-    /// By revision with embeddings: when it was first seen to be loaded.
+    /// When each revision with embeddings was first seen to be loaded.
     pub loaded_at: BTreeMap<RevisionId, Timestamp>,
-    /// By revision: how far its reindex had come when it was last told to go on, and when that was.
+    /// How far each revision's reindex had come when it was last told to go on, and when that was.
     pub reindexing: BTreeMap<RevisionId, (Option<ReindexProgress>, Timestamp)>,
-    /// Documents that sweeps have repaired.
+    /// The number of documents that sweeps have repaired.
     pub repaired: u64,
-    /// When something last moved on.
+    /// When some work last made progress.
     pub progressed_at: Timestamp,
     pub next_observation: NextObservation,
     /// The changes that the last full decision asked for.
     pub last_changes: Vec<Command>,
 }
 
+/// How soon the next observation is wanted. The variants are in rising order of urgency.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum NextObservation {
     #[default]
@@ -67,6 +73,7 @@ pub enum NextObservation {
 #[derive(Clone, Debug, Default)]
 pub struct Desired {
     pub id: RevisionId,
+    /// Since when the spec has asked for this revision.
     pub since: Timestamp,
     /// The generation and the rebuild counter that `id` was worked out from.
     pub inputs: Option<(i64, u32)>,
@@ -76,85 +83,102 @@ pub struct Desired {
 #[derive(Clone, Debug)]
 pub struct Refusal {
     pub fault: Fault,
+    /// The resource's generation that was refused.
     pub generation: i64,
     pub at: Timestamp,
 }
 
-/// Has no `Debug`, since a configuration can hold the password.
+/// What is remembered about the connector.
+///
+/// This type has no `Debug`, since a configuration can hold the password.
 #[derive(Clone, Default)]
 pub struct ConnectorMemory {
     pub wanted: Option<WantedConfig>,
-    /// When it was last configured or restarted.
+    /// When the connector was last configured or restarted.
     pub touched_at: Option<Timestamp>,
     /// The process that was last seen to read the slot.
     pub reader: Option<i32>,
-    /// It has been seen to confirm a position to the slot, which it does only after Connect has stored that.
+    /// The connector has been seen to confirm a position to the slot. It does so only after Connect
+    /// has stored that position.
     pub has_confirmed: bool,
-    /// The reset under way has removed it, with its offsets.
+    /// The reset that is under way has removed the connector, with its offsets.
     pub is_removed: bool,
-    /// Its configuration as it was last seen, if that has config placeholders.
+    /// The connector's configuration as it was last seen, if it has config placeholders.
     pub with_placeholders: Option<Config>,
-    /// Set while it is told not to retry, to the last marker that had arrived before.
+    /// Is set while the connector is told not to retry. The value is the time of the last marker
+    /// that had arrived before then.
     pub fails_fast_after: Option<Timestamp>,
 }
 
+/// The configuration that the connector should have.
 #[derive(Clone, Debug)]
 pub struct WantedConfig {
     pub digest: String,
-    /// Those that it covers.
+    /// The revisions whose tables the configuration covers.
     pub revisions: Vec<RevisionId>,
     pub since: Timestamp,
 }
 
+/// What is remembered about the stream of changes from the database to Kafka.
 #[derive(Clone, Debug, Default)]
 pub struct StreamMemory {
-    /// See `MarkerOrders`.
+    /// See `MarkerOrders::generation`.
     pub generation: u64,
-    /// The counts of the markers' and the guard's reports that have been dealt with.
+    /// How many of the losses in the markers' report have been dealt with.
     pub losses: u64,
+    /// How many of the dropped slots in the guard's report have been dealt with.
     pub slots_dropped: u64,
+    /// When the last marker that has arrived was sent.
     pub last_arrival: Option<Timestamp>,
-    /// The slot's confirmed position, and when the first marker arrived after it last moved.
+    /// The slot's confirmed position.
     pub confirmed: Option<String>,
+    /// When the first marker arrived after the confirmed position last moved.
     pub unconfirmed_since: Option<Timestamp>,
 }
 
 /// How far a revision has come through the stream.
 #[derive(Clone, Debug, Default)]
 pub struct Follower {
+    /// The markers that have arrived and are not through yet, the oldest first.
     pub checkpoints: VecDeque<Checkpoint>,
-    /// The last marker that became a checkpoint.
+    /// The time of the last marker that became a checkpoint.
     pub last_marker: Option<Timestamp>,
-    /// The last one that is through.
+    /// The time of the last marker that is through.
     pub current_as_of: Option<Timestamp>,
-    /// Each topic's last end offsets, which never go back.
+    /// The end offsets that the changes topic last had. End offsets never go back.
     pub changes_end: Vec<i64>,
+    /// The end offsets that the work topic last had.
     pub work_end: Vec<i64>,
-    /// When a step with no outcome that counts was last sent again.
+    /// When a step was last sent again because it had no outcome that counts.
     pub resent_at: Option<Timestamp>,
 }
 
-/// A marker that has arrived, and the offsets that must be committed before it is through.
+/// A marker that has arrived, and the offsets that must be committed before the marker is
+/// through.
 #[derive(Clone, Debug)]
 pub struct Checkpoint {
     pub sent_at: Timestamp,
+    /// The offsets in the changes topic.
     pub changes: Vec<i64>,
-    /// Known once `changes` are committed.
+    /// The offsets in the work topic, which are known once `changes` have been committed.
     pub work: Option<Vec<i64>>,
 }
 
+/// When the ledger was last tidied, and when rejected documents were last retried.
 #[derive(Clone, Debug, Default)]
 pub struct Upkeep {
     pub tidied_at: Option<Timestamp>,
     pub retried_at: Option<Timestamp>,
-    /// The number of rejected documents, and since when it has stood still.
+    /// The number of rejected documents.
     pub rejected: i64,
+    /// Since when the number of rejected documents has stood still.
     pub rejected_since: Timestamp,
 }
 
+/// What is remembered about removing indexed events from Kafka.
 #[derive(Clone, Debug, Default)]
 pub struct Trimming {
-    /// By topic: how far its slowest reader had come at `noted_at`.
+    /// How far the slowest reader of each topic had come at `noted_at`.
     pub committed: BTreeMap<String, Vec<i64>>,
     pub noted_at: Option<Timestamp>,
     /// Why the last attempt failed.

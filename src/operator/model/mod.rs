@@ -1,4 +1,8 @@
 //! The plain values that pass between observing, deciding, acting and status.
+//!
+//! An [`Observation`] is merged into what has been [`Observed`] so far. A decision reads that
+//! through a [`View`], and returns [`Command`]s and a new [`Memory`]. Each command that is
+//! performed gives an [`ActionReply`], which the next decision sees.
 
 mod action;
 mod area;
@@ -24,7 +28,7 @@ pub use observation::*;
 pub use observed::{Observed, Seen};
 pub use reply::*;
 pub use tasks::*;
-pub use view::View;
+pub use view::{LogRetention, View};
 
 pub use crate::source::observation::{
     Binlog, BinlogTickets, Closure, IdentityObservation, Log, PlanFit, Planned,

@@ -1,4 +1,4 @@
-//! What one observation of the services finds. Maps of revisions are by id.
+//! What one observation of the services finds.
 
 use std::collections::BTreeMap;
 
@@ -20,19 +20,22 @@ use crate::{
     verify::lag::Lags,
 };
 
+/// How much an observation looks at.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Depth {
-    /// Only what shows the progress of the stream and the runs.
+    /// The observation reads only what shows the progress of the stream and the runs.
     Quick,
     #[default]
     Full,
 }
 
-/// `None` where there was no cause to observe.
+/// One service's answer or fault, or `None` if there was no cause to ask the service.
 pub type Reading<T> = Option<Result<T>>;
 
-/// The markers are read before all else, and the offsets before the outcomes and the ledger. What a marker or an
-/// offset shows to be done is then in those.
+/// The readings of one pass.
+///
+/// The markers are read before everything else, and the offsets before the outcomes and the ledger.
+/// Whatever a marker or an offset shows to be done is therefore in the outcomes and the ledger.
 #[derive(Default)]
 pub struct Observation {
     pub markers: MarkerReport,
@@ -42,15 +45,17 @@ pub struct Observation {
     /// Whether the operator may send config placeholders to a `connect.url`.
     pub allows_placeholders: bool,
     pub offsets: Reading<BTreeMap<RevisionId, GroupOffsets>>,
-    /// By the step's id.
+    /// The outcomes of the pending steps, by the step's id.
     pub outcomes: Reading<BTreeMap<String, StepOutcome>>,
+    /// Is `None` in a quick observation.
     pub full: Option<FullObservation>,
 }
 
+/// The readings that only a full observation takes.
 #[derive(Default)]
 pub struct FullObservation {
     pub source: Reading<SourceObservation>,
-    /// By name; `None` for one that is missing.
+    /// The state of each topic by its name, or `None` for a topic that is missing.
     pub topics: Reading<BTreeMap<String, Option<TopicState>>>,
     pub connector: Reading<Option<ConnectorState>>,
     pub search: Reading<SearchObservation>,
@@ -59,23 +64,24 @@ pub struct FullObservation {
     pub deployments: Reading<BTreeMap<RevisionId, Indexers>>,
     /// The plan ConfigMaps that a recovery could use.
     pub plans: Reading<BTreeMap<RevisionId, StoredPlan>>,
-    /// Our `work::connection`, unless a Secret is missing.
+    /// The operator's own `protocol::work::connection`, or `None` if a Secret is missing.
     pub connection: Option<String>,
 }
 
+/// The offsets of a revision's two consumer groups.
 #[derive(Clone, Debug)]
 pub struct GroupOffsets {
     pub changes: Offsets,
-    /// Read after `changes`.
+    /// These offsets are read after `changes`.
     pub work: Offsets,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct SearchObservation {
     pub indices: Indices,
-    /// By index.
+    /// The number of documents in each index, by the index's name.
     pub documents: BTreeMap<String, i64>,
-    /// For each planned revision that has an index, whether that has been written to.
+    /// For each planned revision that has an index, whether the index has been written to.
     pub written: BTreeMap<RevisionId, bool>,
     pub rivals: Vec<Rival>,
 }
@@ -84,53 +90,61 @@ pub struct SearchObservation {
 #[derive(Clone, Debug)]
 pub struct Rival {
     pub owner: String,
+    /// The other pipeline's claim to the alias beats ours.
     pub wins: bool,
 }
 
-/// Empty if there is no ledger.
+/// What the ledger holds. The observation is empty if there is no ledger.
 #[derive(Clone, Debug, Default)]
 pub struct LedgerObservation {
+    /// The state's epoch, as the operator last recorded it in the ledger.
     pub epoch: u64,
     /// The server that each revision's indexers believe.
     pub lineages: BTreeMap<String, Lineage>,
     pub revisions: BTreeMap<RevisionId, IndexerNews>,
 }
 
-/// What a revision's indexers have written down.
+/// What a revision's indexers have written to the ledger.
 #[derive(Clone, Debug, Default)]
 pub struct IndexerNews {
     pub gap: Option<GapNote>,
+    /// The number of rejected documents.
     pub rejected: i64,
     pub lags: Lags,
     pub warnings: Vec<String>,
-    /// Read only while a request is open.
+    /// How far a reindex has come. This is read only while a `reindex` request is open.
     pub reindexed: Option<ReindexProgress>,
-    /// One for each loop that is busy.
+    /// How each busy loop of each pod spends its time.
     pub efforts: Vec<(IndexerLoop, TimeSpent)>,
     pub is_engine_queueing: bool,
+    /// What keeps an indexer from its work.
     pub trouble: Option<Fault>,
+    /// Is `None` if no document waits for a vector.
     pub queue: Option<VectorQueue>,
+    /// What keeps an embedding model from giving vectors.
     pub model_trouble: Option<Fault>,
     pub cut_texts: i64,
 }
 
-/// The documents that wait for a vector, if any do.
+/// The documents that wait for a vector.
 #[derive(Clone, Copy, Debug)]
 pub struct VectorQueue {
     pub documents: i64,
-    /// When the first began to.
+    /// When the first of the documents began to wait.
     pub since: Timestamp,
 }
 
+/// The state of a revision's Deployment.
 #[derive(Clone, Debug, Default)]
 pub struct Indexers {
     pub pods: i32,
     /// Why no pod is ready.
     pub trouble: Option<Fault>,
-    /// Set if the Deployment is not ours.
+    /// Is set if the Deployment is not ours.
     pub conflict: Option<Fault>,
 }
 
+/// What a revision's plan ConfigMap tells a recovery about the revision.
 #[derive(Clone, Debug)]
 pub struct StoredPlan {
     pub plan: Plan,

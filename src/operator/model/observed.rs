@@ -1,4 +1,6 @@
-//! What the observations so far have found, and what came of the last actions. None of it is stored.
+//! What the observations so far have found, and what came of the last actions.
+//!
+//! None of this is stored.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +21,7 @@ use crate::{
     stream::{TopicState, connect::ConnectorState},
 };
 
-/// One service's last answer, and why the last observation got none.
+/// One service's last answer, with the fault of the latest observation if that got no answer.
 pub struct Seen<T> {
     last: Option<T>,
     fault: Option<Fault>,
@@ -35,15 +37,21 @@ impl<T> Default for Seen<T> {
 }
 
 impl<T> Seen<T> {
-    /// The only kind of answer to act on.
+    /// Returns the last answer, unless the service has failed since. Only a fresh answer may be
+    /// acted on.
     pub fn fresh(&self) -> Option<&T> {
-        self.last.as_ref().filter(|_| self.fault.is_none())
+        if self.fault.is_some() {
+            return None;
+        }
+        self.last.as_ref()
     }
 
+    /// Returns the last answer, which is out of date if the service has failed since.
     pub fn last(&self) -> Option<&T> {
         self.last.as_ref()
     }
 
+    /// Returns why the latest observation got no answer.
     pub fn fault(&self) -> Option<&Fault> {
         self.fault.as_ref()
     }
@@ -51,10 +59,8 @@ impl<T> Seen<T> {
     fn update(&mut self, reading: Reading<T>) {
         match reading {
             Some(Ok(answer)) => {
-                *self = Self {
-                    last: Some(answer),
-                    fault: None,
-                }
+                self.last = Some(answer);
+                self.fault = None;
             }
             Some(Err(fault)) => self.fault = Some(fault),
             None => *self = Self::default(),
@@ -62,9 +68,10 @@ impl<T> Seen<T> {
     }
 }
 
+/// The latest of each reading. `Observation` and `FullObservation` describe the readings.
 #[derive(Default)]
 pub struct Observed {
-    /// Of the last observation.
+    /// The depth of the last observation.
     pub depth: Depth,
     /// When the last full observation ended.
     pub observed_at: Option<Timestamp>,
@@ -82,13 +89,14 @@ pub struct Observed {
     pub deployments: Seen<BTreeMap<RevisionId, Indexers>>,
     pub plans: Seen<BTreeMap<RevisionId, StoredPlan>>,
     pub connection: Option<String>,
-    /// The commands that were begun since the last decision.
+    /// The commands that were begun since the last decision, each with what came of it.
     pub performed: Vec<(Command, Result<ActionReply>)>,
-    /// For each area whose last action did not finish, its fault or what it waits for.
+    /// For each area whose last action did not finish, that action's fault or what it waits for.
     pub action_faults: BTreeMap<Area, Fault>,
 }
 
 impl Observed {
+    /// Takes in a new observation. A quick one leaves the readings of the last full one in place.
     pub fn update(&mut self, observation: Observation, now: Timestamp) {
         self.markers = observation.markers;
         self.guard = observation.guard;
@@ -96,12 +104,12 @@ impl Observed {
         self.allows_placeholders = observation.allows_placeholders;
         self.offsets.update(observation.offsets);
         self.outcomes.update(observation.outcomes);
-        self.depth = if observation.full.is_some() {
-            Depth::Full
-        } else {
-            Depth::Quick
+
+        let Some(full) = observation.full else {
+            self.depth = Depth::Quick;
+            return;
         };
-        let Some(full) = observation.full else { return };
+        self.depth = Depth::Full;
         self.observed_at = Some(now);
         self.source.update(full.source);
         self.topics.update(full.topics);
@@ -113,7 +121,7 @@ impl Observed {
         self.connection = full.connection;
     }
 
-    /// Why an area could not be observed.
+    /// Returns why an area could not be observed.
     pub fn observation_fault(&self, area: &Area) -> Option<&Fault> {
         match area {
             Area::Source => self.source.fault(),

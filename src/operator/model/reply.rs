@@ -16,36 +16,38 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub enum ActionReply {
     Done,
-    /// Not finished, and nothing is wrong.
+    /// The action has not finished, and nothing is wrong.
     Pending,
     Planned {
         revision: RevisionId,
         planned: Box<Planned>,
     },
     Compared(Comparisons),
-    /// Whether the connector has stored offsets. `None` if Connect does not tell.
+    /// Says whether the connector has stored offsets, or is `None` if Connect does not tell.
     HasOffsets(Option<bool>),
-    /// Not done, since the search cluster demands this refresh interval or a longer one.
+    /// The action was refused, since the search cluster demands at least this refresh interval.
     LeastRefresh(Span),
-    /// Not done, since the brokers allow a topic only messages of this many bytes.
+    /// The action was refused, since the brokers allow only messages of up to this many bytes.
     MessageLimit(u64),
     Run {
+        /// The run's id.
         run: String,
         answer: RunAnswer,
     },
 }
 
 impl ActionReply {
+    /// Returns `Done` if `is_done`, and otherwise `Pending`.
     pub fn done_if(is_done: bool) -> Self {
         if is_done { Self::Done } else { Self::Pending }
     }
 }
 
-/// There is one for each `RunQuery`.
+/// The answer to a `RunQuery`. Each kind of query has its own kind of answer.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RunAnswer {
     OpenTransactions(i64),
-    /// The `changedAt` table agrees with this range of rows, for the column at this position.
+    /// The changed-at table agrees with this range of rows, for the column at this position.
     Aligned {
         column: usize,
         range: KeyRange,
@@ -55,17 +57,18 @@ pub enum RunAnswer {
     Surveys(BTreeMap<Side, Survey>),
     Samples {
         samples: Vec<CheckSample>,
+        /// The writes that the index had taken before the checks began.
         writes_before: i64,
     },
     Totals(Totals),
 }
 
-/// The figures with which a run ends. One that was not asked for is 0.
+/// The figures with which a run ends. A figure that was not asked for is 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Totals {
     /// All the writes that the index has taken.
     pub writes: i64,
-    /// An estimate of the rows in the `changedAt` table.
+    /// An estimate of the rows in the changed-at table.
     pub changed_at_rows: i64,
 }
 
@@ -84,12 +87,12 @@ pub enum Sampled {
     Unreadable,
 }
 
-/// An index just after a refresh.
+/// What an index holds just after a refresh.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Survey {
-    /// Each shard's highest, before the refresh.
+    /// The highest sequence number of each shard, from before the refresh.
     pub sequence_numbers: Vec<i64>,
     pub documents: i64,
-    /// It took no write while it was surveyed.
+    /// The index took no write while it was surveyed.
     pub is_quiet: bool,
 }

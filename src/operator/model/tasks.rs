@@ -1,4 +1,6 @@
-//! What a pass exchanges with the two tasks that run beside it: the source guard and the markers.
+//! What a pass exchanges with the two tasks that run beside it: the guard and the markers.
+//!
+//! A pass gives each task its orders, and each task gives back a report.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +20,7 @@ pub struct GuardOrders {
     /// Whether the publication is ours to take tables out of.
     pub withdraws_tables: bool,
     pub slot_policy: SlotPolicy,
-    /// In bytes.
+    /// The most WAL that the slot should retain, in bytes.
     pub wal_budget: u64,
 }
 
@@ -32,26 +34,32 @@ impl Default for GuardOrders {
     }
 }
 
+/// What the guard reads from the source.
 #[derive(Clone, Debug, Default)]
 pub struct GuardObservation {
     pub slot: Option<Slot>,
-    /// Published tables in which the application's updates would fail.
+    /// The published tables in which the application's updates would fail.
     pub unsafe_tables: BTreeSet<TableName>,
-    /// Some table's would, for a stored generated column that the publication leaves out.
+    /// Updates of some table would fail because the publication leaves out a stored generated
+    /// column.
     pub lacks_generated: bool,
 }
 
+/// Something that the guard does to protect the source.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Protection {
+    /// Takes the table out of the publication.
     Withdraw(TableName),
+    /// Makes the publication send stored generated columns.
     SendGenerated,
     DropSlot,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct GuardReport {
+    /// How often the guard has dropped the slot.
     pub slots_dropped: u64,
-    /// What the last of those retained.
+    /// The WAL that the slot retained when it was last dropped.
     pub dropped_bytes: u64,
     pub fault: Option<Fault>,
 }
@@ -59,16 +67,19 @@ pub struct GuardReport {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct MarkerOrders {
     pub is_on: bool,
-    /// Raised when the stream is broken on purpose, so that earlier markers count for nothing.
+    /// A counter that rises when the stream is broken on purpose, so that earlier markers count for
+    /// nothing.
     pub generation: u64,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct MarkerReport {
+    /// The `MarkerOrders::generation` that the report is about.
     pub generation: u64,
+    /// The ticket of the last marker that was sent.
     pub last_ticket: Option<MarkerTicket>,
     pub last_arrival: Option<Arrival>,
-    /// When the oldest marker was sent that has not arrived.
+    /// When the oldest marker that has not arrived was sent.
     pub silent_since: Option<Timestamp>,
     /// How often a marker has overtaken an earlier one, in this generation.
     pub losses: u64,
@@ -83,6 +94,7 @@ pub struct MarkerTicket {
     pub number: TicketNumber,
 }
 
+/// A marker that has reached Kafka.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Arrival {
     pub sent_at: Timestamp,

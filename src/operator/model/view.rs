@@ -1,4 +1,4 @@
-//! All that a decision or a status may look at.
+//! Everything that a decision or a status may look at, with the questions that both ask of it.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -16,12 +16,14 @@ use crate::{
     fault::Fault,
     protocol::state::{Revision, State},
     search::indices::Indices,
-    source::observation::{Log, Slot},
+    source::observation::{Log, PlanFit, Slot},
 };
 
-/// Connect confirms what Kafka has acknowledged once a minute, by default.
+/// How long the connector may take to confirm a position. By default, Connect confirms what Kafka
+/// has acknowledged once a minute.
 const CONFIRMED_WITHIN: Duration = Duration::from_secs(150);
 
+/// A read-only view of one pipeline at one moment.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub pipeline: &'a IndexPipeline,
@@ -32,135 +34,167 @@ pub struct View<'a> {
     pub now: Timestamp,
 }
 
+/// How long a database without slots keeps its log.
+#[derive(Clone, Copy, Debug)]
+pub struct LogRetention {
+    /// How long the log is kept in all.
+    pub period: Duration,
+    /// How much longer the part that the connector has yet to read is kept.
+    pub left: Duration,
+}
+
+/// The spec, the time, and faults.
 impl<'a> View<'a> {
     pub fn spec(self) -> &'a Spec {
         &self.pipeline.spec
     }
 
+    /// Returns how long ago `time` was, or zero if it is in the future.
     pub fn since(self, time: Timestamp) -> Duration {
         self.now.duration_since(time).try_into().unwrap_or_default()
     }
 
-    /// True as well if it never happened.
+    /// Returns true if something happened longer ago than `than`, or has never happened.
     pub fn is_older(self, time: Option<Timestamp>, than: Duration) -> bool {
         time.is_none_or(|time| self.since(time) > than)
     }
 
-    /// The fault, or the wait, of the first of these areas that has one.
+    /// Returns the fault, or the wait, of the first of these areas that has one.
     pub fn fault(self, areas: &[Area]) -> Option<&'a Fault> {
-        let Self {
-            observed, memory, ..
-        } = self;
-        areas.iter().find_map(|area| {
-            observed
-                .observation_fault(area)
-                .or(observed.action_faults.get(area))
-                .or(memory.findings.get(area))
-        })
+        areas.iter().find_map(|area| self.fault_in(area))
     }
 
+    pub fn index_fault(self, revision: &Revision) -> Option<&'a Fault> {
+        self.fault_in(&Area::Index(revision.id.clone()))
+    }
+
+    fn fault_in(self, area: &Area) -> Option<&'a Fault> {
+        let of_observation = self.observed.observation_fault(area);
+        let of_action = self.observed.action_faults.get(area);
+        let of_decision = self.memory.findings.get(area);
+        of_observation.or(of_action).or(of_decision)
+    }
+}
+
+/// Signs that the state has been lost, or replaced by an older copy.
+impl View<'_> {
+    /// Returns the epoch of the state that status was last written from, or 0.
     pub fn epoch_in_status(self) -> u64 {
-        self.pipeline
-            .status
-            .as_ref()
-            .and_then(|status| status.state_epoch)
-            .unwrap_or(0)
-            .unsigned_abs()
+        let status = self.pipeline.status.as_ref();
+        let epoch = status.and_then(|status| status.state_epoch);
+        epoch.unwrap_or(0).unsigned_abs()
     }
 
-    /// Whether status or this ledger has seen a later state than ours.
+    /// Returns true if status or this ledger has seen a later state than ours.
     pub fn is_state_behind(self, ledger: Option<&LedgerObservation>) -> bool {
-        self.epoch_in_status() > self.state.epoch
-            || ledger.is_some_and(|ledger| ledger.epoch > self.state.ledger_epoch)
+        let is_status_ahead = self.epoch_in_status() > self.state.epoch;
+        let is_ledger_ahead = ledger.is_some_and(|ledger| ledger.epoch > self.state.ledger_epoch);
+        is_status_ahead || is_ledger_ahead
     }
 
-    /// The revisions that have an index, and that the state does not know.
+    /// Returns the revisions that have an index, and that the state does not know.
     pub fn strays(self, indices: &Indices) -> BTreeSet<RevisionId> {
         let mut ids = self.revisions_in(indices);
         ids.retain(|id| self.state.revision(id).is_none());
         ids
     }
 
-    /// The revisions whose index has its write alias, which it keeps from its making to its removal.
-    fn revisions_in(self, indices: &Indices) -> BTreeSet<RevisionId> {
-        let revision = |index: &String| {
-            let id = self.names.revision_of(index)?;
-            let info = indices.own(index, self.names)?;
-            info.aliases
-                .contains_key(&self.names.write_alias(id))
-                .then(|| RevisionId::new(id))
-        };
-        indices.0.keys().filter_map(revision).collect()
-    }
-
-    /// Every revision that the state, the status or these indices know of.
+    /// Returns every revision of which there is a trace in these indices, the state, the status or
+    /// the memory of a deletion.
     pub fn known_revisions(self, indices: Option<&Indices>) -> BTreeSet<RevisionId> {
-        let mut ids = indices
-            .map(|indices| self.revisions_in(indices))
-            .unwrap_or_default();
-        ids.extend(
-            self.state
-                .revisions
-                .iter()
-                .map(|revision| revision.id.clone()),
-        );
-        ids.extend(
-            self.pipeline
-                .status
-                .iter()
-                .flat_map(|status| status.revisions())
-                .map(RevisionId::new),
-        );
+        let mut ids = match indices {
+            Some(indices) => self.revisions_in(indices),
+            None => BTreeSet::new(),
+        };
+        for revision in &self.state.revisions {
+            ids.insert(revision.id.clone());
+        }
+        if let Some(status) = &self.pipeline.status {
+            ids.extend(status.revisions().map(RevisionId::new));
+        }
         ids.extend(self.memory.removal.revisions.iter().cloned());
         ids
     }
 
-    /// For an action, which names only revisions of the state that it was decided with.
+    /// Returns the revisions whose index has its write alias. An index keeps that alias from its
+    /// creation to its removal.
+    fn revisions_in(self, indices: &Indices) -> BTreeSet<RevisionId> {
+        let mut ids = BTreeSet::new();
+        for index in indices.0.keys() {
+            if let Some(id) = self.names.revision_of(index)
+                && let Some(info) = indices.own(index, self.names)
+                && info.aliases.contains_key(&self.names.write_alias(id))
+            {
+                ids.insert(RevisionId::new(id));
+            }
+        }
+        ids
+    }
+}
+
+/// Revisions and their indices.
+impl<'a> View<'a> {
+    /// Returns the revision that an action names. An action names only revisions of the state that
+    /// it was decided with, so this panics for any other.
     pub fn revision(self, id: &RevisionId) -> &'a Revision {
         self.state.revision(id).expect("the decision saved it")
     }
 
+    /// Returns the revision whose index has this name.
     pub fn revision_of(self, index: &str) -> Option<&'a Revision> {
-        self.state.revision(self.names.revision_of(index)?)
+        let id = self.names.revision_of(index)?;
+        self.state.revision(id)
     }
 
-    /// The index that readers get.
+    /// Returns the index that readers get, as it was last observed.
     pub fn live_index(self) -> Option<&'a str> {
-        self.live_index_in(&self.observed.search.last()?.indices)
+        let search = self.observed.search.last()?;
+        self.live_index_in(&search.indices)
     }
 
+    /// Returns the index that readers get, among these indices.
     pub fn live_index_in(self, indices: &Indices) -> Option<&str> {
-        let behind = indices.behind(&self.names.alias);
-        let known = [&self.state.moving_to, &self.state.held];
-        let ours = behind
-            .iter()
-            .find(|index| known.iter().any(|known| known.as_deref() == Some(**index)));
-        let concrete = indices
-            .0
-            .get_key_value(&self.names.alias)
-            .map(|(name, _)| name.as_str());
-        ours.or(behind.first()).copied().or(concrete)
+        let behind_alias = indices.behind(&self.names.alias);
+
+        // If the alias is on several indices, the one that we put it on counts.
+        let moving_to = self.state.moving_to.as_deref();
+        let held = self.state.held.as_deref();
+        for &index in &behind_alias {
+            if Some(index) == moving_to || Some(index) == held {
+                return Some(index);
+            }
+        }
+        if let Some(&index) = behind_alias.first() {
+            return Some(index);
+        }
+
+        // Without an alias, readers may get a concrete index that has the alias's name.
+        let (concrete_index, _) = indices.0.get_key_value(&self.names.alias)?;
+        Some(concrete_index)
     }
 
-    /// While a deleted live index is being loaded again, the alias is on nothing, but it is still that revision's.
+    /// Returns the revision that readers get.
+    ///
+    /// While a live index that was deleted is being loaded again, the alias is on nothing. Its
+    /// revision still counts as the live one.
     pub fn live(self) -> Option<&'a Revision> {
-        self.revision_of(self.live_index().or(self.state.held.as_deref())?)
+        let index = self.live_index().or(self.state.held.as_deref())?;
+        self.revision_of(index)
     }
 
+    /// Returns the revision that the spec asks for, if it has been planned and is not retiring.
     pub fn desired(self) -> Option<&'a Revision> {
-        self.state
-            .revision(&self.memory.desired.id)
-            .filter(|revision| !revision.is_retiring())
+        let revision = self.state.revision(&self.memory.desired.id);
+        revision.filter(|revision| !revision.is_retiring())
     }
 
-    /// The desired revision, while it is not live.
+    /// Returns the desired revision, while it is not the live one.
     pub fn candidate(self) -> Option<&'a Revision> {
-        self.desired()
-            .filter(|desired| self.live().is_none_or(|live| live.id != desired.id))
-    }
-
-    pub fn serves_desired(self) -> bool {
-        self.desired().is_some() && self.candidate().is_none() && self.live_index().is_some()
+        let desired = self.desired()?;
+        match self.live() {
+            Some(live) if live.id == desired.id => None,
+            _ => Some(desired),
+        }
     }
 
     pub fn is_candidate(self, revision: &Revision) -> bool {
@@ -168,107 +202,136 @@ impl<'a> View<'a> {
             .is_some_and(|candidate| candidate.id == revision.id)
     }
 
+    /// Returns true if the alias is on the index of the desired revision.
+    pub fn serves_desired(self) -> bool {
+        self.desired().is_some() && self.candidate().is_none() && self.live_index().is_some()
+    }
+
+    /// Returns the number of documents that an index had when it was last observed.
     pub fn documents(self, index: &str) -> Option<i64> {
         self.observed.search.last()?.documents.get(index).copied()
     }
 
+    /// Returns the time within which the engine makes a write searchable.
+    pub fn refresh_interval(self) -> Duration {
+        let (_, dynamic_settings) = split_settings(self.spec().index.settings.as_ref());
+        if let Some(setting) = dynamic_settings.get("index.refresh_interval")
+            && let Some(text) = setting.as_str()
+            && let Ok(interval) = Span::try_from(text.to_owned())
+        {
+            return interval.0;
+        }
+
+        let cluster_minimum = self.memory.least_refresh.unwrap_or_default();
+        cluster_minimum.max(Span::seconds(1)).0
+    }
+}
+
+/// The source.
+impl<'a> View<'a> {
+    /// Returns the slot as it was last observed.
     pub fn slot(self) -> Option<&'a Slot> {
         self.observed.source.last()?.slot()
     }
 
-    /// The connector's wanted configuration, once a marker has come through under it.
-    pub fn proved_config(self) -> Option<&'a WantedConfig> {
-        let arrival = self.markers()?.last_arrival.as_ref()?;
-        let wanted = self.memory.connector.wanted.as_ref();
-        wanted.filter(|wanted| arrival.config == wanted.digest && arrival.sent_at >= wanted.since)
-    }
-
-    /// How long the source keeps its log, and how much longer it keeps what the connector has yet to read.
-    pub fn retention(self) -> Option<(Duration, Duration)> {
-        let Log::Binlog(log) = &self.observed.source.last()?.log else {
+    /// Returns how long the source keeps its binlog, if it has one that is known to expire.
+    pub fn log_retention(self) -> Option<LogRetention> {
+        let Log::Binlog(binlog) = &self.observed.source.last()?.log else {
             return None;
         };
-        let retention = log.retention?;
-        let read_at = self
-            .memory
-            .stream
-            .last_arrival
-            .max(self.state.indexed_as_of())?;
-        Some((retention, retention.saturating_sub(self.since(read_at))))
+        let period = binlog.retention?;
+
+        let last_arrival = self.memory.stream.last_arrival;
+        let read_until = last_arrival.max(self.state.indexed_as_of())?;
+        let left = period.saturating_sub(self.since(read_until));
+        Some(LogRetention { period, left })
     }
 
-    /// Why the source does not fit it.
+    /// Returns why the source does not fit a revision's plan.
     pub fn unfit(self, revision: &Revision) -> Option<&'a Fault> {
-        self.observed
-            .source
-            .last()?
-            .fits
-            .get(&revision.id)?
-            .problem
-            .as_ref()
-            .filter(|_| revision.is_captured())
+        self.plan_fit(revision)?.problem.as_ref()
     }
 
-    /// The same, or why that is not known.
+    /// Returns why the source does not fit a revision's plan, or why that could not be checked.
     pub fn unproved_fit(self, revision: &Revision) -> Option<&'a Fault> {
-        let fit = self
-            .observed
-            .source
-            .last()?
-            .fits
-            .get(&revision.id)
-            .filter(|_| revision.is_captured())?;
+        let fit = self.plan_fit(revision)?;
         fit.problem.as_ref().or(fit.unchecked.as_ref())
     }
 
-    pub fn index_fault(self, revision: &Revision) -> Option<&'a Fault> {
-        self.fault(&[Area::Index(revision.id.clone())])
+    fn plan_fit(self, revision: &Revision) -> Option<&'a PlanFit> {
+        if !revision.is_captured() {
+            return None;
+        }
+        self.observed.source.last()?.fits.get(&revision.id)
     }
+}
 
-    pub fn news(self, revision: &Revision) -> Option<&'a IndexerNews> {
-        self.observed.ledger.last()?.revisions.get(&revision.id)
-    }
-
-    pub fn rejected(self, revision: &Revision) -> i64 {
-        self.news(revision).map_or(0, |news| news.rejected)
-    }
-
-    pub fn vector_queue(self, revision: &Revision) -> Option<VectorQueue> {
-        self.news(revision)?.queue
-    }
-
-    /// Whether every document that began to wait for a vector by this time has got it.
-    pub fn has_vectors_until(self, revision: &Revision, time: Timestamp) -> bool {
-        let has_observed_since = self.observed.observed_at > Some(time);
-        revision.embeddings.is_empty()
-            || (has_observed_since
-                && self
-                    .vector_queue(revision)
-                    .is_none_or(|queue| queue.since > time))
-    }
-
+/// A revision's indexers, and the work that waits for them.
+impl<'a> View<'a> {
+    /// Returns the revision's Deployment as it was last observed.
     pub fn indexers(self, revision: &RevisionId) -> Option<&'a Indexers> {
         self.observed.deployments.last()?.get(revision)
     }
 
+    /// Returns what the revision's indexers have written to the ledger.
+    pub fn news(self, revision: &Revision) -> Option<&'a IndexerNews> {
+        self.observed.ledger.last()?.revisions.get(&revision.id)
+    }
+
+    /// Returns the number of the revision's rejected documents.
+    pub fn rejected(self, revision: &Revision) -> i64 {
+        self.news(revision).map_or(0, |news| news.rejected)
+    }
+
+    /// Returns the revision's documents that wait for a vector, if any do.
+    pub fn vector_queue(self, revision: &Revision) -> Option<VectorQueue> {
+        self.news(revision)?.queue
+    }
+
+    /// Returns true if every document that began to wait for a vector by `time` has got its vector.
+    pub fn has_vectors_until(self, revision: &Revision, time: Timestamp) -> bool {
+        if revision.embeddings.is_empty() {
+            return true;
+        }
+        let has_observed_since = self.observed.observed_at > Some(time);
+        let queue = self.vector_queue(revision);
+        has_observed_since && queue.is_none_or(|queue| queue.since > time)
+    }
+
+    /// Returns the offsets of the revision's consumer groups, unless Kafka has just failed.
     pub fn offsets(self, revision: &Revision) -> Option<&'a GroupOffsets> {
         self.observed.offsets.fresh()?.get(&revision.id)
     }
 
+    /// Returns the number of messages that wait for the revision, in both its topics together.
     pub fn backlog(self, revision: &Revision) -> Option<i64> {
-        self.offsets(revision)
-            .map(|offsets| offsets.changes.backlog() + offsets.work.backlog())
+        let offsets = self.offsets(revision)?;
+        Some(offsets.changes.backlog() + offsets.work.backlog())
     }
 
+    /// Returns true if fresh offsets show that no message waits on the revision's work topic.
     pub fn is_work_idle(self, revision: &Revision) -> bool {
         self.offsets(revision)
             .is_some_and(|offsets| offsets.work.backlog() == 0)
     }
 
-    /// `None` until the markers' task has caught up with a break in the stream.
+    /// Returns the size of the largest message that the pipeline's topics take.
+    pub fn max_message_bytes(self) -> u64 {
+        let allowed_by_brokers = self.state.capture.allowed_message_bytes;
+        self.spec().kafka.max_message_bytes(allowed_by_brokers)
+    }
+}
+
+/// The connector, the markers and lag.
+impl<'a> View<'a> {
+    /// Returns the markers' report, or `None` until their task has caught up with the last break in
+    /// the stream.
     pub fn markers(self) -> Option<&'a MarkerReport> {
-        Some(&self.observed.markers)
-            .filter(|report| report.generation == self.memory.stream.generation)
+        let report = &self.observed.markers;
+        if report.generation != self.memory.stream.generation {
+            return None;
+        }
+        Some(report)
     }
 
     /// Returns the ticket of the last marker that was sent since the last break in the stream.
@@ -276,64 +339,58 @@ impl<'a> View<'a> {
         self.markers()?.last_ticket.as_ref()
     }
 
-    /// Says whether the connector has been neither configured nor restarted for this long.
+    /// Returns the connector's wanted configuration, once a marker has come through under it.
+    pub fn proved_config(self) -> Option<&'a WantedConfig> {
+        let arrival = self.markers()?.last_arrival.as_ref()?;
+        let wanted = self.memory.connector.wanted.as_ref()?;
+        if arrival.config != wanted.digest || arrival.sent_at < wanted.since {
+            return None;
+        }
+        Some(wanted)
+    }
+
+    /// Returns true if the connector has been neither configured nor restarted for this long.
     pub fn has_connector_rested(self, time: Duration) -> bool {
         self.is_older(self.memory.connector.touched_at, time)
     }
 
-    /// How long the oldest marker that has not arrived has been on its way.
+    /// Returns how long the oldest marker that has not arrived has been on its way.
     pub fn silence(self) -> Duration {
-        self.markers()
-            .and_then(|markers| markers.silent_since)
-            .map(|since| self.since(since))
-            .unwrap_or_default()
+        match self.markers().and_then(|markers| markers.silent_since) {
+            Some(sent_at) => self.since(sent_at),
+            None => Duration::ZERO,
+        }
     }
 
-    /// A marker can overtake changes that Kafka is not taking. Connect then confirms nothing.
+    /// Returns how long the connector has confirmed nothing, if that is longer than usual.
+    ///
+    /// A marker can overtake changes that Kafka is not taking. Markers then arrive as if all were
+    /// well, but Connect confirms nothing.
     pub fn unconfirmed_for(self) -> Option<Duration> {
-        Some(self.since(self.memory.stream.unconfirmed_since?))
-            .filter(|time| *time > CONFIRMED_WITHIN)
+        let time = self.since(self.memory.stream.unconfirmed_since?);
+        if time <= CONFIRMED_WITHIN {
+            return None;
+        }
+        Some(time)
     }
 
-    /// By this process's own markers.
+    /// Returns the time of the last marker that is through for the revision. Only the markers that
+    /// this process has sent count.
     pub fn current_as_of(self, revision: &Revision) -> Option<Timestamp> {
         self.memory.followers.get(&revision.id)?.current_as_of
     }
 
+    /// Returns true if the revision has indexed every change that was committed by `time`.
     pub fn has_caught_up(self, revision: &Revision, time: Timestamp) -> bool {
         self.current_as_of(revision)
             .is_some_and(|as_of| as_of >= time)
     }
 
-    pub fn max_message_bytes(self) -> u64 {
-        self.spec()
-            .kafka
-            .max_message_bytes(self.state.capture.allowed_message_bytes)
-    }
-
-    pub fn refresh_interval(self) -> Duration {
-        let (_, dynamic) = split_settings(self.spec().index.settings.as_ref());
-        let given = dynamic
-            .get("index.refresh_interval")
-            .and_then(|value| value.as_str());
-        let default = self
-            .memory
-            .least_refresh
-            .unwrap_or_default()
-            .max(Span::seconds(1));
-        given
-            .and_then(|text| Span::try_from(text.to_owned()).ok())
-            .unwrap_or(default)
-            .0
-    }
-
-    /// The most that the oldest change which is not yet searchable can have waited.
+    /// Returns the longest that a change which is not yet searchable can have waited.
     pub fn lag(self, revision: &Revision) -> Option<Duration> {
         let as_of = self.current_as_of(revision).max(revision.current_as_of)?;
-        Some(
-            self.since(as_of)
-                .max(self.unconfirmed_for().unwrap_or_default())
-                + self.refresh_interval(),
-        )
+        let unconfirmed_for = self.unconfirmed_for().unwrap_or_default();
+        let unwritten_for = self.since(as_of).max(unconfirmed_for);
+        Some(unwritten_for + self.refresh_interval())
     }
 }

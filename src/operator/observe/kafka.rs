@@ -1,60 +1,65 @@
-//! Kafka.
+//! Observes the pipeline's topics and consumer groups in Kafka.
 
 use std::collections::BTreeMap;
 
 use crate::{
     api::RevisionId,
-    fault::{Fault, Result},
+    fault::Result,
     operator::{
         decide,
         model::{GroupOffsets, View},
-        runtime::clients::Clients,
+        runtime::clients::{Clients, Groups},
     },
     stream::TopicState,
 };
 
+/// The state of each topic by its name, or `None` for a topic that is missing.
 type Topics = BTreeMap<String, Option<TopicState>>;
 
+/// Describes each topic that the pipeline should have.
 pub async fn topics(clients: &Clients, view: View<'_>) -> Result<Topics> {
-    let mut found = Topics::new();
-    for topic in decide::capture::topics::wanted(view) {
-        let state = clients.broker()?.admin.describe(&topic).await?;
-        found.insert(topic.name, state);
+    let mut topics = Topics::new();
+    for wanted in decide::capture::topics::wanted(view) {
+        let state = clients.broker()?.admin.describe(&wanted).await?;
+        topics.insert(wanted.name, state);
     }
-    Ok(found)
+    Ok(topics)
 }
 
+/// Reads the offsets of each revision that follows the stream and has both its topics.
 pub async fn offsets(
     clients: &Clients,
     view: View<'_>,
     topics: &Topics,
 ) -> Result<BTreeMap<RevisionId, GroupOffsets>> {
-    let partitions = |topic: String| Some(topics.get(&topic)?.as_ref()?.partitions);
-    let mut found = BTreeMap::new();
-    for revision in view
-        .state
-        .joined()
-        .filter(|revision| revision.is_following())
-    {
-        let Some(changes_partitions) = partitions(view.names.changes_topic()) else {
+    let mut by_revision = BTreeMap::new();
+    for revision in view.state.joined() {
+        if !revision.is_following() {
+            continue;
+        }
+        let Some(Some(changes_topic)) = topics.get(&view.names.changes_topic()) else {
             continue;
         };
-        let Some(work_partitions) = partitions(view.names.work_topic(&revision.id)) else {
+        let Some(Some(work_topic)) = topics.get(&view.names.work_topic(&revision.id)) else {
             continue;
         };
+
         let groups = clients.groups(view, &revision.id).await?;
-        let close = |_: &Fault| clients.close_groups(&revision.id);
-        let changes = groups
-            .changes
-            .offsets(changes_partitions)
-            .await
-            .inspect_err(close)?;
-        let work = groups
-            .work
-            .offsets(work_partitions)
-            .await
-            .inspect_err(close)?;
-        found.insert(revision.id.clone(), GroupOffsets { changes, work });
+        let offsets = group_offsets(&groups, changes_topic, work_topic).await;
+        if offsets.is_err() {
+            clients.close_groups(&revision.id);
+        }
+        by_revision.insert(revision.id.clone(), offsets?);
     }
-    Ok(found)
+    Ok(by_revision)
+}
+
+async fn group_offsets(
+    groups: &Groups,
+    changes_topic: &TopicState,
+    work_topic: &TopicState,
+) -> Result<GroupOffsets> {
+    let changes = groups.changes.offsets(changes_topic.partitions).await?;
+    let work = groups.work.offsets(work_topic.partitions).await?;
+    Ok(GroupOffsets { changes, work })
 }

@@ -1,4 +1,4 @@
-//! The revisions' Deployments and plans.
+//! Observes the revisions' Deployments and plan ConfigMaps in Kubernetes.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -19,88 +19,89 @@ use crate::{
 };
 
 /// How long a Deployment may be without a ready pod before status says so.
-const STARTUP: Duration = Duration::from_secs(30);
+const STARTUP_TIME: Duration = Duration::from_secs(30);
 
+/// Reads the Deployment of each known revision that has one.
 pub async fn deployments(
     context: &Context,
     clients: &Clients,
     view: View<'_>,
 ) -> Result<BTreeMap<RevisionId, Indexers>> {
-    let mut found = BTreeMap::new();
+    let mut by_revision = BTreeMap::new();
     for id in view.known_revisions(None) {
         let name = view.names.indexer(&id);
         let Some(deployment) = clients.deployments.get(context, view.names, &name).await? else {
             continue;
         };
+
         let status = deployment.status.unwrap_or_default();
-        let conflict =
-            manifests::check_owner(view.pipeline, "Deployment", &deployment.metadata).err();
-        found.insert(
-            id,
-            Indexers {
-                pods: status.replicas.unwrap_or(0),
-                trouble: trouble(view, &name, &status),
-                conflict,
-            },
-        );
+        let ownership = manifests::check_owner(view.pipeline, "Deployment", &deployment.metadata);
+        let indexers = Indexers {
+            pods: status.replicas.unwrap_or(0),
+            trouble: why_no_pod_is_ready(view, &name, &status),
+            conflict: ownership.err(),
+        };
+        by_revision.insert(id, indexers);
     }
-    Ok(found)
+    Ok(by_revision)
 }
 
-fn trouble(view: View, name: &str, status: &DeploymentStatus) -> Option<Fault> {
-    if status.ready_replicas.unwrap_or(0) > 0 {
-        return None;
-    }
-    let is_stuck = |condition: &&DeploymentCondition| {
-        let is_old = condition
-            .last_transition_time
-            .as_ref()
-            .is_some_and(|time| view.since(time.0) > STARTUP);
-        (condition.type_ == "ReplicaFailure" && condition.status == "True")
-            || (condition.type_ == "Available" && condition.status == "False" && is_old)
-    };
-    let said = status
-        .conditions
-        .iter()
-        .flatten()
-        .rfind(is_stuck)?
-        .message
-        .as_deref()
-        .unwrap_or_default();
-    Some(Fault::new(
-        Reason::IndexersUnavailable,
-        format!("Deployment {name} has no ready pod: {said} Describe its pods."),
-    ))
-}
-
+/// Reads the plans from which a lost state can be rebuilt.
 pub async fn plans(
     context: &Context,
     view: View<'_>,
     indices: &Indices,
 ) -> Result<BTreeMap<RevisionId, StoredPlan>> {
-    let mut found = BTreeMap::new();
+    let api = context.api::<ConfigMap>(view.names);
+    let mut by_revision = BTreeMap::new();
     for id in view.known_revisions(Some(indices)) {
-        let stored = context
-            .api::<ConfigMap>(view.names)
-            .get_opt(&view.names.indexer(&id))
-            .await?;
-        if let Some(config) = stored.and_then(|stored| own_config(view, &stored)) {
-            found.insert(
-                id,
-                StoredPlan {
-                    plan: config.plan,
-                    embeddings: config.embeddings,
-                    source: config.source,
-                },
-            );
+        if let Some(config_map) = api.get_opt(&view.names.indexer(&id)).await?
+            && let Some(plan) = plan_in(view, &config_map)
+        {
+            by_revision.insert(id, plan);
         }
     }
-    Ok(found)
+    Ok(by_revision)
 }
 
-fn own_config(view: View, stored: &ConfigMap) -> Option<IndexerConfig> {
-    manifests::check_owner(view.pipeline, "ConfigMap", &stored.metadata).ok()?;
-    let config: IndexerConfig =
-        serde_json::from_str(stored.data.as_ref()?.get(indexer_config::KEY)?).ok()?;
-    (config.format == indexer_config::FORMAT).then_some(config)
+/// Returns `None` if a pod is ready, or if the pods may still be starting.
+fn why_no_pod_is_ready(view: View, name: &str, status: &DeploymentStatus) -> Option<Fault> {
+    if status.ready_replicas.unwrap_or(0) > 0 {
+        return None;
+    }
+
+    let conditions = status.conditions.as_ref()?;
+    let stuck = conditions
+        .iter()
+        .rfind(|condition| is_stuck(view, condition))?;
+    let cause = stuck.message.as_deref().unwrap_or_default();
+    let message = format!("Deployment {name} has no ready pod: {cause} Describe its pods.");
+    Some(Fault::new(Reason::IndexersUnavailable, message))
+}
+
+fn is_stuck(view: View, condition: &DeploymentCondition) -> bool {
+    match (condition.type_.as_str(), condition.status.as_str()) {
+        ("ReplicaFailure", "True") => true,
+        ("Available", "False") => {
+            let unavailable_since = condition.last_transition_time.as_ref();
+            unavailable_since.is_some_and(|time| view.since(time.0) > STARTUP_TIME)
+        }
+        _ => false,
+    }
+}
+
+/// Returns the plan in a ConfigMap, unless the ConfigMap is not ours or is in another format.
+fn plan_in(view: View, config_map: &ConfigMap) -> Option<StoredPlan> {
+    manifests::check_owner(view.pipeline, "ConfigMap", &config_map.metadata).ok()?;
+
+    let json = config_map.data.as_ref()?.get(indexer_config::KEY)?;
+    let config: IndexerConfig = serde_json::from_str(json).ok()?;
+    if config.format != indexer_config::FORMAT {
+        return None;
+    }
+    Some(StoredPlan {
+        plan: config.plan,
+        embeddings: config.embeddings,
+        source: config.source,
+    })
 }

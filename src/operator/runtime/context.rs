@@ -1,12 +1,18 @@
-//! What all pipelines share.
+//! What the tasks of all pipelines share.
 
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource};
 
 use super::{
-    brokers::Brokers, claims::AliasClaims, metrics::Metrics, options::Options, watch::Versions,
+    claims::AliasClaims,
+    clients::{brokers::Brokers, versions::Versions},
+    metrics::Metrics,
+    options::Options,
 };
 use crate::api::Names;
+
+/// The name under which the operator writes to Kubernetes.
+pub const FIELD_MANAGER: &str = "indexpipe";
 
 pub struct Context {
     pub client: Client,
@@ -18,10 +24,22 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(
-        &self,
-        names: &Names,
-    ) -> Api<K> {
+    pub fn new(client: Client, options: Options, metrics: Metrics) -> Self {
+        Self {
+            client,
+            options,
+            claims: AliasClaims::default(),
+            metrics,
+            brokers: Brokers::default(),
+            versions: Versions::default(),
+        }
+    }
+
+    /// Returns the API for objects of the kind `K` in a pipeline's namespace.
+    pub fn api<K>(&self, names: &Names) -> Api<K>
+    where
+        K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
+    {
         Api::namespaced(self.client.clone(), &names.namespace)
     }
 }

@@ -1,4 +1,4 @@
-//! No call may hold up a pipeline for ever.
+//! Deadlines, so that no call can hold up a pipeline for ever.
 
 use std::time::Duration;
 
@@ -7,19 +7,19 @@ use crate::{
     fault::{Fault, Result},
 };
 
+/// Waits for a call until the deadline. After that, drops the call and fails with a message that
+/// begins with `service`.
 pub async fn within<T>(
     deadline: Duration,
     service: &str,
     call: impl Future<Output = Result<T>>,
 ) -> Result<T> {
-    let late = |_| {
-        Fault::new(
-            Reason::TimedOut,
-            format!(
-                "{service}: no answer in {}. Check that service.",
-                Span(deadline)
-            ),
-        )
-    };
-    tokio::time::timeout(deadline, call).await.map_err(late)?
+    match tokio::time::timeout(deadline, call).await {
+        Ok(result) => result,
+        Err(_elapsed) => {
+            let deadline = Span(deadline);
+            let message = format!("{service}: no answer in {deadline}. Check that service.");
+            Err(Fault::new(Reason::TimedOut, message))
+        }
+    }
 }

@@ -1,25 +1,25 @@
-//! The process around the passes: the watch, the Lease, clients and metrics.
+//! The process around the passes.
+//!
+//! `process` wins the Lease and starts the `supervisor`, which gives each pipeline a task. That
+//! task runs its passes against `real_services`, for which the folders here do the work:
+//!
+//! - `access` reads a pipeline's Secrets, and checks where they lead.
+//! - `clients` holds the connections to the services.
+//! - `manifests` builds the Kubernetes objects that a pipeline owns.
 
-pub mod brokers;
-pub mod cache;
+mod access;
 mod claims;
 pub mod clients;
 pub mod context;
-mod credentials;
 pub mod deadline;
-pub mod deployments;
-mod jobs;
 mod lease;
-mod loopback;
 pub mod manifests;
 mod metrics;
 mod options;
 mod process;
-mod saved_logins;
+mod real_services;
 mod supervisor;
 mod tasks;
-mod watch;
-mod worker;
 
 pub use options::Options;
 pub use process::run;

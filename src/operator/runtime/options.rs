@@ -1,4 +1,4 @@
-//! The operator's flags.
+//! The operator's flags. The doc comments of the fields are the text of `--help`.
 
 use crate::{
     api::{Reason, Spec},
@@ -19,13 +19,16 @@ pub struct Options {
     /// The pull policy of those images
     #[arg(long, value_parser = ["Always", "IfNotPresent", "Never"])]
     pub indexer_image_pull_policy: Option<String>,
-    /// Let a pipeline name a ServiceAccount and add sidecars, and so run code as any account of its namespace
+    /// Let a pipeline name a ServiceAccount and add sidecars, and so run code as any account of its
+    /// namespace
     #[arg(long)]
     pub allow_service_accounts_and_sidecars: bool,
-    /// Let pipelines send config placeholders to a connect.url, and so read what that cluster can; implied by --namespace
+    /// Let pipelines send config placeholders to a connect.url, and so read what that cluster can;
+    /// implied by --namespace
     #[arg(long)]
     pub allow_connect_placeholders: bool,
-    /// Refuse addresses that lead into the operator's own pod, where a sidecar may log in on its behalf
+    /// Refuse addresses that lead into the operator's own pod, where a sidecar may log in on its
+    /// behalf
     #[arg(long)]
     pub refuse_loopback: bool,
     /// A namespace whose pipelines may use such addresses all the same
@@ -46,20 +49,23 @@ pub struct Options {
 }
 
 impl Options {
+    /// Fails if the spec asks for pods that this operator cannot or may not run.
     pub fn permit(&self, spec: &Spec) -> Result<()> {
         if let Some(problem) = spec.pod_problems().first() {
             return Err(Fault::new(Reason::InvalidSpec, format!("{problem}.")));
         }
-        let problem = if spec.indexer.needs_permission()
-            && !self.allow_service_accounts_and_sidecars
-        {
-            "indexer.serviceAccountName, sidecars and volumes are not allowed here. Remove them, or set the chart value \
-             allowServiceAccountsAndSidecars."
-        } else if spec.connect.is_managed() && self.connect_image.is_none() {
-            "The operator has no image for a Connect worker. Start it with --connect-image, or give connect.url."
-        } else {
-            return Ok(());
-        };
-        Err(Fault::new(Reason::InvalidSpec, problem))
+
+        if spec.indexer.needs_permission() && !self.allow_service_accounts_and_sidecars {
+            let message = "indexer.serviceAccountName, sidecars and volumes are not allowed here. \
+                           Remove them, or set the chart value allowServiceAccountsAndSidecars.";
+            return Err(Fault::new(Reason::InvalidSpec, message));
+        }
+
+        if spec.connect.is_managed() && self.connect_image.is_none() {
+            let message = "The operator has no image for a Connect worker. Start it with \
+                           --connect-image, or give connect.url.";
+            return Err(Fault::new(Reason::InvalidSpec, message));
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,6 @@
-//! Gives each pipeline a task of its own, so that one which hangs, fails or panics delays no other.
+//! Watches the pipelines, and gives each a task of its own.
+//!
+//! A pipeline that hangs, fails or panics therefore delays no other pipeline.
 
 use std::{collections::BTreeMap, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
@@ -11,7 +13,9 @@ use kube::{
 use tokio::{sync::watch, task::JoinSet};
 use tracing::Instrument;
 
-use super::{context::Context, deadline::within, saved_logins, worker::Worker};
+use super::{
+    access::saved_logins, context::Context, deadline::within, real_services::RealServices,
+};
 use crate::{
     api::IndexPipeline,
     operator::{act::kubernetes, reconciler::Reconciler, status},
@@ -19,27 +23,25 @@ use crate::{
 
 const CLEAN_UP_WITHIN: Duration = Duration::from_secs(10);
 
-type Guarded = DeserializeGuard<IndexPipeline>;
+/// A pipeline, or the error of one that cannot be decoded. Without the guard, one such object would
+/// break the watch for all pipelines.
+type WatchedPipeline = DeserializeGuard<IndexPipeline>;
 
-struct Supervisor {
-    context: Arc<Context>,
-    /// By uid. A task ends when its sender is dropped.
-    workers: BTreeMap<String, watch::Sender<Arc<IndexPipeline>>>,
-    tasks: JoinSet<()>,
-}
-
+/// Runs the pipelines of one namespace, or of all namespaces. Returns only if the watch ends.
 pub async fn run(context: Arc<Context>, namespace: Option<&str>) {
     let client = context.client.clone();
-    let api: Api<Guarded> = namespace.map_or_else(
-        || Api::all(client.clone()),
-        |namespace| Api::namespaced(client.clone(), namespace),
-    );
+    let api: Api<WatchedPipeline> = match namespace {
+        Some(namespace) => Api::namespaced(client, namespace),
+        None => Api::all(client),
+    };
     let mut events = pin!(watcher(api, watcher::Config::default()).default_backoff());
+
     let mut supervisor = Supervisor {
         context,
-        workers: BTreeMap::new(),
+        senders: BTreeMap::new(),
         tasks: JoinSet::new(),
     };
+    // The watch begins with a list of all pipelines, and lists them again after a break.
     let mut listed = Vec::new();
     while let Some(event) = events.next().await {
         match event {
@@ -53,75 +55,123 @@ pub async fn run(context: Arc<Context>, namespace: Option<&str>) {
             Ok(Event::Delete(object)) => supervisor.forget(&object.uid().unwrap_or_default()),
             Err(error) => tracing::warn!(%error, "cannot watch pipelines"),
         }
-        while supervisor.tasks.try_join_next().is_some() {}
+        supervisor.release_ended_tasks();
     }
 }
 
+struct Supervisor {
+    context: Arc<Context>,
+    /// Passes each new version of a pipeline to that pipeline's task, by the pipeline's uid. A task
+    /// ends when its sender is dropped.
+    senders: BTreeMap<String, watch::Sender<Arc<IndexPipeline>>>,
+    tasks: JoinSet<()>,
+}
+
 impl Supervisor {
-    fn replace_all(&mut self, listed: Vec<Guarded>) {
-        let is_gone = |uid: &&String| {
-            !listed
-                .iter()
-                .any(|object| object.uid().as_ref() == Some(uid))
-        };
-        let gone: Vec<_> = self.workers.keys().filter(is_gone).cloned().collect();
-        for uid in gone {
-            self.forget(&uid);
+    /// Makes the listed pipelines the only ones that run.
+    fn replace_all(&mut self, listed: Vec<WatchedPipeline>) {
+        let listed_uids = uids_of(&listed);
+        let running_uids: Vec<String> = self.senders.keys().cloned().collect();
+        for uid in running_uids {
+            if !listed_uids.contains(&uid) {
+                self.forget(&uid);
+            }
         }
-        // All claims are in before any pipeline acts on its own.
-        for pipeline in listed.iter().flat_map(|object| &object.0) {
-            self.context.claims.note(pipeline);
+
+        // Every claim to an alias must be known before any pipeline acts on its own claim.
+        for object in &listed {
+            if let Ok(pipeline) = &object.0 {
+                self.context.claims.note(pipeline);
+            }
         }
         for object in listed {
             self.apply(object);
         }
     }
 
+    /// Takes in a pipeline that is new or has changed.
+    fn apply(&mut self, object: WatchedPipeline) {
+        let uid = object.uid().unwrap_or_default();
+        let pipeline = match object.0 {
+            Ok(pipeline) => Arc::new(pipeline),
+            Err(invalid) => {
+                self.senders.remove(&uid);
+                let client = self.context.client.clone();
+                self.tasks.spawn(report_unreadable(client, invalid));
+                return;
+            }
+        };
+        self.context.claims.note(&pipeline);
+
+        let Some(sender) = self.senders.get(&uid) else {
+            self.start_task(uid, pipeline);
+            return;
+        };
+        // The task always gets the new version, but is woken only if the user asks for something
+        // else. Our own status writes come back here, and must not start a pass.
+        sender.send_if_modified(|known| {
+            let asks_anew = !known.asks_the_same_as(&pipeline);
+            *known = pipeline;
+            asks_anew
+        });
+    }
+
+    fn start_task(&mut self, uid: String, pipeline: Arc<IndexPipeline>) {
+        let span = tracing::info_span!("pipeline", pipeline = pipeline.names().owner());
+        let (sender, receiver) = watch::channel(pipeline);
+        let task = run_passes(self.context.clone(), receiver);
+        self.tasks.spawn(task.instrument(span));
+        self.senders.insert(uid, sender);
+    }
+
+    /// Ends the task of a pipeline that is gone, and removes the pipeline's claim and saved logins.
     fn forget(&mut self, uid: &str) {
-        self.workers.remove(uid);
+        self.senders.remove(uid);
         self.context.claims.forget(uid);
         self.tasks
             .spawn(remove_logins(self.context.clone(), uid.into()));
     }
 
-    fn apply(&mut self, object: Guarded) {
-        let uid = object.uid().unwrap_or_default();
-        let pipeline = match object.0 {
-            Ok(pipeline) => Arc::new(pipeline),
-            Err(invalid) => {
-                self.workers.remove(&uid);
-                self.tasks
-                    .spawn(report_unreadable(self.context.client.clone(), invalid));
-                return;
-            }
-        };
-        self.context.claims.note(&pipeline);
-        if let Some(worker) = self.workers.get(&uid) {
-            // Our own status writes come back here, and must not start a pass.
-            worker.send_if_modified(|known| {
-                let asks_anew = !known.asks_the_same_as(&pipeline);
-                *known = pipeline;
-                asks_anew
-            });
-            return;
-        }
-        let span = tracing::info_span!("pipeline", pipeline = pipeline.names().owner());
-        let (sender, receiver) = watch::channel(pipeline);
-        self.tasks
-            .spawn(work(self.context.clone(), receiver).instrument(span));
-        self.workers.insert(uid, sender);
+    fn release_ended_tasks(&mut self) {
+        while self.tasks.try_join_next().is_some() {}
     }
 }
 
-async fn remove_stray_logins(context: &Context, listed: &[Guarded]) {
-    let uids: Vec<_> = listed.iter().filter_map(ResourceExt::uid).collect();
-    if let Err(fault) = within(
-        CLEAN_UP_WITHIN,
-        "Kubernetes",
-        saved_logins::remove_all_but(context, &uids),
-    )
-    .await
-    {
+/// Runs one pipeline's passes, until the sender of `versions` is dropped.
+async fn run_passes(context: Arc<Context>, mut versions: watch::Receiver<Arc<IndexPipeline>>) {
+    let first_version = versions.borrow().clone();
+    let uid = first_version.uid().unwrap_or_default();
+    let services = RealServices::new(context.clone(), &first_version);
+    let mut reconciler = Reconciler::new(services, first_version);
+
+    loop {
+        let pipeline = versions.borrow_and_update().clone();
+        let pass = AssertUnwindSafe(Box::pin(reconciler.pass(pipeline)))
+            .catch_unwind()
+            .await;
+        let pause = match pass {
+            Ok(pause) => pause,
+            Err(_panic) => reconciler.recover_from_panic().await,
+        };
+
+        // An edit of the pipeline cuts the pause short.
+        let woken = tokio::time::timeout(pause, versions.changed()).await;
+        if let Ok(Err(_sender_dropped)) = woken {
+            context.metrics.forget(&uid);
+            return;
+        }
+    }
+}
+
+fn uids_of(pipelines: &[WatchedPipeline]) -> Vec<String> {
+    pipelines.iter().filter_map(ResourceExt::uid).collect()
+}
+
+/// Removes the saved logins of every pipeline that is not listed.
+async fn remove_stray_logins(context: &Context, listed: &[WatchedPipeline]) {
+    let uids = uids_of(listed);
+    let removal = saved_logins::remove_all_but(context, &uids);
+    if let Err(fault) = within(CLEAN_UP_WITHIN, "Kubernetes", removal).await {
         tracing::warn!(
             reason = fault.reason.as_str(),
             "cannot remove the logins of former pipelines: {fault}"
@@ -129,15 +179,10 @@ async fn remove_stray_logins(context: &Context, listed: &[Guarded]) {
     }
 }
 
-/// If this fails, the next start of the operator removes them.
+/// Removes one pipeline's saved logins. If that fails, the operator's next start removes them.
 async fn remove_logins(context: Arc<Context>, uid: String) {
-    if let Err(fault) = within(
-        CLEAN_UP_WITHIN,
-        "Kubernetes",
-        saved_logins::remove(&context, &uid),
-    )
-    .await
-    {
+    let removal = saved_logins::remove(&context, &uid);
+    if let Err(fault) = within(CLEAN_UP_WITHIN, "Kubernetes", removal).await {
         tracing::warn!(
             reason = fault.reason.as_str(),
             "cannot remove a former pipeline's logins: {fault}"
@@ -145,7 +190,7 @@ async fn remove_logins(context: Arc<Context>, uid: String) {
     }
 }
 
-/// For an object that the API server took but that we cannot decode.
+/// Writes the status of an object that the API server took, but that we cannot decode.
 async fn report_unreadable(client: Client, object: InvalidObject) {
     let status = status::unreadable(&object.metadata, &object.error);
     if let Err(fault) = kubernetes::write_status(client, &object.metadata, &status).await {
@@ -153,23 +198,5 @@ async fn report_unreadable(client: Client, object: InvalidObject) {
             reason = fault.reason.as_str(),
             "cannot write status: {fault}"
         );
-    }
-}
-
-async fn work(context: Arc<Context>, mut pipelines: watch::Receiver<Arc<IndexPipeline>>) {
-    let first = pipelines.borrow().clone();
-    let mut reconciler = Reconciler::new(Worker::new(context.clone(), &first), first.clone());
-    loop {
-        let pipeline = pipelines.borrow_and_update().clone();
-        let pass = AssertUnwindSafe(Box::pin(reconciler.pass(pipeline)))
-            .catch_unwind()
-            .await;
-        let pause = match pass {
-            Ok(pause) => pause,
-            Err(_) => reconciler.recover_from_panic().await,
-        };
-        if let Ok(Err(_)) = tokio::time::timeout(pause, pipelines.changed()).await {
-            return context.metrics.forget(&first.uid().unwrap_or_default());
-        }
     }
 }

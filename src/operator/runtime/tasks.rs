@@ -1,4 +1,4 @@
-//! A pipeline's side of the two tasks that run beside its passes.
+//! Starts the guard and the markers' task of one pipeline, and connects its passes with them.
 
 use std::time::Duration;
 
@@ -10,21 +10,23 @@ use super::clients::Clients;
 use crate::{
     api::Names,
     operator::{
-        guard, markers,
+        guard::{self, GuardAssignment},
+        markers::{self, MarkerAssignment},
         model::{GuardOrders, GuardReport, MarkerOrders, MarkerReport},
     },
 };
 
-/// At rest, an observation waits this long for its own marker, so that the lag it reports is not that of the observation before.
-const ROUND_TRIP: Duration = Duration::from_millis(600);
+/// At rest, an observation waits this long for its own marker. Without the wait, it would report
+/// the lag of the observation before.
+const MARKER_ROUND_TRIP: Duration = Duration::from_millis(600);
 
-/// They end when this is dropped.
+/// The two tasks that run beside a pipeline's passes. They end when this value is dropped.
 pub struct Tasks {
     names: Names,
     running: JoinSet<()>,
-    guard: watch::Sender<guard::GuardAssignment>,
+    guard_assignment: watch::Sender<GuardAssignment>,
     guard_reports: watch::Sender<GuardReport>,
-    markers: watch::Sender<markers::MarkerAssignment>,
+    marker_assignment: watch::Sender<MarkerAssignment>,
     marker_reports: watch::Sender<MarkerReport>,
 }
 
@@ -33,28 +35,30 @@ impl Tasks {
         let mut tasks = Self {
             names,
             running: JoinSet::new(),
-            guard: watch::Sender::default(),
+            guard_assignment: watch::Sender::default(),
             guard_reports: watch::Sender::default(),
-            markers: watch::Sender::default(),
+            marker_assignment: watch::Sender::default(),
             marker_reports: watch::Sender::default(),
         };
         tasks.revive();
         tasks
     }
 
-    /// Starts both anew, unless both are running.
+    /// Starts both tasks anew, unless both are running.
     pub fn revive(&mut self) {
-        if self.running.try_join_next().is_none() && self.running.len() == 2 {
+        let has_one_ended = self.running.try_join_next().is_some();
+        if !has_one_ended && self.running.len() == 2 {
             return;
         }
+
         let guard = guard::run(
             self.names.database_object(),
-            self.guard.subscribe(),
+            self.guard_assignment.subscribe(),
             self.guard_reports.clone(),
         );
         let markers = markers::run(
             self.names.clone(),
-            self.markers.subscribe(),
+            self.marker_assignment.subscribe(),
             self.marker_reports.clone(),
         );
         self.running = JoinSet::new();
@@ -62,58 +66,60 @@ impl Tasks {
         self.running.spawn(markers.in_current_span());
     }
 
-    /// They keep the clients that they have if there are no better ones.
+    /// Gives the tasks the present clients. Where a client could not be made, the tasks keep the
+    /// one that they have.
+    ///
+    /// Panics if a task has panicked, so that the pass's own recovery starts both tasks again.
     pub fn equip(&mut self, clients: &Clients) {
-        assert!(
-            self.running.try_join_next().is_none(),
-            "the guard or the markers have panicked"
-        );
+        let has_one_ended = self.running.try_join_next().is_some();
+        assert!(!has_one_ended, "the guard or the markers have panicked");
+
         if let Ok(database) = clients.database_for_tasks() {
-            self.guard
+            self.guard_assignment
                 .send_modify(|assignment| assignment.database = Some(database.clone()));
-            self.markers
+            self.marker_assignment
                 .send_modify(|assignment| assignment.database = Some(database.clone()));
         }
         if let Ok(broker) = clients.broker() {
-            self.markers
+            self.marker_assignment
                 .send_modify(|assignment| assignment.broker = Some(broker.clone()));
         }
     }
 
     pub fn direct_guard(&self, orders: GuardOrders) {
-        self.guard
+        self.guard_assignment
             .send_modify(|assignment| assignment.orders = orders);
     }
 
+    /// Gives the markers' task its orders, and wakes the task only if they have changed.
     pub fn direct_markers(&self, orders: MarkerOrders) {
-        self.markers.send_if_modified(|assignment| {
-            std::mem::replace(&mut assignment.orders, orders) != orders
+        self.marker_assignment.send_if_modified(|assignment| {
+            let have_changed = assignment.orders != orders;
+            assignment.orders = orders;
+            have_changed
         });
     }
 
+    /// Asks for a marker to be sent at once, and does not wait for it.
     pub fn ask_for_marker(&self) {
-        self.markers
+        self.marker_assignment
             .send_modify(|assignment| assignment.requests += 1);
     }
 
+    /// Asks for a marker, and waits a moment for it to arrive.
     pub async fn await_marker(&self) {
         let asked_at = Timestamp::now();
         self.ask_for_marker();
-        if !self.markers.borrow().orders.is_on {
+        if !self.marker_assignment.borrow().orders.is_on {
             return;
         }
-        let has_arrived = |report: &MarkerReport| {
-            report
-                .last_arrival
-                .as_ref()
-                .is_some_and(|arrival| arrival.sent_at >= asked_at)
-        };
-        tokio::time::timeout(
-            ROUND_TRIP,
-            self.marker_reports.subscribe().wait_for(has_arrived),
-        )
-        .await
-        .ok();
+
+        let mut reports = self.marker_reports.subscribe();
+        let arrival = reports.wait_for(|report| {
+            let last_arrival = report.last_arrival.as_ref();
+            last_arrival.is_some_and(|arrival| arrival.sent_at >= asked_at)
+        });
+        tokio::time::timeout(MARKER_ROUND_TRIP, arrival).await.ok();
     }
 
     pub fn guard_report(&self) -> GuardReport {

@@ -1,5 +1,8 @@
-//! The whole status.
+//! Builds the whole status of a pipeline.
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
 use kube::api::ObjectMeta;
 
 use super::{
@@ -8,16 +11,22 @@ use super::{
     warnings::warnings,
 };
 use crate::{
-    api::*,
+    api::{
+        BinlogStatus, ByteSize, Condition, GapStatus, IndexStatus, LiveDifferences, Names, Reason,
+        ReindexStatus, SlotStatus, Span, Status, SweepStatus, VerificationStatus, annotation,
+    },
     operator::model::{Area, View},
-    protocol::state::{Request, Revision},
+    protocol::state::{Revision, State},
+    verify::tally::Tally,
 };
 
+/// Returns the status that follows `previous`.
 pub fn of(view: View, previous: &Status, grace: Grace) -> Status {
-    let View { state, names, .. } = view;
     let observed_generation = view.pipeline.generation();
     let conditions = conditions::judge(view, &previous.conditions, grace);
-    // Status may then be the last record of what there is to recover or to remove.
+
+    // During a deletion, or without the state, the previous status may be the last record of what
+    // there is to remove or to recover. Only its conditions are replaced then.
     if view.pipeline.is_deleting() || view.fault(&[Area::State]).is_some() {
         return Status {
             observed_generation,
@@ -25,63 +34,77 @@ pub fn of(view: View, previous: &Status, grace: Grace) -> Status {
             ..previous.clone()
         };
     }
-    let live = view.live_index().or(state.held.as_deref());
-    let scaled = view
-        .live()
-        .filter(|live| !live.is_frozen())
-        .or(view.desired());
-    let echo = |(key, request): (&String, &Request)| {
-        Some((annotation::name(key).into(), request.done.clone()?))
-    };
+
+    let state = view.state;
+    let live_index = view.live_index().or(state.held.as_deref());
+    let shadow_index = view.candidate().map(|shadow| view.names.index(&shadow.id));
+    let previous_index = state
+        .previous
+        .as_deref()
+        .filter(|index| Some(*index) != live_index);
+
+    let scaled = scaled_revision(view);
+    let scaled_indexers = scaled.and_then(|revision| view.indexers(&revision.id));
+
     Status {
         observed_generation,
         conditions,
-        live: live.map(|index| index_status(view, index)),
-        shadow: view
-            .candidate()
-            .map(|candidate| index_status(view, &names.index(&candidate.id))),
-        previous: state
-            .previous
-            .as_deref()
-            .filter(|index| live != Some(index))
-            .map(|index| index_status(view, index)),
+        live: live_index.map(|index| index_status(view, index)),
+        shadow: shadow_index.map(|index| index_status(view, &index)),
+        previous: previous_index.map(|index| index_status(view, index)),
         verification: verification(view),
-        sweep: state.last_sweep.clone().map(|sweep| SweepStatus {
-            finished_at: to_the_second(sweep.finished_at),
-            ..sweep
-        }),
-        reindex: state.last_reindex.clone().map(|reindex| ReindexStatus {
-            finished_at: to_the_second(reindex.finished_at),
-            ..reindex
-        }),
-        gap: state.gap.clone().map(|gap| GapStatus {
-            opened_at: to_the_second(gap.opened_at),
-            open: state.has_open_gap(),
-            ..gap
-        }),
-        slot: view.slot().map(|slot| SlotStatus {
-            name: names.database_object(),
-            retained_wal: ByteSize::whole_mebibytes(slot.retained_bytes),
-            wal_budget: view.spec().source.wal_budget(),
-        }),
-        binlog: view.retention().map(|(retention, left)| BinlogStatus {
-            retention: Span::rounded(retention),
-            left: Span::rounded(left),
-        }),
+        sweep: last_sweep(state),
+        reindex: last_reindex(state),
+        gap: last_gap(state),
+        slot: slot(view),
+        binlog: binlog(view),
         warnings: warnings(view),
-        requests: state.requests.iter().filter_map(echo).collect(),
+        requests: finished_requests(state),
         state_epoch: state.epoch.try_into().ok(),
-        consumers: Some(
-            scaled
-                .and_then(|revision| view.indexers(&revision.id))
-                .map_or(0, |indexers| indexers.pods),
-        ),
-        selector: scaled.map(|revision| selector(names, &revision.id)),
+        consumers: Some(scaled_indexers.map_or(0, |indexers| indexers.pods)),
+        selector: scaled.map(|revision| pod_selector(view.names, &revision.id)),
     }
 }
 
-fn selector(names: &Names, revision: &str) -> String {
-    let terms: Vec<_> = names
+/// Returns the status of an object that the API server took, but that we cannot decode.
+pub fn unreadable(metadata: &ObjectMeta, error: &str) -> Status {
+    let observed_generation = metadata.generation.unwrap_or(0);
+    // The time is a fixed one, or each write of this status would cause the next.
+    let created_at = metadata.creation_timestamp.as_ref().map(|time| time.0);
+
+    let ready = Condition {
+        kind: "Ready".into(),
+        status: "False".into(),
+        reason: Reason::InvalidSpec.to_string(),
+        message: format!(
+            "The resource cannot be read: {error}. Correct it, or upgrade the operator with its \
+             CRD."
+        ),
+        last_transition_time: created_at.unwrap_or_default(),
+        observed_generation,
+    };
+    let stalled = Condition {
+        kind: "Stalled".into(),
+        status: "True".into(),
+        ..ready.clone()
+    };
+    Status {
+        observed_generation,
+        conditions: vec![ready, stalled],
+        ..Status::default()
+    }
+}
+
+/// Returns the revision whose pods the scale subresource reports.
+fn scaled_revision(view: View<'_>) -> Option<&Revision> {
+    match view.live() {
+        Some(live) if !live.is_frozen() => Some(live),
+        _ => view.desired(),
+    }
+}
+
+fn pod_selector(names: &Names, revision: &str) -> String {
+    let terms: Vec<String> = names
         .selector(revision)
         .iter()
         .map(|(key, value)| format!("{key}={value}"))
@@ -89,8 +112,9 @@ fn selector(names: &Names, revision: &str) -> String {
     terms.join(",")
 }
 
+/// Describes an index. One that belongs to no revision has only its name and number of documents.
 fn index_status(view: View, index: &str) -> IndexStatus {
-    let status = IndexStatus {
+    let mut status = IndexStatus {
         index: index.into(),
         documents: view.documents(index),
         ..IndexStatus::default()
@@ -98,125 +122,132 @@ fn index_status(view: View, index: &str) -> IndexStatus {
     let Some(revision) = view.revision_of(index) else {
         return status;
     };
-    let window = view.spec().cutover.rollback_window().0;
-    let left_at = if revision.id == view.memory.desired.id {
-        None
-    } else {
-        revision.left_at
-    };
-    let (has_embeddings, queue) = (!revision.embeddings.is_empty(), view.vector_queue(revision));
-    IndexStatus {
-        revision: Some(revision.id.to_string()),
-        rejected: Some(view.rejected(revision)),
-        lag: view.lag(revision).map(Span::rounded),
-        backlog: view.backlog(revision),
-        awaiting_vectors: has_embeddings.then(|| queue.map_or(0, |queue| queue.documents)),
-        vector_lag: queue.map(|queue| Span::rounded(view.since(queue.since))),
-        cut_texts: has_embeddings.then(|| view.news(revision).map_or(0, |news| news.cut_texts)),
-        progress: progress(view, revision),
-        oldest_unchecked: oldest_unchecked(view, revision),
-        kept_until: left_at
-            .and_then(|left_at| left_at.checked_add(window).ok())
-            .map(to_the_second),
-        ..status
+
+    status.revision = Some(revision.id.to_string());
+    status.rejected = Some(view.rejected(revision));
+    status.lag = view.lag(revision).map(Span::rounded);
+    status.backlog = view.backlog(revision);
+    status.progress = progress(view, revision);
+    status.oldest_unchecked = oldest_unchecked(view, revision);
+    status.kept_until = kept_until(view, revision);
+
+    let queue = view.vector_queue(revision);
+    status.vector_lag = queue.map(|queue| Span::rounded(view.since(queue.since)));
+    if !revision.embeddings.is_empty() {
+        status.awaiting_vectors = Some(queue.map_or(0, |queue| queue.documents));
+        status.cut_texts = Some(view.news(revision).map_or(0, |news| news.cut_texts));
     }
+    status
 }
 
-/// A comparison reaches each document at some time after its start.
+/// Returns the longest that a continuous sweep can have left a document uncompared.
 fn oldest_unchecked(view: View, revision: &Revision) -> Option<Span> {
-    let proof = revision
-        .proof
-        .as_ref()
-        .filter(|_| view.spec().sweep.continuous.is_some())?;
-    Some(Span::rounded(view.since(proof.report.started_at)))
+    let sweeps_continuously = view.spec().sweep.continuous.is_some();
+    if !sweeps_continuously {
+        return None;
+    }
+    // The last comparison reached each document at some time after its start.
+    let started_at = revision.proof.as_ref()?.report.started_at;
+    Some(Span::rounded(view.since(started_at)))
 }
 
+/// Returns the end of the rollback window, for a revision that the spec does not ask for.
+fn kept_until(view: View, revision: &Revision) -> Option<Timestamp> {
+    if revision.id == view.memory.desired.id {
+        return None;
+    }
+    let window = view.spec().cutover.rollback_window().0;
+    let end = revision.left_at?.checked_add(window).ok()?;
+    Some(to_the_second(end))
+}
+
+/// Describes the last comparison: the shadow's if it has had one, and otherwise the live index's.
 fn verification(view: View) -> Option<VerificationStatus> {
-    let report = [view.candidate(), view.live()]
-        .into_iter()
-        .flatten()
-        .find_map(|revision| revision.proof.as_ref())
-        .map(|proof| &proof.report)?;
-    let (own, live) = (&report.tally.own, &report.tally.live);
+    let shadow_proof = view.candidate().and_then(|shadow| shadow.proof.as_ref());
+    let live_proof = view.live().and_then(|live| live.proof.as_ref());
+    let report = &shadow_proof.or(live_proof)?.report;
+
+    let tally = &report.tally;
+    let live = if report.live_index.is_some() {
+        Some(live_differences(tally))
+    } else {
+        None
+    };
     Some(VerificationStatus {
         revision: report.revision.clone(),
         finished_at: to_the_second(report.finished_at),
-        checked: report.tally.checked,
-        missing: own.missing.count,
-        extra: own.extra.count,
-        mismatched: own.mismatched.count,
+        checked: tally.checked,
+        missing: tally.own.missing.count,
+        extra: tally.own.extra.count,
+        mismatched: tally.own.mismatched.count,
         failed_checks: report.failed_checks(),
-        live: report.live_index.as_ref().map(|_| LiveDifferences {
-            differing: live.total(),
-            missing: live.missing.count,
-            extra: live.extra.count,
-            fields: live
-                .fields
-                .iter()
-                .map(|(path, field)| (path.clone(), field.count))
-                .collect(),
-            forms: live
-                .forms
-                .iter()
-                .map(|(form, found)| (format!("{form:?}"), found.documents))
-                .collect(),
-            sampled: report.tally.live_sample,
-        }),
+        live,
     })
 }
 
-/// The status without the figures that move all the time.
-pub fn steady_part(status: &Status) -> Status {
-    let mut status = status.clone();
-    status
-        .conditions
-        .iter_mut()
-        .for_each(|condition| condition.message.clear());
-    for index in [&mut status.live, &mut status.shadow, &mut status.previous]
-        .into_iter()
-        .flatten()
-    {
-        index.lag = None;
-        index.backlog = None;
-        index.awaiting_vectors = index.awaiting_vectors.map(i64::signum);
-        index.cut_texts = index.cut_texts.map(i64::signum);
-        index.vector_lag = None;
-        index.oldest_unchecked = index.oldest_unchecked.map(|_| Span::default());
-        index.progress = index.progress.take().map(|progress| Progress {
-            rows: 0,
-            total: 0,
-            percent: 0,
-            remaining: None,
-            ..progress
-        });
+fn live_differences(tally: &Tally) -> LiveDifferences {
+    let live = &tally.live;
+    let fields = live
+        .fields
+        .iter()
+        .map(|(path, field)| (path.clone(), field.count));
+    let forms = live
+        .forms
+        .iter()
+        .map(|(form, found)| (format!("{form:?}"), found.documents));
+    LiveDifferences {
+        differing: live.total(),
+        missing: live.missing.count,
+        extra: live.extra.count,
+        fields: fields.collect(),
+        forms: forms.collect(),
+        sampled: tally.live_sample,
     }
-    status.slot = None;
-    status.binlog = None;
-    status
 }
 
-/// For an object that the API server took but that we cannot decode.
-pub fn unreadable(metadata: &ObjectMeta, error: &str) -> Status {
-    let observed_generation = metadata.generation.unwrap_or(0);
-    let condition = |kind: &str, status: &str| Condition {
-        kind: kind.into(),
-        status: status.into(),
-        reason: Reason::InvalidSpec.to_string(),
-        message: format!(
-            "The resource cannot be read: {error}. Correct it, or upgrade the operator with its CRD."
-        ),
-        // A fixed time, or each write would cause the next.
-        last_transition_time: metadata
-            .creation_timestamp
-            .as_ref()
-            .map(|time| time.0)
-            .unwrap_or_default(),
-        observed_generation,
-    };
-    let conditions = vec![condition("Ready", "False"), condition("Stalled", "True")];
-    Status {
-        observed_generation,
-        conditions,
-        ..Status::default()
+fn last_sweep(state: &State) -> Option<SweepStatus> {
+    let mut sweep = state.last_sweep.clone()?;
+    sweep.finished_at = to_the_second(sweep.finished_at);
+    Some(sweep)
+}
+
+fn last_reindex(state: &State) -> Option<ReindexStatus> {
+    let mut reindex = state.last_reindex.clone()?;
+    reindex.finished_at = to_the_second(reindex.finished_at);
+    Some(reindex)
+}
+
+fn last_gap(state: &State) -> Option<GapStatus> {
+    let mut gap = state.gap.clone()?;
+    gap.opened_at = to_the_second(gap.opened_at);
+    gap.open = state.has_open_gap();
+    Some(gap)
+}
+
+fn slot(view: View) -> Option<SlotStatus> {
+    let slot = view.slot()?;
+    Some(SlotStatus {
+        name: view.names.database_object(),
+        retained_wal: ByteSize::whole_mebibytes(slot.retained_bytes),
+        wal_budget: view.spec().source.wal_budget(),
+    })
+}
+
+fn binlog(view: View) -> Option<BinlogStatus> {
+    let retention = view.log_retention()?;
+    Some(BinlogStatus {
+        retention: Span::rounded(retention.period),
+        left: Span::rounded(retention.left),
+    })
+}
+
+/// Returns the last value of each request that has been carried out, by the request's name.
+fn finished_requests(state: &State) -> BTreeMap<String, String> {
+    let mut finished = BTreeMap::new();
+    for (key, request) in &state.requests {
+        if let Some(value) = &request.done {
+            finished.insert(annotation::name(key).into(), value.clone());
+        }
     }
+    finished
 }

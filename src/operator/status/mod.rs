@@ -1,18 +1,16 @@
-//! Conditions, the rest of status, and events. All is pure but the publisher.
+//! Works out a pipeline's status and the events about it.
+//!
+//! `fields` builds the whole status, with the `conditions`, whose messages name the `causes` of any
+//! trouble. Everything here is pure except the `publisher`, which writes the status.
 
-mod bottleneck;
+mod causes;
 mod conditions;
-mod differences;
 mod fields;
-mod health;
 mod progress;
 mod publisher;
-mod readiness;
 #[cfg(test)]
 mod tests;
 mod transitions;
-mod vectors;
-mod verdict;
 mod warnings;
 
 pub use conditions::Grace;

@@ -1,4 +1,4 @@
-//! What each kind of trouble makes of the conditions.
+//! Tests what each kind of trouble makes of the conditions.
 
 use super::{conditions::Grace, fields, transitions};
 use crate::{
@@ -14,19 +14,19 @@ fn status(example: &Example) -> Status {
     fields::of(example.view(), &Status::default(), Grace::default())
 }
 
-/// As `Type=Reason`: those that do not hold, and Reconciling or Stalled.
+/// Lists the conditions that do not hold, and Reconciling or Stalled, each as `Type=Reason`.
 fn troubles(status: &Status) -> String {
-    let is_trouble = |kind: &str, holds: bool| !holds || ["Reconciling", "Stalled"].contains(&kind);
-    let troubles = status
-        .conditions
-        .iter()
-        .filter(|condition| is_trouble(&condition.kind, condition.is_true()));
-    troubles
-        .map(|condition| format!("{}={}", condition.kind, condition.reason))
-        .collect::<Vec<_>>()
-        .join(" ")
+    let mut troubles = Vec::new();
+    for condition in &status.conditions {
+        let is_for_kstatus = matches!(condition.kind.as_str(), "Reconciling" | "Stalled");
+        if is_for_kstatus || !condition.is_true() {
+            troubles.push(format!("{}={}", condition.kind, condition.reason));
+        }
+    }
+    troubles.join(" ")
 }
 
+/// Asserts which troubles a healthy pipeline shows once it has been disturbed.
 #[track_caller]
 fn shows(expected: &str, disturb: impl FnOnce(&mut Example)) {
     let mut example = Example::healthy();
@@ -52,7 +52,8 @@ fn an_outage_is_reconciling_and_a_mistake_is_stalled() {
         },
     );
     shows(
-        "Ready=UnknownColumn Serving=UnknownColumn SourceValid=UnknownColumn Verified=UnknownColumn Stalled=UnknownColumn",
+        "Ready=UnknownColumn Serving=UnknownColumn SourceValid=UnknownColumn \
+         Verified=UnknownColumn Stalled=UnknownColumn",
         |example| {
             example.observe(|_, full| {
                 source(full).fits.get_mut(LIVE).unwrap().problem =
@@ -123,33 +124,17 @@ fn a_proof_stands_only_without_a_gap_a_difference_or_a_rejection() {
         example.revision(LIVE).gap_until = Some(9)
     });
     shows("Verified=VerificationFailed", |example| {
-        example
-            .revision(LIVE)
-            .proof
-            .as_mut()
-            .unwrap()
-            .report
-            .tally
-            .own
-            .extra
-            .count = 1;
+        let proof = example.revision(LIVE).proof.as_mut().unwrap();
+        proof.report.tally.own.extra.count = 1;
     });
     shows("Verified=DocumentsRejected", |example| {
-        let news = (
-            RevisionId::new(LIVE),
-            IndexerNews {
-                rejected: 1,
-                ..IndexerNews::default()
-            },
-        );
+        let news = IndexerNews {
+            rejected: 1,
+            ..IndexerNews::default()
+        };
         example.observe(|_, full| {
-            full.ledger
-                .as_mut()
-                .unwrap()
-                .as_mut()
-                .unwrap()
-                .revisions
-                .extend([news])
+            let ledger = full.ledger.as_mut().unwrap().as_mut().unwrap();
+            ledger.revisions.insert(RevisionId::new(LIVE), news);
         });
     });
 }

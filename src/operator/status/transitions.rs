@@ -1,23 +1,20 @@
-//! Which changes of a condition are worth an event.
+//! Decides which changes of a condition are worth an event.
 
 use crate::{
     api::{Condition, Reason, Status},
     operator::model::Event,
 };
 
+/// Returns the events that tell of the change from one status to the next.
 pub fn events(before: &Status, after: &Status) -> Vec<Event> {
     let mut events: Vec<Event> = Vec::new();
-    // Reconciling and Stalled repeat Ready's reason, so each reason is told once.
-    for condition in after
-        .conditions
-        .iter()
-        .filter(|condition| is_news(before, condition))
-    {
-        if !events.iter().any(|event| event.reason == condition.reason) {
-            let is_warning = is_alarming(after, condition);
+    for condition in &after.conditions {
+        // Reconciling and Stalled repeat the reason of Ready, so each reason is told only once.
+        let is_told = events.iter().any(|event| event.reason == condition.reason);
+        if is_news(before, condition) && !is_told {
             events.push(Event {
                 reason: condition.reason.clone(),
-                is_warning,
+                is_warning: is_alarming(after, condition),
                 message: condition.message.clone(),
             });
         }
@@ -25,28 +22,42 @@ pub fn events(before: &Status, after: &Status) -> Vec<Event> {
     events
 }
 
-/// Besides Ready, a condition is worth an event when it stops holding, or holds again.
+/// Returns true if a condition is worth an event. Ready is worth one whenever its reason changes.
+/// Another condition needs a new reason too, and must have held before or hold again.
 fn is_news(before: &Status, condition: &Condition) -> bool {
     let is_ready = condition.kind == "Ready";
     let Some(earlier) = before.condition(&condition.kind) else {
         return is_ready;
     };
+    if earlier.reason == condition.reason {
+        return false;
+    }
+
+    // Before there is a live index, a condition that turns true does so for the first time.
     let holds_again = earlier.status == "False" && condition.is_true() && before.live.is_some();
-    earlier.reason != condition.reason && (is_ready || earlier.is_true() || holds_again)
+    is_ready || earlier.is_true() || holds_again
 }
 
+/// Returns true if the event about a condition should be a warning.
 fn is_alarming(status: &Status, condition: &Condition) -> bool {
-    use Reason::*;
-    let is_stalled = status
-        .condition("Stalled")
-        .is_some_and(|stalled| stalled.reason == condition.reason);
-    let is_invalid = condition.kind == "SourceValid" && condition.status == "False";
-    let reason = Reason::parse(&condition.reason);
-    is_stalled
-        || is_invalid
-        || matches!(
-            reason,
-            Some(NearBudget | OverBudget | VerificationFailed | CheckFailed | DocumentsRejected)
-        )
-        || (condition.kind == "Fresh" && reason.is_some_and(Reason::needs_person))
+    if let Some(stalled) = status.condition("Stalled")
+        && stalled.reason == condition.reason
+    {
+        return true;
+    }
+    if condition.kind == "SourceValid" && condition.status == "False" {
+        return true;
+    }
+
+    match Reason::parse(&condition.reason) {
+        Some(
+            Reason::NearBudget
+            | Reason::OverBudget
+            | Reason::VerificationFailed
+            | Reason::CheckFailed
+            | Reason::DocumentsRejected,
+        ) => true,
+        Some(reason) => condition.kind == "Fresh" && reason.needs_person(),
+        None => false,
+    }
 }

@@ -1,6 +1,6 @@
-//! What need not make a condition false, and must not go unsaid.
+//! Collects `status.warnings`: what need not make a condition false, but must not go unsaid.
 
-use super::vectors;
+use super::causes::vectors;
 use crate::{
     api::{Reason, SlotPolicy},
     document::fields,
@@ -10,43 +10,200 @@ use crate::{
     },
 };
 
+/// The most fields that the warning about guessed mappings names.
+const MAX_FIELDS_NAMED: usize = 10;
+
+/// Returns all the warnings, always in the same order.
 pub fn warnings(view: View) -> Vec<String> {
-    let mut warnings = view
-        .desired()
-        .or(view.live())
-        .map(|revision| revision.warnings.clone())
-        .unwrap_or_default();
-    let news = [view.live(), view.candidate()]
-        .into_iter()
-        .flatten()
-        .filter_map(|revision| view.news(revision));
-    warnings.extend(news.flat_map(|news| news.warnings.clone()));
-    let model_troubles = view
-        .state
-        .joined()
-        .filter_map(|revision| vectors::trouble(view, revision));
-    warnings.extend(model_troubles.map(|fault| fault.message.clone()));
+    let mut warnings = about_revisions(view);
     warnings.extend(about_guessed_mappings(view));
-    warnings.extend(about_the_spec(view));
-    warnings.extend(
-        view.observed
-            .connector
-            .last()
-            .and_then(|found| found.as_ref()?.flaw.clone()),
-    );
+    warnings.extend(limits::warnings(view.spec()));
+    warnings.extend(about_the_log(view));
+    warnings.extend(about_idle_consumers(view));
+    warnings.extend(about_rivals(view));
+    warnings.extend(about_the_connect_cluster(view));
     warnings.extend(placeholders::warning(view));
+    warnings.extend(about_a_waiting_move(view));
     warnings.extend(about_former_places(view));
-    warnings.extend(
-        view.observed
-            .unsaved_logins
-            .iter()
-            .map(|fault| fault.message.clone()),
-    );
-    warnings.extend(view.memory.trimming.fault.iter().map(|fault| {
-        format!("Events that have been indexed cannot be removed from Kafka, so they stay for its retention. {fault}")
-    }));
+    warnings.extend(about_unsaved_logins(view));
+    warnings.extend(about_trimming(view));
     warnings.extend(about_the_concrete_index(view));
-    let mut quiet = vec![
+    warnings.extend(about_quiet_faults(view));
+    warnings.dedup();
+    warnings
+}
+
+/// Returns the warnings from planning, from the indexers and from the embedding models.
+fn about_revisions(view: View) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if let Some(revision) = view.desired().or(view.live()) {
+        warnings.extend_from_slice(&revision.warnings);
+    }
+    for revision in view.live().into_iter().chain(view.candidate()) {
+        if let Some(news) = view.news(revision) {
+            warnings.extend_from_slice(&news.warnings);
+        }
+    }
+    for revision in view.state.joined() {
+        if let Some(fault) = vectors::model_trouble(view, revision) {
+            warnings.push(fault.message.clone());
+        }
+    }
+    warnings
+}
+
+/// Warns of members that the engine has mapped by their first value. The user must act on this,
+/// since the engines cannot change a field's type in place, and an upgrade rebuilds no index
+/// unasked.
+fn about_guessed_mappings(view: View) -> Option<String> {
+    let revision = view.desired()?;
+    let index = view.names.index(&revision.id);
+    let info = view.observed.search.last()?.indices.get(&index)?;
+    let guessed = fields::guessed(&revision.mappings, &info.mappings);
+    if guessed.is_empty() {
+        return None;
+    }
+
+    let named: Vec<String> = guessed
+        .iter()
+        .take(MAX_FIELDS_NAMED)
+        .map(|(path, field_type)| format!("{path} as {field_type}"))
+        .collect();
+    let others = if guessed.len() > MAX_FIELDS_NAMED {
+        " and others"
+    } else {
+        ""
+    };
+    Some(format!(
+        "{index} has mapped members by their first value: {}{others}. So a number such as 2.5 may \
+         be searched as 2, and a text that is no date refused. `indexpipe rebuild` maps them as \
+         double or text.",
+        named.join(", ")
+    ))
+}
+
+fn about_the_log(view: View) -> Vec<String> {
+    let Some(source) = view.observed.source.last() else {
+        return Vec::new();
+    };
+    let never_drops_slot = view.spec().source.slot_policy() == SlotPolicy::Keep;
+    match &source.log {
+        Log::Slot(log) if log.keeps_unlimited_wal && never_drops_slot => {
+            let warning = "max_slot_wal_keep_size is unlimited, so a stopped connector can fill \
+                           the primary's disk. Set it, or remove dropOverBudget: false from \
+                           source.postgres.slot.";
+            vec![warning.into()]
+        }
+        Log::Slot(_) => Vec::new(),
+        Log::Binlog(log) => log.warnings.clone(),
+    }
+}
+
+fn about_idle_consumers(view: View) -> Option<String> {
+    let partitions = view.spec().kafka.partitions();
+    if view.spec().consumers <= partitions {
+        return None;
+    }
+    Some(format!(
+        "Only {partitions} consumers can be busy. Raise kafka.partitions."
+    ))
+}
+
+fn about_rivals(view: View) -> Vec<String> {
+    let Some(search) = view.observed.search.last() else {
+        return Vec::new();
+    };
+    let mut warnings = Vec::new();
+    for rival in &search.rivals {
+        let owner = &rival.owner;
+        warnings.push(format!(
+            "Pipeline {owner} names the same alias. Delete one of the two."
+        ));
+    }
+    warnings
+}
+
+fn about_the_connect_cluster(view: View) -> Option<String> {
+    let connector = view.observed.connector.last()?.as_ref()?;
+    connector.flaw.clone()
+}
+
+/// Warns that the connector has yet to move to the Connect cluster that the spec names.
+fn about_a_waiting_move(view: View) -> Option<String> {
+    let wanted = &view.spec().connect;
+    let present = view.state.capture.connect.as_ref()?;
+    if present.is_same_place(wanted) {
+        return None;
+    }
+    Some(format!(
+        "The connector stays in {} until {} answers.",
+        present.address(),
+        wanted.address()
+    ))
+}
+
+/// Warns of what the pipeline has yet to remove from former Connect clusters and databases.
+fn about_former_places(view: View) -> Vec<String> {
+    let faults = &view.observed.action_faults;
+
+    let mut clean_ups = formers::leaving_connects(view);
+    for former in formers::due_sources(view) {
+        let clean_up = formers::leave_source(view, &former.place);
+        let fault = faults.get(&clean_up.area);
+        let is_away = fault.is_none_or(|fault| fault.reason == Reason::SourceUnavailable);
+
+        // A primary that has failed is expected not to answer. Should it come back, its slot is
+        // dropped then.
+        if former.has_failed_over && is_away {
+            continue;
+        }
+        clean_ups.push(clean_up);
+    }
+
+    let mut warnings = Vec::new();
+    for clean_up in clean_ups {
+        let Area::Former(what) = &clean_up.area else {
+            continue;
+        };
+        let warning = match faults.get(&clean_up.area) {
+            Some(fault) => {
+                format!("Cannot remove {what}. {fault} If it is still there, remove it by hand.")
+            }
+            None => format!("Yet to be removed: {what}."),
+        };
+        warnings.push(warning);
+    }
+    warnings
+}
+
+fn about_unsaved_logins(view: View) -> Option<String> {
+    let fault = view.observed.unsaved_logins.as_ref()?;
+    Some(fault.message.clone())
+}
+
+fn about_trimming(view: View) -> Option<String> {
+    let fault = view.memory.trimming.fault.as_ref()?;
+    Some(format!(
+        "Events that have been indexed cannot be removed from Kafka, so they stay for its \
+         retention. {fault}"
+    ))
+}
+
+/// Warns that we have blocked writes to the concrete index that has the alias's name.
+fn about_the_concrete_index(view: View) -> Option<String> {
+    let alias = &view.names.alias;
+    let concrete_index = view.observed.search.last()?.indices.get(alias)?;
+    if !concrete_index.is_set("index.blocks.write") || view.state.copy.is_none() {
+        return None;
+    }
+    Some(format!(
+        "Index {alias} takes no writes, since it has been copied and is to be replaced."
+    ))
+}
+
+/// Returns the faults of the areas that can fail while every condition holds.
+fn about_quiet_faults(view: View) -> Vec<String> {
+    let mut quiet_areas = vec![
         Area::Connector,
         Area::Ledger,
         Area::Upkeep,
@@ -54,142 +211,20 @@ pub fn warnings(view: View) -> Vec<String> {
         Area::Retirement,
         Area::Guard,
     ];
-    quiet.extend(
-        view.state
-            .revisions
-            .iter()
-            .map(|revision| Area::Run(revision.id.clone())),
-    );
+    for revision in &view.state.revisions {
+        quiet_areas.push(Area::Run(revision.id.clone()));
+    }
+
+    // The conditions tell of these two faults already.
     let told = [view.fault(&[Area::Source]), view.fault(&[Area::Search])];
-    for area in quiet {
-        if let Some(fault) = view
-            .fault(&[area])
-            .filter(|fault| !told.contains(&Some(fault)))
+
+    let mut warnings = Vec::new();
+    for area in quiet_areas {
+        if let Some(fault) = view.fault(&[area])
+            && !told.contains(&Some(fault))
         {
             warnings.push(fault.message.clone());
         }
     }
-    warnings.dedup();
     warnings
-}
-
-/// The engines cannot change a field's type in place, and an upgrade rebuilds no index unasked.
-fn about_guessed_mappings(view: View) -> Option<String> {
-    const MOST_NAMED: usize = 10;
-    let revision = view.desired()?;
-    let index = view.names.index(&revision.id);
-    let guessed = fields::guessed(
-        &revision.mappings,
-        &view.observed.search.last()?.indices.get(&index)?.mappings,
-    );
-    let named: Vec<_> = guessed
-        .iter()
-        .take(MOST_NAMED)
-        .map(|(path, ty)| format!("{path} as {ty}"))
-        .collect();
-    let others = if guessed.len() > MOST_NAMED {
-        " and others"
-    } else {
-        ""
-    };
-    (!guessed.is_empty()).then(|| {
-        format!(
-            "{index} has mapped members by their first value: {}{others}. So a number such as 2.5 may be searched as 2, \
-             and a text that is no date refused. `indexpipe rebuild` maps them as double or text.",
-            named.join(", ")
-        )
-    })
-}
-
-fn about_the_spec(view: View) -> Vec<String> {
-    let spec = view.spec();
-    let mut warnings = limits::warnings(spec);
-    match view.observed.source.last().map(|source| &source.log) {
-        Some(Log::Slot(log))
-            if log.keeps_unlimited_wal && spec.source.slot_policy() == SlotPolicy::Keep =>
-        {
-            let fix = "Set it, or remove dropOverBudget: false from source.postgres.slot.";
-            warnings.push(format!(
-            "max_slot_wal_keep_size is unlimited, so a stopped connector can fill the primary's disk. {fix}"
-        ));
-        }
-        Some(Log::Binlog(log)) => warnings.extend(log.warnings.iter().cloned()),
-        Some(Log::Slot(_)) | None => {}
-    }
-    if spec.consumers > spec.kafka.partitions() {
-        warnings.push(format!(
-            "Only {} consumers can be busy. Raise kafka.partitions.",
-            spec.kafka.partitions()
-        ));
-    }
-    for rival in view
-        .observed
-        .search
-        .last()
-        .iter()
-        .flat_map(|search| &search.rivals)
-    {
-        warnings.push(format!(
-            "Pipeline {} names the same alias. Delete one of the two.",
-            rival.owner
-        ));
-    }
-    warnings
-}
-
-fn about_former_places(view: View) -> Vec<String> {
-    let mut warnings = Vec::new();
-    let wanted = &view.spec().connect;
-    if let Some(present) = view
-        .state
-        .capture
-        .connect
-        .as_ref()
-        .filter(|present| !present.is_same_place(wanted))
-    {
-        warnings.push(format!(
-            "The connector stays in {} until {} answers.",
-            present.address(),
-            wanted.address()
-        ));
-    }
-    let mut commands = formers::leaving_connects(view);
-    for former in formers::due_sources(view) {
-        let command = formers::leave_source(view, &former.place);
-        let is_away = view
-            .observed
-            .action_faults
-            .get(&command.area)
-            .is_none_or(|fault| fault.reason == Reason::SourceUnavailable);
-        // A primary that has failed is expected not to answer. Should it come back, its slot is dropped then.
-        if !(former.has_failed_over && is_away) {
-            commands.push(command);
-        }
-    }
-    for command in commands {
-        let Area::Former(what) = &command.area else {
-            continue;
-        };
-        warnings.push(match view.observed.action_faults.get(&command.area) {
-            Some(fault) => {
-                format!("Cannot remove {what}. {fault} If it is still there, remove it by hand.")
-            }
-            None => format!("Yet to be removed: {what}."),
-        });
-    }
-    warnings
-}
-
-fn about_the_concrete_index(view: View) -> Option<String> {
-    let alias = &view.names.alias;
-    let is_blocked = view
-        .observed
-        .search
-        .last()?
-        .indices
-        .get(alias)?
-        .is_set("index.blocks.write");
-    (is_blocked && view.state.copy.is_some()).then(|| {
-        format!("Index {alias} takes no writes, since it has been copied and is to be replaced.")
-    })
 }

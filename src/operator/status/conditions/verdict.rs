@@ -1,10 +1,11 @@
-//! A condition before it has a time and a generation.
+//! A condition before it has a type, a time and a generation.
 
 use crate::{
     api::{Condition, Reason},
     fault::Fault,
 };
 
+/// The value of a condition's `status`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Truth {
     True,
@@ -20,6 +21,11 @@ impl Truth {
             Self::Unknown => "Unknown",
         }
     }
+
+    fn parse(text: &str) -> Option<Self> {
+        let all = [Self::True, Self::False, Self::Unknown];
+        all.into_iter().find(|truth| truth.as_str() == text)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -30,6 +36,7 @@ pub struct ConditionVerdict {
 }
 
 impl ConditionVerdict {
+    /// Returns the verdict that a condition is true.
     pub fn holds(reason: Reason, message: impl Into<String>) -> Self {
         Self {
             truth: Truth::True,
@@ -38,34 +45,29 @@ impl ConditionVerdict {
         }
     }
 
-    pub fn fails(Fault { reason, message }: Fault) -> Self {
+    /// Returns the verdict that a condition is false because of this fault.
+    pub fn fails(fault: Fault) -> Self {
         Self {
             truth: Truth::False,
-            reason,
-            message,
+            reason: fault.reason,
+            message: fault.message,
         }
     }
 
-    pub fn unknown(Fault { reason, message }: Fault) -> Self {
+    /// Returns the verdict that a condition cannot be judged because of this fault.
+    pub fn unknown(fault: Fault) -> Self {
         Self {
             truth: Truth::Unknown,
-            reason,
-            message,
+            reason: fault.reason,
+            message: fault.message,
         }
     }
 
-    pub fn unless(fault: Option<Fault>, reason: Reason, message: impl Into<String>) -> Self {
-        fault.map_or_else(|| Self::holds(reason, message), Self::fails)
-    }
-
-    /// `None` for one that a later release wrote.
+    /// Reads the verdict back from a published condition. Returns `None` for a condition that a
+    /// later release wrote, with a reason or a status that this release does not know.
     pub fn of(condition: &Condition) -> Option<Self> {
-        let truths = [Truth::True, Truth::False, Truth::Unknown];
-        let truth = truths
-            .into_iter()
-            .find(|truth| truth.as_str() == condition.status)?;
         Some(Self {
-            truth,
+            truth: Truth::parse(&condition.status)?,
             reason: Reason::parse(&condition.reason)?,
             message: condition.message.clone(),
         })

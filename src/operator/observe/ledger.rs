@@ -1,0 +1,128 @@
+//! Observes the ledger, in which the indexers report to the operator.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use crate::{
+    api::annotation,
+    fault::Result,
+    ledger::{Ledger, PipelineLedger},
+    operator::{
+        model::{IndexerNews, LedgerObservation, VectorQueue, View},
+        runtime::clients::Clients,
+    },
+    protocol::{
+        records::{HealthReport, StepOutcome},
+        state::Revision,
+    },
+    search::{Engine, indices::Indices},
+};
+
+/// A health report that is older than this comes from a pod that has gone.
+const HEALTH_REPORT_LASTS: Duration = Duration::from_secs(25);
+
+/// Reads the operator's own records, and the news of each revision that has joined the stream.
+pub async fn observe(
+    clients: &Clients,
+    view: View<'_>,
+    indices: &Indices,
+) -> Result<LedgerObservation> {
+    let engine = clients.engine()?;
+    if !indices.has_ledger(view.names) {
+        return Ok(LedgerObservation::default());
+    }
+
+    let pipeline_ledger = PipelineLedger::new(engine, view.names);
+    let epoch = pipeline_ledger.epoch().await?;
+    let lineages = pipeline_ledger.lineages().await?;
+
+    let mut revisions = BTreeMap::new();
+    for revision in view.state.joined() {
+        let news = indexer_news(engine, view, revision).await?;
+        revisions.insert(revision.id.clone(), news);
+    }
+    Ok(LedgerObservation {
+        epoch,
+        lineages,
+        revisions,
+    })
+}
+
+/// Reads the outcome of each pending step that has one. The outcomes are keyed by the steps' ids.
+pub async fn step_outcomes(
+    clients: &Clients,
+    view: View<'_>,
+) -> Result<BTreeMap<String, StepOutcome>> {
+    let mut by_step = BTreeMap::new();
+    for revision in &view.state.revisions {
+        let Some(run) = &revision.run else {
+            continue;
+        };
+        if run.pending.is_empty() {
+            continue;
+        }
+
+        let step_ids: Vec<_> = run.pending.iter().map(|step| step.id(&run.id)).collect();
+        let ledger = Ledger::new(clients.engine()?, view.names, &revision.id);
+        let outcomes = ledger.outcomes(&step_ids).await?;
+        for (step_id, outcome) in step_ids.into_iter().zip(outcomes) {
+            if let Some(outcome) = outcome {
+                by_step.insert(step_id, outcome);
+            }
+        }
+    }
+    Ok(by_step)
+}
+
+async fn indexer_news(engine: &Engine, view: View<'_>, revision: &Revision) -> Result<IndexerNews> {
+    let ledger = Ledger::new(engine, view.names, &revision.id);
+    let mut news = IndexerNews::default();
+
+    // The queue is read before the rejections, since a document can move from the queue to the
+    // rejected documents, and must not be missed in both.
+    if !revision.embeddings.is_empty() {
+        news.queue = vector_queue(&ledger).await?;
+        news.cut_texts = ledger.count_cut_texts().await?;
+    }
+    news.gap = ledger.last_gap().await?;
+    news.rejected = ledger.count_rejections().await?;
+
+    let reported_since = view.now - HEALTH_REPORT_LASTS;
+    for report in ledger.health_reports(reported_since).await? {
+        add_health_report(&mut news, report);
+    }
+
+    if view.state.open_request(annotation::REINDEX).is_some() {
+        news.reindexed = ledger.reindex_progress().await?;
+    }
+    Ok(news)
+}
+
+/// Returns `None` if no document waits for a vector.
+async fn vector_queue(ledger: &Ledger) -> Result<Option<VectorQueue>> {
+    let listing = ledger.list_queue(1).await?;
+    let Some(oldest) = listing.oldest.first() else {
+        return Ok(None);
+    };
+    Ok(Some(VectorQueue {
+        documents: listing.total,
+        since: oldest.since,
+    }))
+}
+
+/// Merges one pod's health report into the news of its revision.
+fn add_health_report(news: &mut IndexerNews, report: HealthReport) {
+    news.lags.merge(&report.lags);
+    news.efforts.extend(report.efforts);
+    news.is_engine_queueing |= report.was_queued;
+
+    if report.trouble.is_some() {
+        news.trouble = report.trouble;
+    }
+    if report.model_trouble.is_some() {
+        news.model_trouble = report.model_trouble;
+    }
+    // Each pod counts for itself, and the warnings of one pod are enough.
+    if report.warnings.len() >= news.warnings.len() {
+        news.warnings = report.warnings;
+    }
+}
