@@ -1,20 +1,30 @@
-//! MySQL as a `Backend`: reading, and `changedAt`.
+//! Implements `Backend` for MySQL, with the parts that read rows and keep `changedAt`.
+//!
+//! The other parts are in `capture::operator`, `checks::commands` and `catalog::inspection`.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 
 use super::{
     catalog::tables,
-    changed_at::{times, writes},
+    changed_at::{
+        times::{self, NewRows},
+        writes,
+    },
     connection::{
+        calls::Connection,
         error::{CallError, DENIED},
-        pool::{Connection, Pool},
+        pool::Pool,
         uri::Uri,
     },
     dialect::MySqlDialect,
     expressions::parsing,
-    read::{ranges, replica::Replica, ticket, transaction::Reading},
+    own_schema::{self, CHANGED_AT_TABLE},
+    read::{ranges, replica::Replica, ticket, transaction::ReadTransaction},
 };
 use crate::{
     api::Reason,
@@ -34,19 +44,27 @@ use crate::{
     verify::tally::Count,
 };
 
+/// A MySQL primary, and perhaps its replica.
 pub struct MySql {
     pub(super) primary: Pool,
     pub(super) replica: Option<Replica>,
-    /// By revision: its spec as it last planned, with the digest of all that this rested on.
-    pub(super) drafts: tokio::sync::Mutex<BTreeMap<String, (String, Draft)>>,
+    /// The latest draft of each revision, by the revision's id.
+    pub(super) drafts: tokio::sync::Mutex<BTreeMap<String, CachedDraft>>,
+}
+
+/// A revision's spec as it was last planned. It is kept to save planning at every observation.
+pub(super) struct CachedDraft {
+    /// The digest of everything that the draft was made from.
+    pub inputs_digest: String,
+    pub draft: Draft,
 }
 
 impl MySql {
+    /// Makes a pool of at most `connections` for each server, without connecting yet.
     pub fn new(uri: &Uri, replica: Option<&Uri>, connections: usize, application: &str) -> Self {
-        let pool = |uri| Pool::new(uri, connections, application);
         Self {
-            primary: pool(uri),
-            replica: replica.map(pool).map(Replica::new),
+            primary: Pool::new(uri, connections, application),
+            replica: replica.map(|uri| Replica::new(Pool::new(uri, connections, application))),
             drafts: Default::default(),
         }
     }
@@ -58,26 +76,9 @@ impl Backend for MySql {
     }
 }
 
-/// Events say all that they seem to, and the log has every migration.
+/// Indexers need no checks of their own. MySQL's events can be taken at their word, and the binlog
+/// has every migration.
 impl IndexerChecks for MySql {}
-
-/// Returns the fault for an error in a check's own statement.
-fn fault_of_check(error: CallError) -> Fault {
-    match error.refusal() {
-        Some(refusal) if error.is_about_the_statement() || error.is_among(&DENIED) => {
-            refused_check("MySQL", &refusal.message)
-        }
-        _ => error.into(),
-    }
-}
-
-async fn snapshot_on(connection: Connection, plan: &Plan, limit: Duration) -> Result<Snapshot> {
-    Ok(Snapshot::new(
-        &MySqlDialect,
-        Box::new(Reading::begin(connection, plan, limit).await?),
-        limit,
-    ))
-}
 
 #[async_trait]
 impl Reads for MySql {
@@ -86,7 +87,8 @@ impl Reads for MySql {
     }
 
     async fn snapshot(&self, plan: &Plan, limit: Duration) -> Result<Snapshot> {
-        snapshot_on(self.primary.get().await?, plan, limit).await
+        let connection = self.primary.get().await?;
+        begin_snapshot(connection, plan, limit).await
     }
 
     fn has_replica(&self) -> bool {
@@ -102,23 +104,18 @@ impl Reads for MySql {
         patience: Duration,
     ) -> Result<Snapshot> {
         let replica = self.replica.as_ref().expect("the reader has asked");
-        snapshot_on(
-            replica.applied(schema, ticket, patience).await?,
-            plan,
-            limit,
-        )
-        .await
+        let connection = replica.wait_for_ticket(schema, ticket, patience).await?;
+        begin_snapshot(connection, plan, limit).await
     }
 
-    async fn scan(&self, _: &Plan, scan: Scan<'_>) -> Result<Vec<Key>> {
+    async fn scan(&self, _plan: &Plan, scan: Scan<'_>) -> Result<Vec<Key>> {
         ranges::scan(&self.primary, scan).await
     }
 
     async fn estimated_rows(&self, table: &TableName) -> Result<i64> {
-        Ok(tables::describe(&self.primary, &[table.clone()].into())
-            .await?
-            .first()
-            .map_or(0, |table| table.estimated_rows))
+        let names = BTreeSet::from([table.clone()]);
+        let found = tables::describe(&self.primary, &names).await?;
+        Ok(found.first().map_or(0, |table| table.estimated_rows))
     }
 
     async fn ids_where(
@@ -134,7 +131,8 @@ impl Reads for MySql {
         ranges::without_own_id(&self.primary, plan, range).await
     }
 
-    async fn count(&self, _: &str, statement: &str) -> Result<i64> {
+    async fn count(&self, _search_path: &str, statement: &str) -> Result<i64> {
+        // The line break ends a comment on the statement's last line.
         let subquery = format!("({}\n)", statement.trim().trim_end_matches(';'));
         let checked = parsing::parse(&subquery).map_err(|problem| {
             Fault::new(Reason::InvalidExpression, format!("Its sql {problem}."))
@@ -142,8 +140,10 @@ impl Reads for MySql {
 
         let query = format!("select cast({} as signed)", checked.sql);
         let connection = self.primary.get().await?;
-        let answer = connection.ask_read_only(&query).await;
-        Ok(answer.map_err(fault_of_check)?.count())
+        match connection.query_read_only(&query).await {
+            Ok(result) => Ok(result.number()),
+            Err(error) => Err(fault_of_check(error)),
+        }
     }
 
     async fn end_abandoned_queries(&self) {
@@ -157,40 +157,59 @@ impl Reads for MySql {
 #[async_trait]
 impl ChangedAtTable for MySql {
     async fn create_changed_at(&self, schema: &str) -> Result<()> {
-        times::create(&self.primary, schema).await
+        times::create_table(&self.primary, schema).await
     }
 
     async fn drop_changed_at(&self, schema: &str) -> Result<()> {
-        ticket::drop_tables(&self.primary, schema, &[times::TABLE]).await
+        own_schema::drop_tables(&self.primary, schema, &[CHANGED_AT_TABLE]).await
     }
 
-    /// The one table is all that they need.
-    async fn register_changed_at(&self, _: &Plan, _: &str) -> Result<()> {
+    /// Does nothing, since the changed-at table is all that a plan needs on MySQL.
+    async fn register_changed_at(&self, _plan: &Plan, _schema: &str) -> Result<()> {
         Ok(())
     }
 
     async fn record_changed_at(
         &self,
-        _: &Plan,
+        _plan: &Plan,
         schema: &str,
-        clock: &ChangedAtColumn,
-        ticks: &ChangedAtUpdates,
+        watched: &ChangedAtColumn,
+        updates: &ChangedAtUpdates,
     ) -> Result<Vec<Key>> {
-        writes::record(&self.primary, schema, clock, ticks).await
+        writes::record(&self.primary, schema, watched, updates).await
     }
 
     async fn align_changed_at(
         &self,
-        _: &Plan,
+        _plan: &Plan,
         schema: &str,
-        clock: &ChangedAtColumn,
+        watched: &ChangedAtColumn,
         range: &KeyRange,
         seed: bool,
     ) -> Result<()> {
-        times::align(&self.primary, schema, clock, range, seed).await
+        let new_rows = if seed {
+            NewRows::TakeInitialTime
+        } else {
+            NewRows::TakePresentTime
+        };
+        times::align(&self.primary, schema, watched, range, new_rows).await
     }
 
     async fn estimated_changed_at_rows(&self, schema: &str) -> Result<i64> {
-        times::estimated(&self.primary, schema).await
+        times::count_estimated(&self.primary, schema).await
+    }
+}
+
+async fn begin_snapshot(connection: Connection, plan: &Plan, limit: Duration) -> Result<Snapshot> {
+    let transaction = ReadTransaction::begin(connection, plan, limit).await?;
+    Ok(Snapshot::new(&MySqlDialect, Box::new(transaction), limit))
+}
+
+/// Returns the fault for an error in a check's own statement.
+fn fault_of_check(error: CallError) -> Fault {
+    let is_users_mistake = error.is_about_the_statement() || error.has_code_in(&DENIED);
+    match error.server_error() {
+        Some(refusal) if is_users_mistake => refused_check("MySQL", &refusal.message),
+        _ => error.into(),
     }
 }

@@ -1,8 +1,8 @@
-//! MySQL as a `Dialect`.
+//! Implements `Dialect` for MySQL: all that can be said of its SQL and its events without I/O.
 
 use super::{
     changed_at::times,
-    events::{connector_config, message, values},
+    events::{connector_config, failure, message, values},
     expressions::{parsing, tokens},
     sql::{self, MySqlSyntax},
     statements::queries::order_by_values,
@@ -56,7 +56,7 @@ impl Language for MySqlDialect {
         types::timestamp()
     }
 
-    /// It is a JSON array in SQL, and is mapped as its elements are.
+    /// Returns the type of a list, which is a JSON array in SQL and is mapped as its elements are.
     fn list_of(&self, ty: Type) -> Type {
         if ty.array || ty.kind == Kind::Json {
             types::json()
@@ -66,19 +66,20 @@ impl Language for MySqlDialect {
     }
 
     fn type_name(&self, ty: &Type) -> String {
-        format!(
-            "{}{}",
-            if ty.array { "a list of " } else { "" },
-            types::name(ty)
-        )
+        let name = types::name(ty);
+        if ty.array {
+            format!("a list of {name}")
+        } else {
+            name
+        }
     }
 
     fn is_condition(&self, ty: &Type) -> bool {
-        !ty.array
-            && matches!(
-                ty.kind,
-                Kind::Boolean | Kind::Integer | Kind::Unsigned | Kind::Number
-            )
+        let is_numeric = matches!(
+            ty.kind,
+            Kind::Boolean | Kind::Integer | Kind::Unsigned | Kind::Number
+        );
+        is_numeric && !ty.array
     }
 
     fn agree(
@@ -91,54 +92,35 @@ impl Language for MySqlDialect {
                 "only one side can be a JSON array; take a value out of the other with ->>",
             );
         }
-        conform(own, other);
-        conform(other, own);
+
+        adapt_join_side(own, other);
+        adapt_join_side(other, own);
         Ok(())
     }
 
-    /// MySQL does not use an index on an expression, or on an array's elements, for a join.
+    /// Lists only the plain columns. For a join, MySQL uses no index on an expression or on an
+    /// array's elements.
     fn index_definition(&self, parts: &[&Column]) -> Option<String> {
-        let plain: Vec<_> = parts
+        let plain_columns: Vec<_> = parts
             .iter()
             .filter(|column| column.computed.is_none() && !column.ty.array)
+            .map(|column| sql::column(column))
             .collect();
-        (!plain.is_empty()).then(|| {
-            format!(
-                "({})",
-                sql::list(plain.iter().map(|column| sql::column(column)))
-            )
-        })
+        if plain_columns.is_empty() {
+            return None;
+        }
+        Some(format!("({})", sql::list(plain_columns)))
     }
 
-    fn changed_at(&self, clock: &ChangedAtColumn, schema: Option<&str>) -> String {
-        schema.map_or_else(
-            || times::initial(clock),
-            |schema| times::recorded_time(clock, schema),
-        )
+    fn changed_at(&self, watched: &ChangedAtColumn, schema: Option<&str>) -> String {
+        match schema {
+            Some(schema) => times::recorded_time(watched, schema),
+            None => times::initial_time(watched),
+        }
     }
 
     fn order_by_values(&self, plan: &Plan, node: usize) -> Vec<String> {
         order_by_values(plan, node)
-    }
-}
-
-/// JSON is an array of the other side's type. A computed text takes the collation of the column that it meets.
-fn conform(side: &mut Column, to: &Column) {
-    if side.ty.kind == Kind::Json {
-        side.ty = Type {
-            array: true,
-            ..to.ty.clone()
-        };
-    } else if let (Some(computed), None, Some(collation)) =
-        (&mut side.computed, &to.computed, types::collation(&to.ty))
-        && types::collation(&side.ty).is_some_and(|own| own != collation)
-    {
-        let charset = collation.split('_').next().unwrap_or_default();
-        computed.sql = format!(
-            "(convert({} using {charset}) collate {collation})",
-            computed.sql
-        );
-        side.ty = types::text(Kind::Text, collation);
     }
 }
 
@@ -170,7 +152,7 @@ impl Statements for MySqlDialect {
 
 impl Events for MySqlDialect {
     fn connector_class(&self) -> &'static str {
-        connector_config::CONNECTOR
+        connector_config::CONNECTOR_CLASS
     }
 
     fn connector(&self, settings: &Settings) -> Config {
@@ -178,7 +160,7 @@ impl Events for MySqlDialect {
     }
 
     fn failure(&self, trace: &str) -> Failure {
-        connector_config::failure(trace)
+        failure::classify(trace)
     }
 
     fn decode<'a>(&self, plan: &Plan, payload: &'a [u8]) -> Event<'a> {
@@ -194,15 +176,46 @@ impl Events for MySqlDialect {
     }
 
     fn value(&self, json: &str, ty: &Type) -> Result<Option<String>, Unreadable> {
-        values::value(json, ty)
+        values::key_part(json, ty)
     }
 
-    /// A zero date comes as 1970, or as the column's default.
-    fn other_spelling(&self, _: &str, kind: Kind) -> Option<String> {
-        (kind == Kind::Date).then(|| "0000-00-00".into())
+    /// Returns the zero date for any date, since an event shows a zero date as 1970 or as the
+    /// column's default.
+    fn other_spelling(&self, _value: &str, kind: Kind) -> Option<String> {
+        match kind {
+            Kind::Date => Some("0000-00-00".into()),
+            _ => None,
+        }
     }
 
     fn is_exact(&self, json: &str, ty: &Type) -> bool {
         values::is_exact(json, ty)
+    }
+}
+
+/// Adapts one side of a join so that it can be compared with the opposite side.
+///
+/// JSON is taken for an array of the opposite side's type. A computed text takes the collation of
+/// the plain column that it is compared with.
+fn adapt_join_side(side: &mut Column, opposite: &Column) {
+    if side.ty.kind == Kind::Json {
+        side.ty = Type {
+            array: true,
+            ..opposite.ty.clone()
+        };
+        return;
+    }
+
+    if let Some(computed) = &mut side.computed
+        && opposite.computed.is_none()
+        && let Some(collation) = types::collation(&opposite.ty)
+        && types::collation(&side.ty).is_some_and(|own| own != collation)
+    {
+        let charset = collation.split('_').next().unwrap_or_default();
+        computed.sql = format!(
+            "(convert({} using {charset}) collate {collation})",
+            computed.sql
+        );
+        side.ty = types::text(Kind::Text, collation);
     }
 }

@@ -1,7 +1,8 @@
-//! Rule 5 for a table that is dropped and made again outside the binlog, which is how mysqldump's files load it.
+//! Rule 5 for a table that is dropped and made again outside the binlog, as when a file from
+//! `mysqldump` is loaded.
 //!
-//! Its time of creation is the only trace. Every ALTER TABLE moves that too, so a new time counts only if the table is
-//! defined as it was before.
+//! The table's time of creation is the only trace of that. But every ALTER TABLE moves that time
+//! too, so a new time counts only if the table is defined as it was before.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,15 +11,20 @@ use crate::{
     document::plan::TableName,
     fault::Result,
     protocol::fingerprint::Stamp,
-    source::mysql::{catalog::tables, connection::pool::Pool},
+    source::mysql::{
+        catalog::tables::{self, SchemaFilter},
+        connection::pool::Pool,
+    },
 };
 
-/// The views of `information_schema`, with those of their columns that a harmless migration can change.
-const DEFINITION: [(&str, &str); 5] = [
+/// The views of `information_schema` that define a table, each with those of its columns that a
+/// harmless migration can change.
+const DEFINING_VIEWS: [(&str, &str); 5] = [
     ("tables", "table_comment, table_collation, create_options"),
     (
         "columns",
-        "column_name, ordinal_position, column_type, collation_name, is_nullable, column_default, extra, column_comment",
+        "column_name, ordinal_position, column_type, collation_name, is_nullable, column_default, \
+         extra, column_comment",
     ),
     (
         "statistics",
@@ -31,40 +37,61 @@ const DEFINITION: [(&str, &str); 5] = [
     ("partitions", "partition_name"),
 ];
 
+/// Returns a stamp for each of the named tables that exists. The stamp's version is the time of
+/// creation, and its excuse is a digest of the table's definition.
 pub async fn stamps(
     pool: &Pool,
     names: &BTreeSet<TableName>,
 ) -> Result<BTreeMap<TableName, Stamp>> {
-    let mut found = BTreeMap::<_, (Option<String>, BTreeSet<_>)>::new();
-    for (schema, named) in tables::by_schema(names) {
-        let select = |(view, columns): (&str, &str)| {
-            let time = if view == "tables" {
-                "create_time"
-            } else {
-                "null"
-            };
-            format!(
-                "select table_schema, table_name, {time}, cast(json_array({columns}) as char) \
-                 from information_schema.{view} where table_schema = {schema} and {named}"
-            )
-        };
-        // One statement, so that no migration comes between the time and the definition.
-        let query = DEFINITION.map(select).join(" union all ");
-        for [schema, name, time, part] in pool.ask(&query).await?.texts() {
-            let (created, definition) = found.entry(TableName { schema, name }).or_default();
+    let mut creations = BTreeMap::<TableName, Creation>::new();
+    for filter in tables::schema_filters(names) {
+        let result = pool.query(&creation_query(&filter)).await?;
+        for [schema, name, time, part] in result.texts() {
+            let creation = creations.entry(TableName { schema, name }).or_default();
             if !time.is_empty() {
-                *created = Some(time);
+                creation.time = Some(time);
             }
-            definition.insert(part);
+            creation.definition.insert(part);
         }
     }
-    let stamp = |(created, definition)| Stamp {
-        version: created,
-        excuse: Some(digest(&definition, 32)),
-        ..Stamp::default()
-    };
-    Ok(found
-        .into_iter()
-        .map(|(name, table)| (name, stamp(table)))
-        .collect())
+
+    let mut stamps = BTreeMap::new();
+    for (name, creation) in creations {
+        let stamp = Stamp {
+            version: creation.time,
+            excuse: Some(digest(&creation.definition, 32)),
+            ..Stamp::default()
+        };
+        stamps.insert(name, stamp);
+    }
+    Ok(stamps)
+}
+
+/// When a table was made, and how it is defined.
+#[derive(Default)]
+struct Creation {
+    time: Option<String>,
+    /// The table's rows in `DEFINING_VIEWS`, each as a JSON array.
+    definition: BTreeSet<String>,
+}
+
+/// Returns a query for each part of the tables' definitions. One row of each table also has its
+/// time of creation.
+///
+/// It is one statement, so that no migration can come between the time and the definition.
+fn creation_query(filter: &SchemaFilter) -> String {
+    let SchemaFilter { schema, is_named } = filter;
+
+    let mut selects = Vec::new();
+    for (view, columns) in DEFINING_VIEWS {
+        let time = match view {
+            "tables" => "create_time",
+            _ => "null",
+        };
+        selects.push(format!(
+            "select table_schema, table_name, {time}, cast(json_array({columns}) as char) \
+             from information_schema.{view} where table_schema = {schema} and {is_named}"
+        ));
+    }
+    selects.join(" union all ")
 }

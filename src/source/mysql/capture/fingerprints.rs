@@ -1,5 +1,7 @@
-//! Rule 5 for a migration that was kept out of the binlog. Indexers find all others in the log.
-//! These values are stored, so their form must not change.
+//! Rule 5 for a migration that was kept out of the binlog. Indexers find all other migrations in
+//! the binlog.
+//!
+//! Fingerprints are stored, so their form must not change.
 
 use std::collections::BTreeMap;
 
@@ -7,20 +9,20 @@ use crate::{
     api::digest,
     document::plan::{Plan, TableName, TableUse},
     protocol::fingerprint::{Stamp, Subject},
-    source::mysql::catalog::tables::{self, Table},
+    source::mysql::catalog::table::{MySqlTable, find_table},
 };
 
 /// Returns the fingerprints of the tables that a plan reads.
 pub fn of_tables(
     plan: &Plan,
-    tables: &[Table],
+    tables: &[MySqlTable],
     creations: &BTreeMap<TableName, Stamp>,
 ) -> Vec<(Subject, String)> {
     let mut of_columns = Vec::new();
     let mut of_creations = Vec::new();
     for used in plan.read_tables() {
         let name = used.name.to_string();
-        if let Some(table) = tables::find(tables, &used.name) {
+        if let Some(table) = find_table(tables, &used.name) {
             let definitions = column_definitions(used, table);
             let order = column_order(used, table).fingerprint();
             of_columns.push((Subject::ColumnDefinitions(name.clone()), definitions));
@@ -35,7 +37,8 @@ pub fn of_tables(
     [of_columns, of_creations].concat()
 }
 
-fn column_definitions(used: &TableUse, table: &Table) -> String {
+/// Returns a digest of the types and details of the columns in use.
+fn column_definitions(used: &TableUse, table: &MySqlTable) -> String {
     let mut definitions = Vec::new();
     for name in used.columns.keys() {
         let ty = table.outline.column(name).map(|column| &column.ty);
@@ -44,9 +47,11 @@ fn column_definitions(used: &TableUse, table: &Table) -> String {
     digest(&definitions, 12)
 }
 
-/// Debezium skips a migration that it cannot parse, and goes on with the columns that it knew. It fails at the next row
-/// if their number has changed, and otherwise takes one column for another.
-fn column_order(used: &TableUse, table: &Table) -> Stamp {
+/// Returns a stamp that tells when a column in use has moved while the number of columns stayed.
+///
+/// Debezium skips a migration that it cannot parse, and goes on with the columns that it knew. If
+/// their number has changed, it fails at the next row. Otherwise it takes one column for another.
+fn column_order(used: &TableUse, table: &MySqlTable) -> Stamp {
     let columns = &table.outline.columns;
     let positions: Vec<_> = used
         .columns

@@ -1,5 +1,6 @@
 //! What the operator observes and keeps in the database, so that changes can be followed.
 
-pub mod creation;
-pub mod fingerprints;
-pub mod observe;
+mod creation;
+mod fingerprints;
+mod operator;
+mod plan_fit;

@@ -1,6 +1,9 @@
 //! The server and its tables as the catalog describes them, and planning against those.
 
-pub mod cascades;
-pub mod planning;
+mod generated_columns;
+mod inspection;
+mod resolution;
 pub mod server;
+pub mod table;
 pub mod tables;
+mod trial;

@@ -1,207 +1,201 @@
-//! Tables, as `information_schema` describes them. It shows only those on which the user has some privilege.
+//! Reads the descriptions of tables from `information_schema`, which shows only those tables on
+//! which the user has some privilege.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-
+use super::table::{CascadeAction, CascadeRule, ColumnDetails, MySqlTable};
 use crate::{
-    document::{plan::TableName, types::Kind},
+    document::{
+        plan::{TableName, TableUse},
+        types::Kind,
+    },
     fault::Result,
     source::{
         mysql::{
-            connection::pool::{Answer, Pool},
+            connection::{pool::Pool, result_set::ResultSet},
             sql::{list, literal},
             types,
         },
-        schema::{self, ForeignKey, TableColumn, TableIndex},
+        schema::{ForeignKey, Table, TableColumn, TableIndex},
     },
 };
 
-pub struct Table {
-    pub outline: schema::Table,
-    /// Empty for a view.
-    pub engine: String,
-    pub estimated_rows: i64,
-    /// By the column's name.
-    pub details: BTreeMap<String, Details>,
-    /// Those of its foreign keys that change its rows.
-    pub rules: Vec<Rule>,
+/// Picks some tables of one schema out of a view of `information_schema`.
+pub struct SchemaFilter {
+    /// The schema's name, as an SQL literal.
+    pub schema: String,
+    /// A condition on the column `table_name`.
+    pub is_named: String,
 }
 
-#[derive(Serialize)]
-pub struct Details {
-    pub column_type: String,
-    /// Empty unless the column is generated.
-    pub generation: String,
-    /// Debezium shows a zero date as the column's default.
-    pub hides_zero_dates: bool,
-}
-
-/// A foreign key that acts on its own table's rows.
-#[derive(Clone, Debug, Serialize)]
-pub struct Rule {
-    pub table: TableName,
-    pub key: ForeignKey,
-    pub on_delete: Option<Action>,
-    pub on_update: Option<Action>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub enum Action {
-    Cascade,
-    SetNull,
-}
-
-/// InnoDB takes every other rule for RESTRICT.
-fn action(rule: &str) -> Option<Action> {
-    match rule {
-        "CASCADE" => Some(Action::Cascade),
-        "SET NULL" => Some(Action::SetNull),
-        _ => None,
-    }
-}
-
-pub fn find<'a>(tables: &'a [Table], name: &TableName) -> Option<&'a Table> {
-    tables.iter().find(|table| table.outline.name == *name)
-}
-
-/// For each schema: its name as a literal, and a condition on `table_name`.
-pub fn by_schema(names: &BTreeSet<TableName>) -> Vec<(String, String)> {
-    let mut by_schema = BTreeMap::<_, Vec<_>>::new();
-    // MySQL refuses to compare its names with other characters, which they cannot hold.
-    for name in names
-        .iter()
-        .filter(|name| name.to_string().chars().all(|c| c <= '\u{ffff}'))
-    {
-        by_schema
-            .entry(literal(&name.schema))
-            .or_default()
-            .push(literal(&name.name));
-    }
-    by_schema
-        .into_iter()
-        .map(|(schema, names)| (schema, format!("table_name in ({})", list(names))))
-        .collect()
-}
-
-/// The tables that exist, of those named.
-pub async fn describe(pool: &Pool, names: &BTreeSet<TableName>) -> Result<Vec<Table>> {
-    let mut tables = Vec::new();
-    for (schema, named) in by_schema(names) {
-        let wanted = format!("table_schema = {schema} and {named}");
-        let statements = format!(
-            "select table_schema, table_name, engine, table_rows from information_schema.tables where {wanted} order by 2;
-             select table_name, column_name, data_type, column_type, collation_name, is_nullable, column_default, extra, generation_expression,
-                    if(data_type = 'bit', numeric_precision, coalesce(numeric_scale, datetime_precision)), privileges
-             from information_schema.columns where {wanted} order by ordinal_position;
-             select table_name, index_name, non_unique, column_name from information_schema.statistics
-             where {wanted} and index_type = 'BTREE' order by seq_in_index;
-             select table_name, constraint_name, column_name, referenced_table_schema, referenced_table_name, referenced_column_name
-             from information_schema.key_column_usage where {wanted} and referenced_table_name is not null order by ordinal_position;
-             select table_name, constraint_name, delete_rule, update_rule from information_schema.referential_constraints
-             where constraint_schema = {schema} and {named}"
-        );
-        let Ok([found, columns, indexes, keys, rules]) =
-            <[Answer; 5]>::try_from(pool.run(&statements).await?)
+/// Describes those of the named tables that exist.
+pub async fn describe(pool: &Pool, names: &BTreeSet<TableName>) -> Result<Vec<MySqlTable>> {
+    let mut described = Vec::new();
+    for filter in schema_filters(names) {
+        let results = pool.run(&description_queries(&filter)).await?;
+        let Ok([tables, columns, indexes, keys, rules]) = <[ResultSet; 5]>::try_from(results)
         else {
-            unreachable!("each statement has its answer")
+            unreachable!("each statement has its result")
         };
-        let mut found: BTreeMap<_, _> = found
-            .texts()
-            .map(|row| table(row, &pool.uri.database))
-            .collect();
-        add_columns(&mut found, columns);
-        add_indexes(&mut found, indexes);
-        add_foreign_keys(&mut found, keys, rules);
-        tables.extend(found.into_values());
+
+        let mut tables = empty_tables(tables, &pool.uri.database);
+        add_columns(&mut tables, columns);
+        add_indexes(&mut tables, indexes);
+        add_foreign_keys(&mut tables, keys, rules);
+        described.extend(tables.into_values());
     }
-    Ok(tables)
+    Ok(described)
 }
 
-/// With every table from which a cascade can reach one of them.
-pub async fn with_cascade_sources(
+/// Describes the named tables, and every table from which a cascade can reach one of them.
+pub async fn describe_with_cascade_sources(
     pool: &Pool,
-    mut names: BTreeSet<TableName>,
-) -> Result<Vec<Table>> {
-    let (mut all, mut asked) = (Vec::new(), BTreeSet::new());
-    while !names.is_empty() {
-        let found = describe(pool, &names).await?;
-        asked.append(&mut names);
-        let parents = found
-            .iter()
-            .flat_map(|table| &table.rules)
-            .map(|rule| &rule.key.target);
-        names.extend(parents.filter(|name| !asked.contains(*name)).cloned());
-        all.extend(found);
+    names: BTreeSet<TableName>,
+) -> Result<Vec<MySqlTable>> {
+    let mut described = Vec::new();
+    let mut visited = BTreeSet::new();
+    let mut pending = names;
+    while !pending.is_empty() {
+        let found = describe(pool, &pending).await?;
+        visited.append(&mut pending);
+
+        for rule in found.iter().flat_map(|table| &table.rules) {
+            if !visited.contains(&rule.key.target) {
+                pending.insert(rule.key.target.clone());
+            }
+        }
+        described.extend(found);
     }
-    Ok(all)
+    Ok(described)
 }
 
-/// The tables of one schema, by name.
-type Found = BTreeMap<String, Table>;
+/// Returns the names of the tables that one or more plans use.
+pub fn names_of<'a>(used: impl IntoIterator<Item = &'a TableUse>) -> BTreeSet<TableName> {
+    used.into_iter().map(|table| table.name.clone()).collect()
+}
 
-fn table([schema, name, engine, rows]: [String; 4], database: &str) -> (String, Table) {
-    let outline = schema::Table {
-        is_in_default_schema: schema == database,
-        name: TableName {
-            schema,
-            name: name.clone(),
-        },
-        is_readable: true,
-        has_full_identity: true,
-        columns: Vec::new(),
-        indexes: Vec::new(),
-        expression_indexes: Vec::new(),
-        foreign_keys: Vec::new(),
-    };
-    (
-        name,
-        Table {
-            outline,
-            engine,
-            estimated_rows: rows.parse().unwrap_or(0),
-            details: BTreeMap::new(),
-            rules: Vec::new(),
-        },
+/// Returns a filter for each schema that has one of the named tables.
+pub fn schema_filters(names: &BTreeSet<TableName>) -> Vec<SchemaFilter> {
+    let mut names_by_schema = BTreeMap::<String, Vec<String>>::new();
+    for name in names {
+        if can_exist(name) {
+            let in_schema = names_by_schema.entry(literal(&name.schema)).or_default();
+            in_schema.push(literal(&name.name));
+        }
+    }
+
+    let mut filters = Vec::new();
+    for (schema, names) in names_by_schema {
+        let is_named = format!("table_name in ({})", list(names));
+        filters.push(SchemaFilter { schema, is_named });
+    }
+    filters
+}
+
+/// Returns false for a name with a character that MySQL's names cannot hold, such as an emoji.
+/// MySQL would refuse even to compare such a name with its own.
+fn can_exist(name: &TableName) -> bool {
+    let written = name.to_string();
+    written.chars().all(|character| character <= '\u{ffff}')
+}
+
+/// Returns five queries: for the tables, their columns, their indexes, their foreign keys, and the
+/// rules of those keys.
+fn description_queries(filter: &SchemaFilter) -> String {
+    let SchemaFilter { schema, is_named } = filter;
+    let is_wanted = format!("table_schema = {schema} and {is_named}");
+    format!(
+        "select table_schema, table_name, engine, table_rows
+         from information_schema.tables where {is_wanted} order by 2;
+
+         select table_name, column_name, data_type, column_type, collation_name, is_nullable,
+                column_default, extra, generation_expression,
+                if(data_type = 'bit', numeric_precision,
+                   coalesce(numeric_scale, datetime_precision)),
+                privileges
+         from information_schema.columns where {is_wanted} order by ordinal_position;
+
+         select table_name, index_name, non_unique, column_name
+         from information_schema.statistics
+         where {is_wanted} and index_type = 'BTREE' order by seq_in_index;
+
+         select table_name, constraint_name, column_name,
+                referenced_table_schema, referenced_table_name, referenced_column_name
+         from information_schema.key_column_usage
+         where {is_wanted} and referenced_table_name is not null order by ordinal_position;
+
+         select table_name, constraint_name, delete_rule, update_rule
+         from information_schema.referential_constraints
+         where constraint_schema = {schema} and {is_named}"
     )
 }
 
-fn add_columns(found: &mut Found, columns: Answer) {
-    for [
-        table,
-        name,
-        data_type,
-        column_type,
-        collation,
-        nullable,
-        default,
-        extra,
-        generation,
-        digits,
-        privileges,
-    ] in columns.texts()
-    {
-        let Some(table) = found.get_mut(&table) else {
+/// The tables of one schema, by name.
+type TablesByName = BTreeMap<String, MySqlTable>;
+
+/// Makes a table with no columns, indexes or keys for each row of the query for tables.
+fn empty_tables(result: ResultSet, default_schema: &str) -> TablesByName {
+    let mut tables = TablesByName::new();
+    for [schema, name, engine, estimated_rows] in result.texts() {
+        let outline = Table {
+            is_in_default_schema: schema == default_schema,
+            name: TableName {
+                schema,
+                name: name.clone(),
+            },
+            is_readable: true,
+            has_full_identity: true,
+            columns: Vec::new(),
+            indexes: Vec::new(),
+            expression_indexes: Vec::new(),
+            foreign_keys: Vec::new(),
+        };
+        let table = MySqlTable {
+            outline,
+            engine,
+            estimated_rows: estimated_rows.parse().unwrap_or(0),
+            details: BTreeMap::new(),
+            rules: Vec::new(),
+        };
+        tables.insert(name, table);
+    }
+    tables
+}
+
+fn add_columns(tables: &mut TablesByName, columns: ResultSet) {
+    for row in columns.texts() {
+        let [
+            table_name,
+            name,
+            data_type,
+            column_type,
+            collation,
+            is_nullable,
+            default,
+            extra,
+            generation,
+            digits,
+            privileges,
+        ] = row;
+        let Some(table) = tables.get_mut(&table_name) else {
             continue;
         };
-        let ty = types::of_column(
-            &data_type,
-            &column_type,
-            digits.parse().unwrap_or(0),
-            &collation,
-        );
-        let has_a_constant = !default.is_empty()
+
+        let digits = digits.parse().unwrap_or(0);
+        let ty = types::of_column(&data_type, &column_type, digits, &collation);
+        let has_constant_default = !default.is_empty()
             && !default.starts_with("0000")
             && !extra.contains("DEFAULT_GENERATED");
-        table.details.insert(
-            name.clone(),
-            Details {
-                column_type,
-                generation,
-                hides_zero_dates: ty.kind == Kind::Date && has_a_constant,
-            },
-        );
-        table.outline.is_readable &= privileges.contains("select");
+        let details = ColumnDetails {
+            column_type,
+            generation,
+            hides_zero_dates: ty.kind == Kind::Date && has_constant_default,
+        };
+        table.details.insert(name.clone(), details);
+
+        if !privileges.contains("select") {
+            table.outline.is_readable = false;
+        }
         table.outline.columns.push(TableColumn {
             name,
             number: table.outline.columns.len() as i32 + 1,
@@ -209,69 +203,59 @@ fn add_columns(found: &mut Found, columns: Answer) {
             ty,
             collation: None,
             deterministic_collation: true,
-            not_null: nullable == "NO",
+            not_null: is_nullable == "NO",
             is_in_events: true,
         });
     }
 }
 
-fn add_indexes(found: &mut Found, parts: Answer) {
-    let mut indexes = BTreeMap::<_, TableIndex>::new();
-    for [table, name, non_unique, column] in parts.texts() {
-        let (primary, unique) = (name == "PRIMARY", non_unique == "0");
-        indexes
-            .entry((table, name))
-            .or_insert(TableIndex {
-                primary,
-                unique,
-                ..TableIndex::default()
-            })
-            .columns
-            .push(column);
+/// Adds the indexes that have only plain columns. `parts` has a row for each part of each index.
+fn add_indexes(tables: &mut TablesByName, parts: ResultSet) {
+    let mut indexes = BTreeMap::new();
+    for [table_name, index_name, non_unique, column] in parts.texts() {
+        let empty = TableIndex {
+            primary: index_name == "PRIMARY",
+            unique: non_unique == "0",
+            ..TableIndex::default()
+        };
+        let index = indexes.entry((table_name, index_name)).or_insert(empty);
+        index.columns.push(column);
     }
-    // A part that is an expression has no column.
-    for ((table, _), index) in indexes
-        .into_iter()
-        .filter(|(_, index)| !index.columns.contains(&String::new()))
-    {
-        if let Some(table) = found.get_mut(&table) {
+
+    for ((table_name, _), index) in indexes {
+        // A part that is an expression has no column's name.
+        let has_an_expression = index.columns.iter().any(String::is_empty);
+        if !has_an_expression && let Some(table) = tables.get_mut(&table_name) {
             table.outline.indexes.push(index);
         }
     }
 }
 
-fn add_foreign_keys(found: &mut Found, parts: Answer, rules: Answer) {
-    let mut keys = BTreeMap::new();
-    for [table, name, column, schema, target, target_column] in parts.texts() {
-        let target = TableName {
-            schema,
-            name: target,
-        };
-        let empty = ForeignKey {
-            columns: Vec::new(),
-            target,
-            target_columns: Vec::new(),
-            is_on_a_partition: false,
-        };
-        let key = keys.entry((table, name)).or_insert(empty);
-        key.columns.push(column);
-        key.target_columns.push(target_column);
+/// Names a foreign key within one schema.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct KeyName {
+    table: String,
+    constraint: String,
+}
+
+/// Adds the foreign keys, and a rule for each key that changes rows.
+fn add_foreign_keys(tables: &mut TablesByName, parts: ResultSet, rules: ResultSet) {
+    let mut actions = BTreeMap::new();
+    for [table, constraint, delete_rule, update_rule] in rules.texts() {
+        let name = KeyName { table, constraint };
+        actions.insert(name, (action_of(&delete_rule), action_of(&update_rule)));
     }
-    let rules: BTreeMap<_, _> = rules
-        .texts()
-        .map(|[table, name, delete, update]| ((table, name), (action(&delete), action(&update))))
-        .collect();
-    for (name, key) in keys {
-        let Some(table) = found.get_mut(&name.0) else {
+
+    for (name, key) in foreign_keys(parts) {
+        let Some(table) = tables.get_mut(&name.table) else {
             continue;
         };
-        // One that was dropped between the two queries is taken at its worst.
-        let (on_delete, on_update) = rules
-            .get(&name)
-            .copied()
-            .unwrap_or((Some(Action::Cascade), Some(Action::Cascade)));
+
+        // A key that was dropped between the two queries is taken at its worst.
+        let worst = (Some(CascadeAction::Cascade), Some(CascadeAction::Cascade));
+        let (on_delete, on_update) = actions.get(&name).copied().unwrap_or(worst);
         if on_delete.is_some() || on_update.is_some() {
-            table.rules.push(Rule {
+            table.rules.push(CascadeRule {
                 table: table.outline.name.clone(),
                 key: key.clone(),
                 on_delete,
@@ -279,5 +263,31 @@ fn add_foreign_keys(found: &mut Found, parts: Answer, rules: Answer) {
             });
         }
         table.outline.foreign_keys.push(key);
+    }
+}
+
+/// Puts the foreign keys together from a row for each of their columns.
+fn foreign_keys(parts: ResultSet) -> BTreeMap<KeyName, ForeignKey> {
+    let mut keys = BTreeMap::new();
+    for [table, constraint, column, schema, name, target_column] in parts.texts() {
+        let empty = ForeignKey {
+            columns: Vec::new(),
+            target: TableName { schema, name },
+            target_columns: Vec::new(),
+            is_on_a_partition: false,
+        };
+        let key = keys.entry(KeyName { table, constraint }).or_insert(empty);
+        key.columns.push(column);
+        key.target_columns.push(target_column);
+    }
+    keys
+}
+
+/// Returns what a foreign key's rule does to rows. InnoDB takes every other rule for RESTRICT.
+fn action_of(rule: &str) -> Option<CascadeAction> {
+    match rule {
+        "CASCADE" => Some(CascadeAction::Cascade),
+        "SET NULL" => Some(CascadeAction::SetNull),
+        _ => None,
     }
 }

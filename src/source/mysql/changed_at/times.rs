@@ -1,108 +1,130 @@
-//! The table behind `changedAt`. It holds digests of keys and of values, so that any type and collation fits one table.
-//!
-//! `observed_at` is the commit time of the latest event. It keeps replays out, and is null until there is one. Each
-//! ON DUPLICATE KEY UPDATE assigns from left to right, so the columns that its conditions read come last.
+//! Makes and reads the changed-at table, and aligns it with the user's rows.
 
 use super::digests::{row_digest, value_digest};
 use crate::{
-    document::{
-        key::KeyRange,
-        plan::{ChangedAtColumn, Column},
-    },
+    document::{key::KeyRange, plan::ChangedAtColumn},
     fault::Result,
     source::mysql::{
         connection::pool::Pool,
+        own_schema::{CHANGED_AT_TABLE, own_table},
         read::ranges,
-        sql::{self, identifier, literal, own_table, where_clause},
+        sql::{self, NO_LIMIT, identifier, literal, where_clause},
         types,
     },
 };
 
-pub const TABLE: &str = "changed_at";
+/// Which time `align` gives to the rows that the changed-at table does not know yet.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NewRows {
+    /// They are older than the pipeline, and take the time in the spec's `initial` column.
+    TakeInitialTime,
+    /// Their events were lost, so they take the present time as an estimate.
+    TakePresentTime,
+}
 
-pub async fn exist(pool: &Pool, schema: &str) -> Result<bool> {
+pub async fn has_table(pool: &Pool, schema: &str) -> Result<bool> {
     let query = format!(
-        "select 1 from information_schema.tables where table_schema = {} and table_name = '{TABLE}'",
+        "select 1 from information_schema.tables \
+         where table_schema = {} and table_name = '{CHANGED_AT_TABLE}'",
         literal(schema)
     );
-    Ok(!pool.ask(&query).await?.rows.is_empty())
+    Ok(pool.query(&query).await?.has_rows())
 }
 
-pub async fn create(pool: &Pool, schema: &str) -> Result<()> {
+pub async fn create_table(pool: &Pool, schema: &str) -> Result<()> {
+    let database = identifier(schema);
+    let table = own_table(schema, CHANGED_AT_TABLE);
     let statements = format!(
-        "create database if not exists {};
-         create table if not exists {} (
-           row_digest binary(32) primary key, value_digest binary(32) not null, changed_at datetime(6),
-           observed_at datetime(6), estimated boolean not null, index (estimated)) engine = InnoDB",
-        identifier(schema),
-        own_table(schema, TABLE)
+        "create database if not exists {database};
+         create table if not exists {table} (
+           row_digest binary(32) primary key, value_digest binary(32) not null,
+           changed_at datetime(6), observed_at datetime(6), estimated boolean not null,
+           index (estimated)) engine = InnoDB"
     );
-    pool.run(&statements).await.map(drop)
+    pool.run(&statements).await?;
+    Ok(())
 }
 
-pub fn initial(clock: &ChangedAtColumn) -> String {
-    let column = clock.initial.as_ref().map_or("null".into(), sql::column);
-    format!(
-        "cast({} as datetime(6))",
-        types::if_a_date(&column, &column)
-    )
-}
-
-pub fn recorded_time(clock: &ChangedAtColumn, schema: &str) -> String {
-    let of_the_row = |column: &Column| {
-        format!(
-            "{}.{}",
-            identifier(&clock.table.name),
-            identifier(&column.name)
-        )
+/// Returns SQL for the time in a row's `initial` column. It gives null if there is no such column.
+pub fn initial_time(watched: &ChangedAtColumn) -> String {
+    let value = match &watched.initial {
+        Some(column) => sql::column(column),
+        None => "null".into(),
     };
-    let key: Vec<_> = clock.key.iter().map(of_the_row).collect();
+    let valid_date = types::if_valid_date(&value, &value);
+    format!("cast({valid_date} as datetime(6))")
+}
+
+/// Returns a subquery for the time that is recorded for the enclosing query's row.
+pub fn recorded_time(watched: &ChangedAtColumn, schema: &str) -> String {
+    let watched_table = identifier(&watched.table.name);
+    let key: Vec<_> = watched
+        .key
+        .iter()
+        .map(|column| format!("{watched_table}.{}", identifier(&column.name)))
+        .collect();
+
     format!(
         "(select `ip:c`.changed_at from {} as `ip:c` where `ip:c`.row_digest = {})",
-        own_table(schema, TABLE),
-        row_digest(clock, &key)
+        own_table(schema, CHANGED_AT_TABLE),
+        row_digest(watched, &key)
     )
 }
 
-/// An event that is still on its way overrides what this writes. Under READ COMMITTED it locks none of the user's rows.
+/// Records a new time for each row in a range whose value differs from the recorded value.
+///
+/// An event that is still on its way overrides what this writes. Under READ COMMITTED, the
+/// statement locks none of the user's rows.
 pub async fn align(
     pool: &Pool,
     schema: &str,
-    clock: &ChangedAtColumn,
+    watched: &ChangedAtColumn,
     range: &KeyRange,
-    seed: bool,
+    new_rows: NewRows,
 ) -> Result<()> {
-    let store = own_table(schema, TABLE);
-    let rows = format!(
-        "select {} as new_row, {} as new_value, {} as initial from {}{} limit {}",
-        row_digest(clock, &sql::columns(&clock.key)),
-        value_digest(clock, &sql::column(&clock.column)),
-        if seed { initial(clock) } else { "null".into() },
-        sql::table(&clock.table),
-        where_clause(ranges::conditions(range, &clock.key)),
-        sql::NO_LIMIT
-    );
-    let (is_new, is_untouched) = (
-        format!("{seed} and row_digest is null"),
-        "observed_at <=> was_observed",
-    );
+    let table = own_table(schema, CHANGED_AT_TABLE);
+    let present_rows = select_present_rows(watched, range, new_rows);
+    let is_seeding = new_rows == NewRows::TakeInitialTime;
+    let takes_initial = format!("{is_seeding} and row_digest is null");
+    // No event has been recorded for the row since this statement read it.
+    let is_untouched = "observed_at <=> was_observed";
+
     let statement = format!(
-        "insert into {store} select * from (
-           select new_row, new_value, if({is_new}, initial, now(6)) as new_time, observed_at as was_observed, not ({is_new}) as new_estimated
-           from ({rows}) as present left join {store} on row_digest = new_row where not value_digest <=> new_value) as differing
+        "insert into {table} select * from (
+           select new_row, new_value, if({takes_initial}, initial, now(6)) as new_time,
+                  observed_at as was_observed, not ({takes_initial}) as new_estimated
+           from ({present_rows}) as present left join {table} on row_digest = new_row
+           where not value_digest <=> new_value) as differing
          order by new_row
-         on duplicate key update changed_at = if({is_untouched}, new_time, changed_at),
-           estimated = if({is_untouched}, new_estimated, estimated), value_digest = if({is_untouched}, new_value, value_digest)"
+         on duplicate key update
+           changed_at = if({is_untouched}, new_time, changed_at),
+           estimated = if({is_untouched}, new_estimated, estimated),
+           value_digest = if({is_untouched}, new_value, value_digest)"
     );
-    pool.run(&statement).await.map(drop)
+    pool.run(&statement).await?;
+    Ok(())
 }
 
-pub async fn estimated(pool: &Pool, schema: &str) -> Result<i64> {
-    let answer = pool
-        .ask(&format!(
-            "select count(*) from {} where estimated = true",
-            own_table(schema, TABLE)
-        ))
-        .await?;
-    Ok(answer.count())
+/// Counts the times that are only estimates.
+pub async fn count_estimated(pool: &Pool, schema: &str) -> Result<i64> {
+    let table = own_table(schema, CHANGED_AT_TABLE);
+    let query = format!("select count(*) from {table} where estimated = true");
+    Ok(pool.query(&query).await?.number())
+}
+
+/// Returns a query for the digests and the initial time of each of the user's rows in a range.
+fn select_present_rows(watched: &ChangedAtColumn, range: &KeyRange, new_rows: NewRows) -> String {
+    let row = row_digest(watched, &sql::columns(&watched.key));
+    let value = value_digest(watched, &sql::column(&watched.column));
+    let initial = match new_rows {
+        NewRows::TakeInitialTime => initial_time(watched),
+        NewRows::TakePresentTime => "null".into(),
+    };
+    let table = sql::table(&watched.table);
+    let in_range = where_clause(ranges::conditions(range, &watched.key));
+
+    format!(
+        "select {row} as new_row, {value} as new_value, {initial} as initial \
+         from {table}{in_range} limit {NO_LIMIT}"
+    )
 }

@@ -1,16 +1,24 @@
-//! MySQL for `indexpipe check` and `indexpipe sql`.
+//! Implements `Checks` for MySQL, which serves `indexpipe check` and `indexpipe sql`.
 
 use async_trait::async_trait;
 
-use super::prerequisites;
+use super::{
+    indexes,
+    prerequisites::{self, CheckScope, Examination},
+    privileges, server as server_checks,
+};
 use crate::{
-    api::IndexPipeline,
-    fault::Result,
+    api::{IndexPipeline, Names},
+    document::plan::Plan,
+    fault::{Fault, Result},
     source::{
         backend::{Checks, Findings},
         mysql::{
             backend::MySql,
-            catalog::server::{self, Server},
+            catalog::{
+                server::{self, ServerFacts},
+                table::MySqlTable,
+            },
             sql,
         },
         planner::Draft,
@@ -22,14 +30,18 @@ use crate::{
 #[async_trait]
 impl Checks for MySql {
     async fn check_server(&self) -> Result<Findings> {
-        let server = Server::read(&self.primary).await?;
-        let mut problems = server.problems();
-        if let Some(replica) = self.replica.as_ref().filter(|_| problems.is_empty()) {
-            problems.extend(replica.try_out(&self.primary).await.err());
+        let server = ServerFacts::read(&self.primary).await?;
+        let mut problems = server_checks::problems(&server);
+        if problems.is_empty()
+            && let Some(replica) = &self.replica
+            && let Err(fault) = replica.check_follows(&self.primary).await
+        {
+            problems.push(fault);
         }
+
         Ok(Findings {
-            problems: problems.into_iter().map(|fault| fault.message).collect(),
-            warnings: server.warnings(),
+            problems: messages(problems),
+            warnings: server_checks::warnings(&server),
         })
     }
 
@@ -39,22 +51,21 @@ impl Checks for MySql {
         draft: &Draft,
         schema_only: bool,
     ) -> Result<(Findings, Vec<Table>)> {
-        let (unfit, tables) = self
-            .examine(
-                &Server::read(&self.primary).await?,
-                pipeline,
-                &draft.plan,
-                schema_only,
-            )
-            .await?;
+        let scope = if schema_only {
+            CheckScope::TablesOnly
+        } else {
+            CheckScope::TablesAndCapture
+        };
+        let server = ServerFacts::read(&self.primary).await?;
+        let Examination { problems, tables } =
+            prerequisites::examine(&self.primary, &server, pipeline, &draft.plan, scope).await?;
+
         let findings = Findings {
-            problems: unfit.into_iter().map(|fault| fault.message).collect(),
+            problems: messages(problems),
             warnings: prerequisites::warnings(draft, &tables),
         };
-        Ok((
-            findings,
-            tables.into_iter().map(|table| table.outline).collect(),
-        ))
+        let outlines = tables.into_iter().map(|table| table.outline).collect();
+        Ok((findings, outlines))
     }
 
     async fn script(
@@ -63,60 +74,90 @@ impl Checks for MySql {
         draft: &Draft,
         user: &str,
     ) -> Result<Result<String, String>> {
-        let (server, names, account) = (
-            Server::read(&self.primary).await?,
-            pipeline.names(),
-            server::account(user),
-        );
-        let (unfit, tables) = self.examine(&server, pipeline, &draft.plan, true).await?;
-        if let Some(obstacle) = unfit.into_iter().next() {
+        let server = ServerFacts::read(&self.primary).await?;
+        let scope = CheckScope::TablesOnly;
+        let Examination { problems, tables } =
+            prerequisites::examine(&self.primary, &server, pipeline, &draft.plan, scope).await?;
+        if let Some(obstacle) = problems.into_iter().next() {
             return Ok(Err(obstacle.message));
         }
-        let read = draft.plan.tables.iter().map(|used| sql::table(&used.name));
-        let read = read.chain(server.is_rds().then(|| "mysql.rds_configuration".into()));
-        let mut indexes: Vec<_> = draft
-            .missing_indexes
-            .iter()
-            .filter_map(|missing| prerequisites::index_statement(missing, &tables))
-            .collect();
-        if !indexes.is_empty() {
-            indexes.insert(0, prerequisites::LIMIT_LOCKS.into());
-        }
-        let sections = [
-            (
-                "The user. If it is new, this prints its password, to be percent-encoded in a URI; ALTER USER gives it another.",
-                vec![format!(
-                    "CREATE USER IF NOT EXISTS {account} IDENTIFIED BY RANDOM PASSWORD;"
-                )],
-            ),
-            (
-                "It reads the binlog, which has every table's changes.",
-                vec![format!(
-                    "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {account};"
-                )],
-            ),
-            (
-                "It reads the pipeline's tables, and the definitions of those that cascade to them.",
-                read.map(|table| format!("GRANT SELECT ON {table} TO {account};"))
-                    .collect(),
-            ),
-            (
-                "It makes a schema of its own, for tickets, markers and changedAt.",
-                vec![prerequisites::own_grant(&names.database_object(), &account)],
-            ),
-            (
-                "Indexes for joins. If one times out, print the script again and run that.",
-                indexes,
-            ),
-        ];
-        Ok(Ok(format!(
-            "-- For pipeline {:?}. Run it with mysql, on the primary.\n{}",
-            names.owner(),
-            script::render(&sections)
-        )))
+
+        let account = server::account(user);
+        let script = render_script(&pipeline.names(), &account, &server, draft, &tables);
+        Ok(Ok(script))
     }
 
     fn advice_on_keys(&self) -> &'static str {
         ""
     }
+}
+
+fn messages(problems: Vec<Fault>) -> Vec<String> {
+    problems.into_iter().map(|fault| fault.message).collect()
+}
+
+/// Returns the script that makes the user, its grants, and the indexes that the plan lacks.
+fn render_script(
+    names: &Names,
+    account: &str,
+    server: &ServerFacts,
+    draft: &Draft,
+    tables: &[MySqlTable],
+) -> String {
+    let create_user = format!("CREATE USER IF NOT EXISTS {account} IDENTIFIED BY RANDOM PASSWORD;");
+    let binlog_grant = format!("GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {account};");
+    let own_schema_grant = privileges::own_schema_grant(&names.database_object(), account);
+
+    let sections = [
+        (
+            "The user. If it is new, this prints its password, to be percent-encoded in a URI; \
+             ALTER USER gives it another.",
+            vec![create_user],
+        ),
+        (
+            "It reads the binlog, which has every table's changes.",
+            vec![binlog_grant],
+        ),
+        (
+            "It reads the pipeline's tables, and the definitions of those that cascade to them.",
+            select_grants(&draft.plan, server, account),
+        ),
+        (
+            "It makes a schema of its own, for tickets, markers and changedAt.",
+            vec![own_schema_grant],
+        ),
+        (
+            "Indexes for joins. If one times out, print the script again and run that.",
+            index_statements(draft, tables),
+        ),
+    ];
+    format!(
+        "-- For pipeline {:?}. Run it with mysql, on the primary.\n{}",
+        names.owner(),
+        script::render(&sections)
+    )
+}
+
+fn select_grants(plan: &Plan, server: &ServerFacts, account: &str) -> Vec<String> {
+    let mut grants = Vec::new();
+    for used in &plan.tables {
+        grants.push(privileges::select_grant(&sql::table(&used.name), account));
+    }
+    // This table tells how long RDS keeps the binlog.
+    if server.is_rds() {
+        grants.push(privileges::select_grant("mysql.rds_configuration", account));
+    }
+    grants
+}
+
+fn index_statements(draft: &Draft, tables: &[MySqlTable]) -> Vec<String> {
+    let mut statements: Vec<_> = draft
+        .missing_indexes
+        .iter()
+        .filter_map(|missing| indexes::add_index_statement(missing, tables))
+        .collect();
+    if !statements.is_empty() {
+        statements.insert(0, indexes::LIMIT_LOCK_WAIT.into());
+    }
+    statements
 }

@@ -1,4 +1,7 @@
 //! What keeps a plan from running, and what a DBA can do about it.
 
-pub mod commands;
+mod commands;
+mod indexes;
 pub mod prerequisites;
+pub mod privileges;
+pub mod server;

@@ -1,7 +1,9 @@
-//! MySQL URIs, as the client, JDBC, Prisma and the providers' consoles write them.
+//! Reads MySQL URIs, as the client, JDBC, Prisma and the providers' consoles write them.
 
 use percent_encoding::percent_decode_str;
+use reqwest::Url;
 
+use super::tls_options::TlsOptions;
 use crate::{
     api::{Reason, digest},
     fault::{Fault, Result},
@@ -9,21 +11,17 @@ use crate::{
     protocol::lineage::Lineage,
 };
 
-/// As Debezium spells them, the weakest first.
-const SSL_MODES: [&str; 5] = [
-    "disabled",
-    "preferred",
-    "required",
-    "verify_ca",
-    "verify_identity",
-];
-/// They tune another client, or its pool, and change neither where a connection leads nor how safe it is.
-const IGNORED: &str = "allowpublickeyretrieval allowmultiqueries autoreconnect characterencoding charset collation \
-    connectionlimit connectiontimezone connecttimeout encoding interpolateparams loc multistatements parsetime pool \
-    pooltimeout readtimeout reconnect rewritebatchedstatements servertimezone sockettimeout timeout timezone useunicode \
-    writetimeout zerodatetimebehavior";
+const DEFAULT_PORT: u16 = 3306;
 
-/// Has no `Debug`, since it holds the password.
+/// Options that tune another client or its pool. They change neither where a connection leads nor
+/// how safe it is.
+const IGNORED_OPTIONS: &str = "allowpublickeyretrieval allowmultiqueries autoreconnect \
+    characterencoding charset collation connectionlimit connectiontimezone connecttimeout encoding \
+    interpolateparams loc multistatements parsetime pool pooltimeout readtimeout reconnect \
+    rewritebatchedstatements servertimezone sockettimeout timeout timezone useunicode writetimeout \
+    zerodatetimebehavior";
+
+/// Where a server is, and how to log in. The type has no `Debug`, since it holds the password.
 #[derive(Clone)]
 pub struct Uri {
     pub host: String,
@@ -31,113 +29,43 @@ pub struct Uri {
     pub user: String,
     pub password: Option<String>,
     pub database: String,
+    /// The mode as Debezium spells it, such as `verify_ca`.
     pub ssl_mode: &'static str,
-    /// PEM.
+    /// The certificate of the server's authority, as PEM.
     pub ca: Option<String>,
 }
 
-fn invalid(cause: &str) -> Fault {
-    let form = "mysql://user:password@host:3306/database, with special characters percent-encoded";
-    Fault::new(
-        Reason::InvalidUri,
-        format!("The database URI {cause}. Write it as {form}."),
-    )
-}
-
-fn refused(problem: String) -> Fault {
-    Fault::new(Reason::InvalidUri, format!("The database URI {problem}."))
-}
-
-fn decoded(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into()
-}
-
-/// What a URI's options say of TLS. The order in which they stand makes no difference.
-#[derive(Default)]
-struct TlsOptions {
-    /// Those of `sslMode`, and of other clients' options for the same.
-    modes: Vec<&'static str>,
-    /// Those of the options that Connector/J had before `sslMode`, which it ignores beside that.
-    former_modes: Vec<&'static str>,
-    has_ssl_mode: bool,
-}
-
-impl TlsOptions {
-    /// Says whether it is an option for TLS.
-    fn take(&mut self, name: &str, value: &str) -> Result<bool> {
-        match (name, value) {
-            ("sslmode", mode) => {
-                let known = SSL_MODES.iter().find(|known| **known == mode);
-                let unknown = || {
-                    refused(format!(
-                        "has an unknown ssl-mode. Use one of {}",
-                        SSL_MODES.join(", ").to_uppercase()
-                    ))
-                };
-                self.modes.push(known.ok_or_else(unknown)?);
-                self.has_ssl_mode = true;
-            }
-            ("tls", "true") | ("sslaccept", "strict") => self.modes.push("verify_identity"),
-            ("ssl", "true") | ("tls", "skip_verify") | ("sslaccept", "accept_invalid_certs") => {
-                self.modes.push("required");
-            }
-            ("tls", "preferred") => self.modes.push("preferred"),
-            ("ssl" | "tls", "false") => self.modes.push("disabled"),
-            ("verifyservercertificate", "true") => self.former_modes.push("verify_ca"),
-            ("usessl" | "requiressl", "true") => self.former_modes.push("required"),
-            ("usessl", "false") => self.former_modes.push("disabled"),
-            ("requiressl" | "verifyservercertificate", "false") => {}
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    /// Of several that count, the strongest holds.
-    fn mode(&self) -> &'static str {
-        let counts = |mode: &&str| {
-            self.modes.contains(mode) || (!self.has_ssl_mode && self.former_modes.contains(mode))
-        };
-        SSL_MODES.into_iter().rfind(counts).unwrap_or("preferred")
-    }
-}
-
 impl Uri {
+    /// Reads and checks a URI. No error quotes the password.
     pub fn parse(text: &str, ca: Option<&str>) -> Result<Self> {
-        let url = reqwest::Url::parse(text.trim().trim_start_matches("jdbc:"));
-        let url = url.map_err(|error| invalid(&format!("cannot be read ({error})")))?;
-        // The rest of a password with a bare / ? or # would pass for the database or an option, and be quoted.
-        if url.fragment().is_some()
-            || url.path().contains('@')
-            || (url.username().is_empty() && text.contains('@') && !text.contains("user="))
-        {
-            return Err(invalid("has a character that ends the password early"));
-        }
-        if !url.scheme().starts_with("mysql") && !url.scheme().starts_with("mariadb") {
-            return Err(invalid("does not begin with mysql://"));
-        }
+        let url = parse_url(text)?;
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         let mut uri = Self {
-            host: decoded(url.host_str().unwrap_or_default().trim_matches(['[', ']'])),
-            port: url.port().unwrap_or(3306),
+            host: decoded(host),
+            port: url.port().unwrap_or(DEFAULT_PORT),
             user: decoded(url.username()),
             password: url.password().map(decoded),
             database: decoded(url.path().trim_start_matches('/')),
             ssl_mode: "preferred",
-            ca: ca.map(Into::into),
+            ca: ca.map(String::from),
         };
+
         let mut tls_options = TlsOptions::default();
         for (name, value) in url.query_pairs() {
             uri.take_option(&name, &value, &mut tls_options)?;
         }
         uri.ssl_mode = tls_options.mode();
+
         if uri.user.is_empty() || uri.host.is_empty() || uri.database.is_empty() {
-            return Err(invalid("lacks a user, a host or a database"));
+            return Err(malformed("lacks a user, a host or a database"));
         }
         if uri.host.contains(',') {
-            return Err(refused(
-                "has several hosts. Give the one name that follows the primary".into(),
-            ));
+            let problem = "has several hosts. Give the one name that follows the primary";
+            return Err(refused(problem));
         }
+
         if let Some(ca) = ca {
+            // The connector is made only to find out whether the certificate can be read.
             tls::connector(Some(ca), None)?;
             if matches!(uri.ssl_mode, "preferred" | "required") {
                 uri.ssl_mode = "verify_ca";
@@ -146,42 +74,86 @@ impl Uri {
         Ok(uri)
     }
 
-    fn take_option(&mut self, name: &str, value: &str, tls_options: &mut TlsOptions) -> Result<()> {
-        let plain = name.to_lowercase().replace(['-', '_'], "");
-        if tls_options.take(&plain, &value.to_lowercase().replace('-', "_"))? {
-            return Ok(());
-        }
-        match plain.as_str() {
-            "user" => self.user = value.into(),
-            "password" => self.password = Some(value.into()),
-            "sslca" if self.ca.is_some() => {}
-            "sslca" => {
-                return Err(refused("names a file in ssl-ca. Put that certificate in a Secret and name it in source.mysql.ca, or pass --ca".into()));
-            }
-            plain if IGNORED.split_whitespace().any(|ignored| ignored == plain) => {}
-            _ => {
-                return Err(refused(format!(
-                    "has the option {name}, which is not supported. Remove it"
-                )));
-            }
-        }
-        Ok(())
-    }
-
-    /// `boot` is the session's `@indexpipe_boot`, which begins with the server's UUID.
+    /// Returns the server's lineage. `boot` is a session's `@indexpipe_boot`, which begins with the
+    /// server's UUID.
     pub fn lineage(&self, boot: String) -> Lineage {
-        let uuid = boot.split('/').next().unwrap_or_default().to_owned();
+        let server_uuid = boot.split('/').next().unwrap_or_default().to_owned();
         Lineage {
             boot,
-            timeline: uuid,
+            timeline: server_uuid,
             address: digest(&(&self.host, self.port), 12),
         }
     }
 
-    /// Where it leads and as whom, without the password.
+    /// Returns where the URI leads and as which user, without the password.
     pub fn place(&self) -> String {
         serde_json::json!([self.host, self.port, self.database, self.user]).to_string()
     }
+
+    /// Applies one option of the URI's query string, or refuses it.
+    fn take_option(&mut self, name: &str, value: &str, tls_options: &mut TlsOptions) -> Result<()> {
+        let plain_name = name.to_lowercase().replace(['-', '_'], "");
+        let plain_value = value.to_lowercase().replace('-', "_");
+        if tls_options.take(&plain_name, &plain_value)? {
+            return Ok(());
+        }
+
+        match plain_name.as_str() {
+            "user" => self.user = value.into(),
+            "password" => self.password = Some(value.into()),
+            "sslca" if self.ca.is_some() => {}
+            "sslca" => {
+                let problem = "names a file in ssl-ca. Put that certificate in a Secret and name \
+                               it in source.mysql.ca, or pass --ca";
+                return Err(refused(problem));
+            }
+            other if is_ignored(other) => {}
+            _ => {
+                let problem = format!("has the option {name}, which is not supported. Remove it");
+                return Err(refused(&problem));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Splits a URI into its parts, and checks its scheme.
+fn parse_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text.trim().trim_start_matches("jdbc:"))
+        .map_err(|error| malformed(&format!("cannot be read ({error})")))?;
+
+    // After a bare `/`, `?` or `#`, the rest of a password would pass for the database or for an
+    // option, and a message would quote it.
+    let has_lost_its_user =
+        url.username().is_empty() && text.contains('@') && !text.contains("user=");
+    if url.fragment().is_some() || url.path().contains('@') || has_lost_its_user {
+        return Err(malformed("has a character that ends the password early"));
+    }
+
+    if !url.scheme().starts_with("mysql") && !url.scheme().starts_with("mariadb") {
+        return Err(malformed("does not begin with mysql://"));
+    }
+    Ok(url)
+}
+
+fn is_ignored(option: &str) -> bool {
+    IGNORED_OPTIONS
+        .split_whitespace()
+        .any(|ignored| ignored == option)
+}
+
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into()
+}
+
+/// Returns the fault for a URI of the wrong form, with the right form as its advice.
+fn malformed(cause: &str) -> Fault {
+    let form = "mysql://user:password@host:3306/database, with special characters percent-encoded";
+    refused(&format!("{cause}. Write it as {form}"))
+}
+
+fn refused(problem: &str) -> Fault {
+    Fault::new(Reason::InvalidUri, format!("The database URI {problem}."))
 }
 
 #[cfg(test)]

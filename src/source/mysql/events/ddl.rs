@@ -1,136 +1,199 @@
-//! Rule 5: a statement in the log that alters one of a plan's tables is a gap, unless it is known to be harmless.
+//! Rule 5 for migrations: a statement in the binlog that alters one of a plan's tables opens a gap,
+//! unless the statement is known to be harmless.
 //!
-//! MySQL's catalog keeps no trace of a change that was undone, or of a table that was swapped for its like.
+//! The statement's text must be read, because MySQL's catalog keeps no trace of a change that was
+//! undone, or of a table that was swapped for one like it.
 
 use crate::{
     document::{
-        plan::{Plan, TableUse},
+        plan::{Column, Plan, TableUse},
         types::Kind,
     },
     source::mysql::expressions::tokens::{self, is_among},
 };
 
-/// The first words of those of ALTER TABLE's clauses that touch no row.
-const HARMLESS_CLAUSES: &str = "algorithm lock comment auto_increment force row_format key_block_size compression \
-    stats_persistent stats_auto_recalc stats_sample_pages disable enable analyze optimize";
+/// The first words of those clauses of ALTER TABLE that touch no row.
+const HARMLESS_CLAUSES: &str = "algorithm lock comment auto_increment force row_format \
+    key_block_size compression stats_persistent stats_auto_recalc stats_sample_pages disable \
+    enable analyze optimize";
 
-/// The cause of the gap that a statement opens.
-pub fn harm(plan: &Plan, statement: &str) -> Option<String> {
-    // MySQL runs what stands in such a comment.
-    let words = tokens::words(&statement.replace("/*!", " "));
-    if words.is_empty() {
-        let mentioned = plan.tables.iter().find(|used| {
-            statement
-                .to_lowercase()
-                .contains(&used.name.name.to_lowercase())
-        });
-        return mentioned.map(|used| format!("{} may have been altered", used.name));
+/// The first words of statements that change no table's rows, apart from the forms that `find_harm`
+/// looks at first.
+const HARMLESS_STATEMENTS: &str = "create alter drop analyze optimize flush grant revoke use set";
+
+/// Returns the cause of the gap that a statement opens, or `None` if the statement is harmless.
+pub fn gap_cause(plan: &Plan, statement: &str) -> Option<String> {
+    // MySQL runs what stands in a comment such as `/*!40000 ... */`.
+    let all_words = tokens::words(&statement.replace("/*!", " "));
+    if all_words.is_empty() {
+        return cause_of_unreadable(plan, statement);
     }
-    let words: Vec<_> = words
+
+    // A number at the start is the version in such a comment.
+    let words: Vec<_> = all_words
         .iter()
         .map(String::as_str)
         .filter(|word| !is_among(word, "if not exists"))
         .skip_while(|word| word.parse::<u32>().is_ok())
         .collect();
-    let named = |at: usize| plan.tables.iter().find(|used| names(&words, at, used));
-    let mentioned = |from: usize| (from..words.len()).find_map(named);
-    let (used, what) = match words[..] {
-        ["alter", "table", ..] => {
-            let end = if words.get(3) == Some(&".") { 5 } else { 3 };
-            let mut clauses = clauses(words.get(end..)?).into_iter();
-            match named(end - 1) {
-                Some(used) => (
-                    clauses
-                        .any(|clause| !is_harmless(clause, used))
-                        .then_some(used)?,
-                    "altered",
-                ),
-                None => (
-                    clauses.any(moves_rows).then(|| mentioned(end))??,
-                    "replaced",
-                ),
-            }
-        }
-        ["create", "table", ..] => (
-            named(if words.get(3) == Some(&".") { 4 } else { 2 })?,
-            "replaced",
-        ),
-        ["drop", "database" | "schema", name, ..] => (
-            plan.tables
-                .iter()
-                .find(|used| is_the_name(name, &used.name.schema))?,
-            "dropped",
-        ),
-        ["drop", "table" | "tables", ..] => (mentioned(2)?, "dropped"),
-        ["rename", "table" | "tables", ..] => (mentioned(2)?, "renamed or replaced"),
-        ["truncate", ..] => (mentioned(1)?, "truncated"),
-        [
-            "create" | "alter" | "drop" | "analyze" | "optimize" | "flush" | "grant" | "revoke"
-            | "use" | "set",
-            ..,
-        ] => {
-            return None;
-        }
-        _ => (mentioned(1)?, "changed by a statement"),
-    };
-    Some(format!("{} was {what}", used.name))
+    let Harm { table, outcome } = find_harm(plan, &words)?;
+    Some(format!("{} was {outcome}", table.name))
 }
 
-/// Under ANSI_QUOTES a name stands in double quotes.
-fn is_the_name(word: &str, name: &str) -> bool {
+/// What a statement does to one of the plan's tables.
+struct Harm<'a> {
+    table: &'a TableUse,
+    /// Completes the sentence "The table was ...".
+    outcome: &'static str,
+}
+
+/// Judges a statement that cannot be split into words. Any table whose name it holds may be harmed.
+fn cause_of_unreadable(plan: &Plan, statement: &str) -> Option<String> {
+    let statement = statement.to_lowercase();
+    let mentioned = plan
+        .tables
+        .iter()
+        .find(|used| statement.contains(&used.name.name.to_lowercase()))?;
+    Some(format!("{} may have been altered", mentioned.name))
+}
+
+fn find_harm<'a>(plan: &'a Plan, words: &[&str]) -> Option<Harm<'a>> {
+    let (table, outcome) = match words {
+        ["alter", "table", ..] => return harm_of_alter_table(plan, words),
+        ["create", "table", ..] => (table_at(plan, words, subject_position(words)), "replaced"),
+        ["drop", "database" | "schema", name, ..] => (table_in_schema(plan, name), "dropped"),
+        ["drop", "table" | "tables", ..] => (table_from(plan, words, 2), "dropped"),
+        ["rename", "table" | "tables", ..] => (table_from(plan, words, 2), "renamed or replaced"),
+        ["truncate", ..] => (table_from(plan, words, 1), "truncated"),
+        [first, ..] if is_among(first, HARMLESS_STATEMENTS) => return None,
+        _ => (table_from(plan, words, 1), "changed by a statement"),
+    };
+    table.map(|table| Harm { table, outcome })
+}
+
+fn harm_of_alter_table<'a>(plan: &'a Plan, words: &[&str]) -> Option<Harm<'a>> {
+    let subject = subject_position(words);
+    let clauses = split_clauses(words.get(subject + 1..)?);
+
+    if let Some(table) = table_at(plan, words, subject) {
+        if clauses.iter().all(|clause| is_harmless(clause, table)) {
+            return None;
+        }
+        let outcome = "altered";
+        return Some(Harm { table, outcome });
+    }
+
+    // The statement alters another table, which may take the name or the rows of one of ours.
+    if !clauses.iter().any(|clause| moves_rows(clause)) {
+        return None;
+    }
+    Some(Harm {
+        table: table_from(plan, words, subject + 1)?,
+        outcome: "replaced",
+    })
+}
+
+/// Returns the position of the table's own name in `alter table t` or `create table db.t`.
+fn subject_position(words: &[&str]) -> usize {
+    if words.get(3) == Some(&".") { 4 } else { 2 }
+}
+
+/// Returns the plan's table that the word at `position` can name.
+fn table_at<'a>(plan: &'a Plan, words: &[&str], position: usize) -> Option<&'a TableUse> {
+    plan.tables
+        .iter()
+        .find(|used| can_name_table(words, position, used))
+}
+
+/// Returns the first of the plan's tables that any word from `start` on can name.
+fn table_from<'a>(plan: &'a Plan, words: &[&str], start: usize) -> Option<&'a TableUse> {
+    (start..words.len()).find_map(|position| table_at(plan, words, position))
+}
+
+/// Returns one of the plan's tables in the schema that `word` names.
+fn table_in_schema<'a>(plan: &'a Plan, word: &str) -> Option<&'a TableUse> {
+    plan.tables
+        .iter()
+        .find(|used| is_name(word, &used.name.schema))
+}
+
+/// Returns true if the word at `position` can name a table. The session's default database is not
+/// known, so a name without a database always can.
+fn can_name_table(words: &[&str], position: usize, used: &TableUse) -> bool {
+    let Some(word) = words.get(position) else {
+        return false;
+    };
+
+    let is_a_qualifier = words.get(position + 1) == Some(&".");
+    let is_in_another_schema = match words[..position] {
+        [.., schema, "."] => !is_name(schema, &used.name.schema),
+        _ => false,
+    };
+    is_name(word, &used.name.name) && !is_a_qualifier && !is_in_another_schema
+}
+
+/// Returns true if a word spells a name. Under ANSI_QUOTES, the word may be in double quotes.
+fn is_name(word: &str, name: &str) -> bool {
     tokens::name(&word.replace('"', "`")).is_some_and(|found| found == name.to_lowercase())
 }
 
-/// Whether the word at this position can name the table. The session's default database is not known.
-fn names(words: &[&str], at: usize, used: &TableUse) -> bool {
-    let is_elsewhere = at >= 2
-        && words.get(at - 1) == Some(&".")
-        && !is_the_name(words[at - 2], &used.name.schema);
-    words
-        .get(at)
-        .is_some_and(|word| is_the_name(word, &used.name.name))
-        && words.get(at + 1) != Some(&".")
-        && !is_elsewhere
-}
-
-fn clauses<'a>(words: &'a [&'a str]) -> Vec<&'a [&'a str]> {
+/// Splits the clauses of an ALTER TABLE at the commas that stand outside parentheses.
+fn split_clauses<'a>(words: &'a [&'a str]) -> Vec<&'a [&'a str]> {
+    let mut clauses = Vec::new();
+    let mut start = 0;
     let mut depth = 0;
-    let ends_a_clause = |word: &&str| {
-        depth += i32::from(*word == "(") - i32::from(*word == ")");
-        depth == 0 && *word == ","
-    };
-    words.split(ends_a_clause).collect()
-}
-
-fn moves_rows(clause: &[&str]) -> bool {
-    !matches!(clause, ["rename", "column" | "index" | "key", ..])
-        && clause.iter().any(|word| is_among(word, "rename exchange"))
-}
-
-fn is_harmless(clause: &[&str], used: &TableUse) -> bool {
-    let in_use = || {
-        used.columns
-            .values()
-            .filter(|column| clause.iter().any(|word| is_the_name(word, &column.name)))
-    };
-    match clause {
-        // The operator would not see such a foreign key if it were dropped again at once.
-        ["add", ..] => {
-            !clause.contains(&"cascade") && !clause.windows(2).any(|pair| pair == ["set", "null"])
+    for (position, word) in words.iter().enumerate() {
+        match *word {
+            "(" => depth += 1,
+            ")" => depth -= 1,
+            "," if depth == 0 => {
+                clauses.push(&words[start..position]);
+                start = position + 1;
+            }
+            _ => {}
         }
+    }
+    clauses.push(&words[start..]);
+    clauses
+}
+
+/// Returns true if a clause renames its table, or exchanges a partition with another table.
+fn moves_rows(clause: &[&str]) -> bool {
+    let renames_a_part = matches!(clause, ["rename", "column" | "index" | "key", ..]);
+    !renames_a_part && clause.iter().any(|word| is_among(word, "rename exchange"))
+}
+
+/// Returns true if a clause of ALTER TABLE on the table `used` can change no document.
+fn is_harmless(clause: &[&str], used: &TableUse) -> bool {
+    match clause {
+        // The operator would not see a cascading key if that key were dropped again at once.
+        ["add", ..] => !adds_a_cascade(clause),
         ["drop", "partition", ..] => false,
-        [
-            "drop",
-            "index" | "key" | "foreign" | "check" | "constraint",
-            ..,
-        ] => true,
+        ["drop", what, ..] if is_among(what, "index key foreign check constraint") => true,
         ["rename", "index" | "key", ..] | ["alter", "index" | "check" | "constraint", ..] => true,
-        // Events show a zero date as its column's default.
-        ["alter", ..] => in_use().all(|column| column.ty.kind != Kind::Date),
-        ["drop" | "modify" | "change", ..] | ["rename", "column", ..] => in_use().next().is_none(),
+        // Such a clause changes a column's default, and events show a zero date as that default.
+        ["alter", ..] => {
+            let columns = named_columns(clause, used);
+            columns.iter().all(|column| column.ty.kind != Kind::Date)
+        }
+        ["drop" | "modify" | "change", ..] | ["rename", "column", ..] => {
+            named_columns(clause, used).is_empty()
+        }
         ["engine", .., "innodb"] | [] => true,
         [first, ..] => is_among(first, HARMLESS_CLAUSES),
     }
+}
+
+fn adds_a_cascade(clause: &[&str]) -> bool {
+    clause.contains(&"cascade") || clause.windows(2).any(|pair| pair == ["set", "null"])
+}
+
+/// Returns those of the columns in use that a clause names.
+fn named_columns<'a>(clause: &[&str], used: &'a TableUse) -> Vec<&'a Column> {
+    used.columns
+        .values()
+        .filter(|column| clause.iter().any(|word| is_name(word, &column.name)))
+        .collect()
 }
 
 #[cfg(test)]
@@ -158,7 +221,7 @@ mod tests {
             "drop table archive.Items",
             "drop database Items",
         ] {
-            assert_eq!(harm(&plan, harmless), None, "{harmless}");
+            assert_eq!(gap_cause(&plan, harmless), None, "{harmless}");
         }
         for harmful in [
             "rename /* gh-ost */ table `shop`.`Items` to `shop`.`_Items_del`",
@@ -181,7 +244,7 @@ mod tests {
             "update Items set note = 'x'",
         ] {
             assert!(
-                harm(&plan, harmful).is_some_and(|cause| cause.starts_with("shop.Items was")),
+                gap_cause(&plan, harmful).is_some_and(|cause| cause.starts_with("shop.Items was")),
                 "{harmful}"
             );
         }

@@ -1,4 +1,4 @@
-//! Debezium's JSON.
+//! Decodes the JSON that Debezium's connector for MySQL sends.
 
 use serde::Deserialize;
 
@@ -12,13 +12,20 @@ use crate::{
     },
 };
 
+/// Decodes one message of the changes topic.
+pub fn decode<'a>(plan: &Plan, payload: &'a [u8]) -> Event<'a> {
+    debezium::decode(payload, |envelope| to_event(plan, envelope))
+}
+
+/// The `source` field of a message, which says where the message comes from.
 #[derive(Deserialize)]
 struct Source {
     db: String,
     table: Option<String>,
-    /// Set while the connector reads the tables' definitions from the catalog.
+    /// Is set, and not `false`, while the connector reads the tables' definitions from the catalog.
     snapshot: Option<String>,
     gtid: Option<String>,
+    /// The commit time, in microseconds since 1970.
     ts_us: i64,
 }
 
@@ -36,21 +43,17 @@ impl From<Source> for Origin {
     }
 }
 
-pub fn decode<'a>(plan: &Plan, payload: &'a [u8]) -> Event<'a> {
-    debezium::decode(payload, |envelope| to_event(plan, envelope))
-}
-
 fn to_event<'a>(plan: &Plan, envelope: Envelope<'a, Source>) -> Event<'a> {
     if let Some(statement) = &envelope.ddl {
         let snapshot = envelope.source.snapshot.as_deref();
-        let is_from_the_log = matches!(snapshot, None | Some("false"));
-        return match ddl::harm(plan, statement) {
-            Some(cause) if is_from_the_log => Event::Migration(cause),
+        let is_from_the_binlog = matches!(snapshot, None | Some("false"));
+        return match ddl::gap_cause(plan, statement) {
+            Some(cause) if is_from_the_binlog => Event::Migration(cause),
             _ => Event::Nothing,
         };
     }
 
-    // The binlog has the whole old row of every update.
+    // The binlog has the whole old row of every update, so an update without one is broken.
     if envelope.op == Some('u') && envelope.before.is_none() {
         return Event::Unreadable;
     }

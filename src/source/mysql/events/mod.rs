@@ -1,6 +1,8 @@
-//! Debezium's connector: its configuration, and what its events say.
+//! Debezium's connector: its configuration, its failures, and what its events say.
 
 pub mod connector_config;
-pub mod ddl;
+mod ddl;
+pub mod failure;
+pub mod login;
 pub mod message;
 pub mod values;

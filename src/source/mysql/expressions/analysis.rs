@@ -11,13 +11,14 @@ use crate::{
         expression::Expression,
         mysql::{
             connection::{
+                calls::Connection,
                 error::{CallError, MIXED_COLLATIONS},
-                pool::{Answer, Connection, Pool},
+                pool::Pool,
             },
             sql::{self, MySqlSyntax},
             types,
         },
-        schema::{Analysis, Table},
+        schema::{Analysis, Table, TableColumn},
         sql::{objections, stored::BoundSql, syntax::Syntax},
     },
 };
@@ -25,65 +26,35 @@ use crate::{
 const MIXES_ROWS_AND_AGGREGATES: u16 = 1140;
 const NO_SUCH_COLUMN: u16 = 1054;
 
+/// How many characters of an expression a syntax error quotes at most.
+const LONGEST_QUOTE: usize = 60;
+
+/// Returns an expression's type and what it reads. The inner error completes a sentence about the
+/// expression.
 pub async fn analyse(
     pool: &Pool,
     table: &Table,
     parsed: &Expression,
     references: Vec<Reference>,
 ) -> Result<Result<Analysis, String>> {
-    let is_a_column = |name: &str| {
-        table
-            .columns
-            .iter()
-            .any(|column| column.name.to_lowercase() == name)
-    };
-    let false_friend = || rules::false_friend(&parsed.sql, is_a_column);
-    if let Some(objection) = rules::objection(&parsed.sql).or_else(false_friend) {
+    if let Some(objection) = objection(table, parsed, &references) {
         return Ok(Err(objection));
     }
-    if references
-        .iter()
-        .any(|found| matches!(found.target, Target::Parent(_)) && found.ty.is_geometry())
-    {
-        return Ok(Err(
-            "reads a geometry of its parent; compute that in the parent, which can read this entry"
-                .into(),
-        ));
-    }
-    let (value, name, others) = (
-        BoundSql::new(&MySqlSyntax, &references, &parsed.sql).sql,
-        sql::table(&table.name),
-        sql::placeholders(&references),
-    );
-    let (result, collation) = match probe(pool.get().await?, &value, &name, &others).await {
-        Ok(found) => found,
-        Err(error) => {
-            let fix = if error.is_among(&[MIXES_ROWS_AND_AGGREGATES]) {
-                objections::AGGREGATE_EVERY_COLUMN.into()
-            } else if error.is_among(&[NO_SUCH_COLUMN]) {
-                objections::use_known_names(&table.name)
-            } else if error.is_among(&MIXED_COLLATIONS) {
-                "give its texts one collation, as with convert(column using utf8mb4)".into()
-            } else {
-                "write it in MySQL's dialect".into()
-            };
-            return Ok(Err(format!(
-                "is refused by MySQL: {}; {fix}",
-                shortened(&error.complaint()?)
-            )));
-        }
+
+    let value = BoundSql::new(&MySqlSyntax, &references, &parsed.sql).sql;
+    let connection = pool.get().await?;
+    let probed = match probe(connection, &value, table, &references).await {
+        Ok(probed) => probed,
+        Err(error) => return Ok(Err(explain_refusal(error, table)?)),
     };
-    let names = rules::names(&value);
-    let read = table
-        .columns
-        .iter()
-        .filter(|column| names.contains(&column.name.to_lowercase()));
+
+    // The catalog says more of a type than a result does.
+    let named_type = type_of_bare_name(&value, table, &references);
     Ok(Ok(Analysis {
-        ty: type_of_a_name(&value, table, &references)
-            .unwrap_or_else(|| types::of_result(&result.columns[0], &collation)),
-        columns: read.map(|column| column.name.clone()).collect(),
+        ty: named_type.cloned().unwrap_or(probed.ty),
+        columns: read_columns(&value, table),
         references,
-        is_aggregate: !result.rows.is_empty(),
+        is_aggregate: probed.is_aggregate,
         can_fail: false,
         is_immutable: true,
         terms: Vec::new(),
@@ -91,67 +62,136 @@ pub async fn analyse(
     }))
 }
 
-/// The value for no rows, which only an aggregate has, and its collation.
+/// Returns what can be said against an expression without asking the server.
+fn objection(table: &Table, parsed: &Expression, references: &[Reference]) -> Option<String> {
+    if let Some(objection) = rules::objection(&parsed.sql) {
+        return Some(objection);
+    }
+
+    let is_a_column = |name: &str| find_column(table, name).is_some();
+    if let Some(objection) = rules::postgres_spelling(&parsed.sql, is_a_column) {
+        return Some(objection);
+    }
+
+    if references.iter().any(is_geometry_of_parent) {
+        let objection =
+            "reads a geometry of its parent; compute that in the parent, which can read this entry";
+        return Some(objection.into());
+    }
+    None
+}
+
+fn is_geometry_of_parent(reference: &Reference) -> bool {
+    matches!(reference.target, Target::Parent(_)) && reference.ty.is_geometry()
+}
+
+/// What the server tells of an expression.
+struct Probed {
+    ty: Type,
+    is_aggregate: bool,
+}
+
+/// Has the server compute an expression over no rows, and then tell its collation.
 async fn probe(
     mut connection: Connection,
     value: &str,
-    table: &str,
-    others: &str,
-) -> Result<(Answer, String), CallError> {
-    let no_rows = format!("{table}{others} where false");
-    let result = connection
-        .ask(&format!("select {value} from {no_rows}"))
-        .await?;
-    // `collation` does not compute its argument, so a row of nulls cannot fail it.
-    let nulls = format!("(select 1) as `ip:one` left join {table} on false{others}");
-    let one_row = if result.rows.is_empty() {
-        nulls
-    } else {
+    table: &Table,
+    references: &[Reference],
+) -> Result<Probed, CallError> {
+    let table = sql::table(&table.name);
+    let placeholders = sql::placeholders(references);
+
+    // Only an aggregate has a value for no rows.
+    let no_rows = format!("{table}{placeholders} where false");
+    let query = format!("select {value} from {no_rows}");
+    let result = connection.query(&query).await?;
+    let is_aggregate = result.has_rows();
+
+    // Any other expression is given a row of nulls. That row cannot make it fail, since `collation`
+    // does not compute its argument.
+    let from = if is_aggregate {
         no_rows
+    } else {
+        format!("(select 1) as `ip:one` left join {table} on false{placeholders}")
     };
-    let collation = connection
-        .ask(&format!("select collation({value}) from {one_row}"))
-        .await?;
-    Ok((result, collation.texts().map(|[name]| name).collect()))
+    let query = format!("select collation({value}) from {from}");
+    let collation = connection.query(&query).await?.text();
+
+    Ok(Probed {
+        ty: types::of_result(&result.columns[0], &collation),
+        is_aggregate,
+    })
 }
 
-/// A syntax error quotes the rest of the probe, which is not the user's.
-fn shortened(said: &str) -> String {
-    let Some((_, rest)) = said.split_once("right syntax to use near '") else {
-        return said.into();
+/// Turns the error of a probe into an objection with a fix. Fails if the server is at fault.
+fn explain_refusal(error: CallError, table: &Table) -> Result<String> {
+    let fix = if error.has_code_in(&[MIXES_ROWS_AND_AGGREGATES]) {
+        objections::AGGREGATE_EVERY_COLUMN.into()
+    } else if error.has_code_in(&[NO_SUCH_COLUMN]) {
+        objections::use_known_names(&table.name)
+    } else if error.has_code_in(&MIXED_COLLATIONS) {
+        "give its texts one collation, as with convert(column using utf8mb4)".into()
+    } else {
+        "write it in MySQL's dialect".into()
     };
-    match rest.split(") from `").next().unwrap_or_default() {
-        "" => "syntax error at its end".into(),
-        near => format!(
-            "syntax error near {}",
-            String::from_iter(near.chars().take(60))
-        ),
+
+    let complaint = shorten_syntax_error(&error.into_complaint()?);
+    Ok(format!("is refused by MySQL: {complaint}; {fix}"))
+}
+
+/// Cuts a syntax error down to the user's own text, since MySQL also quotes the rest of the probe.
+/// Returns any other message unchanged.
+fn shorten_syntax_error(message: &str) -> String {
+    let Some((_, quoted)) = message.split_once("right syntax to use near '") else {
+        return message.into();
+    };
+
+    let users_text = quoted.split(") from `").next().unwrap_or_default();
+    if users_text.is_empty() {
+        return "syntax error at its end".into();
     }
+    let start: String = users_text.chars().take(LONGEST_QUOTE).collect();
+    format!("syntax error near {start}")
 }
 
-/// Of an expression that only names a column or another entry's value. The catalog says more than a result does.
-fn type_of_a_name(value: &str, table: &Table, references: &[Reference]) -> Option<Type> {
+/// Returns the names of the table's columns that an expression may read.
+fn read_columns(value: &str, table: &Table) -> Vec<String> {
+    let names = tokens::possible_columns(value);
+    table
+        .columns
+        .iter()
+        .filter(|column| names.contains(&column.name.to_lowercase()))
+        .map(|column| column.name.clone())
+        .collect()
+}
+
+/// Returns the type of an expression that only names a column or another entry's value.
+fn type_of_bare_name<'a>(
+    value: &str,
+    table: &'a Table,
+    references: &'a [Reference],
+) -> Option<&'a Type> {
     let words = tokens::words(value);
-    let inner = &words[1..words.len() - 1];
-    let ([word] | [_, _, word]) = inner else {
-        return None;
+    let inside_parentheses = &words[1..words.len() - 1];
+    let word = match inside_parentheses {
+        [word] => word,
+        [_, dot, word] if dot == "." => word,
+        _ => return None,
     };
-    if inner.len() == 3 && inner[1] != "." {
-        return None;
+
+    for (position, reference) in references.iter().enumerate() {
+        if MySqlSyntax.reference(position) == *word {
+            return Some(&reference.ty);
+        }
     }
-    let referenced = (0..references.len())
-        .find(|&at| MySqlSyntax.reference(at) == *word)
-        .map(|at| &references[at].ty);
-    let name = tokens::name(word)?;
-    referenced
-        .or_else(|| {
-            Some(
-                &table
-                    .columns
-                    .iter()
-                    .find(|column| column.name.to_lowercase() == name)?
-                    .ty,
-            )
-        })
-        .cloned()
+    let column = find_column(table, &tokens::name(word)?)?;
+    Some(&column.ty)
+}
+
+/// Finds a column by its name in lower case.
+fn find_column<'a>(table: &'a Table, name: &str) -> Option<&'a TableColumn> {
+    table
+        .columns
+        .iter()
+        .find(|column| column.name.to_lowercase() == name)
 }

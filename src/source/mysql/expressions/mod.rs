@@ -3,5 +3,6 @@
 pub mod analysis;
 pub mod functions;
 pub mod parsing;
-pub mod rules;
+mod reach;
+mod rules;
 pub mod tokens;

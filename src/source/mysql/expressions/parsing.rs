@@ -11,7 +11,8 @@ const BRACKETS: Brackets = Brackets {
     closing: &[")"],
 };
 
-/// Checks a user's text, and puts it in parentheses. The error completes a sentence about it.
+/// Checks a user's text, and returns it in parentheses. The error completes a sentence about the
+/// text.
 ///
 /// Each run of spaces and comments becomes one space.
 pub fn parse(text: &str) -> Result<Expression, String> {

@@ -1,122 +1,94 @@
-//! Judges a checked expression by its tokens: its value must not change while the row does not.
+//! Judges a parsed expression by its words. Its value must not change while its row does not.
+//!
+//! Each objection completes a sentence about the expression.
 
 use super::{
     functions,
+    reach::{Reach, reach_of},
     tokens::{self, is_among},
 };
 use crate::source::sql::objections::{self, USE_A_COLUMN};
 
-/// They need no parentheses.
-const OF_THE_MOMENT: &str = "current_date current_time current_timestamp current_user localtime localtimestamp \
-    utc_date utc_time utc_timestamp";
+/// The functions that read the clock or the session, and need no parentheses.
+const BARE_FUNCTIONS: &str = "current_date current_time current_timestamp current_user localtime \
+    localtimestamp utc_date utc_time utc_timestamp";
 
-/// Completes a sentence about a checked expression.
+/// Returns why an expression's value may not follow from its row alone.
 pub fn objection(sql: &str) -> Option<String> {
     let words = tokens::words(sql);
-    let word = |at: usize| words.get(at).map_or("", String::as_str);
-    for (at, token) in words.iter().enumerate().skip(1) {
-        let (is_qualified, is_called) = (
-            word(at - 1) == ".",
-            word(at + 1) == "(" && tokens::name(token).is_some(),
-        );
-        let is_the_time = token == "unix_timestamp" && is_called && word(at + 2) == ")";
-        if token == "@" || is_the_time || (!is_qualified && is_among(token, OF_THE_MOMENT)) {
-            return Some(objections::reads_the_clock());
-        }
-        if is_called && (is_qualified || !functions::is_allowed(token)) {
-            return Some(format!(
-                "calls {token}(), which is not among MySQL's own functions that read only their arguments; use one of those, \
-                 or {USE_A_COLUMN}"
-            ));
+
+    // The first word is the parenthesis that the parser has put around the expression.
+    for position in 1..words.len() {
+        if let Some(objection) = objection_to_word(&words, position) {
+            return Some(objection);
         }
     }
-    match reach(&words) {
-        Reach::Row => None,
+
+    match reach_of(&words) {
+        Reach::OwnRow => None,
         Reach::Table => Some(objections::reads_a_table()),
         Reach::Window => Some(objections::has_a_window()),
     }
 }
 
-/// PostgreSQL's spellings that MySQL takes without a word, and reads as something else. Completes a sentence too.
-pub fn false_friend(sql: &str, is_a_column: impl Fn(&str) -> bool) -> Option<String> {
+/// Returns an objection to a spelling from PostgreSQL that MySQL accepts, but reads as something
+/// else. `is_a_column` is given names in lower case.
+pub fn postgres_spelling(sql: &str, is_a_column: impl Fn(&str) -> bool) -> Option<String> {
     let words = tokens::words(sql);
-    let mut tails =
-        (0..words.len()).map(|at| Vec::from_iter(words[at..].iter().take(4).map(String::as_str)));
-    tails.find_map(|tail| match tail[..] {
-        ["|", "|", ..] => Some("has ||, which is OR in MySQL; write concat(a, b), or OR".into()),
-        ["-", ">", ">", path] | ["-", ">", path, ..] if path != ">" && path.get(1..2) != Some("$") => {
-            Some(format!("has {path} for a JSON path; begin it with $, as in '$.name'"))
-        }
-        [word, ..] if word.starts_with('"') && is_a_column(word.trim_matches('"')) => Some(format!(
-            "has {word}, which is a text in MySQL; put a column's name in backticks, and a text in single quotes"
-        )),
-        _ => None,
-    })
-}
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
 
-enum Reach {
-    Row,
-    Window,
-    Table,
-}
-
-/// Where we are within one pair of parentheses.
-#[derive(Clone, Copy, PartialEq)]
-enum Clause {
-    /// No query, so FROM is that of `extract` or `trim`.
-    None,
-    From,
-    Other,
-}
-
-/// A subquery may read `json_table` and other subqueries.
-fn reach(words: &[String]) -> Reach {
-    let (mut outer, mut clause, mut wants_a_table) = (Vec::new(), Clause::None, false);
-    for word in words.iter().map(String::as_str) {
-        if word == "table" || (wants_a_table && !is_among(word, "json_table lateral dual select ("))
-        {
-            return Reach::Table;
-        }
-        match word {
-            "(" => outer.push(std::mem::replace(
-                &mut clause,
-                if wants_a_table {
-                    Clause::From
-                } else {
-                    Clause::None
-                },
-            )),
-            ")" => clause = outer.pop().unwrap_or(Clause::None),
-            "select" => clause = Clause::Other,
-            "from" if clause != Clause::None => clause = Clause::From,
-            "where" | "group" | "having" | "order" | "limit" if clause == Clause::From => {
-                clause = Clause::Other
+    for position in 0..words.len() {
+        match words[position..] {
+            ["|", "|", ..] => {
+                return Some("has ||, which is OR in MySQL; write concat(a, b), or OR".into());
             }
-            "over"
-                if clause == Clause::None && outer.iter().all(|clause| *clause == Clause::None) =>
-            {
-                return Reach::Window;
+            ["-", ">", ">", path, ..] | ["-", ">", path, ..] if is_bad_json_path(path) => {
+                return Some(format!(
+                    "has {path} for a JSON path; begin it with $, as in '$.name'"
+                ));
+            }
+            [word, ..] if word.starts_with('"') && is_a_column(word.trim_matches('"')) => {
+                return Some(format!(
+                    "has {word}, which is a text in MySQL; put a column's name in backticks, and a \
+                     text in single quotes"
+                ));
             }
             _ => {}
         }
-        wants_a_table = clause == Clause::From
-            && (is_among(word, "from join straight_join ,") || (word == "(" && wants_a_table));
     }
-    Reach::Row
+    None
 }
 
-/// The names in it that may be columns, in lower case.
-pub fn names(sql: &str) -> Vec<String> {
-    let words = tokens::words(sql);
-    let is_a_value = |at: &usize| {
-        words
-            .get(at + 1)
-            .is_none_or(|next| next != "(" && next != ".")
-    };
-    (0..words.len())
-        .filter(is_a_value)
-        .filter_map(|at| tokens::name(&words[at]))
-        .collect()
+/// Returns an objection if the word at `position` reads the clock or the session, or calls a
+/// function that is not allowed.
+fn objection_to_word(words: &[String], position: usize) -> Option<String> {
+    let word = words[position].as_str();
+    let is_qualified = words[position - 1] == ".";
+    let next = words.get(position + 1).map(String::as_str);
+    let after_next = words.get(position + 2).map(String::as_str);
+    let is_called = next == Some("(") && tokens::name(word).is_some();
+
+    let is_a_variable = word == "@";
+    let is_a_bare_function = !is_qualified && is_among(word, BARE_FUNCTIONS);
+    // With an argument, this function only converts a date.
+    let is_the_unix_time = word == "unix_timestamp" && is_called && after_next == Some(")");
+    if is_a_variable || is_a_bare_function || is_the_unix_time {
+        return Some(objections::reads_the_clock());
+    }
+
+    if is_called && (is_qualified || !functions::is_allowed(word)) {
+        return Some(format!(
+            "calls {word}(), which is not among MySQL's own functions that read only their \
+             arguments; use one of those, or {USE_A_COLUMN}"
+        ));
+    }
+    None
+}
+
+/// Returns true if the word after `->` is neither the end of `->>` nor a quoted path such as
+/// `'$.name'`.
+fn is_bad_json_path(word: &str) -> bool {
+    word != ">" && word.get(1..2) != Some("$")
 }
 
 #[cfg(test)]

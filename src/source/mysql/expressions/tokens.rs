@@ -34,13 +34,27 @@ pub fn name(token: &str) -> Option<String> {
     }
 }
 
+/// Returns the names in checked SQL that may be columns, in lower case.
+pub fn possible_columns(sql: &str) -> Vec<String> {
+    let words = words(sql);
+    let mut names = Vec::new();
+    for (position, word) in words.iter().enumerate() {
+        let next = words.get(position + 1).map(String::as_str);
+        let is_function_or_qualifier = matches!(next, Some("(" | "."));
+        if !is_function_or_qualifier {
+            names.extend(name(word));
+        }
+    }
+    names
+}
+
 /// Returns true if `word` is in a list of words with spaces between them.
 pub fn is_among(word: &str, words: &str) -> bool {
     words.split_whitespace().any(|known| known == word)
 }
 
-/// Used in place of the crate's `MySqlDialect`, which takes `@` for part of a name, and gives the
-/// tokens inside `/*! ... */` with wrong positions.
+/// The settings for `sqlparser`'s tokenizer. That crate's own `MySqlDialect` will not do: it takes
+/// `@` for part of a name, and gives wrong positions to the tokens inside `/*! ... */`.
 #[derive(Debug)]
 struct Settings;
 

@@ -12,7 +12,7 @@ use crate::{
         backend::Scan,
         expression::Expression,
         mysql::{
-            connection::pool::{Answer, Pool},
+            connection::{pool::Pool, result_set::ResultSet},
             sql::{self, MySqlSyntax, list, literal, where_clause},
             types,
         },
@@ -24,71 +24,22 @@ use crate::{
     verify::tally::Count,
 };
 
-/// An enum sorts by its labels' numbers, and compares by their texts. Here it must do both alike.
-fn ordered(column: &Column) -> String {
-    match column.ty.kind {
-        Kind::Enum => format!("concat({})", sql::column(column)),
-        _ => sql::column(column),
-    }
-}
-
-fn bound(column: &Column, part: &str) -> String {
-    let text = literal(&types::input(&column.ty, part));
-    match column.ty.kind {
-        // As text, a number would be compared as a double.
-        Kind::Integer | Kind::Boolean => format!("cast({text} as signed)"),
-        Kind::Unsigned => format!("cast({text} as unsigned)"),
-        Kind::Number => format!("cast({text} as {})", column.ty.sql),
-        Kind::Bytes => format!("unhex({text})"),
-        _ => text,
-    }
-}
-
-/// Column by column, since MySQL uses no index to compare whole rows.
-pub fn conditions(range: &KeyRange, key: &[Column]) -> Vec<String> {
-    let compare = |limit: &Key, strictly: &str, at_last: &str| {
-        let pairs: Vec<_> = key
-            .iter()
-            .zip(limit.parts())
-            .map(|(column, part)| (ordered(column), bound(column, part)))
-            .collect();
-        let ((column, value), earlier) = pairs.split_last().expect("a key has a column");
-        let around = |rest: String, (column, value): &(String, String)| {
-            format!("({column} {strictly} {value} or ({column} = {value} and {rest}))")
-        };
-        earlier
-            .iter()
-            .rfold(format!("{column} {at_last} {value}"), around)
-    };
-    let after = range.after.iter().map(|after| compare(after, ">", ">"));
-    after
-        .chain(range.until.iter().map(|until| compare(until, "<", "<=")))
-        .collect()
-}
-
-fn keys(answer: Answer) -> Vec<Key> {
-    answer.rows.into_iter().filter_map(Key::new).collect()
-}
-
+/// Returns the scan's columns of each row, as a key. Leaves out a row that has a null in them.
 pub async fn scan(pool: &Pool, scan: Scan<'_>) -> Result<Vec<Key>> {
-    let Scan {
-        table,
-        key,
-        columns,
-        range,
-        offset,
-        limit,
-    } = scan;
+    let cells = list(MySqlSyntax.key_texts(scan.columns));
+    let table = sql::table(scan.table);
+    let in_range = where_clause(conditions(scan.range, scan.key));
+    let order = list(scan.key.iter().map(sort_value));
     let query = format!(
-        "select {} from {}{} order by {} limit {limit} offset {offset}",
-        list(MySqlSyntax.key_texts(columns)),
-        sql::table(table),
-        where_clause(conditions(range, key)),
-        list(key.iter().map(ordered))
+        "select {cells} from {table}{in_range} order by {order} limit {} offset {}",
+        scan.limit, scan.offset
     );
-    Ok(keys(pool.ask(&query).await?))
+
+    let result = pool.query(&query).await?;
+    Ok(into_keys(result))
 }
 
+/// Returns the ids of the root's rows that lie in a range and meet a user's condition.
 pub async fn ids_where(
     pool: &Pool,
     plan: &Plan,
@@ -97,35 +48,100 @@ pub async fn ids_where(
 ) -> Result<Vec<Key>> {
     let bounds = conditions(range, &plan.range_key);
     let query = ranges::ids_where(&MySqlSyntax, plan, bounds, condition);
-    match pool.get().await?.ask_read_only(&query).await {
-        Ok(answer) => Ok(keys(answer)),
+
+    let connection = pool.get().await?;
+    match connection.query_read_only(&query).await {
+        Ok(result) => Ok(into_keys(result)),
         Err(error) if error.is_about_a_row() => Err(error.into()),
-        Err(error) => Err(ranges::refused_condition(
-            DatabaseKind::MySql,
-            &error.complaint()?,
-        )),
+        Err(error) => {
+            let complaint = error.into_complaint()?;
+            Err(ranges::refused_condition(DatabaseKind::MySql, &complaint))
+        }
     }
 }
 
-/// Rows come to share a unique key when they are loaded under `unique_checks = 0`.
+/// Counts the root's rows in a range that repeat another row's id. Rows can come to share a unique
+/// key when they are loaded under `unique_checks = 0`.
 pub async fn without_own_id(pool: &Pool, plan: &Plan, range: &KeyRange) -> Result<Count> {
+    let id_texts = list(MySqlSyntax.key_texts(&plan.id));
+    let table = sql::table(&plan.nodes[0].table);
+    let in_range = where_clause(conditions(range, &plan.range_key));
+    let id_columns = list(sql::columns(&plan.id));
     let query = format!(
-        "select count(*) - 1, {} from {}{} group by {} having count(*) > 1",
-        list(MySqlSyntax.key_texts(&plan.id)),
-        sql::table(&plan.nodes[0].table),
-        where_clause(conditions(range, &plan.range_key)),
-        list(sql::columns(&plan.id))
+        "select count(*) - 1, {id_texts} from {table}{in_range} \
+         group by {id_columns} having count(*) > 1"
     );
-    let rows = pool.ask(&query).await?.rows;
-    let examples = rows
-        .iter()
-        .filter_map(|row| Key::new(row[1..].iter().cloned()))
-        .take(MOST_EXAMPLES);
-    Ok(Count {
-        count: rows
-            .iter()
-            .filter_map(|row| row[0].as_ref()?.parse::<i64>().ok())
-            .sum(),
-        examples: examples.map(|key| plan.id_of(&key)).collect(),
-    })
+    let result = pool.query(&query).await?;
+
+    let mut count = 0;
+    let mut examples = Vec::new();
+    for row in result.rows {
+        let mut cells = row.into_iter();
+        let repeats = cells.next().flatten().unwrap_or_default();
+        count += repeats.parse::<i64>().unwrap_or(0);
+
+        if examples.len() < MOST_EXAMPLES
+            && let Some(key) = Key::new(cells)
+        {
+            examples.push(plan.id_of(&key));
+        }
+    }
+    Ok(Count { count, examples })
+}
+
+/// Returns the conditions under which a row's `key` lies in a range.
+pub fn conditions(range: &KeyRange, key: &[Column]) -> Vec<String> {
+    let mut conditions = Vec::new();
+    if let Some(after) = &range.after {
+        conditions.push(compare(key, after, ">", ">"));
+    }
+    if let Some(until) = &range.until {
+        conditions.push(compare(key, until, "<", "<="));
+    }
+    conditions
+}
+
+/// Compares a key with a bound column by column, since MySQL uses no index to compare whole rows.
+/// For example, `(a, b) <= (1, 2)` becomes `(a < 1 or (a = 1 and b <= 2))`.
+///
+/// `last_operator` compares the last column, and `strict_operator` each of the others.
+fn compare(key: &[Column], bound: &Key, strict_operator: &str, last_operator: &str) -> String {
+    let mut pairs = Vec::new();
+    for (column, part) in key.iter().zip(bound.parts()) {
+        pairs.push((sort_value(column), typed_literal(column, part)));
+    }
+
+    let (column, value) = pairs.pop().expect("a key has a column");
+    let mut condition = format!("{column} {last_operator} {value}");
+    while let Some((column, value)) = pairs.pop() {
+        condition =
+            format!("({column} {strict_operator} {value} or ({column} = {value} and {condition}))");
+    }
+    condition
+}
+
+/// Returns SQL for a column's value that sorts in the same order in which it compares.
+fn sort_value(column: &Column) -> String {
+    match column.ty.kind {
+        // An enum sorts by its labels' numbers, and compares by their texts.
+        Kind::Enum => format!("concat({})", sql::column(column)),
+        _ => sql::column(column),
+    }
+}
+
+/// Returns a part of a key as a constant of the column's type.
+fn typed_literal(column: &Column, part: &str) -> String {
+    let text = literal(&types::input(&column.ty, part));
+    match column.ty.kind {
+        // MySQL would compare a number with a text as two doubles.
+        Kind::Integer | Kind::Boolean => format!("cast({text} as signed)"),
+        Kind::Unsigned => format!("cast({text} as unsigned)"),
+        Kind::Number => format!("cast({text} as {})", column.ty.sql),
+        Kind::Bytes => format!("unhex({text})"),
+        _ => text,
+    }
+}
+
+fn into_keys(result: ResultSet) -> Vec<Key> {
+    result.rows.into_iter().filter_map(Key::new).collect()
 }

@@ -1,4 +1,4 @@
-//! A transaction that reads a plan's tables.
+//! A repeatable-read transaction that reads a plan's tables.
 
 use std::time::Duration;
 
@@ -8,15 +8,17 @@ use futures::{StreamExt, TryStreamExt};
 use crate::{
     document::{
         key::Key,
-        plan::{Column, Plan},
+        plan::{Column, Plan, TableUse},
     },
     fault::Result,
     source::{
         mysql::{
             connection::{
+                calls::{ANSWER_TIMEOUT, Connection},
                 error::{CANCELLED, CallError},
-                pool::{Cells, Connection, PROMPTLY},
+                result_set::{Cells, ResultSet},
             },
+            passing,
             sql::{self, identifier, list},
             types,
         },
@@ -24,18 +26,28 @@ use crate::{
     },
 };
 
-/// Every statement queues behind a migration that waits for our locks. So the server ends a transaction that idles.
-const BEGIN: &str = "set wait_timeout = 15; set transaction isolation level repeatable read; start transaction read only";
+/// Begins the transaction, and has the server end it if it idles. Otherwise a migration could wait
+/// for our locks, with all of the application's statements queued behind that migration.
+const BEGIN: &str = "set wait_timeout = 15; set transaction isolation level repeatable read; \
+                     start transaction read only";
+/// Ends the transaction, and puts the session back as the pool made it.
 const END: &str =
     "rollback; set wait_timeout = 3600, max_execution_time = 60000, @indexpipe_keys = null";
 
-pub struct Reading {
+/// Into how many parts a span of keys is cut when a query fails on it.
+const PARTS_OF_A_FAILING_SPAN: usize = 4;
+
+pub struct ReadTransaction {
     connection: Connection,
     boot: String,
 }
 
-impl Reading {
-    /// Selecting no rows takes each table's metadata lock, and not yet the snapshot. So no migration comes between.
+impl ReadTransaction {
+    /// Begins a transaction in which each statement may run for `limit`. Fails if a column no
+    /// longer has its planned type.
+    ///
+    /// It first selects no rows from each table. That takes the table's metadata lock but not yet
+    /// the snapshot, so no migration can come between the check of the types and the reads.
     pub async fn begin(mut connection: Connection, plan: &Plan, limit: Duration) -> Result<Self> {
         let tables: Vec<_> = plan.read_tables().collect();
         let mut statements = format!(
@@ -43,72 +55,59 @@ impl Reading {
             limit.as_millis()
         );
         for table in &tables {
-            let columns = table
-                .columns
-                .keys()
-                .map(|name| identifier(name))
-                .chain(["1".into()]);
-            statements += &format!(
-                "; select {} from {} limit 0",
-                list(columns),
-                sql::table(&table.name)
-            );
+            statements += "; ";
+            statements += &select_no_rows(table);
         }
-        connection.patience = PROMPTLY;
+
+        connection.timeout = ANSWER_TIMEOUT;
         connection.is_in_transaction = true;
-        let mut answers = connection.run(&statements).await?;
-        let [boot] = answers.remove(0).texts().next().unwrap_or_default();
-        // A retyped column would not fail the queries; it would make wrong documents.
-        for (table, answer) in tables.iter().rev().zip(answers.iter().rev()) {
-            let found = answer
-                .columns
-                .iter()
-                .map(|column| types::of_result(column, types::DEFAULT_COLLATION));
-            if !found
-                .zip(table.columns.values())
-                .all(|(found, planned)| types::can_be_read_as(&found, &planned.ty))
-            {
+        let mut results = connection.run(&statements).await?;
+        let boot = results.remove(0).text();
+
+        // A retyped column would not fail the queries. It would make wrong documents.
+        // The tables' results are the last ones.
+        for (table, result) in tables.iter().rev().zip(results.iter().rev()) {
+            if !has_planned_types(table, result) {
                 return Err(snapshot::column_changed());
             }
         }
-        connection.patience = limit + PROMPTLY;
+
+        connection.timeout = limit + ANSWER_TIMEOUT;
         Ok(Self { connection, boot })
     }
 
-    async fn start(&mut self, query: &str, passing: &str) -> Result<Rows<'_>, StatementError> {
-        self.connection.run(passing).await.map_err(judge)?;
-        let rows = self.connection.stream(query.into()).await.map_err(judge)?;
-        Ok(rows
+    /// Runs the statement that passes the keys, and then starts the query that reads them.
+    async fn start_query(
+        &mut self,
+        pass_keys: &str,
+        query: &str,
+    ) -> Result<Rows<'_>, StatementError> {
+        self.connection.run(pass_keys).await.map_err(classify)?;
+        let stream = self.connection.stream(query.into()).await;
+        let rows = stream
+            .map_err(classify)?
             .map_ok(|cells| Box::new(cells) as Box<dyn snapshot::Row>)
-            .map_err(judge)
-            .boxed())
+            .map_err(classify);
+        Ok(rows.boxed())
     }
 
-    /// Runs the query to its end. A statement that fails leaves the transaction as it was.
-    async fn attempt(
+    /// Runs a query to its end, to see whether it fails. In MySQL, a statement that fails leaves
+    /// the transaction as it was.
+    async fn try_query(
         &mut self,
         query: &str,
         columns: &[Column],
         keys: &[Key],
     ) -> Result<(), StatementError> {
-        let mut rows = self
-            .start(query, &sql::pass(columns, keys.iter().map(Some)))
-            .await?;
+        let pass_keys = passing::pass_keys(columns, keys.iter().map(Some));
+        let mut rows = self.start_query(&pass_keys, query).await?;
         while rows.try_next().await?.is_some() {}
         Ok(())
     }
 }
 
-fn judge(error: CallError) -> StatementError {
-    match error.refusal() {
-        Some(refusal) if error.is_about_a_row() => StatementError::BadRow(refusal.message.clone()),
-        _ if error.is_among(&CANCELLED) => StatementError::Cancelled(error.into()),
-        _ => StatementError::Fault(error.into()),
-    }
-}
-
 #[async_trait]
-impl snapshot::Read for Reading {
+impl snapshot::Read for ReadTransaction {
     fn boot(&self) -> &str {
         &self.boot
     }
@@ -119,29 +118,38 @@ impl snapshot::Read for Reading {
         columns: &[Column],
         keys: &[Option<&Key>],
     ) -> Result<Rows<'a>, StatementError> {
-        self.start(query, &sql::pass(columns, keys.iter().copied()))
-            .await
+        let pass_keys = passing::pass_keys(columns, keys.iter().copied());
+        self.start_query(&pass_keys, query).await
     }
 
-    /// Cuts each span of keys that fails into four, down to single keys.
+    /// Finds the keys on which a query fails, by cutting up each span of keys that fails until only
+    /// single keys are left.
     async fn failures(
         &mut self,
         query: &str,
         columns: &[Column],
         keys: &[Key],
     ) -> Result<Failures, StatementError> {
-        self.attempt(query, columns, &[]).await?;
-        let (mut failures, mut spans) = (Failures::new(), vec![(0, keys)]);
+        // If the query fails with no keys at all, no key is to blame.
+        self.try_query(query, columns, &[]).await?;
+
+        let mut failures = Failures::new();
+        // Each span comes with the position of its first key.
+        let mut spans = vec![(0, keys)];
         while let Some((start, span)) = spans.pop() {
-            match self.attempt(query, columns, span).await {
-                Err(StatementError::BadRow(said)) if span.len() == 1 => {
-                    drop(failures.insert(start, Some(said)))
-                }
-                Err(StatementError::BadRow(_)) => {
-                    let size = span.len().div_ceil(4);
-                    spans.extend((start..).step_by(size).zip(span.chunks(size)));
-                }
-                other => other?,
+            let message = match self.try_query(query, columns, span).await {
+                Ok(()) => continue,
+                Err(StatementError::BadRow(message)) => message,
+                Err(error) => return Err(error),
+            };
+
+            if span.len() == 1 {
+                failures.insert(start, Some(message));
+                continue;
+            }
+            let part_size = span.len().div_ceil(PARTS_OF_A_FAILING_SPAN);
+            for (index, part) in span.chunks(part_size).enumerate() {
+                spans.push((start + index * part_size, part));
             }
         }
         Ok(failures)
@@ -166,7 +174,32 @@ impl snapshot::Row for Cells {
         self.len()
     }
 
-    fn text(&self, at: usize) -> Option<&str> {
-        self[at].as_deref()
+    fn text(&self, index: usize) -> Option<&str> {
+        self[index].as_deref()
+    }
+}
+
+/// Returns a query for no rows, whose result tells the types of the columns in use.
+fn select_no_rows(table: &TableUse) -> String {
+    let names = table.columns.keys().map(|name| identifier(name));
+    // The constant keeps the list from being empty.
+    let cells = list(names.chain(["1".into()]));
+    format!("select {cells} from {} limit 0", sql::table(&table.name))
+}
+
+/// Returns true if each column in the result of `select_no_rows` can still be read as planned.
+fn has_planned_types(table: &TableUse, result: &ResultSet) -> bool {
+    let mut pairs = result.columns.iter().zip(table.columns.values());
+    pairs.all(|(found, planned)| {
+        let found_type = types::of_result(found, types::DEFAULT_COLLATION);
+        types::can_be_read_as(&found_type, &planned.ty)
+    })
+}
+
+fn classify(error: CallError) -> StatementError {
+    match error.server_error() {
+        Some(refusal) if error.is_about_a_row() => StatementError::BadRow(refusal.message.clone()),
+        _ if error.has_code_in(&CANCELLED) => StatementError::Cancelled(error.into()),
+        _ => StatementError::Fault(error.into()),
     }
 }

@@ -7,6 +7,7 @@ use crate::{
     },
     source::{
         mysql::{
+            passing,
             sql::{self, MySqlSyntax, aliased, aliases, identifier, list},
             types,
         },
@@ -17,28 +18,28 @@ use crate::{
     },
 };
 
-/// Here `Links` is a subquery in parentheses, with the columns `ip:l1` and so on.
+/// On MySQL, `Links` is a subquery in parentheses, whose columns are `ip:l1`, `ip:l2` and so on.
 impl LookupSyntax for MySqlSyntax {
     fn link_type(&self, ty: &Type) -> Type {
         types::of_element(ty)
     }
 
     fn nullable_parameter(&self, column: &Column) -> Column {
-        sql::as_nullable(column)
+        passing::nullable_parameter(column)
     }
 
     fn passed_rows(&self, table: &TableName, columns: &[Column]) -> String {
-        let rows = sql::given(columns, &sql::columns(columns));
+        let rows = passing::passed_rows(columns, &sql::columns(columns));
         format!("{rows} as {}", identifier(&table.name))
     }
 
     fn evaluate_links(&self, side: &[Column], from: &str) -> String {
-        let (from, values) = spread(from, side, "`ip:own`");
+        let SideRows { rows, values } = expand_array(from, side, "`ip:own`");
         let texts = side
             .iter()
             .zip(&values)
             .map(|(column, value)| types::key_text(&self.link_type(&column.ty), value));
-        format!("select {} from {from}", list(texts))
+        format!("select {} from {rows}", list(texts))
     }
 
     fn respell_ids(&self, plan: &Plan) -> Option<String> {
@@ -57,11 +58,11 @@ impl LookupSyntax for MySqlSyntax {
     }
 
     fn passed_links(&self, links: &[Column]) -> Links {
-        Links(sql::given(links, &aliases("l", links.len())))
+        Links(passing::passed_rows(links, &aliases("l", links.len())))
     }
 
     fn rows_among(&self, table: &TableName, side: &[Column], links: &Links) -> String {
-        let (rows, values) = spread(&sql::table(table), side, "`ip:other`");
+        let SideRows { rows, values } = expand_array(&sql::table(table), side, "`ip:other`");
         let linked: Vec<_> = aliases("l", side.len())
             .iter()
             .map(|name| format!("`ip:links`.{name}"))
@@ -69,7 +70,8 @@ impl LookupSyntax for MySqlSyntax {
         let links = format!("{} as `ip:links`", links.0);
         let condition = sql::equal(&values, &linked);
 
-        // No index finds an array by its elements, so that table leads and is read once.
+        // No index finds an array by its elements, so a table with an array comes first, and is
+        // read only once.
         if side.iter().any(|column| column.ty.array) {
             format!("{rows} straight_join {links} on {condition}")
         } else {
@@ -78,18 +80,19 @@ impl LookupSyntax for MySqlSyntax {
     }
 
     fn links_of(&self, side: &[Column], from: &str) -> Links {
-        let (from, values) = spread(from, side, "`ip:own`");
+        let SideRows { rows, values } = expand_array(from, side, "`ip:own`");
         let mut cells = aliased(&values, &aliases("l", side.len()));
 
-        // The other side may tell apart two texts that are equal on this one.
-        let loose = side
-            .iter()
-            .zip(&values)
-            .filter(|(column, _)| !types::has_one_spelling(&column.ty));
-        for ((_, value), number) in loose.zip(1..) {
-            cells += &format!(", cast({value} as binary) as `ip:b{number}`");
+        // The other side may tell apart two texts that are equal on this side. Selecting their
+        // bytes too keeps DISTINCT from dropping one of them.
+        let mut number = 0;
+        for (column, value) in side.iter().zip(&values) {
+            if !types::has_one_spelling(&column.ty) {
+                number += 1;
+                cells += &format!(", cast({value} as binary) as `ip:b{number}`");
+            }
         }
-        Links(format!("(select distinct {cells} from {from})"))
+        Links(format!("(select distinct {cells} from {rows})"))
     }
 
     fn links_with_descendants(&self, node: &Node, step: &Join, from: &str) -> Links {
@@ -110,13 +113,24 @@ impl LookupSyntax for MySqlSyntax {
     }
 }
 
-/// Gives `from` with a row for each element of the side's array, if it has one, and the SQL for the side's values.
-fn spread(from: &str, side: &[Column], alias: &str) -> (String, Vec<String>) {
+/// The rows of one side of a join.
+struct SideRows {
+    /// What stands in the FROM clause.
+    rows: String,
+    /// The SQL for each of the side's values.
+    values: Vec<String>,
+}
+
+/// Returns the rows of `from` with a side's values. If the side has an array, each element gets a
+/// row under the name `alias`, and takes the array's place among the values.
+fn expand_array(from: &str, side: &[Column], alias: &str) -> SideRows {
+    let mut rows = from.to_owned();
     let mut values = sql::columns(side);
-    let Some(at) = side.iter().position(|column| column.ty.array) else {
-        return (from.into(), values);
-    };
-    let (rows, element) = sql::elements(&values[at], &side[at].ty, alias);
-    values[at] = element;
-    (format!("{from} straight_join {rows} on true"), values)
+
+    if let Some(position) = side.iter().position(|column| column.ty.array) {
+        let elements = passing::element_rows(&values[position], &side[position].ty, alias);
+        rows += &format!(" straight_join {} on true", elements.table);
+        values[position] = elements.element;
+    }
+    SideRows { rows, values }
 }

@@ -1,5 +1,8 @@
-//! The wording of a plan's statements, whose outlines are in `source::sql`. No I/O.
+//! MySQL's wording of a plan's statements, whose outlines are in `source::sql`. There is no I/O
+//! here.
 
-pub mod lookups;
+mod joins;
+mod keys;
+mod lookups;
 pub mod queries;
-pub mod rows;
+mod rows;

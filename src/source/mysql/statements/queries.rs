@@ -1,6 +1,6 @@
 //! MySQL's wording of the statements that read a batch of documents.
 
-use super::rows;
+use super::{joins, keys, rows};
 use crate::{
     api::Shape,
     document::{
@@ -23,7 +23,7 @@ use crate::{
 
 impl QuerySyntax for MySqlSyntax {
     fn parameters(&self, plan: &Plan, index: usize) -> Vec<Column> {
-        rows::parameters(plan, index)
+        keys::parameters(plan, index)
     }
 
     fn cell(&self, value: &str, ty: &Type) -> String {
@@ -61,13 +61,14 @@ impl QuerySyntax for MySqlSyntax {
         for (output, number) in rows.node.aggregates.iter().zip(1..) {
             let value = rows.bind(&output.sql);
             let cell = types::cell(&output.ty, &value.sql);
-            // Each is text, so that the union has nothing to convert.
+            // Each cell is a text, so that the union has nothing to convert.
             cells.push(
                 &format!("cast({cell} as char) as `ip:c{number}`"),
                 &value.reads,
             );
         }
 
+        // The row at position 0 has the aggregates of no rows, for the keys that match none.
         format!(
             "{} union all select 0, {} from {}{} where false",
             aggregates_by_key(rows, &cells),
@@ -78,7 +79,8 @@ impl QuerySyntax for MySqlSyntax {
     }
 }
 
-/// Returns the terms that order a table with no key: what a row shows, and then the same as bytes.
+/// Returns the terms that order a table with no key. They sort by the values that a row shows, and
+/// then by the bytes of those values.
 pub fn order_by_values(plan: &Plan, index: usize) -> Vec<String> {
     let shown = queries::shown_values(&MySqlSyntax, plan, index);
 
@@ -88,6 +90,7 @@ pub fn order_by_values(plan: &Plan, index: usize) -> Vec<String> {
     by_value.chain(by_bytes).collect()
 }
 
+/// Returns a query for each key's position, followed by the aggregates in `cells`.
 fn aggregates_by_key(rows: NodeRows, cells: &BoundSql) -> String {
     let BoundSql { sql: cells, reads } = cells;
     if !rows::aggregates_need_order(rows.node) {
@@ -97,11 +100,11 @@ fn aggregates_by_key(rows: NodeRows, cells: &BoundSql) -> String {
 
     // GROUP BY does not keep the order of a group's rows, so each key gets a subquery.
     let NodeRows { plan, index, .. } = rows;
-    let keys = rows::passed_keys(plan, index);
-    let joined = rows::joined_to(plan, index, &rows::each_key(plan, index));
-    let from = rows::to_aggregate(rows, joined, reads);
+    let all_keys = keys::passed_keys(plan, index);
+    let joined = joins::keys_to_rows(plan, index, &keys::each_key(plan, index));
+    let from = rows::rows_to_aggregate(rows, joined, reads);
     format!(
-        "select {POSITION}, `ip:totals`.* from {keys} as `ip:each` \
+        "select {POSITION}, `ip:totals`.* from {all_keys} as `ip:each` \
          straight_join lateral (select {cells} from {from}) as `ip:totals` on true"
     )
 }

@@ -1,0 +1,144 @@
+//! Observes whether the plan of each revision still fits the catalog.
+
+use std::collections::BTreeMap;
+
+use super::{creation, fingerprints};
+use crate::{
+    api::{Entry, digest},
+    document::plan::Plan,
+    fault::{Fault, Result},
+    protocol::fingerprint::Subject,
+    source::{
+        backend::Inspection,
+        mysql::{
+            backend::{CachedDraft, MySql},
+            catalog::{
+                server::ServerFacts,
+                table::{MySqlTable, outlines},
+                tables,
+            },
+            changed_at::times,
+            checks::prerequisites,
+            connection::pool::Pool,
+            dialect::MySqlDialect,
+        },
+        observation::{ObservationRequest, PlanFit, SourceObservation, Watched},
+        planner::Draft,
+        replan,
+    },
+};
+
+/// Adds to an observation what the catalog says of each revision's plan and tables.
+pub async fn observe_plans(
+    mysql: &MySql,
+    request: &ObservationRequest<'_>,
+    server: &ServerFacts,
+    observation: &mut SourceObservation,
+) -> Result<()> {
+    let pool = &mysql.primary;
+    let schema = request.names.database_object();
+    let revisions = &request.revisions;
+    let plans: Vec<_> = revisions.iter().map(|revision| revision.plan).collect();
+
+    if plans.iter().any(|plan| !plan.changed_at.is_empty()) {
+        observation.has_changed_at_table = times::has_table(pool, &schema).await?;
+    }
+
+    let names = tables::names_of(plans.iter().flat_map(|plan| &plan.tables));
+    let creations = creation::stamps(pool, &names).await?;
+    let tables = tables::describe_with_cascade_sources(pool, names).await?;
+    for table in &tables {
+        let name = table.outline.name.clone();
+        observation
+            .estimated_rows
+            .insert(name, table.estimated_rows);
+    }
+
+    let mut drafts = mysql.drafts.lock().await;
+    drafts.retain(|id, _| revisions.iter().any(|revision| revision.id.as_str() == id));
+    for revision in revisions {
+        let plan = revision.plan;
+        let draft = current_draft(pool, &mut drafts, revision, &schema, &tables).await;
+
+        let mut problems = prerequisites::table_problems(plan, &tables);
+        problems.extend(prerequisites::binlog_problems(server, plan, &schema));
+        let mut fit = PlanFit {
+            fingerprints: fingerprints::of_tables(plan, &tables, &creations),
+            problem: Fault::summary(&problems),
+            ..PlanFit::default()
+        };
+        match draft {
+            Ok(draft) if fit.problem.is_none() => compare_plans(&mut fit, plan, draft, &tables),
+            Ok(_) => {}
+            Err(fault) => fit.unchecked = Some(fault),
+        }
+        observation.fits.insert(revision.id.clone(), fit);
+    }
+    Ok(())
+}
+
+/// Returns a revision's spec as planned against the present catalog. Plans it again only if the
+/// draft in `drafts` may be out of date.
+async fn current_draft<'a>(
+    pool: &Pool,
+    drafts: &'a mut BTreeMap<String, CachedDraft>,
+    revision: &Watched<'_>,
+    schema: &str,
+    tables: &[MySqlTable],
+) -> Result<&'a Draft> {
+    let id = revision.id.as_str();
+    let entries = replan::entries_of(&MySqlDialect, revision, schema, &outlines(tables));
+    let inputs_digest = planning_inputs_digest(tables, &entries);
+
+    // A draft with problems is never reused, since a problem can rest on a table that is not among
+    // the inputs.
+    let is_current = drafts.get(id).is_some_and(|cached| {
+        cached.inputs_digest == inputs_digest && cached.draft.problems.is_empty()
+    });
+    if !is_current {
+        let cached = CachedDraft {
+            inputs_digest,
+            draft: pool.draft(&entries, Some(schema)).await?,
+        };
+        drafts.insert(id.to_string(), cached);
+    }
+    Ok(&drafts[id].draft)
+}
+
+fn planning_inputs_digest(tables: &[MySqlTable], entries: &[Entry]) -> String {
+    let definitions: Vec<_> = tables
+        .iter()
+        .map(|table| (&table.outline, &table.details, &table.rules))
+        .collect();
+    digest(&(definitions, entries), 32)
+}
+
+/// Notes in `fit` how the stored plan differs from a draft of the same spec.
+fn compare_plans(fit: &mut PlanFit, stored: &Plan, draft: &Draft, tables: &[MySqlTable]) {
+    let warnings = prerequisites::warnings(draft, tables);
+    replan::judge(fit, stored, draft, &outlines(tables), warnings);
+
+    let Some((replanned, _)) = &fit.replanned else {
+        return;
+    };
+    if event_handling_digest(stored) != event_handling_digest(replanned) {
+        fit.outdates_indexers = true;
+    }
+    let cascades = digest(&replanned.cascades, 12);
+    fit.fingerprints.push((Subject::Cascades, cascades));
+}
+
+/// Returns a digest of all in a plan that decides which documents an event leads to.
+fn event_handling_digest(plan: &Plan) -> String {
+    let mut tables = Vec::new();
+    for used in &plan.tables {
+        let identity_columns: Vec<_> = used
+            .identity
+            .iter()
+            .map(|name| used.columns.get(name))
+            .collect();
+        tables.push((&used.name, (identity_columns, &used.ambiguous)));
+    }
+    tables.sort_by_key(|(name, _)| *name);
+    digest(&(&plan.cascades, tables), 32)
+}

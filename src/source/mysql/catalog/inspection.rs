@@ -1,0 +1,119 @@
+//! Implements `Inspection` for MySQL: looking tables up, and planning a spec against them.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+
+use super::{
+    generated_columns, resolution,
+    table::{MySqlTable, find_table},
+    tables, trial,
+};
+use crate::{
+    api::Entry,
+    document::plan::{Plan, Reference, TableName, TableUse},
+    fault::Result,
+    source::{
+        backend::Inspection,
+        dialect::Dialect,
+        drafting,
+        expression::Expression,
+        mysql::{
+            cascades, connection::pool::Pool, dialect::MySqlDialect, expressions::analysis,
+            sql::literal,
+        },
+        planner::{self, Draft},
+        schema::{Analysis, Catalog, Table},
+    },
+};
+
+#[async_trait]
+impl Inspection for Pool {
+    fn dialect(&self) -> &'static dyn Dialect {
+        &MySqlDialect
+    }
+
+    async fn resolve(&self, written: &str) -> Result<Result<Table>> {
+        resolution::resolve(self, written).await
+    }
+
+    async fn neighbours(&self, table: &TableName) -> Result<Vec<Table>> {
+        let schema = literal(&table.schema);
+        let name = literal(&table.name);
+        let query = format!(
+            "select constraint_schema, table_name
+             from information_schema.referential_constraints
+             where unique_constraint_schema = {schema} and referenced_table_name = {name}
+             union
+             select unique_constraint_schema, referenced_table_name
+             from information_schema.referential_constraints
+             where constraint_schema = {schema} and table_name = {name}"
+        );
+
+        let mut names = BTreeSet::new();
+        for [schema, name] in self.query(&query).await?.texts() {
+            names.insert(TableName { schema, name });
+        }
+        if !names.is_empty() {
+            names.insert(table.clone());
+        }
+
+        let described = tables::describe(self, &names).await?;
+        Ok(described.into_iter().map(|table| table.outline).collect())
+    }
+
+    async fn analyse(
+        &self,
+        _catalog: &Catalog,
+        table: &Table,
+        expression: &Expression,
+        references: Vec<Reference>,
+    ) -> Result<Result<Analysis, String>> {
+        analysis::analyse(self, table, expression, references).await
+    }
+
+    /// Plans a spec. Values have only ever had one form on MySQL, so there is none to choose.
+    async fn draft(&self, entries: &[Entry], schema: Option<&str>) -> Result<Draft> {
+        let empty = Catalog {
+            search_path: self.uri.database.clone(),
+            ..Catalog::default()
+        };
+        let catalog = drafting::catalog(self, entries, empty).await?;
+        let mut draft = planner::plan(&MySqlDialect, entries, &catalog, schema);
+
+        if draft.problems.is_empty() {
+            // The pipeline's own schema may not exist yet, so the trial does without it.
+            let without_schema = planner::plan(&MySqlDialect, entries, &catalog, None);
+            draft.problems = trial::refused_statements(self, &without_schema.plan).await?;
+        }
+
+        let names = tables::names_of(&draft.plan.tables);
+        let tables = tables::describe_with_cascade_sources(self, names).await?;
+        note_details(&mut draft.plan, &tables);
+        if draft.problems.is_empty() {
+            draft.problems = cascades::planning::add_to_plan(&mut draft.plan, &tables);
+        }
+        Ok(draft)
+    }
+}
+
+/// Adds to a plan what follows from the details of its columns, which the planner does not see.
+fn note_details(plan: &mut Plan, tables: &[MySqlTable]) {
+    for used in &mut plan.tables {
+        if let Some(table) = find_table(tables, &used.name) {
+            generated_columns::add_base_columns(used, table);
+            used.ambiguous = ambiguous_columns(used, table);
+        }
+    }
+}
+
+/// Returns the columns in use in which an event spells a zero date like another date.
+fn ambiguous_columns(used: &TableUse, table: &MySqlTable) -> BTreeSet<String> {
+    let mut ambiguous = BTreeSet::new();
+    for (name, details) in &table.details {
+        if details.hides_zero_dates && used.columns.contains_key(name) {
+            ambiguous.insert(name.clone());
+        }
+    }
+    ambiguous
+}
