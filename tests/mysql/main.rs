@@ -3,6 +3,7 @@
 mod clocks;
 mod common;
 mod events;
+mod expressions;
 #[path = "../common/pipeline.rs"]
 mod pipeline;
 mod play;

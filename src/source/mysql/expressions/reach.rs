@@ -33,8 +33,10 @@ pub fn reach_of(words: &[String]) -> Reach {
     let mut enclosing_clauses = Vec::new();
     let mut expects_table = false;
 
-    for word in words.iter().map(String::as_str) {
-        if word == "table" || (expects_table && !is_among(word, NOT_A_TABLE)) {
+    for (position, word) in words.iter().map(String::as_str).enumerate() {
+        let is_a_name = is_beside_a_dot(words, position);
+        let may_name_a_table = is_a_name || !is_among(word, NOT_A_TABLE);
+        if word == "table" || (expects_table && may_name_a_table) {
             return Reach::Table;
         }
 
@@ -49,8 +51,10 @@ pub fn reach_of(words: &[String]) -> Reach {
                 };
             }
             ")" => clause = enclosing_clauses.pop().unwrap_or(Clause::NoQuery),
-            "select" => clause = Clause::Other,
             "from" if clause != Clause::NoQuery => clause = Clause::From,
+            // A name that looks like a keyword does not end the list of tables.
+            _ if is_a_name && clause == Clause::From => {}
+            "select" => clause = Clause::Other,
             "where" | "group" | "having" | "order" | "limit" if clause == Clause::From => {
                 clause = Clause::Other;
             }
@@ -63,6 +67,14 @@ pub fn reach_of(words: &[String]) -> Reach {
             clause == Clause::From && (is_among(word, BEFORE_A_TABLE) || opens_table_list);
     }
     Reach::OwnRow
+}
+
+/// Returns true if a word is part of a qualified name. MySQL reads even a keyword as a name there,
+/// as in `a.where` or `limit.n`.
+fn is_beside_a_dot(words: &[String], position: usize) -> bool {
+    let follows_a_dot = words[..position].last().is_some_and(|word| word == ".");
+    let precedes_a_dot = words.get(position + 1).is_some_and(|word| word == ".");
+    follows_a_dot || precedes_a_dot
 }
 
 fn is_in_a_query(clause: Clause, enclosing_clauses: &[Clause]) -> bool {
