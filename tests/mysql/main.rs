@@ -4,6 +4,7 @@ mod clocks;
 mod common;
 mod events;
 mod expressions;
+mod generated_columns;
 #[path = "../common/pipeline.rs"]
 mod pipeline;
 mod play;
