@@ -1,7 +1,11 @@
-//! `(spec, state, observations, now) -> (state, actions)`. Nothing here does I/O or reads a clock.
+//! The operator's decisions: `(spec, state, observations, now) -> (state, actions, events)`.
 //!
-//! Start at `decision`, which calls the parts in their order. Each part takes a `pass::Pass` a
-//! little further.
+//! Nothing here does I/O or reads a clock. Start reading at `decision`, which calls the parts of a
+//! decision in their order. Each part is given the same `pass::Pass`, in which it changes the
+//! state, asks for actions and raises events.
+//!
+//! Many parts have two entry points. `take_replies` learns from the actions of the last decision,
+//! and `decide` asks for the next actions.
 
 mod aliases;
 pub mod capture;

@@ -1,4 +1,4 @@
-//! A decision in the making.
+//! A decision in the making, which every part of the decision reads and adds to.
 
 use jiff::Timestamp;
 
@@ -11,15 +11,20 @@ use crate::{
     protocol::state::{Revision, State},
 };
 
+/// What a pass has decided.
 pub struct Decision {
     pub state: State,
     pub memory: Memory,
-    /// To be carried out once `state` is saved.
+    /// The commands to carry out once `state` is saved.
     pub commands: Vec<Command>,
     pub events: Vec<Event>,
 }
 
-/// Its state and memory are copies, which each part of the decision takes further.
+/// A decision in the making. `state` and `memory` are copies, which the parts of the decision
+/// change in turn.
+///
+/// The parts name a revision by its *position* in `state.revisions`. Unlike a reference, a position
+/// can be kept while the pass is changed.
 pub struct Pass<'a> {
     pub pipeline: &'a IndexPipeline,
     pub names: &'a Names,
@@ -28,6 +33,7 @@ pub struct Pass<'a> {
     pub state: State,
     pub memory: Memory,
     commands: Vec<Command>,
+    /// The commands whose effect the next decision needs to see. Each is in `commands` too.
     changes: Vec<Command>,
     events: Vec<Event>,
 }
@@ -52,12 +58,14 @@ impl<'a> Pass<'a> {
 
     pub fn end(mut self) -> Decision {
         if self.is_full() {
-            // The same changes twice running have had no effect, and an observation at once would only spin.
+            // If the last pass asked for the same changes, they have had no effect. To observe
+            // again at once would then only spin.
             if !self.changes.is_empty() && self.changes != self.memory.last_changes {
                 self.observe_again();
             }
             self.memory.last_changes = self.changes;
         }
+
         Decision {
             state: self.state,
             memory: self.memory,
@@ -66,52 +74,42 @@ impl<'a> Pass<'a> {
         }
     }
 
+    /// Returns a view of the state and the memory as this pass has changed them so far.
     pub fn view(&self) -> View<'_> {
-        let Self {
-            pipeline,
-            names,
-            observed,
-            now,
-            state,
-            memory,
-            ..
-        } = self;
         View {
-            pipeline,
-            names,
-            state,
-            observed,
-            memory,
-            now: *now,
+            pipeline: self.pipeline,
+            names: self.names,
+            state: &self.state,
+            observed: self.observed,
+            memory: &self.memory,
+            now: self.now,
         }
     }
 
+    /// Says whether this pass follows a full observation, and not a quick one.
     pub fn is_full(&self) -> bool {
         self.observed.depth == Depth::Full
     }
 
-    /// The positions in `state.revisions` of those that meet the condition.
-    pub fn positions(&self, condition: impl Fn(&Revision) -> bool) -> Vec<usize> {
+    /// Returns the positions of the revisions that meet the condition.
+    pub fn positions_where(&self, condition: impl Fn(&Revision) -> bool) -> Vec<usize> {
         (0..self.state.revisions.len())
             .filter(|&position| condition(&self.state.revisions[position]))
             .collect()
     }
 
-    pub fn position(&self, id: &str) -> Option<usize> {
+    /// Returns the position of the revision with this id.
+    pub fn position_of(&self, id: &str) -> Option<usize> {
         self.state
             .revisions
             .iter()
             .position(|revision| revision.id.as_str() == id)
     }
 
-    /// Asks for an action whose effect the next decision needs to see.
-    pub fn change(&mut self, area: Area, action: impl Into<Action>) {
-        let command = Command {
-            area,
-            action: action.into(),
-        };
-        self.changes.push(command.clone());
-        self.commands.push(command);
+    /// Returns the position of the revision whose index has this name.
+    pub fn position_of_index(&self, index: &str) -> Option<usize> {
+        let id = self.names.revision_of(index)?;
+        self.position_of(id)
     }
 
     /// Asks for an action that calls for no early observation.
@@ -122,20 +120,34 @@ impl<'a> Pass<'a> {
         });
     }
 
+    /// Asks for an action whose effect the next decision needs to see. A full observation follows
+    /// at once, unless the last full pass asked for just the same changes.
+    pub fn act_and_observe(&mut self, area: Area, action: impl Into<Action>) {
+        let command = Command {
+            area,
+            action: action.into(),
+        };
+        self.changes.push(command.clone());
+        self.commands.push(command);
+    }
+
+    /// Has a full observation follow this pass at once.
     pub fn observe_again(&mut self) {
         self.memory.next_observation = NextObservation::FullAtOnce;
     }
 
+    /// Notes that some work has moved on, which keeps the passes close together.
     pub fn note_progress(&mut self) {
         self.memory.progressed_at = self.now;
     }
 
-    /// Notes what is wrong with an area, or what it waits for. The first finding stands.
-    pub fn find(&mut self, area: Area, fault: Fault) {
+    /// Notes what is wrong with an area, or what the area waits for. Only an area's first finding
+    /// is kept.
+    pub fn note_finding(&mut self, area: Area, fault: Fault) {
         self.memory.findings.entry(area).or_insert(fault);
     }
 
-    pub fn tell(&mut self, event: Event) {
+    pub fn raise_event(&mut self, event: Event) {
         self.events.push(event);
     }
 
@@ -148,7 +160,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Returns the last decision's actions that were carried out.
-    pub fn done(&self) -> impl Iterator<Item = &'a Action> + use<'a> {
+    pub fn done_actions(&self) -> impl Iterator<Item = &'a Action> + use<'a> {
         self.observed
             .performed
             .iter()
@@ -156,21 +168,31 @@ impl<'a> Pass<'a> {
             .map(|(command, _)| &command.action)
     }
 
+    /// Says whether the last decision asked for this very action, and the action was carried out.
+    pub fn has_done(&self, action: impl Into<Action>) -> bool {
+        let action = action.into();
+        self.done_actions().any(|done| *done == action)
+    }
+
     /// Returns the last decision's actions that failed, each with its fault.
-    pub fn failures(&self) -> impl Iterator<Item = (&'a Action, &'a Fault)> + use<'a> {
+    pub fn failed_actions(&self) -> impl Iterator<Item = (&'a Action, &'a Fault)> + use<'a> {
         self.observed
             .performed
             .iter()
-            .filter_map(|(command, result)| Some((&command.action, result.as_ref().err()?)))
+            .filter_map(|(command, result)| {
+                let fault = result.as_ref().err()?;
+                Some((&command.action, fault))
+            })
     }
 
-    /// Whether the last decision had actions in this area, and all were carried out.
+    /// Says whether the last decision had actions in this area, and all of them were carried out.
     pub fn has_finished(&self, area: &Area) -> bool {
+        // An area stops at its first action that does not finish, so the last reply tells.
         let last = self
             .observed
             .performed
             .iter()
             .rfind(|(command, _)| command.area == *area);
-        last.is_some_and(|(_, reply)| *reply == Ok(ActionReply::Done))
+        last.is_some_and(|(_, result)| *result == Ok(ActionReply::Done))
     }
 }

@@ -1,10 +1,10 @@
-//! Single decisions. `tests/sim` plays whole histories.
+//! Tests of single decisions. The simulation in `tests/sim` plays whole histories.
 
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{decision::decide, pace, pass::Decision, proof::schedule};
+use super::{decision::decide, pace, pass::Decision, proof::schedule, revisions::unwanted};
 use crate::{
     api::{Connect, Policy, Reason, RevisionId, Span, Status, annotation},
     fault::Fault,
@@ -107,14 +107,11 @@ fn the_periodic_sweep_waits_for_its_time_and_for_the_last_one() {
 #[test]
 fn a_former_revision_goes_after_its_window_unless_it_is_pinned() {
     let mut example = Example::healthy();
-    assert_eq!(schedule::unwanted(example.view()), []);
+    assert_eq!(unwanted::ids(example.view()), []);
     example.now += Duration::from_secs(24 * 3600);
-    assert_eq!(
-        schedule::unwanted(example.view()),
-        [RevisionId::new(FORMER)]
-    );
+    assert_eq!(unwanted::ids(example.view()), [RevisionId::new(FORMER)]);
     example.spec().cutover.pin = Some(FORMER.into());
-    assert_eq!(schedule::unwanted(example.view()), []);
+    assert_eq!(unwanted::ids(example.view()), []);
 }
 
 #[test]
@@ -122,14 +119,11 @@ fn a_former_revision_goes_at_once_when_a_migration_has_outrun_it() {
     let mut example = Example::healthy();
     let dropped = Some(Fault::new(Reason::UnknownColumn, "why"));
     example.observe(|_, full| source(full).fits.get_mut(FORMER).unwrap().problem = dropped);
-    assert_eq!(
-        schedule::unwanted(example.view()),
-        [RevisionId::new(FORMER)]
-    );
+    assert_eq!(unwanted::ids(example.view()), [RevisionId::new(FORMER)]);
 }
 
 #[test]
-fn a_pipeline_at_rest_is_looked_at_every_five_seconds() {
+fn a_pipeline_at_rest_is_observed_every_five_seconds() {
     let mut example = Example::healthy();
     assert_eq!(
         (pace::pause(example.view()), pace::depth(example.view())),
@@ -192,9 +186,10 @@ fn a_state_of_format_1_opens_no_gap_and_names_the_same_revision() {
         (memory.desired.id.as_str(), state.capture.reset, events),
         (LIVE, None, Vec::new())
     );
-    assert!(
-        state.revisions.iter().all(|revision| revision.valid_proof().is_some() && revision.source.database == Some(1))
-    );
+    for revision in &state.revisions {
+        assert!(revision.valid_proof().is_some());
+        assert_eq!(revision.source.database, Some(1));
+    }
 }
 
 #[test]

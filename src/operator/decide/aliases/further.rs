@@ -1,6 +1,10 @@
-//! The aliases that go with the readers' one: those that the spec declares, and those that users put on our indices.
+//! Looks after the *further* aliases, which go wherever the readers' alias goes. These are the
+//! aliases that the spec declares, and the aliases that users have put on our indices.
+//!
+//! Suppose that a user has put a filtered alias `cheap-products` on the live index. A cut-over then
+//! moves that alias, with its filter, in the same atomic call as the readers' alias.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use crate::{
     api::{Object, Reason, is_index_name},
@@ -12,66 +16,213 @@ use crate::{
     search::indices::{AliasChange, Indices},
 };
 
-/// By name, as the engines report them.
-type Definitions = BTreeMap<String, Object>;
+/// Aliases by name, each with its definition in the form in which the engines report it.
+type Aliases = BTreeMap<String, Object>;
 
-fn declared(view: View) -> Definitions {
-    let valid = view
-        .spec()
-        .index
-        .aliases
-        .iter()
-        .filter(|(name, _)| is_index_name(name) && !is_private(view, name));
-    valid
-        .map(|(name, alias)| (name.clone(), alias.definition()))
-        .collect()
-}
-
-fn is_private(view: View, alias: &str) -> bool {
-    alias == view.names.shadow_alias() || alias.starts_with(&view.names.write_alias(""))
-}
-
-/// An index's aliases, but for our private ones.
-fn found_on(view: View, indices: &Indices, index: &str) -> Definitions {
-    let aliases = indices
-        .get(index)
-        .into_iter()
-        .flat_map(|info| &info.aliases);
-    let public = aliases.filter(|(name, _)| !is_private(view, name));
-    public
-        .map(|(name, definition)| {
-            (
-                name.clone(),
-                definition.as_object().cloned().unwrap_or_default(),
-            )
-        })
-        .collect()
-}
-
-/// On another indexer's index, any other alias may be the one that it writes through.
-fn follows_readers(view: View, alias: &str) -> bool {
-    alias == view.names.alias
-        || view.spec().index.aliases.contains_key(alias)
-        || view.state.declared_aliases.contains(alias)
-        || view.state.carried_aliases.contains(alias)
-}
-
-/// The aliases of another indexer's index that a cut-over leaves there.
+/// Returns the aliases of another indexer's index that a cut-over leaves there.
 pub fn left_on(view: View, index: &str) -> Vec<String> {
     let Some(search) = view.observed.search.last() else {
         return Vec::new();
     };
-    found_on(view, &search.indices, index)
+    public_aliases_of(view, &search.indices, index)
         .into_keys()
         .filter(|alias| !follows_readers(view, alias))
         .collect()
 }
 
-/// A declared name that is in use where no cut-over would take it from. Another pipeline may share an alias.
+/// Returns a fault if the spec declares an alias whose name is in use where no cut-over would take
+/// it from. An alias that is shared with another pipeline is no conflict.
 pub fn conflict(view: View, indices: &Indices) -> Option<Fault> {
     declared(view)
         .keys()
         .find_map(|alias| conflict_over(view, indices, alias))
+}
+
+/// Returns all the changes by which one atomic call takes the readers from some indices to another.
+/// Notes in the state which aliases go along.
+pub fn changes_for_move(
+    pass: &mut Pass,
+    indices: &Indices,
+    from: &[String],
+    to: &str,
+) -> Vec<AliasChange> {
+    let view = pass.view();
+    let mut changes = Vec::new();
+    let mut moved = Aliases::new();
+    for index in from {
+        if index == to {
+            continue;
+        }
+        let aliases = aliases_that_move(view, indices, index);
+        // A concrete index is deleted, and takes its aliases with it.
+        if *index != view.names.alias {
+            changes.extend(aliases.keys().map(|alias| removal(index, alias)));
+        }
+        moved.extend(aliases);
+    }
+
+    let wanted = aliases_for_target(view, indices, to, moved);
+    remember_moved(pass, indices, to, &wanted);
+    changes.extend(additions(to, wanted));
+    changes
+}
+
+/// Returns the changes for a move from the concrete index that has the alias's name. That index is
+/// deleted, and its aliases that do not follow the readers go to its copy.
+pub fn changes_for_replacement(
+    pass: &mut Pass,
+    indices: &Indices,
+    copy: &str,
+    to: &str,
+) -> Vec<AliasChange> {
+    let concrete_index = pass.names.alias.clone();
+    let mut staying = public_aliases_of(pass.view(), indices, &concrete_index);
+    staying.retain(|alias, _| !follows_readers(pass.view(), alias));
+
+    let mut changes = vec![AliasChange::DeleteIndex(concrete_index.clone())];
+    changes.extend(additions(copy, staying));
+    changes.extend(changes_for_move(pass, indices, &[concrete_index], to));
+    changes
+}
+
+/// Keeps the live index's aliases as the spec declares them, between cut-overs.
+pub fn keep_declared(pass: &mut Pass, indices: &Indices) {
+    let view = pass.view();
+    let Some(live) = view.live_index_in(indices) else {
+        return;
+    };
+    if !view.serves_desired() {
+        return;
+    }
+
+    let changes = corrections(view, indices, live);
+    let declared_names = declared(view).into_keys();
+    pass.state.carried_aliases.clear();
+    if changes.is_empty() {
+        pass.state.declared_aliases = declared_names.collect();
+    } else {
+        // An alias that has left the spec is remembered until it has left the index too.
+        pass.state.declared_aliases.extend(declared_names);
+        pass.act_and_observe(Area::Alias, SearchAction::ChangeAliases(changes));
+    }
+}
+
+/// Moves the aliases of an index that is about to be deleted. Whoever reads that index through an
+/// alias of their own gets the live index instead.
+pub fn rescue(pass: &mut Pass, indices: &Indices, index: &str) {
+    let view = pass.view();
+    let Some(live) = view.live_index_in(indices) else {
+        return;
+    };
+    if indices.own(index, view.names).is_none() {
+        return;
+    }
+
+    let on_live = public_aliases_of(view, indices, live);
+    let mut aliases = public_aliases_of(view, indices, index);
+    aliases.retain(|alias, _| !on_live.contains_key(alias));
+    if aliases.is_empty() {
+        return;
+    }
+
+    let names: Vec<_> = aliases.keys().cloned().collect();
+    let mut changes: Vec<_> = names.iter().map(|alias| removal(index, alias)).collect();
+    changes.extend(additions(live, aliases));
+    pass.act_and_observe(Area::Retirement, SearchAction::ChangeAliases(changes));
+
+    let message = format!(
+        "Moving {} from {index}, which is being removed, to {live}.",
+        names.join(", ")
+    );
+    pass.raise_event(Event::normal("AliasMoved", message));
+}
+
+/// Returns the aliases that leave an index together with the readers.
+fn aliases_that_move(view: View, indices: &Indices, index: &str) -> Aliases {
+    let mut aliases = public_aliases_of(view, indices, index);
+    if indices.own(index, view.names).is_none() {
+        aliases.retain(|alias, _| follows_readers(view, alias));
+    }
+    aliases
+}
+
+/// Returns the aliases that a move puts on the index `to`, given the aliases that it takes along.
+fn aliases_for_target(view: View, indices: &Indices, to: &str, mut aliases: Aliases) -> Aliases {
+    // A definition that somebody has put on the target is meant for the target.
+    for (alias, on_target) in public_aliases_of(view, indices, to) {
+        if let Some(definition) = aliases.get_mut(&alias) {
+            *definition = on_target;
+        }
+    }
+
+    // A filter in the spec may name a field that only the spec's own revision has. So another index
+    // gets the spec's aliases only if there is no readers' alias to take along.
+    let is_desired_index = to == view.names.index(&view.memory.desired.id);
+    if is_desired_index || !aliases.contains_key(&view.names.alias) {
+        apply_spec(view, indices, &mut aliases);
+    }
+
+    if let Some(readers_alias) = aliases.get_mut(&view.names.alias) {
+        readers_alias.remove("is_write_index");
+    }
+    aliases
+}
+
+/// Notes which of the aliases that go to the index `to` are declared, and which are carried to
+/// another indexer's index.
+fn remember_moved(pass: &mut Pass, indices: &Indices, to: &str, moved: &Aliases) {
+    if indices.own(to, pass.names).is_none() {
+        pass.state.carried_aliases = moved.keys().cloned().collect();
+    }
+    for alias in declared(pass.view()).into_keys() {
+        if moved.contains_key(&alias) {
+            pass.state.declared_aliases.insert(alias);
+        }
+    }
+}
+
+/// Returns the changes that give the live index just the aliases that it should have.
+fn corrections(view: View, indices: &Indices, live: &str) -> Vec<AliasChange> {
+    let present = public_aliases_of(view, indices, live);
+    let mut wanted = present.clone();
+    apply_spec(view, indices, &mut wanted);
+
+    let mut changes = Vec::new();
+    for alias in present.keys() {
+        if !wanted.contains_key(alias) {
+            changes.push(removal(live, alias));
+        }
+    }
+
+    // An alias on two of our indices would give every document twice.
+    for alias in declared(view).keys() {
+        if !wanted.contains_key(alias) {
+            continue;
+        }
+        for index in indices.behind(alias) {
+            if index != live && indices.own(index, view.names).is_some() {
+                changes.push(removal(index, alias));
+            }
+        }
+    }
+
+    wanted.retain(|alias, definition| present.get(alias) != Some(definition));
+    changes.extend(additions(live, wanted));
+    changes
+}
+
+/// Adds the aliases that the spec declares, and takes away those that it no longer declares.
+fn apply_spec(view: View, indices: &Indices, aliases: &mut Aliases) {
+    for once_declared in &view.state.declared_aliases {
+        aliases.remove(once_declared);
+    }
+
+    aliases.entry(view.names.alias.clone()).or_default();
+    for (alias, definition) in declared(view) {
+        if conflict_over(view, indices, &alias).is_none() {
+            aliases.insert(alias, definition);
+        }
+    }
 }
 
 fn conflict_over(view: View, indices: &Indices, alias: &str) -> Option<Fault> {
@@ -79,175 +230,81 @@ fn conflict_over(view: View, indices: &Indices, alias: &str) -> Option<Fault> {
     if alias == main {
         return None;
     }
-    let is_unrelated = |index: &&str| {
-        let info = &indices.0[*index];
-        info.owner().is_none() && !info.aliases.contains_key(main) && index != main
-    };
-    let problem = match indices.behind(alias).into_iter().find(is_unrelated) {
+
+    let mut behind_alias = indices.behind(alias).into_iter();
+    let problem = match behind_alias.find(|index| is_unrelated(view, indices, index)) {
         Some(index) => {
             format!("is on {index}, which {main} is not. Remove it there, or put {main} there too")
         }
         None if indices.has(alias) => "is an index. Give the alias another name".into(),
         None => return None,
     };
-    Some(Fault::new(
-        Reason::AliasConflict,
-        format!("index.aliases names {alias}, which {problem}."),
-    ))
+    let message = format!("index.aliases names {alias}, which {problem}.");
+    Some(Fault::new(Reason::AliasConflict, message))
 }
 
-/// Adds the aliases that the spec declares, and takes away those that it no longer does.
-fn apply_spec(view: View, indices: &Indices, aliases: &mut Definitions) {
-    for former in &view.state.declared_aliases {
-        aliases.remove(former);
+/// Says whether an index belongs to no pipeline, and is not what the readers get either.
+fn is_unrelated(view: View, indices: &Indices, index: &str) -> bool {
+    let readers_alias = &view.names.alias;
+    let info = &indices.0[index];
+    let has_readers = info.aliases.contains_key(readers_alias) || index == readers_alias;
+    info.owner().is_none() && !has_readers
+}
+
+/// Returns the aliases that the spec declares under valid names.
+fn declared(view: View) -> Aliases {
+    let mut aliases = Aliases::new();
+    for (name, alias) in &view.spec().index.aliases {
+        if is_index_name(name) && !is_private(view, name) {
+            aliases.insert(name.clone(), alias.definition());
+        }
     }
-    aliases.entry(view.names.alias.clone()).or_default();
-    aliases.extend(
-        declared(view)
-            .into_iter()
-            .filter(|(alias, _)| conflict_over(view, indices, alias).is_none()),
-    );
+    aliases
 }
 
-fn additions(to: &str, aliases: Definitions) -> impl Iterator<Item = AliasChange> {
+/// Returns an index's aliases, but for the operator's private ones.
+fn public_aliases_of(view: View, indices: &Indices, index: &str) -> Aliases {
+    let mut aliases = Aliases::new();
+    let Some(info) = indices.get(index) else {
+        return aliases;
+    };
+    for (name, definition) in &info.aliases {
+        if !is_private(view, name) {
+            let definition = definition.as_object().cloned().unwrap_or_default();
+            aliases.insert(name.clone(), definition);
+        }
+    }
+    aliases
+}
+
+/// Says whether an alias is the shadow alias, or some revision's write alias.
+fn is_private(view: View, alias: &str) -> bool {
+    let write_alias_prefix = view.names.write_alias("");
+    alias == view.names.shadow_alias() || alias.starts_with(&write_alias_prefix)
+}
+
+/// Says whether an alias leaves another indexer's index together with the readers. Any other alias
+/// stays, since it may be the alias through which that indexer writes.
+fn follows_readers(view: View, alias: &str) -> bool {
+    alias == view.names.alias
+        || view.spec().index.aliases.contains_key(alias)
+        || view.state.declared_aliases.contains(alias)
+        || view.state.carried_aliases.contains(alias)
+}
+
+fn additions(index: &str, aliases: Aliases) -> impl Iterator<Item = AliasChange> {
     aliases
         .into_iter()
         .map(move |(alias, definition)| AliasChange::Add {
-            index: to.into(),
+            index: index.into(),
             alias,
             definition,
         })
 }
 
-/// All that one atomic call does to take the readers from some indices to another.
-pub fn moving(pass: &mut Pass, indices: &Indices, from: &[String], to: &str) -> Vec<AliasChange> {
-    let view = pass.view();
-    let (mut changes, mut wanted) = (Vec::new(), Definitions::new());
-    for index in from.iter().filter(|index| *index != to) {
-        let mut aliases = found_on(view, indices, index);
-        aliases.retain(|alias, _| {
-            indices.own(index, view.names).is_some() || follows_readers(view, alias)
-        });
-        // A concrete index takes its aliases with it.
-        if *index != view.names.alias {
-            changes.extend(aliases.keys().map(|alias| AliasChange::Remove {
-                index: index.clone(),
-                alias: alias.clone(),
-            }));
-        }
-        wanted.extend(aliases);
-    }
-    // What someone has put on the target is meant for it.
-    let on_target = found_on(view, indices, to);
-    wanted.extend(
-        on_target
-            .into_iter()
-            .filter(|(alias, _)| wanted.contains_key(alias))
-            .collect::<Definitions>(),
-    );
-    // A filter in the spec may name a field that only its own revision has.
-    if to == view.names.index(&view.memory.desired.id) || !wanted.contains_key(&view.names.alias) {
-        apply_spec(view, indices, &mut wanted);
-    }
-    if let Some(main) = wanted.get_mut(&view.names.alias) {
-        main.remove("is_write_index");
-    }
-    let spec_names: BTreeSet<_> = declared(view).into_keys().collect();
-    if indices.own(to, view.names).is_none() {
-        pass.state.carried_aliases = wanted.keys().cloned().collect();
-    }
-    pass.state.declared_aliases.extend(
-        spec_names
-            .into_iter()
-            .filter(|alias| wanted.contains_key(alias)),
-    );
-    changes.extend(additions(to, wanted));
-    changes
-}
-
-/// The same from a concrete index, which is deleted. The aliases that do not follow the readers go to its copy.
-pub fn replacing(pass: &mut Pass, indices: &Indices, copy: &str, to: &str) -> Vec<AliasChange> {
-    let name = pass.names.alias.clone();
-    let mut others = found_on(pass.view(), indices, &name);
-    others.retain(|alias, _| !follows_readers(pass.view(), alias));
-    let mut changes = vec![AliasChange::DeleteIndex(name.clone())];
-    changes.extend(additions(copy, others));
-    changes.extend(moving(pass, indices, &[name], to));
-    changes
-}
-
-/// Between cut-overs, keeps the live index's aliases as the spec has them.
-pub fn keep_declared(pass: &mut Pass, indices: &Indices) {
-    let view = pass.view();
-    let Some(live) = view
-        .live_index_in(indices)
-        .filter(|_| view.serves_desired())
-    else {
-        return;
-    };
-    let found = found_on(view, indices, live);
-    let mut wanted = found.clone();
-    apply_spec(view, indices, &mut wanted);
-    let gone = found.keys().filter(|alias| !wanted.contains_key(*alias));
-    let mut changes: Vec<_> = gone
-        .map(|alias| AliasChange::Remove {
-            index: live.into(),
-            alias: alias.clone(),
-        })
-        .collect();
-    // On two of our indices, an alias would give every document twice.
-    for alias in declared(view)
-        .keys()
-        .filter(|alias| wanted.contains_key(*alias))
-    {
-        let others = indices
-            .behind(alias)
-            .into_iter()
-            .filter(|index| *index != live && indices.own(index, view.names).is_some());
-        changes.extend(others.map(|index| AliasChange::Remove {
-            index: index.into(),
-            alias: alias.clone(),
-        }));
-    }
-    wanted.retain(|alias, definition| found.get(alias) != Some(definition));
-    changes.extend(additions(live, wanted));
-    let spec_names = declared(view).into_keys();
-    pass.state.carried_aliases.clear();
-    if changes.is_empty() {
-        pass.state.declared_aliases = spec_names.collect();
-    } else {
-        pass.state.declared_aliases.extend(spec_names);
-        pass.change(Area::Alias, SearchAction::ChangeAliases(changes));
-    }
-}
-
-/// An index is about to be deleted. Whoever reads it through an alias of their own gets the live index.
-pub fn rescue(pass: &mut Pass, indices: &Indices, index: &str) {
-    let view = pass.view();
-    let Some(live) = view
-        .live_index_in(indices)
-        .filter(|_| indices.own(index, view.names).is_some())
-    else {
-        return;
-    };
-    let on_live = found_on(view, indices, live);
-    let mut aliases = found_on(view, indices, index);
-    aliases.retain(|alias, _| !on_live.contains_key(alias));
-    if aliases.is_empty() {
-        return;
-    }
-    let names: Vec<_> = aliases.keys().cloned().collect();
-    let removals = names.iter().map(|alias| AliasChange::Remove {
+fn removal(index: &str, alias: &str) -> AliasChange {
+    AliasChange::Remove {
         index: index.into(),
-        alias: alias.clone(),
-    });
-    pass.change(
-        Area::Retirement,
-        SearchAction::ChangeAliases(removals.chain(additions(live, aliases)).collect()),
-    );
-    let message = format!(
-        "Moving {} from {index}, which is being removed, to {live}.",
-        names.join(", ")
-    );
-    pass.tell(Event::normal("AliasMoved", message));
+        alias: alias.into(),
+    }
 }

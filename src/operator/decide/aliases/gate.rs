@@ -1,4 +1,8 @@
-//! Whether the alias may move to a revision. Machines compare; a person judges.
+//! The gate, which decides whether the alias may move to a revision.
+//!
+//! Machines compare, and a person judges. No approval opens the gate for an index that differs from
+//! the database. But an index can be right and still surprise its readers, as when it has far fewer
+//! documents than the live index. Such a cut-over waits for a person's approval.
 
 use std::time::Duration;
 
@@ -13,22 +17,10 @@ use crate::{
     },
 };
 
-#[derive(Clone, Debug)]
-pub enum Live {
-    None,
-    Own {
-        index: String,
-        is_of_another_database: bool,
-        is_kept_current: bool,
-        is_routed_alike: bool,
-        documents: Option<i64>,
-    },
-    Foreign {
-        index: String,
-        documents: Option<i64>,
-    },
-}
+/// A message names at most this many of the fields that differ.
+const MAX_NAMED_FIELDS: usize = 8;
 
+/// All that the gate knows of the candidate, which is the revision that waits to go live.
 #[derive(Clone, Debug)]
 pub struct Evidence<'a> {
     pub revision: &'a str,
@@ -37,19 +29,58 @@ pub struct Evidence<'a> {
     pub awaits_vectors: bool,
     /// The last comparison, if it still stands and no newer one is due.
     pub report: Option<&'a Report>,
+    /// The number of documents in the candidate's index, if that is known.
     pub documents: Option<i64>,
     pub rejected: i64,
+    /// How long every comparison has been clean.
     pub clean_for: Duration,
+    /// Whether the candidate has waited for a person or a soak since its last whole comparison.
     pub owes_final_proof: bool,
-    /// A marker sent after the proof, and after this revision was asked for, has come all the way through.
+    /// Whether a marker has come all the way through that was sent after the proof, and after this
+    /// revision was asked for.
     pub is_caught_up: bool,
     pub lag: Option<Duration>,
-    /// It has been live before, so this is a rollback.
-    pub has_served: bool,
-    pub live: Live,
+    /// Whether the candidate has been live before, on the database that readers have now.
+    pub is_rollback: bool,
+    pub live: LiveIndex,
 }
 
+/// The index that readers have now.
+#[derive(Clone, Debug)]
+pub enum LiveIndex {
+    None,
+    /// The index of another revision of this pipeline.
+    Own {
+        index: String,
+        is_of_another_database: bool,
+        is_kept_current: bool,
+        is_routed_alike: bool,
+        documents: Option<i64>,
+    },
+    /// An index that another indexer has built.
+    Foreign {
+        index: String,
+        documents: Option<i64>,
+    },
+}
+
+/// Returns `Ok` if the gate is open, and otherwise the first thing that holds it closed.
 pub fn decide(evidence: &Evidence, cutover: &Cutover) -> Result<(), Hold> {
+    let report = require_proof(evidence, cutover)?;
+    if !evidence.is_rollback {
+        require_approval_and_soak(evidence, report, cutover)?;
+    }
+
+    let has_low_lag = evidence.lag.is_some_and(|lag| lag < cutover.max_lag().0);
+    if !evidence.is_caught_up || !has_low_lag {
+        return Err(Hold::Lag);
+    }
+    Ok(())
+}
+
+/// Requires that the candidate's index is whole, and proved equal to the database. Returns the
+/// report of that proof.
+fn require_proof<'a>(evidence: &Evidence<'a>, cutover: &Cutover) -> Result<&'a Report, Hold> {
     if !evidence.is_loaded {
         return Err(Hold::Backfill);
     }
@@ -59,133 +90,201 @@ pub fn decide(evidence: &Evidence, cutover: &Cutover) -> Result<(), Hold> {
     if evidence.awaits_vectors {
         return Err(Hold::Vectors);
     }
+
     let report = evidence.report.ok_or(Hold::Unproved)?;
     if report.tally.own.total() > 0 {
         return Err(Hold::Differences);
     }
-    if !report.failed_checks().is_empty() {
-        return Err(Hold::Checks(report.failed_checks()));
+    let failed_checks = report.failed_checks();
+    if !failed_checks.is_empty() {
+        return Err(Hold::Checks(failed_checks));
     }
     if evidence.rejected > cutover.max_rejected.unwrap_or(0) {
         return Err(Hold::Rejected(evidence.rejected));
     }
-    if !evidence.has_served {
-        judge(evidence, report, cutover)?;
+    Ok(report)
+}
+
+/// Requires any approval that is needed, the end of the soak, and a new proof after either wait.
+fn require_approval_and_soak(
+    evidence: &Evidence,
+    report: &Report,
+    cutover: &Cutover,
+) -> Result<(), Hold> {
+    let causes = causes_for_approval(evidence, report, cutover)?;
+    let soak_left = soak_left(evidence, cutover);
+
+    let is_approved = cutover.approve.as_deref() == Some(evidence.revision);
+    if !causes.is_empty() && !is_approved {
+        return Err(Hold::Approval { causes, soak_left });
     }
-    if !evidence.is_caught_up || evidence.lag.is_none_or(|lag| lag >= cutover.max_lag().0) {
-        return Err(Hold::Lag);
+    if let Some(left) = soak_left {
+        return Err(Hold::Soak { left });
+    }
+    if evidence.owes_final_proof {
+        return Err(Hold::FinalProof);
     }
     Ok(())
 }
 
-/// The part that a rollback skips.
-fn judge(evidence: &Evidence, report: &Report, cutover: &Cutover) -> Result<(), Hold> {
+/// Returns each reason why a person must approve the cut-over. Fails if the evidence is too thin to
+/// tell, or shows a danger that no approval can settle.
+fn causes_for_approval(
+    evidence: &Evidence,
+    report: &Report,
+    cutover: &Cutover,
+) -> Result<Vec<String>, Hold> {
     let mut causes = Vec::new();
     if cutover.policy == Some(Policy::Manual) {
         causes.push("the policy is Manual".to_owned());
     }
-    if let Live::Foreign { index, .. } = &evidence.live {
-        if report.live_index.as_ref() != Some(index) {
-            return Err(Hold::Unproved);
-        }
-        let live = &report.tally.live;
-        // Readers that route would silently miss documents, which no approval can have meant.
-        if let Some(found) = live
-            .fields
-            .get(ROUTING)
-            .filter(|_| acceptance(&cutover.accept, ROUTING, None).is_none())
-        {
-            return Err(Hold::Routing {
-                index: index.clone(),
-                documents: found.count,
-            });
-        }
-        if live.missing.count + live.extra.count > 0 {
-            causes.push(format!(
-                "{index} lacks {} of the source's documents and has {} extra",
-                live.missing.count, live.extra.count
+
+    match &evidence.live {
+        LiveIndex::None => {}
+        LiveIndex::Foreign { index, documents } => {
+            require_comparison_with(index, report)?;
+            require_same_routes(index, &report.tally.live, cutover)?;
+            causes.extend(differences_from_foreign_index(
+                index,
+                &report.tally.live,
+                cutover,
             ));
+            causes.extend(shrinkage(evidence, *documents)?);
         }
-        let fields = unaccepted(live, cutover);
-        if !fields.is_empty() {
-            causes.push(format!(
-                "{index} differs in {}, which cutover.accept does not list",
-                fields.join(", ")
-            ));
-        }
-    }
-    if let Live::Own {
-        index,
-        is_of_another_database: true,
-        documents,
-        ..
-    } = &evidence.live
-    {
-        if report.live_index.as_ref() != Some(index) {
-            return Err(Hold::Unproved);
-        }
-        let divergence = Divergence::of_live_index(&report.tally, documents.ok_or(Hold::Unproved)?);
-        if divergence.is_wide() {
-            let percent = divergence.percent();
-            causes.push(format!(
-                "it is built from another database, and {percent}% of the live documents differ"
-            ));
-        }
-    }
-    if matches!(
-        evidence.live,
-        Live::Own {
-            is_routed_alike: false,
+        LiveIndex::Own {
+            index,
+            is_of_another_database,
+            is_routed_alike,
+            documents,
             ..
+        } => {
+            if *is_of_another_database {
+                require_comparison_with(index, report)?;
+                causes.extend(wide_divergence(report, *documents)?);
+            }
+            if !is_routed_alike {
+                let cause = "its routing is another than the live index's, so readers that route \
+                             must change with it";
+                causes.push(cause.into());
+            }
+            causes.extend(shrinkage(evidence, *documents)?);
         }
-    ) {
-        causes.push("its routing is another than the live index's, so readers that route must change with it".into());
     }
-    if let Live::Own { documents, .. } | Live::Foreign { documents, .. } = evidence.live {
-        let (shadow, live) = evidence.documents.zip(documents).ok_or(Hold::Unproved)?;
-        if live > 0 && shadow * 10 <= live * 9 {
-            causes.push(format!(
-                "it has {shadow} documents against the live index's {live}"
-            ));
-        }
-    }
-    let soaks = matches!(
-        evidence.live,
-        Live::Own {
-            is_kept_current: true,
-            ..
-        } | Live::Foreign { .. }
-    );
-    let left = cutover
-        .soak
-        .unwrap_or_default()
-        .0
-        .saturating_sub(evidence.clean_for);
-    let soak_left = (soaks && !left.is_zero()).then(|| Span::rounded(left));
-    if !causes.is_empty() && cutover.approve.as_deref() != Some(evidence.revision) {
-        return Err(Hold::Approval { causes, soak_left });
-    }
-    match soak_left {
-        Some(left) => Err(Hold::Soak { left }),
-        None if evidence.owes_final_proof => Err(Hold::FinalProof),
-        None => Ok(()),
-    }
+    Ok(causes)
 }
 
-/// The first few, with substance before form.
-fn unaccepted(live: &Differences, cutover: &Cutover) -> Vec<String> {
-    let is_open = |path: &str, form| acceptance(&cutover.accept, path, form).is_none();
-    let substance = live.fields.iter().filter(|(path, _)| is_open(path, None));
-    let mut named: Vec<_> = substance
-        .take(8)
-        .map(|(path, field)| format!("{path} ({})", field.count))
-        .collect();
-    for (form, found) in &live.forms {
-        if found.fields.keys().any(|path| is_open(path, Some(*form))) {
-            named.push(format!("the form {form:?} ({})", found.documents));
+/// Requires that the report has looked at the index which is live now.
+fn require_comparison_with(live_index: &str, report: &Report) -> Result<(), Hold> {
+    if report.live_index.as_deref() != Some(live_index) {
+        return Err(Hold::Unproved);
+    }
+    Ok(())
+}
+
+/// Requires that another indexer's index has its documents under the routes that the spec gives,
+/// unless `cutover.accept` lists the routing. Readers that route would otherwise miss documents in
+/// silence, which no approval can have meant.
+fn require_same_routes(index: &str, live: &Differences, cutover: &Cutover) -> Result<(), Hold> {
+    if let Some(misrouted) = live.fields.get(ROUTING)
+        && acceptance(&cutover.accept, ROUTING, None).is_none()
+    {
+        return Err(Hold::Routing {
+            index: index.into(),
+            documents: misrouted.count,
+        });
+    }
+    Ok(())
+}
+
+/// Describes how another indexer's index differs from the source, since readers will notice that.
+fn differences_from_foreign_index(
+    index: &str,
+    live: &Differences,
+    cutover: &Cutover,
+) -> Vec<String> {
+    let mut causes = Vec::new();
+    if live.missing.count + live.extra.count > 0 {
+        causes.push(format!(
+            "{index} lacks {} of the source's documents and has {} extra",
+            live.missing.count, live.extra.count
+        ));
+    }
+
+    let unaccepted = unaccepted_differences(live, cutover);
+    if !unaccepted.is_empty() {
+        causes.push(format!(
+            "{index} differs in {}, which cutover.accept does not list",
+            unaccepted.join(", ")
+        ));
+    }
+    causes
+}
+
+/// Names the differences that `cutover.accept` does not list. The first few fields that differ in
+/// substance come before the differences of mere form.
+fn unaccepted_differences(live: &Differences, cutover: &Cutover) -> Vec<String> {
+    let mut names = Vec::new();
+    for (path, field) in &live.fields {
+        let is_accepted = acceptance(&cutover.accept, path, None).is_some();
+        if !is_accepted && names.len() < MAX_NAMED_FIELDS {
+            names.push(format!("{path} ({})", field.count));
         }
     }
-    named
+
+    for (form, found) in &live.forms {
+        let is_accepted = found
+            .fields
+            .keys()
+            .all(|path| acceptance(&cutover.accept, path, Some(*form)).is_some());
+        if !is_accepted {
+            names.push(format!("the form {form:?} ({})", found.documents));
+        }
+    }
+    names
+}
+
+/// Returns a cause for approval if the candidate's database differs widely from the live index.
+fn wide_divergence(report: &Report, live_documents: Option<i64>) -> Result<Option<String>, Hold> {
+    let live_documents = live_documents.ok_or(Hold::Unproved)?;
+    let divergence = Divergence::of_live_index(&report.tally, live_documents);
+    if divergence.is_wide() {
+        let percent = divergence.percent();
+        return Ok(Some(format!(
+            "it is built from another database, and {percent}% of the live documents differ"
+        )));
+    }
+    Ok(None)
+}
+
+/// Returns a cause for approval if readers would lose a tenth of their documents, or more.
+fn shrinkage(evidence: &Evidence, live_documents: Option<i64>) -> Result<Option<String>, Hold> {
+    let shadow = evidence.documents.ok_or(Hold::Unproved)?;
+    let live = live_documents.ok_or(Hold::Unproved)?;
+    if live > 0 && shadow * 10 <= live * 9 {
+        return Ok(Some(format!(
+            "it has {shadow} documents against the live index's {live}"
+        )));
+    }
+    Ok(None)
+}
+
+/// Returns how much of the soak is left. There is no soak unless readers have a current index to
+/// use meanwhile.
+fn soak_left(evidence: &Evidence, cutover: &Cutover) -> Option<Span> {
+    let can_readers_wait = match evidence.live {
+        LiveIndex::None => false,
+        LiveIndex::Own {
+            is_kept_current, ..
+        } => is_kept_current,
+        LiveIndex::Foreign { .. } => true,
+    };
+    let soak = cutover.soak.unwrap_or_default().0;
+    let left = soak.saturating_sub(evidence.clean_for);
+
+    if !can_readers_wait || left.is_zero() {
+        return None;
+    }
+    Some(Span::rounded(left))
 }
 
 #[cfg(test)]
@@ -254,7 +353,7 @@ mod tests {
             report.tally.live.missing.count = missing;
             report.tally.live.extra.count = missing;
             report.tally.live.mismatched.count = mismatched;
-            let live = Live::Own {
+            let live = LiveIndex::Own {
                 index: "own".into(),
                 is_of_another_database: true,
                 is_kept_current: false,
@@ -273,7 +372,7 @@ mod tests {
                 owes_final_proof: false,
                 is_caught_up: true,
                 lag: Some(Duration::ZERO),
-                has_served: false,
+                is_rollback: false,
                 live,
             };
             let unapproved = decide(&evidence, &Cutover::default());
@@ -301,15 +400,15 @@ mod tests {
             let random = &mut random;
             let (report, documents) = (report(random), (!rarely(random)).then_some(100));
             let lives = [
-                Live::None,
-                Live::Own {
+                LiveIndex::None,
+                LiveIndex::Own {
                     index: "own".into(),
                     is_of_another_database: false,
                     is_kept_current: random.bool(),
                     is_routed_alike: true,
                     documents,
                 },
-                Live::Foreign {
+                LiveIndex::Foreign {
                     index: "old".into(),
                     documents,
                 },
@@ -326,7 +425,7 @@ mod tests {
                 owes_final_proof: rarely(random),
                 is_caught_up: !rarely(random),
                 lag: (!rarely(random)).then(|| Duration::from_secs(random.u64(..70))),
-                has_served: rarely(random),
+                is_rollback: rarely(random),
                 live: lives[random.usize(..3)].clone(),
             };
             let accept = ["payment", "pay", "other"][random.usize(..3)];
@@ -393,19 +492,20 @@ mod tests {
         for_random_cases(|evidence, cutover| {
             let (Ok(()), false, Some(report)) = (
                 decide(evidence, cutover),
-                evidence.has_served,
+                evidence.is_rollback,
                 evidence.report,
             ) else {
                 return;
             };
             let (is_foreign, live) = (
-                matches!(evidence.live, Live::Foreign { .. }),
+                matches!(evidence.live, LiveIndex::Foreign { .. }),
                 &report.tally.live,
             );
             let differs = live.missing.count + live.extra.count > 0
                 || (!live.fields.is_empty()
                     && cutover.accept[0].field.as_deref() != Some("payment"));
-            let shrinks = !matches!(evidence.live, Live::None) && evidence.documents <= Some(90);
+            let shrinks =
+                !matches!(evidence.live, LiveIndex::None) && evidence.documents <= Some(90);
             let needs_person = cutover.policy.is_some() || (is_foreign && differs) || shrinks;
             assert!(
                 !needs_person || cutover.approve.as_deref() == Some("r1"),
@@ -413,8 +513,8 @@ mod tests {
             );
             let is_waived = matches!(
                 evidence.live,
-                Live::None
-                    | Live::Own {
+                LiveIndex::None
+                    | LiveIndex::Own {
                         is_kept_current: false,
                         ..
                     }

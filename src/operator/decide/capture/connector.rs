@@ -1,38 +1,70 @@
-//! The connector: there, configured as the revisions need, and running.
+//! Makes sure that the connector exists, is configured as the revisions need, and runs.
 
-use std::time::Duration;
-
-use super::{placeholders, reset, topics};
+use super::{placeholders, reset, restarts, topics};
 use crate::{
     api::Reason,
     fault::Fault,
     operator::{
-        decide::{
-            gaps,
-            log::{self, wording},
-            pass::Pass,
-            source::formers,
-        },
-        model::{Action, Area, ConnectAction, Event, View, WantedConfig},
+        decide::{log, pass::Pass, source::formers},
+        model::{Area, ConnectAction, Event, View, WantedConfig},
     },
     protocol::state::{Reset, Revision},
     source::{
-        connector::{self, Failure, Login, Settings},
+        connector::{self, Login, Settings},
         dialect_of,
         observation::SourceObservation,
     },
-    stream::connect::{Activity, Config},
+    stream::connect::{Activity, Config, ConnectorState},
 };
 
-const RESTART_FAILED_AFTER: Duration = Duration::from_secs(8);
+/// Takes the connector one step towards running with the wanted configuration.
+pub fn decide(pass: &mut Pass) {
+    let Some(existing) = pass.observed.connector.fresh() else {
+        return;
+    };
+    let existing = existing.as_ref();
+    note_observation(pass, existing);
 
+    let Some(source) = pass.observed.source.fresh() else {
+        return;
+    };
+    if !has_prerequisites(pass.view(), source) {
+        return;
+    }
+    log::watch_retries(pass, source);
+
+    let wanted = match &source.login {
+        Ok(login) => config(pass.view(), login, pass.state.captured()),
+        Err(fault) => {
+            pass.note_finding(Area::Connector, fault.clone());
+            return;
+        }
+    };
+    if let Some(refusal) = placeholders::refusal(pass.view(), &wanted) {
+        pass.note_finding(Area::Connector, refusal);
+        if let Some(existing) = existing {
+            keep_running(pass, source, &existing.activity, existing.config.clone());
+        }
+        return;
+    }
+
+    if let Some(reset) = pass.state.capture.reset {
+        drive_reset(pass, source, reset, wanted);
+    } else if let Some(reservation) = log::missing_reservation(source) {
+        pass.act_and_observe(Area::Connector, reservation);
+    } else {
+        keep_configured(pass, source, existing, wanted);
+    }
+}
+
+/// Returns the configuration of a connector that passes on the tables of these revisions.
 pub fn config<'a>(
     view: View,
     login: &Login,
     revisions: impl Iterator<Item = &'a Revision>,
 ) -> Config {
     let spec = view.spec();
-    dialect_of(spec.source.kind()).connector(&Settings {
+    let settings = Settings {
         names: view.names,
         login,
         spec,
@@ -41,71 +73,30 @@ pub fn config<'a>(
         fails_fast: view.memory.connector.fails_fast_after.is_some(),
         keys_only: view.state.capture.keys_only,
         max_message_bytes: view.max_message_bytes(),
-    })
+    };
+    dialect_of(spec.source.kind()).connector(&settings)
 }
 
-pub fn decide(pass: &mut Pass) {
-    let Some(found) = pass.observed.connector.fresh() else {
-        return;
-    };
-    formers::follow_connect(pass, found.is_some());
-    placeholders::note_running(pass);
-    // Offsets can be removed only from a connector that is stopped.
-    if found
-        .as_ref()
-        .is_none_or(|found| found.activity == Activity::Halted)
-    {
+/// Remembers what Kafka Connect's answer shows, even if the database has not answered.
+fn note_observation(pass: &mut Pass, existing: Option<&ConnectorState>) {
+    formers::follow_connect(pass, existing);
+    if let Some(existing) = existing {
+        placeholders::note_running(pass, &existing.config);
+    }
+
+    // Offsets can be removed only from a connector that is stopped, so only then may the position
+    // that the connector has confirmed be gone.
+    if existing.is_none_or(|existing| existing.activity == Activity::Halted) {
         pass.memory.connector.has_confirmed = false;
     }
-    let Some(source) = pass.observed.source.fresh() else {
-        return;
-    };
-    // The publication comes before the slot, and the topics before the connector, or a broker might make them.
-    if !pass.state.has_captured()
-        || !log::awaits_only_a_reader(pass.view(), source)
-        || !topics::are_ready(pass.view())
-    {
-        return;
-    }
-    log::watch_retries(pass, source);
-    let config = match &source.login {
-        Ok(login) => config(pass.view(), login, pass.state.captured()),
-        Err(fault) => return pass.find(Area::Connector, fault.clone()),
-    };
-    if let Some(refusal) = placeholders::refusal(pass.view(), &config) {
-        pass.find(Area::Connector, refusal);
-        if let Some(found) = found {
-            keep_running(pass, &found.activity, source, found.config.clone());
-        }
-        return;
-    }
-    if let Some(reset) = pass.state.capture.reset {
-        drive_reset(pass, source, reset, config);
-        return;
-    }
-    if let Some(reservation) = log::missing_reservation(source) {
-        pass.change(Area::Connector, reservation);
-        return;
-    }
-    remember_wanted(pass, &config);
-    match found {
-        Some(found) if found.config == config || pass.pipeline.is_suspended() => {
-            log::watch_reader(pass, source);
-            keep_running(pass, &found.activity, source, config);
-        }
-        None if pass.pipeline.is_suspended() => {
-            let message = "The connector is missing. Unset suspend to have it restored.";
-            pass.find(
-                Area::Connector,
-                Fault::new(Reason::ConnectorStopped, message),
-            );
-        }
-        _ => {
-            pass.memory.connector.touched_at = Some(pass.now);
-            pass.note_progress();
-            pass.change(Area::Connector, ConnectAction::Configure(config));
-        }
-    }
+}
+
+/// Says whether all is there that must come first. The publication must be older than the slot. The
+/// topics must be older than the connector, or a broker might make them by itself.
+fn has_prerequisites(view: View, source: &SourceObservation) -> bool {
+    view.state.has_captured()
+        && log::is_ready_for_connector(view, source)
+        && topics::are_ready_for_connector(view)
 }
 
 /// Takes a reset one step further. Kafka Connect has just answered, so a new slot will have a
@@ -114,29 +105,58 @@ fn drive_reset(pass: &mut Pass, source: &SourceObservation, reset: Reset, config
     let has_connector = pass.observed.connector.fresh().is_some_and(Option::is_some);
     if has_connector || !pass.memory.connector.is_removed {
         pass.memory.connector.is_removed = false;
-        pass.change(Area::Connector, ConnectAction::Remove(Some(config)));
+        pass.act_and_observe(Area::Connector, ConnectAction::Remove(Some(config)));
         return;
     }
+
     match reset {
         Reset::Offsets => reset::finish(pass),
         Reset::OffsetsAndSlot => log::start_from_the_end(pass, source),
     }
 }
 
+/// Creates the connector or corrects its configuration. If neither is needed, keeps it running.
+fn keep_configured(
+    pass: &mut Pass,
+    source: &SourceObservation,
+    existing: Option<&ConnectorState>,
+    wanted: Config,
+) {
+    remember_wanted(pass, &wanted);
+
+    let is_suspended = pass.pipeline.is_suspended();
+    match existing {
+        Some(existing) if existing.config == wanted || is_suspended => {
+            log::watch_reader(pass, source);
+            keep_running(pass, source, &existing.activity, wanted);
+        }
+        None if is_suspended => {
+            let message = "The connector is missing. Unset suspend to have it restored.";
+            let fault = Fault::new(Reason::ConnectorStopped, message);
+            pass.note_finding(Area::Connector, fault);
+        }
+        _ => {
+            pass.memory.connector.touched_at = Some(pass.now);
+            pass.note_progress();
+            pass.act_and_observe(Area::Connector, ConnectAction::Configure(wanted));
+        }
+    }
+}
+
+/// Remembers the wanted configuration, and since when it has been wanted. A marker that is sent
+/// after that time can prove that the connector runs with this configuration.
 fn remember_wanted(pass: &mut Pass, config: &Config) {
     let digest = connector::digest_of(config).to_owned();
-    let same = pass
-        .memory
-        .connector
-        .wanted
-        .as_ref()
-        .filter(|wanted| wanted.digest == digest);
-    let since = same.map_or(pass.now, |wanted| wanted.since);
+    let since = match &pass.memory.connector.wanted {
+        Some(earlier) if earlier.digest == digest => earlier.since,
+        _ => pass.now,
+    };
     let revisions = pass
         .state
         .captured()
         .map(|revision| revision.id.clone())
         .collect();
+
     pass.memory.connector.wanted = Some(WantedConfig {
         digest,
         revisions,
@@ -144,99 +164,26 @@ fn remember_wanted(pass: &mut Pass, config: &Config) {
     });
 }
 
-fn keep_running(pass: &mut Pass, activity: &Activity, source: &SourceObservation, config: Config) {
+/// Restarts or resumes a connector that does not pass on changes.
+fn keep_running(pass: &mut Pass, source: &SourceObservation, activity: &Activity, config: Config) {
     match activity {
         Activity::Running => {
             if pass.state.capture.must_restart || log::is_reader_stuck(pass.view(), source) {
-                restart(pass);
+                restarts::restart(pass);
             }
         }
         Activity::Halted if pass.pipeline.is_suspended() => {
             let message = "The connector is paused. Unset suspend to have it resumed.";
-            pass.find(
-                Area::Connector,
-                Fault::new(Reason::ConnectorStopped, message),
-            );
+            let fault = Fault::new(Reason::ConnectorStopped, message);
+            pass.note_finding(Area::Connector, fault);
         }
         Activity::Halted => {
             let message =
                 "The connector was paused or stopped. To pause a pipeline, set consumers: 0.";
-            pass.tell(Event::normal("ConnectorResumed", message));
+            pass.raise_event(Event::normal("ConnectorResumed", message));
             pass.act(Area::Connector, ConnectAction::Resume(config));
         }
-        Activity::Failed { trace } => handle_failure(pass, trace),
-        Activity::Refused(fault) => pass.find(Area::Connector, fault.clone()),
-    }
-}
-
-fn handle_failure(pass: &mut Pass, trace: &str) {
-    let failure = dialect_of(pass.pipeline.spec.source.kind()).failure(trace);
-    let advice = match failure {
-        Failure::OutOfMemory => "Give Kafka Connect's workers a larger heap.",
-        _ => "Kafka Connect's log has the cause.",
-    };
-    let exceptions = connector::exceptions(trace);
-    let message = format!(
-        "Connector {} failed ({exceptions}), and is being restarted. {advice}",
-        pass.names.connector()
-    );
-    pass.find(
-        Area::Connector,
-        Fault::new(Reason::ConnectorFailed, message),
-    );
-    if pass.pipeline.is_suspended() {
-        return;
-    }
-    if failure == Failure::UnfitValue && !pass.state.capture.keys_only {
-        pass.state.capture.keys_only = true;
-        let message = "A value could not pass through Kafka, so events now carry keys only, and no update is skipped.";
-        pass.tell(Event::normal("EventsSlimmed", message));
-        // The configuration can stay the same, and then only a restart shows whether the value is a key.
-        restart(pass);
-        return pass.observe_again();
-    }
-    // Just after a change, the failure that Connect reports may be the former task's.
-    if !pass.view().has_connector_rested(RESTART_FAILED_AFTER) {
-        return;
-    }
-    let cause = match failure {
-        Failure::PositionLost => wording::of(pass.pipeline.spec.source.kind()).position_lost,
-        Failure::SchemaLost => &lost_definition(pass.view(), trace),
-        // The value is in the log for good, so the only way on is past it.
-        Failure::UnfitValue => "a change could not pass through the connector",
-        Failure::OutOfMemory | Failure::Other => return restart(pass),
-    };
-    gaps::open(pass, cause);
-    reset::begin(pass, Reset::OffsetsAndSlot);
-}
-
-/// The gap's cause. A trace can quote rows, so only the name of one of our tables is taken from it.
-fn lost_definition(view: View, trace: &str) -> String {
-    let mut tables = view
-        .state
-        .captured()
-        .flat_map(|revision| &revision.plan.tables);
-    let named = tables.find(|table| trace.contains(&format!("table {} ", table.name)));
-    let table = named.map_or("a table".into(), |table| table.name.to_string());
-    format!(
-        "the connector could not read a migration, or lost track of the definition of {table}. If this repeats, Kafka \
-         Connect's log has the statement that Debezium cannot parse"
-    )
-}
-
-fn restart(pass: &mut Pass) {
-    pass.memory.connector.touched_at = Some(pass.now);
-    pass.act(Area::Connector, ConnectAction::Restart);
-}
-
-pub fn take_replies(pass: &mut Pass) {
-    let restarts = |action: &Action| {
-        matches!(
-            action,
-            Action::Connect(ConnectAction::Restart | ConnectAction::Configure(_))
-        )
-    };
-    if pass.done().any(restarts) {
-        pass.state.capture.must_restart = false;
+        Activity::Failed { trace } => restarts::handle_failure(pass, trace),
+        Activity::Refused(fault) => pass.note_finding(Area::Connector, fault.clone()),
     }
 }

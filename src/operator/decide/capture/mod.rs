@@ -4,6 +4,7 @@
 pub(super) mod connector;
 pub mod placeholders;
 pub(super) mod reset;
+pub(super) mod restarts;
 pub mod stream;
 pub mod topics;
 pub mod tracker;

@@ -1,4 +1,5 @@
-//! Starting the stream anew: the connector goes with its offsets, and perhaps the slot is replaced.
+//! Begins and ends a *reset*, which starts the stream anew. The connector is removed with its
+//! offsets, and the slot may be replaced too. `connector` takes the steps in between.
 
 use crate::{
     operator::{
@@ -8,22 +9,38 @@ use crate::{
     protocol::state::Reset,
 };
 
+/// Begins a reset. If one is under way already, the more thorough of the two starts from its
+/// beginning.
 pub fn begin(pass: &mut Pass, reset: Reset) {
     pass.state.capture.reset = pass.state.capture.reset.max(Some(reset));
-    pass.memory.connector.is_removed = false;
-    pass.memory.connector.wanted = None;
-    pass.memory.connector.has_confirmed = false;
-    pass.memory.connector.fails_fast_after = None;
+
+    let connector = &mut pass.memory.connector;
+    connector.is_removed = false;
+    connector.wanted = None;
+    connector.has_confirmed = false;
+    connector.fails_fast_after = None;
+
     break_stream(pass);
     pass.observe_again();
 }
 
-/// Markers that were sent before now say nothing of the stream that follows.
+/// Ends the reset. Only a sweep that begins after this can close the reset's gap.
+pub fn finish(pass: &mut Pass) {
+    pass.state.capture.reset = None;
+    pass.state.capture.history = None;
+    pass.memory.connector.reader = None;
+    gaps::reopen(pass, "the connector was reset");
+    pass.observe_again();
+}
+
+/// Forgets the markers that have been sent so far, since they say nothing of the stream that
+/// follows.
 pub fn break_stream(pass: &mut Pass) {
     let stream = &mut pass.memory.stream;
     stream.generation += 1;
     stream.losses = 0;
     stream.unconfirmed_since = None;
+
     for follower in pass.memory.followers.values_mut() {
         follower.checkpoints.clear();
         follower.changes_end.clear();
@@ -31,23 +48,15 @@ pub fn break_stream(pass: &mut Pass) {
     }
 }
 
+/// Notes that the connector has been removed, and ends the reset once its new slot is made.
 pub fn take_replies(pass: &mut Pass) {
-    for action in pass.done() {
+    for action in pass.done_actions() {
         match action {
             Action::Connect(ConnectAction::Remove(_)) => pass.memory.connector.is_removed = true,
             Action::Slot(SlotAction::Create { .. }) if pass.state.capture.reset.is_some() => {
-                finish(pass)
+                finish(pass);
             }
             _ => {}
         }
     }
-}
-
-/// Ends the reset. Only a sweep that begins after this can close its gap.
-pub fn finish(pass: &mut Pass) {
-    pass.state.capture.reset = None;
-    pass.state.capture.history = None;
-    pass.memory.connector.reader = None;
-    gaps::reopen(pass, "the connector was reset");
-    pass.observe_again();
 }

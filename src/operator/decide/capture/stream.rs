@@ -1,7 +1,13 @@
-//! How far each revision has come through the stream.
+//! Lets revisions join the stream, and follows how far each revision has come through it.
 //!
-//! A revision is current as of a marker when the marker has arrived, then the changes topic's end offsets are
-//! committed, and then the work topic's, which holds the fan-out of those changes.
+//! A revision is current as of a marker once three things have happened, in this order:
+//!
+//! 1. The marker has arrived, so every earlier change is on the changes topic.
+//! 2. The revision's indexers have committed the offsets at which the changes topic then ended.
+//! 3. They have committed the offsets at which the work topic ended after step 2. The work topic
+//!    holds the fan-out of those changes.
+//!
+//! A *checkpoint* holds the offsets of a marker that is on its way through these steps.
 
 use jiff::Timestamp;
 
@@ -20,53 +26,57 @@ use crate::{
     },
 };
 
+/// Beyond this many checkpoints of one revision, each new checkpoint replaces the latest one.
 const MAX_CHECKPOINTS: usize = 256;
 
+/// Returns the orders for the markers' task. Markers are sent only while they can come through.
 pub fn marker_orders(view: View) -> MarkerOrders {
     let has_connector = view.observed.connector.last().is_some_and(Option::is_some);
-    let is_flowing =
-        view.state.joined().next().is_some() || (has_connector && view.state.has_captured());
-    let is_on = is_flowing && view.state.capture.reset.is_none() && !view.pipeline.is_deleting();
+    let has_joined_revision = view.state.joined().next().is_some();
+    let is_flowing = has_joined_revision || (has_connector && view.state.has_captured());
+
     MarkerOrders {
-        is_on,
+        is_on: is_flowing && view.state.capture.reset.is_none() && !view.pipeline.is_deleting(),
         generation: view.memory.stream.generation,
     }
 }
 
+/// Notes that a revision has joined, once its consumer group has been moved to the topic's end.
 pub fn take_replies(pass: &mut Pass) {
-    for action in pass.done() {
+    for action in pass.done_actions() {
         if let Action::Kafka(KafkaAction::SkipToEnd { revision, .. }) = action
-            && let Some(position) = pass.position(revision)
+            && let Some(position) = pass.position_of(revision)
         {
             life::joined(pass, position);
         }
     }
 }
 
+/// Notes how far each revision that follows the stream has come, and lets the other revisions join.
 pub fn decide(pass: &mut Pass) {
-    take_markers(pass);
+    take_marker_report(pass);
+
     let state = &pass.state;
     pass.memory
         .followers
         .retain(|id, _| state.revision(id).is_some_and(Revision::is_following));
-    for position in pass.positions(Revision::is_following) {
+
+    for position in pass.positions_where(Revision::is_following) {
         follow(pass, position);
     }
-    for position in pass.positions(Revision::is_joining) {
-        join(pass, position);
+    for position in pass.positions_where(Revision::is_joining) {
+        try_to_join(pass, position);
     }
 }
 
-fn last_arrival(view: View) -> Option<Timestamp> {
-    Some(view.markers()?.last_arrival.as_ref()?.sent_at)
-}
-
-fn take_markers(pass: &mut Pass) {
+/// Notes the last marker that has arrived, and opens a gap if a marker was lost.
+fn take_marker_report(pass: &mut Pass) {
     let arrival = last_arrival(pass.view());
     if arrival > pass.memory.stream.last_arrival {
         pass.memory.stream.last_arrival = arrival;
         pass.memory.stream.unconfirmed_since.get_or_insert(pass.now);
     }
+
     let losses = pass.view().markers().map_or(0, |markers| markers.losses);
     if losses > pass.memory.stream.losses {
         pass.memory.stream.losses = losses;
@@ -74,43 +84,70 @@ fn take_markers(pass: &mut Pass) {
     }
 }
 
+/// Returns the time at which the last marker to arrive was sent.
+fn last_arrival(view: View) -> Option<Timestamp> {
+    let arrival = view.markers()?.last_arrival.as_ref()?;
+    Some(arrival.sent_at)
+}
+
+/// Learns from a revision's offsets how current the revision is, and whether it has lost messages.
 fn follow(pass: &mut Pass, position: usize) {
     let id = pass.state.revisions[position].id.clone();
-    let Some(offsets) = pass
-        .observed
-        .offsets
-        .fresh()
-        .and_then(|offsets| offsets.get(&id))
-    else {
+    let Some(offsets) = pass.observed.offsets.fresh().and_then(|all| all.get(&id)) else {
         return;
     };
     let arrival = last_arrival(pass.view());
     let follower = pass.memory.followers.entry(id.clone()).or_default();
-    let went_back =
-        |earlier: &[i64], now: &[i64]| earlier.iter().zip(now).any(|(earlier, now)| now < earlier);
-    if went_back(&follower.changes_end, &offsets.changes.end) {
-        return topics::replaced(pass, pass.names.changes_topic());
+
+    if has_gone_back(&follower.changes_end, &offsets.changes.end) {
+        topics::note_replaced(pass, pass.names.changes_topic());
+        return;
     }
-    if went_back(&follower.work_end, &offsets.work.end) {
-        return topics::replaced(pass, pass.names.work_topic(&id));
+    if has_gone_back(&follower.work_end, &offsets.work.end) {
+        topics::note_replaced(pass, pass.names.work_topic(&id));
+        return;
     }
+
     advance(follower, arrival, offsets);
     let revision = &mut pass.state.revisions[position];
     revision.current_as_of = revision.current_as_of.max(follower.current_as_of);
+
+    check_retention(pass, position, offsets);
+}
+
+/// Says whether a partition ends earlier than it did, which shows that its topic was made anew.
+fn has_gone_back(earlier_ends: &[i64], ends: &[i64]) -> bool {
+    earlier_ends
+        .iter()
+        .zip(ends)
+        .any(|(earlier, now)| now < earlier)
+}
+
+/// Opens a gap if Kafka has removed messages that the revision's indexers had yet to read.
+fn check_retention(pass: &mut Pass, position: usize, offsets: &GroupOffsets) {
     let overtaken = [offsets.changes.overtaken(), offsets.work.overtaken()];
-    let has_lost = overtaken.iter().any(|partitions| !partitions.is_empty());
-    if has_lost && gaps::is_new_sign(revision, &Subject::Retention, digest(&overtaken, 12)) {
+    if overtaken.iter().all(Vec::is_empty) {
+        return;
+    }
+
+    let revision = &mut pass.state.revisions[position];
+    let is_new = gaps::store_sign(revision, &Subject::Retention, digest(&overtaken, 12));
+    if is_new {
         gaps::open(pass, &Subject::Retention.change());
     }
 }
 
-/// `arrival` must have been known before `offsets` were read.
+/// Takes a revision's checkpoints through the three steps at the top of this file. `arrival` must
+/// have been known before `offsets` were read.
 fn advance(follower: &mut Follower, arrival: Option<Timestamp>, offsets: &GroupOffsets) {
     let GroupOffsets { changes, work } = offsets;
     follower.changes_end.clone_from(&changes.end);
     follower.work_end.clone_from(&work.end);
     let checkpoints = &mut follower.checkpoints;
-    if let Some(sent_at) = arrival.filter(|sent_at| Some(*sent_at) > follower.last_marker) {
+
+    if let Some(sent_at) = arrival
+        && arrival > follower.last_marker
+    {
         follower.last_marker = arrival;
         checkpoints.truncate(MAX_CHECKPOINTS);
         checkpoints.push_back(Checkpoint {
@@ -119,83 +156,87 @@ fn advance(follower: &mut Follower, arrival: Option<Timestamp>, offsets: &GroupO
             work: None,
         });
     }
-    for checkpoint in checkpoints
-        .iter_mut()
-        .filter(|checkpoint| changes.has_passed(&checkpoint.changes))
-    {
-        checkpoint.work.get_or_insert_with(|| work.end.clone());
+
+    for checkpoint in checkpoints.iter_mut() {
+        if checkpoint.work.is_none() && changes.has_passed(&checkpoint.changes) {
+            checkpoint.work = Some(work.end.clone());
+        }
     }
-    let is_through = |checkpoint: &Checkpoint| {
-        checkpoint
-            .work
-            .as_ref()
-            .is_some_and(|ends| work.has_passed(ends))
-    };
-    if let Some(last) = checkpoints.iter().rposition(is_through) {
+
+    let last_through = checkpoints.iter().rposition(|checkpoint| {
+        let work_ends = checkpoint.work.as_ref();
+        work_ends.is_some_and(|ends| work.has_passed(ends))
+    });
+    if let Some(last) = last_through {
         follower.current_as_of = Some(checkpoints[last].sent_at);
         checkpoints.drain(..=last);
     }
 }
 
-fn join(pass: &mut Pass, position: usize) {
-    let (view, revision) = (pass.view(), &pass.state.revisions[position]);
+/// Has a revision join the stream, once every change of its tables is sure to reach its indexers.
+fn try_to_join(pass: &mut Pass, position: usize) {
+    let view = pass.view();
+    let revision = &pass.state.revisions[position];
+
     let Some(partitions) = topics::partitions(view, &pass.names.changes_topic()) else {
         return;
     };
-    let has_work_topic = topics::partitions(view, &pass.names.work_topic(&revision.id)).is_some();
-    if !has_work_topic || !is_published(view, revision) || !is_covered(view, revision) {
+    let has_work_topic = topics::is_ready(view, &pass.names.work_topic(&revision.id));
+    if !has_work_topic || !is_source_ready_for(view, revision) || !is_covered(view, revision) {
         return;
     }
+
     if revision.rejoin() == Some(Rejoin::FromItsOffsets) {
-        return life::joined(pass, position);
-    }
-    let has_no_indexers = view.observed.deployments.fresh().is_some_and(|found| {
-        found
-            .get(&revision.id)
-            .is_none_or(|indexers| indexers.conflict.is_some())
-    });
-    if has_no_indexers {
-        let revision = revision.id.clone();
-        pass.act(
-            Area::Offsets,
-            KafkaAction::SkipToEnd {
-                revision,
-                partitions,
-            },
-        );
+        life::joined(pass, position);
+    } else if is_without_indexers(view, revision) {
+        let skip = KafkaAction::SkipToEnd {
+            revision: revision.id.clone(),
+            partitions,
+        };
+        pass.act(Area::Offsets, skip);
     }
 }
 
-fn is_published(view: View, revision: &Revision) -> bool {
+/// Says whether the database fits the revision's plan, logs all its tables, and has the `changedAt`
+/// table if the plan needs that table.
+fn is_source_ready_for(view: View, revision: &Revision) -> bool {
     let Some(source) = view.observed.source.fresh() else {
         return false;
     };
+    let plan = &revision.plan;
 
-    source
+    let fits = source
         .fits
         .get(&revision.id)
-        .is_some_and(|fit| fit.problem.is_none())
-        && revision
-            .plan
-            .tables
-            .iter()
-            .all(|table| log::is_logged(source, &table.name))
-        && (source.has_changed_at_table || revision.plan.changed_at.is_empty())
+        .is_some_and(|fit| fit.problem.is_none());
+    let logs_all_tables = plan
+        .tables
+        .iter()
+        .all(|table| log::is_logged(source, &table.name));
+    let lacks_changed_at_table = !plan.changed_at.is_empty() && !source.has_changed_at_table;
+    fits && logs_all_tables && !lacks_changed_at_table
 }
 
-/// Whether a marker has come through a connector that passes on the revision's tables.
+/// Says whether a marker has come through a connector that passes on the revision's tables.
 fn is_covered(view: View, revision: &Revision) -> bool {
-    // Until then, the connector could lose its position and start from the present without a word.
-    let is_on_probation = view
-        .state
-        .capture
-        .history
-        .as_ref()
-        .is_some_and(|history| !history.has_position);
-    !is_on_probation
-        && view
-            .proved_config()
-            .is_some_and(|wanted| wanted.revisions.contains(&revision.id))
+    // Until its history has a position, a connector could lose its place and start from the present
+    // without a word.
+    if let Some(history) = &view.state.capture.history
+        && !history.has_position
+    {
+        return false;
+    }
+    view.proved_config()
+        .is_some_and(|config| config.revisions.contains(&revision.id))
+}
+
+/// Says whether the revision was just seen to have no Deployment of ours.
+fn is_without_indexers(view: View, revision: &Revision) -> bool {
+    let Some(deployments) = view.observed.deployments.fresh() else {
+        return false;
+    };
+    let indexers = deployments.get(&revision.id);
+    indexers.is_none_or(|indexers| indexers.conflict.is_some())
 }
 
 #[cfg(test)]

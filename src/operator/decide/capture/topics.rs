@@ -1,4 +1,4 @@
-//! The topics.
+//! Says which Kafka topics a pipeline needs, has them made, and notices when one is lost.
 
 use super::reset;
 use crate::{
@@ -11,83 +11,56 @@ use crate::{
     stream::{MESSAGE_SIZE, TopicSpec},
 };
 
+const MARKER_RETENTION_MS: u64 = 3_600_000;
+const MAX_WORK_MESSAGE_BYTES: u64 = 1_000_000;
+
+/// Returns the topics that the pipeline needs now.
 pub fn wanted(view: View) -> Vec<TopicSpec> {
     if !view.state.has_captured() {
         return Vec::new();
     }
-    let (names, kafka) = (view.names, &view.spec().kafka);
-    // Rows of different tables share keys, so compaction would lose events.
-    let topic = |name, partitions, key, value: u64| TopicSpec {
-        name,
-        partitions,
-        replicas: kafka.replication_factor,
-        settings: vec![
-            ("cleanup.policy", "delete".into()),
-            (key, value.to_string()),
-        ],
-    };
-    let mut topics = vec![
-        topic(names.markers_topic(), 1, "retention.ms", 3_600_000),
-        topic(
-            names.changes_topic(),
-            kafka.partitions(),
-            MESSAGE_SIZE,
-            view.max_message_bytes(),
-        ),
-    ];
+
+    let mut topics = vec![markers_topic(view)];
+    let changes = view.names.changes_topic();
+    topics.push(indexers_topic(view, changes, view.max_message_bytes()));
     for revision in view.state.captured() {
-        topics.push(topic(
-            names.work_topic(&revision.id),
-            kafka.partitions(),
-            MESSAGE_SIZE,
-            1_000_000,
-        ));
+        let work = view.names.work_topic(&revision.id);
+        topics.push(indexers_topic(view, work, MAX_WORK_MESSAGE_BYTES));
     }
-    if let Some(name) = history(view) {
-        let forever = [
-            ("cleanup.policy", "delete"),
-            ("retention.ms", "-1"),
-            ("retention.bytes", "-1"),
-        ];
-        let settings = forever.map(|(key, value)| (key, value.into())).into();
-        topics.push(TopicSpec {
-            name,
-            partitions: 1,
-            replicas: kafka.replication_factor,
-            settings,
-        });
+
+    if let Some(name) = history_topic_name(view) {
+        topics.push(history_topic(view, name.to_owned()));
     }
     if view.spec().connect.is_managed() {
-        let settings = vec![("cleanup.policy", "compact".into())];
-        let compacted = |name| TopicSpec {
-            name,
-            partitions: 1,
-            replicas: kafka.replication_factor,
-            settings: settings.clone(),
-        };
-        topics.extend(names.worker_topics().map(compacted));
+        for name in view.names.worker_topics() {
+            topics.push(worker_topic(view, name));
+        }
     }
     topics
 }
 
-fn history(view: View) -> Option<String> {
-    view.state.capture.history.as_ref()?.topic.clone()
+/// Returns a topic's number of partitions, if the topic was just seen with its settings.
+pub fn partitions(view: View, name: &str) -> Option<i32> {
+    let topics = view.observed.topics.fresh()?;
+    match topics.get(name)? {
+        Some(topic) if topic.has_settings => Some(topic.partitions),
+        _ => None,
+    }
 }
 
-/// Of a topic that was just seen with its settings.
-pub fn partitions(view: View, topic: &str) -> Option<i32> {
-    let found = view.observed.topics.fresh()?.get(topic)?.as_ref()?;
-    found.has_settings.then_some(found.partitions)
+/// Says whether the topic was just seen with its settings.
+pub fn is_ready(view: View, name: &str) -> bool {
+    partitions(view, name).is_some()
 }
 
-/// Whether the connector's are.
-pub fn are_ready(view: View) -> bool {
-    let mut topics = [view.names.markers_topic(), view.names.changes_topic()]
-        .into_iter()
-        .chain(history(view));
-    topics.all(|topic| partitions(view, &topic).is_some())
+/// Says whether all the topics are there that the connector writes to.
+pub fn are_ready_for_connector(view: View) -> bool {
+    is_ready(view, &view.names.markers_topic())
+        && is_ready(view, &view.names.changes_topic())
+        && history_topic_name(view).is_none_or(|name| is_ready(view, name))
 }
 
+/// Lowers the default size of a message if the brokers have refused it.
 pub fn take_replies(pass: &mut Pass) {
     for reply in pass.replies() {
         let ActionReply::MessageLimit(bytes) = *reply else {
@@ -98,54 +71,116 @@ pub fn take_replies(pass: &mut Pass) {
             "Kafka allows messages of {}, so kafka.maxMessageSize defaults to that.",
             ByteSize(bytes)
         );
-        pass.tell(Event::normal("MessageSizeLowered", message));
+        pass.raise_event(Event::normal("MessageSizeLowered", message));
     }
 }
 
+/// Asks for each topic that is missing, has lost its settings, or has too few partitions.
 pub fn decide(pass: &mut Pass) {
-    let Some(seen) = pass.observed.topics.fresh() else {
+    let Some(observed_topics) = pass.observed.topics.fresh() else {
         return;
     };
     pass.state.capture.has_kafka_answered = true;
+
     for topic in wanted(pass.view()) {
-        if !seen.contains_key(&topic.name) {
+        // A topic that has become wanted during this pass has not been looked for yet.
+        if !observed_topics.contains_key(&topic.name) {
             continue;
         }
+        track_absence(pass, &topic.name);
+
         let partitions = partitions(pass.view(), &topic.name);
-        track(pass, &topic.name, partitions.is_none());
         if partitions.is_none_or(|partitions| partitions < topic.partitions) {
-            pass.change(Area::Topics, KafkaAction::EnsureTopic(topic));
+            pass.act_and_observe(Area::Topics, KafkaAction::EnsureTopic(topic));
         }
     }
 }
 
-fn track(pass: &mut Pass, topic: &str, is_missing: bool) {
+/// Opens a gap for a topic that was deleted and made anew between two observations.
+pub fn note_replaced(pass: &mut Pass, name: String) {
+    gaps::open(pass, &Subject::MissingTopic(name).change());
+    restart_clients(pass);
+}
+
+fn markers_topic(view: View) -> TopicSpec {
+    TopicSpec {
+        name: view.names.markers_topic(),
+        partitions: 1,
+        replicas: view.spec().kafka.replication_factor,
+        settings: vec![
+            ("cleanup.policy", "delete".into()),
+            ("retention.ms", MARKER_RETENTION_MS.to_string()),
+        ],
+    }
+}
+
+/// Describes a topic that indexers read: the changes topic, or a work topic.
+fn indexers_topic(view: View, name: String, max_message_bytes: u64) -> TopicSpec {
+    let kafka = &view.spec().kafka;
+    TopicSpec {
+        name,
+        partitions: kafka.partitions(),
+        replicas: kafka.replication_factor,
+        settings: vec![
+            // Rows of different tables share keys, so compaction would lose events.
+            ("cleanup.policy", "delete".into()),
+            (MESSAGE_SIZE, max_message_bytes.to_string()),
+        ],
+    }
+}
+
+/// Describes the topic of the connector's schema history, which keeps its messages for ever.
+fn history_topic(view: View, name: String) -> TopicSpec {
+    TopicSpec {
+        name,
+        partitions: 1,
+        replicas: view.spec().kafka.replication_factor,
+        settings: vec![
+            ("cleanup.policy", "delete".into()),
+            ("retention.ms", "-1".into()),
+            ("retention.bytes", "-1".into()),
+        ],
+    }
+}
+
+/// Describes one of the topics of the operator's own Connect worker.
+fn worker_topic(view: View, name: String) -> TopicSpec {
+    TopicSpec {
+        name,
+        partitions: 1,
+        replicas: view.spec().kafka.replication_factor,
+        settings: vec![("cleanup.policy", "compact".into())],
+    }
+}
+
+fn history_topic_name(view: View<'_>) -> Option<&str> {
+    view.state.capture.history.as_ref()?.topic.as_deref()
+}
+
+/// Opens a gap when a topic that indexers read goes missing, and again when the topic is back.
+fn track_absence(pass: &mut Pass, name: &str) {
     let names = pass.names;
-    if topic == names.markers_topic() {
+    let is_missing = !is_ready(pass.view(), name);
+
+    // The markers topic holds no changes, so only the markers on their way are lost with it.
+    if name == names.markers_topic() {
         if is_missing {
             reset::break_stream(pass);
         }
         return;
     }
-    let is_shared = topic == names.changes_topic();
-    let readers = pass.positions(|revision| is_shared || topic == names.work_topic(&revision.id));
-    if gaps::track_absence(
-        pass,
-        &readers,
-        &Subject::MissingTopic(topic.into()),
-        is_missing,
-    ) {
+
+    let is_changes_topic = name == names.changes_topic();
+    let readers =
+        pass.positions_where(|revision| is_changes_topic || name == names.work_topic(&revision.id));
+    let subject = Subject::MissingTopic(name.into());
+    let is_newly_missing = gaps::track_absence(pass, &readers, &subject, is_missing);
+    if is_newly_missing {
         restart_clients(pass);
     }
 }
 
-/// For a topic that was made anew between two observations.
-pub fn replaced(pass: &mut Pass, topic: String) {
-    gaps::open(pass, &Subject::MissingTopic(topic).change());
-    restart_clients(pass);
-}
-
-/// They would go on from positions in a topic that is gone.
+/// Restarts Kafka's clients, which would otherwise go on from positions in a topic that is gone.
 fn restart_clients(pass: &mut Pass) {
     pass.state.capture.topic_epoch += 1;
     reset::break_stream(pass);

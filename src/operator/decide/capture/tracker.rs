@@ -1,4 +1,7 @@
-//! Which markers have been sent, and which have arrived.
+//! Keeps track of which markers have been sent, and which have arrived.
+//!
+//! Markers arrive in the order in which they were sent. If the third marker arrives and the second
+//! has not, the second was lost, and changes may have been lost with it.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -9,13 +12,15 @@ use crate::{
     stream::Marker,
 };
 
+/// With this many markers on their way, the oldest is forgotten.
 const MAX_OUTSTANDING: usize = 256;
-/// While one is on its way, the next waits this long.
+/// While a marker is on its way, the next marker waits this long.
 const SPACING: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Tracker {
     pub report: MarkerReport,
+    /// When each marker that has not arrived was sent, oldest first. The time identifies a marker.
     outstanding: VecDeque<Timestamp>,
 }
 
@@ -30,29 +35,34 @@ impl Tracker {
         }
     }
 
-    /// For a new reader, which starts behind the markers that are on their way.
+    /// Forgets the markers that are on their way. A new reader of the markers topic starts behind
+    /// those markers, and would never see them.
     pub fn forget_outstanding(&mut self) {
         self.outstanding.clear();
         self.report.silent_since = None;
         self.report.last_arrival = None;
     }
 
+    /// Says whether the last marker has arrived, or has been on its way for long enough.
     pub fn may_send(&self, now: Timestamp) -> bool {
         self.outstanding
             .back()
-            .is_none_or(|last| *last + SPACING <= now)
+            .is_none_or(|last_sent_at| *last_sent_at + SPACING <= now)
     }
 
-    pub fn sent(&mut self, at: Timestamp, ticket: MarkerTicket) {
+    /// Notes that a marker has been sent, in the transaction of this ticket.
+    pub fn sent(&mut self, sent_at: Timestamp, ticket: MarkerTicket) {
         if self.outstanding.len() >= MAX_OUTSTANDING {
             self.outstanding.pop_front();
         }
-        self.outstanding.push_back(at);
-        self.report.silent_since.get_or_insert(at);
+        self.outstanding.push_back(sent_at);
+
+        self.report.silent_since.get_or_insert(sent_at);
         self.report.last_ticket = Some(ticket);
     }
 
-    /// Heartbeats, replays and an earlier operator's markers are ignored.
+    /// Notes that a marker has arrived. Heartbeats, replayed markers and the markers of an earlier
+    /// operator are ignored.
     pub fn receive(&mut self, marker: Marker) {
         let Ok(sent_at) = marker.content.parse::<Timestamp>() else {
             return;
@@ -60,10 +70,13 @@ impl Tracker {
         let Some(position) = self.outstanding.iter().position(|known| *known == sent_at) else {
             return;
         };
-        // Before the first arrival, the connector may not have been there to read them.
-        if position > 0 && self.report.last_arrival.is_some() {
+
+        // Before the first arrival, the connector may not have been there to read earlier markers.
+        let has_overtaken_another = position > 0;
+        if has_overtaken_another && self.report.last_arrival.is_some() {
             self.report.losses += 1;
         }
+
         self.outstanding.drain(..=position);
         self.report.last_arrival = Some(Arrival {
             sent_at,

@@ -1,4 +1,8 @@
-//! Rule 9: an event holds a row's content, so it leaves Kafka once every running revision has indexed it.
+//! Removes messages from Kafka once every running revision has indexed them. An event holds a row's
+//! content, and rule 9 keeps no content longer than the work needs.
+//!
+//! A message goes only after its offset was seen to be committed at two turns in a row. A commit
+//! that comes late after a rebalance can take a consumer group back a little.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -12,113 +16,111 @@ use crate::{
     stream::Offsets,
 };
 
-const EVERY: Duration = Duration::from_secs(30);
+/// The time between two turns of trimming.
+const TRIM_EVERY: Duration = Duration::from_secs(30);
 
+/// Remembers whether the last attempt to trim has failed, and why.
 pub fn take_replies(pass: &mut Pass) {
-    let is_a_trim = |action: &Action| matches!(action, Action::Kafka(KafkaAction::Trim { .. }));
-    let last = pass
-        .observed
-        .performed
-        .iter()
-        .rfind(|(command, _)| is_a_trim(&command.action));
-    if let Some((_, reply)) = last {
-        pass.memory.trimming.fault = reply.clone().err();
-    }
-}
-
-pub fn decide(pass: &mut Pass) {
-    if !pass.view().is_older(pass.memory.trimming.noted_at, EVERY) {
-        return;
-    }
-    pass.memory.trimming.noted_at = Some(pass.now);
-    if !pass.state.revisions.is_empty() && pass.state.revisions.iter().all(Revision::is_frozen) {
-        // Should one of them run again, it starts from the topic's end.
-        return pass.act(
-            Area::Trimming,
-            KafkaAction::Trim {
-                topic: pass.names.changes_topic(),
-                before: None,
-            },
-        );
-    }
-    let present = indexed(pass.view());
-    let committed = present
-        .iter()
-        .map(|(topic, offsets)| (topic.clone(), offsets.committed.clone()));
-    let earlier = std::mem::replace(&mut pass.memory.trimming.committed, committed.collect());
-    for (topic, offsets) in present {
-        if let Some(before) = earlier
-            .get(&topic)
-            .and_then(|earlier| new_start(earlier, &offsets))
-        {
-            pass.act(
-                Area::Trimming,
-                KafkaAction::Trim {
-                    topic,
-                    before: Some(before),
-                },
-            );
+    for (command, result) in &pass.observed.performed {
+        if let Action::Kafka(KafkaAction::Trim { .. }) = command.action {
+            pass.memory.trimming.fault = result.as_ref().err().cloned();
         }
     }
 }
 
-/// By topic, with the offsets that its slowest reader has committed. A topic is left out if some reader's are unknown.
-fn indexed(view: View) -> BTreeMap<String, Offsets> {
-    let mut topics = BTreeMap::new();
-    let Some(seen) = view.observed.offsets.fresh() else {
-        return topics;
-    };
-    let mut of_changes = Vec::new();
-    // Any other revision that is joining starts from the topic's end.
-    let has_a_position = |revision: &&Revision| {
-        revision.is_following() || revision.rejoin() == Some(Rejoin::FromItsOffsets)
-    };
-    for revision in view.state.captured().filter(has_a_position) {
-        let Some(offsets) = seen.get(&revision.id) else {
-            return BTreeMap::new();
-        };
-        topics.insert(view.names.work_topic(&revision.id), offsets.work.clone());
-        of_changes.push(offsets.changes.clone());
+/// Trims the changes topic and the work topics, if a turn is due.
+pub fn decide(pass: &mut Pass) {
+    if !pass
+        .view()
+        .is_older(pass.memory.trimming.noted_at, TRIM_EVERY)
+    {
+        return;
     }
-    let slowest = |one: Offsets, other: Offsets| Offsets {
-        committed: least(&one.committed, &other.committed),
-        ..one
-    };
-    topics.extend(
-        of_changes
-            .into_iter()
-            .reduce(slowest)
-            .map(|offsets| (view.names.changes_topic(), offsets)),
-    );
-    topics.retain(|topic, _| topics::partitions(view, topic).is_some());
-    topics
+    pass.memory.trimming.noted_at = Some(pass.now);
+
+    let revisions = &pass.state.revisions;
+    if !revisions.is_empty() && revisions.iter().all(Revision::is_frozen) {
+        // If a frozen revision runs again, it starts from the topic's end.
+        let remove_all = KafkaAction::Trim {
+            topic: pass.names.changes_topic(),
+            before: None,
+        };
+        pass.act(Area::Trimming, remove_all);
+        return;
+    }
+
+    let committed_at_last_turn = std::mem::take(&mut pass.memory.trimming.committed);
+    for (topic, offsets) in slowest_offsets(pass.view()) {
+        if let Some(earlier) = committed_at_last_turn.get(&topic)
+            && let Some(start) = new_start(earlier, &offsets)
+        {
+            let trim = KafkaAction::Trim {
+                topic: topic.clone(),
+                before: Some(start),
+            };
+            pass.act(Area::Trimming, trim);
+        }
+        pass.memory
+            .trimming
+            .committed
+            .insert(topic, offsets.committed);
+    }
 }
 
-fn least(one: &[i64], other: &[i64]) -> Vec<i64> {
+/// Returns, for each topic, the offsets that its slowest reader has committed. Returns no topic at
+/// all if the offsets of some reader are unknown.
+fn slowest_offsets(view: View) -> BTreeMap<String, Offsets> {
+    let mut by_topic = BTreeMap::new();
+    for revision in view.state.captured() {
+        if !has_position(revision) {
+            continue;
+        }
+        let Some(offsets) = view.offsets(revision) else {
+            return BTreeMap::new();
+        };
+
+        by_topic.insert(view.names.work_topic(&revision.id), offsets.work.clone());
+        let slowest = by_topic
+            .entry(view.names.changes_topic())
+            .or_insert_with(|| offsets.changes.clone());
+        slowest.committed = least_by_partition(&slowest.committed, &offsets.changes.committed);
+    }
+
+    by_topic.retain(|topic, _| topics::is_ready(view, topic));
+    by_topic
+}
+
+/// Says whether a revision will go on from its committed offsets. Any other revision that is
+/// joining starts from the topic's end.
+fn has_position(revision: &Revision) -> bool {
+    revision.is_following() || revision.rejoin() == Some(Rejoin::FromItsOffsets)
+}
+
+/// Returns the offsets before which a topic's messages can go, or `None` if no message can.
+/// `earlier` has the offsets that were committed at the last turn.
+fn new_start(earlier: &[i64], offsets: &Offsets) -> Option<Vec<i64>> {
+    // An offset past the end belongs to a former topic of this name.
+    if is_ahead_anywhere(&offsets.committed, &offsets.end) {
+        return None;
+    }
+
+    let settled = least_by_partition(earlier, &offsets.committed);
+    if !is_ahead_anywhere(&settled, &offsets.start) {
+        return None;
+    }
+    Some(settled)
+}
+
+/// Says whether `one` has a higher offset than `other` in some partition.
+fn is_ahead_anywhere(one: &[i64], other: &[i64]) -> bool {
+    one.iter().zip(other).any(|(one, other)| one > other)
+}
+
+fn least_by_partition(one: &[i64], other: &[i64]) -> Vec<i64> {
     one.iter()
         .zip(other)
         .map(|(one, other)| *one.min(other))
         .collect()
-}
-
-/// None if nothing is to go. An offset must have been committed at the turn before too, since a commit that comes late
-/// after a rebalance can take a group back a little.
-fn new_start(earlier: &[i64], offsets: &Offsets) -> Option<Vec<i64>> {
-    // An offset past the end belongs to a former topic of this name.
-    if offsets
-        .committed
-        .iter()
-        .zip(&offsets.end)
-        .any(|(committed, end)| committed > end)
-    {
-        return None;
-    }
-    let settled = least(earlier, &offsets.committed);
-    let moves = settled
-        .iter()
-        .zip(&offsets.start)
-        .any(|(settled, start)| settled > start);
-    moves.then_some(settled)
 }
 
 #[cfg(test)]

@@ -1,8 +1,8 @@
 //! The decisions for MySQL's binlog.
 //!
 //! The server keeps nothing for the pipeline, so the connector's offsets are the only record of
-//! how far it has read. `history` sees to it that their loss is noticed. A restart or a failover
-//! shows in that the server gives no tickets, until the operator opens them again.
+//! how far it has read. `history` makes sure that a loss of those offsets is noticed. After a
+//! restart or a failover the server gives no tickets, until the operator opens them again.
 
 use std::time::Duration;
 
@@ -32,12 +32,14 @@ pub fn note_unfit_settings(pass: &mut Pass) {
     if fault.is_none_or(|fault| fault.reason != Reason::BinlogSettings) {
         return;
     }
-    for position in pass.positions(Revision::is_captured) {
-        gaps::compare(pass, position, &[(Subject::Fitness, false.to_string())]);
+    let unfit = [(Subject::Fitness, false.to_string())];
+    for position in pass.positions_where(Revision::is_captured) {
+        gaps::compare_fingerprints(pass, position, &unfit);
     }
 }
 
-/// Says whether the server lacks markers that were indexed long after its last one.
+/// Says whether the server was restored from a backup. The sign is that the indices are current as
+/// of a time long after the last marker that the server has.
 pub fn is_from_a_backup(view: View, log: &Binlog) -> bool {
     let BinlogTickets::Closed(closure) = &log.tickets else {
         return false;
@@ -48,6 +50,8 @@ pub fn is_from_a_backup(view: View, log: &Binlog) -> bool {
     view.state.indexed_as_of() > Some(last_marker + MOST_LOST_IN_A_CRASH)
 }
 
+/// Opens tickets that are closed, notices a failover by a leap in the tickets, and otherwise notes
+/// the highest ticket.
 pub fn follow_tickets(pass: &mut Pass, source: &SourceObservation, log: &Binlog) {
     match &log.tickets {
         BinlogTickets::Closed(closure) => reopen_tickets(pass, source, closure),
@@ -73,10 +77,13 @@ pub fn watch(pass: &mut Pass) {
     reader::note_confirmed(pass, confirmed);
 }
 
-pub fn awaits_only_a_reader(view: View, log: &Binlog) -> bool {
+/// Says whether the server gives tickets, and the connector has a schema history to use.
+pub fn is_ready_for_connector(view: View, log: &Binlog) -> bool {
     matches!(log.tickets, BinlogTickets::Open(_)) && view.state.capture.history.is_some()
 }
 
+/// Says whether a connector that reports RUNNING has been silent for so long that it needs a
+/// restart.
 pub fn is_reader_stuck(view: View, log: &Binlog) -> bool {
     if log.has_reader {
         // The reader may be another pipeline's, or ours in a large transaction. Each wait is twice
@@ -103,5 +110,5 @@ fn reopen_tickets(pass: &mut Pass, source: &SourceObservation, closure: &Closure
         reset::begin(pass, Reset::Offsets);
     }
     let above = pass.state.highest_ticket;
-    pass.change(Area::Publication, SourceAction::OpenTickets { above });
+    pass.act_and_observe(Area::Publication, SourceAction::OpenTickets { above });
 }

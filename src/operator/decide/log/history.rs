@@ -1,7 +1,10 @@
-//! The connector's schema history, for a database whose log does not carry its tables' definitions.
+//! Keeps the connector's *schema history*, which is its record of the tables' definitions. Only a
+//! database whose log does not carry those definitions needs one.
 //!
-//! A connector with no position starts from the present, and says nothing. So it may do that only until its first
-//! marker is through. From then on it is told to recover, which fails with no position, and fills an empty history.
+//! A connector that has no position starts from the present, and says nothing of what it has
+//! skipped. It is allowed to do that only until its first marker is through. From then on the
+//! connector is told to recover. In that mode it fails if it has no position, and it fills an empty
+//! history from the catalog.
 
 use std::collections::BTreeSet;
 
@@ -11,107 +14,133 @@ use crate::{
         decide::{gaps, pass::Pass},
         model::{Action, Area, KafkaAction},
     },
-    protocol::state::History,
+    protocol::state::{History, State},
 };
 
+/// Notes that the topics of earlier histories have been removed.
 pub fn take_replies(pass: &mut Pass) {
-    for action in pass.done() {
-        if let Action::Kafka(KafkaAction::RemoveHistoriesBut(kept)) = action
-            && let Some(history) = pass
-                .state
-                .capture
-                .history
-                .as_mut()
-                .filter(|history| history.topic == *kept)
+    for action in pass.done_actions() {
+        if let Action::Kafka(KafkaAction::RemoveHistoriesBut(kept_topic)) = action
+            && let Some(history) = &mut pass.state.capture.history
+            && history.topic == *kept_topic
         {
             history.is_tidy = true;
         }
     }
 }
 
+/// Begins a new history if the present one is lost or no longer fits, and otherwise follows the
+/// connector that uses it.
 pub fn decide(pass: &mut Pass) {
     if !pass.state.has_captured() || pass.pipeline.is_suspended() {
         return;
     }
-    let tables: BTreeSet<_> = pass
-        .state
-        .captured()
-        .flat_map(|revision| &revision.plan.tables)
-        .map(|table| &table.name)
-        .collect();
-    let tables = digest(&tables, 12);
-    let is_lost = watch_topic(pass);
-    if is_lost {
+
+    let tables = digest_of_tables(&pass.state);
+    if has_lost_topic(pass) {
         gaps::open(
             pass,
             "the connector's schema history topic was deleted or altered",
         );
+        begin(pass, tables);
+    } else if fits(pass, &tables) {
+        follow_connector(pass);
+    } else {
+        begin(pass, tables);
     }
-    // The user may have been granted a new table only lately, and the connector has then never seen it.
-    let fits = |history: &History| {
-        history.tables == tables && history.topic.is_some() == can_use_a_topic(pass)
-    };
-    if is_lost || !pass.state.capture.history.as_ref().is_some_and(fits) {
-        return begin(pass, tables);
-    }
-    follow_connector(pass);
 }
 
-/// Debezium's clients for that topic do not share the worker's login, and would need one in the configuration.
+/// Returns a digest of the names of the captured tables.
+fn digest_of_tables(state: &State) -> String {
+    let names: BTreeSet<_> = state
+        .captured()
+        .flat_map(|revision| &revision.plan.tables)
+        .map(|table| &table.name)
+        .collect();
+    digest(&names, 12)
+}
+
+/// Says whether there is a history for just these tables, and in the right place.
+///
+/// A history for other tables will not do. The database's user may have been granted a new table
+/// only lately, and the connector has then never seen that table's definition.
+fn fits(pass: &Pass, tables: &str) -> bool {
+    let Some(history) = &pass.state.capture.history else {
+        return false;
+    };
+    history.tables == tables && history.topic.is_some() == can_use_a_topic(pass)
+}
+
+/// Says whether the history can be kept in Kafka. Debezium's clients for that topic do not share
+/// the worker's login, so they would need a login in the connector's configuration.
 fn can_use_a_topic(pass: &Pass) -> bool {
     let kafka = &pass.pipeline.spec.kafka;
     kafka.tls.is_none() && kafka.sasl.is_none()
 }
 
-/// Says whether it has been lost.
-fn watch_topic(pass: &mut Pass) -> bool {
+/// Notes when the history's topic is first seen. Returns true if the topic was seen before, and is
+/// now missing or has lost its settings.
+fn has_lost_topic(pass: &mut Pass) -> bool {
     let Some(history) = &mut pass.state.capture.history else {
         return false;
     };
-    let seen = || pass.observed.topics.fresh()?.get(history.topic.as_ref()?);
-    let Some(is_there) = seen().map(|found| found.as_ref().is_some_and(|found| found.has_settings))
+    let Some(name) = &history.topic else {
+        return false;
+    };
+    let Some(topic) = pass
+        .observed
+        .topics
+        .fresh()
+        .and_then(|topics| topics.get(name))
     else {
         return false;
     };
-    history.is_made |= is_there;
-    history.is_made && !is_there
+
+    if topic.is_some_and(|topic| topic.has_settings) {
+        history.is_made = true;
+        return false;
+    }
+    history.is_made
 }
 
+/// Begins an empty history for the tables with this digest.
 fn begin(pass: &mut Pass, tables: String) {
-    let has_position = pass
-        .state
-        .capture
-        .history
-        .as_ref()
-        .is_some_and(|history| history.has_position);
-    let topic = can_use_a_topic(pass).then(|| {
-        format!(
-            "{}{}",
-            pass.names.history_topic_prefix(),
-            pass.now.as_millisecond()
-        )
-    });
+    let topic = if can_use_a_topic(pass) {
+        let prefix = pass.names.history_topic_prefix();
+        Some(format!("{prefix}{}", pass.now.as_millisecond()))
+    } else {
+        None
+    };
+
+    let earlier = pass.state.capture.history.as_ref();
+    let has_position = earlier.is_some_and(|history| history.has_position);
     pass.state.capture.history = Some(History {
         topic,
         tables,
         has_position,
         ..History::default()
     });
+
     pass.memory.connector.wanted = None;
     pass.observe_again();
 }
 
+/// Takes the next step once a marker has come through under the wanted configuration. The first
+/// step tells the connector to recover, and the second removes the earlier histories.
 fn follow_connector(pass: &mut Pass) {
-    let is_through = pass.view().proved_config().is_some();
-    let Some(history) = pass.state.capture.history.as_mut().filter(|_| is_through) else {
+    if pass.view().proved_config().is_none() {
+        return;
+    }
+    let Some(history) = &mut pass.state.capture.history else {
         return;
     };
+
     if !history.has_position {
         history.has_position = true;
         pass.memory.connector.wanted = None;
         gaps::reopen(pass, "the connector started from the present");
     } else if !history.is_tidy {
-        let kept = history.topic.clone();
-        pass.act(Area::Upkeep, KafkaAction::RemoveHistoriesBut(kept));
+        let kept_topic = history.topic.clone();
+        pass.act(Area::Upkeep, KafkaAction::RemoveHistoriesBut(kept_topic));
     }
 }

@@ -21,12 +21,13 @@ use crate::{
     protocol::lineage::Site,
 };
 
+/// Learns from the replies to the last decision's actions on the slot and the schema history.
 pub fn take_replies(pass: &mut Pass) {
     slot::take_replies(pass);
     history::take_replies(pass);
 }
 
-/// Notes a loss that shows in why the database could not be observed.
+/// Opens a gap if the fault that kept the database from being observed is itself a sign of loss.
 pub fn take_source_fault(pass: &mut Pass) {
     match pass.pipeline.spec.source.kind() {
         DatabaseKind::Postgres => {}
@@ -43,29 +44,29 @@ pub fn is_from_a_backup(view: View, source: &SourceObservation) -> bool {
     }
 }
 
-/// Has the stream go on from a server that has taken the place of those in `left`.
-pub fn fail_over(pass: &mut Pass, source: &SourceObservation, left: Vec<Site>) {
+/// Has the stream go on from a server that has taken the place of the `former_servers`.
+pub fn fail_over(pass: &mut Pass, source: &SourceObservation, former_servers: Vec<Site>) {
     match &source.log {
-        Log::Slot(_) => slot::fail_over(pass, left),
+        Log::Slot(_) => slot::fail_over(pass, former_servers),
         // The closed tickets open the gap and reset the connector, and the former primary keeps no
         // log for us.
         Log::Binlog(_) => {}
     }
 }
 
-/// Returns what a person must clean up on the servers in `left`, if the operator cannot.
+/// Returns what a person must clean up on the `former_servers`, if the operator cannot.
 pub fn advice_on_former_servers(
     view: View,
     source: &SourceObservation,
-    left: &[Site],
+    former_servers: &[Site],
 ) -> Option<String> {
     match &source.log {
-        Log::Slot(_) => slot::advice_on_former_servers(view, source, left),
+        Log::Slot(_) => slot::advice_on_former_servers(view, source, former_servers),
         Log::Binlog(_) => None,
     }
 }
 
-/// Sees to it that the server gives tickets, and notes how high they have come.
+/// Makes sure that the server gives tickets, and notes the highest ticket that it has given.
 pub fn follow_tickets(pass: &mut Pass, source: &SourceObservation) {
     match &source.log {
         Log::Slot(log) => slot::follow_tickets(pass, source, log),
@@ -90,6 +91,7 @@ pub fn keep_tables_logged(pass: &mut Pass, source: &SourceObservation) {
     }
 }
 
+/// Says whether the log passes on the changes of this table.
 pub fn is_logged(source: &SourceObservation, table: &TableName) -> bool {
     match &source.log {
         Log::Slot(log) => slot::is_published(log, table),
@@ -108,7 +110,7 @@ pub fn keep_schema_history(pass: &mut Pass) {
 /// Follows the connector's position in the log, and begins a reset if that position is lost.
 pub fn watch(pass: &mut Pass) {
     // The guard may have dropped a slot even if the database does not answer now.
-    slot::take_guards_report(pass);
+    slot::take_guard_report(pass);
     let Some(source) = pass.observed.source.fresh() else {
         return;
     };
@@ -118,11 +120,12 @@ pub fn watch(pass: &mut Pass) {
     }
 }
 
-/// Says whether all is in place that must be older than the connector's position.
-pub fn awaits_only_a_reader(view: View, source: &SourceObservation) -> bool {
+/// Says whether the log is ready for a connector. A publication, for example, must be older than
+/// the connector's position.
+pub fn is_ready_for_connector(view: View, source: &SourceObservation) -> bool {
     match &source.log {
         Log::Slot(log) => log.publication.is_some(),
-        Log::Binlog(log) => binlog::awaits_only_a_reader(view, log),
+        Log::Binlog(log) => binlog::is_ready_for_connector(view, log),
     }
 }
 
@@ -148,7 +151,7 @@ pub fn start_from_the_end(pass: &mut Pass, source: &SourceObservation) {
 pub fn watch_retries(pass: &mut Pass, source: &SourceObservation) {
     match &source.log {
         Log::Slot(log) => slot::watch_retries(pass, log),
-        // This connector never retries.
+        // MySQL's connector never retries.
         Log::Binlog(_) => {}
     }
 }
@@ -157,7 +160,7 @@ pub fn watch_retries(pass: &mut Pass, source: &SourceObservation) {
 pub fn watch_reader(pass: &mut Pass, source: &SourceObservation) {
     match &source.log {
         Log::Slot(log) => slot::watch_reader(pass, log),
-        // This connector fails by itself if it has no position. See `history`.
+        // MySQL's connector fails by itself if it has no position. See `history`.
         Log::Binlog(_) => {}
     }
 }

@@ -7,7 +7,12 @@ use crate::{
     api::ByteSize,
     document::plan::{Plan, TableName},
     operator::{
-        decide::{capture::reset, gaps, pass::Pass, source::formers},
+        decide::{
+            capture::reset,
+            gaps,
+            pass::Pass,
+            source::formers::{self, Departure},
+        },
         model::{
             ActionReply, Area, ConnectAction, Event, SlotAction, SlotLog, SourceObservation, View,
         },
@@ -24,9 +29,9 @@ pub fn is_from_a_backup(view: View, source: &SourceObservation) -> bool {
 }
 
 /// Has the stream go on from the new server's slot, if it has one. A sweep follows.
-pub fn fail_over(pass: &mut Pass, left: Vec<Site>) {
-    for former in left {
-        formers::add_source(pass, former, true);
+pub fn fail_over(pass: &mut Pass, former_servers: Vec<Site>) {
+    for former in former_servers {
+        formers::add_source(pass, former, Departure::FailedOver);
     }
     gaps::open(pass, tickets::FAILED_OVER);
     // The connector's position may lie beyond the point where the two servers parted.
@@ -37,13 +42,13 @@ pub fn fail_over(pass: &mut Pass, left: Vec<Site>) {
 pub fn advice_on_former_servers(
     view: View,
     source: &SourceObservation,
-    left: &[Site],
+    former_servers: &[Site],
 ) -> Option<String> {
     let has_lost_its_address = |former: &Site| {
         former.lineage.address == source.lineage.address
             && !former.lineage.is_same_boot(&source.lineage)
     };
-    if !left.iter().any(has_lost_its_address) {
+    if !former_servers.iter().any(has_lost_its_address) {
         return None;
     }
     let slot = view.names.database_object();
@@ -52,6 +57,7 @@ pub fn advice_on_former_servers(
     ))
 }
 
+/// Notices a failover by a leap in the tickets, and otherwise notes the highest ticket.
 pub fn follow_tickets(pass: &mut Pass, source: &SourceObservation, log: &SlotLog) {
     if tickets::have_leapt(pass.view(), log.tickets) {
         // Some servers show their new timeline only a while after the failover.
@@ -62,6 +68,7 @@ pub fn follow_tickets(pass: &mut Pass, source: &SourceObservation, log: &SlotLog
     }
 }
 
+/// Notes in a plan which of its tables have a full replica identity.
 pub fn note_identities(plan: &mut Plan, log: &SlotLog) {
     for used in &mut plan.tables {
         if let Some(identity) = log.identities.get(&used.name) {
@@ -76,12 +83,12 @@ pub fn keep_publication(pass: &mut Pass, log: &SlotLog) {
         return;
     }
 
-    let mut wanted = BTreeSet::new();
-    for table in pass
+    let captured_tables = pass
         .state
         .captured()
-        .flat_map(|revision| &revision.plan.tables)
-    {
+        .flat_map(|revision| &revision.plan.tables);
+    let mut wanted = BTreeSet::new();
+    for table in captured_tables {
         // Rule 6: a table whose updates would fail is not published.
         let identity = log.identities.get(&table.name);
         if identity.is_some_and(|identity| identity.is_safe_to_publish) {
@@ -94,7 +101,7 @@ pub fn keep_publication(pass: &mut Pass, log: &SlotLog) {
         None => wanted.is_empty(),
     };
     if !is_right {
-        pass.change(Area::Publication, SlotAction::Publish(wanted));
+        pass.act_and_observe(Area::Publication, SlotAction::Publish(wanted));
     }
 }
 
@@ -104,6 +111,7 @@ pub fn is_published(log: &SlotLog, table: &TableName) -> bool {
         .is_some_and(|publication| publication.tables.contains(table))
 }
 
+/// Returns the action that creates the slot.
 pub fn creation(log: &SlotLog) -> SlotAction {
     SlotAction::Create {
         fails_over: log.has_failover_slots,
@@ -112,12 +120,12 @@ pub fn creation(log: &SlotLog) -> SlotAction {
 
 /// Drops the slot and makes a new one. The reset ends when the new slot is there.
 pub fn replace(pass: &mut Pass, log: &SlotLog) {
-    pass.change(Area::Connector, SlotAction::Drop);
-    pass.change(Area::Connector, creation(log));
+    pass.act_and_observe(Area::Connector, SlotAction::Drop);
+    pass.act_and_observe(Area::Connector, creation(log));
 }
 
 /// Opens a gap and begins a reset if the guard has dropped the slot since the last pass.
-pub fn take_guards_report(pass: &mut Pass) {
+pub fn take_guard_report(pass: &mut Pass) {
     let report = &pass.observed.guard;
     if report.slots_dropped <= pass.memory.stream.slots_dropped {
         return;
@@ -131,7 +139,7 @@ pub fn take_guards_report(pass: &mut Pass) {
         pass.names.database_object(),
         ByteSize::whole_mebibytes(report.dropped_bytes)
     );
-    pass.tell(Event::warning("SlotDropped", message));
+    pass.raise_event(Event::warning("SlotDropped", message));
 }
 
 /// Opens a gap and begins a reset unless the slot is still the one that the stream began with.
@@ -152,9 +160,9 @@ pub fn watch(pass: &mut Pass, source: &SourceObservation, log: &SlotLog) {
 
 /// Has a connector that runs, and does not read the slot, fail where it would retry.
 ///
-/// Debezium retries some errors without end, and shows none of them. Told not to, it fails with
-/// the cause. It goes back to retrying once a marker is through, since retrying is what rides out
-/// an outage while the operator is away.
+/// Debezium retries some errors without end, and shows none of them. When it is told not to retry,
+/// it fails and shows the cause. The connector goes back to retrying once a marker is through,
+/// since retrying is what rides out an outage while the operator is away.
 pub fn watch_retries(pass: &mut Pass, log: &SlotLog) {
     let connector = pass.observed.connector.fresh().and_then(Option::as_ref);
     let is_running = connector.is_some_and(|connector| connector.activity == Activity::Running);
@@ -173,32 +181,39 @@ pub fn watch_retries(pass: &mut Pass, log: &SlotLog) {
 /// On a server with no failover slots, our slot bears no mark. A connector with no offsets would
 /// make a lost slot again in silence.
 pub fn watch_reader(pass: &mut Pass, log: &SlotLog) {
-    let Some(Slot {
-        reader: Some(process),
-        failover: false,
-        ..
-    }) = log.slot
-    else {
+    let Some(slot) = &log.slot else {
         return;
     };
-    if *pass.memory.connector.reader.get_or_insert(process) != process {
-        pass.change(Area::Connector, ConnectAction::AskForOffsets);
+    let Some(process) = slot.reader else {
+        return;
+    };
+    if slot.failover {
+        return;
+    }
+
+    let known_process = *pass.memory.connector.reader.get_or_insert(process);
+    if known_process != process {
+        pass.act_and_observe(Area::Connector, ConnectAction::AskForOffsets);
     }
 }
 
-/// Takes the answer to the question of `watch_reader`.
+/// Takes the answer to the question of `watch_reader`, and opens a gap if the connector had no
+/// offsets.
 pub fn take_replies(pass: &mut Pass) {
     for reply in pass.replies() {
         let ActionReply::HasOffsets(has_offsets) = reply else {
             continue;
         };
         pass.memory.connector.reader = None;
-        if !has_offsets.unwrap_or(pass.memory.connector.has_confirmed) {
+        // Some clusters do not tell. A connector that has confirmed a position has stored one.
+        let had_position = has_offsets.unwrap_or(pass.memory.connector.has_confirmed);
+        if !had_position {
             gaps::open(pass, "the connector reconnected with no stored position");
         }
     }
 }
 
+/// Says whether nothing reads the slot, and no marker has arrived for a long time.
 pub fn is_reader_stuck(view: View, log: &SlotLog) -> bool {
     is_unread(log) && reader::has_been_silent(view, reader::RESTART_SILENT_AFTER)
 }
@@ -230,7 +245,10 @@ fn damage(view: View, source: &SourceObservation, log: &SlotLog) -> Option<&'sta
     let Some(slot) = &log.slot else {
         let has_connector = view.observed.connector.fresh().is_some_and(Option::is_some);
         let was_in_use = has_connector || view.state.joined().next().is_some();
-        return was_in_use.then_some(
+        if !was_in_use {
+            return None;
+        }
+        return Some(
             "the replication slot was lost (Patroni drops one that is not in its ignore_slots)",
         );
     };
@@ -238,20 +256,20 @@ fn damage(view: View, source: &SourceObservation, log: &SlotLog) -> Option<&'sta
         return Some("the database invalidated the replication slot");
     }
 
-    // Debezium makes a missing slot by itself, and without this flag.
+    // Debezium makes a missing slot by itself, and without the failover flag.
     let lacks_our_mark = log.has_failover_slots && !slot.failover;
     if !source.has_slot() || lacks_our_mark {
         return Some("the replication slot was replaced");
     }
 
     // A slot cannot be decoded through a publication that is younger than its position.
+    let known_oid = view.state.capture.publication;
     let is_publication_younger = match publication_oid(log) {
-        Some(oid) => view
-            .state
-            .capture
-            .publication
-            .is_some_and(|known| known != oid),
+        Some(oid) => known_oid.is_some_and(|known| known != oid),
         None => true,
     };
-    is_publication_younger.then_some("the publication was replaced")
+    if is_publication_younger {
+        return Some("the publication was replaced");
+    }
+    None
 }

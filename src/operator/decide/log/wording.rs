@@ -3,6 +3,7 @@
 
 use crate::{api::DatabaseKind, operator::model::View};
 
+/// The wording for one kind of database.
 pub struct Wording {
     /// The cause of the gap when the connector cannot go on from its position.
     pub position_lost: &'static str,

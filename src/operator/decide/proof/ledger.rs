@@ -1,12 +1,15 @@
-//! The ledger: that it exists, what indexers report in it, and its upkeep.
+//! Makes sure that the ledger exists, acts on what indexers report in it, and keeps it tidy.
 
 use std::time::Duration;
 
-use super::schedule;
 use crate::{
     operator::{
-        decide::{gaps, pass::Pass, revisions::embeddings},
-        model::{Action, Area, KafkaAction, LedgerObservation, SearchAction, View},
+        decide::{
+            gaps,
+            pass::Pass,
+            revisions::{embeddings, unwanted},
+        },
+        model::{Area, KafkaAction, LedgerObservation, SearchAction, View},
     },
     protocol::{
         fingerprint::Subject,
@@ -16,8 +19,10 @@ use crate::{
 };
 
 const TIDY_EVERY: Duration = Duration::from_secs(60);
+/// The longest time between two retries of the rejected documents.
 const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(45);
 
+/// Says whether the ledger was just seen in the search engine.
 pub fn exists(view: View) -> bool {
     view.observed
         .search
@@ -25,44 +30,39 @@ pub fn exists(view: View) -> bool {
         .is_some_and(|search| search.indices.has_ledger(view.names))
 }
 
+/// Notes that the ledger has been tidied.
 pub fn take_replies(pass: &mut Pass) {
-    if pass
-        .done()
-        .any(|action| *action == Action::Search(SearchAction::TidyLedger))
-    {
+    if pass.has_done(SearchAction::TidyLedger) {
         pass.memory.upkeep.tidied_at = Some(pass.now);
     }
 }
 
+/// Creates the ledger if it is missing, and otherwise acts on what it holds.
 pub fn decide(pass: &mut Pass) {
-    let active = pass.positions(Revision::is_active);
+    let active = pass.positions_where(Revision::is_active);
     if active.is_empty() || pass.observed.search.fresh().is_none() {
         return;
     }
+
     let is_missing = !exists(pass.view());
-    if gaps::track_absence(pass, &active, &Subject::MissingLedger, is_missing) {
-        // Their suspects have gone with it.
+    let is_newly_missing = gaps::track_absence(pass, &active, &Subject::MissingLedger, is_missing);
+    if is_newly_missing {
+        // A comparison cannot go on, since its suspects have gone with the ledger.
         for revision in &mut pass.state.revisions {
             revision.run.take_if(|run| run.task != Task::Backfill);
         }
     }
     if is_missing {
-        return pass.change(Area::Ledger, SearchAction::CreateLedger);
+        pass.act_and_observe(Area::Ledger, SearchAction::CreateLedger);
+        return;
     }
+
     let Some(ledger) = pass.observed.ledger.fresh() else {
         return;
     };
     take_gap_notes(pass, ledger);
     retry_rejected(pass, ledger);
-    if pass
-        .view()
-        .is_older(pass.memory.upkeep.tidied_at, TIDY_EVERY)
-    {
-        if let Some(tidying) = embeddings::tidying(pass.view()) {
-            pass.act(Area::Upkeep, tidying);
-        }
-        pass.act(Area::Upkeep, SearchAction::TidyLedger);
-    }
+    tidy(pass);
 }
 
 /// Brings the ledger's copies of the state's epoch and lineages up to date.
@@ -73,6 +73,7 @@ pub fn record_state(pass: &mut Pass) {
     if !exists(pass.view()) {
         return;
     }
+
     if ledger.epoch < pass.state.ledger_epoch {
         pass.act(Area::Ledger, SearchAction::RecordEpoch);
     }
@@ -81,56 +82,74 @@ pub fn record_state(pass: &mut Pass) {
     }
 }
 
+/// Opens a gap in each revision whose indexers have noted a new sign of loss.
 fn take_gap_notes(pass: &mut Pass, ledger: &LedgerObservation) {
-    for position in pass.positions(Revision::has_joined) {
-        if schedule::is_left_behind(pass.view(), &pass.state.revisions[position]) {
+    for position in pass.positions_where(Revision::has_joined) {
+        if unwanted::is_left_behind(pass.view(), &pass.state.revisions[position]) {
             continue;
         }
         let revision = &mut pass.state.revisions[position];
-        let Some(note) = ledger
-            .revisions
-            .get(&revision.id)
-            .and_then(|news| news.gap.as_ref())
-        else {
+        let news = ledger.revisions.get(&revision.id);
+        let Some(note) = news.and_then(|news| news.gap.as_ref()) else {
             continue;
         };
-        if gaps::is_new_sign(revision, &Subject::GapNote, note.noticed_at.to_string()) {
+
+        let is_new = gaps::store_sign(revision, &Subject::GapNote, note.noticed_at.to_string());
+        if is_new {
             gaps::open_in(pass, &[position], &note.cause);
         }
     }
 }
 
-/// Retries slow down while the number of rejected documents stands still.
+/// Has the indexers try their rejected documents again. The retries slow down while the number of
+/// rejected documents stands still.
 fn retry_rejected(pass: &mut Pass, ledger: &LedgerObservation) {
     let rejected = ledger.revisions.values().map(|news| news.rejected).sum();
-    if pass.memory.upkeep.rejected != rejected {
-        pass.memory.upkeep.rejected = rejected;
-        pass.memory.upkeep.rejected_since = pass.now;
+    let upkeep = &mut pass.memory.upkeep;
+    if upkeep.rejected != rejected {
+        upkeep.rejected = rejected;
+        upkeep.rejected_since = pass.now;
     }
+
     let view = pass.view();
-    let pause = (view.since(view.memory.upkeep.rejected_since) / 4).min(LONGEST_RETRY_PAUSE);
+    let unchanged_for = view.since(view.memory.upkeep.rejected_since);
+    let pause = (unchanged_for / 4).min(LONGEST_RETRY_PAUSE);
     if rejected == 0 || !view.is_older(view.memory.upkeep.retried_at, pause) {
         return;
     }
-    let can_retry = |revision: &Revision| {
-        let is_loading = revision
-            .run
-            .as_ref()
-            .is_some_and(|run| run.task == Task::Backfill);
-        revision.is_following()
-            && view.rejected(revision) > 0
-            && view.is_work_idle(revision)
-            && !is_loading
-    };
-    for position in pass.positions(can_retry) {
-        let revision = pass.state.revisions[position].id.clone();
-        pass.act(
-            Area::Upkeep,
-            KafkaAction::Send {
-                revision,
-                work: Work::Retry,
-            },
-        );
+
+    for position in pass.positions_where(|revision| can_retry(view, revision)) {
+        let retry = KafkaAction::Send {
+            revision: pass.state.revisions[position].id.clone(),
+            work: Work::Retry,
+        };
+        pass.act(Area::Upkeep, retry);
     }
     pass.memory.upkeep.retried_at = Some(pass.now);
+}
+
+/// Says whether a revision has rejected documents, and its indexers have no other bulk work.
+fn can_retry(view: View, revision: &Revision) -> bool {
+    let is_loading = revision
+        .run
+        .as_ref()
+        .is_some_and(|run| run.task == Task::Backfill);
+    revision.is_following()
+        && view.rejected(revision) > 0
+        && view.is_work_idle(revision)
+        && !is_loading
+}
+
+/// Has old records removed from the ledger and the vector cache, if that is due.
+fn tidy(pass: &mut Pass) {
+    if !pass
+        .view()
+        .is_older(pass.memory.upkeep.tidied_at, TIDY_EVERY)
+    {
+        return;
+    }
+    if let Some(tidy_cache) = embeddings::cache_tidying(pass.view()) {
+        pass.act(Area::Upkeep, tidy_cache);
+    }
+    pass.act(Area::Upkeep, SearchAction::TidyLedger);
 }

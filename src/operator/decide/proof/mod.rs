@@ -1,8 +1,15 @@
 //! The runs that load an index and compare it with the source, and the ledger in which indexers
-//! report on them.
+//! report on those runs.
+//!
+//! `schedule` says which run is due, and `rules` says what that run compares. `runs` drives a run
+//! through its `stages`, collects the `outcomes` of its steps, and records its `results`.
 
 pub mod ledger;
-pub mod results;
+mod outcomes;
+mod results;
+mod rules;
 pub mod runs;
+mod scans;
 pub mod schedule;
-pub mod stages;
+mod stages;
+mod throttle;

@@ -1,11 +1,11 @@
-//! What a run that has ended leaves behind: a loaded index, a report, a closed gap.
+//! Records what a run leaves behind when it ends: a loaded index, a report, or a closed gap.
 
 use std::time::Duration;
 
 use crate::{
     api::SweepStatus,
     operator::{
-        decide::{aliases::further, pass::Pass, revisions::life, source::uri},
+        decide::{aliases::further, gaps, pass::Pass, revisions::life, source::uri},
         model::{Event, RunAnswer, View},
     },
     protocol::state::{Proof, Revision, Run, Stage, Task},
@@ -15,14 +15,16 @@ use crate::{
     },
 };
 
-/// Says whether the run has ended.
+/// Records the run's results if `answer` is the last that the run needs. Returns true if the run
+/// has ended.
 pub fn try_to_finish(pass: &mut Pass, position: usize, run: &Run, answer: &RunAnswer) -> bool {
-    if run.task == Task::Backfill
-        && matches!(answer, RunAnswer::Samples { .. } | RunAnswer::Totals(_))
-    {
+    // A backfill has no report to make, so it ends at the first answer after its last step.
+    let follows_last_step = matches!(answer, RunAnswer::Samples { .. } | RunAnswer::Totals(_));
+    if run.task == Task::Backfill && follows_last_step {
         life::loaded(pass, position, run.rows);
         return true;
     }
+
     let Stage::Checking {
         samples,
         writes_before,
@@ -34,15 +36,20 @@ pub fn try_to_finish(pass: &mut Pass, position: usize, run: &Run, answer: &RunAn
     let RunAnswer::Totals(totals) = answer else {
         return false;
     };
+    // A report needs all that a full observation can tell of gaps and rejected documents.
     if !pass.is_full() || pass.observed.ledger.fresh().is_none() {
         return false;
     }
+
+    let writes_since_samples = totals.writes - writes_before;
     let checks = samples
         .iter()
-        .map(|sample| sample.judge(totals.writes - writes_before))
+        .map(|sample| sample.judge(writes_since_samples))
         .collect();
     let report = report(pass.view(), &pass.state.revisions[position], run, checks);
+
     if run.task == Task::Sweep {
+        announce_sweep(pass, position, run);
         record_sweep(pass, position, run, totals.changed_at_rows);
     }
     record_proof(&mut pass.state.revisions[position], run, report);
@@ -55,22 +62,22 @@ pub fn try_to_finish(pass: &mut Pass, position: usize, run: &Run, answer: &RunAn
     true
 }
 
+/// Ends a run half-way. Its repairs must not go untold, and they void the revision's proof, since
+/// there may be more to repair.
+pub fn give_up(pass: &mut Pass, position: usize, run: &Run) {
+    if run.repaired() > 0 {
+        announce_sweep(pass, position, run);
+        gaps::void_proof(&mut pass.state.revisions[position]);
+    }
+}
+
 fn report(view: View, revision: &Revision, run: &Run, checks: Vec<CheckResult>) -> Report {
-    let refreshes_on_write = view.spec().index.refresh_on_write == Some(true);
-    let refresh = if refreshes_on_write {
-        Duration::ZERO
-    } else {
-        view.refresh_interval()
+    let aliases_left = match &run.rules.live_index {
+        // A live index that belongs to no revision is another indexer's.
+        Some(live_index) if view.live().is_none() => further::left_on(view, live_index),
+        _ => Vec::new(),
     };
-    let lags = view
-        .news(revision)
-        .map(|news| news.lags.clone())
-        .unwrap_or_default();
-    let foreign = run
-        .rules
-        .live_index
-        .as_ref()
-        .filter(|_| view.live().is_none());
+
     Report {
         revision: revision.id.to_string(),
         index: view.names.index(&revision.id),
@@ -80,95 +87,103 @@ fn report(view: View, revision: &Revision, run: &Run, checks: Vec<CheckResult>) 
         tally: run.tally.clone(),
         rejected: view.rejected(revision),
         checks,
-        lag: LagSummary::of(&lags, refresh, view.lag(revision)),
+        lag: lag_summary(view, revision),
         rechecked: 0,
-        aliases_left: foreign
-            .map(|index| further::left_on(view, index))
-            .unwrap_or_default(),
+        aliases_left,
     }
 }
 
-/// For a run that is dropped half-way. What it has repaired must not go untold, and there may be more.
-pub fn give_up(pass: &mut Pass, position: usize, run: &Run) {
-    if run.repaired() > 0 {
-        tell_of_sweep(pass, position, run);
-        let revision = &mut pass.state.revisions[position];
-        revision.clean_since = None;
-        revision
-            .proof
-            .iter_mut()
-            .for_each(|proof| proof.void = true);
-    }
+fn lag_summary(view: View, revision: &Revision) -> LagSummary {
+    let until_searchable = if view.spec().index.refresh_on_write == Some(true) {
+        Duration::ZERO
+    } else {
+        view.refresh_interval()
+    };
+    let lags = view
+        .news(revision)
+        .map(|news| news.lags.clone())
+        .unwrap_or_default();
+    LagSummary::of(&lags, until_searchable, view.lag(revision))
 }
 
-fn tell_of_sweep(pass: &mut Pass, position: usize, run: &Run) {
-    let (
-        revision,
-        Tally {
-            checked,
-            own,
-            rows_without_id,
-            ..
-        },
-    ) = (&pass.state.revisions[position], &run.tally);
-    let follows_a_gap = run.sweeps <= revision.last_gap && !run.is_continuous;
+/// Tells of a sweep in an event, and counts its repairs. Repairs that no gap explains are drift,
+/// and get a warning.
+fn announce_sweep(pass: &mut Pass, position: usize, run: &Run) {
+    let revision = &pass.state.revisions[position];
+    let tally = &run.tally;
+    let checked = tally.checked;
     let found = format!(
         "Swept {}: {checked} checked; repaired {} missing, {} extra and {} mismatched.",
         pass.names.index(&revision.id),
-        own.missing.count - rows_without_id,
-        own.extra.count,
-        own.mismatched.count
+        repaired_missing(tally),
+        tally.own.extra.count,
+        tally.own.mismatched.count
     );
-    if run.tally.repairable() > 0 && !follows_a_gap {
+
+    let follows_a_gap = run.sweeps <= revision.last_gap && !run.is_continuous;
+    if tally.repairable() > 0 && !follows_a_gap {
         let message = format!("{found} No gap explains this: find what else writes to the index.");
-        pass.tell(Event::warning("DriftRepaired", message));
+        pass.raise_event(Event::warning("DriftRepaired", message));
     } else if !run.is_continuous {
-        pass.tell(Event::normal("SweepFinished", found));
+        pass.raise_event(Event::normal("SweepFinished", found));
     }
-    pass.memory.repaired += run.tally.repairable().unsigned_abs();
+    pass.memory.repaired += tally.repairable().unsigned_abs();
 }
 
+/// Counts the missing documents that a sweep has written. A row with no id can have no document.
+fn repaired_missing(tally: &Tally) -> i64 {
+    tally.own.missing.count - tally.rows_without_id
+}
+
+/// Closes the gaps that opened before the sweep began, and keeps the sweep's figures for status.
 fn record_sweep(pass: &mut Pass, position: usize, run: &Run, changed_at_rows: i64) {
-    tell_of_sweep(pass, position, run);
     let revision = &mut pass.state.revisions[position];
     revision.swept = run.sweeps;
-    revision.gap_until.take_if(|until| *until <= run.sweeps);
-    let (own, repaired) = (&run.tally.own, run.tally.repairable());
+    revision
+        .gap_until
+        .take_if(|closing_sweep| *closing_sweep <= run.sweeps);
+
+    let tally = &run.tally;
     let sweep = SweepStatus {
         revision: revision.id.to_string(),
         finished_at: pass.now,
-        checked: run.tally.checked,
-        repaired,
-        missing: own.missing.count - run.tally.rows_without_id,
-        extra: own.extra.count,
-        mismatched: own.mismatched.count,
-        expired: run.tally.expired,
+        checked: tally.checked,
+        repaired: tally.repairable(),
+        missing: repaired_missing(tally),
+        extra: tally.own.extra.count,
+        mismatched: tally.own.mismatched.count,
+        expired: tally.expired,
         estimated_clocks: changed_at_rows,
     };
     pass.state.last_swept_at = Some(pass.now);
-    // A shadow's clean sweep must not hide that the live index had drifted.
-    let says_more =
-        |last: &SweepStatus| last.finished_at >= run.started_at && last.repaired > repaired;
-    let is_live = pass
-        .view()
-        .live()
-        .is_some_and(|live| live.id.as_str() == sweep.revision);
-    let is_news = is_live || repaired > 0 || !run.is_continuous;
-    if is_news && !pass.state.last_sweep.as_ref().is_some_and(says_more) {
+    if belongs_in_status(pass.view(), run, &sweep) {
         pass.state.last_sweep = Some(sweep);
     }
 }
 
+/// Says whether a sweep should replace the one that status shows. A shadow's clean sweep must not
+/// hide that the live index had drifted.
+fn belongs_in_status(view: View, run: &Run, sweep: &SweepStatus) -> bool {
+    if let Some(shown) = &view.state.last_sweep
+        && shown.finished_at >= run.started_at
+        && shown.repaired > sweep.repaired
+    {
+        return false;
+    }
+
+    let is_live = view
+        .live()
+        .is_some_and(|live| live.id.as_str() == sweep.revision);
+    is_live || sweep.repaired > 0 || !run.is_continuous
+}
+
+/// Makes the report the revision's proof. A soak compares only recent writes, so its report is
+/// added to the proof that is there.
 fn record_proof(revision: &mut Revision, run: &Run, report: Report) {
     let now = report.finished_at;
-    let mut proof = match (run.task, revision.proof.take()) {
-        (Task::Soak, Some(mut proof)) => {
-            proof.report.rechecked += run.tally.checked;
-            proof.report.tally.merge(&Tally {
-                checked: 0,
-                ..run.tally.clone()
-            });
-            proof.report.lag = report.lag;
+    let mut proof = match revision.proof.take() {
+        Some(mut proof) if run.task == Task::Soak => {
+            add_soak(&mut proof.report, report);
             proof
         }
         _ => Proof {
@@ -180,10 +195,25 @@ fn record_proof(revision: &mut Revision, run: &Run, report: Report) {
     proof.sequence_numbers.clone_from(&run.sequence_numbers);
     proof.rechecked_at = now;
     proof.void = revision.gap_until.is_some() || run.repaired() > 0;
-    let is_clean = proof.report.is_clean() && !proof.void;
-    revision.clean_since = is_clean.then(|| revision.clean_since.unwrap_or(now));
+
+    if proof.report.is_clean() && !proof.void {
+        revision.clean_since.get_or_insert(now);
+    } else {
+        revision.clean_since = None;
+    }
     if run.is_final_proof {
         revision.owes_final_proof = false;
     }
     revision.proof = Some(proof);
+}
+
+/// Adds a soak's differences to the report of a whole comparison. The soak's documents count as
+/// rechecked, and not as checked.
+fn add_soak(whole: &mut Report, soak: Report) {
+    whole.rechecked += soak.tally.checked;
+    whole.tally.merge(&Tally {
+        checked: 0,
+        ..soak.tally
+    });
+    whole.lag = soak.lag;
 }

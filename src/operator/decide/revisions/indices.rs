@@ -1,15 +1,14 @@
-//! Each revision's index, its write alias and its settings.
+//! Makes each revision's index and its write alias, and notices when an index is lost, replaced or
+//! unfit.
 
-use serde_json::Value;
-
-use super::life;
+use super::{index_settings, life};
 use crate::{
-    api::{Object, Reason, Span, digest, split_settings},
+    api::{Reason, digest},
     document::{dynamic, fields},
-    fault::Fault,
+    fault::{Fault, Result},
     operator::{
         decide::{gaps, limits, pass::Pass},
-        model::{Action, ActionReply, Area, SearchAction, SearchObservation, View},
+        model::{Area, SearchAction, SearchObservation},
     },
     protocol::{
         fingerprint::Subject,
@@ -18,7 +17,7 @@ use crate::{
     search::indices::IndexInfo,
 };
 
-const REFRESH: &str = "index.refresh_interval";
+/// The settings which show that an index takes no writes.
 const BLOCKS: [&str; 4] = [
     "index.blocks.write",
     "index.blocks.read_only",
@@ -26,83 +25,40 @@ const BLOCKS: [&str; 4] = [
     "index.verified_before_close",
 ];
 
+/// Keeps the index of each active revision in shape.
 pub fn decide(pass: &mut Pass) {
     let Some(search) = pass.observed.search.fresh() else {
         return;
     };
-    for position in pass.positions(Revision::is_active) {
+    for position in pass.positions_where(Revision::is_active) {
         let id = pass.state.revisions[position].id.clone();
         if let Err(fault) = keep_index(pass, position, search) {
-            pass.find(Area::Index(id), fault);
+            pass.note_finding(Area::Index(id), fault);
         }
     }
 }
 
-fn keep_index(pass: &mut Pass, position: usize, search: &SearchObservation) -> Result<(), Fault> {
+/// Keeps one revision's index in shape. Fails with the reason why indexers cannot use the index.
+fn keep_index(pass: &mut Pass, position: usize, search: &SearchObservation) -> Result<()> {
     let id = pass.state.revisions[position].id.clone();
     let index = pass.names.index(&id);
-    let found = search.indices.get(&index);
-    let own = search.indices.own(&index, pass.names);
-    gaps::track_absence(
-        pass,
-        &[position],
-        &Subject::MissingIndex(index.clone()),
-        own.is_none(),
-    );
-    let Some(info) = own else {
-        life::index_lost(pass, position);
-        return Err(if found.is_some() {
-            name_taken(&index)
-        } else {
-            create(pass, position)
-        });
-    };
-    if !info.source().is(&pass.state.revisions[position].source) {
+    let info = require_own_index(pass, position, &index, search)?;
+
+    let is_of_another_database = !info.source().is(&pass.state.revisions[position].source);
+    if is_of_another_database {
         life::make_obsolete(&mut pass.state.revisions[position]);
         pass.observe_again();
         return Ok(());
     }
-    let lacks_write_alias = !info.aliases.contains_key(&pass.names.write_alias(&id));
-    gaps::track_absence(
-        pass,
-        &[position],
-        &Subject::MissingWriteAlias(index.clone()),
-        lacks_write_alias,
-    );
-    if lacks_write_alias {
-        pass.change(
-            Area::Index(id.clone()),
-            SearchAction::AddWriteAlias(id.clone()),
-        );
-    }
-    gaps::compare(
-        pass,
-        position,
-        &[(Subject::Index(index.clone()), info.uuid().into())],
-    );
+
+    keep_write_alias(pass, position, &index, info);
+    let identity = (Subject::Index(index.clone()), info.uuid().into());
+    gaps::compare_fingerprints(pass, position, &[identity]);
     note_ingested_fields(pass, position, info);
-    let problem = limits::index_problem(&index, info, &pass.state.revisions[position]);
-    gaps::track_absence(
-        pass,
-        &[position],
-        &Subject::UnfitIndex(index.clone()),
-        problem.is_some(),
-    );
-    if let Some(problem) = problem {
-        // The spec's settings may be what fixes it.
-        keep_settings(pass, position, info);
-        return Err(problem);
-    }
-    gaps::compare(
-        pass,
-        position,
-        &[(
-            Subject::IngestPipelines(index.clone()),
-            digest(&info.ingest_pipelines(), 8),
-        )],
-    );
+    require_fit_index(pass, position, &index, info)?;
+
     if pass.state.revisions[position].phase() == Phase::Planned {
-        // One that was admitted since the observation has not been asked about.
+        // The engine has not been asked about a revision that was admitted since the observation.
         let Some(&is_written) = search.written.get(&id) else {
             return Ok(());
         };
@@ -112,152 +68,130 @@ fn keep_index(pass: &mut Pass, position: usize, search: &SearchObservation) -> R
         }
         life::index_made(pass, position);
     }
-    if let Some(block) = BLOCKS.iter().find(|block| info.is_set(block)) {
-        let message =
-            format!("{index} is blocked or closed ({block}). Lift that, or free disk space.");
-        return Err(Fault::new(Reason::IndexBlocked, message));
-    }
-    keep_settings(pass, position, info);
+
+    require_no_block(&index, info)?;
+    index_settings::keep(pass, position, info);
     keep_dynamic_rules(pass, position, info);
     Ok(())
 }
 
-/// An index that was made without them gets them in place, which helps every member that it has not met yet.
-fn keep_dynamic_rules(pass: &mut Pass, position: usize, info: &IndexInfo) {
+/// Returns the revision's index if it exists and is ours. Otherwise has the index made, if its name
+/// is free, and fails with what status says meanwhile.
+fn require_own_index<'a>(
+    pass: &mut Pass,
+    position: usize,
+    index: &str,
+    search: &'a SearchObservation,
+) -> Result<&'a IndexInfo> {
+    let own = search.indices.own(index, pass.names);
+    let is_missing = own.is_none();
+    let subject = Subject::MissingIndex(index.into());
+    gaps::track_absence(pass, &[position], &subject, is_missing);
+    if let Some(info) = own {
+        return Ok(info);
+    }
+
+    life::index_lost(pass, position);
+    if search.indices.has(index) {
+        let fix = "Delete it, or build under another name with `indexpipe rebuild`.";
+        let message =
+            format!("Index {index} was not made by this pipeline, so it is left alone. {fix}");
+        return Err(Fault::new(Reason::NameTaken, message));
+    }
+
+    create(pass, position);
+    let message = format!("Index {index} has yet to be made.");
+    Err(Fault::new(Reason::Pending, message))
+}
+
+/// Asks for the revision's index to be made. A recovered revision that lacks its mappings cannot
+/// have its index made again, and becomes obsolete.
+fn create(pass: &mut Pass, position: usize) {
+    if pass.state.revisions[position].mappings.is_null() {
+        life::make_obsolete(&mut pass.state.revisions[position]);
+        return;
+    }
+
+    let mut settings = index_settings::wanted(pass.view(), &pass.state.revisions[position]);
     let revision = &mut pass.state.revisions[position];
-    let index = pass.names.index(&revision.id);
-    if let Some(mappings) = dynamic::missing_rules(&revision.mappings, &info.mappings) {
-        pass.change(
-            Area::Settings,
-            SearchAction::AddMappings { index, mappings },
-        );
-    } else if !revision.mappings.is_null() {
-        // The next observation then reads all the index's mappings.
-        fields::add_dynamic_rules(&revision.plan, &mut revision.mappings);
+    revision.dynamic_settings = settings.keys().cloned().collect();
+    settings.extend(revision.static_settings.clone());
+
+    let area = Area::Index(revision.id.clone());
+    let create = SearchAction::CreateIndex {
+        revision: revision.id.clone(),
+        settings,
+    };
+    pass.act_and_observe(area, create);
+}
+
+/// Adds the write alias if the index lacks it. The loss of that alias opens a gap.
+fn keep_write_alias(pass: &mut Pass, position: usize, index: &str, info: &IndexInfo) {
+    let id = pass.state.revisions[position].id.clone();
+    let is_missing = !info.aliases.contains_key(&pass.names.write_alias(&id));
+
+    let subject = Subject::MissingWriteAlias(index.into());
+    gaps::track_absence(pass, &[position], &subject, is_missing);
+    if is_missing {
+        pass.act_and_observe(Area::Index(id.clone()), SearchAction::AddWriteAlias(id));
     }
 }
 
-/// A former revision goes on with its pipeline, and so with its list, once the spec has dropped both.
+/// Notes the fields that the index's ingest pipeline writes, which the spec lists in
+/// `ignoreFields`. A former revision keeps its ingest pipeline after the spec has dropped it, and
+/// so keeps its list too.
 fn note_ingested_fields(pass: &mut Pass, position: usize, info: &IndexInfo) {
     let revision = &mut pass.state.revisions[position];
     if info.ingest_pipelines().is_empty() {
         revision.ingested_fields.clear();
     } else if revision.id == pass.memory.desired.id || revision.ingested_fields.is_empty() {
-        revision
-            .ingested_fields
-            .clone_from(&pass.pipeline.spec.verification.ignore_fields);
+        let listed = &pass.pipeline.spec.verification.ignore_fields;
+        revision.ingested_fields.clone_from(listed);
     }
 }
 
-fn name_taken(index: &str) -> Fault {
-    let fix = "Delete it, or build under another name with `indexpipe rebuild`.";
-    Fault::new(
-        Reason::NameTaken,
-        format!("Index {index} was not made by this pipeline, so it is left alone. {fix}"),
-    )
+/// Fails if the rules would not hold for the index as the engine has it. Opens a gap when the index
+/// becomes unfit or fit again, and when its ingest pipelines change.
+fn require_fit_index(
+    pass: &mut Pass,
+    position: usize,
+    index: &str,
+    info: &IndexInfo,
+) -> Result<()> {
+    let problem = limits::index_problem(index, info, &pass.state.revisions[position]);
+    let is_unfit = problem.is_some();
+    let subject = Subject::UnfitIndex(index.into());
+    gaps::track_absence(pass, &[position], &subject, is_unfit);
+    if let Some(problem) = problem {
+        // The spec's settings may be what fixes the index.
+        index_settings::keep(pass, position, info);
+        return Err(problem);
+    }
+
+    let subject = Subject::IngestPipelines(index.into());
+    let fingerprint = digest(&info.ingest_pipelines(), 8);
+    gaps::compare_fingerprints(pass, position, &[(subject, fingerprint)]);
+    Ok(())
 }
 
-/// Gives what to say meanwhile.
-fn create(pass: &mut Pass, position: usize) -> Fault {
-    let mut settings = dynamic_settings(pass.view(), &pass.state.revisions[position]);
+fn require_no_block(index: &str, info: &IndexInfo) -> Result<()> {
+    let Some(block) = BLOCKS.iter().find(|block| info.is_set(block)) else {
+        return Ok(());
+    };
+    let message = format!("{index} is blocked or closed ({block}). Lift that, or free disk space.");
+    Err(Fault::new(Reason::IndexBlocked, message))
+}
+
+/// Adds the rules for dynamic fields to an index that was made without them. The rules then help
+/// with every member of a document that the index has not met yet.
+fn keep_dynamic_rules(pass: &mut Pass, position: usize, info: &IndexInfo) {
     let revision = &mut pass.state.revisions[position];
-    let id = revision.id.clone();
-    if revision.mappings.is_null() {
-        life::make_obsolete(revision);
-    } else {
-        revision.dynamic_settings = settings.keys().cloned().collect();
-        settings.extend(revision.static_settings.clone());
-        pass.change(
-            Area::Index(id.clone()),
-            SearchAction::CreateIndex {
-                revision: id.clone(),
-                settings,
-            },
-        );
-    }
-    Fault::new(
-        Reason::Pending,
-        format!("Index {} has yet to be made.", pass.names.index(&id)),
-    )
-}
-
-fn dynamic_settings(view: View, revision: &Revision) -> Object {
-    let (_, mut settings) = split_settings(view.spec().index.settings.as_ref());
-    // A revision keeps the ingest pipeline that it was built with.
-    settings.retain(|key, _| !revision.static_settings.contains_key(key));
-    // Left unset, an index that nobody searches stops refreshing.
-    settings
-        .entry(REFRESH)
-        .or_insert(Span(view.refresh_interval()).as_setting().into());
-    // Beside a live index, one huge refresh at the end of the load would hold up that index's own.
-    if revision.phase() < Phase::Loaded
-        && view.live_index().is_none()
-        && view.memory.least_refresh.is_none()
-    {
-        settings.insert(REFRESH.into(), "-1".into());
-    }
-    settings
-}
-
-fn keep_settings(pass: &mut Pass, position: usize, info: &IndexInfo) {
-    if !limits::setting_problems(&pass.pipeline.spec).is_empty() {
-        return;
-    }
-    let wanted = dynamic_settings(pass.view(), &pass.state.revisions[position]);
-    let revision = &mut pass.state.revisions[position];
-    let index = pass.names.index(&revision.id);
-    // One that has left the spec is remembered until it has left the index.
-    let is_left_over =
-        |key: &&String| !wanted.contains_key(*key) && info.settings.contains_key(*key);
-    let left_over: Vec<_> = revision
-        .dynamic_settings
-        .iter()
-        .filter(is_left_over)
-        .cloned()
-        .collect();
-    revision.dynamic_settings = wanted.keys().chain(&left_over).cloned().collect();
-    let mut changes: Object = wanted
-        .into_iter()
-        .filter(|(key, value)| info.settings.get(key) != Some(value))
-        .collect();
-    changes.extend(left_over.into_iter().map(|key| (key, Value::Null)));
-    // On its own, so that a setting which the engine refuses cannot keep refresh off.
-    let refresh: Object = changes.remove_entry(REFRESH).into_iter().collect();
-    for settings in [refresh, changes]
-        .into_iter()
-        .filter(|settings| !settings.is_empty())
-    {
-        pass.change(
-            Area::Settings,
-            SearchAction::Configure {
-                index: index.clone(),
-                settings,
-            },
-        );
-    }
-}
-
-pub fn take_replies(pass: &mut Pass) {
-    for reply in pass.replies() {
-        if let ActionReply::LeastRefresh(least) = reply {
-            pass.memory.least_refresh = Some(*least);
-            pass.observe_again();
-        }
-    }
-    // Some settings, such as `number_of_replicas`, still show after they were unset.
-    for action in pass.done() {
-        let Action::Search(SearchAction::Configure { index, settings }) = action else {
-            continue;
-        };
-        let Some(position) = pass
-            .names
-            .revision_of(index)
-            .and_then(|id| pass.position(id))
-        else {
-            continue;
-        };
-        pass.state.revisions[position]
-            .dynamic_settings
-            .retain(|key| settings.get(key) != Some(&Value::Null));
+    if let Some(mappings) = dynamic::missing_rules(&revision.mappings, &info.mappings) {
+        let index = pass.names.index(&revision.id);
+        let add_rules = SearchAction::AddMappings { index, mappings };
+        pass.act_and_observe(Area::Settings, add_rules);
+    } else if !revision.mappings.is_null() {
+        // Once the revision has the rules, the next observation reads all the index's mappings.
+        fields::add_dynamic_rules(&revision.plan, &mut revision.mappings);
     }
 }

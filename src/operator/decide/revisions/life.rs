@@ -1,14 +1,16 @@
 //! A revision's life. Every transition is here, and the other files say when each is due.
 //!
 //! ```text
-//! admit ─▶ Planned ─index_made─▶ Joining ─joined─▶ Loading ─loaded─▶ Loaded ─went_live─▶ live ─left─▶ former
-//!                                        recover ─▶   ▲                 │
-//!                                                     └───index_lost────┘
+//! admit ─▶ Planned ─index_made─▶ Joining ─joined─▶ Loading ─loaded─▶ Loaded
+//!                                       recover ─▶    ▲                │
+//!                                                     └───index_lost───┘
 //!
-//! from any of those:  detach ─▶ frozen ─reattach─▶ rejoining ─joined─▶ where it was
-//!                     cut_off ─▶ rejoining
-//!                     make_obsolete ─▶ frozen for good
-//!                     retire ─▶ retiring ─removed
+//! once Loaded:     went_live ─▶ live ─left─▶ former
+//!
+//! from any phase:  detach ─▶ frozen ─reattach─▶ rejoining ─joined─▶ where it was
+//!                  cut_off ─▶ rejoining
+//!                  make_obsolete ─▶ frozen for good
+//!                  retire ─▶ retiring ─removed
 //! ```
 
 use crate::{
@@ -21,17 +23,17 @@ use crate::{
     protocol::{
         fingerprint::Subject,
         lineage::Lineage,
-        state::{Freeze, Life, Phase, Rejoin, Revision, Standing},
+        state::{Freeze, Life, Rejoin, Revision, Standing},
     },
 };
 
-/// A revision exists only once its plan is whole and the source fits it.
+/// Adds a revision to the state. A revision exists only once its plan is whole, and the source fits
+/// that plan.
 pub fn admit(pass: &mut Pass, definition: Definition, planned: &Planned) {
     let id = RevisionId::new(definition.revision());
-    pass.tell(Event::normal(
-        "RevisionPlanned",
-        format!("Building revision {id} as {}.", pass.names.index(&id)),
-    ));
+    let message = format!("Building revision {id} as {}.", pass.names.index(&id));
+    pass.raise_event(Event::normal("RevisionPlanned", message));
+
     pass.state.revisions.push(Revision {
         id,
         plan: planned.plan.clone(),
@@ -47,13 +49,20 @@ pub fn admit(pass: &mut Pass, definition: Definition, planned: &Planned) {
     pass.note_progress();
 }
 
-/// A revision that is found again knows nothing of its past: not how far it was loaded, nor that it was proved.
-pub fn recover(known: Revision, stored: Option<StoredPlan>, is_live: bool) -> Revision {
-    let phase = if is_live {
-        Phase::Loaded
+/// Returns a revision that a recovery has found again. Such a revision does not know how far it was
+/// loaded, nor that it was proved. So it is loaded again unless it is live, and it is obsolete if
+/// its plan is lost.
+pub fn recover(known: Revision, stored_plan: Option<StoredPlan>, is_live: bool) -> Revision {
+    let rejoin = Some(Rejoin::FromItsOffsets);
+    let standing = if is_live {
+        Standing::Loaded { rejoin }
     } else {
-        Phase::Loading
+        Standing::Loading {
+            adopted: false,
+            rejoin,
+        }
     };
+
     let mut revision = Revision {
         id: known.id,
         ingested_fields: known.ingested_fields,
@@ -62,14 +71,11 @@ pub fn recover(known: Revision, stored: Option<StoredPlan>, is_live: bool) -> Re
         warnings: known.warnings,
         has_served: known.has_served || is_live,
         left_at: known.left_at,
-        life: Life::Kept(Standing::in_phase(
-            phase,
-            false,
-            Some(Rejoin::FromItsOffsets),
-        )),
+        life: Life::Kept(standing),
         ..Revision::default()
     };
-    match stored {
+
+    match stored_plan {
         Some(stored) => {
             revision.plan = stored.plan;
             revision.embeddings = stored.embeddings;
@@ -80,8 +86,8 @@ pub fn recover(known: Revision, stored: Option<StoredPlan>, is_live: bool) -> Re
     revision
 }
 
-/// Notes that a planned revision's index was there already, with documents that came from this
-/// server, if that is known.
+/// Notes that a planned revision's index was there already. `lineage` is the server that the
+/// index's documents came from, if that is known.
 pub fn index_adopted(revision: &mut Revision, lineage: Option<Lineage>) {
     if let Standing::Planned { adopted } = revision.life.standing_mut() {
         *adopted = true;
@@ -89,6 +95,7 @@ pub fn index_adopted(revision: &mut Revision, lineage: Option<Lineage>) {
     }
 }
 
+/// Notes that a planned revision has its index, so that the revision can join the stream.
 pub fn index_made(pass: &mut Pass, position: usize) {
     let standing = pass.state.revisions[position].life.standing_mut();
     if let Standing::Planned { adopted } = *standing {
@@ -113,9 +120,10 @@ pub fn joined(pass: &mut Pass, position: usize) {
             *rejoin = None;
             gaps::reopen(pass, "the revision was cut off from the stream");
         }
-        // It can have been frozen while its group was moved to the topic's end.
+        // The revision can have been frozen while its group was moved to the topic's end.
         Standing::Planned { .. } | Standing::Frozen { .. } => {}
     }
+
     pass.note_progress();
     pass.observe_again();
 }
@@ -131,12 +139,12 @@ pub fn loaded(pass: &mut Pass, position: usize, rows: i64) {
             gaps::open(pass, &format!("{index} was there before this revision"));
         }
     }
-    pass.tell(Event::normal(
-        "BackfillFinished",
-        format!("Loaded {rows} rows into {index}."),
-    ));
+
+    let message = format!("Loaded {rows} rows into {index}.");
+    pass.raise_event(Event::normal("BackfillFinished", message));
 }
 
+/// Notes that the revision has no index, so that the next index is loaded from the start.
 pub fn index_lost(pass: &mut Pass, position: usize) {
     let revision = &mut pass.state.revisions[position];
     let standing = revision.life.standing_mut();
@@ -147,17 +155,20 @@ pub fn index_lost(pass: &mut Pass, position: usize) {
         };
     }
     revision.run = None;
+
+    // The next index has another UUID, which must not count as a further loss.
     let index = Subject::Index(pass.names.index(&revision.id));
     revision.fingerprints.remove(&index.key());
 }
 
+/// Notes that readers have the revision's index.
 pub fn went_live(revision: &mut Revision) {
     revision.has_served = true;
     revision.left_at = None;
     revision.owes_final_proof = false;
 }
 
-/// Its rollback window begins.
+/// Notes that readers have left the revision, which begins its rollback window.
 pub fn left(pass: &mut Pass, position: usize) {
     pass.state.revisions[position].left_at = Some(pass.now);
 }
@@ -166,37 +177,54 @@ pub fn left(pass: &mut Pass, position: usize) {
 /// differs.
 pub fn detach(pass: &mut Pass, position: usize) {
     let highest_ticket = pass.state.highest_ticket;
-    freeze(
-        &mut pass.state.revisions[position],
-        Freeze::Detached { highest_ticket },
-    );
+    let revision = &mut pass.state.revisions[position];
+    freeze(revision, Freeze::Detached { highest_ticket });
 }
 
 /// Has a detached revision go on where it was, since the URI leads to its own database again.
 pub fn reattach(pass: &mut Pass, position: usize) {
     let standing = pass.state.revisions[position].life.standing_mut();
     if let Standing::Frozen {
-        cause: Freeze::Detached { highest_ticket },
+        cause,
         phase,
         adopted,
     } = *standing
+        && let Freeze::Detached { highest_ticket } = cause
     {
         *standing = Standing::in_phase(phase, adopted, Some(Rejoin::FromTheEnd));
         pass.state.highest_ticket = pass.state.highest_ticket.max(highest_ticket);
     }
 }
 
-/// Stops a revision's indexers until the connector covers its plan. A sweep follows.
+/// Stops a revision's indexers until the connector covers the revision's plan. A sweep follows.
 pub fn cut_off(revision: &mut Revision) {
-    if let Standing::Loading { rejoin, .. } | Standing::Loaded { rejoin } =
-        revision.life.standing_mut()
-    {
+    let standing = revision.life.standing_mut();
+    if let Standing::Loading { rejoin, .. } | Standing::Loaded { rejoin } = standing {
         *rejoin = Some(Rejoin::FromTheEnd);
     }
 }
 
+/// Freezes a revision that can never be kept current again.
 pub fn make_obsolete(revision: &mut Revision) {
     freeze(revision, Freeze::Obsolete);
+}
+
+/// Marks a revision for removal. There is no way back.
+pub fn retire(revision: &mut Revision) {
+    revision.life = Life::Retiring(revision.life.standing());
+    revision.run = None;
+}
+
+/// Takes a revision out of the state, once all that it had has been removed.
+pub fn removed(pass: &mut Pass, position: usize) {
+    let id = pass.state.revisions.remove(position).id;
+    let index = pass.names.index(&id);
+    pass.state.previous.take_if(|previous| *previous == index);
+    // The ledger is tidied at once, which removes the revision's records.
+    pass.memory.upkeep.tidied_at = None;
+
+    let message = format!("Removed revision {id} and its index.");
+    pass.raise_event(Event::normal("RevisionRemoved", message));
 }
 
 fn freeze(revision: &mut Revision, cause: Freeze) {
@@ -208,20 +236,4 @@ fn freeze(revision: &mut Revision, cause: Freeze) {
     };
     revision.run = None;
     gaps::void_proof(revision);
-}
-
-pub fn retire(revision: &mut Revision) {
-    revision.life = Life::Retiring(revision.life.standing());
-    revision.run = None;
-}
-
-pub fn removed(pass: &mut Pass, position: usize) {
-    let id = pass.state.revisions.remove(position).id;
-    let index = pass.names.index(&id);
-    pass.state.previous.take_if(|previous| *previous == index);
-    pass.memory.upkeep.tidied_at = None;
-    pass.tell(Event::normal(
-        "RevisionRemoved",
-        format!("Removed revision {id} and its index."),
-    ));
 }

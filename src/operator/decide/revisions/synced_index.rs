@@ -14,16 +14,15 @@ use crate::{
     source::observation::Planned,
 };
 
-/// Returns true if a sync's index has the revision's name. The revision must then not be admitted yet.
-/// It is planned again once the index is the pipeline's own, or under the name of the next rebuild.
-pub fn is_in_the_way(pass: &mut Pass, planned: &Planned) -> bool {
+/// Takes over a sync's index that has the desired revision's name, or calls for a rebuild if that
+/// index does not fit. Returns true if there is such an index.
+///
+/// The revision must then not be admitted yet. It is planned again once the index is the pipeline's
+/// own, or under the name of the next rebuild.
+pub fn take_over_or_avoid(pass: &mut Pass, planned: &Planned) -> bool {
     let index = pass.names.index(&pass.memory.desired.id);
-    let Some(info) = pass
-        .observed
-        .search
-        .last()
-        .and_then(|search| search.indices.get(&index))
-    else {
+    let search = pass.observed.search.last();
+    let Some(info) = search.and_then(|search| search.indices.get(&index)) else {
         return false;
     };
     if info.sync_mark().is_none() {
@@ -31,12 +30,7 @@ pub fn is_in_the_way(pass: &mut Pass, planned: &Planned) -> bool {
     }
 
     if fits(pass, info, planned) {
-        pass.tell(Event::normal(
-            "IndexTakenOver",
-            format!("Taking over {index}, which `indexpipe sync` has built."),
-        ));
-        let meta = sync_mark::handed_over(&info.mappings["_meta"], &pass.names.owner());
-        pass.change(Area::Spec, SearchAction::TakeOverIndex { index, meta });
+        take_over(pass, index, info);
     } else {
         pass.state.rebuilds = pass.state.next_rebuilds();
         pass.observe_again();
@@ -44,7 +38,8 @@ pub fn is_in_the_way(pass: &mut Pass, planned: &Planned) -> bool {
     true
 }
 
-/// An index fits if it was built from this database, with the mappings that the spec gives today.
+/// Says whether the index was built from this database, with the mappings that the spec gives
+/// today.
 fn fits(pass: &Pass, info: &IndexInfo, planned: &Planned) -> bool {
     let given_mappings = pass
         .pipeline
@@ -53,9 +48,19 @@ fn fits(pass: &Pass, info: &IndexInfo, planned: &Planned) -> bool {
         .mappings
         .clone()
         .unwrap_or_default();
-    let digest = sync_mark::mappings_digest(&fields::mappings(&planned.plan, &given_mappings));
+    let mappings = fields::mappings(&planned.plan, &given_mappings);
+    let digest = sync_mark::mappings_digest(&mappings);
+
     let has_same_mappings = info
         .sync_mark()
         .is_some_and(|mark| mark.mappings_digest == digest);
     has_same_mappings && info.source().is(&planned.site.id)
+}
+
+fn take_over(pass: &mut Pass, index: String, info: &IndexInfo) {
+    let message = format!("Taking over {index}, which `indexpipe sync` has built.");
+    pass.raise_event(Event::normal("IndexTakenOver", message));
+
+    let meta = sync_mark::handed_over(&info.mappings["_meta"], &pass.names.owner());
+    pass.act_and_observe(Area::Spec, SearchAction::TakeOverIndex { index, meta });
 }

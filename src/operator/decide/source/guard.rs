@@ -1,4 +1,6 @@
-//! Rules 6 and 9: never hurt the source. These decisions need the spec and the database, and nothing else.
+//! The decisions of the guard, which keeps rules 6 and 9: never hurt the source.
+//!
+//! These decisions need only the spec and the database, so the guard goes on when all else hangs.
 
 use std::time::Duration;
 
@@ -10,13 +12,16 @@ use crate::{
     source::observation::Slot,
 };
 
-/// A connector that is only restarting is back within this time.
+/// How long a slot over its budget may have no reader. A connector that is only restarting is back
+/// within this time.
 const WITHOUT_A_READER: Duration = Duration::from_secs(30);
-/// Kafka Connect confirms a position once a minute, by default.
+/// How long a slot over its budget may stand still. Kafka Connect confirms a position once a
+/// minute, by default.
 const WITHOUT_PROGRESS: Duration = Duration::from_secs(150);
 /// How long a slot may go on growing past its budget while its position moves.
 const WITHOUT_CATCHING_UP: Duration = Duration::from_secs(600);
 
+/// Returns what the spec allows the guard to do. A suspended pipeline allows nothing.
 pub fn orders(pipeline: &IndexPipeline) -> GuardOrders {
     if pipeline.is_suspended() {
         return GuardOrders::default();
@@ -29,35 +34,61 @@ pub fn orders(pipeline: &IndexPipeline) -> GuardOrders {
     }
 }
 
+/// Returns what the guard must do now to protect the database, and brings `watch` up to date.
+pub fn protections(
+    orders: &GuardOrders,
+    observation: &GuardObservation,
+    watch: &mut SlotWatch,
+    now: Timestamp,
+) -> Vec<Protection> {
+    let mut protections = Vec::new();
+    if orders.withdraws_tables {
+        for table in &observation.unsafe_tables {
+            protections.push(Protection::Withdraw(table.clone()));
+        }
+        if observation.lacks_generated {
+            protections.push(Protection::SendGenerated);
+        }
+    }
+
+    let Some(slot) = &observation.slot else {
+        *watch = SlotWatch::default();
+        return protections;
+    };
+    let must_drop_slot = match orders.slot_policy {
+        SlotPolicy::Keep => false,
+        SlotPolicy::DropUnlessCatchingUp => watch.is_hopeless(slot, orders.wal_budget, now),
+        SlotPolicy::DropAtOnce => slot.retained_bytes > orders.wal_budget,
+    };
+    if must_drop_slot {
+        protections.push(Protection::DropSlot);
+    }
+    protections
+}
+
 /// What the guard has seen of the slot over time.
 #[derive(Clone, Debug, Default)]
 pub struct SlotWatch {
+    /// The position that the slot's reader has last confirmed.
     position: Option<String>,
-    /// When the position last moved, or a reader first came back after that.
+    /// When the position last moved, or when a reader first came back after that.
     stalled_since: Option<Timestamp>,
-    /// A connector that connects and fails in turn gets no more time for each attempt.
+    /// Whether a reader has come back since the position last moved. A connector that connects and
+    /// fails in turn gets no more time for each attempt.
     has_had_a_reader_back: bool,
     unread_since: Option<Timestamp>,
     over_budget_since: Option<Timestamp>,
-    /// The most that it has retained since then.
+    /// The most WAL that the slot has retained since it passed its budget.
     peak_bytes: u64,
 }
 
 impl SlotWatch {
-    /// Takes in an observation of the slot, and says whether the slot is over its budget and not catching up.
+    /// Takes in an observation of the slot. Returns true if the slot is over its budget, and is not
+    /// catching up.
     fn is_hopeless(&mut self, slot: &Slot, budget: u64, now: Timestamp) -> bool {
-        if self.stalled_since.is_none() || self.position != slot.confirmed {
-            self.position.clone_from(&slot.confirmed);
-            self.stalled_since = Some(now);
-            self.has_had_a_reader_back = false;
-            self.unread_since = None;
-        }
-        if slot.reader.is_none() {
-            self.unread_since.get_or_insert(now);
-        } else if self.unread_since.take().is_some() && !self.has_had_a_reader_back {
-            self.stalled_since = Some(now);
-            self.has_had_a_reader_back = true;
-        }
+        self.note_position(slot, now);
+        self.note_reader(slot, now);
+
         if slot.retained_bytes <= budget {
             self.over_budget_since = None;
             self.peak_bytes = 0;
@@ -67,53 +98,46 @@ impl SlotWatch {
         let is_at_a_new_peak = slot.retained_bytes > self.peak_bytes;
         self.peak_bytes = self.peak_bytes.max(slot.retained_bytes);
 
-        let has_lasted = |since: Option<Timestamp>, time: Duration| {
-            since.is_some_and(|since| since + time <= now)
-        };
-        // The reader may be too slow for good, or a transaction that stays open may hold the WAL behind its position.
+        let is_unread = has_lasted(self.unread_since, WITHOUT_A_READER, now);
+        let is_stalled = has_lasted(self.stalled_since, WITHOUT_PROGRESS, now);
+        // The reader may be too slow for good. Or a transaction that stays open may hold the WAL
+        // behind the reader's position.
         let keeps_growing = is_at_a_new_peak
             && slot.retained_bytes / 2 > budget
-            && has_lasted(self.over_budget_since, WITHOUT_CATCHING_UP);
-        has_lasted(self.unread_since, WITHOUT_A_READER)
-            || has_lasted(self.stalled_since, WITHOUT_PROGRESS)
-            || keeps_growing
+            && has_lasted(self.over_budget_since, WITHOUT_CATCHING_UP, now);
+        is_unread || is_stalled || keeps_growing
+    }
+
+    /// Gives the reader its whole time again if the slot's position has moved.
+    fn note_position(&mut self, slot: &Slot, now: Timestamp) {
+        let is_first_observation = self.stalled_since.is_none();
+        if is_first_observation || self.position != slot.confirmed {
+            self.position.clone_from(&slot.confirmed);
+            self.stalled_since = Some(now);
+            self.has_had_a_reader_back = false;
+            self.unread_since = None;
+        }
+    }
+
+    /// Notes when the reader leaves. The first reader that comes back gets its whole time.
+    fn note_reader(&mut self, slot: &Slot, now: Timestamp) {
+        if slot.reader.is_none() {
+            self.unread_since.get_or_insert(now);
+            return;
+        }
+
+        let has_come_back = self.unread_since.is_some();
+        self.unread_since = None;
+        if has_come_back && !self.has_had_a_reader_back {
+            self.stalled_since = Some(now);
+            self.has_had_a_reader_back = true;
+        }
     }
 }
 
-pub fn protections(
-    orders: &GuardOrders,
-    observation: &GuardObservation,
-    watch: &mut SlotWatch,
-    now: Timestamp,
-) -> Vec<Protection> {
-    let mut protections = Vec::new();
-    if orders.withdraws_tables {
-        protections.extend(
-            observation
-                .unsafe_tables
-                .iter()
-                .cloned()
-                .map(Protection::Withdraw),
-        );
-        protections.extend(
-            observation
-                .lacks_generated
-                .then_some(Protection::SendGenerated),
-        );
-    }
-    let Some(slot) = &observation.slot else {
-        *watch = SlotWatch::default();
-        return protections;
-    };
-    let must_go = match orders.slot_policy {
-        SlotPolicy::Keep => false,
-        SlotPolicy::DropUnlessCatchingUp => watch.is_hopeless(slot, orders.wal_budget, now),
-        SlotPolicy::DropAtOnce => slot.retained_bytes > orders.wal_budget,
-    };
-    if must_go {
-        protections.push(Protection::DropSlot);
-    }
-    protections
+/// Says whether a condition that began at `since` has held for `time` or longer.
+fn has_lasted(since: Option<Timestamp>, time: Duration, now: Timestamp) -> bool {
+    since.is_some_and(|since| since + time <= now)
 }
 
 #[cfg(test)]
@@ -131,7 +155,7 @@ mod tests {
         }
     }
 
-    /// Looks every 5 s for an hour, and gives the second at which the slot is dropped.
+    /// Observes every 5 s for an hour, and returns the second at which the slot is dropped.
     fn dropped_at(slot_policy: SlotPolicy, slot_at: impl Fn(u64) -> Slot) -> Option<u64> {
         let orders = GuardOrders {
             withdraws_tables: false,

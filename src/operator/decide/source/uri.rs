@@ -1,7 +1,11 @@
-//! Whether the URI still leads to the database that each revision was built from.
+//! Decides what follows when the URI leads to another server than a revision was built from.
+//!
+//! `lineage` judges what the server is to each revision. After a failover, the revisions go on with
+//! the new server. If the server is a stranger, they are frozen, and a new revision is built. A
+//! frozen revision goes on if the URI leads back to its own database.
 
 use super::{
-    formers,
+    formers::{self, Departure},
     lineage::{self, Relation},
 };
 use crate::{
@@ -17,12 +21,71 @@ use crate::{
     },
 };
 
-/// Has each revision go on with the server behind the URI, return to it, or stay as it is.
+/// What the server behind the URI changes for the revisions.
+#[derive(Default)]
+struct ServerChange {
+    /// The active revisions that must not follow this server.
+    estranged: Vec<Estranged>,
+    /// The positions of the frozen revisions that can follow this server.
+    returned: Vec<usize>,
+    /// Whether the server has succeeded the server of some active revision.
+    is_successor: bool,
+    /// The servers that the pipeline has used until now, and that the URI may have left.
+    former_servers: Vec<Site>,
+}
+
+/// A revision to which the server is a stranger.
+struct Estranged {
+    position: usize,
+    /// Why the server is a stranger. The text completes a sentence.
+    why: String,
+}
+
+/// Has each revision go on with the server behind the URI, return to that server, or freeze.
 pub fn follow(pass: &mut Pass, source: &SourceObservation) {
-    let mut strangers = Vec::new();
-    let mut returned = Vec::new();
-    let mut has_successor = false;
-    let mut left: Vec<Site> = formers::follow_source(pass, source).into_iter().collect();
+    let change = record_relations(pass, source);
+    pass.memory.comparisons = None;
+
+    let has_estranged = !change.estranged.is_empty();
+    let has_returned = !change.returned.is_empty();
+    if change.is_successor && !has_estranged && !has_returned {
+        log::fail_over(pass, source, change.former_servers);
+        return;
+    }
+
+    if has_estranged || !change.former_servers.is_empty() {
+        if !has_returned {
+            warn_of_stranger(pass, source, &change);
+        }
+        leave_database(pass, source, &change);
+    }
+    if has_returned {
+        reattach_revisions(pass, &change.returned);
+    }
+}
+
+/// Gives up every revision that is not frozen, since nothing that was built from this database can
+/// be kept current any more. `evidence` completes a sentence that says why.
+pub fn start_over(pass: &mut Pass, evidence: &str) {
+    for revision in &mut pass.state.revisions {
+        if !revision.is_frozen() {
+            life::make_obsolete(revision);
+        }
+    }
+    pass.state.highest_ticket = TicketNumber::default();
+    reset::begin(pass, Reset::OffsetsAndSlot);
+
+    let message = format!("The database is another one: {evidence}. Building a new revision.");
+    pass.raise_event(Event::warning("SourceReplaced", message));
+}
+
+/// Notes in each revision whether it believes or refuses the server, and returns what has changed.
+fn record_relations(pass: &mut Pass, source: &SourceObservation) -> ServerChange {
+    let mut change = ServerChange::default();
+    if let Some(former) = formers::follow_source(pass, source) {
+        change.former_servers.push(former);
+    }
+
     for (position, relation) in lineage::relations(pass.view(), source) {
         let revision = &mut pass.state.revisions[position];
         if let Relation::Stranger(why) = relation {
@@ -30,108 +93,82 @@ pub fn follow(pass: &mut Pass, source: &SourceObservation) {
                 revision.refused = Some(source.lineage.clone());
             }
             if revision.is_active() {
-                left.extend(revision.site());
-                strangers.push((position, why));
+                change.former_servers.extend(revision.site());
+                change.estranged.push(Estranged { position, why });
             }
             continue;
         }
+
         revision.lineage = Some(source.lineage.clone());
         revision.refused = None;
         if revision.is_frozen() {
-            returned.push(position);
-        } else {
-            has_successor |= relation == Relation::Successor;
+            change.returned.push(position);
+        } else if relation == Relation::Successor {
+            change.is_successor = true;
         }
     }
-    pass.memory.comparisons = None;
-
-    let is_a_failover = has_successor && strangers.is_empty() && returned.is_empty();
-    if is_a_failover {
-        log::fail_over(pass, source, left);
-    } else if !strangers.is_empty() || !left.is_empty() {
-        if returned.is_empty() {
-            tell_of_a_stranger(pass, source, &strangers, &left);
-        }
-        leave_database(pass, source, &strangers, left);
-    }
-    reattach_revisions(pass, &returned);
+    change
 }
 
-fn tell_of_a_stranger(
-    pass: &mut Pass,
-    source: &SourceObservation,
-    strangers: &[(usize, String)],
-    left: &[Site],
-) {
-    let Some((_, why)) = strangers.first() else {
+fn warn_of_stranger(pass: &mut Pass, source: &SourceObservation, change: &ServerChange) {
+    let Some(Estranged { why, .. }) = change.estranged.first() else {
         return;
     };
+
     let mut message = format!(
-        "The database is another one: {why}. Readers move to an index of it once that passes the gate. If that is a \
-         mistake, put the former URI back."
+        "The database is another one: {why}. Readers move to an index of it once that passes the \
+         gate. If that is a mistake, put the former URI back."
     );
-    if let Some(advice) = log::advice_on_former_servers(pass.view(), source, left) {
+    let advice = log::advice_on_former_servers(pass.view(), source, &change.former_servers);
+    if let Some(advice) = advice {
         message += &format!(" {advice}");
     }
-    pass.tell(Event::warning("SourceReplaced", message));
+    pass.raise_event(Event::warning("SourceReplaced", message));
 }
 
-fn leave_database(
-    pass: &mut Pass,
-    source: &SourceObservation,
-    strangers: &[(usize, String)],
-    left: Vec<Site>,
-) {
-    for (position, _) in strangers {
-        life::detach(pass, *position);
+/// Freezes the estranged revisions, and starts the stream anew from the server behind the URI.
+fn leave_database(pass: &mut Pass, source: &SourceObservation, change: &ServerChange) {
+    for estranged in &change.estranged {
+        life::detach(pass, estranged.position);
     }
-    for former in left.into_iter().filter(|former| !former.is(&source.site())) {
-        formers::add_source(pass, former, false);
+    for former in &change.former_servers {
+        if !former.is(&source.site()) {
+            formers::add_source(pass, former.clone(), Departure::Replaced);
+        }
     }
+
     pass.state.capture.publication = None;
     pass.state.highest_ticket = TicketNumber::default();
     reset::begin(pass, Reset::OffsetsAndSlot);
 }
 
-fn reattach_revisions(pass: &mut Pass, returned: &[usize]) {
-    if returned.is_empty() {
-        return;
-    }
-    for &position in returned {
+/// Has the frozen revisions at these positions go on. A sweep makes up for their time away.
+fn reattach_revisions(pass: &mut Pass, positions: &[usize]) {
+    for &position in positions {
         life::reattach(pass, position);
         let message = format!(
             "The URI leads to the database of revision {} again.",
             pass.state.revisions[position].id
         );
-        pass.tell(Event::normal("SourceReturned", message));
+        pass.raise_event(Event::normal("SourceReturned", message));
     }
+
     gaps::open(pass, "the URI led to another database for a time");
-    // The count was raised for the other database's sake.
-    let names_an_active_one = |rebuilds: &u32| {
-        let id = Definition::of(&pass.pipeline.spec, *rebuilds).revision();
-        pass.state.revision(&id).is_some_and(Revision::is_active)
-    };
-    let most = pass.state.highest_rebuilds();
-    pass.state.rebuilds = (0..=most)
-        .rev()
-        .find(names_an_active_one)
-        .unwrap_or(pass.state.rebuilds);
-    pass.state.most_rebuilds = most;
+    restore_rebuild_count(pass);
     pass.observe_again();
 }
 
-/// Nothing that was built from this database can be kept current any more.
-pub fn start_over(pass: &mut Pass, evidence: &str) {
-    for revision in pass
-        .state
-        .revisions
-        .iter_mut()
-        .filter(|revision| !revision.is_frozen())
-    {
-        life::make_obsolete(revision);
+/// Takes the count of rebuilds back to the highest count under which the spec names an active
+/// revision. The count was raised only for the other database's sake.
+fn restore_rebuild_count(pass: &mut Pass) {
+    let highest = pass.state.highest_rebuilds();
+    pass.state.most_rebuilds = highest;
+
+    for rebuilds in (0..=highest).rev() {
+        let id = Definition::of(&pass.pipeline.spec, rebuilds).revision();
+        if pass.state.revision(&id).is_some_and(Revision::is_active) {
+            pass.state.rebuilds = rebuilds;
+            return;
+        }
     }
-    pass.state.highest_ticket = TicketNumber::default();
-    reset::begin(pass, Reset::OffsetsAndSlot);
-    let message = format!("The database is another one: {evidence}. Building a new revision.");
-    pass.tell(Event::warning("SourceReplaced", message));
 }
