@@ -56,7 +56,7 @@ pub enum Command {
     /// Build a new revision from the same spec
     Rebuild(requests::runs::Options),
     /// Approve the shadow, and lift a rollback's pin
-    Promote(cluster::Target),
+    Promote(cluster::PipelineOptions),
     /// Pin the alias to the index that was live before
     Rollback(requests::cutover::RollbackOptions),
     /// Print a shell's completion script

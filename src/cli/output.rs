@@ -31,6 +31,22 @@ pub enum PageFormat {
     Json,
 }
 
+/// How the text of a page is marked up.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Markup {
+    Plain,
+    Markdown,
+}
+
+impl PageFormat {
+    pub fn markup(self) -> Markup {
+        match self {
+            Self::Markdown => Markup::Markdown,
+            Self::Text | Self::Json => Markup::Plain,
+        }
+    }
+}
+
 /// A terminal's colours, each with its ANSI code.
 #[derive(Clone, Copy)]
 pub enum Colour {
@@ -67,8 +83,8 @@ pub fn paint(colour: Colour, text: &str) -> String {
 }
 
 /// Returns a heading of the given level. Outside Markdown, a heading is only its text.
-pub fn heading(markdown: bool, level: usize, text: &str) -> String {
-    if markdown {
+pub fn heading(markup: Markup, level: usize, text: &str) -> String {
+    if markup == Markup::Markdown {
         format!("{} {text}", "#".repeat(level))
     } else {
         text.into()
@@ -77,10 +93,10 @@ pub fn heading(markdown: bool, level: usize, text: &str) -> String {
 
 /// Makes users' text, such as an id or a value, safe to print. The result can neither move the
 /// cursor nor end a cell of a Markdown table.
-pub fn escape(markdown: bool, text: &str) -> String {
+pub fn escape(markup: Markup, text: &str) -> String {
     let mut escaped = String::new();
     for character in text.chars() {
-        if markdown && matches!(character, '|' | '\\' | '<' | '*' | '`' | '[') {
+        if markup == Markup::Markdown && matches!(character, '|' | '\\' | '<' | '*' | '`' | '[') {
             escaped.push('\\');
             escaped.push(character);
         } else if character.is_control() {
@@ -94,16 +110,16 @@ pub fn escape(markdown: bool, text: &str) -> String {
 
 /// Does what [`escape`] does, for a command that never prints Markdown.
 pub fn plain_escape(text: &str) -> String {
-    escape(false, text)
+    escape(Markup::Plain, text)
 }
 
 /// Lays out a table, and escapes the cells of its rows.
 pub fn table(
-    markdown: bool,
+    markup: Markup,
     header: &[&str],
     rows: impl IntoIterator<Item = Vec<String>>,
 ) -> String {
-    let preset = if markdown {
+    let preset = if markup == Markup::Markdown {
         presets::ASCII_MARKDOWN
     } else {
         presets::NOTHING
@@ -112,7 +128,7 @@ pub fn table(
     let mut table = Table::new();
     table.load_preset(preset).set_header(header);
     for row in rows {
-        let cells: Vec<String> = row.iter().map(|cell| escape(markdown, cell)).collect();
+        let cells: Vec<String> = row.iter().map(|cell| escape(markup, cell)).collect();
         table.add_row(cells);
     }
     table.trim_fmt()
@@ -120,7 +136,7 @@ pub fn table(
 
 /// Does what [`table`] does, for a command that never prints Markdown.
 pub fn plain_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    table(false, header, rows)
+    table(Markup::Plain, header, rows)
 }
 
 /// Writes a number with commas between its thousands, as in `1,234,567`.

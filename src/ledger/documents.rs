@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::store::{Kind, Ledger, Listing, Record, bodies};
+use super::store::{Ledger, Listing, Record, RecordKind, bodies};
 use crate::{
     document::{
         key::Key,
@@ -46,25 +46,29 @@ impl Ledger {
         for (id, entry) in entries {
             match entry {
                 DocumentEntry::Rejected(rejection) => {
-                    let record = self.record(Kind::Rejected, rejection);
+                    let record = self.record(RecordKind::Rejected, rejection);
                     self.add_to(&mut bulk, id, version, &record);
                 }
                 DocumentEntry::Queued(queued) => {
                     // The record is dated by the start of the wait, so that it keeps its place.
                     let record = Record {
                         at: queued.since.as_millisecond(),
-                        ..self.record(Kind::Waiting, queued)
+                        ..self.record(RecordKind::Waiting, queued)
                     };
                     self.add_to(&mut bulk, id, version, &record);
                 }
                 DocumentEntry::TextCut(key) => {
-                    self.add_to(&mut bulk, id, version, &self.record(Kind::Cut, key));
+                    self.add_to(&mut bulk, id, version, &self.record(RecordKind::Cut, key));
                 }
                 DocumentEntry::NotRejected => {
-                    bulk.delete(&self.address(Kind::Rejected, id), version)
+                    bulk.delete(&self.address(RecordKind::Rejected, id), version)
                 }
-                DocumentEntry::NotQueued => bulk.delete(&self.address(Kind::Waiting, id), version),
-                DocumentEntry::TextNotCut => bulk.delete(&self.address(Kind::Cut, id), version),
+                DocumentEntry::NotQueued => {
+                    bulk.delete(&self.address(RecordKind::Waiting, id), version)
+                }
+                DocumentEntry::TextNotCut => {
+                    bulk.delete(&self.address(RecordKind::Cut, id), version)
+                }
             }
         }
         self.write_and_refresh(bulk).await
@@ -72,35 +76,36 @@ impl Ledger {
 
     /// Returns the rejection of each id that has one.
     pub async fn rejections(&self, ids: &[String]) -> Result<Vec<Option<Rejection>>> {
-        self.get(Kind::Rejected, ids).await
+        self.get(RecordKind::Rejected, ids).await
     }
 
     pub async fn rejection(&self, id: &str) -> Result<Option<Rejection>> {
-        self.get_one(Kind::Rejected, id).await
+        self.get_one(RecordKind::Rejected, id).await
     }
 
     /// Lists the rejected documents, beginning with the one that was tried longest ago.
     pub async fn list_rejections(&self, limit: usize) -> Result<Listing<Rejection>> {
-        self.list(Kind::Rejected, Timestamp::UNIX_EPOCH, limit)
+        self.list(RecordKind::Rejected, Timestamp::UNIX_EPOCH, limit)
             .await
     }
 
     pub async fn count_rejections(&self) -> Result<i64> {
-        self.count(Kind::Rejected).await
+        self.count(RecordKind::Rejected).await
     }
 
     /// Returns the entry of each id that is in the queue for vectors.
     pub async fn queued_documents(&self, ids: &[String]) -> Result<Vec<Option<QueuedDocument>>> {
-        self.get(Kind::Waiting, ids).await
+        self.get(RecordKind::Waiting, ids).await
     }
 
     pub async fn queued_document(&self, id: &str) -> Result<Option<QueuedDocument>> {
-        self.get_one(Kind::Waiting, id).await
+        self.get_one(RecordKind::Waiting, id).await
     }
 
     /// Lists the queue for vectors, beginning with the document that has waited longest.
     pub async fn list_queue(&self, limit: usize) -> Result<Listing<QueuedDocument>> {
-        self.list(Kind::Waiting, Timestamp::UNIX_EPOCH, limit).await
+        self.list(RecordKind::Waiting, Timestamp::UNIX_EPOCH, limit)
+            .await
     }
 
     /// Returns the documents that follow `cursor` in the queue for vectors, and moves the cursor
@@ -111,7 +116,7 @@ impl Ledger {
         limit: usize,
     ) -> Result<Vec<QueuedDocument>> {
         let mut search = json!({
-            "query": self.query(Kind::Waiting, Timestamp::UNIX_EPOCH),
+            "query": self.query(RecordKind::Waiting, Timestamp::UNIX_EPOCH),
             "sort": ["at", "_seq_no"],
         });
         if let Some(after) = &cursor.0 {
@@ -125,11 +130,11 @@ impl Ledger {
 
     /// Says for each id whether it is listed as having a cut text.
     pub async fn have_cut_texts(&self, ids: &[String]) -> Result<Vec<bool>> {
-        let keys = self.get::<Key>(Kind::Cut, ids).await?;
+        let keys = self.get::<Key>(RecordKind::Cut, ids).await?;
         Ok(keys.iter().map(Option::is_some).collect())
     }
 
     pub async fn count_cut_texts(&self) -> Result<i64> {
-        self.count(Kind::Cut).await
+        self.count(RecordKind::Cut).await
     }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{
     private_index::PrivateIndex,
-    store::{Kind, Ledger, ONLY_ONE},
+    store::{Ledger, ONLY_ONE, RecordKind},
 };
 use crate::{
     api::{Names, Span},
@@ -54,13 +54,13 @@ impl PipelineLedger {
 
     /// Returns the epoch of the operator's state, or 0 if none was recorded.
     pub async fn epoch(&self) -> Result<u64> {
-        let epoch = self.ledger.get_one(Kind::Epoch, ONLY_ONE).await?;
+        let epoch = self.ledger.get_one(RecordKind::Epoch, ONLY_ONE).await?;
         Ok(epoch.unwrap_or(0))
     }
 
     /// The epoch is the record's version too, so a write that arrives late cannot lower it.
     pub async fn record_epoch(&self, epoch: u64) -> Result<()> {
-        let record = self.ledger.record(Kind::Epoch, epoch);
+        let record = self.ledger.record(RecordKind::Epoch, epoch);
         self.ledger
             .put(ONLY_ONE, Some(Version(epoch)), &record)
             .await
@@ -68,7 +68,7 @@ impl PipelineLedger {
 
     /// Returns the server that each revision believes. The map is empty if none were recorded.
     pub async fn lineages(&self) -> Result<BTreeMap<String, Lineage>> {
-        let lineages = self.ledger.get_one(Kind::Lineages, ONLY_ONE).await?;
+        let lineages = self.ledger.get_one(RecordKind::Lineages, ONLY_ONE).await?;
         Ok(lineages.unwrap_or_default())
     }
 
@@ -79,7 +79,7 @@ impl PipelineLedger {
         lineages: &BTreeMap<String, Lineage>,
         epoch: u64,
     ) -> Result<()> {
-        let record = self.ledger.record(Kind::Lineages, lineages);
+        let record = self.ledger.record(RecordKind::Lineages, lineages);
         self.ledger
             .put(ONLY_ONE, Some(Version(epoch)), &record)
             .await
@@ -96,7 +96,7 @@ impl PipelineLedger {
             "must_not": {"terms": {"run": runs}},
         }});
         let of_ended_pod = json!({"bool": {"filter": [
-            {"term": {"kind": Kind::Health}},
+            {"term": {"kind": RecordKind::Health}},
             {"range": {"at": {"lt": reported_before}}},
         ]}});
         let search = json!({

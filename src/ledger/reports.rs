@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::store::{Kind, Ledger, ONLY_ONE, Record};
+use super::store::{Ledger, ONLY_ONE, Record, RecordKind};
 use crate::{
     fault::Result,
     protocol::records::{GapNote, HealthReport, ReindexProgress, StepOutcome, Suspect},
@@ -15,16 +15,16 @@ const MAX_HEALTH_REPORTS: usize = 512;
 impl Ledger {
     /// Replaces the note of the previous gap. The operator opens a gap whenever the note changes.
     pub async fn record_gap(&self, note: &GapNote) -> Result<()> {
-        self.put(ONLY_ONE, None, &self.record(Kind::Gap, note))
+        self.put(ONLY_ONE, None, &self.record(RecordKind::Gap, note))
             .await
     }
 
     pub async fn last_gap(&self) -> Result<Option<GapNote>> {
-        self.get_one(Kind::Gap, ONLY_ONE).await
+        self.get_one(RecordKind::Gap, ONLY_ONE).await
     }
 
     pub async fn record_health(&self, pod: &str, report: &HealthReport) -> Result<()> {
-        self.put(pod, None, &self.record(Kind::Health, report))
+        self.put(pod, None, &self.record(RecordKind::Health, report))
             .await
     }
 
@@ -32,52 +32,59 @@ impl Ledger {
     /// restarted pod replaces it.
     pub async fn record_final_health(&self, pod: &str, report: &HealthReport) -> Result<()> {
         let mut bulk = Bulk::default();
-        self.add_to(&mut bulk, pod, None, &self.record(Kind::Health, report));
+        self.add_to(
+            &mut bulk,
+            pod,
+            None,
+            &self.record(RecordKind::Health, report),
+        );
         self.write_and_refresh(bulk).await
     }
 
     /// Returns the latest report of each pod that has reported since that time.
     pub async fn health_reports(&self, since: Timestamp) -> Result<Vec<HealthReport>> {
-        let listing = self.list(Kind::Health, since, MAX_HEALTH_REPORTS).await?;
+        let listing = self
+            .list(RecordKind::Health, since, MAX_HEALTH_REPORTS)
+            .await?;
         Ok(listing.oldest)
     }
 
     pub async fn record_outcome(&self, run: &str, step: &str, outcome: &StepOutcome) -> Result<()> {
         let record = Record {
             run: Some(run.into()),
-            ..self.record(Kind::Outcome, outcome)
+            ..self.record(RecordKind::Outcome, outcome)
         };
         self.put(step, None, &record).await
     }
 
     /// Returns the outcome of each step that has one, given the steps' ids.
     pub async fn outcomes(&self, steps: &[String]) -> Result<Vec<Option<StepOutcome>>> {
-        self.get(Kind::Outcome, steps).await
+        self.get(RecordKind::Outcome, steps).await
     }
 
     pub async fn outcome(&self, step: &str) -> Result<Option<StepOutcome>> {
-        self.get_one(Kind::Outcome, step).await
+        self.get_one(RecordKind::Outcome, step).await
     }
 
     pub async fn record_suspects(&self, run: &str, step: &str, suspects: &[Suspect]) -> Result<()> {
         let record = Record {
             run: Some(run.into()),
-            ..self.record(Kind::Suspects, suspects)
+            ..self.record(RecordKind::Suspects, suspects)
         };
         self.put(step, None, &record).await
     }
 
     pub async fn suspects(&self, step: &str) -> Result<Option<Vec<Suspect>>> {
-        self.get_one(Kind::Suspects, step).await
+        self.get_one(RecordKind::Suspects, step).await
     }
 
     pub async fn record_reindex_progress(&self, progress: &ReindexProgress) -> Result<()> {
-        let record = self.record(Kind::Reindex, progress);
+        let record = self.record(RecordKind::Reindex, progress);
         self.put(ONLY_ONE, None, &record).await
     }
 
     /// Returns how far the latest `reindex` request has come.
     pub async fn reindex_progress(&self) -> Result<Option<ReindexProgress>> {
-        self.get_one(Kind::Reindex, ONLY_ONE).await
+        self.get_one(RecordKind::Reindex, ONLY_ONE).await
     }
 }

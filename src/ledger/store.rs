@@ -15,7 +15,7 @@ use crate::{
 pub(super) const ONLY_ONE: &str = "";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum Kind {
+pub(super) enum RecordKind {
     /// A document that is rejected, by its id.
     Rejected,
     /// A document that waits for a vector, by its id.
@@ -42,7 +42,7 @@ pub(super) enum Kind {
 /// A document of the ledger's index. Every field but `body` can be searched.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Record<T> {
-    pub kind: Kind,
+    pub kind: RecordKind,
     pub revision: String,
     /// Set on a record that is removed when this run has ended.
     pub run: Option<String>,
@@ -75,7 +75,7 @@ impl Ledger {
     }
 
     /// A record of this revision that is dated now, and belongs to no run.
-    pub(super) fn record<T>(&self, kind: Kind, body: T) -> Record<T> {
+    pub(super) fn record<T>(&self, kind: RecordKind, body: T) -> Record<T> {
         Record {
             kind,
             revision: self.revision.clone(),
@@ -85,7 +85,7 @@ impl Ledger {
         }
     }
 
-    pub(super) fn address(&self, kind: Kind, key: &str) -> Address {
+    pub(super) fn address(&self, kind: RecordKind, key: &str) -> Address {
         Address::unrouted(digest(&(kind, &self.revision, key), 32))
     }
 
@@ -123,7 +123,7 @@ impl Ledger {
     /// Returns the body of each key's record. A record that cannot be read counts as absent.
     pub(super) async fn get<T: DeserializeOwned>(
         &self,
-        kind: Kind,
+        kind: RecordKind,
         keys: &[impl AsRef<str>],
     ) -> Result<Vec<Option<T>>> {
         let addresses: Vec<_> = keys
@@ -140,7 +140,7 @@ impl Ledger {
 
     pub(super) async fn get_one<T: DeserializeOwned>(
         &self,
-        kind: Kind,
+        kind: RecordKind,
         key: &str,
     ) -> Result<Option<T>> {
         let mut bodies = self.get(kind, &[key]).await?;
@@ -150,7 +150,7 @@ impl Ledger {
     /// Counts the records that are dated `since` or later, and returns the oldest `limit` of them.
     pub(super) async fn list<T: DeserializeOwned>(
         &self,
-        kind: Kind,
+        kind: RecordKind,
         since: Timestamp,
         limit: usize,
     ) -> Result<Listing<T>> {
@@ -166,13 +166,13 @@ impl Ledger {
         })
     }
 
-    pub(super) async fn count(&self, kind: Kind) -> Result<i64> {
+    pub(super) async fn count(&self, kind: RecordKind) -> Result<i64> {
         let listing = self.list::<Value>(kind, Timestamp::UNIX_EPOCH, 0).await?;
         Ok(listing.total)
     }
 
     /// Matches this revision's records of one kind that are dated `since` or later.
-    pub(super) fn query(&self, kind: Kind, since: Timestamp) -> Value {
+    pub(super) fn query(&self, kind: RecordKind, since: Timestamp) -> Value {
         json!({"bool": {"filter": [
             {"term": {"kind": kind}},
             {"term": {"revision": self.revision}},

@@ -84,7 +84,7 @@ impl Store {
             return state.epoch > 0;
         };
 
-        let interval = if state.has_run() {
+        let interval = if state.has_awaited_run() {
             SAVE_INTERVAL_DURING_A_RUN
         } else {
             SAVE_INTERVAL_AT_REST

@@ -35,6 +35,11 @@ impl ScanSpan {
         })
     }
 
+    /// Counts the writes and deletes that this span covers.
+    pub fn writes(self) -> i64 {
+        self.until - self.after
+    }
+
     /// Splits off a first part that covers at most so many writes. Returns it with the rest.
     pub fn split(self, writes: i64) -> (Self, Option<Self>) {
         let until = self.until.min(self.after.saturating_add(writes));
@@ -43,19 +48,36 @@ impl ScanSpan {
 }
 
 impl Watermarks {
+    /// Returns true if no watermarks have been taken yet.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Returns a span for each shard that has been written to. Together they hold every document.
     pub fn spans(&self) -> Vec<ScanSpan> {
+        self.spans_since(&Self::default())
+    }
+
+    /// Returns a span for each shard that has been written to since the `earlier` watermarks.
+    pub fn spans_since(&self, earlier: &Self) -> Vec<ScanSpan> {
         let mut spans = Vec::new();
         for (shard, &until) in self.0.iter().enumerate() {
-            if until > BEFORE_ANY_WRITE {
+            let after = earlier.0.get(shard).copied().unwrap_or(BEFORE_ANY_WRITE);
+            if until > after {
                 spans.push(ScanSpan {
                     shard,
-                    after: BEFORE_ANY_WRITE,
+                    after,
                     until,
                 });
             }
         }
         spans
+    }
+
+    /// Returns a number that rises with every write and delete. Proofs store it, to tell later
+    /// whether their index has been written to.
+    pub fn sum(&self) -> i64 {
+        self.0.iter().sum()
     }
 
     /// Counts the writes and deletes that the index has taken.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::scan::Watermarks;
+use super::scan::{ScanSpan, Watermarks};
 use crate::{
     api::{CountBy, Selection, digest, is_default},
     document::{
@@ -51,9 +51,8 @@ pub enum Step {
     /// From an index to the source: finds what is extra, and with `values` what is mismatched.
     Scan {
         side: Side,
-        shard: usize,
-        after: i64,
-        until: i64,
+        #[serde(flatten)]
+        span: ScanSpan,
         values: bool,
     },
     /// Settles the suspects of the step with this id.
@@ -86,7 +85,7 @@ impl ComparisonRules {
     pub fn order(&self) -> ComparisonOrder {
         if self.values_by_scan {
             ComparisonOrder::IndexFirst {
-                scanned_to: Watermarks(self.scanned_to.clone()),
+                scanned_to: self.scanned_to.clone(),
             }
         } else {
             ComparisonOrder::SourceFirst
@@ -109,10 +108,10 @@ pub struct ComparisonRules {
     /// The comparison is in the order `ComparisonOrder::IndexFirst`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub values_by_scan: bool,
-    /// In that order, each shard's last sequence number that the scans cover. It is empty until
+    /// In that order, how far the index had been written when the scans began. It is empty until
     /// that is known.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub scanned_to: Vec<i64>,
+    pub scanned_to: Watermarks,
     /// Set if only one document in so many is looked for in the live index.
     #[serde(default, skip_serializing_if = "is_default")]
     pub live_one_in: Option<usize>,

@@ -5,13 +5,14 @@ use serde_json::{Value, json};
 
 use super::{
     client::Engine,
-    creation::{Attempt, NewIndex},
+    creation::{CreationAttempt, NewIndex},
     indices::{AliasChange, IndexInfo, Indices},
 };
 use crate::{
     api::{Object, Reason},
     fault::{Fault, Result},
     net::http::segment,
+    protocol::scan::Watermarks,
 };
 
 /// The mappings of fields can be large, so an overview leaves them out.
@@ -55,7 +56,7 @@ impl Engine {
     /// Creates a revision's index, with the settings and vector mappings that this engine needs.
     pub async fn create_revision_index(&self, index: NewIndex<'_>) -> Result<()> {
         self.free_alias_name(index.write_alias).await?;
-        let mut attempt = Attempt::first(index.settings, index.mappings, index.embeddings);
+        let mut attempt = CreationAttempt::first(index.settings, index.mappings, index.embeddings);
         while let Err(fault) = self
             .create_index(
                 index.name,
@@ -183,7 +184,7 @@ impl Engine {
     }
 
     /// Returns the highest sequence number of each shard. Every write and every delete takes one.
-    pub async fn sequence_numbers(&self, index: &str) -> Result<Vec<i64>> {
+    pub async fn sequence_numbers(&self, index: &str) -> Result<Watermarks> {
         let fields = "indices.*.shards.*.routing.primary,indices.*.shards.*.seq_no.max_seq_no";
         let path = format!(
             "/{}/_stats/docs?level=shards&filter_path={fields}",
@@ -204,7 +205,7 @@ impl Engine {
             let copies = &stats["indices"][index]["shards"][shard.to_string()];
             numbers.push(primary_sequence_number(copies).ok_or_else(shard_is_away)?);
         }
-        Ok(numbers)
+        Ok(Watermarks(numbers))
     }
 }
 

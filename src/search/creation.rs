@@ -110,7 +110,7 @@ pub struct NewIndex<'a> {
 }
 
 /// One attempt to create an index.
-pub struct Attempt<'a> {
+pub struct CreationAttempt<'a> {
     settings: &'a Object,
     mappings: &'a Value,
     embeddings: &'a [Embedding],
@@ -119,7 +119,7 @@ pub struct Attempt<'a> {
     refused: Vec<&'static str>,
 }
 
-impl<'a> Attempt<'a> {
+impl<'a> CreationAttempt<'a> {
     pub fn first(settings: &'a Object, mappings: &'a Value, embeddings: &'a [Embedding]) -> Self {
         Self {
             settings,
@@ -195,7 +195,7 @@ mod tests {
             json!({"field": "v", "input": ["a"], "url": "http://a", "model": "m", "dimensions": 3});
         let embeddings = [serde_json::from_value(embedding).unwrap()];
         let (settings, mappings) = (Object::new(), json!({"properties": given}));
-        let mut attempt = Attempt::first(&settings, &mappings, &embeddings);
+        let mut attempt = CreationAttempt::first(&settings, &mappings, &embeddings);
         while let Some(key) = attempt
             .settings()
             .keys()

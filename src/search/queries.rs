@@ -22,13 +22,13 @@ const MAX_LISTED_INDICES: usize = 20;
 
 /// What a search goes through.
 #[derive(Clone, Copy)]
-pub(super) struct Scope<'a> {
+pub(super) struct QueryScope<'a> {
     pub index: &'a str,
     /// `None` is every shard.
     pub shard: Option<usize>,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> QueryScope<'a> {
     pub fn whole(index: &'a str) -> Self {
         Self { index, shard: None }
     }
@@ -95,7 +95,7 @@ impl Engine {
         let mut parts: Vec<&[&str]> = ids.chunks(PAGE_SIZE / 2).collect();
         while let Some(part) = parts.pop() {
             let page = self
-                .search_addresses(Scope::whole(index), json!({"ids": {"values": part}}))
+                .search_addresses(QueryScope::whole(index), json!({"ids": {"values": part}}))
                 .await?;
             // A full page may have left some copies out, so each half is asked for again.
             if page.continues_after.is_some() && part.len() > 1 {
@@ -123,7 +123,7 @@ impl Engine {
             "size": 0,
             "aggs": {"indices": {"terms": {"field": "_index", "size": MAX_LISTED_INDICES}}},
         });
-        let path = Scope::whole(name).search_path();
+        let path = QueryScope::whole(name).search_path();
         let response = self
             .transport
             .send(Request::json(Method::Post, &path, Some(&search)))
@@ -144,7 +144,7 @@ impl Engine {
 
     /// Runs a search for up to `max_hits` hits. It gets fewer if the index allows no more.
     pub async fn search_some(&self, index: &str, search: Value, max_hits: usize) -> Result<Value> {
-        let path = Scope::whole(index).search_path();
+        let path = QueryScope::whole(index).search_path();
         let (response, _) = self.search_up_to(&path, search, max_hits).await?;
         self.parse(&response)
     }
@@ -152,14 +152,18 @@ impl Engine {
     /// Counts the documents that a search matches. Its hits and aggregations stay in the engine,
     /// however many it asks for.
     pub async fn matches(&self, index: &str, search: Value) -> Result<i64> {
-        self.count_matches(Scope::whole(index), search).await
+        self.count_matches(QueryScope::whole(index), search).await
     }
 
     pub async fn count(&self, index: &str) -> Result<i64> {
         self.matches(index, json!({"size": 0})).await
     }
 
-    pub(super) async fn count_matches(&self, scope: Scope<'_>, mut search: Value) -> Result<i64> {
+    pub(super) async fn count_matches(
+        &self,
+        scope: QueryScope<'_>,
+        mut search: Value,
+    ) -> Result<i64> {
         search["track_total_hits"] = true.into();
         let path = format!("{}&filter_path=hits.total", scope.search_path());
         let answer = self.call(Method::Post, &path, Some(&search)).await?;
@@ -170,7 +174,7 @@ impl Engine {
 
     pub(super) async fn search_addresses(
         &self,
-        scope: Scope<'_>,
+        scope: QueryScope<'_>,
         filter: Value,
     ) -> Result<AddressPage> {
         let search = json!({

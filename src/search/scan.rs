@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{
     client::Engine,
     pager::Pager,
-    queries::{PAGE_SIZE, Scope, SearchAnswer},
+    queries::{PAGE_SIZE, QueryScope, SearchAnswer},
     read::{StoredDocument, hits, keeps_no_source},
 };
 use crate::{
@@ -34,7 +34,7 @@ impl Engine {
         span: ScanSpan,
     ) -> Result<(Vec<Address>, Option<ScanSpan>)> {
         let page = self
-            .search_addresses(Scope::shard(index, span.shard), written_within(span))
+            .search_addresses(QueryScope::shard(index, span.shard), written_within(span))
             .await?;
         let rest = page.continues_after.and_then(|last| span.rest_after(last));
         Ok((page.addresses, rest))
@@ -58,7 +58,7 @@ impl Engine {
         });
         let mut watermarks = Watermarks::default();
         for shard in 0..shards as usize {
-            let path = Scope::shard(index, shard).search_path();
+            let path = QueryScope::shard(index, shard).search_path();
             let answer = self.call(Method::Post, &path, Some(&last_write)).await?;
             let highest = hits(&answer).next().and_then(|hit| hit["sort"][0].as_i64());
             watermarks.0.push(highest.unwrap_or(BEFORE_ANY_WRITE));
@@ -77,7 +77,7 @@ impl Engine {
         match self
             .call(
                 Method::Post,
-                &Scope::whole(index).search_path(),
+                &QueryScope::whole(index).search_path(),
                 Some(&search),
             )
             .await
@@ -130,7 +130,7 @@ impl Engine {
             .min()
             .unwrap_or(BEFORE_ANY_WRITE);
         let candidates = self
-            .matching_ids(Scope::whole(index), ids, written_after(lowest))
+            .matching_ids(QueryScope::whole(index), ids, written_after(lowest))
             .await?;
         if watermarks.0.len() < 2 || candidates.is_empty() {
             return Ok(candidates);
@@ -138,7 +138,7 @@ impl Engine {
 
         let mut written = Vec::new();
         for (shard, &watermark) in watermarks.0.iter().enumerate() {
-            let scope = Scope::shard(index, shard);
+            let scope = QueryScope::shard(index, shard);
             written.extend(
                 self.matching_ids(scope, &candidates, written_after(watermark))
                     .await?,
@@ -161,7 +161,7 @@ impl Engine {
         }
 
         let found = self
-            .matching_ids(Scope::whole(index), ids, is_unrouted)
+            .matching_ids(QueryScope::whole(index), ids, is_unrouted)
             .await?;
         let found: HashSet<String> = found.into_iter().collect();
         Ok(ids
@@ -173,7 +173,7 @@ impl Engine {
 
     async fn matching_ids(
         &self,
-        scope: Scope<'_>,
+        scope: QueryScope<'_>,
         ids: &[String],
         condition: Value,
     ) -> Result<Vec<String>> {
@@ -214,7 +214,7 @@ impl<'a> StoredOrderScan<'a> {
         loop {
             let search = json!({"size": 0, "query": written_within(span)});
             let documents = engine
-                .count_matches(Scope::shard(index, span.shard), search)
+                .count_matches(QueryScope::shard(index, span.shard), search)
                 .await?;
             if documents <= MAX_DOCUMENTS_IN_A_PART {
                 return Ok(Self {
@@ -264,7 +264,7 @@ impl<'a> StoredOrderScan<'a> {
             "seq_no_primary_term": true,
         });
         // The path has no `filter_path`, since the engine would then parse each document and write it anew.
-        let path = Scope::shard(self.index, self.span.shard).search_path();
+        let path = QueryScope::shard(self.index, self.span.shard).search_path();
         let Some(response) = self.engine.post_within(&path, &search, max_bytes).await? else {
             return Ok(None);
         };

@@ -31,6 +31,7 @@ use crate::{
     },
     fault::{Fault, Result},
     protocol::lineage::Site,
+    source::changed_at::NewRows,
     verify::tally::Count,
 };
 
@@ -230,14 +231,13 @@ pub trait ChangedAtTable: Send + Sync {
     ) -> Result<Vec<Key>>;
 
     /// Records a change for each row in the range that holds another value than the recorded one.
-    /// With `seed`, a row that has no record yet takes its time from the `initial` column.
     async fn align_changed_at(
         &self,
         plan: &Plan,
         schema: &str,
         changed_at: &ChangedAtColumn,
         range: &KeyRange,
-        seed: bool,
+        new_rows: NewRows,
     ) -> Result<()>;
 
     async fn estimated_changed_at_rows(&self, schema: &str) -> Result<i64>;
@@ -263,7 +263,7 @@ pub trait Capture: Send + Sync {
     /// changes which the log will lack.
     async fn open_before(&self, marker: u64) -> Result<i64>;
 
-    /// Lets the server give tickets again after an `observation::Closure`. Every ticket from then
+    /// Lets the server give tickets again after `ClosedTickets` were observed. Every ticket from then
     /// on is higher than `above`.
     async fn open_tickets(&self, schema: &str, above: u64) -> Result<()>;
 
@@ -321,7 +321,7 @@ pub trait Slots: Send + Sync {
 
 /// What a check has found, as messages for the user.
 #[derive(Default)]
-pub struct Findings {
+pub struct CheckFindings {
     pub problems: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -331,16 +331,15 @@ pub struct Findings {
 pub trait Checks: Send + Sync {
     /// Checks the server's settings, the user's rights on the server, and the replica if there is
     /// one.
-    async fn check_server(&self) -> Result<Findings>;
+    async fn check_server(&self) -> Result<CheckFindings>;
 
-    /// Checks a plan against the database, and returns the findings with the plan's tables. With
-    /// `schema_only`, what it takes to follow the tables' changes is not checked.
+    /// Checks a plan against the database, and returns the findings with the plan's tables.
     async fn check_plan(
         &self,
         pipeline: &IndexPipeline,
         draft: &Draft,
-        schema_only: bool,
-    ) -> Result<(Findings, Vec<Table>)>;
+        scope: CheckScope,
+    ) -> Result<(CheckFindings, Vec<Table>)>;
 
     /// Returns the script that a DBA runs so that a user who owns nothing can run the pipeline. The
     /// inner error is a problem that no script can fix.
@@ -354,4 +353,12 @@ pub trait Checks: Send + Sync {
     /// Returns advice on how to replace a table's key with no harm to the application. The advice
     /// is appended to a message, and may be empty.
     fn advice_on_keys(&self) -> &'static str;
+}
+
+/// How much of the database a check looks at.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CheckScope {
+    TablesOnly,
+    /// The tables, and also all that it takes to follow their changes.
+    TablesAndCapture,
 }

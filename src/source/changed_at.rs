@@ -12,7 +12,7 @@ use crate::document::key::Key;
 
 /// What has happened to the watched column of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Happening {
+pub enum ValueChangeKind {
     Changed,
     /// The event shows no change, but its old row cannot be believed.
     MayHaveChanged,
@@ -22,7 +22,7 @@ pub enum Happening {
 /// A new value of the watched column, or the end of its row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ValueChange {
-    pub happening: Happening,
+    pub happening: ValueChangeKind,
     pub value: Option<String>,
     pub committed_micros: i64,
 }
@@ -43,7 +43,7 @@ pub struct Round {
     /// The departures, by the key that was left.
     pub departures: BTreeMap<Key, Departure>,
     /// The latest value change of each row.
-    pub ticks: BTreeMap<Key, ValueChange>,
+    pub value_changes: BTreeMap<Key, ValueChange>,
 }
 
 /// All that a batch has to record for one changed-at column.
@@ -53,41 +53,50 @@ pub struct ChangedAtUpdates {
     pub rounds: Vec<Round>,
 }
 
+/// Which time is given to the rows that the changed-at table does not know yet.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NewRows {
+    /// They are older than the pipeline, and take the time in the spec's `initial` column.
+    TakeInitialTime,
+    /// Their events were lost, so they take the present time as an estimate.
+    TakePresentTime,
+}
+
 impl ChangedAtUpdates {
     /// Adds a change of a row's value, unless the round has a later change or this one adds
     /// nothing.
-    pub fn tick(&mut self, key: Key, mut change: ValueChange) {
+    pub fn add_value_change(&mut self, key: Key, mut change: ValueChange) {
         let round = self.last_round();
 
-        if let Some(known) = round.ticks.get(&key) {
+        if let Some(known) = round.value_changes.get(&key) {
             if known.committed_micros > change.committed_micros {
                 return;
             }
             // The row's previous value is at hand, and settles whether the value has changed.
-            if change.happening == Happening::MayHaveChanged {
+            if change.happening == ValueChangeKind::MayHaveChanged {
                 if known.value == change.value {
                     return;
                 }
-                change.happening = Happening::Changed;
+                change.happening = ValueChangeKind::Changed;
             }
         }
-        round.ticks.insert(key, change);
+        round.value_changes.insert(key, change);
     }
 
     /// Notes that a row has left `key`, and marks that key as deleted.
     pub fn depart(&mut self, key: Key, departure: Departure) {
         // The row must take its last change along, so that change has to be written first.
-        if self.last_round().ticks.contains_key(&key) {
+        if self.last_round().value_changes.contains_key(&key) {
             self.rounds.push(Round::default());
         }
 
         let deletion = ValueChange {
-            happening: Happening::Deleted,
+            happening: ValueChangeKind::Deleted,
             value: None,
             committed_micros: departure.committed_micros,
         };
         let round = self.last_round();
-        round.ticks.insert(key.clone(), deletion);
+        round.value_changes.insert(key.clone(), deletion);
         round.departures.insert(key, departure);
     }
 

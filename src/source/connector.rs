@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::{
     api::{Names, Spec, digest},
     document::{plan::Plan, types::Type},
-    protocol::state::History,
+    protocol::state::SchemaHistory,
     stream::{
         CONFIG_HEADER,
         connect::{Config, PASSWORD},
@@ -25,7 +25,7 @@ const MOST_EXCEPTIONS: usize = 5;
 
 /// How the connector reaches the primary. This type has no `Debug`, since it holds the password.
 #[derive(Clone, Default)]
-pub struct Login {
+pub struct ConnectorLogin {
     pub host: String,
     pub port: u16,
     pub database: String,
@@ -41,14 +41,14 @@ pub struct Login {
 }
 
 /// All that a connector's configuration is made from.
-pub struct Settings<'a> {
+pub struct ConnectorSettings<'a> {
     pub names: &'a Names,
-    pub login: &'a Login,
+    pub login: &'a ConnectorLogin,
     pub spec: &'a Spec,
     /// The plans whose tables are captured.
     pub plans: Vec<&'a Plan>,
     /// Set for a connector that must keep track of the tables' definitions itself.
-    pub history: Option<&'a History>,
+    pub history: Option<&'a SchemaHistory>,
     /// Whether to leave out the columns that only serve to skip an irrelevant update.
     pub keys_only: bool,
     /// Whether the task should fail, and so show its error, where Debezium would retry without end.
@@ -56,7 +56,7 @@ pub struct Settings<'a> {
     pub max_message_bytes: u64,
 }
 
-impl Settings<'_> {
+impl ConnectorSettings<'_> {
     /// Returns the patterns of the tables to capture, and then the patterns of their columns.
     ///
     /// A column is captured if it leads to a document, or if its old and new values can show that
@@ -206,7 +206,7 @@ fn set_converters(config: &mut Config) {
 
 /// Why a connector's task has failed, as far as its stack trace tells.
 #[derive(Debug, PartialEq)]
-pub enum Failure {
+pub enum TaskFailure {
     /// The log no longer has the stored offset, or cannot be read from there.
     PositionLost,
     /// The connector has lost track of a table's definition, and cannot read the table's changes.

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::{
-    event::{Change, Event, Row, Unreadable},
+    event::{Change, Event, EventRow, Unreadable},
     ticket::Transaction,
 };
 use crate::document::plan::TableName;
@@ -15,14 +15,14 @@ pub struct Envelope<'a, Source> {
     /// delete, and `t` for a truncation. The event for a migration has none.
     pub op: Option<char>,
     #[serde(borrow)]
-    pub before: Option<Row<'a>>,
+    pub before: Option<EventRow<'a>>,
     #[serde(borrow)]
-    after: Option<Row<'a>>,
+    after: Option<EventRow<'a>>,
     /// A change of key comes as a delete that has `new_key`, and an insert that may have `old_key`.
     #[serde(borrow)]
-    new_key: Option<Row<'a>>,
+    new_key: Option<EventRow<'a>>,
     #[serde(borrow)]
-    old_key: Option<Row<'a>>,
+    old_key: Option<EventRow<'a>>,
     /// The statement of a migration, if the connector sends migrations.
     pub ddl: Option<String>,
     pub source: Source,

@@ -2,7 +2,7 @@
 //! events. A dialect does no I/O.
 
 use super::{
-    connector::{Failure, Settings},
+    connector::{ConnectorSettings, TaskFailure},
     event::{Event, Unreadable},
     exclusion::Exclusion,
     expression::Expression,
@@ -106,10 +106,10 @@ pub trait Events {
     fn connector_class(&self) -> &'static str;
 
     /// Returns the connector's whole configuration.
-    fn connector(&self, settings: &Settings) -> Config;
+    fn connector(&self, settings: &ConnectorSettings) -> Config;
 
     /// Tells from a stack trace why the connector's task has failed.
-    fn failure(&self, trace: &str) -> Failure;
+    fn failure(&self, trace: &str) -> TaskFailure;
 
     /// Reads one message of the changes topic.
     fn decode<'a>(&self, plan: &Plan, payload: &'a [u8]) -> Event<'a>;

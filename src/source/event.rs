@@ -25,11 +25,11 @@ pub struct Change<'a> {
     pub table: TableName,
     /// The old row. An insert has none. An update may have none either, if the columns that lead to
     /// its documents stayed as they were.
-    pub before: Option<Row<'a>>,
+    pub before: Option<EventRow<'a>>,
     /// The new row. A delete has none.
-    pub after: Option<Row<'a>>,
+    pub after: Option<EventRow<'a>>,
     /// A change of key comes as a delete and an insert. The delete has the row's next key here.
-    pub new_key: Option<Row<'a>>,
+    pub new_key: Option<EventRow<'a>>,
     /// Whether the event is known to be either half of a change of key.
     pub is_rekeying: bool,
     pub is_update: bool,
@@ -40,7 +40,7 @@ pub struct Change<'a> {
 }
 
 /// The values of a row by their columns' names, each as the JSON that the event has.
-pub type Row<'a> = BTreeMap<String, &'a RawValue>;
+pub type EventRow<'a> = BTreeMap<String, &'a RawValue>;
 
 /// The error for a value that cannot be recovered from its event.
 #[derive(Debug, PartialEq)]

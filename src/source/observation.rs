@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{connector::Login, retyping::Retyping};
+use super::{connector::ConnectorLogin, retyping::Retyping};
 use crate::{
     api::{Entry, Names, RevisionId, Spec},
     document::{
@@ -28,7 +28,7 @@ pub struct ObservationRequest<'a> {
     pub names: &'a Names,
     pub spec: &'a Spec,
     /// The revisions whose changes are captured.
-    pub revisions: Vec<Watched<'a>>,
+    pub revisions: Vec<WatchedRevision<'a>>,
     /// Whether the pipeline is being deleted.
     pub is_deleting: bool,
     /// Whether the connector has been silent for so long that the server may have a certificate
@@ -37,7 +37,7 @@ pub struct ObservationRequest<'a> {
 }
 
 /// A revision whose plan is checked against the catalog.
-pub struct Watched<'a> {
+pub struct WatchedRevision<'a> {
     pub id: RevisionId,
     pub plan: &'a Plan,
     /// The resource's own entries, if the resource still describes this revision.
@@ -56,7 +56,7 @@ pub struct SourceObservation {
     /// How the plan of each captured revision fits the database.
     pub fits: BTreeMap<RevisionId, PlanFit>,
     /// How the connector can log in, or why it cannot.
-    pub login: Result<Login>,
+    pub login: Result<ConnectorLogin>,
 }
 
 impl SourceObservation {
@@ -146,12 +146,12 @@ pub enum BinlogTickets {
     Open(TicketRange),
     /// The server gives no tickets until the operator opens them, as after every restart or
     /// failover.
-    Closed(Closure),
+    Closed(ClosedTickets),
 }
 
 /// What is known about a server whose tickets are closed.
 #[derive(Clone, Debug, Default)]
-pub struct Closure {
+pub struct ClosedTickets {
     /// Why changes may have been lost, if the database has ever given tickets.
     pub cause: String,
     /// When the operator sent the newest marker that the database has.

@@ -13,6 +13,7 @@ use indexpipe::{
     source::{
         Database, Servers, Uri,
         affected::AffectedKeys,
+        backend::CheckScope,
         event::Event,
         ranges, replan,
         snapshot::{STATEMENT_LIMIT, Snapshot},
@@ -55,7 +56,10 @@ impl Pipeline {
         let (dialect, inspection) = (database.dialect(), database.inspection());
         let draft = inspection.draft(&resource.spec.tables, None).await.unwrap();
         assert_eq!(draft.problems, []);
-        let (findings, tables) = database.check_plan(&resource, &draft, true).await.unwrap();
+        let (findings, tables) = database
+            .check_plan(&resource, &draft, CheckScope::TablesOnly)
+            .await
+            .unwrap();
         assert_eq!(findings.problems, [""; 0]);
         let plan = draft.plan;
         let again = inspection

@@ -26,7 +26,7 @@ use indexpipe::{
         dialect::Dialect,
         expression::Expression,
         postgres::PostgresDialect,
-        snapshot::{Failures, Read, Row, Rows, Snapshot, StatementError},
+        snapshot::{FailingKeys, Read, Row, Rows, Snapshot, StatementError},
         ticket::{PATIENCE, Ticket, Transaction},
     },
     sync::contracts::{ChangeSource, Source},
@@ -562,7 +562,7 @@ impl Read for Reading {
         query: &str,
         _: &[Column],
         keys: &[Key],
-    ) -> Result<Failures, StatementError> {
+    ) -> Result<FailingKeys, StatementError> {
         let statement = self.statement(query);
         self.execute(statement, &keys.iter().collect::<Vec<_>>())
             .await?;

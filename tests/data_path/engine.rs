@@ -18,7 +18,7 @@ use indexpipe::{
         pager::Pager,
         read::StoredDocument,
     },
-    sync::contracts::{Action, DocumentScan, Index, IndexReader, Operation},
+    sync::contracts::{DocumentScan, Index, IndexReader, Operation, WriteAction},
 };
 use serde_json::json;
 use tokio::time::{Instant, sleep};
@@ -213,8 +213,8 @@ impl World {
             action,
         } = operation;
         let json = match action {
-            Action::Write(json) => Some(String::from_utf8(json.clone()).unwrap()),
-            Action::Delete => None,
+            WriteAction::Write(json) => Some(String::from_utf8(json.clone()).unwrap()),
+            WriteAction::Delete => None,
         };
         let describe = || {
             format!(

@@ -82,7 +82,7 @@ impl Operator {
         }
         let watermarks = self.world.lock().engine.survey();
         if starts_from_index {
-            rules.scanned_to.clone_from(&watermarks.0);
+            rules.scanned_to.clone_from(&watermarks);
         }
         outcomes.extend(self.take(self.scan_steps(&watermarks), &rules).await);
         if starts_from_index {
@@ -144,9 +144,7 @@ impl Operator {
             for span in [first].into_iter().chain(rest) {
                 steps.push(Step::Scan {
                     side: Side::Own,
-                    shard: span.shard,
-                    after: span.after,
-                    until: span.until,
+                    span,
                     values: false,
                 });
             }

@@ -21,7 +21,8 @@ use indexpipe::{
         Context, Target,
         contracts::{Monitor, Source},
         standalone::{
-            Findings, IndexSurvey, MemoryLedger, Phase, Progress, Run, Settings, TicketCounter,
+            Findings, IndexSurvey, MemoryLedger, Progress, RunPhase, Settings, StandaloneRun,
+            TicketCounter,
         },
     },
     verify::tally::Count,
@@ -88,7 +89,7 @@ impl Monitor for Patient {
 }
 
 impl Progress for Patient {
-    fn begin(&self, _: Phase, _: i64) {}
+    fn begin(&self, _: RunPhase, _: i64) {}
 
     fn advance(&self, _: i64) {}
 }
@@ -97,7 +98,7 @@ impl Progress for Patient {
 struct Command {
     client: Client,
     counter: Arc<TicketCounter>,
-    run: Run,
+    run: StandaloneRun,
 }
 
 impl Command {
@@ -127,7 +128,7 @@ impl Command {
         Self {
             client,
             counter,
-            run: Run {
+            run: StandaloneRun {
                 context,
                 settings,
                 progress: Arc::new(Patient),

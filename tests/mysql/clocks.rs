@@ -1,5 +1,6 @@
 //! `changedAt`: replays, events out of order, changes of key, and sweeps.
 
+use indexpipe::source::changed_at::NewRows;
 use indexpipe::{
     api::Names,
     document::{
@@ -8,7 +9,7 @@ use indexpipe::{
     },
     source::{
         self,
-        changed_at::{ChangedAtUpdates, Departure, Happening, ValueChange},
+        changed_at::{ChangedAtUpdates, Departure, ValueChange, ValueChangeKind},
         snapshot::STATEMENT_LIMIT,
     },
 };
@@ -57,12 +58,12 @@ impl ChangedAtColumn {
             schema,
             layout,
         };
-        clock.align(true).await;
+        clock.align(NewRows::TakeInitialTime).await;
         clock
     }
 
     /// Gives the number of estimated times.
-    async fn align(&self, seed: bool) -> i64 {
+    async fn align(&self, new_rows: NewRows) -> i64 {
         let plan = &self.layout.plan;
         self.database
             .align_changed_at(
@@ -70,7 +71,7 @@ impl ChangedAtColumn {
                 &self.schema,
                 &plan.changed_at[0],
                 &KeyRange::default(),
-                seed,
+                new_rows,
             )
             .await
             .unwrap();
@@ -91,11 +92,12 @@ impl ChangedAtColumn {
 
     async fn change(&self, id: &str, value: &str, second: i64) {
         let tick = ValueChange {
-            happening: Happening::Changed,
+            happening: ValueChangeKind::Changed,
             value: Some(value.into()),
             committed_micros: second * SECOND,
         };
-        self.record(|ticks| ticks.tick(key(id), tick)).await;
+        self.record(|ticks| ticks.add_value_change(key(id), tick))
+            .await;
     }
 
     async fn depart(&self, id: &str, to: Option<&str>, second: i64) {
@@ -145,7 +147,10 @@ async fn a_replay_moves_no_time_and_a_sweep_restarts_only_what_was_missed() {
         .run("alter table t modify price decimal(9, 4); begin; select * from t for update")
         .await;
     assert_eq!(
-        (clock.align(false).await, clock.time("é").await),
+        (
+            clock.align(NewRows::TakePresentTime).await,
+            clock.time("é").await
+        ),
         (0, json!("1970-01-01T00:00:20+00:00"))
     );
 
@@ -153,11 +158,14 @@ async fn a_replay_moves_no_time_and_a_sweep_restarts_only_what_was_missed() {
         .db
         .run("update t set price = 4 where id = 'b'; commit")
         .await;
-    assert_eq!(clock.align(false).await, 1);
+    assert_eq!(clock.align(NewRows::TakePresentTime).await, 1);
     assert!(clock.time("b").await.as_str() > Some("2026"));
     clock.change("b", "4.00", 30).await;
     assert_eq!(
-        (clock.align(false).await, clock.time("b").await),
+        (
+            clock.align(NewRows::TakePresentTime).await,
+            clock.time("b").await
+        ),
         (0, json!("1970-01-01T00:00:30+00:00"))
     );
 }
@@ -182,7 +190,10 @@ async fn a_time_follows_its_row_to_a_new_key_whichever_half_comes_first() {
     clock.depart("d", Some("e"), 30).await;
     clock.change("e", "2.00", 30).await;
     assert_eq!(
-        (clock.align(false).await, clock.time("e").await),
+        (
+            clock.align(NewRows::TakePresentTime).await,
+            clock.time("e").await
+        ),
         (0, json!("1970-01-01T00:00:30+00:00"))
     );
 }

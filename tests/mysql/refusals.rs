@@ -28,7 +28,14 @@ async fn findings(uri: &str, tables: &str) -> String {
         .unwrap();
     let (server, (plan, _)) = (
         database.check_server().await.unwrap(),
-        database.check_plan(&resource, &draft, false).await.unwrap(),
+        database
+            .check_plan(
+                &resource,
+                &draft,
+                indexpipe::source::backend::CheckScope::TablesAndCapture,
+            )
+            .await
+            .unwrap(),
     );
     let problems = draft
         .problems

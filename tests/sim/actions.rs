@@ -138,14 +138,14 @@ fn compare(
     }))
 }
 
-fn sample(world: &World, revision: &Revision, database: usize) -> Result<Sampled> {
+fn sample(world: &World, revision: &Revision, database: usize) -> Result<SampleResult> {
     let index = world.names.index(&revision.id);
     fail_if(
         world.engine.is_down || !world.engine.indices.contains_key(&index),
         Reason::SearchUnavailable,
     )?;
     let found = world.differences(&index, database, has_tags(revision), 0..ROWS);
-    Ok(Sampled::Read(Divergence {
+    Ok(SampleResult::Read(Divergence {
         source_documents: (0..ROWS)
             .filter_map(|id| world.expected(database, false, id))
             .count() as i64,
@@ -282,7 +282,7 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Actio
             world.kafka.committed.remove(&names.changes_group(revision));
             world.delete_topic(&names.work_topic(revision));
         }
-        KafkaAction::RemoveHistoriesBut(kept) => {
+        KafkaAction::RemoveHistoriesExcept(kept) => {
             for topic in world.history_topic_prefix() {
                 if Some(&topic) != kept.as_ref() {
                     world.delete_topic(&topic);
@@ -495,7 +495,7 @@ fn for_run(world: &mut World, process: &Process, action: &RunAction) -> Result<A
         Ok((
             *side,
             Survey {
-                sequence_numbers: vec![index.sequence],
+                sequence_numbers: indexpipe::protocol::scan::Watermarks(vec![index.sequence]),
                 documents: index.count(),
                 is_quiet: true,
             },

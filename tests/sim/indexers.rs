@@ -192,7 +192,7 @@ impl Indexer<'_> {
                 let is_left_to_a_scan = |stored: &StoredDocument| {
                     rules.values_by_scan
                         && stored.content.is_some()
-                        && stored.sequence <= rules.scanned_to[0]
+                        && stored.sequence <= rules.scanned_to.0[0]
                 };
                 for id in ids(range) {
                     let stored = &mut self.index().documents[id];
@@ -227,8 +227,7 @@ impl Indexer<'_> {
                 side: Side::Live, ..
             } => {}
             Step::Scan {
-                after,
-                until,
+                span: indexpipe::protocol::scan::ScanSpan { after, until, .. },
                 values,
                 ..
             } => {

@@ -11,10 +11,10 @@ use indexpipe::{
         state::{Phase, Revision},
     },
     search::indices::Indices,
-    source::connector::Login,
+    source::connector::ConnectorLogin,
     stream::{
         Offsets, TopicState,
-        connect::{Activity, ConnectorState},
+        connect::{ConnectorActivity, ConnectorState},
     },
 };
 
@@ -58,7 +58,8 @@ pub fn observe(world: &mut World, process: &mut Process, view: View, depth: Dept
         ..FullObservation::default()
     };
     if let (Ok(search), Ok(ledger)) = (&search, &ledger) {
-        if view.is_state_behind(Some(ledger)) || !view.strays(&search.indices).is_empty() {
+        if view.is_state_behind(Some(ledger)) || !view.unknown_revisions(&search.indices).is_empty()
+        {
             full.plans = Some(Ok(world.kubernetes.plans.clone()));
         }
         if full.source.as_ref().is_some_and(Result::is_ok) && !world.kafka.is_down {
@@ -114,9 +115,9 @@ fn source(world: &World, process: &mut Process, view: View) -> Result<SourceObse
     }
 
     // The host tells the simulated connector which database to read.
-    let login = Login {
+    let login = ConnectorLogin {
         host: database.to_string(),
-        ..Login::default()
+        ..ConnectorLogin::default()
     };
     let Site { id, lineage } = world.site(database);
     Ok(SourceObservation {
@@ -196,11 +197,11 @@ fn connector(world: &World, view: View) -> Result<Option<ConnectorState>> {
     };
 
     let activity = match connector.failure {
-        _ if connector.is_paused => Activity::Halted,
-        Some(trace) => Activity::Failed {
+        _ if connector.is_paused => ConnectorActivity::Halted,
+        Some(trace) => ConnectorActivity::Failed {
             trace: trace.into(),
         },
-        None => Activity::Running,
+        None => ConnectorActivity::Running,
     };
     let position = match world.kind {
         DatabaseKind::Postgres => None,
@@ -249,9 +250,9 @@ fn ledger(world: &World, view: View) -> LedgerObservation {
     let news = |id: &RevisionId| {
         (
             id.clone(),
-            IndexerNews {
+            IndexerReports {
                 gap: ledger.gaps.get(id.as_str()).cloned(),
-                ..IndexerNews::default()
+                ..IndexerReports::default()
             },
         )
     };

@@ -5,4 +5,4 @@ mod located;
 mod options;
 
 pub use located::Located;
-pub use options::{Options, Target};
+pub use options::{Options, PipelineOptions};

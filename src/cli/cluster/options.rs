@@ -28,7 +28,7 @@ pub struct Options {
 }
 
 #[derive(clap::Args)]
-pub struct Target {
+pub struct PipelineOptions {
     /// The pipeline; needed only if the namespace has several
     pub name: Option<String>,
 }
@@ -58,7 +58,7 @@ impl Options {
     }
 
     /// Finds the pipeline that `target` names, or else the only pipeline in the namespace.
-    pub async fn locate(&self, target: &Target) -> Result<Located> {
+    pub async fn locate(&self, target: &PipelineOptions) -> Result<Located> {
         let client = Client::try_from(self.config().await?)?;
         let pipeline = match &target.name {
             Some(name) => named_pipeline(&client, name).await?,

@@ -16,7 +16,7 @@ pub struct PipelineInFile {
 
 /// What to make of the keys of a spec that name its services and its pods.
 #[derive(Clone, Copy)]
-pub enum Services {
+pub enum ServicesInFile {
     AsWritten,
     /// The keys may be absent, or may still hold placeholders.
     Ignored {
@@ -29,7 +29,7 @@ pub enum Services {
 pub fn decode(
     object: &serde_yaml::Value,
     warnings: Vec<String>,
-    services: Services,
+    services: ServicesInFile,
 ) -> Result<PipelineInFile> {
     let Some(name) = object["metadata"]["name"].as_str() else {
         bail!("a pipeline has no metadata.name; give it one")
@@ -47,7 +47,7 @@ pub fn decode(
     let mut json = serde_json::to_value(&object["spec"])
         .with_context(|| format!("{name}: a key is not text"))?;
     drop_nulls(&mut json);
-    if let Services::Ignored { database } = services
+    if let ServicesInFile::Ignored { database } = services
         && let Some(members) = json.as_object_mut()
     {
         replace_services(members, database);

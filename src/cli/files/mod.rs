@@ -6,6 +6,6 @@ mod limits;
 mod read;
 mod visitors;
 
-pub use decode::{PipelineInFile, Services};
+pub use decode::{PipelineInFile, ServicesInFile};
 pub use limits::check_limits;
 pub use read::{is_standard_input, read};

@@ -12,7 +12,7 @@ use serde_yaml::Value;
 
 use super::{
     booleans,
-    decode::{PipelineInFile, Services, decode},
+    decode::{PipelineInFile, ServicesInFile, decode},
     limits::check_limits,
 };
 
@@ -26,7 +26,7 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 pub fn read(
     path: &Path,
     namespace: Option<&str>,
-    services: Services,
+    services: ServicesInFile,
 ) -> Result<Vec<Result<PipelineInFile>>> {
     let name = path.display();
     let bytes = read_bytes(path)?;
@@ -76,7 +76,7 @@ fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn parse(text: &str, services: Services) -> Result<Vec<Result<PipelineInFile>>> {
+fn parse(text: &str, services: ServicesInFile) -> Result<Vec<Result<PipelineInFile>>> {
     // After a syntax error, the parser gives that error without end. The search for warnings would
     // not stop at it, and so must come second.
     let mut documents = Vec::new();
@@ -129,7 +129,10 @@ mod tests {
               tables: []
               index: {alias: a}
               indexer: {labels: {}, sidecars: [], lables: {}}";
-        let in_file = parse(file, Services::AsWritten).unwrap().remove(0).unwrap();
+        let in_file = parse(file, ServicesInFile::AsWritten)
+            .unwrap()
+            .remove(0)
+            .unwrap();
         assert_eq!(in_file.unknown_keys, ["spec.indexer.lables"]);
     }
 
@@ -137,7 +140,7 @@ mod tests {
     fn a_misspelt_kind_is_reported_and_a_foreign_one_is_not() {
         let file = "{apiVersion: v1, kind: Secret}\n---\n\
                     {apiVersion: indexpipe.dev/v1alpha1, kind: indexpipeline, metadata: {name: p}}";
-        let errors: Vec<_> = parse(file, Services::AsWritten)
+        let errors: Vec<_> = parse(file, ServicesInFile::AsWritten)
             .unwrap()
             .into_iter()
             .map(|in_file| in_file.err().unwrap().to_string())

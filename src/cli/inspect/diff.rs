@@ -9,7 +9,7 @@ use crate::{
     api::{IndexStatus, Status},
     cli::{
         cluster::{
-            self, Target,
+            self, PipelineOptions,
             connections::{EngineOptions, SourceOptions},
         },
         documents::{
@@ -29,7 +29,7 @@ pub struct Options {
     #[arg(allow_negative_numbers = true, value_parser = NonEmptyStringValueParser::new())]
     id: String,
     #[command(flatten)]
-    target: Target,
+    target: PipelineOptions,
     /// Show the fields that agree too
     #[arg(long)]
     all: bool,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     cli::{
-        cluster::{self, Target, connections::EngineOptions},
+        cluster::{self, PipelineOptions, connections::EngineOptions},
         output::{Format, number, out, plain_table},
     },
     ledger::Ledger,
@@ -16,7 +16,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    target: Target,
+    target: PipelineOptions,
     /// The most to list for each revision
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..=10_000))]
     limit: u16,

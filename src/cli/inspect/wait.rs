@@ -17,7 +17,7 @@ use super::conditions;
 use crate::{
     api::{Span, Status, annotation},
     cli::{
-        cluster::{self, Located, Target},
+        cluster::{self, Located, PipelineOptions},
         output::{Format, IN_PROGRESS, NEEDS_PERSON, out},
     },
 };
@@ -27,7 +27,7 @@ const POLL_EVERY: Duration = Duration::from_millis(100);
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    target: Target,
+    target: PipelineOptions,
     /// Give up after this long
     #[arg(long, default_value = "5m", value_name = "DURATION")]
     timeout: Span,

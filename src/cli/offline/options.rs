@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use kube::ResourceExt;
 
 use crate::{
-    cli::files::{self, PipelineInFile, Services},
+    cli::files::{self, PipelineInFile, ServicesInFile},
     source::{Database, Servers, Uri},
 };
 
@@ -90,7 +90,7 @@ impl DatabaseOptions {
 impl FileOptions {
     /// Reads the file's pipelines as they are written. See [`Self::read_with`].
     pub fn read(&self, namespace: Option<&str>) -> Result<Vec<Result<PipelineInFile>>> {
-        self.read_with(namespace, Services::AsWritten)
+        self.read_with(namespace, ServicesInFile::AsWritten)
     }
 
     /// Reads the file's pipelines, or only the one that `--name` chooses. An inner error stands for
@@ -98,7 +98,7 @@ impl FileOptions {
     pub fn read_with(
         &self,
         namespace: Option<&str>,
-        services: Services,
+        services: ServicesInFile,
     ) -> Result<Vec<Result<PipelineInFile>>> {
         let mut pipelines = files::read(&self.file, namespace, services)?;
         let Some(name) = &self.name else {

@@ -21,7 +21,7 @@ use kube::ResourceExt;
 use self::{baseline::Baseline, forecast::Forecast, predict::WantedSamples};
 use super::{
     cluster::{self, connections::SourceOptions},
-    files::{self, PipelineInFile, Services},
+    files::{self, PipelineInFile, ServicesInFile},
     offline::FileOptions,
     output::{IN_PROGRESS, PageFormat, out},
 };
@@ -90,7 +90,7 @@ impl Options {
             "only one of -f and --from can be standard input; name a file for the other"
         );
 
-        let decoded = files::read(path, namespace, Services::AsWritten)?;
+        let decoded = files::read(path, namespace, ServicesInFile::AsWritten)?;
         let pipelines = decoded.into_iter().collect::<Result<_>>()?;
         Ok(Some(pipelines))
     }

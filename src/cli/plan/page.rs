@@ -5,7 +5,7 @@ use super::{
 };
 use crate::cli::{
     documents::side_by_side::FieldRow,
-    output::{PageFormat, escape, heading, table},
+    output::{Markup, PageFormat, escape, heading, table},
 };
 
 /// The most values that are listed for one document.
@@ -25,7 +25,7 @@ pub fn render(forecast: &Forecast, format: PageFormat) -> String {
         .collect();
 
     let mut page = ForecastPage {
-        markdown: format == PageFormat::Markdown,
+        markup: format.markup(),
         blocks: Vec::new(),
     };
     page.add_heading(
@@ -64,14 +64,14 @@ fn summary(forecast: &Forecast) -> String {
 }
 
 struct ForecastPage {
-    markdown: bool,
+    markup: Markup,
     /// Headings, paragraphs, lists and tables, which are printed with blank lines between them.
     blocks: Vec<String>,
 }
 
 impl ForecastPage {
     fn add_heading(&mut self, level: usize, text: &str) {
-        self.blocks.push(heading(self.markdown, level, text));
+        self.blocks.push(heading(self.markup, level, text));
     }
 
     /// Adds a list under a heading, unless the list is empty.
@@ -81,14 +81,14 @@ impl ForecastPage {
         }
         let lines: Vec<String> = items
             .iter()
-            .map(|item| format!("- {}", escape(self.markdown, item)))
+            .map(|item| format!("- {}", escape(self.markup, item)))
             .collect();
         self.add_heading(3, title);
         self.blocks.push(lines.join("\n"));
     }
 
     fn add_document(&mut self, sample: &DocumentSample) {
-        let title = escape(self.markdown, &format!("Document {}", sample.id));
+        let title = escape(self.markup, &format!("Document {}", sample.id));
         self.add_heading(3, &title);
 
         let rows = sample.changed_rows();
@@ -100,14 +100,13 @@ impl ForecastPage {
             ));
         }
         if !sentences.is_empty() {
-            self.blocks
-                .push(escape(self.markdown, &sentences.join(" ")));
+            self.blocks.push(escape(self.markup, &sentences.join(" ")));
         }
 
         if !rows.is_empty() {
             let cells = rows.iter().take(MAX_ROWS).map(FieldRow::cells);
             self.blocks
-                .push(table(self.markdown, &["Field", "Before", "After"], cells));
+                .push(table(self.markup, &["Field", "Before", "After"], cells));
         }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::page::Page;
 use crate::{
     cli::{
-        cluster::{self, Target},
+        cluster::{self, PipelineOptions},
         output::{NEEDS_PERSON, PageFormat, out},
     },
     protocol::state::Proof,
@@ -18,7 +18,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    target: Target,
+    target: PipelineOptions,
     /// markdown suits a pull request
     #[arg(short, long, default_value = "text")]
     output: PageFormat,
@@ -40,7 +40,7 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
         report,
         accept: &located.pipeline.spec.cutover.accept,
         role: if is_of_live_index { "live" } else { "shadow" },
-        markdown: options.output == PageFormat::Markdown,
+        markup: options.output.markup(),
     };
     out(match options.output {
         PageFormat::Json => format!("{:#}", to_json(proof)),

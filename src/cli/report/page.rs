@@ -1,9 +1,9 @@
 //! A pipeline's report as text or as Markdown.
 
-use super::sections::{self, ComparedIndex, Sections};
+use super::sections::{self, ReportedIndex, Sections};
 use crate::{
     api::{Accepted, Span},
-    cli::output::{escape, heading, number, table},
+    cli::output::{Markup, escape, heading, number, table},
     verify::{report::Report, tally::Side},
 };
 
@@ -13,23 +13,23 @@ pub struct Page<'a> {
     pub accept: &'a [Accepted],
     /// Whether the revision's own index is the `live` one or the `shadow`.
     pub role: &'a str,
-    pub markdown: bool,
+    pub markup: Markup,
 }
 
 impl Page<'_> {
     pub fn render(&self, verdict: &str) -> String {
         let report = self.report;
         let title = format!("Revision {} {verdict}", report.revision);
-        let mut blocks = vec![heading(self.markdown, 2, &title), self.summary()];
+        let mut blocks = vec![heading(self.markup, 2, &title), self.summary()];
 
-        let mut indices = vec![ComparedIndex {
+        let mut indices = vec![ReportedIndex {
             role: self.role,
             name: &report.index,
             side: Side::Own,
             accept: &[],
         }];
         if let Some(name) = &report.live_index {
-            indices.push(ComparedIndex {
+            indices.push(ReportedIndex {
                 role: "live",
                 name,
                 side: Side::Live,
@@ -40,21 +40,21 @@ impl Page<'_> {
             Sections {
                 tally: &report.tally,
                 indices,
-                markdown: self.markdown,
+                markup: self.markup,
             }
             .blocks(),
         );
 
         if !report.aliases_left.is_empty() {
-            let names = escape(self.markdown, &report.aliases_left.join(", "));
-            blocks.push(heading(self.markdown, 3, "Aliases"));
+            let names = escape(self.markup, &report.aliases_left.join(", "));
+            blocks.push(heading(self.markup, 3, "Aliases"));
             blocks.push(format!(
                 "These stay on the live index, unless index.aliases names them: {names}."
             ));
         }
-        blocks.push(heading(self.markdown, 3, "Lag"));
+        blocks.push(heading(self.markup, 3, "Lag"));
         blocks.push(self.lag());
-        blocks.extend(sections::checks(&report.checks, self.markdown));
+        blocks.extend(sections::checks(&report.checks, self.markup));
         blocks.join("\n\n")
     }
 
@@ -117,6 +117,6 @@ impl Page<'_> {
             );
             rows.push(vec!["The live index, of sampled changes".into(), sample]);
         }
-        table(self.markdown, &["Measure", "Value"], rows)
+        table(self.markup, &["Measure", "Value"], rows)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     api::{Accepted, Form},
-    cli::output::{heading, number, table},
+    cli::output::{Markup, heading, number, table},
     verify::{
         forms::acceptance,
         report::CheckResult,
@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-pub struct ComparedIndex<'a> {
+pub struct ReportedIndex<'a> {
     /// What the report calls the index, such as `shadow`.
     pub role: &'a str,
     pub name: &'a str,
@@ -25,11 +25,11 @@ pub struct ComparedIndex<'a> {
 
 pub struct Sections<'a> {
     pub tally: &'a Tally,
-    pub indices: Vec<ComparedIndex<'a>>,
-    pub markdown: bool,
+    pub indices: Vec<ReportedIndex<'a>>,
+    pub markup: Markup,
 }
 
-impl ComparedIndex<'_> {
+impl ReportedIndex<'_> {
     fn label(&self) -> String {
         format!("{} ({})", self.role, self.name)
     }
@@ -44,12 +44,12 @@ impl ComparedIndex<'_> {
 impl Sections<'_> {
     /// Returns the headings, paragraphs and tables, in their order.
     pub fn blocks(&self) -> Vec<String> {
-        let mut blocks = vec![heading(self.markdown, 3, "Presence"), self.presence()];
+        let mut blocks = vec![heading(self.markup, 3, "Presence"), self.presence()];
         if !self.tally.buckets.is_empty() {
             blocks.push(self.buckets());
         }
 
-        blocks.push(heading(self.markdown, 3, "Values"));
+        blocks.push(heading(self.markup, 3, "Values"));
         blocks.push(self.values());
         blocks.extend(self.fields());
 
@@ -60,7 +60,7 @@ impl Sections<'_> {
                 } else {
                     "index"
                 };
-                blocks.push(heading(self.markdown, 3, "Form"));
+                blocks.push(heading(self.markup, 3, "Form"));
                 blocks.push(format!("The {noun} says the same in these, in another form. They are not counted above."));
                 blocks.push(self.forms(index));
             }
@@ -68,7 +68,7 @@ impl Sections<'_> {
         blocks
     }
 
-    fn differences(&self, index: &ComparedIndex) -> &Differences {
+    fn differences(&self, index: &ReportedIndex) -> &Differences {
         match index.side {
             Side::Own => &self.tally.own,
             Side::Live => &self.tally.live,
@@ -102,7 +102,7 @@ impl Sections<'_> {
             ]);
         }
         table(
-            self.markdown,
+            self.markup,
             &["Against the source", "Missing", "Extra", "Examples"],
             rows,
         )
@@ -124,7 +124,7 @@ impl Sections<'_> {
             }
             rows.push(row);
         }
-        table(self.markdown, &header, rows)
+        table(self.markup, &header, rows)
     }
 
     fn values(&self) -> String {
@@ -136,7 +136,7 @@ impl Sections<'_> {
             ]);
         }
         table(
-            self.markdown,
+            self.markup,
             &["Against the source", "Documents that differ"],
             rows,
         )
@@ -178,10 +178,10 @@ impl Sections<'_> {
                 rows.push(row);
             }
         }
-        Some(table(self.markdown, &header, rows))
+        Some(table(self.markup, &header, rows))
     }
 
-    fn forms(&self, index: &ComparedIndex) -> String {
+    fn forms(&self, index: &ReportedIndex) -> String {
         let mut header = vec!["Form", "Field", "Documents", "Example id"];
         if self.can_show_acceptance() {
             header.push("Accepted because");
@@ -202,7 +202,7 @@ impl Sections<'_> {
                 rows.push(row);
             }
         }
-        table(self.markdown, &header, rows)
+        table(self.markup, &header, rows)
     }
 
     fn has_several_indices(&self) -> bool {
@@ -217,7 +217,7 @@ impl Sections<'_> {
 }
 
 /// Returns the section with the results of the spec's checks, or nothing if it has none.
-pub fn checks(results: &[CheckResult], markdown: bool) -> Vec<String> {
+pub fn checks(results: &[CheckResult], markup: Markup) -> Vec<String> {
     if results.is_empty() {
         return Vec::new();
     }
@@ -230,7 +230,7 @@ pub fn checks(results: &[CheckResult], markdown: bool) -> Vec<String> {
         ]);
     }
     vec![
-        heading(markdown, 3, "Checks"),
-        table(markdown, &["Check", "Result", "Detail"], rows),
+        heading(markup, 3, "Checks"),
+        table(markup, &["Check", "Result", "Detail"], rows),
     ]
 }

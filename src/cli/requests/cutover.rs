@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::{
     api::annotation,
     cli::{
-        cluster::{self, Located, Target},
+        cluster::{self, Located, PipelineOptions},
         output::out,
     },
 };
@@ -16,14 +16,14 @@ use crate::{
 #[derive(clap::Args)]
 pub struct RollbackOptions {
     #[command(flatten)]
-    target: Target,
+    target: PipelineOptions,
     /// The revision or index to go back to, in place of the one before
     #[arg(long)]
     to: Option<String>,
 }
 
 /// Approves the shadow if there is one, and lifts a rollback's pin if there is one.
-pub async fn promote(kubernetes: &cluster::Options, target: Target) -> Result<ExitCode> {
+pub async fn promote(kubernetes: &cluster::Options, target: PipelineOptions) -> Result<ExitCode> {
     let mut located = kubernetes.locate(&target).await?;
     let status = located.current_status().await?;
     ensure!(

@@ -9,7 +9,7 @@ use super::request::{self, AnnotationRequest};
 use crate::{
     api::{ReindexStatus, Selection, annotation},
     cli::{
-        cluster::{self, Located, Target},
+        cluster::{self, Located, PipelineOptions},
         documents::{ids, in_source::Absence},
         output::{Format, NEEDS_PERSON, number, out},
     },
@@ -21,7 +21,7 @@ use crate::{
 #[command(group = clap::ArgGroup::new("selection").required(true))]
 pub struct Options {
     #[command(flatten)]
-    target: Target,
+    target: PipelineOptions,
     /// The documents' ids
     #[arg(
         long = "id",

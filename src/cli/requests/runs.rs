@@ -8,7 +8,7 @@ use super::request::{self, AnnotationRequest};
 use crate::{
     api::{IndexStatus, Reason, Status, VerificationStatus, annotation},
     cli::{
-        cluster::{self, Target},
+        cluster::{self, PipelineOptions},
         output::{IN_PROGRESS, NEEDS_PERSON, number, out},
     },
 };
@@ -16,7 +16,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    target: Target,
+    target: PipelineOptions,
     /// Return when it is done; a verification then exits 4 if it found a difference
     #[arg(long)]
     wait: bool,

@@ -57,10 +57,7 @@ pub async fn run(options: Options) -> Result<ExitCode> {
 
     out(match options.session.output {
         PageFormat::Json => format!("{:#}", report.to_json()),
-        format => report.page(
-            format == PageFormat::Markdown,
-            &found.pipeline.spec.cutover.accept,
-        ),
+        format => report.page(format.markup(), &found.pipeline.spec.cutover.accept),
     });
     Ok(if report.equals_source() {
         ExitCode::SUCCESS

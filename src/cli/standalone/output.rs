@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::{
     api::{Accepted, Span},
     cli::{
-        output::{escape, heading, number, table},
-        report::sections::{self, ComparedIndex, Sections},
+        output::{Markup, escape, heading, number, table},
+        report::sections::{self, ReportedIndex, Sections},
     },
     sync::standalone::Findings,
     verify::{
@@ -83,11 +83,11 @@ impl IndexReport {
     }
 
     /// Returns the whole report. `accept` has the differences that the spec accepts in a takeover.
-    pub fn page(&self, markdown: bool, accept: &[Accepted]) -> String {
-        let title = format!("{} {}", escape(markdown, &self.index), self.verdict());
-        let mut blocks = vec![heading(markdown, 2, &title), self.summary(markdown)];
+    pub fn page(&self, markup: Markup, accept: &[Accepted]) -> String {
+        let title = format!("{} {}", escape(markup, &self.index), self.verdict());
+        let mut blocks = vec![heading(markup, 2, &title), self.summary(markup)];
 
-        let compared = ComparedIndex {
+        let compared = ReportedIndex {
             role: "index",
             name: &self.index,
             side: Side::Own,
@@ -97,12 +97,12 @@ impl IndexReport {
             Sections {
                 tally: &self.findings.tally,
                 indices: vec![compared],
-                markdown,
+                markup,
             }
             .blocks(),
         );
-        blocks.extend(self.rejections(markdown));
-        blocks.extend(sections::checks(&self.checks, markdown));
+        blocks.extend(self.rejections(markup));
+        blocks.extend(sections::checks(&self.checks, markup));
         blocks.join("\n\n")
     }
 
@@ -116,7 +116,7 @@ impl IndexReport {
         }
     }
 
-    pub fn summary(&self, markdown: bool) -> String {
+    pub fn summary(&self, markup: Markup) -> String {
         let Findings {
             tally, changing, ..
         } = &self.findings;
@@ -126,7 +126,7 @@ impl IndexReport {
             Span::rounded(self.took)
         )];
         if changing.count > 0 {
-            let examples = escape(markdown, &changing.examples.join(", "));
+            let examples = escape(markup, &changing.examples.join(", "));
             sentences.push(format!(
                 "{} could not be judged, since the rows kept changing: {examples}.",
                 documents(changing.count)
@@ -135,13 +135,13 @@ impl IndexReport {
         if !self.not_compared.is_empty() {
             sentences.push(format!(
                 "Not compared: {}.",
-                escape(markdown, &self.not_compared.join(", "))
+                escape(markup, &self.not_compared.join(", "))
             ));
         }
         sentences.join(" ")
     }
 
-    pub fn rejections(&self, markdown: bool) -> Vec<String> {
+    pub fn rejections(&self, markup: Markup) -> Vec<String> {
         let Findings {
             rejected,
             rejection_reasons,
@@ -155,9 +155,9 @@ impl IndexReport {
             rows.push(vec![id.clone(), reason.clone()]);
         }
         vec![
-            heading(markdown, 3, "Rejected"),
+            heading(markup, 3, "Rejected"),
             format!("{} cannot be built or written.", documents(rejected.count)),
-            table(markdown, &["Example id", "Reason"], rows),
+            table(markup, &["Example id", "Reason"], rows),
         ]
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     fault::Fault,
     sync::{
         contracts::Monitor,
-        standalone::{Phase, Progress},
+        standalone::{Progress, RunPhase},
     },
 };
 
@@ -66,12 +66,12 @@ impl Terminal {
 }
 
 impl Progress for Terminal {
-    fn begin(&self, phase: Phase, total: i64) {
+    fn begin(&self, phase: RunPhase, total: i64) {
         self.bar.set_prefix(match phase {
-            Phase::Loading => "Loading",
-            Phase::ScanningIndex => "Reading the index",
-            Phase::ScanningSource => "Reading the database",
-            Phase::Settling => "Looking again",
+            RunPhase::Loading => "Loading",
+            RunPhase::ScanningIndex => "Reading the index",
+            RunPhase::ScanningSource => "Reading the database",
+            RunPhase::Settling => "Looking again",
         });
         self.bar.set_length(total.max(0) as u64);
         self.bar.reset();

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     api::{DEFAULT_ROWS_PER_SECOND, IndexPipeline, Reason, Spec},
     cli::{
-        files::{PipelineInFile, Services},
+        files::{PipelineInFile, ServicesInFile},
         offline::{self, FileOptions},
         output::PageFormat,
         search_login::SearchOptions,
@@ -29,7 +29,7 @@ use crate::{
     sync::{
         Context,
         adapters::DatabaseSource,
-        standalone::{IndexSurvey, MemoryLedger, Run, Settings, TicketCounter},
+        standalone::{IndexSurvey, MemoryLedger, Settings, StandaloneRun, TicketCounter},
     },
 };
 
@@ -88,7 +88,7 @@ impl SessionOptions {
 
     /// Reads the one pipeline that the options name.
     pub fn read_pipeline(&self, database: &Database) -> Result<PipelineInFile> {
-        let services = Services::Ignored {
+        let services = ServicesInFile::Ignored {
             database: database.dialect().kind(),
         };
         let mut pipelines: Vec<PipelineInFile> = self
@@ -151,7 +151,7 @@ impl<'a> Session<'a> {
     }
 
     /// Prepares a run. `spec_rate` is the spec's own limit for that kind of run, if it has one.
-    pub fn run(&self, spec_rate: Option<i32>, stop: &CancellationToken) -> Run {
+    pub fn run(&self, spec_rate: Option<i32>, stop: &CancellationToken) -> StandaloneRun {
         let source = DatabaseSource {
             database: self.database.clone(),
             plan: self.plan.clone(),
@@ -166,7 +166,7 @@ impl<'a> Session<'a> {
             .rows_per_second
             .or(spec_rate)
             .unwrap_or(DEFAULT_ROWS_PER_SECOND);
-        Run {
+        StandaloneRun {
             context: Context::new(
                 self.plan.clone(),
                 Arc::new(source),

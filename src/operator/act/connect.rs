@@ -11,13 +11,13 @@ use crate::{
         model::{ActionReply, ConnectAction, View},
         runtime::{
             clients::{Clients, open_connector},
-            context::Context,
+            context::OperatorContext,
         },
     },
 };
 
 pub async fn perform(
-    context: &Context,
+    context: &OperatorContext,
     clients: &Clients,
     view: View<'_>,
     action: &ConnectAction,
@@ -50,7 +50,7 @@ pub async fn perform(
 
 /// Removes the operator's own Connect worker, and then the worker's topics.
 async fn leave_own_worker(
-    context: &Context,
+    context: &OperatorContext,
     clients: &Clients,
     view: View<'_>,
 ) -> Result<ActionReply> {

@@ -33,7 +33,7 @@ pub async fn perform(
         KafkaAction::RemoveRevision(revision) => {
             return remove_revision(admin, names, revision).await;
         }
-        KafkaAction::RemoveHistoriesBut(kept) => {
+        KafkaAction::RemoveHistoriesExcept(kept) => {
             remove_topics(admin, &names.history_topic_prefix(), kept.as_deref()).await?;
         }
         KafkaAction::RemoveTopics => {

@@ -15,7 +15,7 @@ use crate::{
         model::{ActionReply, KubernetesAction, View},
         runtime::{
             clients::Clients,
-            context::{Context, FIELD_MANAGER},
+            context::{FIELD_MANAGER, OperatorContext},
         },
     },
 };
@@ -23,7 +23,7 @@ use crate::{
 const FINALIZER: &str = "indexpipe.dev/cleanup";
 
 pub async fn perform(
-    context: &Context,
+    context: &OperatorContext,
     clients: &Clients,
     view: View<'_>,
     action: &KubernetesAction,
@@ -53,7 +53,7 @@ pub async fn perform(
 }
 
 /// Adds our finalizer, unless the pipeline has it already or is being deleted.
-pub async fn add_finalizer(context: &Context, pipeline: &IndexPipeline) -> Result<()> {
+pub async fn add_finalizer(context: &OperatorContext, pipeline: &IndexPipeline) -> Result<()> {
     let has_finalizer = pipeline.finalizers().iter().any(|name| name == FINALIZER);
     if has_finalizer || pipeline.is_deleting() {
         return Ok(());
@@ -86,7 +86,7 @@ pub async fn write_status(client: Client, metadata: &ObjectMeta, status: &Status
 }
 
 /// Reads the pipeline from the API server, and replies `Done` if it still asks for the same things.
-async fn confirm_spec(context: &Context, view: View<'_>) -> Result<ActionReply> {
+async fn confirm_spec(context: &OperatorContext, view: View<'_>) -> Result<ActionReply> {
     let api = context.api::<IndexPipeline>(view.names);
     let stored = api.get(&view.names.name).await?;
 
@@ -104,7 +104,7 @@ enum Finalizer {
 /// Adds or removes our finalizer, and keeps all others. Does nothing if the pipeline is gone, or if
 /// another pipeline has taken its name.
 async fn set_finalizer(
-    context: &Context,
+    context: &OperatorContext,
     pipeline: &IndexPipeline,
     wanted: Finalizer,
 ) -> Result<()> {

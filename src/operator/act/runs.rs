@@ -34,14 +34,14 @@ pub async fn perform(clients: &Clients, view: View<'_>, action: &RunAction) -> R
             column,
             after,
             rows,
-            seed,
+            new_rows,
         } => {
             let changed_at = &plan.changed_at[*column];
             let table = &changed_at.table;
             let key = &changed_at.key;
             let range = ranges::next(database, plan, table, key, after.clone(), *rows).await?;
             database
-                .align_changed_at(plan, &schema, changed_at, &range, *seed)
+                .align_changed_at(plan, &schema, changed_at, &range, *new_rows)
                 .await?;
             RunAnswer::Aligned {
                 column: *column,
@@ -142,7 +142,7 @@ async fn survey(engine: &Engine, index: &str) -> Result<Survey> {
 
 async fn count_writes(engine: &Engine, index: &str) -> Result<i64> {
     let sequence_numbers = engine.sequence_numbers(index).await?;
-    Ok(sequence_numbers.iter().sum())
+    Ok(sequence_numbers.sum())
 }
 
 /// Runs the user's `verification.checks`. The runner owns its values, since the checks may outlast

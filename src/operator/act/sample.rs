@@ -15,7 +15,7 @@ use crate::{
     },
     fault::{Fault, Result},
     ledger::Ledger,
-    operator::model::Sampled,
+    operator::model::SampleResult,
     protocol::{lineage::Lineage, state::Revision},
     search::{Engine, pager::Pager},
     source::{
@@ -99,12 +99,12 @@ impl<'a> Sampler<'a> {
     }
 
     /// Compares both samples, and returns how far the index and the server differ.
-    pub async fn run(mut self, rejections: Rejections) -> Result<Sampled> {
+    pub async fn run(mut self, rejections: Rejections) -> Result<SampleResult> {
         let Err(fault) = self.compare(rejections).await else {
-            return Ok(Sampled::Read(self.divergence));
+            return Ok(SampleResult::Read(self.divergence));
         };
         match fault.reason {
-            Reason::SourceRefused | Reason::PermissionDenied => Ok(Sampled::Unreadable),
+            Reason::SourceRefused | Reason::PermissionDenied => Ok(SampleResult::Unreadable),
             _ => Err(fault),
         }
     }

@@ -16,7 +16,7 @@ use crate::{
         model::{ActionReply, View},
         runtime::{
             clients::Clients,
-            context::Context,
+            context::OperatorContext,
             manifests::{self, Workload},
         },
     },
@@ -24,7 +24,7 @@ use crate::{
 
 /// Applies a revision's plan ConfigMap and its Deployment of indexers.
 pub async fn run_indexers(
-    context: &Context,
+    context: &OperatorContext,
     clients: &Clients,
     view: View<'_>,
     id: &RevisionId,
@@ -58,7 +58,7 @@ pub async fn run_indexers(
 
 /// Applies the ConfigMap, the password and the Deployment of the Connect worker.
 pub async fn run_worker(
-    context: &Context,
+    context: &OperatorContext,
     clients: &Clients,
     view: View<'_>,
 ) -> Result<ActionReply> {
@@ -97,7 +97,7 @@ pub async fn run_worker(
 /// Removes the Connect worker's Deployment, and replies `Pending` until that is gone. Then removes
 /// the worker's ConfigMap.
 pub async fn remove_worker(
-    context: &Context,
+    context: &OperatorContext,
     clients: &Clients,
     view: View<'_>,
 ) -> Result<ActionReply> {
@@ -116,7 +116,7 @@ pub async fn remove_worker(
 
 /// Deletes a Deployment in the foreground, so that the Deployment is gone only when its pods are.
 pub async fn remove_deployment(
-    context: &Context,
+    context: &OperatorContext,
     clients: &Clients,
     view: View<'_>,
     name: &str,
@@ -128,7 +128,7 @@ pub async fn remove_deployment(
 
 /// Deletes a ConfigMap, unless it belongs to something else.
 pub async fn remove_config_map(
-    context: &Context,
+    context: &OperatorContext,
     clients: &Clients,
     view: View<'_>,
     name: &str,
@@ -151,7 +151,7 @@ fn lacks_a_secret<'a>(clients: &Clients, mut needed: impl Iterator<Item = &'a Se
 
 /// Applies a ConfigMap unless it is up to date, and returns the ConfigMap as it is stored.
 async fn apply_config_map(
-    context: &Context,
+    context: &OperatorContext,
     clients: &Clients,
     view: View<'_>,
     wanted: &ConfigMap,
@@ -171,7 +171,7 @@ async fn apply_config_map(
 
 /// Returns the Secret with the password of the worker's REST API, and creates it if it is missing.
 async fn ensure_worker_password(
-    context: &Context,
+    context: &OperatorContext,
     view: View<'_>,
     owner: &ConfigMap,
 ) -> Result<Secret> {

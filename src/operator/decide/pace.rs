@@ -83,7 +83,7 @@ pub fn pause(view: View) -> Duration {
 
 /// Says whether something is under way that somebody may be waiting for.
 pub fn is_working(view: View) -> bool {
-    view.state.has_run()
+    view.state.has_awaited_run()
         || view.memory.hold.as_ref().is_some_and(Hold::passes_soon)
         || awaits_stream(view)
 }
@@ -98,7 +98,7 @@ pub fn wants_marker(view: View) -> bool {
     }
 
     let only_reads =
-        view.state.has_run() && view.state.runs().all(is_reading) && !awaits_stream(view);
+        view.state.has_awaited_run() && view.state.runs().all(is_reading) && !awaits_stream(view);
     if !only_reads {
         return true;
     }
@@ -131,7 +131,7 @@ fn is_marker_on_its_way(view: View) -> bool {
     let is_outstanding = view
         .markers()
         .is_some_and(|markers| markers.silent_since.is_some());
-    let mut followers = view.memory.followers.values();
+    let mut followers = view.memory.stream_progress.values();
     is_outstanding || followers.any(|follower| !follower.checkpoints.is_empty())
 }
 

@@ -17,7 +17,7 @@ use crate::{
     operator::model::{Area, Event, View},
     protocol::{
         lineage::{Lineage, Site},
-        state::{Request, Reset, Revision},
+        state::{Reset, Revision, UserRequest},
     },
     search::indices::Indices,
 };
@@ -53,7 +53,7 @@ pub fn is_needed(view: View) -> bool {
     let is_behind = view.is_state_behind(view.observed.ledger.fresh());
     // If the desired revision has an index and no plan, its admission adopts the index.
     let has_stray_to_recover = view
-        .strays(&search.indices)
+        .unknown_revisions(&search.indices)
         .iter()
         .any(|id| plans.contains_key(id) || *id != view.memory.desired.id);
     is_behind || has_stray_to_recover
@@ -89,7 +89,8 @@ pub fn recover(pass: &mut Pass) {
 
 fn is_in_doubt(view: View) -> bool {
     let search = view.observed.search.fresh();
-    let has_strays = search.is_some_and(|search| !view.strays(&search.indices).is_empty());
+    let has_strays =
+        search.is_some_and(|search| !view.unknown_revisions(&search.indices).is_empty());
     has_strays || view.is_state_behind(view.observed.ledger.fresh())
 }
 
@@ -251,7 +252,7 @@ fn recover_requests(pass: &mut Pass, status: &Status) {
         let done = status.requests.get(annotation::name(key)).cloned();
         let is_answered = done.as_deref() == Some(value);
         if is_answered || (key == annotation::REBUILD && may_have_rebuilt) {
-            let request = Request {
+            let request = UserRequest {
                 value: value.into(),
                 seen_at: pass.now,
                 done,

@@ -9,7 +9,8 @@ use crate::{
     api::{Connect, Policy, Reason, RevisionId, Span, Status, annotation},
     fault::Fault,
     operator::model::{
-        Action, ActionReply, Area, Command, ConnectAction, Depth, Event, Hold, Part, SourceAction,
+        Action, ActionReply, Area, Command, ConnectAction, DeletionPart, Depth, Event, Hold,
+        SourceAction,
         example::{Example, FORMER, LIVE, slot, source},
     },
     protocol::{
@@ -234,8 +235,13 @@ fn being_deleted() -> Example {
 fn a_deletion_drops_the_slot_again_after_a_former_connect_was_back() {
     let mut example = being_deleted();
     example.known.memory.removal.revisions = [LIVE, FORMER].map(RevisionId::new).into();
-    example.known.memory.removal.done =
-        [Part::Indexers, Part::Connector, Part::Source, Part::Kafka].into();
+    example.known.memory.removal.done = [
+        DeletionPart::Indexers,
+        DeletionPart::Connector,
+        DeletionPart::Source,
+        DeletionPart::Kafka,
+    ]
+    .into();
     let action = ConnectAction::Leave(Default::default()).into();
     example.known.observed.performed = vec![(
         Command {
@@ -245,7 +251,7 @@ fn a_deletion_drops_the_slot_again_after_a_former_connect_was_back() {
         Ok(ActionReply::Done),
     )];
     let Decision { commands, .. } = decide(example.view());
-    for part in [Part::Source, Part::Kafka] {
+    for part in [DeletionPart::Source, DeletionPart::Kafka] {
         assert!(
             commands
                 .iter()
@@ -288,10 +294,10 @@ fn a_deletion_looks_for_indexers_again_when_the_engine_shows_a_revision_late() {
     let mut example = being_deleted();
     example.known.state = Default::default();
     Arc::make_mut(&mut example.known.pipeline).status = None;
-    example.known.memory.removal.done = [Part::Indexers].into();
+    example.known.memory.removal.done = [DeletionPart::Indexers].into();
     let Decision { memory, .. } = decide(example.view());
     assert!(memory.removal.revisions.contains(LIVE));
-    assert!(!memory.removal.done.contains(&Part::Indexers));
+    assert!(!memory.removal.done.contains(&DeletionPart::Indexers));
 }
 
 #[test]

@@ -17,6 +17,7 @@ use crate::{
         work::Work,
     },
     search::indices::AliasChange,
+    source::changed_at::NewRows,
     stream::{TopicSpec, connect::Config},
     verify::tally::Side,
 };
@@ -139,7 +140,7 @@ pub enum KafkaAction {
     /// Removes the revision's consumer groups and work topic. Is pending while a group has members.
     RemoveRevision(RevisionId),
     /// Removes every schema history topic except the one named.
-    RemoveHistoriesBut(Option<String>),
+    RemoveHistoriesExcept(Option<String>),
     RemoveTopics,
 }
 
@@ -259,7 +260,7 @@ pub enum RunQuery {
         column: usize,
         after: Option<Key>,
         rows: usize,
-        seed: bool,
+        new_rows: NewRows,
     },
     /// Cuts the next `count` ranges, of `rows` rows each, from the root table. Answers `Ranges`,
     /// with fewer ranges if the table ends.

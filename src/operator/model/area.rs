@@ -42,7 +42,7 @@ pub enum Area {
     Retirement,
     /// A database or a Connect cluster that the spec does not name any more. The text describes it.
     Former(String),
-    Removal(Part),
+    Removal(DeletionPart),
     Deletion,
 }
 
@@ -59,7 +59,7 @@ impl fmt::Display for Area {
 
 /// One of the things that the deletion of a pipeline removes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Part {
+pub enum DeletionPart {
     Indexers,
     Connector,
     Source,

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::{
     knowledge::Knowledge,
-    memory::{Desired, Follower},
+    memory::{Desired, StreamProgress},
     observation::*,
     tasks::{Arrival, MarkerReport, MarkerTicket},
     view::View,
@@ -23,7 +23,7 @@ use crate::{
     },
     search::indices::{IndexInfo, Indices, owned_by},
     source::{
-        connector::Login,
+        connector::ConnectorLogin,
         observation::{
             Log, PlanFit, PublicationObservation, Slot, SlotLog, SourceObservation, TicketRange,
         },
@@ -61,11 +61,14 @@ impl Example {
             ..Desired::default()
         };
         for id in [LIVE, FORMER] {
-            let follower = Follower {
+            let follower = StreamProgress {
                 current_as_of: Some(now),
-                ..Follower::default()
+                ..StreamProgress::default()
             };
-            known.memory.followers.insert(RevisionId::new(id), follower);
+            known
+                .memory
+                .stream_progress
+                .insert(RevisionId::new(id), follower);
         }
 
         let mut example = Self { known, now };
@@ -203,7 +206,7 @@ impl Example {
             fits: [LIVE, FORMER]
                 .map(|id| (RevisionId::new(id), PlanFit::default()))
                 .into(),
-            login: Ok(Login::default()),
+            login: Ok(ConnectorLogin::default()),
         }
     }
 

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::{
     action::Command,
-    area::{Area, Part},
+    area::{Area, DeletionPart},
     hold::Hold,
     reply::Comparisons,
 };
@@ -26,11 +26,11 @@ pub struct Memory {
     pub hold: Option<Hold>,
     /// What the last decisions found wrong, or are waiting for.
     pub findings: BTreeMap<Area, Fault>,
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<PlanRefusal>,
     pub connector: ConnectorMemory,
     pub stream: StreamMemory,
     /// How far each revision has come through the stream.
-    pub followers: BTreeMap<RevisionId, Follower>,
+    pub stream_progress: BTreeMap<RevisionId, StreamProgress>,
     /// The search cluster's minimum refresh interval, once the cluster has refused a shorter one.
     pub least_refresh: Option<Span>,
     pub upkeep: Upkeep,
@@ -43,7 +43,7 @@ pub struct Memory {
     /// were asked for has been taken.
     pub comparisons: Option<Comparisons>,
     /// When the operator first saw the last `wait` request that has ended.
-    pub awaited: Timestamp,
+    pub last_wait_seen_at: Timestamp,
     /// Two times of a `wait` request: when the request was first seen, and when it had come through
     /// the stream.
     pub wait_is_through: Option<(Timestamp, Timestamp)>,
@@ -81,7 +81,7 @@ pub struct Desired {
 
 /// Why the desired revision could not be planned.
 #[derive(Clone, Debug)]
-pub struct Refusal {
+pub struct PlanRefusal {
     pub fault: Fault,
     /// The resource's generation that was refused.
     pub generation: i64,
@@ -138,7 +138,7 @@ pub struct StreamMemory {
 
 /// How far a revision has come through the stream.
 #[derive(Clone, Debug, Default)]
-pub struct Follower {
+pub struct StreamProgress {
     /// The markers that have arrived and are not through yet, the oldest first.
     pub checkpoints: VecDeque<Checkpoint>,
     /// The time of the last marker that became a checkpoint.
@@ -190,8 +190,8 @@ pub struct Trimming {
 pub struct Removal {
     /// Every revision of which a trace has been seen.
     pub revisions: BTreeSet<RevisionId>,
-    pub done: BTreeSet<Part>,
+    pub done: BTreeSet<DeletionPart>,
     pub abandoned_at: Option<Timestamp>,
     /// The event that names what is left behind has been raised.
-    pub has_told: bool,
+    pub has_warned: bool,
 }

@@ -19,18 +19,18 @@ mod tasks;
 mod view;
 
 pub use action::*;
-pub use area::{Area, Part};
+pub use area::{Area, DeletionPart};
 pub use event::Event;
 pub use hold::Hold;
 pub use knowledge::Knowledge;
 pub use memory::*;
 pub use observation::*;
-pub use observed::{Observed, Seen};
+pub use observed::{LastReading, Observed};
 pub use reply::*;
 pub use tasks::*;
 pub use view::{LogRetention, View};
 
 pub use crate::source::observation::{
-    Binlog, BinlogTickets, Closure, IdentityObservation, Log, PlanFit, Planned,
+    Binlog, BinlogTickets, ClosedTickets, IdentityObservation, Log, PlanFit, Planned,
     PublicationObservation, SlotLog, SourceObservation, TicketRange,
 };

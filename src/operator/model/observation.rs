@@ -101,12 +101,12 @@ pub struct LedgerObservation {
     pub epoch: u64,
     /// The server that each revision's indexers believe.
     pub lineages: BTreeMap<String, Lineage>,
-    pub revisions: BTreeMap<RevisionId, IndexerNews>,
+    pub revisions: BTreeMap<RevisionId, IndexerReports>,
 }
 
 /// What a revision's indexers have written to the ledger.
 #[derive(Clone, Debug, Default)]
-pub struct IndexerNews {
+pub struct IndexerReports {
     pub gap: Option<GapNote>,
     /// The number of rejected documents.
     pub rejected: i64,
@@ -115,7 +115,7 @@ pub struct IndexerNews {
     /// How far a reindex has come. This is read only while a `reindex` request is open.
     pub reindexed: Option<ReindexProgress>,
     /// How each busy loop of each pod spends its time.
-    pub efforts: Vec<(IndexerLoop, TimeSpent)>,
+    pub time_spent: Vec<(IndexerLoop, TimeSpent)>,
     pub is_engine_queueing: bool,
     /// What keeps an indexer from its work.
     pub trouble: Option<Fault>,

@@ -22,12 +22,12 @@ use crate::{
 };
 
 /// One service's last answer, with the fault of the latest observation if that got no answer.
-pub struct Seen<T> {
+pub struct LastReading<T> {
     last: Option<T>,
     fault: Option<Fault>,
 }
 
-impl<T> Default for Seen<T> {
+impl<T> Default for LastReading<T> {
     fn default() -> Self {
         Self {
             last: None,
@@ -36,7 +36,7 @@ impl<T> Default for Seen<T> {
     }
 }
 
-impl<T> Seen<T> {
+impl<T> LastReading<T> {
     /// Returns the last answer, unless the service has failed since. Only a fresh answer may be
     /// acted on.
     pub fn fresh(&self) -> Option<&T> {
@@ -79,15 +79,15 @@ pub struct Observed {
     pub guard: GuardReport,
     pub unsaved_logins: Option<Fault>,
     pub allows_placeholders: bool,
-    pub offsets: Seen<BTreeMap<RevisionId, GroupOffsets>>,
-    pub outcomes: Seen<BTreeMap<String, StepOutcome>>,
-    pub source: Seen<SourceObservation>,
-    pub topics: Seen<BTreeMap<String, Option<TopicState>>>,
-    pub connector: Seen<Option<ConnectorState>>,
-    pub search: Seen<SearchObservation>,
-    pub ledger: Seen<LedgerObservation>,
-    pub deployments: Seen<BTreeMap<RevisionId, Indexers>>,
-    pub plans: Seen<BTreeMap<RevisionId, StoredPlan>>,
+    pub offsets: LastReading<BTreeMap<RevisionId, GroupOffsets>>,
+    pub outcomes: LastReading<BTreeMap<String, StepOutcome>>,
+    pub source: LastReading<SourceObservation>,
+    pub topics: LastReading<BTreeMap<String, Option<TopicState>>>,
+    pub connector: LastReading<Option<ConnectorState>>,
+    pub search: LastReading<SearchObservation>,
+    pub ledger: LastReading<LedgerObservation>,
+    pub deployments: LastReading<BTreeMap<RevisionId, Indexers>>,
+    pub plans: LastReading<BTreeMap<RevisionId, StoredPlan>>,
     pub connection: Option<String>,
     /// The commands that were begun since the last decision, each with what came of it.
     pub performed: Vec<(Command, Result<ActionReply>)>,

@@ -9,6 +9,7 @@ use crate::{
     api::{RevisionId, Span},
     document::key::KeyRange,
     protocol::lineage::Lineage,
+    protocol::scan::Watermarks,
     source::observation::Planned,
     verify::{divergence::Divergence, report::CheckSample, tally::Side},
 };
@@ -53,7 +54,7 @@ pub enum RunAnswer {
         range: KeyRange,
     },
     Ranges(Vec<KeyRange>),
-    SequenceNumbers(BTreeMap<Side, Vec<i64>>),
+    SequenceNumbers(BTreeMap<Side, Watermarks>),
     Surveys(BTreeMap<Side, Survey>),
     Samples {
         samples: Vec<CheckSample>,
@@ -76,12 +77,12 @@ pub struct Totals {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Comparisons {
     pub lineage: Lineage,
-    pub by_revision: BTreeMap<RevisionId, Sampled>,
+    pub by_revision: BTreeMap<RevisionId, SampleResult>,
 }
 
 /// What came of comparing a sample of an index with a server.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Sampled {
+pub enum SampleResult {
     Read(Divergence),
     /// The server lacks a table, a column or a grant that the documents need.
     Unreadable,
@@ -91,7 +92,7 @@ pub enum Sampled {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Survey {
     /// The highest sequence number of each shard, from before the refresh.
-    pub sequence_numbers: Vec<i64>,
+    pub sequence_numbers: Watermarks,
     pub documents: i64,
     /// The index took no write while it was surveyed.
     pub is_quiet: bool,

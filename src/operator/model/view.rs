@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{
     area::Area,
     memory::{Memory, WantedConfig},
-    observation::{GroupOffsets, IndexerNews, Indexers, LedgerObservation, VectorQueue},
+    observation::{GroupOffsets, IndexerReports, Indexers, LedgerObservation, VectorQueue},
     observed::Observed,
     tasks::{MarkerReport, MarkerTicket},
 };
@@ -93,7 +93,7 @@ impl View<'_> {
     }
 
     /// Returns the revisions that have an index, and that the state does not know.
-    pub fn strays(self, indices: &Indices) -> BTreeSet<RevisionId> {
+    pub fn unknown_revisions(self, indices: &Indices) -> BTreeSet<RevisionId> {
         let mut ids = self.revisions_in(indices);
         ids.retain(|id| self.state.revision(id).is_none());
         ids
@@ -248,12 +248,12 @@ impl<'a> View<'a> {
     }
 
     /// Returns why the source does not fit a revision's plan.
-    pub fn unfit(self, revision: &Revision) -> Option<&'a Fault> {
+    pub fn fit_problem(self, revision: &Revision) -> Option<&'a Fault> {
         self.plan_fit(revision)?.problem.as_ref()
     }
 
     /// Returns why the source does not fit a revision's plan, or why that could not be checked.
-    pub fn unproved_fit(self, revision: &Revision) -> Option<&'a Fault> {
+    pub fn fit_problem_or_doubt(self, revision: &Revision) -> Option<&'a Fault> {
         let fit = self.plan_fit(revision)?;
         fit.problem.as_ref().or(fit.unchecked.as_ref())
     }
@@ -274,18 +274,19 @@ impl<'a> View<'a> {
     }
 
     /// Returns what the revision's indexers have written to the ledger.
-    pub fn news(self, revision: &Revision) -> Option<&'a IndexerNews> {
+    pub fn indexer_reports(self, revision: &Revision) -> Option<&'a IndexerReports> {
         self.observed.ledger.last()?.revisions.get(&revision.id)
     }
 
     /// Returns the number of the revision's rejected documents.
     pub fn rejected(self, revision: &Revision) -> i64 {
-        self.news(revision).map_or(0, |news| news.rejected)
+        self.indexer_reports(revision)
+            .map_or(0, |reports| reports.rejected)
     }
 
     /// Returns the revision's documents that wait for a vector, if any do.
     pub fn vector_queue(self, revision: &Revision) -> Option<VectorQueue> {
-        self.news(revision)?.queue
+        self.indexer_reports(revision)?.queue
     }
 
     /// Returns true if every document that began to wait for a vector by `time` has got its vector.
@@ -355,7 +356,7 @@ impl<'a> View<'a> {
     }
 
     /// Returns how long the oldest marker that has not arrived has been on its way.
-    pub fn silence(self) -> Duration {
+    pub fn marker_silence(self) -> Duration {
         match self.markers().and_then(|markers| markers.silent_since) {
             Some(sent_at) => self.since(sent_at),
             None => Duration::ZERO,
@@ -377,7 +378,7 @@ impl<'a> View<'a> {
     /// Returns the time of the last marker that is through for the revision. Only the markers that
     /// this process has sent count.
     pub fn current_as_of(self, revision: &Revision) -> Option<Timestamp> {
-        self.memory.followers.get(&revision.id)?.current_as_of
+        self.memory.stream_progress.get(&revision.id)?.current_as_of
     }
 
     /// Returns true if the revision has indexed every change that was committed by `time`.

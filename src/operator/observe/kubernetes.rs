@@ -12,7 +12,7 @@ use crate::{
     fault::{Fault, Result},
     operator::{
         model::{Indexers, StoredPlan, View},
-        runtime::{clients::Clients, context::Context, manifests},
+        runtime::{clients::Clients, context::OperatorContext, manifests},
     },
     protocol::indexer_config::{self, IndexerConfig},
     search::indices::Indices,
@@ -23,7 +23,7 @@ const STARTUP_TIME: Duration = Duration::from_secs(30);
 
 /// Reads the Deployment of each known revision that has one.
 pub async fn deployments(
-    context: &Context,
+    context: &OperatorContext,
     clients: &Clients,
     view: View<'_>,
 ) -> Result<BTreeMap<RevisionId, Indexers>> {
@@ -48,7 +48,7 @@ pub async fn deployments(
 
 /// Reads the plans from which a lost state can be rebuilt.
 pub async fn plans(
-    context: &Context,
+    context: &OperatorContext,
     view: View<'_>,
     indices: &Indices,
 ) -> Result<BTreeMap<RevisionId, StoredPlan>> {

@@ -7,7 +7,7 @@ use crate::{
     fault::Result,
     ledger::{Ledger, PipelineLedger},
     operator::{
-        model::{IndexerNews, LedgerObservation, VectorQueue, View},
+        model::{IndexerReports, LedgerObservation, VectorQueue, View},
         runtime::clients::Clients,
     },
     protocol::{
@@ -20,7 +20,7 @@ use crate::{
 /// A health report that is older than this comes from a pod that has gone.
 const HEALTH_REPORT_LASTS: Duration = Duration::from_secs(25);
 
-/// Reads the operator's own records, and the news of each revision that has joined the stream.
+/// Reads the operator's own records, and the reports of each revision that has joined the stream.
 pub async fn observe(
     clients: &Clients,
     view: View<'_>,
@@ -37,8 +37,8 @@ pub async fn observe(
 
     let mut revisions = BTreeMap::new();
     for revision in view.state.joined() {
-        let news = indexer_news(engine, view, revision).await?;
-        revisions.insert(revision.id.clone(), news);
+        let reports = indexer_reports(engine, view, revision).await?;
+        revisions.insert(revision.id.clone(), reports);
     }
     Ok(LedgerObservation {
         epoch,
@@ -73,28 +73,32 @@ pub async fn step_outcomes(
     Ok(by_step)
 }
 
-async fn indexer_news(engine: &Engine, view: View<'_>, revision: &Revision) -> Result<IndexerNews> {
+async fn indexer_reports(
+    engine: &Engine,
+    view: View<'_>,
+    revision: &Revision,
+) -> Result<IndexerReports> {
     let ledger = Ledger::new(engine, view.names, &revision.id);
-    let mut news = IndexerNews::default();
+    let mut reports = IndexerReports::default();
 
     // The queue is read before the rejections, since a document can move from the queue to the
     // rejected documents, and must not be missed in both.
     if !revision.embeddings.is_empty() {
-        news.queue = vector_queue(&ledger).await?;
-        news.cut_texts = ledger.count_cut_texts().await?;
+        reports.queue = vector_queue(&ledger).await?;
+        reports.cut_texts = ledger.count_cut_texts().await?;
     }
-    news.gap = ledger.last_gap().await?;
-    news.rejected = ledger.count_rejections().await?;
+    reports.gap = ledger.last_gap().await?;
+    reports.rejected = ledger.count_rejections().await?;
 
     let reported_since = view.now - HEALTH_REPORT_LASTS;
     for report in ledger.health_reports(reported_since).await? {
-        add_health_report(&mut news, report);
+        add_health_report(&mut reports, report);
     }
 
     if view.state.open_request(annotation::REINDEX).is_some() {
-        news.reindexed = ledger.reindex_progress().await?;
+        reports.reindexed = ledger.reindex_progress().await?;
     }
-    Ok(news)
+    Ok(reports)
 }
 
 /// Returns `None` if no document waits for a vector.
@@ -109,20 +113,20 @@ async fn vector_queue(ledger: &Ledger) -> Result<Option<VectorQueue>> {
     }))
 }
 
-/// Merges one pod's health report into the news of its revision.
-fn add_health_report(news: &mut IndexerNews, report: HealthReport) {
-    news.lags.merge(&report.lags);
-    news.efforts.extend(report.efforts);
-    news.is_engine_queueing |= report.was_queued;
+/// Merges one pod's health report into the reports of its revision.
+fn add_health_report(reports: &mut IndexerReports, report: HealthReport) {
+    reports.lags.merge(&report.lags);
+    reports.time_spent.extend(report.efforts);
+    reports.is_engine_queueing |= report.was_queued;
 
     if report.trouble.is_some() {
-        news.trouble = report.trouble;
+        reports.trouble = report.trouble;
     }
     if report.model_trouble.is_some() {
-        news.model_trouble = report.model_trouble;
+        reports.model_trouble = report.model_trouble;
     }
     // Each pod counts for itself, and the warnings of one pod are enough.
-    if report.warnings.len() >= news.warnings.len() {
-        news.warnings = report.warnings;
+    if report.warnings.len() >= reports.warnings.len() {
+        reports.warnings = report.warnings;
     }
 }

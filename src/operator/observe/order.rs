@@ -10,7 +10,7 @@ use crate::{
     fault::Result,
     operator::{
         model::{FullObservation, Observation, View},
-        runtime::{clients::Clients, context::Context, deadline::within},
+        runtime::{clients::Clients, context::OperatorContext, deadline::within},
     },
     protocol::records::StepOutcome,
 };
@@ -32,7 +32,11 @@ pub async fn observe_quickly(clients: &Clients, view: View<'_>) -> Observation {
 }
 
 /// Reads the database, Kafka, Kafka Connect, the search engine and Kubernetes.
-pub async fn observe_fully(context: &Context, clients: &Clients, view: View<'_>) -> Observation {
+pub async fn observe_fully(
+    context: &OperatorContext,
+    clients: &Clients,
+    view: View<'_>,
+) -> Observation {
     let database_kind = view.spec().source.kind().name();
     let (mut observation, source, connector, deployments) = tokio::join!(
         Box::pin(kafka_then_search(context, clients, view)),
@@ -58,7 +62,11 @@ pub async fn observe_fully(context: &Context, clients: &Clients, view: View<'_>)
 }
 
 /// Makes the part of a full observation in which each reading depends on an earlier one.
-async fn kafka_then_search(context: &Context, clients: &Clients, view: View<'_>) -> Observation {
+async fn kafka_then_search(
+    context: &OperatorContext,
+    clients: &Clients,
+    view: View<'_>,
+) -> Observation {
     let mut observation = Observation::default();
     let mut full = FullObservation::default();
 
@@ -85,7 +93,8 @@ async fn kafka_then_search(context: &Context, clients: &Clients, view: View<'_>)
             observation.outcomes = Some(step_outcomes(clients, view).await);
         }
 
-        let needs_recovery = view.is_state_behind(Some(ledger)) || !view.strays(indices).is_empty();
+        let needs_recovery =
+            view.is_state_behind(Some(ledger)) || !view.unknown_revisions(indices).is_empty();
         if needs_recovery {
             let plans = kubernetes::plans(context, view, indices);
             full.plans = Some(within(DEADLINE, "Kubernetes", plans).await);

@@ -8,7 +8,7 @@ use crate::{
     fault::Result,
     operator::{
         model::{Rival, SearchObservation, View},
-        runtime::{clients::Clients, context::Context},
+        runtime::{clients::Clients, context::OperatorContext},
     },
     protocol::state::Phase,
     search::{Engine, indices::Indices},
@@ -16,7 +16,7 @@ use crate::{
 
 /// Describes every index that a decision may need to know of.
 pub async fn observe(
-    context: &Context,
+    context: &OperatorContext,
     clients: &Clients,
     view: View<'_>,
 ) -> Result<SearchObservation> {
@@ -94,7 +94,7 @@ async fn add_dynamic_mappings(
     Ok(())
 }
 
-fn rivals(context: &Context, view: View, indices: &Indices) -> Vec<Rival> {
+fn rivals(context: &OperatorContext, view: View, indices: &Indices) -> Vec<Rival> {
     let behind_alias = indices.behind(&view.names.alias);
     let index_owners: Vec<&str> = behind_alias
         .iter()
@@ -119,7 +119,7 @@ async fn written_planned_indices(
         // If the index's shards are away, its revision stays Planned. That failure must not hide
         // the rest of the observation.
         if let Ok(sequence_numbers) = engine.sequence_numbers(&index).await {
-            let is_written = sequence_numbers.iter().any(|highest| *highest >= 0);
+            let is_written = sequence_numbers.writes() > 0;
             written.insert(revision.id.clone(), is_written);
         }
     }

@@ -12,8 +12,8 @@ use crate::{
     },
     protocol::worker_config::PASSWORD_PLACEHOLDER,
     source::{
-        connector::Login,
-        observation::{ObservationRequest, Watched},
+        connector::ConnectorLogin,
+        observation::{ObservationRequest, WatchedRevision},
     },
 };
 
@@ -27,7 +27,7 @@ pub async fn observe(clients: &Clients, view: View<'_>) -> Result<SourceObservat
         spec: view.spec(),
         revisions: watched_revisions(view),
         is_deleting: view.pipeline.is_deleting(),
-        doubts_certificate: view.silence() > DOUBT_CERTIFICATE_AFTER,
+        doubts_certificate: view.marker_silence() > DOUBT_CERTIFICATE_AFTER,
     };
     let mut observation = clients.database()?.observe(request).await?;
 
@@ -38,7 +38,7 @@ pub async fn observe(clients: &Clients, view: View<'_>) -> Result<SourceObservat
     Ok(observation)
 }
 
-fn watched_revisions(view: View<'_>) -> Vec<Watched<'_>> {
+fn watched_revisions(view: View<'_>) -> Vec<WatchedRevision<'_>> {
     let spec = view.spec();
     let declared_id = Definition::of(spec, view.state.rebuilds).revision();
 
@@ -50,7 +50,7 @@ fn watched_revisions(view: View<'_>) -> Vec<Watched<'_>> {
         } else {
             None
         };
-        watched.push(Watched {
+        watched.push(WatchedRevision {
             id: revision.id.clone(),
             plan: &revision.plan,
             entries,
@@ -61,7 +61,7 @@ fn watched_revisions(view: View<'_>) -> Vec<Watched<'_>> {
 
 /// Adds the fingerprint of the URI to the connector's login, and puts a placeholder in place of the
 /// password where Connect can resolve one.
-fn complete_login(login: &mut Login, spec: &Spec, secrets: &Secrets) {
+fn complete_login(login: &mut ConnectorLogin, spec: &Spec, secrets: &Secrets) {
     let uri = spec.source.access().uri;
     login.credentials = secrets.fingerprint(std::iter::once(uri));
 

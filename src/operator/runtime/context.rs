@@ -14,7 +14,7 @@ use crate::api::Names;
 /// The name under which the operator writes to Kubernetes.
 pub const FIELD_MANAGER: &str = "indexpipe";
 
-pub struct Context {
+pub struct OperatorContext {
     pub client: Client,
     pub options: Options,
     pub claims: AliasClaims,
@@ -23,7 +23,7 @@ pub struct Context {
     pub versions: Versions,
 }
 
-impl Context {
+impl OperatorContext {
     pub fn new(client: Client, options: Options, metrics: Metrics) -> Self {
         Self {
             client,

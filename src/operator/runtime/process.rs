@@ -9,7 +9,7 @@ use kube::{Client, Config};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    context::Context,
+    context::OperatorContext,
     lease::{self, Election},
     metrics::Metrics,
     options::Options,
@@ -41,7 +41,7 @@ pub async fn run(
         tracing::info!("leading");
         metrics.leader.set(1);
 
-        let context = Arc::new(Context::new(client, options, metrics));
+        let context = Arc::new(OperatorContext::new(client, options, metrics));
         tokio::select! {
             () = supervisor::run(context.clone(), namespace) => {
                 bail!("the watch on pipelines ended")
@@ -59,7 +59,7 @@ pub async fn run(
     ended.await?
 }
 
-async fn watch_owned_objects(context: &Context, namespace: Option<&str>) {
+async fn watch_owned_objects(context: &OperatorContext, namespace: Option<&str>) {
     let config_maps = context
         .versions
         .follow::<ConfigMap>(&context.client, namespace);

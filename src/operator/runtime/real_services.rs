@@ -14,7 +14,7 @@ use kube::{
 use super::{
     access::{credentials::Credentials, loopback},
     clients::Clients,
-    context::Context,
+    context::OperatorContext,
     deadline::within,
     manifests,
     tasks::Tasks,
@@ -42,7 +42,7 @@ const ACTION_DEADLINE: Duration = Duration::from_secs(120);
 const MAX_NOTE_BYTES: usize = 1000;
 
 pub struct RealServices {
-    context: Arc<Context>,
+    context: Arc<OperatorContext>,
     credentials: Credentials,
     clients: Clients,
     tasks: Tasks,
@@ -50,7 +50,7 @@ pub struct RealServices {
 
 impl RealServices {
     /// Starts the guard and the markers' task. The clients are made later, by `prepare`.
-    pub fn new(context: Arc<Context>, pipeline: &IndexPipeline) -> Self {
+    pub fn new(context: Arc<OperatorContext>, pipeline: &IndexPipeline) -> Self {
         Self {
             context,
             credentials: Credentials::default(),

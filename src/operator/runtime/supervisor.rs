@@ -14,7 +14,7 @@ use tokio::{sync::watch, task::JoinSet};
 use tracing::Instrument;
 
 use super::{
-    access::saved_logins, context::Context, deadline::within, real_services::RealServices,
+    access::saved_logins, context::OperatorContext, deadline::within, real_services::RealServices,
 };
 use crate::{
     api::IndexPipeline,
@@ -28,7 +28,7 @@ const CLEAN_UP_WITHIN: Duration = Duration::from_secs(10);
 type WatchedPipeline = DeserializeGuard<IndexPipeline>;
 
 /// Runs the pipelines of one namespace, or of all namespaces. Returns only if the watch ends.
-pub async fn run(context: Arc<Context>, namespace: Option<&str>) {
+pub async fn run(context: Arc<OperatorContext>, namespace: Option<&str>) {
     let client = context.client.clone();
     let api: Api<WatchedPipeline> = match namespace {
         Some(namespace) => Api::namespaced(client, namespace),
@@ -60,7 +60,7 @@ pub async fn run(context: Arc<Context>, namespace: Option<&str>) {
 }
 
 struct Supervisor {
-    context: Arc<Context>,
+    context: Arc<OperatorContext>,
     /// Passes each new version of a pipeline to that pipeline's task, by the pipeline's uid. A task
     /// ends when its sender is dropped.
     senders: BTreeMap<String, watch::Sender<Arc<IndexPipeline>>>,
@@ -138,7 +138,10 @@ impl Supervisor {
 }
 
 /// Runs one pipeline's passes, until the sender of `versions` is dropped.
-async fn run_passes(context: Arc<Context>, mut versions: watch::Receiver<Arc<IndexPipeline>>) {
+async fn run_passes(
+    context: Arc<OperatorContext>,
+    mut versions: watch::Receiver<Arc<IndexPipeline>>,
+) {
     let first_version = versions.borrow().clone();
     let uid = first_version.uid().unwrap_or_default();
     let services = RealServices::new(context.clone(), &first_version);
@@ -168,7 +171,7 @@ fn uids_of(pipelines: &[WatchedPipeline]) -> Vec<String> {
 }
 
 /// Removes the saved logins of every pipeline that is not listed.
-async fn remove_stray_logins(context: &Context, listed: &[WatchedPipeline]) {
+async fn remove_stray_logins(context: &OperatorContext, listed: &[WatchedPipeline]) {
     let uids = uids_of(listed);
     let removal = saved_logins::remove_all_but(context, &uids);
     if let Err(fault) = within(CLEAN_UP_WITHIN, "Kubernetes", removal).await {
@@ -180,7 +183,7 @@ async fn remove_stray_logins(context: &Context, listed: &[WatchedPipeline]) {
 }
 
 /// Removes one pipeline's saved logins. If that fails, the operator's next start removes them.
-async fn remove_logins(context: Arc<Context>, uid: String) {
+async fn remove_logins(context: Arc<OperatorContext>, uid: String) {
     let removal = saved_logins::remove(&context, &uid);
     if let Err(fault) = within(CLEAN_UP_WITHIN, "Kubernetes", removal).await {
         tracing::warn!(

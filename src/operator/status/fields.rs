@@ -135,7 +135,10 @@ fn index_status(view: View, index: &str) -> IndexStatus {
     status.vector_lag = queue.map(|queue| Span::rounded(view.since(queue.since)));
     if !revision.embeddings.is_empty() {
         status.awaiting_vectors = Some(queue.map_or(0, |queue| queue.documents));
-        status.cut_texts = Some(view.news(revision).map_or(0, |news| news.cut_texts));
+        status.cut_texts = Some(
+            view.indexer_reports(revision)
+                .map_or(0, |reports| reports.cut_texts),
+        );
     }
     status
 }

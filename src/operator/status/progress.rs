@@ -124,7 +124,7 @@ fn share_read(run: &Run, total_rows: i64) -> f64 {
 fn share_scanned(scans: &[ShardScan], documents: i64) -> f64 {
     let documents_left: i64 = scans
         .iter()
-        .map(|scan| (scan.until - scan.after) / scan.spread)
+        .map(|scan| scan.span.writes() / scan.spread)
         .sum();
     let share_left = documents_left as f64 / documents.max(1) as f64;
     (1.0 - share_left).max(0.0)
@@ -133,15 +133,17 @@ fn share_scanned(scans: &[ShardScan], documents: i64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::verify::tally::Side;
+    use crate::{protocol::scan::ScanSpan, verify::tally::Side};
 
     #[test]
     fn progress_goes_on_through_the_search_for_extra_documents() {
         let scan = |side, after| ShardScan {
             side,
-            shard: 0,
-            after,
-            until: 2000,
+            span: ScanSpan {
+                shard: 0,
+                after,
+                until: 2000,
+            },
             spread: 2,
         };
         let stages = [

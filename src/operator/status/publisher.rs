@@ -206,7 +206,7 @@ fn figures_interval(view: View, status: &Status) -> Duration {
         .joined()
         .any(|revision| view.vector_queue(revision).is_some());
 
-    if view.state.has_run() || is_lagging || awaits_vectors {
+    if view.state.has_awaited_run() || is_lagging || awaits_vectors {
         INTERVAL_WHILE_WORKING
     } else {
         INTERVAL_WHILE_IDLE

@@ -5,7 +5,7 @@ use crate::{
     api::{Reason, RevisionId, Status},
     fault::Fault,
     operator::model::{
-        Area, Hold, IndexerNews,
+        Area, Hold, IndexerReports,
         example::{Example, FORMER, LIVE, slot, source},
     },
 };
@@ -128,13 +128,13 @@ fn a_proof_stands_only_without_a_gap_a_difference_or_a_rejection() {
         proof.report.tally.own.extra.count = 1;
     });
     shows("Verified=DocumentsRejected", |example| {
-        let news = IndexerNews {
+        let reports = IndexerReports {
             rejected: 1,
-            ..IndexerNews::default()
+            ..IndexerReports::default()
         };
         example.observe(|_, full| {
             let ledger = full.ledger.as_mut().unwrap().as_mut().unwrap();
-            ledger.revisions.insert(RevisionId::new(LIVE), news);
+            ledger.revisions.insert(RevisionId::new(LIVE), reports);
         });
     });
 }

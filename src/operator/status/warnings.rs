@@ -40,8 +40,8 @@ fn about_revisions(view: View) -> Vec<String> {
         warnings.extend_from_slice(&revision.warnings);
     }
     for revision in view.live().into_iter().chain(view.candidate()) {
-        if let Some(news) = view.news(revision) {
-            warnings.extend_from_slice(&news.warnings);
+        if let Some(reports) = view.indexer_reports(revision) {
+            warnings.extend_from_slice(&reports.warnings);
         }
     }
     for revision in view.state.joined() {
@@ -146,9 +146,9 @@ fn about_a_waiting_move(view: View) -> Option<String> {
 fn about_former_places(view: View) -> Vec<String> {
     let faults = &view.observed.action_faults;
 
-    let mut clean_ups = formers::leaving_connects(view);
+    let mut clean_ups = formers::commands_to_leave_connects(view);
     for former in formers::due_sources(view) {
-        let clean_up = formers::leave_source(view, &former.place);
+        let clean_up = formers::command_to_leave_source(view, &former.place);
         let fault = faults.get(&clean_up.area);
         let is_away = fault.is_none_or(|fault| fault.reason == Reason::SourceUnavailable);
 

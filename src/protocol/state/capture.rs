@@ -40,13 +40,13 @@ pub struct Capture {
     #[serde(skip_serializing_if = "is_default")]
     pub has_worker: bool,
     #[serde(skip_serializing_if = "is_default")]
-    pub history: Option<History>,
+    pub history: Option<SchemaHistory>,
 }
 
 /// The schema history: where a connector notes the tables' definitions, if its log does not carry
 /// them. A new history is read from the catalog.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct History {
+pub struct SchemaHistory {
     /// The history's topic, or `None` if the history is kept in the connector's memory.
     pub topic: Option<String>,
     /// The digest of the tables that the history was begun for.

@@ -7,8 +7,8 @@ mod pipeline;
 mod revision;
 mod run;
 
-pub use capture::{Capture, Former, History, Reset};
+pub use capture::{Capture, Former, Reset, SchemaHistory};
 pub use life::{Freeze, Life, Phase, Rejoin, Standing};
-pub use pipeline::{FORMAT, KEY, Request, State};
+pub use pipeline::{FORMAT, KEY, State, UserRequest};
 pub use revision::{Proof, Revision};
 pub use run::{Run, ShardScan, Stage, Task};

@@ -58,7 +58,7 @@ pub struct State {
     pub last_swept_at: Option<Timestamp>,
     pub last_sweep: Option<SweepStatus>,
     /// Users' requests, by the annotation that makes each.
-    pub requests: BTreeMap<String, Request>,
+    pub requests: BTreeMap<String, UserRequest>,
     #[serde(skip_serializing_if = "is_default")]
     pub last_reindex: Option<ReindexStatus>,
     /// The aliases that we have made because the spec named them. They are remembered so that an
@@ -73,7 +73,7 @@ pub struct State {
 
 /// What a user has asked for by setting an annotation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Request {
+pub struct UserRequest {
     /// The annotation's value that is being carried out, or was carried out last.
     pub value: String,
     pub seen_at: Timestamp,
@@ -81,7 +81,7 @@ pub struct Request {
     pub done: Option<String>,
 }
 
-impl Request {
+impl UserRequest {
     /// Returns true if `value` has yet to be carried out.
     pub fn is_open(&self) -> bool {
         self.done.as_ref() != Some(&self.value)
@@ -142,7 +142,7 @@ impl State {
     }
 
     /// Returns the annotation's request, if that has yet to be carried out.
-    pub fn open_request(&self, annotation: &str) -> Option<&Request> {
+    pub fn open_request(&self, annotation: &str) -> Option<&UserRequest> {
         self.requests
             .get(annotation)
             .filter(|request| request.is_open())
@@ -177,7 +177,7 @@ impl State {
     }
 
     /// Returns true if a run is under way that somebody may be waiting for.
-    pub fn has_run(&self) -> bool {
+    pub fn has_awaited_run(&self) -> bool {
         self.runs().any(|run| !run.is_continuous)
     }
 

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     api::{Embedding, Object, RevisionId, is_default},
     document::plan::Plan,
+    protocol::scan::Watermarks,
     protocol::{
         lineage::{Lineage, Site},
         source_id::SourceId,
@@ -82,7 +83,7 @@ pub struct Proof {
     /// The digest of the spec's `verification` that the comparison followed.
     pub settings: String,
     /// For each shard, the sequence number up to which the proof covers writes.
-    pub sequence_numbers: Vec<i64>,
+    pub sequence_numbers: Watermarks,
     pub rechecked_at: Timestamp,
 }
 

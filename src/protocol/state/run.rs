@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     api::is_default,
     document::key::Key,
+    protocol::scan::{ScanSpan, Watermarks},
     protocol::{
         records::FoundCounts,
         work::{ComparisonRules, Step},
@@ -58,9 +59,9 @@ pub struct Run {
     pub tally: Tally,
     pub found: FoundCounts,
     /// For each index, its shards' sequence numbers before the first range was compared.
-    pub numbers_at_start: BTreeMap<Side, Vec<i64>>,
+    pub numbers_at_start: BTreeMap<Side, Watermarks>,
     /// For each shard, the sequence number up to which the run covers writes.
-    pub sequence_numbers: Vec<i64>,
+    pub sequence_numbers: Watermarks,
 }
 
 /// Where a run stands. The stages come in this order, and a task skips those that it does not need.
@@ -102,9 +103,8 @@ pub enum Stage {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ShardScan {
     pub side: Side,
-    pub shard: usize,
-    pub after: i64,
-    pub until: i64,
+    #[serde(flatten)]
+    pub span: ScanSpan,
     /// How many sequence numbers there are for each document that is still in the shard.
     pub spread: i64,
 }

@@ -13,9 +13,9 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use self::assumptions::Assumptions;
 use self::values::{EventValues, with_other_spellings};
 use super::{
-    changed_at::{ChangedAtUpdates, Departure, Happening, ValueChange},
+    changed_at::{ChangedAtUpdates, Departure, ValueChange, ValueChangeKind},
     dialect::Dialect,
-    event::{Change, Row, Unreadable},
+    event::{Change, EventRow, Unreadable},
     statements::Lookup,
 };
 use crate::document::{
@@ -29,7 +29,7 @@ pub struct AffectedKeys {
     /// The keys to pass to each lookup, by the lookup's position.
     pub keys: BTreeMap<usize, BTreeSet<Key>>,
     /// What to record for each changed-at column, by the column's position in the plan.
-    pub ticks: BTreeMap<usize, ChangedAtUpdates>,
+    pub value_changes: BTreeMap<usize, ChangedAtUpdates>,
     /// What must be checked against the catalog before the batch counts as done.
     pub trusted: BTreeMap<TableName, Assumptions>,
     /// Set if documents may have changed to which no key leads. The text says why.
@@ -43,7 +43,7 @@ impl AffectedKeys {
         Self {
             dialect,
             keys: BTreeMap::new(),
-            ticks: BTreeMap::new(),
+            value_changes: BTreeMap::new(),
             trusted: BTreeMap::new(),
             gap: None,
             distrusted,
@@ -195,7 +195,7 @@ impl AffectedKeys {
                 committed_micros: change.committed_micros,
                 lsn: change.lsn,
             };
-            let updates = self.ticks.entry(position).or_default();
+            let updates = self.value_changes.entry(position).or_default();
             updates.depart(old_key, departure);
         }
 
@@ -213,17 +213,17 @@ impl AffectedKeys {
         }
 
         let happening = if looks_unchanged {
-            Happening::MayHaveChanged
+            ValueChangeKind::MayHaveChanged
         } else {
-            Happening::Changed
+            ValueChangeKind::Changed
         };
-        let updates = self.ticks.entry(position).or_default();
+        let updates = self.value_changes.entry(position).or_default();
         let value_change = ValueChange {
             happening,
             value: value?,
             committed_micros: change.committed_micros,
         };
-        updates.tick(new_key, value_change);
+        updates.add_value_change(new_key, value_change);
         Ok(())
     }
 
@@ -261,7 +261,7 @@ impl AffectedKeys {
 }
 
 /// Returns a column's JSON if both rows have the column and spell its value alike.
-fn unchanged_json<'a>(before: &Row, after: &Row<'a>, column: &str) -> Option<&'a str> {
+fn unchanged_json<'a>(before: &EventRow, after: &EventRow<'a>, column: &str) -> Option<&'a str> {
     let old = before.get(column)?.get();
     let new = after.get(column)?.get();
     if old == new { Some(new) } else { None }

@@ -4,7 +4,7 @@ use crate::{
     document::{key::Key, plan::Column},
     source::{
         dialect::Dialect,
-        event::{Change, Row, Unreadable},
+        event::{Change, EventRow, Unreadable},
     },
 };
 
@@ -20,7 +20,7 @@ impl<'a> EventValues<'a> {
     }
 
     /// Returns a column's value in one of the change's rows, or `None` for null.
-    pub fn value(&self, row: &Row, column: &Column) -> Result<Option<String>, Unreadable> {
+    pub fn value(&self, row: &EventRow, column: &Column) -> Result<Option<String>, Unreadable> {
         let mut json = row.get(&column.name).ok_or(Unreadable)?.get();
 
         // A large value that an update left alone is not in the new row, but may be in the old one.
@@ -34,7 +34,11 @@ impl<'a> EventValues<'a> {
         self.dialect.value(json, &column.ty)
     }
 
-    pub fn values(&self, row: &Row, columns: &[Column]) -> Result<Vec<Option<String>>, Unreadable> {
+    pub fn values(
+        &self,
+        row: &EventRow,
+        columns: &[Column],
+    ) -> Result<Vec<Option<String>>, Unreadable> {
         columns
             .iter()
             .map(|column| self.value(row, column))
@@ -42,7 +46,7 @@ impl<'a> EventValues<'a> {
     }
 
     /// Returns the columns' values as a key, or `None` if any of them is null.
-    pub fn key(&self, row: &Row, columns: &[Column]) -> Result<Option<Key>, Unreadable> {
+    pub fn key(&self, row: &EventRow, columns: &[Column]) -> Result<Option<Key>, Unreadable> {
         let values = self.values(row, columns)?;
         Ok(Key::new(values))
     }
@@ -50,7 +54,7 @@ impl<'a> EventValues<'a> {
     /// Returns the key of a row that the change may lack. A missing row has no key.
     pub fn optional_key(
         &self,
-        row: &Option<Row>,
+        row: &Option<EventRow>,
         columns: &[Column],
     ) -> Result<Option<Key>, Unreadable> {
         match row {

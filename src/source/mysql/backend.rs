@@ -11,10 +11,7 @@ use async_trait::async_trait;
 
 use super::{
     catalog::tables,
-    changed_at::{
-        times::{self, NewRows},
-        writes,
-    },
+    changed_at::{times, writes},
     connection::{
         calls::Connection,
         error::{CallError, DENIED},
@@ -33,6 +30,7 @@ use crate::{
         plan::{ChangedAtColumn, Plan, TableName},
     },
     fault::{Fault, Result},
+    source::changed_at::NewRows,
     source::{
         backend::{Backend, ChangedAtTable, IndexerChecks, Inspection, Reads, Scan, refused_check},
         changed_at::ChangedAtUpdates,
@@ -185,13 +183,8 @@ impl ChangedAtTable for MySql {
         schema: &str,
         watched: &ChangedAtColumn,
         range: &KeyRange,
-        seed: bool,
+        new_rows: NewRows,
     ) -> Result<()> {
-        let new_rows = if seed {
-            NewRows::TakeInitialTime
-        } else {
-            NewRows::TakePresentTime
-        };
         times::align(&self.primary, schema, watched, range, new_rows).await
     }
 

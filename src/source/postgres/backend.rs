@@ -18,7 +18,7 @@ use super::{
     events::old_rows,
     read::{
         failing_joins::FailingJoins, partitions::SeenPartitions, ranges, replica, ticket,
-        transaction::Reading,
+        transaction::PlanRead,
     },
 };
 use crate::{
@@ -28,6 +28,7 @@ use crate::{
         plan::{ChangedAtColumn, Plan, TableName},
     },
     fault::Result,
+    source::changed_at::NewRows,
     source::{
         affected::Assumptions,
         backend::{Backend, ChangedAtTable, EventCheck, IndexerChecks, Inspection, Reads, Scan},
@@ -87,7 +88,7 @@ impl Postgres {
         limit: Duration,
     ) -> Result<Snapshot> {
         let guards = self.failing_joins.guards(plan);
-        let reading = Reading::begin(&self.primary, client, plan, limit, guards).await?;
+        let reading = PlanRead::begin(&self.primary, client, plan, limit, guards).await?;
         self.partitions.note(&reading.partitions);
         Ok(Snapshot::new(&PostgresDialect, Box::new(reading), limit))
     }
@@ -231,9 +232,9 @@ impl ChangedAtTable for Postgres {
         schema: &str,
         column: &ChangedAtColumn,
         range: &KeyRange,
-        seed: bool,
+        new_rows: NewRows,
     ) -> Result<()> {
-        times::align(&self.primary, plan, schema, column, range, seed).await
+        times::align(&self.primary, plan, schema, column, range, new_rows).await
     }
 
     async fn estimated_changed_at_rows(&self, schema: &str) -> Result<i64> {

@@ -15,7 +15,7 @@ use crate::{
         types::{Kind, Type},
     },
     source::{
-        connector::{Failure, Settings},
+        connector::{ConnectorSettings, TaskFailure},
         dialect::{Dialect, Events, Language, Statements},
         event::{Event, Unreadable},
         exclusion::Exclusion,
@@ -127,11 +127,11 @@ impl Events for PostgresDialect {
         connector_config::CONNECTOR_CLASS
     }
 
-    fn connector(&self, settings: &Settings) -> Config {
+    fn connector(&self, settings: &ConnectorSettings) -> Config {
         connector_config::config(settings)
     }
 
-    fn failure(&self, trace: &str) -> Failure {
+    fn failure(&self, trace: &str) -> TaskFailure {
         failures::classify(trace)
     }
 

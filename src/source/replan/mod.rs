@@ -8,7 +8,7 @@ mod differences;
 mod spec;
 
 pub use self::spec::entries;
-pub(super) use self::spec::entries_of;
+pub(super) use self::spec::spec_to_plan_again;
 use super::{
     observation::PlanFit,
     planner::Draft,

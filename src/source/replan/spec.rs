@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use crate::{
     api::{ChangedAt, Entry, Retention, Shape, Through},
     document::plan::{ChangedAtColumn, Join, Junction, Node, Output, Plan},
-    source::{dialect::Dialect, observation::Watched, schema::Table, sql::stored},
+    source::{dialect::Dialect, observation::WatchedRevision, schema::Table, sql::stored},
 };
 
 /// Returns a spec that gives this plan. The spec spells out the id and every join.
@@ -25,9 +25,9 @@ pub fn entries(dialect: &dyn Dialect, plan: &Plan, own_schema: &str) -> Vec<Entr
 
 /// Returns the spec to plan again for a running revision. That is the resource's own spec if the
 /// resource still describes the revision, and otherwise a spec that is made from the plan.
-pub(crate) fn entries_of(
+pub(crate) fn spec_to_plan_again(
     dialect: &dyn Dialect,
-    revision: &Watched,
+    revision: &WatchedRevision,
     own_schema: &str,
     tables: &[Table],
 ) -> Vec<Entry> {

@@ -16,7 +16,7 @@ use self::read::cells_after_position;
 pub use self::{
     errors::{ReadError, StatementError, column_changed, server_changed},
     key_stream::KeyStream,
-    read::{Failures, Read, Row, Rows, STATEMENT_LIMIT},
+    read::{FailingKeys, Read, Row, Rows, STATEMENT_LIMIT},
 };
 use super::{
     dialect::Dialect,
@@ -53,7 +53,7 @@ enum OnBadRow {
 struct QueryResult<'a> {
     rows: KeyStream<'a>,
     /// The keys that were left out because the query fails for them.
-    failures: Failures,
+    failures: FailingKeys,
 }
 
 impl Snapshot {
@@ -291,7 +291,7 @@ impl Snapshot {
         }
         let deadline = self.deadline;
 
-        let mut failures = Failures::new();
+        let mut failures = FailingKeys::new();
         if on_bad_row == OnBadRow::Isolate && !keys.is_empty() {
             let found = self.read.failures(query, columns, keys).await;
             failures = found.map_err(|error| error.into_read_error(deadline))?;

@@ -38,7 +38,7 @@ pub trait Read: Send {
         query: &str,
         columns: &[Column],
         keys: &[Key],
-    ) -> Result<Failures, StatementError>;
+    ) -> Result<FailingKeys, StatementError>;
 
     /// Ends the transaction, so that its connection can be used again.
     async fn end(self: Box<Self>) -> Result<()>;
@@ -46,7 +46,7 @@ pub trait Read: Send {
 
 /// The keys for which a query fails, by their positions counted from 0. Each has the server's
 /// message, or `None` if the key is no valid input for its columns.
-pub type Failures = BTreeMap<usize, Option<String>>;
+pub type FailingKeys = BTreeMap<usize, Option<String>>;
 
 /// A statement's rows, as they arrive.
 pub type Rows<'a> = BoxStream<'a, Result<Box<dyn Row>, StatementError>>;

@@ -14,5 +14,5 @@ pub use config::{CLASS, Config, PASSWORD, has_placeholder};
 pub use connector::Connector;
 pub use managed::ManagedConnector;
 pub use rest::RestConnector;
-pub use state::{Activity, ConnectorState};
+pub use state::{ConnectorActivity, ConnectorState};
 pub use strimzi::StrimziConnector;

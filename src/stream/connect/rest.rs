@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     config::{CLASS, Config, PASSWORD},
-    state::{Activity, ConnectorState},
+    state::{ConnectorActivity, ConnectorState},
     versions,
 };
 use crate::{
@@ -81,8 +81,8 @@ impl RestConnector {
         config.remove("name");
 
         let activity = match self.call(Method::GET, "/status", None).await? {
-            Some(status) => Activity::from_status(&status),
-            None => Activity::Running,
+            Some(status) => ConnectorActivity::from_status(&status),
+            None => ConnectorActivity::Running,
         };
         Ok(Some(ConnectorState::new(config, activity)))
     }

@@ -10,7 +10,7 @@ use crate::fault::Fault;
 #[derive(Clone)]
 pub struct ConnectorState {
     pub config: Config,
-    pub activity: Activity,
+    pub activity: ConnectorActivity,
     /// Why the versions that the connector runs on cannot be trusted.
     pub flaw: Option<String>,
     /// The position in the database's log up to which Kafka has acknowledged every change. It is
@@ -20,7 +20,7 @@ pub struct ConnectorState {
 
 impl ConnectorState {
     /// Makes a state without `flaw` and `position`, each of which takes a request of its own.
-    pub(super) fn new(config: Config, activity: Activity) -> Self {
+    pub(super) fn new(config: Config, activity: ConnectorActivity) -> Self {
         Self {
             config,
             activity,
@@ -31,7 +31,7 @@ impl ConnectorState {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Activity {
+pub enum ConnectorActivity {
     /// The connector is running or starting. That does not prove that it works, since Debezium
     /// retries most errors in this state.
     Running,
@@ -43,7 +43,7 @@ pub enum Activity {
     Refused(Fault),
 }
 
-impl Activity {
+impl ConnectorActivity {
     /// Reads the body of `GET /connectors/{name}/status`, or the copy that Strimzi makes of that
     /// body.
     pub(super) fn from_status(status: &Value) -> Self {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     config::{CLASS, Config},
-    state::{Activity, ConnectorState},
+    state::{ConnectorActivity, ConnectorState},
     versions,
 };
 use crate::{
@@ -262,23 +262,23 @@ fn strimzi_kind(version: &str, kind: &str) -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk(API_GROUP, version, kind))
 }
 
-fn activity_of(object: &DynamicObject) -> Activity {
+fn activity_of(object: &DynamicObject) -> ConnectorActivity {
     if object.data["spec"]["state"] != RUNNING {
-        return Activity::Halted;
+        return ConnectorActivity::Halted;
     }
 
     // A status that describes an earlier spec is not believed, and the connector counts as
     // starting.
     let status = &object.data["status"];
     if status["observedGeneration"].as_i64() != object.metadata.generation {
-        return Activity::Running;
+        return ConnectorActivity::Running;
     }
 
-    let activity = Activity::from_status(&status["connectorStatus"]);
-    if activity == Activity::Running
+    let activity = ConnectorActivity::from_status(&status["connectorStatus"]);
+    if activity == ConnectorActivity::Running
         && let Some(fault) = not_ready_fault(status)
     {
-        return Activity::Refused(fault);
+        return ConnectorActivity::Refused(fault);
     }
     activity
 }

@@ -21,7 +21,7 @@ use rdkafka::{
     types::RDKafkaErrorCode,
 };
 
-use super::tokens::{Token, TokenSource};
+use super::tokens::{BearerToken, TokenSource};
 use crate::{fault::Fault, stream::blocking::unblock};
 
 /// The pause after a failure to get a token, and also the shortest pause between two tokens.
@@ -92,7 +92,7 @@ fn time_until(time: Timestamp) -> Duration {
 }
 
 #[expect(unsafe_code, reason = "the crate has no safe form of this call")]
-fn set_token(client: &NativeClient, token: &Token) {
+fn set_token(client: &NativeClient, token: &BearerToken) {
     let value = c_string(&token.value);
 
     // librdkafka takes the extensions as one array, in which names and values alternate.

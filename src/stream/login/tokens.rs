@@ -23,7 +23,7 @@ use crate::{
 
 /// A bearer token. The type does not implement `Debug`, since a token is a credential.
 #[derive(Clone)]
-pub struct Token {
+pub struct BearerToken {
     pub value: String,
     /// The SASL extensions that are sent to the broker along with the token.
     pub extensions: BTreeMap<String, String>,
@@ -31,7 +31,7 @@ pub struct Token {
     pub expires_at: Timestamp,
 }
 
-impl Token {
+impl BearerToken {
     /// Makes a token that is valid for `life` from now, and is due for renewal halfway through.
     fn new(value: String, extensions: BTreeMap<String, String>, life: Duration) -> Self {
         let now = Timestamp::now();
@@ -47,7 +47,7 @@ impl Token {
 /// Obtains tokens, and keeps the latest so that all of a cluster's clients can share it.
 pub struct TokenSource {
     issuer: Issuer,
-    latest: Mutex<Option<Token>>,
+    latest: Mutex<Option<BearerToken>>,
 }
 
 enum Issuer {
@@ -74,7 +74,7 @@ impl TokenSource {
     }
 
     /// Returns the latest token, after replacing it if it is due for renewal.
-    pub async fn current(&self) -> Result<Token> {
+    pub async fn current(&self) -> Result<BearerToken> {
         let mut latest = self.latest.lock().await;
         if let Some(token) = &*latest
             && Timestamp::now() < token.renew_at
@@ -91,7 +91,7 @@ impl TokenSource {
     }
 }
 
-async fn sign_msk_token(identity: &Identity) -> Result<Token> {
+async fn sign_msk_token(identity: &Identity) -> Result<BearerToken> {
     let credentials = identity.credentials().await?;
     let signer = Signer {
         credentials: &credentials,
@@ -99,15 +99,19 @@ async fn sign_msk_token(identity: &Identity) -> Result<Token> {
         time: SystemTime::now(),
     };
     let no_extensions = BTreeMap::new();
-    Ok(Token::new(
+    Ok(BearerToken::new(
         signer.msk_token(),
         no_extensions,
         MSK_TOKEN_LIFE,
     ))
 }
 
-async fn request_oauth_token(provider: &IdentityProvider) -> Result<Token> {
+async fn request_oauth_token(provider: &IdentityProvider) -> Result<BearerToken> {
     let grant = provider.request_grant().await?;
     let life = grant.life();
-    Ok(Token::new(grant.access_token, provider.extensions(), life))
+    Ok(BearerToken::new(
+        grant.access_token,
+        provider.extensions(),
+        life,
+    ))
 }

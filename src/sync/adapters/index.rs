@@ -16,7 +16,7 @@ use crate::{
         read::StoredDocument,
         scan::StoredOrderScan,
     },
-    sync::contracts::{Action, DocumentScan, Index, IndexReader, Operation},
+    sync::contracts::{DocumentScan, Index, IndexReader, Operation, WriteAction},
 };
 
 /// Reads an index by its name, or by an alias of it. `Writes` is what it takes to write there too.
@@ -113,8 +113,8 @@ impl Index for EngineIndex {
         } in operations
         {
             match action {
-                Action::Write(json) => bulk.index(&address, Some(version), &json),
-                Action::Delete => bulk.delete(&address, Some(version)),
+                WriteAction::Write(json) => bulk.index(&address, Some(version), &json),
+                WriteAction::Delete => bulk.delete(&address, Some(version)),
             }
         }
         self.engine.bulk(&self.writes.0, bulk, refresh).await

@@ -174,7 +174,7 @@ impl<'a> ChangeHandler<'a> {
                 .await?;
         }
         let moved_rows = self.record_changed_at(batch).await?;
-        if !batch.affected.ticks.is_empty() {
+        if !batch.affected.value_changes.is_empty() {
             // A replica must have the times that were just recorded, too.
             ticket = self.context.source.ticket(&[]).await?;
         }
@@ -201,7 +201,7 @@ impl<'a> ChangeHandler<'a> {
     async fn record_changed_at(&self, batch: &EventBatch) -> Result<Vec<MovedRows<'a>>> {
         let changes = &self.services.changes;
         let mut moved_rows = Vec::new();
-        for (&position, updates) in &batch.affected.ticks {
+        for (&position, updates) in &batch.affected.value_changes {
             let column = &self.context.plan().changed_at[position];
             let recorded = changes.record_changed_at(column, updates).await;
             if recorded

@@ -102,11 +102,11 @@ pub trait Index: IndexReader {
 pub struct Operation {
     pub address: Address,
     pub version: Version,
-    pub action: Action,
+    pub action: WriteAction,
 }
 
 #[derive(Clone, Debug)]
-pub enum Action {
+pub enum WriteAction {
     /// Writes a document with this JSON.
     Write(Vec<u8>),
     Delete,
@@ -120,8 +120,8 @@ impl Operation {
     pub fn bytes(&self) -> usize {
         let route_bytes = self.address.route.as_ref().map_or(0, String::len);
         let document_bytes = match &self.action {
-            Action::Write(json) => json.len(),
-            Action::Delete => 0,
+            WriteAction::Write(json) => json.len(),
+            WriteAction::Delete => 0,
         };
         OPERATION_BYTES + self.address.id.len() + route_bytes + document_bytes
     }

@@ -25,7 +25,7 @@ pub struct Settings {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Phase {
+pub enum RunPhase {
     Loading,
     /// Going through the documents of the index.
     ScanningIndex,
@@ -38,7 +38,7 @@ pub enum Phase {
 /// Is told how far a run has come.
 pub trait Progress: Send + Sync {
     /// `total` is an estimate, in rows or in documents.
-    fn begin(&self, phase: Phase, total: i64);
+    fn begin(&self, phase: RunPhase, total: i64);
 
     fn advance(&self, amount: i64);
 }

@@ -12,7 +12,7 @@ mod runs;
 mod tickets;
 
 pub use findings::Findings;
-pub use jobs::{Phase, Progress, Settings};
+pub use jobs::{Progress, RunPhase, Settings};
 pub use ledger::MemoryLedger;
-pub use runs::{IndexSurvey, Run};
+pub use runs::{IndexSurvey, StandaloneRun};
 pub use tickets::TicketCounter;

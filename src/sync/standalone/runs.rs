@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     audit::WaitingSuspects,
     findings::Findings,
-    jobs::{Job, Jobs, Phase, Progress, Reads, Settings},
+    jobs::{Job, Jobs, Progress, Reads, RunPhase, Settings},
     ledger::MemoryLedger,
     repair::Repair,
     tickets::TicketCounter,
@@ -33,7 +33,7 @@ use crate::{
 /// What every run needs. A run keeps trying through faults, until the context's monitor gives up.
 /// Dropping a run's future ends its workers.
 #[derive(Clone)]
-pub struct Run {
+pub struct StandaloneRun {
     pub context: Context,
     pub settings: Settings,
     pub progress: Arc<dyn Progress>,
@@ -51,7 +51,7 @@ pub struct IndexSurvey {
 
 /// One comparison of a whole index. All its workers share this.
 struct Comparison {
-    run: Run,
+    run: StandaloneRun,
     rules: ComparisonRules,
     order: ComparisonOrder,
     findings: Mutex<Findings>,
@@ -59,16 +59,16 @@ struct Comparison {
 
 /// One phase of a comparison. Each of its jobs must end before the next phase begins.
 struct ComparisonPhase {
-    phase: Phase,
+    phase: RunPhase,
     total: i64,
     jobs: Arc<Jobs>,
 }
 
-impl Run {
+impl StandaloneRun {
     /// Writes every document into a new index. What is rejected here is found again by `repair`.
     pub async fn load(&self, target: &Target) {
         self.progress
-            .begin(Phase::Loading, self.settings.estimated_rows);
+            .begin(RunPhase::Loading, self.settings.estimated_rows);
         let jobs = Jobs::over_rows(&self.context, self.settings, Reads::Documents);
         let mut workers = JoinSet::new();
         for _ in 0..self.settings.workers {
@@ -106,7 +106,7 @@ impl Run {
 
         let unsettled: usize = waiting.iter().map(WaitingSuspects::len).sum();
         if unsettled > 0 {
-            self.progress.begin(Phase::Settling, unsettled as i64);
+            self.progress.begin(RunPhase::Settling, unsettled as i64);
             let mut workers = JoinSet::new();
             for suspects in waiting {
                 workers.spawn(comparison.clone().settle_all(index.clone(), suspects));
@@ -163,7 +163,7 @@ impl Run {
 }
 
 impl Comparison {
-    fn new(run: &Run, survey: &IndexSurvey, rules: &ComparisonRules) -> Arc<Self> {
+    fn new(run: &StandaloneRun, survey: &IndexSurvey, rules: &ComparisonRules) -> Arc<Self> {
         // Only a row can tell where a routed document belongs, and buckets are counted from the rows.
         let needs_rows_first = run.context.plan().routing.is_some() || rules.count_by.is_some();
         let order = if needs_rows_first || !survey.allows_stored_order {
@@ -182,11 +182,11 @@ impl Comparison {
     }
 
     fn phases(&self, survey: &IndexSurvey) -> [ComparisonPhase; 2] {
-        let Run {
+        let StandaloneRun {
             context, settings, ..
         } = &self.run;
         let of_index = |reads| ComparisonPhase {
-            phase: Phase::ScanningIndex,
+            phase: RunPhase::ScanningIndex,
             total: survey.documents,
             jobs: Jobs::over_index(
                 context,
@@ -197,7 +197,7 @@ impl Comparison {
             ),
         };
         let of_source = |reads| ComparisonPhase {
-            phase: Phase::ScanningSource,
+            phase: RunPhase::ScanningSource,
             total: settings.estimated_rows,
             jobs: Jobs::over_rows(context, *settings, reads),
         };

@@ -4,10 +4,7 @@ use crate::{
     api::Reason,
     document::{address::Routes, key::KeyRange},
     fault::{Fault, Result},
-    protocol::{
-        scan::ScanSpan,
-        work::{ComparisonOrder, ComparisonRules, Step},
-    },
+    protocol::work::{ComparisonOrder, ComparisonRules, Step},
     sync::{
         build::MAX_BATCH,
         compare::{ComparedIndex, Comparer, ComparisonResult},
@@ -72,18 +69,7 @@ pub async fn take_step(
             rows = compare_range_beside(context, &mut comparer, own, live, range, &rules.order())
                 .await?;
         }
-        &Step::Scan {
-            side,
-            shard,
-            after,
-            until,
-            values,
-        } => {
-            let span = ScanSpan {
-                shard,
-                after,
-                until,
-            };
+        &Step::Scan { side, span, values } => {
             let index = match (side, live) {
                 (Side::Live, Some(live)) => live,
                 _ => own,

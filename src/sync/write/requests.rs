@@ -17,7 +17,7 @@ use crate::{
     source::ticket::Ticket,
     sync::{
         context::{Context, Priority, Target},
-        contracts::{Action, Activity, Counted, Index, Operation, Traffic},
+        contracts::{Activity, Counted, Index, Operation, Traffic, WriteAction},
     },
 };
 
@@ -96,7 +96,7 @@ pub struct Requests<'s, 'a> {
 impl Requests<'_, '_> {
     pub async fn write(&mut self, key: &Key, address: Address, json: Vec<u8>) {
         let version = self.sender.context.plan().write_version(self.ticket.number);
-        let action = Action::Write(json);
+        let action = WriteAction::Write(json);
         self.add(
             key,
             Operation {
@@ -114,7 +114,7 @@ impl Requests<'_, '_> {
             .context
             .plan()
             .delete_version(self.ticket.number);
-        let action = Action::Delete;
+        let action = WriteAction::Delete;
         self.add(
             key,
             Operation {

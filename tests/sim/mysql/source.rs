@@ -31,7 +31,7 @@ pub fn observe_log(world: &World, database: usize, view: View) -> Result<Binlog>
             first: TicketNumber(counter.first_ticket),
             next: TicketNumber(counter.last_ticket + 1),
         }),
-        None => BinlogTickets::Closed(Closure {
+        None => BinlogTickets::Closed(ClosedTickets {
             cause: "the tickets are closed".into(),
             last_marker: found
                 .mysql

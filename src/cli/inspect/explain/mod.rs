@@ -19,7 +19,7 @@ use crate::{
     api::Status,
     cli::{
         cluster::{
-            self, Target,
+            self, PipelineOptions,
             connections::{EngineOptions, SourceOptions},
         },
         documents::builder::DocumentBuilder,
@@ -35,7 +35,7 @@ pub struct Options {
     #[arg(allow_negative_numbers = true, value_parser = NonEmptyStringValueParser::new())]
     id: String,
     #[command(flatten)]
-    target: Target,
+    target: PipelineOptions,
     /// The format
     #[arg(short, long, default_value = "text")]
     output: Format,

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::{
     api::{Class, Condition, Reason, Status, drop_nulls},
     cli::{
-        cluster::{self, Target},
+        cluster::{self, PipelineOptions},
         output::{Format, IN_PROGRESS, NEEDS_PERSON, out},
     },
 };
@@ -26,7 +26,7 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    target: Target,
+    target: PipelineOptions,
     /// Follow it until it is Ready, is Stalled, or waits for a person
     #[arg(short, long)]
     watch: bool,

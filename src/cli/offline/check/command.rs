@@ -18,6 +18,7 @@ use crate::{
     },
     document::plan::Plan,
     operator::decide::limits,
+    source::backend::CheckScope,
     source::{Database, planner::Draft},
 };
 
@@ -37,6 +38,16 @@ pub struct Options {
     /// Write that file in place of reading it
     #[arg(long, requires = "types")]
     write_types: bool,
+}
+
+impl Options {
+    fn scope(&self) -> CheckScope {
+        if self.schema_only {
+            CheckScope::TablesOnly
+        } else {
+            CheckScope::TablesAndCapture
+        }
+    }
 }
 
 pub async fn run(options: Options, namespace: Option<&str>) -> Result<ExitCode> {
@@ -109,7 +120,7 @@ impl Checker<'_> {
         let draft = planning::draft(&self.database, in_file).await?;
         let (findings, tables) = self
             .database
-            .check_plan(pipeline, &draft, self.options.schema_only)
+            .check_plan(pipeline, &draft, self.options.scope())
             .await?;
         let migration = Migration::since(
             &self.recorded_types,

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::cli::{
-    output::{PageFormat, escape, number},
+    output::{Markup, PageFormat, escape, number},
     standalone::output::{IndexReport, documents},
 };
 
@@ -34,8 +34,8 @@ impl SyncOutcome {
     pub fn render(&self, format: PageFormat) -> String {
         match format {
             PageFormat::Json => self.json(),
-            PageFormat::Text => self.page(false),
-            PageFormat::Markdown => self.page(true),
+            PageFormat::Text => self.page(Markup::Plain),
+            PageFormat::Markdown => self.page(Markup::Markdown),
         }
     }
 
@@ -57,10 +57,10 @@ impl SyncOutcome {
         format!("{json:#}")
     }
 
-    fn page(&self, markdown: bool) -> String {
+    fn page(&self, markup: Markup) -> String {
         let report = &self.report;
-        let index = escape(markdown, &report.index);
-        let alias = escape(markdown, &self.alias);
+        let index = escape(markup, &report.index);
+        let alias = escape(markup, &self.alias);
 
         let mut lines = Vec::new();
         if self.was_built {
@@ -71,7 +71,7 @@ impl SyncOutcome {
             lines.push(format!(
                 "{index} {}. {}",
                 report.verdict(),
-                report.summary(markdown)
+                report.summary(markup)
             ));
         }
         if !self.is_live {
@@ -79,18 +79,18 @@ impl SyncOutcome {
         } else if !self.replaced.is_empty() {
             lines.push(format!(
                 "{alias} has moved to it, from {}.",
-                escape(markdown, &self.replaced.join(", "))
+                escape(markup, &self.replaced.join(", "))
             ));
         } else if self.was_built {
             lines.push(format!("{alias} points to it."));
         }
-        lines.extend(self.notes.iter().map(|note| escape(markdown, note)));
+        lines.extend(self.notes.iter().map(|note| escape(markup, note)));
 
         let mut blocks = vec![lines.join("\n")];
         if self.has_passed {
-            blocks.extend(report.rejections(markdown));
+            blocks.extend(report.rejections(markup));
         } else {
-            blocks.insert(0, report.page(markdown, &[]));
+            blocks.insert(0, report.page(markup, &[]));
         }
         blocks.join("\n\n").trim_end().into()
     }

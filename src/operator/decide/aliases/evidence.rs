@@ -22,7 +22,7 @@ pub fn gather<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
 
     // The candidate must also have caught up with the last `wait` request, because what that
     // request has found searchable must stay so.
-    let asked_for_at = view.memory.desired.since.max(view.memory.awaited);
+    let asked_for_at = view.memory.desired.since.max(view.memory.last_wait_seen_at);
     let is_caught_up = report
         .is_some_and(|report| view.has_caught_up(candidate, report.finished_at.max(asked_for_at)));
 
@@ -69,7 +69,7 @@ fn live_index(view: View, candidate: &Revision) -> LiveIndex {
         Some(live) => LiveIndex::Own {
             index: index.into(),
             is_of_another_database: candidate::replaces_the_source(view, candidate),
-            is_kept_current: live.has_joined() && view.unfit(live).is_none(),
+            is_kept_current: live.has_joined() && view.fit_problem(live).is_none(),
             is_routed_alike: is_routed_alike(live, candidate),
             documents,
         },

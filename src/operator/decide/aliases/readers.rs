@@ -93,7 +93,7 @@ fn judge_candidate(pass: &mut Pass) -> bool {
 
     let evidence = evidence::gather(view, candidate);
     let hold = gate::decide(&evidence, &view.spec().cutover).err();
-    let is_sound = view.unproved_fit(candidate).is_none()
+    let is_sound = view.fit_problem_or_doubt(candidate).is_none()
         && view.index_fault(candidate).is_none()
         && view.fault(&GAP_SOURCES).is_none();
     let may_go_live = hold.is_none() && is_sound && view.pipeline.pin().is_none();

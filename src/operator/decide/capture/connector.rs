@@ -10,11 +10,11 @@ use crate::{
     },
     protocol::state::{Reset, Revision},
     source::{
-        connector::{self, Login, Settings},
+        connector::{self, ConnectorLogin, ConnectorSettings},
         dialect_of,
         observation::SourceObservation,
     },
-    stream::connect::{Activity, Config, ConnectorState},
+    stream::connect::{Config, ConnectorActivity, ConnectorState},
 };
 
 /// Takes the connector one step towards running with the wanted configuration.
@@ -60,11 +60,11 @@ pub fn decide(pass: &mut Pass) {
 /// Returns the configuration of a connector that passes on the tables of these revisions.
 pub fn config<'a>(
     view: View,
-    login: &Login,
+    login: &ConnectorLogin,
     revisions: impl Iterator<Item = &'a Revision>,
 ) -> Config {
     let spec = view.spec();
-    let settings = Settings {
+    let settings = ConnectorSettings {
         names: view.names,
         login,
         spec,
@@ -86,7 +86,7 @@ fn note_observation(pass: &mut Pass, existing: Option<&ConnectorState>) {
 
     // Offsets can be removed only from a connector that is stopped, so only then may the position
     // that the connector has confirmed be gone.
-    if existing.is_none_or(|existing| existing.activity == Activity::Halted) {
+    if existing.is_none_or(|existing| existing.activity == ConnectorActivity::Halted) {
         pass.memory.connector.has_confirmed = false;
     }
 }
@@ -165,25 +165,30 @@ fn remember_wanted(pass: &mut Pass, config: &Config) {
 }
 
 /// Restarts or resumes a connector that does not pass on changes.
-fn keep_running(pass: &mut Pass, source: &SourceObservation, activity: &Activity, config: Config) {
+fn keep_running(
+    pass: &mut Pass,
+    source: &SourceObservation,
+    activity: &ConnectorActivity,
+    config: Config,
+) {
     match activity {
-        Activity::Running => {
+        ConnectorActivity::Running => {
             if pass.state.capture.must_restart || log::is_reader_stuck(pass.view(), source) {
                 restarts::restart(pass);
             }
         }
-        Activity::Halted if pass.pipeline.is_suspended() => {
+        ConnectorActivity::Halted if pass.pipeline.is_suspended() => {
             let message = "The connector is paused. Unset suspend to have it resumed.";
             let fault = Fault::new(Reason::ConnectorStopped, message);
             pass.note_finding(Area::Connector, fault);
         }
-        Activity::Halted => {
+        ConnectorActivity::Halted => {
             let message =
                 "The connector was paused or stopped. To pause a pipeline, set consumers: 0.";
             pass.raise_event(Event::normal("ConnectorResumed", message));
             pass.act(Area::Connector, ConnectAction::Resume(config));
         }
-        Activity::Failed { trace } => restarts::handle_failure(pass, trace),
-        Activity::Refused(fault) => pass.note_finding(Area::Connector, fault.clone()),
+        ConnectorActivity::Failed { trace } => restarts::handle_failure(pass, trace),
+        ConnectorActivity::Refused(fault) => pass.note_finding(Area::Connector, fault.clone()),
     }
 }

@@ -41,7 +41,7 @@ pub fn break_stream(pass: &mut Pass) {
     stream.losses = 0;
     stream.unconfirmed_since = None;
 
-    for follower in pass.memory.followers.values_mut() {
+    for follower in pass.memory.stream_progress.values_mut() {
         follower.checkpoints.clear();
         follower.changes_end.clear();
         follower.work_end.clear();

@@ -13,7 +13,7 @@ use crate::{
     },
     protocol::state::Reset,
     source::{
-        connector::{self, Failure},
+        connector::{self, TaskFailure},
         dialect_of,
     },
 };
@@ -45,7 +45,7 @@ pub fn handle_failure(pass: &mut Pass, trace: &str) {
         return;
     }
 
-    if failure == Failure::UnfitValue && !pass.state.capture.keys_only {
+    if failure == TaskFailure::UnfitValue && !pass.state.capture.keys_only {
         switch_to_keys_only(pass);
         return;
     }
@@ -54,22 +54,22 @@ pub fn handle_failure(pass: &mut Pass, trace: &str) {
     }
 
     match failure {
-        Failure::OutOfMemory | Failure::Other => restart(pass),
-        Failure::PositionLost => skip_to_end_of_log(pass, wording::of(kind).position_lost),
-        Failure::SchemaLost => {
+        TaskFailure::OutOfMemory | TaskFailure::Other => restart(pass),
+        TaskFailure::PositionLost => skip_to_end_of_log(pass, wording::of(kind).position_lost),
+        TaskFailure::SchemaLost => {
             let cause = describe_lost_definition(pass.view(), trace);
             skip_to_end_of_log(pass, &cause);
         }
         // The value is in the log for good, so the only way on is past it.
-        Failure::UnfitValue => {
+        TaskFailure::UnfitValue => {
             skip_to_end_of_log(pass, "a change could not pass through the connector");
         }
     }
 }
 
-fn report_failure(pass: &mut Pass, failure: &Failure, trace: &str) {
+fn report_failure(pass: &mut Pass, failure: &TaskFailure, trace: &str) {
     let advice = match failure {
-        Failure::OutOfMemory => "Give Kafka Connect's workers a larger heap.",
+        TaskFailure::OutOfMemory => "Give Kafka Connect's workers a larger heap.",
         _ => "Kafka Connect's log has the cause.",
     };
     let exceptions = connector::exceptions(trace);

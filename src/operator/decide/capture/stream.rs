@@ -17,7 +17,7 @@ use crate::{
     operator::{
         decide::{gaps, log, pass::Pass, revisions::life},
         model::{
-            Action, Area, Checkpoint, Follower, GroupOffsets, KafkaAction, MarkerOrders, View,
+            Action, Area, Checkpoint, GroupOffsets, KafkaAction, MarkerOrders, StreamProgress, View,
         },
     },
     protocol::{
@@ -58,7 +58,7 @@ pub fn decide(pass: &mut Pass) {
 
     let state = &pass.state;
     pass.memory
-        .followers
+        .stream_progress
         .retain(|id, _| state.revision(id).is_some_and(Revision::is_following));
 
     for position in pass.positions_where(Revision::is_following) {
@@ -97,7 +97,7 @@ fn follow(pass: &mut Pass, position: usize) {
         return;
     };
     let arrival = last_arrival(pass.view());
-    let follower = pass.memory.followers.entry(id.clone()).or_default();
+    let follower = pass.memory.stream_progress.entry(id.clone()).or_default();
 
     if has_gone_back(&follower.changes_end, &offsets.changes.end) {
         topics::note_replaced(pass, pass.names.changes_topic());
@@ -139,7 +139,7 @@ fn check_retention(pass: &mut Pass, position: usize, offsets: &GroupOffsets) {
 
 /// Takes a revision's checkpoints through the three steps at the top of this file. `arrival` must
 /// have been known before `offsets` were read.
-fn advance(follower: &mut Follower, arrival: Option<Timestamp>, offsets: &GroupOffsets) {
+fn advance(follower: &mut StreamProgress, arrival: Option<Timestamp>, offsets: &GroupOffsets) {
     let GroupOffsets { changes, work } = offsets;
     follower.changes_end.clone_from(&changes.end);
     follower.work_end.clone_from(&work.end);
@@ -258,7 +258,7 @@ mod tests {
 
     #[test]
     fn a_marker_is_through_only_after_the_fan_out_of_its_changes() {
-        let mut follower = Follower::default();
+        let mut follower = StreamProgress::default();
         let marker = Some(Timestamp::UNIX_EPOCH);
         advance(&mut follower, marker, &offsets((0, 5), (0, 0)));
         assert_eq!(follower.current_as_of, None);

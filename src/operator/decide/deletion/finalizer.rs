@@ -8,7 +8,7 @@ use crate::{
     fault::Fault,
     operator::{
         decide::{log::wording, pass::Pass},
-        model::{Area, Event, KubernetesAction, Part, View},
+        model::{Area, DeletionPart, Event, KubernetesAction, View},
     },
 };
 
@@ -27,7 +27,7 @@ pub fn remove_at_once(pass: &mut Pass) {
 
     // With no state and no other sign, topics under the pipeline's name cannot be shown to be its
     // own. They are only named, and not removed.
-    let topics = leftovers::describe_part(pass.view(), Part::Kafka);
+    let topics = leftovers::describe_part(pass.view(), DeletionPart::Kafka);
     let warning =
         format!("The pipeline has no saved state. Left behind, if it ever made them: {topics}.");
     warn_and_remove(pass, warning);
@@ -60,11 +60,11 @@ pub fn remove_when_due(pass: &mut Pass, leftovers: &Leftovers) {
 /// Warns of what is left behind in one pass, and removes the finalizer in the next. The actions of
 /// the first pass so get their turn before the resource goes.
 fn warn_and_remove(pass: &mut Pass, warning: String) {
-    if pass.memory.removal.has_told {
+    if pass.memory.removal.has_warned {
         remove(pass);
         return;
     }
-    pass.memory.removal.has_told = true;
+    pass.memory.removal.has_warned = true;
     pass.raise_event(Event::warning("DeletionAbandoned", warning));
     pass.observe_again();
 }

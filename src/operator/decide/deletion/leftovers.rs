@@ -4,7 +4,7 @@ use crate::{
     fault::Fault,
     operator::{
         decide::log::wording,
-        model::{Part, View},
+        model::{DeletionPart, View},
     },
 };
 
@@ -16,7 +16,7 @@ pub struct Leftovers {
 }
 
 pub struct RemainingPart {
-    pub part: Part,
+    pub part: DeletionPart,
     /// The fault that keeps the part from going. `None` if the part only needs time.
     pub fault: Option<Fault>,
 }
@@ -30,7 +30,7 @@ pub struct FormerPlace {
 
 impl Leftovers {
     /// Returns the fault that keeps this part from going.
-    pub fn fault_of(&self, part: Part) -> Option<&Fault> {
+    pub fn fault_of(&self, part: DeletionPart) -> Option<&Fault> {
         let remaining = self.parts.iter().find(|remaining| remaining.part == part)?;
         remaining.fault.as_ref()
     }
@@ -65,16 +65,16 @@ impl Leftovers {
 }
 
 /// Names the things that make up a part, so that a person could remove them by hand.
-pub fn describe_part(view: View, part: Part) -> String {
+pub fn describe_part(view: View, part: DeletionPart) -> String {
     let names = view.names;
     match part {
-        Part::Indexers => "the indexers".into(),
-        Part::Connector if view.spec().connect.is_managed() => {
+        DeletionPart::Indexers => "the indexers".into(),
+        DeletionPart::Connector if view.spec().connect.is_managed() => {
             format!("Connect worker {}", names.worker())
         }
-        Part::Connector => format!("connector {} and its offsets", names.connector()),
-        Part::Source => wording::left_in_the_database(view),
-        Part::Kafka => format!("topics and groups {}.*", names.connector()),
-        Part::Search => format!("index {}", names.ledger_index()),
+        DeletionPart::Connector => format!("connector {} and its offsets", names.connector()),
+        DeletionPart::Source => wording::left_in_the_database(view),
+        DeletionPart::Kafka => format!("topics and groups {}.*", names.connector()),
+        DeletionPart::Search => format!("index {}", names.ledger_index()),
     }
 }

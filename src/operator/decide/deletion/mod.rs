@@ -19,16 +19,16 @@ use crate::operator::{
         pass::Pass,
         source::formers::{self, Departure},
     },
-    model::{Area, Part},
+    model::{Area, DeletionPart},
 };
 
 /// The parts, in the order in which they are decided, and in which messages name them.
-const PARTS: [Part; 5] = [
-    Part::Indexers,
-    Part::Connector,
-    Part::Source,
-    Part::Kafka,
-    Part::Search,
+const PARTS: [DeletionPart; 5] = [
+    DeletionPart::Indexers,
+    DeletionPart::Connector,
+    DeletionPart::Source,
+    DeletionPart::Kafka,
+    DeletionPart::Search,
 ];
 
 /// Takes the deletion one step further.
@@ -51,7 +51,7 @@ pub fn decide(pass: &mut Pass) {
             continue;
         }
         let removal = match part {
-            Part::Indexers if has_unobserved_indexers => PartRemoval::Unobserved,
+            DeletionPart::Indexers if has_unobserved_indexers => PartRemoval::Unobserved,
             _ => parts::removal(pass.view(), part, &leftovers),
         };
         carry_out(pass, part, removal, &mut leftovers);
@@ -63,7 +63,7 @@ pub fn decide(pass: &mut Pass) {
 }
 
 /// Asks for a part's next actions, and adds the part to `leftovers` unless it is gone.
-fn carry_out(pass: &mut Pass, part: Part, removal: PartRemoval, leftovers: &mut Leftovers) {
+fn carry_out(pass: &mut Pass, part: DeletionPart, removal: PartRemoval, leftovers: &mut Leftovers) {
     let area = Area::Removal(part);
     let fault = match removal {
         PartRemoval::Done => {
@@ -98,7 +98,7 @@ fn note_former_places(pass: &mut Pass) {
 /// Asks for the former places to be cleared, and returns those that are not cleared yet.
 fn leave_former_places(pass: &mut Pass) -> Vec<FormerPlace> {
     let view = pass.view();
-    let in_connects = formers::leaving_connects(view);
+    let in_connects = formers::commands_to_leave_connects(view);
     let in_databases = formers::leaving_sources(view);
 
     let mut places = Vec::new();

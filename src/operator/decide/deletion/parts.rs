@@ -10,7 +10,7 @@ use crate::{
             log::{self, wording},
         },
         model::{
-            Action, Area, ConnectAction, KafkaAction, KubernetesAction, Part, SearchAction,
+            Action, Area, ConnectAction, DeletionPart, KafkaAction, KubernetesAction, SearchAction,
             SourceAction, SourceObservation, View,
         },
     },
@@ -27,20 +27,20 @@ pub enum PartRemoval {
     /// The part waits for an observation, and nothing is wrong.
     Unobserved,
     /// The part waits until this other part is gone.
-    After(Part),
+    After(DeletionPart),
     /// The part cannot be removed while this fault lasts.
     Blocked(Fault),
 }
 
 /// Decides the next step for a part that is not known to be gone. `leftovers` has the remaining
 /// parts that come before this one.
-pub fn removal(view: View, part: Part, leftovers: &Leftovers) -> PartRemoval {
+pub fn removal(view: View, part: DeletionPart, leftovers: &Leftovers) -> PartRemoval {
     match part {
-        Part::Indexers => indexers_removal(view),
-        Part::Connector => connector_removal(view),
-        Part::Source => source_removal(view, leftovers),
-        Part::Kafka => kafka_removal(view),
-        Part::Search => search_removal(view),
+        DeletionPart::Indexers => indexers_removal(view),
+        DeletionPart::Connector => connector_removal(view),
+        DeletionPart::Source => source_removal(view, leftovers),
+        DeletionPart::Kafka => kafka_removal(view),
+        DeletionPart::Search => search_removal(view),
     }
 }
 
@@ -75,7 +75,7 @@ fn connector_removal(view: View) -> PartRemoval {
 
     // The offsets of a connector that is gone can be removed only under a configuration that Kafka
     // Connect accepts. If Connect has refused ours, nothing more can be done.
-    let last_failure = progress::last_failure(view, &Area::Removal(Part::Connector));
+    let last_failure = progress::last_failure(view, &Area::Removal(DeletionPart::Connector));
     let was_refused = last_failure.is_some_and(|fault| {
         matches!(
             fault.reason,
@@ -126,9 +126,9 @@ fn source_removal(view: View, leftovers: &Leftovers) -> PartRemoval {
     };
 
     // The slot goes even while Kafka Connect is away, since only a slot can fill a disk.
-    let is_connector_stuck = leftovers.fault_of(Part::Connector).is_some();
+    let is_connector_stuck = leftovers.fault_of(DeletionPart::Connector).is_some();
     if !progress::are_connectors_gone(view) && !is_connector_stuck {
-        return PartRemoval::After(Part::Connector);
+        return PartRemoval::After(DeletionPart::Connector);
     }
 
     let mut actions = log::removal(source);
@@ -140,12 +140,12 @@ fn source_removal(view: View, leftovers: &Leftovers) -> PartRemoval {
 
 fn kafka_removal(view: View) -> PartRemoval {
     let has_never_answered = !view.state.capture.has_kafka_answered && has_never_joined(view);
-    let has_failed = progress::last_failure(view, &Area::Removal(Part::Kafka)).is_some();
+    let has_failed = progress::last_failure(view, &Area::Removal(DeletionPart::Kafka)).is_some();
     if has_never_answered && has_failed {
         return PartRemoval::Done;
     }
 
-    for client in [Part::Connector, Part::Indexers] {
+    for client in [DeletionPart::Connector, DeletionPart::Indexers] {
         if !progress::is_done(view, client) {
             return PartRemoval::After(client);
         }
@@ -163,13 +163,13 @@ fn search_removal(view: View) -> PartRemoval {
     let Some(search) = view.observed.search.fresh() else {
         return await_observation(view, Area::Search);
     };
-    if !progress::is_done(view, Part::Indexers) {
-        return PartRemoval::After(Part::Indexers);
+    if !progress::is_done(view, DeletionPart::Indexers) {
+        return PartRemoval::After(DeletionPart::Indexers);
     }
     // The ledger may be the only sign that the state knows too little of the other parts.
     let is_state_behind = view.is_state_behind(view.observed.ledger.fresh());
-    if is_state_behind && !progress::is_done(view, Part::Kafka) {
-        return PartRemoval::After(Part::Kafka);
+    if is_state_behind && !progress::is_done(view, DeletionPart::Kafka) {
+        return PartRemoval::After(DeletionPart::Kafka);
     }
 
     let delete = deletes_data(view);

@@ -4,17 +4,21 @@ use crate::{
     fault::Fault,
     operator::{
         decide::{pass::Pass, source::formers},
-        model::{Action, Area, ConnectAction, Part, View},
+        model::{Action, Area, ConnectAction, DeletionPart, View},
     },
 };
 
 /// Notes the parts that the last decision's actions have removed.
 pub fn take_replies(pass: &mut Pass) {
     // A connector that was still there may have made the slot again.
-    if pass.has_finished(&Area::Removal(Part::Source)) && are_connectors_gone(pass.view()) {
-        pass.memory.removal.done.insert(Part::Source);
+    if pass.has_finished(&Area::Removal(DeletionPart::Source)) && are_connectors_gone(pass.view()) {
+        pass.memory.removal.done.insert(DeletionPart::Source);
     }
-    for part in [Part::Connector, Part::Kafka, Part::Search] {
+    for part in [
+        DeletionPart::Connector,
+        DeletionPart::Kafka,
+        DeletionPart::Search,
+    ] {
         if pass.has_finished(&Area::Removal(part)) {
             pass.memory.removal.done.insert(part);
         }
@@ -26,7 +30,7 @@ pub fn take_replies(pass: &mut Pass) {
         .done_actions()
         .any(|action| matches!(action, Action::Connect(ConnectAction::Leave(_))));
     if has_left_former_connect {
-        repeat(pass, &[Part::Source, Part::Kafka]);
+        repeat(pass, &[DeletionPart::Source, DeletionPart::Kafka]);
     }
 }
 
@@ -43,7 +47,14 @@ pub fn note_revisions(pass: &mut Pass) {
     let indices = pass.observed.search.last().map(|search| &search.indices);
     let revisions = pass.view().known_revisions(indices);
     if revisions != pass.memory.removal.revisions {
-        repeat(pass, &[Part::Indexers, Part::Kafka, Part::Search]);
+        repeat(
+            pass,
+            &[
+                DeletionPart::Indexers,
+                DeletionPart::Kafka,
+                DeletionPart::Search,
+            ],
+        );
     }
     pass.memory.removal.revisions = revisions;
 }
@@ -52,7 +63,14 @@ pub fn note_revisions(pass: &mut Pass) {
 /// deletion, and names a former place again.
 pub fn note_return_to_former_place(pass: &mut Pass) {
     if formers::is_back_at_a_former_place(pass.view()) {
-        repeat(pass, &[Part::Connector, Part::Source, Part::Kafka]);
+        repeat(
+            pass,
+            &[
+                DeletionPart::Connector,
+                DeletionPart::Source,
+                DeletionPart::Kafka,
+            ],
+        );
     }
 }
 
@@ -77,17 +95,17 @@ pub fn has_anything_to_remove(view: View) -> bool {
     is_under_way || has_used_a_database || has_lost_state || has_connector || has_slot || has_ledger
 }
 
-pub fn is_done(view: View, part: Part) -> bool {
+pub fn is_done(view: View, part: DeletionPart) -> bool {
     view.memory.removal.done.contains(&part)
 }
 
 /// Says whether the connector is gone from the present cluster and from every former one. A former
 /// cluster that cannot be reached holds up nothing, and is named at the end.
 pub fn are_connectors_gone(view: View) -> bool {
-    if !is_done(view, Part::Connector) {
+    if !is_done(view, DeletionPart::Connector) {
         return false;
     }
-    formers::leaving_connects(view)
+    formers::commands_to_leave_connects(view)
         .iter()
         .all(|command| last_failure(view, &command.area).is_some())
 }
@@ -99,7 +117,7 @@ pub fn last_failure<'a>(view: View<'a>, area: &Area) -> Option<&'a Fault> {
 }
 
 /// Has these parts removed once more, even if they were gone.
-fn repeat(pass: &mut Pass, parts: &[Part]) {
+fn repeat(pass: &mut Pass, parts: &[DeletionPart]) {
     for part in parts {
         pass.memory.removal.done.remove(part);
     }

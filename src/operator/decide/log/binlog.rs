@@ -11,7 +11,9 @@ use crate::{
     api::Reason,
     operator::{
         decide::{capture::reset, gaps, pass::Pass},
-        model::{Area, Binlog, BinlogTickets, Closure, SourceAction, SourceObservation, View},
+        model::{
+            Area, Binlog, BinlogTickets, ClosedTickets, SourceAction, SourceObservation, View,
+        },
     },
     protocol::{
         fingerprint::Subject,
@@ -88,17 +90,17 @@ pub fn is_reader_stuck(view: View, log: &Binlog) -> bool {
     if log.has_reader {
         // The reader may be another pipeline's, or ours in a large transaction. Each wait is twice
         // as long as the last, so that such a transaction gets through in the end.
-        let patience = reader::RESTART_SILENT_AFTER.max(view.silence() / 2);
+        let patience = reader::RESTART_SILENT_AFTER.max(view.marker_silence() / 2);
         reader::has_been_silent(view, patience)
     } else {
         // A task whose connection was closed goes on saying RUNNING.
-        view.silence() > reader::RETRYING_AFTER && view.has_connector_rested(TIME_TO_CONNECT)
+        view.marker_silence() > reader::RETRYING_AFTER && view.has_connector_rested(TIME_TO_CONNECT)
     }
 }
 
 /// Opens a gap, and then the tickets. The server may have lost its last tickets, and may use their
 /// places in the log again for other changes.
-fn reopen_tickets(pass: &mut Pass, source: &SourceObservation, closure: &Closure) {
+fn reopen_tickets(pass: &mut Pass, source: &SourceObservation, closure: &ClosedTickets) {
     let is_ours = |revision: &Revision| revision.is_active() && revision.source.is(&source.id);
     if !pass.state.revisions.iter().any(is_ours) {
         return;

@@ -14,13 +14,13 @@ use crate::{
         decide::{gaps, pass::Pass},
         model::{Action, Area, KafkaAction},
     },
-    protocol::state::{History, State},
+    protocol::state::{SchemaHistory, State},
 };
 
 /// Notes that the topics of earlier histories have been removed.
 pub fn take_replies(pass: &mut Pass) {
     for action in pass.done_actions() {
-        if let Action::Kafka(KafkaAction::RemoveHistoriesBut(kept_topic)) = action
+        if let Action::Kafka(KafkaAction::RemoveHistoriesExcept(kept_topic)) = action
             && let Some(history) = &mut pass.state.capture.history
             && history.topic == *kept_topic
         {
@@ -114,11 +114,11 @@ fn begin(pass: &mut Pass, tables: String) {
 
     let earlier = pass.state.capture.history.as_ref();
     let has_position = earlier.is_some_and(|history| history.has_position);
-    pass.state.capture.history = Some(History {
+    pass.state.capture.history = Some(SchemaHistory {
         topic,
         tables,
         has_position,
-        ..History::default()
+        ..SchemaHistory::default()
     });
 
     pass.memory.connector.wanted = None;
@@ -141,6 +141,6 @@ fn follow_connector(pass: &mut Pass) {
         gaps::reopen(pass, "the connector started from the present");
     } else if !history.is_tidy {
         let kept_topic = history.topic.clone();
-        pass.act(Area::Upkeep, KafkaAction::RemoveHistoriesBut(kept_topic));
+        pass.act(Area::Upkeep, KafkaAction::RemoveHistoriesExcept(kept_topic));
     }
 }

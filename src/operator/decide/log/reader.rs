@@ -13,13 +13,13 @@ const SILENT_AFTER: Duration = Duration::from_secs(45);
 
 /// Says whether no marker has arrived for this long, although the connector was left alone.
 pub fn has_been_silent(view: View, time: Duration) -> bool {
-    view.silence() > time && view.has_connector_rested(time)
+    view.marker_silence() > time && view.has_connector_rested(time)
 }
 
 /// Notes the position up to which Kafka has acknowledged every change.
 pub fn note_confirmed(pass: &mut Pass, confirmed: Option<String>) {
     let has_moved = confirmed != pass.memory.stream.confirmed;
-    if has_moved || pass.view().silence() > SILENT_AFTER {
+    if has_moved || pass.view().marker_silence() > SILENT_AFTER {
         pass.memory.stream.unconfirmed_since = None;
     }
     pass.memory.stream.confirmed = confirmed;

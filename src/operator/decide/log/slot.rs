@@ -19,7 +19,7 @@ use crate::{
     },
     protocol::{lineage::Site, state::Reset},
     source::observation::Slot,
-    stream::connect::Activity,
+    stream::connect::ConnectorActivity,
 };
 
 /// Says whether the slot is gone for no known cause. A backup has no slots.
@@ -165,7 +165,8 @@ pub fn watch(pass: &mut Pass, source: &SourceObservation, log: &SlotLog) {
 /// since retrying is what rides out an outage while the operator is away.
 pub fn watch_retries(pass: &mut Pass, log: &SlotLog) {
     let connector = pass.observed.connector.fresh().and_then(Option::as_ref);
-    let is_running = connector.is_some_and(|connector| connector.activity == Activity::Running);
+    let is_running =
+        connector.is_some_and(|connector| connector.activity == ConnectorActivity::Running);
     let is_silent = reader::has_been_silent(pass.view(), reader::RETRYING_AFTER);
     let last_arrival = pass.memory.stream.last_arrival.unwrap_or_default();
 

@@ -89,8 +89,8 @@ fn take_gap_notes(pass: &mut Pass, ledger: &LedgerObservation) {
             continue;
         }
         let revision = &mut pass.state.revisions[position];
-        let news = ledger.revisions.get(&revision.id);
-        let Some(note) = news.and_then(|news| news.gap.as_ref()) else {
+        let reports = ledger.revisions.get(&revision.id);
+        let Some(note) = reports.and_then(|reports| reports.gap.as_ref()) else {
             continue;
         };
 
@@ -104,7 +104,7 @@ fn take_gap_notes(pass: &mut Pass, ledger: &LedgerObservation) {
 /// Has the indexers try their rejected documents again. The retries slow down while the number of
 /// rejected documents stands still.
 fn retry_rejected(pass: &mut Pass, ledger: &LedgerObservation) {
-    let rejected = ledger.revisions.values().map(|news| news.rejected).sum();
+    let rejected = ledger.revisions.values().map(|reports| reports.rejected).sum();
     let upkeep = &mut pass.memory.upkeep;
     if upkeep.rejected != rejected {
         upkeep.rejected = rejected;

@@ -82,7 +82,7 @@ fn lost_steps(pass: &mut Pass, position: usize, run: &Run) -> Vec<Step> {
 
     let follower = pass
         .memory
-        .followers
+        .stream_progress
         .entry(revision.id.clone())
         .or_default();
     follower.resent_at = Some(pass.now);
@@ -90,7 +90,7 @@ fn lost_steps(pass: &mut Pass, position: usize, run: &Run) -> Vec<Step> {
 }
 
 fn was_resent_lately(pass: &Pass, id: &RevisionId) -> bool {
-    let follower = pass.memory.followers.get(id);
+    let follower = pass.memory.stream_progress.get(id);
     let resent_at = follower.and_then(|follower| follower.resent_at);
     !pass.view().is_older(resent_at, RESEND_DISCOUNTED_AFTER)
 }

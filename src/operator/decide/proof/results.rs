@@ -100,8 +100,8 @@ fn lag_summary(view: View, revision: &Revision) -> LagSummary {
         view.refresh_interval()
     };
     let lags = view
-        .news(revision)
-        .map(|news| news.lags.clone())
+        .indexer_reports(revision)
+        .map(|reports| reports.lags.clone())
         .unwrap_or_default();
     LagSummary::of(&lags, until_searchable, view.lag(revision))
 }

@@ -46,7 +46,7 @@ fn can_run(view: View, revision: &Revision) -> bool {
 
     let source = view.observed.source.fresh();
     let is_fit_observed = source.is_some_and(|source| source.fits.contains_key(&revision.id));
-    let does_source_fit = is_fit_observed && view.unproved_fit(revision).is_none();
+    let does_source_fit = is_fit_observed && view.fit_problem_or_doubt(revision).is_none();
 
     !view.pipeline.is_suspended()
         && is_flowing
@@ -156,7 +156,7 @@ fn begin(view: View, revision: &Revision) -> Option<Run> {
         tally: Default::default(),
         found: Default::default(),
         numbers_at_start: Default::default(),
-        sequence_numbers: Vec::new(),
+        sequence_numbers: Default::default(),
     })
 }
 

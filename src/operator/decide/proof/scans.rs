@@ -9,6 +9,7 @@ use super::throttle;
 use crate::{
     operator::model::{Survey, View},
     protocol::{
+        scan::Watermarks,
         state::{Revision, Run, ShardScan, Stage, Task},
         work::Step,
     },
@@ -19,8 +20,8 @@ use crate::{
 pub fn plan(revision: &Revision, run: &mut Run, surveys: &BTreeMap<Side, Survey>) {
     // A soak scans only the writes that came after those which the proof covers.
     let covered = match &revision.proof {
-        Some(proof) if run.task == Task::Soak => proof.sequence_numbers.as_slice(),
-        _ => &[],
+        Some(proof) if run.task == Task::Soak => &proof.sequence_numbers,
+        _ => &Watermarks::default(),
     };
 
     if let Some(own) = surveys.get(&Side::Own) {
@@ -44,22 +45,16 @@ pub fn plan(revision: &Revision, run: &mut Run, surveys: &BTreeMap<Side, Survey>
 pub fn next_step(view: View, run: &mut Run, mut scans: Vec<ShardScan>) -> Option<Step> {
     let scan = scans.pop()?;
     let documents = throttle::take_rows(view, run);
-    let sequence_numbers = documents.saturating_mul(scan.spread);
-    let until = scan.until.min(scan.after.saturating_add(sequence_numbers));
+    let (span, rest) = scan.span.split(documents.saturating_mul(scan.spread));
 
     let step = Step::Scan {
         side: scan.side,
-        shard: scan.shard,
-        after: scan.after,
-        until,
+        span,
         values: run.task == Task::Soak || run.rules.values_by_scan,
     };
 
-    if until < scan.until {
-        scans.push(ShardScan {
-            after: until,
-            ..scan
-        });
+    if let Some(span) = rest {
+        scans.push(ShardScan { span, ..scan });
     }
     run.stage = Stage::Scans(scans);
     Some(step)
@@ -81,28 +76,19 @@ fn needs_scans(run: &Run, side: Side, survey: &Survey) -> bool {
 }
 
 /// Returns a scan for each shard that has writes beyond its `covered` sequence number.
-fn scans_of_index(side: Side, survey: &Survey, covered: &[i64]) -> Vec<ShardScan> {
+fn scans_of_index(side: Side, survey: &Survey, covered: &Watermarks) -> Vec<ShardScan> {
     // A document that was written often has used many sequence numbers, and has only the last. A
     // step over a whole index therefore covers more numbers than documents.
     let spread = if covered.is_empty() {
-        let writes: i64 = survey.sequence_numbers.iter().sum();
+        let writes = survey.sequence_numbers.writes();
         (writes / survey.documents.max(1)).max(1)
     } else {
         1
     };
 
     let mut scans = Vec::new();
-    for (shard, &until) in survey.sequence_numbers.iter().enumerate() {
-        let after = covered.get(shard).copied().unwrap_or(-1);
-        if after < until {
-            scans.push(ShardScan {
-                side,
-                shard,
-                after,
-                until,
-                spread,
-            });
-        }
+    for span in survey.sequence_numbers.spans_since(covered) {
+        scans.push(ShardScan { side, span, spread });
     }
     scans
 }

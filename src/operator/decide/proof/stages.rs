@@ -22,6 +22,7 @@ use crate::{
         state::{Revision, Run, Stage, Task},
         work::Step,
     },
+    source::changed_at::NewRows,
     verify::{report::CheckSample, tally::Side},
 };
 
@@ -46,7 +47,10 @@ pub fn next_need(view: View, revision: &Revision, run: &mut Run, room: usize) ->
             column,
             after,
             rows: throttle::take_rows(view, run) as usize,
-            seed: run.task == Task::Backfill,
+            new_rows: match run.task {
+                Task::Backfill => NewRows::TakeInitialTime,
+                _ => NewRows::TakePresentTime,
+            },
         },
         Stage::Ranges { after } => query_for_ranges(view, revision, run, after, room),
         Stage::LastRanges if run.pending.is_empty() => {

@@ -9,7 +9,7 @@ use crate::{
         decide::{pass::Pass, proof::schedule},
         model::View,
     },
-    protocol::state::{Phase, Request},
+    protocol::state::{Phase, UserRequest},
 };
 
 /// Calls for the periodic sweep if it is due, and opens a request for each new annotation.
@@ -66,7 +66,7 @@ fn follow_annotation(pass: &mut Pass, key: &str) {
         return;
     }
 
-    let request = Request {
+    let request = UserRequest {
         value: value.into(),
         seen_at: pass.now,
         done: earlier.and_then(|earlier| earlier.done.clone()),
@@ -92,7 +92,7 @@ fn start_request(pass: &mut Pass, key: &str) {
     }
 }
 
-fn is_carried_out(view: View, key: &str, request: &Request) -> bool {
+fn is_carried_out(view: View, key: &str, request: &UserRequest) -> bool {
     match key {
         annotation::REBUILD => view
             .desired()

@@ -78,10 +78,12 @@ fn participants(view: View, request_id: &str) -> Vec<Participant> {
     let mut participants = Vec::new();
     for revision in view.state.joined() {
         // A former revision that a migration has left behind can build nothing.
-        if revision.left_at.is_some() && view.unfit(revision).is_some() {
+        if revision.left_at.is_some() && view.fit_problem(revision).is_some() {
             continue;
         }
-        let reported = view.news(revision).and_then(|news| news.reindexed.clone());
+        let reported = view
+            .indexer_reports(revision)
+            .and_then(|reports| reports.reindexed.clone());
         participants.push(Participant {
             revision: revision.id.clone(),
             progress: reported.filter(|progress| progress.request == request_id),

@@ -27,7 +27,7 @@ pub fn take_replies(pass: &mut Pass) {
     });
 
     if is_refreshed {
-        pass.memory.awaited = wait.seen_at;
+        pass.memory.last_wait_seen_at = wait.seen_at;
         pass.state.finish_request(annotation::WAIT);
     }
 }
@@ -79,6 +79,7 @@ fn may_lack_changes(view: View, revision: &Revision) -> bool {
     let is_whole = revision.phase() == Phase::Loaded
         && revision.gap_until.is_none()
         && view.state.capture.reset.is_none();
-    let is_sound = view.unproved_fit(revision).is_none() && view.fault(&GAP_SOURCES).is_none();
+    let is_sound =
+        view.fit_problem_or_doubt(revision).is_none() && view.fault(&GAP_SOURCES).is_none();
     !is_whole || !is_sound
 }

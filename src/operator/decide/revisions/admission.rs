@@ -8,7 +8,7 @@ use crate::{
     fault::Fault,
     operator::{
         decide::{limits, pass::Pass},
-        model::{Action, ActionReply, Area, Refusal, SourceAction, View},
+        model::{Action, ActionReply, Area, PlanRefusal, SourceAction, View},
     },
     protocol::migration,
     search::indices::IndexInfo,
@@ -109,7 +109,7 @@ fn take_plan(pass: &mut Pass, planned: &Planned) {
 }
 
 fn refuse(pass: &mut Pass, fault: Fault) {
-    pass.memory.refusal = Some(Refusal {
+    pass.memory.refusal = Some(PlanRefusal {
         fault,
         generation: pass.pipeline.generation(),
         at: pass.now,

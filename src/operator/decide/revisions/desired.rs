@@ -62,7 +62,7 @@ pub fn find_retained_index(pass: &mut Pass) {
     let is_untried_sync = is_synced && pass.state.highest_rebuilds() == 0;
     let can_be_ours = indices.own(live, pass.names).is_some() || is_untried_sync;
     let is_desired_already = retained_id == pass.memory.desired.id.as_str();
-    if !can_be_ours || is_desired_already || !pass.view().strays(indices).is_empty() {
+    if !can_be_ours || is_desired_already || !pass.view().unknown_revisions(indices).is_empty() {
         return;
     }
 

@@ -39,8 +39,8 @@ pub fn holds_the_gate(view: View, revision: &Revision) -> bool {
     let waits_since_asked_for = queue.since <= view.memory.desired.since;
     let lags_too_far = view.since(queue.since) >= view.spec().cutover.max_lag().0;
     let has_model_trouble = view
-        .news(revision)
-        .is_some_and(|news| news.model_trouble.is_some());
+        .indexer_reports(revision)
+        .is_some_and(|reports| reports.model_trouble.is_some());
 
     !has_vectors_of_its_load(view, revision)
         || waits_since_proof

@@ -87,7 +87,7 @@ fn is_needed(view: View, revision: &Revision) -> bool {
 /// Says whether a migration has removed or changed what the revision reads. Such a revision cannot
 /// be kept current, and so is no way back.
 fn is_outrun(view: View, revision: &Revision) -> bool {
-    view.unfit(revision)
+    view.fit_problem(revision)
         .is_some_and(|fault| MIGRATION_REASONS.contains(&fault.reason))
 }
 

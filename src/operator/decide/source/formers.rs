@@ -13,7 +13,8 @@ use crate::{
     operator::{
         decide::{log::wording, pass::Pass},
         model::{
-            Action, Area, Command, ConnectAction, Part, SourceAction, SourceObservation, View,
+            Action, Area, Command, ConnectAction, DeletionPart, SourceAction, SourceObservation,
+            View,
         },
     },
     protocol::{
@@ -77,7 +78,7 @@ pub fn decide(pass: &mut Pass) {
     // name.
     let mut commands = Vec::new();
     if pass.observed.connector.fresh().is_some() {
-        commands.extend(leaving_connects(pass.view()));
+        commands.extend(commands_to_leave_connects(pass.view()));
     }
     if pass.observed.source.fresh().is_some() && !must_await_reset(pass.view()) {
         commands.extend(leaving_sources(pass.view()));
@@ -182,12 +183,12 @@ pub fn due_sources<'a>(view: View<'a>) -> impl Iterator<Item = &'a Former<Site>>
 /// Returns a command for each former database that is to be cleared now.
 pub fn leaving_sources(view: View) -> Vec<Command> {
     due_sources(view)
-        .map(|former| leave_source(view, &former.place))
+        .map(|former| command_to_leave_source(view, &former.place))
         .collect()
 }
 
 /// Returns a command for each former Kafka Connect.
-pub fn leaving_connects(view: View) -> Vec<Command> {
+pub fn commands_to_leave_connects(view: View) -> Vec<Command> {
     let former_connects = &view.state.capture.former_connects;
     former_connects
         .iter()
@@ -197,7 +198,7 @@ pub fn leaving_connects(view: View) -> Vec<Command> {
 
 /// Returns the command that clears a former database. The command's area describes what may be
 /// left there.
-pub fn leave_source(view: View, source: &Site) -> Command {
+pub fn command_to_leave_source(view: View, source: &Site) -> Command {
     let kinds = wording::of(kind_of(view, source)).in_a_former_database;
     let description = format!(
         "any {kinds} {} in the former database, {source}",
@@ -233,7 +234,7 @@ fn add_connect(capture: &mut Capture, connect: Connect, now: Timestamp) {
 /// there again. The connector may do so until a reset or a deletion has taken it from there.
 fn note_source_cleared(pass: &mut Pass, site: &Site) {
     let capture = &mut pass.state.capture;
-    let is_connector_removed = pass.memory.removal.done.contains(&Part::Connector);
+    let is_connector_removed = pass.memory.removal.done.contains(&DeletionPart::Connector);
     if capture.reset.is_none() || is_connector_removed {
         capture
             .former_sources

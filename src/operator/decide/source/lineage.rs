@@ -11,7 +11,7 @@ use crate::{
     fault::Fault,
     operator::{
         decide::{log, pass::Pass},
-        model::{ActionReply, Area, Sampled, SourceAction, SourceObservation, View},
+        model::{ActionReply, Area, SampleResult, SourceAction, SourceObservation, View},
     },
     protocol::{
         migration,
@@ -167,14 +167,16 @@ fn relation_by_identity(
     None
 }
 
-fn relation_by_sample(sampled: &Sampled) -> Relation {
+fn relation_by_sample(sampled: &SampleResult) -> Relation {
     match sampled {
-        Sampled::Read(divergence) if divergence.is_wide() => Relation::Stranger(format!(
+        SampleResult::Read(divergence) if divergence.is_wide() => Relation::Stranger(format!(
             "about {}% of its documents differ from the index",
             divergence.percent()
         )),
-        Sampled::Read(_) => Relation::Successor,
-        Sampled::Unreadable => Relation::Stranger("the spec's tables cannot be read in it".into()),
+        SampleResult::Read(_) => Relation::Successor,
+        SampleResult::Unreadable => {
+            Relation::Stranger("the spec's tables cannot be read in it".into())
+        }
     }
 }
 
@@ -183,7 +185,7 @@ fn sample_of<'a>(
     view: View<'a>,
     id: &RevisionId,
     source: &SourceObservation,
-) -> Option<&'a Sampled> {
+) -> Option<&'a SampleResult> {
     let comparisons = view.memory.comparisons.as_ref()?;
     if !comparisons.lineage.is_same_boot(&source.lineage) {
         return None;

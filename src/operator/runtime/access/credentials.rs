@@ -9,7 +9,7 @@ use crate::{
     api::IndexPipeline,
     fault::{Fault, Result},
     net::secrets::Secrets,
-    operator::runtime::{clients::Clients, context::Context},
+    operator::runtime::{clients::Clients, context::OperatorContext},
     protocol::logins::Logins,
 };
 
@@ -28,7 +28,7 @@ impl Credentials {
     /// that is gone has the value that it last had.
     pub async fn read(
         &mut self,
-        context: &Context,
+        context: &OperatorContext,
         pipeline: &IndexPipeline,
         clients: &Clients,
     ) -> Result<Secrets> {
@@ -52,7 +52,7 @@ impl Credentials {
     /// Brings the copy in the operator's own Secret up to date.
     async fn update_saved_logins(
         &mut self,
-        context: &Context,
+        context: &OperatorContext,
         pipeline: &IndexPipeline,
         clients: &Clients,
     ) -> Result<()> {

@@ -18,7 +18,7 @@ use kube::{
 use crate::{
     api::IndexPipeline,
     fault::{Result, ignore_not_found},
-    operator::runtime::context::{Context, FIELD_MANAGER},
+    operator::runtime::context::{FIELD_MANAGER, OperatorContext},
     protocol::logins::{KEY, Logins},
 };
 
@@ -27,7 +27,7 @@ use crate::{
 const RELEASE_LABEL: &str = "indexpipe.dev/logins-of";
 
 /// Reads the logins of the pipeline with this uid. They are empty if none were saved.
-pub async fn read(context: &Context, uid: &str) -> Result<Logins> {
+pub async fn read(context: &OperatorContext, uid: &str) -> Result<Logins> {
     let stored = secrets_api(context)
         .get_opt(&secret_name(context, uid))
         .await?;
@@ -38,7 +38,11 @@ pub async fn read(context: &Context, uid: &str) -> Result<Logins> {
 }
 
 /// Replaces the saved logins of a pipeline.
-pub async fn write(context: &Context, pipeline: &IndexPipeline, logins: &Logins) -> Result<()> {
+pub async fn write(
+    context: &OperatorContext,
+    pipeline: &IndexPipeline,
+    logins: &Logins,
+) -> Result<()> {
     let name = secret_name(context, &pipeline.uid().unwrap_or_default());
     let owner = operator_as_owner(context).await?;
     let metadata = ObjectMeta {
@@ -64,7 +68,7 @@ pub async fn write(context: &Context, pipeline: &IndexPipeline, logins: &Logins)
 }
 
 /// Removes the logins of the pipeline with this uid, if any were saved.
-pub async fn remove(context: &Context, uid: &str) -> Result<()> {
+pub async fn remove(context: &OperatorContext, uid: &str) -> Result<()> {
     let api = secrets_api(context);
     let name = secret_name(context, uid);
     ignore_not_found(api.delete(&name, &DeleteParams::default()).await)
@@ -72,7 +76,7 @@ pub async fn remove(context: &Context, uid: &str) -> Result<()> {
 
 /// Removes the logins of the pipelines that were deleted while no operator ran. `existing_uids` are
 /// the uids of all the pipelines that exist.
-pub async fn remove_all_but(context: &Context, existing_uids: &[String]) -> Result<()> {
+pub async fn remove_all_but(context: &OperatorContext, existing_uids: &[String]) -> Result<()> {
     let selector = format!("{RELEASE_LABEL}={}", context.options.lease);
     let of_this_release = ListParams::default().labels(&selector);
     let name_prefix = secret_name(context, "");
@@ -90,17 +94,17 @@ pub async fn remove_all_but(context: &Context, existing_uids: &[String]) -> Resu
     Ok(())
 }
 
-fn secrets_api(context: &Context) -> Api<Secret> {
+fn secrets_api(context: &OperatorContext) -> Api<Secret> {
     Api::namespaced(context.client.clone(), &context.options.lease_namespace)
 }
 
-fn secret_name(context: &Context, uid: &str) -> String {
+fn secret_name(context: &OperatorContext, uid: &str) -> String {
     format!("{}-logins-{uid}", context.options.lease)
 }
 
 /// Returns a reference to the operator's own Deployment, if there is one. With that Deployment as
 /// their owner, no saved logins are left behind when the operator is uninstalled.
-async fn operator_as_owner(context: &Context) -> Result<Option<OwnerReference>> {
+async fn operator_as_owner(context: &OperatorContext) -> Result<Option<OwnerReference>> {
     let options = &context.options;
     let api = Api::<Deployment>::namespaced(context.client.clone(), &options.lease_namespace);
 

@@ -19,7 +19,7 @@ use super::versions::Owned;
 use crate::{
     api::{Names, digest},
     fault::Result,
-    operator::runtime::context::{Context, FIELD_MANAGER},
+    operator::runtime::context::{FIELD_MANAGER, OperatorContext},
 };
 
 /// A copy is trusted for this long at most, because a watch can go silent without ending.
@@ -44,7 +44,12 @@ impl<K> Default for Cache<K> {
 impl<K: Owned> Cache<K> {
     /// Returns an object, from its copy if that is good. Absence is never cached, so `None` is
     /// always the API server's own word.
-    pub async fn get(&self, context: &Context, names: &Names, name: &str) -> Result<Option<K>> {
+    pub async fn get(
+        &self,
+        context: &OperatorContext,
+        names: &Names,
+        name: &str,
+    ) -> Result<Option<K>> {
         if let Some(entry) = self.trusted_entries(context).get(name) {
             return Ok(Some(entry.object.clone()));
         }
@@ -60,7 +65,7 @@ impl<K: Owned> Cache<K> {
     /// is still as an apply of the same manifest left it.
     pub async fn apply(
         &self,
-        context: &Context,
+        context: &OperatorContext,
         names: &Names,
         name: &str,
         manifest: &(impl Serialize + Debug),
@@ -87,7 +92,10 @@ impl<K: Owned> Cache<K> {
     }
 
     /// Drops the copies that cannot be trusted any more, and returns the others.
-    fn trusted_entries(&self, context: &Context) -> MutexGuard<'_, BTreeMap<String, Entry<K>>> {
+    fn trusted_entries(
+        &self,
+        context: &OperatorContext,
+    ) -> MutexGuard<'_, BTreeMap<String, Entry<K>>> {
         let mut entries = self.0.lock();
         entries.retain(|_, entry| {
             entry.read_at.elapsed() < TRUSTED_FOR && context.versions.is_latest(&entry.object)

@@ -15,7 +15,7 @@ use crate::{
     net::secrets::Secrets,
     operator::{
         model::{ActionReply, View},
-        runtime::context::Context,
+        runtime::context::OperatorContext,
     },
     protocol::{lineage::Site, logins::KnownDatabase},
     search::Engine,
@@ -95,7 +95,12 @@ impl Default for Clients {
 
 impl Clients {
     /// Makes the clients anew if the settings or the Secrets have changed.
-    pub async fn update(&mut self, context: &Context, pipeline: &IndexPipeline, secrets: Secrets) {
+    pub async fn update(
+        &mut self,
+        context: &OperatorContext,
+        pipeline: &IndexPipeline,
+        secrets: Secrets,
+    ) {
         let spec = &pipeline.spec;
         let inputs_digest = digest_inputs(pipeline, &secrets);
         let have_inputs_changed = inputs_digest != self.inputs_digest;

@@ -67,7 +67,7 @@ impl Versions {
                 tracing::warn!(
                     %error,
                     kind = %K::kind(&()),
-                    "cannot watch, so each look fetches; grant list and watch"
+                    "cannot watch, so each observation fetches; grant list and watch"
                 );
             }
             self.forget_kind::<K>();

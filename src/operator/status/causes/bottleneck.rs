@@ -116,7 +116,7 @@ struct Signs {
 
 impl Signs {
     fn of(view: View, revision: &Revision) -> Self {
-        let follower = view.memory.followers.get(&revision.id);
+        let follower = view.memory.stream_progress.get(&revision.id);
         let oldest = follower.and_then(|follower| follower.checkpoints.front());
         // A checkpoint has offsets in the work topic once it is through the changes topic.
         let slow_loop = match oldest {
@@ -126,7 +126,7 @@ impl Signs {
 
         let unconfirmed_for = view.unconfirmed_for().unwrap_or_default();
         let mut signs = Self {
-            before_kafka: view.silence().max(unconfirmed_for),
+            before_kafka: view.marker_silence().max(unconfirmed_for),
             in_kafka: time_in_kafka(view, oldest).unwrap_or_default(),
             ..Self::default()
         };
@@ -141,13 +141,13 @@ impl Signs {
             signs.partitions = offsets.end.len();
         }
 
-        if let Some(news) = view.news(revision) {
-            for (indexer_loop, effort) in &news.efforts {
+        if let Some(reports) = view.indexer_reports(revision) {
+            for (indexer_loop, effort) in &reports.time_spent {
                 if *indexer_loop == slow_loop {
                     signs.efforts.push(*effort);
                 }
             }
-            signs.is_engine_queueing = news.is_engine_queueing;
+            signs.is_engine_queueing = reports.is_engine_queueing;
         }
         signs
     }

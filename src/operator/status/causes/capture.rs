@@ -24,7 +24,7 @@ pub fn fault(view: View) -> Option<Fault> {
     let is_starting = view
         .markers()
         .is_none_or(|markers| markers.last_arrival.is_none());
-    let silence = view.silence();
+    let silence = view.marker_silence();
     if let Some(fault) = view.fault(&[Area::Worker, Area::Connector])
         && (is_starting || silence > MAX_EXPLAINED_SILENCE)
     {

@@ -14,7 +14,7 @@ pub fn obstacle(view: View, revision: &Revision) -> Option<Fault> {
         return Some(frozen);
     }
 
-    let in_source = view.fault(&[Area::Source]).or(view.unfit(revision));
+    let in_source = view.fault(&[Area::Source]).or(view.fit_problem(revision));
     let in_engine = view.fault(&[Area::Search]).or(view.index_fault(revision));
     if let Some(fault) = in_source.or(in_engine) {
         return Some(fault.clone());
@@ -103,7 +103,7 @@ fn obstacle_to_sweep(view: View, revision: &Revision) -> Option<Fault> {
         return Some(fault);
     }
     let run_fault = view.fault(&[Area::Run(revision.id.clone())]);
-    view.unproved_fit(revision).or(run_fault).cloned()
+    view.fit_problem_or_doubt(revision).or(run_fault).cloned()
 }
 
 /// Returns why the revision's indexers are not working: there are none, none is ready, or one
@@ -118,5 +118,5 @@ fn indexer_trouble(view: View, revision: &Revision) -> Option<Fault> {
     {
         return Some(trouble.clone());
     }
-    view.news(revision)?.trouble.clone()
+    view.indexer_reports(revision)?.trouble.clone()
 }

@@ -59,9 +59,9 @@ pub fn unchecked(view: View, revision: &Revision) -> Option<Fault> {
 /// Returns the trouble of a revision's embedding model. A trouble counts only while a document
 /// waits, since nothing tries the model again until one does.
 pub fn model_trouble<'a>(view: View<'a>, revision: &Revision) -> Option<&'a Fault> {
-    let news = view.news(revision)?;
-    match news.queue {
-        Some(_) => news.model_trouble.as_ref(),
+    let reports = view.indexer_reports(revision)?;
+    match reports.queue {
+        Some(_) => reports.model_trouble.as_ref(),
         None => None,
     }
 }

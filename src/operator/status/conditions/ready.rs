@@ -76,7 +76,7 @@ fn judge_desired_revision(view: View) -> ConditionVerdict {
     let Some(desired) = view.desired() else {
         return ConditionVerdict::fails(why_not_planned(view));
     };
-    if let Some(fault) = view.unfit(desired).or(view.index_fault(desired)) {
+    if let Some(fault) = view.fit_problem(desired).or(view.index_fault(desired)) {
         return ConditionVerdict::fails(fault.clone());
     }
     if !view.serves_desired() {
@@ -112,7 +112,7 @@ fn why_not_live(view: View, desired: &Revision) -> Fault {
     if let Some(fault) = obstacle(view, desired) {
         return fault;
     }
-    if let Some(fault) = view.unproved_fit(desired) {
+    if let Some(fault) = view.fit_problem_or_doubt(desired) {
         return fault.clone();
     }
     if let Some(fault) = pinned(view, desired) {

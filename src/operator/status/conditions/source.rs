@@ -16,7 +16,7 @@ pub fn source_valid(view: View) -> ConditionVerdict {
     let unfit = view
         .state
         .captured()
-        .find_map(|revision| view.unproved_fit(revision));
+        .find_map(|revision| view.fit_problem_or_doubt(revision));
     let problem = view
         .fault(&[Area::Source, Area::Spec])
         .or(unfit)

@@ -51,7 +51,7 @@ fn judge_revision(view: View, revision: &Revision) -> ConditionVerdict {
     if let Some(doubt) = view.memory.findings.get(&Area::Source) {
         return ConditionVerdict::unknown(doubt.clone());
     }
-    if let Some(cause) = view.unproved_fit(revision) {
+    if let Some(cause) = view.fit_problem_or_doubt(revision) {
         let message =
             format!("Revision {id} cannot be vouched for until SourceValid is true. {cause}");
         return ConditionVerdict::unknown(Fault::new(cause.reason, message));

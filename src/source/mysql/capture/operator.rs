@@ -8,16 +8,13 @@ use crate::{
     document::version::TicketNumber,
     fault::{Fault, Result},
     protocol::{lineage::Site, source_id::SourceId},
+    source::backend::CheckScope,
     source::{
         backend::{Capture, Inspection, Slots},
         mysql::{
             backend::MySql,
             catalog::server::ServerFacts,
-            checks::{
-                self,
-                prerequisites::{self, CheckScope},
-                privileges,
-            },
+            checks::{self, prerequisites, privileges},
             connection::pool::Pool,
             events::login,
             own_schema::{self, MARKER_TABLE, TICKET_TABLE},
@@ -27,8 +24,8 @@ use crate::{
             },
         },
         observation::{
-            Binlog, BinlogTickets, Closure, Log, ObservationRequest, Planned, SourceObservation,
-            TicketRange,
+            Binlog, BinlogTickets, ClosedTickets, Log, ObservationRequest, Planned,
+            SourceObservation, TicketRange,
         },
         ticket::Ticket,
     },
@@ -191,11 +188,11 @@ fn ticket_state(counter: Option<&Counter>) -> BinlogTickets {
             first: TicketNumber(counter.first_version),
             next: TicketNumber(counter.version + 1),
         }),
-        Some(counter) => BinlogTickets::Closed(Closure {
+        Some(counter) => BinlogTickets::Closed(ClosedTickets {
             cause: "MySQL restarted or failed over".into(),
             last_marker: counter.last_marker,
         }),
-        None => BinlogTickets::Closed(Closure {
+        None => BinlogTickets::Closed(ClosedTickets {
             cause: "the pipeline's own schema was dropped".into(),
             last_marker: None,
         }),

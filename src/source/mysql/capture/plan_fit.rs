@@ -22,7 +22,7 @@ use crate::{
             connection::pool::Pool,
             dialect::MySqlDialect,
         },
-        observation::{ObservationRequest, PlanFit, SourceObservation, Watched},
+        observation::{ObservationRequest, PlanFit, SourceObservation, WatchedRevision},
         planner::Draft,
         replan,
     },
@@ -82,12 +82,12 @@ pub async fn observe_plans(
 async fn current_draft<'a>(
     pool: &Pool,
     drafts: &'a mut BTreeMap<String, CachedDraft>,
-    revision: &Watched<'_>,
+    revision: &WatchedRevision<'_>,
     schema: &str,
     tables: &[MySqlTable],
 ) -> Result<&'a Draft> {
     let id = revision.id.as_str();
-    let entries = replan::entries_of(&MySqlDialect, revision, schema, &outlines(tables));
+    let entries = replan::spec_to_plan_again(&MySqlDialect, revision, schema, &outlines(tables));
     let inputs_digest = planning_inputs_digest(tables, &entries);
 
     // A draft with problems is never reused, since a problem can rest on a table that is not among

@@ -4,6 +4,7 @@ use super::digests::{row_digest, value_digest};
 use crate::{
     document::{key::KeyRange, plan::ChangedAtColumn},
     fault::Result,
+    source::changed_at::NewRows,
     source::mysql::{
         connection::pool::Pool,
         own_schema::{CHANGED_AT_TABLE, own_table},
@@ -12,15 +13,6 @@ use crate::{
         types,
     },
 };
-
-/// Which time `align` gives to the rows that the changed-at table does not know yet.
-#[derive(Clone, Copy, PartialEq)]
-pub enum NewRows {
-    /// They are older than the pipeline, and take the time in the spec's `initial` column.
-    TakeInitialTime,
-    /// Their events were lost, so they take the present time as an estimate.
-    TakePresentTime,
-}
 
 pub async fn has_table(pool: &Pool, schema: &str) -> Result<bool> {
     let query = format!(

@@ -8,7 +8,7 @@ use crate::{
     },
     fault::Result,
     source::{
-        changed_at::{ChangedAtUpdates, Happening, Round},
+        changed_at::{ChangedAtUpdates, Round, ValueChangeKind},
         mysql::{
             connection::pool::Pool,
             own_schema::{CHANGED_AT_TABLE, own_table},
@@ -98,10 +98,10 @@ fn carry_times(table: &str, watched: &ChangedAtColumn) -> String {
 /// Returns the statement that passes each value change to `apply_value_changes`. A passed row has
 /// the key, the value, the commit time, and whether the user's row was deleted.
 fn pass_value_changes(watched: &ChangedAtColumn, round: &Round) -> String {
-    let mut rows = Vec::with_capacity(round.ticks.len());
-    for (key, change) in &round.ticks {
+    let mut rows = Vec::with_capacity(round.value_changes.len());
+    for (key, change) in &round.value_changes {
         let value = change.value.as_ref();
-        let is_deleted = change.happening == Happening::Deleted;
+        let is_deleted = change.happening == ValueChangeKind::Deleted;
 
         let mut row = passing::key_inputs(&watched.key, key);
         row.push(value.map(|value| types::input(&watched.column.ty, value)));
@@ -129,11 +129,11 @@ fn apply_value_changes(table: &str, watched: &ChangedAtColumn) -> String {
     let is_newer = "observed_at is null or observed_at < new_time \
                     or (observed_at = new_time and not estimated and value_digest <> new_value)";
     format!(
-        "delete {table} from ({changes} where `ip:deleted`) as ticks
+        "delete {table} from ({changes} where `ip:deleted`) as `ip:changes`
          straight_join {table} on row_digest = new_row
          where coalesce(observed_at < new_time, true);
          insert into {table} select new_row, new_value, new_time, new_time, false
-         from ({changes} where not `ip:deleted`) as ticks order by new_row
+         from ({changes} where not `ip:deleted`) as `ip:changes` order by new_row
          on duplicate key update
            changed_at = if({is_newer}, new_time, changed_at),
            estimated = if({is_newer}, false, estimated),

@@ -4,15 +4,16 @@ use async_trait::async_trait;
 
 use super::{
     indexes,
-    prerequisites::{self, CheckScope, Examination},
+    prerequisites::{self, Examination},
     privileges, server as server_checks,
 };
 use crate::{
     api::{IndexPipeline, Names},
     document::plan::Plan,
     fault::{Fault, Result},
+    source::backend::CheckScope,
     source::{
-        backend::{Checks, Findings},
+        backend::{CheckFindings, Checks},
         mysql::{
             backend::MySql,
             catalog::{
@@ -29,7 +30,7 @@ use crate::{
 
 #[async_trait]
 impl Checks for MySql {
-    async fn check_server(&self) -> Result<Findings> {
+    async fn check_server(&self) -> Result<CheckFindings> {
         let server = ServerFacts::read(&self.primary).await?;
         let mut problems = server_checks::problems(&server);
         if problems.is_empty()
@@ -39,7 +40,7 @@ impl Checks for MySql {
             problems.push(fault);
         }
 
-        Ok(Findings {
+        Ok(CheckFindings {
             problems: messages(problems),
             warnings: server_checks::warnings(&server),
         })
@@ -49,18 +50,13 @@ impl Checks for MySql {
         &self,
         pipeline: &IndexPipeline,
         draft: &Draft,
-        schema_only: bool,
-    ) -> Result<(Findings, Vec<Table>)> {
-        let scope = if schema_only {
-            CheckScope::TablesOnly
-        } else {
-            CheckScope::TablesAndCapture
-        };
+        scope: CheckScope,
+    ) -> Result<(CheckFindings, Vec<Table>)> {
         let server = ServerFacts::read(&self.primary).await?;
         let Examination { problems, tables } =
             prerequisites::examine(&self.primary, &server, pipeline, &draft.plan, scope).await?;
 
-        let findings = Findings {
+        let findings = CheckFindings {
             problems: messages(problems),
             warnings: prerequisites::warnings(draft, &tables),
         };

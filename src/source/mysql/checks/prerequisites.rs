@@ -7,6 +7,7 @@ use crate::{
     api::{IndexPipeline, Reason},
     document::plan::{Plan, TableUse},
     fault::{Fault, Result},
+    source::backend::CheckScope,
     source::{
         mysql::{
             cascades,
@@ -22,14 +23,6 @@ use crate::{
         planner::Draft,
     },
 };
-
-/// How much `examine` looks at.
-#[derive(Clone, Copy, PartialEq)]
-pub enum CheckScope {
-    TablesOnly,
-    /// The tables, and also all that it takes to follow their changes.
-    TablesAndCapture,
-}
 
 pub struct Examination {
     /// What keeps the plan from running.

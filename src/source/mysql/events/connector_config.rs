@@ -6,7 +6,7 @@ use crate::{
     api::digest,
     protocol::worker_config::{TRUSTSTORE_PASSWORD, TRUSTSTORE_PLACEHOLDER},
     source::{
-        connector::{self, Settings, exactly},
+        connector::{self, ConnectorSettings, exactly},
         mysql::{own_schema::MARKER_TABLE, types},
     },
     stream::connect::{CLASS, Config},
@@ -28,7 +28,7 @@ const VALUE_FORMS: [(&str, &str); 4] = [
     ("value.converter.decimal.format", "NUMERIC"),
 ];
 
-pub fn config(settings: &Settings) -> Config {
+pub fn config(settings: &ConnectorSettings) -> Config {
     let mut config = settings.common();
     connector::set(&mut config, [(CLASS, CONNECTOR_CLASS)]);
     connector::set(&mut config, VALUE_FORMS);
@@ -40,7 +40,7 @@ pub fn config(settings: &Settings) -> Config {
     settings.seal(config)
 }
 
-fn set_connection(config: &mut Config, settings: &Settings) {
+fn set_connection(config: &mut Config, settings: &ConnectorSettings) {
     let server_id = server_id(settings).to_string();
     let entries = [
         ("database.server.id", server_id.as_str()),
@@ -66,7 +66,7 @@ fn set_connection(config: &mut Config, settings: &Settings) {
 }
 
 /// Makes the connector capture the plans' tables and columns, and the marker.
-fn set_captured_tables(config: &mut Config, settings: &Settings) {
+fn set_captured_tables(config: &mut Config, settings: &ConnectorSettings) {
     let marker = marker_pattern(settings);
     let (mut tables, mut columns) = settings.patterns(types::is_comparable);
     columns.push(format!("{marker}\\.content"));
@@ -89,7 +89,7 @@ fn set_captured_tables(config: &mut Config, settings: &Settings) {
 }
 
 /// Says how the connector learns the tables' definitions, and follows their migrations.
-fn set_schema_handling(config: &mut Config, settings: &Settings) {
+fn set_schema_handling(config: &mut Config, settings: &ConnectorSettings) {
     // In `recovery` mode, missing offsets are an error and not a reason to start at the present.
     let has_position = settings.history.is_some_and(|history| history.has_position);
     let snapshot_mode = if has_position { "recovery" } else { "no_data" };
@@ -112,7 +112,7 @@ fn set_schema_handling(config: &mut Config, settings: &Settings) {
 }
 
 /// Keeps the schema history in its topic, or in memory if it has no topic.
-fn set_history_store(config: &mut Config, settings: &Settings) {
+fn set_history_store(config: &mut Config, settings: &ConnectorSettings) {
     let history = settings.history;
     let Some(topic) = history.and_then(|history| history.topic.as_deref()) else {
         connector::set(config, [("schema.history.internal", HISTORY_IN_MEMORY)]);
@@ -128,7 +128,7 @@ fn set_history_store(config: &mut Config, settings: &Settings) {
 }
 
 /// Routes markers and changes to their topics, and puts both keys of a moved row into its events.
-fn set_transforms(config: &mut Config, settings: &Settings) {
+fn set_transforms(config: &mut Config, settings: &ConnectorSettings) {
     let prefix = settings.names.connector();
     let marker = marker_pattern(settings);
     let marker_topics = format!("{prefix}\\.{marker}|__debezium-heartbeat\\..*");
@@ -155,7 +155,7 @@ fn set_transforms(config: &mut Config, settings: &Settings) {
 }
 
 /// Returns a regular expression for the marker's table.
-fn marker_pattern(settings: &Settings) -> String {
+fn marker_pattern(settings: &ConnectorSettings) -> String {
     let schema = settings.names.database_object();
     exactly(&format!("{schema}.{MARKER_TABLE}"))
 }
@@ -164,7 +164,7 @@ fn marker_pattern(settings: &Settings) -> String {
 ///
 /// A server drops the older of two readers with one id. So the id comes from a digest, and is at
 /// least 2^30, since people give small ids to real replicas.
-fn server_id(settings: &Settings) -> u32 {
+fn server_id(settings: &ConnectorSettings) -> u32 {
     let connector = settings.names.connector();
     let hex = digest(&(connector, &settings.spec.kafka.bootstrap_servers), 8);
     let hash = u32::from_str_radix(&hex, 16).expect("it is hex");

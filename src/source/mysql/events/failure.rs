@@ -1,6 +1,6 @@
 //! Tells from a stack trace why the connector's task has failed.
 
-use crate::source::connector::{Failure, LOST_CONNECTION, UNFIT_VALUE};
+use crate::source::connector::{LOST_CONNECTION, TaskFailure, UNFIT_VALUE};
 
 /// Signs that the connector cannot go on from where it stopped.
 const POSITION_LOST: [&str; 6] = [
@@ -20,20 +20,20 @@ const SCHEMA_LOST: [&str; 5] = [
     "Error parsing",
 ];
 
-pub fn classify(trace: &str) -> Failure {
+pub fn classify(trace: &str) -> TaskFailure {
     let failed_on_an_event =
         trace.contains("Error processing binlog event") && !mentions(trace, &LOST_CONNECTION);
 
     if trace.contains("OutOfMemoryError") {
-        Failure::OutOfMemory
+        TaskFailure::OutOfMemory
     } else if mentions(trace, &POSITION_LOST) {
-        Failure::PositionLost
+        TaskFailure::PositionLost
     } else if mentions(trace, &SCHEMA_LOST) {
-        Failure::SchemaLost
+        TaskFailure::SchemaLost
     } else if mentions(trace, &UNFIT_VALUE) || failed_on_an_event {
-        Failure::UnfitValue
+        TaskFailure::UnfitValue
     } else {
-        Failure::Other
+        TaskFailure::Other
     }
 }
 

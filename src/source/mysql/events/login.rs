@@ -4,12 +4,12 @@ use super::connector_config::TRUSTSTORE;
 use crate::{
     api::{Reason, Spec},
     fault::{Fault, Result},
-    source::{connector::Login, mysql::connection::uri::Uri},
+    source::{connector::ConnectorLogin, mysql::connection::uri::Uri},
 };
 
 /// Returns the connector's login. Fails if the URI comes with a certificate authority that cannot
 /// be given to the connector.
-pub fn for_connector(uri: &Uri, spec: &Spec) -> Result<Login> {
+pub fn for_connector(uri: &Uri, spec: &Spec) -> Result<ConnectorLogin> {
     let has_truststore = spec.connect.is_managed() || spec.connect.sets(TRUSTSTORE);
     if uri.ca.is_some() && !has_truststore {
         let message = format!(
@@ -21,7 +21,7 @@ pub fn for_connector(uri: &Uri, spec: &Spec) -> Result<Login> {
     }
 
     let uri = uri.clone();
-    Ok(Login {
+    Ok(ConnectorLogin {
         host: uri.host,
         port: uri.port,
         database: uri.database,

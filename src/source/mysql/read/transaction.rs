@@ -22,7 +22,7 @@ use crate::{
             sql::{self, identifier, list},
             types,
         },
-        snapshot::{self, Failures, Rows, StatementError},
+        snapshot::{self, FailingKeys, Rows, StatementError},
     },
 };
 
@@ -129,11 +129,11 @@ impl snapshot::Read for ReadTransaction {
         query: &str,
         columns: &[Column],
         keys: &[Key],
-    ) -> Result<Failures, StatementError> {
+    ) -> Result<FailingKeys, StatementError> {
         // If the query fails with no keys at all, no key is to blame.
         self.try_query(query, columns, &[]).await?;
 
-        let mut failures = Failures::new();
+        let mut failures = FailingKeys::new();
         // Each span comes with the position of its first key.
         let mut spans = vec![(0, keys)];
         while let Some((start, span)) = spans.pop() {

@@ -30,7 +30,7 @@ const FIRST_CHANGEABLE_OID: u32 = 12_000;
 
 /// One object that a plan rests on. Each label of an enum counts as an object of its own.
 #[derive(Debug, Deserialize)]
-pub struct Definition {
+pub struct CatalogDefinition {
     pub oid: u32,
     /// The text of an enum's label. `None` for every other kind of object.
     pub label: Option<String>,
@@ -50,7 +50,7 @@ pub async fn read(
     prerequisites: &Prerequisites,
     plan: &Plan,
     named_objects: BTreeSet<Object>,
-) -> Result<Vec<Definition>> {
+) -> Result<Vec<CatalogDefinition>> {
     let mut objects = named_objects;
     for (used, table) in prerequisites.tables_of(plan) {
         for column in table.used_columns(used) {

@@ -7,7 +7,7 @@
 
 use serde::Serialize;
 
-use super::definitions::Definition;
+use super::definitions::CatalogDefinition;
 use crate::{
     api::digest,
     document::{
@@ -46,12 +46,12 @@ pub fn of_server_and_tables(
 
 /// Returns a fingerprint for each definition. Each label of an enum has a fingerprint of its own,
 /// so that adding a label changes none of the others.
-pub fn of_definitions(definitions: &[Definition]) -> Fingerprints {
+pub fn of_definitions(definitions: &[CatalogDefinition]) -> Fingerprints {
     definitions.iter().map(of_definition).collect()
 }
 
 /// Returns the fingerprint of which objects the plan rests on, whatever their definitions are.
-pub fn of_dependencies(definitions: &[Definition]) -> (Subject, String) {
+pub fn of_dependencies(definitions: &[CatalogDefinition]) -> (Subject, String) {
     let names = definitions
         .iter()
         .filter_map(|definition| definition.name.as_ref());
@@ -143,7 +143,7 @@ fn columns_stamp(columns: &[&TableColumn]) -> Stamp {
     }
 }
 
-fn of_definition(object: &Definition) -> (Subject, String) {
+fn of_definition(object: &CatalogDefinition) -> (Subject, String) {
     // A label is known by its OID, and what can change is its text. Any other object is known by
     // its name, and gets a new OID if it is dropped and created again.
     let oid = object.oid.to_string();

@@ -19,7 +19,7 @@ use crate::{
     protocol::lineage::Site,
     source::{
         backend::{Capture, Harms, Inspection, Slots},
-        connector::Login,
+        connector::ConnectorLogin,
         observation::{
             IdentityObservation, Log, ObservationRequest, PlanFit, Planned, PublicationObservation,
             Slot, SlotLog, SourceObservation, TicketRange,
@@ -58,7 +58,7 @@ impl Capture for Postgres {
 
         let log = SlotLog {
             tickets: TicketRange {
-                first: TicketNumber(ticket::first_version(server.next_version)),
+                first: TicketNumber(ticket::first_number(server.next_version)),
                 next: TicketNumber(server.next_version),
             },
             slot,
@@ -232,7 +232,7 @@ impl Postgres {
     }
 
     /// Returns what the connector needs to log in to the primary.
-    async fn connector_login(&self, request: &ObservationRequest<'_>) -> Result<Login> {
+    async fn connector_login(&self, request: &ObservationRequest<'_>) -> Result<ConnectorLogin> {
         let uri = &self.uri;
         let (host, port) = uri.primary_address().await?;
 
@@ -243,7 +243,7 @@ impl Postgres {
             uri.authority(request.doubts_certificate).await?
         };
 
-        Ok(Login {
+        Ok(ConnectorLogin {
             host,
             port,
             database: uri.database().into(),

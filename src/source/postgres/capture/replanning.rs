@@ -15,14 +15,14 @@ use std::{
 use tokio::{task::JoinSet, time::timeout};
 
 use super::{
-    definitions::{self, Definition},
+    definitions::{self, CatalogDefinition},
     fingerprints::{self, Fingerprints},
 };
 use crate::{
     api::{Reason, digest},
     fault::{Fault, Result},
     source::{
-        observation::Watched,
+        observation::WatchedRevision,
         planner::Draft,
         postgres::{
             catalog::{planning, server::Server},
@@ -55,7 +55,7 @@ pub struct ObservedRevision<'a> {
     pub database: &'a Database,
     pub server: &'a Server,
     pub prerequisites: &'a Prerequisites,
-    pub revision: &'a Watched<'a>,
+    pub revision: &'a WatchedRevision<'a>,
     /// The schema that holds the pipeline's changed-at table.
     pub own_schema: &'a str,
 }
@@ -126,7 +126,7 @@ impl Replanner {
     }
 
     fn start_planning(&mut self, observed: &ObservedRevision<'_>, inputs: String) {
-        let entries = replan::entries_of(
+        let entries = replan::spec_to_plan_again(
             &PostgresDialect,
             observed.revision,
             observed.own_schema,
@@ -176,7 +176,10 @@ impl Replanner {
         }
     }
 
-    async fn read_definitions(&self, observed: &ObservedRevision<'_>) -> Result<Vec<Definition>> {
+    async fn read_definitions(
+        &self,
+        observed: &ObservedRevision<'_>,
+    ) -> Result<Vec<CatalogDefinition>> {
         definitions::read(
             observed.database,
             observed.prerequisites,
@@ -186,7 +189,7 @@ impl Replanner {
         .await
     }
 
-    fn definition_fingerprints(&self, definitions: &[Definition]) -> Fingerprints {
+    fn definition_fingerprints(&self, definitions: &[CatalogDefinition]) -> Fingerprints {
         let mut fingerprints = fingerprints::of_definitions(definitions);
         // Until there is a draft, the definitions lack the objects that expressions name. Their
         // list would then look like a change.
@@ -214,9 +217,9 @@ impl ObservedRevision<'_> {
     async fn read_inputs(
         &self,
         table_fingerprints: &Fingerprints,
-        definitions: &[Definition],
+        definitions: &[CatalogDefinition],
     ) -> Result<String> {
-        let Watched { plan, entries, .. } = *self.revision;
+        let WatchedRevision { plan, entries, .. } = *self.revision;
 
         let definition_fingerprints = fingerprints::of_definitions(definitions);
         let mut values = Vec::new();

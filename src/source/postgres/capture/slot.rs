@@ -6,7 +6,7 @@ use crate::{
     source::{
         observation::Slot,
         postgres::{
-            connection::pool::{Database, Read},
+            connection::{pool::Database, transaction::OpenTransaction},
             sql::literal,
         },
     },
@@ -55,7 +55,7 @@ pub async fn try_create(database: &Database, slot: NewSlot<'_>) -> Result<bool> 
     );
 
     let client = database.client().await?;
-    match Read::open(client, &statements).await {
+    match OpenTransaction::open(client, &statements).await {
         Ok(transaction) => {
             transaction.close("commit").await?;
             Ok(true)

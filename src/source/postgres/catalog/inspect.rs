@@ -9,7 +9,7 @@ use crate::{
     document::plan::TableName,
     fault::{Fault, Result},
     source::postgres::{
-        connection::pool::{Database, Read},
+        connection::{pool::Database, transaction::OpenTransaction},
         sql,
     },
 };
@@ -111,7 +111,7 @@ pub async fn search_path(database: &Database) -> Result<String> {
 
 async fn describe(database: &Database, oids: Vec<u32>) -> Result<Vec<Table>> {
     let client = database.client().await?;
-    let transaction = Read::open(client, BEGIN_WITH_GENERIC_PLAN).await?;
+    let transaction = OpenTransaction::open(client, BEGIN_WITH_GENERIC_PLAN).await?;
     let tables = transaction.json(&TABLES, &[&oids]).await?;
     transaction.end().await?;
     Ok(tables)

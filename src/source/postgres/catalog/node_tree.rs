@@ -17,7 +17,7 @@ const POSITION_FIELDS: [&str; 5] = [
 ];
 
 #[derive(Debug, Default)]
-pub struct Node<'a> {
+pub struct TreeNode<'a> {
     pub tag: &'a str,
     /// The name of each field, followed by the field's plain words.
     words: Vec<&'a str>,
@@ -28,10 +28,10 @@ pub struct Node<'a> {
 struct Child<'a> {
     /// The name of the parent's field that holds the node.
     field: &'a str,
-    node: Node<'a>,
+    node: TreeNode<'a>,
 }
 
-impl<'a> Node<'a> {
+impl<'a> TreeNode<'a> {
     /// Parses the first node in `text`. Returns `None` if the text is not in the expected form.
     pub fn parse(text: &'a str) -> Option<Self> {
         // The nodes whose closing brace is still to come, from the outermost inwards.
@@ -173,7 +173,7 @@ mod tests {
     #[test]
     fn a_name_cannot_open_or_close_a_node() {
         let node =
-            Node::parse(r"({A :name \{x\ é\} :args ({B :n 1} {C :n 2}) :last {D}})").unwrap();
+            TreeNode::parse(r"({A :name \{x\ é\} :args ({B :n 1} {C :n 2}) :last {D}})").unwrap();
         assert_eq!(node.value(":name"), Some(r"\{x\ é\}"));
         assert_eq!(
             node.children_in(":args")
@@ -189,7 +189,7 @@ mod tests {
         let text = "{BOOLEXPR :boolop and :args ({VAR :varno 1 :varattno 3 :location 7} \
                     {NULLTEST :arg {VAR :varno 2 :varattno 4} :location 9})}";
         assert_eq!(
-            Node::parse(text).unwrap().terms(),
+            TreeNode::parse(text).unwrap().terms(),
             [
                 r#"VAR [":varattno", "3"] 0;"#,
                 r#"NULLTEST [":arg"] 1;VAR [":varattno", "4"] 0;"#

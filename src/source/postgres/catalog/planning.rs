@@ -127,7 +127,7 @@ async fn prepare_statements(database: &Database, plan: &Plan) -> Result<Vec<Faul
         // A refusal aborts its transaction, so each statement gets a transaction of its own.
         let transaction = database.read(&plan.search_path, []).await?;
         if let Err(error) = transaction.prepare(&statement.sql).await {
-            let complaint = analysis::complaint(error)?;
+            let complaint = analysis::statement_error_message(error)?;
             problems.push(invalid_join(statement.node, &complaint));
         }
         transaction.end().await?;

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::node_tree::Node;
+use super::node_tree::TreeNode;
 use crate::{
     document::{
         plan::{TableName, TableUse},
@@ -266,7 +266,7 @@ impl TableColumn {
 impl TableIndex {
     fn outline(&self) -> Option<schema::TableIndex> {
         let condition = match &self.predicate {
-            Some(predicate) => Node::parse(predicate)?.terms(),
+            Some(predicate) => TreeNode::parse(predicate)?.terms(),
             None => Vec::new(),
         };
         Some(schema::TableIndex {
@@ -282,7 +282,7 @@ impl TableIndex {
 impl ExpressionIndex {
     fn outline(&self) -> Option<schema::ExpressionIndex> {
         Some(schema::ExpressionIndex {
-            terms: Node::parse(&self.expression)?.terms(),
+            terms: TreeNode::parse(&self.expression)?.terms(),
             unique: self.unique,
         })
     }

@@ -22,7 +22,7 @@ use crate::{
     source::{
         changed_at::{Departure, Round},
         postgres::{
-            connection::{client::parameters, transaction::Read},
+            connection::{client::parameters, transaction::OpenTransaction},
             sql::{self, identifier},
         },
     },
@@ -51,7 +51,11 @@ struct Successor {
 /// Returns the keys at which those rows may have arrived.
 ///
 /// Call this before the round's value changes are written, which delete the times that it copies.
-pub async fn note(transaction: &Read, store: &Store<'_>, round: &Round) -> Result<Vec<Key>> {
+pub async fn note(
+    transaction: &OpenTransaction,
+    store: &Store<'_>,
+    round: &Round,
+) -> Result<Vec<Key>> {
     let mut moves = Vec::new();
     let mut arrivals = Vec::new();
     let mut deleted_keys = Vec::new();
@@ -97,7 +101,10 @@ pub async fn note(transaction: &Read, store: &Store<'_>, round: &Round) -> Resul
 /// Returns, for each key column, whether the column keeps its value when a row moves to another
 /// partition. The list is empty unless the table is partitioned and one of its indices leads with
 /// such a column.
-pub async fn steady_parts(transaction: &Read, watched: &ChangedAtColumn) -> Result<Vec<bool>> {
+pub async fn steady_parts(
+    transaction: &OpenTransaction,
+    watched: &ChangedAtColumn,
+) -> Result<Vec<bool>> {
     let query = "with steady as (
             select attrelid, attnum, attname from pg_partitioned_table
             join pg_attribute on attrelid = partrelid and attnum <> all(partattrs)
@@ -127,7 +134,7 @@ fn only_steady_parts<'a>(key: &'a Key, steady: &[bool]) -> Vec<Option<&'a str>> 
 
 /// Returns a successor for each deleted key whose steady parts are found in exactly one row.
 async fn find_successors(
-    transaction: &Read,
+    transaction: &OpenTransaction,
     store: &Store<'_>,
     steady: &[bool],
     deleted_keys: &[&Key],
@@ -171,7 +178,11 @@ fn successors_query(watched: &ChangedAtColumn, steady: &[bool]) -> String {
 }
 
 /// Stores each move with the value and time of its old key, and deletes the moves that are too old.
-async fn insert(transaction: &Read, store: &Store<'_>, moves: &[Move<'_>]) -> Result<()> {
+async fn insert(
+    transaction: &OpenTransaction,
+    store: &Store<'_>,
+    moves: &[Move<'_>],
+) -> Result<()> {
     let mut old_keys = Vec::new();
     let mut new_key_arrays = vec![TextArray::new(); store.key_width()];
     let mut commit_times = TextArray::new();

@@ -12,7 +12,7 @@ use crate::{
     document::key::KeyRange,
     fault::Result,
     source::postgres::{
-        connection::{client::parameters, transaction::Read},
+        connection::{client::parameters, transaction::OpenTransaction},
         sql,
     },
 };
@@ -26,7 +26,7 @@ struct Registration {
 }
 
 /// Notes the watched column and its key by their numbers. Does nothing if any of them is gone.
-pub async fn note_column(transaction: &Read, store: &Store<'_>) -> Result<()> {
+pub async fn note_column(transaction: &OpenTransaction, store: &Store<'_>) -> Result<()> {
     let Store {
         watched,
         columns_table,
@@ -56,7 +56,11 @@ pub async fn note_column(transaction: &Read, store: &Store<'_>) -> Result<()> {
 
 /// Copies the times that a range of rows has under the column's former names and keys, wherever
 /// such a time is later than the time under the present name and key.
-pub async fn inherit_times(transaction: &Read, store: &Store<'_>, range: &KeyRange) -> Result<()> {
+pub async fn inherit_times(
+    transaction: &OpenTransaction,
+    store: &Store<'_>,
+    range: &KeyRange,
+) -> Result<()> {
     let bounds = range.bounds(&store.watched.key);
     let where_clause = bounds.where_clause();
 
@@ -71,7 +75,10 @@ pub async fn inherit_times(transaction: &Read, store: &Store<'_>, range: &KeyRan
 
 /// Returns the other names and keys under which the column has been watched. Leaves out a key that
 /// has a column which we can no longer read.
-async fn former_registrations(transaction: &Read, store: &Store<'_>) -> Result<Vec<Registration>> {
+async fn former_registrations(
+    transaction: &OpenTransaction,
+    store: &Store<'_>,
+) -> Result<Vec<Registration>> {
     let Store {
         watched,
         columns_table,

@@ -16,7 +16,7 @@ use crate::{
     },
     fault::Result,
     source::postgres::{
-        connection::{locks::lock_by_select, pool::Database, transaction::Read},
+        connection::{locks::lock_by_select, pool::Database, transaction::OpenTransaction},
         sql::{self, identifier},
     },
 };
@@ -81,18 +81,18 @@ pub fn columns_table(schema: &str) -> String {
 }
 
 /// Begins a transaction that writes to the pipeline's own tables.
-pub async fn begin_write(database: &Database, search_path: &str) -> Result<Read> {
+pub async fn begin_write(database: &Database, search_path: &str) -> Result<OpenTransaction> {
     let begin = format!(
         "begin; {WAIT_FOR_WRITERS}; set local plan_cache_mode = force_custom_plan; \
          set local search_path = {search_path}"
     );
-    Read::open(database.client().await?, &begin).await
+    OpenTransaction::open(database.client().await?, &begin).await
 }
 
 /// Locks a user's table, so that a transaction from [`begin_write`] can read the table.
 ///
 /// Fails at once if the table is locked, because waiting for it could deadlock a migration.
-pub async fn lock_users_table(transaction: &Read, table: &TableName) -> Result<()> {
+pub async fn lock_users_table(transaction: &OpenTransaction, table: &TableName) -> Result<()> {
     let statements = format!("{}; {WAIT_FOR_WRITERS}", lock_by_select(&[table]));
     transaction.batch_execute(&statements).await?;
     Ok(())

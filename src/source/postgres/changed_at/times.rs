@@ -16,8 +16,9 @@ use crate::{
         types::{Kind, Type},
     },
     fault::Result,
+    source::changed_at::NewRows,
     source::postgres::{
-        connection::{client::parameters, pool::Database, transaction::Read},
+        connection::{client::parameters, pool::Database, transaction::OpenTransaction},
         sql::{self, identifier},
     },
 };
@@ -111,8 +112,8 @@ pub async fn register(database: &Database, plan: &Plan, schema: &str) -> Result<
 /// Catches up on changes for which no event came, within a range of the user's table.
 ///
 /// A row whose value differs from the recorded value gets the present time, marked as an estimate.
-/// So does a row with no recorded time, unless `seed` is true. Such a row then takes the time that
-/// it had under a former name or key, or else the time in its `initial` column. In each case, an
+/// So does a row with no recorded time, unless `new_rows` says otherwise. Such a row then takes the
+/// time that it had under a former name or key, or else the time in its `initial` column. In each case, an
 /// event that is still on its way overrides the time.
 pub async fn align(
     database: &Database,
@@ -120,19 +121,16 @@ pub async fn align(
     schema: &str,
     watched: &ChangedAtColumn,
     range: &KeyRange,
-    seed: bool,
+    new_rows: NewRows,
 ) -> Result<()> {
     let store = Store::new(watched, schema);
-    let new_rows = if seed {
+    if new_rows == NewRows::TakeInitialTime {
         register(database, plan, schema).await?;
-        NewRows::TakeInitialTime
-    } else {
-        NewRows::TakePresentTime
-    };
+    }
 
     let transaction = begin_write(database, &plan.search_path).await?;
     lock_users_table(&transaction, &watched.table).await?;
-    if seed {
+    if new_rows == NewRows::TakeInitialTime {
         renames::inherit_times(&transaction, &store, range).await?;
     }
 
@@ -170,7 +168,7 @@ impl Presence {
 }
 
 /// Makes the tables `clock_columns` and `clock_moves`, unless they exist.
-async fn ensure_side_tables(transaction: &Read, schema: &str) -> Result<()> {
+async fn ensure_side_tables(transaction: &OpenTransaction, schema: &str) -> Result<()> {
     // Two processes that make a table at once would collide, so they take turns.
     let columns_table = columns_table(schema);
     let lock_name = sql::literal(&columns_table);
@@ -196,13 +194,6 @@ async fn ensure_side_tables(transaction: &Read, schema: &str) -> Result<()> {
         transaction.batch_execute(&create_moves).await?;
     }
     Ok(())
-}
-
-/// What [`align`] does with the rows that have no recorded time.
-#[derive(Clone, Copy, PartialEq)]
-enum NewRows {
-    TakeInitialTime,
-    TakePresentTime,
 }
 
 /// Returns the statement of [`align`], for the rows that `where_clause` selects. In the statement,

@@ -15,9 +15,9 @@ use crate::{
     document::key::Key,
     fault::Result,
     source::{
-        changed_at::{Happening, Round},
+        changed_at::{Round, ValueChangeKind},
         postgres::{
-            connection::{client::parameters, transaction::Read},
+            connection::{client::parameters, transaction::OpenTransaction},
             sql,
         },
     },
@@ -28,7 +28,7 @@ use crate::{
 ///
 /// `arrivals` has the keys that `moves::note` returned. Call this after `rounds` are committed.
 pub async fn carry_times(
-    transaction: &Read,
+    transaction: &OpenTransaction,
     store: &Store<'_>,
     rounds: &[Round],
     mut arrivals: BTreeSet<Key>,
@@ -49,15 +49,15 @@ pub async fn carry_times(
 /// Returns the keys that got a value in a commit for which a move is known. Each may be the insert
 /// of a change of key whose delete went to another indexer.
 async fn keys_changed_beside_a_move(
-    transaction: &Read,
+    transaction: &OpenTransaction,
     store: &Store<'_>,
     rounds: &[Round],
 ) -> Result<Vec<Key>> {
     let mut changes = Vec::new();
     let mut commit_times = BTreeSet::new();
     for round in rounds {
-        for (key, change) in &round.ticks {
-            if change.happening == Happening::Changed {
+        for (key, change) in &round.value_changes {
+            if change.happening == ValueChangeKind::Changed {
                 changes.push((key, change.committed_micros));
                 commit_times.insert(change.committed_micros);
             }

@@ -14,9 +14,9 @@ use crate::{
     },
     fault::Result,
     source::{
-        changed_at::{ChangedAtUpdates, Happening, Round},
+        changed_at::{ChangedAtUpdates, Round, ValueChangeKind},
         postgres::{
-            connection::{client::parameters, pool::Database, transaction::Read},
+            connection::{client::parameters, pool::Database, transaction::OpenTransaction},
             sql,
         },
     },
@@ -52,17 +52,21 @@ pub async fn record(
 }
 
 /// Records each changed value with the time of its commit, and forgets each deleted row.
-async fn write_value_changes(transaction: &Read, store: &Store<'_>, round: &Round) -> Result<()> {
+async fn write_value_changes(
+    transaction: &OpenTransaction,
+    store: &Store<'_>,
+    round: &Round,
+) -> Result<()> {
     let mut values = TextArray::new();
     let mut commit_times = TextArray::new();
     let mut happenings = TextArray::new();
-    for change in round.ticks.values() {
+    for change in round.value_changes.values() {
         values.push(change.value.clone());
         commit_times.push(Some(change.committed_micros.to_string()));
         happenings.push(Some(name_in_sql(change.happening).into()));
     }
 
-    let mut arrays = store.key_arrays(round.ticks.keys());
+    let mut arrays = store.key_arrays(round.value_changes.keys());
     arrays.extend([values, commit_times, happenings]);
     transaction
         .query_cached(&value_changes_statement(store), &parameters(&arrays))
@@ -71,11 +75,11 @@ async fn write_value_changes(transaction: &Read, store: &Store<'_>, round: &Roun
 }
 
 /// Returns the word by which [`value_changes_statement`] knows a happening.
-fn name_in_sql(happening: Happening) -> &'static str {
+fn name_in_sql(happening: ValueChangeKind) -> &'static str {
     match happening {
-        Happening::Changed => "Changed",
-        Happening::MayHaveChanged => "MayHaveChanged",
-        Happening::Deleted => "Deleted",
+        ValueChangeKind::Changed => "Changed",
+        ValueChangeKind::MayHaveChanged => "MayHaveChanged",
+        ValueChangeKind::Deleted => "Deleted",
     }
 }
 

@@ -10,8 +10,9 @@ use super::{
 use crate::{
     api::{IndexPipeline, Names, Source},
     fault::{Fault, Result},
+    source::backend::CheckScope,
     source::{
-        backend::{Checks, Findings},
+        backend::{CheckFindings, Checks},
         planner::Draft,
         postgres::{
             backend::Postgres,
@@ -23,11 +24,11 @@ use crate::{
 
 #[async_trait]
 impl Checks for Postgres {
-    async fn check_server(&self) -> Result<Findings> {
+    async fn check_server(&self) -> Result<CheckFindings> {
         let server = Server::read(&self.primary).await?;
         let problems = server.problems();
         if !problems.is_empty() {
-            return Ok(Findings {
+            return Ok(CheckFindings {
                 problems: messages(problems),
                 warnings: Vec::new(),
             });
@@ -50,20 +51,20 @@ impl Checks for Postgres {
         &self,
         pipeline: &IndexPipeline,
         draft: &Draft,
-        schema_only: bool,
-    ) -> Result<(Findings, Vec<Table>)> {
+        scope: CheckScope,
+    ) -> Result<(CheckFindings, Vec<Table>)> {
         let spec = &pipeline.spec;
         let plan = &draft.plan;
         let server = Server::read(&self.primary).await?;
         let prerequisites =
             Prerequisites::read(&self.primary, &spec.source, &pipeline.names(), &[plan]).await?;
 
-        let problems = if schema_only {
+        let problems = if scope == CheckScope::TablesOnly {
             table_problems::problems(plan, &prerequisites.tables, &server.role)
         } else {
             prerequisites.problems(&server, plan)
         };
-        let findings = Findings {
+        let findings = CheckFindings {
             problems: messages(problems),
             warnings: warnings::warnings(draft, &prerequisites, &server, spec),
         };

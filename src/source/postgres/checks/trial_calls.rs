@@ -8,9 +8,9 @@ use tokio_postgres::error::SqlState;
 use crate::{
     fault::Result,
     source::{
-        backend::Findings,
+        backend::CheckFindings,
         postgres::{
-            connection::{client::CallError, pool::Database, uri::Uri},
+            connection::{error::CallError, pool::Database, uri::Uri},
             read::{replica, ticket, timeline},
         },
         ticket::PATIENCE,
@@ -65,8 +65,8 @@ const TRIAL_CALLS: [TrialCall; 8] = [
 ];
 
 /// Tries each call, and reports those that the server refuses.
-pub async fn try_each(database: &Database) -> Result<Findings> {
-    let mut findings = Findings::default();
+pub async fn try_each(database: &Database) -> Result<CheckFindings> {
+    let mut findings = CheckFindings::default();
     for call in &TRIAL_CALLS {
         if let Err(error) = run_and_roll_back(database, call.sql).await? {
             report_failure(call, error, &mut findings)?;
@@ -100,7 +100,7 @@ async fn run_and_roll_back(database: &Database, sql: &str) -> Result<Result<(), 
 
 /// Adds what a call's error means to the findings. Fails if the error is not the server's answer,
 /// since nothing has then been learnt about the call.
-fn report_failure(call: &TrialCall, error: CallError, findings: &mut Findings) -> Result<()> {
+fn report_failure(call: &TrialCall, error: CallError, findings: &mut CheckFindings) -> Result<()> {
     let Some(refusal) = error.refusal() else {
         return Err(error.into());
     };

@@ -17,7 +17,7 @@ use tokio_postgres::{
     types::{Json, ToSql, Type},
 };
 
-pub use super::error::CallError;
+use super::error::CallError;
 
 type Result<T, E = CallError> = std::result::Result<T, E>;
 

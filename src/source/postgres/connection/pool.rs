@@ -11,7 +11,7 @@ use deadpool_postgres::{ClientWrapper, Hook, HookError, Manager, Pool, PoolError
 use serde::de::DeserializeOwned;
 use tokio_postgres::{Client, error::SqlState};
 
-pub use super::transaction::Read;
+use super::transaction::OpenTransaction;
 use super::{
     client::{Connection, Parameters},
     error::{CallError, class, unavailable},
@@ -124,7 +124,7 @@ impl Database {
         &self,
         search_path: &str,
         tables: impl IntoIterator<Item = &TableName>,
-    ) -> Result<Read> {
+    ) -> Result<OpenTransaction> {
         let tables: Vec<_> = tables.into_iter().collect();
         let connection = self.client().await?;
         self.read_on(connection, search_path, &tables, STATEMENT_LIMIT)
@@ -141,7 +141,7 @@ impl Database {
         search_path: &str,
         tables: &[&TableName],
         statement_limit: Duration,
-    ) -> Result<Read> {
+    ) -> Result<OpenTransaction> {
         let limit_millis = statement_limit.as_millis();
         let begin = format!(
             "begin isolation level repeatable read read only; \
@@ -150,7 +150,7 @@ impl Database {
         );
 
         connection.set_patience(PROMPTLY);
-        let mut read = Read::about_to_begin(connection);
+        let mut read = OpenTransaction::about_to_begin(connection);
         if let Err(fault) = self.locker.begin_with_locks(&read, &begin, tables).await {
             return read.give_up(fault).await;
         }

@@ -11,12 +11,12 @@ use crate::{
 /// An open transaction, which may read or write. Statements run through its [`Connection`].
 ///
 /// A transaction that is dropped before it has ended closes its connection.
-pub struct Read {
+pub struct OpenTransaction {
     connection: Connection,
     has_ended: bool,
 }
 
-impl Read {
+impl OpenTransaction {
     /// Runs `statements`, which must begin a transaction, and returns that transaction.
     pub async fn open(connection: Connection, statements: &str) -> Result<Self> {
         let transaction = Self::about_to_begin(connection);
@@ -65,7 +65,7 @@ impl Read {
     }
 }
 
-impl Deref for Read {
+impl Deref for OpenTransaction {
     type Target = Connection;
 
     fn deref(&self) -> &Connection {
@@ -73,7 +73,7 @@ impl Deref for Read {
     }
 }
 
-impl Drop for Read {
+impl Drop for OpenTransaction {
     fn drop(&mut self) {
         if !self.has_ended {
             self.connection.discard();

@@ -3,7 +3,7 @@
 use crate::{
     document::types::Type,
     source::{
-        connector::{self, Settings, exactly},
+        connector::{self, ConnectorSettings, exactly},
         postgres::checks::prerequisites,
     },
     stream::connect::{CLASS, Config, PASSWORD, has_placeholder},
@@ -16,7 +16,7 @@ pub const CONNECTOR_CLASS: &str = "io.debezium.connector.postgresql.PostgresConn
 pub const OWN_TRUST: &str = "database.sslrootcert";
 
 /// Returns the whole configuration of the connector.
-pub fn config(settings: &Settings) -> Config {
+pub fn config(settings: &ConnectorSettings) -> Config {
     let mut config = settings.common();
     set(&mut config, CLASS, CONNECTOR_CLASS);
     set(&mut config, "database.dbname", &settings.login.database);
@@ -35,7 +35,7 @@ pub fn config(settings: &Settings) -> Config {
 }
 
 /// Sets whether the connector uses TLS, and which authority it trusts.
-fn set_tls(config: &mut Config, settings: &Settings) {
+fn set_tls(config: &mut Config, settings: &ConnectorSettings) {
     let login = settings.login;
     let ssl_mode = match login.ssl_mode {
         "allow" => "prefer",
@@ -55,7 +55,7 @@ fn set_tls(config: &mut Config, settings: &Settings) {
 }
 
 /// Sets the slot and the publication through which the connector reads the log.
-fn set_slot(config: &mut Config, settings: &Settings) {
+fn set_slot(config: &mut Config, settings: &ConnectorSettings) {
     let names = settings.names;
     let publication = prerequisites::publication_name(&settings.spec.source, names);
     set(config, "plugin.name", "pgoutput");
@@ -76,7 +76,7 @@ fn set_slot(config: &mut Config, settings: &Settings) {
 }
 
 /// Sets which tables, columns and logical messages the connector reports.
-fn set_captured_columns(config: &mut Config, settings: &Settings) {
+fn set_captured_columns(config: &mut Config, settings: &ConnectorSettings) {
     let (tables, columns) = settings.patterns(Type::is_exact_in_events);
     set(config, "table.include.list", &tables.join(","));
     set(config, "column.include.list", &columns.join(","));
@@ -97,7 +97,7 @@ fn set_value_formats(config: &mut Config) {
 
 /// Routes changes to the changes topic, and logical messages and heartbeats to the markers topic.
 /// Adds a row's new key to its delete, if a plan has `changedAt`.
-fn set_transforms(config: &mut Config, settings: &Settings) {
+fn set_transforms(config: &mut Config, settings: &ConnectorSettings) {
     let prefix = settings.names.connector();
     let changes = format!(r"{prefix}\..*\..*");
     let markers = format!(r"{prefix}\.message|__debezium-heartbeat\..*");
@@ -121,7 +121,7 @@ fn set_transforms(config: &mut Config, settings: &Settings) {
 ///
 /// A soft hyphen goes between the two characters. The login still works, because SCRAM drops soft
 /// hyphens from a password.
-fn shield_password(config: &mut Config, settings: &Settings) {
+fn shield_password(config: &mut Config, settings: &ConnectorSettings) {
     let connect = &settings.spec.connect;
     let password = &settings.login.password;
 

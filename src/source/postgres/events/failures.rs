@@ -1,6 +1,6 @@
 //! Tells from a stack trace why the connector's task has failed.
 
-use crate::source::connector::{Failure, LOST_CONNECTION, UNFIT_VALUE};
+use crate::source::connector::{LOST_CONNECTION, TaskFailure, UNFIT_VALUE};
 
 /// Messages that say that the log no longer reaches back to the connector's position.
 const LOG_IS_GONE: [&str; 3] = [
@@ -18,20 +18,20 @@ const HANDLING_A_CHANGE: [&str; 3] = [
 ];
 
 /// Returns the kind of failure that a stack trace shows.
-pub fn classify(trace: &str) -> Failure {
+pub fn classify(trace: &str) -> TaskFailure {
     if trace.contains("OutOfMemoryError") {
-        return Failure::OutOfMemory;
+        return TaskFailure::OutOfMemory;
     }
     if mentions_any(trace, &LOG_IS_GONE) || predates_publication(trace) {
-        return Failure::PositionLost;
+        return TaskFailure::PositionLost;
     }
 
     let fails_on_a_change =
         mentions_any(trace, &HANDLING_A_CHANGE) && !mentions_any(trace, &LOST_CONNECTION);
     if fails_on_a_change || mentions_any(trace, &UNFIT_VALUE) {
-        return Failure::UnfitValue;
+        return TaskFailure::UnfitValue;
     }
-    Failure::Other
+    TaskFailure::Other
 }
 
 fn mentions_any(trace: &str, signs: &[&str]) -> bool {
@@ -53,10 +53,10 @@ mod tests {
     fn a_worker_without_memory_says_nothing_of_our_values() {
         let unfit =
             "ConnectException\n\tat io.debezium.connector.postgresql.PostgresChangeRecordEmitter";
-        assert_eq!(classify(unfit), Failure::UnfitValue);
+        assert_eq!(classify(unfit), TaskFailure::UnfitValue);
         assert_eq!(
             classify(&format!("{unfit}\nCaused by: java.lang.OutOfMemoryError")),
-            Failure::OutOfMemory
+            TaskFailure::OutOfMemory
         );
     }
 
@@ -64,10 +64,10 @@ mod tests {
     fn any_error_in_decoding_is_the_changes_but_a_lost_connection() {
         let decoding = "NumberFormatException\n\tat \
             io.debezium.connector.postgresql.connection.pgoutput.PgOutputMessageDecoder";
-        assert_eq!(classify(decoding), Failure::UnfitValue);
+        assert_eq!(classify(decoding), TaskFailure::UnfitValue);
         assert_eq!(
             classify(&format!("{decoding}\nCaused by: java.net.SocketException")),
-            Failure::Other
+            TaskFailure::Other
         );
     }
 }

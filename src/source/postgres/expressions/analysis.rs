@@ -17,7 +17,7 @@ use crate::{
             connection::{
                 error::{CallError, class},
                 pool::Database,
-                transaction::Read,
+                transaction::OpenTransaction,
             },
         },
         schema::{Analysis, Catalog, Object, Table},
@@ -71,7 +71,7 @@ pub async fn analyse(
 ) -> Result<Result<Analysis, String>> {
     let search_path = &catalog.search_path;
     let begin = format!("begin read write; set local search_path = {search_path}");
-    let transaction = Read::open(database.client().await?, &begin).await?;
+    let transaction = OpenTransaction::open(database.client().await?, &begin).await?;
 
     let probe = references::probe(&references, &expression.sql, table);
     let create_view = format!("create temporary view indexpipe_probe as {probe}");
@@ -117,7 +117,7 @@ pub async fn analyse(
 
 /// Returns PostgreSQL's message if the statement itself is at fault. Any other error, such as a
 /// failure of the server or a missing privilege, is passed on.
-pub fn complaint(error: CallError) -> Result<String> {
+pub fn statement_error_message(error: CallError) -> Result<String> {
     let is_the_statements_fault =
         error.is_in(&STATEMENT_CLASSES) && !error.is(&SqlState::INSUFFICIENT_PRIVILEGE);
     match error.refusal() {
@@ -138,7 +138,7 @@ pub(super) fn explain_refused_probe(
     } else {
         objections::use_known_names(&table.name)
     };
-    let message = references::explain(references, complaint(error)?);
+    let message = references::explain(references, statement_error_message(error)?);
     Ok(format!("is refused by PostgreSQL: {message}; {fix}"))
 }
 

@@ -9,7 +9,7 @@ use super::nodes::{function_oid, is_among};
 use crate::{
     fault::Result,
     source::{
-        postgres::{catalog::node_tree::Node, connection::client::Connection},
+        postgres::{catalog::node_tree::TreeNode, connection::client::Connection},
         schema::Object,
     },
 };
@@ -112,7 +112,7 @@ impl CalledFunction {
 
     /// Returns true if `node` calls this function and leaves out an argument, while the function
     /// has a default that can change.
-    pub fn takes_unsteady_default_in(&self, node: &Node) -> bool {
+    pub fn takes_unsteady_default_in(&self, node: &TreeNode) -> bool {
         let Some(all_arguments) = self.arguments_with_unsteady_default else {
             return false;
         };

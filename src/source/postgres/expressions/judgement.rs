@@ -12,7 +12,7 @@ use super::{
 };
 use crate::source::{
     expression::Expression,
-    postgres::catalog::node_tree::Node,
+    postgres::catalog::node_tree::TreeNode,
     sql::{
         objections::{self, USE_A_COLUMN},
         tokens::TokenKind,
@@ -155,11 +155,11 @@ fn may_hide_a_clock_word(tree: &ParseTree, expression: &Expression) -> bool {
 
     tree.nodes()
         .filter(|node| nodes::parses_a_date(node))
-        .flat_map(Node::all)
+        .flat_map(TreeNode::all)
         .any(computes_text_from_constants)
 }
 
-fn computes_text_from_constants(node: &Node) -> bool {
+fn computes_text_from_constants(node: &TreeNode) -> bool {
     let is_call = nodes::function_oid(node).is_some();
     is_call && nodes::gives_text(node) && !nodes::reads_the_row(node)
 }
@@ -178,7 +178,7 @@ fn is_clock_word(word: &str) -> bool {
 
 /// Returns true for a call that needs a collation and has none. PostgreSQL accepts such a call, and
 /// then fails on every row.
-fn lacks_collation(node: &Node, functions: &[CalledFunction]) -> bool {
+fn lacks_collation(node: &TreeNode, functions: &[CalledFunction]) -> bool {
     if !nodes::has_undecided_collation(node) {
         return false;
     }

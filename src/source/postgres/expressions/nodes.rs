@@ -3,7 +3,7 @@
 //! Tags and fields have the names that PostgreSQL's source gives them. For example, a column is a
 //! node with the tag `VAR`, and its field `:varattno` has the column's number.
 
-use crate::source::postgres::catalog::node_tree::Node;
+use crate::source::postgres::catalog::node_tree::TreeNode;
 
 /// The tag of a cast that prints a value as text, and parses that text as the other type.
 const CAST_THROUGH_TEXT: &str = "COERCEVIAIO";
@@ -59,55 +59,55 @@ pub fn is_among(word: &str, list: &str) -> bool {
 }
 
 /// Returns true if we know how a node of this kind gets its value.
-pub fn is_known(node: &Node) -> bool {
+pub fn is_known(node: &TreeNode) -> bool {
     is_among(node.tag, KNOWN_TAGS) || is_among(node.tag, SUBQUERY_TAGS)
 }
 
 /// Returns true if the node cannot fail, unless a function that it names fails.
-pub fn is_infallible(node: &Node) -> bool {
+pub fn is_infallible(node: &TreeNode) -> bool {
     is_among(node.tag, INFALLIBLE_TAGS) || (node.tag == CAST_THROUGH_TEXT && gives_text(node))
 }
 
 /// Returns the OID of the function that the node calls, if it calls one.
-pub fn function_oid(node: &Node) -> Option<u32> {
+pub fn function_oid(node: &TreeNode) -> Option<u32> {
     node.first_value(&FUNCTION_FIELDS)?.parse().ok()
 }
 
 /// Returns the number of the column that a variable reads. A whole row has the number 0, and system
 /// columns have negative numbers.
-pub fn column_number(variable: &Node) -> Option<i32> {
+pub fn column_number(variable: &TreeNode) -> Option<i32> {
     variable.value(":varattno")?.parse().ok()
 }
 
 /// Returns true if the node is an item in FROM that names a table or a view.
-pub fn is_table_or_view(node: &Node) -> bool {
+pub fn is_table_or_view(node: &TreeNode) -> bool {
     node.value(":rtekind") == Some(RELATION_KIND)
 }
 
 /// Returns true if the node, or any node below it, gets its value from the row.
-pub fn reads_the_row(node: &Node) -> bool {
+pub fn reads_the_row(node: &TreeNode) -> bool {
     node.all()
         .iter()
         .any(|part| matches!(part.tag, "VAR" | "CASETESTEXPR" | "AGGREF"))
 }
 
 /// Returns true if the node's result is text. A constant does not count.
-pub fn gives_text(node: &Node) -> bool {
+pub fn gives_text(node: &TreeNode) -> bool {
     node.first_value(&RESULT_TYPE_FIELDS)
         .is_some_and(|oid| is_among(oid, TEXT_TYPE_OIDS))
 }
 
-pub fn is_date_constant(node: &Node) -> bool {
+pub fn is_date_constant(node: &TreeNode) -> bool {
     node.value(":consttype").is_some_and(is_date_type)
 }
 
 /// Returns true if the node is a cast through text to the type with this OID.
-pub fn parses_text_as(node: &Node, type_oid: u32) -> bool {
+pub fn parses_text_as(node: &TreeNode, type_oid: u32) -> bool {
     node.tag == CAST_THROUGH_TEXT && node.value(":resulttype") == Some(&type_oid.to_string())
 }
 
 /// Returns true if the node turns text into a date each time that the query runs.
-pub fn parses_a_date(node: &Node) -> bool {
+pub fn parses_a_date(node: &TreeNode) -> bool {
     let result_type = match node.tag {
         CAST_THROUGH_TEXT => node.value(":resulttype"),
         "JSONEXPR" => node
@@ -119,24 +119,24 @@ pub fn parses_a_date(node: &Node) -> bool {
 }
 
 /// Returns true if the node is a cast through text that has a date in it, or gives one.
-pub fn casts_a_date_through_text(node: &Node) -> bool {
+pub fn casts_a_date_through_text(node: &TreeNode) -> bool {
     node.tag == CAST_THROUGH_TEXT && node.all().into_iter().any(gives_a_date)
 }
 
 /// Returns true if the node is a call whose arguments have collations, of which PostgreSQL has
 /// chosen none.
-pub fn has_undecided_collation(node: &Node) -> bool {
+pub fn has_undecided_collation(node: &TreeNode) -> bool {
     node.value(":inputcollid") == Some(NO_COLLATION) && node.children_in(":args").any(is_collatable)
 }
 
-fn is_collatable(node: &Node) -> bool {
+fn is_collatable(node: &TreeNode) -> bool {
     let is_collated_column = node
         .value(":varcollid")
         .is_some_and(|oid| oid != NO_COLLATION);
     gives_text(node) || is_collated_column
 }
 
-fn gives_a_date(node: &Node) -> bool {
+fn gives_a_date(node: &TreeNode) -> bool {
     node.first_value(&RESULT_TYPE_FIELDS)
         .is_some_and(is_date_type)
 }

@@ -1,23 +1,23 @@
 //! PostgreSQL's own parse of an expression, and the facts that can be read from that parse.
 
 use super::{functions::CalledFunction, nodes};
-use crate::source::postgres::catalog::node_tree::Node;
+use crate::source::postgres::catalog::node_tree::TreeNode;
 
 /// The parse of a view that selects just one expression.
 pub struct ParseTree<'a> {
-    query: Node<'a>,
+    query: TreeNode<'a>,
 }
 
 impl<'a> ParseTree<'a> {
     /// Reads the text of a view's `pg_node_tree`. Returns `None` if the text is not understood.
     pub fn new(text: &'a str) -> Option<Self> {
-        let query = Node::parse(text)?;
+        let query = TreeNode::parse(text)?;
         Some(Self { query })
     }
 
     /// Returns every node of the expression, with those of its subqueries.
-    pub fn nodes(&self) -> impl Iterator<Item = &Node<'a>> {
-        self.selected_values().flat_map(Node::all)
+    pub fn nodes(&self) -> impl Iterator<Item = &TreeNode<'a>> {
+        self.selected_values().flat_map(TreeNode::all)
     }
 
     /// Returns true if the expression has a node with this tag.
@@ -33,7 +33,10 @@ impl<'a> ParseTree<'a> {
     /// Returns the numbers of the columns that the expression reads of the entry's own table.
     pub fn table_column_numbers(&self) -> Vec<i32> {
         // The entry's table is the first item in FROM.
-        let mut from_items = self.query.children_in(":jointree").flat_map(Node::children);
+        let mut from_items = self
+            .query
+            .children_in(":jointree")
+            .flat_map(TreeNode::children);
         let table_position = from_items.find_map(|item| item.value(":rtindex"));
 
         self.outer_variables()
@@ -85,19 +88,19 @@ impl<'a> ParseTree<'a> {
 
     /// Returns the conditions that the expression joins with AND, in the form of [`Node::terms`].
     pub fn terms(&self) -> Vec<String> {
-        self.selected_values().flat_map(Node::terms).collect()
+        self.selected_values().flat_map(TreeNode::terms).collect()
     }
 
     /// Returns the topmost node of each value in the view's select list.
-    fn selected_values(&self) -> impl Iterator<Item = &Node<'a>> {
+    fn selected_values(&self) -> impl Iterator<Item = &TreeNode<'a>> {
         let select_list = self.query.children_in(":targetList");
-        select_list.flat_map(Node::children)
+        select_list.flat_map(TreeNode::children)
     }
 
     /// Returns the variables that read from the view's own FROM clause, and not from a subquery's.
-    fn outer_variables(&self) -> Vec<&Node<'a>> {
+    fn outer_variables(&self) -> Vec<&TreeNode<'a>> {
         let mut variables = Vec::new();
-        for (depth, node) in self.selected_values().flat_map(Node::all_with_depths) {
+        for (depth, node) in self.selected_values().flat_map(TreeNode::all_with_depths) {
             // A variable says how many subqueries further out its FROM clause is.
             if node.value(":varlevelsup") == Some(&depth.to_string()) {
                 variables.push(node);

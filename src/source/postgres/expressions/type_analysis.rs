@@ -6,7 +6,7 @@
 use tokio_postgres::error::SqlState;
 
 use super::{
-    analysis::{complaint, explain_refused_probe},
+    analysis::{explain_refused_probe, statement_error_message},
     references,
     tokens::LEXER,
 };
@@ -17,7 +17,7 @@ use crate::{
         expression::Expression,
         postgres::{
             catalog::table::BASE_TYPE,
-            connection::{pool::Database, transaction::Read},
+            connection::{pool::Database, transaction::OpenTransaction},
             types::BaseType,
         },
         schema::{Analysis, Catalog, Table},
@@ -43,7 +43,7 @@ pub async fn analyse(
 }
 
 async fn analyse_in(
-    read: &Read,
+    read: &OpenTransaction,
     table: &Table,
     expression: &Expression,
     references: Vec<Reference>,
@@ -78,7 +78,7 @@ async fn analyse_in(
 }
 
 /// Looks up the type of a prepared statement's column in the catalog.
-async fn read_type(read: &Read, column: &tokio_postgres::Column) -> Result<Type> {
+async fn read_type(read: &OpenTransaction, column: &tokio_postgres::Column) -> Result<Type> {
     let query =
         format!("select ({BASE_TYPE}) from (select $1::oid as atttypid, $2::int4 as atttypmod) a");
     let oid = column.type_().oid();
@@ -97,7 +97,7 @@ enum Scope {
 
 /// Finds the scope by trying to group by the expression. GROUP BY takes neither an aggregate nor a
 /// window function, and its error tells which of the two it has met.
-async fn find_scope(read: &Read, probe: &str) -> Result<Scope> {
+async fn find_scope(read: &OpenTransaction, probe: &str) -> Result<Scope> {
     let Err(error) = read.prepare(&format!("{probe} group by 1")).await else {
         return Ok(Scope::OneRow);
     };
@@ -110,7 +110,7 @@ async fn find_scope(read: &Read, probe: &str) -> Result<Scope> {
 
     // A type such as json cannot be grouped. PostgreSQL finds that only after it has looked for
     // aggregates and window functions, so such a complaint means that there are none.
-    complaint(error)?;
+    statement_error_message(error)?;
     Ok(Scope::OneRow)
 }
 

@@ -2,7 +2,7 @@
 //!
 //! The search runs inside the server, in a DO statement. So a bad row costs neither a round trip
 //! nor a line in the server's log. A DO statement takes no parameters and gives no rows, so both
-//! its input and its result pass through the setting `indexpipe.sift`.
+//! its input and its result pass through the setting `indexpipe.failing_keys`.
 
 use serde_json::json;
 
@@ -12,26 +12,26 @@ use crate::{
         postgres::{
             connection::{
                 error::{CallError, SERVER_CLASSES},
-                transaction::Read,
+                transaction::OpenTransaction,
             },
             sql,
         },
-        snapshot::Failures,
+        snapshot::FailingKeys,
     },
 };
 
-const SET_INPUT: &str = "select set_config('indexpipe.sift', $1, true)";
-const GET_RESULT: &str = "select current_setting('indexpipe.sift')::json";
+const SET_INPUT: &str = "select set_config('indexpipe.failing_keys', $1, true)";
+const GET_RESULT: &str = "select current_setting('indexpipe.failing_keys')::json";
 
 /// Returns the positions of the keys for which `query` fails, each with the server's message.
 ///
 /// If the query fails with no keys at all, then no row is to blame, and that error is returned.
 pub async fn find(
-    read: &Read,
+    read: &OpenTransaction,
     query: &str,
     columns: &[Column],
     keys: &[Key],
-) -> Result<Failures, CallError> {
+) -> Result<FailingKeys, CallError> {
     let input = json!({
         // Counting whole rows makes PostgreSQL compute every cell.
         "query": format!("select count(\"ip:row\") from ({query}) \"ip:row\""),
@@ -72,7 +72,7 @@ fn search_statement(key_width: usize) -> String {
     format!(
         "do $$
         declare
-            given jsonb := current_setting('indexpipe.sift');
+            given jsonb := current_setting('indexpipe.failing_keys');
             query text := given ->> 'query';
             {key_arrays}
             lows int[] := '{{1}}';
@@ -119,7 +119,7 @@ fn search_statement(key_width: usize) -> String {
                 reasons := reasons || reason;
             end loop;
 
-            perform set_config('indexpipe.sift', json_object(positions, reasons)::text, true);
+            perform set_config('indexpipe.failing_keys', json_object(positions, reasons)::text, true);
         end $$"
     )
 }

@@ -96,7 +96,7 @@ pub async fn open_before(database: &Database, xid: u64) -> Result<i64> {
 }
 
 /// Returns the lowest version of the timeline that `version` lies in.
-pub fn first_version(version: u64) -> u64 {
+pub fn first_number(version: u64) -> u64 {
     let timeline = version >> TIMELINE_SHIFT;
     timeline << TIMELINE_SHIFT
 }
@@ -141,7 +141,7 @@ impl CommittedMessage {
         let lacks_a_transaction = self.finds_any(transactions, Visibility::Future);
         Ticket {
             number: TicketNumber(version),
-            first_number: TicketNumber(first_version(version)),
+            first_number: TicketNumber(first_number(version)),
             lacks_a_transaction,
             source: self.source,
             lineage: uri.lineage(self.boot, self.timeline.into()),

@@ -18,9 +18,9 @@ use crate::{
             client::Connection,
             error::{CallError, SERVER_CLASSES},
             pool::Database,
-            transaction::Read,
+            transaction::OpenTransaction,
         },
-        snapshot::{self, Failures, Rows, StatementError},
+        snapshot::{self, FailingKeys, Rows, StatementError},
     },
 };
 
@@ -44,8 +44,8 @@ const TABLE_STATE_QUERY: &str = "select
     from unnest($1::text[], $2::text[], $3::text[]) planned (relation, name, type)";
 
 /// An open read of a plan's tables, whose columns have the types that the plan expects.
-pub struct Reading {
-    read: Read,
+pub struct PlanRead {
+    read: OpenTransaction,
     guards: Guards,
     /// When the server was started.
     boot: String,
@@ -53,7 +53,7 @@ pub struct Reading {
     pub partitions: Vec<u32>,
 }
 
-impl Reading {
+impl PlanRead {
     /// Begins a read on `connection`, in which each statement may run for `statement_limit`. Fails
     /// if a column is gone or has another type than in the plan.
     pub async fn begin(
@@ -86,7 +86,7 @@ impl Reading {
 }
 
 #[async_trait]
-impl snapshot::Read for Reading {
+impl snapshot::Read for PlanRead {
     fn boot(&self) -> &str {
         &self.boot
     }
@@ -116,7 +116,7 @@ impl snapshot::Read for Reading {
         query: &str,
         columns: &[Column],
         keys: &[Key],
-    ) -> Result<Failures, StatementError> {
+    ) -> Result<FailingKeys, StatementError> {
         let query = self.guards.apply(query);
         failing_keys::find(&self.read, &query, columns, keys)
             .await
@@ -182,7 +182,7 @@ struct TableState {
 }
 
 impl TableState {
-    async fn read(read: &Read, plan: &Plan) -> Result<Self> {
+    async fn read(read: &OpenTransaction, plan: &Plan) -> Result<Self> {
         let mut tables = Vec::new();
         let mut names = Vec::new();
         let mut declared_types = Vec::new();
