@@ -177,7 +177,14 @@ impl Names {
 
     /// Returns the revision whose index would have this name.
     pub fn revision_of<'a>(&self, index: &'a str) -> Option<&'a str> {
-        index.strip_prefix(&self.alias)?.strip_prefix('-')
+        let revision = index.strip_prefix(&self.alias)?.strip_prefix('-')?;
+
+        // The index of another alias, such as `items-review`, begins with `items-` too.
+        let digest = revision.strip_prefix('r')?;
+        if digest.contains('-') {
+            return None;
+        }
+        Some(revision)
     }
 
     /// Returns the alias through which indexers write to a revision's index. The alias is deleted
