@@ -4,6 +4,10 @@
 //! The statement's text must be read, because MySQL's catalog keeps no trace of a change that was
 //! undone, or of a table that was swapped for one like it.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::{
     document::{
         plan::{Column, Plan, TableUse},
@@ -21,20 +25,22 @@ const HARMLESS_CLAUSES: &str = "algorithm lock comment auto_increment force row_
 /// looks at first.
 const HARMLESS_STATEMENTS: &str = "create alter drop analyze optimize flush grant revoke use set";
 
+/// The start of a comment such as `/*!40000 ... */`, whose content MySQL runs. No space need follow
+/// the version.
+static VERSIONED_COMMENT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"/\*![0-9]*").expect("the pattern is valid"));
+
 /// Returns the cause of the gap that a statement opens, or `None` if the statement is harmless.
 pub fn gap_cause(plan: &Plan, statement: &str) -> Option<String> {
-    // MySQL runs what stands in a comment such as `/*!40000 ... */`.
-    let all_words = tokens::words(&statement.replace("/*!", " "));
+    let all_words = tokens::words(&VERSIONED_COMMENT.replace_all(statement, " "));
     if all_words.is_empty() {
         return cause_of_unreadable(plan, statement);
     }
 
-    // A number at the start is the version in such a comment.
     let words: Vec<_> = all_words
         .iter()
         .map(String::as_str)
         .filter(|word| !is_among(word, "if not exists"))
-        .skip_while(|word| word.parse::<u32>().is_ok())
         .collect();
     let Harm { table, outcome } = find_harm(plan, &words)?;
     Some(format!("{} was {outcome}", table.name))
@@ -240,6 +246,8 @@ mod tests {
             "create table if not exists shop.Items (id int)",
             "drop table if exists a, Items",
             "truncate Items",
+            "/*!40000drop database shop*/",
+            "/*!80023alter table Items discard tablespace*/",
             "drop schema if exists shop",
             "update Items set note = 'x'",
         ] {
