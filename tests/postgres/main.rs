@@ -7,6 +7,7 @@ mod events;
 #[path = "../common/pipeline.rs"]
 mod pipeline;
 mod play;
+mod publications;
 mod refusals;
 
 mod cases {

@@ -104,7 +104,11 @@ fn take_gap_notes(pass: &mut Pass, ledger: &LedgerObservation) {
 /// Has the indexers try their rejected documents again. The retries slow down while the number of
 /// rejected documents stands still.
 fn retry_rejected(pass: &mut Pass, ledger: &LedgerObservation) {
-    let rejected = ledger.revisions.values().map(|reports| reports.rejected).sum();
+    let rejected = ledger
+        .revisions
+        .values()
+        .map(|reports| reports.rejected)
+        .sum();
     let upkeep = &mut pass.memory.upkeep;
     if upkeep.rejected != rejected {
         upkeep.rejected = rejected;

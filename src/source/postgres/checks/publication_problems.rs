@@ -135,8 +135,11 @@ impl PublicationCheck<'_> {
             return None;
         }
 
+        // Publishing updates without the generated columns of a replica identity would make them fail.
         let options = PublicationOptions {
-            sends_generated: false,
+            sends_generated: tables
+                .iter()
+                .any(|table| publication.lacks_generated(table)),
         };
         let fix = self.set_options(&options.sql());
 
