@@ -165,6 +165,8 @@ async fn compare_and_check(operator: &mut Operator, task: Task) {
         .iter()
         .filter(|id| !world.is_right(id))
         .filter(is_untouched)
+        // A read that stalls has the document rejected, which status shows.
+        .filter(|id| world.ledger.rejected.get(id).is_none())
         .cloned()
         .collect();
     match task {

@@ -73,12 +73,11 @@ fn a_slow_document_holds_up_no_change_and_is_rejected_until_it_is_quick_again() 
         );
         assert!(world.lock().engine.copies("1").is_empty());
 
-        // Once it is known, it costs a retry and a sweep far less than its whole time.
+        // Once it is known, a retry gives it far less than its whole time.
         let started_at = Instant::now();
         operator.retry_rejected().await;
         assert!(started_at.elapsed() < Duration::from_secs(5));
         assert_eq!(operator.compare(Task::Sweep).await.own.total(), 0);
-        assert!(started_at.elapsed() < Duration::from_secs(28));
 
         world.lock().rename_item(1, "quick");
         come_to_rest(&mut operator).await;

@@ -61,6 +61,8 @@ pub struct ComparisonResult {
     pub suspects: Vec<SuspectedDifference>,
     /// The documents that cannot be built, and so could not be compared.
     pub unbuildable: Vec<Rejection>,
+    /// The documents that seemed to differ, and whose second read took too long.
+    pub unread: Vec<Address>,
     /// The documents of our own index whose rows are past their retention.
     pub expired: Vec<Address>,
     /// The highest version among the documents that were read from our own index.

@@ -24,4 +24,4 @@ mod source_first;
 
 pub use comparer::{ComparedIndex, Comparer, ComparisonResult};
 pub use findings::SuspectedDifference;
-pub use settle::{Pending, Settlement};
+pub use settle::{MAX_ROUNDS, Pending, Settlement};

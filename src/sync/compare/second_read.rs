@@ -91,8 +91,13 @@ impl Comparer<'_, '_> {
                         }
                     }
                     // A rejected document counts as rejected, and not as a difference.
-                    Built::Rejected(_) => {
-                        fetched_by_id.remove(id.as_str());
+                    Built::Rejected(rejection) => {
+                        let fetched = fetched_by_id.remove(id.as_str()).unwrap_or_default();
+                        // A slow moment has no event of its own, and must not hide the difference.
+                        if rejection.timed_out_at.is_some() {
+                            let addresses = fetched.iter().map(|fetched| fetched.address.clone());
+                            self.result.unread.extend(addresses);
+                        }
                     }
                     Built::Absent => {}
                 }

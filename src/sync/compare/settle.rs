@@ -17,6 +17,9 @@ use crate::{
     verify::tally::{Difference, Finding, Side},
 };
 
+/// How many times a document that keeps changing is read again.
+pub const MAX_ROUNDS: u32 = 3;
+
 /// What is kept of a suspect while it waits. It is small, so that many can wait.
 #[derive(Clone, Debug)]
 pub struct Pending {
@@ -24,6 +27,8 @@ pub struct Pending {
     is_extra: bool,
     last_write: LastWrite,
     source_digest: Option<Digest>,
+    /// How many waits in a row have ended with `Evidence::Weak`.
+    weak_waits: u32,
 }
 
 impl From<&SuspectedDifference> for Pending {
@@ -34,6 +39,7 @@ impl From<&SuspectedDifference> for Pending {
             is_extra: finding.difference == Difference::Extra,
             last_write: suspected.suspect.stamp,
             source_digest: suspected.source_digest,
+            weak_waits: 0,
         }
     }
 }
@@ -42,8 +48,8 @@ impl From<&SuspectedDifference> for Pending {
 #[derive(Default)]
 pub struct Settlement {
     pub lasting: Vec<Finding>,
-    /// These differ again, but both their row and their document have changed meanwhile. Each may
-    /// have been right for a moment, so they need another wait.
+    /// These differ again, but their row or their document has changed. Each may have been right
+    /// for a moment, so they need another wait. So do those that took too long to read.
     pub changing: Vec<Pending>,
 }
 
@@ -72,27 +78,51 @@ impl Comparer<'_, '_> {
             .map(|suspect| (&suspect.address, suspect))
             .collect();
         let mut settlement = Settlement::default();
-        for suspected in self.finish().suspects {
-            let later = Pending::from(&suspected);
+        let result = self.finish();
+        for suspected in result.suspects {
+            let mut later = Pending::from(&suspected);
             let Some(earlier) = earlier.remove(&later.address) else {
                 continue;
             };
-            if is_lasting(earlier, &later) {
+            let evidence = evidence(earlier, &later);
+            if evidence == Evidence::Weak {
+                later.weak_waits = earlier.weak_waits + 1;
+            }
+            if evidence == Evidence::Certain || later.weak_waits >= MAX_ROUNDS {
                 settlement.lasting.push(suspected.suspect.finding);
             } else {
                 settlement.changing.push(later);
             }
         }
+        for address in &result.unread {
+            settlement.changing.extend(earlier.remove(address).cloned());
+        }
         Ok(settlement)
     }
 }
 
+/// How well two reads show that a document has been wrong for all the time between them.
+#[derive(Clone, Copy, PartialEq)]
+enum Evidence {
+    Certain,
+    /// A row that is deleted and made again, at unlucky moments, looks the same. So this counts only
+    /// if every wait ends with it.
+    Weak,
+    None,
+}
+
 /// Judges a document that differed at the start of the wait, and differs at its end.
-///
-/// If the row has stayed the same, the indexer has had all that time to write it. If the document has
-/// stayed the same, it has been out of date for all that time.
-fn is_lasting(earlier: &Pending, later: &Pending) -> bool {
+fn evidence(earlier: &Pending, later: &Pending) -> Evidence {
     let has_same_row = earlier.source_digest == later.source_digest;
-    let has_same_document = !has_been_written(earlier.last_write, later.last_write);
-    has_same_row || has_same_document
+    let seems_unwritten = !has_been_written(earlier.last_write, later.last_write);
+    // An absent document keeps no lasting trace of having been written and deleted meanwhile.
+    let is_absent = matches!(later.last_write, LastWrite::Deleted(_));
+
+    if seems_unwritten && (has_same_row || !is_absent) {
+        Evidence::Certain
+    } else if seems_unwritten || has_same_row {
+        Evidence::Weak
+    } else {
+        Evidence::None
+    }
 }

@@ -10,7 +10,7 @@ use crate::{
     protocol::work::ComparisonRules,
     sync::{
         build::Builder,
-        compare::{ComparedIndex, Comparer, Pending, Settlement},
+        compare::{ComparedIndex, Comparer, MAX_ROUNDS, Pending, Settlement},
     },
 };
 
@@ -18,8 +18,6 @@ use crate::{
 const MAX_WAITING: usize = 50_000;
 /// So few suspects have few enough field paths for each to be counted under its own name.
 pub const SETTLED_AT_ONCE: usize = 500;
-/// How many times a document that keeps changing is read again.
-pub const MAX_ROUNDS: u32 = 3;
 
 struct Batch {
     suspects: Vec<Pending>,

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use parking_lot::Mutex;
 
 use super::{
-    audit::{self, MAX_ROUNDS, SETTLED_AT_ONCE},
+    audit::{self, SETTLED_AT_ONCE},
     findings::Findings,
     ledger::MemoryLedger,
     tickets::TicketCounter,
@@ -17,7 +17,7 @@ use crate::{
     fault::Result,
     protocol::{records::Rejection, work::ComparisonRules},
     sync::{
-        compare::{ComparedIndex, ComparisonResult, Pending, SuspectedDifference},
+        compare::{ComparedIndex, ComparisonResult, MAX_ROUNDS, Pending, SuspectedDifference},
         context::Context,
         write::Writer,
     },
@@ -45,6 +45,7 @@ impl Repair<'_, '_> {
             .persist(|| self.addresses_of(&result.unbuildable))
             .await;
         self.write(&unbuildable).await;
+        self.write(&result.unread).await;
         self.count_rejections();
         for rejection in result.unbuildable {
             let id = self.context.plan().id_of(&rejection.key);

@@ -221,6 +221,9 @@ impl Comparison {
         let mut builder = Builder::new(context, Priority::Background);
         while let Some(job) = self.run.next_job(&jobs).await {
             let result = self.compare(&mut builder, index, &job, &jobs).await;
+            for address in result.unread {
+                self.findings.lock().add_changing(address);
+            }
             for rejection in result.unbuildable {
                 self.findings
                     .lock()

@@ -101,7 +101,7 @@ pub async fn take_step(
         writer.repair(&confirmed).await?;
     }
     // Even a verification, which repairs nothing, removes what has expired. It also makes sure that
-    // the documents which it could not compare are on the list of rejected ones.
+    // the documents which it could not compare are right, or on the list of rejected ones.
     writer.repair(&comparison.expired).await?;
     let unbuildable = comparison
         .unbuildable
@@ -109,6 +109,7 @@ pub async fn take_step(
         .map(|rejection| rejection.key)
         .collect();
     writer.update(unbuildable, &Routes::new(), None).await;
+    writer.repair(&comparison.unread).await?;
 
     comparison.tally.versions_ahead = has_version_ahead_of_source(context, &comparison).await?;
     Ok(StepResult { rows, comparison })
