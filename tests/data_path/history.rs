@@ -177,9 +177,12 @@ async fn compare_and_check(operator: &mut Operator, task: Task) {
                 world.fail(format!("a sweep has missed a planted difference in {id}"));
             }
             world.planted.clear();
-            world
-                .set_aside
-                .retain(|_, undone_at| *undone_at >= began_at);
+            // A sweep leaves a rejected document to its next retry.
+            let mut set_aside = std::mem::take(&mut world.set_aside);
+            set_aside.retain(|id, undone_at| {
+                *undone_at >= began_at || world.ledger.rejected.get(id).is_some()
+            });
+            world.set_aside = set_aside;
             world.swept_losses = losses;
             world.swept_gaps = gaps;
         }
