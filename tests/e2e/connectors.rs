@@ -9,14 +9,14 @@ use crate::harness::*;
 #[test]
 fn a_new_url_for_the_same_cluster_or_a_dead_one_loses_nothing() {
     let mut rig = Rig::new().items(20).started();
-    rig.proxies.push(Proxy::to(env("CONNECT_URL")));
+    rig.proxies.push(Proxy::to(connect_url()));
     let proxy = &rig.proxies[0];
     // Holds a port on which nothing listens.
     let dead = tokio::net::TcpSocket::new_v4().unwrap();
     dead.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let dead_url = format!("http://{}", dead.local_addr().unwrap());
 
-    for (round, url) in [&proxy.url, &dead_url, &env("CONNECT_URL")]
+    for (round, url) in [&proxy.url, &dead_url, &connect_url()]
         .into_iter()
         .enumerate()
     {
@@ -44,7 +44,7 @@ fn a_new_url_for_the_same_cluster_or_a_dead_one_loses_nothing() {
 fn a_worker_that_runs_out_of_memory_only_has_the_connector_restarted() {
     let rig = Rig::new()
         .items(20)
-        .behind("connect", Proxy::to(env("CONNECT_URL")))
+        .behind("connect", Proxy::to(connect_url()))
         .started();
     let config = || {
         connect(
@@ -91,7 +91,7 @@ fn a_worker_that_runs_out_of_memory_only_has_the_connector_restarted() {
 fn an_old_debezium_gets_no_slot_and_a_running_one_a_warning() {
     let rig = Rig::new()
         .items(20)
-        .behind("connect", Proxy::to(env("CONNECT_URL")));
+        .behind("connect", Proxy::to(connect_url()));
     let pose_as = |proxy: &Proxy, version: &'static str| {
         let plugins = json!([{"class": "io.debezium.connector.postgresql.PostgresConnector", "version": version}]);
         proxy.set(move |request| {
@@ -112,7 +112,7 @@ fn an_old_debezium_gets_no_slot_and_a_running_one_a_warning() {
     rig.proxies[0].heal();
     rig.recovered();
 
-    let older = Proxy::to(env("CONNECT_URL"));
+    let older = Proxy::to(connect_url());
     pose_as(&older, "3.4.0.Final");
     rig.patch(json!({"connect": {"url": older.url}}));
     rig.until("a warning", |status| {

@@ -14,6 +14,7 @@ fn touch(rig: &Rig) {
 
 #[test]
 fn the_connector_is_deleted_paused_and_failed() {
+    use_connect_cluster();
     let rig = Rig::catalog(100).started();
     let path = format!("/connectors/{}", rig.names().connector());
     for (method, action) in [("DELETE", ""), ("PUT", "/pause"), ("PUT", "/stop")] {
@@ -324,7 +325,7 @@ fn the_publication_is_altered_and_the_slot_dropped() {
 #[test]
 fn a_blocked_deletion_says_by_what_and_can_be_abandoned() {
     let rig = Rig::catalog(20)
-        .behind("connect", Proxy::to(env("CONNECT_URL")))
+        .behind("connect", Proxy::to(connect_url()))
         .started();
     let neighbour = Rig::catalog(20);
     rig.proxies[0].set(|_| Reply::Refuse(503));

@@ -23,7 +23,7 @@ fn markers_and_the_source_guard_go_on_while_the_engine_and_connect_hang() {
     let rig = Rig::new()
         .items(20)
         .proxied()
-        .behind("connect", Proxy::to(env("CONNECT_URL")));
+        .behind("connect", Proxy::to(connect_url()));
     // A healthy pipeline serves as the clock, so that a slow machine slows both alike.
     let healthy = rig.neighbour().items(1);
     healthy.apply();

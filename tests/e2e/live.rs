@@ -4,6 +4,7 @@ use crate::harness::*;
 
 #[test]
 fn the_catalog_example_applies_unchanged_and_leaves_nothing_behind() {
+    use_connect_cluster();
     let mut rig = Rig::catalog(1000);
     (rig.name, rig.alias) = ("products".into(), "products".into());
     // `make demo` leaves a pipeline that has this alias.

@@ -106,8 +106,8 @@ fn connect_and_search_with_a_private_authority_and_rotated_credentials() {
     let login =
         json!({"tls": {"ca": key("ca")}, "basicAuth": {"username": "app", "password": key("web")}});
     let mut rig = with_keys(Rig::catalog(20)).with(json!({"connect": login, "search": login}));
-    for (service, url) in [("search", "SEARCH_URL"), ("connect", "CONNECT_URL")] {
-        rig = rig.behind(service, Proxy::to(env(url)).with_tls());
+    for (service, url) in [("search", env("SEARCH_URL")), ("connect", connect_url())] {
+        rig = rig.behind(service, Proxy::to(url).with_tls());
     }
     let demand = |rig: &Rig, password| {
         rig.proxies.iter().for_each(|proxy| {

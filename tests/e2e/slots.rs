@@ -6,7 +6,7 @@ use crate::harness::*;
 fn one_that_catches_up_is_left_and_one_that_stands_still_is_dropped_until_it_has_a_reader() {
     let rig = Rig::on(Server::private(&["wal_keep_size=0"]))
         .items(20)
-        .behind("connect", Proxy::to(env("CONNECT_URL")));
+        .behind("connect", Proxy::to(connect_url()));
     let rig = rig
         .with(json!({"source": {"postgres": {"slot": {"walBudget": "16Mi"}}}}))
         .started();

@@ -166,7 +166,7 @@ fn no_reply_is_read_whole_into_the_operator() {
         .items(3)
         .proxied()
         .with(json!({"verification": {"checks": [check]}}));
-    let rig = rig.behind("connect", Proxy::to(env("CONNECT_URL")));
+    let rig = rig.behind("connect", Proxy::to(connect_url()));
     rig.proxies[0].set(|request| {
         let is_the_check = String::from_utf8_lossy(&request.body).contains(r#""size":10000"#);
         let asks_for_documents = is_the_check && !request.path.contains("filter_path=hits.total");

@@ -140,6 +140,7 @@ fn it_runs_under_the_documented_acls_guards_its_secrets_and_goes_with_its_topics
 
 #[test]
 fn moving_between_it_and_a_url_loses_nothing() {
+    use_connect_cluster();
     let tls = json!({"ca": key("ca"), "certificate": key("crt"), "key": key("key")});
     let rig = Rig::new()
         .items(20)
@@ -173,7 +174,7 @@ fn moving_between_it_and_a_url_loses_nothing() {
     });
     eventually("it to read the slot again", || rig.db.is_slot_read());
 
-    rig.patch(json!({"connect": {"url": env("CONNECT_URL")}}));
+    rig.patch(json!({"connect": {"url": connect_url()}}));
     eventually("the worker to go", || {
         rig.has_connector() && is_settled() && !objects(&rig).contains('/')
     });

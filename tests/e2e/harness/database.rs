@@ -117,6 +117,18 @@ impl Server {
         Db::new(&format!("{}/{database}", self.uri))
     }
 
+    pub fn create_database(&self, name: &str) {
+        let admin = self.admin();
+        // PostgreSQL's default is to copy the template through the WAL, which every slot then decodes.
+        let has_strategies = !self.is_mysql() && admin.number("show server_version_num") >= 150_000;
+        let strategy = if has_strategies {
+            "strategy file_copy"
+        } else {
+            ""
+        };
+        admin.run(&format!("create database {name} {strategy}"));
+    }
+
     /// The database that every server has.
     pub fn admin(&self) -> Db {
         self.open(self.kind())

@@ -2,6 +2,7 @@
 
 pub mod aws;
 pub mod catalog;
+mod connect;
 mod database;
 pub mod kafka;
 pub mod model;
@@ -11,6 +12,7 @@ mod pods;
 mod proxy;
 mod rig;
 pub mod search;
+mod status;
 mod tunnel;
 mod writers;
 
@@ -20,6 +22,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use connect::{connect, connect_url, use_connect_cluster};
 pub use database::{Db, Server};
 pub use outage::{Outage, Scenario, share_a_setup, share_an_outage, start_operator};
 pub use pods::{Pod, megabytes, operator};
@@ -127,15 +130,17 @@ pub fn run(program: &str, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
     let mut stdin = tempfile::tempfile().unwrap();
     std::io::Write::write_all(&mut stdin, input.as_ref()).unwrap();
     std::io::Seek::rewind(&mut stdin).unwrap();
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(stdin);
+    if program == "indexpipe" {
+        // The public authorities take long to parse, and no service here has a certificate from one.
+        command.env("SSL_CERT_FILE", "/dev/null");
+    }
     let Output {
         status,
         stdout,
         stderr,
-    } = Command::new(program)
-        .args(arguments)
-        .stdin(stdin)
-        .output()
-        .unwrap();
+    } = command.output().unwrap();
     Ran {
         code: status.code().unwrap_or(-1),
         text: String::from_utf8_lossy(&[stdout, stderr].concat()).into(),
@@ -179,14 +184,4 @@ pub fn http(method: &str, url: &str, body: impl Into<String>) -> (u16, String) {
         reqwest::Result::Ok((response.status().as_u16(), response.text().await?))
     });
     answer.unwrap_or_else(|error| (0, error.to_string()))
-}
-
-/// Kafka Connect refuses calls while it rebalances, which other tests cause at any time.
-pub fn connect(method: &str, path: &str, body: &str) -> (u16, Value) {
-    within(PATIENCE, "Kafka Connect", || {
-        match http(method, &format!("{}{path}", env("CONNECT_URL")), body) {
-            (0 | 409 | 500, text) => Err(text),
-            (status, text) => Ok((status, serde_json::from_str(&text).unwrap_or_default())),
-        }
-    })
 }

@@ -68,7 +68,8 @@ fn answer(status: u16, body: impl Into<bytes::Bytes>) -> axum::response::Respons
 
 impl Proxy {
     pub fn to(upstream: String) -> Self {
-        Self::through(reqwest::Client::new(), upstream)
+        static PLAIN: LazyLock<reqwest::Client> = LazyLock::new(reqwest::Client::new);
+        Self::through(PLAIN.clone(), upstream)
     }
 
     /// Adds the client certificate that the secured Elasticsearch demands. The login is the caller's.

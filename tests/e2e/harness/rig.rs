@@ -1,6 +1,6 @@
 //! One test's namespace, database and pipeline.
 
-use std::{any::Any, collections::BTreeSet, rc::Rc};
+use std::{any::Any, rc::Rc};
 
 use indexpipe::api::{Condition, IndexPipeline, Names, Status};
 use k8s_openapi::api::core::v1::{Event, Namespace, Secret};
@@ -74,11 +74,11 @@ impl Rig {
                 .unwrap();
         block(Api::<Namespace>::all(KUBE.clone()).create(&Default::default(), &object)).unwrap();
         let database = namespace.replace('-', "_");
-        server.admin().run(&format!("create database {database}"));
+        server.create_database(&database);
         let spec = json!({
             "source": {server.kind(): {"uri": {"secret": "db", "key": "uri"}}},
             "kafka": {"bootstrapServers": env("KAFKA_BOOTSTRAP"), "partitions": 4},
-            "connect": {"url": env("CONNECT_URL")},
+            "connect": {"url": connect_url()},
             "search": {"url": env("SEARCH_URL")},
             "index": {"alias": namespace, "settings": {"number_of_shards": 1, "number_of_replicas": 0}},
             "sweep": {"every": "0s"},
@@ -242,7 +242,9 @@ impl Rig {
         }
     }
 
-    fn api<K: kube::Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>>(
+    pub(super) fn api<
+        K: kube::Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>,
+    >(
         &self,
     ) -> Api<K> {
         Api::namespaced(KUBE.clone(), &self.namespace)
@@ -331,40 +333,6 @@ impl Rig {
         self.pipeline()
             .and_then(|pipeline| pipeline.status)
             .unwrap_or_default()
-    }
-
-    /// Waits for a status of the latest spec, for as long as its shadow makes headway. Each one that it sees must be
-    /// well-formed.
-    #[track_caller]
-    pub fn until(&self, what: &str, holds: impl Fn(&Status) -> bool) -> Status {
-        let patience = patience();
-        let (mut reached, mut advanced) = (BTreeSet::new(), Instant::now());
-        within(4 * patience, what, || {
-            assert!(
-                advanced.elapsed() < patience,
-                "waited {patience:?} for {what}; see the status below"
-            );
-            let pipeline = self.pipeline().ok_or("no pipeline")?;
-            let status = pipeline
-                .status
-                .filter(|status| Some(status.observed_generation) == pipeline.metadata.generation);
-            let status = status.ok_or("the spec has not been observed")?;
-            follows_kstatus(&status);
-            let progress = status
-                .shadow
-                .as_ref()
-                .and_then(|shadow| shadow.progress.as_ref());
-            if progress.is_some_and(|progress| {
-                reached.insert((progress.task.clone(), progress.rows, progress.percent))
-            }) {
-                advanced = Instant::now();
-            }
-            if holds(&status) {
-                Ok(status)
-            } else {
-                Err("see the status below".into())
-            }
-        })
     }
 
     /// Waits until a condition has this reason, and gives its message.
@@ -571,7 +539,10 @@ impl Rig {
 
     #[track_caller]
     pub fn wait_until_gone(&self) {
-        eventually("the pipeline to go", || self.pipeline().is_none());
+        assert!(
+            self.is_gone_within(patience()),
+            "the pipeline is still there"
+        );
     }
 
     pub fn has_connector(&self) -> bool {
@@ -601,25 +572,6 @@ fn items_schema(rows: u32) -> String {
         "create table items (id int primary key, name text, price int, weight text, created_at timestamptz default '2020-01-01');
          insert into items select n, 'item ' || n, n, n::text from generate_series(1, {rows}) n"
     )
-}
-
-fn follows_kstatus(status: &Status) {
-    let flags = ["Ready", "Reconciling", "Stalled"]
-        .map(|kind| status.condition(kind).is_some_and(Condition::is_true));
-    assert!(
-        flags.iter().filter(|flag| **flag).count() <= 1,
-        "{status:?}"
-    );
-    for condition in &status.conditions {
-        assert!(
-            condition.is_true() || !["Reconciling", "Stalled"].contains(&&*condition.kind),
-            "{status:?}"
-        );
-        assert!(
-            !condition.reason.is_empty() && !condition.message.is_empty(),
-            "{status:?}"
-        );
-    }
 }
 
 impl Drop for Rig {
@@ -656,11 +608,7 @@ impl Drop for Rig {
         }
         self.indexers().iter().for_each(|pod| pod.signal("CONT"));
         self.delete();
-        let start = Instant::now();
-        while self.pipeline().is_some() && start.elapsed() < patience() / 2 {
-            std::thread::sleep(Duration::from_millis(200));
-        }
-        if self.pipeline().is_some() {
+        if !self.is_gone_within(patience() / 2) {
             self.kubectl(&["annotate", "ixp", &self.name, "indexpipe.dev/abandon=true"]);
             assert!(
                 std::thread::panicking(),
@@ -672,11 +620,7 @@ impl Drop for Rig {
             // A connector that is left would retry without end, and slow the other tests.
             http(
                 "DELETE",
-                &format!(
-                    "{}/connectors/{}",
-                    env("CONNECT_URL"),
-                    self.names().connector()
-                ),
+                &format!("{}/connectors/{}", connect_url(), self.names().connector()),
                 "",
             );
         }

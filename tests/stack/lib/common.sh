@@ -27,6 +27,7 @@ CONTROLLERS_PORT=16257
 APISERVER_PORT=16443
 CONNECT_PORT=18083
 OTHER_CONNECT_PORT=18084
+STANDALONE_CONNECT_PORT=18085
 KAFKA_PORT=19092
 KAFKA_TLS_PORT=19093
 KAFKA_MTLS_PORT=19094
@@ -62,6 +63,19 @@ render() {
   echo "$text"
 }
 
-# In a test run, the optimising compilers of three JVMs cost more time than they win back.
-JIT=(-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=200m)
-if [[ ${PROFILE:-} == release ]]; then JIT=(); fi
+# A test run saves time wherever no test can tell. A benchmark, which has PROFILE=release, does not.
+JIT=()
+QUICK_PG_SETTINGS=()
+QUICK_MYSQL_SETTINGS=()
+QUICK_ETCD_FLAGS=()
+QUICK_POD_VARIABLES=()
+if [[ ${PROFILE:-} != release ]]; then
+  # The optimising compilers of the JVMs cost more time than they win back.
+  JIT=(-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=200m)
+  # Tests kill processes, and never the machine, so nothing need wait for the disk.
+  QUICK_PG_SETTINGS=(fsync=off full_page_writes=off)
+  QUICK_MYSQL_SETTINGS=(innodb_flush_method=nosync innodb_doublewrite=OFF innodb_log_writer_threads=OFF)
+  QUICK_ETCD_FLAGS=(--unsafe-no-fsync)
+  # OpenSSL parses every public authority for each new client, and no service here has a certificate from one.
+  QUICK_POD_VARIABLES=(SSL_CERT_FILE=/dev/null)
+fi

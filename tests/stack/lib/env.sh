@@ -32,6 +32,7 @@ write_env() {
     export_line KAFKA_SASL_PASSWORD "$(secret kafka)"
     export_line CONNECT_URL "http://127.0.0.1:$CONNECT_PORT"
     export_line OTHER_CONNECT_URL "http://127.0.0.1:$OTHER_CONNECT_PORT"
+    export_line STANDALONE_CONNECT_URL "http://127.0.0.1:$STANDALONE_CONNECT_PORT"
     export_line SEARCH_URL "http://127.0.0.1:$SEARCH_PORT"
     export_line SECURED_SEARCH_URL "https://elastic:$(secret search)@localhost:$SECURED_SEARCH_PORT"
     export_line MODEL_URL "http://127.0.0.1:$MODEL_PORT"

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Starts and stops services. Each has a function start_NAME, which returns when it is ready.
 
-SERVICES=(etcd apiserver controllers pods postgres standby mysql mysql_replica kafka connect search model other_connect secured_search patroni)
+SERVICES=(etcd apiserver controllers pods postgres standby mysql mysql_replica kafka connect search model
+  other_connect standalone_connect secured_search patroni)
 
 lock_stack() {
   open_cache

@@ -35,7 +35,7 @@ mysql_create() {
   install -d -m 700 "$1"
   ln -s "$home/bin/mysqld" "$1/mysqld"
   install -m 600 "$STACK_TLS"/{ca.crt,server.crt,server.key} "$1"
-  { render my.cnf; printf '%s\n' "basedir = $home" "${@:3}"; } >"$1/my.cnf"
+  { render my.cnf; printf '%s\n' "basedir = $home" "${QUICK_MYSQL_SETTINGS[@]}" "${@:3}"; } >"$1/my.cnf"
   # It runs before the server first listens, so that is never without a password.
   cat >"$1/accounts.sql" <<EOF
 set sql_log_bin = 0;

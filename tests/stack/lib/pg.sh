@@ -59,7 +59,7 @@ pg_create() {
   render pg_hba.conf >"$dir/pg_hba.conf"
   install -m 600 "$STACK_TLS"/{ca.crt,server.crt,server.key} "$dir"
   give_to_unprivileged "$dir"
-  pg_set "$dir" "${quick_login[1]}" "port=$2" "${@:3}"
+  pg_set "$dir" "${quick_login[1]}" "${QUICK_PG_SETTINGS[@]}" "port=$2" "${@:3}"
 }
 
 # pg_clone DIR PORT PRIMARY_PORT [NAME=VALUE...]

@@ -57,6 +57,8 @@ class Runtimes:
         if executable is None:
             raise ConfigError(f"{program} is not on the stack's PATH")
         env = {"PATH": self._search_path, "HOME": str(home), "HOSTNAME": launch.sources.field("metadata.name")}
+        if "SSL_CERT_FILE" in os.environ:
+            env["SSL_CERT_FILE"] = os.environ["SSL_CERT_FILE"]
         if launch.volumes.wants_token:
             write_atomically(home / "kubeconfig", json.dumps(launch.sources.kubeconfig()).encode())
             env["KUBECONFIG"] = str(home / "kubeconfig")

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# One Kafka broker, and one Connect worker with Debezium.
+# One Kafka broker, and Connect workers with Debezium.
 
 KAFKA_SASL_USER=indexpipe
 KAFKA_DIR=$STACK_RUN/kafka
@@ -47,6 +47,20 @@ start_worker() {
 start_connect() { start_worker connect "$CONNECT_PORT"; }
 
 start_other_connect() { start_worker other_connect "$OTHER_CONNECT_PORT"; }
+
+# A cluster rebalances whenever a connector comes or goes, and refuses calls meanwhile. Tests that run side by side
+# would keep it doing so. A standalone worker has the same REST API, and never rebalances.
+start_standalone_connect() {
+  local WORKER_GROUP=standalone_connect WORKER_PORT=$STANDALONE_CONNECT_PORT
+  local properties=$STACK_RUN/$WORKER_GROUP.properties
+  if ! is_running "$WORKER_GROUP"; then
+    require_ports "$WORKER_GROUP" "$WORKER_PORT"
+    render connect.properties >"$properties"
+    echo "offset.storage.file.filename=$STACK_RUN/$WORKER_GROUP.offsets" >>"$properties"
+    spawn "$WORKER_GROUP" "${KAFKA_JAVA[@]}" -Xmx1536m org.apache.kafka.connect.cli.ConnectStandalone "$properties"
+  fi
+  await "$WORKER_GROUP" http_ok "http://127.0.0.1:$WORKER_PORT/health"
+}
 
 kafka_acls() { "${KAFKA_JAVA[@]}" org.apache.kafka.tools.AclCommand --bootstrap-server "127.0.0.1:$KAFKA_PORT" "$@"; }
 

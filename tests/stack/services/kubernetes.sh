@@ -20,6 +20,7 @@ start_etcd() {
   if ! is_running etcd; then
     require_ports etcd "$ETCD_PORT" "$ETCD_PEER_PORT"
     spawn etcd GOGC=400 "$TOOLS/bin/etcd" --data-dir="$STACK_RUN/etcd" --logger=zap --log-level=warn \
+      "${QUICK_ETCD_FLAGS[@]}" \
       --listen-client-urls="$client" --advertise-client-urls="$client" \
       --listen-peer-urls="$peer" --initial-advertise-peer-urls="$peer" --initial-cluster="default=$peer"
   fi
@@ -62,7 +63,8 @@ start_pods() {
   local ready=$STACK_RUN/pods.ready
   if ! is_running pods; then
     rm -f "$ready"
-    spawn pods VOLUME_REFRESH="${VOLUME_REFRESH:-}" PYTHONPATH="$STACK_SRC" "$TOOLS/bin/python" -B -m podrunner \
+    spawn pods VOLUME_REFRESH="${VOLUME_REFRESH:-}" PYTHONPATH="$STACK_SRC" "${QUICK_POD_VARIABLES[@]}" \
+      "$TOOLS/bin/python" -B -m podrunner \
       --server "$APISERVER_URL" --ca "$STACK_TLS/ca.crt" --token-file "$STACK_RUN/secrets/kubernetes" \
       --root "$STACK_RUN/pods" --path "$STACK_RUN/bin:/usr/bin:/bin" --ready-file "$ready" \
       ${IMAGES:+--images "$IMAGES"}
