@@ -92,7 +92,7 @@ test_metric_names() {
   local name
   grep -rohP 'indexpipe_\K[a-z_]+' charts/indexpipe/files/{alerts.yaml,dashboard.json} examples/autoscaling |
     sed -E 's/_(total|bucket)$//' | sort -u | while read -r name; do
-    grep -qF "\"$name\"" src/operator/runtime/metrics.rs src/indexer/health.rs || fail "nothing exports indexpipe_$name"
+    grep -qF "\"$name\"" src/operator/runtime/metrics.rs src/indexer/health/metrics.rs || fail "nothing exports indexpipe_$name"
   done
 }
 
