@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Plants one bug at a time in a copy of the source, and checks that the histories of CI find each."""
 
 import argparse
@@ -8,61 +7,37 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
+
+from . import data_path, operator
+from .bug import Bug
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", CHECKOUT / "target")).resolve()
 COPY = TARGET / "planted"
 
-
-class Bug(NamedTuple):
-    """The text `right`, which `file` under src/operator has exactly once, becomes `wrong`."""
-
-    name: str
-    file: str
-    right: str
-    wrong: str
-
-
-BUGS = [
-    Bug("acts before it saves", "store.rs", "|| state.epoch != saved.epoch", ""),
-    Bug("ignores suspend", "act/executor.rs", "commands.clear();", ""),
-    Bug("serves a partial index", "decide/aliases/readers.rs", "is_whole && indices.has", "indices.has"),
-    Bug("passes differences", "decide/aliases/gate.rs", "report.tally.own.total() > 0", "false"),
-    Bug("misses a changed fingerprint", "decide/gaps.rs", "fingerprint::has_changed(&earlier, value)", "false"),
-    Bug("believes an older state", "decide/recovery.rs", "is_behind || ", ""),
-    Bug("follows another database", "decide/source/uri.rs", "life::detach(pass, estranged.position);", ""),
-    Bug("believes a scrubbed copy", "decide/source/lineage.rs", "if divergence.is_wide()", "if false"),
-    Bug("moves to another database unasked", "decide/aliases/gate.rs", "if divergence.is_wide()", "if false"),
-    Bug("keeps an unread slot", "decide/source/guard.rs", "watch.is_hopeless(slot, orders.wal_budget, now)", "false"),
-    Bug("forgets a former connector", "decide/source/formers.rs", "!earlier.is_same_place(connect) && ", "false && "),
-    Bug("leaves the slot", "decide/log/mod.rs", "SlotAction::Drop.into(), ", ""),
-    Bug("never restarts a connector", "decide/capture/restarts.rs", "Other => restart(pass)", "Other => {}"),
-    # Only histories on MySQL can find these.
-    Bug("opens tickets without a gap", "decide/log/binlog.rs", "if has_had_tickets && ", "if false && "),
-    Bug("believes an old backup", "decide/log/binlog.rs", "Duration::from_secs(900)", "Duration::from_secs(9000)"),
-    Bug("leaves a connector hanging", "decide/log/binlog.rs", "view.has_connector_rested(TIME_TO_CONNECT)", "false"),
-]
+# Each simulation's test crate, with the bugs that it must find.
+SIMULATIONS = {"sim": operator.BUGS, "data_path": data_path.BUGS}
+CRATE_OF_BUG = {bug: crate for crate, bugs in SIMULATIONS.items() for bug in bugs}
 
 
 def check_patterns() -> None:
     """Exits unless each bug's text is in its file exactly once."""
     stale = []
-    for bug in BUGS:
-        path = CHECKOUT / "src/operator" / bug.file
+    for bug in CRATE_OF_BUG:
+        path = CHECKOUT / "src" / bug.file
         count = path.read_text().count(bug.right) if path.exists() else 0
         if count != 1:
             stale.append(f"{bug.name}: {bug.file} has {bug.right!r} {count} times.")
     if stale:
-        sys.exit("\n".join([*stale, "Update this script."]))
+        sys.exit("\n".join([*stale, "Update the lists in tests/planted_bugs/."]))
 
 
 def first_failure(bug: Bug) -> str | None:
     """Runs the histories with the bug planted, and returns the first that fails."""
-    path = COPY / "src/operator" / bug.file
+    path = COPY / "src" / bug.file
     original = path.read_text()
     path.write_text(original.replace(bug.right, bug.wrong))
-    command = ["cargo", "test", "--locked", "--target-dir", str(TARGET), "--test", "sim"]
+    command = ["cargo", "test", "--locked", "--target-dir", str(TARGET), "--test", CRATE_OF_BUG[bug]]
     ran = subprocess.run(command, cwd=COPY, capture_output=True, text=True, check=False)
     path.write_text(original)
 
@@ -94,7 +69,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="plant only the bugs with these names")
     arguments = parser.parse_args()
 
-    known = {bug.name: bug for bug in BUGS}
+    known = {bug.name: bug for bug in CRATE_OF_BUG}
     for name in arguments.names:
         if name not in known:
             parser.error(f"no bug is named {name!r}. Choose among: {', '.join(known)}")
