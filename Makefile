@@ -4,6 +4,8 @@ STACK := tests/stack/stack
 WITH_STACK := . ./.stack/env &&
 E2E := --test e2e
 CASES := cases:: examples::
+ALONE := restarts::
+MORE := $(shell grep '^[a-z]' tests/e2e/more.txt)
 ONE_BY_ONE := -- --ignored --test-threads=1 --nocapture
 
 PEERS := $(CURDIR)/target/peers
@@ -13,8 +15,11 @@ RELEASE := $(if $(filter release,$(PROFILE)),--release)
 
 SCRIPTS = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.sh' ':!tests/stack/*/*.sh'))
 
-.PHONY: up down test test-fast test-cases test-mysql test-chart test-image sim sim-data sim-bugs migrations chaos upgrade bench bench-peers scale demo crds clippy lint
-.NOTPARALLEL:
+.PHONY: up down test test-alone test-without-stack test-more test-fast test-cases test-mysql test-chart test-image
+.PHONY: sim sim-data sim-bugs migrations chaos upgrade bench bench-peers scale demo crds clippy lint
+
+# These use the distributed Connect cluster throughout. See tests/e2e/harness/connect.rs.
+chaos upgrade test-image bench bench-peers scale: export CONNECT := cluster
 
 # Built without the tests, the dependencies would get other features and be compiled twice.
 up:
@@ -25,8 +30,21 @@ up:
 down:
 	$(STACK) down
 
-test: test-fast test-chart up
-	$(WITH_STACK) RUST_TEST_THREADS=4 cargo test --locked $(E2E) -- $(addprefix --skip ,$(CASES))
+# The tests in restarts.rs each need the stack to themselves, and mostly wait. Those that need no stack run beside them.
+test: up
+	cargo test --locked --no-run --lib --tests
+	$(MAKE) --jobs=2 --output-sync=recurse test-alone test-without-stack
+	$(WITH_STACK) RUST_TEST_THREADS=6 cargo test --locked $(E2E) -- $(addprefix --skip ,$(ALONE) $(MORE))
+
+test-alone:
+	$(WITH_STACK) cargo test --locked $(E2E) -- $(ALONE) --test-threads=1 $(addprefix --skip ,$(MORE))
+
+test-without-stack:
+	$(MAKE) test-fast
+	$(MAKE) test-chart
+
+test-more: up
+	$(WITH_STACK) RUST_TEST_THREADS=4 cargo test --locked $(E2E) -- $(MORE)
 
 # test-fast plays these against PostgreSQL. This plays them on the whole stack.
 test-cases: up
@@ -52,7 +70,7 @@ sim-data:
 	HISTORIES=$(or $(HISTORIES),20000) cargo test --locked $(OPTIMIZED) --test data_path -- --nocapture
 
 sim-bugs:
-	tests/sim/plant_bugs.py
+	cd tests && python3 -B -m planted_bugs
 
 test-chart:
 	$(STACK) exec tests/chart/run.sh
@@ -105,7 +123,8 @@ clippy:
 lint: clippy
 	cargo fmt --check
 	$(STACK) exec shellcheck --external-sources --check-sourced --source-path=SCRIPTDIR $(STACK) .ci/run $(SCRIPTS)
-	$(STACK) exec mypy --strict --cache-dir=/dev/null tests/stack/podrunner tests/sim/plant_bugs.py examples/*/*.py
+	$(STACK) exec mypy --strict --cache-dir=/dev/null tests/stack/podrunner tests/planted_bugs examples/*/*.py
 	$(STACK) exec mypy --strict --cache-dir=/dev/null --ignore-missing-imports tests/stack/model/server.py
+	cd tests && python3 -B -m planted_bugs --check
 	$(STACK) exec actionlint
 	$(STACK) exec helm lint --strict charts/indexpipe

@@ -38,7 +38,7 @@ jobs:
   test:
     needs: check
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v5
         with:
@@ -50,6 +50,7 @@ jobs:
           sudo apt-get update
           sudo apt-get install --yes build-essential curl libssl-dev maven pkg-config zlib1g-dev
       - run: .ci/run
+      - run: make test-more
       - run: make upgrade
 
   build:

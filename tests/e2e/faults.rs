@@ -29,9 +29,7 @@ fn the_connector_is_deleted_paused_and_failed() {
     rig.recovered();
 }
 
-#[test]
-fn kafka_loses_or_garbles_messages() {
-    let rig = Rig::catalog(100).started();
+fn kafka_loses_or_garbles_messages(rig: &Rig) {
     let (topic, swept) = (rig.names().changes_topic(), |cause: &str| {
         rig.until(cause, |status| {
             status
@@ -42,14 +40,15 @@ fn kafka_loses_or_garbles_messages() {
         rig.recovered();
     });
     let foreign = json!({"op": "c", "after": {"id": 1}, "source": {"schema": "other", "table": "t", "txId": 1, "ts_us": 1}});
+    let gap = rig.settled().gap;
     kafka::produce_in_transactions(&topic, &vec![foreign.to_string(); 3]);
-    assert_eq!(rig.request("verify").gap, None);
+    assert_eq!(rig.request("verify").gap, gap);
     kafka::produce(&topic, b"\xff not JSON");
     swept("no change event");
 
     // A topic that a producer has made again gets its partitions later, just like this one.
     kafka::set_partitions(&topic, 6);
-    touch(&rig);
+    touch(rig);
     rig.settled();
 
     let losses: [(fn(&str), _); 2] = [
@@ -62,7 +61,7 @@ fn kafka_loses_or_garbles_messages() {
             rig.kubectl(&["get", "pods", "-o", "name"]).ok().is_empty()
         });
         let before = kafka::written(&topic);
-        touch(&rig);
+        touch(rig);
         eventually("the events", || kafka::written(&topic) > before + 20);
         lose(&topic);
         rig.patch(json!({"consumers": 1}));
@@ -75,16 +74,23 @@ fn kafka_loses_or_garbles_messages() {
             .work_topic(&rig.status().live.unwrap().revision.unwrap()),
     ] {
         kafka::delete_topic(&topic);
-        touch(&rig);
+        touch(rig);
         rig.equal();
         rig.request("verify");
     }
     rig.recovered();
 }
 
+/// These share a pipeline. The first needs one that has had no gap.
 #[test]
-fn an_outage_of_the_engine_is_never_taken_for_a_bad_document() {
+fn the_engine_the_database_and_kafka_each_lose_changes() {
     let rig = Rig::catalog(300).proxied().started();
+    an_outage_of_the_engine_is_never_taken_for_a_bad_document(&rig);
+    the_publication_is_altered_and_the_slot_dropped(&rig);
+    kafka_loses_or_garbles_messages(&rig);
+}
+
+fn an_outage_of_the_engine_is_never_taken_for_a_bad_document(rig: &Rig) {
     let (proxy, live) = (&rig.proxies[0], rig.live());
     let replies: [fn() -> Reply; 4] = [
         || Reply::Refuse(429),
@@ -94,7 +100,7 @@ fn an_outage_of_the_engine_is_never_taken_for_a_bad_document() {
     ];
     for (round, reply) in replies.into_iter().enumerate() {
         proxy.on_writes(reply);
-        touch(&rig);
+        touch(rig);
         proxy.wait_for_faults(3);
         if round == 0 {
             mentions(&rig.reason("Serving", "SearchUnavailable"), &["429"]);
@@ -117,7 +123,7 @@ fn an_outage_of_the_engine_is_never_taken_for_a_bad_document() {
         &format!("{live}/_settings"),
         json!({"blocks.write": true}),
     );
-    touch(&rig);
+    touch(rig);
     rig.reason("Serving", "IndexBlocked");
     search::call(
         "PUT",
@@ -131,7 +137,7 @@ fn an_outage_of_the_engine_is_never_taken_for_a_bad_document() {
     );
 
     search::call("DELETE", &live, "");
-    touch(&rig);
+    touch(rig);
     mentions(
         &rig.until("the gap", |status| status.gap.is_some())
             .gap
@@ -294,9 +300,7 @@ fn a_narrowed_identity_and_a_new_partition_never_break_the_application() {
     rig.recovered();
 }
 
-#[test]
-fn the_publication_is_altered_and_the_slot_dropped() {
-    let rig = Rig::catalog(100).started();
+fn the_publication_is_altered_and_the_slot_dropped(rig: &Rig) {
     let name = rig.names().database_object();
     for damage in [
         format!("alter publication {name} drop table products"),
@@ -308,7 +312,7 @@ fn the_publication_is_altered_and_the_slot_dropped() {
     ] {
         let before = rig.gaps();
         eventually("the damage", || rig.db.try_rows(&damage).is_ok());
-        touch(&rig);
+        touch(rig);
         rig.until("the gap", |status| {
             status.gap.as_ref().is_some_and(|gap| gap.count > before)
         });

@@ -39,7 +39,9 @@ fn blames(rig: &Rig, bottleneck: &str) {
     );
 }
 
+/// On busy cores every stage is slow, so this needs the machine to itself.
 #[test]
+#[ignore = "make chaos"]
 fn lagging_names_the_bottleneck_and_asks_for_no_consumers_that_would_not_help() {
     let mut rig = Rig::on(Server::private(&[])).items(50).proxied();
     rig.db.run(SLOW);

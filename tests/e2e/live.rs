@@ -92,9 +92,17 @@ fn the_catalog_example_applies_unchanged_and_leaves_nothing_behind() {
     search::call("DELETE", &live.index, "");
 }
 
+/// These share a pipeline. The first counts its events, and the last deletes it.
 #[test]
-fn an_unused_column_reaches_neither_kafka_nor_the_index() {
+fn a_running_pipeline_skips_scales_mends_and_rests() {
     let rig = Rig::catalog(100).started();
+    an_unused_column_reaches_neither_kafka_nor_the_index(&rig);
+    scaling_under_load_rebuilds_nothing(&rig);
+    what_drifts_is_restored(&rig);
+    a_suspended_pipeline_keeps_indexing_and_changes_nothing(&rig);
+}
+
+fn an_unused_column_reaches_neither_kafka_nor_the_index(rig: &Rig) {
     let before = search::writes(&rig.alias);
     let recorded = kafka::record(&rig.names().changes_topic());
     rig.db.run("update products set view_count = 424242; alter table products add column note text default 'x'");
@@ -130,12 +138,10 @@ fn a_backfill_survives_writes_and_a_killed_indexer() {
     assert_eq!(rig.gaps(), 0);
 }
 
-#[test]
-fn scaling_under_load_rebuilds_nothing() {
-    let rig = Rig::catalog(500).started();
+fn scaling_under_load_rebuilds_nothing(rig: &Rig) {
     let (live, writers) = (
         rig.live(),
-        Writers::start(&rig.db, 2, 100, |random| catalog::edit(random, 500)),
+        Writers::start(&rig.db, 2, 100, |random| catalog::edit(random, 100)),
     );
     for consumers in [3, 0, 1] {
         rig.kubectl(&["scale", "ixp/p", &format!("--replicas={consumers}")])
@@ -151,9 +157,7 @@ fn scaling_under_load_rebuilds_nothing() {
     assert_eq!((rig.live(), status.shadow, status.gap), (live, None, None));
 }
 
-#[test]
-fn what_drifts_is_restored() {
-    let rig = Rig::catalog(100).started();
+fn what_drifts_is_restored(rig: &Rig) {
     let (names, live) = (rig.names(), rig.status().live.unwrap());
     let (child, config) = (
         names.indexer(&live.revision.unwrap()),
@@ -180,7 +184,7 @@ fn what_drifts_is_restored() {
     eventually("the connector's configuration", || {
         connect("GET", &config, "").1 == wanted
     });
-    rig.step("update products set name = 'after' where id = 1");
+    rig.step("update products set name = 'after the drift'");
     rig.recovered();
     assert_eq!(search::behind(&rig.alias), [live.index]);
 
@@ -199,13 +203,11 @@ fn what_drifts_is_restored() {
     });
 }
 
-#[test]
-fn a_suspended_pipeline_keeps_indexing_and_changes_nothing() {
-    let rig = Rig::catalog(100).started();
+fn a_suspended_pipeline_keeps_indexing_and_changes_nothing(rig: &Rig) {
     let live = rig.live();
     rig.patch(json!({"suspend": true, "index": {"settings": {"number_of_shards": 2}}}));
     rig.reason("Ready", "Suspended");
-    rig.step("update products set name = 'after' where id = 1");
+    rig.step("update products set name = 'while suspended'");
     assert_eq!(rig.status().shadow, None);
     rig.delete();
     rig.wait_until_gone();

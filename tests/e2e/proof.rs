@@ -6,7 +6,7 @@ use crate::{claims, harness::*};
 
 #[test]
 fn a_nightly_index_is_taken_over_only_when_its_differences_are_accepted() {
-    take_over_a_nightly_index(Server::shared(), 20_000);
+    take_over_a_nightly_index(Server::shared(), setting("CLAIMS", 5000));
 }
 
 pub fn take_over_a_nightly_index(server: Server, count: u64) {

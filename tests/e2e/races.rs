@@ -78,11 +78,17 @@ fn a_paused_replica_delays_changes_and_loses_none() {
     assert_eq!(rig.recovered().gap, None);
 }
 
+/// These share a pipeline. The first counts its events.
 #[test]
-fn a_commit_that_is_streamed_before_it_is_visible_is_waited_for() {
+fn a_read_waits_for_a_commit_and_for_a_rewrite() {
     let rig = Rig::on(Server::private(&[]))
         .workload("catalog", 100)
         .started();
+    a_commit_that_is_streamed_before_it_is_visible_is_waited_for(&rig);
+    a_read_behind_a_table_rewrite_deletes_nothing_and_deadlocks_no_migration(&rig);
+}
+
+fn a_commit_that_is_streamed_before_it_is_visible_is_waited_for(rig: &Rig) {
     rig.server.set("synchronous_standby_names", "absent");
     eventually("the setting", || {
         rig.db.text("show synchronous_standby_names") == "absent"
@@ -104,16 +110,13 @@ fn a_commit_that_is_streamed_before_it_is_visible_is_waited_for() {
     assert_eq!(rig.recovered().gap, None);
 }
 
-#[test]
-fn a_read_behind_a_table_rewrite_deletes_nothing_and_deadlocks_no_migration() {
-    let rig = Rig::on(Server::private(&[]))
-        .workload("catalog", 100)
-        .started();
+fn a_read_behind_a_table_rewrite_deletes_nothing_and_deadlocks_no_migration(rig: &Rig) {
     let migration = rig.db.another();
     migration.run("begin; alter table product_variants add column noise float8 default random()");
+    let retries = rig.metric("retries_total");
     rig.db.run("update products set name = 'during'");
     eventually("a read to meet the lock", || {
-        rig.metric("retries_total") > 0.0
+        rig.metric("retries_total") > retries
     });
     // The opposite order of locks from ours.
     migration.run("alter table products add column noise float8 default random(); commit");

@@ -4,6 +4,7 @@
 mod common;
 mod cookbook;
 mod events;
+mod migrations;
 #[path = "../common/pipeline.rs"]
 mod pipeline;
 mod play;

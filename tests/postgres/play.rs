@@ -14,7 +14,7 @@ use crate::{
 /// Documents are then read as they are after a bad row, so that every schema goes that way too.
 const THE_START: &str = "the start";
 
-const FULL_IDENTITIES: &str = "do $$ declare name regclass; begin
+pub const FULL_IDENTITIES: &str = "do $$ declare name regclass; begin
         for name in select oid from pg_class where relkind in ('r', 'p') and relowner = current_user::regrole loop
             execute format('alter table %s replica identity full', name);
         end loop;

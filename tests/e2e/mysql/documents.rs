@@ -72,12 +72,7 @@ fn play(case: Scenario) {
 }
 
 /// `make test-fast` plays them all against MySQL alone, with made-up events. These most need Debezium's own.
-const CORE: [&str; 4] = [
-    "a chain of cascades",
-    "SET NULL",
-    "a cascade from tables",
-    "times and decimals",
-];
+const CORE: [&str; 2] = ["a chain of cascades", "times and decimals"];
 
 #[test]
 fn cascades_are_followed_or_swept() {

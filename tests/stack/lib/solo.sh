@@ -49,6 +49,6 @@ with_postgres() {
   pg_start "$STACK_RUN/postgres"
   password=$(openssl rand -hex 16)
   quietly "$TOOLS/bin/psql" --no-psqlrc --set=ON_ERROR_STOP=1 "$(pg_uri "$port")" \
-    <<<"CREATE ROLE tester LOGIN CREATEDB PASSWORD '$password'"
+    <<<"CREATE ROLE tester LOGIN CREATEDB REPLICATION PASSWORD '$password'"
   TEST_PG_URI=postgresql://tester:$password@127.0.0.1:$port "$@"
 }
