@@ -59,7 +59,7 @@ test-fast:
 	$(STACK) with-postgres cargo test --locked --no-fail-fast --lib --test unit --test layout --test postgres --test sim --test data_path
 	$(STACK) with-postgres $(STACK) with-mysql cargo test --locked --test mysql
 	MYSQL=8.0 SCHEMAS=$${SCHEMAS:-10} $(STACK) with-postgres $(STACK) with-mysql cargo test --locked --test mysql
-	POSTGRES=14 SCHEMAS=$${SCHEMAS:-20} $(STACK) with-postgres cargo test --locked --test postgres
+	POSTGRES=14 SCHEMAS=$${SCHEMAS:-20} $(STACK) with-postgres cargo test --locked --test postgres -- --skip with_icu::
 
 # Only our own crate is optimized, so the dependencies need no second build.
 OPTIMIZED := --config profile.dev.package.indexpipe.opt-level=2

@@ -225,40 +225,61 @@ fn case(name: &str) -> Case {
         .unwrap()
 }
 
+async fn assert_gaps_or_stops(name: &str) {
+    let Case { stalls, scenario } = case(name);
+    in_a_new_database(async |uri| {
+        let mut watch = Watch::start(uri, &scenario.schema, &scenario.tables).await;
+        for step in scenario.steps.iter().map(Step::sql) {
+            watch.assert_gap(step, "").await;
+        }
+        if let Some(migration) = &stalls {
+            assert!(watch.after(migration).await.problem.is_some(), "{name}");
+        }
+    })
+    .await;
+}
+
+fn assert_is_followed(name: &str) {
+    let scenario = case(name).scenario;
+    let expected = format!(
+        "select d ->> 'id' as id, null::text as routing, d as document from ({}) t (d)",
+        scenario.expected
+    );
+    play(Scenario {
+        expected,
+        ..scenario
+    });
+}
+
 #[tokio::test]
 async fn each_case_that_no_event_describes_opens_a_gap_or_stops_the_pipeline() {
     for name in [
-        "a column is given",
         "a partition edited",
         "a table edited",
         "the key is widened",
         "an enum label",
     ] {
-        let Case { stalls, scenario } = case(name);
-        in_a_new_database(async |uri| {
-            let mut watch = Watch::start(uri, &scenario.schema, &scenario.tables).await;
-            for step in scenario.steps.iter().map(Step::sql) {
-                watch.assert_gap(step, "").await;
-            }
-            if let Some(migration) = &stalls {
-                assert!(watch.after(migration).await.problem.is_some(), "{name}");
-            }
-        })
-        .await;
+        assert_gaps_or_stops(name).await;
     }
 }
 
 #[test]
 fn each_case_of_an_everyday_schema_is_followed() {
-    for name in ["a collection", "one live row", "a foreign key"] {
-        let scenario = case(name).scenario;
-        let expected = format!(
-            "select d ->> 'id' as id, null::text as routing, d as document from ({}) t (d)",
-            scenario.expected
-        );
-        play(Scenario {
-            expected,
-            ..scenario
-        });
+    assert_is_followed("a collection");
+    assert_is_followed("one live row");
+}
+
+/// The stack's PostgreSQL 14 is built without ICU, so `make test-fast` runs these on 18 only.
+mod with_icu {
+    use super::*;
+
+    #[tokio::test]
+    async fn another_collation_opens_a_gap() {
+        assert_gaps_or_stops("a column is given").await;
+    }
+
+    #[test]
+    fn a_foreign_key_between_two_collations_is_followed() {
+        assert_is_followed("a foreign key");
     }
 }
