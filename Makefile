@@ -30,9 +30,12 @@ up:
 down:
 	$(STACK) down
 
+# One build of everything keeps both cores busy, which the library alone does not.
 # The tests in restarts.rs each need the stack to themselves, and mostly wait. Those that need no stack run beside them.
-test: up
+test:
+	@$(STACK) check-build
 	cargo test --locked --no-run --lib --tests
+	$(MAKE) up
 	$(MAKE) --jobs=2 --output-sync=recurse test-alone test-without-stack
 	$(WITH_STACK) RUST_TEST_THREADS=6 cargo test --locked $(E2E) -- $(addprefix --skip ,$(ALONE) $(MORE))
 
@@ -59,7 +62,7 @@ test-fast:
 	$(STACK) with-postgres cargo test --locked --no-fail-fast --lib --test unit --test layout --test postgres --test sim --test data_path
 	$(STACK) with-postgres $(STACK) with-mysql cargo test --locked --test mysql
 	MYSQL=8.0 SCHEMAS=$${SCHEMAS:-10} $(STACK) with-postgres $(STACK) with-mysql cargo test --locked --test mysql
-	POSTGRES=14 SCHEMAS=$${SCHEMAS:-20} $(STACK) with-postgres cargo test --locked --test postgres -- --skip with_icu::
+	POSTGRES=14 SEED=$${SEED:-41} SCHEMAS=$${SCHEMAS:-20} $(STACK) with-postgres cargo test --locked --test postgres -- --skip with_icu::
 
 # Only our own crate is optimized, so the dependencies need no second build.
 OPTIMIZED := --config profile.dev.package.indexpipe.opt-level=2

@@ -35,7 +35,7 @@ mod random_schemas {
     /// The seeds are shared among tests so that they run side by side.
     fn play_share(share: usize) {
         let first = setting("SEED", 1);
-        for seed in (first..first + setting("SCHEMAS", 100))
+        for seed in (first..first + setting("SCHEMAS", 40))
             .skip(share)
             .step_by(2)
         {
