@@ -12,6 +12,8 @@ use crate::api::digest;
 pub struct SyncMark {
     /// The readers' alias that the index was made for.
     pub alias: String,
+    /// The spec's `metadata.name`. It tells an edit from an unrelated spec that names the same alias.
+    pub spec_name: String,
     /// An index's name follows from the spec alone. This shows whether the columns' types are still the same.
     pub mappings_digest: String,
     /// The further aliases that the spec named, so that one which leaves the spec is removed.

@@ -24,6 +24,8 @@ const MAX_DESCRIPTION_CHARACTERS: usize = 600;
 #[derive(Clone)]
 pub struct Engine {
     pub(super) transport: Arc<Transport>,
+    /// A fetch by id also sees the writes that no refresh has made searchable yet.
+    pub(super) has_realtime_fetches: bool,
 }
 
 /// An error as the engine reports it, for a whole request or for one document.
@@ -72,6 +74,7 @@ impl Engine {
     pub fn new(spec: &Search, secrets: &Secrets) -> Result<Self> {
         Ok(Self {
             transport: Arc::new(Transport::new(spec, secrets)?),
+            has_realtime_fetches: true,
         })
     }
 
@@ -79,7 +82,16 @@ impl Engine {
     pub fn for_the_operator(spec: &Search, secrets: &Secrets) -> Result<Self> {
         Ok(Self {
             transport: Arc::new(Transport::for_the_operator(spec, secrets)?),
+            has_realtime_fetches: true,
         })
+    }
+
+    /// Returns a client whose fetches by id see only what a search sees.
+    pub fn without_realtime_fetches(&self) -> Self {
+        Self {
+            transport: self.transport.clone(),
+            has_realtime_fetches: false,
+        }
     }
 
     /// Sends a request, and returns its answer as JSON.
@@ -154,7 +166,11 @@ impl Engine {
     /// Returns the fault for an HTTP status, given the type of the engine's error and its message.
     pub(super) fn failure(&self, status: u16, kind: &str, message: &str) -> Fault {
         match (status, kind) {
-            (_, "cluster_block_exception" | "index_closed_exception") => Fault::new(
+            (_, "index_closed_exception") => Fault::new(
+                Reason::IndexBlocked,
+                "The index is closed. Open it with POST /<index>/_open.",
+            ),
+            (_, "cluster_block_exception") => Fault::new(
                 Reason::IndexBlocked,
                 format!(
                     "The search engine blocks the index ({message}). Lift the block, or free disk \
@@ -167,6 +183,11 @@ impl Engine {
                     "The search engine answers {status}. Check search.basicAuth, search.apiKey or \
                      search.aws, and that login's privileges."
                 ),
+            ),
+            (400, _) if message.is_empty() => Fault::new(
+                Reason::SearchRefused,
+                "The search engine answers 400, and names no cause. Check that search.url is the \
+                 engine's own address, with no index in its path.",
             ),
             (400, _) => {
                 let advice = refusals::advice(message);

@@ -67,6 +67,11 @@ impl IndexInfo {
         self.setting(setting) == Some("true")
     }
 
+    /// Returns true if writes become searchable only when somebody asks for a refresh.
+    pub fn is_refresh_off(&self) -> bool {
+        self.setting("index.refresh_interval") == Some("-1")
+    }
+
     /// Returns true if a search may ask for fewer hits, or list fewer terms, than by default.
     pub fn has_lowered_search_limits(&self) -> bool {
         self.is_below("index.max_result_window", DEFAULT_MAX_RESULT_WINDOW)

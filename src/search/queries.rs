@@ -52,6 +52,11 @@ impl<'a> QueryScope<'a> {
     }
 }
 
+/// Returns a sort by the order of writing. An index that has never had a mapping lacks even that field.
+pub(super) fn by_sequence_number(order: &str) -> Value {
+    json!([{"_seq_no": {"order": order, "unmapped_type": "long"}}])
+}
+
 /// The answer to a search, as far as its hits.
 #[derive(Deserialize)]
 #[serde(bound = "T: Deserialize<'de>")]
@@ -181,7 +186,7 @@ impl Engine {
             "_source": false,
             "track_total_hits": false,
             "query": {"bool": {"filter": filter}},
-            "sort": ["_seq_no"],
+            "sort": by_sequence_number("asc"),
         });
         let path = format!(
             "{}&filter_path=hits.hits._id,hits.hits._routing,hits.hits.sort",

@@ -86,7 +86,7 @@ impl Engine {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let path = format!("/{}/_mget?_source=false", segment(index));
+        let path = format!("{}&_source=false", self.multi_get_path(index));
         let response = self
             .request(Method::Post, &path, Some(&json!({"ids": ids})))
             .await?;
@@ -111,8 +111,8 @@ impl Engine {
         }
         // With neither the source nor a stored field to fetch, the engine leaves the route out.
         let path = format!(
-            "/{}/_mget?_source={with_source}&stored_fields=_routing",
-            segment(index)
+            "{}&_source={with_source}&stored_fields=_routing",
+            self.multi_get_path(index)
         );
         let Some(response) = self
             .post_within(&path, &multi_get_body(addresses), max_bytes)
@@ -133,6 +133,14 @@ impl Engine {
         Ok(Some(documents))
     }
 
+    fn multi_get_path(&self, index: &str) -> String {
+        format!(
+            "/{}/_mget?realtime={}",
+            segment(index),
+            self.has_realtime_fetches
+        )
+    }
+
     fn fetched_documents(
         &self,
         index: &str,
@@ -145,7 +153,10 @@ impl Engine {
         }
         let Answer { docs } = self.parse(response)?;
         if docs.len() != asked_for || !docs.iter().all(StoredDocument::is_answered) {
-            return Err(self.unavailable(format!("{index} is missing, or a shard of it is away")));
+            let error = docs.iter().find_map(|document| document.error.as_ref());
+            let cause = error.map_or("no answer", |error| error.kind.as_str());
+            let problem = format!("{index} is missing, or a shard of it is away ({cause})");
+            return Err(self.unavailable(problem));
         }
         Ok(docs)
     }

@@ -16,6 +16,11 @@ pub fn least_refresh_interval(fault: &Fault) -> Option<Span> {
     Span::try_from(interval.to_owned()).ok()
 }
 
+/// Returns true if a request has failed because its index does not exist.
+pub fn is_index_missing(fault: &Fault) -> bool {
+    fault.message.contains("index_not_found_exception")
+}
+
 /// Returns the number of replicas that gives each zone one copy, if the cluster demands that.
 pub fn balanced_replicas(refusal: &str) -> Option<u32> {
     let zones: u32 = demanded_value(refusal, ZONES_RULE)?.parse().ok()?;

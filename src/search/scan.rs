@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{
     client::Engine,
     pager::Pager,
-    queries::{PAGE_SIZE, QueryScope, SearchAnswer},
+    queries::{PAGE_SIZE, QueryScope, SearchAnswer, by_sequence_number},
     read::{StoredDocument, hits, keeps_no_source},
 };
 use crate::{
@@ -54,7 +54,7 @@ impl Engine {
             "_source": false,
             "size": 1,
             "track_total_hits": false,
-            "sort": [{"_seq_no": "desc"}],
+            "sort": by_sequence_number("desc"),
         });
         let mut watermarks = Watermarks::default();
         for shard in 0..shards as usize {

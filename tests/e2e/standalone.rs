@@ -307,7 +307,9 @@ fn a_sync_repairs_only_what_differs_and_builds_anew_after_an_edit() {
     assert_eq!(search::count(&further, json!({"match_all": {}})), Some(10));
 
     let writes = search::writes(&rig.alias);
-    assert_eq!(sync(&rig, 0)["built"], false);
+    let unchanged = sync(&rig, 0);
+    assert_eq!(unchanged["built"], false);
+    assert_eq!(unchanged["notes"], json!([]));
     assert_eq!(search::writes(&rig.alias), writes);
 
     // An edit by hand raises the document's version, and a delete leaves one behind.
@@ -427,6 +429,161 @@ fn ctrl_c_leaves_nothing_half_done_and_a_kill_is_made_up_for() {
     assert_ne!(
         settings[&indices(&rig)[0]]["settings"]["index.refresh_interval"],
         "-1"
+    );
+}
+
+#[test]
+fn a_sync_that_another_has_overtaken_never_deletes_the_live_index() {
+    let mut rig = Rig::new().items(3000);
+    let spec = tempfile::NamedTempFile::new().unwrap();
+    let start_slowly = |rig: &Rig| {
+        let before = indices(rig);
+        let child = start(rig, &spec, &["sync", "--rows-per-second", "100"]);
+        eventually("a first document", || {
+            let mut new = indices(rig)
+                .into_iter()
+                .filter(|index| !before.contains(index));
+            new.any(|index| !search::document(&index, "1").is_null())
+        });
+        child
+    };
+
+    let slow = start_slowly(&rig);
+    sync(&rig, 0);
+    let (code, output) = interrupt(slow);
+    assert_eq!(code, Some(130), "{output}");
+    assert_equal_now(&rig);
+
+    // A sync of the former spec deletes the unfinished index of the edited one.
+    let former_spec = rig.spec.clone();
+    rig.spec["tables"][0]["columns"] = json!(["id"]);
+    let slow = start_slowly(&rig);
+    rig.spec = former_spec;
+    sync(&rig, 0);
+    let output = slow.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    mentions(
+        &String::from_utf8(output.stderr).unwrap(),
+        &["was deleted meanwhile"],
+    );
+    assert_equal_now(&rig);
+    assert_eq!(indices(&rig), search::behind(&rig.alias));
+}
+
+#[test]
+fn a_sync_of_another_database_or_spec_leaves_the_live_index_alone_until_told() {
+    let rig = Rig::new().items(20);
+    let first = sync(&rig, 0)["index"].clone();
+    let emptier = rig.unprivileged_uri(&rig.other_items(1));
+    let refused = run_on(&rig, &emptier, &["sync"]);
+    assert_eq!(refused.code, 1);
+    mentions(&refused.text, &["another database", "--replace"]);
+
+    let unrelated = file(&rig)
+        .replace("on-a-laptop", "copied")
+        .replace(r#""name","price""#, r#""price""#);
+    let arguments = [
+        "sync",
+        "-f",
+        "-",
+        "--db",
+        &rig.db.uri,
+        "--search-url",
+        &env("SEARCH_URL"),
+    ];
+    let refused = run("indexpipe", &arguments, unrelated);
+    assert_eq!(refused.code, 1);
+    mentions(&refused.text, &["the spec on-a-laptop", "--replace"]);
+    assert_equal_now(&rig);
+
+    let replaced = run_on(&rig, &emptier, &["sync", "--replace", "-o", "json"]).json(0);
+    assert_eq!(replaced["replaced"], json!([first]));
+    assert_eq!(search::count(&rig.alias, json!({"match_all": {}})), Some(1));
+    run_on(&rig, &emptier, &["sync"]).ok();
+}
+
+#[test]
+fn a_sync_loses_no_alias_and_no_filter() {
+    let mut rig = Rig::new().items(20);
+    let uri = rig.unprivileged_uri(&rig.db);
+    let visible = |alias: &str| search::count(alias, json!({"match_all": {}}));
+    let filter_alias = |index: &str, alias: &str| {
+        let filter = json!({"range": {"price": {"lte": 5}}});
+        search::call(
+            "PUT",
+            &format!("{index}/_alias/{alias}"),
+            json!({"filter": filter}),
+        );
+    };
+    let documents = format!("({}) e", rig.expected);
+
+    let cheap = format!("{}-cheap", rig.alias);
+    search::fill(&rig.alias, &rig.db, &documents);
+    filter_alias(&rig.alias, &cheap);
+    mentions(&run_on(&rig, &uri, &["sync", "--replace"]).ok(), &[&cheap]);
+    assert_eq!(
+        search::behind(&cheap),
+        [format!("{}-before-sync", rig.alias)]
+    );
+    assert_eq!(visible(&cheap), Some(5));
+
+    let synced = search::behind(&rig.alias).remove(0);
+    search::call("DELETE", &synced, "");
+    filter_alias(&format!("{}-before-sync", rig.alias), &rig.alias);
+    run_on(&rig, &uri, &["sync", "--replace"]).ok();
+    assert_eq!(visible(&rig.alias), Some(5));
+    sync(&rig, 0);
+    assert_eq!(visible(&rig.alias), Some(5));
+    rig.spec["tables"][0]["columns"] = json!(["id", "price"]);
+    assert_eq!(sync(&rig, 0)["built"], true);
+    assert_eq!(visible(&rig.alias), Some(5));
+}
+
+#[test]
+fn an_audit_judges_an_unmapped_an_unrefreshed_and_a_closed_index() {
+    let rig = Rig::new().items(10);
+    let uri = rig.unprivileged_uri(&rig.db);
+    let index = &rig.alias;
+    search::call(
+        "PUT",
+        index,
+        json!({"settings": {"refresh_interval": "-1"}}),
+    );
+    assert_eq!(counts(&audit(&rig, 4)), [10, 10, 0, 0]);
+
+    // The correction is written, but no search finds it before a refresh.
+    search::fill(index, &rig.db, &format!("({}) e", rig.expected));
+    rig.db.run("update items set price = 0 where id = 1");
+    let corrected = json!({"id": 1, "name": "item 1", "price": 0});
+    search::call("PUT", &format!("{index}/_doc/1"), corrected);
+    assert_eq!(counts(&audit(&rig, 4)), [10, 0, 0, 1]);
+    search::call("POST", &format!("{index}/_refresh"), "");
+    audit(&rig, 0);
+
+    search::call("PUT", &format!("{index}/_doc/1%20?refresh"), json!({}));
+    mentions(
+        &run_on(&rig, &uri, &["audit", "--settle", "0s"]).text,
+        &[r#"extra: "1 ""#],
+    );
+
+    let with_index = format!("{}/{index}", env("SEARCH_URL"));
+    let arguments = [
+        "audit",
+        "-f",
+        "-",
+        "--db",
+        &uri,
+        "--search-url",
+        &with_index,
+    ];
+    mentions(
+        &run("indexpipe", &arguments, file(&rig)).text,
+        &["--search-url"],
+    );
+    search::call("POST", &format!("{index}/_close"), "");
+    mentions(
+        &run_on(&rig, &uri, &["audit"]).text,
+        &["is closed", "_open"],
     );
 }
 

@@ -81,10 +81,10 @@ impl Sections<'_> {
             let Differences { missing, extra, .. } = self.differences(index);
             let mut examples = Vec::new();
             if missing.count > 0 {
-                examples.push(format!("missing: {}", missing.examples.join(", ")));
+                examples.push(format!("missing: {}", id_list(&missing.examples)));
             }
             if extra.count > 0 {
-                examples.push(format!("extra: {}", extra.examples.join(", ")));
+                examples.push(format!("extra: {}", id_list(&extra.examples)));
             }
 
             // A sample is drawn from the source, so it cannot find an extra document.
@@ -171,7 +171,7 @@ impl Sections<'_> {
                 if self.has_several_indices() {
                     row.push(index.role.into());
                 }
-                row.extend([number(found.count), found.examples.join(", ")]);
+                row.extend([number(found.count), id_list(&found.examples)]);
                 if self.can_show_acceptance() {
                     row.push(index.accepted_because(path, None));
                 }
@@ -194,7 +194,7 @@ impl Sections<'_> {
                     format!("{form:?}"),
                     path.clone(),
                     number(found.count),
-                    found.examples.join(", "),
+                    id_list(&found.examples),
                 ];
                 if self.can_show_acceptance() {
                     row.push(index.accepted_because(path, Some(form)));
@@ -233,4 +233,19 @@ pub fn checks(results: &[CheckResult], markup: Markup) -> Vec<String> {
         heading(markup, 3, "Checks"),
         table(markup, &["Check", "Result", "Detail"], rows),
     ]
+}
+
+/// Lists ids, and quotes any that could be misread, such as one that ends in a space.
+fn id_list(ids: &[String]) -> String {
+    let mut shown = Vec::new();
+    for id in ids {
+        let could_be_misread =
+            id.trim() != id || id.contains(", ") || id.contains(char::is_control);
+        shown.push(if could_be_misread {
+            format!("{id:?}")
+        } else {
+            id.clone()
+        });
+    }
+    shown.join(", ")
 }

@@ -14,10 +14,10 @@ use super::{
     session::{self, Connections, Planning, Session, SessionOptions},
 };
 use crate::{
-    api::{Entry, Shape, Span},
+    api::{Entry, Reason, Shape, Span},
     cli::output::{NEEDS_PERSON, PageFormat, out},
     document::plan::Plan,
-    search::Engine,
+    search::{Engine, indices::IndexInfo},
     sync::adapters::EngineReader,
     verify::forms::Leniency,
 };
@@ -97,7 +97,8 @@ async fn audit(session: &mut Session<'_>, options: &Options) -> Result<IndexRepo
 
     // The name is used as it was given, since a login may have the right to read only through an alias.
     let survey = session.survey(&name).await?;
-    let reader = Arc::new(EngineReader::new(session.engine, &name));
+    let engine = as_readers_see(session.engine, &name).await?;
+    let reader = Arc::new(EngineReader::new(&engine, &name));
     let run = session.run(
         session.spec().sweep.rows_per_second,
         &CancellationToken::new(),
@@ -121,6 +122,24 @@ async fn audit(session: &mut Session<'_>, options: &Options) -> Result<IndexRepo
         not_compared: rules.ignore,
         took: started_at.elapsed(),
     })
+}
+
+/// Returns the client to compare through. A write that waits for the next refresh is only lag. But where
+/// refreshing is off, no search may ever find it, so it must not count as done.
+async fn as_readers_see(engine: &Engine, name: &str) -> Result<Engine> {
+    let is_refresh_off = match engine.indices(&[name.into()]).await {
+        Ok(indices) => indices.0.values().any(IndexInfo::is_refresh_off),
+        // An audit needs no right to read the settings.
+        Err(fault) if fault.reason == Reason::SearchLoginFailed => false,
+        Err(fault) => return Err(fault.into()),
+    };
+    if !is_refresh_off {
+        return Ok(engine.clone());
+    }
+    eprintln!(
+        "note: {name} has refresh_interval -1, so only what a refresh has made searchable is compared."
+    );
+    Ok(engine.without_realtime_fetches())
 }
 
 /// Returns the index that a name stands for. That of an empty index cannot be told by a search, and is

@@ -12,6 +12,7 @@ use tokio::{
 
 use crate::{
     fault::Fault,
+    search::refusals,
     sync::{
         contracts::Monitor,
         standalone::{Progress, RunPhase},
@@ -22,14 +23,21 @@ const BAR: &str = "{prefix:20} {bar:24} {human_pos}/{human_len}  {eta} left  {wi
 const REDRAW_EVERY: Duration = Duration::from_millis(200);
 /// A restart or a short lock is waited out. A pipeline would wait for ever, but a person is waiting here.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A shorter fault, such as one busy answer, is not worth a line.
+const ANNOUNCE_AFTER: Duration = Duration::from_secs(3);
 const PAUSE_AFTER_A_FAULT: Duration = Duration::from_millis(500);
 
 /// A progress bar on standard error. It is drawn only on a terminal.
 pub struct Terminal {
     bar: ProgressBar,
-    /// When the faults began that have had no success after them.
-    trouble_since: Mutex<Option<Instant>>,
+    trouble: Mutex<Option<Trouble>>,
     lasting_faults: UnboundedSender<Fault>,
+}
+
+/// Faults that have had no success after them.
+struct Trouble {
+    since: Instant,
+    is_announced: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +60,7 @@ impl Terminal {
         (
             Self {
                 bar,
-                trouble_since: Mutex::default(),
+                trouble: Mutex::default(),
                 lasting_faults,
             },
             receiver,
@@ -62,6 +70,24 @@ impl Terminal {
     /// Takes the bar off the screen, so that other text can be printed.
     pub fn clear(&self) {
         self.bar.finish_and_clear();
+    }
+
+    /// Returns how long the trouble has lasted. It is announced once, since a log shows no bar.
+    fn note_trouble(&self, fault: &Fault) -> Duration {
+        let mut trouble = self.trouble.lock();
+        let trouble = trouble.get_or_insert_with(|| Trouble {
+            since: Instant::now(),
+            is_announced: false,
+        });
+        let lasted = trouble.since.elapsed();
+        if lasted > ANNOUNCE_AFTER && !trouble.is_announced {
+            trouble.is_announced = true;
+            let reason = fault.reason;
+            let seconds = PATIENCE.as_secs();
+            self.bar
+                .suspend(|| eprintln!("warning: {reason}; trying again for up to {seconds} s."));
+        }
+        lasted
     }
 }
 
@@ -90,8 +116,8 @@ impl Progress for Terminal {
 #[async_trait]
 impl Monitor for Terminal {
     async fn back_off(&self, fault: Fault) {
-        let trouble_since = *self.trouble_since.lock().get_or_insert_with(Instant::now);
-        if fault.reason.needs_person() || trouble_since.elapsed() > PATIENCE {
+        let is_final = fault.reason.needs_person() || refusals::is_index_missing(&fault);
+        if is_final || self.note_trouble(&fault) > PATIENCE {
             self.lasting_faults.send(fault).ok();
             std::future::pending::<()>().await;
             return;
@@ -102,7 +128,7 @@ impl Monitor for Terminal {
     }
 
     fn note_success(&self) {
-        if self.trouble_since.lock().take().is_some() {
+        if self.trouble.lock().take().is_some() {
             self.bar.set_message("");
         }
     }

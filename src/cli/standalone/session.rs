@@ -24,7 +24,7 @@ use crate::{
     document::{fields, plan::Plan},
     fault::Fault,
     protocol::work::ComparisonRules,
-    search::Engine,
+    search::{Engine, refusals},
     source::{Database, planner::Draft},
     sync::{
         Context,
@@ -232,17 +232,39 @@ async fn draft(database: &Database, spec: &Spec, planning: Planning) -> Result<D
     Ok(inspection.draft_without_writing(&spec.tables).await?)
 }
 
+/// Advice that is meant for a pipeline, each with what to say here instead.
+const ADVICE: [(&str, &str); 3] = [
+    ("search.url", "--search-url"),
+    ("in its Secret or in --db", "in --db or DATABASE_URL"),
+    (
+        "`indexpipe sql` prints the grants",
+        "SELECT on the spec's tables is the only grant that it needs",
+    ),
+];
+
 /// A fault's advice names keys of the spec. These commands take the same things from their options.
 pub fn in_terms_of_options(error: Error) -> Error {
-    let Some(fault) = error.downcast_ref::<Fault>() else {
-        return error;
-    };
-    match fault.reason {
-        Reason::SearchLoginFailed => anyhow!(
-            "the search engine refuses the login, or a privilege that it lacks. Set SEARCH_USERNAME \
-             and SEARCH_PASSWORD, or SEARCH_API_KEY, or give --aws-region. docs/audit-and-sync.md lists the \
-             privileges."
-        ),
-        _ => anyhow!(fault.message.replace("search.url", "--search-url")),
+    if let Some(fault) = error.downcast_ref::<Fault>() {
+        if fault.reason == Reason::SearchLoginFailed {
+            return anyhow!(
+                "the search engine refuses the login, or a privilege that it lacks. Set SEARCH_USERNAME \
+                 and SEARCH_PASSWORD, or SEARCH_API_KEY, or give --aws-region. docs/audit-and-sync.md lists the \
+                 privileges."
+            );
+        }
+        if refusals::is_index_missing(fault) {
+            return anyhow!(
+                "the index was deleted meanwhile, perhaps by another sync; run the command again"
+            );
+        }
     }
+
+    let mut message = match error.downcast_ref::<Fault>() {
+        Some(fault) => fault.message.clone(),
+        None => format!("{error:#}"),
+    };
+    for (for_a_pipeline, for_a_command) in ADVICE {
+        message = message.replace(for_a_pipeline, for_a_command);
+    }
+    anyhow!(message)
 }

@@ -23,7 +23,7 @@ use crate::{
 pub struct Options {
     #[command(flatten)]
     session: SessionOptions,
-    /// Take the alias from an index that another indexer made. That index's documents are kept
+    /// Take the alias from another indexer's index, which is kept, or from a sync of another database or spec
     #[arg(long)]
     replace: bool,
     /// Sync again and again, and read the file anew each time. For development
@@ -147,6 +147,8 @@ impl Command {
             bar,
         );
         let mut session = unless_interrupted(&self.interruption, opening).await?;
+        let locating = async { Ok(session.database.site().await?) };
+        let site = unless_interrupted(&self.interruption, locating).await?;
         let foreign = if self.options.replace {
             Foreign::Replace
         } else {
@@ -154,6 +156,7 @@ impl Command {
         };
         OneSync {
             session: &mut session,
+            site,
             foreign,
             interruption: &self.interruption,
         }

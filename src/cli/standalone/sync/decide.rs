@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 
 use crate::{
     api::{Definition, Names, Object, Spec},
-    protocol::sync_mark::{self, SyncMark},
+    protocol::{source_id::SourceId, sync_mark},
     search::indices::{AliasChange, IndexInfo, Indices},
 };
+
+/// Aliases by name, each with its definition in the form in which the engines report it.
+type Aliases = BTreeMap<String, Object>;
 
 /// The index that a sync works on.
 #[derive(Debug, PartialEq)]
@@ -15,7 +18,14 @@ pub struct Choice {
     pub exists: bool,
 }
 
-/// Whether the user has allowed taking the alias from another indexer.
+/// What a sync builds its index from.
+pub struct Origin {
+    pub spec_name: String,
+    pub database: SourceId,
+    pub mappings_digest: String,
+}
+
+/// Whether the user has allowed taking the alias from an index that has another origin.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Foreign {
     LeaveAlone,
@@ -24,7 +34,12 @@ pub enum Foreign {
 
 /// Returns why a sync must not touch this alias, if there is a reason. `indices` has the indices of
 /// every revision, and those under each name that the spec gives.
-pub fn refusal(spec: &Spec, indices: &Indices, foreign: Foreign) -> Option<String> {
+pub fn refusal(
+    spec: &Spec,
+    origin: &Origin,
+    indices: &Indices,
+    foreign: Foreign,
+) -> Option<String> {
     let alias = &spec.index.alias;
     if let Some(pipeline) = running_pipeline(alias, indices) {
         return Some(format!(
@@ -34,18 +49,19 @@ pub fn refusal(spec: &Spec, indices: &Indices, foreign: Foreign) -> Option<Strin
     }
 
     let live = live_indices(alias, indices);
-    let foreign_index = live.iter().find(|index| !is_made_by_sync(indices, index));
-    if let Some(index) = foreign_index
-        && foreign == Foreign::LeaveAlone
-    {
-        let what = if index == alias {
-            format!("{alias} is an index")
-        } else {
-            format!("{alias} is on {index}")
-        };
+    if foreign == Foreign::LeaveAlone {
+        for index in &live {
+            if let Some(reason) = why_foreign(alias, index, &indices.0[*index], origin) {
+                return Some(reason);
+            }
+        }
+    }
+
+    let copy = name_of_copy(spec);
+    let is_copy_taken = indices.has(&copy) || !indices.behind(&copy).is_empty();
+    if indices.has(alias) && is_copy_taken {
         return Some(format!(
-            "{what}, which `indexpipe sync` did not make, so it is left alone. Stop whatever writes to it and \
-             add --replace, which keeps its documents. Or give the spec another index.alias"
+            "{alias} would be kept as {copy}, which exists. Delete it, or set cutover.replaceIndex.keepAs"
         ));
     }
 
@@ -70,6 +86,44 @@ pub fn refusal(spec: &Spec, indices: &Indices, foreign: Foreign) -> Option<Strin
     None
 }
 
+/// Returns why a live index is not this sync's to change, with what the user can do.
+fn why_foreign(alias: &str, index: &str, info: &IndexInfo, origin: &Origin) -> Option<String> {
+    let Some(mark) = info.sync_mark() else {
+        let what = if index == alias {
+            format!("{alias} is an index")
+        } else {
+            format!("{alias} is on {index}")
+        };
+        return Some(format!(
+            "{what}, which `indexpipe sync` did not make, so it is left alone. Stop whatever writes to it and \
+             add --replace, which keeps its documents. Or give the spec another index.alias"
+        ));
+    };
+
+    if !info.source().is(&origin.database) {
+        return Some(format!(
+            "{alias} is on {index}, which was built from another database, so it is left alone. Check --db or \
+             DATABASE_URL. If this database is the right one, add --replace to build the index anew from it"
+        ));
+    }
+    if mark.spec_name != origin.spec_name {
+        return Some(format!(
+            "{alias} is on {index}, which was built from the spec {}, so it is left alone. Give {} another \
+             index.alias, or add --replace to put its documents there instead",
+            mark.spec_name, origin.spec_name
+        ));
+    }
+    None
+}
+
+/// Returns the name under which an index is kept, if it has the alias's own name.
+pub fn name_of_copy(spec: &Spec) -> String {
+    match &spec.cutover.replace_index {
+        Some(replace) => replace.keep_as.clone(),
+        None => format!("{}-before-sync", spec.index.alias),
+    }
+}
+
 /// Returns the indices that readers of the alias get. An index can have the alias's name itself.
 pub fn live_indices<'a>(alias: &'a str, indices: &'a Indices) -> Vec<&'a str> {
     if indices.has(alias) {
@@ -79,21 +133,13 @@ pub fn live_indices<'a>(alias: &'a str, indices: &'a Indices) -> Vec<&'a str> {
     }
 }
 
-/// Chooses the index that an earlier sync made for this spec and these mappings, or else a new one.
+/// Chooses the index that an earlier sync made for this spec, database and mappings, or else a new one.
 ///
 /// It has the name that a pipeline would give it, so that a pipeline can take it over. If that name is
 /// taken, as after a column's type has changed, the name of the next rebuild is used.
-pub fn choose_index(
-    spec: &Spec,
-    names: &Names,
-    mappings_digest: &str,
-    indices: &Indices,
-) -> Choice {
+pub fn choose_index(spec: &Spec, names: &Names, origin: &Origin, indices: &Indices) -> Choice {
     let name_for = |rebuilds| names.index(&Definition::of(spec, rebuilds).revision());
-    let fits = |index: &String| {
-        let mark = indices.get(index).and_then(IndexInfo::sync_mark);
-        mark.is_some_and(|mark| mark.mappings_digest == mappings_digest)
-    };
+    let fits = |index: &String| indices.get(index).is_some_and(|info| fits(info, origin));
 
     // Among one more name than there are indices, at least one is free.
     let candidates: Vec<String> = (0..=indices.0.len() as u32 + 1).map(name_for).collect();
@@ -113,24 +159,29 @@ pub fn choose_index(
     }
 }
 
+fn fits(info: &IndexInfo, origin: &Origin) -> bool {
+    let has_same_mappings = info
+        .sync_mark()
+        .is_some_and(|mark| mark.mappings_digest == origin.mappings_digest);
+    has_same_mappings && info.source().is(&origin.database)
+}
+
 /// Returns the one atomic change that gives `index` the spec's aliases, and takes them from other indices.
 /// It is empty if all is in place.
 pub fn alias_changes(spec: &Spec, index: &str, indices: &Indices) -> Vec<AliasChange> {
     let alias = &spec.index.alias;
-    let mut wanted: BTreeMap<String, Object> = BTreeMap::new();
-
-    // An alias that somebody has put on the index of an earlier sync goes along with the readers.
-    for former in indices.behind(alias) {
-        wanted.extend(undeclared_aliases(former, &indices.0[former]));
-    }
-    wanted.insert(alias.clone(), Object::new());
-    for (name, declared) in &spec.index.aliases {
-        wanted.insert(name.clone(), declared.definition());
-    }
+    let wanted = wanted_aliases(spec, indices);
 
     let mut changes = Vec::new();
     if indices.has(alias) {
         changes.push(AliasChange::DeleteIndex(alias.clone()));
+        for (name, definition) in aliases_that_stay(spec, alias, indices) {
+            changes.push(AliasChange::Add {
+                index: name_of_copy(spec),
+                alias: name,
+                definition,
+            });
+        }
     }
     let no_aliases = Object::new();
     let present = indices.get(index).map_or(&no_aliases, |info| &info.aliases);
@@ -169,6 +220,38 @@ pub fn alias_changes(spec: &Spec, index: &str, indices: &Indices) -> Vec<AliasCh
     changes
 }
 
+/// Returns the aliases that the live index must have once the sync has ended.
+fn wanted_aliases(spec: &Spec, indices: &Indices) -> Aliases {
+    let alias = &spec.index.alias;
+    let mut wanted = Aliases::new();
+    for live in indices.behind(alias) {
+        let mut aliases = undeclared_aliases(live, &indices.0[live]);
+        // Another indexer may write through its further aliases, so only the readers' alias leaves its index.
+        if !is_made_by_sync(indices, live) {
+            aliases.retain(|name, _| name == alias);
+        }
+        wanted.extend(aliases);
+    }
+
+    // A filter on the readers' alias may hide documents, so it stays unless the spec gives another.
+    let readers_alias = wanted.entry(alias.clone()).or_default();
+    readers_alias.remove("is_write_index");
+    for (name, declared) in &spec.index.aliases {
+        wanted.insert(name.clone(), declared.definition());
+    }
+    wanted
+}
+
+/// Returns the aliases of another indexer's index that do not go along with the readers.
+pub fn aliases_that_stay(spec: &Spec, index: &str, indices: &Indices) -> Aliases {
+    if is_made_by_sync(indices, index) {
+        return Aliases::new();
+    }
+    let mut aliases = undeclared_aliases(index, &indices.0[index]);
+    aliases.retain(|name, _| *name != spec.index.alias && !spec.index.aliases.contains_key(name));
+    aliases
+}
+
 /// Returns the indices that earlier syncs made for this alias, apart from `index`.
 pub fn former_indices<'a>(names: &Names, index: &str, indices: &'a Indices) -> Vec<&'a str> {
     let mut former = Vec::new();
@@ -183,14 +266,10 @@ pub fn former_indices<'a>(names: &Names, index: &str, indices: &'a Indices) -> V
     former
 }
 
-fn undeclared_aliases(index: &str, info: &IndexInfo) -> BTreeMap<String, Object> {
-    let mut aliases = BTreeMap::new();
-    let Some(SyncMark {
-        aliases: declared, ..
-    }) = info.sync_mark()
-    else {
-        return aliases;
-    };
+/// Returns the aliases of an index that no sync has put there for the spec's sake or its own.
+fn undeclared_aliases(index: &str, info: &IndexInfo) -> Aliases {
+    let declared = info.sync_mark().map_or_else(Vec::new, |mark| mark.aliases);
+    let mut aliases = Aliases::new();
     for (name, definition) in &info.aliases {
         if !declared.contains(name) && *name != sync_mark::write_alias(index) {
             aliases.insert(
@@ -200,6 +279,11 @@ fn undeclared_aliases(index: &str, info: &IndexInfo) -> BTreeMap<String, Object>
         }
     }
     aliases
+}
+
+/// Says whether an index is a sync's, and has no readers.
+pub fn is_disposable(alias: &str, info: &IndexInfo) -> bool {
+    info.sync_mark().is_some() && !info.aliases.contains_key(alias)
 }
 
 fn is_made_by_sync(indices: &Indices, index: &str) -> bool {
@@ -264,7 +348,18 @@ mod tests {
     }
 
     fn synced(digest: &str, declared: &[&str]) -> Value {
-        json!({"sync": {"alias": "items", "mappingsDigest": digest, "aliases": declared, "dynamicSettings": []}})
+        json!({"systemId": "1", "sync": {"alias": "items", "specName": "p", "mappingsDigest": digest, "aliases": declared, "dynamicSettings": []}})
+    }
+
+    fn origin() -> Origin {
+        Origin {
+            spec_name: "p".into(),
+            database: SourceId {
+                system_id: "1".into(),
+                database: None,
+            },
+            mappings_digest: "a".into(),
+        }
     }
 
     fn name_of(rebuilds: u32) -> String {
@@ -311,7 +406,8 @@ mod tests {
             ),
         ] {
             let indices = Indices([(name, info)].into());
-            let is_refused = |foreign| refusal(&spec(json!({})), &indices, foreign).is_some();
+            let is_refused =
+                |foreign| refusal(&spec(json!({})), &origin(), &indices, foreign).is_some();
             assert_eq!(
                 (
                     is_refused(Foreign::LeaveAlone),
@@ -324,12 +420,42 @@ mod tests {
     }
 
     #[test]
+    fn a_synced_index_of_another_database_or_spec_is_left_alone_until_told() {
+        let spec = spec(json!({}));
+        let indices = Indices([(name_of(0), index(synced("a", &[]), &["items"]))].into());
+        let mut other_database = origin();
+        other_database.database.system_id = "2".into();
+        let mut other_spec = origin();
+        other_spec.spec_name = "q".into();
+
+        for origin in [&other_database, &other_spec] {
+            assert!(refusal(&spec, origin, &indices, Foreign::LeaveAlone).is_some());
+            assert_eq!(refusal(&spec, origin, &indices, Foreign::Replace), None);
+        }
+        assert!(!choose_index(&spec, &names(), &other_database, &indices).exists);
+    }
+
+    #[test]
+    fn a_filter_on_the_readers_alias_stays_unless_the_spec_has_declared_it() {
+        let filtered = json!({"filter": {"term": {"public": true}}});
+        let wanted_after = |mark: Value| {
+            let mut live = index(mark, &[]);
+            live.aliases.insert("items".into(), filtered.clone());
+            let indices = Indices([("old".to_owned(), live)].into());
+            json!(wanted_aliases(&spec(json!({})), &indices))
+        };
+        assert_eq!(wanted_after(Value::Null), json!({"items": filtered}));
+        assert_eq!(wanted_after(synced("a", &[])), json!({"items": filtered}));
+        assert_eq!(wanted_after(synced("a", &["items"])), json!({"items": {}}));
+    }
+
+    #[test]
     fn an_index_is_used_again_only_if_a_sync_made_it_with_these_mappings() {
         let choose = |indices: Vec<(String, IndexInfo)>| {
             choose_index(
                 &spec(json!({})),
                 &names(),
-                "a",
+                &origin(),
                 &Indices(indices.into_iter().collect()),
             )
         };

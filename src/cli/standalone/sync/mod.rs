@@ -1,5 +1,6 @@
 //! `indexpipe sync`: builds an index, proves it and moves the alias. Run again, it repairs what differs.
 
+mod aliases;
 mod command;
 mod decide;
 mod once;

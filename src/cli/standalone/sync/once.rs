@@ -2,13 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
+use kube::ResourceExt;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    decide::{self, Foreign},
+    aliases::AliasKeeper,
+    decide::{self, Foreign, Origin},
     outcome::SyncOutcome,
 };
 use crate::{
@@ -21,14 +23,11 @@ use crate::{
     },
     fault::Fault,
     protocol::{
+        lineage::Site,
         migration,
         sync_mark::{self, SyncMark},
     },
-    search::{
-        creation::NewIndex,
-        indices::{IndexInfo, Indices},
-        refusals,
-    },
+    search::{creation::NewIndex, indices::IndexInfo, refusals},
     sync::{Target, adapters::EngineReader, standalone::Findings},
 };
 
@@ -38,6 +37,8 @@ const DEFAULT_REFRESH: Span = Span::seconds(1);
 
 pub struct OneSync<'s, 'a> {
     pub session: &'s mut Session<'a>,
+    /// The database that the session reads.
+    pub site: Site,
     pub foreign: Foreign,
     pub interruption: &'s CancellationToken,
 }
@@ -46,36 +47,40 @@ impl OneSync<'_, '_> {
     /// After an error or an interruption, an index that this call has made is removed again.
     pub async fn run(mut self) -> Result<SyncOutcome> {
         let started_at = Instant::now();
-        let indices = unless_interrupted(self.interruption, self.observe()).await?;
+        let indices = unless_interrupted(self.interruption, self.aliases().observe()).await?;
         let names = self.session.pipeline.names();
-        let choice = decide::choose_index(
-            self.session.spec(),
-            &names,
-            &self.mappings_digest(),
-            &indices,
-        );
+        let choice = decide::choose_index(self.session.spec(), &names, &self.origin(), &indices);
         let index = choice.index;
+        if !choice.exists {
+            self.create(&index).await?;
+        }
 
+        let mut notes = Vec::new();
         let proved = self
-            .build_and_prove(&index, indices.get(&index), started_at)
+            .load_and_prove(&index, indices.get(&index), started_at, &mut notes)
             .await;
         let report = match proved {
             Ok(report) => report,
             Err(error) if choice.exists => return Err(error),
-            Err(error) => return Err(self.remove_unfinished(&index, error).await),
+            Err(error) => {
+                self.remove_unfinished(&index).await;
+                return Err(error);
+            }
         };
 
         let max_rejected = self.session.spec().cutover.max_rejected.unwrap_or(0);
         let has_too_many_rejected = report.findings.rejected.count > max_rejected;
+        let was_live = indices.behind(&names.alias).contains(&index.as_str());
         let mut outcome = SyncOutcome {
-            is_live: indices.behind(&names.alias).contains(&index.as_str()),
+            was_live,
+            is_live: was_live,
             alias: names.alias,
             was_built: !choice.exists,
             has_passed: !report.has_differences()
                 && !report.has_failed_checks()
                 && !has_too_many_rejected,
             replaced: Vec::new(),
-            notes: Vec::new(),
+            notes,
             report,
         };
         if has_too_many_rejected {
@@ -86,31 +91,36 @@ impl OneSync<'_, '_> {
         }
         if outcome.has_passed {
             // This is short, and must not be left half done, so it is not interrupted.
-            self.go_live(&index, &mut outcome).await?;
+            self.aliases()
+                .go_live(&index, &self.meta(), &mut outcome)
+                .await?;
         }
         Ok(outcome)
     }
 
-    /// Returns the indices that matter to this alias, unless it must be left alone.
-    async fn observe(&self) -> Result<Indices> {
-        let spec = self.session.spec();
-        let mut names = vec![
-            spec.index.alias.clone(),
-            self.session.pipeline.names().index("r*"),
-        ];
-        names.extend(spec.index.aliases.keys().cloned());
-        let indices = self.session.engine.indices(&names).await?;
-        if let Some(refusal) = decide::refusal(spec, &indices, self.foreign) {
-            bail!(refusal);
+    fn aliases(&self) -> AliasKeeper<'_> {
+        AliasKeeper {
+            engine: self.session.engine,
+            pipeline: &self.session.pipeline,
+            origin: self.origin(),
+            foreign: self.foreign,
         }
-        Ok(indices)
     }
 
-    async fn build_and_prove(
+    fn origin(&self) -> Origin {
+        Origin {
+            spec_name: self.session.pipeline.name_any(),
+            database: self.site.id.clone(),
+            mappings_digest: sync_mark::mappings_digest(&self.session.mappings),
+        }
+    }
+
+    async fn load_and_prove(
         &mut self,
         index: &str,
         existing: Option<&IndexInfo>,
         started_at: Instant,
+        notes: &mut Vec<String>,
     ) -> Result<IndexReport> {
         let engine = self.session.engine;
         let write_alias = sync_mark::write_alias(index);
@@ -122,7 +132,6 @@ impl OneSync<'_, '_> {
 
         match existing {
             None => {
-                self.create(index).await?;
                 let run = self.session.run(
                     self.session.spec().backfill.rows_per_second,
                     self.interruption,
@@ -130,11 +139,17 @@ impl OneSync<'_, '_> {
                 self.follow(run.load(&target)).await?;
             }
             Some(info) if !info.aliases.contains_key(&write_alias) => {
-                engine.move_alias(&write_alias, &[], Some(index)).await?
+                engine.free_alias_name(&write_alias).await?;
+                engine.move_alias(&write_alias, &[], Some(index)).await?;
             }
             Some(_) => {}
         }
-        self.apply_settings(index, existing).await?;
+        let changed_settings = self.apply_settings(index, existing).await?;
+        let is_live = existing
+            .is_some_and(|info| info.aliases.contains_key(&self.session.spec().index.alias));
+        if is_live && !changed_settings.is_empty() {
+            notes.push(format!("Changed {}.", changed_settings.join(", ")));
+        }
 
         let findings = self.repair(index, &target).await?;
         let checking = async { Ok(checks::run(self.session, index, Duration::ZERO).await) };
@@ -190,7 +205,7 @@ impl OneSync<'_, '_> {
         settings.insert(REFRESH.into(), "-1".into());
 
         let mut mappings = self.session.mappings.clone();
-        mappings["_meta"] = self.meta().await?;
+        mappings["_meta"] = self.meta();
         let write_alias = sync_mark::write_alias(index);
         let create = async |settings: &Object| {
             let new_index = NewIndex {
@@ -212,8 +227,13 @@ impl OneSync<'_, '_> {
         Ok(create(&settings).await?)
     }
 
-    /// Applies the settings that can change in place, and unsets those that have left the spec.
-    async fn apply_settings(&self, index: &str, existing: Option<&IndexInfo>) -> Result<()> {
+    /// Applies the settings that can change in place, and unsets those that have left the spec. Returns
+    /// the names of those that the spec has changed.
+    async fn apply_settings(
+        &self,
+        index: &str,
+        existing: Option<&IndexInfo>,
+    ) -> Result<Vec<String>> {
         let (_, mut changes) = split_settings(self.session.spec().index.settings.as_ref());
         let has_own_refresh = changes.contains_key(REFRESH);
         changes
@@ -229,125 +249,40 @@ impl OneSync<'_, '_> {
             changes.retain(|key, value| info.settings.get(key) != Some(value));
         }
         if changes.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
 
         let engine = self.session.engine;
         match engine.set(index, &changes.clone().into()).await {
             Err(fault) if !has_own_refresh => {
                 changes.insert(REFRESH.into(), least_refresh_or(fault)?.as_setting().into());
-                Ok(engine.set(index, &changes.into()).await?)
+                engine.set(index, &changes.clone().into()).await?;
+                changes.remove(REFRESH);
             }
-            result => Ok(result?),
+            result => result?,
         }
+        Ok(changes.keys().cloned().collect())
     }
 
-    async fn go_live(&self, index: &str, outcome: &mut SyncOutcome) -> Result<()> {
-        let engine = self.session.engine;
-        let spec = self.session.spec();
-        let alias = &spec.index.alias;
-
-        // A pipeline may have begun meanwhile, or another sync may have moved the alias.
-        let indices = self.observe().await?;
-        ensure!(
-            indices
-                .get(index)
-                .is_some_and(|info| info.sync_mark().is_some()),
-            "{index} was deleted meanwhile, or a pipeline has taken it over"
-        );
-        let live = decide::live_indices(alias, &indices);
-        outcome.replaced = live
-            .into_iter()
-            .filter(|live| *live != index)
-            .map(String::from)
-            .collect();
-
-        let changes = decide::alias_changes(spec, index, &indices);
-        if indices.has(alias) {
-            let copy = self.keep_copy_of_index(alias).await?;
-            outcome
-                .notes
-                .push(format!("The former index {alias} is kept as {copy}."));
+    async fn remove_unfinished(&self, index: &str) {
+        let aliases = self.aliases();
+        let removing = aliases.delete_unless_live(index);
+        let removal = tokio::time::timeout(interruption::GRACE, removing).await;
+        if !matches!(removal, Ok(Ok(_))) {
+            eprintln!("warning: {index} may be left unfinished. The next sync completes it.");
         }
-        if !changes.is_empty() {
-            let changed = engine.change_aliases(&changes).await;
-            if changed.is_err() && indices.has(alias) {
-                engine
-                    .set(alias, &json!({"index.blocks.write": null}))
-                    .await?;
-            }
-            changed?;
-        }
-        outcome.is_live = true;
-
-        let meta = self.meta().await?;
-        if indices
-            .get(index)
-            .is_some_and(|info| info.mappings["_meta"] != meta)
-        {
-            engine.add_mappings(index, &json!({"_meta": meta})).await?;
-        }
-        for former in decide::former_indices(&self.session.pipeline.names(), index, &indices) {
-            engine.delete_index(former).await?;
-            outcome
-                .notes
-                .push(format!("Deleted {former}, which an earlier sync had made."));
-        }
-        Ok(())
-    }
-
-    /// An alias cannot have the name of an index, so that index must go. Its documents are kept in a copy.
-    async fn keep_copy_of_index(&self, index: &str) -> Result<String> {
-        let engine = self.session.engine;
-        let copy = match &self.session.spec().cutover.replace_index {
-            Some(replace) => replace.keep_as.clone(),
-            None => format!("{index}-before-sync"),
-        };
-        let is_taken = !engine
-            .indices(std::slice::from_ref(&copy))
-            .await?
-            .0
-            .is_empty();
-        ensure!(
-            !is_taken,
-            "{index} would be kept as {copy}, which exists. Delete it, or set cutover.replaceIndex.keepAs"
-        );
-
-        if let Err(fault) = engine.copy_whole_index(index, &copy).await {
-            engine
-                .set(index, &json!({"index.blocks.write": null}))
-                .await?;
-            engine.delete_index(&copy).await?;
-            return Err(fault.into());
-        }
-        Ok(copy)
-    }
-
-    async fn remove_unfinished(&self, index: &str, error: anyhow::Error) -> anyhow::Error {
-        let removing = self.session.engine.delete_index(index);
-        if !matches!(
-            tokio::time::timeout(interruption::GRACE, removing).await,
-            Ok(Ok(()))
-        ) {
-            eprintln!(
-                "warning: {index} may be left unfinished. It has no readers, and the next sync completes it."
-            );
-        }
-        error
-    }
-
-    fn mappings_digest(&self) -> String {
-        sync_mark::mappings_digest(&self.session.mappings)
     }
 
     /// Returns the index's `_meta`: the spec's own, with the mark that a later sync or a pipeline reads.
-    async fn meta(&self) -> Result<Value> {
+    fn meta(&self) -> Value {
         let spec = self.session.spec();
-        let site = self.session.database.site().await?;
+        let site = &self.site;
+        let origin = self.origin();
         let (_, dynamic_settings) = split_settings(spec.index.settings.as_ref());
         let sync = SyncMark {
             alias: spec.index.alias.clone(),
-            mappings_digest: self.mappings_digest(),
+            spec_name: origin.spec_name,
+            mappings_digest: origin.mappings_digest,
             aliases: spec.index.aliases.keys().cloned().collect(),
             dynamic_settings: dynamic_settings.keys().cloned().collect(),
         };
@@ -359,7 +294,7 @@ impl OneSync<'_, '_> {
             .cloned()
             .unwrap_or_default();
         meta.insert("indexpipe".into(), mark);
-        Ok(meta.into())
+        meta.into()
     }
 
     fn differences_from_a_pipeline(&self) -> Vec<String> {

@@ -12,6 +12,8 @@ pub struct SyncOutcome {
     pub report: IndexReport,
     /// The index was made by this sync.
     pub was_built: bool,
+    /// Readers of the alias got the index before this sync.
+    pub was_live: bool,
     /// Readers of the alias get the index.
     pub is_live: bool,
     /// The index has no difference, no failed check, and no more rejected documents than are allowed.
@@ -23,11 +25,12 @@ pub struct SyncOutcome {
 }
 
 impl SyncOutcome {
-    /// Returns true if readers get other documents than before.
+    /// Returns true if this sync has changed an index or an alias.
     pub fn has_changed_something(&self) -> bool {
         let findings = &self.report.findings;
         self.was_built
-            || !self.replaced.is_empty()
+            || self.is_live != self.was_live
+            || (self.has_passed && !self.notes.is_empty())
             || findings.repaired.own.total() + findings.expired > 0
     }
 
@@ -81,7 +84,7 @@ impl SyncOutcome {
                 "{alias} has moved to it, from {}.",
                 escape(markup, &self.replaced.join(", "))
             ));
-        } else if self.was_built {
+        } else if !self.was_live {
             lines.push(format!("{alias} points to it."));
         }
         lines.extend(self.notes.iter().map(|note| escape(markup, note)));
