@@ -64,13 +64,6 @@ impl From<Fault> for BulkError {
 }
 
 impl Bulk {
-    pub fn with_capacity(bytes: usize) -> Self {
-        Self {
-            body: Vec::with_capacity(bytes),
-            operations: 0,
-        }
-    }
-
     /// Writes a document. With a version, the write is superseded unless that version is the highest.
     pub fn index(&mut self, address: &Address, version: Option<Version>, document: &[u8]) {
         self.add_operation("index", address, version);

@@ -18,7 +18,7 @@ use indexpipe::{
         pager::Pager,
         read::StoredDocument,
     },
-    sync::contracts::{DocumentScan, Index, IndexReader, Operation, WriteAction},
+    sync::contracts::{DocumentScan, Index, IndexReader, Operation, WriteAction, WriteRequest},
 };
 use serde_json::json;
 use tokio::time::{Instant, sleep};
@@ -313,9 +313,8 @@ fn deliver_later(world: &Shared, sender: &str, operations: Vec<Operation>, delay
     });
 }
 
-#[async_trait]
-impl Index for Client {
-    async fn write(
+impl Client {
+    async fn send_operations(
         &self,
         operations: Vec<Operation>,
         refresh: bool,
@@ -368,6 +367,32 @@ impl Index for Client {
         } else {
             Ok(items)
         }
+    }
+}
+
+struct UnsentRequest<'a> {
+    client: &'a Client,
+    operations: Vec<Operation>,
+}
+
+#[async_trait]
+impl WriteRequest for UnsentRequest<'_> {
+    fn add(&mut self, operation: Operation) {
+        self.operations.push(operation);
+    }
+
+    async fn send(self: Box<Self>, refresh: bool) -> Result<Vec<Item>, BulkError> {
+        self.client.send_operations(self.operations, refresh).await
+    }
+}
+
+#[async_trait]
+impl Index for Client {
+    fn begin_request(&self) -> Box<dyn WriteRequest + '_> {
+        Box::new(UnsentRequest {
+            client: self,
+            operations: Vec::new(),
+        })
     }
 
     async fn delete_unconditionally(&self, addresses: &[Address]) -> Result<()> {

@@ -16,7 +16,7 @@ use crate::{
         read::StoredDocument,
         scan::StoredOrderScan,
     },
-    sync::contracts::{DocumentScan, Index, IndexReader, Operation, WriteAction},
+    sync::contracts::{DocumentScan, Index, IndexReader, Operation, WriteAction, WriteRequest},
 };
 
 /// Reads an index by its name, or by an alias of it. `Writes` is what it takes to write there too.
@@ -98,26 +98,34 @@ impl DocumentScan for StoredOrderScan<'_> {
     }
 }
 
+struct BulkRequest<'a> {
+    index: &'a EngineIndex,
+    bulk: Bulk,
+}
+
+#[async_trait]
+impl WriteRequest for BulkRequest<'_> {
+    fn add(&mut self, operation: Operation) {
+        let version = Some(operation.version);
+        match &operation.action {
+            WriteAction::Write(json) => self.bulk.index(&operation.address, version, json),
+            WriteAction::Delete => self.bulk.delete(&operation.address, version),
+        }
+    }
+
+    async fn send(self: Box<Self>, refresh: bool) -> Result<Vec<Item>, BulkError> {
+        let BulkRequest { index, bulk } = *self;
+        index.engine.bulk(&index.writes.0, bulk, refresh).await
+    }
+}
+
 #[async_trait]
 impl Index for EngineIndex {
-    async fn write(
-        &self,
-        operations: Vec<Operation>,
-        refresh: bool,
-    ) -> Result<Vec<Item>, BulkError> {
-        let mut bulk = Bulk::with_capacity(operations.iter().map(Operation::bytes).sum());
-        for Operation {
-            address,
-            version,
-            action,
-        } in operations
-        {
-            match action {
-                WriteAction::Write(json) => bulk.index(&address, Some(version), &json),
-                WriteAction::Delete => bulk.delete(&address, Some(version)),
-            }
-        }
-        self.engine.bulk(&self.writes.0, bulk, refresh).await
+    fn begin_request(&self) -> Box<dyn WriteRequest + '_> {
+        Box::new(BulkRequest {
+            index: self,
+            bulk: Bulk::default(),
+        })
     }
 
     async fn delete_unconditionally(&self, addresses: &[Address]) -> Result<()> {

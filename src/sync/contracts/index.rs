@@ -73,13 +73,8 @@ pub trait DocumentScan: Send {
 /// - The operations of one request succeed or fail one by one, in any order.
 #[async_trait]
 pub trait Index: IndexReader {
-    /// Sends one request, and returns a result for each operation. With `refresh`, searches see the
-    /// operations once it returns.
-    async fn write(
-        &self,
-        operations: Vec<Operation>,
-        refresh: bool,
-    ) -> Result<Vec<Item>, BulkError>;
+    /// Begins a request that has no operations yet.
+    fn begin_request(&self) -> Box<dyn WriteRequest + '_>;
 
     /// Deletes documents whatever their version. This is only for ids that no row can have.
     async fn delete_unconditionally(&self, addresses: &[Address]) -> Result<()>;
@@ -96,6 +91,19 @@ pub trait Index: IndexReader {
 
     /// Opens another index of the same search engine.
     fn other_index(&self, name: &str) -> Box<dyn IndexReader>;
+}
+
+/// A request to an `Index` that has not been sent yet.
+///
+/// It takes the operations one by one, so that each document can go straight into the request's
+/// body. A list of them would take several times the memory.
+#[async_trait]
+pub trait WriteRequest: Send {
+    fn add(&mut self, operation: Operation);
+
+    /// Returns a result for each operation, in the order in which they were added. With `refresh`,
+    /// searches see the operations once it returns.
+    async fn send(self: Box<Self>, refresh: bool) -> Result<Vec<Item>, BulkError>;
 }
 
 #[derive(Clone, Debug)]

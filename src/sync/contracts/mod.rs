@@ -10,7 +10,7 @@ mod queue;
 mod source;
 mod vectors;
 
-pub use index::{DocumentScan, Index, IndexReader, Operation, WriteAction};
+pub use index::{DocumentScan, Index, IndexReader, Operation, WriteAction, WriteRequest};
 pub use ledger::{DocumentLedger, Reports};
 pub use monitor::{Activity, Counted, Monitor, Traffic};
 pub use queue::{Messages, QueueMark, WorkQueue};

@@ -17,7 +17,7 @@ use crate::{
     source::ticket::Ticket,
     sync::{
         context::{Context, Priority, Target},
-        contracts::{Activity, Counted, Index, Operation, Traffic, WriteAction},
+        contracts::{Activity, Counted, Operation, Traffic, WriteAction, WriteRequest},
     },
 };
 
@@ -50,9 +50,9 @@ impl<'a> Sender<'a> {
     /// Begins a series of requests whose operations all have their version from this ticket.
     pub fn begin<'s>(&'s mut self, ticket: &'s Ticket) -> Requests<'s, 'a> {
         Requests {
+            next: Request::begin(self.target),
             sender: self,
             ticket,
-            next: Request::default(),
             in_flight: FuturesUnordered::new(),
             results: Results::default(),
         }
@@ -67,12 +67,21 @@ impl<'a> Sender<'a> {
     }
 }
 
-#[derive(Default)]
-struct Request {
+struct Request<'a> {
     /// The key of each operation.
     keys: Vec<Key>,
-    operations: Vec<Operation>,
+    operations: Box<dyn WriteRequest + 'a>,
     bytes: usize,
+}
+
+impl<'a> Request<'a> {
+    fn begin(target: &'a Target) -> Self {
+        Self {
+            keys: Vec::new(),
+            operations: target.index.begin_request(),
+            bytes: 0,
+        }
+    }
 }
 
 struct FinishedRequest {
@@ -88,7 +97,7 @@ struct FinishedRequest {
 pub struct Requests<'s, 'a> {
     sender: &'s mut Sender<'a>,
     ticket: &'s Ticket,
-    next: Request,
+    next: Request<'a>,
     in_flight: FuturesUnordered<BoxFuture<'a, FinishedRequest>>,
     results: Results,
 }
@@ -142,7 +151,7 @@ impl Requests<'_, '_> {
             self.wait_for_room().await;
         }
         self.next.keys.push(key.clone());
-        self.next.operations.push(operation);
+        self.next.operations.add(operation);
         self.next.bytes += bytes;
     }
 
@@ -154,12 +163,8 @@ impl Requests<'_, '_> {
             target, priority, ..
         } = *self.sender;
         let refresh = target.refresh_on_write && priority == Priority::Changes;
-        let sending = send(
-            &*target.index,
-            mem::take(&mut self.next),
-            self.ticket.taken,
-            refresh,
-        );
+        let request = mem::replace(&mut self.next, Request::begin(target));
+        let sending = send(request, self.ticket.taken, refresh);
         self.in_flight.push(sending.boxed());
     }
 
@@ -249,12 +254,7 @@ impl Requests<'_, '_> {
     }
 }
 
-async fn send(
-    index: &dyn Index,
-    request: Request,
-    ticket_taken: Instant,
-    refresh: bool,
-) -> FinishedRequest {
+async fn send(request: Request<'_>, ticket_taken: Instant, refresh: bool) -> FinishedRequest {
     let Request {
         keys,
         operations,
@@ -263,7 +263,7 @@ async fn send(
     let started_at = Instant::now();
     let mut reply = None;
     if ticket_taken.elapsed() <= MAX_TICKET_AGE {
-        reply = Some(index.write(operations, refresh).await);
+        reply = Some(operations.send(refresh).await);
     }
     FinishedRequest {
         keys,
