@@ -33,7 +33,7 @@ def check_patterns() -> None:
 
 
 def first_failure(bug: Bug) -> str | None:
-    """Runs the histories with the bug planted, and returns the first that fails."""
+    """Runs the histories with the bug planted, and returns the first that fails, random or scripted."""
     path = COPY / "src" / bug.file
     original = path.read_text()
     path.write_text(original.replace(bug.right, bug.wrong))
@@ -45,7 +45,10 @@ def first_failure(bug: Bug) -> str | None:
     (TARGET / "debug/indexpipe").unlink(missing_ok=True)
     if "test result:" not in ran.stdout:
         sys.exit(ran.stderr)
-    failure = re.search(r"^seed \d+: .{,90}", ran.stdout + ran.stderr, re.MULTILINE)
+    output = ran.stdout + ran.stderr
+    random_failure = re.search(r"^seed \d+: .{,90}", output, re.MULTILINE)
+    scripted_failure = re.search(r"^test scenarios::.* FAILED$", output, re.MULTILINE)
+    failure = random_failure or scripted_failure
     return failure.group() if failure else None
 
 
