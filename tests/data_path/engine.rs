@@ -50,8 +50,10 @@ struct Tombstone {
 #[derive(Default)]
 struct Shard {
     documents: BTreeMap<String, Arc<Document>>,
-    /// These stay here for ever, so that the simulation can tell what the engine has forgotten.
     tombstones: BTreeMap<String, Tombstone>,
+    /// The highest version that each id has ever had here. The engine does not know this. It tells
+    /// the simulation that a write has landed only because a delete was forgotten.
+    highest_versions: BTreeMap<String, Version>,
     /// The documents as of the last refresh.
     searchable: BTreeMap<String, Arc<Document>>,
     writes: i64,
@@ -234,12 +236,14 @@ impl World {
         }
         self.log(describe);
 
-        let forgotten = self.engine.tombstone(address).filter(|_| current.is_none());
-        if forgotten.is_some() {
+        if current.is_none() && self.engine.tombstone(address).is_some() {
             self.note("a delete forgotten");
         }
-        let undoes_a_delete = forgotten.is_some_and(|tombstone| tombstone.version > *version);
         let shard = self.engine.shard_of(address);
+        let highest_versions = &mut self.engine.shards[shard].highest_versions;
+        let highest = highest_versions.entry(address.id.clone()).or_default();
+        let undoes_a_delete = *version < *highest;
+        *highest = (*highest).max(*version);
         let replaced = self.engine.shards[shard]
             .documents
             .get(&address.id)
@@ -254,19 +258,13 @@ impl World {
             Some(_) if undoes_a_delete => self.set_aside_undone_delete(&address.id),
             Some(json) => self.check_replacement(&address.id, replaced.as_deref(), json),
             None => {
-                // A lower version must not hide from the simulation what the engine has forgotten.
-                let version =
-                    forgotten.map_or(*version, |tombstone| tombstone.version.max(*version));
-                let deleted_at = forgotten
-                    .filter(|_| undoes_a_delete)
-                    .map_or(Instant::now(), |tombstone| tombstone.deleted_at);
-                self.engine.shards[shard].tombstones.insert(
-                    address.id.clone(),
-                    Tombstone {
-                        version,
-                        deleted_at,
-                    },
-                );
+                let tombstone = Tombstone {
+                    version: *version,
+                    deleted_at: Instant::now(),
+                };
+                self.engine.shards[shard]
+                    .tombstones
+                    .insert(address.id.clone(), tombstone);
                 if replaced.is_some() && !self.engine.copies(&address.id).is_empty() {
                     self.note("a copy deleted at a former route");
                 }

@@ -215,7 +215,10 @@ pub async fn come_to_rest(operator: &mut Operator) {
         operator.compare(Task::Sweep).await;
         let mut world = world.lock();
         world.planted.clear();
-        world.set_aside.clear();
+        // A sweep leaves a rejected document to its next retry, which this loop then makes.
+        let mut set_aside = std::mem::take(&mut world.set_aside);
+        set_aside.retain(|id, _| world.awaits_removal(id));
+        world.set_aside = set_aside;
         world.swept_gaps = gaps;
         world.swept_losses = losses;
     }

@@ -97,6 +97,13 @@ impl World {
         self.standing(id, self.expected(id).as_ref()) == Standing::Right
     }
 
+    /// Whether a document is listed as rejected, and has a copy that `onReject: Remove` forbids.
+    pub fn awaits_removal(&self, id: &str) -> bool {
+        self.setup.on_reject == OnReject::Remove
+            && self.ledger.rejected.get(id).is_some()
+            && self.standing(id, self.expected(id).as_ref()) == Standing::Wrong
+    }
+
     pub fn all_ids(&self) -> BTreeSet<String> {
         self.database
             .ids()
