@@ -148,4 +148,7 @@ pub enum LastWrite {
 pub struct Suspect {
     pub finding: Finding,
     pub stamp: LastWrite,
+    /// Whether it has already outlasted one marker. It counts once it has outlasted a second.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_outlasted_a_marker: bool,
 }

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use async_trait::async_trait;
 use indexpipe::{
+    api::Selection,
     fault::Result,
     indexer::loops::Consumer,
     protocol::work::Work,
@@ -78,6 +79,11 @@ impl Topic {
         !self.members.is_empty() && self.members[partition % self.members.len()] == member
     }
 
+    /// Holds back the newest message of a partition.
+    pub fn delay_newest(&mut self, partition: usize, delay: Duration) {
+        self.partitions[partition].last_mut().unwrap().available_at += delay;
+    }
+
     fn append(
         &mut self,
         partition: usize,
@@ -128,6 +134,14 @@ impl World {
             if seen_by.is_some() {
                 self.note("a wide fan-out");
             }
+        }
+        // A reindex takes a document out of the index if it is too slow, and then lists it as rejected.
+        if let Work::Reindex {
+            selection: Selection::Ids(ids),
+            ..
+        } = work
+        {
+            affects.extend(ids.iter().map(|id| id.parse::<i64>().unwrap()));
         }
         let partition = self.random.usize(..PARTITIONS);
         self.work.append(

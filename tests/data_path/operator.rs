@@ -89,25 +89,41 @@ impl Operator {
             outcomes.extend(self.take(self.compare_steps(), &rules).await);
         }
 
-        self.catch_up().await;
-        let with_suspects = outcomes.iter().filter(|(_, outcome)| outcome.has_suspects);
-        let confirmations = with_suspects
-            .map(|(step, _)| Step::Confirm(step.clone()))
-            .collect();
+        let tally = self.confirm_suspects(outcomes, &rules).await;
+        self.world
+            .lock()
+            .log(|| format!("{task:?} ends: {tally:?}"));
+        tally
+    }
+
+    /// Has the suspects of these steps confirmed, and returns what all the steps have counted.
+    pub async fn confirm_suspects(
+        &self,
+        mut outcomes: Vec<(String, StepOutcome)>,
+        rules: &ComparisonRules,
+    ) -> Tally {
         let suspects: usize = outcomes
             .iter()
             .filter_map(|(step, _)| Some(self.world.lock().ledger.suspects.get(step)?.len()))
             .sum();
-        outcomes.extend(self.take(confirmations, &rules).await);
 
         let mut tally = Tally::default();
-        for (_, outcome) in &outcomes {
-            tally.merge(&outcome.tally);
+        while !outcomes.is_empty() {
+            let mut confirmations = Vec::new();
+            for (step, outcome) in outcomes {
+                tally.merge(&outcome.tally);
+                if outcome.has_suspects {
+                    confirmations.push(Step::Confirm(step));
+                }
+            }
+            self.catch_up().await;
+            outcomes = self.take(confirmations, rules).await;
         }
-        let mut world = self.world.lock();
-        world.log(|| format!("{task:?} ends: {tally:?}"));
+
         if suspects as i64 > tally.own.total() {
-            world.note("a suspect that was a change on its way");
+            self.world
+                .lock()
+                .note("a suspect that was a change on its way");
         }
         tally
     }
@@ -154,7 +170,7 @@ impl Operator {
 
     /// Has each step taken, and returns its id with its outcome. A step that has no outcome when nothing
     /// waits on the work topic was given up, and is sent again.
-    async fn take(
+    pub async fn take(
         &self,
         mut pending: Vec<Step>,
         rules: &ComparisonRules,

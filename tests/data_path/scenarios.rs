@@ -13,6 +13,7 @@ use crate::{
     engine::Fate,
     history::{come_to_rest, finish},
     indexers,
+    kafka::PARTITIONS,
     operator::{Operator, Task},
     setup::Setup,
     world::{Shared, World, simulate},
@@ -160,6 +161,52 @@ fn a_step_that_is_taken_twice_keeps_its_first_suspects() {
             operator.catch_up().await;
         }
         assert_eq!(world.lock().ledger.suspects[&step_id].len(), 1);
+    });
+}
+
+/// The category's event no longer leads to the item, and the item's own event is later than the marker.
+#[test]
+fn a_row_that_leaves_a_changed_category_during_a_comparison_is_no_difference() {
+    simulate(async {
+        let (world, operator) = loaded(Setup::plain()).await;
+        let item = world.lock().database.item(1, 0).unwrap().clone();
+        world.lock().write_item(
+            1,
+            Some(Item {
+                category: 0,
+                ..item.clone()
+            }),
+        );
+        operator.catch_up().await;
+
+        world.lock().rename_category(0);
+        world
+            .lock()
+            .changes
+            .delay_newest(0, Duration::from_secs(20));
+        sleep(Duration::from_secs(1)).await;
+        let rules = ComparisonRules::default();
+        let outcomes = operator
+            .take(vec![Step::Compare(KeyRange::default())], &rules)
+            .await;
+        assert!(outcomes[0].1.has_suspects);
+
+        let move_item = async {
+            sleep(Duration::from_secs(1)).await;
+            let mut world = world.lock();
+            world.write_item(
+                1,
+                Some(Item {
+                    category: 2,
+                    ..item
+                }),
+            );
+            world
+                .changes
+                .delay_newest(1 % PARTITIONS, Duration::from_secs(40));
+        };
+        let (tally, ()) = tokio::join!(operator.confirm_suspects(outcomes, &rules), move_item);
+        assert_eq!(tally.own.total(), 0, "{tally:?}");
     });
 }
 

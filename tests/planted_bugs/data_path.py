@@ -52,6 +52,12 @@ BUGS = [
         "true",
     ),
     Bug(
+        "counts a suspect after one marker",
+        "sync/compare/confirm.rs",
+        "if suspect.has_outlasted_a_marker {",
+        "if true {",
+    ),
+    Bug(
         "misses an extra document",
         "sync/compare/extras.rs",
         "self.read_again(index, &perhaps_extra,",

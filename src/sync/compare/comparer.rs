@@ -171,6 +171,7 @@ impl<'c, 'a> Comparer<'c, 'a> {
             suspect: Suspect {
                 finding,
                 stamp: last_write,
+                has_outlasted_a_marker: false,
             },
             source_digest: expected.map(|expected| findings::digest(expected.json.as_bytes())),
         });

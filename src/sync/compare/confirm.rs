@@ -2,10 +2,18 @@
 //!
 //! Each such change has written its document by then. So a suspect that has not been written since
 //! had no change on its way, and is a real difference.
+//!
+//! A later change can get in the way, though. If a row moves to another category, the earlier rename
+//! of its former category no longer leads to it, and only the move's own event writes its document.
+//! A later change can also take a document off the list of rejected ones between two reads here. So
+//! a suspect that seems real waits for one more marker, which follows any such change.
 
 use std::collections::{HashMap, HashSet};
 
-use super::comparer::{self, ComparedIndex, Comparer};
+use super::{
+    comparer::{self, ComparedIndex, Comparer},
+    findings::SuspectedDifference,
+};
 use crate::{
     document::{address::Address, assemble::Root},
     fault::Result,
@@ -18,6 +26,7 @@ const SUSPECTS_AT_ONCE: usize = 2000;
 
 impl Comparer<'_, '_> {
     /// Tallies those suspects of this index that are real differences, and returns their addresses.
+    /// Those that need another marker become suspects of this step.
     pub async fn confirm(
         &mut self,
         index: ComparedIndex<'_>,
@@ -29,19 +38,34 @@ impl Comparer<'_, '_> {
             .collect();
         let mut addresses = Vec::new();
         for chunk in of_index.chunks(SUSPECTS_AT_ONCE) {
-            for finding in self.real_differences(index, chunk).await? {
-                self.result.tally.record(finding);
-                addresses.push(finding.address());
+            for suspect in self.lasting_suspects(index, chunk).await? {
+                if suspect.has_outlasted_a_marker {
+                    self.result.tally.record(&suspect.finding);
+                    addresses.push(suspect.finding.address());
+                } else {
+                    self.keep_for_another_marker(suspect);
+                }
             }
         }
         Ok(addresses)
     }
 
-    async fn real_differences<'s>(
+    fn keep_for_another_marker(&mut self, suspect: &Suspect) {
+        self.result.suspects.push(SuspectedDifference {
+            suspect: Suspect {
+                has_outlasted_a_marker: true,
+                ..suspect.clone()
+            },
+            source_digest: None,
+        });
+    }
+
+    /// Returns the suspects that nothing has explained since they were found.
+    async fn lasting_suspects<'s>(
         &mut self,
         index: ComparedIndex<'_>,
         suspects: &[&'s Suspect],
-    ) -> Result<Vec<&'s Finding>> {
+    ) -> Result<Vec<&'s Suspect>> {
         let mut suspects = suspects.to_vec();
         let is_own = index.side() == Side::Own;
 
@@ -55,26 +79,26 @@ impl Comparer<'_, '_> {
             });
         }
 
-        let mut findings = self.not_written_since(index, &suspects).await?;
+        let mut lasting = self.not_written_since(index, &suspects).await?;
 
         // A row that has gone since needs no document. In a routed plan its delete goes to the
         // routes that its event told, so the suspect's own address may show no write.
-        let roots = self.current_roots(&findings).await?;
-        findings.retain(|finding| {
+        let roots = self.current_roots(&lasting).await?;
+        lasting.retain(|Suspect { finding, .. }| {
             finding.difference != Difference::Missing || belongs_at_its_address(finding, &roots)
         });
 
         if is_own {
-            findings = self.without_rejected(findings, &roots).await?;
+            lasting = self.without_rejected(lasting, &roots).await?;
         }
-        Ok(findings)
+        Ok(lasting)
     }
 
     async fn not_written_since<'s>(
         &mut self,
         index: ComparedIndex<'_>,
         suspects: &[&'s Suspect],
-    ) -> Result<Vec<&'s Finding>> {
+    ) -> Result<Vec<&'s Suspect>> {
         let addresses: Vec<Address> = suspects
             .iter()
             .map(|suspect| suspect.finding.address())
@@ -85,20 +109,20 @@ impl Comparer<'_, '_> {
         }
         let last_writes = comparer::last_writes(index, &addresses, &stored).await?;
 
-        let mut findings = Vec::new();
+        let mut unwritten = Vec::new();
         for (suspect, last_write) in suspects.iter().zip(last_writes) {
             if !has_been_written(suspect.stamp, last_write) {
-                findings.push(&suspect.finding);
+                unwritten.push(*suspect);
             }
         }
-        Ok(findings)
+        Ok(unwritten)
     }
 
     /// Returns the rows of the missing and the extra documents, as far as they should have a document
     /// at this moment.
-    async fn current_roots(&self, findings: &[&Finding]) -> Result<HashMap<String, Root>> {
+    async fn current_roots(&self, suspects: &[&Suspect]) -> Result<HashMap<String, Root>> {
         let mut addresses = Vec::new();
-        for finding in findings {
+        for Suspect { finding, .. } in suspects {
             if matches!(finding.difference, Difference::Missing | Difference::Extra) {
                 addresses.push(finding.address());
             }
@@ -113,18 +137,22 @@ impl Comparer<'_, '_> {
     /// it there. One whose row has gone is extra all the same.
     async fn without_rejected<'s>(
         &self,
-        findings: Vec<&'s Finding>,
+        suspects: Vec<&'s Suspect>,
         roots: &HashMap<String, Root>,
-    ) -> Result<Vec<&'s Finding>> {
-        let ids: Vec<String> = findings.iter().map(|finding| finding.id.clone()).collect();
+    ) -> Result<Vec<&'s Suspect>> {
+        let ids: Vec<String> = suspects
+            .iter()
+            .map(|suspect| suspect.finding.id.clone())
+            .collect();
         let rejections = self.context.ledger.rejections(&ids).await?;
 
         let mut kept = Vec::new();
-        for (finding, rejection) in findings.into_iter().zip(rejections) {
+        for (suspect, rejection) in suspects.into_iter().zip(rejections) {
+            let finding = &suspect.finding;
             let has_lost_its_row =
                 finding.difference == Difference::Extra && !roots.contains_key(&finding.id);
             if rejection.is_none() || has_lost_its_row {
-                kept.push(finding);
+                kept.push(suspect);
             }
         }
         Ok(kept)
