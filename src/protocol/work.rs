@@ -55,7 +55,8 @@ pub enum Step {
         span: ScanSpan,
         values: bool,
     },
-    /// Settles the suspects of the step with this id.
+    /// Settles the suspects of the step with this id. Those that need another marker become this
+    /// step's own suspects, so it can be confirmed in its turn.
     Confirm(String),
 }
 

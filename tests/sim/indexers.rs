@@ -14,7 +14,7 @@ use indexpipe::{
 
 use crate::{
     spec::Table,
-    world::{Index, Message, Pod, ROWS, StoredDocument, Uri, World},
+    world::{Index, Message, Pod, ROWS, StoredDocument, Suspect, Uri, World},
 };
 
 pub fn key(id: usize) -> Option<Key> {
@@ -184,7 +184,7 @@ impl Indexer<'_> {
         step: &Step,
         rules: &ComparisonRules,
         outcome: &mut StepOutcome,
-    ) -> Vec<(usize, i64)> {
+    ) -> Vec<Suspect> {
         let mut compared = Vec::new();
         match step {
             Step::Load(range) => ids(range).for_each(|id| self.rebuild(id)),
@@ -243,17 +243,19 @@ impl Indexer<'_> {
                 }
             }
             Step::Confirm(step) => {
-                for (id, sequence) in self
-                    .world
-                    .engine
-                    .ledger
-                    .suspects
-                    .get(step)
-                    .cloned()
-                    .unwrap_or_default()
-                {
-                    self.confirm(id, sequence, rules, outcome);
+                let suspects = self.world.engine.ledger.suspects.get(step).cloned();
+                let mut waiting = Vec::new();
+                for suspect in suspects.unwrap_or_default() {
+                    if suspect.has_outlasted_a_marker {
+                        self.confirm(suspect.id, suspect.sequence, rules, outcome);
+                    } else if self.index().documents[suspect.id].sequence == suspect.sequence {
+                        waiting.push(Suspect {
+                            has_outlasted_a_marker: true,
+                            ..suspect
+                        });
+                    }
                 }
+                return waiting;
             }
         }
         let stored = compared
@@ -269,7 +271,11 @@ impl Indexer<'_> {
         compared.retain(|&id| self.expected(id) != self.index().documents[id].content);
         compared
             .into_iter()
-            .map(|id| (id, self.index().documents[id].sequence))
+            .map(|id| Suspect {
+                id,
+                sequence: self.index().documents[id].sequence,
+                has_outlasted_a_marker: false,
+            })
             .collect()
     }
 

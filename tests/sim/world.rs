@@ -188,8 +188,15 @@ pub struct Ledger {
     pub lineages: BTreeMap<String, Lineage>,
     pub outcomes: BTreeMap<String, StepOutcome>,
     /// By step: ids, with their documents' sequence numbers.
-    pub suspects: BTreeMap<String, Vec<(usize, i64)>>,
+    pub suspects: BTreeMap<String, Vec<Suspect>>,
     pub gaps: BTreeMap<String, GapNote>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Suspect {
+    pub id: usize,
+    pub sequence: i64,
+    pub has_outlasted_a_marker: bool,
 }
 
 pub struct Kubernetes {
