@@ -131,6 +131,8 @@ fn follow_connector(pass: &mut Pass) {
     if pass.view().proved_config().is_none() {
         return;
     }
+    // A connector in a former Kafka Connect makes its history's topic again if that is missing.
+    let has_former_connect = !pass.state.capture.former_connects.is_empty();
     let Some(history) = &mut pass.state.capture.history else {
         return;
     };
@@ -139,7 +141,7 @@ fn follow_connector(pass: &mut Pass) {
         history.has_position = true;
         pass.memory.connector.wanted = None;
         gaps::reopen(pass, "the connector started from the present");
-    } else if !history.is_tidy {
+    } else if !history.is_tidy && !has_former_connect {
         let kept_topic = history.topic.clone();
         pass.act(Area::Upkeep, KafkaAction::RemoveHistoriesExcept(kept_topic));
     }
