@@ -74,6 +74,9 @@ pub fn recover(pass: &mut Pass) {
     recover_gap_count(pass, &status);
     pass.state.was_recovered = true;
     pass.state.highest_ticket = TicketNumber::default();
+
+    // The lost state may have known of a worker that the spec no longer asks for.
+    pass.state.capture.has_worker = true;
     formers::follow_connect(pass, None);
 
     // The lost state may have called for a reset. A reset of the offsets alone loses no change.
