@@ -283,7 +283,7 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Actio
             world.delete_topic(&names.work_topic(revision));
         }
         KafkaAction::RemoveHistoriesExcept(kept) => {
-            for topic in world.history_topic_prefix() {
+            for topic in world.schema_histories() {
                 if Some(&topic) != kept.as_ref() {
                     world.delete_topic(&topic);
                 }

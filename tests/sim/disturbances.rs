@@ -219,14 +219,16 @@ fn is_all_in_one_place(world: &World) -> bool {
     let Some(uri) = world.kubernetes.secret else {
         return false;
     };
-    // A connector that still names a former database makes a slot there. Only an index can tell of that database.
+    // A connector that still names a former database makes a slot there. Only an index can tell of
+    // that database, and a deletion does not ask the indices.
+    let is_deleting = world.kubernetes.pipeline.is_deleting();
     let is_untold = |database: usize| {
         let mut origins = world
             .engine
             .indices
             .values()
             .filter_map(|index| index.origin);
-        database != uri.database && origins.all(|(_, origin)| origin != database)
+        database != uri.database && (is_deleting || origins.all(|(_, origin)| origin != database))
     };
     let mut connectors = world
         .connects

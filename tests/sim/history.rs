@@ -200,6 +200,7 @@ impl History {
         self.process.borrow_mut().loses_replies = None;
         let deadline = self.world().now + PATIENCE;
         let mut quiet_since = self.world().now;
+        let mut histories = self.world().schema_histories();
         while !self.world().kubernetes.is_gone {
             self.pass();
             let world = &mut *self.world.borrow_mut();
@@ -221,6 +222,11 @@ impl History {
                 disturbances::sweep_continuously(world, false);
                 world.witness.disturbed_at = world.now;
                 world.count("Ready beside a continuous sweep");
+            }
+            // Status does not tell of a new schema history, and the former one goes a marker later.
+            if histories != world.schema_histories() {
+                histories = world.schema_histories();
+                quiet_since = world.now;
             }
             // Status takes a while to tell of a connector that hangs, since only markers show it.
             if !is_current || !is_all_well(world, &status) || mysql::connector::is_any_hung(world) {

@@ -395,7 +395,7 @@ pub fn at_rest(world: &World, status: &Status) {
         "a former connector is left"
     );
     assert!(
-        world.history_topic_prefix().len() <= 1,
+        world.schema_histories().len() <= 1,
         "a former schema history is left"
     );
     let wants_worker = world.kubernetes.pipeline.spec.connect.is_managed();

@@ -370,7 +370,7 @@ impl World {
         state.as_ref()
     }
 
-    pub fn history_topic_prefix(&self) -> Vec<String> {
+    pub fn schema_histories(&self) -> Vec<String> {
         let prefix = self.names.history_topic_prefix();
         self.kafka
             .topics

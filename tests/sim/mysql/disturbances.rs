@@ -101,7 +101,7 @@ pub fn lose_the_offsets(world: &mut World) {
 }
 
 pub fn lose_the_schema_history(world: &mut World) {
-    for topic in world.history_topic_prefix() {
+    for topic in world.schema_histories() {
         world.delete_topic(&topic);
         world.count("MySQL: a schema history lost");
     }
