@@ -1,17 +1,14 @@
 //! The server, its log and the connector's memory of it are lost.
 
+use indexpipe::api::Status;
+
 use super::*;
 
-#[test]
-fn it_crashes_and_then_fails_over_to_a_replica_that_lacks_the_last_transactions() {
-    let relaxed = ["sync_binlog=0", "innodb_flush_log_at_trx_commit=0"];
-    let rig = Rig::on(Server::private_mysql(&relaxed))
-        .workload("catalog", 100)
-        .with_replica();
-    let mut rig = rig
-        .with(json!({"source": {"mysql": {"replicaFallback": true}}}))
-        .started();
-    let writers = edits(&rig, 100);
+/// With these settings, a crash loses transactions that are in the binlog already.
+const NOT_DURABLE: [&str; 2] = ["sync_binlog=0", "innodb_flush_log_at_trx_commit=0"];
+
+fn crash_under_writes(rig: &Rig) {
+    let writers = edits(rig, 100);
     writers.wait_for_more(40);
     rig.server.control("crash");
     rig.reason("Serving", "SourceUnavailable");
@@ -20,6 +17,37 @@ fn it_crashes_and_then_fails_over_to_a_replica_that_lacks_the_last_transactions(
     drop(writers);
     rig.until("the gap", |status| status.gap.is_some());
     rig.recovered();
+}
+
+#[test]
+fn it_crashes_and_loses_transactions_that_were_indexed() {
+    let rig = Rig::on(Server::private_mysql(&NOT_DURABLE))
+        .workload("catalog", 100)
+        .started();
+    crash_under_writes(&rig);
+}
+
+#[test]
+fn a_replica_of_a_primary_that_is_not_durable_draws_a_warning() {
+    let rig = items_on(Server::private_mysql(&NOT_DURABLE))
+        .with_replica()
+        .started();
+    let fix = "SET PERSIST sync_binlog = 1, innodb_flush_log_at_trx_commit = 1;";
+    let warns = |status: &Status| status.warnings.iter().any(|warning| warning.contains(fix));
+    rig.until("the warning", warns);
+    rig.db.run(fix);
+    rig.until("the warning to go", |status| !warns(status));
+}
+
+#[test]
+fn it_crashes_and_then_fails_over_to_a_replica_that_lacks_the_last_transactions() {
+    let rig = Rig::on(Server::private_mysql(&[]))
+        .workload("catalog", 100)
+        .with_replica();
+    let mut rig = rig
+        .with(json!({"source": {"mysql": {"replicaFallback": true}}}))
+        .started();
+    crash_under_writes(&rig);
 
     let (live, replica) = (rig.live(), rig.standby.take().unwrap());
     replica.control("stop");

@@ -48,11 +48,12 @@ impl Capture for MySql {
 
         let schema = request.names.database_object();
         let counter = read_counter_or_name_grant(&self.primary, &server, &schema).await?;
+        let has_replica = request.spec.source.access().replica_uri.is_some();
         let binlog = Binlog {
             tickets: ticket_state(counter.as_ref()),
             retention: server.retention(),
             has_reader: server.has_binlog_reader,
-            warnings: checks::server::warnings(&server),
+            warnings: checks::server::warnings(&server, has_replica),
         };
         let mut observation = SourceObservation {
             id: self.source_id(&server, counter.as_ref()),

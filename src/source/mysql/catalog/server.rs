@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The global variables that are read, where the server has them.
-const VARIABLES: [&str; 16] = [
+const VARIABLES: [&str; 18] = [
     "log_bin",
     "binlog_format",
     "binlog_row_image",
@@ -20,6 +20,8 @@ const VARIABLES: [&str; 16] = [
     "binlog_order_commits",
     "log_replica_updates",
     "gtid_mode",
+    "sync_binlog",
+    "innodb_flush_log_at_trx_commit",
     "read_only",
     "server_uuid",
     "basedir",

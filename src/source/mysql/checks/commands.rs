@@ -42,7 +42,7 @@ impl Checks for MySql {
 
         Ok(CheckFindings {
             problems: messages(problems),
-            warnings: server_checks::warnings(&server),
+            warnings: server_checks::warnings(&server, self.replica.is_some()),
         })
     }
 

@@ -95,10 +95,14 @@ pub fn problems_for_deletion(server: &ServerFacts) -> Vec<Fault> {
     vec![Fault::new(Reason::NotPrimary, message)]
 }
 
-/// Returns what lets a pipeline run, but may cost it a sweep.
-pub fn warnings(server: &ServerFacts) -> Vec<String> {
+/// Returns what lets a pipeline run, but may do harm later. `has_replica` says whether documents
+/// are read on a replica.
+pub fn warnings(server: &ServerFacts, has_replica: bool) -> Vec<String> {
     let mut warnings = Vec::new();
     warnings.extend(retention_warning(server));
+    if has_replica {
+        warnings.extend(durability_warning(server));
+    }
     if server.has_prepared_xa {
         let warning = "This server has prepared XA transactions. The binlog shows their rows \
                        before they commit, so only a sweep finds what they change in the \
@@ -130,6 +134,21 @@ fn wrong_setting(setting: &RequiredSetting, found: &str) -> Fault {
         message += " On RDS, set it in the parameter group.";
     }
     Fault::new(Reason::BinlogSettings, message)
+}
+
+/// Returns a warning if a crash can take transactions from the primary that its replica keeps.
+fn durability_warning(server: &ServerFacts) -> Option<String> {
+    let is_durable = server.variable("sync_binlog") == "1"
+        && server.variable("innodb_flush_log_at_trx_commit") == "1";
+    if is_durable {
+        return None;
+    }
+
+    let warning = "A crash of the primary can lose transactions that the replica keeps. The index \
+                   would then equal the replica and not the primary, and no sweep would notice. \
+                   Remove replicaUri, or run on the primary: SET PERSIST sync_binlog = 1, \
+                   innodb_flush_log_at_trx_commit = 1; On RDS, set them in the parameter group.";
+    Some(warning.into())
 }
 
 fn retention_warning(server: &ServerFacts) -> Option<String> {
