@@ -11,10 +11,19 @@ const MEASURES: [&str; 6] = [
     "Indexer memory, in MB",
 ];
 
+const DRAINS: usize = 5;
+
 /// Installs the operator from a binary, which its indexers then run too.
 fn install(binary: &str) {
     let variable = format!("INDEXPIPE_BINARY={binary}");
     run("env", &[&variable, "tests/stack/stack", "operator"], "").ok();
+}
+
+/// Now and then a drain costs the engine half as much again, whichever binary feeds it.
+fn median_drain(catalog: &Catalog) -> f64 {
+    let mut rates: Vec<f64> = (0..DRAINS).map(|_| catalog.drain()).collect();
+    rates.sort_by(f64::total_cmp);
+    rates[DRAINS / 2]
 }
 
 fn round(rig: &Rig, catalog: &Catalog, binary: &str) -> [f64; 6] {
@@ -25,7 +34,7 @@ fn round(rig: &Rig, catalog: &Catalog, binary: &str) -> [f64; 6] {
     let cpu = processes::Cpu::now();
     let loaded = load(rig, catalog);
     let verified = verify(rig, catalog.documents);
-    let drained = (catalog.drain() + catalog.drain()) / 2.0;
+    let drained = median_drain(catalog);
     let lag = catalog.quiet_lag();
     let indexer_cpu = cpu.seconds()["indexers"];
     let memory = peak_megabytes(&rig.indexers());
@@ -45,8 +54,12 @@ fn beside_another_binary() {
     let theirs = env("BASELINE");
     let ours = env!("CARGO_BIN_EXE_indexpipe");
 
-    // The first round only warms the JVMs. Then the two take turns in going first.
-    round(&rig, &catalog, ours);
+    // The JVMs go on compiling for several rounds, which would count against whoever came first.
+    for binary in [ours, &theirs, ours] {
+        round(&rig, &catalog, binary);
+    }
+
+    // The two take turns in going first.
     let mut our_rounds = Vec::new();
     let mut their_rounds = Vec::new();
     for pair in 0..setting("ROUNDS", 4) {
