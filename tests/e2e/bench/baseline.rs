@@ -21,9 +21,8 @@ fn install(binary: &str) {
 
 /// Now and then a drain costs the engine half as much again, whichever binary feeds it.
 fn median_drain(catalog: &Catalog) -> f64 {
-    let mut rates: Vec<f64> = (0..DRAINS).map(|_| catalog.drain()).collect();
-    rates.sort_by(f64::total_cmp);
-    rates[DRAINS / 2]
+    let rates: Vec<f64> = (0..DRAINS).map(|_| catalog.drain()).collect();
+    median(&rates)
 }
 
 fn round(rig: &Rig, catalog: &Catalog, binary: &str) -> [f64; 6] {

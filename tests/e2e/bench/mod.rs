@@ -26,13 +26,14 @@ fn peak(pods: &[Pod]) -> String {
     format!("{:.0} MB", peak_megabytes(pods))
 }
 
+fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    (sorted[(sorted.len() - 1) / 2] + sorted[sorted.len() / 2]) / 2.0
+}
+
 /// Prints the medians of two series that were measured in pairs, and the pairs' ratios.
 fn compare(measure: &str, ours: &[f64], theirs: &[f64]) {
-    fn median(values: &[f64]) -> f64 {
-        let mut sorted = values.to_vec();
-        sorted.sort_by(f64::total_cmp);
-        (sorted[(sorted.len() - 1) / 2] + sorted[sorted.len() / 2]) / 2.0
-    }
     let ratios: Vec<f64> = ours.iter().zip(theirs).map(|(a, b)| a / b).collect();
     let figures = format!(
         "{:.2} against {:.2}; ratio {:.2}, of {ratios:.2?}",
