@@ -219,8 +219,9 @@ fn is_all_in_one_place(world: &World) -> bool {
     let Some(uri) = world.kubernetes.secret else {
         return false;
     };
-    // A connector that still names a former database makes a slot there. Only an index can tell of
-    // that database, and a deletion does not ask the indices.
+    // A connector that still names a former database makes a slot there. Once the state is lost,
+    // the operator learns of that database only from an index that was built from it. It does not
+    // look at the indices for that while the pipeline is being deleted.
     let is_deleting = world.kubernetes.pipeline.is_deleting();
     let is_untold = |database: usize| {
         let mut origins = world

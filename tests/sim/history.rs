@@ -223,9 +223,11 @@ impl History {
                 world.witness.disturbed_at = world.now;
                 world.count("Ready beside a continuous sweep");
             }
-            // Status does not tell of a new schema history, and the former one goes a marker later.
-            if histories != world.schema_histories() {
-                histories = world.schema_histories();
+            // After a change of schema history, the former topic is removed only when the next
+            // marker arrives. Status does not show that wait, so the topics are watched instead.
+            let current_histories = world.schema_histories();
+            if current_histories != histories {
+                histories = current_histories;
                 quiet_since = world.now;
             }
             // Status takes a while to tell of a connector that hangs, since only markers show it.

@@ -75,7 +75,8 @@ pub fn recover(pass: &mut Pass) {
     pass.state.was_recovered = true;
     pass.state.highest_ticket = TicketNumber::default();
 
-    // The lost state may have known of a worker that the spec no longer asks for.
+    // Only the lost state said whether the operator had started a Connect worker. Assume that it
+    // had, so that the worker is removed if the spec no longer asks for one.
     pass.state.capture.has_worker = true;
     formers::follow_connect(pass, None);
 

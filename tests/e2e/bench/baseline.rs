@@ -19,7 +19,8 @@ fn install(binary: &str) {
     run("env", &[&variable, "tests/stack/stack", "operator"], "").ok();
 }
 
-/// Now and then a drain costs the engine half as much again, whichever binary feeds it.
+/// Returns the median rate of several drains. Some drains cost the search engine 50% more CPU than
+/// others, with either binary, and would distort a mean.
 fn median_drain(catalog: &Catalog) -> f64 {
     let rates: Vec<f64> = (0..DRAINS).map(|_| catalog.drain()).collect();
     median(&rates)

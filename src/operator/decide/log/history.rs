@@ -131,7 +131,8 @@ fn follow_connector(pass: &mut Pass) {
     if pass.view().proved_config().is_none() {
         return;
     }
-    // A connector in a former Kafka Connect makes its history's topic again if that is missing.
+    // A connector that still runs in a former Kafka Connect would create its history topic again.
+    // So the earlier histories stay until that connector is gone.
     let has_former_connect = !pass.state.capture.former_connects.is_empty();
     let Some(history) = &mut pass.state.capture.history else {
         return;

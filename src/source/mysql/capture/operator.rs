@@ -48,6 +48,7 @@ impl Capture for MySql {
 
         let schema = request.names.database_object();
         let counter = read_counter_or_name_grant(&self.primary, &server, &schema).await?;
+        // The operator connects to the primary alone, so only the spec says if there is a replica.
         let has_replica = request.spec.source.access().replica_uri.is_some();
         let binlog = Binlog {
             tickets: ticket_state(counter.as_ref()),
