@@ -27,6 +27,7 @@ pub mod annotation {
     pub const WAIT: &str = "indexpipe.dev/wait";
     pub const PIN: &str = "indexpipe.dev/pin";
     pub const ABANDON: &str = "indexpipe.dev/abandon";
+    pub const TAKE_OVER: &str = "indexpipe.dev/take-over";
 
     /// The annotations that ask for something to be done once for each new value.
     pub const REQUESTS: [&str; 5] = [REBUILD, SWEEP, VERIFY, REINDEX, WAIT];
@@ -153,6 +154,11 @@ impl Names {
     /// Returns the consumer group in which a revision's indexers read their work topic.
     pub fn work_group(&self, revision: &str) -> String {
         self.work_topic(revision)
+    }
+
+    /// Returns the consumer group that holds the pipeline's owner record.
+    pub fn owner_group(&self) -> String {
+        format!("{}.owner", self.prefix)
     }
 
     /// Returns the group of the operator's own Connect worker.

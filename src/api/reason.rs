@@ -85,6 +85,7 @@ reasons! {
         WaitingForTransactions,
         AwaitingVectors,
         ComparingSource,
+        TakingOver,
         Deleting;
 
     Held:
@@ -95,6 +96,9 @@ reasons! {
     NeedsPerson:
         VerificationFailed,
         CheckFailed,
+        DriftRecurs,
+        IndexAltered,
+        AnotherCluster,
         DocumentsRejected,
         RoutingDiffers,
         InvalidPin,
@@ -158,6 +162,8 @@ reasons! {
         KafkaUnavailable,
         SearchUnavailable,
         IndexBlocked,
+        ShardUnavailable,
+        SpotChecksStopped,
         CopyIncomplete,
         IndexersUnavailable,
         NameNotYetFree as NameTaken,

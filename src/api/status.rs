@@ -29,6 +29,12 @@ pub struct Status {
     pub verification: Option<VerificationStatus>,
     /// The last finished sweep.
     pub sweep: Option<SweepStatus>,
+    /// The last spot check that found the live index equal to the source.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spot_check: Option<SpotCheckStatus>,
+    /// The last time that documents differed from the source although no gap was open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drift: Option<DriftStatus>,
     /// The last finished reindex request.
     pub reindex: Option<ReindexStatus>,
     /// The last time that changes may have been lost.
@@ -219,6 +225,38 @@ pub struct SweepStatus {
     pub expired: i64,
     /// changedAt values that are the time of a sweep, because the change itself was never seen.
     pub estimated_clocks: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SpotCheckStatus {
+    /// The revision that was checked.
+    pub revision: String,
+    /// When the check began.
+    #[schemars(with = "String")]
+    pub checked_at: Timestamp,
+    /// Source documents compared.
+    pub checked: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DriftStatus {
+    /// Times that drift has been found so far.
+    pub count: i64,
+    /// When it was last found.
+    #[schemars(with = "String")]
+    pub found_at: Timestamp,
+    /// Source documents compared then. After a spot check these figures are of a sample.
+    pub checked: i64,
+    /// In the source, not in the index.
+    pub missing: i64,
+    /// In the index, not in the source.
+    pub extra: i64,
+    /// In both, with different values.
+    pub mismatched: i64,
+    /// The likeliest cause.
+    pub cause: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -45,6 +45,20 @@ impl Copies {
         self.0.get(id).into_iter().flatten()
     }
 
+    /// Returns the address of every copy.
+    pub fn into_addresses(self) -> Vec<Address> {
+        let mut addresses = Vec::new();
+        for (id, routes) in self.0 {
+            for route in routes {
+                addresses.push(Address {
+                    id: id.clone(),
+                    route,
+                });
+            }
+        }
+        addresses
+    }
+
     /// Returns the address of the copy that stands for the document which belongs at `wanted`.
     ///
     /// That address is `wanted` itself, unless the index holds the id only under other routes.

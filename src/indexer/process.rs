@@ -27,10 +27,11 @@ use crate::{
     },
     search::Engine,
     source::{Database, Servers, reader::Reader},
-    stream::{Cluster, Inbox},
+    stream::{Cluster, Inbox, Stamper},
     sync::{
         Context, PipelineServices, Target,
         adapters::{DatabaseSource, EngineReader, LedgerVectorQueue, StoredVectors},
+        contracts::Source,
         vectors::Vectors,
     },
 };
@@ -149,20 +150,24 @@ impl Indexer {
             embeddings,
             ..
         } = &self.config;
+        let stamper = Stamper::new(&self.config.pipeline_uid);
         let changes = Inbox::new(
             &self.cluster,
             &names.changes_group(revision),
             &names.changes_topic(),
+            &stamper,
         )?;
         let work = Inbox::new(
             &self.cluster,
             &names.work_group(revision),
             &names.work_topic(revision),
+            &stamper,
         )?;
 
         let context = self.context();
         let services = PipelineServices {
             changes: Arc::new(self.database_changes()),
+            original: self.source(self.reader().of_original_rows()),
             queue: Arc::new(WorkTopic::new(
                 &self.config,
                 &self.cluster,
@@ -228,27 +233,37 @@ impl Indexer {
         self.config.names.index(&self.config.revision)
     }
 
-    fn context(&self) -> Context {
+    fn reader(&self) -> Reader {
         let config = &self.config;
         let falls_back = config.servers.access().falls_back();
-        let reader = Reader::new(
+        Reader::new(
             self.database.clone(),
             &config.names,
             falls_back,
             config.source.clone(),
-        );
-        let source = DatabaseSource {
+        )
+    }
+
+    fn source(&self, reader: Reader) -> Arc<dyn Source> {
+        let config = &self.config;
+        let ledger = PipelineLedger::new(&self.engine, &config.names);
+        Arc::new(DatabaseSource {
             database: self.database.clone(),
             plan: config.plan.clone(),
-            tickets: BelievedTickets::new(
-                reader,
-                PipelineLedger::new(&self.engine, &config.names),
-                &config.revision,
-            ),
-        };
+            tickets: BelievedTickets::new(reader, ledger, &config.revision),
+        })
+    }
+
+    fn context(&self) -> Context {
+        let config = &self.config;
         let ledger = Arc::new(self.ledger.clone());
         let monitor = self.health.monitor(IndexerLoop::Work);
-        let context = Context::new(config.plan.clone(), Arc::new(source), ledger, monitor);
+        let context = Context::new(
+            config.plan.clone(),
+            self.source(self.reader()),
+            ledger,
+            monitor,
+        );
         if config.embeddings.is_empty() {
             return context;
         }

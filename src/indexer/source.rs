@@ -48,6 +48,13 @@ impl BelievedTickets {
         }
     }
 
+    /// Reads from the ledger which server to believe, and remembers it.
+    async fn read_believed(&self) -> Result<Option<Lineage>> {
+        let believed = self.ledger.lineages().await?.remove(&self.revision);
+        self.believed.lock().clone_from(&believed);
+        Ok(believed)
+    }
+
     fn believes(&self, lineage: &Lineage) -> bool {
         self.believed
             .lock()
@@ -65,16 +72,20 @@ impl Tickets for BelievedTickets {
         }
 
         // The operator may have compared this server since the ledger was last read.
-        let mut lineages = self.ledger.lineages().await?;
-        *self.believed.lock() = lineages.remove(&self.revision);
+        self.read_believed().await?;
         if self.believes(&ticket.lineage) {
             return Ok(ticket);
         }
-        Err(Fault::new(
-            Reason::ComparingSource,
-            "The indexers have reached a server that the operator has not compared with the index \
-             yet, so they hold its changes.",
-        ))
+        Err(uncompared_server())
+    }
+
+    /// The operator names a boot in the ledger only once it has seen that the server's tickets have
+    /// not gone back.
+    async fn require_present_server(&self, ticket: &Ticket) -> Result<()> {
+        match self.read_believed().await? {
+            Some(believed) if believed.is_same_boot(&ticket.lineage) => Ok(()),
+            _ => Err(uncompared_server()),
+        }
     }
 
     async fn snapshot(
@@ -85,6 +96,14 @@ impl Tickets for BelievedTickets {
     ) -> Result<Snapshot> {
         self.reader.snapshot(plan, ticket, time_limit).await
     }
+}
+
+fn uncompared_server() -> Fault {
+    Fault::new(
+        Reason::ComparingSource,
+        "The indexers have reached a server that the operator has not compared with the index yet, \
+         so they hold its changes.",
+    )
 }
 
 pub struct DatabaseChanges {

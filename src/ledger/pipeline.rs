@@ -13,7 +13,7 @@ use crate::{
     api::{Names, Span},
     document::{address::Address, version::Version},
     fault::Result,
-    protocol::lineage::Lineage,
+    protocol::{lineage::Lineage, owner::OwnerRecord},
     search::{Engine, bulk::Bulk, read::hits},
 };
 
@@ -83,6 +83,25 @@ impl PipelineLedger {
         self.ledger
             .put(ONLY_ONE, Some(Version(epoch)), &record)
             .await
+    }
+
+    pub async fn owner(&self) -> Result<Option<OwnerRecord>> {
+        self.ledger.get_one(RecordKind::Owner, ONLY_ONE).await
+    }
+
+    pub async fn record_owner(&self, owner: &OwnerRecord) -> Result<()> {
+        let record = self.ledger.record(RecordKind::Owner, owner);
+        self.ledger.put(ONLY_ONE, None, &record).await
+    }
+
+    /// Says whether an indexer of any revision has reported since that time.
+    pub async fn has_health_report(&self, since: Timestamp) -> Result<bool> {
+        let search = json!({"size": 0, "query": {"bool": {"filter": [
+            {"term": {"kind": RecordKind::Health}},
+            {"range": {"at": {"gte": since.as_millisecond()}}},
+        ]}}});
+        let Ledger { engine, alias, .. } = &self.ledger;
+        Ok(engine.matches(alias, search).await? > 0)
     }
 
     /// Removes records of runs, revisions and pods that have ended, given the revisions and runs

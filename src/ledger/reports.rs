@@ -4,8 +4,11 @@ use jiff::Timestamp;
 
 use super::store::{Ledger, ONLY_ONE, Record, RecordKind};
 use crate::{
+    document::plan::TableName,
     fault::Result,
-    protocol::records::{GapNote, HealthReport, ReindexProgress, StepOutcome, Suspect},
+    protocol::records::{
+        ColumnsNote, ForeignVersion, GapNote, HealthReport, ReindexProgress, StepOutcome, Suspect,
+    },
     search::bulk::Bulk,
 };
 
@@ -21,6 +24,27 @@ impl Ledger {
 
     pub async fn last_gap(&self) -> Result<Option<GapNote>> {
         self.get_one(RecordKind::Gap, ONLY_ONE).await
+    }
+
+    /// The note's version is the record's version too, so the ledger keeps the highest.
+    pub async fn record_foreign_version(&self, note: &ForeignVersion) -> Result<()> {
+        let record = self.record(RecordKind::ForeignVersion, note);
+        self.put(ONLY_ONE, Some(note.version), &record).await
+    }
+
+    pub async fn foreign_version(&self) -> Result<Option<ForeignVersion>> {
+        self.get_one(RecordKind::ForeignVersion, ONLY_ONE).await
+    }
+
+    pub async fn record_columns(&self, table: &TableName, note: &ColumnsNote) -> Result<()> {
+        let record = self.record(RecordKind::Columns, note);
+        self.put(&table.to_string(), None, &record).await
+    }
+
+    /// Returns the last note of each table's columns, for the tables that have one.
+    pub async fn columns(&self, tables: &[&TableName]) -> Result<Vec<Option<ColumnsNote>>> {
+        let names: Vec<String> = tables.iter().map(ToString::to_string).collect();
+        self.get(RecordKind::Columns, &names).await
     }
 
     pub async fn record_health(&self, pod: &str, report: &HealthReport) -> Result<()> {

@@ -24,6 +24,10 @@ pub(super) enum RecordKind {
     Cut,
     /// The latest gap that an indexer noticed.
     Gap,
+    /// The highest version that an indexer has found to be no ticket.
+    ForeignVersion,
+    /// The connector's idea of a table's columns, by the table's name.
+    Columns,
     /// An indexer's health and lag, by its pod.
     #[serde(rename = "Pulse")]
     Health,
@@ -37,6 +41,8 @@ pub(super) enum RecordKind {
     Epoch,
     /// The server that each revision believes. It belongs to no revision.
     Lineages,
+    /// Which pipeline has the ledger's name. It belongs to no revision.
+    Owner,
 }
 
 /// A document of the ledger's index. Every field but `body` can be searched.

@@ -105,7 +105,7 @@ impl<S: Services> Reconciler<S> {
 
         // The guard needs no state. It gets its orders first, so that it works even if the state
         // cannot be read.
-        let guard_orders = decide::source::guard::orders(&pipeline);
+        let guard_orders = decide::source::guard::orders(self.view());
         self.services.direct_guard(guard_orders);
         self.services.prepare(&pipeline).await?;
 

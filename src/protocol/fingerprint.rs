@@ -85,6 +85,15 @@ pub enum Subject {
     MissingLedger,
     MissingVectorCache,
     GapNote,
+    ForeignVersion,
+    /// The commits that something else has made in a revision's consumer groups.
+    ForeignCommits,
+    Analysers(String),
+    Mappings(String),
+    /// The columns that the connector takes a table to have.
+    ConnectorColumns(String),
+    /// An indexer's last note of those columns.
+    ColumnsNote(String),
 }
 
 impl Subject {
@@ -120,6 +129,12 @@ impl Subject {
             Self::MissingLedger => "missing-ledger".into(),
             Self::MissingVectorCache => "missing-vector-cache".into(),
             Self::GapNote => "gap-note".into(),
+            Self::ForeignVersion => "foreign-version".into(),
+            Self::ForeignCommits => "foreign-commits".into(),
+            Self::Analysers(index) => format!("analysers:{index}"),
+            Self::Mappings(index) => format!("mappings:{index}"),
+            Self::ConnectorColumns(table) => format!("connector-columns:{table}"),
+            Self::ColumnsNote(table) => format!("columns-note:{table}"),
         }
     }
 
@@ -164,6 +179,16 @@ impl Subject {
             Self::MissingLedger => "the ledger index was deleted".into(),
             Self::MissingVectorCache => "the vector cache was deleted".into(),
             Self::GapNote => "an indexer noticed a gap".into(),
+            Self::ForeignVersion => "another client is writing to the index".into(),
+            Self::ForeignCommits => {
+                "something other than the indexers has committed offsets in their consumer group"
+                    .into()
+            }
+            Self::Analysers(index) => format!("the analysers of {index} were changed"),
+            Self::Mappings(index) => format!("the mappings of {index} were changed"),
+            Self::ConnectorColumns(table) | Self::ColumnsNote(table) => {
+                format!("the connector had a wrong idea of the columns of {table}")
+            }
         }
     }
 }

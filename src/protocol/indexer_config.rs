@@ -18,6 +18,9 @@ pub const KEY: &str = "plan.json";
 pub struct IndexerConfig {
     pub format: u32,
     pub names: Names,
+    /// The uid of the pipeline's resource, with which indexers stamp their commits.
+    #[serde(default)]
+    pub pipeline_uid: String,
     pub revision: String,
     /// The identity of the database that the revision was planned on.
     #[serde(flatten)]

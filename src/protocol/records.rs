@@ -4,15 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::spot_check::SpotCheckOutcome;
 use crate::{
     api::is_default,
-    document::{address::Route, key::Key, version::Version},
+    document::{
+        address::Route,
+        key::Key,
+        version::{TicketNumber, Version},
+    },
     fault::Fault,
     verify::{
         lag::Lags,
         tally::{Finding, Side, Tally},
     },
 };
+
+/// Rises when indexers learn something that the operator relies on. While an upgrade replaces the
+/// pods, the operator waits until all of them report this number.
+pub const PROTOCOL: u32 = 1;
 
 /// For each index, how many of the source's documents it held in a comparison's first pass.
 pub type FoundCounts = BTreeMap<Side, i64>;
@@ -31,6 +40,8 @@ pub struct StepOutcome {
     /// This is set while the step has yet to succeed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<StepFailure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spot_check: Option<SpotCheckOutcome>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,9 +90,28 @@ pub struct GapNote {
     pub cause: String,
 }
 
+/// An indexer's word that a document has a version which is no ticket. Another client has written
+/// that document.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ForeignVersion {
+    pub noticed_at: jiff::Timestamp,
+    pub version: Version,
+}
+
+/// An indexer's word of the columns that the connector takes a table to have.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ColumnsNote {
+    pub noticed_at: jiff::Timestamp,
+    /// A digest of the columns' names in their order, or an empty text if they are not known.
+    pub columns: String,
+}
+
 /// What one indexer says of itself, every few seconds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct HealthReport {
+    /// The indexer's [`PROTOCOL`].
+    #[serde(default)]
+    pub protocol: u32,
     /// What has kept the indexer from working for a while.
     pub trouble: Option<Fault>,
     /// The lags of the last five to ten minutes.
@@ -151,4 +181,11 @@ pub struct Suspect {
     /// Whether it has already outlasted one marker. It counts once it has outlasted a second.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_outlasted_a_marker: bool,
+    /// A ticket from just after the difference was found. A write that delivers a later change has
+    /// at least this ticket.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<TicketNumber>,
+    /// Whether it was written with a version that no such ticket gives, and differed afterwards.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_rewritten: bool,
 }

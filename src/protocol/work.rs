@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::scan::{ScanSpan, Watermarks};
+use super::{
+    scan::{ScanSpan, Watermarks},
+    spot_check::SpotCheck,
+};
 use crate::{
     api::{CountBy, Selection, digest, is_default},
     document::{
@@ -42,7 +45,7 @@ pub enum Work {
     },
 }
 
-/// A piece of a backfill, a verification or a sweep.
+/// A piece of a backfill, a verification, a sweep or a spot check.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Step {
     Load(KeyRange),
@@ -55,6 +58,8 @@ pub enum Step {
         span: ScanSpan,
         values: bool,
     },
+    /// Compares a few documents, in both directions.
+    SpotCheck(SpotCheck),
     /// Settles the suspects of the step with this id. Those that need another marker become this
     /// step's own suspects, so it can be confirmed in its turn.
     Confirm(String),
@@ -116,4 +121,7 @@ pub struct ComparisonRules {
     /// Set if only one document in so many is looked for in the live index.
     #[serde(default, skip_serializing_if = "is_default")]
     pub live_one_in: Option<usize>,
+    /// The steps belong to a spot check, which does not take a replica's word for the primary's rows.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_spot_check: bool,
 }

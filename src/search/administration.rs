@@ -6,13 +6,12 @@ use serde_json::{Value, json};
 use super::{
     client::Engine,
     creation::{CreationAttempt, NewIndex},
-    indices::{AliasChange, IndexInfo, Indices},
+    indices::{AliasChange, Indices},
 };
 use crate::{
     api::{Object, Reason},
     fault::{Fault, Result},
     net::http::segment,
-    protocol::scan::Watermarks,
 };
 
 /// The mappings of fields can be large, so an overview leaves them out.
@@ -182,39 +181,6 @@ impl Engine {
         );
         self.perform(Method::Get, &path, None).await
     }
-
-    /// Returns the highest sequence number of each shard. Every write and every delete takes one.
-    pub async fn sequence_numbers(&self, index: &str) -> Result<Watermarks> {
-        let fields = "indices.*.shards.*.routing.primary,indices.*.shards.*.seq_no.max_seq_no";
-        let path = format!(
-            "/{}/_stats/docs?level=shards&filter_path={fields}",
-            segment(index)
-        );
-        let stats = self.call(Method::Get, &path, None).await?;
-
-        // The statistics leave out a shard that is away, so only the settings tell how many there are.
-        let shard_is_away = || self.unavailable(format!("a shard of {index} is away"));
-        let indices = self.indices(&[index.into()]).await?;
-        let shard_count = indices
-            .get(index)
-            .and_then(IndexInfo::shard_count)
-            .ok_or_else(shard_is_away)?;
-
-        let mut numbers = Vec::new();
-        for shard in 0..shard_count {
-            let copies = &stats["indices"][index]["shards"][shard.to_string()];
-            numbers.push(primary_sequence_number(copies).ok_or_else(shard_is_away)?);
-        }
-        Ok(Watermarks(numbers))
-    }
-}
-
-fn primary_sequence_number(copies: &Value) -> Option<i64> {
-    let primary = copies
-        .as_array()?
-        .iter()
-        .find(|copy| copy["routing"]["primary"] == true)?;
-    primary["seq_no"]["max_seq_no"].as_i64()
 }
 
 fn alias_action(change: &AliasChange) -> Value {

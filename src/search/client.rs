@@ -26,6 +26,8 @@ pub struct Engine {
     pub(super) transport: Arc<Transport>,
     /// A fetch by id also sees the writes that no refresh has made searchable yet.
     pub(super) has_realtime_fetches: bool,
+    /// Searches and fetches go to primary shards only. Elasticsearch has no such preference.
+    pub(super) reads_primaries: bool,
 }
 
 /// An error as the engine reports it, for a whole request or for one document.
@@ -75,6 +77,7 @@ impl Engine {
         Ok(Self {
             transport: Arc::new(Transport::new(spec, secrets)?),
             has_realtime_fetches: true,
+            reads_primaries: false,
         })
     }
 
@@ -83,14 +86,15 @@ impl Engine {
         Ok(Self {
             transport: Arc::new(Transport::for_the_operator(spec, secrets)?),
             has_realtime_fetches: true,
+            reads_primaries: false,
         })
     }
 
     /// Returns a client whose fetches by id see only what a search sees.
     pub fn without_realtime_fetches(&self) -> Self {
         Self {
-            transport: self.transport.clone(),
             has_realtime_fetches: false,
+            ..self.clone()
         }
     }
 

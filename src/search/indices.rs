@@ -91,7 +91,24 @@ impl IndexInfo {
         pipelines
     }
 
-    pub(super) fn shard_count(&self) -> Option<usize> {
+    pub fn is_closed(&self) -> bool {
+        self.is_set("index.verified_before_close")
+    }
+
+    /// Returns a text that changes when a snapshot is restored over the index.
+    pub fn history(&self) -> &str {
+        self.setting("index.history.uuid").unwrap_or_default()
+    }
+
+    /// Returns the most values that a search may list.
+    pub fn max_terms(&self) -> usize {
+        let given = self
+            .setting("index.max_terms_count")
+            .and_then(|text| text.parse().ok());
+        given.unwrap_or(DEFAULT_MAX_TERMS_COUNT as usize)
+    }
+
+    pub fn shard_count(&self) -> Option<usize> {
         self.setting("index.number_of_shards")?.parse().ok()
     }
 

@@ -11,7 +11,9 @@ pub mod pager;
 mod queries;
 pub mod read;
 pub mod refusals;
+mod sample;
 pub mod scan;
+pub mod shards;
 mod transport;
 
 pub use client::Engine;

@@ -39,17 +39,6 @@ impl<'a> QueryScope<'a> {
             shard: Some(shard),
         }
     }
-
-    pub fn search_path(self) -> String {
-        let path = format!(
-            "/{}/_search?allow_partial_search_results=false",
-            segment(self.index)
-        );
-        match self.shard {
-            Some(shard) => format!("{path}&preference=_shards:{shard}"),
-            None => path,
-        }
-    }
 }
 
 /// Returns a sort by the order of writing. An index that has never had a mapping lacks even that field.
@@ -94,6 +83,19 @@ pub(super) struct AddressPage {
 }
 
 impl Engine {
+    pub(super) fn search_path(&self, scope: QueryScope<'_>) -> String {
+        let path = format!(
+            "/{}/_search?allow_partial_search_results=false",
+            segment(scope.index)
+        );
+        match (scope.shard, self.reads_primaries) {
+            (None, false) => path,
+            (None, true) => format!("{path}&preference=_primary"),
+            (Some(shard), false) => format!("{path}&preference=_shards:{shard}"),
+            (Some(shard), true) => format!("{path}&preference=_shards:{shard}%7C_primary"),
+        }
+    }
+
     /// Returns the routes under which an index holds these ids.
     pub async fn copies(&self, index: &str, ids: &[&str]) -> Result<Copies> {
         let mut copies = Copies::default();
@@ -128,7 +130,7 @@ impl Engine {
             "size": 0,
             "aggs": {"indices": {"terms": {"field": "_index", "size": MAX_LISTED_INDICES}}},
         });
-        let path = QueryScope::whole(name).search_path();
+        let path = self.search_path(QueryScope::whole(name));
         let response = self
             .transport
             .send(Request::json(Method::Post, &path, Some(&search)))
@@ -149,7 +151,7 @@ impl Engine {
 
     /// Runs a search for up to `max_hits` hits. It gets fewer if the index allows no more.
     pub async fn search_some(&self, index: &str, search: Value, max_hits: usize) -> Result<Value> {
-        let path = QueryScope::whole(index).search_path();
+        let path = self.search_path(QueryScope::whole(index));
         let (response, _) = self.search_up_to(&path, search, max_hits).await?;
         self.parse(&response)
     }
@@ -170,7 +172,7 @@ impl Engine {
         mut search: Value,
     ) -> Result<i64> {
         search["track_total_hits"] = true.into();
-        let path = format!("{}&filter_path=hits.total", scope.search_path());
+        let path = format!("{}&filter_path=hits.total", self.search_path(scope));
         let answer = self.call(Method::Post, &path, Some(&search)).await?;
         answer["hits"]["total"]["value"]
             .as_i64()
@@ -190,7 +192,7 @@ impl Engine {
         });
         let path = format!(
             "{}&filter_path=hits.hits._id,hits.hits._routing,hits.hits.sort",
-            scope.search_path()
+            self.search_path(scope)
         );
         let (response, size) = self.search_up_to(&path, search, PAGE_SIZE).await?;
         let hits = self
@@ -213,7 +215,7 @@ impl Engine {
 
     /// Asks for `max_hits` hits, or for as many as the index's `max_result_window` allows. Returns the
     /// response, and how many hits were asked for in the end.
-    async fn search_up_to(
+    pub(super) async fn search_up_to(
         &self,
         path: &str,
         mut search: Value,

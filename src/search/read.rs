@@ -134,11 +134,15 @@ impl Engine {
     }
 
     fn multi_get_path(&self, index: &str) -> String {
-        format!(
+        let path = format!(
             "/{}/_mget?realtime={}",
             segment(index),
             self.has_realtime_fetches
-        )
+        );
+        if self.reads_primaries {
+            return format!("{path}&preference=_primary");
+        }
+        path
     }
 
     fn fetched_documents(

@@ -58,7 +58,7 @@ impl Engine {
         });
         let mut watermarks = Watermarks::default();
         for shard in 0..shards as usize {
-            let path = QueryScope::shard(index, shard).search_path();
+            let path = self.search_path(QueryScope::shard(index, shard));
             let answer = self.call(Method::Post, &path, Some(&last_write)).await?;
             let highest = hits(&answer).next().and_then(|hit| hit["sort"][0].as_i64());
             watermarks.0.push(highest.unwrap_or(BEFORE_ANY_WRITE));
@@ -77,7 +77,7 @@ impl Engine {
         match self
             .call(
                 Method::Post,
-                &QueryScope::whole(index).search_path(),
+                &self.search_path(QueryScope::whole(index)),
                 Some(&search),
             )
             .await
@@ -264,7 +264,9 @@ impl<'a> StoredOrderScan<'a> {
             "seq_no_primary_term": true,
         });
         // The path has no `filter_path`, since the engine would then parse each document and write it anew.
-        let path = QueryScope::shard(self.index, self.span.shard).search_path();
+        let path = self
+            .engine
+            .search_path(QueryScope::shard(self.index, self.span.shard));
         let Some(response) = self.engine.post_within(&path, &search, max_bytes).await? else {
             return Ok(None);
         };
@@ -280,7 +282,7 @@ impl<'a> StoredOrderScan<'a> {
     }
 }
 
-fn written_after(sequence_number: i64) -> Value {
+pub(super) fn written_after(sequence_number: i64) -> Value {
     json!({"range": {"_seq_no": {"gt": sequence_number}}})
 }
 

@@ -111,6 +111,10 @@ pub trait Reads: Send + Sync {
 
     fn has_replica(&self) -> bool;
 
+    /// Says whether a replica of this kind of database copies the primary's files. A replica that
+    /// repeats the primary's changes in its own tables can come to have other rows.
+    fn is_replica_exact(&self) -> bool;
+
     /// Waits for up to `patience` until the replica has all that `ticket` has seen, and then opens
     /// a snapshot on the replica.
     async fn replica_snapshot(
@@ -124,6 +128,13 @@ pub trait Reads: Send + Sync {
 
     /// Returns the requested columns of each row as a key.
     async fn scan(&self, plan: &Plan, scan: Scan<'_>) -> Result<Vec<Key>>;
+
+    /// Returns the ids of the root's first and last rows, in the order of the plan's range key.
+    async fn outer_ids(&self, plan: &Plan) -> Result<Vec<Key>>;
+
+    /// Returns the ids of up to `rows` root rows after each of these values of the range key. Each
+    /// value costs one lookup in the key's index. There must be at least one value.
+    async fn ids_after_each(&self, plan: &Plan, places: &[Key], rows: usize) -> Result<Vec<Key>>;
 
     /// Returns the ids of the root's rows in a range that meet a user's condition.
     async fn ids_where(

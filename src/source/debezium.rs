@@ -25,7 +25,29 @@ pub struct Envelope<'a, Source> {
     old_key: Option<EventRow<'a>>,
     /// The statement of a migration, if the connector sends migrations.
     pub ddl: Option<String>,
+    /// What the connector has made of that statement.
+    #[serde(rename = "tableChanges", default)]
+    pub table_changes: Vec<TableChange>,
     pub source: Source,
+}
+
+/// The connector's idea of one table after a migration.
+#[derive(Deserialize)]
+pub struct TableChange {
+    /// The quoted name, such as `"shop"."items"`. After a rename, a comma and the former name follow.
+    pub id: String,
+    /// This is `None` for a table that was dropped.
+    pub table: Option<TableDefinition>,
+}
+
+#[derive(Deserialize)]
+pub struct TableDefinition {
+    pub columns: Vec<ColumnDefinition>,
+}
+
+#[derive(Deserialize)]
+pub struct ColumnDefinition {
+    pub name: String,
 }
 
 /// Where and when a change was made, as an envelope's `source` tells it.

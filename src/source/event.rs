@@ -5,19 +5,33 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 use super::ticket::Transaction;
-use crate::document::plan::TableName;
+use crate::{api::digest, document::plan::TableName};
 
 /// One message of the changes topic.
 pub enum Event<'a> {
     Change(Change<'a>),
     Truncate(TableName),
-    /// A statement that can have changed the plan's rows without an event for each row. The text
-    /// describes the statement.
-    Migration(String),
-    /// A tombstone, a heartbeat, a marker or a harmless migration.
+    Migration(Migration),
+    /// A tombstone, a heartbeat or a marker.
     Nothing,
     /// A message that cannot be understood, and that may have been a change.
     Unreadable,
+}
+
+/// A statement that the log has as text.
+#[derive(Default)]
+pub struct Migration {
+    /// Why the statement can have changed the plan's rows without an event for each row, if it can.
+    pub gap: Option<String>,
+    /// For each of the plan's tables that the statement has touched, the [`columns_digest`] of the
+    /// columns that the connector now takes it to have. The text is empty if the event does not tell.
+    pub columns: BTreeMap<TableName, String>,
+}
+
+/// Returns a digest of the names of a table's columns, in their order.
+pub fn columns_digest<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let names: Vec<String> = names.map(str::to_lowercase).collect();
+    digest(&names, 12)
 }
 
 /// An insert, update or delete of one row.

@@ -20,6 +20,7 @@ use crate::{
         fingerprint::Subject,
         lineage::{Lineage, Site},
         source_id::SourceId,
+        state::BinlogPosition,
     },
 };
 
@@ -34,6 +35,8 @@ pub struct ObservationRequest<'a> {
     /// Whether the connector has been silent for so long that the server may have a certificate
     /// from another authority.
     pub doubts_certificate: bool,
+    /// How the binlog stood at the last observation.
+    pub binlog: Option<&'a BinlogPosition>,
 }
 
 /// A revision whose plan is checked against the catalog.
@@ -128,6 +131,11 @@ pub struct Binlog {
     pub retention: Option<Duration>,
     /// Whether the pipeline's user reads the log, though perhaps for another pipeline.
     pub has_reader: bool,
+    pub position: BinlogPosition,
+    /// Whether the server lacks a transaction that the request's position had.
+    pub has_lost_transactions: bool,
+    /// How many XA transactions the server has committed since its start.
+    pub xa_commits: u64,
     pub warnings: Vec<String>,
 }
 
@@ -192,6 +200,13 @@ pub struct PlanFit {
     pub retyping: Option<Retyping>,
     /// Summaries of the catalog rows that the plan rests on.
     pub fingerprints: Vec<(Subject, String)>,
+    /// A clause for each function that the plan calls, and that reads a table.
+    pub hidden_reads: Vec<String>,
+    /// When each of the plan's tables was last written, if the database tells.
+    pub written_at: BTreeMap<TableName, Timestamp>,
+    /// The `event::columns_digest` of each of the plan's tables, if the connector keeps its own
+    /// record of the tables' columns.
+    pub columns: BTreeMap<TableName, String>,
 }
 
 /// The state of a replication slot.

@@ -75,7 +75,7 @@ pub async fn ids_after_skipping(
 }
 
 /// Picks the parts of the plan's range key out of an id.
-fn range_key_of(plan: &Plan, id: &Key) -> Option<Key> {
+pub fn range_key_of(plan: &Plan, id: &Key) -> Option<Key> {
     let parts = plan.range_key.iter().map(|column| {
         let position = plan.id.iter().position(|id_column| id_column == column)?;
         id.parts().nth(position)

@@ -29,6 +29,7 @@ pub struct Reader {
     pub database: Database,
     /// The name of the pipeline's own schema in the database.
     pub schema: String,
+    reads_replica: bool,
     allows_fallback: bool,
     last_fallback: Mutex<Option<Instant>>,
     /// The database that every ticket must come from.
@@ -38,11 +39,20 @@ pub struct Reader {
 impl Reader {
     pub fn new(database: Database, names: &Names, allows_fallback: bool, source: SourceId) -> Self {
         Self {
+            reads_replica: database.has_replica(),
             database,
             schema: names.database_object(),
             allows_fallback,
             last_fallback: Mutex::default(),
             source,
+        }
+    }
+
+    /// Returns a reader that leaves the replica alone, unless it is an exact copy of the primary.
+    pub fn of_original_rows(self) -> Self {
+        Self {
+            reads_replica: self.reads_replica && self.database.is_replica_exact(),
+            ..self
         }
     }
 
@@ -67,7 +77,7 @@ impl Reader {
         ticket: &Ticket,
         limit: Duration,
     ) -> Result<Snapshot> {
-        if self.has_fallen_back_lately() || !self.database.has_replica() {
+        if self.has_fallen_back_lately() || !self.reads_replica {
             return self.snapshot_of_primary(plan, ticket, limit).await;
         }
 

@@ -31,3 +31,11 @@ pub fn without_full_stop(message: &str) -> &str {
 pub fn with_fix(server: &str, message: &str, fix: &str) -> String {
     format!("{server}: {}. {fix}", without_full_stop(message))
 }
+
+/// Returns the warning for a clause which says that a function reads a table.
+pub fn hidden_read_warning(read: &str) -> String {
+    format!(
+        "Documents can go wrong, since {read}. Only a spot check or a sweep finds that. \
+         Join the table in the spec instead."
+    )
+}

@@ -9,6 +9,7 @@ use rdkafka::{
         ResourceSpecifier, TopicReplication,
     },
     error::KafkaResult,
+    metadata::MetadataPartition,
     types::RDKafkaErrorCode as Code,
 };
 
@@ -16,7 +17,7 @@ use super::{
     blocking::BlockingClient,
     cluster::{Cluster, ClusterContext, DEADLINE},
     offsets::partition_list,
-    topic::{MESSAGE_SIZE, TopicSpec, TopicState},
+    topic::{MESSAGE_SIZE, PartitionState, TopicSpec, TopicState},
 };
 use crate::{
     api::Reason,
@@ -58,7 +59,7 @@ pub struct Admin {
 
 struct TopicMetadata {
     name: String,
-    partitions: i32,
+    partitions: Vec<PartitionState>,
     error: Option<Code>,
 }
 
@@ -80,13 +81,16 @@ impl Admin {
 
     /// Returns the topic's state, or `None` if the topic does not exist.
     pub async fn describe(&self, topic: &TopicSpec) -> Result<Option<TopicState>> {
-        let Some(partitions) = self.partition_count(&topic.name).await? else {
+        let Some(partitions) = self.partitions(&topic.name).await? else {
             return Ok(None);
         };
         let settings = self.settings(&topic.name).await?;
         Ok(Some(TopicState {
-            partitions,
+            partitions: partitions.len() as i32,
             has_settings: topic.has_settings_in(&settings),
+            takes_writes: partitions
+                .iter()
+                .all(|partition| partition.takes_writes(&settings)),
         }))
     }
 
@@ -275,6 +279,12 @@ impl Admin {
 
     /// Returns the number of the topic's partitions, or `None` if the topic does not exist.
     async fn partition_count(&self, topic: &str) -> Result<Option<i32>> {
+        let partitions = self.partitions(topic).await?;
+        Ok(partitions.map(|partitions| partitions.len() as i32))
+    }
+
+    /// Returns `None` if the topic does not exist.
+    async fn partitions(&self, topic: &str) -> Result<Option<Vec<PartitionState>>> {
         let Some(metadata) = self.metadata(Some(topic)).await?.pop() else {
             return Err(self.context.fault("no metadata"));
         };
@@ -335,8 +345,16 @@ fn fetch_metadata(
     let metadata = client.inner().fetch_metadata(topic, DEADLINE)?;
     let topics = metadata.topics().iter().map(|topic| TopicMetadata {
         name: topic.name().into(),
-        partitions: topic.partitions().len() as i32,
+        partitions: topic.partitions().iter().map(partition_state).collect(),
         error: topic.error().map(Code::from),
     });
     Ok(topics.collect())
+}
+
+fn partition_state(partition: &MetadataPartition) -> PartitionState {
+    PartitionState {
+        has_leader: partition.leader() >= 0,
+        replicas: partition.replicas().len(),
+        in_sync: partition.isr().len(),
+    }
 }

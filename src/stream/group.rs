@@ -1,5 +1,7 @@
 //! Reads and moves the offsets of a consumer group, from outside the group.
 
+use std::collections::BTreeMap;
+
 use rdkafka::{
     Offset, TopicPartitionList,
     consumer::{CommitMode, Consumer},
@@ -10,8 +12,9 @@ use rdkafka::{
 use super::{
     blocking::BlockingClient,
     cluster::{Cluster, DEADLINE},
-    observer::{Observer, drain_queue, new_observer},
-    offsets::{Offsets, partition_list},
+    observer::{Observer, ask, new_observer},
+    offsets::{Offsets, add_commit, commits_in, partition_list},
+    stamp::{Commit, Stamper},
 };
 use crate::fault::Result;
 
@@ -19,26 +22,35 @@ use crate::fault::Result;
 pub struct Group {
     observer: BlockingClient<Observer>,
     topic: String,
+    stamper: Stamper,
 }
 
 impl Group {
-    pub async fn new(cluster: &Cluster, group: &str, topic: &str) -> Result<Self> {
+    pub async fn new(
+        cluster: &Cluster,
+        group: &str,
+        topic: &str,
+        stamper: &Stamper,
+    ) -> Result<Self> {
         Ok(Self {
             observer: new_observer(cluster, group).await?,
             topic: topic.into(),
+            stamper: stamper.clone(),
         })
     }
 
     /// Returns the offsets of the topic, which has this many `partitions`, and of the group.
     pub async fn offsets(&self, partitions: i32) -> Result<Offsets> {
-        self.call(move |observer, topic| read_offsets(observer, topic, partitions))
+        let stamper = self.stamper.clone();
+        self.call(move |observer, topic| read_offsets(observer, topic, partitions, &stamper))
             .await
     }
 
     /// Makes the group start from the topic's present end. Returns false, and changes nothing,
     /// while the group has members.
     pub async fn skip_to_end(&self, partitions: i32) -> Result<bool> {
-        self.call(move |observer, topic| commit_ends(observer, topic, partitions))
+        let stamper = self.stamper.clone();
+        self.call(move |observer, topic| commit_ends(observer, topic, partitions, &stamper))
             .await
     }
 
@@ -48,24 +60,28 @@ impl Group {
         query: impl FnOnce(&Observer, &str) -> KafkaResult<T> + Send + 'static,
     ) -> Result<T> {
         let topic = self.topic.clone();
-        self.observer
-            .call(move |observer| {
-                let result = query(observer, &topic);
-                // Errors pile up in the queue until they are polled for.
-                drain_queue(observer);
-                result.map_err(|error| observer.context().fault(error))
-            })
-            .await
+        ask(&self.observer, move |observer| query(observer, &topic)).await
     }
 }
 
-fn read_offsets(observer: &Observer, topic: &str, partitions: i32) -> KafkaResult<Offsets> {
+fn read_offsets(
+    observer: &Observer,
+    topic: &str,
+    partitions: i32,
+    stamper: &Stamper,
+) -> KafkaResult<Offsets> {
     let all_at = |offset| partition_list(topic, std::iter::repeat_n(offset, partitions as usize));
 
     let start = observer.offsets_for_times(all_at(Offset::Beginning)?, DEADLINE)?;
     let start = offset_numbers(&start)?;
 
     let committed = observer.committed_offsets(all_at(Offset::Invalid)?, DEADLINE)?;
+    let mut foreign_commits = BTreeMap::new();
+    for (partition, commit) in commits_in(&committed)? {
+        if let Some(offset) = stamper.last_foreign_offset(&commit) {
+            foreign_commits.insert(partition, offset);
+        }
+    }
     let committed = offset_numbers(&committed)?;
 
     let end = observer.offsets_for_times(all_at(Offset::End)?, DEADLINE)?;
@@ -75,13 +91,23 @@ fn read_offsets(observer: &Observer, topic: &str, partitions: i32) -> KafkaResul
         start,
         committed,
         end,
+        foreign_commits,
     })
 }
 
 /// Commits the end of each partition for the group. Returns false if the group has members.
-fn commit_ends(observer: &Observer, topic: &str, partitions: i32) -> KafkaResult<bool> {
-    let ends = read_offsets(observer, topic, partitions)?.end;
-    let ends = partition_list(topic, ends.into_iter().map(Offset::Offset))?;
+fn commit_ends(
+    observer: &Observer,
+    topic: &str,
+    partitions: i32,
+    stamper: &Stamper,
+) -> KafkaResult<bool> {
+    let offsets = read_offsets(observer, topic, partitions, stamper)?;
+    let mut ends = TopicPartitionList::new();
+    for (partition, offset) in (0..).zip(offsets.end) {
+        let metadata = stamper.stamp_after(None);
+        add_commit(&mut ends, topic, partition, &Commit { offset, metadata })?;
+    }
 
     match observer.commit(&ends, CommitMode::Sync) {
         Ok(()) => Ok(true),

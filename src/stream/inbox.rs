@@ -5,7 +5,7 @@
 //! notices when messages were removed from the topic before they were read.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     ops::Range,
     sync::{
         Arc, Weak,
@@ -16,7 +16,7 @@ use std::{
 
 use futures::FutureExt;
 use rdkafka::{
-    ClientContext, Message, Offset, TopicPartitionList,
+    ClientContext, Message, TopicPartitionList,
     config::RDKafkaLogLevel,
     consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance, StreamConsumer},
     error::{KafkaError, KafkaResult},
@@ -26,6 +26,8 @@ use tokio::{task::block_in_place, time::timeout};
 use super::{
     cluster::{Cluster, DEADLINE},
     loss::{Place, is_loss},
+    offsets::{add_commit, commits_in},
+    stamp::{Commit, Stamper},
 };
 use crate::fault::Result;
 
@@ -62,11 +64,15 @@ pub struct Inbox {
     topic: String,
     /// For each partition, the last message that was delivered since the partition was assigned.
     last_delivered: BTreeMap<i32, Place>,
+    stamper: Stamper,
+    /// For each partition, the stamp that its commits carry. It is worked out at the partition's
+    /// first message, from the commit that the group then has.
+    stamps: BTreeMap<i32, String>,
 }
 
 impl Inbox {
     /// Makes a consumer in `group`, and subscribes it to `topic`.
-    pub fn new(cluster: &Cluster, group: &str, topic: &str) -> Result<Self> {
+    pub fn new(cluster: &Cluster, group: &str, topic: &str, stamper: &Stamper) -> Result<Self> {
         let settings = [
             ("group.id", group),
             ("partition.assignment.strategy", "roundrobin"),
@@ -98,6 +104,8 @@ impl Inbox {
             consumer,
             topic: topic.into(),
             last_delivered: BTreeMap::new(),
+            stamper: stamper.clone(),
+            stamps: BTreeMap::new(),
         })
     }
 
@@ -144,8 +152,17 @@ impl Inbox {
                 millis: message.timestamp().to_millis(),
             };
             let partition = message.partition();
+            bytes += message.payload_len();
+            let payload = message.payload().unwrap_or_default();
+            delivery.payloads.push(payload.to_vec());
+            drop(message);
+
             let previous = self.last_delivered.insert(partition, place);
-            if self.follows_loss(partition, previous, place) {
+            let expected = match previous {
+                Some(previous) => Some(previous.offset + 1),
+                None => self.begin_partition(partition, place),
+            };
+            if self.follows_loss(partition, expected, previous, place) {
                 tracing::warn!(
                     topic = self.topic,
                     partition,
@@ -155,10 +172,6 @@ impl Inbox {
                 );
                 delivery.follows_loss = true;
             }
-
-            bytes += message.payload_len();
-            let payload = message.payload().unwrap_or_default();
-            delivery.payloads.push(payload.to_vec());
         }
         delivery
     }
@@ -177,7 +190,7 @@ impl Inbox {
     fn commit(&self) -> KafkaResult<()> {
         let positions = self.consumer.position().unwrap_or_default();
 
-        let mut offsets = HashMap::new();
+        let mut offsets = TopicPartitionList::new();
         for (&partition, last) in &self.last_delivered {
             // The consumer's position can be further than the last message. The position is also
             // past a transaction's end mark, which is never delivered.
@@ -185,11 +198,13 @@ impl Inbox {
                 .find_partition(&self.topic, partition)
                 .and_then(|element| element.offset().to_raw())
                 .unwrap_or(0);
-            let next = position.max(last.offset + 1);
-            offsets.insert((self.topic.clone(), partition), Offset::Offset(next));
+            let commit = Commit {
+                offset: position.max(last.offset + 1),
+                metadata: self.stamps[&partition].clone(),
+            };
+            add_commit(&mut offsets, &self.topic, partition, &commit)?;
         }
 
-        let offsets = TopicPartitionList::from_topic_map(&offsets)?;
         self.consumer.store_offsets(&offsets)?;
         // This call sends nothing if no offset has moved.
         self.consumer.commit_consumer_state(CommitMode::Async)
@@ -197,11 +212,13 @@ impl Inbox {
 
     /// Returns true if messages before the one at `place` were lost, or if Kafka does not tell.
     /// `previous` is the message before it, if one was delivered since the partition was assigned.
-    fn follows_loss(&self, partition: i32, previous: Option<Place>, place: Place) -> bool {
-        let expected = match previous {
-            Some(previous) => Some(previous.offset + 1),
-            None => self.expected_first_offset(partition, place),
-        };
+    fn follows_loss(
+        &self,
+        partition: i32,
+        expected: Option<i64>,
+        previous: Option<Place>,
+        place: Place,
+    ) -> bool {
         let Some(expected) = expected else {
             return true;
         };
@@ -215,12 +232,17 @@ impl Inbox {
         is_loss(expected, previous, place, retained)
     }
 
-    /// Returns the offset at which the first message of a newly assigned partition should be, or
-    /// `None` if Kafka does not answer. That message has arrived, and is at `first`.
-    fn expected_first_offset(&self, partition: i32, first: Place) -> Option<i64> {
-        let ends = retry_query(|| committed_ends(&self.consumer, &self.topic, [partition]))?;
-        match ends.get(&partition) {
-            Some(&committed) => Some(committed.min(first.offset)),
+    /// Reads the group's last commit in a newly assigned partition, whose first message has arrived
+    /// and is at `first`. Returns the offset at which that message should be, or `None` if Kafka does
+    /// not answer.
+    fn begin_partition(&mut self, partition: i32, first: Place) -> Option<i64> {
+        let commits = retry_query(|| last_commits(&self.consumer, &self.topic, [partition]));
+        let last = commits.as_ref().and_then(|commits| commits.get(&partition));
+        self.stamps
+            .insert(partition, self.stamper.stamp_after(last));
+
+        match commits?.get(&partition) {
+            Some(last) => Some(last.offset.min(first.offset)),
             None => Some(0),
         }
     }
@@ -252,10 +274,13 @@ impl GroupProgress {
             return false;
         };
         let partitions = ends.keys().copied();
-        let committed = committed_ends(&consumer, &self.topic, partitions).unwrap_or_default();
+        let commits = last_commits(&consumer, &self.topic, partitions).unwrap_or_default();
 
-        ends.iter()
-            .all(|(partition, end)| committed.get(partition).is_some_and(|offset| offset >= end))
+        ends.iter().all(|(partition, end)| {
+            commits
+                .get(partition)
+                .is_some_and(|last| last.offset >= *end)
+        })
     }
 
     /// Returns true if the inbox has been assigned partition 0. That holds for exactly one member
@@ -300,27 +325,19 @@ impl ConsumerContext for MemberContext {
     }
 }
 
-/// Asks Kafka for the group's committed offsets. A partition for which the group has committed
+/// Asks Kafka for the group's last commits. A partition for which the group has committed
 /// nothing is left out.
-fn committed_ends(
+fn last_commits(
     consumer: &GroupConsumer,
     topic: &str,
     partitions: impl IntoIterator<Item = i32>,
-) -> KafkaResult<EndOffsets> {
+) -> KafkaResult<BTreeMap<i32, Commit>> {
     let mut request = TopicPartitionList::new();
     for partition in partitions {
         request.add_partition(topic, partition);
     }
     let response = block_in_place(|| consumer.committed_offsets(request, DEADLINE))?;
-
-    let mut ends = EndOffsets::new();
-    for element in response.elements() {
-        element.error()?;
-        if let Offset::Offset(offset) = element.offset() {
-            ends.insert(element.partition(), offset);
-        }
-    }
-    Ok(ends)
+    commits_in(&response)
 }
 
 /// Repeats `query` until it succeeds, and returns `None` if it never does.
@@ -364,7 +381,8 @@ mod tests {
         }
         assert_eq!(ends, EndOffsets::from([(0, 2), (1, 1)]));
 
-        let mut inbox = Inbox::new(&cluster, "indexers", "work").unwrap();
+        let stamper = Stamper::new("uid");
+        let mut inbox = Inbox::new(&cluster, "indexers", "work", &stamper).unwrap();
         let mut payloads = Vec::new();
         while payloads.len() < 3 {
             let delivery = inbox.receive(2, Duration::from_secs(60)).await;
@@ -375,7 +393,9 @@ mod tests {
         assert_eq!(payloads, [b"1", b"2", b"3"]);
 
         let progress = inbox.progress();
-        let group = Group::new(&cluster, "indexers", "work").await.unwrap();
+        let group = Group::new(&cluster, "indexers", "work", &stamper)
+            .await
+            .unwrap();
         assert!(progress.has_first_partition() && !progress.has_passed(&ends));
         assert_eq!(group.offsets(2).await.unwrap().backlog(), 3);
 
@@ -386,7 +406,9 @@ mod tests {
             }
         };
         timeout(Duration::from_secs(60), committed).await.unwrap();
-        assert_eq!(group.offsets(2).await.unwrap().committed, [2, 1]);
+        let offsets = group.offsets(2).await.unwrap();
+        assert_eq!(offsets.committed, [2, 1]);
+        assert!(offsets.foreign_commits.is_empty());
 
         drop(inbox);
         assert!(!progress.has_first_partition());

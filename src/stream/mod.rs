@@ -17,6 +17,8 @@ mod marker;
 mod observer;
 mod offsets;
 mod outbox;
+mod owner;
+mod stamp;
 mod topic;
 
 pub use admin::Admin;
@@ -27,4 +29,6 @@ pub use inbox::{Delivery, EndOffsets, GroupProgress, Inbox};
 pub use marker::{CONFIG_HEADER, Marker, MarkerReader};
 pub use offsets::Offsets;
 pub use outbox::Outbox;
+pub use owner::OwnerGroup;
+pub use stamp::Stamper;
 pub use topic::{MESSAGE_SIZE, TopicSpec, TopicState};

@@ -3,7 +3,11 @@
 
 use std::time::Duration;
 
-use rdkafka::{consumer::BaseConsumer, message::BorrowedMessage};
+use rdkafka::{
+    consumer::{BaseConsumer, Consumer},
+    error::KafkaResult,
+    message::BorrowedMessage,
+};
 
 use super::{
     blocking::{BlockingClient, unblock},
@@ -54,7 +58,17 @@ pub(super) fn next_queued_message(observer: &Observer) -> Option<BorrowedMessage
     None
 }
 
-/// Discards everything in the observer's queue.
-pub(super) fn drain_queue(observer: &Observer) {
-    while next_queued_message(observer).is_some() {}
+/// Runs a query with an observer that reads no messages, on a thread that may block.
+pub(super) async fn ask<T: Send + 'static>(
+    observer: &BlockingClient<Observer>,
+    query: impl FnOnce(&Observer) -> KafkaResult<T> + Send + 'static,
+) -> Result<T> {
+    observer
+        .call(move |observer| {
+            let result = query(observer);
+            // Errors pile up in the queue until they are polled for.
+            while next_queued_message(observer).is_some() {}
+            result.map_err(|error| observer.client().context().fault(error))
+        })
+        .await
 }

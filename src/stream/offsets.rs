@@ -1,8 +1,12 @@
 //! How far a consumer group has come in a topic.
 
+use std::collections::BTreeMap;
+
 use rdkafka::{Offset, TopicPartitionList, error::KafkaResult};
 
-/// A topic's offsets, and a group's place among them. Each list is indexed by partition.
+use super::stamp::Commit;
+
+/// A topic's offsets, and a group's place among them. Each `Vec` is indexed by partition.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Offsets {
     /// The offset of the oldest message that the partition still holds.
@@ -11,6 +15,8 @@ pub struct Offsets {
     pub committed: Vec<i64>,
     /// The offset after the partition's newest message.
     pub end: Vec<i64>,
+    /// The offset of the last commit that was not the pipeline's, for each partition that has had one.
+    pub foreign_commits: BTreeMap<i32, i64>,
 }
 
 impl Offsets {
@@ -70,4 +76,30 @@ pub(super) fn partition_list(
         list.add_partition_offset(topic, partition, offset)?;
     }
     Ok(list)
+}
+
+/// Reads Kafka's answer about a group's commits. A partition for which the group has committed nothing
+/// is left out.
+pub(super) fn commits_in(answer: &TopicPartitionList) -> KafkaResult<BTreeMap<i32, Commit>> {
+    let mut commits = BTreeMap::new();
+    for element in answer.elements() {
+        element.error()?;
+        if let Offset::Offset(offset) = element.offset() {
+            let metadata = element.metadata().into();
+            commits.insert(element.partition(), Commit { offset, metadata });
+        }
+    }
+    Ok(commits)
+}
+
+/// Adds a commit to a list of the offsets to commit.
+pub(super) fn add_commit(
+    list: &mut TopicPartitionList,
+    topic: &str,
+    partition: i32,
+    commit: &Commit,
+) -> KafkaResult<()> {
+    let mut element = list.add_partition(topic, partition);
+    element.set_metadata(&commit.metadata);
+    element.set_offset(Offset::Offset(commit.offset))
 }

@@ -23,6 +23,30 @@ pub struct TopicState {
     /// Whether the topic has all of [`TopicSpec::settings`]. It may lack them when, for example, a
     /// broker has created the topic anew by itself.
     pub has_settings: bool,
+    /// Whether every partition takes a write that all its replicas in sync must acknowledge.
+    pub takes_writes: bool,
+}
+
+/// How many replicas one partition has.
+#[derive(Clone, Copy)]
+pub(super) struct PartitionState {
+    pub has_leader: bool,
+    pub replicas: usize,
+    pub in_sync: usize,
+}
+
+impl PartitionState {
+    /// `settings` are those of the partition's topic.
+    pub(super) fn takes_writes(self, settings: &[ConfigEntry]) -> bool {
+        let setting = settings
+            .iter()
+            .find(|entry| entry.name == "min.insync.replicas");
+        let least = setting
+            .and_then(|entry| entry.value.as_ref()?.parse().ok())
+            .unwrap_or(1);
+        // Kafka asks for no more replicas in sync than a partition has.
+        self.has_leader && self.in_sync >= self.replicas.min(least)
+    }
 }
 
 impl TopicSpec {

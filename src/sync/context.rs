@@ -8,8 +8,9 @@ use super::{
 };
 use crate::{
     api::OnReject,
-    document::{assemble::Layout, key::Key, plan::Plan},
-    source::statements::Query,
+    document::{assemble::Layout, key::Key, plan::Plan, version::Version},
+    fault::Result,
+    source::{statements::Query, ticket::Ticket},
 };
 
 /// What one loop needs to build a revision's documents. It gives no way to write to an index.
@@ -65,6 +66,14 @@ impl Context {
         }
     }
 
+    /// Returns a context that reads its rows from another source.
+    pub(super) fn with_source(&self, source: Arc<dyn Source>) -> Self {
+        Self {
+            source,
+            ..self.clone()
+        }
+    }
+
     pub fn plan(&self) -> &Plan {
         &self.layout.plan
     }
@@ -75,6 +84,20 @@ impl Context {
 
     pub fn monitor(&self) -> &(dyn Monitor + 'static) {
         &*self.monitor
+    }
+
+    /// Records that the index has a version which is higher than this ticket gives, and so is no
+    /// ticket of ours (rule 8).
+    ///
+    /// A database that has gone back in time has low tickets too. Its rows must not be written over
+    /// the index, so this fails until the ticket's server is known to be the right one.
+    pub(super) async fn report_foreign_version(
+        &self,
+        version: Version,
+        ticket: &Ticket,
+    ) -> Result<()> {
+        self.source.require_present_server(ticket).await?;
+        self.ledger.record_foreign_version(version).await
     }
 
     /// Returns the document id of each key.
@@ -96,6 +119,8 @@ pub struct Target {
 #[derive(Clone)]
 pub struct PipelineServices {
     pub changes: Arc<dyn ChangeSource>,
+    /// The source that spot checks read. It is the primary if a replica could have other rows.
+    pub original: Arc<dyn Source>,
     pub queue: Arc<dyn WorkQueue>,
     pub reports: Arc<dyn Reports>,
 }

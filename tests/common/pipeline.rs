@@ -124,7 +124,7 @@ impl Pipeline {
                         .follow(self.plan(), &self.lookups, &change)
                         .unwrap(),
                 ),
-                Event::Migration(cause) => affected.gap = Some(cause),
+                Event::Migration(migration) => affected.gap = migration.gap.or(affected.gap),
                 Event::Nothing => {}
                 _ => panic!("no change: {payload}"),
             }

@@ -90,7 +90,7 @@ pub struct Database {
     /// The states in which each category was renamed.
     categories: BTreeMap<i64, Vec<usize>>,
     /// For each ticket, the state that was visible when it was taken.
-    tickets: Vec<usize>,
+    pub tickets: Vec<usize>,
     statements: Arc<BTreeMap<String, Statement>>,
     started_at: Instant,
     /// What the lookup of a category's items takes, for each category.
@@ -352,6 +352,10 @@ impl Source for Client {
         Ok(self.ticket_numbered(TicketNumber(number.await? as u64), taken))
     }
 
+    async fn require_present_server(&self, _: &Ticket) -> Result<()> {
+        self.call(|_| ()).await
+    }
+
     async fn snapshot(&self, ticket: &Ticket, time_limit: Duration) -> Result<Snapshot> {
         let replayed_at = {
             let mut world = self.world.lock();
@@ -388,6 +392,33 @@ impl Source for Client {
             until: range.until.clone(),
         });
         Ok((keys, rest))
+    }
+
+    async fn outer_ids(&self) -> Result<Vec<Key>> {
+        let (ids, _) = self.ids_in(&KeyRange::default(), usize::MAX).await?;
+        Ok(ids.first().into_iter().chain(ids.last()).cloned().collect())
+    }
+
+    async fn ids_after_each(&self, places: &[Key], rows: usize) -> Result<Vec<Key>> {
+        self.call(|world| {
+            let mut ids = Vec::new();
+            for place in places {
+                let range = KeyRange {
+                    after: Some(place.clone()),
+                    until: None,
+                };
+                ids.extend(
+                    world
+                        .database
+                        .ids_in_range(&range)
+                        .into_iter()
+                        .take(rows)
+                        .map(key),
+                );
+            }
+            ids
+        })
+        .await
     }
 
     async fn rows_without_own_id(&self, _: &KeyRange) -> Result<Count> {

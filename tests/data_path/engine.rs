@@ -12,7 +12,10 @@ use indexpipe::{
         version::Version,
     },
     fault::Result,
-    protocol::scan::{ScanSpan, Watermarks},
+    protocol::{
+        scan::{ScanSpan, Watermarks},
+        spot_check::{IndexSample, SpotCheck},
+    },
     search::{
         bulk::{BulkError, Item},
         pager::Pager,
@@ -153,6 +156,22 @@ impl Engine {
         shard.writes += 1;
     }
 
+    /// Writes or deletes as a client does that names no version, so many times in a row.
+    pub fn write_without_version(&mut self, address: &Address, json: Option<String>, times: u64) {
+        let version = Version(self.version(address).unwrap_or_default().0 + times);
+        if json.is_none() {
+            let shard = self.shard_of(address);
+            let tombstone = Tombstone {
+                version,
+                deleted_at: Instant::now(),
+            };
+            self.shards[shard]
+                .tombstones
+                .insert(address.id.clone(), tombstone);
+        }
+        self.overwrite(address, json.map(|json| (json, version)));
+    }
+
     fn get(&self, address: &Address) -> Option<&Document> {
         let document = self.shards[self.shard_of(address)]
             .documents
@@ -255,7 +274,7 @@ impl World {
         self.engine
             .overwrite(address, json.clone().map(|json| (json, *version)));
         match &json {
-            Some(_) if undoes_a_delete => self.set_aside_undone_delete(&address.id),
+            Some(_) if undoes_a_delete => self.note_undone_delete(&address.id),
             Some(json) => self.check_replacement(&address.id, replaced.as_deref(), json),
             None => {
                 let tombstone = Tombstone {
@@ -422,6 +441,37 @@ impl Index for Client {
                 .iter()
                 .map(|address| world.engine.version(address).unwrap_or_default())
                 .collect()
+        })
+        .await
+    }
+
+    async fn sample(&self, check: &SpotCheck) -> Result<IndexSample> {
+        self.call(|world| {
+            let mut sample = IndexSample::default();
+            for (shard, &after) in check.written_after.0.iter().enumerate() {
+                let all = world.engine.in_span(ScanSpan {
+                    shard,
+                    after: -1,
+                    until: i64::MAX,
+                });
+                let newest = all.last().map_or(after, |(_, document)| document.sequence);
+                sample.written_to.0.push(newest.max(after));
+                for (id, document) in all.into_iter().rev() {
+                    let address = Address {
+                        id: id.clone(),
+                        route: document.route.clone(),
+                    };
+                    if document.sequence > after && sample.recent.len() < check.size {
+                        sample.recent.push(address.clone());
+                    }
+                    sample.scattered.push(address);
+                }
+            }
+            world.random.shuffle(&mut sample.scattered);
+            sample
+                .scattered
+                .truncate(if check.is_whole { 0 } else { check.size });
+            sample
         })
         .await
     }

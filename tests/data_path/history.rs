@@ -33,6 +33,7 @@ pub fn play(setup: Setup) -> BTreeMap<&'static str, u64> {
         let comparisons = world.lock().random.usize(1..=2);
         for _ in 0..comparisons {
             world.sleep_up_to(Duration::from_secs(20)).await;
+            finds_drift(&mut operator, 3, false).await;
             let task = if world.lock().happens(0.5) {
                 Task::Verify
             } else {
@@ -96,6 +97,7 @@ impl World {
                 return self.rename_category(category);
             }
             11 if self.faults.loses_messages => return self.lose_events(),
+            34..37 if self.faults.does_damage && !self.is_standalone => return self.do_damage(id),
             12 | 13 if !self.is_standalone => {
                 self.send_work(&Work::Retry);
                 return;
@@ -138,9 +140,21 @@ impl World {
 
     fn needs_a_sweep(&self) -> bool {
         self.ledger.gaps.len() > self.swept_gaps
-            || !self.planted.is_empty()
-            || !self.set_aside.is_empty()
     }
+}
+
+/// Makes a spot check, which must count no change on its way.
+async fn finds_drift(operator: &mut Operator, size: usize, is_whole: bool) -> bool {
+    if !operator.world.lock().setup.has_spot_checks {
+        return false;
+    }
+    let tally = operator.spot_check(size, is_whole).await;
+    let mut world = operator.world.lock();
+    world.check_comparison(&tally.own, &BTreeSet::new());
+    if tally.repairable() > 0 {
+        world.note("drift that a spot check has found");
+    }
+    tally.repairable() > 0
 }
 
 async fn compare_and_check(operator: &mut Operator, task: Task) {
@@ -192,6 +206,7 @@ async fn compare_and_check(operator: &mut Operator, task: Task) {
 pub async fn come_to_rest(operator: &mut Operator) {
     let world = operator.world.clone();
     world.lock().faults = Faults::default();
+    world.lock().drops_next_event = false;
     world.lock().log(|| "the faults end".into());
     loop {
         world
@@ -204,10 +219,12 @@ pub async fn come_to_rest(operator: &mut Operator) {
         world
             .until("the vectors", |world| world.ledger.queued.is_empty())
             .await;
-        if !world.lock().needs_a_sweep() {
+        // A sweep is only ever asked for by what the indexers have reported, or by a spot check.
+        world.lock().engine.refresh();
+        let has_gap = world.lock().needs_a_sweep();
+        if !has_gap && !finds_drift(operator, 100, true).await {
             break;
         }
-        // A sweep is only ever asked for by what the indexers have reported, or by what was done on purpose.
         let (gaps, losses) = {
             let world = world.lock();
             (world.ledger.gaps.len(), world.losses)

@@ -94,6 +94,7 @@ fn start_loops(client: &Client) -> JoinSet<()> {
         },
         services: PipelineServices {
             changes: services.clone(),
+            original: services.clone(),
             queue: queue.clone(),
             reports: services.clone(),
         },

@@ -9,7 +9,6 @@ use indexpipe::{
     verify::tally::Differences,
 };
 use serde_json::Value;
-use tokio::time::Instant;
 
 use crate::{
     database::{FAILING, REFUSED, SLOW, UNMAPPABLE},
@@ -17,11 +16,6 @@ use crate::{
     ledger::vector_of,
     world::World,
 };
-
-/// A known fault, which the histories set aside by this name. The engine forgets a delete after a
-/// minute. A write that was sent before the delete and arrives later than that brings the document
-/// back, and it stays until a sweep. `MIND_UNDONE_DELETES=1` has it fail a history.
-pub const UNDONE_DELETE: &str = "a delete undone by a late write";
 
 /// The document that a row should have.
 pub struct Expected {
@@ -208,16 +202,6 @@ impl World {
             self.fail(format!(
                 "an older state has replaced a newer one: {id} went from {newer} to {older}"
             ));
-        }
-    }
-
-    pub fn set_aside_undone_delete(&mut self, id: &str) {
-        self.log(|| format!("{UNDONE_DELETE}: {id}"));
-        self.note(UNDONE_DELETE);
-        if self.setup.minds_undone_deletes {
-            self.check_durable(id);
-        } else {
-            self.set_aside.insert(id.into(), Instant::now());
         }
     }
 

@@ -106,6 +106,9 @@ impl Topic {
 impl World {
     /// Debezium passes on the event of the latest commit, after a while.
     pub fn publish(&mut self, partition: usize, event: Vec<u8>, affects: BTreeSet<i64>) {
+        if std::mem::take(&mut self.drops_next_event) {
+            return self.note_dropped_event(&affects);
+        }
         let delay = self.latency() * 4;
         self.changes
             .append(partition, event, affects, self.database.latest(), delay);

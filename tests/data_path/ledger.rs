@@ -10,7 +10,8 @@ use indexpipe::{
     document::{
         embedding::{TextId, Vector},
         key::Key,
-        version::TicketNumber,
+        plan::TableName,
+        version::{TicketNumber, Version},
     },
     fault::Result,
     ledger::DocumentEntry,
@@ -59,6 +60,7 @@ pub struct Ledger {
     pub rejected: List<Rejection>,
     pub queued: List<QueuedDocument>,
     pub gaps: Vec<String>,
+    pub foreign_version: Option<Version>,
     pub outcomes: BTreeMap<String, StepOutcome>,
     pub suspects: BTreeMap<String, Vec<Suspect>>,
     pub reindex: Option<ReindexProgress>,
@@ -125,6 +127,21 @@ impl DocumentLedger for Client {
         .await
     }
 
+    async fn record_foreign_version(&self, version: Version) -> Result<()> {
+        self.call(|world| {
+            world.note("a version that is no ticket");
+            if !world.has_foreign_versions {
+                world.fail(format!("version {version} was taken for another client's"));
+            }
+            world.ledger.foreign_version = world.ledger.foreign_version.max(Some(version));
+        })
+        .await
+    }
+
+    async fn highest_foreign_version(&self) -> Result<Option<Version>> {
+        self.call(|world| world.ledger.foreign_version).await
+    }
+
     async fn oldest_rejections(&self, limit: usize) -> Result<Vec<Rejection>> {
         self.call(|world| {
             world
@@ -141,6 +158,10 @@ impl DocumentLedger for Client {
 
 #[async_trait]
 impl Reports for Client {
+    async fn record_connector_columns(&self, _: &TableName, _: &str) -> Result<()> {
+        unreachable!("PostgreSQL's log has no migrations")
+    }
+
     async fn record_gap(&self, cause: &str) -> Result<()> {
         self.call(|world| {
             world.log(|| format!("{}: gap, {cause}", self.name));

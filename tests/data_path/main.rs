@@ -4,6 +4,7 @@
 //! `history` plays seeded random histories. `HISTORIES` says how many, and `SEED` is the first. With
 //! `HISTORIES=1` the history is printed. `scenarios` has scripted ones, for what takes minutes of real time.
 
+mod damage;
 mod database;
 mod engine;
 mod history;
@@ -21,13 +22,13 @@ use std::{collections::BTreeMap, panic::catch_unwind};
 
 use parking_lot::Mutex;
 
-use crate::{invariants::UNDONE_DELETE, setup::Setup};
+use crate::{damage::UNDONE_DELETE, setup::Setup};
 
 /// The run stops once this many histories have failed.
 const MAX_FAILURES: usize = 10;
 
 /// An invariant says nothing of a path that no history takes.
-const MUST_BE_REACHED: [&str; 19] = [
+const MUST_BE_REACHED: [&str; 25] = [
     "a crash",
     "a request applied twice",
     "a request applied in part",
@@ -47,6 +48,12 @@ const MUST_BE_REACHED: [&str; 19] = [
     "a comparison from the index",
     "a comparison from the source",
     UNDONE_DELETE,
+    "a document changed",
+    "a document removed",
+    "a document added",
+    "an event dropped",
+    "a version that is no ticket",
+    "drift that a spot check has found",
 ];
 
 fn setting(name: &str, default: u64) -> u64 {

@@ -8,6 +8,7 @@ use indexpipe::{
     protocol::{
         records::StepOutcome,
         scan::Watermarks,
+        spot_check::SpotCheck,
         work::{ComparisonRules, Step, Work},
     },
     verify::tally::{Side, Tally},
@@ -25,6 +26,8 @@ pub enum Task {
 pub struct Operator {
     pub world: Shared,
     runs: u32,
+    /// Where the next spot check's recent writes begin.
+    written_after: Watermarks,
 }
 
 impl Operator {
@@ -32,6 +35,7 @@ impl Operator {
         Self {
             world: world.clone(),
             runs: 0,
+            written_after: Watermarks(vec![-1; world.lock().setup.shards]),
         }
     }
 
@@ -93,6 +97,35 @@ impl Operator {
         self.world
             .lock()
             .log(|| format!("{task:?} ends: {tally:?}"));
+        tally
+    }
+
+    /// Has a spot check made and settled. Without `is_whole`, it draws `size` documents at most.
+    pub async fn spot_check(&mut self, size: usize, is_whole: bool) -> Tally {
+        self.runs += 1;
+        let check = {
+            let mut world = self.world.lock();
+            SpotCheck {
+                seed: world.random.u64(..),
+                size,
+                is_whole,
+                rows_per_document: 1,
+                written_after: self.written_after.clone(),
+                has_rejections: !world.ledger.rejected.is_empty(),
+                ..SpotCheck::default()
+            }
+        };
+        let rules = ComparisonRules {
+            is_spot_check: true,
+            ..ComparisonRules::default()
+        };
+        let outcomes = self.take(vec![Step::SpotCheck(check)], &rules).await;
+        self.written_after = outcomes[0].1.spot_check.clone().unwrap().written_to;
+
+        let tally = self.confirm_suspects(outcomes, &rules).await;
+        self.world
+            .lock()
+            .log(|| format!("a spot check ends: {tally:?}"));
         tally
     }
 

@@ -228,9 +228,99 @@ fn a_late_write_loses_to_a_delete_that_the_engine_remembers() {
     simulate(delete_behind_a_late_write(Duration::from_secs(55)));
 }
 
-/// This is the known fault that the random histories set aside. See `UNDONE_DELETE`.
 #[test]
-#[should_panic(expected = "an offset has passed work that is not durable: 1 should be None")]
-fn a_later_write_undoes_a_delete_that_the_engine_has_forgotten() {
-    simulate(delete_behind_a_late_write(Duration::from_secs(100)));
+fn a_spot_check_finds_the_one_document_that_a_later_write_has_brought_back() {
+    simulate(async {
+        let (world, mut operator) = loaded(Setup {
+            items: 600,
+            ..Setup::plain()
+        })
+        .await;
+        sleep(Duration::from_secs(2)).await;
+        assert_eq!(operator.spot_check(3, false).await.repairable(), 0);
+
+        world.lock().engine.next_fate = Some(Fate::Late(Duration::from_secs(100)));
+        world.lock().rename_item(300, "late");
+        world
+            .until("the request", |world| world.engine.requests_in_flight == 1)
+            .await;
+        world.lock().write_item(300, None);
+        sleep(Duration::from_secs(102)).await;
+
+        let tally = operator.spot_check(3, false).await;
+        assert_eq!(tally.own.extra.examples, ["300"]);
+        assert_eq!(tally.just_written, 1);
+    });
+}
+
+fn write_as_another_client(world: &Shared, id: &str, times: u64) {
+    let mut world = world.lock();
+    let json = r#"{"name":"foreign","stamp":0,"category":{"stamp":0}}"#;
+    world
+        .engine
+        .write_without_version(&Address::unrouted(id), Some(json.into()), times);
+    world.has_foreign_versions = true;
+    world.set_aside.insert(id.into(), Instant::now());
+}
+
+#[test]
+fn a_document_whose_version_is_above_every_ticket_still_takes_each_change() {
+    simulate(async {
+        let (world, operator) = loaded(Setup::plain()).await;
+        let item = world.lock().database.item(1, 0).cloned();
+        write_as_another_client(&world, "1", 1_000_000);
+
+        for row in [item.clone(), None, item] {
+            world.lock().write_item(1, row);
+            operator.catch_up().await;
+            assert!(world.lock().is_right("1"));
+        }
+        assert!(world.lock().ledger.foreign_version.is_some());
+    });
+}
+
+#[test]
+fn a_document_that_no_version_can_replace_is_rejected_and_holds_up_no_other() {
+    simulate(async {
+        let (world, operator) = loaded(Setup::plain()).await;
+        let version = world.lock().engine.copies("1")[0].version;
+        write_as_another_client(&world, "1", i64::MAX as u64 - version.0);
+
+        world.lock().rename_item(1, "stuck");
+        world.lock().rename_item(4, "next");
+        operator.catch_up().await;
+        let world = world.lock();
+        assert!(
+            world
+                .ledger
+                .rejected
+                .get("1")
+                .unwrap()
+                .reason
+                .contains("another client")
+        );
+        assert!(world.is_right("4"));
+    });
+}
+
+#[test]
+fn a_client_that_keeps_rewriting_a_document_does_not_hide_it_from_a_comparison() {
+    // The first client stays below the tickets, and the second runs ahead of them.
+    for first_writes in [1, 1_000_000] {
+        simulate(async {
+            let (world, mut operator) = loaded(Setup::plain()).await;
+            world.lock().database.tickets.extend([0; 10_000]);
+            write_as_another_client(&world, "1", first_writes);
+            let rewriting = world.clone();
+            tokio::spawn(async move {
+                loop {
+                    write_as_another_client(&rewriting, "1", 1);
+                    sleep(Duration::from_millis(50)).await;
+                }
+            });
+
+            let tally = operator.compare(Task::Verify).await;
+            assert_eq!(tally.own.mismatched.examples, ["1"]);
+        });
+    }
 }

@@ -28,8 +28,8 @@ pub struct Setup {
     /// Writers give some rows values that cannot be built, mapped or embedded.
     pub has_bad_rows: bool,
     pub faults: Faults,
-    /// A delete that a late write undoes fails the history, instead of being set aside.
-    pub minds_undone_deletes: bool,
+    /// `SPOT_CHECKS=off` turns them off, to show that the histories fail without them.
+    pub has_spot_checks: bool,
 }
 
 /// Each is the chance for one call. Every history has only some of them, so that no fault is always
@@ -44,6 +44,7 @@ pub struct Faults {
     /// A late request can be later than the engine remembers a delete.
     pub has_very_late_requests: bool,
     pub loses_messages: bool,
+    pub does_damage: bool,
 }
 
 impl Setup {
@@ -62,7 +63,7 @@ impl Setup {
             replica_lag: None,
             has_bad_rows: false,
             faults: Faults::default(),
-            minds_undone_deletes: true,
+            has_spot_checks: true,
         }
     }
 
@@ -84,6 +85,7 @@ impl Setup {
         };
         faults.has_very_late_requests = random.u8(..3) == 0;
         faults.loses_messages = random.u8(..8) == 0;
+        faults.does_damage = random.u8(..3) == 0;
         Self {
             seed,
             is_printed: false,
@@ -107,7 +109,7 @@ impl Setup {
                 .then(|| Duration::from_millis([50, 1000, 8000][random.usize(..3)])),
             has_bad_rows: random.bool(),
             faults,
-            minds_undone_deletes: std::env::var_os("MIND_UNDONE_DELETES").is_some(),
+            has_spot_checks: std::env::var("SPOT_CHECKS").as_deref() != Ok("off"),
         }
     }
 

@@ -56,6 +56,18 @@ impl Source for OwnTickets {
             .ticket_numbered(self.counter.next(), Instant::now()))
     }
 
+    async fn require_present_server(&self, _: &Ticket) -> Result<()> {
+        Ok(())
+    }
+
+    async fn outer_ids(&self) -> Result<Vec<Key>> {
+        unreachable!("a command makes no spot checks")
+    }
+
+    async fn ids_after_each(&self, _: &[Key], _: usize) -> Result<Vec<Key>> {
+        unreachable!("a command makes no spot checks")
+    }
+
     async fn snapshot(&self, _: &Ticket, time_limit: Duration) -> Result<Snapshot> {
         self.client.snapshot_of(Database::visible, time_limit).await
     }
@@ -224,7 +236,6 @@ pub fn play_sync(seed: u64, is_printed: bool) -> BTreeMap<&'static str, u64> {
         faults,
         has_vectors: false,
         on_reject: OnReject::Remove,
-        minds_undone_deletes: false,
         ..drawn
     };
     let rate = 2 + setup.items / 4;

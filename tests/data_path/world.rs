@@ -43,8 +43,12 @@ pub struct World {
     pub is_standalone: bool,
     /// The ids that the history has damaged on purpose, and that no sweep has repaired yet.
     pub planted: BTreeSet<String>,
-    /// The ids whose delete a late write has undone, each with the time of that write.
+    /// The ids that were damaged with no sign anywhere, each with the time of the damage.
     pub set_aside: BTreeMap<String, Instant>,
+    /// Another client has written a document with a version of its own.
+    pub has_foreign_versions: bool,
+    /// The event of the next commit is dropped.
+    pub drops_next_event: bool,
     pub reached: BTreeMap<&'static str, u64>,
     pub violation: Option<String>,
     started_at: Instant,
@@ -107,6 +111,8 @@ impl Shared {
             is_standalone: false,
             planted: BTreeSet::new(),
             set_aside: BTreeMap::new(),
+            has_foreign_versions: false,
+            drops_next_event: false,
             reached: BTreeMap::new(),
             violation: None,
             started_at: Instant::now(),

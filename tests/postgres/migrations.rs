@@ -82,6 +82,7 @@ impl Watch {
                 revisions: vec![revision],
                 is_deleting: false,
                 doubts_certificate: false,
+                binlog: None,
             };
             let fit = self
                 .database

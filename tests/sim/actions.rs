@@ -280,7 +280,16 @@ fn in_kafka(world: &mut World, view: View, action: &KafkaAction) -> Result<Actio
         }
         KafkaAction::RemoveRevision(revision) => {
             world.kafka.committed.remove(&names.changes_group(revision));
+            world
+                .kafka
+                .foreign_commits
+                .remove(&names.changes_group(revision));
             world.delete_topic(&names.work_topic(revision));
+        }
+        KafkaAction::RecordOwner(record) => {
+            let has_topic = world.kafka.topics.contains_key(&names.markers_topic());
+            fail_if(!has_topic, Reason::KafkaUnavailable)?;
+            world.kafka.owner = Some((**record).clone());
         }
         KafkaAction::RemoveHistoriesExcept(kept) => {
             for topic in world.schema_histories() {
@@ -318,6 +327,10 @@ fn in_search(world: &mut World, view: View, action: &SearchAction) -> Result<Act
         SearchAction::RecordLineages => {
             fail_if(!world.has_ledger(), Reason::SearchUnavailable)?;
             world.engine.ledger.lineages = view.state.lineages();
+        }
+        SearchAction::RecordOwner(record) => {
+            fail_if(!world.has_ledger(), Reason::SearchUnavailable)?;
+            world.engine.ledger.owner = Some((**record).clone());
         }
         SearchAction::TidyLedger => world
             .engine
@@ -392,7 +405,8 @@ fn has_tags(revision: &Revision) -> bool {
 
 fn create_index(world: &mut World, revision: &Revision, settings: &Object) {
     let number = world.next();
-    let mappings = mappings_of(revision, &world.names.owner());
+    let mut mappings = mappings_of(revision, &world.names.owner());
+    mappings["properties"] = serde_json::json!({});
     let mapping = mappings["_meta"]["variant"].as_u64().unwrap();
     let document = Document {
         has_tags: has_tags(revision),
@@ -406,6 +420,8 @@ fn create_index(world: &mut World, revision: &Revision, settings: &Object) {
     };
     info.aliases
         .insert(world.names.write_alias(&revision.id), Default::default());
+    info.settings
+        .insert("index.number_of_shards".into(), "1".into());
     info.settings
         .insert("index.uuid".into(), number.to_string().into());
     let origin = Some((document, world.database_at(&revision.site().unwrap())));
@@ -487,7 +503,10 @@ fn in_kubernetes(
 
 fn for_run(world: &mut World, process: &Process, action: &RunAction) -> Result<ActionReply> {
     let database = reach(world, process)?;
-    fail_if(world.engine.is_down, Reason::SearchUnavailable)?;
+    fail_if(
+        world.engine.is_down || world.engine.lacks_shards,
+        Reason::SearchUnavailable,
+    )?;
     let survey = |(side, name): (&Side, &String)| {
         let index = world.engine.indices.get(name);
         fail_if(index.is_none(), Reason::SearchUnavailable)?;

@@ -6,7 +6,9 @@ use indexpipe::{
 };
 
 use crate::{
+    damage,
     mysql::disturbances as mysql,
+    other_cluster,
     postgres::{disturbances as postgres, server::slots},
     spec::{CONNECT_URLS, Document, Table},
     world::{COPY, Database, FOREIGN_INDEX, Index, ROWS, StoredDocument, World},
@@ -53,7 +55,11 @@ const WITH_ANY_DATABASE: &[Disturbance] = &[
     weighted("delete the ledger", 1, delete_the_ledger),
     weighted("remove a write alias", 1, remove_a_write_alias),
     weighted("move the alias by hand", 2, move_the_alias),
-    weighted("tamper with a document", 2, tamper),
+    weighted("tamper with a document", 2, damage::tamper),
+    weighted("take a shard back", 2, damage::take_a_shard_back),
+    weighted("reset the offsets", 2, damage::reset_the_offsets),
+    weighted("change an analyser", 1, damage::change_an_analyser),
+    weighted("another cluster takes the names", 2, other_cluster::arrive),
     weighted("delete a revision's objects", 1, delete_objects),
     weighted("lose the state", 3, lose_the_state),
     weighted("restore an older state", 3, restore_an_older_state),
@@ -76,11 +82,18 @@ const WITH_MYSQL: &[Disturbance] = &[
     weighted("crash the database", 5, mysql::crash),
     weighted("fail over", 3, mysql::fail_over),
     weighted("restore an old backup in place", 3, mysql::restore_an_old_backup),
+    weighted("reset the binlog", 3, mysql::reset_the_binlog),
     weighted("purge the binlog", 4, mysql::purge_the_binlog),
     weighted("lose the connector's offsets", 5, mysql::lose_the_offsets),
     weighted("lose the schema history", 3, mysql::lose_the_schema_history),
     weighted("drop the pipeline's schema", 3, mysql::drop_the_own_schema),
     weighted("change the binlog's format", 1, mysql::change_the_binlog_format),
+];
+
+#[rustfmt::skip]
+const SILENT_DAMAGE: &[Disturbance] = &[
+    weighted("tamper with a document", 15, damage::tamper),
+    weighted("drop an event", 15, damage::drop_an_event),
 ];
 
 /// After these the operator restarts more often than not, since one that keeps running just writes
@@ -93,8 +106,17 @@ pub fn draw(world: &mut World) -> &'static Disturbance {
         DatabaseKind::Postgres => WITH_POSTGRES,
         DatabaseKind::MySql => WITH_MYSQL,
     };
+    let silent_damage = if world.has_silent_damage {
+        SILENT_DAMAGE
+    } else {
+        &[]
+    };
     let mut lots = Vec::new();
-    for disturbance in WITH_ANY_DATABASE.iter().chain(with_this_database) {
+    for disturbance in WITH_ANY_DATABASE
+        .iter()
+        .chain(with_this_database)
+        .chain(silent_damage)
+    {
         lots.extend(std::iter::repeat_n(disturbance, disturbance.weight));
     }
     world.random.choice(lots).unwrap()
@@ -172,7 +194,7 @@ pub fn approve(world: &mut World) {
     });
 }
 
-fn own_index(world: &mut World) -> Option<String> {
+pub fn own_index(world: &mut World) -> Option<String> {
     let own = world
         .engine
         .indices
@@ -328,6 +350,7 @@ fn switches(world: &mut World) -> Vec<&mut bool> {
     let mut switches = vec![
         &mut world.kafka.is_down,
         &mut world.engine.is_down,
+        &mut world.engine.lacks_shards,
         &mut kubernetes.is_down,
     ];
     switches.extend([
@@ -439,21 +462,6 @@ fn move_the_alias(world: &mut World) {
     };
     world.put_alias(&world.names.alias.clone(), to.as_deref());
     world.witness.is_alias_displaced = true;
-}
-
-fn tamper(world: &mut World) {
-    let Some(index) = own_index(world) else {
-        return;
-    };
-    let id = world.random.usize(..ROWS);
-    let index = world.engine.indices.get_mut(&index).unwrap();
-    index.sequence += 1;
-    index.documents[id] = StoredDocument {
-        content: Some([0, 0]),
-        sequence: index.sequence,
-        is_tampered: true,
-        ..index.documents[id]
-    };
 }
 
 fn delete_objects(world: &mut World) {

@@ -3,7 +3,7 @@
 use indexpipe::{api::DatabaseKind, source::connector, stream::Marker};
 
 use crate::{
-    indexers, mysql, postgres,
+    indexers, mysql, other_cluster, postgres,
     spec::{OWN_WORKER, Table},
     world::{Change, Connector, Message, ROWS, World},
 };
@@ -19,6 +19,7 @@ pub fn tick(world: &mut World) {
         }
     }
     indexers::tick(world);
+    other_cluster::renew_records(world);
 }
 
 /// Gives each connector a turn, so that one that has no slot afterwards was not merely slow.

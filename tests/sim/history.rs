@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::Duration};
 
 use futures::FutureExt;
 use indexpipe::{
-    api::{Class, DatabaseKind, Reason, Status, annotation},
+    api::{Class, Condition, DatabaseKind, Reason, Status, annotation},
     operator::reconciler::Reconciler,
 };
 
@@ -12,7 +12,7 @@ use crate::{
     disturbances::{self, Disturbance, WHILE_IT_IS_DOWN},
     flow,
     invariants::{self, holds},
-    mysql,
+    mysql, other_cluster,
     process::{Process, Simulated, summary},
     spec::Document,
     world::{FOREIGN_INDEX, Kubernetes, ROWS, Uri, World},
@@ -26,6 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(600);
 const MAX_PASSES_AT_ONCE: u32 = 60;
 /// One history in this many runs on MySQL.
 const MYSQL_ONE_IN: u64 = 3;
+/// One history in this many draws damage that leaves no sign.
+const SILENT_DAMAGE_ONE_IN: u64 = 4;
 
 struct History {
     world: Rc<RefCell<World>>,
@@ -45,6 +47,10 @@ pub fn play(seed: u64, is_printing: bool) -> BTreeMap<String, u64> {
     };
     let mut world = World::new(seed, kind);
     world.witness.is_printing = is_printing;
+    world.has_silent_damage = seed.is_multiple_of(SILENT_DAMAGE_ONE_IN);
+    let has_spot_checks =
+        world.has_silent_damage && std::env::var("SPOT_CHECKS").as_deref() != Ok("off");
+    world.edit(|pipeline| pipeline.spec.verification.spot_checks = Some(has_spot_checks));
     disturbances::add_a_foreign_index(&mut world);
     if world.one_in(5) {
         world.put_alias(&world.names.alias.clone(), Some(FOREIGN_INDEX));
@@ -198,7 +204,11 @@ impl History {
         self.world().say(|| "* the faults stop".into());
         disturbances::end_outages(&mut self.world());
         self.process.borrow_mut().loses_replies = None;
-        let deadline = self.world().now + PATIENCE;
+        if invariants::silently_wrong_since(&self.world.borrow()).is_some() {
+            self.world().count("damage that a spot check must find");
+        }
+        let began_at = self.world().now;
+        let deadline = began_at + PATIENCE;
         let mut quiet_since = self.world().now;
         let mut histories = self.world().schema_histories();
         while !self.world().kubernetes.is_gone {
@@ -210,6 +220,9 @@ impl History {
                 "it never settled: {}",
                 summary(&status)
             );
+            if world.now > began_at + Duration::from_secs(30) {
+                invariants::of_silent_damage(world, &status);
+            }
             let is_current = status.observed_generation == world.kubernetes.pipeline.generation();
             if is_current && do_as_told(world, &status, self.uri) {
                 world.witness.disturbed_at = world.now;
@@ -231,7 +244,10 @@ impl History {
                 quiet_since = world.now;
             }
             // Status takes a while to tell of a connector that hangs, since only markers show it.
-            if !is_current || !is_all_well(world, &status) || mysql::connector::is_any_hung(world) {
+            // So it does of damage that leaves no sign.
+            let is_unnoticed = mysql::connector::is_any_hung(world)
+                || invariants::silently_wrong_since(world).is_some();
+            if !is_current || !is_all_well(world, &status) || is_unnoticed {
                 quiet_since = world.now;
             } else if world.now > quiet_since + Duration::from_secs(12) {
                 assert_equal(world);
@@ -330,6 +346,10 @@ fn do_as_told(world: &mut World, status: &Status, uri: Uri) -> bool {
             }
             Reason::DeletionBlocked => world.kubernetes.secret = Some(uri),
             Reason::VerificationFailed => ask_for_a_sweep(world, status),
+            Reason::IndexAltered => ask_for_a_rebuild(world, status),
+            Reason::AnotherCluster => other_cluster::be_replaced(world),
+            // The damage has stopped, so the next sweep ends this.
+            Reason::DriftRecurs => {}
             // These are left over from an outage, or pass once the connector has caught up.
             Reason::KubernetesRefused
             | Reason::OverBudget
@@ -346,5 +366,16 @@ fn ask_for_a_sweep(world: &mut World, status: &Status) {
     if asked == status.requests.get("sweep").map(String::as_str) {
         let value = world.next().to_string();
         world.annotate(annotation::SWEEP, Some(value));
+    }
+}
+
+fn ask_for_a_rebuild(world: &mut World, status: &Status) {
+    let is_altered =
+        |condition: &Condition| condition.kind == "Ready" && condition.reason == "IndexAltered";
+    let asked = world.kubernetes.pipeline.annotation(annotation::REBUILD);
+    let is_answered = asked == status.requests.get("rebuild").map(String::as_str);
+    if is_answered && status.conditions.iter().any(is_altered) {
+        let value = world.next().to_string();
+        world.annotate(annotation::REBUILD, Some(value));
     }
 }

@@ -7,6 +7,7 @@ use indexpipe::{
     document::key::{Key, KeyRange},
     protocol::{
         records::{GapNote, StepOutcome},
+        spot_check::SpotCheckOutcome,
         work::{ComparisonRules, Step, Work},
     },
     verify::tally::Side,
@@ -67,7 +68,10 @@ impl Indexer<'_> {
     fn can_work(&self) -> bool {
         let world = &*self.world;
         let has_consumers = world.kubernetes.pipeline.spec.consumers > 0;
-        let reaches_services = !world.kafka.is_down && !world.engine.is_down && world.has_ledger();
+        let reaches_services = !world.kafka.is_down
+            && !world.engine.is_down
+            && !world.engine.lacks_shards
+            && world.has_ledger();
         has_consumers && reaches_services && self.can_read() && self.can_write()
     }
 
@@ -223,6 +227,16 @@ impl Indexer<'_> {
                 outcome.tally.checked = outcome.rows;
                 compared.retain(|&id| !is_left_to_a_scan(&self.index().documents[id]));
             }
+            Step::SpotCheck(check) => {
+                // A sample of so small an index would be all of it, and would hide a whole check
+                // that never comes.
+                if check.is_whole {
+                    compared.extend(0..ROWS);
+                }
+                compared.extend(check.again.iter().map(|id| id.parse::<usize>().unwrap()));
+                outcome.tally.checked = compared.len() as i64;
+                outcome.spot_check = Some(SpotCheckOutcome::default());
+            }
             Step::Scan {
                 side: Side::Live, ..
             } => {}
@@ -291,6 +305,7 @@ impl Indexer<'_> {
             return;
         }
         outcome.tally.own.mismatched.count += 1;
+        outcome.tally.own.mismatched.examples.push(id.to_string());
         outcome.tally.versions_ahead |=
             stored.version > self.world.take_ticket(self.pod.uri.database);
         self.index().documents[id].was_found_wrong = true;

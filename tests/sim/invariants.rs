@@ -4,16 +4,19 @@ use std::time::Duration;
 
 use indexpipe::{
     api::{Condition, Policy, Source, Status},
-    operator::model::View,
+    operator::model::{Action, KafkaAction, SearchAction, View},
     protocol::state::{Phase, State},
 };
 
 use crate::{
-    observations, postgres,
+    observations, other_cluster, postgres,
     process::Process,
     world::{Change, Message, OldBackup, ROWS, World, original_of},
 };
 use jiff::Timestamp;
+
+/// Status never says Verified for longer than this after damage of any kind.
+const DRIFT_FOUND_WITHIN: Duration = Duration::from_secs(180);
 
 pub fn holds(status: &Status, kind: &str) -> bool {
     status.condition(kind).is_some_and(Condition::is_true)
@@ -52,10 +55,15 @@ pub fn lost(world: &World, name: &str) -> Vec<usize> {
     (0..ROWS).filter(is_lost).collect()
 }
 
-pub fn of_any_action(world: &World, process: &Process, view: View) {
+pub fn of_any_action(world: &World, process: &Process, view: View, action: &Action) {
+    other_cluster::require_no_harm(world, action);
     let pipeline = &world.kubernetes.pipeline;
+    let is_renewal = matches!(
+        action,
+        Action::Kafka(KafkaAction::RecordOwner(_)) | Action::Search(SearchAction::RecordOwner(_))
+    );
     assert!(
-        pipeline.is_deleting() || !pipeline.is_suspended(),
+        pipeline.is_deleting() || !pipeline.is_suspended() || is_renewal,
         "it acted while suspended"
     );
     assert!(
@@ -295,8 +303,19 @@ pub fn of_status(world: &World, process: &Process, status: &Status) {
         "InternalError",
     ]
     .contains(&status.condition("Ready").unwrap().reason.as_str());
+    of_silent_damage(world, status);
     let has_observed = world.witness.clear_observation_at > world.witness.disturbed_at;
-    if !has_observed || !has_state || is_cut_off || world.kubernetes.pipeline.is_deleting() {
+    let stands_back = status
+        .condition("Ready")
+        .unwrap()
+        .message
+        .contains("another cluster");
+    if !has_observed
+        || !has_state
+        || is_cut_off
+        || stands_back
+        || world.kubernetes.pipeline.is_deleting()
+    {
         return;
     }
     let behind = world.behind(&world.names.alias);
@@ -312,6 +331,7 @@ pub fn of_status(world: &World, process: &Process, status: &Status) {
         );
     }
     if holds(status, "Ready") {
+        assert!(!world.engine.lacks_shards, "Ready, with a shard away");
         assert_eq!(
             origin.map(|(document, _)| document),
             Some(world.kubernetes.document),
@@ -341,6 +361,30 @@ pub fn of_status(world: &World, process: &Process, status: &Status) {
         lost.retain(|&id| !world.engine.indices[&behind[0]].documents[id].is_tampered);
         assert_eq!(lost, [0; 0], "Verified, although changes were lost");
     }
+}
+
+/// Returns since when readers have had a document that is wrong with no sign of that, if they have one.
+pub fn silently_wrong_since(world: &World) -> Option<Timestamp> {
+    let live = world.behind(&world.names.alias).pop()?;
+    let index = &world.engine.indices[&live];
+    let (document, database) = index.origin.filter(|_| world.has_silent_damage)?;
+    let mut since = Vec::new();
+    for (id, stored) in index.documents.iter().enumerate() {
+        let is_wrong = stored.content != world.expected(database, document.has_tags, id);
+        if stored.is_tampered && is_wrong {
+            since.push(stored.tampered_at.max(world.witness.alias_moved_at));
+        }
+    }
+    since.into_iter().min()
+}
+
+pub fn of_silent_damage(world: &World, status: &Status) {
+    let is_overdue =
+        silently_wrong_since(world).is_some_and(|since| world.now > since + DRIFT_FOUND_WITHIN);
+    assert!(
+        !is_overdue || !holds(status, "Verified"),
+        "Verified, long after damage that left no sign"
+    );
 }
 
 /// No message goes that a running revision has yet to index.

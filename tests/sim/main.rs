@@ -2,8 +2,12 @@
 //!
 //! `HISTORIES` says how many, and `SEED` is the first. Every third seed runs on MySQL, and the
 //! others on PostgreSQL. With `HISTORIES=1` the history is printed.
+//!
+//! Every fourth seed draws damage that leaves no sign. With `SPOT_CHECKS=off` those histories run
+//! without spot checks, and must fail.
 
 mod actions;
+mod damage;
 mod database;
 mod disturbances;
 mod flow;
@@ -12,6 +16,7 @@ mod indexers;
 mod invariants;
 mod mysql;
 mod observations;
+mod other_cluster;
 mod postgres;
 mod process;
 mod spec;
@@ -101,7 +106,16 @@ const MUST_BE_REACHED: &[&str] = &[
     "move to restore",
     "deletion",
     "Ready beside a continuous sweep",
+    "damage that a spot check must find",
+    "AnotherCluster",
     "AwaitingApproval",
+    "DriftFound",
+    "ForeignConsumer",
+    "IndexAltered",
+    "LeftToAnotherCluster",
+    "ShardUnavailable",
+    "SpotChecksStopped",
+    "TookOver",
     "DeletionAbandoned",
     "DeletionBlocked",
     "GapOpened",

@@ -6,11 +6,8 @@ use indexpipe::{
     api::{Connect, DatabaseKind, Reason, RevisionId},
     fault::{Fault, Result},
     operator::{decide::capture::topics, model::*},
-    protocol::{
-        lineage::Site,
-        state::{Phase, Revision},
-    },
-    search::indices::Indices,
+    protocol::{lineage::Site, state::Revision},
+    search::{indices::Indices, shards::Shard},
     source::connector::ConnectorLogin,
     stream::{
         Offsets, TopicState,
@@ -19,7 +16,7 @@ use indexpipe::{
 };
 
 use crate::{
-    indexers, mysql, postgres,
+    indexers, mysql, other_cluster, postgres,
     process::{Process, fail_if},
     spec::{CONNECT_URLS, OWN_WORKER},
     world::{ROWS, World},
@@ -32,12 +29,11 @@ pub fn observe(world: &mut World, process: &mut Process, view: View, depth: Dept
         observation.offsets = Some(Ok(offsets(world, view)));
     }
     if !world.engine.is_down && world.has_ledger() {
-        let runs = view
+        let ids = view
             .state
             .revisions
             .iter()
-            .filter_map(|revision| revision.run.as_ref());
-        let ids = runs.flat_map(|run| run.pending.iter().map(|step| step.id(&run.id)));
+            .flat_map(|revision| view.pending_steps(revision));
         observation.outcomes = Some(Ok(ids
             .filter_map(|id| Some((id.clone(), world.engine.ledger.outcomes.get(&id)?.clone())))
             .collect()));
@@ -45,11 +41,19 @@ pub fn observe(world: &mut World, process: &mut Process, view: View, depth: Dept
     if depth == Depth::Quick {
         return observation;
     }
-    let search = search(world, view);
+    other_cluster::note_observation(world);
+    let search = search(world);
     let ledger =
         fail_if(world.engine.is_down, Reason::SearchUnavailable).map(|()| ledger(world, view));
     let mut full = FullObservation {
         source: Some(source(world, process, view)),
+        kafka_owner: Some(
+            fail_if(world.kafka.is_down, Reason::KafkaUnavailable).map(|()| Ownership {
+                record: world.kafka.owner.clone(),
+                is_in_use: !world.kafka.topics.is_empty(),
+                has_indexers: has_indexers(world),
+            }),
+        ),
         topics: sees_stream.then(|| topics(world, view)),
         connector: (!view.state.revisions.is_empty() || view.pipeline.is_deleting())
             .then(|| connector(world, view)),
@@ -137,6 +141,7 @@ fn topics(world: &World, view: View) -> Result<BTreeMap<String, Option<TopicStat
         world.kafka.topics.get(name).map(|topic| TopicState {
             partitions: 1,
             has_settings: topic.has_settings,
+            takes_writes: true,
         })
     };
     Ok(topics::wanted(view)
@@ -149,7 +154,12 @@ fn offsets(world: &World, view: View) -> BTreeMap<RevisionId, GroupOffsets> {
     let of = |topic: String, group: String| {
         let topic = world.kafka.topics.get(&topic)?;
         let committed = world.kafka.committed.get(&group).copied().unwrap_or(0);
+        let foreign_commit = world.kafka.foreign_commits.get(&group);
         Some(Offsets {
+            foreign_commits: foreign_commit
+                .map(|&offset| (0, offset as i64))
+                .into_iter()
+                .collect(),
             start: vec![topic.start as i64],
             committed: vec![committed as i64],
             end: vec![topic.messages.len() as i64],
@@ -215,20 +225,29 @@ fn connector(world: &World, view: View) -> Result<Option<ConnectorState>> {
     }))
 }
 
-fn search(world: &World, view: View) -> Result<SearchObservation> {
+fn has_indexers(world: &World) -> bool {
+    !world.kubernetes.pods.is_empty() && world.kubernetes.pipeline.spec.consumers > 0
+}
+
+fn search(world: &World) -> Result<SearchObservation> {
     fail_if(world.engine.is_down, Reason::SearchUnavailable)?;
     let indices = &world.engine.indices;
-    let planned = view
-        .state
-        .revisions
-        .iter()
-        .filter(|revision| revision.phase() == Phase::Planned);
-    let written = |revision: &Revision| {
-        Some((
-            revision.id.clone(),
-            indices.get(&world.names.index(&revision.id))?.sequence >= 0,
-        ))
-    };
+    let mut found = SearchObservation::default();
+    for (name, index) in indices {
+        if world.engine.lacks_shards && index.origin.is_some() {
+            let fault = Fault::new(Reason::SearchUnavailable, "simulated");
+            found.count_faults.insert(name.clone(), fault);
+            continue;
+        }
+        let shard = Shard {
+            history: index.history.to_string(),
+            highest: index.sequence,
+            replicated: index.sequence,
+            stored: index.count(),
+        };
+        found.shards.insert(name.clone(), [(0, shard)].into());
+        found.documents.insert(name.clone(), index.count());
+    }
     Ok(SearchObservation {
         indices: Indices(
             indices
@@ -236,12 +255,7 @@ fn search(world: &World, view: View) -> Result<SearchObservation> {
                 .map(|(name, index)| (name.clone(), index.info.clone()))
                 .collect(),
         ),
-        documents: indices
-            .iter()
-            .map(|(name, index)| (name.clone(), index.count()))
-            .collect(),
-        written: planned.filter_map(written).collect(),
-        rivals: Vec::new(),
+        ..found
     })
 }
 
@@ -262,6 +276,11 @@ fn ledger(world: &World, view: View) -> LedgerObservation {
         .map(|revision| news(&revision.id))
         .collect();
     LedgerObservation {
+        owner: Ownership {
+            record: ledger.owner.clone(),
+            is_in_use: world.has_ledger(),
+            has_indexers: world.has_ledger() && has_indexers(world),
+        },
         epoch: ledger.epoch,
         lineages: ledger.lineages.clone(),
         revisions,

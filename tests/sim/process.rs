@@ -255,13 +255,14 @@ impl Services for Simulated {
         Observation {
             markers: process.tracker.report.clone(),
             guard: process.guard.clone(),
+            operator: "our operator".into(),
             ..observation
         }
     }
 
     async fn perform(&self, view: View<'_>, action: &Action) -> Result<ActionReply> {
         self.call(|world, process| {
-            invariants::of_any_action(world, process, view);
+            invariants::of_any_action(world, process, view, action);
             let reply = actions::perform(world, process, view, action);
             world.say(|| {
                 format!(
@@ -308,7 +309,9 @@ impl Services for Simulated {
         world.say(|| format!("  event {}: {}", event.reason, event.message));
         world.count(&event.reason);
         match event.reason.as_str() {
-            "DeletionAbandoned" => world.witness.left_behind += &event.message,
+            "DeletionAbandoned" | "LeftToAnotherCluster" => {
+                world.witness.left_behind += &event.message
+            }
             "StateRecovered" => world.witness.has_undetected_older_state = false,
             _ => {}
         }

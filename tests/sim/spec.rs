@@ -53,7 +53,7 @@ pub fn pipeline(kind: DatabaseKind) -> IndexPipeline {
     let object = json!({
         "apiVersion": "indexpipe.dev/v1alpha1",
         "kind": "IndexPipeline",
-        "metadata": {"namespace": "shop", "name": "p", "generation": 1},
+        "metadata": {"namespace": "shop", "name": "p", "uid": "ours", "generation": 1},
         "spec": {
             "source": {source: {"uri": {"secret": "db", "key": "uri"}}},
             "kafka": {"bootstrapServers": "kafka", "partitions": 1},

@@ -13,6 +13,7 @@ use indexpipe::{
     operator::model::StoredPlan,
     protocol::{
         lineage::Lineage,
+        owner::OwnerRecord,
         records::{GapNote, StepOutcome},
         source_id::SourceId,
         state::State,
@@ -25,6 +26,7 @@ use indexpipe::{
 
 use crate::{
     mysql::{connector::Task, server::MySqlServer},
+    other_cluster::OtherCluster,
     postgres::server::{PostgresServer, Publication},
     spec::{self, Document, OWN_WORKER, Table},
 };
@@ -54,6 +56,10 @@ pub struct World {
     pub kafka: Kafka,
     pub engine: Engine,
     pub kubernetes: Kubernetes,
+    pub other_cluster: Option<OtherCluster>,
+    /// Whether this history draws damage that leaves no sign, and expects spot checks to find it. The
+    /// other histories have no spot checks, which would repair what a missed gap has left.
+    pub has_silent_damage: bool,
     pub witness: Witness,
     /// Gives each row value, OID and UUID a number of its own.
     counter: u32,
@@ -129,6 +135,9 @@ pub struct Kafka {
     pub is_down: bool,
     pub topics: BTreeMap<String, Topic>,
     pub committed: BTreeMap<String, usize>,
+    /// The offset of each group's last commit that had no stamp.
+    pub foreign_commits: BTreeMap<String, usize>,
+    pub owner: Option<OwnerRecord>,
 }
 
 impl Kafka {
@@ -157,6 +166,8 @@ pub enum Message {
 #[derive(Default)]
 pub struct Engine {
     pub is_down: bool,
+    /// The one shard of each revision's index is away.
+    pub lacks_shards: bool,
     pub indices: BTreeMap<String, Index>,
     pub ledger: Ledger,
 }
@@ -166,6 +177,8 @@ pub struct Index {
     pub info: IndexInfo,
     pub documents: [StoredDocument; ROWS],
     pub sequence: i64,
+    /// The history UUID of its one shard.
+    pub history: u32,
     /// What it was built as, and from which database. `None` if it is not the pipeline's.
     pub origin: Option<(Document, usize)>,
 }
@@ -177,13 +190,15 @@ pub struct StoredDocument {
     pub sequence: i64,
     pub was_loaded: bool,
     pub was_compared: bool,
-    /// Written by something else, which only a comparison can find.
+    /// Written by something else, or its row has changed without an event, which only a comparison can find.
     pub is_tampered: bool,
+    pub tampered_at: Timestamp,
     pub was_found_wrong: bool,
 }
 
 #[derive(Default)]
 pub struct Ledger {
+    pub owner: Option<OwnerRecord>,
     pub epoch: u64,
     pub lineages: BTreeMap<String, Lineage>,
     pub outcomes: BTreeMap<String, StepOutcome>,
@@ -243,6 +258,7 @@ pub struct Witness {
     pub clear_observation_at: Timestamp,
     /// Something other than the operator has moved the alias since the operator last did.
     pub is_alias_displaced: bool,
+    pub alias_moved_at: Timestamp,
     pub has_undetected_older_state: bool,
     pub highest_epoch: u64,
     /// The indices that readers have had. One that is loaded again needs no second approval.
@@ -295,6 +311,8 @@ impl World {
                 plans: BTreeMap::new(),
                 pods: BTreeMap::new(),
             },
+            other_cluster: None,
+            has_silent_damage: false,
             witness: Witness::default(),
             counter: 0,
         };
@@ -417,6 +435,9 @@ impl World {
     }
 
     pub fn put_alias(&mut self, alias: &str, on: Option<&str>) {
+        if alias == self.names.alias {
+            self.witness.alias_moved_at = self.now;
+        }
         for (name, index) in &mut self.engine.indices {
             if Some(name.as_str()) == on {
                 index.info.aliases.insert(alias.into(), Default::default());
@@ -448,10 +469,15 @@ impl World {
             self.connects[OWN_WORKER].offsets = None;
         }
 
+        if name == self.names.markers_topic() {
+            self.kafka.owner = None;
+        }
+
         let is_changes = name == self.names.changes_topic();
-        self.kafka
-            .committed
-            .retain(|group, _| group != name && !(is_changes && group.ends_with(".changes")));
+        for commits in [&mut self.kafka.committed, &mut self.kafka.foreign_commits] {
+            commits
+                .retain(|group, _| group != name && !(is_changes && group.ends_with(".changes")));
+        }
     }
 
     pub fn edit(&mut self, change: impl FnOnce(&mut IndexPipeline)) {

@@ -199,6 +199,15 @@ impl Spec {
     }
 }
 
+impl Spec {
+    /// Says whether the live index gets spot checks. A user who has turned the periodic sweep off
+    /// has asked for no sweep of our choosing, and so gets none unless the spec asks for them.
+    pub fn has_spot_checks(&self) -> bool {
+        let is_sweep_off = self.sweep.every.is_some_and(|every| every.0.is_zero());
+        self.verification.spot_checks.unwrap_or(!is_sweep_off)
+    }
+}
+
 impl IndexPipeline {
     /// Returns the names of everything that this pipeline makes.
     pub fn names(&self) -> Names {
@@ -225,6 +234,11 @@ impl IndexPipeline {
     /// Returns true if the user wants the deletion to end without its clean-up.
     pub fn is_abandoned(&self) -> bool {
         self.is_deleting() && self.annotation(annotation::ABANDON) == Some("true")
+    }
+
+    /// Returns the resource's uid, which is empty if no API server has stored the resource.
+    pub fn id(&self) -> &str {
+        self.metadata.uid.as_deref().unwrap_or_default()
     }
 
     /// Returns the generation of the spec, which is 0 if no API server has stored the resource.

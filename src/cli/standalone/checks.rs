@@ -45,7 +45,8 @@ async fn run_one(session: &Session<'_>, index: &str, check: &Check) -> CheckResu
 
 /// Returns the hits, and the count from SQL if the check has any.
 async fn counts(session: &Session<'_>, index: &str, check: &Check) -> Result<(i64, Option<i64>)> {
-    let hits = session.engine.matches(index, check.search_body()).await?;
+    let engine = session.engine.for_comparing(index).await?;
+    let hits = engine.matches(index, check.search_body()).await?;
     let Some(statement) = &check.sql else {
         return Ok((hits, None));
     };

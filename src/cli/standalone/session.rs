@@ -216,10 +216,11 @@ impl<'a> Session<'a> {
 
     /// This only searches, so it takes no other right on the index.
     pub async fn survey(&self, index: &str) -> Result<IndexSurvey> {
+        let engine = self.engine.for_comparing(index).await?;
         Ok(IndexSurvey {
-            watermarks: self.engine.searchable_watermarks(index).await?,
-            documents: self.engine.count(index).await?,
-            allows_stored_order: self.engine.allows_stored_order_scans(index).await?,
+            watermarks: engine.searchable_watermarks(index).await?,
+            documents: engine.count(index).await?,
+            allows_stored_order: engine.allows_stored_order_scans(index).await?,
         })
     }
 }

@@ -38,6 +38,11 @@ impl Tickets for CountedTickets {
         })
     }
 
+    /// A command reads the one server that it was given.
+    async fn require_present_server(&self, _: &Ticket) -> Result<()> {
+        Ok(())
+    }
+
     async fn snapshot(&self, plan: &Plan, _: &Ticket, time_limit: Duration) -> Result<Snapshot> {
         self.database.snapshot(plan, time_limit).await
     }

@@ -10,7 +10,7 @@ use crate::{
     fault::Fault,
     indexer::health::Health,
     ledger::Ledger,
-    protocol::records::{HealthReport, IndexerLoop, TimeSpent},
+    protocol::records::{HealthReport, IndexerLoop, PROTOCOL, TimeSpent},
     source::Database,
     verify::lag::Lags,
 };
@@ -84,6 +84,7 @@ impl HealthReporter {
             self.pod
         );
         let report = HealthReport {
+            protocol: PROTOCOL,
             trouble: Some(Fault::new(Reason::InternalError, message)),
             ..HealthReport::default()
         };
@@ -101,6 +102,7 @@ impl HealthReporter {
         let mut lags = earlier_lags.clone();
         lags.merge(&self.health.lags.lock());
         HealthReport {
+            protocol: PROTOCOL,
             trouble: self.health.trouble(),
             lags,
             warnings: self.database.failing_joins(&self.plan),

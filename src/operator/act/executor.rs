@@ -1,7 +1,7 @@
 //! The one place where a pass changes anything.
 //!
 //! The executor saves the state before it acts, so that no action is ever ahead of the stored
-//! state. It performs no action while the pipeline is suspended.
+//! state. While the pipeline is suspended, it only renews the owner records.
 
 use std::collections::BTreeMap;
 
@@ -71,7 +71,8 @@ impl Executor {
         }
 
         if known.pipeline.is_suspended() && !is_deleting {
-            commands.clear();
+            // Another cluster must not take a suspended pipeline for a dead one.
+            commands.retain(|command| command.area == Area::OwnerRecords);
         }
         if known.observed.depth == Depth::Full {
             forget_faults_of_idle_areas(&mut known.observed, &commands);

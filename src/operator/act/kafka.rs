@@ -33,12 +33,14 @@ pub async fn perform(
         KafkaAction::RemoveRevision(revision) => {
             return remove_revision(admin, names, revision).await;
         }
+        KafkaAction::RecordOwner(record) => clients.owner_group(names).await?.write(record).await?,
         KafkaAction::RemoveHistoriesExcept(kept) => {
             remove_topics(admin, &names.history_topic_prefix(), kept.as_deref()).await?;
         }
         KafkaAction::RemoveTopics => {
             let prefix = format!("{}.", names.connector());
             remove_topics(admin, &prefix, None).await?;
+            admin.remove_group(&names.owner_group()).await?;
         }
     }
     Ok(ActionReply::Done)

@@ -130,7 +130,7 @@ async fn survey(engine: &Engine, index: &str) -> Result<Survey> {
     // The refresh comes second, so that a search finds every write up to these numbers.
     let numbers_before = engine.sequence_numbers(index).await?;
     engine.refresh(index).await?;
-    let documents = engine.count(index).await?;
+    let documents = engine.for_comparing(index).await?.count(index).await?;
     let numbers_after = engine.sequence_numbers(index).await?;
 
     Ok(Survey {
@@ -184,10 +184,8 @@ impl CheckRunner {
 
     /// Returns the hits of the check's search, and the count of its SQL if it has any.
     async fn count_hits_and_rows(&self, check: &Check) -> Result<(i64, Option<i64>)> {
-        let hits = self
-            .engine
-            .matches(&self.index, check.search_body())
-            .await?;
+        let engine = self.engine.for_comparing(&self.index).await?;
+        let hits = engine.matches(&self.index, check.search_body()).await?;
         let Some(statement) = &check.sql else {
             return Ok((hits, None));
         };

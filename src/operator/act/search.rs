@@ -63,6 +63,11 @@ async fn try_perform(
                 .record_lineages(&lineages, view.state.ledger_epoch)
                 .await?;
         }
+        SearchAction::RecordOwner(record) => {
+            PipelineLedger::new(engine, names)
+                .record_owner(record)
+                .await?;
+        }
         SearchAction::TidyLedger => return tidy_ledger(engine, view).await,
         SearchAction::RemoveLedger => remove_ledger(engine, names).await?,
 
@@ -143,6 +148,8 @@ async fn tidy_ledger(engine: &Engine, view: View<'_>) -> Result<ActionReply> {
             runs.push(run.id.as_str());
         }
     }
+    let spot_checks = &view.memory.spot_checks.under_way;
+    runs.extend(spot_checks.iter().map(|check| check.id.as_str()));
 
     let ledger = PipelineLedger::new(engine, view.names);
     let may_have_more = ledger.remove_ended_records(&revisions, &runs).await?;

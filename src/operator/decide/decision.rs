@@ -3,12 +3,14 @@
 use super::{
     aliases::{claim, readers},
     capture::{connector, reset, restarts, stream, topics, trimming, worker},
-    deletion, log,
+    deletion, log, ownership,
     pass::{Decision, Pass},
-    proof::{ledger, runs},
+    proof::{ledger, runs, spot_checks},
     recovery,
     requests::{annotations, reindex, wait},
-    revisions::{admission, deployments, desired, embeddings, index_settings, indices, retirement},
+    revisions::{
+        admission, deployments, desired, embeddings, index_settings, indices, retirement, shards,
+    },
     source::{audit, formers, lineage, uri},
 };
 use crate::{
@@ -27,6 +29,16 @@ pub fn decide(view: View) -> Decision {
     }
 
     desired::update(&mut pass);
+    if ownership::must_stand_back(&mut pass) {
+        // The ledger may be the other pipeline's, so it is not told of this epoch.
+        if pass.state.differs_beyond_progress(view.state) {
+            pass.state.epoch += 1;
+        }
+        return pass.end();
+    }
+    if pass.is_full() {
+        ownership::renew_records(&mut pass);
+    }
     if recovery::must_wait(&mut pass) {
         return pass.end();
     }
@@ -92,6 +104,7 @@ fn take_next_steps(pass: &mut Pass) {
         ledger::decide(pass);
         embeddings::decide(pass);
         indices::decide(pass);
+        shards::decide(pass);
 
         log::keep_schema_history(pass);
         topics::decide(pass);
@@ -102,6 +115,7 @@ fn take_next_steps(pass: &mut Pass) {
     }
 
     stream::decide(pass);
+    spot_checks::decide(pass);
     runs::decide(pass);
     // The desired revision may have been frozen by now.
     desired::update(pass);

@@ -86,6 +86,7 @@ pub fn is_working(view: View) -> bool {
     view.state.has_awaited_run()
         || view.memory.hold.as_ref().is_some_and(Hold::passes_soon)
         || awaits_stream(view)
+        || view.memory.spot_checks.is_checking_a_repair()
 }
 
 /// Says whether a marker should be sent now, to hurry the work that is under way.

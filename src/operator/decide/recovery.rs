@@ -71,7 +71,7 @@ pub fn recover(pass: &mut Pass) {
     recover_alias(pass, indices, &status);
     recover_revisions(pass, indices, &status);
     recover_requests(pass, &status);
-    recover_gap_count(pass, &status);
+    recover_counts(pass, &status);
     pass.state.was_recovered = true;
     pass.state.highest_ticket = TicketNumber::default();
 
@@ -266,11 +266,17 @@ fn recover_requests(pass: &mut Pass, status: &Status) {
     }
 }
 
-/// Takes the last gap from status if status has counted more gaps than the state.
-fn recover_gap_count(pass: &mut Pass, status: &Status) {
+/// Takes the last gap and the last drift from status, if status has counted more than the state.
+fn recover_counts(pass: &mut Pass, status: &Status) {
     let in_status = status.gap.as_ref().map(|gap| gap.count);
     let in_state = pass.state.gap.as_ref().map(|gap| gap.count);
     if in_status > in_state {
         pass.state.gap.clone_from(&status.gap);
+    }
+
+    let in_status = status.drift.as_ref().map(|drift| drift.count);
+    let in_state = pass.state.drift.as_ref().map(|drift| drift.count);
+    if in_status > in_state {
+        pass.state.drift.clone_from(&status.drift);
     }
 }

@@ -14,6 +14,7 @@ use crate::{
     fault::Fault,
     protocol::{
         lineage::{Lineage, Site},
+        owner::OwnerRecord,
         work::Work,
     },
     search::indices::AliasChange,
@@ -139,6 +140,7 @@ pub enum KafkaAction {
     },
     /// Removes the revision's consumer groups and work topic. Is pending while a group has members.
     RemoveRevision(RevisionId),
+    RecordOwner(Box<OwnerRecord>),
     /// Removes every schema history topic except the one named.
     RemoveHistoriesExcept(Option<String>),
     RemoveTopics,
@@ -152,6 +154,7 @@ pub enum SearchAction {
     RecordEpoch,
     /// Tells the indexers, through the ledger, which server to take tickets from.
     RecordLineages,
+    RecordOwner(Box<OwnerRecord>),
     /// Removes the records of what has ended. Is pending while there may be more to remove.
     TidyLedger,
     RemoveLedger,

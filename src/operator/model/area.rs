@@ -12,6 +12,10 @@ use crate::api::RevisionId;
 pub enum Area {
     /// The finalizer, the Secrets and the stored state.
     State,
+    /// A pipeline of the same name on another cluster.
+    OtherCluster,
+    /// The records which tell other clusters that this pipeline is alive.
+    OwnerRecords,
     /// The pipeline's claim to its alias.
     Claim,
     Source,
@@ -30,6 +34,8 @@ pub enum Area {
     Trimming,
     Search,
     Index(RevisionId),
+    /// The statistics of the indices' shards.
+    Shards,
     Settings,
     Ledger,
     /// Tidying the ledger, and retrying rejected documents.
@@ -38,6 +44,7 @@ pub enum Area {
     Requests,
     Deployments,
     Run(RevisionId),
+    SpotChecks,
     Alias,
     Retirement,
     /// A database or a Connect cluster that the spec does not name any more. The text describes it.

@@ -136,6 +136,7 @@ impl Example {
             start: vec![0],
             committed: vec![0],
             end: vec![0],
+            ..Offsets::default()
         };
         let idle = GroupOffsets {
             changes: empty_topic.clone(),
@@ -155,6 +156,7 @@ impl Example {
         let changes_topic = TopicState {
             partitions: 4,
             has_settings: true,
+            takes_writes: true,
         };
         let topics = [(self.known.names.changes_topic(), Some(changes_topic))];
         let search = SearchObservation {

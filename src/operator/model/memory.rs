@@ -11,6 +11,7 @@ use super::{
     area::{Area, DeletionPart},
     hold::Hold,
     reply::Comparisons,
+    spot_checks::SpotChecks,
 };
 use crate::{
     api::{RevisionId, Span},
@@ -51,6 +52,12 @@ pub struct Memory {
     pub loaded_at: BTreeMap<RevisionId, Timestamp>,
     /// How far each revision's reindex had come when it was last told to go on, and when that was.
     pub reindexing: BTreeMap<RevisionId, (Option<ReindexProgress>, Timestamp)>,
+    pub spot_checks: SpotChecks,
+    /// The revisions in whose tables the connector may take one column for another.
+    pub column_doubts: BTreeMap<RevisionId, ColumnDoubt>,
+    pub other_cluster: Option<OtherCluster>,
+    /// Since when each index has failed to count its documents, by the index's name.
+    pub unsearchable_since: BTreeMap<String, Timestamp>,
     /// The number of documents that sweeps have repaired.
     pub repaired: u64,
     /// When some work last made progress.
@@ -134,6 +141,35 @@ pub struct StreamMemory {
     pub confirmed: Option<String>,
     /// When the first marker arrived after the confirmed position last moved.
     pub unconfirmed_since: Option<Timestamp>,
+    /// When every partition of the changes topic was last seen to take writes.
+    pub writable_at: Option<Timestamp>,
+    /// When a partition of the changes topic last could not take writes.
+    pub unwritable_at: Option<Timestamp>,
+    /// How many XA transactions MySQL had committed at the last observation.
+    pub xa_commits: Option<u64>,
+    /// When that number was last seen to rise.
+    pub xa_committed_at: Option<Timestamp>,
+}
+
+/// The catalog and the connector disagree on the columns of a revision's tables.
+#[derive(Clone, Debug)]
+pub struct ColumnDoubt {
+    /// A digest of what both say.
+    pub disagreement: String,
+    /// Since when both have said just that.
+    pub since: Timestamp,
+}
+
+/// What has been seen of a pipeline that has this one's name on another cluster.
+#[derive(Clone, Debug)]
+pub struct OtherCluster {
+    pub first_seen_at: Timestamp,
+    /// When it last showed that it is alive.
+    pub alive_at: Timestamp,
+    /// The time in its newest record, by its own clock.
+    pub renewed_at: Option<Timestamp>,
+    /// Whether the slot of our name may be that pipeline's.
+    pub may_have_the_slot: bool,
 }
 
 /// How far a revision has come through the stream.

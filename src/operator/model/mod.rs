@@ -15,6 +15,7 @@ mod memory;
 mod observation;
 mod observed;
 mod reply;
+mod spot_checks;
 mod tasks;
 mod view;
 
@@ -27,6 +28,7 @@ pub use memory::*;
 pub use observation::*;
 pub use observed::{LastReading, Observed};
 pub use reply::*;
+pub use spot_checks::*;
 pub use tasks::*;
 pub use view::{LogRetention, View};
 

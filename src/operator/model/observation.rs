@@ -7,14 +7,18 @@ use jiff::Timestamp;
 use super::tasks::{GuardReport, MarkerReport};
 use crate::{
     api::{Embedding, RevisionId},
-    document::plan::Plan,
+    document::plan::{Plan, TableName},
     fault::{Fault, Result},
     protocol::{
         lineage::Lineage,
-        records::{GapNote, IndexerLoop, ReindexProgress, StepOutcome, TimeSpent},
+        owner::OwnerRecord,
+        records::{
+            ColumnsNote, ForeignVersion, GapNote, IndexerLoop, ReindexProgress, StepOutcome,
+            TimeSpent,
+        },
         source_id::SourceId,
     },
-    search::indices::Indices,
+    search::{indices::Indices, shards::Shards},
     source::observation::SourceObservation,
     stream::{Offsets, TopicState, connect::ConnectorState},
     verify::lag::Lags,
@@ -44,6 +48,8 @@ pub struct Observation {
     pub unsaved_logins: Option<Fault>,
     /// Whether the operator may send config placeholders to a `connect.url`.
     pub allows_placeholders: bool,
+    /// Stands for the operator's process, as in `OwnerRecord`.
+    pub operator: String,
     pub offsets: Reading<BTreeMap<RevisionId, GroupOffsets>>,
     /// The outcomes of the pending steps, by the step's id.
     pub outcomes: Reading<BTreeMap<String, StepOutcome>>,
@@ -55,6 +61,7 @@ pub struct Observation {
 #[derive(Default)]
 pub struct FullObservation {
     pub source: Reading<SourceObservation>,
+    pub kafka_owner: Reading<Ownership>,
     /// The state of each topic by its name, or `None` for a topic that is missing.
     pub topics: Reading<BTreeMap<String, Option<TopicState>>>,
     pub connector: Reading<Option<ConnectorState>>,
@@ -66,6 +73,17 @@ pub struct FullObservation {
     pub plans: Reading<BTreeMap<RevisionId, StoredPlan>>,
     /// The operator's own `protocol::work::connection`, or `None` if a Secret is missing.
     pub connection: Option<String>,
+}
+
+/// Who uses the pipeline's names in Kafka, or in the search engine.
+#[derive(Clone, Debug, Default)]
+pub struct Ownership {
+    pub record: Option<OwnerRecord>,
+    /// Whether the pipeline's topics exist, or its ledger. This and the next field are observed only
+    /// if `View::may_be_anothers` holds for the record.
+    pub is_in_use: bool,
+    /// Whether indexers are at work there.
+    pub has_indexers: bool,
 }
 
 /// The offsets of a revision's two consumer groups.
@@ -81,9 +99,23 @@ pub struct SearchObservation {
     pub indices: Indices,
     /// The number of documents in each index, by the index's name.
     pub documents: BTreeMap<String, i64>,
-    /// For each planned revision that has an index, whether the index has been written to.
-    pub written: BTreeMap<RevisionId, bool>,
+    /// Why an index could not be counted, by the index's name.
+    pub count_faults: BTreeMap<String, Fault>,
+    /// The shards of each of the pipeline's open indices, by the index's name.
+    pub shards: BTreeMap<String, Shards>,
+    /// Why the shards could not be observed.
+    pub shards_fault: Option<Fault>,
     pub rivals: Vec<Rival>,
+}
+
+impl SearchObservation {
+    /// Returns the shards of an index, unless one of them is away or has not been observed.
+    pub fn all_shards(&self, index: &str) -> Option<&Shards> {
+        let shard_count = self.indices.get(index)?.shard_count()?;
+        self.shards
+            .get(index)
+            .filter(|shards| shards.len() == shard_count)
+    }
 }
 
 /// Another pipeline that names the same alias.
@@ -97,6 +129,7 @@ pub struct Rival {
 /// What the ledger holds. The observation is empty if there is no ledger.
 #[derive(Clone, Debug, Default)]
 pub struct LedgerObservation {
+    pub owner: Ownership,
     /// The state's epoch, as the operator last recorded it in the ledger.
     pub epoch: u64,
     /// The server that each revision's indexers believe.
@@ -108,6 +141,11 @@ pub struct LedgerObservation {
 #[derive(Clone, Debug, Default)]
 pub struct IndexerReports {
     pub gap: Option<GapNote>,
+    pub foreign_version: Option<ForeignVersion>,
+    /// The connector's idea of each table that has been migrated.
+    pub columns: BTreeMap<TableName, ColumnsNote>,
+    /// Some pod runs an earlier release than the operator, as it does during an upgrade.
+    pub has_outdated_pod: bool,
     /// The number of rejected documents.
     pub rejected: i64,
     pub lags: Lags,

@@ -79,9 +79,11 @@ pub struct Observed {
     pub guard: GuardReport,
     pub unsaved_logins: Option<Fault>,
     pub allows_placeholders: bool,
+    pub operator: String,
     pub offsets: LastReading<BTreeMap<RevisionId, GroupOffsets>>,
     pub outcomes: LastReading<BTreeMap<String, StepOutcome>>,
     pub source: LastReading<SourceObservation>,
+    pub kafka_owner: LastReading<Ownership>,
     pub topics: LastReading<BTreeMap<String, Option<TopicState>>>,
     pub connector: LastReading<Option<ConnectorState>>,
     pub search: LastReading<SearchObservation>,
@@ -102,6 +104,7 @@ impl Observed {
         self.guard = observation.guard;
         self.unsaved_logins = observation.unsaved_logins;
         self.allows_placeholders = observation.allows_placeholders;
+        self.operator = observation.operator;
         self.offsets.update(observation.offsets);
         self.outcomes.update(observation.outcomes);
 
@@ -112,6 +115,7 @@ impl Observed {
         self.depth = Depth::Full;
         self.observed_at = Some(now);
         self.source.update(full.source);
+        self.kafka_owner.update(full.kafka_owner);
         self.topics.update(full.topics);
         self.connector.update(full.connector);
         self.search.update(full.search);
@@ -131,6 +135,7 @@ impl Observed {
             Area::Markers => self.markers.fault.as_ref(),
             Area::Offsets => self.offsets.fault(),
             Area::Search => self.search.fault(),
+            Area::Shards => self.search.last()?.shards_fault.as_ref(),
             Area::Ledger => self.ledger.fault().or(self.outcomes.fault()),
             Area::Deployments => self.deployments.fault(),
             _ => None,

@@ -14,7 +14,10 @@ use super::{
 use crate::{
     api::{IndexPipeline, Names, RevisionId, Span, Spec, split_settings},
     fault::Fault,
-    protocol::state::{Revision, State},
+    protocol::{
+        owner::OwnerRecord,
+        state::{Phase, Revision, State},
+    },
     search::indices::Indices,
     source::observation::{Log, PlanFit, Slot},
 };
@@ -129,6 +132,50 @@ impl View<'_> {
             }
         }
         ids
+    }
+}
+
+/// Signs of a pipeline with the same name on another cluster.
+impl View<'_> {
+    /// Says whether a service with this owner record may be in use by another pipeline.
+    pub fn may_be_anothers(self, record: Option<&OwnerRecord>) -> bool {
+        match record {
+            Some(record) => self.is_anothers(record),
+            None => !self.has_begun() || self.state.has_met_other_cluster,
+        }
+    }
+
+    /// Says whether a record is that of a pipeline which may still run. A record that our own process
+    /// has written for another uid is not: that pipeline was in this cluster, and we have its name.
+    pub fn is_anothers(self, record: &OwnerRecord) -> bool {
+        record.pipeline_uid != self.pipeline.id() && record.operator != self.observed.operator
+    }
+
+    /// Says whether a connector, a slot or a ledger with this pipeline's name has been seen.
+    pub fn shows_things_of_our_name(self) -> bool {
+        let has_connector = self.observed.connector.last().is_some_and(Option::is_some);
+        let search = self.observed.search.last();
+        let has_ledger =
+            search.is_some_and(|search| search.indices.has(&self.names.ledger_index()));
+        has_connector || has_ledger || self.slot().is_some()
+    }
+
+    /// Says whether the pipeline touches nothing outside its cluster for now.
+    pub fn stands_back(self) -> bool {
+        self.memory.findings.contains_key(&Area::OtherCluster)
+    }
+
+    /// Says whether the state or status shows that this pipeline has had indexers of its own.
+    pub fn has_begun(self) -> bool {
+        let status = self.pipeline.status.as_ref();
+        let has_served =
+            status.is_some_and(|status| status.live.iter().any(|live| live.revision.is_some()));
+        has_served
+            || self
+                .state
+                .revisions
+                .iter()
+                .any(|revision| revision.phase() > Phase::Joining)
     }
 }
 
@@ -276,6 +323,21 @@ impl<'a> View<'a> {
     /// Returns what the revision's indexers have written to the ledger.
     pub fn indexer_reports(self, revision: &Revision) -> Option<&'a IndexerReports> {
         self.observed.ledger.last()?.revisions.get(&revision.id)
+    }
+
+    /// Returns the ids of the revision's steps that have been sent, and have no outcome yet.
+    pub fn pending_steps(self, revision: &Revision) -> Vec<String> {
+        let mut step_ids = self.memory.spot_checks.pending_steps(&revision.id);
+        if let Some(run) = &revision.run {
+            step_ids.extend(run.pending.iter().map(|step| step.id(&run.id)));
+        }
+        step_ids
+    }
+
+    /// Says whether the revision's indexers are known to run the operator's own release.
+    pub fn has_current_indexers(self, revision: &Revision) -> bool {
+        self.indexer_reports(revision)
+            .is_some_and(|reports| !reports.has_outdated_pod)
     }
 
     /// Returns the number of the revision's rejected documents.

@@ -7,7 +7,7 @@ use crate::{
     fault::Result,
     operator::{
         decide,
-        model::{GroupOffsets, View},
+        model::{GroupOffsets, Ownership, View},
         runtime::clients::{Clients, Groups},
     },
     stream::TopicState,
@@ -15,6 +15,28 @@ use crate::{
 
 /// The state of each topic by its name, or `None` for a topic that is missing.
 type Topics = BTreeMap<String, Option<TopicState>>;
+
+/// Finds out who uses the pipeline's names in Kafka.
+pub async fn owner(clients: &Clients, view: View<'_>) -> Result<Ownership> {
+    let owner_group = clients.owner_group(view.names).await?;
+    let mut ownership = Ownership {
+        record: owner_group.read().await?,
+        ..Ownership::default()
+    };
+    if !view.may_be_anothers(ownership.record.as_ref()) {
+        return Ok(ownership);
+    }
+
+    let prefix = format!("{}.", view.names.connector());
+    for topic in clients.broker()?.admin.topics(&prefix).await? {
+        ownership.is_in_use = true;
+        // A work topic has the name of the group that reads it.
+        if topic.ends_with(".work") && owner_group.has_members(&topic).await? {
+            ownership.has_indexers = true;
+        }
+    }
+    Ok(ownership)
+}
 
 /// Describes each topic that the pipeline should have.
 pub async fn topics(clients: &Clients, view: View<'_>) -> Result<Topics> {

@@ -7,11 +7,11 @@ use crate::{
     fault::Result,
     ledger::{Ledger, PipelineLedger},
     operator::{
-        model::{IndexerReports, LedgerObservation, VectorQueue, View},
+        model::{IndexerReports, LedgerObservation, Ownership, VectorQueue, View},
         runtime::clients::Clients,
     },
     protocol::{
-        records::{HealthReport, StepOutcome},
+        records::{HealthReport, PROTOCOL, StepOutcome},
         state::Revision,
     },
     search::{Engine, indices::Indices},
@@ -41,6 +41,7 @@ pub async fn observe(
         revisions.insert(revision.id.clone(), reports);
     }
     Ok(LedgerObservation {
+        owner: owner(&pipeline_ledger, view).await?,
         epoch,
         lineages,
         revisions,
@@ -54,14 +55,11 @@ pub async fn step_outcomes(
 ) -> Result<BTreeMap<String, StepOutcome>> {
     let mut by_step = BTreeMap::new();
     for revision in &view.state.revisions {
-        let Some(run) = &revision.run else {
-            continue;
-        };
-        if run.pending.is_empty() {
+        let step_ids = view.pending_steps(revision);
+        if step_ids.is_empty() {
             continue;
         }
 
-        let step_ids: Vec<_> = run.pending.iter().map(|step| step.id(&run.id)).collect();
         let ledger = Ledger::new(clients.engine()?, view.names, &revision.id);
         let outcomes = ledger.outcomes(&step_ids).await?;
         for (step_id, outcome) in step_ids.into_iter().zip(outcomes) {
@@ -71,6 +69,21 @@ pub async fn step_outcomes(
         }
     }
     Ok(by_step)
+}
+
+/// Finds out who uses the ledger.
+async fn owner(ledger: &PipelineLedger, view: View<'_>) -> Result<Ownership> {
+    let mut ownership = Ownership {
+        record: ledger.owner().await?,
+        ..Ownership::default()
+    };
+    if view.may_be_anothers(ownership.record.as_ref()) {
+        ownership.is_in_use = true;
+        ownership.has_indexers = ledger
+            .has_health_report(view.now - HEALTH_REPORT_LASTS)
+            .await?;
+    }
+    Ok(ownership)
 }
 
 async fn indexer_reports(
@@ -88,7 +101,22 @@ async fn indexer_reports(
         reports.cut_texts = ledger.count_cut_texts().await?;
     }
     reports.gap = ledger.last_gap().await?;
+    reports.foreign_version = ledger.foreign_version().await?;
     reports.rejected = ledger.count_rejections().await?;
+
+    if view.state.capture.history.is_some() {
+        let tables: Vec<_> = revision
+            .plan
+            .tables
+            .iter()
+            .map(|table| &table.name)
+            .collect();
+        for (table, note) in tables.iter().zip(ledger.columns(&tables).await?) {
+            reports
+                .columns
+                .extend(note.map(|note| ((*table).clone(), note)));
+        }
+    }
 
     let reported_since = view.now - HEALTH_REPORT_LASTS;
     for report in ledger.health_reports(reported_since).await? {
@@ -117,6 +145,7 @@ async fn vector_queue(ledger: &Ledger) -> Result<Option<VectorQueue>> {
 fn add_health_report(reports: &mut IndexerReports, report: HealthReport) {
     reports.lags.merge(&report.lags);
     reports.time_spent.extend(report.efforts);
+    reports.has_outdated_pod |= report.protocol < PROTOCOL;
     reports.is_engine_queueing |= report.was_queued;
 
     if report.trouble.is_some() {

@@ -70,14 +70,20 @@ async fn kafka_then_search(
     let mut observation = Observation::default();
     let mut full = FullObservation::default();
 
+    let owner = within(DEADLINE, "Kafka", kafka::owner(clients, view)).await;
     if view.state.has_captured() && !view.pipeline.is_deleting() {
-        let topics = within(DEADLINE, "Kafka", kafka::topics(clients, view)).await;
+        // Nothing may be done with topics that could be another cluster's.
+        let topics = match &owner {
+            Ok(_) => within(DEADLINE, "Kafka", kafka::topics(clients, view)).await,
+            Err(fault) => Err(fault.clone()),
+        };
         if let Ok(topics) = &topics {
             let offsets = within(DEADLINE, "Kafka", kafka::offsets(clients, view, topics)).await;
             observation.offsets = Some(offsets);
         }
         full.topics = Some(topics);
     }
+    full.kafka_owner = Some(owner);
 
     let search = in_engine(search::observe(context, clients, view)).await;
     let ledger = match &search {

@@ -1,16 +1,14 @@
 //! Observes the pipeline's indices and aliases in the search engine.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use crate::{
-    api::{RevisionId, is_index_name},
-    document::dynamic,
+    api::is_index_name,
     fault::Result,
     operator::{
         model::{Rival, SearchObservation, View},
         runtime::{clients::Clients, context::OperatorContext},
     },
-    protocol::state::Phase,
     search::{Engine, indices::Indices},
 };
 
@@ -22,17 +20,23 @@ pub async fn observe(
 ) -> Result<SearchObservation> {
     let engine = clients.engine()?;
     let mut indices = engine.indices(&names_of_interest(view)).await?;
-    add_dynamic_mappings(engine, view, &mut indices).await?;
+    add_mappings(engine, view, &mut indices).await?;
 
-    let rivals = rivals(context, view, &indices);
-    let written = written_planned_indices(engine, view, &indices).await;
-    let documents = count_documents(engine, view, &indices).await;
-    Ok(SearchObservation {
+    let mut observation = SearchObservation {
+        rivals: rivals(context, view, &indices),
         indices,
-        documents,
-        written,
-        rivals,
-    })
+        ..SearchObservation::default()
+    };
+    // An index that cannot be read must not hide the rest of the observation.
+    match engine
+        .shards(&open_own_indices(view, &observation.indices))
+        .await
+    {
+        Ok(shards) => observation.shards = shards,
+        Err(fault) => observation.shards_fault = Some(fault),
+    }
+    count_documents(engine, view, &mut observation).await;
+    Ok(observation)
 }
 
 /// Lists the names of the indices and aliases to ask about.
@@ -77,16 +81,11 @@ fn is_plain_name(name: &str) -> bool {
     !name.contains(['*', ',']) && !name.starts_with(['_', '-', '<'])
 }
 
-/// Reads the full description of each active index that has dynamic rules. Only such an index can
-/// have members that the engine has mapped by itself.
-async fn add_dynamic_mappings(
-    engine: &Engine,
-    view: View<'_>,
-    indices: &mut Indices,
-) -> Result<()> {
+/// Reads the mappings of each active revision's index, which the overview leaves out.
+async fn add_mappings(engine: &Engine, view: View<'_>, indices: &mut Indices) -> Result<()> {
     for revision in &view.state.revisions {
         let index = view.names.index(&revision.id);
-        if revision.is_active() && dynamic::has_rules(&revision.mappings) && indices.has(&index) {
+        if revision.is_active() && indices.has(&index) {
             let described = engine.describe(&index).await?;
             indices.0.extend(described.0);
         }
@@ -103,36 +102,21 @@ fn rivals(context: &OperatorContext, view: View, indices: &Indices) -> Vec<Rival
     context.claims.rivals(view.pipeline, &index_owners)
 }
 
-/// Finds out, for each planned revision that has an index, whether the index has been written to.
-async fn written_planned_indices(
-    engine: &Engine,
-    view: View<'_>,
-    indices: &Indices,
-) -> BTreeMap<RevisionId, bool> {
-    let mut written = BTreeMap::new();
+/// Lists the open indices of the active revisions, the ledger and the vector cache.
+fn open_own_indices(view: View, indices: &Indices) -> Vec<String> {
+    let mut own = vec![view.names.ledger_index(), view.names.vector_cache_index()];
     for revision in &view.state.revisions {
-        let index = view.names.index(&revision.id);
-        if revision.phase() != Phase::Planned || !indices.has(&index) {
-            continue;
-        }
-
-        // If the index's shards are away, its revision stays Planned. That failure must not hide
-        // the rest of the observation.
-        if let Ok(sequence_numbers) = engine.sequence_numbers(&index).await {
-            let is_written = sequence_numbers.writes() > 0;
-            written.insert(revision.id.clone(), is_written);
+        if revision.is_active() {
+            own.push(view.names.index(&revision.id));
         }
     }
-    written
+    own.retain(|index| indices.get(index).is_some_and(|info| !info.is_closed()));
+    own
 }
 
-/// Counts the documents in the live index and in each revision's index. An index that cannot be
-/// counted is left out.
-async fn count_documents(
-    engine: &Engine,
-    view: View<'_>,
-    indices: &Indices,
-) -> BTreeMap<String, i64> {
+/// Counts the documents in the live index and in each revision's index.
+async fn count_documents(engine: &Engine, view: View<'_>, observation: &mut SearchObservation) {
+    let indices = &observation.indices;
     let mut to_count = BTreeSet::new();
     for revision in &view.state.revisions {
         to_count.insert(view.names.index(&revision.id));
@@ -141,13 +125,16 @@ async fn count_documents(
         to_count.insert(live_index.to_owned());
     }
 
-    let mut documents = BTreeMap::new();
+    to_count.retain(|index| indices.has(index));
+
     for index in to_count {
-        if indices.has(&index)
-            && let Ok(count) = engine.count(&index).await
-        {
-            documents.insert(index, count);
+        match engine.count(&index).await {
+            Ok(count) => {
+                observation.documents.insert(index, count);
+            }
+            Err(fault) => {
+                observation.count_faults.insert(index, fault);
+            }
         }
     }
-    documents
 }

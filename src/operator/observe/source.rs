@@ -27,6 +27,7 @@ pub async fn observe(clients: &Clients, view: View<'_>) -> Result<SourceObservat
         spec: view.spec(),
         revisions: watched_revisions(view),
         is_deleting: view.pipeline.is_deleting(),
+        binlog: view.state.capture.binlog.as_ref(),
         doubts_certificate: view.marker_silence() > DOUBT_CERTIFICATE_AFTER,
     };
     let mut observation = clients.database()?.observe(request).await?;

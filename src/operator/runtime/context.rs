@@ -15,6 +15,8 @@ use crate::api::Names;
 pub const FIELD_MANAGER: &str = "indexpipe";
 
 pub struct OperatorContext {
+    /// Tells this process from every other operator, on any cluster.
+    pub id: String,
     pub client: Client,
     pub options: Options,
     pub claims: AliasClaims,
@@ -26,6 +28,7 @@ pub struct OperatorContext {
 impl OperatorContext {
     pub fn new(client: Client, options: Options, metrics: Metrics) -> Self {
         Self {
+            id: format!("{:016x}", fastrand::u64(..)),
             client,
             options,
             claims: AliasClaims::default(),

@@ -10,6 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::Mutex;
 use prometheus_client::{
@@ -170,6 +171,26 @@ const GAUGES: &[Metric] = &[
         samples: differences,
     },
     Metric {
+        name: "spot_check_age_seconds",
+        help: "How long ago the last spot check began that found no drift",
+        samples: |figures| match &figures.status.spot_check {
+            Some(check) => single(
+                Timestamp::now()
+                    .duration_since(check.checked_at)
+                    .as_secs_f64(),
+            ),
+            None => Vec::new(),
+        },
+    },
+    Metric {
+        name: "spot_check_documents",
+        help: "Documents that this spot check compared",
+        samples: |figures| match &figures.status.spot_check {
+            Some(check) => single(check.checked as f64),
+            None => Vec::new(),
+        },
+    },
+    Metric {
         name: "gap_open",
         help: "1 while changes may have been lost and no sweep has finished",
         samples: |figures| match &figures.status.gap {
@@ -185,6 +206,14 @@ const COUNTERS: &[Metric] = &[
         help: "Times that changes may have been lost",
         samples: |figures| match &figures.status.gap {
             Some(gap) => single(gap.count as f64),
+            None => single(0.0),
+        },
+    },
+    Metric {
+        name: "drifts",
+        help: "Times that documents differed from the source although no gap was open",
+        samples: |figures| match &figures.status.drift {
+            Some(drift) => single(drift.count as f64),
             None => single(0.0),
         },
     },

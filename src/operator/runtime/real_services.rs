@@ -163,6 +163,7 @@ impl Services for RealServices {
         Observation {
             markers,
             guard: self.tasks.guard_report(),
+            operator: self.context.id.clone(),
             unsaved_logins: self.credentials.save_fault.clone(),
             allows_placeholders: self.context.options.allow_connect_placeholders,
             ..observation

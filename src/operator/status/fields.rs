@@ -12,10 +12,14 @@ use super::{
 };
 use crate::{
     api::{
-        BinlogStatus, ByteSize, Condition, GapStatus, IndexStatus, LiveDifferences, Names, Reason,
-        ReindexStatus, SlotStatus, Span, Status, SweepStatus, VerificationStatus, annotation,
+        BinlogStatus, ByteSize, Condition, DriftStatus, GapStatus, IndexStatus, LiveDifferences,
+        Names, Reason, ReindexStatus, SlotStatus, Span, SpotCheckStatus, Status, SweepStatus,
+        VerificationStatus, annotation,
     },
-    operator::model::{Area, View},
+    operator::{
+        decide::proof::spot_checks,
+        model::{Area, View},
+    },
     protocol::state::{Revision, State},
     verify::tally::Tally,
 };
@@ -26,8 +30,9 @@ pub fn of(view: View, previous: &Status, grace: Grace) -> Status {
     let conditions = conditions::judge(view, &previous.conditions, grace);
 
     // During a deletion, or without the state, the previous status may be the last record of what
-    // there is to remove or to recover. Only its conditions are replaced then.
-    if view.pipeline.is_deleting() || view.fault(&[Area::State]).is_some() {
+    // there is to remove or to recover. Only its conditions are replaced then. So it is while the
+    // indices may be another cluster's.
+    if view.pipeline.is_deleting() || view.fault(&[Area::State]).is_some() || view.stands_back() {
         return Status {
             observed_generation,
             conditions,
@@ -54,6 +59,8 @@ pub fn of(view: View, previous: &Status, grace: Grace) -> Status {
         previous: previous_index.map(|index| index_status(view, index)),
         verification: verification(view),
         sweep: last_sweep(state),
+        spot_check: last_spot_check(view),
+        drift: last_drift(state),
         reindex: last_reindex(state),
         gap: last_gap(state),
         slot: slot(view),
@@ -212,6 +219,18 @@ fn last_sweep(state: &State) -> Option<SweepStatus> {
     let mut sweep = state.last_sweep.clone()?;
     sweep.finished_at = to_the_second(sweep.finished_at);
     Some(sweep)
+}
+
+fn last_spot_check(view: View) -> Option<SpotCheckStatus> {
+    let mut check = spot_checks::last_clean(view, view.live()?)?.clone();
+    check.checked_at = to_the_second(check.checked_at);
+    Some(check)
+}
+
+fn last_drift(state: &State) -> Option<DriftStatus> {
+    let mut drift = state.drift.clone()?;
+    drift.found_at = to_the_second(drift.found_at);
+    Some(drift)
 }
 
 fn last_reindex(state: &State) -> Option<ReindexStatus> {

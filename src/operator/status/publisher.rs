@@ -223,6 +223,10 @@ fn steady_part(status: &Status) -> Status {
     for index in indices.into_iter().flatten() {
         clear_moving_figures(index);
     }
+    if let Some(spot_check) = &mut status.spot_check {
+        spot_check.checked_at = Timestamp::UNIX_EPOCH;
+        spot_check.checked = 0;
+    }
     status.slot = None;
     status.binlog = None;
     status

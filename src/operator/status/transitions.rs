@@ -55,6 +55,9 @@ fn is_alarming(status: &Status, condition: &Condition) -> bool {
             | Reason::OverBudget
             | Reason::VerificationFailed
             | Reason::CheckFailed
+            | Reason::DriftRecurs
+            | Reason::IndexAltered
+            | Reason::ShardUnavailable
             | Reason::DocumentsRejected,
         ) => true,
         Some(reason) => condition.kind == "Fresh" && reason.needs_person(),

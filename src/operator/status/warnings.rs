@@ -5,9 +5,10 @@ use crate::{
     api::{Reason, SlotPolicy},
     document::fields,
     operator::{
-        decide::{capture::placeholders, limits, source::formers},
+        decide::{capture::placeholders, limits, proof::drift, source::formers},
         model::{Area, Log, View},
     },
+    source::text::hidden_read_warning,
 };
 
 /// The most fields that the warning about guessed mappings names.
@@ -16,6 +17,8 @@ const MAX_FIELDS_NAMED: usize = 10;
 /// Returns all the warnings, always in the same order.
 pub fn warnings(view: View) -> Vec<String> {
     let mut warnings = about_revisions(view);
+    warnings.extend(about_hidden_reads(view));
+    warnings.extend(about_another_client(view));
     warnings.extend(about_guessed_mappings(view));
     warnings.extend(limits::warnings(view.spec()));
     warnings.extend(about_the_log(view));
@@ -50,6 +53,28 @@ fn about_revisions(view: View) -> Vec<String> {
         }
     }
     warnings
+}
+
+/// Warns of each function that makes documents depend on a table whose changes give no event.
+fn about_hidden_reads(view: View) -> Vec<String> {
+    let source = view.observed.source.last();
+    let fit = source.and_then(|source| source.fits.get(&view.memory.desired.id));
+    let reads = fit.into_iter().flat_map(|fit| &fit.hidden_reads);
+    reads.map(|read| hidden_read_warning(read)).collect()
+}
+
+/// Warns for a while after an indexer has found a version that is no ticket.
+fn about_another_client(view: View) -> Option<String> {
+    let live = view.live()?;
+    let note = view.indexer_reports(live)?.foreign_version.as_ref()?;
+    if view.since(note.noticed_at) > drift::FOREIGN_VERSIONS_REPORTED_FOR {
+        return None;
+    }
+    Some(format!(
+        "Another client has written to {}, and has raised the version of a document. Stop that \
+         client. If this warning stays, `indexpipe rebuild` gives each document a usual version.",
+        view.names.index(&live.id)
+    ))
 }
 
 /// Warns of members that the engine has mapped by their first value. The user must act on this,
@@ -205,6 +230,8 @@ fn about_the_concrete_index(view: View) -> Option<String> {
 fn about_quiet_faults(view: View) -> Vec<String> {
     let mut quiet_areas = vec![
         Area::Connector,
+        Area::Shards,
+        Area::OwnerRecords,
         Area::Ledger,
         Area::Upkeep,
         Area::Requests,

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::continuity::BinlogPosition;
 use crate::{
     api::{Connect, is_default},
     protocol::lineage::Site,
@@ -41,6 +42,8 @@ pub struct Capture {
     pub has_worker: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub history: Option<SchemaHistory>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub binlog: Option<BinlogPosition>,
 }
 
 /// The schema history: where a connector notes the tables' definitions, if its log does not carry

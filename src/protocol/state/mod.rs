@@ -2,12 +2,14 @@
 //! format.
 
 mod capture;
+mod continuity;
 mod life;
 mod pipeline;
 mod revision;
 mod run;
 
 pub use capture::{Capture, Former, Reset, SchemaHistory};
+pub use continuity::*;
 pub use life::{Freeze, Life, Phase, Rejoin, Standing};
 pub use pipeline::{FORMAT, KEY, State, UserRequest};
 pub use revision::{Proof, Revision};

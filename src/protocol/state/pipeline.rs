@@ -5,9 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{capture::Capture, revision::Revision, run::Run};
+use super::{
+    capture::Capture,
+    continuity::{DriftSweeps, IndexPosition},
+    revision::Revision,
+    run::Run,
+};
 use crate::{
-    api::{GapStatus, ReindexStatus, SweepStatus, is_default},
+    api::{DriftStatus, GapStatus, ReindexStatus, SweepStatus, is_default},
     document::version::TicketNumber,
     protocol::lineage::Lineage,
 };
@@ -57,6 +62,16 @@ pub struct State {
     pub sweeps: u64,
     pub last_swept_at: Option<Timestamp>,
     pub last_sweep: Option<SweepStatus>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub drift: Option<DriftStatus>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub drift_sweeps: DriftSweeps,
+    /// How each of the pipeline's indices last stood, by the index's name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub index_positions: BTreeMap<String, IndexPosition>,
+    /// Whether a pipeline of the same name has been seen alive on another cluster.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_met_other_cluster: bool,
     /// Users' requests, by the annotation that makes each.
     pub requests: BTreeMap<String, UserRequest>,
     #[serde(skip_serializing_if = "is_default")]
@@ -194,6 +209,7 @@ impl State {
         for (revision, earlier) in rewound.revisions.iter_mut().zip(&earlier.revisions) {
             rewind_progress(revision, earlier);
         }
+        rewind_positions(&mut rewound, earlier);
         rewound != *earlier
     }
 }
@@ -209,5 +225,21 @@ fn rewind_progress(revision: &mut Revision, earlier: &Revision) {
         && run.rules == earlier_run.rules
     {
         run.clone_from(earlier_run);
+    }
+}
+
+/// Puts the shards and the binlog back to where they stood in `earlier`.
+fn rewind_positions(state: &mut State, earlier: &State) {
+    for (index, position) in &mut state.index_positions {
+        let Some(earlier) = earlier.index_positions.get(index) else {
+            continue;
+        };
+        for (shard, earlier) in position.shards.values_mut().zip(earlier.shards.values()) {
+            shard.replicated = earlier.replicated;
+        }
+    }
+
+    if let (Some(binlog), Some(earlier)) = (&mut state.capture.binlog, &earlier.capture.binlog) {
+        binlog.executed.clone_from(&earlier.executed);
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
+    continuity::Alteration,
     life::{Freeze, Life, Phase, Rejoin, Standing},
     run::Run,
 };
@@ -56,6 +57,9 @@ pub struct Revision {
     pub left_at: Option<Timestamp>,
     /// The values that must not change, by `Subject::key`.
     pub fingerprints: BTreeMap<String, String>,
+    /// Is set once somebody has changed the definition of the revision's index.
+    #[serde(skip_serializing_if = "is_default")]
+    pub alteration: Option<Alteration>,
     /// The number of the sweep that will close the revision's open gap.
     pub gap_until: Option<u64>,
     /// The number of the sweep for the revision's latest gap, whether or not that is still open.

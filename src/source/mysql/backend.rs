@@ -89,6 +89,10 @@ impl Reads for MySql {
         begin_snapshot(connection, plan, limit).await
     }
 
+    fn is_replica_exact(&self) -> bool {
+        false
+    }
+
     fn has_replica(&self) -> bool {
         self.replica.is_some()
     }
@@ -108,6 +112,14 @@ impl Reads for MySql {
 
     async fn scan(&self, _plan: &Plan, scan: Scan<'_>) -> Result<Vec<Key>> {
         ranges::scan(&self.primary, scan).await
+    }
+
+    async fn outer_ids(&self, plan: &Plan) -> Result<Vec<Key>> {
+        ranges::outer_ids(&self.primary, plan).await
+    }
+
+    async fn ids_after_each(&self, plan: &Plan, places: &[Key], rows: usize) -> Result<Vec<Key>> {
+        ranges::ids_after_each(&self.primary, plan, places, rows).await
     }
 
     async fn estimated_rows(&self, table: &TableName) -> Result<i64> {

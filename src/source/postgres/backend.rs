@@ -112,6 +112,10 @@ impl Reads for Postgres {
         self.snapshot_on(client, plan, limit).await
     }
 
+    fn is_replica_exact(&self) -> bool {
+        true
+    }
+
     fn has_replica(&self) -> bool {
         self.replica.is_some()
     }
@@ -134,6 +138,14 @@ impl Reads for Postgres {
 
     async fn scan(&self, plan: &Plan, scan: Scan<'_>) -> Result<Vec<Key>> {
         ranges::scan(&self.primary, &plan.search_path, scan).await
+    }
+
+    async fn outer_ids(&self, plan: &Plan) -> Result<Vec<Key>> {
+        ranges::outer_ids(&self.primary, plan).await
+    }
+
+    async fn ids_after_each(&self, plan: &Plan, places: &[Key], rows: usize) -> Result<Vec<Key>> {
+        ranges::ids_after_each(&self.primary, plan, places, rows).await
     }
 
     async fn estimated_rows(&self, table: &TableName) -> Result<i64> {

@@ -26,6 +26,8 @@ use crate::{
 pub trait Tickets: Send + Sync {
     async fn ticket(&self, transactions: &[Transaction]) -> Result<Ticket>;
 
+    async fn require_present_server(&self, ticket: &Ticket) -> Result<()>;
+
     async fn snapshot(
         &self,
         plan: &Plan,
@@ -50,6 +52,10 @@ impl<T: Tickets> Source for DatabaseSource<T> {
         self.tickets.ticket(transactions).await
     }
 
+    async fn require_present_server(&self, ticket: &Ticket) -> Result<()> {
+        self.tickets.require_present_server(ticket).await
+    }
+
     async fn snapshot(&self, ticket: &Ticket, time_limit: Duration) -> Result<Snapshot> {
         self.tickets.snapshot(&self.plan, ticket, time_limit).await
     }
@@ -69,6 +75,14 @@ impl<T: Tickets> Source for DatabaseSource<T> {
 
     async fn ids_in(&self, range: &KeyRange, limit: usize) -> Result<(Vec<Key>, Option<KeyRange>)> {
         ranges::ids(&self.database, &self.plan, range, limit).await
+    }
+
+    async fn outer_ids(&self) -> Result<Vec<Key>> {
+        self.database.outer_ids(&self.plan).await
+    }
+
+    async fn ids_after_each(&self, places: &[Key], rows: usize) -> Result<Vec<Key>> {
+        self.database.ids_after_each(&self.plan, places, rows).await
     }
 
     async fn rows_without_own_id(&self, range: &KeyRange) -> Result<Count> {

@@ -1,6 +1,7 @@
 //! An index of Elasticsearch or OpenSearch as an `IndexReader` and an `Index`.
 
 use async_trait::async_trait;
+use tokio::sync::OnceCell;
 
 use crate::{
     document::{
@@ -8,7 +9,10 @@ use crate::{
         version::Version,
     },
     fault::Result,
-    protocol::scan::{ScanSpan, Watermarks},
+    protocol::{
+        scan::{ScanSpan, Watermarks},
+        spot_check::{IndexSample, SpotCheck},
+    },
     search::{
         Engine,
         bulk::{Bulk, BulkError, Item},
@@ -22,6 +26,8 @@ use crate::{
 /// Reads an index by its name, or by an alias of it. `Writes` is what it takes to write there too.
 pub struct EngineReader<Writes = ()> {
     engine: Engine,
+    /// The client for reads. See `Engine::for_comparing`.
+    reading: OnceCell<Engine>,
     name: String,
     writes: Writes,
 }
@@ -36,6 +42,7 @@ impl EngineReader {
     pub fn new(engine: &Engine, name: &str) -> Self {
         Self {
             engine: engine.clone(),
+            reading: OnceCell::new(),
             name: name.into(),
             writes: (),
         }
@@ -44,9 +51,17 @@ impl EngineReader {
     pub fn writing_through(self, write_alias: &str) -> EngineIndex {
         EngineIndex {
             engine: self.engine,
+            reading: self.reading,
             name: self.name,
             writes: WriteAlias(write_alias.into()),
         }
+    }
+}
+
+impl<Writes> EngineReader<Writes> {
+    async fn reading(&self) -> Result<&Engine> {
+        let choose = || self.engine.for_comparing(&self.name);
+        self.reading.get_or_try_init(choose).await
     }
 }
 
@@ -57,15 +72,20 @@ impl<Writes: Send + Sync> IndexReader for EngineReader<Writes> {
         addresses: &[Address],
         pager: &mut Pager,
     ) -> Result<Vec<Option<StoredDocument>>> {
-        pager.next(&self.engine, &self.name, addresses).await
+        pager
+            .next(self.reading().await?, &self.name, addresses)
+            .await
     }
 
     async fn fetch_metadata(&self, addresses: &[Address]) -> Result<Vec<Option<StoredDocument>>> {
-        self.engine.get(&self.name, addresses, false).await
+        self.reading()
+            .await?
+            .get(&self.name, addresses, false)
+            .await
     }
 
     async fn search_copies(&self, ids: &[&str]) -> Result<Copies> {
-        self.engine.copies(&self.name, ids).await
+        self.reading().await?.copies(&self.name, ids).await
     }
 
     async fn search_unscanned(
@@ -73,16 +93,19 @@ impl<Writes: Send + Sync> IndexReader for EngineReader<Writes> {
         ids: &[String],
         scanned_to: &Watermarks,
     ) -> Result<Vec<String>> {
-        self.engine.unscanned_ids(&self.name, ids, scanned_to).await
+        self.reading()
+            .await?
+            .unscanned_ids(&self.name, ids, scanned_to)
+            .await
     }
 
     async fn scan_addresses(&self, span: ScanSpan) -> Result<(Vec<Address>, Option<ScanSpan>)> {
-        self.engine.scan_addresses(&self.name, span).await
+        self.reading().await?.scan_addresses(&self.name, span).await
     }
 
     async fn scan_documents<'a>(&'a self, span: ScanSpan) -> Result<Box<dyn DocumentScan + 'a>> {
         Ok(Box::new(
-            StoredOrderScan::open(&self.engine, &self.name, span).await?,
+            StoredOrderScan::open(self.reading().await?, &self.name, span).await?,
         ))
     }
 }
@@ -143,6 +166,10 @@ impl Index for EngineIndex {
 
     async fn last_versions(&self, addresses: &[&Address]) -> Result<Vec<Version>> {
         self.engine.last_versions(&self.writes.0, addresses).await
+    }
+
+    async fn sample(&self, check: &SpotCheck) -> Result<IndexSample> {
+        self.reading().await?.sample(&self.name, check).await
     }
 
     async fn refresh(&self) -> Result<()> {

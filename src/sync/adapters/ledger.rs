@@ -10,7 +10,8 @@ use crate::{
     document::{
         embedding::{TextId, Vector},
         key::Key,
-        version::TicketNumber,
+        plan::TableName,
+        version::{TicketNumber, Version},
     },
     fault::Result,
     ledger::{
@@ -18,7 +19,8 @@ use crate::{
         vector_cache::{CacheAccess, VectorCache},
     },
     protocol::records::{
-        GapNote, QueuedDocument, ReindexProgress, Rejection, StepOutcome, Suspect,
+        ColumnsNote, ForeignVersion, GapNote, QueuedDocument, ReindexProgress, Rejection,
+        StepOutcome, Suspect,
     },
     sync::contracts::{DocumentLedger, Reports, VectorQueue, VectorStore},
 };
@@ -40,6 +42,18 @@ impl DocumentLedger for Ledger {
     async fn oldest_rejections(&self, limit: usize) -> Result<Vec<Rejection>> {
         Ok(self.list_rejections(limit).await?.oldest)
     }
+
+    async fn record_foreign_version(&self, version: Version) -> Result<()> {
+        let note = ForeignVersion {
+            noticed_at: Timestamp::now(),
+            version,
+        };
+        Ledger::record_foreign_version(self, &note).await
+    }
+
+    async fn highest_foreign_version(&self) -> Result<Option<Version>> {
+        Ok(self.foreign_version().await?.map(|note| note.version))
+    }
 }
 
 #[async_trait]
@@ -51,6 +65,14 @@ impl Reports for Ledger {
             cause: cause.into(),
         };
         Ledger::record_gap(self, &note).await
+    }
+
+    async fn record_connector_columns(&self, table: &TableName, columns: &str) -> Result<()> {
+        let note = ColumnsNote {
+            noticed_at: Timestamp::now(),
+            columns: columns.into(),
+        };
+        self.record_columns(table, &note).await
     }
 
     async fn record_outcome(&self, run: &str, step: &str, outcome: &StepOutcome) -> Result<()> {

@@ -76,6 +76,12 @@ impl<'a> Documents<'a> {
         Self { unreadable, ..self }
     }
 
+    /// Returns every id that has left the queue for this batch, apart from the deferred ones.
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        let unreadable = self.unreadable.iter().map(|rejection| &rejection.key);
+        self.ids.iter().chain(unreadable)
+    }
+
     /// Counts the ids whose rows were read.
     pub fn ids_read(&self) -> usize {
         self.ids.len()

@@ -1,6 +1,9 @@
 //! Decodes change events into the keys at which to look.
 
-use std::{collections::BTreeSet, mem};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+};
 
 use crate::{
     document::plan::TableName,
@@ -23,6 +26,8 @@ pub struct EventBatch {
     pub(super) skipped: usize,
     /// Why some rows may have changed with no event that leads to their documents.
     pub(super) gap: Option<String>,
+    /// The connector's latest idea of the tables that were migrated. See `Migration::columns`.
+    pub(super) columns: BTreeMap<TableName, String>,
 }
 
 /// Decodes the events, and holds what that assumed against the catalog. If an assumption was wrong,
@@ -62,6 +67,7 @@ fn decode(
         committed_micros: Vec::new(),
         skipped: 0,
         gap: None,
+        columns: BTreeMap::new(),
     };
     if messages.follows_loss {
         batch.gap = Some("Kafka removed change events before they were read".into());
@@ -80,7 +86,10 @@ fn decode(
             Event::Truncate(table) if plan.table(&table).is_some() => {
                 batch.gap = Some(format!("{table} was truncated"));
             }
-            Event::Migration(cause) => batch.gap = Some(cause),
+            Event::Migration(migration) => {
+                batch.gap = migration.gap.or(batch.gap);
+                batch.columns.extend(migration.columns);
+            }
             Event::Unreadable => {
                 batch.gap = Some("the changes topic held a message that is no change event".into());
             }

@@ -163,6 +163,9 @@ impl<'a> ChangeHandler<'a> {
         if let Some(cause) = &batch.gap {
             reports.record_gap(cause).await?;
         }
+        for (table, columns) in &batch.columns {
+            reports.record_connector_columns(table, columns).await?;
+        }
         let Some(&oldest_commit) = batch.committed_micros.iter().min() else {
             return Ok(Affected::default());
         };

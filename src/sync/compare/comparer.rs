@@ -172,6 +172,8 @@ impl<'c, 'a> Comparer<'c, 'a> {
                 finding,
                 stamp: last_write,
                 has_outlasted_a_marker: false,
+                ticket: None,
+                was_rewritten: false,
             },
             source_digest: expected.map(|expected| findings::digest(expected.json.as_bytes())),
         });

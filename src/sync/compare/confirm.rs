@@ -7,15 +7,28 @@
 //! of its former category no longer leads to it, and only the move's own event writes its document.
 //! A later change can also take a document off the list of rejected ones between two reads here. So
 //! a suspect that seems real waits for one more marker, which follows any such change.
+//!
+//! Only a write of ours explains a suspect. Otherwise a client that keeps rewriting a document would
+//! hide that document from every comparison. So a suspect that was written with an unlikely version
+//! is read again, and is real if that happens to it twice.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    mem,
+};
 
 use super::{
     comparer::{self, ComparedIndex, Comparer},
     findings::SuspectedDifference,
+    second_read::OtherRoute,
 };
 use crate::{
-    document::{address::Address, assemble::Root},
+    document::{
+        address::Address,
+        assemble::Root,
+        plan::Plan,
+        version::{TicketNumber, Version},
+    },
     fault::Result,
     protocol::records::{LastWrite, Suspect},
     sync::vectors::Vectors,
@@ -43,29 +56,29 @@ impl Comparer<'_, '_> {
                     self.result.tally.record(&suspect.finding);
                     addresses.push(suspect.finding.address());
                 } else {
-                    self.keep_for_another_marker(suspect);
+                    self.keep(Suspect {
+                        has_outlasted_a_marker: true,
+                        ..suspect
+                    });
                 }
             }
         }
         Ok(addresses)
     }
 
-    fn keep_for_another_marker(&mut self, suspect: &Suspect) {
+    fn keep(&mut self, suspect: Suspect) {
         self.result.suspects.push(SuspectedDifference {
-            suspect: Suspect {
-                has_outlasted_a_marker: true,
-                ..suspect.clone()
-            },
+            suspect,
             source_digest: None,
         });
     }
 
     /// Returns the suspects that nothing has explained since they were found.
-    async fn lasting_suspects<'s>(
+    async fn lasting_suspects(
         &mut self,
         index: ComparedIndex<'_>,
-        suspects: &[&'s Suspect],
-    ) -> Result<Vec<&'s Suspect>> {
+        suspects: &[&Suspect],
+    ) -> Result<Vec<Suspect>> {
         let mut suspects = suspects.to_vec();
         let is_own = index.side() == Side::Own;
 
@@ -79,11 +92,22 @@ impl Comparer<'_, '_> {
             });
         }
 
-        let mut lasting = self.not_written_since(index, &suspects).await?;
+        let writes = self.writes_now(index, &suspects).await?;
+        let ticket = self.context.source.ticket(&[]).await?;
+        let mut lasting = Vec::new();
+        let mut rewritten = Vec::new();
+        for (suspect, (last_write, version)) in suspects.into_iter().zip(writes) {
+            if !has_been_written(suspect.stamp, last_write) {
+                lasting.push(suspect.clone());
+            } else if is_own && is_unlikely(self.context.plan(), suspect, version, ticket.number) {
+                rewritten.push(suspect);
+            }
+        }
+        lasting.extend(self.read_rewritten(index, &rewritten).await?);
 
         // A row that has gone since needs no document. In a routed plan its delete goes to the
         // routes that its event told, so the suspect's own address may show no write.
-        let roots = self.current_roots(&lasting).await?;
+        let roots = self.current_roots(&lasting, ticket.seconds()).await?;
         lasting.retain(|Suspect { finding, .. }| {
             finding.difference != Difference::Missing || belongs_at_its_address(finding, &roots)
         });
@@ -94,11 +118,12 @@ impl Comparer<'_, '_> {
         Ok(lasting)
     }
 
-    async fn not_written_since<'s>(
+    /// Returns the last write at each suspect's address, with that write's version.
+    async fn writes_now(
         &mut self,
         index: ComparedIndex<'_>,
-        suspects: &[&'s Suspect],
-    ) -> Result<Vec<&'s Suspect>> {
+        suspects: &[&Suspect],
+    ) -> Result<Vec<(LastWrite, Version)>> {
         let addresses: Vec<Address> = suspects
             .iter()
             .map(|suspect| suspect.finding.address())
@@ -109,25 +134,62 @@ impl Comparer<'_, '_> {
         }
         let last_writes = comparer::last_writes(index, &addresses, &stored).await?;
 
-        let mut unwritten = Vec::new();
-        for (suspect, last_write) in suspects.iter().zip(last_writes) {
-            if !has_been_written(suspect.stamp, last_write) {
-                unwritten.push(*suspect);
+        let mut writes = Vec::new();
+        for (document, last_write) in stored.into_iter().zip(last_writes) {
+            let version = match last_write {
+                LastWrite::Deleted(version) => version,
+                LastWrite::Sequence(_) => document
+                    .map(|document| document.version)
+                    .unwrap_or_default(),
+            };
+            writes.push((last_write, version));
+        }
+        Ok(writes)
+    }
+
+    /// Reads the suspects again that were written with an unlikely version. Returns those that still
+    /// differ, and to which this has happened before. Any other that differs is a suspect anew.
+    async fn read_rewritten(
+        &mut self,
+        index: ComparedIndex<'_>,
+        rewritten: &[&Suspect],
+    ) -> Result<Vec<Suspect>> {
+        let earlier: BTreeMap<Address, &Suspect> = rewritten
+            .iter()
+            .map(|suspect| (suspect.finding.address(), *suspect))
+            .collect();
+        let addresses: Vec<Address> = earlier.keys().cloned().collect();
+
+        let kept_so_far = mem::take(&mut self.result.suspects);
+        self.read_again(index, &addresses, OtherRoute::IsExtra)
+            .await?;
+        let differing = mem::replace(&mut self.result.suspects, kept_so_far);
+
+        let mut real = Vec::new();
+        for SuspectedDifference { mut suspect, .. } in differing {
+            let earlier = earlier[&suspect.finding.address()];
+            suspect.ticket = earlier.ticket;
+            suspect.was_rewritten = true;
+            suspect.finding.was_just_written = true;
+            if earlier.was_rewritten {
+                suspect.has_outlasted_a_marker = true;
+                real.push(suspect);
+            } else {
+                self.keep(suspect);
             }
         }
-        Ok(unwritten)
+        Ok(real)
     }
 
     /// Returns the rows of the missing and the extra documents, as far as they should have a document
-    /// at this moment.
-    async fn current_roots(&self, suspects: &[&Suspect]) -> Result<HashMap<String, Root>> {
+    /// `now`, in seconds since 1970.
+    async fn current_roots(&self, suspects: &[Suspect], now: i64) -> Result<HashMap<String, Root>> {
         let mut addresses = Vec::new();
         for Suspect { finding, .. } in suspects {
             if matches!(finding.difference, Difference::Missing | Difference::Extra) {
                 addresses.push(finding.address());
             }
         }
-        let now = self.context.source.ticket(&[]).await?.seconds();
         let mut roots = self.roots_by_id(&addresses).await?;
         roots.retain(|_, root| !root.has_expired(self.context.plan(), now));
         Ok(roots)
@@ -135,11 +197,11 @@ impl Comparer<'_, '_> {
 
     /// A rejected document counts as rejected, whether it has left the index or `onReject: Keep` holds
     /// it there. One whose row has gone is extra all the same.
-    async fn without_rejected<'s>(
+    async fn without_rejected(
         &self,
-        suspects: Vec<&'s Suspect>,
+        suspects: Vec<Suspect>,
         roots: &HashMap<String, Root>,
-    ) -> Result<Vec<&'s Suspect>> {
+    ) -> Result<Vec<Suspect>> {
         let ids: Vec<String> = suspects
             .iter()
             .map(|suspect| suspect.finding.id.clone())
@@ -164,6 +226,21 @@ pub(super) fn has_been_written(before: LastWrite, after: LastWrite) -> bool {
         // The engine forgets a delete after a while, so a lower version is no sign of a write.
         (LastWrite::Deleted(before), LastWrite::Deleted(after)) => after > before,
         _ => after != before,
+    }
+}
+
+/// Says whether a write's version comes from no ticket between the suspect's own and the `newest`.
+///
+/// A write of ours can have a lower version if it was in flight when the suspect was found. But that
+/// write has landed by the first marker, so it cannot happen to a suspect twice.
+fn is_unlikely(plan: &Plan, suspect: &Suspect, version: Version, newest: TicketNumber) -> bool {
+    let is_forgotten_delete = version == Version::default();
+    match suspect.ticket {
+        Some(oldest) if !is_forgotten_delete => {
+            let of_tickets = plan.delete_version(oldest)..plan.delete_version(newest);
+            !of_tickets.contains(&version)
+        }
+        _ => false,
     }
 }
 

@@ -5,6 +5,7 @@
 //!
 //! 1. A first pass finds the documents that differ. It can start from the source (`source_first`)
 //!    or from the index (`index_first`). A scan of ids finds documents that have no row (`extras`).
+//!    A spot check does both for a few documents (`spot_check`).
 //! 2. Each of those is read again, from the index first and from the source second (`second_read`).
 //!    If the two still differ, the index was behind the source at that moment.
 //! 3. Once every change from before that moment has been indexed, a suspect that has not been
@@ -18,9 +19,11 @@ mod confirm;
 mod extras;
 mod findings;
 mod index_first;
+mod places;
 mod second_read;
 mod settle;
 mod source_first;
+mod spot_check;
 
 pub use comparer::{ComparedIndex, Comparer, ComparisonResult};
 pub use findings::SuspectedDifference;

@@ -8,7 +8,10 @@ use crate::{
         version::Version,
     },
     fault::Result,
-    protocol::scan::{ScanSpan, Watermarks},
+    protocol::{
+        scan::{ScanSpan, Watermarks},
+        spot_check::{IndexSample, SpotCheck},
+    },
     search::{
         bulk::{BulkError, Item},
         pager::Pager,
@@ -85,6 +88,9 @@ pub trait Index: IndexReader {
     /// Returns the version that the index keeps for each address, whether of a document or of a
     /// delete. It is 0 if the index keeps none. Asking takes the right to write.
     async fn last_versions(&self, addresses: &[&Address]) -> Result<Vec<Version>>;
+
+    /// Searches for the documents that a spot check asks for.
+    async fn sample(&self, check: &SpotCheck) -> Result<IndexSample>;
 
     /// Lets searches see every write that has been acknowledged.
     async fn refresh(&self) -> Result<()>;

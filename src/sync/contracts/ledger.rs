@@ -3,7 +3,10 @@
 use async_trait::async_trait;
 
 use crate::{
-    document::version::TicketNumber,
+    document::{
+        plan::TableName,
+        version::{TicketNumber, Version},
+    },
     fault::Result,
     ledger::DocumentEntry,
     protocol::records::{ReindexProgress, Rejection, StepOutcome, Suspect},
@@ -24,6 +27,13 @@ pub trait DocumentLedger: Send + Sync {
 
     /// Returns the rejected documents that were tried longest ago.
     async fn oldest_rejections(&self, limit: usize) -> Result<Vec<Rejection>>;
+
+    /// Records that a document has, or is about to get, a version that is no ticket. The ledger
+    /// keeps only the highest such version.
+    async fn record_foreign_version(&self, version: Version) -> Result<()>;
+
+    /// Returns the highest version that has been recorded as no ticket.
+    async fn highest_foreign_version(&self) -> Result<Option<Version>>;
 }
 
 /// What an indexer tells the operator. A step can be taken by any indexer, and more than once, so
@@ -32,6 +42,10 @@ pub trait DocumentLedger: Send + Sync {
 pub trait Reports: Send + Sync {
     /// Reports that changes may have been lost (rule 5). The operator then has the index swept.
     async fn record_gap(&self, cause: &str) -> Result<()>;
+
+    /// Reports which columns the connector takes a table to have after a migration (rule 8). The
+    /// operator holds that against the catalog.
+    async fn record_connector_columns(&self, table: &TableName, columns: &str) -> Result<()>;
 
     async fn record_outcome(&self, run: &str, step: &str, outcome: &StepOutcome) -> Result<()>;
 

@@ -36,6 +36,10 @@ pub trait Source: Send + Sync {
     /// Takes a ticket, after waiting until these transactions are visible.
     async fn ticket(&self, transactions: &[Transaction]) -> Result<Ticket>;
 
+    /// Fails unless the ticket comes from the very server whose rows the index is to hold, and that
+    /// server is known not to have gone back in time since it was started.
+    async fn require_present_server(&self, ticket: &Ticket) -> Result<()>;
+
     /// Begins a read for a ticket. The read may last for `time_limit`.
     async fn snapshot(&self, ticket: &Ticket, time_limit: Duration) -> Result<Snapshot>;
 
@@ -45,6 +49,13 @@ pub trait Source: Send + Sync {
     /// Returns up to `limit` ids from the start of a range of the root, and what is left of the
     /// range. Rows that a filter excludes are among them.
     async fn ids_in(&self, range: &KeyRange, limit: usize) -> Result<(Vec<Key>, Option<KeyRange>)>;
+
+    /// Returns the ids of the root's first and last rows.
+    async fn outer_ids(&self) -> Result<Vec<Key>>;
+
+    /// Returns the ids of up to `rows` rows after each of these values of the plan's range key. Rows
+    /// that a filter excludes are among them.
+    async fn ids_after_each(&self, places: &[Key], rows: usize) -> Result<Vec<Key>>;
 
     /// Counts the rows in a range of the root whose id is null, or is another row's too.
     async fn rows_without_own_id(&self, range: &KeyRange) -> Result<Count>;

@@ -6,8 +6,11 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use crate::{
-    document::version::TicketNumber, fault::Result, ledger::DocumentEntry,
-    protocol::records::Rejection, sync::contracts::DocumentLedger,
+    document::version::{TicketNumber, Version},
+    fault::Result,
+    ledger::DocumentEntry,
+    protocol::records::Rejection,
+    sync::contracts::DocumentLedger,
 };
 
 /// Each writer has its own, so its entries arrive in the order of their tickets.
@@ -58,5 +61,14 @@ impl DocumentLedger for MemoryLedger {
             .take(limit)
             .cloned()
             .collect())
+    }
+
+    /// Each run counts its tickets from 1, so it takes no version for a sign of anything.
+    async fn record_foreign_version(&self, _: Version) -> Result<()> {
+        Ok(())
+    }
+
+    async fn highest_foreign_version(&self) -> Result<Option<Version>> {
+        Ok(None)
     }
 }

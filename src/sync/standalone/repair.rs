@@ -132,15 +132,7 @@ impl Repair<'_, '_> {
         ids.retain(|id| key::id_problem(id).is_none());
         let id_texts: Vec<&str> = ids.iter().map(String::as_str).collect();
         let copies = self.writer.index().search_copies(&id_texts).await?;
-
-        let mut addresses = Vec::new();
-        for id in &ids {
-            addresses.extend(copies.routes(id).map(|route| Address {
-                id: id.clone(),
-                route: route.clone(),
-            }));
-        }
-        Ok(addresses)
+        Ok(copies.into_addresses())
     }
 
     /// Counts the documents that the last write has rejected, and returns their ids.

@@ -20,6 +20,7 @@ use crate::{
 
 pub struct WorkHandler<'a> {
     context: &'a Context,
+    target: &'a Target,
     services: &'a PipelineServices,
     writer: Writer<'a>,
     /// Stands for the servers that this process uses. The operator counts a step only if they are
@@ -36,6 +37,7 @@ impl<'a> WorkHandler<'a> {
     ) -> Self {
         Self {
             context,
+            target,
             services,
             writer: Writer::new(context, target, Priority::Background),
             connection,
@@ -129,8 +131,13 @@ impl<'a> WorkHandler<'a> {
     async fn take_step(&mut self, run: &str, step: &Step, rules: &ComparisonRules) -> Result<()> {
         let reports = &*self.services.reports;
         let started_at = Instant::now();
-        let mut result =
-            steps::take_step(self.context, reports, &mut self.writer, step, rules).await?;
+        let mut result = if rules.is_spot_check {
+            let context = self.context.with_source(self.services.original.clone());
+            let mut writer = Writer::new(&context, self.target, Priority::Background);
+            steps::take_step(&context, reports, &mut writer, step, rules).await?
+        } else {
+            steps::take_step(self.context, reports, &mut self.writer, step, rules).await?
+        };
 
         // The suspects are recorded first, since the outcome tells the operator that they are there.
         let step_id = step.id(run);
@@ -158,6 +165,7 @@ impl<'a> WorkHandler<'a> {
             has_suspects: !suspects.is_empty(),
             connection: self.connection.clone(),
             failure: None,
+            spot_check: result.spot_check,
         };
         reports.record_outcome(run, &step_id, &outcome).await?;
 

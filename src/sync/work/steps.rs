@@ -1,10 +1,15 @@
-//! Takes one step of a backfill, a verification or a sweep.
+//! Takes one step of a backfill, a verification, a sweep or a spot check.
+
+use tokio::time::Instant;
 
 use crate::{
     api::Reason,
     document::{address::Routes, key::KeyRange},
     fault::{Fault, Result},
-    protocol::work::{ComparisonOrder, ComparisonRules, Step},
+    protocol::{
+        spot_check::SpotCheckOutcome,
+        work::{ComparisonOrder, ComparisonRules, Step},
+    },
     sync::{
         build::MAX_BATCH,
         compare::{ComparedIndex, Comparer, ComparisonResult},
@@ -20,6 +25,7 @@ pub struct StepResult {
     /// Counts the root rows that were read, filtered ones included.
     pub rows: i64,
     pub comparison: ComparisonResult,
+    pub spot_check: Option<SpotCheckOutcome>,
 }
 
 /// The live index, in a comparison of a shadow.
@@ -51,6 +57,7 @@ pub async fn take_step(
 
     let mut rows = 0;
     let mut confirmed = Vec::new();
+    let mut spot_check = None;
     let mut comparer = Comparer::new(writer.builder(), rules);
     match step {
         Step::Load(range) => {
@@ -84,6 +91,12 @@ pub async fn take_step(
                 ComparisonOrder::SourceFirst => comparer.find_extras(index, span).await?,
             }
         }
+        Step::SpotCheck(check) => {
+            let started_at = Instant::now();
+            let written_to = comparer.spot_check(own_index, check).await?;
+            let millis = started_at.elapsed().as_millis() as u64;
+            spot_check = Some(SpotCheckOutcome { written_to, millis });
+        }
         Step::Confirm(earlier_step) => {
             let suspects = reports
                 .suspects(earlier_step)
@@ -111,8 +124,12 @@ pub async fn take_step(
     writer.update(unbuildable, &Routes::new(), None).await;
     writer.repair(&comparison.unread).await?;
 
-    comparison.tally.versions_ahead = has_version_ahead_of_source(context, &comparison).await?;
-    Ok(StepResult { rows, comparison })
+    judge_by_a_new_ticket(context, &mut comparison).await?;
+    Ok(StepResult {
+        rows,
+        comparison,
+        spot_check,
+    })
 }
 
 /// Writes the documents of a range into a new index. Returns how many rows the range has.
@@ -184,16 +201,24 @@ async fn compare_range_beside(
     Ok(rows)
 }
 
-/// A document whose version is above every ticket takes no more writes, however equal it is today.
-async fn has_version_ahead_of_source(
-    context: &Context,
-    comparison: &ComparisonResult,
-) -> Result<bool> {
-    let Some(highest_version) = comparison.highest_version else {
-        return Ok(false);
-    };
+/// Takes a ticket after all the reads of a step, and notes that ticket in each new suspect. Reports a
+/// version that is not below it, since another client has written that document, however equal it is.
+async fn judge_by_a_new_ticket(context: &Context, comparison: &mut ComparisonResult) -> Result<()> {
+    if comparison.highest_version.is_none() && comparison.suspects.is_empty() {
+        return Ok(());
+    }
     let ticket = context.source.ticket(&[]).await?;
-    Ok(highest_version > context.plan().write_version(ticket.number))
+    for suspected in &mut comparison.suspects {
+        suspected.suspect.ticket.get_or_insert(ticket.number);
+    }
+
+    if let Some(version) = comparison.highest_version
+        && version >= context.plan().delete_version(ticket.number)
+    {
+        comparison.tally.versions_ahead = true;
+        context.report_foreign_version(version, &ticket).await?;
+    }
+    Ok(())
 }
 
 fn lost_suspects() -> Fault {

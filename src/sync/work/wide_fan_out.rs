@@ -1,7 +1,8 @@
 //! Spares a wide fan-out the documents that already show its change.
 //!
 //! A work item names a ticket that has seen the change. By rule 3, a document with that ticket's
-//! version or a higher one was built from rows that include the change.
+//! version or a higher one was built from rows that include the change. That holds only for
+//! versions that are tickets, so nothing is spared once another client has raised a version that far.
 
 use crate::{
     document::{
@@ -38,40 +39,50 @@ pub async fn not_yet_written(
         .step_by(ids.len() / SAMPLE_SIZE + 1)
         .cloned()
         .collect();
-    let in_sample = are_written(context, index, &sample, version).await?;
-    if in_sample
+    let sampled_versions = fetch_versions(context, index, &sample).await?;
+    let written_in_sample = sampled_versions
         .into_iter()
-        .filter(|is_written| *is_written)
-        .count()
-        < SAMPLE_SIZE / 4
-    {
+        .filter(|stored| *stored >= Some(version))
+        .count();
+    if written_in_sample < SAMPLE_SIZE / 4 {
+        return Ok(keys);
+    }
+
+    let stored_versions = fetch_versions(context, index, &ids).await?;
+    if !are_tickets(context, &stored_versions, version).await? {
         return Ok(keys);
     }
 
     let mut unwritten = Vec::new();
-    for (key, is_written) in keys
-        .into_iter()
-        .zip(are_written(context, index, &ids, version).await?)
-    {
-        if !is_written {
+    for (key, stored) in keys.into_iter().zip(stored_versions) {
+        if stored < Some(version) {
             unwritten.push(key);
         }
     }
     Ok(unwritten)
 }
 
-async fn are_written(
+/// Says whether those of these versions that are at least `lowest` can be taken for tickets.
+async fn are_tickets(
+    context: &Context,
+    versions: &[Option<Version>],
+    lowest: Version,
+) -> Result<bool> {
+    let ticket = context.source.ticket(&[]).await?;
+    let newest = Some(context.plan().write_version(ticket.number));
+    if versions.iter().any(|version| *version >= newest) {
+        return Ok(false);
+    }
+    // A writer records a version that is no ticket before it writes with that version.
+    let highest_foreign = context.ledger.highest_foreign_version().await?;
+    Ok(highest_foreign < Some(lowest))
+}
+
+async fn fetch_versions(
     context: &Context,
     index: &dyn Index,
     ids: &[String],
-    version: Version,
-) -> Result<Vec<bool>> {
-    let stored_versions = context
-        .monitor()
-        .during(Activity::Engine, index.fetch_versions(ids))
-        .await?;
-    Ok(stored_versions
-        .into_iter()
-        .map(|stored| stored >= Some(version))
-        .collect())
+) -> Result<Vec<Option<Version>>> {
+    let fetching = index.fetch_versions(ids);
+    context.monitor().during(Activity::Engine, fetching).await
 }

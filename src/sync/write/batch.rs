@@ -2,7 +2,13 @@
 
 use std::{collections::BTreeSet, mem};
 
-use super::{requests::Sender, results::Results, routing::Routing, vector_lists};
+use super::{
+    conflicts::{Conflict, Conflicts, UNWRITABLE},
+    requests::Sender,
+    results::Results,
+    routing::Routing,
+    vector_lists,
+};
 use crate::{
     api::OnReject,
     document::{
@@ -38,6 +44,8 @@ pub struct BatchWrite<'b, 'a> {
     pub documents: &'b Documents<'a>,
     /// The routes at which the caller knows that these documents may have a copy.
     pub known_routes: &'b Routes,
+    /// The conflicts that these documents have met under earlier tickets.
+    pub conflicts: &'b mut Conflicts,
     pub purpose: Purpose,
 }
 
@@ -55,6 +63,7 @@ impl BatchWrite<'_, '_> {
         if self.target.on_reject == OnReject::Remove {
             self.delete_rejected(&mut results).await;
         }
+        self.resolve_conflicts(&mut results);
         if let Err(fault) = self.update_ledger(&routes_in_ledger, &mut results).await {
             results.take_back_all(fault);
         }
@@ -64,7 +73,7 @@ impl BatchWrite<'_, '_> {
     /// Writes each document, and deletes each absent one, where its row now says that it belongs.
     async fn write_at_present_routes(&mut self) -> Results {
         let documents = self.documents;
-        let mut requests = self.sender.begin(&documents.ticket);
+        let mut requests = self.sender.begin(&documents.ticket, self.conflicts);
         let mut needing_nothing = Vec::new();
         let mut rejected = Vec::new();
 
@@ -149,7 +158,7 @@ impl BatchWrite<'_, '_> {
         if copies.is_empty() {
             return;
         }
-        let mut requests = self.sender.begin(&self.documents.ticket);
+        let mut requests = self.sender.begin(&self.documents.ticket, self.conflicts);
         for (key, route) in copies {
             let address = self.context.plan().address_of(&key, &route);
             if can_be_in_an_index(&address) {
@@ -157,7 +166,63 @@ impl BatchWrite<'_, '_> {
             }
         }
         let deletes = requests.finish().await;
+        let keys_in_conflict = deletes
+            .conflicts
+            .iter()
+            .map(|conflict| conflict.key.clone());
+        let keys_in_conflict = keys_in_conflict.collect();
+        match self.without_our_own(deletes.conflicts).await {
+            Ok(conflicts) => results.add_conflicts(conflicts),
+            Err(fault) => results.take_back(keys_in_conflict, Some(fault)),
+        }
         results.take_back(deletes.unfinished, deletes.fault);
+    }
+
+    /// Leaves out the conflicts of deletes that have lost to this very batch.
+    ///
+    /// Two routes can share a shard. The delete at a former route then loses to the write that we
+    /// have just made at the present route, and must not be tried again with a higher version.
+    async fn without_our_own(&self, conflicts: Vec<Conflict>) -> Result<Vec<Conflict>> {
+        let plan = self.context.plan();
+        let addresses: Vec<Address> = conflicts
+            .iter()
+            .map(|conflict| plan.address_of(&conflict.key, &conflict.route))
+            .collect();
+        if addresses.is_empty() {
+            return Ok(Vec::new());
+        }
+        let copies = self.target.index.fetch_metadata(&addresses).await?;
+
+        let of_ticket = plan.write_version(self.documents.ticket.number);
+        let mut left = Vec::new();
+        for (conflict, copy) in conflicts.into_iter().zip(copies) {
+            let our_highest = self.conflicts.highest_version_for(&conflict.key, of_ticket);
+            if copy.is_some() || conflict.stored > our_highest {
+                left.push(conflict);
+            }
+        }
+        Ok(left)
+    }
+
+    /// Has each document that met a conflict built again, unless that has failed too often.
+    fn resolve_conflicts(&mut self, results: &mut Results) {
+        let plan = self.context.plan();
+        let of_ticket = plan.delete_version(self.documents.ticket.number);
+
+        let mut keys = BTreeSet::new();
+        for conflict in mem::take(&mut results.conflicts) {
+            keys.insert(conflict.key.clone());
+            self.conflicts.note(conflict, of_ticket);
+        }
+        for key in keys {
+            if self.conflicts.is_unwritable(&key) {
+                results
+                    .rejected
+                    .push(Rejection::new(key, UNWRITABLE.into()));
+            } else {
+                results.unfinished.push(key);
+            }
+        }
     }
 
     /// Puts the rejected documents on their list, and takes the settled ones off it.

@@ -1,6 +1,7 @@
 //! Rule 3: brings the index in line with the source for some ids.
 
 mod batch;
+mod conflicts;
 pub mod pace;
 mod reply;
 mod requests;

@@ -6,12 +6,19 @@ use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered}
 use tokio::time::Instant;
 
 use super::{
+    conflicts::{Conflict, Conflicts},
     pace::{self, Pace},
     reply::{self, Exchange, MAX_TICKET_AGE, ReplyMeaning},
     results::Results,
 };
 use crate::{
-    document::{address::Address, key::Key},
+    api::Reason,
+    document::{
+        address::{Address, Route},
+        key::Key,
+        version::Version,
+    },
+    fault::Fault,
     protocol::records::Rejection,
     search::bulk::{BulkError, Item},
     source::ticket::Ticket,
@@ -47,12 +54,18 @@ impl<'a> Sender<'a> {
         }
     }
 
-    /// Begins a series of requests whose operations all have their version from this ticket.
-    pub fn begin<'s>(&'s mut self, ticket: &'s Ticket) -> Requests<'s, 'a> {
+    /// Begins a series of requests whose operations have their version from this ticket, or from
+    /// the conflicts that they met before the ticket was taken.
+    pub fn begin<'s>(
+        &'s mut self,
+        ticket: &'s Ticket,
+        conflicts: &'s Conflicts,
+    ) -> Requests<'s, 'a> {
         Requests {
             next: Request::begin(self.target),
             sender: self,
             ticket,
+            conflicts,
             in_flight: FuturesUnordered::new(),
             results: Results::default(),
         }
@@ -70,6 +83,8 @@ impl<'a> Sender<'a> {
 struct Request<'a> {
     /// The key of each operation.
     keys: Vec<Key>,
+    /// The route of each operation.
+    routes: Vec<Route>,
     operations: Box<dyn WriteRequest + 'a>,
     bytes: usize,
 }
@@ -78,6 +93,7 @@ impl<'a> Request<'a> {
     fn begin(target: &'a Target) -> Self {
         Self {
             keys: Vec::new(),
+            routes: Vec::new(),
             operations: target.index.begin_request(),
             bytes: 0,
         }
@@ -86,6 +102,7 @@ impl<'a> Request<'a> {
 
 struct FinishedRequest {
     keys: Vec<Key>,
+    routes: Vec<Route>,
     bytes: usize,
     took: Duration,
     /// `None` if the request was not sent, because its ticket was too old by then.
@@ -97,6 +114,7 @@ struct FinishedRequest {
 pub struct Requests<'s, 'a> {
     sender: &'s mut Sender<'a>,
     ticket: &'s Ticket,
+    conflicts: &'s Conflicts,
     next: Request<'a>,
     in_flight: FuturesUnordered<BoxFuture<'a, FinishedRequest>>,
     results: Results,
@@ -105,16 +123,8 @@ pub struct Requests<'s, 'a> {
 impl Requests<'_, '_> {
     pub async fn write(&mut self, key: &Key, address: Address, json: Vec<u8>) {
         let version = self.sender.context.plan().write_version(self.ticket.number);
-        let action = WriteAction::Write(json);
-        self.add(
-            key,
-            Operation {
-                address,
-                version,
-                action,
-            },
-        )
-        .await;
+        self.add(key, address, version, WriteAction::Write(json))
+            .await;
     }
 
     pub async fn delete(&mut self, key: &Key, address: Address) {
@@ -123,16 +133,7 @@ impl Requests<'_, '_> {
             .context
             .plan()
             .delete_version(self.ticket.number);
-        let action = WriteAction::Delete;
-        self.add(
-            key,
-            Operation {
-                address,
-                version,
-                action,
-            },
-        )
-        .await;
+        self.add(key, address, version, WriteAction::Delete).await;
     }
 
     /// Sends what is left, and waits for every reply.
@@ -144,13 +145,19 @@ impl Requests<'_, '_> {
         self.results
     }
 
-    async fn add(&mut self, key: &Key, operation: Operation) {
+    async fn add(&mut self, key: &Key, address: Address, of_ticket: Version, action: WriteAction) {
+        let operation = Operation {
+            version: self.conflicts.version_for(key, &address.route, of_ticket),
+            address,
+            action,
+        };
         let bytes = operation.bytes();
         if self.next.bytes + bytes > self.sender.request_bytes() {
             self.send_next();
             self.wait_for_room().await;
         }
         self.next.keys.push(key.clone());
+        self.next.routes.push(operation.address.route.clone());
         self.next.operations.add(operation);
         self.next.bytes += bytes;
     }
@@ -201,6 +208,7 @@ impl Requests<'_, '_> {
             .await;
         let FinishedRequest {
             keys,
+            routes,
             bytes,
             took,
             reply,
@@ -221,7 +229,7 @@ impl Requests<'_, '_> {
             reply,
         };
         match reply::interpret(exchange) {
-            ReplyMeaning::Items(items) => self.note_items(keys, items),
+            ReplyMeaning::Items(items) => self.note_items(keys, routes, items),
             ReplyMeaning::TooLate => self.results.unfinished.extend(keys),
             ReplyMeaning::TooLarge { max_bytes } => {
                 self.sender.max_bytes = self.sender.max_bytes.min(max_bytes);
@@ -231,14 +239,20 @@ impl Requests<'_, '_> {
         took
     }
 
-    fn note_items(&mut self, keys: Vec<Key>, items: Vec<Item>) {
+    fn note_items(&mut self, keys: Vec<Key>, routes: Vec<Route>, items: Vec<Item>) {
         let mut written = 0;
-        for (key, item) in keys.into_iter().zip(items) {
+        for ((key, route), item) in keys.into_iter().zip(routes).zip(items) {
             match item {
-                // Whoever had the higher version has read all that our ticket waited for.
-                Item::Written | Item::Superseded { .. } => {
+                Item::Written => {
                     written += 1;
                     self.results.settled.push(key);
+                }
+                Item::Superseded { by: Some(stored) } => {
+                    self.results.conflicts.push(Conflict { key, route, stored });
+                }
+                Item::Superseded { by: None } => {
+                    self.results.unfinished.push(key);
+                    self.results.fault = Some(unexplained_conflict());
                 }
                 Item::Rejected(reason) => self.results.rejected.push(Rejection::new(key, reason)),
                 Item::Failed(fault) => {
@@ -257,6 +271,7 @@ impl Requests<'_, '_> {
 async fn send(request: Request<'_>, ticket_taken: Instant, refresh: bool) -> FinishedRequest {
     let Request {
         keys,
+        routes,
         operations,
         bytes,
     } = request;
@@ -267,8 +282,17 @@ async fn send(request: Request<'_>, ticket_taken: Instant, refresh: bool) -> Fin
     }
     FinishedRequest {
         keys,
+        routes,
         bytes,
         took: started_at.elapsed(),
         reply,
     }
+}
+
+fn unexplained_conflict() -> Fault {
+    Fault::new(
+        Reason::SearchUnavailable,
+        "The search engine reports a version conflict without naming its version. Check that no \
+         proxy rewrites its answers.",
+    )
 }

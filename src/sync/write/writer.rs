@@ -4,6 +4,7 @@ use std::{collections::VecDeque, time::Duration};
 
 use super::{
     batch::{BatchWrite, Purpose},
+    conflicts::Conflicts,
     reply::MAX_TICKET_AGE,
     requests::Sender,
     results::Results,
@@ -27,8 +28,8 @@ use crate::{
 /// Brings the index in line with the source for some ids.
 ///
 /// Each method returns only when every id is written, deleted or listed as rejected, however long an
-/// outage lasts. A write that fails or comes late is never sent again. Its document is built again
-/// under a new ticket (rule 3).
+/// outage lasts. A write that fails, comes late or meets a version conflict is never sent again. Its
+/// document is built again under a new ticket (rule 3).
 pub struct Writer<'a> {
     context: &'a Context,
     target: &'a Target,
@@ -134,6 +135,7 @@ impl<'a> Writer<'a> {
         let monitor = self.context.monitor();
         let mut pending = VecDeque::from(ids);
         let mut written = Written::default();
+        let mut conflicts = Conflicts::default();
 
         while !pending.is_empty() {
             let batch_size = self.builder.sizer.size();
@@ -150,7 +152,18 @@ impl<'a> Writer<'a> {
             };
             written.deferred.append(&mut documents.deferred);
 
-            let results = self.write_batch(&documents, known_routes, purpose).await;
+            let results = self
+                .write_batch(&documents, known_routes, &mut conflicts, purpose)
+                .await;
+            let rejected = results.rejected.iter().map(|rejection| &rejection.key);
+            for key in results
+                .settled
+                .iter()
+                .chain(rejected)
+                .chain(&written.deferred)
+            {
+                conflicts.forget(key);
+            }
             let lateness = self.adapt_to_time_taken(&documents, batch_size);
 
             // A write that has failed may have landed, so its document may need a delete next time.
@@ -174,8 +187,23 @@ impl<'a> Writer<'a> {
         &mut self,
         documents: &Documents<'a>,
         known_routes: &Routes,
+        conflicts: &mut Conflicts,
         purpose: Purpose,
     ) -> Results {
+        let of_ticket = self.context.plan().delete_version(documents.ticket.number);
+        if let Some(version) = conflicts.highest_beyond(of_ticket)
+            && let Err(fault) = self
+                .context
+                .report_foreign_version(version, &documents.ticket)
+                .await
+        {
+            return Results {
+                unfinished: documents.keys().cloned().collect(),
+                fault: Some(fault),
+                ..Results::default()
+            };
+        }
+
         let batch = BatchWrite {
             context: self.context,
             target: self.target,
@@ -183,6 +211,7 @@ impl<'a> Writer<'a> {
             sender: &mut self.sender,
             documents,
             known_routes,
+            conflicts,
             purpose,
         };
         batch.run().await

@@ -45,6 +45,9 @@ pub struct Finding {
     /// For each form, the paths that differ only in that form.
     #[serde(default, skip_serializing_if = "is_default")]
     pub forms: BTreeMap<Form, BTreeSet<String>>,
+    /// The index's document had just been written, so whoever wrote it is the likely cause.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_just_written: bool,
 }
 
 impl Finding {
@@ -58,6 +61,7 @@ impl Finding {
             source_bucket: None,
             index_bucket: None,
             forms: BTreeMap::new(),
+            was_just_written: false,
         }
     }
 

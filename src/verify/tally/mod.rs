@@ -34,7 +34,7 @@ pub struct Tally {
     pub buckets: BTreeMap<String, Bucket>,
     /// The number of documents that retention has removed.
     pub expired: i64,
-    /// Whether a stored version is above any ticket of this database, so that writes are ignored.
+    /// Whether a stored version is above any ticket of this database, and so is no ticket.
     pub versions_ahead: bool,
     /// The number of rows whose id is null, or is another row's id too. They are also counted in
     /// `own.missing`.
@@ -43,6 +43,9 @@ pub struct Tally {
     /// The size of the sample, if `live` is about only a sample of the documents.
     #[serde(default, skip_serializing_if = "is_default")]
     pub live_sample: Option<i64>,
+    /// The number of differences whose document had just been written.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub just_written: i64,
 }
 
 /// The documents that have one value, or one period, of the `countBy` field.
@@ -71,6 +74,7 @@ impl Tally {
             Side::Own => self.own.record(finding),
             Side::Live => self.live.record(finding),
         }
+        self.just_written += i64::from(finding.was_just_written);
 
         if finding.source_bucket == finding.index_bucket {
             return;
@@ -100,6 +104,7 @@ impl Tally {
         self.checked += other.checked;
         self.expired += other.expired;
         self.rows_without_id += other.rows_without_id;
+        self.just_written += other.just_written;
         self.versions_ahead |= other.versions_ahead;
         if let Some(sample_size) = other.live_sample {
             *self.live_sample.get_or_insert(0) += sample_size;

@@ -89,6 +89,13 @@ pub fn purge_the_binlog(world: &mut World) {
     }
 }
 
+/// Runs RESET BINARY LOGS AND GTIDS. The connector skips a change, whose id it has seen before.
+pub fn reset_the_binlog(world: &mut World) {
+    let database = world.present_database();
+    world.change_a_row_unseen(database);
+    world.server_mut(database).mysql.resets += 1;
+}
+
 /// Removes the connectors' offsets while they are away and a row is written.
 pub fn lose_the_offsets(world: &mut World) {
     flow::write_a_row(world, world.present_database());

@@ -17,6 +17,7 @@ pub struct MySqlServer {
     pub purged_until: usize,
     /// The server logs statements, from which Debezium makes no events.
     pub has_wrong_settings: bool,
+    pub resets: u64,
     pub own_schema: Option<OwnSchema>,
 }
 

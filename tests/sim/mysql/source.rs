@@ -7,7 +7,11 @@ use indexpipe::{
     document::version::TicketNumber,
     fault::Result,
     operator::model::*,
-    protocol::{fingerprint::Subject, lineage::Site, state::Revision},
+    protocol::{
+        fingerprint::Subject,
+        lineage::Site,
+        state::{BinlogPosition, Revision},
+    },
 };
 
 use crate::{
@@ -44,6 +48,13 @@ pub fn observe_log(world: &World, database: usize, view: View) -> Result<Binlog>
         tickets,
         retention: Some(RETENTION),
         has_reader: connector::has_reader(world, database),
+        position: BinlogPosition {
+            boot: world.site(database).lineage.boot,
+            executed: String::new(),
+            resets: found.mysql.resets,
+        },
+        has_lost_transactions: false,
+        xa_commits: 0,
         warnings: Vec::new(),
     })
 }

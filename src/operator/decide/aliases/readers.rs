@@ -11,20 +11,32 @@ use crate::{
         decide::pass::Pass,
         model::{Action, Area, Hold, SearchAction, View},
     },
-    protocol::state::Phase,
+    protocol::state::{Phase, Revision},
     search::indices::Indices,
 };
 
 /// The areas in which a gap can show. The gate stays closed while any of them has a fault, because
 /// only a pass that has just looked for every kind of gap may open the gate.
-pub const GAP_SOURCES: [Area; 6] = [
+const GAP_SOURCES: [Area; 7] = [
     Area::Source,
     Area::Publication,
     Area::Topics,
     Area::Markers,
     Area::Offsets,
+    Area::Shards,
     Area::Ledger,
 ];
+
+/// Says whether the last observation would have shown any gap in this revision.
+pub fn can_show_every_gap(view: View, revision: &Revision) -> bool {
+    let index = view.names.index(&revision.id);
+    let search = view.observed.search.fresh();
+    search.is_some_and(|search| search.all_shards(&index).is_some())
+        && view.fit_problem_or_doubt(revision).is_none()
+        && view.index_fault(revision).is_none()
+        && view.fault(&GAP_SOURCES).is_none()
+        && !view.memory.column_doubts.contains_key(&revision.id)
+}
 
 /// Notes that the concrete index with the alias's name has been copied, and the copy checked.
 pub fn take_replies(pass: &mut Pass) {
@@ -93,9 +105,7 @@ fn judge_candidate(pass: &mut Pass) -> bool {
 
     let evidence = evidence::gather(view, candidate);
     let hold = gate::decide(&evidence, &view.spec().cutover).err();
-    let is_sound = view.fit_problem_or_doubt(candidate).is_none()
-        && view.index_fault(candidate).is_none()
-        && view.fault(&GAP_SOURCES).is_none();
+    let is_sound = can_show_every_gap(view, candidate) && candidate.alteration.is_none();
     let may_go_live = hold.is_none() && is_sound && view.pipeline.pin().is_none();
 
     // What was proved before a wait is proved again after the wait.

@@ -1,6 +1,7 @@
 //! The way of a change from the database's log to the indexers: the connector, its worker, the
 //! topics, and the markers that show how far each revision has come.
 
+mod commits;
 pub(super) mod connector;
 pub mod placeholders;
 pub(super) mod reset;

@@ -8,10 +8,16 @@
 //!    holds the fan-out of those changes.
 //!
 //! A *checkpoint* holds the offsets of a marker that is on its way through these steps.
+//!
+//! Step 1 fails while a partition of the changes topic takes no writes. The connector then holds that
+//! partition's changes back, and goes on sending markers, which have a topic of their own. So no marker
+//! counts that was sent while a partition took no writes, or just after that.
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::topics;
+use super::{commits, topics};
 use crate::{
     api::digest,
     operator::{
@@ -28,6 +34,8 @@ use crate::{
 
 /// Beyond this many checkpoints of one revision, each new checkpoint replaces the latest one.
 const MAX_CHECKPOINTS: usize = 256;
+/// How long the connector gets to deliver what it has held back. It tries again every second.
+const TIME_TO_DELIVER: Duration = Duration::from_secs(10);
 
 /// Returns the orders for the markers' task. Markers are sent only while they can come through.
 pub fn marker_orders(view: View) -> MarkerOrders {
@@ -35,8 +43,10 @@ pub fn marker_orders(view: View) -> MarkerOrders {
     let has_joined_revision = view.state.joined().next().is_some();
     let is_flowing = has_joined_revision || (has_connector && view.state.has_captured());
 
+    let is_halted = view.pipeline.is_deleting() || view.stands_back();
+
     MarkerOrders {
-        is_on: is_flowing && view.state.capture.reset.is_none() && !view.pipeline.is_deleting(),
+        is_on: is_flowing && view.state.capture.reset.is_none() && !is_halted,
         generation: view.memory.stream.generation,
     }
 }
@@ -55,6 +65,7 @@ pub fn take_replies(pass: &mut Pass) {
 /// Notes how far each revision that follows the stream has come, and lets the other revisions join.
 pub fn decide(pass: &mut Pass) {
     take_marker_report(pass);
+    watch_partitions(pass);
 
     let state = &pass.state;
     pass.memory
@@ -84,6 +95,38 @@ fn take_marker_report(pass: &mut Pass) {
     }
 }
 
+/// Notes when a partition of the changes topic takes no writes, and takes back what markers have
+/// shown since the last full observation.
+fn watch_partitions(pass: &mut Pass) {
+    let refuses_writes = topics::refuses_writes(pass.view(), &pass.names.changes_topic());
+    // The offsets cannot be read while a partition has no leader, or its leader does not answer.
+    let may_refuse_writes = refuses_writes || pass.observed.offsets.fault().is_some();
+    if !may_refuse_writes {
+        if pass.is_full() {
+            pass.memory.stream.writable_at = Some(pass.now);
+        }
+        return;
+    }
+
+    pass.memory.stream.unwritable_at = Some(pass.now);
+    let writable_at = pass.memory.stream.writable_at;
+    for progress in pass.memory.stream_progress.values_mut() {
+        progress
+            .checkpoints
+            .retain(|checkpoint| Some(checkpoint.sent_at) <= writable_at);
+        progress.current_as_of = progress.current_as_of.min(writable_at);
+    }
+}
+
+/// Returns when the last marker to arrive was sent, unless that marker may have overtaken changes.
+fn last_trusted_arrival(view: View) -> Option<Timestamp> {
+    let sent_at = last_arrival(view)?;
+    match view.memory.stream.unwritable_at {
+        Some(unwritable_at) if sent_at < unwritable_at + TIME_TO_DELIVER => None,
+        _ => Some(sent_at),
+    }
+}
+
 /// Returns the time at which the last marker to arrive was sent.
 fn last_arrival(view: View) -> Option<Timestamp> {
     let arrival = view.markers()?.last_arrival.as_ref()?;
@@ -96,7 +139,7 @@ fn follow(pass: &mut Pass, position: usize) {
     let Some(offsets) = pass.observed.offsets.fresh().and_then(|all| all.get(&id)) else {
         return;
     };
-    let arrival = last_arrival(pass.view());
+    let arrival = last_trusted_arrival(pass.view());
     let follower = pass.memory.stream_progress.entry(id.clone()).or_default();
 
     if has_gone_back(&follower.changes_end, &offsets.changes.end) {
@@ -113,6 +156,7 @@ fn follow(pass: &mut Pass, position: usize) {
     revision.current_as_of = revision.current_as_of.max(follower.current_as_of);
 
     check_retention(pass, position, offsets);
+    commits::check(pass, position, offsets);
 }
 
 /// Says whether a partition ends earlier than it did, which shows that its topic was made anew.
@@ -249,6 +293,7 @@ mod tests {
             start: vec![0],
             committed: vec![committed],
             end: vec![end],
+            ..Offsets::default()
         };
         GroupOffsets {
             changes: of(changes),

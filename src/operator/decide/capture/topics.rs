@@ -53,6 +53,16 @@ pub fn is_ready(view: View, name: &str) -> bool {
     partitions(view, name).is_some()
 }
 
+/// Says whether the topic was just seen with a partition that takes no writes.
+pub fn refuses_writes(view: View, name: &str) -> bool {
+    let topic = view
+        .observed
+        .topics
+        .fresh()
+        .and_then(|topics| *topics.get(name)?);
+    topic.is_some_and(|topic| !topic.takes_writes)
+}
+
 /// Says whether all the topics are there that the connector writes to.
 pub fn are_ready_for_connector(view: View) -> bool {
     is_ready(view, &view.names.markers_topic())

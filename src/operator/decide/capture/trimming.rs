@@ -133,6 +133,7 @@ mod tests {
             start: vec![3, 0],
             committed: committed.into(),
             end: vec![9, 9],
+            ..Offsets::default()
         };
         assert_eq!(new_start(&[5, 2], &offsets([8, 1])), Some(vec![5, 1]));
         assert_eq!(new_start(&[3, 0], &offsets([8, 8])), None);

@@ -7,6 +7,7 @@
 
 mod finalizer;
 mod leftovers;
+mod other_cluster;
 mod parts;
 mod progress;
 
@@ -52,13 +53,19 @@ pub fn decide(pass: &mut Pass) {
         }
         let removal = match part {
             DeletionPart::Indexers if has_unobserved_indexers => PartRemoval::Unobserved,
-            _ => parts::removal(pass.view(), part, &leftovers),
+            _ => match other_cluster::removal(pass.view(), part) {
+                Some(removal) => removal,
+                None => parts::removal(pass.view(), part, &leftovers),
+            },
         };
         carry_out(pass, part, removal, &mut leftovers);
     }
 
-    note_former_places(pass);
-    leftovers.former_places = leave_former_places(pass);
+    // A state that was copied from the other cluster names that cluster's former places.
+    if !other_cluster::is_in_question(pass.view()) {
+        note_former_places(pass);
+        leftovers.former_places = leave_former_places(pass);
+    }
     finalizer::remove_when_due(pass, &leftovers);
 }
 
@@ -68,6 +75,11 @@ fn carry_out(pass: &mut Pass, part: DeletionPart, removal: PartRemoval, leftover
     let fault = match removal {
         PartRemoval::Done => {
             pass.memory.removal.done.insert(part);
+            return;
+        }
+        PartRemoval::Anothers => {
+            pass.memory.removal.done.insert(part);
+            pass.raise_event(other_cluster::event(pass.view(), part));
             return;
         }
         PartRemoval::Next(actions) => {

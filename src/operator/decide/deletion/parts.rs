@@ -22,6 +22,8 @@ use crate::{
 pub enum PartRemoval {
     /// Nothing of the part is left.
     Done,
+    /// The part belongs to a pipeline of the same name on another cluster, and stays.
+    Anothers,
     /// These actions remove the part.
     Next(Vec<Action>),
     /// The part waits for an observation, and nothing is wrong.
@@ -140,9 +142,13 @@ fn source_removal(view: View, leftovers: &Leftovers) -> PartRemoval {
 
 fn kafka_removal(view: View) -> PartRemoval {
     let has_never_answered = !view.state.capture.has_kafka_answered && has_never_joined(view);
-    let has_failed = progress::last_failure(view, &Area::Removal(DeletionPart::Kafka)).is_some();
-    if has_never_answered && has_failed {
+    let unread_owner = view.observed.kafka_owner.fault();
+    let last_failure = progress::last_failure(view, &Area::Removal(DeletionPart::Kafka));
+    if has_never_answered && unread_owner.or(last_failure).is_some() {
         return PartRemoval::Done;
+    }
+    if let Some(fault) = unread_owner {
+        return PartRemoval::Blocked(fault.clone());
     }
 
     for client in [DeletionPart::Connector, DeletionPart::Indexers] {

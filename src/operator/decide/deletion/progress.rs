@@ -83,16 +83,9 @@ pub fn has_anything_to_remove(view: View) -> bool {
     let capture = &view.state.capture;
     let has_used_a_database = capture.source.is_some() || !capture.former_sources.is_empty();
 
-    let observed = view.observed;
-    let has_lost_state = view.is_state_behind(observed.ledger.fresh());
-    let has_connector = observed.connector.last().is_some_and(Option::is_some);
-    let has_slot = view.slot().is_some();
-    let has_ledger = observed
-        .search
-        .last()
-        .is_some_and(|search| search.indices.has(&view.names.ledger_index()));
+    let has_lost_state = view.is_state_behind(view.observed.ledger.fresh());
 
-    is_under_way || has_used_a_database || has_lost_state || has_connector || has_slot || has_ledger
+    is_under_way || has_used_a_database || has_lost_state || view.shows_things_of_our_name()
 }
 
 pub fn is_done(view: View, part: DeletionPart) -> bool {

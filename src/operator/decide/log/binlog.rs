@@ -69,7 +69,10 @@ pub fn follow_tickets(pass: &mut Pass, source: &SourceObservation, log: &Binlog)
 }
 
 /// Follows the position in the connector's offsets, which is all that shows what Kafka has taken.
-pub fn watch(pass: &mut Pass) {
+pub fn watch(pass: &mut Pass, log: &Binlog) {
+    check_continuity(pass, log);
+    note_xa_commits(pass, log);
+
     let connector = pass.observed.connector.fresh().and_then(Option::as_ref);
     let confirmed = connector.and_then(|connector| connector.position.clone());
     // Some Connect clusters do not tell, and that is no sign of trouble.
@@ -77,6 +80,35 @@ pub fn watch(pass: &mut Pass) {
         pass.memory.stream.unconfirmed_since = None;
     }
     reader::note_confirmed(pass, confirmed);
+}
+
+/// Rule 8 for the binlog. After RESET BINARY LOGS AND GTIDS, the server gives its transactions the
+/// ids that earlier ones had, and the connector would skip them as read already.
+fn check_continuity(pass: &mut Pass, log: &Binlog) {
+    let earlier = pass.state.capture.binlog.replace(log.position.clone());
+    // A restart or a failover closes the tickets, which resets the connector anyway.
+    let Some(earlier) = earlier.filter(|earlier| earlier.boot == log.position.boot) else {
+        return;
+    };
+
+    // New transactions can take all the former ids between two observations, so the ids are not enough.
+    let was_reset = log.has_lost_transactions || earlier.resets != log.position.resets;
+    if was_reset && pass.state.has_captured() {
+        gaps::open(
+            pass,
+            "MySQL ran a RESET, or has lost transactions from gtid_executed",
+        );
+        reset::begin(pass, Reset::Offsets);
+    }
+}
+
+/// Notes when XA transactions commit, since that can explain drift.
+fn note_xa_commits(pass: &mut Pass, log: &Binlog) {
+    let stream = &mut pass.memory.stream;
+    let earlier = stream.xa_commits.replace(log.xa_commits);
+    if earlier.is_some_and(|earlier| earlier < log.xa_commits) {
+        stream.xa_committed_at = Some(pass.now);
+    }
 }
 
 /// Says whether the server gives tickets, and the connector has a schema history to use.

@@ -5,6 +5,7 @@
 //! the decisions for each.
 
 mod binlog;
+mod columns;
 mod history;
 mod reader;
 mod slot;
@@ -107,6 +108,30 @@ pub fn keep_schema_history(pass: &mut Pass) {
     }
 }
 
+/// Has the connector read the schema anew if it has a wrong idea of a table's columns.
+pub fn check_columns(pass: &mut Pass, source: &SourceObservation) {
+    let is_misread = match &source.log {
+        // PostgreSQL's log names the columns of each table.
+        Log::Slot(_) => false,
+        Log::Binlog(_) => columns::find_misread_table(pass, source),
+    };
+    if is_misread {
+        read_schema_anew(pass);
+    }
+}
+
+/// Restarts the connector, with the tables' definitions read from the catalog again.
+pub fn read_schema_anew(pass: &mut Pass) {
+    let capture = &mut pass.state.capture;
+    capture.must_restart = true;
+    // A history that is for no tables is begun anew.
+    if let Some(history) = &mut capture.history {
+        history.tables.clear();
+    }
+    columns::forget(pass);
+    pass.observe_again();
+}
+
 /// Follows the connector's position in the log, and begins a reset if that position is lost.
 pub fn watch(pass: &mut Pass) {
     // The guard may have dropped a slot even if the database does not answer now.
@@ -116,7 +141,7 @@ pub fn watch(pass: &mut Pass) {
     };
     match &source.log {
         Log::Slot(log) => slot::watch(pass, source, log),
-        Log::Binlog(_) => binlog::watch(pass),
+        Log::Binlog(log) => binlog::watch(pass, log),
     }
 }
 

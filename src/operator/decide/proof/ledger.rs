@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::drift;
 use crate::{
     operator::{
         decide::{
@@ -88,15 +89,19 @@ fn take_gap_notes(pass: &mut Pass, ledger: &LedgerObservation) {
         if unwanted::is_left_behind(pass.view(), &pass.state.revisions[position]) {
             continue;
         }
-        let revision = &mut pass.state.revisions[position];
-        let reports = ledger.revisions.get(&revision.id);
-        let Some(note) = reports.and_then(|reports| reports.gap.as_ref()) else {
+        let Some(reports) = ledger.revisions.get(&pass.state.revisions[position].id) else {
             continue;
         };
 
-        let is_new = gaps::store_sign(revision, &Subject::GapNote, note.noticed_at.to_string());
-        if is_new {
-            gaps::open_in(pass, &[position], &note.cause);
+        if let Some(note) = &reports.gap {
+            let revision = &mut pass.state.revisions[position];
+            let is_new = gaps::store_sign(revision, &Subject::GapNote, note.noticed_at.to_string());
+            if is_new {
+                gaps::open_in(pass, &[position], &note.cause);
+            }
+        }
+        if let Some(note) = &reports.foreign_version {
+            drift::take_foreign_version(pass, position, note);
         }
     }
 }

@@ -3,7 +3,11 @@
 //!
 //! `schedule` says which run is due, and `rules` says what that run compares. `runs` drives a run
 //! through its `stages`, collects the `outcomes` of its steps, and records its `results`.
+//! `spot_checks` keeps looking between the runs, and `drift` says what follows when it finds
+//! something.
 
+mod causes;
+pub mod drift;
 pub mod ledger;
 mod outcomes;
 mod results;
@@ -11,5 +15,7 @@ mod rules;
 pub mod runs;
 mod scans;
 pub mod schedule;
+mod spot_check_size;
+pub mod spot_checks;
 mod stages;
 mod throttle;

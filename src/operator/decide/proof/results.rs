@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use super::drift;
 use crate::{
     api::SweepStatus,
     operator::{
-        decide::{aliases::further, gaps, pass::Pass, revisions::life, source::uri},
+        decide::{aliases::further, gaps, pass::Pass, revisions::life},
         model::{Event, RunAnswer, View},
     },
     protocol::state::{Proof, Revision, Run, Stage, Task},
@@ -50,15 +51,10 @@ pub fn try_to_finish(pass: &mut Pass, position: usize, run: &Run, answer: &RunAn
 
     if run.task == Task::Sweep {
         announce_sweep(pass, position, run);
+        drift::note_sweep(pass, position, run);
         record_sweep(pass, position, run, totals.changed_at_rows);
     }
     record_proof(&mut pass.state.revisions[position], run, report);
-    if run.tally.versions_ahead {
-        uri::start_over(
-            pass,
-            "the index holds versions that are ahead of its tickets",
-        );
-    }
     true
 }
 
@@ -122,7 +118,8 @@ fn announce_sweep(pass: &mut Pass, position: usize, run: &Run) {
 
     let follows_a_gap = run.sweeps <= revision.last_gap && !run.is_continuous;
     if tally.repairable() > 0 && !follows_a_gap {
-        let message = format!("{found} No gap explains this: find what else writes to the index.");
+        let cause = drift::record(pass, position, tally).text;
+        let message = format!("{found} No gap explains this. The likeliest cause: {cause}.");
         pass.raise_event(Event::warning("DriftRepaired", message));
     } else if !run.is_continuous {
         pass.raise_event(Event::normal("SweepFinished", found));

@@ -19,9 +19,7 @@ const LIVE_SAMPLE: i64 = 10_000;
 pub fn for_new_run(view: View, revision: &Revision, task: Task) -> ComparisonRules {
     let mut rules = ComparisonRules {
         repair: task == Task::Sweep,
-        ignore: ignored_fields(view, revision),
-        as_of: view.now.as_second(),
-        ..ComparisonRules::default()
+        ..for_own_index(view, revision)
     };
     if !compares_whole_index(task) {
         return rules;
@@ -49,6 +47,15 @@ pub fn for_new_run(view: View, revision: &Revision, task: Task) -> ComparisonRul
     let reads_whole_live_index = has_live_index && rules.live_one_in.is_none();
     rules.values_by_scan = !reads_whole_live_index && can_be_read_in_stored_order(view, revision);
     rules
+}
+
+/// Returns the rules for a comparison that begins now, and looks only at the revision's own index.
+pub fn for_own_index(view: View, revision: &Revision) -> ComparisonRules {
+    ComparisonRules {
+        ignore: ignored_fields(view, revision),
+        as_of: view.now.as_second(),
+        ..ComparisonRules::default()
+    }
 }
 
 /// Says whether a run can still be finished under the rules that it began with.

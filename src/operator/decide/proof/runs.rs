@@ -41,7 +41,7 @@ pub fn decide(pass: &mut Pass) {
 }
 
 /// Says whether all that a run needs was just seen to be in order.
-fn can_run(view: View, revision: &Revision) -> bool {
+pub(super) fn can_run(view: View, revision: &Revision) -> bool {
     let is_flowing = revision.is_following() && view.state.capture.reset.is_none();
 
     let source = view.observed.source.fresh();

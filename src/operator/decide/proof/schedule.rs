@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::drift;
 use crate::{
-    api::{Span, annotation, digest},
+    api::{Span, Verification, annotation, digest},
     operator::{
         decide::revisions::candidate,
         model::{Hold, View},
@@ -29,6 +30,9 @@ pub fn next_task(view: View, revision: &Revision) -> Option<Task> {
         return Some(Task::Backfill);
     }
     if revision.swept < view.state.sweeps {
+        if drift::sweep_held_until(view, revision).is_some() {
+            return None;
+        }
         return Some(Task::Sweep);
     }
 
@@ -78,7 +82,8 @@ pub fn are_all_swept(view: View) -> bool {
 
 /// Says whether the spec asks for a continuous sweep, and no other run is due for the revision.
 pub fn may_sweep_continuously(view: View, revision: &Revision) -> bool {
-    view.spec().sweep.continuous.is_some() && next_task(view, revision).is_none()
+    let awaits_a_sweep = revision.swept < view.state.sweeps;
+    view.spec().sweep.continuous.is_some() && !awaits_a_sweep && next_task(view, revision).is_none()
 }
 
 /// Says whether the next round of the continuous sweep may begin.
@@ -89,7 +94,12 @@ pub fn is_round_due(view: View, revision: &Revision) -> bool {
 
 /// Returns a digest of the spec's `verification`. A proof holds the digest that it was made under.
 pub fn verification_settings(view: View) -> String {
-    digest(&view.spec().verification, 12)
+    // Spot checks have no part in a proof.
+    let settings = Verification {
+        spot_checks: None,
+        ..view.spec().verification.clone()
+    };
+    digest(&settings, 12)
 }
 
 /// Says whether a `verify` request was made after this proof's comparison began.

@@ -7,7 +7,7 @@
 use crate::{
     api::annotation,
     operator::{
-        decide::{aliases::readers::GAP_SOURCES, pass::Pass},
+        decide::{aliases::readers::can_show_every_gap, pass::Pass},
         model::{Action, Area, SearchAction, View},
     },
     protocol::state::{Phase, Revision},
@@ -79,7 +79,5 @@ fn may_lack_changes(view: View, revision: &Revision) -> bool {
     let is_whole = revision.phase() == Phase::Loaded
         && revision.gap_until.is_none()
         && view.state.capture.reset.is_none();
-    let is_sound =
-        view.fit_problem_or_doubt(revision).is_none() && view.fault(&GAP_SOURCES).is_none();
-    !is_whole || !is_sound
+    !is_whole || !can_show_every_gap(view, revision)
 }

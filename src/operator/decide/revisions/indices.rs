@@ -1,7 +1,7 @@
 //! Makes each revision's index and its write alias, and notices when an index is lost, replaced or
 //! unfit.
 
-use super::{index_settings, life};
+use super::{definition, index_settings, life, shards};
 use crate::{
     api::{Reason, digest},
     document::{dynamic, fields},
@@ -12,6 +12,7 @@ use crate::{
     },
     protocol::{
         fingerprint::Subject,
+        scan::BEFORE_ANY_WRITE,
         state::{Phase, Revision},
     },
     search::indices::IndexInfo,
@@ -55,13 +56,21 @@ fn keep_index(pass: &mut Pass, position: usize, search: &SearchObservation) -> R
     let identity = (Subject::Index(index.clone()), info.uuid().into());
     gaps::compare_fingerprints(pass, position, &[identity]);
     note_ingested_fields(pass, position, info);
+    // The observation lacks the mappings of a revision that has become active since.
+    if !info.mappings["properties"].is_null() {
+        definition::watch(pass, position, &index, info, search);
+    }
     require_fit_index(pass, position, &index, info)?;
 
     if pass.state.revisions[position].phase() == Phase::Planned {
         // The engine has not been asked about a revision that was admitted since the observation.
-        let Some(&is_written) = search.written.get(&id) else {
+        // A revision also stays planned while a shard of its index is away.
+        let Some(shards) = search.all_shards(&index) else {
             return Ok(());
         };
+        let is_written = shards
+            .values()
+            .any(|shard| shard.highest > BEFORE_ANY_WRITE);
         let revision = &mut pass.state.revisions[position];
         if is_written && !revision.is_adopted() {
             life::index_adopted(revision, info.lineage());
@@ -72,7 +81,7 @@ fn keep_index(pass: &mut Pass, position: usize, search: &SearchObservation) -> R
     require_no_block(&index, info)?;
     index_settings::keep(pass, position, info);
     keep_dynamic_rules(pass, position, info);
-    Ok(())
+    shards::require_searchable(pass, &index, search)
 }
 
 /// Returns the revision's index if it exists and is ours. Otherwise has the index made, if its name
@@ -92,6 +101,7 @@ fn require_own_index<'a>(
     }
 
     life::index_lost(pass, position);
+    definition::forget(&mut pass.state.revisions[position], index);
     if search.indices.has(index) {
         let fix = "Delete it, or build under another name with `indexpipe rebuild`.";
         let message =

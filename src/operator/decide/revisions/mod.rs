@@ -4,6 +4,7 @@
 
 pub mod admission;
 pub mod candidate;
+mod definition;
 pub mod deployments;
 pub mod desired;
 pub mod embeddings;
@@ -11,5 +12,6 @@ pub mod index_settings;
 pub mod indices;
 pub mod life;
 pub mod retirement;
+pub mod shards;
 mod synced_index;
 pub mod unwanted;

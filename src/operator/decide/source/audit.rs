@@ -19,6 +19,7 @@ pub fn decide(pass: &mut Pass, source: &SourceObservation) {
     for position in pass.positions_where(Revision::is_captured) {
         follow_catalog(pass, position, source);
     }
+    log::check_columns(pass, source);
 
     // A revision that has been captured since the observation is not in the observation yet.
     let are_all_observed = pass
@@ -75,18 +76,14 @@ fn fingerprints_of(fit: &PlanFit) -> Vec<(Subject, String)> {
 
 /// Has the connector read the catalog again, after a change that the connector may have missed.
 fn refresh_connector(pass: &mut Pass, changed: &Subject) {
-    let capture = &mut pass.state.capture;
+    let has_history = pass.state.capture.history.is_some();
     match changed {
         // Debezium may have read the catalog just before the change showed there. It would then go
         // on hiding nulls.
-        Subject::Nullability(_) => capture.must_restart = true,
+        Subject::Nullability(_) => pass.state.capture.must_restart = true,
         // The connector may have skipped the migration, which leaves its schema history wrong.
-        Subject::ColumnDefinitions(_) | Subject::ColumnOrder(_) => {
-            if let Some(history) = &mut capture.history {
-                // A history that is for no tables is begun anew.
-                history.tables.clear();
-                capture.must_restart = true;
-            }
+        Subject::ColumnDefinitions(_) | Subject::ColumnOrder(_) if has_history => {
+            log::read_schema_anew(pass);
         }
         _ => {}
     }

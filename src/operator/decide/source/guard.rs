@@ -7,8 +7,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::{
-    api::{IndexPipeline, SlotPolicy},
-    operator::model::{GuardObservation, GuardOrders, Protection},
+    api::SlotPolicy,
+    operator::model::{GuardObservation, GuardOrders, Protection, View},
     source::observation::Slot,
 };
 
@@ -21,12 +21,15 @@ const WITHOUT_PROGRESS: Duration = Duration::from_secs(150);
 /// How long a slot may go on growing past its budget while its position moves.
 const WITHOUT_CATCHING_UP: Duration = Duration::from_secs(600);
 
-/// Returns what the spec allows the guard to do. A suspended pipeline allows nothing.
-pub fn orders(pipeline: &IndexPipeline) -> GuardOrders {
-    if pipeline.is_suspended() {
+/// Returns what the spec allows the guard to do. A suspended pipeline allows nothing, and nor does
+/// one whose slot may belong to another cluster.
+pub fn orders(view: View) -> GuardOrders {
+    let other_cluster = view.memory.other_cluster.as_ref();
+    let may_be_anothers = other_cluster.is_some_and(|other| other.may_have_the_slot);
+    if view.pipeline.is_suspended() || may_be_anothers {
         return GuardOrders::default();
     }
-    let source = &pipeline.spec.source;
+    let source = &view.spec().source;
     GuardOrders {
         withdraws_tables: source.publication().is_none(),
         slot_policy: source.slot_policy(),

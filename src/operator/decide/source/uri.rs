@@ -64,21 +64,6 @@ pub fn follow(pass: &mut Pass, source: &SourceObservation) {
     }
 }
 
-/// Gives up every revision that is not frozen, since nothing that was built from this database can
-/// be kept current any more. `evidence` completes a sentence that says why.
-pub fn start_over(pass: &mut Pass, evidence: &str) {
-    for revision in &mut pass.state.revisions {
-        if !revision.is_frozen() {
-            life::make_obsolete(revision);
-        }
-    }
-    pass.state.highest_ticket = TicketNumber::default();
-    reset::begin(pass, Reset::OffsetsAndSlot);
-
-    let message = format!("The database is another one: {evidence}. Building a new revision.");
-    pass.raise_event(Event::warning("SourceReplaced", message));
-}
-
 /// Notes in each revision whether it believes or refuses the server, and returns what has changed.
 fn record_relations(pass: &mut Pass, source: &SourceObservation) -> ServerChange {
     let mut change = ServerChange::default();

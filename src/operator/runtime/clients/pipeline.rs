@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::{brokers::Broker, cache::Cache, connect::open_connector, jobs::Jobs};
 use crate::{
-    api::{IndexPipeline, Reason, RevisionId, digest},
+    api::{IndexPipeline, Names, Reason, RevisionId, digest},
     fault::{Fault, Result},
     net::secrets::Secrets,
     operator::{
@@ -21,7 +21,7 @@ use crate::{
     search::Engine,
     source::{Database, Servers, Uri},
     stream::{
-        Group,
+        Group, OwnerGroup, Stamper,
         connect::{Connector, ConnectorState},
     },
 };
@@ -37,6 +37,7 @@ pub struct Clients {
     connector: Result<Arc<Connector>>,
     engine: Result<Engine>,
     groups: Mutex<BTreeMap<GroupsKey, Arc<Groups>>>,
+    owner_group: Mutex<Option<Arc<OwnerGroup>>>,
     /// The databases that the pipeline may still have to clean up in, the latest first.
     pub known_databases: Mutex<Vec<KnownDatabase>>,
     pub config_maps: Cache<ConfigMap>,
@@ -84,6 +85,7 @@ impl Default for Clients {
             connector: Err(not_made.clone()),
             engine: Err(not_made),
             groups: Mutex::default(),
+            owner_group: Mutex::default(),
             known_databases: Mutex::default(),
             config_maps: Cache::default(),
             deployments: Cache::default(),
@@ -125,6 +127,7 @@ impl Clients {
         self.broker = context.brokers.get(&spec.kafka, &secrets).await;
         self.engine = Engine::for_the_operator(&spec.search, &secrets);
         self.groups = Mutex::default();
+        self.owner_group = Mutex::default();
         self.jobs = Jobs::default();
         self.secrets = secrets;
         self.inputs_digest = inputs_digest;
@@ -169,22 +172,35 @@ impl Clients {
 
         let cluster = &self.broker()?.cluster;
         let names = view.names;
+        let stamper = Stamper::new(view.pipeline.id());
         let changes = Group::new(
             cluster,
             &names.changes_group(revision),
             &names.changes_topic(),
+            &stamper,
         )
         .await?;
         let work = Group::new(
             cluster,
             &names.work_group(revision),
             &names.work_topic(revision),
+            &stamper,
         )
         .await?;
 
         let groups = Arc::new(Groups { changes, work });
         self.groups.lock().insert(key, groups.clone());
         Ok(groups)
+    }
+
+    /// Returns the client for the pipeline's owner record in Kafka, and makes it on first use.
+    pub async fn owner_group(&self, names: &Names) -> Result<Arc<OwnerGroup>> {
+        if let Some(group) = &*self.owner_group.lock() {
+            return Ok(group.clone());
+        }
+        let group = Arc::new(OwnerGroup::new(&self.broker()?.cluster, names).await?);
+        *self.owner_group.lock() = Some(group.clone());
+        Ok(group)
     }
 
     /// Closes the clients for a revision's groups, so that their next use makes them anew. Call

@@ -35,6 +35,7 @@ pub fn plan_config_map(pipeline: &IndexPipeline, revision: &Revision) -> ConfigM
     let config = IndexerConfig {
         format: indexer_config::FORMAT,
         names,
+        pipeline_uid: pipeline.id().into(),
         revision: revision.id.to_string(),
         source: revision.source.clone(),
         servers: spec.source.for_indexers(),

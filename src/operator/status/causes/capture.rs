@@ -5,7 +5,10 @@ use std::time::Duration;
 use crate::{
     api::{Reason, Span},
     fault::Fault,
-    operator::model::{Area, View},
+    operator::{
+        decide::capture::topics,
+        model::{Area, View},
+    },
 };
 
 /// A marker that takes longer than this means that the stream has stopped.
@@ -18,6 +21,14 @@ pub fn fault(view: View) -> Option<Fault> {
     let needed_areas = [Area::Source, Area::Topics, Area::Markers, Area::Offsets];
     if let Some(fault) = view.fault(&needed_areas) {
         return Some(fault.clone());
+    }
+    let changes_topic = view.names.changes_topic();
+    if topics::refuses_writes(view, &changes_topic) {
+        let message = format!(
+            "A partition of {changes_topic} takes no writes, since it has no leader, or fewer replicas \
+             in sync than min.insync.replicas. Bring the missing broker back."
+        );
+        return Some(Fault::new(Reason::KafkaUnavailable, message));
     }
 
     // Changes keep flowing while Connect's API is away, so its fault counts only without markers.

@@ -4,7 +4,10 @@ use super::{bottleneck, capture};
 use crate::{
     api::{Reason, Span},
     fault::Fault,
-    operator::model::{Area, View},
+    operator::{
+        decide::proof::drift,
+        model::{Area, View},
+    },
     protocol::state::Revision,
 };
 
@@ -51,6 +54,18 @@ pub fn frozen(view: View, revision: &Revision) -> Option<Fault> {
     Some(Fault::new(Reason::SourceReplaced, message))
 }
 
+/// Says that somebody has changed the definition of a revision's index, if somebody has.
+pub fn altered_index(view: View, revision: &Revision) -> Option<Fault> {
+    let alteration = revision.alteration.as_ref()?;
+    let message = format!(
+        "The {} of {} were changed, so searches may not find what the spec means them to. No sweep \
+         can repair that. Run `indexpipe rebuild`, or put the change in the spec to keep it.",
+        alteration.what,
+        view.names.index(&revision.id)
+    );
+    Some(Fault::new(Reason::IndexAltered, message))
+}
+
 /// Says that the alias is on an index that the pipeline does not write to.
 pub fn foreign_index(view: View, index: &str) -> Fault {
     let message = format!(
@@ -91,6 +106,13 @@ pub fn open_gap(view: View, revision: &Revision) -> Fault {
         "Unset suspend to have a sweep fix that.".into()
     } else if let Some(fault) = obstacle_to_sweep(view, revision) {
         format!("No sweep can fix that yet. {fault}")
+    } else if let Some(until) = drift::sweep_held_until(view, revision)
+        && revision.run.is_none()
+    {
+        format!(
+            "To spare the source, the next sweep waits until {}. `indexpipe sweep` starts it at once.",
+            until.strftime("%Y-%m-%dT%H:%M:%SZ")
+        )
     } else {
         "A sweep is fixing that.".into()
     };

@@ -91,6 +91,11 @@ fn judge_other(
         };
     }
 
+    if let Some(fault) = view.fault(&[Area::OtherCluster]) {
+        let message = "Nothing is looked after for now. See Ready.";
+        return ConditionVerdict::unknown(Fault::new(fault.reason, message));
+    }
+
     // A slot can fill a disk for as long as a deletion is blocked, so it is judged until it is
     // gone.
     let is_about_existing_slot = kind == "SlotHealthy" && view.slot().is_some();

@@ -11,7 +11,7 @@ use crate::{
         status::{
             causes::{
                 differences,
-                obstacles::{lagging, obstacle, open_gap},
+                obstacles::{altered_index, lagging, obstacle, open_gap},
                 vectors,
             },
             progress::progress,
@@ -23,6 +23,7 @@ use crate::{
 /// A fault in one of these areas keeps the operator from working on any revision.
 const BLOCKING_AREAS: &[Area] = &[
     Area::State,
+    Area::OtherCluster,
     Area::Claim,
     Area::Source,
     Area::Spec,
@@ -79,6 +80,9 @@ fn judge_desired_revision(view: View) -> ConditionVerdict {
     if let Some(fault) = view.fit_problem(desired).or(view.index_fault(desired)) {
         return ConditionVerdict::fails(fault.clone());
     }
+    if let Some(fault) = altered_index(view, desired) {
+        return ConditionVerdict::fails(fault);
+    }
     if !view.serves_desired() {
         return ConditionVerdict::fails(why_not_live(view, desired));
     }
@@ -122,7 +126,7 @@ fn why_not_live(view: View, desired: &Revision) -> Fault {
     if let Some(fault) = lagging(view, desired) {
         return fault;
     }
-    if let Some(fault) = view.fault(&[Area::Ledger, Area::Run(desired.id.clone())]) {
+    if let Some(fault) = view.fault(&[Area::Shards, Area::Ledger, Area::Run(desired.id.clone())]) {
         return fault.clone();
     }
 

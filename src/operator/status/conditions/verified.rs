@@ -1,5 +1,7 @@
 //! Judges Verified, which says whether the index is known to equal the source.
 
+use std::time::Duration;
+
 use super::{
     times::roughly,
     verdict::{ConditionVerdict, Truth},
@@ -8,16 +10,21 @@ use crate::{
     api::Reason,
     fault::Fault,
     operator::{
+        decide::proof::{drift, spot_checks},
         model::{Area, View},
         status::causes::{
             capture::no_revision_yet,
             differences,
-            obstacles::{frozen, open_gap},
+            obstacles::{altered_index, frozen, obstacle, open_gap},
             vectors,
         },
     },
     protocol::state::{Proof, Revision},
 };
+
+/// A spot check is due every 15 s, and its suspects take two markers to settle. If none has ended for
+/// this long, drift could go unnoticed for longer than three minutes.
+const SPOT_CHECKS_STOPPED_AFTER: Duration = Duration::from_secs(100);
 
 /// Judges the live revision, or the first revision while none is live.
 ///
@@ -44,6 +51,12 @@ fn judge_revision(view: View, revision: &Revision) -> ConditionVerdict {
     if let Some(fault) = frozen(view, revision) {
         return ConditionVerdict::fails(fault);
     }
+    if let Some(fault) = altered_index(view, revision) {
+        return ConditionVerdict::fails(fault);
+    }
+    if drift::is_recurring(view, revision) {
+        return ConditionVerdict::fails(recurring_drift(view, revision));
+    }
     if revision.gap_until.is_some() {
         return ConditionVerdict::fails(open_gap(view, revision));
     }
@@ -55,6 +68,11 @@ fn judge_revision(view: View, revision: &Revision) -> ConditionVerdict {
         let message =
             format!("Revision {id} cannot be vouched for until SourceValid is true. {cause}");
         return ConditionVerdict::unknown(Fault::new(cause.reason, message));
+    }
+    if let Some(fault) = view.index_fault(revision)
+        && fault.reason == Reason::ShardUnavailable
+    {
+        return ConditionVerdict::unknown(fault.clone());
     }
 
     let Some(proof) = &revision.proof else {
@@ -93,10 +111,88 @@ fn judge_proof(view: View, revision: &Revision, proof: &Proof) -> ConditionVerdi
         return ConditionVerdict::fails(differences::rejected_documents(rejected));
     }
 
+    if let Some(doubt) = judge_spot_checks(view, revision, proof) {
+        return doubt;
+    }
+
     let checked = report.tally.checked;
     let age = roughly(view.since(report.finished_at));
-    let message = format!(
+    let mut message = format!(
         "All {checked} documents of revision {id} equal the source, as compared {age} ago."
     );
+    if let Some(last) = spot_checks::last_clean(view, revision) {
+        let seconds = view.since(last.checked_at).as_secs();
+        message += &format!(
+            " A spot check of {} documents {seconds}s ago found no drift.",
+            last.checked
+        );
+    }
     ConditionVerdict::holds(Reason::EqualToSource, message)
+}
+
+/// Returns a verdict if the revision is to have spot checks, and they do not vouch for it.
+fn judge_spot_checks(view: View, revision: &Revision, proof: &Proof) -> Option<ConditionVerdict> {
+    let id = &revision.id;
+    let checks = &view.memory.spot_checks;
+    let is_live = view.live().is_some_and(|live| live.id == *id);
+    if !view.spec().has_spot_checks() || !is_live {
+        return None;
+    }
+
+    let last_check = spot_checks::last_clean(view, revision).map(|last| last.checked_at);
+    let wanted_since = if checks.revision.is_some() {
+        checks.wanted_since
+    } else {
+        view.now
+    };
+    let age = view.since(
+        last_check
+            .unwrap_or(wanted_since)
+            .max(proof.report.finished_at),
+    );
+    if age > SPOT_CHECKS_STOPPED_AFTER {
+        let message = format!(
+            "No spot check of revision {id} has ended for {}, so drift could go unnoticed. {}",
+            roughly(age),
+            why_spot_checks_stopped(view, revision)
+        );
+        return Some(ConditionVerdict::unknown(Fault::new(
+            Reason::SpotChecksStopped,
+            message,
+        )));
+    }
+
+    // A sweep that reads a replica cannot repair what the replica has wrong.
+    if !checks.drifted.is_empty() {
+        let message = format!(
+            "Revision {id} has been swept, and the documents that had drifted are being compared again."
+        );
+        return Some(ConditionVerdict::fails(Fault::new(
+            Reason::Repaired,
+            message,
+        )));
+    }
+    None
+}
+
+fn why_spot_checks_stopped(view: View, revision: &Revision) -> String {
+    if view.pipeline.is_suspended() {
+        return "None is made while suspend is true.".into();
+    }
+    let own_fault = view
+        .fault(&[Area::SpotChecks])
+        .or(view.memory.spot_checks.fault.as_ref());
+    match obstacle(view, revision).or(own_fault.cloned()) {
+        Some(fault) => fault.message,
+        None => "They wait their turn behind the changes, so see Fresh.".into(),
+    }
+}
+
+fn recurring_drift(view: View, revision: &Revision) -> Fault {
+    let message = format!(
+        "Revision {} keeps drifting after its sweeps, and will until a person removes the cause. {}",
+        revision.id,
+        open_gap(view, revision)
+    );
+    Fault::new(Reason::DriftRecurs, message)
 }

@@ -7,7 +7,7 @@ use crate::{
     api::{IndexPipeline, Names, Reason},
     document::version::TicketNumber,
     fault::{Fault, Result},
-    protocol::{lineage::Site, source_id::SourceId},
+    protocol::{lineage::Site, source_id::SourceId, state::BinlogPosition},
     source::backend::CheckScope,
     source::{
         backend::{Capture, Inspection, Slots},
@@ -22,6 +22,7 @@ use crate::{
                 counter::{self, Counter},
                 ticket,
             },
+            sql::literal,
         },
         observation::{
             Binlog, BinlogTickets, ClosedTickets, Log, ObservationRequest, Planned,
@@ -54,6 +55,13 @@ impl Capture for MySql {
             tickets: ticket_state(counter.as_ref()),
             retention: server.retention(),
             has_reader: server.has_binlog_reader,
+            position: BinlogPosition {
+                boot: server.boot.clone(),
+                executed: server.executed.clone(),
+                resets: server.statements.reset,
+            },
+            has_lost_transactions: has_lost_transactions(&self.primary, request.binlog).await?,
+            xa_commits: server.statements.xa_commit,
             warnings: checks::server::warnings(&server, has_replica),
         };
         let mut observation = SourceObservation {
@@ -166,6 +174,18 @@ impl MySql {
             lineage: self.primary.uri.lineage(server.boot.clone()),
         }
     }
+}
+
+/// Says whether `gtid_executed` lacks a transaction that it had at an earlier position.
+async fn has_lost_transactions(pool: &Pool, earlier: Option<&BinlogPosition>) -> Result<bool> {
+    let Some(earlier) = earlier else {
+        return Ok(false);
+    };
+    let query = format!(
+        "select gtid_subset({}, @@global.gtid_executed)",
+        literal(&earlier.executed)
+    );
+    Ok(pool.query(&query).await?.text() == "0")
 }
 
 /// Reads the counter. If the user may not read it, the fault names the grant that is missing.

@@ -10,11 +10,12 @@ use crate::{
     protocol::fingerprint::Subject,
     source::{
         backend::Inspection,
+        event::columns_digest,
         mysql::{
             backend::{CachedDraft, MySql},
             catalog::{
                 server::ServerFacts,
-                table::{MySqlTable, outlines},
+                table::{MySqlTable, find_table, outlines},
                 tables,
             },
             changed_at::times,
@@ -67,6 +68,7 @@ pub async fn observe_plans(
             problem: Fault::summary(&problems),
             ..PlanFit::default()
         };
+        note_tables(&mut fit, plan, &tables);
         match draft {
             Ok(draft) if fit.problem.is_none() => compare_plans(&mut fit, plan, draft, &tables),
             Ok(_) => {}
@@ -75,6 +77,25 @@ pub async fn observe_plans(
         observation.fits.insert(revision.id.clone(), fit);
     }
     Ok(())
+}
+
+/// Notes the columns of each of the plan's tables, and when each table was last written.
+fn note_tables(fit: &mut PlanFit, plan: &Plan, tables: &[MySqlTable]) {
+    for used in &plan.tables {
+        let Some(table) = find_table(tables, &used.name) else {
+            continue;
+        };
+        let columns = table
+            .outline
+            .columns
+            .iter()
+            .map(|column| column.name.as_str());
+        fit.columns
+            .insert(used.name.clone(), columns_digest(columns));
+        if let Some(time) = table.written_at {
+            fit.written_at.insert(used.name.clone(), time);
+        }
+    }
 }
 
 /// Returns a revision's spec as planned against the present catalog. Plans it again only if the

@@ -40,14 +40,24 @@ pub struct ServerFacts {
     pub boot: String,
     /// The privileges for reading the binlog that the user lacks.
     pub lacking_privileges: Vec<&'static str>,
-    /// Whether an XA transaction has been prepared since the server started.
-    pub has_prepared_xa: bool,
+    /// How many statements of a few kinds the server has run since its start.
+    pub statements: StatementCounts,
+    /// The value of `gtid_executed`.
+    pub executed: String,
     /// Whether a session of this user is reading the binlog.
     pub has_binlog_reader: bool,
     variables: BTreeMap<String, String>,
     binlog_filters: BinlogFilters,
     /// How long RDS keeps the binlog. It is `None` elsewhere, and if the user may not read it.
     rds_retention_hours: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct StatementCounts {
+    pub xa_prepare: u64,
+    pub xa_commit: u64,
+    /// RESET BINARY LOGS is among these.
+    pub reset: u64,
 }
 
 /// The databases that the server's options let into the binlog.
@@ -63,15 +73,16 @@ impl ServerFacts {
     pub async fn read(pool: &Pool) -> Result<Self> {
         let mut connection = pool.get().await?;
         let variables = read_variables(&mut connection).await?;
-        let query = "select current_user(), version(), @indexpipe_boot";
+        let query = "select current_user(), version(), @indexpipe_boot, @@global.gtid_executed";
         let session = connection.query(query).await?;
-        let [user, version, boot] = session.texts().next().unwrap_or_default();
+        let [user, version, boot, executed] = session.texts().next().unwrap_or_default();
 
         let mut server = Self {
             account: account(&user),
             boot,
             lacking_privileges: Vec::new(),
-            has_prepared_xa: has_prepared_xa(&mut connection).await?,
+            statements: count_statements(&mut connection).await?,
+            executed,
             has_binlog_reader: has_binlog_reader(&mut connection).await?,
             variables,
             binlog_filters: BinlogFilters::default(),
@@ -170,10 +181,19 @@ async fn read_variables(connection: &mut Connection) -> Result<BTreeMap<String, 
     Ok(result.texts().map(|[name, value]| (name, value)).collect())
 }
 
-async fn has_prepared_xa(connection: &mut Connection) -> Result<bool> {
-    let query = "show global status like 'Com_xa_prepare'";
-    let result = connection.query(query).await?;
-    Ok(result.texts().any(|[_, count]| count != "0"))
+async fn count_statements(connection: &mut Connection) -> Result<StatementCounts> {
+    let query = "show global status \
+                 where variable_name in ('Com_xa_prepare', 'Com_xa_commit', 'Com_reset')";
+    let mut counts = StatementCounts::default();
+    for [name, count] in connection.query(query).await?.texts() {
+        let count = count.parse().unwrap_or(0);
+        match name.as_str() {
+            "Com_xa_prepare" => counts.xa_prepare = count,
+            "Com_xa_commit" => counts.xa_commit = count,
+            _ => counts.reset = count,
+        }
+    }
+    Ok(counts)
 }
 
 async fn has_binlog_reader(connection: &mut Connection) -> Result<bool> {

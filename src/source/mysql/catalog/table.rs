@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
@@ -17,6 +18,8 @@ pub struct MySqlTable {
     /// The storage engine, which is empty for a view.
     pub engine: String,
     pub estimated_rows: i64,
+    /// When a row was last written, if that was since the server started.
+    pub written_at: Option<Timestamp>,
     /// The details of each column, by the column's name.
     pub details: BTreeMap<String, ColumnDetails>,
     /// Those of the table's foreign keys that change its rows.

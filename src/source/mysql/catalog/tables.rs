@@ -3,6 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use super::table::{CascadeAction, CascadeRule, ColumnDetails, MySqlTable};
 use crate::{
     document::{
@@ -105,7 +107,7 @@ fn description_queries(filter: &SchemaFilter) -> String {
     let SchemaFilter { schema, is_named } = filter;
     let is_wanted = format!("table_schema = {schema} and {is_named}");
     format!(
-        "select table_schema, table_name, engine, table_rows
+        "select table_schema, table_name, engine, table_rows, unix_timestamp(update_time)
          from information_schema.tables where {is_wanted} order by 2;
 
          select table_name, column_name, data_type, column_type, collation_name, is_nullable,
@@ -136,7 +138,7 @@ type TablesByName = BTreeMap<String, MySqlTable>;
 /// Makes a table with no columns, indexes or keys for each row of the query for tables.
 fn empty_tables(result: ResultSet, default_schema: &str) -> TablesByName {
     let mut tables = TablesByName::new();
-    for [schema, name, engine, estimated_rows] in result.texts() {
+    for [schema, name, engine, estimated_rows, written_at] in result.texts() {
         let outline = Table {
             is_in_default_schema: schema == default_schema,
             name: TableName {
@@ -154,6 +156,10 @@ fn empty_tables(result: ResultSet, default_schema: &str) -> TablesByName {
             outline,
             engine,
             estimated_rows: estimated_rows.parse().unwrap_or(0),
+            written_at: written_at
+                .parse()
+                .ok()
+                .and_then(|second| Timestamp::from_second(second).ok()),
             details: BTreeMap::new(),
             rules: Vec::new(),
         };

@@ -103,10 +103,10 @@ pub fn warnings(server: &ServerFacts, has_replica: bool) -> Vec<String> {
     if has_replica {
         warnings.extend(durability_warning(server));
     }
-    if server.has_prepared_xa {
+    if server.statements.xa_prepare > 0 {
         let warning = "This server has prepared XA transactions. The binlog shows their rows \
-                       before they commit, so only a sweep finds what they change in the \
-                       pipeline's tables.";
+                       before they commit, so only a spot check or a sweep finds what they \
+                       change in the pipeline's tables.";
         warnings.push(warning.into());
     }
     warnings

@@ -30,11 +30,15 @@ const HARMLESS_STATEMENTS: &str = "create alter drop analyze optimize flush gran
 static VERSIONED_COMMENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"/\*![0-9]*").expect("the pattern is valid"));
 
-/// Returns the cause of the gap that a statement opens, or `None` if the statement is harmless.
-pub fn gap_cause(plan: &Plan, statement: &str) -> Option<String> {
+/// The outcomes of the statements that leave a table's columns as they are.
+const TRUNCATED: &str = "truncated";
+const CHANGED_BY_A_STATEMENT: &str = "changed by a statement";
+
+/// Returns what a statement does to one of the plan's tables, or `None` if it is harmless.
+pub fn harm<'a>(plan: &'a Plan, statement: &str) -> Option<Harm<'a>> {
     let all_words = tokens::words(&VERSIONED_COMMENT.replace_all(statement, " "));
     if all_words.is_empty() {
-        return cause_of_unreadable(plan, statement);
+        return harm_of_unreadable(plan, statement);
     }
 
     let words: Vec<_> = all_words
@@ -42,25 +46,38 @@ pub fn gap_cause(plan: &Plan, statement: &str) -> Option<String> {
         .map(String::as_str)
         .filter(|word| !is_among(word, "if not exists"))
         .collect();
-    let Harm { table, outcome } = find_harm(plan, &words)?;
-    Some(format!("{} was {outcome}", table.name))
+    find_harm(plan, &words)
 }
 
 /// What a statement does to one of the plan's tables.
-struct Harm<'a> {
-    table: &'a TableUse,
+pub struct Harm<'a> {
+    pub table: &'a TableUse,
     /// Completes the sentence "The table was ...".
     outcome: &'static str,
 }
 
+impl Harm<'_> {
+    /// Returns the cause of the gap that the statement opens.
+    pub fn describe(&self) -> String {
+        format!("{} was {}", self.table.name, self.outcome)
+    }
+
+    pub fn may_change_columns(&self) -> bool {
+        ![TRUNCATED, CHANGED_BY_A_STATEMENT].contains(&self.outcome)
+    }
+}
+
 /// Judges a statement that cannot be split into words. Any table whose name it holds may be harmed.
-fn cause_of_unreadable(plan: &Plan, statement: &str) -> Option<String> {
+fn harm_of_unreadable<'a>(plan: &'a Plan, statement: &str) -> Option<Harm<'a>> {
     let statement = statement.to_lowercase();
     let mentioned = plan
         .tables
         .iter()
         .find(|used| statement.contains(&used.name.name.to_lowercase()))?;
-    Some(format!("{} may have been altered", mentioned.name))
+    Some(Harm {
+        table: mentioned,
+        outcome: "perhaps altered",
+    })
 }
 
 fn find_harm<'a>(plan: &'a Plan, words: &[&str]) -> Option<Harm<'a>> {
@@ -70,9 +87,9 @@ fn find_harm<'a>(plan: &'a Plan, words: &[&str]) -> Option<Harm<'a>> {
         ["drop", "database" | "schema", name, ..] => (table_in_schema(plan, name), "dropped"),
         ["drop", "table" | "tables", ..] => (table_from(plan, words, 2), "dropped"),
         ["rename", "table" | "tables", ..] => (table_from(plan, words, 2), "renamed or replaced"),
-        ["truncate", ..] => (table_from(plan, words, 1), "truncated"),
+        ["truncate", ..] => (table_from(plan, words, 1), TRUNCATED),
         [first, ..] if is_among(first, HARMLESS_STATEMENTS) => return None,
-        _ => (table_from(plan, words, 1), "changed by a statement"),
+        _ => (table_from(plan, words, 1), CHANGED_BY_A_STATEMENT),
     };
     table.map(|table| Harm { table, outcome })
 }
@@ -207,6 +224,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    fn gap_cause(plan: &Plan, statement: &str) -> Option<String> {
+        harm(plan, statement).map(|harm| harm.describe())
+    }
 
     #[test]
     fn only_what_is_known_to_be_harmless_opens_no_gap() {

@@ -6,8 +6,8 @@ use super::ddl;
 use crate::{
     document::plan::{Plan, TableName},
     source::{
-        debezium::{self, Envelope, Origin},
-        event::Event,
+        debezium::{self, Envelope, Origin, TableChange},
+        event::{Event, Migration, columns_digest},
         ticket::Transaction,
     },
 };
@@ -47,10 +47,10 @@ fn to_event<'a>(plan: &Plan, envelope: Envelope<'a, Source>) -> Event<'a> {
     if let Some(statement) = &envelope.ddl {
         let snapshot = envelope.source.snapshot.as_deref();
         let is_from_the_binlog = matches!(snapshot, None | Some("false"));
-        return match ddl::gap_cause(plan, statement) {
-            Some(cause) if is_from_the_binlog => Event::Migration(cause),
-            _ => Event::Nothing,
-        };
+        if !is_from_the_binlog {
+            return Event::Nothing;
+        }
+        return Event::Migration(to_migration(plan, statement, &envelope.table_changes));
     }
 
     // The binlog has the whole old row of every update, so an update without one is broken.
@@ -58,4 +58,28 @@ fn to_event<'a>(plan: &Plan, envelope: Envelope<'a, Source>) -> Event<'a> {
         return Event::Unreadable;
     }
     envelope.into_event()
+}
+
+fn to_migration(plan: &Plan, statement: &str, changes: &[TableChange]) -> Migration {
+    let mut migration = Migration::default();
+    if let Some(harm) = ddl::harm(plan, statement) {
+        migration.gap = Some(harm.describe());
+        if harm.may_change_columns() {
+            migration
+                .columns
+                .insert(harm.table.name.clone(), String::new());
+        }
+    }
+
+    for used in &plan.tables {
+        let quoted = format!(r#""{}"."{}""#, used.name.schema, used.name.name);
+        let change = changes.iter().find(|change| change.id.starts_with(&quoted));
+        if let Some(table) = change.and_then(|change| change.table.as_ref()) {
+            let names = table.columns.iter().map(|column| column.name.as_str());
+            migration
+                .columns
+                .insert(used.name.clone(), columns_digest(names));
+        }
+    }
+    migration
 }

@@ -39,6 +39,68 @@ pub async fn scan(pool: &Pool, scan: Scan<'_>) -> Result<Vec<Key>> {
     Ok(into_keys(result))
 }
 
+/// Returns the ids of the root's first and last rows.
+pub async fn outer_ids(pool: &Pool, plan: &Plan) -> Result<Vec<Key>> {
+    let ends = ["asc", "desc"].map(|direction| first_ids_query(plan, Vec::new(), direction, 1));
+    Ok(into_keys(pool.query(&ends.join(" union all ")).await?))
+}
+
+/// Returns the ids of up to `limit` root rows after each of these values of the range key.
+pub async fn ids_after_each(
+    pool: &Pool,
+    plan: &Plan,
+    places: &[Key],
+    limit: usize,
+) -> Result<Vec<Key>> {
+    let mut selects = Vec::new();
+    for place in places {
+        let conditions = indexed_conditions_after(&plan.range_key, place);
+        selects.push(first_ids_query(plan, conditions, "asc", limit));
+    }
+    Ok(into_keys(pool.query(&selects.join(" union all ")).await?))
+}
+
+/// Returns a query, in parentheses, for the ids of the first root rows that meet the conditions. It
+/// follows the order of the key's index.
+fn first_ids_query(plan: &Plan, conditions: Vec<String>, direction: &str, limit: usize) -> String {
+    let cells = list(MySqlSyntax.key_texts(&plan.id));
+    let table = sql::table(&plan.nodes[0].table);
+    let filter = where_clause(conditions);
+    let order = list(
+        plan.range_key
+            .iter()
+            .map(|column| format!("{} {direction}", sql::column(column))),
+    );
+    format!("(select {cells} from {table}{filter} order by {order} limit {limit})")
+}
+
+/// Returns conditions for rows just after a value of the key, in a form that the key's index serves.
+///
+/// An index can compare an enum only for equality. So enums at the start of the key must equal the
+/// value's, and the comparison ends before any later enum.
+fn indexed_conditions_after(key: &[Column], place: &Key) -> Vec<String> {
+    let is_enum = |column: &Column| column.ty.kind == Kind::Enum;
+    let leading_enums = key.iter().take_while(|column| is_enum(column)).count();
+
+    let mut conditions = Vec::new();
+    for (column, part) in key[..leading_enums].iter().zip(place.parts()) {
+        conditions.push(format!(
+            "{} = {}",
+            sql::column(column),
+            typed_literal(column, part)
+        ));
+    }
+
+    let rest = &key[leading_enums..];
+    let compared = &rest[..rest.iter().position(is_enum).unwrap_or(rest.len())];
+    if !compared.is_empty()
+        && let Some(bound) = Key::new(place.parts().skip(leading_enums).map(Some))
+    {
+        conditions.push(compare(compared, &bound, ">", ">"));
+    }
+    conditions
+}
+
 /// Returns the ids of the root's rows that lie in a range and meet a user's condition.
 pub async fn ids_where(
     pool: &Pool,

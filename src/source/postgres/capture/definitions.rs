@@ -39,6 +39,25 @@ pub struct CatalogDefinition {
     /// A text that changes with every write to the object's rows in the catalog.
     pub version: String,
     pub grants: Option<String>,
+    /// The names of the tables that a function reads.
+    pub reads: Vec<String>,
+}
+
+/// Returns a clause for each function that reads a table. Such a function gives other values when the
+/// table changes, and no event leads to the documents that show them.
+pub fn hidden_reads(definitions: &[CatalogDefinition]) -> Vec<String> {
+    let mut clauses = Vec::new();
+    for definition in definitions {
+        if let Some(function) = &definition.name
+            && !definition.reads.is_empty()
+        {
+            let tables = definition.reads.join(" and ");
+            clauses.push(format!(
+                "{function} reads {tables}, whose changes do not reach the documents"
+            ));
+        }
+    }
+    clauses
 }
 
 /// Reads the definitions of all that a plan rests on, directly or through other objects.

@@ -66,7 +66,26 @@ select json_build_object(
     'name', case when label is null then (
         select concat_ws(' ', type, identity) from pg_identify_object(class, object, 0)) end,
     'version', version,
-    'grants', grants)
+    'grants', grants,
+    -- The tables that a function reads: those that PostgreSQL has recorded for it, and those that
+    -- its text names after FROM or JOIN.
+    'reads', array(
+        select distinct relname::text
+        from pg_proc f, pg_class c
+        where class = 'pg_proc'::regclass and f.oid = object
+            and c.relkind in ('r', 'p', 'v', 'm', 'f') and c.oid >= 12000
+            and c.oid = any(
+                array(
+                    select refobjid from pg_depend
+                    where classid = class and objid = object and refclassid = 'pg_class'::regclass)
+                || array(
+                    select named.oid
+                    from regexp_matches(
+                        f.prosrc,
+                        '\m(?:from|join)\s+(?:(?:"[^"]+"|\w+)\.)?(?:"([^"]+)"|(\w+))',
+                        'gi') quoted
+                    join pg_class named on named.relname = coalesce(quoted[1], lower(quoted[2]))::name))
+        order by 1))
 -- The version of an object is the `xmin` of its rows in the catalog, which every write changes.
 from used, lateral (
     select null::text, xmin::text, proacl::text

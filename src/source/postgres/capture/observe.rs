@@ -348,6 +348,7 @@ async fn plan_fit(
     let replanned = replanner.replan(observed).await?;
     let mut fit = PlanFit {
         fingerprints: replanned.fingerprints,
+        hidden_reads: replanned.hidden_reads,
         ..PlanFit::default()
     };
     match replanned.draft {

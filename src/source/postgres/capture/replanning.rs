@@ -62,6 +62,8 @@ pub struct ObservedRevision<'a> {
 
 pub struct Replanned<'a> {
     pub fingerprints: Fingerprints,
+    /// See `PlanFit::hidden_reads`.
+    pub hidden_reads: Vec<String>,
     /// The spec as it plans against the present catalog, or why that could not be found out.
     pub draft: Result<&'a Draft>,
 }
@@ -112,6 +114,7 @@ impl Replanner {
         };
         Ok(Replanned {
             fingerprints,
+            hidden_reads: definitions::hidden_reads(&definitions),
             draft,
         })
     }

@@ -16,9 +16,11 @@ use crate::{
         planner::Draft,
         postgres::{
             backend::Postgres,
+            capture::definitions,
             catalog::{publication::Publication, server::Server},
         },
         schema::Table,
+        text::hidden_read_warning,
     },
 };
 
@@ -64,10 +66,16 @@ impl Checks for Postgres {
         } else {
             prerequisites.problems(&server, plan)
         };
-        let findings = CheckFindings {
+        let mut findings = CheckFindings {
             problems: messages(problems),
             warnings: warnings::warnings(draft, &prerequisites, &server, spec),
         };
+
+        let objects = draft.objects.clone();
+        let used = definitions::read(&self.primary, &prerequisites, plan, objects).await?;
+        for read in definitions::hidden_reads(&used) {
+            findings.warnings.push(hidden_read_warning(&read));
+        }
         Ok((findings, prerequisites.outlines()))
     }
 

@@ -84,6 +84,55 @@ pub async fn scan(database: &Database, search_path: &str, scan: Scan<'_>) -> Res
     Ok(rows.iter().filter_map(key_in_row).collect())
 }
 
+/// Returns the ids of the root's first and last rows.
+pub async fn outer_ids(database: &Database, plan: &Plan) -> Result<Vec<Key>> {
+    let root = &plan.nodes[0].table;
+    let table = root.sql();
+    let columns = sql::names(&plan.id);
+    let texts = sql::list(PostgresSyntax.key_texts(&plan.id));
+    let first_key_column = sql::names(&plan.range_key[..1]);
+
+    let ends = ["asc", "desc"].map(|direction| {
+        let order = sql::list(plan.range_key.iter().map(|column| format!("{} {direction}", identifier(&column.name))));
+        format!("(select {columns} from {table} where {first_key_column} is not null order by {order} limit 1)")
+    });
+    let query = format!("select {texts} from ({}) found", ends.join(" union all "));
+
+    let read = database.read(&plan.search_path, [root]).await?;
+    let rows = read.query(&query, &[]).await?;
+    read.end().await?;
+    Ok(rows.iter().filter_map(key_in_row).collect())
+}
+
+/// Returns the ids of up to `limit` root rows after each of these values of the range key.
+pub async fn ids_after_each(
+    database: &Database,
+    plan: &Plan,
+    places: &[Key],
+    limit: usize,
+) -> Result<Vec<Key>> {
+    let root = &plan.nodes[0].table;
+    let table = root.sql();
+    let key = &plan.range_key;
+    let key_columns = sql::names(key);
+    let columns = sql::names(&plan.id);
+    let texts = sql::list(PostgresSyntax.key_texts(&plan.id));
+    let all_places = sql::unnest(key);
+    let place =
+        sql::list((1..=key.len()).map(|part| PostgresSyntax.alias(&format!("place{part}"))));
+    let query = format!(
+        "select {texts} from {all_places} places ({place}) cross join lateral (
+            select {columns} from {table} where ({key_columns}) > ({place})
+            order by {key_columns} limit {limit}) found"
+    );
+
+    let arrays = Key::transpose(places, key.len());
+    let read = database.read(&plan.search_path, [root]).await?;
+    let rows = read.query(&query, &parameters(&arrays)).await?;
+    read.end().await?;
+    Ok(rows.iter().filter_map(key_in_row).collect())
+}
+
 /// Returns the ids of the rows in a range of the root table that meet a user's condition.
 pub async fn ids_where(
     database: &Database,

@@ -1,0 +1,50 @@
+//! Keeps a deletion away from all that a pipeline of the same name has made from another cluster.
+
+use super::{leftovers, parts::PartRemoval};
+use crate::operator::{
+    decide::ownership::{self, Service, Standing},
+    model::{DeletionPart, Event, KubernetesAction, View},
+};
+
+/// Returns what must happen to a part instead of its usual removal, if it may be another's.
+pub fn removal(view: View, part: DeletionPart) -> Option<PartRemoval> {
+    match part {
+        DeletionPart::Indexers => None,
+        DeletionPart::Connector if view.spec().connect.is_managed() => {
+            // The worker runs in this cluster, so it is ours in any case.
+            let remove_worker = || PartRemoval::Next(vec![KubernetesAction::RemoveWorker.into()]);
+            is_in_question(view).then(remove_worker)
+        }
+        // A Connect cluster writes to one Kafka, so it is shared only if that is.
+        DeletionPart::Connector | DeletionPart::Kafka => removal_in(view, Service::Kafka),
+        DeletionPart::Search => removal_in(view, Service::Search),
+        DeletionPart::Source if ownership::may_share_the_slot(view) => {
+            removal_in(view, Service::Kafka).or_else(|| removal_in(view, Service::Search))
+        }
+        DeletionPart::Source => None,
+    }
+}
+
+/// Says whether Kafka or the search engine is another pipeline's, or may be.
+pub fn is_in_question(view: View) -> bool {
+    Service::ALL
+        .into_iter()
+        .any(|service| removal_in(view, service).is_some())
+}
+
+/// Returns the event which says that a part stays.
+pub fn event(view: View, part: DeletionPart) -> Event {
+    let message = format!(
+        "A pipeline of this name on another cluster may use these, so they are not removed: {}.",
+        leftovers::describe_part(view, part)
+    );
+    Event::warning("LeftToAnotherCluster", message)
+}
+
+fn removal_in(view: View, service: Service) -> Option<PartRemoval> {
+    match ownership::standing(view, service) {
+        Standing::Free => None,
+        Standing::Anothers(_) => Some(PartRemoval::Anothers),
+        Standing::Unknown(fault) => Some(PartRemoval::Blocked(fault.clone())),
+    }
+}

@@ -1,0 +1,52 @@
+//! What the operator asks of one spot check, and what it learns (rule 7).
+
+use serde::{Deserialize, Serialize};
+
+use super::scan::Watermarks;
+use crate::{api::is_default, document::address::Address};
+
+/// An index of up to this many documents is compared whole every few checks.
+pub const WHOLE_UP_TO: i64 = 1200;
+
+/// A small comparison of the live index with the source.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SpotCheck {
+    /// Decides which documents are drawn.
+    pub seed: u64,
+    /// How many documents to draw from the index, from the source, and from the recent writes.
+    pub size: usize,
+    /// The index is small, so all of it is compared in place of the two samples.
+    pub is_whole: bool,
+    /// About how many documents the index has.
+    pub documents: i64,
+    /// About how many rows the root table has for each document. Filters make it more than one.
+    pub rows_per_document: usize,
+    /// The most values that a search of this index may list.
+    pub max_terms: usize,
+    /// The documents that were written after this are the recent ones.
+    pub written_after: Watermarks,
+    /// Some documents are rejected. They are known to differ and can be slow, so they are left out.
+    pub has_rejections: bool,
+    /// The ids of documents that differed before the last sweep, to show that it has repaired them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub again: Vec<String>,
+}
+
+/// What a spot check has drawn from the index.
+#[derive(Clone, Debug, Default)]
+pub struct IndexSample {
+    /// Documents from all over the index. It is empty in a whole check.
+    pub scattered: Vec<Address>,
+    /// The documents that were written since the last check, or the newest of them if they are many.
+    pub recent: Vec<Address>,
+    /// Where the next check's recent writes begin.
+    pub written_to: Watermarks,
+}
+
+/// What a spot check's step tells the operator, beside its tally.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SpotCheckOutcome {
+    pub written_to: Watermarks,
+    /// How long the step took.
+    pub millis: u64,
+}

@@ -1,0 +1,147 @@
+//! The first pass of a spot check (rule 7), which compares a few documents from each side.
+//!
+//! Documents from the index show what is extra or mismatched, and rows from the source show what is
+//! missing or mismatched. The documents that were written since the last check show another
+//! client's work, and a late write that has undone a delete.
+
+use std::collections::{BTreeSet, HashSet};
+
+use fastrand::Rng;
+
+use super::{
+    comparer::{ComparedIndex, Comparer},
+    places,
+};
+use crate::{
+    document::{
+        address::Address,
+        key::{Key, KeyRange},
+    },
+    fault::Result,
+    protocol::{
+        scan::Watermarks,
+        spot_check::{SpotCheck, WHOLE_UP_TO},
+    },
+    source::ranges::range_key_of,
+    sync::contracts::Index,
+};
+
+/// A whole check reads this many documents at most, in case the index has just grown.
+const MAX_WHOLE: usize = 2 * WHOLE_UP_TO as usize;
+/// A whole check reads this many root rows at most. Filters can leave a few documents of many rows.
+const MAX_WHOLE_ROWS: usize = 20_000;
+
+impl Comparer<'_, '_> {
+    /// Compares the documents of one spot check. Returns where the next check's recent writes begin.
+    pub async fn spot_check(&mut self, index: &dyn Index, check: &SpotCheck) -> Result<Watermarks> {
+        let own = ComparedIndex::Own(index);
+        let sample = index.sample(check).await?;
+
+        let mut addresses: BTreeSet<Address> = sample.recent.iter().cloned().collect();
+        addresses.extend(sample.scattered.iter().cloned());
+        let again: Vec<&str> = check.again.iter().map(String::as_str).collect();
+        addresses.extend(index.search_copies(&again).await?.into_addresses());
+        if check.is_whole {
+            addresses.extend(first_addresses(index, &sample.written_to).await?);
+        }
+        let in_both = self
+            .set_aside_extras(own, addresses.into_iter().collect())
+            .await?;
+
+        let mut keys: BTreeSet<Key> = in_both.into_iter().collect();
+        let from_source = if check.is_whole {
+            self.first_ids().await?
+        } else {
+            self.scattered_ids(check, &sample.scattered, &keys).await?
+        };
+        keys.extend(from_source);
+        let plan = self.context.plan();
+        keys.extend(check.again.iter().filter_map(|id| plan.key_of(id)));
+
+        let mut keys: Vec<Key> = keys.into_iter().collect();
+        if check.has_rejections {
+            keys = self.without_rejected_keys(keys).await?;
+        }
+        self.compare_ids(keys, &[own]).await?;
+
+        self.mark_just_written(&sample.recent);
+        Ok(sample.written_to)
+    }
+
+    async fn first_ids(&self) -> Result<Vec<Key>> {
+        let (ids, _) = self
+            .context
+            .source
+            .ids_in(&KeyRange::default(), MAX_WHOLE_ROWS)
+            .await?;
+        Ok(ids)
+    }
+
+    /// Returns ids from all over the root table. `drawn` are addresses from all over the index, and
+    /// `existing` has the key of each of those that has a row.
+    async fn scattered_ids(
+        &self,
+        check: &SpotCheck,
+        drawn: &[Address],
+        existing: &BTreeSet<Key>,
+    ) -> Result<Vec<Key>> {
+        let plan = self.context.plan();
+        let source = &self.context.source;
+        let mut ids = source.outer_ids().await?;
+
+        // An id that has no row may not even be a valid value of the key.
+        let drawn = drawn.iter().filter_map(|address| plan.key_of(&address.id));
+        let known = drawn
+            .filter(|id| existing.contains(id))
+            .chain(ids.iter().cloned());
+        let known = known.filter_map(|id| range_key_of(plan, &id)).collect();
+
+        let mut random = Rng::with_seed(check.seed);
+        let places = places::scatter(known, &plan.range_key, check.size, &mut random);
+        if !places.is_empty() {
+            ids.extend(
+                source
+                    .ids_after_each(&places, check.rows_per_document)
+                    .await?,
+            );
+        }
+        Ok(ids)
+    }
+
+    async fn without_rejected_keys(&self, keys: Vec<Key>) -> Result<Vec<Key>> {
+        let rejections = self
+            .context
+            .ledger
+            .rejections(&self.context.ids_of(&keys))
+            .await?;
+        let mut kept = Vec::new();
+        for (key, rejection) in keys.into_iter().zip(rejections) {
+            if rejection.is_none() {
+                kept.push(key);
+            }
+        }
+        Ok(kept)
+    }
+
+    fn mark_just_written(&mut self, recent: &[Address]) {
+        let recent_ids: HashSet<&str> = recent.iter().map(|address| address.id.as_str()).collect();
+        for suspected in &mut self.result.suspects {
+            let finding = &mut suspected.suspect.finding;
+            finding.was_just_written = recent_ids.contains(finding.id.as_str());
+        }
+    }
+}
+
+/// Returns the addresses of all the documents up to these watermarks, unless they are too many.
+async fn first_addresses(index: &dyn Index, written_to: &Watermarks) -> Result<Vec<Address>> {
+    let mut addresses = Vec::new();
+    let mut spans = written_to.spans();
+    while addresses.len() < MAX_WHOLE
+        && let Some(span) = spans.pop()
+    {
+        let (page, rest) = index.scan_addresses(span).await?;
+        addresses.extend(page);
+        spans.extend(rest);
+    }
+    Ok(addresses)
+}
