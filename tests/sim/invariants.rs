@@ -66,8 +66,10 @@ pub fn of_any_action(world: &World, process: &Process, view: View, action: &Acti
         pipeline.is_deleting() || !pipeline.is_suspended() || is_renewal,
         "it acted while suspended"
     );
+    // These rest on nothing in the state, so they may come before a lost state has been rebuilt.
+    let needs_no_state = view.state.epoch == 0 && (is_renewal || view.stands_back());
     assert!(
-        pipeline.is_deleting() || view.state.epoch == process.saved_epoch,
+        pipeline.is_deleting() || view.state.epoch == process.saved_epoch || needs_no_state,
         "it acted before it saved"
     );
 }

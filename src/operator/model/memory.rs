@@ -170,6 +170,9 @@ pub struct OtherCluster {
     pub renewed_at: Option<Timestamp>,
     /// Whether the slot of our name may be that pipeline's.
     pub may_have_the_slot: bool,
+    /// Every revision of which there is a trace. If the state is lost, this cluster may still run
+    /// indexers for any of them.
+    pub revisions: BTreeSet<RevisionId>,
 }
 
 /// How far a revision has come through the stream.

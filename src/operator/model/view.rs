@@ -103,7 +103,7 @@ impl View<'_> {
     }
 
     /// Returns every revision of which there is a trace in these indices, the state, the status or
-    /// the memory of a deletion.
+    /// the memory.
     pub fn known_revisions(self, indices: Option<&Indices>) -> BTreeSet<RevisionId> {
         let mut ids = match indices {
             Some(indices) => self.revisions_in(indices),
@@ -116,6 +116,9 @@ impl View<'_> {
             ids.extend(status.revisions().map(RevisionId::new));
         }
         ids.extend(self.memory.removal.revisions.iter().cloned());
+        if let Some(other) = &self.memory.other_cluster {
+            ids.extend(other.revisions.iter().cloned());
+        }
         ids
     }
 

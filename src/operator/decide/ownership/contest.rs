@@ -1,6 +1,6 @@
 //! Stands back from another cluster's pipeline of the same name, and takes over from a dead one.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::{
     records,
@@ -55,12 +55,16 @@ pub fn must_stand_back(pass: &mut Pass) -> bool {
 
 fn begin_contest(pass: &mut Pass) {
     let may_have_the_slot = standing::may_share_the_slot(pass.view());
+    let indices = pass.observed.search.last().map(|search| &search.indices);
+    let revisions = pass.view().known_revisions(indices);
     let other = pass.memory.other_cluster.get_or_insert(OtherCluster {
         first_seen_at: pass.now,
         alive_at: pass.now,
         renewed_at: None,
         may_have_the_slot,
+        revisions: BTreeSet::new(),
     });
+    other.revisions = revisions;
     other.may_have_the_slot = may_have_the_slot;
 }
 
@@ -93,7 +97,7 @@ fn stop_own_pods(pass: &mut Pass) {
             );
         }
     }
-    if pass.state.capture.has_worker {
+    if pass.state.capture.has_worker || pass.pipeline.spec.connect.is_managed() {
         pass.act(Area::Worker, KubernetesAction::RemoveWorker);
     }
 }

@@ -58,7 +58,13 @@ pub fn ready(view: View) -> ConditionVerdict {
 /// Adds, to a verdict that would normally pass by itself, that it will not while the pipeline is
 /// suspended.
 fn under_suspension(verdict: ConditionVerdict) -> ConditionVerdict {
+    // A person's fix for these two is a request, which the operator would have to carry out.
+    let needs_the_operator = matches!(
+        verdict.reason,
+        Reason::IndexAltered | Reason::AnotherCluster
+    );
     let reason = match verdict.reason.class() {
+        Class::NeedsPerson if needs_the_operator => verdict.reason,
         Class::Waiting => Reason::Suspended,
         Class::Transient => verdict.reason,
         Class::Healthy | Class::Held | Class::NeedsPerson => return verdict,
