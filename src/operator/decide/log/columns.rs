@@ -38,7 +38,7 @@ pub fn find_misread_table(pass: &mut Pass, source: &SourceObservation) -> bool {
         };
 
         // The catalog is ahead of the connector until the migration's event has been handled.
-        let disagreement = digest(&(&disagreements, &fit.columns), 12);
+        let disagreement = digest(&(&disagreements, Vec::from_iter(&fit.columns)), 12);
         let doubt = match earlier_doubts.remove(&id) {
             Some(doubt) if doubt.disagreement == disagreement => doubt,
             _ => ColumnDoubt {

@@ -57,7 +57,24 @@ fn to_event<'a>(plan: &Plan, envelope: Envelope<'a, Source>) -> Event<'a> {
     if envelope.op == Some('u') && envelope.before.is_none() {
         return Event::Unreadable;
     }
-    envelope.into_event()
+    match envelope.into_event() {
+        Event::Truncate(table) => Event::Truncate(as_planned(plan, table)),
+        event => event,
+    }
+}
+
+/// Returns the plan's spelling of a name that Debezium has taken from a statement. With
+/// `lower_case_table_names`, a statement can spell a table's name in any letter case.
+fn as_planned(plan: &Plan, name: TableName) -> TableName {
+    if plan.table(&name).is_some() {
+        return name;
+    }
+    let lower_case = name.to_string().to_lowercase();
+    let mut planned = plan.tables.iter().map(|used| &used.name);
+    match planned.find(|planned| planned.to_string().to_lowercase() == lower_case) {
+        Some(planned) => planned.clone(),
+        None => name,
+    }
 }
 
 fn to_migration(plan: &Plan, statement: &str, changes: &[TableChange]) -> Migration {
@@ -73,7 +90,9 @@ fn to_migration(plan: &Plan, statement: &str, changes: &[TableChange]) -> Migrat
 
     for used in &plan.tables {
         let quoted = format!(r#""{}"."{}""#, used.name.schema, used.name.name);
-        let change = changes.iter().find(|change| change.id.starts_with(&quoted));
+        let is_named =
+            |change: &&TableChange| change.id.to_lowercase().starts_with(&quoted.to_lowercase());
+        let change = changes.iter().find(is_named);
         if let Some(table) = change.and_then(|change| change.table.as_ref()) {
             let names = table.columns.iter().map(|column| column.name.as_str());
             migration
