@@ -306,3 +306,38 @@ tests:
             exp_annotations:
               summary: "Documents of shop/products have waited over 10 minutes for a vector."
               runbook_url: https://example.com/runbook#awaitingvectors
+
+  - name: drift that has just been found; not drift of long ago
+    interval: 1m
+    input_series:
+      - series: indexpipe_drifts_total{job="ops/indexpipe-operator", pipeline="shop/products"}
+        values: 0x5 1x90
+      - series: indexpipe_drifts_total{job="ops/indexpipe-operator", pipeline="shop/earlier"}
+        values: 3x96
+    alert_rule_test:
+      - {eval_time: 5m, alertname: IndexpipeDriftFound, exp_alerts: []}
+      - eval_time: 7m
+        alertname: IndexpipeDriftFound
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, pipeline: shop/products}
+            exp_annotations:
+              summary: "Documents of shop/products differed from the source. status.drift names the likeliest cause."
+              runbook_url: https://example.com/runbook#driftfound
+      - {eval_time: 90m, alertname: IndexpipeDriftFound, exp_alerts: []}
+
+  - name: spot checks that have stopped; not an open gap
+    interval: 1m
+    input_series:
+      - series: indexpipe_condition{job="ops/indexpipe-operator", pipeline="shop/products", type="Verified", reason="SpotChecksStopped"}
+        values: 0x30
+      - series: indexpipe_condition{job="ops/indexpipe-operator", pipeline="shop/swept", type="Verified", reason="GapOpen"}
+        values: 0x30
+    alert_rule_test:
+      - {eval_time: 14m, alertname: IndexpipeDriftUnchecked, exp_alerts: []}
+      - eval_time: 16m
+        alertname: IndexpipeDriftUnchecked
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, pipeline: shop/products, reason: SpotChecksStopped}
+            exp_annotations:
+              summary: "The index of shop/products may be wrong for longer than minutes: SpotChecksStopped."
+              runbook_url: https://example.com/runbook#spotchecksstopped

@@ -106,6 +106,25 @@
     summary: "Documents of {{ $labels.pipeline }} have waited over 10 minutes for a vector."
     runbook_url: "#awaitingvectors"
 
+- alert: IndexpipeDriftFound
+  expr: sum by (pipeline) (increase(indexpipe_drifts_total{job="JOB-operator"}[1h])) > 0
+  labels: {severity: warning}
+  annotations:
+    summary: "Documents of {{ $labels.pipeline }} differed from the source. status.drift names the likeliest cause."
+    runbook_url: "#driftfound"
+
+# Such a pipeline is still Ready, so no other alert tells of it.
+- alert: IndexpipeDriftUnchecked
+  expr: |
+    max by (pipeline, reason) (
+      indexpipe_condition{job="JOB-operator", type="Verified", reason=~"SpotChecksStopped|DriftRecurs"}
+    ) == 0
+  for: 15m
+  labels: {severity: warning}
+  annotations:
+    summary: "The index of {{ $labels.pipeline }} may be wrong for longer than minutes: {{ $labels.reason }}."
+    runbook_url: "#{{ $labels.reason | toLower }}"
+
 # Repairs after a gap are expected. A short gap can open and close between two scrapes, so its count matters too.
 - alert: IndexpipeDriftRepaired
   expr: |

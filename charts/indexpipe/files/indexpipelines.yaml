@@ -1509,6 +1509,9 @@ spec:
                       type: string
                     maxItems: 256
                     type: array
+                  spotChecks:
+                    description: 'Compare a sample of the live index with the source every 15s, and sweep if it differs. Default: true, unless sweep.every is 0s.'
+                    type: boolean
                 type: object
             required:
             - index
@@ -1579,6 +1582,44 @@ spec:
                 description: Indexer pods of the revision that selector selects.
                 format: int32
                 type: integer
+              drift:
+                description: The last time that documents differed from the source although no gap was open.
+                properties:
+                  cause:
+                    description: The likeliest cause.
+                    type: string
+                  checked:
+                    description: Source documents compared then. After a spot check these figures are of a sample.
+                    format: int64
+                    type: integer
+                  count:
+                    description: Times that drift has been found so far.
+                    format: int64
+                    type: integer
+                  extra:
+                    description: In the index, not in the source.
+                    format: int64
+                    type: integer
+                  foundAt:
+                    description: When it was last found.
+                    type: string
+                  mismatched:
+                    description: In both, with different values.
+                    format: int64
+                    type: integer
+                  missing:
+                    description: In the source, not in the index.
+                    format: int64
+                    type: integer
+                required:
+                - cause
+                - checked
+                - count
+                - extra
+                - foundAt
+                - mismatched
+                - missing
+                type: object
               gap:
                 description: The last time that changes may have been lost.
                 properties:
@@ -1893,6 +1934,24 @@ spec:
                 - name
                 - retainedWal
                 - walBudget
+                type: object
+              spotCheck:
+                description: The last spot check that found the live index equal to the source.
+                properties:
+                  checked:
+                    description: Source documents compared.
+                    format: int64
+                    type: integer
+                  checkedAt:
+                    description: When the check began.
+                    type: string
+                  revision:
+                    description: The revision that was checked.
+                    type: string
+                required:
+                - checked
+                - checkedAt
+                - revision
                 type: object
               stateEpoch:
                 description: The version of the operator's stored state that this status describes.

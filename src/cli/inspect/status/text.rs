@@ -146,7 +146,7 @@ fn notes_on_indices(indices: &[(&str, &IndexStatus)]) -> Vec<String> {
     notes
 }
 
-/// Returns the notes on the last sweep and the last gap, and the warnings.
+/// Returns the notes on the last sweep, spot check, drift and gap, and the warnings.
 fn notes_on_pipeline(status: &Status) -> Vec<String> {
     let mut notes = Vec::new();
     if let Some(sweep) = &status.sweep {
@@ -156,6 +156,24 @@ fn notes_on_pipeline(status: &Status) -> Vec<String> {
             number(sweep.checked),
             number(sweep.repaired),
             sweep.revision
+        ));
+    }
+    if let Some(check) = &status.spot_check {
+        notes.push(format!(
+            "Last spot check: {}, {} checked, no drift",
+            check.checked_at,
+            number(check.checked)
+        ));
+    }
+    if let Some(drift) = &status.drift {
+        notes.push(format!(
+            "Last drift: {}, {} missing, {} extra and {} mismatched of {} checked. The likeliest cause: {}.",
+            drift.found_at,
+            number(drift.missing),
+            number(drift.extra),
+            number(drift.mismatched),
+            number(drift.checked),
+            drift.cause
         ));
     }
     if let Some(gap) = &status.gap {
