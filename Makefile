@@ -16,7 +16,7 @@ RELEASE := $(if $(filter release,$(PROFILE)),--release)
 SCRIPTS = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.sh' ':!tests/stack/*/*.sh'))
 
 .PHONY: up down test test-alone test-without-stack test-more test-fast test-cases test-mysql test-chart test-image
-.PHONY: sim sim-data sim-bugs migrations chaos upgrade bench bench-peers scale demo crds clippy lint
+.PHONY: sim sim-data sim-bugs migrations chaos soak upgrade bench bench-peers scale demo crds clippy lint
 
 # These use the distributed Connect cluster throughout. See tests/e2e/harness/connect.rs.
 chaos upgrade test-image bench bench-peers scale: export CONNECT := cluster
@@ -91,7 +91,11 @@ migrations: up
 	$(WITH_STACK) STEPS=$(STEPS) PIPELINES=$(PIPELINES) cargo test --locked $(E2E) random_migrations::
 
 chaos: up
-	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) --skip bench:: --skip mysql:: --skip upgrade:: --skip image::
+	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) --skip bench:: --skip mysql:: --skip upgrade:: --skip image:: --skip soak::
+
+# Heavy writes that must raise no false alarm. Takes MINUTES, and WRITES a second for each of four pipelines.
+soak: up
+	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) soak::
 
 # From each release to the working tree. The first run builds those releases.
 upgrade: up

@@ -17,6 +17,7 @@ mod connectors;
 mod copies;
 mod defaults;
 mod deletion;
+mod drift;
 mod edits;
 mod elasticsearch;
 mod embeddings;

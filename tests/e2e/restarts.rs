@@ -1,7 +1,9 @@
 //! Tests that kill, replace or restrict the operator. Each needs the stack to itself.
 //! All such tests start from this file, since one that waits for its turn keeps a thread from the others.
 
-use crate::{deletion, harness::*, hosted_search, isolation, restores, revisions::reader, tenants};
+use crate::{
+    deletion, drift, harness::*, hosted_search, isolation, restores, revisions::reader, tenants,
+};
 
 #[test]
 fn the_operator_comes_back_to_lost_state_and_to_deletions() {
@@ -156,4 +158,9 @@ fn an_operator_that_may_not_read_secrets_says_so() {
 #[test]
 fn only_the_namespaces_that_the_chart_names_reach_the_operators_sidecars() {
     tenants::only_the_namespaces_that_the_chart_names_reach_the_operators_sidecars();
+}
+
+#[test]
+fn a_marker_does_not_overtake_changes_for_a_partition_that_takes_no_writes() {
+    drift::a_marker_does_not_overtake_changes_for_a_partition_that_takes_no_writes();
 }

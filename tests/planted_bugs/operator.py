@@ -12,7 +12,7 @@ BUGS = [
     Bug(
         "ignores suspend",
         "operator/act/executor.rs",
-        "commands.clear();",
+        "commands.retain(|command| command.area == Area::OwnerRecords);",
         "",
     ),
     Bug(
@@ -99,5 +99,41 @@ BUGS = [
         "operator/decide/log/binlog.rs",
         "view.has_connector_rested(TIME_TO_CONNECT)",
         "false",
+    ),
+    Bug(
+        "makes no spot check",
+        "operator/decide/decision.rs",
+        "spot_checks::decide(pass);",
+        "",
+    ),
+    Bug(
+        "never compares a small index whole",
+        "operator/decide/proof/spot_check_size.rs",
+        "if documents > most {",
+        "if documents >= 0 || documents > most {",
+    ),
+    Bug(
+        "misses a shard with another history",
+        "operator/decide/revisions/shards.rs",
+        "earlier.history != shard.history",
+        "false",
+    ),
+    Bug(
+        "misses a foreign commit",
+        "operator/decide/capture/commits.rs",
+        "if commits.iter().all(",
+        "if true || commits.iter().all(",
+    ),
+    Bug(
+        "misses a reset of the binlog",
+        "operator/decide/log/binlog.rs",
+        " || earlier.resets != log.position.resets",
+        "",
+    ),
+    Bug(
+        "deletes what another cluster uses",
+        "operator/decide/deletion/other_cluster.rs",
+        "Standing::Anothers(_) => Some(PartRemoval::Anothers),",
+        "Standing::Anothers(_) => None,",
     ),
 ]

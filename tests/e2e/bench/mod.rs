@@ -8,6 +8,7 @@ mod mysql;
 mod peers;
 mod processes;
 mod roll_up;
+mod spot_checks;
 mod standalone;
 
 use std::time::Instant;

@@ -1,4 +1,7 @@
-//! A seeded random mix of faults under steady writes, through rebuilds and cut-overs, with the periodic sweep off.
+//! A seeded random mix of faults under steady writes, through rebuilds and cut-overs, on a search cluster with replicas.
+//!
+//! The periodic sweep is off. Spot checks may find drift only after damage that leaves no sign, since they would
+//! otherwise hide a loss for which no gap was opened.
 
 use fastrand::Rng;
 
@@ -7,13 +10,14 @@ use super::*;
 const PRODUCTS: u64 = 2000;
 
 /// Each fault and its weight. One that takes a JVM down is rare, as it takes long to come back.
-const FAULTS: [(&str, usize); 16] = [
+const FAULTS: [(&str, usize); 21] = [
     ("kill an indexer", 6),
     ("freeze an indexer", 2),
     ("kill the operator", 4),
     ("restart kafka", 1),
     ("restart connect", 1),
-    ("restart search", 1),
+    ("restart search_manager", 1),
+    ("lose a data node", 3),
     ("delete the connector", 2),
     ("pause the connector", 2),
     ("delete a topic", 2),
@@ -24,7 +28,13 @@ const FAULTS: [(&str, usize); 16] = [
     ("block writes", 2),
     ("delete the index", 1),
     ("crash the primary", 2),
+    ("silently change documents", 1),
+    ("silently remove documents", 1),
+    ("silently add documents", 1),
+    ("silently drop writes", 1),
 ];
+/// Silent damage touches this many documents, which is over one in a hundred.
+const DAMAGED: usize = 30;
 const POSTGRES_FAULTS: [(&str, usize); 6] = [
     ("crash the replica", 2),
     ("drop the slot", 2),
@@ -44,7 +54,7 @@ const MYSQL_FAULTS: [(&str, usize); 8] = [
     ("revoke a grant", 2),
 ];
 
-fn inject(rig: &Rig, fault: &str, random: &mut Rng, writers: &Writers) {
+fn inject(rig: &Rig, cluster: &SearchCluster, fault: &str, random: &mut Rng, writers: &Writers) {
     let (names, proxy, commits) = (rig.names(), &rig.proxies[0], random.u64(20..200));
     let (pod, connector) = (
         random.choice(rig.indexers()),
@@ -74,11 +84,27 @@ fn inject(rig: &Rig, fault: &str, random: &mut Rng, writers: &Writers) {
             pod.iter().for_each(|pod| pod.signal("CONT"));
         }
         "kill the operator" => operator().iter().for_each(|pod| pod.signal("KILL")),
-        "restart kafka" | "restart connect" | "restart search" => {
+        "restart kafka" | "restart connect" | "restart search_manager" => {
             let service = &fault["restart ".len()..];
             for_a_while(&|| drop(stack(&["kill", service])), &|| {
                 drop(stack(&["start", service]))
             });
+        }
+        "lose a data node" => {
+            let node = random.choice(SearchCluster::DATA_NODES).unwrap();
+            cluster.wait_for_every_copy();
+            for_a_while(&|| cluster.kill(node), &|| drop(stack(&["start", node])));
+        }
+        "silently change documents" | "silently remove documents" | "silently add documents" => {
+            damage_documents(&live, fault, random)
+        }
+        "silently drop writes" => {
+            proxy.on_writes(|| Reply::DropItems);
+            sql(&format!(
+                "update products set name = 'dropped {commits}' where id % 20 = 0"
+            ));
+            writers.wait_for_more(commits);
+            proxy.heal();
         }
         "delete the connector" => drop(connect("DELETE", &connector, "")),
         "pause the connector" => drop(connect("PUT", &format!("{connector}/pause"), "")),
@@ -166,6 +192,35 @@ fn inject(rig: &Rig, fault: &str, random: &mut Rng, writers: &Writers) {
     }
 }
 
+/// Keeps each document's version, so that not even a conflict tells of the damage.
+fn damage_documents(index: &str, fault: &str, random: &mut Rng) {
+    let some =
+        json!({"size": DAMAGED, "from": random.usize(..1000), "version": true, "_source": false});
+    let (_, found) = search::send("POST", &format!("{index}/_search"), some);
+    let found: serde_json::Value = serde_json::from_str(&found).unwrap_or_default();
+
+    let mut lines = String::new();
+    for hit in found["hits"]["hits"].as_array().into_iter().flatten() {
+        let mut target =
+            json!({"_id": hit["_id"], "version": hit["_version"], "version_type": "external_gte"});
+        if fault.contains("add") {
+            target["_id"] = random.u32(1_000_000..2_000_000).to_string().into();
+        }
+        lines += &match fault.contains("remove") {
+            true => format!("{}\n", json!({"delete": target})),
+            false => format!(
+                "{}\n{}\n",
+                json!({"index": target}),
+                json!({"name": "damaged"})
+            ),
+        };
+    }
+    // An earlier fault may have taken the index away, and a write must not make another.
+    if !lines.is_empty() {
+        search::send("POST", &format!("{index}/_bulk"), lines);
+    }
+}
+
 #[test]
 #[ignore = "make chaos"]
 fn nothing_differs_after_a_random_mix_of_faults() {
@@ -180,12 +235,18 @@ fn nor_does_it_on_mysql() {
 
 fn play(server: Server, own_faults: &[(&'static str, usize)]) {
     let (seed, count) = (setting("SEED", 1), setting("FAULTS", 100));
+    let cluster = SearchCluster::start();
+    let spec = json!({
+        "consumers": 2,
+        "cutover": {"rollbackWindow": "1s"},
+        "index": {"settings": {"number_of_shards": 2, "number_of_replicas": 1}},
+        "verification": {"spotChecks": true},
+    });
     let rig = Rig::on(server)
         .workload("catalog", PRODUCTS)
         .with_replica()
-        .proxied();
-    let rig = rig
-        .with(json!({"consumers": 2, "cutover": {"rollbackWindow": "1s"}}))
+        .behind("search", Proxy::to(cluster.url()))
+        .with(spec)
         .started();
     let (mut random, mut writers) = (Rng::with_seed(seed), steady_writes(&rig, PRODUCTS));
     let weighted: Vec<_> = FAULTS
@@ -194,18 +255,23 @@ fn play(server: Server, own_faults: &[(&'static str, usize)]) {
         .flat_map(|(fault, weight)| std::iter::repeat_n(*fault, *weight))
         .collect();
     let (mut peaks, mut live) = (Vec::new(), rig.live());
+    let (mut drifts, mut has_silent_damage) = (0, false);
     for number in 1..=count {
         if number % 50 == 10 {
             rig.cli(&["rebuild"]).ok();
         }
         let fault = weighted[random.usize(..weighted.len())];
         println!("{number}: {fault}");
-        inject(&rig, fault, &mut random, &writers);
+        inject(&rig, &cluster, fault, &mut random, &writers);
+        has_silent_damage |= fault.starts_with("silently");
         writers.wait_for_more(random.u64(..120));
         // A later fault's sweep would hide an earlier one's damage, so the index is also compared on the way.
         if number % 10 == 0 || number == count {
             drop(writers);
-            rig.recovered();
+            let drift = rig.recovered().drift;
+            let drifts_now = drift.as_ref().map_or(0, |drift| drift.count);
+            assert!(has_silent_damage || drifts_now == drifts, "{drift:?}");
+            (drifts, has_silent_damage) = (drifts_now, false);
             if number % 50 == 10 {
                 eventually("the cut-over", || rig.live() != live);
                 live = rig.live();
@@ -222,7 +288,7 @@ fn play(server: Server, own_faults: &[(&'static str, usize)]) {
     }
     drop(writers);
     println!(
-        "seed {seed}: {} documents equal, {} gaps; MB of indexer and operator: {peaks:?}",
+        "seed {seed}: {} documents equal, {} gaps, {drifts} drifts; MB of indexer and operator: {peaks:?}",
         rig.equal(),
         rig.gaps()
     );

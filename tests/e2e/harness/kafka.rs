@@ -2,10 +2,13 @@
 
 use rdkafka::{
     ClientConfig, Offset, TopicPartitionList,
-    admin::{AdminClient, AdminOptions, NewPartitions, ResourceSpecifier},
+    admin::{
+        AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier,
+        TopicReplication,
+    },
     client::DefaultClientContext,
     config::FromClientConfig,
-    consumer::{BaseConsumer, Consumer},
+    consumer::{BaseConsumer, CommitMode, Consumer},
     producer::{FutureProducer, FutureRecord, Producer},
 };
 
@@ -15,6 +18,15 @@ fn client<T: FromClientConfig>() -> T {
     ClientConfig::new()
         .set("bootstrap.servers", env("KAFKA_BOOTSTRAP"))
         .set("group.id", "tests")
+        .create()
+        .unwrap()
+}
+
+fn consumer_in(group: &str) -> BaseConsumer {
+    ClientConfig::new()
+        .set("bootstrap.servers", env("KAFKA_BOOTSTRAP"))
+        .set("group.id", group)
+        .set("auto.commit.interval.ms", "200")
         .create()
         .unwrap()
 }
@@ -110,12 +122,7 @@ pub fn setting(topic: &str, name: &str) -> String {
 
 /// Gives a function for the number of messages that a group has yet to commit.
 pub fn backlog(group: &str, topic: &str) -> impl Fn() -> i64 + use<> {
-    let mut config = ClientConfig::new();
-    let consumer: BaseConsumer = config
-        .set("bootstrap.servers", env("KAFKA_BOOTSTRAP"))
-        .set("group.id", group)
-        .create()
-        .unwrap();
+    let consumer = consumer_in(group);
     let ends = everywhere(topic, Offset::End);
     let sum = |list: TopicPartitionList| -> i64 {
         list.elements()
@@ -175,4 +182,53 @@ pub fn produce_in_transactions(topic: &str, payloads: &[String]) {
         .unwrap();
         producer.commit_transaction(PATIENCE).unwrap();
     }
+}
+
+/// Does what `kafka-consumer-groups --reset-offsets --to-latest` does. The group must have no members.
+pub fn reset_offsets_to_latest(group: &str, topic: &str) {
+    let consumer = consumer_in(group);
+    let ends = consumer
+        .offsets_for_times(everywhere(topic, Offset::End), PATIENCE)
+        .unwrap();
+    eventually("the group to be empty", || {
+        consumer.commit(&ends, CommitMode::Sync).is_ok()
+    });
+}
+
+/// Joins a group, and leaves it after taking this many messages away from its other members.
+pub fn consume_in(group: &str, topic: &str, messages: usize) {
+    let consumer = consumer_in(group);
+    consumer.subscribe(&[topic]).unwrap();
+    for _ in 0..messages {
+        eventually("a message", || {
+            consumer.poll(PATIENCE).is_some_and(|polled| polled.is_ok())
+        });
+    }
+}
+
+/// Makes a topic whose partitions each have a copy on these brokers.
+pub fn create_topic_on(topic: &str, partitions: usize, brokers: &[i32]) {
+    let assignment = vec![brokers; partitions];
+    let topic = NewTopic::new(
+        topic,
+        partitions as i32,
+        TopicReplication::Variable(&assignment),
+    );
+    let results = block(admin().create_topics(&[topic], &AdminOptions::new()));
+    results.unwrap().remove(0).unwrap();
+}
+
+/// Changes one of a topic's settings, and keeps the others.
+pub fn configure(topic: &str, name: &str, value: &str) {
+    let (topic, options) = (ResourceSpecifier::Topic(topic), AdminOptions::new());
+    let described = block(admin().describe_configs(&[topic], &options))
+        .unwrap()
+        .remove(0)
+        .unwrap();
+    let mut config = AlterConfig::new(topic);
+    for entry in described.entries.iter().filter(|entry| !entry.is_default) {
+        config = config.set(&entry.name, entry.value.as_deref().unwrap());
+    }
+    let results = block(admin().alter_configs(&[config.set(name, value)], &options));
+    results.unwrap().remove(0).unwrap();
 }

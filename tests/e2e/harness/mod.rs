@@ -7,11 +7,13 @@ mod database;
 pub mod kafka;
 pub mod model;
 mod mysql;
+mod other_cluster;
 mod outage;
 mod pods;
 mod proxy;
 mod rig;
 pub mod search;
+mod search_cluster;
 mod status;
 mod tunnel;
 mod writers;
@@ -24,10 +26,12 @@ use std::{
 
 pub use connect::{connect, connect_url, use_connect_cluster};
 pub use database::{Db, Server};
+pub use other_cluster::OtherCluster;
 pub use outage::{Outage, Scenario, share_a_setup, share_an_outage, start_operator};
 pub use pods::{Pod, megabytes, operator};
 pub use proxy::{Proxy, Reply, Request};
 pub use rig::Rig;
+pub use search_cluster::SearchCluster;
 use serde_json::Value;
 pub use serde_json::json;
 pub use tunnel::Tunnel;

@@ -8,7 +8,7 @@ use std::sync::{
 use axum::{http::StatusCode, response::IntoResponse};
 use futures::StreamExt;
 use parking_lot::Mutex;
-use tokio::{net::TcpListener, task::JoinHandle};
+use tokio::{net::TcpListener, sync::Notify, task::JoinHandle};
 
 use super::*;
 
@@ -41,6 +41,10 @@ pub enum Reply {
     /// Lets the request land, and never answers.
     Swallow,
     Delay(Duration),
+    /// Answers 504 at once, and lets the request land when this is notified.
+    Hold(Arc<Notify>),
+    /// Answers that every item was written, and writes nothing.
+    DropItems,
     /// Answers 307, with this address.
     Redirect(String),
     /// Answers 200 with a body that names no length and never ends.
@@ -128,7 +132,8 @@ impl Proxy {
                     return axum::body::Body::from_stream(chunks).into_response();
                 }
                 Reply::Delay(pause) => tokio::time::sleep(pause).await,
-                Reply::Pass | Reply::Swallow => {}
+                Reply::DropItems => return answer(200, dropped_items(&request.body)),
+                Reply::Pass | Reply::Swallow | Reply::Hold(_) => {}
             }
             let mut outgoing =
                 client.request(head.method.clone(), format!("{upstream}{}", request.path));
@@ -139,6 +144,13 @@ impl Proxy {
                 outgoing = outgoing
                     .header("content-type", header("content-type"))
                     .body(request.body);
+            }
+            if let Reply::Hold(release) = reply {
+                tokio::spawn(async move {
+                    release.notified().await;
+                    outgoing.send().await.ok()
+                });
+                return answer(504, "");
             }
             let Ok(response) = outgoing.send().await else {
                 return answer(502, "");
@@ -235,14 +247,24 @@ impl Drop for Proxy {
     }
 }
 
-fn failed_items(body: &[u8], status: u16, kind: &str) -> Vec<u8> {
-    let lines = body.split(|byte| *byte == b'\n');
-    let actions = lines.filter_map(|line| {
+/// Returns the action of each item in a bulk request.
+fn actions(body: &[u8]) -> impl Iterator<Item = &'static str> {
+    body.split(|byte| *byte == b'\n').filter_map(|line| {
         ["index", "delete"]
             .into_iter()
             .find(|action| line.starts_with(format!("{{\"{action}\":{{\"_id\"").as_bytes()))
-    });
-    let items: Vec<_> = actions
+    })
+}
+
+fn dropped_items(body: &[u8]) -> String {
+    let items: Vec<_> = actions(body)
+        .map(|action| json!({action: {"status": 200}}))
+        .collect();
+    json!({"errors": false, "items": items}).to_string()
+}
+
+fn failed_items(body: &[u8], status: u16, kind: &str) -> Vec<u8> {
+    let items: Vec<_> = actions(body)
         .map(|action| json!({action: {"status": status, "error": {"type": kind, "reason": "injected"}}}))
         .collect();
     json!({"errors": true, "items": items})

@@ -224,6 +224,12 @@ impl Rig {
         self.with(json!({"connect": null}))
     }
 
+    /// Puts back the default of `sweep`, which brings spot checks with it. Other tests have none, since
+    /// they would repair what a fault in the product has left.
+    pub fn with_spot_checks(self) -> Self {
+        self.with(json!({"sweep": {"every": null}}))
+    }
+
     pub fn proxied(self) -> Self {
         self.behind("search", Proxy::to(env("SEARCH_URL")))
     }
@@ -417,8 +423,14 @@ impl Rig {
     /// Runs SQL that no event describes, and returns the cause of the gap that it must open.
     #[track_caller]
     pub fn swept(&self, sql: &str) -> String {
+        self.swept_after(|| drop(self.db.run(sql)))
+    }
+
+    /// Does some damage, waits until it is repaired, and returns the cause of the gap that it must open.
+    #[track_caller]
+    pub fn swept_after(&self, damage: impl FnOnce()) -> String {
         let before = self.gaps();
-        self.db.run(sql);
+        damage();
         let has_new_gap =
             |status: &Status| status.gap.as_ref().is_some_and(|gap| gap.count > before);
         let gap = self.until("a gap", has_new_gap).gap.unwrap();
@@ -514,6 +526,18 @@ impl Rig {
             )
         })
         .collect()
+    }
+
+    /// Waits for an event with this reason, and returns it as `events` does.
+    #[track_caller]
+    pub fn event(&self, reason: &str) -> String {
+        within(patience(), reason, || {
+            let events = self.events();
+            let found = events
+                .iter()
+                .find(|event| event.contains(&format!(" {reason}: ")));
+            found.cloned().ok_or(events.join("\n"))
+        })
     }
 
     /// Slots and publications in its database, or its own schema in MySQL.

@@ -33,7 +33,15 @@ pub fn add_user(name: &str, role: Value) {
 }
 
 pub fn is_elasticsearch() -> bool {
-    env("SEARCH_ENGINE") == "elasticsearch" || VARIABLE.get() != "SEARCH_URL"
+    match VARIABLE.get() {
+        "SEARCH_URL" => env("SEARCH_ENGINE") == "elasticsearch",
+        other => other == "SECURED_SEARCH_URL",
+    }
+}
+
+/// Has this test call the cluster of three nodes.
+pub(super) fn use_cluster() {
+    VARIABLE.set("CLUSTER_SEARCH_URL");
 }
 
 pub fn send(method: &str, path: &str, body: impl ToString) -> (u16, String) {

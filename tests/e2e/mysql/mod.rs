@@ -13,7 +13,7 @@ const ITEMS: &str = "
     create table items (id int primary key, name varchar(20), price int);
     insert into items values (1, 'a', 1), (2, 'b', 2), (3, 'c', 3)";
 
-fn items_on(server: Server) -> Rig {
+pub fn items_on(server: Server) -> Rig {
     let expected = "select id, json_object('id', id, 'name', name, 'price', price) from items";
     Rig::on(server).schema(
         ITEMS,

@@ -35,6 +35,8 @@ write_env() {
     export_line STANDALONE_CONNECT_URL "http://127.0.0.1:$STANDALONE_CONNECT_PORT"
     export_line SEARCH_URL "http://127.0.0.1:$SEARCH_PORT"
     export_line SECURED_SEARCH_URL "https://elastic:$(secret search)@localhost:$SECURED_SEARCH_PORT"
+    export_line CLUSTER_SEARCH_URL "http://127.0.0.1:$CLUSTER_SEARCH_PORT"
+    export_line OTHER_KUBECONFIG "$OTHER_KUBECONFIG"
     export_line MODEL_URL "http://127.0.0.1:$MODEL_PORT"
     export_line PATRONI_URL "http://127.0.0.1:$PATRONI_PORT"
     export_line PATRONI_PG_URI "$(pg_uri "$PATRONI_POSTGRES_PORT")"

@@ -2,7 +2,8 @@
 # Starts and stops services. Each has a function start_NAME, which returns when it is ready.
 
 SERVICES=(etcd apiserver controllers pods postgres standby mysql mysql_replica kafka connect search model
-  other_connect standalone_connect secured_search patroni)
+  other_connect standalone_connect secured_search patroni search_manager search_a search_b other_broker
+  other_apiserver)
 
 lock_stack() {
   open_cache
@@ -80,7 +81,7 @@ tear_down() {
 show_status() {
   local name
   for name in "${SERVICES[@]}"; do
-    printf '%-15s %s\n' "$name" "$(pid_of "$name" || echo stopped)"
+    printf '%-18s %s\n' "$name" "$(pid_of "$name" || echo stopped)"
   done
 }
 

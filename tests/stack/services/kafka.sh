@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# One Kafka broker, and Connect workers with Debezium.
+# Kafka, and Connect workers with Debezium.
 
+KAFKA_CLUSTER_ID=aW5kZXhwaXBlLXN0YWNrMQ
 KAFKA_SASL_USER=indexpipe
 KAFKA_DIR=$STACK_RUN/kafka
 KAFKA_JAVA=(
@@ -15,7 +16,7 @@ format_kafka() {
   cat "$STACK_TLS"/server.{key,crt} >"$KAFKA_DIR/server.pem"
   render kafka.properties >"$KAFKA_DIR/server.properties"
   quietly "${KAFKA_JAVA[@]}" -XX:TieredStopAtLevel=1 kafka.tools.StorageTool format \
-    --config "$KAFKA_DIR/server.properties" --cluster-id aW5kZXhwaXBlLXN0YWNrMQ \
+    --config "$KAFKA_DIR/server.properties" --cluster-id "$KAFKA_CLUSTER_ID" \
     --add-scram "SCRAM-SHA-512=[name=$KAFKA_SASL_USER,password=$KAFKA_SASL_PASSWORD]"
 }
 
@@ -30,6 +31,21 @@ start_kafka() {
   for port in "${ports[@]}"; do
     await kafka port_open "$port"
   done
+}
+
+# While it runs, new topics may be placed on it. So a test that starts it must have the stack to itself.
+start_other_broker() {
+  local OTHER_BROKER_DIR=$STACK_RUN/other_broker
+  local properties=$OTHER_BROKER_DIR/server.properties
+  if ! is_running other_broker; then
+    require_ports other_broker "$OTHER_BROKER_PORT"
+    mkdir -p "$OTHER_BROKER_DIR"
+    render other-broker.properties >"$properties"
+    quietly "${KAFKA_JAVA[@]}" kafka.tools.StorageTool format --ignore-formatted \
+      --config "$properties" --cluster-id "$KAFKA_CLUSTER_ID"
+    spawn other_broker "${KAFKA_JAVA[@]}" -Xmx512m kafka.Kafka "$properties"
+  fi
+  await other_broker port_open "$OTHER_BROKER_PORT"
 }
 
 # start_worker NAME PORT: a Connect cluster of one worker, whose group and topics bear that name.

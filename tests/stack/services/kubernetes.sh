@@ -3,6 +3,7 @@
 
 # Whatever cluster the caller's shell points at, the stack only ever talks to its own.
 export KUBECONFIG=$STACK_RUN/kubeconfig
+OTHER_KUBECONFIG=$STACK_RUN/other-kubeconfig
 unset "${!HELM_KUBE@}"
 APISERVER_URL=https://127.0.0.1:$APISERVER_PORT
 
@@ -27,12 +28,13 @@ start_etcd() {
   await etcd http_ok "$client/health"
 }
 
-start_apiserver() {
+# start_api NAME: an API server, whose objects lie in etcd under that name.
+start_api() {
   local key=$STACK_RUN/secrets/service-accounts.key
-  if ! is_running apiserver; then
-    require_ports apiserver "$APISERVER_PORT"
-    spawn apiserver GOGC=400 "$TOOLS/bin/kube-apiserver" \
-      --etcd-servers="http://127.0.0.1:$ETCD_PORT" \
+  if ! is_running "$1"; then
+    require_ports "$1" "$APISERVER_PORT"
+    spawn "$1" GOGC=400 "$TOOLS/bin/kube-apiserver" \
+      --etcd-servers="http://127.0.0.1:$ETCD_PORT" --etcd-prefix="/$1" \
       --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port="$APISERVER_PORT" \
       --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/16 \
       --tls-cert-file="$STACK_TLS/kubernetes.crt" --tls-private-key-file="$STACK_TLS/kubernetes.key" \
@@ -42,7 +44,16 @@ start_apiserver() {
       --service-account-key-file="$key" --service-account-signing-key-file="$key" \
       --enable-priority-and-fairness=false --shutdown-watch-termination-grace-period=1s
   fi
-  await apiserver http_ok "$APISERVER_URL/readyz"
+  await "$1" http_ok "$APISERVER_URL/readyz"
+}
+
+start_apiserver() { start_api apiserver; }
+
+start_other_apiserver() {
+  local APISERVER_PORT=$OTHER_APISERVER_PORT APISERVER_URL=https://127.0.0.1:$OTHER_APISERVER_PORT ADMIN_TOKEN
+  ADMIN_TOKEN=$(secret kubernetes)
+  (umask 077 && render kubeconfig.yaml >"$OTHER_KUBECONFIG")
+  start_api other_apiserver
 }
 
 start_controllers() {

@@ -7,18 +7,22 @@ SEARCH_ENGINE=${ENGINE:-$(recorded_engine)}
 [[ $SEARCH_ENGINE == opensearch || $SEARCH_ENGINE == elasticsearch ]] ||
   die "ENGINE must be opensearch or elasticsearch, not '$SEARCH_ENGINE'."
 SEARCH_DIR=$STACK_RUN/$SEARCH_ENGINE
+SNAPSHOT_DIR=$STACK_RUN/snapshots
+# Where a node stands in its cluster.
+SEARCH_ROLE=('cluster.name: stack' 'node.name: stack' 'discovery.type: single-node')
 SEARCH_JAVA_OPTS="-Xms2g -Xmx2g -Djava.net.preferIPv4Stack=true ${JIT[*]}"
 
 # configure_search HOME [SETTING...]
 configure_search() {
-  mkdir -p "$SEARCH_DIR"/{config,data,logs,tmp}
+  mkdir -p "$SEARCH_DIR"/{config,data,logs,tmp} "$SNAPSHOT_DIR"
   cp -r "$1/config/." "$SEARCH_DIR/config"
   # These options write into the install folder, which is shared and read-only.
   grep -Ev 'gc\.log|HeapDump|ErrorFile' "$1/config/jvm.options" >"$SEARCH_DIR/config/jvm.options"
-  { render search.yml; printf '%s\n' "${@:2}"; } >"$SEARCH_DIR/config/$SEARCH_ENGINE.yml"
-  give_to_unprivileged "$SEARCH_DIR"
+  { render search.yml; printf '%s\n' "${SEARCH_ROLE[@]}" "${@:2}"; } >"$SEARCH_DIR/config/$SEARCH_ENGINE.yml"
+  give_to_unprivileged "$SEARCH_DIR" "$SNAPSHOT_DIR"
 }
 
+# spawn_opensearch [NAME]
 spawn_opensearch() {
   local options=$SEARCH_JAVA_OPTS
   configure_search "$OPENSEARCH"
@@ -27,7 +31,7 @@ spawn_opensearch() {
     sed -i /-javaagent/d "$SEARCH_DIR/config/jvm.options"
     options+=" -Xbootclasspath/a:$(echo "$OPENSEARCH"/agent/opensearch-agent-bootstrap-*.jar)"
   fi
-  spawn search OPENSEARCH_JAVA_HOME="$TOOLS/lib/jvm" OPENSEARCH_JAVA_OPTS="$options" \
+  spawn "${1:-search}" OPENSEARCH_JAVA_HOME="$TOOLS/lib/jvm" OPENSEARCH_JAVA_OPTS="$options" \
     OPENSEARCH_PATH_CONF="$SEARCH_DIR/config" OPENSEARCH_TMPDIR="$SEARCH_DIR/tmp" \
     "${UNPRIVILEGED[@]}" "$OPENSEARCH/bin/opensearch"
 }
@@ -82,3 +86,26 @@ start_search() {
   fi
   await search http_ok "http://127.0.0.1:$SEARCH_PORT/_cluster/health?wait_for_status=yellow&timeout=1s"
 }
+
+# start_cluster_node NAME NUMBER ROLES: one node of the OpenSearch cluster, whatever ENGINE says.
+start_cluster_node() {
+  local SEARCH_ENGINE=opensearch SEARCH_DIR=$STACK_RUN/$1 SEARCH_JAVA_OPTS=${SEARCH_JAVA_OPTS//2g/640m}
+  local SEARCH_PORT=$((CLUSTER_SEARCH_PORT + $2)) SEARCH_TRANSPORT_PORT=$((CLUSTER_SEARCH_TRANSPORT_PORT + $2))
+  local SEARCH_ROLE=(
+    'cluster.name: three-nodes' "node.name: $1" "node.roles: [$3]"
+    "discovery.seed_hosts: ['127.0.0.1:$CLUSTER_SEARCH_TRANSPORT_PORT']"
+    'cluster.initial_cluster_manager_nodes: [search_manager]'
+  )
+  if ! is_running "$1"; then
+    require_ports "$1" "$SEARCH_PORT" "$SEARCH_TRANSPORT_PORT"
+    spawn_opensearch "$1"
+  fi
+  # A node answers this once it has joined the cluster.
+  await "$1" http_ok "http://127.0.0.1:$SEARCH_PORT/_cluster/health?cluster_manager_timeout=1s"
+}
+
+start_search_manager() { start_cluster_node search_manager 0 'cluster_manager, ingest'; }
+
+start_search_a() { start_cluster_node search_a 1 data; }
+
+start_search_b() { start_cluster_node search_b 2 data; }
