@@ -1,6 +1,13 @@
 //! How to reach a Kafka cluster and log in to it, and the making of its clients.
 
-use std::{fmt::Display, sync::Arc, time::Duration};
+use std::{
+    fmt::Display,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use rdkafka::{
@@ -107,11 +114,20 @@ pub fn security_protocol(spec: &Kafka) -> &'static str {
 #[derive(Clone, Default)]
 pub(super) struct ClusterContext {
     last_error: Arc<Mutex<Option<String>>>,
+    /// Whether Kafka has refused a consumer group since the last fault. A call for such a group
+    /// just times out, too.
+    is_group_refused: Arc<AtomicBool>,
 }
 
 impl ClusterContext {
     /// Returns the fault for a call that has failed with `error`.
     pub fn fault(&self, error: impl Display) -> Fault {
+        if self.is_group_refused.swap(false, Ordering::Relaxed) {
+            let message = "Kafka refuses one of the pipeline's consumer groups. Correct the spec's kafka \
+                           settings, or the ACLs.";
+            return Fault::new(Reason::KafkaRefused, message);
+        }
+
         let cause = match &*self.last_error.lock() {
             Some(last_error) => format!(" (last connection error: {last_error})"),
             None => String::new(),
@@ -135,6 +151,11 @@ impl ClientContext for ClusterContext {
     fn error(&self, error: KafkaError, reason: &str) {
         // This error only sums up earlier ones, which tell the cause.
         if error.rdkafka_error_code() == Some(RDKafkaErrorCode::AllBrokersDown) {
+            return;
+        }
+
+        if error.rdkafka_error_code() == Some(RDKafkaErrorCode::GroupAuthorizationFailed) {
+            self.is_group_refused.store(true, Ordering::Relaxed);
             return;
         }
 

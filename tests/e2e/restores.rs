@@ -121,9 +121,9 @@ fn no_step_counts_that_a_pod_on_former_settings_took() {
     assert_eq!(after.verification.unwrap().checked, 20);
 }
 
-/// As after a restore of the database that the operator did not see. No later change to that row would take.
+/// As after a restore of the database that the operator did not see.
 #[test]
-fn an_equal_document_whose_version_is_ahead_of_the_database_is_not_trusted() {
+fn an_equal_document_whose_version_is_ahead_of_the_database_still_takes_changes() {
     let rig = Rig::new().items(20).started();
     let before = rig.live();
     let document = search::document(&before, "1");
@@ -132,14 +132,10 @@ fn an_equal_document_whose_version_is_ahead_of_the_database_is_not_trusted() {
         1_u64 << 60
     );
     search::call("PUT", &path, document);
-    rig.cli(&["verify"]).ok();
-    rig.until("another index", |status| {
-        status
-            .live
-            .as_ref()
-            .is_some_and(|live| live.index != before)
-    });
     rig.step("update items set name = 'later' where id = 1");
+    rig.step("delete from items where id = 1");
+    rig.event("ForeignWriter");
+    assert_eq!(rig.recovered().live.unwrap().index, before);
 }
 
 fn read_state(rig: &Rig) -> String {

@@ -43,9 +43,8 @@ fn generate(random: &mut Rng, name: &str, schema: &Value) -> Value {
                 format!("{}s", random.u8(..)).into()
             }
             "retainedWal" | "walBudget" => format!("{}Mi", random.u8(..)).into(),
-            "finishedAt" | "openedAt" | "keptUntil" | "lastTransitionTime" => {
-                "2026-01-02T03:04:05Z".into()
-            }
+            "finishedAt" | "checkedAt" | "foundAt" | "openedAt" | "keptUntil"
+            | "lastTransitionTime" => "2026-01-02T03:04:05Z".into(),
             "selector" => "a=b".into(),
             _ => format!("text {}", random.u32(..)).into(),
         },

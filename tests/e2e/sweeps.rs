@@ -128,7 +128,11 @@ fn a_continuous_sweep_repairs_unasked_shows_its_age_and_holds_nothing_up() {
         "[{name: item, table: items, columns: [id], fields: {price: taxed(price)}}]",
         "select id::text, jsonb_build_object('id', id, 'price', price + cents) as document from items, tax",
     );
-    let rig = rig.unprivileged().started();
+    // Spot checks would find the drift first.
+    let rig = rig
+        .unprivileged()
+        .with(json!({"verification": {"spotChecks": false}}))
+        .started();
     let both = r#"{"spec": {"sweep": {"continuous": {"rowsPerSecond": 100}}}}"#;
     mentions(
         &rig.kubectl(&["patch", "ixp", &rig.name, "--type=merge", "-p", both])

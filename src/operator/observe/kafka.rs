@@ -19,8 +19,9 @@ type Topics = BTreeMap<String, Option<TopicState>>;
 /// Finds out who uses the pipeline's names in Kafka.
 pub async fn owner(clients: &Clients, view: View<'_>) -> Result<Ownership> {
     let owner_group = clients.owner_group(view.names).await?;
+    let record = owner_group.read().await;
     let mut ownership = Ownership {
-        record: owner_group.read().await?,
+        record: record.inspect_err(|_| clients.close_owner_group())?,
         ..Ownership::default()
     };
     if !view.may_be_anothers(ownership.record.as_ref()) {

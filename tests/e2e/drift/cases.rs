@@ -69,7 +69,11 @@ fn start(case: &Case) -> Rig {
         None => Server::shared_mysql(),
     };
     let expected = format!("select d ->> '$.id', d from ({}) t (d)", case.expected);
-    Rig::on(server).schema(&case.schema, &tables, &expected)
+    let rig = Rig::on(server).schema(&case.schema, &tables, &expected);
+    // The connector can mistake one table for another only if it may see both.
+    rig.db
+        .run(&format!("grant select on {0}.* to {0}", rig.database));
+    rig
 }
 
 #[test]

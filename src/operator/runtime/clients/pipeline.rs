@@ -203,6 +203,12 @@ impl Clients {
         Ok(group)
     }
 
+    /// Closes the client for the owner record. Call this after a failure, since a client tells only
+    /// once that Kafka refuses its group.
+    pub fn close_owner_group(&self) {
+        self.owner_group.lock().take();
+    }
+
     /// Closes the clients for a revision's groups, so that their next use makes them anew. Call
     /// this after a failure, since a client remembers a topic's number of partitions for minutes.
     pub fn close_groups(&self, revision: &RevisionId) {
