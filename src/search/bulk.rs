@@ -16,6 +16,9 @@ use crate::{
     net::http::segment,
 };
 
+/// The result of a write that an ingest pipeline has dropped. The engines report no error for it.
+const DROPPED: &str = "noop";
+
 /// The errors that say something about one document. Any other error is taken for an outage, so that
 /// an outage never rejects a document.
 const DOCUMENT_ERRORS: [&str; 7] = [
@@ -122,7 +125,7 @@ fn write_operation(
 #[derive(Deserialize)]
 struct BulkAnswer<'a> {
     errors: bool,
-    /// These are parsed only if there are errors.
+    /// These are parsed only if some operation has not landed.
     #[serde(borrow)]
     items: Vec<&'a RawValue>,
 }
@@ -130,6 +133,7 @@ struct BulkAnswer<'a> {
 #[derive(Deserialize)]
 struct ItemResult {
     status: u16,
+    result: Option<String>,
     error: Option<EngineError>,
 }
 
@@ -147,8 +151,8 @@ impl Engine {
         if bulk.operations == 0 {
             return Ok(Vec::new());
         }
-        let options =
-            "require_alias=true&timeout=15s&filter_path=errors,items.*.status,items.*.error";
+        let options = "require_alias=true&timeout=15s\
+                       &filter_path=errors,items.*.status,items.*.result,items.*.error";
         let request = Request {
             method: Method::Post,
             path: &format!("/{}/_bulk?refresh={refresh}&{options}", segment(alias)),
@@ -168,7 +172,8 @@ impl Engine {
                 .unavailable("it answered for fewer items than were sent")
                 .into());
         }
-        if !answer.errors {
+        let has_dropped = answer.items.iter().any(|item| item.get().contains(DROPPED));
+        if !answer.errors && !has_dropped {
             return Ok(vec![Item::Written; bulk.operations]);
         }
         Ok(answer
@@ -228,6 +233,9 @@ impl Engine {
     }
 
     fn classify(&self, action: &str, result: ItemResult) -> Item {
+        if result.result.as_deref() == Some(DROPPED) {
+            return Item::Rejected("an ingest pipeline has dropped the document".into());
+        }
         // Deleting an absent document gives 404 with no error, and still records the version.
         let Some(error) = result.error else {
             return Item::Written;

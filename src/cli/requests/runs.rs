@@ -17,7 +17,8 @@ use crate::{
 pub struct Options {
     #[command(flatten)]
     target: PipelineOptions,
-    /// Return when it is done; a verification then exits 4 if it found a difference
+    /// Return when it is done; exits 4 if a document is rejected, or a verification has found a
+    /// difference
     #[arg(long)]
     wait: bool,
 }
@@ -37,7 +38,7 @@ pub async fn sweep(kubernetes: &cluster::Options, options: Options) -> Result<Ex
     let Some(status) = ask(kubernetes, annotation::SWEEP, options).await? else {
         return Ok(ExitCode::SUCCESS);
     };
-    match status.sweep {
+    match &status.sweep {
         Some(sweep) => out(format!(
             "{} checked, {} repaired. That is revision {}.",
             number(sweep.checked),
@@ -45,6 +46,15 @@ pub async fn sweep(kubernetes: &cluster::Options, options: Options) -> Result<Ex
             sweep.revision
         )),
         None => out("Done."),
+    }
+
+    let rejected = count_rejected(&status);
+    if rejected > 0 {
+        out(format!(
+            "Rejected, and so not repaired: {}. `indexpipe rejected` says why.",
+            number(rejected)
+        ));
+        return Ok(NEEDS_PERSON.into());
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -90,9 +100,7 @@ fn report_verification(verification: &VerificationStatus, status: &Status) -> Ex
         failed_checks,
         ..
     } = verification;
-    let rejected: i64 = live_and_shadow(status)
-        .filter_map(|index| index.rejected)
-        .sum();
+    let rejected = count_rejected(status);
     out(format!(
         "{} checked: {missing} missing, {extra} extra, {mismatched} mismatched, \
          {rejected} rejected.",
@@ -123,6 +131,12 @@ fn report_verification(verification: &VerificationStatus, status: &Status) -> Ex
         return IN_PROGRESS.into();
     }
     ExitCode::SUCCESS
+}
+
+fn count_rejected(status: &Status) -> i64 {
+    live_and_shadow(status)
+        .filter_map(|index| index.rejected)
+        .sum()
 }
 
 fn live_and_shadow(status: &Status) -> impl Iterator<Item = &IndexStatus> {

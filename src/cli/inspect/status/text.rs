@@ -160,7 +160,7 @@ fn notes_on_pipeline(status: &Status) -> Vec<String> {
     }
     if let Some(check) = &status.spot_check {
         notes.push(format!(
-            "Last spot check: {}, {} checked, no drift",
+            "Last spot check without drift: {}, {} checked",
             check.checked_at,
             number(check.checked)
         ));
