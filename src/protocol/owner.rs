@@ -1,7 +1,8 @@
 //! The record by which a pipeline shows that its names are in use (rule 8).
 //!
-//! A pipeline's names outside Kubernetes come from its namespace and its name, so a pipeline on another
-//! cluster can have the same ones. Each pipeline keeps this record in Kafka and in its ledger.
+//! A pipeline's names outside Kubernetes come from its namespace and its name, so a pipeline on
+//! another cluster can have the same ones. Each pipeline keeps this record in Kafka and in its
+//! ledger.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -30,14 +30,29 @@ pub struct SpotCheck {
     /// The ids of documents that differed before the last sweep, to show that it has repaired them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub again: Vec<String>,
+    /// Ids that earlier checks have drawn from the index. Those that it lacks now are compared.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub remembered: Vec<String>,
+    /// How many ids the operator wants to remember for later checks.
+    #[serde(default)]
+    pub ids_wanted: usize,
+}
+
+impl SpotCheck {
+    /// Returns how many documents to draw from all over the index.
+    pub fn scattered_count(&self) -> usize {
+        self.size.max(self.ids_wanted)
+    }
 }
 
 /// What a spot check has drawn from the index.
 #[derive(Clone, Debug, Default)]
 pub struct IndexSample {
-    /// Documents from all over the index. It is empty in a whole check.
+    /// Documents from all over the index, in no order. They are enough for both the check's size
+    /// and the ids that it wants. It is empty in a whole check.
     pub scattered: Vec<Address>,
-    /// The documents that were written since the last check, or the newest of them if they are many.
+    /// The documents that were written since the last check, or the newest of them if they are
+    /// many.
     pub recent: Vec<Address>,
     /// Where the next check's recent writes begin.
     pub written_to: Watermarks,
@@ -47,6 +62,9 @@ pub struct IndexSample {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SpotCheckOutcome {
     pub written_to: Watermarks,
+    /// Ids for later checks to look for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub to_remember: Vec<String>,
     /// How long the step took.
     pub millis: u64,
 }

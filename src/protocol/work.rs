@@ -121,7 +121,8 @@ pub struct ComparisonRules {
     /// Set if only one document in so many is looked for in the live index.
     #[serde(default, skip_serializing_if = "is_default")]
     pub live_one_in: Option<usize>,
-    /// The steps belong to a spot check, which does not take a replica's word for the primary's rows.
+    /// The steps belong to a spot check, which does not take a replica's word for the primary's
+    /// rows.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_spot_check: bool,
 }

@@ -131,7 +131,8 @@ impl Engine {
         let documents_per_shard = (check.documents / shard_count).max(1);
         let writes_per_document = highest / documents_per_shard + 1;
 
-        // The documents of an index that is often rewritten lie in a few dense stretches of numbers.
+        // The documents of an index that is often rewritten lie in a few dense stretches of
+        // numbers.
         let mut stretches = Vec::new();
         if writes_per_document > MAX_WRITES_PER_DOCUMENT {
             let reach = documents_per_shard / LANDMARKS as i64;
@@ -144,15 +145,14 @@ impl Engine {
         }
 
         // Each number is looked up in every shard. A surplus makes up for bad luck.
-        let wanted = 2 * check.size as i64 * writes_per_document / shard_count + 1;
+        let count = check.scattered_count();
+        let wanted = 2 * count as i64 * writes_per_document / shard_count + 1;
         let numbers = draw_numbers(&stretches, (wanted as usize).min(check.max_terms), random);
         let search = json!({"query": {"function_score": {
             "query": {"terms": {"_seq_no": numbers}},
             "random_score": {},
         }}});
-        let hits = self
-            .hits(QueryScope::whole(index), search, check.size)
-            .await?;
+        let hits = self.hits(QueryScope::whole(index), search, count).await?;
         Ok(hits.into_iter().map(Address::from).collect())
     }
 

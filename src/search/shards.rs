@@ -77,7 +77,8 @@ impl Engine {
     pub async fn sequence_numbers(&self, index: &str) -> Result<Watermarks> {
         let shards = self.shards_of(index).await?;
 
-        // The statistics leave out a shard that is away, so only the settings tell how many there are.
+        // The statistics leave out a shard that is away, so only the settings tell how many there
+        // are.
         let indices = self.indices(&[index.into()]).await?;
         let shard_count = indices.get(index).and_then(IndexInfo::shard_count);
         if shard_count != Some(shards.len()) {

@@ -31,7 +31,7 @@ use crate::{
     },
     fault::{Fault, Result},
     protocol::lineage::Site,
-    source::changed_at::NewRows,
+    source::{changed_at::NewRows, ranges::Direction},
     verify::tally::Count,
 };
 
@@ -132,9 +132,15 @@ pub trait Reads: Send + Sync {
     /// Returns the ids of the root's first and last rows, in the order of the plan's range key.
     async fn outer_ids(&self, plan: &Plan) -> Result<Vec<Key>>;
 
-    /// Returns the ids of up to `rows` root rows after each of these values of the range key. Each
+    /// Returns the ids of up to `rows` root rows beside each of these values of the range key. Each
     /// value costs one lookup in the key's index. There must be at least one value.
-    async fn ids_after_each(&self, plan: &Plan, places: &[Key], rows: usize) -> Result<Vec<Key>>;
+    async fn ids_beside_each(
+        &self,
+        plan: &Plan,
+        places: &[Key],
+        direction: Direction,
+        rows: usize,
+    ) -> Result<Vec<Key>>;
 
     /// Returns the ids of the root's rows in a range that meet a user's condition.
     async fn ids_where(

@@ -34,7 +34,8 @@ pub struct Envelope<'a, Source> {
 /// The connector's idea of one table after a migration.
 #[derive(Deserialize)]
 pub struct TableChange {
-    /// The quoted name, such as `"shop"."items"`. After a rename, a comma and the former name follow.
+    /// The quoted name, such as `"shop"."items"`. After a rename, a comma and the former name
+    /// follow.
     pub id: String,
     /// This is `None` for a table that was dropped.
     pub table: Option<TableDefinition>,

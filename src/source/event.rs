@@ -24,7 +24,8 @@ pub struct Migration {
     /// Why the statement can have changed the plan's rows without an event for each row, if it can.
     pub gap: Option<String>,
     /// For each of the plan's tables that the statement has touched, the [`columns_digest`] of the
-    /// columns that the connector now takes it to have. The text is empty if the event does not tell.
+    /// columns that the connector now takes it to have. The text is empty if the event does not
+    /// tell.
     pub columns: BTreeMap<TableName, String>,
 }
 

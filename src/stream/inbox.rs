@@ -233,8 +233,8 @@ impl Inbox {
     }
 
     /// Reads the group's last commit in a newly assigned partition, whose first message has arrived
-    /// and is at `first`. Returns the offset at which that message should be, or `None` if Kafka does
-    /// not answer.
+    /// and is at `first`. Returns the offset at which that message should be, or `None` if Kafka
+    /// does not answer.
     fn begin_partition(&mut self, partition: i32, first: Place) -> Option<i64> {
         let commits = retry_query(|| last_commits(&self.consumer, &self.topic, [partition]));
         let last = commits.as_ref().and_then(|commits| commits.get(&partition));

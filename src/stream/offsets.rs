@@ -15,7 +15,8 @@ pub struct Offsets {
     pub committed: Vec<i64>,
     /// The offset after the partition's newest message.
     pub end: Vec<i64>,
-    /// The offset of the last commit that was not the pipeline's, for each partition that has had one.
+    /// The offset of the last commit that was not the pipeline's, for each partition that has had
+    /// one.
     pub foreign_commits: BTreeMap<i32, i64>,
 }
 
@@ -78,8 +79,8 @@ pub(super) fn partition_list(
     Ok(list)
 }
 
-/// Reads Kafka's answer about a group's commits. A partition for which the group has committed nothing
-/// is left out.
+/// Reads Kafka's answer about a group's commits. A partition for which the group has committed
+/// nothing is left out.
 pub(super) fn commits_in(answer: &TopicPartitionList) -> KafkaResult<BTreeMap<i32, Commit>> {
     let mut commits = BTreeMap::new();
     for element in answer.elements() {

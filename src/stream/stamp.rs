@@ -1,11 +1,12 @@
-//! Rule 8 for a consumer group: every offset that a pipeline commits carries that pipeline's *stamp*
-//! in its metadata.
+//! Rule 8 for a consumer group: every offset that a pipeline commits carries that pipeline's
+//! *stamp* in its metadata.
 //!
-//! A commit without the stamp is somebody else's: an administrator has reset the offsets, or another
-//! consumer has joined the group. The messages before that offset may never have reached an indexer.
+//! A commit without the stamp is somebody else's: an administrator has reset the offsets, or
+//! another consumer has joined the group. The messages before that offset may never have reached an
+//! indexer.
 //!
-//! An indexer can commit again before the operator has seen such a commit. So the stamp also carries
-//! the offset of the partition's last foreign commit, and each commit passes that on.
+//! An indexer can commit again before the operator has seen such a commit. So the stamp also
+//! carries the offset of the partition's last foreign commit, and each commit passes that on.
 
 /// Makes and reads the stamps of one pipeline.
 #[derive(Clone, Debug)]

@@ -15,10 +15,12 @@ use indexpipe::{
         affected::AffectedKeys,
         backend::CheckScope,
         event::Event,
-        ranges, replan,
+        ranges::{self, Direction},
+        replan,
         snapshot::{STATEMENT_LIMIT, Snapshot},
         statements::{Lookup, Query},
     },
+    sync::compare::places,
 };
 use serde_json::{Value, json};
 
@@ -107,7 +109,41 @@ impl Pipeline {
                 assert!(all.insert(id), "an id came in two pages");
             }
         }
+        self.require_spot_checks_to_read(&all).await;
         all
+    }
+
+    /// Whatever the key's types, the database must take the places that a spot check makes up.
+    async fn require_spot_checks_to_read(&self, all: &BTreeSet<Key>) {
+        let plan = self.plan();
+        let mut drawn = self.database.outer_ids(plan).await.unwrap();
+        assert!(
+            all.is_empty() || !drawn.is_empty(),
+            "a table with rows has no ends"
+        );
+
+        let known = all
+            .iter()
+            .filter_map(|id| ranges::range_key_of(plan, id))
+            .collect();
+        let places = places::scatter(known, &plan.range_key, 8, &mut fastrand::Rng::with_seed(1));
+        if !places.is_empty() {
+            for direction in [Direction::After, Direction::UpTo] {
+                let beside = self
+                    .database
+                    .ids_beside_each(plan, &places, direction, 1)
+                    .await;
+                drawn.extend(beside.unwrap_or_else(|fault| panic!("{places:?}: {fault}")));
+            }
+        }
+
+        // These rows have not passed the root's filter, so they need not be among `all`.
+        if plan.nodes[0].filter.is_none() {
+            assert!(
+                drawn.iter().all(|id| all.contains(id)),
+                "{drawn:?} is not in {all:?}"
+            );
+        }
     }
 
     /// The ids that an indexer would build again for these events, each with the routes to settle, and any gap.

@@ -42,6 +42,11 @@ impl World {
         self.has_foreign_versions = true;
         self.engine
             .write_without_version(address, Some(json), times);
+
+        // To write a damaged document again is to damage it anew, perhaps behind a sweep's back.
+        if let Some(damaged_at) = self.set_aside.get_mut(&address.id) {
+            *damaged_at = Instant::now();
+        }
     }
 
     pub fn note_dropped_event(&mut self, items: &BTreeSet<i64>) {

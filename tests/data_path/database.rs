@@ -26,6 +26,7 @@ use indexpipe::{
         dialect::Dialect,
         expression::Expression,
         postgres::PostgresDialect,
+        ranges::Direction,
         snapshot::{FailingKeys, Read, Row, Rows, Snapshot, StatementError},
         ticket::{PATIENCE, Ticket, Transaction},
     },
@@ -399,22 +400,30 @@ impl Source for Client {
         Ok(ids.first().into_iter().chain(ids.last()).cloned().collect())
     }
 
-    async fn ids_after_each(&self, places: &[Key], rows: usize) -> Result<Vec<Key>> {
+    async fn ids_beside_each(
+        &self,
+        places: &[Key],
+        direction: Direction,
+        rows: usize,
+    ) -> Result<Vec<Key>> {
         self.call(|world| {
             let mut ids = Vec::new();
             for place in places {
-                let range = KeyRange {
-                    after: Some(place.clone()),
-                    until: None,
+                let place = Some(place.clone());
+                let nearest = match direction {
+                    Direction::After => world.database.ids_in_range(&KeyRange {
+                        after: place,
+                        until: None,
+                    }),
+                    Direction::UpTo => {
+                        let before = world.database.ids_in_range(&KeyRange {
+                            after: None,
+                            until: place,
+                        });
+                        before.into_iter().rev().collect()
+                    }
                 };
-                ids.extend(
-                    world
-                        .database
-                        .ids_in_range(&range)
-                        .into_iter()
-                        .take(rows)
-                        .map(key),
-                );
+                ids.extend(nearest.into_iter().take(rows).map(key));
             }
             ids
         })

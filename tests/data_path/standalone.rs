@@ -14,6 +14,7 @@ use indexpipe::{
     protocol::work::ComparisonRules,
     source::{
         dialect::Dialect,
+        ranges::Direction,
         snapshot::Snapshot,
         ticket::{Ticket, Transaction},
     },
@@ -64,7 +65,7 @@ impl Source for OwnTickets {
         unreachable!("a command makes no spot checks")
     }
 
-    async fn ids_after_each(&self, _: &[Key], _: usize) -> Result<Vec<Key>> {
+    async fn ids_beside_each(&self, _: &[Key], _: Direction, _: usize) -> Result<Vec<Key>> {
         unreachable!("a command makes no spot checks")
     }
 

@@ -32,6 +32,8 @@ mod image;
 mod ingest;
 mod isolation;
 mod joins;
+#[path = "../common/key_types.rs"]
+mod key_types;
 mod lagging;
 mod live;
 mod logins;

@@ -12,6 +12,7 @@ mod refusals;
 #[path = "../common/mysql/mod.rs"]
 mod scenarios;
 mod sessions;
+mod spot_checks;
 
 use scenarios::{cases, random_schemas};
 

@@ -4,12 +4,15 @@
 mod common;
 mod cookbook;
 mod events;
+#[path = "../common/key_types.rs"]
+mod key_types;
 mod migrations;
 #[path = "../common/pipeline.rs"]
 mod pipeline;
 mod play;
 mod publications;
 mod refusals;
+mod spot_checks;
 
 mod cases {
     crate::common::cases::test_each_case!(crate::play::play);

@@ -24,7 +24,8 @@ pub struct Verification {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub checks: Vec<Check>,
-    /// Compare a sample of the live index with the source every 15s, and sweep if it differs. Default: true, unless sweep.every is 0s.
+    /// Compare a sample of the live index with the source every 15s, and sweep if it differs.
+    /// Default: true, unless sweep.every is 0s.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spot_checks: Option<bool>,
 }

@@ -79,8 +79,8 @@ pub struct FullObservation {
 #[derive(Clone, Debug, Default)]
 pub struct Ownership {
     pub record: Option<OwnerRecord>,
-    /// Whether the pipeline's topics exist, or its ledger. This and the next field are observed only
-    /// if `View::may_be_anothers` holds for the record.
+    /// Whether the pipeline's topics exist, or its ledger. This and the next field are observed
+    /// only if `View::may_be_anothers` holds for the record.
     pub is_in_use: bool,
     /// Whether indexers are at work there.
     pub has_indexers: bool,

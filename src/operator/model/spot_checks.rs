@@ -35,6 +35,9 @@ pub struct SpotChecks {
     pub seconds_per_document: Option<f64>,
     /// The ids of some documents that had drifted, until a check has found them repaired.
     pub drifted: Vec<String>,
+    /// Ids that checks have drawn from the index, for later checks to look for. The oldest is
+    /// first.
+    pub remembered: VecDeque<String>,
     /// Why the last step failed.
     pub fault: Option<Fault>,
 }

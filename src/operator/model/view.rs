@@ -148,8 +148,9 @@ impl View<'_> {
         }
     }
 
-    /// Says whether a record is that of a pipeline which may still run. A record that our own process
-    /// has written for another uid is not: that pipeline was in this cluster, and we have its name.
+    /// Says whether a record is that of a pipeline which may still run. A record that our own
+    /// process has written for another uid is not: that pipeline was in this cluster, and we have
+    /// its name.
     pub fn is_anothers(self, record: &OwnerRecord) -> bool {
         record.pipeline_uid != self.pipeline.id() && record.operator != self.observed.operator
     }

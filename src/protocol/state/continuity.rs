@@ -57,6 +57,8 @@ pub struct DriftSweeps {
     pub in_a_row: u32,
     /// The number of the last one, as in `State::sweeps`.
     pub number: u64,
+    /// The index that readers had when the last one was called for.
+    pub live_index: Option<String>,
     /// When the last sweep of any kind ended.
     pub ended_at: Option<Timestamp>,
     /// How long that sweep took.

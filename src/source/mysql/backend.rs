@@ -36,6 +36,7 @@ use crate::{
         changed_at::ChangedAtUpdates,
         expression::Expression,
         planner::Draft,
+        ranges::Direction,
         snapshot::Snapshot,
         ticket::{Ticket, Transaction},
     },
@@ -118,8 +119,14 @@ impl Reads for MySql {
         ranges::outer_ids(&self.primary, plan).await
     }
 
-    async fn ids_after_each(&self, plan: &Plan, places: &[Key], rows: usize) -> Result<Vec<Key>> {
-        ranges::ids_after_each(&self.primary, plan, places, rows).await
+    async fn ids_beside_each(
+        &self,
+        plan: &Plan,
+        places: &[Key],
+        direction: Direction,
+        rows: usize,
+    ) -> Result<Vec<Key>> {
+        ranges::ids_beside_each(&self.primary, plan, places, direction, rows).await
     }
 
     async fn estimated_rows(&self, table: &TableName) -> Result<i64> {

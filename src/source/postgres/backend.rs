@@ -34,6 +34,7 @@ use crate::{
         backend::{Backend, ChangedAtTable, EventCheck, IndexerChecks, Inspection, Reads, Scan},
         changed_at::ChangedAtUpdates,
         expression::Expression,
+        ranges::Direction,
         snapshot::Snapshot,
         ticket::{Ticket, Transaction},
     },
@@ -144,8 +145,14 @@ impl Reads for Postgres {
         ranges::outer_ids(&self.primary, plan).await
     }
 
-    async fn ids_after_each(&self, plan: &Plan, places: &[Key], rows: usize) -> Result<Vec<Key>> {
-        ranges::ids_after_each(&self.primary, plan, places, rows).await
+    async fn ids_beside_each(
+        &self,
+        plan: &Plan,
+        places: &[Key],
+        direction: Direction,
+        rows: usize,
+    ) -> Result<Vec<Key>> {
+        ranges::ids_beside_each(&self.primary, plan, places, direction, rows).await
     }
 
     async fn estimated_rows(&self, table: &TableName) -> Result<i64> {

@@ -13,7 +13,7 @@ use crate::{
     source::{
         Database,
         dialect::Dialect,
-        ranges,
+        ranges::{self, Direction},
         snapshot::Snapshot,
         ticket::{Ticket, Transaction},
     },
@@ -81,8 +81,15 @@ impl<T: Tickets> Source for DatabaseSource<T> {
         self.database.outer_ids(&self.plan).await
     }
 
-    async fn ids_after_each(&self, places: &[Key], rows: usize) -> Result<Vec<Key>> {
-        self.database.ids_after_each(&self.plan, places, rows).await
+    async fn ids_beside_each(
+        &self,
+        places: &[Key],
+        direction: Direction,
+        rows: usize,
+    ) -> Result<Vec<Key>> {
+        self.database
+            .ids_beside_each(&self.plan, places, direction, rows)
+            .await
     }
 
     async fn rows_without_own_id(&self, range: &KeyRange) -> Result<Count> {

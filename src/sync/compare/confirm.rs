@@ -8,9 +8,9 @@
 //! A later change can also take a document off the list of rejected ones between two reads here. So
 //! a suspect that seems real waits for one more marker, which follows any such change.
 //!
-//! Only a write of ours explains a suspect. Otherwise a client that keeps rewriting a document would
-//! hide that document from every comparison. So a suspect that was written with an unlikely version
-//! is read again, and is real if that happens to it twice.
+//! Only a write of ours explains a suspect. Otherwise a client that keeps rewriting a document
+//! would hide that document from every comparison. So a suspect that was written with an unlikely
+//! version is read again, and is real if that happens to it twice.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -147,8 +147,9 @@ impl Comparer<'_, '_> {
         Ok(writes)
     }
 
-    /// Reads the suspects again that were written with an unlikely version. Returns those that still
-    /// differ, and to which this has happened before. Any other that differs is a suspect anew.
+    /// Reads the suspects again that were written with an unlikely version. Returns those that
+    /// still differ, and to which this has happened before. Any other that differs is a suspect
+    /// anew.
     async fn read_rewritten(
         &mut self,
         index: ComparedIndex<'_>,
@@ -231,8 +232,8 @@ pub(super) fn has_been_written(before: LastWrite, after: LastWrite) -> bool {
 
 /// Says whether a write's version comes from no ticket between the suspect's own and the `newest`.
 ///
-/// A write of ours can have a lower version if it was in flight when the suspect was found. But that
-/// write has landed by the first marker, so it cannot happen to a suspect twice.
+/// A write of ours can have a lower version if it was in flight when the suspect was found. But
+/// that write has landed by the first marker, so it cannot happen to a suspect twice.
 fn is_unlikely(plan: &Plan, suspect: &Suspect, version: Version, newest: TicketNumber) -> bool {
     let is_forgotten_delete = version == Version::default();
     match suspect.ticket {

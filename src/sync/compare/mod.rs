@@ -19,7 +19,7 @@ mod confirm;
 mod extras;
 mod findings;
 mod index_first;
-mod places;
+pub mod places;
 mod second_read;
 mod settle;
 mod source_first;

@@ -1,11 +1,11 @@
 //! Chooses the places in the root table at which a spot check reads rows.
 //!
 //! A database cannot pick random rows without reading the whole table. But it can find the row that
-//! follows a value of the key. So a spot check sorts the keys that it has drawn from the index, and
-//! makes up a value between each two neighbours.
+//! is next to a value of the key. So a spot check sorts the keys that it has drawn from the index,
+//! and makes up a value between each two neighbours.
 //!
-//! The drawn keys are dense where the rows are, so holes among the keys do no harm. And a stretch of
-//! rows that the index lacks altogether lies between two neighbours, so values fall into it too.
+//! The drawn keys are dense where the rows are, so holes among the keys do no harm. And a stretch
+//! of rows that the index lacks altogether lies between two neighbours, so values fall into it too.
 
 use fastrand::Rng;
 use jiff::civil::DateTime;
@@ -113,8 +113,8 @@ fn date_between(low: &str, high: &str, random: &mut Rng) -> Option<String> {
     Some(format!("{}{}", text.get(..length)?, &low[length..]))
 }
 
-/// Keeps what both texts begin with. The next character lies between theirs. Each later character of
-/// `low` is replaced by another from the same alphabet, and stays if it is in no alphabet.
+/// Keeps what both texts begin with. The next character lies between theirs. Each later character
+/// of `low` is replaced by another from the same alphabet, and stays if it is in no alphabet.
 fn text_between(low: &str, high: &str, alphabets: &[&str], random: &mut Rng) -> String {
     let mut pairs = low.chars().zip(high.chars());
     let Some(first_difference) = pairs.clone().position(|(low, high)| low != high) else {
@@ -185,7 +185,7 @@ mod tests {
         ]
     }
 
-    /// Counts the checks, of 100 places each, until one reads a row that the index lacks.
+    /// Counts the checks, of 200 places each, until one reads a row that the index lacks.
     fn checks_until_found(
         columns: &[Column],
         keys: &[Key],
@@ -198,9 +198,11 @@ mod tests {
             let rows = drawn.take(100).chain([0, ROWS - 1]);
             let known = rows.map(|row| keys[row].clone()).collect();
 
-            for place in scatter(known, columns, 100, random) {
+            let looks_back = random.bool();
+            for place in scatter(known, columns, 200, random) {
                 let place = sort_key(&place);
-                let next_row = keys.partition_point(|key| sort_key(key) <= place);
+                let row_after = keys.partition_point(|key| sort_key(key) <= place);
+                let next_row = row_after.saturating_sub(usize::from(looks_back));
                 if next_row < ROWS && is_missing(next_row) {
                     return check;
                 }
@@ -228,6 +230,26 @@ mod tests {
                     keys[start]
                 );
             }
+        }
+    }
+
+    #[test]
+    fn a_narrow_cluster_of_keys_is_hit_wherever_it_lies_between_two_others() {
+        let cluster = 9000..9000 + ROWS / 100;
+        let mut random = Rng::with_seed(7);
+        for start in [1 << 30, (1 << 60) - (1 << 30)] {
+            let id = |row: usize| match row {
+                _ if row < cluster.start => row,
+                _ if row < cluster.end => start + row,
+                _ => (1 << 60) + row,
+            };
+            let keys: Vec<Key> = (0..ROWS)
+                .map(|row| Key::new([Some(id(row).to_string())]).unwrap())
+                .collect();
+            let is_missing = |row| cluster.contains(&row);
+            assert!(
+                checks_until_found(&columns(&["Integer"]), &keys, is_missing, &mut random) <= 10
+            );
         }
     }
 

@@ -3,6 +3,10 @@
 //! Documents from the index show what is extra or mismatched, and rows from the source show what is
 //! missing or mismatched. The documents that were written since the last check show another
 //! client's work, and a late write that has undone a delete.
+//!
+//! A sample of the source can be uneven, as when the keys lie in clusters or a filter excludes most
+//! rows. So a check also looks for ids that earlier checks have drawn from the index, which shows
+//! lost documents whatever their keys are.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -20,9 +24,9 @@ use crate::{
     fault::Result,
     protocol::{
         scan::Watermarks,
-        spot_check::{SpotCheck, WHOLE_UP_TO},
+        spot_check::{SpotCheck, SpotCheckOutcome, WHOLE_UP_TO},
     },
-    source::ranges::range_key_of,
+    source::ranges::{Direction, range_key_of},
     sync::contracts::Index,
 };
 
@@ -30,20 +34,34 @@ use crate::{
 const MAX_WHOLE: usize = 2 * WHOLE_UP_TO as usize;
 /// A whole check reads this many root rows at most. Filters can leave a few documents of many rows.
 const MAX_WHOLE_ROWS: usize = 20_000;
+/// A made-up place hits a stretch of missing rows less often than a random row would, so a check
+/// has more places than its size.
+const PLACES_PER_SIZE: usize = 2;
 
 impl Comparer<'_, '_> {
-    /// Compares the documents of one spot check. Returns where the next check's recent writes begin.
-    pub async fn spot_check(&mut self, index: &dyn Index, check: &SpotCheck) -> Result<Watermarks> {
+    /// Compares the documents of one spot check. The caller times the outcome.
+    pub async fn spot_check(
+        &mut self,
+        index: &dyn Index,
+        check: &SpotCheck,
+    ) -> Result<SpotCheckOutcome> {
         let own = ComparedIndex::Own(index);
         let sample = index.sample(check).await?;
+        let (drawn, compared_count) = if check.is_whole {
+            (
+                first_addresses(index, &sample.written_to).await?,
+                usize::MAX,
+            )
+        } else {
+            (sample.scattered, check.size)
+        };
+        let compared = &drawn[..drawn.len().min(compared_count)];
+        let (kept_ids, lost_ids) = look_for(index, &check.remembered).await?;
 
         let mut addresses: BTreeSet<Address> = sample.recent.iter().cloned().collect();
-        addresses.extend(sample.scattered.iter().cloned());
+        addresses.extend(compared.iter().cloned());
         let again: Vec<&str> = check.again.iter().map(String::as_str).collect();
         addresses.extend(index.search_copies(&again).await?.into_addresses());
-        if check.is_whole {
-            addresses.extend(first_addresses(index, &sample.written_to).await?);
-        }
         let in_both = self
             .set_aside_extras(own, addresses.into_iter().collect())
             .await?;
@@ -52,11 +70,18 @@ impl Comparer<'_, '_> {
         let from_source = if check.is_whole {
             self.first_ids().await?
         } else {
-            self.scattered_ids(check, &sample.scattered, &keys).await?
+            let ids = self.scattered_ids(check, compared, &keys).await?;
+            self.worth_comparing(index, ids, check.size / 2).await?
         };
         keys.extend(from_source);
         let plan = self.context.plan();
-        keys.extend(check.again.iter().filter_map(|id| plan.key_of(id)));
+        keys.extend(
+            check
+                .again
+                .iter()
+                .chain(&lost_ids)
+                .filter_map(|id| plan.key_of(id)),
+        );
 
         let mut keys: Vec<Key> = keys.into_iter().collect();
         if check.has_rejections {
@@ -65,7 +90,18 @@ impl Comparer<'_, '_> {
         self.compare_ids(keys, &[own]).await?;
 
         self.mark_just_written(&sample.recent);
-        Ok(sample.written_to)
+
+        // A small index keeps all its ids under watch, and a large one gets new ones in their
+        // place.
+        let mut to_remember: Vec<String> = drawn.into_iter().map(|address| address.id).collect();
+        if check.documents <= WHOLE_UP_TO {
+            to_remember.extend(kept_ids);
+        }
+        Ok(SpotCheckOutcome {
+            written_to: sample.written_to,
+            to_remember,
+            millis: 0,
+        })
     }
 
     async fn first_ids(&self) -> Result<Vec<Key>> {
@@ -97,15 +133,46 @@ impl Comparer<'_, '_> {
         let known = known.filter_map(|id| range_key_of(plan, &id)).collect();
 
         let mut random = Rng::with_seed(check.seed);
-        let places = places::scatter(known, &plan.range_key, check.size, &mut random);
+        let places = places::scatter(
+            known,
+            &plan.range_key,
+            PLACES_PER_SIZE * check.size,
+            &mut random,
+        );
+        // A place often falls into a hole among the keys. The rows at both edges of it get their
+        // turn.
+        let direction = if random.bool() {
+            Direction::After
+        } else {
+            Direction::UpTo
+        };
         if !places.is_empty() {
             ids.extend(
                 source
-                    .ids_after_each(&places, check.rows_per_document)
+                    .ids_beside_each(
+                        &places,
+                        direction,
+                        check.rows_per_document.div_ceil(PLACES_PER_SIZE),
+                    )
                     .await?,
             );
         }
         Ok(ids)
+    }
+
+    /// Returns all of these ids that the index lacks, and up to `others` of the rest. To look for
+    /// an id costs much less than to compare its document.
+    async fn worth_comparing(
+        &self,
+        index: &dyn Index,
+        ids: Vec<Key>,
+        others: usize,
+    ) -> Result<Vec<Key>> {
+        let (found, lacking) = look_for(index, &self.context.ids_of(&ids)).await?;
+        let chosen = lacking.iter().chain(found.iter().take(others));
+        Ok(chosen
+            .filter_map(|id| self.context.plan().key_of(id))
+            .collect())
     }
 
     async fn without_rejected_keys(&self, keys: Vec<Key>) -> Result<Vec<Key>> {
@@ -130,6 +197,14 @@ impl Comparer<'_, '_> {
             finding.was_just_written = recent_ids.contains(finding.id.as_str());
         }
     }
+}
+
+/// Returns those of these ids that the index has, and those that it lacks.
+async fn look_for(index: &dyn Index, ids: &[String]) -> Result<(Vec<String>, Vec<String>)> {
+    let wanted: Vec<&str> = ids.iter().map(String::as_str).collect();
+    let found = index.search_copies(&wanted).await?.into_addresses();
+    let found: HashSet<String> = found.into_iter().map(|address| address.id).collect();
+    Ok(ids.iter().cloned().partition(|id| found.contains(id)))
 }
 
 /// Returns the addresses of all the documents up to these watermarks, unless they are too many.

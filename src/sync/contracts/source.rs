@@ -16,6 +16,7 @@ use crate::{
         changed_at::ChangedAtUpdates,
         dialect::Dialect,
         expression::Expression,
+        ranges::Direction,
         snapshot::Snapshot,
         ticket::{Ticket, Transaction},
     },
@@ -53,9 +54,14 @@ pub trait Source: Send + Sync {
     /// Returns the ids of the root's first and last rows.
     async fn outer_ids(&self) -> Result<Vec<Key>>;
 
-    /// Returns the ids of up to `rows` rows after each of these values of the plan's range key. Rows
-    /// that a filter excludes are among them.
-    async fn ids_after_each(&self, places: &[Key], rows: usize) -> Result<Vec<Key>>;
+    /// Returns the ids of up to `rows` rows beside each of these values of the plan's range key.
+    /// Rows that a filter excludes are among them.
+    async fn ids_beside_each(
+        &self,
+        places: &[Key],
+        direction: Direction,
+        rows: usize,
+    ) -> Result<Vec<Key>>;
 
     /// Counts the rows in a range of the root whose id is null, or is another row's too.
     async fn rows_without_own_id(&self, range: &KeyRange) -> Result<Count>;

@@ -93,9 +93,9 @@ pub async fn take_step(
         }
         Step::SpotCheck(check) => {
             let started_at = Instant::now();
-            let written_to = comparer.spot_check(own_index, check).await?;
+            let outcome = comparer.spot_check(own_index, check).await?;
             let millis = started_at.elapsed().as_millis() as u64;
-            spot_check = Some(SpotCheckOutcome { written_to, millis });
+            spot_check = Some(SpotCheckOutcome { millis, ..outcome });
         }
         Step::Confirm(earlier_step) => {
             let suspects = reports
@@ -201,8 +201,9 @@ async fn compare_range_beside(
     Ok(rows)
 }
 
-/// Takes a ticket after all the reads of a step, and notes that ticket in each new suspect. Reports a
-/// version that is not below it, since another client has written that document, however equal it is.
+/// Takes a ticket after all the reads of a step, and notes that ticket in each new suspect. Reports
+/// a version that is not below it, since another client has written that document, however equal it
+/// is.
 async fn judge_by_a_new_ticket(context: &Context, comparison: &mut ComparisonResult) -> Result<()> {
     if comparison.highest_version.is_none() && comparison.suspects.is_empty() {
         return Ok(());

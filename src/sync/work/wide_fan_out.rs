@@ -2,7 +2,8 @@
 //!
 //! A work item names a ticket that has seen the change. By rule 3, a document with that ticket's
 //! version or a higher one was built from rows that include the change. That holds only for
-//! versions that are tickets, so nothing is spared once another client has raised a version that far.
+//! versions that are tickets, so nothing is spared once another client has raised a version that
+//! far.
 
 use crate::{
     document::{

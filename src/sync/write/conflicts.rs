@@ -6,9 +6,10 @@
 //! alone does not tell the two apart, so it never counts as a success. The document is built again
 //! under a new ticket.
 //!
-//! If the stored version is not below that new ticket either, it is no ticket of ours. The operation
-//! then takes the stored version plus one. That succeeds only if nobody has written since we saw the
-//! stored version, which was before we took the new ticket. So it replaces no newer read.
+//! If the stored version is not below that new ticket either, it is no ticket of ours. The
+//! operation then takes the stored version plus one. That succeeds only if nobody has written since
+//! we saw the stored version, which was before we took the new ticket. So it replaces no newer
+//! read.
 
 use std::collections::BTreeMap;
 

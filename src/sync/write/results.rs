@@ -13,8 +13,8 @@ pub struct Results {
     pub rejected: Vec<Rejection>,
     /// These must be built again under a new ticket.
     pub unfinished: Vec<Key>,
-    /// The engine holds a version that is not lower. A batch ends with this list empty, since each of
-    /// its keys becomes unfinished or rejected.
+    /// The engine holds a version that is not lower. A batch ends with this list empty, since each
+    /// of its keys becomes unfinished or rejected.
     pub conflicts: Vec<Conflict>,
     /// Why some are unfinished, if a fault is the cause.
     pub fault: Option<Fault>,

@@ -27,9 +27,9 @@ use crate::{
 
 /// Brings the index in line with the source for some ids.
 ///
-/// Each method returns only when every id is written, deleted or listed as rejected, however long an
-/// outage lasts. A write that fails, comes late or meets a version conflict is never sent again. Its
-/// document is built again under a new ticket (rule 3).
+/// Each method returns only when every id is written, deleted or listed as rejected, however long
+/// an outage lasts. A write that fails, comes late or meets a version conflict is never sent again.
+/// Its document is built again under a new ticket (rule 3).
 pub struct Writer<'a> {
     context: &'a Context,
     target: &'a Target,

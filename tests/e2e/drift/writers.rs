@@ -96,6 +96,61 @@ fn spot_checks_find_damage_that_leaves_no_sign() {
 }
 
 #[test]
+fn lost_documents_are_found_behind_a_selective_filter_and_among_outlying_keys() {
+    // The 40 documents that go lie in a narrow cluster, with a lone row far out on each side of it.
+    let schema = "create table items (id bigint primary key, is_shown bool);
+        insert into items select n, n % 100 = 0 from generate_series(1, 200000) n;
+        insert into items select 1e12 + n, true from generate_series(1, 40) n;
+        insert into items values (1e12 - 1e6, false), (1e12 + 1e6, false), (1e18, true)";
+    let tables = "[{name: item, table: items, where: is_shown, columns: [id]}]";
+    let expected =
+        "select id::text, jsonb_build_object('id', id) as document from items where is_shown";
+    let rig = Rig::new()
+        .schema(schema, tables, expected)
+        .unprivileged()
+        .with_spot_checks()
+        .started();
+    rig.until("a spot check", |status| status.spot_check.is_some());
+
+    let cluster = json!({"query": {"range": {"id": {"gt": 1e12, "lt": 2e12}}}});
+    rig.swept_after(|| {
+        let answer = search::call("POST", &format!("{}/_delete_by_query", rig.alias), cluster);
+        assert_eq!(answer["deleted"], 40);
+    });
+}
+
+#[test]
+fn no_command_reports_success_for_a_write_that_an_ingest_pipeline_drops() {
+    let rig = Rig::new().items(5);
+    let drop_free_items = json!({"processors": [{"drop": {"if": "ctx.price == 0"}}]});
+    search::call(
+        "PUT",
+        &format!("_ingest/pipeline/{}", rig.namespace),
+        drop_free_items,
+    );
+    let spec = json!({
+        "index": {"settings": {"default_pipeline": rig.namespace}},
+        "verification": {"ignoreFields": ["language"]},
+    });
+    let rig = rig.with(spec).started();
+
+    rig.db.run("update items set price = 0 where id = 1");
+    for command in [
+        &["wait"][..],
+        &["reindex", "--id", "1", "--wait"],
+        &["sweep", "--wait"],
+    ] {
+        assert_eq!(rig.cli(command).code, 4, "{command:?}");
+    }
+    mentions(
+        &rig.cli(&["rejected"]).text,
+        &["ingest pipeline has dropped"],
+    );
+    assert!(search::document(&rig.alias, "1").is_null());
+    rig.step("update items set price = 1 where id = 1");
+}
+
+#[test]
 fn a_document_that_a_held_request_brings_back_is_deleted_again() {
     let rig = Rig::new()
         .items(3000)

@@ -10,7 +10,8 @@ use crate::{
     protocol::fingerprint::Subject,
 };
 
-/// Opens a gap if the revision's consumer groups show a foreign commit that they did not show before.
+/// Opens a gap if the revision's consumer groups show a foreign commit that they did not show
+/// before.
 pub fn check(pass: &mut Pass, position: usize, offsets: &GroupOffsets) {
     let key = Subject::ForeignCommits.key();
     let Some(reports) = pass.view().indexer_reports(&pass.state.revisions[position]) else {

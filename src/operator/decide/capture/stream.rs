@@ -9,9 +9,9 @@
 //!
 //! A *checkpoint* holds the offsets of a marker that is on its way through these steps.
 //!
-//! Step 1 fails while a partition of the changes topic takes no writes. The connector then holds that
-//! partition's changes back, and goes on sending markers, which have a topic of their own. So no marker
-//! counts that was sent while a partition took no writes, or just after that.
+//! Step 1 fails while a partition of the changes topic takes no writes. The connector then holds
+//! that partition's changes back, and goes on sending markers, which have a topic of their own. So
+//! no marker counts that was sent while a partition took no writes, or just after that.
 
 use std::time::Duration;
 

@@ -34,10 +34,16 @@ pub fn is_in_question(view: View) -> bool {
 
 /// Returns the event which says that a part stays.
 pub fn event(view: View, part: DeletionPart) -> Event {
-    let message = format!(
+    let mut message = format!(
         "A pipeline of this name on another cluster may use these, so they are not removed: {}.",
         leftovers::describe_part(view, part)
     );
+    if part == DeletionPart::Connector && !ownership::may_share_the_slot(view) {
+        message += &format!(
+            " If that connector reads this pipeline's database, remove it by hand, and then these: {}.",
+            leftovers::describe_part(view, DeletionPart::Source)
+        );
+    }
     Event::warning("LeftToAnotherCluster", message)
 }
 

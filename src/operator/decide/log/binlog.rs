@@ -91,7 +91,8 @@ fn check_continuity(pass: &mut Pass, log: &Binlog) {
         return;
     };
 
-    // New transactions can take all the former ids between two observations, so the ids are not enough.
+    // New transactions can take all the former ids between two observations, so the ids are not
+    // enough.
     let was_reset = log.has_lost_transactions || earlier.resets != log.position.resets;
     if was_reset && pass.state.has_captured() {
         gaps::open(

@@ -1,9 +1,10 @@
 //! Rule 8 for the connector's idea of a MySQL table: its columns must be the catalog's, in the same
 //! order.
 //!
-//! The binlog has a row's values without their names. Debezium names them from its own record of the
-//! table, which it keeps by parsing each migration. If it misreads a statement, or a statement is kept
-//! out of the binlog, it takes one column for another from then on, and no sweep corrects that.
+//! The binlog has a row's values without their names. Debezium names them from its own record of
+//! the table, which it keeps by parsing each migration. If it misreads a statement, or a statement
+//! is kept out of the binlog, it takes one column for another from then on, and no sweep corrects
+//! that.
 //!
 //! The event of each migration says what Debezium has made of it, and indexers note that in the
 //! ledger. A migration that Debezium has understood therefore costs nothing.
@@ -18,8 +19,8 @@ use crate::{
     protocol::{fingerprint::Subject, state::Revision},
 };
 
-/// Returns true if the connector is known to be wrong about a table. A gap has then been opened, and
-/// the caller must have the connector read the schema anew.
+/// Returns true if the connector is known to be wrong about a table. A gap has then been opened,
+/// and the caller must have the connector read the schema anew.
 pub fn find_misread_table(pass: &mut Pass, source: &SourceObservation) -> bool {
     let Some(ledger) = pass.observed.ledger.fresh() else {
         return false;

@@ -87,7 +87,8 @@ fn end_contest(pass: &mut Pass) {
     );
 }
 
-/// Stops the indexers and the Connect worker, which would otherwise share the other pipeline's work.
+/// Stops the indexers and the Connect worker, which would otherwise share the other pipeline's
+/// work.
 fn stop_own_pods(pass: &mut Pass) {
     for (id, indexers) in pass.observed.deployments.fresh().into_iter().flatten() {
         if indexers.conflict.is_none() {

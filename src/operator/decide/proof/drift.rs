@@ -1,4 +1,5 @@
-//! Decides what follows from *drift*: documents that differ from the source although no gap was open.
+//! Decides what follows from *drift*: documents that differ from the source although no gap was
+//! open.
 //!
 //! Drift opens a gap, and the sweep repairs it. If it comes back, the stream itself may mislead, so
 //! the connector reads the schema anew. If it still comes back, no sweep will end it. Sweeps then
@@ -18,13 +19,15 @@ use crate::{
     protocol::{
         fingerprint::Subject,
         records::ForeignVersion,
-        state::{Revision, Run, Task},
+        state::{DriftSweeps, Revision, Run, Task},
     },
     verify::tally::Tally,
 };
 
-/// Drift that is found within this time of the last sweep's end has come back.
-const COMES_BACK_WITHIN: Duration = Duration::from_secs(600);
+/// Drift that is found within this time of the last sweep's end has come back. Spot checks would
+/// find a cause that has lasted by then. After a long sweep, the time is as long as the pause
+/// below.
+const COMES_BACK_WITHIN: Duration = Duration::from_secs(180);
 /// From this many sweeps in a row on, the drift counts as recurring.
 const RECURRING_FROM: u32 = 3;
 /// A sweep for recurring drift waits this many times as long as the last sweep took.
@@ -125,8 +128,11 @@ pub fn open_gap(pass: &mut Pass, positions: &[usize], cause: &str) -> bool {
         .state
         .joined()
         .any(|revision| revision.swept < sweeps.number);
-    let has_come_back = sweeps.in_a_row > 0
-        && (is_being_swept || !view.is_older(sweeps.ended_at, COMES_BACK_WITHIN));
+    let is_soon_after = !view.is_older(sweeps.ended_at, COMES_BACK_WITHIN.max(pause_after(sweeps)));
+    // Readers have moved to another index since, and what befell the former one says nothing of it.
+    let live = view.state.held.clone();
+    let has_come_back =
+        sweeps.in_a_row > 0 && sweeps.live_index == live && (is_being_swept || is_soon_after);
     let in_a_row = if has_come_back {
         sweeps.in_a_row + 1
     } else {
@@ -135,6 +141,7 @@ pub fn open_gap(pass: &mut Pass, positions: &[usize], cause: &str) -> bool {
 
     gaps::open_in(pass, positions, cause);
     pass.state.drift_sweeps.in_a_row = in_a_row;
+    pass.state.drift_sweeps.live_index = live;
     pass.state.drift_sweeps.number = pass.state.sweeps;
     true
 }
@@ -155,20 +162,25 @@ pub fn is_recurring(view: View, revision: &Revision) -> bool {
     sweeps.in_a_row >= RECURRING_FROM && revision.gap_until == Some(sweeps.number)
 }
 
-/// Returns when the revision's next sweep may begin, if it must wait. A sweep that anything else has
-/// called for, such as another gap or a request, does not wait.
+/// Returns when the revision's next sweep may begin, if it must wait. A sweep that anything else
+/// has called for, such as another gap or a request, does not wait.
 pub fn sweep_held_until(view: View, revision: &Revision) -> Option<Timestamp> {
     let sweeps = &view.state.drift_sweeps;
     if !is_recurring(view, revision) || sweeps.number != view.state.sweeps {
         return None;
     }
-    let pause = Duration::from_secs(sweeps.seconds) * PAUSE_IN_SWEEPS;
-    let until = sweeps.ended_at? + pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+    let until = sweeps.ended_at? + pause_after(sweeps);
     if until > view.now { Some(until) } else { None }
 }
 
-/// Says whether the revision has a gap that the sweep with this number will close, and that sweep has
-/// not begun.
+/// Returns how long after the last sweep one for recurring drift may begin.
+fn pause_after(sweeps: &DriftSweeps) -> Duration {
+    let pause = Duration::from_secs(sweeps.seconds) * PAUSE_IN_SWEEPS;
+    pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+}
+
+/// Says whether the revision has a gap that the sweep with this number will close, and that sweep
+/// has not begun.
 fn awaits_sweep(revision: &Revision, number: u64) -> bool {
     let has_begun = revision
         .run

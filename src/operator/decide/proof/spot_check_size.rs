@@ -1,8 +1,9 @@
 //! Decides how much each spot check compares.
 //!
-//! A check draws 100 documents from the index and 100 rows from the source. Drift in one document of
-//! a hundred escapes one such sample with a chance of 37%, and ten in a row with a chance of 0.004%.
-//! No sample could promise to find one document, so a small index is also compared whole, in turns.
+//! A check draws 100 documents from the index and 200 rows from the source. Drift in one document
+//! of a hundred escapes one such sample with a chance of 37%, and ten in a row with a chance of
+//! 0.004%. No sample could promise to find one document, so a small index is also compared whole,
+//! in turns.
 
 use std::time::Duration;
 
@@ -19,6 +20,11 @@ use crate::{
 pub const EVERY: Duration = Duration::from_secs(15);
 /// Passes are a few seconds apart, so a check that is due within this time begins at once.
 pub const EARLY_BY: Duration = Duration::from_secs(1);
+
+/// This many ids are remembered, and each check looks for the oldest of them. All have had their
+/// turn after eight checks.
+pub const MAX_REMEMBERED: usize = 1000;
+const REMEMBERED_PER_CHECK: usize = 125;
 
 const FULL_SIZE: usize = 100;
 const LEAST_SIZE: usize = 5;
@@ -49,6 +55,14 @@ pub fn next(view: View, revision: &Revision, documents: i64) -> SpotCheck {
     let end_of_proof = revision.proof.as_ref().map(|proof| &proof.sequence_numbers);
     let written_after = checks.written_after.as_ref().or(end_of_proof);
 
+    let remembered: Vec<String> = checks
+        .remembered
+        .iter()
+        .take(REMEMBERED_PER_CHECK)
+        .cloned()
+        .collect();
+    let still_remembered = checks.remembered.len() - remembered.len();
+
     let affordable = affordable_documents(view);
     SpotCheck {
         seed: view.now.as_nanosecond() as u64,
@@ -60,6 +74,8 @@ pub fn next(view: View, revision: &Revision, documents: i64) -> SpotCheck {
         written_after: written_after.cloned().unwrap_or_default(),
         has_rejections: view.rejected(revision) > 0,
         again: checks.drifted.clone(),
+        remembered,
+        ids_wanted: MAX_REMEMBERED - still_remembered,
     }
 }
 

@@ -3,13 +3,17 @@
 //! A spot check is one step for an indexer. Its suspects are settled as in any comparison, so a
 //! change on its way never counts. That takes two markers, and the next checks do not wait for it.
 
-use std::{mem, time::Duration};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    mem,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 
 use super::{
     drift, rules, runs,
-    spot_check_size::{self, EARLY_BY, EVERY},
+    spot_check_size::{self, EARLY_BY, EVERY, MAX_REMEMBERED},
 };
 use crate::{
     api::{SpotCheckStatus, digest},
@@ -116,7 +120,8 @@ fn differences_in_proof<'a>(view: View, revision: &'a Revision) -> Option<&'a Ta
     }
 }
 
-/// Takes each check one step further. Returns the tally of a check that has found a real difference.
+/// Takes each check one step further. Returns the tally of a check that has found a real
+/// difference.
 fn advance_all(pass: &mut Pass, position: usize) -> Option<Tally> {
     for mut check in mem::take(&mut pass.memory.spot_checks.under_way) {
         advance(pass, position, &mut check);
@@ -169,6 +174,7 @@ fn take_outcome(pass: &mut Pass, check: &mut SpotCheckRun, step_id: String, outc
     checks.fault = None;
     if let Some(figures) = &outcome.spot_check {
         checks.written_after = Some(figures.written_to.clone());
+        remember(&mut checks.remembered, &figures.to_remember);
         let seconds = figures.millis as f64 / 1000.0;
         checks.seconds_per_document = Some(seconds / outcome.tally.checked.max(1) as f64);
     }
@@ -184,8 +190,18 @@ fn take_outcome(pass: &mut Pass, check: &mut SpotCheckRun, step_id: String, outc
     };
 }
 
-/// Counts the settled checks in the order in which they began. A check whose suspects are not settled
-/// yet must not be hidden by later checks that had none.
+/// Adds those of these ids that are not remembered yet, as far as there is room.
+fn remember(remembered: &mut VecDeque<String>, ids: &[String]) {
+    let mut known: BTreeSet<String> = remembered.iter().cloned().collect();
+    for id in ids {
+        if remembered.len() < MAX_REMEMBERED && known.insert(id.clone()) {
+            remembered.push_back(id.clone());
+        }
+    }
+}
+
+/// Counts the settled checks in the order in which they began. A check whose suspects are not
+/// settled yet must not be hidden by later checks that had none.
 fn count_clean_checks(pass: &mut Pass, position: usize) {
     let checks = &mut pass.memory.spot_checks;
     while let Some(check) = checks
@@ -225,6 +241,7 @@ fn begin_if_due(pass: &mut Pass, position: usize) {
 
     let checks = &mut pass.memory.spot_checks;
     checks.last_begun_at = Some(pass.now);
+    checks.remembered.drain(..step.remembered.len());
     if step.is_whole {
         checks.last_whole_at = Some(pass.now);
     }

@@ -21,8 +21,8 @@ use crate::{
 /// How the names of the settings begin that decide how texts are split and scored.
 const ANALYSIS_SETTINGS: [&str; 2] = ["index.analysis.", "index.similarity."];
 
-/// The parameters of a field that decide what a search finds. The others are left out, because a new
-/// version of the engine may show further parameters with their defaults.
+/// The parameters of a field that decide what a search finds. The others are left out, because a
+/// new version of the engine may show further parameters with their defaults.
 const SEARCH_PARAMETERS: [&str; 17] = [
     "analyzer",
     "coerce",

@@ -44,8 +44,8 @@ pub fn failed_checks(names: &[String]) -> Fault {
 
 pub fn rejected_documents(count: i64) -> Fault {
     let message = format!(
-        "{count} documents are rejected. `indexpipe rejected` says why; correct the rows or the \
-         mapping."
+        "{count} documents are rejected. `indexpipe rejected` says why. Most often, a row or \
+         the mapping needs correcting."
     );
     Fault::new(Reason::DocumentsRejected, message)
 }

@@ -22,8 +22,8 @@ use crate::{
     protocol::state::{Proof, Revision},
 };
 
-/// A spot check is due every 15 s, and its suspects take two markers to settle. If none has ended for
-/// this long, drift could go unnoticed for longer than three minutes.
+/// A spot check is due every 15 s, and its suspects take two markers to settle. If none has ended
+/// for this long, drift could go unnoticed for longer than three minutes.
 const SPOT_CHECKS_STOPPED_AFTER: Duration = Duration::from_secs(100);
 
 /// Judges the live revision, or the first revision while none is live.
@@ -190,8 +190,9 @@ fn why_spot_checks_stopped(view: View, revision: &Revision) -> String {
 
 fn recurring_drift(view: View, revision: &Revision) -> Fault {
     let message = format!(
-        "Revision {} keeps drifting after its sweeps, and will until a person removes the cause. {}",
+        "Revision {} has needed {} sweeps in short order. If the cause lasts, remove it. {}",
         revision.id,
+        view.state.drift_sweeps.in_a_row,
         open_gap(view, revision)
     );
     Fault::new(Reason::DriftRecurs, message)

@@ -16,6 +16,7 @@ use crate::{
             sql::{self, MySqlSyntax, list, literal, where_clause},
             types,
         },
+        ranges::Direction,
         sql::{
             ranges::{self, MOST_EXAMPLES},
             syntax::Syntax,
@@ -45,17 +46,18 @@ pub async fn outer_ids(pool: &Pool, plan: &Plan) -> Result<Vec<Key>> {
     Ok(into_keys(pool.query(&ends.join(" union all ")).await?))
 }
 
-/// Returns the ids of up to `limit` root rows after each of these values of the range key.
-pub async fn ids_after_each(
+/// Returns the ids of up to `limit` root rows beside each of these values of the range key.
+pub async fn ids_beside_each(
     pool: &Pool,
     plan: &Plan,
     places: &[Key],
+    direction: Direction,
     limit: usize,
 ) -> Result<Vec<Key>> {
     let mut selects = Vec::new();
     for place in places {
-        let conditions = indexed_conditions_after(&plan.range_key, place);
-        selects.push(first_ids_query(plan, conditions, "asc", limit));
+        let conditions = indexed_conditions_beside(&plan.range_key, place, direction);
+        selects.push(first_ids_query(plan, conditions, direction.order(), limit));
     }
     Ok(into_keys(pool.query(&selects.join(" union all ")).await?))
 }
@@ -74,11 +76,11 @@ fn first_ids_query(plan: &Plan, conditions: Vec<String>, direction: &str, limit:
     format!("(select {cells} from {table}{filter} order by {order} limit {limit})")
 }
 
-/// Returns conditions for rows just after a value of the key, in a form that the key's index serves.
+/// Returns conditions for rows beside a value of the key, in a form that the key's index serves.
 ///
 /// An index can compare an enum only for equality. So enums at the start of the key must equal the
 /// value's, and the comparison ends before any later enum.
-fn indexed_conditions_after(key: &[Column], place: &Key) -> Vec<String> {
+fn indexed_conditions_beside(key: &[Column], place: &Key, direction: Direction) -> Vec<String> {
     let is_enum = |column: &Column| column.ty.kind == Kind::Enum;
     let leading_enums = key.iter().take_while(|column| is_enum(column)).count();
 
@@ -96,7 +98,10 @@ fn indexed_conditions_after(key: &[Column], place: &Key) -> Vec<String> {
     if !compared.is_empty()
         && let Some(bound) = Key::new(place.parts().skip(leading_enums).map(Some))
     {
-        conditions.push(compare(compared, &bound, ">", ">"));
+        conditions.push(match direction {
+            Direction::After => compare(compared, &bound, ">", ">"),
+            Direction::UpTo => compare(compared, &bound, "<", "<="),
+        });
     }
     conditions
 }

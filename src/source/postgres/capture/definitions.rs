@@ -43,8 +43,8 @@ pub struct CatalogDefinition {
     pub reads: Vec<String>,
 }
 
-/// Returns a clause for each function that reads a table. Such a function gives other values when the
-/// table changes, and no event leads to the documents that show them.
+/// Returns a clause for each function that reads a table. Such a function gives other values when
+/// the table changes, and no event leads to the documents that show them.
 pub fn hidden_reads(definitions: &[CatalogDefinition]) -> Vec<String> {
     let mut clauses = Vec::new();
     for definition in definitions {

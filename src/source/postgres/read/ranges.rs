@@ -20,6 +20,7 @@ use crate::{
             },
             sql::{self, PostgresSyntax, identifier},
         },
+        ranges::Direction,
         sql::{
             ranges::{self, MOST_EXAMPLES},
             syntax::Syntax,
@@ -104,11 +105,12 @@ pub async fn outer_ids(database: &Database, plan: &Plan) -> Result<Vec<Key>> {
     Ok(rows.iter().filter_map(key_in_row).collect())
 }
 
-/// Returns the ids of up to `limit` root rows after each of these values of the range key.
-pub async fn ids_after_each(
+/// Returns the ids of up to `limit` root rows beside each of these values of the range key.
+pub async fn ids_beside_each(
     database: &Database,
     plan: &Plan,
     places: &[Key],
+    direction: Direction,
     limit: usize,
 ) -> Result<Vec<Key>> {
     let root = &plan.nodes[0].table;
@@ -120,10 +122,15 @@ pub async fn ids_after_each(
     let all_places = sql::unnest(key);
     let place =
         sql::list((1..=key.len()).map(|part| PostgresSyntax.alias(&format!("place{part}"))));
+    let operator = direction.operator();
+    let order = sql::list(
+        key.iter()
+            .map(|column| format!("{} {}", identifier(&column.name), direction.order())),
+    );
     let query = format!(
         "select {texts} from {all_places} places ({place}) cross join lateral (
-            select {columns} from {table} where ({key_columns}) > ({place})
-            order by {key_columns} limit {limit}) found"
+            select {columns} from {table} where ({key_columns}) {operator} ({place})
+            order by {order} limit {limit}) found"
     );
 
     let arrays = Key::transpose(places, key.len());
