@@ -7,6 +7,8 @@ use crate::{api::is_default, document::address::Address};
 
 /// An index of up to this many documents is compared whole every few checks.
 pub const WHOLE_UP_TO: i64 = 1200;
+/// A whole check reads this many root rows at most. Filters can leave a few documents of many rows.
+pub const MAX_WHOLE_ROWS: usize = 20_000;
 
 /// A small comparison of the live index with the source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -115,6 +115,12 @@ impl Engine {
         Ok(copies)
     }
 
+    /// Counts the documents that have one of these ids.
+    pub async fn count_copies(&self, index: &str, ids: &[&str]) -> Result<usize> {
+        let search = json!({"size": 0, "query": {"ids": {"values": ids}}});
+        Ok(self.matches(index, search).await? as usize)
+    }
+
     /// Returns up to `max_ids` ids, drawn at random from the whole index.
     pub async fn random_ids(&self, index: &str, max_ids: usize) -> Result<Vec<String>> {
         let search = json!({"_source": false, "query": {"function_score": {"random_score": {}}}});

@@ -517,6 +517,10 @@ impl IndexReader for Client {
         .await
     }
 
+    async fn count_copies(&self, ids: &[&str]) -> Result<usize> {
+        Ok(self.search_copies(ids).await?.into_addresses().len())
+    }
+
     async fn search_copies(&self, ids: &[&str]) -> Result<Copies> {
         if ids.is_empty() {
             return Ok(Copies::default());

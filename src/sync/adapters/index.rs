@@ -88,6 +88,10 @@ impl<Writes: Send + Sync> IndexReader for EngineReader<Writes> {
         self.reading().await?.copies(&self.name, ids).await
     }
 
+    async fn count_copies(&self, ids: &[&str]) -> Result<usize> {
+        self.reading().await?.count_copies(&self.name, ids).await
+    }
+
     async fn search_unscanned(
         &self,
         ids: &[String],

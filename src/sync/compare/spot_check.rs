@@ -24,7 +24,7 @@ use crate::{
     fault::Result,
     protocol::{
         scan::Watermarks,
-        spot_check::{SpotCheck, SpotCheckOutcome, WHOLE_UP_TO},
+        spot_check::{MAX_WHOLE_ROWS, SpotCheck, SpotCheckOutcome, WHOLE_UP_TO},
     },
     source::ranges::{Direction, range_key_of},
     sync::contracts::Index,
@@ -32,8 +32,6 @@ use crate::{
 
 /// A whole check reads this many documents at most, in case the index has just grown.
 const MAX_WHOLE: usize = 2 * WHOLE_UP_TO as usize;
-/// A whole check reads this many root rows at most. Filters can leave a few documents of many rows.
-const MAX_WHOLE_ROWS: usize = 20_000;
 /// A made-up place hits a stretch of missing rows less often than a random row would, so a check
 /// has more places than its size.
 const PLACES_PER_SIZE: usize = 2;
@@ -201,7 +199,13 @@ impl Comparer<'_, '_> {
 
 /// Returns those of these ids that the index has, and those that it lacks.
 async fn look_for(index: &dyn Index, ids: &[String]) -> Result<(Vec<String>, Vec<String>)> {
-    let wanted: Vec<&str> = ids.iter().map(String::as_str).collect();
+    let distinct: BTreeSet<&str> = ids.iter().map(String::as_str).collect();
+    let wanted = Vec::from_iter(distinct);
+    // Nearly always, all are there.
+    if wanted.is_empty() || index.count_copies(&wanted).await? == wanted.len() {
+        return Ok((ids.to_vec(), Vec::new()));
+    }
+
     let found = index.search_copies(&wanted).await?.into_addresses();
     let found: HashSet<String> = found.into_iter().map(|address| address.id).collect();
     Ok(ids.iter().cloned().partition(|id| found.contains(id)))

@@ -40,6 +40,9 @@ pub trait IndexReader: Send + Sync {
     /// Searches for the routes under which the index holds these ids.
     async fn search_copies(&self, ids: &[&str]) -> Result<Copies>;
 
+    /// Counts what `search_copies` would find. That costs much less, since it reads no document.
+    async fn count_copies(&self, ids: &[&str]) -> Result<usize>;
+
     /// Searches for those of these ids that a scan up to the watermarks may not have met. They are
     /// the ids with no unrouted document, and the ids whose document was written later.
     async fn search_unscanned(

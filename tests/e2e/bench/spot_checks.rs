@@ -1,4 +1,4 @@
-//! What spot checks cost, over all services.
+//! What spot checks cost, over the services that take part in them.
 //!
 //! One pipeline's checks cost less than the services' idle load varies. So several pipelines share a
 //! database, and their checks are turned on and off in turns.
@@ -30,7 +30,10 @@ fn cores(rigs: &[Rig], has_spot_checks: bool) -> Seconds {
     let (cpu, start) = (Cpu::now(), Instant::now());
     std::thread::sleep(WINDOW);
     let mut cores = cpu.seconds();
-    cores.remove("benchmark");
+    // The others take no part in a check, and their idle load varies by more than a check costs.
+    cores.retain(|service, _| {
+        ["engine", "PostgreSQL", "Kafka", "indexers", "operator"].contains(service)
+    });
     cores
         .values_mut()
         .for_each(|seconds| *seconds /= start.elapsed().as_secs_f64());

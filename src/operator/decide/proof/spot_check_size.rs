@@ -11,7 +11,7 @@ use crate::{
     api::DEFAULT_ROWS_PER_SECOND,
     operator::model::View,
     protocol::{
-        spot_check::{SpotCheck, WHOLE_UP_TO},
+        spot_check::{MAX_WHOLE_ROWS, SpotCheck, WHOLE_UP_TO},
         state::Revision,
     },
     search::indices::IndexInfo,
@@ -27,6 +27,8 @@ pub const MAX_REMEMBERED: usize = 1000;
 const REMEMBERED_PER_CHECK: usize = 125;
 
 const FULL_SIZE: usize = 100;
+/// The size for an index whose whole checks cover every document and every row.
+const SIZE_BETWEEN_WHOLES: usize = 20;
 const LEAST_SIZE: usize = 5;
 /// The size of the first check, when nothing is known of what a document costs.
 const FIRST_SIZE: usize = 20;
@@ -64,10 +66,22 @@ pub fn next(view: View, revision: &Revision, documents: i64) -> SpotCheck {
     let still_remembered = checks.remembered.len() - remembered.len();
 
     let affordable = affordable_documents(view);
+    let is_small = documents <= most_in_a_whole(affordable);
+    let wanted_size = if is_small && rows <= MAX_WHOLE_ROWS as i64 {
+        SIZE_BETWEEN_WHOLES
+    } else {
+        FULL_SIZE
+    };
+    // A small index gets its ids from the whole checks.
+    let ids_wanted = if is_small {
+        0
+    } else {
+        MAX_REMEMBERED - still_remembered
+    };
     SpotCheck {
         seed: view.now.as_nanosecond() as u64,
-        size: (affordable / PARTS).clamp(LEAST_SIZE, FULL_SIZE),
-        is_whole: is_whole_due(view, documents, rows, affordable),
+        size: (affordable / PARTS).clamp(LEAST_SIZE, wanted_size),
+        is_whole: is_small && is_whole_due(view, documents, rows),
         documents,
         rows_per_document: (rows / documents.max(1)).clamp(1, MAX_ROWS_PER_DOCUMENT) as usize,
         max_terms: index.map_or(MAX_TERMS, IndexInfo::max_terms).min(MAX_TERMS),
@@ -75,7 +89,7 @@ pub fn next(view: View, revision: &Revision, documents: i64) -> SpotCheck {
         has_rejections: view.rejected(revision) > 0,
         again: checks.drifted.clone(),
         remembered,
-        ids_wanted: MAX_REMEMBERED - still_remembered,
+        ids_wanted,
     }
 }
 
@@ -94,14 +108,14 @@ fn affordable_documents(view: View) -> usize {
     in_time.min(rate as usize * EVERY.as_secs() as usize)
 }
 
-/// Says whether the index is small, and it is its turn to be compared whole. The smaller the index
-/// and its root table, the more often that is.
-fn is_whole_due(view: View, documents: i64, rows: i64, affordable: usize) -> bool {
-    let most = WHOLE_UP_TO.min((affordable as i64).saturating_mul(MOST_CHECKS_BETWEEN_WHOLES));
-    if documents > most {
-        return false;
-    }
+/// Returns the most documents that an index may have, and still be compared whole.
+fn most_in_a_whole(affordable: usize) -> i64 {
+    WHOLE_UP_TO.min((affordable as i64).saturating_mul(MOST_CHECKS_BETWEEN_WHOLES))
+}
 
+/// Says whether it is a small index's turn to be compared whole. The smaller the index and its root
+/// table, the more often that is.
+fn is_whole_due(view: View, documents: i64, rows: i64) -> bool {
     let documents_per_check = WHOLE_UP_TO / MOST_CHECKS_BETWEEN_WHOLES;
     let checks = (documents.max(rows) / documents_per_check + 1).min(MOST_CHECKS_BETWEEN_WHOLES);
     let pause = EVERY * checks as u32 - 2 * EARLY_BY;
