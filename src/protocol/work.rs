@@ -59,7 +59,7 @@ pub enum Step {
         values: bool,
     },
     /// Compares a few documents, in both directions.
-    SpotCheck(SpotCheck),
+    SpotCheck(Box<SpotCheck>),
     /// Settles the suspects of the step with this id. Those that need another marker become this
     /// step's own suspects, so it can be confirmed in its turn.
     Confirm(String),

@@ -119,7 +119,9 @@ impl Operator {
             is_spot_check: true,
             ..ComparisonRules::default()
         };
-        let outcomes = self.take(vec![Step::SpotCheck(check)], &rules).await;
+        let outcomes = self
+            .take(vec![Step::SpotCheck(Box::new(check))], &rules)
+            .await;
         self.written_after = outcomes[0].1.spot_check.clone().unwrap().written_to;
 
         let tally = self.confirm_suspects(outcomes, &rules).await;

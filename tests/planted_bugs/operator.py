@@ -109,8 +109,8 @@ BUGS = [
     Bug(
         "never compares a small index whole",
         "operator/decide/proof/spot_check_size.rs",
-        "if documents > most {",
-        "if documents >= 0 || documents > most {",
+        "is_small && is_whole_due(",
+        "false && is_whole_due(",
     ),
     Bug(
         "misses a shard with another history",

@@ -249,7 +249,7 @@ fn begin_if_due(pass: &mut Pass, position: usize) {
     if !step.again.is_empty() {
         pass.note_progress();
     }
-    send(pass, position, &mut check, Step::SpotCheck(step));
+    send(pass, position, &mut check, Step::SpotCheck(Box::new(step)));
     pass.memory.spot_checks.under_way.push_back(check);
 }
 
