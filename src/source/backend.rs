@@ -31,7 +31,7 @@ use crate::{
     },
     fault::{Fault, Result},
     protocol::lineage::Site,
-    source::{changed_at::NewRows, ranges::Direction},
+    source::{changed_at::NewRows, direction::Direction},
     verify::tally::Count,
 };
 

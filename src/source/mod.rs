@@ -15,6 +15,7 @@ pub mod changed_at;
 pub mod connector;
 mod debezium;
 pub mod dialect;
+pub mod direction;
 mod drafting;
 pub mod event;
 pub mod exclusion;

@@ -14,7 +14,7 @@ use indexpipe::{
     protocol::work::ComparisonRules,
     source::{
         dialect::Dialect,
-        ranges::Direction,
+        direction::Direction,
         snapshot::Snapshot,
         ticket::{Ticket, Transaction},
     },

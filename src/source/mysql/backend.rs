@@ -34,9 +34,9 @@ use crate::{
     source::{
         backend::{Backend, ChangedAtTable, IndexerChecks, Inspection, Reads, Scan, refused_check},
         changed_at::ChangedAtUpdates,
+        direction::Direction,
         expression::Expression,
         planner::Draft,
-        ranges::Direction,
         snapshot::Snapshot,
         ticket::{Ticket, Transaction},
     },

@@ -13,7 +13,8 @@ use crate::{
     source::{
         Database,
         dialect::Dialect,
-        ranges::{self, Direction},
+        direction::Direction,
+        ranges,
         snapshot::Snapshot,
         ticket::{Ticket, Transaction},
     },

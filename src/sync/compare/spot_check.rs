@@ -26,7 +26,7 @@ use crate::{
         scan::Watermarks,
         spot_check::{MAX_WHOLE_ROWS, SpotCheck, SpotCheckOutcome, WHOLE_UP_TO},
     },
-    source::ranges::{Direction, range_key_of},
+    source::{direction::Direction, ranges::range_key_of},
     sync::contracts::Index,
 };
 

@@ -10,13 +10,13 @@ use crate::{
     fault::Result,
     source::{
         backend::Scan,
+        direction::Direction,
         expression::Expression,
         mysql::{
             connection::{pool::Pool, result_set::ResultSet},
             sql::{self, MySqlSyntax, list, literal, where_clause},
             types,
         },
-        ranges::Direction,
         sql::{
             ranges::{self, MOST_EXAMPLES},
             syntax::Syntax,

@@ -11,6 +11,7 @@ use crate::{
     fault::{Fault, Result},
     source::{
         backend::Scan,
+        direction::Direction,
         expression::Expression,
         postgres::{
             connection::{
@@ -20,7 +21,6 @@ use crate::{
             },
             sql::{self, PostgresSyntax, identifier},
         },
-        ranges::Direction,
         sql::{
             ranges::{self, MOST_EXAMPLES},
             syntax::Syntax,
