@@ -44,12 +44,11 @@ fn start(server: Server, items: u32) -> Rig {
     let members = "'id', id, 'name', name, 'price', price";
     let stock = "'stock', (select max(stock) from parts where item_id = items.id)";
     let rig = if server.is_mysql() {
-        let expected =
-            format!("select id, json_object({members}, 'parts', json_object({stock})) from items");
+        let expected = format!("select id, json_object({members}, {stock}) from items");
         Rig::on(server).schema(&schema, tables, &expected)
     } else {
         let expected = format!(
-            "select id::text, jsonb_build_object({members}, 'parts', jsonb_build_object({stock})) as document from items"
+            "select id::text, jsonb_build_object({members}, {stock}) as document from items"
         );
         Rig::on(server)
             .schema(&schema, tables, &expected)
