@@ -249,8 +249,9 @@ fn is_all_in_one_place(world: &World) -> bool {
         let mut origins = world
             .engine
             .indices
-            .values()
-            .filter_map(|index| index.origin);
+            .iter()
+            .filter(|(name, _)| is_recoverable(world, name))
+            .filter_map(|(_, index)| index.origin);
         database != uri.database && (is_deleting || origins.all(|(_, origin)| origin != database))
     };
     let mut connectors = world
@@ -260,6 +261,15 @@ fn is_all_in_one_place(world: &World) -> bool {
     !has_other_connector
         && !connectors.any(|connector| is_untold(connector.database()))
         && slots(world).all(|slot| slot.database == uri.database)
+}
+
+/// Says whether a rebuild of the state would learn from this index, which takes its write alias
+/// and its plan.
+fn is_recoverable(world: &World, index: &str) -> bool {
+    world.names.revision_of(index).is_some_and(|revision| {
+        let has_write_alias = !world.behind(&world.names.write_alias(revision)).is_empty();
+        has_write_alias && world.kubernetes.plans.contains_key(revision)
+    })
 }
 
 /// The former cluster is known from the state alone, so a loss of the state would hide it.
@@ -436,6 +446,9 @@ fn delete_the_ledger(world: &mut World) {
 }
 
 fn remove_a_write_alias(world: &mut World) {
+    if depends_on_an_index(world) {
+        return;
+    }
     let Some(index) = own_index(world) else {
         return;
     };
@@ -465,6 +478,9 @@ fn move_the_alias(world: &mut World) {
 }
 
 fn delete_objects(world: &mut World) {
+    if depends_on_an_index(world) {
+        return;
+    }
     world.kubernetes.plans.clear();
     if world.random.bool() {
         world.kubernetes.pods.clear();

@@ -347,7 +347,7 @@ fn do_as_told(world: &mut World, status: &Status, uri: Uri) -> bool {
             Reason::DeletionBlocked => world.kubernetes.secret = Some(uri),
             Reason::VerificationFailed => ask_for_a_sweep(world, status),
             Reason::IndexAltered => ask_for_a_rebuild(world, status),
-            Reason::AnotherCluster => other_cluster::be_replaced(world),
+            Reason::AnotherCluster => other_cluster::be_replaced(world, status),
             // The damage has stopped, so the next sweep ends this.
             Reason::DriftRecurs => {}
             // These are left over from an outage, or pass once the connector has caught up.

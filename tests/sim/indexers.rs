@@ -5,8 +5,9 @@ use std::ops::Range;
 use indexpipe::{
     api::RevisionId,
     document::key::{Key, KeyRange},
+    document::version::Version,
     protocol::{
-        records::{GapNote, StepOutcome},
+        records::{ForeignVersion, GapNote, StepOutcome},
         spot_check::SpotCheckOutcome,
         work::{ComparisonRules, Step, Work},
     },
@@ -148,7 +149,21 @@ impl Indexer<'_> {
 
     fn rebuild(&mut self, id: usize) {
         let content = self.expected(id);
-        let version = self.world.take_ticket(self.pod.uri.database);
+        let mut version = self.world.take_ticket(self.pod.uri.database);
+
+        // A version that a new ticket does not beat is no ticket, and is written over.
+        let stored = self.index().documents[id].version;
+        if stored >= version {
+            version = stored + 1;
+            let note = ForeignVersion {
+                noticed_at: self.world.now,
+                version: Version(stored),
+            };
+            let ledger = &mut self.world.engine.ledger;
+            ledger
+                .foreign_versions
+                .insert(self.revision.to_string(), note);
+        }
         self.index().write(id, content, version);
     }
 

@@ -70,11 +70,12 @@ pub fn observe(world: &mut World, process: &mut Process, view: View, depth: Dept
             world.witness.clear_observation_at = world.now;
         }
     }
-    observation.full = Some(FullObservation {
-        search: Some(search),
-        ledger: Some(ledger),
-        ..full
-    });
+    full.search = Some(search);
+    full.ledger = Some(ledger);
+    if full.shows_indexers_without_owner() {
+        full.has_own_indexers = Some(Ok(!world.kubernetes.pods.is_empty()));
+    }
+    observation.full = Some(full);
     observation
 }
 
@@ -266,6 +267,7 @@ fn ledger(world: &World, view: View) -> LedgerObservation {
             id.clone(),
             IndexerReports {
                 gap: ledger.gaps.get(id.as_str()).cloned(),
+                foreign_version: ledger.foreign_versions.get(id.as_str()).cloned(),
                 ..IndexerReports::default()
             },
         )

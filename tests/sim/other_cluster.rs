@@ -1,7 +1,7 @@
 //! A pipeline of the same name on another cluster, which has taken the names while ours was away.
 
 use indexpipe::{
-    api::annotation,
+    api::{Status, annotation},
     operator::model::{Action, KubernetesAction},
     protocol::{lineage::Site, owner::OwnerRecord},
 };
@@ -73,10 +73,23 @@ pub fn note_observation(world: &mut World) {
     }
 }
 
-/// A person shuts the other cluster down, and tells our pipeline to take its place.
-pub fn be_replaced(world: &mut World) {
+/// A person shuts the other cluster down, and gives our pipeline the annotation that status names.
+pub fn be_replaced(world: &mut World, status: &Status) {
+    assert!(
+        world.other_cluster.is_some(),
+        "status tells of another cluster, and there is none"
+    );
     die(world);
-    world.annotate(annotation::TAKE_OVER, Some(UID.into()));
+
+    let before_name = format!("{}=", annotation::TAKE_OVER);
+    let name = status
+        .conditions
+        .iter()
+        .find_map(|condition| condition.message.split_once(&before_name))
+        .map(|(_, name)| name.trim_end_matches('.').to_string());
+    if name.is_some() {
+        world.annotate(annotation::TAKE_OVER, name);
+    }
 }
 
 /// While the other pipeline lives, ours touches only what is in its own cluster or database.

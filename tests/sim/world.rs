@@ -14,7 +14,7 @@ use indexpipe::{
     protocol::{
         lineage::Lineage,
         owner::OwnerRecord,
-        records::{GapNote, StepOutcome},
+        records::{ForeignVersion, GapNote, StepOutcome},
         source_id::SourceId,
         state::State,
         work::Work,
@@ -205,6 +205,7 @@ pub struct Ledger {
     /// By step: ids, with their documents' sequence numbers.
     pub suspects: BTreeMap<String, Vec<Suspect>>,
     pub gaps: BTreeMap<String, GapNote>,
+    pub foreign_versions: BTreeMap<String, ForeignVersion>,
 }
 
 #[derive(Clone, Copy, Debug)]

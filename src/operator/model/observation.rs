@@ -69,10 +69,24 @@ pub struct FullObservation {
     pub ledger: Reading<LedgerObservation>,
     /// The Deployments that exist.
     pub deployments: Reading<BTreeMap<RevisionId, Indexers>>,
+    /// Whether the pipeline has indexers in this cluster, of any revision. It is observed only if
+    /// [`Self::shows_indexers_without_owner`].
+    pub has_own_indexers: Reading<bool>,
     /// The plan ConfigMaps that a recovery could use.
     pub plans: Reading<BTreeMap<RevisionId, StoredPlan>>,
     /// The operator's own `protocol::work::connection`, or `None` if a Secret is missing.
     pub connection: Option<String>,
+}
+
+impl FullObservation {
+    /// Says whether indexers are at work in a service that has no owner record.
+    pub fn shows_indexers_without_owner(&self) -> bool {
+        let in_kafka = self.kafka_owner.iter().flatten();
+        let in_ledger = self.ledger.iter().flatten().map(|ledger| &ledger.owner);
+        in_kafka
+            .chain(in_ledger)
+            .any(|ownership| ownership.has_indexers && ownership.record.is_none())
+    }
 }
 
 /// Who uses the pipeline's names in Kafka, or in the search engine.

@@ -89,6 +89,7 @@ pub struct Observed {
     pub search: LastReading<SearchObservation>,
     pub ledger: LastReading<LedgerObservation>,
     pub deployments: LastReading<BTreeMap<RevisionId, Indexers>>,
+    pub has_own_indexers: LastReading<bool>,
     pub plans: LastReading<BTreeMap<RevisionId, StoredPlan>>,
     pub connection: Option<String>,
     /// The commands that were begun since the last decision, each with what came of it.
@@ -121,6 +122,7 @@ impl Observed {
         self.search.update(full.search);
         self.ledger.update(full.ledger);
         self.deployments.update(full.deployments);
+        self.has_own_indexers.update(full.has_own_indexers);
         self.plans.update(full.plans);
         self.connection = full.connection;
     }

@@ -20,8 +20,6 @@ use crate::{
 pub struct SpotChecks {
     /// The revision that the rest is about. It is `None` while no revision is to be checked.
     pub revision: Option<RevisionId>,
-    /// When that revision first called for checks.
-    pub wanted_since: Timestamp,
     /// The checks that have begun and are not counted yet, the oldest first.
     pub under_way: VecDeque<SpotCheckRun>,
     pub last_begun_at: Option<Timestamp>,

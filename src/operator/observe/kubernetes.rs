@@ -3,9 +3,10 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::api::{
-    apps::v1::{DeploymentCondition, DeploymentStatus},
+    apps::v1::{Deployment, DeploymentCondition, DeploymentStatus},
     core::v1::ConfigMap,
 };
+use kube::{api::ListParams, core::Selector};
 
 use crate::{
     api::{Reason, RevisionId},
@@ -44,6 +45,25 @@ pub async fn deployments(
         by_revision.insert(id, indexers);
     }
     Ok(by_revision)
+}
+
+/// Says whether a Deployment of this pipeline has indexers. It goes by labels, since a lost state
+/// may have been the only record of a revision that still runs.
+pub async fn has_own_indexers(context: &OperatorContext, view: View<'_>) -> Result<bool> {
+    let selector = Selector::from_iter(manifests::labels(view.names, "indexer"));
+    let api = context.api::<Deployment>(view.names);
+    let deployments = api
+        .list(&ListParams::default().labels_from(&selector))
+        .await?;
+
+    Ok(deployments.iter().any(|deployment| {
+        let pods = deployment
+            .status
+            .as_ref()
+            .and_then(|status| status.replicas);
+        let ownership = manifests::check_owner(view.pipeline, "Deployment", &deployment.metadata);
+        ownership.is_ok() && pods.unwrap_or(0) > 0
+    }))
 }
 
 /// Reads the plans from which a lost state can be rebuilt.

@@ -58,6 +58,10 @@ pub async fn observe_fully(
     full.connector = connector;
     full.deployments = Some(deployments);
     full.connection.clone_from(&clients.connection);
+    if full.shows_indexers_without_owner() {
+        let has_own_indexers = kubernetes::has_own_indexers(context, view);
+        full.has_own_indexers = Some(within(DEADLINE, "Kubernetes", has_own_indexers).await);
+    }
     observation
 }
 

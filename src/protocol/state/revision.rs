@@ -70,6 +70,10 @@ pub struct Revision {
     pub proof: Option<Proof>,
     /// The time since which every comparison has been clean.
     pub clean_since: Option<Timestamp>,
+    /// The time since which the revision has called for spot checks. It is stored so that a restart
+    /// cannot put off the word that they have stopped.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spot_checks_since: Option<Timestamp>,
     /// Whether the revision has waited for a person or for a soak since its last whole comparison.
     pub owes_final_proof: bool,
     /// Every change from before this time is in the revision's index.

@@ -25,18 +25,7 @@ impl<'a> Routing<'a> {
 
     /// Returns the routes under which a search finds these documents.
     pub async fn routes_in_index(self, keys: &[Key]) -> Result<Routes> {
-        let ids = self.context.ids_of(keys);
-        let id_texts: Vec<&str> = ids.iter().map(String::as_str).collect();
-        let copies = self.index.search_copies(&id_texts).await?;
-
-        let mut routes = Routes::new();
-        for (key, id) in keys.iter().zip(&ids) {
-            routes
-                .entry(key.clone())
-                .or_default()
-                .extend(copies.routes(id).cloned());
-        }
-        Ok(routes)
+        routes_in_index(self.context, self.index, keys).await
     }
 
     /// Returns the routes that were noted while these documents were rejected. The result has an
@@ -74,4 +63,21 @@ impl<'a> Routing<'a> {
         }
         Ok(())
     }
+}
+
+/// Returns the routes under which a search finds these documents. A plan needs no routing for that,
+/// since another client can write a copy under any route.
+pub async fn routes_in_index(context: &Context, index: &dyn Index, keys: &[Key]) -> Result<Routes> {
+    let ids = context.ids_of(keys);
+    let id_texts: Vec<&str> = ids.iter().map(String::as_str).collect();
+    let copies = index.search_copies(&id_texts).await?;
+
+    let mut routes = Routes::new();
+    for (key, id) in keys.iter().zip(&ids) {
+        routes
+            .entry(key.clone())
+            .or_default()
+            .extend(copies.routes(id).cloned());
+    }
+    Ok(routes)
 }

@@ -8,7 +8,7 @@ use super::{
     reply::MAX_TICKET_AGE,
     requests::Sender,
     results::Results,
-    routing::Routing,
+    routing::{self, Routing},
 };
 use crate::{
     api::Reason,
@@ -89,10 +89,7 @@ impl<'a> Writer<'a> {
     /// Writes documents that no event has led to, and takes those that go through off the list of
     /// rejected documents. They may have a copy under any route, so the index is searched for them.
     pub async fn retry(&mut self, ids: Vec<Key>) -> Result<()> {
-        let routes = match self.routing {
-            Some(routing) => routing.routes_in_index(&ids).await?,
-            None => Routes::new(),
-        };
+        let routes = routing::routes_in_index(self.context, self.index(), &ids).await?;
         self.write_all(ids, &routes, None, Purpose::Retry).await;
         Ok(())
     }

@@ -24,8 +24,8 @@ pub struct RemainingPart {
 /// A database or a Kafka Connect that the spec no longer names, and that has not been cleared.
 pub struct FormerPlace {
     pub description: String,
-    /// Whether the last attempt to clear the place has failed.
-    pub has_failed: bool,
+    /// Whether the last attempt to clear the place has failed, or none will be made.
+    pub is_given_up: bool,
 }
 
 impl Leftovers {
@@ -41,9 +41,9 @@ impl Leftovers {
             .find_map(|remaining| remaining.fault.as_ref())
     }
 
-    /// Says whether nothing is left but former places that have been tried in vain.
+    /// Says whether nothing is left but former places that are given up.
     pub fn is_nothing_to_wait_for(&self) -> bool {
-        self.parts.is_empty() && self.former_places.iter().all(|place| place.has_failed)
+        self.parts.is_empty() && self.former_places.iter().all(|place| place.is_given_up)
     }
 
     /// Says whether parts remain, and a fault keeps every one of them.

@@ -61,11 +61,12 @@ pub fn decide(pass: &mut Pass) {
         carry_out(pass, part, removal, &mut leftovers);
     }
 
-    // A state that was copied from the other cluster names that cluster's former places.
-    if !other_cluster::is_in_question(pass.view()) {
-        note_former_places(pass);
-        leftovers.former_places = leave_former_places(pass);
-    }
+    note_former_places(pass);
+    leftovers.former_places = if other_cluster::is_in_question(pass.view()) {
+        other_cluster::spared_former_places(pass.view())
+    } else {
+        leave_former_places(pass)
+    };
     finalizer::remove_when_due(pass, &leftovers);
 }
 
@@ -118,7 +119,7 @@ fn leave_former_places(pass: &mut Pass) -> Vec<FormerPlace> {
         if let Area::Former(description) = &command.area {
             places.push(FormerPlace {
                 description: description.clone(),
-                has_failed: progress::last_failure(view, &command.area).is_some(),
+                is_given_up: progress::last_failure(view, &command.area).is_some(),
             });
         }
     }

@@ -1,9 +1,15 @@
 //! Keeps a deletion away from all that a pipeline of the same name has made from another cluster.
 
-use super::{leftovers, parts::PartRemoval};
+use super::{
+    leftovers::{self, FormerPlace},
+    parts::PartRemoval,
+};
 use crate::operator::{
-    decide::ownership::{self, Service, Standing},
-    model::{DeletionPart, Event, KubernetesAction, View},
+    decide::{
+        ownership::{self, Service, Standing},
+        source::formers,
+    },
+    model::{Area, DeletionPart, Event, KubernetesAction, View},
 };
 
 /// Returns what must happen to a part instead of its usual removal, if it may be another's.
@@ -30,6 +36,26 @@ pub fn is_in_question(view: View) -> bool {
     Service::ALL
         .into_iter()
         .any(|service| removal_in(view, service).is_some())
+}
+
+/// Returns the former places, to be named and not cleared. A state that was copied from the other
+/// cluster lists that cluster's places.
+pub fn spared_former_places(view: View) -> Vec<FormerPlace> {
+    let mut commands = formers::commands_to_leave_connects(view);
+    commands.extend(formers::leaving_sources(view));
+
+    let mut places = Vec::new();
+    for command in commands {
+        if let Area::Former(description) = command.area {
+            places.push(FormerPlace {
+                description: format!(
+                    "{description} (unless the other cluster's pipeline uses that)"
+                ),
+                is_given_up: true,
+            });
+        }
+    }
+    places
 }
 
 /// Returns the event which says that a part stays.

@@ -91,10 +91,8 @@ fn is_anothers(view: View, ownership: &Ownership) -> bool {
     }
     // An earlier release keeps no record, and shows itself only by its indexers.
     let has_met_it = view.state.has_met_other_cluster && ownership.is_in_use;
-    let deployments = view.observed.deployments.last();
-    let has_own_pods =
-        deployments.is_some_and(|all| all.values().any(|indexers| indexers.pods > 0));
-    has_met_it || (ownership.has_indexers && !view.has_begun() && !has_own_pods)
+    let may_be_ours = view.has_begun() || view.observed.has_own_indexers.last() == Some(&true);
+    has_met_it || (ownership.has_indexers && !may_be_ours)
 }
 
 /// Says whether there is a reason not to go on while an owner record cannot be read.

@@ -92,10 +92,16 @@ fn follow_live_revision(pass: &mut Pass) -> Option<usize> {
         wanted = view.live().map(|live| live.id.clone());
     }
 
+    for revision in &mut pass.state.revisions {
+        if wanted.as_ref() == Some(&revision.id) {
+            revision.spot_checks_since.get_or_insert(pass.now);
+        } else {
+            revision.spot_checks_since = None;
+        }
+    }
     if pass.memory.spot_checks.revision != wanted {
         pass.memory.spot_checks = SpotChecks {
             revision: wanted.clone(),
-            wanted_since: pass.now,
             ..SpotChecks::default()
         };
     }

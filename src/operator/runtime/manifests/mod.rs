@@ -11,5 +11,5 @@ pub use configs::{
 };
 pub use connect_worker::worker_deployment;
 pub use indexers::indexer_deployment;
-pub use ownership::check_owner;
+pub use ownership::{check_owner, labels};
 pub use workload::Workload;

@@ -140,11 +140,7 @@ fn judge_spot_checks(view: View, revision: &Revision, proof: &Proof) -> Option<C
     }
 
     let last_check = spot_checks::last_clean(view, revision).map(|last| last.checked_at);
-    let wanted_since = if checks.revision.is_some() {
-        checks.wanted_since
-    } else {
-        view.now
-    };
+    let wanted_since = revision.spot_checks_since.unwrap_or(view.now);
     let age = view.since(
         last_check
             .unwrap_or(wanted_since)
