@@ -421,7 +421,11 @@ impl World {
             ) {
                 (Some(_), None) => found.missing.count += 1,
                 (None, Some(_)) => found.extra.count += 1,
-                (expected, stored) => found.mismatched.count += i64::from(expected != stored),
+                (expected, stored) if expected != stored => {
+                    found.mismatched.count += 1;
+                    found.fields.entry("name".into()).or_default().count += 1;
+                }
+                _ => {}
             }
         }
         found

@@ -61,7 +61,7 @@ pub struct DriftSweeps {
     pub live_index: Option<String>,
     /// When the last sweep of any kind ended.
     pub ended_at: Option<Timestamp>,
-    /// How long that sweep took.
+    /// How long the shortest of these sweeps took.
     pub seconds: u64,
     /// When a version that is no ticket last opened a gap.
     pub foreign_version_at: Option<Timestamp>,

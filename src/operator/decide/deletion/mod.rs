@@ -17,6 +17,7 @@ use self::{
 };
 use crate::operator::{
     decide::{
+        ownership,
         pass::Pass,
         source::formers::{self, Departure},
     },
@@ -62,7 +63,7 @@ pub fn decide(pass: &mut Pass) {
     }
 
     note_former_places(pass);
-    leftovers.former_places = if other_cluster::is_in_question(pass.view()) {
+    leftovers.former_places = if ownership::is_in_question(pass.view()) {
         other_cluster::spared_former_places(pass.view())
     } else {
         leave_former_places(pass)

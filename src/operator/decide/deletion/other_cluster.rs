@@ -19,7 +19,7 @@ pub fn removal(view: View, part: DeletionPart) -> Option<PartRemoval> {
         DeletionPart::Connector if view.spec().connect.is_managed() => {
             // The worker runs in this cluster, so it is ours in any case.
             let remove_worker = || PartRemoval::Next(vec![KubernetesAction::RemoveWorker.into()]);
-            is_in_question(view).then(remove_worker)
+            ownership::is_in_question(view).then(remove_worker)
         }
         // A Connect cluster writes to one Kafka, so it is shared only if that is.
         DeletionPart::Connector | DeletionPart::Kafka => removal_in(view, Service::Kafka),
@@ -29,13 +29,6 @@ pub fn removal(view: View, part: DeletionPart) -> Option<PartRemoval> {
         }
         DeletionPart::Source => None,
     }
-}
-
-/// Says whether Kafka or the search engine is another pipeline's, or may be.
-pub fn is_in_question(view: View) -> bool {
-    Service::ALL
-        .into_iter()
-        .any(|service| removal_in(view, service).is_some())
 }
 
 /// Returns the former places, to be named and not cleared. A state that was copied from the other

@@ -3,7 +3,7 @@
 use crate::{
     fault::Fault,
     operator::{
-        decide::{pass::Pass, source::formers},
+        decide::{ownership, pass::Pass, source::formers},
         model::{Action, Area, ConnectAction, DeletionPart, View},
     },
 };
@@ -93,10 +93,13 @@ pub fn is_done(view: View, part: DeletionPart) -> bool {
 }
 
 /// Says whether the connector is gone from the present cluster and from every former one. A former
-/// cluster that cannot be reached holds up nothing, and is named at the end.
+/// cluster that cannot be reached, or must be spared, holds up nothing, and is named at the end.
 pub fn are_connectors_gone(view: View) -> bool {
     if !is_done(view, DeletionPart::Connector) {
         return false;
+    }
+    if ownership::is_in_question(view) {
+        return true;
     }
     formers::commands_to_leave_connects(view)
         .iter()

@@ -10,4 +10,4 @@ mod standing;
 
 pub use contest::must_stand_back;
 pub use records::renew as renew_records;
-pub use standing::{Service, Standing, may_share_the_slot, standing};
+pub use standing::{Service, Standing, is_in_question, may_share_the_slot, standing};

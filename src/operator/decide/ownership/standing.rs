@@ -52,6 +52,13 @@ pub fn standing(view: View<'_>, service: Service) -> Standing<'_> {
     }
 }
 
+/// Says whether Kafka or the search engine is another pipeline's, or may be.
+pub fn is_in_question(view: View) -> bool {
+    Service::ALL
+        .into_iter()
+        .any(|service| !matches!(standing(view, service), Standing::Free))
+}
+
 /// Returns the other pipeline's newest record.
 pub fn others_record(view: View<'_>) -> Option<&OwnerRecord> {
     Service::ALL

@@ -30,7 +30,7 @@ use crate::{
 const COMES_BACK_WITHIN: Duration = Duration::from_secs(180);
 /// From this many sweeps in a row on, the drift counts as recurring.
 const RECURRING_FROM: u32 = 3;
-/// A sweep for recurring drift waits this many times as long as the last sweep took.
+/// A sweep for recurring drift waits this many times as long as a sweep has taken.
 const PAUSE_IN_SWEEPS: u32 = 5;
 const SHORTEST_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(6 * 3600);
@@ -151,8 +151,13 @@ pub fn note_sweep(pass: &mut Pass, position: usize, run: &Run) {
     let took = pass.view().since(run.started_at);
     let sweeps = &mut pass.state.drift_sweeps;
     if pass.state.revisions[position].swept < sweeps.number {
-        sweeps.ended_at = Some(pass.now);
-        sweeps.seconds = took.as_secs();
+        let has_ended_before = sweeps.ended_at.replace(pass.now).is_some();
+        // One sweep may have been held up by an outage, so the shortest in a row counts.
+        sweeps.seconds = if sweeps.in_a_row > 1 && has_ended_before {
+            sweeps.seconds.min(took.as_secs())
+        } else {
+            took.as_secs()
+        };
     }
 }
 

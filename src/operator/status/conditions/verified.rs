@@ -141,12 +141,22 @@ fn judge_spot_checks(view: View, revision: &Revision, proof: &Proof) -> Option<C
 
     let last_check = spot_checks::last_clean(view, revision).map(|last| last.checked_at);
     let wanted_since = revision.spot_checks_since.unwrap_or(view.now);
-    let age = view.since(
-        last_check
-            .unwrap_or(wanted_since)
-            .max(proof.report.finished_at),
-    );
-    if age > SPOT_CHECKS_STOPPED_AFTER {
+    let age = view.since(last_check.unwrap_or(wanted_since));
+
+    // A whole comparison vouches for the index as of its start, since it reads each document once.
+    let report = &proof.report;
+    if age.min(view.since(report.started_at)) > SPOT_CHECKS_STOPPED_AFTER {
+        if view.since(report.finished_at) <= SPOT_CHECKS_STOPPED_AFTER {
+            let message = format!(
+                "Revision {id} was compared over a long time, so a spot check must show that it has \
+                 not drifted meanwhile."
+            );
+            return Some(ConditionVerdict::unknown(Fault::new(
+                Reason::NotYetVerified,
+                message,
+            )));
+        }
+
         let message = format!(
             "No spot check of revision {id} has ended for {}, so drift could go unnoticed. {}",
             roughly(age),
