@@ -7,8 +7,12 @@ use crate::{
 
 #[test]
 fn the_operator_comes_back_to_lost_state_and_to_deletions() {
-    let scenarios: [Scenario; 7] = [
+    let scenarios: [Scenario; 8] = [
         ("the state is lost", restores::the_state_is_lost),
+        (
+            "all but the indexers is lost",
+            restores::all_but_the_indexers_is_lost,
+        ),
         (
             "the state is an older copy",
             restores::the_state_is_an_older_copy,

@@ -186,6 +186,30 @@ pub fn the_state_is_lost(rig: Rig, outage: Outage) {
     rig.ends_clean();
 }
 
+/// Nothing names the revision any more, and Kafka's owner record has gone with the topic. The
+/// indexers that still run must not pass for another cluster's.
+pub fn all_but_the_indexers_is_lost(rig: Rig, outage: Outage) {
+    let rig = rig.items(20).started();
+    outage.during(|| {
+        delete_state(&rig);
+        let no_status = r#"[{"op": "remove", "path": "/status"}]"#;
+        rig.kubectl(&[
+            "patch",
+            "ixp/p",
+            "--subresource=status",
+            "--type=json",
+            "-p",
+            no_status,
+        ])
+        .ok();
+        search::call("DELETE", &rig.live(), "");
+        kafka::delete_topic(&rig.names().markers_topic());
+    });
+    works_again(&rig);
+    let events = rig.events().concat();
+    assert!(!events.contains("TakingOver"), "{events}");
+}
+
 pub fn the_state_is_an_older_copy(rig: Rig, outage: Outage) {
     let mut rig = rig.items(20).started();
     let older = read_state(&rig);

@@ -57,6 +57,23 @@ fn a_document_that_the_application_has_written_takes_changes_and_is_repaired_in_
 }
 
 #[test]
+fn a_reindex_removes_copies_that_the_application_has_written_under_other_routes() {
+    let rig = Rig::new()
+        .items(20)
+        .with(json!({"index": {"settings": {"number_of_shards": 4}}}))
+        .started();
+    for route in ["a", "b", "c", "d", "e", "f", "g", "h"] {
+        let path = format!("{}/_doc/1?routing={route}&refresh=true", rig.alias);
+        search::call("PUT", &path, json!({"id": 1, "name": "the application's"}));
+    }
+    let count = || search::call("GET", &format!("{}/_count", rig.alias), "")["count"].clone();
+    assert_eq!(count(), 23);
+
+    rig.cli(&["reindex", "--id", "1", "--wait"]).ok();
+    assert_eq!(rig.equal(), 20);
+}
+
+#[test]
 fn spot_checks_find_damage_that_leaves_no_sign() {
     let rig = Rig::new()
         .items(3000)
