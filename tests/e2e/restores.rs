@@ -190,6 +190,7 @@ pub fn the_state_is_lost(rig: Rig, outage: Outage) {
 /// indexers that still run must not pass for another cluster's.
 pub fn all_but_the_indexers_is_lost(rig: Rig, outage: Outage) {
     let rig = rig.items(20).started();
+    let live = rig.live();
     outage.during(|| {
         delete_state(&rig);
         let no_status = r#"[{"op": "remove", "path": "/status"}]"#;
@@ -202,7 +203,7 @@ pub fn all_but_the_indexers_is_lost(rig: Rig, outage: Outage) {
             no_status,
         ])
         .ok();
-        search::call("DELETE", &rig.live(), "");
+        search::call("DELETE", &live, "");
         kafka::delete_topic(&rig.names().markers_topic());
     });
     works_again(&rig);
