@@ -1510,7 +1510,9 @@ spec:
                     maxItems: 256
                     type: array
                   spotChecks:
-                    description: 'Compare a sample of the live index with the source every 15s, and sweep if it differs. Default: true, unless sweep.every is 0s.'
+                    description: |-
+                      Compare a sample of the live index with the source every 15s, and sweep if it differs.
+                      Default: true, unless sweep.every is 0s.
                     type: boolean
                 type: object
             required:
