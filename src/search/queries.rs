@@ -11,7 +11,10 @@ use super::{
     transport::Request,
 };
 use crate::{
-    document::address::{Address, Copies, Route},
+    document::{
+        address::{Address, Copies, Route},
+        key,
+    },
     fault::Result,
     net::http::{Response, segment},
 };
@@ -98,6 +101,7 @@ impl Engine {
 
     /// Returns the routes under which an index holds these ids.
     pub async fn copies(&self, index: &str, ids: &[&str]) -> Result<Copies> {
+        let ids = possible_ids(ids);
         let mut copies = Copies::default();
         let mut parts: Vec<&[&str]> = ids.chunks(PAGE_SIZE / 2).collect();
         while let Some(part) = parts.pop() {
@@ -117,7 +121,7 @@ impl Engine {
 
     /// Counts the documents that have one of these ids.
     pub async fn count_copies(&self, index: &str, ids: &[&str]) -> Result<usize> {
-        let search = json!({"size": 0, "query": {"ids": {"values": ids}}});
+        let search = json!({"size": 0, "query": {"ids": {"values": possible_ids(ids)}}});
         Ok(self.matches(index, search).await? as usize)
     }
 
@@ -248,4 +252,10 @@ fn allowed_hits(response: &Response) -> Option<usize> {
         return None;
     }
     refusals::result_window(&EngineError::of(response)?.describe())
+}
+
+/// Leaves out the ids that no index can hold. A search for an empty id would fail as a whole.
+fn possible_ids<'a>(ids: &[&'a str]) -> Vec<&'a str> {
+    let ids = ids.iter().copied();
+    ids.filter(|id| key::id_problem(id).is_none()).collect()
 }

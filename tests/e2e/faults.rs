@@ -183,7 +183,7 @@ fn bad_documents_are_set_aside_and_a_corrected_row_clears_its_entry() {
     );
     let mappings = json!({"properties": {"n": {"type": "long"}, "extra": {"type": "object"}}});
     let mut rig =
-        rig.with(json!({"index": {"mappings": mappings, "settings": {"mapping.total_fields.limit": 30}}})).started();
+        rig.with(json!({"index": {"mappings": mappings, "settings": {"mapping.total_fields.limit": 30}}})).with_spot_checks().started();
     rig.step(
         "insert into t (id) values ('good 1'), (''), (repeat('i', 513)), ('good 2');
          insert into t (id, n) values ('conflict', 'private words');
@@ -212,6 +212,13 @@ fn bad_documents_are_set_aside_and_a_corrected_row_clears_its_entry() {
             "32 MiB",
         ],
     );
+
+    // A spot check draws the rows at both ends of the key, and so the empty id.
+    let rejected_at = jiff::Timestamp::now();
+    rig.until("a spot check beside these rows", |status| {
+        let last = status.spot_check.as_ref();
+        last.is_some_and(|last| last.checked_at > rejected_at)
+    });
 
     rig.db.run("delete from t where length(id) in (0, 513); update t set n = '1', extra = null, divisor = 1, copies = 0 where id <> 'conflict'");
     rig.until("one rejection", |status| {

@@ -136,7 +136,12 @@ pub fn pay_once(products: u64, note: impl Fn(&str, usize)) {
 #[test]
 fn an_estimate_looks_at_the_whole_table() {
     let rig = shop(Rig::new(), &Model::new(), 10_000);
-    rig.db.run("update products set (name, description, brand_id) = (null, null, null) where id % 10 = 0; analyze");
+    rig.db.run(
+        "update products set (name, description, brand_id) = (null, null, null) where id % 10 = 0",
+    );
+    // PostgreSQL would count the new rows twice if it heard of them after the analysis.
+    rig.db.run("select pg_stat_force_next_flush()");
+    rig.db.run("analyze");
     let earlier = tempfile::NamedTempFile::new().unwrap();
     let mut halved = yaml(&rig.manifest());
     halved["spec"]["tables"][0]["where"] = "id <= 5000".into();
