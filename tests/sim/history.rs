@@ -177,6 +177,10 @@ impl History {
         if WHILE_IT_IS_DOWN.contains(&disturbance.name) && !self.world().one_in(4) {
             self.restart();
         }
+        // The guard takes a minute to drop a slot, and the next disturbance would mostly come sooner.
+        if disturbance.name == "fill the slot" && self.world().one_in(2) {
+            self.run_under_writes(40);
+        }
     }
 
     /// Lets a disturbance happen, and perhaps has the process die or lose replies soon after.
