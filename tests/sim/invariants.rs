@@ -320,6 +320,8 @@ pub fn of_status(world: &World, process: &Process, status: &Status) {
     {
         return;
     }
+    // The epoch in status is what gives an older copy of the state away, so it must not go back.
+    assert!(status.state_epoch >= stored, "it believed an older state");
     let behind = world.behind(&world.names.alias);
     let origin = behind
         .first()
