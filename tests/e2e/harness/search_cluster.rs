@@ -51,6 +51,12 @@ impl SearchCluster {
     /// Forces each primary that is away onto this node, with `allocate_empty_primary` or
     /// `allocate_stale_primary`. Returns how many there were.
     pub fn force_primaries(&self, command: &str, node: &str) -> usize {
+        // The cluster itself allocates a copy that has missed no write, and then refuses the command.
+        eventually("the cluster to allocate what it can", || {
+            let health = search::call("GET", "_cluster/health", "");
+            health["number_of_in_flight_fetch"] == 0 && health["number_of_pending_tasks"] == 0
+        });
+
         let shards = search::call("GET", "_cat/shards?format=json", "");
         let mut commands = Vec::new();
         for shard in shards.as_array().unwrap() {
