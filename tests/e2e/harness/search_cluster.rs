@@ -51,7 +51,8 @@ impl SearchCluster {
     /// Forces each primary that is away onto this node, with `allocate_empty_primary` or
     /// `allocate_stale_primary`. Returns how many there were.
     pub fn force_primaries(&self, command: &str, node: &str) -> usize {
-        // The cluster itself allocates a copy that has missed no write, and then refuses the command.
+        // A copy that has missed no write becomes the primary without our help. The cluster would
+        // refuse to force that shard, so we list the shards only once it has finished allocating.
         eventually("the cluster to allocate what it can", || {
             let health = search::call("GET", "_cluster/health", "");
             health["number_of_in_flight_fetch"] == 0 && health["number_of_pending_tasks"] == 0
