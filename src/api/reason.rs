@@ -112,6 +112,8 @@ reasons! {
         UnsupportedKey,
         InvalidJoin,
         JoinNotUnique,
+        InvalidQuery,
+        NoPath,
         InvalidExpression,
         FieldCollision,
         ReplicaIdentity,

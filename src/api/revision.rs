@@ -91,6 +91,11 @@ fn without_defaults(entry: &Entry, root_name: &str) -> Entry {
     plain.hidden.take_if(|hidden| !*hidden);
     plain.spread.take_if(|spread| spread.is_empty());
     plain.omit.take_if(|omit| omit.is_empty());
+    plain.follows.take_if(|follows| follows.is_empty());
+    plain.functions.take_if(|functions| functions.is_empty());
+    for follow in plain.follows.iter_mut().flatten() {
+        follow.all.take_if(|all| !*all);
+    }
     if let Some(omit) = &mut plain.omit {
         omit.sort();
     }

@@ -78,6 +78,9 @@ impl Copies {
 impl Plan {
     /// Returns the id of the document whose root row has this key.
     pub fn id_of(&self, key: &Key) -> String {
+        if key.is_of_rows_without_id() {
+            return String::new();
+        }
         match &self.id_format {
             Some(format) => format.fill(key.parts()),
             None => key.id(),

@@ -14,6 +14,9 @@ pub(super) const UUID_LENGTH: usize = 36;
 /// Stands between the parts of a key. No dialect lets a NUL into a part.
 const SEPARATOR: char = '\0';
 
+/// See [`Key::of_rows_without_id`].
+const WITHOUT_ID: &str = "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0no id";
+
 /// Begins each part that is not null in a key made by [`Key::of_nullable`].
 const NOT_NULL: char = '=';
 
@@ -55,6 +58,16 @@ impl Key {
             }
         }
         Self(text)
+    }
+
+    /// Returns the key that stands for all the rows whose id has a null. Those rows count as one
+    /// rejected document. The key has more parts than any id can have, and its id is empty.
+    pub fn of_rows_without_id() -> Self {
+        Self(WITHOUT_ID.into())
+    }
+
+    pub fn is_of_rows_without_id(&self) -> bool {
+        self.0 == WITHOUT_ID
     }
 
     /// Reads back the key of an id that [`Key::id`] made from these columns. Returns `None` if no

@@ -61,6 +61,11 @@ fn visit_node(node: &mut Node, visit: &mut dyn FnMut(&mut Type)) {
         visit_join(ancestors, visit);
     }
 
+    if let Some(derived) = &mut node.derived {
+        for column in &mut derived.columns {
+            visit_column(column, visit);
+        }
+    }
     for field in &mut node.fields {
         visit(&mut field.ty);
     }

@@ -2,7 +2,14 @@
 //!
 //! The CRD repeats some of these rules in CEL, so that a mistake already fails at `kubectl apply`.
 
-use crate::api::{Entry, MAX_DEPTH, MAX_ENTRIES, MAX_LIST_LENGTH, Shape};
+use crate::api::{Entry, Follow, MAX_DEPTH, MAX_ENTRIES, MAX_LIST_LENGTH, Shape, Span};
+
+const MIN_POLL: Span = Span::seconds(1);
+
+/// The advice for an entry that seems to be meant as a second root.
+pub const ONE_ROOT: &str = "A pipeline has one root. For several kinds of thing in one index, give \
+    the first entry a query that joins them by UNION ALL, with a constant column for the kind and \
+    an idFormat such as {kind}_{id}";
 
 /// How the entries hang together. An entry is named by its position in the spec's `tables`.
 pub struct Hierarchy {
@@ -31,6 +38,7 @@ pub fn hierarchy(entries: &[Entry]) -> Result<Hierarchy, String> {
             child_problems(entry)
         };
         entry_problems.extend(combination_problems(entry));
+        entry_problems.extend(origin_problems(entry));
 
         match depth(entries, position) {
             Ok(Some(depth)) => by_depth.push((depth, position)),
@@ -142,10 +150,14 @@ fn root_problems(root: &Entry) -> Vec<String> {
 fn child_problems(child: &Entry) -> Vec<String> {
     let mut problems = Vec::new();
     if child.id.is_some() || child.retention.is_some() {
-        problems.push("id and retention belong on the first entry".into());
+        problems.push(format!(
+            "id and retention belong on the first entry. {ONE_ROOT}"
+        ));
     }
     if child.id_format.is_some() || child.routing.is_some() || child.omit.is_some() {
-        problems.push("idFormat, routing and omit belong on the first entry".into());
+        problems.push(format!(
+            "idFormat, routing and omit belong on the first entry. {ONE_ROOT}"
+        ));
     }
     problems
 }
@@ -199,6 +211,59 @@ fn combination_problems(entry: &Entry) -> Vec<String> {
         ));
     }
     problems
+}
+
+/// Finds the mistakes in the keys that say where an entry's rows come from, and how they change.
+fn origin_problems(entry: &Entry) -> Vec<String> {
+    let mut problems = Vec::new();
+    if entry.table.is_empty() == entry.query.is_none() {
+        problems.push("an entry takes its rows from one place; give either table or query".into());
+    }
+
+    let followed = entry.followed();
+    for follow in followed {
+        if let Some(problem) = follow_problem(follow, followed) {
+            problems.push(format!("{} under follows {problem}", follow.table));
+        }
+    }
+
+    let mut periods = followed
+        .iter()
+        .map(|follow| follow.poll)
+        .chain([entry.poll]);
+    if periods.any(|period| period.is_some_and(|period| period < MIN_POLL)) {
+        problems.push(format!("poll is too short; give at least {MIN_POLL}"));
+    }
+    problems
+}
+
+/// Returns what is wrong with one item of `follows`. The text completes a sentence about its table.
+fn follow_problem(follow: &Follow, followed: &[Follow]) -> Option<String> {
+    let ways = [
+        follow.join.is_some(),
+        follow.all == Some(true),
+        follow.poll.is_some(),
+    ];
+    if ways.iter().filter(|&&is_given| is_given).count() != 1 {
+        return Some("needs exactly one of join, all: true and poll".into());
+    }
+    if follow.join.as_ref().is_some_and(|join| join.is_empty()) {
+        return Some("has an empty join; give {its column: the entry's column}".into());
+    }
+
+    let via = follow.via.as_ref()?;
+    if follow.join.is_none() {
+        return Some("has via, which goes only with join; remove it".into());
+    }
+    let leads_on = followed
+        .iter()
+        .any(|other| other.table == *via && other != follow && other.poll.is_none());
+    if !leads_on {
+        return Some(format!(
+            "goes via {via}, which must be in the same list with a join or all: true; add it"
+        ));
+    }
+    None
 }
 
 /// Returns true if `join`, `ancestors` or the junction's `join` is given without any columns.

@@ -73,6 +73,8 @@ pub enum Subject {
     CompositeType(String),
     /// The foreign keys that change the plan's rows.
     Cascades,
+    /// The definition of a view, a materialised view or a foreign table.
+    View(String),
     Fitness,
     MissingChangedAtTable,
     MissingTopic(String),
@@ -117,6 +119,7 @@ impl Subject {
             Self::Label(oid) => format!("label:{oid}"),
             Self::CompositeType(column) => format!("composite-type:{column}"),
             Self::Cascades => "cascades".into(),
+            Self::View(view) => format!("view:{view}"),
             Self::Fitness => "fitness".into(),
             Self::MissingChangedAtTable => "missing-clocks".into(),
             Self::MissingTopic(topic) => format!("missing-topic:{topic}"),
@@ -167,6 +170,7 @@ impl Subject {
             Self::Label(_) => "a label of an enum was renamed".into(),
             Self::CompositeType(column) => format!("the type of {column} was altered"),
             Self::Cascades => "a foreign key that cascades was added or dropped".into(),
+            Self::View(view) => format!("{view} was redefined"),
             Self::Fitness => "the source did not fit the plan for a time".into(),
             Self::MissingChangedAtTable => "the changedAt table was dropped".into(),
             Self::MissingTopic(topic) => format!("topic {topic} was deleted or altered"),

@@ -13,12 +13,14 @@ use async_trait::async_trait;
 
 use super::{
     affected::Assumptions,
+    catalog::Catalog,
     changed_at::ChangedAtUpdates,
     dialect::Dialect,
     expression::Expression,
     observation::{ObservationRequest, Planned, Slot, SourceObservation},
     planner::Draft,
-    schema::{Analysis, Catalog, Table},
+    query_facts::QueryFacts,
+    schema::{Analysis, Table},
     snapshot::Snapshot,
     text::with_fix,
     ticket::{Ticket, Transaction},
@@ -59,6 +61,24 @@ pub trait Inspection: Send + Sync {
     /// Returns the tables that a foreign key links to `table`, in either direction.
     async fn neighbours(&self, table: &TableName) -> Result<Vec<Table>>;
 
+    /// Returns the other tables of a table's schema that have one of these columns or names. They
+    /// may be related to the table although no foreign key says so.
+    async fn tables_beside(
+        &self,
+        table: &TableName,
+        columns: &[String],
+        names: &[String],
+    ) -> Result<Vec<Table>>;
+
+    /// Finds what a view or a query gives and reads, and whether it can be used. `admitted` are the
+    /// entry's `functions`. The inner error is a mistake in the spec.
+    async fn examine(
+        &self,
+        catalog: &Catalog,
+        subject: QuerySubject<'_>,
+        admitted: &[String],
+    ) -> Result<Result<QueryFacts>>;
+
     /// Finds an expression's type and what the expression reads. The inner error completes a
     /// sentence about the expression.
     async fn analyse(
@@ -67,6 +87,7 @@ pub trait Inspection: Send + Sync {
         table: &Table,
         expression: &Expression,
         references: Vec<Reference>,
+        admitted: &[String],
     ) -> Result<Result<Analysis, String>>;
 
     /// Plans a spec, and has the database try the plan's statements. Without a `schema`, each
@@ -85,6 +106,14 @@ pub trait Inspection: Send + Sync {
     async fn can_judge_expressions(&self) -> Result<bool> {
         Ok(true)
     }
+}
+
+/// What [`Inspection::examine`] is asked about.
+#[derive(Clone, Copy)]
+pub enum QuerySubject<'a> {
+    View(&'a Table),
+    /// A query that is known to be one SELECT, in parentheses.
+    Query(&'a Expression),
 }
 
 /// A request for some columns of the rows in a range.
@@ -128,6 +157,9 @@ pub trait Reads: Send + Sync {
 
     /// Returns the requested columns of each row as a key.
     async fn scan(&self, plan: &Plan, scan: Scan<'_>) -> Result<Vec<Key>>;
+
+    /// Runs a statement of `Statements::derived_ids`, and returns each row as a key.
+    async fn list_ids(&self, plan: &Plan, statement: &str) -> Result<Vec<Key>>;
 
     /// Returns the ids of the root's first and last rows, in the order of the plan's range key.
     async fn outer_ids(&self, plan: &Plan) -> Result<Vec<Key>>;

@@ -7,8 +7,8 @@ use super::{
     exclusion::Exclusion,
     expression::Expression,
     schema::Table,
-    sql::tokens::Lexer,
-    statements::{Lookup, Query},
+    sql::{grammar::Grammar, tokens::Lexer},
+    statements::{DocumentCrossing, IdListing, Lookup, Period, Query},
 };
 use crate::{
     api::DatabaseKind,
@@ -39,6 +39,8 @@ pub trait Language {
     fn parse(&self, text: &str) -> Result<Expression, String>;
 
     fn lexer(&self) -> &'static Lexer;
+
+    fn grammar(&self) -> &'static Grammar;
 
     fn text_type(&self) -> Type;
 
@@ -93,6 +95,24 @@ pub trait Statements {
 
     /// Returns every way in which a table's rows reach the plan's documents.
     fn lookups(&self, plan: &Plan) -> Vec<Lookup>;
+
+    /// Returns the lookups for the documents that the clock may change within a period. They take
+    /// no keys.
+    fn crossings(&self, plan: &Plan, period: Period) -> Vec<Lookup>;
+
+    /// Returns a query for each boundary that gives a row if the clock passes a value of one
+    /// document within a period. Each takes the document's id.
+    fn crossings_of_document<'p>(
+        &self,
+        plan: &'p Plan,
+        period: Period,
+    ) -> Vec<DocumentCrossing<'p>>;
+
+    /// Returns a query for some ids of a root that is a view or a query.
+    fn derived_ids(&self, plan: &Plan, listing: &IdListing) -> String;
+
+    /// Returns a query that gives a row if a row of such a root counts, and has a null in its id.
+    fn row_without_id(&self, plan: &Plan) -> String;
 
     /// Returns a query for what an event would give a lookup, in the rows that have the passed
     /// values of `key`.

@@ -1,7 +1,7 @@
 //! A user's SQL expression, as far as the dialects agree on its form.
 
 /// A text that is known to be exactly one expression.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Expression {
     /// The expression in parentheses, and without comments.
     pub sql: String,

@@ -4,6 +4,7 @@
 //!   database. `postgres` and `mysql` implement them, and `uri` chooses between the two.
 //! - `drafting` asks the database about a spec, and `planner` makes a plan from the answers. After
 //!   a change in the catalog, `replan` and `retyping` judge whether a stored plan still holds.
+//! - `inference` finds how changes reach the rows of a view or a query, from its `query_facts`.
 //! - `connector` has Debezium's settings. `event` is what Debezium sends, and `affected` turns
 //!   events into keys.
 //! - `reader` draws a `ticket` and opens a `snapshot`, in which the `statements` of a plan are run.
@@ -11,6 +12,7 @@
 
 pub mod affected;
 pub mod backend;
+pub mod catalog;
 pub mod changed_at;
 pub mod connector;
 mod debezium;
@@ -20,10 +22,12 @@ mod drafting;
 pub mod event;
 pub mod exclusion;
 pub mod expression;
+pub mod inference;
 pub mod mysql;
 pub mod observation;
 pub mod planner;
 pub mod postgres;
+pub mod query_facts;
 pub mod ranges;
 pub mod reader;
 pub mod replan;

@@ -202,6 +202,8 @@ pub struct PlanFit {
     pub fingerprints: Vec<(Subject, String)>,
     /// A clause for each function that the plan calls, and that reads a table.
     pub hidden_reads: Vec<String>,
+    /// A text that changes whenever one of the plan's materialised views is refreshed.
+    pub refreshes: String,
     /// When each of the plan's tables was last written, if the database tells.
     pub written_at: BTreeMap<TableName, Timestamp>,
     /// The `event::columns_digest` of each of the plan's tables, if the connector keeps its own

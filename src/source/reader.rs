@@ -24,6 +24,9 @@ const FALLBACK_AFTER: Duration = Duration::from_secs(2);
 /// How long to leave the replica alone after a fallback.
 const FALLBACK_FOR: Duration = Duration::from_secs(10);
 
+/// How far the replica's clock may be off the primary's, for a plan that reads the clock.
+const MAX_CLOCK_SKEW: Duration = Duration::from_secs(1);
+
 /// Reads the one database that a revision was built from.
 pub struct Reader {
     pub database: Database,
@@ -110,9 +113,23 @@ impl Reader {
         } else {
             PATIENCE
         };
-        self.database
-            .replica_snapshot(plan, limit, &self.schema, ticket, patience)
-            .await
+        loop {
+            let mut snapshot = self
+                .database
+                .replica_snapshot(plan, limit, &self.schema, ticket, patience)
+                .await?;
+            match align_clock(plan, &mut snapshot, ticket).await? {
+                ClockSkew::None => return Ok(snapshot),
+                ClockSkew::Behind(behind) if behind <= MAX_CLOCK_SKEW => {
+                    snapshot.end().await?;
+                    tokio::time::sleep(behind).await;
+                }
+                ClockSkew::Behind(_) | ClockSkew::Ahead => {
+                    snapshot.end().await?;
+                    return Err(replica_has_another_time());
+                }
+            }
+        }
     }
 
     async fn snapshot_of_primary(
@@ -121,15 +138,54 @@ impl Reader {
         ticket: &Ticket,
         limit: Duration,
     ) -> Result<Snapshot> {
-        let snapshot = self.database.snapshot(plan, limit).await?;
+        let mut snapshot = self.database.snapshot(plan, limit).await?;
 
         // After a host name has been pointed elsewhere, two connections of one pool can lead to two
         // servers. A ticket from one server says nothing about the other.
         if snapshot.boot() != ticket.lineage.boot {
             return Err(server_changed());
         }
+        if let ClockSkew::Behind(_) = align_clock(plan, &mut snapshot, ticket).await? {
+            return Err(Fault::new(
+                Reason::SourceUnavailable,
+                "The database's clock was set back as a read began, so it is read again.",
+            ));
+        }
         Ok(snapshot)
     }
+}
+
+/// How the clock of a snapshot stands to the time of its ticket.
+enum ClockSkew {
+    None,
+    Behind(Duration),
+    /// It is further ahead than the ticket's age explains.
+    Ahead,
+}
+
+/// A read must not see an earlier time than its ticket did. A higher version could otherwise take a
+/// document back across a boundary that it has passed.
+async fn align_clock(plan: &Plan, snapshot: &mut Snapshot, ticket: &Ticket) -> Result<ClockSkew> {
+    if !plan.has_boundaries() {
+        return Ok(ClockSkew::None);
+    }
+    let micros = snapshot.align_clock(ticket.micros).await?;
+    let distance = Duration::from_micros(micros.abs_diff(ticket.micros));
+    if micros < ticket.micros {
+        Ok(ClockSkew::Behind(distance))
+    } else if distance > ticket.taken.elapsed() + MAX_CLOCK_SKEW {
+        Ok(ClockSkew::Ahead)
+    } else {
+        Ok(ClockSkew::None)
+    }
+}
+
+fn replica_has_another_time() -> Fault {
+    Fault::new(
+        Reason::ReplicaBehind,
+        "The replica's clock is over a second off the primary's, and the documents depend on the \
+         time. Keep both clocks in step, as with NTP.",
+    )
 }
 
 fn is_replica_trouble(fault: &Fault) -> bool {

@@ -1,49 +1,11 @@
 //! What the planner needs to know about the database, in a form that is the same for every dialect.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    document::{
-        plan::{Column, Reference, TableName},
-        types::Type,
-    },
-    fault::Result,
+use crate::document::{
+    plan::{BoundaryRows, ClockSide, Column, Reference, TableName},
+    types::Type,
 };
-
-/// What the database has said about the tables and the expressions of one spec. `drafting` fills it
-/// in, so that the planner needs no I/O.
-#[derive(Debug, Default)]
-pub struct Catalog {
-    pub search_path: String,
-    pub analysis_depth: AnalysisDepth,
-    /// Each table, by the name that the spec uses for it.
-    pub tables: BTreeMap<String, Result<Table>>,
-    /// The expressions that read only their own table, by the table's name in the spec and the
-    /// expression's checked SQL.
-    pub expressions: BTreeMap<(String, String), Result<Analysis, String>>,
-    /// The expressions that read other entries, by their own entry's name and their checked SQL.
-    pub linked_expressions: BTreeMap<(String, String), Result<Analysis, String>>,
-}
-
-impl Catalog {
-    /// Returns what the database has said about an expression, or `None` if it was not asked.
-    /// Without an `entry`, the expression can read nothing but the table.
-    pub fn analysis(
-        &self,
-        entry: Option<&str>,
-        table: &str,
-        sql: &str,
-    ) -> Option<&Result<Analysis, String>> {
-        if let Some(entry) = entry
-            && let Some(linked) = self.linked_expressions.get(&(entry.into(), sql.into()))
-        {
-            return Some(linked);
-        }
-        self.expressions.get(&(table.into(), sql.into()))
-    }
-}
 
 /// How much the database is asked about each expression.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -75,16 +37,45 @@ pub struct Analysis {
     /// The functions, operators, types and so on that the expression names, except for those that
     /// cannot be changed.
     pub objects: Vec<Object>,
+    pub clock: ClockUse,
+}
+
+/// What a query or an expression does with the clock.
+#[derive(Clone, Debug, Default)]
+pub struct ClockUse {
+    pub comparisons: Vec<ClockComparison>,
+    /// Whether it also reads the clock in a way that no such comparison describes.
+    pub has_other_use: bool,
+}
+
+/// A `Boundary` whose value is still written as a spec writes a side of a join.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClockComparison {
+    pub rows: BoundaryRows,
+    pub value: String,
+    pub clock: ClockSide,
+}
+
+/// Where the rows of a [`Table`] come from.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum RowOrigin {
+    /// A table, whose changes come as events.
+    Table,
+    /// A view, a materialised view or a foreign table.
+    View,
+    /// An entry's query, which is here in parentheses.
+    Query(String),
 }
 
 /// Something that the user has defined in the database. The first number names a system catalog,
 /// and the second names a row in that catalog.
 pub type Object = (u32, u32);
 
-/// One of the user's tables.
+/// One of the user's tables, or a view or a query whose rows serve like a table's.
 #[derive(Clone, Debug, Serialize)]
 pub struct Table {
     pub name: TableName,
+    pub origin: RowOrigin,
     /// Whether a spec usually names the table without its schema.
     pub is_in_default_schema: bool,
     /// Whether statements over the table can be tried.
@@ -99,6 +90,35 @@ pub struct Table {
 }
 
 impl Table {
+    /// Returns the table that stands for a query, which is in parentheses.
+    pub fn of_query(query: &str, columns: Vec<TableColumn>) -> Self {
+        Self {
+            name: TableName::of_query(),
+            origin: RowOrigin::Query(query.into()),
+            is_in_default_schema: true,
+            is_readable: true,
+            has_full_identity: false,
+            columns,
+            indexes: Vec::new(),
+            expression_indexes: Vec::new(),
+            foreign_keys: Vec::new(),
+        }
+    }
+
+    /// Returns true for a view or a query. Such rows have no events.
+    pub fn is_derived(&self) -> bool {
+        self.origin != RowOrigin::Table
+    }
+
+    /// Returns the name by which a spec would name the table.
+    pub fn written_name(&self) -> String {
+        if self.is_in_default_schema {
+            self.name.name.clone()
+        } else {
+            self.name.to_string()
+        }
+    }
+
     pub fn column(&self, name: &str) -> Option<&TableColumn> {
         self.columns.iter().find(|column| column.name == name)
     }
@@ -207,6 +227,20 @@ pub struct TableColumn {
 }
 
 impl TableColumn {
+    /// Returns a column of a query's result, of which only the type is known.
+    pub fn of_result(name: &str, number: i32, ty: Type) -> Self {
+        Self {
+            name: name.into(),
+            number,
+            declared: ty.sql.clone(),
+            ty,
+            collation: None,
+            deterministic_collation: true,
+            not_null: false,
+            is_in_events: false,
+        }
+    }
+
     /// Returns the plan's form of the column, together with its collation. That is needed for a
     /// value which is passed as text, and must compare and sort as it does in its table.
     pub fn with_collation(&self) -> Column {

@@ -1,7 +1,13 @@
 //! The statements that a dialect makes of a plan. Each statement takes its keys in the way that
 //! `snapshot::Read` passes them.
 
-use crate::document::plan::{Column, TableName};
+use crate::{
+    document::{
+        key::{Key, KeyRange},
+        plan::{Column, TableName},
+    },
+    source::direction::Direction,
+};
 
 /// A statement that reads one entry's rows or aggregates. Each result begins with the position of
 /// the key that it matched, counted from 1.
@@ -38,4 +44,67 @@ pub struct Lookup {
     /// Whether `evaluation` gives an id together with the values of the routing columns. Such a
     /// lookup leads nowhere else.
     pub is_for_routes: bool,
+    /// Set if the lookup cannot find the documents that a change has removed. The text is the cause
+    /// of the gap that such a change opens.
+    pub gap: Option<String>,
+}
+
+impl Lookup {
+    /// Returns a lookup whose query takes no values.
+    pub fn of_query(node: usize, table: &TableName, sql: String) -> Self {
+        Self {
+            node,
+            table: table.clone(),
+            columns: Vec::new(),
+            evaluation: None,
+            inputs: Vec::new(),
+            links: Vec::new(),
+            sql: Some(sql),
+            is_for_routes: false,
+            gap: None,
+        }
+    }
+}
+
+/// The time between two readings of the database's clock, in microseconds since 1970. The second
+/// reading can be the earlier one, if the clock was set back.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Period {
+    pub from_micros: i64,
+    pub to_micros: i64,
+}
+
+impl Period {
+    /// One second, for having a server try the statements that take a period.
+    pub const FOR_TRIALS: Self = Self {
+        from_micros: 1_800_000_000_000_000,
+        to_micros: 1_800_000_001_000_000,
+    };
+}
+
+/// A query for whether the clock passes one boundary of one document.
+pub struct DocumentCrossing<'p> {
+    /// The name of the entry that has the boundary.
+    pub entry: &'p str,
+    /// The column or the expression that is compared with the clock.
+    pub value: &'p Column,
+    pub sql: String,
+}
+
+/// Which ids to list of a root that is a view or a query.
+pub enum IdListing<'a> {
+    /// A page of a range, in the order of the plan's range key.
+    Page {
+        range: &'a KeyRange,
+        offset: usize,
+        limit: usize,
+    },
+    /// The first and the last id.
+    Ends,
+    /// Up to `rows` ids beside each of these values of the range key.
+    Beside {
+        places: &'a [Key],
+        direction: Direction,
+        rows: usize,
+    },
 }

@@ -36,6 +36,6 @@ pub fn with_fix(server: &str, message: &str, fix: &str) -> String {
 pub fn hidden_read_warning(read: &str) -> String {
     format!(
         "Documents can go wrong, since {read}. Only a spot check or a sweep finds that. \
-         Join the table in the spec instead."
+         Join the table in the spec instead, or name it under the entry's follows."
     )
 }

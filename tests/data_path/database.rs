@@ -572,6 +572,10 @@ impl Read for Reading {
         ""
     }
 
+    async fn align_clock(&mut self, ticket_micros: i64) -> Result<i64> {
+        Ok(ticket_micros)
+    }
+
     async fn rows<'a>(
         &'a mut self,
         query: &str,

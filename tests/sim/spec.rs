@@ -128,5 +128,8 @@ fn root() -> Node {
         hidden: false,
         spread: Vec::new(),
         references: Vec::new(),
+        derived: None,
+        following: Default::default(),
+        rejects_second_row: false,
     }
 }

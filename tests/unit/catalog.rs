@@ -4,10 +4,11 @@ use indexpipe::{
     api::Entry,
     document::{plan::Plan, types::Type},
     source::{
+        catalog::Catalog,
         dialect::Language,
         planner::{self, Draft},
         postgres::{PostgresDialect, Table},
-        schema::{Analysis, Catalog},
+        schema::Analysis,
     },
 };
 use serde_json::json;
@@ -84,6 +85,7 @@ fn catalog() -> Catalog {
             is_immutable: true,
             terms: Vec::new(),
             objects: Vec::new(),
+            clock: Default::default(),
         };
         catalog.expressions.insert(
             (table.into(), PostgresDialect.parse(text).unwrap().sql),

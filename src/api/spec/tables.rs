@@ -1,4 +1,5 @@
-//! The document, as a flat list of entries. Each entry names a table, and the entry it hangs from.
+//! The document, as a flat list of entries. Each entry names a table, a view or a query, and the
+//! entry that it hangs from.
 //!
 //! `document::rules` checks the entries, and the planner resolves them into a plan.
 
@@ -21,10 +22,15 @@ pub const MAX_LIST_LENGTH: usize = 100_000;
 /// The most JSON in one document. A larger document is rejected.
 pub const MAX_DOCUMENT_BYTES: usize = 32 << 20;
 
+/// The most characters in an entry's `query`.
+pub const MAX_QUERY_LENGTH: usize = 65_536;
+
 /// One table's part in the document.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.table) != has(self.query)",
+     "message": "an entry takes its rows from one place; give either table or query"},
     {"rule": "!has(self.value) || !(has(self.columns) || has(self.fields) || has(self.changedAt))",
      "message": "value stands in place of an object; remove it, or remove columns, fields and changedAt"},
     {"rule": "!has(self.value) || !has(self.shape) || self.shape != 'Flat'",
@@ -44,9 +50,21 @@ pub struct Entry {
     #[serde(rename = "as")]
     #[schemars(length(min = 1, max = 255))]
     pub field: Option<String>,
-    /// `table` or `schema.table`, spelt as stored and without quotes.
+    /// A table or a view, as `name` or `schema.name`, spelt as stored and without quotes.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(min = 1, max = 128))]
     pub table: String,
+    /// One SELECT, in place of table. Its rows serve like a table's.
+    #[schemars(length(min = 1, max = MAX_QUERY_LENGTH))]
+    pub query: Option<String>,
+    /// How changes in a table reach this entry's rows, where that cannot be inferred from the view or the query.
+    #[schemars(length(max = 64))]
+    pub follows: Option<Vec<Follow>>,
+    /// Functions of yours that the entry may call although they read tables. List those tables under follows.
+    #[schemars(length(max = 64), inner(length(min = 1, max = 128)))]
+    pub functions: Option<Vec<String>>,
+    /// Compare and repair all documents this often, for rows that change with no event. Allows any use of the clock.
+    pub poll: Option<Span>,
     /// The name of the entry that this one hangs from. Default: the root.
     #[schemars(length(min = 1, max = 128))]
     pub parent: Option<String>,
@@ -79,7 +97,7 @@ pub struct Entry {
     pub limit: Option<i32>,
     /// The parent row counts only if this entry has a row.
     pub required: Option<bool>,
-    /// Root only: unique NOT NULL columns to use as the document id. Default: the table's key.
+    /// Root only: unique NOT NULL columns to use as the document id. Default: the table's key. A view or a query has none.
     #[schemars(length(min = 1, max = 16), inner(length(max = 63)))]
     pub id: Option<Vec<String>>,
     /// `field: {column, initial}`: when that column last changed its value.
@@ -100,6 +118,40 @@ pub struct Entry {
     /// Root only: a template for the document's routing, such as project_{project_id}. A null means no routing.
     #[schemars(length(min = 1, max = 512))]
     pub routing: Option<String>,
+}
+
+impl Entry {
+    /// Returns the text that says where the entry's rows come from: its `query`, or its `table`.
+    pub fn relation(&self) -> &str {
+        self.query.as_deref().unwrap_or(&self.table)
+    }
+
+    /// Returns the items of `follows`, or none if the key is absent.
+    pub fn followed(&self) -> &[Follow] {
+        self.follows.as_deref().unwrap_or_default()
+    }
+
+    /// Returns the items of `functions`, or none if the key is absent.
+    pub fn admitted_functions(&self) -> &[String] {
+        self.functions.as_deref().unwrap_or_default()
+    }
+}
+
+/// How one table's changes reach an entry's rows. Give one of join, all and poll.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Follow {
+    /// `table` or `schema.table`, spelt as stored and without quotes.
+    #[schemars(length(min = 1, max = 128))]
+    pub table: String,
+    /// `{this table's column: the entry's column}`, as in any join.
+    pub join: Option<BTreeMap<String, String>>,
+    /// Another table in this list. `join` then refers to that table's columns.
+    #[schemars(length(min = 1, max = 128))]
+    pub via: Option<String>,
+    /// Any change in the table may touch every document, as with settings and rates.
+    pub all: Option<bool>,
+    /// The table gives no events, as a materialised view does not. Compare and repair all documents this often.
+    pub poll: Option<Span>,
 }
 
 #[derive(

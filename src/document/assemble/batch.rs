@@ -1,10 +1,11 @@
 //! Collects the rows that are read for some documents, and gives those documents.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{
     cells::{write_members, write_value},
     layout::Layout,
+    limits,
     root::Root,
     rows::{NO_KEY, NodeRows, Slot, slot_at},
     writer::write_document,
@@ -26,6 +27,10 @@ pub struct Batch<'a> {
     pub excluded: Vec<Root>,
     /// For each root row that cannot be read, the reason.
     pub failed_roots: HashMap<Key, String>,
+    /// For a view or a query, each root row so far with the position of the key that it matched.
+    matched_roots: HashSet<(i64, Key)>,
+    /// The ids that several rows of a view or a query have.
+    shared_ids: HashSet<Key>,
     /// An estimate of the memory that the rows take.
     pub bytes: usize,
 }
@@ -38,6 +43,8 @@ impl<'a> Batch<'a> {
             roots: Vec::new(),
             excluded: Vec::new(),
             failed_roots: HashMap::new(),
+            matched_roots: HashSet::new(),
+            shared_ids: HashSet::new(),
             bytes: 0,
         }
     }
@@ -67,9 +74,21 @@ impl<'a> Batch<'a> {
             let Some(root) = Root::read(&self.layout.plan, &mut cells) else {
                 return;
             };
+            let is_derived = self.layout.plan.derived_root().is_some();
+            if is_derived && !self.matched_roots.insert((position, root.key.clone())) {
+                self.shared_ids.insert(root.key.clone());
+            }
             self.roots.push(root);
         }
-        self.push_own_members(node, slot_at(position), &mut cells);
+
+        let planned = &self.layout.plan.nodes[node];
+        let slot = slot_at(position);
+        let rows = &mut self.nodes[node];
+        if planned.rejects_second_row && !rows.rows_of(slot).is_empty() {
+            rows.ambiguities.insert(slot, limits::several_rows(planned));
+            return;
+        }
+        self.push_own_members(node, slot, &mut cells);
         self.push_child_keys(node, &mut cells);
     }
 
@@ -109,6 +128,9 @@ impl<'a> Batch<'a> {
 
     /// Returns the JSON of the document of `roots[root]`, or the reason why it is rejected.
     pub fn document(&self, root: usize) -> Result<Vec<u8>, String> {
+        if self.shared_ids.contains(&self.roots[root].key) {
+            return Err(limits::shared_id(&self.layout.plan));
+        }
         let json = write_document(self.layout, &self.nodes, root as u32)?;
         let Some(reshape) = &self.layout.reshape else {
             return Ok(json);

@@ -19,5 +19,5 @@ mod writer;
 
 pub use batch::Batch;
 pub use layout::Layout;
-pub use limits::{too_large, too_slow};
+pub use limits::{lacks_id, too_large, too_slow};
 pub use root::Root;

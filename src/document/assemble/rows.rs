@@ -26,6 +26,8 @@ pub(super) struct NodeRows {
     pub text: Vec<u8>,
     /// For each slot whose rows cannot be read, the reason.
     pub failures: HashMap<Slot, String>,
+    /// For each slot that has several rows although it may have only one, the reason.
+    pub ambiguities: HashMap<Slot, String>,
     /// The distinct keys that the parent's rows ask for, each with its slot.
     slots: HashMap<Key, Slot>,
     /// For each slot, the numbers of its rows.

@@ -66,7 +66,7 @@ impl DocumentWriter<'_> {
     /// Writes the members that a child adds to its parent's object: its rows and its aggregates.
     fn write_child(&mut self, node: usize, slot: Slot) -> Result<(), String> {
         let rows = &self.nodes[node];
-        if let Some(reason) = rows.failures.get(&slot) {
+        if let Some(reason) = rows.failures.get(&slot).or(rows.ambiguities.get(&slot)) {
             return Err(reason.clone());
         }
 

@@ -13,8 +13,21 @@ pub struct TableName {
     pub name: String,
 }
 
+impl TableName {
+    /// Returns the name that stands for an entry's query. No real table has an empty schema.
+    pub fn of_query() -> Self {
+        Self {
+            schema: String::new(),
+            name: "query".into(),
+        }
+    }
+}
+
 impl fmt::Display for TableName {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if *self == Self::of_query() {
+            return formatter.write_str("the query");
+        }
         write!(formatter, "{}.{}", self.schema, self.name)
     }
 }

@@ -3,7 +3,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::column::{Column, TableName};
+use super::{
+    column::{Column, TableName},
+    derived::Derived,
+    following::Following,
+    join::Join,
+};
 use crate::{
     api::{Shape, is_default},
     document::types::Type,
@@ -16,7 +21,13 @@ pub struct Node {
     pub name: String,
     /// The name of the member that holds the node's rows, in its parent's object.
     pub field: String,
+    /// The table or the view that has the node's rows. A query has [`TableName::of_query`].
     pub table: TableName,
+    /// Set if the rows come from a view or a query.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub derived: Option<Derived>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub following: Following,
     /// The parent's index among the plan's nodes. Only the root has none.
     pub parent: Option<usize>,
     /// The join to the junction if there is one, and otherwise to the parent. The root's is empty.
@@ -36,6 +47,10 @@ pub struct Node {
     pub filter: Option<String>,
     /// The SQL that sorts the rows. It ends with the table's key, which breaks ties.
     pub order: Vec<String>,
+    /// Set if nothing but the rows themselves can show that each parent row has at most one. A
+    /// document for which there are several is rejected.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rejects_second_row: bool,
     /// The most rows in the node's list.
     pub limit: Option<i32>,
     /// Whether the parent's row counts only if this node has a row for it.
@@ -85,34 +100,19 @@ impl Node {
         })
     }
 
-    /// Returns true if the node reads `table`, as its own table or as its junction.
+    /// Returns the entry's query in parentheses, if the node has one.
+    pub fn query(&self) -> Option<&str> {
+        self.derived.as_ref()?.query.as_deref()
+    }
+
+    /// Returns true if the node reads `table`: as its own table, as its junction, or as a table
+    /// that it follows.
     pub(super) fn reads_table(&self, table: &TableName) -> bool {
         let is_junction = self
             .through
             .as_ref()
             .is_some_and(|junction| junction.table == *table);
-        self.table == *table || is_junction
-    }
-}
-
-/// The condition that each of `own` equals the column at the same position in `other`.
-///
-/// At most one of all the columns is an array. Any of its elements may then be the equal one.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Join {
-    pub own: Vec<Column>,
-    pub other: Vec<Column>,
-}
-
-impl Join {
-    /// Returns true if a column on either side is an array.
-    pub fn has_array(&self) -> bool {
-        self.columns().any(|column| column.ty.array)
-    }
-
-    /// Returns the columns of both sides.
-    pub(super) fn columns(&self) -> impl Iterator<Item = &Column> {
-        self.own.iter().chain(&self.other)
+        self.table == *table || is_junction || self.following.read_tables.contains(table)
     }
 }
 

@@ -34,6 +34,8 @@ pub struct AffectedKeys {
     pub trusted: BTreeMap<TableName, Assumptions>,
     /// Set if documents may have changed to which no key leads. The text says why.
     pub gap: Option<String>,
+    /// Whether a changed row had a null where it leads to documents.
+    pub has_null_link: bool,
     /// The tables whose events may misstate the old row, so that no update can be skipped.
     distrusted: BTreeSet<TableName>,
 }
@@ -46,6 +48,7 @@ impl AffectedKeys {
             value_changes: BTreeMap::new(),
             trusted: BTreeMap::new(),
             gap: None,
+            has_null_link: false,
             distrusted,
         }
     }
@@ -134,16 +137,22 @@ impl AffectedKeys {
         columns: &[Column],
         change: &Change,
     ) -> Result<(), Unreadable> {
-        let event = EventValues::new(self.dialect, change);
+        if lookup.gap.is_some() {
+            self.gap.clone_from(&lookup.gap);
+        }
 
+        let event = EventValues::new(self.dialect, change);
         for row in change.before.iter().chain(&change.after) {
             let keys = self.keys.entry(position).or_default();
             if lookup.evaluation.is_some() {
                 // An expression can make a link of a null, so nulls are kept.
                 let values = event.values(row, columns)?;
+                self.has_null_link |= values.contains(&None);
                 keys.insert(Key::of_nullable(values));
             } else if let Some(key) = event.key(row, columns)? {
                 keys.extend(with_other_spellings(self.dialect, key, columns));
+            } else {
+                self.has_null_link = true;
             }
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     api::Entry,
-    source::{planner::joins, schema::Catalog, sql::order::OrderTerm},
+    source::{catalog::Catalog, planner::joins, sql::order::OrderTerm},
 };
 
 /// An expression that can read only one table.
@@ -38,11 +38,16 @@ pub fn of_joins<'a>(
     parent: &'a Entry,
 ) -> Vec<TableExpression<'a>> {
     let Some(through) = &entry.through else {
-        return of_join(catalog, &entry.join, &entry.table, &parent.table);
+        return of_join(catalog, &entry.join, entry.relation(), parent.relation());
     };
 
-    let mut expressions = of_join(catalog, &through.join, &through.table, &parent.table);
-    expressions.extend(of_join(catalog, &entry.join, &entry.table, &through.table));
+    let mut expressions = of_join(catalog, &through.join, &through.table, parent.relation());
+    expressions.extend(of_join(
+        catalog,
+        &entry.join,
+        entry.relation(),
+        &through.table,
+    ));
     if let Some(filter) = &through.filter {
         expressions.push(TableExpression {
             table: &through.table,

@@ -3,10 +3,7 @@
 use crate::{
     api::{Entry, Shape},
     document::{plan::Target, types::Type},
-    source::{
-        dialect::Dialect,
-        schema::{Catalog, Table},
-    },
+    source::{catalog::Catalog, dialect::Dialect, schema::Table},
 };
 
 /// Something of a child's that can be read as `child.name`.
@@ -84,7 +81,10 @@ impl<'a> Child<'a> {
     fn type_of(&self, text: &str) -> Option<Type> {
         let sql = self.dialect.parse(text).ok()?.sql;
         let entry = self.entry;
-        match self.catalog.analysis(Some(&entry.name), &entry.table, &sql) {
+        match self
+            .catalog
+            .analysis(Some(&entry.name), entry.relation(), &sql)
+        {
             Some(Ok(analysis)) => Some(analysis.ty.clone()),
             _ => None,
         }

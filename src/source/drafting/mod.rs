@@ -5,11 +5,13 @@
 //! planner reports it together with all the others.
 
 mod expressions;
+mod filler;
 mod members;
+mod queries;
 mod scope;
 
-use self::scope::Scope;
-use super::{backend::Inspection, schema::Catalog};
+use self::filler::{CatalogFiller, Family};
+use super::{backend::Inspection, catalog::Catalog};
 use crate::{
     api::{Entry, MAX_ENTRIES},
     document::rules,
@@ -28,21 +30,19 @@ pub async fn catalog(
         if let Some(through) = &entry.through {
             filler.add_table(&through.table).await?;
         }
-        filler.add_table(&entry.table).await?;
+        for follow in entry.followed() {
+            filler.add_table(&follow.table).await?;
+        }
+        filler.add_rows_of(entry).await?;
     }
 
     // Children come first, since an expression that reads a child needs the child's types.
     for family in families(entries).iter().rev() {
         filler.add_expressions(family).await?;
+        let is_root = family.parent.is_none();
+        filler.add_paths(family.entry, is_root).await?;
     }
     Ok(filler.catalog)
-}
-
-/// An entry with the other entries that its expressions can read.
-struct Family<'a> {
-    entry: &'a Entry,
-    parent: Option<&'a Entry>,
-    children: Vec<&'a Entry>,
 }
 
 /// Returns the family of each entry that leads to the root, with parents before their children.
@@ -66,91 +66,4 @@ fn families(entries: &[Entry]) -> Vec<Family<'_>> {
         });
     }
     families
-}
-
-struct CatalogFiller<'a> {
-    database: &'a dyn Inspection,
-    catalog: Catalog,
-}
-
-impl CatalogFiller<'_> {
-    async fn add_table(&mut self, written: &str) -> Result<()> {
-        if !self.catalog.tables.contains_key(written) {
-            let table = self.database.resolve(written).await?;
-            self.catalog.tables.insert(written.into(), table);
-        }
-        Ok(())
-    }
-
-    /// Has the database analyse every expression of one entry.
-    async fn add_expressions(&mut self, family: &Family<'_>) -> Result<()> {
-        if let Some(parent) = family.parent {
-            for expression in expressions::of_joins(&self.catalog, family.entry, parent) {
-                self.add_table_expression(expression.table, expression.text)
-                    .await?;
-            }
-        }
-        for text in expressions::of_entry(family.entry) {
-            self.add_entry_expression(family, text).await?;
-        }
-        Ok(())
-    }
-
-    /// Analyses an expression that reads only the table which the spec names as `written`.
-    async fn add_table_expression(&mut self, written: &str, text: &str) -> Result<()> {
-        let catalog = &self.catalog;
-        let Ok(table) = &catalog.tables[written] else {
-            return Ok(());
-        };
-        let Ok(expression) = self.database.dialect().parse(text) else {
-            return Ok(());
-        };
-        if catalog.analysis(None, written, &expression.sql).is_some() {
-            return Ok(());
-        }
-
-        let analysis = self
-            .database
-            .analyse(catalog, table, &expression, Vec::new())
-            .await?;
-        let key = (written.into(), expression.sql);
-        self.catalog.expressions.insert(key, analysis);
-        Ok(())
-    }
-
-    /// Analyses an expression that may read the entry's parent and children.
-    async fn add_entry_expression(&mut self, family: &Family<'_>, text: &str) -> Result<()> {
-        let entry = family.entry;
-        let dialect = self.database.dialect();
-        let Ok(table) = &self.catalog.tables[&entry.table] else {
-            return Ok(());
-        };
-        let Ok(expression) = dialect.parse(text) else {
-            return Ok(());
-        };
-
-        let references = Scope {
-            dialect,
-            catalog: &self.catalog,
-            table,
-            parent: family.parent,
-            children: &family.children,
-        }
-        .resolve(&expression.sql);
-
-        let analysis = match references {
-            Ok(references) if references.is_empty() => {
-                return self.add_table_expression(&entry.table, text).await;
-            }
-            Ok(references) => {
-                self.database
-                    .analyse(&self.catalog, table, &expression, references)
-                    .await?
-            }
-            Err(problem) => Err(problem),
-        };
-        let key = (entry.name.clone(), expression.sql);
-        self.catalog.linked_expressions.insert(key, analysis);
-        Ok(())
-    }
 }

@@ -8,8 +8,9 @@ use crate::{
     api::Entry,
     document::plan::{Reference, Target},
     source::{
+        catalog::Catalog,
         dialect::Dialect,
-        schema::{Catalog, Table},
+        schema::Table,
         sql::qualified::{self, Qualified},
         text::list,
     },
@@ -66,7 +67,7 @@ impl Scope<'_> {
         let Some(entry) = name.qualifier.pick(|spelling| self.relative(spelling)) else {
             return Ok(None);
         };
-        let Ok(table) = &self.catalog.tables[&entry.table] else {
+        let Ok(table) = &self.catalog.tables[entry.relation()] else {
             return Err(has_its_own_problem(entry));
         };
 

@@ -115,6 +115,10 @@ impl Reads for MySql {
         ranges::scan(&self.primary, scan).await
     }
 
+    async fn list_ids(&self, _plan: &Plan, statement: &str) -> Result<Vec<Key>> {
+        ranges::list_ids(&self.primary, statement).await
+    }
+
     async fn outer_ids(&self, plan: &Plan) -> Result<Vec<Key>> {
         ranges::outer_ids(&self.primary, plan).await
     }

@@ -3,7 +3,7 @@
 use super::{
     changed_at::times,
     events::{connector_config, failure, message, values},
-    expressions::{parsing, tokens},
+    expressions::{grammar, parsing, tokens},
     sql::{self, MySqlSyntax},
     statements::queries::order_by_values,
     types,
@@ -21,8 +21,8 @@ use crate::{
         exclusion::Exclusion,
         expression::Expression,
         schema::Table,
-        sql::{exclusions, lookups, queries, tokens::Lexer},
-        statements::{Lookup, Query},
+        sql::{crossings, exclusions, grammar::Grammar, ids, lookups, queries, tokens::Lexer},
+        statements::{DocumentCrossing, IdListing, Lookup, Period, Query},
     },
     stream::connect::Config,
 };
@@ -46,6 +46,10 @@ impl Language for MySqlDialect {
 
     fn lexer(&self) -> &'static Lexer {
         &tokens::LEXER
+    }
+
+    fn grammar(&self) -> &'static Grammar {
+        &grammar::GRAMMAR
     }
 
     fn text_type(&self) -> Type {
@@ -143,6 +147,26 @@ impl Statements for MySqlDialect {
 
     fn lookups(&self, plan: &Plan) -> Vec<Lookup> {
         lookups::all(&MySqlSyntax, plan)
+    }
+
+    fn crossings(&self, plan: &Plan, period: Period) -> Vec<Lookup> {
+        crossings::all(&MySqlSyntax, plan, period)
+    }
+
+    fn crossings_of_document<'p>(
+        &self,
+        plan: &'p Plan,
+        period: Period,
+    ) -> Vec<DocumentCrossing<'p>> {
+        crossings::of_document(&MySqlSyntax, plan, period)
+    }
+
+    fn derived_ids(&self, plan: &Plan, listing: &IdListing) -> String {
+        ids::listing(&MySqlSyntax, plan, listing)
+    }
+
+    fn row_without_id(&self, plan: &Plan) -> String {
+        queries::row_without_id(&MySqlSyntax, plan)
     }
 
     fn values_by(&self, lookup: &Lookup, key: &[Column]) -> String {

@@ -3,6 +3,8 @@
 //! MySQL has no arrays to bind. So one statement puts all the keys into a session variable, as JSON
 //! such as `[["1", "a"], ["2", "b"]]`, and the next statement reads them back with `json_table`.
 
+use std::collections::BTreeSet;
+
 use super::{
     sql::{POSITION, aliased, list, literal},
     types,
@@ -35,6 +37,56 @@ pub fn pass_keys<'a>(columns: &[Column], keys: impl Iterator<Item = Option<&'a K
         }
     }
     pass_rows(&rows)
+}
+
+/// Returns what stands in a statement for the list of one part of every passed key.
+///
+/// MySQL passes only constants down into a view that groups or unites its rows. So such a view is
+/// narrowed by a list of literals, which `fill_key_lists` puts in. No query can hold a NUL.
+pub fn key_list(part: usize) -> String {
+    format!("\0{part}\0")
+}
+
+/// Puts the literals of some keys in the place of each `key_list` of a statement.
+pub fn fill_key_lists(statement: &str, columns: &[Column], keys: &[Option<&Key>]) -> String {
+    let mut filled = String::new();
+    for (position, piece) in statement.split('\0').enumerate() {
+        let is_a_list = position % 2 == 1;
+        match piece.parse::<usize>() {
+            Ok(part) if is_a_list => filled += &literals_of_part(part, columns, keys),
+            _ => filled += piece,
+        }
+    }
+    filled
+}
+
+/// Returns a part of a key as a constant of the column's type.
+pub fn typed_literal(column: &Column, part: &str) -> String {
+    let text = literal(&types::input(&column.ty, part));
+    match column.ty.kind {
+        // MySQL would compare a number with a text as two doubles.
+        Kind::Integer | Kind::Boolean => format!("cast({text} as signed)"),
+        Kind::Unsigned => format!("cast({text} as unsigned)"),
+        Kind::Number => format!("cast({text} as {})", column.ty.sql),
+        Kind::Bytes => format!("unhex({text})"),
+        _ => text,
+    }
+}
+
+fn literals_of_part(part: usize, columns: &[Column], keys: &[Option<&Key>]) -> String {
+    let values: BTreeSet<&str> = keys
+        .iter()
+        .flatten()
+        .filter_map(|key| key.parts().nth(part))
+        .collect();
+    if values.is_empty() {
+        return "null".into();
+    }
+    list(
+        values
+            .into_iter()
+            .map(|value| typed_literal(&columns[part], value)),
+    )
 }
 
 /// Returns the statement that passes rows of values to `passed_rows`.

@@ -10,13 +10,14 @@ use super::draft::Draft;
 use crate::{
     api::Reason,
     document::{
-        plan::{Column, Reference, TableUse},
+        plan::{Column, Reference, TableName, TableUse},
         types::Kind,
     },
     fault::Fault,
     source::{
+        catalog::Catalog,
         dialect::Dialect,
-        schema::{Catalog, Table},
+        schema::{ClockUse, Table},
         text::list,
     },
 };
@@ -32,6 +33,12 @@ pub(super) struct Planner<'a> {
     pub entry_name: &'a str,
     /// What the expressions of that entry have read of other entries so far.
     pub references: Vec<Reference>,
+    /// What those expressions have done with the clock so far.
+    pub clock: ClockUse,
+    /// Whether that entry has a `poll` of its own.
+    pub is_polled: bool,
+    /// The tables of that entry's view or query whose events are not followed.
+    pub unfollowed_tables: BTreeSet<TableName>,
     pub draft: Draft,
 }
 
@@ -51,6 +58,16 @@ pub(super) enum EventUse {
     Input,
 }
 
+impl EventUse {
+    fn of_side(column: &Column) -> Self {
+        if column.computed.is_none() && !column.ty.array {
+            Self::Key
+        } else {
+            Self::Input
+        }
+    }
+}
+
 impl<'a> Planner<'a> {
     pub fn new(
         dialect: &'a dyn Dialect,
@@ -65,6 +82,9 @@ impl<'a> Planner<'a> {
             own_schema,
             entry_name: "",
             references: Vec::new(),
+            clock: ClockUse::default(),
+            is_polled: false,
+            unfollowed_tables: BTreeSet::new(),
             draft,
         }
     }
@@ -79,7 +99,9 @@ impl<'a> Planner<'a> {
     pub fn use_table(&mut self, written: &str) -> Option<&'a Table> {
         match &self.catalog.tables[written] {
             Ok(table) => {
-                self.table_use(table);
+                if self.gives_events(table) {
+                    self.table_use(table);
+                }
                 Some(table)
             }
             Err(fault) => {
@@ -105,7 +127,9 @@ impl<'a> Planner<'a> {
     /// Returns a column, and records that the plan uses it.
     pub fn use_column(&mut self, table: &Table, name: &str) -> Option<Column> {
         let column = self.find_column(table, name)?;
-
+        if !self.gives_events(table) {
+            return Some(column);
+        }
         let entry_name = self.entry_name;
         let table_use = self.table_use(table);
         let earlier = table_use.columns.insert(name.into(), column.clone());
@@ -148,6 +172,9 @@ impl<'a> Planner<'a> {
     /// Records that events must carry the old and new values of these columns. Reports each column
     /// whose value cannot be taken from an event.
     pub fn take_from_events(&mut self, table: &Table, columns: &[Column], purpose: EventUse) {
+        if !self.gives_events(table) {
+            return;
+        }
         for column in columns {
             if let Some(problem) = self.event_problem(table, column, purpose) {
                 let problem = format!("{}.{} {problem}", table.name, column.name);
@@ -155,6 +182,27 @@ impl<'a> Planner<'a> {
             }
             self.table_use(table).identity.insert(column.name.clone());
         }
+    }
+
+    /// Does what `take_from_events` does, for the values on one side of a join.
+    pub fn take_side_from_events(&mut self, table: &Table, side: &[Column]) {
+        for column in side {
+            self.take_from_events(table, column.reads(), EventUse::of_side(column));
+        }
+    }
+
+    /// Returns true if `take_side_from_events` would find no problem.
+    pub fn is_side_in_events(&self, table: &Table, side: &[Column]) -> bool {
+        side.iter().all(|column| {
+            let purpose = EventUse::of_side(column);
+            let mut reads = column.reads().iter();
+            reads.all(|read| self.event_problem(table, read, purpose).is_none())
+        })
+    }
+
+    /// Returns true if the plan follows a table by its events.
+    pub fn gives_events(&self, table: &Table) -> bool {
+        !table.is_derived() && !self.unfollowed_tables.contains(&table.name)
     }
 
     /// Passes a column on if it is a date or a timestamp. `key` is the spec's key that needs one.

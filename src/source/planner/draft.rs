@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
+    api::Reason,
     document::plan::{Plan, TableName},
     fault::Fault,
     source::schema::Object,
@@ -22,7 +23,27 @@ pub struct Draft {
     pub objects: BTreeSet<Object>,
 }
 
-/// A side of a join that no index serves.
+impl Draft {
+    /// Drops the problems that matter only for following changes. This is for a command that reads
+    /// each document once.
+    pub fn without_need_to_follow(mut self) -> Self {
+        self.problems
+            .retain(|problem| problem.reason != Reason::NoPath);
+        self
+    }
+}
+
+/// Why a table is searched by some values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum IndexPurpose {
+    Join,
+    /// They give the ids of a view or a query.
+    Id,
+    /// They are compared with the clock, or they decide when a row expires.
+    Clock,
+}
+
+/// Some values by which a table is searched, and that no index serves.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct MissingIndex {
     pub table: TableName,
@@ -33,4 +54,26 @@ pub struct MissingIndex {
     pub definition: Option<String>,
     /// Whether the index would make the database refuse a row on which its expression fails.
     pub can_refuse_rows: bool,
+    pub purpose: IndexPurpose,
+}
+
+impl MissingIndex {
+    /// Returns the sentence with which a warning about the index begins.
+    pub fn describe(&self) -> String {
+        let table = &self.table;
+        let values = self.joined_by.join(", ");
+        match self.purpose {
+            IndexPurpose::Join => format!(
+                "{table} is joined by {values}, which has no index, so each change may scan it."
+            ),
+            IndexPurpose::Id => format!(
+                "The ids come from {values} of {table}, which has no index, so each change may \
+                 scan that table."
+            ),
+            IndexPurpose::Clock => format!(
+                "The clock is compared with {values} of {table}, which has no index, so that table \
+                 is scanned every few seconds, and a large one makes documents change late."
+            ),
+        }
+    }
 }

@@ -5,10 +5,10 @@ use std::fmt;
 use super::context::Planner;
 use crate::{
     api::{Entry, Reason},
-    document::plan::Output,
+    document::plan::{BoundaryRows, Output},
     source::{
-        schema::{Analysis, Table},
-        sql::order::OrderTerm,
+        schema::{Analysis, ClockUse, Table},
+        sql::{objections, order::OrderTerm},
     },
 };
 
@@ -23,6 +23,8 @@ pub(super) enum ExpressionKey {
     Join,
     ThroughJoin,
     Ancestors,
+    /// A value on a path, whether that was declared or inferred.
+    Follows,
 }
 
 /// Writes the key as the spec spells it, for messages.
@@ -37,6 +39,7 @@ impl fmt::Display for ExpressionKey {
             Self::Join => "join",
             Self::ThroughJoin => "through.join",
             Self::Ancestors => "ancestors",
+            Self::Follows => "follows",
         })
     }
 }
@@ -54,7 +57,7 @@ impl<'a> ExpressionSite<'a> {
     /// Returns the site of an expression that may read an entry's table, parent and children.
     pub fn of_entry(entry: &'a Entry) -> Self {
         Self {
-            table: &entry.table,
+            table: entry.relation(),
             entry: Some(&entry.name),
         }
     }
@@ -153,6 +156,7 @@ impl<'a> Planner<'a> {
         let analysis = checked.analysis;
         self.use_columns(table, &analysis.columns);
         self.draft.objects.extend(&analysis.objects);
+        self.note_clock_use(site, &analysis.clock);
         for reference in &analysis.references {
             if !self.references.contains(reference) {
                 self.references.push(reference.clone());
@@ -182,6 +186,21 @@ impl<'a> Planner<'a> {
             None => return Err("cannot be read; correct its entry first".into()),
         };
 
+        let clock = &analysis.clock;
+        let is_in_a_join = matches!(
+            key,
+            ExpressionKey::Join
+                | ExpressionKey::ThroughJoin
+                | ExpressionKey::Ancestors
+                | ExpressionKey::Follows
+        );
+        if is_in_a_join && (clock.has_other_use || !clock.comparisons.is_empty()) {
+            return Err("reads the clock; move that comparison to where".into());
+        }
+        if clock.has_other_use && !self.is_polled {
+            return Err(objections::reads_the_clock());
+        }
+
         let must_be_aggregate = key == ExpressionKey::Aggregates;
         if analysis.is_aggregate && !must_be_aggregate {
             return Err("is an aggregate; move it to aggregates".into());
@@ -191,6 +210,25 @@ impl<'a> Planner<'a> {
             return Err(problem.into());
         }
         Ok(CheckedExpression { sql, analysis })
+    }
+
+    /// Returns true if an expression over one table can be a value on a path.
+    pub fn can_be_on_a_path(&self, site: ExpressionSite, text: &str) -> bool {
+        self.check_expression(site, ExpressionKey::Follows, text)
+            .is_ok()
+    }
+
+    /// Keeps what an expression does with the clock for the entry's boundaries. The only expression
+    /// outside joins that reads just one table is the `where` of a junction.
+    fn note_clock_use(&mut self, site: ExpressionSite, clock: &ClockUse) {
+        self.clock.has_other_use |= clock.has_other_use;
+        for comparison in &clock.comparisons {
+            let mut comparison = comparison.clone();
+            if site.entry.is_none() {
+                comparison.rows = BoundaryRows::Junction;
+            }
+            self.clock.comparisons.push(comparison);
+        }
     }
 
     fn plan_order_term(&mut self, entry: &Entry, written: &str) -> Option<String> {

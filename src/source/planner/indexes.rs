@@ -5,7 +5,7 @@ use std::slice;
 
 use super::{
     context::{Planner, column_names},
-    draft::MissingIndex,
+    draft::{IndexPurpose, MissingIndex},
     expressions::ExpressionSite,
     joins::JoinedTable,
 };
@@ -47,11 +47,16 @@ impl<'a> Planner<'a> {
             .any(|column| self.is_unique_expression(own, column))
     }
 
-    /// Notes in the draft that one side of a join needs an index, unless an index serves it.
-    pub fn note_missing_index(&mut self, side: JoinedTable, columns: &[Column]) {
+    /// Notes in the draft that a search by some values needs an index, unless an index serves it.
+    pub fn note_missing_index(
+        &mut self,
+        side: JoinedTable,
+        columns: &[Column],
+        purpose: IndexPurpose,
+    ) {
         let searched = searched_columns(columns);
         let is_served = searched.iter().any(|column| self.is_indexed(side, column));
-        if searched.is_empty() || is_served {
+        if searched.is_empty() || is_served || side.table.is_derived() {
             return;
         }
 
@@ -62,12 +67,18 @@ impl<'a> Planner<'a> {
             .filter_map(|column| column.computed.as_ref())
             .any(|expression| expression.can_fail);
 
-        self.draft.missing_indexes.insert(MissingIndex {
+        let missing = MissingIndex {
             table: side.table.name.clone(),
             joined_by: column_names(searched),
             definition: self.dialect.index_definition(&indexable),
             can_refuse_rows,
-        });
+            purpose,
+        };
+        let mut noted = self.draft.missing_indexes.iter();
+        if !noted.any(|other| other.table == missing.table && other.joined_by == missing.joined_by)
+        {
+            self.draft.missing_indexes.insert(missing);
+        }
     }
 
     /// Returns the terms of an expression's checked SQL, in the form in which indexes have them.
@@ -90,7 +101,7 @@ impl<'a> Planner<'a> {
         side.table.indexes_on(terms).any(|index| index.unique)
     }
 
-    fn is_indexed(&self, side: JoinedTable, column: &Column) -> bool {
+    pub fn is_indexed(&self, side: JoinedTable, column: &Column) -> bool {
         if column.computed.is_some() {
             side.table.has_index_on(self.terms_of_column(side, column))
         } else if column.ty.array {

@@ -64,14 +64,14 @@ pub(super) fn names(
         candidates = foreign_keys_between(own, other, DeclaredOn::Partition);
     }
 
+    let has_no_keys = own.is_derived() || other.is_derived();
     let own = &own.name;
     let other = &other.name;
+    let fix = format!("add {key}: {{column of {own}: column of {other}}}");
     match candidates.len() {
         1 => Ok(candidates.remove(0)),
-        0 => Err(format!(
-            "no foreign key links {own} and {other}; add {key}: \
-             {{column of {own}: column of {other}}}"
-        )),
+        0 if has_no_keys => Err(format!("a view or a query has no foreign keys; {fix}")),
+        0 => Err(format!("no foreign key links {own} and {other}; {fix}")),
         _ => {
             let choices: Vec<String> = candidates.iter().map(|join| as_yaml(join, key)).collect();
             Err(format!(

@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    context::{EventUse, Planner, RowsPerParent},
+    context::{Planner, RowsPerParent},
+    draft::IndexPurpose,
     expressions::{CheckedExpression, ExpressionKey, ExpressionSite},
     joins::{self, JoinedTable},
 };
@@ -24,12 +25,12 @@ impl Planner<'_> {
         parent: &Entry,
     ) -> Option<RowsPerParent> {
         let own = JoinedTable {
-            written: &entry.table,
+            written: entry.relation(),
             table,
         };
         let parent = JoinedTable {
-            written: &parent.table,
-            table: self.catalog.tables[&parent.table].as_ref().ok()?,
+            written: parent.relation(),
+            table: self.catalog.tables[parent.relation()].as_ref().ok()?,
         };
         for (_, column) in node.parent_columns() {
             self.use_column(parent.table, &column.name);
@@ -43,6 +44,11 @@ impl Planner<'_> {
                 written: &through.table,
                 table: self.use_table(&through.table)?,
             };
+            if junction.table.is_derived() {
+                let problem = "through takes only a table; give the entry a query that joins the \
+                               view, and remove through";
+                self.refuse(Reason::UnsupportedTable, problem);
+            }
             let filter = self.plan_filter(junction.site(), through.filter.as_deref());
             let given = through.join.as_ref();
             let join = self.plan_join(junction, parent, given, ExpressionKey::ThroughJoin)?;
@@ -80,6 +86,12 @@ impl Planner<'_> {
         pairs: &BTreeMap<String, String>,
         first_rows: RowsPerParent,
     ) -> Option<Join> {
+        if own.table.is_derived() {
+            let problem = "ancestors takes only a table; write a recursive query in its place";
+            self.refuse(Reason::UnsupportedTable, problem);
+            return None;
+        }
+
         // Both sides must be plain columns here, although other joins may have expressions.
         let mut names = Vec::new();
         for (key, pointer) in pairs {
@@ -124,23 +136,14 @@ impl Planner<'_> {
         self.make_pairs_comparable(&mut join, own.table, other.table);
         self.check_join_form(&join, own.table, key);
 
-        for column in &join.own {
-            let is_plain = column.computed.is_none() && !column.ty.array;
-            let purpose = if is_plain {
-                EventUse::Key
-            } else {
-                EventUse::Input
-            };
-            self.take_from_events(own.table, column.reads(), purpose);
-        }
-
-        self.note_missing_index(own, &join.own);
-        self.note_missing_index(other, &join.other);
+        self.take_side_from_events(own.table, &join.own);
+        self.note_missing_index(own, &join.own, IndexPurpose::Join);
+        self.note_missing_index(other, &join.other, IndexPurpose::Join);
         Some(join)
     }
 
     /// Plans the columns and expressions on one side of a join, and reports the problems of each.
-    fn plan_side(
+    pub fn plan_side(
         &mut self,
         side: JoinedTable,
         names: &[String],
@@ -173,7 +176,10 @@ impl Planner<'_> {
             .map(|column| column.with_collation())
             .collect();
         // An index on the expression has computed it for every row, so no row can make it fail.
-        let can_fail = analysis.can_fail && !side.table.has_index_on(&analysis.terms);
+        // Rows on which it fails can be looked for only in a table.
+        let can_fail = analysis.can_fail
+            && !side.table.has_index_on(&analysis.terms)
+            && !side.table.is_derived();
         let expression = JoinExpression {
             table: side.table.name.clone(),
             sql,
@@ -188,7 +194,12 @@ impl Planner<'_> {
     }
 
     /// Has the dialect adjust each pair of a join, and reports the pairs that cannot be compared.
-    fn make_pairs_comparable(&mut self, join: &mut Join, own_table: &Table, other_table: &Table) {
+    pub fn make_pairs_comparable(
+        &mut self,
+        join: &mut Join,
+        own_table: &Table,
+        other_table: &Table,
+    ) {
         for (own, other) in join.own.iter_mut().zip(&mut join.other) {
             if let Err(problem) = self.dialect.agree((own_table, own), (other_table, other)) {
                 let problem = format!(
@@ -201,7 +212,7 @@ impl Planner<'_> {
     }
 
     /// Makes sure that a join has at most one array, and reads some column of its own table.
-    fn check_join_form(&mut self, join: &Join, own_table: &Table, key: ExpressionKey) {
+    pub fn check_join_form(&mut self, join: &Join, own_table: &Table, key: ExpressionKey) {
         let columns = join.own.iter().chain(&join.other);
         let array_count = columns.filter(|column| column.ty.array).count();
         if array_count > 1 {

@@ -4,10 +4,15 @@
 //! The planner does not stop at a mistake. It notes the problem and goes on, so that the user sees
 //! every problem at once. A method here that returns `None` has therefore reported why already.
 
+mod boundaries;
 mod context;
+mod declared_paths;
 mod draft;
 mod expressions;
+mod following;
+mod id_sources;
 mod indexes;
+mod inferred_paths;
 pub(super) mod joins;
 mod links;
 mod nodes;
@@ -17,8 +22,8 @@ mod rows;
 use std::collections::BTreeMap;
 
 use self::context::{Planner, RowsPerParent};
-pub use self::draft::{Draft, MissingIndex};
-use super::{dialect::Dialect, schema::Catalog};
+pub use self::draft::{Draft, IndexPurpose, MissingIndex};
+use super::{catalog::Catalog, dialect::Dialect};
 use crate::{
     api::{Entry, Reason},
     document::{

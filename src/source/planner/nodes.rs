@@ -7,9 +7,9 @@ use super::{
     expressions::{ExpressionKey, ExpressionSite},
 };
 use crate::{
-    api::{ChangedAt, Entry},
-    document::plan::{ChangedAtColumn, Join, Node, Output},
-    source::schema::Table,
+    api::{ChangedAt, Entry, Reason},
+    document::plan::{ChangedAtColumn, Column, Derived, Following, Join, Node, Output},
+    source::schema::{ClockUse, RowOrigin, Table},
 };
 
 /// A node that has no place in the plan yet, so that its `parent` is not set.
@@ -22,7 +22,15 @@ impl Planner<'_> {
     /// Plans an entry with its join to its parent. Returns `None` only if the entry's table cannot
     /// be used.
     pub fn plan_node(&mut self, entry: &Entry, parent: Option<&Entry>) -> Option<PlannedNode> {
-        let table = self.use_table(&entry.table)?;
+        self.is_polled = entry.poll.is_some();
+        self.clock = ClockUse::default();
+        self.unfollowed_tables.clear();
+        if let Some(Err(fault)) = self.catalog.queries.get(&entry.name) {
+            self.refuse(fault.reason, &fault.message);
+            return None;
+        }
+
+        let table = self.use_table(entry.relation())?;
         let mut node = self.plan_contents(entry, table, parent);
 
         let rows_per_parent = match parent {
@@ -35,6 +43,7 @@ impl Planner<'_> {
                 RowsPerParent::AtMostOne
             }
         };
+        self.plan_following(&mut node, entry, table, parent.is_none());
         Some(PlannedNode {
             node,
             rows_per_parent,
@@ -66,6 +75,8 @@ impl Planner<'_> {
             name: entry.name.clone(),
             field: entry.field.as_ref().unwrap_or(&entry.name).clone(),
             table: table.name.clone(),
+            derived: derived_of(table),
+            following: Following::default(),
             parent: None,
             join: Join::default(),
             through: None,
@@ -76,6 +87,7 @@ impl Planner<'_> {
             aggregates,
             filter,
             order,
+            rejects_second_row: false,
             limit: entry.limit,
             required: entry.required == Some(true),
             hidden: is_child && entry.hidden == Some(true),
@@ -145,6 +157,13 @@ impl Planner<'_> {
         table: &Table,
         changed_at: &ChangedAt,
     ) -> Option<ChangedAtColumn> {
+        if table.is_derived() {
+            let problem = "changedAt needs the events of a table; move it to an entry that names \
+                           the table with that column";
+            self.refuse(Reason::UnsupportedTable, problem);
+            return None;
+        }
+
         // The initial column is copied only once, so it does not count as being in use.
         let mut initial = None;
         if let Some(name) = &changed_at.initial
@@ -167,4 +186,18 @@ impl Planner<'_> {
         self.take_from_events(table, slice::from_ref(&planned.column), EventUse::Key);
         Some(planned)
     }
+}
+
+/// Returns what a node holds of a view or a query, before anything is inferred from that.
+fn derived_of(table: &Table) -> Option<Derived> {
+    let query = match &table.origin {
+        RowOrigin::Table => return None,
+        RowOrigin::View => None,
+        RowOrigin::Query(query) => Some(query.clone()),
+    };
+    Some(Derived {
+        query,
+        columns: table.columns.iter().map(Column::from).collect(),
+        ..Derived::default()
+    })
 }

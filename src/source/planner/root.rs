@@ -1,8 +1,12 @@
 //! Plans what only the root has: the documents' ids, their routes, and their retention.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, slice};
 
-use super::context::{EventUse, Planner, column_names};
+use super::{
+    context::{EventUse, Planner, column_names},
+    draft::IndexPurpose,
+    joins::JoinedTable,
+};
 use crate::{
     api::{Entry, Reason, Retention},
     document::{
@@ -18,7 +22,7 @@ impl Planner<'_> {
         self.draft.plan.omit = entry.omit.clone().unwrap_or_default();
 
         if let Some(retention) = &entry.retention {
-            self.draft.plan.retention = self.plan_retention(table, retention);
+            self.draft.plan.retention = self.plan_retention(entry, table, retention);
         }
         if let Some(written) = &entry.routing {
             self.draft.plan.routing = self.plan_routing(table, written);
@@ -26,10 +30,20 @@ impl Planner<'_> {
         self.plan_id(entry, table);
     }
 
-    fn plan_retention(&mut self, table: &Table, retention: &Retention) -> Option<PlannedRetention> {
+    fn plan_retention(
+        &mut self,
+        entry: &Entry,
+        table: &Table,
+        retention: &Retention,
+    ) -> Option<PlannedRetention> {
         let column = self.use_column(table, &retention.column)?;
+        let column = self.require_date(column, "retention")?;
+
+        let written = entry.relation();
+        let root = JoinedTable { written, table };
+        self.note_missing_index(root, slice::from_ref(&column), IndexPurpose::Clock);
         Some(PlannedRetention {
-            column: self.require_date(column, "retention")?,
+            column,
             keep: retention.keep,
         })
     }
@@ -45,6 +59,12 @@ impl Planner<'_> {
         let Some(id) = self.id_columns(entry, table) else {
             return;
         };
+        // No index can prove such an id unique, so each read looks for rows that share one.
+        if table.is_derived() {
+            self.plan_derived_id(table, id);
+            return;
+        }
+
         let Some(index) = self.require_unique_id(entry, table, &id) else {
             return;
         };
@@ -56,6 +76,23 @@ impl Planner<'_> {
         }
     }
 
+    fn plan_derived_id(&mut self, table: &Table, id: Vec<Column>) {
+        for column in &id {
+            if column.ty.array || !self.dialect.can_be_key(&column.ty) {
+                let problem = format!(
+                    "{} of {} has type {}, which cannot be an id; cast it to an integer or a text",
+                    column.name,
+                    table.name,
+                    self.dialect.type_name(&column.ty)
+                );
+                self.refuse(Reason::UnsupportedKey, problem);
+                return;
+            }
+        }
+        self.draft.plan.range_key.clone_from(&id);
+        self.draft.plan.id = id;
+    }
+
     /// Returns the columns of `idFormat`, or else those of `id`, or else the table's key.
     fn id_columns(&mut self, entry: &Entry, table: &Table) -> Option<Vec<Column>> {
         if let Some(written) = &entry.id_format {
@@ -63,6 +100,14 @@ impl Planner<'_> {
         }
         match &entry.id {
             Some(names) => self.use_columns(table, names),
+            None if table.is_derived() => {
+                let problem = format!(
+                    "{} has no key; add id: [column], or an idFormat such as \"{{kind}}_{{id}}\"",
+                    table.name
+                );
+                self.refuse(Reason::NoKey, problem);
+                None
+            }
             None => self.use_key(table),
         }
     }

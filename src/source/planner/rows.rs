@@ -54,14 +54,17 @@ impl Planner<'_> {
 
         let holds_one_row = plan.nodes[index].shape != Shape::List;
         let lacks_order = entry.order_by.as_ref().is_none_or(Vec::is_empty);
-        if holds_one_row && lacks_order {
+        let is_derived = plan.nodes[index].derived.is_some();
+        if holds_one_row && lacks_order && is_derived {
+            self.draft.plan.nodes[index].rejects_second_row = true;
+        } else if holds_one_row && lacks_order {
             let fix = fix_for_many_rows(plan, index);
             let problem =
                 format!("its join can match several rows, and its shape holds one; {fix}");
             self.refuse(Reason::JoinNotUnique, problem);
         }
 
-        let has_key = self.catalog.tables[&entry.table]
+        let has_key = self.catalog.tables[entry.relation()]
             .as_ref()
             .is_ok_and(|table| table.key().is_some());
         if !has_key {

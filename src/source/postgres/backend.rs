@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 
 use super::{
     capture::replanning::Replanner,
-    catalog::inspect,
+    catalog::{inspect, views},
     changed_at::{times, writes},
     connection::{client::Connection, pool::Database, uri::Uri},
     dialect::PostgresDialect,
@@ -141,6 +141,10 @@ impl Reads for Postgres {
         ranges::scan(&self.primary, &plan.search_path, scan).await
     }
 
+    async fn list_ids(&self, plan: &Plan, statement: &str) -> Result<Vec<Key>> {
+        ranges::list_ids(&self.primary, plan, statement).await
+    }
+
     async fn outer_ids(&self, plan: &Plan) -> Result<Vec<Key>> {
         ranges::outer_ids(&self.primary, plan).await
     }
@@ -157,7 +161,11 @@ impl Reads for Postgres {
 
     async fn estimated_rows(&self, table: &TableName) -> Result<i64> {
         let tables = inspect::tables(&self.primary, [table]).await?;
-        Ok(tables.first().map_or(0, |table| table.estimated_rows))
+        if let Some(table) = tables.first() {
+            return Ok(table.estimated_rows);
+        }
+        let views = views::read(&self.primary, &[table]).await?;
+        Ok(views.first().map_or(0, |view| view.estimated_rows))
     }
 
     async fn ids_where(

@@ -4,7 +4,7 @@
 use super::{
     changed_at::times,
     events::{connector_config, failures, message, old_rows, values},
-    expressions::{joins, parsing, references, tokens},
+    expressions::{grammar, joins, parsing, references, tokens},
     sql::{self, PostgresSyntax},
     statements::queries::order_by_values,
 };
@@ -21,8 +21,8 @@ use crate::{
         exclusion::Exclusion,
         expression::Expression,
         schema::Table,
-        sql::{exclusions, lookups, queries, tokens::Lexer},
-        statements::{Lookup, Query},
+        sql::{crossings, exclusions, grammar::Grammar, ids, lookups, queries, tokens::Lexer},
+        statements::{DocumentCrossing, IdListing, Lookup, Period, Query},
     },
     stream::connect::Config,
 };
@@ -47,6 +47,10 @@ impl Language for PostgresDialect {
 
     fn lexer(&self) -> &'static Lexer {
         &tokens::LEXER
+    }
+
+    fn grammar(&self) -> &'static Grammar {
+        &grammar::GRAMMAR
     }
 
     fn text_type(&self) -> Type {
@@ -115,6 +119,26 @@ impl Statements for PostgresDialect {
 
     fn lookups(&self, plan: &Plan) -> Vec<Lookup> {
         lookups::all(&PostgresSyntax, plan)
+    }
+
+    fn crossings(&self, plan: &Plan, period: Period) -> Vec<Lookup> {
+        crossings::all(&PostgresSyntax, plan, period)
+    }
+
+    fn crossings_of_document<'p>(
+        &self,
+        plan: &'p Plan,
+        period: Period,
+    ) -> Vec<DocumentCrossing<'p>> {
+        crossings::of_document(&PostgresSyntax, plan, period)
+    }
+
+    fn derived_ids(&self, plan: &Plan, listing: &IdListing) -> String {
+        ids::listing(&PostgresSyntax, plan, listing)
+    }
+
+    fn row_without_id(&self, plan: &Plan) -> String {
+        queries::row_without_id(&PostgresSyntax, plan)
     }
 
     fn values_by(&self, lookup: &Lookup, key: &[Column]) -> String {

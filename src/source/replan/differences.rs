@@ -33,7 +33,8 @@ pub fn of_node(stored: &Plan, draft: &Draft, index: usize) -> Option<String> {
     }
 
     let order_matters = !draft.single_nodes.contains(&index);
-    let is_reordered = order_matters && was.order != now.order;
+    // The rows of a view or a query are sorted by their values, in a way that follows their types.
+    let is_reordered = order_matters && now.derived.is_none() && was.order != now.order;
     if is_reordered || !has_same_outputs(was, now) {
         return Some(format!(
             "the key of {}, which orders its rows and finds their changedAt, is now another",
@@ -48,7 +49,7 @@ pub fn of_root_key(stored: &Plan, plan: &Plan, tables: &[Table]) -> Option<Strin
     if names(&stored.id) != names(&plan.id) {
         return Some(describe_new_key(stored, &stored.id, &plan.id));
     }
-    if !is_range_key_unique(stored, tables) {
+    if plan.derived_root().is_none() && !is_range_key_unique(stored, tables) {
         return Some(describe_new_key(stored, &stored.range_key, &plan.range_key));
     }
     None

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::Reason,
-    document::plan::{Column, Join, Node, Plan},
+    document::plan::{Column, Join, Node, Plan, TableName},
     fault::Fault,
 };
 
@@ -45,7 +45,8 @@ pub fn judge(
         return;
     }
 
-    fit.outdates_indexers = retyping::outdates_indexers(stored, &plan);
+    fit.outdates_indexers =
+        retyping::outdates_indexers(stored, &plan) || is_followed_otherwise(stored, &plan);
     fit.replanned = Some((plan, warnings));
 }
 
@@ -74,6 +75,21 @@ pub fn reconcile(stored: &Plan, draft: &Draft, tables: &[Table]) -> Result<Plan,
         }
     }
     Ok(plan)
+}
+
+/// Returns true if the stored plan's views, or the tables and columns behind them, are no longer
+/// those of the present plan.
+pub fn is_followed_otherwise(stored: &Plan, plan: &Plan) -> bool {
+    let used_columns = |plan: &Plan, name: &TableName| -> Option<Vec<String>> {
+        Some(plan.table(name)?.columns.keys().cloned().collect())
+    };
+    let mut nodes = stored.nodes.iter().zip(&plan.nodes);
+    stored.views != plan.views
+        || nodes.any(|(was, now)| {
+            let mut read_tables = now.following.read_tables.iter();
+            was.following != now.following
+                || read_tables.any(|name| used_columns(stored, name) != used_columns(plan, name))
+        })
 }
 
 /// Makes `plan` render each type as the stored plan does, because a revision's documents must not

@@ -60,7 +60,9 @@ impl SpecWriter<'_> {
     fn entry(&self, node: &Node) -> Entry {
         let mut entry = Entry {
             name: node.name.clone(),
-            table: node.table.to_string(),
+            follows: Some(node.following.declared.clone()),
+            functions: Some(node.following.functions.clone()),
+            poll: node.following.poll,
             through: node.through.as_ref().map(|junction| self.through(junction)),
             ancestors: node.ancestors.as_ref().map(pairs),
             shape: Some(node.shape),
@@ -73,6 +75,10 @@ impl SpecWriter<'_> {
             ..Entry::default()
         };
 
+        match node.query() {
+            Some(query) => entry.query = self.user_expression(query),
+            None => entry.table = node.table.to_string(),
+        }
         if let Some(parent) = node.parent {
             entry.parent = Some(self.plan.nodes[parent].name.clone());
             entry.join = Some(pairs(&node.join));

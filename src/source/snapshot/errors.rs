@@ -48,7 +48,7 @@ impl StatementError {
 pub fn column_changed() -> Fault {
     Fault::new(
         Reason::SourceRefused,
-        "A column in use was dropped, renamed or retyped. See SourceValid.",
+        "A column in use was dropped, renamed or retyped, or a view was redefined. See SourceValid.",
     )
 }
 

@@ -8,7 +8,7 @@ mod errors;
 mod key_stream;
 mod read;
 
-use std::{collections::HashSet, slice, time::Duration};
+use std::{borrow::Cow, collections::HashSet, slice, time::Duration};
 
 use tokio::time::Instant;
 
@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     document::{
-        assemble::{Batch, Layout, Root},
+        assemble::{self, Batch, Layout, Root},
         key::Key,
         plan::{Column, Plan},
     },
@@ -82,6 +82,11 @@ impl Snapshot {
     /// Returns the boot of the server that is being read, as `Lineage` has it.
     pub fn boot(&self) -> &str {
         self.read.boot()
+    }
+
+    /// See [`Read::align_clock`].
+    pub async fn align_clock(&mut self, ticket_micros: i64) -> Result<i64> {
+        self.read.align_clock(ticket_micros).await
     }
 
     /// Reads the rows of the documents with these ids, and ends the snapshot. Fails once the rows
@@ -185,6 +190,12 @@ impl Snapshot {
         budget: usize,
     ) -> Result<Batch<'a>, ReadError> {
         let mut batch = Batch::new(layout);
+        let all_ids = ids;
+        let ids = &*real_ids(all_ids);
+        if ids.len() < all_ids.len() {
+            self.look_for_row_without_id(&layout.plan, &mut batch)
+                .await?;
+        }
 
         // A node can have two queries in a row, for its rows and its aggregates, which share keys.
         let mut node = 0;
@@ -209,10 +220,24 @@ impl Snapshot {
             batch.excluded = self.read_roots(plan, &query, &missing_ids).await?;
         }
 
-        if ids.len() == 1 && self.is_overdue() {
+        if all_ids.len() == 1 && self.is_overdue() {
             return Err(ReadError::TooSlow);
         }
         Ok(batch)
+    }
+
+    /// Notes a failure in the batch if any row of the root has a null in its id.
+    async fn look_for_row_without_id(
+        &mut self,
+        plan: &Plan,
+        batch: &mut Batch<'_>,
+    ) -> Result<(), ReadError> {
+        let query = self.dialect.row_without_id(plan);
+        let rows = self.look_up(&query, &[], &[]).await?;
+        if !rows.all().await?.is_empty() {
+            batch.push_failure(0, 0, &Key::of_rows_without_id(), assemble::lacks_id(plan));
+        }
+        Ok(())
     }
 
     /// Runs one node's query, and adds its rows and its failures to the batch.
@@ -258,6 +283,7 @@ impl Snapshot {
         query: &str,
         ids: &[Key],
     ) -> Result<Vec<Root>, ReadError> {
+        let ids = &*real_ids(ids);
         if ids.is_empty() {
             return Ok(Vec::new());
         }
@@ -313,6 +339,15 @@ impl Snapshot {
     fn is_overdue(&self) -> bool {
         Instant::now() >= self.deadline
     }
+}
+
+/// Leaves out the key that stands for the rows without an id, which no query can be given.
+fn real_ids(ids: &[Key]) -> Cow<'_, [Key]> {
+    if !ids.iter().any(Key::is_of_rows_without_id) {
+        return Cow::Borrowed(ids);
+    }
+    let real = ids.iter().filter(|id| !id.is_of_rows_without_id());
+    Cow::Owned(real.cloned().collect())
 }
 
 /// Returns true if the batch must also know the root's rows that exist but gave no document.

@@ -22,6 +22,10 @@ pub trait Read: Send {
     /// Returns the boot of the server that is being read, as `Lineage` has it.
     fn boot(&self) -> &str;
 
+    /// Has the clock show a ticket's time to the queries that follow, if the database allows that.
+    /// Returns the time that the clock then shows. Both are in microseconds since 1970.
+    async fn align_clock(&mut self, ticket_micros: i64) -> Result<i64>;
+
     /// Runs a query with these keys, and streams its rows. A key that is `None` matches nothing,
     /// but still takes up its position.
     async fn rows<'a>(

@@ -8,7 +8,7 @@
 use super::syntax::Syntax;
 use crate::{
     document::{
-        plan::{Column, Join, Node, Plan, TableName},
+        plan::{Column, IdSource, Join, Node, Plan, TableName},
         types::Type,
     },
     source::{statements::Lookup, text::list},
@@ -43,30 +43,62 @@ pub trait LookupSyntax: Syntax {
     /// Returns the links that are passed with the statement.
     fn passed_links(&self, links: &[Column]) -> Links;
 
-    /// Returns what follows FROM for the table's rows whose `side` is among the links.
-    fn rows_among(&self, table: &TableName, side: &[Column], links: &Links) -> String;
+    /// Returns what follows FROM for those of some `rows` whose `side` is among the links. `rows`
+    /// is a table, or a subquery with its alias.
+    fn rows_among(&self, rows: &str, side: &[Column], links: &Links) -> String;
 
     /// Returns the links of `side` in the rows of `from`.
     fn links_of(&self, side: &[Column], from: &str) -> Links;
 
-    /// Returns the links to the parent of a node's rows in `from`, and of all rows that have one of
-    /// those as an ancestor. `step` is the node's join to the row above.
-    fn links_with_descendants(&self, node: &Node, step: &Join, from: &str) -> Links;
+    /// Returns the links of `side` in a table's rows in `from`, and in all rows that have one of
+    /// those as an ancestor. `step` is the table's join to the row above.
+    fn links_with_descendants(
+        &self,
+        table: &TableName,
+        side: &[Column],
+        step: &Join,
+        from: &str,
+    ) -> Links;
+
+    /// Returns a query for links that are ids, as parts of keys. `side` has given the links.
+    fn select_links(&self, side: &[Column], links: &Links) -> String;
 }
 
 /// Returns every way in which a table's rows reach the plan's documents.
 pub fn all(syntax: &dyn LookupSyntax, plan: &Plan) -> Vec<Lookup> {
     let writer = LookupWriter { syntax, plan };
 
-    let mut lookups = vec![writer.of_root()];
-    lookups.extend(writer.for_routes());
+    let root = &plan.nodes[0];
+    let mut lookups = Vec::new();
+    match &root.derived {
+        None => {
+            lookups.push(writer.of_root());
+            lookups.extend(writer.for_routes(&root.table, &plan.id, plan.routing_columns()));
+        }
+        Some(derived) => {
+            for IdSource {
+                table, id, routing, ..
+            } in &derived.id_sources
+            {
+                lookups.extend(writer.for_routes(table, id, routing));
+            }
+        }
+    }
     for (index, node) in plan.nodes.iter().enumerate().skip(1) {
-        lookups.push(writer.to_parent(index));
-        if node.through.is_some() {
+        let has_events = node.derived.is_none();
+        if has_events || node.through.is_some() {
+            lookups.push(writer.to_parent(index));
+        }
+        if has_events && node.through.is_some() {
             lookups.push(writer.to_junction(index));
         }
         if let Some(step) = &node.ancestors {
             lookups.push(writer.to_descendants(index, step));
+        }
+    }
+    for (index, node) in plan.nodes.iter().enumerate() {
+        for path in &node.following.paths {
+            lookups.push(writer.of_path(index, path));
         }
     }
     lookups
@@ -80,13 +112,14 @@ pub fn values_by(syntax: &dyn LookupSyntax, lookup: &Lookup, key: &[Column]) -> 
     } else {
         list(syntax.key_texts(&lookup.columns))
     };
-    let from = syntax.rows_among(&lookup.table, key, &syntax.passed_links(key));
+    let from = syntax.rows_among(&syntax.table(&lookup.table), key, &syntax.passed_links(key));
     format!("select {values} from {from}")
 }
 
-struct LookupWriter<'a> {
-    syntax: &'a dyn LookupSyntax,
-    plan: &'a Plan,
+/// Writes the lookups of one plan. `paths` and `crossings` add to its methods.
+pub(super) struct LookupWriter<'a> {
+    pub syntax: &'a dyn LookupSyntax,
+    pub plan: &'a Plan,
 }
 
 impl LookupWriter<'_> {
@@ -98,10 +131,9 @@ impl LookupWriter<'_> {
 
     /// Returns the lookup that gives a root row's id with its routing columns. The database spells
     /// the values, so that a route from an event is the very text that a read gave.
-    fn for_routes(&self) -> Option<Lookup> {
-        let routing = self.plan.routing.as_ref()?;
-        let table = &self.plan.nodes[0].table;
-        let values = [&self.plan.id[..], &routing.columns].concat();
+    fn for_routes(&self, table: &TableName, id: &[Column], routing: &[Column]) -> Option<Lookup> {
+        self.plan.routing.as_ref()?;
+        let values = [id, routing].concat();
         let columns = distinct_reads(&values);
 
         let cells = list(values.iter().map(|value| self.syntax.nullable(value)));
@@ -111,7 +143,7 @@ impl LookupWriter<'_> {
             columns,
             evaluation: Some(format!("select {cells} from {from}")),
             is_for_routes: true,
-            ..self.up_to_links(0, table, &self.plan.id)
+            ..self.up_to_links(0, table, id)
         })
     }
 
@@ -148,7 +180,8 @@ impl LookupWriter<'_> {
 
         let mut lookup = self.up_to_links(index, &node.table, &step.own);
         let passed = self.syntax.passed_links(&lookup.links);
-        let rows_below = self.syntax.rows_among(&node.table, &step.other, &passed);
+        let table = self.syntax.table(&node.table);
+        let rows_below = self.syntax.rows_among(&table, &step.other, &passed);
         lookup.sql = Some(self.ids_of_rows(index, &rows_below));
         lookup
     }
@@ -164,7 +197,7 @@ impl LookupWriter<'_> {
     }
 
     /// Returns a lookup that goes as far as the links, which are the values of `side`.
-    fn up_to_links(&self, node: usize, table: &TableName, side: &[Column]) -> Lookup {
+    pub fn up_to_links(&self, node: usize, table: &TableName, side: &[Column]) -> Lookup {
         let links = side
             .iter()
             .map(|column| Column::new(&column.name, self.syntax.link_type(&column.ty)))
@@ -178,6 +211,7 @@ impl LookupWriter<'_> {
             links,
             sql: None,
             is_for_routes: false,
+            gap: None,
         };
 
         let needs_evaluation = side
@@ -200,7 +234,7 @@ impl LookupWriter<'_> {
     }
 
     /// Returns a query for the ids of the documents that have the node's rows in `from`.
-    fn ids_of_rows(&self, index: usize, from: &str) -> String {
+    pub fn ids_of_rows(&self, index: usize, from: &str) -> String {
         if index == 0 {
             let ids = list(self.syntax.key_texts(&self.plan.id));
             return format!("select {ids} from {from}");
@@ -208,7 +242,10 @@ impl LookupWriter<'_> {
 
         let node = &self.plan.nodes[index];
         let links = match &node.ancestors {
-            Some(step) => self.syntax.links_with_descendants(node, step, from),
+            Some(step) => {
+                self.syntax
+                    .links_with_descendants(&node.table, &node.join.own, step, from)
+            }
             None => self.syntax.links_of(&node.join.own, from),
         };
         self.ids_by_own_links(index, &links)
@@ -216,27 +253,31 @@ impl LookupWriter<'_> {
 
     /// Returns a query for ids, from values of the node's own join columns.
     fn ids_by_own_links(&self, index: usize, links: &Links) -> String {
-        let node = &self.plan.nodes[index];
-        let Some(junction) = &node.through else {
-            return self.ids_by_parent_links(index, links);
-        };
+        self.ids_by_matching(index, &self.plan.nodes[index].join.other, links)
+    }
 
-        let rows = self
-            .syntax
-            .rows_among(&junction.table, &node.join.other, links);
+    /// Returns a query for ids, from values to match with some or all of the other side of the
+    /// node's own join.
+    pub fn ids_by_matching(&self, index: usize, other_side: &[Column], links: &Links) -> String {
+        let Some(junction) = &self.plan.nodes[index].through else {
+            return self.ids_by_parent_columns(index, other_side, links);
+        };
+        let table = self.syntax.table(&junction.table);
+        let rows = self.syntax.rows_among(&table, other_side, links);
         let junction_links = self.syntax.links_of(&junction.join.own, &rows);
         self.ids_by_parent_links(index, &junction_links)
     }
 
     /// Returns a query for ids, from values to match with the parent's columns.
-    fn ids_by_parent_links(&self, index: usize, links: &Links) -> String {
-        let node = &self.plan.nodes[index];
-        let parent = node.parent.unwrap_or(0);
+    pub fn ids_by_parent_links(&self, index: usize, links: &Links) -> String {
+        let columns = &self.plan.nodes[index].parent_join().other;
+        self.ids_by_parent_columns(index, columns, links)
+    }
 
-        let table = &self.plan.nodes[parent].table;
-        let rows = self
-            .syntax
-            .rows_among(table, &node.parent_join().other, links);
+    fn ids_by_parent_columns(&self, index: usize, columns: &[Column], links: &Links) -> String {
+        let parent = self.plan.nodes[index].parent.unwrap_or(0);
+        let all_rows = self.syntax.rows_of(&self.plan.nodes[parent]);
+        let rows = self.syntax.rows_among(&all_rows, columns, links);
         self.ids_of_rows(parent, &rows)
     }
 }

@@ -5,14 +5,19 @@
 //! parts.
 
 pub mod enclosure;
+pub mod grammar;
 pub mod objections;
+pub mod one_select;
 pub mod order;
 pub mod qualified;
 pub mod stored;
 pub mod tokens;
 
+pub mod crossings;
 pub mod exclusions;
+pub mod ids;
 pub mod lookups;
+mod paths;
 pub mod queries;
 pub mod ranges;
 pub mod rows;

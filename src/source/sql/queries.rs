@@ -119,6 +119,24 @@ pub fn existing(syntax: &dyn QuerySyntax, plan: &Plan) -> String {
     select_root_cells(syntax, plan, &syntax.joined(plan, 0, Given::Keys))
 }
 
+/// Returns a query that gives a row if a row of the root counts, and has a null in its id.
+pub fn row_without_id(syntax: &dyn QuerySyntax, plan: &Plan) -> String {
+    let root = NodeRows::new(syntax, plan, 0);
+    let nulls: Vec<String> = plan
+        .id
+        .iter()
+        .map(|column| format!("{} is null", syntax.column(column)))
+        .collect();
+    let rows = format!(
+        "(select * from {} where {}) as {}",
+        syntax.rows_of(root.node),
+        nulls.join(" or "),
+        syntax.identifier(&root.node.table.name)
+    );
+    let from = root.counting(rows, &ReferenceSet::new());
+    format!("select '' from {from} limit 1")
+}
+
 /// A value that makes a difference to a row's part of the document.
 pub struct ShownValue<'a> {
     /// The value's SQL, as a plan stores it.

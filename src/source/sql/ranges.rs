@@ -27,7 +27,7 @@ pub fn ids_where(
     format!(
         "select {} from {}{}",
         list(syntax.key_texts(&plan.id)),
-        syntax.table(&plan.nodes[0].table),
+        syntax.rows_of(&plan.nodes[0]),
         where_clause(conditions)
     )
 }

@@ -171,7 +171,11 @@ impl<'a> NodeRows<'a> {
     /// the table's columns that are in use, and the references in `reads`.
     pub fn sorted_for_aggregates(self, joined: String, reads: &ReferenceSet) -> String {
         let mut columns = Vec::new();
-        if let Some(table) = self.plan.table(&self.node.table) {
+        if let Some(derived) = &self.node.derived {
+            for column in &derived.columns {
+                columns.push(self.syntax.identifier(&column.name));
+            }
+        } else if let Some(table) = self.plan.table(&self.node.table) {
             for name in table.columns.keys() {
                 columns.push(self.syntax.identifier(name));
             }

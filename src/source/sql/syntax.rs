@@ -1,7 +1,7 @@
 //! The smallest pieces of a statement, as one dialect words them.
 
 use super::tokens::Lexer;
-use crate::document::plan::{Column, TableName};
+use crate::document::plan::{Column, Node, TableName};
 
 pub trait Syntax {
     fn lexer(&self) -> &'static Lexer;
@@ -11,6 +11,14 @@ pub trait Syntax {
 
     /// Returns a table's quoted name, with its schema.
     fn table(&self, table: &TableName) -> String;
+
+    /// Returns what stands in a FROM clause for all the rows of a node's table, view or query.
+    fn rows_of(&self, node: &Node) -> String {
+        match node.query() {
+            Some(query) => format!("{query} as {}", self.identifier(&node.table.name)),
+            None => self.table(&node.table),
+        }
+    }
 
     /// Returns the column's quoted name, or the expression that stands in its place in a join.
     fn column(&self, column: &Column) -> String;

@@ -8,8 +8,15 @@ use std::collections::BTreeMap;
 use crate::{
     api::digest,
     document::plan::{Plan, TableName, TableUse},
+    fault::Result,
     protocol::fingerprint::{Stamp, Subject},
-    source::mysql::catalog::table::{MySqlTable, find_table},
+    source::mysql::{
+        catalog::{
+            table::{MySqlTable, find_table},
+            views,
+        },
+        connection::pool::Pool,
+    },
 };
 
 /// Returns the fingerprints of the tables that a plan reads.
@@ -35,6 +42,21 @@ pub fn of_tables(
 
     // A gap is named after the first fingerprint that has changed, and the columns say more.
     [of_columns, of_creations].concat()
+}
+
+/// Reads the fingerprints of a plan's views and stored functions.
+pub async fn of_views_and_functions(pool: &Pool, plan: &Plan) -> Result<Vec<(Subject, String)>> {
+    let mut fingerprints = Vec::new();
+    if !plan.views.is_empty() {
+        for (name, view) in views::of_plan(&mut pool.get().await?, plan).await? {
+            fingerprints.push((Subject::View(name.to_string()), view.definition));
+        }
+    }
+    for function in views::functions_of_plan(pool, plan).await? {
+        let subject = Subject::Definition(format!("function {}", function.name));
+        fingerprints.push((subject, function.version));
+    }
+    Ok(fingerprints)
 }
 
 /// Returns a digest of the types and details of the columns in use.

@@ -59,7 +59,12 @@ pub async fn observe_plans(
     drafts.retain(|id, _| revisions.iter().any(|revision| revision.id.as_str() == id));
     for revision in revisions {
         let plan = revision.plan;
-        let draft = current_draft(pool, &mut drafts, revision, &schema, &tables).await;
+        let definitions = fingerprints::of_views_and_functions(pool, plan).await?;
+        let catalog = ObservedCatalog {
+            tables: &tables,
+            definitions: &definitions,
+        };
+        let draft = current_draft(pool, &mut drafts, revision, &schema, catalog).await;
 
         let mut problems = prerequisites::table_problems(plan, &tables);
         problems.extend(prerequisites::binlog_problems(server, plan, &schema));
@@ -68,6 +73,7 @@ pub async fn observe_plans(
             problem: Fault::summary(&problems),
             ..PlanFit::default()
         };
+        fit.fingerprints.extend(definitions);
         note_tables(&mut fit, plan, &tables);
         match draft {
             Ok(draft) if fit.problem.is_none() => compare_plans(&mut fit, plan, draft, &tables),
@@ -98,6 +104,14 @@ fn note_tables(fit: &mut PlanFit, plan: &Plan, tables: &[MySqlTable]) {
     }
 }
 
+/// What has been read of the catalog under one plan.
+#[derive(Clone, Copy)]
+struct ObservedCatalog<'a> {
+    tables: &'a [MySqlTable],
+    /// The fingerprints of the plan's views and stored functions.
+    definitions: &'a [(Subject, String)],
+}
+
 /// Returns a revision's spec as planned against the present catalog. Plans it again only if the
 /// draft in `drafts` may be out of date.
 async fn current_draft<'a>(
@@ -105,11 +119,12 @@ async fn current_draft<'a>(
     drafts: &'a mut BTreeMap<String, CachedDraft>,
     revision: &WatchedRevision<'_>,
     schema: &str,
-    tables: &[MySqlTable],
+    catalog: ObservedCatalog<'_>,
 ) -> Result<&'a Draft> {
     let id = revision.id.as_str();
-    let entries = replan::spec_to_plan_again(&MySqlDialect, revision, schema, &outlines(tables));
-    let inputs_digest = planning_inputs_digest(tables, &entries);
+    let entries =
+        replan::spec_to_plan_again(&MySqlDialect, revision, schema, &outlines(catalog.tables));
+    let inputs_digest = planning_inputs_digest(catalog, &entries);
 
     // A draft with problems is never reused, since a problem can rest on a table that is not among
     // the inputs.
@@ -126,12 +141,14 @@ async fn current_draft<'a>(
     Ok(&drafts[id].draft)
 }
 
-fn planning_inputs_digest(tables: &[MySqlTable], entries: &[Entry]) -> String {
-    let definitions: Vec<_> = tables
+fn planning_inputs_digest(catalog: ObservedCatalog, entries: &[Entry]) -> String {
+    let views: Vec<_> = catalog.definitions.iter().map(|(_, value)| value).collect();
+    let definitions: Vec<_> = catalog
+        .tables
         .iter()
         .map(|table| (&table.outline, &table.details, &table.rules))
         .collect();
-    digest(&(definitions, entries), 32)
+    digest(&(definitions, views, entries), 32)
 }
 
 /// Notes in `fit` how the stored plan differs from a draft of the same spec.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::effects::RowChange;
 use crate::{
-    document::plan::{CascadeTrace, Column, Join, Plan, TableName},
+    document::plan::{CascadeTrace, Column, Join, Path, Plan, TableName},
     source::mysql::{catalog::table::CascadeRule, types},
 };
 
@@ -24,13 +24,22 @@ pub struct DocumentPath<'a> {
 
 struct Parent<'a> {
     table: &'a TableName,
-    join: &'a Join,
+    /// The child's side of the join, and then the parent's.
+    sides: (&'a [Column], &'a [Column]),
 }
 
 /// Returns every path in a plan.
 pub fn paths_of(plan: &Plan) -> Vec<DocumentPath<'_>> {
     let mut paths = vec![DocumentPath::of_root(plan)];
+    for source in plan.derived_root().iter().flat_map(|root| &root.id_sources) {
+        paths.push(DocumentPath {
+            table: &source.table,
+            side: [&source.id[..], &source.routing].concat(),
+            ..DocumentPath::of_root(plan)
+        });
+    }
     for node in &plan.nodes {
+        paths.extend(node.following.paths.iter().map(DocumentPath::of_path));
         let Some(parent) = node.parent else {
             continue;
         };
@@ -57,7 +66,11 @@ pub fn paths_of(plan: &Plan) -> Vec<DocumentPath<'_>> {
 impl<'a> DocumentPath<'a> {
     /// Returns true if the rows hang from their parent by this rule's very foreign key.
     pub fn hangs_by(&self, rule: &CascadeRule) -> bool {
-        let Some(Parent { table, join }) = self.parent else {
+        let Some(Parent {
+            table,
+            sides: (own_side, other_side),
+        }) = self.parent
+        else {
             return false;
         };
         if *table != rule.key.target {
@@ -65,7 +78,7 @@ impl<'a> DocumentPath<'a> {
         }
 
         let mut joined_pairs = BTreeSet::new();
-        for (own, other) in join.own.iter().zip(&join.other) {
+        for (own, other) in own_side.iter().zip(other_side) {
             if own.computed.is_none() && other.computed.is_none() {
                 joined_pairs.insert((&own.name, &other.name));
             }
@@ -98,6 +111,25 @@ impl<'a> DocumentPath<'a> {
         }
     }
 
+    fn of_path(path: &'a Path) -> Self {
+        let is_evaluated = path
+            .columns
+            .iter()
+            .any(|column| column.computed.is_some() || column.ty.array);
+        // A row of a tree belongs to a document by the rows below it, and so hangs from no parent.
+        let first_hop = path.hops.first().filter(|hop| hop.tree.is_none());
+        Self {
+            table: &path.table,
+            side: path.columns.clone(),
+            parent: first_hop.map(|hop| Parent {
+                table: &hop.table,
+                sides: (&path.columns, &hop.matched),
+            }),
+            needs_exact_spelling: is_evaluated,
+            is_evaluated,
+        }
+    }
+
     fn of_join(table: &'a TableName, join: &'a Join, parent: Option<&'a TableName>) -> Self {
         let is_evaluated = join
             .own
@@ -106,7 +138,10 @@ impl<'a> DocumentPath<'a> {
         Self {
             table,
             side: join.own.clone(),
-            parent: parent.map(|table| Parent { table, join }),
+            parent: parent.map(|table| Parent {
+                table,
+                sides: (&join.own, &join.other),
+            }),
             needs_exact_spelling: is_evaluated,
             is_evaluated,
         }

@@ -14,16 +14,21 @@ use crate::{
     document::plan::{Plan, Reference, TableName, TableUse},
     fault::Result,
     source::{
-        backend::Inspection,
+        backend::{Inspection, QuerySubject},
+        catalog::Catalog,
         dialect::Dialect,
         drafting,
         expression::Expression,
         mysql::{
-            cascades, connection::pool::Pool, dialect::MySqlDialect, expressions::analysis,
-            sql::literal,
+            cascades,
+            connection::pool::Pool,
+            dialect::MySqlDialect,
+            expressions::{analysis, examination},
+            sql::{list, literal},
         },
         planner::{self, Draft},
-        schema::{Analysis, Catalog, Table},
+        query_facts::QueryFacts,
+        schema::{Analysis, Table},
     },
 };
 
@@ -62,14 +67,54 @@ impl Inspection for Pool {
         Ok(described.into_iter().map(|table| table.outline).collect())
     }
 
+    async fn tables_beside(
+        &self,
+        table: &TableName,
+        columns: &[String],
+        names: &[String],
+    ) -> Result<Vec<Table>> {
+        let literals =
+            |texts: &[String]| list(texts.iter().map(|text| literal(text)).chain(["''".into()]));
+        let query = format!(
+            "select distinct table_name from information_schema.columns
+             where table_schema = {} and table_name <> {}
+               and (lower(column_name) in ({}) or lower(table_name) in ({}))",
+            literal(&table.schema),
+            literal(&table.name),
+            literals(columns),
+            literals(names)
+        );
+
+        let mut found = BTreeSet::new();
+        for [name] in self.query(&query).await?.texts() {
+            let schema = table.schema.clone();
+            found.insert(TableName { schema, name });
+        }
+        let described = tables::describe(self, &found).await?.into_iter();
+        Ok(described
+            .map(|table| table.outline)
+            .filter(|table| !table.is_derived())
+            .collect())
+    }
+
+    async fn examine(
+        &self,
+        _catalog: &Catalog,
+        subject: QuerySubject<'_>,
+        admitted: &[String],
+    ) -> Result<Result<QueryFacts>> {
+        examination::examine(self, subject, admitted).await
+    }
+
     async fn analyse(
         &self,
         _catalog: &Catalog,
         table: &Table,
         expression: &Expression,
         references: Vec<Reference>,
+        admitted: &[String],
     ) -> Result<Result<Analysis, String>> {
-        analysis::analyse(self, table, expression, references).await
+        analysis::analyse(self, table, expression, references, admitted).await
     }
 
     /// Plans a spec. Values have only ever had one form on MySQL, so there is none to choose.

@@ -7,3 +7,4 @@ pub mod server;
 pub mod table;
 pub mod tables;
 mod trial;
+pub mod views;

@@ -45,11 +45,6 @@ fn possible_names(written: &str, default_schema: &str) -> BTreeSet<TableName> {
 /// Returns a table's outline, or the reason why a pipeline cannot use the table.
 fn usable_outline(table: MySqlTable) -> Result<Table> {
     let name = &table.outline.name;
-    if table.is_view() {
-        let problem =
-            format!("{name} is a view, which gives no change events; name the tables behind it");
-        return Err(Fault::new(Reason::UnsupportedTable, problem));
-    }
     if !table.outline.is_readable {
         let problem = format!("the user cannot read {name}; `indexpipe sql` prints the grants");
         return Err(Fault::new(Reason::PermissionDenied, problem));

@@ -18,7 +18,7 @@ use crate::{
             sql::{list, literal},
             types,
         },
-        schema::{ForeignKey, Table, TableColumn, TableIndex},
+        schema::{ForeignKey, RowOrigin, Table, TableColumn, TableIndex},
     },
 };
 
@@ -140,6 +140,11 @@ fn empty_tables(result: ResultSet, default_schema: &str) -> TablesByName {
     let mut tables = TablesByName::new();
     for [schema, name, engine, estimated_rows, written_at] in result.texts() {
         let outline = Table {
+            origin: if engine.is_empty() {
+                RowOrigin::View
+            } else {
+                RowOrigin::Table
+            },
             is_in_default_schema: schema == default_schema,
             name: TableName {
                 schema,

@@ -9,7 +9,8 @@ use crate::{
     fault::{Fault, Result},
     source::{
         mysql::{connection::pool::Pool, passing, sql::MySqlSyntax},
-        sql::{lookups, queries},
+        sql::{crossings, lookups, queries},
+        statements::Period,
     },
 };
 
@@ -19,10 +20,12 @@ pub async fn refused_statements(pool: &Pool, plan: &Plan) -> Result<Vec<Fault>> 
     let statements = all_statements(plan);
     let mut connection = pool.get().await?;
     connection.run(&passing::pass_rows(&[])).await?;
+    connection.begin_read_only().await?;
 
     let mut problems = Vec::new();
     let mut refused_nodes = BTreeSet::new();
     for NodeStatement { node, sql } in statements {
+        let sql = passing::fill_key_lists(&sql, &[], &[]);
         let Err(error) = connection.run(&format!("({sql}) limit 0")).await else {
             continue;
         };
@@ -37,6 +40,7 @@ pub async fn refused_statements(pool: &Pool, plan: &Plan) -> Result<Vec<Fault>> 
             problems.push(Fault::new(Reason::InvalidJoin, problem));
         }
     }
+    connection.roll_back().await?;
     Ok(problems)
 }
 
@@ -54,7 +58,9 @@ fn all_statements(plan: &Plan) -> Vec<NodeStatement> {
             sql: query.sql,
         });
     }
-    for lookup in lookups::all(&MySqlSyntax, plan) {
+    let mut all_lookups = lookups::all(&MySqlSyntax, plan);
+    all_lookups.extend(crossings::all(&MySqlSyntax, plan, Period::FOR_TRIALS));
+    for lookup in all_lookups {
         let node = lookup.node;
         for sql in [lookup.evaluation, lookup.sql].into_iter().flatten() {
             statements.push(NodeStatement { node, sql });

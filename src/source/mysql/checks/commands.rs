@@ -9,16 +9,16 @@ use super::{
 };
 use crate::{
     api::{IndexPipeline, Names},
-    document::plan::Plan,
+    document::plan::{Plan, ViewKind},
     fault::{Fault, Result},
-    source::backend::CheckScope,
     source::{
-        backend::{CheckFindings, Checks},
+        backend::{CheckFindings, CheckScope, Checks},
         mysql::{
             backend::MySql,
             catalog::{
                 server::{self, ServerFacts},
                 table::MySqlTable,
+                views::{self, StoredFunction},
             },
             sql,
         },
@@ -79,7 +79,9 @@ impl Checks for MySql {
         }
 
         let account = server::account(user);
-        let script = render_script(&pipeline.names(), &account, &server, draft, &tables);
+        let functions = views::functions_of_plan(&self.primary, &draft.plan).await?;
+        let grants = read_grants(&draft.plan, &functions, &server, &account);
+        let script = render_script(&pipeline.names(), &account, grants, draft, &tables);
         Ok(Ok(script))
     }
 
@@ -96,7 +98,7 @@ fn messages(problems: Vec<Fault>) -> Vec<String> {
 fn render_script(
     names: &Names,
     account: &str,
-    server: &ServerFacts,
+    read_grants: Vec<String>,
     draft: &Draft,
     tables: &[MySqlTable],
 ) -> String {
@@ -116,7 +118,7 @@ fn render_script(
         ),
         (
             "It reads the pipeline's tables, and the definitions of those that cascade to them.",
-            select_grants(&draft.plan, server, account),
+            read_grants,
         ),
         (
             "It makes a schema of its own, for tickets, markers and changedAt.",
@@ -134,10 +136,31 @@ fn render_script(
     )
 }
 
-fn select_grants(plan: &Plan, server: &ServerFacts, account: &str) -> Vec<String> {
+fn read_grants(
+    plan: &Plan,
+    functions: &[StoredFunction],
+    server: &ServerFacts,
+    account: &str,
+) -> Vec<String> {
     let mut grants = Vec::new();
     for used in &plan.tables {
         grants.push(privileges::select_grant(&sql::table(&used.name), account));
+    }
+    for view in &plan.views {
+        let privileges = match view.kind {
+            ViewKind::View => "SELECT, SHOW VIEW",
+            _ => "SELECT",
+        };
+        grants.push(format!(
+            "GRANT {privileges} ON {} TO {account};",
+            sql::table(&view.name)
+        ));
+    }
+    for function in functions {
+        grants.push(format!(
+            "GRANT EXECUTE ON FUNCTION {} TO {account};",
+            sql::table(&function.name)
+        ));
     }
     // This table tells how long RDS keeps the binlog.
     if server.is_rds() {

@@ -51,11 +51,7 @@ pub fn warning(missing: &MissingIndex, tables: &[MySqlTable]) -> String {
                 .into()
         }
     };
-    format!(
-        "{} is joined by {}, which has no index, so each change may scan it. {fix}",
-        missing.table,
-        missing.joined_by.join(", ")
-    )
+    format!("{} {fix}", missing.describe())
 }
 
 /// Returns true for a type such as `mediumtext`, `blob` or `varchar(1000)`.

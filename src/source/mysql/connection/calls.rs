@@ -66,9 +66,22 @@ impl Connection {
 
         self.is_in_transaction = true;
         let result = self.query(&statements).await?;
+        self.roll_back().await?;
+        Ok(result)
+    }
+
+    /// Begins a transaction for statements that have a user's query in them. MySQL runs parts of a
+    /// query even to find that it has no rows.
+    pub async fn begin_read_only(&mut self) -> Result<(), CallError> {
+        self.is_in_transaction = true;
+        self.run("start transaction read only").await?;
+        Ok(())
+    }
+
+    pub async fn roll_back(&mut self) -> Result<(), CallError> {
         self.run("rollback").await?;
         self.is_in_transaction = false;
-        Ok(result)
+        Ok(())
     }
 
     /// Runs one query, and returns its rows as they come.

@@ -10,6 +10,7 @@ use crate::{
     source::{
         expression::Expression,
         mysql::{
+            catalog::views::{self, StoredFunction},
             connection::{
                 calls::Connection,
                 error::{CallError, MIXED_COLLATIONS},
@@ -18,7 +19,7 @@ use crate::{
             sql::{self, MySqlSyntax},
             types,
         },
-        schema::{Analysis, Table, TableColumn},
+        schema::{Analysis, ClockUse, RowOrigin, Table, TableColumn},
         sql::{objections, stored::BoundSql, syntax::Syntax},
     },
 };
@@ -36,8 +37,10 @@ pub async fn analyse(
     table: &Table,
     parsed: &Expression,
     references: Vec<Reference>,
+    admitted: &[String],
 ) -> Result<Result<Analysis, String>> {
-    if let Some(objection) = objection(table, parsed, &references) {
+    let admitted = views::stored_functions(pool, admitted).await?;
+    if let Some(objection) = objection(table, parsed, &references, &admitted) {
         return Ok(Err(objection));
     }
 
@@ -59,12 +62,21 @@ pub async fn analyse(
         is_immutable: true,
         terms: Vec::new(),
         objects: Vec::new(),
+        clock: ClockUse {
+            comparisons: Vec::new(),
+            has_other_use: rules::has_other_clock_use(&parsed.sql),
+        },
     }))
 }
 
 /// Returns what can be said against an expression without asking the server.
-fn objection(table: &Table, parsed: &Expression, references: &[Reference]) -> Option<String> {
-    if let Some(objection) = rules::objection(&parsed.sql) {
+fn objection(
+    table: &Table,
+    parsed: &Expression,
+    references: &[Reference],
+    admitted: &[StoredFunction],
+) -> Option<String> {
+    if let Some(objection) = rules::objection(&parsed.sql, admitted) {
         return Some(objection);
     }
 
@@ -98,8 +110,12 @@ async fn probe(
     table: &Table,
     references: &[Reference],
 ) -> Result<Probed, CallError> {
-    let table = sql::table(&table.name);
+    let table = match &table.origin {
+        RowOrigin::Query(query) => format!("{query} as {}", sql::identifier(&table.name.name)),
+        RowOrigin::Table | RowOrigin::View => sql::table(&table.name),
+    };
     let placeholders = sql::placeholders(references);
+    connection.begin_read_only().await?;
 
     // Only an aggregate has a value for no rows.
     let no_rows = format!("{table}{placeholders} where false");
@@ -116,6 +132,7 @@ async fn probe(
     };
     let query = format!("select collation({value}) from {from}");
     let collation = connection.query(&query).await?.text();
+    connection.roll_back().await?;
 
     Ok(Probed {
         ty: types::of_result(&result.columns[0], &collation),
@@ -141,7 +158,7 @@ fn explain_refusal(error: CallError, table: &Table) -> Result<String> {
 
 /// Cuts a syntax error down to the user's own text, since MySQL also quotes the rest of the probe.
 /// Returns any other message unchanged.
-fn shorten_syntax_error(message: &str) -> String {
+pub(super) fn shorten_syntax_error(message: &str) -> String {
     let Some((_, quoted)) = message.split_once("right syntax to use near '") else {
         return message.into();
     };

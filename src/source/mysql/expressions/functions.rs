@@ -40,6 +40,25 @@ const SYNTAX: &str = "all and any as between binary by case columns datetime dec
     else exists float from having in join lateral like not of on or over regexp rlike row select \
     separator some then union using varbinary varchar when where xor row_number rank dense_rank";
 
+/// The further keywords and window functions that a whole query can have.
+const QUERY_SYNTAX: &str = "any_value cume_dist except first_value grouping index intersect key \
+    lag last_value lead nth_value ntile partition percent_rank rollup straight_join values";
+
+/// Returns the names of the functions that give one value for many rows.
+pub fn aggregates() -> impl Iterator<Item = &'static str> {
+    let lists = [
+        UNORDERED_AGGREGATES,
+        ORDERED_AGGREGATES,
+        "any_value grouping",
+    ];
+    lists.into_iter().flat_map(str::split_whitespace)
+}
+
+/// Returns true if a word in lower case may stand before an opening parenthesis in a whole query.
+pub fn is_allowed_in_query(word: &str) -> bool {
+    is_allowed(word) || is_among(word, QUERY_SYNTAX)
+}
+
 /// Returns true if a word in lower case may stand before an opening parenthesis.
 pub fn is_allowed(word: &str) -> bool {
     is_among(word, DETERMINISTIC)

@@ -1,27 +1,39 @@
-//! Judges a parsed expression by its words. Its value must not change while its row does not.
+//! Judges an expression or a query by its words. Its values must not change while its rows do not.
+//! What it does with the clock is judged by `inference`.
 //!
 //! Each objection completes a sentence about the expression.
 
 use super::{
     functions,
+    grammar::GRAMMAR,
     reach::{Reach, reach_of},
     tokens::{self, is_among},
 };
-use crate::source::sql::objections::{self, USE_A_COLUMN};
+use crate::source::{
+    mysql::catalog::views::StoredFunction,
+    sql::objections::{self, USE_A_COLUMN},
+};
 
-/// The functions that read the clock or the session, and need no parentheses.
-const BARE_FUNCTIONS: &str = "current_date current_time current_timestamp current_user localtime \
-    localtimestamp utc_date utc_time utc_timestamp";
+/// The functions that read the time of day, or a clock that runs on during a statement.
+const OTHER_CLOCKS: &str = "current_time curtime sysdate utc_time";
 
-/// Returns why an expression's value may not follow from its row alone.
-pub fn objection(sql: &str) -> Option<String> {
+/// The functions that tell who is reading.
+const SESSION_FUNCTIONS: &str =
+    "connection_id current_role current_user session_user system_user user";
+
+/// What some SQL is, which decides the words that it may have.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Expression,
+    Query,
+}
+
+/// Returns why an expression's value may not follow from its row and the clock alone. `admitted`
+/// are the stored functions that the entry may call.
+pub fn objection(sql: &str, admitted: &[StoredFunction]) -> Option<String> {
     let words = tokens::words(sql);
-
-    // The first word is the parenthesis that the parser has put around the expression.
-    for position in 1..words.len() {
-        if let Some(objection) = objection_to_word(&words, position) {
-            return Some(objection);
-        }
+    if let Some(objection) = objection_to_words(&words, Extent::Expression, admitted) {
+        return Some(objection);
     }
 
     match reach_of(&words) {
@@ -29,6 +41,30 @@ pub fn objection(sql: &str) -> Option<String> {
         Reach::Table => Some(objections::reads_a_table()),
         Reach::Window => Some(objections::has_a_window()),
     }
+}
+
+/// Returns why the rows of a query or a view may not follow from its tables and the clock alone.
+pub fn objection_to_query(sql: &str, admitted: &[StoredFunction]) -> Option<String> {
+    let words = tokens::words(sql);
+    let locks_rows = words.windows(2).any(|pair| {
+        matches!(
+            [&*pair[0], &*pair[1]],
+            ["for", "update" | "share"] | ["lock", "in"]
+        )
+    });
+    if locks_rows {
+        return Some(objections::LOCKS_ROWS.into());
+    }
+    objection_to_words(&words, Extent::Query, admitted)
+}
+
+/// Returns true if some SQL reads the clock in a way that no comparison can make predictable.
+pub fn has_other_clock_use(sql: &str) -> bool {
+    let words = tokens::words(sql);
+    words.windows(2).any(|pair| {
+        let is_keyword = pair[0].contains('_');
+        is_among(&pair[0], OTHER_CLOCKS) && (is_keyword || pair[1] == "(")
+    })
 }
 
 /// Returns an objection to a spelling from PostgreSQL that MySQL accepts, but reads as something
@@ -59,30 +95,77 @@ pub fn postgres_spelling(sql: &str, is_a_column: impl Fn(&str) -> bool) -> Optio
     None
 }
 
-/// Returns an objection if the word at `position` reads the clock or the session, or calls a
-/// function that is not allowed.
-fn objection_to_word(words: &[String], position: usize) -> Option<String> {
+/// The first word is a parenthesis or a keyword, and is not judged.
+fn objection_to_words(
+    words: &[String],
+    extent: Extent,
+    admitted: &[StoredFunction],
+) -> Option<String> {
+    (1..words.len()).find_map(|position| objection_to_word(words, position, extent, admitted))
+}
+
+/// Returns an objection if the word at `position` reads the session, or calls a function that is
+/// not allowed.
+fn objection_to_word(
+    words: &[String],
+    position: usize,
+    extent: Extent,
+    admitted: &[StoredFunction],
+) -> Option<String> {
     let word = words[position].as_str();
     let is_qualified = words[position - 1] == ".";
-    let next = words.get(position + 1).map(String::as_str);
-    let after_next = words.get(position + 2).map(String::as_str);
-    let is_called = next == Some("(") && tokens::name(word).is_some();
-
-    let is_a_variable = word == "@";
-    let is_a_bare_function = !is_qualified && is_among(word, BARE_FUNCTIONS);
-    // With an argument, this function only converts a date.
-    let is_the_unix_time = word == "unix_timestamp" && is_called && after_next == Some(")");
-    if is_a_variable || is_a_bare_function || is_the_unix_time {
-        return Some(objections::reads_the_clock());
+    if word == "@" {
+        return Some(objections::reads_the_session("a variable of the session"));
     }
-
-    if is_called && (is_qualified || !functions::is_allowed(word)) {
-        return Some(format!(
-            "calls {word}(), which is not among MySQL's own functions that read only their \
-             arguments; use one of those, or {USE_A_COLUMN}"
+    if word == "current_user" && !is_qualified {
+        return Some(objections::reads_the_session(
+            "the session through current_user",
         ));
     }
-    None
+
+    let name = tokens::name(word)?;
+    let is_called = words.get(position + 1).is_some_and(|next| next == "(");
+    if !is_called || (extent == Extent::Query && lists_columns(words, position)) {
+        return None;
+    }
+
+    let stored = admitted
+        .iter()
+        .find(|function| function.name.name.to_lowercase() == name);
+    if is_among(word, SESSION_FUNCTIONS)
+        || stored.is_some_and(|function| function.names_the_session)
+    {
+        return Some(objections::reads_the_session(&format!(
+            "the session through {name}()"
+        )));
+    }
+
+    let mut clocks = GRAMMAR.clock_functions.iter();
+    let is_a_clock = clocks.any(|clock| clock.name == word) || is_among(word, OTHER_CLOCKS);
+    let is_allowed = match extent {
+        Extent::Expression => functions::is_allowed(word),
+        Extent::Query => functions::is_allowed_in_query(word),
+    };
+    if stored.is_some() || (!is_qualified && (is_allowed || is_a_clock)) {
+        return None;
+    }
+    Some(format!(
+        "calls {word}(), which is not among MySQL's own functions that read only their arguments; \
+         use one of those, or {USE_A_COLUMN}. For a stored function that the user may execute, {}",
+        objections::admit_the_function(&name)
+    ))
+}
+
+/// Returns true if the parenthesis after a word holds the names of columns, as it does after the
+/// name of a CTE or the alias of a subquery.
+fn lists_columns(words: &[String], position: usize) -> bool {
+    let follows_a_subquery = words[position - 1] == ")" || words[position - 1] == "as";
+    let after_list = words[position..]
+        .iter()
+        .skip_while(|word| *word != ")")
+        .skip(1);
+    let begins_a_cte = after_list.take(2).eq(["as", "("]);
+    follows_a_subquery || begins_a_cte
 }
 
 /// Returns true if the word after `->` is neither the end of `->>` nor a quoted path such as
@@ -129,7 +212,7 @@ mod tests {
                 Some("reads a table"),
             ),
         ] {
-            let found = objection(&parse(text).unwrap().sql);
+            let found = objection(&parse(text).unwrap().sql, &[]);
             assert_eq!(found.is_some(), refusal.is_some(), "{text}: {found:?}");
             assert!(
                 found

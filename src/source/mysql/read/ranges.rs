@@ -14,10 +14,11 @@ use crate::{
         expression::Expression,
         mysql::{
             connection::{pool::Pool, result_set::ResultSet},
-            sql::{self, MySqlSyntax, list, literal, where_clause},
-            types,
+            passing::typed_literal,
+            sql::{self, MySqlSyntax, list, where_clause},
         },
         sql::{
+            ids::IdSyntax,
             ranges::{self, MOST_EXAMPLES},
             syntax::Syntax,
         },
@@ -38,6 +39,12 @@ pub async fn scan(pool: &Pool, scan: Scan<'_>) -> Result<Vec<Key>> {
 
     let result = pool.query(&query).await?;
     Ok(into_keys(result))
+}
+
+/// Runs a statement that lists ids of a root which is a view or a query.
+pub async fn list_ids(pool: &Pool, statement: &str) -> Result<Vec<Key>> {
+    let connection = pool.get().await?;
+    Ok(into_keys(connection.query_read_only(statement).await?))
 }
 
 /// Returns the ids of the root's first and last rows.
@@ -168,6 +175,24 @@ pub fn conditions(range: &KeyRange, key: &[Column]) -> Vec<String> {
     conditions
 }
 
+impl IdSyntax for MySqlSyntax {
+    fn sort_value(&self, column: &Column) -> String {
+        sort_value(column)
+    }
+
+    fn compare_row(&self, columns: &[Column], operator: &str, values: &[&str]) -> String {
+        if operator == "=" {
+            let pairs = columns.iter().zip(values);
+            let literals: Vec<String> = pairs
+                .map(|(column, value)| typed_literal(column, value))
+                .collect();
+            return sql::equal(&sql::columns(columns), &literals);
+        }
+        let bound = Key::new(values.iter().map(Some)).expect("no value is null");
+        compare(columns, &bound, operator.trim_end_matches('='), operator)
+    }
+}
+
 /// Compares a key with a bound column by column, since MySQL uses no index to compare whole rows.
 /// For example, `(a, b) <= (1, 2)` becomes `(a < 1 or (a = 1 and b <= 2))`.
 ///
@@ -193,19 +218,6 @@ fn sort_value(column: &Column) -> String {
         // An enum sorts by its labels' numbers, and compares by their texts.
         Kind::Enum => format!("concat({})", sql::column(column)),
         _ => sql::column(column),
-    }
-}
-
-/// Returns a part of a key as a constant of the column's type.
-fn typed_literal(column: &Column, part: &str) -> String {
-    let text = literal(&types::input(&column.ty, part));
-    match column.ty.kind {
-        // MySQL would compare a number with a text as two doubles.
-        Kind::Integer | Kind::Boolean => format!("cast({text} as signed)"),
-        Kind::Unsigned => format!("cast({text} as unsigned)"),
-        Kind::Number => format!("cast({text} as {})", column.ty.sql),
-        Kind::Bytes => format!("unhex({text})"),
-        _ => text,
     }
 }
 

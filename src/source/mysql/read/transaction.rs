@@ -13,6 +13,7 @@ use crate::{
     fault::Result,
     source::{
         mysql::{
+            catalog::views,
             connection::{
                 calls::{ANSWER_TIMEOUT, Connection},
                 error::{CANCELLED, CallError},
@@ -31,8 +32,8 @@ use crate::{
 const BEGIN: &str = "set wait_timeout = 15; set transaction isolation level repeatable read; \
                      start transaction read only";
 /// Ends the transaction, and puts the session back as the pool made it.
-const END: &str =
-    "rollback; set wait_timeout = 3600, max_execution_time = 60000, @indexpipe_keys = null";
+const END: &str = "rollback; set wait_timeout = 3600, max_execution_time = 60000, timestamp = default, \
+    @indexpipe_keys = null";
 
 /// Into how many parts a span of keys is cut when a query fails on it.
 const PARTS_OF_A_FAILING_SPAN: usize = 4;
@@ -54,6 +55,9 @@ impl ReadTransaction {
             "select @indexpipe_boot; set max_execution_time = {}; {BEGIN}",
             limit.as_millis()
         );
+        for view in plan.views.iter().filter(|view| view.is_named) {
+            statements += &format!("; select 1 from {} limit 0", sql::table(&view.name));
+        }
         for table in &tables {
             statements += "; ";
             statements += &select_no_rows(table);
@@ -72,6 +76,10 @@ impl ReadTransaction {
             }
         }
 
+        if !views::are_as_planned(&mut connection, plan).await? {
+            return Err(snapshot::column_changed());
+        }
+
         connection.timeout = limit + ANSWER_TIMEOUT;
         Ok(Self { connection, boot })
     }
@@ -79,11 +87,15 @@ impl ReadTransaction {
     /// Runs the statement that passes the keys, and then starts the query that reads them.
     async fn start_query(
         &mut self,
-        pass_keys: &str,
         query: &str,
+        columns: &[Column],
+        keys: &[Option<&Key>],
     ) -> Result<Rows<'_>, StatementError> {
-        self.connection.run(pass_keys).await.map_err(classify)?;
-        let stream = self.connection.stream(query.into()).await;
+        let pass_keys = passing::pass_keys(columns, keys.iter().copied());
+        self.connection.run(&pass_keys).await.map_err(classify)?;
+
+        let query = passing::fill_key_lists(query, columns, keys);
+        let stream = self.connection.stream(query).await;
         let rows = stream
             .map_err(classify)?
             .map_ok(|cells| Box::new(cells) as Box<dyn snapshot::Row>)
@@ -99,8 +111,8 @@ impl ReadTransaction {
         columns: &[Column],
         keys: &[Key],
     ) -> Result<(), StatementError> {
-        let pass_keys = passing::pass_keys(columns, keys.iter().map(Some));
-        let mut rows = self.start_query(&pass_keys, query).await?;
+        let keys: Vec<Option<&Key>> = keys.iter().map(Some).collect();
+        let mut rows = self.start_query(query, columns, &keys).await?;
         while rows.try_next().await?.is_some() {}
         Ok(())
     }
@@ -112,14 +124,23 @@ impl snapshot::Read for ReadTransaction {
         &self.boot
     }
 
+    /// Without this, each statement of the transaction would see a time of its own.
+    async fn align_clock(&mut self, ticket_micros: i64) -> Result<i64> {
+        let seconds = ticket_micros / 1_000_000;
+        let micros = ticket_micros % 1_000_000;
+        self.connection
+            .run(&format!("set timestamp = {seconds}.{micros:06}"))
+            .await?;
+        Ok(ticket_micros)
+    }
+
     async fn rows<'a>(
         &'a mut self,
         query: &str,
         columns: &[Column],
         keys: &[Option<&Key>],
     ) -> Result<Rows<'a>, StatementError> {
-        let pass_keys = passing::pass_keys(columns, keys.iter().copied());
-        self.start_query(&pass_keys, query).await
+        self.start_query(query, columns, keys).await
     }
 
     /// Finds the keys on which a query fails, by cutting up each span of keys that fails until only

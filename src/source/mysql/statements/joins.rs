@@ -10,15 +10,22 @@ use crate::{
         mysql::{
             passing::{self, ElementRows},
             sql::{self, MySqlSyntax, NO_LIMIT, POSITION, aliased, aliases, list, where_clause},
+            types,
         },
-        sql::syntax::Syntax,
+        sql::{rows::Given, syntax::Syntax},
     },
 };
 
 /// Returns a FROM clause that pairs each row of the subquery `keys` with the node's rows, whether
-/// or not those rows count.
-pub fn keys_to_rows(plan: &Plan, index: usize, keys: &str) -> String {
+/// or not those rows count. `given` says whether those keys are among the passed ones.
+pub fn keys_to_rows(plan: &Plan, index: usize, keys: &str, given: Given) -> String {
     let node = &plan.nodes[index];
+    let table = match given {
+        Given::Keys if node.derived.is_some() && node.through.is_none() => {
+            narrowed_rows(plan, index)
+        }
+        _ => MySqlSyntax.rows_of(node),
+    };
     let keys = JoinSide {
         rows: format!("{keys} as `ip:keys`"),
         values: keys::join_value_names(plan, index),
@@ -26,15 +33,14 @@ pub fn keys_to_rows(plan: &Plan, index: usize, keys: &str) -> String {
 
     let is_root = index == 0;
     if is_root {
-        let table = sql::table(&node.table);
         let has_id = sql::equal(&sql::columns(&plan.id), &keys.values);
         return format!("{} straight_join {table} on {has_id}", keys.rows);
     }
 
     if let Some(junction) = &node.through {
-        return join_node(join_junction(keys, junction, node), node);
+        return join_node(join_junction(keys, junction, node), node, table);
     }
-    let rows = join_node(keys, node);
+    let rows = join_node(keys, node, table);
     match &node.ancestors {
         Some(step) => walk_up(node, step, &rows),
         None => rows,
@@ -49,10 +55,41 @@ struct JoinSide {
     values: Vec<String>,
 }
 
-/// Joins a node's own table to the keys or junction rows in `leading`.
-fn join_node(leading: JoinSide, node: &Node) -> String {
+/// Returns a subquery with those rows of a view or a query that may have one of the passed keys.
+fn narrowed_rows(plan: &Plan, index: usize) -> String {
+    let node = &plan.nodes[index];
+    let pairs = plan
+        .own_key_columns(index)
+        .iter()
+        .zip(plan.key_columns(index));
+
+    let mut conditions = Vec::new();
+    for (part, (own, passed)) in pairs.enumerate() {
+        // A literal that another character set cannot hold would make the statement fail.
+        let takes_any_literal =
+            types::collation(&own.ty).is_none_or(|name| name.starts_with("utf8mb4"));
+        let compares_as_literal =
+            own.ty.sql == passed.ty.sql || types::collation(&passed.ty).is_none();
+        if !own.ty.array && !passed.ty.array && takes_any_literal && compares_as_literal {
+            conditions.push(format!(
+                "{} in ({})",
+                sql::column(own),
+                passing::key_list(part)
+            ));
+        }
+    }
+    format!(
+        "(select * from {}{}) as {}",
+        MySqlSyntax.rows_of(node),
+        where_clause(conditions),
+        sql::identifier(&node.table.name)
+    )
+}
+
+/// Joins a node's own `rows` to the keys or junction rows in `leading`.
+fn join_node(leading: JoinSide, node: &Node, rows: String) -> String {
     let table = JoinSide {
-        rows: sql::table(&node.table),
+        rows,
         values: sql::columns(&node.join.own),
     };
     join_sides(leading, table, &node.join, "`ip:any`")

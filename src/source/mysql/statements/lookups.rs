@@ -2,7 +2,7 @@
 
 use crate::{
     document::{
-        plan::{Column, Join, Node, Plan, TableName},
+        plan::{Column, Join, Plan, TableName},
         types::Type,
     },
     source::{
@@ -42,6 +42,13 @@ impl LookupSyntax for MySqlSyntax {
         format!("select {} from {rows}", list(texts))
     }
 
+    fn select_links(&self, side: &[Column], Links(links): &Links) -> String {
+        let names = aliases("l", side.len());
+        let pairs = side.iter().zip(&names);
+        let texts = pairs.map(|(column, name)| types::key_text(&self.link_type(&column.ty), name));
+        format!("select {} from {links} as `ip:links`", list(texts))
+    }
+
     fn respell_ids(&self, plan: &Plan) -> Option<String> {
         if plan.id.iter().all(|id| types::is_spelt_in_events(&id.ty)) {
             return None;
@@ -61,8 +68,8 @@ impl LookupSyntax for MySqlSyntax {
         Links(passing::passed_rows(links, &aliases("l", links.len())))
     }
 
-    fn rows_among(&self, table: &TableName, side: &[Column], links: &Links) -> String {
-        let SideRows { rows, values } = expand_array(&sql::table(table), side, "`ip:other`");
+    fn rows_among(&self, rows: &str, side: &[Column], links: &Links) -> String {
+        let SideRows { rows, values } = expand_array(rows, side, "`ip:other`");
         let linked: Vec<_> = aliases("l", side.len())
             .iter()
             .map(|name| format!("`ip:links`.{name}"))
@@ -95,8 +102,14 @@ impl LookupSyntax for MySqlSyntax {
         Links(format!("(select distinct {cells} from {rows})"))
     }
 
-    fn links_with_descendants(&self, node: &Node, step: &Join, from: &str) -> Links {
-        let table = sql::table(&node.table);
+    fn links_with_descendants(
+        &self,
+        table: &TableName,
+        side: &[Column],
+        step: &Join,
+        from: &str,
+    ) -> Links {
+        let table = sql::table(table);
         let id_columns = sql::columns(&step.own);
         let reached_columns = aliases("at", step.own.len());
         let is_below = sql::equal(&sql::columns(&step.other), &reached_columns);
@@ -109,7 +122,7 @@ impl LookupSyntax for MySqlSyntax {
              union select {id} from `ip:below` straight_join {table} on {is_below}) \
              select * from `ip:below`) as `ip:tree` straight_join {table} on {is_reached}"
         );
-        self.links_of(&node.join.own, &rows)
+        self.links_of(side, &rows)
     }
 }
 

@@ -44,7 +44,8 @@ impl QuerySyntax for MySqlSyntax {
             return query.sorted();
         }
 
-        // The planner lets one row go without orderBy only if the join is unique.
+        // The planner lets one row go without orderBy only if the join is unique, or if a second
+        // row rejects the document.
         let has_order_by = node
             .order
             .first()
@@ -73,7 +74,7 @@ impl QuerySyntax for MySqlSyntax {
             "{} union all select 0, {} from {}{} where false",
             aggregates_by_key(rows, &cells),
             cells.sql,
-            sql::table(&rows.node.table),
+            self.rows_of(rows.node),
             sql::placeholders(&rows.node.references)
         )
     }
@@ -101,7 +102,7 @@ fn aggregates_by_key(rows: NodeRows, cells: &BoundSql) -> String {
     // GROUP BY does not keep the order of a group's rows, so each key gets a subquery.
     let NodeRows { plan, index, .. } = rows;
     let all_keys = keys::passed_keys(plan, index);
-    let joined = joins::keys_to_rows(plan, index, &keys::each_key(plan, index));
+    let joined = joins::keys_to_rows(plan, index, &keys::each_key(plan, index), Given::Keys);
     let from = rows::rows_to_aggregate(rows, joined, reads);
     format!(
         "select {POSITION}, `ip:totals`.* from {all_keys} as `ip:each` \

@@ -27,7 +27,7 @@ impl RowSyntax for MySqlSyntax {
             Given::Keys => keys::passed_keys(plan, index),
             Given::ParentRow => keys::key_of_parent_row(plan, index),
         };
-        joins::keys_to_rows(plan, index, &keys)
+        joins::keys_to_rows(plan, index, &keys, given)
     }
 
     fn has_row(&self, rows: NodeRows) -> String {

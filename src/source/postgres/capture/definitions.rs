@@ -43,15 +43,25 @@ pub struct CatalogDefinition {
     pub reads: Vec<String>,
 }
 
-/// Returns a clause for each function that reads a table. Such a function gives other values when
-/// the table changes, and no event leads to the documents that show them.
-pub fn hidden_reads(definitions: &[CatalogDefinition]) -> Vec<String> {
+/// Returns a clause for each function that reads a table which `follows` does not name. Such a
+/// function gives other values when the table changes, and no event leads to the documents.
+pub fn hidden_reads(definitions: &[CatalogDefinition], plan: &Plan) -> Vec<String> {
+    let declared = plan.nodes.iter().flat_map(|node| &node.following.declared);
+    let is_declared = |name: &String| {
+        let with_schema = format!(".{name}");
+        declared
+            .clone()
+            .any(|follow| follow.table == *name || follow.table.ends_with(&with_schema))
+    };
+
     let mut clauses = Vec::new();
     for definition in definitions {
+        let mut reads = definition.reads.clone();
+        reads.retain(|name| !is_declared(name));
         if let Some(function) = &definition.name
-            && !definition.reads.is_empty()
+            && !reads.is_empty()
         {
-            let tables = definition.reads.join(" and ");
+            let tables = reads.join(" and ");
             clauses.push(format!(
                 "{function} reads {tables}, whose changes do not reach the documents"
             ));
@@ -99,7 +109,8 @@ pub async fn namesakes(database: &Database, plan: &Plan) -> Result<String> {
         (select sum(oid::int8) from pg_proc where oid >= 16384),
         (select sum(oid::int8) from pg_operator where oid >= 16384),
         (select sum(oid::int8) from pg_cast where oid >= 16384)))";
-    let table_names: Vec<_> = plan.tables.iter().map(|table| &table.name.name).collect();
+    let mut table_names: Vec<_> = plan.tables.iter().map(|table| &table.name.name).collect();
+    table_names.extend(plan.views.iter().map(|view| &view.name.name));
     let mut rows = database.json(query, &[&table_names]).await?;
     Ok(rows.remove(0))
 }

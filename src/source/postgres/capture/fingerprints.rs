@@ -11,7 +11,7 @@ use super::definitions::CatalogDefinition;
 use crate::{
     api::digest,
     document::{
-        plan::{Plan, TableUse},
+        plan::{Plan, TableUse, ViewKind},
         types::Kind,
     },
     protocol::fingerprint::{Stamp, Subject},
@@ -41,7 +41,27 @@ pub fn of_server_and_tables(
         fingerprints.extend(of_table(table, prerequisites.publication.as_ref()));
         fingerprints.extend(of_columns(used, table));
     }
+    for planned in plan
+        .views
+        .iter()
+        .filter(|view| view.kind != ViewKind::PolledTable)
+    {
+        if let Some(view) = prerequisites.view(&planned.name) {
+            let subject = Subject::View(view.name.to_string());
+            fingerprints.push((subject, view.definition.clone()));
+        }
+    }
     fingerprints
+}
+
+/// Returns a text that changes whenever one of the plan's materialised views is refreshed.
+pub fn of_refreshes(prerequisites: &Prerequisites, plan: &Plan) -> String {
+    let materialized = plan
+        .views
+        .iter()
+        .filter(|view| view.kind == ViewKind::Materialized);
+    let views = materialized.filter_map(|planned| prerequisites.view(&planned.name));
+    digest_all(views.map(|view| &view.refresh))
 }
 
 /// Returns a fingerprint for each definition. Each label of an enum has a fingerprint of its own,

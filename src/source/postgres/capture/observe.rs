@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use async_trait::async_trait;
 
 use super::{
-    publishing,
+    fingerprints, publishing,
     replanning::{ObservedRevision, Replanner},
     slot::{self, NewSlot},
 };
@@ -26,7 +26,7 @@ use crate::{
         },
         postgres::{
             backend::Postgres,
-            catalog::{inspect, publication::Publication, replica_identity, server::Server},
+            catalog::{inspect, publication::Publication, replica_identity, server::Server, views},
             changed_at::times,
             checks::{prerequisites::Prerequisites, warnings},
             events::connector_config,
@@ -291,6 +291,12 @@ impl Postgres {
                 .insert(name.clone(), table.estimated_rows);
         }
 
+        for view in &prerequisites.views {
+            let estimates = &mut observation.estimated_rows;
+            estimates
+                .entry(view.name.clone())
+                .or_insert(view.estimated_rows);
+        }
         observation.fits = self.plan_fits(request, server, &prerequisites).await?;
         Ok(observation)
     }
@@ -337,9 +343,13 @@ async fn plan_fit(
     let stored_plan = observed.revision.plan;
 
     let problems = prerequisites.problems(server, stored_plan);
-    if let Some(problem) = Fault::summary(&problems) {
+    let problem = Fault::summary(&problems);
+    // A view that has been redefined may no longer need the table that has the problem.
+    let mut views = stored_plan.views.iter();
+    let has_other_views = !views.all(|view| views::is_as_planned(view, &prerequisites.views));
+    if problem.is_some() && !has_other_views {
         return Ok(PlanFit {
-            problem: Some(problem),
+            problem,
             fingerprints: replanner.read_fingerprints(observed).await?,
             ..PlanFit::default()
         });
@@ -349,6 +359,7 @@ async fn plan_fit(
     let mut fit = PlanFit {
         fingerprints: replanned.fingerprints,
         hidden_reads: replanned.hidden_reads,
+        refreshes: fingerprints::of_refreshes(prerequisites, stored_plan),
         ..PlanFit::default()
     };
     match replanned.draft {

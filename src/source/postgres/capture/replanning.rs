@@ -114,7 +114,7 @@ impl Replanner {
         };
         Ok(Replanned {
             fingerprints,
-            hidden_reads: definitions::hidden_reads(&definitions),
+            hidden_reads: definitions::hidden_reads(&definitions, observed.revision.plan),
             draft,
         })
     }
@@ -241,7 +241,25 @@ impl ObservedRevision<'_> {
             ));
         }
 
+        // A query can read a table's every column, as `select *` does, and so a new one too.
+        let mut all_columns = Vec::new();
+        for name in plan
+            .nodes
+            .iter()
+            .flat_map(|node| &node.following.read_tables)
+        {
+            let columns = self
+                .prerequisites
+                .table(name)
+                .into_iter()
+                .flat_map(|table| &table.columns);
+            all_columns.extend(columns.map(|column| &column.name));
+        }
+
         let namesakes = definitions::namesakes(self.database, plan).await?;
-        Ok(digest(&(values, keys, namesakes, entries, plan), 32))
+        Ok(digest(
+            &(values, keys, all_columns, namesakes, entries, plan),
+            32,
+        ))
     }
 }

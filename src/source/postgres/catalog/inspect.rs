@@ -3,7 +3,7 @@
 //! Each search has two steps. A small query finds the tables' OIDs, and the query `TABLES` then
 //! describes the tables.
 
-use super::table::{TABLES, Table, TableKind};
+use super::table::{TABLES, Table};
 use crate::{
     api::Reason,
     document::plan::TableName,
@@ -58,11 +58,32 @@ pub async fn neighbours(database: &Database, table: &TableName) -> Result<Vec<Ta
     Ok(tables)
 }
 
-/// Finds the table that a spec has written as `table` or as `schema.table`.
+/// Describes the other tables of a table's schema that have one of these columns or names.
+pub async fn tables_beside(
+    database: &Database,
+    table: &TableName,
+    columns: &[String],
+    names: &[String],
+) -> Result<Vec<Table>> {
+    let query = "select to_json(c.oid::int8) from pg_class c
+        join pg_class own on own.oid = to_regclass($1) and own.relnamespace = c.relnamespace
+        where c.relkind in ('r', 'p') and not c.relispartition and c.oid <> own.oid
+          and (lower(c.relname) = any($3) or exists (
+              select from pg_attribute
+              where attrelid = c.oid and not attisdropped and lower(attname) = any($2)))";
+    let oids = database
+        .json(query, &[&table.sql(), &columns, &names])
+        .await?;
+
+    let mut tables = describe(database, oids).await?;
+    tables.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(tables)
+}
+
+/// Finds the table or the view that a spec has written as `table` or as `schema.table`.
 ///
 /// The outer error is a failure of the database. The inner error is a mistake in the spec.
 pub async fn resolve(database: &Database, written: &str) -> Result<Result<Table>> {
-    // Views and foreign tables are found too, so that the message can say why they will not do.
     let query = "select to_json(c.oid::int8)
         from pg_class c join pg_namespace n on n.oid = relnamespace
         where relkind in ('r', 'p', 'v', 'm', 'f') and (
@@ -80,14 +101,6 @@ pub async fn resolve(database: &Database, written: &str) -> Result<Result<Table>
         let message = format!("there is no table {written}; {fix}");
         return Ok(Err(Fault::new(Reason::UnknownTable, message)));
     };
-    if table.kind == TableKind::Other {
-        let message = format!(
-            "{} is a view or a foreign table, which gives no change events; name the tables \
-             behind it",
-            table.name
-        );
-        return Ok(Err(Fault::new(Reason::UnsupportedTable, message)));
-    }
     Ok(Ok(table))
 }
 
@@ -122,8 +135,8 @@ async fn describe(database: &Database, oids: Vec<u32>) -> Result<Vec<Table>> {
 async fn fix_for_unknown_table(database: &Database, written: &str) -> Result<String> {
     let query = "select to_json(nspname || '.' || relname)
         from pg_class c join pg_namespace n on n.oid = relnamespace
-        where relkind in ('r', 'p')
-            and lower(relname) = lower(regexp_replace(replace($1, '\"', ''), '^.*[.]', ''))";
+        where relkind in ('r', 'p', 'v', 'm', 'f')
+          and lower(relname) = lower(regexp_replace(replace($1, '\"', ''), '^.*[.]', ''))";
     let similar_names: Vec<String> = database.json(query, &[&written]).await?;
 
     match similar_names.first() {

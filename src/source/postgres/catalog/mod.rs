@@ -9,3 +9,4 @@ pub mod publication;
 pub mod replica_identity;
 pub mod server;
 pub mod table;
+pub mod views;

@@ -1,5 +1,7 @@
 //! PostgreSQL's `Inspection`: plans a spec against the catalog, and has the server try the result.
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 
 use super::{inspect, table::Table};
@@ -8,7 +10,8 @@ use crate::{
     document::plan::{Node, Plan, Reference, TableName},
     fault::{Fault, Result},
     source::{
-        backend::Inspection,
+        backend::{Inspection, QuerySubject},
+        catalog::Catalog,
         dialect::Dialect,
         drafting,
         expression::Expression,
@@ -16,11 +19,13 @@ use crate::{
         postgres::{
             connection::pool::Database,
             dialect::PostgresDialect,
-            expressions::{analysis, type_analysis},
+            expressions::{analysis, examination, type_analysis},
             sql::PostgresSyntax,
         },
-        schema::{self, Analysis, AnalysisDepth, Catalog},
-        sql::{lookups, queries},
+        query_facts::QueryFacts,
+        schema::{self, Analysis, AnalysisDepth},
+        sql::{crossings, lookups, queries},
+        statements::Period,
     },
 };
 
@@ -40,16 +45,36 @@ impl Inspection for Database {
         Ok(neighbours.iter().map(Table::outline).collect())
     }
 
+    async fn tables_beside(
+        &self,
+        table: &TableName,
+        columns: &[String],
+        names: &[String],
+    ) -> Result<Vec<schema::Table>> {
+        let tables = inspect::tables_beside(self, table, columns, names).await?;
+        Ok(tables.iter().map(Table::outline).collect())
+    }
+
+    async fn examine(
+        &self,
+        catalog: &Catalog,
+        subject: QuerySubject<'_>,
+        admitted: &[String],
+    ) -> Result<Result<QueryFacts>> {
+        examination::examine(self, catalog, subject, admitted).await
+    }
+
     async fn analyse(
         &self,
         catalog: &Catalog,
         table: &schema::Table,
         expression: &Expression,
         references: Vec<Reference>,
+        admitted: &[String],
     ) -> Result<Result<Analysis, String>> {
         match catalog.analysis_depth {
             AnalysisDepth::Full => {
-                analysis::analyse(self, catalog, table, expression, references).await
+                analysis::analyse(self, catalog, table, expression, references, admitted).await
             }
             AnalysisDepth::TypeOnly => {
                 type_analysis::analyse(self, catalog, table, expression, references).await
@@ -123,12 +148,15 @@ struct NodeStatement<'a> {
 /// This finds the joins and orders that the columns' types do not allow.
 async fn prepare_statements(database: &Database, plan: &Plan) -> Result<Vec<Fault>> {
     let mut problems = Vec::new();
+    let mut refused_nodes = BTreeSet::new();
     for statement in statements_to_prepare(plan) {
         // A refusal aborts its transaction, so each statement gets a transaction of its own.
         let transaction = database.read(&plan.search_path, []).await?;
         if let Err(error) = transaction.prepare(&statement.sql).await {
             let complaint = analysis::statement_error_message(error)?;
-            problems.push(invalid_join(statement.node, &complaint));
+            if refused_nodes.insert(&statement.node.name) {
+                problems.push(invalid_join(statement.node, &complaint));
+            }
         }
         transaction.end().await?;
     }
@@ -143,12 +171,13 @@ fn statements_to_prepare(plan: &Plan) -> Vec<NodeStatement<'_>> {
             sql: query.sql,
         });
     }
-    for lookup in lookups::all(&PostgresSyntax, plan) {
-        if let Some(evaluation) = lookup.evaluation {
-            statements.push(NodeStatement {
-                node: &plan.nodes[lookup.node],
-                sql: evaluation,
-            });
+
+    let mut all_lookups = lookups::all(&PostgresSyntax, plan);
+    all_lookups.extend(crossings::all(&PostgresSyntax, plan, Period::FOR_TRIALS));
+    for lookup in all_lookups {
+        let node = &plan.nodes[lookup.node];
+        for sql in [lookup.evaluation, lookup.sql].into_iter().flatten() {
+            statements.push(NodeStatement { node, sql });
         }
     }
     statements

@@ -79,7 +79,13 @@ pub enum TableKind {
     Ordinary,
     #[serde(rename = "p")]
     Partitioned,
-    /// A view, a materialised view or a foreign table.
+    #[serde(rename = "v")]
+    View,
+    #[serde(rename = "m")]
+    Materialized,
+    #[serde(rename = "f")]
+    Foreign,
+    /// A sequence, which a query can read too.
     #[serde(other)]
     Other,
 }
@@ -232,6 +238,10 @@ impl Table {
 
         schema::Table {
             name: self.name.clone(),
+            origin: match self.kind {
+                TableKind::Ordinary | TableKind::Partitioned => schema::RowOrigin::Table,
+                _ => schema::RowOrigin::View,
+            },
             is_in_default_schema: self.name.schema == "public",
             is_readable: self.is_schema_usable && !self.hides_rows,
             has_full_identity: self.has_full_identity(),

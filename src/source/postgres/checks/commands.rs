@@ -10,14 +10,14 @@ use super::{
 use crate::{
     api::{IndexPipeline, Names, Source},
     fault::{Fault, Result},
-    source::backend::CheckScope,
     source::{
-        backend::{CheckFindings, Checks},
+        backend::{CheckFindings, CheckScope, Checks},
         planner::Draft,
         postgres::{
             backend::Postgres,
             capture::definitions,
             catalog::{publication::Publication, server::Server},
+            connection::pool::Database,
         },
         schema::Table,
         text::hidden_read_warning,
@@ -62,7 +62,7 @@ impl Checks for Postgres {
             Prerequisites::read(&self.primary, &spec.source, &pipeline.names(), &[plan]).await?;
 
         let problems = if scope == CheckScope::TablesOnly {
-            table_problems::problems(plan, &prerequisites.tables, &server.role)
+            prerequisites.problems_for_reading(&server, plan)
         } else {
             prerequisites.problems(&server, plan)
         };
@@ -73,7 +73,7 @@ impl Checks for Postgres {
 
         let objects = draft.objects.clone();
         let used = definitions::read(&self.primary, &prerequisites, plan, objects).await?;
-        for read in definitions::hidden_reads(&used) {
+        for read in definitions::hidden_reads(&used, plan) {
             findings.warnings.push(hidden_read_warning(&read));
         }
         Ok((findings, prerequisites.outlines()))
@@ -100,6 +100,7 @@ impl Checks for Postgres {
             prerequisites: &prerequisites,
             database: &server.database,
             role: &role,
+            restricted_functions: &restricted_functions(database, draft).await?,
             publication_name: &publication_name,
             existing_publication: publication.as_ref(),
             own_schema: &names.database_object(),
@@ -115,6 +116,18 @@ impl Checks for Postgres {
     fn advice_on_keys(&self) -> &'static str {
         table_problems::ADVICE_ON_KEYS
     }
+}
+
+/// Returns the signatures of the functions that a draft calls, and that not everybody may call.
+async fn restricted_functions(database: &Database, draft: &Draft) -> Result<Vec<String>> {
+    let query = "select to_json(format('%s.%I(%s)',
+            pronamespace::regnamespace, proname, pg_get_function_identity_arguments(oid)))
+        from pg_proc
+        where (tableoid, oid) in (select * from unnest($1::oid[], $2::oid[]))
+          and not has_function_privilege('public', oid, 'execute')
+        order by oid";
+    let (catalogs, oids): (Vec<u32>, Vec<u32>) = draft.objects.iter().copied().unzip();
+    database.json(query, &[&catalogs, &oids]).await
 }
 
 /// Returns the name of the publication that the DBA's script sets up.

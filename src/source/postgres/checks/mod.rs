@@ -11,4 +11,5 @@ pub mod publication_problems;
 pub mod script;
 pub mod table_problems;
 pub mod trial_calls;
+mod view_problems;
 pub mod warnings;

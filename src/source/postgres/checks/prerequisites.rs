@@ -2,14 +2,20 @@
 //!
 //! The operator and `indexpipe check` both ask here, so they report the same problems.
 
-use super::{publication_problems::PublicationCheck, table_problems};
+use super::{publication_problems::PublicationCheck, table_problems, view_problems};
 use crate::{
     api::{Names, Source},
     document::plan::{Plan, TableName, TableUse},
     fault::{Fault, Result},
     source::{
         postgres::{
-            catalog::{inspect, publication::Publication, server::Server, table::Table},
+            catalog::{
+                inspect,
+                publication::Publication,
+                server::Server,
+                table::Table,
+                views::{self, View},
+            },
             connection::pool::Database,
         },
         schema,
@@ -29,6 +35,8 @@ pub fn publication_name(source: &Source, names: &Names) -> String {
 pub struct Prerequisites {
     /// Those of the plans' tables that exist.
     pub tables: Vec<Table>,
+    /// Those of the plans' views that exist.
+    pub views: Vec<View>,
     /// `None` if the publication does not exist.
     pub publication: Option<Publication>,
     publication_name: String,
@@ -50,7 +58,9 @@ impl Prerequisites {
         plans: &[&Plan],
     ) -> Result<Self> {
         let mut table_names = Vec::new();
+        let mut view_names = Vec::new();
         for plan in plans {
+            view_names.extend(plan.views.iter().map(|view| &view.name));
             table_names.extend(plan.tables.iter().map(|table| &table.name));
         }
         let publication_name = publication_name(source, names);
@@ -61,6 +71,7 @@ impl Prerequisites {
 
         Ok(Self {
             tables: inspect::tables(database, table_names).await?,
+            views: views::read(database, &view_names).await?,
             publication: Publication::read(database, &publication_name).await?,
             publication_name,
             publication_owner,
@@ -81,13 +92,24 @@ impl Prerequisites {
             problems.extend(publication.paused_updates());
         }
 
-        problems.extend(table_problems::problems(plan, &self.tables, &server.role));
+        problems.extend(self.problems_for_reading(server, plan));
 
         match self.publication_owner {
             PublicationOwner::Operator => problems.extend(publication.missing_right(server)),
             PublicationOwner::Dba => problems.extend(publication.problems_for_dba()),
         }
         problems
+    }
+
+    /// Returns the problems of the plan's tables and views, whatever the publication is.
+    pub fn problems_for_reading(&self, server: &Server, plan: &Plan) -> Vec<Fault> {
+        let mut problems = table_problems::problems(plan, &self.tables, &server.role);
+        problems.extend(view_problems::problems(plan, &self.views, &server.role));
+        problems
+    }
+
+    pub fn view(&self, name: &TableName) -> Option<&View> {
+        self.views.iter().find(|view| view.name == *name)
     }
 
     pub fn table(&self, name: &TableName) -> Option<&Table> {

@@ -64,6 +64,9 @@ pub struct Script<'a> {
     /// The name of the database.
     pub database: &'a str,
     pub role: &'a Role,
+    /// The signatures of those functions of the user's that are called, and that not everybody may
+    /// call.
+    pub restricted_functions: &'a [String],
     pub publication_name: &'a str,
     /// The publication of that name, if it exists.
     pub existing_publication: Option<&'a Publication>,
@@ -155,7 +158,11 @@ impl Script<'_> {
             "GRANT CONNECT, TEMPORARY ON DATABASE {database} TO {role};"
         )];
 
-        let schemas: BTreeSet<_> = plan.tables.iter().map(|table| &table.name.schema).collect();
+        // A view with the option security_invoker needs the grants on the views below it too.
+        let mut relations: Vec<_> = plan.tables.iter().map(|table| &table.name).collect();
+        relations.extend(plan.views.iter().map(|view| &view.name));
+
+        let schemas: BTreeSet<_> = relations.iter().map(|name| &name.schema).collect();
         for schema in schemas {
             if !self.role.can_use_schema(schema) {
                 let schema = identifier(schema);
@@ -163,8 +170,11 @@ impl Script<'_> {
             }
         }
 
-        for table in &plan.tables {
-            grants.push(format!("GRANT SELECT ON {} TO {role};", table.name.sql()));
+        for name in relations {
+            grants.push(format!("GRANT SELECT ON {} TO {role};", name.sql()));
+        }
+        for function in self.restricted_functions {
+            grants.push(format!("GRANT EXECUTE ON FUNCTION {function} TO {role};"));
         }
 
         if !self.role.denied_functions.is_empty() {

@@ -43,11 +43,7 @@ pub fn warnings(
 }
 
 fn about_missing_index(table: &Table, missing: &MissingIndex) -> String {
-    let opening = format!(
-        "{} is joined by {}, which has no index, so each change may scan it.",
-        table.name,
-        missing.joined_by.join(", ")
-    );
+    let opening = missing.describe();
     if missing.definition.is_none() {
         return format!(
             "{opening} PostgreSQL indexes only what is IMMUTABLE, so keep the value in a column."

@@ -35,6 +35,7 @@ pub mod class {
     pub const OPERATOR_INTERVENTION: &str = "57";
     pub const SYSTEM_ERROR: &str = "58";
     pub const SNAPSHOT_FAILURE: &str = "72";
+    pub const FOREIGN_DATA_WRAPPER_ERROR: &str = "HV";
     pub const PLPGSQL_ERROR: &str = "P0";
 }
 
@@ -52,7 +53,7 @@ const ROW_CLASSES: [&str; 8] = [
 
 /// The classes of the errors that tell of the server, the session or the transaction. A row may be
 /// the cause of any other error.
-pub const SERVER_CLASSES: [&str; 11] = [
+pub const SERVER_CLASSES: [&str; 12] = [
     class::CONNECTION_EXCEPTION,
     class::INVALID_TRANSACTION_STATE,
     class::INVALID_STATEMENT_NAME,
@@ -64,6 +65,7 @@ pub const SERVER_CLASSES: [&str; 11] = [
     class::OPERATOR_INTERVENTION,
     class::SYSTEM_ERROR,
     class::SNAPSHOT_FAILURE,
+    class::FOREIGN_DATA_WRAPPER_ERROR,
 ];
 
 #[derive(Debug)]
@@ -154,6 +156,11 @@ fn refused_call(refusal: &DbError) -> Fault {
         | SqlState::INVALID_CATALOG_NAME => (
             Reason::SourceLoginFailed,
             "Correct the URI, in its Secret or in --db.",
+        ),
+        SqlState::INSUFFICIENT_PRIVILEGE if message.contains("row-level security") => (
+            Reason::RowSecurity,
+            "The hidden rows would look deleted, so nothing is read. Give BYPASSRLS to the \
+             pipeline's role, and to the owner of any view or function that reads the table.",
         ),
         SqlState::INSUFFICIENT_PRIVILEGE => (
             Reason::PermissionDenied,

@@ -6,11 +6,12 @@
 use serde::Deserialize;
 use tokio_postgres::error::SqlState;
 
-use super::{functions::CalledFunction, judgement, parse_tree::ParseTree, references};
+use super::{functions::CalledFunction, judgement::Parsed, parse_tree::ParseTree, references};
 use crate::{
     document::plan::Reference,
     fault::Result,
     source::{
+        catalog::Catalog,
         expression::Expression,
         postgres::{
             catalog::table::{self, REGCONFIG, TABLES},
@@ -20,7 +21,7 @@ use crate::{
                 transaction::OpenTransaction,
             },
         },
-        schema::{Analysis, Catalog, Object, Table},
+        schema::{Analysis, ClockUse, Object, Table},
         sql::objections,
     },
 };
@@ -68,6 +69,7 @@ pub async fn analyse(
     table: &Table,
     expression: &Expression,
     references: Vec<Reference>,
+    admitted: &[String],
 ) -> Result<Result<Analysis, String>> {
     let search_path = &catalog.search_path;
     let begin = format!("begin read write; set local search_path = {search_path}");
@@ -92,7 +94,14 @@ pub async fn analyse(
         CalledFunction::read(&transaction, &tree.function_oids(), &view.objects).await?;
     transaction.end().await?;
 
-    if let Some(objection) = judgement::objection(&tree, expression, &view.definition, &functions) {
+    let parsed = Parsed {
+        tree: &tree,
+        text: expression,
+        printed_view: &view.definition,
+        functions: &functions,
+        admitted,
+    };
+    if let Some(objection) = parsed.objection_to_expression() {
         return Ok(Err(objection));
     }
 
@@ -112,6 +121,10 @@ pub async fn analyse(
         is_aggregate: tree.is_aggregate(),
         terms: tree.terms(),
         objects,
+        clock: ClockUse {
+            comparisons: Vec::new(),
+            has_other_use: parsed.has_other_clock_use(),
+        },
     }))
 }
 

@@ -11,6 +11,7 @@ use crate::{
     source::{
         postgres::{catalog::node_tree::TreeNode, connection::client::Connection},
         schema::Object,
+        sql::objections,
     },
 };
 
@@ -33,6 +34,16 @@ const HARMLESS: &str = "anytextcat array_to_json array_to_string concat concat_w
 /// Those functions are harmless too.
 const HARMLESS_PREFIXES: [&str; 4] = ["date_", "timestamp_", "timestamptz_", "interval_pl_"];
 
+/// The built-in functions that give the time at which the transaction began.
+const COMPARABLE_CLOCKS: &str = "now transaction_timestamp";
+
+/// The other built-in functions that read the clock, unless they are IMMUTABLE.
+const OTHER_CLOCKS: &str = "age clock_timestamp statement_timestamp timeofday";
+
+/// Built-in functions that tell who is reading, beside those whose names end in `_privilege`.
+const SESSION_FUNCTIONS: &str = "current_setting current_user inet_client_addr pg_has_role \
+    row_security_active session_user system_user";
+
 /// Built-in functions that give a value for any arguments. Only functions that are common in joins
 /// are listed.
 const INFALLIBLE: &str = "btrim jsonb_extract_path_text jsonb_object_field \
@@ -50,6 +61,11 @@ const FUNCTIONS_QUERY: &str = "select json_build_object(
                     pg_proc.proargdefaults::text, 'funcid ([0-9]+)', 'g') called
                 join pg_proc f on f.oid = called[1]::oid and f.provolatile <> 'i')
             then pronargs end,
+        'is_aggregate', prokind = 'a',
+        'returns_set', proretset,
+        'names_the_session', pronamespace <> 'pg_catalog'::regnamespace
+            and concat(prosrc, pg_get_function_sqlbody(oid))
+                ~* '\\m(current_setting|current_user|current_role|session_user|pg_has_role)\\M',
         'volatility', provolatile::text)
     from pg_proc
     where oid = any($1::oid[] || array(
@@ -62,6 +78,10 @@ pub struct CalledFunction {
     pub oid: u32,
     pub name: String,
     pub is_builtin: bool,
+    pub is_aggregate: bool,
+    pub returns_set: bool,
+    /// Whether the text of a user's function names something that tells who is reading.
+    names_the_session: bool,
     /// The function's `pg_proc.provolatile`.
     volatility: char,
     /// Whether the result is a time with a zone. A zone that is given by name has today's offset.
@@ -98,6 +118,29 @@ impl CalledFunction {
             STABLE => self.is_builtin && self.has_harmless_name() && !self.gives_timetz,
             _ => false,
         }
+    }
+
+    /// Returns true if the function gives the time that a boundary is compared with.
+    pub fn is_comparable_clock(&self) -> bool {
+        self.is_builtin && is_among(&self.name, COMPARABLE_CLOCKS)
+    }
+
+    /// Returns true if the function reads the clock in any other way.
+    pub fn is_other_clock(&self) -> bool {
+        self.is_builtin && !self.is_immutable() && is_among(&self.name, OTHER_CLOCKS)
+    }
+
+    /// Returns true if the function's result can depend on who calls it.
+    pub fn reads_the_session(&self) -> bool {
+        if self.is_builtin {
+            return is_among(&self.name, SESSION_FUNCTIONS) || self.name.ends_with("_privilege");
+        }
+        self.names_the_session && !self.is_immutable()
+    }
+
+    /// Returns true if this is a user's function that an entry lists under `functions`.
+    pub fn is_admitted(&self, admitted: &[String]) -> bool {
+        !self.is_builtin && objections::is_admitted(&self.name, admitted)
     }
 
     /// Returns true if the function is known to give a value for any arguments.

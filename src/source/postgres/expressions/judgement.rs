@@ -1,12 +1,13 @@
 //! Judges an expression by its parse tree: could its value change while the row does not?
 //!
 //! A document is built again only when an event says that one of its rows has changed. An
-//! expression such as `expires_at < now()` changes with no event, so its document would go stale.
-//! We refuse such an expression, and also any expression of which we cannot tell.
+//! expression such as `random()` changes with no event, so its document would go stale. We refuse
+//! such an expression, and also any expression of which we cannot tell. What an expression does
+//! with the clock is judged by `inference`.
 
 use super::{
     functions::CalledFunction,
-    nodes,
+    nodes::{self, Keyword},
     parse_tree::ParseTree,
     tokens::{self, LEXER},
 };
@@ -22,20 +23,59 @@ use crate::source::{
 /// The words that make PostgreSQL read the clock when it parses them as a date or a time.
 const CLOCK_WORDS: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
 
-/// Returns the first reason why the expression cannot be used, or `None` if there is no reason. The
-/// reason completes a sentence about the expression.
-///
-/// `printed_view` is the view that selects the expression, as PostgreSQL prints it.
-pub fn objection(
-    tree: &ParseTree,
-    expression: &Expression,
-    printed_view: &str,
-    functions: &[CalledFunction],
-) -> Option<String> {
-    objection_to_shape(tree)
-        .or_else(|| objection_to_clock(tree, expression, printed_view))
-        .or_else(|| objection_to_calls(tree, functions))
-        .or_else(|| objection_to_unknown_node(tree))
+/// An expression or a query, with all that PostgreSQL has said about it.
+pub struct Parsed<'a> {
+    pub tree: &'a ParseTree<'a>,
+    pub text: &'a Expression,
+    /// The view that has the text, as PostgreSQL prints it.
+    pub printed_view: &'a str,
+    pub functions: &'a [CalledFunction],
+    /// The entry's `functions`.
+    pub admitted: &'a [String],
+}
+
+impl Parsed<'_> {
+    /// Returns the first reason why the expression cannot be used, or `None` if there is no reason.
+    /// The reason completes a sentence about the expression.
+    pub fn objection_to_expression(&self) -> Option<String> {
+        objection_to_shape(self.tree).or_else(|| self.objection_to_values())
+    }
+
+    /// Does what `objection_to_expression` does, for a whole query or view.
+    pub fn objection_to_query(&self) -> Option<String> {
+        if self.tree.has_node("ROWMARKCLAUSE") {
+            return Some(objections::LOCKS_ROWS.into());
+        }
+        if self.tree.has_node("TABLESAMPLECLAUSE") {
+            return Some(objections::stale("takes a TABLESAMPLE", "remove it"));
+        }
+        if self.tree.column_numbers().any(|number| number < 0) {
+            return Some(objections::stale("reads a system column", "remove it"));
+        }
+        self.objection_to_values()
+    }
+
+    /// Returns true if the clock is read in a way that no comparison can make predictable.
+    pub fn has_other_clock_use(&self) -> bool {
+        self.has_keyword(Keyword::OtherClock)
+            || self.functions.iter().any(CalledFunction::is_other_clock)
+    }
+
+    fn objection_to_values(&self) -> Option<String> {
+        if self.has_keyword(Keyword::Session) {
+            return Some(objections::reads_the_session(
+                "the session, as current_user does",
+            ));
+        }
+        objection_to_clock_literals(self.tree, self.text, self.printed_view)
+            .or_else(|| objection_to_calls(self.tree, self.functions, self.admitted))
+            .or_else(|| objection_to_unknown_node(self.tree))
+    }
+
+    fn has_keyword(&self, keyword: Keyword) -> bool {
+        let mut keywords = self.tree.nodes().filter_map(nodes::keyword);
+        keywords.any(|found| found == keyword)
+    }
 }
 
 /// Objects unless the expression makes one value from named columns of its own rows.
@@ -56,16 +96,14 @@ fn objection_to_shape(tree: &ParseTree) -> Option<String> {
     None
 }
 
-/// Objects if the expression may read the clock through a keyword or a literal.
-fn objection_to_clock(
+/// Objects if the expression may read the clock through a literal.
+fn objection_to_clock_literals(
     tree: &ParseTree,
     expression: &Expression,
     printed_view: &str,
 ) -> Option<String> {
-    // This node stands for keywords such as CURRENT_DATE.
-    let has_clock_keyword = tree.has_node("SQLVALUEFUNCTION");
-    if has_clock_keyword || has_literal_that_reads_the_clock(tree, expression, printed_view) {
-        return Some(objections::reads_the_clock());
+    if has_literal_that_reads_the_clock(tree, expression, printed_view) {
+        return Some(objections::has_a_clock_literal());
     }
 
     if may_hide_a_clock_word(tree, expression) {
@@ -78,17 +116,34 @@ fn objection_to_clock(
 }
 
 /// Objects to a call whose result can change, or that is sure to fail.
-fn objection_to_calls(tree: &ParseTree, functions: &[CalledFunction]) -> Option<String> {
-    if let Some(function) = functions.iter().find(|function| !function.is_harmless()) {
+fn objection_to_calls(
+    tree: &ParseTree,
+    functions: &[CalledFunction],
+    admitted: &[String],
+) -> Option<String> {
+    for function in functions {
         let name = &function.name;
+        if function.reads_the_session() {
+            return Some(objections::reads_the_session(&format!(
+                "the session through {name}()"
+            )));
+        }
+
+        let is_a_clock = function.is_comparable_clock() || function.is_other_clock();
+        if function.is_harmless() || is_a_clock || function.is_admitted(admitted) {
+            continue;
+        }
         let problem = format!("calls {name}(), whose result can change while the row does not");
         let fix = if function.is_builtin {
-            USE_A_COLUMN
+            USE_A_COLUMN.into()
         } else {
-            "if it reads only its arguments, declare it IMMUTABLE, or call it from a function of \
-             yours that is"
+            format!(
+                "if it reads only its arguments, declare it IMMUTABLE, or call it from a function \
+                 of yours that is; {}",
+                objections::admit_the_function(name)
+            )
         };
-        return Some(objections::stale(&problem, fix));
+        return Some(objections::stale(&problem, &fix));
     }
 
     for function in functions {

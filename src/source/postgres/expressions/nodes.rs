@@ -22,6 +22,16 @@ const SUBQUERY_TAGS: &str = "ALIAS COMMONTABLEEXPR FROMEXPR JOINEXPR JSONTABLEPA
     JSONTABLEPATHSCAN JSONTABLESIBLINGJOIN PARAM QUERY RANGETBLENTRY RANGETBLFUNCTION RANGETBLREF \
     RTE SETOPERATIONSTMT SUBLINK TABLEFUNC WINDOWCLAUSE WINDOWFUNC";
 
+/// The further parts that a whole query can have, and the keywords such as CURRENT_DATE.
+const QUERY_TAGS: &str = "CONVERTROWTYPEEXPR CTECYCLECLAUSE CTESEARCHCLAUSE GROUPINGFUNC \
+    GROUPINGSET RTEPERMISSIONINFO SQLVALUEFUNCTION";
+
+/// The `:op` of CURRENT_DATE, CURRENT_TIMESTAMP and LOCALTIMESTAMP, with and without digits.
+const COMPARABLE_CLOCK_KEYWORDS: &str = "0 3 4 7 8";
+
+/// The `:op` of CURRENT_TIME and LOCALTIME, with and without digits.
+const OTHER_CLOCK_KEYWORDS: &str = "1 2 5 6";
+
 /// The nodes that cannot fail, unless a function that they name fails.
 const INFALLIBLE_TAGS: &str =
     "COALESCE COALESCEEXPR CONST FUNCEXPR NULLIFEXPR OPEXPR RELABELTYPE TARGETENTRY VAR";
@@ -60,7 +70,29 @@ pub fn is_among(word: &str, list: &str) -> bool {
 
 /// Returns true if we know how a node of this kind gets its value.
 pub fn is_known(node: &TreeNode) -> bool {
-    is_among(node.tag, KNOWN_TAGS) || is_among(node.tag, SUBQUERY_TAGS)
+    is_among(node.tag, KNOWN_TAGS)
+        || is_among(node.tag, SUBQUERY_TAGS)
+        || is_among(node.tag, QUERY_TAGS)
+}
+
+/// What a keyword such as CURRENT_DATE or CURRENT_USER reads.
+#[derive(PartialEq)]
+pub enum Keyword {
+    ComparableClock,
+    OtherClock,
+    Session,
+}
+
+/// Returns what the node reads, if it is a keyword such as CURRENT_DATE.
+pub fn keyword(node: &TreeNode) -> Option<Keyword> {
+    if node.tag != "SQLVALUEFUNCTION" {
+        return None;
+    }
+    match node.value(":op").unwrap_or_default() {
+        op if is_among(op, COMPARABLE_CLOCK_KEYWORDS) => Some(Keyword::ComparableClock),
+        op if is_among(op, OTHER_CLOCK_KEYWORDS) => Some(Keyword::OtherClock),
+        _ => Some(Keyword::Session),
+    }
 }
 
 /// Returns true if the node cannot fail, unless a function that it names fails.

@@ -3,21 +3,53 @@
 use super::{functions::CalledFunction, nodes};
 use crate::source::postgres::catalog::node_tree::TreeNode;
 
-/// The parse of a view that selects just one expression.
+/// The parse of a view.
 pub struct ParseTree<'a> {
     query: TreeNode<'a>,
+    /// Whether the whole view is of interest. Otherwise it selects just one expression.
+    is_whole_query: bool,
 }
 
 impl<'a> ParseTree<'a> {
     /// Reads the text of a view's `pg_node_tree`. Returns `None` if the text is not understood.
     pub fn new(text: &'a str) -> Option<Self> {
         let query = TreeNode::parse(text)?;
-        Some(Self { query })
+        Some(Self {
+            query,
+            is_whole_query: false,
+        })
+    }
+
+    /// Does what `new` does, for a view of which every clause is to be judged.
+    pub fn of_query(text: &'a str) -> Option<Self> {
+        let query = TreeNode::parse(text)?;
+        Some(Self {
+            query,
+            is_whole_query: true,
+        })
+    }
+
+    /// Returns the OID of the table or the view at each place that reads one.
+    pub fn relation_oids(&self) -> Vec<u32> {
+        let relations = self.nodes().filter(|node| nodes::is_table_or_view(node));
+        relations
+            .filter_map(|node| node.value(":relid")?.parse().ok())
+            .collect()
+    }
+
+    /// Returns the number of each column that is read, at any depth.
+    pub fn column_numbers(&self) -> impl Iterator<Item = i32> {
+        self.nodes().filter_map(nodes::column_number)
     }
 
     /// Returns every node of the expression, with those of its subqueries.
     pub fn nodes(&self) -> impl Iterator<Item = &TreeNode<'a>> {
-        self.selected_values().flat_map(TreeNode::all)
+        let topmost: Vec<&TreeNode> = if self.is_whole_query {
+            vec![&self.query]
+        } else {
+            self.selected_values().collect()
+        };
+        topmost.into_iter().flat_map(TreeNode::all)
     }
 
     /// Returns true if the expression has a node with this tag.
@@ -77,7 +109,11 @@ impl<'a> ParseTree<'a> {
         // A date's text follows the session's settings, and no function in the tree shows that.
         let spells_a_date = self.nodes().any(nodes::casts_a_date_through_text);
         let has_subquery = self.has_node("SUBLINK");
-        functions.iter().all(CalledFunction::is_immutable) && !has_subquery && !spells_a_date
+        let has_keyword = self.has_node("SQLVALUEFUNCTION");
+        functions.iter().all(CalledFunction::is_immutable)
+            && !has_keyword
+            && !has_subquery
+            && !spells_a_date
     }
 
     /// Returns true if the expression turns text into a value of this type for each row.

@@ -10,7 +10,7 @@ use crate::{
     document::{plan::Reference, types::Type},
     source::{
         postgres::sql::{self, PostgresSyntax, identifier},
-        schema::Table,
+        schema::{RowOrigin, Table},
         sql::{
             qualified::{self, Qualified},
             stored::reference_position,
@@ -49,12 +49,31 @@ pub fn probe(references: &[Reference], expression: &str, table: &Table) -> Strin
         Some(format!("{}.{column}", relation_alias(name, table)))
     });
 
-    let mut statement = format!("select {value} as value from {}", table.name.sql());
+    let mut statement = format!("select {value} as value from {}", rows_for_probe(table));
     for (alias, placeholders) in placeholders_by_relation(references, expression, table) {
         let columns = sql::list(placeholders.values());
         statement += &format!(", (select {columns}) as {alias}");
     }
     statement
+}
+
+/// Returns what a probe selects from. A query's place is taken by a row of nulls with its columns,
+/// so that nothing in the query is taken for a part of the expression.
+fn rows_for_probe(table: &Table) -> String {
+    if !matches!(table.origin, RowOrigin::Query(_)) {
+        return table.name.sql();
+    }
+    let nulls = table.columns.iter().map(|column| {
+        let null = column
+            .with_collation()
+            .collate(format!("null::{}", column.ty.cast()));
+        format!("{null} as {}", identifier(&column.name))
+    });
+    format!(
+        "(select {}) as {}",
+        sql::list(nulls),
+        identifier(&table.name.name)
+    )
 }
 
 /// Rewrites PostgreSQL's message about a probe, so that it has the names that the user wrote.

@@ -14,13 +14,14 @@ use crate::{
     document::{plan::Reference, types::Type},
     fault::Result,
     source::{
+        catalog::Catalog,
         expression::Expression,
         postgres::{
             catalog::table::BASE_TYPE,
             connection::{pool::Database, transaction::OpenTransaction},
             types::BaseType,
         },
-        schema::{Analysis, Catalog, Table},
+        schema::{Analysis, ClockUse, Table},
         sql::{objections, qualified::Name, tokens::TokenKind},
     },
 };
@@ -74,11 +75,15 @@ async fn analyse_in(
         is_immutable: false,
         terms: Vec::new(),
         objects: Vec::new(),
+        clock: ClockUse::default(),
     }))
 }
 
 /// Looks up the type of a prepared statement's column in the catalog.
-async fn read_type(read: &OpenTransaction, column: &tokio_postgres::Column) -> Result<Type> {
+pub(super) async fn read_type(
+    read: &OpenTransaction,
+    column: &tokio_postgres::Column,
+) -> Result<Type> {
     let query =
         format!("select ({BASE_TYPE}) from (select $1::oid as atttypid, $2::int4 as atttypmod) a");
     let oid = column.type_().oid();

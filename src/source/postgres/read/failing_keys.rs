@@ -5,6 +5,7 @@
 //! its input and its result pass through the setting `indexpipe.failing_keys`.
 
 use serde_json::json;
+use tokio_postgres::error::SqlState;
 
 use crate::{
     document::{key::Key, plan::Column},
@@ -48,7 +49,8 @@ pub async fn find(
 /// the error.
 pub fn raise_server_errors() -> String {
     let classes = sql::list(SERVER_CLASSES.map(sql::literal));
-    format!("if left(sqlstate, 2) in ({classes}) then raise; end if;")
+    let denied = sql::literal(SqlState::INSUFFICIENT_PRIVILEGE.code());
+    format!("if left(sqlstate, 2) in ({classes}) or sqlstate = {denied} then raise; end if;")
 }
 
 /// Returns the DO statement, for keys of `key_width` columns.

@@ -85,6 +85,16 @@ pub async fn scan(database: &Database, search_path: &str, scan: Scan<'_>) -> Res
     Ok(rows.iter().filter_map(key_in_row).collect())
 }
 
+/// Runs a statement that lists ids of a root which is a view or a query.
+pub async fn list_ids(database: &Database, plan: &Plan, statement: &str) -> Result<Vec<Key>> {
+    let read = database
+        .read(&plan.search_path, plan.locked_tables())
+        .await?;
+    let rows = read.query(statement, &[]).await?;
+    read.end().await?;
+    Ok(rows.iter().filter_map(key_in_row).collect())
+}
+
 /// Returns the ids of the root's first and last rows.
 pub async fn outer_ids(database: &Database, plan: &Plan) -> Result<Vec<Key>> {
     let root = &plan.nodes[0].table;
@@ -147,11 +157,12 @@ pub async fn ids_where(
     range: &KeyRange,
     condition: &Expression,
 ) -> Result<Vec<Key>> {
-    let root = &plan.nodes[0].table;
     let SqlBounds { conditions, values } = range.bounds(&plan.range_key);
     let query = ranges::ids_where(&PostgresSyntax, plan, conditions, condition);
 
-    let read = database.read(&plan.search_path, [root]).await?;
+    let read = database
+        .read(&plan.search_path, plan.locked_tables())
+        .await?;
     let rows = read
         .query(&query, &parameters(&values))
         .await

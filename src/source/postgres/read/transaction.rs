@@ -14,11 +14,14 @@ use crate::{
     },
     fault::Result,
     source::{
-        postgres::connection::{
-            client::Connection,
-            error::{CallError, SERVER_CLASSES},
-            pool::Database,
-            transaction::OpenTransaction,
+        postgres::{
+            catalog::views,
+            connection::{
+                client::Connection,
+                error::{CallError, SERVER_CLASSES},
+                pool::Database,
+                transaction::OpenTransaction,
+            },
         },
         snapshot::{self, FailingKeys, Rows, StatementError},
     },
@@ -40,7 +43,8 @@ const TABLE_STATE_QUERY: &str = "select
                 union
                 select inhrelid from parts join pg_inherits on inhparent = parts.oid)
             table parts),
-        pg_postmaster_start_time()::text
+        pg_postmaster_start_time()::text,
+        (extract(epoch from now()) * 1000000)::int8
     from unnest($1::text[], $2::text[], $3::text[]) planned (relation, name, type)";
 
 /// An open read of a plan's tables, whose columns have the types that the plan expects.
@@ -49,6 +53,8 @@ pub struct PlanRead {
     guards: Guards,
     /// When the server was started.
     boot: String,
+    /// The time that `now()` gives throughout the read.
+    began_micros: i64,
     /// The OIDs of the tables' partitions.
     pub partitions: Vec<u32>,
 }
@@ -63,7 +69,7 @@ impl PlanRead {
         statement_limit: Duration,
         guards: Guards,
     ) -> Result<Self> {
-        let tables: Vec<_> = plan.tables.iter().map(|table| &table.name).collect();
+        let tables = plan.locked_tables();
         let read = database
             .read_on(connection, &plan.search_path, &tables, statement_limit)
             .await?;
@@ -71,7 +77,7 @@ impl PlanRead {
         // The queries cast every value to text. So a column with a new type would not make them
         // fail, and would give wrong documents.
         let state = TableState::read(&read, plan).await?;
-        if !state.has_planned_columns {
+        if !state.has_planned_columns || !views::are_as_planned(&read, plan).await? {
             read.end().await?;
             return Err(snapshot::column_changed());
         }
@@ -80,6 +86,7 @@ impl PlanRead {
             read,
             guards,
             boot: state.boot,
+            began_micros: state.began_micros,
             partitions: state.partitions,
         })
     }
@@ -89,6 +96,11 @@ impl PlanRead {
 impl snapshot::Read for PlanRead {
     fn boot(&self) -> &str {
         &self.boot
+    }
+
+    /// Nothing can set the time that `now()` gives, least of all inside a view.
+    async fn align_clock(&mut self, _ticket_micros: i64) -> Result<i64> {
+        Ok(self.began_micros)
     }
 
     async fn rows<'a>(
@@ -155,9 +167,13 @@ fn key_arrays<'a>(keys: &[Option<&'a Key>], width: usize) -> Vec<Vec<Option<&'a 
 }
 
 /// Classifies the error of a query. A row is blamed for any refusal that is not about the server.
+///
+/// Nor is a row blamed for a missing privilege, which a function meets only once it is called for a
+/// row. Every document would be rejected otherwise, and would leave the index.
 fn classify(error: CallError) -> StatementError {
+    let is_denied = error.is(&SqlState::INSUFFICIENT_PRIVILEGE);
     match error.refusal() {
-        Some(refusal) if !error.is_in(&SERVER_CLASSES) => {
+        Some(refusal) if !error.is_in(&SERVER_CLASSES) && !is_denied => {
             StatementError::BadRow(refusal.message().into())
         }
         _ => classify_server_error(error),
@@ -179,6 +195,7 @@ struct TableState {
     has_planned_columns: bool,
     partitions: Vec<u32>,
     boot: String,
+    began_micros: i64,
 }
 
 impl TableState {
@@ -202,6 +219,7 @@ impl TableState {
             has_planned_columns: row.get(0),
             partitions: row.get(1),
             boot: row.get(2),
+            began_micros: row.get(3),
         })
     }
 }

@@ -10,8 +10,8 @@ use super::{
 use crate::{
     document::plan::{Column, Join, Junction, Node, Plan, TableName},
     source::{
-        postgres::sql::{self, aliases, each_alias, list, where_clause},
-        sql::rows::Given,
+        postgres::sql::{self, PostgresSyntax, aliases, each_alias, list, where_clause},
+        sql::{rows::Given, syntax::Syntax},
     },
 };
 
@@ -23,9 +23,21 @@ pub fn keys_with_rows(plan: &Plan, index: usize, given: Given) -> String {
     let keys = keys::relation(plan, index, given);
     let key_values = keys::join_aliases(plan, index);
 
-    if index == 0 {
-        let id = sql::names(&plan.id);
-        format!("{keys} join {table} on ({id}) = ({})", list(key_values))
+    if let Some(derived) = &node.derived
+        && node.through.is_none()
+    {
+        let is_passed = given == Given::Keys && !node.join.has_array();
+        let rows = if is_passed && !derived.is_read_key_by_key {
+            derived_rows_of_batch(plan, index, &key_values)
+        } else {
+            derived_rows_of_each_key(node, &has_key(plan, index, &key_values))
+        };
+        format!("{keys} join {rows}")
+    } else if index == 0 {
+        format!(
+            "{keys} join {table} on {}",
+            has_key(plan, index, &key_values)
+        )
     } else if let Some(junction) = &node.through {
         through_junction(node, junction, &keys, &key_values)
     } else if let Some(step) = &node.ancestors {
@@ -39,6 +51,48 @@ pub fn keys_with_rows(plan: &Plan, index: usize, given: Given) -> String {
 pub fn select(columns: &str, table: &TableName, conditions: Vec<String>) -> String {
     let filter = where_clause(conditions);
     format!("select {columns} from {}{filter}", table.sql())
+}
+
+/// Returns the condition that a row of the node has a key with these values.
+fn has_key(plan: &Plan, index: usize, key_values: &[String]) -> String {
+    if index == 0 {
+        format!("({}) = ({})", sql::names(&plan.id), list(key_values))
+    } else {
+        is_joined_to(&plan.nodes[index], key_values)
+    }
+}
+
+/// Returns what follows JOIN for the rows of a view or a query that have any of the passed keys.
+///
+/// The planner cannot tell how selective a join with a view is, and may compute all of the view. A
+/// list of values, though, is passed down to the view's tables. OFFSET keeps the join out of that.
+fn derived_rows_of_batch(plan: &Plan, index: usize, key_values: &[String]) -> String {
+    let node = &plan.nodes[index];
+    let pairs = plan
+        .own_key_columns(index)
+        .iter()
+        .zip(plan.key_columns(index));
+    let conditions = pairs.zip(1..).map(|((own, passed), number)| {
+        let values = format!("${number}::text[]::{}[]", passed.ty.sql);
+        format!("{} = any({values})", own.collate(own.sql()))
+    });
+    format!(
+        "(select * from {}{} offset 0) as {} on {}",
+        PostgresSyntax.rows_of(node),
+        where_clause(conditions.collect()),
+        sql::identifier(&node.table.name),
+        has_key(plan, index, key_values)
+    )
+}
+
+/// Returns what follows JOIN for the rows of a view or a query that meet a condition on one key.
+/// The subquery runs once for each key, and a single value is passed down even through a join.
+fn derived_rows_of_each_key(node: &Node, has_key: &str) -> String {
+    format!(
+        "lateral (select * from {} where {has_key} offset 0) as {} on true",
+        PostgresSyntax.rows_of(node),
+        sql::identifier(&node.table.name)
+    )
 }
 
 /// Returns a FROM clause that leads from the keys to the junction's rows, and from those rows to
@@ -60,11 +114,11 @@ fn through_junction(node: &Node, junction: &Junction, keys: &str, key_values: &[
 
     let matches_key = arrays::join_condition(&junction.join, &to_parent, key_values);
     let matches_junction = is_joined_to(node, &to_node);
-    let table = node.table.sql();
-    format!(
-        "{keys} join ({junction_rows}) as {alias} on {matches_key} \
-         join {table} on {matches_junction}"
-    )
+    let node_rows = match node.derived {
+        Some(_) => derived_rows_of_each_key(node, &matches_junction),
+        None => format!("{} on {matches_junction}", node.table.sql()),
+    };
+    format!("{keys} join ({junction_rows}) as {alias} on {matches_key} join {node_rows}")
 }
 
 /// Returns a FROM clause for the row that each key is joined to, and for all the rows above that

@@ -5,7 +5,7 @@
 use super::{arrays, keys};
 use crate::{
     document::{
-        plan::{Column, Join, Node, Plan, TableName},
+        plan::{Column, Join, Plan, TableName},
         types::Type,
     },
     source::{
@@ -46,7 +46,10 @@ impl LookupSyntax for PostgresSyntax {
     }
 
     fn evaluate_links(&self, side: &[Column], from: &str) -> String {
-        let Links(links) = self.links_of(side, from);
+        self.select_links(side, &self.links_of(side, from))
+    }
+
+    fn select_links(&self, side: &[Column], Links(links): &Links) -> String {
         let link_aliases = each_alias("l", side.len());
         let texts = list(link_aliases.iter().map(|link| format!("{link}::text")));
         format!(
@@ -74,9 +77,9 @@ impl LookupSyntax for PostgresSyntax {
         Links(format!("select * from {}", sql::unnest(links)))
     }
 
-    fn rows_among(&self, table: &TableName, side: &[Column], links: &Links) -> String {
+    fn rows_among(&self, rows: &str, side: &[Column], links: &Links) -> String {
         let condition = arrays::is_among(side, &links.0);
-        format!("{} where {condition}", table.sql())
+        format!("{rows} where {condition}")
     }
 
     fn links_of(&self, side: &[Column], from: &str) -> Links {
@@ -84,16 +87,22 @@ impl LookupSyntax for PostgresSyntax {
         Links(format!("select {values} from {from}"))
     }
 
-    fn links_with_descendants(&self, node: &Node, step: &Join, from: &str) -> Links {
-        let table = node.table.sql();
+    fn links_with_descendants(
+        &self,
+        table: &TableName,
+        side: &[Column],
+        step: &Join,
+        from: &str,
+    ) -> Links {
+        let table = table.sql();
         let id = sql::names(&step.own);
         let id_above = sql::collated(&step.other);
-        let own_links = arrays::select_elements(&node.join.own);
+        let own_links = arrays::select_elements(side);
 
         // The recursive query's own names for the id of a row that it has reached, and for the
         // links of that row.
         let reached = aliases("at", step.own.len());
-        let links = aliases("link", node.join.own.len());
+        let links = aliases("link", side.len());
 
         // UNION drops a row that was reached before, so the query ends even if rows form a circle.
         let first_rows = format!("select {id}, {own_links} from {from}");

@@ -4,6 +4,8 @@
 //! that no column of the user's will shadow it.
 
 pub mod arrays;
+mod clock;
+mod ids;
 pub mod joins;
 pub mod keys;
 pub mod lookups;

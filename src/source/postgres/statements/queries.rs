@@ -19,6 +19,7 @@ use crate::{
             queries::{self, QuerySyntax, RowQuery},
             rows::{Given, NodeRows},
             stored::BoundSql,
+            syntax::Syntax,
         },
     },
 };
@@ -42,7 +43,8 @@ impl QuerySyntax for PostgresSyntax {
             return query.first_of_each_key(limit);
         }
 
-        let shows_only_first_row = node.shape != Shape::List && !node.order.is_empty();
+        let shows_only_first_row =
+            node.shape != Shape::List && !node.order.is_empty() && !node.rejects_second_row;
         if shows_only_first_row {
             format!(
                 "select distinct on ({POSITION}) {POSITION}, {} from {} order by {}",
@@ -97,7 +99,7 @@ pub fn order_by_values(plan: &Plan, index: usize) -> Vec<String> {
 /// Returns a FROM clause in which the node's expressions can be parsed without any other node. It
 /// has the node's table, and a null for each value that the node reads of other entries.
 fn table_with_null_references(node: &Node) -> String {
-    let table = node.table.sql();
+    let table = PostgresSyntax.rows_of(node);
     if node.references.is_empty() {
         return table;
     }

@@ -26,9 +26,10 @@ impl RowSyntax for PostgresSyntax {
         let node = rows.node;
 
         // IN compares plain values with a subquery that stands by itself. It cannot serve a filter
-        // that reads other entries, or a join with an array.
+        // that reads other entries, or a join with an array. And it may compute the whole of a view.
         let reads_other_entries = rows.filter().is_some_and(|filter| !filter.reads.is_empty());
-        if reads_other_entries || node.joins().any(Join::has_array) {
+        let is_derived = node.derived.is_some();
+        if reads_other_entries || is_derived || node.joins().any(Join::has_array) {
             let joined = rows.joined(Given::ParentRow);
             let from = rows.counting(joined, &ReferenceSet::new());
             return self.has_any(&from);

@@ -1,0 +1,103 @@
+//! Makes paths of the routes that `inference` has found, by giving their values types.
+
+use super::{
+    context::Planner,
+    draft::IndexPurpose,
+    expressions::ExpressionKey,
+    joins::{self, JoinedTable},
+};
+use crate::{
+    document::plan::{Column, Following, Hop, Join, Path, PathEnd},
+    source::{
+        inference::{Route, TableRoutes},
+        schema::Table,
+    },
+};
+
+impl Planner<'_> {
+    /// Adds a path for each route of a table. Returns true if the table then has a path from every
+    /// place at which it is read.
+    pub fn add_inferred_paths(
+        &mut self,
+        following: &mut Following,
+        table: &Table,
+        routes: &TableRoutes,
+    ) -> bool {
+        let mut has_every_path = !routes.lacks_a_route;
+        for route in &routes.routes {
+            match self.path_of(route) {
+                Some(path) => self.add_path(following, table, path),
+                None => has_every_path = false,
+            }
+        }
+        has_every_path
+    }
+
+    /// Plans some values that were inferred. Returns `None` if the database has refused one, and
+    /// reports nothing, since the user has not written it so.
+    pub fn inferred_side(&mut self, side: JoinedTable, values: &[String]) -> Option<Vec<Column>> {
+        for value in values {
+            let is_expression = joins::is_expression(side.table, value);
+            if is_expression && !self.can_be_on_a_path(side.site(), value) {
+                return None;
+            }
+        }
+        self.plan_side(side, values, ExpressionKey::Follows)
+    }
+
+    /// Has the dialect adjust each pair of a join. Returns false if a pair cannot be compared.
+    pub fn can_compare(&self, join: &mut Join, own_table: &Table, other_table: &Table) -> bool {
+        let mut pairs = join.own.iter_mut().zip(&mut join.other);
+        pairs.all(|(own, other)| {
+            let agreed = self.dialect.agree((own_table, own), (other_table, other));
+            agreed.is_ok()
+        })
+    }
+
+    fn path_of(&mut self, route: &Route) -> Option<Path> {
+        let mut from = self.read_table(&route.table);
+        let mut path = Path {
+            table: route.table.clone(),
+            columns: self.inferred_side(from, &route.values)?,
+            hops: Vec::new(),
+            end: PathEnd::Key(route.positions.clone()),
+            is_declared: false,
+        };
+        self.note_missing_index(from, &path.columns, IndexPurpose::Join);
+
+        for hop in &route.hops {
+            let next = self.read_table(&hop.table);
+            let arriving = match path.hops.last_mut() {
+                Some(last) => &mut last.columns,
+                None => &mut path.columns,
+            };
+            let mut join = Join {
+                own: arriving.clone(),
+                other: self.inferred_side(next, &hop.matched)?,
+            };
+            if !self.can_compare(&mut join, from.table, next.table) {
+                return None;
+            }
+            *arriving = join.own;
+            self.note_missing_index(next, &join.other, IndexPurpose::Join);
+
+            let mut tree = None;
+            if let Some((own, other)) = &hop.tree {
+                let step = Join {
+                    own: self.inferred_side(next, own)?,
+                    other: self.inferred_side(next, other)?,
+                };
+                self.note_missing_index(next, &step.other, IndexPurpose::Join);
+                tree = Some(step);
+            }
+            path.hops.push(Hop {
+                table: hop.table.clone(),
+                matched: join.other,
+                tree,
+                columns: self.inferred_side(next, &hop.values)?,
+            });
+            from = next;
+        }
+        Some(path)
+    }
+}
