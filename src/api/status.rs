@@ -23,7 +23,7 @@ pub struct Status {
     pub live: Option<IndexStatus>,
     /// The index that is being built or proved beside it.
     pub shadow: Option<IndexStatus>,
-    /// The index that was live before, to which a rollback returns.
+    /// The index that was live before, to which a rollback returns. Absent if that is the shadow.
     pub previous: Option<IndexStatus>,
     /// The last finished comparison: the shadow's if there is one, else the live index's.
     pub verification: Option<VerificationStatus>,
@@ -64,6 +64,14 @@ impl Status {
         self.conditions
             .iter()
             .find(|condition| condition.kind == kind)
+    }
+
+    /// Returns the index that was live before, even if it is the shadow now.
+    pub fn former_live(&self) -> Option<&IndexStatus> {
+        let shadow = self.shadow.as_ref();
+        self.previous
+            .as_ref()
+            .or(shadow.filter(|shadow| shadow.was_live == Some(true)))
     }
 
     /// Returns the revisions of the live, shadow and previous indices, in that order. An index that
@@ -128,10 +136,33 @@ pub struct IndexStatus {
     pub progress: Option<Progress>,
     /// With sweep.continuous: every document has been compared with the source within this time.
     pub oldest_unchecked: Option<Span>,
+    /// With poll: how often all documents are brought up to date, and when they last were.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub poll: Option<PollStatus>,
+    /// Set on a shadow that was live before, as after a rollback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub was_live: Option<bool>,
     /// When a former revision will be removed.
     #[serde(default)]
     #[schemars(with = "Option<String>")]
     pub kept_until: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PollStatus {
+    /// The shortest poll in the spec.
+    pub every: Span,
+    /// When the last finished poll began. The documents show all that is polled as of this time.
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    pub last_started_at: Option<Timestamp>,
+    /// When that poll ended.
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    pub last_finished_at: Option<Timestamp>,
+    /// Documents that it wrote or removed.
+    pub updated: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

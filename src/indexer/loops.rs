@@ -1,4 +1,5 @@
-//! The loops that take messages from a topic, and commit their offsets once the work is durable.
+//! The loops that follow the topics and the clock. Each notes its progress only once the work is
+//! durable.
 
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use crate::{
     stream::Delivery,
     sync::{
         Context, PipelineServices, Target,
-        changes::ChangeHandler,
+        changes::{ChangeHandler, ClockFollower},
         contracts::{Activity, Messages},
         work::WorkHandler,
     },
@@ -99,6 +100,28 @@ pub async fn follow_work(parts: LoopParts, mut consumer: impl Consumer, connecti
             handler.handle(messages_of(&delivery)).await;
         }
         consumer.commit();
+    }
+}
+
+/// Follows the clock whenever `is_our_job` holds, which it should for one indexer of a revision. If
+/// two follow it for a moment, they only write the same documents.
+pub async fn follow_clock(parts: LoopParts, is_our_job: impl Fn() -> bool) {
+    let monitor = parts.context.monitor();
+    let mut follower = ClockFollower::new(&parts.context, &parts.target, &parts.services);
+    while !parts.shutdown.is_cancelled() {
+        let mut pause = IDLE_WAIT;
+        if is_our_job() {
+            monitor.switch_to(Activity::Computing);
+            match follower.take_turn().await {
+                Ok(wanted_pause) => pause = wanted_pause,
+                Err(fault) => monitor.back_off(fault).await,
+            }
+        }
+        monitor.switch_to(Activity::Idle);
+        parts
+            .shutdown
+            .run_until_cancelled(tokio::time::sleep(pause))
+            .await;
     }
 }
 

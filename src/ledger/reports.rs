@@ -4,10 +4,11 @@ use jiff::Timestamp;
 
 use super::store::{Ledger, ONLY_ONE, Record, RecordKind};
 use crate::{
-    document::plan::TableName,
+    document::{plan::TableName, version::Version},
     fault::Result,
     protocol::records::{
-        ColumnsNote, ForeignVersion, GapNote, HealthReport, ReindexProgress, StepOutcome, Suspect,
+        ClockWatermark, ColumnsNote, ForeignVersion, GapNote, HealthReport, ReindexProgress,
+        StepOutcome, Suspect,
     },
     search::bulk::Bulk,
 };
@@ -34,6 +35,17 @@ impl Ledger {
 
     pub async fn foreign_version(&self) -> Result<Option<ForeignVersion>> {
         self.get_one(RecordKind::ForeignVersion, ONLY_ONE).await
+    }
+
+    /// The watermark's ticket is the record's version, so the ledger keeps the latest.
+    pub async fn record_clock_watermark(&self, watermark: &ClockWatermark) -> Result<()> {
+        let record = self.record(RecordKind::Clock, watermark);
+        self.put(ONLY_ONE, Some(Version(watermark.ticket.0)), &record)
+            .await
+    }
+
+    pub async fn clock_watermark(&self) -> Result<Option<ClockWatermark>> {
+        self.get_one(RecordKind::Clock, ONLY_ONE).await
     }
 
     pub async fn record_columns(&self, table: &TableName, note: &ColumnsNote) -> Result<()> {

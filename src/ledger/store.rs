@@ -37,6 +37,8 @@ pub(super) enum RecordKind {
     Suspects,
     /// How far the last `reindex` request has come.
     Reindex,
+    /// The time up to which the clock has been followed.
+    Clock,
     /// The epoch of the operator's state. It belongs to no revision.
     Epoch,
     /// The server that each revision believes. It belongs to no revision.

@@ -98,6 +98,15 @@ pub struct ForeignVersion {
     pub version: Version,
 }
 
+/// The time up to which the documents that the clock changes are indexed, or on the work topic.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClockWatermark {
+    /// By the database's clock, in microseconds since 1970.
+    pub micros: i64,
+    /// The ticket that gave this time.
+    pub ticket: TicketNumber,
+}
+
 /// An indexer's word of the columns that the connector takes a table to have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ColumnsNote {
@@ -135,6 +144,7 @@ pub enum IndexerLoop {
     Changes,
     Work,
     Vectors,
+    Clock,
 }
 
 /// What a loop has spent its time on, and how many documents it has built in that time.

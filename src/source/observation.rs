@@ -63,6 +63,14 @@ pub struct SourceObservation {
 }
 
 impl SourceObservation {
+    /// Returns about how many rows a plan's root has.
+    pub fn estimated_root_rows(&self, plan: &Plan) -> i64 {
+        let tables = plan.root_tables().into_iter();
+        tables
+            .filter_map(|table| self.estimated_rows.get(table))
+            .sum()
+    }
+
     /// Returns which database and server were observed.
     pub fn site(&self) -> Site {
         Site {

@@ -10,6 +10,7 @@ use indexpipe::{
         key::{Key, KeyRange},
         plan::Plan,
     },
+    fault::Fault,
     source::{
         Database, Servers, Uri,
         affected::AffectedKeys,
@@ -81,6 +82,16 @@ impl Pipeline {
         }
     }
 
+    /// What the planner has against a spec.
+    pub async fn problems(uri: &str, tables: &Value) -> Vec<Fault> {
+        let resource = resource(uri, tables);
+        let draft = open(uri)
+            .inspection()
+            .draft(&resource.spec.tables, None)
+            .await;
+        draft.unwrap().problems
+    }
+
     pub fn plan(&self) -> &Plan {
         &self.layout.plan
     }
@@ -116,9 +127,9 @@ impl Pipeline {
     /// Whatever the key's types, the database must take the places that a spot check makes up.
     async fn require_spot_checks_to_read(&self, all: &BTreeSet<Key>) {
         let plan = self.plan();
-        let mut drawn = self.database.outer_ids(plan).await.unwrap();
+        let mut drawn = ranges::outer_ids(&self.database, plan).await.unwrap();
         assert!(
-            all.is_empty() || !drawn.is_empty(),
+            all.is_empty() || !drawn.is_empty() || !plan.has_indexed_ids(),
             "a table with rows has no ends"
         );
 
@@ -129,10 +140,8 @@ impl Pipeline {
         let places = places::scatter(known, &plan.range_key, 8, &mut fastrand::Rng::with_seed(1));
         if !places.is_empty() {
             for direction in [Direction::After, Direction::UpTo] {
-                let beside = self
-                    .database
-                    .ids_beside_each(plan, &places, direction, 1)
-                    .await;
+                let beside =
+                    ranges::ids_beside_each(&self.database, plan, &places, direction, 1).await;
                 drawn.extend(beside.unwrap_or_else(|fault| panic!("{places:?}: {fault}")));
             }
         }
@@ -170,7 +179,9 @@ impl Pipeline {
             let lookup = &self.lookups[position];
             let (mut keys, _) = snapshot.links(lookup, Vec::from_iter(keys)).await.unwrap();
             if lookup.is_for_routes {
-                routes.extend(self.plan().routes_of_rows(&keys));
+                for (id, found) in self.plan().routes_of_rows(&keys) {
+                    routes.entry(id).or_default().extend(found);
+                }
                 continue;
             }
             if let Some(query) = &lookup.sql {
@@ -219,6 +230,29 @@ impl Pipeline {
                 None,
                 "{id} was built twice"
             );
+        }
+        documents
+    }
+
+    /// The JSON of those that exist, or the reason for which they are rejected, by id.
+    pub async fn documents_or_rejections(
+        &self,
+        ids: &[Key],
+    ) -> BTreeMap<String, Result<String, String>> {
+        let snapshot = self.snapshot().await;
+        let batch = snapshot
+            .batch(&self.layout, &self.queries, ids, usize::MAX)
+            .await
+            .unwrap();
+        let mut documents = BTreeMap::new();
+        for (position, root) in batch.roots.iter().enumerate() {
+            let built = batch
+                .document(position)
+                .map(|json| String::from_utf8(json).unwrap());
+            documents.insert(self.plan().id_of(&root.key), built);
+        }
+        for (key, reason) in &batch.failed_roots {
+            documents.insert(self.plan().id_of(key), Err(reason.clone()));
         }
         documents
     }

@@ -15,7 +15,9 @@ use indexpipe::{
     },
     fault::Result,
     ledger::DocumentEntry,
-    protocol::records::{QueuedDocument, ReindexProgress, Rejection, StepOutcome, Suspect},
+    protocol::records::{
+        ClockWatermark, QueuedDocument, ReindexProgress, Rejection, StepOutcome, Suspect,
+    },
     sync::contracts::{DocumentLedger, Reports, Texts, VectorMaker, VectorQueue, VectorStore},
 };
 
@@ -160,6 +162,14 @@ impl DocumentLedger for Client {
 impl Reports for Client {
     async fn record_connector_columns(&self, _: &TableName, _: &str) -> Result<()> {
         unreachable!("PostgreSQL's log has no migrations")
+    }
+
+    async fn record_clock_watermark(&self, _: &ClockWatermark) -> Result<()> {
+        unreachable!("the simulation's documents do not depend on the clock")
+    }
+
+    async fn clock_watermark(&self) -> Result<Option<ClockWatermark>> {
+        unreachable!("the simulation's documents do not depend on the clock")
     }
 
     async fn record_gap(&self, cause: &str) -> Result<()> {

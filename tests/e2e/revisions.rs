@@ -65,6 +65,11 @@ fn a_reader_sees_a_whole_index_through_a_cut_over_and_a_rollback() {
     rig.cli(&["rollback"]).ok();
     rig.reason("Ready", "Pinned");
     assert_eq!(search::behind(&rig.alias), [first.as_str()]);
+    let status = rig.status();
+    assert_eq!(
+        (status.shadow.unwrap().was_live, status.previous),
+        (Some(true), None)
+    );
     rig.cli(&["promote"]).ok();
     assert_eq!(rig.ready().live.unwrap().index, second);
 

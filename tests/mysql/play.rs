@@ -21,7 +21,7 @@ pub struct Database {
     pub name: String,
     /// The administrator's.
     pub uri: String,
-    conn: Conn,
+    pub conn: Conn,
 }
 
 impl Database {

@@ -174,6 +174,7 @@ fn offsets(world: &World, view: View) -> BTreeMap<RevisionId, GroupOffsets> {
             GroupOffsets {
                 changes,
                 work: of(names.work_topic(id), names.work_group(id))?,
+                clock: None,
             },
         ))
     };

@@ -148,8 +148,7 @@ struct KeySample {
 }
 
 async fn sample_keys(database: &Database, plan: &Plan) -> Result<KeySample> {
-    let table = &plan.nodes[0].table;
-    let estimated_rows = database.estimated_rows(table).await?.max(0) as usize;
+    let estimated_rows = ranges::estimated_root_rows(database, plan).await?.max(0) as usize;
     let rows_between = (estimated_rows / CLUSTERS)
         .saturating_sub(ROWS_IN_CLUSTER)
         .min(MAX_ROWS_BETWEEN);
@@ -195,8 +194,7 @@ async fn skip_rows(
     if count == 0 {
         return Ok(Some(rest));
     }
-    let table = &plan.nodes[0].table;
-    let skipped = ranges::next(database, plan, table, &plan.range_key, rest.after, count).await?;
+    let skipped = ranges::next_of_root(database, plan, rest.after, count).await?;
     Ok(skipped.until.map(|last| KeyRange {
         after: Some(last),
         until: None,

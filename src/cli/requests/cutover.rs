@@ -97,7 +97,7 @@ async fn previous_revision_or_index(located: &mut Located) -> Result<String> {
     }
 
     let status = located.current_status().await?;
-    let previous = status.previous.context(
+    let previous = status.former_live().cloned().context(
         "no earlier index is kept; name one with --to, or revert the spec to build it again",
     )?;
     Ok(previous.revision.unwrap_or(previous.index))

@@ -25,7 +25,7 @@ use crate::{
     fault::Fault,
     protocol::work::ComparisonRules,
     search::{Engine, refusals},
-    source::{Database, planner::Draft},
+    source::{Database, planner::Draft, ranges},
     sync::{
         Context,
         adapters::DatabaseSource,
@@ -135,7 +135,7 @@ impl<'a> Session<'a> {
         Ok(Self {
             pipeline: found.pipeline.clone(),
             mappings: fields::mappings(&plan, &spec.index.mappings.clone().unwrap_or_default()),
-            estimated_rows: database.estimated_rows(&plan.nodes[0].table).await?,
+            estimated_rows: ranges::estimated_root_rows(&database, &plan).await?,
             plan,
             database,
             engine,

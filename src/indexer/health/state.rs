@@ -88,8 +88,8 @@ impl Health {
     pub fn take_time_spent(&self) -> BTreeMap<IndexerLoop, TimeSpent> {
         let mut by_loop = BTreeMap::new();
         for (&indexer_loop, state) in self.loops.lock().iter_mut() {
-            // The loop for vectors has no part in the lag.
-            if indexer_loop != IndexerLoop::Vectors
+            // Only these loops can leave messages waiting in Kafka.
+            if matches!(indexer_loop, IndexerLoop::Changes | IndexerLoop::Work)
                 && let Some(spent) = state.timesheet.turn(Instant::now())
             {
                 by_loop.insert(indexer_loop, spent);

@@ -49,7 +49,7 @@ impl Trouble {
         // Changes are never given up, so their trouble lasts through the next attempt, which may hang.
         let lasted_until = match indexer_loop {
             IndexerLoop::Changes => now,
-            IndexerLoop::Work | IndexerLoop::Vectors => self.last_seen_at,
+            IndexerLoop::Work | IndexerLoop::Vectors | IndexerLoop::Clock => self.last_seen_at,
         };
         lasted_until - self.began_at > WORTH_TELLING_AFTER && !self.is_forgotten(now)
     }

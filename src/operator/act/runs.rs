@@ -109,11 +109,9 @@ async fn cut_ranges(
     rows_per_range: usize,
     count: usize,
 ) -> Result<Vec<KeyRange>> {
-    let root = &plan.nodes[0].table;
     let mut cut = Vec::new();
     while cut.len() < count {
-        let range =
-            ranges::next(database, plan, root, &plan.range_key, after, rows_per_range).await?;
+        let range = ranges::next_of_root(database, plan, after, rows_per_range).await?;
         after = range.until.clone();
         cut.push(range);
 

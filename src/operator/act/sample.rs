@@ -126,7 +126,7 @@ impl<'a> Sampler<'a> {
     /// The number of rows skipped between clusters varies, so that no pattern in the ids is missed.
     async fn sample_source(&self) -> Result<Vec<Key>> {
         let plan = &self.layout.plan;
-        let estimated_rows = self.database.estimated_rows(&plan.nodes[0].table).await?;
+        let estimated_rows = ranges::estimated_root_rows(self.database, plan).await?;
         let documents = self.engine.count(&self.index).await?;
         let rows = estimated_rows.max(documents).max(0) as usize;
 

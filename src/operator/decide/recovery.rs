@@ -126,10 +126,7 @@ fn recover_alias(pass: &mut Pass, indices: &Indices, status: &Status) {
     pass.state.moving_from = None;
 
     pass.state.previous = if live_in_status == live {
-        status
-            .previous
-            .as_ref()
-            .map(|previous| previous.index.clone())
+        status.former_live().map(|previous| previous.index.clone())
     } else {
         // The alias has moved since status was written.
         live_in_status.map(String::from)
@@ -180,7 +177,7 @@ fn recovered_revision(view: View, id: RevisionId, indices: &Indices, status: &St
 
     // What an older state holds can belong to an earlier revision of the same name. So the state is
     // not asked whether the revision has served, nor for its plan.
-    let mut served = status.live.iter().chain(&status.previous);
+    let mut served = status.live.iter().chain(status.former_live());
     known.has_served = served.any(|served| served.index == index);
     let plans = view.observed.plans.fresh();
     let stored_plan = plans.and_then(|plans| plans.get(&known.id)).cloned();

@@ -141,6 +141,7 @@ impl Example {
         let idle = GroupOffsets {
             changes: empty_topic.clone(),
             work: empty_topic,
+            clock: None,
         };
         let offsets = [LIVE, FORMER].map(|id| (RevisionId::new(id), idle.clone()));
 

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     api::{RevisionId, Span},
+    document::version::TicketNumber,
     fault::Fault,
     protocol::{lineage::Site, records::ReindexProgress},
     stream::connect::Config,
@@ -199,7 +200,9 @@ pub struct Checkpoint {
     pub sent_at: Timestamp,
     /// The offsets in the changes topic.
     pub changes: Vec<i64>,
-    /// The offsets in the work topic, which are known once `changes` have been committed.
+    /// The ticket that the clock's watermark must reach, if the revision's plan has boundaries.
+    pub clock: Option<TicketNumber>,
+    /// The offsets in the work topic, which are known once `changes` and `clock` have been reached.
     pub work: Option<Vec<i64>>,
 }
 

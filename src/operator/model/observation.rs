@@ -7,7 +7,10 @@ use jiff::Timestamp;
 use super::tasks::{GuardReport, MarkerReport};
 use crate::{
     api::{Embedding, RevisionId},
-    document::plan::{Plan, TableName},
+    document::{
+        plan::{Plan, TableName},
+        version::TicketNumber,
+    },
     fault::{Fault, Result},
     protocol::{
         lineage::Lineage,
@@ -106,6 +109,9 @@ pub struct GroupOffsets {
     pub changes: Offsets,
     /// These offsets are read after `changes`.
     pub work: Offsets,
+    /// The ticket of the clock's watermark, if the revision's plan has boundaries. It is read before
+    /// the offsets.
+    pub clock: Option<TicketNumber>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     api::RevisionId,
+    document::version::TicketNumber,
     fault::Result,
     operator::{
         decide,
@@ -14,7 +15,7 @@ use crate::{
 };
 
 /// The state of each topic by its name, or `None` for a topic that is missing.
-type Topics = BTreeMap<String, Option<TopicState>>;
+pub type Topics = BTreeMap<String, Option<TopicState>>;
 
 /// Finds out who uses the pipeline's names in Kafka.
 pub async fn owner(clients: &Clients, view: View<'_>) -> Result<Ownership> {
@@ -54,6 +55,7 @@ pub async fn offsets(
     clients: &Clients,
     view: View<'_>,
     topics: &Topics,
+    clocks: &BTreeMap<RevisionId, TicketNumber>,
 ) -> Result<BTreeMap<RevisionId, GroupOffsets>> {
     let mut by_revision = BTreeMap::new();
     for revision in view.state.joined() {
@@ -68,7 +70,8 @@ pub async fn offsets(
         };
 
         let groups = clients.groups(view, &revision.id).await?;
-        let offsets = group_offsets(&groups, changes_topic, work_topic).await;
+        let clock = clocks.get(&revision.id).copied();
+        let offsets = group_offsets(&groups, changes_topic, work_topic, clock).await;
         if offsets.is_err() {
             clients.close_groups(&revision.id);
         }
@@ -81,8 +84,13 @@ async fn group_offsets(
     groups: &Groups,
     changes_topic: &TopicState,
     work_topic: &TopicState,
+    clock: Option<TicketNumber>,
 ) -> Result<GroupOffsets> {
     let changes = groups.changes.offsets(changes_topic.partitions).await?;
     let work = groups.work.offsets(work_topic.partitions).await?;
-    Ok(GroupOffsets { changes, work })
+    Ok(GroupOffsets {
+        changes,
+        work,
+        clock,
+    })
 }

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
-    api::annotation,
+    api::{RevisionId, annotation},
+    document::version::TicketNumber,
     fault::Result,
     ledger::{Ledger, PipelineLedger},
     operator::{
@@ -69,6 +70,24 @@ pub async fn step_outcomes(
         }
     }
     Ok(by_step)
+}
+
+/// Reads the ticket of the clock's watermark, for each revision whose markers wait for it.
+pub async fn clock_watermarks(
+    clients: &Clients,
+    view: View<'_>,
+) -> Result<BTreeMap<RevisionId, TicketNumber>> {
+    let mut by_revision = BTreeMap::new();
+    for revision in view.state.joined() {
+        if !revision.plan.has_boundaries() {
+            continue;
+        }
+        let ledger = Ledger::new(clients.engine()?, view.names, &revision.id);
+        if let Some(watermark) = ledger.clock_watermark().await? {
+            by_revision.insert(revision.id.clone(), watermark.ticket);
+        }
+    }
+    Ok(by_revision)
 }
 
 /// Finds out who uses the ledger.

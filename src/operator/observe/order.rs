@@ -7,9 +7,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use super::{connect, kafka, kubernetes, ledger, search, source};
 use crate::{
+    api::RevisionId,
     fault::Result,
     operator::{
-        model::{FullObservation, Observation, View},
+        model::{FullObservation, GroupOffsets, Observation, View},
         runtime::{clients::Clients, context::OperatorContext, deadline::within},
     },
     protocol::records::StepOutcome,
@@ -22,8 +23,7 @@ const DEADLINE: Duration = Duration::from_secs(30);
 pub async fn observe_quickly(clients: &Clients, view: View<'_>) -> Observation {
     let mut observation = Observation::default();
     if let Some(topics) = view.observed.topics.fresh() {
-        let offsets = within(DEADLINE, "Kafka", kafka::offsets(clients, view, topics)).await;
-        observation.offsets = Some(offsets);
+        observation.offsets = Some(offsets(clients, view, topics).await);
     }
     if view.observed.search.fresh().is_some() {
         observation.outcomes = Some(step_outcomes(clients, view).await);
@@ -82,8 +82,7 @@ async fn kafka_then_search(
             Err(fault) => Err(fault.clone()),
         };
         if let Ok(topics) = &topics {
-            let offsets = within(DEADLINE, "Kafka", kafka::offsets(clients, view, topics)).await;
-            observation.offsets = Some(offsets);
+            observation.offsets = Some(offsets(clients, view, topics).await);
         }
         full.topics = Some(topics);
     }
@@ -115,6 +114,27 @@ async fn kafka_then_search(
     full.ledger = Some(ledger);
     observation.full = Some(full);
     observation
+}
+
+/// Reads the clock's watermarks, and then the offsets. Whatever work a watermark has left on the
+/// work topic is then within those offsets.
+async fn offsets(
+    clients: &Clients,
+    view: View<'_>,
+    topics: &kafka::Topics,
+) -> Result<BTreeMap<RevisionId, GroupOffsets>> {
+    // The engine's faults are reported by its own observation. Markers wait meanwhile.
+    let mut clocks = BTreeMap::new();
+    if view.observed.search.fresh().is_some() {
+        let watermarks = in_engine(ledger::clock_watermarks(clients, view)).await;
+        clocks = watermarks.unwrap_or_default();
+    }
+    within(
+        DEADLINE,
+        "Kafka",
+        kafka::offsets(clients, view, topics, &clocks),
+    )
+    .await
 }
 
 async fn step_outcomes(clients: &Clients, view: View<'_>) -> Result<BTreeMap<String, StepOutcome>> {

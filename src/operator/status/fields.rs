@@ -13,8 +13,8 @@ use super::{
 use crate::{
     api::{
         BinlogStatus, ByteSize, Condition, DriftStatus, GapStatus, IndexStatus, LiveDifferences,
-        Names, Reason, ReindexStatus, SlotStatus, Span, SpotCheckStatus, Status, SweepStatus,
-        VerificationStatus, annotation,
+        Names, PollStatus, Reason, ReindexStatus, SlotStatus, Span, SpotCheckStatus, Status,
+        SweepStatus, VerificationStatus, annotation,
     },
     operator::{
         decide::proof::spot_checks,
@@ -42,11 +42,20 @@ pub fn of(view: View, previous: &Status, grace: Grace) -> Status {
 
     let state = view.state;
     let live_index = view.live_index().or(state.held.as_deref());
-    let shadow_index = view.candidate().map(|shadow| view.names.index(&shadow.id));
-    let previous_index = state
+    let mut previous_index = state
         .previous
         .as_deref()
         .filter(|index| Some(*index) != live_index);
+
+    let mut shadow = view
+        .candidate()
+        .map(|shadow| index_status(view, &view.names.index(&shadow.id)));
+    if let Some(shadow) = &mut shadow
+        && previous_index == Some(&shadow.index)
+    {
+        shadow.was_live = Some(true);
+        previous_index = None;
+    }
 
     let scaled = scaled_revision(view);
     let scaled_indexers = scaled.and_then(|revision| view.indexers(&revision.id));
@@ -55,7 +64,7 @@ pub fn of(view: View, previous: &Status, grace: Grace) -> Status {
         observed_generation,
         conditions,
         live: live_index.map(|index| index_status(view, index)),
-        shadow: shadow_index.map(|index| index_status(view, &index)),
+        shadow,
         previous: previous_index.map(|index| index_status(view, index)),
         verification: verification(view),
         sweep: last_sweep(state),
@@ -136,6 +145,7 @@ fn index_status(view: View, index: &str) -> IndexStatus {
     status.backlog = view.backlog(revision);
     status.progress = progress(view, revision);
     status.oldest_unchecked = oldest_unchecked(view, revision);
+    status.poll = poll(revision);
     status.kept_until = kept_until(view, revision);
 
     let queue = view.vector_queue(revision);
@@ -159,6 +169,16 @@ fn oldest_unchecked(view: View, revision: &Revision) -> Option<Span> {
     // The last comparison reached each document at some time after its start.
     let started_at = revision.proof.as_ref()?.report.started_at;
     Some(Span::rounded(view.since(started_at)))
+}
+
+fn poll(revision: &Revision) -> Option<PollStatus> {
+    let report = revision.proof.as_ref().map(|proof| &proof.report);
+    Some(PollStatus {
+        every: revision.plan.poll_period()?,
+        last_started_at: report.map(|report| to_the_second(report.started_at)),
+        last_finished_at: report.map(|report| to_the_second(report.finished_at)),
+        updated: report.map(|report| report.tally.polled),
+    })
 }
 
 /// Returns the end of the rollback window, for a revision that the spec does not ask for.

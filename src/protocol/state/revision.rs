@@ -57,6 +57,9 @@ pub struct Revision {
     pub left_at: Option<Timestamp>,
     /// The values that must not change, by `Subject::key`.
     pub fingerprints: BTreeMap<String, String>,
+    /// What `PlanFit::refreshes` was at the start of the last run that has read every row.
+    #[serde(skip_serializing_if = "is_default")]
+    pub refreshes: String,
     /// Is set once somebody has changed the definition of the revision's index.
     #[serde(skip_serializing_if = "is_default")]
     pub alteration: Option<Alteration>,

@@ -42,10 +42,16 @@ pub struct Run {
     pub sweeps: u64,
     /// Whether this is the whole comparison that `Revision::owes_final_proof` asks for.
     pub is_final_proof: bool,
-    /// Whether this is a round of the continuous sweep. Nothing waits for such a round, and it
-    /// gives way to any other run.
+    /// Whether this is a poll, or a round of the continuous sweep. Nothing waits for such a run,
+    /// and it gives way to any other.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_continuous: bool,
+    /// Whether this is a poll.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_poll: bool,
+    /// What `PlanFit::refreshes` was at the run's start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub refreshes: String,
     pub stage: Stage,
     /// The steps that have been sent, and have no outcome yet.
     pub pending: Vec<Step>,

@@ -62,16 +62,7 @@ impl<T: Tickets> Source for DatabaseSource<T> {
     }
 
     async fn next_range(&self, after: Option<Key>, rows: usize) -> Result<KeyRange> {
-        let plan = &self.plan;
-        ranges::next(
-            &self.database,
-            plan,
-            &plan.nodes[0].table,
-            &plan.range_key,
-            after,
-            rows,
-        )
-        .await
+        ranges::next_of_root(&self.database, &self.plan, after, rows).await
     }
 
     async fn ids_in(&self, range: &KeyRange, limit: usize) -> Result<(Vec<Key>, Option<KeyRange>)> {
@@ -79,7 +70,7 @@ impl<T: Tickets> Source for DatabaseSource<T> {
     }
 
     async fn outer_ids(&self) -> Result<Vec<Key>> {
-        self.database.outer_ids(&self.plan).await
+        ranges::outer_ids(&self.database, &self.plan).await
     }
 
     async fn ids_beside_each(
@@ -88,12 +79,14 @@ impl<T: Tickets> Source for DatabaseSource<T> {
         direction: Direction,
         rows: usize,
     ) -> Result<Vec<Key>> {
-        self.database
-            .ids_beside_each(&self.plan, places, direction, rows)
-            .await
+        ranges::ids_beside_each(&self.database, &self.plan, places, direction, rows).await
     }
 
     async fn rows_without_own_id(&self, range: &KeyRange) -> Result<Count> {
+        // Such rows of a view or a query are found as documents are built, and are rejected.
+        if self.plan.derived_root().is_some() {
+            return Ok(Count::default());
+        }
         self.database.without_own_id(&self.plan, range).await
     }
 

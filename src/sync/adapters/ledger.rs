@@ -19,8 +19,8 @@ use crate::{
         vector_cache::{CacheAccess, VectorCache},
     },
     protocol::records::{
-        ColumnsNote, ForeignVersion, GapNote, QueuedDocument, ReindexProgress, Rejection,
-        StepOutcome, Suspect,
+        ClockWatermark, ColumnsNote, ForeignVersion, GapNote, QueuedDocument, ReindexProgress,
+        Rejection, StepOutcome, Suspect,
     },
     sync::contracts::{DocumentLedger, Reports, VectorQueue, VectorStore},
 };
@@ -73,6 +73,14 @@ impl Reports for Ledger {
             columns: columns.into(),
         };
         self.record_columns(table, &note).await
+    }
+
+    async fn record_clock_watermark(&self, watermark: &ClockWatermark) -> Result<()> {
+        Ledger::record_clock_watermark(self, watermark).await
+    }
+
+    async fn clock_watermark(&self) -> Result<Option<ClockWatermark>> {
+        Ledger::clock_watermark(self).await
     }
 
     async fn record_outcome(&self, run: &str, step: &str, outcome: &StepOutcome) -> Result<()> {

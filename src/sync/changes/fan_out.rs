@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::Reason,
-    document::{address::Routes, key::Key, plan::ChangedAtColumn},
+    document::{address::Routes, key::Key, plan::ChangedAtColumn, version::TicketNumber},
     fault::{Fault, Result},
     source::{
         snapshot::{ReadError, STATEMENT_LIMIT, Snapshot},
@@ -51,6 +51,8 @@ pub struct Lookups<'a> {
     pub services: &'a PipelineServices,
     /// It must have seen the changes, and their `changedAt` times.
     pub ticket: &'a Ticket,
+    /// As in `Deferral`.
+    pub seen_by: Option<TicketNumber>,
     pub moved_rows: &'a [MovedRows<'a>],
     /// When the oldest of the changes was committed.
     pub committed_micros: i64,
@@ -209,7 +211,7 @@ impl Lookups<'_> {
             ids,
             routes: &Routes::new(),
             committed_micros: self.committed_micros,
-            seen_by: Some(self.ticket.number),
+            seen_by: self.seen_by,
         };
         deferral
             .send(&*self.services.queue, self.context.monitor())

@@ -186,6 +186,7 @@ impl<'a> ChangeHandler<'a> {
             context: self.context,
             services: self.services,
             ticket: &ticket,
+            seen_by: Some(ticket.number),
             moved_rows: &moved_rows,
             committed_micros: oldest_commit,
             started_at: Instant::now(),
@@ -195,6 +196,9 @@ impl<'a> ChangeHandler<'a> {
         // Only the writer deletes a document at its former route, so these ids are never left to a
         // wide fan-out alone.
         affected.ids.extend(affected.routes.keys().cloned());
+        if batch.affected.has_null_link && self.context.plan().may_lack_id() {
+            affected.ids.insert(Key::of_rows_without_id());
+        }
         if ticket.taken.elapsed() < TICKET_REUSED_WITHIN {
             affected.ticket = Some(ticket);
         }
@@ -235,7 +239,9 @@ impl<'a> ChangeHandler<'a> {
                 .await
             {
                 Ok(found) if lookup.is_for_routes => {
-                    affected.routes = self.context.plan().routes_of_rows(&found.ids);
+                    for (id, routes) in self.context.plan().routes_of_rows(&found.ids) {
+                        affected.routes.entry(id).or_default().extend(routes);
+                    }
                 }
                 Ok(found) => {
                     if found.is_wide {

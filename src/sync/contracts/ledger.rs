@@ -9,7 +9,7 @@ use crate::{
     },
     fault::Result,
     ledger::DocumentEntry,
-    protocol::records::{ReindexProgress, Rejection, StepOutcome, Suspect},
+    protocol::records::{ClockWatermark, ReindexProgress, Rejection, StepOutcome, Suspect},
 };
 
 /// The lists of documents that need more work, such as the rejected ones.
@@ -46,6 +46,11 @@ pub trait Reports: Send + Sync {
     /// Reports which columns the connector takes a table to have after a migration (rule 8). The
     /// operator holds that against the catalog.
     async fn record_connector_columns(&self, table: &TableName, columns: &str) -> Result<()>;
+
+    /// Records how far the clock has been followed. A watermark with a lower ticket is ignored.
+    async fn record_clock_watermark(&self, watermark: &ClockWatermark) -> Result<()>;
+
+    async fn clock_watermark(&self) -> Result<Option<ClockWatermark>>;
 
     async fn record_outcome(&self, run: &str, step: &str, outcome: &StepOutcome) -> Result<()>;
 

@@ -4,7 +4,10 @@ use tokio::time::Instant;
 
 use crate::{
     api::Reason,
-    document::{address::Routes, key::KeyRange},
+    document::{
+        address::Routes,
+        key::{Key, KeyRange},
+    },
     fault::{Fault, Result},
     protocol::{
         spot_check::SpotCheckOutcome,
@@ -147,6 +150,7 @@ pub async fn load_range(
         rows += ids.len() as i64;
         writer.load(ids).await;
     }
+    writer.load(rows_without_id(context, range)).await;
     Ok(rows)
 }
 
@@ -171,6 +175,9 @@ async fn compare_range_beside(
     order: &ComparisonOrder,
 ) -> Result<i64> {
     comparer.count_rows_without_id(range).await?;
+    comparer
+        .compare_ids(rows_without_id(context, range), &[index])
+        .await?;
 
     let mut rows = 0;
     let mut rest = Some(range.clone());
@@ -199,6 +206,16 @@ async fn compare_range_beside(
         comparer.compare_ids(ids, &indices).await?;
     }
     Ok(rows)
+}
+
+/// Returns the key that stands for the rows of a view or a query that have no id. Such rows lie in
+/// no range, so the last range answers for them.
+fn rows_without_id(context: &Context, range: &KeyRange) -> Vec<Key> {
+    if context.plan().may_lack_id() && range.until.is_none() {
+        vec![Key::of_rows_without_id()]
+    } else {
+        Vec::new()
+    }
 }
 
 /// Takes a ticket after all the reads of a step, and notes that ticket in each new suspect. Reports

@@ -46,6 +46,10 @@ pub struct Tally {
     /// The number of differences whose document had just been written.
     #[serde(default, skip_serializing_if = "is_default")]
     pub just_written: i64,
+    /// The number of documents that were brought up to date with what is polled. They are not
+    /// counted in `own`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub polled: i64,
 }
 
 /// The documents that have one value, or one period, of the `countBy` field.
@@ -99,12 +103,28 @@ impl Tally {
         self.own.total() - self.rows_without_id
     }
 
+    /// Moves the differences that have been repaired from `own` to `polled`.
+    pub fn count_repairs_as_polled(&mut self) {
+        self.polled += self.repairable();
+        let mut left = Differences::default();
+        if self.rows_without_id > 0 {
+            left.missing = self.own.missing.clone();
+            left.missing.count = self.rows_without_id;
+        }
+        self.own = left;
+        self.just_written = 0;
+        for bucket in self.buckets.values_mut() {
+            bucket.own_surplus = 0;
+        }
+    }
+
     /// Adds the counts of `other`.
     pub fn merge(&mut self, other: &Self) {
         self.checked += other.checked;
         self.expired += other.expired;
         self.rows_without_id += other.rows_without_id;
         self.just_written += other.just_written;
+        self.polled += other.polled;
         self.versions_ahead |= other.versions_ahead;
         if let Some(sample_size) = other.live_sample {
             *self.live_sample.get_or_insert(0) += sample_size;

@@ -3,7 +3,8 @@
 //! A revision is current as of a marker once three things have happened, in this order:
 //!
 //! 1. The marker has arrived, so every earlier change is on the changes topic.
-//! 2. The revision's indexers have committed the offsets at which the changes topic then ended.
+//! 2. The revision's indexers have committed the offsets at which the changes topic then ended. If
+//!    documents depend on the clock, its watermark has passed the marker too.
 //! 3. They have committed the offsets at which the work topic ended after step 2. The work topic
 //!    holds the fan-out of those changes.
 //!
@@ -20,6 +21,7 @@ use jiff::Timestamp;
 use super::{commits, topics};
 use crate::{
     api::digest,
+    document::version::TicketNumber,
     operator::{
         decide::{gaps, log, pass::Pass, revisions::life},
         model::{
@@ -140,6 +142,7 @@ fn follow(pass: &mut Pass, position: usize) {
         return;
     };
     let arrival = last_trusted_arrival(pass.view());
+    let clock = awaited_clock(pass.view(), &pass.state.revisions[position]);
     let follower = pass.memory.stream_progress.entry(id.clone()).or_default();
 
     if has_gone_back(&follower.changes_end, &offsets.changes.end) {
@@ -151,12 +154,21 @@ fn follow(pass: &mut Pass, position: usize) {
         return;
     }
 
-    advance(follower, arrival, offsets);
+    advance(follower, arrival, clock, offsets);
     let revision = &mut pass.state.revisions[position];
     revision.current_as_of = revision.current_as_of.max(follower.current_as_of);
 
     check_retention(pass, position, offsets);
     commits::check(pass, position, offsets);
+}
+
+/// Returns the ticket that the clock's watermark must reach for the last marker to be through. No
+/// marker that has arrived was sent after the last one that was sent.
+fn awaited_clock(view: View, revision: &Revision) -> Option<TicketNumber> {
+    if !revision.plan.has_boundaries() {
+        return None;
+    }
+    Some(view.markers()?.last_ticket.as_ref()?.number)
 }
 
 /// Says whether a partition ends earlier than it did, which shows that its topic was made anew.
@@ -183,8 +195,13 @@ fn check_retention(pass: &mut Pass, position: usize, offsets: &GroupOffsets) {
 
 /// Takes a revision's checkpoints through the three steps at the top of this file. `arrival` must
 /// have been known before `offsets` were read.
-fn advance(follower: &mut StreamProgress, arrival: Option<Timestamp>, offsets: &GroupOffsets) {
-    let GroupOffsets { changes, work } = offsets;
+fn advance(
+    follower: &mut StreamProgress,
+    arrival: Option<Timestamp>,
+    clock: Option<TicketNumber>,
+    offsets: &GroupOffsets,
+) {
+    let GroupOffsets { changes, work, .. } = offsets;
     follower.changes_end.clone_from(&changes.end);
     follower.work_end.clone_from(&work.end);
     let checkpoints = &mut follower.checkpoints;
@@ -197,12 +214,15 @@ fn advance(follower: &mut StreamProgress, arrival: Option<Timestamp>, offsets: &
         checkpoints.push_back(Checkpoint {
             sent_at,
             changes: changes.end.clone(),
+            clock,
             work: None,
         });
     }
 
     for checkpoint in checkpoints.iter_mut() {
-        if checkpoint.work.is_none() && changes.has_passed(&checkpoint.changes) {
+        let is_reached =
+            changes.has_passed(&checkpoint.changes) && offsets.clock >= checkpoint.clock;
+        if checkpoint.work.is_none() && is_reached {
             checkpoint.work = Some(work.end.clone());
         }
     }
@@ -298,6 +318,7 @@ mod tests {
         GroupOffsets {
             changes: of(changes),
             work: of(work),
+            clock: None,
         }
     }
 
@@ -305,11 +326,29 @@ mod tests {
     fn a_marker_is_through_only_after_the_fan_out_of_its_changes() {
         let mut follower = StreamProgress::default();
         let marker = Some(Timestamp::UNIX_EPOCH);
-        advance(&mut follower, marker, &offsets((0, 5), (0, 0)));
+        advance(&mut follower, marker, None, &offsets((0, 5), (0, 0)));
         assert_eq!(follower.current_as_of, None);
-        advance(&mut follower, marker, &offsets((5, 9), (0, 3)));
+        advance(&mut follower, marker, None, &offsets((5, 9), (0, 3)));
         assert_eq!(follower.current_as_of, None);
-        advance(&mut follower, marker, &offsets((6, 9), (3, 8)));
+        advance(&mut follower, marker, None, &offsets((6, 9), (3, 8)));
         assert_eq!(follower.current_as_of, marker);
+    }
+
+    #[test]
+    fn a_marker_is_through_only_after_the_clock_and_its_fan_out() {
+        let mut follower = StreamProgress::default();
+        let marker = Some(Timestamp::UNIX_EPOCH);
+        let mut observe = |watermark: Option<u64>, work| {
+            let offsets = GroupOffsets {
+                clock: watermark.map(TicketNumber),
+                ..offsets((5, 5), work)
+            };
+            advance(&mut follower, marker, Some(TicketNumber(70)), &offsets);
+            follower.current_as_of
+        };
+        assert_eq!(observe(None, (0, 0)), None);
+        assert_eq!(observe(Some(69), (0, 0)), None);
+        assert_eq!(observe(Some(71), (0, 4)), None);
+        assert_eq!(observe(Some(72), (4, 9)), marker);
     }
 }

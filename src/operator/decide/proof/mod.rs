@@ -4,12 +4,13 @@
 //! `schedule` says which run is due, and `rules` says what that run compares. `runs` drives a run
 //! through its `stages`, collects the `outcomes` of its steps, and records its `results`.
 //! `spot_checks` keeps looking between the runs, and `drift` says what follows when it finds
-//! something.
+//! something. `polls` says when differences are expected.
 
 mod causes;
 pub mod drift;
 pub mod ledger;
 mod outcomes;
+pub mod polls;
 mod results;
 mod rules;
 pub mod runs;

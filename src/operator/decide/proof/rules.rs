@@ -1,6 +1,7 @@
 //! Chooses the rules of a run: which indices it compares, which fields it ignores, and in which
 //! order it reads the documents.
 
+use super::polls;
 use crate::{
     operator::{decide::revisions::candidate, model::View},
     protocol::{
@@ -17,8 +18,9 @@ const LIVE_SAMPLE: i64 = 10_000;
 
 /// Returns the rules for a run that begins now.
 pub fn for_new_run(view: View, revision: &Revision, task: Task) -> ComparisonRules {
+    let serves_as_poll = task != Task::Backfill && polls::expects_differences(view, revision);
     let mut rules = ComparisonRules {
-        repair: task == Task::Sweep,
+        repair: task == Task::Sweep || serves_as_poll,
         ..for_own_index(view, revision)
     };
     if !compares_whole_index(task) {

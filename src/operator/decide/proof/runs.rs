@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use super::{
-    ledger, outcomes, results, rules, schedule,
+    ledger, outcomes, polls, results, rules, schedule,
     stages::{self, Need},
 };
 use crate::{
@@ -66,8 +66,10 @@ fn advance(pass: &mut Pass, position: usize) {
     let id = pass.state.revisions[position].id.clone();
 
     let mut steps = outcomes::collect(pass, position, &mut run);
+    polls::excuse_repairs(pass.view(), &pass.state.revisions[position], &mut run);
     if let Some(answer) = answer_for(pass, &run) {
         if results::try_to_finish(pass, position, &run, answer) {
+            polls::note_end(&mut pass.state.revisions[position], &run);
             pass.observe_again();
             return;
         }
@@ -113,13 +115,21 @@ fn resume_or_begin(pass: &mut Pass, position: usize, under_way: Option<&Run>) ->
 }
 
 fn can_go_on(view: View, revision: &Revision, run: &Run) -> bool {
-    let must_give_way = run.is_continuous && !schedule::may_sweep_continuously(view, revision);
-    !must_give_way && rules::still_apply(view, revision, &run.rules)
+    let must_give_way = if run.is_poll {
+        !schedule::is_idle(view, revision)
+    } else {
+        run.is_continuous && !schedule::may_sweep_continuously(view, revision)
+    };
+    // A comparison that repairs nothing would take the changes of a refresh for faults.
+    let only_compares = run.task != Task::Backfill && !run.rules.repair;
+    let is_overtaken = only_compares && polls::expects_differences(view, revision);
+    !must_give_way && !is_overtaken && rules::still_apply(view, revision, &run.rules)
 }
 
 /// Returns a new run for the revision, if one is due.
 fn begin(view: View, revision: &Revision) -> Option<Run> {
-    let is_continuous = schedule::is_round_due(view, revision);
+    let is_poll = schedule::is_poll_due(view, revision);
+    let is_continuous = is_poll || schedule::is_round_due(view, revision);
     let task = if is_continuous {
         Task::Sweep
     } else {
@@ -132,8 +142,8 @@ fn begin(view: View, revision: &Revision) -> Option<Run> {
     }
 
     let source = view.observed.source.fresh()?;
-    let root_table = &revision.plan.nodes[0].table;
-    let estimated_rows = source.estimated_rows.get(root_table).copied().unwrap_or(0);
+    let estimated_rows = source.estimated_root_rows(&revision.plan);
+    let refreshes = source.fits.get(&revision.id)?.refreshes.clone();
 
     let awaits_final_proof = view.memory.hold == Some(Hold::FinalProof);
     let is_final_proof = awaits_final_proof && rules::compares_whole_index(task) && !is_continuous;
@@ -147,6 +157,8 @@ fn begin(view: View, revision: &Revision) -> Option<Run> {
         sweeps: view.state.sweeps,
         is_final_proof,
         is_continuous,
+        is_poll,
+        refreshes,
         stage: Stage::CatchingUp,
         pending: Vec::new(),
         suspects: Vec::new(),

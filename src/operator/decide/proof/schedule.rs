@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::drift;
+use super::{drift, polls};
 use crate::{
     api::{Span, Verification, annotation, digest},
     operator::{
@@ -23,8 +23,8 @@ const SHORTEST_ROUND: Duration = Duration::from_secs(10);
 /// The least time before a verification is repeated because the user's checks have failed.
 const RETRY_CHECKS_AFTER: Duration = Duration::from_secs(30);
 
-/// Returns the task of the run that is due for a revision. A round of the continuous sweep does not
-/// count.
+/// Returns the task of the run that is due for a revision. A poll or a round of the continuous
+/// sweep does not count.
 pub fn next_task(view: View, revision: &Revision) -> Option<Task> {
     if revision.phase() == Phase::Loading {
         return Some(Task::Backfill);
@@ -82,8 +82,20 @@ pub fn are_all_swept(view: View) -> bool {
 
 /// Says whether the spec asks for a continuous sweep, and no other run is due for the revision.
 pub fn may_sweep_continuously(view: View, revision: &Revision) -> bool {
+    view.spec().sweep.continuous.is_some()
+        && is_idle(view, revision)
+        && !is_poll_due(view, revision)
+}
+
+/// Says whether the revision's next poll may begin.
+pub fn is_poll_due(view: View, revision: &Revision) -> bool {
+    polls::is_due(view, revision, SHORTEST_ROUND) && is_idle(view, revision)
+}
+
+/// Says whether no run is due for the revision that anything waits for.
+pub fn is_idle(view: View, revision: &Revision) -> bool {
     let awaits_a_sweep = revision.swept < view.state.sweeps;
-    view.spec().sweep.continuous.is_some() && !awaits_a_sweep && next_task(view, revision).is_none()
+    !awaits_a_sweep && next_task(view, revision).is_none()
 }
 
 /// Says whether the next round of the continuous sweep may begin.

@@ -46,11 +46,7 @@ const MAX_TERMS: usize = 4000;
 pub fn next(view: View, revision: &Revision, documents: i64) -> SpotCheck {
     let checks = &view.memory.spot_checks;
     let source = view.observed.source.last();
-    let root = &revision.plan.nodes[0].table;
-    let rows = source
-        .and_then(|source| source.estimated_rows.get(root))
-        .copied()
-        .unwrap_or(0);
+    let rows = source.map_or(0, |source| source.estimated_root_rows(&revision.plan));
 
     let search = view.observed.search.last();
     let index = search.and_then(|search| search.indices.get(&view.names.index(&revision.id)));

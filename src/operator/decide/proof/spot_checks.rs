@@ -12,7 +12,7 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    drift, rules, runs,
+    drift, polls, rules, runs,
     spot_check_size::{self, EARLY_BY, EVERY, MAX_REMEMBERED},
 };
 use crate::{
@@ -53,6 +53,11 @@ pub fn decide(pass: &mut Pass) {
         return;
     }
 
+    // Only a full observation shows whether a refresh explains a difference.
+    if revision.plan.poll_period().is_some() && !pass.is_full() {
+        return;
+    }
+
     if let Some(tally) = differences_in_proof(pass.view(), revision).cloned() {
         drift::found(pass, position, "A verification", &tally);
         return;
@@ -63,6 +68,13 @@ pub fn decide(pass: &mut Pass) {
     }
     count_clean_checks(pass, position);
     begin_if_due(pass, position);
+}
+
+/// Says whether the revision is to have spot checks. While polled changes are expected, a check
+/// could not tell them from drift.
+pub fn are_wanted(view: View, revision: &Revision) -> bool {
+    let is_live = view.live().is_some_and(|live| live.id == revision.id);
+    view.spec().has_spot_checks() && is_live && !polls::expects_differences(view, revision)
 }
 
 /// Returns the last check of this revision that found no difference.
@@ -87,10 +99,8 @@ pub fn last_clean<'a>(view: View<'a>, revision: &Revision) -> Option<&'a SpotChe
 /// Returns the position of the revision to check, and forgets the checks of any other.
 fn follow_live_revision(pass: &mut Pass) -> Option<usize> {
     let view = pass.view();
-    let mut wanted = None;
-    if view.spec().has_spot_checks() {
-        wanted = view.live().map(|live| live.id.clone());
-    }
+    let checked = view.live().filter(|live| are_wanted(view, live));
+    let wanted = checked.map(|live| live.id.clone());
 
     for revision in &mut pass.state.revisions {
         if wanted.as_ref() == Some(&revision.id) {

@@ -38,6 +38,7 @@ fn rows_per_second(spec: &Spec, run: &Run) -> i64 {
     let given = if run.task == Task::Backfill {
         spec.backfill.rows_per_second
     } else if run.is_continuous
+        && !run.is_poll
         && let Some(continuous) = &spec.sweep.continuous
     {
         Some(continuous.rows_per_second)

@@ -36,6 +36,12 @@ pub fn explain(view: View, revision: &Revision) -> String {
              transaction, and at the CPU and the log of Kafka Connect.",
             Span::rounded(signs.before_kafka)
         ),
+        Bottleneck::Clock => format!(
+            "The bottleneck is the search for the rows whose time has come, which pauses the \
+             longer the slower it is. Create the indexes that `indexpipe sql` prints, and check \
+             the pods of Deployment {}.",
+            view.names.indexer(&revision.id)
+        ),
         Bottleneck::Database { percent } => format!(
             "The bottleneck is the database: reading from it takes {}% of the time. Look at its \
              load, and for a slow expression or a join with no index.",
@@ -78,6 +84,8 @@ pub fn explain(view: View, revision: &Revision) -> String {
 #[derive(Debug, PartialEq)]
 enum Bottleneck {
     Connector,
+    /// The changes are indexed, and the clock's watermark is behind.
+    Clock,
     /// The indexers wait for the database for this share of their time.
     Database {
         percent: u64,
@@ -112,6 +120,8 @@ struct Signs {
     /// How each busy loop that reads the topic spends its time.
     efforts: Vec<TimeSpent>,
     is_engine_queueing: bool,
+    /// Whether the oldest marker waits for nothing but the clock's watermark.
+    waits_for_clock: bool,
 }
 
 impl Signs {
@@ -139,6 +149,9 @@ impl Signs {
             };
             signs.waiting_partitions = offsets.backlogs().filter(|backlog| *backlog > 0).count();
             signs.partitions = offsets.end.len();
+            signs.waits_for_clock = oldest.is_some_and(|checkpoint| {
+                groups.changes.has_passed(&checkpoint.changes) && groups.clock < checkpoint.clock
+            });
         }
 
         if let Some(reports) = view.indexer_reports(revision) {
@@ -155,6 +168,9 @@ impl Signs {
     fn bottleneck(&self, consumers: usize) -> Bottleneck {
         if self.before_kafka > self.in_kafka.max(LATE_MARKER) {
             return Bottleneck::Connector;
+        }
+        if self.waits_for_clock && self.in_kafka > LATE_MARKER {
+            return Bottleneck::Clock;
         }
         if let Some(service) = self.struggling_service() {
             return service;

@@ -120,6 +120,9 @@ fn judge_proof(view: View, revision: &Revision, proof: &Proof) -> ConditionVerdi
     let mut message = format!(
         "All {checked} documents of revision {id} equal the source, as compared {age} ago."
     );
+    if let Some(period) = revision.plan.poll_period() {
+        message += &format!(" What gives no events is polled every {period}.");
+    }
     if let Some(last) = spot_checks::last_clean(view, revision) {
         let seconds = view.since(last.checked_at).as_secs();
         message += &format!(
@@ -134,8 +137,7 @@ fn judge_proof(view: View, revision: &Revision, proof: &Proof) -> ConditionVerdi
 fn judge_spot_checks(view: View, revision: &Revision, proof: &Proof) -> Option<ConditionVerdict> {
     let id = &revision.id;
     let checks = &view.memory.spot_checks;
-    let is_live = view.live().is_some_and(|live| live.id == *id);
-    if !view.spec().has_spot_checks() || !is_live {
+    if !spot_checks::are_wanted(view, revision) {
         return None;
     }
 

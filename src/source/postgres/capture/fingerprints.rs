@@ -61,7 +61,8 @@ pub fn of_refreshes(prerequisites: &Prerequisites, plan: &Plan) -> String {
         .iter()
         .filter(|view| view.kind == ViewKind::Materialized);
     let views = materialized.filter_map(|planned| prerequisites.view(&planned.name));
-    digest_all(views.map(|view| &view.refresh))
+    let signs: Vec<&str> = views.map(|view| view.refresh.as_str()).collect();
+    signs.join(" ")
 }
 
 /// Returns a fingerprint for each definition. Each label of an enum has a fingerprint of its own,
