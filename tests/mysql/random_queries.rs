@@ -38,7 +38,11 @@ impl Server for Database {
 
 #[tokio::main(flavor = "current_thread")]
 async fn play_share(share: usize) {
-    let mut server = Database::new("do 0").await;
+    // The query that documents are held against is run in the plainest way, since some of MySQL's
+    // optimizations give wrong rows.
+    let plainly =
+        "set optimizer_switch = 'semijoin=off,derived_merge=off,derived_condition_pushdown=off'";
+    let mut server = Database::new(plainly).await;
     property::play(&mut server, property::seeds(share, 60))
         .await
         .require_substance();

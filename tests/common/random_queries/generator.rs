@@ -12,9 +12,13 @@ pub const COLUMNS: [&str; 4] = ["k", "a", "b", "v"];
 const VALUES: u32 = 6;
 
 pub struct Generator {
+    seed: u64,
     random: Rng,
     is_postgres: bool,
+    /// The higher this is, the rarer are the forms that can break a path.
+    caution: u32,
     names_used: usize,
+    aliases_of_tables: Vec<String>,
     /// The common table expressions that are in scope.
     ctes: Vec<String>,
     /// The name and the query of each view, in the order in which they must be created.
@@ -30,10 +34,14 @@ struct From {
 
 impl Generator {
     pub fn new(seed: u64, kind: DatabaseKind) -> Self {
+        let mut random = Rng::with_seed(seed);
         Self {
-            random: Rng::with_seed(seed),
+            caution: [1, 2, 4, 8][random.usize(..4)],
+            seed,
+            random,
             is_postgres: kind == DatabaseKind::Postgres,
             names_used: 0,
+            aliases_of_tables: Vec::new(),
             ctes: Vec::new(),
             views: Vec::new(),
         }
@@ -43,13 +51,18 @@ impl Generator {
         self.random.u32(..times) == 0
     }
 
+    /// Says whether to use a form that can break a path.
+    pub fn dares(&mut self, one_in: u32) -> bool {
+        self.one_in(one_in * self.caution)
+    }
+
     pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
         choices[self.random.usize(..choices.len())].clone()
     }
 
     /// Returns a whole query.
     pub fn query(&mut self) -> String {
-        let depth = self.pick(&[1, 1, 2, 2, 3]);
+        let depth = self.pick(&[1, 1, 1, 2, 2, 3]);
         if !self.one_in(5) {
             return self.select(depth, None);
         }
@@ -66,7 +79,7 @@ impl Generator {
 
     /// Returns the name of a new view of a query.
     pub fn view_of(&mut self, query: String) -> String {
-        let name = self.new_name("w");
+        let name = self.new_name(&format!("w{}_", self.seed));
         self.views.push((name.clone(), query));
         name
     }
@@ -147,7 +160,9 @@ impl Generator {
     /// `outer` is an alias of an enclosing query, with which the result is to be correlated.
     fn select(&mut self, depth: u32, outer: Option<&str>) -> String {
         if depth > 0 && self.one_in(6) {
-            let operator = self.pick(&["union all", "union all", "union", "intersect", "except"]);
+            // EXCEPT is refused in MySQL.
+            let last = if self.is_postgres { "except" } else { "intersect" };
+            let operator = self.pick(&["union all", "union all", "union", "intersect", last]);
             let left = self.select(depth - 1, outer);
             let right = self.select(depth - 1, outer);
             return format!("({left}) {operator} ({right})");
@@ -160,7 +175,7 @@ impl Generator {
             0..=2 => self.grouped(aliases, &rows),
             3 if self.is_postgres => {
                 let values = self.values(0, aliases);
-                let first = self.random.usize(1..=2);
+                let first = if self.dares(2) { 2 } else { 1 };
                 format!(
                     "select distinct on ({first}) {} from {rows} order by {first}, 1, 2, 3, 4",
                     named(&values)
@@ -174,7 +189,7 @@ impl Generator {
         };
 
         let may_limit = !query.starts_with("select distinct on");
-        if may_limit && self.one_in(if outer.is_some() { 3 } else { 9 }) {
+        if may_limit && self.dares(if outer.is_some() { 2 } else { 6 }) {
             let limit = self.pick(&["limit 1", "limit 3", "limit 2 offset 1"]);
             return format!("{query} order by 4, 3, 2, 1 {limit}");
         }
@@ -182,7 +197,11 @@ impl Generator {
     }
 
     fn grouped(&mut self, aliases: &[String], rows: &str) -> String {
-        let group_count = self.pick(&[0, 1, 1, 1, 1, 1, 2, 2]);
+        let group_count = if self.dares(6) {
+            0
+        } else {
+            self.pick(&[1, 1, 2])
+        };
         let mut groups = Vec::new();
         for _ in 0..group_count {
             let group = self.key_column(aliases);
@@ -198,7 +217,7 @@ impl Generator {
         let mut query = format!("select {} from {rows}", named(&values));
         if !groups.is_empty() {
             let groups = groups.join(", ");
-            query += &match (self.one_in(10), self.is_postgres) {
+            query += &match (self.dares(6), self.is_postgres) {
                 (true, true) => format!(" group by rollup ({groups})"),
                 (true, false) => format!(" group by {groups} with rollup"),
                 (false, _) => format!(" group by {groups}"),
@@ -213,7 +232,7 @@ impl Generator {
     fn from(&mut self, depth: u32, outer: Option<&str>) -> From {
         let first = self.new_name("x");
         let mut from = From {
-            sql: format!("{} {first}", self.relation(depth)),
+            sql: self.relation_as(depth, &first),
             aliases: vec![first],
             conditions: Vec::new(),
         };
@@ -254,21 +273,32 @@ impl Generator {
             }
             2 => {
                 from.conditions.push(link);
-                format!(" cross join {} {alias}", self.relation(depth))
+                format!(" cross join {}", self.relation_as(depth, &alias))
             }
             3 if is_first_join => {
                 let kind = self.pick(&["join", "left join", "right join"]);
                 let column = self.pick(&COLUMNS);
-                format!(" {kind} {} {alias} using ({column})", self.relation(depth))
+                format!(
+                    " {kind} {} using ({column})",
+                    self.relation_as(depth, &alias)
+                )
             }
-            4 => format!(" right join {} {alias} on {link}", self.relation(depth)),
+            4 => format!(" right join {} on {link}", self.relation_as(depth, &alias)),
             5 if self.is_postgres => {
-                format!(" full join {} {alias} on {link}", self.relation(depth))
+                format!(" full join {} on {link}", self.relation_as(depth, &alias))
             }
-            6..=8 => format!(" left join {} {alias} on {link}", self.relation(depth)),
-            _ => format!(" join {} {alias} on {link}", self.relation(depth)),
+            6..=8 => format!(" left join {} on {link}", self.relation_as(depth, &alias)),
+            _ => format!(" join {} on {link}", self.relation_as(depth, &alias)),
         };
         from.aliases.push(alias);
+    }
+
+    fn relation_as(&mut self, depth: u32, alias: &str) -> String {
+        let relation = self.relation(depth);
+        if TABLES.contains(&relation.as_str()) {
+            self.aliases_of_tables.push(alias.into());
+        }
+        format!("{relation} {alias}")
     }
 
     fn relation(&mut self, depth: u32) -> String {
@@ -292,7 +322,7 @@ impl Generator {
     fn link(&mut self, ours: &[String], theirs: &[String]) -> String {
         let own = self.key_column(ours);
         let other = self.key_column(theirs);
-        match self.random.u32(..30) {
+        match self.random.u32(..20 * self.caution) {
             0 => format!("{own} < {other}"),
             1 => format!("({own} = {other} or {} = {other})", self.column(ours)),
             2 => format!("({own} = {other} or {own} is null)"),
@@ -307,7 +337,7 @@ impl Generator {
                 self.column(ours),
                 self.column(theirs)
             ),
-            9..=18 => format!("{other} = {own}"),
+            _ if self.one_in(2) => format!("{other} = {own}"),
             _ => format!("{own} = {other}"),
         }
     }
@@ -326,9 +356,14 @@ impl Generator {
             0 | 1 => format!("exists ({})", self.select(depth - 1, Some(&outer))),
             2 => format!("not exists ({})", self.select(depth - 1, Some(&outer))),
             3 | 4 => {
-                let operator = self.pick(&["in", "in", "not in", "> all", "= any"]);
+                let operator = self.pick(&["in", "in", "= any"]);
+                let operator = if self.dares(2) {
+                    self.pick(&["not in", "> all"])
+                } else {
+                    operator
+                };
                 let query = self.select(depth - 1, None);
-                let selected = self.pick(&["k", "k", "a"]);
+                let selected = if self.dares(2) { "a" } else { "k" };
                 format!("{column} {operator} (select {selected} from ({query}) {alias})")
             }
             _ => format!("{} > {number}", self.scalar_subquery(depth, aliases)),
@@ -369,10 +404,13 @@ impl Generator {
             ),
             3 | 4 if depth > 0 => self.scalar_subquery(depth, aliases),
             5 => {
-                let mut partition = format!("partition by {}", self.key_column(aliases));
-                if self.one_in(4) {
-                    partition.clear();
-                }
+                let partition = if self.dares(4) {
+                    String::new()
+                } else if self.dares(2) {
+                    format!("partition by {}", self.key_column(aliases))
+                } else {
+                    format!("partition by {}.k", aliases[0])
+                };
                 if self.one_in(2) {
                     format!("rank() over ({partition} order by {column})")
                 } else {
@@ -385,7 +423,7 @@ impl Generator {
 
     fn scalar_subquery(&mut self, depth: u32, aliases: &[String]) -> String {
         let outer = self.pick(aliases);
-        let is_correlated = !self.one_in(10);
+        let is_correlated = !self.dares(6);
         let from = self.from(depth - 1, is_correlated.then_some(&outer));
         let rows = from.with_conditions();
         if self.one_in(3) {
@@ -408,11 +446,14 @@ impl Generator {
     }
 
     fn key_column(&mut self, aliases: &[String]) -> String {
-        format!(
-            "{}.{}",
-            self.pick(aliases),
-            self.pick(&["k", "k", "k", "a", "a", "b"])
-        )
+        let alias = self.pick(aliases);
+        // The other columns of a subquery may be aggregates.
+        let is_table = self.aliases_of_tables.contains(&alias);
+        if (is_table && self.one_in(2)) || self.dares(3) {
+            format!("{alias}.{}", self.pick(&["a", "a", "b"]))
+        } else {
+            format!("{alias}.k")
+        }
     }
 }
 

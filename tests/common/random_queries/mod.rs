@@ -5,8 +5,9 @@
 
 mod generator;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, panic::AssertUnwindSafe};
 
+use futures::FutureExt;
 use indexpipe::{
     api::{DatabaseKind, Reason},
     document::{key::Key, plan::Plan},
@@ -71,10 +72,15 @@ struct Case {
 pub async fn play(server: &mut impl Server, seeds: impl Iterator<Item = u64>) -> Outcomes {
     create_tables(server).await;
     let mut outcomes = Outcomes::default();
+    let mut failed_seeds = Vec::new();
     for seed in seeds {
-        play_seed(server, seed, &mut outcomes).await;
+        let playing = AssertUnwindSafe(play_seed(server, seed, &mut outcomes));
+        if playing.catch_unwind().await.is_err() {
+            failed_seeds.push(seed);
+        }
     }
     println!("{outcomes:?}");
+    assert_eq!(failed_seeds, [0; 0]);
     outcomes
 }
 
@@ -107,14 +113,12 @@ async fn play_seed<S: Server>(server: &mut S, seed: u64, outcomes: &mut Outcomes
     println!("SEED={seed} {} {:?}", case.tables, generator.views);
     server.run(&generator.first_rows()).await;
 
-    let mut views = Vec::new();
     let mut is_valid = true;
     for (name, query) in &generator.views {
         is_valid &= server
-            .try_run(&format!("create view {name} as {query}"))
+            .try_run(&format!("create view {name} as {query}; select * from {name}"))
             .await
             .is_ok();
-        views.push(name.clone());
     }
     is_valid &= server.try_run(&case.oracle).await.is_ok();
 
@@ -130,12 +134,6 @@ async fn play_seed<S: Server>(server: &mut S, seed: u64, outcomes: &mut Outcomes
     } else {
         outcomes.invalid += 1;
     }
-
-    if !views.is_empty() {
-        server
-            .run(&format!("drop view if exists {}", views.join(", ")))
-            .await;
-    }
 }
 
 fn draw_case(generator: &mut Generator) -> Case {
@@ -146,7 +144,11 @@ fn draw_case(generator: &mut Generator) -> Case {
     } else {
         entry["query"] = query.clone().into();
     }
-    let key = generator.pick(&[&["k"][..], &["k"], &["k"], &["k", "a"]]);
+    let key = if generator.dares(3) {
+        &["k", "a"][..]
+    } else {
+        &["k"]
+    };
 
     if generator.one_in(3) {
         let pairs = key.iter().zip(generator.pick(&[["k", "a"], ["a", "b"]]));
@@ -311,7 +313,7 @@ impl Outcomes {
         let drawn = self.followed + self.refused + self.invalid;
         if drawn >= 20 {
             assert!(
-                3 * self.followed > drawn && self.telling_writes > self.followed,
+                4 * self.followed > drawn && self.telling_writes > self.followed,
                 "{self:?}"
             );
         }

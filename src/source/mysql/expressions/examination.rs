@@ -3,26 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{analysis::shorten_syntax_error, functions, grammar::GRAMMAR, printed, rules, tokens};
-use crate::{
-    api::Reason,
-    document::plan::{TableName, ViewKind},
-    fault::{Fault, Result},
-    source::{
-        backend::QuerySubject,
-        inference,
-        mysql::{
-            catalog::{
-                tables,
-                views::{self, StoredFunction},
-            },
-            connection::{calls::Connection, error::CallError, pool::Pool},
-            sql::{self, identifier, list},
-            types,
-        },
-        query_facts::{QueryFacts, QueryText, ReadRelation, ViewFacts},
-        schema::{Table, TableColumn},
-    },
-};
+use crate::{api::Reason, document::plan::{TableName, ViewKind}, fault::{Fault, Result}, source::{backend::QuerySubject, inference, mysql::{catalog::{tables, views::{self, StoredFunction}}, connection::{calls::Connection, error::{CallError, DENIED}, pool::Pool}, sql::{self, identifier, list}, types}, query_facts::{QueryFacts, QueryText, ReadRelation, ViewFacts}, schema::{Table, TableColumn}}};
 
 /// The trace has each block of the last statement as the server has resolved it.
 const START_TRACE: &str =
@@ -41,6 +22,13 @@ pub async fn examine(
     let (outline, sql, traced) = match subject {
         QuerySubject::View(view) => {
             let sql = format!("(select * from {})", sql::table(&view.name));
+            // A missing grant is reported with all the others.
+            if let Err(error) = pool.get().await?.run(&format!("{sql} limit 0")).await
+                && !error.has_code_in(&DENIED)
+            {
+                let problem = format!("cannot be read: {}", error.into_complaint()?);
+                return Ok(Err(invalid(&view.name, &problem)));
+            }
             (view.clone(), sql, BTreeSet::from([view.name.clone()]))
         }
         QuerySubject::Query(query) => {

@@ -40,9 +40,11 @@ const SYNTAX: &str = "all and any as between binary by case columns datetime dec
     else exists float from having in join lateral like not of on or over regexp rlike row select \
     separator some then union using varbinary varchar when where xor row_number rank dense_rank";
 
-/// The further keywords and window functions that a whole query can have.
+/// The further keywords and window functions that a whole query can have. MySQL prints the two
+/// `rollup_` functions in the definition of a view that has WITH ROLLUP.
 const QUERY_SYNTAX: &str = "any_value cume_dist except first_value grouping index intersect key \
-    lag last_value lead nth_value ntile partition percent_rank rollup straight_join values";
+    lag last_value lead nth_value ntile partition percent_rank rollup rollup_group_item \
+    rollup_sum_switcher straight_join values";
 
 /// Returns the names of the functions that give one value for many rows.
 pub fn aggregates() -> impl Iterator<Item = &'static str> {

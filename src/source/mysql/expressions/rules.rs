@@ -55,6 +55,10 @@ pub fn objection_to_query(sql: &str, admitted: &[StoredFunction]) -> Option<Stri
     if locks_rows {
         return Some(objections::LOCKS_ROWS.into());
     }
+    // With a condition pushed into it, or in a correlated subquery, EXCEPT loses rows in 8.4.
+    if words.iter().any(|word| word == "except") {
+        return Some("has EXCEPT, for which MySQL can give wrong rows when it is asked for only some of them; write NOT EXISTS in its place".into());
+    }
     objection_to_words(&words, Extent::Query, admitted)
 }
 
