@@ -16,3 +16,4 @@ pub mod source;
 pub mod stream;
 pub mod sync;
 pub mod verify;
+mod wording;

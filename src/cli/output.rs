@@ -8,6 +8,8 @@ use std::{
 
 use comfy_table::{Table, presets};
 
+use crate::wording;
+
 /// The exit code for work that is still under way. 0 is success, 1 is failure, and clap exits with
 /// 2 on wrong arguments.
 pub const IN_PROGRESS: u8 = 3;
@@ -137,6 +139,11 @@ pub fn table(
 /// Does what [`table`] does, for a command that never prints Markdown.
 pub fn plain_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     table(Markup::Plain, header, rows)
+}
+
+/// Returns a count with the words that agree with it, such as "1 row" or "1,200 rows".
+pub fn counted(count: i64, one: &str, many: &str) -> String {
+    format!("{} {}", number(count), wording::agreeing(count, one, many))
 }
 
 /// Writes a number with commas between its thousands, as in `1,234,567`.

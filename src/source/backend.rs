@@ -79,6 +79,9 @@ pub trait Inspection: Send + Sync {
         admitted: &[String],
     ) -> Result<Result<QueryFacts>>;
 
+    /// Returns the columns that an entry's query gives. The inner error is a mistake in the spec.
+    async fn outline(&self, entry: &Entry) -> Result<Result<Table>>;
+
     /// Finds an expression's type and what the expression reads. The inner error completes a
     /// sentence about the expression.
     async fn analyse(
@@ -106,6 +109,17 @@ pub trait Inspection: Send + Sync {
     async fn can_judge_expressions(&self) -> Result<bool> {
         Ok(true)
     }
+}
+
+/// A table that the statement of a node reads whole, according to EXPLAIN.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WholeScan {
+    /// The index of the node in the plan.
+    pub node: usize,
+    /// The table's name or its alias.
+    pub table: String,
+    /// About how many rows the table has.
+    pub rows: i64,
 }
 
 /// What [`Inspection::examine`] is asked about.
@@ -389,6 +403,9 @@ pub trait Checks: Send + Sync {
         draft: &Draft,
         scope: CheckScope,
     ) -> Result<(CheckFindings, Vec<Table>)>;
+
+    /// Returns the tables that the database would read whole for one document of a view or a query.
+    async fn whole_scans(&self, plan: &Plan) -> Result<BTreeSet<WholeScan>>;
 
     /// Returns the script that a DBA runs so that a user who owns nothing can run the pipeline. The
     /// inner error is a problem that no script can fix.

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::{
     forms::{self, Leniency},
-    pairing::pair_items,
+    pairing::{Pairing, pair_items},
 };
 use crate::{
     api::{CountBy, Form, Interval},
@@ -66,7 +66,17 @@ impl Comparison<'_> {
             found: Paths::default(),
         };
         walk.compare_values("", Some(left), Some(right), 0);
-        walk.found
+
+        // A field that differs in substance is not listed under a form too.
+        let Paths {
+            substance,
+            mut forms,
+        } = walk.found;
+        forms.retain(|_, paths| {
+            paths.retain(|path| !substance.contains(path));
+            !paths.is_empty()
+        });
+        Paths { substance, forms }
     }
 }
 
@@ -153,15 +163,15 @@ impl Walk<'_> {
 
     /// Compares two lists of the same length, item by item.
     fn compare_lists(&mut self, path: &str, left: &[&RawValue], right: &[&RawValue], depth: usize) {
-        let partners = match self.settings.leniency {
+        let pairing = match self.settings.leniency {
             Some(leniency) if leniency.may_reorder(path) => pair_items(left, right),
-            _ => (0..left.len()).collect(),
+            _ => Pairing::by_position(left.len()),
         };
-        if !partners.is_sorted() {
+        if pairing.is_reordered {
             self.found.add_form(Form::ListOrder, path);
         }
 
-        for (left_item, partner) in left.iter().zip(partners) {
+        for (left_item, partner) in left.iter().zip(pairing.partners) {
             let right_item = right[partner];
             self.compare_values(
                 path,

@@ -12,9 +12,26 @@ use serde_json::value::RawValue;
 use super::forms::{instant, quoted_number};
 use crate::document::json::{self, Decimal, Json, MAX_NESTING};
 
-/// Returns, for each item of `left`, the position of its partner in `right`. The two lists must
-/// have the same length. The items that have no match are paired with each other in their order.
-pub(super) fn pair_items(left: &[&RawValue], right: &[&RawValue]) -> Vec<usize> {
+pub(super) struct Pairing {
+    /// For each item of the left list, the position of its partner in the right list.
+    pub partners: Vec<usize>,
+    /// Whether the items that have a match come in another order. `[a, b]` and `[b, c]` differ in
+    /// an item, and not in their order.
+    pub is_reordered: bool,
+}
+
+impl Pairing {
+    pub fn by_position(length: usize) -> Self {
+        Self {
+            partners: (0..length).collect(),
+            is_reordered: false,
+        }
+    }
+}
+
+/// Pairs the items of two lists of the same length. The items that have no match are paired with
+/// each other in their order.
+pub(super) fn pair_items(left: &[&RawValue], right: &[&RawValue]) -> Pairing {
     let left = normal_forms(left);
     let right = normal_forms(right);
 
@@ -39,12 +56,19 @@ pub(super) fn pair_items(left: &[&RawValue], right: &[&RawValue]) -> Vec<usize> 
         }
     }
 
+    let matched =
+        (0..left.len()).filter(|position| unmatched_in_left.binary_search(position).is_err());
+    let is_reordered = !matched.map(|position| partners[position]).is_sorted();
+
     let mut unmatched_in_right: Vec<usize> = free_in_right.into_values().flatten().collect();
     unmatched_in_right.sort_unstable();
     for (position, partner) in unmatched_in_left.into_iter().zip(unmatched_in_right) {
         partners[position] = partner;
     }
-    partners
+    Pairing {
+        partners,
+        is_reordered,
+    }
 }
 
 fn normal_forms(items: &[&RawValue]) -> Vec<String> {

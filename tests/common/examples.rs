@@ -40,6 +40,7 @@ macro_rules! test_each_example {
         $crate::common::examples::test_each_example! { $play;
             a_social_feed: "social-feed",
             an_issue_tracker: "issue-tracker",
+            a_site_search: "site-search",
             a_package_registry: "package-registry",
         }
     };

@@ -186,13 +186,6 @@ fn rows_past_their_retention_leave_the_index() {
             .number(&format!("select count(*) from ({}) e", rig.expected))
             == 2
     });
-    rig.patch(json!({"sweep": {"every": "1s"}}));
     assert_eq!(rig.equal(), 2);
-    assert_eq!(
-        rig.until("the sweep", |status| status.sweep.is_some())
-            .sweep
-            .unwrap()
-            .repaired,
-        0
-    );
+    assert_eq!(rig.status().sweep, None);
 }

@@ -47,6 +47,7 @@ mod on_call;
 mod planning;
 mod privacy;
 mod proof;
+mod queries;
 mod races;
 mod random_migrations;
 mod random_schemas;

@@ -1292,11 +1292,54 @@ spec:
                       description: '`field: SQL expression` over this table''s columns, child.field of a direct child, and parent.column.'
                       maxProperties: 256
                       type: object
+                    follows:
+                      description: How changes in a table reach this entry's rows, where that cannot be inferred from the view or the query.
+                      items:
+                        description: How one table's changes reach an entry's rows. Give one of join, all and poll.
+                        properties:
+                          all:
+                            description: Any change in the table may touch every document, as with settings and rates.
+                            type: boolean
+                          join:
+                            additionalProperties:
+                              maxLength: 8192
+                              type: string
+                            description: '`{this table''s column: the entry''s column}`, as in any join.'
+                            maxProperties: 256
+                            type: object
+                          poll:
+                            description: The table gives no events, as a materialised view does not. Compare and repair all documents this often.
+                            maxLength: 40
+                            pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
+                            type: string
+                          table:
+                            description: '`table` or `schema.table`, spelt as stored and without quotes.'
+                            maxLength: 128
+                            minLength: 1
+                            type: string
+                          via:
+                            description: Another table in this list. `join` then refers to that table's columns.
+                            maxLength: 128
+                            minLength: 1
+                            type: string
+                        required:
+                        - table
+                        type: object
+                      maxItems: 64
+                      type: array
+                    functions:
+                      description: Functions of yours that the entry may call although they read tables. List those tables under follows.
+                      items:
+                        maxLength: 128
+                        minLength: 1
+                        type: string
+                      maxItems: 64
+                      type: array
                     hidden:
                       description: The entry, its aggregates and all below it add nothing to the document, and are there for expressions.
                       type: boolean
                     id:
-                      description: 'Root only: unique NOT NULL columns to use as the document id. Default: the table''s key.'
+                      description: 'Root only: unique NOT NULL columns to use as the document id. Default: the table''s key. A view or a query has none.'
                       items:
                         maxLength: 63
                         type: string
@@ -1349,6 +1392,16 @@ spec:
                       maxLength: 128
                       minLength: 1
                       type: string
+                    poll:
+                      description: Compare and repair all documents this often, for rows that change with no event. Allows any use of the clock.
+                      maxLength: 40
+                      pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
+                      type: string
+                    query:
+                      description: One SELECT, in place of table. Its rows serve like a table's.
+                      maxLength: 65536
+                      minLength: 1
+                      type: string
                     required:
                       description: The parent row counts only if this entry has a row.
                       type: boolean
@@ -1389,7 +1442,7 @@ spec:
                       maxItems: 64
                       type: array
                     table:
-                      description: '`table` or `schema.table`, spelt as stored and without quotes.'
+                      description: A table or a view, as `name` or `schema.name`, spelt as stored and without quotes.
                       maxLength: 128
                       minLength: 1
                       type: string
@@ -1425,9 +1478,10 @@ spec:
                       type: string
                   required:
                   - name
-                  - table
                   type: object
                   x-kubernetes-validations:
+                  - message: an entry takes its rows from one place; give either table or query
+                    rule: has(self.table) != has(self.query)
                   - message: value stands in place of an object; remove it, or remove columns, fields and changedAt
                     rule: '!has(self.value) || !(has(self.columns) || has(self.fields) || has(self.changedAt))'
                   - message: Flat needs field names; use fields in place of value, or remove shape
@@ -1679,6 +1733,27 @@ spec:
                     maxLength: 40
                     pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
                     type: string
+                  poll:
+                    description: 'With poll: how often all documents are brought up to date, and when they last were.'
+                    properties:
+                      every:
+                        description: The shortest poll in the spec.
+                        maxLength: 40
+                        pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
+                        type: string
+                      lastFinishedAt:
+                        description: When that poll ended.
+                        type: string
+                      lastStartedAt:
+                        description: When the last finished poll began. The documents show all that is polled as of this time.
+                        type: string
+                      updated:
+                        description: Documents that it wrote or removed.
+                        format: int64
+                        type: integer
+                    required:
+                    - every
+                    type: object
                   progress:
                     description: The backfill, verification or sweep under way.
                     properties:
@@ -1720,6 +1795,9 @@ spec:
                     maxLength: 40
                     pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
                     type: string
+                  wasLive:
+                    description: Set on a shadow that was live before, as after a rollback.
+                    type: boolean
                 required:
                 - index
                 type: object
@@ -1729,7 +1807,7 @@ spec:
                 format: int64
                 type: integer
               previous:
-                description: The index that was live before, to which a rollback returns.
+                description: The index that was live before, to which a rollback returns. Absent if that is the shadow.
                 properties:
                   awaitingVectors:
                     description: 'With embeddings: documents that wait for a vector.'
@@ -1763,6 +1841,27 @@ spec:
                     maxLength: 40
                     pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
                     type: string
+                  poll:
+                    description: 'With poll: how often all documents are brought up to date, and when they last were.'
+                    properties:
+                      every:
+                        description: The shortest poll in the spec.
+                        maxLength: 40
+                        pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
+                        type: string
+                      lastFinishedAt:
+                        description: When that poll ended.
+                        type: string
+                      lastStartedAt:
+                        description: When the last finished poll began. The documents show all that is polled as of this time.
+                        type: string
+                      updated:
+                        description: Documents that it wrote or removed.
+                        format: int64
+                        type: integer
+                    required:
+                    - every
+                    type: object
                   progress:
                     description: The backfill, verification or sweep under way.
                     properties:
@@ -1804,6 +1903,9 @@ spec:
                     maxLength: 40
                     pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
                     type: string
+                  wasLive:
+                    description: Set on a shadow that was live before, as after a rollback.
+                    type: boolean
                 required:
                 - index
                 type: object
@@ -1872,6 +1974,27 @@ spec:
                     maxLength: 40
                     pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
                     type: string
+                  poll:
+                    description: 'With poll: how often all documents are brought up to date, and when they last were.'
+                    properties:
+                      every:
+                        description: The shortest poll in the spec.
+                        maxLength: 40
+                        pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
+                        type: string
+                      lastFinishedAt:
+                        description: When that poll ended.
+                        type: string
+                      lastStartedAt:
+                        description: When the last finished poll began. The documents show all that is polled as of this time.
+                        type: string
+                      updated:
+                        description: Documents that it wrote or removed.
+                        format: int64
+                        type: integer
+                    required:
+                    - every
+                    type: object
                   progress:
                     description: The backfill, verification or sweep under way.
                     properties:
@@ -1913,6 +2036,9 @@ spec:
                     maxLength: 40
                     pattern: ^(0|([0-9]{1,6}(ms|s|m|h|d))+)$
                     type: string
+                  wasLive:
+                    description: Set on a shadow that was live before, as after a rollback.
+                    type: boolean
                 required:
                 - index
                 type: object

@@ -132,6 +132,14 @@ impl FlatDocument {
 }
 
 impl FieldRow {
+    /// Returns true if the row lies at, above or below one of these fields.
+    pub fn concerns(&self, fields: &BTreeSet<String>) -> bool {
+        let path = LIST_POSITION.replace_all(&self.path, "");
+        fields
+            .iter()
+            .any(|field| covers(field, &path) || covers(&path, field))
+    }
+
     /// Returns the row's cells: the path, and then each document's value, shortened if it is long.
     pub fn cells(&self) -> Vec<String> {
         self.labelled_cells(self.path.clone(), LongValues::Shortened)

@@ -8,4 +8,4 @@ mod visitors;
 
 pub use decode::{PipelineInFile, ServicesInFile};
 pub use limits::check_limits;
-pub use read::{is_standard_input, read};
+pub use read::{is_standard_input, read, read_text};

@@ -29,9 +29,7 @@ pub fn read(
     services: ServicesInFile,
 ) -> Result<Vec<Result<PipelineInFile>>> {
     let name = path.display();
-    let bytes = read_bytes(path)?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!is_malformed, "{name} is not UTF-8; save it as UTF-8");
+    let text = read_text(path)?;
     check_limits(&text).with_context(|| format!("{name} is refused"))?;
 
     let mut pipelines =
@@ -48,6 +46,18 @@ pub fn read(
         }
     }
     Ok(pipelines)
+}
+
+/// Returns the text of a file, or of standard input.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = read_bytes(path)?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(
+        !is_malformed,
+        "{} is not UTF-8; save it as UTF-8",
+        path.display()
+    );
+    Ok(text.into())
 }
 
 /// Returns true for the path `-`, which stands for standard input.

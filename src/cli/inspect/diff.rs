@@ -17,10 +17,15 @@ use crate::{
             in_index,
             side_by_side::{self, FieldRow, FlatDocument, LongValues},
         },
-        output::{out, plain_table},
+        output::{out, plain_escape, plain_table},
     },
     document::address::Address,
     ledger::vector_cache::VectorCache,
+    source::text::list,
+    verify::{
+        compare::{Comparison, Paths},
+        forms::Leniency,
+    },
 };
 
 #[derive(clap::Args)]
@@ -60,22 +65,72 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
 
     let mut address = Address::unrouted(options.id.as_str());
     let mut source_document = FlatDocument::default();
+    let mut source_json = None;
     if let Ok(built) = in_source.require_buildable(&options.id)? {
         source_document = FlatDocument::new(&built.json, &built.address.route);
         address = built.address;
+        source_json = Some(built.json);
     }
 
     let mut roles = vec!["source"];
     let mut documents = vec![source_document];
+    let mut forms = Forms::default();
+    let leniency = Leniency::new(&revision.plan, &revision.mappings);
     for (role, index) in indices {
         let copies = in_index::copies(&engine, &index.index, &address).await?;
+        if let (Some(source_json), Some(copy)) = (&source_json, copies.first()) {
+            // Only another indexer's index may say the same in another form.
+            let is_foreign = index.revision.is_none();
+            let comparison = Comparison {
+                leniency: is_foreign.then_some(&leniency),
+                ..Comparison::default()
+            };
+            forms.add(comparison.differences(source_json, copy.json()));
+        }
         roles.push(role);
         documents.push(FlatDocument::of_copies(&copies));
     }
 
     let rows = side_by_side::rows(&documents);
-    out(render(&address.id, &roles, &rows, &options));
+    out(render(&address.id, &roles, &rows, &forms, &options));
     Ok(ExitCode::SUCCESS)
+}
+
+/// Tells the rows that differ only in form from the others.
+#[derive(Default)]
+struct Forms {
+    /// The differences of all the indices from the source.
+    found: Paths,
+}
+
+impl Forms {
+    fn add(&mut self, mut paths: Paths) {
+        self.found.substance.append(&mut paths.substance);
+        for (form, mut fields) in paths.forms {
+            self.found
+                .forms
+                .entry(form)
+                .or_default()
+                .append(&mut fields);
+        }
+    }
+
+    fn explains(&self, row: &FieldRow) -> bool {
+        let mut fields_by_form = self.found.forms.values();
+        !row.concerns(&self.found.substance) && fields_by_form.any(|fields| row.concerns(fields))
+    }
+
+    /// Returns a line for each form, below a heading. Returns nothing if there is no such form.
+    fn summary(&self) -> String {
+        if self.found.forms.is_empty() {
+            return String::new();
+        }
+        let mut text = String::from("\n\nDifferences of form alone, which --all marks with ~:");
+        for (form, fields) in &self.found.forms {
+            text += &format!("\n  {form:?}: {}", plain_escape(&list(fields)));
+        }
+        text
+    }
 }
 
 /// Returns the shadow and then the live index, as far as they exist.
@@ -91,7 +146,7 @@ fn indices_by_role(status: &Status) -> Vec<(&'static str, &IndexStatus)> {
 }
 
 /// Returns a table with a column for each role, or a sentence if the table would be empty.
-fn render(id: &str, roles: &[&str], rows: &[FieldRow], options: &Options) -> String {
+fn render(id: &str, roles: &[&str], rows: &[FieldRow], forms: &Forms, options: &Options) -> String {
     let places = roles.join(", ");
     if rows.is_empty() {
         return format!("There is no document {id} in any of: {places}.");
@@ -104,19 +159,27 @@ fn render(id: &str, roles: &[&str], rows: &[FieldRow], options: &Options) -> Str
     };
     let mut shown = Vec::new();
     for row in rows {
-        if options.all || row.differs {
-            let mark = if row.differs { '!' } else { ' ' };
+        let mark = match row.differs {
+            true if forms.explains(row) => '~',
+            true => '!',
+            false => ' ',
+        };
+        if options.all || mark == '!' {
             shown.push(row.labelled_cells(format!("{mark} {}", row.path), long_values));
         }
     }
+    let summary = forms.summary();
+    if shown.is_empty() && !summary.is_empty() {
+        return format!("Document {id} has the same substance in: {places}.{summary}");
+    }
     if shown.is_empty() {
-        return format!(
-            "All {} fields of document {id} agree in: {places}.",
-            rows.len()
-        );
+        return match rows.len() {
+            1 => format!("The one field of document {id} agrees in: {places}."),
+            count => format!("All {count} fields of document {id} agree in: {places}."),
+        };
     }
 
     let mut header = vec!["  field"];
     header.extend(roles);
-    plain_table(&header, shown)
+    plain_table(&header, shown) + &summary
 }

@@ -69,9 +69,14 @@ fn as_text(listed: Vec<ListedRejection>, total: i64) -> String {
     }
 
     let shown = listed.len();
-    let rows = listed
-        .into_iter()
-        .map(|one| vec![one.revision, one.id, one.reason]);
+    let rows = listed.into_iter().map(|one| {
+        let id = if one.id.is_empty() {
+            "(none)".into()
+        } else {
+            one.id
+        };
+        vec![one.revision, id, one.reason]
+    });
     let table = plain_table(&["REVISION", "ID", "REASON"], rows);
     format!("{table}\n\n{shown} of {} shown.", number(total))
 }

@@ -18,7 +18,7 @@ use crate::{
     api::{Span, Status, annotation},
     cli::{
         cluster::{self, Located, PipelineOptions},
-        output::{Format, IN_PROGRESS, NEEDS_PERSON, out},
+        output::{Format, IN_PROGRESS, NEEDS_PERSON, counted, out},
     },
 };
 
@@ -129,9 +129,9 @@ impl WaitResult<'_> {
             format!("Every earlier change is searchable in {alias}, after {waited}.")
         } else {
             format!(
-                "Every earlier change has come through to {alias}, but {} documents are rejected; \
-                 `indexpipe rejected` lists them.",
-                self.rejected()
+                "Every earlier change has come through to {alias}, but {} rejected; \
+                 `indexpipe rejected` says why.",
+                counted(self.rejected(), "document is", "documents are")
             )
         }
     }
@@ -157,7 +157,10 @@ fn cause_of_timeout(status: &Status) -> String {
 
     let awaiting_vectors = status.live.as_ref().and_then(|live| live.awaiting_vectors);
     match awaiting_vectors {
-        Some(documents @ 1..) => format!("{documents} documents wait for a vector. See Fresh."),
+        Some(documents @ 1..) => format!(
+            "{} for a vector. See Fresh.",
+            counted(documents, "document waits", "documents wait")
+        ),
         _ => "Status shows no fault: check that the operator runs, or raise --timeout.".into(),
     }
 }

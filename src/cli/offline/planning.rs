@@ -16,16 +16,28 @@ pub struct PlannedPipeline {
     pub draft: Draft,
 }
 
+/// What a command does with a plan.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    FollowingChanges,
+    /// The tables then need no paths.
+    ReadingOnce,
+}
+
 /// Plans every pipeline, and fails at the first that has a problem. This is for the commands that
 /// can do nothing with such a pipeline.
 pub async fn plan_all(
     database: &Database,
     pipelines: Vec<Result<PipelineInFile>>,
+    purpose: Purpose,
 ) -> Result<Vec<PlannedPipeline>> {
     let mut planned = Vec::new();
     for decoded in pipelines {
         let in_file = decoded?;
-        let draft = draft(database, &in_file).await?;
+        let mut draft = draft(database, &in_file).await?;
+        if purpose == Purpose::ReadingOnce {
+            draft = draft.without_need_to_follow();
+        }
         let problems = problems(&in_file, &draft);
         ensure!(
             problems.is_empty(),

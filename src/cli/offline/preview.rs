@@ -37,7 +37,7 @@ pub struct Options {
 pub async fn run(options: Options, namespace: Option<&str>) -> Result<ExitCode> {
     let database = options.input.database.open()?;
     let pipelines = options.input.read(namespace)?;
-    let planned = planning::plan_all(&database, pipelines).await?;
+    let planned = planning::plan_all(&database, pipelines, planning::Purpose::ReadingOnce).await?;
     let PlannedPipeline { pipeline, draft } = only_pipeline(planned)?;
 
     let builder = DocumentBuilder::new(&database, draft.plan);

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use super::{
     options::FileOptions,
-    planning::{self, PlannedPipeline},
+    planning::{self, PlannedPipeline, Purpose},
 };
 use crate::cli::output::out;
 
@@ -23,7 +23,7 @@ pub struct Options {
 pub async fn run(options: Options, namespace: Option<&str>) -> Result<ExitCode> {
     let database = options.input.database.open()?;
     let pipelines = options.input.read(namespace)?;
-    let planned = planning::plan_all(&database, pipelines).await?;
+    let planned = planning::plan_all(&database, pipelines, Purpose::FollowingChanges).await?;
 
     for PlannedPipeline { pipeline, draft } in planned {
         match database.script(&pipeline, &draft, &options.role).await? {

@@ -11,7 +11,10 @@ use serde::Serialize;
 use super::planned_spec::PlannedSpec;
 use crate::{
     api::{Embedding, MAX_DOCUMENT_BYTES},
-    cli::{documents::ids, output::number},
+    cli::{
+        documents::ids,
+        output::{counted, number},
+    },
     document::{
         assemble::Layout,
         embedding::{self, TextId},
@@ -70,8 +73,8 @@ impl EmbeddingCost {
         );
         if self.without_text != 0 {
             text += &format!(
-                "; {about}{} documents have no text",
-                number(self.without_text)
+                "; {about}{} no text",
+                counted(self.without_text, "document has", "documents have")
             );
         }
         text

@@ -3,7 +3,7 @@
 use super::sections::{self, ReportedIndex, Sections};
 use crate::{
     api::{Accepted, Span},
-    cli::output::{Markup, escape, heading, number, table},
+    cli::output::{Markup, counted, escape, heading, number, table},
     verify::{report::Report, tally::Side},
 };
 
@@ -66,20 +66,23 @@ impl Page<'_> {
                 .duration_since(report.started_at)
                 .unsigned_abs(),
         );
-        let checked = number(report.tally.checked);
+        let checked = counted(report.tally.checked, "document", "documents");
 
         let mut summary = format!(
-            "{checked} documents compared in {took}, at {:.0}.",
+            "{checked} compared in {took}, at {:.0}.",
             report.finished_at
         );
         if report.rechecked > 0 {
             summary += &format!(
-                " {} changed documents compared again during the soak.",
-                number(report.rechecked)
+                " {} compared again during the soak.",
+                counted(report.rechecked, "changed document", "changed documents")
             );
         }
         if report.rejected > 0 {
-            summary += &format!(" {} documents are rejected.", number(report.rejected));
+            summary += &format!(
+                " {} rejected.",
+                counted(report.rejected, "document is", "documents are")
+            );
         }
         if let Some(sample) = report.tally.live_sample {
             summary += &format!(
@@ -94,8 +97,8 @@ impl Page<'_> {
         let lag = &self.report.lag;
         let commit_to_searchable = match lag.p50.zip(lag.p99) {
             Some((p50, p99)) => format!(
-                "p50 {p50}, p99 {p99}, over {} changes",
-                number(lag.changes as i64)
+                "p50 {p50}, p99 {p99}, over {}",
+                counted(lag.changes as i64, "change", "changes")
             ),
             None => "no changes to measure".into(),
         };

@@ -9,7 +9,7 @@ use crate::{
     api::{IndexStatus, Reason, Status, VerificationStatus, annotation},
     cli::{
         cluster::{self, PipelineOptions},
-        output::{IN_PROGRESS, NEEDS_PERSON, number, out},
+        output::{IN_PROGRESS, NEEDS_PERSON, counted, number, out},
     },
 };
 
@@ -126,7 +126,8 @@ fn report_verification(verification: &VerificationStatus, status: &Status) -> Ex
             .filter_map(|index| index.awaiting_vectors)
             .sum();
         out(format!(
-            "{waiting} documents wait for a vector, which could not be checked."
+            "{} for a vector, which could not be checked.",
+            counted(waiting, "document waits", "documents wait")
         ));
         return IN_PROGRESS.into();
     }

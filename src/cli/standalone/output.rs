@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     api::{Accepted, Span},
     cli::{
-        output::{Markup, escape, heading, number, table},
+        output::{Markup, counted, escape, heading, table},
         report::sections::{self, ReportedIndex, Sections},
     },
     sync::standalone::Findings,
@@ -164,8 +164,7 @@ impl IndexReport {
 
 /// Returns a number with its noun, such as "1 document" or "1,200 documents".
 pub fn documents(count: i64) -> String {
-    let noun = if count == 1 { "document" } else { "documents" };
-    format!("{} {noun}", number(count))
+    counted(count, "document", "documents")
 }
 
 fn counts(fields: &BTreeMap<String, Count>) -> BTreeMap<&String, i64> {

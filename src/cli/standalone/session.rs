@@ -228,7 +228,8 @@ impl<'a> Session<'a> {
 async fn draft(database: &Database, spec: &Spec, planning: Planning) -> Result<Draft> {
     let inspection = database.inspection();
     if planning == Planning::AsForAPipeline && inspection.can_judge_expressions().await? {
-        return Ok(inspection.draft(&spec.tables, None).await?);
+        let draft = inspection.draft(&spec.tables, None).await?;
+        return Ok(draft.without_need_to_follow());
     }
     Ok(inspection.draft_without_writing(&spec.tables).await?)
 }

@@ -11,7 +11,7 @@ mod queries;
 mod scope;
 
 use self::filler::{CatalogFiller, Family};
-use super::{backend::Inspection, catalog::Catalog};
+use super::{backend::Inspection, catalog::Catalog, schema::Table};
 use crate::{
     api::{Entry, MAX_ENTRIES},
     document::rules,
@@ -43,6 +43,17 @@ pub async fn catalog(
         filler.add_paths(family.entry, is_root).await?;
     }
     Ok(filler.catalog)
+}
+
+/// Returns the columns of an entry's rows. The inner error is a mistake in the spec.
+pub async fn outline(
+    database: &dyn Inspection,
+    entry: &Entry,
+    catalog: Catalog,
+) -> Result<Result<Table>> {
+    let mut filler = CatalogFiller { database, catalog };
+    filler.add_rows_of(entry).await?;
+    Ok(filler.catalog.tables[entry.relation()].clone())
 }
 
 /// Returns the family of each entry that leads to the root, with parents before their children.

@@ -21,6 +21,10 @@ pub struct Draft {
     pub single_nodes: BTreeSet<usize>,
     /// The functions, types and other objects that the plan's expressions name.
     pub objects: BTreeSet<Object>,
+    /// The tables that have been refused for lack of a path, each as a spec would name it.
+    pub tables_without_path: Vec<String>,
+    /// Whether anything has been refused that `poll` on its entry would allow.
+    pub needs_poll: bool,
 }
 
 impl Draft {

@@ -240,6 +240,7 @@ impl<'a> Planner<'a> {
              documents compared and repaired at an interval, add {fix}",
             table.name
         );
+        self.draft.needs_poll = true;
         self.refuse(Reason::NoPath, problem);
     }
 
@@ -256,6 +257,7 @@ impl<'a> Planner<'a> {
              may touch every document, add follows: [{{table: {name}, all: true}}]. If it touches \
              only some, add follows: [{{table: {name}, join: {{its column: the entry's column}}}}]"
         );
+        self.draft.tables_without_path.push(name);
         self.refuse(Reason::NoPath, problem);
     }
 
@@ -294,6 +296,7 @@ impl<'a> Planner<'a> {
         }
         if inference.clock.has_other_use && !self.is_polled {
             let problem = format!("{} {}", table.name, objections::reads_the_clock());
+            self.draft.needs_poll = true;
             self.refuse(Reason::InvalidQuery, problem);
         }
         self.clock.has_other_use |= inference.clock.has_other_use;

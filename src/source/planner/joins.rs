@@ -4,7 +4,10 @@
 use std::collections::BTreeMap;
 
 use super::expressions::{ExpressionKey, ExpressionSite};
-use crate::source::{schema::Table, text::list};
+use crate::{
+    document::rules::ONE_ROOT,
+    source::{schema::Table, text::list},
+};
 
 /// A table on one side of a join.
 #[derive(Clone, Copy)]
@@ -68,10 +71,17 @@ pub(super) fn names(
     let own = &own.name;
     let other = &other.name;
     let fix = format!("add {key}: {{column of {own}: column of {other}}}");
+    let fix_or_union = format!(
+        "to put its rows in the documents of {other}, {fix}. If they are meant as documents of their own: {ONE_ROOT}"
+    );
     match candidates.len() {
         1 => Ok(candidates.remove(0)),
-        0 if has_no_keys => Err(format!("a view or a query has no foreign keys; {fix}")),
-        0 => Err(format!("no foreign key links {own} and {other}; {fix}")),
+        0 if has_no_keys => Err(format!(
+            "a view or a query has no foreign keys; {fix_or_union}"
+        )),
+        0 => Err(format!(
+            "no foreign key links {own} and {other}; {fix_or_union}"
+        )),
         _ => {
             let choices: Vec<String> = candidates.iter().map(|join| as_yaml(join, key)).collect();
             Err(format!(

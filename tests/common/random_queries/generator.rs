@@ -161,7 +161,11 @@ impl Generator {
     fn select(&mut self, depth: u32, outer: Option<&str>) -> String {
         if depth > 0 && self.one_in(6) {
             // EXCEPT is refused in MySQL.
-            let last = if self.is_postgres { "except" } else { "intersect" };
+            let last = if self.is_postgres {
+                "except"
+            } else {
+                "intersect"
+            };
             let operator = self.pick(&["union all", "union all", "union", "intersect", last]);
             let left = self.select(depth - 1, outer);
             let right = self.select(depth - 1, outer);

@@ -116,7 +116,9 @@ async fn play_seed<S: Server>(server: &mut S, seed: u64, outcomes: &mut Outcomes
     let mut is_valid = true;
     for (name, query) in &generator.views {
         is_valid &= server
-            .try_run(&format!("create view {name} as {query}; select * from {name}"))
+            .try_run(&format!(
+                "create view {name} as {query}; select * from {name}"
+            ))
             .await
             .is_ok();
     }

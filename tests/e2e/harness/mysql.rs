@@ -98,11 +98,17 @@ impl Rig {
 
     /// Runs what `indexpipe sql` prints for the spec as it is now, and logs in as the user that this makes.
     pub fn grant(&self) {
-        let script = self.offline(&["sql", "--user", &self.database]).ok();
-        self.db.run(&format!(
-            "{script}\nalter user {} identified by 'unprivileged'",
-            self.database
-        ));
+        let user = &self.database;
+        let script = self.offline(&["sql", "--user", user]).ok();
+        if self.db.is_mysql() {
+            self.db.run(&format!(
+                "{script}\nalter user {user} identified by 'unprivileged'"
+            ));
+        } else {
+            self.db.psql(&format!(
+                "{script}\nalter role {user} password 'unprivileged'"
+            ));
+        }
         self.point_at(&self.db);
     }
 

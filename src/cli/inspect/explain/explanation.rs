@@ -1,6 +1,7 @@
 //! What `indexpipe explain` prints.
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -35,6 +36,9 @@ pub struct Explanation<'a> {
     source: Option<&'a RawValue>,
     /// The document as readers get it.
     stored: Option<&'a RawValue>,
+    /// When the clock passes the document's next boundary.
+    #[serde(rename = "nextClockChange", skip_serializing_if = "Option::is_none")]
+    next_clock_change: Option<Timestamp>,
 }
 
 impl<'a> Explanation<'a> {
@@ -42,6 +46,7 @@ impl<'a> Explanation<'a> {
         judge: &Judge<'a>,
         observation: &'a DocumentObservation,
         judgement: &'a Judgement,
+        next_clock_change: Option<Timestamp>,
     ) -> Self {
         let differences = observation.differences();
         let in_source = observation.source.document();
@@ -55,6 +60,7 @@ impl<'a> Explanation<'a> {
             fields: differences.into_iter().map(|row| row.path).collect(),
             source: in_source.and_then(|document| raw_json(&document.json)),
             stored: in_index.and_then(|copy| raw_json(copy.json())),
+            next_clock_change,
         }
     }
 

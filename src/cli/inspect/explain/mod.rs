@@ -6,6 +6,7 @@
 
 mod explanation;
 mod judge;
+mod next_change;
 mod observation;
 mod watch;
 
@@ -73,7 +74,16 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     if let Some(note) = note_on_readers(&located.status(), index) {
         judgement.message += &format!(" {note}");
     }
-    let explanation = Explanation::new(&judge, &observation, &judgement);
+    // What keeps the rows from being read is in the judgement already.
+    let mut next_clock_change = None;
+    if let Ok(found) = next_change::find(&database, &revision.plan, &options.id).await {
+        if let Some(note) = next_change::describe(&revision.plan, found.as_ref()) {
+            judgement.message += &format!(" {note}");
+        }
+        next_clock_change = found.map(|change| change.at);
+    }
+
+    let explanation = Explanation::new(&judge, &observation, &judgement, next_clock_change);
     match options.output {
         Format::Text => explanation.print_text(&observation),
         Format::Json => explanation.print_json()?,

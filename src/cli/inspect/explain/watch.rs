@@ -152,6 +152,15 @@ impl<'a> Watch<'a> {
             return Some(judge.of_difference(observation, DocumentVerdict::OnItsWay, &cause));
         }
 
+        if circumstances.is_overdue
+            && let Some(period) = judge.revision.plan.poll_period()
+        {
+            let reason = format!(
+                "No event is on its way, but all documents are polled every {period}. \
+                 `indexpipe reindex --id` brings it up to date now."
+            );
+            return Some(judge.of_difference(observation, DocumentVerdict::OnItsWay, &reason));
+        }
         if circumstances.is_overdue {
             let reason = "No change is on its way. \
                           `indexpipe reindex --id` fixes it, and `indexpipe sweep` any others.";

@@ -2,7 +2,7 @@
 
 use crate::{
     api::{Condition, IndexPipeline, IndexStatus, Progress, Status},
-    cli::output::{Colour, number, paint, plain_table},
+    cli::output::{Colour, counted, number, paint, plain_table},
 };
 
 /// The column at which a condition's message begins, after its kind and its status.
@@ -56,8 +56,9 @@ pub fn one_line(status: &Status) -> String {
         let Some(progress) = &index.progress else {
             continue;
         };
-        // A continuous sweep never ends, and must not hide what the pipeline waits for.
-        let is_continuous_sweep = index.oldest_unchecked.is_some() && progress.task == "Sweep";
+        // Continuous sweeps and polls never end, and must not hide what the pipeline waits for.
+        let sweeps_unasked = index.oldest_unchecked.is_some() || index.poll.is_some();
+        let is_continuous_sweep = sweeps_unasked && progress.task == "Sweep";
         if !is_continuous_sweep {
             return progress_bar(progress);
         }
@@ -136,10 +137,17 @@ fn notes_on_indices(indices: &[(&str, &IndexStatus)]) -> Vec<String> {
         }
     }
     for (role, index) in indices {
+        if let Some(poll) = &index.poll {
+            let mut note = format!("{role}: polled every {}", poll.every);
+            if let Some(started_at) = poll.last_started_at {
+                note += &format!(", last at {started_at}");
+            }
+            notes.push(note);
+        }
         if let (Some(documents), Some(age)) = (index.awaiting_vectors, index.vector_lag) {
-            let documents = number(documents);
+            let waiting = counted(documents, "document waits", "documents wait");
             notes.push(format!(
-                "{role}: {documents} documents wait for a vector, the first for {age}"
+                "{role}: {waiting} for a vector, the first for {age}"
             ));
         }
     }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use kube::ResourceExt;
 
 use super::{
+    mapping_fit, paths, sample,
     types_file::{self, Migration, Types},
     warnings,
 };
@@ -14,12 +15,11 @@ use crate::{
     cli::{
         files::PipelineInFile,
         offline::{options::FileOptions, planning},
-        output::{Colour, out, paint},
+        output::{Colour, counted, out, paint, plain_escape},
     },
     document::plan::Plan,
     operator::decide::limits,
-    source::backend::CheckScope,
-    source::{Database, planner::Draft},
+    source::{Database, backend::CheckScope, planner::Draft},
 };
 
 #[derive(clap::Args)]
@@ -139,6 +139,23 @@ impl Checker<'_> {
         let mut warnings = findings.warnings;
         warnings.extend(self.warnings_about_spec(in_file, &draft));
 
+        if problems.is_empty() {
+            let plan = &draft.plan;
+            let mut documents = Vec::new();
+            if pipeline.spec.index.mappings.is_some() {
+                documents = sample::documents(&self.database, plan).await;
+            }
+            let mut fit = mapping_fit::judge(&pipeline.spec, plan, &documents);
+            problems.append(&mut fit.problems);
+            warnings.append(&mut fit.warnings);
+
+            let scans = self.database.whole_scans(plan).await?;
+            warnings.extend(warnings::about_scans(plan, &scans));
+        }
+
+        for path in paths::describe(&draft.plan) {
+            out(format!("path: {name}: {}", plain_escape(&path)));
+        }
         if let Some(note) = migration.note {
             out(format!("note: {name}: {note}"));
         }
@@ -202,11 +219,11 @@ fn print_warning(warning: &str) {
 
 fn print_ok(pipeline: &IndexPipeline, plan: &Plan) {
     out(format!(
-        "{} {}: {} entries over {} tables; its names begin with {}",
+        "{} {}: {} over {}; its names begin with {}",
         paint(Colour::Green, "ok:"),
         pipeline.name_any(),
-        plan.nodes.len(),
-        plan.tables.len(),
+        counted(plan.nodes.len() as i64, "entry", "entries"),
+        counted(plan.tables.len() as i64, "table", "tables"),
         pipeline.names().connector()
     ));
 }

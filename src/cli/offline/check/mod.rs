@@ -2,6 +2,10 @@
 //! file, with no cluster.
 
 mod command;
+mod date_formats;
+mod mapping_fit;
+mod paths;
+mod sample;
 mod types_file;
 mod warnings;
 

@@ -1,12 +1,19 @@
 //! The warnings about a spec that only `indexpipe check` gives.
 
+use std::collections::BTreeSet;
+
 use crate::{
     api::{Connect, Spec},
+    cli::output::number,
     document::{fields, plan::Plan},
     operator::decide::limits,
+    source::backend::WholeScan,
     stream::connect::has_placeholder,
     verify::tally::ROUTING,
 };
+
+/// A scan of fewer rows takes a few milliseconds.
+const LARGE_TABLE_ROWS: i64 = 10_000;
 
 /// Warns of a placeholder for a shared Kafka Connect, which the operator must be allowed to send.
 pub fn about_placeholders(connect: &Connect) -> Option<String> {
@@ -23,23 +30,55 @@ pub fn about_placeholders(connect: &Connect) -> Option<String> {
     Some(warning.into())
 }
 
-/// Warns of each path in the spec that names no field of the document.
+/// Warns of each large table that the database would read whole for one document.
+pub fn about_scans(plan: &Plan, scans: &BTreeSet<WholeScan>) -> Vec<String> {
+    let large = scans.iter().filter(|scan| scan.rows >= LARGE_TABLE_ROWS);
+    let warnings = large.map(|scan| {
+        format!(
+            "Entry {}: for one document the database would scan all of {}, about {} rows, so each \
+             change costs that much. Index the columns by which it is joined, or move its \
+             subquery into a LATERAL join or an entry of its own.",
+            plan.nodes[scan.node].name,
+            scan.table,
+            number(scan.rows)
+        )
+    });
+    warnings.collect()
+}
+
+/// Warns of each path in the spec that names no field of the document. If a whole object is
+/// missing, one warning stands for all the paths in that object.
 pub fn about_unknown_fields(spec: &Spec, plan: &Plan) -> Vec<String> {
     let mut warnings = Vec::new();
     for NamedField { key, path } in named_fields(spec) {
         if is_known_field(spec, plan, &path) {
             continue;
         }
+        let path = outermost_unknown(spec, plan, &path);
         let unless = if key == "cutover.accept" {
             ", unless the index to take over has it"
         } else {
             ""
         };
-        warnings.push(format!(
+        let warning = format!(
             "{key} names {path}, which is no field of the document. Correct or remove it{unless}."
-        ));
+        );
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
     }
     warnings
+}
+
+/// Returns the shortest start of an unknown path in which documents have nothing.
+fn outermost_unknown<'p>(spec: &Spec, plan: &Plan, path: &'p str) -> &'p str {
+    let mut objects = path.match_indices('.').map(|(dot, _)| &path[..dot]);
+    let missing_object = objects.find(|object| {
+        let mut embeddings = spec.embeddings.iter();
+        let holds_vector = embeddings.any(|embedding| fields::covers(object, &embedding.field));
+        !holds_vector && !is_known_field(spec, plan, object)
+    });
+    missing_object.unwrap_or(path)
 }
 
 /// A field's path, and the key of the spec that names it.

@@ -54,8 +54,12 @@ fn column_names(table: &Table) -> impl Iterator<Item = &String> {
     table.columns.iter().map(|column| &column.name)
 }
 
-/// Returns true if this column alone is unique, and is never null.
+/// Returns true if this column alone is unique, and is never null. A view or a query has no index
+/// to show that, so any of its columns may be.
 fn identifies_rows(table: &Table, column: &String) -> bool {
+    if table.is_derived() {
+        return true;
+    }
     let alone = slice::from_ref(column);
     table.unique_index_within(alone).is_some() && table.is_not_null(alone)
 }

@@ -23,11 +23,15 @@ pub struct EntryText {
 
 impl EntryText {
     /// Begins the root's entry, which has no fields yet.
-    pub fn root(table: &Table) -> Self {
+    pub fn root(table: &Table, query: Option<&str>) -> Self {
+        let lines = match query {
+            Some(query) => yaml::text_block("query", query),
+            None => vec![format!("table: {}", table_name(table))],
+        };
         Self {
             name: ROOT_NAME.into(),
             comment: "one row, one document",
-            lines: vec![format!("table: {}", table_name(table))],
+            lines,
         }
     }
 
@@ -53,15 +57,19 @@ impl EntryText {
         let name = yaml::scalar(&self.name);
         let mut text = format!("    - name: {name}   # {}\n", self.comment);
         for line in &self.lines {
-            text += &format!("      {line}\n");
+            let margin = if line.is_empty() { "" } else { "      " };
+            text += &format!("{margin}{line}\n");
         }
         text
     }
 }
 
 /// Returns the root's entry and one for every relation, each with all its columns.
-pub fn for_all_relations(root: &Table, relations: &[Relation]) -> Vec<EntryText> {
-    let mut root_entry = EntryText::root(root);
+pub fn for_all_relations(
+    mut root_entry: EntryText,
+    root: &Table,
+    relations: &[Relation],
+) -> Vec<EntryText> {
     root_entry.lines.push(columns_line(root, &[]));
 
     // An entry's name becomes a field beside the root's columns.

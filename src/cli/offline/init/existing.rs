@@ -7,7 +7,10 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::names::looks_secret;
-use crate::{cli::search_login::SearchOptions, search::indices::IndexInfo};
+use crate::{
+    cli::{output::counted, search_login::SearchOptions},
+    search::indices::IndexInfo,
+};
 
 const SAMPLE_SIZE: usize = 50;
 
@@ -29,6 +32,7 @@ pub struct ExistingIndex {
     /// The name of the index itself.
     pub name: String,
     pub info: IndexInfo,
+    pub documents: i64,
     /// Some of the documents, as search hits.
     pub hits: Vec<Value>,
     /// The paths that have been taken out of `info` and `hits`, because their names look secret.
@@ -60,6 +64,7 @@ impl Options {
         let mut existing = ExistingIndex {
             search_url,
             asked_name: asked_name.clone(),
+            documents: engine.count(&name).await?,
             name,
             info,
             hits,
@@ -71,6 +76,32 @@ impl Options {
 }
 
 impl ExistingIndex {
+    /// Returns the number of the root's rows past which counting tells nothing new.
+    pub fn most_rows_to_count(&self) -> i64 {
+        self.documents + self.documents / 2 + 10_000
+    }
+
+    /// Returns comments for the root's entry if its table has clearly more rows than the index has
+    /// documents. An index can also be a few changes behind.
+    pub fn note_on_missing_rows(&self, rows: Option<i64>) -> Vec<String> {
+        let Some(rows) = rows.filter(|rows| *rows > self.documents + self.documents / 100) else {
+            return Vec::new();
+        };
+        let at_least = if rows == self.most_rows_to_count() {
+            "at least "
+        } else {
+            ""
+        };
+        vec![
+            format!(
+                "# To do: the index has {}, and the table has {at_least}{}.",
+                counted(self.documents, "document", "documents"),
+                counted(rows, "row", "rows")
+            ),
+            "# If the index is to hold only some rows, such as those that are published, add where.".into(),
+        ]
+    }
+
     /// Removes the fields that look secret. That the former indexer sent a secret is no reason to
     /// go on sending it.
     fn leave_out_secrets(&mut self) {

@@ -29,6 +29,7 @@ const GUESS_COMMENT: &str = "guessed from the field's name";
 /// Returns entries that give the index's own fields, and no others. The root's entry comes first.
 pub fn entries(
     dialect: &dyn Dialect,
+    mut root_entry: EntryText,
     root: &Table,
     relations: &[Relation],
     existing: &ExistingIndex,
@@ -51,7 +52,14 @@ pub fn entries(
         }
     }
 
-    let mut entries = vec![root_entry(root, existing, from_root.lines, &unknown_fields)];
+    fill_in_root(
+        &mut root_entry,
+        root,
+        existing,
+        from_root.lines,
+        &unknown_fields,
+    );
+    let mut entries = vec![root_entry];
     entries.extend(joined_entries);
     entries
 }
@@ -75,31 +83,36 @@ fn top_level_fields(existing: &ExistingIndex) -> BTreeSet<String> {
     names
 }
 
-/// Returns the root's entry, with comments on the fields that the spec does not give.
-fn root_entry(
+/// Fills in the root's entry, with comments on the fields that the spec does not give.
+fn fill_in_root(
+    entry: &mut EntryText,
     root: &Table,
     existing: &ExistingIndex,
     column_lines: Vec<String>,
     unknown_fields: &[&String],
-) -> EntryText {
-    let mut entry = EntryText::root(root);
+) {
     entry.lines.extend(addressing::lines(existing, root));
 
     if column_lines.is_empty() {
-        let key = yaml::scalars(root.key().unwrap_or_default());
+        let first_column = root
+            .columns
+            .iter()
+            .map(|column| column.name.clone())
+            .take(1)
+            .collect::<Vec<_>>();
+        let key = yaml::scalars(root.key().unwrap_or(&first_column));
         entry.lines.push(format!("columns: [{key}]"));
     } else {
         entry.lines.extend(column_lines);
     }
 
-    note_unknown_fields(&mut entry, unknown_fields);
+    note_unknown_fields(entry, unknown_fields);
     if !existing.secret_fields.is_empty() {
         let names = yaml::scalars(&existing.secret_fields);
         entry.lines.push(format!(
             "# These fields of the index look like secrets, and are left out: {names}"
         ));
     }
-    entry
 }
 
 fn note_unknown_fields(entry: &mut EntryText, fields: &[&String]) {

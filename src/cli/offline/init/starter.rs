@@ -3,24 +3,23 @@
 use serde_json::json;
 
 use super::{entries::EntryText, yaml};
-use crate::{
-    api::{DatabaseKind, MAX_ENTRIES},
-    source::schema::Table,
-};
+use crate::api::{DatabaseKind, MAX_ENTRIES};
 
 pub struct Starter {
     /// The pipeline's name.
     name: String,
     pub search_url: String,
     pub entries: Vec<EntryText>,
+    /// The columns that have been taken for foreign keys by their names.
+    pub guessed_keys: Vec<String>,
     /// The text from the key `index` to the end.
     pub index_section: String,
 }
 
 impl Starter {
-    /// Begins a spec with no entries, whose pipeline and alias are named after the root table.
-    pub fn new(root: &Table) -> Self {
-        let name = pipeline_name(&root.name.name);
+    /// Begins a spec with no entries, whose pipeline and alias are named after a table or a file.
+    pub fn new(subject: &str) -> Self {
+        let name = pipeline_name(subject);
         let index_section = format!(
             "  index:\n    alias: {}   # what readers query; mappings follow from the column types\n",
             yaml::scalar(&name)
@@ -29,6 +28,7 @@ impl Starter {
             name,
             search_url: "http://search.data.svc:9200".into(),
             entries: Vec::new(),
+            guessed_keys: Vec::new(),
             index_section,
         }
     }
@@ -47,6 +47,13 @@ impl Starter {
             .collect();
         let entries = entries.join("\n");
         let index_section = &self.index_section;
+        let mut note_on_keys = String::new();
+        if !self.guessed_keys.is_empty() {
+            let columns = yaml::scalars(&self.guessed_keys);
+            note_on_keys = format!(
+                "  # These have no foreign key, and were taken for one by their names: {columns}\n"
+            );
+        }
 
         format!(
             "# A starting point: remove what search does not need, then run `indexpipe check -f` on this file.
@@ -62,7 +69,7 @@ spec:
   search: {{url: {search_url}}}
   consumers: 2
 
-  tables:
+{note_on_keys}  tables:
 {entries}
 {index_section}"
         )

@@ -21,6 +21,24 @@ pub fn scalar(text: &str) -> String {
     }
 }
 
+/// Returns the lines of a key whose value is a text of several lines, such as a query. The text
+/// must not begin with white space.
+pub fn text_block(key: &str, text: &str) -> Vec<String> {
+    // YAML takes some of these for line breaks, and refuses the others.
+    let is_unprintable =
+        |c: char| (c.is_control() || "\u{2028}\u{2029}".contains(c)) && c != '\n' && c != '\t';
+    if text.contains(is_unprintable) {
+        return vec![format!("{key}: {}", scalar(text))];
+    }
+
+    let mut lines = vec![format!("{key}: |-")];
+    for line in text.lines() {
+        let margin = if line.is_empty() { "" } else { "  " };
+        lines.push(format!("{margin}{line}"));
+    }
+    lines
+}
+
 /// Writes texts with commas between them, as in `id, name`.
 pub fn scalars(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     list(texts.into_iter().map(|text| scalar(text.as_ref())))

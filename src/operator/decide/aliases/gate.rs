@@ -15,6 +15,7 @@ use crate::{
         report::Report,
         tally::{Differences, ROUTING},
     },
+    wording,
 };
 
 /// A message names at most this many of the fields that differ.
@@ -262,7 +263,8 @@ fn shrinkage(evidence: &Evidence, live_documents: Option<i64>) -> Result<Option<
     let live = live_documents.ok_or(Hold::Unproved)?;
     if live > 0 && shadow * 10 <= live * 9 {
         return Ok(Some(format!(
-            "it has {shadow} documents against the live index's {live}"
+            "it has {} against the live index's {live}",
+            wording::documents(shadow)
         )));
     }
     Ok(None)

@@ -22,6 +22,7 @@ use crate::{
         state::{DriftSweeps, Revision, Run, Task},
     },
     verify::tally::Tally,
+    wording,
 };
 
 /// Drift that is found within this time of the last sweep's end has come back. Spot checks would
@@ -45,9 +46,13 @@ pub fn found(pass: &mut Pass, position: usize, finder: &str, tally: &Tally) {
     let index = pass.names.index(&pass.state.revisions[position].id);
     let own = &tally.own;
     let message = format!(
-        "{finder} compared {} documents of {index}, and found {} missing, {} extra and {} \
+        "{finder} compared {} of {index}, and found {} missing, {} extra and {} \
          mismatched. The likeliest cause: {}.",
-        tally.checked, own.missing.count, own.extra.count, own.mismatched.count, cause.text
+        wording::documents(tally.checked),
+        own.missing.count,
+        own.extra.count,
+        own.mismatched.count,
+        cause.text
     );
     pass.raise_event(Event::warning("DriftFound", message));
 

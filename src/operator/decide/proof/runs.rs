@@ -24,6 +24,7 @@ use crate::{
         state::{Revision, Run, Stage, Task},
         work::{Step, Work},
     },
+    wording,
 };
 
 /// Reading pauses while this many steps have suspects that wait for the stream to catch up.
@@ -187,8 +188,9 @@ fn report_long_wait(pass: &mut Pass, id: &RevisionId, run: &Run, answer: &RunAns
     };
     if open > 0 && pass.view().since(run.started_at) > QUIET_WAIT {
         let message = format!(
-            "{open} older transactions must end before the tables are read. Look for them in \
-             pg_stat_activity and pg_prepared_xacts."
+            "{} must end before the tables are read. Look in pg_stat_activity and \
+             pg_prepared_xacts.",
+            wording::counted(open, "older transaction", "older transactions")
         );
         let fault = Fault::new(Reason::WaitingForTransactions, message);
         pass.note_finding(Area::Run(id.clone()), fault);

@@ -12,6 +12,7 @@ use crate::{
         model::{Area, Event, KafkaAction, View},
     },
     protocol::{records::ReindexProgress, work::Work},
+    wording,
 };
 
 /// An indexer that meets a fault gives its work item up, so the item is sent again after this long.
@@ -138,11 +139,11 @@ fn finish(pass: &mut Pass, status: ReindexStatus) {
     let documents = status.documents;
     let event = match &status.error {
         Some(error) => {
-            let message = format!("Stopped after {documents} documents. {error}");
+            let message = format!("Stopped after {}. {error}", wording::documents(documents));
             Event::warning("ReindexFailed", message)
         }
         None => {
-            let message = format!("Built {documents} documents again.");
+            let message = format!("Built {} again.", wording::documents(documents));
             Event::normal("ReindexFinished", message)
         }
     };

@@ -25,6 +25,7 @@ use crate::{
         lineage::Lineage,
         state::{Freeze, Life, Rejoin, Revision, Standing},
     },
+    wording,
 };
 
 /// Adds a revision to the state. A revision exists only once its plan is whole, and the source fits
@@ -140,7 +141,10 @@ pub fn loaded(pass: &mut Pass, position: usize, rows: i64) {
         }
     }
 
-    let message = format!("Loaded {rows} rows into {index}.");
+    let message = format!(
+        "Loaded {} into {index}.",
+        wording::counted(rows, "row", "rows")
+    );
     pass.raise_event(Event::normal("BackfillFinished", message));
 }
 

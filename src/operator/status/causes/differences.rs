@@ -10,6 +10,7 @@ use crate::{
     protocol::state::Revision,
     search::{creation, indices::IndexInfo},
     verify::tally::{Differences, Tally},
+    wording,
 };
 
 const MAX_FIELDS_NAMED: usize = 8;
@@ -44,18 +45,21 @@ pub fn failed_checks(names: &[String]) -> Fault {
 
 pub fn rejected_documents(count: i64) -> Fault {
     let message = format!(
-        "{count} documents are rejected. `indexpipe rejected` says why. Most often, a row or \
-         the mapping needs correcting."
+        "{} rejected. `indexpipe rejected` says why. Most often, a row or the mapping needs \
+         correcting.",
+        wording::counted(count, "document is", "documents are")
     );
     Fault::new(Reason::DocumentsRejected, message)
 }
 
 fn rows_without_id(revision: &Revision, count: i64) -> Fault {
     let message = format!(
-        "{count} rows of {} have no document in revision {}, since their id is null or another \
-         row's too. `indexpipe report` lists them as missing. Remove them, and REINDEX the key \
-         that let them in.",
-        revision.plan.nodes[0].table, revision.id
+        "Revision {} has no document for {} of {}, whose id is null or another row's too. \
+         `indexpipe report` lists such rows as missing. Remove them, and REINDEX the key that let \
+         them in.",
+        revision.id,
+        wording::counted(count, "row", "rows"),
+        revision.plan.nodes[0].table
     );
     Fault::new(Reason::VerificationFailed, message)
 }

@@ -9,6 +9,7 @@ use crate::{
         model::{Area, View},
     },
     protocol::state::Revision,
+    wording,
 };
 
 /// Returns the first thing that keeps changes from reaching a revision's index.
@@ -84,7 +85,10 @@ pub fn lagging(view: View, revision: &Revision) -> Option<Fault> {
     }
 
     let backlog = match view.backlog(revision) {
-        Some(backlog) => format!(", with {backlog} messages waiting"),
+        Some(backlog) => format!(
+            ", with {} waiting",
+            wording::counted(backlog, "message", "messages")
+        ),
         None => String::new(),
     };
     let cause = match obstacle(view, revision) {

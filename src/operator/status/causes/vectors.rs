@@ -7,6 +7,7 @@ use crate::{
     fault::Fault,
     operator::model::View,
     protocol::state::Revision,
+    wording,
 };
 
 /// A document that has waited for less than this is only a change on its way, as on any busy table.
@@ -17,9 +18,10 @@ const ROUTINE_WAIT: Duration = Duration::from_secs(10);
 pub fn awaited(view: View, revision: &Revision) -> Option<Fault> {
     let queue = view.vector_queue(revision)?;
     let waiting = format!(
-        "{} documents of revision {} wait for a vector, the first for {}.",
-        queue.documents,
+        "{} of revision {} {} for a vector, the first for {}.",
+        wording::documents(queue.documents),
         revision.id,
+        wording::agreeing(queue.documents, "waits", "wait"),
         Span::rounded(view.since(queue.since))
     );
     match model_trouble(view, revision) {

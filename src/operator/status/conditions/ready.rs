@@ -18,6 +18,7 @@ use crate::{
         },
     },
     protocol::state::{Phase, Revision, Task},
+    wording,
 };
 
 /// A fault in one of these areas keeps the operator from working on any revision.
@@ -213,8 +214,9 @@ fn describe_hold(view: View, revision: &Revision, hold: &Hold) -> Fault {
 }
 
 fn routing_differs(id: &RevisionId, index: &str, documents: i64) -> Fault {
+    let documents = wording::documents(documents);
     let message = format!(
-        "{index} has {documents} documents under other routes than revision {id}, so readers that \
+        "{index} has {documents} under other routes than revision {id}, so readers that \
          route would miss them. `indexpipe diff` shows a document's routes: give the first entry \
          the same routing. If no reader routes, or {index} is the one that is wrong, add the \
          field _routing to cutover.accept."

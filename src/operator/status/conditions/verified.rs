@@ -20,6 +20,7 @@ use crate::{
         },
     },
     protocol::state::{Proof, Revision},
+    wording,
 };
 
 /// A spot check is due every 15 s, and its suspects take two markers to settle. If none has ended
@@ -115,19 +116,20 @@ fn judge_proof(view: View, revision: &Revision, proof: &Proof) -> ConditionVerdi
         return doubt;
     }
 
-    let checked = report.tally.checked;
+    let all_equal = match report.tally.checked {
+        1 => format!("The one document of revision {id} equals"),
+        checked => format!("All {checked} documents of revision {id} equal"),
+    };
     let age = roughly(view.since(report.finished_at));
-    let mut message = format!(
-        "All {checked} documents of revision {id} equal the source, as compared {age} ago."
-    );
+    let mut message = format!("{all_equal} the source, as compared {age} ago.");
     if let Some(period) = revision.plan.poll_period() {
         message += &format!(" What gives no events is polled every {period}.");
     }
     if let Some(last) = spot_checks::last_clean(view, revision) {
         let seconds = view.since(last.checked_at).as_secs();
         message += &format!(
-            " A spot check of {} documents {seconds}s ago found no drift.",
-            last.checked
+            " A spot check of {} {seconds}s ago found no drift.",
+            wording::documents(last.checked)
         );
     }
     ConditionVerdict::holds(Reason::EqualToSource, message)

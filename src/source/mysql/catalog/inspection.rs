@@ -106,6 +106,10 @@ impl Inspection for Pool {
         examination::examine(self, subject, admitted).await
     }
 
+    async fn outline(&self, entry: &Entry) -> Result<Result<Table>> {
+        drafting::outline(self, entry, Catalog::default()).await
+    }
+
     async fn analyse(
         &self,
         _catalog: &Catalog,

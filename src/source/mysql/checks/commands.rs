@@ -1,18 +1,20 @@
 //! Implements `Checks` for MySQL, which serves `indexpipe check` and `indexpipe sql`.
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 
 use super::{
     indexes,
     prerequisites::{self, Examination},
-    privileges, server as server_checks,
+    privileges, scans, server as server_checks,
 };
 use crate::{
     api::{IndexPipeline, Names},
     document::plan::{Plan, ViewKind},
     fault::{Fault, Result},
     source::{
-        backend::{CheckFindings, CheckScope, Checks},
+        backend::{CheckFindings, CheckScope, Checks, WholeScan},
         mysql::{
             backend::MySql,
             catalog::{
@@ -62,6 +64,10 @@ impl Checks for MySql {
         };
         let outlines = tables.into_iter().map(|table| table.outline).collect();
         Ok((findings, outlines))
+    }
+
+    async fn whole_scans(&self, plan: &Plan) -> Result<BTreeSet<WholeScan>> {
+        scans::whole_scans(&self.primary, plan).await
     }
 
     async fn script(

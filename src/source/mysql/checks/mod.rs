@@ -4,4 +4,5 @@ mod commands;
 mod indexes;
 pub mod prerequisites;
 pub mod privileges;
+mod scans;
 pub mod server;

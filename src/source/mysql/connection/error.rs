@@ -32,7 +32,10 @@ const BAD_REGULAR_EXPRESSION: RangeInclusive<u16> = 3684..=3700;
 const BAD_STATEMENT_CLASS: &str = "42";
 /// Further mistakes in a statement, such as a misplaced aggregate, or a write where only reads are
 /// allowed.
-const BAD_STATEMENT: [u16; 18] = [1052, 1096, 1111, 1191, 1210, 1221, 1241, 1273, 1356, 1449, 1792, 3028, 3029, 3065, 3066, 3087, 3088, 3995];
+const BAD_STATEMENT: [u16; 18] = [
+    1052, 1096, 1111, 1191, 1210, 1221, 1241, 1273, 1356, 1449, 1792, 3028, 3029, 3065, 3066, 3087,
+    3088, 3995,
+];
 const BAD_CTE_OR_WINDOW: RangeInclusive<u16> = 3573..=3602;
 
 /// Why a call to the server failed.
@@ -82,7 +85,10 @@ impl CallError {
             return false;
         }
         error.state.starts_with(BAD_STATEMENT_CLASS)
-            || self.has_code_in(&BAD_STATEMENT) || self.server_error().is_some_and(|error| BAD_CTE_OR_WINDOW.contains(&error.code))
+            || self.has_code_in(&BAD_STATEMENT)
+            || self
+                .server_error()
+                .is_some_and(|error| BAD_CTE_OR_WINDOW.contains(&error.code))
             || self.has_code_in(&MIXED_COLLATIONS)
     }
 

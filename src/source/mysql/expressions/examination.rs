@@ -3,7 +3,30 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{analysis::shorten_syntax_error, functions, grammar::GRAMMAR, printed, rules, tokens};
-use crate::{api::Reason, document::plan::{TableName, ViewKind}, fault::{Fault, Result}, source::{backend::QuerySubject, inference, mysql::{catalog::{tables, views::{self, StoredFunction}}, connection::{calls::Connection, error::{CallError, DENIED}, pool::Pool}, sql::{self, identifier, list}, types}, query_facts::{QueryFacts, QueryText, ReadRelation, ViewFacts}, schema::{Table, TableColumn}}};
+use crate::{
+    api::Reason,
+    document::plan::{TableName, ViewKind},
+    fault::{Fault, Result},
+    source::{
+        backend::QuerySubject,
+        inference,
+        mysql::{
+            catalog::{
+                tables,
+                views::{self, StoredFunction},
+            },
+            connection::{
+                calls::Connection,
+                error::{CallError, DENIED},
+                pool::Pool,
+            },
+            sql::{self, identifier, list},
+            types,
+        },
+        query_facts::{QueryFacts, QueryText, ReadRelation, ViewFacts},
+        schema::{Table, TableColumn},
+    },
+};
 
 /// The trace has each block of the last statement as the server has resolved it.
 const START_TRACE: &str =

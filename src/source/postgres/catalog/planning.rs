@@ -64,6 +64,14 @@ impl Inspection for Database {
         examination::examine(self, catalog, subject, admitted).await
     }
 
+    async fn outline(&self, entry: &Entry) -> Result<Result<schema::Table>> {
+        let empty_catalog = Catalog {
+            search_path: inspect::search_path(self).await?,
+            ..Catalog::default()
+        };
+        drafting::outline(self, entry, empty_catalog).await
+    }
+
     async fn analyse(
         &self,
         catalog: &Catalog,

@@ -1,17 +1,21 @@
 //! PostgreSQL's `Checks`, which serve `indexpipe check` and `indexpipe sql`.
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 
 use super::{
     prerequisites::Prerequisites,
+    scans,
     script::{Role, Script},
     table_problems, trial_calls, warnings,
 };
 use crate::{
     api::{IndexPipeline, Names, Source},
+    document::plan::Plan,
     fault::{Fault, Result},
     source::{
-        backend::{CheckFindings, CheckScope, Checks},
+        backend::{CheckFindings, CheckScope, Checks, WholeScan},
         planner::Draft,
         postgres::{
             backend::Postgres,
@@ -77,6 +81,10 @@ impl Checks for Postgres {
             findings.warnings.push(hidden_read_warning(&read));
         }
         Ok((findings, prerequisites.outlines()))
+    }
+
+    async fn whole_scans(&self, plan: &Plan) -> Result<BTreeSet<WholeScan>> {
+        scans::whole_scans(&self.primary, plan).await
     }
 
     async fn script(

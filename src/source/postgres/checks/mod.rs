@@ -8,6 +8,7 @@ pub mod commands;
 pub mod dba_statements;
 pub mod prerequisites;
 pub mod publication_problems;
+mod scans;
 pub mod script;
 pub mod table_problems;
 pub mod trial_calls;
