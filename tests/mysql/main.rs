@@ -8,6 +8,7 @@ mod generated_columns;
 #[path = "../common/pipeline.rs"]
 mod pipeline;
 mod play;
+mod queries;
 mod random_queries;
 mod refusals;
 #[path = "../common/mysql/mod.rs"]

@@ -102,7 +102,7 @@ async fn each_mistake_names_its_fix() {
         ),
         (
             "[{name: s, table: shown, columns: [id]}]".into(),
-            "is a view",
+            "has no key; add id",
         ),
         (
             "[{name: f, table: Films, columns: [id]}]".into(),

@@ -11,6 +11,7 @@ mod migrations;
 mod pipeline;
 mod play;
 mod publications;
+mod queries;
 mod random_queries;
 mod refusals;
 mod spot_checks;

@@ -70,10 +70,24 @@ pub enum PathEnd {
     /// They are the parts of the node's key at these positions. The key is the id for the root,
     /// and the own side of the join for any other node. A path to the root has all the parts.
     Key(Vec<usize>),
+    /// They are the parts of the root's id at these positions. Each other part can have any value
+    /// of its table, as the locale can in a document for each product and locale.
+    PartOfId {
+        positions: Vec<usize>,
+        other_parts: Vec<IdPart>,
+    },
     /// They equal these values in the node's present rows.
     Rows(Vec<Column>),
     /// Every document may be affected. Such a path has no last values.
     Everything,
+}
+
+/// A part of the root's id, and the table whose rows give its values.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IdPart {
+    pub position: usize,
+    pub table: TableName,
+    pub value: Column,
 }
 
 /// A table whose changes are not followed. All documents are compared and repaired instead.

@@ -12,7 +12,8 @@ mod tables;
 pub use column::{Column, JoinExpression, TableName};
 pub use derived::{Derived, IdSource, ViewKind, ViewUse};
 pub use following::{
-    Boundary, BoundaryRows, ClockReading, ClockSide, Following, Hop, Path, PathEnd, PolledTable,
+    Boundary, BoundaryRows, ClockReading, ClockSide, Following, Hop, IdPart, Path, PathEnd,
+    PolledTable,
 };
 pub use join::Join;
 pub use node::{Junction, Node, Output, Reference, Target};

@@ -125,11 +125,7 @@ fn question(entry: &Entry, is_root: bool) -> Question {
                 .map(|pairs| pairs.values().cloned().collect()),
         );
     }
-    Question {
-        key,
-        is_root,
-        beside_key,
-    }
+    Question { key, beside_key }
 }
 
 /// The planner reports a template that cannot be parsed.
@@ -155,6 +151,10 @@ fn inferred_values<'i>(inference: &'i Inference, entry: &Entry) -> Vec<(String, 
         .values()
         .chain([&inference.key_sources]);
     for source in all_sources.flatten().flatten() {
+        lists.push((Catalog::key_of(&source.table), &source.values));
+    }
+
+    for source in inference.part_sources.iter().flatten() {
         lists.push((Catalog::key_of(&source.table), &source.values));
     }
 

@@ -27,8 +27,6 @@ enum Standard {
 pub struct Chooser<'a> {
     pub rules: &'a BTreeMap<ItemId, Vec<Rule>>,
     pub key_width: usize,
-    /// Whether some parts of the key are enough, as they are for finding the rows of a parent.
-    pub allows_part_of_key: bool,
 }
 
 /// Some links that fulfil a rule.
@@ -51,11 +49,7 @@ struct Attempt<'a> {
 
 impl Chooser<'_> {
     pub fn choose(&self) -> Chosen {
-        let mut standards = vec![Standard::Narrowest, Standard::Any];
-        if self.allows_part_of_key {
-            standards.push(Standard::PartOfKey);
-        }
-
+        let standards = [Standard::Narrowest, Standard::Any, Standard::PartOfKey];
         let mut chosen = Chosen::new();
         let mut hops = BTreeMap::new();
         while let Some((item, choice)) = standards

@@ -35,7 +35,6 @@ const STACK_BYTES: usize = 256 << 20;
 pub struct Question {
     /// The id of the root, or the own side of any other entry's join.
     pub key: Vec<String>,
-    pub is_root: bool,
     /// Further values, in lists. The answer tells from which tables each list comes with the key.
     pub beside_key: Vec<Vec<String>>,
 }
@@ -46,6 +45,8 @@ pub struct Inference {
     pub tables: BTreeMap<TableName, TableRoutes>,
     /// The tables from which the key comes, if they are known.
     pub key_sources: Option<Vec<ValueSource>>,
+    /// For each part of the key, the table that gives it, if one table does.
+    pub part_sources: Vec<Option<ValueSource>>,
     /// For each list of `Question::beside_key`, the tables that give the key and then that list.
     pub sources_beside_key: BTreeMap<Vec<String>, Option<Vec<ValueSource>>>,
     pub may_lack_key: bool,
@@ -149,7 +150,6 @@ fn infer_here(
     let chosen = Chooser {
         rules: &walked.rules,
         key_width: key.len(),
-        allows_part_of_key: !question.is_root,
     }
     .choose();
     let writer = RouteWriter {
@@ -169,6 +169,10 @@ fn infer_here(
     Ok(Inference {
         tables: routes_by_table(&writer)?,
         key_sources: sources_with(&[]),
+        part_sources: key
+            .iter()
+            .map(|part| only_source(model, grammar, part))
+            .collect(),
         sources_beside_key: question
             .beside_key
             .iter()
@@ -317,6 +321,12 @@ fn sources(
         }
     }
     Some(sources)
+}
+
+fn only_source(model: &Model, grammar: &Grammar, value: &Option<Value>) -> Option<ValueSource> {
+    let found = sources(model, grammar, slice::from_ref(value), &[])?;
+    let [source] = found.try_into().ok()?;
+    Some(source)
 }
 
 /// Traces the model's comparisons with the clock to their tables. Each is then on the rows that

@@ -59,7 +59,13 @@ impl<'a> Planner<'a> {
         } else {
             self.choose_polled_tables(&mut node.following, examined, &declarations);
             if let Some(examined) = examined {
-                self.follow_read_tables(&mut node.following, table, examined, &declarations);
+                self.follow_read_tables(
+                    &mut node.following,
+                    table,
+                    examined,
+                    &declarations,
+                    is_root,
+                );
             }
             let own = JoinedTable {
                 written: entry.relation(),
@@ -190,7 +196,20 @@ impl<'a> Planner<'a> {
         own: &Table,
         examined: Examined,
         declarations: &[Declaration],
+        is_root: bool,
     ) {
+        // A path may leave a part of the id open if `all` covers the changes of that part's table.
+        let touching_all = declarations
+            .iter()
+            .filter(|declaration| declaration.follow.all == Some(true));
+        let touching_all: Vec<&TableName> = touching_all
+            .map(|declaration| &declaration.table.name)
+            .collect();
+        let mut id_parts = None;
+        if is_root {
+            id_parts = Some(self.id_parts_from(examined.inference, &touching_all));
+        }
+
         let mut without_path = Vec::new();
         for (name, routes) in &examined.inference.tables {
             let relation = examined
@@ -209,7 +228,8 @@ impl<'a> Planner<'a> {
             }
 
             self.use_read_table(following, relation);
-            let has_every_path = self.add_inferred_paths(following, &relation.table, routes);
+            let has_every_path =
+                self.add_inferred_paths(following, &relation.table, routes, id_parts.as_deref());
             if has_every_path || is_declared {
                 continue;
             }
@@ -245,12 +265,32 @@ impl<'a> Planner<'a> {
     }
 
     fn refuse_without_path(&mut self, own: &Table, table: &Table, routes: &TableRoutes) {
+        let name = table.written_name();
+        let id_width = self.draft.plan.id.len();
+        let is_root = self.draft.plan.nodes.is_empty();
+        if is_root
+            && !routes.lacks_a_route
+            && routes
+                .routes
+                .iter()
+                .any(|route| route.positions.len() < id_width)
+        {
+            let problem = format!(
+                "a row of {} gives only a part of the id. If the ids combine the rows of several \
+                 tables, as with products and locales, add follows: [{{table: {name}, all: true}}] \
+                 for the small ones alone. The other tables then have paths",
+                table.name
+            );
+            self.draft.tables_without_path.push(name);
+            self.refuse(Reason::NoPath, problem);
+            return;
+        }
+
         let place = if routes.routes.is_empty() {
             format!("{} reads {}", own.name, table.name)
         } else {
             format!("{} reads {} at one more place", own.name, table.name)
         };
-        let name = table.written_name();
         let problem = format!(
             "{place}, and no path leads from a change there to the documents. Paths follow \
              equalities, and end at a LIMIT, a window or an aggregate over all rows. If a change \

@@ -7,30 +7,55 @@ use super::{
     joins::{self, JoinedTable},
 };
 use crate::{
-    document::plan::{Column, Following, Hop, Join, Path, PathEnd},
+    document::plan::{Column, Following, Hop, IdPart, Join, Path, PathEnd, TableName},
     source::{
-        inference::{Route, TableRoutes},
+        inference::{Inference, Route, TableRoutes},
         schema::Table,
     },
 };
 
 impl Planner<'_> {
     /// Adds a path for each route of a table. Returns true if the table then has a path from every
-    /// place at which it is read.
+    /// place at which it is read. `id_parts` is set for the root, and has the parts of its id that
+    /// a path need not give.
     pub fn add_inferred_paths(
         &mut self,
         following: &mut Following,
         table: &Table,
         routes: &TableRoutes,
+        id_parts: Option<&[IdPart]>,
     ) -> bool {
         let mut has_every_path = !routes.lacks_a_route;
         for route in &routes.routes {
-            match self.path_of(route) {
+            let end = match id_parts {
+                Some(parts) => end_at_root(route, self.draft.plan.id.len(), parts),
+                None => Some(PathEnd::Key(route.positions.clone())),
+            };
+            match end.and_then(|end| self.path_of(route, end)) {
                 Some(path) => self.add_path(following, table, path),
                 None => has_every_path = false,
             }
         }
         has_every_path
+    }
+
+    /// Returns the parts of the root's id that come from one of these tables.
+    pub fn id_parts_from(&mut self, inference: &Inference, tables: &[&TableName]) -> Vec<IdPart> {
+        let mut parts = Vec::new();
+        for (position, source) in inference.part_sources.iter().enumerate() {
+            if let Some(source) = source
+                && tables.contains(&&source.table)
+                && let Some(mut values) =
+                    self.inferred_side(self.read_table(&source.table), &source.values)
+            {
+                parts.push(IdPart {
+                    position,
+                    table: source.table.clone(),
+                    value: values.remove(0),
+                });
+            }
+        }
+        parts
     }
 
     /// Plans some values that were inferred. Returns `None` if the database has refused one, and
@@ -54,13 +79,13 @@ impl Planner<'_> {
         })
     }
 
-    fn path_of(&mut self, route: &Route) -> Option<Path> {
+    fn path_of(&mut self, route: &Route, end: PathEnd) -> Option<Path> {
         let mut from = self.read_table(&route.table);
         let mut path = Path {
             table: route.table.clone(),
             columns: self.inferred_side(from, &route.values)?,
             hops: Vec::new(),
-            end: PathEnd::Key(route.positions.clone()),
+            end,
             is_declared: false,
         };
         self.note_missing_index(from, &path.columns, IndexPurpose::Join);
@@ -100,4 +125,22 @@ impl Planner<'_> {
         }
         Some(path)
     }
+}
+
+/// Returns how a route gives whole ids of `width` parts, or `None` if it cannot.
+fn end_at_root(route: &Route, width: usize, id_parts: &[IdPart]) -> Option<PathEnd> {
+    let positions = route.positions.clone();
+    if positions.len() == width {
+        return Some(PathEnd::Key(positions));
+    }
+
+    let mut other_parts = id_parts.to_vec();
+    other_parts.retain(|part| !positions.contains(&part.position));
+    if positions.len() + other_parts.len() < width {
+        return None;
+    }
+    Some(PathEnd::PartOfId {
+        positions,
+        other_parts,
+    })
 }

@@ -258,6 +258,10 @@ impl LookupWriter<'_> {
         let syntax = self.syntax;
         let mut links = match &path.end {
             PathEnd::Key(positions) => self.key_of_document(index, Some(positions)),
+            PathEnd::PartOfId { positions, .. } => syntax.links_of(
+                &pick(&self.plan.id, positions),
+                &self.rows_of_document(index),
+            ),
             PathEnd::Rows(matched) => syntax.links_of(matched, &self.rows_of_document(index)),
             PathEnd::Everything => return self.beside_passed_id(&syntax.table(&path.table)),
         };

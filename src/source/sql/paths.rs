@@ -1,12 +1,14 @@
 //! The lookups that follow a path: from a table that a view or a query reads, to document ids.
 
+use std::slice;
+
 use super::{
     ids,
     lookups::{Links, LookupWriter},
 };
 use crate::{
-    document::plan::{Column, Path, PathEnd},
-    source::statements::Lookup,
+    document::plan::{Column, IdPart, Path, PathEnd},
+    source::{statements::Lookup, text::list},
 };
 
 impl LookupWriter<'_> {
@@ -50,6 +52,13 @@ impl LookupWriter<'_> {
             PathEnd::Key(positions) => {
                 self.ids_by_matching(index, &pick(&node.join.other, positions), &links)
             }
+            PathEnd::PartOfId {
+                positions,
+                other_parts,
+            } => {
+                let known_parts = syntax.select_links(path.last_columns(), &links);
+                self.with_other_parts(&known_parts, positions, other_parts)
+            }
             PathEnd::Rows(matched) => {
                 let rows = syntax.rows_among(&syntax.rows_of(node), matched, &links);
                 self.ids_of_rows(index, &rows)
@@ -68,6 +77,38 @@ impl LookupWriter<'_> {
         Some(format!(
             "{change} may have removed documents, whose ids no single table gives"
         ))
+    }
+
+    /// Returns a query for whole ids, from a query for the parts at some positions.
+    fn with_other_parts(
+        &self,
+        known_parts: &str,
+        positions: &[usize],
+        other_parts: &[IdPart],
+    ) -> String {
+        let syntax = self.syntax;
+        let name_of = |position: usize| syntax.alias(&format!("part{position}"));
+
+        let names = list(positions.iter().copied().map(name_of));
+        let mut from = format!("({known_parts}) as {} ({names})", syntax.alias("known"));
+        for IdPart {
+            position,
+            table,
+            value,
+        } in other_parts
+        {
+            let text = list(syntax.key_texts(slice::from_ref(value)));
+            from += &format!(
+                " cross join (select distinct {text} as {} from {}) as {}",
+                name_of(*position),
+                syntax.table(table),
+                syntax.alias(&format!("values{position}"))
+            );
+        }
+        format!(
+            "select {} from {from}",
+            list((0..self.plan.id.len()).map(name_of))
+        )
     }
 
     /// Returns true if the last values of a path are the ids of documents.

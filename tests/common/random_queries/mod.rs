@@ -116,9 +116,7 @@ async fn play_seed<S: Server>(server: &mut S, seed: u64, outcomes: &mut Outcomes
     let mut is_valid = true;
     for (name, query) in &generator.views {
         is_valid &= server
-            .try_run(&format!(
-                "create view {name} as {query}; select * from {name}"
-            ))
+            .try_run(&format!("create view {name} as {query}"))
             .await
             .is_ok();
     }
@@ -141,11 +139,14 @@ async fn play_seed<S: Server>(server: &mut S, seed: u64, outcomes: &mut Outcomes
 fn draw_case(generator: &mut Generator) -> Case {
     let query = generator.query();
     let mut entry = json!({"name": "drawn", "columns": COLUMNS});
-    if generator.one_in(4) {
-        entry["table"] = generator.view_of(query.clone()).into();
+    let rows = if generator.one_in(4) {
+        let view = generator.view_of(query);
+        entry["table"] = view.clone().into();
+        view
     } else {
         entry["query"] = query.clone().into();
-    }
+        format!("({query})")
+    };
     let key = if generator.dares(3) {
         &["k", "a"][..]
     } else {
@@ -164,7 +165,7 @@ fn draw_case(generator: &mut Generator) -> Case {
         return Case {
             tables: json!([{"name": "root", "table": "t0", "columns": ["k"]}, entry]),
             oracle: format!(
-                "select t0.k, q.* from t0 left join ({query}) q on {}",
+                "select t0.k, q.* from t0 left join {rows} q on {}",
                 equalities.join(" and ")
             ),
             id_parts: 1,
@@ -175,7 +176,7 @@ fn draw_case(generator: &mut Generator) -> Case {
     entry["id"] = json!(key);
     Case {
         tables: json!([entry]),
-        oracle: format!("select {}, q.* from ({query}) q", key.join(", ")),
+        oracle: format!("select {}, q.* from {rows} q", key.join(", ")),
         id_parts: key.len(),
         is_child: false,
     }

@@ -151,6 +151,7 @@ impl Checker<'_> {
 
             let scans = self.database.whole_scans(plan).await?;
             warnings.extend(warnings::about_scans(plan, &scans));
+            warnings.extend(warnings::about_paths(plan));
         }
 
         for path in paths::describe(&draft.plan) {

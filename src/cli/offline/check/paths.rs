@@ -51,7 +51,9 @@ fn describe_path(path: &Path, node: &Node, key: &[Column]) -> String {
     }
 
     let matched: Vec<&Column> = match &path.end {
-        PathEnd::Key(positions) => positions.iter().map(|&position| &key[position]).collect(),
+        PathEnd::Key(positions) | PathEnd::PartOfId { positions, .. } => {
+            positions.iter().map(|&position| &key[position]).collect()
+        }
         PathEnd::Rows(columns) => columns.iter().collect(),
         PathEnd::Everything => return "every document".into(),
     };

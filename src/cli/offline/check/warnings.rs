@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use crate::{
     api::{Connect, Spec},
     cli::output::number,
-    document::{fields, plan::Plan},
+    document::{
+        fields,
+        plan::{PathEnd, Plan},
+    },
     operator::decide::limits,
     source::backend::WholeScan,
     stream::connect::has_placeholder,
@@ -28,6 +31,24 @@ pub fn about_placeholders(connect: &Connect) -> Option<String> {
     let warning = "A config placeholder with connect.url needs the chart value \
                    allowConnectPlaceholders or watchNamespace.";
     Some(warning.into())
+}
+
+/// Warns of each declared path that can find only the documents which still exist.
+pub fn about_paths(plan: &Plan) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for node in &plan.nodes {
+        for path in &node.following.paths {
+            if matches!(path.end, PathEnd::Rows(_)) {
+                warnings.push(format!(
+                    "Entry {}: the path from {} is looked up among the entry's present rows, so a \
+                     row that a change there removes is missed until the next comparison. If that \
+                     can happen, lead the path to the entry's id or join columns, with via.",
+                    node.name, path.table
+                ));
+            }
+        }
+    }
+    warnings
 }
 
 /// Warns of each large table that the database would read whole for one document.
