@@ -104,7 +104,7 @@ upgrade: up
 # From a fresh stack, whose JVMs are set for speed. scale takes PRODUCTS, CONSUMERS and CLAIMS.
 # BASELINE is the path of another release build, which bench then measures in turns with this one.
 bench: MEASURES := bench::catalog bench::standalone bench::mysql bench::idle bench::roll_up bench::embeddings \
-	bench::small_pipelines bench::bad_rows bench::spot_checks $(if $(BASELINE),bench::baseline)
+	bench::queries bench::small_pipelines bench::bad_rows bench::spot_checks $(if $(BASELINE),bench::baseline)
 bench-peers: MEASURES := bench::catalog bench::peers
 scale: MEASURES := bench::scale bench::claims
 scale: export PATIENCE := 1800

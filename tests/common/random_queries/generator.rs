@@ -15,6 +15,7 @@ pub struct Generator {
     seed: u64,
     random: Rng,
     is_postgres: bool,
+    favourite: Option<Barrier>,
     /// The higher this is, the rarer are the forms that can break a path.
     caution: u32,
     names_used: usize,
@@ -23,6 +24,14 @@ pub struct Generator {
     ctes: Vec<String>,
     /// The name and the query of each view, in the order in which they must be created.
     pub views: Vec<(String, String)>,
+}
+
+/// A form through which no path may lead. A query that favours one has it often, and little else
+/// that is refused, so that a wrong path through it would show.
+#[derive(Clone, Copy, PartialEq)]
+enum Barrier {
+    Limit,
+    Window,
 }
 
 /// A FROM clause, and the aliases that it brings into scope.
@@ -35,8 +44,19 @@ struct From {
 impl Generator {
     pub fn new(seed: u64, kind: DatabaseKind) -> Self {
         let mut random = Rng::with_seed(seed);
+        let favourite = match random.u32(..6) {
+            0 => Some(Barrier::Limit),
+            1 => Some(Barrier::Window),
+            _ => None,
+        };
+        let cautions = if favourite.is_some() {
+            [8; 4]
+        } else {
+            [1, 2, 4, 8]
+        };
         Self {
-            caution: [1, 2, 4, 8][random.usize(..4)],
+            favourite,
+            caution: cautions[random.usize(..4)],
             seed,
             random,
             is_postgres: kind == DatabaseKind::Postgres,
@@ -193,7 +213,9 @@ impl Generator {
         };
 
         let may_limit = !query.starts_with("select distinct on");
-        if may_limit && self.dares(if outer.is_some() { 2 } else { 6 }) {
+        let is_limited = (self.favourite == Some(Barrier::Limit) && self.one_in(2))
+            || self.dares(if outer.is_some() { 2 } else { 6 });
+        if may_limit && is_limited {
             let limit = self.pick(&["limit 1", "limit 3", "limit 2 offset 1"]);
             return format!("{query} order by 4, 3, 2, 1 {limit}");
         }
@@ -394,11 +416,19 @@ impl Generator {
         while values.len() < COLUMNS.len() {
             values.push(self.value(depth, aliases));
         }
+        if self.favourite == Some(Barrier::Window) {
+            let partition = format!("{}.{}", self.pick(aliases), self.pick(&["a", "b"]));
+            values[3] = format!(
+                "sum({}) over (partition by {partition})",
+                self.column(aliases)
+            );
+        }
         values
     }
 
     fn value(&mut self, depth: u32, aliases: &[String]) -> String {
         let column = self.column(aliases);
+
         match self.random.u32(..16) {
             0 => format!("coalesce({column}, 2)"),
             1 => format!("{column} + {}", self.column(aliases)),

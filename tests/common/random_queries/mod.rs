@@ -316,7 +316,7 @@ impl Outcomes {
         let drawn = self.followed + self.refused + self.invalid;
         if drawn >= 20 {
             assert!(
-                4 * self.followed > drawn && self.telling_writes > self.followed,
+                5 * self.followed > drawn && self.telling_writes > self.followed,
                 "{self:?}"
             );
         }

@@ -7,6 +7,7 @@ mod measures;
 mod mysql;
 mod peers;
 mod processes;
+mod queries;
 mod roll_up;
 mod spot_checks;
 mod standalone;
