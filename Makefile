@@ -15,7 +15,7 @@ RELEASE := $(if $(filter release,$(PROFILE)),--release)
 
 SCRIPTS = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.sh' ':!tests/stack/*/*.sh'))
 
-.PHONY: up down test test-alone test-without-stack test-more test-fast test-cases test-mysql test-chart test-image
+.PHONY: up down test test-alone test-without-stack test-more test-fast test-cases test-mysql test-queries test-chart test-image
 .PHONY: sim sim-data sim-bugs migrations chaos soak upgrade bench bench-peers scale demo crds clippy lint
 
 # These use the distributed Connect cluster throughout. See tests/e2e/harness/connect.rs.
@@ -61,8 +61,11 @@ test-fast:
 	@$(STACK) check-build
 	$(STACK) with-postgres cargo test --locked --no-fail-fast --lib --test unit --test layout --test postgres --test sim --test data_path
 	$(STACK) with-postgres $(STACK) with-mysql cargo test --locked --test mysql
-	MYSQL=8.0 SCHEMAS=$${SCHEMAS:-10} $(STACK) with-postgres $(STACK) with-mysql cargo test --locked --test mysql
-	POSTGRES=14 SEED=$${SEED:-41} SCHEMAS=$${SCHEMAS:-20} $(STACK) with-postgres cargo test --locked --test postgres -- --skip with_icu::
+	MYSQL=8.0 SCHEMAS=$${SCHEMAS:-10} QUERIES=$${QUERIES:-20} $(STACK) with-postgres $(STACK) with-mysql cargo test --locked --test mysql
+	POSTGRES=14 SEED=$${SEED:-41} SCHEMAS=$${SCHEMAS:-20} QUERIES=$${QUERIES:-40} $(STACK) with-postgres cargo test --locked --test postgres -- --skip with_icu::
+
+test-queries:
+	QUERIES=$(or $(QUERIES),2000) $(STACK) with-postgres $(STACK) with-mysql cargo test --locked --test postgres --test mysql -- random_queries
 
 # Only our own crate is optimized, so the dependencies need no second build.
 OPTIMIZED := --config profile.dev.package.indexpipe.opt-level=2

@@ -19,7 +19,7 @@ const ROWS: &[&[&str]] = &[
     &["verify"],
     &["document"],
     &["net"],
-    &["fault"],
+    &["fault", "wording"],
     &["api"],
 ];
 

@@ -6,7 +6,7 @@ use crate::{common::scenario::Scenario, play::play};
 fn every_recipe_gives_its_documents() {
     let recipes: Vec<_> = include_str!("../../docs/cookbook.md")
         .split("\n## ")
-        .skip(1)
+        .filter(|section| section.contains("```sql"))
         .collect();
     assert!(recipes.len() >= 6);
     for recipe in recipes {
