@@ -103,25 +103,20 @@ pub async fn follow_work(parts: LoopParts, mut consumer: impl Consumer, connecti
     }
 }
 
-/// Follows the clock whenever `is_our_job` holds, which it should for one indexer of a revision. If
-/// two follow it for a moment, they only write the same documents.
-pub async fn follow_clock(parts: LoopParts, is_our_job: impl Fn() -> bool) {
+/// Follows the clock, in turns with the revision's other indexers.
+pub async fn follow_clock(parts: LoopParts) {
     let monitor = parts.context.monitor();
     let mut follower = ClockFollower::new(&parts.context, &parts.target, &parts.services);
     while !parts.shutdown.is_cancelled() {
-        let mut pause = IDLE_WAIT;
-        if is_our_job() {
-            monitor.switch_to(Activity::Computing);
-            match follower.take_turn().await {
-                Ok(wanted_pause) => pause = wanted_pause,
-                Err(fault) => monitor.back_off(fault).await,
+        monitor.switch_to(Activity::Computing);
+        match follower.take_turn().await {
+            Ok(pause) => {
+                monitor.switch_to(Activity::Idle);
+                let pausing = tokio::time::sleep(pause);
+                parts.shutdown.run_until_cancelled(pausing).await;
             }
+            Err(fault) => monitor.back_off(fault).await,
         }
-        monitor.switch_to(Activity::Idle);
-        parts
-            .shutdown
-            .run_until_cancelled(tokio::time::sleep(pause))
-            .await;
     }
 }
 

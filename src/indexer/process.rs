@@ -205,12 +205,7 @@ impl Indexer {
             ));
         }
         if self.config.plan.follows_the_clock() {
-            let progress = work.progress();
-            let is_our_job = move || progress.has_first_partition();
-            tasks.spawn(loops::follow_clock(
-                parts_for(IndexerLoop::Clock),
-                is_our_job,
-            ));
+            tasks.spawn(loops::follow_clock(parts_for(IndexerLoop::Clock)));
         }
         tasks.spawn(loops::follow_changes(
             parts_for(IndexerLoop::Changes),

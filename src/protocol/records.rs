@@ -105,6 +105,8 @@ pub struct ClockWatermark {
     pub micros: i64,
     /// The ticket that gave this time.
     pub ticket: TicketNumber,
+    /// When its writer means to move it on.
+    pub next_turn_at: jiff::Timestamp,
 }
 
 /// An indexer's word of the columns that the connector takes a table to have.

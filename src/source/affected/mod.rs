@@ -34,8 +34,8 @@ pub struct AffectedKeys {
     pub trusted: BTreeMap<TableName, Assumptions>,
     /// Set if documents may have changed to which no key leads. The text says why.
     pub gap: Option<String>,
-    /// Whether a changed row had a null where it leads to documents.
-    pub has_null_link: bool,
+    /// The tables in which a changed row had a null where it leads to documents.
+    tables_with_null_link: BTreeSet<TableName>,
     /// The tables whose events may misstate the old row, so that no update can be skipped.
     distrusted: BTreeSet<TableName>,
 }
@@ -48,7 +48,7 @@ impl AffectedKeys {
             value_changes: BTreeMap::new(),
             trusted: BTreeMap::new(),
             gap: None,
-            has_null_link: false,
+            tables_with_null_link: BTreeSet::new(),
             distrusted,
         }
     }
@@ -78,6 +78,13 @@ impl AffectedKeys {
         }
         self.note_doubtful_old_values(table, lookups, change);
         Ok(true)
+    }
+
+    /// Returns true if a change may have added or removed a row that has no id, in a root that is a
+    /// view or a query.
+    pub fn may_concern_rows_without_id(&self, plan: &Plan) -> bool {
+        let mut id_tables = plan.root_tables().into_iter();
+        plan.may_lack_id() && id_tables.any(|table| self.tables_with_null_link.contains(table))
     }
 
     fn is_trusted(&self, change: &Change) -> bool {
@@ -142,18 +149,22 @@ impl AffectedKeys {
         }
 
         let event = EventValues::new(self.dialect, change);
+        let mut has_null_link = false;
         for row in change.before.iter().chain(&change.after) {
             let keys = self.keys.entry(position).or_default();
             if lookup.evaluation.is_some() {
                 // An expression can make a link of a null, so nulls are kept.
                 let values = event.values(row, columns)?;
-                self.has_null_link |= values.contains(&None);
+                has_null_link |= values.contains(&None);
                 keys.insert(Key::of_nullable(values));
             } else if let Some(key) = event.key(row, columns)? {
                 keys.extend(with_other_spellings(self.dialect, key, columns));
             } else {
-                self.has_null_link = true;
+                has_null_link = true;
             }
+        }
+        if has_null_link {
+            self.tables_with_null_link.insert(lookup.table.clone());
         }
         Ok(())
     }

@@ -2,14 +2,19 @@
 //!
 //! The *watermark* is the time up to which that has been done. It is kept in the ledger, so any
 //! indexer can go on from it, after an outage of any length.
+//!
+//! The indexer that has written the watermark goes on, and another takes over once it is overdue.
+//! So the clock does not depend on Kafka. If two indexers follow it for a moment, they only write
+//! the same documents, and the ledger keeps the watermark of one of them.
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{deferral::Deferral, fan_out::Lookups, lookup_size::LookupSize};
 use crate::{
-    document::{address::Routes, key::Key},
+    document::{address::Routes, key::Key, version::TicketNumber},
     fault::Result,
     protocol::records::ClockWatermark,
     source::{
@@ -28,11 +33,15 @@ const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
 /// Lookups that have no index must not load the source without pause. So the pause is this many
 /// times as long as the lookups that found nothing have taken.
 const PAUSE_IN_LOOKUPS: u32 = 10;
+/// How late an indexer may be with its turn before another takes over.
+const GRACE: Duration = Duration::from_secs(2);
 
 pub struct ClockFollower<'a> {
     context: &'a Context,
     services: &'a PipelineServices,
     writer: Writer<'a>,
+    /// The ticket of the last watermark that this indexer has written.
+    own_ticket: Option<TicketNumber>,
     /// How long the last turn's lookups took that found nothing.
     last_wasted: Duration,
 }
@@ -52,16 +61,24 @@ impl<'a> ClockFollower<'a> {
             context,
             services,
             writer: Writer::new(context, target, Priority::Changes),
+            own_ticket: None,
             last_wasted: Duration::ZERO,
         }
     }
 
-    /// Moves the watermark to the present, once all that the clock has changed is durable. Returns
-    /// how long to pause before the next turn.
+    /// Moves the watermark to the present, once all that the clock has changed is durable. Does
+    /// nothing while another indexer does that. Returns how long to pause before the next turn.
     pub async fn take_turn(&mut self) -> Result<Duration> {
         let monitor = self.context.monitor();
         let reports = &self.services.reports;
         let watermark = reports.clock_watermark().await?;
+        if let Some(watermark) = watermark
+            && Some(watermark.ticket) != self.own_ticket
+            && Timestamp::now() < watermark.next_turn_at + GRACE
+        {
+            monitor.note_success();
+            return Ok(SHORTEST_PAUSE);
+        }
         let ticket = self.context.source.ticket(&[]).await?;
 
         // Without a watermark there is nothing to catch up with. The operator begins no backfill
@@ -74,17 +91,20 @@ impl<'a> ClockFollower<'a> {
         let crossings = monitor.during(Activity::Database, finding).await?;
         self.write(crossings.ids, period).await?;
 
-        let watermark = ClockWatermark {
-            micros: ticket.micros,
-            ticket: ticket.number,
-        };
-        reports.record_clock_watermark(&watermark).await?;
-        monitor.note_success();
-
         // One slow turn can be due to an outage, so the faster of the last two counts.
         let wasted = crossings.wasted.min(self.last_wasted);
         self.last_wasted = crossings.wasted;
-        Ok(SHORTEST_PAUSE.max(wasted * PAUSE_IN_LOOKUPS))
+        let pause = SHORTEST_PAUSE.max(wasted * PAUSE_IN_LOOKUPS);
+
+        let watermark = ClockWatermark {
+            micros: ticket.micros,
+            ticket: ticket.number,
+            next_turn_at: Timestamp::now() + pause + crossings.wasted,
+        };
+        reports.record_clock_watermark(&watermark).await?;
+        self.own_ticket = Some(ticket.number);
+        monitor.note_success();
+        Ok(pause)
     }
 
     async fn find_crossings(&self, ticket: &Ticket, period: Period) -> Result<Crossings> {

@@ -196,7 +196,10 @@ impl<'a> ChangeHandler<'a> {
         // Only the writer deletes a document at its former route, so these ids are never left to a
         // wide fan-out alone.
         affected.ids.extend(affected.routes.keys().cloned());
-        if batch.affected.has_null_link && self.context.plan().may_lack_id() {
+        if batch
+            .affected
+            .may_concern_rows_without_id(self.context.plan())
+        {
             affected.ids.insert(Key::of_rows_without_id());
         }
         if ticket.taken.elapsed() < TICKET_REUSED_WITHIN {

@@ -117,11 +117,12 @@ fn the_clock_after_each_outage() {
         "the operator",
     ];
     for (part, id) in parts.into_iter().zip(10..) {
+        let operators = operator();
         let due = schedule(&rig, id, 10);
         let switch = |is_on: bool| match part {
             "the database" => rig.server.control(if is_on { "start" } else { "crash" }),
             "the indexers" => rig.patch(json!({"consumers": 2 * u8::from(is_on)})),
-            "the operator" => operator()
+            "the operator" => operators
                 .iter()
                 .for_each(|pod| pod.signal(if is_on { "CONT" } else { "STOP" })),
             service => _ = stack(&[if is_on { "start" } else { "kill" }, service]),
