@@ -5,7 +5,7 @@
 //! `{a}_{b}` is safe for two integers. It is not safe for two texts, since `x_y_z` could then be
 //! made from `x` and `y_z`, or from `x_y` and `z`.
 
-use std::mem;
+use std::{collections::BTreeMap, mem};
 
 use super::{
     key::UUID_LENGTH,
@@ -71,9 +71,23 @@ impl Template {
     /// Values can be taken off the start of a text for as long as it is sure where each ends, and
     /// off the end for as long as it is sure where each starts. One value may be left in the
     /// middle, because it is simply the rest. The template is ambiguous if more are left.
-    pub fn ambiguity(&self) -> Option<(&Column, &Column)> {
+    ///
+    /// `known_values` has all the values of the columns that can have only a few.
+    pub fn ambiguity(
+        &self,
+        known_values: &BTreeMap<String, Vec<String>>,
+    ) -> Option<(&Column, &Column)> {
+        let ends_before_literal = |index: usize| {
+            let values = known_values.get(&self.columns[index].name);
+            let next = self.literals[index + 1].chars().next();
+            values
+                .zip(next)
+                .is_some_and(|(values, next)| values.iter().all(|value| !value.contains(next)))
+        };
+
         let count = self.columns.len();
-        let first = (0..count).find(|&index| !self.has_sure_end(index))?;
+        let first =
+            (0..count).find(|&index| !self.has_sure_end(index) && !ends_before_literal(index))?;
         let last = (first + 1..count).rfind(|&index| !self.has_sure_start(index))?;
         Some((&self.columns[first], &self.columns[last]))
     }
@@ -222,7 +236,10 @@ mod tests {
             "{i}_{t}:{t2}",
             "{d}-{t}",
         ] {
-            assert!(template(written).ambiguity().is_some(), "{written}");
+            assert!(
+                template(written).ambiguity(&BTreeMap::new()).is_some(),
+                "{written}"
+            );
         }
         for written in [
             "x{t}",
@@ -233,7 +250,10 @@ mod tests {
             "{d}/{t}",
             "{{{i}}}",
         ] {
-            assert!(template(written).ambiguity().is_none(), "{written}");
+            assert!(
+                template(written).ambiguity(&BTreeMap::new()).is_none(),
+                "{written}"
+            );
         }
         assert!(
             ["id", "{id", "id}"]
@@ -263,7 +283,7 @@ mod tests {
                 });
             }
             let template = template(&written);
-            if template.ambiguity().is_none() {
+            if template.ambiguity(&BTreeMap::new()).is_none() {
                 accepted += 1;
                 assert_eq!(
                     template.read(&template.fill(&values)),

@@ -148,10 +148,12 @@ impl Pipeline {
 
         // These rows have not passed the root's filter, so they need not be among `all`.
         if plan.nodes[0].filter.is_none() {
-            assert!(
-                drawn.iter().all(|id| all.contains(id)),
-                "{drawn:?} is not in {all:?}"
-            );
+            // The rows of a group can spell its id in several ways, and any of those may be listed.
+            let is_listed = |id: &Key| {
+                let is_alike = |listed: &Key| listed.id().eq_ignore_ascii_case(&id.id());
+                all.contains(id) || (plan.derived_root().is_some() && all.iter().any(is_alike))
+            };
+            assert!(drawn.iter().all(is_listed), "{drawn:?} is not in {all:?}");
         }
     }
 

@@ -28,7 +28,7 @@ fn an_expression_that_could_go_stale_or_break_out_is_refused() {
         )
     };
     for (expression, complaint) in [
-        ("now() - at", "now()"),
+        ("now() - at", "clock"),
         ("age(at)", "age()"),
         ("current_date", "clock"),
         ("at > 'today'", "clock"),

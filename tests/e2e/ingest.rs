@@ -37,7 +37,7 @@ fn its_fields_are_left_out_of_the_proof_and_no_others() {
     rig.db.run("update items set price = 4 - id where id <= 5");
     mentions(
         &rig.reason("Verified", "DocumentsRejected"),
-        &["1 documents"],
+        &["1 document is"],
     );
     assert_eq!(
         rig.cli(&["explain", "1", "-o", "json"]).json(0)["verdict"],

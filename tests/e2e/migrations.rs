@@ -267,7 +267,7 @@ fn a_verification_counts_rows_against_ids() {
     assert_eq!(rig.request("verify").verification.unwrap().missing, 1);
     mentions(
         &rig.reason("Verified", "VerificationFailed"),
-        &["1 rows of public.items", "another row's"],
+        &["1 row of public.items", "another row's"],
     );
 }
 

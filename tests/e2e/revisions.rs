@@ -63,6 +63,7 @@ fn a_reader_sees_a_whole_index_through_a_cut_over_and_a_rollback() {
     assert_eq!(rig.status().previous.unwrap().index, first);
 
     rig.cli(&["rollback"]).ok();
+    assert!(!rig.status().condition("Ready").unwrap().is_true());
     rig.reason("Ready", "Pinned");
     assert_eq!(search::behind(&rig.alias), [first.as_str()]);
     let status = rig.status();

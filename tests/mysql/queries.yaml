@@ -22,6 +22,7 @@ schema: |
   create view rated as select product_id, max(stars) as stars from reviews group by product_id;
   create view listed as select p.*, r.stars from products p left join rated r on r.product_id = p.id where state = 'live'
 writes:
+  - insert into products (id, brand, name, price, state) values (0, 'B', 'p0', 0.5, 'draft')
   - update categories set name = 'new top' where id = 1
   - update categories set parent_id = 4 where id = 2
   - update brands set name = 'Apex' where code = 'a'
@@ -81,3 +82,5 @@ entries:
       from products p cross join locales l left join brands b on b.code = p.brand where state = 'live'
     idFormat: "{product}-{code}"
     follows: [{table: locales, all: true}]
+  - name: groups whose id can be spelt in several ways
+    query: select brand as id, count(*) as shown from products where brand is not null group by brand

@@ -61,7 +61,7 @@ async fn each_mistake_names_its_fix() {
         format!("[{{{FILM}}}, {{name: c, table: copies, shape: List, value: id, {more}}}]")
     };
     for (tables, words) in [
-        (field("now()"), "now()"),
+        (field("now()"), "clock"),
         (field("twice(id)"), "twice()"),
         (field("(select count(*) from copies)"), "reads a table"),
         (

@@ -1,17 +1,24 @@
 //! `indexpipe promote` and `rollback`, which decide where the alias may go.
 
-use std::process::ExitCode;
+use std::{
+    process::ExitCode,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
 use crate::{
-    api::annotation,
+    api::{Condition, annotation},
     cli::{
         cluster::{self, Located, PipelineOptions},
         output::out,
     },
 };
+
+/// The pin holds even if the operator is away, so a rollback waits no longer than this for it.
+const NOTICED_WITHIN: Duration = Duration::from_secs(15);
+const POLL_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 pub struct RollbackOptions {
@@ -47,6 +54,7 @@ pub async fn rollback(kubernetes: &cluster::Options, options: RollbackOptions) -
     };
 
     located.set_annotation(annotation::PIN, &pin).await?;
+    wait_until_noticed(&mut located, &pin).await?;
     out(format!(
         "Pinned the alias to {pin} with the annotation {}; `indexpipe promote` lifts it.\n\
          In Git, revert the change, or set:\n{}",
@@ -57,6 +65,25 @@ pub async fn rollback(kubernetes: &cluster::Options, options: RollbackOptions) -
 }
 
 /// Approves a revision, and lifts any pin in the same edit.
+/// An annotation raises no generation, so a `status` that follows at once could not tell that it
+/// shows the time before the rollback.
+async fn wait_until_noticed(located: &mut Located, pin: &str) -> Result<()> {
+    let started_at = Instant::now();
+    while started_at.elapsed() < NOTICED_WITHIN {
+        let status = located.status();
+        let is_ready = status.condition("Ready").is_some_and(Condition::is_true);
+        let is_on_pin = status
+            .live
+            .is_some_and(|live| live.index == pin || live.revision.as_deref() == Some(pin));
+        if is_on_pin || !is_ready {
+            break;
+        }
+        tokio::time::sleep(POLL_EVERY).await;
+        located.reload().await?;
+    }
+    Ok(())
+}
+
 async fn approve(located: &mut Located, revision: &str) -> Result<()> {
     let was_pinned = located.pipeline.pin().is_some();
     let patch = json!({

@@ -135,7 +135,7 @@ impl<'a> Session<'a> {
         Ok(Self {
             pipeline: found.pipeline.clone(),
             mappings: fields::mappings(&plan, &spec.index.mappings.clone().unwrap_or_default()),
-            estimated_rows: ranges::estimated_root_rows(&database, &plan).await?,
+            estimated_rows: ranges::estimated_root_rows(database, &plan).await?,
             plan,
             database,
             engine,

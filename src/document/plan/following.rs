@@ -154,6 +154,13 @@ impl Path {
         }
     }
 
+    pub fn last_columns_mut(&mut self) -> &mut Vec<Column> {
+        match self.hops.last_mut() {
+            Some(hop) => &mut hop.columns,
+            None => &mut self.columns,
+        }
+    }
+
     /// Returns every column and expression on the path.
     pub(in crate::document) fn all_columns(&self) -> Vec<&Column> {
         let mut columns: Vec<&Column> = self.columns.iter().collect();

@@ -243,7 +243,8 @@ fn links_of_case(pairs: &[&Pair], case: &[Origin]) -> Vec<Link> {
         {
             let has_array = own.iter().chain(&*others).any(Value::has_elements);
             let adds_array = pair.own.has_elements() || other.has_elements();
-            if !own.contains(pair.own) && !(has_array && adds_array) {
+            let would_have_two_arrays = has_array && adds_array;
+            if !own.contains(pair.own) && !would_have_two_arrays {
                 own.push(pair.own.clone());
                 others.push(other.clone());
             }

@@ -1,6 +1,10 @@
 //! Puts the steps of the inference together, and gives their results by names.
 
-use std::{collections::BTreeMap, ops::ControlFlow, slice, thread};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::ControlFlow,
+    slice, thread,
+};
 
 use sqlparser::ast::{Query, visit_relations};
 
@@ -49,6 +53,8 @@ pub struct Inference {
     pub part_sources: Vec<Option<ValueSource>>,
     /// For each list of `Question::beside_key`, the tables that give the key and then that list.
     pub sources_beside_key: BTreeMap<Vec<String>, Option<Vec<ValueSource>>>,
+    /// For each column that only ever holds constants, the SQL of those constants.
+    pub constants: BTreeMap<String, BTreeSet<String>>,
     pub may_lack_key: bool,
     /// See `Derived::is_read_key_by_key`.
     pub is_read_key_by_key: bool,
@@ -158,6 +164,14 @@ fn infer_here(
         chosen: &chosen,
     };
 
+    let mut constants = BTreeMap::new();
+    for column in &facts.outline.columns {
+        let value = values_of(slice::from_ref(&column.name)).remove(0);
+        if let Some(found) = value.and_then(|value| constants_of(model, value)) {
+            constants.insert(column.name.clone(), found);
+        }
+    }
+
     let sources_with = |more: &[Option<Value>]| sources(model, grammar, &key, more);
     let mut clock = clock_use(
         model,
@@ -178,6 +192,7 @@ fn infer_here(
             .iter()
             .map(|list| (list.clone(), sources_with(&values_of(list))))
             .collect(),
+        constants,
         may_lack_key: !key.iter().all(|value| {
             value
                 .as_ref()
@@ -321,6 +336,16 @@ fn sources(
         }
     }
     Some(sources)
+}
+
+/// Returns the SQL of each constant that a value can be, unless it can be anything else.
+fn constants_of(model: &Model, value: Value) -> Option<BTreeSet<String>> {
+    let origins = origins::of_values(model, &[value]).concat();
+    let constants = origins.into_iter().map(|origin| match origin {
+        Origin::Constant(constant) => Some(constant.sql(&|_| String::new())),
+        _ => None,
+    });
+    constants.collect()
 }
 
 fn only_source(model: &Model, grammar: &Grammar, value: &Option<Value>) -> Option<ValueSource> {

@@ -23,6 +23,8 @@ pub struct Draft {
     pub objects: BTreeSet<Object>,
     /// The tables that have been refused for lack of a path, each as a spec would name it.
     pub tables_without_path: Vec<String>,
+    /// The columns of the root's view or query that hold another constant in each branch of a union.
+    pub kind_columns: Vec<String>,
     /// Whether anything has been refused that `poll` on its entry would allow.
     pub needs_poll: bool,
 }

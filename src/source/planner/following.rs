@@ -295,7 +295,8 @@ impl<'a> Planner<'a> {
             "{place}, and no path leads from a change there to the documents. Paths follow \
              equalities, and end at a LIMIT, a window or an aggregate over all rows. If a change \
              may touch every document, add follows: [{{table: {name}, all: true}}]. If it touches \
-             only some, add follows: [{{table: {name}, join: {{its column: the entry's column}}}}]"
+             only some, add follows: [{{table: {name}, join: {{its column: the entry's column}}}}]. \
+             For a window, those are its PARTITION BY columns, which the query must then select"
         );
         self.draft.tables_without_path.push(name);
         self.refuse(Reason::NoPath, problem);

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     api::Reason,
     document::{
-        plan::{Column, Following, IdSource, Join, Node, Path, PathEnd},
+        plan::{Column, Following, Hop, IdSource, Join, Node, Path, PathEnd},
         types::Kind,
     },
     source::{
@@ -34,9 +34,19 @@ impl Planner<'_> {
             for source in &mut id_sources {
                 source.is_indexed = self.has_index_for_ids(source);
             }
+            let kinds = inference
+                .constants
+                .iter()
+                .filter(|(_, constants)| constants.len() > 1);
+            self.draft.kind_columns = kinds.map(|(column, _)| column.clone()).collect();
         }
         for source in inference.key_sources.iter().flatten() {
             self.add_path_of_source(&mut node.following, source);
+        }
+        if is_root {
+            for source in inference.key_sources.iter().flatten() {
+                self.add_paths_to_other_spellings(&mut node.following, source);
+            }
         }
 
         if let Some(derived) = &mut node.derived {
@@ -62,6 +72,58 @@ impl Planner<'_> {
                 is_declared: false,
             };
             self.add_path(following, side.table, path);
+        }
+    }
+
+    /// Extends each path to all the spellings that a table has of an id.
+    ///
+    /// Where case is ignored, the rows `a` and `A` form one group, and either can spell its id. A
+    /// new row can thus change that id, and no event names the document that must go.
+    fn add_paths_to_other_spellings(&mut self, following: &mut Following, source: &ValueSource) {
+        let side = self.read_table(&source.table);
+        let Some(id) = self.inferred_side(side, &source.values) else {
+            return;
+        };
+        let comparison = self.dialect.grammar().comparison;
+        let mut read_columns = id
+            .iter()
+            .flat_map(Column::reads)
+            .filter_map(|read| side.table.column(&read.name));
+        let is_loose = read_columns.any(|column| comparison(column).is_loose);
+        if !is_loose || side.table.unique_index_within(&source.values).is_some() {
+            return;
+        }
+
+        for mut path in following.paths.clone() {
+            if !matches!(path.end, PathEnd::Key(_)) {
+                continue;
+            }
+            let last_table = path.hops.last().map_or(&path.table, |hop| &hop.table);
+            let Some(from) = self
+                .catalog
+                .tables
+                .values()
+                .flatten()
+                .find(|table| table.name == *last_table)
+            else {
+                continue;
+            };
+            let mut join = Join {
+                own: path.last_columns().to_vec(),
+                other: id.clone(),
+            };
+            if !self.can_compare(&mut join, from, side.table) {
+                continue;
+            }
+
+            *path.last_columns_mut() = join.own;
+            path.hops.push(Hop {
+                table: source.table.clone(),
+                matched: join.other,
+                tree: None,
+                columns: id.clone(),
+            });
+            following.paths.push(path);
         }
     }
 

@@ -92,10 +92,7 @@ impl Planner<'_> {
 
         for hop in &route.hops {
             let next = self.read_table(&hop.table);
-            let arriving = match path.hops.last_mut() {
-                Some(last) => &mut last.columns,
-                None => &mut path.columns,
-            };
+            let arriving = path.last_columns_mut();
             let mut join = Join {
                 own: arriving.clone(),
                 other: self.inferred_side(next, &hop.matched)?,

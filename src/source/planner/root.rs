@@ -1,6 +1,12 @@
 //! Plans what only the root has: the documents' ids, their routes, and their retention.
 
-use std::{collections::BTreeSet, slice};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    slice,
+    sync::LazyLock,
+};
+
+use regex::Regex;
 
 use super::{
     context::{EventUse, Planner, column_names},
@@ -15,6 +21,11 @@ use crate::{
     },
     source::schema::{Table, TableIndex},
 };
+
+/// Matches a text in quotes that has no escapes, with at most a character set and casts around it.
+static PLAIN_LITERAL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?i:cast)?\(*(?:_\w+ ?)?'([^'\\]*)'[\w:() ]*$").expect("it is valid")
+});
 
 impl Planner<'_> {
     /// Puts the settings of the root's entry in the plan.
@@ -145,7 +156,7 @@ impl Planner<'_> {
         given_id: Option<&[String]>,
     ) -> Option<Vec<Column>> {
         let format = self.plan_template(table, "idFormat", written)?;
-        if let Some(problem) = id_format_problem(&format, given_id) {
+        if let Some(problem) = id_format_problem(&format, given_id, &self.constant_texts()) {
             let problem = format!("idFormat `{written}` {problem}");
             self.refuse(Reason::InvalidSpec, problem);
             return None;
@@ -154,6 +165,23 @@ impl Planner<'_> {
         let columns = format.columns.clone();
         self.draft.plan.id_format = Some(format);
         Some(columns)
+    }
+
+    /// Returns the values of each column of a view or a query that only ever holds literal texts.
+    fn constant_texts(&self) -> BTreeMap<String, Vec<String>> {
+        let mut texts = BTreeMap::new();
+        let Some(Ok(inference)) = self.catalog.inferences.get(self.entry_name) else {
+            return texts;
+        };
+        for (column, constants) in &inference.constants {
+            let values = constants
+                .iter()
+                .map(|sql| Some(PLAIN_LITERAL.captures(sql)?[1].to_owned()));
+            if let Some(values) = values.collect() {
+                texts.insert(column.clone(), values);
+            }
+        }
+        texts
     }
 
     /// Parses the template that the spec has under `key`, and finds its columns.
@@ -174,7 +202,11 @@ impl Planner<'_> {
 }
 
 /// Returns why a template cannot make ids. The text completes a sentence about the template.
-fn id_format_problem(format: &Template, given_id: Option<&[String]>) -> Option<String> {
+fn id_format_problem(
+    format: &Template,
+    given_id: Option<&[String]>,
+    known_values: &BTreeMap<String, Vec<String>>,
+) -> Option<String> {
     let names: BTreeSet<&String> = format.columns.iter().map(|column| &column.name).collect();
     if names.len() < format.columns.len() {
         return Some("names a column twice; name each once".into());
@@ -189,10 +221,11 @@ fn id_format_problem(format: &Template, given_id: Option<&[String]>) -> Option<S
         }
     }
 
-    let (first, second) = format.ambiguity()?;
+    let (first, second) = format.ambiguity(known_values)?;
     Some(format!(
         "could give two keys one id, since nothing shows where {} ends and {} begins; use one text \
-         column at most, and part the others by a character that they cannot hold, such as _",
+         column at most, and part the others by a character that they cannot hold, such as _. Or \
+         list the columns under id in place of the format",
         first.name, second.name
     ))
 }

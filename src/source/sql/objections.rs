@@ -33,8 +33,8 @@ pub fn has_a_clock_literal() -> String {
 /// Returns the objection to a use of the clock that is no comparison with a row's value.
 pub fn reads_the_clock() -> String {
     stale(
-        "reads the clock other than to compare it with one table's value, as in \
-         ends_at > now() - interval '1' day",
+        "reads the clock other than to compare it with one table's value by <, <=, >, >= or \
+         BETWEEN, as in ends_at > now() - interval '1' day",
         "write it so, or give the entry a poll such as poll: 10m, to have all documents compared \
          and repaired that often",
     )

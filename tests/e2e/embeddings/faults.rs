@@ -71,11 +71,11 @@ fn an_outage_holds_up_vectors_and_the_gate_and_nothing_else() {
     assert_eq!(verified.code, 3, "{}", verified.text);
     mentions(
         &verified.text,
-        &["0 mismatched", "1 documents wait for a vector"],
+        &["0 mismatched", "1 document waits for a vector"],
     );
 
     rig.request("rebuild");
-    mentions(&rig.reason("Ready", "ModelUnavailable"), &["1 documents"]);
+    mentions(&rig.reason("Ready", "ModelUnavailable"), &["1 document "]);
     assert_eq!(search::behind(&rig.alias), [first.as_str()]);
     model.heal();
     assert_ne!(
@@ -230,7 +230,7 @@ fn no_vector_is_lost_to_a_bad_one_in_its_batch_or_to_a_fan_out_that_is_cut_off()
     edit(&mut rig, json!({"dimensions": 2}));
     mentions(
         &rig.reason("Stalled", "DocumentsRejected"),
-        &["1 documents"],
+        &["1 document "],
     );
     assert_eq!(model.paid().len(), 1100);
     rig.db.run("delete from products where id = 9");

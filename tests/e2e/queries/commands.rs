@@ -32,6 +32,35 @@ fn start_from_init(server: Server) {
     rig.spec["tables"] = of_view;
     rig.offline(&["sql"]).ok();
 
+    rig.db.run("insert into deals values (2, 2, 'y')");
+    for (query, key, id) in [
+        (
+            "select p.id as owner_id, d.id as deal_id from deals d join people p on p.id = owner_id",
+            "id",
+            json!(["deal_id"]),
+        ),
+        (
+            "select p.name, d.title from people p cross join deals d",
+            "id",
+            json!(["name", "title"]),
+        ),
+        (
+            "select 'a' as kind, name as id from people union all select 'b', concat(id) from deals",
+            "idFormat",
+            json!("{kind}_{id}"),
+        ),
+        (
+            "select 'a_b' as kind, name as id from people union all select 'a', title from deals",
+            "id",
+            json!(["kind", "id"]),
+        ),
+    ] {
+        rig.spec["tables"] = init(&rig, &["--query", "-"], query);
+        assert_eq!(rig.spec["tables"][0][key], id, "{query}");
+        rig.offline(&["sql"]).ok();
+    }
+    rig.db.run("delete from deals where id = 2");
+
     // As an editor on Windows saves it.
     let file = "\u{feff}-- All that is searched.\r\nselect 'person' as kind, id, name as title from people\r\n\r\n\
                 union all\r\n\tselect 'deal', id, concat(title, rate) from deals, settings; -- the end\r\n";

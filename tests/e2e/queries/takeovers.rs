@@ -77,7 +77,7 @@ fn init_finds_related_tables_with_no_foreign_keys_in_mysql() {
 fn check_refuses_the_mappings_that_the_engine_would_and_no_others() {
     let rig = Rig::new().schema(
         r#"create table t (id int primary key, body jsonb, tags jsonb, at timestamptz, day date, code text);
-           insert into t values (1, '"plain"', '["a"]', now(), now(), '7'), (2, '{"a": 1}', '[]', null, null, 'x')"#,
+           insert into t values (1, '"plain"', '["a"]', now(), now(), '7'), (200, '{"a": 1}', '[]', null, null, 'x')"#,
         "[{name: t, table: t, columns: [id, body, tags, at, day, code]}]",
         "",
     );
@@ -102,6 +102,9 @@ fn check_refuses_the_mappings_that_the_engine_would_and_no_others() {
         ("day", json!({"type": "date", "format": "yyyy-MM-dd"})),
         ("day", json!({"type": "date", "format": "dd/MM/yyyy"})),
         ("code", json!({"type": "long"})),
+        ("code", json!({"type": "ip"})),
+        ("code", json!({"type": "date"})),
+        ("id", json!({"type": "byte"})),
         ("code", json!({"type": "long", "ignore_malformed": true})),
     ] {
         let mappings = json!({"dynamic": false, "properties": {field: mapping}});

@@ -6,12 +6,14 @@ use anyhow::Result;
 use kube::ResourceExt;
 
 use super::{
-    mapping_fit, paths, sample,
+    mapping_fit::{self, MappingFit},
+    paths,
+    sample::{self, Sample},
     types_file::{self, Migration, Types},
     warnings,
 };
 use crate::{
-    api::IndexPipeline,
+    api::{IndexPipeline, Spec},
     cli::{
         files::PipelineInFile,
         offline::{options::FileOptions, planning},
@@ -139,19 +141,16 @@ impl Checker<'_> {
         let mut warnings = findings.warnings;
         warnings.extend(self.warnings_about_spec(in_file, &draft));
 
+        // EXPLAIN would fail on a missing grant, which is among the problems already.
         if problems.is_empty() {
-            let plan = &draft.plan;
-            let mut documents = Vec::new();
-            if pipeline.spec.index.mappings.is_some() {
-                documents = sample::documents(&self.database, plan).await;
-            }
-            let mut fit = mapping_fit::judge(&pipeline.spec, plan, &documents);
+            let scans = self.database.whole_scans(&draft.plan).await?;
+            warnings.extend(warnings::about_scans(&draft.plan, &scans));
+        }
+        if draft.problems.is_empty() {
+            let mut fit = self.try_documents(&pipeline.spec, &draft.plan).await;
             problems.append(&mut fit.problems);
             warnings.append(&mut fit.warnings);
-
-            let scans = self.database.whole_scans(plan).await?;
-            warnings.extend(warnings::about_scans(plan, &scans));
-            warnings.extend(warnings::about_paths(plan));
+            warnings.extend(warnings::about_paths(&draft.plan));
         }
 
         for path in paths::describe(&draft.plan) {
@@ -170,6 +169,21 @@ impl Checker<'_> {
             self.report_problem(&format!("{name}: {problem}"));
         }
         Ok(())
+    }
+
+    /// Finds the documents that would be rejected, by the plan's types and by a sample.
+    async fn try_documents(&self, spec: &Spec, plan: &Plan) -> MappingFit {
+        let mut sample = Sample::default();
+        if spec.index.mappings.is_some() || plan.has_derived_nodes() {
+            sample = sample::take(&self.database, plan).await;
+        }
+
+        let mut fit = mapping_fit::judge(spec, plan, &sample.documents);
+        if let Some(reason) = sample.rejection {
+            let warning = format!("One of the first documents would be rejected: {reason}.");
+            fit.warnings.push(plain_escape(&warning));
+        }
+        fit
     }
 
     /// Returns a problem for each other pipeline that claims the same alias.

@@ -3,7 +3,10 @@
 //! A column's type settles that for most fields. JSON can hold anything, so a sample of the
 //! documents is held against the mappings too.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
 
 use serde_json::{Value, json};
 
@@ -162,6 +165,13 @@ impl Judge<'_> {
         if NUMBER_TYPES.contains(&mapped_as) && !is_number {
             return Some("is no number. Cast it under fields, or change the mapping.".into());
         }
+        if is_out_of_range(mapped_as, value) {
+            return Some("is too large for that type. Map it as long.".into());
+        }
+        let text = value.as_str().filter(|text| !text.is_empty());
+        if mapped_as == "ip" && text.is_some_and(|text| text.parse::<IpAddr>().is_err()) {
+            return Some("is no IP address. Map it as keyword.".into());
+        }
         if mapped_as == "boolean" && value.is_number() {
             return Some(
                 "is a number. Compare it with 0 under fields, or change the mapping.".into(),
@@ -188,6 +198,11 @@ fn date_refusal(mapping: &Value, value: &Value) -> Option<String> {
     if date_formats::may_take(format, text) {
         return None;
     }
+    if !date_formats::may_take(DEFAULT_DATE_FORMAT, text) {
+        return Some(format!(
+            "is no date in the format {format}. Cast it under fields, or change the mapping."
+        ));
+    }
     Some(format!(
         "is not in the format {format}. Dates are written in ISO 8601, so add \
          ||strict_date_optional_time to that format, or format the value under fields."
@@ -201,6 +216,15 @@ fn type_of(mapping: &Value) -> &str {
 fn takes_only_single_values(mapped_as: &str) -> bool {
     let lists = [&NUMBER_TYPES[..], &DATE_TYPES, &TEXT_TYPES, &["boolean"]];
     lists.iter().any(|types| types.contains(&mapped_as))
+}
+
+fn is_out_of_range(mapped_as: &str, value: &Value) -> bool {
+    value.as_i64().is_some_and(|number| match mapped_as {
+        "byte" => i8::try_from(number).is_err(),
+        "short" => i16::try_from(number).is_err(),
+        "integer" => i32::try_from(number).is_err(),
+        _ => false,
+    })
 }
 
 fn is_numeric_or_empty(text: &str) -> bool {

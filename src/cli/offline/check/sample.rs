@@ -13,14 +13,21 @@ use crate::{
 const SIZE: usize = 200;
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 
-/// Returns the documents of the root's first rows. Returns none if they cannot be read at once,
-/// since other checks say why.
-pub async fn documents(database: &Database, plan: &Plan) -> Vec<Value> {
+#[derive(Default)]
+pub struct Sample {
+    pub documents: Vec<Value>,
+    /// Why the first document that cannot be built would be rejected.
+    pub rejection: Option<String>,
+}
+
+/// Builds the documents of the root's first rows. The sample is empty if they cannot be read at
+/// once, since other checks say why.
+pub async fn take(database: &Database, plan: &Plan) -> Sample {
     let read = tokio::time::timeout(2 * TIME_LIMIT, read(database, plan)).await;
     read.ok().and_then(Result::ok).unwrap_or_default()
 }
 
-async fn read(database: &Database, plan: &Plan) -> Result<Vec<Value>, ReadError> {
+async fn read(database: &Database, plan: &Plan) -> Result<Sample, ReadError> {
     let (ids, _) = ranges::ids(database, plan, &KeyRange::default(), SIZE).await?;
     let layout = Layout::new(plan.clone());
     let queries = database.dialect().queries(plan);
@@ -29,8 +36,12 @@ async fn read(database: &Database, plan: &Plan) -> Result<Vec<Value>, ReadError>
         .batch(&layout, &queries, &ids, 2 * MAX_DOCUMENT_BYTES)
         .await?;
 
-    let built = (0..batch.roots.len()).filter_map(|root| batch.document(root).ok());
-    Ok(built
-        .filter_map(|json| serde_json::from_slice(&json).ok())
-        .collect())
+    let mut sample = Sample::default();
+    for root in 0..batch.roots.len() {
+        match batch.document(root) {
+            Ok(json) => sample.documents.extend(serde_json::from_slice(&json).ok()),
+            Err(reason) => sample.rejection = sample.rejection.or(Some(reason)),
+        }
+    }
+    Ok(sample)
 }

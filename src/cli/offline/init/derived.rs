@@ -4,12 +4,16 @@ use anyhow::{Result, bail};
 
 use super::{entries::ROOT_NAME, names, yaml};
 use crate::{
-    api::{Entry, Follow, Span},
-    document::{plan::Column, types::Kind},
-    source::{Database, planner::Draft, schema::Table},
+    api::{Entry, Follow, Reason, Span},
+    source::{Database, planner::Draft, schema::Table, text::list},
 };
 
 const POLL_EVERY: Span = Span::seconds(600);
+/// How many columns are tried as the id, and how many first columns as an id together.
+const MAX_CANDIDATES: usize = 6;
+const MAX_ID_COLUMNS: usize = 3;
+/// How many rows must have different ids.
+const SAMPLE_ROWS: usize = 2000;
 
 /// Returns the columns that a query gives, as a table.
 pub async fn outline_of_query(database: &Database, query: &str) -> Result<Table> {
@@ -18,7 +22,14 @@ pub async fn outline_of_query(database: &Database, query: &str) -> Result<Table>
         query: Some(query.into()),
         ..Entry::default()
     };
-    Ok(database.inspection().outline(&entry).await??)
+    match database.inspection().outline(&entry).await? {
+        Ok(outline) => Ok(outline),
+        Err(problem) if problem.message.contains("functions: [") => bail!(
+            "{problem}. init cannot tell what a function reads. So give it the query with a \
+             constant in the call's place, and then put the call and those lines in the spec"
+        ),
+        Err(problem) => Err(problem.into()),
+    }
 }
 
 /// Returns the lines that give the root its id and make it followable. `query` is `None` for a view.
@@ -29,23 +40,13 @@ pub async fn lines(
     has_id_format: bool,
 ) -> Result<Vec<String>> {
     let mut trial = Trial::new(database, root, query);
-    let id = trial.guess_id().await?;
-    let id_line = match id.as_slice() {
-        [kind, id] => format!(
-            "idFormat: {}   # each branch of the union has its own ids",
-            yaml::scalar(&format!("{{{kind}}}_{{{id}}}"))
-        ),
-        _ => format!(
-            "id: [{}]   # a guess: it must be unique, and never null",
-            yaml::scalars(&id)
-        ),
-    };
+    let id_line = trial.choose_id().await?;
 
     let mut lines = Vec::new();
     if !has_id_format {
         lines.push(id_line);
     }
-    lines.extend(trial.declare_the_rest(&id).await?);
+    lines.extend(trial.declare_the_rest().await?);
     Ok(lines)
 }
 
@@ -73,58 +74,121 @@ impl<'a> Trial<'a> {
         }
     }
 
-    async fn draft(&self, id: &[String]) -> Result<Draft> {
-        let entry = Entry {
-            id: Some(id.to_vec()),
-            columns: Some(id.to_vec()),
-            ..self.entry.clone()
-        };
-        Ok(self.database.inspection().draft(&[entry], None).await?)
+    async fn draft(&self) -> Result<Draft> {
+        let entries = std::slice::from_ref(&self.entry);
+        Ok(self.database.inspection().draft(entries, None).await?)
     }
 
-    /// Returns the column of the id. In a union, a constant column for the kind comes before it.
-    async fn guess_id(&self) -> Result<Vec<String>> {
-        let Some(id) = likeliest_id(self.root) else {
+    async fn draft_with_id(&mut self, id: &[String]) -> Result<Draft> {
+        self.entry.id = Some(id.to_vec());
+        self.entry.columns = Some(id.to_vec());
+        self.draft().await
+    }
+
+    /// Gives the entry the likeliest id, and returns the line that says so.
+    async fn choose_id(&mut self) -> Result<String> {
+        let mut candidates = candidates(self.root);
+        let Some(first) = candidates.first() else {
             bail!("{} has no columns; select at least an id", self.root.name);
         };
-        let alone = vec![id.clone()];
-        if self.id_sources(&alone).await?.len() < 2 {
-            return Ok(alone);
+
+        // Each branch of a union has its own ids, even if no two are equal yet.
+        let kind = self
+            .draft_with_id(&first.clone())
+            .await?
+            .kind_columns
+            .into_iter()
+            .next();
+        if let Some(kind) = &kind {
+            candidates.retain(|id| !id.contains(kind));
+            candidates
+                .iter_mut()
+                .for_each(|id| id.insert(0, kind.clone()));
         }
 
-        for column in &self.root.columns {
-            let may_be_kind =
-                matches!(column.ty.kind, Kind::Text | Kind::LooseText | Kind::Integer);
-            if column.name == *id || !may_be_kind {
-                continue;
+        let id = self.best_of(candidates).await?;
+        self.draft_with_id(&id).await?;
+        if kind.is_some() {
+            let parts: Vec<String> = id.iter().map(|column| format!("{{{column}}}")).collect();
+            let format = parts.join("_");
+            self.entry.id_format = Some(format.clone());
+            let problems = self.draft().await?.problems;
+            if !problems
+                .iter()
+                .any(|problem| problem.reason == Reason::InvalidSpec)
+            {
+                let format = yaml::scalar(&format);
+                return Ok(format!(
+                    "idFormat: {format}   # each branch of the union has its own ids"
+                ));
             }
-            let with_kind = vec![column.name.clone(), id.clone()];
-            let sources = self.id_sources(&with_kind).await?;
-            if !sources.is_empty() && sources.iter().all(|id| is_constant(&id[0])) {
-                return Ok(with_kind);
-            }
+            self.entry.id_format = None;
         }
-        Ok(alone)
+        let columns = yaml::scalars(&id);
+        Ok(format!(
+            "id: [{columns}]   # a guess: it must be unique, and never null"
+        ))
     }
 
-    /// Returns, for each table that ids come from, the values that give those ids.
-    async fn id_sources(&self, id: &[String]) -> Result<Vec<Vec<Column>>> {
-        let plan = self.draft(id).await?.plan;
-        let roots = plan.nodes.into_iter().filter_map(|node| node.derived);
-        Ok(roots
-            .flat_map(|root| root.id_sources)
-            .map(|source| source.id)
-            .collect())
+    /// Returns the first id that is unique in the first rows, and to which the fewest tables lack
+    /// a path.
+    async fn best_of(&mut self, candidates: Vec<Vec<String>>) -> Result<Vec<String>> {
+        let mut ranked = Vec::new();
+        for id in candidates {
+            let draft = self.draft_with_id(&id).await?;
+            let is_refused = draft
+                .problems
+                .iter()
+                .any(|problem| problem.reason == Reason::UnsupportedKey);
+            let is_unfit = is_refused || self.repeats_in_sample(&draft, &id).await;
+            let rank = (is_unfit, draft.tables_without_path.len());
+            ranked.push((rank, id));
+            if rank == (false, 0) {
+                break;
+            }
+        }
+        let best = ranked.into_iter().min_by_key(|(rank, _)| *rank);
+        Ok(best.map(|(_, id)| id).unwrap_or_default())
+    }
+
+    /// Returns false if the rows cannot be read, since the id is only a guess in any case.
+    async fn repeats_in_sample(&self, draft: &Draft, id: &[String]) -> bool {
+        let dialect = self.database.dialect();
+        let rows = match draft.plan.nodes.first().and_then(|root| root.query()) {
+            Some(query) => query.into(),
+            None => format!(
+                "{}.{}",
+                dialect.identifier(&self.root.name.schema),
+                dialect.identifier(&self.root.name.name)
+            ),
+        };
+        let columns: Vec<String> = id.iter().map(|column| dialect.identifier(column)).collect();
+        let has_null = columns.iter().map(|column| format!(" or {column} is null"));
+        let has_null: String = has_null.collect();
+        let columns = list(columns);
+        let statement = format!(
+            "select count(*) from (select 1 as one from (select {columns} from {rows} as every_row \
+             limit {SAMPLE_ROWS}) as sample group by {columns} having count(*) > 1{has_null}) as repeats"
+        );
+        let repeats = self
+            .database
+            .count(&draft.plan.search_path, &statement)
+            .await;
+        repeats.is_ok_and(|repeats| repeats > 0)
     }
 
     /// Returns the lines without which the entry would be refused. Fails if no line can help.
-    async fn declare_the_rest(&mut self, id: &[String]) -> Result<Vec<String>> {
-        let draft = self.draft(id).await?;
+    async fn declare_the_rest(&mut self) -> Result<Vec<String>> {
+        let draft = self.draft().await?;
         let mut lines = Vec::new();
         if draft.needs_poll {
             self.entry.poll = Some(POLL_EVERY);
+            lines.push(
+                "# Some changes give no event. Without this poll, `indexpipe check` says which."
+                    .into(),
+            );
             lines.push(format!(
-                "poll: {POLL_EVERY}   # some changes give no event, so all documents are compared this often"
+                "poll: {POLL_EVERY}   # all documents are compared this often"
             ));
         }
 
@@ -143,26 +207,46 @@ impl<'a> Trial<'a> {
             });
         }
 
-        if let Some(problem) = self.draft(id).await?.problems.first() {
+        if let Some(problem) = self.draft().await?.problems.first() {
             bail!("{problem}");
         }
         Ok(lines)
     }
 }
 
-/// Returns the column `id`, or else the first whose name ends in `id`, or else the first.
-fn likeliest_id(root: &Table) -> Option<&String> {
-    let columns = || root.columns.iter().map(|column| &column.name);
-    let ends_in_id =
-        columns().find(|name| name.ends_with("Id") || name.to_lowercase().ends_with("_id"));
-    names::column_for(root, "id")
-        .or(ends_in_id)
-        .or(columns().next())
-}
+/// Returns the lists of columns that may be the id, with the likeliest first: the column `id`, the
+/// first column, those whose names end in `id`, and the first few columns together.
+fn candidates(root: &Table) -> Vec<Vec<String>> {
+    let columns: Vec<String> = root
+        .columns
+        .iter()
+        .map(|column| column.name.clone())
+        .collect();
+    let ends_in_id = |name: &&String| name.ends_with("Id") || name.to_lowercase().ends_with("_id");
 
-fn is_constant(value: &Column) -> bool {
-    value
-        .computed
-        .as_ref()
-        .is_some_and(|expression| expression.reads.is_empty())
+    let mut singles = Vec::from_iter(names::column_for(root, "id"));
+    for column in columns
+        .iter()
+        .take(1)
+        .chain(columns.iter().filter(ends_in_id))
+    {
+        if !singles.contains(&column) && singles.len() < MAX_CANDIDATES {
+            singles.push(column);
+        }
+    }
+    // In a union, the first column may be the kind.
+    if let Some(second) = columns.get(1)
+        && !singles.contains(&second)
+    {
+        singles.push(second);
+    }
+
+    let mut candidates: Vec<Vec<String>> = singles
+        .into_iter()
+        .map(|column| vec![column.clone()])
+        .collect();
+    for width in 2..=MAX_ID_COLUMNS.min(columns.len()) {
+        candidates.push(columns[..width].to_vec());
+    }
+    candidates
 }

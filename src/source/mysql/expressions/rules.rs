@@ -197,9 +197,11 @@ mod tests {
             ("(select 1.5from dual)", None),
             ("(select 1.5from t)", Some("reads a table")),
             ("(select 1 from dual.t)", Some("reads a table")),
-            ("NOW ()", Some("now()")),
-            ("d < current_date", Some("clock")),
-            ("unix_timestamp()", Some("clock")),
+            // Whether these compare the clock with a value is for `inference` to say.
+            (
+                "NOW () < d and d < current_date and unix_timestamp() > n",
+                None,
+            ),
             ("@a + @@b", Some("session")),
             ("shop.abs(a)", Some("abs()")),
             ("`abs`(a)", Some("`abs`()")),

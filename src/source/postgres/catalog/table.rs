@@ -323,7 +323,7 @@ mod tests {
     #[test]
     fn the_letters_of_the_catalog_are_decoded() {
         assert_eq!(
-            from_value::<[TableKind; 3]>(json!(["r", "p", "v"])).unwrap(),
+            from_value::<[TableKind; 3]>(json!(["r", "p", "S"])).unwrap(),
             [
                 TableKind::Ordinary,
                 TableKind::Partitioned,
