@@ -8,7 +8,7 @@ const SCHEMA: &str = "
     create table p (id int primary key, name text, at timestamptz, tags text[]);
     create table c (id int primary key, p_id int references p, v text);
     create table twice (id int primary key, a int references p, b int references p);
-    create view seen as select * from p;
+    create view seen as select * from p order by name limit 10;
     create function sneaky(int) returns text stable language sql as 'select v from c where id = $1';
     create function since(timestamptz, timestamptz default now()) returns bool immutable language sql as 'select $1 < $2';
     create function pure(int) returns int immutable language sql as 'select $1 + 1';";
@@ -29,7 +29,7 @@ fn an_expression_that_could_go_stale_or_break_out_is_refused() {
     };
     for (expression, complaint) in [
         ("now() - at", "clock"),
-        ("age(at)", "age()"),
+        ("age(at)", "clock"),
         ("current_date", "clock"),
         ("at > 'today'", "clock"),
         ("('no' || 'w')::timestamptz", "clock"),
@@ -113,7 +113,7 @@ fn check_names_every_problem_at_once() {
         ("one", "add orderBy"),
         ("either", "join: {a: id} or join: {b: id}"),
         ("clash", "collides with field name"),
-        ("view", "name the tables behind it"),
+        ("view", "all: true"),
         ("keyless", "REPLICA IDENTITY FULL"),
         ("deferred", "updates fail"),
         ("generated", "USING INDEX"),

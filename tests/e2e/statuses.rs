@@ -39,12 +39,11 @@ fn generate(random: &mut Rng, name: &str, schema: &Value) -> Value {
         (Some("integer"), _) => random.u8(..).into(),
         (Some("boolean"), _) => random.bool().into(),
         _ => match name {
-            "lag" | "vectorLag" | "remaining" | "oldestUnchecked" | "retention" | "left" => {
-                format!("{}s", random.u8(..)).into()
-            }
+            "lag" | "vectorLag" | "remaining" | "oldestUnchecked" | "retention" | "left"
+            | "every" => format!("{}s", random.u8(..)).into(),
             "retainedWal" | "walBudget" => format!("{}Mi", random.u8(..)).into(),
-            "finishedAt" | "checkedAt" | "foundAt" | "openedAt" | "keptUntil"
-            | "lastTransitionTime" => "2026-01-02T03:04:05Z".into(),
+            "finishedAt" | "checkedAt" | "foundAt" | "openedAt" | "keptUntil" | "lastStartedAt"
+            | "lastFinishedAt" | "lastTransitionTime" => "2026-01-02T03:04:05Z".into(),
             "selector" => "a=b".into(),
             _ => format!("text {}", random.u32(..)).into(),
         },

@@ -27,9 +27,12 @@ impl OtherCluster {
         cluster
             .kubectl(&["apply", "--server-side", "-f", "crds"], "")
             .ok();
-        cluster
-            .kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "")
-            .ok();
+        // kubectl gives up at once on a CRD so new that it has no conditions, so it is asked again.
+        within(patience(), "the CRD to be established", || {
+            let waited =
+                cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "");
+            (waited.code == 0).then_some(()).ok_or(waited.text)
+        });
         cluster
             .kubectl(&["create", "namespace", &rig.namespace], "")
             .ok();

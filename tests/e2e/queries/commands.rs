@@ -135,7 +135,9 @@ fn check_paths_and_scans(server: Server) {
     rig.db.run(&format!(
         "insert into deals select 1 + row_number() over (), 1, 'many' from {digits} a, {digits} b, {digits} c, {digits} d, {digits} e; {analyze}"
     ));
-    let rig = with_query(rig, "select id, deals from owners");
+    let mut rig = with_query(rig, "select id, deals from owners");
+    // PostgreSQL would leave out the subquery of a column that nothing reads.
+    rig.spec["tables"][0]["columns"] = json!(["id", "deals"]);
     let scans = "the database would scan all of";
     mentions(
         &rig.offline(&["check", "--schema-only"]).text,

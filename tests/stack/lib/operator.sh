@@ -38,7 +38,8 @@ deploy_operator() {
   quietly "$TOOLS/bin/helm" upgrade --install indexpipe "$chart" \
     --namespace "$OPERATOR_NAMESPACE" --reset-values --force-conflicts \
     --set-string "image.tag=$(digest <"$STACK_RUN/bin/indexpipe")" "$@"
-  quietly kubectl wait --for condition=Established crd/indexpipelines.indexpipe.dev
+  # kubectl gives up at once on a CRD so new that it has no conditions, so it is asked again.
+  await apiserver kubectl wait --for condition=Established crd/indexpipelines.indexpipe.dev
   if ! operator_kubectl rollout status deployment/indexpipe --timeout 60s >/dev/null; then
     operator_kubectl get pods >&2
     tail --verbose --lines=20 "$STACK_RUN/pods/$OPERATOR_NAMESPACE"/*/log >&2 || true

@@ -141,12 +141,14 @@ impl Checker<'_> {
         let mut warnings = findings.warnings;
         warnings.extend(self.warnings_about_spec(in_file, &draft));
 
-        // EXPLAIN would fail on a missing grant, which is among the problems already.
-        if problems.is_empty() {
-            let scans = self.database.whole_scans(&draft.plan).await?;
-            warnings.extend(warnings::about_scans(&draft.plan, &scans));
-        }
         if draft.problems.is_empty() {
+            match self.database.whole_scans(&draft.plan).await {
+                Ok(scans) => warnings.extend(warnings::about_scans(&draft.plan, &scans)),
+                // EXPLAIN fails on a missing grant, which is among the problems already.
+                Err(_) if !problems.is_empty() => {}
+                Err(error) => return Err(error.into()),
+            }
+
             let mut fit = self.try_documents(&pipeline.spec, &draft.plan).await;
             problems.append(&mut fit.problems);
             warnings.append(&mut fit.warnings);
