@@ -45,6 +45,10 @@ async fn a_query_that_could_not_be_kept_right_is_refused_and_does_nothing() {
         ("select id from mine", "current_user"),
         ("select id from shuffled", "rand"),
         ("select id from t except select id from u", "NOT EXISTS"),
+        (
+            "select id from t intersect select id from u",
+            "write EXISTS",
+        ),
         ("select id, datediff(now(), at) as age from t", "poll"),
         ("select id from t where at < sysdate()", "poll"),
         ("select id, id from t", "id"),

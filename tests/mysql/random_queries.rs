@@ -29,6 +29,8 @@ impl Server for Database {
 
     async fn record_events(&mut self, plan: &Plan) {
         events::record(self, plan).await;
+        // Recording relaxes the mode, which would let a view pass that no application could read.
+        Database::run(self, "set sql_mode = default").await;
     }
 
     async fn take_events(&mut self) -> Vec<String> {

@@ -180,13 +180,12 @@ impl Generator {
     /// `outer` is an alias of an enclosing query, with which the result is to be correlated.
     fn select(&mut self, depth: u32, outer: Option<&str>) -> String {
         if depth > 0 && self.one_in(6) {
-            // EXCEPT is refused in MySQL.
-            let last = if self.is_postgres {
-                "except"
+            // INTERSECT and EXCEPT are refused in MySQL.
+            let operator = if self.is_postgres {
+                self.pick(&["union all", "union all", "union", "intersect", "except"])
             } else {
-                "intersect"
+                self.pick(&["union all", "union"])
             };
-            let operator = self.pick(&["union all", "union all", "union", "intersect", last]);
             let left = self.select(depth - 1, outer);
             let right = self.select(depth - 1, outer);
             return format!("({left}) {operator} ({right})");

@@ -44,7 +44,8 @@ with_postgres() {
   local port password
   prepare_solo "$@"
   port=$(solo_port)
-  pg_create "$STACK_RUN/postgres" "$port" fsync=off full_page_writes=off jit=off \
+  # Autovacuum locks a table while it cuts off empty pages. An indexer reads again then, but these tests read once.
+  pg_create "$STACK_RUN/postgres" "$port" fsync=off full_page_writes=off jit=off autovacuum=off \
     shared_buffers=128MB shared_preload_libraries=
   pg_start "$STACK_RUN/postgres"
   password=$(openssl rand -hex 16)

@@ -57,7 +57,15 @@ pub fn objection_to_query(sql: &str, admitted: &[StoredFunction]) -> Option<Stri
     }
     // With a condition pushed into it, or in a correlated subquery, EXCEPT loses rows in 8.4.
     if words.iter().any(|word| word == "except") {
-        return Some("has EXCEPT, for which MySQL can give wrong rows when it is asked for only some of them; write NOT EXISTS in its place".into());
+        let objection = "has EXCEPT, for which MySQL can give wrong rows when it is asked for only \
+                         some of them; write NOT EXISTS in its place";
+        return Some(objection.into());
+    }
+    // If a column can be null on one side only, INTERSECT takes a null for another row's value.
+    if words.iter().any(|word| word == "intersect") {
+        let objection = "has INTERSECT, for which MySQL can give wrong rows when a column has \
+                         nulls; write EXISTS in its place";
+        return Some(objection.into());
     }
     objection_to_words(&words, Extent::Query, admitted)
 }
