@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::DatabaseKind,
     document::{
-        plan::{ChangedAtColumn, Column, Plan},
+        plan::{ChangedAtColumn, Column, Plan, TableName},
         types::{Kind, Type},
     },
     stream::connect::Config,
@@ -33,6 +33,9 @@ pub trait Dialect: Language + Statements + Events + Send + Sync {
 pub trait Language {
     /// Quotes a name.
     fn identifier(&self, name: &str) -> String;
+
+    /// Quotes a table's name, with its schema before it.
+    fn table(&self, name: &TableName) -> String;
 
     /// Makes sure that a user's text is one expression. The error completes a sentence about the
     /// text.

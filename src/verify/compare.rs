@@ -49,6 +49,14 @@ impl Paths {
         self.substance.is_empty() && self.forms.is_empty()
     }
 
+    /// Adds the paths of another comparison.
+    pub fn merge(&mut self, other: Self) {
+        self.substance.extend(other.substance);
+        for (form, paths) in other.forms {
+            self.forms.entry(form).or_default().extend(paths);
+        }
+    }
+
     fn add_substance(&mut self, path: &str) {
         self.substance.insert(path.into());
     }

@@ -56,8 +56,8 @@ pub(super) fn pair_items(left: &[&RawValue], right: &[&RawValue]) -> Pairing {
         }
     }
 
-    let matched =
-        (0..left.len()).filter(|position| unmatched_in_left.binary_search(position).is_err());
+    let is_matched = |position: &usize| unmatched_in_left.binary_search(position).is_err();
+    let matched = (0..left.len()).filter(is_matched);
     let is_reordered = !matched.map(|position| partners[position]).is_sorted();
 
     let mut unmatched_in_right: Vec<usize> = free_in_right.into_values().flatten().collect();

@@ -53,3 +53,12 @@ pub fn play_all(scenarios: Vec<Scenario>, play: fn(Scenario)) {
     }
     assert_eq!(failed, [""; 0]);
 }
+
+/// Returns a query with enough parentheses to overflow the stack of a parser that has no limit.
+pub fn nested_too_deeply() -> String {
+    format!(
+        "select {}1{} as id from t",
+        "(".repeat(20_000),
+        ")".repeat(20_000)
+    )
+}

@@ -26,11 +26,7 @@ const SCHEMA: &str = "create table t (id int primary key, at datetime); create t
 
 #[tokio::test]
 async fn a_query_that_could_not_be_kept_right_is_refused_and_does_nothing() {
-    let deep = format!(
-        "select {}1{} as id from t",
-        "(".repeat(20_000),
-        ")".repeat(20_000)
-    );
+    let deep = shop_queries::nested_too_deeply();
     let mistakes = [
         ("select id from t; delete from t", "one SELECT"),
         (

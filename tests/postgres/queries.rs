@@ -34,11 +34,7 @@ const SCHEMA: &str = "create table t (id int primary key, at timestamptz); creat
 
 #[tokio::test]
 async fn a_query_that_could_not_be_kept_right_is_refused_and_does_nothing() {
-    let deep = format!(
-        "select {}1{} as id from t",
-        "(".repeat(20_000),
-        ")".repeat(20_000)
-    );
+    let deep = shop_queries::nested_too_deeply();
     let long_sum = format!("select id{} as id from t", "+1".repeat(6_000));
     let doubling: String = (1..20)
         .map(|n| {

@@ -74,63 +74,45 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
 
     let mut roles = vec!["source"];
     let mut documents = vec![source_document];
-    let mut forms = Forms::default();
+    let mut differences = Paths::default();
     let leniency = Leniency::new(&revision.plan, &revision.mappings);
     for (role, index) in indices {
         let copies = in_index::copies(&engine, &index.index, &address).await?;
-        if let (Some(source_json), Some(copy)) = (&source_json, copies.first()) {
+        if let Some(source_json) = &source_json
+            && let Some(copy) = copies.first()
+        {
             // Only another indexer's index may say the same in another form.
             let is_foreign = index.revision.is_none();
             let comparison = Comparison {
                 leniency: is_foreign.then_some(&leniency),
                 ..Comparison::default()
             };
-            forms.add(comparison.differences(source_json, copy.json()));
+            differences.merge(comparison.differences(source_json, copy.json()));
         }
         roles.push(role);
         documents.push(FlatDocument::of_copies(&copies));
     }
 
     let rows = side_by_side::rows(&documents);
-    out(render(&address.id, &roles, &rows, &forms, &options));
+    out(render(&address.id, &roles, &rows, &differences, &options));
     Ok(ExitCode::SUCCESS)
 }
 
-/// Tells the rows that differ only in form from the others.
-#[derive(Default)]
-struct Forms {
-    /// The differences of all the indices from the source.
-    found: Paths,
+fn differs_only_in_form(row: &FieldRow, differences: &Paths) -> bool {
+    let mut fields_by_form = differences.forms.values();
+    !row.concerns(&differences.substance) && fields_by_form.any(|fields| row.concerns(fields))
 }
 
-impl Forms {
-    fn add(&mut self, mut paths: Paths) {
-        self.found.substance.append(&mut paths.substance);
-        for (form, mut fields) in paths.forms {
-            self.found
-                .forms
-                .entry(form)
-                .or_default()
-                .append(&mut fields);
-        }
+/// Returns a heading and a line for each form. Returns an empty text if nothing differs in form.
+fn summary_of_forms(differences: &Paths) -> String {
+    if differences.forms.is_empty() {
+        return String::new();
     }
-
-    fn explains(&self, row: &FieldRow) -> bool {
-        let mut fields_by_form = self.found.forms.values();
-        !row.concerns(&self.found.substance) && fields_by_form.any(|fields| row.concerns(fields))
+    let mut text = String::from("\n\nDifferences of form alone, which --all marks with ~:");
+    for (form, fields) in &differences.forms {
+        text += &format!("\n  {form:?}: {}", plain_escape(&list(fields)));
     }
-
-    /// Returns a line for each form, below a heading. Returns nothing if there is no such form.
-    fn summary(&self) -> String {
-        if self.found.forms.is_empty() {
-            return String::new();
-        }
-        let mut text = String::from("\n\nDifferences of form alone, which --all marks with ~:");
-        for (form, fields) in &self.found.forms {
-            text += &format!("\n  {form:?}: {}", plain_escape(&list(fields)));
-        }
-        text
-    }
+    text
 }
 
 /// Returns the shadow and then the live index, as far as they exist.
@@ -146,7 +128,13 @@ fn indices_by_role(status: &Status) -> Vec<(&'static str, &IndexStatus)> {
 }
 
 /// Returns a table with a column for each role, or a sentence if the table would be empty.
-fn render(id: &str, roles: &[&str], rows: &[FieldRow], forms: &Forms, options: &Options) -> String {
+fn render(
+    id: &str,
+    roles: &[&str],
+    rows: &[FieldRow],
+    differences: &Paths,
+    options: &Options,
+) -> String {
     let places = roles.join(", ");
     if rows.is_empty() {
         return format!("There is no document {id} in any of: {places}.");
@@ -160,7 +148,7 @@ fn render(id: &str, roles: &[&str], rows: &[FieldRow], forms: &Forms, options: &
     let mut shown = Vec::new();
     for row in rows {
         let mark = match row.differs {
-            true if forms.explains(row) => '~',
+            true if differs_only_in_form(row, differences) => '~',
             true => '!',
             false => ' ',
         };
@@ -168,7 +156,7 @@ fn render(id: &str, roles: &[&str], rows: &[FieldRow], forms: &Forms, options: &
             shown.push(row.labelled_cells(format!("{mark} {}", row.path), long_values));
         }
     }
-    let summary = forms.summary();
+    let summary = summary_of_forms(differences);
     if shown.is_empty() && !summary.is_empty() {
         return format!("Document {id} has the same substance in: {places}.{summary}");
     }

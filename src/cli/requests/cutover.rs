@@ -64,9 +64,10 @@ pub async fn rollback(kubernetes: &cluster::Options, options: RollbackOptions) -
     Ok(ExitCode::SUCCESS)
 }
 
-/// Approves a revision, and lifts any pin in the same edit.
-/// An annotation raises no generation, so a `status` that follows at once could not tell that it
-/// shows the time before the rollback.
+/// Waits until status shows that the operator has seen the pin.
+///
+/// An annotation raises no generation. So `indexpipe status`, run right after the rollback, could
+/// not tell that the status is out of date.
 async fn wait_until_noticed(located: &mut Located, pin: &str) -> Result<()> {
     let started_at = Instant::now();
     while started_at.elapsed() < NOTICED_WITHIN {
@@ -84,6 +85,7 @@ async fn wait_until_noticed(located: &mut Located, pin: &str) -> Result<()> {
     Ok(())
 }
 
+/// Approves a revision, and lifts any pin in the same edit.
 async fn approve(located: &mut Located, revision: &str) -> Result<()> {
     let was_pinned = located.pipeline.pin().is_some();
     let patch = json!({

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::DatabaseKind,
     document::{
-        plan::{ChangedAtColumn, Column, Plan},
+        plan::{ChangedAtColumn, Column, Plan, TableName},
         types::{Kind, Type},
     },
     source::{
@@ -38,6 +38,10 @@ impl Dialect for MySqlDialect {
 impl Language for MySqlDialect {
     fn identifier(&self, name: &str) -> String {
         sql::identifier(name)
+    }
+
+    fn table(&self, name: &TableName) -> String {
+        sql::table(name)
     }
 
     fn parse(&self, text: &str) -> Result<Expression, String> {

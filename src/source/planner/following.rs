@@ -198,16 +198,15 @@ impl<'a> Planner<'a> {
         declarations: &[Declaration],
         is_root: bool,
     ) {
-        // A path may leave a part of the id open if `all` covers the changes of that part's table.
-        let touching_all = declarations
-            .iter()
-            .filter(|declaration| declaration.follow.all == Some(true));
-        let touching_all: Vec<&TableName> = touching_all
-            .map(|declaration| &declaration.table.name)
-            .collect();
+        // A path may leave a part of the root's id open if that part's table has `all: true`.
         let mut id_parts = None;
         if is_root {
-            id_parts = Some(self.id_parts_from(examined.inference, &touching_all));
+            let tables_with_all: Vec<&TableName> = declarations
+                .iter()
+                .filter(|declaration| declaration.follow.all == Some(true))
+                .map(|declaration| &declaration.table.name)
+                .collect();
+            id_parts = Some(self.id_parts_from(examined.inference, &tables_with_all));
         }
 
         let mut without_path = Vec::new();
@@ -239,7 +238,7 @@ impl<'a> Planner<'a> {
             }
         }
         for (table, routes) in without_path {
-            self.refuse_without_path(own, table, routes);
+            self.refuse_without_path(own, table, routes, is_root);
         }
     }
 
@@ -264,40 +263,42 @@ impl<'a> Planner<'a> {
         self.refuse(Reason::NoPath, problem);
     }
 
-    fn refuse_without_path(&mut self, own: &Table, table: &Table, routes: &TableRoutes) {
+    fn refuse_without_path(
+        &mut self,
+        own: &Table,
+        table: &Table,
+        routes: &TableRoutes,
+        is_root: bool,
+    ) {
         let name = table.written_name();
         let id_width = self.draft.plan.id.len();
-        let is_root = self.draft.plan.nodes.is_empty();
-        if is_root
-            && !routes.lacks_a_route
-            && routes
-                .routes
-                .iter()
-                .any(|route| route.positions.len() < id_width)
-        {
-            let problem = format!(
+        let gives_part_of_id = routes
+            .routes
+            .iter()
+            .any(|route| route.positions.len() < id_width);
+
+        let problem = if is_root && gives_part_of_id && !routes.lacks_a_route {
+            format!(
                 "a row of {} gives only a part of the id. If the ids combine the rows of several \
                  tables, as with products and locales, add follows: [{{table: {name}, all: true}}] \
                  for the small ones alone. The other tables then have paths",
                 table.name
-            );
-            self.draft.tables_without_path.push(name);
-            self.refuse(Reason::NoPath, problem);
-            return;
-        }
-
-        let place = if routes.routes.is_empty() {
-            format!("{} reads {}", own.name, table.name)
+            )
         } else {
-            format!("{} reads {} at one more place", own.name, table.name)
+            let place = if routes.routes.is_empty() {
+                format!("{} reads {}", own.name, table.name)
+            } else {
+                format!("{} reads {} at one more place", own.name, table.name)
+            };
+            format!(
+                "{place}, and no path leads from a change there to the documents. Paths follow \
+                 equalities, and end at a LIMIT, a window or an aggregate over all rows. If a \
+                 change may touch every document, add follows: [{{table: {name}, all: true}}]. If \
+                 it touches only some, add follows: [{{table: {name}, join: {{its column: the \
+                 entry's column}}}}]. For a window, those are its PARTITION BY columns, which the \
+                 query must then select"
+            )
         };
-        let problem = format!(
-            "{place}, and no path leads from a change there to the documents. Paths follow \
-             equalities, and end at a LIMIT, a window or an aggregate over all rows. If a change \
-             may touch every document, add follows: [{{table: {name}, all: true}}]. If it touches \
-             only some, add follows: [{{table: {name}, join: {{its column: the entry's column}}}}]. \
-             For a window, those are its PARTITION BY columns, which the query must then select"
-        );
         self.draft.tables_without_path.push(name);
         self.refuse(Reason::NoPath, problem);
     }

@@ -99,13 +99,8 @@ impl Planner<'_> {
                 continue;
             }
             let last_table = path.hops.last().map_or(&path.table, |hop| &hop.table);
-            let Some(from) = self
-                .catalog
-                .tables
-                .values()
-                .flatten()
-                .find(|table| table.name == *last_table)
-            else {
+            let mut known_tables = self.catalog.tables.values().flatten();
+            let Some(from) = known_tables.find(|table| table.name == *last_table) else {
                 continue;
             };
             let mut join = Join {

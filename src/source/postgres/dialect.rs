@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::DatabaseKind,
     document::{
-        plan::{ChangedAtColumn, Column, Plan},
+        plan::{ChangedAtColumn, Column, Plan, TableName},
         types::{Kind, Type},
     },
     source::{
@@ -39,6 +39,10 @@ impl Dialect for PostgresDialect {
 impl Language for PostgresDialect {
     fn identifier(&self, name: &str) -> String {
         sql::identifier(name)
+    }
+
+    fn table(&self, name: &TableName) -> String {
+        name.sql()
     }
 
     fn parse(&self, text: &str) -> Result<Expression, String> {

@@ -74,7 +74,7 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     if let Some(note) = note_on_readers(&located.status(), index) {
         judgement.message += &format!(" {note}");
     }
-    // What keeps the rows from being read is in the judgement already.
+    // If the rows cannot be read, the judgement has said why already.
     let mut next_clock_change = None;
     if let Ok(found) = next_change::find(&database, &revision.plan, &options.id).await {
         if let Some(note) = next_change::describe(&revision.plan, found.as_ref()) {

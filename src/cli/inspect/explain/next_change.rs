@@ -36,8 +36,10 @@ pub fn describe(plan: &Plan, next_change: Option<&NextChange>) -> Option<String>
     }
 }
 
-/// The rows can only be asked whether the clock passes one of them within a period, so the
-/// period is halved until it is one second long.
+/// Returns the next boundary of a document, if it has one.
+///
+/// Our statements can only ask whether the clock passes a boundary within a period. So this is a
+/// binary search, which halves the period until it is one second long.
 pub async fn find(
     database: &Database,
     plan: &Plan,

@@ -126,7 +126,8 @@ impl Judge<'_> {
         self.add_members(&format!("{path}."), value);
     }
 
-    /// A type's values take one of several shapes, so only a mapping that refuses all is wrong.
+    /// Judges a field by its column's type. The type does not tell which of these shapes its values
+    /// have, so a mapping is wrong only if it refuses every one of them.
     fn add_typical_values(&mut self, path: &str, values: &[Value]) {
         if let Some(mapping) = self.mappings.get(path)
             && let Some(first) = values.first()
@@ -246,7 +247,8 @@ fn typical_values(ty: &Type) -> Vec<Value> {
             ]
         }
         Kind::Date => vec![json!("2026-01-02")],
-        // The empty text is any text. No mapping for single values is said to refuse it.
+        // A text column may hold numbers or dates. The empty text passes those checks, so it fails
+        // only under a mapping for objects.
         _ => vec![json!("")],
     }
 }

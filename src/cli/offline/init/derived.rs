@@ -93,17 +93,13 @@ impl<'a> Trial<'a> {
         };
 
         // Each branch of a union has its own ids, even if no two are equal yet.
-        let kind = self
-            .draft_with_id(&first.clone())
-            .await?
-            .kind_columns
-            .into_iter()
-            .next();
-        if let Some(kind) = &kind {
+        let draft = self.draft_with_id(first).await?;
+        let kind = draft.kind_columns.first();
+        if let Some(kind) = kind {
             candidates.retain(|id| !id.contains(kind));
-            candidates
-                .iter_mut()
-                .for_each(|id| id.insert(0, kind.clone()));
+            for id in &mut candidates {
+                id.insert(0, kind.clone());
+            }
         }
 
         let id = self.best_of(candidates).await?;
@@ -151,24 +147,23 @@ impl<'a> Trial<'a> {
         Ok(best.map(|(_, id)| id).unwrap_or_default())
     }
 
-    /// Returns false if the rows cannot be read, since the id is only a guess in any case.
+    /// Returns true if an id is repeated or null among the first rows. Rows that cannot be read do
+    /// not count against the id, since it is only a guess in any case.
     async fn repeats_in_sample(&self, draft: &Draft, id: &[String]) -> bool {
         let dialect = self.database.dialect();
         let rows = match draft.plan.nodes.first().and_then(|root| root.query()) {
             Some(query) => query.into(),
-            None => format!(
-                "{}.{}",
-                dialect.identifier(&self.root.name.schema),
-                dialect.identifier(&self.root.name.name)
-            ),
+            None => dialect.table(&self.root.name),
         };
         let columns: Vec<String> = id.iter().map(|column| dialect.identifier(column)).collect();
-        let has_null = columns.iter().map(|column| format!(" or {column} is null"));
-        let has_null: String = has_null.collect();
+        let mut or_has_null = String::new();
+        for column in &columns {
+            or_has_null += &format!(" or {column} is null");
+        }
         let columns = list(columns);
         let statement = format!(
             "select count(*) from (select 1 as one from (select {columns} from {rows} as every_row \
-             limit {SAMPLE_ROWS}) as sample group by {columns} having count(*) > 1{has_null}) as repeats"
+             limit {SAMPLE_ROWS}) as sample group by {columns} having count(*) > 1{or_has_null}) as repeats"
         );
         let repeats = self
             .database

@@ -110,11 +110,9 @@ async fn count_rows(database: &Database, root: &Table, existing: &ExistingIndex)
     if root.is_derived() {
         return None;
     }
-    let dialect = database.dialect();
     let statement = format!(
-        "select count(*) from (select 1 as one from {}.{} limit {}) as counted",
-        dialect.identifier(&root.name.schema),
-        dialect.identifier(&root.name.name),
+        "select count(*) from (select 1 as one from {} limit {}) as counted",
+        database.dialect().table(&root.name),
         existing.most_rows_to_count()
     );
     database.count("pg_catalog", &statement).await.ok()

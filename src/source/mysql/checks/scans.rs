@@ -21,7 +21,8 @@ pub async fn whole_scans(pool: &Pool, plan: &Plan) -> Result<BTreeSet<WholeScan>
         if plan.nodes[query.node].derived.is_none() {
             continue;
         }
-        // Given one key that no row has, MySQL would find that out and explain nothing.
+        // Two keys are passed. MySQL looks up a single key while it plans, and shows no plan if no
+        // row has that key.
         let columns = &query.parameters;
         let keys = ["10", "11"].map(|part| Key::new(columns.iter().map(|_| Some(part))));
         let keys = keys.each_ref().map(Option::as_ref);
