@@ -4,17 +4,31 @@ use serde_json::Value;
 
 use crate::harness::*;
 
-/// The operator's markers so far. The connector's heartbeats share their topic, and have no content.
+/// When each of the operator's markers was sent, in milliseconds. The connector's heartbeats share
+/// their topic, and have no content.
+fn marker_times(rig: &Rig) -> Vec<i64> {
+    let mut times = Vec::new();
+    for message in kafka::messages(&rig.names().markers_topic()) {
+        let event: Value = serde_json::from_str(&message).unwrap_or_default();
+        let content = event["message"]["content"].as_str().unwrap_or_default();
+        if !content.is_empty() {
+            times.push(event["source"]["ts_ms"].as_i64().unwrap());
+        }
+    }
+    times
+}
+
 fn markers(rig: &Rig) -> usize {
-    let has_content = |message: &&String| {
-        let event: Value = serde_json::from_str(message).unwrap_or_default();
-        event["message"]["content"]
-            .as_str()
-            .is_some_and(|content| !content.is_empty())
-    };
-    kafka::messages(&rig.names().markers_topic())
-        .iter()
-        .filter(has_content)
+    marker_times(rig).len()
+}
+
+/// Counts the markers that were sent at rest, which are about 5 s apart. A pipeline that is only
+/// just ready can still send a few in quick succession.
+fn markers_at_rest(rig: &Rig) -> usize {
+    let times = marker_times(rig);
+    times
+        .windows(2)
+        .filter(|pair| pair[1] - pair[0] > 4500)
         .count()
 }
 
@@ -30,9 +44,9 @@ fn markers_and_the_source_guard_go_on_while_the_engine_and_connect_hang() {
     let rig = rig.started();
     healthy.ready();
     let wait_for_healthy_markers = |count| {
-        let goal = markers(&healthy) + count;
+        let goal = markers_at_rest(&healthy) + count;
         eventually("the healthy pipeline's markers", || {
-            markers(&healthy) >= goal
+            markers_at_rest(&healthy) >= goal
         });
     };
 
