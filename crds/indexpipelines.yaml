@@ -340,7 +340,7 @@ spec:
                 - Delete
                 type: string
               embeddings:
-                description: Vectors for search by meaning. A new field, input, model, dimensions or maxCharacters builds a new revision.
+                description: Vectors for search by meaning. A new field, input, chunks, model, dimensions, parameters or maxCharacters builds a new revision.
                 items:
                   description: A vector in each document, made from its text by a model. Each text is sent to the model once.
                   properties:
@@ -367,6 +367,30 @@ spec:
                       maximum: 256.0
                       minimum: 1.0
                       type: integer
+                    chunks:
+                      description: Cuts the text into passages with a vector each. The field is then a nested list of {text, vector}.
+                      properties:
+                        overlap:
+                          description: 'How many of those may repeat the end of the chunk before, up to half. Default: 0.'
+                          format: int32
+                          maximum: 16000.0
+                          minimum: 0.0
+                          type: integer
+                        prefix:
+                          description: Paths in the document, such as title. Their values are sent to the model before each chunk.
+                          items:
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                          maxItems: 16
+                          type: array
+                        size:
+                          description: 'The most characters in a chunk. Default: 800.'
+                          format: int32
+                          maximum: 32000.0
+                          minimum: 50.0
+                          type: integer
+                      type: object
                     dimensions:
                       description: The length of its vectors.
                       format: int32
@@ -398,6 +422,13 @@ spec:
                       maxLength: 255
                       minLength: 1
                       type: string
+                    parameters:
+                      description: 'Further members of each request, such as {input_type: passage}.'
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    shorten:
+                      description: Has the server cut longer vectors to dimensions. Only for a model that is trained for that, as with Matryoshka.
+                      type: boolean
                     textsPerSecond:
                       description: 'The most texts a second that a revision sends. Default: 1000.'
                       format: int32
@@ -465,7 +496,7 @@ spec:
                     url:
                       description: An OpenAI-compatible endpoint, such as https://models.example.com/v1/embeddings.
                       maxLength: 2048
-                      pattern: ^https?://[^@\s/?#]+(/[^\s?#]*)?$
+                      pattern: ^https?://[^@\s/?#]+([/?][^\s#]*)?$
                       type: string
                   required:
                   - dimensions
@@ -1336,7 +1367,7 @@ spec:
                       maxItems: 64
                       type: array
                     hidden:
-                      description: The entry, its aggregates and all below it add nothing to the document, and are there for expressions.
+                      description: The entry, its aggregates and all below it add nothing to the document, and are there for expressions, or for a transform to be told of their changes.
                       type: boolean
                     id:
                       description: 'Root only: unique NOT NULL columns to use as the document id. Default: the table''s key. A view or a query has none.'
@@ -1392,6 +1423,13 @@ spec:
                       maxLength: 128
                       minLength: 1
                       type: string
+                    plainText:
+                      description: Text fields of this entry whose HTML is turned into plain text.
+                      items:
+                        maxLength: 255
+                        type: string
+                      maxItems: 64
+                      type: array
                     poll:
                       description: Compare and repair all documents this often, for rows that change with no event. Allows any use of the clock.
                       maxLength: 40
@@ -1504,6 +1542,116 @@ spec:
                   rule: size(self) == 0 || !(has(self[0].parent) || has(self[0].join) || has(self[0].through) || has(self[0].ancestors) || has(self[0].value) || has(self[0].aggregates) || has(self[0].orderBy) || has(self[0].limit) || has(self[0].__as__))
                 - message: id and retention belong on the first entry, as do idFormat, routing and omit
                   rule: self.all(e, e.name == self[0].name || !(has(e.id) || has(e.retention) || has(e.idFormat) || has(e.routing) || has(e.omit)))
+              transform:
+                description: A service of yours that gets each document, and answers with the document to index.
+                properties:
+                  apiKey:
+                    description: Sent as a bearer token.
+                    properties:
+                      key:
+                        description: The key within it.
+                        maxLength: 253
+                        pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      secret:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - secret
+                    type: object
+                  batchSize:
+                    description: 'The most documents in one request. A slow service gets fewer. Default: 500.'
+                    format: int32
+                    maximum: 5000.0
+                    minimum: 1.0
+                    type: integer
+                  concurrency:
+                    description: 'The most requests that each indexer has open at once. Default: 2.'
+                    format: int32
+                    maximum: 16.0
+                    minimum: 1.0
+                    type: integer
+                  documentsPerSecond:
+                    description: 'The most documents a second that each indexer sends. Default: 100000.'
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1.0
+                    type: integer
+                  tls:
+                    description: TLS settings for an https url.
+                    properties:
+                      ca:
+                        description: PEM certificates of the authorities to trust.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secret:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secret
+                        type: object
+                      certificate:
+                        description: A PEM client certificate, for mutual TLS.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secret:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secret
+                        type: object
+                      key:
+                        description: Its PEM private key, not encrypted.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secret:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secret
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give both certificate and key, or neither
+                      rule: has(self.certificate) == has(self.key)
+                  url:
+                    description: Where to post the documents, such as http://shop.shop.svc/search-documents.
+                    maxLength: 2048
+                    pattern: ^https?://[^@\s/?#]+([/?][^\s#]*)?$
+                    type: string
+                  version:
+                    description: Stands for the service's code, and is sent with each request. A new one builds a new revision.
+                    maxLength: 128
+                    minLength: 1
+                    type: string
+                required:
+                - url
+                - version
+                type: object
               verification:
                 description: What verification checks besides every field of every document.
                 properties:
@@ -1563,6 +1711,34 @@ spec:
                       type: string
                     maxItems: 256
                     type: array
+                  searches:
+                    description: Real searches, which run on the live index and the shadow before a cut-over.
+                    properties:
+                      configMap:
+                        description: A ConfigMap in the pipeline's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                      key:
+                        description: 'Its key, which has the body of one search request on each line. Default: searches.ndjson.'
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      minOverlap:
+                        description: 'The least mean share of the first ten hits that both indices must have in common. Default: 0.7.'
+                        format: double
+                        maximum: 1.0
+                        minimum: 0.0
+                        type: number
+                      perSecond:
+                        description: 'The most searches a second that each index gets. Default: 20.'
+                        format: int32
+                        maximum: 1000.0
+                        minimum: 1.0
+                        type: integer
+                    required:
+                    - configMap
+                    type: object
                   spotChecks:
                     description: |-
                       Compare a sample of the live index with the source every 15s, and sweep if it differs.
@@ -1710,7 +1886,7 @@ spec:
                     format: int64
                     type: integer
                   cutTexts:
-                    description: 'With embeddings: documents whose text is cut, at maxCharacters or further because the model refused it.'
+                    description: 'With embeddings: documents whose text is cut, at maxCharacters, at the limit on chunks, or because the model refused it.'
                     format: int64
                     type: integer
                   documents:
@@ -1818,7 +1994,7 @@ spec:
                     format: int64
                     type: integer
                   cutTexts:
-                    description: 'With embeddings: documents whose text is cut, at maxCharacters or further because the model refused it.'
+                    description: 'With embeddings: documents whose text is cut, at maxCharacters, at the limit on chunks, or because the model refused it.'
                     format: int64
                     type: integer
                   documents:
@@ -1951,7 +2127,7 @@ spec:
                     format: int64
                     type: integer
                   cutTexts:
-                    description: 'With embeddings: documents whose text is cut, at maxCharacters or further because the model refused it.'
+                    description: 'With embeddings: documents whose text is cut, at maxCharacters, at the limit on chunks, or because the model refused it.'
                     format: int64
                     type: integer
                   documents:
@@ -2200,6 +2376,55 @@ spec:
                   revision:
                     description: The revision that was compared.
                     type: string
+                  searches:
+                    description: How searches differ between the live index and this revision, as compared before its cut-over.
+                    properties:
+                      compared:
+                        description: Searches that were sent to both indices.
+                        format: int64
+                        type: integer
+                      error:
+                        description: Why the searches could not be compared.
+                        type: string
+                      generated:
+                        description: The spec names no searches, so these were made from sampled documents. They hold up nothing.
+                        type: boolean
+                      leastOverlapLines:
+                        description: The line numbers of those with the least overlap, the worst first.
+                        items:
+                          format: int64
+                          type: integer
+                        type: array
+                      newlyEmpty:
+                        description: Searches that find something in the live index, and nothing in this revision.
+                        format: int64
+                        type: integer
+                      newlyEmptyLines:
+                        description: The first line numbers of those that newly find nothing.
+                        items:
+                          format: int64
+                          type: integer
+                        type: array
+                      newlyFailing:
+                        description: Searches that work on the live index, and fail on this revision.
+                        format: int64
+                        type: integer
+                      newlyFailingLines:
+                        description: The first line numbers of those that newly fail.
+                        items:
+                          format: int64
+                          type: integer
+                        type: array
+                      overlap:
+                        description: The mean share of the first ten hits that both indices have in common.
+                        format: double
+                        type: number
+                    required:
+                    - compared
+                    - generated
+                    - newlyEmpty
+                    - newlyFailing
+                    type: object
                 required:
                 - checked
                 - extra

@@ -15,5 +15,6 @@ pub mod search;
 pub mod source;
 pub mod stream;
 pub mod sync;
+pub mod transform;
 pub mod verify;
 mod wording;

@@ -27,13 +27,14 @@ pub use selection::Selection;
 pub use settings::{INGEST_SETTINGS, split_settings};
 pub use spec::{
     connections::*,
-    embedding::{Embedding, Recipe},
-    logins::{Aws, BasicAuth, OAuth, Sasl, SecretRef, Tls},
+    embedding::{Chunking, Chunks, Embedding, Recipe},
+    logins::{Aws, BasicAuth, Endpoint, OAuth, Sasl, SecretRef, Tls},
     pipeline::*,
     pods::{IndexerPods, Pods},
     proof::*,
     source::*,
     tables::*,
+    transform::Transform,
 };
 pub use status::*;
 pub use units::{ByteSize, Span};

@@ -141,7 +141,7 @@ reasons! {
         KubernetesRefused,
         DeletionBlocked,
         ModelLoginFailed,
-        ModelRefused,
+        ModelRefused, TransformLoginFailed, TransformRefused,
         InternalError;
 
     Transient:
@@ -171,7 +171,7 @@ reasons! {
         NameNotYetFree as NameTaken,
         KubernetesUnavailable,
         TimedOut,
-        ModelUnavailable;
+        ModelUnavailable, TransformUnavailable;
 }
 
 impl Reason {
@@ -181,6 +181,14 @@ impl Reason {
             .iter()
             .copied()
             .find(|reason| reason.as_str() == name)
+    }
+
+    /// Returns true for the reasons that a transform's failures have.
+    pub fn is_of_the_transform(self) -> bool {
+        matches!(
+            self,
+            Self::TransformLoginFailed | Self::TransformRefused | Self::TransformUnavailable
+        )
     }
 
     /// Returns true if the fault stays until a person fixes it.

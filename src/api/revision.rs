@@ -27,6 +27,8 @@ pub struct Definition {
     pub settings: Object,
     /// Sorted by field, so that their order in the spec does not matter.
     pub embeddings: Vec<Recipe>,
+    /// The `version` of the transform, if there is one.
+    pub transform: Option<String>,
     /// The number of rebuilds so far. Raising it names a new revision for the same spec.
     pub rebuilds: u32,
 }
@@ -36,13 +38,15 @@ impl Definition {
     pub fn of(spec: &Spec, rebuilds: u32) -> Self {
         let (static_settings, _dynamic) = split_settings(spec.index.settings.as_ref());
         let mut embeddings: Vec<Recipe> = spec.embeddings.iter().map(Embedding::recipe).collect();
-        embeddings.sort();
+        embeddings.sort_by(|one, other| one.field.cmp(&other.field));
+        let transform = spec.transform.as_ref();
 
         Self {
             tables: spec.tables.clone(),
             mappings: spec.index.mappings.clone().unwrap_or_default(),
             settings: static_settings,
             embeddings,
+            transform: transform.map(|transform| transform.version.clone()),
             rebuilds,
         }
     }
@@ -58,6 +62,9 @@ impl Definition {
         // An empty list is left out, because stored revisions without vectors were named that way.
         if !self.embeddings.is_empty() {
             parts.push(json!(self.embeddings));
+        }
+        if let Some(version) = &self.transform {
+            parts.push(json!({"transform": version}));
         }
         format!("r{}", digest(&parts, 8))
     }
@@ -81,7 +88,7 @@ impl Definition {
     }
 }
 
-/// Returns a copy of an entry without the keys that spell out a default, and with `omit` sorted.
+/// Returns a copy of an entry without the keys that spell out a default, and with its sets sorted.
 fn without_defaults(entry: &Entry, root_name: &str) -> Entry {
     let mut plain = entry.clone();
     plain.field.take_if(|field| *field == entry.name);
@@ -95,6 +102,10 @@ fn without_defaults(entry: &Entry, root_name: &str) -> Entry {
     plain.functions.take_if(|functions| functions.is_empty());
     for follow in plain.follows.iter_mut().flatten() {
         follow.all.take_if(|all| !*all);
+    }
+    plain.plain_text.take_if(|names| names.is_empty());
+    if let Some(names) = &mut plain.plain_text {
+        names.sort();
     }
     if let Some(omit) = &mut plain.omit {
         omit.sort();
@@ -162,13 +173,33 @@ mod tests {
         let original = with("field", json!("v"));
         assert_eq!(original, "r471e8c4f");
         let in_place = json!({"url": "http://b", "apiKey": {"secret": "s", "key": "k"}, "tls": {}, "batchSize": 1,
-            "textsPerSecond": 1, "maxCharacters": 8000});
+            "textsPerSecond": 1, "maxCharacters": 8000, "parameters": {}, "shorten": true});
         for (key, value) in in_place.as_object().unwrap() {
             assert_eq!(with(key, value.clone()), original, "{key}");
         }
-        let rebuilding = json!({"field": "w", "input": ["id"], "model": "n", "dimensions": 9, "maxCharacters": 99});
+        let rebuilding = json!({"field": "w", "input": ["id"], "model": "n", "dimensions": 9, "maxCharacters": 99,
+            "chunks": {}, "parameters": {"input_type": "passage"}});
         for (key, value) in rebuilding.as_object().unwrap() {
             assert_ne!(with(key, value.clone()), original, "{key}");
         }
+
+        let spelt_out = json!({"size": 800, "overlap": 0, "prefix": []});
+        assert_eq!(with("chunks", spelt_out), with("chunks", json!({})));
+        assert_eq!(with("chunks", json!({})), "r59f42d25");
+    }
+
+    #[test]
+    fn a_transform_changes_the_revision_by_its_version_alone() {
+        let with = |transform: Value| {
+            revision(|spec| spec.transform = serde_json::from_value(transform).unwrap())
+        };
+        let original = with(json!({"url": "http://a", "version": "1"}));
+        assert_eq!(original, "rfac29d20");
+        assert_ne!(original, with(Value::Null));
+        assert_ne!(original, with(json!({"url": "http://a", "version": "2"})));
+        assert_eq!(
+            original,
+            with(json!({"url": "http://b", "version": "1", "concurrency": 9}))
+        );
     }
 }

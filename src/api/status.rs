@@ -129,7 +129,7 @@ pub struct IndexStatus {
     /// How long the first of those has waited.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vector_lag: Option<Span>,
-    /// With embeddings: documents whose text is cut, at maxCharacters or further because the model refused it.
+    /// With embeddings: documents whose text is cut, at maxCharacters, at the limit on chunks, or because the model refused it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cut_texts: Option<i64>,
     /// The backfill, verification or sweep under way.
@@ -201,6 +201,35 @@ pub struct VerificationStatus {
     pub failed_checks: Vec<String>,
     /// How the live index differs, when a shadow was compared.
     pub live: Option<LiveDifferences>,
+    /// How searches differ between the live index and this revision, as compared before its cut-over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub searches: Option<SearchesStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SearchesStatus {
+    /// Searches that were sent to both indices.
+    pub compared: i64,
+    /// The spec names no searches, so these were made from sampled documents. They hold up nothing.
+    pub generated: bool,
+    /// Searches that work on the live index, and fail on this revision.
+    pub newly_failing: i64,
+    /// Searches that find something in the live index, and nothing in this revision.
+    pub newly_empty: i64,
+    /// The mean share of the first ten hits that both indices have in common.
+    pub overlap: Option<f64>,
+    /// The first line numbers of those that newly fail.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub newly_failing_lines: Vec<i64>,
+    /// The first line numbers of those that newly find nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub newly_empty_lines: Vec<i64>,
+    /// The line numbers of those with the least overlap, the worst first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub least_overlap_lines: Vec<i64>,
+    /// Why the searches could not be compared.
+    pub error: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

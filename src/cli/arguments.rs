@@ -23,7 +23,7 @@ pub struct Cli {
 pub enum Command {
     /// Print a commented starter spec from a table's foreign keys, and perhaps an existing index
     Init(offline::init::Options),
-    /// Compare any index with the database, with no cluster; exits 4 if it does not equal the source
+    /// Compare any index with the database, or its searches with another's, with no cluster; exits 4 if it does not pass
     Audit(standalone::audit::Options),
     /// Build or repair a file's index from the database, with no cluster; exits 4 if it does not pass
     Sync(standalone::sync::Options),

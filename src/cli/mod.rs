@@ -22,6 +22,7 @@ mod report;
 mod requests;
 mod search_login;
 mod standalone;
+mod transform_login;
 
 use std::process::ExitCode;
 

@@ -24,10 +24,6 @@ pub struct SearchOptions {
     aws_region: Option<String>,
 }
 
-/// The engine's client takes its login as references to Secrets, so each value is given one.
-#[derive(Default)]
-struct LocalSecrets(Secrets);
-
 impl SearchOptions {
     pub fn url(&self) -> Result<&str> {
         let url = self
@@ -48,7 +44,7 @@ impl SearchOptions {
             "the search URL does not begin with http:// or https://; write it as http://host:9200"
         );
 
-        let mut secrets = LocalSecrets::default();
+        let mut secrets = Secrets::default();
         let mut tls = Tls::default();
         if let Some(path) = &self.search_ca {
             let pem = std::fs::read_to_string(path)
@@ -59,7 +55,7 @@ impl SearchOptions {
         let mut basic_auth = None;
         if let (Ok(username), Some(password)) = (
             env::var("SEARCH_USERNAME"),
-            secrets.hold_variable("SEARCH_PASSWORD"),
+            hold_variable(&mut secrets, "SEARCH_PASSWORD"),
         ) {
             basic_auth = Some(BasicAuth { username, password });
         }
@@ -67,21 +63,21 @@ impl SearchOptions {
             url: url.into(),
             tls: Some(tls),
             basic_auth,
-            api_key: secrets.hold_variable("SEARCH_API_KEY"),
+            api_key: hold_variable(&mut secrets, "SEARCH_API_KEY"),
             aws: self.aws(&mut secrets)?,
         };
-        Ok(Engine::new(&search, &secrets.0)?)
+        Ok(Engine::new(&search, &secrets)?)
     }
 
-    fn aws(&self, secrets: &mut LocalSecrets) -> Result<Option<Aws>> {
+    fn aws(&self, secrets: &mut Secrets) -> Result<Option<Aws>> {
         let Some(region) = self.aws_region.clone() else {
             return Ok(None);
         };
         let aws = Aws {
             region,
-            access_key_id: secrets.hold_variable("AWS_ACCESS_KEY_ID"),
-            secret_access_key: secrets.hold_variable("AWS_SECRET_ACCESS_KEY"),
-            session_token: secrets.hold_variable("AWS_SESSION_TOKEN"),
+            access_key_id: hold_variable(secrets, "AWS_ACCESS_KEY_ID"),
+            secret_access_key: hold_variable(secrets, "AWS_SECRET_ACCESS_KEY"),
+            session_token: hold_variable(secrets, "AWS_SESSION_TOKEN"),
             role_arn: None,
             sts_url: None,
         };
@@ -93,18 +89,7 @@ impl SearchOptions {
     }
 }
 
-impl LocalSecrets {
-    fn hold(&mut self, key: &str, value: String) -> SecretRef {
-        let reference = SecretRef {
-            secret: "environment".into(),
-            key: key.into(),
-        };
-        self.0.insert(&reference, value);
-        reference
-    }
-
-    /// Returns `None` if the environment has no such variable.
-    fn hold_variable(&mut self, name: &str) -> Option<SecretRef> {
-        Some(self.hold(name, env::var(name).ok()?))
-    }
+/// Returns `None` if the environment has no such variable.
+fn hold_variable(secrets: &mut Secrets, name: &str) -> Option<SecretRef> {
+    Some(secrets.hold(name, env::var(name).ok()?))
 }

@@ -1,5 +1,5 @@
-//! Mappings for the members that the spec does not declare. Such members come from `spread`, and
-//! from JSON that is mapped as an object.
+//! Mappings for the members that the spec does not declare. Such members come from `spread`, from
+//! a transform, and from JSON that is mapped as an object.
 //!
 //! Left to themselves, the search engines map such a member by its first value. If the first value
 //! is 2, a later 2.5 is searched as 2. If the first value is "2024-11", the member becomes a date,

@@ -14,6 +14,7 @@ pub mod assemble;
 pub mod dynamic;
 pub mod embedding;
 pub mod fields;
+mod html;
 pub mod json;
 pub mod key;
 pub mod plan;

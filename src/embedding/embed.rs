@@ -202,10 +202,10 @@ mod tests {
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, Router::new().route("/", post(handle))).into_future());
 
-        let spec = json!({"field": "v", "input": ["t"], "url": url, "model": "m", "dimensions": 1});
+        let spec = json!({"field": "v", "input": ["t"], "url": url, "model": "m", "dimensions": 1, "shorten": true});
         let embedding = serde_json::from_value(spec).unwrap();
-        let mut model = Model::new(embedding, Path::new("no-secrets"), ModelMetrics::default());
-        assert!(model.prepare());
+        let model = Model::new(embedding, Path::new("no-secrets"), ModelMetrics::default());
+        assert!(model.is_ready());
         (model, requests)
     }
 

@@ -31,8 +31,8 @@ pub fn refuses_every_text(embedding: &Embedding, refusal: &Refusal) -> Fault {
         500 => unavailable(embedding, "it answers 500"),
         _ => {
             let problem = format!(
-                "it refuses any text ({status} {message}). Check its model, and that its url has \
-                 the whole path"
+                "it refuses any text ({status} {message}). Check its model and its parameters, \
+                 and that its url has the whole path"
             );
             fault(embedding, Reason::ModelRefused, &problem)
         }
@@ -42,12 +42,17 @@ pub fn refuses_every_text(embedding: &Embedding, refusal: &Refusal) -> Fault {
 /// Returns the fault for a model whose vectors have `actual` dimensions instead of the spec's.
 pub fn wrong_dimensions(embedding: &Embedding, actual: usize) -> Fault {
     let wanted = embedding.dimensions();
-    let problem =
+    let mut problem =
         format!("its vectors have {actual} dimensions, not {wanted}. Set dimensions: {actual}");
+    if actual > wanted && !embedding.is_shortened() {
+        problem += ", or shorten: true if the model is trained to give shorter ones";
+    }
     fault(embedding, Reason::ModelRefused, &problem)
 }
 
 fn fault(embedding: &Embedding, reason: Reason, problem: &str) -> Fault {
-    let Embedding { model, url, .. } = embedding;
+    let model = &embedding.model;
+    let endpoint = embedding.endpoint();
+    let url = endpoint.address();
     Fault::new(reason, format!("Model {model} at {url}: {problem}."))
 }

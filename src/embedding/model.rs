@@ -1,15 +1,14 @@
 //! The connection to one model, and the sending of single requests to that model.
 
 use std::{
-    path::{Path, PathBuf},
+    path::Path,
     sync::OnceLock,
     time::{Duration, Instant},
 };
 
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
-use reqwest::{Method, header::RETRY_AFTER};
+use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
 use super::{
@@ -21,8 +20,8 @@ use crate::{
     api::Embedding,
     fault::{Fault, Result},
     net::{
-        http::{self, Http, Response},
-        secrets::Secrets,
+        endpoint::{Connection, EndpointClient, SecretSource},
+        http,
     },
 };
 
@@ -48,11 +47,7 @@ pub struct ModelMetrics {
 /// The client of one embedding's model. After a failure, the client pauses for a while.
 pub struct Model {
     pub embedding: Embedding,
-    /// Where the embedding's Secrets are mounted. They are read again as they change, so that
-    /// neither a new key nor a missing key stops the indexer.
-    secrets_folder: PathBuf,
-    /// This is `None` until [`Self::prepare`] has succeeded once.
-    connection: Option<Connection>,
+    client: EndpointClient,
     throttle: Mutex<Throttle>,
     /// The form of request that the server takes. This is unknown until a request has succeeded.
     request_form: OnceLock<RequestForm>,
@@ -62,12 +57,6 @@ pub struct Model {
 /// Says that a request got no reply because the model cannot be used at present. The cause is
 /// already in the throttle and in the log, so the caller only has to stop.
 pub(super) struct ModelDown;
-
-struct Connection {
-    http: Http,
-    /// The Secrets from which `http` was made.
-    secrets: Secrets,
-}
 
 /// Some servers need a request to say `dimensions`, and others refuse any request that does.
 #[derive(Clone, Copy, PartialEq)]
@@ -82,10 +71,13 @@ impl Model {
         let batch_size = embedding.batch_size().min(texts_that_fit);
         let throttle = Throttle::new(batch_size, embedding.texts_per_second(), Instant::now());
 
+        let mut endpoint = embedding.endpoint();
+        endpoint.url = endpoint.url.trim_end_matches('/').into();
+        let secrets = SecretSource::Mounted(secrets_folder.into());
+
         Self {
             embedding,
-            secrets_folder: secrets_folder.into(),
-            connection: None,
+            client: EndpointClient::new(endpoint, secrets, DEADLINE),
             throttle: Mutex::new(throttle),
             request_form: OnceLock::new(),
             meter,
@@ -117,11 +109,10 @@ impl Model {
         (requests_that_fit.min(MAX_REQUESTS_IN_FLIGHT), batch_size)
     }
 
-    /// Brings the connection up to date with the mounted Secrets, unless the model is paused.
-    /// Returns true if the model can be asked now.
-    pub fn prepare(&mut self) -> bool {
+    /// Returns true if the model can be asked now. A missing Secret counts as a failure.
+    pub fn is_ready(&self) -> bool {
         if !self.is_paused()
-            && let Err(fault) = self.refresh_connection()
+            && let Err(fault) = self.client.connection()
         {
             self.record_failure(fault.into());
         }
@@ -129,13 +120,14 @@ impl Model {
     }
 
     /// Asks for the vectors of `texts`. While it is unknown which form of request the server takes,
-    /// a refused request is repeated in the other form.
+    /// a request with `dimensions` that is refused is repeated without.
     pub(super) async fn ask(&self, texts: &[&str]) -> Result<ModelReply, ModelDown> {
         let known_form = self.request_form.get().copied();
-        let mut form = known_form.unwrap_or(RequestForm::WithDimensions);
+        let mut form = known_form.unwrap_or(self.first_form());
         let mut reply = self.request(texts, form).await?;
 
         if known_form.is_none()
+            && form == RequestForm::WithDimensions
             && let ModelReply::Refused(refusal) = &reply
             && !refusal.may_be_server_failure()
         {
@@ -147,6 +139,16 @@ impl Model {
             self.request_form.get_or_init(|| form);
         }
         Ok(reply)
+    }
+
+    /// Some servers cut any model's vectors to the `dimensions` of a request, which would hide a
+    /// wrong number in the spec. So a request has that member only if shorter vectors are meant.
+    fn first_form(&self) -> RequestForm {
+        if self.embedding.is_shortened() {
+            RequestForm::WithDimensions
+        } else {
+            RequestForm::WithoutDimensions
+        }
     }
 
     /// Counts a failure of the model as a whole, and pauses the model. The failure is logged unless
@@ -161,28 +163,24 @@ impl Model {
         throttle.record_failure(failure, Instant::now());
     }
 
-    /// Makes a new connection if there is none yet, or if the mounted Secrets have changed.
-    fn refresh_connection(&mut self) -> Result<()> {
-        let embedding = &self.embedding;
-        let secrets = Secrets::mounted_optional(&self.secrets_folder, embedding.secrets());
-        if let Some(connection) = &self.connection {
-            let fingerprint_in_use = connection.secrets.fingerprint(embedding.secrets());
-            if fingerprint_in_use == secrets.fingerprint(embedding.secrets()) {
-                return Ok(());
-            }
-        }
+    /// Begins a request. Azure's deployment URLs, which have an `api-version`, take the key in a
+    /// header of their own.
+    fn post(&self, connection: &Connection) -> Result<RequestBuilder> {
+        let mut query_names = self.client.endpoint.query_names();
+        let is_azure = query_names.any(|name| name == "api-version");
 
-        let api_key = secrets.get_optional(&embedding.api_key)?;
-        let authorization = api_key.map(|key| format!("Bearer {key}"));
-        let tls = embedding.tls.as_ref();
-        let http = Http::new(&embedding.url, tls, authorization, &secrets, DEADLINE)?;
-        self.connection = Some(Connection { http, secrets });
-        Ok(())
+        let request = connection.post();
+        match &connection.api_key {
+            Some(key) if is_azure => {
+                Ok(request.header("api-key", http::secret_header(key.clone())?))
+            }
+            _ => Ok(request),
+        }
     }
 
     /// Waits until the rate limit allows one more request, and sends the request.
     async fn request(&self, texts: &[&str], form: RequestForm) -> Result<ModelReply, ModelDown> {
-        let connection = self.connection.as_ref().ok_or(ModelDown)?;
+        let connection = self.client.connection().or(Err(ModelDown))?;
 
         let send_at = self.throttle.lock().reserve(texts.len(), Instant::now());
         tokio::time::sleep_until(send_at.into()).await;
@@ -192,7 +190,7 @@ impl Model {
         }
 
         let body = self.request_body(texts, form);
-        let request = connection.http.request(Method::POST, "").json(&body);
+        let request = self.post(&connection).or(Err(ModelDown))?.json(&body);
         let response = match http::send(request, MAX_RESPONSE_BYTES).await {
             Ok(response) => response,
             Err(cause) => {
@@ -204,19 +202,21 @@ impl Model {
         let mut reply = match reply::parse(response.status, &response.body, texts.len()) {
             Ok(reply) => reply,
             Err(Unavailable { cause }) => {
-                self.record_unavailable(&cause, retry_after(&response), send_at);
+                self.record_unavailable(&cause, response.retry_after(), send_at);
                 return Err(ModelDown);
             }
         };
         match &mut reply {
             ModelReply::Vectors { vectors, tokens } => self.record_vectors(vectors, *tokens)?,
-            ModelReply::Refused(refusal) => self.hide_api_key(&mut refusal.message, connection),
+            ModelReply::Refused(refusal) => hide_api_key(&mut refusal.message, &connection),
         }
         Ok(reply)
     }
 
     fn request_body(&self, texts: &[&str], form: RequestForm) -> Value {
-        let mut body = json!({"model": self.embedding.model, "input": texts});
+        let mut body = Value::from(self.embedding.parameters());
+        body["model"] = json!(self.embedding.model);
+        body["input"] = json!(texts);
         if form == RequestForm::WithDimensions {
             body["dimensions"] = self.embedding.dimensions.into();
         }
@@ -249,18 +249,12 @@ impl Model {
             began,
         });
     }
-
-    fn hide_api_key(&self, message: &mut String, connection: &Connection) {
-        if let Ok(Some(key)) = connection.secrets.get_optional(&self.embedding.api_key)
-            && !key.is_empty()
-        {
-            *message = message.replace(key, "<apiKey>");
-        }
-    }
 }
 
-/// Returns the pause that the response asks for, if it asks for one.
-fn retry_after(response: &Response) -> Option<Duration> {
-    let header = response.headers.get(RETRY_AFTER)?.to_str().ok()?;
-    reply::parse_retry_after(header, Timestamp::now())
+fn hide_api_key(message: &mut String, connection: &Connection) {
+    if let Some(key) = &connection.api_key
+        && !key.is_empty()
+    {
+        *message = message.replace(key, "<apiKey>");
+    }
 }

@@ -1,8 +1,5 @@
 //! Reads the HTTP response of a model's server, and decides what the response means.
 
-use std::time::Duration;
-
-use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -64,17 +61,6 @@ pub fn parse(status: u16, body: &[u8], text_count: usize) -> Result<ModelReply, 
             message: error_message(body),
         })),
     }
-}
-
-/// Reads a `Retry-After` header, which holds either a number of seconds or a date. Returns `None`
-/// if the header cannot be read or points to the past.
-pub fn parse_retry_after(header: &str, now: Timestamp) -> Option<Duration> {
-    if let Ok(seconds) = header.trim().parse() {
-        return Duration::try_from_secs_f64(seconds).ok();
-    }
-    let date = jiff::fmt::rfc2822::parse(header).ok()?;
-    let from_now = date.timestamp().duration_since(now);
-    from_now.try_into().ok()
 }
 
 /// The body of a response with the status 200.
@@ -256,24 +242,5 @@ mod tests {
                 }))
             );
         }
-    }
-
-    #[test]
-    fn retry_after_is_seconds_or_a_date() {
-        let now = "2026-01-02T03:04:05Z".parse().unwrap();
-        let headers = [
-            "7",
-            "0.5",
-            "Fri, 02 Jan 2026 03:04:35 GMT",
-            "Fri, 02 Jan 2026 03:00:00 GMT",
-            "-1",
-            "soon",
-        ];
-        let millis =
-            headers.map(|header| parse_retry_after(header, now).map(|pause| pause.as_millis()));
-        assert_eq!(
-            millis,
-            [Some(7000), Some(500), Some(30_000), None, None, None]
-        );
     }
 }

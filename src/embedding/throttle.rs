@@ -11,8 +11,6 @@ use crate::fault::Fault;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 /// The longest pause that we choose ourselves.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-/// The longest pause that a server can ask for.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 /// An outage up to this long is routine, and stays out of status.
 const LONGEST_ROUTINE_OUTAGE: Duration = Duration::from_secs(5);
 
@@ -108,7 +106,7 @@ impl Throttle {
             None => failure.began,
         };
         let pause = match failure.retry_after {
-            Some(asked) => asked.clamp(SHORTEST_PAUSE, LONGEST_RETRY_AFTER),
+            Some(asked) => asked.max(SHORTEST_PAUSE),
             None => ((now - since) / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE),
         };
         let paused_until = match &self.outage {

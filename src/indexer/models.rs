@@ -109,7 +109,7 @@ impl Models {
 impl VectorMaker for Models {
     async fn make_vectors(&mut self, texts: &[Texts]) -> Result<BTreeSet<TextId>> {
         let mut turns = Vec::new();
-        for (model, texts) in self.models.iter_mut().zip(texts) {
+        for (model, texts) in self.models.iter().zip(texts) {
             turns.push(self.cache_filler.take_turn(model, texts));
         }
         let mut answered = BTreeSet::new();
@@ -122,9 +122,9 @@ impl VectorMaker for Models {
 
 impl CacheFiller {
     /// Returns the texts for which it has put the model's answer in the cache.
-    async fn take_turn(&self, model: &mut Model, texts: &Texts) -> Result<Vec<TextId>> {
+    async fn take_turn(&self, model: &Model, texts: &Texts) -> Result<Vec<TextId>> {
         // A text on which the server hangs must not be among the first every time.
-        let mut remaining: Vec<&TextId> = texts.keys().collect();
+        let mut remaining: Vec<&TextId> = texts.ids().collect();
         let first = fastrand::usize(..remaining.len().max(1));
         remaining.rotate_left(first);
 
@@ -133,7 +133,7 @@ impl CacheFiller {
         while !remaining.is_empty()
             && started_at.elapsed() < TURN
             && !self.shutdown.is_cancelled()
-            && model.prepare()
+            && model.is_ready()
         {
             let (requests, texts_per_request) = model.capacity();
             let count = remaining.len().min(requests * texts_per_request);
@@ -156,7 +156,7 @@ impl CacheFiller {
 
     /// Sends one request to the model, and stores its answers. Returns the texts that it answered.
     async fn embed(&self, model: &Model, text_ids: &[&TextId], texts: &Texts) -> Vec<TextId> {
-        let request: Vec<&str> = text_ids.iter().map(|id| texts[*id].as_str()).collect();
+        let request: Vec<&str> = text_ids.iter().map(|id| texts.text_of(id)).collect();
         let mut answers = Vec::new();
         for (position, answer) in model.embed(&request).await {
             answers.push((text_ids[position], answer));

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     ledger::{Ledger, PipelineLedger, vector_cache::VectorCache},
-    net::{secrets::Secrets, serve},
+    net::{endpoint::SecretSource, secrets::Secrets, serve},
     protocol::{
         indexer_config::{FORMAT, IndexerConfig},
         records::IndexerLoop,
@@ -34,6 +34,7 @@ use crate::{
         contracts::Source,
         vectors::Vectors,
     },
+    transform::TransformService,
 };
 
 /// How long the batch in hand may take after SIGTERM. Past that, the next owner of its partition
@@ -164,7 +165,7 @@ impl Indexer {
             &stamper,
         )?;
 
-        let context = self.context();
+        let context = self.context(secrets_folder);
         let services = PipelineServices {
             changes: Arc::new(self.database_changes()),
             original: self.source(self.reader().of_original_rows()),
@@ -257,28 +258,30 @@ impl Indexer {
         })
     }
 
-    fn context(&self) -> Context {
+    fn context(&self, secrets_folder: &Path) -> Context {
         let config = &self.config;
         let ledger = Arc::new(self.ledger.clone());
         let monitor = self.health.monitor(IndexerLoop::Work);
-        let context = Context::new(
+        let mut context = Context::new(
             config.plan.clone(),
             self.source(self.reader()),
             ledger,
             monitor,
         );
+        if let Some(transform) = &config.transform {
+            let secrets = SecretSource::Mounted(secrets_folder.into());
+            context = context.with_transform(Arc::new(TransformService::new(transform, secrets)));
+        }
         if config.embeddings.is_empty() {
             return context;
         }
 
-        let embeddings: Arc<[_]> = config.embeddings.clone().into();
         let store = StoredVectors {
-            embeddings: embeddings.clone(),
             cache: VectorCache::new(&self.engine, &config.names),
             ledger: self.ledger.clone(),
         };
         context.with_vectors(Vectors {
-            embeddings,
+            embeddings: config.embeddings.clone().into(),
             store: Arc::new(store),
         })
     }

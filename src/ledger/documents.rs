@@ -22,6 +22,8 @@ pub enum DocumentEntry {
     NotRejected,
     Queued(QueuedDocument),
     NotQueued,
+    /// Lets a queued document go before the others. The entry lapses when it leaves the queue.
+    Edited,
     TextCut(Key),
     TextNotCut,
 }
@@ -56,6 +58,10 @@ impl Ledger {
                         ..self.record(RecordKind::Waiting, queued)
                     };
                     self.add_to(&mut bulk, id, version, &record);
+                }
+                DocumentEntry::Edited => {
+                    // It is only a hint, so it needs no version.
+                    self.add_to(&mut bulk, id, None, &self.record(RecordKind::Edited, id));
                 }
                 DocumentEntry::TextCut(key) => {
                     self.add_to(&mut bulk, id, version, &self.record(RecordKind::Cut, key));
@@ -126,6 +132,28 @@ impl Ledger {
         let last_of_full_page = hits(&answer).nth(limit - 1);
         cursor.0 = last_of_full_page.map(|hit| hit["sort"].clone());
         Ok(bodies(&answer))
+    }
+
+    /// Returns the queued documents that were edited last, the newest first. Removes the notes on
+    /// edits whose documents have left the queue.
+    pub async fn latest_edits(&self, limit: usize) -> Result<Vec<Key>> {
+        let search = json!({
+            "query": self.query(RecordKind::Edited, Timestamp::UNIX_EPOCH),
+            "sort": [{"at": "desc"}],
+        });
+        let answer = self.engine.search_some(&self.alias, search, limit).await?;
+        let ids: Vec<String> = bodies(&answer);
+
+        let mut keys = Vec::new();
+        let mut lapsed = Bulk::default();
+        for (id, queued) in ids.iter().zip(self.queued_documents(&ids).await?) {
+            match queued {
+                Some(queued) => keys.push(queued.key),
+                None => lapsed.delete(&self.address(RecordKind::Edited, id), None),
+            }
+        }
+        self.write_and_refresh(lapsed).await?;
+        Ok(keys)
     }
 
     /// Says for each id whether it is listed as having a cut text.

@@ -20,6 +20,8 @@ pub(super) enum RecordKind {
     Rejected,
     /// A document that waits for a vector, by its id.
     Waiting,
+    /// A waiting document that is to go before the others, by its id.
+    Edited,
     /// A document whose text is cut for the model, by its id.
     Cut,
     /// The latest gap that an indexer noticed.

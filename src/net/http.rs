@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
+use jiff::Timestamp;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{
     ClientBuilder, Method, RequestBuilder,
-    header::{AUTHORIZATION, HeaderMap, HeaderValue},
+    header::{AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER},
     redirect,
 };
 
@@ -24,6 +25,8 @@ use crate::{
 /// asks.
 pub const SMALL_ANSWER: usize = 2 << 20;
 
+/// The longest pause that a server can ask for.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const IDLE_CONNECTION_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -40,6 +43,15 @@ pub struct Response {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Bytes,
+}
+
+impl Response {
+    /// Returns the pause that the response asks for, up to an hour, if it asks for one.
+    pub fn retry_after(&self) -> Option<Duration> {
+        let header = self.headers.get(RETRY_AFTER)?.to_str().ok()?;
+        let asked = parse_retry_after(header, Timestamp::now())?;
+        Some(asked.min(LONGEST_RETRY_AFTER))
+    }
 }
 
 impl Http {
@@ -79,6 +91,11 @@ impl Http {
     /// Begins a request for `path`, which is appended to the base URL.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.client.request(method, format!("{}{path}", self.url))
+    }
+
+    /// Begins a POST to a whole URL on this client's server.
+    pub fn post_to(&self, url: &str) -> RequestBuilder {
+        self.client.post(url)
     }
 
     /// Sends a request whose response must fit in [`SMALL_ANSWER`].
@@ -185,6 +202,18 @@ pub fn segment(name: &str) -> String {
     utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()
 }
 
+/// Reads a `Retry-After` header, which holds either a number of seconds or a date. Returns `None`
+/// if the header cannot be read or points to the past.
+fn parse_retry_after(header: &str, now: Timestamp) -> Option<Duration> {
+    if let Ok(seconds) = header.trim().parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+
+    let date = jiff::fmt::rfc2822::parse(header).ok()?;
+    let from_now = date.timestamp().duration_since(now);
+    from_now.try_into().ok()
+}
+
 fn build_client(builder: ClientBuilder, deadline: Duration) -> Result<reqwest::Client> {
     builder
         // A redirect could lead a request, with its login, to an address that the spec may not
@@ -199,4 +228,28 @@ fn build_client(builder: ClientBuilder, deadline: Duration) -> Result<reqwest::C
 
 fn describe_error(error: reqwest::Error) -> String {
     with_causes(&error.without_url())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let now = "2026-01-02T03:04:05Z".parse().unwrap();
+        let headers = [
+            "7",
+            "0.5",
+            "Fri, 02 Jan 2026 03:04:35 GMT",
+            "Fri, 02 Jan 2026 03:00:00 GMT",
+            "-1",
+            "soon",
+        ];
+        let millis =
+            headers.map(|header| parse_retry_after(header, now).map(|pause| pause.as_millis()));
+        assert_eq!(
+            millis,
+            [Some(7000), Some(500), Some(30_000), None, None, None]
+        );
+    }
 }

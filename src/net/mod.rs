@@ -2,6 +2,7 @@
 //! and metrics.
 
 pub(crate) mod aws;
+pub mod endpoint;
 pub(crate) mod http;
 pub mod secrets;
 pub(crate) mod serve;

@@ -82,6 +82,17 @@ impl Secrets {
         self.values.insert(reference.clone(), value.into());
     }
 
+    /// Keeps a value that a command has from its environment, and returns a reference to it. Clients
+    /// take their logins only as references.
+    pub fn hold(&mut self, key: &str, value: String) -> SecretRef {
+        let reference = SecretRef {
+            secret: "environment".into(),
+            key: key.into(),
+        };
+        self.insert(&reference, value);
+        reference
+    }
+
     /// Adds the values that only `earlier` has.
     pub fn fill_from(&mut self, earlier: &Self) {
         for (reference, value) in &earlier.values {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::source_id::SourceId;
 use crate::{
-    api::{Embedding, Kafka, Names, OnReject, Search, Source, is_default},
+    api::{Embedding, Kafka, Names, OnReject, Search, Source, Transform, is_default},
     document::plan::Plan,
 };
 
@@ -36,4 +36,6 @@ pub struct IndexerConfig {
     pub plan: Plan,
     #[serde(default, skip_serializing_if = "is_default")]
     pub embeddings: Vec<Embedding>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub transform: Option<Transform>,
 }

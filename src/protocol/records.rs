@@ -155,12 +155,14 @@ pub struct TimeSpent {
     pub computing_millis: u64,
     pub database_millis: u64,
     pub engine_millis: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub transform_millis: u64,
     pub documents: u64,
 }
 
 impl TimeSpent {
     pub fn millis(&self) -> u64 {
-        self.computing_millis + self.database_millis + self.engine_millis
+        self.computing_millis + self.database_millis + self.engine_millis + self.transform_millis
     }
 }
 

@@ -19,6 +19,7 @@ use crate::{
 /// The error of an index whose mappings require routing, for an address that has no route.
 pub(super) const ROUTING_MISSING: &str = "routing_missing_exception";
 const MAX_DESCRIPTION_CHARACTERS: usize = 600;
+const MAX_ROOT_CAUSE_CHARACTERS: usize = 200;
 
 /// A client of one search engine. Its other methods are in the files beside this one.
 #[derive(Clone)]
@@ -50,6 +51,21 @@ impl EngineError {
         }
         let body: Body = serde_json::from_slice(&response.body).ok()?;
         Some(body.error)
+    }
+
+    /// Returns the error that a shard has met, where the error of a whole search only says that
+    /// shards have failed.
+    pub(super) fn root_cause(&self) -> &Self {
+        self.root_cause
+            .first()
+            .or(self.caused_by.as_deref())
+            .unwrap_or(self)
+    }
+
+    /// Returns the start of that error's message, which may quote the request.
+    pub(super) fn describe_root_cause(&self) -> String {
+        let reason = self.root_cause().reason.as_deref().unwrap_or_default();
+        reason.chars().take(MAX_ROOT_CAUSE_CHARACTERS).collect()
     }
 
     /// Returns the error and its cause in one line. The line may quote the request.

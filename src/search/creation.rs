@@ -22,7 +22,13 @@ const EXCLUDE_VECTORS: &str = "index.mapping.exclude_source_vectors";
 /// Each of these is on by default, in the engines that have it.
 pub const VECTOR_SOURCE_SETTINGS: [&str; 2] = [DERIVED_SOURCE, EXCLUDE_VECTORS];
 
-const VECTOR_TYPES: [&str; 2] = ["knn_vector", "dense_vector"];
+/// The types of field that those settings apply to.
+const VECTOR_TYPES: [&str; 4] = [
+    "knn_vector",
+    "dense_vector",
+    "sparse_vector",
+    "rank_vectors",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flavour {
@@ -34,14 +40,27 @@ pub enum Flavour {
 pub fn vector_paths(mappings: &Value) -> Vec<String> {
     let mut paths = Vec::new();
     for (path, field) in fields::mapped_fields(mappings) {
-        if VECTOR_TYPES
-            .iter()
-            .any(|vector_type| field["type"] == *vector_type)
-        {
+        if is_vector(field) {
             paths.push(path);
         }
     }
     paths
+}
+
+fn is_vector(mapping: &Value) -> bool {
+    VECTOR_TYPES.iter().any(|name| mapping["type"] == *name)
+}
+
+/// Returns true if a dynamic template maps fields as vectors.
+fn has_vector_template(mappings: &Value) -> bool {
+    let templates = mappings["dynamic_templates"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let mut rules = templates
+        .filter_map(Value::as_object)
+        .flat_map(Object::values);
+    rules.any(|rule| is_vector(&rule["mapping"]))
 }
 
 /// Returns true if an index is known to give its vectors back as they were sent.
@@ -57,7 +76,21 @@ pub fn keeps_vectors(index: &IndexInfo) -> bool {
 
 /// Returns the mapping of an embedding's field. What the spec gives for that field goes over what is
 /// inferred. If the spec names another type, nothing is inferred.
-pub fn vector_mapping(flavour: Flavour, embedding: &Embedding, given: &Value) -> Value {
+pub fn embedding_mapping(flavour: Flavour, embedding: &Embedding, given: &Value) -> Value {
+    if embedding.chunks.is_none() {
+        return vector_mapping(flavour, embedding, given);
+    }
+
+    let mut mapping = json!({"type": "nested", "properties": {"text": {"type": "text"}}});
+    if let Some(given) = given.as_object() {
+        merge(&mut mapping, given);
+    }
+    let vector = fields::property(&mut mapping, "vector");
+    *vector = vector_mapping(flavour, embedding, vector);
+    mapping
+}
+
+fn vector_mapping(flavour: Flavour, embedding: &Embedding, given: &Value) -> Value {
     let mut mapping = inferred_vector_mapping(flavour, embedding, given);
     if given
         .get("type")
@@ -143,7 +176,7 @@ impl<'a> CreationAttempt<'a> {
         let mut mappings = self.mappings.clone();
         for embedding in self.embeddings {
             let field = fields::property(&mut mappings, &embedding.field);
-            *field = vector_mapping(self.flavour, embedding, field);
+            *field = embedding_mapping(self.flavour, embedding, field);
         }
         mappings
     }
@@ -163,7 +196,9 @@ impl<'a> CreationAttempt<'a> {
     /// Returns the settings that we add, apart from those that the spec gives or the engine has refused.
     fn own_settings(&self) -> Vec<(&'static str, bool)> {
         let has_embeddings = !self.embeddings.is_empty();
-        let has_vectors = has_embeddings || !vector_paths(self.mappings).is_empty();
+        let has_vectors = has_embeddings
+            || !vector_paths(self.mappings).is_empty()
+            || has_vector_template(self.mappings);
 
         let mut settings = Vec::new();
         match self.flavour {
@@ -226,6 +261,28 @@ mod tests {
                 Value::from_iter(known.iter().map(|key| (*key, *key == KNN)))
             );
             assert_eq!(mapping["type"], ty);
+        }
+    }
+
+    #[test]
+    fn every_kind_of_vector_is_kept_in_the_source() {
+        let template =
+            json!({"dynamic_templates": [{"any": {"mapping": {"type": "sparse_vector"}}}]});
+        let mapped = |ty: &str| json!({"properties": {"a": {"properties": {"b": {"type": ty}}}}});
+        for mappings in [mapped("sparse_vector"), mapped("rank_vectors"), template] {
+            let settings = Object::new();
+            let refusals = [MERGE_ON_REFRESH, KNN, DERIVED_SOURCE];
+            let mut attempt = CreationAttempt::first(&settings, &mappings, &[]);
+            while let Some(key) = refusals
+                .iter()
+                .find(|key| attempt.settings().contains_key(**key))
+            {
+                attempt = attempt.after(&format!("unknown setting [{key}]")).unwrap();
+            }
+            assert_eq!(
+                Value::from(attempt.settings()),
+                json!({EXCLUDE_VECTORS: false})
+            );
         }
     }
 

@@ -14,6 +14,7 @@ pub mod refusals;
 mod sample;
 pub mod scan;
 pub mod shards;
+pub mod side_by_side;
 mod transport;
 
 pub use client::Engine;

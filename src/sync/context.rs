@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::{
-    contracts::{ChangeSource, DocumentLedger, Index, Monitor, Reports, Source, WorkQueue},
+    contracts::{
+        ChangeSource, DocumentLedger, Index, Monitor, Reports, Source, Transformer, WorkQueue,
+    },
     vectors::Vectors,
 };
 use crate::{
@@ -20,6 +24,8 @@ pub struct Context {
     pub(super) queries: Arc<[Query]>,
     pub(super) source: Arc<dyn Source>,
     pub(super) ledger: Arc<dyn DocumentLedger>,
+    /// `None` for a revision that has no transform.
+    pub(super) transform: Option<TransformStep>,
     /// `None` for a revision that has no embeddings.
     pub(super) vectors: Option<Vectors>,
     pub(super) monitor: Arc<dyn Monitor>,
@@ -37,8 +43,21 @@ impl Context {
             layout: Arc::new(Layout::new(plan)),
             source,
             ledger,
+            transform: None,
             vectors: None,
             monitor,
+        }
+    }
+
+    /// Adds the step that passes documents through a transform.
+    pub fn with_transform(self, service: Arc<dyn Transformer>) -> Self {
+        let step = TransformStep {
+            service,
+            last_answered: Arc::default(),
+        };
+        Self {
+            transform: Some(step),
+            ..self
         }
     }
 
@@ -104,6 +123,14 @@ impl Context {
     pub(super) fn ids_of<'k>(&self, keys: impl IntoIterator<Item = &'k Key>) -> Vec<String> {
         keys.into_iter().map(|key| self.plan().id_of(key)).collect()
     }
+}
+
+/// A revision's transform, and what all the loops of a process know of it.
+#[derive(Clone)]
+pub(super) struct TransformStep {
+    pub service: Arc<dyn Transformer>,
+    /// The last key for which the service has given a document.
+    pub last_answered: Arc<Mutex<Option<Key>>>,
 }
 
 /// The index that a revision's documents are written to, and how.

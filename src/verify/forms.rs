@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// In a field that is mapped as one of these types, the order of a list is part of its meaning.
-const POSITIONAL_TYPES: [&str; 8] = [
+const POSITIONAL_TYPES: [&str; 9] = [
     "geo_point",
     "geo_shape",
     "point",
@@ -27,6 +27,7 @@ const POSITIONAL_TYPES: [&str; 8] = [
     "xy_shape",
     "dense_vector",
     "knn_vector",
+    "rank_vectors",
 ];
 
 const NANOSECONDS_PER_MILLISECOND: i128 = 1_000_000;

@@ -13,6 +13,7 @@ use crate::{
     indexers,
     operator::{Operator, Task},
     setup::{Faults, Setup},
+    transform::{CRASHING, DECLINED},
     world::{Shared, World, simulate},
 };
 
@@ -118,6 +119,11 @@ impl World {
             }
             23..26 => item.category = self.random.i64(0..3),
             26..29 => item.is_hidden = !item.is_hidden,
+            37 if self.setup.has_transform && self.setup.has_bad_rows => {
+                self.transform_broken_until = Instant::now() + self.up_to(Duration::from_secs(20));
+            }
+            38 if self.setup.has_transform && self.setup.has_bad_rows => item.name = CRASHING,
+            39 if self.setup.has_transform => item.name = DECLINED,
             29..34 if self.setup.has_bad_rows => {
                 item.name = self
                     .random

@@ -75,6 +75,9 @@ fn start_loops(client: &Client) -> JoinSet<()> {
         services.clone(),
         health.monitor(IndexerLoop::Work),
     );
+    if setup.has_transform {
+        context = context.with_transform(services.clone());
+    }
     if setup.has_vectors {
         context = context.with_vectors(Vectors {
             embeddings: setup.embeddings().into(),

@@ -14,6 +14,7 @@ use crate::{
     database::{FAILING, REFUSED, SLOW, UNMAPPABLE},
     engine::Document,
     ledger::vector_of,
+    transform::{CRASHING, DECLINED},
     world::World,
 };
 
@@ -48,7 +49,7 @@ impl World {
         let item = self
             .database
             .item(id.parse().ok()?, state)
-            .filter(|item| !item.is_hidden)?;
+            .filter(|item| !item.is_hidden && item.name != DECLINED)?;
         let category = self.database.category_stamp(item.category, state);
         let members = format!(
             r#""name":"{}","stamp":{},"category":{{"stamp":{category}}}"#,
@@ -64,7 +65,7 @@ impl World {
             with_vector: has_vector
                 .then(|| format!(r#"{{{members},"vector":[{:?}]}}"#, vector_of(item.name))),
             without_vector: format!("{{{members}}}"),
-            is_bad: [FAILING, SLOW, UNMAPPABLE].contains(&item.name),
+            is_bad: [CRASHING, FAILING, SLOW, UNMAPPABLE].contains(&item.name),
             is_refused,
         })
     }

@@ -7,8 +7,9 @@ use std::{
 
 use async_trait::async_trait;
 use indexpipe::{
+    api::Embedding,
     document::{
-        embedding::{TextId, Vector},
+        embedding::{EmbeddedText, TextId, Vector},
         key::Key,
         plan::TableName,
         version::{TicketNumber, Version},
@@ -61,6 +62,8 @@ impl<T> List<T> {
 pub struct Ledger {
     pub rejected: List<Rejection>,
     pub queued: List<QueuedDocument>,
+    /// The ids that have been noted as edited, the newest last.
+    pub edited: Vec<String>,
     pub gaps: Vec<String>,
     pub foreign_version: Option<Version>,
     pub outcomes: BTreeMap<String, StepOutcome>,
@@ -79,6 +82,7 @@ impl World {
         match entry {
             DocumentEntry::Rejected(rejection) => {
                 self.note("a rejection");
+                self.check_blame(id, &rejection.reason);
                 self.ledger
                     .rejected
                     .set(id, Some(rejection.clone()), ticket);
@@ -88,6 +92,10 @@ impl World {
                 self.ledger.queued.set(id, Some(queued.clone()), ticket)
             }
             DocumentEntry::NotQueued => self.ledger.queued.set(id, None, ticket),
+            DocumentEntry::Edited => {
+                self.ledger.edited.retain(|earlier| earlier != id);
+                self.ledger.edited.push(id.into());
+            }
             DocumentEntry::TextCut(_) | DocumentEntry::TextNotCut => {
                 unreachable!("no text is that long")
             }
@@ -221,21 +229,12 @@ impl Reports for Client {
 
 #[async_trait]
 impl VectorStore for Client {
-    async fn cached_vectors(&self, documents: &[Vec<Option<TextId>>]) -> Result<Vec<Vec<Vector>>> {
-        let vector = |world: &World, text: &Option<TextId>| match text {
-            Some(text) => world
-                .ledger
-                .cache
-                .get(text)
-                .cloned()
-                .unwrap_or(Vector::Unknown),
-            None => Vector::NoText,
-        };
+    async fn fill_in(&self, _: &Embedding, texts: &mut [&mut EmbeddedText]) -> Result<()> {
         self.call(|world| {
-            documents
-                .iter()
-                .map(|texts| vec![vector(world, &texts[0])])
-                .collect()
+            for text in texts {
+                let cached = world.ledger.cache.get(&text.id);
+                text.vector = cached.cloned().unwrap_or(Vector::Unknown);
+            }
         })
         .await
     }
@@ -269,6 +268,18 @@ impl VectorQueue for Client {
         .await
     }
 
+    async fn latest_edits(&mut self, limit: usize) -> Result<Vec<Key>> {
+        self.call(|world| {
+            let Ledger { edited, queued, .. } = &mut world.ledger;
+            edited.retain(|id| queued.get(id).is_some());
+            let newest = edited.iter().rev().take(limit);
+            newest
+                .map(|id| queued.get(id).unwrap().key.clone())
+                .collect()
+        })
+        .await
+    }
+
     /// No document is stuck in this queue, so every page is its first.
     fn rewind(&mut self) {}
 }
@@ -277,9 +288,10 @@ impl VectorQueue for Client {
 impl VectorMaker for Client {
     async fn make_vectors(&mut self, texts: &[Texts]) -> Result<BTreeSet<TextId>> {
         let mut answered = BTreeSet::new();
-        for (id, text) in &texts[0] {
+        for id in texts[0].ids() {
+            let text = texts[0].text_of(id);
             self.world.sleep_up_to(Duration::from_secs(3)).await;
-            let vector = match text.as_str() {
+            let vector = match text {
                 REFUSED => Vector::Refused {
                     reason: "it answers 400".into(),
                     is_due: false,

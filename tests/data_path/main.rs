@@ -16,6 +16,7 @@ mod operator;
 mod scenarios;
 mod setup;
 mod standalone;
+mod transform;
 mod world;
 
 use std::{collections::BTreeMap, panic::catch_unwind};
@@ -28,7 +29,7 @@ use crate::{damage::UNDONE_DELETE, setup::Setup};
 const MAX_FAILURES: usize = 10;
 
 /// An invariant says nothing of a path that no history takes.
-const MUST_BE_REACHED: [&str; 25] = [
+const MUST_BE_REACHED: [&str; 27] = [
     "a crash",
     "a request applied twice",
     "a request applied in part",
@@ -42,6 +43,8 @@ const MUST_BE_REACHED: [&str; 25] = [
     "a copy deleted at a former route",
     "a rejection",
     "a vector made",
+    "a transform that fails for every document",
+    "a document on which the transform fails",
     "a gap",
     "a suspect that was a change on its way",
     "a planted difference found",

@@ -21,6 +21,7 @@ pub struct Setup {
     pub items: i64,
     pub is_routed: bool,
     pub has_vectors: bool,
+    pub has_transform: bool,
     pub on_reject: OnReject,
     pub refresh_every: Duration,
     /// The most that the replica is behind. `None` if the primary is read.
@@ -58,6 +59,7 @@ impl Setup {
             items: 12,
             is_routed: false,
             has_vectors: false,
+            has_transform: false,
             on_reject: OnReject::Remove,
             refresh_every: Duration::from_secs(1),
             replica_lag: None,
@@ -98,6 +100,7 @@ impl Setup {
             },
             is_routed: random.bool(),
             has_vectors: random.u8(..3) == 0,
+            has_transform: seed.is_multiple_of(4),
             on_reject: if random.u8(..4) == 0 {
                 OnReject::Keep
             } else {
@@ -149,7 +152,7 @@ impl Setup {
             json!({"written": "{shop}", "literals": ["", ""], "columns": [column("shop")]});
         let plan = json!({
             "search_path": "public", "nodes": [item, category], "id": [column("id")], "range_key": [column("id")],
-            "routing": self.is_routed.then_some(routing), "clocks": [],
+            "routing": self.is_routed.then_some(routing), "clocks": [], "is_transformed": self.has_transform,
             "tables": [
                 table_use("items", &["id", "name", "stamp", "hidden", "shop", "category"]),
                 table_use("categories", &["id", "stamp"]),

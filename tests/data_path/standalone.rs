@@ -62,7 +62,7 @@ impl Source for OwnTickets {
     }
 
     async fn outer_ids(&self) -> Result<Vec<Key>> {
-        unreachable!("a command makes no spot checks")
+        self.client.outer_ids().await
     }
 
     async fn ids_beside_each(&self, _: &[Key], _: Direction, _: usize) -> Result<Vec<Key>> {
@@ -127,12 +127,15 @@ impl Command {
             counter: counter.clone(),
         };
         let setup = world.lock().setup.clone();
-        let context = Context::new(
+        let mut context = Context::new(
             setup.plan(),
             Arc::new(source),
             Arc::new(MemoryLedger::default()),
             Arc::new(Patient),
         );
+        if setup.has_transform {
+            context = context.with_transform(Arc::new(client.clone()));
+        }
         let settings = Settings {
             workers: setup.consumers,
             rows_per_second,

@@ -49,6 +49,10 @@ pub struct World {
     pub has_foreign_versions: bool,
     /// The event of the next commit is dropped.
     pub drops_next_event: bool,
+    /// Until then the transform fails for every document, as when it has lost its database.
+    pub transform_broken_until: Instant,
+    /// The ids for whose own row the transform has failed.
+    pub crashing_ids: BTreeSet<String>,
     pub reached: BTreeMap<&'static str, u64>,
     pub violation: Option<String>,
     started_at: Instant,
@@ -96,6 +100,8 @@ pub struct Shared(Arc<Mutex<World>>);
 
 impl Shared {
     pub fn new(setup: Setup) -> Self {
+        // The product draws from this too, as when it looks for a witness.
+        fastrand::seed(setup.seed);
         let world = World {
             random: Rng::with_seed(!setup.seed),
             faults: setup.faults,
@@ -113,6 +119,8 @@ impl Shared {
             set_aside: BTreeMap::new(),
             has_foreign_versions: false,
             drops_next_event: false,
+            transform_broken_until: Instant::now(),
+            crashing_ids: BTreeSet::new(),
             reached: BTreeMap::new(),
             violation: None,
             started_at: Instant::now(),

@@ -37,6 +37,7 @@ fn generate(random: &mut Rng, name: &str, schema: &Value) -> Value {
             .map(|_| generate(random, "", &schema["items"]))
             .collect(),
         (Some("integer"), _) => random.u8(..).into(),
+        (Some("number"), _) => (f64::from(random.u8(..=8)) / 8.0).into(),
         (Some("boolean"), _) => random.bool().into(),
         _ => match name {
             "lag" | "vectorLag" | "remaining" | "oldestUnchecked" | "retention" | "left"

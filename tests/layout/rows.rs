@@ -10,7 +10,7 @@ const ROWS: &[&[&str]] = &[
     &["operator"],
     &["indexer", "connect_worker"],
     &["sync"],
-    &["embedding"],
+    &["embedding", "transform"],
     &["source"],
     &["stream"],
     &["ledger"],

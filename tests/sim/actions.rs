@@ -9,10 +9,10 @@ use indexpipe::{
     operator::model::*,
     protocol::{
         lineage::{Lineage, Site},
-        state::Revision,
+        state::{ComparedSearches, Revision},
     },
     search::indices::{IndexInfo, mappings_of},
-    verify::{divergence::Divergence, tally::Side},
+    verify::{divergence::Divergence, searches::SearchReport, tally::Side},
 };
 
 use crate::{
@@ -33,6 +33,7 @@ pub fn describe(action: &Action) -> String {
         Action::Slot(action) => format!("{action:?}"),
         Action::Kafka(action) => format!("{action:?}"),
         Action::Search(action) => format!("{action:?}"),
+        Action::Searches(action) => format!("{action:?}"),
         Action::Kubernetes(action) => format!("{action:?}"),
         Action::Run(action) => format!("{} {:?}", action.revision, action.query),
         Action::Connect(ConnectAction::Configure(_)) => "configure the connector".into(),
@@ -56,6 +57,24 @@ pub fn perform(
         Action::Search(action) => in_search(world, view, action),
         Action::Kubernetes(action) => in_kubernetes(world, process, view, action),
         Action::Run(action) => for_run(world, process, action),
+        Action::Searches(action) => Ok(compare_searches(world, action)),
+    }
+}
+
+/// The spec names no searches, so they are generated. An outage is part of their report.
+fn compare_searches(world: &World, action: &SearchesAction) -> ActionReply {
+    let report = SearchReport {
+        live_index: action.live_index.clone(),
+        generated: true,
+        error: world.engine.is_down.then(|| "The engine is down.".into()),
+        ..SearchReport::default()
+    };
+    ActionReply::Searches {
+        revision: action.revision.clone(),
+        compared: Box::new(ComparedSearches {
+            inputs: action.inputs.clone(),
+            report,
+        }),
     }
 }
 
@@ -458,6 +477,7 @@ fn in_kubernetes(
                 StoredPlan {
                     plan: revision.plan.clone(),
                     embeddings: Vec::new(),
+                    transform: None,
                     source: source.clone(),
                 },
             );

@@ -127,6 +127,7 @@ fn root() -> Node {
         required: false,
         hidden: false,
         spread: Vec::new(),
+        plain_text: Vec::new(),
         references: Vec::new(),
         derived: None,
         following: Default::default(),

@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Matches an HTTP URL that has no user, password, query or fragment.
-pub(super) const URL_WITHOUT_LOGIN: &str = r"^https?://[^@\s/?#]+(/[^\s?#]*)?$";
+pub(in crate::api) const URL_WITHOUT_LOGIN: &str = r"^https?://[^@\s/?#]+(/[^\s?#]*)?$";
+
+/// Matches an HTTP URL that has no user, password or fragment. It may have a query.
+pub(in crate::api) const URL_WITH_QUERY: &str = r"^https?://[^@\s/?#]+([/?][^\s#]*)?$";
 
 /// One key of a Secret in the pipeline's own namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -44,6 +47,34 @@ impl Tls {
     /// Returns the Secrets that these settings name.
     pub(super) fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
         self.ca.iter().chain(&self.certificate).chain(&self.key)
+    }
+}
+
+/// How to reach a model or a transform.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Endpoint {
+    pub url: String,
+    pub api_key: Option<SecretRef>,
+    pub tls: Option<Tls>,
+}
+
+impl Endpoint {
+    /// Returns the Secrets that are needed to call it.
+    pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
+        let of_tls = self.tls.iter().flat_map(Tls::secrets);
+        of_tls.chain(&self.api_key)
+    }
+
+    /// Returns the URL for messages. It lacks the query, in which somebody may have put a key.
+    pub fn address(&self) -> &str {
+        self.url.split('?').next().unwrap_or_default()
+    }
+
+    /// Returns the names of the parameters in the URL's query.
+    pub fn query_names(&self) -> impl Iterator<Item = &str> {
+        let query = self.url.split_once('?').map(|(_, query)| query);
+        let parameters = query.into_iter().flat_map(|query| query.split('&'));
+        parameters.map(|parameter| parameter.split('=').next().unwrap_or_default())
     }
 }
 

@@ -8,3 +8,4 @@ pub mod pods;
 pub mod proof;
 pub mod source;
 pub mod tables;
+pub mod transform;

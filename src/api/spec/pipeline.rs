@@ -14,6 +14,7 @@ use super::{
     proof::{Backfill, Cutover, Sweep, Verification},
     source::Source,
     tables::{Entry, MAX_ENTRIES},
+    transform::Transform,
 };
 use crate::api::{
     names::{Names, annotation},
@@ -60,7 +61,9 @@ pub struct Spec {
     ]))]
     pub tables: Vec<Entry>,
     pub index: Index,
-    /// Vectors for search by meaning. A new field, input, model, dimensions or maxCharacters builds a new revision.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub transform: Option<Transform>,
+    /// Vectors for search by meaning. A new field, input, chunks, model, dimensions, parameters or maxCharacters builds a new revision.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = MAX_EMBEDDINGS))]
     pub embeddings: Vec<Embedding>,
@@ -157,13 +160,22 @@ impl Spec {
         (url, self.index.alias.clone())
     }
 
+    /// Returns the entries as the planner takes them, with the root marked if there is a transform.
+    pub fn entries(&self) -> Vec<Entry> {
+        let mut entries = self.tables.clone();
+        if let Some(root) = entries.first_mut() {
+            root.is_transformed = self.transform.is_some();
+        }
+        entries
+    }
+
     /// Returns the root's template for routes, if it has one.
     pub fn routing(&self) -> Option<&str> {
         self.tables.first()?.routing.as_deref()
     }
 
     /// Returns the Secrets of the database, Kafka, the search engine and Kafka Connect. Each
-    /// embedding gives its own Secrets.
+    /// embedding gives its own Secrets, and so does the transform.
     pub fn secrets(&self) -> impl Iterator<Item = &SecretRef> {
         self.indexer_secrets().chain(self.connect.secrets())
     }

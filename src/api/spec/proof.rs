@@ -28,6 +28,67 @@ pub struct Verification {
     /// Default: true, unless sweep.every is 0s.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spot_checks: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub searches: Option<Searches>,
+}
+
+/// Real searches, which run on the live index and the shadow before a cut-over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Searches {
+    /// A ConfigMap in the pipeline's namespace.
+    #[schemars(
+        length(max = 253),
+        regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$")
+    )]
+    pub config_map: String,
+    /// Its key, which has the body of one search request on each line. Default: searches.ndjson.
+    #[schemars(length(min = 1, max = 253))]
+    pub key: Option<String>,
+    /// The least mean share of the first ten hits that both indices must have in common. Default: 0.7.
+    #[schemars(range(min = 0, max = 1))]
+    pub min_overlap: Option<f64>,
+    /// The most searches a second that each index gets. Default: 20.
+    #[schemars(range(min = 1, max = 1000))]
+    pub per_second: Option<i32>,
+}
+
+const DEFAULT_MIN_OVERLAP: f64 = 0.7;
+const DEFAULT_SEARCHES_PER_SECOND: i32 = 20;
+
+impl Searches {
+    pub fn key(&self) -> &str {
+        self.key.as_deref().unwrap_or("searches.ndjson")
+    }
+
+    /// Says how to make the ConfigMap, for a message about its absence.
+    pub fn advice_on_creating(&self) -> String {
+        format!(
+            "create it with kubectl create configmap {} --from-file={}=FILE",
+            self.config_map,
+            self.key()
+        )
+    }
+}
+
+impl Verification {
+    /// Returns the mean overlap of searches below which a cut-over needs approval.
+    pub fn min_overlap(&self) -> f64 {
+        let given = self
+            .searches
+            .as_ref()
+            .and_then(|searches| searches.min_overlap);
+        given.unwrap_or(DEFAULT_MIN_OVERLAP)
+    }
+
+    /// Returns the most searches a second that each index gets while searches are compared.
+    pub fn searches_per_second(&self) -> u32 {
+        let given = self
+            .searches
+            .as_ref()
+            .and_then(|searches| searches.per_second);
+        given.unwrap_or(DEFAULT_SEARCHES_PER_SECOND) as u32
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

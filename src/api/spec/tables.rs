@@ -104,11 +104,14 @@ pub struct Entry {
     pub changed_at: Option<BTreeMap<String, ChangedAt>>,
     /// Root only: older rows leave the index.
     pub retention: Option<Retention>,
-    /// The entry, its aggregates and all below it add nothing to the document, and are there for expressions.
+    /// The entry, its aggregates and all below it add nothing to the document, and are there for expressions, or for a transform to be told of their changes.
     pub hidden: Option<bool>,
     /// JSON fields whose members land in the object itself, in their place. A declared field wins.
     #[schemars(length(max = 64), inner(length(max = 255)))]
     pub spread: Option<Vec<String>>,
+    /// Text fields of this entry whose HTML is turned into plain text.
+    #[schemars(length(max = 64), inner(length(max = 255)))]
+    pub plain_text: Option<Vec<String>>,
     /// Root only: Nulls, EmptyLists or both. Such members are left out at any depth, but not inside JSON values.
     #[schemars(length(max = 2))]
     pub omit: Option<Vec<Omit>>,
@@ -118,6 +121,9 @@ pub struct Entry {
     /// Root only: a template for the document's routing, such as project_{project_id}. A null means no routing.
     #[schemars(length(min = 1, max = 512))]
     pub routing: Option<String>,
+    /// Is no key of the spec. `Spec::entries` sets it on the root of a spec with a transform.
+    #[serde(skip)]
+    pub is_transformed: bool,
 }
 
 impl Entry {

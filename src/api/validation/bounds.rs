@@ -2,6 +2,7 @@
 //!
 //! Reading the bounds from the schema means that they are stated only once, on the spec's types.
 
+use crate::api::spec::logins::{URL_WITH_QUERY, URL_WITHOUT_LOGIN};
 use regex::Regex;
 use serde_json::{Value, json};
 
@@ -60,11 +61,21 @@ fn check_pattern(schema: &Value, text: &str, path: &str, problems: &mut Vec<Stri
         return;
     };
     let regex = Regex::new(pattern).expect("the CRD's patterns are valid");
-    if !regex.is_match(text) {
-        problems.push(format!(
-            "{path} is not in a form that Kubernetes accepts; make it match {pattern}"
-        ));
+    if regex.is_match(text) {
+        return;
     }
+    let fix = match pattern {
+        URL_WITH_QUERY => {
+            "begin it with http:// or https://, and leave out any login, space or #".into()
+        }
+        URL_WITHOUT_LOGIN => {
+            "begin it with http:// or https://, and leave out any login, space, ? or #".into()
+        }
+        _ => format!("make it match {pattern}"),
+    };
+    problems.push(format!(
+        "{path} is not in a form that Kubernetes accepts; {fix}"
+    ));
 }
 
 /// What a schema can bound about a value: a number itself, or the length of anything else.

@@ -96,6 +96,11 @@ fn check_client_certificates(spec: &Spec, problems: &mut Problems) {
     if embeddings.any(|embedding| has_half_a_pair(&embedding.tls)) {
         problems.add("embeddings.tls", PROBLEM);
     }
+    if let Some(transform) = &spec.transform
+        && has_half_a_pair(&transform.tls)
+    {
+        problems.add("transform.tls", PROBLEM);
+    }
 }
 
 /// Returns true if there is a certificate without a key, or a key without a certificate.

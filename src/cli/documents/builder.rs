@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     api::MAX_DOCUMENT_BYTES,
+    cli::transform_login,
     document::{
         assemble::{self, Layout},
         key::{self, Key},
@@ -21,6 +22,7 @@ use crate::{
         Database,
         snapshot::{ReadError, STATEMENT_LIMIT, Snapshot},
     },
+    transform::{self, Answer, Input, TransformService},
 };
 
 /// The most that is read for one document.
@@ -29,13 +31,19 @@ const MAX_READ_BYTES: usize = 2 * MAX_DOCUMENT_BYTES;
 pub struct DocumentBuilder<'a> {
     database: &'a Database,
     layout: Layout,
+    transform: Option<&'a TransformService>,
 }
 
 impl<'a> DocumentBuilder<'a> {
-    pub fn new(database: &'a Database, plan: Plan) -> Self {
+    pub fn new(
+        database: &'a Database,
+        plan: Plan,
+        transform: Option<&'a TransformService>,
+    ) -> Self {
         Self {
             database,
             layout: Layout::new(plan),
+            transform,
         }
     }
 
@@ -53,6 +61,34 @@ impl<'a> DocumentBuilder<'a> {
 
     /// Builds the document of the root's row that has this key.
     pub async fn by_key(&self, key: &Key) -> Result<InSource> {
+        let built = self.assemble(key).await?;
+        self.transform(built).await
+    }
+
+    /// Passes a document through the transform, if there is one.
+    async fn transform(&self, built: InSource) -> Result<InSource> {
+        let InSource::Document(BuiltDocument { address, json }) = built else {
+            return Ok(built);
+        };
+        let input = Input {
+            id: address.id.clone(),
+            json: json.into_bytes(),
+        };
+        let answering = transform::answers_for(self.transform, vec![input]);
+        let mut answers = answering
+            .await
+            .map_err(transform_login::in_terms_of_options)?;
+        Ok(match answers.remove(0) {
+            Answer::Document(json) => InSource::Document(BuiltDocument {
+                address,
+                json: String::from_utf8(json)?,
+            }),
+            Answer::NoDocument => InSource::Absent(Absence::Declined),
+            Answer::Rejected(reason) => InSource::Unbuildable(reason),
+        })
+    }
+
+    async fn assemble(&self, key: &Key) -> Result<InSource> {
         let reason = loop {
             match self.read(key).await {
                 Ok(Some(in_source)) => return Ok(in_source),

@@ -6,7 +6,7 @@ use crate::{
     api::Embedding,
     document::{
         address::Address,
-        embedding::{self, Vector},
+        embedding::{self, FieldVectors},
         plan::Plan,
     },
     ledger::vector_cache::{CacheAccess, VectorCache},
@@ -37,6 +37,8 @@ pub enum Absence {
     Excluded(Exclusion),
     /// The row is older than the spec's `retention` allows.
     Expired,
+    /// The transform answers null for the row.
+    Declined,
 }
 
 impl InSource {
@@ -57,22 +59,27 @@ impl InSource {
         }
     }
 
-    /// Puts the vectors that the cache has into the document. Returns what the cache knows of each
-    /// embedding's vector, or nothing if there is no document.
+    /// Puts the passages, and the vectors that the cache has, into the document. Returns what the
+    /// cache knows for each embedding, or nothing if there is no document.
     pub async fn add_vectors(
         &mut self,
         cache: &VectorCache,
         embeddings: &[Embedding],
-    ) -> Result<Vec<Vector>> {
+    ) -> Result<Vec<FieldVectors>> {
         let Self::Document(document) = self else {
             return Ok(Vec::new());
         };
 
-        let text_ids = embedding::text_ids(embeddings, &document.json);
-        let mut vectors_by_document = cache
-            .vectors_of(embeddings, &[text_ids], CacheAccess::ReadOnly)
-            .await?;
-        let vectors = vectors_by_document.remove(0);
+        let mut vectors = Vec::new();
+        for embedding in embeddings {
+            let mut texts =
+                embedding::texts(embedding, &document.json).into_unknown_vectors(embedding);
+            let mut unknown: Vec<_> = texts.iter_mut().collect();
+            cache
+                .fill_in(embedding, &mut unknown, CacheAccess::ReadOnly)
+                .await?;
+            vectors.push(texts);
+        }
 
         let mut bytes = std::mem::take(&mut document.json).into_bytes();
         embedding::add_vectors(&mut bytes, embeddings, &vectors);
@@ -89,6 +96,7 @@ impl Absence {
             Self::Excluded(Exclusion::NoRow(position)) => describe_missing_row(plan, position),
             Self::Excluded(Exclusion::Where(position)) => describe_unmet_where(plan, position),
             Self::Expired => describe_expiry(plan),
+            Self::Declined => "the transform answers null for it".into(),
         }
     }
 }

@@ -18,6 +18,7 @@ use crate::{
             side_by_side::{self, FieldRow, FlatDocument, LongValues},
         },
         output::{out, plain_escape, plain_table},
+        transform_login::TransformOptions,
     },
     document::address::Address,
     ledger::vector_cache::VectorCache,
@@ -42,6 +43,8 @@ pub struct Options {
     source: SourceOptions,
     #[command(flatten)]
     engine: EngineOptions,
+    #[command(flatten)]
+    transform: TransformOptions,
 }
 
 pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<ExitCode> {
@@ -58,7 +61,11 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
         .context("the pipeline has no revision yet")?;
 
     let database = options.source.open(&located).await?;
-    let builder = DocumentBuilder::new(&database, revision.plan.clone());
+    let transform = options
+        .transform
+        .open(revision.transform.as_ref(), Some(&located.client))
+        .await?;
+    let builder = DocumentBuilder::new(&database, revision.plan.clone(), transform.as_ref());
     let mut in_source = builder.by_id(&options.id).await?;
     let cache = VectorCache::new(&engine, &located.pipeline.names());
     in_source.add_vectors(&cache, &revision.embeddings).await?;

@@ -26,8 +26,8 @@ pub struct DatabaseOptions {
 #[derive(clap::Args)]
 pub struct FileOptions {
     /// A YAML file with one or more pipelines; - is standard input
-    #[arg(short = 'f', long = "filename", value_name = "FILE")]
-    file: PathBuf,
+    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true)]
+    file: Option<PathBuf>,
     /// Only the pipeline of this name
     #[arg(long)]
     name: Option<String>,
@@ -100,7 +100,11 @@ impl FileOptions {
         namespace: Option<&str>,
         services: ServicesInFile,
     ) -> Result<Vec<Result<PipelineInFile>>> {
-        let mut pipelines = files::read(&self.file, namespace, services)?;
+        let file = self
+            .file
+            .as_ref()
+            .context("name a file of pipelines with -f")?;
+        let mut pipelines = files::read(file, namespace, services)?;
         let Some(name) = &self.name else {
             return Ok(pipelines);
         };
@@ -113,12 +117,17 @@ impl FileOptions {
         ensure!(
             !pipelines.is_empty(),
             "{} has no pipeline named {name}",
-            self.file.display()
+            file.display()
         );
         Ok(pipelines)
     }
 
     pub fn is_standard_input(&self) -> bool {
-        files::is_standard_input(&self.file)
+        self.file.as_deref().is_some_and(files::is_standard_input)
+    }
+
+    /// Returns false if no file is named, which only `audit --searches` allows.
+    pub fn is_given(&self) -> bool {
+        self.file.is_some()
     }
 }

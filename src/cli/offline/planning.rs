@@ -57,8 +57,8 @@ pub async fn plan_all(
 /// to run.
 pub async fn draft(database: &Database, in_file: &PipelineInFile) -> Result<Draft> {
     require_same_kind(database, in_file)?;
-    let tables = &in_file.pipeline.spec.tables;
-    Ok(database.inspection().draft(tables, None).await?)
+    let entries = in_file.pipeline.spec.entries();
+    Ok(database.inspection().draft(&entries, None).await?)
 }
 
 /// Fails if the pipeline is written for another kind of database.

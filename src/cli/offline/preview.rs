@@ -16,9 +16,15 @@ use crate::{
     cli::{
         documents::{builder::DocumentBuilder, in_source::BuiltDocument},
         output::out,
+        transform_login::TransformOptions,
     },
-    document::{embedding, fields, json, key::Key, plan::Plan},
-    search::creation::{Flavour, vector_mapping},
+    document::{
+        embedding::{self, DocumentTexts},
+        fields, json,
+        key::Key,
+        plan::Plan,
+    },
+    search::creation::{Flavour, embedding_mapping},
     source::Database,
 };
 
@@ -32,6 +38,11 @@ pub struct Options {
     /// Print the queries too
     #[arg(long)]
     queries: bool,
+    /// Print the document as the spec's transform would be sent it, and do not call that service
+    #[arg(long)]
+    before_transform: bool,
+    #[command(flatten)]
+    transform: TransformOptions,
 }
 
 pub async fn run(options: Options, namespace: Option<&str>) -> Result<ExitCode> {
@@ -40,7 +51,14 @@ pub async fn run(options: Options, namespace: Option<&str>) -> Result<ExitCode> 
     let planned = planning::plan_all(&database, pipelines, planning::Purpose::ReadingOnce).await?;
     let PlannedPipeline { pipeline, draft } = only_pipeline(planned)?;
 
-    let builder = DocumentBuilder::new(&database, draft.plan);
+    let mut transform = None;
+    if !options.before_transform {
+        transform = options
+            .transform
+            .open(pipeline.spec.transform.as_ref(), None)
+            .await?;
+    }
+    let builder = DocumentBuilder::new(&database, draft.plan, transform.as_ref());
     let plan = builder.plan();
     let document = build(&builder, &options.id).await?;
     let given_mappings = pipeline.spec.index.mappings.unwrap_or_default();
@@ -98,17 +116,24 @@ async fn build(builder: &DocumentBuilder<'_>, id: &str) -> Result<BuiltDocument>
     }
 }
 
-/// Returns, for each embedding's field, the text that would be sent to the model, and the field's
+/// Returns, for each embedding's field, the text or the chunks that would be sent to the model, and the field's
 /// mapping on each engine.
 fn describe_embeddings(embeddings: &[Embedding], document: &str, mappings: &Value) -> Value {
     let mut by_field = Object::new();
     for embedding in embeddings {
         let given = fields::property(&mut mappings.clone(), &embedding.field).take();
-        let description = json!({
-            "text": embedding::text(embedding, document),
-            "opensearch": vector_mapping(Flavour::OpenSearch, embedding, &given),
-            "elasticsearch": vector_mapping(Flavour::Elasticsearch, embedding, &given),
+        let mut description = json!({
+            "opensearch": embedding_mapping(Flavour::OpenSearch, embedding, &given),
+            "elasticsearch": embedding_mapping(Flavour::Elasticsearch, embedding, &given),
         });
+
+        let DocumentTexts { texts, is_cut } = embedding::texts(embedding, document);
+        let inputs: Vec<String> = texts.into_iter().map(|text| text.input).collect();
+        match embedding.chunks {
+            Some(_) => description["chunks"] = json!(inputs),
+            None => description["text"] = json!(inputs.first()),
+        }
+        description["isCut"] = is_cut.into();
         by_field.insert(embedding.field.clone(), description);
     }
     by_field.into()

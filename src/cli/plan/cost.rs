@@ -14,6 +14,7 @@ use crate::{
     cli::{
         documents::ids,
         output::{counted, number},
+        transform_login,
     },
     document::{
         assemble::Layout,
@@ -25,6 +26,7 @@ use crate::{
         Database, ranges,
         snapshot::{ReadError, STATEMENT_LIMIT},
     },
+    transform::{self, Answer, Input},
 };
 
 const CLUSTERS: usize = 20;
@@ -101,7 +103,8 @@ pub async fn estimate(
     let for_whole_table = |count: usize| count as i64 * keys.table_rows / sample.rows.max(1);
 
     let mut costs = Vec::new();
-    for (embedding, texts) in embeddings.iter().zip(&sample.texts_by_embedding) {
+    for (position, embedding) in embeddings.iter().enumerate() {
+        let texts = &sample.texts_by_embedding[position];
         let mut new_texts = 0;
         let mut new_characters = 0;
         for text in texts {
@@ -117,7 +120,7 @@ pub async fn estimate(
             model: embedding.model.clone(),
             texts: for_whole_table(new_texts),
             characters: for_whole_table(new_characters),
-            without_text: for_whole_table(sample.documents - texts.len()),
+            without_text: for_whole_table(sample.without_text[position]),
             sampled_rows: sample.rows,
             rows: keys.table_rows,
         });
@@ -208,8 +211,8 @@ async fn skip_rows(
 struct TextSample {
     /// The number of rows that could be read.
     rows: i64,
-    /// The number of documents that those rows give.
-    documents: usize,
+    /// For each embedding, the number of documents that give it no text.
+    without_text: Vec<usize>,
     texts_by_embedding: Vec<Vec<SampledText>>,
 }
 
@@ -221,12 +224,15 @@ struct SampledText {
 
 impl TextSample {
     fn add_document(&mut self, embeddings: &[Embedding], json: &str) {
-        self.documents += 1;
-        for (embedding, texts) in embeddings.iter().zip(&mut self.texts_by_embedding) {
-            if let Some(text) = embedding::text(embedding, json) {
-                texts.push(SampledText {
-                    id: embedding::text_id(embedding, &text),
-                    characters: text.chars().count(),
+        for (position, embedding) in embeddings.iter().enumerate() {
+            let texts = embedding::texts(embedding, json).texts;
+            if texts.is_empty() {
+                self.without_text[position] += 1;
+            }
+            for text in texts {
+                self.texts_by_embedding[position].push(SampledText {
+                    id: embedding::text_id(embedding, &text.input),
+                    characters: text.input.chars().count(),
                 });
             }
         }
@@ -243,7 +249,7 @@ async fn read_texts(
     let embeddings = &planned.spec.embeddings;
     let mut sample = TextSample {
         rows: 0,
-        documents: 0,
+        without_text: vec![0; embeddings.len()],
         texts_by_embedding: vec![Vec::new(); embeddings.len()],
     };
     if embeddings.is_empty() {
@@ -272,11 +278,23 @@ async fn read_texts(
         };
 
         sample.rows += cluster.len() as i64;
+        let mut inputs = Vec::new();
+        let mut seen = HashSet::new();
         for (position, root) in batch.roots.iter().enumerate() {
-            if root.has_expired(plan, now) {
-                continue;
+            if !root.has_expired(plan, now)
+                && seen.insert(&root.key)
+                && let Ok(json) = batch.document(position)
+            {
+                let id = plan.id_of(&root.key);
+                inputs.push(Input { id, json });
             }
-            if let Ok(json) = batch.document(position) {
+        }
+        let answering = transform::answers_for(planned.transform, inputs);
+        for answer in answering
+            .await
+            .map_err(transform_login::in_terms_of_options)?
+        {
+            if let Answer::Document(json) = answer {
                 sample.add_document(embeddings, str::from_utf8(&json)?);
             }
         }

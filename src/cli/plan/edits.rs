@@ -17,6 +17,7 @@ pub fn causes_of_a_rebuild(before: &Spec, after: &Spec) -> Vec<String> {
     if causes.is_empty() && old.plain_tables() != new.plain_tables() {
         causes.push("the entries are in another order".into());
     }
+    causes.extend(transform_change(&old, &new));
     causes.extend(embedding_changes(before, after));
 
     for path in changed_paths(
@@ -31,6 +32,17 @@ pub fn causes_of_a_rebuild(before: &Spec, after: &Spec) -> Vec<String> {
         causes.push(format!("the static setting {key} changes"));
     }
     causes
+}
+
+fn transform_change(old: &Definition, new: &Definition) -> Option<String> {
+    match (&old.transform, &new.transform) {
+        (None, Some(_)) => Some("the transform is added".into()),
+        (Some(_), None) => Some("the transform is removed".into()),
+        (Some(before), Some(after)) if before != after => {
+            Some(format!("the transform's version {before} becomes {after}"))
+        }
+        _ => None,
+    }
 }
 
 /// Describes the edits of embeddings that give other vectors.
@@ -72,6 +84,10 @@ fn keep_in_place_part(json: &mut Value, spec: &Spec, other: &Spec) {
     let (_static_settings, dynamic_settings) = split_settings(spec.index.settings.as_ref());
     json["tables"] = Value::Null;
     json["embeddings"] = access_to_shared_models(spec, other).into();
+    let version = |spec: &Spec| Some(spec.transform.as_ref()?.version.clone());
+    if version(spec) != version(other) {
+        json["transform"] = Value::Null;
+    }
     json["index"]["mappings"] = Value::Null;
     json["index"]["settings"] = dynamic_settings.into();
 }
@@ -87,6 +103,7 @@ fn access_to_shared_models(spec: &Spec, other: &Spec) -> Object {
             "url": embedding.url,
             "apiKey": embedding.api_key,
             "tls": embedding.tls,
+            "shorten": embedding.is_shortened(),
             "batchSize": embedding.batch_size(),
             "textsPerSecond": embedding.texts_per_second(),
         });

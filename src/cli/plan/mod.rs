@@ -18,14 +18,19 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::{Context, Result, ensure};
 use kube::ResourceExt;
 
-use self::{baseline::Baseline, forecast::Forecast, predict::WantedSamples};
+use self::{
+    baseline::Baseline,
+    forecast::Forecast,
+    predict::{Transforms, WantedSamples},
+};
 use super::{
     cluster::{self, connections::SourceOptions},
     files::{self, PipelineInFile, ServicesInFile},
     offline::FileOptions,
     output::{IN_PROGRESS, PageFormat, out},
+    transform_login::TransformOptions,
 };
-use crate::{document::json, source::Database};
+use crate::{api::Transform, document::json, source::Database};
 
 const DEFAULT_SAMPLES: usize = 3;
 
@@ -48,6 +53,8 @@ pub struct Options {
     /// markdown suits a pull request
     #[arg(short, long, default_value = "text")]
     output: PageFormat,
+    #[command(flatten)]
+    transform: TransformOptions,
 }
 
 pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<ExitCode> {
@@ -64,9 +71,16 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
                 .context("cannot compare with the cluster; --from compares with a file")?,
         };
         let database = options.open_database(&baseline).await?;
-        let forecast = predict::forecast(&database, &baseline, &in_file, options.wanted_samples())
-            .await
-            .context(in_file.pipeline.name_any())?;
+        let transforms = options.open_transforms(&baseline, &in_file).await?;
+        let forecast = predict::forecast(
+            &database,
+            &transforms,
+            &baseline,
+            &in_file,
+            options.wanted_samples(),
+        )
+        .await
+        .context(in_file.pipeline.name_any())?;
         forecasts.push(forecast);
     }
     out(render(&forecasts, options.output)?);
@@ -103,6 +117,33 @@ impl Options {
             }
             _ => self.input.database.open(),
         }
+    }
+
+    /// Opens the transforms of the earlier spec and of the file's.
+    async fn open_transforms(
+        &self,
+        baseline: &Baseline,
+        in_file: &PipelineInFile,
+    ) -> Result<Transforms> {
+        let before = baseline
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.transform.as_ref());
+        let after = in_file.pipeline.spec.transform.as_ref();
+        let cluster = baseline.located.as_ref().map(|located| &located.client);
+
+        // The file may come from anybody's pull request, and must not lead the cluster's Secrets to
+        // an address of its choosing.
+        let keeps_endpoint = before.map(Transform::endpoint) == after.map(Transform::endpoint);
+        let cluster_for_file = if keeps_endpoint || self.transform.has_url() {
+            cluster
+        } else {
+            None
+        };
+        Ok(Transforms {
+            before: self.transform.open(before, cluster).await?,
+            after: self.transform.open(after, cluster_for_file).await?,
+        })
     }
 
     fn wanted_samples(&self) -> WantedSamples<'_> {

@@ -13,11 +13,12 @@ use super::{
 };
 use crate::{
     api::{Definition, IndexPipeline, Spec},
-    cli::{files::PipelineInFile, offline},
+    cli::{files::PipelineInFile, offline, transform_login::TransformFailed},
     document::plan::Plan,
     operator::decide::limits,
     protocol::state::State,
     source::{Database, replan, retyping::Retyping},
+    transform::TransformService,
 };
 
 /// Which documents a forecast is to show.
@@ -31,9 +32,16 @@ pub enum WantedSamples<'a> {
     Withheld,
 }
 
+/// The clients for the transforms of the earlier spec and of the new one.
+pub struct Transforms {
+    pub before: Option<TransformService>,
+    pub after: Option<TransformService>,
+}
+
 /// Compares a file's pipeline with its baseline. Fails if the pipeline would be refused.
 pub async fn forecast(
     database: &Database,
+    transforms: &Transforms,
     baseline: &Baseline,
     in_file: &PipelineInFile,
     wanted: WantedSamples<'_>,
@@ -60,27 +68,62 @@ pub async fn forecast(
                 let after = PlannedSpec {
                     spec,
                     plan: draft.plan,
+                    transform: transforms.after.as_ref(),
                 };
-                forecast.embeddings = cost::estimate(database, None, &after).await?;
+                let adding = add_costs(&mut forecast, database, None, &after).await;
+                note_transform_failure(&mut forecast, adding, "No cost is estimated.")?;
             }
             return Ok(forecast);
         };
-        before = Some(as_operator_would_run(baseline, earlier_spec, earlier_plan));
+        before = Some(as_operator_would_run(
+            baseline,
+            earlier_spec,
+            earlier_plan,
+            transforms.before.as_ref(),
+        ));
     }
     let before = before.as_ref();
-    let after = as_operator_would_run(baseline, spec, draft.plan);
+    let after = as_operator_would_run(baseline, spec, draft.plan, transforms.after.as_ref());
 
     note_retyping(&mut forecast, baseline, &after);
     forecast.fields = FieldChanges::between(before, &after);
     if forecast.rebuilds {
-        forecast.embeddings = cost::estimate(database, before, &after).await?;
+        let adding = add_costs(&mut forecast, database, before, &after).await;
+        note_transform_failure(&mut forecast, adding, "No cost is estimated.")?;
     }
 
     // A spec that names the same revision is not searched for documents that change.
     if names_another_revision || matches!(wanted, WantedSamples::Ids(_)) {
-        add_samples(&mut forecast, database, before, &after, wanted).await?;
+        let adding = add_samples(&mut forecast, database, before, &after, wanted).await;
+        note_transform_failure(&mut forecast, adding, "No document is shown.")?;
+    }
+    if names_another_revision && spec.transform.is_some() {
+        let note = "The transform may give other fields than those of tables.";
+        forecast.notes.push(note.into());
     }
     Ok(forecast)
+}
+
+async fn add_costs(
+    forecast: &mut Forecast,
+    database: &Database,
+    before: Option<&PlannedSpec<'_>>,
+    after: &PlannedSpec<'_>,
+) -> Result<()> {
+    forecast.embeddings = cost::estimate(database, before, after).await?;
+    Ok(())
+}
+
+/// Turns the failure of a transform into a note. A pull request comes before the deploy of its
+/// code, and the rest of the forecast holds without that service.
+fn note_transform_failure(forecast: &mut Forecast, result: Result<()>, effect: &str) -> Result<()> {
+    match result {
+        Err(error) if error.is::<TransformFailed>() => {
+            forecast.notes.push(format!("{effect} {error}"));
+            Ok(())
+        }
+        result => result,
+    }
 }
 
 /// Begins a forecast with all that follows from the two specs and the operator's state.
@@ -167,7 +210,7 @@ async fn plan_if_it_fits(database: &Database, spec: &Spec) -> Result<Option<Plan
     if spec.source.kind() != database.dialect().kind() {
         return Ok(None);
     }
-    let draft = database.inspection().draft(&spec.tables, None).await?;
+    let draft = database.inspection().draft(&spec.entries(), None).await?;
     if !draft.problems.is_empty() {
         return Ok(None);
     }
@@ -180,11 +223,16 @@ fn as_operator_would_run<'a>(
     baseline: &Baseline,
     spec: &'a Spec,
     mut plan: Plan,
+    transform: Option<&'a TransformService>,
 ) -> PlannedSpec<'a> {
     if let Some(revision) = baseline.active_revision(spec) {
         replan::keep_rendering(&revision.plan, &mut plan);
     }
-    PlannedSpec { spec, plan }
+    PlannedSpec {
+        spec,
+        plan,
+        transform,
+    }
 }
 
 /// Adds what follows if the database's types are not those that the spec's running revision was
@@ -215,7 +263,7 @@ async fn add_samples(
     after: &PlannedSpec<'_>,
     wanted: WantedSamples<'_>,
 ) -> Result<()> {
-    let sampler = Sampler::new(database, before.map(|before| &before.plan), &after.plan);
+    let sampler = Sampler::new(database, before, after);
     match wanted {
         WantedSamples::Ids(ids) => forecast.documents = sampler.by_ids(ids).await?,
         WantedSamples::FirstChanged(0) => {}

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::planned_spec::PlannedSpec;
 use crate::{
     cli::documents::{
         builder::DocumentBuilder,
@@ -14,7 +15,6 @@ use crate::{
     document::{
         address::Route,
         key::{Key, KeyRange},
-        plan::Plan,
     },
     source::{Database, ranges},
 };
@@ -48,11 +48,18 @@ pub struct Sampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    pub fn new(database: &'a Database, before: Option<&Plan>, after: &Plan) -> Self {
+    pub fn new(
+        database: &'a Database,
+        before: Option<&PlannedSpec<'a>>,
+        after: &PlannedSpec<'a>,
+    ) -> Self {
+        let builder_for = |planned: &PlannedSpec<'a>| {
+            DocumentBuilder::new(database, planned.plan.clone(), planned.transform)
+        };
         Self {
             database,
-            before: before.map(|plan| DocumentBuilder::new(database, plan.clone())),
-            after: DocumentBuilder::new(database, after.clone()),
+            before: before.map(builder_for),
+            after: builder_for(after),
         }
     }
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::page::Page;
+use super::{page::Page, searches::SearchesSection};
 use crate::{
     cli::{
         cluster::{self, PipelineOptions},
@@ -28,10 +28,21 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
     let located = kubernetes.locate(&options.target).await?;
     let state = located.state().await?;
     let status = located.status();
-    let proof = status
+    let revision = status
         .verification
-        .and_then(|verification| state.revision(&verification.revision)?.proof.as_ref())
+        .and_then(|verification| state.revision(&verification.revision));
+    let proof = revision
+        .and_then(|revision| revision.proof.as_ref())
         .context("no verification has finished yet; follow it with `indexpipe status --watch`")?;
+
+    let compared = revision.and_then(|revision| revision.searches.as_ref());
+    let min_overlap = located.pipeline.spec.verification.min_overlap();
+    let objections =
+        compared.map_or_else(Vec::new, |compared| compared.report.objections(min_overlap));
+    let searches = compared.map(|compared| SearchesSection {
+        report: &compared.report,
+        objections: &objections,
+    });
 
     let report = &proof.report;
     let is_of_live_index =
@@ -41,9 +52,10 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
         accept: &located.pipeline.spec.cutover.accept,
         role: if is_of_live_index { "live" } else { "shadow" },
         markup: options.output.markup(),
+        searches: searches.as_ref(),
     };
     out(match options.output {
-        PageFormat::Json => format!("{:#}", to_json(proof)),
+        PageFormat::Json => format!("{:#}", to_json(proof, searches.as_ref())),
         PageFormat::Text | PageFormat::Markdown => page.render(verdict(proof)),
     });
     Ok(if equals_source(proof) {
@@ -69,7 +81,7 @@ fn verdict(proof: &Proof) -> &'static str {
     }
 }
 
-fn to_json(proof: &Proof) -> Value {
+fn to_json(proof: &Proof, searches: Option<&SearchesSection>) -> Value {
     let report = &proof.report;
     let tally = &report.tally;
 
@@ -97,6 +109,7 @@ fn to_json(proof: &Proof) -> Value {
         "buckets": buckets,
         "aliasesLeft": report.aliases_left,
         "checks": report.checks,
+        "searches": searches.map(SearchesSection::to_json),
         "lag": report.lag,
     })
 }

@@ -2,6 +2,7 @@
 
 mod command;
 mod page;
+pub mod searches;
 pub mod sections;
 
 pub use command::{Options, run};

@@ -1,6 +1,9 @@
 //! A pipeline's report as text or as Markdown.
 
-use super::sections::{self, ReportedIndex, Sections};
+use super::{
+    searches::SearchesSection,
+    sections::{self, ReportedIndex, Sections},
+};
 use crate::{
     api::{Accepted, Span},
     cli::output::{Markup, counted, escape, heading, number, table},
@@ -14,6 +17,7 @@ pub struct Page<'a> {
     /// Whether the revision's own index is the `live` one or the `shadow`.
     pub role: &'a str,
     pub markup: Markup,
+    pub searches: Option<&'a SearchesSection<'a>>,
 }
 
 impl Page<'_> {
@@ -51,6 +55,9 @@ impl Page<'_> {
             blocks.push(format!(
                 "These stay on the live index, unless index.aliases names them: {names}."
             ));
+        }
+        if let Some(searches) = self.searches {
+            blocks.extend(searches.blocks(self.markup));
         }
         blocks.push(heading(self.markup, 3, "Lag"));
         blocks.push(self.lag());

@@ -6,6 +6,7 @@ mod checks;
 mod interruption;
 mod output;
 mod progress;
+mod searches;
 mod session;
 mod source;
 pub mod sync;

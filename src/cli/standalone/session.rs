@@ -20,6 +20,7 @@ use crate::{
         offline::{self, FileOptions},
         output::PageFormat,
         search_login::SearchOptions,
+        transform_login::{self, TransformOptions},
     },
     document::{fields, plan::Plan},
     fault::Fault,
@@ -31,6 +32,7 @@ use crate::{
         adapters::DatabaseSource,
         standalone::{IndexSurvey, MemoryLedger, Settings, StandaloneRun, TicketCounter},
     },
+    transform::TransformService,
 };
 
 /// While one worker waits for the database, another can wait for the engine.
@@ -41,7 +43,9 @@ pub struct SessionOptions {
     #[command(flatten)]
     pub input: FileOptions,
     #[command(flatten)]
-    search: SearchOptions,
+    pub search: SearchOptions,
+    #[command(flatten)]
+    transform: TransformOptions,
     /// Read at most this many rows a second. Default: the spec's sweep.rowsPerSecond, and backfill.rowsPerSecond for a load
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(1..))]
     rows_per_second: Option<i32>,
@@ -73,6 +77,7 @@ pub struct Session<'a> {
     pub engine: &'a Engine,
     pub tickets: Arc<TicketCounter>,
     options: &'a SessionOptions,
+    transform: Option<Arc<TransformService>>,
     estimated_rows: i64,
     terminal: Arc<Terminal>,
     lasting_faults: UnboundedReceiver<Fault>,
@@ -131,6 +136,10 @@ impl<'a> Session<'a> {
         );
 
         let plan = draft.plan;
+        let transform = options
+            .transform
+            .open(spec.transform.as_ref(), None)
+            .await?;
         let (terminal, lasting_faults) = Terminal::new(bar);
         Ok(Self {
             pipeline: found.pipeline.clone(),
@@ -141,6 +150,7 @@ impl<'a> Session<'a> {
             engine,
             tickets: Arc::default(),
             options,
+            transform: transform.map(Arc::new),
             terminal: Arc::new(terminal),
             lasting_faults,
         })
@@ -166,13 +176,17 @@ impl<'a> Session<'a> {
             .rows_per_second
             .or(spec_rate)
             .unwrap_or(DEFAULT_ROWS_PER_SECOND);
+        let mut context = Context::new(
+            self.plan.clone(),
+            Arc::new(source),
+            ledger,
+            self.terminal.clone(),
+        );
+        if let Some(transform) = &self.transform {
+            context = context.with_transform(transform.clone());
+        }
         StandaloneRun {
-            context: Context::new(
-                self.plan.clone(),
-                Arc::new(source),
-                ledger,
-                self.terminal.clone(),
-            ),
+            context,
             settings: Settings {
                 workers: WORKERS,
                 rows_per_second: rate.into(),
@@ -228,10 +242,10 @@ impl<'a> Session<'a> {
 async fn draft(database: &Database, spec: &Spec, planning: Planning) -> Result<Draft> {
     let inspection = database.inspection();
     if planning == Planning::AsForAPipeline && inspection.can_judge_expressions().await? {
-        let draft = inspection.draft(&spec.tables, None).await?;
+        let draft = inspection.draft(&spec.entries(), None).await?;
         return Ok(draft.without_need_to_follow());
     }
-    Ok(inspection.draft_without_writing(&spec.tables).await?)
+    Ok(inspection.draft_without_writing(&spec.entries()).await?)
 }
 
 /// Advice that is meant for a pipeline, each with what to say here instead.
@@ -247,6 +261,9 @@ const ADVICE: [(&str, &str); 3] = [
 /// A fault's advice names keys of the spec. These commands take the same things from their options.
 pub fn in_terms_of_options(error: Error) -> Error {
     if let Some(fault) = error.downcast_ref::<Fault>() {
+        if fault.reason.is_of_the_transform() {
+            return transform_login::in_terms_of_options(fault.clone());
+        }
         if fault.reason == Reason::SearchLoginFailed {
             return anyhow!(
                 "the search engine refuses the login, or a privilege that it lacks. Set SEARCH_USERNAME \

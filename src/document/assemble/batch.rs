@@ -101,11 +101,11 @@ impl<'a> Batch<'a> {
         mut cells: impl Iterator<Item = Option<&'c str>>,
     ) {
         let aggregates = &self.layout.plan.nodes[node].aggregates;
-        let labels = &self.layout.nodes[node].aggregate_labels;
+        let layouts = &self.layout.nodes[node].aggregates;
         let rows = &mut self.nodes[node];
 
         let start = rows.text.len();
-        write_members(&mut rows.text, aggregates, labels, &mut cells);
+        write_members(&mut rows.text, aggregates, layouts, &mut cells);
         rows.add_aggregates(slot_at(position), start);
 
         self.bytes += rows.text.len() - start + OVERHEAD_BYTES;
@@ -148,11 +148,11 @@ impl<'a> Batch<'a> {
         cells: &mut impl Iterator<Item = Option<&'c str>>,
     ) {
         let planned = &self.layout.plan.nodes[node];
-        let labels = &self.layout.nodes[node].field_labels;
+        let layouts = &self.layout.nodes[node].fields;
         let rows = &mut self.nodes[node];
 
         let start = rows.text.len();
-        write_members(&mut rows.text, &planned.fields, labels, cells);
+        write_members(&mut rows.text, &planned.fields, layouts, cells);
         if let Some(value) = &planned.value {
             write_value(&mut rows.text, &value.ty, cells.next().flatten());
         }

@@ -4,7 +4,11 @@
 //! plain text as it is and every other value as JSON, so most cells are only copied. The rest hold
 //! something that the search engines would refuse.
 
+use serde_json::Value;
+
+use super::layout::MemberLayout;
 use crate::document::{
+    html,
     json::on_one_line,
     plan::Output,
     types::{Kind, Type},
@@ -20,12 +24,16 @@ const NOT_FINITE_LETTERS: [char; 2] = ['N', 'y'];
 pub(super) fn write_members<'c>(
     json: &mut Vec<u8>,
     outputs: &[Output],
-    labels: &[Vec<u8>],
+    layouts: &[MemberLayout],
     cells: &mut impl Iterator<Item = Option<&'c str>>,
 ) {
-    for (output, label) in outputs.iter().zip(labels) {
-        json.extend(label);
+    for (output, layout) in outputs.iter().zip(layouts) {
+        json.extend(&layout.label);
+        let start = json.len();
         write_value(json, &output.ty, cells.next().flatten());
+        if layout.is_html {
+            replace_html(json, start);
+        }
         json.push(b',');
     }
 }
@@ -44,6 +52,22 @@ pub(super) fn write_value(json: &mut Vec<u8>, ty: &Type, cell: Option<&str>) {
         Kind::Date => write_dates(json, text),
         Kind::Json | Kind::Structured => json.extend(on_one_line(text).as_bytes()),
         _ => json.extend(text.as_bytes()),
+    }
+}
+
+/// Replaces the text or the array of texts that `json` has from `start` on by its plain text.
+fn replace_html(json: &mut Vec<u8>, start: usize) {
+    let mut value = serde_json::from_slice(&json[start..]).expect("a text is written as JSON");
+    make_plain(&mut value);
+    json.truncate(start);
+    serde_json::to_writer(json, &value).expect("memory takes any write");
+}
+
+fn make_plain(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = html::plain_text(text),
+        Value::Array(items) => items.iter_mut().for_each(make_plain),
+        _ => {}
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::reshape::Reshape;
 use crate::document::{
     fields,
-    plan::{Output, Plan},
+    plan::{Node, Output, Plan},
 };
 
 /// A plan, with all that is the same for each of its batches.
@@ -37,8 +37,8 @@ impl Layout {
 pub(super) struct NodeLayout {
     /// The label of the node itself, in its parent's object.
     pub label: Vec<u8>,
-    pub field_labels: Vec<Vec<u8>>,
-    pub aggregate_labels: Vec<Vec<u8>>,
+    pub fields: Vec<MemberLayout>,
+    pub aggregates: Vec<MemberLayout>,
     /// The indexes of the children that put something in the document.
     pub children: Vec<usize>,
     /// The number of parts in the keys by which the node's rows are queried.
@@ -61,8 +61,8 @@ impl NodeLayout {
 
         Self {
             label: label(&node.field),
-            field_labels: labels(&node.fields),
-            aggregate_labels: labels(&node.aggregates),
+            fields: member_layouts(node, &node.fields),
+            aggregates: member_layouts(node, &node.aggregates),
             children: plan.visible_children(index).collect(),
             key_width: plan.key_columns(index).len() + node.parent_columns().count(),
             shows_rows: plan.shows_rows(index),
@@ -71,8 +71,19 @@ impl NodeLayout {
     }
 }
 
-fn labels(outputs: &[Output]) -> Vec<Vec<u8>> {
-    outputs.iter().map(|output| label(&output.name)).collect()
+/// What is needed to render one field or aggregate.
+pub(super) struct MemberLayout {
+    pub label: Vec<u8>,
+    /// Whether the entry's `plainText` names it.
+    pub is_html: bool,
+}
+
+fn member_layouts(node: &Node, outputs: &[Output]) -> Vec<MemberLayout> {
+    let layouts = outputs.iter().map(|output| MemberLayout {
+        label: label(&output.name),
+        is_html: node.plain_text.contains(&output.name),
+    });
+    layouts.collect()
 }
 
 fn label(name: &str) -> Vec<u8> {

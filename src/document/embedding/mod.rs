@@ -1,5 +1,6 @@
 //! The text that a document gives to a model, and the vectors that then go into the document.
 
+mod chunks;
 mod problems;
 #[cfg(test)]
 mod tests;
@@ -7,5 +8,5 @@ mod texts;
 mod vectors;
 
 pub use problems::problems;
-pub use texts::{TextId, cuts, is_over_the_limit, text, text_id, text_ids};
-pub use vectors::{Vector, add_vectors, refusal};
+pub use texts::{DocumentTexts, Text, TextId, cuts, text_id, texts};
+pub use vectors::{EmbeddedText, FieldVectors, Vector, add_vectors, refusal};

@@ -1,10 +1,14 @@
 use serde_json::{Value, json};
 
 use super::{
-    texts::{SHORTEST_CUT, cuts, text, text_id},
+    texts::{SHORTEST_CUT, cuts, text_id, texts},
     vectors::{Vector, add_vectors},
 };
 use crate::api::Embedding;
+
+fn text(embedding: &Embedding, document: &str) -> Option<String> {
+    Some(texts(embedding, document).texts.pop()?.input)
+}
 
 #[test]
 fn cuts_are_ever_shorter_starts_of_the_text() {
@@ -80,15 +84,13 @@ fn any_text_is_cut_between_characters_and_any_vector_comes_back_exactly() {
         assert!(name.starts_with(&sent) && sent.chars().count() == most.min(name.chars().count()));
 
         let numbers = [random.f32() - 0.5, random.f32() * 1e-9];
+        let mut field = texts(&embeddings[0], &document).into_unknown_vectors(&embeddings[0]);
+        field[0].vector = Vector::Known {
+            numbers: numbers.into(),
+            is_cut: false,
+        };
         let mut bytes = document.into_bytes();
-        add_vectors(
-            &mut bytes,
-            &embeddings,
-            &[Vector::Known {
-                numbers: numbers.into(),
-                is_cut: false,
-            }],
-        );
+        add_vectors(&mut bytes, &embeddings, &[field]);
         document = String::from_utf8(bytes).unwrap();
         let whole: Value = serde_json::from_str(&document).unwrap();
         assert_eq!(
@@ -96,5 +98,56 @@ fn any_text_is_cut_between_characters_and_any_vector_comes_back_exactly() {
             numbers
         );
         assert_eq!(text(&embeddings[0], &document), Some(sent));
+    }
+}
+
+#[test]
+fn parameters_are_part_of_the_key_in_any_order() {
+    let key_with = |parameters: &str| {
+        let mut embedding = embedding(&["a"], 9);
+        embedding.parameters = serde_json::from_str(parameters).unwrap();
+        text_id(&embedding, "text")
+    };
+    assert_eq!(key_with("{}"), key_with("null"));
+    assert_eq!(key_with(r#"{"a":1,"b":2}"#), key_with(r#"{"b":2,"a":1}"#));
+    assert_ne!(key_with(r#"{"a":1}"#), key_with(r#"{"a":2}"#));
+    assert_ne!(key_with(r#"{"a":1}"#), key_with("null"));
+}
+
+fn chunked(chunks: Value) -> Embedding {
+    let mut embedding = embedding(&["body"], 8000);
+    embedding.chunks = serde_json::from_value(chunks).unwrap();
+    embedding
+}
+
+#[test]
+fn a_passage_is_written_with_its_own_vector_or_with_none() {
+    let embeddings = [chunked(json!({"size": 20, "prefix": ["title"]}))];
+    let document = json!({"title": "T", "body": "The first paragraph.\n\nThe second one."});
+    let found = texts(&embeddings[0], &document.to_string());
+    let inputs = Vec::from_iter(found.texts.iter().map(|text| text.input.as_str()));
+    assert_eq!(inputs, ["T\nThe first paragraph.", "T\nThe second one."]);
+
+    let mut field = found.into_unknown_vectors(&embeddings[0]);
+    field[1].vector = Vector::Known {
+        numbers: vec![0.5, 1.0].into(),
+        is_cut: false,
+    };
+    let mut bytes = document.to_string().into_bytes();
+    add_vectors(&mut bytes, &embeddings, &[field]);
+    assert_eq!(
+        serde_json::from_slice::<Value>(&bytes).unwrap()["v\""],
+        json!([{"text": "The first paragraph."}, {"text": "The second one.", "vector": [0.5, 1.0]}])
+    );
+}
+
+#[test]
+fn a_text_past_the_limit_on_chunks_counts_as_cut() {
+    let embedding = chunked(json!({"size": 20}));
+    for (paragraphs, is_cut) in [(1000, false), (1001, true)] {
+        let body = "A whole paragraph.\n\n".repeat(paragraphs);
+        let found = texts(&embedding, &json!({"body": body}).to_string());
+        assert_eq!(found.texts.len(), 1000);
+        assert_eq!(found.is_cut, is_cut);
     }
 }

@@ -5,8 +5,9 @@
 
 use std::iter;
 
+use super::chunks;
 use crate::{
-    api::{Embedding, digest},
+    api::{Chunking, Embedding, digest},
     document::{
         fields::covers,
         json::{self, Json, MAX_NESTING},
@@ -17,38 +18,100 @@ use crate::{
 /// refused at this length is refused for another reason.
 pub(super) const SHORTEST_CUT: usize = 100;
 
-/// A digest of a text as it is first sent, together with the model and the dimensions.
+/// A digest of a text as it is first sent, together with the model, the dimensions and the
+/// parameters.
 ///
 /// It is the key of the vector cache, and so a stored format.
 pub type TextId = String;
 
+/// What one vector is made from.
+#[derive(Debug, PartialEq)]
+pub struct Text {
+    /// What is first sent to the model.
+    pub input: String,
+    /// For an embedding with chunks, the part of `input` that goes into the document.
+    pub passage: Option<String>,
+}
+
+/// The texts of one document for one embedding.
+#[derive(Debug, Default, PartialEq)]
+pub struct DocumentTexts {
+    /// Is empty if the document has nothing but white space.
+    pub texts: Vec<Text>,
+    /// Whether `maxCharacters` or the limit on chunks leaves something out.
+    pub is_cut: bool,
+}
+
 /// Returns the id under which the vector cache keeps the vector of `text`.
 pub fn text_id(embedding: &Embedding, text: &str) -> TextId {
-    digest(&(&embedding.model, embedding.dimensions, text), 32)
-}
-
-/// Returns, for each embedding, the id of a document's text, or `None` if it has no text.
-pub fn text_ids(embeddings: &[Embedding], document: &str) -> Vec<Option<TextId>> {
-    embeddings
-        .iter()
-        .map(|embedding| text(embedding, document).map(|text| text_id(embedding, &text)))
-        .collect()
-}
-
-/// Returns a document's text as it is first sent to the model, which is cut to `maxCharacters`.
-/// Returns `None` if the text is nothing but white space.
-pub fn text(embedding: &Embedding, document: &str) -> Option<String> {
-    let whole = whole_text(embedding, document);
-    let text: String = whole.chars().take(embedding.max_characters()).collect();
-    if text.trim().is_empty() {
-        return None;
+    let Embedding {
+        model, dimensions, ..
+    } = embedding;
+    match &embedding.parameters {
+        Some(parameters) if !parameters.is_empty() => {
+            digest(&(model, dimensions, text, parameters), 32)
+        }
+        _ => digest(&(model, dimensions, text), 32),
     }
-    Some(text)
 }
 
-/// Returns true if `maxCharacters` cuts a document's text.
-pub fn is_over_the_limit(embedding: &Embedding, document: &str) -> bool {
-    whole_text(embedding, document).chars().count() > embedding.max_characters()
+/// Returns what a document gives to an embedding's model.
+pub fn texts(embedding: &Embedding, document: &str) -> DocumentTexts {
+    let whole = text_at(&embedding.input, document);
+    if let Some(chunking) = embedding.chunking() {
+        let prefix = text_at(&chunking.prefix, document);
+        return chunked_texts(embedding, &chunking, &prefix, &whole);
+    }
+
+    let input = first_characters(&whole, embedding.max_characters());
+    let mut texts = Vec::new();
+    if !input.trim().is_empty() {
+        texts.push(Text {
+            input: input.into(),
+            passage: None,
+        });
+    }
+    DocumentTexts {
+        texts,
+        is_cut: input.len() < whole.len(),
+    }
+}
+
+fn chunked_texts(
+    embedding: &Embedding,
+    chunking: &Chunking,
+    whole_prefix: &str,
+    whole: &str,
+) -> DocumentTexts {
+    // A long prefix must not crowd the chunk out of `maxCharacters`.
+    let room = embedding.max_characters().saturating_sub(chunking.size + 1);
+    let prefix = first_characters(whole_prefix, room);
+
+    let max_chunks = embedding.max_chunks();
+    let passages = chunks::split(whole, chunking, max_chunks);
+    let mut texts = Vec::new();
+    for &passage in passages.iter().take(max_chunks) {
+        let input = if prefix.is_empty() {
+            passage.into()
+        } else {
+            format!("{prefix}\n{passage}")
+        };
+        texts.push(Text {
+            input,
+            passage: Some(passage.into()),
+        });
+    }
+    DocumentTexts {
+        texts,
+        is_cut: passages.len() > max_chunks || prefix.len() < whole_prefix.len(),
+    }
+}
+
+fn first_characters(text: &str, count: usize) -> &str {
+    match text.char_indices().nth(count) {
+        Some((end, _)) => &text[..end],
+        None => text,
+    }
 }
 
 /// Returns the texts to send in turn after a model has refused `text`. Each is the start of
@@ -74,9 +137,9 @@ pub fn cuts(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-fn whole_text(embedding: &Embedding, document: &str) -> String {
+fn text_at(paths: &[String], document: &str) -> String {
     let mut lines = Vec::new();
-    for path in &embedding.input {
+    for path in paths {
         collect_lines(document, path, 0, &mut lines);
     }
     lines.join("\n")

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde_json::json;
 
+use super::texts::{DocumentTexts, TextId, text_id};
 use crate::api::Embedding;
 
-/// What is known of one document's vector for one embedding.
+/// What is known of the vector of one text.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Vector {
-    /// The document has no text, and so needs no vector.
-    NoText,
     Known {
         numbers: Arc<[f32]>,
         /// Whether the model took only the start of the text.
@@ -28,6 +28,13 @@ pub enum Vector {
 }
 
 impl Vector {
+    pub fn numbers(&self) -> Option<&[f32]> {
+        match self {
+            Self::Known { numbers, .. } => Some(numbers),
+            Self::Unknown | Self::Refused { .. } => None,
+        }
+    }
+
     /// Returns true if the vector stands for only the start of its text.
     pub fn is_cut(&self) -> bool {
         matches!(self, Self::Known { is_cut: true, .. })
@@ -39,30 +46,82 @@ impl Vector {
     }
 }
 
-/// Adds each known vector to the JSON of a document. `vectors` has one for each embedding.
-pub fn add_vectors(document: &mut Vec<u8>, embeddings: &[Embedding], vectors: &[Vector]) {
-    for (embedding, vector) in embeddings.iter().zip(vectors) {
-        let Vector::Known { numbers, .. } = vector else {
-            continue;
-        };
+/// One text of a document, with what is known of its vector. The two are kept together, so that no
+/// passage can be written beside another text's vector.
+#[derive(Clone, Debug, PartialEq)]
+pub struct EmbeddedText {
+    pub id: TextId,
+    /// Is set if the embedding has chunks.
+    pub passage: Option<String>,
+    pub vector: Vector,
+}
 
-        // The new member replaces the closing brace. It can always begin with a comma, because a
-        // document that has a text has at least one member.
-        document.pop();
-        document.extend(format!(",{}:", json!(embedding.field)).bytes());
-        serde_json::to_writer(&mut *document, &numbers[..]).expect("memory takes any write");
-        document.push(b'}');
+/// The texts of one document for one embedding: none, one, or one for each chunk.
+pub type FieldVectors = Vec<EmbeddedText>;
+
+/// A chunk as the document has it.
+#[derive(Serialize)]
+struct Passage<'a> {
+    text: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    vector: Option<&'a [f32]>,
+}
+
+impl DocumentTexts {
+    /// Returns the texts with their ids, as they are before the cache has been asked.
+    pub fn into_unknown_vectors(self, embedding: &Embedding) -> FieldVectors {
+        let texts = self.texts.into_iter().map(|text| EmbeddedText {
+            id: text_id(embedding, &text.input),
+            passage: text.passage,
+            vector: Vector::Unknown,
+        });
+        texts.collect()
     }
 }
 
-/// Returns the reason for rejecting a document, if a model has refused its text.
-pub fn refusal(embeddings: &[Embedding], vectors: &[Vector]) -> Option<String> {
-    for (embedding, vector) in embeddings.iter().zip(vectors) {
-        if let Vector::Refused { reason, .. } = vector {
-            let Embedding { model, field, .. } = embedding;
-            return Some(format!(
-                "model {model} refuses its text ({reason}), so it has no {field}"
-            ));
+/// Adds each passage and each known vector to the JSON of a document. `fields` has one item for
+/// each embedding.
+pub fn add_vectors(document: &mut Vec<u8>, embeddings: &[Embedding], fields: &[FieldVectors]) {
+    for (embedding, texts) in embeddings.iter().zip(fields) {
+        let Some(first) = texts.first() else {
+            continue;
+        };
+        if embedding.chunks.is_some() {
+            let passages = texts.iter().map(|text| Passage {
+                text: text.passage.as_deref().unwrap_or_default(),
+                vector: text.vector.numbers(),
+            });
+            add_member(document, &embedding.field, &Vec::from_iter(passages));
+        } else if let Some(numbers) = first.vector.numbers() {
+            add_member(document, &embedding.field, &numbers);
+        }
+    }
+}
+
+/// The new member replaces the closing brace. It can always begin with a comma, because a document
+/// that has a text has at least one member.
+fn add_member(document: &mut Vec<u8>, name: &str, value: &impl Serialize) {
+    document.pop();
+    document.extend(format!(",{}:", json!(name)).bytes());
+    serde_json::to_writer(&mut *document, value).expect("memory takes any write");
+    document.push(b'}');
+}
+
+/// Returns the reason for rejecting a document, if a model has refused one of its texts.
+pub fn refusal(embeddings: &[Embedding], fields: &[FieldVectors]) -> Option<String> {
+    for (embedding, texts) in embeddings.iter().zip(fields) {
+        let Embedding { model, field, .. } = embedding;
+        for (position, text) in texts.iter().enumerate() {
+            let Vector::Refused { reason, .. } = &text.vector else {
+                continue;
+            };
+            return Some(match text.passage {
+                Some(_) => format!(
+                    "model {model} refuses the text of {field}[{position}] ({reason}), so that has \
+                     no vector"
+                ),
+                None => format!("model {model} refuses its text ({reason}), so it has no {field}"),
+            });
         }
     }
     None

@@ -27,7 +27,7 @@ pub fn mappings(plan: &Plan, given: &Object) -> Value {
 
 /// Adds the rules of [`dynamic`] if a document can have members that its mappings do not declare.
 pub fn add_dynamic_rules(plan: &Plan, mappings: &mut Value) {
-    if plan.has_spread() || indexes_json_members(plan, mappings) {
+    if plan.has_undeclared_members() || indexes_json_members(plan, mappings) {
         dynamic::add_rules(mappings);
     }
 }
@@ -53,9 +53,9 @@ pub fn guessed<'a>(wanted: &Value, found: &'a Value) -> Vec<(String, &'a str)> {
 }
 
 /// Returns true if `path` is a field of the document, or lies within a field whose content is
-/// free, such as JSON. If the plan uses `spread`, any path can be a field.
+/// free, such as JSON. With `spread` or a transform, any path can be a field.
 pub fn has_path(plan: &Plan, path: &str) -> bool {
-    if plan.has_spread() {
+    if plan.has_undeclared_members() {
         return true;
     }
 
@@ -79,6 +79,12 @@ fn inferred_mapping(plan: &Plan, index: usize) -> Value {
     let mut mapping = json!({"properties": {}});
     for member in members(plan, index) {
         if spread.contains(&member.name) {
+            continue;
+        }
+        // JSON is not indexed, so a text that a transform has made of it would never be found.
+        if plan.is_transformed
+            && matches!(member.content, Content::Value(ty) if ty.element().can_be_an_object())
+        {
             continue;
         }
         *property(&mut mapping, member.name) = match member.content {

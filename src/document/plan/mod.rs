@@ -53,6 +53,10 @@ pub struct Plan {
     pub cascades: Vec<Cascade>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub views: Vec<ViewUse>,
+    /// Whether each document passes through a transform. That service may read any column of the
+    /// plan's tables, and may give any fields.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_transformed: bool,
 }
 
 /// Text with the values of columns in it, such as `issue_{id}`. Its methods are in `template.rs`.
@@ -291,7 +295,12 @@ impl Plan {
         self.tables.iter().find(|table| table.name == *name)
     }
 
-    /// Returns true if any entry uses `spread`, so that a document can have members of any name.
+    /// Returns true if a document can have members of any name.
+    pub(super) fn has_undeclared_members(&self) -> bool {
+        self.is_transformed || self.has_spread()
+    }
+
+    /// Returns true if any entry uses `spread`.
     pub(super) fn has_spread(&self) -> bool {
         self.nodes.iter().any(|node| !node.spread.is_empty())
     }

@@ -61,6 +61,9 @@ pub struct Node {
     /// The names of the JSON fields whose members take their place in the object.
     #[serde(default, skip_serializing_if = "is_default")]
     pub spread: Vec<String>,
+    /// The names of the fields and aggregates whose HTML is turned into plain text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plain_text: Vec<String>,
     /// What the node's expressions read of other entries. The SQL of those expressions holds each
     /// reference as it was written.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -24,6 +24,7 @@ pub struct Metrics {
     model_failures: ByEmbedding,
     pub events: Counter,
     pub skipped_events: Counter,
+    pub transformed: Counter,
     pub written: Counter,
     pub rejected: Counter,
     pub queries: Counter,
@@ -64,6 +65,11 @@ impl Metrics {
                 &mut registry,
                 "events_skipped",
                 "Change events that touched no column in use",
+            ),
+            transformed: register(
+                &mut registry,
+                "documents_transformed",
+                "Documents for which the transform answered",
             ),
             written: register(
                 &mut registry,

@@ -185,6 +185,7 @@ impl Monitor for LoopMonitor {
             Counted::Events => &metrics.events,
             Counted::SkippedEvents => &metrics.skipped_events,
             Counted::Queries => &metrics.queries,
+            Counted::TransformedDocuments => &metrics.transformed,
             Counted::WrittenDocuments => &metrics.written,
             Counted::RejectedDocuments => &metrics.rejected,
             Counted::BuiltDocuments => {

@@ -12,6 +12,7 @@ struct Totals {
     computing: Duration,
     database: Duration,
     engine: Duration,
+    transform: Duration,
     documents: u64,
 }
 
@@ -40,6 +41,7 @@ impl Timesheet {
             Activity::Computing => &mut self.totals.computing,
             Activity::Database => &mut self.totals.database,
             Activity::Engine => &mut self.totals.engine,
+            Activity::Transform => &mut self.totals.transform,
         };
         *total += now.saturating_duration_since(self.since);
         self.since = now;
@@ -59,6 +61,7 @@ impl Timesheet {
             computing_millis: totals.computing.as_millis() as u64,
             database_millis: totals.database.as_millis() as u64,
             engine_millis: totals.engine.as_millis() as u64,
+            transform_millis: totals.transform.as_millis() as u64,
             documents: totals.documents,
         };
         let was_busy = spent.millis() > totals.idle.as_millis() as u64;

@@ -12,7 +12,7 @@ use crate::{
     api::{Embedding, digest},
     document::{
         address::Address,
-        embedding::{TextId, Vector},
+        embedding::{EmbeddedText, TextId, Vector},
     },
     fault::Result,
     protocol::cached::{PackedVector, TextRefusal},
@@ -49,34 +49,21 @@ pub enum CacheAccess {
 }
 
 impl VectorCache {
-    /// Looks up the vectors of some documents.
-    ///
-    /// Each of `documents` is the list of a document's text ids, with one entry for each of
-    /// `embeddings`. The result has the same shape, with a vector in the place of each id.
-    pub async fn vectors_of(
+    /// Gives each of these texts of one embedding what the cache knows of its vector.
+    pub async fn fill_in(
         &self,
-        embeddings: &[Embedding],
-        documents: &[Vec<Option<TextId>>],
+        embedding: &Embedding,
+        texts: &mut [&mut EmbeddedText],
         access: CacheAccess,
-    ) -> Result<Vec<Vec<Vector>>> {
-        let mut vectors_by_document = vec![Vec::new(); documents.len()];
-        for (index, embedding) in embeddings.iter().enumerate() {
-            let distinct_ids: BTreeSet<&TextId> = documents
-                .iter()
-                .filter_map(|text_ids| text_ids[index].as_ref())
-                .collect();
-            let distinct_ids: Vec<_> = distinct_ids.into_iter().collect();
-            let found = self.look_up(embedding, &distinct_ids, access).await?;
-
-            for (text_ids, vectors) in documents.iter().zip(&mut vectors_by_document) {
-                let vector = match &text_ids[index] {
-                    Some(id) => found[id].clone(),
-                    None => Vector::NoText,
-                };
-                vectors.push(vector);
-            }
+    ) -> Result<()> {
+        let distinct_ids: BTreeSet<&TextId> = texts.iter().map(|text| &text.id).collect();
+        let found = self
+            .look_up(embedding, &Vec::from_iter(distinct_ids), access)
+            .await?;
+        for text in texts {
+            text.vector = found[&text.id].clone();
         }
-        Ok(vectors_by_document)
+        Ok(())
     }
 
     /// Stores a model's answers. If a text already has a vector, that first vector stays, since a

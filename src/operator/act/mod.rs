@@ -10,5 +10,6 @@ pub mod kubernetes;
 pub mod runs;
 mod sample;
 pub mod search;
+pub mod searches;
 pub mod source;
 mod workloads;

@@ -22,6 +22,7 @@ use crate::{
         Database, ranges,
         snapshot::{ReadError, Snapshot, server_changed},
     },
+    transform::{self, Answer, Input, TransformService},
     verify::{compare::Comparison, divergence::Divergence},
 };
 
@@ -54,6 +55,7 @@ pub struct Sampler<'a> {
     index: String,
     ledger: Ledger,
     layout: Layout,
+    transform: Option<TransformService>,
     /// The fields that do not come from the source.
     ignored_fields: Vec<String>,
     /// The time by which retention is judged, in seconds since 1970.
@@ -92,10 +94,16 @@ impl<'a> Sampler<'a> {
             index: names.index(&revision.id),
             ledger: Ledger::new(engine, names, &revision.id),
             layout: Layout::new(revision.plan.clone()),
+            transform: None,
             ignored_fields,
             as_of: jiff::Timestamp::now().as_second(),
             divergence: Divergence::default(),
         }
+    }
+
+    /// Has the source's documents pass through the revision's transform, if it has one.
+    pub fn through(self, transform: Option<TransformService>) -> Self {
+        Self { transform, ..self }
     }
 
     /// Compares both samples, and returns how far the index and the server differ.
@@ -217,14 +225,25 @@ impl<'a> Sampler<'a> {
             .batch(&self.layout, &queries, keys, MAX_BATCH_BYTES)
             .await?;
 
-        let mut positions = Vec::new();
+        let mut inputs = Vec::new();
         let mut addresses: Vec<Address> = Vec::new();
+        let mut seen = HashSet::new();
         for (position, root) in batch.roots.iter().enumerate() {
-            if !root.has_expired(plan, self.as_of) {
-                positions.push(position);
-                addresses.push(plan.address_of(&root.key, &root.route));
+            if !root.has_expired(plan, self.as_of)
+                && seen.insert(&root.key)
+                && let Ok(json) = batch.document(position)
+            {
+                let address = plan.address_of(&root.key, &root.route);
+                inputs.push(Input {
+                    id: address.id.clone(),
+                    json,
+                });
+                addresses.push(address);
             }
         }
+        let answers = transform::answers_for(self.transform.as_ref(), inputs)
+            .await
+            .map_err(ReadError::Fault)?;
 
         let comparison = Comparison {
             ignore: &self.ignored_fields,
@@ -237,16 +256,15 @@ impl<'a> Sampler<'a> {
             let page = pager
                 .next(self.engine, &self.index, &addresses[fetched..])
                 .await?;
-            for (&position, stored) in positions[fetched..].iter().zip(&page) {
-                let Ok(document) = batch.document(position) else {
-                    continue;
+            for (answer, stored) in answers[fetched..].iter().zip(&page) {
+                let is_equal = match (answer, stored) {
+                    (Answer::Rejected(_), _) | (Answer::NoDocument, None) => continue,
+                    (Answer::Document(json), Some(stored)) => {
+                        let json = str::from_utf8(json).expect("it is made of text");
+                        comparison.differences(json, stored.json()).is_empty()
+                    }
+                    (Answer::Document(_), None) | (Answer::NoDocument, Some(_)) => false,
                 };
-                let document = str::from_utf8(&document).expect("it is made of text");
-                let is_equal = match stored {
-                    Some(stored) => comparison.differences(document, stored.json()).is_empty(),
-                    None => false,
-                };
-
                 self.divergence.source_documents += 1;
                 if !is_equal {
                     self.divergence.missing_or_mismatched += 1;

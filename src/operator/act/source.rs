@@ -6,18 +6,24 @@ use super::sample::{Rejections, Sampler};
 use crate::{
     api::{IndexPipeline, Reason, RevisionId},
     fault::{Fault, Result},
+    net::{endpoint::SecretSource, secrets::Secrets},
     operator::{
         model::{ActionReply, Comparisons, SlotAction, SourceAction, SourceObservation, View},
-        runtime::clients::{Clients, open_database},
+        runtime::{
+            clients::{Clients, open_database},
+            context::OperatorContext,
+        },
     },
     protocol::{
         lineage::{Lineage, Site},
         state::Revision,
     },
     source::Servers,
+    transform::TransformService,
 };
 
 pub async fn perform(
+    context: &OperatorContext,
     clients: &Clients,
     view: View<'_>,
     action: &SourceAction,
@@ -32,7 +38,7 @@ pub async fn perform(
             });
         }
         SourceAction::Compare { lineage, revisions } => {
-            return compare_samples(clients, view, lineage, revisions).await;
+            return compare_samples(context, clients, view, lineage, revisions).await;
         }
         SourceAction::Leave(former) => {
             let former_primary = clients.former_primary(former);
@@ -98,6 +104,7 @@ async fn leave(
 /// A comparison can take minutes on a large table, so it runs as a job beside the passes, on a
 /// connection of its own.
 async fn compare_samples(
+    context: &OperatorContext,
     clients: &Clients,
     view: View<'_>,
     lineage: &Lineage,
@@ -117,6 +124,8 @@ async fn compare_samples(
         _ => Rejections::Unknown,
     };
 
+    let secret_api = context.api(view.names);
+
     let job = async move {
         let mut by_revision = BTreeMap::new();
         for revision in revisions {
@@ -128,7 +137,15 @@ async fn compare_samples(
                 &revision,
                 &ignore_fields,
             );
-            let sampled = sampler.run(rejections).await?;
+            let mut transform = None;
+            if let Some(settings) = &revision.transform {
+                let secrets = Secrets::fetch(&secret_api, settings.secrets().collect()).await?;
+                transform = Some(TransformService::new(
+                    settings,
+                    SecretSource::Fixed(secrets),
+                ));
+            }
+            let sampled = sampler.through(transform).run(rejections).await?;
             by_revision.insert(revision.id, sampled);
         }
         Ok(ActionReply::Compared(Comparisons {

@@ -5,11 +5,12 @@ use super::{
     capture::{connector, reset, restarts, stream, topics, trimming, worker},
     deletion, log, ownership,
     pass::{Decision, Pass},
-    proof::{ledger, runs, spot_checks},
+    proof::{ledger, runs, searches, spot_checks},
     recovery,
     requests::{annotations, reindex, wait},
     revisions::{
         admission, deployments, desired, embeddings, index_settings, indices, retirement, shards,
+        transform,
     },
     source::{audit, formers, lineage, uri},
 };
@@ -84,6 +85,7 @@ fn take_replies(pass: &mut Pass) {
     formers::take_replies(pass);
     ledger::take_replies(pass);
     index_settings::take_replies(pass);
+    searches::take_replies(pass);
     readers::take_replies(pass);
     retirement::take_replies(pass);
     trimming::take_replies(pass);
@@ -103,6 +105,7 @@ fn take_next_steps(pass: &mut Pass) {
 
         ledger::decide(pass);
         embeddings::decide(pass);
+        transform::follow_endpoint(pass);
         indices::decide(pass);
         shards::decide(pass);
 
@@ -120,7 +123,7 @@ fn take_next_steps(pass: &mut Pass) {
     // The desired revision may have been frozen by now.
     desired::update(pass);
     readers::decide(pass);
-
+    searches::decide(pass);
     if pass.is_full() {
         retirement::decide(pass);
         deployments::decide(pass);

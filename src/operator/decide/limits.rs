@@ -5,7 +5,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Embedding, INGEST_SETTINGS, Object, Reason, Span, Spec, is_index_name, split_settings},
+    api::{
+        Embedding, Endpoint, INGEST_SETTINGS, Object, Reason, Span, Spec, is_index_name,
+        split_settings,
+    },
     document::{embedding, fields, plan::Plan},
     fault::Fault,
     protocol::state::Revision,
@@ -14,6 +17,9 @@ use crate::{
 
 /// Several plans must fit in one ConfigMap.
 const MAX_PLAN_BYTES: usize = 180_000;
+
+/// How the name of a parameter ends that probably holds a credential.
+const SECRET_WORDS: [&str; 4] = ["key", "password", "secret", "token"];
 
 /// Returns the problems that show only once the spec is planned.
 pub fn plan_problems(plan: &Plan, spec: &Spec) -> Vec<Fault> {
@@ -81,6 +87,9 @@ pub fn warnings(spec: &Spec) -> Vec<String> {
     let mut warnings = alias_warnings(spec);
     for embedding in &spec.embeddings {
         warnings.extend(embedding_warnings(spec, embedding));
+    }
+    if let Some(transform) = &spec.transform {
+        warnings.extend(key_in_url_warning("transform.url", &transform.endpoint()));
     }
     warnings.extend(field_name_warnings(spec));
     warnings
@@ -257,7 +266,13 @@ fn embedding_warnings(spec: &Spec, embedding: &Embedding) -> Vec<String> {
         ));
     }
 
-    let url = embedding.url.trim_end_matches('/');
+    let endpoint = embedding.endpoint();
+    warnings.extend(key_in_url_warning(
+        &format!("The url of embedding {field}"),
+        &endpoint,
+    ));
+
+    let url = endpoint.address().trim_end_matches('/');
     let has_no_path = url.matches('/').count() == 2;
     if has_no_path || url.ends_with("/v1") {
         warnings.push(format!(
@@ -265,6 +280,20 @@ fn embedding_warnings(spec: &Spec, embedding: &Embedding) -> Vec<String> {
         ));
     }
     warnings
+}
+
+fn key_in_url_warning(subject: &str, endpoint: &Endpoint) -> Option<String> {
+    let is_secret = |name: &str| {
+        let name = name.to_lowercase();
+        SECRET_WORDS.iter().any(|word| name.ends_with(word))
+    };
+    if !endpoint.query_names().any(is_secret) {
+        return None;
+    }
+    Some(format!(
+        "{subject} seems to have a key in its query, where all who read the spec can see it. Put \
+         the key in a Secret, and name that as apiKey."
+    ))
 }
 
 fn field_name_warnings(spec: &Spec) -> Vec<String> {

@@ -10,7 +10,7 @@ use crate::{
     fault::Fault,
     operator::model::{
         Action, ActionReply, Area, Command, ConnectAction, DeletionPart, Depth, Event, Hold,
-        SourceAction,
+        SearchesAction, SourceAction,
         example::{Example, FORMER, LIVE, slot, source},
     },
     protocol::{
@@ -18,9 +18,10 @@ use crate::{
         lineage::Site,
         records::StepOutcome,
         source_id::SourceId,
-        state::{Former, Life, Phase, Reset, Stage, Standing, Task},
+        state::{ComparedSearches, Former, Life, Phase, Reset, Stage, Standing, Task},
         work::Step,
     },
+    verify::searches::SearchReport,
 };
 
 fn next_task(disturb: impl FnOnce(&mut Example)) -> Option<Task> {
@@ -158,6 +159,16 @@ fn only_a_return_within_one_database_is_spared_approval() {
         example.observe(|_, full| {
             full.search.as_mut().unwrap().as_mut().unwrap().documents = documents.into()
         });
+        for command in decide(example.view()).commands {
+            if let Action::Searches(SearchesAction { inputs, .. }) = command.action {
+                let report = SearchReport {
+                    generated: true,
+                    ..SearchReport::default()
+                };
+                example.revision(FORMER).searches = Some(ComparedSearches { inputs, report });
+            }
+        }
+
         let Decision { memory, .. } = decide(example.view());
         assert_eq!(memory.desired.id.as_str(), FORMER);
         assert_eq!(

@@ -41,6 +41,7 @@ pub enum Action {
     Search(SearchAction),
     Kubernetes(KubernetesAction),
     Run(RunAction),
+    Searches(SearchesAction),
 }
 
 impl Action {
@@ -286,6 +287,16 @@ pub enum RunQuery {
     },
 }
 
+/// Runs the spec's searches, or generated ones, on a revision's index and on the live index. Is
+/// pending for however long that takes, and then replies `Searches`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SearchesAction {
+    pub revision: RevisionId,
+    pub live_index: String,
+    /// See `ComparedSearches::inputs`.
+    pub inputs: String,
+}
+
 /// Lets each service's action be given wherever an `impl Into<Action>` is wanted.
 macro_rules! impl_into_action {
     ($($variant:ident($action:ty)),+) => {
@@ -304,5 +315,6 @@ impl_into_action!(
     Kafka(KafkaAction),
     Search(SearchAction),
     Kubernetes(KubernetesAction),
-    Run(RunAction)
+    Run(RunAction),
+    Searches(SearchesAction)
 );

@@ -45,6 +45,8 @@ pub enum Area {
     Deployments,
     Run(RevisionId),
     SpotChecks,
+    /// Comparing searches on the candidate and the live index.
+    Searches,
     Alias,
     Retirement,
     /// A database or a Connect cluster that the spec does not name any more. The text describes it.

@@ -19,6 +19,8 @@ pub enum Hold {
     Checks(Vec<String>),
     /// This many documents are rejected.
     Rejected(i64),
+    /// Searches have yet to be compared between the revision and the live index.
+    Searches,
     /// The live index was written by something else, and has this many documents under other
     /// routes than the spec gives.
     Routing { index: String, documents: i64 },
@@ -46,6 +48,9 @@ impl Hold {
 
     /// Returns true if the pipeline's own work is expected to end the hold soon.
     pub fn passes_soon(&self) -> bool {
-        matches!(self, Self::Unproved | Self::FinalProof | Self::Lag)
+        matches!(
+            self,
+            Self::Unproved | Self::Searches | Self::FinalProof | Self::Lag
+        )
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::tasks::{GuardReport, MarkerReport};
 use crate::{
-    api::{Embedding, RevisionId},
+    api::{Embedding, RevisionId, Transform},
     document::{
         plan::{Plan, TableName},
         version::TicketNumber,
@@ -77,6 +77,8 @@ pub struct FullObservation {
     pub has_own_indexers: Reading<bool>,
     /// The plan ConfigMaps that a recovery could use.
     pub plans: Reading<BTreeMap<RevisionId, StoredPlan>>,
+    /// The version of the ConfigMap in `verification.searches`, or `None` if that is missing.
+    pub searches_version: Reading<Option<String>>,
     /// The operator's own `protocol::work::connection`, or `None` if a Secret is missing.
     pub connection: Option<String>,
 }
@@ -207,5 +209,6 @@ pub struct Indexers {
 pub struct StoredPlan {
     pub plan: Plan,
     pub embeddings: Vec<Embedding>,
+    pub transform: Option<Transform>,
     pub source: SourceId,
 }

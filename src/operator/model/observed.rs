@@ -91,6 +91,7 @@ pub struct Observed {
     pub deployments: LastReading<BTreeMap<RevisionId, Indexers>>,
     pub has_own_indexers: LastReading<bool>,
     pub plans: LastReading<BTreeMap<RevisionId, StoredPlan>>,
+    pub searches_version: LastReading<Option<String>>,
     pub connection: Option<String>,
     /// The commands that were begun since the last decision, each with what came of it.
     pub performed: Vec<(Command, Result<ActionReply>)>,
@@ -124,6 +125,7 @@ impl Observed {
         self.deployments.update(full.deployments);
         self.has_own_indexers.update(full.has_own_indexers);
         self.plans.update(full.plans);
+        self.searches_version.update(full.searches_version);
         self.connection = full.connection;
     }
 
@@ -140,6 +142,7 @@ impl Observed {
             Area::Shards => self.search.last()?.shards_fault.as_ref(),
             Area::Ledger => self.ledger.fault().or(self.outcomes.fault()),
             Area::Deployments => self.deployments.fault(),
+            Area::Searches => self.searches_version.fault(),
             _ => None,
         }
     }

@@ -8,8 +8,7 @@ use std::collections::BTreeMap;
 use crate::{
     api::{RevisionId, Span},
     document::key::KeyRange,
-    protocol::lineage::Lineage,
-    protocol::scan::Watermarks,
+    protocol::{lineage::Lineage, scan::Watermarks, state::ComparedSearches},
     source::observation::Planned,
     verify::{divergence::Divergence, report::CheckSample, tally::Side},
 };
@@ -34,6 +33,10 @@ pub enum ActionReply {
         /// The run's id.
         run: String,
         answer: RunAnswer,
+    },
+    Searches {
+        revision: RevisionId,
+        compared: Box<ComparedSearches>,
     },
 }
 

@@ -1,4 +1,5 @@
-//! Observes the revisions' Deployments and plan ConfigMaps in Kubernetes.
+//! Observes the revisions' Deployments and plan ConfigMaps in Kubernetes, and the ConfigMap with
+//! the user's searches.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -84,6 +85,19 @@ pub async fn plans(
     Ok(by_revision)
 }
 
+/// Returns the version of a ConfigMap, without its data, or `None` if there is no such ConfigMap.
+pub async fn config_map_version(
+    context: &OperatorContext,
+    view: View<'_>,
+    name: &str,
+) -> Result<Option<String>> {
+    let found = context
+        .api::<ConfigMap>(view.names)
+        .get_metadata_opt(name)
+        .await?;
+    Ok(found.and_then(|config_map| config_map.metadata.resource_version))
+}
+
 /// Returns `None` if a pod is ready, or if the pods may still be starting.
 fn why_no_pod_is_ready(view: View, name: &str, status: &DeploymentStatus) -> Option<Fault> {
     if status.ready_replicas.unwrap_or(0) > 0 {
@@ -122,6 +136,7 @@ fn plan_in(view: View, config_map: &ConfigMap) -> Option<StoredPlan> {
     Some(StoredPlan {
         plan: config.plan,
         embeddings: config.embeddings,
+        transform: config.transform,
         source: config.source,
     })
 }

@@ -58,6 +58,10 @@ pub async fn observe_fully(
     full.connector = connector;
     full.deployments = Some(deployments);
     full.connection.clone_from(&clients.connection);
+    if let Some(searches) = &view.spec().verification.searches {
+        let version = kubernetes::config_map_version(context, view, &searches.config_map);
+        full.searches_version = Some(within(DEADLINE, "Kubernetes", version).await);
+    }
     if full.shows_indexers_without_owner() {
         let has_own_indexers = kubernetes::has_own_indexers(context, view);
         full.has_own_indexers = Some(within(DEADLINE, "Kubernetes", has_own_indexers).await);

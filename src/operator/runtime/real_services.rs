@@ -180,7 +180,9 @@ impl Services for RealServices {
         }
 
         let call: BoxFuture<Result<ActionReply>> = match action {
-            Action::Source(action) => Box::pin(act::source::perform(clients, view, action)),
+            Action::Source(action) => {
+                Box::pin(act::source::perform(context, clients, view, action))
+            }
             Action::Slot(action) => Box::pin(act::source::perform_on_slot(clients, view, action)),
             Action::Connect(action) => {
                 Box::pin(act::connect::perform(context, clients, view, action))
@@ -193,6 +195,9 @@ impl Services for RealServices {
                 Box::pin(act::kubernetes::perform(context, clients, view, action))
             }
             Action::Run(action) => Box::pin(act::runs::perform(clients, view, action)),
+            Action::Searches(action) => {
+                Box::pin(act::searches::perform(context, clients, view, action))
+            }
         };
         within(ACTION_DEADLINE, service_name(view, action), call).await
     }
@@ -241,7 +246,7 @@ fn service_name(view: View, action: &Action) -> &'static str {
         Action::Source(_) | Action::Slot(_) => view.spec().source.kind().name(),
         Action::Connect(_) => "Kafka Connect",
         Action::Kafka(_) => "Kafka",
-        Action::Search(_) => "The search engine",
+        Action::Search(_) | Action::Searches(_) => "The search engine",
         Action::Kubernetes(_) => "Kubernetes",
         Action::Run(_) => "The database or the search engine",
     }

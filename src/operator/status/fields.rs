@@ -13,15 +13,15 @@ use super::{
 use crate::{
     api::{
         BinlogStatus, ByteSize, Condition, DriftStatus, GapStatus, IndexStatus, LiveDifferences,
-        Names, PollStatus, Reason, ReindexStatus, SlotStatus, Span, SpotCheckStatus, Status,
-        SweepStatus, VerificationStatus, annotation,
+        Names, PollStatus, Reason, ReindexStatus, SearchesStatus, SlotStatus, Span,
+        SpotCheckStatus, Status, SweepStatus, VerificationStatus, annotation,
     },
     operator::{
         decide::proof::spot_checks,
         model::{Area, View},
     },
     protocol::state::{Revision, State},
-    verify::tally::Tally,
+    verify::{searches::SearchReport, tally::Tally},
 };
 
 /// Returns the status that follows `previous`.
@@ -193,9 +193,9 @@ fn kept_until(view: View, revision: &Revision) -> Option<Timestamp> {
 
 /// Describes the last comparison: the shadow's if it has had one, and otherwise the live index's.
 fn verification(view: View) -> Option<VerificationStatus> {
-    let shadow_proof = view.candidate().and_then(|shadow| shadow.proof.as_ref());
-    let live_proof = view.live().and_then(|live| live.proof.as_ref());
-    let report = &shadow_proof.or(live_proof)?.report;
+    let proved_shadow = view.candidate().filter(|shadow| shadow.proof.is_some());
+    let revision = proved_shadow.or(view.live())?;
+    let report = &revision.proof.as_ref()?.report;
 
     let tally = &report.tally;
     let live = if report.live_index.is_some() {
@@ -212,7 +212,26 @@ fn verification(view: View) -> Option<VerificationStatus> {
         mismatched: tally.own.mismatched.count,
         failed_checks: report.failed_checks(),
         live,
+        searches: revision
+            .searches
+            .as_ref()
+            .map(|compared| searches(&compared.report)),
     })
+}
+
+/// A search can hold what a user has typed, so status names it only by its line.
+fn searches(report: &SearchReport) -> SearchesStatus {
+    SearchesStatus {
+        compared: report.compared,
+        generated: report.generated,
+        newly_failing: report.newly_failing.count,
+        newly_empty: report.newly_empty.count,
+        overlap: report.overlap,
+        newly_failing_lines: report.newly_failing.lines(),
+        newly_empty_lines: report.newly_empty.lines(),
+        least_overlap_lines: report.least_overlap.lines(),
+        error: report.error.clone(),
+    }
 }
 
 fn live_differences(tally: &Tally) -> LiveDifferences {

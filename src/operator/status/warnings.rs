@@ -8,7 +8,9 @@ use crate::{
         decide::{capture::placeholders, limits, proof::drift, source::formers},
         model::{Area, Log, View},
     },
+    protocol::state::Revision,
     source::text::hidden_read_warning,
+    wording,
 };
 
 /// The most fields that the warning about guessed mappings names.
@@ -21,6 +23,8 @@ pub fn warnings(view: View) -> Vec<String> {
     warnings.extend(about_another_client(view));
     warnings.extend(about_guessed_mappings(view));
     warnings.extend(limits::warnings(view.spec()));
+    warnings.extend(about_cut_texts(view));
+    warnings.extend(about_missing_searches(view));
     warnings.extend(about_the_log(view));
     warnings.extend(about_idle_consumers(view));
     warnings.extend(about_rivals(view));
@@ -51,8 +55,22 @@ fn about_revisions(view: View) -> Vec<String> {
         if let Some(fault) = vectors::model_trouble(view, revision) {
             warnings.push(fault.message.clone());
         }
+        warnings.extend(about_a_former_transform(view, revision));
     }
     warnings
+}
+
+/// Warns that the transform no longer serves a former version. No condition tells of that once
+/// readers have left the revision, and a rollback would find it stale.
+fn about_a_former_transform(view: View, revision: &Revision) -> Option<String> {
+    let trouble = view.indexer_reports(revision)?.trouble.as_ref()?;
+    if !trouble.reason.is_of_the_transform() || revision.id == view.memory.desired.id {
+        return None;
+    }
+    Some(format!(
+        "Revision {} is not kept current. {trouble}",
+        revision.id
+    ))
 }
 
 /// Warns of each function that makes documents depend on a table whose changes give no event.
@@ -104,6 +122,32 @@ fn about_guessed_mappings(view: View) -> Option<String> {
          be searched as 2, and a text that is no date refused. `indexpipe rebuild` maps them as \
          double or text.",
         named.join(", ")
+    ))
+}
+
+fn about_cut_texts(view: View) -> Option<String> {
+    let cut_texts = view.indexer_reports(view.desired()?)?.cut_texts;
+    if cut_texts == 0 {
+        return None;
+    }
+    Some(format!(
+        "The text of {} is cut for the model, so a search by meaning misses its end. Give the \
+         embedding chunks. If it has them, choose a size that the model takes whole, and that keeps \
+         within the limit on chunks.",
+        wording::documents(cut_texts)
+    ))
+}
+
+/// Warns ahead of the next cut-over, which could not compare the searches.
+fn about_missing_searches(view: View) -> Option<String> {
+    let searches = view.spec().verification.searches.as_ref()?;
+    if view.observed.searches_version.last()?.is_some() {
+        return None;
+    }
+    Some(format!(
+        "ConfigMap {} of verification.searches is missing, so a cut-over would need approval; {}.",
+        searches.config_map,
+        searches.advice_on_creating()
     ))
 }
 

@@ -12,5 +12,5 @@ pub use capture::{Capture, Former, Reset, SchemaHistory};
 pub use continuity::*;
 pub use life::{Freeze, Life, Phase, Rejoin, Standing};
 pub use pipeline::{FORMAT, KEY, State, UserRequest};
-pub use revision::{Proof, Revision};
+pub use revision::{ComparedSearches, Proof, Revision};
 pub use run::{Run, ShardScan, Stage, Task};

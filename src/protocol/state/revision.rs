@@ -12,14 +12,14 @@ use super::{
     run::Run,
 };
 use crate::{
-    api::{Embedding, Object, RevisionId, is_default},
+    api::{Embedding, Object, RevisionId, Transform, is_default},
     document::plan::Plan,
-    protocol::scan::Watermarks,
     protocol::{
         lineage::{Lineage, Site},
+        scan::Watermarks,
         source_id::SourceId,
     },
-    verify::report::Report,
+    verify::{report::Report, searches::SearchReport},
 };
 
 /// One definition of the index, and how far it has been built and proved.
@@ -31,6 +31,9 @@ pub struct Revision {
     /// The embeddings, each with the URL and the Secrets that the spec last gave for its model.
     #[serde(skip_serializing_if = "is_default")]
     pub embeddings: Vec<Embedding>,
+    /// The transform, with the URL and the Secrets that the spec last gave for its version.
+    #[serde(skip_serializing_if = "is_default")]
+    pub transform: Option<Transform>,
     /// The fields that an ingest pipeline writes, if the index has one. They are the `ignoreFields`
     /// that the spec last gave.
     #[serde(skip_serializing_if = "is_default")]
@@ -71,6 +74,9 @@ pub struct Revision {
     pub swept: u64,
     pub run: Option<Run>,
     pub proof: Option<Proof>,
+    /// How the revision's index has answered searches, beside the index that was live then.
+    #[serde(skip_serializing_if = "is_default")]
+    pub searches: Option<ComparedSearches>,
     /// The time since which every comparison has been clean.
     pub clean_since: Option<Timestamp>,
     /// The time since which the revision has called for spot checks. It is stored so that a restart
@@ -96,6 +102,13 @@ pub struct Proof {
     /// For each shard, the sequence number up to which the proof covers writes.
     pub sequence_numbers: Watermarks,
     pub rechecked_at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ComparedSearches {
+    /// A digest of all that must stay the same for the report to hold.
+    pub inputs: String,
+    pub report: SearchReport,
 }
 
 impl Revision {

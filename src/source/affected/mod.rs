@@ -65,7 +65,11 @@ impl AffectedKeys {
         let Some(table) = plan.table(&change.table) else {
             return Ok(false);
         };
-        if self.is_trusted(change) && self.leaves_used_columns_alone(table, change) {
+        // A transform may read columns that the plan does not use.
+        if !plan.is_transformed
+            && self.is_trusted(change)
+            && self.leaves_used_columns_alone(table, change)
+        {
             self.assumptions_for(change).has_compared = true;
             return Ok(false);
         }

@@ -43,6 +43,7 @@ pub fn plan(
 ) -> Draft {
     let mut planner = Planner::new(dialect, catalog, own_schema);
 
+    planner.draft.plan.is_transformed = entries.first().is_some_and(|root| root.is_transformed);
     match rules::hierarchy(entries) {
         Ok(hierarchy) => {
             let placed = add_nodes(&mut planner, entries, hierarchy);
@@ -117,6 +118,7 @@ fn check_whole_plan<'a>(planner: &mut Planner<'a>, entries: &[Entry], placed: &[
             RowsPerParent::Many => planner.settle_order(index, placed.entry),
         }
         planner.check_spread(index);
+        planner.check_plain_text(index);
     }
     planner.check_size();
 

@@ -92,6 +92,7 @@ impl Planner<'_> {
             required: entry.required == Some(true),
             hidden: is_child && entry.hidden == Some(true),
             spread: entry.spread.clone().unwrap_or_default(),
+            plain_text: entry.plain_text.clone().unwrap_or_default(),
             references: mem::take(&mut self.references),
         }
     }

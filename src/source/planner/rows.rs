@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use super::context::Planner;
 use crate::{
     api::{Entry, Reason, Shape},
-    document::{fields, plan::Plan},
+    document::{fields, plan::Plan, types::Kind},
     fault::Fault,
 };
 
@@ -23,10 +23,13 @@ impl Planner<'_> {
 
         let shows_children = plan.visible_children(index).next().is_some();
         let lacks_an_object = node.value.is_some() && shows_children;
+        // A transform may load the rows itself, and then needs only to be told of their changes.
+        let is_only_followed = plan.is_transformed && (index == 0 || node.hidden);
         // A `changedAt` that has a problem leaves no field, so the entry itself is asked.
         let has_a_purpose = node.outputs().next().is_some()
             || entry.changed_at.is_some()
             || node.required
+            || is_only_followed
             || is_parent(index, entry, entries);
 
         if lacks_an_object {
@@ -35,8 +38,12 @@ impl Planner<'_> {
             self.refuse(Reason::InvalidSpec, problem);
         }
         if !has_a_purpose {
-            let problem =
-                "it adds nothing to the document; give it columns, fields, value or aggregates";
+            let mut problem =
+                "it adds nothing to the document; give it columns, fields, value or aggregates"
+                    .to_owned();
+            if self.draft.plan.is_transformed {
+                problem += ", or hidden: true if the transform loads its rows";
+            }
             self.refuse(Reason::InvalidSpec, problem);
         }
     }
@@ -86,6 +93,33 @@ impl Planner<'_> {
                 "spread names {name}, which is no JSON field of it; name one of its fields that is \
                  json, jsonb, hstore or a composite"
             );
+            self.refuse(Reason::InvalidSpec, problem);
+        }
+    }
+
+    /// Makes sure that a node's `plainText` names only its own text fields.
+    pub fn check_plain_text(&mut self, index: usize) {
+        let node = &self.draft.plan.nodes[index];
+        let mut problems = Vec::new();
+        for name in &node.plain_text {
+            let mut outputs = node.fields.iter().chain(&node.aggregates);
+            match outputs.find(|output| output.name == *name) {
+                Some(output) if matches!(output.ty.kind, Kind::Text | Kind::LooseText) => {}
+                Some(_) => problems.push(format!(
+                    "plainText names {name}, which is no text; make a text of it under fields"
+                )),
+                None => problems.push(format!(
+                    "plainText names {name}, which is no field of it; name one of its columns, \
+                     fields or aggregates"
+                )),
+            }
+        }
+        if node.hidden && !node.plain_text.is_empty() {
+            let problem = "expressions read a hidden entry's HTML as it is; move plainText to the \
+                           entry that shows the text";
+            problems.push(problem.into());
+        }
+        for problem in problems {
             self.refuse(Reason::InvalidSpec, problem);
         }
     }

@@ -35,6 +35,7 @@ pub(crate) fn spec_to_plan_again(
         Some(own) => own.to_vec(),
         None => entries(dialect, revision.plan, own_schema),
     };
+    spec[0].is_transformed = revision.plan.is_transformed;
     for entry in &mut spec {
         drop_lost_initials(entry, revision.plan, tables);
     }
@@ -90,6 +91,9 @@ impl SpecWriter<'_> {
             entry.spread = Some(node.spread.clone());
         }
 
+        if !node.plain_text.is_empty() {
+            entry.plain_text = Some(node.plain_text.clone());
+        }
         for aggregate in &node.aggregates {
             let aggregates = entry.aggregates.get_or_insert_default();
             aggregates.insert(aggregate.name.clone(), self.expression_of(aggregate));
@@ -166,6 +170,7 @@ fn add_root_settings(root: &mut Entry, plan: &Plan) {
     root.id_format = plan.id_format.as_ref().map(|format| format.written.clone());
     root.routing = plan.routing.as_ref().map(|routing| routing.written.clone());
     root.omit = Some(plan.omit.clone());
+    root.is_transformed = plan.is_transformed;
 
     if let Some(retention) = &plan.retention {
         root.retention = Some(Retention {

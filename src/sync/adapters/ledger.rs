@@ -1,14 +1,12 @@
 //! The ledger and the vector cache, under the contracts that they fulfil.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use jiff::Timestamp;
 
 use crate::{
     api::Embedding,
     document::{
-        embedding::{TextId, Vector},
+        embedding::EmbeddedText,
         key::Key,
         plan::TableName,
         version::{TicketNumber, Version},
@@ -109,17 +107,14 @@ impl Reports for Ledger {
 }
 
 pub struct StoredVectors {
-    pub embeddings: Arc<[Embedding]>,
     pub cache: VectorCache,
     pub ledger: Ledger,
 }
 
 #[async_trait]
 impl VectorStore for StoredVectors {
-    async fn cached_vectors(&self, documents: &[Vec<Option<TextId>>]) -> Result<Vec<Vec<Vector>>> {
-        self.cache
-            .vectors_of(&self.embeddings, documents, CacheAccess::Use)
-            .await
+    async fn fill_in(&self, embedding: &Embedding, texts: &mut [&mut EmbeddedText]) -> Result<()> {
+        self.cache.fill_in(embedding, texts, CacheAccess::Use).await
     }
 
     async fn queued(&self, ids: &[String]) -> Result<Vec<Option<QueuedDocument>>> {
@@ -150,6 +145,10 @@ impl VectorQueue for LedgerVectorQueue {
     async fn next_page(&mut self, limit: usize) -> Result<Vec<Key>> {
         let page = self.ledger.next_in_queue(&mut self.cursor, limit).await?;
         Ok(page.into_iter().map(|queued| queued.key).collect())
+    }
+
+    async fn latest_edits(&mut self, limit: usize) -> Result<Vec<Key>> {
+        self.ledger.latest_edits(limit).await
     }
 
     fn rewind(&mut self) {

@@ -3,6 +3,7 @@
 mod database;
 mod index;
 mod ledger;
+mod transform;
 
 pub use database::{DatabaseSource, Tickets};
 pub use index::{EngineIndex, EngineReader};

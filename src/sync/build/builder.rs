@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
-    documents::Documents,
+    documents::{Built, Documents},
     sizing::{Attempt, BatchSizer, DOCUMENT_TIME_LIMIT, WhenSlow},
+    transforming::Transforming,
 };
 use crate::{
     document::{
@@ -20,13 +21,16 @@ use crate::{
     sync::{
         context::{Context, Priority},
         contracts::{Activity, Counted},
+        vectors::Vectors,
     },
+    transform::Lane,
 };
 
 /// Builds the documents of a queue of ids. It keeps what it has learnt about batch sizes, so a loop
 /// uses one builder for all its work.
 pub struct Builder<'a> {
     context: &'a Context,
+    priority: Priority,
     pub(in crate::sync) sizer: BatchSizer,
     /// The last batch had rows that make a query fail, and so may the next. Isolating those rows
     /// runs each query at least twice, so it is off until a query has failed.
@@ -39,9 +43,21 @@ impl<'a> Builder<'a> {
             .vectors
             .as_ref()
             .map_or(0, |vectors| vectors.numbers_per_document());
+        let mut sizer = BatchSizer::new(priority, vector_numbers);
+        let has_chunks = context.vectors.as_ref().is_some_and(Vectors::has_chunks);
+        if has_chunks || context.transform.is_some() {
+            sizer.leave_room_for_later_steps();
+        }
+        assert_eq!(
+            context.plan().is_transformed,
+            context.transform.is_some(),
+            "a plan's transform must be in its context"
+        );
+
         Self {
             context,
-            sizer: BatchSizer::new(priority, vector_numbers),
+            priority,
+            sizer,
             isolates_failures: false,
         }
     }
@@ -59,8 +75,30 @@ impl<'a> Builder<'a> {
         queue: &mut VecDeque<Key>,
         ticket: Option<Ticket>,
     ) -> Result<Documents<'a>> {
+        self.build(queue, ticket, None).await
+    }
+
+    /// Does what `build_next` does, for a caller that judges retention as of a time of its own.
+    pub async fn build_next_as_of(
+        &mut self,
+        queue: &mut VecDeque<Key>,
+        as_of: i64,
+    ) -> Result<Documents<'a>> {
+        self.build(queue, None, Some(as_of)).await
+    }
+
+    async fn build(
+        &mut self,
+        queue: &mut VecDeque<Key>,
+        ticket: Option<Ticket>,
+        as_of: Option<i64>,
+    ) -> Result<Documents<'a>> {
+        if let Some(step) = &self.context.transform {
+            step.service.require_no_pause()?;
+        }
+
         let monitor = self.context.monitor();
-        let building = self.make_attempts(queue, ticket);
+        let building = self.make_attempts(queue, ticket, as_of);
         let documents = monitor.during(Activity::Database, building).await?;
         monitor.count(Counted::BuiltDocuments, documents.ids_read());
         Ok(documents)
@@ -70,6 +108,7 @@ impl<'a> Builder<'a> {
         &mut self,
         queue: &mut VecDeque<Key>,
         mut given_ticket: Option<Ticket>,
+        as_of: Option<i64>,
     ) -> Result<Documents<'a>> {
         loop {
             self.context.monitor.note_progress();
@@ -77,7 +116,8 @@ impl<'a> Builder<'a> {
                 Some(ticket) => ticket,
                 None => self.context.source.ticket(&[]).await?,
             };
-            if let Some(documents) = self.make_attempt(queue, ticket).await? {
+            let as_of = as_of.unwrap_or(ticket.seconds());
+            if let Some(documents) = self.make_attempt(queue, ticket, as_of).await? {
                 return Ok(documents);
             }
         }
@@ -88,6 +128,7 @@ impl<'a> Builder<'a> {
         &mut self,
         queue: &mut VecDeque<Key>,
         ticket: Ticket,
+        as_of: i64,
     ) -> Result<Option<Documents<'a>>> {
         let context = self.context;
         let attempt = self.sizer.next_attempt(queue.len());
@@ -113,8 +154,14 @@ impl<'a> Builder<'a> {
                 self.isolates_failures = batch.has_failures();
                 self.sizer
                     .note_success(attempt, batch.bytes, started_at.elapsed());
-                let documents = self.with_vectors(ticket, ids.to_vec(), batch).await?;
+                let mut documents = Documents::new(context.plan(), ticket, ids.to_vec(), batch);
+                let mut postponed = self.transform(&mut documents, as_of).await?;
+                postponed.extend(self.look_up_vectors(&mut documents, as_of).await?);
+
                 queue.drain(..attempt.count);
+                for key in postponed.into_iter().rev() {
+                    queue.push_front(key);
+                }
                 return Ok(Some(documents));
             }
             Err(ReadError::Fault(fault)) => return Err(fault),
@@ -140,20 +187,69 @@ impl<'a> Builder<'a> {
         ))
     }
 
-    async fn with_vectors(
-        &self,
-        ticket: Ticket,
-        ids: Vec<Key>,
-        batch: Batch<'a>,
-    ) -> Result<Documents<'a>> {
+    /// Passes the documents through the transform, if there is one. Returns the keys that it has
+    /// postponed.
+    async fn transform(&mut self, documents: &mut Documents<'a>, as_of: i64) -> Result<Vec<Key>> {
+        let context = self.context;
+        let Some(step) = &context.transform else {
+            return Ok(Vec::new());
+        };
+        let lane = match self.priority {
+            Priority::Changes => Lane::Changes,
+            Priority::Background => Lane::Background,
+        };
+
+        let transforming =
+            Transforming::new(context, step, lane, &documents.ticket, documents.batch());
+        let result = context
+            .monitor()
+            .during(Activity::Transform, transforming.run(as_of))
+            .await;
+        if result.is_err() {
+            // Every attempt during an outage reads its rows in vain, so it should read few.
+            self.sizer.limit_to(step.service.request_size().documents);
+        }
+
+        let transformed = result?;
+        documents.set_answers(transformed.answers);
+        documents.postpone(&transformed.postponed);
+        self.sizer.note_load(documents.ids_read(), transformed.load);
+        Ok(transformed.postponed)
+    }
+
+    /// Gives the documents the vectors that the cache has, if the revision has embeddings. Returns
+    /// the keys that are postponed, because their vectors do not fit in memory.
+    async fn look_up_vectors(
+        &mut self,
+        documents: &mut Documents<'a>,
+        as_of: i64,
+    ) -> Result<Vec<Key>> {
         let context = self.context;
         let Some(vectors) = &context.vectors else {
-            return Ok(Documents::new(context.plan(), ticket, ids, batch));
+            return Ok(Vec::new());
         };
-        let found = vectors.look_up(&batch, context.monitor()).await?;
-        let mut documents = Documents::new(context.plan(), ticket, ids, batch);
+
+        let mut found = vectors.for_new_batch();
+        let mut postponed = Vec::new();
+        for (key, position) in documents.rows(as_of) {
+            if found.is_full() {
+                postponed.push(key.clone());
+            } else if let Built::Document(json) = documents.without_vectors(key, position) {
+                found.add_texts(key, &json);
+            }
+        }
+        let looking_up = found.look_up(&*vectors.store);
+        context
+            .monitor()
+            .during(Activity::Engine, looking_up)
+            .await?;
+
+        documents.postpone(&postponed);
+        if vectors.has_chunks() {
+            self.sizer.note_load(documents.ids_read(), found.load());
+        }
         documents.vectors = found;
-        Ok(documents)
+        Ok(postponed)
     }
 
     /// Deals with an attempt that was too slow. The result has no documents. It names the ids that

@@ -12,13 +12,15 @@ use crate::{
     protocol::records::Rejection,
     source::ticket::Ticket,
     sync::vectors::DocumentVectors,
+    transform::Answer,
 };
 
 /// What the source gives for one id.
 pub enum Built {
     /// The document's JSON.
     Document(Vec<u8>),
-    /// The id has no row, or a filter excludes its row, or the row is past its retention.
+    /// The id has no row, a filter excludes its row, the row is past its retention, or the
+    /// transform gives no document for it.
     Absent,
     Rejected(Rejection),
 }
@@ -34,6 +36,10 @@ pub struct Documents<'a> {
     /// The ids that `batch` was read for.
     ids: Vec<Key>,
     batch: Batch<'a>,
+    /// What the transform has made of each row, if the revision has one.
+    answers: Option<HashMap<Key, Answer>>,
+    /// The rows that were read, and are left to a later batch.
+    postponed: HashSet<Key>,
     /// Further ids, whose rows could not be read at all.
     unreadable: Vec<Rejection>,
     /// In a routed plan, the route of every row that exists.
@@ -67,6 +73,8 @@ impl<'a> Documents<'a> {
             plan,
             ids,
             batch,
+            answers: None,
+            postponed: HashSet::new(),
             unreadable: Vec::new(),
             routes,
         }
@@ -74,6 +82,49 @@ impl<'a> Documents<'a> {
 
     pub(super) fn with_unreadable(self, unreadable: Vec<Rejection>) -> Self {
         Self { unreadable, ..self }
+    }
+
+    pub(super) fn batch(&self) -> &Batch<'a> {
+        &self.batch
+    }
+
+    pub(super) fn set_answers(&mut self, answers: HashMap<Key, Answer>) {
+        self.answers = Some(answers);
+    }
+
+    /// Takes these rows out of the batch. The caller must put their keys back in its queue.
+    pub(super) fn postpone(&mut self, keys: &[Key]) {
+        if keys.is_empty() {
+            return;
+        }
+        self.postponed.extend(keys.iter().cloned());
+        self.ids.retain(|id| !self.postponed.contains(id));
+    }
+
+    /// Returns the key and the position of each row that may give a document.
+    pub fn rows(&self, as_of: i64) -> impl Iterator<Item = (&Key, usize)> {
+        // Of several rows that share an id, the first gives the document.
+        let mut seen = HashSet::new();
+        let roots = self.batch.roots.iter().enumerate();
+        roots
+            .filter(move |(_, root)| {
+                !self.has_expired(root, as_of)
+                    && !self.postponed.contains(&root.key)
+                    && seen.insert(&root.key)
+            })
+            .map(|(position, root)| (&root.key, position))
+    }
+
+    /// Returns where the documents would be whose rows the transform has declined.
+    pub fn declined_addresses(&self) -> Vec<Address> {
+        let mut addresses = Vec::new();
+        for (key, answer) in self.answers.iter().flatten() {
+            if *answer == Answer::NoDocument {
+                addresses.extend(self.address(key));
+            }
+        }
+        addresses.sort();
+        addresses
     }
 
     /// Returns every id that has left the queue for this batch, apart from the deferred ones.
@@ -120,12 +171,10 @@ impl<'a> Documents<'a> {
     pub fn render(&self, as_of: i64) -> Rendering<'_> {
         let mut origins = Vec::with_capacity(self.ids.len());
 
-        // Of several rows that share an id, the first gives the document.
         let mut has_document = HashSet::new();
-        for (position, root) in self.batch.roots.iter().enumerate() {
-            if !self.has_expired(root, as_of) && has_document.insert(&root.key) {
-                origins.push((&root.key, Origin::Row(position)));
-            }
+        for (key, position) in self.rows(as_of) {
+            has_document.insert(key);
+            origins.push((key, Origin::Row(position)));
         }
 
         // A row that has expired needs no document, so it does not matter that it cannot be read.
@@ -156,13 +205,35 @@ impl<'a> Documents<'a> {
         root.has_expired(self.plan, as_of)
     }
 
-    fn render_row(&self, key: &Key, position: usize) -> Result<Vec<u8>, String> {
-        if let Some(problem) = key::id_problem(&self.plan.id_of(key)) {
-            return Err(problem);
+    /// Returns what a row gives, before any vector is added.
+    pub fn without_vectors(&self, key: &Key, position: usize) -> Built {
+        let answer = match &self.answers {
+            Some(answers) => answers[key].clone(),
+            None => self.assemble(key, position),
+        };
+        match answer {
+            Answer::Document(json) => Built::Document(json),
+            Answer::NoDocument => Built::Absent,
+            Answer::Rejected(reason) => Built::Rejected(Rejection::new(key.clone(), reason)),
         }
-        let mut json = self.batch.document(position)?;
-        self.vectors.add_to(key, &mut json);
-        Ok(json)
+    }
+
+    fn assemble(&self, key: &Key, position: usize) -> Answer {
+        if let Some(problem) = key::id_problem(&self.plan.id_of(key)) {
+            return Answer::Rejected(problem);
+        }
+        match self.batch.document(position) {
+            Ok(json) => Answer::Document(json),
+            Err(reason) => Answer::Rejected(reason),
+        }
+    }
+
+    fn render_row(&self, key: &Key, position: usize) -> Built {
+        let mut built = self.without_vectors(key, position);
+        if let Built::Document(json) = &mut built {
+            self.vectors.add_to(key, json);
+        }
+        built
     }
 }
 
@@ -178,10 +249,7 @@ impl<'d> Iterator for Rendering<'d> {
     fn next(&mut self) -> Option<Self::Item> {
         let (key, origin) = self.origins.next()?;
         let built = match origin {
-            Origin::Row(position) => match self.documents.render_row(key, position) {
-                Ok(json) => Built::Document(json),
-                Err(reason) => Built::Rejected(Rejection::new(key.clone(), reason)),
-            },
+            Origin::Row(position) => self.documents.render_row(key, position),
             Origin::NoRow => Built::Absent,
             Origin::FailedRow(reason) => {
                 Built::Rejected(Rejection::new(key.clone(), reason.into()))

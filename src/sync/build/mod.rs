@@ -4,6 +4,8 @@ mod builder;
 mod documents;
 mod roots;
 mod sizing;
+mod transforming;
+mod witness;
 
 pub use builder::Builder;
 pub use documents::{Built, Documents};

@@ -6,12 +6,19 @@
 
 use std::time::Duration;
 
-use crate::{api::MAX_DOCUMENT_BYTES, sync::context::Priority};
+use crate::{
+    api::MAX_DOCUMENT_BYTES,
+    sync::{context::Priority, vectors::BATCH_VECTOR_BYTES},
+};
 
 pub const MAX_BATCH: usize = 16_384;
 const BATCH_BYTES: usize = 20 << 20;
-/// A batch's vectors, at four bytes a number, take at most 1.5 MB.
-const BATCH_VECTOR_NUMBERS: usize = 384 << 10;
+/// A transform's answers or the vectors of chunks are held beside the rows, which then get less.
+const BATCH_BYTES_BESIDE_MORE: usize = 6 << 20;
+/// The first size of such batches, since it is not known yet how much a row leads to.
+const CAUTIOUS_BATCH: usize = 32;
+/// A batch aims at this share of a later step's budget, so that it seldom has to postpone rows.
+const WANTED_LOAD: f64 = 0.8;
 const SMALL_BATCH: usize = 500;
 
 /// A document that takes longer to read could not be written before its ticket is too old.
@@ -65,6 +72,7 @@ pub struct BatchSizer {
     state: State,
     size: usize,
     max_size: usize,
+    max_bytes: usize,
     /// What one document may take on its own.
     document_time_limit: Duration,
 }
@@ -72,14 +80,27 @@ pub struct BatchSizer {
 impl BatchSizer {
     /// `vector_numbers` is how many numbers the vectors of one document have.
     pub fn new(priority: Priority, vector_numbers: usize) -> Self {
-        let max_size = MAX_BATCH.min(BATCH_VECTOR_NUMBERS / vector_numbers.max(1));
+        let max_size = MAX_BATCH.min(BATCH_VECTOR_BYTES / size_of::<f32>() / vector_numbers.max(1));
         Self {
             priority,
             state: State::Steady,
             size: max_size,
             max_size,
+            max_bytes: BATCH_BYTES,
             document_time_limit: DOCUMENT_TIME_LIMIT,
         }
+    }
+
+    /// Makes batches smaller, for a revision with a transform or with chunks.
+    pub fn leave_room_for_later_steps(&mut self) {
+        self.max_bytes = BATCH_BYTES_BESIDE_MORE;
+        self.limit_to(CAUTIOUS_BATCH);
+    }
+
+    /// Takes note that so many ids have taken this share of a later step's budget.
+    pub fn note_load(&mut self, ids: usize, load: f64) {
+        let fitting = ids as f64 * WANTED_LOAD / load;
+        self.limit_to((fitting as usize).max(1));
     }
 
     pub fn size(&self) -> usize {
@@ -108,7 +129,7 @@ impl BatchSizer {
         let byte_limit = if count == 1 {
             2 * MAX_DOCUMENT_BYTES
         } else {
-            BATCH_BYTES
+            self.max_bytes
         };
         Attempt {
             count,
@@ -122,7 +143,7 @@ impl BatchSizer {
         self.set_suspects(self.suspects().saturating_sub(attempt.count));
 
         let was_full = attempt.count == self.size;
-        let had_room = took < attempt.time_limit / 3 && bytes < BATCH_BYTES / 3;
+        let had_room = took < attempt.time_limit / 3 && bytes < self.max_bytes / 3;
         if self.state == State::Steady && was_full && had_room {
             self.size = (2 * attempt.count).min(self.max_size);
         }

@@ -105,7 +105,10 @@ impl<'c, 'a> Comparer<'c, 'a> {
 
     /// Builds as many documents from the front of the queue as fit in a batch.
     pub(super) async fn build_next(&mut self, queue: &mut VecDeque<Key>) -> Result<Documents<'a>> {
-        let documents = self.builder.build_next(queue, None).await?;
+        let documents = self
+            .builder
+            .build_next_as_of(queue, self.rules.as_of)
+            .await?;
         if let Some(vectors) = &self.context.vectors {
             write::queue_documents_that_lack_vectors(
                 self.context,

@@ -123,7 +123,41 @@ impl Comparer<'_, '_> {
                 chunk_bytes = 0;
             }
         }
-        self.compare_chunk(&chunk, passes, coverage).await
+        self.compare_chunk(&chunk, passes, coverage).await?;
+
+        if coverage == Coverage::Whole {
+            let declined = documents.declined_addresses();
+            for pass in passes {
+                self.look_for_declined(pass, declined.clone()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the documents that an index has although the transform gives none for their rows. A
+    /// scan for extra documents cannot, since it only asks whether a row exists.
+    async fn look_for_declined(
+        &mut self,
+        pass: &mut FirstPass<'_>,
+        mut addresses: Vec<Address>,
+    ) -> Result<()> {
+        let mut done = 0;
+        while done < addresses.len() {
+            let page = self
+                .fetch_page_under_any_route(pass.index, &mut addresses[done..])
+                .await?;
+            for (stored, address) in page.iter().zip(&addresses[done..]) {
+                let side = pass.index.side();
+                if let Some(finding) =
+                    findings::judge(self.rules, side, address, None, stored.as_ref())
+                {
+                    pass.unsettled.record(&finding);
+                    pass.differing.push(address.clone());
+                }
+            }
+            done += page.len();
+        }
+        Ok(())
     }
 
     async fn compare_chunk(

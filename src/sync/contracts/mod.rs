@@ -8,6 +8,7 @@ mod ledger;
 mod monitor;
 mod queue;
 mod source;
+mod transform;
 mod vectors;
 
 pub use index::{DocumentScan, Index, IndexReader, Operation, WriteAction, WriteRequest};
@@ -15,4 +16,5 @@ pub use ledger::{DocumentLedger, Reports};
 pub use monitor::{Activity, Counted, Monitor, Traffic};
 pub use queue::{Messages, QueueMark, WorkQueue};
 pub use source::{ChangeSource, Source};
+pub use transform::Transformer;
 pub use vectors::{Texts, VectorMaker, VectorQueue, VectorStore};

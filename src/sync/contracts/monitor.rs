@@ -15,6 +15,7 @@ pub enum Activity {
     Computing,
     Database,
     Engine,
+    Transform,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +25,8 @@ pub enum Counted {
     SkippedEvents,
     Queries,
     BuiltDocuments,
+    /// Documents for which the transform has answered.
+    TransformedDocuments,
     /// Writes and deletes that the engine acknowledged.
     WrittenDocuments,
     RejectedDocuments,

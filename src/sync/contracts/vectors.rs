@@ -1,12 +1,13 @@
 //! Where the vectors of a revision's embeddings come from.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 use async_trait::async_trait;
 
 use crate::{
+    api::Embedding,
     document::{
-        embedding::{TextId, Vector},
+        embedding::{EmbeddedText, TextId},
         key::Key,
     },
     fault::Result,
@@ -16,9 +17,9 @@ use crate::{
 /// What is stored about vectors. No call here asks a model, so each can be made on a ticket's time.
 #[async_trait]
 pub trait VectorStore: Send + Sync {
-    /// Takes each document's texts, one for each embedding, and returns what the cache has for them.
-    /// A text's vector never changes once the cache has one.
-    async fn cached_vectors(&self, documents: &[Vec<Option<TextId>>]) -> Result<Vec<Vec<Vector>>>;
+    /// Gives each of these texts of one embedding what the cache knows of its vector. A text's
+    /// vector never changes once the cache has one.
+    async fn fill_in(&self, embedding: &Embedding, texts: &mut [&mut EmbeddedText]) -> Result<()>;
 
     /// Returns the entry of each id that is in the queue for vectors.
     async fn queued(&self, ids: &[String]) -> Result<Vec<Option<QueuedDocument>>>;
@@ -32,12 +33,37 @@ pub trait VectorStore: Send + Sync {
 pub trait VectorQueue: Send {
     async fn next_page(&mut self, limit: usize) -> Result<Vec<Key>>;
 
+    /// Returns the waiting documents that were edited last, the newest first.
+    async fn latest_edits(&mut self, limit: usize) -> Result<Vec<Key>>;
+
     /// Goes back to the oldest document.
     fn rewind(&mut self);
 }
 
-/// The texts for one embedding, by their ids.
-pub type Texts = BTreeMap<TextId, String>;
+/// The distinct texts for one embedding. They keep the order in which they were added, so that the
+/// chunks of one document get their vectors together.
+#[derive(Clone, Default)]
+pub struct Texts {
+    order: Vec<TextId>,
+    by_id: HashMap<TextId, String>,
+}
+
+impl Texts {
+    pub fn add(&mut self, id: TextId, text: String) {
+        if self.by_id.insert(id.clone(), text).is_none() {
+            self.order.push(id);
+        }
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &TextId> {
+        self.order.iter()
+    }
+
+    /// Returns the text of one of the `ids`.
+    pub fn text_of(&self, id: &TextId) -> &str {
+        &self.by_id[id]
+    }
+}
 
 /// Asks the models, and fills the cache.
 #[async_trait]

@@ -41,6 +41,7 @@ impl DocumentLedger for MemoryLedger {
                 // These come only from a revision with embeddings.
                 DocumentEntry::Queued(_)
                 | DocumentEntry::NotQueued
+                | DocumentEntry::Edited
                 | DocumentEntry::TextCut(_)
                 | DocumentEntry::TextNotCut => {}
             }

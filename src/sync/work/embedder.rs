@@ -23,6 +23,8 @@ use crate::{
 };
 
 const PAGE_DOCUMENTS: usize = 512;
+/// Edits have a page of their own before each other page. It is small, so that it is soon done.
+const EDITS_PER_PAGE: usize = 32;
 /// A page ends early once its texts take this much.
 const PAGE_BYTES: usize = 1 << 20;
 
@@ -75,7 +77,22 @@ impl<'a> Embedder<'a> {
         queue: &mut dyn VectorQueue,
         maker: &mut dyn VectorMaker,
     ) -> Result<bool> {
+        let edits = queue.latest_edits(EDITS_PER_PAGE).await?;
+        let has_written_edits = self.embed(edits, maker).await?;
+
         let keys = queue.next_page(PAGE_DOCUMENTS).await?;
+        let has_written_others = self.embed(keys, maker).await?;
+        // The oldest go first for as long as there is headway. The queue only moves on to later pages
+        // to get past documents that are stuck.
+        if has_written_others {
+            queue.rewind();
+        }
+        Ok(has_written_edits || has_written_others)
+    }
+
+    /// Has the texts of these documents embedded, for a few seconds at most, and writes those that
+    /// have got a vector. Returns true if there are any.
+    async fn embed(&mut self, keys: Vec<Key>, maker: &mut dyn VectorMaker) -> Result<bool> {
         let page = self.read_texts(keys.into()).await?;
 
         // Each request to a model has its own deadline, and there may be many. So the loop counts as
@@ -97,9 +114,6 @@ impl<'a> Embedder<'a> {
             return Ok(false);
         }
 
-        // The oldest go first for as long as there is headway. The queue only moves on to later pages
-        // to get past documents that are stuck.
-        queue.rewind();
         self.writer.update(ready, &Routes::new(), None).await;
         Ok(true)
     }
@@ -108,27 +122,38 @@ impl<'a> Embedder<'a> {
         let embeddings = &self.vectors.embeddings;
         let mut page = Page {
             lacking: BTreeMap::new(),
-            texts: vec![Texts::new(); embeddings.len()],
+            texts: vec![Texts::default(); embeddings.len()],
         };
         let mut bytes = 0;
 
         while !keys.is_empty() {
             let documents = self.writer.builder().build_next(&mut keys, None).await?;
-            for (key, built) in documents.render(documents.ticket.seconds()) {
-                let lacking = page.lacking.entry(key.clone()).or_default();
-                let Built::Document(json) = built else {
+            for key in documents.keys() {
+                if !documents.vectors.needs_model(key) {
+                    page.lacking.entry(key.clone()).or_default();
+                }
+            }
+            for (key, position) in documents.rows(documents.ticket.seconds()) {
+                if !documents.vectors.needs_model(key) {
+                    continue;
+                }
+                let Built::Document(json) = documents.without_vectors(key, position) else {
                     continue;
                 };
                 let json = str::from_utf8(&json).expect("a document is made of text");
+                let lacking = page.lacking.entry(key.clone()).or_default();
 
-                for (position, vector) in documents.vectors.of(key).iter().enumerate() {
-                    if vector.needs_model()
-                        && let Some(text) = embedding::text(&embeddings[position], json)
-                    {
-                        let text_id = embedding::text_id(&embeddings[position], &text);
-                        bytes += text.len();
-                        lacking.push(text_id.clone());
-                        page.texts[position].insert(text_id, text);
+                for (position, field) in documents.vectors.of(key).iter().enumerate() {
+                    if !field.iter().any(|text| text.vector.needs_model()) {
+                        continue;
+                    }
+                    let inputs = embedding::texts(&embeddings[position], json).texts;
+                    for (known, text) in field.iter().zip(inputs) {
+                        if known.vector.needs_model() {
+                            bytes += text.input.len();
+                            lacking.push(known.id.clone());
+                            page.texts[position].add(known.id.clone(), text.input);
+                        }
                     }
                 }
                 if bytes >= PAGE_BYTES {

@@ -20,7 +20,7 @@ use crate::{
     protocol::records::Rejection,
     sync::{
         build::{Built, Documents},
-        context::{Context, Target},
+        context::{Context, Priority, Target},
         contracts::Counted,
     },
 };
@@ -47,6 +47,7 @@ pub struct BatchWrite<'b, 'a> {
     /// The conflicts that these documents have met under earlier tickets.
     pub conflicts: &'b mut Conflicts,
     pub purpose: Purpose,
+    pub priority: Priority,
 }
 
 impl BatchWrite<'_, '_> {
@@ -246,6 +247,9 @@ impl BatchWrite<'_, '_> {
                 &rejected,
             )
             .await?;
+            if self.priority == Priority::Changes {
+                entries.extend(vector_lists::edit_entries(&entries));
+            }
             self.reject_refused_texts(results);
         }
         if let Some(routing) = self.routing {

@@ -13,6 +13,9 @@ use crate::{
     sync::{build::Documents, context::Context, vectors::Vectors},
 };
 
+/// A batch of changes that brings new texts for more documents is a bulk update, and not edits.
+const MAX_EDITS: usize = 100;
+
 /// Returns the entries for documents that have just been written, deleted or rejected. A rejected
 /// document waits for no vector, since its retry builds it again.
 pub(super) async fn entries_after_write(
@@ -51,6 +54,21 @@ pub(super) async fn entries_after_write(
     }
     entries.extend(cut_text_entries(context, vectors, documents, &keys).await?);
     Ok(entries)
+}
+
+/// Takes the entries of a batch of changes, and returns further ones that let its documents go
+/// first in the queue for vectors.
+pub(super) fn edit_entries(entries: &[(String, DocumentEntry)]) -> Vec<(String, DocumentEntry)> {
+    let mut edits = Vec::new();
+    for (id, entry) in entries {
+        if matches!(entry, DocumentEntry::Queued(_)) {
+            edits.push((id.clone(), DocumentEntry::Edited));
+        }
+    }
+    if edits.len() > MAX_EDITS {
+        return Vec::new();
+    }
+    edits
 }
 
 /// Queues each of these documents that lacks a vector, unless it is in the queue already.

@@ -210,6 +210,7 @@ impl<'a> Writer<'a> {
             known_routes,
             conflicts,
             purpose,
+            priority: self.priority,
         };
         batch.run().await
     }

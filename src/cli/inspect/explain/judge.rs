@@ -13,7 +13,7 @@ use crate::{
         inspect::conditions,
         output::{IN_PROGRESS, NEEDS_PERSON},
     },
-    document::embedding::{self, Vector},
+    document::embedding::{self, FieldVectors, Vector},
     protocol::state::Revision,
     source::exclusion::Exclusion,
 };
@@ -24,7 +24,7 @@ pub enum DocumentVerdict {
     /// The index has the document as the source has it.
     Current,
     NoSuchRow,
-    /// A `where` or a `required` leaves the row out.
+    /// A `where`, a `required` or the transform leaves the row out.
     Excluded,
     Expired,
     Rejected,
@@ -175,8 +175,12 @@ impl Judge<'_> {
     }
 
     /// Judges a document whose fields agree. Returns `None` if it still lacks a vector.
-    fn agreeing(&self, document: &BuiltDocument, vectors: &[Vector]) -> Option<Judgement> {
-        if vectors.contains(&Vector::Unknown) {
+    fn agreeing(&self, document: &BuiltDocument, vectors: &[FieldVectors]) -> Option<Judgement> {
+        if vectors
+            .iter()
+            .flatten()
+            .any(|text| text.vector == Vector::Unknown)
+        {
             return None;
         }
 
@@ -214,7 +218,7 @@ impl Judge<'_> {
             Absence::ImpossibleId | Absence::Excluded(Exclusion::NoRow(0)) => {
                 DocumentVerdict::NoSuchRow
             }
-            Absence::Excluded(_) => DocumentVerdict::Excluded,
+            Absence::Excluded(_) | Absence::Declined => DocumentVerdict::Excluded,
             Absence::Expired => DocumentVerdict::Expired,
         };
         let reason = absence.describe(&self.revision.plan);

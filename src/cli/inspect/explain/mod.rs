@@ -25,6 +25,7 @@ use crate::{
         },
         documents::builder::DocumentBuilder,
         output::Format,
+        transform_login::TransformOptions,
     },
     ledger::{Ledger, vector_cache::VectorCache},
     protocol::state::{Revision, State},
@@ -44,6 +45,8 @@ pub struct Options {
     source: SourceOptions,
     #[command(flatten)]
     engine: EngineOptions,
+    #[command(flatten)]
+    transform: TransformOptions,
 }
 
 pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<ExitCode> {
@@ -54,6 +57,10 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
 
     let engine = options.engine.open(&located).await?;
     let database = options.source.open(&located).await?;
+    let transform = options
+        .transform
+        .open(revision.transform.as_ref(), Some(&located.client))
+        .await?;
     let names = located.pipeline.names();
     let observer = Observer {
         id: &options.id,
@@ -62,7 +69,7 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
         engine: &engine,
         ledger: Ledger::new(&engine, &names, &revision.id),
         cache: VectorCache::new(&engine, &names),
-        builder: DocumentBuilder::new(&database, revision.plan.clone()),
+        builder: DocumentBuilder::new(&database, revision.plan.clone(), transform.as_ref()),
     };
     let judge = Judge {
         id: &options.id,

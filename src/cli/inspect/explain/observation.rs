@@ -9,7 +9,7 @@ use crate::{
         in_source::InSource,
         side_by_side::{self, FieldRow, FlatDocument},
     },
-    document::{address::Address, embedding::Vector},
+    document::{address::Address, embedding::FieldVectors},
     ledger::{Ledger, vector_cache::VectorCache},
     protocol::{
         records::{QueuedDocument, Rejection},
@@ -25,7 +25,7 @@ pub struct DocumentObservation {
     pub copies: Vec<StoredDocument>,
     pub rejection: Option<Rejection>,
     /// What the vector cache knows, for each embedding.
-    pub vectors: Vec<Vector>,
+    pub vectors: Vec<FieldVectors>,
     /// The document's place in the queue for a vector.
     pub queued: Option<QueuedDocument>,
     /// The fields that an ingest pipeline writes, and that are therefore not compared.
@@ -65,7 +65,7 @@ pub struct Observer<'a> {
 
 impl Observer<'_> {
     pub async fn observe(&self) -> Result<DocumentObservation> {
-        let mut source = self.builder.by_id(self.id).await?;
+        let mut source = self.build().await?;
         let vectors = source
             .add_vectors(&self.cache, &self.revision.embeddings)
             .await?;
@@ -85,6 +85,19 @@ impl Observer<'_> {
             queued,
             ingested_fields: self.revision.ingested_fields.clone(),
         })
+    }
+
+    /// A transform that fails for this one document fails for us too. The indexers have told that
+    /// from an outage, and have then rejected the document.
+    async fn build(&self) -> Result<InSource> {
+        let built = self.builder.by_id(self.id).await;
+        if built.is_err()
+            && self.revision.transform.is_some()
+            && let Some(rejection) = self.ledger.rejection(self.id).await?
+        {
+            return Ok(InSource::Unbuildable(rejection.reason));
+        }
+        built
     }
 
     /// Reads only the index, for when `cause` keeps the source from giving a document.

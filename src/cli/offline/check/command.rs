@@ -176,11 +176,14 @@ impl Checker<'_> {
     /// Finds the documents that would be rejected, by the plan's types and by a sample.
     async fn try_documents(&self, spec: &Spec, plan: &Plan) -> MappingFit {
         let mut sample = Sample::default();
-        if spec.index.mappings.is_some() || plan.has_derived_nodes() {
+        if spec.index.mappings.is_some() || plan.has_derived_nodes() || !spec.embeddings.is_empty()
+        {
             sample = sample::take(&self.database, plan).await;
         }
 
         let mut fit = mapping_fit::judge(spec, plan, &sample.documents);
+        fit.warnings
+            .extend(warnings::about_long_texts(spec, &sample.documents));
         if let Some(reason) = sample.rejection {
             let warning = format!("One of the first documents would be rejected: {reason}.");
             fit.warnings.push(plain_escape(&warning));

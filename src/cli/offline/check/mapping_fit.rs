@@ -55,8 +55,8 @@ pub fn judge(spec: &Spec, plan: &Plan, documents: &[Value]) -> MappingFit {
     let Some(given) = &spec.index.mappings else {
         return MappingFit::default();
     };
-    // An ingest pipeline can make any value fit.
-    if limits::names_an_ingest_pipeline(spec) {
+    // An ingest pipeline or a transform can make any value fit.
+    if plan.is_transformed || limits::names_an_ingest_pipeline(spec) {
         return MappingFit::default();
     }
 

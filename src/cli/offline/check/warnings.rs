@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use crate::{
     api::{Connect, Spec},
     cli::output::number,
     document::{
+        embedding::{self, DocumentTexts},
         fields,
         plan::{PathEnd, Plan},
     },
@@ -17,6 +20,9 @@ use crate::{
 
 /// A scan of fewer rows takes a few milliseconds.
 const LARGE_TABLE_ROWS: i64 = 10_000;
+
+/// Many models read 512 tokens, which are about this many characters, and ignore the rest.
+const LONG_TEXT_CHARACTERS: usize = 2000;
 
 /// Warns of a placeholder for a shared Kafka Connect, which the operator must be allowed to send.
 pub fn about_placeholders(connect: &Connect) -> Option<String> {
@@ -31,6 +37,40 @@ pub fn about_placeholders(connect: &Connect) -> Option<String> {
     let warning = "A config placeholder with connect.url needs the chart value \
                    allowConnectPlaceholders or watchNamespace.";
     Some(warning.into())
+}
+
+/// Warns of each embedding that makes one vector of a long text in these documents.
+pub fn about_long_texts(spec: &Spec, documents: &[Value]) -> Vec<String> {
+    // Only the transform knows what texts it gives.
+    if spec.transform.is_some() {
+        return Vec::new();
+    }
+
+    let mut warnings = Vec::new();
+    for embedding in spec
+        .embeddings
+        .iter()
+        .filter(|embedding| embedding.chunks.is_none())
+    {
+        let is_long = |document: &&Value| {
+            let DocumentTexts { texts, is_cut } =
+                embedding::texts(embedding, &document.to_string());
+            is_cut
+                || texts
+                    .iter()
+                    .any(|text| text.input.chars().count() > LONG_TEXT_CHARACTERS)
+        };
+        let long = documents.iter().filter(is_long).count();
+        if long > 0 {
+            warnings.push(format!(
+                "Embedding {}: the text is long in {long} of the first {} documents, and one vector \
+                 may stand for only its start. Give it chunks.",
+                embedding.field,
+                documents.len()
+            ));
+        }
+    }
+    warnings
 }
 
 /// Warns of each declared path that can find only the documents which still exist.

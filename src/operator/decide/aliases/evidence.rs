@@ -4,7 +4,7 @@ use super::gate::{Evidence, LiveIndex};
 use crate::{
     operator::{
         decide::{
-            proof::schedule,
+            proof::{schedule, searches},
             revisions::{candidate, embeddings},
         },
         model::View,
@@ -42,6 +42,8 @@ pub fn gather<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
         lag: view.lag(candidate),
         is_rollback,
         live: live_index(view, candidate),
+        search_objections: searches::current_report(view, candidate)
+            .map(|report| report.objections(view.spec().verification.min_overlap())),
     }
 }
 

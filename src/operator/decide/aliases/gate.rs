@@ -44,6 +44,8 @@ pub struct Evidence<'a> {
     /// Whether the candidate has been live before, on the database that readers have now.
     pub is_rollback: bool,
     pub live: LiveIndex,
+    /// What in the comparison of searches needs approval, or `None` until there is that comparison.
+    pub search_objections: Option<Vec<String>>,
 }
 
 /// The index that readers have now.
@@ -170,6 +172,10 @@ fn causes_for_approval(
             }
             causes.extend(shrinkage(evidence, *documents)?);
         }
+    }
+
+    if !matches!(evidence.live, LiveIndex::None) {
+        causes.extend(evidence.search_objections.clone().ok_or(Hold::Searches)?);
     }
     Ok(causes)
 }
@@ -376,6 +382,7 @@ mod tests {
                 lag: Some(Duration::ZERO),
                 is_rollback: false,
                 live,
+                search_objections: Some(Vec::new()),
             };
             let unapproved = decide(&evidence, &Cutover::default());
             assert_eq!(
@@ -429,6 +436,8 @@ mod tests {
                 lag: (!rarely(random)).then(|| Duration::from_secs(random.u64(..70))),
                 is_rollback: rarely(random),
                 live: lives[random.usize(..3)].clone(),
+                search_objections: (!rarely(random))
+                    .then(|| Vec::from_iter(rarely(random).then(|| "1 search fails".into()))),
             };
             let accept = ["payment", "pay", "other"][random.usize(..3)];
             let cutover = Cutover {
@@ -464,6 +473,21 @@ mod tests {
                 && evidence.lag.is_some_and(|lag| lag.as_secs() < 60);
             assert!(
                 is_proved || decide(evidence, cutover).is_err(),
+                "{evidence:?}"
+            );
+        });
+    }
+
+    #[test]
+    fn readers_leave_an_index_only_once_searches_pass_or_are_approved() {
+        for_random_cases(|evidence, cutover| {
+            let has_readers = !matches!(evidence.live, LiveIndex::None);
+            if !has_readers || evidence.is_rollback || decide(evidence, cutover).is_err() {
+                return;
+            }
+            let objections = evidence.search_objections.as_ref().unwrap();
+            assert!(
+                objections.is_empty() || cutover.approve.as_deref() == Some("r1"),
                 "{evidence:?}"
             );
         });

@@ -50,6 +50,13 @@ pub fn likeliest(view: View, revision: &Revision, tally: &Tally) -> Cause {
 
 fn in_the_source(view: View, revision: &Revision) -> Vec<String> {
     let mut causes = Vec::new();
+    if let Some(transform) = &revision.transform {
+        causes.push(format!(
+            "the transform's answers under version {} have changed, as after a deploy, or it reads \
+             a table that the spec does not list",
+            transform.version
+        ));
+    }
     let Some(source) = view.observed.source.last() else {
         return causes;
     };

@@ -4,7 +4,8 @@
 //! `schedule` says which run is due, and `rules` says what that run compares. `runs` drives a run
 //! through its `stages`, collects the `outcomes` of its steps, and records its `results`.
 //! `spot_checks` keeps looking between the runs, and `drift` says what follows when it finds
-//! something. `polls` says when differences are expected.
+//! something. `polls` says when differences are expected. `searches` has the same searches run on
+//! the candidate and the live index.
 
 mod causes;
 pub mod drift;
@@ -16,6 +17,7 @@ mod rules;
 pub mod runs;
 mod scans;
 pub mod schedule;
+pub mod searches;
 mod spot_check_size;
 pub mod spot_checks;
 mod stages;

@@ -106,9 +106,10 @@ pub fn is_round_due(view: View, revision: &Revision) -> bool {
 
 /// Returns a digest of the spec's `verification`. A proof holds the digest that it was made under.
 pub fn verification_settings(view: View) -> String {
-    // Spot checks have no part in a proof.
+    // Spot checks and searches have no part in a proof.
     let settings = Verification {
         spot_checks: None,
+        searches: None,
         ..view.spec().verification.clone()
     };
     digest(&settings, 12)

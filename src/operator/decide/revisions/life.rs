@@ -39,6 +39,7 @@ pub fn admit(pass: &mut Pass, definition: Definition, planned: &Planned) {
         id,
         plan: planned.plan.clone(),
         embeddings: pass.pipeline.spec.embeddings.clone(),
+        transform: pass.pipeline.spec.transform.clone(),
         mappings: fields::mappings(&planned.plan, &definition.mappings),
         static_settings: definition.settings,
         source: planned.site.id.clone(),
@@ -80,6 +81,7 @@ pub fn recover(known: Revision, stored_plan: Option<StoredPlan>, is_live: bool) 
         Some(stored) => {
             revision.plan = stored.plan;
             revision.embeddings = stored.embeddings;
+            revision.transform = stored.transform;
             revision.source = stored.source;
         }
         None => make_obsolete(&mut revision),
@@ -159,6 +161,7 @@ pub fn index_lost(pass: &mut Pass, position: usize) {
         };
     }
     revision.run = None;
+    revision.searches = None;
 
     // The next index has another UUID, which must not count as a further loss.
     let index = Subject::Index(pass.names.index(&revision.id));

@@ -14,4 +14,5 @@ pub mod life;
 pub mod retirement;
 pub mod shards;
 mod synced_index;
+pub mod transform;
 pub mod unwanted;

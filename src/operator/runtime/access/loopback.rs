@@ -70,6 +70,9 @@ fn destinations(spec: &Spec, secrets: &Secrets) -> Vec<Destination> {
     {
         destinations.extend(Destination::of_url("search.aws.stsUrl", url));
     }
+    if let Some(transform) = &spec.transform {
+        destinations.extend(Destination::of_url("transform.url", &transform.url));
+    }
     if let Some(url) = &spec.connect.url {
         destinations.extend(Destination::of_url("connect.url", url));
     }

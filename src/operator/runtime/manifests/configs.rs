@@ -45,6 +45,7 @@ pub fn plan_config_map(pipeline: &IndexPipeline, revision: &Revision) -> ConfigM
         on_reject: spec.index.on_reject.unwrap_or_default(),
         plan: revision.plan.clone(),
         embeddings: revision.embeddings.clone(),
+        transform: revision.transform.clone(),
     };
     json_config_map(metadata, indexer_config::KEY, &config)
 }

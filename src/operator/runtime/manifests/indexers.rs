@@ -7,7 +7,7 @@ use super::workload::{
     volume_mounts,
 };
 use crate::{
-    api::{Embedding, Pods},
+    api::{Embedding, Pods, Transform},
     protocol::{indexer_config, state::Revision},
 };
 
@@ -19,7 +19,9 @@ pub fn indexer_deployment(workload: &Workload, revision: &Revision) -> Value {
 
     let required_secrets = spec.indexer_secrets().collect();
     let model_secrets = revision.embeddings.iter().flat_map(Embedding::secrets);
-    let volumes = workload.volumes(required_secrets, model_secrets.collect());
+    let transform_secrets = revision.transform.iter().flat_map(Transform::secrets);
+    let optional_secrets = model_secrets.chain(transform_secrets).collect();
+    let volumes = workload.volumes(required_secrets, optional_secrets);
 
     let container = indexer_container(workload, settings, revision);
     let pod = workload.pod(settings, container, volumes);

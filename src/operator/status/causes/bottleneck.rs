@@ -1,7 +1,8 @@
 //! Finds out what a revision that lags is waiting for, when nothing has failed.
 //!
 //! The markers show whether the time is lost before Kafka or after it. After Kafka, the indexers'
-//! health reports show whether it is lost in the database, in the search engine or in the indexers.
+//! health reports show whether it is lost in the database, the transform, the search engine or the
+//! indexers.
 
 use std::time::Duration;
 
@@ -52,6 +53,11 @@ pub fn explain(view: View, revision: &Revision) -> String {
              its write queue, CPU and disks, or give it more nodes and shards.",
             round_down_to_tens(percent)
         ),
+        Bottleneck::Transform { percent } => format!(
+            "The bottleneck is the transform: waiting for it takes {}% of the time. Look at its \
+             load and its queries, or raise transform.concurrency or transform.documentsPerSecond.",
+            round_down_to_tens(percent)
+        ),
         Bottleneck::TooFewIndexers => format!(
             "The bottleneck is the indexers: they are busy, and get prompt answers. Raise \
              consumers, up to {partitions}."
@@ -92,6 +98,10 @@ enum Bottleneck {
     },
     /// The indexers wait for the search engine for this share of their time.
     Engine {
+        percent: u64,
+    },
+    /// The indexers wait for the transform for this share of their time.
+    Transform {
         percent: u64,
     },
     /// The indexers are busy, and waiting messages could go to further indexers.
@@ -191,8 +201,8 @@ impl Signs {
         }
     }
 
-    /// Returns the database or the search engine, if it is slow and takes most of the indexers'
-    /// time.
+    /// Returns the database, the transform or the search engine, if it is slow and takes most of the
+    /// indexers' time.
     fn struggling_service(&self) -> Option<Bottleneck> {
         let total_millis = self.sum(TimeSpent::millis).max(1);
         let slow_millis = SLOW_MILLIS_PER_DOCUMENT * self.sum(|effort| effort.documents);
@@ -201,6 +211,11 @@ impl Signs {
         let percent = 100 * database_millis / total_millis;
         if percent >= DOMINANT_PERCENT && database_millis > slow_millis {
             return Some(Bottleneck::Database { percent });
+        }
+
+        let percent = 100 * self.sum(|effort| effort.transform_millis) / total_millis;
+        if percent >= DOMINANT_PERCENT {
+            return Some(Bottleneck::Transform { percent });
         }
 
         let engine_millis = self.sum(|effort| effort.engine_millis);
@@ -241,6 +256,7 @@ mod tests {
             computing_millis,
             database_millis,
             engine_millis,
+            transform_millis: 0,
             documents,
         };
         let in_kafka = Duration::from_secs(60);
@@ -306,6 +322,13 @@ mod tests {
         ] {
             assert_eq!(signs.bottleneck(consumers), cause, "{signs:?}");
         }
+    }
+
+    #[test]
+    fn a_transform_that_takes_most_of_the_time_is_the_bottleneck() {
+        let mut signs = busy(1, [100, 500, 400, 300]);
+        signs.efforts[0].transform_millis = 9000;
+        assert_eq!(signs.bottleneck(1), Transform { percent: 90 });
     }
 
     #[test]

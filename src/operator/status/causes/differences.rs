@@ -22,7 +22,8 @@ pub fn describe(view: View, revision: &Revision, tally: &Tally) -> Fault {
     }
 
     let differences = &tally.own;
-    let fix = fix_in_the_index(view, revision, differences);
+    let fix = fix_in_the_index(view, revision, differences)
+        .or_else(|| fix_for_transform(revision, differences));
     let message = format!(
         "Revision {} differs from the source: {} missing, {} extra, {} mismatched. \
          `indexpipe report` lists them; {}",
@@ -99,15 +100,26 @@ fn fix_for_ingest(index: &IndexInfo, differences: &Differences) -> Option<String
     }
     let (_setting, pipeline) = *index.ingest_pipelines().first()?;
 
-    let fields: Vec<&str> = differences
-        .fields
-        .keys()
-        .take(MAX_FIELDS_NAMED)
-        .map(String::as_str)
-        .collect();
     Some(format!(
         "if the ingest pipeline {pipeline} writes {}, add that to verification.ignoreFields; else \
          `indexpipe sweep` repairs them.",
-        fields.join(", ")
+        name_fields(differences)
     ))
+}
+
+/// Returns a fix if fields differ, and the revision has a transform whose answers may vary.
+fn fix_for_transform(revision: &Revision, differences: &Differences) -> Option<String> {
+    if revision.transform.is_none() || differences.fields.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "if the transform gives another {} at each call, as with a time or an unsorted list, \
+         correct that or add it to verification.ignoreFields; else `indexpipe sweep` repairs them.",
+        name_fields(differences)
+    ))
+}
+
+fn name_fields(differences: &Differences) -> String {
+    let paths = differences.fields.keys().take(MAX_FIELDS_NAMED);
+    Vec::from_iter(paths.map(String::as_str)).join(", ")
 }

@@ -200,6 +200,11 @@ fn describe_hold(view: View, revision: &Revision, hold: &Hold) -> Fault {
         },
         Hold::Checks(names) => differences::failed_checks(names),
         Hold::Rejected(count) => differences::rejected_documents(*count),
+        Hold::Searches => {
+            let message = format!("Comparing searches on revision {id} and on the live index.");
+            let fault = view.fault(&[Area::Searches]).cloned();
+            fault.unwrap_or(Fault::new(Reason::Verifying, message))
+        }
         Hold::Routing { index, documents } => routing_differs(id, index, *documents),
         Hold::Approval { causes, soak_left } => awaiting_approval(id, causes, *soak_left),
         Hold::Soak { left } => {

@@ -91,7 +91,7 @@ impl Capture for MySql {
         let server = ServerFacts::read(pool).await?;
         let schema = pipeline.names().database_object();
 
-        let draft = pool.draft(&pipeline.spec.tables, Some(&schema)).await?;
+        let draft = pool.draft(&pipeline.spec.entries(), Some(&schema)).await?;
         let scope = CheckScope::TablesAndCapture;
         let examined = prerequisites::examine(pool, &server, pipeline, &draft.plan, scope).await?;
         let mut problems = draft.problems.clone();

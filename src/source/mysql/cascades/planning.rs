@@ -72,6 +72,8 @@ struct FoundCascade<'a> {
 /// Returns true if an effect deletes rows that the plan uses, or changes a column that it uses.
 fn matters(plan: &Plan, effect: &Effect) -> bool {
     match plan.table(&effect.rule.table) {
+        // A transform may read any column.
+        Some(_) if plan.is_transformed => true,
         Some(used) => effect.touches(|column| used.columns.contains_key(column)),
         None => false,
     }

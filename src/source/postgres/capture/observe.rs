@@ -90,7 +90,10 @@ impl Capture for Postgres {
         let own_schema = names.database_object();
 
         let server = Server::read(&self.primary).await?;
-        let draft = self.primary.draft(&spec.tables, Some(&own_schema)).await?;
+        let draft = self
+            .primary
+            .draft(&spec.entries(), Some(&own_schema))
+            .await?;
         let prerequisites =
             Prerequisites::read(&self.primary, &spec.source, &names, &[&draft.plan]).await?;
 
