@@ -15,7 +15,7 @@ RELEASE := $(if $(filter release,$(PROFILE)),--release)
 
 SCRIPTS = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.sh' ':!tests/stack/*/*.sh'))
 
-.PHONY: up down test test-alone test-without-stack test-more test-fast test-cases test-mysql test-queries test-chart test-image
+.PHONY: up down test test-alone test-without-stack test-more test-fast test-cases test-mysql test-queries test-wagtail test-chart test-image
 .PHONY: sim sim-data sim-bugs migrations chaos soak upgrade bench bench-peers scale demo crds clippy lint
 
 # These use the distributed Connect cluster throughout. See tests/e2e/harness/connect.rs.
@@ -56,6 +56,13 @@ test-cases: up
 test-mysql: up
 	$(WITH_STACK) RUST_TEST_THREADS=4 cargo test --locked $(E2E) -- --include-ignored --skip bench:: mysql::
 
+# Installs Wagtail from PyPI, and takes over its index.
+test-wagtail: WAGTAIL := $(CURDIR)/target/wagtail
+test-wagtail: up
+	$(STACK) exec python -m venv $(WAGTAIL)
+	$(WAGTAIL)/bin/pip install --quiet --requirement examples/wagtail/requirements.txt
+	$(WITH_STACK) WAGTAIL=$(WAGTAIL) cargo test --locked $(E2E) $(ONE_BY_ONE) wagtail::
+
 # All that needs no service but the databases. Takes SEED, SCHEMAS and HISTORIES.
 test-fast:
 	@$(STACK) check-build
@@ -94,7 +101,7 @@ migrations: up
 	$(WITH_STACK) STEPS=$(STEPS) PIPELINES=$(PIPELINES) cargo test --locked $(E2E) random_migrations::
 
 chaos: up
-	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) --skip bench:: --skip mysql:: --skip upgrade:: --skip image:: --skip soak::
+	$(WITH_STACK) cargo test --locked $(E2E) $(ONE_BY_ONE) --skip bench:: --skip mysql:: --skip upgrade:: --skip image:: --skip soak:: --skip wagtail::
 
 # Heavy writes that must raise no false alarm. Takes MINUTES, and WRITES a second for each of four pipelines.
 soak: up
@@ -106,7 +113,7 @@ upgrade: up
 
 # From a fresh stack, whose JVMs are set for speed. scale takes PRODUCTS, CONSUMERS and CLAIMS.
 # BASELINE is the path of another release build, which bench then measures in turns with this one.
-bench: MEASURES := bench::catalog bench::standalone bench::mysql bench::idle bench::roll_up bench::embeddings \
+bench: MEASURES := bench::catalog bench::standalone bench::mysql bench::idle bench::roll_up bench::embeddings bench::transform \
 	bench::queries bench::small_pipelines bench::bad_rows bench::spot_checks $(if $(BASELINE),bench::baseline)
 bench-peers: MEASURES := bench::catalog bench::peers
 scale: MEASURES := bench::scale bench::claims
@@ -129,11 +136,15 @@ clippy:
 	@$(STACK) check-build
 	cargo clippy --locked --all-targets -- -D warnings
 
+# Django and Wagtail are not installed for the type check.
+WITHOUT_LIBRARIES := --ignore-missing-imports --allow-subclassing-any --allow-untyped-decorators
+
 # The stack's own scripts are checked through the entry point that sources them.
 lint: clippy
 	cargo fmt --check
 	$(STACK) exec shellcheck --external-sources --check-sourced --source-path=SCRIPTDIR $(STACK) .ci/run $(SCRIPTS)
-	$(STACK) exec mypy --strict --cache-dir=/dev/null tests/stack/podrunner tests/planted_bugs examples/*/*.py
+	$(STACK) exec mypy --strict --cache-dir=/dev/null tests/stack/podrunner tests/planted_bugs examples/search-by-meaning
+	$(STACK) exec mypy --strict --cache-dir=/dev/null $(WITHOUT_LIBRARIES) examples/wagtail
 	$(STACK) exec mypy --strict --cache-dir=/dev/null --ignore-missing-imports tests/stack/model/server.py
 	cd tests && python3 -B -m planted_bugs --check
 	$(STACK) exec actionlint

@@ -91,6 +91,35 @@ fn a_user_searches_by_meaning_and_verifies_vector_columns() {
 }
 
 #[test]
+fn a_user_finds_a_passage_and_verifies_sparse_vectors() {
+    search::use_secured();
+    let model = model::Model::new();
+    let rig = log_in(Rig::new());
+    search::add_user(&rig.alias, role(&rig));
+    let rig = embeddings::chunks::articles(rig, &model);
+    let rig = embeddings::chunks::find_the_end_of_an_article(rig, &model);
+    rig.request("rebuild");
+    let status = rig.until("the cut-over", |status| status.previous.is_some());
+    let searches = status.verification.unwrap().searches.unwrap();
+    assert!(
+        searches.compared > 0 && searches.error.is_none(),
+        "{searches:?}"
+    );
+
+    let sparse = log_in(rig.neighbour()).schema(
+        r#"create table t (id int primary key, tokens jsonb); insert into t values (1, '{"cat": 0.123456789}')"#,
+        "[{name: t, table: t, columns: [tokens]}]",
+        "select id::text, jsonb_build_object('tokens', tokens) as document from t",
+    );
+    search::add_user(&sparse.alias, role(&sparse));
+    let mappings = json!({"properties": {"tokens": {"type": "sparse_vector"}}});
+    let sparse = sparse
+        .unprivileged()
+        .with(json!({"index": {"mappings": mappings}}));
+    sparse.started().assert_sweep_finds_nothing();
+}
+
+#[test]
 fn a_user_replaces_a_concrete_index() {
     let rig = secured();
     let copy = format!("kept-{}", rig.alias);

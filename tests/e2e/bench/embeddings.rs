@@ -25,13 +25,13 @@ fn texts() {
 }
 
 /// No model that fits this machine has so many dimensions. These vectors follow from their text, and are at hand at once.
-fn stand_in(texts: &[String]) -> Reply {
+fn stand_in(texts: &[String], dimensions: usize) -> Reply {
     let vector = |text: &String| {
         let seed = text.bytes().fold(0, |seed: u64, byte| {
             seed.wrapping_mul(31).wrapping_add(byte.into())
         });
         let mut random = fastrand::Rng::with_seed(seed);
-        json!({"embedding": Value::from_iter((0..DIMENSIONS).map(|_| random.f64() - 0.5))})
+        json!({"embedding": Value::from_iter((0..dimensions).map(|_| random.f64() - 0.5))})
     };
     Reply::Answer(json!({"data": texts.iter().map(vector).collect::<Value>()}))
 }
@@ -40,7 +40,7 @@ fn stand_in(texts: &[String]) -> Reply {
 #[ignore = "make bench"]
 fn wide_vectors() {
     let (products, model) = (setting("PRODUCTS", 10_000), Model::new());
-    model.set(|call| stand_in(&call.texts));
+    model.set(|call| stand_in(&call.texts, DIMENSIONS));
     let embedding = json!({"field": "vector", "input": ["name", "description"], "url": model.url(), "model": "wide",
         "dimensions": DIMENSIONS});
     let rig = catalog_rig(products, 1).with(json!({"embeddings": [embedding]}));
@@ -77,7 +77,7 @@ fn wide_vectors() {
             "The same while a tenth wait for a model that {measure}"
         ));
     }
-    model.set(|call| stand_in(&call.texts));
+    model.set(|call| stand_in(&call.texts, DIMENSIONS));
     rig.cli(&["wait", "--timeout", "5m"]).ok();
     row("Once it is back", format!("{} texts", model.paid().len()));
 
@@ -118,4 +118,54 @@ fn wide_vectors() {
         format!("{} texts", model.paid().len()),
     );
     row("Indexer memory", peak(&rig.indexers()));
+}
+
+#[test]
+#[ignore = "make bench"]
+fn a_hundred_chunks_in_each_document() {
+    const CHUNKS: usize = 100;
+    let documents = setting("DOCUMENTS", 300);
+    for dimensions in [384, DIMENSIONS] {
+        let model = Model::new();
+        model.set(move |call| stand_in(&call.texts, dimensions));
+        let schema = format!(
+            "create table books (id int primary key, body text, price int);
+             insert into books select id, string_agg(repeat(md5(id || ' ' || n) || ' ', 20), E'\\n\\n'), 0
+             from generate_series(1, {documents}) id, generate_series(1, {CHUNKS}) n group by id"
+        );
+        let embedding = json!({"field": "passages", "input": ["body"], "chunks": {}, "url": model.url(),
+            "model": "wide", "dimensions": dimensions});
+        let rig = Rig::new().schema(
+            &schema,
+            "[{name: book, table: books, columns: [body, price]}]",
+            "",
+        );
+        let rig = rig.unprivileged().with(json!({"embeddings": [embedding]}));
+        row("Dimensions", dimensions);
+
+        let start = Instant::now();
+        rig.apply();
+        eventually("the indexer", || !rig.indexers().is_empty());
+        rig.cli(&["wait", "--timeout", "20m"]).ok();
+        rig.holds(&["Ready", "Verified"]);
+        row("Apply to Ready", format!("{:.0?}", start.elapsed()));
+        assert_eq!(model.paid().len(), CHUNKS * documents as usize);
+        row("Indexer memory", peak(&rig.indexers()));
+
+        // Each loop has work.
+        rig.cli(&["sweep"]).ok();
+        rig.db.run(
+            "update books set price = 1, body = case id % 4 when 0 then upper(body) else body end",
+        );
+        rig.cli(&["wait", "--timeout", "20m"]).ok();
+        let found = rig.request("verify").verification.unwrap();
+        assert_eq!(
+            [found.checked, found.missing, found.mismatched],
+            [documents as i64, 0, 0]
+        );
+        row(
+            "The same, after a sweep beside edits of all",
+            peak(&rig.indexers()),
+        );
+    }
 }

@@ -11,6 +11,7 @@ mod queries;
 mod roll_up;
 mod spot_checks;
 mod standalone;
+mod transform;
 
 use std::time::Instant;
 
@@ -64,6 +65,29 @@ fn load(rig: &Rig, catalog: &Catalog) -> f64 {
     let rate = catalog.load(&format!("{}-r*", rig.alias));
     rig.ready();
     rate
+}
+
+/// Returns documents a second for a load and for a drain, and the indexers' peak memory.
+fn round(form: &str, rig: &Rig, catalog: &Catalog) -> [f64; 3] {
+    row("Form", form);
+    let loaded = load(rig, catalog);
+    let drained = median(&[(); 3].map(|()| catalog.drain()));
+    let memory = peak_megabytes(&rig.indexers());
+    row("Documents equal to SQL", rig.equal());
+    rig.delete();
+    rig.wait_until_gone();
+    [loaded, drained, memory]
+}
+
+fn compare_rounds(forms: &str, ours: &[[f64; 3]], theirs: &[[f64; 3]]) {
+    for (at, measure) in ["Load", "Drain", "Indexer memory"].into_iter().enumerate() {
+        let figures = |rounds: &[[f64; 3]]| Vec::from_iter(rounds.iter().map(|round| round[at]));
+        compare(
+            &format!("{measure}, {forms}"),
+            &figures(ours),
+            &figures(theirs),
+        );
+    }
 }
 
 fn verify(rig: &Rig, documents: u64) -> f64 {

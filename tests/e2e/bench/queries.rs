@@ -5,18 +5,6 @@ use std::time::Duration;
 use super::*;
 use crate::queries::{clock, workloads::from_its_view};
 
-/// Documents a second for a load and for a drain, and the indexers' peak memory.
-fn round(form: &str, rig: &Rig, catalog: &Catalog) -> [f64; 3] {
-    row("Form", form);
-    let loaded = load(rig, catalog);
-    let drained = median(&[(); 3].map(|()| catalog.drain()));
-    let memory = peak_megabytes(&rig.indexers());
-    row("Documents equal to SQL", rig.equal());
-    rig.delete();
-    rig.wait_until_gone();
-    [loaded, drained, memory]
-}
-
 fn compare_forms(rig: Rig, products: u64) {
     let mut rig = rig;
     let from_tables = rig.spec["tables"].clone();
@@ -34,11 +22,7 @@ fn compare_forms(rig: Rig, products: u64) {
         rig.spec["tables"] = from_tables.clone();
         of_tables.push(round("tables", &rig, &catalog));
     }
-    for (at, measure) in ["Load", "Drain", "Indexer memory"].into_iter().enumerate() {
-        let figures = |rounds: &[[f64; 3]]| Vec::from_iter(rounds.iter().map(|round| round[at]));
-        let measure = format!("{measure}, from the view against from tables");
-        compare(&measure, &figures(&of_view), &figures(&of_tables));
-    }
+    compare_rounds("from the view against from tables", &of_view, &of_tables);
 }
 
 #[test]

@@ -94,7 +94,7 @@ fn a_refused_text_rejects_its_document_and_a_server_that_refuses_all_rejects_non
     let mut rig = shop(Rig::new(), &model, 40);
     edit(
         &mut rig,
-        json!({"apiKey": {"secret": "models", "key": "apiKey"}, "maxCharacters": 80, "batchSize": 8}),
+        json!({"apiKey": {"secret": "models", "key": "apiKey"}, "maxCharacters": 80, "batchSize": 8, "shorten": true}),
     );
     mentions(
         &rig.reason("Stalled", "SecretMissing"),
@@ -263,7 +263,7 @@ fn two_models_fail_apart_and_the_embeddings_can_go_again() {
     let (model, private) = (Model::new(), Proxy::to(env("MODEL_URL")).with_tls());
     let mut rig = shop(Rig::new(), &model, 6);
     let url = format!("{}/v1/embeddings", private.url);
-    let second = json!({"field": "of.name", "input": ["name"], "url": url, "model": model::OTHER, "dimensions": 32});
+    let second = json!({"field": "of.name", "input": ["name"], "url": url, "model": model::OTHER, "dimensions": 32, "shorten": true});
     rig.spec["embeddings"].as_array_mut().unwrap().push(second);
     rig.apply();
     mentions(

@@ -1,7 +1,9 @@
 //! Vectors from a model: their cost, their proof, and a model that fails.
 
+pub mod chunks;
 pub mod cost;
 mod faults;
+mod models;
 mod proof;
 
 use std::collections::BTreeMap;

@@ -5,7 +5,7 @@ use indexpipe::{ledger::vector_cache::VectorCache, net::secrets::Secrets, search
 use super::*;
 
 /// Writes under the version that it has, so that the pipeline can write over it.
-fn tamper(index: &str, id: &str, change: impl Fn(&mut Value)) {
+pub fn tamper(index: &str, id: &str, change: impl Fn(&mut Value)) {
     let mut stored = search::call("GET", &format!("{index}/_doc/{id}"), "");
     change(&mut stored["_source"]);
     let path = format!(

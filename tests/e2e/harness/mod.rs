@@ -15,6 +15,7 @@ mod rig;
 pub mod search;
 mod search_cluster;
 mod status;
+pub mod transform;
 mod tunnel;
 mod writers;
 
