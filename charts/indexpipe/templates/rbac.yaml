@@ -21,7 +21,7 @@ rules:
   - apiGroups: [indexpipe.dev]
     resources: [indexpipelines/finalizers]
     verbs: [update]
-  # Store each revision's plan for its indexers.
+  # Store each revision's plan for its indexers, and read the searches that a spec names.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, update, patch, delete]
