@@ -38,7 +38,7 @@ fn indexer_container(workload: &Workload, settings: &Pods, revision: &Revision) 
         pod_field_variable("POD_NAME", "metadata.name"),
         single_arena_variable(),
     ];
-    if !revision.embeddings.is_empty() {
+    if !revision.embeddings.is_empty() || revision.transform.is_some() {
         variables.push(mmap_threshold_variable());
     }
 
@@ -69,7 +69,7 @@ fn indexer_container(workload: &Workload, settings: &Pods, revision: &Revision) 
 }
 
 /// Returns the environment variable that keeps large buffers out of glibc's heap. Otherwise glibc
-/// comes to keep them there, and the requests and answers of three loops leave holes in the heap.
+/// comes to keep them there, and the requests and answers of several loops leave holes in the heap.
 fn mmap_threshold_variable() -> Value {
     json!({"name": "MALLOC_MMAP_THRESHOLD_", "value": "131072"})
 }
