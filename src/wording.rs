@@ -10,6 +10,11 @@ pub fn documents(count: i64) -> String {
     counted(count, "document", "documents")
 }
 
+/// Returns the sentence that opens the warning about a former revision which gets no changes.
+pub fn not_kept_current(revision: &str) -> String {
+    format!("Revision {revision} is not kept current.")
+}
+
 /// Returns the words that agree with a count.
 pub fn agreeing<'a>(count: i64, one: &'a str, many: &'a str) -> &'a str {
     if count == 1 { one } else { many }

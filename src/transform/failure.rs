@@ -20,6 +20,9 @@ pub enum Blame {
     /// One of the request's documents may be the cause. The text says what the service did, as in
     /// "answers 500".
     PerhapsADocument(String),
+    /// The service's code has answered in a way that means nothing to us. That rejects no document,
+    /// but the code may do so for one document only, which is then worth naming.
+    WrongAnswer,
 }
 
 /// The way in which a request has failed.
@@ -36,6 +39,8 @@ pub enum Cause {
     },
     /// The status is 200, and the body has this flaw.
     Malformed(String),
+    /// Every document has got an `error`, whichever row it was of.
+    OnlyErrors,
 }
 
 impl Cause {
@@ -58,7 +63,9 @@ impl Cause {
             Self::Status(401 | 403) => Reason::TransformLoginFailed,
             Self::Status(408 | 429 | 500..) => Reason::TransformUnavailable,
             Self::Transport(cause) if is_untrusted(cause) => Reason::TransformRefused,
-            Self::Transport(_) | Self::TimedOut { .. } => Reason::TransformUnavailable,
+            Self::Transport(_) | Self::TimedOut { .. } | Self::OnlyErrors => {
+                Reason::TransformUnavailable
+            }
             Self::Status(_) | Self::TooLarge { .. } | Self::Malformed(_) => {
                 Reason::TransformRefused
             }
@@ -67,9 +74,14 @@ impl Cause {
 
     fn blame(&self) -> Blame {
         match self {
-            Self::Status(status @ (400 | 413 | 422 | 500)) => {
+            Self::Status(status @ (400 | 413 | 422 | 500 | 502)) => {
                 Blame::PerhapsADocument(format!("answers {status}"))
             }
+            // A worker that a document has killed ends its connection. Behind a gateway that is a 502.
+            Self::Transport(cause) if !has_failed_to_connect(cause) => {
+                Blame::PerhapsADocument("ends the connection".into())
+            }
+            Self::Status(404) | Self::Malformed(_) => Blame::WrongAnswer,
             Self::TooLarge { mebibytes } => {
                 Blame::PerhapsADocument(format!("answers with over {mebibytes} MiB"))
             }
@@ -99,6 +111,11 @@ impl Cause {
                 format!("its answer is too large, at over {mebibytes} MiB. Have it give less")
             }
             Self::Malformed(flaw) => format!("its answer {flaw}"),
+            Self::OnlyErrors => {
+                "it answers with an error for every document. Read its log, or see an error with \
+                 `indexpipe preview`"
+                    .into()
+            }
             Self::Status(status) => format!("it answers {status}. {}", advice_on(*status)),
         }
     }
@@ -118,6 +135,10 @@ fn advice_on(status: u16) -> &'static str {
         400 => "Read its log, and check that it accepts the host name in transform.url",
         _ => "Read its log",
     }
+}
+
+fn has_failed_to_connect(cause: &str) -> bool {
+    cause.contains("(Connect)")
 }
 
 fn is_untrusted(cause: &str) -> bool {

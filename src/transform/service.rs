@@ -78,6 +78,11 @@ impl TransformService {
         }
     }
 
+    /// Returns the fault of a service that answers with an error for every document.
+    pub fn fault_of_only_errors(&self) -> Fault {
+        Cause::OnlyErrors.into_failure(&self.settings).fault
+    }
+
     /// Waits for its turn, and sends one request. Returns the answer for each input.
     pub async fn send(&self, inputs: &[Input], lane: Lane) -> Result<Vec<Answer>, Failure> {
         let _background_turn = match lane {
@@ -117,7 +122,10 @@ impl TransformService {
                     answers.extend(of_request);
                     limit = limit.saturating_mul(2);
                 }
-                Err(failure) if failure.blame == Blame::Service => return Err(failure.fault),
+                Err(Failure {
+                    fault,
+                    blame: Blame::Service | Blame::WrongAnswer,
+                }) => return Err(fault),
                 Err(_) if count > 1 => limit = count / 2,
                 Err(failure) => {
                     answers.push(Answer::Rejected(failure.fault.message.clone()));

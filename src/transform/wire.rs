@@ -13,6 +13,8 @@ use crate::{
 
 /// How much of the service's reason for rejecting a document is kept.
 const MAX_REASON_CHARACTERS: usize = 300;
+/// What Go, PHP and others write under `error` when there is none.
+const NO_ERROR: [&str; 4] = ["\"\"", "false", "[]", "{}"];
 
 /// A document as it has been built from its rows.
 #[derive(Clone, Debug)]
@@ -51,6 +53,8 @@ pub fn request_body(version: &str, inputs: &[Input]) -> Vec<u8> {
 ///
 /// The error completes a sentence about the answer. It goes to status, so it quotes nothing.
 pub fn read_answers(body: &[u8], inputs: &[Input]) -> Result<Vec<Answer>, String> {
+    // PHP prints the byte order mark of any source file that was saved with one.
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let parsed: Body = serde_json::from_slice(body).map_err(|error| describe_syntax(&error))?;
 
     let ids = inputs.iter().map(|input| input.id.as_str());
@@ -97,11 +101,10 @@ struct Item<'a> {
 
 impl Item<'_> {
     fn answer(&self) -> Result<Answer, &'static str> {
-        // Go and others write an empty text for no error.
-        let error = self.error.map(|error| json::unquoted(error.get()));
-        if let Some(error) = error
-            && !error.is_empty()
+        if let Some(error) = self.error.map(RawValue::get)
+            && !NO_ERROR.contains(&error)
         {
+            let error = json::unquoted(error);
             let reason: String = error.chars().take(MAX_REASON_CHARACTERS).collect();
             return Ok(Answer::Rejected(format!("the transform says: {reason}")));
         }
@@ -141,7 +144,8 @@ fn describe_syntax(error: &serde_json::Error) -> String {
             .into();
     }
     format!(
-        "is no JSON, from line {}, column {} on. Look for an error page, a printed warning or a NaN",
+        "is no JSON, from line {}, column {} on. Look for an error page, a printed warning, a NaN, \
+         or text that is not UTF-8",
         error.line(),
         error.column()
     )
@@ -181,6 +185,18 @@ mod tests {
                 Answer::Rejected("the transform says: why".into()),
             ]
         );
+    }
+
+    #[test]
+    fn a_byte_order_mark_and_an_empty_error_change_nothing() {
+        for error in ["null", "\"\"", "false", "[]", "{}"] {
+            let item = format!(r#"{{"id":"1","document":{{}},"error":{error}}}"#);
+            let body = format!("\u{feff}{{\"documents\":[{item}]}}");
+            assert_eq!(
+                read_answers(body.as_bytes(), &inputs(&["1"])),
+                Ok(vec![Answer::Document(b"{}".into())])
+            );
+        }
     }
 
     #[test]

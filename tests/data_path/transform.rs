@@ -79,6 +79,10 @@ impl Transformer for Client {
         Ok(())
     }
 
+    fn fault_of_only_errors(&self) -> Fault {
+        Fault::new(Reason::TransformUnavailable, "It gives only errors.")
+    }
+
     async fn send(&self, inputs: &[Input], _: Lane) -> Result<Vec<Answer>, Failure> {
         let calling = self.call(|world| {
             let answers = inputs.iter().map(|input| world.serialize(input));

@@ -8,5 +8,5 @@ mod texts;
 mod vectors;
 
 pub use problems::problems;
-pub use texts::{DocumentTexts, Text, TextId, cuts, text_id, texts};
+pub use texts::{DocumentTexts, Text, TextId, cuts, has_text_at, input_paths, text_id, texts};
 pub use vectors::{EmbeddedText, FieldVectors, Vector, add_vectors, refusal};

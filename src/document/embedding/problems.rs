@@ -64,7 +64,7 @@ fn field_problem(field: &str, taken_names: &[&str]) -> Option<String> {
 /// Checks that a path names a value of the document, and not an entry's object. `key` is the key of
 /// the spec that has the path.
 fn path_problem(plan: &Plan, key: &str, path: &str) -> Option<String> {
-    // Only the transform knows which fields its documents have.
+    // Only the transform knows which fields its documents have, so the proof checks this path.
     if plan.is_transformed {
         return None;
     }

@@ -3,7 +3,7 @@
 //! The text is the values at the embedding's `input` paths, each on a line of its own. With
 //! `input: [name, tags]`, the document `{"name":"Tea","tags":["hot","green"]}` gives three lines.
 
-use std::iter;
+use std::{collections::BTreeSet, iter};
 
 use super::chunks;
 use crate::{
@@ -75,6 +75,25 @@ pub fn texts(embedding: &Embedding, document: &str) -> DocumentTexts {
         texts,
         is_cut: input.len() < whole.len(),
     }
+}
+
+/// Returns every path from which these embeddings take text.
+pub fn input_paths(embeddings: &[Embedding]) -> BTreeSet<String> {
+    let mut paths = BTreeSet::new();
+    for embedding in embeddings {
+        paths.extend(embedding.input.clone());
+        if let Some(chunking) = embedding.chunking() {
+            paths.extend(chunking.prefix);
+        }
+    }
+    paths
+}
+
+/// Returns true if a document has a value at this path that would go into a text.
+pub fn has_text_at(path: &str, document: &str) -> bool {
+    let mut lines = Vec::new();
+    collect_lines(document, path, 0, &mut lines);
+    !lines.is_empty()
 }
 
 fn chunked_texts(

@@ -24,6 +24,8 @@ pub fn warnings(view: View) -> Vec<String> {
     warnings.extend(about_guessed_mappings(view));
     warnings.extend(limits::warnings(view.spec()));
     warnings.extend(about_cut_texts(view));
+    warnings.extend(about_empty_inputs(view));
+    warnings.extend(about_an_emptied_index(view));
     warnings.extend(about_missing_searches(view));
     warnings.extend(about_the_log(view));
     warnings.extend(about_idle_consumers(view));
@@ -67,10 +69,8 @@ fn about_a_former_transform(view: View, revision: &Revision) -> Option<String> {
     if !trouble.reason.is_of_the_transform() || revision.id == view.memory.desired.id {
         return None;
     }
-    Some(format!(
-        "Revision {} is not kept current. {trouble}",
-        revision.id
-    ))
+    let opening = wording::not_kept_current(&revision.id);
+    Some(format!("{opening} {trouble}"))
 }
 
 /// Warns of each function that makes documents depend on a table whose changes give no event.
@@ -126,15 +126,50 @@ fn about_guessed_mappings(view: View) -> Option<String> {
 }
 
 fn about_cut_texts(view: View) -> Option<String> {
-    let cut_texts = view.indexer_reports(view.desired()?)?.cut_texts;
+    let revision = view.desired()?;
+    let cut_texts = view.indexer_reports(revision)?.cut_texts;
     if cut_texts == 0 {
         return None;
     }
+
+    let mut embeddings = revision.embeddings.iter();
+    let advice = if embeddings.all(|embedding| embedding.chunks.is_some()) {
+        "Choose a chunks.size that the model takes whole, and that keeps within the limit on chunks"
+    } else {
+        "Give the embedding chunks"
+    };
     Some(format!(
-        "The text of {} is cut for the model, so a search by meaning misses its end. Give the \
-         embedding chunks. If it has them, choose a size that the model takes whole, and that keeps \
-         within the limit on chunks.",
+        "The text of {} is cut for the model, so a search by meaning misses its end. {advice}.",
         wording::documents(cut_texts)
+    ))
+}
+
+fn about_empty_inputs(view: View) -> Option<String> {
+    let inputs = Vec::from_iter(view.desired()?.empty_inputs());
+    if inputs.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "At the last comparison, no document had a value at {}, so no vector is made from that. \
+         In embeddings, name the fields as the transform gives them, and as `indexpipe preview` \
+         shows them.",
+        inputs.join(" or ")
+    ))
+}
+
+/// Warns that the repair of drift has left no document. A null for each row is an answer like any
+/// other, so every condition holds again.
+fn about_an_emptied_index(view: View) -> Option<String> {
+    let live = view.live()?;
+    let is_empty = live.proof.as_ref()?.report.tally.checked == 0;
+    let has_lost_documents = view.state.drift.as_ref()?.extra > 0;
+    if live.transform.is_none() || !is_empty || !has_lost_documents {
+        return None;
+    }
+    Some(format!(
+        "{} is empty, since the transform gives no document for any row. If that is not meant, \
+         correct the service, and run `indexpipe sweep`.",
+        view.names.index(&live.id)
     ))
 }
 

@@ -1,6 +1,6 @@
 //! What the operator remembers of one revision.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{Embedding, Object, RevisionId, Transform, is_default},
-    document::plan::Plan,
+    document::{embedding, plan::Plan},
     protocol::{
         lineage::{Lineage, Site},
         scan::Watermarks,
@@ -195,5 +195,16 @@ impl Revision {
     /// Returns the proof, unless it is void.
     pub fn valid_proof(&self) -> Option<&Proof> {
         self.proof.as_ref().filter(|proof| !proof.void)
+    }
+
+    /// Returns the inputs of the embeddings at which none of a transform's documents had a value in
+    /// the last comparison.
+    pub fn empty_inputs(&self) -> BTreeSet<String> {
+        match &self.proof {
+            Some(proof) if self.transform.is_some() && proof.report.tally.checked > 0 => {
+                &embedding::input_paths(&self.embeddings) - &proof.report.tally.filled_inputs
+            }
+            _ => BTreeSet::new(),
+        }
     }
 }

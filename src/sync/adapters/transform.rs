@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 
 use crate::{
-    fault::Result,
+    fault::{Fault, Result},
     sync::contracts::Transformer,
     transform::{Answer, Failure, Input, Lane, RequestSize, TransformService},
 };
@@ -20,6 +20,10 @@ impl Transformer for TransformService {
 
     fn require_no_pause(&self) -> Result<()> {
         TransformService::require_no_pause(self)
+    }
+
+    fn fault_of_only_errors(&self) -> Fault {
+        TransformService::fault_of_only_errors(self)
     }
 
     async fn send(&self, inputs: &[Input], lane: Lane) -> Result<Vec<Answer>, Failure> {

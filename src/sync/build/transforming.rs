@@ -5,7 +5,8 @@
 //!
 //! A request can fail because of one document in it. Once a witness has shown that the service
 //! works, such a request is halved until that document is alone. The document is rejected only if
-//! it goes on failing, in turns with a witness that does not.
+//! it goes on failing, in turns with a witness that does not. An answer that has errors and no
+//! document needs a witness too.
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
@@ -16,13 +17,13 @@ use std::{
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::time::Instant;
 
-use super::witness::WitnessSearch;
+use super::witness::{Found, WitnessSearch};
 use crate::{
     document::{
         assemble::Batch,
         key::{self, Key},
     },
-    fault::Result,
+    fault::{Fault, Result},
     source::ticket::Ticket,
     sync::{
         context::{Context, TransformStep},
@@ -42,6 +43,9 @@ const BYTES_PER_ANSWER: usize = 100;
 const TRIES_PER_ROUND: [usize; 4] = [1, 2, 3, 4];
 /// A suspect that is slow to fail gets no further round after this time, or its ticket would lapse.
 const TRIAL_TIME: Duration = Duration::from_secs(8);
+/// With no witness, errors for this many rows are an outage. Fewer prove nothing, since the other
+/// rows of the table may all be drafts.
+const ERRORS_OF_AN_OUTAGE: usize = 3;
 
 /// What the transform has made of a batch.
 pub struct Transformed {
@@ -68,6 +72,13 @@ impl Part {
         };
         [self, second]
     }
+}
+
+/// Why the answers to a request cannot simply be kept.
+enum Doubt {
+    Failure(Failure),
+    /// These ids have got an error, and no id has got a document.
+    OnlyErrors(HashSet<String>),
 }
 
 pub struct Transforming<'a> {
@@ -155,24 +166,28 @@ impl<'a> Transforming<'a> {
 
     async fn send_all(&mut self) -> Result<()> {
         while !self.unsent.is_empty() && self.should_go_on() {
-            for (part, failure) in self.send_until_one_fails().await {
-                if self.should_go_on() {
-                    self.single_out(part, failure).await?;
+            for (part, doubt) in self.send_until_in_doubt().await {
+                if !self.should_go_on() {
+                    break;
+                }
+                match doubt {
+                    Doubt::Failure(failure) => self.single_out(part, failure).await?,
+                    Doubt::OnlyErrors(errors) => self.confirm_errors(part, errors).await?,
                 }
             }
         }
         Ok(())
     }
 
-    /// Keeps as many requests open as the lane may have. Returns the parts that have failed.
-    async fn send_until_one_fails(&mut self) -> Vec<(Part, Failure)> {
+    /// Keeps as many requests open as the lane may have. Returns the parts that are in doubt.
+    async fn send_until_in_doubt(&mut self) -> Vec<(Part, Doubt)> {
         let service = &*self.step.service;
         let lane = self.lane;
-        let mut failed = Vec::new();
+        let mut in_doubt = Vec::new();
         let mut in_flight = FuturesUnordered::new();
         loop {
             while in_flight.len() < service.concurrency(lane)
-                && failed.is_empty()
+                && in_doubt.is_empty()
                 && self.should_go_on()
                 && let Some(part) = self.next_part()
             {
@@ -182,9 +197,12 @@ impl<'a> Transforming<'a> {
                 });
             }
             match in_flight.next().await {
-                Some((part, Ok(answers))) => self.keep(part.keys, answers),
-                Some((part, Err(failure))) => failed.push((part, failure)),
-                None => return failed,
+                Some((part, Ok(answers))) => match errors_alone(&part.inputs, &answers) {
+                    Some(errors) => in_doubt.push((part, Doubt::OnlyErrors(errors))),
+                    None => self.keep(part.keys, answers),
+                },
+                Some((part, Err(failure))) => in_doubt.push((part, Doubt::Failure(failure))),
+                None => return in_doubt,
             }
             self.context.monitor.note_progress();
         }
@@ -242,10 +260,60 @@ impl<'a> Transforming<'a> {
         }
     }
 
+    /// Gets answers for a part that has had errors and no document. Fails if the service seems to
+    /// answer so for any row.
+    async fn confirm_errors(&mut self, part: Part, mut errors: HashSet<String>) -> Result<()> {
+        if let Found::NoWitness { errors: of_others } = self.find_witness(&part).await? {
+            errors.extend(of_others);
+            if errors.len() >= ERRORS_OF_AN_OUTAGE {
+                return Err(self.step.service.fault_of_only_errors());
+            }
+        }
+
+        // The first errors may be of an outage that has ended since.
+        match self.send(&part.inputs).await {
+            Ok(answers) => self.keep(part.keys, answers),
+            Err(failure) => self.single_out(part, failure).await?,
+        }
+        Ok(())
+    }
+
     /// Gets answers for the documents of a part that has failed, and rejects those that are to
     /// blame. Fails if the service itself is.
     async fn single_out(&mut self, part: Part, failure: Failure) -> Result<()> {
-        let symptom = symptom_of(&failure)?;
+        if failure.blame == Blame::Service {
+            return Err(failure.fault);
+        }
+        let Found::Witness(witness) = self.find_witness(&part).await? else {
+            return Err(failure.fault);
+        };
+
+        let mut failed = vec![(part, failure)];
+        while self.should_go_on()
+            && let Some((part, failure)) = failed.pop()
+        {
+            if let [suspect] = &part.inputs[..] {
+                let answer = match &failure.blame {
+                    Blame::PerhapsADocument(symptom) => {
+                        self.try_suspect(suspect, symptom, &witness).await?
+                    }
+                    Blame::Service | Blame::WrongAnswer => self.send_or_name(suspect).await?,
+                };
+                self.keep(part.keys, vec![answer]);
+                continue;
+            }
+            for half in part.halves() {
+                match self.send(&half.inputs).await {
+                    Ok(answers) => self.keep(half.keys, answers),
+                    Err(failure) if failure.blame == Blame::Service => return Err(failure.fault),
+                    Err(failure) => failed.push((half, failure)),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn find_witness(&self, part: &Part) -> Result<Found> {
         let suspect = match &part.inputs[..] {
             [only] => Some(only.id.as_str()),
             _ => None,
@@ -256,25 +324,26 @@ impl<'a> Transforming<'a> {
             lane: self.lane,
             ticket: self.ticket,
         };
-        let witness = search.find(self.batch, suspect, &failure.fault).await?;
+        search.find(self.batch, suspect).await
+    }
 
-        let mut failed = vec![(part, symptom)];
-        while self.should_go_on()
-            && let Some((part, symptom)) = failed.pop()
-        {
-            if let [input] = &part.inputs[..] {
-                let answer = self.try_suspect(input, &symptom, &witness).await?;
-                self.keep(part.keys, vec![answer]);
-                continue;
+    /// Sends a document once more that has had a wrong answer. If it has one again, the fault names
+    /// the document, since nothing goes on until a person has seen to it.
+    async fn send_or_name(&self, suspect: &Input) -> Result<Answer> {
+        match self.send(slice::from_ref(suspect)).await {
+            Ok(mut answers) => Ok(answers.remove(0)),
+            Err(Failure {
+                fault,
+                blame: Blame::WrongAnswer,
+            }) => {
+                let message = format!(
+                    "{} It does so for the document {}, and answers rightly for others.",
+                    fault.message, suspect.id
+                );
+                Err(Fault::new(fault.reason, message))
             }
-            for half in part.halves() {
-                match self.send(&half.inputs).await {
-                    Ok(answers) => self.keep(half.keys, answers),
-                    Err(failure) => failed.push((half, symptom_of(&failure)?)),
-                }
-            }
+            Err(failure) => Err(failure.fault),
         }
-        Ok(())
     }
 
     /// Returns the service's answer for a document that has failed on its own, or its rejection if
@@ -298,8 +367,8 @@ impl<'a> Transforming<'a> {
             for _ in 0..tries {
                 match self.send(slice::from_ref(suspect)).await {
                     Ok(mut answers) => return Ok(answers.remove(0)),
-                    Err(failure) if failure.blame == Blame::Service => return Err(failure.fault),
-                    Err(_) => {}
+                    Err(failure) if matches!(failure.blame, Blame::PerhapsADocument(_)) => {}
+                    Err(failure) => return Err(failure.fault),
                 }
             }
             self.send(slice::from_ref(witness))
@@ -318,10 +387,17 @@ impl<'a> Transforming<'a> {
     }
 }
 
-/// Returns what the service did, if a document may be the cause. Otherwise fails with the fault.
-fn symptom_of(failure: &Failure) -> Result<String> {
-    match &failure.blame {
-        Blame::PerhapsADocument(symptom) => Ok(symptom.clone()),
-        Blame::Service => Err(failure.fault.clone()),
+/// Returns the ids that have got an error, if there are any and no id has got a document.
+fn errors_alone(inputs: &[Input], answers: &[Answer]) -> Option<HashSet<String>> {
+    let mut errors = HashSet::new();
+    for (input, answer) in inputs.iter().zip(answers) {
+        match answer {
+            Answer::Document(_) => return None,
+            Answer::NoDocument => {}
+            Answer::Rejected(_) => {
+                errors.insert(input.id.clone());
+            }
+        }
     }
+    (!errors.is_empty()).then_some(errors)
 }

@@ -4,15 +4,18 @@
 //! *witness*. An empty request would not do: a service that has lost its database still answers
 //! that, and every document would then leave the index. For the same reason, a witness must be
 //! answered with a document, and not with a null.
+//!
+//! The same goes for an `error`. Code that catches each exception answers with one for every
+//! document once it has lost its database.
 
-use std::{slice, time::Duration};
+use std::{collections::HashSet, slice, time::Duration};
 
 use crate::{
     document::{
         assemble::Batch,
         key::{Key, KeyRange},
     },
-    fault::{Fault, Result},
+    fault::Result,
     source::{snapshot::ReadError, ticket::Ticket},
     sync::context::{Context, TransformStep},
     transform::{Answer, Blame, Input, Lane},
@@ -32,44 +35,45 @@ pub struct WitnessSearch<'a> {
     pub ticket: &'a Ticket,
 }
 
+/// What a search has come to.
+pub enum Found {
+    /// The service has just given a document for this input.
+    Witness(Input),
+    /// It has given none, and has answered with an error for these ids.
+    NoWitness { errors: HashSet<String> },
+}
+
 impl WitnessSearch<'_> {
-    /// Returns a document that the service has just answered, and that is not the `suspect`. Fails
-    /// with `fault` if there is none, since the service as a whole is then at fault.
-    pub async fn find(
-        &self,
-        batch: &Batch<'_>,
-        suspect: Option<&str>,
-        fault: &Fault,
-    ) -> Result<Input> {
+    /// Looks for a witness other than the `suspect`. Fails if the service is down.
+    pub async fn find(&self, batch: &Batch<'_>, suspect: Option<&str>) -> Result<Found> {
         let last_answered = self.step.last_answered.lock().clone();
         let likeliest = self.read(last_answered.as_slice()).await?;
-        if let Some(witness) = self.first_answered(likeliest, suspect).await? {
-            return Ok(witness);
+        if let found @ Found::Witness(_) = self.first_answered(likeliest, suspect).await? {
+            return Ok(found);
         }
 
         let others = self.other_candidates(batch).await?;
-        let witness = self.first_answered(others, suspect).await?;
-        witness.ok_or_else(|| fault.clone())
+        self.first_answered(others, suspect).await
     }
 
     /// Sends one candidate after another, until the service gives a document or has failed too often.
-    async fn first_answered(
-        &self,
-        candidates: Vec<Input>,
-        suspect: Option<&str>,
-    ) -> Result<Option<Input>> {
+    async fn first_answered(&self, candidates: Vec<Input>, suspect: Option<&str>) -> Result<Found> {
         let service = &self.step.service;
         let mut failures = 0;
+        let mut errors = HashSet::new();
         for candidate in candidates {
-            if Some(candidate.id.as_str()) == suspect {
+            if Some(candidate.id.as_str()) == suspect || errors.contains(&candidate.id) {
                 continue;
             }
             self.context.monitor.note_progress();
             match service.send(slice::from_ref(&candidate), self.lane).await {
-                Ok(answers) if matches!(answers[..], [Answer::Document(_)]) => {
-                    return Ok(Some(candidate));
-                }
-                Ok(_) => {}
+                Ok(answers) => match answers[0] {
+                    Answer::Document(_) => return Ok(Found::Witness(candidate)),
+                    Answer::NoDocument => {}
+                    Answer::Rejected(_) => {
+                        errors.insert(candidate.id);
+                    }
+                },
                 Err(failure) if failure.blame == Blame::Service => return Err(failure.fault),
                 Err(_) => failures += 1,
             }
@@ -77,7 +81,7 @@ impl WitnessSearch<'_> {
                 break;
             }
         }
-        Ok(None)
+        Ok(Found::NoWitness { errors })
     }
 
     /// Returns documents of the table and of the batch. Their order is random, so that a few failing

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::findings::{self, Expected, PathBudget, SuspectedDifference};
 use crate::{
+    api::Embedding,
     document::{
         address::Address,
         assemble::Root,
+        embedding,
         key::{Key, KeyRange},
         version::Version,
     },
@@ -17,7 +19,7 @@ use crate::{
     },
     search::{pager::Pager, read::StoredDocument},
     sync::{
-        build::{self, Builder, Documents},
+        build::{self, Builder, Built, Documents},
         context::Context,
         contracts::{Activity, Index, IndexReader},
         write,
@@ -117,8 +119,27 @@ impl<'c, 'a> Comparer<'c, 'a> {
                 self.rules.as_of,
             )
             .await?;
+            if self.context.plan().is_transformed {
+                self.note_filled_inputs(&vectors.embeddings, &documents);
+            }
         }
         Ok(documents)
+    }
+
+    /// Notes at which inputs these documents have a value. No plan can tell that of a transform's
+    /// documents, and a misspelt input would leave them without a vector in silence.
+    fn note_filled_inputs(&mut self, embeddings: &[Embedding], documents: &Documents<'_>) {
+        let filled = &mut self.result.tally.filled_inputs;
+        let mut unfilled = &embedding::input_paths(embeddings) - &*filled;
+        for (key, position) in documents.rows(self.rules.as_of) {
+            if unfilled.is_empty() {
+                return;
+            }
+            if let Built::Document(json) = documents.without_vectors(key, position) {
+                let json = str::from_utf8(&json).expect("a document is made of text");
+                filled.extend(unfilled.extract_if(.., |path| embedding::has_text_at(path, json)));
+            }
+        }
     }
 
     /// Fetches the documents at the first few addresses, and at least at one.

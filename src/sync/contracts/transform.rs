@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 
 use crate::{
-    fault::Result,
+    fault::{Fault, Result},
     transform::{Answer, Failure, Input, Lane, RequestSize},
 };
 
@@ -19,6 +19,9 @@ pub trait Transformer: Send + Sync {
 
     /// Fails while the service has asked to be left alone.
     fn require_no_pause(&self) -> Result<()>;
+
+    /// Returns the fault of a service that answers with an error for every document.
+    fn fault_of_only_errors(&self) -> Fault;
 
     /// Sends one request, and returns the answer for each input. The ids must be distinct.
     async fn send(&self, inputs: &[Input], lane: Lane) -> Result<Vec<Answer>, Failure>;

@@ -16,6 +16,9 @@ pub(super) const MAX_EXAMPLES: usize = 5;
 /// The most paths that are counted one by one.
 pub(super) const MAX_FIELDS: usize = 100;
 
+/// The most paths that a message names.
+const MAX_FIELDS_NAMED: usize = 8;
+
 /// How one index differs from the source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Differences {
@@ -33,6 +36,12 @@ impl Differences {
     /// Returns the number of documents that are missing, extra or mismatched.
     pub fn total(&self) -> i64 {
         self.missing.count + self.extra.count + self.mismatched.count
+    }
+
+    /// Lists the first few paths that differ, for a message.
+    pub fn name_first_fields(&self) -> String {
+        let paths = self.fields.keys().take(MAX_FIELDS_NAMED);
+        Vec::from_iter(paths.map(String::as_str)).join(", ")
     }
 
     /// Counts one document that differs.

@@ -8,7 +8,7 @@ mod bounded;
 mod differences;
 mod finding;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bounded::bounded_entry;
 pub use bounded::{OTHERS, ROUTING};
@@ -50,6 +50,9 @@ pub struct Tally {
     /// counted in `own`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub polled: i64,
+    /// With a transform, the inputs of the embeddings at which some document has a value.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub filled_inputs: BTreeSet<String>,
 }
 
 /// The documents that have one value, or one period, of the `countBy` field.
@@ -126,6 +129,7 @@ impl Tally {
         self.just_written += other.just_written;
         self.polled += other.polled;
         self.versions_ahead |= other.versions_ahead;
+        self.filled_inputs.extend(other.filled_inputs.clone());
         if let Some(sample_size) = other.live_sample {
             *self.live_sample.get_or_insert(0) += sample_size;
         }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::*;
+use crate::harness::transform::Service;
 
 /// The stack's server cuts any vector to the `dimensions` of a request, as Text Embeddings Inference does.
 #[test]
@@ -94,4 +95,25 @@ fn an_edit_goes_before_a_large_rename_in_the_queue() {
 
     model.set(answer);
     drained(&rig);
+}
+
+#[test]
+fn an_input_that_a_transform_never_gives_holds_the_cut_over() {
+    let model = Model::new();
+    let service = Service::new(|call| call.answer(|sent| json!({"text": sent.document["name"]})));
+    let mut rig = shop(Rig::new(), &model, 6).through(&service);
+    edit(&mut rig, json!({"input": ["text", "subtitle"]}));
+    let warnings = rig.ready().warnings.concat();
+    assert!(warnings.contains("a value at subtitle"), "{warnings}");
+
+    // The live index lacks this input too, so readers lose nothing.
+    rig.spec["transform"]["version"] = "2".into();
+    rig.apply();
+    rig.ready();
+
+    // The tables give this field, and the transform leaves it out.
+    edit(&mut rig, json!({"input": ["name", "subtitle"]}));
+    let message = rig.reason("Ready", "AwaitingApproval");
+    mentions(&message, &["a value at name", "embeddings"]);
+    assert!(!message.contains("subtitle"), "{message}");
 }

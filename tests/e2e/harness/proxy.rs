@@ -49,6 +49,8 @@ pub enum Reply {
     Redirect(String),
     /// Answers 200 with a body that names no length and never ends.
     Endless,
+    /// Ends the connection before the answer is whole.
+    BreakOff,
 }
 
 type Rule = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
@@ -129,6 +131,11 @@ impl Proxy {
                 Reply::Endless => {
                     let spaces = bytes::Bytes::from(vec![b' '; 1 << 16]);
                     let chunks = futures::stream::repeat(spaces).map(Ok::<_, std::io::Error>);
+                    return axum::body::Body::from_stream(chunks).into_response();
+                }
+                Reply::BreakOff => {
+                    let failure = Err::<bytes::Bytes, _>(std::io::Error::other("broken off"));
+                    let chunks = futures::stream::iter([failure]);
                     return axum::body::Body::from_stream(chunks).into_response();
                 }
                 Reply::Delay(pause) => tokio::time::sleep(pause).await,

@@ -11,10 +11,17 @@ use std::{
 use parking_lot::Mutex;
 
 use super::*;
+use crate::harness::transform::Sent;
 
 fn twice(call: &Call) -> Reply {
     let item = json!({"id": call.documents[0].id, "document": null});
     Reply::Answer(json!({"documents": [item, item]}))
+}
+
+/// A service that catches each exception answers so when it has lost its database.
+fn errors(call: &Call) -> Reply {
+    let item = |sent: &Sent| json!({"id": sent.id, "error": "secret"});
+    Reply::Answer(json!({"documents": Value::from_iter(call.documents.iter().map(item))}))
 }
 
 #[test]
@@ -26,7 +33,7 @@ fn any_other_answer_changes_nothing_and_names_its_cause() {
     let rig = rig.started();
     let writes = search::writes(&rig.alias);
 
-    let flaws: [(fn(&Call) -> Reply, &str); 6] = [
+    let flaws: [(fn(&Call) -> Reply, &str); 7] = [
         (|_| Reply::Answer(json!({"documents": []})), "lacks"),
         (twice, "repeats an id"),
         (
@@ -35,6 +42,7 @@ fn any_other_answer_changes_nothing_and_names_its_cause() {
         ),
         (|_| Reply::Endless, "too large"),
         (|_| Reply::Text(500, "secret".into()), "answers 500"),
+        (errors, "an error for every document"),
         (|_| Reply::Refuse(401), "transform.apiKey"),
     ];
     for (number, (code, cause)) in flaws.into_iter().enumerate() {
@@ -117,6 +125,56 @@ fn a_document_on_which_the_service_hangs_holds_up_no_other_for_good() {
     rig.step("update items set price = 0, name = case id when 3 then 'hang' else name end");
     wait_for_rejected(&rig, 1);
     mentions(&rig.cli(&["rejected"]).text, &["takes over 10 s"]);
+}
+
+#[test]
+fn a_document_that_ends_a_worker_is_rejected_and_one_with_a_wrong_answer_is_named() {
+    let service = Service::new(|call| {
+        let has = |name: &str| {
+            let mut documents = call.documents.iter();
+            documents.any(|sent| sent.document["name"] == name)
+        };
+        if has("kill") {
+            return Reply::Refuse(502);
+        }
+        if has("hang up") {
+            return Reply::BreakOff;
+        }
+        if has("nan") {
+            return Reply::Text(200, r#"{"documents":[{"document":{"n":NaN}}]}"#.into());
+        }
+        call.echo()
+    });
+    let mut rig = Rig::new().items(40).through(&service).started();
+    rig.expected += " where name not in ('kill', 'hang up')";
+    rig.step("update items set price = 0, name = case id when 3 then 'kill' when 9 then 'hang up' else name end");
+    wait_for_rejected(&rig, 2);
+    let rejected = rig.cli(&["rejected"]).text;
+    mentions(&rejected, &["answers 502", "ends the connection"]);
+
+    rig.db
+        .run("update items set price = 1, name = case id when 17 then 'nan' else name end");
+    let message = rig.reason("Stalled", "TransformRefused");
+    mentions(&message, &["is no JSON", "the document 17,"]);
+    assert_eq!(search::document(&rig.alias, "17")["price"], 0);
+
+    rig.step("update items set name = 'sound'");
+    wait_for_rejected(&rig, 0);
+}
+
+#[test]
+fn an_index_that_nulls_have_emptied_gets_a_warning() {
+    let service = Service::new(Call::echo);
+    let rig = Rig::new().items(20).through(&service).started();
+    service.deploy(|call| call.answer(|_| Value::Null));
+    rig.request("sweep");
+    rig.until("the warning", |status| {
+        status.warnings.concat().contains("no document for any row")
+    });
+
+    service.deploy(Call::echo);
+    rig.request("sweep");
+    assert_eq!(rig.recovered().warnings, [""; 0]);
 }
 
 /// On busy cores every stage is slow, so this needs the machine to itself.

@@ -44,7 +44,14 @@ pub fn gather<'a>(view: View<'a>, candidate: &'a Revision) -> Evidence<'a> {
         live: live_index(view, candidate),
         search_objections: searches::current_report(view, candidate)
             .map(|report| report.objections(view.spec().verification.min_overlap())),
+        newly_empty_inputs: newly_empty_inputs(view, candidate),
     }
+}
+
+fn newly_empty_inputs(view: View, candidate: &Revision) -> Vec<String> {
+    let of_live = view.live().map(Revision::empty_inputs);
+    let newly_empty = &candidate.empty_inputs() - &of_live.unwrap_or_default();
+    Vec::from_iter(newly_empty)
 }
 
 /// Says whether a request, new settings or a sweep call the candidate's last proof into question.

@@ -46,6 +46,8 @@ pub struct Evidence<'a> {
     pub live: LiveIndex,
     /// What in the comparison of searches needs approval, or `None` until there is that comparison.
     pub search_objections: Option<Vec<String>>,
+    /// The inputs of its embeddings that no document has, unless the live index lacks them too.
+    pub newly_empty_inputs: Vec<String>,
 }
 
 /// The index that readers have now.
@@ -176,6 +178,12 @@ fn causes_for_approval(
 
     if !matches!(evidence.live, LiveIndex::None) {
         causes.extend(evidence.search_objections.clone().ok_or(Hold::Searches)?);
+        if !evidence.newly_empty_inputs.is_empty() {
+            causes.push(format!(
+                "none of its documents has a value at {}, which embeddings names",
+                evidence.newly_empty_inputs.join(" or ")
+            ));
+        }
     }
     Ok(causes)
 }
@@ -383,6 +391,7 @@ mod tests {
                 is_rollback: false,
                 live,
                 search_objections: Some(Vec::new()),
+                newly_empty_inputs: Vec::new(),
             };
             let unapproved = decide(&evidence, &Cutover::default());
             assert_eq!(
@@ -438,6 +447,7 @@ mod tests {
                 live: lives[random.usize(..3)].clone(),
                 search_objections: (!rarely(random))
                     .then(|| Vec::from_iter(rarely(random).then(|| "1 search fails".into()))),
+                newly_empty_inputs: Vec::new(),
             };
             let accept = ["payment", "pay", "other"][random.usize(..3)];
             let cutover = Cutover {

@@ -27,7 +27,8 @@ pub fn likeliest(view: View, revision: &Revision, tally: &Tally) -> Cause {
         };
     }
 
-    let mut causes = in_the_source(view, revision);
+    let mut causes = Vec::from_iter(in_the_transform(revision, tally));
+    causes.extend(in_the_source(view, revision));
     let is_in_the_index = causes.is_empty() && tally.just_written > 0;
     if tally.just_written > 0 {
         causes.push(ANOTHER_CLIENT.into());
@@ -48,15 +49,20 @@ pub fn likeliest(view: View, revision: &Revision, tally: &Tally) -> Cause {
     }
 }
 
+fn in_the_transform(revision: &Revision, tally: &Tally) -> Option<String> {
+    let version = &revision.transform.as_ref()?.version;
+    let mut subject = format!("the transform's answers under version {version}");
+    if !tally.own.fields.is_empty() {
+        subject += &format!(" (in {})", tally.own.name_first_fields());
+    }
+    Some(format!(
+        "{subject} have changed after a deploy, or vary between calls, or depend on a table that \
+         the spec does not list"
+    ))
+}
+
 fn in_the_source(view: View, revision: &Revision) -> Vec<String> {
     let mut causes = Vec::new();
-    if let Some(transform) = &revision.transform {
-        causes.push(format!(
-            "the transform's answers under version {} have changed, as after a deploy, or it reads \
-             a table that the spec does not list",
-            transform.version
-        ));
-    }
     let Some(source) = view.observed.source.last() else {
         return causes;
     };

@@ -13,8 +13,6 @@ use crate::{
     wording,
 };
 
-const MAX_FIELDS_NAMED: usize = 8;
-
 /// Describes the differences that a comparison has found between an index and the source.
 pub fn describe(view: View, revision: &Revision, tally: &Tally) -> Fault {
     if tally.rows_without_id > 0 {
@@ -103,7 +101,7 @@ fn fix_for_ingest(index: &IndexInfo, differences: &Differences) -> Option<String
     Some(format!(
         "if the ingest pipeline {pipeline} writes {}, add that to verification.ignoreFields; else \
          `indexpipe sweep` repairs them.",
-        name_fields(differences)
+        differences.name_first_fields()
     ))
 }
 
@@ -115,11 +113,6 @@ fn fix_for_transform(revision: &Revision, differences: &Differences) -> Option<S
     Some(format!(
         "if the transform gives another {} at each call, as with a time or an unsorted list, \
          correct that or add it to verification.ignoreFields; else `indexpipe sweep` repairs them.",
-        name_fields(differences)
+        differences.name_first_fields()
     ))
-}
-
-fn name_fields(differences: &Differences) -> String {
-    let paths = differences.fields.keys().take(MAX_FIELDS_NAMED);
-    Vec::from_iter(paths.map(String::as_str)).join(", ")
 }
