@@ -69,13 +69,15 @@ struct TextWriter {
     separator: Separator,
     /// Whether the tokens are the content of an element such as `script`.
     is_unseen: bool,
+    /// Whether the tokens say how a word is read. That text would cut the word in pieces.
+    is_in_ruby_text: bool,
     open_templates: usize,
     open_pres: usize,
 }
 
 impl TextWriter {
     fn add_text(&mut self, text: &str) {
-        if self.is_unseen || self.open_templates > 0 {
+        if self.is_unseen || self.is_in_ruby_text || self.open_templates > 0 {
             return;
         }
         for character in text.chars() {
@@ -122,6 +124,12 @@ impl TextWriter {
             self.break_line();
         } else {
             self.separate(separator_of(element));
+        }
+        // The end tags of ruby text may be left out.
+        if matches!(element, "rb" | "rp" | "rt" | "ruby")
+            || separator_of(element) >= Separator::Line
+        {
+            self.is_in_ruby_text = tag.kind == TagKind::StartTag && matches!(element, "rp" | "rt");
         }
 
         if tag.kind == TagKind::EndTag {
@@ -205,6 +213,11 @@ mod tests {
             ("<pre>a\n  b</pre>c\nd", "a\nb\n\nc d"),
             ("1 < 2 and 3 > 2", "1 < 2 and 3 > 2"),
             ("<p>cut <a href=\"x", "cut"),
+            (
+                "<ruby>東<rp>(</rp><rt><b>とう</b></rt><rp>)</rp>京<rt>きょう</ruby>へ",
+                "東京へ",
+            ),
+            ("<p>a<rt>never closed</p>b", "a\n\nb"),
             ("", ""),
         ] {
             assert_eq!(plain_text(html), text, "{html}");

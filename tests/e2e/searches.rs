@@ -149,8 +149,10 @@ fn a_rebuild_passes_and_an_edit_that_breaks_searches_is_held() {
         ],
     );
     assert_eq!(found.newly_failing_lines, [5, 6]);
+    let report = rig.cli(&["report"]);
+    assert_eq!(report.code, 4);
     mentions(
-        &rig.cli(&["report"]).text,
+        &report.text,
         &["do NOT pass", "line 5", "Text fields are not optimised"],
     );
     let told = format!("{:?} {:?}", rig.status(), rig.events());

@@ -9,11 +9,12 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
 use crate::{
-    api::{Condition, annotation},
+    api::{Condition, Status, annotation},
     cli::{
         cluster::{self, Located, PipelineOptions},
         output::out,
     },
+    wording,
 };
 
 /// The pin holds even if the operator is away, so a rollback waits no longer than this for it.
@@ -53,6 +54,8 @@ pub async fn rollback(kubernetes: &cluster::Options, options: RollbackOptions) -
         None => previous_revision_or_index(&mut located).await?,
     };
 
+    let staleness = warning_of_staleness(&located.status(), &pin);
+
     located.set_annotation(annotation::PIN, &pin).await?;
     wait_until_noticed(&mut located, &pin).await?;
     out(format!(
@@ -61,7 +64,21 @@ pub async fn rollback(kubernetes: &cluster::Options, options: RollbackOptions) -
         annotation::PIN,
         cutover_yaml("pin", &pin)
     ));
+    if let Some(warning) = staleness {
+        eprintln!("warning: {warning}");
+    }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Returns what status says if the revision or index to go back to gets no changes.
+fn warning_of_staleness(status: &Status, pin: &str) -> Option<String> {
+    // An index's name ends in its revision.
+    let revision = pin.rsplit('-').next()?;
+    let opening = wording::not_kept_current(revision);
+    let mut warnings = status.warnings.iter();
+    warnings
+        .find(|warning| warning.starts_with(&opening))
+        .cloned()
 }
 
 /// Waits until status shows that the operator has seen the pin.

@@ -82,7 +82,10 @@ async fn compare(
 fn searches_in(config_map: Option<ConfigMap>, file: &Searches) -> Result<Vec<Search>, String> {
     let key = file.key();
     let Some(config_map) = config_map else {
-        return Err(format!("is missing; {}", file.advice_on_creating()));
+        return Err(format!(
+            "is missing; to have them compared, {}",
+            file.advice_on_creating()
+        ));
     };
     if let Some(text) = config_map.data.unwrap_or_default().get(key) {
         return searches::parse_file(text);

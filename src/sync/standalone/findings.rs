@@ -30,6 +30,8 @@ pub struct Findings {
     pub rejection_reasons: Vec<String>,
     /// The documents that differed each time, but whose rows kept changing.
     pub changing: Count,
+    /// How those documents differed when a repair last read them.
+    unsettled: Tally,
     /// A document that is written during the run can be met twice, and must count only once.
     counted: HashSet<u64>,
 }
@@ -40,9 +42,24 @@ enum CountedAs {
     Repaired,
     Rejected,
     Changing,
+    Unsettled,
 }
 
 impl Findings {
+    /// Counts the documents that kept changing as differences, if they are over a tenth of all.
+    /// Returns true if it has.
+    ///
+    /// This is for a repair through a transform. An answer that varies between calls looks just like
+    /// a row that keeps changing, but rows seldom do so in such numbers.
+    pub fn count_widespread_changes_as_differences(&mut self) -> bool {
+        if self.unsettled.own.total() * 10 <= self.tally.checked {
+            return false;
+        }
+        self.tally.merge(&mem::take(&mut self.unsettled));
+        self.changing = Count::default();
+        true
+    }
+
     /// Adds what one step has compared. `side` is where its differences were counted.
     pub(super) fn add_step(&mut self, mut tally: Tally, side: Side) {
         if side == Side::Live {
@@ -83,6 +100,12 @@ impl Findings {
     pub(super) fn add_changing(&mut self, address: Address) {
         if self.is_new(CountedAs::Changing, &address) {
             count(&mut self.changing, address.id);
+        }
+    }
+
+    pub(super) fn add_unsettled(&mut self, finding: &Finding) {
+        if self.is_new(CountedAs::Unsettled, &finding.address()) {
+            self.unsettled.record(finding);
         }
     }
 

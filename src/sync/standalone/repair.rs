@@ -92,6 +92,9 @@ impl Repair<'_, '_> {
             for finding in settlement.lasting {
                 findings.add_difference(finding);
             }
+            for finding in &settlement.passing {
+                findings.add_unsettled(finding);
+            }
             for suspect in settlement.changing {
                 findings.add_changing(suspect.address);
             }

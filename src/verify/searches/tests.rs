@@ -183,6 +183,13 @@ fn a_file_gives_the_same_searches_however_it_is_saved() {
 }
 
 #[test]
+fn the_headers_of_a_multi_search_are_no_searches() {
+    let with_headers = "{}\n{\"size\":1}\n{\"index\":\"a\",\"routing\":\"7\"}\n{}\n";
+    assert_eq!(parse_file(with_headers), parse_file("\n{\"size\":1}\n\n{}"));
+    assert_eq!(parse_file("{}\n{\"size\":1}\n{}").unwrap().len(), 3);
+}
+
+#[test]
 fn a_bad_file_is_refused_by_its_line_and_is_never_quoted() {
     for (text, problem) in [
         ("{}\n\n{\"secret\":", "on line 3"),

@@ -124,6 +124,7 @@ fn a_serializer_gives_the_documents_and_a_new_version_builds_beside_the_former()
         status.warnings.concat().contains("is not kept current")
     });
     assert!(status.condition("Ready").unwrap().is_true());
+    mentions(&rig.cli(&["rollback"]).ok(), &["is not kept current"]);
 }
 
 #[test]
@@ -147,6 +148,9 @@ fn an_answer_that_varies_fails_the_proof_and_a_silent_deploy_is_drift() {
     };
     let service = Service::new(with_field("made_at", || fastrand::u32(..).into()));
     let rig = Rig::new().items(30).through(&service).with_spot_checks();
+    let synced = rig.offline(&["sync", "--search-url", &env("SEARCH_URL"), "-o", "json"]);
+    assert_eq!(synced.json(4)["fields"], json!({"made_at": 30}));
+
     rig.apply();
     mentions(
         &rig.reason("Stalled", "VerificationFailed"),
@@ -158,7 +162,10 @@ fn an_answer_that_varies_fails_the_proof_and_a_silent_deploy_is_drift() {
     rig.recovered();
 
     service.deploy(with_field("rank", || 7.into()));
-    mentions(&rig.event("DriftFound"), &["transform", "version 1"]);
+    mentions(
+        &rig.event("DriftFound"),
+        &["transform", "version 1", "rank"],
+    );
     eventually("the repair", || {
         search::count(&rig.alias, json!({"term": {"rank": 7}})) == Some(30)
     });

@@ -151,7 +151,15 @@ impl OneSync<'_, '_> {
             notes.push(format!("Changed {}.", changed_settings.join(", ")));
         }
 
-        let findings = self.repair(index, &target).await?;
+        let mut findings = self.repair(index, &target).await?;
+        if self.session.plan.is_transformed && findings.count_widespread_changes_as_differences() {
+            notes.push(
+                "These documents differ again after each repair. If the transform gives a field \
+                 another value at each call, as with a time or an unsorted list, correct that or add \
+                 the field to verification.ignoreFields."
+                    .into(),
+            );
+        }
         let checking = async { Ok(checks::run(self.session, index, Duration::ZERO).await) };
         Ok(IndexReport {
             index: index.into(),
