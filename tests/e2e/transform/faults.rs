@@ -13,6 +13,8 @@ use parking_lot::Mutex;
 use super::*;
 use crate::harness::transform::Sent;
 
+type Code = fn(&Call) -> Reply;
+
 fn twice(call: &Call) -> Reply {
     let item = json!({"id": call.documents[0].id, "document": null});
     Reply::Answer(json!({"documents": [item, item]}))
@@ -33,7 +35,7 @@ fn any_other_answer_changes_nothing_and_names_its_cause() {
     let rig = rig.started();
     let writes = search::writes(&rig.alias);
 
-    let flaws: [(fn(&Call) -> Reply, &str); 7] = [
+    let flaws: [(Code, &str); 7] = [
         (|_| Reply::Answer(json!({"documents": []})), "lacks"),
         (twice, "repeats an id"),
         (
