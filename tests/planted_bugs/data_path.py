@@ -12,8 +12,8 @@ BUGS = [
     Bug(
         "takes its ticket after the read",
         "sync/build/builder.rs",
-        "self.with_vectors(ticket, ids.to_vec(), batch)",
-        "self.with_vectors(context.source.ticket(&[]).await?, ids.to_vec(), batch)",
+        "Documents::new(context.plan(), ticket, ids.to_vec(), batch)",
+        "Documents::new(context.plan(), context.source.ticket(&[]).await?, ids.to_vec(), batch)",
     ),
     Bug(
         "reads before a transaction is visible",
