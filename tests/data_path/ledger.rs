@@ -41,6 +41,10 @@ impl<T> List<T> {
         self.0.get(id)?.1.as_ref()
     }
 
+    pub fn get_mut(&mut self, id: &str) -> Option<&mut T> {
+        self.0.get_mut(id)?.1.as_mut()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&String, &T)> {
         self.0
             .iter()

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use indexpipe::{
+    api::OnReject,
     document::{address::Address, key::KeyRange},
     protocol::work::{ComparisonRules, Step, Work},
 };
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    database::{Item, SLOW},
+    database::{FAILING, Item, SLOW},
     engine::Fate,
     history::{come_to_rest, finish},
     indexers,
@@ -323,4 +324,35 @@ fn a_client_that_keeps_rewriting_a_document_does_not_hide_it_from_a_comparison()
             assert_eq!(tally.own.mismatched.examples, ["1"]);
         });
     }
+}
+
+#[test]
+fn a_kept_copy_goes_even_if_the_note_of_its_route_has_lost_to_another() {
+    simulate(async {
+        let setup = Setup {
+            is_routed: true,
+            shards: 2,
+            on_reject: OnReject::Keep,
+            ..Setup::plain()
+        };
+        let (world, operator) = loaded(setup).await;
+        for shop in [2, 0] {
+            let mut world = world.lock();
+            let item = world.database.item(1, world.database.latest()).unwrap();
+            let moved = Item {
+                name: FAILING,
+                shop: Some(shop),
+                ..item.clone()
+            };
+            world.write_item(1, Some(moved));
+        }
+        operator.catch_up().await;
+        assert_eq!(world.lock().engine.copies("1").len(), 1);
+        sleep(Duration::from_secs(2)).await;
+        world.lock().ledger.rejected.get_mut("1").unwrap().routes = Default::default();
+
+        world.lock().write_item(1, None);
+        operator.catch_up().await;
+        assert!(world.lock().engine.copies("1").is_empty());
+    });
 }

@@ -57,15 +57,15 @@ impl BatchWrite<'_, '_> {
 
         // A former copy goes only once the document is at its present route, so that readers are
         // never without the document.
-        let routes_in_ledger = self.routes_in_ledger(&mut results).await;
-        self.delete_former_copies(&routes_in_ledger, &mut results)
+        let routes_of_rejected = self.routes_of_rejected(&mut results).await;
+        self.delete_former_copies(&routes_of_rejected, &mut results)
             .await;
 
         if self.target.on_reject == OnReject::Remove {
             self.delete_rejected(&mut results).await;
         }
         self.resolve_conflicts(&mut results);
-        if let Err(fault) = self.update_ledger(&routes_in_ledger, &mut results).await {
+        if let Err(fault) = self.update_ledger(&routes_of_rejected, &mut results).await {
             results.take_back_all(fault);
         }
         results
@@ -96,15 +96,15 @@ impl BatchWrite<'_, '_> {
         results
     }
 
-    /// Returns the routes that were noted for the settled documents while they were rejected.
-    async fn routes_in_ledger(&self, results: &mut Results) -> Routes {
+    /// Returns where the settled documents may have kept a copy while they were rejected.
+    async fn routes_of_rejected(&self, results: &mut Results) -> Routes {
         let Some(routing) = self.routing else {
             return Routes::new();
         };
         if self.purpose == Purpose::Load {
             return Routes::new();
         }
-        match routing.routes_in_ledger(&results.settled).await {
+        match routing.routes_of_rejected(&results.settled).await {
             Ok(routes) => routes,
             Err(fault) => {
                 results.take_back(results.settled.clone(), Some(fault));
@@ -113,11 +113,11 @@ impl BatchWrite<'_, '_> {
         }
     }
 
-    async fn delete_former_copies(&mut self, routes_in_ledger: &Routes, results: &mut Results) {
+    async fn delete_former_copies(&mut self, routes_of_rejected: &Routes, results: &mut Results) {
         let mut copies = Vec::new();
         for key in &results.settled {
             let mut routes: BTreeSet<&Route> = routes_of(key, self.known_routes).collect();
-            routes.extend(routes_of(key, routes_in_ledger));
+            routes.extend(routes_of(key, routes_of_rejected));
             for route in routes {
                 if self.documents.route(key) != Some(route) {
                     copies.push((key.clone(), route.clone()));
@@ -230,7 +230,11 @@ impl BatchWrite<'_, '_> {
     ///
     /// The same request brings the queue for vectors in line. A document on its way from that queue
     /// to the rejected ones is therefore never in neither.
-    async fn update_ledger(&self, routes_in_ledger: &Routes, results: &mut Results) -> Result<()> {
+    async fn update_ledger(
+        &self,
+        routes_of_rejected: &Routes,
+        results: &mut Results,
+    ) -> Result<()> {
         let context = self.context;
         let mut entries = Vec::new();
         if let Some(vectors) = &context.vectors {
@@ -265,7 +269,7 @@ impl BatchWrite<'_, '_> {
         // Few of the documents that change are on the list, so a plain update spares the ledger a
         // delete for each. The next retry takes such a document off the list.
         for key in &results.settled {
-            if self.purpose == Purpose::Retry || routes_in_ledger.contains_key(key) {
+            if self.purpose == Purpose::Retry || routes_of_rejected.contains_key(key) {
                 entries.push((context.plan().id_of(key), DocumentEntry::NotRejected));
             }
         }

@@ -28,9 +28,26 @@ impl<'a> Routing<'a> {
         routes_in_index(self.context, self.index, keys).await
     }
 
-    /// Returns the routes that were noted while these documents were rejected. The result has an
-    /// entry for each document that is on the list of rejected ones, and for no other.
-    pub async fn routes_in_ledger(self, keys: &[Key]) -> Result<Routes> {
+    /// Returns the routes at which these documents may have kept a copy while they were rejected. The
+    /// result has an entry for each document that is on the list of rejected ones, and for no other.
+    ///
+    /// When two indexers reject one document, the ledger keeps only the note with the higher ticket.
+    /// The other note may have had a further route, so the index is asked too.
+    pub async fn routes_of_rejected(self, keys: &[Key]) -> Result<Routes> {
+        let mut routes = self.routes_in_ledger(keys).await?;
+        if routes.is_empty() {
+            return Ok(routes);
+        }
+
+        let listed: Vec<Key> = routes.keys().cloned().collect();
+        for (key, found) in self.routes_in_index(&listed).await? {
+            routes.entry(key).or_default().extend(found);
+        }
+        Ok(routes)
+    }
+
+    /// Returns the routes that were noted for those of these documents that are rejected.
+    async fn routes_in_ledger(self, keys: &[Key]) -> Result<Routes> {
         let rejections = self
             .context
             .ledger
