@@ -183,6 +183,11 @@ impl Cutover {
     pub fn rollback_window(&self) -> Span {
         self.rollback_window.unwrap_or(DEFAULT_ROLLBACK_WINDOW)
     }
+
+    /// Returns true if a person has approved this revision.
+    pub fn approves(&self, revision: &str) -> bool {
+        self.approve.as_deref() == Some(revision)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

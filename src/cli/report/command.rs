@@ -58,7 +58,7 @@ pub async fn run(kubernetes: &cluster::Options, options: Options) -> Result<Exit
         PageFormat::Json => format!("{:#}", to_json(proof, searches.as_ref())),
         PageFormat::Text | PageFormat::Markdown => page.render(verdict(proof)),
     });
-    let is_approved = located.pipeline.spec.cutover.approve.as_deref() == Some(&*report.revision);
+    let is_approved = located.pipeline.spec.cutover.approves(&report.revision);
     let is_held_by_searches = !objections.is_empty() && !is_of_live_index && !is_approved;
     Ok(if equals_source(proof) && !is_held_by_searches {
         ExitCode::SUCCESS

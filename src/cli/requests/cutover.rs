@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
 use crate::{
-    api::{Condition, Status, annotation},
+    api::{Condition, annotation},
     cli::{
         cluster::{self, Located, PipelineOptions},
         output::out,
@@ -54,7 +54,7 @@ pub async fn rollback(kubernetes: &cluster::Options, options: RollbackOptions) -
         None => previous_revision_or_index(&mut located).await?,
     };
 
-    let staleness = warning_of_staleness(&located.status(), &pin);
+    let staleness = warning_of_staleness(&located, &pin);
 
     located.set_annotation(annotation::PIN, &pin).await?;
     wait_until_noticed(&mut located, &pin).await?;
@@ -70,15 +70,13 @@ pub async fn rollback(kubernetes: &cluster::Options, options: RollbackOptions) -
     Ok(ExitCode::SUCCESS)
 }
 
-/// Returns what status says if the revision or index to go back to gets no changes.
-fn warning_of_staleness(status: &Status, pin: &str) -> Option<String> {
-    // An index's name ends in its revision.
-    let revision = pin.rsplit('-').next()?;
+/// Returns the warning from status that the pinned revision is not kept current, if there is one.
+fn warning_of_staleness(located: &Located, pin: &str) -> Option<String> {
+    // A pin names either a revision or an index.
+    let revision = located.pipeline.names().revision_of(pin).unwrap_or(pin);
     let opening = wording::not_kept_current(revision);
-    let mut warnings = status.warnings.iter();
-    warnings
-        .find(|warning| warning.starts_with(&opening))
-        .cloned()
+    let mut warnings = located.status().warnings.into_iter();
+    warnings.find(|warning| warning.starts_with(&opening))
 }
 
 /// Waits until status shows that the operator has seen the pin.

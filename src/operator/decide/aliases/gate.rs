@@ -119,8 +119,7 @@ fn require_approval_and_soak(
     let causes = causes_for_approval(evidence, report, cutover)?;
     let soak_left = soak_left(evidence, cutover);
 
-    let is_approved = cutover.approve.as_deref() == Some(evidence.revision);
-    if !causes.is_empty() && !is_approved {
+    if !causes.is_empty() && !cutover.approves(evidence.revision) {
         return Err(Hold::Approval { causes, soak_left });
     }
     if let Some(left) = soak_left {
