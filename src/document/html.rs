@@ -69,7 +69,8 @@ struct TextWriter {
     separator: Separator,
     /// Whether the tokens are the content of an element such as `script`.
     is_unseen: bool,
-    /// Whether the tokens say how a word is read. That text would cut the word in pieces.
+    /// Whether the tokens are ruby text, which gives the pronunciation of a word. It stands between
+    /// the characters of that word, so keeping it would cut the word in pieces.
     is_in_ruby_text: bool,
     open_templates: usize,
     open_pres: usize,

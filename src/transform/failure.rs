@@ -20,8 +20,8 @@ pub enum Blame {
     /// One of the request's documents may be the cause. The text says what the service did, as in
     /// "answers 500".
     PerhapsADocument(String),
-    /// The service's code has answered in a way that means nothing to us. That rejects no document,
-    /// but the code may do so for one document only, which is then worth naming.
+    /// The answer is a 404, or is in the wrong form. That is an outage, and rejects no document. If
+    /// only one document gets such an answer, the fault names it.
     WrongAnswer,
 }
 
@@ -39,7 +39,7 @@ pub enum Cause {
     },
     /// The status is 200, and the body has this flaw.
     Malformed(String),
-    /// Every document has got an `error`, whichever row it was of.
+    /// The service has answered with an `error` for several rows, and with a document for none.
     OnlyErrors,
 }
 

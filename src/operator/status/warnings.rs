@@ -157,8 +157,8 @@ fn about_empty_inputs(view: View) -> Option<String> {
     ))
 }
 
-/// Warns that the repair of drift has left no document. A null for each row is an answer like any
-/// other, so every condition holds again.
+/// Warns that the repair of drift has emptied the index, because the transform answers null for
+/// every row. A null is a valid answer, so no condition shows this.
 fn about_an_emptied_index(view: View) -> Option<String> {
     let live = view.live()?;
     let is_empty = live.proof.as_ref()?.report.tally.checked == 0;

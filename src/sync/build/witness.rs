@@ -35,7 +35,7 @@ pub struct WitnessSearch<'a> {
     pub ticket: &'a Ticket,
 }
 
-/// What a search has come to.
+/// The result of a search for a witness.
 pub enum Found {
     /// The service has just given a document for this input.
     Witness(Input),

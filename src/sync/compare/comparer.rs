@@ -126,8 +126,8 @@ impl<'c, 'a> Comparer<'c, 'a> {
         Ok(documents)
     }
 
-    /// Notes at which inputs these documents have a value. No plan can tell that of a transform's
-    /// documents, and a misspelt input would leave them without a vector in silence.
+    /// Notes which inputs of the embeddings have a value in these documents. The plan does not know
+    /// which fields a transform gives, so only this reveals a misspelt input.
     fn note_filled_inputs(&mut self, embeddings: &[Embedding], documents: &Documents<'_>) {
         let filled = &mut self.result.tally.filled_inputs;
         let mut unfilled = &embedding::input_paths(embeddings) - &*filled;

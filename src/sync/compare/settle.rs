@@ -51,8 +51,8 @@ pub struct Settlement {
     /// These differ again, but their row or their document has changed. Each may have been right
     /// for a moment, so they need another wait. So do those that took too long to read.
     pub changing: Vec<Pending>,
-    /// How those of `changing` differ that could be read.
-    pub passing: Vec<Finding>,
+    /// How each document in `changing` differs. One that took too long to read has no finding.
+    pub unsettled: Vec<Finding>,
 }
 
 impl Comparer<'_, '_> {
@@ -94,7 +94,7 @@ impl Comparer<'_, '_> {
                 settlement.lasting.push(suspected.suspect.finding);
             } else {
                 settlement.changing.push(later);
-                settlement.passing.push(suspected.suspect.finding);
+                settlement.unsettled.push(suspected.suspect.finding);
             }
         }
         for address in &result.unread {

@@ -92,7 +92,7 @@ impl Repair<'_, '_> {
             for finding in settlement.lasting {
                 findings.add_difference(finding);
             }
-            for finding in &settlement.passing {
+            for finding in &settlement.unsettled {
                 findings.add_unsettled(finding);
             }
             for suspect in settlement.changing {

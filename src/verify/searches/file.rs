@@ -66,8 +66,10 @@ fn read_objects(text: &str) -> Result<Vec<(i64, Object)>, String> {
     Ok(objects)
 }
 
-/// An empty header is a valid search too, so headers count as such only if they take every other
-/// line. Taken for searches, they would all agree, and would raise the mean overlap.
+/// Returns true if the lines are the body of an `_msearch` request, with a header before each search.
+///
+/// One line cannot tell, since `{}` is both a valid header and a valid search. Headers that were run
+/// as searches would agree on both indices, and would raise the mean overlap.
 fn is_multi_search(objects: &[(i64, Object)]) -> bool {
     let is_header = |(_, object): &(i64, Object)| {
         object
