@@ -205,6 +205,10 @@ pub fn all_but_the_indexers_is_lost(rig: Rig, outage: Outage) {
         .ok();
         search::call("DELETE", &live, "");
         kafka::delete_topic(&rig.names().markers_topic());
+        // A frozen indexer cannot leave its group, so Kafka still lists it when its Deployment has gone.
+        for pod in rig.indexers() {
+            pod.signal("STOP");
+        }
     });
     works_again(&rig);
     let events = rig.events().concat();

@@ -10,7 +10,7 @@ use crate::{
     fault::Fault,
     operator::model::{
         Action, ActionReply, Area, Command, ConnectAction, DeletionPart, Depth, Event, Hold,
-        SearchesAction, SourceAction,
+        Indexers, KubernetesAction, Ownership, SearchesAction, SourceAction,
         example::{Example, FORMER, LIVE, slot, source},
     },
     protocol::{
@@ -122,6 +122,47 @@ fn a_former_revision_goes_at_once_when_a_migration_has_outrun_it() {
     let dropped = Some(Fault::new(Reason::UnknownColumn, "why"));
     example.observe(|_, full| source(full).fits.get_mut(FORMER).unwrap().problem = dropped);
     assert_eq!(unwanted::ids(example.view()), [RevisionId::new(FORMER)]);
+}
+
+/// After a loss of the state and the topics, a revision joins anew. Its indexers are stopped for
+/// that, and Kafka still lists them when their Deployment has gone.
+#[test]
+fn indexers_that_were_just_stopped_do_not_pass_for_another_clusters() {
+    for (seconds_later, stands_back) in [(5, false), (120, true)] {
+        let mut example = Example::healthy();
+        Arc::make_mut(&mut example.known.pipeline).status = None;
+        example.known.state.revisions.truncate(1);
+        let id = example.known.state.revisions[0].id.clone();
+        example.revision(id.as_str()).life =
+            Life::Kept(Standing::in_phase(Phase::Joining, false, None));
+
+        let running = Indexers {
+            pods: 1,
+            ..Indexers::default()
+        };
+        example.observe(|_, full| full.deployments = Some(Ok([(id.clone(), running)].into())));
+        let decision = decide(example.view());
+        let stops = |command: &Command| {
+            matches!(
+                command.action,
+                Action::Kubernetes(KubernetesAction::StopIndexers(_))
+            )
+        };
+        assert!(decision.commands.iter().any(stops));
+
+        example.known.memory = decision.memory;
+        example.now += Duration::from_secs(seconds_later);
+        example.observe(|_, full| {
+            full.kafka_owner = Some(Ok(Ownership {
+                record: None,
+                is_in_use: true,
+                has_indexers: true,
+            }));
+            full.has_own_indexers = Some(Ok(false));
+        });
+        let findings = decide(example.view()).memory.findings;
+        assert_eq!(findings.contains_key(&Area::OtherCluster), stands_back);
+    }
 }
 
 #[test]

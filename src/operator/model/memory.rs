@@ -57,6 +57,8 @@ pub struct Memory {
     /// The revisions in whose tables the connector may take one column for another.
     pub column_doubts: BTreeMap<RevisionId, ColumnDoubt>,
     pub other_cluster: Option<OtherCluster>,
+    /// When the pipeline last stopped the indexers of a revision that must not run.
+    pub stopped_indexers_at: Option<Timestamp>,
     /// Since when each index has failed to count its documents, by the index's name.
     pub unsearchable_since: BTreeMap<String, Timestamp>,
     /// The number of documents that sweeps have repaired.

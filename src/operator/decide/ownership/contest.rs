@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::{
     records,
-    standing::{self, Service, Standing, standing},
+    standing::{self, INDEXERS_LINGER_FOR, Service, Standing, standing},
 };
 use crate::{
     api::{Reason, annotation},
@@ -17,8 +17,6 @@ use crate::{
 
 /// The other pipeline counts as dead after it has missed three renewals of its record.
 const DEAD_AFTER: Duration = Duration::from_secs(45);
-/// Kafka still lists a dead consumer for 45 s. One that is listed for longer than this is alive.
-const INDEXERS_LINGER_FOR: Duration = Duration::from_secs(60);
 
 /// Says whether this pass must touch nothing outside its own cluster.
 pub fn must_stand_back(pass: &mut Pass) -> bool {

@@ -1,10 +1,15 @@
 //! Judges who has the pipeline's names in Kafka and in the search engine.
 
+use std::time::Duration;
+
 use crate::{
     fault::Fault,
     operator::model::{Ownership, View},
     protocol::{lineage::Site, owner::OwnerRecord},
 };
+
+/// Kafka still lists a dead consumer for 45 s. One that is listed for longer than this is alive.
+pub const INDEXERS_LINGER_FOR: Duration = Duration::from_secs(60);
 
 /// A service that keeps an owner record.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -98,8 +103,15 @@ fn is_anothers(view: View, ownership: &Ownership) -> bool {
     }
     // An earlier release keeps no record, and shows itself only by its indexers.
     let has_met_it = view.state.has_met_other_cluster && ownership.is_in_use;
-    let may_be_ours = view.has_begun() || view.observed.has_own_indexers.last() == Some(&true);
-    has_met_it || (ownership.has_indexers && !may_be_ours)
+    has_met_it || (ownership.has_indexers && !may_be_our_indexers(view))
+}
+
+/// Says whether the indexers that a service shows can be this pipeline's own.
+fn may_be_our_indexers(view: View) -> bool {
+    let has_running = view.observed.has_own_indexers.last() == Some(&true);
+    // Kafka goes on listing an indexer for a while after its Deployment has gone.
+    let has_just_stopped = !view.is_older(view.memory.stopped_indexers_at, INDEXERS_LINGER_FOR);
+    view.has_begun() || has_running || has_just_stopped
 }
 
 /// Says whether there is a reason not to go on while an owner record cannot be read.

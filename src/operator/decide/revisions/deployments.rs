@@ -21,6 +21,7 @@ pub fn decide(pass: &mut Pass) {
             .get(&id)
             .is_some_and(|indexers| indexers.conflict.is_none());
         if has_indexers {
+            pass.memory.stopped_indexers_at = Some(pass.now);
             pass.act(Area::Deployments, KubernetesAction::StopIndexers(id));
         }
     }
